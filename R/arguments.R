@@ -1,0 +1,57 @@
+# Checks of simple arguments, shared by the exported functions.
+
+check_number <- function(value, name, lower = -Inf, upper = Inf, whole = FALSE, open = FALSE) {
+  valid <- is.numeric(value) && length(value) == 1L && !is.na(value)
+  inside <- function() if (open) value > lower && value < upper else value >= lower && value <= upper
+  if (!valid || !inside() || (whole && value != round(value))) {
+    abort(
+      "argument", "`", name, "` must be one ", if (whole) "whole ", "number ",
+      if (open) "strictly ", "between ", lower, " and ", upper, ", not ", describe_value(value), "."
+    )
+  }
+  invisible(value)
+}
+
+check_flag <- function(value, name) {
+  if (!isTRUE(value) && !isFALSE(value)) {
+    abort("argument", "`", name, "` must be TRUE or FALSE, not ", describe_value(value), ".")
+  }
+  invisible(value)
+}
+
+# Like match.arg(), with a classed error.
+check_choice <- function(value, name, choices) {
+  if (identical(value, choices)) {
+    return(choices[[1L]])
+  }
+  found <- if (is.character(value) && length(value) == 1L) match(tolower(value), tolower(choices))
+  if (is.null(found) || is.na(found)) {
+    abort(
+      "argument", "`", name, "` must be one of ", listing(choices, Inf), ", not ",
+      describe_value(value), "."
+    )
+  }
+  choices[[found]]
+}
+
+# A misspelt argument must not vanish into `...`.
+check_no_dots <- function(...) {
+  if (...length() > 0L) {
+    given <- ...names()
+    abort("argument", "Unknown argument: ", if (is.null(given)) "unnamed" else listing(given), ".")
+  }
+}
+
+check_profile <- function(x) {
+  if (!inherits(x, "lik_profile")) {
+    abort("argument", "`x` must be a `lik_profile`, not ", describe_value(x), ".")
+  }
+  invisible(x)
+}
+
+describe_value <- function(value) {
+  if (is.atomic(value) && length(value) == 1L && !is.object(value)) {
+    return(listing(value, quote = if (is.character(value)) "\"" else ""))
+  }
+  paste0("an object of class ", class(value)[[1L]], " and length ", length(value))
+}

@@ -1,0 +1,26 @@
+# A message gives the problem, then the offending values, then a hint. Its parts are pasted, never
+# formatted, so users' text stays text.
+
+# Raises an error of class `proflik_error_<kind>`. `fields` are stored in the condition.
+abort <- function(kind, ..., fields = list()) {
+  stop(new_condition(kind, "error", paste0(...), fields))
+}
+
+warn <- function(kind, ..., fields = list()) {
+  warning(new_condition(kind, "warning", paste0(...), fields))
+}
+
+new_condition <- function(kind, severity, message, fields) {
+  parent <- paste0("proflik_", severity)
+  structure(
+    c(list(message = message, call = NULL), fields),
+    class = c(paste0(parent, "_", kind), parent, severity, "condition")
+  )
+}
+
+# The first few values, for a message: `"a", "b" and 3 more`.
+listing <- function(values, most = 5L, quote = "\"") {
+  shown <- encodeString(as.character(utils::head(values, most)), quote = quote)
+  text <- paste(shown, collapse = ", ")
+  if (length(values) > most) paste(text, "and", length(values) - most, "more") else text
+}

@@ -1,0 +1,39 @@
+#' Settings of the search
+#'
+#' @param starts How many starting points to try in the search for other optima. `1` searches only
+#'   the region around `start`. `NULL` lets the model choose.
+#' @param points About how many points each curve has. `0` finds the ends without a curve.
+#' @param threads Threads for matrix work, many traits and exact calibration.
+#' @param progress Whether a run that lasts more than two seconds shows a progress bar.
+#' @param memory The most memory, in GiB, that a pedigree model may take. A larger job is refused
+#'   before it starts.
+#' @param backend For pedigree models: `"dense"` or `"sparse"` overrides the automatic choice.
+#' @param ... Must be empty.
+#' @return A list of class `profile_control`.
+#' @examples
+#' profile_control(starts = 1, points = 0)
+#' @export
+profile_control <- function(starts = NULL, points = 31, threads = 2, progress = interactive(),
+                            memory = 8, backend = c("auto", "dense", "sparse"), ...) {
+  check_no_dots(...)
+  if (!is.null(starts)) check_number(starts, "starts", 1, 1e4, whole = TRUE)
+  check_number(points, "points", 0, 1e4, whole = TRUE)
+  check_number(threads, "threads", 1, 1024, whole = TRUE)
+  check_flag(progress, "progress")
+  check_number(memory, "memory", 0, Inf)
+  backend <- check_choice(backend, "backend", c("auto", "dense", "sparse"))
+  structure(
+    list(
+      starts = starts, points = points, threads = threads, progress = progress, memory = memory,
+      backend = backend
+    ),
+    class = "profile_control"
+  )
+}
+
+check_control <- function(control) {
+  if (!inherits(control, "profile_control")) {
+    abort("argument", "`control` must come from `profile_control()`.")
+  }
+  invisible(control)
+}

@@ -1,0 +1,42 @@
+# What the profiler's R side knows of a model. A model is plain data, stored in the result.
+#
+# parameters  names of the parameters that the profiler moves
+# lower, upper  their bounds
+# method      "ML", "REML" or "quasi-likelihood"
+# nobs, df    for logLik(), one value or one per trait; nobs is NA if unknown
+# traits      names of the separate analyses, or NULL for one
+# notes       sentences for summary(): what was dropped, repaired or assumed
+# search      defaults for the search: `starts`, and `rechecks`, the number of refits of each end
+#             from other starting values
+new_model <- function(class, parameters, lower, upper, method = "ML", nobs = NA_integer_,
+                      df = sum(lower < upper), traits = NULL, notes = character(),
+                      search = list(starts = 16L, rechecks = 2L), ...) {
+  structure(
+    list(
+      parameters = parameters, lower = lower, upper = upper, method = method, nobs = nobs, df = df,
+      traits = traits, notes = notes, search = search, ...
+    ),
+    class = c(class, "lik_model")
+  )
+}
+
+# The model as Rust takes it: `list(batch = <external pointer>)`, or the closures of an R function.
+open_model <- function(model, control) UseMethod("open_model")
+
+# The parameters that users see, from those that the profiler moves, and back. Both take and return
+# a matrix with one named column per parameter.
+reported_parameters <- function(model, internal) UseMethod("reported_parameters")
+
+#' @export
+reported_parameters.lik_model <- function(model, internal) internal
+
+internal_parameters <- function(model, reported) UseMethod("internal_parameters")
+
+#' @export
+internal_parameters.lik_model <- function(model, reported) reported
+
+# A data frame of fixed effects at `parameters` (`term`, `estimate`, `std.error`), or NULL.
+fixed_effects <- function(model, parameters, trait, control) UseMethod("fixed_effects")
+
+#' @export
+fixed_effects.lik_model <- function(model, parameters, trait, control) NULL

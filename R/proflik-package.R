@@ -1,0 +1,3 @@
+#' @keywords internal
+#' @useDynLib proflik, .registration = TRUE
+"_PACKAGE"

@@ -1,0 +1,1 @@
+//! Constrained optimisation and the profiler.

@@ -1,0 +1,1 @@
+//! Pedigrees and Gaussian mixed-model likelihoods.

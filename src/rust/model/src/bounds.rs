@@ -1,0 +1,40 @@
+//! The box in which parameters live.
+
+/// Closed limits on each parameter. Equal limits fix it; infinite ones leave it free.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bounds {
+    pub lower: Vec<f64>,
+    pub upper: Vec<f64>,
+}
+
+impl Bounds {
+    /// The same limits for each of `count` parameters.
+    pub fn uniform(count: usize, lower: f64, upper: f64) -> Self {
+        Self { lower: vec![lower; count], upper: vec![upper; count] }
+    }
+
+    pub fn dimension(&self) -> usize {
+        self.lower.len()
+    }
+
+    pub fn is_fixed(&self, index: usize) -> bool {
+        self.lower[index] == self.upper[index]
+    }
+
+    pub fn contains(&self, x: &[f64]) -> bool {
+        x.iter()
+            .enumerate()
+            .all(|(i, &v)| v.is_finite() && self.lower[i] <= v && v <= self.upper[i])
+    }
+
+    pub fn clamp(&self, x: &mut [f64]) {
+        for (i, v) in x.iter_mut().enumerate() {
+            *v = v.clamp(self.lower[i], self.upper[i]);
+        }
+    }
+
+    /// Whether a parameter that is not fixed sits on one of its limits.
+    pub fn is_active(&self, index: usize, value: f64) -> bool {
+        !self.is_fixed(index) && (value == self.lower[index] || value == self.upper[index])
+    }
+}

@@ -1,0 +1,14 @@
+//! The only things that the profiler knows of a model.
+
+mod bounds;
+mod error;
+mod likelihood;
+mod quantity;
+mod random;
+pub mod watch;
+
+pub use bounds::Bounds;
+pub use error::{Error, Result};
+pub use likelihood::{Batch, Caveat, Derivatives, Likelihood};
+pub use quantity::{Quantity, Ratio};
+pub use random::Random;

@@ -1,0 +1,70 @@
+//! A log-likelihood on a box.
+
+use crate::{Bounds, Result};
+
+/// What a likelihood can compute besides its value. The rest comes from finite differences.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Derivatives {
+    None,
+    Gradient,
+    GradientAndInformation,
+}
+
+/// Something a model found out about itself that the user should see as a failed check.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Caveat {
+    pub check: &'static str,
+    pub detail: String,
+}
+
+/// The profiler calls these methods only inside the bounds. It asks for derivatives only where the
+/// value is finite, and nearly always at the point whose value it asked for last.
+pub trait Likelihood {
+    fn bounds(&self) -> &Bounds;
+
+    /// Where the fit begins.
+    fn start(&mut self) -> Result<Vec<f64>>;
+
+    /// Where else maxima may lie, if the model knows. `None` asks for the general search.
+    fn other_starts(&mut self) -> Result<Option<Vec<Vec<f64>>>> {
+        Ok(None)
+    }
+
+    /// The log-likelihood; NaN or minus infinity where the model is not defined.
+    fn value(&mut self, x: &[f64]) -> Result<f64>;
+
+    fn derivatives(&self) -> Derivatives {
+        Derivatives::None
+    }
+
+    /// Fills in the gradient. Entries left as NaN are taken by finite differences.
+    fn gradient(&mut self, _x: &[f64], _gradient: &mut [f64]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fills in minus the Hessian by columns, or an approximation such as the average information.
+    /// It may be singular or indefinite.
+    fn information(&mut self, _x: &[f64], _information: &mut [f64]) -> Result<()> {
+        Ok(())
+    }
+
+    /// The costly steps taken so far: calls of a user's function, or factorisations.
+    fn evaluations(&self) -> usize;
+
+    fn caveats(&self) -> Vec<Caveat> {
+        Vec::new()
+    }
+}
+
+/// Likelihoods with the same parameters that share their set-up: traits, or simulated data sets.
+pub trait Batch: Sync {
+    fn count(&self) -> usize;
+
+    /// An error other than an interrupt costs only this member of the batch.
+    fn likelihood(&self, index: usize) -> Result<Box<dyn Likelihood + '_>>;
+
+    /// Whether members are small enough that it pays to profile several at once.
+    fn suits_threads(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,4 @@
+library(testthat)
+library(proflik)
+
+test_check("proflik")
