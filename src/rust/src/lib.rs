@@ -5,10 +5,20 @@
 use extendr_api::prelude::*;
 
 mod batch;
+mod components;
 mod host;
+mod matrix;
+mod one_ratio;
+mod pedigree;
+mod profile;
 mod request;
 
 extendr_module! {
     mod proflik;
+    use components;
     use host;
+    use matrix;
+    use one_ratio;
+    use pedigree;
+    use profile;
 }

@@ -1,1 +1,5 @@
 //! Pedigrees and Gaussian mixed-model likelihoods.
+
+pub mod components;
+pub mod one_ratio;
+pub mod pedigree;

@@ -1,0 +1,1 @@
+//! Gaussian likelihoods with any number of (co)variance components.

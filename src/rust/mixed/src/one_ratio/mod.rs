@@ -1,0 +1,1 @@
+//! Models with one relationship matrix, whose costly work depends on a single ratio.

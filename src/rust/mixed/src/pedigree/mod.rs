@@ -1,0 +1,1 @@
+//! Sorting, inbreeding, the relationship matrix and its inverse.
