@@ -1,0 +1,17 @@
+# Shared by the benchmarks, which run from the top of the checkout.
+
+shared <- function(...) file.path(Sys.getenv("PROFLIK_SHARED", "../shared"), ...)
+
+# The least time of several runs. CPU time suits one thread, since other load barely moves it.
+seconds <- function(run, times = 3L, clock = c("cpu", "wall")) {
+  fields <- switch(match.arg(clock),
+    cpu = c("user.self", "sys.self", "user.child", "sys.child"),
+    wall = "elapsed"
+  )
+  min(replicate(times, sum(system.time(run())[fields])))
+}
+
+show_table <- function(title, table) {
+  cat("\n", title, "\n", sep = "")
+  print(table, digits = 3, row.names = FALSE)
+}
