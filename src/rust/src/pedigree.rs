@@ -1,5 +1,60 @@
+//! Pedigrees from R, where rows count from 1 and an unknown parent is 0.
+
+use crate::host;
+use crate::request::Request;
 use extendr_api::prelude::*;
+use proflik_mixed::pedigree::{parents_first, Parents, Pedigree};
+
+/// Counts from 0, which turns R's 0 into `UNKNOWN`.
+pub fn from_rows(rows: &[i32]) -> Vec<u32> {
+    rows.iter().map(|&row| (row as u32).wrapping_sub(1)).collect()
+}
+
+fn to_rows(indices: Vec<usize>) -> Vec<i32> {
+    indices.into_iter().map(|index| index as i32 + 1).collect()
+}
+
+fn read_parents(request: &Request) -> Vec<Parents> {
+    let [sires, dams] = ["sire", "dam"].map(|side| from_rows(request.integers(side)));
+    sires.into_iter().zip(dams).map(Parents::from).collect()
+}
+
+pub fn read_pedigree(request: &Request) -> Pedigree {
+    Pedigree::new(read_parents(request))
+}
+
+#[extendr]
+fn rs_pedigree_order(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let (order, cycle) = match parents_first(&read_parents(request)) {
+            Ok(order) => (order, Vec::new()),
+            Err(cycle) => (Vec::new(), cycle),
+        };
+        Ok(list!(order = to_rows(order), cycle = to_rows(cycle)).into())
+    })
+}
+
+#[extendr]
+fn rs_inbreeding(request: List) -> Robj {
+    host::serve(request, |request, _| Ok(read_pedigree(request).inbreeding()?.into()))
+}
+
+#[extendr]
+fn rs_relationship(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let pedigree = read_pedigree(request);
+        let rows = from_rows(request.integers("rows"));
+        let mut matrix = RMatrix::<f64>::new(rows.len(), rows.len());
+        if !rows.is_empty() {
+            pedigree.relationship(&rows, &pedigree.inbreeding()?, matrix.data_mut())?;
+        }
+        Ok(matrix.into())
+    })
+}
 
 extendr_module! {
     mod pedigree;
+    fn rs_pedigree_order;
+    fn rs_inbreeding;
+    fn rs_relationship;
 }

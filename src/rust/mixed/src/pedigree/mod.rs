@@ -1,1 +1,75 @@
 //! Sorting, inbreeding, the relationship matrix and its inverse.
+
+mod ancestry;
+mod frontier;
+mod inbreeding;
+mod order;
+#[cfg(test)]
+pub(crate) mod tests;
+
+pub use order::{parents_first, Parents};
+
+use ancestry::{Ancestry, LANES};
+use proflik_model::{watch, Result};
+
+/// Stands for a parent that is not known.
+pub const UNKNOWN: u32 = u32::MAX;
+
+/// Individuals whose parents precede them.
+#[derive(Clone, Debug)]
+pub struct Pedigree {
+    parents: Vec<Parents>,
+}
+
+impl Pedigree {
+    pub fn new(parents: Vec<Parents>) -> Self {
+        let sorted = parents.iter().enumerate().all(|(i, &pair)| known(pair).all(|p| p < i));
+        assert!(sorted, "parents must precede their offspring");
+        Self { parents }
+    }
+
+    pub fn size(&self) -> usize {
+        self.parents.len()
+    }
+
+    /// The known parents; after selfing, the same one twice.
+    pub fn parents(&self, individual: usize) -> impl Iterator<Item = usize> + Clone {
+        known(self.parents[individual])
+    }
+
+    /// The variance of an individual's deviation from the mean of its parents.
+    pub fn mendelian_variance(&self, individual: usize, inbreeding: &[f64]) -> f64 {
+        self.parents(individual).fold(1.0, |left, p| left - 0.25 * (1.0 + inbreeding[p]))
+    }
+
+    /// The length of each individual's longest line of ancestors.
+    pub fn generations(&self) -> Vec<u32> {
+        let mut depth = vec![0; self.size()];
+        for i in 0..self.size() {
+            depth[i] = self.parents(i).map(|p| depth[p] + 1).max().unwrap_or(0);
+        }
+        depth
+    }
+
+    /// Writes the relationships among `rows` into a square matrix, without forming the rest of A.
+    pub fn relationship(&self, rows: &[u32], inbreeding: &[f64], matrix: &mut [f64]) -> Result<()> {
+        let mut ancestry = Ancestry::new(self);
+        ancestry.include(rows.iter().copied());
+        for (round, sources) in rows.chunks(LANES).enumerate() {
+            watch::progress("relationships", (round * LANES) as f64 / rows.len() as f64)?;
+            ancestry.relate(sources, inbreeding);
+            for (i, &row) in rows.iter().enumerate().skip(round * LANES) {
+                for (lane, &value) in ancestry.related(row)[..sources.len()].iter().enumerate() {
+                    let j = round * LANES + lane;
+                    matrix[j * rows.len() + i] = value;
+                    matrix[i * rows.len() + j] = value;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn known(pair: Parents) -> impl Iterator<Item = usize> + Clone {
+    pair.into_iter().filter(|&p| p != UNKNOWN).map(|p| p as usize)
+}
