@@ -1,0 +1,48 @@
+# Each target first installs the system packages that it lacks. See docs/building.md.
+
+CACHE ?= $(CURDIR)/.cache
+CONDA_ENV ?= $(CACHE)/conda
+TARBALL := proflik_$(shell sed -n 's/^Version: //p' DESCRIPTION).tar.gz
+MANIFEST := --manifest-path src/rust/Cargo.toml
+
+export PATH := $(PATH):$(HOME)/.cargo/bin
+export CARGO_TARGET_DIR ?= $(CACHE)/target
+export PROFLIK_CACHE := $(CARGO_TARGET_DIR)
+export R_LIBS := $(CACHE)/library$(if $(R_LIBS),:$(R_LIBS))
+
+.PHONY: demo test lint docs build tarball check check-conda clean
+.NOTPARALLEL:
+
+demo: setup-run build
+	Rscript tools/demo.R demo-output
+
+test: setup-test build
+	@Rscript tools/test.R
+
+lint: setup-lint build
+	cargo fmt --all --check $(MANIFEST)
+	cargo clippy --workspace --all-targets --locked $(MANIFEST) -- -D warnings
+	shellcheck -x configure configure.win cleanup tools/*.sh .ci/run
+	Rscript tools/lint.R
+
+docs: setup-lint
+	Rscript -e 'roxygen2::roxygenise(load_code = "source")'
+
+build: setup-run
+	@mkdir -p "$(CACHE)/library"
+	R CMD INSTALL --clean --library="$(CACHE)/library" .
+
+tarball: setup-check
+	sh tools/tarball.sh
+
+check: tarball
+	sh tools/check.sh $(TARBALL) "$(CACHE)/check"
+
+check-conda: tarball
+	sh tools/check-conda.sh $(TARBALL) "$(CACHE)/check-conda" "$(CONDA_ENV)"
+
+clean:
+	rm -rf .cache demo-output $(TARBALL)
+
+setup-%:
+	@sh tools/setup.sh $*

@@ -1,0 +1,19 @@
+#!/bin/sh
+# Usage: tools/check-conda.sh TARBALL FOLDER ENVIRONMENT
+# Checks the tarball on conda-forge's R 4.5, ggplot2 4 and rustc 1.84, the oldest Rust supported.
+set -eu
+
+if ! command -v micromamba > /dev/null; then
+  echo "This check needs micromamba: see <https://mamba.readthedocs.io>." >&2
+  exit 1
+fi
+# conda-forge has no RLRsim for R 4.5, so the tests that compare with it are skipped.
+packages=$(sh tools/needs.sh Imports Suggests | grep -vx RLRsim | tr '[:upper:]' '[:lower:]')
+action=create
+if [ -d "$3/conda-meta" ]; then action=install; fi
+# shellcheck disable=SC2046
+micromamba $action --yes --prefix "$3" --override-channels --channel conda-forge \
+  r-base=4.5 'r-ggplot2>=4' rust=1.84 r-rcppeigen pandoc qpdf $(echo "$packages" | sed 's/^/r-/')
+
+unset R_LIBS
+_R_CHECK_FORCE_SUGGESTS_=false micromamba run --prefix "$3" sh tools/check.sh "$1" "$2"

@@ -1,0 +1,20 @@
+#!/bin/sh
+# Usage: tools/check.sh TARBALL FOLDER
+# Runs R CMD check --as-cran without the network, and fails on any finding that could be avoided.
+set -eu
+
+tarball=$1
+folder=$2
+mkdir -p "$folder/repository/src/contrib"
+: > "$folder/repository/src/contrib/PACKAGES"
+echo "options(repos = c(CRAN = 'file://$folder/repository'))" > "$folder/Rprofile"
+
+# The check builds as a user does, from the vendored crates.
+unset PROFLIK_CACHE NOT_CRAN
+export R_PROFILE_USER="$folder/Rprofile"
+export _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false
+# The manual's default typewriter font would need another gigabyte of LaTeX.
+export R_RD4PDF=times,hyper
+R CMD check --as-cran --output="$folder" "$tarball"
+
+Rscript tools/findings.R "$folder/proflik.Rcheck/00check.log"

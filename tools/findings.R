@@ -1,0 +1,18 @@
+# Usage: Rscript tools/findings.R CHECK_LOG
+# Fails on every error, warning and note of R CMD check, except those that describe the machine.
+
+of_the_machine <- c(
+  "^Maintainer: [^\n]*(\n+New submission)?$",
+  "^Packages? suggested but not available for checking: [^\n]*$",
+  "^Compilation used the following non-portable flag\\(s\\):\n[^\n]*$",
+  "^Skipping checking math rendering: package 'V8' unavailable$"
+)
+
+findings <- tools::check_packages_in_dir_details(logs = commandArgs(trailingOnly = TRUE))
+excused <- findings$Status == "NOTE" & grepl(paste(of_the_machine, collapse = "|"), findings$Output)
+findings <- findings[findings$Status %in% c("ERROR", "WARNING", "NOTE") & !excused, ]
+if (nrow(findings) > 0L) {
+  print(findings)
+  quit(status = 1L)
+}
+cat("R CMD check found nothing to mend.\n")

@@ -1,0 +1,28 @@
+# Runs the cargo and testthat tests against the installed package, and counts them on one last line.
+
+cargo_tests <- function() {
+  log <- tempfile()
+  command <- "cargo test --workspace --profile quick --locked --no-fail-fast"
+  status <- system2("bash", shQuote(c(
+    "-o", "pipefail", "-c",
+    paste(command, "--manifest-path src/rust/Cargo.toml | tee \"$0\""), log
+  )))
+  results <- grep("^test result:", readLines(log), value = TRUE)
+  count <- function(word) sum(as.integer(sub(paste0(".* (\\d+) ", word, ".*"), "\\1", results)))
+  # A test program that crashes or does not compile prints no count.
+  c(passed = count("passed"), failed = max(count("failed"), status != 0L))
+}
+
+testthat_tests <- function() {
+  results <- as.data.frame(testthat::test_dir(
+    "tests/testthat",
+    package = "proflik", load_package = "installed", reporter = "check", stop_on_failure = FALSE
+  ))
+  failed <- results$failed > 0L | results$error
+  c(passed = sum(!failed & !results$skipped), failed = sum(failed))
+}
+
+Sys.setenv(NOT_CRAN = "true")
+counts <- cargo_tests() + testthat_tests()
+cat(counts[["passed"]], " passed, ", counts[["failed"]], " failed\n", sep = "")
+quit(status = as.integer(counts[["failed"]] > 0L))
