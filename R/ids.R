@@ -1,0 +1,108 @@
+# IDs are text. Every ID passes through as_id(), so that its type in R makes no difference.
+
+# What tables hold in place of a value, in lower case.
+blank_codes <- c("", ".", "*", "?", "n/a", "#n/a", "<na>", "\\n")
+
+# Blanks are NA. `what` names the IDs in messages.
+as_id <- function(values, what) {
+  if (is.factor(values)) {
+    return(as_id(levels(values), what)[values])
+  }
+  if (!is.atomic(values) || NCOL(values) != 1L) {
+    abort("id", "Cannot use ", describe_value(values), " as ", what, ".")
+  }
+  if (is.object(values)) values <- as.character(values)
+  if (is.double(values)) {
+    return(number_as_id(as.vector(values), what))
+  }
+  if (is.character(values)) text_as_id(as.vector(values), what) else as.character(values)
+}
+
+number_as_id <- function(values, what) {
+  whole <- is.na(values) | values == round(values)
+  largest <- max(abs(values), 0, na.rm = TRUE)
+  if (largest >= 2^53) refuse_rounded_ids(values[which(abs(values) >= 2^53)], what)
+  if (largest <= .Machine$integer.max && all(whole)) {
+    return(as.character(as.integer(values)))
+  }
+  text <- sprintf(ifelse(whole, "%.0f", "%.15g"), values)
+  replace(text, is.na(values), NA)
+}
+
+text_as_id <- function(text, what) {
+  # One pass over the bytes finds the few IDs that need any work.
+  odd <- grep("[^0-9A-Za-z_]|^.?.?.?$", text, perl = TRUE, useBytes = TRUE)
+  distinct <- unique(text[odd])
+  clean <- trim_text(distinct)
+  clean[is_blank(clean)] <- NA
+  # factor(), dimnames<-() and write.csv() spell 100000 as 1e+05, and data frames in Python as
+  # 100000.0.
+  spelt <- grep("^[1-9]([.][0-9]+)?e[+][0-9]{2}$", clean)
+  clean[spelt] <- number_as_id(as.double(clean[spelt]), what)
+  rounded <- grep("^[1-9]([.,][0-9]+)?E[+][0-9]{2}$", clean, value = TRUE)
+  if (length(rounded) > 0L) refuse_rounded_ids(rounded, what)
+  if (all(grepl("^-?[0-9]+[.]0$", clean[grepl(".", clean, fixed = TRUE)]))) {
+    clean <- sub("[.]0$", "", clean)
+  }
+  replace(text, odd, clean[match(text[odd], distinct)])
+}
+
+# Bytes that are not valid text become escapes such as "<e9>", the same wherever they occur.
+trim_text <- function(text) {
+  trimws(iconv(enc2utf8(text), "UTF-8", "UTF-8", sub = "byte"), whitespace = "[\\h\\v]")
+}
+
+is_blank <- function(text) is.na(text) | text %in% c("NA", "NaN", blank_codes, toupper(blank_codes))
+
+refuse_rounded_ids <- function(values, what) {
+  abort(
+    "id", "Some of ", what, " were stored as numbers and have lost digits: ",
+    listing(unique(values)), ". Read them as text from their source; `read_pedigree()` and ",
+    "`read_phenotypes()` do."
+  )
+}
+
+# Whether an ID in a parent's place stands for no one. Negative numbers are the unknown-parent
+# groups of livestock programs.
+is_unknown_parent <- function(id) {
+  codes <- "^(0+|-+|-[0-9]+|na|nan|null|none|nil|unk|unknown|missing)$"
+  is.na(id) | grepl(codes, id, ignore.case = TRUE, perl = TRUE)
+}
+
+# The name of an individual whose ID is unique only within its family.
+family_id <- function(family, id) {
+  replace(paste0(family, ":", id), is.na(id), NA)
+}
+
+repeats_across_families <- function(family, id) {
+  !is.null(family) && any(family != family[match(id, id)] & !is.na(id), na.rm = TRUE)
+}
+
+# Rows of `ids` in `labels`, for IDs that must all be there.
+match_ids <- function(ids, labels, subject, source, hint = "") {
+  rows <- match(ids, labels)
+  if (anyNA(rows)) {
+    absent <- unique(ids[is.na(rows)])
+    others <- setdiff(labels, ids)
+    abort(
+      "unmatched", length(absent), " of the ", length(unique(ids)), " ", subject, " ",
+      if (length(absent) == 1L) "is" else "are", " not in ", source, ": ", listing(absent),
+      ". IDs in ", source, " look like ", listing(if (length(others) > 0L) others else labels), ".",
+      hint,
+      fields = list(ids = absent)
+    )
+  }
+  rows
+}
+
+# "1 record", "2 records".
+counted <- function(count, noun) {
+  paste0(format(count, scientific = FALSE), " ", noun, if (count != 1) "s")
+}
+
+# A sentence for summary() about `values`, or nothing if there are none.
+note_on <- function(values, before, noun, after = "") {
+  if (length(values) > 0L) {
+    paste0(before, counted(length(values), noun), after, ": ", listing(values), ".")
+  }
+}

@@ -1,0 +1,48 @@
+#' Relationships and inbreeding from a pedigree
+#'
+#' `relationship_matrix()` gives the additive relationship matrix A, which is twice the kinship
+#' matrix. `inbreeding()` gives its diagonal minus one, without forming A.
+#'
+#' @param pedigree A data frame of individual, sire and dam. See [pedigree_input] for its forms.
+#' @param id The individuals wanted, in this order. The default is everyone, in the order of the
+#'   pedigree's rows, followed by parents that have no row.
+#' @param memory The largest matrix to make, in GiB.
+#' @return A matrix with dimnames, or a named vector.
+#' @references Colleau, J.-J. (2002). An indirect approach to the extensive calculation of
+#'   relationship coefficients. *Genetics Selection Evolution* 34, 409-421.
+#' @examples
+#' pedigree <- data.frame(
+#'   id = c("son", "daughter", "inbred"),
+#'   sire = c("father", "father", "son"),
+#'   dam = c("mother", "mother", "daughter")
+#' )
+#' relationship_matrix(pedigree)
+#' inbreeding(pedigree)
+#' @export
+relationship_matrix <- function(pedigree, id = NULL, memory = 8) {
+  check_number(memory, "memory", 0, Inf)
+  pedigree <- as_pedigree(pedigree)
+  members <- pedigree$members
+  id <- if (is.null(id)) members$id else as_id(id, "`id`")
+  rows <- members$row[match_ids(id, members$id, "IDs asked for", "the pedigree")]
+  size <- 8 * length(rows)^2 / 2^30
+  if (size > memory) {
+    abort(
+      "memory", "The relationship matrix of ", counted(length(rows), "individual"), " takes ",
+      signif(size, 3), " GiB, and `memory` allows ", memory, ". Choose individuals with `id`. ",
+      "`pedigree_profile()` takes the pedigree itself and needs no matrix."
+    )
+  }
+  `dimnames<-`(
+    call_rust(wrap__rs_relationship, sire = pedigree$sire, dam = pedigree$dam, rows = rows),
+    list(id, id)
+  )
+}
+
+#' @rdname relationship_matrix
+#' @export
+inbreeding <- function(pedigree) {
+  pedigree <- as_pedigree(pedigree)
+  values <- call_rust(wrap__rs_inbreeding, sire = pedigree$sire, dam = pedigree$dam)
+  stats::setNames(values[pedigree$members$row], pedigree$members$id)
+}
