@@ -1,0 +1,135 @@
+# Checks of the user's relationship matrices. A double matrix is never copied.
+
+# Each matrix as `list(matrix, labels, diagonal, what)`, named by its component. `labels` is NULL
+# for a matrix without names.
+as_matrices <- function(given, single_name) {
+  if (is.null(given)) {
+    return(list())
+  }
+  if (!is.list(given) || is.data.frame(given)) {
+    return(stats::setNames(list(as_relationship(given, "`K`")), single_name))
+  }
+  if (length(given) == 1L && is.null(names(given))) {
+    return(as_matrices(given[[1L]], single_name))
+  }
+  if (is.null(names(given)) || any(is_blank(names(given)))) {
+    abort("matrix", "Each matrix in the list `K` needs a name, which becomes its component's name.")
+  }
+  Map(as_relationship, given, paste0("`K$", names(given), "`"))
+}
+
+as_relationship <- function(given, what) {
+  values <- numeric_matrix(given, what)
+  if (nrow(values) != ncol(values) || nrow(values) == 0L) {
+    abort("matrix", what, " must be square, not ", nrow(values), " by ", ncol(values), ".")
+  }
+  rows <- side_names(rownames(values), what)
+  columns <- side_names(colnames(values), what)
+  labels <- if (is.null(rows)) columns else rows
+  if (!is.null(rows) && !is.null(columns) && !identical(rows, columns)) {
+    values <- align_columns(values, rows, columns, what)
+  }
+  diagonal <- if (is.matrix(values)) diag(values, names = FALSE) else unname(Matrix::diag(values))
+  check_entries(values, diagonal, labels, what)
+  list(matrix = values, labels = labels, diagonal = diagonal, what = what)
+}
+
+numeric_matrix <- function(given, what) {
+  if (is.data.frame(given)) {
+    given <- as.data.frame(given)
+    labelled <- ncol(given) == nrow(given) + 1L
+    ids <- if (labelled) as_id(given[[1L]], paste("the names of", what))
+    given <- as.matrix(if (labelled) given[-1L] else given)
+    if (labelled) rownames(given) <- ids
+  }
+  if (isS4(given) && methods::is(given, "sparseMatrix")) {
+    return(as_sparse(given))
+  }
+  if (isS4(given) && methods::is(given, "Matrix")) given <- as.matrix(given)
+  if (!is.matrix(given) || !is.numeric(given)) {
+    abort(
+      "matrix", what, " must be a numeric matrix, not ",
+      if (is.matrix(given)) paste("a matrix of type", typeof(given)) else describe_value(given), ".",
+      if (is.character(given) && length(given) == 1L) " Use `read_grm()` for a file."
+    )
+  }
+  if (!is.double(given)) storage.mode(given) <- "double"
+  given
+}
+
+as_sparse <- function(values) {
+  if (is.matrix(values)) values <- Matrix::Matrix(values, sparse = TRUE, doDiag = FALSE)
+  methods::as(methods::as(methods::as(values, "CsparseMatrix"), "generalMatrix"), "dMatrix")
+}
+
+# V1, V2 ... are what read.table() calls columns that have no names.
+side_names <- function(names, what) {
+  if (is.null(names) || identical(names, paste0("V", seq_along(names)))) {
+    return(NULL)
+  }
+  ids <- as_id(names, paste("the names of", what))
+  bad <- unique(names[is.na(ids) | duplicated(ids)])
+  if (length(bad) > 0L) abort("matrix", what, " has blank or repeated names: ", listing(bad), ".")
+  ids
+}
+
+align_columns <- function(values, rows, columns, what) {
+  order <- match(rows, columns)
+  # read.csv() turns the column name 775 into X775, and 007 into X007 beside a row name 7.
+  if (anyNA(order)) order <- match(make.names(rownames(values)), colnames(values))
+  if (anyNA(order)) order <- match(rows, sub("^X0*", "", columns))
+  if (anyNA(order) || anyDuplicated(order) > 0L) {
+    abort(
+      "matrix", "The rows and columns of ", what, " have different names: ",
+      listing(setdiff(rows, columns)), " against ", listing(setdiff(columns, rows)), "."
+    )
+  }
+  if (is.unsorted(order)) values[, order, drop = FALSE] else values
+}
+
+check_entries <- function(values, diagonal, labels, what) {
+  entry <- function(at) {
+    place <- if (is.null(labels)) listing(at, quote = "") else listing(labels[at])
+    paste0("[", place, "] is ", format(values[at[[1L]], at[[2L]]], digits = 7L))
+  }
+  at <- worst_entry(values)
+  if (is.finite(values[at[[1L]], at[[2L]]])) at <- rev(at)
+  pair <- c(values[at[[1L]], at[[2L]]], values[at[[2L]], at[[1L]]])
+  if (!is.finite(pair[[1L]])) {
+    abort("matrix", what, " has missing or infinite entries: ", entry(at), ".")
+  }
+  # Products summed in single precision differ by this much.
+  rounding <- 1e-5 * max(abs(diagonal))
+  if (abs(diff(pair)) > rounding) {
+    abort("matrix", what, " is not symmetric: ", entry(at), " but ", entry(rev(at)), ".")
+  }
+  if (min(diagonal) < -rounding) {
+    abort(
+      "indefinite", what, " is indefinite, with a negative eigenvalue: on its diagonal, ",
+      entry(rep(which.min(diagonal), 2L)), "."
+    )
+  }
+}
+
+# Row and column of an entry that is not finite, or else of the least symmetric one.
+worst_entry <- function(values) {
+  if (is.matrix(values)) {
+    return(call_rust(wrap__rs_worst_entry, matrix = values, size = nrow(values)))
+  }
+  gaps <- values - Matrix::t(values)
+  if (length(gaps@x) == 0L) {
+    return(c(1L, 1L))
+  }
+  worst <- which.max(replace(abs(gaps@x), is.na(gaps@x), Inf))
+  c(gaps@i[[worst]] + 1L, findInterval(worst - 1L, gaps@p))
+}
+
+# The matrix with further individuals, unrelated to all and as variable as its average member.
+with_unrelated <- function(source, ids) {
+  extra <- rep(mean(source$diagonal), length(ids))
+  grown <- Matrix::bdiag(source$matrix, Matrix::Diagonal(x = extra))
+  source$matrix <- if (is.matrix(source$matrix)) as.matrix(grown) else as_sparse(grown)
+  source$labels <- c(source$labels, ids)
+  source$diagonal <- c(source$diagonal, extra)
+  source
+}

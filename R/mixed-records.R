@@ -1,0 +1,141 @@
+# The user's records, before any is dropped:
+#
+# y          double matrix with a named column per trait
+# id, family each record's individual as text, or NULL
+# mother     each record's dam as text, or NULL
+# groups     named list of each record's level of every (1 | g)
+# gaps       named list of logical vectors: where a variable other than the response is missing
+# design     a function of row numbers that gives their fixed effects as `X` and `offset`
+# notes      what was repaired
+as_records <- function(object, data, covariates, id, maternal, missing_codes) {
+  if (is.matrix(data) || (is.list(data) && length(unique(vapply(data, NROW, 0))) == 1L)) {
+    data <- if (is.matrix(data) || is.data.frame(data)) as.data.frame(data) else list2DF(data)
+  } else if (!is.null(data)) {
+    abort("argument", "`data` must be a data frame, not ", describe_value(data), ".")
+  }
+  is_formula <- inherits(object, "formula")
+  if (is_formula && !is.null(covariates)) {
+    abort("argument", "With a formula, fixed effects go in the formula and not in `X`.")
+  }
+  if (is.null(data) && is.data.frame(object)) {
+    data <- as.data.frame(object)
+    object <- data[setdiff(names(data), names(identifiers(data, id)$columns))]
+  }
+  who <- identifiers(data, id)
+  records <- if (is_formula) {
+    formula_records(object, data, who, maternal, missing_codes)
+  } else {
+    matrix_records(object, covariates, who$id, missing_codes)
+  }
+  if (!is.null(who$id)) records$id <- who$id
+  records$family <- who$family
+  records$columns <- names(data)
+  if (!is.null(maternal) && maternal %in% names(data)) {
+    records$mother <- as_id(data[[maternal]], "the mothers' IDs")
+  }
+  check_record_counts(records, data)
+  check_finite_response(records$y)
+  records$notes <- c(who$note, records$notes)
+  records
+}
+
+# `id` names the individual's column, or the family's and the individual's, or holds the IDs.
+identifiers <- function(data, id) {
+  if (length(id) > 2L) {
+    return(list(id = as_id(id, "`id`")))
+  }
+  if (!is.character(id) || length(id) == 0L || anyNA(id)) {
+    abort("argument", "`id` must name a column of `data`, not ", describe_value(id), ".")
+  }
+  at <- match(id, names(data))
+  at[is.na(at)] <- match(tolower(id), tolower(names(data)))[is.na(at)]
+  note <- NULL
+  if (anyNA(at) && identical(id, "id")) {
+    at <- columns_named(names(data), "id")
+    if (length(at) != 1L) {
+      named <- !is.null(data) && is.character(attr(data, "row.names"))
+      return(list(id = if (named) as_id(rownames(data), "the records' IDs")))
+    }
+    note <- paste0("Records are matched by the column ", listing(names(data)[[at]]), ".")
+  }
+  if (anyNA(at)) refuse_column("id", id[is.na(at)], names(data))
+  if (length(at) == 1L) at <- c(utils::head(setdiff(columns_named(names(data), "family"), at), 1L), at)
+  columns <- lapply(data[at], as_id, "the records' IDs")
+  list(
+    id = columns[[length(at)]], family = if (length(at) == 2L) columns[[1L]], columns = columns,
+    note = note
+  )
+}
+
+refuse_column <- function(argument, name, columns) {
+  abort(
+    "argument", "`", argument, "` names the column ", listing(name), ", which is not in `data`",
+    if (length(columns) > 0L) paste0(". Its columns are ", listing(columns, 20L)), "."
+  )
+}
+
+formula_records <- function(formula, data, who, maternal, missing_codes) {
+  parts <- split_formula(formula, setdiff(names(data), c(names(who$columns), maternal)))
+  env <- environment(formula)
+  bare <- all.vars(parts$fixed)
+  bare <- bare[bare %in% as.character(evaluate_term(attr(stats::terms(parts$fixed), "variables")))]
+  for (name in intersect(bare, names(data))) {
+    if (is.character(data[[name]])) check_covariate_text(data[[name]], name)
+  }
+  used <- unique(c(all.vars(formula), all.vars(parts$fixed)))
+  repeated <- intersect(used, names(data)[duplicated(names(data))])
+  if (length(repeated) > 0L) abort("formula", "`data` has several columns ", listing(repeated), ".")
+  cleaned <- clean_columns(data, setdiff(used, c(names(who$columns), maternal)), missing_codes)
+  values <- lapply(parts$responses, function(term) evaluate_term(eval(term, cleaned$data, env)))
+  if (length(unique(vapply(values, NROW, 0))) != 1L) {
+    abort("response", "The responses ", listing(names(values)), " differ in length.")
+  }
+  values <- unname(Map(response_matrix, values, names(values)))
+  y <- if (length(values) == 1L) values[[1L]] else do.call(cbind, values)
+  outside <- !any(all.vars(formula[[2L]]) %in% names(data))
+  response <- without_codes(y, colnames(y), if (outside) missing_codes else "real")
+  groups <- lapply(parts$groups, group_labels, cleaned$data, env)
+  # A record's own ID means the individual, also where that takes the family too.
+  if (repeats_across_families(who$family, who$id)) {
+    groups[names(groups) == names(who$columns)[[2L]]] <- list(family_id(who$family, who$id))
+  }
+  fixed <- formula_design(parts$fixed, cleaned$data, nrow(y))
+  list(
+    y = response$values, id = if (is.null(data)) row_ids(y), groups = groups,
+    gaps = c(fixed$gaps, lapply(groups, is.na)), design = fixed$design,
+    notes = c(cleaned$notes, response$note)
+  )
+}
+
+matrix_records <- function(object, covariates, id, missing_codes) {
+  if (!is.data.frame(object) && (!is.atomic(object) || is.null(object))) {
+    abort(
+      "argument", "`object` must be a formula, or a numeric vector or matrix, not ",
+      describe_value(object), "."
+    )
+  }
+  y <- response_matrix(object, "y")
+  response <- without_codes(y, colnames(y), missing_codes)
+  if (is.null(id)) id <- row_ids(y)
+  fixed <- given_design(covariates, id, nrow(y), missing_codes)
+  list(
+    y = response$values, id = id, groups = list(), gaps = fixed$gaps, design = fixed$design,
+    notes = c(response$note, fixed$notes)
+  )
+}
+
+row_ids <- function(values) {
+  if (!is.null(rownames(values))) as_id(rownames(values), "the records' names")
+}
+
+check_record_counts <- function(records, data) {
+  if (length(records$y) == 0L) abort("records", "There are no records.")
+  counts <- c(data = nrow(data), id = if (!is.null(records$id)) length(records$id), lengths(records$gaps))
+  wrong <- which(counts != nrow(records$y))
+  if (length(wrong) > 0L) {
+    abort(
+      "records", "The response has ", counted(nrow(records$y), "record"), ", but `",
+      names(counts)[[wrong[[1L]]]], "` has ", counts[[wrong[[1L]]]], "."
+    )
+  }
+}
