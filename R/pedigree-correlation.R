@@ -1,0 +1,106 @@
+#' Profile interval for a genetic correlation
+#'
+#' Fits two traits jointly, with an unstructured 2 by 2 covariance matrix for each random effect
+#' and for the residual, and gives the profile-likelihood confidence set of the genetic correlation
+#' or of any other term. A correlation of -1 or 1 is a legal estimate and a legal end. Where a
+#' genetic variance may be 0, the correlation is not determined, and its set is all of -1 to 1.
+#'
+#' A record may have either trait or both. Where none has both, as for one trait in two sexes or
+#' two environments, the residual covariance is left out, and `re` and `rp` do not exist.
+#'
+#' @section Terms:
+#' For traits `a` and `b`, and components named as in [pedigree_profile()]:
+#'
+#' | Name | Meaning |
+#' |---|---|
+#' | `rg`, `re`, `rp` | the genetic, residual and phenotypic correlations |
+#' | `r_g` | the correlation of any other component `g` |
+#' | `h2_a`, `h2_b` | each trait's heritability, defined as in [pedigree_profile()] |
+#' | `genetic_a`, `genetic_b`, `genetic_cov` | the genetic variances and covariance |
+#' | `residual_a`, `g_cov` and so on | the same for each other component |
+#'
+#' @inheritParams pedigree_profile
+#' @param object A formula with `cbind(a, b)` on its left, or a numeric matrix of two columns. Each
+#'   trait gets its own coefficients for the fixed effects.
+#' @param quantity Names of terms, formulas in them, or a named list of these.
+#' @param units The unit of both traits, or of each. A named vector labels each term instead.
+#' @return A `lik_profile`. `profile_at(x, c(0, 1), "rg")` tests for no pleiotropy and for no
+#'   genotype-by-environment interaction.
+#' @references Lynch, M. and Walsh, B. (1998). *Genetics and Analysis of Quantitative Traits*,
+#'   chapters 21 and 27. Sinauer.
+#' @examples
+#' set.seed(1)
+#' herd <- simulate_pedigree(
+#'   300, list(genetic = matrix(c(4, 2, 2, 3), 2), residual = diag(c(4, 3))),
+#'   mean = c(weight = 50, height = 70)
+#' )
+#' pedigree_correlation(cbind(weight, height) ~ sex, herd$records, pedigree = herd$pedigree)
+#' @export
+pedigree_correlation <- function(object, data = NULL, pedigree = NULL,
+                                 K = NULL, # nolint: object_name_linter.
+                                 id = "id", maternal = NULL, quantity = "rg",
+                                 method = c("REML", "ML"), level = 0.95, cutoff = NULL, at = NULL,
+                                 units = NULL, control = profile_control(),
+                                 X = NULL, # nolint: object_name_linter.
+                                 unmatched = c("error", "founder", "drop"),
+                                 missing_codes = c("error", "missing", "real")) {
+  method <- check_choice(method, "method", c("REML", "ML"))
+  reference <- mixed_reference(level, cutoff)
+  check_control(control)
+  input <- mixed_input(object, data, pedigree, K, id, maternal, X, unmatched, missing_codes)
+  model <- two_trait_model(input, method)
+  if (identical(sort(names(units)), sort(colnames(model$y)))) units <- unname(units[colnames(model$y)])
+  if (is.null(quantity)) quantity <- "rg"
+  check_residual_terms(quantity, model)
+  quantities <- as_quantities(
+    quantity, covariance_names(model), correlation_quantities(model, trait_units(units, 2L)),
+    if (!is.null(names(units))) units, model
+  )
+  run_profile(model, quantities, reference, at, control, match.call())
+}
+
+check_residual_terms <- function(quantity, model) {
+  asked <- unlist(lapply(c(quantity), function(term) {
+    if (inherits(term, "formula")) all.vars(term) else if (is.character(term)) term
+  }))
+  absent <- intersect(asked, c("re", "rp", "residual_cov"))
+  if (!model$residual_covariance && length(absent) > 0L) {
+    abort(
+      "quantity", "No record has both traits, so there is no residual covariance and no ",
+      listing(absent, quote = "`"), "."
+    )
+  }
+}
+
+# Every term that can be asked for by name.
+correlation_quantities <- function(model, units) {
+  size <- length(model$parameters)
+  pick <- function(index) replace(numeric(size), index, 1)
+  is_correlation <- seq_len(size) %% 3L == 0L
+  correlations <- lapply(which(is_correlation), function(index) ratio_quantity(pick(index)))
+  names(correlations) <- model$parameters[is_correlation]
+  labels <- rep_len(mapply(product_unit, units[c(1L, 2L, 1L)], units[c(1L, 2L, 2L)]), size)
+  entries <- Map(covariance_quantity, lapply(seq_len(size), pick), units = labels)
+  names(entries) <- covariance_names(model)
+  # The weights of each trait's variances, and of the covariances, in the phenotypic ones.
+  weights <- cbind(model$weights, sqrt(model$weights[, 1L] * model$weights[, 2L]))
+  totals <- lapply(1:3, function(part) c(t(weights)) * (seq_len(size) %% 3L == part %% 3L))
+  shares <- lapply(1:2, function(trait) {
+    covariance_quantity(totals[[trait]] * pick(trait), totals[[trait]], totals[[trait]])
+  })
+  names(shares) <- paste0("h2_", colnames(model$y))
+  phenotypic <- list(rp = covariance_quantity(totals[[3L]], totals[[1L]], totals[[2L]]))
+  terms <- c(correlations, phenotypic, shares, entries)
+  if (model$residual_covariance) terms else terms[!names(terms) %in% c("re", "rp", "residual_cov")]
+}
+
+# A weighted sum of the (co)variances, over the geometric mean of two other such sums if given.
+covariance_quantity <- function(top, first = NULL, second = NULL, units = NA_character_) {
+  force(list(top, first, second))
+  fn <- function(parameters) {
+    entries <- covariances(rbind(parameters))
+    scale <- if (is.null(first)) 1 else sqrt(sum(first * entries)) * sqrt(sum(second * entries))
+    sum(top * entries) / scale
+  }
+  list(fn = fn, units = units)
+}
