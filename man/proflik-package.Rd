@@ -11,5 +11,10 @@ Finds the whole profile-likelihood confidence set for any quantity derived from 
 \author{
 \strong{Maintainer}: The proflik authors \email{maintainers@users.noreply.proflik.example} [copyright holder]
 
+Other contributors:
+\itemize{
+  \item The authors of the bundled Rust crates (listed in inst/AUTHORS) [contributor, copyright holder]
+}
+
 }
 \keyword{internal}
