@@ -23,7 +23,7 @@ needed_crates <- function() {
 }
 
 is_compiled <- function(files, folder) {
-  keep <- grepl("^(src/|build|readme|licen[cs]e|copying|copyright|notice)", tolower(files))
+  keep <- grepl("^(src/|build|[^/]*[.]rs$|readme|licen[cs]e|copy|notice)", tolower(files))
   if (startsWith(folder, "windows-sys-")) {
     # Of the whole Windows API, the crate atomic-wait turns on only these modules.
     used <- "^src/Windows/(Win32/(Foundation/|System/(Threading/|WindowsProgramming/)?)?)?mod.rs$"

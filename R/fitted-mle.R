@@ -1,0 +1,90 @@
+# Fits of stats4::mle() and bbmle::mle2(). Both keep their fixed parameters, with equal bounds.
+
+#' @export
+as_lik_model.mle <- function(object, ..., lower = NULL, upper = NULL) {
+  minus_loglik <- object@minuslogl
+  estimate <- object@fullcoef
+  free <- is.na(object@fixed)
+  # An argument is a vector as long as its default.
+  sizes <- vapply(formals(minus_loglik), function(default) {
+    if (identical(as.character(default), "")) 1L else length(eval(default, environment(minus_loglik)))
+  }, integer(1L))
+  argument <- factor(rep(names(sizes), sizes), names(sizes))
+
+  bound <- function(side, given, none) {
+    value <- recorded_bound(object, side, given, none)
+    if (!is.list(value)) {
+      return(ifelse(free, rep_len(value, length(estimate)), estimate))
+    }
+    each <- rep(none, length(estimate))
+    for (name in names(value)) each[argument == name] <- value[[name]]
+    ifelse(free, each, estimate)
+  }
+  box <- fit_box(
+    estimate, bound("lower", lower, -Inf), bound("upper", upper, Inf), ...,
+    lower = lower, upper = upper
+  )
+  mle_model(object, negated(snapshot(minus_loglik), argument), box, object@nobs)
+}
+
+# mle() keeps its bounds only as the code that the user typed.
+recorded_bound <- function(object, side, given, none) {
+  code <- object@call[[side]]
+  if (is.null(code)) {
+    return(none)
+  }
+  tryCatch(eval(code, environment(object@minuslogl)), error = function(condition) {
+    if (!is.null(given)) {
+      return(none)
+    }
+    abort(
+      "argument", "The fit's bound `", side, " = ", deparse1(code), "` can no longer be found. ",
+      "Give `", side, "` to profile_lik()."
+    )
+  })
+}
+
+#' @export
+as_lik_model.mle2 <- function(object, ...) {
+  if (object@optimizer == "constrOptim") {
+    abort(
+      "argument", "A fit by constrOptim() has constraints that are not bounds. Pass its ",
+      "log-likelihood as a function that returns -Inf outside them."
+    )
+  }
+  estimate <- object@fullcoef
+  free <- names(object@coef)
+  bound <- function(side, none) {
+    value <- unlist(object@call[[side]])
+    if (is.null(value)) value <- none
+    if (all(free %in% names(value))) value <- value[free]
+    replace(estimate, free, rep_len(value, length(free)))
+  }
+  box <- fit_box(estimate, bound("lower", -Inf), bound("upper", Inf), ...)
+
+  minus_loglik <- object@minuslogl
+  # A fit by formula evaluates its density and that density's arguments indirectly.
+  inside <- environment(minus_loglik)
+  indirect <- if (nzchar(object@formula)) c(inside$ddistn, unlist(lapply(inside$arglist1, all.names)))
+  as_vector <- isTRUE(eval(object@call$vecpar, inside))
+  loglik <- negated(
+    snapshot(minus_loglik, also = indirect),
+    argument = if (!as_vector) factor(names(estimate), names(estimate)),
+    data = object@data[names(object@data) %in% names(formals(minus_loglik))]
+  )
+  mle_model(object, loglik, box, c(attr(object, "nobs"), NA_integer_)[[1L]])
+}
+
+# `argument` says which argument takes each parameter. If it is NULL, the first takes them all.
+negated <- function(minus_loglik, argument, data = list()) {
+  force_all(minus_loglik, argument, data)
+  function(p) {
+    parameters <- if (is.null(argument)) list(p) else split(unname(p), argument)
+    -as.double(do.call("minus_loglik", c(parameters, data)))
+  }
+}
+
+mle_model <- function(object, loglik, box, nobs) {
+  check_reproduced(loglik(object@fullcoef), -object@min)
+  fitted_model(list(loglik = loglik), box, nobs = nobs)
+}

@@ -1,0 +1,45 @@
+# What lm, glm and nls fits share.
+
+# A concave likelihood has one optimum, so there is no other to search for.
+one_optimum <- list(starts = 1L, rechecks = 2L)
+
+# The normal log-likelihood with the variance fitted, from the weighted residual sum of squares.
+normal_loglik <- function(rss, n, log_weights) (log_weights - n * (log(2 * pi * rss / n) + 1)) / 2
+
+# A model with normal errors of unknown variance, whose cutoff is therefore the F one.
+normal_model <- function(object, likelihood, box, n, ...) {
+  free <- sum(box$lower < box$upper)
+  check_residual_variation(object, n - free)
+  fitted_model(
+    likelihood, box,
+    nobs = n, df = free + 1L, scale = list(df = n - free, n = n), notes = fit_notes(object), ...
+  )
+}
+
+check_residual_variation <- function(object, df) {
+  # Residuals of a perfect fit are rounding errors, not zeros.
+  size <- function(values) max(abs(values), na.rm = TRUE)
+  residuals <- stats::residuals(object, type = "response")
+  if (df < 1L || size(residuals) <= 100 * .Machine$double.eps * size(stats::fitted(object))) {
+    abort(
+      "argument", "The model fits the data perfectly, so the size of the errors cannot be ",
+      "estimated. It needs more observations than parameters, and some scatter."
+    )
+  }
+}
+
+fit_notes <- function(object) {
+  dropped <- length(object$na.action)
+  aliased <- names(which(is.na(stats::coef(object))))
+  as.character(c(
+    if (dropped > 0L) paste0("Rows dropped for missing values: ", dropped, "."),
+    if (length(aliased) > 0L) paste0("Aliased coefficients left out: ", listing(aliased), ".")
+  ))
+}
+
+# The coefficients that are not aliased. Two terms can give one name, as factor `a` with level `b`
+# and a variable `ab` do.
+estimable <- function(object) {
+  coefficients <- stats::coef(object, complete = FALSE)
+  stats::setNames(coefficients, make.unique(as.character(names(coefficients))))
+}

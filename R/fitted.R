@@ -1,0 +1,118 @@
+#' Fitted models
+#'
+#' [profile_lik()] takes a fitted model in place of a function. The likelihood, the starting values
+#' and the bounds then come from the fit, with its weights, offsets and dropped rows. `start`,
+#' `lower` and `upper` replace those of the fit, either all of them or the ones named.
+#'
+#' | Fit | Parameters | Default cutoff |
+#' |---|---|---|
+#' | [lm()], [nls()], Gaussian [glm()] | The coefficients; the variance is fitted at each point | F |
+#' | Binomial or Poisson `glm()` | The coefficients | Chi-square |
+#' | Any other `glm()` | The coefficients; the dispersion is Pearson's | F |
+#' | `stats4::mle()`, `bbmle::mle2()` | All, with the fixed ones held | Chi-square |
+#' | `TMB::MakeADFun()` | The fixed effects; a vector `b` gives `b1`, `b2`, ... | Chi-square |
+#'
+#' With the F cutoff, a linear model gives exactly the intervals of [confint()], and a ratio of its
+#' coefficients gives Fieller's set. Aliased coefficients are left out. In a formula, put backticks
+#' around names such as `` `(Intercept)` ``.
+#'
+#' The result holds its own copy of the data, and the fit is not changed. A TMB object has no
+#' bounds of its own, so pass those that you gave to the optimiser; its compiled library must be
+#' loaded whenever the result is asked for new fits.
+#'
+#' Models that only extend these classes, such as robust, penalised or negative binomial fits, have
+#' another likelihood and are refused. Pass that likelihood as a function.
+#'
+#' @references
+#' Bates, D. M. and Watts, D. G. (1988). *Nonlinear Regression Analysis and Its Applications*,
+#' chapter 6. Wiley.
+#'
+#' Fieller, E. C. (1954). Some problems in interval estimation. *Journal of the Royal Statistical
+#' Society B*, 16, 175--185.
+#' @examples
+#' enzyme <- nls(rate ~ Vm * conc / (K + conc), Puromycin, c(Vm = 200, K = 0.1),
+#'   subset = state == "treated"
+#' )
+#' profile_lik(enzyme, list(efficiency = ~ Vm / K))
+#'
+#' gearbox <- glm(am ~ wt, binomial, mtcars)
+#' profile_lik(gearbox, list(even_odds = ~ -`(Intercept)` / wt), units = "1000 lb")
+#' @name fitted-models
+NULL
+
+# The model of a fit. `...` holds those of `start`, `lower` and `upper` that the user gave.
+as_lik_model <- function(object, ...) UseMethod("as_lik_model")
+
+#' @export
+as_lik_model.default <- function(object, ...) {
+  if (is_tmb(object)) tmb_model(object, ...) else refuse_fit(object)
+}
+
+refuse_fit <- function(object) {
+  abort(
+    "argument", "`object` must be a log-likelihood function, a fit from lm(), glm(), nls(), mle() ",
+    "or mle2(), or a TMB object, not ", describe_value(object), ". ",
+    "For any other model, write its log-likelihood as a function."
+  )
+}
+
+# The same kind of model, on data simulated at `parameters` (a named vector).
+resample <- function(model, parameters) UseMethod("resample")
+
+#' @export
+resample.regression_model <- function(model, parameters) {
+  parameters <- stats::setNames(as.double(parameters), model$parameters)
+  utils::modifyList(model, c(model$redraw(parameters), list(start = parameters)))
+}
+
+# The start and bounds of a fit, with the user's changes.
+fit_box <- function(estimate, fit_lower = -Inf, fit_upper = Inf, start = NULL, lower = NULL,
+                    upper = NULL) {
+  if (length(estimate) == 0L) abort("argument", "The fit has no parameters to profile.")
+  spread <- function(values) {
+    stats::setNames(rep_len(as.double(unlist(values)), length(estimate)), names(estimate))
+  }
+  free <- spread(fit_lower) < spread(fit_upper)
+  lower <- override(spread(fit_lower), lower, "lower", free)
+  upper <- override(spread(fit_upper), upper, "upper", free)
+  start <- override(pmin(pmax(spread(estimate), lower), upper), start, "start", free)
+  list(start = start, lower = lower, upper = upper)
+}
+
+# Values with names replace those. Values without are for the parameters that the fit left free.
+override <- function(values, given, argument, free) {
+  given <- unlist(given)
+  if (is.null(given)) {
+    return(values)
+  }
+  where <- if (is.null(names(given))) names(values)[free] else names(given)
+  valid <- is.numeric(given) && !anyNA(given) && length(given) %in% c(1L, length(where))
+  if (!valid || !all(where %in% names(values)) || anyDuplicated(where)) {
+    abort(
+      "argument", "`", argument, "` must be one number, one for each free parameter, or numbers ",
+      "named once each. The parameters are ", listing(names(values), 10L), "."
+    )
+  }
+  replace(values, where, given)
+}
+
+# `likelihood` is a list of the functions loglik and, optionally, gradient, information and redraw.
+# `redraw(parameters)` gives the same list for simulated data.
+fitted_model <- function(likelihood, box, ...) {
+  model <- do.call(function_model, c(likelihood, box, list(...)))
+  if (!is.null(likelihood$redraw)) class(model) <- c("regression_model", class(model))
+  model
+}
+
+# A fit that reads its data from the workspace gives other values once they have changed.
+check_reproduced <- function(now, fitted) {
+  if (!isTRUE(all.equal(as.double(fitted), as.double(now), tolerance = 1e-6))) {
+    abort(
+      "stale_fit", "The model no longer gives the values that it was fitted with. ",
+      "Data or functions that it uses have changed since: fit it again."
+    )
+  }
+}
+
+# An argument that is not yet evaluated would carry its caller, and so the whole fit, into the model.
+force_all <- function(...) invisible(list(...))
