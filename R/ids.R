@@ -37,14 +37,21 @@ text_as_id <- function(text, what) {
   clean[is_blank(clean)] <- NA
   # factor(), dimnames<-() and write.csv() spell 100000 as 1e+05, and data frames in Python as
   # 100000.0.
-  spelt <- grep("^[1-9]([.][0-9]+)?e[+][0-9]{2}$", clean)
-  clean[spelt] <- number_as_id(as.double(clean[spelt]), what)
-  rounded <- grep("^[1-9]([.,][0-9]+)?E[+][0-9]{2}$", clean, value = TRUE)
-  if (length(rounded) > 0L) refuse_rounded_ids(rounded, what)
+  spelt <- grep("^[1-9]([.,][0-9]+)?[eE][+][0-9]{2}$", clean)
+  clean[spelt] <- without_exponent(clean[spelt], what)
   if (all(grepl("^-?[0-9]+[.]0$", clean[grepl(".", clean, fixed = TRUE)]))) {
     clean <- sub("[.]0$", "", clean)
   }
   replace(text, odd, clean[match(text[odd], distinct)])
+}
+
+# R uses an exponent only where no digit is lost. Spreadsheets, which write a capital E, round.
+without_exponent <- function(text, what) {
+  values <- as.double(chartr(",", ".", text))
+  sheet <- grepl("E", text, fixed = TRUE)
+  digits <- max(nchar(gsub("[.,]|E.*", "", text[sheet])), 0L)
+  if (any(values[sheet] >= 10^digits)) refuse_rounded_ids(text[sheet & values >= 10^digits], what)
+  number_as_id(values, what)
 }
 
 # Bytes that are not valid text become escapes such as "<e9>", the same wherever they occur.

@@ -95,7 +95,9 @@ usable_records <- function(records, needs_id) {
 link_records <- function(records, kept, source, unmatched) {
   if (!is.null(source$labels) && !is.null(records$id)) {
     ids <- spelt_as(records$id, records$family, source)
-    return(link_ids(ids, kept, source, "records' IDs", unmatched))
+    link <- link_ids(ids, kept, source, "records' IDs", unmatched)
+    check_families(records, kept & !is.na(link$level), ids, source)
+    return(link)
   }
   if (is.null(source$matrix) || (!is.null(source$labels) && !is.null(records$columns))) {
     abort(
@@ -120,14 +122,22 @@ link_records <- function(records, kept, source, unmatched) {
 
 # The records' IDs with or without their family, as the source has them.
 spelt_as <- function(id, family, source) {
-  if (is.null(family)) {
-    return(id)
+  full <- if (!is.null(family)) family_id(family, id)
+  if (any(full %in% source$labels)) full else id
+}
+
+# Two records of one ID in different families are different individuals.
+check_families <- function(records, kept, ids, source) {
+  family <- records$family[kept]
+  ids <- ids[kept]
+  if (repeats_across_families(family, ids)) {
+    shared <- unique(ids[which(family != family[match(ids, ids)])])
+    abort(
+      "id", "The records' IDs ", listing(shared), " each occur in several families, but ",
+      source$what, " does not tell families apart. Name its individuals family:ID, or remove the ",
+      "records' family column if these are the same individuals."
+    )
   }
-  full <- family_id(family, id)
-  if (any(full %in% source$labels)) {
-    return(full)
-  }
-  id
 }
 
 link_ids <- function(ids, kept, source, subject, unmatched) {
@@ -142,6 +152,8 @@ link_ids <- function(ids, kept, source, subject, unmatched) {
         " Correct them, or set `unmatched = \"founder\"` to add them as unrelated founders or",
         "`unmatched = \"drop\"` to drop their records."
       )
+    } else if (all(grepl(":", source$labels, fixed = TRUE))) {
+      " For IDs within families, name both columns, as in `id = c(\"family\", \"id\")`."
     })
   }
   absent <- unique(ids[lost])

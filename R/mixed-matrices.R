@@ -133,3 +133,13 @@ with_unrelated <- function(source, ids) {
   source$diagonal <- c(source$diagonal, extra)
   source
 }
+
+check_matrix_memory <- function(count, memory, hint = "") {
+  size <- 8 * count^2 / 2^30
+  if (size > memory) {
+    abort(
+      "memory", "The relationship matrix of ", counted(count, "individual"), " takes ",
+      signif(size, 3), " GiB, and `memory` allows ", memory, ".", hint
+    )
+  }
+}

@@ -21,6 +21,8 @@ as_records <- function(object, data, covariates, id, maternal, missing_codes) {
     data <- as.data.frame(object)
     object <- data[setdiff(names(data), names(identifiers(data, id)$columns))]
   }
+  if (is_formula && !is.null(data)) data <- in_case_of(data, all.vars(object), environment(object))
+  if (!is.null(data)) data <- in_case_of(data, maternal, emptyenv())
   who <- identifiers(data, id)
   records <- if (is_formula) {
     formula_records(object, data, who, maternal, missing_codes)
@@ -37,6 +39,17 @@ as_records <- function(object, data, covariates, id, maternal, missing_codes) {
   check_finite_response(records$y)
   records$notes <- c(who$note, records$notes)
   records
+}
+
+# A name that is otherwise unknown stands for the one column that differs from it only in case.
+in_case_of <- function(data, names, env) {
+  for (name in setdiff(names, names(data))) {
+    at <- which(tolower(names(data)) == tolower(name))
+    outside <- get0(name, env)
+    unknown <- is.null(outside) || is.function(outside)
+    if (length(at) == 1L && unknown && !names(data)[[at]] %in% names) names(data)[[at]] <- name
+  }
+  data
 }
 
 # `id` names the individual's column, or the family's and the individual's, or holds the IDs.

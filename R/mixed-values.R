@@ -123,8 +123,9 @@ check_covariate_text <- function(values, name) {
   words <- distinct[is.na(numbers)]
   fractions <- sum(numbers != round(numbers), na.rm = TRUE)
   blanks <- is_blank(trim_text(words)) | is_unknown_parent(words)
-  only_blanks <- any(nzchar(words)) && all(blanks) && sum(!is.na(numbers)) > 2L
-  if (fractions > length(distinct) / 2 || only_blanks) {
+  count <- sum(!is.na(numbers))
+  strays <- all(blanks) && count > 2L || count > 5L * length(words) && mean(values %in% words) < 0.05
+  if (fractions > length(distinct) / 2 || any(nzchar(words)) && strays) {
     abort(
       "covariate", "`", name, "` is text but looks like numbers: it holds ",
       listing(c(utils::head(words, 3L), distinct[!is.na(numbers)])), ". Make it numeric for a ",

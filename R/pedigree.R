@@ -33,7 +33,7 @@ pedigree_rows <- function(table) {
   at <- at[!is.na(at)]
   rows <- lapply(at, function(column) as_id(table[[column]], "the pedigree's IDs"))
   for (side in c("sire", "dam")) rows[[side]] <- known_parents(rows[[side]], rows$id)
-  nameless <- is.na(rows$id) | rows$id == "0"
+  nameless <- rows$id %in% c(NA, "0", "-")
   refuse_nameless(which(nameless & !(is.na(rows$sire) & is.na(rows$dam))))
   if (all(nameless)) abort("pedigree", "The pedigree has no individuals.")
   if (any(nameless)) rows <- lapply(rows, `[`, !nameless)
@@ -56,7 +56,7 @@ pedigree_rows <- function(table) {
 known_parents <- function(parent, id) {
   distinct <- unique(parent)
   codes <- distinct[is_unknown_parent(distinct)]
-  codes <- codes[codes %in% "0" | !codes %in% id[id %in% codes]]
+  codes <- codes[codes %in% c("0", "-") | !codes %in% id[id %in% codes]]
   replace(parent, parent %in% codes, NA)
 }
 
@@ -130,7 +130,7 @@ refuse_misspelt_parents <- function(added, id) {
   if (length(added) == 0L) {
     return(invisible())
   }
-  loose <- function(text) gsub("^0+|[.]0+$| ", "", tolower(text), perl = TRUE)
+  loose <- function(text) gsub("^0+|[.]0+$| |[.,](?=[0-9]{3})", "", tolower(text), perl = TRUE)
   twin <- match(loose(added), loose(id))
   found <- which(!is.na(twin))
   if (length(found) > 0L) {

@@ -25,14 +25,10 @@ relationship_matrix <- function(pedigree, id = NULL, memory = 8) {
   members <- pedigree$members
   id <- if (is.null(id)) members$id else as_id(id, "`id`")
   rows <- members$row[match_ids(id, members$id, "IDs asked for", "the pedigree")]
-  size <- 8 * length(rows)^2 / 2^30
-  if (size > memory) {
-    abort(
-      "memory", "The relationship matrix of ", counted(length(rows), "individual"), " takes ",
-      signif(size, 3), " GiB, and `memory` allows ", memory, ". Choose individuals with `id`. ",
-      "`pedigree_profile()` takes the pedigree itself and needs no matrix."
-    )
-  }
+  check_matrix_memory(
+    length(rows), memory,
+    " Choose individuals with `id`. `pedigree_profile()` takes the pedigree and needs no matrix."
+  )
   `dimnames<-`(
     call_rust(wrap__rs_relationship, sire = pedigree$sire, dam = pedigree$dam, rows = rows),
     list(id, id)

@@ -1,0 +1,69 @@
+# Turns a file's columns of text into numbers, where they are numbers.
+
+# `cells` with blanks as NA, and with every column of numbers converted unless it is in `ids`.
+typed_columns <- function(path, cells, ids, sep, dec) {
+  measured <- setdiff(seq_along(cells), ids)
+  distinct <- lapply(cells[measured], unique)
+  dec <- if (is.null(dec)) find_decimal(path, distinct, sep) else check_choice(dec, "dec", c(".", ","))
+  columns <- as.list(cells)
+  columns[measured] <- Map(function(column, text) {
+    typed_values(text, dec)[match(column, text)]
+  }, columns[measured], distinct)
+  columns[ids] <- lapply(columns[ids], as_id, paste("the IDs in", listing(path)))
+  list2DF(columns)
+}
+
+# Such as 1,234.5 where `dec` is a point, and 1.234,5 or 1 234,5 where it is a comma.
+grouped_number <- function(dec) {
+  mark <- if (dec == ".") "[,'\\h]" else "[.'\\h]"
+  paste0("^[-+]?[1-9][0-9]{0,2}(", mark, "[0-9]{3})+([", dec, "][0-9]*)?$")
+}
+
+plain_number <- function(dec) {
+  paste0("^[-+]?([0-9]+[", dec, "]?[0-9]*|[", dec, "][0-9]+)([eE][-+]?[0-9]+)?$")
+}
+
+is_number <- function(text, dec) {
+  grepl(paste0(plain_number(dec), "|", grouped_number(dec)), text, perl = TRUE)
+}
+
+typed_values <- function(text, dec) {
+  odd <- !grepl(plain_number(dec), text, perl = TRUE)
+  text[odd] <- chartr("\u2212", "-", trim_text(text[odd]))
+  text[odd][is_blank(text[odd])] <- NA
+  words <- text[odd & !is.na(text)]
+  words <- words[!is_number(words, dec) & !grepl("^[-+]?inf(inity)?$", words, ignore.case = TRUE)]
+  # Leading zeros and more digits than a double holds mark codes, not amounts.
+  is_code <- any(grepl("^(0[0-9]+|[0-9]{16,})$", text, perl = TRUE)) && !any(grepl(dec, text, fixed = TRUE))
+  is_gap <- grepl("^(-+|na|nan|null)$", words, ignore.case = TRUE)
+  if (is_code || !all(is_gap)) {
+    return(text)
+  }
+  text[odd] <- gsub(if (dec == ".") "[,'\\h]" else "[.'\\h]", "", text[odd], perl = TRUE)
+  as_number(if (dec == ",") chartr(",", ".", text) else text)
+}
+
+# The decimal mark that the numbers show. 1,234 alone shows none.
+find_decimal <- function(path, distinct, sep) {
+  text <- unlist(distinct, use.names = FALSE)
+  if (sep != ";" && !any(grepl(",", text, fixed = TRUE))) {
+    return(".")
+  }
+  text <- grep("[.,]", text, value = TRUE, perl = TRUE)
+  point <- is_number(text, ".")
+  comma <- is_number(text, ",")
+  shown <- c("." = sum(point & !comma), "," = sum(comma & !point))
+  unclear <- text[point & comma]
+  # Where both marks are in use, a number that fits both is still unclear.
+  if (length(unclear) > 0L && sum(shown > 0L) != 1L) {
+    usual <- if (sep == ";") "," else "."
+    if (!all(grepl(usual, unclear, fixed = TRUE))) {
+      refuse_file(
+        path, "in ", listing(unclear), " the mark may be a decimal or separate thousands. ",
+        "Set `dec` to \".\" or \",\"."
+      )
+    }
+    return(usual)
+  }
+  names(which.max(shown))
+}

@@ -1,0 +1,131 @@
+#' Read pedigrees and phenotypes from files
+#'
+#' These read tables separated by commas, semicolons, tabs or spaces, plain or gzipped, and PLINK's
+#' `.fam` and phenotype files. IDs stay text, so that leading zeros and long numbers survive.
+#'
+#' A title above the header, empty rows and stray spaces are passed over. A line with too few or too
+#' many fields is refused, with its number. Empty cells, `NA`, `.`, `*` and `?` are missing values.
+#' A column becomes numeric if all its other values are numbers, unless they are whole numbers with
+#' leading zeros. A table may hold up to 2 GiB of text.
+#'
+#' In a PLINK file -9 is missing, and so is a sex of 0; case and control codes are left as they are.
+#' Without a header, its columns are named `FID`, `IID`, then `PAT`, `MAT` and `SEX` in a `.fam`
+#' file, then `PHENO1`, `PHENO2` and so on.
+#'
+#' @param path The file.
+#' @param header Whether the file names its columns. `NA` decides from its first rows.
+#' @param sep The separator: `","`, `";"`, `"\t"`, `"|"`, or `" "` for any run of spaces and tabs.
+#'   `NULL` decides from the file.
+#' @param dec The decimal mark, `"."` or `","`. `NULL` decides from the file.
+#' @param encoding The file's encoding, as [iconv()] names it.
+#' @param plink Whether this is a PLINK file. `NA` says so if it begins with `FID` and `IID`, or has
+#'   no header and is laid out like one.
+#' @return A data frame. `read_pedigree()` puts `id`, `sire` and `dam` first, with `NA` for unknown
+#'   parents, then `family` and `twin` if the file has them, then the other columns. The pedigree
+#'   is checked when it is used; see [pedigree_input].
+#' @seealso [read_grm()] for relationship matrices.
+#' @references Chang, C. C. et al. (2015). Second-generation PLINK: rising to the challenge of
+#'   larger and richer datasets. *GigaScience* 4, 7.
+#' @examples
+#' file <- tempfile(fileext = ".csv")
+#' writeLines(c("Animal;Mother;Father;Weight", "007;0;0;41,5", "008;007;0;39,0"), file)
+#' read_pedigree(file)
+#' read_phenotypes(file)
+#' unlink(file)
+#' @export
+read_pedigree <- function(path, header = NA, sep = NULL, dec = NULL, encoding = "UTF-8") {
+  file <- read_cells(path, header, sep, encoding, is_pedigree_header)
+  cells <- file$cells
+  if (!file$header && has_extension(path, "fam")) names(cells) <- plink_names(path, cells)
+  at <- pedigree_columns(cells)
+  at <- at[!is.na(at) & !duplicated(at)]
+  others <- cells[-at]
+  # Numbers in the other columns do not bear on the pedigree, so unclear ones stay text.
+  table <- tryCatch(
+    typed_columns(path, cbind(cells[at], others), seq_along(at), file$sep, dec),
+    proflik_error_file = function(error) typed_columns(path, cbind(cells[at], others), seq_along(cells), "", ".")
+  )
+  names(table) <- make.unique(c(names(at), names(others)))
+  for (side in c("sire", "dam")) table[[side]] <- known_parents(table[[side]], table$id)
+  table
+}
+
+#' @rdname read_pedigree
+#' @export
+read_phenotypes <- function(path, header = NA, sep = NULL, dec = NULL, encoding = "UTF-8",
+                            plink = NA) {
+  if (!identical(plink, NA)) check_flag(plink, "plink")
+  file <- read_cells(path, header, sep, encoding, is_phenotype_header)
+  cells <- file$cells
+  if (is.na(plink)) plink <- is_plink(path, file)
+  if (!file$header) {
+    names(cells) <- if (plink) plink_names(path, cells) else replace(names(cells), 1L, "id")
+  }
+  table <- typed_columns(path, cells, id_columns(cells), file$sep, dec)
+  if (plink) {
+    numeric <- vapply(table, is.numeric, NA)
+    table[numeric] <- Map(function(values, name) {
+      replace(values, values %in% c(-9, if (name == "SEX") 0), NA)
+    }, table[numeric], names(table)[numeric])
+  }
+  table
+}
+
+# The columns that name individuals. A column of fractions is a trait, whatever its name.
+id_columns <- function(cells) {
+  named <- columns_named(names(cells), "id")
+  relatives <- c(columns_named(names(cells), "family"), which(
+    column_key(names(cells)) %in% c(column_names$sire[1:4], column_names$dam[1:5])
+  ))
+  others <- c(if (length(named) == 0L) 1L else named[-1L], relatives)
+  fractions <- vapply(cells[others], function(text) any(grepl("^-?[0-9]*[.,][0-9]*[1-9][0-9]*$", text)), NA)
+  unique(c(utils::head(named, 1L), others[!fractions]))
+}
+
+is_plink <- function(path, file) {
+  cells <- file$cells
+  if (file$header) {
+    return(identical(toupper(names(cells)[1:2]), c("FID", "IID")) || names(cells)[[1L]] == "IID")
+  }
+  if (length(cells) < 3L || has_extension(path, c("fam", "phe", "phen", "pheno"))) {
+    return(length(cells) >= 3L)
+  }
+  distinct <- function(id) anyDuplicated(id) == 0L
+  file$sep %in% c(" ", "\t") && !any(grepl("^-|^[0-9]*[.][0-9]+$", cells[[2L]])) &&
+    distinct(family_id(cells[[1L]], cells[[2L]])) && (distinct(cells[[2L]]) || !distinct(cells[[1L]]))
+}
+
+plink_names <- function(path, cells) {
+  fixed <- c("FID", "IID", if (has_extension(path, "fam")) c("PAT", "MAT", "SEX"))
+  c(fixed, paste0("PHENO", seq_along(cells)))[seq_along(cells)]
+}
+
+# Both judge a row of `cells` by the matrix of the rows `below` it. NA means unclear.
+is_pedigree_header <- function(cells, below) {
+  names <- cells[nzchar(cells)]
+  first <- utils::head(names, 4L)
+  recurs <- any(first %in% below[below[, 1L] != cells[[1L]], ])
+  if (role_count(names) == 3L && !recurs) {
+    return(TRUE)
+  }
+  if (recurs || any(!is.na(as_number(first)) | is_blank(first) | is_unknown_parent(first))) {
+    return(FALSE)
+  }
+  digits <- function(text) grepl("[0-9]", text)
+  ids <- below[, seq_len(min(ncol(below), 3L))]
+  ids <- ids[!is_blank(ids) & !is_unknown_parent(ids)]
+  unlike <- !any(is.na(as_number(ids))) || all(digits(ids)) && !all(digits(utils::head(names, 3L)))
+  if (role_count(names) > 0L || unlike) TRUE else NA
+}
+
+is_phenotype_header <- function(cells, below) {
+  is_amount <- function(text) is_number(text, ".") | is_number(text, ",")
+  numeric <- colSums(matrix(is_amount(below), nrow(below), ncol(below))) > nrow(below) / 2
+  words <- !is_amount(cells) & !is_blank(cells) & !is_unknown_parent(cells)
+  named <- length(columns_named(cells[!cells %in% below], "id")) > 0L
+  if (named || !any(numeric) || any(words & numeric) || !nzchar(cells[[1L]])) {
+    return(TRUE)
+  }
+  # A word above IDs that all hold digits, beside names such as 2019 and 2020.
+  if (!any(grepl("[0-9]", cells[[1L]])) && all(grepl("[0-9]", below[, 1L]))) NA else FALSE
+}
