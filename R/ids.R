@@ -39,6 +39,8 @@ text_as_id <- function(text, what) {
   # 100000.0.
   spelt <- grep("^[1-9]([.,][0-9]+)?[eE][+][0-9]{2}$", clean)
   clean[spelt] <- without_exponent(clean[spelt], what)
+  grouped <- grep("^[1-9][0-9]{0,2}([,\u00a0\u202f][0-9]{3})+$", clean)
+  clean[grouped] <- gsub("[^0-9]", "", clean[grouped])
   if (all(grepl("^-?[0-9]+[.]0$", clean[grepl(".", clean, fixed = TRUE)]))) {
     clean <- sub("[.]0$", "", clean)
   }
@@ -56,7 +58,9 @@ without_exponent <- function(text, what) {
 
 # Bytes that are not valid text become escapes such as "<e9>", the same wherever they occur.
 trim_text <- function(text) {
-  trimws(iconv(enc2utf8(text), "UTF-8", "UTF-8", sub = "byte"), whitespace = "[\\h\\v]")
+  text <- iconv(enc2utf8(text), "UTF-8", "UTF-8", sub = "byte")
+  # East Asian keyboards type digits and letters at full width.
+  trimws(chartr("\uff01-\uff5e", "!-~", text), whitespace = "[\\h\\v]")
 }
 
 is_blank <- function(text) is.na(text) | text %in% c("NA", "NaN", blank_codes, toupper(blank_codes))

@@ -101,8 +101,8 @@ given_design <- function(covariates, id, size, missing_codes) {
 table_design <- function(table, id, size, missing_codes) {
   who <- identifiers(table, "id")
   table <- table[covariate_rows(table, who$id, id, size), , drop = FALSE]
-  table <- table[setdiff(names(table), names(who$columns))]
-  for (name in names(Filter(is.character, table))) check_covariate_text(table[[name]], name)
+  table <- table[setdiff(names(table), who$id_columns)]
+  check_text_columns(table, check_covariate_text)
   cleaned <- clean_columns(table, names(table), missing_codes)
   fixed <- split_formula(y ~ ., names(table))$fixed
   c(formula_design(fixed, cleaned$data, size), list(notes = cleaned$notes))

@@ -41,7 +41,13 @@ link_effects <- function(records, pedigree, matrices, maternal, unmatched) {
   })
   # The direct genetic effects come first, as h2 is the share of the first.
   effects <- effects[order(vapply(effects, is_maternal, NA))]
-  groups <- Map(group_effect, names(records$groups), lapply(records$groups, `[`, rows))
+  groups <- records$groups
+  if (any(unlist(lapply(links, `[[`, "by_family")))) {
+    # (1 | id) and (1 | mother) name individuals too, and so take the family.
+    own <- names(groups) %in% c(records$id_columns[[1L]], maternal) | is_parent_column(names(groups))
+    groups[own] <- lapply(groups[own], family_id, family = records$family)
+  }
+  groups <- Map(group_effect, names(groups), lapply(groups, `[`, rows))
   list(
     rows = rows, effects = unname(c(effects, groups)), pedigree = pedigree, notes = notes,
     diagonals = Map(function(source, effect) source$diagonal[effect$level[rows]], matrices, supplied)
@@ -96,8 +102,8 @@ link_records <- function(records, kept, source, unmatched) {
   if (!is.null(source$labels) && !is.null(records$id)) {
     ids <- spelt_as(records$id, records$family, source)
     link <- link_ids(ids, kept, source, "records' IDs", unmatched)
-    check_families(records, kept & !is.na(link$level), ids, source)
-    return(link)
+    if (isTRUE(records$scoped)) check_families(records, kept & !is.na(link$level), ids, source)
+    return(c(link, list(by_family = !identical(ids, records$id))))
   }
   if (is.null(source$matrix) || (!is.null(source$labels) && !is.null(records$columns))) {
     abort(

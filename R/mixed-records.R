@@ -2,6 +2,8 @@
 #
 # y          double matrix with a named column per trait
 # id, family each record's individual as text, or NULL
+# scoped     whether the family is surely part of the ID
+# columns, id_columns  the names of the columns of `data`, and of those that gave the IDs
 # mother     each record's dam as text, or NULL
 # groups     named list of each record's level of every (1 | g)
 # gaps       named list of logical vectors: where a variable other than the response is missing
@@ -19,7 +21,7 @@ as_records <- function(object, data, covariates, id, maternal, missing_codes) {
   }
   if (is.null(data) && is.data.frame(object)) {
     data <- as.data.frame(object)
-    object <- data[setdiff(names(data), names(identifiers(data, id)$columns))]
+    object <- data[setdiff(names(data), identifiers(data, id)$id_columns)]
   }
   if (is_formula && !is.null(data)) data <- in_case_of(data, all.vars(object), environment(object))
   if (!is.null(data)) data <- in_case_of(data, maternal, emptyenv())
@@ -30,7 +32,7 @@ as_records <- function(object, data, covariates, id, maternal, missing_codes) {
     matrix_records(object, covariates, who$id, missing_codes)
   }
   if (!is.null(who$id)) records$id <- who$id
-  records$family <- who$family
+  records <- c(records, who[intersect(names(who), c("family", "scoped", "id_columns"))])
   records$columns <- names(data)
   if (!is.null(maternal) && maternal %in% names(data)) {
     records$mother <- as_id(data[[maternal]], "the mothers' IDs")
@@ -64,7 +66,7 @@ identifiers <- function(data, id) {
   at[is.na(at)] <- match(tolower(id), tolower(names(data)))[is.na(at)]
   note <- NULL
   if (anyNA(at) && identical(id, "id")) {
-    at <- columns_named(names(data), "id")
+    at <- record_columns(names(data), "id")
     if (length(at) != 1L) {
       named <- !is.null(data) && is.character(attr(data, "row.names"))
       return(list(id = if (named) as_id(rownames(data), "the records' IDs")))
@@ -72,11 +74,14 @@ identifiers <- function(data, id) {
     note <- paste0("Records are matched by the column ", listing(names(data)[[at]]), ".")
   }
   if (anyNA(at)) refuse_column("id", id[is.na(at)], names(data))
-  if (length(at) == 1L) at <- c(utils::head(setdiff(columns_named(names(data), "family"), at), 1L), at)
-  columns <- lapply(data[at], as_id, "the records' IDs")
+  own <- at[[length(at)]]
+  family <- setdiff(c(at, record_columns(names(data), "family")), own)[1L]
+  # A column that is merely called "family" may be a brood, and change within an individual.
+  scoped <- length(at) == 2L || column_key(names(data)[family]) %in% c("fid", "famid")
   list(
-    id = columns[[length(at)]], family = if (length(at) == 2L) columns[[1L]], columns = columns,
-    note = note
+    id = as_id(data[[own]], "the records' IDs"), scoped = scoped, note = note,
+    family = if (!is.na(family)) as_id(data[[family]], "the records' families"),
+    id_columns = names(data)[c(own, if (scoped) family)]
   )
 }
 
@@ -88,17 +93,17 @@ refuse_column <- function(argument, name, columns) {
 }
 
 formula_records <- function(formula, data, who, maternal, missing_codes) {
-  parts <- split_formula(formula, setdiff(names(data), c(names(who$columns), maternal)))
+  parts <- split_formula(formula, setdiff(names(data), c(who$id_columns, maternal)))
   env <- environment(formula)
   bare <- all.vars(parts$fixed)
   bare <- bare[bare %in% as.character(evaluate_term(attr(stats::terms(parts$fixed), "variables")))]
-  for (name in intersect(bare, names(data))) {
-    if (is.character(data[[name]])) check_covariate_text(data[[name]], name)
-  }
+  check_text_columns(data[intersect(bare, names(data))], check_covariate_text)
+  grouping <- setdiff(intersect(names(parts$groups), names(data)), c(who$id_columns, maternal))
+  check_text_columns(data[grouping[!is_parent_column(grouping)]], check_spelling)
   used <- unique(c(all.vars(formula), all.vars(parts$fixed)))
   repeated <- intersect(used, names(data)[duplicated(names(data))])
   if (length(repeated) > 0L) abort("formula", "`data` has several columns ", listing(repeated), ".")
-  cleaned <- clean_columns(data, setdiff(used, c(names(who$columns), maternal)), missing_codes)
+  cleaned <- clean_columns(data, setdiff(used, c(who$id_columns, maternal)), missing_codes)
   values <- lapply(parts$responses, function(term) evaluate_term(eval(term, cleaned$data, env)))
   if (length(unique(vapply(values, NROW, 0))) != 1L) {
     abort("response", "The responses ", listing(names(values)), " differ in length.")
@@ -108,10 +113,9 @@ formula_records <- function(formula, data, who, maternal, missing_codes) {
   outside <- !any(all.vars(formula[[2L]]) %in% names(data))
   response <- without_codes(y, colnames(y), if (outside) missing_codes else "real")
   groups <- lapply(parts$groups, group_labels, cleaned$data, env)
-  # A record's own ID means the individual, also where that takes the family too.
-  if (repeats_across_families(who$family, who$id)) {
-    groups[names(groups) == names(who$columns)[[2L]]] <- list(family_id(who$family, who$id))
-  }
+  # An unknown mother, written as 0, is no level of (1 | mother).
+  parents <- is_parent_column(names(groups))
+  groups[parents] <- lapply(groups[parents], known_parents, who$id)
   fixed <- formula_design(parts$fixed, cleaned$data, nrow(y))
   list(
     y = response$values, id = if (is.null(data)) row_ids(y), groups = groups,

@@ -116,6 +116,24 @@ check_varies <- function(values, name) {
   }
 }
 
+# A factor's levels are the user's choice, and are left alone.
+check_text_columns <- function(columns, check) {
+  for (name in names(Filter(is.character, columns))) check(columns[[name]], name)
+}
+
+# "male", "Male" and "male." would be fitted as three sexes. Genotypes such as AA and Aa do differ.
+check_spelling <- function(values, name) {
+  distinct <- unique(trim_text(unique(values)))
+  distinct <- distinct[!is_blank(distinct) & !grepl("^([A-Za-z])/?\\1$", tolower(distinct))]
+  plain <- sub("[.]$", "", tolower(distinct))
+  if (anyDuplicated(plain) > 0L) {
+    abort(
+      "covariate", "`", name, "` has the values ", listing(distinct[plain == plain[anyDuplicated(plain)]]),
+      ". Spell them one way, or make `", name, "` a factor if they are different categories."
+    )
+  }
+}
+
 # One stray "." makes read.csv() take a covariate as text, which would be fitted as a factor.
 check_covariate_text <- function(values, name) {
   distinct <- unique(values[!is.na(values)])
@@ -132,4 +150,5 @@ check_covariate_text <- function(values, name) {
       "covariate, or a factor for categories."
     )
   }
+  check_spelling(distinct, name)
 }

@@ -21,9 +21,9 @@ column_names <- list(
 column_key <- function(names) gsub("[^a-z0-9]", "", tolower(trim_text(as.character(names))))
 
 # The columns whose names suit a role, best first. "Sire", "sire_id" and "ID.sire" all suit.
-columns_named <- function(names, role) {
+columns_named <- function(names, role, most = Inf) {
   keys <- column_key(names)
-  usual <- column_names[[role]]
+  usual <- utils::head(column_names[[role]], most)
   rank <- match(keys, usual)
   bare <- sub("^id|(id|no|nr|num|number|code|name|tag)$", "", keys)
   rank[is.na(rank)] <- match(bare, usual)[is.na(rank)] + 0.5
@@ -32,6 +32,15 @@ columns_named <- function(names, role) {
     rank[keys == "fid"] <- switch(role, sire = 0, NA)
   }
   order(rank, na.last = NA)
+}
+
+# The same for records, where a name such as "offspring", "line" or "male" may mean something else.
+record_columns <- function(names, role) {
+  columns_named(names, role, switch(role, id = 6L, sire = 4L, dam = 5L, family = 4L))
+}
+
+is_parent_column <- function(names) {
+  seq_along(names) %in% c(record_columns(names, "sire"), record_columns(names, "dam"))
 }
 
 # The positions of `id`, `sire`, `dam`, `family` and `twin`; NA for the last two if absent.

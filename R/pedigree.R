@@ -130,7 +130,10 @@ refuse_misspelt_parents <- function(added, id) {
   if (length(added) == 0L) {
     return(invisible())
   }
-  loose <- function(text) gsub("^0+|[.]0+$| |[.,](?=[0-9]{3})", "", tolower(text), perl = TRUE)
+  loose <- function(text) {
+    accented <- "[a-z][\u0300-\u036f]+|[\u00c0-\u024f]"
+    gsub(paste0("^0+|[.]0+$|\\h|[.](?=[0-9]{3})|", accented), "", tolower(text), perl = TRUE)
+  }
   twin <- match(loose(added), loose(id))
   found <- which(!is.na(twin))
   if (length(found) > 0L) {

@@ -61,7 +61,8 @@ check_gzip_end <- function(path, total) {
 # The `text` of the lines that hold something, and their `numbers` in the file.
 read_lines <- function(path, encoding = "UTF-8") {
   bytes <- unlist(map_chunks(path, identity, largest_table))
-  connection <- rawConnection(c(raw(), reading(path, iconv(list(bytes), encoding, "UTF-8", toRaw = TRUE))[[1L]]))
+  bytes <- as.raw(reading(path, iconv(list(bytes), encoding, "UTF-8", toRaw = TRUE))[[1L]])
+  connection <- rawConnection(bytes)
   on.exit(close(connection))
   lines <- readLines(connection, warn = FALSE, encoding = "UTF-8", skipNul = TRUE)
   if (length(lines) == 0L || !all(validUTF8(lines))) {

@@ -61,7 +61,8 @@ read_phenotypes <- function(path, header = NA, sep = NULL, dec = NULL, encoding 
   if (!file$header) {
     names(cells) <- if (plink) plink_names(path, cells) else replace(names(cells), 1L, "id")
   }
-  table <- typed_columns(path, cells, id_columns(cells), file$sep, dec)
+  ids <- id_columns(cells)
+  table <- typed_columns(path, without_units(cells, ids), ids, file$sep, dec)
   if (plink) {
     numeric <- vapply(table, is.numeric, NA)
     table[numeric] <- Map(function(values, name) {
@@ -73,13 +74,20 @@ read_phenotypes <- function(path, header = NA, sep = NULL, dec = NULL, encoding 
 
 # The columns that name individuals. A column of fractions is a trait, whatever its name.
 id_columns <- function(cells) {
-  named <- columns_named(names(cells), "id")
-  relatives <- c(columns_named(names(cells), "family"), which(
-    column_key(names(cells)) %in% c(column_names$sire[1:4], column_names$dam[1:5])
-  ))
-  others <- c(if (length(named) == 0L) 1L else named[-1L], relatives)
-  fractions <- vapply(cells[others], function(text) any(grepl("^-?[0-9]*[.,][0-9]*[1-9][0-9]*$", text)), NA)
-  unique(c(utils::head(named, 1L), others[!fractions]))
+  named <- record_columns(names(cells), "id")
+  others <- c(
+    if (length(named) == 0L) 1L, record_columns(names(cells), "family"),
+    which(is_parent_column(names(cells)))
+  )
+  has_fractions <- function(text) any(grepl("^-?[0-9]*[.,][0-9]*[1-9][0-9]*$", text, perl = TRUE))
+  unique(c(named, others[!vapply(cells[others], has_fractions, NA)]))
+}
+
+# A row of units below the header has no ID and no number.
+without_units <- function(cells, ids) {
+  first <- unlist(cells[1L, ])
+  nameless <- length(ids) > 0L && (is_blank(first[[ids[[1L]]]]) || first[[ids[[1L]]]] == "-")
+  if (nameless && nrow(cells) > 1L && all(is.na(as_number(first)))) cells[-1L, , drop = FALSE] else cells
 }
 
 is_plink <- function(path, file) {
