@@ -32,3 +32,21 @@ static SEXP shielded(SEXP (*body)(void *), void *data, SEXP token) {
 SEXP proflik_evaluate(SEXP call, SEXP token) { return shielded(evaluate, call, token); }
 
 SEXP proflik_check_interrupt(SEXP token) { return shielded(check_interrupt, NULL, token); }
+
+// Each call gets a new vector, because the user's function may keep the one before.
+void proflik_set_argument(SEXP call, const double *values, int count, SEXP names) {
+  SEXP argument = SETCADR(call, Rf_allocVector(REALSXP, count));
+  for (int i = 0; i < count; i++) REAL(argument)[i] = values[i];
+  Rf_setAttrib(argument, R_NamesSymbol, names);
+}
+
+// Returns the value's length, or -1 if it is not numeric. It is copied if the length is `count`.
+int proflik_read_numbers(SEXP value, double *numbers, int count) {
+  if (!Rf_isNumeric(value)) return -1;
+  if (Rf_length(value) != count) return Rf_length(value);
+  PROTECT(value);
+  SEXP doubles = PROTECT(Rf_coerceVector(value, REALSXP));
+  for (int i = 0; i < count; i++) numbers[i] = REAL_ELT(doubles, i);
+  UNPROTECT(2);
+  return count;
+}

@@ -9,6 +9,8 @@ use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+// R's objects are opaque, and cross only as pointers.
+#[allow(improper_ctypes)]
 extern "C" {
     fn proflik_evaluate(call: SEXP, token: SEXP) -> SEXP;
     fn proflik_check_interrupt(token: SEXP) -> SEXP;

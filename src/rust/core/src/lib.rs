@@ -1,1 +1,4 @@
 //! Constrained optimisation and the profiler.
+
+mod optimize;
+pub mod profile;

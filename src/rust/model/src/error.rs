@@ -9,8 +9,6 @@ pub enum Error {
     Interrupted,
     #[error("The log-likelihood is not finite at the starting values.")]
     NonFiniteStart,
-    #[error("The quantity is not a number at the maximum.")]
-    UndefinedQuantity,
     #[error("The log-likelihood rises without limit.")]
     Unbounded { point: Vec<f64> },
     /// Input that cannot be analysed. R raises it with the class `proflik_error_<kind>`.
@@ -27,7 +25,6 @@ impl Error {
         match self {
             Self::Interrupted => "interrupted",
             Self::NonFiniteStart => "start",
-            Self::UndefinedQuantity => "quantity",
             Self::Unbounded { .. } => "unbounded",
             Self::Refused { kind, .. } => kind,
         }

@@ -37,3 +37,20 @@ pub fn checkpoint() -> Result<()> {
 pub fn progress(stage: &str, fraction: f64) -> Result<()> {
     WATCHER.with_borrow(Clone::clone).map_or(Ok(()), |watcher| watcher.progress(stage, fraction))
 }
+
+/// Keeps checkpoints but drops reports of progress, for one step of a loop that reports its own.
+pub fn without_progress() -> Watching {
+    struct Quiet(Option<Rc<dyn Watcher>>);
+
+    impl Watcher for Quiet {
+        fn checkpoint(&self) -> Result<()> {
+            self.0.as_ref().map_or(Ok(()), |watcher| watcher.checkpoint())
+        }
+
+        fn progress(&self, _stage: &str, _fraction: f64) -> Result<()> {
+            self.checkpoint()
+        }
+    }
+
+    install(Rc::new(Quiet(WATCHER.with_borrow(Clone::clone))))
+}

@@ -1,5 +1,142 @@
-use extendr_api::prelude::*;
+//! The profiler's entry points. Each takes `source`, `names`, `quantities`, `threads` and an
+//! optional `members`, as `source::Source` reads them.
+
+mod closure;
+mod source;
+mod tables;
+
+use crate::host::serve;
+use crate::request::Request;
+use extendr_api::{extendr, extendr_module, List, Robj};
+use proflik_core::profile::{self, Cutoff, Settings, Term};
+use proflik_model::Result;
+use source::Source;
+use tables::Profiled;
+
+/// A term's cutoffs: a list of distinct ones, and which of them each member uses.
+struct Cutoffs {
+    distinct: Vec<Cutoff>,
+    chosen: Vec<i32>,
+    at: Option<Vec<f64>>,
+}
+
+impl Cutoffs {
+    fn new(term: &Request) -> Self {
+        let cutoff = |curve: &Request| match curve.has("value") {
+            true => Cutoff::Curve {
+                values: curve.doubles("value").to_vec(),
+                cutoffs: curve.doubles("cutoff").to_vec(),
+            },
+            false => Cutoff::Constant(curve.number("cutoff")),
+        };
+        Self {
+            distinct: term.sections("cutoffs").iter().map(cutoff).collect(),
+            chosen: term.integers("chosen").to_vec(),
+            at: term.has("at").then(|| term.doubles("at").to_vec()),
+        }
+    }
+
+    fn of(&self, member: usize) -> Cutoff {
+        self.distinct[self.chosen[member % self.chosen.len()] as usize - 1].clone()
+    }
+}
+
+fn only<T>(results: Vec<Result<T>>) -> Result<T> {
+    results.into_iter().next().expect("one member")
+}
+
+#[extendr]
+fn rs_profile(request: List) -> Robj {
+    serve(request, |request, host| {
+        let settings = Settings {
+            starts: request.count("starts"),
+            rechecks: request.count("rechecks"),
+            points: request.count("points"),
+            start: request.has("start").then(|| request.doubles("start").to_vec()),
+            only: request.has("only").then(|| request.count("only") - 1),
+        };
+        let cutoffs: Vec<Cutoffs> = request.sections("terms").iter().map(Cutoffs::new).collect();
+        let results = Source::new(request, host).each(|member, likelihood, quantities| {
+            let terms = quantities.into_iter().zip(&cutoffs);
+            let terms = terms.map(|(quantity, term)| Term {
+                quantity,
+                cutoff: term.of(member),
+                at: term.at.clone(),
+            });
+            let profile = profile::profile(likelihood, terms.collect(), &settings)?;
+            Ok(Profiled {
+                profile,
+                evaluations: likelihood.evaluations(),
+                caveats: likelihood.caveats(),
+            })
+        })?;
+        let names = request.object("names").as_str_vector().expect("names");
+        Ok(tables::profiles(&results, &names).into())
+    })
+}
+
+#[extendr]
+fn rs_profile_at(request: List) -> Robj {
+    serve(request, |request, host| {
+        let (maximum, values) = (request.doubles("maximum"), request.doubles("values"));
+        let seeds: Vec<Vec<f64>> =
+            request.doubles("seeds").chunks(maximum.len()).map(<[f64]>::to_vec).collect();
+        let points = only(Source::new(request, host).each(|_, likelihood, mut quantities| {
+            profile::profile_at(likelihood, quantities.remove(0), maximum, &seeds, values)
+        })?)?;
+        Ok(tables::points(&points.iter().collect::<Vec<_>>(), maximum.len()).into())
+    })
+}
+
+#[extendr]
+fn rs_null_deviances(request: List) -> Robj {
+    serve(request, |request, host| {
+        let (truth, value) = (request.doubles("truth"), request.number("value"));
+        let results = Source::new(request, host).each(|_, likelihood, mut quantities| {
+            profile::null_deviance(likelihood, quantities.remove(0), truth, value)
+        })?;
+        Ok(results.into_iter().map(|result| result.unwrap_or(f64::NAN)).collect::<Vec<_>>().into())
+    })
+}
+
+/// The log-likelihood at each point, for each member in turn.
+#[extendr]
+fn rs_loglik(request: List) -> Robj {
+    serve(request, |request, host| {
+        let points = request.doubles("points");
+        let results = Source::new(request, host).each(|_, likelihood, _| {
+            points
+                .chunks(likelihood.bounds().dimension())
+                .map(|x| likelihood.value(x))
+                .collect::<Result<Vec<f64>>>()
+        })?;
+        Ok(results.into_iter().collect::<Result<Vec<_>>>()?.concat().into())
+    })
+}
+
+#[extendr]
+fn rs_chi_square_cutoff(request: List) -> Robj {
+    serve(request, |request, _| Ok(profile::chi_square_cutoff(request.number("level")).into()))
+}
+
+#[extendr]
+fn rs_chi_square_tail(request: List) -> Robj {
+    serve(request, |request, _| {
+        Ok(request
+            .doubles("deviance")
+            .iter()
+            .map(|&d| profile::chi_square_tail(d))
+            .collect::<Vec<_>>()
+            .into())
+    })
+}
 
 extendr_module! {
     mod profile;
+    fn rs_profile;
+    fn rs_profile_at;
+    fn rs_null_deviances;
+    fn rs_loglik;
+    fn rs_chi_square_cutoff;
+    fn rs_chi_square_tail;
 }

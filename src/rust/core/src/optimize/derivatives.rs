@@ -1,0 +1,239 @@
+//! Gradients and curvature at a point, from the model where it has them and by differences where
+//! it has not.
+
+use super::convex::convexify;
+use super::linear::{is_usable, Matrix, Vector};
+use super::state::State;
+use super::stencil::{conjugate_steps, headroom, Line, Pair, Probe};
+use super::surface::Surface;
+use proflik_model::Result;
+
+/// Central differences, kept so that curvature can be built on them.
+pub struct Lines(Vec<Line>);
+
+fn forward_length(state: &State) -> f64 {
+    (2.0 * state.noise.sqrt()).max(30.0 * state.rounding().sqrt()).max(1e-4)
+}
+
+fn central_length(state: &State) -> f64 {
+    let for_noise = (2.0 * state.noise.powf(0.25)).max(12.0 * state.noise.sqrt());
+    for_noise.max(300.0 * state.rounding().sqrt()).max(1e-3)
+}
+
+/// Sets the score and, for a constrained fit, the normal.
+pub fn measure_gradients(
+    surface: &mut Surface,
+    state: &mut State,
+    constrained: bool,
+    central: bool,
+) -> Result<Option<Lines>> {
+    let loglik = match surface.score(&state.x)? {
+        Some(score) => {
+            state.score = score;
+            None
+        }
+        None => Some(state.loglik),
+    };
+    let q = if constrained { normal_or_centre(surface, state)? } else { None };
+    state.measured_at = Some(state.x.clone());
+    if loglik.is_none() && q.is_none() {
+        return Ok(None);
+    }
+    let central = central || loglik.is_none();
+    let mut probe = Probe { surface, centre: &state.x, loglik, q };
+    let lines =
+        if central { central_lines(&mut probe, state) } else { forward_lines(&mut probe, state) }?;
+    if loglik.is_some() {
+        state.score = lines.gradient(0);
+    }
+    if q.is_some() {
+        state.normal = lines.gradient(1);
+    }
+    Ok(central.then_some(lines))
+}
+
+/// Sets the quantity's value and gradient, without a call of the likelihood.
+pub fn measure_normal(surface: &mut Surface, state: &mut State) -> Result<()> {
+    state.q = surface.quantity(&state.x)?;
+    state.normal.fill(0.0);
+    if let Some(q) = normal_or_centre(surface, state)?.filter(|q| q.is_finite()) {
+        let mut probe = Probe { surface, centre: &state.x, loglik: None, q: Some(q) };
+        state.normal = central_lines(&mut probe, state)?.gradient(1);
+    }
+    Ok(())
+}
+
+/// Sets the normal if it has a closed form; otherwise returns the value to difference from.
+fn normal_or_centre(surface: &mut Surface, state: &mut State) -> Result<Option<f64>> {
+    match surface.ratio_gradients(&state.x) {
+        Some((normal, _)) => {
+            state.normal = normal.map(|v| if v.is_finite() { v } else { 0.0 });
+            Ok(None)
+        }
+        None => surface.quantity(&state.x).map(Some),
+    }
+}
+
+fn forward_lines(probe: &mut Probe, state: &State) -> Result<Lines> {
+    let steps = conjugate_steps(probe.surface, state, forward_length(state));
+    let mut lines = Vec::with_capacity(steps.ncols());
+    for j in 0..steps.ncols() {
+        let step = probe.representable(&steps.column(j).into(), j);
+        lines.push(match probe.change(&step, 1.0)? {
+            Some(change) => {
+                // The curvature already known removes most of a forward difference's bias.
+                let bend = Pair::new(-(&state.curvature * &step).dot(&step), 0.0);
+                Line { step, change, slope: change - bend / 2.0, bend }
+            }
+            None => probe.line(&step, j)?.unwrap_or_else(|| blocked(step)),
+        });
+    }
+    Ok(Lines(lines))
+}
+
+fn central_lines(probe: &mut Probe, state: &State) -> Result<Lines> {
+    let length = central_length(state);
+    let steps = conjugate_steps(probe.surface, state, length);
+    let mut lines = Vec::with_capacity(steps.ncols());
+    for j in 0..steps.ncols() {
+        let step = probe.representable(&steps.column(j).into(), j);
+        let mut line = probe.line(&step, j)?.unwrap_or_else(|| blocked(step));
+        // The curvature that chose the step may be out of date, so the step is checked against it.
+        let mut may_grow = true;
+        for _ in 0..if probe.loglik.is_some() { 5 } else { 0 } {
+            let bend = line.bend[0].abs();
+            let factor = (length / bend.sqrt()).clamp(1e-3, 100.0);
+            let factor = factor.min(headroom(probe.surface, state, &line.step));
+            let too_long = bend > 300.0 * length * length;
+            let too_short = may_grow && bend < 30.0 * state.resolution() && factor > 3.0;
+            if !too_long && !too_short {
+                break;
+            }
+            may_grow = !too_long;
+            line = probe.line(&(&line.step * factor), j)?.unwrap_or(line);
+        }
+        lines.push(line);
+    }
+    // Where the likelihood is flat the steps are long, and may be too long for the quantity.
+    for _ in 0..3 {
+        let steepest = lines.iter().map(|line| line.slope[1].abs()).fold(0.0, f64::max);
+        for (j, line) in lines.iter_mut().enumerate() {
+            if line.bend[1].abs() > 0.05 * steepest && steepest > 0.0 {
+                if let Some(shorter) = probe.line(&(&line.step * 0.05), j)? {
+                    *line = shorter;
+                }
+            }
+        }
+    }
+    Ok(Lines(lines))
+}
+
+fn blocked(step: Vector) -> Line {
+    Line { step, change: Pair::zeros(), slope: Pair::zeros(), bend: Pair::zeros() }
+}
+
+impl Lines {
+    fn steps(&self) -> Matrix {
+        Matrix::from_fn(self.0.len(), self.0.len(), |i, j| self.0[j].step[i])
+    }
+
+    fn gradient(&self, function: usize) -> Vector {
+        let mut slopes = Vector::from_fn(self.0.len(), |j, _| self.0[j].slope[function]);
+        self.steps().tr_solve_upper_triangular_mut(&mut slopes);
+        slopes.map(|v| if v.is_finite() { v } else { 0.0 })
+    }
+
+    /// Second differences of `weights'(loglik, quantity)`, in units of the steps.
+    fn hessian(&self, probe: &mut Probe, weights: Pair) -> Result<Matrix> {
+        let size = self.0.len();
+        let mut hessian = Matrix::zeros(size, size);
+        for (j, line) in self.0.iter().enumerate() {
+            hessian[(j, j)] = line.bend.dot(&weights);
+            for (i, other) in self.0[..j].iter().enumerate() {
+                if let Some(both) = probe.change(&(&line.step + &other.step), 1.0)? {
+                    hessian[(i, j)] = (both - line.change - other.change).dot(&weights);
+                    hessian[(j, i)] = hessian[(i, j)];
+                }
+            }
+        }
+        Ok(hessian)
+    }
+}
+
+/// Measures the curvature afresh, after `measure_gradients` with central differences.
+///
+/// Returns a direction in which the point is a saddle or a minimum, if there is one.
+pub fn measure_curvature(
+    surface: &mut Surface,
+    state: &mut State,
+    lines: Option<Lines>,
+    constrained: bool,
+) -> Result<Option<Vector>> {
+    let size = state.x.len();
+    let length = central_length(state);
+    let score = surface.score(&state.x)?;
+    let information = if score.is_some() { surface.information(&state.x)? } else { None };
+    let ratio = if constrained { surface.ratio_gradients(&state.x) } else { None };
+    let steps =
+        lines.as_ref().map_or_else(|| conjugate_steps(surface, state, length), Lines::steps);
+    let mut floor = 10.0 * state.resolution();
+    let mut measured = match (information, &score) {
+        (Some(information), _) => {
+            floor = 1e-10 * length * length;
+            steps.tr_mul(&information) * &steps
+        }
+        (None, Some(score)) => score_differences(surface, state, score, &steps)?,
+        (None, None) => Matrix::zeros(size, size),
+    };
+    if let Some(lines) = &lines {
+        let differenced = constrained && ratio.is_none();
+        let q = if differenced { Some(surface.quantity(&state.x)?) } else { None };
+        let loglik = score.is_none().then_some(state.loglik);
+        let mut probe = Probe { surface, centre: &state.x, loglik, q };
+        measured += lines.hessian(&mut probe, Pair::new(-1.0, state.multiplier))?;
+    }
+    let normal = steps.tr_mul(&state.normal);
+    if let Some((_, below)) = ratio {
+        let below = steps.tr_mul(&below);
+        measured.ger(-state.multiplier, &normal, &below, 1.0);
+        measured.ger(-state.multiplier, &below, &normal, 1.0);
+    }
+    if !measured.iter().all(|v| v.abs() < 1e140) {
+        return Ok(None);
+    }
+    let on_bound = (0..size).filter(|&i| surface.room(&state.x, i) == 0.0);
+    let mut pinned: Vec<Vector> = on_bound.map(|i| steps.row(i).transpose()).collect();
+    if constrained && normal.amax() > 0.0 {
+        pinned.push(normal);
+    }
+    let (convex, escape) = convexify(measured, &pinned, floor);
+    let mut inverse = Matrix::identity(size, size);
+    steps.solve_upper_triangular_mut(&mut inverse);
+    let curvature = inverse.tr_mul(&convex) * inverse;
+    if is_usable(&curvature) {
+        state.curvature = curvature;
+    }
+    Ok(escape.map(|direction| steps * direction / length))
+}
+
+/// Minus the Hessian in units of the steps, from the model's gradient.
+fn score_differences(
+    surface: &mut Surface,
+    state: &State,
+    score: &Vector,
+    steps: &Matrix,
+) -> Result<Matrix> {
+    let mut falls = &state.curvature * steps;
+    for j in 0..steps.ncols() {
+        for length in [1.0, -1.0, 1e-2, -1e-2] {
+            let x = &state.x + steps.column(j) * length;
+            if surface.contains(&x) && surface.loglik(&x)?.is_finite() {
+                if let Some(there) = surface.score(&x)? {
+                    falls.set_column(j, &((score - there) / length));
+                    break;
+                }
+            }
+        }
+    }
+    Ok(steps.tr_mul(&falls).symmetric_part())
+}

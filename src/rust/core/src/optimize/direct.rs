@@ -1,0 +1,127 @@
+//! Searches without derivatives, for kinks, the edges of undefined regions and flat quantities.
+
+use super::level::along;
+use super::linear::{complete_basis, random_normal, Matrix, Vector};
+use super::simplex::maximise;
+use super::state::State;
+use super::stencil::Probe;
+use super::surface::{Site, Surface};
+use proflik_model::{Random, Result};
+
+/// Coordinates on the surface, or on one level set of the quantity, in units of `widths`.
+struct Chart {
+    origin: Vector,
+    axes: Matrix,
+    level: Option<Level>,
+}
+
+struct Level {
+    q: f64,
+    scale: f64,
+    across: Vector,
+}
+
+impl Chart {
+    fn new(
+        surface: &mut Surface,
+        origin: &Vector,
+        widths: &Vector,
+        q: Option<f64>,
+    ) -> Result<Self> {
+        let size = origin.len();
+        let mut chart =
+            Self { origin: origin.clone(), axes: Matrix::from_diagonal(widths), level: None };
+        let Some(q) = q else { return Ok(chart) };
+        // Long differences average the faces of a kink, so that one direction crosses them all.
+        let here = surface.quantity(origin)?;
+        let mut probe = Probe { surface, centre: origin, loglik: None, q: Some(here) };
+        let mut normal = Vector::zeros(size);
+        for i in 0..size {
+            if let Some(line) = probe.line(&(chart.axes.column(i) * 0.01), i)? {
+                normal[i] = line.slope[1] * widths[i] / line.step[i];
+            }
+        }
+        let (basis, rank) = complete_basis(std::slice::from_ref(&normal), size);
+        chart.axes *= basis.columns(rank, size - rank);
+        let across = normal.component_mul(widths) / normal.norm_squared();
+        chart.level = Some(Level { q, scale: normal.norm(), across });
+        Ok(chart)
+    }
+
+    fn site(&self, surface: &mut Surface, position: &Vector) -> Result<Option<Site>> {
+        let x = surface.clamp(&self.origin + &self.axes * position);
+        let Some(level) = &self.level else { return surface.site(x, f64::NAN).map(Some) };
+        let miss = surface.quantity(&x)? - level.q;
+        let x = match miss == 0.0 {
+            true => Some(x),
+            false => along(surface, &x, &level.across, miss, level.q, level.scale)?,
+        };
+        x.map(|x| surface.site(x, level.q)).transpose()
+    }
+}
+
+/// The best point that a simplex search finds, and whether the search settled there.
+pub fn search(
+    surface: &mut Surface,
+    state: &State,
+    widths: &Vector,
+    constrained: bool,
+) -> Result<(Option<Site>, bool)> {
+    let chart = Chart::new(surface, &state.x, widths, constrained.then_some(state.q))?;
+    let loglik = |position: &Vector| {
+        Ok(chart.site(surface, position)?.map_or(f64::NEG_INFINITY, |site| site.loglik))
+    };
+    let found = maximise(loglik, chart.axes.ncols(), state.loglik, state.resolution().max(1e-11))?;
+    let site = if found.value > state.loglik { chart.site(surface, &found.point)? } else { None };
+    Ok((site, found.settled))
+}
+
+/// A point near `x` on the level `q` whose log-likelihood is at least `floor`.
+pub fn find_finite(
+    surface: &mut Surface,
+    x: &Vector,
+    widths: &Vector,
+    q: f64,
+    floor: f64,
+) -> Result<Option<Site>> {
+    let chart = Chart::new(surface, x, widths, Some(q))?;
+    let size = chart.axes.ncols();
+    let mut random = Random::new(0);
+    for attempt in 0..if size == 0 { 0 } else { 60 } {
+        let position = random_normal(size, &mut random) * 1e-4 * 1.2f64.powi(attempt);
+        if let Some(site) = chart.site(surface, &position)?.filter(|site| site.loglik >= floor) {
+            return Ok(Some(site));
+        }
+    }
+    Ok(None)
+}
+
+/// The point with the most extreme quantity, toward `sign`, among those whose log-likelihood is at
+/// least `floor`. Also tells whether the search settled.
+pub fn push_quantity(
+    surface: &mut Surface,
+    state: &State,
+    widths: &Vector,
+    sign: f64,
+    floor: f64,
+) -> Result<(Site, bool)> {
+    let place = |surface: &Surface, position: &Vector| {
+        surface.clamp(&state.x + position.component_mul(widths))
+    };
+    let start = sign * surface.quantity(&state.x)?;
+    let progress = |position: &Vector| {
+        let x = place(surface, position);
+        let value = sign * surface.quantity(&x)?;
+        // A point that is no advance cannot be the answer, so its likelihood does not matter.
+        let allowed = value <= start || (value > start && surface.loglik(&x)? >= floor);
+        Ok(if allowed { value.min(f64::MAX) } else { f64::NEG_INFINITY })
+    };
+    let tolerance = 1e-11 * state.spread.min(state.quantity_width()) + f64::EPSILON * start.abs();
+    let found = maximise(progress, state.x.len(), start, tolerance)?;
+    if found.value <= start {
+        return Ok((Site { x: state.x.clone(), loglik: state.loglik, q: state.q }, found.settled));
+    }
+    let x = place(surface, &found.point);
+    let q = surface.quantity(&x)?;
+    Ok((surface.site(x, q)?, found.settled))
+}

@@ -1,0 +1,97 @@
+//! Nelder and Mead's search, restarted until fresh simplices find nothing more.
+//!
+//! Minus infinity is a legal value, so the search can follow the edge of a region.
+
+use super::linear::{complete_basis, random_normal, Vector};
+use proflik_model::{watch, Random, Result};
+
+pub struct Found {
+    pub point: Vector,
+    pub value: f64,
+    /// False if the budget ran out first.
+    pub settled: bool,
+}
+
+type Vertex = (f64, Vector);
+
+/// Maximises from the origin, whose value is given. Coordinates should have a scale of about 1.
+pub fn maximise(
+    mut function: impl FnMut(&Vector) -> Result<f64>,
+    size: usize,
+    value: f64,
+    tolerance: f64,
+) -> Result<Found> {
+    let mut best = (value, Vector::zeros(size));
+    let mut random = Random::new(size as u64);
+    let mut budget = (2000 + 1500 * size * size).min(100_000);
+    let (mut fruitless, needed) = (0, if size > 1 { 3 } else { size });
+    while fruitless < needed && budget > 0 {
+        let (axes, _) = complete_basis(&[random_normal(size, &mut random)], size);
+        let length = [1.0, -0.03, 1e-4][fruitless];
+        let mut simplex = vec![best.clone()];
+        for axis in axes.column_iter() {
+            let mut corner = &best.1 + axis * length;
+            let mut value = function(&corner)?;
+            if value <= best.0 {
+                let mirrored = &best.1 - axis * length;
+                let other = function(&mirrored)?;
+                if other > value {
+                    (value, corner) = (other, mirrored);
+                }
+            }
+            simplex.push((value, corner));
+        }
+        let found = run(&mut function, simplex, tolerance, &mut budget)?;
+        fruitless = if found.0 > best.0 + 10.0 * tolerance && size > 1 { 0 } else { fruitless + 1 };
+        best = found;
+    }
+    Ok(Found { point: best.1, value: best.0, settled: budget > 0 })
+}
+
+fn run(
+    function: &mut impl FnMut(&Vector) -> Result<f64>,
+    mut simplex: Vec<Vertex>,
+    tolerance: f64,
+    budget: &mut usize,
+) -> Result<Vertex> {
+    let size = simplex.len() - 1;
+    // Gao and Han's (2012) coefficients, which hold up better beyond two dimensions.
+    let inverse = 1.0 / size.max(2) as f64;
+    let (expansion, contraction, shrinkage) =
+        (1.0 + 2.0 * inverse, 0.75 - inverse / 2.0, 1.0 - inverse);
+    loop {
+        watch::checkpoint()?;
+        simplex.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let extent = (&simplex[size].1 - &simplex[0].1).amax();
+        let level = simplex[0].0 - simplex[size].0 <= tolerance;
+        if level || *budget == 0 || !(1e-13..1e30).contains(&extent) {
+            return Ok(simplex.swap_remove(0));
+        }
+        *budget -= 1;
+        let centroid = simplex[..size].iter().map(|v| &v.1).sum::<Vector>() / size as f64;
+        let away = &centroid - &simplex[size].1;
+        let mut at = |length: f64| {
+            let point = &centroid + &away * length;
+            function(&point).map(|value| (value, point))
+        };
+        let reflected = at(1.0)?;
+        if reflected.0 > simplex[0].0 {
+            let expanded = at(expansion)?;
+            simplex[size] = if expanded.0 > reflected.0 { expanded } else { reflected };
+        } else if reflected.0 > simplex[size - 1].0 {
+            simplex[size] = reflected;
+        } else {
+            let contracted =
+                at(if reflected.0 > simplex[size].0 { contraction } else { -contraction })?;
+            if contracted.0 > reflected.0.max(simplex[size].0) {
+                simplex[size] = contracted;
+            } else {
+                *budget = budget.saturating_sub(size);
+                for i in 1..=size {
+                    let point = simplex[0].1.lerp(&simplex[i].1, shrinkage);
+                    simplex[i] = (function(&point)?, point);
+                }
+            }
+        }
+    }
+}

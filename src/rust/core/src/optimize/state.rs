@@ -1,0 +1,125 @@
+//! A point, with all that has been learnt of the surface around it.
+
+use super::linear::{factor, Matrix, Vector};
+use super::surface::Site;
+
+/// Why a fit stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Unfinished,
+    /// Near enough to the optimum to steer by.
+    Rough,
+    /// The gradient vanishes, to the tolerance asked for.
+    Converged,
+    /// It does so under freshly measured curvature, which shows no way up.
+    Verified,
+    /// At a kink or the edge of the domain, where a search without derivatives finds no way up.
+    Cornered,
+}
+
+#[derive(Clone, Debug)]
+pub struct State {
+    pub x: Vector,
+    pub loglik: f64,
+    pub q: f64,
+    /// The gradient of the log-likelihood.
+    pub score: Vector,
+    /// The gradient of the quantity.
+    pub normal: Vector,
+    /// Where the gradients were measured, if they can serve a secant update.
+    pub measured_at: Option<Vector>,
+    /// Minus the Hessian of the Lagrangian, made positive definite.
+    pub curvature: Matrix,
+    /// How far each parameter may move in one step. It grows with the steps that succeed.
+    pub reach: Vector,
+    /// The measured noise in the log-likelihood beyond rounding, as from an ODE solver.
+    pub noise: f64,
+    /// A change in the quantity that counts as large.
+    pub spread: f64,
+    /// The slope of the profile log-likelihood in the quantity.
+    pub multiplier: f64,
+    /// What one more Newton step is predicted to add to the log-likelihood.
+    pub gain: f64,
+    pub outcome: Outcome,
+}
+
+impl State {
+    pub fn new(x: Vector, loglik: f64, curvature: Matrix, reach: Vector) -> Self {
+        Self {
+            score: Vector::zeros(x.len()),
+            normal: Vector::zeros(x.len()),
+            x,
+            loglik,
+            q: f64::NAN,
+            measured_at: None,
+            curvature,
+            reach,
+            noise: 0.0,
+            spread: f64::INFINITY,
+            multiplier: 0.0,
+            gain: 0.0,
+            outcome: Outcome::Unfinished,
+        }
+    }
+
+    pub fn move_to(&mut self, site: Site) {
+        for i in 0..self.x.len() {
+            self.reach[i] = self.reach[i].max(3.0 * (site.x[i] - self.x[i]).abs());
+        }
+        (self.x, self.loglik, self.q) = (site.x, site.loglik, site.q);
+        (self.gain, self.outcome) = (0.0, Outcome::Unfinished);
+    }
+
+    pub fn is_converged(&self) -> bool {
+        !matches!(self.outcome, Outcome::Unfinished | Outcome::Rough)
+    }
+
+    pub fn is_verified(&self) -> bool {
+        matches!(self.outcome, Outcome::Verified | Outcome::Cornered)
+    }
+
+    pub fn rounding(&self) -> f64 {
+        4.0 * f64::EPSILON * (self.loglik.abs() + 1.0)
+    }
+
+    /// The least change in the log-likelihood that means anything.
+    pub fn resolution(&self) -> f64 {
+        self.noise.max(self.rounding())
+    }
+
+    /// A parameter's standard error with the others held fixed, or its reach if that is less.
+    pub fn width(&self, index: usize) -> f64 {
+        self.curvature[(index, index)].sqrt().recip().min(self.reach[index])
+    }
+
+    pub fn covariance(&self) -> Matrix {
+        factor(&self.curvature, &(0..self.x.len()).collect::<Vec<_>>()).inverse()
+    }
+
+    /// Each parameter's standard error with the others free, kept finite in flat directions.
+    pub fn marginal_widths(&self) -> Vector {
+        let covariance = self.covariance();
+        Vector::from_fn(self.x.len(), |i, _| {
+            covariance[(i, i)].sqrt().min(100.0 * self.width(i)).min(10.0 * self.reach[i])
+        })
+    }
+
+    /// How much the quantity changes over the parameters' widths.
+    pub fn quantity_width(&self) -> f64 {
+        (0..self.x.len()).map(|i| (self.normal[i] * self.width(i)).abs()).sum()
+    }
+
+    /// Whether another point lies on this optimum's own slopes, at most `depth` below it.
+    pub fn overlooks(&self, other: &Self, depth: f64) -> bool {
+        let drop = self.loglik - other.loglik;
+        let noise = 5e-7 + 5.0 * self.resolution();
+        (-noise..depth + noise).contains(&drop)
+            && self.distance_squared(&other.x) < 0.1 + 2.0 * depth
+    }
+
+    /// The squared distance to another point, in standard errors.
+    pub fn distance_squared(&self, other: &Vector) -> f64 {
+        let change = other - &self.x;
+        (&self.curvature * &change).dot(&change)
+    }
+}

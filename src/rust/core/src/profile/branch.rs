@@ -1,0 +1,70 @@
+//! One connected family of constrained fits, and the stretches of it that lie in the set.
+
+use super::result::Status;
+use crate::optimize::{State, Vector};
+
+#[derive(Clone)]
+pub struct Terminus {
+    pub value: f64,
+    /// -1 for a lower end, 1 for an upper one.
+    pub side: f64,
+    pub status: Status,
+    /// The last fit on the way there.
+    pub state: State,
+}
+
+pub struct Branch {
+    pub origin: Vector,
+    /// In increasing order of the quantity.
+    pub points: Vec<State>,
+    pub ends: Vec<Terminus>,
+}
+
+impl Branch {
+    pub fn new(origin: State) -> Self {
+        Self { origin: origin.x.clone(), points: vec![origin], ends: Vec::new() }
+    }
+
+    /// Where a value falls among the points: the index of the first at or above it.
+    pub fn position(&self, q: f64) -> usize {
+        self.points.partition_point(|point| point.q < q)
+    }
+
+    /// Adds a fit, in place of any earlier one at its value.
+    pub fn insert(&mut self, state: State) {
+        let index = self.position(state.q);
+        match self.points.get_mut(index).filter(|point| point.q == state.q) {
+            Some(point) => *point = state,
+            None => self.points.insert(index, state),
+        }
+    }
+
+    /// How far a value lies outside the range of the fits.
+    pub fn gap_to(&self, q: f64) -> f64 {
+        (self.points[0].q - q).max(q - self.points[self.points.len() - 1].q).max(0.0)
+    }
+
+    /// Whether a value lies in one of this branch's stretches of the set.
+    pub fn covers(&self, q: f64) -> bool {
+        let passed =
+            |side: f64| self.ends.iter().filter(|end| end.side == side && end.value < q).count();
+        passed(-1.0) > passed(1.0) || self.ends.iter().any(|end| end.value == q)
+    }
+}
+
+/// The union of the branches' stretches, as pairs of ends in increasing order.
+pub fn union(branches: &[Branch]) -> Vec<(&Terminus, &Terminus)> {
+    let mut ends: Vec<&Terminus> = branches.iter().flat_map(|branch| &branch.ends).collect();
+    ends.sort_by(|a, b| {
+        (a.value + 0.0).total_cmp(&(b.value + 0.0)).then(a.side.total_cmp(&b.side))
+    });
+    let (mut pieces, mut open) = (Vec::<(&Terminus, &Terminus)>::new(), Vec::new());
+    for end in ends {
+        if end.side < 0.0 {
+            open.push(end);
+        } else if let Some(low) = open.pop().filter(|_| open.is_empty()) {
+            pieces.push((low, end));
+        }
+    }
+    pieces
+}

@@ -1,0 +1,141 @@
+//! What a careful user would check of a profile, and whether its top is a plateau.
+
+use super::branch::{union, Terminus};
+use super::result::{End, Status};
+use super::search::Found;
+use super::tracer::{Purpose, Traced, Tracer};
+use crate::optimize::{Outcome, State};
+
+impl Tracer<'_, '_> {
+    pub fn run_checks(&mut self, found: &mut Found, curve: &[State]) -> Traced<()> {
+        let pieces = union(&found.branches);
+        let crossings: Vec<State> = pieces
+            .iter()
+            .flat_map(|(low, high)| [*low, *high])
+            .filter(|end| end.status == Status::Crossing)
+            .map(|end| end.state.clone())
+            .collect();
+        let checks = &mut found.checks;
+        checks.cornered =
+            crossings.iter().chain([&self.top]).any(|state| state.outcome == Outcome::Cornered);
+        for state in curve.iter().chain(&crossings) {
+            let miss = (self.surface.quantity(&state.x)? - state.q).abs();
+            checks.constraint_error = checks.constraint_error.max(miss / self.scale(state.q));
+            checks.unconverged += usize::from(!state.is_converged());
+        }
+        let leaps = |state: &&State| {
+            (self.deviance(state) - self.cutoff.at(state.q)).abs() > 1e-2 + 10.0 * state.noise
+        };
+        checks.breaks.extend(crossings.iter().filter(leaps).map(|state| state.q));
+        // With one free parameter, or no gradient to hold it by, the level set is the maximum itself.
+        if self.top.x.len() > 1 && self.unit > 0.0 && !curve.is_empty() {
+            checks.top_gap =
+                self.top.loglik - self.refit(&self.top.clone(), Purpose::Scout)?.loglik;
+        }
+        for index in 0..curve.len().saturating_sub(1) {
+            if self.stands_out(curve, index)
+                && found.covers((curve[index].q + curve[index + 1].q) / 2.0)
+            {
+                self.confirm_jump(found, curve[index].clone(), curve[index + 1].clone())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// How far the parameters and the deviance move between two fits. Flat directions do not count.
+    fn separation(&self, left: &State, right: &State) -> (f64, f64) {
+        let distance = left.distance_squared(&right.x).min(right.distance_squared(&left.x));
+        (distance.sqrt(), (self.deviance(left) - self.deviance(right)).abs())
+    }
+
+    /// Whether a segment of the curve changes much faster than both of its neighbours.
+    fn stands_out(&self, curve: &[State], index: usize) -> bool {
+        let rates = |k: usize| {
+            let (distance, rise) = self.separation(curve.get(k)?, curve.get(k + 1)?);
+            let run = curve[k + 1].q - curve[k].q;
+            Some((distance / run, rise / run))
+        };
+        let (distance, rise) = self.separation(&curve[index], &curve[index + 1]);
+        let run = curve[index + 1].q - curve[index].q;
+        let around = [rates(index.wrapping_sub(1).min(curve.len())), rates(index + 1)];
+        let around = || around.iter().flatten();
+        (distance > 1.0 && around().all(|rates| distance / run > 3.0 * rates.0))
+            || (rise > 0.1 && around().all(|rates| rise / run > 3.0 * rates.1))
+    }
+
+    /// A true jump stays the same size as the segment that holds it is halved.
+    fn confirm_jump(&mut self, found: &mut Found, mut left: State, mut right: State) -> Traced<()> {
+        let (first_distance, first_rise) = self.separation(&left, &right);
+        for _ in 0..10 {
+            let q = (left.q + right.q) / 2.0;
+            let Some(middle) = self.solve_all(&mut found.branches, q, Purpose::Curve)?.state()
+            else {
+                break;
+            };
+            let size = |(distance, rise): (f64, f64)| distance + 10.0 * rise;
+            if size(self.separation(&left, &middle)) > size(self.separation(&middle, &right)) {
+                right = middle;
+            } else {
+                left = middle;
+            }
+            let (distance, rise) = self.separation(&left, &right);
+            if distance < 0.3 * first_distance.max(1.0) && rise < 0.3 * first_rise.max(0.1) {
+                return Ok(());
+            }
+        }
+        let (distance, rise) = self.separation(&left, &right);
+        found.checks.jumps.extend((distance >= 0.3).then_some(left.q));
+        found.checks.breaks.extend((rise >= 0.03).then_some(left.q));
+        Ok(())
+    }
+
+    /// The parameters that move along a plateau at the top, if the quantity moves with them.
+    pub fn plateau(&mut self, found: &mut Found, standard_error: f64) -> Traced<Vec<usize>> {
+        let branch = &mut found.branches[0];
+        let level = 1e-7 + 10.0 * self.top.resolution();
+        for end in branch.ends[..2].to_vec() {
+            let distance = (end.state.q - self.top.q).abs();
+            let regular =
+                (self.deviance(&end.state).sqrt() * standard_error / distance).ln().abs() < 0.4;
+            if regular || distance == 0.0 {
+                continue;
+            }
+            let state = if self.deviance(&end.state).abs() < level {
+                Some(end.state)
+            } else {
+                let nearest = branch.points.iter().filter(|point| {
+                    self.deviance(point) > 0.1 && end.side * (point.q - self.top.q) > 0.0
+                });
+                let distance =
+                    nearest.map(|point| (point.q - self.top.q).abs()).fold(distance, f64::min);
+                let near = self.top.q + end.side * 0.03 * distance;
+                self.travel(&self.top.clone(), near, Purpose::Curve, &mut |_| ())?.state()
+            };
+            if let Some(state) = state.filter(|state| self.deviance(state) < level) {
+                let moves = (&state.x - &self.top.x).component_div(&self.widths).abs();
+                if moves.max() > 1e-3 {
+                    return Ok(self.surface.positions(|i| moves[i] > 1e-2 * moves.max()));
+                }
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    pub fn describe_end(&self, end: &Terminus, resolved: bool) -> End {
+        let (settled, top) = (self.settled(&end.state), self.settled(&self.top));
+        let active = |i: usize| self.surface.room(&settled, i) == 0.0;
+        let pull = |i: usize| {
+            let state = &end.state;
+            (state.score[i] - state.multiplier * state.normal[i]).abs() * state.width(i)
+        };
+        let limiting = |i: usize| {
+            end.status == Status::Crossing && active(i) && settled[i] != top[i] && pull(i) > 1e-4
+        };
+        End {
+            value: end.value,
+            status: if resolved { end.status } else { Status::Unresolved },
+            active: self.surface.positions(active),
+            limiting: self.surface.positions(limiting),
+        }
+    }
+}

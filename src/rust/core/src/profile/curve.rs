@@ -1,0 +1,134 @@
+//! Chooses the values at which a curve is drawn, and fits there.
+
+use super::branch::{union, Branch, Terminus};
+use super::result::{Point, Status};
+use super::search::Found;
+use super::solve::Solved;
+use super::tracer::{Purpose, Traced, Tracer};
+use crate::optimize::State;
+
+/// The curve runs on past a crossing, to about this multiple of the root cutoff.
+const OVERHANG: f64 = 0.3;
+
+impl Tracer<'_, '_> {
+    /// About `count` fits, spaced evenly along the drawn curve and including its ends and its top.
+    pub fn trace_curve(&mut self, found: &mut Found, count: usize) -> Traced<Vec<State>> {
+        let mut curve: Vec<State> = Vec::new();
+        let pieces = union(&found.branches).len();
+        for q in self.landmarks(found) {
+            curve.extend(self.solve_all(&mut found.branches, q, Purpose::Curve)?.state());
+        }
+        let mut refused = Vec::new();
+        while curve.len() + refused.len() < count + count / 2 * (pieces.clamp(1, 5) - 1) {
+            let Some(index) = self.longest_segment(&curve, &refused) else { break };
+            let q = (curve[index].q + curve[index + 1].q) / 2.0;
+            match self.solve_all(&mut found.branches, q, Purpose::Curve)?.state() {
+                Some(state) => curve.insert(index + 1, state),
+                None => refused.push(q),
+            }
+        }
+        Ok(curve)
+    }
+
+    /// The values that every curve must have, in increasing order.
+    fn landmarks(&self, found: &Found) -> Vec<f64> {
+        let mut values = vec![self.top.q];
+        let pieces = union(&found.branches);
+        let finite = pieces
+            .iter()
+            .flat_map(|(low, high)| [*low, *high])
+            .filter(|end| end.status == Status::Crossing);
+        let span = finite.map(|end| (end.value - self.top.q).abs()).fold(0.0, f64::max);
+        let span = if span > 0.0 { span } else { self.unit.max(self.top.q.abs() * 1e-3) };
+        for end in pieces.iter().flat_map(|(low, high)| [*low, *high]) {
+            let branch = found
+                .branches
+                .iter()
+                .find(|branch| branch.ends.iter().any(|own| std::ptr::eq(own, end)));
+            let branch = branch.expect("every end has a branch");
+            match end.status {
+                Status::Crossing => values.extend([end.value, self.overhang(end, branch)]),
+                Status::Bound if end.value == end.state.q => values.push(end.value),
+                _ => values.push(self.horizon(end, branch, span)),
+            }
+        }
+        values.sort_by(f64::total_cmp);
+        values.dedup();
+        values
+    }
+
+    /// A value a little outside a crossing, reached by a step that stays within the bounds.
+    fn overhang(&self, end: &Terminus, branch: &Branch) -> f64 {
+        let inside = branch.points.iter().filter(|point| self.is_inside(point));
+        let bottom = inside
+            .min_by(|a, b| self.deviance(a).total_cmp(&self.deviance(b)))
+            .map_or(self.top.q, |point| point.q);
+        let linear = OVERHANG * (end.value - bottom).abs();
+        let slope = self.excess_slope(&end.state).map_or(0.0, f64::abs);
+        let change = (OVERHANG * self.cutoff.at(end.value).sqrt() / slope).min(2.0 * linear);
+        let (step, ..) = self.model_step(&end.state, end.side * change, 0.7);
+        end.value + end.state.normal.dot(&step)
+    }
+
+    /// How far to draw a curve that has no end: to where it has nearly levelled, within reason.
+    fn horizon(&self, end: &Terminus, branch: &Branch, span: f64) -> f64 {
+        let last = self.deviance(&end.state);
+        let outward = |point: &State| end.side * (point.q - self.top.q);
+        let level = branch
+            .points
+            .iter()
+            .filter(|point| outward(point) > 0.0 && (self.deviance(point) - last).abs() < 0.1);
+        let distance =
+            level.map(outward).fold(f64::INFINITY, f64::min).clamp(2.0 * span, 8.0 * span);
+        let limit = if end.value.is_finite() {
+            end.side * (end.state.q - self.top.q)
+        } else {
+            f64::INFINITY
+        };
+        self.top.q + end.side * distance.min(limit)
+    }
+
+    /// The segment that looks longest on a plot. Stretches far above the cutoff count for little.
+    fn longest_segment(&self, curve: &[State], refused: &[f64]) -> Option<usize> {
+        let range = curve.last()?.q - curve[0].q;
+        let height = |state: &State| (self.deviance(state) / self.cutoff.largest()).clamp(0.0, 2.2);
+        let length = |pair: &[State]| {
+            let (left, right) = (height(&pair[0]), height(&pair[1]));
+            let weight = if left.min(right) > 1.2 { 0.2 } else { 1.0 };
+            // The root spends points on the bottom of the curve, where it turns most.
+            weight * (2.5 * (pair[1].q - pair[0].q) / range).hypot(right.sqrt() - left.sqrt())
+        };
+        let open = |pair: &[State]| {
+            let middle = (pair[0].q + pair[1].q) / 2.0;
+            pair[1].q - pair[0].q > 1e-7 * middle.abs().min(range)
+                && pair[0].q < middle
+                && !refused.contains(&middle)
+        };
+        let segments = curve.windows(2).enumerate().filter(|(_, pair)| open(pair));
+        segments.max_by(|a, b| length(a.1).total_cmp(&length(b.1))).map(|(index, _)| index)
+    }
+
+    /// The fits at the user's values, in the order given. They are made from the estimate outward.
+    pub fn fit_values(&mut self, branches: &mut [Branch], values: &[f64]) -> Traced<Vec<Solved>> {
+        let mut order: Vec<usize> = (0..values.len()).collect();
+        order.sort_by(|&a, &b| {
+            (values[a] - self.top.q).abs().total_cmp(&(values[b] - self.top.q).abs())
+        });
+        let mut solved: Vec<Solved> = values.iter().map(|_| Solved::Failed).collect();
+        for index in order {
+            solved[index] = self.solve_all(branches, values[index], Purpose::Exact)?;
+        }
+        Ok(solved)
+    }
+
+    pub fn report(&self, value: f64, solved: &Solved) -> Point {
+        let (loglik, converged, parameters) = match solved {
+            Solved::At(state) => {
+                (state.loglik, state.is_converged(), self.surface.expand(&state.x))
+            }
+            Solved::OutOfRange => (f64::NEG_INFINITY, true, Vec::new()),
+            Solved::Failed => (f64::NAN, false, Vec::new()),
+        };
+        Point { value, loglik, converged, parameters }
+    }
+}

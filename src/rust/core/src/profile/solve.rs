@@ -1,0 +1,177 @@
+//! The constrained fit at a given value, set out from the fits already made.
+
+use super::branch::Branch;
+use super::step::{Step, Stride};
+use super::tracer::{Purpose, Traced, Tracer};
+use crate::optimize::{retract, Site, State, Vector};
+use proflik_model::Result;
+
+pub enum Solved {
+    At(Box<State>),
+    /// The quantity cannot take the value.
+    OutOfRange,
+    Failed,
+}
+
+impl Solved {
+    pub fn state(self) -> Option<State> {
+        match self {
+            Self::At(state) => Some(*state),
+            _ => None,
+        }
+    }
+}
+
+impl Tracer<'_, '_> {
+    /// The fit at `q` on one branch, which keeps it.
+    pub fn solve(&mut self, branch: &mut Branch, q: f64, purpose: Purpose) -> Traced<Solved> {
+        let (points, index) = (&branch.points, branch.position(q));
+        let solved = match (index.checked_sub(1).map(|i| &points[i]), points.get(index)) {
+            (_, Some(same)) if same.q == q => {
+                let done = if purpose == Purpose::Exact { false } else { same.is_converged() };
+                Solved::At(Box::new(if done { same.clone() } else { self.refit(same, purpose)? }))
+            }
+            (Some(below), Some(above)) => {
+                let guess = self.interpolate(points, index, q);
+                self.between(below, above, q, Some(guess), purpose)?
+            }
+            (below, above) => {
+                let from = below.or(above).expect("a branch has a point").clone();
+                return self.travel(&from, q, purpose, &mut |state| branch.insert(state.clone()));
+            }
+        };
+        if let Solved::At(state) = &solved {
+            branch.insert((**state).clone());
+        }
+        Ok(solved)
+    }
+
+    /// The best fit at `q` over the branches that reach it, or else over the nearest on each side.
+    pub fn solve_all(
+        &mut self,
+        branches: &mut [Branch],
+        q: f64,
+        purpose: Purpose,
+    ) -> Traced<Solved> {
+        let reached = branches.iter().any(|branch| branch.gap_to(q) == 0.0 && branch.covers(q));
+        let mut best = Solved::OutOfRange;
+        for branch in branches.iter_mut().filter(|branch| !reached || branch.covers(q)) {
+            best = match (best, self.solve(branch, q, purpose)?) {
+                // A tie keeps the earlier branch, so that paths do not flicker between twins.
+                (Solved::At(old), Solved::At(new)) if new.loglik < old.loglik + 1e-6 => {
+                    Solved::At(old)
+                }
+                (Solved::OutOfRange, new) | (_, new @ Solved::At(_)) => new,
+                (old, _) => old,
+            };
+        }
+        Ok(best)
+    }
+
+    /// The fit at a value between two others. `from` is the one to trust if they disagree.
+    pub fn between(
+        &mut self,
+        from: &State,
+        other: &State,
+        q: f64,
+        guess: Option<Vector>,
+        purpose: Purpose,
+    ) -> Traced<Solved> {
+        let share = (q - from.q) / (other.q - from.q);
+        let (near, far) = if share <= 0.5 { (from, other) } else { (other, from) };
+        let tangent = |end: &State| {
+            self.surface.displace(&end.x, &self.model_step(end, q - end.q, 1.0).0, 1.0)
+        };
+        let mut guesses = vec![tangent(near), from.x.lerp(&other.x, share), tangent(far)];
+        if (share - 0.5).abs() < 0.25 {
+            guesses.swap(0, 1);
+        }
+        let root = |state: &State| self.deviance(state).max(0.0).sqrt();
+        let expected =
+            self.summit - (root(from) + share * (root(other) - root(from))).powi(2) / 2.0;
+        let mut best: Option<Site> = None;
+        for x in guess.into_iter().chain(guesses) {
+            best = [best, self.on_level(near, x, q)?]
+                .into_iter()
+                .flatten()
+                .max_by(|a, b| a.loglik.total_cmp(&b.loglik));
+            if best.as_ref().is_some_and(|site| site.loglik > expected - 0.2) {
+                break;
+            }
+        }
+        match best.filter(|site| site.loglik > from.loglik.min(other.loglik) - 10.0) {
+            Some(site) => Ok(Solved::At(Box::new(self.fit(near, site, purpose)?))),
+            None => self.travel(from, q, purpose, &mut |_| ()),
+        }
+    }
+
+    /// The point near `x` on the level `q`, if the likelihood is defined there.
+    pub fn on_level(&mut self, state: &State, x: Vector, q: f64) -> Result<Option<Site>> {
+        let Some(x) = retract(self.surface, state, self.surface.clamp(x), q)? else {
+            return Ok(None);
+        };
+        Ok(Some(self.surface.site(x, q)?).filter(|site| site.loglik.is_finite()))
+    }
+
+    /// Follows the path from a fit to the value `q`, showing `keep` every fit on the way.
+    pub fn travel(
+        &mut self,
+        from: &State,
+        q: f64,
+        purpose: Purpose,
+        keep: &mut dyn FnMut(&State),
+    ) -> Traced<Solved> {
+        let (mut here, mut secant) = (from.clone(), None);
+        for steps in 0..200 {
+            if here.q == q {
+                return Ok(Solved::At(Box::new(here)));
+            }
+            let growth = if steps == 0 { 30.0 } else { 3.0 };
+            let stride = Stride { change: q - here.q, target: Some(q), growth, secant };
+            let next = match self.advance(&here, &stride, purpose)? {
+                Step::To(next) => *next,
+                Step::Stuck { established: true } if (q - here.q).abs() <= 1e-8 * self.scale(q) => {
+                    return Ok(Solved::At(Box::new(State { q, ..self.refit(&here, purpose)? })));
+                }
+                Step::Stuck { established: true } => return Ok(Solved::OutOfRange),
+                _ => break,
+            };
+            keep(&next);
+            secant = Some((&next.x - &here.x) / (next.q - here.q));
+            here = next;
+        }
+        Ok(Solved::Failed)
+    }
+
+    /// The polynomial through up to five fits around `q` that share its neighbours' active bounds.
+    fn interpolate(&self, points: &[State], index: usize, q: f64) -> Vector {
+        let (below, above) = (&points[index - 1], &points[index]);
+        let span = above.q - below.q;
+        let on_bound = |point: &State, i: usize| self.surface.room(&point.x, i) == 0.0;
+        let alike = |point: &State| {
+            (0..point.x.len())
+                .all(|i| on_bound(point, i) == (on_bound(below, i) && on_bound(above, i)))
+        };
+        let mut nodes = vec![below, above];
+        let mut nearby: Vec<&State> =
+            points.iter().filter(|p| p.is_converged() && (p.q - q).abs() < 6.0 * span).collect();
+        nearby.sort_by(|a, b| (a.q - q).abs().total_cmp(&(b.q - q).abs()));
+        for point in nearby {
+            if nodes.len() < 5
+                && alike(point)
+                && nodes.iter().all(|node| (node.q - point.q).abs() > 0.3 * span)
+            {
+                nodes.push(point);
+            }
+        }
+        let weight = |node: &State| {
+            nodes
+                .iter()
+                .filter(|other| other.q != node.q)
+                .map(|other| (q - other.q) / (node.q - other.q))
+                .product::<f64>()
+        };
+        // Working in changes keeps a parameter that stays on its bound exactly there.
+        nodes.iter().fold(below.x.clone(), |x, node| x + (&node.x - &below.x) * weight(node))
+    }
+}

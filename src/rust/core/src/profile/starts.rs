@@ -1,0 +1,139 @@
+//! Starting points for the search for other optima. They depend on nothing but the problem.
+
+use crate::optimize::{State, Surface, Vector};
+use proflik_model::{Random, Result};
+use statrs::distribution::{ContinuousCDF, Normal};
+
+/// Scans and exchanges are tried for models with at most this many parameters.
+const MOST_SCREENED: usize = 12;
+
+pub struct Scatter<'t> {
+    top: &'t State,
+    start: &'t Vector,
+    widths: Vector,
+}
+
+impl<'t> Scatter<'t> {
+    pub fn new(top: &'t State, start: &'t Vector) -> Self {
+        Self { top, start, widths: top.marginal_widths() }
+    }
+
+    /// `count` points where the likelihood is defined: screened ones, then a Latin hypercube.
+    pub fn starts(&self, surface: &mut Surface, count: usize) -> Result<Vec<Vector>> {
+        let size = self.top.x.len();
+        if count == 0 || size == 0 {
+            return Ok(Vec::new());
+        }
+        let mut starts = if size <= MOST_SCREENED { self.screened(surface)? } else { Vec::new() };
+        starts.truncate(count / 3);
+        for (k, scores) in latin_hypercube(count - starts.len(), size).into_iter().enumerate() {
+            let centre = if k % 4 == 3 { self.start } else { &self.top.x };
+            for shrink in [1.0, -1.0, 0.4, -0.4, 0.1] {
+                let boldness = shrink * [1.0, 2.0, 1.5, 0.7][(k + k / 4) % 4];
+                let x = Vector::from_fn(size, |i, _| {
+                    self.shift(surface, centre, i, boldness * scores[i], k % 3 == 2)
+                });
+                if surface.loglik(&x)?.is_finite() {
+                    starts.push(x);
+                    break;
+                }
+            }
+        }
+        Ok(starts)
+    }
+
+    /// Moves a parameter by `amount` e-folds of its distance to its bounds, or by a multiple of its
+    /// size if it has none. A `local` move is in standard errors instead, and blind to offsets.
+    fn shift(
+        &self,
+        surface: &Surface,
+        centre: &Vector,
+        index: usize,
+        amount: f64,
+        local: bool,
+    ) -> f64 {
+        let (lower, upper, width) =
+            (surface.lower[index], surface.upper[index], self.widths[index]);
+        let margin =
+            width.min(0.25 * (upper - lower)) * f64::from(surface.room(centre, index) == 0.0);
+        let x = centre[index].clamp(lower + margin, upper - margin);
+        let size = x.abs().max((self.start[index] - self.top.x[index]).abs()).max(6.0 * width);
+        let bounded = 1.0 / (1.0 / (x - lower) + 1.0 / (upper - x));
+        // Bounds far beyond a parameter's size are a formality, and say nothing of its range.
+        let scale = if local {
+            8.0 * width
+        } else if bounded < 30.0 * size {
+            bounded
+        } else {
+            size
+        };
+        if bounded.is_infinite() {
+            return x + amount * scale;
+        }
+        let folds = amount * (scale / bounded).min(1.0);
+        let moved = match (lower.is_finite(), upper.is_finite()) {
+            (true, true) => {
+                lower + (upper - lower) / (1.0 + (upper - x) / (x - lower) * (-folds).exp())
+            }
+            (true, false) => lower + (x - lower) * folds.exp(),
+            _ => upper - (upper - x) * (-folds).exp(),
+        };
+        moved.clamp(lower, upper)
+    }
+
+    /// Points beyond a valley, best first: peaks along each parameter's range, and the maximum with
+    /// a sign changed or two parameters exchanged, which are how models most often repeat themselves.
+    fn screened(&self, surface: &mut Surface) -> Result<Vec<Vector>> {
+        let (top, size) = (&self.top.x, self.top.x.len());
+        let with = |changes: &[(usize, f64)]| {
+            let mut x = top.clone();
+            changes.iter().for_each(|&(i, value)| x[i] = value);
+            x
+        };
+        let mut found = Vec::new();
+        for i in 0..size {
+            for side in [-1.0, 1.0] {
+                let mut scan = vec![(self.top.loglik, top.clone())];
+                for k in 1..=12 {
+                    let amount = side * f64::from(k * (k + 6)) / 54.0;
+                    let x = with(&[(i, self.shift(surface, top, i, amount, false))]);
+                    scan.push((surface.loglik(&x)?, x));
+                }
+                scan.push((f64::NEG_INFINITY, top.clone()));
+                let rise = 1e-3 + 10.0 * self.top.noise;
+                found.extend(
+                    scan.windows(3)
+                        .filter(|w| w[1].0 > w[0].0 + rise && w[1].0 >= w[2].0)
+                        .map(|w| w[1].clone()),
+                );
+            }
+            let exchanges = (0..i).map(|j| with(&[(i, top[j]), (j, top[i])]));
+            for x in exchanges
+                .chain([with(&[(i, -top[i])])])
+                .filter(|x| surface.contains(x))
+                .collect::<Vec<_>>()
+            {
+                let loglik = surface.loglik(&x)?;
+                if loglik.is_finite() && surface.loglik(&x.lerp(top, 0.5))? < loglik {
+                    found.push((loglik, x));
+                }
+            }
+        }
+        found.sort_by(|a, b| b.0.total_cmp(&a.0));
+        Ok(found.into_iter().map(|(_, x)| x).collect())
+    }
+}
+
+/// Normal scores, each coordinate holding one from each of `count` equally likely strata.
+fn latin_hypercube(count: usize, size: usize) -> Vec<Vector> {
+    let mut random = Random::new(1);
+    let mut points = vec![Vector::zeros(size); count];
+    for i in 0..size {
+        let mut strata: Vec<usize> = (0..count).collect();
+        for point in &mut points {
+            let stratum = strata.swap_remove(random.below(strata.len()));
+            point[i] = Normal::standard().inverse_cdf((stratum as f64 + 0.5) / count as f64);
+        }
+    }
+    points
+}

@@ -1,0 +1,202 @@
+//! One quantity's view of the surface: constrained fits, and where they stand against the cutoff.
+
+use super::cutoff::Cutoff;
+use crate::optimize::{
+    climb, measure_noise, measure_normal, random_normal, Goal, Outcome, Site, State, Surface,
+    Vector,
+};
+use proflik_model::{Derivatives, Error, Random};
+
+/// Why tracing stopped early.
+pub enum Stop {
+    /// A point above the maximum, from which everything must be redone.
+    Better(Box<State>),
+    Failed(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub type Traced<T> = std::result::Result<T, Stop>;
+
+/// What a constrained fit is for, which sets how hard it works.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Finding an end: rough far from the cutoff, verified near it.
+    End,
+    /// Only passing through, or looking for a higher branch.
+    Scout,
+    /// A point of the default curve.
+    Curve,
+    /// A value that the user asked for.
+    Exact,
+}
+
+pub struct Tracer<'s, 'a> {
+    pub surface: &'s mut Surface<'a>,
+    pub cutoff: &'s Cutoff,
+    /// The greatest log-likelihood, and the quantity there.
+    pub summit: f64,
+    pub estimate: f64,
+    /// The maximum, with the quantity's gradient; or a fit beside it if the quantity is not finite there.
+    pub top: State,
+    /// The parameters' scales at the maximum.
+    pub widths: Vector,
+    /// The quantity's scale there.
+    pub unit: f64,
+    /// Whether a point above the maximum stops the tracing.
+    pub adopts: bool,
+}
+
+impl<'s, 'a> Tracer<'s, 'a> {
+    /// `None` if the quantity is not finite anywhere near the maximum.
+    pub fn new(
+        surface: &'s mut Surface<'a>,
+        cutoff: &'s Cutoff,
+        top: State,
+        adopts: bool,
+    ) -> Traced<Option<Self>> {
+        let widths = top.marginal_widths();
+        let mut tracer = Self {
+            surface,
+            cutoff,
+            summit: top.loglik,
+            estimate: f64::NAN,
+            top,
+            widths,
+            unit: 0.0,
+            adopts,
+        };
+        tracer.measure_top()?;
+        // At a bound where the model is undefined, the estimate is a limit.
+        let settled = tracer.settled(&tracer.top);
+        tracer.estimate = tracer.top.q;
+        if settled != tracer.top.x {
+            tracer.estimate = Some(tracer.surface.quantity(&settled)?)
+                .filter(|q| !q.is_nan())
+                .unwrap_or(tracer.top.q);
+        }
+        let finite = tracer.estimate.is_finite() || tracer.step_aside()?;
+        Ok(finite.then_some(tracer))
+    }
+
+    fn measure_top(&mut self) -> Result<(), Error> {
+        measure_normal(self.surface, &mut self.top)?;
+        self.unit = self.top.normal.component_mul(&self.widths).norm();
+        Ok(())
+    }
+
+    /// Moves `top` to a fit nearby, inside the set, where the quantity is finite.
+    fn step_aside(&mut self) -> Traced<bool> {
+        let mut random = Random::new(4);
+        for attempt in 0..60 {
+            let step = random_normal(self.widths.len(), &mut random).component_mul(&self.widths);
+            let x = self.surface.displace(&self.top.x, &step, 0.5 * 0.8f64.powi(attempt));
+            let q = self.surface.quantity(&x)?;
+            if q.is_finite()
+                && self
+                    .surface
+                    .quantity(&self.surface.snap(&x, |i| 1e-7 * self.widths[i]))?
+                    .is_finite()
+            {
+                let site = self.surface.site(x, q)?;
+                if self.summit - site.loglik < self.cutoff.at(q) / 8.0 {
+                    self.top.move_to(site);
+                    self.top.measured_at = None;
+                    self.measure_top()?;
+                    self.top = self.refit(&self.top.clone(), Purpose::Curve)?;
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// A change in the quantity that counts as large near `q`.
+    pub fn scale(&self, q: f64) -> f64 {
+        self.unit + (q - self.top.q).abs()
+    }
+
+    /// The constrained fit at a site, set out with what is known at a neighbour.
+    pub fn fit(&mut self, neighbour: &State, site: Site, purpose: Purpose) -> Traced<State> {
+        let mut state = neighbour.clone();
+        state.move_to(site);
+        state.spread = Some(self.scale(state.q)).filter(|&s| s > 0.0).unwrap_or(f64::INFINITY);
+        let informed = self.surface.derivatives() == Derivatives::GradientAndInformation;
+        let (tolerance, verify) = match purpose {
+            Purpose::End => (1e-8, true),
+            Purpose::Scout => (1e-5, false),
+            // Fresh information makes the predicted gain trustworthy, so less margin is needed.
+            Purpose::Curve if informed => (2e-7, false),
+            Purpose::Curve => (2e-9, false),
+            Purpose::Exact => (1e-9, true),
+        };
+        let goal = Goal {
+            constrained: true,
+            tolerance,
+            verify,
+            aim: (purpose == Purpose::End).then(|| self.threshold(state.q)),
+            fallback: (purpose != Purpose::Scout || self.is_cornered(neighbour))
+                .then_some(&self.widths),
+            known: &[],
+        };
+        let mut state = climb(self.surface, state, goal)?;
+        if state.outcome == Outcome::Cornered {
+            let q = state.q;
+            measure_normal(self.surface, &mut state)?;
+            state.q = q;
+        }
+        let excess = state.loglik - self.summit;
+        if self.adopts && excess > 1e-6 + 10.0 * state.resolution() {
+            state.noise = state.noise.max(measure_noise(self.surface, &state)?);
+            if excess > 30.0 * state.noise {
+                return Err(Stop::Better(Box::new(state)));
+            }
+        }
+        Ok(state)
+    }
+
+    pub fn refit(&mut self, state: &State, purpose: Purpose) -> Traced<State> {
+        self.fit(state, Site { x: state.x.clone(), loglik: state.loglik, q: state.q }, purpose)
+    }
+
+    fn is_cornered(&self, state: &State) -> bool {
+        state.outcome == Outcome::Cornered
+    }
+
+    /// The log-likelihood at the cutoff.
+    pub fn threshold(&self, q: f64) -> f64 {
+        self.summit - self.cutoff.at(q) / 2.0
+    }
+
+    /// Counts the gain that the fit still expects, so that rough fits can steer.
+    pub fn deviance(&self, state: &State) -> f64 {
+        2.0 * (self.summit - state.loglik - state.gain)
+    }
+
+    pub fn is_inside(&self, state: &State) -> bool {
+        self.deviance(state) <= self.cutoff.at(state.q)
+    }
+
+    /// The root deviance less the root cutoff: nearly linear in the quantity, and zero at an end.
+    pub fn excess(&self, state: &State) -> f64 {
+        self.deviance(state).max(0.0).sqrt() - self.cutoff.at(state.q).sqrt()
+    }
+
+    /// The slope of `excess` in the quantity, where the fit gives one.
+    pub fn excess_slope(&self, state: &State) -> Option<f64> {
+        let (cutoff, cutoff_slope) = self.cutoff.with_slope(state.q);
+        let deviance = self.deviance(state);
+        let smooth = !matches!(state.outcome, Outcome::Cornered | Outcome::Unfinished);
+        let slope = -state.multiplier / deviance.sqrt() - cutoff_slope / (2.0 * cutoff.sqrt());
+        (smooth && deviance > 1e-6 + 100.0 * state.noise && slope.is_finite()).then_some(slope)
+    }
+
+    /// The point with every parameter that has all but reached a bound put on it.
+    pub fn settled(&self, state: &State) -> Vector {
+        self.surface.snap(&state.x, |i| 1e-7 * state.width(i).min(self.widths[i]))
+    }
+}

@@ -1,0 +1,129 @@
+//! The likelihoods and quantities of a request, whether they live in R or in Rust.
+
+use super::closure::{Closure, ClosureLikelihood};
+use crate::batch::OpenBatch;
+use crate::host::Host;
+use crate::request::Request;
+use extendr_api::{ExternalPtr, Length, Robj};
+use proflik_model::{watch, Batch, Error, Likelihood, Quantity, Ratio, Result};
+use rayon::prelude::*;
+use std::rc::Rc;
+
+/// Members per round of threaded work. Interrupts are seen between rounds.
+const ROUND: usize = 256;
+
+pub type Quantities<'a> = Vec<Box<dyn Quantity + 'a>>;
+
+/// The weights of a ratio: one column for all members of a batch, or one for each.
+struct Weights {
+    numerator: Vec<f64>,
+    denominator: Option<Vec<f64>>,
+    size: usize,
+}
+
+impl Weights {
+    fn ratio(&self, member: usize) -> Box<dyn Quantity> {
+        let column = |all: &Vec<f64>| all.chunks(self.size).nth(member).unwrap_or(all).to_vec();
+        Box::new(Ratio {
+            numerator: column(&self.numerator),
+            denominator: self.denominator.as_ref().map(column),
+        })
+    }
+}
+
+pub struct Source<'r> {
+    host: &'r Rc<Host>,
+    model: Request,
+    open: Option<ExternalPtr<OpenBatch>>,
+    names: Robj,
+    quantities: Vec<std::result::Result<Weights, Robj>>,
+    /// Which members of the batch to work on, counting from 0.
+    members: Vec<usize>,
+    threads: usize,
+}
+
+impl<'r> Source<'r> {
+    pub fn new(request: &Request, host: &'r Rc<Host>) -> Self {
+        let model = request.section("source");
+        let names = request.object("names").clone();
+        let quantity = |quantity: Request| match quantity.optional("fn") {
+            Some(function) => Err(function),
+            None => Ok(Weights {
+                numerator: quantity.doubles("numerator").to_vec(),
+                denominator: quantity
+                    .has("denominator")
+                    .then(|| quantity.doubles("denominator").to_vec()),
+                size: names.len(),
+            }),
+        };
+        let quantities = request.sections("quantities").into_iter().map(quantity).collect();
+        let open: Option<ExternalPtr<OpenBatch>> =
+            model.optional("batch").map(|pointer| pointer.try_into().expect("an open batch"));
+        let members = match request.has("members") {
+            true => request.integers("members").iter().map(|&member| member as usize - 1).collect(),
+            false => (0..open.as_ref().map_or(1, |open| open.batch.count())).collect(),
+        };
+        Self { host, model, open, names, quantities, members, threads: request.count("threads") }
+    }
+
+    /// Runs a job on each member. A member's own failure is its result; an interrupt ends them all.
+    pub fn each<T: Send>(
+        &self,
+        job: impl Fn(usize, &mut dyn Likelihood, Quantities<'static>) -> Result<T> + Sync,
+    ) -> Result<Vec<Result<T>>> {
+        let batch = self.open.as_ref().map(|open| open.batch.as_ref());
+        let ratios: Option<Vec<&Weights>> =
+            self.quantities.iter().map(|quantity| quantity.as_ref().ok()).collect();
+        let threaded = batch
+            .filter(|batch| batch.suits_threads() && self.threads > 1 && self.members.len() > 1)
+            .zip(ratios);
+        let pool = threaded
+            .as_ref()
+            .and_then(|_| rayon::ThreadPoolBuilder::new().num_threads(self.threads).build().ok());
+        let mut results = Vec::with_capacity(self.members.len());
+        for round in self.members.chunks(if pool.is_some() { ROUND } else { 1 }) {
+            if self.members.len() > 1 {
+                watch::progress("Traits", results.len() as f64 / self.members.len() as f64)?;
+            }
+            if let Some((pool, (batch, ratios))) = pool.as_ref().zip(threaded.as_ref()) {
+                let run = |&member: &usize| {
+                    let quantities = ratios.iter().map(|weights| weights.ratio(member)).collect();
+                    job(member, batch.likelihood(member)?.as_mut(), quantities)
+                };
+                pool.install(|| results.par_extend(round.par_iter().map(run)));
+            } else {
+                let _quiet = (self.members.len() > 1).then(watch::without_progress);
+                let member = round[0];
+                match self
+                    .likelihood(batch, member)
+                    .and_then(|mut l| job(member, l.as_mut(), self.quantities(member)))
+                {
+                    Err(Error::Interrupted) => return Err(Error::Interrupted),
+                    result => results.push(result),
+                }
+            }
+        }
+        Ok(results)
+    }
+
+    fn likelihood<'b>(
+        &self,
+        batch: Option<&'b dyn Batch>,
+        member: usize,
+    ) -> Result<Box<dyn Likelihood + 'b>> {
+        match batch {
+            Some(batch) => batch.likelihood(member),
+            None => Ok(Box::new(ClosureLikelihood::new(self.host, &self.model, &self.names))),
+        }
+    }
+
+    fn quantities(&self, member: usize) -> Quantities<'static> {
+        let quantity = |quantity: &std::result::Result<Weights, Robj>| match quantity {
+            Ok(weights) => weights.ratio(member),
+            Err(function) => {
+                Box::new(Closure::new(self.host, function.clone(), &self.names, "quantity"))
+            }
+        };
+        self.quantities.iter().map(quantity).collect()
+    }
+}
