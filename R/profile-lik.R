@@ -1,0 +1,79 @@
+#' Profile any quantity derived from any likelihood
+#'
+#' Finds every value \eqn{q} of a quantity \eqn{g(\theta)} whose profile deviance,
+#' \eqn{2(\hat\ell - \max_{g(\theta) = q} \ell(\theta))}, is at most the cutoff. The set may be
+#' lopsided, cut off by bounds, without an end, or in several pieces. Each end is solved for and
+#' then verified by a constrained fit.
+#'
+#' # The search
+#' The defaults look for other optima from 16 starting points, cross poles of the quantity, and
+#' refit each end from other starting values. The search is deterministic and leaves the random
+#' seed alone. It cannot prove that no other optimum exists, and [summary()] says what was tried.
+#'
+#' The log-likelihood is never called outside the bounds. It may return `NaN` or `-Inf` where the
+#' model is undefined. An end without limit is established by following the path very far, so give
+#' bounds to any parameter whose extreme values would make your function stop with an error. An
+#' error or interrupt in your function reaches you as itself, and so does each distinct warning, once.
+#'
+#' # Fitted models
+#' Fits from [lm()], [glm()], [nls()], `stats4::mle()` and `bbmle::mle2()`, and objects from
+#' `TMB::MakeADFun()`, bring their own start, bounds, weights and offsets. Where a scale is
+#' estimated, the cutoff comes from the F distribution, so that a linear model gives [confint()].
+#'
+#' @param object A function of a named numeric vector that returns the log-likelihood (not its
+#'   negative), or a fitted model. At most 1,000 parameters.
+#' @param quantity A one-sided formula in the parameters, a function of the parameter vector, a
+#'   parameter's name, or a named list of these. The default is every parameter that is not fixed.
+#'   One that returns a vector gives a pointwise band, with a term for each element; if its names
+#'   are numbers, such as times, the plot uses them.
+#' @param start Named starting values.
+#' @param lower,upper Bounds, recycled or matched by name. Equal bounds fix a parameter.
+#' @param gradient An optional function that returns the gradient of the log-likelihood. It is
+#'   checked at the start.
+#' @param data If given, `object` and `gradient` are called as `object(p, data)`.
+#' @param level The confidence level.
+#' @param cutoff A cutoff on the deviance scale, in place of the one that `level` gives.
+#' @param at The values at which to fit the curve, or a list of them named by term.
+#' @param units Labels for the quantities: one, one for each, or named by term.
+#' @param control Settings from [profile_control()].
+#' @return A [lik_profile].
+#' @references
+#' Venzon, D. J. and Moolgavkar, S. H. (1988). A method for computing profile-likelihood-based
+#' confidence intervals. *Applied Statistics* 37, 87-94.
+#'
+#' Bates, D. M. and Watts, D. G. (1988). *Nonlinear Regression Analysis and Its Applications*. Wiley.
+#' @seealso [pedigree_profile()] for variance components.
+#' @examples
+#' loglik <- function(p) {
+#'   -((log(p[["k1"]] / p[["k2"]]) - log(2))^2 / 0.25 +
+#'     (log(p[["k1"]] * p[["k2"]]) - log(10))^2 / 9) / 2
+#' }
+#' profile_lik(loglik, ~ k1 / k2, start = c(k1 = 1, k2 = 1), lower = 0)
+#'
+#' fit <- nls(rate ~ SSmicmen(conc, Vm, K), Puromycin, subset = state == "treated")
+#' profile_lik(fit, list(specificity = ~ Vm / K))
+#' @export
+profile_lik <- function(object, quantity = NULL, start, lower = -Inf, upper = Inf, gradient = NULL,
+                        data = NULL, level = 0.95, cutoff = NULL, at = NULL, units = NULL,
+                        control = profile_control()) {
+  check_control(control)
+  if (missing(object)) abort("argument", "`object` is needed: a log-likelihood function or a fit.")
+  if (is.function(object)) {
+    if (missing(start)) abort("start", "`start` is needed: named values of the parameters.")
+    model <- user_model(object, start, lower, upper, gradient, data)
+  } else {
+    if (!is.null(gradient) || !is.null(data)) {
+      abort("argument", "`gradient` and `data` go with a function. A fitted model brings its own.")
+    }
+    given <- c(start = !missing(start), lower = !missing(lower), upper = !missing(upper))
+    changes <- mget(names(given)[given])
+    model <- do.call(function(...) as_lik_model(object, ...), changes)
+  }
+  reference <- default_reference(model, level, cutoff)
+  if (is.null(quantity)) {
+    free <- model$lower < model$upper
+    quantity <- model$parameters[free | !any(free)]
+  }
+  quantities <- as_quantities(quantity, model$parameters, units = units, model = model)
+  run_profile(model, quantities, reference, at, control, match.call())
+}

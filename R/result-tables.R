@@ -1,0 +1,139 @@
+#' The result of a profile, and its tables
+#'
+#' [profile_lik()], [pedigree_profile()], [pedigree_correlation()] and [profile_calibrate()] all
+#' return a `lik_profile`. It is plain R data, and carries the model and the variables that its
+#' functions use, so it still answers [profile_at()] after [saveRDS()] and in another process. With
+#' several traits, each table begins with a `trait` column.
+#'
+#' @return
+#' `tidy()` has one row for each piece of each confidence set, in increasing order:
+#' * `term`, `estimate`, `units`: the quantity.
+#' * `conf.low`, `conf.high`: the ends. Infinite for an open set, and `NA` only when unresolved.
+#' * `low.status`, `high.status`: `"crossing"` where the deviance reaches the cutoff, `"bound"` where
+#'   the quantity can go no further, `"infinite"` where it goes on for ever below the cutoff, and
+#'   `"unresolved"` where the search failed.
+#' * `low.active`, `high.active`: the parameters on a bound at that end, joined by commas.
+#' * `boundary`: whether a parameter is on a bound at the maximum.
+#' * `flat`: whether the maximum is a plateau, so that the estimate is one of many.
+#' * `calibration`: `"chisq"`, `"F"`, `"user"`, `"exact"` or `"bootstrap"`. The last two add the
+#'   Monte Carlo errors of the ends.
+#'
+#' `glance()` has one row for each analysis: `logLik`, `nobs`, `df`, `method`, `converged`, and
+#' `evaluations`, the number of calls of the log-likelihood or of matrix factorisations.
+#'
+#' `as.data.frame()` gives the curves: `term`, `value`, `loglik`, `deviance`, `converged`, and
+#' `par.<name>` for each parameter.
+#'
+#' `confint()` gives a matrix with a row for each piece. Another level is solved afresh.
+#'
+#' `coef()` gives the parameters at the maximum, and `update()` makes the call again with changes.
+#' @param x,object A `lik_profile`.
+#' @param parm Terms, by name or number. The default is all.
+#' @param level The confidence level. The default is the result's own.
+#' @param row.names,optional,... Not used.
+#' @examples
+#' x <- profile_lik(lm(dist ~ speed, cars), list(zero_at = ~ -`(Intercept)` / speed))
+#' tidy(x)
+#' glance(x)
+#' confint(x, level = 0.9)
+#' head(as.data.frame(x))
+#' @name lik_profile
+NULL
+
+#' @importFrom generics tidy
+#' @export
+generics::tidy
+
+#' @importFrom generics glance
+#' @export
+generics::glance
+
+#' @rdname lik_profile
+#' @export
+tidy.lik_profile <- function(x, ...) {
+  sets <- x$sets
+  terms <- x$terms[match(paste(sets$fit, sets$term), paste(x$terms$fit, x$terms$term)), ]
+  units <- vapply(x$quantities, function(quantity) as.character(quantity$units), "")
+  ends <- c("conf.low", "conf.high", "low.status", "high.status", "low.active", "high.active")
+  name_traits(c(
+    sets[c("fit", "term")], list(estimate = terms$estimate, units = unname(units[sets$term])), sets[ends],
+    list(
+      boundary = nzchar(x$fits$active)[match(sets$fit, x$fits$fit)], flat = nzchar(terms$flat),
+      calibration = rep(x$reference$kind, nrow(sets))
+    ),
+    sets[endsWith(names(sets), ".mcse")]
+  ), x)
+}
+
+#' @rdname lik_profile
+#' @export
+glance.lik_profile <- function(x, ...) {
+  all <- seq_len(max(1L, length(x$model$traits)))
+  fits <- x$fits[match(all, x$fits$fit), ]
+  each <- function(value) rep_len(value, length(all))
+  name_traits(list(
+    fit = all, logLik = fits$loglik, nobs = each(x$model$nobs), df = each(x$model$df),
+    method = each(x$model$method), converged = fits$converged %in% TRUE, evaluations = fits$evaluations
+  ), x)
+}
+
+#' @rdname lik_profile
+#' @export
+as.data.frame.lik_profile <- function(x, row.names = NULL, optional = FALSE, ...) { # nolint: object_name_linter.
+  name_traits(curve_columns(x, x$curve), x)
+}
+
+curve_columns <- function(x, points) {
+  parameters <- reported_parameters(x$model, points$parameters)
+  columns <- lapply(seq_len(ncol(parameters)), function(j) unname(parameters[, j]))
+  loglik <- replace(points$loglik, is.nan(points$loglik), NA)
+  deviance <- 2 * (x$fits$loglik[match(points$fit, x$fits$fit)] - loglik)
+  # Within the precision of the fits, nothing lies above the maximum.
+  deviance[which(deviance < 0 & deviance > -1e-5)] <- 0
+  c(
+    points[c("fit", "term", "value")], list(loglik = loglik, deviance = deviance), points["converged"],
+    stats::setNames(columns, paste0("par.", colnames(parameters)))
+  )
+}
+
+#' @rdname lik_profile
+#' @export
+confint.lik_profile <- function(object, parm = NULL, level = NULL, ...) {
+  terms <- match_terms(object, parm)
+  if (!is.null(level) && !isTRUE(all.equal(level, object$reference$level, tolerance = 1e-12))) {
+    reference <- at_level(object$reference, level, object)
+    object <- run_profile(object$model, object$quantities[unique(terms)], reference, NULL, object$control, object$call)
+  }
+  sets <- object$sets[object$sets$term %in% terms, ]
+  sets <- sets[order(sets$fit, match(sets$term, terms)), ]
+  tails <- (1 + c(-1, 1) * object$reference$level) / 2
+  rows <- if (is.null(object$model$traits)) sets$term else paste0(object$model$traits[sets$fit], ":", sets$term)
+  labels <- paste(format(100 * tails, trim = TRUE, scientific = FALSE, digits = 3), "%")
+  matrix(c(sets$conf.low, sets$conf.high), ncol = 2L, dimnames = list(rows, labels))
+}
+
+#' @rdname lik_profile
+#' @export
+coef.lik_profile <- function(object, ...) {
+  estimates <- reported_parameters(object$model, object$fits$parameters)
+  if (is.null(object$model$traits)) {
+    return(stats::setNames(estimates[1L, ], colnames(estimates)))
+  }
+  rownames(estimates) <- object$model$traits[object$fits$fit]
+  estimates
+}
+
+#' @rdname lik_profile
+#' @export
+logLik.lik_profile <- function(object, ...) {
+  fits <- glance(object)
+  structure(stats::setNames(fits$logLik, fits[["trait"]]), df = fits$df, nobs = fits$nobs, class = "logLik")
+}
+
+#' @rdname lik_profile
+#' @importFrom stats nobs
+#' @export
+nobs.lik_profile <- function(object, ...) {
+  fits <- glance(object)
+  stats::setNames(fits$nobs, fits[["trait"]])
+}
