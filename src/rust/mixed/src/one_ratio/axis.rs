@@ -3,7 +3,7 @@
 use super::jet::Jet;
 
 /// Below this multiple of the mean diagonal, an eigenvalue is a zero blurred by rounding.
-pub const NULL_EIGENVALUE: f64 = 2e-6;
+const NULL_EIGENVALUE: f64 = 2e-6;
 
 /// The least residual share at which a singular K is factorised.
 const LEAST_RESIDUAL: f64 = 1e-8;
@@ -19,6 +19,11 @@ impl Share {
     pub fn of(genetic: f64, residual: f64) -> Self {
         let total = genetic + residual;
         Self { genetic: genetic / total, residual: residual / total }
+    }
+
+    /// The eigenvalue of H that goes with one of K.
+    pub fn variance(self, eigenvalue: f64) -> f64 {
+        self.residual + self.genetic * eigenvalue
     }
 
     /// How far this share is above `other`.

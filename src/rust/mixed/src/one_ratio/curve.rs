@@ -31,6 +31,14 @@ pub struct Frame {
     pub reml: bool,
 }
 
+impl Frame {
+    /// The rounding error of the deviance, which grows as V nears a singular matrix.
+    pub fn noise(&self, share: Share) -> f64 {
+        let condition = if self.axis.is_singular() { share.residual.recip() } else { 1.0 };
+        1e-9 + self.freedom * (1e-12 + 1e-14 * condition)
+    }
+}
+
 pub trait Curve {
     fn frame(&self) -> &Frame;
 

@@ -68,13 +68,8 @@ impl<E: Equations> Interpolant<E> {
         product.abs() * self.nodes[1..].iter().rev().take(3).map(size).fold(0.0, f64::max)
     }
 
-    /// The rounding error of a factorisation, which no node can remove.
-    fn noise(&self) -> f64 {
-        1e-9 + 1e-12 * self.frame.freedom
-    }
-
-    fn tolerance(&self, deviance: f64) -> f64 {
-        ACCURACY * (1.0 + (deviance - self.least).abs()) + self.noise()
+    fn tolerance(&self, share: Share, deviance: f64) -> f64 {
+        ACCURACY * (1.0 + (deviance - self.least).abs()) + self.frame.noise(share)
     }
 
     fn add(&mut self, share: Share) -> Result<()> {
@@ -110,7 +105,7 @@ impl<E: Equations> Interpolant<E> {
         let regular = &samples[..valley.flatten().map_or(samples.len(), |index| index + 1)];
         let mut shares = Vec::new();
         self.least = f64::INFINITY;
-        for index in dips(regular, self.noise()) {
+        for index in dips(&self.frame, regular) {
             let (share, low) =
                 descend(|w| Ok(self.predict(w).0.deviance), bracket(regular, index))?;
             self.least = self.least.min(low.value);
@@ -129,7 +124,7 @@ impl<E: Equations> Interpolant<E> {
             let (local, product) = self.predict(share);
             let (deviance, error) = (local.deviance.value, self.error(product));
             let far = 0.5 * (deviance - self.least - REACH);
-            (error > self.tolerance(deviance).max(far)).then_some((share, error))
+            (error > self.tolerance(share, deviance).max(far)).then_some((share, error))
         };
         shares.filter_map(too_rough).max_by(|a, b| a.1.total_cmp(&b.1)).map(|(share, _)| share)
     }
@@ -165,7 +160,7 @@ impl<E: Equations> Curve for Interpolant<E> {
 
     fn at(&mut self, share: Share) -> Result<Local> {
         let (local, product) = self.predict(share);
-        if self.error(product) <= self.tolerance(local.deviance.value) {
+        if self.error(product) <= self.tolerance(share, local.deviance.value) {
             return Ok(local);
         }
         self.add(share)?;
@@ -173,7 +168,7 @@ impl<E: Equations> Curve for Interpolant<E> {
     }
 
     fn anchor(&mut self, share: Share) -> Result<()> {
-        if self.error(self.predict(share).1) > 0.1 * ACCURACY + self.noise() {
+        if self.error(self.predict(share).1) > 0.1 * ACCURACY + self.frame.noise(share) {
             self.add(share)?;
         }
         Ok(())

@@ -39,11 +39,8 @@ impl<C: Curve> OneRatio<C> {
     }
 
     fn local(&mut self, share: Share) -> Result<Option<Local>> {
-        if let Some(valley) = self.survey()?.valley.filter(|v| share.above(v.share) > 0.0) {
-            return Ok(Some(valley.continued(share)));
-        }
-        if share.residual < self.curve.frame().axis.end.residual {
-            return Ok(None);
+        if let Some(local) = self.survey()?.continued(share) {
+            return Ok(local.deviance.value.is_finite().then_some(local));
         }
         match self.recent {
             // The first point asked for is the estimate, or the only one wanted.

@@ -5,10 +5,18 @@
 
 mod axis;
 mod curve;
+mod dense;
 mod equations;
+mod exact;
 mod interpolant;
 mod jet;
 mod likelihood;
+mod spectrum;
 mod survey;
+#[cfg(test)]
+mod tests;
 
+pub use dense::{Compressed, DenseBatch, Entries, Problem, Reduction, Relation, Resources};
 pub use equations::{interpolated, Equations, Shape, Terms};
+pub use exact::ExactLaw;
+pub use spectrum::Eigenvalues;

@@ -6,32 +6,22 @@ use super::jet::Jet;
 use proflik_model::{Caveat, Error, Result};
 
 /// A maximum this far below the best, in deviance, is in no confidence set.
-pub const NEGLIGIBLE: f64 = 60.0;
+const NEGLIGIBLE: f64 = 60.0;
 
 /// The low point of the likelihood between the regular maxima and the spike.
 #[derive(Clone, Copy, Debug)]
-pub struct Valley {
-    pub share: Share,
+struct Valley {
+    share: Share,
     local: Local,
-}
-
-impl Valley {
-    /// What stands in for the spike: the likelihood stays level from the valley on. A set that
-    /// reaches the valley therefore runs on to a residual variance of 0.
-    pub fn continued(&self, share: Share) -> Local {
-        let Jet { value, slope, .. } = self.local.log_quadratic;
-        Local {
-            deviance: Jet::line(self.local.deviance.value, 0.0),
-            log_quadratic: Jet::line(value, slope).shifted(share.above(self.share)),
-        }
-    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Survey {
     /// The regular maxima, best first.
     pub maxima: Vec<(Share, Local)>,
-    pub valley: Option<Valley>,
+    valley: Option<Valley>,
+    /// The last two samples, if K is singular.
+    tail: Option<[Sample; 2]>,
 }
 
 impl Survey {
@@ -41,20 +31,44 @@ impl Survey {
             return Err(Error::refused("response", "The fixed effects fit the response exactly."));
         }
         let frame = *curve.frame();
-        let has_spike = ends_in_spike(&frame, &samples);
+        let tail = samples.last_chunk().copied().filter(|_| frame.axis.is_singular());
         let mut valley = None;
-        if has_spike {
+        if ends_in_spike(&frame, &samples) {
             let index = valley_index(&frame, &samples).ok_or_else(|| no_maximum(&frame))?;
             valley = Some(find_valley(curve, &samples, index)?);
             samples.truncate(index + 1);
         }
         let mut maxima = Vec::new();
-        for index in dips(&samples, rounding(&frame)) {
+        for index in dips(&frame, &samples) {
             let (share, _) = descend(|w| Ok(curve.at(w)?.deviance), bracket(&samples, index))?;
             maxima.push((share, curve.at(share)?));
         }
         maxima.sort_by(|a, b| a.1.deviance.value.total_cmp(&b.1.deviance.value));
-        Ok(Self { maxima, valley })
+        Ok(Self { maxima, valley, tail })
+    }
+
+    /// What stands in for the curve where it is not to be evaluated.
+    ///
+    /// In place of a spike the likelihood stays level, so a set that reaches the valley runs on
+    /// to a residual variance of 0. Past the end of a singular K's axis, both functions are
+    /// linear in the logarithm of the residual share.
+    pub fn continued(&self, share: Share) -> Option<Local> {
+        if let Some(valley) = self.valley {
+            let (Jet { value, slope, .. }, step) =
+                (valley.local.log_quadratic, share.above(valley.share));
+            return (step > 0.0).then(|| Local {
+                deviance: Jet::line(valley.local.deviance.value, 0.0),
+                log_quadratic: Jet::line(value, slope).shifted(step),
+            });
+        }
+        let [before, last] = self.tail.filter(|[_, last]| share.residual < last.share.residual)?;
+        let run = (Jet::line(share.residual, -1.0) * last.share.residual.recip()).ln()
+            * (last.share.residual / before.share.residual).ln().recip();
+        let extend = |before: f64, last: f64| Jet::line(last, 0.0) + run * (last - before).max(0.0);
+        Some(Local {
+            deviance: extend(before.deviance, last.deviance),
+            log_quadratic: extend(before.log_quadratic, last.log_quadratic),
+        })
     }
 
     pub fn caveat(&self) -> Option<Caveat> {
@@ -71,11 +85,6 @@ impl Survey {
     }
 }
 
-/// Differences in deviance below this are noise.
-fn rounding(frame: &Frame) -> f64 {
-    1e-9 + 1e-12 * frame.freedom
-}
-
 /// As V becomes singular its log determinant falls without limit, and only a growing quadratic
 /// form can make up for that. Under REML the fixed effects may also absorb the fall.
 pub fn ends_in_spike(frame: &Frame, samples: &[Sample]) -> bool {
@@ -90,7 +99,8 @@ pub fn ends_in_spike(frame: &Frame, samples: &[Sample]) -> bool {
 
 /// The last sample to which the deviance rises, or none if it falls all the way.
 pub fn valley_index(frame: &Frame, samples: &[Sample]) -> Option<usize> {
-    (1..samples.len()).rfind(|&i| samples[i].deviance > samples[i - 1].deviance + rounding(frame))
+    (1..samples.len())
+        .rfind(|&i| samples[i].deviance > samples[i - 1].deviance + frame.noise(samples[i].share))
 }
 
 fn find_valley(curve: &mut impl Curve, samples: &[Sample], index: usize) -> Result<Valley> {
@@ -116,17 +126,17 @@ fn no_maximum(frame: &Frame) -> Error {
     )
 }
 
-pub fn least_deviance(samples: &[Sample]) -> f64 {
+fn least_deviance(samples: &[Sample]) -> f64 {
     samples.iter().map(|sample| sample.deviance).fold(f64::INFINITY, f64::min)
 }
 
-/// The samples that are local minima of the deviance, by more than `noise`, and may matter.
-pub fn dips(samples: &[Sample], noise: f64) -> Vec<usize> {
+/// The samples that are local minima of the deviance, by more than rounding, and may matter.
+pub fn dips(frame: &Frame, samples: &[Sample]) -> Vec<usize> {
     let mut found = Vec::new();
     let (mut extreme, mut falling) = (0, true);
     for (i, sample) in samples.iter().enumerate() {
         let rise = sample.deviance - samples[extreme].deviance;
-        if rise.abs() > noise {
+        if rise.abs() > frame.noise(sample.share) {
             if falling && rise > 0.0 {
                 found.push(extreme);
             }

@@ -1,0 +1,168 @@
+//! K in band form, family by family, with X and the traits rotated along.
+
+use super::design::Design;
+use super::reduce::{to_band, update_lower, Panel};
+use super::relation::{indefinite, rounding_limit, Relation};
+use super::resources::Workers;
+use crate::one_ratio::axis::rounded_to_singular;
+use crate::one_ratio::{Equations, Shape, Terms};
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::matmul::matmul;
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::prelude::{Reborrow, ReborrowMut};
+use faer::{concat, Accum, Mat, MatMut, Par};
+use proflik_model::{watch, Result};
+use std::sync::Arc;
+
+pub struct Band {
+    /// K over its mean diagonal, plus `lift` times the projection on X.
+    panels: Vec<Panel>,
+    /// REML is blind to that addition, which makes a centred K invertible.
+    lift: f64,
+    /// The basis of X, then the traits.
+    carried: Mat<f64>,
+    design_log_det: Option<f64>,
+    shape: Shape,
+}
+
+impl Band {
+    /// The rows of `design` and `traits` follow the families' order.
+    pub fn new(
+        relation: &Relation,
+        families: &[Vec<usize>],
+        design: &Design,
+        traits: Mat<f64>,
+        reml: bool,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let scale = relation.scale(&families.concat());
+        let (records, fixed) = design.basis.shape();
+        let lift = f64::from(reml && families.len() == 1);
+        let mut carried = concat![[design.basis, traits]];
+        let (mut panels, mut first) = (Vec::new(), 0);
+        for family in families {
+            watch::checkpoint()?;
+            let mut matrix = relation.gather(family, scale);
+            if lift > 0.0 {
+                let basis = design.basis.rb();
+                workers.run(|par| update_lower(matrix.rb_mut(), basis, basis, lift, par));
+            }
+            panels.extend(to_band(matrix, carried.subrows_mut(first, family.len()), workers)?);
+            first += family.len();
+        }
+        let norm = |panel: &Panel| panel.diagonal.norm_l2() + panel.below.norm_l2();
+        let greatest = 2.0 * panels.iter().map(norm).fold(1.0, f64::max);
+        let shape = Shape {
+            records,
+            fixed,
+            mean_diagonal: scale,
+            least_eigenvalue: 0.0,
+            greatest_eigenvalue: greatest * scale,
+        };
+        let design_log_det = reml.then_some(design.log_det);
+        let mut band = Self { panels, lift, carried, design_log_det, shape };
+        band.shape.least_eigenvalue = band.least_eigenvalue(greatest)? * scale;
+        Ok(band)
+    }
+
+    fn least_eigenvalue(&self, greatest: f64) -> Result<f64> {
+        let limit = rounding_limit(self.shape.records);
+        if !self.unlifted_exceeds(limit) {
+            let least = last_true(-greatest, limit, 1e-4, |bound| self.unlifted_exceeds(bound))?;
+            return Err(indefinite(least * self.shape.mean_diagonal));
+        }
+        let mut nothing = Mat::zeros(self.shape.records, 0);
+        let exceeds = |bound: f64| self.whiten(1.0, -bound, nothing.rb_mut()).is_some();
+        Ok(rounded_to_singular(last_true(limit, 1.0, 0.7, exceeds)?))
+    }
+
+    /// Whether all eigenvalues of K itself are above `bound`, by the Schur complement of the lift.
+    fn unlifted_exceeds(&self, bound: f64) -> bool {
+        let columns = if self.lift > 0.0 { self.shape.fixed } else { 0 };
+        let mut basis = self.carried.subcols(0, columns).to_owned();
+        self.whiten(1.0, -bound, basis.rb_mut()).is_some() && {
+            let (mut complement, rows) = (Mat::identity(columns, columns), basis.transpose());
+            update_lower(complement.rb_mut(), rows, rows, -self.lift, Par::Seq);
+            factorise(complement.rb_mut(), Par::Seq).is_some()
+        }
+    }
+
+    /// With LL' = genetic K + residual I, solves L against `columns` and returns log det LL'.
+    fn whiten(&self, genetic: f64, residual: f64, mut columns: MatMut<f64>) -> Option<f64> {
+        let (mut log_det, mut first) = (0.0, 0);
+        let mut link = Mat::zeros(0, 0);
+        for panel in &self.panels {
+            let mut block = &panel.diagonal * genetic;
+            block.diagonal_mut().column_vector_mut().iter_mut().for_each(|v| *v += residual);
+            let (done, rest) = columns.rb_mut().split_at_row_mut(first);
+            let mut part = rest.subrows_mut(0, block.nrows());
+            if link.nrows() > 0 {
+                update_lower(block.rb_mut(), link.rb(), link.rb(), -1.0, Par::Seq);
+                let previous = done.rb().get(first - link.ncols().., ..);
+                matmul(part.rb_mut(), Accum::Add, &link, previous, -1.0, Par::Seq);
+            }
+            log_det += factorise(block.rb_mut(), Par::Seq)?;
+            solve_lower_triangular_in_place(block.rb(), part, Par::Seq);
+            link = &panel.below * genetic;
+            solve_lower_triangular_in_place(block.rb(), link.rb_mut().transpose_mut(), Par::Seq);
+            first += block.nrows();
+        }
+        Some(log_det)
+    }
+}
+
+/// Cholesky's factor in place, and the log determinant.
+pub fn factorise(mut lower: MatMut<f64>, par: Par) -> Option<f64> {
+    let scratch = cholesky_in_place_scratch::<f64>(lower.nrows(), par, Default::default());
+    let mut buffer = MemBuffer::new(scratch);
+    let stack = MemStack::new(&mut buffer);
+    cholesky_in_place(lower.rb_mut(), Default::default(), par, stack, Default::default()).ok()?;
+    Some(2.0 * lower.diagonal().column_vector().iter().map(|pivot| pivot.ln()).sum::<f64>())
+}
+
+/// The greatest value that passes a monotone test, to a relative `precision`, by bisection on a
+/// scale that is logarithmic on both sides of zero.
+fn last_true(
+    low: f64,
+    high: f64,
+    precision: f64,
+    mut test: impl FnMut(f64) -> bool,
+) -> Result<f64> {
+    const UNIT: f64 = 1e-9;
+    let (mut low, mut high) = ((low / UNIT).asinh(), (high / UNIT).asinh());
+    while high - low > precision {
+        watch::checkpoint()?;
+        let middle = 0.5 * (low + high);
+        *(if test(UNIT * middle.sinh()) { &mut low } else { &mut high }) = middle;
+    }
+    Ok(UNIT * low.sinh())
+}
+
+pub struct BandTrait {
+    pub band: Arc<Band>,
+    pub column: usize,
+}
+
+impl Equations for BandTrait {
+    fn shape(&self) -> Shape {
+        self.band.shape
+    }
+
+    fn terms(&mut self, genetic: f64, residual: f64) -> Result<Terms> {
+        let (band, fixed) = (&self.band, self.band.shape.fixed);
+        let response = band.carried.subcols(fixed + self.column, 1);
+        let mut columns = concat![[band.carried.subcols(0, fixed), response]];
+        let mut gram = Mat::zeros(fixed + 1, fixed + 1);
+        let mut terms = || {
+            let whole =
+                band.whiten(genetic * band.shape.mean_diagonal, residual, columns.rb_mut())?;
+            update_lower(gram.rb_mut(), columns.transpose(), columns.transpose(), 1.0, Par::Seq);
+            let bordered = factorise(gram.rb_mut(), Par::Seq)?;
+            let quadratic = gram[(fixed, fixed)].powi(2);
+            let design = band.design_log_det.map_or(0.0, |plain| plain + bordered - quadratic.ln());
+            Some(Terms { log_det: whole + design, quadratic })
+        };
+        Ok(terms().unwrap_or(Terms { log_det: f64::NAN, quadratic: f64::NAN }))
+    }
+}

@@ -1,0 +1,211 @@
+//! The traits of a dense model, grouped by their missing records so that they share the set-up.
+
+use super::band::{Band, BandTrait};
+use super::design::Design;
+use super::relation::{Compressed, Relation};
+use super::resources::{Resources, Workers};
+use super::rotation::Rotation;
+use crate::one_ratio::interpolated;
+use crate::one_ratio::likelihood::OneRatio;
+use crate::one_ratio::spectrum::{Eigenvalues, SpectralTrait, Spectrum};
+use faer::linalg::evd::ComputeEigenvectors;
+use faer::MatRef;
+use proflik_model::{watch, Batch, Error, Likelihood, Result};
+use std::{collections::HashMap, sync::Arc};
+
+/// Traits rotated between two checkpoints.
+const CHUNK: usize = 256;
+/// Smaller jobs are not worth starting threads for.
+const THREADED_RECORDS: usize = 200;
+
+#[derive(Clone, Copy)]
+pub struct Problem<'a> {
+    pub relation: Relation<'a>,
+    pub x: Compressed<'a>,
+    /// Records by traits; NaN where missing.
+    pub y: MatRef<'a, f64>,
+    pub reml: bool,
+    pub resources: Resources,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reduction {
+    Band,
+    Spectrum,
+}
+
+#[derive(Clone)]
+enum Member {
+    Band(Arc<Band>, usize),
+    Spectral(Arc<Spectrum>, Vec<f64>),
+}
+
+pub struct DenseBatch<'a> {
+    problem: Problem<'a>,
+    /// A trait whose pattern is its own is set up only when its turn comes.
+    members: Vec<Option<Result<Member>>>,
+    small: bool,
+}
+
+impl<'a> DenseBatch<'a> {
+    /// `forced` overrides the choice of the cheaper reduction.
+    pub fn open(problem: Problem<'a>, forced: Option<Reduction>) -> Result<Self> {
+        let (rows, count) = problem.y.shape();
+        let patterns = problem.patterns();
+        let shared = patterns.iter().filter(|traits| traits.len() > 1).count();
+        let kept = rows as f64 * (2 * count + shared * (128 + problem.x.columns())) as f64;
+        problem.resources.require(kept)?;
+        let workers = problem.workers();
+        let mut members = vec![None; count];
+        for (index, traits) in patterns.iter().enumerate() {
+            if index > 0 && traits.len() == 1 {
+                continue;
+            }
+            let prepared = match problem.prepare(traits, forced, &workers) {
+                Err(error) if error.kind() == "response" => vec![Err(error); traits.len()],
+                prepared => prepared?,
+            };
+            for (&column, member) in traits.iter().zip(prepared) {
+                members[column] = Some(member);
+            }
+        }
+        let at_once = problem.resources.threads as f64 * problem.spectrum_size(rows);
+        let light = members.iter().all(Option::is_some);
+        let small = light || (rows <= 2000 && problem.resources.holds(kept + at_once));
+        Ok(Self { problem, members, small })
+    }
+}
+
+impl Batch for DenseBatch<'_> {
+    fn count(&self) -> usize {
+        self.members.len()
+    }
+
+    fn likelihood(&self, index: usize) -> Result<Box<dyn Likelihood + '_>> {
+        let member = match &self.members[index] {
+            Some(member) => member.clone()?,
+            None => {
+                let workers = if self.small { Workers::new(1) } else { self.problem.workers() };
+                self.problem.prepare(&[index], None, &workers)?.remove(0)?
+            }
+        };
+        Ok(match member {
+            Member::Band(band, column) => {
+                interpolated(BandTrait { band, column }, self.problem.reml)
+            }
+            Member::Spectral(spectrum, squares) => {
+                Box::new(OneRatio::new(SpectralTrait { spectrum, squares }))
+            }
+        })
+    }
+
+    fn suits_threads(&self) -> bool {
+        self.small && self.count() > 1
+    }
+}
+
+impl Problem<'_> {
+    /// The traits with the same missing records, in order of first appearance.
+    pub fn patterns(&self) -> Vec<Vec<usize>> {
+        let (mut known, mut patterns) = (HashMap::new(), Vec::new());
+        for (index, column) in self.y.col_iter().enumerate() {
+            let missing: Vec<_> = (0..column.nrows()).filter(|&i| column[i].is_nan()).collect();
+            let pattern = *known.entry(missing).or_insert(patterns.len());
+            patterns.resize(known.len(), Vec::new());
+            patterns[pattern].push(index);
+        }
+        patterns
+    }
+
+    /// All that the distribution of the deviance of h2 depends on, for one trait's records.
+    pub fn eigenvalues(&self, column: usize) -> Result<Eigenvalues> {
+        let (records, workers) = (self.records(column), self.workers());
+        self.resources.require(self.spectrum_size(records.len()) / 2.0)?;
+        let design = Design::new(self.x, self.y.nrows(), &records, &workers)?;
+        let no = ComputeEigenvectors::No;
+        Ok(Rotation::new(&self.relation, &records, &design, self.reml, no, &workers)?.eigenvalues)
+    }
+
+    fn records(&self, column: usize) -> Vec<usize> {
+        (0..self.y.nrows()).filter(|&i| !self.y[(i, column)].is_nan()).collect()
+    }
+
+    fn workers(&self) -> Workers {
+        Workers::new(if self.y.nrows() < THREADED_RECORDS { 1 } else { self.resources.threads })
+    }
+
+    /// In doubles, as is the next.
+    fn spectrum_size(&self, records: usize) -> f64 {
+        records as f64 * (7 * records + 4 * self.x.columns()) as f64
+    }
+
+    fn band_size(&self, families: &[Vec<usize>], traits: usize) -> f64 {
+        let largest = families.iter().map(Vec::len).max().unwrap_or(0);
+        let per_record = 4 * self.x.columns() + 2 * traits + 8 * largest.min(64);
+        (largest as f64).powi(2) + self.y.nrows() as f64 * per_record as f64
+    }
+
+    fn prepare(
+        &self,
+        traits: &[usize],
+        forced: Option<Reduction>,
+        workers: &Workers,
+    ) -> Result<Vec<Result<Member>>> {
+        let records = self.records(traits[0]);
+        if records.is_empty() {
+            return Err(Error::refused("response", "The response has no values."));
+        }
+        // Eigenvectors cost about as much as n² / 40,000 traits do in band form.
+        let repaid = 40_000 * traits.len() >= records.len().pow(2)
+            && self.resources.holds(self.spectrum_size(records.len()));
+        if forced.map_or(repaid, |reduction| reduction == Reduction::Spectrum) {
+            self.prepare_spectrum(&records, traits, workers)
+        } else {
+            self.prepare_band(&self.relation.families(&records), traits, workers)
+        }
+    }
+
+    fn prepare_band(
+        &self,
+        families: &[Vec<usize>],
+        traits: &[usize],
+        workers: &Workers,
+    ) -> Result<Vec<Result<Member>>> {
+        self.resources.require(self.band_size(families, traits.len()))?;
+        let records = families.concat();
+        let design = Design::new(self.x, self.y.nrows(), &records, workers)?;
+        let (residuals, verdicts) =
+            workers.run(|par| design.residuals(self.y, &records, traits, par));
+        let band = Band::new(&self.relation, families, &design, residuals, self.reml, workers)?;
+        let band = Arc::new(band);
+        let member = |(column, verdict): (usize, Result<()>)| {
+            verdict.map(|()| Member::Band(band.clone(), column))
+        };
+        Ok(verdicts.into_iter().enumerate().map(member).collect())
+    }
+
+    fn prepare_spectrum(
+        &self,
+        records: &[usize],
+        traits: &[usize],
+        workers: &Workers,
+    ) -> Result<Vec<Result<Member>>> {
+        let design = Design::new(self.x, self.y.nrows(), records, workers)?;
+        let yes = ComputeEigenvectors::Yes;
+        let rotation = Rotation::new(&self.relation, records, &design, self.reml, yes, workers)?;
+        let spectrum = Arc::new(Spectrum::new(&rotation.eigenvalues));
+        let mut members = Vec::with_capacity(traits.len());
+        for chunk in traits.chunks(CHUNK) {
+            watch::progress("rotating traits", members.len() as f64 / traits.len() as f64)?;
+            workers.run(|par| {
+                let (residuals, verdicts) = design.residuals(self.y, records, chunk, par);
+                let rotated = rotation.rotate(residuals.as_ref(), par);
+                members.extend(verdicts.into_iter().enumerate().map(|(j, verdict)| {
+                    let squares = spectrum.squares(rotated.col_as_slice(j));
+                    verdict.map(|()| Member::Spectral(spectrum.clone(), squares))
+                }));
+            });
+        }
+        Ok(members)
+    }
+}

@@ -1,0 +1,92 @@
+//! The fixed effects as an orthonormal basis, and the traits as residuals from it.
+
+use super::reduce::subtract_product;
+use super::relation::Compressed;
+use super::resources::Workers;
+use faer::prelude::{Reborrow, ReborrowMut};
+use faer::{Mat, MatMut, MatRef, Par};
+use proflik_model::{watch, Error, Result};
+
+/// A column with less than this share of its length outside the earlier ones is aliased, as in lm().
+const ALIASED: f64 = 1e-7;
+const BLOCK: usize = 32;
+
+pub struct Design {
+    pub basis: Mat<f64>,
+    /// log det X'X, over the columns kept.
+    pub log_det: f64,
+}
+
+impl Design {
+    /// Takes the rows `records` of a design with `rows` rows, in that order.
+    pub fn new(x: Compressed, rows: usize, records: &[usize], workers: &Workers) -> Result<Self> {
+        let mut places = vec![None; rows];
+        for (place, &record) in records.iter().enumerate() {
+            places[record] = Some(place);
+        }
+        let mut basis = Mat::zeros(records.len(), x.columns());
+        for j in 0..x.columns() {
+            for (place, value) in x.column(j).filter_map(|(i, v)| Some((places[i]?, v))) {
+                basis[(place, j)] = value;
+            }
+        }
+        let lengths: Vec<f64> = basis.col_iter().map(|column| column.norm_l2()).collect();
+        let (mut rank, mut log_det) = (0, 0.0);
+        for (index, lengths) in lengths.chunks(BLOCK).enumerate() {
+            watch::checkpoint()?;
+            let mut block = basis.subcols(index * BLOCK, lengths.len()).to_owned();
+            workers.run(|par| project_out(basis.subcols(0, rank), block.rb_mut(), par));
+            let first = rank;
+            for (mut column, original) in block.col_iter_mut().zip(lengths) {
+                let earlier = basis.subcols(first, rank - first);
+                project_out(earlier, column.rb_mut().as_mat_mut(), Par::Seq);
+                let length = column.norm_l2();
+                if length > ALIASED * original {
+                    basis.col_mut(rank).copy_from(column / length);
+                    log_det += 2.0 * length.ln();
+                    rank += 1;
+                }
+            }
+        }
+        basis.truncate(records.len(), rank);
+        if records.len() < rank + 2 {
+            let message =
+                format!("{} records are too few for {rank} fixed effects.", records.len());
+            return Err(Error::refused("response", message));
+        }
+        Ok(Self { basis, log_det })
+    }
+
+    /// The least-squares residuals of some traits, and for each whether it can be analysed.
+    pub fn residuals(
+        &self,
+        y: MatRef<f64>,
+        records: &[usize],
+        traits: &[usize],
+        par: Par,
+    ) -> (Mat<f64>, Vec<Result<()>>) {
+        let mut residuals =
+            Mat::from_fn(records.len(), traits.len(), |i, j| y[(records[i], traits[j])]);
+        let lengths: Vec<f64> = residuals.col_iter().map(|column| column.norm_l2()).collect();
+        project_out(self.basis.rb(), residuals.rb_mut(), par);
+        let verdicts = residuals.col_iter().zip(lengths).map(|(column, length)| {
+            if !length.is_finite() {
+                Err(Error::refused("response", "The response has an infinite value."))
+            } else if column.norm_l2() <= 1e-14 * length {
+                let message = "The response is constant, or the fixed effects fit it exactly.";
+                Err(Error::refused("response", message))
+            } else {
+                Ok(())
+            }
+        });
+        let verdicts = verdicts.collect();
+        (residuals, verdicts)
+    }
+}
+
+/// Gram-Schmidt, done twice so that the result is orthogonal to working precision.
+fn project_out(basis: MatRef<f64>, mut columns: MatMut<f64>, par: Par) {
+    for _ in 0..2 {
+        subtract_product(columns.rb_mut(), basis, basis, par);
+    }
+}

@@ -1,0 +1,171 @@
+//! The curve from eigenvalues, where an evaluation is one pass over them.
+
+use super::axis::{rounded_to_singular, Axis, Share};
+use super::curve::{Curve, Frame, Local, Sample, SCAN_STEP};
+use super::jet::Jet;
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par};
+use proflik_model::Result;
+use std::{array, borrow::Borrow};
+
+/// Sums run in this many independent parts, which lets the compiler use vector instructions.
+const LANES: usize = 4;
+/// A product of this many variances cannot overflow or underflow.
+const FACTORS: usize = 32;
+
+/// Eigenvalues of K over its mean diagonal `scale`, in increasing order.
+#[derive(Clone, Debug)]
+pub struct Eigenvalues {
+    /// Those outside the span of X.
+    pub projected: Vec<f64>,
+    /// Those of K itself, for ML; none for REML.
+    pub whole: Option<Vec<f64>>,
+    pub scale: f64,
+    pub design_log_det: f64,
+}
+
+pub struct Spectrum {
+    frame: Frame,
+    /// The distinct projected eigenvalues, and how often each occurs.
+    pub values: Vec<f64>,
+    pub counts: Vec<usize>,
+    determinant: Determinant,
+    /// The scan's shares with their log determinants.
+    grid: Vec<(Share, f64)>,
+    /// The inverse variances, by scanned share and distinct eigenvalue.
+    weights: Mat<f64>,
+}
+
+impl Spectrum {
+    pub fn new(eigenvalues: &Eigenvalues) -> Self {
+        let all = eigenvalues.whole.as_ref().unwrap_or(&eigenvalues.projected);
+        let reml = eigenvalues.whole.is_none();
+        let frame = Frame {
+            axis: Axis::new(rounded_to_singular(all[0]), all[all.len() - 1]),
+            freedom: all.len() as f64,
+            mean_diagonal: eigenvalues.scale,
+            reml,
+        };
+        let determinant =
+            Determinant::new(all, if reml { eigenvalues.design_log_det } else { 0.0 });
+        let (values, counts): (Vec<_>, _) = distinct(&eigenvalues.projected).into_iter().unzip();
+        let shares = frame.axis.grid(SCAN_STEP);
+        let weights =
+            Mat::from_fn(values.len(), shares.len(), |i, j| shares[j].variance(values[i]).recip());
+        let grid = shares.into_iter().map(|share| (share, determinant.at(share).value)).collect();
+        Self { frame, values, counts, determinant, grid, weights }
+    }
+
+    pub fn frame(&self) -> &Frame {
+        &self.frame
+    }
+
+    /// A rotated trait's sum of squares for each distinct eigenvalue.
+    pub fn squares(&self, rotated: &[f64]) -> Vec<f64> {
+        let mut squares = rotated.iter().map(|z| z * z);
+        self.counts.iter().map(|&count| squares.by_ref().take(count).sum()).collect()
+    }
+
+    /// The expected information about the share, with the total unknown.
+    pub fn information(&self, share: Share) -> f64 {
+        let log_det = self.determinant.at(share);
+        0.5 * (-log_det.bend - log_det.slope.powi(2) / self.frame.freedom).max(0.0)
+    }
+
+    fn quadratic(&self, squares: &[f64], share: Share) -> Jet {
+        let mut sums = [[0.0; LANES]; 3];
+        let mut add = |lane: usize, value: f64, square: f64| {
+            let inverse = share.variance(value).recip();
+            let (term, rate) = (square * inverse, (value - 1.0) * inverse);
+            sums[0][lane] += term;
+            sums[1][lane] += term * rate;
+            sums[2][lane] += term * rate * rate;
+        };
+        let (values, squares) = (self.values.chunks_exact(LANES), squares.chunks_exact(LANES));
+        values.remainder().iter().zip(squares.remainder()).for_each(|(&v, &z)| add(0, v, z));
+        for (values, squares) in values.zip(squares) {
+            (0..LANES).for_each(|lane| add(lane, values[lane], squares[lane]));
+        }
+        let [value, slope, bend] = sums.map(|lanes| lanes.iter().sum::<f64>());
+        Jet { value, slope: -slope, bend: 2.0 * bend }
+    }
+}
+
+/// Runs of eigenvalues that differ only by rounding, as balanced designs have.
+fn distinct(sorted: &[f64]) -> Vec<(f64, usize)> {
+    let noise = 1e-14 * sorted[sorted.len() - 1].max(1.0);
+    let runs = sorted.chunk_by(|a, b| b - a <= noise);
+    runs.map(|run| (run.iter().sum::<f64>() / run.len() as f64, run.len())).collect()
+}
+
+struct Determinant {
+    constant: f64,
+    /// Padded with ones, which add nothing.
+    single: Vec<[f64; LANES]>,
+    repeated: Vec<(f64, usize)>,
+}
+
+impl Determinant {
+    fn new(sorted: &[f64], constant: f64) -> Self {
+        let (single, repeated): (Vec<_>, _) = distinct(sorted).into_iter().partition(|v| v.1 == 1);
+        let pad = |part: &[(f64, usize)]| array::from_fn(|i| part.get(i).map_or(1.0, |v| v.0));
+        Self { constant, single: single.chunks(LANES).map(pad).collect(), repeated }
+    }
+
+    fn at(&self, share: Share) -> Jet {
+        let mut total = Jet::line(self.constant, 0.0);
+        let (mut slopes, mut bends) = ([0.0; LANES], [0.0; LANES]);
+        for chunk in self.single.chunks(FACTORS / LANES) {
+            let mut products = [1.0; LANES];
+            for values in chunk {
+                for lane in 0..LANES {
+                    let variance = share.variance(values[lane]);
+                    let rate = (values[lane] - 1.0) / variance;
+                    products[lane] *= variance;
+                    slopes[lane] += rate;
+                    bends[lane] -= rate * rate;
+                }
+            }
+            total.value += products.iter().product::<f64>().ln();
+        }
+        (total.slope, total.bend) = (slopes.iter().sum(), bends.iter().sum());
+        self.repeated.iter().fold(total, |total, &(value, count)| {
+            total + Jet::line(share.variance(value), value - 1.0).ln() * count as f64
+        })
+    }
+}
+
+/// One trait, real or simulated, with a shared or borrowed spectrum.
+pub struct SpectralTrait<S> {
+    pub spectrum: S,
+    pub squares: Vec<f64>,
+}
+
+impl<S: Borrow<Spectrum>> Curve for SpectralTrait<S> {
+    fn frame(&self) -> &Frame {
+        &self.spectrum.borrow().frame
+    }
+
+    fn scan(&mut self) -> Result<Vec<Sample>> {
+        let Spectrum { frame, grid, weights, .. } = self.spectrum.borrow();
+        let squares = MatRef::from_column_major_slice(&self.squares, self.squares.len(), 1);
+        let mut quadratics = Mat::<f64>::zeros(grid.len(), 1);
+        matmul(&mut quadratics, Accum::Replace, weights.transpose(), squares, 1.0, Par::Seq);
+        let sample = |(&(share, log_det), quadratic): (&(Share, f64), &f64)| {
+            let log_quadratic = quadratic.ln();
+            Sample { share, deviance: log_det + frame.freedom * log_quadratic, log_quadratic }
+        };
+        Ok(grid.iter().zip(quadratics.col_as_slice(0)).map(sample).collect())
+    }
+
+    fn at(&mut self, share: Share) -> Result<Local> {
+        let spectrum = self.spectrum.borrow();
+        let log_quadratic = spectrum.quadratic(&self.squares, share).ln();
+        let deviance = spectrum.determinant.at(share) + log_quadratic * spectrum.frame.freedom;
+        Ok(Local { deviance, log_quadratic })
+    }
+
+    fn factorisations(&self) -> usize {
+        1
+    }
+}
