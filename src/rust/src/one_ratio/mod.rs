@@ -1,5 +1,86 @@
+//! Entry points for dense models with one relationship matrix, and their exact calibration.
+
+use crate::{batch::OpenBatch, host, request::Request};
 use extendr_api::prelude::*;
+use proflik_mixed::one_ratio::{
+    Compressed, DenseBatch, Eigenvalues, Entries, ExactLaw, Problem, Relation, Resources,
+};
+
+fn compressed(matrix: &Request) -> Compressed<'_> {
+    let (starts, rows) = (matrix.integers("starts"), matrix.integers("rows"));
+    Compressed { starts, rows, values: matrix.doubles("values") }
+}
+
+/// Reads what `one_ratio_problem()` in R writes.
+fn with_problem<T>(request: &Request, body: impl FnOnce(Problem) -> T) -> T {
+    let model = request.section("problem");
+    let (x, size) = (model.section("x"), model.count("size"));
+    let sparse = model.has("sparse").then(|| model.section("sparse"));
+    let entries = match &sparse {
+        Some(matrix) => Entries::Sparse(compressed(matrix)),
+        None if model.has("dense") => Entries::dense(model.doubles("dense"), size),
+        None => Entries::Identity(size),
+    };
+    let relation = Relation { entries, levels: model.integers("levels") };
+    let resources = Resources { threads: model.count("threads"), memory: model.number("memory") };
+    body(Problem::new(relation, compressed(&x), model.doubles("y"), model.flag("reml"), resources))
+}
+
+#[extendr]
+fn rs_open_one_ratio(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        with_problem(request, |problem| {
+            // SAFETY: the slices point into the R list that the open batch keeps protected.
+            let problem = unsafe { std::mem::transmute::<Problem<'_>, Problem<'static>>(problem) };
+            let batch = Box::new(DenseBatch::open(problem, None)?);
+            Ok(OpenBatch::into_pointer(batch, request.object("problem").clone()))
+        })
+    })
+}
+
+/// For each pattern of missing records: its traits, and its law unless the traits have failed.
+#[extendr]
+fn rs_exact_laws(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        with_problem(request, |problem| {
+            let describe = |traits: Vec<usize>| {
+                let numbers: Vec<_> = traits.iter().map(|&index| index as i32 + 1).collect();
+                match problem.eigenvalues(traits[0]) {
+                    Ok(values) => Ok(list!(
+                        traits = numbers,
+                        knots = ExactLaw::new(&values).knots(),
+                        projected = values.projected,
+                        whole = values.whole.map_or(r!(NULL), Robj::from)
+                    )),
+                    Err(error) if error.kind() == "response" => Ok(list!(traits = numbers)),
+                    Err(error) => Err(error),
+                }
+            };
+            let laws: proflik_model::Result<Vec<_>> =
+                problem.patterns().into_iter().map(describe).collect();
+            Ok(List::from_values(laws?).into())
+        })
+    })
+}
+
+#[extendr]
+fn rs_exact_deviances(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let law = request.section("law");
+        let law = ExactLaw::new(&Eigenvalues {
+            projected: law.doubles("projected").to_vec(),
+            whole: law.has("whole").then(|| law.doubles("whole").to_vec()),
+            scale: 1.0,
+            design_log_det: 0.0,
+        });
+        let (draws, seed) = (request.count("draws"), request.number("seed") as u64);
+        Ok(law.deviances(request.doubles("h2"), draws, seed, request.count("threads"))?.into())
+    })
+}
 
 extendr_module! {
     mod one_ratio;
+    fn rs_open_one_ratio;
+    fn rs_exact_laws;
+    fn rs_exact_deviances;
 }

@@ -104,7 +104,19 @@ impl Batch for DenseBatch<'_> {
     }
 }
 
-impl Problem<'_> {
+impl<'a> Problem<'a> {
+    pub fn new(
+        relation: Relation<'a>,
+        x: Compressed<'a>,
+        y: &'a [f64],
+        reml: bool,
+        resources: Resources,
+    ) -> Self {
+        let rows = relation.levels.len();
+        let y = MatRef::from_column_major_slice(y, rows, y.len() / rows);
+        Self { relation, x, y, reml, resources }
+    }
+
     /// The traits with the same missing records, in order of first appearance.
     pub fn patterns(&self) -> Vec<Vec<usize>> {
         let (mut known, mut patterns) = (HashMap::new(), Vec::new());

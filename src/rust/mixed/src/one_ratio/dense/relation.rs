@@ -29,6 +29,12 @@ pub enum Entries<'a> {
     Sparse(Compressed<'a>),
 }
 
+impl<'a> Entries<'a> {
+    pub fn dense(by_columns: &'a [f64], size: usize) -> Self {
+        Self::Dense(MatRef::from_column_major_slice(by_columns, size, size))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Relation<'a> {
     pub entries: Entries<'a>,

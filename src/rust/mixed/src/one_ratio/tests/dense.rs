@@ -190,7 +190,9 @@ fn traits_with_gaps_match_their_own_analyses_and_bad_ones_fail_alone() {
         let check = |batch: &DenseBatch| {
             let value = |index| batch.likelihood(index)?.value(&[0.3, 0.9]);
             assert_near(value(4).unwrap(), whole.formula([0.3, 0.9]), 1e-7);
-            for index in [0, 5] { assert_near(value(index).unwrap(), part.formula([0.3, 0.9]), 1e-7); }
+            for index in [0, 5] {
+                assert_near(value(index).unwrap(), part.formula([0.3, 0.9]), 1e-7);
+            }
             (1..4).for_each(|i| assert_eq!(value(i).unwrap_err().kind(), "response"));
         };
         Case { y: y.clone(), ..whole.clone() }.with_batch(how, check).unwrap();

@@ -57,7 +57,6 @@ impl Equations for Diagonal {
 fn thirty_factorisations_serve_the_whole_confidence_region_at_any_size() {
     let mut random = Random::new(1);
     for records in [10, 30, 100, 300, 1000, 10_000, 100_000, 1_000_000] {
-        let (mut counts, mut worst) = (vec![], 0f64);
         for case in 0..24 {
             let h2 = [0.0, 0.05, 0.3, 0.6, 0.9, 0.999][case % 6];
             let mut exact = Diagonal::random(records, h2, case % 12 >= 6, &mut random);
@@ -74,14 +73,13 @@ fn thirty_factorisations_serve_the_whole_confidence_region_at_any_size() {
                     assert!(expected < top + 1e-6 + 1e-11 * top.abs());
                     let error =
                         (likelihood.value(&at).unwrap() - expected).abs() / (1.0 + top - expected);
-                    worst = worst.max(error);
+                    assert!(error < 5e-6, "{error} with {records} records");
                     visited += 1;
                 }
             }
             assert!(visited > 0);
-            counts.push(likelihood.evaluations());
+            assert!(likelihood.evaluations() <= 30);
         }
-        println!("{records} {worst:.1e} {counts:?}");
     }
 }
 
