@@ -1,15 +1,9 @@
 //! A curve from few factorisations, with a node added wherever its error could matter.
-//!
-//! In r = exp(u / 2) both functions are analytic on the right half-plane. They are expanded in
-//! Newton's form over the products B(r) = Π (r - rⱼ) / (r + rⱼ), so the error is B(r) times a
-//! slowly changing factor. Each coefficient measures that factor, since it is the error of the
-//! prediction at a new node divided by B there. Unlike a polynomial's, this error falls
-//! everywhere with every node, wherever the node is put.
 
 use super::axis::{Axis, Share};
 use super::curve::{bracket, descend, Curve, Frame, Local, Sample, SCAN_STEP};
 use super::equations::Equations;
-use super::jet::Jet;
+use super::expansion::Expansion;
 use super::survey::{dips, ends_in_spike, valley_index};
 use proflik_model::{watch, Error, Result};
 
@@ -19,16 +13,10 @@ const ACCURACY: f64 = 2e-6;
 const REACH: f64 = 16.0;
 const MOST_NODES: usize = 120;
 
-struct Node {
-    root: f64,
-    deviance: f64,
-    log_quadratic: f64,
-}
-
 pub struct Interpolant<E> {
     equations: E,
     frame: Frame,
-    nodes: Vec<Node>,
+    expansion: Expansion,
     least: f64,
 }
 
@@ -36,36 +24,25 @@ impl<E: Equations> Interpolant<E> {
     pub fn new(equations: E, reml: bool) -> Self {
         let shape = equations.shape();
         let scale = shape.mean_diagonal;
+        let (least, greatest) = (shape.least_eigenvalue / scale, shape.greatest_eigenvalue / scale);
         let frame = Frame {
-            axis: Axis::new(shape.least_eigenvalue / scale, shape.greatest_eigenvalue / scale),
+            axis: Axis::new(least, greatest),
             freedom: (shape.records - if reml { shape.fixed } else { 0 }) as f64,
             mean_diagonal: scale,
             reml,
         };
-        Self { equations, frame, nodes: Vec::new(), least: f64::NAN }
-    }
-
-    fn root(&self, share: Share) -> Jet {
-        (self.frame.axis.position(share) * 0.5).exp()
-    }
-
-    /// The interpolated functions and B.
-    fn predict(&self, share: Share) -> (Local, f64) {
-        let root = self.root(share);
-        let (mut local, mut product) = (Local::default(), Jet::line(1.0, 0.0));
-        for node in &self.nodes {
-            local.deviance = local.deviance + product * node.deviance;
-            local.log_quadratic = local.log_quadratic + product * node.log_quadratic;
-            product = product * root.blaschke(node.root);
+        Self {
+            equations,
+            frame,
+            expansion: Expansion::new(frame, least, greatest),
+            least: f64::NAN,
         }
-        (local, product.value)
     }
 
-    /// The likely error in the deviance of any point in a confidence set, where B is `product`.
-    fn error(&self, product: f64) -> f64 {
-        let weight = (REACH * self.frame.freedom).sqrt();
-        let size = |node: &Node| node.deviance.abs() + weight * node.log_quadratic.abs();
-        product.abs() * self.nodes[1..].iter().rev().take(3).map(size).fold(0.0, f64::max)
+    /// The interpolated functions, and their likely error.
+    fn predict(&self, share: Share) -> (Local, f64) {
+        let (local, product) = self.expansion.predict(share);
+        (local, self.expansion.error(product, REACH))
     }
 
     fn tolerance(&self, share: Share, deviance: f64) -> f64 {
@@ -73,23 +50,16 @@ impl<E: Equations> Interpolant<E> {
     }
 
     fn add(&mut self, share: Share) -> Result<()> {
-        if self.nodes.len() == MOST_NODES {
+        if self.expansion.nodes() == MOST_NODES {
             let message =
                 "The likelihood is too noisy to profile: the equations are near singular.";
             return Err(Error::refused("numerical", message));
         }
-        let count = self.nodes.len() as f64;
+        let count = self.expansion.nodes() as f64;
         watch::progress("factorising", count / (count + 4.0))?;
         let genetic = share.genetic / self.frame.mean_diagonal;
         let terms = self.equations.terms(genetic, share.residual)?;
-        let log_quadratic = terms.quadratic.ln();
-        let deviance = terms.log_det + self.frame.freedom * log_quadratic;
-        let (predicted, product) = self.predict(share);
-        self.nodes.push(Node {
-            root: self.root(share).value,
-            deviance: (deviance - predicted.deviance.value) / product,
-            log_quadratic: (log_quadratic - predicted.log_quadratic.value) / product,
-        });
+        self.expansion.add(share, terms);
         Ok(())
     }
 
@@ -121,8 +91,8 @@ impl<E: Equations> Interpolant<E> {
     /// Where the error is greatest, among the shares where it is too great.
     fn worst(&self, shares: impl Iterator<Item = Share>) -> Option<Share> {
         let too_rough = |share| {
-            let (local, product) = self.predict(share);
-            let (deviance, error) = (local.deviance.value, self.error(product));
+            let (local, error) = self.predict(share);
+            let deviance = local.deviance.value;
             let far = 0.5 * (deviance - self.least - REACH);
             (error > self.tolerance(share, deviance).max(far)).then_some((share, error))
         };
@@ -138,11 +108,12 @@ impl<E: Equations> Curve for Interpolant<E> {
     fn scan(&mut self) -> Result<Vec<Sample>> {
         let grid = self.frame.axis.grid(SCAN_STEP);
         let last = grid.len() - 1;
-        self.nodes.clear();
         // The slope at a singular end shows whether there is a spike.
         let slope = self.frame.axis.is_singular().then_some(grid[last - 1]);
         let inner = [Share::of(1.0, 4.0), Share::of(3.0, 2.0)];
-        for share in [grid[0], grid[last]].into_iter().chain(slope).chain(inner) {
+        for share in
+            [grid[0], grid[last]].into_iter().chain(slope).chain(inner).skip(self.expansion.nodes())
+        {
             self.add(share)?;
         }
         loop {
@@ -159,8 +130,8 @@ impl<E: Equations> Curve for Interpolant<E> {
     }
 
     fn at(&mut self, share: Share) -> Result<Local> {
-        let (local, product) = self.predict(share);
-        if self.error(product) <= self.tolerance(share, local.deviance.value) {
+        let (local, error) = self.predict(share);
+        if error <= self.tolerance(share, local.deviance.value) {
             return Ok(local);
         }
         self.add(share)?;
@@ -168,13 +139,13 @@ impl<E: Equations> Curve for Interpolant<E> {
     }
 
     fn anchor(&mut self, share: Share) -> Result<()> {
-        if self.error(self.predict(share).1) > 0.1 * ACCURACY + self.frame.noise(share) {
+        if self.predict(share).1 > 0.1 * ACCURACY + self.frame.noise(share) {
             self.add(share)?;
         }
         Ok(())
     }
 
     fn factorisations(&self) -> usize {
-        self.nodes.len()
+        self.expansion.nodes()
     }
 }

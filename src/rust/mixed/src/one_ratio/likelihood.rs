@@ -15,7 +15,7 @@ pub struct OneRatio<C> {
 }
 
 /// Minus twice the log-likelihood, with derivatives in the log total t and the share w.
-struct Expansion {
+struct Polar {
     share: Share,
     total: f64,
     value: f64,
@@ -59,7 +59,7 @@ impl<C: Curve> OneRatio<C> {
         Ok(Some(local))
     }
 
-    fn expand(&mut self, x: &[f64]) -> Result<Option<Expansion>> {
+    fn expand(&mut self, x: &[f64]) -> Result<Option<Polar>> {
         let (freedom, genetic) = (self.curve.frame().freedom, self.scales()[0] * x[0]);
         let (share, total) = (Share::of(genetic, x[1]), genetic + x[1]);
         if !(total > 0.0 && total.is_finite()) {
@@ -69,7 +69,7 @@ impl<C: Curve> OneRatio<C> {
             let log_det = local.deviance - local.log_quadratic * freedom;
             let quadratic = local.log_quadratic.exp() * total.recip();
             let sum = log_det + quadratic;
-            Expansion {
+            Polar {
                 share,
                 total,
                 value: freedom * (TAU * total).ln() + sum.value,
@@ -97,7 +97,7 @@ impl<C: Curve> OneRatio<C> {
     }
 }
 
-impl Expansion {
+impl Polar {
     /// The derivatives of the share in the two scaled variances, times the total.
     fn pulls(&self) -> [f64; 2] {
         [self.share.residual, -self.share.genetic]

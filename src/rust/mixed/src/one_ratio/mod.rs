@@ -8,6 +8,7 @@ mod curve;
 mod dense;
 mod equations;
 mod exact;
+mod expansion;
 mod interpolant;
 mod jet;
 mod likelihood;

@@ -66,7 +66,7 @@ fn thirty_factorisations_serve_the_whole_confidence_region_at_any_size() {
             assert_near(likelihood.value(&start).unwrap(), top, 1e-6 + 1e-11 * top.abs());
             let mut visited = 0;
             for _ in 0..400 {
-                let size = (-8.0 * random.uniform()).exp();
+                let size = (-12.0 * random.uniform()).exp();
                 let at = [0, 1].map(|i| (start[i] + size * random.normal()).max(0.0));
                 let expected = exact.value(at);
                 if top - expected < 6.0 {
