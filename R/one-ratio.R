@@ -5,14 +5,20 @@ open_one_ratio <- function(model, control) {
 }
 
 one_ratio_problem <- function(model, control) {
-  effect <- model$effects[[1L]]
-  compressed <- function(matrix) list(starts = matrix@p, rows = matrix@i, values = matrix@x)
   list(
-    y = model$y, x = compressed(model$X), reml = model$method == "REML",
-    levels = as.integer(effect$level),
-    size = if (effect$kind == "identity") length(effect$labels) else ncol(effect$matrix),
-    dense = if (effect$kind == "dense") effect$matrix,
-    sparse = if (effect$kind == "sparse") compressed(effect$matrix),
-    threads = control$threads, memory = control$memory
+    y = model$y, x = compressed_fields(model$X), effect = effect_fields(model$effects[[1L]]),
+    reml = model$method == "REML", threads = control$threads, memory = control$memory
   )
+}
+
+compressed_fields <- function(matrix) list(starts = matrix@p, rows = matrix@i, values = matrix@x)
+
+effect_fields <- function(effect) {
+  size <- if (is.null(effect$matrix)) length(effect$labels) else ncol(effect$matrix)
+  entries <- if (effect$kind == "sparse") {
+    compressed_fields(effect$matrix)
+  } else {
+    list(values = effect$matrix)
+  }
+  c(list(kind = effect$kind, size = size, levels = as.integer(effect$level)), entries)
 }

@@ -3,27 +3,35 @@
 use crate::{batch::OpenBatch, host, request::Request};
 use extendr_api::prelude::*;
 use proflik_mixed::one_ratio::{
-    Compressed, DenseBatch, Eigenvalues, Entries, ExactLaw, Problem, Relation, Resources,
+    patterns, Compressed, DenseBatch, Eigenvalues, Entries, ExactLaw, Problem, Relation, Resources,
 };
 
-fn compressed(matrix: &Request) -> Compressed<'_> {
+/// Reads what `compressed_fields()` in R writes.
+pub fn compressed(matrix: &Request) -> Compressed<'_> {
     let (starts, rows) = (matrix.integers("starts"), matrix.integers("rows"));
     Compressed { starts, rows, values: matrix.doubles("values") }
 }
 
-/// Reads what `one_ratio_problem()` in R writes.
+/// Reads what `effect_fields()` in R writes.
+pub fn relation(effect: &Request) -> Relation<'_> {
+    let size = effect.count("size");
+    let entries = match effect.text("kind") {
+        "sparse" => Entries::Sparse(compressed(effect)),
+        "dense" => Entries::dense(effect.doubles("values"), size),
+        _ => Entries::Identity(size),
+    };
+    Relation { entries, levels: effect.integers("levels") }
+}
+
+pub fn resources(model: &Request) -> Resources {
+    Resources { threads: model.count("threads"), memory: model.number("memory") }
+}
+
 fn with_problem<T>(request: &Request, body: impl FnOnce(Problem) -> T) -> T {
     let model = request.section("problem");
-    let (x, size) = (model.section("x"), model.count("size"));
-    let sparse = model.has("sparse").then(|| model.section("sparse"));
-    let entries = match &sparse {
-        Some(matrix) => Entries::Sparse(compressed(matrix)),
-        None if model.has("dense") => Entries::dense(model.doubles("dense"), size),
-        None => Entries::Identity(size),
-    };
-    let relation = Relation { entries, levels: model.integers("levels") };
-    let resources = Resources { threads: model.count("threads"), memory: model.number("memory") };
-    body(Problem::new(relation, compressed(&x), model.doubles("y"), model.flag("reml"), resources))
+    let (x, effect) = (model.section("x"), model.section("effect"));
+    let (y, reml) = (model.doubles("y"), model.flag("reml"));
+    body(Problem::new(relation(&effect), compressed(&x), y, reml, resources(&model)))
 }
 
 #[extendr]
@@ -57,7 +65,7 @@ fn rs_exact_laws(request: List) -> Robj {
                 }
             };
             let laws: proflik_model::Result<Vec<_>> =
-                problem.patterns().into_iter().map(describe).collect();
+                patterns(problem.y).into_iter().map(describe).collect();
             Ok(List::from_values(laws?).into())
         })
     })

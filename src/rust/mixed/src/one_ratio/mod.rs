@@ -5,7 +5,7 @@
 
 mod axis;
 mod curve;
-mod dense;
+pub(crate) mod dense;
 mod equations;
 mod exact;
 mod expansion;
@@ -17,7 +17,9 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-pub use dense::{Compressed, DenseBatch, Entries, Problem, Reduction, Relation, Resources};
+pub use dense::{
+    patterns, Compressed, DenseBatch, Entries, Problem, Reduction, Relation, Resources,
+};
 pub use equations::{interpolated, Equations, Shape, Terms};
 pub use exact::ExactLaw;
 pub use spectrum::Eigenvalues;

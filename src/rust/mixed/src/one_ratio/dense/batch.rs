@@ -51,7 +51,7 @@ impl<'a> DenseBatch<'a> {
     /// `forced` overrides the choice of the cheaper reduction.
     pub fn open(problem: Problem<'a>, forced: Option<Reduction>) -> Result<Self> {
         let (rows, count) = problem.y.shape();
-        let patterns = problem.patterns();
+        let patterns = patterns(problem.y);
         let shared = patterns.iter().filter(|traits| traits.len() > 1).count();
         let kept = rows as f64 * (2 * count + shared * (128 + problem.x.columns())) as f64;
         problem.resources.require(kept)?;
@@ -115,18 +115,6 @@ impl<'a> Problem<'a> {
         let rows = relation.levels.len();
         let y = MatRef::from_column_major_slice(y, rows, y.len() / rows);
         Self { relation, x, y, reml, resources }
-    }
-
-    /// The traits with the same missing records, in order of first appearance.
-    pub fn patterns(&self) -> Vec<Vec<usize>> {
-        let (mut known, mut patterns) = (HashMap::new(), Vec::new());
-        for (index, column) in self.y.col_iter().enumerate() {
-            let missing: Vec<_> = (0..column.nrows()).filter(|&i| column[i].is_nan()).collect();
-            let pattern = *known.entry(missing).or_insert(patterns.len());
-            patterns.resize(known.len(), Vec::new());
-            patterns[pattern].push(index);
-        }
-        patterns
     }
 
     /// All that the distribution of the deviance of h2 depends on, for one trait's records.
@@ -220,4 +208,16 @@ impl<'a> Problem<'a> {
         }
         Ok(members)
     }
+}
+
+/// The traits with the same missing records, in order of first appearance.
+pub fn patterns(y: MatRef<f64>) -> Vec<Vec<usize>> {
+    let (mut known, mut patterns) = (HashMap::new(), Vec::new());
+    for (index, column) in y.col_iter().enumerate() {
+        let missing: Vec<_> = (0..column.nrows()).filter(|&i| column[i].is_nan()).collect();
+        let pattern = *known.entry(missing).or_insert(patterns.len());
+        patterns.resize(known.len(), Vec::new());
+        patterns[pattern].push(index);
+    }
+    patterns
 }

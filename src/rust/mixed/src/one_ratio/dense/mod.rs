@@ -1,13 +1,13 @@
 //! The dense back end: a band form for few traits, and a shared spectrum for many.
 
-mod band;
-mod batch;
-mod design;
-mod reduce;
-mod relation;
+pub mod band;
+pub mod batch;
+pub mod design;
+pub mod reduce;
+pub mod relation;
 mod resources;
-mod rotation;
+pub mod rotation;
 
-pub use batch::{DenseBatch, Problem, Reduction};
+pub use batch::{patterns, DenseBatch, Problem, Reduction};
 pub use relation::{Compressed, Entries, Relation};
 pub use resources::{Resources, Workers};

@@ -43,7 +43,7 @@ pub struct Relation<'a> {
 }
 
 impl Relation<'_> {
-    fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         match self.entries {
             Entries::Identity(size) => size,
             Entries::Dense(matrix) => matrix.ncols(),
@@ -51,11 +51,11 @@ impl Relation<'_> {
         }
     }
 
-    fn level(&self, record: usize) -> Option<usize> {
+    pub fn level(&self, record: usize) -> Option<usize> {
         (self.levels[record] as usize).checked_sub(1)
     }
 
-    fn entry(&self, row: usize, column: usize) -> f64 {
+    pub fn entry(&self, row: usize, column: usize) -> f64 {
         match self.entries {
             Entries::Identity(_) => f64::from(row == column),
             Entries::Dense(matrix) => matrix[(row, column)],
