@@ -1,4 +1,6 @@
 # IDs are text. Every ID passes through as_id(), so that its type in R makes no difference.
+# Whole numbers stay integers until they are shown, which saves making a million strings: match(),
+# c() and paste() spell an integer in full wherever it meets text.
 
 # What tables hold in place of a value, in lower case.
 blank_codes <- c("", ".", "*", "?", "n/a", "#n/a", "<na>", "\\n")
@@ -15,7 +17,7 @@ as_id <- function(values, what) {
   if (is.double(values)) {
     return(number_as_id(as.vector(values), what))
   }
-  if (is.character(values)) text_as_id(as.vector(values), what) else as.character(values)
+  if (is.character(values)) text_as_id(as.vector(values), what) else as.integer(values)
 }
 
 number_as_id <- function(values, what) {
@@ -23,7 +25,7 @@ number_as_id <- function(values, what) {
   largest <- max(abs(values), 0, na.rm = TRUE)
   if (largest >= 2^53) refuse_rounded_ids(values[which(abs(values) >= 2^53)], what)
   if (largest <= .Machine$integer.max && all(whole)) {
-    return(as.character(as.integer(values)))
+    return(as.integer(values))
   }
   text <- sprintf(ifelse(whole, "%.0f", "%.15g"), values)
   replace(text, is.na(values), NA)
@@ -31,7 +33,10 @@ number_as_id <- function(values, what) {
 
 text_as_id <- function(text, what) {
   # One pass over the bytes finds the few IDs that need any work.
-  odd <- grep("[^0-9A-Za-z_]|^.?.?.?$", text, perl = TRUE, useBytes = TRUE)
+  odd <- which(grepl("\\W", text, perl = TRUE, useBytes = TRUE) | text %in% c("", "NA", "NaN"))
+  if (length(odd) == 0L) {
+    return(text)
+  }
   distinct <- unique(text[odd])
   clean <- trim_text(distinct)
   clean[is_blank(clean)] <- NA
@@ -76,6 +81,9 @@ refuse_rounded_ids <- function(values, what) {
 # Whether an ID in a parent's place stands for no one. Negative numbers are the unknown-parent
 # groups of livestock programs.
 is_unknown_parent <- function(id) {
+  if (is.integer(id)) {
+    return(is.na(id) | id <= 0L)
+  }
   codes <- "^(0+|-+|-[0-9]+|na|nan|null|none|nil|unk|unknown|missing)$"
   is.na(id) | grepl(codes, id, ignore.case = TRUE, perl = TRUE)
 }
@@ -100,11 +108,13 @@ match_ids <- function(ids, labels, subject, source, hint = "") {
       if (length(absent) == 1L) "is" else "are", " not in ", source, ": ", listing(absent),
       ". IDs in ", source, " look like ", listing(if (length(others) > 0L) others else labels), ".",
       hint,
-      fields = list(ids = absent)
+      fields = id_field(absent)
     )
   }
   rows
 }
+
+id_field <- function(ids) list(ids = as.character(ids))
 
 # "1 record", "2 records".
 counted <- function(count, noun) {

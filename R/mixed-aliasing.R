@@ -44,7 +44,8 @@ full_rank_design <- function(records, rows, components) {
   fixed <- records$design(rows)
   design <- Matrix::drop0(fixed$X)
   infinite <- c(
-    colnames(design)[!is.finite(Matrix::colSums(design))], if (!all(is.finite(fixed$offset))) "offset"
+    colnames(design)[!is.finite(Matrix::colSums(design))],
+    if (!all(is.finite(fixed$offset))) "offset"
   )
   if (length(infinite) > 0L) {
     abort("covariate", "The fixed effects have infinite values in ", listing(infinite), ".")

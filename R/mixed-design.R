@@ -25,7 +25,9 @@ sparse_design <- function(frame, rows) {
   }
   blocks <- lapply(seq_along(attr(terms, "term.labels")), function(term) {
     used <- which(coding[, term] > 0L)
-    Reduce(interact, Map(variable_block, variables[used], rownames(coding)[used], coding[used, term]))
+    Reduce(
+      interact, Map(variable_block, variables[used], rownames(coding)[used], coding[used, term])
+    )
   })
   ones <- variable_block(rep(1, length(rows)), "(Intercept)")
   Matrix::t(Reduce(methods::rbind2, blocks, ones[intercept, , drop = FALSE]))
@@ -37,7 +39,11 @@ variable_at <- function(values, rows) {
   }
   values <- values[rows]
   if (is.character(values) || is.logical(values)) values <- factor(values)
-  if (is.factor(values) && any(tabulate(values, nlevels(values)) == 0L)) droplevels(values) else values
+  if (is.factor(values) && any(tabulate(values, nlevels(values)) == 0L)) {
+    droplevels(values)
+  } else {
+    values
+  }
 }
 
 # A variable's columns of the design, transposed. `coding` is 1 for contrasts and 2 for all levels.
@@ -90,7 +96,9 @@ given_design <- function(covariates, id, size, missing_codes) {
   design <- numeric_matrix(covariates, "`X`")[rows, , drop = FALSE]
   names <- if (is.null(colnames(design))) character(ncol(design)) else colnames(design)
   dimnames(design) <- list(NULL, ifelse(nzchar(names), names, paste0("X", seq_along(names))))
-  cleaned <- without_codes(design, colnames(design), if (is.matrix(design)) missing_codes else "real")
+  cleaned <- without_codes(
+    design, colnames(design), if (is.matrix(design)) missing_codes else "real"
+  )
   design <- as_sparse(cleaned$values)
   list(
     gaps = list(X = Matrix::rowSums(is.na(design)) > 0), notes = cleaned$note,
@@ -110,15 +118,10 @@ table_design <- function(table, id, size, missing_codes) {
 
 # The row of `X` for each record: by name where both have names.
 covariate_rows <- function(covariates, labels, id, size) {
-  # model.matrix() names its rows by their numbers.
-  numbered <- !is.null(labels) && NROW(covariates) == size && (
-    setequal(labels, seq_len(size)) && !is.null(attr(covariates, "assign")) ||
-      !is.data.frame(covariates) && !all(id %in% labels) && all(grepl("^[0-9]+$", labels)) &&
-        (!is.null(attr(covariates, "assign")) || identical(labels, as.character(seq_len(size))))
-  )
-  if (is.null(labels) || is.null(id) || numbered || identical(labels, id)) {
+  by_position <- is.null(labels) || is.null(id) || identical(paste(labels), paste(id))
+  if (by_position || are_row_numbers(labels, covariates, id)) {
     if (NROW(covariates) != size) {
-      abort("records", "`X` has ", counted(NROW(covariates), "row"), " for ", counted(size, "record"), ".")
+      abort("records", "`X` has ", NROW(covariates), " rows for ", counted(size, "record"), ".")
     }
     return(seq_len(size))
   }
@@ -129,4 +132,14 @@ covariate_rows <- function(covariates, labels, id, size) {
     )
   }
   match_ids(id, labels, "records' IDs", "`X`", " Remove its row names to match by position.")
+}
+
+# model.matrix() names its rows by their numbers in the data, which are not IDs.
+are_row_numbers <- function(labels, covariates, id) {
+  numbers <- as.character(seq_along(id))
+  foreign <- !all(id %in% labels)
+  if (is.null(attr(covariates, "assign"))) {
+    return(foreign && !is.data.frame(covariates) && identical(paste(labels), numbers))
+  }
+  setequal(labels, numbers) || foreign && all(grepl("^[0-9]+$", labels))
 }

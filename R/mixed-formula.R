@@ -39,15 +39,22 @@ split_terms <- function(term) {
   if (is_call_to(term, "(")) {
     return(split_terms(term[[2L]]))
   }
-  if (length(term) != 3L || !is_call_to(term, c("+", "-")) ||
-    (is_call_to(term, "-") && has_bar(term[[3L]]))) {
-    abort("formula", "Add each random term by itself, as in `+ (1 | g)`, not `", deparse1(term), "`.")
-  }
+  check_added(term)
   left <- split_terms(term[[2L]])
   right <- split_terms(term[[3L]])
   sides <- c(left$fixed, right$fixed)
   fixed <- if (is.null(right$fixed)) left$fixed else as.call(c(term[[1L]], sides))
   list(fixed = fixed, groups = c(left$groups, right$groups))
+}
+
+check_added <- function(term) {
+  added <- length(term) == 3L &&
+    (is_call_to(term, "+") || is_call_to(term, "-") && !has_bar(term[[3L]]))
+  if (!added) {
+    abort(
+      "formula", "Add each random term by itself, as in `+ (1 | g)`, not `", deparse1(term), "`."
+    )
+  }
 }
 
 # A bar inside a function, as in I(a | b), is R's "or".
@@ -83,7 +90,7 @@ nested_groups <- function(group) {
   }))
 }
 
-# Each record's level of a grouping, as text.
+# Each record's level of a grouping.
 group_labels <- function(group, data, env) {
   if (is_call_to(group, ":")) {
     sides <- lapply(as.list(group)[-1L], group_labels, data, env)

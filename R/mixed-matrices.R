@@ -35,26 +35,30 @@ as_relationship <- function(given, what) {
 }
 
 numeric_matrix <- function(given, what) {
-  if (is.data.frame(given)) {
-    given <- as.data.frame(given)
-    labelled <- ncol(given) == nrow(given) + 1L
-    ids <- if (labelled) as_id(given[[1L]], paste("the names of", what))
-    given <- as.matrix(if (labelled) given[-1L] else given)
-    if (labelled) rownames(given) <- ids
-  }
-  if (isS4(given) && methods::is(given, "sparseMatrix")) {
+  if (is.data.frame(given)) given <- table_matrix(as.data.frame(given), what)
+  if (inherits(given, "sparseMatrix")) {
     return(as_sparse(given))
   }
-  if (isS4(given) && methods::is(given, "Matrix")) given <- as.matrix(given)
-  if (!is.matrix(given) || !is.numeric(given)) {
+  if (inherits(given, "Matrix")) given <- as.matrix(given)
+  if (!is.matrix(given)) {
     abort(
-      "matrix", what, " must be a numeric matrix, not ",
-      if (is.matrix(given)) paste("a matrix of type", typeof(given)) else describe_value(given), ".",
-      if (is.character(given) && length(given) == 1L) " Use `read_grm()` for a file."
+      "matrix", what, " must be a matrix, not ", describe_value(given), ".",
+      if (is.character(given)) " Use `read_grm()` for a file."
     )
+  }
+  if (!is.numeric(given)) {
+    abort("matrix", what, " must hold numbers, not ", typeof(given), " values.")
   }
   if (!is.double(given)) storage.mode(given) <- "double"
   given
+}
+
+# read.csv() leaves a matrix's row names in a first column.
+table_matrix <- function(table, what) {
+  if (ncol(table) != nrow(table) + 1L) {
+    return(as.matrix(table))
+  }
+  `rownames<-`(as.matrix(table[-1L]), as_id(table[[1L]], paste("the names of", what)))
 }
 
 as_sparse <- function(values) {
@@ -67,7 +71,7 @@ side_names <- function(names, what) {
   if (is.null(names) || identical(names, paste0("V", seq_along(names)))) {
     return(NULL)
   }
-  ids <- as_id(names, paste("the names of", what))
+  ids <- as.character(as_id(names, paste("the names of", what)))
   bad <- unique(names[is.na(ids) | duplicated(ids)])
   if (length(bad) > 0L) abort("matrix", what, " has blank or repeated names: ", listing(bad), ".")
   ids
@@ -126,6 +130,9 @@ worst_entry <- function(values) {
 
 # The matrix with further individuals, unrelated to all and as variable as its average member.
 with_unrelated <- function(source, ids) {
+  if (length(ids) == 0L) {
+    return(source)
+  }
   extra <- rep(mean(source$diagonal), length(ids))
   grown <- Matrix::bdiag(source$matrix, Matrix::Diagonal(x = extra))
   source$matrix <- if (is.matrix(source$matrix)) as.matrix(grown) else as_sparse(grown)

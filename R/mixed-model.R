@@ -6,12 +6,7 @@ mixed_input <- function(object, data, pedigree, matrices, id, maternal, covariat
                         missing_codes) {
   unmatched <- check_choice(unmatched, "unmatched", c("error", "founder", "drop"))
   missing_codes <- check_choice(missing_codes, "missing_codes", c("error", "missing", "real"))
-  if (is.null(pedigree) && length(matrices) == 0L) {
-    abort("argument", "Give a `pedigree`, or a relationship matrix as `K`.")
-  }
-  if (!is.null(maternal) && (is.null(pedigree) || !is.character(maternal) || length(maternal) != 1L)) {
-    abort("argument", "`maternal` must name the column of mothers, and needs a `pedigree`.")
-  }
+  check_sources(pedigree, matrices, maternal)
   records <- as_records(object, data, covariates, id, maternal, missing_codes)
   if (!is.null(pedigree)) pedigree <- as_pedigree(pedigree)
   matrices <- as_matrices(matrices, if (is.null(pedigree)) "genetic" else "K")
@@ -22,9 +17,24 @@ mixed_input <- function(object, data, pedigree, matrices, id, maternal, covariat
   input <- link_effects(records, pedigree, matrices, maternal, unmatched)
   input$components <- c(vapply(input$effects, `[[`, "", "name"), "residual")
   input$notes <- c(records$notes, input$notes, pedigree$notes)
-  input$pedigree$notes <- NULL
+  if (!is.null(pedigree)) input$pedigree <- named_in_text(input$pedigree)
   input$records <- records
   input
+}
+
+check_sources <- function(pedigree, matrices, maternal) {
+  if (is.null(pedigree) && length(matrices) == 0L) {
+    abort("argument", "Give a `pedigree`, or a relationship matrix as `K`.")
+  }
+  is_name <- is.character(maternal) && length(maternal) == 1L
+  if (!is.null(maternal) && (is.null(pedigree) || !is_name)) {
+    abort("argument", "`maternal` must name the column of mothers, and needs a `pedigree`.")
+  }
+}
+
+named_in_text <- function(pedigree) {
+  members <- list(id = as.character(pedigree$members$id), row = pedigree$members$row)
+  list(id = as.character(pedigree$id), sire = pedigree$sire, dam = pedigree$dam, members = members)
 }
 
 check_component_names <- function(names) {
@@ -54,25 +64,29 @@ mixed_model <- function(input, method) {
     notes = c(
       h2_definition(input, weights), input$notes, fixed$notes,
       if (!is.null(seen) && !all(seen)) {
-        paste0("Each trait uses its own records; ", counted(sum(!seen), "value"), " missing in all.")
+        paste0(
+          "Each trait uses its own records; ", counted(sum(!seen), "value"), " missing in all."
+        )
       }
     ),
-    search = mixed_search, y = y, X = fixed$X, effects = input$effects, pedigree = input$pedigree,
-    weights = weights
+    # The back ends know where other maxima may lie, and each evaluation is costly.
+    search = list(starts = 4L, rechecks = 0L),
+    y = y, X = fixed$X, effects = input$effects, pedigree = input$pedigree, weights = weights
   )
 }
-
-# The back ends know where other maxima may lie, and each evaluation is costly.
-mixed_search <- list(starts = 4L, rechecks = 0L)
 
 # What each component counts for in a share of the variance: a supplied matrix's mean diagonal over
 # the records used, and otherwise 1. One column, or one for each column of `seen`.
 share_weights <- function(input, seen) {
-  weights <- matrix(1, length(input$components), NCOL(seen), dimnames = list(input$components, NULL))
+  weights <- matrix(
+    1, length(input$components), NCOL(seen), dimnames = list(input$components, NULL)
+  )
   for (name in names(input$diagonals)) {
     diagonal <- input$diagonals[[name]]
     if (mean(diagonal) <= 0) {
-      abort("matrix", "The matrix of `", name, "` has only zeros on its diagonal for these records.")
+      abort(
+        "matrix", "The matrix of `", name, "` has only zeros on its diagonal for these records."
+      )
     }
     weights[name, ] <- if (is.null(seen)) {
       mean(diagonal)
@@ -89,7 +103,7 @@ h2_definition <- function(input, weights) {
   terms <- paste0(factors, input$components)
   paste0(
     "h2 = ", terms[[1L]], " / (", paste(terms, collapse = " + "), ").",
-    if (any(supplied)) " A matrix's component counts times its mean diagonal over the records used.",
+    if (any(supplied)) " A matrix counts by its mean diagonal over the records used.",
     if (!is.null(input$pedigree)) " The pedigree's variance is that of its base population."
   )
 }

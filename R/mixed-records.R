@@ -1,46 +1,46 @@
 # The user's records, before any is dropped:
 #
 # y          double matrix with a named column per trait
-# id, family each record's individual as text, or NULL
+# id, family each record's individual, or NULL
 # scoped     whether the family is surely part of the ID
 # columns, id_columns  the names of the columns of `data`, and of those that gave the IDs
-# mother     each record's dam as text, or NULL
+# mother     each record's dam, or NULL
 # groups     named list of each record's level of every (1 | g)
 # gaps       named list of logical vectors: where a variable other than the response is missing
 # design     a function of row numbers that gives their fixed effects as `X` and `offset`
 # notes      what was repaired
 as_records <- function(object, data, covariates, id, maternal, missing_codes) {
-  if (is.matrix(data) || (is.list(data) && length(unique(vapply(data, NROW, 0))) == 1L)) {
-    data <- if (is.matrix(data) || is.data.frame(data)) as.data.frame(data) else list2DF(data)
-  } else if (!is.null(data)) {
-    abort("argument", "`data` must be a data frame, not ", describe_value(data), ".")
-  }
-  is_formula <- inherits(object, "formula")
-  if (is_formula && !is.null(covariates)) {
-    abort("argument", "With a formula, fixed effects go in the formula and not in `X`.")
-  }
   if (is.null(data) && is.data.frame(object)) {
     data <- as.data.frame(object)
     object <- data[setdiff(names(data), identifiers(data, id)$id_columns)]
   }
-  if (is_formula && !is.null(data)) data <- in_case_of(data, all.vars(object), environment(object))
-  if (!is.null(data)) data <- in_case_of(data, maternal, emptyenv())
+  data <- in_case_of(records_table(data), maternal, emptyenv())
   who <- identifiers(data, id)
-  records <- if (is_formula) {
+  records <- if (inherits(object, "formula")) {
+    if (!is.null(covariates)) abort("argument", "Fixed effects go in the formula, not in `X`.")
     formula_records(object, data, who, maternal, missing_codes)
   } else {
     matrix_records(object, covariates, who$id, missing_codes)
   }
-  if (!is.null(who$id)) records$id <- who$id
-  records <- c(records, who[intersect(names(who), c("family", "scoped", "id_columns"))])
-  records$columns <- names(data)
-  if (!is.null(maternal) && maternal %in% names(data)) {
-    records$mother <- as_id(data[[maternal]], "the mothers' IDs")
+  records$notes <- c(who$note, records$notes)
+  for (part in c("id", "family", "scoped", "id_columns")) {
+    if (!is.null(who[[part]])) records[[part]] <- who[[part]]
   }
+  records$columns <- names(data)
+  if (any(maternal %in% names(data))) records$mother <- as_id(data[[maternal]], "the mothers' IDs")
   check_record_counts(records, data)
   check_finite_response(records$y)
-  records$notes <- c(who$note, records$notes)
   records
+}
+
+records_table <- function(data) {
+  if (is.matrix(data) || is.data.frame(data)) {
+    return(as.data.frame(data))
+  }
+  if (!is.null(data) && (!is.list(data) || length(unique(vapply(data, NROW, 0))) != 1L)) {
+    abort("argument", "`data` must be a data frame, not ", describe_value(data), ".")
+  }
+  if (!is.null(data)) as.data.frame(lapply(data, identity), optional = TRUE)
 }
 
 # A name that is otherwise unknown stands for the one column that differs from it only in case.
@@ -59,19 +59,13 @@ identifiers <- function(data, id) {
   if (length(id) > 2L) {
     return(list(id = as_id(id, "`id`")))
   }
-  if (!is.character(id) || length(id) == 0L || anyNA(id)) {
+  if (!is.character(id) || length(id) == 0L) {
     abort("argument", "`id` must name a column of `data`, not ", describe_value(id), ".")
   }
   at <- match(id, names(data))
   at[is.na(at)] <- match(tolower(id), tolower(names(data)))[is.na(at)]
-  note <- NULL
   if (anyNA(at) && identical(id, "id")) {
-    at <- record_columns(names(data), "id")
-    if (length(at) != 1L) {
-      named <- !is.null(data) && is.character(attr(data, "row.names"))
-      return(list(id = if (named) as_id(rownames(data), "the records' IDs")))
-    }
-    note <- paste0("Records are matched by the column ", listing(names(data)[[at]]), ".")
+    return(usual_identifiers(data))
   }
   if (anyNA(at)) refuse_column("id", id[is.na(at)], names(data))
   own <- at[[length(at)]]
@@ -79,10 +73,20 @@ identifiers <- function(data, id) {
   # A column that is merely called "family" may be a brood, and change within an individual.
   scoped <- length(at) == 2L || column_key(names(data)[family]) %in% c("fid", "famid")
   list(
-    id = as_id(data[[own]], "the records' IDs"), scoped = scoped, note = note,
+    id = as_id(data[[own]], "the records' IDs"), scoped = scoped,
     family = if (!is.na(family)) as_id(data[[family]], "the records' families"),
     id_columns = names(data)[c(own, if (scoped) family)]
   )
+}
+
+# With no column called id: the one column with another usual name, or else the row names.
+usual_identifiers <- function(data) {
+  name <- names(data)[record_columns(names(data), "id")]
+  if (length(name) == 1L) {
+    note <- paste0("Records are matched by the column ", listing(name), ".")
+    return(c(identifiers(data, name), note = note))
+  }
+  list(id = if (is.character(attr(data, "row.names"))) row_ids(data))
 }
 
 refuse_column <- function(argument, name, columns) {
@@ -93,8 +97,11 @@ refuse_column <- function(argument, name, columns) {
 }
 
 formula_records <- function(formula, data, who, maternal, missing_codes) {
-  parts <- split_formula(formula, setdiff(names(data), c(who$id_columns, maternal)))
   env <- environment(formula)
+  spelt <- in_case_of(data, all.vars(formula), env)
+  who$id_columns <- names(spelt)[match(who$id_columns, names(data))]
+  data <- spelt
+  parts <- split_formula(formula, setdiff(names(data), c(who$id_columns, maternal)))
   bare <- all.vars(parts$fixed)
   bare <- bare[bare %in% as.character(evaluate_term(attr(stats::terms(parts$fixed), "variables")))]
   check_text_columns(data[intersect(bare, names(data))], check_covariate_text)
@@ -147,7 +154,9 @@ row_ids <- function(values) {
 
 check_record_counts <- function(records, data) {
   if (length(records$y) == 0L) abort("records", "There are no records.")
-  counts <- c(data = nrow(data), id = if (!is.null(records$id)) length(records$id), lengths(records$gaps))
+  counts <- c(
+    data = nrow(data), id = if (!is.null(records$id)) length(records$id), lengths(records$gaps)
+  )
   wrong <- which(counts != nrow(records$y))
   if (length(wrong) > 0L) {
     abort(

@@ -81,14 +81,20 @@ response_matrix <- function(values, name) {
   if (length(dim(values)) != 2L) values <- matrix(values, dimnames = list(names(values), name))
   if (!is.double(values)) storage.mode(values) <- "double"
   if (is.null(colnames(values))) {
-    colnames(values) <- if (ncol(values) == 1L) name else sprintf("%s%d", name, seq_len(ncol(values)))
+    colnames(values) <- if (ncol(values) == 1L) {
+      name
+    } else {
+      sprintf("%s%d", name, seq_len(ncol(values)))
+    }
   }
   if (is.object(values)) unclass(values) else values
 }
 
 refuse_text_response <- function(values, name) {
   if (!is.character(values) && !is.factor(values)) {
-    abort("response", "The response `", name, "` must be numeric, not ", describe_value(values), ".")
+    abort(
+      "response", "The response `", name, "` must be numeric, not ", describe_value(values), "."
+    )
   }
   text <- unique(as.character(values[!is.na(values)]))
   words <- text[is.na(as_number(text))]
@@ -128,7 +134,8 @@ check_spelling <- function(values, name) {
   plain <- sub("[.]$", "", tolower(distinct))
   if (anyDuplicated(plain) > 0L) {
     abort(
-      "covariate", "`", name, "` has the values ", listing(distinct[plain == plain[anyDuplicated(plain)]]),
+      "covariate", "`", name, "` has the values ",
+      listing(distinct[plain == plain[anyDuplicated(plain)]]),
       ". Spell them one way, or make `", name, "` a factor if they are different categories."
     )
   }
@@ -142,7 +149,8 @@ check_covariate_text <- function(values, name) {
   fractions <- sum(numbers != round(numbers), na.rm = TRUE)
   blanks <- is_blank(trim_text(words)) | is_unknown_parent(words)
   count <- sum(!is.na(numbers))
-  strays <- all(blanks) && count > 2L || count > 5L * length(words) && mean(values %in% words) < 0.05
+  rare <- count > 5L * length(words) && mean(values %in% words) < 0.05
+  strays <- rare || all(blanks) && count > 2L
   if (fractions > length(distinct) / 2 || any(nzchar(words)) && strays) {
     abort(
       "covariate", "`", name, "` is text but looks like numbers: it holds ",

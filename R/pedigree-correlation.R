@@ -49,7 +49,9 @@ pedigree_correlation <- function(object, data = NULL, pedigree = NULL,
   check_control(control)
   input <- mixed_input(object, data, pedigree, K, id, maternal, X, unmatched, missing_codes)
   model <- two_trait_model(input, method)
-  if (identical(sort(names(units)), sort(colnames(model$y)))) units <- unname(units[colnames(model$y)])
+  if (identical(sort(names(units)), sort(colnames(model$y)))) {
+    units <- unname(units[colnames(model$y)])
+  }
   if (is.null(quantity)) quantity <- "rg"
   check_residual_terms(quantity, model)
   quantities <- as_quantities(

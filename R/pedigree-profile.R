@@ -80,6 +80,7 @@ pedigree_profile <- function(object, data = NULL, pedigree = NULL,
     if (is.null(quantity)) names(builtin) else quantity, model$parameters, builtin,
     if (!is.null(names(units))) units, model
   )
+  if (!is.na(unit)) quantities <- lapply(quantities, with_derived_unit, model$parameters, unit)
   run_profile(model, quantities, reference, at, control, match.call())
 }
 
@@ -95,6 +96,16 @@ variance_quantities <- function(model, unit) {
   })
   weights <- drop(unname(model$weights))
   c(own, list(h2 = ratio_quantity(weights * (seq_along(components) == 1L), weights)))
+}
+
+# A formula's unit shows in how it follows the trait's scale: as a variance or a standard deviation.
+with_derived_unit <- function(quantity, components, unit) {
+  if (!is.null(quantity$fn)) {
+    point <- stats::setNames(1 / seq_along(components), components)
+    growth <- suppressWarnings(quantity$fn(4 * point) / quantity$fn(point))
+    quantity$units <- c(unit, product_unit(unit, unit))[match(round(growth, 9L), c(2, 4))]
+  }
+  quantity
 }
 
 # The unit of each of `count` traits; NA if `units` is absent or labels the terms instead.

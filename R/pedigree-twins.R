@@ -14,7 +14,9 @@ merge_twins <- function(rows) {
   rows[c("sire", "dam")] <- lapply(rows[c("sire", "dam")], function(parent) {
     c(0L, genotype)[parent + 1L]
   })
-  agrees <- function(parent) parent == 0L | parent == rows$sire[genotype] | parent == rows$dam[genotype]
+  agrees <- function(parent) {
+    parent == 0L | parent == rows$sire[genotype] | parent == rows$dam[genotype]
+  }
   selfed <- rows$sire == rows$dam & rows$sire > 0L
   clash <- which(!agrees(rows$sire) | !agrees(rows$dam) | selfed != selfed[genotype] & selfed)
   if (length(clash) > 0L) {
@@ -23,7 +25,7 @@ merge_twins <- function(rows) {
       "conflict", "The pedigree's twin or clone column marks ", listing(ids), " as identical, but ",
       "their parents differ. Give each set of identical individuals a label of its own, or rename ",
       "the column if it means something else.",
-      fields = list(ids = ids)
+      fields = id_field(ids)
     )
   }
   copies <- rows$id[genotype != own]

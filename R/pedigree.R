@@ -26,20 +26,22 @@ as_pedigree <- function(pedigree) {
   )
 }
 
-# The columns as text, with NA for unknown parents.
+# The columns as IDs, with NA for unknown parents.
 pedigree_rows <- function(table) {
   at <- pedigree_columns(table)
   if (identical(at[["twin"]], at[["id"]])) at[["twin"]] <- NA
   at <- at[!is.na(at)]
   rows <- lapply(at, function(column) as_id(table[[column]], "the pedigree's IDs"))
   for (side in c("sire", "dam")) rows[[side]] <- known_parents(rows[[side]], rows$id)
-  nameless <- rows$id %in% c(NA, "0", "-")
+  nameless <- rows$id %in% if (is.integer(rows$id)) c(NA, 0L) else c(NA, "0", "-")
   refuse_nameless(which(nameless & !(is.na(rows$sire) & is.na(rows$dam))))
   if (all(nameless)) abort("pedigree", "The pedigree has no individuals.")
   if (any(nameless)) rows <- lapply(rows, `[`, !nameless)
   notes <- c(
     if (!identical(column_key(names(table)[at[1:3]]), c("id", "sire", "dam"))) {
-      paste0("Pedigree: individual, sire and dam are the columns ", listing(names(table)[at[1:3]]), ".")
+      paste0(
+        "Pedigree: individual, sire and dam are the columns ", listing(names(table)[at[1:3]]), "."
+      )
     },
     if (any(nameless)) paste0("Pedigree: dropped ", counted(sum(nameless), "row"), " with no ID.")
   )
@@ -55,7 +57,10 @@ pedigree_rows <- function(table) {
 # A code for an unknown parent, other than 0, is an ordinary ID if it has a row of its own.
 known_parents <- function(parent, id) {
   distinct <- unique(parent)
-  codes <- distinct[is_unknown_parent(distinct)]
+  codes <- distinct[is_unknown_parent(distinct) & !is.na(distinct)]
+  if (length(codes) == 0L) {
+    return(parent)
+  }
   codes <- codes[codes %in% c("0", "-") | !codes %in% id[id %in% codes]]
   replace(parent, parent %in% codes, NA)
 }
@@ -81,13 +86,13 @@ without_repeats <- function(rows) {
   }))
   if (any(differs)) {
     row <- which(differs)[[1L]]
-    parents <- function(row) listing(vapply(rows[columns[-1L]], `[[`, "", row))
+    parents <- function(row) listing(unlist(lapply(rows[columns[-1L]], `[[`, row)))
     ids <- unique(rows$id[differs])
     abort(
       "conflict", "The pedigree has conflicting rows for ", listing(ids), ". ",
       listing(rows$id[[row]]), " has parents ", parents(first[[row]]), " in one row and ",
       parents(row), " in another.",
-      fields = list(ids = ids)
+      fields = id_field(ids)
     )
   }
   again <- first != seq_along(first)
@@ -111,7 +116,7 @@ link_parents <- function(rows) {
   if (length(own) > 0L) {
     abort(
       "own_parent", "In the pedigree, an individual is its own parent: ", listing(own), ".",
-      fields = list(ids = own)
+      fields = id_field(own)
     )
   }
   both <- tabulate(sire, length(id)) > 0L & tabulate(dam, length(id)) > 0L
@@ -127,7 +132,7 @@ link_parents <- function(rows) {
 # read.csv() drops the zeros of "007" in a column of numbers and keeps them in a column of text.
 # Adding "7" as a founder would then cut the pedigree in silence.
 refuse_misspelt_parents <- function(added, id) {
-  if (length(added) == 0L) {
+  if (length(added) == 0L || is.integer(c(added, id))) {
     return(invisible())
   }
   loose <- function(text) {
@@ -141,7 +146,7 @@ refuse_misspelt_parents <- function(added, id) {
       "pedigree", "The parents ", listing(added[found]), " have no row in the pedigree, but ",
       listing(id[twin[found]]), " do. Spell each ID one way (`read_pedigree()` keeps leading ",
       "zeros), or give these parents rows of their own if they are other individuals.",
-      fields = list(ids = added[found])
+      fields = id_field(added[found])
     )
   }
 }
@@ -149,12 +154,12 @@ refuse_misspelt_parents <- function(added, id) {
 parents_first <- function(rows) {
   sorted <- call_rust(wrap__rs_pedigree_order, sire = rows$sire, dam = rows$dam)
   if (length(sorted$cycle) > 0L) {
-    cycle <- rows$id[unique(sorted$cycle)]
+    cycle <- as.character(rows$id[sorted$cycle])
     shown <- c(utils::head(cycle, 20L), if (length(cycle) > 20L) "...", cycle[[1L]])
     abort(
       "loop", "The pedigree has a loop, a cycle in which an individual is its own ancestor: ",
       paste(encodeString(shown), collapse = " -> "), ".",
-      fields = list(ids = cycle)
+      fields = id_field(cycle)
     )
   }
   sorted$order

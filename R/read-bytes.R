@@ -36,7 +36,9 @@ map_chunks <- function(path, each, limit = Inf) {
     total <- 0
     while (length(chunk <- readBin(connection, "raw", 2^22)) > 0L) {
       total <- total + length(chunk)
-      if (total > limit) refuse_file(path, "it holds more than 2 GiB of text, the limit for a table.")
+      if (total > limit) {
+        refuse_file(path, "it holds more than 2 GiB of text, the limit for a table.")
+      }
       results[[length(results) + 1L]] <- each(chunk)
     }
     check_gzip_end(path, total)

@@ -42,15 +42,21 @@ read_grm <- function(path, fam = NULL, memory = 8) {
   `dimnames<-`(read(path, length(ids), memory, mismatch), list(ids, ids))
 }
 
-grm_endings <- c(".grm.bin", ".grm.gz", ".grm", ".rel", ".rel.gz", ".rel.bin", ".cXX.txt", ".sXX.txt")
+grm_endings <- c(
+  ".grm.bin", ".grm.gz", ".grm", ".rel", ".rel.gz", ".rel.bin", ".cXX.txt", ".sXX.txt"
+)
 
 find_grm <- function(path) {
-  if (grepl("[.]grm[.]N[.]bin$", path)) refuse_file(path, "it counts markers. Read the .grm.bin file.")
+  if (grepl("[.]grm[.]N[.]bin$", path)) {
+    refuse_file(path, "it counts markers. Read the .grm.bin file.")
+  }
   stem <- sub("([.](grm|rel))[.]id$", "\\1", path)
   candidates <- c(stem, paste0(stem, c(grm_endings, ".bin", ".gz", ".txt")))
   found <- candidates[is_file(candidates)]
   if (length(found) == 0L) {
-    refuse_file(path, "there is no such file, nor one that ends in ", listing(grm_endings, Inf), ".")
+    refuse_file(
+      path, "there is no such file, nor one that ends in ", listing(grm_endings, Inf), "."
+    )
   }
   found[[1L]]
 }
@@ -65,7 +71,9 @@ find_grm_ids <- function(path) {
     paste0(c(prefix, file.path(above, basename(prefix))), ".fam")
   }
   if (!any(is_file(candidates))) {
-    refuse_file(path, "its IDs should be in ", listing(candidates[[1L]]), ". Give their file as `fam`.")
+    refuse_file(
+      path, "its IDs should be in ", listing(candidates[[1L]]), ". Give their file as `fam`."
+    )
   }
   candidates[is_file(candidates)][[1L]]
 }
@@ -101,6 +109,8 @@ read_binary_grm <- function(path, count, memory, mismatch) {
 }
 
 read_text_grm <- function(path, count, memory, mismatch) {
+  # A number takes at least two bytes, and gzip shrinks no file more than 1,032 times.
+  if (file.size(path) * 1032 < count^2) mismatch("it has ", counted(file.size(path), "byte"))
   check_matrix_memory(count, memory)
   ends <- map_chunks(path, function(chunk) chunk[[length(chunk)]])
   fields <- with_file(path, "rt", function(connection) {
@@ -117,7 +127,9 @@ read_text_grm <- function(path, count, memory, mismatch) {
     mismatch("line ", line, " has ", counted(fields[[line]], "number"))
   }
   if (!ends[[length(ends)]] %in% charToRaw("\r\n\t ")) {
-    refuse_file(path, "its last line has no line end, so it may be truncated. Add one if it is whole.")
+    refuse_file(
+      path, "its last line has no line end, so it may be truncated. Add one if it is whole."
+    )
   }
   with_file(path, "rt", function(connection) {
     from_rows(count, square, function(row, length) {

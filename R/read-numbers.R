@@ -4,7 +4,11 @@
 typed_columns <- function(path, cells, ids, sep, dec) {
   measured <- setdiff(seq_along(cells), ids)
   distinct <- lapply(cells[measured], unique)
-  dec <- if (is.null(dec)) find_decimal(path, distinct, sep) else check_choice(dec, "dec", c(".", ","))
+  dec <- if (is.null(dec)) {
+    find_decimal(path, distinct, sep)
+  } else {
+    check_choice(dec, "dec", c(".", ","))
+  }
   columns <- as.list(cells)
   columns[measured] <- Map(function(column, text) {
     typed_values(text, dec)[match(column, text)]
@@ -34,7 +38,8 @@ typed_values <- function(text, dec) {
   words <- text[odd & !is.na(text)]
   words <- words[!is_number(words, dec) & !grepl("^[-+]?inf(inity)?$", words, ignore.case = TRUE)]
   # Leading zeros and more digits than a double holds mark codes, not amounts.
-  is_code <- any(grepl("^(0[0-9]+|[0-9]{16,})$", text, perl = TRUE)) && !any(grepl(dec, text, fixed = TRUE))
+  is_code <- any(grepl("^(0[0-9]+|[0-9]{16,})$", text, perl = TRUE)) &&
+    !any(grepl(dec, text, fixed = TRUE))
   is_gap <- grepl("^(-+|na|nan|null)$", words, ignore.case = TRUE)
   if (is_code || !all(is_gap)) {
     return(text)
@@ -45,7 +50,7 @@ typed_values <- function(text, dec) {
 
 # The decimal mark that the numbers show. 1,234 alone shows none.
 find_decimal <- function(path, distinct, sep) {
-  text <- unlist(distinct, use.names = FALSE)
+  text <- as.character(unlist(distinct, use.names = FALSE))
   if (sep != ";" && !any(grepl(",", text, fixed = TRUE))) {
     return(".")
   }

@@ -39,13 +39,12 @@ read_pedigree <- function(path, header = NA, sep = NULL, dec = NULL, encoding = 
   if (!file$header && has_extension(path, "fam")) names(cells) <- plink_names(path, cells)
   at <- pedigree_columns(cells)
   at <- at[!is.na(at) & !duplicated(at)]
-  others <- cells[-at]
-  # Numbers in the other columns do not bear on the pedigree, so unclear ones stay text.
-  table <- tryCatch(
-    typed_columns(path, cbind(cells[at], others), seq_along(at), file$sep, dec),
-    proflik_error_file = function(error) typed_columns(path, cbind(cells[at], others), seq_along(cells), "", ".")
+  table <- stats::setNames(
+    cbind(cells[at], cells[-at]), make.unique(c(names(at), names(cells)[-at]))
   )
-  names(table) <- make.unique(c(names(at), names(others)))
+  typed <- function(ids) typed_columns(path, table, ids, file$sep, dec)
+  # Numbers in the other columns do not bear on the pedigree, so unclear ones stay text.
+  table <- tryCatch(typed(seq_along(at)), proflik_error_file = function(e) typed(seq_along(table)))
   for (side in c("sire", "dam")) table[[side]] <- known_parents(table[[side]], table$id)
   table
 }
@@ -87,7 +86,11 @@ id_columns <- function(cells) {
 without_units <- function(cells, ids) {
   first <- unlist(cells[1L, ])
   nameless <- length(ids) > 0L && (is_blank(first[[ids[[1L]]]]) || first[[ids[[1L]]]] == "-")
-  if (nameless && nrow(cells) > 1L && all(is.na(as_number(first)))) cells[-1L, , drop = FALSE] else cells
+  if (nameless && nrow(cells) > 1L && all(is.na(as_number(first)))) {
+    cells[-1L, , drop = FALSE]
+  } else {
+    cells
+  }
 }
 
 is_plink <- function(path, file) {
@@ -98,9 +101,14 @@ is_plink <- function(path, file) {
   if (length(cells) < 3L || has_extension(path, c("fam", "phe", "phen", "pheno"))) {
     return(length(cells) >= 3L)
   }
-  distinct <- function(id) anyDuplicated(id) == 0L
-  file$sep %in% c(" ", "\t") && !any(grepl("^-|^[0-9]*[.][0-9]+$", cells[[2L]])) &&
-    distinct(family_id(cells[[1L]], cells[[2L]])) && (distinct(cells[[2L]]) || !distinct(cells[[1L]]))
+  file$sep %in% c(" ", "\t") && are_plink_ids(cells[[1L]], cells[[2L]])
+}
+
+# Whether the second column holds individuals, and not a trait or a sex.
+are_plink_ids <- function(family, id) {
+  distinct <- function(values) anyDuplicated(values) == 0L
+  !any(grepl("^-|^[0-9]*[.][0-9]+$", id)) && distinct(family_id(family, id)) &&
+    (distinct(id) || !distinct(family))
 }
 
 plink_names <- function(path, cells) {

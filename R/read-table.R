@@ -15,7 +15,8 @@ read_cells <- function(path, header, sep, encoding, is_header) {
   if (is.null(sep)) sep <- find_separator(path, utils::head(lines$text, 200L))
   if (sep == " ") lines$text <- gsub("\t", " ", lines$text, fixed = TRUE)
   top <- lapply(utils::head(lines$text, 200L), split_line, sep)
-  at <- if (isFALSE(header)) 0L else find_header(top, if (isTRUE(header)) function(...) TRUE else is_header)
+  if (isTRUE(header)) is_header <- function(...) TRUE
+  at <- if (isFALSE(header)) 0L else find_header(top, is_header)
   if (is.na(at)) {
     refuse_file(
       path, "line ", lines$numbers[[1L]], " (", listing(top[[1L]]), ") could be column names or ",
@@ -58,13 +59,15 @@ commonest <- function(counts) which.max(tabulate(counts))
 # The separator that cuts the most lines into the same number of fields.
 find_separator <- function(path, lines) {
   # PLINK takes any mix of spaces and tabs.
-  if (has_extension(path, "fam") && !any(grepl("[,;]", lines)) || grepl("^FID +IID\\s", lines[[1L]])) {
+  is_fam <- has_extension(path, "fam") && !any(grepl("[,;]", lines))
+  if (is_fam || grepl("^FID +IID\\s", lines[[1L]])) {
     return(" ")
   }
   agreement <- vapply(separators, function(sep) {
     counts <- lengths(lapply(lines, split_line, sep))
-    # The header over row names is one field short.
-    if (commonest(counts) > 1L) sum(counts == commonest(counts)) + (sep != " ") * length(lines) / 10 else 0
+    # Spaces also occur within fields, so they must do clearly better than the rest.
+    share <- mean(counts == commonest(counts)) - (sep == " ") / 10
+    if (commonest(counts) > 1L) share else -1
   }, 0)
   separators[[which.max(agreement)]]
 }
@@ -73,33 +76,34 @@ has_extension <- function(path, extensions) {
   tolower(sub(".*[.]", "", sub("[.]gz$", "", basename(path), ignore.case = TRUE))) %in% extensions
 }
 
-role_count <- function(cells) {
-  sum(vapply(c("id", "sire", "dam"), function(role) length(columns_named(cells, role)) > 0L, NA))
+role_count <- function(cells, named = columns_named) {
+  sum(vapply(c("id", "sire", "dam"), function(role) length(named(cells, role)) > 0L, NA))
 }
 
 # The header's place among the top rows: 0 if there is none, NA if that is unclear. Titles above it
 # are passed over.
 find_header <- function(rows, is_header) {
-  width <- commonest(lengths(rows[-1L][seq_len(length(rows) - 1L)]))
-  if (length(rows) == 1L) width <- length(rows[[1L]])
+  # Rows further down outvote a title.
+  width <- commonest(rep(lengths(rows), pmin(seq_along(rows), 10L)))
   filled <- vapply(rows, function(cells) sum(nzchar(cells)), 0L)
-  roles <- vapply(utils::head(rows, 30L), role_count, 0L)[seq_along(rows)]
-  used <- max(filled[lengths(rows) == width])
-  full <- which(filled >= max(used - 1L, min(used, 2L)) & abs(lengths(rows) - width) <= 1L)
+  most <- max(filled[lengths(rows) == width])
+  wide <- which(filled >= max(most - 1L, min(most, 2L)) & abs(lengths(rows) - width) <= 1L)
   verdict <- function(at) {
     below <- Filter(function(cells) length(cells) == width, rows[-seq_len(at)])
-    columns <- matrix(as.character(unlist(below)), ncol = width, byrow = TRUE)
-    cells <- rows[[at]]
-    is_header(c(character(max(width - length(cells), 0L)), cells)[seq_len(width)], columns)
+    cells <- c(character(max(width - length(rows[[at]]), 0L)), rows[[at]])[seq_len(width)]
+    is_header(cells, matrix(as.character(unlist(below)), ncol = width, byrow = TRUE))
   }
-  # A title may be as wide as the table, but the header then has more of the usual names.
-  for (at in full[full <= 30L][-1L]) {
-    if (any(!is.na(as_number(unlist(rows[at - 1:0]))))) break
-    if (roles[[at]] > roles[[full[[1L]]]] && isTRUE(verdict(at))) {
+  # A title can be as wide as the table. The header then has more of the usual names, or fewer gaps.
+  rank <- function(at) role_count(rows[[at]], record_columns) * width + filled[[at]]
+  first <- wide[[1L]]
+  for (at in wide[wide > first & wide <= 30L]) {
+    words <- all(is.na(as_number(rows[[at]])))
+    if (words && rank(at) > rank(first) && isTRUE(verdict(at))) {
       return(at)
     }
+    if (!words && filled[[at]] == most) break
   }
-  full[[1L]] * verdict(full[[1L]])
+  first * verdict(first)
 }
 
 split_lines <- function(path, lines, sep) {
@@ -107,7 +111,8 @@ split_lines <- function(path, lines, sep) {
   cells <- withCallingHandlers(
     tryCatch(
       data.table::fread(
-        text = paste0(paste(lines$text, collapse = "\n"), "\n"), sep = sep, header = FALSE, skip = 0L,
+        text = paste0(paste(lines$text, collapse = "\n"), "\n"), sep = sep, header = FALSE,
+        skip = 0L,
         colClasses = "character", na.strings = NULL, encoding = "UTF-8", data.table = FALSE,
         showProgress = FALSE, nThread = 1L
       ),
@@ -135,7 +140,7 @@ check_fields <- function(path, lines, sep, cells) {
     return(invisible())
   }
   width <- commonest(counts)
-  odd <- min(which(is.na(counts) | counts != width), which(counts != width)[1L], length(lines$text), na.rm = TRUE)
+  odd <- min(which(!counts %in% width), length(lines$text))
   refuse_file(
     path, "line ", lines$numbers[[odd]], " (", listing(strtrim(lines$text[[odd]], 60L)), ") has ",
     if (is.na(counts[[odd]])) "an unclosed quote" else counted(counts[[odd]], "field"),
@@ -145,7 +150,9 @@ check_fields <- function(path, lines, sep, cells) {
 }
 
 with_names <- function(path, cells, names, line) {
-  while (length(names) > length(cells) && !nzchar(names[[length(names)]])) names <- names[-length(names)]
+  while (length(names) > length(cells) && !nzchar(names[[length(names)]])) {
+    names <- names[-length(names)]
+  }
   if (length(names) == length(cells) - 1L) {
     # Either each row ends in a separator, or write.table() has put row names first.
     names <- if (any(nzchar(cells[[length(cells)]]))) c("", names) else c(names, "")
@@ -153,7 +160,8 @@ with_names <- function(path, cells, names, line) {
   }
   if (length(names) != length(cells)) {
     refuse_file(
-      path, "the header in line ", line, " has ", counted(length(names), "name"), ", but the rows have ",
+      path, "the header in line ", line, " has ", counted(length(names), "name"),
+      ", but the rows have ",
       counted(length(cells), "field"), "."
     )
   }
@@ -165,11 +173,12 @@ without_margins <- function(path, cells, lines) {
   unnamed <- which(names(cells) == paste0("V", seq_along(cells)) & seq_along(cells) > 3L)
   empty <- unnamed[!vapply(cells[unnamed], function(column) any(nzchar(column)), NA)]
   if (length(empty) > 0L) cells[empty] <- NULL
-  last <- vapply(cells[seq_len(min(length(cells), 3L))], function(column) column[[length(column)]], "")
-  if (grepl("^(grand )?(totals?|sum|mean|average):?$", last[nzchar(last)][1L], ignore.case = TRUE)) {
+  last <- unlist(cells[nrow(cells), seq_len(min(length(cells), 3L))])
+  label <- last[nzchar(last)][1L]
+  if (grepl("^(grand )?(totals?|sum|mean|average):?$", label, ignore.case = TRUE)) {
     refuse_file(
-      path, "line ", lines$numbers[[length(lines$numbers)]], " (", listing(last[nzchar(last)][[1L]]),
-      ") is a summary and not a record. Remove it."
+      path, "line ", max(lines$numbers), " (", listing(label), ") is a summary and not a record. ",
+      "Remove it."
     )
   }
   cells

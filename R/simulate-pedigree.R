@@ -37,7 +37,8 @@ simulate_pedigree <- function(n = 500, variances = list(genetic = 0.4, residual 
   id <- seq_len(n)
   known <- function(parent) replace(parent, parent == 0L, NA)
   records <- data.frame(
-    id = id, mother = known(population$dam), sex = population$sex, generation = population$generation
+    id = id, mother = known(population$dam), sex = population$sex,
+    generation = population$generation
   )
   groupings <- setdiff(names(roots), c("genetic", "maternal", "residual"))
   check_component_names(c(names(records), groupings, traits))

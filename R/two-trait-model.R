@@ -18,11 +18,13 @@ two_trait_model <- function(input, method) {
   }
   both <- sum(seen[, 1L] & seen[, 2L])
   correlations <- c("rg", sprintf("r_%s", utils::head(components[-1L], -1L)), "re")
-  parameters <- c(rbind(t(outer(paste0("sd_", components), traits, paste, sep = "_")), correlations))
+  parameters <- c(
+    rbind(t(outer(paste0("sd_", components), traits, paste, sep = "_")), correlations)
+  )
   lower <- rep(c(0, 0, -1), length(components))
   upper <- rep(c(Inf, Inf, 1), length(components))
   if (both == 0L) lower[[length(lower)]] <- upper[[length(upper)]] <- 0
-  weights <- share_weights(input, seen)
+  weights <- `colnames<-`(share_weights(input, seen), traits)
   designs <- lapply(fixed, `[[`, "X")
   model <- new_model(
     c("two_trait_model", "mixed_model"), parameters, lower, upper,
@@ -31,7 +33,9 @@ two_trait_model <- function(input, method) {
       coverage_note(seen, both), h2_definition(input, weights), input$notes,
       unlist(Map(sprintf, "%s: %s", traits, lapply(fixed, `[[`, "notes")), use.names = FALSE)
     ),
-    search = mixed_search, y = y, X = designs, effects = input$effects, pedigree = input$pedigree,
+    # A recheck refits each end with a variance at 0, where a correlation is not determined.
+    search = list(starts = 4L, rechecks = 1L),
+    y = y, X = designs, effects = input$effects, pedigree = input$pedigree,
     residual_covariance = both > 0L, weights = weights
   )
   check_component_names(c(covariance_names(model), correlations, paste0("h2_", traits)))
@@ -62,7 +66,7 @@ coverage_note <- function(seen, both) {
 }
 
 covariance_names <- function(model) {
-  c(t(outer(rownames(model$weights), c(colnames(model$y), "cov"), paste, sep = "_")))
+  c(t(outer(rownames(model$weights), c(colnames(model$weights), "cov"), paste, sep = "_")))
 }
 
 # Rows of standard deviations and correlations, as rows of variances and covariances.

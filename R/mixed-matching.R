@@ -1,0 +1,111 @@
+# Matches records to the individuals of a pedigree or matrix, which is the `source`.
+
+# Each record's row of a pedigree or matrix, as `level`.
+link_records <- function(records, kept, source, unmatched) {
+  if (!is.null(source$labels) && !is.null(records$id)) {
+    ids <- spelt_as(records$id, records$family, source)
+    link <- link_ids(ids, kept, source, "records' IDs", unmatched)
+    if (isTRUE(records$scoped)) check_families(records, kept & !is.na(link$level), ids, source)
+    return(c(link, list(by_family = !identical(ids, records$id))))
+  }
+  if (is.null(source$matrix) || (!is.null(source$labels) && !is.null(records$columns))) {
+    abort(
+      "id", "The records have no IDs to match with ", source$what, ". ",
+      if (is.null(records$columns)) "Name the response's values or rows by ID." else
+        paste0("Set `id` to one of the columns ", listing(records$columns, 20L), ".")
+    )
+  }
+  if (nrow(source$matrix) != length(kept)) {
+    abort(
+      "matrix", source$what, " has ", counted(nrow(source$matrix), "row"), " for ",
+      counted(length(kept), "record"), ". Without names on both sides it needs exactly one ",
+      "row per record. Give ", if (is.null(source$labels)) "it dimnames" else "the records names",
+      " to match by ID."
+    )
+  }
+  list(
+    level = seq_along(kept),
+    notes = paste0("Records are matched to ", source$what, " by position, for want of names.")
+  )
+}
+
+# The records' IDs with or without their family, as the source has them.
+spelt_as <- function(id, family, source) {
+  full <- if (!is.null(family)) family_id(family, id)
+  if (any(full %in% source$labels)) full else id
+}
+
+# Two records of one ID in different families are different individuals.
+check_families <- function(records, kept, ids, source) {
+  family <- records$family[kept]
+  ids <- ids[kept]
+  if (repeats_across_families(family, ids)) {
+    shared <- unique(ids[which(family != family[match(ids, ids)])])
+    abort(
+      "id", "The records' IDs ", listing(shared), " each occur in several families, but ",
+      source$what, " does not tell families apart. Name its individuals family:ID, or remove the ",
+      "records' family column if these are the same individuals."
+    )
+  }
+}
+
+link_ids <- function(ids, kept, source, subject, unmatched) {
+  level <- match(ids, source$labels)
+  lost <- kept & is.na(level)
+  if (!any(lost)) {
+    return(list(level = level))
+  }
+  if (unmatched == "error" || all(lost[kept])) {
+    match_ids(ids[kept], source$labels, subject, source$what, if (!all(lost[kept])) {
+      paste(
+        " Correct them, or set `unmatched = \"founder\"` to add them as unrelated founders or",
+        "`unmatched = \"drop\"` to drop their records."
+      )
+    } else if (all(grepl(":", source$labels, fixed = TRUE))) {
+      " For IDs within families, name both columns, as in `id = c(\"family\", \"id\")`."
+    })
+  }
+  absent <- unique(ids[lost])
+  where <- paste0(" of the ", subject, " not in ", source$what)
+  if (unmatched == "drop") {
+    before <- paste0("Dropped ", counted(sum(lost), "record"), " for ")
+    return(list(level = level, notes = note_on(absent, before, "ID", where)))
+  }
+  list(
+    level = match(ids, c(source$labels, absent)), added = absent,
+    notes = note_on(absent, "Added as unrelated founders ", "ID", where)
+  )
+}
+
+# Each record's dam as a row of the pedigree, from the records or else from the pedigree itself.
+link_mothers <- function(records, kept, pedigree, own_row, maternal, unmatched) {
+  if (is.null(records$mother)) {
+    if (length(columns_named(maternal, "dam")) == 0L) {
+      refuse_column("maternal", maternal, records$columns)
+    }
+    link <- list(level = pedigree$dam[own_row], notes = "Mothers are the dams of the pedigree.")
+  } else {
+    source <- pedigree_source(pedigree)
+    ids <- spelt_as(known_parents(records$mother, source$labels), records$family, source)
+    link <- link_ids(ids, kept & !is.na(ids), source, "mothers' IDs", unmatched)
+    rows <- with_founders(pedigree, link$added)$members$row
+    link$level <- replace(rows[link$level], is.na(ids), 0L)
+  }
+  unknown <- sum(link$level[kept] == 0L, na.rm = TRUE)
+  if (unknown == sum(kept)) abort("records", "No record has a known mother in `", maternal, "`.")
+  list(level = link$level, added = link$added, notes = c(link$notes, if (unknown > 0L) {
+    paste0(
+      "No maternal effect is fitted to ", counted(unknown, "record"), " with an unknown mother."
+    )
+  }))
+}
+
+with_founders <- function(pedigree, ids) {
+  if (length(ids) == 0L) {
+    return(pedigree)
+  }
+  pedigree$members <- Map(c, pedigree$members, list(ids, length(pedigree$id) + seq_along(ids)))
+  parts <- c("id", "sire", "dam")
+  pedigree[parts] <- Map(c, pedigree[parts], list(ids, integer(length(ids)), integer(length(ids))))
+  pedigree
+}
