@@ -1,0 +1,131 @@
+pedigree_lines <- c("id,sire,dam", "007,0,0", "008,0,0", "276000123456789012,007,008", "10,007,0")
+pedigree <- data.frame(
+  id = c("007", "008", "276000123456789012", "10"), sire = c(NA, NA, "007", "007"),
+  dam = c(NA, NA, "008", NA)
+)
+record_lines <- c("id,sex,weight", "007,f,1041.5", "008,m,", "10,f,-0.25")
+records <- data.frame(
+  id = c("007", "008", "10"), sex = c("f", "m", "f"), weight = c(1041.5, NA, -0.25)
+)
+
+# Ways to save a comma-separated table that must not change what is read.
+savings <- list(
+  identity,
+  function(lines) chartr(",", "\t", lines),
+  function(lines) chartr(",.", ";,", lines),
+  function(lines) gsub(",", " \t ", sub(",$", ",NA", lines)),
+  function(lines) gsub(",", ", ", lines),
+  function(lines) paste0("\"", gsub(",", "\",\"", lines), "\""),
+  function(lines) paste0(lines, "\r"),
+  function(lines) paste(lines, collapse = "\r"),
+  function(lines) paste0(lines, ","),
+  function(lines) c(paste0("\ufeff", lines[[1L]]), lines[-1L]),
+  function(lines) c(lines[1:2], "", ",,", "  ", lines[-(1:2)], ",,"),
+  function(lines) c("Flock report,,", ",,", lines),
+  function(lines) c("Exported 2020, by the farm", "Name:,flock", lines),
+  function(lines) c("# a comment", "sep=,", lines),
+  function(lines) c(paste0("#", lines[[1L]]), lines[-1L]),
+  function(lines) c(lines[1:3], lines[-(2:3)])
+)
+
+test_that("a table reads the same however it was saved", {
+  for (saving in savings) {
+    expect_equal(read_pedigree(file_of(saving(pedigree_lines))), pedigree)
+    expect_equal(read_phenotypes(file_of(saving(record_lines))), records)
+  }
+  expect_equal(read_pedigree(file_of(pedigree_lines, ".csv.gz")), pedigree)
+  expect_equal(read_phenotypes(file_of(append(record_lines, "-,-,kg", 1L))), records)
+})
+
+test_that("the first row is never lost for want of a header", {
+  expect_equal(read_pedigree(file_of(pedigree_lines[-1L])), pedigree)
+  expect_equal(read_pedigree(file_of(c("Tier,Vater,Mutter", pedigree_lines[-1L]))), pedigree)
+  expect_equal(
+    read_pedigree(file_of(c("child father mother", "sib father mother")))$id, c("child", "sib")
+  )
+  unclear <- file_of(c("Ann Bob Cat", "Dan Ed Flo"))
+  expect_refusal(read_pedigree(unclear), "file", "line 1.*`header`")
+  expect_equal(read_pedigree(unclear, header = FALSE)$id, c("Ann", "Dan"))
+  expect_equal(read_pedigree(unclear, header = TRUE)$id, "Dan")
+  expect_equal(read_phenotypes(file_of(record_lines[-1L])), records, ignore_attr = TRUE)
+  expect_named(read_phenotypes(file_of(c("id,2019,2020", "a,1,2"))), c("id", "2019", "2020"))
+})
+
+test_that("what R writes is read back, row names and all", {
+  path <- withr::local_tempfile()
+  for (write in list(utils::write.csv, utils::write.csv2, utils::write.table)) {
+    write(flock$pedigree * 1e5, path)
+    expect_equal(unname(relationship_matrix(read_pedigree(path))), unname(flock$K))
+    write(records, path)
+    expect_equal(read_phenotypes(path)[-1L], records)
+  }
+})
+
+test_that("a line that does not fit is refused by its number", {
+  for (line in 2:5) {
+    short <- file_of(replace(pedigree_lines, line, "11,007"))
+    expect_refusal(read_pedigree(short), "file", paste0("line ", line, ".*2 fields"))
+    long <- file_of(replace(pedigree_lines, line, "11,007,008,9"))
+    expect_refusal(read_pedigree(long), "file", paste0("line ", line, ".*4 fields"))
+  }
+  expect_refusal(read_pedigree(file_of(c("1", "2 0 0", "3 1 2", "4 1 2"))), "file", "line 1")
+  expect_refusal(read_phenotypes(file_of(c(record_lines, "Total,,1041.25"))), "file", "line 5")
+  expect_refusal(read_phenotypes(file_of(c(record_lines, "11,\"f,2", "12,m,3"))), "file", "line 5")
+  notes <- read_phenotypes(file_of(c("id,note,y", "1,\"lame,", "then well\",2", "2,,3", "3,,4")))
+  expect_equal(notes$y, c(2, 3, 4))
+})
+
+test_that("empty, absent, truncated and foreign files are refused", {
+  expect_refusal(read_pedigree(file_of(character())), "file", "empty")
+  expect_refusal(read_pedigree(file_of(pedigree_lines[[1L]])), "file", "no rows")
+  expect_refusal(read_pedigree("echo id,sire,dam"), "file", "no such file")
+  expect_refusal(read_pedigree(pedigree), "argument", "one file")
+  zipped <- file_of(paste(1:5000, 0, 0), ".gz")
+  cut_file(zipped, 3000)
+  expect_refusal(read_pedigree(zipped), "file", "truncated|incomplete")
+  for (encoding in c("latin1", "UTF-16")) {
+    path <- file_of(iconv("id,y\nZo\u00eb,1\n", "UTF-8", encoding, toRaw = TRUE)[[1L]])
+    expect_refusal(read_phenotypes(path), "file", "`encoding`")
+    expect_equal(read_phenotypes(path, encoding = encoding)$id, "Zo\u00eb")
+  }
+})
+
+test_that("decimal and thousands marks are read, or asked about", {
+  values <- function(..., dec = NULL) read_phenotypes(file_of(c(...)), dec = dec)$y
+  expect_equal(values("id,y", "a,\"1,234.5\"", "b,\"2,000\""), c(1234.5, 2000))
+  expect_equal(values("id;y", "a;1.234,5", "b;2.000", "c;n/a"), c(1234.5, 2000, NA))
+  expect_equal(values("id;y", "a;1,234"), 1.234)
+  expect_equal(values("id;y", "a;1.234", "b;0.5"), c(1.234, 0.5))
+  expect_refusal(values("id;y", "a;1.234"), "file", "1.234.*`dec`")
+  expect_refusal(values("id\ty", "a\t1,234"), "file", "1,234.*`dec`")
+  expect_equal(values("id\ty", "a\t1,234", dec = "."), 1234)
+  expect_equal(values("id,y", "a,1", "b,about 2"), c("1", "about 2"))
+})
+
+test_that("-9 is missing in PLINK files only", {
+  fam <- file_of(c("A 1 0 0 1 -9", "A 2 0 0 2 1.5", "A 3 1 2 0 2.5", "B 1 0 0 1 0.5"), ".fam")
+  expect_equal(
+    relationship_matrix(read_pedigree(fam))["A:3", c("A:1", "B:1")], c("A:1" = 0.5, "B:1" = 0)
+  )
+  expect_equal(read_phenotypes(fam)$PHENO1, c(NA, 1.5, 2.5, 0.5))
+  expect_equal(read_phenotypes(fam)$SEX, c(1, 2, NA, 1))
+  rows <- c("A 1 -9", "A 2\t1.5")
+  tabbed <- c("#FID\tIID\tPHENO1", chartr(" ", "\t", rows))
+  for (lines in list(rows, c("FID IID PHENO1", rows), tabbed)) {
+    expect_equal(
+      read_phenotypes(file_of(lines)), data.frame(FID = "A", IID = c("1", "2"), PHENO1 = c(NA, 1.5))
+    )
+  }
+  expect_equal(read_phenotypes(file_of(c("id y", "1 -9")))$y, -9)
+  expect_equal(read_phenotypes(file_of(c("id y", "1 -9")), plink = TRUE)$y, NA_real_)
+})
+
+test_that("the public data sets read as read.csv() reads them", {
+  for (set in c("gryphon", "bluetit", "milk", "globulus")) {
+    paths <- shared_path("data", set, c("pedigree.csv", "phenotypes.csv"))
+    expect_equal(inbreeding(read_pedigree(paths[[1L]])), inbreeding(utils::read.csv(paths[[1L]])))
+    expect_equal(
+      utils::type.convert(read_phenotypes(paths[[2L]]), as.is = TRUE), utils::read.csv(paths[[2L]])
+    )
+  }
+})
