@@ -1,0 +1,67 @@
+# The words and numbers that print(), summary() and the plots share.
+
+# The rows of tidy(), with the rest of what the result knows of each piece.
+described_sets <- function(x) {
+  sets <- tidy(x)
+  cbind(sets, x$sets[setdiff(names(x$sets), names(sets))])
+}
+
+# The pieces of each set, as a list of tables. Only the first `most` sets are split off.
+split_sets <- function(sets, most = Inf) {
+  key <- paste(sets$fit, sets$term)
+  number <- match(key, unique(key))
+  unname(split(sets[number <= most, ], number[number <= most]))
+}
+
+# Values with enough digits to tell apart the ends of a narrow set that lies far from zero.
+format_within <- function(values, pieces, digits) {
+  size <- pmax(abs(pieces$conf.low), abs(pieces$conf.high))
+  needed <- ceiling(log10(size / (pieces$conf.high - pieces$conf.low))) + 1
+  digits <- min(max(digits, needed[is.finite(needed)]), 15L)
+  vapply(values, format, "", digits = digits, scientific = 2L)
+}
+
+format_estimate <- function(pieces, digits) {
+  paste0(format_within(pieces$estimate[[1L]], pieces, digits), if (pieces$flat[[1L]]) " (flat)")
+}
+
+format_set <- function(pieces, digits) {
+  end <- function(side) {
+    status <- pieces[[paste0(side, ".status")]]
+    text <- format_within(pieces[[paste0("conf.", side)]], pieces, digits)
+    ifelse(status == "unresolved", "unresolved", paste0(text, ifelse(status == "bound", " (bound)", "")))
+  }
+  paste(end("low"), "to", end("high"), collapse = " and ")
+}
+
+format_level <- function(reference) paste0(format(100 * reference$level, digits = 4L), "%")
+
+format_count <- function(count) format(count, big.mark = ",", scientific = FALSE, trim = TRUE)
+
+reference_name <- function(reference) {
+  switch(reference$kind,
+    chisq = "chi-square",
+    F = paste0("F, ", format_count(reference$df), " df"),
+    user = "as given",
+    reference$kind
+  )
+}
+
+is_calibrated <- function(reference) !is.null(reference[["curves"]])
+
+# The names in lists that were joined by commas. A name may hold commas itself, as `poly(x, 2)1` does.
+named_in <- function(joined, names) {
+  padded <- paste0(",", unique(joined), ",")
+  Filter(function(name) any(grepl(paste0(",", name, ","), padded, fixed = TRUE)), names)
+}
+
+# The first `most` rows of a table of text, aligned, and a line that counts the rest.
+table_lines <- function(table, total = nrow(table), rest = "") {
+  columns <- Map(function(name, values) format(c(name, encodeString(values))), names(table), table)
+  lines <- trimws(do.call(paste, c("", unname(columns), sep = "  ")), "right")
+  c(lines, if (total > nrow(table)) paste0("  ... and ", format_count(total - nrow(table)), " more", rest))
+}
+
+bullet_lines <- function(sentences) {
+  strwrap(sprintf("- %s", sentences), width = min(getOption("width"), 100L), exdent = 2L)
+}

@@ -1,0 +1,76 @@
+# What the plots have in common. The colours are Okabe and Ito's, which suit colour-blind readers.
+
+method_colours <- c(profile = "#0072B2", delta = "#D55E00", slice = "#009E73", endpoints = "#CC79A7")
+set_colour <- method_colours[["profile"]]
+mark_colour <- method_colours[["delta"]]
+
+paper_theme <- function() {
+  ggplot2::theme_bw(base_size = 11) + ggplot2::theme(
+    panel.grid = ggplot2::element_blank(),
+    panel.spacing = ggplot2::unit(1, "lines"),
+    strip.background = ggplot2::element_blank(),
+    strip.text = ggplot2::element_text(size = ggplot2::rel(0.85), colour = "black"),
+    axis.text = ggplot2::element_text(colour = "black"),
+    plot.subtitle = ggplot2::element_text(size = ggplot2::rel(0.9)),
+    plot.caption = ggplot2::element_text(hjust = 0, colour = "grey30"),
+    plot.margin = ggplot2::margin(6, 12, 6, 6),
+    legend.title = ggplot2::element_blank()
+  )
+}
+
+with_units <- function(name, units) ifelse(is.na(units), name, paste0(name, " (", units, ")"))
+
+# What an axis or a panel is called, for each row of `sets`.
+set_titles <- function(sets) {
+  paste0(if (!is.null(sets[["trait"]])) paste0(sets$trait, ": "), with_units(sets$term, sets$units))
+}
+
+in_given_order <- function(values) factor(values, unique(values))
+
+# Shades each piece over the whole height of its panel, as far as it is known to go.
+shading_layer <- function(sets) {
+  ggplot2::geom_rect(
+    aes(xmin = .data$low.reached, xmax = .data$high.reached), sets,
+    ymin = -Inf, ymax = Inf, fill = set_colour, alpha = 0.14
+  )
+}
+
+# Lines from `from` to `to` at height `y`, with an arrow at each end that is `open_low` or `open_high`.
+bar_layers <- function(bars, linewidth = 0.8) {
+  bar <- function(rows, ends) {
+    arrow <- if (!is.null(ends)) ggplot2::arrow(25, ggplot2::unit(2, "mm"), ends, "closed")
+    mapping <- aes(.data$from, .data$y, xend = .data$to, yend = .data$y, colour = .data$method)
+    ggplot2::geom_segment(
+      mapping, bars[which(rows), ],
+      arrow = arrow, linewidth = linewidth, linejoin = "mitre", na.rm = TRUE,
+      show.legend = if (is.null(ends)) NA else FALSE
+    )
+  }
+  list(
+    bar(!is.na(bars$from), NULL), bar(bars$open_low, "first"), bar(bars$open_high, "last"),
+    ggplot2::scale_colour_manual(
+      values = method_colours, limits = levels(droplevels(bars$method[!is.na(bars$from)])),
+      guide = if (nlevels(bars$method) > 1L) "legend" else "none"
+    )
+  )
+}
+
+# The pieces of the profile's own sets, as bar_layers() takes them.
+profile_bars <- function(sets) {
+  cbind(
+    sets,
+    method = factor("profile"), from = sets$low.reached, to = sets$high.reached,
+    open_low = sets$low.status == "infinite", open_high = sets$high.status == "infinite"
+  )
+}
+
+# A logarithmic axis if every set is positive and spans orders of magnitude; otherwise NULL.
+value_scale <- function(sets, points) {
+  wide <- vapply(split_sets(sets), function(pieces) {
+    ends <- range(pieces$low.reached, pieces$high.reached)
+    pieces$low.status[[1L]] == "crossing" && is.finite(ends[[2L]]) && ends[[2L]] > 30 * ends[[1L]]
+  }, NA)
+  if (all(wide) && all(c(points$value, sets$low.reached) > 0)) {
+    ggplot2::scale_x_log10(labels = function(breaks) vapply(breaks, format, "", scientific = 2L))
+  }
+}

@@ -1,0 +1,91 @@
+#' @importFrom ggplot2 autoplot aes .data
+#' @export
+ggplot2::autoplot
+
+#' Plot a profile
+#'
+#' `autoplot()` returns a ggplot, to which layers, scales and themes can be added. `plot()` draws it.
+#'
+#' | `type` | Shows |
+#' |---|---|
+#' | `"deviance"` | The deviance curve, the cutoff, the shaded set and the estimate |
+#' | `"loglik"` | The same on the scale of the log-likelihood |
+#' | `"paths"` | The other parameters along the profile of the first term, marked where on a bound |
+#' | `"intervals"` | Each set as a line, with the status of its ends |
+#' | `"band"` | The pointwise band of a quantity that returns a vector |
+#'
+#' A calibrated cutoff is drawn as a curve, beside the chi-square line. An open set is shaded to
+#' the edge of the panel, or ends in an arrow. Positive sets that span more than a factor of 30 get a
+#' logarithmic axis. Curves that the result lacks, as after `profile_control(points = 0)`, are traced
+#' for the plot.
+#'
+#' @param object,x A `lik_profile`.
+#' @param type The kind of plot. The default is the band if there is only a vector quantity, the
+#'   deviance for up to 12 curves, and otherwise the intervals.
+#' @param term,trait The terms and traits to show, by name or number. The default is all.
+#' @param compare For the deviance, log-likelihood and intervals: `TRUE` adds the intervals of
+#'   [profile_compare()]. Any of `"delta"`, `"slice"` and `"endpoints"` adds only those.
+#' @param along For a band: the position of each element, such as its time. The default is the
+#'   vector's names if they are numbers, and otherwise 1, 2, and so on.
+#' @param parameters For paths: the names of the parameters to show. The default is at most 12 of
+#'   them, starting with those that meet a bound.
+#' @param ... For `plot()`, passed to `autoplot()`, where it must be empty.
+#' @return A ggplot. `plot()` returns it invisibly.
+#' @examples
+#' fit <- nls(rate ~ Vm * conc / (K + conc), Puromycin, c(Vm = 200, K = 0.1))
+#' x <- profile_lik(fit, list(efficiency = ~ Vm / K))
+#' autoplot(x, compare = "delta")
+#' plot(x, "paths")
+#'
+#' doses <- seq(0, 1, by = 0.05)
+#' band <- profile_lik(fit, list(rate = ~ Vm * doses / (K + doses)), control = profile_control(1))
+#' autoplot(band, along = doses)
+#' @export
+autoplot.lik_profile <- function(object, type = NULL, term = NULL, trait = NULL, compare = FALSE,
+                                 along = NULL, parameters = NULL, ...) {
+  check_no_dots(...)
+  sets <- described_sets(object)
+  terms <- match_terms(object, term)
+  sets <- sets[sets$term %in% terms & sets$fit %in% match_fits(object, trait), ]
+  if (nrow(sets) == 0L) abort("argument", "`term` and `trait` leave nothing to plot.")
+  sets <- sets[order(sets$fit, match(sets$term, terms)), ]
+  if (is.null(type)) type <- default_plot(object, sets)
+  type <- check_choice(type, "type", c("deviance", "loglik", "paths", "intervals", "band"))
+  others <- function() compared_sets(object, sets, compare)
+  switch(type,
+    deviance = ,
+    loglik = curve_plot(object, check_panels(sets), type, others()),
+    paths = paths_plot(object, split_sets(sets, 1L)[[1L]], parameters),
+    intervals = intervals_plot(object, sets, others()),
+    band = band_plot(object, sets, along, if (is.name(substitute(along))) deparse(substitute(along)))
+  )
+}
+
+#' @rdname autoplot.lik_profile
+#' @export
+plot.lik_profile <- function(x, ...) {
+  plot <- autoplot(x, ...)
+  print(plot)
+  invisible(plot)
+}
+
+most_panels <- 12L
+
+count_sets <- function(sets) length(unique(paste(sets$fit, sets$term)))
+
+default_plot <- function(x, sets) {
+  if (count_sets(sets) > 1L && length(unique(sets$fit)) == 1L && !anyNA(band_field(x, sets$term, "name"))) {
+    return("band")
+  }
+  if (count_sets(sets) <= most_panels) "deviance" else "intervals"
+}
+
+check_panels <- function(sets) {
+  if (count_sets(sets) > 3L * most_panels) {
+    abort(
+      "limit", "A plot holds at most ", 3L * most_panels, " curves, not ", format_count(count_sets(sets)),
+      ". Choose some with `term` or `trait`, or use `type = \"intervals\"`."
+    )
+  }
+  sets
+}

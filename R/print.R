@@ -1,0 +1,73 @@
+#' Print and summarise a profile
+#'
+#' `print()` gives each estimate with its confidence set and units, the method and the cutoff,
+#' followed by whatever a reader must know to report them. `summary()` adds the maximum, the fixed
+#' effects of a pedigree model, what was searched and checked, and what was dropped, repaired or
+#' assumed.
+#'
+#' An end marked `(bound)` is as far as the quantity can go within the bounds: the data give no limit
+#' on that side. An estimate marked `(flat)` is one of many that fit equally well. [profile_checks()]
+#' explains the checks.
+#'
+#' @param x,object A `lik_profile`, or for the last method its summary.
+#' @param digits The least number of significant digits. A narrow set gets more.
+#' @param rows The most rows that a table shows. [tidy()] has them all.
+#' @param trait With several traits, the one whose parameters and fixed effects are wanted.
+#' @param ... Unused, or passed from one `print()` method to the other.
+#' @return `print()` returns `x` invisibly. `summary()` returns a list with the `profile`, its `sets`
+#'   and `checks`, the `parameters` and `fixed_effects` at the maximum, and the model's `notes`.
+#' @examples
+#' x <- pedigree_profile(c(0, 1, 0, 1), K = (diag(4) + 1) / 2, method = "ML", units = "u")
+#' x
+#' summary(x)
+#' @method print lik_profile
+#' @export
+print.lik_profile <- function(x, digits = 4L, rows = 10L, ...) {
+  check_number(digits, "digits", 1, 15, whole = TRUE)
+  check_number(rows, "rows", 1, Inf, whole = TRUE)
+  sets <- described_sets(x)
+  remarks <- remarks_on(x, sets, digits)
+  writeLines(c(
+    heading_lines(x), "",
+    table_lines(sets_table(sets, digits, rows), nrow(x$terms), ": see tidy()"),
+    if (length(remarks) > 0L) c("", bullet_lines(remarks))
+  ))
+  invisible(x)
+}
+
+heading_lines <- function(x) {
+  reference <- x$reference
+  observations <- unique(range(rep_len(x$model$nobs, max(x$fits$fit))[x$fits$fit]))
+  facts <- c(
+    x$model$method,
+    if (!is.null(x$model$traits)) paste(format_count(length(x$model$traits)), "traits"),
+    if (!anyNA(observations)) paste(paste(format_count(observations), collapse = " to "), "observations")
+  )
+  cutoff <- if (is_calibrated(reference)) "simulated at each value" else format(reference$cutoff, digits = 4L)
+  draws <- if (!is.null(reference[["draws"]])) paste0(", ", format_count(reference$draws), " draws")
+  c(
+    paste0(
+      format_level(reference), " profile-likelihood confidence set", if (nrow(x$terms) > 1L) "s",
+      " (", toString(facts), ")"
+    ),
+    paste0("Deviance cutoff: ", cutoff, " (", reference_name(reference), draws, ")")
+  )
+}
+
+# One row of text for each of the first `rows` sets, without the columns that say nothing.
+sets_table <- function(sets, digits, rows) {
+  shown <- split_sets(sets, rows)
+  column <- function(describe, ...) vapply(shown, describe, "", ...)
+  first <- function(pieces, name) c(stats::na.omit(pieces[[name]]), "")[[1L]]
+  table <- list(
+    trait = column(first, "trait"), term = column(first, "term"),
+    estimate = column(format_estimate, digits), set = column(format_set, digits),
+    units = column(first, "units"), "Monte Carlo error of ends" = column(format_errors)
+  )
+  list2DF(Filter(function(text) any(nzchar(text)), table))
+}
+
+format_errors <- function(pieces) {
+  errors <- c(rbind(pieces[["low.mcse"]], pieces[["high.mcse"]]))
+  toString(ifelse(is.na(errors), "-", vapply(errors, format, "", digits = 2L)))
+}

@@ -1,0 +1,79 @@
+#' @rdname print.lik_profile
+#' @method summary lik_profile
+#' @export
+summary.lik_profile <- function(object, trait = NULL, ...) {
+  fit <- match_fits(object, trait)
+  if (!is.null(trait) && length(fit) != 1L) abort("argument", "`trait` must pick one trait.")
+  top <- if (length(fit) == 1L) maximum_of(object, fit)
+  structure(
+    list(
+      profile = object, sets = tidy(object), checks = profile_checks(object),
+      fit = if (!is.null(top)) glance(object)[fit, ],
+      parameters = if (!is.null(top)) drop_row(reported_parameters(object$model, rbind(top))),
+      fixed_effects = if (!is.null(top)) fixed_effects(object$model, top, fit, object$control),
+      notes = object$model$notes
+    ),
+    class = "summary.lik_profile"
+  )
+}
+
+drop_row <- function(row) stats::setNames(c(row), colnames(row))
+
+#' @rdname print.lik_profile
+#' @method print summary.lik_profile
+#' @export
+print.summary.lik_profile <- function(x, digits = 4L, rows = 20L, ...) {
+  print(x$profile, digits = digits, rows = rows, ...)
+  section <- function(title, lines) if (length(lines) > 0L) c("", title, lines)
+  numbers <- function(table, rest) {
+    if (NROW(table) == 0L) {
+      return(NULL)
+    }
+    text <- lapply(utils::head(table, rows), function(values) vapply(values, format, "", digits = digits))
+    table_lines(list2DF(text), nrow(table), paste0(": see summary(x)$", rest))
+  }
+  parameters <- list2DF(list(parameter = names(x$parameters), estimate = unname(x$parameters)))
+  writeLines(c(
+    section(maximum_title(x$fit), if (!is.null(x$fit)) numbers(parameters, "parameters")),
+    section("Fixed effects:", numbers(x$fixed_effects, "fixed_effects")),
+    section("Search:", bullet_lines(c(search_sentences(x$profile, digits), checks_sentence(x$checks)))),
+    section("Notes:", bullet_lines(x$notes))
+  ))
+  invisible(x)
+}
+
+maximum_title <- function(fit) {
+  paste0(
+    "Maximum", if (!is.null(fit[["trait"]])) paste(" for", fit$trait), ": log-likelihood ",
+    format(round(fit$logLik, 4L), digits = 12L), " (df = ", fit$df, ")"
+  )
+}
+
+search_sentences <- function(x, digits) {
+  starts <- max(x$fits$starts)
+  gaps <- sort(pmax(2 * (x$fits$loglik[match(x$optima$fit, x$fits$fit)] - x$optima$loglik), 0))
+  found <- if (length(gaps) == 0L) {
+    "No other optimum was found."
+  } else {
+    shown <- vapply(round(gaps, 4L), format, "", digits = digits)
+    paste0("Other optima were found, with deviance ", listing(shown, 4L, quote = ""), ".")
+  }
+  c(
+    if (starts > 1L) {
+      paste("The maximum is the best of", starts, "starting points.", found)
+    } else {
+      paste(c(
+        if (is.null(x$control$starts)) "The model needs only one starting point.",
+        if (!is.null(x$control$starts)) "Only the region around the start was searched.",
+        if (length(gaps) > 0L) found
+      ), collapse = " ")
+    },
+    paste0("Evaluations of the likelihood: ", format_count(sum(x$fits$evaluations)), ".")
+  )
+}
+
+checks_sentence <- function(checks) {
+  counts <- c(passed = sum(checks$ok %in% TRUE), failed = sum(checks$ok %in% FALSE), "not run" = sum(is.na(checks$ok)))
+  counts <- counts[counts > 0L]
+  paste0("Checks: ", toString(paste(format_count(counts), names(counts))), ". See profile_checks().")
+}

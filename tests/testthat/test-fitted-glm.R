@@ -1,0 +1,95 @@
+# The interval for the coefficient of `x`, by refitting with that term as an offset.
+refitted_interval <- function(fit, x, cutoff) {
+  design <- model.matrix(fit)
+  summary <- summary(fit)
+  statistic <- function(value) {
+    held <- glm.fit(
+      design[, colnames(design) != x, drop = FALSE], fit$y, fit$prior.weights,
+      mustart = fitted(fit), family = family(fit), control = list(epsilon = 1e-13, maxit = 100),
+      offset = value * design[, x] + if (is.null(fit$offset)) 0 else fit$offset
+    )
+    (held$deviance - deviance(fit)) / summary$dispersion
+  }
+  crossings(statistic, coef(fit)[[x]], 3.5 * summary$coefficients[x, 2], cutoff)
+}
+
+doses <- data.frame(
+  dose = 0:7, dead = c(1, 3, 4, 11, 10, 17, 16, 0), n = c(20, 21, 19, 24, 18, 22, 19, 0)
+)
+tight <- list(epsilon = 1e-13, maxit = 100)
+
+test_that("binomial and Poisson fits use the chi-square cutoff, weights and offsets", {
+  fits <- list(
+    glm(cbind(dead, n - dead) ~ dose, binomial, doses),
+    glm(dead / n ~ dose, binomial("cloglog"), doses[-8, ], weights = n),
+    glm(dead ~ dose + offset(log(n)), poisson, doses[-8, ], weights = rep(1:2, length.out = 7))
+  )
+  for (fit in fits) {
+    x <- profile_lik(fit, "dose")
+    expect_close(confint(x), refitted_interval(fit, "dose", qchisq(0.95, 1)))
+    expect_equal(tidy(x)$calibration, "chisq")
+    expect_close(logLik(x), logLik(fit), 1e-7)
+    expect_equal(nobs(x), nobs(fit))
+  }
+})
+
+test_that("a logistic fit agrees with MASS, to the accuracy of its spline", {
+  skip_if_not_installed("MASS")
+  fit <- glm(factor(am) ~ wt + hp, binomial, mtcars)
+  expect_close(ends_of(fit), suppressWarnings(suppressMessages(confint(fit))), 2e-3)
+})
+
+test_that("an estimated dispersion brings the F cutoff", {
+  for (family in list(quasipoisson(), Gamma("log"), inverse.gaussian("log"), gaussian("log"))) {
+    fit <- glm(dist ~ speed, family, cars, weights = rep(1:2, 25), control = tight)
+    x <- profile_lik(fit, "speed")
+    expect_close(confint(x), refitted_interval(fit, "speed", qf(0.95, 1, 48)))
+    expect_equal(tidy(x)$calibration, "F")
+  }
+  expect_close(ends_of(glm(dist ~ speed, data = cars)), confint(lm(dist ~ speed, cars)), 1e-6)
+})
+
+test_that("separated data give a set that is open above", {
+  fit <- suppressWarnings(glm(y ~ x - 1, binomial, list(x = c(-2, -1, 1, 2), y = c(0, 0, 1, 1))))
+  loglik <- function(b) 2 * sum(plogis(b * 1:2, log.p = TRUE))
+  low <- uniroot(function(b) -2 * loglik(b) - qchisq(0.95, 1), c(0, 5), tol = 1e-12)$root
+  expect_close(ends_of(fit), c(low, Inf), 1e-4)
+})
+
+test_that("the gradient is the log-likelihood's, and the information is vcov()'s inverse", {
+  for (family in list(poisson("sqrt"), Gamma("log"), quasipoisson())) {
+    fit <- glm(dist ~ speed, family, cars, weights = rep(1:2, 25), control = tight)
+    model <- as_lik_model(fit)
+    p <- coef(fit) * 1.05
+    expect_close(model$gradient(p), central_difference(model$loglik, p))
+    expect_close(solve(model$information(coef(fit))), vcov(fit))
+  }
+  expect_equal(as_lik_model(glm(dist ~ speed, poisson("sqrt"), cars))$loglik(c(-9, 0)), -Inf)
+})
+
+test_that("simulated responses have the family's mean and variance", {
+  withr::local_seed(3)
+  for (family in list(gaussian(), binomial(), poisson(), Gamma(), inverse.gaussian())) {
+    dispersion <- if (is.na(known_dispersion(family))) 2 else 1
+    y <- draw_response(family, rep(0.4, 1e5), rep(3, 1e5), dispersion)
+    expect_close(c(mean(y), var(y)), c(0.4, dispersion * family$variance(0.4) / 3), 0.04)
+  }
+})
+
+test_that("the score of resampled data has mean zero where they were drawn", {
+  withr::local_seed(4)
+  for (family in list(poisson(), Gamma("log"), gaussian("log"))) {
+    model <- as_lik_model(glm(dist ~ speed, family, cars))
+    scores <- replicate(200, resample(model, c(2, 0.11))$gradient(c(2, 0.11))[[2]])
+    expect_gt(t.test(scores)$p.value, 0.001)
+  }
+  quasi <- as_lik_model(glm(dist ~ speed, quasipoisson, cars))
+  expect_error(resample(quasi, c(2, 0.1)), "quasipoisson", class = "proflik_error_argument")
+})
+
+test_that("a fit whose data have changed since is refused", {
+  speed <- cars$speed
+  fit <- glm(cars$dist ~ speed, poisson, model = FALSE)
+  speed <- rev(speed)
+  expect_error(profile_lik(fit), class = "proflik_error_stale_fit")
+})

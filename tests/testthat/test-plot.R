@@ -1,0 +1,78 @@
+# The data of each layer of one kind, after the whole plot has been drawn without a warning.
+layers_of <- function(plot, geom) {
+  withr::local_pdf(NULL)
+  testthat::expect_silent(print(plot))
+  ggplot2::ggplot_build(plot)$data[vapply(plot$layers, function(layer) class(layer$geom)[[1]] == geom, NA)]
+}
+
+test_that("the deviance plot has the curve, the cutoff, the set, the estimate and the units", {
+  plot <- autoplot(around(c(rate = 5), units = "1/h"))
+  lines <- layers_of(plot, "GeomPath")
+  expect_close(unique(lines[[1]]$y), qchisq(0.95, 1))
+  expect_equal(lines[[2]]$y, (lines[[2]]$x - 5)^2, tolerance = 1e-5)
+  expect_close(layers_of(plot, "GeomRect")[[1]][c("xmin", "xmax")], qnorm(c(0.025, 0.975), 5))
+  expect_close(layers_of(plot, "GeomPoint")[[1]]$x, 5)
+  expect_equal(plot$labels$x, "rate (1/h)")
+})
+
+test_that("the log-likelihood plot peaks at the maximum, with a curve traced if there is none", {
+  x <- profile_lik(lm(dist ~ speed, cars), "speed", control = profile_control(points = 0))
+  lines <- layers_of(autoplot(x, "loglik"), "GeomPath")
+  expect_close(max(lines[[2]]$y, na.rm = TRUE), logLik(x))
+  expect_gt(nrow(lines[[2]]), 100)
+})
+
+test_that("each piece is shaded, and an open set reaches the edge", {
+  x <- two_rays()
+  expect_close(layers_of(autoplot(x), "GeomRect")[[1]][c("xmin", "xmax")], confint(x))
+  bars <- layers_of(autoplot(x, "intervals"), "GeomSegment")
+  expect_equal(vapply(bars, nrow, 0L), c(2, 1, 1))
+})
+
+test_that("the line is broken where the curve is not known", {
+  curve <- smooth_curve(1:5, c(1, 4, NA, 4, 1))
+  expect_equal(is.na(curve$y), curve$value > 2 & curve$value < 4)
+})
+
+test_that("a path is marked where it lies on a bound", {
+  marks <- layers_of(autoplot(four_siblings(method = "ML"), "paths"), "GeomPoint")[[1]]
+  expect_equal(unique(marks$y), 0)
+  expect_true(min(marks$x) >= 0.625 - 1e-6 && min(marks$x) < 0.8)
+})
+
+test_that("the overlay draws the intervals of profile_compare()", {
+  x <- profile_lik(lm(dist ~ speed, cars), "speed")
+  for (type in c("deviance", "loglik", "intervals")) {
+    bars <- layers_of(autoplot(x, type, compare = TRUE), "GeomSegment")[[1]]
+    expect_close(bars[c("x", "xend")], profile_compare(x)[c("conf.low", "conf.high")])
+  }
+})
+
+test_that("a vector quantity is drawn as a band", {
+  speeds <- c(5, 10, 25)
+  fit <- lm(dist ~ speed, cars)
+  x <- profile_lik(fit, list(dist = ~ `(Intercept)` + speed * speeds))
+  ribbon <- layers_of(autoplot(x, along = speeds), "GeomRibbon")[[1]]
+  expected <- predict(fit, list(speed = speeds), interval = "confidence")[, -1]
+  expect_close(ribbon[c("x", "ymin", "ymax")], c(speeds, expected))
+  expect_error(autoplot(x, along = 1:2), "3 elements", class = "proflik_error_argument")
+})
+
+test_that("many traits are drawn as intervals, and any one of them as a curve", {
+  x <- many_traits(100)
+  expect_equal(nrow(layers_of(autoplot(x), "GeomPoint")[[1]]), 100)
+  expect_close(layers_of(autoplot(x, trait = 7), "GeomRect")[[1]]$xmax, tidy(x)$conf.high[[7]])
+  expect_error(autoplot(x, "deviance"), class = "proflik_error_limit")
+})
+
+test_that("every type draws a constant quantity, and bad arguments are refused", {
+  x <- around(c(a = 1), list(constant = ~ 0 * a))
+  for (type in c("deviance", "loglik", "paths", "intervals")) {
+    expect_equal(utils::tail(layers_of(autoplot(x, type), "GeomPoint"), 1)[[1]]$x, 0)
+  }
+  for (bad in list(list("pie"), list("band"), list(term = "b"), list(compare = "x"), list(colour = 1))) {
+    expect_error(do.call(autoplot, c(list(x), bad)), class = "proflik_error_argument")
+  }
+  withr::local_pdf(NULL)
+  expect_s3_class(expect_invisible(plot(x, "paths")), "ggplot")
+})
