@@ -3,3 +3,4 @@
 pub mod components;
 pub mod one_ratio;
 pub mod pedigree;
+mod sparse;

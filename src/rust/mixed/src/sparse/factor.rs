@@ -1,0 +1,179 @@
+//! The numerical Cholesky factorisation.
+
+use super::structure::Supernode;
+use super::{add_scaled, Structure};
+use crate::one_ratio::Workers;
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{
+    cholesky_in_place, cholesky_in_place_scratch, LltRegularization,
+};
+use faer::linalg::matmul::matmul;
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::prelude::{Reborrow, ReborrowMut};
+use faer::{Accum, MatMut, MatRef, Par};
+use proflik_model::{watch, Result};
+
+/// The pivot given to a dropped column. It is so large that the column has no effect on the rest.
+const DROPPED: f64 = 1e100;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pivots {
+    Positive,
+    /// A column whose pivot is no more than this depends on earlier ones, and is dropped.
+    DropBelow(f64),
+}
+
+/// The lower triangle of a matrix, which `factorise` replaces by its Cholesky factor.
+#[derive(Default)]
+pub struct Factor {
+    pub values: Vec<f64>,
+}
+
+impl Factor {
+    pub fn clear(&mut self, structure: &Structure) {
+        self.values.clear();
+        self.values.resize(structure.length(), 0.0);
+    }
+
+    /// Whether the matrix was positive definite.
+    pub fn factorise(
+        &mut self,
+        structure: &Structure,
+        pivots: Pivots,
+        workers: &Workers,
+    ) -> Result<bool> {
+        let (mut places, mut update) = (Vec::new(), Vec::new());
+        for (index, node) in structure.supernodes().iter().enumerate() {
+            pace(index, node)?;
+            let (done, later) = self.values.split_at_mut(node.values().end);
+            let panel = &mut done[node.values()];
+            let definite = match node.is_small() {
+                true => factorise_small(node, panel, pivots),
+                false => run(node, workers, |par| factorise_blocked(node, panel, pivots, par)),
+            };
+            if !definite {
+                return Ok(false);
+            }
+            let panel = &*panel;
+            structure.for_each_target(node, &mut places, |target, span, places| {
+                let top = node.width + span.start;
+                if !node.is_small() {
+                    update.resize(update.len().max(places.len() * span.len()), 0.0);
+                    let update = &mut update[..places.len() * span.len()];
+                    let update =
+                        MatMut::from_column_major_slice_mut(update, places.len(), span.len());
+                    let rows = node.view(panel).get(top.., ..);
+                    let columns = rows.get(..span.len(), ..).transpose();
+                    run(node, workers, |par| matmul(update, Accum::Replace, rows, columns, 1.0, par));
+                }
+                for j in 0..span.len() {
+                    let offset = target.offset(target.first + places[j]) - node.values().end;
+                    let column = &mut later[offset..][..target.height];
+                    let mut subtract = |factor: f64, values: &[f64]| {
+                        places[j..].iter().zip(values).for_each(|(&i, v)| column[i] -= factor * v);
+                    };
+                    if node.is_small() {
+                        let sources = panel.chunks_exact(node.height);
+                        sources.for_each(|source| subtract(source[top + j], &source[top + j..]));
+                    } else {
+                        subtract(1.0, &update[j * places.len() + j..]);
+                    }
+                }
+            });
+        }
+        Ok(true)
+    }
+
+    /// The variance that is left in a column, given the earlier ones.
+    pub fn pivot(&self, structure: &Structure, column: usize) -> f64 {
+        self.values[structure.diagonal(column)].powi(2)
+    }
+
+    pub fn is_dropped(&self, structure: &Structure, column: usize) -> bool {
+        self.pivot(structure, column) > 0.5 * DROPPED
+    }
+
+    /// The log determinant of the first `count` rows and columns, without the dropped ones.
+    pub fn log_det(&self, structure: &Structure, count: usize) -> f64 {
+        let pivots = (0..count).map(|column| self.pivot(structure, column));
+        compensated_sum(pivots.filter(|&pivot| pivot <= 0.5 * DROPPED).map(f64::ln))
+    }
+}
+
+/// Kahan's sum. A plain one of a million terms would make the likelihood rough in its 7th decimal.
+pub fn compensated_sum(terms: impl Iterator<Item = f64>) -> f64 {
+    let add = |(sum, lost): (f64, f64), term: f64| {
+        let next = sum + (term + lost);
+        (next, (term + lost) - (next - sum))
+    };
+    terms.fold((0.0, 0.0), add).0
+}
+
+impl Supernode {
+    pub(super) fn view<'a>(&self, panel: &'a [f64]) -> MatRef<'a, f64> {
+        MatRef::from_column_major_slice(panel, self.height, self.width)
+    }
+
+    pub fn view_mut<'a>(&self, panel: &'a mut [f64]) -> MatMut<'a, f64> {
+        MatMut::from_column_major_slice_mut(panel, self.height, self.width)
+    }
+}
+
+/// Lets the user interrupt, without reading the clock for every small supernode.
+pub(super) fn pace(index: usize, node: &Supernode) -> Result<()> {
+    if index % 1024 == 0 || !node.is_small() {
+        watch::checkpoint()?;
+    }
+    Ok(())
+}
+
+pub(super) fn run<T: Send>(
+    node: &Supernode,
+    workers: &Workers,
+    step: impl FnOnce(Par) -> T + Send,
+) -> T {
+    if node.is_large() {
+        workers.run(step)
+    } else {
+        step(Par::Seq)
+    }
+}
+
+fn factorise_small(node: &Supernode, panel: &mut [f64], pivots: Pivots) -> bool {
+    for j in 0..node.width {
+        let (earlier, rest) = panel.split_at_mut(j * node.height);
+        let column = &mut rest[j..node.height];
+        for source in earlier.chunks_exact(node.height) {
+            add_scaled(column, -source[j], &source[j..]);
+        }
+        if matches!(pivots, Pivots::DropBelow(least) if column[0] <= least) {
+            column[0] = DROPPED;
+        }
+        if !(column[0] > 0.0 && column[0].is_finite()) {
+            return false;
+        }
+        let scale = column[0].sqrt().recip();
+        column.iter_mut().for_each(|value| *value *= scale);
+    }
+    true
+}
+
+fn factorise_blocked(node: &Supernode, panel: &mut [f64], pivots: Pivots, par: Par) -> bool {
+    let (mut top, below) = node.view_mut(panel).split_at_row_mut(node.width);
+    let regularisation = match pivots {
+        Pivots::Positive => LltRegularization::default(),
+        Pivots::DropBelow(least) => LltRegularization {
+            dynamic_regularization_delta: DROPPED,
+            dynamic_regularization_epsilon: least,
+        },
+    };
+    let scratch = cholesky_in_place_scratch::<f64>(node.width, Par::Seq, Default::default());
+    let mut buffer = MemBuffer::new(scratch);
+    let stack = MemStack::new(&mut buffer);
+    let definite =
+        cholesky_in_place(top.rb_mut(), regularisation, Par::Seq, stack, Default::default()).is_ok();
+    if definite {
+        solve_lower_triangular_in_place(top.rb(), below.transpose_mut(), par);
+    }
+    definite
+}

@@ -1,0 +1,111 @@
+//! The entries of the inverse that lie in the factor's pattern (Takahashi's recurrence).
+
+use super::factor::{pace, run};
+use super::structure::Supernode;
+use super::{add_scaled, dot, Factor, Structure};
+use crate::one_ratio::Workers;
+use faer::linalg::matmul::matmul;
+use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::prelude::{Reborrow, ReborrowMut};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
+use proflik_model::Result;
+
+impl Factor {
+    /// Writes the selected inverse of the first `count` rows and columns in the factor's layout,
+    /// with zeros for the rest. No supernode may straddle `count`.
+    pub fn selected_inverse(
+        &self,
+        structure: &Structure,
+        count: usize,
+        inverse: &mut Vec<f64>,
+        workers: &Workers,
+    ) -> Result<()> {
+        inverse.clear();
+        inverse.resize(structure.length(), 0.0);
+        let (mut places, mut gathered) = (Vec::new(), Vec::new());
+        let nodes = structure.supernodes().iter().rev().skip_while(|node| node.first >= count);
+        for (index, node) in nodes.enumerate() {
+            pace(index, node)?;
+            let (earlier, later) = inverse.split_at_mut(node.values().end);
+            let (panel, factor) = (&mut earlier[node.values()], &self.values[node.values()]);
+            // First the panel's lower part becomes the inverse among its rows times the factor's.
+            structure.for_each_target(node, &mut places, |target, span, places| {
+                let top = node.width + span.start;
+                let column = |j: usize| {
+                    &later[target.offset(target.first + places[j]) - node.values().end..]
+                };
+                if node.is_small() {
+                    let pairs =
+                        panel.chunks_exact_mut(node.height).zip(factor.chunks_exact(node.height));
+                    for (product, source) in pairs {
+                        for j in 0..span.len() {
+                            let (product, source) = (&mut product[top + j..], &source[top + j..]);
+                            add_symmetric_column(product, column(j), &places[j..], source);
+                        }
+                    }
+                    return;
+                }
+                gathered.clear();
+                for j in 0..span.len() {
+                    let own = column(j);
+                    gathered.extend((0..j).map(|i| column(i)[places[j]]));
+                    gathered.extend(places[j..].iter().map(|&place| own[place]));
+                }
+                let block = MatRef::from_column_major_slice(&gathered, places.len(), span.len());
+                let product = node.view_mut(panel).get_mut(top.., ..);
+                let source = node.view(factor).get(top.., ..);
+                run(node, workers, |par| add_symmetric_block(product, block, source, par));
+            });
+            match node.is_small() {
+                true => finish_small(node, panel, factor),
+                false => run(node, workers, |par| finish_blocked(node, panel, factor, par)),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Adds the part of a symmetric product that comes from one column of its lower triangle.
+fn add_symmetric_column(product: &mut [f64], column: &[f64], places: &[usize], source: &[f64]) {
+    let mut own = column[places[0]] * source[0];
+    for ((product, &place), value) in product.iter_mut().zip(places).zip(source).skip(1) {
+        *product += column[place] * source[0];
+        own += column[place] * value;
+    }
+    product[0] += own;
+}
+
+/// The same for several columns, whose top square is given in full.
+fn add_symmetric_block(mut product: MatMut<f64>, block: MatRef<f64>, source: MatRef<f64>, par: Par) {
+    let width = block.ncols();
+    let (own, rest) = source.split_at_row(width);
+    matmul(product.rb_mut(), Accum::Add, block, own, 1.0, par);
+    let mirrored = block.get(width.., ..).transpose();
+    matmul(product.get_mut(..width, ..), Accum::Add, mirrored, rest, 1.0, par);
+}
+
+/// Finishes the columns from the last to the first, each by the scalar recurrence.
+fn finish_small(node: &Supernode, panel: &mut [f64], factor: &[f64]) {
+    for (j, source) in factor.chunks_exact(node.height).enumerate().rev() {
+        let (column, finished) = panel[j * node.height..].split_at_mut(node.height);
+        for (k, other) in (j + 1..).zip(finished.chunks_exact(node.height)) {
+            column[k] += dot(&other[k..], &source[k..]);
+            add_scaled(&mut column[k + 1..], source[k], &other[k + 1..]);
+        }
+        let scale = source[j].recip();
+        column[j] = scale * scale * (1.0 + dot(&column[j + 1..], &source[j + 1..]));
+        column[j + 1..].iter_mut().for_each(|value| *value *= -scale);
+    }
+}
+
+fn finish_blocked(node: &Supernode, panel: &mut [f64], factor: &[f64], par: Par) {
+    let (diagonal, source) = node.view(factor).split_at_row(node.width);
+    let (mut top, mut below) = node.view_mut(panel).split_at_row_mut(node.width);
+    let mut undo = Mat::zeros(node.width, node.width);
+    invert_lower_triangular(undo.rb_mut(), diagonal, Par::Seq);
+    let product = below.to_owned();
+    matmul(below.rb_mut(), Accum::Replace, &product, &undo, -1.0, par);
+    let mut right = undo.clone();
+    matmul(&mut right, Accum::Add, source.transpose(), below.rb(), -1.0, par);
+    matmul(top.rb_mut(), Accum::Replace, undo.transpose(), &right, 1.0, par);
+}
