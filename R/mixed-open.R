@@ -1,15 +1,36 @@
+# Mixed models as Rust takes them, for one trait at a time or for two jointly.
+
 #' @export
 open_model.mixed_model <- function(model, control) {
-  model$effects <- lapply(model$effects, dense_effect, model$pedigree)
+  batch <- call_mixed(wrap__rs_open_components, model, control)
+  if (!is.null(batch)) {
+    return(list(batch = batch))
+  }
+  model$effects <- lapply(model$effects, dense_effect, model$pedigree, control)
   open_one_ratio(model, control)
 }
 
+# `fits` picks some of the traits that are analysed apart.
+call_mixed <- function(entry, model, control, ..., fits = NULL) {
+  y <- if (is.null(fits) || is.null(model$traits)) model$y else model$y[, fits, drop = FALSE]
+  problem <- list(
+    y = y, traits = ncol(y), designs = lapply(mixed_designs(model), compressed_fields),
+    effects = lapply(model$effects, effect_fields), pedigree = model$pedigree,
+    lower = model$lower, upper = model$upper, reml = model$method == "REML",
+    backend = control$backend, threads = control$threads, memory = control$memory
+  )
+  call_rust(entry, problem = problem, ..., progress = control$progress)
+}
+
+mixed_designs <- function(model) if (is.list(model$X)) model$X else list(model$X)
+
 # A pedigree effect as the matrix of relationships among the animals that have records.
-dense_effect <- function(effect, pedigree) {
+dense_effect <- function(effect, pedigree, control = profile_control()) {
   if (effect$kind != "pedigree") {
     return(effect)
   }
   rows <- unique(effect$level[effect$level > 0L])
+  check_matrix_memory(length(rows), control$memory)
   effect$kind <- "dense"
   effect$level <- match(effect$level, rows, nomatch = 0L)
   effect$labels <- effect$labels[rows]

@@ -1,1 +1,76 @@
-//! Gaussian likelihoods with any number of (co)variance components.
+//! Gaussian likelihoods with any number of (co)variance components, for one trait or two.
+//!
+//! V is the sum over effects of G ⊗ K, seen through the records; the residual is the last effect.
+//! A `Solver` does the linear algebra, by `families` of V or by the mixed-model `equations`. The
+//! `evaluator` makes values, scores and average information of it, and `likelihood` maps those to
+//! the profiler's parameters.
+
+mod batch;
+mod choice;
+mod definite;
+mod equations;
+mod evaluator;
+mod families;
+mod fixed;
+mod kernel;
+mod layout;
+mod likelihood;
+mod one_effect;
+mod parameters;
+mod predict;
+mod rotated;
+mod solver;
+mod spike;
+mod square;
+mod starts;
+#[cfg(test)]
+mod tests;
+
+pub use batch::Components;
+pub use predict::{FixedEffects, Predictions};
+
+use crate::one_ratio::{Compressed, Relation, Resources};
+use crate::pedigree::Pedigree;
+use faer::MatRef;
+use proflik_model::Bounds;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Backend {
+    Dense,
+    Sparse,
+}
+
+#[derive(Clone, Copy)]
+pub struct Effect<'a> {
+    pub relation: Relation<'a>,
+    /// Whether the levels are the pedigree's rows, whose relationships then replace the entries.
+    pub inherited: bool,
+}
+
+#[derive(Clone)]
+pub struct Model<'a> {
+    /// Records by traits; NaN where missing.
+    pub y: MatRef<'a, f64>,
+    /// One design over all records, for traits analysed apart. For two traits analysed together,
+    /// one each, over the records where the trait is seen.
+    pub designs: Vec<Compressed<'a>>,
+    pub effects: Vec<Effect<'a>>,
+    pub pedigree: Option<Pedigree>,
+    pub bounds: Bounds,
+    pub reml: bool,
+    /// `None` chooses the cheaper one.
+    pub backend: Option<Backend>,
+    pub resources: Resources,
+}
+
+impl<'a> Model<'a> {
+    /// A response of `traits` columns, stored one after the other.
+    pub fn response(values: &'a [f64], traits: usize) -> MatRef<'a, f64> {
+        MatRef::from_column_major_slice(values, values.len() / traits, traits)
+    }
+
+    /// The number of traits in one likelihood.
+    fn traits(&self) -> usize {
+        self.designs.len()
+    }
+}

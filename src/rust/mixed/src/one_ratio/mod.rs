@@ -23,3 +23,8 @@ pub use dense::{
 pub use equations::{interpolated, Equations, Shape, Terms};
 pub use exact::ExactLaw;
 pub use spectrum::Eigenvalues;
+
+pub(crate) use dense::design::{check_response, too_few_records, Design, ALIASED};
+pub(crate) use dense::relation::{indefinite, rounding_limit};
+pub(crate) use dense::{reduce::cross_product, rotation::Rotation, Workers};
+pub(crate) use survey::{no_regular_maximum, spike_caveat};

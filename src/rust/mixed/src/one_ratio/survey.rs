@@ -34,7 +34,8 @@ impl Survey {
         let tail = samples.last_chunk().copied().filter(|_| frame.axis.is_singular());
         let mut valley = None;
         if ends_in_spike(&frame, &samples) {
-            let index = valley_index(&frame, &samples).ok_or_else(|| no_maximum(&frame))?;
+            let index =
+                valley_index(&frame, &samples).ok_or_else(|| no_regular_maximum(frame.reml))?;
             valley = Some(find_valley(curve, &samples, index)?);
             samples.truncate(index + 1);
         }
@@ -72,16 +73,21 @@ impl Survey {
     }
 
     pub fn caveat(&self) -> Option<Caveat> {
-        self.valley.map(|valley| Caveat {
-            check: "spike",
-            detail: format!(
-                "The relationship matrix is singular, and the likelihood rises without limit as \
+        self.valley.map(|valley| spike_caveat(valley.share.residual))
+    }
+}
+
+/// For a likelihood held level below this share of residual variance.
+pub fn spike_caveat(share: f64) -> Caveat {
+    Caveat {
+        check: "spike",
+        detail: format!(
+            "The relationship matrix is singular, and the likelihood rises without limit as \
                  the residual variance goes to 0. That spike is no estimate: the regular maximum \
                  is used, and the likelihood is held level where the residual's share of the \
                  variance is below {:.2e}.",
-                valley.share.residual
-            ),
-        })
+            share
+        ),
     }
 }
 
@@ -111,8 +117,8 @@ fn find_valley(curve: &mut impl Curve, samples: &[Sample], index: usize) -> Resu
     Ok(Valley { share, local: curve.at(share)? })
 }
 
-fn no_maximum(frame: &Frame) -> Error {
-    let hint = if frame.reml {
+pub fn no_regular_maximum(reml: bool) -> Error {
+    let hint = if reml {
         "Look for duplicated records."
     } else {
         "Use `method = \"REML\"`, which has no such spike when K is centred."

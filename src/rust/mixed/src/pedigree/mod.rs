@@ -3,10 +3,12 @@
 mod ancestry;
 mod frontier;
 mod inbreeding;
+mod lineage;
 mod order;
 #[cfg(test)]
 pub(crate) mod tests;
 
+pub(crate) use lineage::Lineage;
 pub use order::{parents_first, Parents};
 
 use ancestry::{Ancestry, LANES};

@@ -64,7 +64,9 @@ impl Factor {
                         MatMut::from_column_major_slice_mut(update, places.len(), span.len());
                     let rows = node.view(panel).get(top.., ..);
                     let columns = rows.get(..span.len(), ..).transpose();
-                    run(node, workers, |par| matmul(update, Accum::Replace, rows, columns, 1.0, par));
+                    run(node, workers, |par| {
+                        matmul(update, Accum::Replace, rows, columns, 1.0, par)
+                    });
                 }
                 for j in 0..span.len() {
                     let offset = target.offset(target.first + places[j]) - node.values().end;
@@ -171,7 +173,8 @@ fn factorise_blocked(node: &Supernode, panel: &mut [f64], pivots: Pivots, par: P
     let mut buffer = MemBuffer::new(scratch);
     let stack = MemStack::new(&mut buffer);
     let definite =
-        cholesky_in_place(top.rb_mut(), regularisation, Par::Seq, stack, Default::default()).is_ok();
+        cholesky_in_place(top.rb_mut(), regularisation, Par::Seq, stack, Default::default())
+            .is_ok();
     if definite {
         solve_lower_triangular_in_place(top.rb(), below.transpose_mut(), par);
     }

@@ -76,7 +76,12 @@ fn add_symmetric_column(product: &mut [f64], column: &[f64], places: &[usize], s
 }
 
 /// The same for several columns, whose top square is given in full.
-fn add_symmetric_block(mut product: MatMut<f64>, block: MatRef<f64>, source: MatRef<f64>, par: Par) {
+fn add_symmetric_block(
+    mut product: MatMut<f64>,
+    block: MatRef<f64>,
+    source: MatRef<f64>,
+    par: Par,
+) {
     let width = block.ncols();
     let (own, rest) = source.split_at_row(width);
     matmul(product.rb_mut(), Accum::Add, block, own, 1.0, par);

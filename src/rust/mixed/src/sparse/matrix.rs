@@ -1,6 +1,7 @@
 //! A matrix in compressed columns. Rows within a column are distinct, in no particular order.
 
 use faer::sparse::SymbolicSparseColMatRef;
+use proflik_model::{watch, Result};
 
 #[derive(Clone, Debug)]
 pub struct Sparse {
@@ -51,12 +52,12 @@ impl Sparse {
         builder.matrix
     }
 
-    pub fn identity(size: usize) -> Self {
-        Self::build(size, size, |j, column| column.add(j, 1.0))
+    pub fn diagonal(size: usize, value: f64) -> Self {
+        Self::build(size, size, |j, column| column.add(j, value))
     }
 
     pub fn block_diagonal(blocks: &[Self]) -> Self {
-        let mut all = Self::identity(0);
+        let mut all = Self::diagonal(0, 0.0);
         for block in blocks {
             let filled = all.entries() as u32;
             all.starts.extend(block.starts[1..].iter().map(|start| filled + start));
@@ -120,12 +121,17 @@ impl Sparse {
         })
     }
 
-    pub fn product(&self, right: &Self) -> Self {
-        Self::build(self.height, right.width(), |j, column| {
-            for (k, weight) in right.column(j) {
+    pub fn product(&self, right: &Self) -> Result<Self> {
+        let mut going = Ok(());
+        let product = Self::build(self.height, right.width(), |j, column| {
+            if going.is_ok() && (j % 1024 == 0 || right.rows(j).len() > 100) {
+                going = watch::checkpoint();
+            }
+            for (k, weight) in right.column(j).filter(|_| going.is_ok()) {
                 column.add_all(self.column(k).map(|(i, value)| (i, weight * value)));
             }
-        })
+        });
+        going.map(|()| product)
     }
 
     /// The sum of matrices of one shape. Entries that cancel stay in the pattern.

@@ -38,7 +38,8 @@ pub fn fill_reducing_order(graph: &Sparse, count: usize) -> Result<Vec<u32>> {
 fn minimum_degree(graph: &Sparse) -> Vec<u32> {
     let size = graph.width();
     let (mut order, mut inverse) = (vec![0; size], vec![0; size]);
-    let mut buffer = MemBuffer::new(amd::order_maybe_unsorted_scratch::<u32>(size, graph.entries()));
+    let mut buffer =
+        MemBuffer::new(amd::order_maybe_unsorted_scratch::<u32>(size, graph.entries()));
     let (control, stack) = (amd::Control::default(), MemStack::new(&mut buffer));
     amd::order_maybe_unsorted(&mut order, &mut inverse, graph.pattern(), control, stack)
         .expect("a graph small enough to index");

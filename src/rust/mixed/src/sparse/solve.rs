@@ -66,7 +66,8 @@ impl Factor {
             }
             let (top, below) = node.view(panel).split_at_row(node.width);
             let rows = structure.below(node);
-            let known = Mat::from_fn(rows.len(), sides.ncols(), |i, j| sides[(rows[i] as usize, j)]);
+            let known =
+                Mat::from_fn(rows.len(), sides.ncols(), |i, j| sides[(rows[i] as usize, j)]);
             let mut own = sides.subrows_mut(node.first, node.width);
             run(node, workers, |par| {
                 matmul(own.rb_mut(), Accum::Add, below.transpose(), &known, -1.0, par);

@@ -19,10 +19,6 @@ pub struct Supernode {
 }
 
 impl Supernode {
-    pub fn columns(&self) -> Range<usize> {
-        self.first..self.first + self.width
-    }
-
     pub fn values(&self) -> Range<usize> {
         self.values_start..self.values_start + self.width * self.height
     }

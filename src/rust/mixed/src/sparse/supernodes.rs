@@ -23,7 +23,8 @@ impl Structure {
         let sequence = postorder(&parents, &counts, leading);
         let order: Vec<u32> = sequence.iter().map(|&j| order[j as usize]).collect();
         let column_of = places(&order, size);
-        let joins_next = |j: usize| j + 1 != leading && parents[sequence[j] as usize] == sequence[j + 1];
+        let joins_next =
+            |j: usize| j + 1 != leading && parents[sequence[j] as usize] == sequence[j + 1];
         let count = |j: usize| counts[sequence[j] as usize] as usize;
 
         let mut structure = Self::default();

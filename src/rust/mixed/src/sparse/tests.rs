@@ -11,7 +11,7 @@ fn random_matrix(size: usize, per_column: usize, random: &mut Random) -> Sparse 
             column.add((random.uniform().powi(2) * size as f64) as usize, random.normal());
         }
     });
-    Sparse::sum(&[&root.product(&root.transpose()), &Sparse::identity(size)])
+    Sparse::sum(&[&root.product(&root.transpose()).unwrap(), &Sparse::diagonal(size, 1.0)])
 }
 
 #[test]

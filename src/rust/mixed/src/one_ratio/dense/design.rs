@@ -8,7 +8,7 @@ use faer::{Mat, MatMut, MatRef, Par};
 use proflik_model::{watch, Error, Result};
 
 /// A column with less than this share of its length outside the earlier ones is aliased, as in lm().
-const ALIASED: f64 = 1e-7;
+pub const ALIASED: f64 = 1e-7;
 const BLOCK: usize = 32;
 
 pub struct Design {
@@ -49,11 +49,7 @@ impl Design {
             }
         }
         basis.truncate(records.len(), rank);
-        if records.len() < rank + 2 {
-            let message =
-                format!("{} records are too few for {rank} fixed effects.", records.len());
-            return Err(Error::refused("response", message));
-        }
+        too_few_records(records.len(), rank)?;
         Ok(Self { basis, log_det })
     }
 
@@ -69,18 +65,30 @@ impl Design {
             Mat::from_fn(records.len(), traits.len(), |i, j| y[(records[i], traits[j])]);
         let lengths: Vec<f64> = residuals.col_iter().map(|column| column.norm_l2()).collect();
         project_out(self.basis.rb(), residuals.rb_mut(), par);
-        let verdicts = residuals.col_iter().zip(lengths).map(|(column, length)| {
-            if !length.is_finite() {
-                Err(Error::refused("response", "The response has an infinite value."))
-            } else if column.norm_l2() <= 1e-14 * length {
-                let message = "The response is constant, or the fixed effects fit it exactly.";
-                Err(Error::refused("response", message))
-            } else {
-                Ok(())
-            }
-        });
-        let verdicts = verdicts.collect();
+        let pairs = residuals.col_iter().zip(lengths);
+        let verdicts =
+            pairs.map(|(column, length)| check_response(length, column.norm_l2())).collect();
         (residuals, verdicts)
+    }
+}
+
+pub fn too_few_records(records: usize, rank: usize) -> Result<()> {
+    if records < rank + 2 {
+        let message = format!("{records} records are too few for {rank} fixed effects.");
+        return Err(Error::refused("response", message));
+    }
+    Ok(())
+}
+
+/// From the lengths of a response and of its least-squares residuals.
+pub fn check_response(length: f64, residual: f64) -> Result<()> {
+    if !length.is_finite() {
+        Err(Error::refused("response", "The response has an infinite value."))
+    } else if residual <= 1e-14 * length {
+        let message = "The response is constant, or the fixed effects fit it exactly.";
+        Err(Error::refused("response", message))
+    } else {
+        Ok(())
     }
 }
 

@@ -1,0 +1,89 @@
+#' Breeding values
+#'
+#' Predicts the genetic value of every individual in the pedigree or relationship matrix, whether it
+#' has records or not, at the estimated variance components.
+#'
+#' The prediction error variance allows for the estimation of the fixed effects, and takes the
+#' variance components as known. Reliability is one minus its ratio to the individual's own genetic
+#' variance, which includes inbreeding. Where the component is estimated as 0, every prediction and
+#' reliability is 0.
+#'
+#' @param x A result of [pedigree_profile()] or [pedigree_correlation()].
+#' @param component The component to predict, such as `"maternal"` or the name of a `(1 | g)` term.
+#'   The default is the first genetic one.
+#' @param trait With several traits, the names or numbers of those wanted. The default is all.
+#' @return A data frame of `id`, `estimate` (the best linear unbiased prediction), `pev` (its
+#'   prediction error variance) and `reliability`, in the order of the pedigree or matrix. With
+#'   several traits the first column is `trait`.
+#' @references Henderson, C. R. (1975). Best linear unbiased estimation and prediction under a
+#'   selection model. *Biometrics* 31, 423-447.
+#' @examples
+#' ids <- c("a", "b", "c", "d", "e", "f", "g")
+#' pedigree <- data.frame(
+#'   id = ids, sire = c(NA, NA, "a", "a", "b", "b", "a"), dam = NA
+#' )
+#' records <- data.frame(id = rep(ids[3:6], 2), y = c(9.1, 8.2, 5.9, 6.6, 8.5, 8.9, 6.8, 5.7))
+#' breeding_values(pedigree_profile(y ~ 1, records, pedigree))
+#' @export
+breeding_values <- function(x, component = NULL, trait = NULL) {
+  check_profile(x)
+  model <- x$model
+  if (!inherits(model, "mixed_model")) {
+    abort("argument", "`x` must come from `pedigree_profile()` or `pedigree_correlation()`.")
+  }
+  components <- vapply(model$effects, `[[`, "", "name")
+  if (is.null(component)) component <- components[[1L]]
+  index <- match(component, components)
+  if (length(index) != 1L || is.na(index)) {
+    abort(
+      "argument", "`component` must be one of ", listing(components, Inf), ", not ",
+      describe_value(component), "."
+    )
+  }
+  jointly <- inherits(model, "two_trait_model")
+  fits <- match_fits(x, if (!jointly) trait)
+  predictions <- call_mixed(
+    wrap__rs_predictions, model, x$control,
+    effect = index, parameters = t(x$fits$parameters[match(fits, x$fits$fit), , drop = FALSE]),
+    fits = fits
+  )
+  names(predictions) <- if (jointly) colnames(model$y) else model$traits[fits]
+  if (jointly && !is.null(trait)) {
+    predictions <- predictions[trait]
+    if (anyNA(names(predictions))) abort("argument", "The result has no trait ", listing(trait), ".")
+  }
+  effect <- model$effects[[index]]
+  members <- if (effect$kind == "pedigree") {
+    model$pedigree$members
+  } else {
+    list(id = effect$labels, row = seq_along(effect$labels))
+  }
+  stack_traits(lapply(predictions, function(own) {
+    reliability <- ifelse(own$variance > 0, 1 - own$pev / own$variance, 0)
+    columns <- list(estimate = own$estimate, pev = own$pev, reliability = reliability)
+    c(list(id = members$id), lapply(columns, `[`, members$row))
+  }))
+}
+
+#' @export
+fixed_effects.mixed_model <- function(model, parameters, trait, control) {
+  fitted <- call_mixed(
+    wrap__rs_fixed_effects, model, control,
+    parameters = as.double(parameters), fits = trait
+  )
+  if (length(fitted) == 2L) names(fitted) <- colnames(model$y)
+  stack_traits(Map(function(own, design) {
+    rows <- order(own$column)
+    list(
+      term = as.character(colnames(design)[own$column[rows]]), estimate = own$estimate[rows],
+      std.error = sqrt(pmax(own$variance[rows], 0))
+    )
+  }, fitted, mixed_designs(model)))
+}
+
+# One data frame from a list of columns for each trait. The list's names become a `trait` column.
+stack_traits <- function(tables) {
+  sizes <- vapply(tables, function(table) length(table[[1L]]), 0L)
+  trait <- if (!is.null(names(tables))) list(trait = rep(names(tables), sizes))
+  list2DF(c(trait, do.call(Map, c(list(c), unname(tables)))))
+}

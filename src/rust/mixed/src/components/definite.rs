@@ -1,0 +1,36 @@
+//! Whether a supplied matrix is positive semi-definite, found by factorising it with shifts.
+
+use super::kernel::Kernel;
+use crate::one_ratio::{indefinite, rounding_limit};
+use proflik_model::Result;
+
+/// Enough for the three digits of the message.
+const BISECTIONS: usize = 14;
+
+/// The most negative eigenvalue that rounding can explain, as a positive shift.
+pub fn tolerated_shift(kernel: &Kernel) -> f64 {
+    -rounding_limit(kernel.size()) * kernel.mean_diagonal
+}
+
+/// Factorises with the first of the increasing `shifts` that makes the matrix positive definite.
+/// If none does, the error names the least eigenvalue.
+pub fn first_definite<T>(
+    shifts: &[f64],
+    mut factorise: impl FnMut(f64) -> Result<Option<T>>,
+) -> Result<T> {
+    for &shift in shifts {
+        if let Some(factor) = factorise(shift)? {
+            return Ok(factor);
+        }
+    }
+    let mut low = shifts[shifts.len() - 1];
+    while low.is_finite() && factorise(16.0 * low)?.is_none() {
+        low *= 16.0;
+    }
+    let mut high = 16.0 * low;
+    for _ in 0..BISECTIONS {
+        let middle = (low * high).sqrt();
+        *(if factorise(middle)?.is_some() { &mut high } else { &mut low }) = middle;
+    }
+    Err(indefinite(-(low * high).sqrt()))
+}

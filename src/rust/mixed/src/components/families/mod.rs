@@ -1,0 +1,67 @@
+//! The dense back end: V itself, split into families that no effect relates.
+
+mod plan;
+mod solver;
+
+pub use plan::FamilyPlan;
+
+use super::kernel::{Form, Kernel};
+
+/// The family of each record.
+pub struct Families {
+    family: Vec<u32>,
+    sizes: Vec<u32>,
+}
+
+impl Families {
+    pub fn new(kernels: &[Kernel], records: usize) -> Self {
+        let mut sets = Sets((0..records as u32).collect());
+        for kernel in &kernels[..kernels.len() - 1] {
+            let first = sets.0.len();
+            sets.0.extend(first as u32..(first + kernel.size()) as u32);
+            for record in 0..records {
+                kernel.level(record).inspect(|level| sets.join(record, first + level));
+            }
+            for j in 0..kernel.size() {
+                let mut related = 0;
+                let mut join = |i: usize| {
+                    related += 1;
+                    sets.join(first + i, first + j);
+                };
+                match &kernel.form {
+                    Form::Lineage(lineage) => lineage.parents(j).for_each(join),
+                    _ => kernel.visit_column(j, |i, _| join(i)),
+                }
+                if kernel.is_supplied() && related == kernel.size() {
+                    break;
+                }
+            }
+        }
+        let family: Vec<u32> = (0..records).map(|record| sets.find(record) as u32).collect();
+        let mut sizes = vec![0; records];
+        family.iter().for_each(|&first| sizes[first as usize] += 1);
+        Self { family, sizes }
+    }
+
+    pub fn sizes(&self) -> impl Iterator<Item = usize> + '_ {
+        self.sizes.iter().filter(|&&size| size > 0).map(|&size| size as usize)
+    }
+}
+
+/// Disjoint sets, each named by its least member.
+struct Sets(Vec<u32>);
+
+impl Sets {
+    fn find(&mut self, mut member: usize) -> usize {
+        while self.0[member] as usize != member {
+            self.0[member] = self.0[self.0[member] as usize];
+            member = self.0[member] as usize;
+        }
+        member
+    }
+
+    fn join(&mut self, a: usize, b: usize) {
+        let (a, b) = (self.find(a), self.find(b));
+        self.0[a.max(b)] = a.min(b) as u32;
+    }
+}

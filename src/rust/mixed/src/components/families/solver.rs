@@ -1,0 +1,159 @@
+//! The likelihood's linear algebra from the Cholesky factor of V.
+
+use super::plan::{FamilyPlan, Run};
+use crate::components::solver::{Fit, FixedCovariance, Plan, Solver};
+use crate::components::square::Square;
+use crate::one_ratio::{cross_product, Workers};
+use crate::sparse::{add_scaled, dot, Factor, Pivots, Structure};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, Par};
+use proflik_model::Result;
+use std::sync::Arc;
+
+/// A pivot with less than this share of its observation's variance is only rounding.
+const SINGULAR: f64 = 1e-13;
+
+struct FamilySolver {
+    plan: Arc<FamilyPlan>,
+    workers: Workers,
+    factor: Factor,
+    inverse: Vec<f64>,
+    /// With V = LL' and X'V⁻¹X = MM', the orthonormal columns L⁻¹XM⁻ᵀ.
+    whitened: Mat<f64>,
+    /// M⁻¹.
+    fixed_root: Mat<f64>,
+    /// V has this multiple of xx' added for each column x of X. REML is blind to that, and it lets
+    /// the residual be 0 when a centred matrix is singular only along the intercept.
+    added: Vec<f64>,
+}
+
+impl Plan for FamilyPlan {
+    fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver> {
+        let (whitened, fixed_root, added) = (Mat::new(), Mat::new(), vec![0.0; self.x.ncols()]);
+        let (plan, factor, inverse) = (self, Factor::default(), Vec::new());
+        Box::new(FamilySolver { plan, workers, factor, inverse, whitened, fixed_root, added })
+    }
+}
+
+impl FamilySolver {
+    fn assemble(&mut self, covariances: &[Square]) {
+        let plan = &self.plan;
+        plan.assemble(covariances, &mut self.factor);
+        let scaled = covariances.iter().zip(&plan.mean_diagonals).map(|(&g, &mean)| g * mean);
+        let total: Square = scaled.sum();
+        plan.confined.iter().for_each(|&(j, own)| self.added[j] = total[(own, own)]);
+        let columns = Mat::from_fn(plan.x.nrows(), plan.confined.len(), |i, index| {
+            let j = plan.confined[index].0;
+            plan.x[(i, j)] * self.added[j].sqrt()
+        });
+        add_outer(&plan.structure, &mut self.factor.values, &columns, 1.0);
+    }
+
+    /// Fits the fixed effects, and gives the log determinant of X'V⁻¹X.
+    fn whiten(&mut self) -> Result<Option<f64>> {
+        let mut whitened = self.plan.x.clone();
+        self.factor.forward(&self.plan.structure, &mut whitened, &self.workers);
+        let fixed = whitened.ncols();
+        let products = cross_product(whitened.as_ref(), whitened.as_ref(), Par::Seq);
+        let (structure, mut root) = (Structure::blocks([fixed]), Factor::default());
+        root.clear(&structure);
+        for j in 0..fixed {
+            root.values[structure.column(j).0].copy_from_slice(&products.col_as_slice(j)[j..]);
+        }
+        if !root.factorise(&structure, Pivots::Positive, &self.workers)? {
+            return Ok(None);
+        }
+        self.fixed_root = Mat::identity(fixed, fixed);
+        root.forward(&structure, &mut self.fixed_root, &self.workers);
+        self.whitened = cross_product(whitened.transpose(), self.fixed_root.transpose(), Par::Seq);
+        Ok(Some(root.log_det(&structure, fixed)))
+    }
+}
+
+impl Solver for FamilySolver {
+    fn factorise(&mut self, covariances: &[Square]) -> Result<Option<f64>> {
+        self.assemble(covariances);
+        let (structure, size) = (&self.plan.structure, self.plan.order.len());
+        let variances: Vec<f64> =
+            (0..size).map(|i| self.factor.values[structure.diagonal(i)]).collect();
+        if !self.factor.factorise(structure, Pivots::Positive, &self.workers)?
+            || (0..size).any(|i| self.factor.pivot(structure, i) <= SINGULAR * variances[i])
+        {
+            return Ok(None);
+        }
+        let log_det = self.factor.log_det(structure, size);
+        Ok(self.whiten()?.map(|fixed| if self.plan.reml { log_det + fixed } else { log_det }))
+    }
+
+    fn project(&self, vectors: &mut Mat<f64>) -> Vec<Fit> {
+        let FamilyPlan { structure, order, .. } = &*self.plan;
+        let count = vectors.ncols();
+        let mut sides = Mat::from_fn(order.len(), count, |i, j| vectors[(order[i] as usize, j)]);
+        self.factor.forward(structure, &mut sides, &self.workers);
+        let along = cross_product(self.whitened.as_ref(), sides.as_ref(), Par::Seq);
+        matmul(&mut sides, Accum::Add, &self.whitened, &along, -1.0, Par::Seq);
+        let coefficients = cross_product(self.fixed_root.as_ref(), along.as_ref(), Par::Seq);
+        let fit = |j: usize| Fit {
+            quadratic: sides.col(j).squared_norm_l2(),
+            coefficients: coefficients.col_as_slice(j).to_vec(),
+        };
+        let fits = (0..count).map(fit).collect();
+        self.factor.backward(structure, &mut sides, &self.workers);
+        for j in 0..count {
+            order
+                .iter()
+                .zip(sides.col_as_slice(j))
+                .for_each(|(&o, &v)| vectors[(o as usize, j)] = v);
+        }
+        fits
+    }
+
+    fn traces(&mut self) -> Result<Vec<Square>> {
+        let FamilyPlan { structure, runs, matrices, reml, .. } = &*self.plan;
+        let inverse = &mut self.inverse;
+        self.factor.selected_inverse(structure, structure.size(), inverse, &self.workers)?;
+        if *reml {
+            let mut fitted = self.whitened.clone();
+            self.factor.backward(structure, &mut fitted, &self.workers);
+            add_outer(structure, inverse, &fitted, -1.0);
+        }
+        let mut halves = vec![Square::default(); matrices.len()];
+        for Run { positions, traits } in runs {
+            let inverse = &inverse[positions.clone()];
+            for (half, matrix) in halves.iter_mut().zip(matrices) {
+                let matrix = &matrix[positions.clone()];
+                let diagonal = if traits.0 == traits.1 { matrix[0] * inverse[0] } else { 0.0 };
+                half[*traits] += dot(matrix, inverse) - 0.5 * diagonal;
+            }
+        }
+        Ok(halves.into_iter().map(|half| half + half.transpose()).collect())
+    }
+
+    fn fixed_covariance(&mut self, columns: &[usize]) -> Result<FixedCovariance> {
+        let mut all = cross_product(self.fixed_root.as_ref(), self.fixed_root.as_ref(), Par::Seq);
+        self.added.iter().enumerate().for_each(|(j, added)| all[(j, j)] -= added);
+        Ok(FixedCovariance {
+            diagonal: (0..all.nrows()).map(|j| all[(j, j)]).collect(),
+            columns: Mat::from_fn(all.nrows(), columns.len(), |i, j| all[(i, columns[j])]),
+        })
+    }
+}
+
+/// Adds `factor` times the blocks of CC' to values stored in a block-diagonal structure.
+fn add_outer(structure: &Structure, values: &mut [f64], columns: &Mat<f64>, factor: f64) {
+    for node in structure.supernodes().iter().filter(|_| columns.ncols() > 0) {
+        let panel = &mut values[node.values()];
+        if node.is_small() {
+            for j in 0..columns.ncols() {
+                let source = &columns.col_as_slice(j)[node.first..];
+                for (target, weight) in panel.chunks_exact_mut(node.height).zip(source) {
+                    add_scaled(target, factor * weight, source);
+                }
+            }
+        } else {
+            let rows = columns.subrows(node.first, node.height);
+            let top = rows.subrows(0, node.width).transpose();
+            matmul(node.view_mut(panel), Accum::Add, rows, top, factor, Par::Seq);
+        }
+    }
+}

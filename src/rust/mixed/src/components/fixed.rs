@@ -1,0 +1,143 @@
+//! One trait's fixed effects, in a basis that is well conditioned and still sparse.
+//!
+//! Thin columns, such as the levels of a factor, are only scaled. Full ones, such as dates, are
+//! made orthogonal to all before them, since the mixed-model equations square any collinearity.
+
+use crate::one_ratio::{Resources, ALIASED};
+use crate::sparse::{add_scaled, dot, fill_reducing_order, Pivots, Sparse, System};
+use faer::MatRef;
+use proflik_model::Result;
+
+/// Rounding in the cross-products hides any smaller share of a thin column's sum of squares.
+const ALIASED_SQUARE: f64 = 1e-11;
+/// Up to this many thin columns keep their order, so that of two aliased ones the later goes.
+const FEW: usize = 500;
+
+struct Full {
+    values: Vec<f64>,
+    /// The user's columns that make it.
+    recipe: Vec<f64>,
+}
+
+pub struct Fixed {
+    /// The user's column behind each column of the basis.
+    pub kept: Vec<usize>,
+    /// What REML's log determinant loses by the change of basis.
+    pub log_det: f64,
+    given: usize,
+    thin: Sparse,
+    thin_scales: Vec<f64>,
+    cross_products: System,
+    full: Vec<Full>,
+}
+
+impl Fixed {
+    /// Drops the columns that depend on others.
+    pub fn new(x: &Sparse, resources: Resources) -> Result<Self> {
+        let lengths: Vec<f64> =
+            (0..x.width()).map(|j| x.column(j).map(|(_, v)| v * v).sum::<f64>().sqrt()).collect();
+        let (full, mut kept): (Vec<usize>, Vec<usize>) = (0..x.width())
+            .filter(|&j| lengths[j] > 0.0)
+            .partition(|&j| 4 * x.rows(j).len() > x.height());
+        let (thin, cross_products) = loop {
+            let thin = Sparse::build(x.height(), kept.len(), |j, column| {
+                column.add_all(x.column(kept[j]).map(|(i, value)| (i, value / lengths[kept[j]])));
+            });
+            let system = cross_products(&thin, resources)?;
+            kept = (0..kept.len()).filter(|&j| !system.is_dropped(j)).map(|j| kept[j]).collect();
+            if kept.len() == thin.width() {
+                break (thin, system);
+            }
+        };
+        let log_det = kept.iter().map(|&j| 2.0 * lengths[j].ln()).sum();
+        let thin_scales = kept.iter().map(|&j| lengths[j].recip()).collect();
+        let given = x.width();
+        let mut fixed =
+            Self { kept, log_det, given, thin, thin_scales, cross_products, full: Vec::new() };
+        for j in full {
+            proflik_model::watch::checkpoint()?;
+            let mut values = vec![0.0; x.height()];
+            x.column(j).for_each(|(i, value)| values[i] = value);
+            let mut recipe = fixed.to_given(&fixed.remove_from(&mut values));
+            let length = dot(&values, &values).sqrt();
+            if length > ALIASED * lengths[j] {
+                recipe[j] = -1.0;
+                recipe.iter_mut().for_each(|weight| *weight /= -length);
+                values.iter_mut().for_each(|value| *value /= length);
+                fixed.log_det += 2.0 * length.ln();
+                fixed.kept.push(j);
+                fixed.full.push(Full { values, recipe });
+            }
+        }
+        Ok(fixed)
+    }
+
+    pub fn rank(&self) -> usize {
+        self.kept.len()
+    }
+
+    /// The columns of the basis that are full.
+    pub fn full_columns(&self) -> std::ops::Range<usize> {
+        self.thin.width()..self.rank()
+    }
+
+    pub fn basis(&self) -> Sparse {
+        Sparse::build(self.thin.height(), self.rank(), |j, column| {
+            match j.checked_sub(self.thin.width()) {
+                None => column.add_all(self.thin.column(j)),
+                Some(index) => column.add_all(self.full[index].values.iter().copied().enumerate()),
+            }
+        })
+    }
+
+    /// Leaves the least-squares residuals in `values`, and gives the coefficients.
+    pub fn remove_from(&self, values: &mut [f64]) -> Vec<f64> {
+        let mut coefficients = vec![0.0; self.rank()];
+        // The second round removes what rounding left in the first.
+        for _ in 0..2 {
+            let step = self.cross_products.solve(&self.thin.transpose_times(values));
+            add_scaled(values, -1.0, &self.thin.times(&step));
+            add_scaled(&mut coefficients, 1.0, &step);
+            for (full, total) in self.full.iter().zip(&mut coefficients[step.len()..]) {
+                let step = dot(&full.values, values);
+                add_scaled(values, -step, &full.values);
+                *total += step;
+            }
+        }
+        coefficients
+    }
+
+    /// Coefficients of the user's columns, from those of the basis.
+    pub fn to_given(&self, coefficients: &[f64]) -> Vec<f64> {
+        let mut given = vec![0.0; self.given];
+        for (j, scale) in self.thin_scales.iter().enumerate() {
+            given[self.kept[j]] = scale * coefficients[j];
+        }
+        for (full, &coefficient) in self.full.iter().zip(&coefficients[self.thin.width()..]) {
+            add_scaled(&mut given, coefficient, &full.recipe);
+        }
+        given
+    }
+
+    /// The variances of the kept columns' coefficients, from the diagonal of the covariance in the
+    /// basis and its full columns.
+    pub fn given_variances(&self, diagonal: &[f64], full: MatRef<f64>) -> Vec<f64> {
+        let variance = |j: usize| {
+            let weights: Vec<f64> = self.full.iter().map(|f| f.recipe[self.kept[j]]).collect();
+            let across =
+                |i: usize| full.row(i).iter().zip(&weights).map(|(c, w)| c * w).sum::<f64>();
+            let among: f64 = self.full_columns().zip(&weights).map(|(i, w)| w * across(i)).sum();
+            let scale = self.thin_scales.get(j).copied().unwrap_or(0.0);
+            among + scale * (scale * diagonal[j] + 2.0 * across(j))
+        };
+        (0..self.rank()).map(variance).collect()
+    }
+}
+
+fn cross_products(columns: &Sparse, resources: Resources) -> Result<System> {
+    let (matrix, size) = (columns.transpose().product(columns)?, columns.width());
+    let order =
+        if size <= FEW { (0..size as u32).collect() } else { fill_reducing_order(&matrix, size)? };
+    let system = System::new(&matrix, 0.0, &order, Pivots::DropBelow(ALIASED_SQUARE), resources)?;
+    Ok(system.expect("every pivot is kept or dropped"))
+}

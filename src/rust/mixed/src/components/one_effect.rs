@@ -1,0 +1,24 @@
+//! A model with one effect, which needs only a few values from the equations.
+
+use super::evaluator::Evaluator;
+use crate::one_ratio::{Equations, Shape, Terms};
+use proflik_model::{Error, Result};
+
+impl Equations for Evaluator<'_> {
+    fn shape(&self) -> Shape {
+        let (layout, kernel) = (self.layout(), &self.prepared.kernels[0]);
+        Shape {
+            records: layout.size(),
+            fixed: layout.x.width(),
+            mean_diagonal: kernel.mean_diagonal,
+            least_eigenvalue: self.prepared.plan.least_eigenvalue(0),
+            greatest_eigenvalue: kernel.greatest_eigenvalue(),
+        }
+    }
+
+    fn terms(&mut self, genetic: f64, residual: f64) -> Result<Terms> {
+        let singular = || Error::refused("numerical", "The mixed-model equations are singular.");
+        let evaluation = self.evaluate(&[genetic, residual], false)?.ok_or_else(singular)?;
+        Ok(Terms { log_det: evaluation.log_det, quadratic: evaluation.quadratic })
+    }
+}
