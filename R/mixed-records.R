@@ -132,7 +132,8 @@ formula_records <- function(formula, data, who, maternal, missing_codes) {
 }
 
 matrix_records <- function(object, covariates, id, missing_codes) {
-  if (!is.data.frame(object) && (!is.atomic(object) || is.null(object))) {
+  is_table <- is.data.frame(object) || is.atomic(object) && length(object) > 1L
+  if (!is_table) {
     abort(
       "argument", "`object` must be a formula, or a numeric vector or matrix, not ",
       describe_value(object), "."

@@ -1,43 +1,42 @@
 # Which column of a table is which.
 
 # The usual names of each role, best first, as column_key() spells them.
-column_names <- list(
-  id = c(
-    "id", "iid", "animal", "individual", "ind", "indiv", "self", "progeny", "offspring", "anim",
-    "child", "calf", "person", "subject", "sample", "tree", "plant", "line", "genotype", "name"
-  ),
-  sire = c(
-    "sire", "father", "dad", "pat", "paternal", "fa", "pollen", "pollenparent", "maleparent",
-    "parent1", "par1", "p1", "male", "pid", "sid"
-  ),
-  dam = c(
-    "dam", "mother", "mum", "mom", "mat", "maternal", "mo", "seedparent", "femaleparent",
-    "parent2", "par2", "p2", "female", "mid", "did"
-  ),
-  family = c("fid", "famid", "family", "fam", "ped", "pedigree"),
+sure_names <- list(
+  id = c("id", "iid", "animal", "individual", "ind", "indiv", "self"),
+  sire = c("sire", "father", "dad", "pat"),
+  dam = c("dam", "mother", "mum", "mom", "mat"),
+  family = c("fid", "famid", "family", "fam"),
   twin = c("mztwin", "mz", "identical", "clone", "ortet", "genet", "twin", "twins")
 )
+
+# These too have their role in a pedigree, but among records they may be traits or covariates.
+pedigree_names <- Map(c, sure_names, list(
+  id = c(
+    "progeny", "offspring", "anim", "child", "calf", "person", "subject", "sample", "tree", "plant",
+    "line", "genotype", "name"
+  ),
+  sire = c("paternal", "fa", "pollenparent", "maleparent", "parent1", "p1", "male", "pid", "sid"),
+  dam = c("maternal", "mo", "seedparent", "femaleparent", "parent2", "p2", "female", "mid", "did"),
+  family = c("ped", "pedigree"), twin = NULL
+))
 
 column_key <- function(names) gsub("[^a-z0-9]", "", tolower(trim_text(as.character(names))))
 
 # The columns whose names suit a role, best first. "Sire", "sire_id" and "ID.sire" all suit.
-columns_named <- function(names, role, most = Inf) {
+columns_named <- function(names, role, known = pedigree_names) {
   keys <- column_key(names)
-  usual <- utils::head(column_names[[role]], most)
+  usual <- known[[role]]
   rank <- match(keys, usual)
   bare <- sub("^id|(id|no|nr|num|number|code|name|tag)$", "", keys)
   rank[is.na(rank)] <- match(bare, usual)[is.na(rank)] + 0.5
   # In "id, fid, mid", fid is the father.
-  if ("mid" %in% keys && !any(keys %in% column_names$sire)) {
+  if ("mid" %in% keys && !any(keys %in% pedigree_names$sire)) {
     rank[keys == "fid"] <- switch(role, sire = 0, NA)
   }
   order(rank, na.last = NA)
 }
 
-# The same for records, where a name such as "offspring", "line" or "male" may mean something else.
-record_columns <- function(names, role) {
-  columns_named(names, role, switch(role, id = 6L, sire = 4L, dam = 5L, family = 4L))
-}
+record_columns <- function(names, role) columns_named(names, role, sure_names)
 
 is_parent_column <- function(names) {
   seq_along(names) %in% c(record_columns(names, "sire"), record_columns(names, "dam"))
@@ -51,7 +50,7 @@ pedigree_columns <- function(table) {
       "has only ", listing(names(table)), ". Use a column of NA for a parent that is never known."
     )
   }
-  named <- lapply(stats::setNames(nm = names(column_names)), columns_named, names = names(table))
+  named <- lapply(stats::setNames(nm = names(sure_names)), columns_named, names = names(table))
   at <- vapply(named, `[`, 0L, 1L)
   if (is.na(at[["sire"]]) && is.na(at[["dam"]])) {
     return(columns_by_position(table, at))
@@ -123,6 +122,9 @@ pedigree_table <- function(pedigree) {
   }
   if (is.list(pedigree) && inherits(pedigree, c("pedigree", "pedigreeList"))) {
     return(kinship2_table(unclass(pedigree)))
+  }
+  if (length(dim(pedigree)) == 2L && nrow(pedigree) == ncol(pedigree) && ncol(pedigree) > 6L) {
+    abort("pedigree", "`pedigree` is a square matrix. Give a relationship matrix as `K`.")
   }
   if (is.matrix(pedigree) || (is.list(pedigree) && length(unique(lengths(pedigree))) == 1L)) {
     return(as.data.frame(pedigree))

@@ -25,7 +25,8 @@
 #'   individuals are named `family:ID` and parents are sought in the same family. The records then
 #'   need such a column too, or two columns in `id`.
 #' * **Identical twins and clones** share a label in a column `twin`, `mztwin` or `clone`, or have
-#'   the ID of their original there. They have one genotype, and separate records.
+#'   the ID of their original there. They have one genotype, and separate records. With a
+#'   column `zygosity`, only `MZ` twins count.
 #' * **Refused:** a loop, an individual that is its own parent, and conflicting rows for one ID.
 #'   Identical repeated rows are dropped.
 #'

@@ -2,7 +2,7 @@
 # individual, and redirects parents to those rows.
 merge_twins <- function(rows) {
   own <- seq_along(rows$id)
-  label <- known_parents(rows$twin, NULL)
+  label <- rows$twin
   marked <- which(!is.na(label))
   originals <- named_originals(rows, label, marked)
   set <- replace(own, marked, if (is.null(originals)) match(label, label)[marked] else originals)
@@ -18,7 +18,8 @@ merge_twins <- function(rows) {
     parent == 0L | parent == rows$sire[genotype] | parent == rows$dam[genotype]
   }
   selfed <- rows$sire == rows$dam & rows$sire > 0L
-  clash <- which(!agrees(rows$sire) | !agrees(rows$dam) | selfed != selfed[genotype] & selfed)
+  descends <- (rows$sire[genotype] == genotype | rows$dam[genotype] == genotype) & genotype != own
+  clash <- which(!agrees(rows$sire) | !agrees(rows$dam) | selfed & !selfed[genotype] | descends)
   if (length(clash) > 0L) {
     ids <- rows$id[c(genotype[[clash[[1L]]]], clash[[1L]])]
     abort(
@@ -48,4 +49,19 @@ named_originals <- function(rows, label, marked) {
   sizes <- table(label[marked])
   numbered <- setequal(names(sizes), seq_along(sizes)) && all(sizes > 1L)
   if (all(founder | same) && !(numbered && all(founder))) original
+}
+
+# NA for those who are identical to no one. Twin studies label every pair, and add its zygosity.
+twin_labels <- function(labels, table) {
+  labels[is_unknown_parent(labels) | tolower(labels) %in% c("no", "false", "single")] <- NA
+  column <- match(TRUE, column_key(names(table)) %in% c("zygosity", "zyg"))
+  if (is.na(column)) {
+    return(labels)
+  }
+  zygosity <- tolower(trim_text(as.character(table[[column]])))
+  unclear <- unique(zygosity[!is.na(labels) & !grepl("^(mz|dz|mono|di|os)", zygosity)])
+  if (length(unclear) > 0L) {
+    abort("pedigree", "The twins' zygosity must be MZ or DZ, not ", listing(unclear), ".")
+  }
+  replace(labels, !grepl("^m", zygosity), NA)
 }

@@ -33,6 +33,7 @@ pedigree_rows <- function(table) {
   at <- at[!is.na(at)]
   rows <- lapply(at, function(column) as_id(table[[column]], "the pedigree's IDs"))
   for (side in c("sire", "dam")) rows[[side]] <- known_parents(rows[[side]], rows$id)
+  if (!is.null(rows$twin)) rows$twin <- twin_labels(rows$twin, table)
   nameless <- rows$id %in% if (is.integer(rows$id)) c(NA, 0L) else c(NA, "0", "-")
   refuse_nameless(which(nameless & !(is.na(rows$sire) & is.na(rows$dam))))
   if (all(nameless)) abort("pedigree", "The pedigree has no individuals.")
@@ -46,12 +47,31 @@ pedigree_rows <- function(table) {
     if (any(nameless)) paste0("Pedigree: dropped ", counted(sum(nameless), "row"), " with no ID.")
   )
   if (repeats_across_families(rows$family, rows$id)) {
-    rows[1:3] <- lapply(rows[1:3], family_id, family = rows$family)
-    if (!is.null(rows$twin)) rows$twin <- family_id(rows$family, known_parents(rows$twin, NULL))
+    rows <- within_families(rows, column_key(names(table)[[at[["family"]]]]))
     notes <- c(notes, "Pedigree: IDs repeat across families, so individuals are named family:ID.")
   }
   rows$family <- NULL
   c(rows, list(notes = notes))
+}
+
+# Names everyone family:ID, and seeks parents in their offspring's family, as PLINK does.
+within_families <- function(rows, column) {
+  parts <- setdiff(names(rows), "family")
+  named <- lapply(rows[parts], family_id, family = rows$family)
+  # Plant breeders number seedlings within families too, but list the parents elsewhere.
+  parents <- c(named$sire, named$dam)
+  strays <- c(rows$sire, rows$dam)[!is.na(parents) & !parents %in% named$id]
+  single <- !rows$id %in% rows$id[duplicated(rows$id)] & !named$id %in% parents
+  elsewhere <- intersect(strays, rows$id[single])
+  if (length(elsewhere) > 0L && !column %in% c("fid", "famid")) {
+    abort(
+      "pedigree", "IDs repeat across families, so parents are sought in their offspring's family, ",
+      "but ", listing(elsewhere), " are listed only in another. Give everyone an ID of their own, ",
+      "or give these parents rows in their offspring's family if they are other individuals.",
+      fields = id_field(elsewhere)
+    )
+  }
+  named
 }
 
 # A code for an unknown parent, other than 0, is an ordinary ID if it has a row of its own.
@@ -99,68 +119,4 @@ without_repeats <- function(rows) {
   rows$notes <- c(rows$notes, note_on(rows$id[again], "Pedigree: dropped ", "repeated row"))
   rows[columns] <- lapply(rows[columns], `[`, !again)
   rows
-}
-
-# Turns parents into row numbers, adding a row for each that has none.
-link_parents <- function(rows) {
-  parents <- c(rows$sire, rows$dam)
-  links <- match(parents, rows$id, 0L)
-  absent <- which(links == 0L & !is.na(parents))
-  added <- unique(parents[absent])
-  refuse_misspelt_parents(added, rows$id)
-  links[absent] <- length(rows$id) + match(parents[absent], added)
-  sire <- c(links[seq_along(rows$id)], integer(length(added)))
-  dam <- c(links[-seq_along(rows$id)], integer(length(added)))
-  id <- c(rows$id, added)
-  own <- id[sire == seq_along(id) | dam == seq_along(id)]
-  if (length(own) > 0L) {
-    abort(
-      "own_parent", "In the pedigree, an individual is its own parent: ", listing(own), ".",
-      fields = id_field(own)
-    )
-  }
-  both <- tabulate(sire, length(id)) > 0L & tabulate(dam, length(id)) > 0L
-  notes <- c(
-    rows$notes,
-    note_on(added, "Pedigree: added ", "parent", " with no row as founders"),
-    note_on(id[both], "Pedigree: ", "individual", " used as both sire and dam"),
-    note_on(id[sire == dam & sire > 0L], "Pedigree: ", "individual", " from selfing")
-  )
-  list(id = id, sire = sire, dam = dam, twin = rows$twin[seq_along(id)], notes = notes)
-}
-
-# read.csv() drops the zeros of "007" in a column of numbers and keeps them in a column of text.
-# Adding "7" as a founder would then cut the pedigree in silence.
-refuse_misspelt_parents <- function(added, id) {
-  if (length(added) == 0L || is.integer(c(added, id))) {
-    return(invisible())
-  }
-  loose <- function(text) {
-    accented <- "[a-z][\u0300-\u036f]+|[\u00c0-\u024f]"
-    gsub(paste0("^0+|[.]0+$|\\h|[.](?=[0-9]{3})|", accented), "", tolower(text), perl = TRUE)
-  }
-  twin <- match(loose(added), loose(id))
-  found <- which(!is.na(twin))
-  if (length(found) > 0L) {
-    abort(
-      "pedigree", "The parents ", listing(added[found]), " have no row in the pedigree, but ",
-      listing(id[twin[found]]), " do. Spell each ID one way (`read_pedigree()` keeps leading ",
-      "zeros), or give these parents rows of their own if they are other individuals.",
-      fields = id_field(added[found])
-    )
-  }
-}
-
-parents_first <- function(rows) {
-  sorted <- call_rust(wrap__rs_pedigree_order, sire = rows$sire, dam = rows$dam)
-  if (length(sorted$cycle) > 0L) {
-    cycle <- as.character(rows$id[sorted$cycle])
-    shown <- c(utils::head(cycle, 20L), if (length(cycle) > 20L) "...", cycle[[1L]])
-    abort(
-      "loop", "The pedigree has a loop, a cycle in which an individual is its own ancestor: ",
-      paste(encodeString(shown), collapse = " -> "), ".",
-      fields = id_field(cycle)
-    )
-  }
-  sorted$order
 }

@@ -32,6 +32,8 @@ test_that("every code for an unknown parent means no one", {
     expect_flock(replace(clean, is.na(clean), code))
   }
   expect_flock(replace(clean, is.na(clean), 0))
+  expect_refusal(inbreeding(replace(clean, is.na(clean), 9999)), "pedigree", "9999.*30 individuals")
+  expect_equal(inbreeding(data.frame("F2", "F1", "F1")), c(F2 = 0.5, F1 = 0))
   named <- data.frame(id = c("Nil", "pup"), sire = c(NA, "Nil"), dam = NA)
   expect_equal(relationship_matrix(named)["Nil", "pup"], 0.5)
 })
@@ -59,6 +61,7 @@ test_that("columns are found by name, else by position", {
   expect_refusal(inbreeding(with_names("id", "dam", "year")), "pedigree", "Cannot tell")
   expect_refusal(inbreeding(cbind(n = 120:1, with_names("a", "b", "c"))), "pedigree", "Cannot tell")
   expect_refusal(inbreeding("pedigree.csv"), "pedigree", "read_pedigree")
+  expect_refusal(inbreeding(flock$K), "pedigree", "`K`")
   skip_if_not_installed("tibble")
   expect_same_answer(
     flock_profile(data = tibble::as_tibble(flock$records), pedigree = tibble::as_tibble(clean))
@@ -105,6 +108,10 @@ test_that("IDs may repeat across families", {
   expect_same_answer(flock_profile(formula, records, two, id = c("site", "id")), expected)
   expect_refusal(flock_profile(formula, records, two), "unmatched", "name both columns")
   expect_refusal(flock_profile(formula, records, id = c("site", "id")), "id", "several families")
+  crosses <- data.frame(
+    family = c("parents", "x", "y"), id = c("P1", "1", "1"), sire = c(NA, "P1", "P1"), dam = NA
+  )
+  expect_refusal(inbreeding(crosses), "pedigree", "\"P1\" are listed only in another")
   # Where IDs do not repeat, a family is only a label, and parents may be in another.
   expect_flock(cbind(clean, family = paste(clean$sire, clean$dam)))
 })
@@ -123,6 +130,10 @@ test_that("identical twins and clones share a genotype", {
   expect_refusal(
     inbreeding(transform(twins, twin = c(0, 0, 1, 1, 1, 0))), "conflict", "parents differ"
   )
+  expect_equal(relationship_matrix(cbind(twins, zygosity = "MZ"))["t1", "t2"], 1)
+  expect_equal(relationship_matrix(cbind(twins, zygosity = "DZ"))["t1", "t2"], 0.5)
+  expect_refusal(inbreeding(cbind(twins, zygosity = 1)), "pedigree", "MZ or DZ")
+  expect_refusal(inbreeding(transform(twins, twin = c(1, 0, 1, 0, 0, 0))), "conflict", "\"f\"")
   founders <- data.frame(id = 1:6, sire = 0, dam = 0, mztwin = c(NA, NA, 1, 1, 2, 2))
   expect_equal(unname(relationship_matrix(founders)[3, ]), c(0, 0, 1, 1, 0, 0))
 

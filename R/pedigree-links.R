@@ -1,0 +1,86 @@
+# From parents' IDs to row numbers, in an order with parents first.
+
+# Turns parents into row numbers, adding a row for each that has none.
+link_parents <- function(rows) {
+  parents <- c(rows$sire, rows$dam)
+  links <- match(parents, rows$id, 0L)
+  absent <- which(links == 0L & !is.na(parents))
+  added <- unique(parents[absent])
+  refuse_misspelt_parents(added, rows$id)
+  links[absent] <- length(rows$id) + match(parents[absent], added)
+  sire <- c(links[seq_along(rows$id)], integer(length(added)))
+  dam <- c(links[-seq_along(rows$id)], integer(length(added)))
+  id <- c(rows$id, added)
+  own <- id[sire == seq_along(id) | dam == seq_along(id)]
+  if (length(own) > 0L) {
+    abort(
+      "own_parent", "In the pedigree, an individual is its own parent: ", listing(own), ".",
+      fields = id_field(own)
+    )
+  }
+  refuse_placeholder(id, sire, dam, length(rows$id))
+  both <- tabulate(sire, length(id)) > 0L & tabulate(dam, length(id)) > 0L
+  notes <- c(
+    rows$notes,
+    note_on(added, "Pedigree: added ", "parent", " with no row as founders"),
+    note_on(id[both], "Pedigree: ", "individual", " used as both sire and dam"),
+    note_on(id[sire == dam & sire > 0L], "Pedigree: ", "individual", " from selfing")
+  )
+  list(id = id, sire = sire, dam = dam, twin = rows$twin[seq_along(id)], notes = notes)
+}
+
+# read.csv() drops the zeros of "007" in a column of numbers and keeps them in a column of text.
+# Adding "7" as a founder would then cut the pedigree in silence.
+refuse_misspelt_parents <- function(added, id) {
+  if (length(added) == 0L || is.integer(c(added, id))) {
+    return(invisible())
+  }
+  loose <- function(text) {
+    accented <- "[a-z][\u0300-\u036f]+|[\u00c0-\u024f]"
+    gsub(paste0("^0+|[.]0+$|\\h|[.](?=[0-9]{3})|", accented), "", tolower(text), perl = TRUE)
+  }
+  twin <- match(loose(added), loose(id))
+  found <- which(!is.na(twin))
+  if (length(found) > 0L) {
+    abort(
+      "pedigree", "The parents ", listing(added[found]), " have no row in the pedigree, but ",
+      listing(id[twin[found]]), " do. Spell each ID one way (`read_pedigree()` keeps leading ",
+      "zeros), or give these parents rows of their own if they are other individuals.",
+      fields = id_field(added[found])
+    )
+  }
+}
+
+# A code such as 9999 for unknown parents would make all founders selfed sibs. It shows as a parent
+# without a row, in a pedigree that has no other unknown parents and no other selfing.
+refuse_placeholder <- function(id, sire, dam, listed) {
+  selfed <- sire[sire == dam & sire > listed]
+  if (length(unique(selfed)) != 1L || sum(sire == 0L, dam == 0L) > 2L * (length(id) - listed)) {
+    return(invisible())
+  }
+  code <- selfed[[1L]]
+  crossed <- any(xor(sire == code, dam == code))
+  if (grepl("^(99+|u+|x+)$", tolower(id[[code]])) || crossed && length(selfed) >= 10L) {
+    abort(
+      "pedigree", listing(id[[code]]), " has no row, and is both parents of ",
+      counted(length(selfed), "individual"),
+      ". Write NA if it means \"unknown\", or give it a row ",
+      "if it was selfed.",
+      fields = id_field(id[[code]])
+    )
+  }
+}
+
+parents_first <- function(rows) {
+  sorted <- call_rust(wrap__rs_pedigree_order, sire = rows$sire, dam = rows$dam)
+  if (length(sorted$cycle) > 0L) {
+    cycle <- as.character(rows$id[sorted$cycle])
+    shown <- c(utils::head(cycle, 20L), if (length(cycle) > 20L) "...", cycle[[1L]])
+    abort(
+      "loop", "The pedigree has a loop, a cycle in which an individual is its own ancestor: ",
+      paste(encodeString(shown), collapse = " -> "), ".",
+      fields = id_field(cycle)
+    )
+  }
+  sorted$order
+}
