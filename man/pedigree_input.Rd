@@ -32,7 +32,8 @@ in case or leading zeros is refused, as it is probably that individual.
 individuals are named \code{family:ID} and parents are sought in the same family. The records then
 need such a column too, or two columns in \code{id}.
 \item \strong{Identical twins and clones} share a label in a column \code{twin}, \code{mztwin} or \code{clone}, or have
-the ID of their original there. They have one genotype, and separate records.
+the ID of their original there. They have one genotype, and separate records. With a
+column \code{zygosity}, only \code{MZ} twins count.
 \item \strong{Refused:} a loop, an individual that is its own parent, and conflicting rows for one ID.
 Identical repeated rows are dropped.
 }
