@@ -19,7 +19,7 @@
 result_format <- 1L
 
 run_profile <- function(model, quantities, reference, at, control, call) {
-  tables <- profile_tables(model, quantities, reference, at, control)
+  tables <- tables_in_chunks(model, quantities, reference, at, control)
   report_failures(tables, model, names(quantities))
   report_doubts(tables, model)
   asked <- list(

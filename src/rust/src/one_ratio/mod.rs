@@ -47,13 +47,16 @@ fn rs_open_one_ratio(request: List) -> Robj {
 }
 
 /// For each pattern of missing records: its traits, and its law unless the traits have failed.
+/// `weights` says what the genetic variance counts for in h2: one number, or one for each trait.
 #[extendr]
 fn rs_exact_laws(request: List) -> Robj {
     host::serve(request, |request, _| {
         with_problem(request, |problem| {
             let describe = |traits: Vec<usize>| {
                 let numbers: Vec<_> = traits.iter().map(|&index| index as i32 + 1).collect();
-                match problem.eigenvalues(traits[0]) {
+                let weights = request.doubles("weights");
+                let weight = weights[traits[0] % weights.len()];
+                match problem.eigenvalues(traits[0]).map(|values| values.on_scale(weight)) {
                     Ok(values) => Ok(list!(
                         traits = numbers,
                         knots = ExactLaw::new(&values).knots(),

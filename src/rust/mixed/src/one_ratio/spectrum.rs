@@ -13,7 +13,7 @@ const LANES: usize = 4;
 /// A product of this many variances cannot overflow or underflow.
 const FACTORS: usize = 32;
 
-/// Eigenvalues of K over its mean diagonal `scale`, in increasing order.
+/// Eigenvalues of K over `scale`, which is near its mean diagonal, in increasing order.
 #[derive(Clone, Debug)]
 pub struct Eigenvalues {
     /// Those outside the span of X.
@@ -22,6 +22,15 @@ pub struct Eigenvalues {
     pub whole: Option<Vec<f64>>,
     pub scale: f64,
     pub design_log_det: f64,
+}
+
+impl Eigenvalues {
+    /// Those of K over another `scale`, which then defines the share.
+    pub fn on_scale(mut self, scale: f64) -> Self {
+        let all = self.projected.iter_mut().chain(self.whole.iter_mut().flatten());
+        all.for_each(|value| *value *= self.scale / scale);
+        Self { scale, ..self }
+    }
 }
 
 pub struct Spectrum {
@@ -93,7 +102,7 @@ impl Spectrum {
 
 /// Runs of eigenvalues that differ only by rounding, as balanced designs have.
 fn distinct(sorted: &[f64]) -> Vec<(f64, usize)> {
-    let noise = 1e-14 * sorted[sorted.len() - 1].max(1.0);
+    let noise = 1e-12 * sorted[sorted.len() - 1].max(1.0);
     let runs = sorted.chunk_by(|a, b| b - a <= noise);
     runs.map(|run| (run.iter().sum::<f64>() / run.len() as f64, run.len())).collect()
 }

@@ -1,0 +1,179 @@
+# Where the bootstrap spends its draws. A knot is a value of one trait's term at which data are
+# simulated. Each end of the current sets gets a knot with a quarter of the draws; the sets are
+# found again; and a knot that an end has stayed near gets the rest.
+
+most_bootstrap_rounds <- 16L
+
+bootstrap_cutoffs <- function(x, terms, plain, recipe) {
+  draws <- draw_count("bootstrap", recipe)
+  pilot <- min(draws, max(ceiling(draws / 4), 5 * least_draws(plain$level)))
+  sampler <- new_sampler(x, recipe)
+  source <- reopen(x)
+  control <- replace(x$control, c("points", "progress"), list(9, FALSE))
+  reference <- plain
+  knots <- NULL
+  for (round in seq_len(most_bootstrap_rounds)) {
+    tables <- suppressWarnings(
+      tables_in_chunks(x$model, x$quantities[terms], reference, NULL, control)
+    )
+    knots <- plan_knots(knots, places_to_draw(tables), pilot, draws)
+    settled <- all(lengths(knots$drawn) >= knots$size)
+    if (settled) break
+    knots <- fill_knots(knots, sampler, x, source, paste("Bootstrap, round", round))
+    check_refits(knots)
+    found <- vapply(knots$drawn, simulated_cutoff, numeric(3L), plain$level)
+    knots[rownames(found)] <- as.data.frame(t(found))
+    reference$curves <- knot_curves(knots, terms, x, plain, draws)
+  }
+  if (!settled) {
+    warn("calibration", "The ends were still moving when the bootstrap stopped, so they are rough.")
+  }
+  list(
+    curves = reference$curves, failed = sum(is.na(unlist(knots$drawn))), notes = report_refits(knots)
+  )
+}
+
+# The values that need a knot within `reach`: estimates, ends, and for an open side the last point
+# of the curve. Only a `crossing` is sure to need all the draws.
+places_to_draw <- function(tables) {
+  key <- function(table) paste(table$fit, table$term)
+  sets <- tables$sets
+  estimate <- tables$terms$estimate[match(key(sets), key(tables$terms))]
+  traced <- tables$curve[is.finite(tables$curve$value) & tables$curve$converged, ]
+  width <- abs(sets$high.reached - sets$low.reached)
+  side <- function(side, outermost, outward) {
+    status <- sets[[paste0(side, ".status")]]
+    open <- status == "infinite"
+    last <- unname(vapply(split(traced$value, key(traced)), outermost, 0)[key(sets)])
+    value <- ifelse(open, last, sets[[paste0(side, ".reached")]])
+    distance <- pmin(abs(value - ifelse(is.finite(estimate), estimate, 0)), width, na.rm = TRUE)
+    reach <- ifelse(open, 0.9, 0.12) * distance
+    data.frame(sets[c("fit", "term")], value, reach, outward, crossing = status == "crossing")
+  }
+  reach <- 1e-3 * ifelse(is.finite(width), width, abs(estimate))
+  centres <- data.frame(sets[c("fit", "term")], value = estimate, reach, outward = 0, crossing = FALSE)
+  places <- rbind(side("low", min, -1), side("high", max, 1), centres)
+  places[is.finite(places$value), ]
+}
+
+plan_knots <- function(knots, places, pilot, draws) {
+  known <- split(seq_len(NROW(knots)), paste(knots$fit, knots$term))
+  new <- logical(nrow(places))
+  for (i in seq_len(nrow(places))) {
+    own <- known[[paste(places$fit[[i]], places$term[[i]])]]
+    # With discrete data the cutoff jumps, so an end needs a close knot that is rejected.
+    discrete <- places$crossing[[i]] && any(knots$atom[own] %in% TRUE)
+    reach <- places$reach[[i]] / if (discrete) 4 else 1
+    gaps <- abs(knots$value[own] - places$value[[i]])
+    near <- own[order(gaps)][sort(gaps) <= reach]
+    excess <- knots$deviance[near] / knots$cutoff[near]
+    new[[i]] <- length(near) == 0L || (discrete && isTRUE(all(excess <= 1)))
+    if (length(near) == 0L) next
+    if (new[[i]]) {
+      places$value[[i]] <- places$value[[i]] + 0.9 * reach * places$outward[[i]]
+    } else if (all(knots$size[near] < draws) && isTRUE(excess[[1L]] > 0.5 * !places$crossing[[i]])) {
+      knots$size[[near[[1L]]]] <- draws
+    }
+  }
+  new <- places[new & !duplicated(places[c("fit", "term", "value")]), ]
+  rbind(knots, new_knots(new$fit, new$term, new$value, pilot, new$reach))
+}
+
+new_knots <- function(fit, term, value, size, reach = 0) {
+  columns <- list(
+    fit = fit, term = term, value = value, size = size, reach = reach, deviance = NA_real_,
+    cutoff = NA_real_, error = NA_real_, atom = NA, truth = list(NULL), drawn = list(NULL),
+    problem = list(NULL)
+  )
+  list2DF(lapply(columns, rep_len, length(value)))
+}
+
+# Brings each knot up to its `size`. Draw number i uses the same random numbers at every knot, so
+# the cutoffs of neighbouring knots differ by little noise.
+fill_knots <- function(knots, sampler, x, source, stage) {
+  jobs <- list()
+  for (i in which(lengths(knots$drawn) < knots$size)) {
+    if (is.null(knots$truth[[i]])) {
+      point <- constrained_fits(x, knots$value[[i]], knots$term[[i]], knots$fit[[i]], source)
+      knots$truth[[i]] <- point$parameters[1L, ]
+      knots$deviance[[i]] <- curve_columns(x, point)$deviance
+    }
+    if (!all(is.finite(knots$truth[[i]]))) {
+      knots$size[[i]] <- 0
+      next
+    }
+    numbers <- seq(length(knots$drawn[[i]]) + 1L, knots$size[[i]])
+    job <- c(lapply(knots[c("fit", "term", "value", "truth")], `[[`, i), knot = i)
+    chunks <- split_evenly(numbers, ceiling(length(numbers) / sampler$chunk))
+    jobs <- c(jobs, lapply(chunks, function(chunk) c(job, list(numbers = chunk))))
+  }
+  progress <- if (x$control$progress) stage
+  results <- warn_once(map_on_plan(jobs, refit_draws, sampler, stage = progress))
+  for (j in seq_along(jobs)) {
+    i <- jobs[[j]]$knot
+    knots$drawn[[i]] <- c(knots$drawn[[i]], results[[j]]$deviances)
+    if (!is.null(results[[j]]$problem)) knots$problem[[i]] <- results[[j]]$problem
+  }
+  knots
+}
+
+knot_curves <- function(knots, terms, x, plain, draws) {
+  # Data drawn on a bound may have no spread. That zero cutoff says nothing of the values nearby.
+  degenerate <- knots$deviance < plain$cutoff / 10 & knots$cutoff < plain$cutoff / 4
+  knots$cutoff[which(degenerate)] <- NA
+  one_curve <- function(own) {
+    full <- own$value[own$size == draws & !is.na(own$cutoff)]
+    # A rough cutoff next to a precise one would only tilt the curve there.
+    crowded <- function(value, reach) any(abs(full - value) < 3 * reach)
+    rough <- own$size < draws & !own$atom %in% TRUE & as.logical(Map(crowded, own$value, own$reach))
+    cutoff_curve(own$value, replace(own$cutoff, rough, NA), own$error, plain)
+  }
+  fits <- seq_len(max(1L, length(x$model$traits)))
+  lapply(stats::setNames(nm = terms), function(term) {
+    own <- knots[knots$term == term, ]
+    list(cutoffs = unname(lapply(split(own, factor(own$fit, fits)), one_curve)), chosen = fits)
+  })
+}
+
+check_refits <- function(knots) {
+  failed <- is.na(unlist(knots$drawn))
+  if (length(failed) > 0L && mean(failed) > 0.9) {
+    problem <- first_problem(knots)
+    if (!is.null(problem) && !inherits(problem, "proflik_error")) stop(problem)
+    abort("calibration", refit_summary(knots), " Check that the simulated data suit the model.")
+  }
+}
+
+report_refits <- function(knots) {
+  note <- refit_summary(knots)
+  rates <- vapply(knots$drawn, function(drawn) sum(is.na(drawn)) / max(length(drawn), 1), 0)
+  if (any(rates > 0.01)) {
+    worst <- which.max(rates)
+    warn(
+      "refits", note, " The share was ", round(100 * rates[[worst]], 1), "% at ",
+      listing(knots$term[[worst]]), " = ", signif(knots$value[[worst]], 4L),
+      ". The cutoffs come from the other refits, and may be biased."
+    )
+  }
+  note
+}
+
+refit_summary <- function(knots) {
+  failed <- is.na(unlist(knots$drawn))
+  problem <- first_problem(knots)
+  paste0(
+    sum(failed), " of ", length(failed), " bootstrap refits failed.",
+    if (!is.null(problem)) paste0(" One said: ", listing(conditionMessage(problem)), ".")
+  )
+}
+
+first_problem <- function(knots) Find(Negate(is.null), knots$problem)
+
+# The deviances simulated at each value, for p-values.
+bootstrap_draws <- function(x, values, term, fit) {
+  recipe <- x$reference$recipe
+  knots <- new_knots(fit, term, values, draw_count("bootstrap", recipe))
+  knots <- fill_knots(knots, new_sampler(x, recipe), x, reopen(x), "Bootstrap")
+  report_refits(knots)
+  knots$drawn
+}

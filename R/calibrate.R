@@ -1,0 +1,141 @@
+#' Confidence sets with simulated cutoffs
+#'
+#' The chi-square cutoff is an approximation, which fails at boundaries and with little data.
+#' `profile_calibrate()` inverts the likelihood-ratio test with a cutoff simulated at each value of
+#' the quantity.
+#'
+#' * **Exact**, for `h2` with one pedigree or matrix. The distribution of its deviance depends only
+#'   on `h2` and on eigenvalues, so no matrix is factorised for a draw, and traits with the same
+#'   records share their cutoffs. `profile_at(x, 0, "h2")` then gives the exact test of no genetic
+#'   variance. A pedigree or sparse matrix may have up to 5,000 records; a dense matrix is limited
+#'   only by `memory` in [profile_control()].
+#' * **Bootstrap**, for everything else: other pedigree quantities, larger models, `lm`, `glm` and
+#'   `nls` fits, and functions with `data` and `simulate`. Data are drawn at the constrained
+#'   estimate for a value, and refitted from there. Most draws are made at the ends of the set.
+#'   Refits that fail are counted and reported.
+#'
+#' [set.seed()] reproduces a run, whatever the number of threads or workers. If a `future` plan is
+#' set and future.apply is installed, the refits run on that plan.
+#'
+#' @param x A [lik_profile].
+#' @param draws How many draws decide each cutoff. The default is 10,000 for the exact method and
+#'   2,000 for the bootstrap.
+#' @param simulate For a log-likelihood function with `data`: a function `simulate(p, data)` that
+#'   returns new data drawn at the parameters `p`.
+#' @param term Which quantities to keep and calibrate. The default is all.
+#' @return A [lik_profile]. [tidy()] gains `low.mcse` and `high.mcse`, the Monte Carlo standard
+#'   errors of the ends, and [profile_at()] simulates its p-values with the same draws.
+#' @references
+#' Crainiceanu, C. M. and Ruppert, D. (2004). Likelihood ratio tests in linear mixed models with one
+#' variance component. *Journal of the Royal Statistical Society B* 66, 165-185.
+#'
+#' Chuang, C.-S. and Lai, T. L. (2000). Hybrid resampling methods for confidence intervals.
+#' *Statistica Sinica* 10, 1-50.
+#' @examples
+#' set.seed(1)
+#' herd <- simulate_pedigree(80)
+#' x <- pedigree_profile(y ~ 1, herd$records, herd$pedigree, quantity = "h2")
+#' exact <- profile_calibrate(x, draws = 2000)
+#' tidy(exact)
+#' profile_at(exact, 0)$p.value
+#'
+#' waits <- function(p, data) sum(dexp(data, p[["rate"]], log = TRUE))
+#' x <- profile_lik(waits, start = c(rate = 1), lower = 0, data = c(0.3, 1.9, 0.7))
+#' profile_calibrate(x, draws = 200, simulate = function(p, data) rexp(length(data), p[["rate"]]))
+#' @export
+profile_calibrate <- function(x, draws = NULL, simulate = NULL, term = NULL) {
+  check_profile(x)
+  if (!is.null(draws)) check_number(draws, "draws", 1, 1e6, whole = TRUE)
+  check_simulate(x$model, simulate)
+  x$quantities <- x$quantities[unique(match_terms(x, term))]
+  if (is.list(x$at)) x["at"] <- list(x$at[names(x$at) %in% names(x$quantities)])
+  if (length(x$at) == 0L) x["at"] <- list(NULL)
+  recipe <- list(
+    draws = draws, simulate = if (!is.null(simulate)) snapshot(simulate),
+    seed = sample.int(.Machine$integer.max, 1L), generator = RNGkind()
+  )
+  reference <- simulated_reference(x, x$reference$level, recipe)
+  result <- run_profile(x$model, x$quantities, reference, x$at, x$control, x$call)
+  result$sets[c("low.mcse", "high.mcse")] <- monte_carlo_errors(result)
+  result
+}
+
+check_simulate <- function(model, simulate) {
+  if (inherits(model, c("mixed_model", "regression_model"))) {
+    if (!is.null(simulate)) {
+      abort("argument", "This model simulates its own data, so `simulate` must be left out.")
+    }
+  } else if (is.null(model[["of_data"]]) || !is.function(simulate)) {
+    abort(
+      "argument", "To calibrate this likelihood, give `profile_lik()` a function `object(p, data)` ",
+      "and its `data`, then give `profile_calibrate()` a function `simulate(p, data)` that ",
+      "returns new data."
+    )
+  }
+}
+
+# A reference whose `curves` also have each cutoff's standard `error`. `kinds` gives each term's
+# method, and `recipe` is all that is needed to make the same draws again.
+simulated_reference <- function(x, level, recipe) {
+  plain <- default_reference(x$model, level)
+  exact <- vapply(x$quantities, has_exact_law, NA, x$model, x$control)
+  kinds <- ifelse(exact, "exact", "bootstrap")
+  sizes <- vapply(unique(kinds), draw_count, 0, recipe)
+  if (min(sizes) < least_draws(level)) {
+    abort(
+      "argument", "A set at level ", level, " needs `draws` of at least ", least_draws(level), "."
+    )
+  }
+  parts <- list(
+    exact = if (any(exact)) exact_cutoffs(x, names(which(exact)), plain, recipe),
+    bootstrap = if (!all(exact)) bootstrap_cutoffs(x, names(which(!exact)), plain, recipe)
+  )
+  reference <- new_reference(
+    if (all(exact)) "exact" else "bootstrap", level, plain$cutoff,
+    df = plain[["df"]], n = plain[["n"]], kinds = kinds, recipe = recipe, draws = min(sizes),
+    curves = c(parts$exact$curves, parts$bootstrap$curves), laws = parts$exact$laws,
+    failed = sum(parts$exact$failed, parts$bootstrap$failed),
+    notes = c(parts$exact$notes, parts$bootstrap$notes)
+  )
+  class(reference) <- append(class(reference), "simulated_reference", 1L)
+  reference
+}
+
+draw_count <- function(kind, recipe) {
+  if (is.null(recipe$draws)) c(exact = 10000, bootstrap = 2000)[[kind]] else recipe$draws
+}
+
+#' @export
+at_level.simulated_reference <- function(reference, level, x) {
+  simulated_reference(x, level, reference$recipe)
+}
+
+#' @export
+p_values.simulated_reference <- function(reference, deviance, x, value, term, fit, ...) {
+  possible <- is.finite(deviance)
+  simulator <- if (reference$kinds[[term]] == "exact") exact_draws else bootstrap_draws
+  drawn <- if (any(possible)) simulator(x, value[possible], term, fit)
+  p <- ifelse(is.na(deviance), NA_real_, 0)
+  replace(p, possible, as.double(Map(simulated_tail, drawn, deviance[possible])))
+}
+
+# How far each end moves when the cutoffs are lowered by their standard errors.
+monte_carlo_errors <- function(x) {
+  lower <- function(curve) {
+    replace(curve, "cutoff", list(pmax(curve$cutoff - curve$error, curve$cutoff / 10)))
+  }
+  x$reference$curves <- lapply(x$reference$curves, function(term) {
+    replace(term, "cutoffs", list(lapply(term$cutoffs, lower)))
+  })
+  control <- replace(x$control, "points", 0)
+  moved <- suppressWarnings(tables_in_chunks(x$model, x$quantities, x$reference, NULL, control))$sets
+  rows <- split(seq_len(nrow(moved)), paste(moved$fit, moved$term))[paste(x$sets$fit, x$sets$term)]
+  lapply(c("low", "high"), function(side) {
+    ends <- x$sets[[paste0("conf.", side)]]
+    others <- moved[[paste0("conf.", side)]]
+    shift <- function(end, rows) c(sort(abs(others[rows] - end)), NA)[[1L]]
+    errors <- ifelse(is.na(ends), NA_real_, 0)
+    crossing <- x$sets[[paste0(side, ".status")]] == "crossing"
+    replace(errors, crossing, as.double(Map(shift, ends[crossing], rows[crossing])))
+  })
+}
