@@ -104,7 +104,8 @@ glm_likelihood <- function(design, y, dispersion, constant = 0) {
       state <- state_at(p)
       drawn <- draw_response(family, state$mu, design$weights, state$scale)
       estimated <- !is.null(dispersion) && is.na(known_dispersion(family))
-      glm_likelihood(design, drawn, if (estimated) refit_dispersion(design, drawn, p) else dispersion)
+      refitted <- if (estimated) refit_dispersion(design, drawn, p) else dispersion
+      glm_likelihood(design, drawn, refitted)
     }
   )
 }

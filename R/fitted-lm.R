@@ -26,7 +26,8 @@ linear_likelihood <- function(estimate, rss, root, n, log_weights) {
     redraw = function(p) {
       variance <- rss_at(p) / n
       error <- backsolve(root, stats::rnorm(length(p), sd = sqrt(variance)))
-      linear_likelihood(p + error, variance * stats::rchisq(1L, n - length(p)), root, n, log_weights)
+      scatter <- variance * stats::rchisq(1L, n - length(p))
+      linear_likelihood(p + error, scatter, root, n, log_weights)
     }
   )
 }

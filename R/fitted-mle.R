@@ -7,7 +7,8 @@ as_lik_model.mle <- function(object, ..., lower = NULL, upper = NULL) {
   free <- is.na(object@fixed)
   # An argument is a vector as long as its default.
   sizes <- vapply(formals(minus_loglik), function(default) {
-    if (identical(as.character(default), "")) 1L else length(eval(default, environment(minus_loglik)))
+    absent <- identical(as.character(default), "")
+    if (absent) 1L else length(eval(default, environment(minus_loglik)))
   }, integer(1L))
   argument <- factor(rep(names(sizes), sizes), names(sizes))
 
@@ -65,7 +66,7 @@ as_lik_model.mle2 <- function(object, ...) {
   minus_loglik <- object@minuslogl
   # A fit by formula evaluates its density and that density's arguments indirectly.
   inside <- environment(minus_loglik)
-  indirect <- if (nzchar(object@formula)) c(inside$ddistn, unlist(lapply(inside$arglist1, all.names)))
+  indirect <- c(inside$ddistn, unlist(lapply(inside$arglist1, all.names)))
   as_vector <- isTRUE(eval(object@call$vecpar, inside))
   loglik <- negated(
     snapshot(minus_loglik, also = indirect),

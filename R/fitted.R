@@ -6,7 +6,7 @@
 #'
 #' | Fit | Parameters | Default cutoff |
 #' |---|---|---|
-#' | [lm()], [nls()], Gaussian [glm()] | The coefficients; the variance is fitted at each point | F |
+#' | [lm()], [nls()], Gaussian [glm()] | The coefficients; the variance is refitted | F |
 #' | Binomial or Poisson `glm()` | The coefficients | Chi-square |
 #' | Any other `glm()` | The coefficients; the dispersion is Pearson's | F |
 #' | `stats4::mle()`, `bbmle::mle2()` | All, with the fixed ones held | Chi-square |
@@ -114,5 +114,5 @@ check_reproduced <- function(now, fitted) {
   }
 }
 
-# An argument that is not yet evaluated would carry its caller, and so the whole fit, into the model.
+# An argument not yet evaluated would carry its caller, and so the whole fit, into the model.
 force_all <- function(...) invisible(list(...))

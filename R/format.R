@@ -6,9 +6,12 @@ described_sets <- function(x) {
   cbind(sets, x$sets[setdiff(names(x$sets), names(sets))])
 }
 
+# What the pieces of one set have in common.
+set_keys <- function(sets) paste(sets$fit, sets$term)
+
 # The pieces of each set, as a list of tables. Only the first `most` sets are split off.
 split_sets <- function(sets, most = Inf) {
-  key <- paste(sets$fit, sets$term)
+  key <- set_keys(sets)
   number <- match(key, unique(key))
   unname(split(sets[number <= most, ], number[number <= most]))
 }
@@ -29,7 +32,8 @@ format_set <- function(pieces, digits) {
   end <- function(side) {
     status <- pieces[[paste0(side, ".status")]]
     text <- format_within(pieces[[paste0("conf.", side)]], pieces, digits)
-    ifelse(status == "unresolved", "unresolved", paste0(text, ifelse(status == "bound", " (bound)", "")))
+    text[status == "bound"] <- paste(text[status == "bound"], "(bound)")
+    replace(text, status == "unresolved", "unresolved")
   }
   paste(end("low"), "to", end("high"), collapse = " and ")
 }
@@ -49,7 +53,7 @@ reference_name <- function(reference) {
 
 is_calibrated <- function(reference) !is.null(reference[["curves"]])
 
-# The names in lists that were joined by commas. A name may hold commas itself, as `poly(x, 2)1` does.
+# The names in lists that were joined by commas. A name such as `poly(x, 2)1` holds one itself.
 named_in <- function(joined, names) {
   padded <- paste0(",", unique(joined), ",")
   Filter(function(name) any(grepl(paste0(",", name, ","), padded, fixed = TRUE)), names)
@@ -59,7 +63,8 @@ named_in <- function(joined, names) {
 table_lines <- function(table, total = nrow(table), rest = "") {
   columns <- Map(function(name, values) format(c(name, encodeString(values))), names(table), table)
   lines <- trimws(do.call(paste, c("", unname(columns), sep = "  ")), "right")
-  c(lines, if (total > nrow(table)) paste0("  ... and ", format_count(total - nrow(table)), " more", rest))
+  hidden <- total - nrow(table)
+  c(lines, if (hidden > 0L) paste0("  ... and ", format_count(hidden), " more", rest))
 }
 
 bullet_lines <- function(sentences) {

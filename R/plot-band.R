@@ -8,7 +8,7 @@ band_plot <- function(x, sets, along, along_title) {
   sets$panel <- in_given_order(set_titles(replace(sets, "term", list(sets$band))))
   single <- nlevels(sets$panel) == 1L
   # A ribbon would fill the gap of a set in pieces, so those are drawn one by one.
-  key <- paste(sets$fit, sets$term)
+  key <- set_keys(sets)
   in_pieces <- key %in% key[duplicated(key)]
   whole <- sets[!duplicated(key), ]
   whole[in_pieces[!duplicated(key)], c("conf.low", "conf.high")] <- NA
@@ -17,20 +17,26 @@ band_plot <- function(x, sets, along, along_title) {
   ggplot2::ggplot() +
     list(
       ggplot2::geom_ribbon(extent, whole, fill = set_colour, alpha = 0.25, na.rm = TRUE),
-      ggplot2::geom_linerange(extent, sets[in_pieces, ], colour = set_colour, alpha = 0.4, linewidth = 1.5, na.rm = TRUE),
+      ggplot2::geom_linerange(
+        extent, sets[in_pieces, ],
+        colour = set_colour, alpha = 0.4, linewidth = 1.5, na.rm = TRUE
+      ),
       ggplot2::geom_line(aes(.data$position, .data$estimate), whole, linewidth = 0.7, na.rm = TRUE),
       if (!single) ggplot2::facet_wrap("panel", scales = "free")
     ) +
     ggplot2::labs(
       x = along_title, y = if (single) levels(sets$panel),
-      caption = paste0("Line: the estimate. Shaded: pointwise ", format_level(x$reference), " confidence sets.")
+      caption = paste(
+        "Line: the estimate. Shaded: pointwise", format_level(x$reference), "confidence sets."
+      )
     ) +
     paper_theme()
 }
 
 # A field of each term's `band`, as text; NA for a term that is not part of a vector.
 band_field <- function(x, terms, field) {
-  vapply(x$quantities[terms], function(quantity) as.character(c(quantity$band[[field]], NA)[[1L]]), "", USE.NAMES = FALSE)
+  as_text <- function(quantity) as.character(c(quantity$band[[field]], NA)[[1L]])
+  vapply(x$quantities[terms], as_text, "", USE.NAMES = FALSE)
 }
 
 band_positions <- function(x, sets, along) {
@@ -41,7 +47,10 @@ band_positions <- function(x, sets, along) {
   }
   sizes <- table(band_field(x, names(x$quantities), "name"))[unique(sets$band)]
   if (!is.atomic(along) || is.character(along) || is.factor(along) || any(sizes != length(along))) {
-    abort("argument", "`along` must have a position for each of the ", sizes[[1L]], " elements, not ", describe_value(along), ".")
+    abort(
+      "argument", "`along` must have a position for each of the ", sizes[[1L]], " elements, not ",
+      describe_value(along), "."
+    )
   }
   along[index]
 }

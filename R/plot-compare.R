@@ -29,7 +29,7 @@ comparison <- function(x, pieces, others, span) {
   width <- c(delta$conf.high - delta$conf.low, NA)[[1L]]
   parabola <- cutoff * (2 * (values - pieces$estimate[[1L]]) / width)^2
   slice <- rep(NA_real_, length(values))
-  if ("slice" %in% others$method) slice <- slice_deviance(x, pieces$fit[[1L]], pieces$term[[1L]], values)
+  if ("slice" %in% others$method) slice <- slice_deviance(x, pieces, values)
   rivals <- data.frame(
     method = factor(rep(c("delta", "slice"), each = length(values)), levels(others$method)),
     value = values, y = c(parabola, slice)
@@ -38,8 +38,20 @@ comparison <- function(x, pieces, others, span) {
   list(bars = bars, rivals = rivals[!is.na(rivals$method), ])
 }
 
+overlay <- function(rivals, bars) {
+  list(
+    ggplot2::geom_path(
+      aes(.data$value, .data$y, colour = .data$method), rivals,
+      linewidth = 0.4, na.rm = TRUE, show.legend = FALSE
+    ),
+    bar_layers(bars)
+  )
+}
+
 # Only a parameter has one slice: a derived quantity can be moved by any of its parameters.
-slice_deviance <- function(x, fit, term, values) {
+slice_deviance <- function(x, pieces, values) {
+  fit <- pieces$fit[[1L]]
+  term <- pieces$term[[1L]]
   deviance <- rep(NA_real_, length(values))
   if (is_parameter(x, term)) {
     position <- match(term, x$model$parameters)
@@ -52,4 +64,7 @@ slice_deviance <- function(x, fit, term, values) {
 
 uncalibrated <- function(x) default_reference(x$model, x$reference$level)
 
-is_parameter <- function(x, term) term %in% x$model$parameters && is.null(x$quantities[[term]][["fn"]])
+is_parameter <- function(x, term) {
+  reported <- colnames(reported_parameters(x$model, rbind(maximum_of(x, x$fits$fit[[1L]]))))
+  term %in% intersect(x$model$parameters, reported) && is.null(x$quantities[[term]][["fn"]])
+}

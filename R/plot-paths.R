@@ -13,22 +13,27 @@ paths_plot <- function(x, pieces, parameters) {
     panel = titles, value = rep(points$value, each = length(shown)), y = c(values[shown, ]),
     on_bound = c(on_bound[shown, ])
   )
-  at_maximum <- data.frame(panel = titles, value = pieces$estimate[[1L]], y = unname(maximum_of(x, pieces$fit[[1L]])[shown]))
+  at_maximum <- data.frame(
+    panel = titles, value = pieces$estimate[[1L]],
+    y = unname(maximum_of(x, pieces$fit[[1L]])[shown])
+  )
+  marks <- paths[paths$on_bound, ]
   line <- aes(.data$value, .data$y)
   ggplot2::ggplot() +
     list(
       shading_layer(pieces),
       if (nrow(points) > 1L) ggplot2::geom_path(line, paths, linewidth = 0.7, na.rm = TRUE),
-      ggplot2::geom_point(line, paths[paths$on_bound, ], shape = 15L, size = 1.5, colour = mark_colour),
-      ggplot2::geom_point(line, at_maximum, size = 2.2, colour = set_colour, na.rm = TRUE),
+      ggplot2::geom_point(line, marks, shape = 15L, size = 1.5, colour = mark_colour),
+      estimate_layer(at_maximum),
       value_scale(pieces, points),
       if (length(shown) > 1L) ggplot2::facet_wrap("panel", scales = "free_y")
     ) +
     ggplot2::labs(
-      x = set_titles(pieces)[[1L]], y = if (length(shown) > 1L) "Parameter along the profile" else levels(titles),
+      x = set_titles(pieces)[[1L]],
+      y = if (length(shown) > 1L) "Parameter along the profile" else levels(titles),
       caption = paste0(
-        "Shaded: the ", format_level(x$reference), " confidence set. Dot: the maximum.",
-        if (any(paths$on_bound)) " Squares: on a bound."
+        shading_caption(x$reference), " Dot: the maximum.",
+        if (nrow(marks) > 0L) " Squares: on a bound."
       )
     ) +
     paper_theme()

@@ -1,6 +1,8 @@
 # What the plots have in common. The colours are Okabe and Ito's, which suit colour-blind readers.
 
-method_colours <- c(profile = "#0072B2", delta = "#D55E00", slice = "#009E73", endpoints = "#CC79A7")
+method_colours <- c(
+  profile = "#0072B2", delta = "#D55E00", slice = "#009E73", endpoints = "#CC79A7"
+)
 set_colour <- method_colours[["profile"]]
 mark_colour <- method_colours[["delta"]]
 
@@ -35,7 +37,18 @@ shading_layer <- function(sets) {
   )
 }
 
-# Lines from `from` to `to` at height `y`, with an arrow at each end that is `open_low` or `open_high`.
+shading_caption <- function(reference) {
+  paste0("Shaded: the ", format_level(reference), " confidence set.")
+}
+
+estimate_layer <- function(points) {
+  ggplot2::geom_point(
+    aes(.data$value, .data$y), points,
+    size = 2.2, colour = set_colour, na.rm = TRUE
+  )
+}
+
+# Lines from `from` to `to` at height `y`, with arrows at the ends `open_low` and `open_high`.
 bar_layers <- function(bars, linewidth = 0.8) {
   bar <- function(rows, ends) {
     arrow <- if (!is.null(ends)) ggplot2::arrow(25, ggplot2::unit(2, "mm"), ends, "closed")
@@ -52,15 +65,6 @@ bar_layers <- function(bars, linewidth = 0.8) {
       values = method_colours, limits = levels(droplevels(bars$method[!is.na(bars$from)])),
       guide = if (nlevels(bars$method) > 1L) "legend" else "none"
     )
-  )
-}
-
-# The pieces of the profile's own sets, as bar_layers() takes them.
-profile_bars <- function(sets) {
-  cbind(
-    sets,
-    method = factor("profile"), from = sets$low.reached, to = sets$high.reached,
-    open_low = sets$low.status == "infinite", open_high = sets$high.status == "infinite"
   )
 }
 

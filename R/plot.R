@@ -4,7 +4,7 @@ ggplot2::autoplot
 
 #' Plot a profile
 #'
-#' `autoplot()` returns a ggplot, to which layers, scales and themes can be added. `plot()` draws it.
+#' `autoplot()` returns a ggplot, which takes more layers, scales and themes. `plot()` draws it.
 #'
 #' | `type` | Shows |
 #' |---|---|
@@ -15,9 +15,9 @@ ggplot2::autoplot
 #' | `"band"` | The pointwise band of a quantity that returns a vector |
 #'
 #' A calibrated cutoff is drawn as a curve, beside the chi-square line. An open set is shaded to
-#' the edge of the panel, or ends in an arrow. Positive sets that span more than a factor of 30 get a
-#' logarithmic axis. Curves that the result lacks, as after `profile_control(points = 0)`, are traced
-#' for the plot.
+#' the edge of the panel, or ends in an arrow. Positive sets that span more than a factor of 30 get
+#' a logarithmic axis. Curves that the result lacks, as after `profile_control(points = 0)`, are
+#' traced for the plot.
 #'
 #' @param object,x A `lik_profile`.
 #' @param type The kind of plot. The default is the band if there is only a vector quantity, the
@@ -44,6 +44,7 @@ ggplot2::autoplot
 autoplot.lik_profile <- function(object, type = NULL, term = NULL, trait = NULL, compare = FALSE,
                                  along = NULL, parameters = NULL, ...) {
   check_no_dots(...)
+  along_title <- if (is.name(substitute(along))) deparse(substitute(along))
   sets <- described_sets(object)
   terms <- match_terms(object, term)
   sets <- sets[sets$term %in% terms & sets$fit %in% match_fits(object, trait), ]
@@ -57,7 +58,7 @@ autoplot.lik_profile <- function(object, type = NULL, term = NULL, trait = NULL,
     loglik = curve_plot(object, check_panels(sets), type, others()),
     paths = paths_plot(object, split_sets(sets, 1L)[[1L]], parameters),
     intervals = intervals_plot(object, sets, others()),
-    band = band_plot(object, sets, along, if (is.name(substitute(along))) deparse(substitute(along)))
+    band = band_plot(object, sets, along, along_title)
   )
 }
 
@@ -71,10 +72,11 @@ plot.lik_profile <- function(x, ...) {
 
 most_panels <- 12L
 
-count_sets <- function(sets) length(unique(paste(sets$fit, sets$term)))
+count_sets <- function(sets) length(unique(set_keys(sets)))
 
 default_plot <- function(x, sets) {
-  if (count_sets(sets) > 1L && length(unique(sets$fit)) == 1L && !anyNA(band_field(x, sets$term, "name"))) {
+  one_trait <- length(unique(sets$fit)) == 1L
+  if (one_trait && count_sets(sets) > 1L && !anyNA(band_field(x, sets$term, "name"))) {
     return("band")
   }
   if (count_sets(sets) <= most_panels) "deviance" else "intervals"
@@ -83,8 +85,8 @@ default_plot <- function(x, sets) {
 check_panels <- function(sets) {
   if (count_sets(sets) > 3L * most_panels) {
     abort(
-      "limit", "A plot holds at most ", 3L * most_panels, " curves, not ", format_count(count_sets(sets)),
-      ". Choose some with `term` or `trait`, or use `type = \"intervals\"`."
+      "limit", "A plot holds at most ", 3L * most_panels, " panels, not ",
+      format_count(count_sets(sets)), ". Choose some with `term` or `trait`."
     )
   }
   sets

@@ -5,17 +5,18 @@
 #' effects of a pedigree model, what was searched and checked, and what was dropped, repaired or
 #' assumed.
 #'
-#' An end marked `(bound)` is as far as the quantity can go within the bounds: the data give no limit
-#' on that side. An estimate marked `(flat)` is one of many that fit equally well. [profile_checks()]
-#' explains the checks.
+#' An end marked `(bound)` is as far as the quantity can go within the bounds: the data give no
+#' limit on that side. An estimate marked `(flat)` is one of many that fit equally well.
+#' [profile_checks()] explains the checks.
 #'
 #' @param x,object A `lik_profile`, or for the last method its summary.
 #' @param digits The least number of significant digits. A narrow set gets more.
 #' @param rows The most rows that a table shows. [tidy()] has them all.
 #' @param trait With several traits, the one whose parameters and fixed effects are wanted.
 #' @param ... Unused, or passed from one `print()` method to the other.
-#' @return `print()` returns `x` invisibly. `summary()` returns a list with the `profile`, its `sets`
-#'   and `checks`, the `parameters` and `fixed_effects` at the maximum, and the model's `notes`.
+#' @return `print()` returns `x` invisibly. `summary()` returns a list with the `profile`, its
+#'   `sets` and `checks`, the `fit`, `parameters` and `fixed_effects` at the maximum, and the
+#'   model's `notes`.
 #' @examples
 #' x <- pedigree_profile(c(0, 1, 0, 1), K = (diag(4) + 1) / 2, method = "ML", units = "u")
 #' x
@@ -38,12 +39,14 @@ print.lik_profile <- function(x, digits = 4L, rows = 10L, ...) {
 heading_lines <- function(x) {
   reference <- x$reference
   observations <- unique(range(rep_len(x$model$nobs, max(x$fits$fit))[x$fits$fit]))
+  counts <- paste(format_count(observations), collapse = " to ")
   facts <- c(
     x$model$method,
     if (!is.null(x$model$traits)) paste(format_count(length(x$model$traits)), "traits"),
-    if (!anyNA(observations)) paste(paste(format_count(observations), collapse = " to "), "observations")
+    if (!anyNA(observations)) paste(counts, "observations")
   )
-  cutoff <- if (is_calibrated(reference)) "simulated at each value" else format(reference$cutoff, digits = 4L)
+  cutoff <- format(reference$cutoff, digits = 4L)
+  if (is_calibrated(reference)) cutoff <- "simulated at each value"
   draws <- if (!is.null(reference[["draws"]])) paste0(", ", format_count(reference$draws), " draws")
   c(
     paste0(

@@ -1,14 +1,18 @@
-# The sentences under the printed table: what a reader must know before reporting the sets. Each kind
-# takes a few lines at most, however many traits and terms there are.
+# The sentences under the printed table: what a reader must know before reporting the sets. Each
+# kind takes a few lines at most, however many traits and terms there are.
 
 remarks_on <- function(x, sets, digits) {
   checks <- profile_checks(x)
   failed <- checks[checks$ok %in% FALSE, ]
   c(
-    boundary_remark(x, digits), flat_remark(x, sets), end_remarks(x, sets, digits),
+    boundary_remark(x, digits), flat_remark(x, sets),
+    limit_remarks(x, sets, "low"), limit_remarks(x, sets, "high"),
+    unresolved_remark(sets, "low", digits), unresolved_remark(sets, "high", digits),
     cutoff_remark(x, failed[failed$check == "cutoff", ]), x$reference[["notes"]],
     check_remarks(failed[failed$check != "cutoff", ]), failure_remark(x),
-    if (isFALSE(x$model[["residual_covariance"]])) "No record has both traits, so the residual covariance is left out."
+    if (isFALSE(x$model[["residual_covariance"]])) {
+      "No record has both traits, so the residual covariance is left out."
+    }
   )
 }
 
@@ -21,7 +25,8 @@ whose <- function(table) {
   if (length(traits) == 0L) {
     return(terms)
   }
-  paste(terms, "of", if (length(traits) > 3L) paste(format_count(length(traits)), "traits") else plain_listing(traits))
+  if (length(traits) > 3L) traits <- paste(format_count(length(traits)), "traits")
+  paste(terms, "of", plain_listing(traits))
 }
 
 boundary_remark <- function(x, digits) {
@@ -46,43 +51,55 @@ flat_remark <- function(x, sets) {
   }
   moving <- named_in(x$terms$flat, x$model$parameters)
   paste0(
-    "The profile of ", whose(sets[sets$flat, ]), " is flat at the top, so the estimate is one of many. ",
-    if (length(moving) > 1L) "Confounded: " else "Not determined: ",
+    "The profile of ", whose(sets[sets$flat, ]), " is flat at the top, so the estimate is ",
+    "one of many. ", if (length(moving) > 1L) "Confounded: " else "Not determined: ",
     plain_listing(moving, 8L), "."
   )
 }
 
-# Ends that another parameter's bound sets, and ends that were not found.
-end_remarks <- function(x, sets, digits, most = 3L) {
-  # The bounds of a pedigree model belong to the model; others were chosen by the user.
-  natural <- inherits(x$model, "mixed_model")
-  cause <- if (natural) " is reached on the bound of " else " is there only because of the bound on "
-  sentences <- lapply(c("low", "high"), function(side) {
-    column <- function(name) sets[[paste0(side, ".", name)]]
-    subject <- function(rows) paste("The", if (side == "low") "lower" else "upper", "end of", whose(sets[rows, ]))
-    limiting <- ifelse(column("limiting") == sets$term, "", column("limiting"))
-    # That a share of the variance lies between 0 and 1 needs no remark.
-    limiting[column("status") == "bound" & natural] <- ""
-    limited <- vapply(utils::head(setdiff(limiting, ""), most), function(names) {
-      others <- setdiff(named_in(names, x$model$parameters), if (sum(limiting == names) == 1L) sets$term[limiting == names])
-      paste0(subject(limiting == names), cause, plain_listing(others), ".")
-    }, "")
-    open <- which(column("status") == "unresolved")
-    reached <- if (length(open) == 1L) paste0("; the set reaches at least ", format(column("reached")[open], digits = digits))
-    c(limited, if (length(open) > 0L) paste0(subject(open), " could not be found", reached, "."))
-  })
-  unname(unlist(sentences))
+end_of <- function(rows, side) {
+  paste("The", c(low = "lower", high = "upper")[[side]], "end of", whose(rows))
+}
+
+# The ends that another parameter's bound sets.
+limit_remarks <- function(x, sets, side, most = 3L) {
+  limiting <- sets[[paste0(side, ".limiting")]]
+  limiting[limiting == sets$term] <- ""
+  cause <- "is there only because of the bound on"
+  # A pedigree model's bounds are not the user's choice, and that a share ends at 1 is no news.
+  if (inherits(x$model, "mixed_model")) {
+    limiting[sets[[paste0(side, ".status")]] == "bound"] <- ""
+    cause <- "is reached on the bound of"
+  }
+  vapply(utils::head(setdiff(limiting, ""), most), function(joined) {
+    rows <- sets[limiting == joined, ]
+    names <- named_in(joined, x$model$parameters)
+    others <- if (length(unique(rows$term)) == 1L) setdiff(names, rows$term) else names
+    paste0(paste(end_of(rows, side), cause, plain_listing(others)), ".")
+  }, "", USE.NAMES = FALSE)
+}
+
+unresolved_remark <- function(sets, side, digits) {
+  rows <- sets[sets[[paste0(side, ".status")]] == "unresolved", ]
+  if (nrow(rows) > 0L) {
+    reached <- format(rows[[paste0(side, ".reached")]], digits = digits)
+    paste0(
+      end_of(rows, side), " could not be found",
+      if (nrow(rows) == 1L) paste("; the set reaches at least", reached), "."
+    )
+  }
 }
 
 cutoff_remark <- function(x, failed) {
   if (nrow(failed) == 0L) {
     return(NULL)
   }
-  reasons <- unlist(strsplit(sub("^.*: (.*)[.]$", "\\1", unique(failed$detail)), ", ", fixed = TRUE))
+  # Each detail ends in a list of reasons.
+  reasons <- unlist(strsplit(sub("^.*: (.*)[.]$", "\\1", unique(failed$detail)), ", "))
   paste0(
     "The ", switch(x$reference$kind, chisq = "chi-square ", F = "F-based "), "set is approximate",
-    if (nrow(failed) < nrow(x$terms)) paste(" for", whose(failed)), ": ", paste(unique(reasons), collapse = "; "),
-    ". profile_calibrate() simulates the cutoff."
+    if (nrow(failed) < nrow(x$terms)) paste(" for", whose(failed)), ": ",
+    paste(unique(reasons), collapse = "; "), ". profile_calibrate() simulates the cutoff."
   )
 }
 
@@ -104,7 +121,8 @@ failure_remark <- function(x) {
   if (nrow(x$failures) > 0L) {
     paste0(
       "Not analysed: ", plain_listing(x$model$traits[x$failures$fit]), ". ",
-      if (nrow(x$failures) > 1L) "For the first: ", explain_error(x$failures$error[[1L]], x$model)$message
+      if (nrow(x$failures) > 1L) "For the first: ",
+      explain_error(x$failures$error[[1L]], x$model)$message
     )
   }
 }

@@ -29,14 +29,15 @@ print.summary.lik_profile <- function(x, digits = 4L, rows = 20L, ...) {
     if (NROW(table) == 0L) {
       return(NULL)
     }
-    text <- lapply(utils::head(table, rows), function(values) vapply(values, format, "", digits = digits))
+    text <- lapply(utils::head(table, rows), vapply, format, "", digits = digits)
     table_lines(list2DF(text), nrow(table), paste0(": see summary(x)$", rest))
   }
   parameters <- list2DF(list(parameter = names(x$parameters), estimate = unname(x$parameters)))
+  search <- c(search_sentences(x$profile, digits), checks_sentence(x$checks))
   writeLines(c(
     section(maximum_title(x$fit), if (!is.null(x$fit)) numbers(parameters, "parameters")),
     section("Fixed effects:", numbers(x$fixed_effects, "fixed_effects")),
-    section("Search:", bullet_lines(c(search_sentences(x$profile, digits), checks_sentence(x$checks)))),
+    section("Search:", bullet_lines(search)),
     section("Notes:", bullet_lines(x$notes))
   ))
   invisible(x)
@@ -73,7 +74,11 @@ search_sentences <- function(x, digits) {
 }
 
 checks_sentence <- function(checks) {
-  counts <- c(passed = sum(checks$ok %in% TRUE), failed = sum(checks$ok %in% FALSE), "not run" = sum(is.na(checks$ok)))
+  counts <- vapply(c(passed = TRUE, failed = FALSE, "not run" = NA), function(outcome) {
+    sum(checks$ok %in% outcome)
+  }, 0L)
   counts <- counts[counts > 0L]
-  paste0("Checks: ", toString(paste(format_count(counts), names(counts))), ". See profile_checks().")
+  paste0(
+    "Checks: ", toString(paste(format_count(counts), names(counts))), ". See profile_checks()."
+  )
 }

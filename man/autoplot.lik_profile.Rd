@@ -41,7 +41,7 @@ them, starting with those that meet a bound.}
 A ggplot. \code{plot()} returns it invisibly.
 }
 \description{
-\code{autoplot()} returns a ggplot, to which layers, scales and themes can be added. \code{plot()} draws it.
+\code{autoplot()} returns a ggplot, which takes more layers, scales and themes. \code{plot()} draws it.
 }
 \details{
 \tabular{ll}{
@@ -55,9 +55,9 @@ A ggplot. \code{plot()} returns it invisibly.
 
 
 A calibrated cutoff is drawn as a curve, beside the chi-square line. An open set is shaded to
-the edge of the panel, or ends in an arrow. Positive sets that span more than a factor of 30 get a
-logarithmic axis. Curves that the result lacks, as after \code{profile_control(points = 0)}, are traced
-for the plot.
+the edge of the panel, or ends in an arrow. Positive sets that span more than a factor of 30 get
+a logarithmic axis. Curves that the result lacks, as after \code{profile_control(points = 0)}, are
+traced for the plot.
 }
 \examples{
 fit <- nls(rate ~ Vm * conc / (K + conc), Puromycin, c(Vm = 200, K = 0.1))

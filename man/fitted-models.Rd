@@ -11,7 +11,7 @@ and the bounds then come from the fit, with its weights, offsets and dropped row
 \details{
 \tabular{lll}{
    Fit \tab Parameters \tab Default cutoff \cr
-   \code{\link[=lm]{lm()}}, \code{\link[=nls]{nls()}}, Gaussian \code{\link[=glm]{glm()}} \tab The coefficients; the variance is fitted at each point \tab F \cr
+   \code{\link[=lm]{lm()}}, \code{\link[=nls]{nls()}}, Gaussian \code{\link[=glm]{glm()}} \tab The coefficients; the variance is refitted \tab F \cr
    Binomial or Poisson \code{glm()} \tab The coefficients \tab Chi-square \cr
    Any other \code{glm()} \tab The coefficients; the dispersion is Pearson's \tab F \cr
    \code{stats4::mle()}, \code{bbmle::mle2()} \tab All, with the fixed ones held \tab Chi-square \cr

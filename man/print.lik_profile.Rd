@@ -24,8 +24,9 @@
 \item{trait}{With several traits, the one whose parameters and fixed effects are wanted.}
 }
 \value{
-\code{print()} returns \code{x} invisibly. \code{summary()} returns a list with the \code{profile}, its \code{sets}
-and \code{checks}, the \code{parameters} and \code{fixed_effects} at the maximum, and the model's \code{notes}.
+\code{print()} returns \code{x} invisibly. \code{summary()} returns a list with the \code{profile}, its
+\code{sets} and \code{checks}, the \code{fit}, \code{parameters} and \code{fixed_effects} at the maximum, and the
+model's \code{notes}.
 }
 \description{
 \code{print()} gives each estimate with its confidence set and units, the method and the cutoff,
@@ -34,9 +35,9 @@ effects of a pedigree model, what was searched and checked, and what was dropped
 assumed.
 }
 \details{
-An end marked \code{(bound)} is as far as the quantity can go within the bounds: the data give no limit
-on that side. An estimate marked \code{(flat)} is one of many that fit equally well. \code{\link[=profile_checks]{profile_checks()}}
-explains the checks.
+An end marked \code{(bound)} is as far as the quantity can go within the bounds: the data give no
+limit on that side. An estimate marked \code{(flat)} is one of many that fit equally well.
+\code{\link[=profile_checks]{profile_checks()}} explains the checks.
 }
 \examples{
 x <- pedigree_profile(c(0, 1, 0, 1), K = (diag(4) + 1) / 2, method = "ML", units = "u")

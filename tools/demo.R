@@ -50,12 +50,14 @@ show(
 
 oral <- nls(
   conc ~ Dose / V * ka / (ka - ke) * (exp(-ke * Time) - exp(-ka * Time)),
-  subset(Theoph, Subject == 1), c(ka = 1.5, ke = 0.1, V = 0.5),
-  algorithm = "port", lower = 0.001, upper = 50
+  subset(Theoph, Subject == 1), c(ka = 1.5, ke = 0.1, V = 0.5)
 )
 show(
   "Theophylline, subject 1", "theoph",
-  profile_lik(oral, list(half_life = ~ log(2) / ke, clearance = ~ ke * V), units = c("h", "L/h/kg"))
+  profile_lik(
+    oral, list(half_life = ~ log(2) / ke, clearance = ~ ke * V),
+    lower = 0.001, upper = 50, units = c("h", "L/h/kg")
+  )
 )
 
 set.seed(1)

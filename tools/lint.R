@@ -1,4 +1,5 @@
 # Lints all R code, against the installed package.
+# .lintr exempts the first line of an S3 method, which lintr knows only beside its generic.
 
 # The linter must know the functions that tests and benchmarks take from other files.
 library(testthat)

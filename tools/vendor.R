@@ -32,7 +32,7 @@ is_compiled <- function(files, folder) {
   keep
 }
 
-# Cargo wants a manifest for every crate of the lock file, so an unused one is left as an empty shell.
+# Cargo wants a manifest for every crate of the lock file, so an unused one is only emptied.
 prune <- function(path, needed) {
   files <- list.files(path, recursive = TRUE, all.files = TRUE)
   keep <- files == "Cargo.toml" | (needed & is_compiled(files, basename(path)))

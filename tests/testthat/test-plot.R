@@ -2,7 +2,8 @@
 layers_of <- function(plot, geom) {
   withr::local_pdf(NULL)
   testthat::expect_silent(print(plot))
-  ggplot2::ggplot_build(plot)$data[vapply(plot$layers, function(layer) class(layer$geom)[[1]] == geom, NA)]
+  geoms <- vapply(plot$layers, function(layer) class(layer$geom)[[1]], "")
+  ggplot2::ggplot_build(plot)$data[geoms == geom]
 }
 
 test_that("the deviance plot has the curve, the cutoff, the set, the estimate and the units", {
@@ -70,7 +71,8 @@ test_that("every type draws a constant quantity, and bad arguments are refused",
   for (type in c("deviance", "loglik", "paths", "intervals")) {
     expect_equal(utils::tail(layers_of(autoplot(x, type), "GeomPoint"), 1)[[1]]$x, 0)
   }
-  for (bad in list(list("pie"), list("band"), list(term = "b"), list(compare = "x"), list(colour = 1))) {
+  wrong <- list(list("pie"), list("band"), list(term = "b"), list(compare = "x"), list(colour = 1))
+  for (bad in wrong) {
     expect_error(do.call(autoplot, c(list(x), bad)), class = "proflik_error_argument")
   }
   withr::local_pdf(NULL)

@@ -24,7 +24,7 @@ test_that("pieces, open ends, plateaus and another parameter's bound are named",
   expect_match(printed(four_siblings()), "(flat).*Confounded: genetic, residual")
   ridge <- function(p) -(p[["k"]] * p[["c,d"]] - 1)^2 * 50
   x <- profile_lik(ridge, "k", start = c(k = 1, "c,d" = 1), lower = 0.01, upper = c(k = 1000))
-  expect_match(printed(x), "upper end of k is there only because of the bound on c,d.", fixed = TRUE)
+  expect_match(printed(x), "upper end of k is there only because of the bound on c,d[.]")
 })
 
 test_that("failed checks and unresolved ends are printed", {
@@ -57,12 +57,14 @@ test_that("the summary adds the maximum, fixed effects, the search and the notes
   expect_close(x$fixed_effects[c("estimate", "std.error")], c(0.5, 0.25))
   expect_match(printed(x), "log-likelihood -2.9032.*Fixed effects.*Search.*h2 = ")
   wells <- function(p) -(p[["a"]]^2 - 1)^2 * 10
-  expect_match(printed(summary(profile_lik(wells, start = c(a = 1), lower = -3, upper = 3))), "Other optima")
+  global <- profile_lik(wells, start = c(a = 1), lower = -3, upper = 3)
+  expect_match(printed(summary(global)), "Other optima")
   local <- around(c(a = 1), control = profile_control(starts = 1))
   expect_match(printed(summary(local)), "Only the region around the start")
   expect_match(printed(summary(many_traits(3), trait = 2)), "Maximum for")
 })
 
 test_that("users' text is printed as it is", {
-  expect_match(printed(around(c("95%d" = 1), units = "%s {x}")), "95%d 1 -0.96 to 2.96 %s {x}", fixed = TRUE)
+  x <- around(c("95%d" = 1), units = "%s {x}")
+  expect_match(printed(x), "95%d 1 -0.96 to 2.96 %s {x}", fixed = TRUE)
 })
