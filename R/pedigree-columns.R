@@ -61,6 +61,11 @@ pedigree_columns <- function(table) {
     at[c("sire", "dam")][is.na(at[c("sire", "dam")])] <- other_parent(table, free)
   }
   at[["id"]] <- individual_column(table, named$id, at)
+  for (side in c("sire", "dam")) {
+    # Of sire_name and sire_id, the one that is spelt like the individuals.
+    rivals <- record_columns(names(table), side)
+    if (length(rivals) > 1L) at[[side]] <- most_alike(table, rivals, at[["id"]])
+  }
   at
 }
 
@@ -74,33 +79,39 @@ other_parent <- function(table, free) {
 # Of several columns that could hold the individual, the one that lists the most parents.
 individual_column <- function(table, named, at) {
   candidates <- if (length(named) > 0L) named else setdiff(seq_along(table), at)
-  # An unnamed column, or one called X, holds the row numbers that write.csv() adds.
-  numbering <- column_key(names(table)[candidates]) %in% c("", "x", "v1", "1", "unnamed0")
-  candidates <- candidates[order(numbering)]
+  candidates <- candidates[order(is_numbering(names(table))[candidates])]
   if (length(candidates) == 0L) {
     if (is.na(at[["twin"]])) refuse_columns(table)
     return(at[["twin"]])
   }
-  if (length(candidates) == 1L) {
-    return(candidates)
-  }
-  text <- function(column) tryCatch(as_id(table[[column]], ""), proflik_error = function(e) NULL)
-  parents <- unique(c(text(at[["sire"]]), text(at[["dam"]])))
-  parents <- parents[!is_unknown_parent(parents)]
-  listed <- vapply(candidates, function(column) sum(parents %in% text(column)), 0L)
-  candidates[[which.max(listed)]]
+  if (length(candidates) == 1L) candidates else most_alike(table, candidates, at[c("sire", "dam")])
+}
+
+# The first of the candidates that share the most IDs with the other columns.
+most_alike <- function(table, candidates, others) {
+  ids <- function(column) tryCatch(as_id(table[[column]], ""), proflik_error = function(e) NULL)
+  known <- unique(unlist(lapply(others, ids), use.names = FALSE))
+  known <- known[!is_unknown_parent(known)]
+  candidates[[which.max(vapply(candidates, function(column) sum(known %in% ids(column)), 0L))]]
+}
+
+# The column of row numbers that write.csv() adds, as its readers name it.
+is_numbering <- function(names) {
+  keys <- column_key(names)
+  first <- c("", "x", "1", "unnamed0", if (keys[[2L]] != "v2") "v1")
+  seq_along(keys) == 1L & keys %in% first & length(keys) > 3L
 }
 
 columns_by_position <- function(table, at) {
-  free <- setdiff(seq_along(table), at[c("family", "twin")])
+  free <- setdiff(which(!is_numbering(names(table))), at[c("family", "twin")])
   if (length(free) < 3L) {
     free <- seq_along(table)
     at[c("family", "twin")] <- NA
   }
   if (!is.na(at[["id"]])) {
     free <- c(at[["id"]], free[free > at[["id"]]], free[free < at[["id"]]])
-  } else if (length(free) > 3L && !any(is_unknown_parent(as_id(table[[free[[2L]]]], "the IDs")))) {
-    # The second column has no founder, so it may well hold individuals, as in a .fam file.
+  } else if (length(free) > 3L && !may_be_sires(table[[free[[2L]]]], table[[free[[1L]]]])) {
+    # The individuals may be in the second column, as in a .fam file.
     sexes <- if (length(table) >= 5L) table[[5L]] else "absent"
     if (!all(sexes %in% c(0:2, -9, NA))) refuse_columns(table)
     return(c(id = 2L, sire = 3L, dam = 4L, family = 1L, twin = NA))
@@ -108,46 +119,15 @@ columns_by_position <- function(table, at) {
   replace(at, c("id", "sire", "dam"), free[1:3])
 }
 
+# Sires are sometimes unknown, or at least repeat while individuals do not.
+may_be_sires <- function(sire, id) {
+  any(is_unknown_parent(as_id(sire, "the pedigree's IDs"))) ||
+    anyDuplicated(sire) > 0L && anyDuplicated(id) == 0L
+}
+
 refuse_columns <- function(table) {
   abort(
     "pedigree", "Cannot tell which of the pedigree's columns ", listing(names(table), 10L),
     " hold the individual, its sire and its dam. Name them `id`, `sire` and `dam`."
   )
-}
-
-# The pedigree as a data frame, whatever class it came in.
-pedigree_table <- function(pedigree) {
-  if (is.data.frame(pedigree)) {
-    return(pedigree)
-  }
-  if (is.list(pedigree) && inherits(pedigree, c("pedigree", "pedigreeList"))) {
-    return(kinship2_table(unclass(pedigree)))
-  }
-  if (length(dim(pedigree)) == 2L && nrow(pedigree) == ncol(pedigree) && ncol(pedigree) > 6L) {
-    abort("pedigree", "`pedigree` is a square matrix. Give a relationship matrix as `K`.")
-  }
-  if (is.matrix(pedigree) || (is.list(pedigree) && length(unique(lengths(pedigree))) == 1L)) {
-    return(as.data.frame(pedigree))
-  }
-  abort(
-    "pedigree", "`pedigree` must be a data frame of individual, sire and dam, not ",
-    describe_value(pedigree), ".", if (is.character(pedigree)) " Use `read_pedigree()` for a file."
-  )
-}
-
-# kinship2 stores parents as row numbers, and identical twins as pairs of rows with code 1.
-kinship2_table <- function(pedigree) {
-  parent <- function(rows) pedigree$id[replace(rows, rows == 0, NA)]
-  table <- data.frame(
-    id = pedigree$id, sire = parent(pedigree$findex), dam = parent(pedigree$mindex)
-  )
-  table$family <- pedigree$famid
-  pairs <- as.data.frame(pedigree$relation)
-  pairs <- pairs[pairs$code %in% c("1", "MZ twin"), , drop = FALSE]
-  set <- seq_len(nrow(table))
-  for (pair in seq_len(nrow(pairs))) {
-    set[set == set[[pairs$indx2[[pair]]]]] <- set[[pairs$indx1[[pair]]]]
-  }
-  if (nrow(pairs) > 0L) table$twin <- paste("set", set)
-  table
 }

@@ -74,8 +74,10 @@ read_phenotypes <- function(path, header = NA, sep = NULL, dec = NULL, encoding 
 # The columns that name individuals. A column of fractions is a trait, whatever its name.
 id_columns <- function(cells) {
   named <- record_columns(names(cells), "id")
+  unnamed <- names(cells) == "V1"
   others <- c(
-    if (length(named) == 0L) 1L, record_columns(names(cells), "family"),
+    if (length(named) == 0L) intersect(1L, c(columns_named(names(cells), "id"), which(unnamed))),
+    record_columns(names(cells), "family"),
     which(is_parent_column(names(cells)))
   )
   has_fractions <- function(text) any(grepl("^-?[0-9]*[.,][0-9]*[1-9][0-9]*$", text, perl = TRUE))
@@ -85,7 +87,8 @@ id_columns <- function(cells) {
 # A row of units below the header has no ID and no number.
 without_units <- function(cells, ids) {
   first <- unlist(cells[1L, ])
-  nameless <- length(ids) > 0L && (is_blank(first[[ids[[1L]]]]) || first[[ids[[1L]]]] == "-")
+  id <- first[[c(ids, 1L)[[1L]]]]
+  nameless <- is_blank(id) || id == "-"
   if (nameless && nrow(cells) > 1L && all(is.na(as_number(first)))) {
     cells[-1L, , drop = FALSE]
   } else {
@@ -114,34 +117,4 @@ are_plink_ids <- function(family, id) {
 plink_names <- function(path, cells) {
   fixed <- c("FID", "IID", if (has_extension(path, "fam")) c("PAT", "MAT", "SEX"))
   c(fixed, paste0("PHENO", seq_along(cells)))[seq_along(cells)]
-}
-
-# Both judge a row of `cells` by the matrix of the rows `below` it. NA means unclear.
-is_pedigree_header <- function(cells, below) {
-  names <- cells[nzchar(cells)]
-  first <- utils::head(names, 4L)
-  recurs <- any(first %in% below[below[, 1L] != cells[[1L]], ])
-  if (role_count(names) == 3L && !recurs) {
-    return(TRUE)
-  }
-  if (recurs || any(!is.na(as_number(first)) | is_blank(first) | is_unknown_parent(first))) {
-    return(FALSE)
-  }
-  digits <- function(text) grepl("[0-9]", text)
-  ids <- below[, seq_len(min(ncol(below), 3L))]
-  ids <- ids[!is_blank(ids) & !is_unknown_parent(ids)]
-  unlike <- !any(is.na(as_number(ids))) || all(digits(ids)) && !all(digits(utils::head(names, 3L)))
-  if (role_count(names) > 0L || unlike) TRUE else NA
-}
-
-is_phenotype_header <- function(cells, below) {
-  is_amount <- function(text) is_number(text, ".") | is_number(text, ",")
-  numeric <- colSums(matrix(is_amount(below), nrow(below), ncol(below))) > nrow(below) / 2
-  words <- !is_amount(cells) & !is_blank(cells) & !is_unknown_parent(cells)
-  named <- length(columns_named(cells[!cells %in% below], "id")) > 0L
-  if (named || !any(numeric) || any(words & numeric) || !nzchar(cells[[1L]])) {
-    return(TRUE)
-  }
-  # A word above IDs that all hold digits, beside names such as 2019 and 2020.
-  if (!any(grepl("[0-9]", cells[[1L]])) && all(grepl("[0-9]", below[, 1L]))) NA else FALSE
 }

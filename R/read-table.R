@@ -2,16 +2,11 @@
 # decided here, because fread() skips irregular lines at the top in silence.
 
 # Gives `cells`, `sep`, and `header`: whether the file named its columns. `is_header` judges a row,
-# given the columns below it.
+# given the matrix of the other rows at the top.
 read_cells <- function(path, header, sep, encoding, is_header) {
   if (!identical(header, NA)) check_flag(header, "header")
   if (!is.null(sep)) sep <- check_choice(sep, "sep", separators)
-  lines <- read_lines(path, encoding)
-  # Comments above the table go, but PLINK 2 begins its header with #.
-  top <- utils::head(lines$text, 1000L)
-  preamble <- grepl("^(#(?![FI]ID\\s)|\"?sep=.\"?$)", top, perl = TRUE) & !is_commented_header(top)
-  lines <- lines_from(lines, match(FALSE, preamble, 1L))
-  lines$text[[1L]] <- sub("^#\\s*", "", lines$text[[1L]])
+  lines <- without_comments(read_lines(path, encoding))
   if (is.null(sep)) sep <- find_separator(path, utils::head(lines$text, 200L))
   if (sep == " ") lines$text <- gsub("\t", " ", lines$text, fixed = TRUE)
   top <- lapply(utils::head(lines$text, 200L), split_line, sep)
@@ -28,7 +23,11 @@ read_cells <- function(path, header, sep, encoding, is_header) {
   if (at > 0L) body <- lapply(body, `[`, body$text != lines$text[[at]])
   if (length(body$text) == 0L) refuse_file(path, "it has a header but no rows.")
   cells <- split_lines(path, body, sep)
-  if (at > 0L) cells <- with_names(path, cells, top[[at]], lines$numbers[[at]])
+  if (at > 0L) {
+    # Between commas, a field too many is more likely a decimal comma than a row name.
+    row_names <- sep != "," || startsWith(body$text[[1L]], "\"")
+    cells <- with_names(path, cells, top[[at]], lines$numbers[[at]], row_names)
+  }
   list(cells = without_margins(path, cells, body), sep = sep, header = at > 0L)
 }
 
@@ -38,13 +37,19 @@ lines_from <- function(lines, first) {
   if (first == 1L) lines else lapply(lines, `[`, -seq_len(first - 1L))
 }
 
-# The last comment above the table is its header if it names the individual and both parents.
-is_commented_header <- function(lines) {
-  first <- match(FALSE, startsWith(lines, "#"), 1L) - 1L
-  words <- unlist(strsplit(sub("^#\\s*", "", lines[first]), "[ \t,;|]+"))
-  below <- strsplit(trimws(lines[[first + 1L]]), "[ \t,;|]+")[[1L]]
-  named <- length(columns_named(words, "id")) > 0L && length(words) == length(below)
-  seq_along(lines) == first & named & role_count(below) == 0L
+# A comment begins with # and a space, or, above the table, with # and no digit. PLINK 2 and others
+# begin their header with # too.
+without_comments <- function(lines) {
+  top <- grepl("^(#[^0-9]|#$|\"?sep=.\"?$)", utils::head(lines$text, 1000L))
+  first <- match(FALSE, top, 1L)
+  words <- function(at) strsplit(trimws(sub("^#", "", lines$text[at])), "[ \t,;|]+")[[1L]]
+  if (first > 1L && length(words(first - 1L)) == length(words(first)) &&
+    role_count(words(first - 1L), record_columns) > role_count(words(first), record_columns)) {
+    first <- first - 1L
+    lines$text[[first]] <- sub("^#\\s*", "", lines$text[[first]])
+  }
+  comment <- startsWith(lines$text, "# ") & seq_along(lines$text) > first
+  lines_from(lapply(lines, `[`, !comment), first)
 }
 
 split_line <- function(line, sep) {
@@ -65,45 +70,15 @@ find_separator <- function(path, lines) {
   }
   agreement <- vapply(separators, function(sep) {
     counts <- lengths(lapply(lines, split_line, sep))
+    split <- counts[counts > 1L]
     # Spaces also occur within fields, so they must do clearly better than the rest.
-    share <- mean(counts == commonest(counts)) - (sep == " ") / 10
-    if (commonest(counts) > 1L) share else -1
+    if (length(split) > 0L) mean(counts == commonest(split)) - (sep == " ") / 10 else -1
   }, 0)
   separators[[which.max(agreement)]]
 }
 
 has_extension <- function(path, extensions) {
   tolower(sub(".*[.]", "", sub("[.]gz$", "", basename(path), ignore.case = TRUE))) %in% extensions
-}
-
-role_count <- function(cells, named = columns_named) {
-  sum(vapply(c("id", "sire", "dam"), function(role) length(named(cells, role)) > 0L, NA))
-}
-
-# The header's place among the top rows: 0 if there is none, NA if that is unclear. Titles above it
-# are passed over.
-find_header <- function(rows, is_header) {
-  # Rows further down outvote a title.
-  width <- commonest(rep(lengths(rows), pmin(seq_along(rows), 10L)))
-  filled <- vapply(rows, function(cells) sum(nzchar(cells)), 0L)
-  most <- max(filled[lengths(rows) == width])
-  wide <- which(filled >= max(most - 1L, min(most, 2L)) & abs(lengths(rows) - width) <= 1L)
-  verdict <- function(at) {
-    below <- Filter(function(cells) length(cells) == width, rows[-seq_len(at)])
-    cells <- c(character(max(width - length(rows[[at]]), 0L)), rows[[at]])[seq_len(width)]
-    is_header(cells, matrix(as.character(unlist(below)), ncol = width, byrow = TRUE))
-  }
-  # A title can be as wide as the table. The header then has more of the usual names, or fewer gaps.
-  rank <- function(at) role_count(rows[[at]], record_columns) * width + filled[[at]]
-  first <- wide[[1L]]
-  for (at in wide[wide > first & wide <= 30L]) {
-    words <- all(is.na(as_number(rows[[at]])))
-    if (words && rank(at) > rank(first) && isTRUE(verdict(at))) {
-      return(at)
-    }
-    if (!words && filled[[at]] == most) break
-  }
-  first * verdict(first)
 }
 
 split_lines <- function(path, lines, sep) {
@@ -149,14 +124,17 @@ check_fields <- function(path, lines, sep, cells) {
   )
 }
 
-with_names <- function(path, cells, names, line) {
+with_names <- function(path, cells, names, line, row_names) {
   while (length(names) > length(cells) && !nzchar(names[[length(names)]])) {
     names <- names[-length(names)]
   }
   if (length(names) == length(cells) - 1L) {
     # Either each row ends in a separator, or write.table() has put row names first.
-    names <- if (any(nzchar(cells[[length(cells)]]))) c("", names) else c(names, "")
-    if (!nzchar(names[[1L]]) && anyDuplicated(cells[[1L]]) > 0L) names <- names[-1L]
+    if (!any(nzchar(cells[[length(cells)]]))) {
+      names <- c(names, "")
+    } else if (row_names && anyDuplicated(cells[[1L]]) == 0L) {
+      names <- c("", names)
+    }
   }
   if (length(names) != length(cells)) {
     refuse_file(

@@ -54,6 +54,8 @@ test_that("columns are found by name, else by position", {
   expect_flock(cbind(with_names("a", "b", "c"), sex = 1, year = 2000))
   expect_flock(cbind(X = 120:1, sex = 1, with_names("ring", "sire", "dam")))
   expect_flock(cbind(id = 1000 + 1:120, with_names("animal", "sire", "dam")))
+  expect_flock(cbind(X = 120:1, with_names("a", "b", "c")))
+  expect_flock(cbind(sire_name = paste("ram", clean$sire), with_names("id", "sire_no", "dam")))
   expect_flock(unname(as.matrix(clean)))
   expect_flock(data.table::as.data.table(clean))
   expect_flock(stats::setNames(cbind("f", clean, 1, -9), paste0("V", 1:6)))

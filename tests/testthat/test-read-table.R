@@ -43,6 +43,9 @@ test_that("the first row is never lost for want of a header", {
   expect_equal(
     read_pedigree(file_of(c("child father mother", "sib father mother")))$id, c("child", "sib")
   )
+  expect_equal(read_pedigree(file_of(c("a,,", "b,,", "c,a,b")))$id, c("a", "b", "c"))
+  expect_equal(read_pedigree(file_of(c("#1,0,0", "# note here", "x,#1,0")))$id, c("#1", "x"))
+  expect_equal(read_pedigree(file_of(c("3 1 2 2001 1", "4 1 2 2001 2")))$id, c("3", "4"))
   unclear <- file_of(c("Ann Bob Cat", "Dan Ed Flo"))
   expect_refusal(read_pedigree(unclear), "file", "line 1.*`header`")
   expect_equal(read_pedigree(unclear, header = FALSE)$id, c("Ann", "Dan"))
@@ -71,6 +74,7 @@ test_that("a line that does not fit is refused by its number", {
   expect_refusal(read_pedigree(file_of(c("1", "2 0 0", "3 1 2", "4 1 2"))), "file", "line 1")
   expect_refusal(read_phenotypes(file_of(c(record_lines, "Total,,1041.25"))), "file", "line 5")
   expect_refusal(read_phenotypes(file_of(c(record_lines, "11,\"f,2", "12,m,3"))), "file", "line 5")
+  expect_refusal(read_phenotypes(file_of(c("id,y", "1,41,5", "2,39,0"))), "file", "2 names")
   notes <- read_phenotypes(file_of(c("id,note,y", "1,\"lame,", "then well\",2", "2,,3", "3,,4")))
   expect_equal(notes$y, c(2, 3, 4))
 })

@@ -1,0 +1,62 @@
+# Whether a file has a header, and where.
+
+role_count <- function(cells, named = columns_named) {
+  sum(vapply(c("id", "sire", "dam"), function(role) length(named(cells, role)) > 0L, NA))
+}
+
+# The header's place among the top rows: 0 if there is none, NA if that is unclear. Titles above it
+# are passed over.
+find_header <- function(rows, is_header) {
+  # Rows further down outvote a title.
+  width <- commonest(rep(lengths(rows), pmin(seq_along(rows), 10L)))
+  filled <- vapply(rows, function(cells) sum(nzchar(cells)), 0L)
+  most <- max(filled[lengths(rows) == width])
+  wide <- which(filled >= max(most - 1L, min(most, 2L)) & abs(lengths(rows) - width) <= 1L)
+  verdict <- function(at) {
+    others <- Filter(function(cells) length(cells) == width, rows[-at])
+    cells <- c(character(max(width - length(rows[[at]]), 0L)), rows[[at]])[seq_len(width)]
+    is_header(cells, matrix(as.character(unlist(others)), ncol = width, byrow = TRUE))
+  }
+  # A title can be as wide as the table. The header then has more of the usual names, or fewer gaps.
+  rank <- function(at) role_count(rows[[at]], record_columns) * width + filled[[at]]
+  first <- wide[[1L]]
+  for (at in wide[wide > first & wide <= 30L]) {
+    words <- all(is.na(as_number(rows[[at]])))
+    if (words && rank(at) > rank(first) && isTRUE(verdict(at))) {
+      return(at)
+    }
+    if (!words && filled[[at]] == most) break
+  }
+  if (first > 30L) 0L else first * verdict(first)
+}
+
+# Both judge a row of `cells` by the matrix of the `others`. NA means unclear.
+is_pedigree_header <- function(cells, others) {
+  names <- cells[nzchar(cells)]
+  first <- utils::head(names, 4L)
+  if (role_count(names, record_columns) == 3L) {
+    return(TRUE)
+  }
+  recurs <- any(first %in% others[others[, 1L] != cells[[1L]], ])
+  values <- !is.na(as_number(first)) | is_blank(first) | is_unknown_parent(first)
+  if (recurs || any(values) || length(names) < 3L) {
+    return(FALSE)
+  }
+  digits <- function(text) grepl("[0-9]", text)
+  ids <- others[, seq_len(min(ncol(others), 3L))]
+  ids <- ids[!is_blank(ids) & !is_unknown_parent(ids)]
+  unlike <- !any(is.na(as_number(ids))) || all(digits(ids)) && !all(digits(utils::head(names, 3L)))
+  if (role_count(names) > 0L || unlike) TRUE else NA
+}
+
+is_phenotype_header <- function(cells, others) {
+  is_amount <- function(text) is_number(text, ".") | is_number(text, ",")
+  numeric <- colSums(matrix(is_amount(others), nrow(others), ncol(others))) > nrow(others) / 2
+  words <- !is_amount(cells) & !is_blank(cells) & !is_unknown_parent(cells)
+  named <- length(columns_named(cells[!cells %in% others], "id")) > 0L
+  if (named || !any(numeric) || any(words & numeric) || !nzchar(cells[[1L]])) {
+    return(TRUE)
+  }
+  # A word above IDs that all hold digits, beside names such as 2019 and 2020.
+  if (!any(grepl("[0-9]", cells[[1L]])) && all(grepl("[0-9]", others[, 1L]))) NA else FALSE
+}
