@@ -68,6 +68,17 @@ trim_text <- function(text) {
   trimws(chartr("\uff01-\uff5e", "!-~", text), whitespace = "[\\h\\v]")
 }
 
+# Text without its case, for finding near misses. macOS may store an accent apart from its letter;
+# where it has, accented letters are left out too.
+loosely_spelt <- function(text) {
+  apart <- "[a-z][\u0300-\u036f]+"
+  text <- tolower(text)
+  if (any(grepl(apart, text, perl = TRUE))) {
+    text <- gsub(paste0(apart, "|[\u00c0-\u024f]"), "", text, perl = TRUE)
+  }
+  text
+}
+
 is_blank <- function(text) is.na(text) | text %in% c("NA", "NaN", blank_codes, toupper(blank_codes))
 
 refuse_rounded_ids <- function(values, what) {

@@ -131,7 +131,7 @@ check_text_columns <- function(columns, check) {
 check_spelling <- function(values, name) {
   distinct <- unique(trim_text(unique(values)))
   distinct <- distinct[!is_blank(distinct) & !grepl("^([A-Za-z])/?\\1$", tolower(distinct))]
-  plain <- sub("[.]$", "", tolower(distinct))
+  plain <- sub("[.]$", "", loosely_spelt(distinct))
   if (anyDuplicated(plain) > 0L) {
     abort(
       "covariate", "`", name, "` has the values ",

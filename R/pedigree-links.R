@@ -35,11 +35,8 @@ refuse_misspelt_parents <- function(added, id) {
   if (length(added) == 0L || is.integer(c(added, id))) {
     return(invisible())
   }
-  loose <- function(text) {
-    accented <- "[a-z][\u0300-\u036f]+|[\u00c0-\u024f]"
-    gsub(paste0("^0+|[.]0+$|\\h|[.](?=[0-9]{3})|", accented), "", tolower(text), perl = TRUE)
-  }
-  twin <- match(loose(added), loose(id))
+  spellings <- gsub("^0+|[.]0+$|\\h|[.](?=[0-9]{3})", "", loosely_spelt(c(added, id)), perl = TRUE)
+  twin <- match(spellings[seq_along(added)], spellings[-seq_along(added)])
   found <- which(!is.na(twin))
   if (length(found) > 0L) {
     abort(

@@ -102,11 +102,10 @@ breed <- function(n, generations, litter, mates) {
     dam[born] <- draw(parents[!male[parents]], max(mating))[mating]
     sire[born] <- draw(parents[male[parents]], max(harem))[harem]
   }
-  inbred <- c(-1, call_rust(wrap__rs_inbreeding, sire = sire, dam = dam))
   list(
     sire = sire, dam = dam, generation = generation, cohorts = cohorts,
     sex = factor(ifelse(male, "male", "female")),
-    mendelian = 0.5 - (inbred[sire + 1L] + inbred[dam + 1L]) / 4
+    mendelian = mendelian_variances(sire, dam)
   )
 }
 

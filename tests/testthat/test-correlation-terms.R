@@ -11,7 +11,7 @@ correlate <- function(object = cbind(a, b) ~ 1, data = pair$records, pedigree = 
 test_that("each term is its function of the covariance matrices", {
   terms <- c("genetic_a", "genetic_cov", "genetic_b", "residual_a", "residual_cov", "residual_b")
   fit <- correlate(quantity = c(terms, "rg", "re", "rp", "h2_a", "h2_b"), units = c("kg", "cm"))
-  estimates <- coef(fit)
+  estimates <- stats::setNames(tidy(fit)$estimate, tidy(fit)$term)
   genetic <- matrix(estimates[terms[c(1, 2, 2, 3)]], 2)
   residual <- matrix(estimates[terms[c(4, 5, 5, 6)]], 2)
   correlations <- lapply(

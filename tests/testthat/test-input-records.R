@@ -96,6 +96,7 @@ test_that("text that would be fitted as spurious categories is refused", {
   refused(changed("age", 5, "ca. 20"), "ca. 20")
   refused(transform(records, age = paste0(age, ",5")), "21,5")
   refused(changed("sex", 5, "Male"), "\"male\", \"Male\"")
+  refused(changed("sex", 1:2, c("m\u00e2le", "ma\u0302le")), "Spell them one way")
   expect_no_error(flock_profile(weight ~ allele, cbind(records, allele = c("AA", "Aa", "aa"))))
 })
 
