@@ -47,7 +47,7 @@ reference_name <- function(reference) {
     chisq = "chi-square",
     F = paste0("F, ", format_count(reference$df), " df"),
     user = "as given",
-    reference$kind
+    paste(unique(reference$kinds), collapse = " and ")
   )
 }
 

@@ -26,10 +26,7 @@ curve_plot <- function(x, sets, type, others) {
 # The titles, the panels and the vertical axis.
 curve_frame <- function(sets, type, reference) {
   loglik <- type == "loglik"
-  cutoff <- paste0(
-    " Dashed: deviance ", format(reference$cutoff, digits = 3L),
-    " (", reference_name(reference), ")."
-  )
+  cutoff <- paste0(" Dashed: deviance ", describe_cutoff(reference), ".")
   list(
     ggplot2::labs(
       x = NULL, y = if (loglik) "Profile log-likelihood" else "Deviance",

@@ -27,6 +27,8 @@ print.lik_profile <- function(x, digits = 4L, rows = 10L, ...) {
   check_number(digits, "digits", 1, 15, whole = TRUE)
   check_number(rows, "rows", 1, Inf, whole = TRUE)
   sets <- described_sets(x)
+  kinds <- x$reference[["kinds"]]
+  if (length(unique(kinds)) > 1L) sets$kind <- kinds[sets$term]
   remarks <- remarks_on(x, sets, digits)
   writeLines(c(
     heading_lines(x), "",
@@ -45,16 +47,22 @@ heading_lines <- function(x) {
     if (!is.null(x$model$traits)) paste(format_count(length(x$model$traits)), "traits"),
     if (!anyNA(observations)) paste(counts, "observations")
   )
-  cutoff <- format(reference$cutoff, digits = 4L)
-  if (is_calibrated(reference)) cutoff <- "simulated at each value"
-  draws <- if (!is.null(reference[["draws"]])) paste0(", ", format_count(reference$draws), " draws")
   c(
     paste0(
       format_level(reference), " profile-likelihood confidence set", if (nrow(x$terms) > 1L) "s",
       " (", toString(facts), ")"
     ),
-    paste0("Deviance cutoff: ", cutoff, " (", reference_name(reference), draws, ")")
+    paste("Deviance cutoff:", describe_cutoff(reference))
   )
+}
+
+describe_cutoff <- function(reference) {
+  if (!is_calibrated(reference)) {
+    return(paste0(format(reference$cutoff, digits = 4L), " (", reference_name(reference), ")"))
+  }
+  kinds <- unique(reference$kinds)
+  draws <- format_count(vapply(kinds, draw_count, 0, reference$recipe))
+  paste0("simulated at each value (", paste0(kinds, ", ", draws, " draws", collapse = "; "), ")")
 }
 
 # One row of text for each of the first `rows` sets, without the columns that say nothing.
@@ -65,7 +73,8 @@ sets_table <- function(sets, digits, rows) {
   table <- list(
     trait = column(first, "trait"), term = column(first, "term"),
     estimate = column(format_estimate, digits), set = column(format_set, digits),
-    units = column(first, "units"), "Monte Carlo error of ends" = column(format_errors)
+    units = column(first, "units"), cutoff = column(first, "kind"),
+    "Monte Carlo errors" = column(format_errors)
   )
   list2DF(Filter(function(text) any(nzchar(text)), table))
 }

@@ -78,3 +78,12 @@ test_that("every type draws a constant quantity, and bad arguments are refused",
   withr::local_pdf(NULL)
   expect_s3_class(expect_invisible(plot(x, "paths")), "ggplot")
 })
+
+test_that("a calibrated cutoff is a curve beside the chi-square line", {
+  x <- withr::with_seed(1, profile_calibrate(four_siblings(method = "ML"), 500, term = "h2"))
+  lines <- layers_of(autoplot(x), "GeomPath")[[1]]
+  lines <- split(lines, lines$group)
+  expect_equal(lines[[1]]$y, cutoff_at(x$reference, lines[[1]]$x, "h2"))
+  expect_gt(sd(lines[[1]]$y), 0)
+  expect_close(unique(lines[[2]]$y), qchisq(0.95, 1))
+})

@@ -68,3 +68,13 @@ test_that("users' text is printed as it is", {
   x <- around(c("95%d" = 1), units = "%s {x}")
   expect_match(printed(x), "95%d 1 -0.96 to 2.96 %s {x}", fixed = TRUE)
 })
+
+test_that("a calibrated result prints each term's method and its Monte Carlo errors", {
+  withr::local_seed(1)
+  plain <- four_siblings(method = "ML", quantity = c("genetic", "h2"))
+  x <- suppressWarnings(profile_calibrate(plain, draws = 200))
+  expect_match(printed(x), "(bootstrap, 200 draws; exact, 200 draws)", fixed = TRUE)
+  error <- format(tidy(x)$high.mcse[[1]], digits = 2)
+  expect_match(printed(x), paste0("Monte Carlo errors genetic .* bootstrap 0, ", error))
+  expect_false(grepl("approximate", printed(x)))
+})

@@ -1,0 +1,38 @@
+destination: site
+
+template:
+  bootstrap: 5
+
+reference:
+  - title: Any likelihood
+    contents:
+      - profile_lik
+      - fitted-models
+      - profile_control
+  - title: Pedigrees and relationship matrices
+    contents:
+      - starts_with("pedigree_")
+      - breeding_values
+      - relationship_matrix
+      - simulate_pedigree
+      - starts_with("read_")
+  - title: The result
+    contents:
+      - lik_profile
+      - print.lik_profile
+      - autoplot.lik_profile
+      - profile_at
+      - profile_checks
+      - profile_compare
+      - profile_calibrate
+
+articles:
+  - title: Tutorials
+    navbar: ~
+    contents:
+      - proflik
+      - derived-quantity
+      - variance-component
+      - animal-model
+      - pharmacokinetics
+      - calibration
