@@ -27,6 +27,11 @@ default_reference <- function(model, level, cutoff = NULL) {
   new_reference(kind, level, cutoff, df = scale[["df"]], n = scale[["n"]])
 }
 
+# One calibrated result can mix methods.
+calibration_of <- function(term, reference) {
+  if (is.null(reference[["kinds"]])) reference$kind else reference$kinds[[term]]
+}
+
 # `cutoffs` lists the distinct cutoffs of a term, each `list(cutoff)` or `list(value, cutoff)`, and
 # `chosen` says which of them each trait uses.
 term_cutoffs <- function(reference, term) {

@@ -30,7 +30,11 @@
 #' @param x,object A `lik_profile`.
 #' @param parm Terms, by name or number. The default is all.
 #' @param level The confidence level. The default is the result's own.
-#' @param row.names,optional,... Not used.
+#' @param change A change to a pedigree model's formula, such as `. ~ . + sex`; for any other model,
+#'   a new quantity.
+#' @param evaluate `FALSE` returns the changed call.
+#' @param ... For `update()`, the arguments to change.
+#' @param row.names,optional Not used.
 #' @examples
 #' x <- profile_lik(lm(dist ~ speed, cars), list(zero_at = ~ -`(Intercept)` / speed))
 #' tidy(x)
@@ -59,7 +63,7 @@ tidy.lik_profile <- function(x, ...) {
     sets[c("fit", "term")], list(estimate = terms$estimate, units = unname(units[sets$term])), sets[ends],
     list(
       boundary = nzchar(x$fits$active)[match(sets$fit, x$fits$fit)], flat = nzchar(terms$flat),
-      calibration = rep(x$reference$kind, nrow(sets))
+      calibration = vapply(sets$term, calibration_of, "", x$reference, USE.NAMES = FALSE)
     ),
     sets[endsWith(names(sets), ".mcse")]
   ), x)
@@ -136,4 +140,23 @@ logLik.lik_profile <- function(object, ...) {
 nobs.lik_profile <- function(object, ...) {
   fits <- glance(object)
   stats::setNames(fits$nobs, fits[["trait"]])
+}
+
+#' @rdname lik_profile
+#' @export
+update.lik_profile <- function(object, change, ..., evaluate = TRUE) {
+  call <- object$call
+  changes <- match.call(expand.dots = FALSE)$...
+  if (length(changes) > 0L && (is.null(names(changes)) || !all(nzchar(names(changes))))) {
+    abort("argument", "Name each argument that `update()` is to change.")
+  }
+  if (!missing(change)) {
+    if (!inherits(change, "formula")) {
+      abort("argument", "`change` must be a formula, not ", describe_value(change), ".")
+    }
+    model <- if (inherits(object$model, "mixed_model")) eval(call$object, parent.frame())
+    if (inherits(model, "formula")) call$object <- stats::update(model, change) else call$quantity <- change
+  }
+  for (name in names(changes)) call[[name]] <- changes[[name]]
+  if (evaluate) eval(call, parent.frame()) else call
 }

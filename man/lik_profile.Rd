@@ -9,6 +9,7 @@
 \alias{coef.lik_profile}
 \alias{logLik.lik_profile}
 \alias{nobs.lik_profile}
+\alias{update.lik_profile}
 \title{The result of a profile, and its tables}
 \usage{
 \method{tidy}{lik_profile}(x, ...)
@@ -24,15 +25,24 @@
 \method{logLik}{lik_profile}(object, ...)
 
 \method{nobs}{lik_profile}(object, ...)
+
+update.lik_profile(object, change, ..., evaluate = TRUE)
 }
 \arguments{
 \item{x, object}{A \code{lik_profile}.}
 
-\item{row.names, optional, ...}{Not used.}
+\item{...}{For \code{update()}, the arguments to change.}
+
+\item{row.names, optional}{Not used.}
 
 \item{parm}{Terms, by name or number. The default is all.}
 
 \item{level}{The confidence level. The default is the result's own.}
+
+\item{change}{A change to a pedigree model's formula, such as \code{. ~ . + sex}; for any other model,
+a new quantity.}
+
+\item{evaluate}{\code{FALSE} returns the changed call.}
 }
 \value{
 \code{tidy()} has one row for each piece of each confidence set, in increasing order:

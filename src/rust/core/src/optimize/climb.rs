@@ -6,7 +6,7 @@
 use super::convex::secant_update;
 use super::derivatives::{measure_curvature, measure_gradients};
 use super::direct;
-use super::line_search::{line_search, visit};
+use super::line_search::{visit, LineSearch};
 use super::linear::{Matrix, Vector};
 use super::quadratic::{Quadratic, Solution};
 use super::scaling::measure_noise;
@@ -28,6 +28,8 @@ pub struct Goal<'k> {
     pub aim: Option<f64>,
     /// The parameters' scales for a search without derivatives. `None` gives up at a stall instead.
     pub fallback: Option<&'k Vector>,
+    /// The greatest log-likelihood found so far. Nothing below it shows the model to be unbounded.
+    pub record: f64,
     /// Optima already found. The fit stops as soon as it nears one.
     pub known: &'k [State],
 }
@@ -101,7 +103,12 @@ impl Fit<'_, '_, '_> {
         if newton.gain <= self.tolerance() {
             return self.conclude(&newton.step, escape, fresh || plan == Next::Confirm);
         }
-        let found = line_search(self.surface, &self.state, &newton.step, self.goal.constrained)?;
+        let mut search = LineSearch {
+            surface: self.surface,
+            state: &self.state,
+            constrained: self.goal.constrained,
+        };
+        let found = search.run(&newton.step, newton.gain)?;
         let Some(accepted) = found else {
             return Ok(if fresh { Next::Stalled } else { Next::Refresh });
         };
@@ -174,6 +181,7 @@ impl Fit<'_, '_, '_> {
                 secant_update(&mut state.curvature, &(&state.x - x), fall);
             }
         }
+        self.state.isolate_flat();
         Ok(escape)
     }
 
@@ -279,7 +287,14 @@ impl Fit<'_, '_, '_> {
         let extreme = |i: usize| {
             state.width(i) < 1e-9 * first_widths[i] || state.reach[i] > 1e15 * first_widths[i]
         };
-        self.gains.iter().sum::<f64>() > 0.5 && (0..state.x.len()).any(extreme)
+        let recent: f64 = self.gains.iter().sum();
+        // The climb out of a dreadful start also gains much, but by shrinking a huge deficit.
+        let recovering = -state.loglik > 1e3 && recent > -0.01 * state.loglik;
+
+        state.loglik > self.goal.record + 3.0
+            && !recovering
+            && recent > 0.5
+            && (0..state.x.len()).any(extreme)
     }
 
     /// Fresh derivatives lead nowhere. The cause is noise, a kink, or the edge of the domain.

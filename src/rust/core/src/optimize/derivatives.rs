@@ -198,6 +198,15 @@ pub fn measure_curvature(
         measured.ger(-state.multiplier, &normal, &below, 1.0);
         measured.ger(-state.multiplier, &below, &normal, 1.0);
     }
+    if let Some(pivots) = &state.pivots {
+        // The curvature along geometric paths, which off a ridge differs much from the straight one.
+        for i in (0..size).filter(|&i| surface.room(&state.x, i) > 0.0) {
+            let pull =
+                (state.score[i] - state.multiplier * state.normal[i]) / (state.x[i] - pivots[i]);
+            let row = steps.row(i).transpose();
+            measured.ger(if pull.is_finite() { -pull } else { 0.0 }, &row, &row, 1.0);
+        }
+    }
     if !measured.iter().all(|v| v.abs() < 1e140) {
         return Ok(None);
     }

@@ -2,7 +2,7 @@
 
 use super::level::along;
 use super::linear::{complete_basis, random_normal, Matrix, Vector};
-use super::simplex::maximise;
+use super::simplex::{maximise, Tolerance};
 use super::state::State;
 use super::stencil::Probe;
 use super::surface::{Site, Surface};
@@ -22,16 +22,17 @@ struct Level {
 }
 
 impl Chart {
+    /// `level` is the quantity's value, and a change in it that counts as large.
     fn new(
         surface: &mut Surface,
         origin: &Vector,
         widths: &Vector,
-        q: Option<f64>,
+        level: Option<(f64, f64)>,
     ) -> Result<Self> {
         let size = origin.len();
         let mut chart =
             Self { origin: origin.clone(), axes: Matrix::from_diagonal(widths), level: None };
-        let Some(q) = q else { return Ok(chart) };
+        let Some((q, spread)) = level else { return Ok(chart) };
         // Long differences average the faces of a kink, so that one direction crosses them all.
         let here = surface.quantity(origin)?;
         let mut probe = Probe { surface, centre: origin, loglik: None, q: Some(here) };
@@ -44,7 +45,7 @@ impl Chart {
         let (basis, rank) = complete_basis(std::slice::from_ref(&normal), size);
         chart.axes *= basis.columns(rank, size - rank);
         let across = normal.component_mul(widths) / normal.norm_squared();
-        chart.level = Some(Level { q, scale: normal.norm(), across });
+        chart.level = Some(Level { q, scale: normal.norm().min(spread), across });
         Ok(chart)
     }
 
@@ -67,11 +68,13 @@ pub fn search(
     widths: &Vector,
     constrained: bool,
 ) -> Result<(Option<Site>, bool)> {
-    let chart = Chart::new(surface, &state.x, widths, constrained.then_some(state.q))?;
+    let chart =
+        Chart::new(surface, &state.x, widths, constrained.then_some((state.q, state.spread)))?;
     let loglik = |position: &Vector| {
         Ok(chart.site(surface, position)?.map_or(f64::NEG_INFINITY, |site| site.loglik))
     };
-    let found = maximise(loglik, chart.axes.ncols(), state.loglik, state.resolution().max(1e-11))?;
+    let tolerance = Tolerance { amount: state.resolution().max(1e-10), share: 0.0 };
+    let found = maximise(loglik, chart.axes.ncols(), state.loglik, tolerance)?;
     let site = if found.value > state.loglik { chart.site(surface, &found.point)? } else { None };
     Ok((site, found.settled))
 }
@@ -81,10 +84,10 @@ pub fn find_finite(
     surface: &mut Surface,
     x: &Vector,
     widths: &Vector,
-    q: f64,
+    (q, spread): (f64, f64),
     floor: f64,
 ) -> Result<Option<Site>> {
-    let chart = Chart::new(surface, x, widths, Some(q))?;
+    let chart = Chart::new(surface, x, widths, Some((q, spread)))?;
     let size = chart.axes.ncols();
     let mut random = Random::new(0);
     for attempt in 0..if size == 0 { 0 } else { 60 } {
@@ -116,10 +119,12 @@ pub fn push_quantity(
         let allowed = value <= start || (value > start && surface.loglik(&x)? >= floor);
         Ok(if allowed { value.min(f64::MAX) } else { f64::NEG_INFINITY })
     };
-    let tolerance = 1e-11 * state.spread.min(state.quantity_width()) + f64::EPSILON * start.abs();
+    let amount = 1e-11 * state.spread.min(state.quantity_width()) + f64::EPSILON * start.abs();
+    // Any real advance will do: the walk goes on from there.
+    let tolerance = Tolerance { amount, share: 0.03 };
     let found = maximise(progress, state.x.len(), start, tolerance)?;
     if found.value <= start {
-        return Ok((Site { x: state.x.clone(), loglik: state.loglik, q: state.q }, found.settled));
+        return Ok((state.site(), found.settled));
     }
     let x = place(surface, &found.point);
     let q = surface.quantity(&x)?;

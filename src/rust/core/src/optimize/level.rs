@@ -8,9 +8,17 @@ use proflik_model::Result;
 
 /// The point near `x` where the quantity equals `q`, along the direction that costs the least
 /// likelihood by the state's model. Parameters on a bound stay there if the others can do the work.
-pub fn retract(surface: &mut Surface, state: &State, x: Vector, q: f64) -> Result<Option<Vector>> {
+///
+/// `spread` is a change in the quantity that counts as large at `q`.
+pub fn retract(
+    surface: &mut Surface,
+    state: &State,
+    x: Vector,
+    q: f64,
+    spread: f64,
+) -> Result<Option<Vector>> {
     let miss = surface.quantity(&x)? - q;
-    let scale = state.quantity_width().min(state.spread);
+    let scale = state.quantity_width().min(spread);
     if is_on_level(miss, q, scale) {
         return Ok(Some(x));
     }

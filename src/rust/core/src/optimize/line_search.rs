@@ -3,6 +3,7 @@
 
 use super::level::retract;
 use super::linear::Vector;
+use super::path::Path;
 use super::state::State;
 use super::surface::{Site, Surface};
 use proflik_model::Result;
@@ -20,67 +21,107 @@ pub fn visit(
     x: Vector,
     constrained: bool,
 ) -> Result<Option<Site>> {
-    let x = if constrained { retract(surface, state, x, state.q)? } else { Some(x) };
+    let x = if constrained { retract(surface, state, x, state.q, state.spread)? } else { Some(x) };
     let site = x.map(|x| surface.site(x, state.q)).transpose()?;
     Ok(site.filter(|site| site.loglik.is_finite()))
 }
 
-pub fn line_search(
-    surface: &mut Surface,
-    state: &State,
-    step: &Vector,
-    constrained: bool,
-) -> Result<Option<Accepted>> {
-    let slope = state.score.dot(step);
-    let mut length = 1.0;
-    for _ in 0..14 {
-        let x = surface.displace(&state.x, step, length);
-        let lands = (0..x.len()).any(|i| x[i] != state.x[i] && surface.room(&x, i) == 0.0);
-        match visit(surface, state, x, constrained)? {
-            Some(site) if site.loglik - state.loglik > 1e-4 * length * slope => {
-                let accepted = Accepted { site, length };
-                return match length == 1.0 {
-                    true => extend(surface, state, step, accepted, constrained).map(Some),
-                    false => Ok(Some(accepted)),
-                };
-            }
-            Some(site) => {
-                let shortfall = length * slope - (site.loglik - state.loglik);
-                length *= (0.5 * length * slope / shortfall).clamp(0.1, 0.5);
-            }
-            // Many likelihoods are undefined on a bound and fine just inside it.
-            None if lands && length == 1.0 => length = 0.999,
-            None => length *= 0.25,
-        }
-        if length * slope <= state.resolution() {
-            break;
-        }
-    }
-    Ok(None)
+pub struct LineSearch<'s, 'a> {
+    pub surface: &'s mut Surface<'a>,
+    pub state: &'s State,
+    pub constrained: bool,
 }
 
-/// Goes on while the surface bends less than the model said.
-fn extend(
-    surface: &mut Surface,
-    state: &State,
-    step: &Vector,
-    mut best: Accepted,
-    constrained: bool,
-) -> Result<Accepted> {
-    let slope = state.score.dot(step);
-    let mut linearity = (best.site.loglik - state.loglik) / slope;
-    let bounded =
-        (0..step.len()).any(|i| step[i].abs() > 0.5 * surface.room_toward(&state.x, i, step[i]));
-    for _ in 0..4 {
-        if linearity < 0.62 || slope < 100.0 * state.resolution() || (bounded && slope > 4.0) {
-            break;
+impl LineSearch<'_, '_> {
+    /// `promised` is the gain that the model expects of the whole step.
+    pub fn run(&mut self, step: &Vector, promised: f64) -> Result<Option<Accepted>> {
+        let state = self.state;
+        let slope = state.score.dot(step);
+        let (path, mut trial) = self.choose_path(step, promised)?;
+        let mut length = 1.0;
+        for _ in 0..14 {
+            match trial {
+                Some(site) if site.loglik - state.loglik > 1e-4 * length * slope => {
+                    let accepted = Accepted { site, length };
+                    return if length == 1.0 {
+                        self.extend(&path, step, accepted)
+                    } else {
+                        Ok(accepted)
+                    }
+                    .map(Some);
+                }
+                Some(site) => {
+                    let shortfall = length * slope - (site.loglik - state.loglik);
+                    length *= (0.5 * length * slope / shortfall).clamp(0.1, 0.5);
+                }
+                // Many likelihoods are undefined on a bound and fine just inside it.
+                None if length == 1.0 && self.lands(&path.at(self.surface, 1.0)) => length = 0.999,
+                None => length *= 0.25,
+            }
+            if length * slope <= state.resolution() {
+                break;
+            }
+            trial = self.visit(&path, length)?;
         }
-        let length = best.length * (0.5 / (1.0 - linearity.min(0.9))).clamp(2.0, 4.0);
-        let x = surface.displace(&state.x, step, length);
-        let further = if x == best.site.x { None } else { visit(surface, state, x, constrained)? };
-        let Some(site) = further.filter(|site| site.loglik > best.site.loglik) else { break };
-        linearity = 0.4 + (site.loglik - best.site.loglik) / (site.loglik - state.loglik);
-        best = Accepted { site, length };
+        Ok(None)
     }
-    Ok(best)
+
+    fn lands(&self, x: &Vector) -> bool {
+        (0..x.len()).any(|i| x[i] != self.state.x[i] && self.surface.room(x, i) == 0.0)
+    }
+
+    fn visit(&mut self, path: &Path, length: f64) -> Result<Option<Site>> {
+        let x = path.at(self.surface, length);
+        let site = visit(self.surface, self.state, x, self.constrained)?;
+        Ok(site.map(|site| Site { pivots: path.pivots.clone(), ..site }))
+    }
+
+    /// Tries the kind of path that worked last, and the other kind too if that one surprises.
+    fn choose_path(&mut self, step: &Vector, promised: f64) -> Result<(Path, Option<Site>)> {
+        let straight = Path::straight(&self.state.x, step.clone());
+        let (geometric, change) = Path::geometric(self.surface, self.state, step);
+        let lands = self.lands(&straight.at(self.surface, 1.0));
+        let (first, second) = if self.state.pivots.is_some() && !lands {
+            (geometric, straight)
+        } else {
+            (straight, geometric)
+        };
+        let gain = |site: &Option<Site>| {
+            site.as_ref().map_or(f64::NEG_INFINITY, |site| site.loglik - self.state.loglik)
+        };
+        let trial = self.visit(&first, 1.0)?;
+        let as_promised = (gain(&trial) / promised - 1.0).abs() < 0.25;
+        if as_promised || change < 0.02 || (lands && trial.is_none()) {
+            return Ok((first, trial));
+        }
+        let other = self.visit(&second, 1.0)?;
+        Ok(if gain(&other) > gain(&trial) { (second, other) } else { (first, trial) })
+    }
+
+    /// Goes on while the surface bends less than the model said.
+    fn extend(&mut self, path: &Path, step: &Vector, mut best: Accepted) -> Result<Accepted> {
+        let state = self.state;
+        let slope = state.score.dot(step);
+        let mut linearity = (best.site.loglik - state.loglik) / slope;
+        let nears_bound =
+            |i: usize| step[i].abs() > 0.5 * self.surface.room_toward(&state.x, i, step[i]);
+        let hasty = slope > 4.0 && (0..step.len()).any(nears_bound);
+        for _ in 0..4 {
+            if linearity < 0.62 || slope < 100.0 * state.resolution() || hasty {
+                break;
+            }
+            let length = best.length * (0.5 / (1.0 - linearity.min(0.9))).clamp(2.0, 4.0);
+            let x = path.at(self.surface, length);
+            let too_far = |i: usize| (x[i] - state.x[i]).abs() > 30.0 * state.reach[i];
+            let further = if x == best.site.x || (0..x.len()).any(too_far) {
+                None
+            } else {
+                self.visit(path, length)?
+            };
+            let Some(site) = further.filter(|site| site.loglik > best.site.loglik) else { break };
+            linearity = 0.4 + (site.loglik - best.site.loglik) / (site.loglik - state.loglik);
+            best = Accepted { site, length };
+        }
+        Ok(best)
+    }
 }

@@ -12,6 +12,13 @@ pub struct Found {
     pub settled: bool,
 }
 
+/// The gain that may be left: an amount, plus a share of what the search has gained.
+#[derive(Clone, Copy)]
+pub struct Tolerance {
+    pub amount: f64,
+    pub share: f64,
+}
+
 type Vertex = (f64, Vector);
 
 /// Maximises from the origin, whose value is given. Coordinates should have a scale of about 1.
@@ -19,9 +26,10 @@ pub fn maximise(
     mut function: impl FnMut(&Vector) -> Result<f64>,
     size: usize,
     value: f64,
-    tolerance: f64,
+    tolerance: Tolerance,
 ) -> Result<Found> {
     let mut best = (value, Vector::zeros(size));
+    let allowed = |best: f64| tolerance.amount + tolerance.share * (best - value);
     let mut random = Random::new(size as u64);
     let mut budget = (2000 + 1500 * size * size).min(100_000);
     let (mut fruitless, needed) = (0, if size > 1 { 3 } else { size });
@@ -41,9 +49,13 @@ pub fn maximise(
             }
             simplex.push((value, corner));
         }
-        let found = run(&mut function, simplex, tolerance, &mut budget)?;
-        fruitless = if found.0 > best.0 + 10.0 * tolerance && size > 1 { 0 } else { fruitless + 1 };
+        let found = run(&mut function, simplex, allowed, &mut budget)?;
+        fruitless =
+            if found.0 > best.0 + 10.0 * tolerance.amount && size > 1 { 0 } else { fruitless + 1 };
         best = found;
+        if tolerance.share > 0.0 && best.0 > value + 1e3 * tolerance.amount {
+            break;
+        }
     }
     Ok(Found { point: best.1, value: best.0, settled: budget > 0 })
 }
@@ -51,7 +63,7 @@ pub fn maximise(
 fn run(
     function: &mut impl FnMut(&Vector) -> Result<f64>,
     mut simplex: Vec<Vertex>,
-    tolerance: f64,
+    allowed: impl Fn(f64) -> f64,
     budget: &mut usize,
 ) -> Result<Vertex> {
     let size = simplex.len() - 1;
@@ -63,7 +75,7 @@ fn run(
         watch::checkpoint()?;
         simplex.sort_by(|a, b| b.0.total_cmp(&a.0));
         let extent = (&simplex[size].1 - &simplex[0].1).amax();
-        let level = simplex[0].0 - simplex[size].0 <= tolerance;
+        let level = simplex[0].0 - simplex[size].0 <= allowed(simplex[0].0);
         if level || *budget == 0 || !(1e-13..1e30).contains(&extent) {
             return Ok(simplex.swap_remove(0));
         }

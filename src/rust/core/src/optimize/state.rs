@@ -32,6 +32,8 @@ pub struct State {
     pub curvature: Matrix,
     /// How far each parameter may move in one step. It grows with the steps that succeed.
     pub reach: Vector,
+    /// The pivots of the last step, if it was geometric.
+    pub pivots: Option<Vector>,
     /// The measured noise in the log-likelihood beyond rounding, as from an ODE solver.
     pub noise: f64,
     /// A change in the quantity that counts as large.
@@ -54,6 +56,7 @@ impl State {
             measured_at: None,
             curvature,
             reach,
+            pivots: None,
             noise: 0.0,
             spread: f64::INFINITY,
             multiplier: 0.0,
@@ -62,12 +65,51 @@ impl State {
         }
     }
 
+    pub fn site(&self) -> Site {
+        Site { x: self.x.clone(), loglik: self.loglik, q: self.q, pivots: self.pivots.clone() }
+    }
+
     pub fn move_to(&mut self, site: Site) {
+        if let Some(pivots) = &site.pivots {
+            self.stretch(pivots, &site.x);
+        }
+        self.pivots = site.pivots;
         for i in 0..self.x.len() {
             self.reach[i] = self.reach[i].max(3.0 * (site.x[i] - self.x[i]).abs());
         }
         (self.x, self.loglik, self.q) = (site.x, site.loglik, site.q);
         (self.gain, self.outcome) = (0.0, Outcome::Unfinished);
+    }
+
+    /// Carries the derivatives along a geometric step, on which they are steady in logarithms.
+    fn stretch(&mut self, pivots: &Vector, x: &Vector) {
+        for i in 0..x.len() {
+            let ratio = (x[i] - pivots[i]) / (self.x[i] - pivots[i]);
+            let curvature = self.curvature[(i, i)] / ratio / ratio;
+            if ratio > 0.0 && (1e-280..1e280).contains(&curvature) {
+                self.curvature.row_mut(i).unscale_mut(ratio);
+                self.curvature.column_mut(i).unscale_mut(ratio);
+                self.score[i] /= ratio;
+                self.normal[i] /= ratio;
+                if let Some(before) = &mut self.measured_at {
+                    before[i] =
+                        x[i] - (x[i] - pivots[i]) * ratio.ln() - (self.x[i] - before[i]) * ratio;
+                }
+            }
+        }
+    }
+
+    /// Unties each parameter on a plateau from the others. Its measured ties are mostly error, and
+    /// would send it wandering far for no gain.
+    pub fn isolate_flat(&mut self) {
+        for i in 0..self.x.len() {
+            let own = self.curvature[(i, i)];
+            if own * (40.0 * self.reach[i]).powi(2) < 1.0 {
+                self.curvature.row_mut(i).fill(0.0);
+                self.curvature.column_mut(i).fill(0.0);
+                self.curvature[(i, i)] = own;
+            }
+        }
     }
 
     pub fn is_converged(&self) -> bool {

@@ -9,6 +9,8 @@ pub struct Site {
     pub x: Vector,
     pub loglik: f64,
     pub q: f64,
+    /// The pivots of the geometric path that led here, if one did.
+    pub pivots: Option<Vector>,
 }
 
 pub struct Surface<'a> {
@@ -105,7 +107,7 @@ impl<'a> Surface<'a> {
     }
 
     pub fn site(&mut self, x: Vector, q: f64) -> Result<Site> {
-        Ok(Site { loglik: self.loglik(&x)?, x, q })
+        Ok(Site { loglik: self.loglik(&x)?, x, q, pivots: None })
     }
 
     /// The model's own gradient, if it has one and it is finite here.
@@ -128,6 +130,16 @@ impl<'a> Surface<'a> {
         self.likelihood.information(&self.whole, &mut whole)?;
         let matrix = Matrix::from_fn(size, size, |i, j| whole[self.free[i] + all * self.free[j]]);
         Ok(matrix.iter().all(|value| value.is_finite()).then_some(matrix))
+    }
+
+    /// Runs `body` with one of the free parameters as the quantity.
+    pub fn with_parameter<T>(&mut self, index: usize, body: impl FnOnce(&mut Self) -> T) -> T {
+        let term = std::mem::replace(&mut self.term, self.quantities.len());
+        self.quantities.push(Box::new(Ratio::parameter(self.free[index], self.whole.len())));
+        let result = body(self);
+        self.quantities.pop();
+        self.term = term;
+        result
     }
 
     pub fn ratio(&self) -> Option<&Ratio> {

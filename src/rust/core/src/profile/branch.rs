@@ -1,7 +1,7 @@
 //! One connected family of constrained fits, and the stretches of it that lie in the set.
 
 use super::result::Status;
-use crate::optimize::{State, Vector};
+use crate::optimize::{Site, State};
 
 #[derive(Clone)]
 pub struct Terminus {
@@ -14,7 +14,7 @@ pub struct Terminus {
 }
 
 pub struct Branch {
-    pub origin: Vector,
+    pub origin: Site,
     /// In increasing order of the quantity.
     pub points: Vec<State>,
     pub ends: Vec<Terminus>,
@@ -22,7 +22,7 @@ pub struct Branch {
 
 impl Branch {
     pub fn new(origin: State) -> Self {
-        Self { origin: origin.x.clone(), points: vec![origin], ends: Vec::new() }
+        Self { origin: origin.site(), points: vec![origin], ends: Vec::new() }
     }
 
     /// Where a value falls among the points: the index of the first at or above it.
@@ -39,9 +39,11 @@ impl Branch {
         }
     }
 
-    /// How far a value lies outside the range of the fits.
-    pub fn gap_to(&self, q: f64) -> f64 {
-        (self.points[0].q - q).max(q - self.points[self.points.len() - 1].q).max(0.0)
+    /// How far beyond this branch's nearest end toward `side` a value lies.
+    pub fn gap_to(&self, q: f64, side: f64) -> f64 {
+        let gaps =
+            self.ends.iter().filter(|end| end.side == side).map(|end| side * (q - end.value));
+        gaps.filter(|&gap| gap >= 0.0).fold(f64::INFINITY, f64::min)
     }
 
     /// Whether a value lies in one of this branch's stretches of the set.

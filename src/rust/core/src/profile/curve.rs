@@ -33,6 +33,8 @@ impl Tracer<'_, '_> {
     /// The values that every curve must have, in increasing order.
     fn landmarks(&self, found: &Found) -> Vec<f64> {
         let mut values = vec![self.top.q];
+        let origins = found.branches[1..].iter().map(|branch| branch.origin.q);
+        values.extend(origins.filter(|&q| found.covers(q)));
         let pieces = union(&found.branches);
         let finite = pieces
             .iter()

@@ -6,6 +6,7 @@ use super::step::{Step, Stride};
 use super::tracer::{Purpose, Traced, Tracer};
 use super::trail::Trail;
 use crate::optimize::{measure_noise, Outcome, State, Vector};
+use proflik_model::Result;
 
 const MOST_STEPS: usize = 400;
 
@@ -51,16 +52,11 @@ impl Tracer<'_, '_> {
                     Some(next) => next,
                     None => return self.crossing(&walk, walk.inner.clone(), true),
                 }
-            } else if walk.trail.is_far() && !self.has_bound_ahead(&walk)
-                || self.is_lost_in_rounding(&walk)
-            {
+            } else if walk.trail.is_far() && !self.has_bound_ahead(&walk) {
                 return self.asymptote(&walk);
             } else {
-                let purpose = if walk.trail.levelled && walk.trail.distance() > 1e3 && miss > 0.1 {
-                    Purpose::Scout
-                } else {
-                    Purpose::End
-                };
+                let purpose =
+                    if walk.trail.is_long() && miss > 0.1 { Purpose::Scout } else { Purpose::End };
                 match self.advance(&walk.inner, &self.stride(&walk), purpose)? {
                     Step::To(next) => *next,
                     Step::Pole { at, from } => {
@@ -76,6 +72,9 @@ impl Tracer<'_, '_> {
                     Step::Stuck { established } => return self.stuck(&walk, established, miss),
                 }
             };
+            if self.is_lost_in_rounding(&walk, &next)? {
+                return self.asymptote(&walk);
+            }
             branch.insert(next.clone());
             self.place_in(&mut walk, next);
         }
@@ -238,12 +237,10 @@ impl Tracer<'_, '_> {
 
     /// `jumps` says that the deviance leaps over the cutoff just beyond the state.
     fn crossing(&mut self, walk: &Walk, state: State, jumps: bool) -> Traced<Arrival> {
-        if walk.trail.levelled && walk.trail.distance() > 5.0 {
-            let from_rounding = 1e3 * f64::EPSILON * state.score.abs().dot(&state.x.abs());
-            let noise = state.noise.max(measure_noise(self.surface, &state)?);
-            if jumps || noise > 1e-7 + from_rounding + 1e3 * self.top.noise {
-                return self.asymptote(walk);
-            }
+        if (jumps && walk.trail.levelled && walk.trail.distance() > 5.0)
+            || self.is_plateau_in_nan(walk, &state)?
+        {
+            return self.asymptote(walk);
         }
         let closed = |outer: &State| {
             outer.is_converged() && (outer.q - state.q).abs() <= 1e-6 * self.scale(state.q)
@@ -256,7 +253,7 @@ impl Tracer<'_, '_> {
     fn stuck(&mut self, walk: &Walk, established: bool, miss: f64) -> Traced<Arrival> {
         let here = &walk.inner;
         if miss < 1e-5 + 8.0 * here.noise && here.outcome != Outcome::Unfinished {
-            return Ok(walk.end(here.q, Status::Crossing));
+            return self.crossing(walk, here.clone(), false);
         }
         let settled = self.settled(here);
         let limit = Some(self.surface.quantity(&settled)?)
@@ -297,9 +294,27 @@ impl Tracer<'_, '_> {
     }
 
     /// Far out on a plateau, cancellation in the user's arithmetic ends what can be learnt.
-    fn is_lost_in_rounding(&self, walk: &Walk) -> bool {
-        let noisy = walk.inner.noise > 1e-7 + 1e3 * self.top.noise;
-        walk.trail.levelled && walk.trail.distance() > 1e3 && noisy && !self.has_bound_ahead(walk)
+    fn is_lost_in_rounding(&mut self, walk: &Walk, state: &State) -> Result<bool> {
+        if !walk.trail.levelled || walk.trail.distance() < 5.0 || self.has_bound_ahead(walk) {
+            return Ok(false);
+        }
+        let unavoidable = 1e3 * f64::EPSILON * state.score.abs().dot(&state.x.abs());
+        let noise = state.noise.max(measure_noise(self.surface, state)?);
+        Ok(noise > 1e-7 + unavoidable + 1e3 * self.top.noise)
+    }
+
+    /// Whether a walk that NaN has cornered was on a plateau, such as `log(1 - plogis(x))` cuts short.
+    fn is_plateau_in_nan(&mut self, walk: &Walk, state: &State) -> Traced<bool> {
+        if state.outcome != Outcome::Cornered
+            || !self.surface.last_was_nan
+            || self.has_bound_ahead(walk)
+        {
+            return Ok(false);
+        }
+        let back = self.top.q - 0.2 * walk.side * (state.q - self.top.q).abs().max(0.1 * self.unit);
+        let behind = self.travel(&self.top.clone(), back, Purpose::Scout, &mut |_| ())?.state();
+        Ok(behind.is_some_and(|behind| self.deviance(&behind) < 2e-3)
+            && self.top.outcome == Outcome::Cornered)
     }
 
     /// The end of a walk whose deviance has levelled off for good.
@@ -325,10 +340,7 @@ impl Tracer<'_, '_> {
             }
             limit = far;
         }
-        Ok(walk.end(
-            if limit.abs() < 1e-6 * walk.trail.covered() { 0.0 } else { limit },
-            Status::Bound,
-        ))
+        Ok(walk.end(if walk.trail.vanishes(limit) { 0.0 } else { limit }, Status::Bound))
     }
 }
 

@@ -1,7 +1,8 @@
 //! The maximum, and the other optima that a search finds.
 
+use super::passes::beyond_passes;
 use super::starts::Scatter;
-use crate::optimize::{begin, climb, measure_noise, Goal, State, Surface, Vector};
+use crate::optimize::{begin, climb, measure_noise, Goal, Outcome, Site, State, Surface, Vector};
 use proflik_model::{watch, Error, Result};
 
 pub struct Optima {
@@ -9,24 +10,31 @@ pub struct Optima {
     pub found: Vec<State>,
     /// The starting points tried besides the first.
     pub starts: Vec<Vector>,
+    /// How many searches were made, the first fit included.
+    pub tried: usize,
     /// Whether those came from the general search, and not from the model.
     pub scattered: bool,
 }
 
 /// The verified optimum above a state.
 pub fn ascend(surface: &mut Surface, mut state: State) -> Result<State> {
-    let widths = state.marginal_widths();
+    let (widths, start) = (state.marginal_widths(), state.x.clone());
     let goal = Goal {
         constrained: false,
         tolerance: 1e-9,
         verify: true,
         aim: None,
         fallback: Some(&widths),
+        record: state.loglik,
         known: &[],
     };
     (state.multiplier, state.spread, state.measured_at) = (0.0, f64::INFINITY, None);
     state.normal.fill(0.0);
     state = climb(surface, state, goal)?;
+    if let Some(site) = back_from_plateau(surface, &state, &start)? {
+        let inland = begin(surface, site.x, Some(state.noise))?;
+        state = climb(surface, inland, goal)?;
+    }
     // Noise that was measured at a poor start overstates the noise at the optimum.
     if state.noise > 0.0 {
         let noise = measure_noise(surface, &state)?;
@@ -35,7 +43,55 @@ pub fn ascend(surface: &mut Surface, mut state: State) -> Result<State> {
             state = climb(surface, state, goal)?;
         }
     }
+    let sharp = (0..start.len()).any(|i| state.width(i) < 1e-7 * widths[i]);
+    let quiet = state.outcome == Outcome::Verified && state.noise == 0.0;
+    let suspect = state.loglik > goal.record + 10.0 && (sharp || !quiet);
+    if suspect && is_singularity(surface, &state, &start)? {
+        return Err(surface.unbounded(&state.x));
+    }
     Ok(state)
+}
+
+/// A long step can land far out on a plateau, past an optimum or just where numbers overflow.
+/// Returns a point on the way back to the start that is higher, or else one that is as high.
+fn back_from_plateau(surface: &mut Surface, state: &State, start: &Vector) -> Result<Option<Site>> {
+    let travelled = &state.x - start;
+    let is_flat = |i: usize| {
+        state.curvature[(i, i)] * travelled[i].powi(2) < 1e-2
+            && travelled[i].abs() > 0.01 * state.reach[i]
+    };
+    let flat: Vec<usize> = (0..start.len()).filter(|&i| is_flat(i)).collect();
+    let groups = flat.chunks(1).chain((flat.len() > 1).then_some(&flat[..]));
+    let (mut higher, mut level): (Option<Site>, _) = (None, None);
+    for group in groups {
+        let mut share: f64 = 0.7;
+        while share > 1e-15 {
+            let mut x = state.x.clone();
+            group.iter().for_each(|&i| x[i] = start[i] + share * travelled[i]);
+            let site = surface.site(x, f64::NAN)?;
+            let least = state.loglik + 1e-7 + 10.0 * state.resolution();
+            if site.loglik > higher.as_ref().map_or(least, |best| best.loglik) {
+                higher = Some(site);
+            } else if site.loglik < state.loglik - 1.0 {
+                break;
+            } else if site.loglik >= state.loglik - 1e-10 - state.resolution() && share < 0.5 {
+                level = Some(site);
+            }
+            share *= if share > 1e-3 { 0.4 } else { 0.1 };
+        }
+    }
+    Ok(higher.or(level))
+}
+
+/// Whether each hundredfold approach to a point gains as much as the one before, as far as the
+/// arithmetic can tell. Toward a true maximum the gains die away.
+fn is_singularity(surface: &mut Surface, state: &State, from: &Vector) -> Result<bool> {
+    let mut logliks = Vec::new();
+    for share in [1e-8, 1e-10, 1e-12, 1e-14] {
+        logliks.push(surface.loglik(&state.x.lerp(from, share))?);
+    }
+    let gains: Vec<f64> = logliks.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    Ok(gains[0] > 0.5 && gains[1] > 0.8 * gains[0] && gains[2] > 0.2 * gains[1])
 }
 
 impl Optima {
@@ -43,23 +99,46 @@ impl Optima {
     /// `cutoff` by far are located only roughly.
     pub fn search(surface: &mut Surface, start: Vector, count: usize, cutoff: f64) -> Result<Self> {
         let first = begin(surface, start.clone(), None)?;
-        let top = ascend(surface, first)?;
-        let own = if count > 1 { surface.other_starts()? } else { Some(Vec::new()) };
-        let scattered = own.is_none();
-        let starts = match own {
-            Some(own) => own,
-            None => Scatter::new(&top, &start).starts(surface, count - 1)?,
-        };
-        let mut optima = Self { found: vec![top], starts: starts.clone(), scattered };
+        let mut optima = Self::at(ascend(surface, first)?);
+        if count == 1 {
+            return Ok(optima);
+        }
+        if let Some(own) = surface.other_starts()? {
+            optima.tried += own.len();
+            optima.explore_all(surface, own, cutoff)?;
+            return Ok(optima);
+        }
+        let walks = (count / 2).min(2 * start.len());
+        let scattered = Scatter::new(optima.top(), &start).starts(surface, count - 1 - walks)?;
+        optima.explore_all(surface, scattered, cutoff)?;
+        // The passes that matter lead from the best optimum, which a walk may itself displace.
+        for _ in 0..3 {
+            let top = optima.top().clone();
+            let beyond = beyond_passes(surface, &top, walks)?;
+            optima.explore_all(surface, beyond, cutoff)?;
+            if optima.top().loglik < top.loglik + 1e-3 {
+                break;
+            }
+        }
+        Ok(Self { tried: count, scattered: true, ..optima })
+    }
+
+    fn explore_all(
+        &mut self,
+        surface: &mut Surface,
+        starts: Vec<Vector>,
+        cutoff: f64,
+    ) -> Result<()> {
         for (k, x) in starts.iter().enumerate() {
             watch::progress("Searching for other optima", k as f64 / starts.len() as f64)?;
-            optima.explore(surface, x.clone(), cutoff)?;
+            self.explore(surface, x.clone(), cutoff)?;
         }
-        Ok(optima)
+        self.starts.extend(starts);
+        Ok(())
     }
 
     pub fn at(top: State) -> Self {
-        Self { found: vec![top], starts: Vec::new(), scattered: false }
+        Self { found: vec![top], starts: Vec::new(), tried: 1, scattered: false }
     }
 
     pub fn top(&self) -> &State {
@@ -78,12 +157,16 @@ impl Optima {
             verify: false,
             aim,
             fallback: None,
+            record: self.top().loglik,
             known: &self.found,
         };
         let state = climb(surface, state, goal)?;
         if state.loglik > self.top().loglik - cutoff / 2.0 - 2.0 && !self.knows(&state, 0.3) {
             let optimum = ascend(surface, state)?;
-            self.add(optimum);
+            // An optimum much noisier than the first is an accident of rounding, far out on a plateau.
+            if optimum.noise <= 1e-5 + 100.0 * self.top().noise {
+                self.add(optimum);
+            }
         }
         Ok(())
     }
@@ -102,8 +185,10 @@ impl Optima {
     /// Keeps an optimum unless it is known. A tie leaves the maximum nearest the user's start.
     fn add(&mut self, optimum: State) {
         if !self.knows(&optimum, 1e-2) {
-            self.found.retain(|known| !optimum.overlooks(known, 0.3));
             let margin = 5e-7 + 5.0 * optimum.resolution();
+            self.found.retain(|known| {
+                known.loglik >= optimum.loglik - margin || !optimum.overlooks(known, 0.3)
+            });
             let index = self.found.partition_point(|known| known.loglik >= optimum.loglik - margin);
             self.found.insert(index, optimum);
         }

@@ -10,6 +10,7 @@ mod curve;
 mod cutoff;
 mod ends;
 mod maximum;
+mod passes;
 mod result;
 mod run;
 mod search;

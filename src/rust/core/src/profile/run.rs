@@ -118,7 +118,7 @@ fn trace_term(
             .collect(),
         seeds: found.branches[1..]
             .iter()
-            .map(|branch| tracer.surface.expand(&branch.origin))
+            .map(|branch| tracer.surface.expand(&branch.origin.x))
             .collect(),
         checks: found.checks,
     })
@@ -140,7 +140,7 @@ fn describe_fit(surface: &Surface, optima: &Optima) -> Fit {
         loglik: top.loglik,
         converged: top.is_converged(),
         active: surface.positions(|i| surface.room(&top.x, i) <= 1e-7 * top.width(i)),
-        starts: 1 + optima.starts.len(),
+        starts: optima.tried,
         others: optima.found[1..]
             .iter()
             .map(|state| (state.loglik, surface.expand(&state.x)))

@@ -45,7 +45,9 @@ impl Tracer<'_, '_> {
             }
         }
         if optima.scattered {
-            self.probe_region(&mut found)?;
+            self.probe_region(&mut found, &[0.95, 0.7, 1.3, 2.5])?;
+        } else if self.surface.ratio().is_none() {
+            self.probe_region(&mut found, &[0.9])?;
         }
         twins.truncate(3);
         if rechecks > 0 || !twins.is_empty() {
@@ -134,15 +136,16 @@ impl Tracer<'_, '_> {
         }))
     }
 
-    /// Tries points around the maximum. Most are dismissed by their quantity, without a call.
-    fn probe_region(&mut self, found: &mut Found) -> Traced<()> {
+    /// Tries points around the maximum, at multiples of the region's radius. Most are dismissed by
+    /// their quantity, without a call.
+    fn probe_region(&mut self, found: &mut Found, radii: &[f64]) -> Traced<()> {
         let size = self.top.x.len();
         let Some(root) = self.top.covariance().cholesky().map(|factor| factor.unpack()) else {
             return Ok(());
         };
         let mut random = Random::new(2);
-        for k in 0..(32 + 8 * size).min(160) {
-            let radius = self.cutoff.at(self.top.q).sqrt() * [0.95, 0.7, 1.3, 2.5][k % 4];
+        for k in 0..radii.len() * (8 + 2 * size).min(40) {
+            let radius = self.cutoff.at(self.top.q).sqrt() * radii[k % radii.len()];
             let step = &root * random_normal(size, &mut random).normalize() * radius;
             let length = (3.0 / step.component_div(&self.widths).amax()).min(1.0);
             self.try_witness(found, self.surface.displace(&self.top.x, &step, length))?;

@@ -3,7 +3,7 @@
 use super::branch::Branch;
 use super::step::{Step, Stride};
 use super::tracer::{Purpose, Traced, Tracer};
-use crate::optimize::{retract, Site, State, Vector};
+use crate::optimize::{Site, State, Vector};
 use proflik_model::Result;
 
 pub enum Solved {
@@ -53,9 +53,25 @@ impl Tracer<'_, '_> {
         q: f64,
         purpose: Purpose,
     ) -> Traced<Solved> {
-        let reached = branches.iter().any(|branch| branch.gap_to(q) == 0.0 && branch.covers(q));
+        let covered = branches.iter().any(|branch| branch.covers(q));
+        let gap = |branch: &Branch, side: f64| branch.gap_to(q, side);
+        let nearest = [-1.0, 1.0].map(|side| {
+            (side, branches.iter().map(|branch| gap(branch, side)).fold(f64::INFINITY, f64::min))
+        });
+        let is_neighbour = |branch: &Branch| {
+            branch.ends.is_empty()
+                || nearest.iter().any(|&(side, least)| {
+                    least.is_finite() && gap(branch, side) <= least * (1.0 + 1e-6)
+                })
+        };
         let mut best = Solved::OutOfRange;
-        for branch in branches.iter_mut().filter(|branch| !reached || branch.covers(q)) {
+        for branch in branches.iter_mut().filter(|branch| {
+            if covered {
+                branch.covers(q)
+            } else {
+                is_neighbour(branch)
+            }
+        }) {
             best = match (best, self.solve(branch, q, purpose)?) {
                 // A tie keeps the earlier branch, so that paths do not flicker between twins.
                 (Solved::At(old), Solved::At(new)) if new.loglik < old.loglik + 1e-6 => {
@@ -107,7 +123,7 @@ impl Tracer<'_, '_> {
 
     /// The point near `x` on the level `q`, if the likelihood is defined there.
     pub fn on_level(&mut self, state: &State, x: Vector, q: f64) -> Result<Option<Site>> {
-        let Some(x) = retract(self.surface, state, self.surface.clamp(x), q)? else {
+        let Some(x) = self.retract(state, self.surface.clamp(x), q)? else {
             return Ok(None);
         };
         Ok(Some(self.surface.site(x, q)?).filter(|site| site.loglik.is_finite()))

@@ -33,7 +33,7 @@ impl<'t> Scatter<'t> {
                 let x = Vector::from_fn(size, |i, _| {
                     self.shift(surface, centre, i, boldness * scores[i], k % 3 == 2)
                 });
-                if surface.loglik(&x)?.is_finite() {
+                if surface.loglik(&x)? > self.top.loglik - 1e8 * (1.0 + self.top.loglik.abs()) {
                     starts.push(x);
                     break;
                 }
@@ -57,7 +57,10 @@ impl<'t> Scatter<'t> {
         let margin =
             width.min(0.25 * (upper - lower)) * f64::from(surface.room(centre, index) == 0.0);
         let x = centre[index].clamp(lower + margin, upper - margin);
-        let size = x.abs().max((self.start[index] - self.top.x[index]).abs()).max(6.0 * width);
+        let size = x
+            .abs()
+            .max((self.start[index] - self.top.x[index]).abs())
+            .clamp(6.0 * width, 60.0 * width);
         let bounded = 1.0 / (1.0 / (x - lower) + 1.0 / (upper - x));
         // Bounds far beyond a parameter's size are a formality, and say nothing of its range.
         let scale = if local {

@@ -5,9 +5,7 @@
 
 use super::tracer::{Purpose, Traced, Tracer};
 use crate::optimize::scalar::{peak, root};
-use crate::optimize::{
-    find_finite, push_quantity, retract, Outcome, Quadratic, Site, State, Vector,
-};
+use crate::optimize::{find_finite, push_quantity, Outcome, Path, Quadratic, Site, State, Vector};
 use proflik_model::Result;
 
 pub struct Stride {
@@ -40,10 +38,10 @@ enum Prediction {
     None,
 }
 
-/// A straight line from a fit, along which the quantity should move toward `sign`.
+/// A path from a fit, along which the quantity should move toward `sign`.
 struct Ray<'r> {
     from: &'r State,
-    step: Vector,
+    path: Path,
     sign: f64,
     target: Option<f64>,
     /// Whether the whole step is meant to reach the target.
@@ -57,11 +55,20 @@ impl Tracer<'_, '_> {
         let (step, share) = self.tangent(from, stride, 1.0);
         let loss = (self.cutoff.at(from.q) + 4.0).max(2.0 * self.deviance(from));
         let (sign, target) = (stride.change.signum(), stride.target);
-        let ray =
-            Ray { from, step, sign, target, arrives: share == 1.0, floor: from.loglik - loss };
+        let ray = Ray {
+            from,
+            path: Path::straight(&from.x, step),
+            sign,
+            target,
+            arrives: share == 1.0,
+            floor: from.loglik - loss,
+        };
         let site = match self.predict(&ray, stride)? {
             Prediction::At(site) => site,
             Prediction::Pole(at) => return Ok(Step::Pole { at, from: from.x.clone() }),
+            Prediction::None if purpose == Purpose::Survey => {
+                return Ok(Step::Stuck { established: false })
+            }
             Prediction::None => match self.push(&ray)? {
                 (Prediction::At(site), _) => site,
                 (Prediction::Pole(at), _) => return Ok(Step::Pole { at, from: from.x.clone() }),
@@ -136,7 +143,7 @@ impl Tracer<'_, '_> {
                 return self.close_in(ray, site, length, failed).map(Prediction::At);
             }
             if attempt == 0 {
-                if let Some(site) = self.bent(ray, stride)? {
+                if let Some(site) = self.detour(ray, stride)? {
                     return Ok(Prediction::At(site));
                 }
             }
@@ -144,7 +151,10 @@ impl Tracer<'_, '_> {
             let loss = (ray.from.loglik - site.loglik) / (ray.from.loglik - ray.floor);
             let at_edge = loss > 1e6 && (ray.from.outcome == Outcome::Cornered || attempt == 4);
             if at_edge {
-                if let Some(site) = find_finite(self.surface, &x, &self.widths, q, ray.floor)? {
+                let scale = self.scale(q);
+                if let Some(site) =
+                    find_finite(self.surface, &x, &self.widths, (q, scale), ray.floor)?
+                {
                     return Ok(Prediction::At(site));
                 }
             }
@@ -156,7 +166,7 @@ impl Tracer<'_, '_> {
     }
 
     fn on_ray(&self, ray: &Ray, length: f64) -> Vector {
-        self.surface.displace(&ray.from.x, &ray.step, length)
+        ray.path.at(self.surface, length)
     }
 
     /// Whether a point differs from a fit by more than the precision of either.
@@ -171,7 +181,8 @@ impl Tracer<'_, '_> {
     fn place(&mut self, ray: &Ray, length: f64) -> Result<Placed> {
         let start = self.progress(ray, 0.0)?;
         let (mut length, mut reached) = (length, self.progress(ray, length)?);
-        if !(reached > start && reached.is_finite()) {
+        let turned = self.surface.ratio().is_none() && self.progress(ray, 0.99 * length)? > reached;
+        if turned || !(reached > start && reached.is_finite()) {
             (length, reached) = self.turning_point(ray, length, start)?;
             if ray.target.is_none() && reached > start && self.is_pole(ray, length, reached)? {
                 return Ok(Placed::Pole(length * (1.0 - 1e-10), length));
@@ -184,7 +195,7 @@ impl Tracer<'_, '_> {
         let Some(target) = ray.target else { return Ok(Placed::At(x, ray.sign * reached, length)) };
         let goal = ray.sign * target;
         if ray.arrives && length == 1.0 && (reached - goal).abs() <= 0.5 * (goal - start) {
-            if let Some(x) = retract(self.surface, ray.from, x.clone(), target)? {
+            if let Some(x) = self.retract(ray.from, x.clone(), target)? {
                 return Ok(Placed::At(x, target, length));
             }
         }
@@ -194,8 +205,15 @@ impl Tracer<'_, '_> {
         let length = root(|t| Ok(self.progress(ray, t)? - goal), 0.0, length)?.unwrap_or(0.0);
         let x = self.on_ray(ray, length);
         let q = self.surface.quantity(&x)?;
-        let hit = (q - target).abs() <= 1e-8 * (target - ray.from.q).abs() + 1e-13 * target.abs();
-        Ok(if hit { Placed::At(x, target, length) } else { Placed::Nowhere })
+        // From very far away the root is coarse, and only a step on the way.
+        let hit = (q - target).abs()
+            <= 1e-9 * (target - ray.from.q).abs().min(self.scale(target)) + 1e-13 * target.abs();
+        let nearer = (q - target).abs() < 1e-3 * (ray.from.q - target).abs();
+        Ok(if hit || nearer {
+            Placed::At(x, if hit { target } else { q }, length)
+        } else {
+            Placed::Nowhere
+        })
     }
 
     /// The quantity along the ray, signed so that more is further. NaN counts as no progress.
@@ -207,7 +225,7 @@ impl Tracer<'_, '_> {
     /// Where the quantity peaks along the ray: at a pole, a kink, a smooth turn or an edge.
     fn turning_point(&mut self, ray: &Ray, length: f64, start: f64) -> Result<(f64, f64)> {
         let (mut best, mut beyond) = ((0.0, start), length);
-        if ray.step.amax() == 0.0 {
+        if ray.path.is_still() {
             return Ok(best);
         }
         // Bisection finds a pole where the sign changes, which would mislead Brent's method.
@@ -218,6 +236,7 @@ impl Tracer<'_, '_> {
                 _ => beyond = middle,
             }
         }
+        // A peak that the step passed may lie below the end of the bisection's bracket.
         if best.0 > 0.0 {
             let turn = peak(|t| self.progress(ray, t), 0.0, beyond)?.unwrap_or(best.0);
             let value = self.progress(ray, turn)?;
@@ -238,28 +257,27 @@ impl Tracer<'_, '_> {
                 && reached - near > 0.5 * (near - far)))
     }
 
-    /// The step with each parameter slowing as it nears a bound, as on the ridge of a product.
-    fn bent(&mut self, ray: &Ray, stride: &Stride) -> Result<Option<Site>> {
+    /// When the straight step fails: the path up to the first bound that it meets, or else the
+    /// geometric step, which keeps to a curved ridge.
+    fn detour(&mut self, ray: &Ray, stride: &Stride) -> Result<Option<Site>> {
         let from = ray.from;
-        let (straight, _) = self.tangent(from, stride, f64::INFINITY);
-        let crowding =
-            |i: usize| straight[i].abs() / self.surface.room_toward(&from.x, i, straight[i]);
-        if !(0..straight.len()).any(|i| crowding(i) > 0.2) {
-            return Ok(None);
+        let (step, share) = self.tangent(from, stride, f64::INFINITY);
+        let room = |i: usize| self.surface.room_toward(&from.x, i, step[i]) / step[i].abs();
+        let open = (0..step.len()).map(room).fold(1.0, f64::min);
+        let to_bound =
+            (open < 1.0).then(|| Path::straight(&from.x, &step * (open * (1.0 + 1e-12))));
+        let (geometric, change) = Path::geometric(self.surface, from, &step);
+        for path in to_bound.into_iter().chain((change > 0.05).then_some(geometric)) {
+            let arrives = path.pivots.is_some() && share == 1.0 && change <= 1.0;
+            let other = Ray { path, arrives, ..*ray };
+            if let Placed::At(x, q, _) = self.place(&other, 1.0)? {
+                let site = Site { pivots: other.path.pivots, ..self.surface.site(x, q)? };
+                if site.loglik >= ray.floor && self.moves(from, &site.x) {
+                    return Ok(Some(site));
+                }
+            }
         }
-        let slowed =
-            |i: usize, _| if straight[i] == 0.0 { 0.0 } else { straight[i] / (1.0 + crowding(i)) };
-        let x = self.surface.displace(&from.x, &Vector::from_fn(straight.len(), slowed), 1.0);
-        let q = self.surface.quantity(&x)?;
-        let short = ray.target.is_none_or(|target| ray.sign * (target - q) >= 0.0);
-        if !(q.is_finite() && ray.sign * (q - from.q) > 0.0 && short) {
-            return Ok(None);
-        }
-        let site = self.surface.site(x, q)?;
-        // With little lost, the straight step failed at an edge, and halving toward it is too slow.
-        let edge = site.loglik > from.loglik - 0.01
-            && (0..site.x.len()).all(|i| (site.x[i] - from.x[i]).abs() < from.width(i));
-        Ok(Some(site).filter(|site| site.loglik >= ray.floor && !edge))
+        Ok(None)
     }
 
     /// After a step into an undefined region, goes up to its edge unless the likelihood falls first.
@@ -303,7 +321,8 @@ impl Tracer<'_, '_> {
             return Ok((Prediction::None, settled));
         }
         if ray.target.is_some_and(|target| ray.sign * (site.q - target) > 0.0) {
-            let chord = Ray { step: &site.x - &from.x, arrives: false, ..*ray };
+            let chord =
+                Ray { path: Path::straight(&from.x, &site.x - &from.x), arrives: false, ..*ray };
             if let Placed::At(x, q, _) = self.place(&chord, 1.0)? {
                 let nearer = self.surface.site(x, q)?;
                 if nearer.loglik.is_finite() {

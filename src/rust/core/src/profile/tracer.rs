@@ -2,8 +2,8 @@
 
 use super::cutoff::Cutoff;
 use crate::optimize::{
-    climb, measure_noise, measure_normal, random_normal, Goal, Outcome, Site, State, Surface,
-    Vector,
+    climb, measure_noise, measure_normal, random_normal, retract, Goal, Outcome, Site, State,
+    Surface, Vector,
 };
 use proflik_model::{Derivatives, Error, Random};
 
@@ -29,6 +29,8 @@ pub enum Purpose {
     End,
     /// Only passing through, or looking for a higher branch.
     Scout,
+    /// Crossing country far outside the set, in search of other optima.
+    Survey,
     /// A point of the default curve.
     Curve,
     /// A value that the user asked for.
@@ -79,7 +81,8 @@ impl<'s, 'a> Tracer<'s, 'a> {
                 .filter(|q| !q.is_nan())
                 .unwrap_or(tracer.top.q);
         }
-        let finite = tracer.estimate.is_finite() || tracer.step_aside()?;
+        let finite =
+            (tracer.estimate.is_finite() && !tracer.is_beside_pole()?) || tracer.step_aside()?;
         Ok(finite.then_some(tracer))
     }
 
@@ -87,6 +90,21 @@ impl<'s, 'a> Tracer<'s, 'a> {
         measure_normal(self.surface, &mut self.top)?;
         self.unit = self.top.normal.component_mul(&self.widths).norm();
         Ok(())
+    }
+
+    /// Whether the quantity changes more over a tiny step than over the thousand times longer one after.
+    fn is_beside_pole(&mut self) -> Result<bool, Error> {
+        if self.surface.ratio().is_some() {
+            return Ok(false);
+        }
+        let step =
+            random_normal(self.widths.len(), &mut Random::new(5)).component_mul(&self.widths);
+        let mut at =
+            |length: f64| self.surface.quantity(&self.surface.displace(&self.top.x, &step, length));
+        let (near, far) = (at(1e-5)?, at(1e-2)?);
+        Ok((self.top.q - near).abs() > (near - far).abs().max(0.3 * self.top.q.abs())
+            && self.top.q.abs() > near.abs()
+            && near.abs() > far.abs())
     }
 
     /// Moves `top` to a fit nearby, inside the set, where the quantity is finite.
@@ -120,6 +138,11 @@ impl<'s, 'a> Tracer<'s, 'a> {
         self.unit + (q - self.top.q).abs()
     }
 
+    pub fn retract(&mut self, state: &State, x: Vector, q: f64) -> Result<Option<Vector>, Error> {
+        let spread = self.scale(q);
+        retract(self.surface, state, x, q, spread)
+    }
+
     /// The constrained fit at a site, set out with what is known at a neighbour.
     pub fn fit(&mut self, neighbour: &State, site: Site, purpose: Purpose) -> Traced<State> {
         let mut state = neighbour.clone();
@@ -129,18 +152,24 @@ impl<'s, 'a> Tracer<'s, 'a> {
         let (tolerance, verify) = match purpose {
             Purpose::End => (1e-8, true),
             Purpose::Scout => (1e-5, false),
+            Purpose::Survey => (0.02, false),
             // Fresh information makes the predicted gain trustworthy, so less margin is needed.
             Purpose::Curve if informed => (2e-7, false),
             Purpose::Curve => (2e-9, false),
             Purpose::Exact => (1e-9, true),
+        };
+        let patient = match purpose {
+            Purpose::Survey => false,
+            Purpose::Scout => neighbour.outcome == Outcome::Cornered,
+            _ => true,
         };
         let goal = Goal {
             constrained: true,
             tolerance,
             verify,
             aim: (purpose == Purpose::End).then(|| self.threshold(state.q)),
-            fallback: (purpose != Purpose::Scout || self.is_cornered(neighbour))
-                .then_some(&self.widths),
+            fallback: patient.then_some(&self.widths),
+            record: self.summit,
             known: &[],
         };
         let mut state = climb(self.surface, state, goal)?;
@@ -160,11 +189,7 @@ impl<'s, 'a> Tracer<'s, 'a> {
     }
 
     pub fn refit(&mut self, state: &State, purpose: Purpose) -> Traced<State> {
-        self.fit(state, Site { x: state.x.clone(), loglik: state.loglik, q: state.q }, purpose)
-    }
-
-    fn is_cornered(&self, state: &State) -> bool {
-        state.outcome == Outcome::Cornered
+        self.fit(state, state.site(), purpose)
     }
 
     /// The log-likelihood at the cutoff.

@@ -1,6 +1,6 @@
 //! Decides from a walk's history whether it will ever end.
 
-use crate::optimize::{State, Vector};
+use crate::optimize::{Outcome, State, Vector};
 
 /// A walk that has levelled off is followed to this many times the parameters' scale.
 const FAR: f64 = 1e12;
@@ -10,6 +10,8 @@ struct Mark {
     distance: f64,
     q: f64,
     deviance: f64,
+    /// How far off the deviance may be.
+    error: f64,
     x: Vector,
 }
 
@@ -23,7 +25,7 @@ pub struct Trail {
 
 impl Trail {
     pub fn new(origin: &State, deviance: f64, widths: &Vector) -> Self {
-        let mark = Mark { distance: 1.0, q: origin.q, deviance, x: origin.x.clone() };
+        let mark = Mark { distance: 1.0, q: origin.q, deviance, error: 0.0, x: origin.x.clone() };
         let unit = origin.normal.component_mul(widths).norm();
         Self { widths: widths.clone(), unit, marks: vec![mark], levelled: false }
     }
@@ -39,17 +41,30 @@ impl Trail {
         if distance < 1.5 * self.last(0).distance && self.marks.len() > 1 {
             return;
         }
-        self.marks.push(Mark { distance, q: state.q, deviance, x: state.x.clone() });
+        let error = 1e-6 + 10.0 * state.noise + 4.0 * state.gain;
+        self.marks.push(Mark { distance, q: state.q, deviance, error, x: state.x.clone() });
         let rise = self.rate(0, |mark| mark.deviance);
+        let still = (deviance - self.last(1).deviance).abs() < error + self.last(1).error;
+        // The rise per e-fold at this very point, which is less than over the stretch if it is fading.
+        let smooth = !matches!(state.outcome, Outcome::Cornered | Outcome::Unfinished);
+        let local =
+            if smooth { -2.0 * state.multiplier * self.rate(0, |mark| mark.q) } else { rise };
         let slowing =
             self.marks.len() > 3 && rise.abs() < 0.7 * self.rate(1, |mark| mark.deviance).abs();
-        let still = rise.abs() < 1e-6 + 10.0 * state.noise;
-        // Rounding far out may ruffle a plateau, so only a quiet fit can say that it has ended.
-        if still || (slowing && rise.abs() < 1e-2 && deviance + 100.0 * rise < cutoff) {
+        let fades = |rate: f64| rate.abs() < 1e-2 && deviance + 100.0 * rate < cutoff;
+        let flattened =
+            self.marks.len() > 2 && local.abs() < 0.1 * rise.abs().min(0.1) && fades(local);
+        if (still && error < 1e-3 + 10.0 * state.noise) || (slowing && fades(rise)) || flattened {
             self.levelled = true;
-        } else if state.is_converged() && state.noise == 0.0 && distance < 1e4 {
+        } else if smooth && state.noise == 0.0 && !still && rise.abs() > 1e-2 {
+            // Rounding far out may ruffle a plateau, so only a quiet fit can say that it has ended.
             self.levelled = false;
         }
+    }
+
+    /// Whether the walk has gone on for longer than a regular end needs.
+    pub fn is_long(&self) -> bool {
+        self.marks.len() > 2 || self.levelled
     }
 
     fn last(&self, back: usize) -> &Mark {
@@ -89,6 +104,12 @@ impl Trail {
     /// Whether the quantity keeps pace with the distance, rather than nearing a limit.
     pub fn diverges(&self) -> bool {
         self.rate(0, |mark| mark.q).abs() > 0.02 * self.covered()
+    }
+
+    /// Whether a limit is zero, for all that the walk could tell.
+    pub fn vanishes(&self, limit: f64) -> bool {
+        let remaining = 3.0 * self.rate(0, |mark| mark.q).abs();
+        limit.abs() < remaining.clamp(1e-6 * self.covered(), 1e-3 * self.covered())
     }
 
     /// The parameters' change over the latest stretch.

@@ -1,0 +1,65 @@
+//! Looks for other optima by following each parameter's profile over the passes between them.
+//!
+//! Optima that exchange the roles of two parameters, as absorption and elimination can, lie far
+//! apart in several parameters at once. Scattered starts seldom land near them, but the valley
+//! between them leads there whatever the units.
+
+use super::cutoff::Cutoff;
+use super::step::{Step, Stride};
+use super::tracer::{Purpose, Stop, Traced, Tracer};
+use crate::optimize::{State, Surface, Vector};
+use proflik_model::Result;
+
+const MOST_STEPS: usize = 9;
+
+/// Up to `count` walks' far points, from which a free fit may reach another optimum.
+pub fn beyond_passes(surface: &mut Surface, top: &State, count: usize) -> Result<Vec<Vector>> {
+    let size = top.x.len();
+    let covariance = top.covariance();
+    // The parameters that trade off most against the others are the ones with valleys.
+    let inflation = |i: &usize| covariance[(*i, *i)] * top.curvature[(*i, *i)];
+    let mut order: Vec<usize> = (0..size).collect();
+    order.sort_by(|a, b| inflation(b).total_cmp(&inflation(a)));
+    let cutoff = Cutoff::Constant(12.0);
+    let mut points = Vec::new();
+    for (index, side) in order.iter().flat_map(|&i| [(i, -1.0), (i, 1.0)]).take(count) {
+        let walked = surface.with_parameter(index, |surface| {
+            Tracer::new(surface, &cutoff, top.clone(), true)?
+                .map_or(Ok(None), |mut tracer| tracer.cross_pass(side))
+        });
+        match walked {
+            Ok(point) => points.extend(point),
+            Err(Stop::Better(state)) => points.push(state.x),
+            Err(Stop::Failed(error)) => return Err(error),
+        }
+    }
+    Ok(points)
+}
+
+impl Tracer<'_, '_> {
+    /// The first point at which the profile has turned down again, or else where it stopped rising
+    /// like a parabola. A profile that stays a parabola has no pass.
+    fn cross_pass(&mut self, side: f64) -> Traced<Option<Vector>> {
+        let mut here = self.top.clone();
+        let mut change = self.modelled_change(&here, side).min(10.0 * self.unit);
+        let mut steady = 0;
+        for step in 0..MOST_STEPS {
+            let stride = Stride { change: side * change, target: None, growth: 10.0, secant: None };
+            let Step::To(next) = self.advance(&here, &stride, Purpose::Survey)? else { break };
+            let (before, deviance) = (self.deviance(&here), self.deviance(&next));
+            let distance = (next.q - self.top.q).abs();
+            // The power of the distance at which the deviance is growing: 2 for a parabola.
+            let power = -2.0 * side * next.multiplier * distance / deviance.max(1.0);
+            if before > 0.5 && deviance < before - 0.1 || deviance > 0.5 && power < -0.05 {
+                return Ok(Some(next.x));
+            }
+            steady = if power > 0.9 && deviance > 100.0 { steady + 1 } else { 0 };
+            let levelled = step > 2 && (deviance - before).abs() < 0.05 && power.abs() < 0.01;
+            if steady == 2 || levelled {
+                return Ok(None);
+            }
+            (change, here) = (1.5 * distance, *next);
+        }
+        Ok((here.x != self.top.x).then_some(here.x))
+    }
+}
