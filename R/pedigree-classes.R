@@ -6,15 +6,16 @@ pedigree_table <- function(pedigree) {
   if (is.list(pedigree) && inherits(pedigree, c("pedigree", "pedigreeList"))) {
     return(kinship2_table(unclass(pedigree)))
   }
-  if (length(dim(pedigree)) == 2L && nrow(pedigree) == ncol(pedigree) && ncol(pedigree) > 6L) {
+  if (NCOL(pedigree) == NROW(pedigree) && NCOL(pedigree) > 6L) {
     abort("pedigree", "`pedigree` is a square matrix. Give a relationship matrix as `K`.")
   }
-  if (is.matrix(pedigree) || (is.list(pedigree) && length(unique(lengths(pedigree))) == 1L)) {
+  is_columns <- is.list(pedigree) && length(unique(lengths(pedigree))) == 1L
+  if (is.matrix(pedigree) || is_columns) {
     return(as.data.frame(pedigree))
   }
   abort(
     "pedigree", "`pedigree` must be a data frame of individual, sire and dam, not ",
-    describe_value(pedigree), ".", if (is.character(pedigree)) " Use `read_pedigree()` for a file."
+    describe_value(pedigree), ". Use `read_pedigree()` for a file."
   )
 }
 

@@ -20,12 +20,13 @@ find_header <- function(rows, is_header) {
   # A title can be as wide as the table. The header then has more of the usual names, or fewer gaps.
   rank <- function(at) role_count(rows[[at]], record_columns) * width + filled[[at]]
   first <- wide[[1L]]
-  for (at in wide[wide > first & wide <= 30L]) {
-    words <- all(is.na(as_number(rows[[at]])))
-    if (words && rank(at) > rank(first) && isTRUE(verdict(at))) {
+  later <- wide[wide > first & wide <= 30L]
+  words <- vapply(rows[later], function(cells) all(is.na(as_number(cells))), NA)
+  above_data <- cumsum(!words & filled[later] == most) == 0L
+  for (at in later[words & above_data]) {
+    if (rank(at) > rank(first) && isTRUE(verdict(at))) {
       return(at)
     }
-    if (!words && filled[[at]] == most) break
   }
   if (first > 30L) 0L else first * verdict(first)
 }

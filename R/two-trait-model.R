@@ -51,6 +51,10 @@ check_two_traits <- function(y) {
   }
   empty <- colnames(y)[colSums(!is.na(y)) == 0L]
   if (length(empty) > 0L) abort("records", "Too few records: ", listing(empty), " has no values.")
+  pairs <- y[stats::complete.cases(y), , drop = FALSE]
+  if (nrow(pairs) > 2L && isTRUE(abs(suppressWarnings(stats::cor(pairs)[[2L]])) > 1 - 1e-12)) {
+    abort("response", "The traits ", listing(colnames(y)), " are one trait on two scales.")
+  }
 }
 
 coverage_note <- function(seen, both) {

@@ -14,7 +14,7 @@ checked <- function(...) {
 
 times_at <- function(size) {
   set.seed(1)
-  herd <- simulate_herd(size)
+  herd <- simulate_herd(size) # nolint: object_usage_linter.
   herd$records$season <- factor(sample(size / 50, nrow(herd$records), replace = TRUE))
   path <- tempfile(fileext = ".csv")
   on.exit(unlink(path))

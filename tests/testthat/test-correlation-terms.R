@@ -56,6 +56,7 @@ test_that("traits in different sexes have no residual covariance, and each its o
 
 test_that("a correlation needs two usable traits", {
   expect_refusal(correlate(a ~ 1), "response", "two different traits")
+  expect_refusal(correlate(cbind(a, 3 - 2 * a) ~ 1), "response", "one trait on two scales")
   expect_refusal(correlate(cbind(a, a) ~ 1), "response", "two different traits")
   expect_refusal(correlate(data = transform(pair$records, b = 1)), "response", "`b` is constant")
   expect_refusal(
