@@ -62,7 +62,7 @@ is_concave <- function(family) {
 
 # `dispersion` is NULL for the Gaussian family, whose variance is fitted at each point.
 glm_likelihood <- function(design, y, dispersion, constant = 0) {
-  force_all(y, dispersion, constant)
+  force(list(y, dispersion, constant))
   family <- design$family
   log_weights <- sum(log(design$weights))
   valid <- function(check, values) is.null(check) || isTRUE(check(values))

@@ -16,7 +16,8 @@ as_lik_model.lm <- function(object, ...) {
 # The data enter only through the estimate, its residual sum of squares and the triangular `root`
 # of X'WX, so the cost of a call does not depend on the number of rows.
 linear_likelihood <- function(estimate, rss, root, n, log_weights) {
-  force_all(estimate, rss, root, n, log_weights)
+  # An argument not yet evaluated would carry its caller, and so the whole fit, into the model.
+  force(list(estimate, rss, root, n, log_weights))
   gap <- function(p) root %*% (estimate - p)
   rss_at <- function(p) rss + sum(gap(p)^2)
   list(

@@ -78,7 +78,7 @@ as_lik_model.mle2 <- function(object, ...) {
 
 # `argument` says which argument takes each parameter. If it is NULL, the first takes them all.
 negated <- function(minus_loglik, argument, data = list()) {
-  force_all(minus_loglik, argument, data)
+  force(list(minus_loglik, argument, data))
   function(p) {
     parameters <- if (is.null(argument)) list(p) else split(unname(p), argument)
     -as.double(do.call("minus_loglik", c(parameters, data)))

@@ -25,7 +25,7 @@ nls_mean <- function(object) {
 
 # With the algorithm "plinear", the right side gives columns that the `linear` coefficients combine.
 mean_function <- function(right_side, positions, linear) {
-  force_all(right_side, positions, linear)
+  force(list(right_side, positions, linear))
   function(p) {
     p <- unname(p)
     value <- do.call(right_side, lapply(positions, function(position) p[position]))
@@ -34,7 +34,7 @@ mean_function <- function(right_side, positions, linear) {
 }
 
 nls_likelihood <- function(mean_at, y, weights) {
-  force_all(mean_at, y)
+  force(list(mean_at, y))
   used <- weights > 0
   n <- sum(used)
   log_weights <- sum(log(weights[used]))

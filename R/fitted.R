@@ -81,19 +81,12 @@ fit_box <- function(estimate, fit_lower = -Inf, fit_upper = Inf, start = NULL, l
 
 # Values with names replace those. Values without are for the parameters that the fit left free.
 override <- function(values, given, argument, free) {
-  given <- unlist(given)
   if (is.null(given)) {
     return(values)
   }
-  where <- if (is.null(names(given))) names(values)[free] else names(given)
-  valid <- is.numeric(given) && !anyNA(given) && length(given) %in% c(1L, length(where))
-  if (!valid || !all(where %in% names(values)) || anyDuplicated(where)) {
-    abort(
-      "argument", "`", argument, "` must be one number, one for each free parameter, or numbers ",
-      "named once each. The parameters are ", listing(names(values), 10L), "."
-    )
-  }
-  replace(values, where, given)
+  targets <- if (is.null(names(given))) values[free] else values
+  matched <- stats::na.omit(match_bound(given, targets, argument, NA_real_))
+  replace(values, names(matched), matched)
 }
 
 # `likelihood` is a list of the functions loglik and, optionally, gradient, information and redraw.
@@ -113,6 +106,3 @@ check_reproduced <- function(now, fitted) {
     )
   }
 }
-
-# An argument not yet evaluated would carry its caller, and so the whole fit, into the model.
-force_all <- function(...) invisible(list(...))

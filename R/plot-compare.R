@@ -53,7 +53,8 @@ slice_deviance <- function(x, pieces, values) {
   fit <- pieces$fit[[1L]]
   term <- pieces$term[[1L]]
   deviance <- rep(NA_real_, length(values))
-  if (is_parameter(x, term)) {
+  reported <- colnames(reported_parameters(x$model, rbind(maximum_of(x, fit))))
+  if (term %in% intersect(x$model$parameters, reported) && is.null(x$quantities[[term]][["fn"]])) {
     position <- match(term, x$model$parameters)
     legal <- values >= x$model$lower[[position]] & values <= x$model$upper[[position]]
     heights <- loglik_at(x, matrix(values[legal], dimnames = list(NULL, term)), fit)
@@ -63,8 +64,3 @@ slice_deviance <- function(x, pieces, values) {
 }
 
 uncalibrated <- function(x) default_reference(x$model, x$reference$level)
-
-is_parameter <- function(x, term) {
-  reported <- colnames(reported_parameters(x$model, rbind(maximum_of(x, x$fits$fit[[1L]]))))
-  term %in% intersect(x$model$parameters, reported) && is.null(x$quantities[[term]][["fn"]])
-}

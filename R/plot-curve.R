@@ -50,9 +50,7 @@ panel_titles <- function(sets) {
   titles <- lapply(split_sets(sets), function(pieces) {
     number <- function(values) format_within(values, pieces, 3L)
     ends <- paste0("[", number(pieces$conf.low), ", ", number(pieces$conf.high), "]")
-    paste0(
-      set_titles(pieces), "\n", number(pieces$estimate[[1L]]), " ", paste(ends, collapse = "\n")
-    )
+    paste0(set_titles(pieces), "\n", format_estimate(pieces, 3L), " ", paste(ends, collapse = "\n"))
   })
   in_given_order(unlist(titles))
 }

@@ -39,7 +39,7 @@ ranked_rows <- function(sets, others) {
   ranks <- stats::ave(first$estimate, first$panel, FUN = function(values) order(order(values)))
   sets$y <- ranks[match(key, unique(key))]
   list(
-    bar_layers(interval_bars(sets, others), linewidth = 0.2),
+    bar_layers(interval_bars(sets, others), linewidth = 0.2, alpha = min(1, 1000 / max(ranks))),
     ggplot2::geom_point(aes(.data$estimate, .data$y), sets, size = 0.3, na.rm = TRUE),
     ggplot2::ylab("Rank of the estimate")
   )
@@ -55,7 +55,7 @@ interval_bars <- function(sets, others) {
     others <- others[others$method != "profile", ]
     row <- match(set_keys(others), set_keys(sets))
     bars <- rbind(bars, data.frame(
-      panel = sets$panel[row], y = sets$y[row] - 0.22 * (as.integer(others$method) - 1L),
+      panel = sets$panel[row], y = sets$y[row] - 0.15 * (as.integer(others$method) - 1L),
       method = others$method, from = others$conf.low, to = others$conf.high
     ))
   }

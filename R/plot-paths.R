@@ -6,7 +6,7 @@ paths_plot <- function(x, pieces, parameters) {
   values <- t(points$parameters)
   on_bound <- values <= x$model$lower | values >= x$model$upper
   on_bound[is.na(on_bound)] <- FALSE
-  shown <- path_parameters(x, pieces$term[[1L]], parameters, rowSums(on_bound) > 0)
+  shown <- path_parameters(x, points, parameters, rowSums(on_bound) > 0)
   units <- vapply(shown, function(name) as.character(c(x$quantities[[name]]$units, NA)[[1L]]), "")
   titles <- in_given_order(with_units(shown, unname(units)))
   paths <- data.frame(
@@ -39,7 +39,7 @@ paths_plot <- function(x, pieces, parameters) {
     paper_theme()
 }
 
-path_parameters <- function(x, term, parameters, meets_bound) {
+path_parameters <- function(x, points, parameters, meets_bound) {
   all <- x$model$parameters
   if (!is.null(parameters)) {
     if (!is.character(parameters) || length(parameters) == 0L || !all(parameters %in% all)) {
@@ -47,7 +47,9 @@ path_parameters <- function(x, term, parameters, meets_bound) {
     }
     return(unique(parameters))
   }
-  others <- x$model$lower < x$model$upper & !(all == term & is_parameter(x, term))
+  # A parameter that is the quantity itself has nothing to show.
+  misses <- abs(points$parameters - points$value) > 1e-6 * diff(range(points$value, finite = TRUE))
+  others <- x$model$lower < x$model$upper & colSums(misses, na.rm = TRUE) > 0
   if (!any(others)) others[] <- TRUE
   first <- utils::head(which(others)[order(!meets_bound[others])], most_panels)
   all[sort(first)]

@@ -49,13 +49,13 @@ estimate_layer <- function(points) {
 }
 
 # Lines from `from` to `to` at height `y`, with arrows at the ends `open_low` and `open_high`.
-bar_layers <- function(bars, linewidth = 0.8) {
+bar_layers <- function(bars, linewidth = 0.8, alpha = 1) {
   bar <- function(rows, ends) {
     arrow <- if (!is.null(ends)) ggplot2::arrow(25, ggplot2::unit(2, "mm"), ends, "closed")
     mapping <- aes(.data$from, .data$y, xend = .data$to, yend = .data$y, colour = .data$method)
     ggplot2::geom_segment(
       mapping, bars[which(rows), ],
-      arrow = arrow, linewidth = linewidth, linejoin = "mitre", na.rm = TRUE,
+      arrow = arrow, linewidth = linewidth, alpha = alpha, linejoin = "mitre", na.rm = TRUE,
       show.legend = if (is.null(ends)) NA else FALSE
     )
   }

@@ -36,15 +36,21 @@ snapshot <- function(fn, also = character()) {
   freeze(fn, also)
 }
 
-# What a namespace provides cannot change, and may be a compiled routine, which cannot be saved.
+# Whether the variable that `name` finds from `env` may change, or be lost on saving.
 needs_copy <- function(name, env) {
-  while (!identical(env, emptyenv())) {
-    if (exists(name, env, inherits = FALSE)) {
-      # An argument that was never given has no value to copy.
-      has_value <- function() !inherits(try(get(name, env), silent = TRUE), "try-error")
-      return(!isNamespace(env) && !identical(env, baseenv()) && has_value())
+  while (!exists(name, env, inherits = FALSE)) {
+    if (identical(env, emptyenv())) {
+      return(FALSE)
     }
     env <- parent.env(env)
   }
-  FALSE
+  # What a namespace provides is fixed, and may be a compiled routine, which cannot be saved.
+  if (isNamespace(env) || identical(env, baseenv())) {
+    return(FALSE)
+  }
+  # An argument that was never given has no value to copy.
+  value <- try(get(name, env), silent = TRUE)
+  # This package's own closures already hold their data, which a copy would save twice.
+  own <- identical(parent.env(env), topenv())
+  !inherits(value, "try-error") && (is.function(value) || !own)
 }

@@ -55,6 +55,8 @@ search_sentences <- function(x, digits) {
   gaps <- sort(pmax(2 * (x$fits$loglik[match(x$optima$fit, x$fits$fit)] - x$optima$loglik), 0))
   found <- if (length(gaps) == 0L) {
     "No other optimum was found."
+  } else if (nrow(x$fits) > 1L) {
+    paste("Traits with other optima:", paste0(plain_listing(x$model$traits[x$optima$fit]), "."))
   } else {
     shown <- vapply(round(gaps, 4L), format, "", digits = digits)
     paste0("Other optima were found, with deviance ", listing(shown, 4L, quote = ""), ".")

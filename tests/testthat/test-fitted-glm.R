@@ -93,3 +93,13 @@ test_that("a fit whose data have changed since is refused", {
   speed <- rev(speed)
   expect_error(profile_lik(fit), class = "proflik_error_stale_fit")
 })
+
+test_that("a saved result holds the data once", {
+  size <- function(n) {
+    x <- sin(seq_len(n))
+    fit <- glm(rep(0:1, n / 2) ~ x, binomial)
+    length(serialize(profile_lik(fit, control = profile_control(points = 0))$model, NULL))
+  }
+  # Two columns of the design, the response, the weights and the offset.
+  expect_lt(size(20000) - size(10000), 1.1 * 5 * 8 * 10000)
+})
