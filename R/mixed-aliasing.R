@@ -19,12 +19,14 @@ aliased_columns <- function(design) {
   gram <- Matrix::forceSymmetric(scale %*% gram %*% scale)
   # With a small ridge, an aliased column's pivot is proportional to the ridge, however large its
   # coefficients on the other columns, and any other pivot hardly moves.
-  replace(logical(size), order, pivots(gram, 1e-11) > 2 * pivots(gram, 1e-12))
+  # The ridge must exceed the rounding of sums over all records.
+  ridge <- max(1e-12, nrow(design) * .Machine$double.eps / 2)
+  replace(logical(size), order, pivots(gram, 10 * ridge) > 2 * pivots(gram, ridge))
 }
 
 pivots <- function(gram, ridge) {
-  factor <- Matrix::Cholesky(gram, perm = FALSE, LDL = TRUE, super = FALSE, Imult = ridge)
-  factor@x[utils::head(factor@p, -1L) + 1L]
+  factor <- Matrix::Cholesky(gram, perm = FALSE, LDL = FALSE, super = NA, Imult = ridge)
+  Matrix::diag(methods::as(factor, "sparseMatrix"))^2
 }
 
 # Beside an intercept, a covariate such as a date counts by its spread and not by its size.

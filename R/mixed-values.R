@@ -64,7 +64,8 @@ outlying_codes <- function(values) {
   if (length(rest) == 0L) {
     return(which(values %in% missing_numbers))
   }
-  lowest <- stats::quantile(rest, 0.002, names = FALSE, type = 1L)
+  rank <- ceiling(length(rest) / 500)
+  lowest <- sort.int(rest, partial = rank)[[rank]]
   limit <- if (lowest >= 0) 0 else lowest - max(stats::sd(rest), 0, na.rm = TRUE)
   which(values %in% missing_numbers[missing_numbers < limit])
 }

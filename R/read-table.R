@@ -7,9 +7,11 @@ read_cells <- function(path, header, sep, encoding, is_header) {
   if (!identical(header, NA)) check_flag(header, "header")
   if (!is.null(sep)) sep <- check_choice(sep, "sep", separators)
   lines <- without_comments(read_lines(path, encoding))
-  if (is.null(sep)) sep <- find_separator(path, utils::head(lines$text, 200L))
+  # Fewer lines do where each holds thousands of traits.
+  sampled <- min(200, 5 + 2e5 %/% max(nchar(utils::head(lines$text, 5L), "bytes")))
+  if (is.null(sep)) sep <- find_separator(path, utils::head(lines$text, sampled))
   if (sep == " ") lines$text <- gsub("\t", " ", lines$text, fixed = TRUE)
-  top <- lapply(utils::head(lines$text, 200L), split_line, sep)
+  top <- lapply(utils::head(lines$text, sampled), split_line, sep)
   if (isTRUE(header)) is_header <- function(...) TRUE
   at <- if (isFALSE(header)) 0L else find_header(top, is_header)
   if (is.na(at)) {

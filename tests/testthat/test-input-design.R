@@ -46,6 +46,12 @@ test_that("thousands of nested levels get their exact rank", {
   expect_equal(aliased[match(c("x", "rain"), colnames(design))], c(FALSE, TRUE))
 })
 
+test_that("rounding over half a million records hides no aliased covariate", {
+  data <- data.frame(group = factor(rep(1:3, c(1e5, 3e5, 1e5))))
+  data$dose <- c(0.1, 0.7, 1 / 3)[data$group]
+  expect_equal(aliased_columns(design_of(~ group + dose, data)), c(FALSE, FALSE, FALSE, TRUE))
+})
+
 test_that("effects aliased by dropping records are dropped and named", {
   data <- transform(
     flock$records, twice = 2 * age, weight = replace(weight, sex == "male" | pen == 1, NA)
