@@ -79,7 +79,7 @@ mixed_model <- function(input, method) {
 # the records used, and otherwise 1. One column, or one for each column of `seen`.
 share_weights <- function(input, seen) {
   weights <- matrix(
-    1, length(input$components), NCOL(seen), dimnames = list(input$components, NULL)
+    1, length(input$components), max(1L, ncol(seen)), dimnames = list(input$components, NULL)
   )
   for (name in names(input$diagonals)) {
     diagonal <- input$diagonals[[name]]
