@@ -59,10 +59,12 @@ places_to_draw <- function(tables) {
 plan_knots <- function(knots, places, pilot, draws) {
   known <- split(seq_len(NROW(knots)), paste(knots$fit, knots$term))
   new <- logical(nrow(places))
+  places$size <- rep(pilot, nrow(places))
   for (i in seq_len(nrow(places))) {
     own <- known[[paste(places$fit[[i]], places$term[[i]])]]
     # With discrete data the cutoff jumps, so an end needs a close knot that is rejected.
     discrete <- places$crossing[[i]] && any(knots$atom[own] %in% TRUE)
+    if (discrete) places$size[[i]] <- draws
     reach <- places$reach[[i]] / if (discrete) 4 else 1
     gaps <- abs(knots$value[own] - places$value[[i]])
     near <- own[order(gaps)][sort(gaps) <= reach]
@@ -76,14 +78,14 @@ plan_knots <- function(knots, places, pilot, draws) {
     }
   }
   new <- places[new & !duplicated(places[c("fit", "term", "value")]), ]
-  rbind(knots, new_knots(new$fit, new$term, new$value, pilot, new$reach))
+  rbind(knots, new_knots(new$fit, new$term, new$value, new$size, new$reach))
 }
 
 new_knots <- function(fit, term, value, size, reach = 0) {
   columns <- list(
     fit = fit, term = term, value = value, size = size, reach = reach, deviance = NA_real_,
     cutoff = NA_real_, error = NA_real_, atom = NA, truth = list(NULL), drawn = list(NULL),
-    problem = list(NULL)
+    problem = list(NULL), climbing = 0L
   )
   list2DF(lapply(columns, rep_len, length(value)))
 }
@@ -111,7 +113,8 @@ fill_knots <- function(knots, sampler, x, source, stage) {
   results <- warn_once(map_on_plan(jobs, refit_draws, sampler, stage = progress))
   for (j in seq_along(jobs)) {
     i <- jobs[[j]]$knot
-    knots$drawn[[i]] <- c(knots$drawn[[i]], results[[j]]$deviances)
+    knots$drawn[[i]] <- c(knots$drawn[[i]], abs(results[[j]]$deviances))
+    knots$climbing[[i]] <- knots$climbing[[i]] + sum(results[[j]]$deviances < 0, na.rm = TRUE)
     if (!is.null(results[[j]]$problem)) knots$problem[[i]] <- results[[j]]$problem
   }
   knots
@@ -125,7 +128,7 @@ knot_curves <- function(knots, terms, x, plain, draws) {
     full <- own$value[own$size == draws & !is.na(own$cutoff)]
     # A rough cutoff next to a precise one would only tilt the curve there.
     crowded <- function(value, reach) any(abs(full - value) < 3 * reach)
-    rough <- own$size < draws & !own$atom %in% TRUE & as.logical(Map(crowded, own$value, own$reach))
+    rough <- own$size < draws & !any(own$atom %in% TRUE) & as.logical(Map(crowded, own$value, own$reach))
     cutoff_curve(own$value, replace(own$cutoff, rough, NA), own$error, plain)
   }
   fits <- seq_len(max(1L, length(x$model$traits)))
@@ -163,6 +166,12 @@ refit_summary <- function(knots) {
   problem <- first_problem(knots)
   paste0(
     sum(failed), " of ", length(failed), " bootstrap refits failed.",
+    if (any(knots$climbing > 0L)) {
+      paste0(
+        " In ", sum(knots$climbing), " others the likelihood was still rising, as it does toward ",
+        "a maximum at infinity, and the deviance reached was used."
+      )
+    },
     if (!is.null(problem)) paste0(" One said: ", listing(conditionMessage(problem)), ".")
   )
 }

@@ -25,7 +25,7 @@ simulated_cutoff <- function(drawn, level) {
   }
   rank <- ceiling(level * (count + 1) - 1e-9)
   quantile <- sorted[[rank]]
-  atom <- sum(abs(sorted - quantile) <= deviance_tie) > max(2, count / 500)
+  atom <- sum(abs(sorted - quantile) <= deviance_tie) > max(4, count * (1 - level) / 4)
   # Data on an atom are accepted, so the cutoff must lie clear above it.
   if (atom) {
     quantile <- (quantile + c(sorted[sorted > quantile + deviance_tie], 1.5 * quantile)[[1L]]) / 2

@@ -33,6 +33,7 @@ with_generator <- function(generator, code) {
 }
 
 # The `deviances` of the draws `job$numbers` at one knot, and a `problem` that one of them met.
+# As in null_deviances(), a minus sign marks a lower bound.
 refit_draws <- function(job, sampler) {
   quantity <- lapply(sampler$quantities[[job$term]], function(field) {
     if (is.matrix(field)) field[, job$fit] else field

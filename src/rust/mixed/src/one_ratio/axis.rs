@@ -22,6 +22,7 @@ impl Share {
     }
 
     /// The eigenvalue of H that goes with one of K.
+    #[inline]
     pub fn variance(self, eigenvalue: f64) -> f64 {
         self.residual + self.genetic * eigenvalue
     }

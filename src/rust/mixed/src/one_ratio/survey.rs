@@ -124,7 +124,7 @@ pub fn no_regular_maximum(reml: bool) -> Error {
         "Use `method = \"REML\"`, which has no such spike when K is centred."
     };
     Error::refused(
-        "unbounded",
+        "spike",
         format!(
             "The likelihood has no regular maximum: the relationship matrix is singular, and the \
              likelihood rises without limit as the residual variance goes to 0. {hint}"
