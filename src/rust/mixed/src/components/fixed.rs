@@ -76,6 +76,11 @@ impl Fixed {
         self.kept.len()
     }
 
+    /// The log determinant of X'X for the user's kept columns.
+    pub fn cross_log_det(&self) -> f64 {
+        self.log_det + self.cross_products.log_det()
+    }
+
     /// The columns of the basis that are full.
     pub fn full_columns(&self) -> std::ops::Range<usize> {
         self.thin.width()..self.rank()

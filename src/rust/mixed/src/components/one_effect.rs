@@ -2,6 +2,7 @@
 
 use super::evaluator::Evaluator;
 use crate::one_ratio::{Equations, Shape, Terms};
+use crate::sparse::compensated_sum;
 use proflik_model::{Error, Result};
 
 impl Equations for Evaluator<'_> {
@@ -17,6 +18,12 @@ impl Equations for Evaluator<'_> {
     }
 
     fn terms(&mut self, genetic: f64, residual: f64) -> Result<Terms> {
+        if genetic == 0.0 {
+            let (layout, y) = (self.layout(), &self.response.residuals);
+            let design = if layout.reml { layout.parts[0].fixed.cross_log_det() } else { 0.0 };
+            let quadratic = compensated_sum(y.iter().map(|value| value * value)) / residual;
+            return Ok(Terms { log_det: layout.freedom() * residual.ln() + design, quadratic });
+        }
         let singular = || Error::refused("numerical", "The mixed-model equations are singular.");
         let evaluation = self.evaluate(&[genetic, residual], false)?.ok_or_else(singular)?;
         Ok(Terms { log_det: evaluation.log_det, quadratic: evaluation.quadratic })

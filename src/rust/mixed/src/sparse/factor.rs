@@ -95,10 +95,9 @@ impl Factor {
         self.pivot(structure, column) > 0.5 * DROPPED
     }
 
-    /// The log determinant of the first `count` rows and columns, without the dropped ones.
+    /// The log determinant of the first `count` rows and columns.
     pub fn log_det(&self, structure: &Structure, count: usize) -> f64 {
-        let pivots = (0..count).map(|column| self.pivot(structure, column));
-        compensated_sum(pivots.filter(|&pivot| pivot <= 0.5 * DROPPED).map(f64::ln))
+        compensated_sum((0..count).map(|column| self.pivot(structure, column).ln()))
     }
 }
 

@@ -36,6 +36,10 @@ impl System {
         self.factor.is_dropped(&self.structure, self.column_of[equation] as usize)
     }
 
+    pub fn log_det(&self) -> f64 {
+        self.factor.log_det(&self.structure, self.column_of.len())
+    }
+
     pub fn solve(&self, side: &[f64]) -> Vec<f64> {
         let mut sides = Mat::zeros(side.len(), 1);
         self.column_of.iter().zip(side).for_each(|(&j, &value)| sides[(j as usize, 0)] = value);
