@@ -14,6 +14,9 @@ struct Member {
 /// Some individuals and all their ancestors, parents first. Slot 0 stands for unknown parents.
 pub struct Ancestry<'a> {
     pedigree: &'a Pedigree,
+    /// A bit for each member, and for each whose parents are yet to be included.
+    included: Vec<u64>,
+    pending: Vec<u64>,
     slot: Vec<u32>,
     members: Vec<Member>,
     values: Vec<[f64; LANES]>,
@@ -22,7 +25,8 @@ pub struct Ancestry<'a> {
 impl<'a> Ancestry<'a> {
     pub fn new(pedigree: &'a Pedigree) -> Self {
         let members = vec![Member { individual: UNKNOWN, parent_slots: [0, 0] }];
-        Self { pedigree, slot: vec![0; pedigree.size()], members, values: Vec::new() }
+        let (slot, bits) = (vec![0; pedigree.size()], vec![0; pedigree.size().div_ceil(64)]);
+        Self { pedigree, included: bits.clone(), pending: bits, slot, members, values: Vec::new() }
     }
 
     pub fn size(&self) -> usize {
@@ -30,29 +34,39 @@ impl<'a> Ancestry<'a> {
     }
 
     pub fn clear(&mut self) {
-        for member in self.members.drain(1..) {
-            self.slot[member.individual as usize] = 0;
-        }
+        self.members
+            .drain(1..)
+            .for_each(|member| self.included[member.individual as usize / 64] = 0);
     }
 
+    /// A sweep from young to old over a set of bits waits on memory far less than a search would.
     pub fn include(&mut self, individuals: impl Iterator<Item = u32>) {
-        let mut path = Vec::new();
-        for root in individuals {
-            if self.slot[root as usize] == 0 {
-                path.push(root);
-            }
-            while let Some(&individual) = path.last() {
-                let pair = self.pedigree.parents[individual as usize];
-                let parent_slots = pair.map(|p| self.slot.get(p as usize).map_or(0, |&slot| slot));
-                match (0..2).find(|&k| pair[k] != UNKNOWN && parent_slots[k] == 0) {
-                    Some(k) => path.push(pair[k]),
-                    None => {
-                        self.slot[individual as usize] = self.members.len() as u32;
-                        self.members.push(Member { individual, parent_slots });
-                        path.pop();
-                    }
-                }
-            }
+        let Self { pedigree, included, pending, slot, members, .. } = self;
+        let mut mark = |pending: &mut [u64], individual: usize| {
+            let fresh = (1 << (individual % 64)) & !included[individual / 64];
+            included[individual / 64] |= fresh;
+            pending[individual / 64] |= fresh;
+            usize::from(fresh != 0)
+        };
+        let (mut waiting, mut word, first) = (0, 0, members.len());
+        for individual in individuals.map(|individual| individual as usize) {
+            waiting += mark(pending, individual);
+            word = word.max(individual / 64);
+        }
+        while waiting > 0 {
+            word = pending[..=word].iter().rposition(|&bits| bits != 0).expect("a pending bit");
+            let bit = pending[word].ilog2() as usize;
+            pending[word] ^= 1 << bit;
+            let individual = 64 * word + bit;
+            waiting += pedigree.parents(individual).map(|p| mark(pending, p)).sum::<usize>();
+            waiting -= 1;
+            members.push(Member { individual: individual as u32, parent_slots: [0, 0] });
+        }
+        members[first..].reverse();
+        for (own, member) in members.iter_mut().enumerate().skip(first) {
+            slot[member.individual as usize] = own as u32;
+            let pair = pedigree.parents[member.individual as usize];
+            member.parent_slots = pair.map(|p| slot.get(p as usize).map_or(0, |&slot| slot));
         }
     }
 

@@ -6,6 +6,8 @@ use proflik_model::{watch, Result};
 
 /// The table of this many parents takes 288 MB.
 const WIDEST: usize = 6000;
+/// New rows are copied to their columns this many at a time, since a lone column misses the cache.
+const ROUND: usize = 64;
 
 /// An individual with its own and its parents' places in the table. Place 0 holds no one.
 struct Step {
@@ -70,22 +72,30 @@ impl Frontier {
         let width = self.width;
         let mut table = vec![0.0; width * width];
         let mut inbreeding = vec![0.0; self.size];
-        for (done, step) in self.steps.iter().enumerate() {
-            if done % 1024 == 0 {
-                watch::progress("inbreeding", done as f64 / self.steps.len() as f64)?;
-            }
-            let [sire, dam] = step.parent_places.map(|p| p as usize);
-            let coefficient = 0.5 * table[sire * width + dam];
-            inbreeding[step.individual as usize] = coefficient;
-            let own = step.place as usize;
-            if own != 0 {
-                for other in 0..width {
-                    let related = 0.5 * (table[sire * width + other] + table[dam * width + other]);
-                    table[own * width + other] = related;
-                    table[other * width + own] = related;
+        for (round, steps) in self.steps.chunks(ROUND).enumerate() {
+            watch::progress("inbreeding", (round * ROUND) as f64 / self.steps.len() as f64)?;
+            let mut fresh: Vec<usize> = Vec::with_capacity(ROUND);
+            let complete = |table: &mut [f64], row: usize, fresh: &[usize]| {
+                fresh.iter().for_each(|&own| table[row * width + own] = table[own * width + row]);
+            };
+            for step in steps {
+                let [sire, dam] = step.parent_places.map(|p| p as usize);
+                complete(&mut table, sire, &fresh);
+                let coefficient = 0.5 * table[sire * width + dam];
+                inbreeding[step.individual as usize] = coefficient;
+                let own = step.place as usize;
+                if own == 0 {
+                    continue;
                 }
+                complete(&mut table, dam, &fresh);
+                let [first, second] = [sire, dam].map(|parent| &table[parent * width..][..width]);
+                let row: Vec<f64> = first.iter().zip(second).map(|(a, b)| 0.5 * (a + b)).collect();
+                table[own * width..][..width].copy_from_slice(&row);
+                fresh.iter().for_each(|&other| table[other * width + own] = row[other]);
                 table[own * width + own] = 1.0 + coefficient;
+                fresh.push(own);
             }
+            (0..width).for_each(|row| complete(&mut table, row, &fresh));
         }
         Ok(inbreeding)
     }

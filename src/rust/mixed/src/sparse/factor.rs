@@ -1,6 +1,6 @@
 //! The numerical Cholesky factorisation.
 
-use super::structure::Supernode;
+use super::structure::{Places, Supernode};
 use super::{add_scaled, Structure};
 use crate::one_ratio::Workers;
 use faer::dyn_stack::{MemBuffer, MemStack};
@@ -11,7 +11,7 @@ use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::prelude::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
-use proflik_model::{watch, Result};
+use proflik_model::Result;
 
 /// The pivot given to a dropped column. It is so large that the column has no effect on the rest.
 const DROPPED: f64 = 1e100;
@@ -42,11 +42,37 @@ impl Factor {
         pivots: Pivots,
         workers: &Workers,
     ) -> Result<bool> {
-        let (mut places, mut update) = (Vec::new(), Vec::new());
+        let (mut scratch, mut update) = (Places::default(), Vec::new());
         for (index, node) in structure.supernodes().iter().enumerate() {
-            pace(index, node)?;
-            let (done, later) = self.values.split_at_mut(node.values().end);
-            let panel = &mut done[node.values()];
+            let (done, panel) = self.values[..node.values().end].split_at_mut(node.values().start);
+            structure.for_each_source(index, &mut scratch, |source, span, places| {
+                let values = &done[source.values()];
+                let mut subtract = |j: usize, factor: f64, values: &[f64]| {
+                    let column = &mut panel[places[j] * node.height..][..node.height];
+                    places[j..]
+                        .iter()
+                        .zip(values)
+                        .for_each(|(&i, value)| column[i] -= factor * value);
+                };
+                if source.is_small() {
+                    for own in values.chunks_exact(source.height).map(|own| &own[span.start..]) {
+                        (0..span.len()).for_each(|j| subtract(j, own[j], &own[j..]));
+                    }
+                    return;
+                }
+                let rows = source.view(values).get(span.start.., ..);
+                let (columns, size) = (rows.get(..span.len(), ..), places.len() * span.len());
+                update.resize(update.len().max(size), 0.0);
+                let product = MatMut::from_column_major_slice_mut(
+                    &mut update[..size],
+                    places.len(),
+                    span.len(),
+                );
+                run(source, workers, |par| {
+                    matmul(product, Accum::Replace, rows, columns.transpose(), 1.0, par)
+                });
+                (0..span.len()).for_each(|j| subtract(j, 1.0, &update[j * places.len() + j..]));
+            })?;
             let definite = match node.is_small() {
                 true => factorise_small(node, panel, pivots),
                 false => run(node, workers, |par| factorise_blocked(node, panel, pivots, par)),
@@ -54,34 +80,6 @@ impl Factor {
             if !definite {
                 return Ok(false);
             }
-            let panel = &*panel;
-            structure.for_each_target(node, &mut places, |target, span, places| {
-                let top = node.width + span.start;
-                if !node.is_small() {
-                    update.resize(update.len().max(places.len() * span.len()), 0.0);
-                    let update = &mut update[..places.len() * span.len()];
-                    let update =
-                        MatMut::from_column_major_slice_mut(update, places.len(), span.len());
-                    let rows = node.view(panel).get(top.., ..);
-                    let columns = rows.get(..span.len(), ..).transpose();
-                    run(node, workers, |par| {
-                        matmul(update, Accum::Replace, rows, columns, 1.0, par)
-                    });
-                }
-                for j in 0..span.len() {
-                    let offset = target.offset(target.first + places[j]) - node.values().end;
-                    let column = &mut later[offset..][..target.height];
-                    let mut subtract = |factor: f64, values: &[f64]| {
-                        places[j..].iter().zip(values).for_each(|(&i, v)| column[i] -= factor * v);
-                    };
-                    if node.is_small() {
-                        let sources = panel.chunks_exact(node.height);
-                        sources.for_each(|source| subtract(source[top + j], &source[top + j..]));
-                    } else {
-                        subtract(1.0, &update[j * places.len() + j..]);
-                    }
-                }
-            });
         }
         Ok(true)
     }
@@ -118,14 +116,6 @@ impl Supernode {
     pub fn view_mut<'a>(&self, panel: &'a mut [f64]) -> MatMut<'a, f64> {
         MatMut::from_column_major_slice_mut(panel, self.height, self.width)
     }
-}
-
-/// Lets the user interrupt, without reading the clock for every small supernode.
-pub(super) fn pace(index: usize, node: &Supernode) -> Result<()> {
-    if index % 1024 == 0 || !node.is_small() {
-        watch::checkpoint()?;
-    }
-    Ok(())
 }
 
 pub(super) fn run<T: Send>(

@@ -1,7 +1,7 @@
 //! The entries of the inverse that lie in the factor's pattern (Takahashi's recurrence).
 
-use super::factor::{pace, run};
-use super::structure::Supernode;
+use super::factor::run;
+use super::structure::{Places, Supernode};
 use super::{add_scaled, dot, Factor, Structure};
 use crate::one_ratio::Workers;
 use faer::linalg::matmul::matmul;
@@ -22,25 +22,30 @@ impl Factor {
     ) -> Result<()> {
         inverse.clear();
         inverse.resize(structure.length(), 0.0);
-        let (mut places, mut gathered) = (Vec::new(), Vec::new());
-        let nodes = structure.supernodes().iter().rev().skip_while(|node| node.first >= count);
-        for (index, node) in nodes.enumerate() {
-            pace(index, node)?;
-            let (earlier, later) = inverse.split_at_mut(node.values().end);
-            let (panel, factor) = (&mut earlier[node.values()], &self.values[node.values()]);
-            // First the panel's lower part becomes the inverse among its rows times the factor's.
-            structure.for_each_target(node, &mut places, |target, span, places| {
-                let top = node.width + span.start;
-                let column = |j: usize| {
-                    &later[target.offset(target.first + places[j]) - node.values().end..]
-                };
-                if node.is_small() {
-                    let pairs =
-                        panel.chunks_exact_mut(node.height).zip(factor.chunks_exact(node.height));
-                    for (product, source) in pairs {
-                        for j in 0..span.len() {
-                            let (product, source) = (&mut product[top + j..], &source[top + j..]);
-                            add_symmetric_column(product, column(j), &places[j..], source);
+        let (mut scratch, mut gathered) = (Places::default(), Vec::new());
+        let nodes = structure.supernodes().iter().enumerate().rev();
+        for (index, node) in nodes.skip_while(|(_, node)| node.first >= count) {
+            // By now the panel's lower part is the inverse among its rows times the factor's.
+            let (earlier, panel) = inverse[..node.values().end].split_at_mut(node.values().start);
+            let factor = &self.values[node.values()];
+            match node.is_small() {
+                true => finish_small(node, panel, factor),
+                false => run(node, workers, |par| finish_blocked(node, panel, factor, par)),
+            }
+            structure.for_each_source(index, &mut scratch, |source, span, places| {
+                let (product, factor) =
+                    (&mut earlier[source.values()], &self.values[source.values()]);
+                let column = |j: usize| &panel[places[j] * node.height..][..node.height];
+                if source.is_small() {
+                    let products = product.chunks_exact_mut(source.height);
+                    for (product, own) in products.zip(factor.chunks_exact(source.height)) {
+                        for (j, row) in span.clone().enumerate() {
+                            add_symmetric_column(
+                                &mut product[row..],
+                                column(j),
+                                &places[j..],
+                                &own[row..],
+                            );
                         }
                     }
                     return;
@@ -52,14 +57,10 @@ impl Factor {
                     gathered.extend(places[j..].iter().map(|&place| own[place]));
                 }
                 let block = MatRef::from_column_major_slice(&gathered, places.len(), span.len());
-                let product = node.view_mut(panel).get_mut(top.., ..);
-                let source = node.view(factor).get(top.., ..);
-                run(node, workers, |par| add_symmetric_block(product, block, source, par));
-            });
-            match node.is_small() {
-                true => finish_small(node, panel, factor),
-                false => run(node, workers, |par| finish_blocked(node, panel, factor, par)),
-            }
+                let product = source.view_mut(product).get_mut(span.start.., ..);
+                let own = source.view(factor).get(span.start.., ..);
+                run(source, workers, |par| add_symmetric_block(product, block, own, par));
+            })?;
         }
         Ok(())
     }

@@ -36,13 +36,19 @@ impl ColumnBuilder {
     }
 }
 
+impl Default for Sparse {
+    fn default() -> Self {
+        Self { height: 0, starts: vec![0], rows: Vec::new(), values: Vec::new() }
+    }
+}
+
 impl Sparse {
     pub fn build(
         height: usize,
         width: usize,
         mut fill: impl FnMut(usize, &mut ColumnBuilder),
     ) -> Self {
-        let matrix = Self { height, starts: vec![0], rows: Vec::new(), values: Vec::new() };
+        let matrix = Self { height, ..Self::default() };
         let mut builder = ColumnBuilder { matrix, latest: vec![0; height], start: 0 };
         for column in 0..width {
             fill(column, &mut builder);
@@ -57,7 +63,7 @@ impl Sparse {
     }
 
     pub fn block_diagonal(blocks: &[Self]) -> Self {
-        let mut all = Self::diagonal(0, 0.0);
+        let mut all = Self::default();
         for block in blocks {
             let filled = all.entries() as u32;
             all.starts.extend(block.starts[1..].iter().map(|start| filled + start));

@@ -3,6 +3,8 @@
 //! A supernode is a run of columns that share their rows below the diagonal block. It is stored by
 //! columns, as a dense panel with the diagonal block on top.
 
+use super::{Sparse, NONE};
+use proflik_model::{watch, Result};
 use std::ops::Range;
 
 /// Wider runs are split, which bounds the work between two checkpoints.
@@ -24,7 +26,7 @@ impl Supernode {
     }
 
     /// Where one of its columns begins.
-    pub fn offset(&self, column: usize) -> usize {
+    fn offset(&self, column: usize) -> usize {
         self.values_start + (column - self.first) * self.height
     }
 
@@ -45,6 +47,8 @@ pub struct Structure {
     owner: Vec<u32>,
     rows: Vec<u32>,
     length: usize,
+    /// Each supernode's earlier ones, and how many of their rows below the diagonal it skips.
+    sources: Sparse,
 }
 
 impl Structure {
@@ -52,7 +56,7 @@ impl Structure {
     pub fn blocks(sizes: impl IntoIterator<Item = usize>) -> Self {
         let mut structure = Self::default();
         sizes.into_iter().for_each(|size| structure.push(size, &[]));
-        structure
+        structure.linked()
     }
 
     /// Appends `width` columns whose other rows are `below`, in increasing order.
@@ -111,29 +115,61 @@ impl Structure {
         positions.start + find(rows, i.max(j) as u32)
     }
 
-    /// Splits the rows below a supernode by the later supernodes that own them as columns. For each
-    /// of those, `visit` gets the span of the rows that it owns, and where the rows from the
-    /// span's start on lie in its panel.
-    pub(super) fn for_each_target(
-        &self,
-        source: &Supernode,
-        places: &mut Vec<usize>,
-        mut visit: impl FnMut(&Supernode, Range<usize>, &[usize]),
-    ) {
-        let (below, mut start) = (self.below(source), 0);
-        while start < below.len() {
-            let target = self.owner(below[start] as usize);
-            let (rows, mut place) = (self.rows(target), 0);
-            places.clear();
-            places.extend(below[start..].iter().map(|&row| {
-                place += find(&rows[place..], row);
-                place
-            }));
-            let end = start + places.iter().take_while(|&&place| place < target.width).count();
-            visit(target, start..end, places);
-            start = end;
-        }
+    /// Completes the structure with each supernode's list of the earlier ones that reach it.
+    pub(super) fn linked(mut self) -> Self {
+        let targets = Sparse::build(self.nodes.len(), self.nodes.len(), |source, column| {
+            let owners =
+                self.below(&self.nodes[source]).iter().map(|&row| self.owner[row as usize]);
+            let mut last = NONE;
+            for (start, owner) in owners.enumerate() {
+                if std::mem::replace(&mut last, owner) != owner {
+                    column.add(owner as usize, start as f64);
+                }
+            }
+        });
+        self.sources = targets.transpose();
+        self
     }
+
+    /// Visits the earlier supernodes that have rows among the columns of the supernode `index`.
+    /// `visit` gets the span of those rows in the earlier panel, and where the rows from the span's
+    /// start on lie in this one. Going target by target keeps the scattered entries in the cache.
+    pub(super) fn for_each_source(
+        &self,
+        index: usize,
+        scratch: &mut Places,
+        mut visit: impl FnMut(&Supernode, Range<usize>, &[usize]),
+    ) -> Result<()> {
+        let (target, Places { of_row, places }) = (&self.nodes[index], scratch);
+        if index % 1024 == 0 || !target.is_small() {
+            watch::checkpoint()?;
+        }
+        if self.sources.rows(index).is_empty() {
+            return Ok(());
+        }
+        of_row.resize(self.size(), 0);
+        (0..).zip(self.rows(target)).for_each(|(place, &row)| of_row[row as usize] = place);
+        for (source, start) in self.sources.column(index) {
+            let source = &self.nodes[source];
+            if source.is_large() {
+                watch::checkpoint()?;
+            }
+            let top = source.width + start as usize;
+            places.clear();
+            places
+                .extend(self.rows(source)[top..].iter().map(|&row| of_row[row as usize] as usize));
+            let count = places.iter().take_while(|&&place| place < target.width).count();
+            visit(source, top..top + count, places);
+        }
+        Ok(())
+    }
+}
+
+/// Working space for `for_each_source`.
+#[derive(Default)]
+pub(super) struct Places {
+    of_row: Vec<u32>,
+    places: Vec<usize>,
 }
 
 /// The place of a row that is present. In a run without gaps it needs no search.

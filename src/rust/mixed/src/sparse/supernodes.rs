@@ -62,7 +62,7 @@ impl Structure {
                 sibling[end - 1] = std::mem::replace(&mut first_child[parent as usize], last);
             }
         }
-        Ok((structure, column_of))
+        Ok((structure.linked(), column_of))
     }
 }
 

@@ -4,6 +4,7 @@
 //! equations are in v, so they stay regular as G becomes singular. A node is a level of an effect,
 //! with an equation for each trait, or a column of X, with one.
 
+mod nodes;
 mod plan;
 mod prior;
 mod solver;

@@ -1,18 +1,15 @@
 //! The pattern of the equations, and their entries up to a coefficient each.
 
+use super::nodes::{Nodes, Slot};
 use super::prior::Prior;
 use crate::components::kernel::Kernel;
 use crate::components::layout::Layout;
 use crate::one_ratio::Resources;
 use crate::sparse::{fill_reducing_order, Sparse, Structure};
 use proflik_model::{watch, Result};
-use std::ops::Range;
 
 /// The traits that a record may have.
 pub const PATTERNS: [[bool; 2]; 3] = [[true, false], [false, true], [true, true]];
-
-/// An effect, or the fixed effects after them, and one of the traits' equations there.
-pub type Slot = (usize, usize);
 
 /// Entries of the cross-products that share a coefficient.
 pub struct Class {
@@ -41,43 +38,6 @@ pub struct EquationPlan {
     pub(super) pattern_counts: [usize; 3],
     pub(super) mean_diagonals: Vec<f64>,
     pub(super) least_eigenvalues: Vec<f64>,
-}
-
-/// The numbering of nodes and equations: the effects' levels, then the columns of X.
-pub struct Nodes {
-    pub traits: usize,
-    /// The nodes of each effect, and then of X.
-    pub groups: Vec<Range<usize>>,
-    /// The first node of X that belongs to the second trait.
-    second: usize,
-}
-
-impl Nodes {
-    fn new(effects: &[Kernel], layout: &Layout) -> Self {
-        let sizes = effects.iter().map(Kernel::size).chain([layout.x.width()]);
-        let groups: Vec<Range<usize>> =
-            sizes.scan(0, |end, size| Some(std::mem::replace(end, *end + size)..*end)).collect();
-        let second = groups[effects.len()].start + layout.parts[0].columns.end;
-        Self { traits: layout.traits(), groups, second }
-    }
-
-    pub fn fixed(&self) -> Range<usize> {
-        self.groups[self.groups.len() - 1].clone()
-    }
-
-    pub fn count(&self) -> usize {
-        self.fixed().end
-    }
-
-    /// A node's equations, each with its slot.
-    pub fn equations(&self, node: usize) -> impl Iterator<Item = (usize, Slot)> {
-        let (group, random) = (self.groups.partition_point(|g| g.end <= node), self.fixed().start);
-        let (first, traits) = match usize::from(node >= self.second) {
-            _ if node < random => (node * self.traits, 0..self.traits),
-            own => (random * (self.traits - 1) + node, own..own + 1),
-        };
-        (first..).zip(traits.map(move |own| (group, own)))
-    }
 }
 
 impl EquationPlan {
@@ -109,7 +69,7 @@ impl EquationPlan {
         let leading = (0..leading).map(|node| nodes.equations(node).count()).sum();
         let besides = vectors + (6 * graph.entries() * layout.traits().pow(2)) as f64;
         let admit = |entries: f64| resources.require(besides + 2.3 * entries);
-        let (graph, order) = expand(graph, order, &nodes);
+        let (graph, order) = nodes.expand(graph, order);
         let (structure, column_of) = Structure::analyse(&graph, &order, leading, admit)?;
         drop(graph);
 
@@ -221,18 +181,4 @@ fn cross_products(
     // The zeros put in the pattern what the prediction errors of levels without records need.
     let padded = Sparse::sum(&[&products, &Sparse::diagonal(size, 0.0)]);
     loading.transpose().product(&padded.product(loading)?)
-}
-
-/// The pattern and order of the equations, from those of the nodes.
-fn expand(graph: Sparse, order: Vec<u32>, nodes: &Nodes) -> (Sparse, Vec<u32>) {
-    if nodes.traits == 1 {
-        return (graph, order);
-    }
-    let equations = |node: &u32| nodes.equations(*node as usize).map(|(equation, _)| equation);
-    let owners: Vec<u32> =
-        (0..nodes.count() as u32).flat_map(|node| equations(&node).map(move |_| node)).collect();
-    let expanded = Sparse::build(owners.len(), owners.len(), |j, column| {
-        column.add_all(graph.rows(owners[j] as usize).iter().flat_map(equations).map(|i| (i, 0.0)));
-    });
-    (expanded, order.iter().flat_map(equations).map(|equation| equation as u32).collect())
 }

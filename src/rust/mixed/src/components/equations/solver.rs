@@ -4,7 +4,7 @@ use super::plan::{Class, EquationPlan, PATTERNS};
 use crate::components::solver::{Fit, FixedCovariance, Plan, Solver};
 use crate::components::square::Square;
 use crate::one_ratio::Workers;
-use crate::sparse::{compensated_sum, Factor, Pivots};
+use crate::sparse::{add_scaled, compensated_sum, Factor, Pivots};
 use faer::Mat;
 use proflik_model::Result;
 use std::sync::Arc;
@@ -74,10 +74,10 @@ impl EquationSolver {
         for (own, weighted) in self.weighted(vector).iter().enumerate() {
             let sums = plan.incidence.times(weighted);
             let sums = plan.loading.as_ref().map(|t| t.transpose_times(&sums)).unwrap_or(sums);
-            for (node, sum) in sums.into_iter().enumerate() {
-                for (equation, (group, part)) in plan.nodes.equations(node) {
-                    side[plan.column_of[equation] as usize] += self.roots[group][(own, part)] * sum;
-                }
+            for ((group, part), equations) in plan.nodes.slots() {
+                let weight = self.roots[group][(own, part)];
+                equations
+                    .for_each(|(node, e)| side[plan.column_of[e] as usize] += weight * sums[node]);
             }
         }
     }
@@ -88,12 +88,12 @@ impl EquationSolver {
         let plan = &self.plan;
         let mut spherical = vec![vec![0.0; plan.nodes.count()]; plan.nodes.traits];
         let mut effects = spherical.clone();
-        for node in 0..plan.nodes.count() {
-            for (equation, (group, part)) in plan.nodes.equations(node) {
-                spherical[part][node] = solution[plan.column_of[equation] as usize];
-                for (own, effects) in effects.iter_mut().enumerate() {
-                    effects[node] += self.roots[group][(own, part)] * spherical[part][node];
-                }
+        for ((group, part), equations) in plan.nodes.slots() {
+            let (values, nodes) = (&mut spherical[part], plan.nodes.groups[group].clone());
+            equations.for_each(|(node, e)| values[node] = solution[plan.column_of[e] as usize]);
+            for (own, effects) in effects.iter_mut().enumerate() {
+                let weight = self.roots[group][(own, part)];
+                add_scaled(&mut effects[nodes.clone()], weight, &values[nodes.clone()]);
             }
         }
         let coefficients = plan.nodes.fixed().map(|j| effects.iter().map(|u| u[j]).sum()).collect();
