@@ -10,7 +10,7 @@
 #             from other starting values
 new_model <- function(class, parameters, lower, upper, method = "ML", nobs = NA_integer_,
                       df = sum(lower < upper), traits = NULL, notes = character(),
-                      search = list(starts = 20L, rechecks = 2L), ...) {
+                      search = list(starts = 16L, rechecks = 2L), ...) {
   structure(
     list(
       parameters = parameters, lower = lower, upper = upper, method = method, nobs = nobs, df = df,

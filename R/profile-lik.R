@@ -6,7 +6,7 @@
 #' then verified by a constrained fit.
 #'
 #' # The search
-#' The defaults look for other optima from 20 starting points, cross poles of the quantity, and
+#' The defaults look for other optima from 16 starting points, cross poles of the quantity, and
 #' refit each end from other starting values. The search is deterministic and leaves the random
 #' seed alone. It cannot prove that no other optimum exists, and [summary()] says what was tried.
 #'

@@ -175,6 +175,14 @@ impl Fit<'_, '_, '_> {
         };
         if let Some((x, score, normal)) = before.filter(|_| plan != Next::Confirm) {
             let state = &mut self.state;
+            // Only the turn of the normal bends the level set; a great change in its length does not.
+            let growth = state.quantity_width()
+                / (0..x.len()).map(|i| (normal[i] * state.width(i)).abs()).sum::<f64>();
+            let normal = if growth.is_normal() && growth.ln().abs() > 0.7 {
+                normal * growth
+            } else {
+                normal
+            };
             let fall = (score - &state.score) - (normal - &state.normal) * state.multiplier;
             // Over a very short step, the change in a differenced gradient is mostly its error.
             if state.distance_squared(&x) > 1e-7 + 100.0 * state.noise {

@@ -55,7 +55,7 @@ impl Tracer<'_, '_> {
             }
         }
         values.sort_by(f64::total_cmp);
-        values.dedup();
+        values.dedup_by(|a, b| (*a - *b).abs() <= 1e-7 * self.scale(*a).min(a.abs()));
         values
     }
 
@@ -102,9 +102,10 @@ impl Tracer<'_, '_> {
         };
         let open = |pair: &[State]| {
             let middle = (pair[0].q + pair[1].q) / 2.0;
-            pair[1].q - pair[0].q > 1e-7 * middle.abs().min(range)
-                && pair[0].q < middle
-                && !refused.contains(&middle)
+            // A skewed set spans decades, and may well turn within a sliver of its range.
+            let decades = (pair[0].q / pair[1].q).ln().abs();
+            let wide = pair[1].q - pair[0].q > 1e-3 * range || (0.2..20.0).contains(&decades);
+            wide && pair[0].q < middle && !refused.contains(&middle)
         };
         let segments = curve.windows(2).enumerate().filter(|(_, pair)| open(pair));
         segments.max_by(|a, b| length(a.1).total_cmp(&length(b.1))).map(|(index, _)| index)

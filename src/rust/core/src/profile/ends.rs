@@ -237,7 +237,8 @@ impl Tracer<'_, '_> {
 
     /// `jumps` says that the deviance leaps over the cutoff just beyond the state.
     fn crossing(&mut self, walk: &Walk, state: State, jumps: bool) -> Traced<Arrival> {
-        if (jumps && walk.trail.levelled && walk.trail.distance() > 5.0)
+        let ragged = jumps || state.outcome == Outcome::Cornered && self.surface.last_was_nan;
+        if (ragged && walk.trail.levelled && walk.trail.distance() > 5.0)
             || self.is_plateau_in_nan(walk, &state)?
         {
             return self.asymptote(walk);
@@ -268,14 +269,10 @@ impl Tracer<'_, '_> {
         });
         // A plateau that ends in NaN, or where exp() leaves the doubles, has met the arithmetic's
         // limits and not the model's.
-        let overflows = here
-            .x
-            .iter()
-            .any(|x| (700.0..750.0).contains(&x.abs()) || (307.0..325.0).contains(&x.abs()));
         if walk.trail.levelled
             && !boxed
             && !self.has_bound_ahead(walk)
-            && (self.surface.last_was_nan || overflows || !established)
+            && (self.surface.last_was_nan || overflows(&here.x) || !established)
         {
             return self.asymptote(walk);
         }
@@ -351,4 +348,11 @@ impl Walk {
             pole: None,
         }
     }
+}
+
+/// Whether a parameter is where `exp()` or a power of ten leaves the floating-point numbers.
+fn overflows(x: &Vector) -> bool {
+    x.iter().any(|x| {
+        [709.8, 745.1, 308.3, 323.6].iter().any(|edge| (x.abs() / edge - 1.0).abs() < 0.01)
+    })
 }

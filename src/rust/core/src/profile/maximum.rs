@@ -5,11 +5,15 @@ use super::starts::Scatter;
 use crate::optimize::{begin, climb, measure_noise, Goal, Outcome, Site, State, Surface, Vector};
 use proflik_model::{watch, Error, Result};
 
+const MOST_ROUNDS: u64 = 5;
+
 pub struct Optima {
     /// Best first.
     pub found: Vec<State>,
     /// The starting points tried besides the first.
     pub starts: Vec<Vector>,
+    /// The heights of the distinct, well-defined peaks met, however low.
+    peaks: Vec<f64>,
     /// How many searches were made, the first fit included.
     pub tried: usize,
     /// Whether those came from the general search, and not from the model.
@@ -109,8 +113,18 @@ impl Optima {
             return Ok(optima);
         }
         let walks = (count / 2).min(2 * start.len());
-        let scattered = Scatter::new(optima.top(), &start).starts(surface, count - 1 - walks)?;
-        optima.explore_all(surface, scattered, cutoff)?;
+        optima.tried += walks;
+        // A surface that keeps yielding new peaks is rugged, and gets further rounds.
+        for round in 0..MOST_ROUNDS {
+            let (batch, known) =
+                (if round == 0 { count - 1 - walks } else { count }, optima.peaks.len());
+            let scattered = Scatter::new(optima.top(), &start).starts(surface, batch, round)?;
+            optima.explore_all(surface, scattered, cutoff)?;
+            optima.tried += batch;
+            if optima.peaks.len() < known + if round == 0 { 3 } else { 1 } {
+                break;
+            }
+        }
         // The passes that matter lead from the best optimum, which a walk may itself displace.
         for _ in 0..3 {
             let top = optima.top().clone();
@@ -120,7 +134,7 @@ impl Optima {
                 break;
             }
         }
-        Ok(Self { tried: count, scattered: true, ..optima })
+        Ok(Self { scattered: true, ..optima })
     }
 
     fn explore_all(
@@ -138,7 +152,7 @@ impl Optima {
     }
 
     pub fn at(top: State) -> Self {
-        Self { found: vec![top], starts: Vec::new(), tried: 1, scattered: false }
+        Self { found: vec![top], starts: Vec::new(), peaks: Vec::new(), tried: 1, scattered: false }
     }
 
     pub fn top(&self) -> &State {
@@ -161,6 +175,16 @@ impl Optima {
             known: &self.found,
         };
         let state = climb(surface, state, goal)?;
+        let defined =
+            |i: usize| state.width(i) < 0.3 * state.reach[i] && surface.room(&state.x, i) > 0.0;
+        let new = self
+            .peaks
+            .iter()
+            .chain([&self.top().loglik])
+            .all(|peak| (peak - state.loglik).abs() > 0.05);
+        if new && state.outcome != Outcome::Unfinished && (0..state.x.len()).all(defined) {
+            self.peaks.push(state.loglik);
+        }
         if state.loglik > self.top().loglik - cutoff / 2.0 - 2.0 && !self.knows(&state, 0.3) {
             let optimum = ascend(surface, state)?;
             // An optimum much noisier than the first is an accident of rounding, far out on a plateau.

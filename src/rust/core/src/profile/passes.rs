@@ -54,7 +54,9 @@ impl Tracer<'_, '_> {
                 return Ok(Some(next.x));
             }
             steady = if power > 0.9 && deviance > 100.0 { steady + 1 } else { 0 };
-            let levelled = step > 2 && (deviance - before).abs() < 0.05 && power.abs() < 0.01;
+            let levelled = (step > 3 || before > 0.1)
+                && (deviance - before).abs() < 0.05
+                && power.abs() < 0.01;
             if steady == 2 || levelled {
                 return Ok(None);
             }

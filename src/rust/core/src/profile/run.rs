@@ -178,7 +178,8 @@ pub fn profile_at<'a>(
 }
 
 /// The deviance at one value, for simulated data: `truth` is where they were drawn, on that level.
-/// NaN if either fit fails.
+/// NaN if the constrained fit fails. If only the free one does, the deviance reached is a lower
+/// bound, and comes with a minus sign.
 pub fn null_deviance<'a>(
     likelihood: &'a mut dyn Likelihood,
     quantity: Box<dyn Quantity + 'a>,
@@ -205,7 +206,7 @@ pub fn null_deviance<'a>(
     let Some(null) = null.filter(State::is_converged) else { return Ok(f64::NAN) };
     let top =
         if null.loglik > top.loglik + 1e-6 { ascend(&mut surface, null.clone())? } else { top };
-    Ok(if top.is_converged() { 2.0 * (top.loglik - null.loglik).max(0.0) } else { f64::NAN })
+    Ok(2.0 * (top.loglik - null.loglik).max(0.0) * if top.is_converged() { 1.0 } else { -1.0 })
 }
 
 fn fit_from(surface: &mut Surface, start: &[f64]) -> Result<State> {

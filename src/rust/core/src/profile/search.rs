@@ -34,14 +34,11 @@ impl Tracer<'_, '_> {
         self.grow(&mut found, self.top.clone())?;
         let mut twins = Vec::new();
         for optimum in &optima.found[1..] {
-            let mut seed = optimum.clone();
-            measure_normal(self.surface, &mut seed)?;
-            if seed.q.is_finite() && self.is_inside(&seed) {
-                if self.is_above(&mut found, &seed)? {
-                    self.grow(&mut found, seed)?;
-                } else {
-                    twins.push(seed);
-                }
+            let Some(seed) = self.seed_at(optimum)? else { continue };
+            if self.is_above(&mut found, &seed)? {
+                self.grow(&mut found, seed)?;
+            } else {
+                twins.push(seed);
             }
         }
         if optima.scattered {
@@ -54,6 +51,20 @@ impl Tracer<'_, '_> {
             self.recheck_ends(&mut found, optima, &twins, rechecks)?;
         }
         Ok(found)
+    }
+
+    /// The fit from which another optimum's branch sets out, if the optimum is inside the region.
+    fn seed_at(&mut self, optimum: &State) -> Traced<Option<State>> {
+        let mut seed = optimum.clone();
+        measure_normal(self.surface, &mut seed)?;
+        if !self.is_inside(&seed) {
+            return Ok(None);
+        }
+        if seed.q.is_finite() && !self.is_beside_pole(&seed)? {
+            return Ok(Some(seed));
+        }
+        let Some(site) = self.step_aside(&seed)? else { return Ok(None) };
+        self.fit_afresh(optimum, site, Purpose::Curve).map(Some)
     }
 
     /// Adds the branch through a fit inside the set, and any branches across its poles.
@@ -111,15 +122,15 @@ impl Tracer<'_, '_> {
         if site.loglik <= self.threshold(q) + 1e-5 + 10.0 * self.top.noise {
             return Ok(false);
         }
-        let seed = self.fit_afresh(site, Purpose::End)?;
+        let seed = self.fit_afresh(&self.top.clone(), site, Purpose::End)?;
         self.grow(found, seed)?;
         Ok(true)
     }
 
-    /// A constrained fit that takes nothing from any path.
-    pub fn fit_afresh(&mut self, site: Site, purpose: Purpose) -> Traced<State> {
+    /// A constrained fit that takes only its first curvature from an optimum, and nothing from any path.
+    fn fit_afresh(&mut self, optimum: &State, site: Site, purpose: Purpose) -> Traced<State> {
         let mut state =
-            State { x: site.x.clone(), measured_at: None, multiplier: 0.0, ..self.top.clone() };
+            State { x: site.x.clone(), measured_at: None, multiplier: 0.0, ..optimum.clone() };
         state.spread = self.scale(site.q).max(f64::MIN_POSITIVE);
         measure_normal(self.surface, &mut state)?;
         self.fit(&state, site, purpose)
@@ -182,7 +193,7 @@ impl Tracer<'_, '_> {
                 let mut guide = State { x: x.clone(), ..end.clone() };
                 measure_normal(self.surface, &mut guide)?;
                 if let Some(site) = self.on_level(&guide, x, end.q)? {
-                    rivals.push(self.fit_afresh(site, Purpose::Scout)?);
+                    rivals.push(self.fit_afresh(&self.top.clone(), site, Purpose::Scout)?);
                 }
             }
             found.checks.restarts += rivals.len();

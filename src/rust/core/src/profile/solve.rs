@@ -95,6 +95,12 @@ impl Tracer<'_, '_> {
     ) -> Traced<Solved> {
         let share = (q - from.q) / (other.q - from.q);
         let (near, far) = if share <= 0.5 { (from, other) } else { (other, from) };
+        // Where the quantity turns, its gradient vanishes and does not tell which way is back.
+        let (near, far) = if near.quantity_width() < 1e-3 * far.quantity_width() {
+            (far, near)
+        } else {
+            (near, far)
+        };
         let tangent = |end: &State| {
             self.surface.displace(&end.x, &self.model_step(end, q - end.q, 1.0).0, 1.0)
         };
@@ -115,10 +121,20 @@ impl Tracer<'_, '_> {
                 break;
             }
         }
-        match best.filter(|site| site.loglik > from.loglik.min(other.loglik) - 10.0) {
-            Some(site) => Ok(Solved::At(Box::new(self.fit(near, site, purpose)?))),
-            None => self.travel(from, q, purpose, &mut |_| ()),
+        let lower = from.loglik.min(other.loglik);
+        let Some(site) = best.filter(|site| site.loglik > lower - 10.0) else {
+            return self.travel(from, q, purpose, &mut |_| ());
+        };
+        let fitted = self.fit(near, site, purpose)?;
+        // A dip between two fits is more often a slip onto a lower branch than a real one.
+        if fitted.loglik + fitted.gain < lower - 1e-3 - 10.0 * fitted.noise {
+            let higher = if from.loglik >= other.loglik { from } else { other };
+            let again = self.travel(higher, q, purpose, &mut |_| ())?;
+            if matches!(&again, Solved::At(again) if again.loglik > fitted.loglik) {
+                return Ok(again);
+            }
         }
+        Ok(Solved::At(Box::new(fitted)))
     }
 
     /// The point near `x` on the level `q`, if the likelihood is defined there.

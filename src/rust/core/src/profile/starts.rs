@@ -19,14 +19,17 @@ impl<'t> Scatter<'t> {
     }
 
     /// `count` points where the likelihood is defined: screened ones, then a Latin hypercube.
-    pub fn starts(&self, surface: &mut Surface, count: usize) -> Result<Vec<Vector>> {
+    pub fn starts(&self, surface: &mut Surface, count: usize, round: u64) -> Result<Vec<Vector>> {
         let size = self.top.x.len();
         if count == 0 || size == 0 {
             return Ok(Vec::new());
         }
-        let mut starts = if size <= MOST_SCREENED { self.screened(surface)? } else { Vec::new() };
+        let mut starts =
+            if size <= MOST_SCREENED && round == 0 { self.screened(surface)? } else { Vec::new() };
         starts.truncate(count / 3);
-        for (k, scores) in latin_hypercube(count - starts.len(), size).into_iter().enumerate() {
+        for (k, scores) in
+            latin_hypercube(count - starts.len(), size, round).into_iter().enumerate()
+        {
             let centre = if k % 4 == 3 { self.start } else { &self.top.x };
             for shrink in [1.0, -1.0, 0.4, -0.4, 0.1] {
                 let boldness = shrink * [1.0, 2.0, 1.5, 0.7][(k + k / 4) % 4];
@@ -128,14 +131,15 @@ impl<'t> Scatter<'t> {
 }
 
 /// Normal scores, each coordinate holding one from each of `count` equally likely strata.
-fn latin_hypercube(count: usize, size: usize) -> Vec<Vector> {
-    let mut random = Random::new(1);
+fn latin_hypercube(count: usize, size: usize, seed: u64) -> Vec<Vector> {
+    let mut random = Random::new(seed + 1);
     let mut points = vec![Vector::zeros(size); count];
     for i in 0..size {
         let mut strata: Vec<usize> = (0..count).collect();
         for point in &mut points {
             let stratum = strata.swap_remove(random.below(strata.len()));
-            point[i] = Normal::standard().inverse_cdf((stratum as f64 + 0.5) / count as f64);
+            point[i] = Normal::standard()
+                .inverse_cdf((stratum as f64 + (0.5 + 0.38 * seed as f64).fract()) / count as f64);
         }
     }
     points

@@ -317,7 +317,9 @@ impl Tracer<'_, '_> {
         let floor = if ray.target.is_some() { ray.floor } else { self.threshold(from.q) };
         let (site, settled) = push_quantity(self.surface, from, &self.widths, ray.sign, floor)?;
         let advance = ray.sign * (site.q - from.q);
-        if advance <= 1e-9 * self.scale(from.q).min(from.q.abs()) || !self.moves(from, &site.x) {
+        let precision = if from.outcome == Outcome::Cornered { 1e-7 } else { 1e-9 };
+        if advance <= precision * self.scale(from.q).min(from.q.abs()) || !self.moves(from, &site.x)
+        {
             return Ok((Prediction::None, settled));
         }
         if ray.target.is_some_and(|target| ray.sign * (site.q - target) > 0.0) {

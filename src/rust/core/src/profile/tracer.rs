@@ -81,9 +81,15 @@ impl<'s, 'a> Tracer<'s, 'a> {
                 .filter(|q| !q.is_nan())
                 .unwrap_or(tracer.top.q);
         }
-        let finite =
-            (tracer.estimate.is_finite() && !tracer.is_beside_pole()?) || tracer.step_aside()?;
-        Ok(finite.then_some(tracer))
+        if tracer.estimate.is_finite() && !tracer.is_beside_pole(&tracer.top.clone())? {
+            return Ok(Some(tracer));
+        }
+        let Some(site) = tracer.step_aside(&tracer.top.clone())? else { return Ok(None) };
+        tracer.top.move_to(site);
+        tracer.top.measured_at = None;
+        tracer.measure_top()?;
+        tracer.top = tracer.refit(&tracer.top.clone(), Purpose::Curve)?;
+        Ok(Some(tracer))
     }
 
     fn measure_top(&mut self) -> Result<(), Error> {
@@ -92,45 +98,38 @@ impl<'s, 'a> Tracer<'s, 'a> {
         Ok(())
     }
 
-    /// Whether the quantity changes more over a tiny step than over the thousand times longer one after.
-    fn is_beside_pole(&mut self) -> Result<bool, Error> {
+    /// Whether the quantity falls more over a tiny step than over a thousand times longer one.
+    pub fn is_beside_pole(&mut self, state: &State) -> Result<bool, Error> {
         if self.surface.ratio().is_some() {
             return Ok(false);
         }
-        let step =
-            random_normal(self.widths.len(), &mut Random::new(5)).component_mul(&self.widths);
+        let step = Vector::from_fn(state.x.len(), |i, _| {
+            state.width(i).copysign(state.x[i] - self.surface.nearer_bound(&state.x, i))
+                / (1.3 + i as f64)
+        });
         let mut at =
-            |length: f64| self.surface.quantity(&self.surface.displace(&self.top.x, &step, length));
+            |length: f64| self.surface.quantity(&self.surface.displace(&state.x, &step, length));
         let (near, far) = (at(1e-5)?, at(1e-2)?);
-        Ok((self.top.q - near).abs() > (near - far).abs().max(0.3 * self.top.q.abs())
-            && self.top.q.abs() > near.abs()
-            && near.abs() > far.abs())
+        let falls = state.q.abs() > near.abs() && near.abs() > far.abs();
+        Ok(falls && (state.q - near).abs() > (near - far).abs().max(0.3 * state.q.abs()))
     }
 
-    /// Moves `top` to a fit nearby, inside the set, where the quantity is finite.
-    fn step_aside(&mut self) -> Traced<bool> {
+    /// A point near an optimum, inside the set, where the quantity is finite.
+    pub fn step_aside(&mut self, optimum: &State) -> Result<Option<Site>, Error> {
+        let widths = optimum.marginal_widths();
         let mut random = Random::new(4);
-        for attempt in 0..60 {
-            let step = random_normal(self.widths.len(), &mut random).component_mul(&self.widths);
-            let x = self.surface.displace(&self.top.x, &step, 0.5 * 0.8f64.powi(attempt));
+        for attempt in 0..80 {
+            let step = random_normal(widths.len(), &mut random).component_mul(&widths);
+            let x = self.surface.displace(&optimum.x, &step, 0.5 * 0.8f64.powi(attempt));
             let q = self.surface.quantity(&x)?;
-            if q.is_finite()
-                && self
-                    .surface
-                    .quantity(&self.surface.snap(&x, |i| 1e-7 * self.widths[i]))?
-                    .is_finite()
-            {
+            if q.is_finite() {
                 let site = self.surface.site(x, q)?;
-                if self.summit - site.loglik < self.cutoff.at(q) / 8.0 {
-                    self.top.move_to(site);
-                    self.top.measured_at = None;
-                    self.measure_top()?;
-                    self.top = self.refit(&self.top.clone(), Purpose::Curve)?;
-                    return Ok(true);
+                if optimum.loglik - site.loglik < (optimum.loglik - self.threshold(q)) / 4.0 {
+                    return Ok(Some(site));
                 }
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// A change in the quantity that counts as large near `q`.
@@ -154,7 +153,7 @@ impl<'s, 'a> Tracer<'s, 'a> {
             Purpose::Scout => (1e-5, false),
             Purpose::Survey => (0.02, false),
             // Fresh information makes the predicted gain trustworthy, so less margin is needed.
-            Purpose::Curve if informed => (2e-7, false),
+            Purpose::Curve if informed => (2e-6, false),
             Purpose::Curve => (2e-9, false),
             Purpose::Exact => (1e-9, true),
         };

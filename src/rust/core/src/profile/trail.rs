@@ -93,7 +93,9 @@ impl Trail {
     pub fn is_far(&self) -> bool {
         let settled = self.diverges() || self.rate(0, |mark| mark.q).abs() < 1e-7 * self.covered();
         let still_rising = self.rate(0, |mark| mark.deviance) > 1e-3;
-        self.levelled && self.distance() > FAR && settled && !still_rising
+        let arrived = self.marks.len() > 2
+            && (self.last(0).q - self.last(1).q).abs() < 1e-10 * self.covered();
+        self.levelled && !still_rising && (arrived || (self.distance() > FAR && settled))
     }
 
     /// How far the quantity has come.
