@@ -17,7 +17,9 @@ matrices <- list(
 
 compare <- function(relation) {
   size <- nrow(relation)
-  parts <- eigen(relation, symmetric = TRUE)
+  # RLRsim needs a root with at most n - 1 columns, and REML is the same for the centred matrix.
+  centring <- diag(size) - 1 / size
+  parts <- eigen(centring %*% relation %*% centring, symmetric = TRUE)
   kept <- parts$values > 1e-6
   root <- parts$vectors[, kept] %*% diag(sqrt(parts$values[kept]))
   model <- pedigree_profile(rnorm(size), K = relation, quantity = "h2")$model

@@ -77,7 +77,7 @@ impl ExactLaw {
         let standard: Vec<f64> = self.0.counts.iter().map(|&count| source.next(count)).collect();
         let deviance = |&share: &Share| {
             let scaled = standard.iter().zip(&self.0.values).map(|(z, &v)| z * share.variance(v));
-            let mut curve = SpectralTrait { spectrum: &self.0, squares: scaled.collect() };
+            let mut curve = SpectralTrait::new(&self.0, scaled);
             let survey = Survey::of(&mut curve).ok()?;
             let truth = match survey.continued(share) {
                 Some(local) => local,

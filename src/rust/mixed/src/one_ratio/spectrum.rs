@@ -38,6 +38,7 @@ pub struct Spectrum {
     /// The distinct projected eigenvalues, and how often each occurs.
     pub values: Vec<f64>,
     pub counts: Vec<usize>,
+    lanes: Vec<[f64; LANES]>,
     determinant: Determinant,
     /// The scan's shares with their log determinants.
     grid: Vec<(Share, f64)>,
@@ -62,7 +63,7 @@ impl Spectrum {
         let weights =
             Mat::from_fn(values.len(), shares.len(), |i, j| shares[j].variance(values[i]).recip());
         let grid = shares.into_iter().map(|share| (share, determinant.at(share).value)).collect();
-        Self { frame, values, counts, determinant, grid, weights }
+        Self { frame, lanes: in_lanes(&values), values, counts, determinant, grid, weights }
     }
 
     pub fn frame(&self) -> &Frame {
@@ -82,22 +83,31 @@ impl Spectrum {
     }
 
     fn quadratic(&self, squares: &[f64], share: Share) -> Jet {
-        let mut sums = [[0.0; LANES]; 3];
-        let mut add = |lane: usize, value: f64, square: f64| {
-            let inverse = share.variance(value).recip();
-            let (term, rate) = (square * inverse, (value - 1.0) * inverse);
-            sums[0][lane] += term;
-            sums[1][lane] += term * rate;
-            sums[2][lane] += term * rate * rate;
-        };
-        let (values, squares) = (self.values.chunks_exact(LANES), squares.chunks_exact(LANES));
-        values.remainder().iter().zip(squares.remainder()).for_each(|(&v, &z)| add(0, v, z));
-        for (values, squares) in values.zip(squares) {
-            (0..LANES).for_each(|lane| add(lane, values[lane], squares[lane]));
+        let (mut values, mut slopes, mut bends) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
+        for (eigenvalues, squares) in self.lanes.iter().zip(squares.chunks_exact(LANES)) {
+            for lane in 0..LANES {
+                let inverse = share.variance(eigenvalues[lane]).recip();
+                let (term, rate) = (squares[lane] * inverse, (eigenvalues[lane] - 1.0) * inverse);
+                values[lane] += term;
+                slopes[lane] += term * rate;
+                bends[lane] += term * rate * rate;
+            }
         }
-        let [value, slope, bend] = sums.map(|lanes| lanes.iter().sum::<f64>());
+        let (value, slope, bend) = (total(values), total(slopes), total(bends));
         Jet { value, slope: -slope, bend: 2.0 * bend }
     }
+}
+
+/// Kept out of line, because the compiler otherwise pairs different sums instead of lanes.
+#[inline(never)]
+fn total(lanes: [f64; LANES]) -> f64 {
+    lanes.iter().sum()
+}
+
+/// Eigenvalues in whole lanes. The padding of ones adds nothing to a log determinant.
+fn in_lanes(values: &[f64]) -> Vec<[f64; LANES]> {
+    let pad = |part: &[f64]| array::from_fn(|i| part.get(i).copied().unwrap_or(1.0));
+    values.chunks(LANES).map(pad).collect()
 }
 
 /// Runs of eigenvalues that differ only by rounding, as balanced designs have.
@@ -109,16 +119,16 @@ fn distinct(sorted: &[f64]) -> Vec<(f64, usize)> {
 
 struct Determinant {
     constant: f64,
-    /// Padded with ones, which add nothing.
     single: Vec<[f64; LANES]>,
     repeated: Vec<(f64, usize)>,
 }
 
 impl Determinant {
     fn new(sorted: &[f64], constant: f64) -> Self {
-        let (single, repeated): (Vec<_>, _) = distinct(sorted).into_iter().partition(|v| v.1 == 1);
-        let pad = |part: &[(f64, usize)]| array::from_fn(|i| part.get(i).map_or(1.0, |v| v.0));
-        Self { constant, single: single.chunks(LANES).map(pad).collect(), repeated }
+        let (single, repeated): (Vec<(f64, usize)>, _) =
+            distinct(sorted).into_iter().partition(|v| v.1 == 1);
+        let single: Vec<f64> = single.into_iter().map(|(value, _)| value).collect();
+        Self { constant, single: in_lanes(&single), repeated }
     }
 
     fn at(&self, share: Share) -> Jet {
@@ -146,8 +156,19 @@ impl Determinant {
 
 /// One trait, real or simulated, with a shared or borrowed spectrum.
 pub struct SpectralTrait<S> {
-    pub spectrum: S,
-    pub squares: Vec<f64>,
+    spectrum: S,
+    squares: Vec<f64>,
+}
+
+impl<S> SpectralTrait<S> {
+    /// Takes the sum of squares for each distinct eigenvalue.
+    pub fn new(spectrum: S, squares: impl ExactSizeIterator<Item = f64>) -> Self {
+        let size = squares.len().next_multiple_of(LANES);
+        let mut padded = Vec::with_capacity(size);
+        padded.extend(squares);
+        padded.resize(size, 0.0);
+        Self { spectrum, squares: padded }
+    }
 }
 
 impl<S: Borrow<Spectrum>> Curve for SpectralTrait<S> {
@@ -157,7 +178,8 @@ impl<S: Borrow<Spectrum>> Curve for SpectralTrait<S> {
 
     fn scan(&mut self) -> Result<Vec<Sample>> {
         let Spectrum { frame, grid, weights, .. } = self.spectrum.borrow();
-        let squares = MatRef::from_column_major_slice(&self.squares, self.squares.len(), 1);
+        let rows = weights.nrows();
+        let squares = MatRef::from_column_major_slice(&self.squares[..rows], rows, 1);
         let mut quadratics = Mat::<f64>::zeros(grid.len(), 1);
         matmul(&mut quadratics, Accum::Replace, weights.transpose(), squares, 1.0, Par::Seq);
         let sample = |(&(share, log_det), quadratic): (&(Share, f64), &f64)| {

@@ -94,7 +94,7 @@ impl Batch for DenseBatch<'_> {
                 interpolated(BandTrait { band, column }, self.problem.reml)
             }
             Member::Spectral(spectrum, squares) => {
-                Box::new(OneRatio::new(SpectralTrait { spectrum, squares }))
+                Box::new(OneRatio::new(SpectralTrait::new(spectrum, squares.into_iter())))
             }
         })
     }
