@@ -19,7 +19,8 @@
 #'   and words such as `"unknown"`, unless they have a row of their own. Genetic groups are not
 #'   fitted.
 #' * **Parents without a row** are added as founders. One that differs from a listed individual only
-#'   in case or leading zeros is refused, as it is probably that individual.
+#'   in case or leading zeros is refused, as it is probably that individual. So is one such as 9999
+#'   that seems to stand for "unknown".
 #' * **Selfing** is accepted, and so are plants used as both sire and dam.
 #' * **Families.** If there is a column `FID`, `famid` or `family`, and IDs repeat across families,
 #'   individuals are named `family:ID` and parents are sought in the same family. The records then
@@ -38,6 +39,8 @@
 #' @section Records:
 #' * A record with a missing response, covariate, group or ID is dropped and counted. In text
 #'   columns, `""`, `"."`, `"*"` and `"?"` are missing, and spaces at either end do not count.
+#' * An unknown mother or father in `(1 | mother)` or `(1 | father)` is missing, however it is
+#'   written. Text categories that differ only in case are refused; a factor's levels are not.
 #' * Fixed effects that are aliased in the remaining records are dropped and named.
 #' * A record whose ID is not in the pedigree or matrix is refused, unless `unmatched` says
 #'   otherwise.

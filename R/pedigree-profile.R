@@ -5,13 +5,11 @@
 #' formula in the components. A variance may be exactly 0, at the maximum or at an end.
 #'
 #' @section Components:
-#' | Name | Variance of |
-#' |---|---|
-#' | `genetic` | the additive effect through the pedigree, or a single `K` |
-#' | each name of a `K` list | that matrix; a single `K` beside a pedigree is called `K` |
-#' | `maternal` | the mother's additive effect through the pedigree, independent of `genetic` |
-#' | `g` | each `(1 | g)`; with repeated records, `(1 | id)` is the permanent environment |
-#' | `residual` | the rest |
+#' * `genetic`: the additive effect through the pedigree, or a single `K`.
+#' * Each name of a `K` list. A single `K` beside a pedigree is called `K`.
+#' * `maternal`: the mother's additive effect through the pedigree, independent of `genetic`.
+#' * `g` for each `(1 | g)`. With repeated records, `(1 | id)` is the permanent environment.
+#' * `residual`.
 #'
 #' `h2` is the first genetic component's share of the summed variance. A supplied matrix's
 #' component enters that share times the matrix's mean diagonal over the records used, so kinship

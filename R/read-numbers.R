@@ -14,7 +14,19 @@ typed_columns <- function(path, cells, ids, sep, dec) {
     typed_values(text, dec)[match(column, text)]
   }, columns[measured], distinct)
   columns[ids] <- lapply(columns[ids], as_id, paste("the IDs in", listing(path)))
+  if (sep == ";") columns[ids] <- without_thousands(columns[ids])
   list2DF(columns)
+}
+
+# A spreadsheet that separates fields by semicolons may save the IDs 999 and 1000 as 999 and 1.000.
+without_thousands <- function(columns) {
+  ids <- unique(unlist(columns, use.names = FALSE))
+  ids <- ids[!is_unknown_parent(ids)]
+  numbers <- all(grepl("^[1-9][0-9]{0,2}([.][0-9]{3})*$", ids, perl = TRUE))
+  if (!numbers || all(grepl(".", ids, fixed = TRUE))) {
+    return(columns)
+  }
+  lapply(columns, gsub, pattern = ".", replacement = "", fixed = TRUE)
 }
 
 # Such as 1,234.5 where `dec` is a point, and 1.234,5 or 1 234,5 where it is a comma.

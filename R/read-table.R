@@ -39,8 +39,8 @@ lines_from <- function(lines, first) {
   if (first == 1L) lines else lapply(lines, `[`, -seq_len(first - 1L))
 }
 
-# A comment begins with # and a space, or, above the table, with # and no digit. PLINK 2 and others
-# begin their header with # too.
+# A comment begins with #, and within the table with a space after that. #12 is an ID, and PLINK 2
+# and others begin their header with # too.
 without_comments <- function(lines) {
   top <- grepl("^(#[^0-9]|#$|\"?sep=.\"?$)", utils::head(lines$text, 1000L))
   first <- match(FALSE, top, 1L)
@@ -50,8 +50,10 @@ without_comments <- function(lines) {
     first <- first - 1L
     lines$text[[first]] <- sub("^#\\s*", "", lines$text[[first]])
   }
-  comment <- startsWith(lines$text, "# ") & seq_along(lines$text) > first
-  lines_from(lapply(lines, `[`, !comment), first)
+  comments <- which(startsWith(lines$text, "# "))
+  comments <- comments[comments > first & !grepl("^# +[0-9]", lines$text[comments])]
+  if (length(comments) > 0L) lines <- lapply(lines, `[`, -comments)
+  lines_from(lines, first)
 }
 
 split_line <- function(line, sep) {
@@ -89,9 +91,8 @@ split_lines <- function(path, lines, sep) {
     tryCatch(
       data.table::fread(
         text = paste0(paste(lines$text, collapse = "\n"), "\n"), sep = sep, header = FALSE,
-        skip = 0L,
-        colClasses = "character", na.strings = NULL, encoding = "UTF-8", data.table = FALSE,
-        showProgress = FALSE, nThread = 1L
+        skip = 0L, colClasses = "character", na.strings = NULL, encoding = "UTF-8",
+        data.table = FALSE, showProgress = FALSE, nThread = 1L
       ),
       simpleError = function(error) refuse_file(path, conditionMessage(error))
     ),
@@ -141,8 +142,7 @@ with_names <- function(path, cells, names, line, row_names) {
   if (length(names) != length(cells)) {
     refuse_file(
       path, "the header in line ", line, " has ", counted(length(names), "name"),
-      ", but the rows have ",
-      counted(length(cells), "field"), "."
+      ", but the rows have ", counted(length(cells), "field"), "."
     )
   }
   stats::setNames(cells, ifelse(nzchar(names), names, names(cells)))

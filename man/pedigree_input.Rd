@@ -26,7 +26,8 @@ names the first three are the individual, its sire and its dam. Other columns ar
 and words such as \code{"unknown"}, unless they have a row of their own. Genetic groups are not
 fitted.
 \item \strong{Parents without a row} are added as founders. One that differs from a listed individual only
-in case or leading zeros is refused, as it is probably that individual.
+in case or leading zeros is refused, as it is probably that individual. So is one such as 9999
+that seems to stand for "unknown".
 \item \strong{Selfing} is accepted, and so are plants used as both sire and dam.
 \item \strong{Families.} If there is a column \code{FID}, \code{famid} or \code{family}, and IDs repeat across families,
 individuals are named \code{family:ID} and parents are sought in the same family. The records then
@@ -51,6 +52,8 @@ is refused, and is never bent.
 \itemize{
 \item A record with a missing response, covariate, group or ID is dropped and counted. In text
 columns, \code{""}, \code{"."}, \code{"*"} and \code{"?"} are missing, and spaces at either end do not count.
+\item An unknown mother or father in \code{(1 | mother)} or \code{(1 | father)} is missing, however it is
+written. Text categories that differ only in case are refused; a factor's levels are not.
 \item Fixed effects that are aliased in the remaining records are dropped and named.
 \item A record whose ID is not in the pedigree or matrix is refused, unless \code{unmatched} says
 otherwise.

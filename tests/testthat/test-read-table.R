@@ -99,6 +99,8 @@ test_that("decimal and thousands marks are read, or asked about", {
   expect_equal(values("id,y", "a,\"1,234.5\"", "b,\"2,000\""), c(1234.5, 2000))
   expect_equal(values("id;y", "a;1.234,5", "b;2.000", "c;n/a"), c(1234.5, 2000, NA))
   expect_equal(values("id;y", "a;1,234"), 1.234)
+  expect_equal(read_pedigree(file_of(c("999;0;0", "1.000;999;0")))$id, c("999", "1000"))
+  expect_equal(read_pedigree(file_of(c("7.001;0;0", "7.010;7.001;0")))$id, c("7.001", "7.010"))
   expect_equal(values("id;y", "a;1.234", "b;0.5"), c(1.234, 0.5))
   expect_refusal(values("id;y", "a;1.234"), "file", "1.234.*`dec`")
   expect_refusal(values("id\ty", "a\t1,234"), "file", "1,234.*`dec`")
