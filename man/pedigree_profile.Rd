@@ -76,15 +76,14 @@ profile-likelihood confidence set of each variance component, of the heritabilit
 formula in the components. A variance may be exactly 0, at the maximum or at an end.
 }
 \section{Components}{
-\tabular{ll}{
-   Name \tab Variance of \cr
-   \code{genetic} \tab the additive effect through the pedigree, or a single \code{K} \cr
-   each name of a \code{K} list \tab that matrix; a single \code{K} beside a pedigree is called \code{K} \cr
-   \code{maternal} \tab the mother's additive effect through the pedigree, independent of \code{genetic} \cr
-   \code{g} \tab each `(1 \cr
-   \code{residual} \tab the rest \cr
-}
 
+\itemize{
+\item \code{genetic}: the additive effect through the pedigree, or a single \code{K}.
+\item Each name of a \code{K} list. A single \code{K} beside a pedigree is called \code{K}.
+\item \code{maternal}: the mother's additive effect through the pedigree, independent of \code{genetic}.
+\item \code{g} for each \code{(1 | g)}. With repeated records, \code{(1 | id)} is the permanent environment.
+\item \code{residual}.
+}
 
 \code{h2} is the first genetic component's share of the summed variance. A supplied matrix's
 component enters that share times the matrix's mean diagonal over the records used, so kinship

@@ -57,7 +57,7 @@ lopsided, cut off by bounds, without an end, or in several pieces. Each end is s
 then verified by a constrained fit.
 }
 \section{The search}{
-The defaults look for other optima from 20 starting points, cross poles of the quantity, and
+The defaults look for other optima from 16 starting points, cross poles of the quantity, and
 refit each end from other starting values. The search is deterministic and leaves the random
 seed alone. It cannot prove that no other optimum exists, and \code{\link[=summary]{summary()}} says what was tried.
 
