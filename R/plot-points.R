@@ -14,6 +14,17 @@ plotted_points <- function(x, sets) {
   # Far above the cutoff the fitted points are too sparse to be joined, unless the user chose them.
   sparse <- is.null(x$at) & points$deviance > highest_shown * cutoffs
   points$deviance[which(sparse | !points$converged)] <- NA
+  if (is.null(x$at)) break_leaps(points, outside = points$deviance > cutoffs) else points
+}
+
+# Between two pieces the curve may leap over a ridge whose height is not known.
+break_leaps <- function(points, outside) {
+  steps <- abs(diff(points$value))
+  beside <- pmax(c(Inf, utils::head(steps, -1L)), c(steps[-1L], Inf))
+  leaps <- which(utils::head(outside, -1L) & outside[-1L] & steps > 4 * beside)
+  rows <- sort(c(seq_len(nrow(points)), leaps))
+  points <- points[rows, ]
+  points$deviance[duplicated(rows)] <- NA
   points
 }
 

@@ -33,6 +33,11 @@ test_that("each piece is shaded, and an open set reaches the edge", {
 test_that("the line is broken where the curve is not known", {
   curve <- smooth_curve(1:5, c(1, 4, NA, 4, 1))
   expect_equal(is.na(curve$y), curve$value > 2 & curve$value < 4)
+  wells <- function(p) max(-(p[["a"]] - c(-50, 50))^2 / 2)
+  x <- profile_lik(wells, start = c(a = 49), lower = -60, upper = 60)
+  drawn <- stats::na.omit(layers_of(autoplot(x), "GeomPath")[[2]][c("x", "y")])
+  expect_equal(range(sign(drawn$x)), c(-1, 1))
+  expect_equal(drawn$y, (abs(drawn$x) - 50)^2, tolerance = 0.01)
 })
 
 test_that("a path is marked where it lies on a bound", {
