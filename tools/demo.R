@@ -43,7 +43,7 @@ show(
   "The genetic variance of four relatives", "relatives",
   pedigree_profile(
     c(0, 1, 0, 1),
-    K = (diag(4) + 1) / 2, quantity = "genetic", method = "ML", units = "u"
+    K = (diag(4) + 1) / 2, method = "ML", units = "u"
   ),
   c("deviance", "paths")
 )
