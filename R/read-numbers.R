@@ -22,7 +22,7 @@ typed_columns <- function(path, cells, ids, sep, dec) {
 without_thousands <- function(columns) {
   ids <- unique(unlist(columns, use.names = FALSE))
   ids <- ids[!is_unknown_parent(ids)]
-  numbers <- all(grepl("^[1-9][0-9]{0,2}([.][0-9]{3})*$", ids, perl = TRUE))
+  numbers <- all(grepl("^[1-9]([0-9]*|[0-9]{0,2}([.][0-9]{3})+)$", ids, perl = TRUE))
   if (!numbers || all(grepl(".", ids, fixed = TRUE))) {
     return(columns)
   }
