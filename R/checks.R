@@ -78,8 +78,9 @@ check_converged <- function(facts) {
 
 check_maximum <- function(facts) {
   verdict(
-    abs(facts$top_gap) <= 1e-4, "The top of the profile is the maximum.",
-    paste0("The top of the profile differs from the maximum by ", signif(abs(facts$top_gap), 2L), ".")
+    facts$top_gap <= 1e-4, "The top of the profile is the maximum.",
+    paste0("The top of the profile differs from the maximum by ", signif(facts$top_gap, 2L), "."),
+    "No curve leads back to the estimate."
   )
 }
 

@@ -4,6 +4,7 @@
 
 mod climb;
 mod convex;
+mod curvature;
 mod derivatives;
 mod direct;
 mod level;
@@ -16,6 +17,7 @@ mod scaling;
 mod simplex;
 mod state;
 mod stencil;
+mod stopping;
 mod surface;
 
 pub use climb::{climb, Goal};

@@ -2,7 +2,7 @@
 
 use super::branch::{union, Terminus};
 use super::result::{End, Status};
-use super::search::Found;
+use super::set::Found;
 use super::tracer::{Purpose, Traced, Tracer};
 use crate::optimize::{Outcome, State};
 
@@ -27,10 +27,13 @@ impl Tracer<'_, '_> {
             (self.deviance(state) - self.cutoff.at(state.q)).abs() > 1e-2 + 10.0 * state.noise
         };
         checks.breaks.extend(crossings.iter().filter(leaps).map(|state| state.q));
-        // With one free parameter, or no gradient to hold it by, the level set is the maximum itself.
-        if self.top.x.len() > 1 && self.unit > 0.0 && !curve.is_empty() {
-            checks.top_gap =
-                self.top.loglik - self.refit(&self.top.clone(), Purpose::Scout)?.loglik;
+        // The way back from a neighbour owes nothing to the free fit.
+        let distance = |state: &&State| (state.q - self.top.q).abs();
+        let neighbour = curve.iter().filter(|state| distance(state) > 0.0).min_by(|a, b| distance(a).total_cmp(&distance(b)));
+        checks.top_gap = f64::NAN;
+        if let Some(neighbour) = neighbour.filter(|_| self.top.loglik == self.summit) {
+            let back = self.travel(neighbour, self.top.q, Purpose::Curve, &mut |_| ())?.state();
+            checks.top_gap = back.map_or(f64::NAN, |back| (self.deviance(&back).abs() / 2.0 - 10.0 * back.noise).max(0.0));
         }
         for index in 0..curve.len().saturating_sub(1) {
             if self.stands_out(curve, index)
@@ -90,10 +93,10 @@ impl Tracer<'_, '_> {
     }
 
     /// The parameters that move along a plateau at the top, if the quantity moves with them.
-    pub fn plateau(&mut self, found: &mut Found, standard_error: f64) -> Traced<Vec<usize>> {
-        let branch = &mut found.branches[0];
+    pub fn plateau(&mut self, found: &Found, standard_error: f64) -> Traced<Vec<usize>> {
+        let branch = &found.branches[0];
         let level = 1e-7 + 10.0 * self.top.resolution();
-        for end in branch.ends[..2].to_vec() {
+        for end in &branch.ends[..2] {
             let distance = (end.state.q - self.top.q).abs();
             let regular =
                 (self.deviance(&end.state).sqrt() * standard_error / distance).ln().abs() < 0.4;
@@ -101,7 +104,7 @@ impl Tracer<'_, '_> {
                 continue;
             }
             let state = if self.deviance(&end.state).abs() < level {
-                Some(end.state)
+                Some(end.state.clone())
             } else {
                 let nearest = branch.points.iter().filter(|point| {
                     self.deviance(point) > 0.1 && end.side * (point.q - self.top.q) > 0.0

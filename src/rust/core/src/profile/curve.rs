@@ -1,9 +1,9 @@
 //! Chooses the values at which a curve is drawn, and fits there.
 
 use super::branch::{union, Branch, Terminus};
+use super::path::Solved;
 use super::result::{Point, Status};
-use super::search::Found;
-use super::solve::Solved;
+use super::set::Found;
 use super::tracer::{Purpose, Traced, Tracer};
 use crate::optimize::State;
 

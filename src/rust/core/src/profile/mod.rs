@@ -4,22 +4,20 @@
 //! From each point known to lie in that region, a *branch* of constrained fits walks outward in
 //! both directions until it ends. The set is the union over the branches.
 
+mod at;
 mod branch;
 mod checks;
 mod curve;
 mod cutoff;
 mod ends;
-mod maximum;
-mod passes;
+mod optima;
+mod path;
 mod result;
 mod run;
-mod search;
-mod solve;
-mod starts;
-mod step;
+mod set;
 mod tracer;
-mod trail;
 
+pub use at::{null_deviance, profile_at};
 pub use cutoff::{chi_square_cutoff, chi_square_tail, Cutoff};
 pub use result::{Checks, End, Fit, Piece, Point, Profile, Status, TermProfile};
-pub use run::{null_deviance, profile, profile_at, Settings, Term};
+pub use run::{profile, Settings, Term};

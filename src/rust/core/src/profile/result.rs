@@ -45,7 +45,7 @@ pub struct Checks {
     /// The largest miss of g(x) = q on the curve and at the ends, relative to the quantity's scale.
     pub constraint_error: f64,
     pub unconverged: usize,
-    /// The maximum's log-likelihood less that of a constrained fit at the estimate.
+    /// How far from the maximum the path comes back to the estimate. NaN if it was not tried.
     pub top_gap: f64,
     /// Values of the quantity at which the other parameters jump.
     pub jumps: Vec<f64>,

@@ -1,9 +1,9 @@
 //! The constrained fit at a given value, set out from the fits already made.
 
-use super::branch::Branch;
 use super::step::{Step, Stride};
-use super::tracer::{Purpose, Traced, Tracer};
 use crate::optimize::{Site, State, Vector};
+use crate::profile::branch::Branch;
+use crate::profile::tracer::{Purpose, Traced, Tracer};
 use proflik_model::Result;
 
 pub enum Solved {

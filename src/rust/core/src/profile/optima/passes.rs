@@ -4,10 +4,10 @@
 //! apart in several parameters at once. Scattered starts seldom land near them, but the valley
 //! between them leads there whatever the units.
 
-use super::cutoff::Cutoff;
-use super::step::{Step, Stride};
-use super::tracer::{Purpose, Stop, Traced, Tracer};
 use crate::optimize::{State, Surface, Vector};
+use crate::profile::cutoff::Cutoff;
+use crate::profile::path::{Step, Stride};
+use crate::profile::tracer::{Purpose, Stop, Traced, Tracer};
 use proflik_model::Result;
 
 const MOST_STEPS: usize = 9;

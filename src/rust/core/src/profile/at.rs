@@ -1,0 +1,93 @@
+//! Constrained fits at given values, with no set to find.
+
+use super::branch::Branch;
+use super::cutoff::Cutoff;
+use super::optima::{ascend, Optima};
+use super::result::Point;
+use super::tracer::{Purpose, Stop, Traced, Tracer};
+use crate::optimize::{begin, measure_normal, State, Surface};
+use proflik_model::{Error, Likelihood, Quantity, Result};
+
+/// Constrained fits at the values, each the best over paths from the maximum and from the seeds.
+pub fn profile_at<'a>(
+    likelihood: &'a mut dyn Likelihood,
+    quantity: Box<dyn Quantity + 'a>,
+    maximum: &[f64],
+    seeds: &[Vec<f64>],
+    values: &[f64],
+) -> Result<Vec<Point>> {
+    let mut surface = Surface::new(likelihood, vec![quantity], maximum, |_| true);
+    let top = fit_from(&mut surface, maximum)?;
+    with_tracer(&mut surface, top, |tracer| {
+        let mut branches = vec![Branch::new(tracer.top.clone())];
+        for seed in seeds {
+            let mut state =
+                begin(tracer.surface, tracer.surface.reduce(seed), Some(tracer.top.noise))?;
+            measure_normal(tracer.surface, &mut state)?;
+            if state.q.is_finite() {
+                branches.push(Branch::new(tracer.refit(&state, Purpose::Exact)?));
+            }
+        }
+        let solved = tracer.fit_values(&mut branches, values)?;
+        Ok(values
+            .iter()
+            .zip(&solved)
+            .map(|(&value, solved)| tracer.report(value, solved))
+            .collect())
+    })
+}
+
+/// The deviance at one value, for simulated data: `truth` is where they were drawn, on that level.
+/// NaN if the constrained fit fails. If only the free one does, the deviance reached is a lower
+/// bound, and comes with a minus sign.
+pub fn null_deviance<'a>(
+    likelihood: &'a mut dyn Likelihood,
+    quantity: Box<dyn Quantity + 'a>,
+    truth: &[f64],
+    value: f64,
+) -> Result<f64> {
+    let mut surface = Surface::new(likelihood, vec![quantity], truth, |_| true);
+    let x = surface.reduce(truth);
+    let first = begin(&mut surface, x, None)?;
+    let mut optima = Optima::at(ascend(&mut surface, first.clone())?);
+    for x in surface.other_starts()?.unwrap_or_default() {
+        optima.explore(&mut surface, x, 0.0)?;
+    }
+    let top = optima.top().clone();
+    let null = with_tracer(&mut surface, top.clone(), |tracer| {
+        let mut guide = first;
+        measure_normal(tracer.surface, &mut guide)?;
+        let site = tracer.on_level(&guide, guide.x.clone(), value)?;
+        match site {
+            Some(site) => tracer.fit(&guide, site, Purpose::Curve).map(Some),
+            None => Ok(tracer.travel(&guide, value, Purpose::Curve, &mut |_| ())?.state()),
+        }
+    })?;
+    let Some(null) = null.filter(State::is_converged) else { return Ok(f64::NAN) };
+    let top =
+        if null.loglik > top.loglik + 1e-6 { ascend(&mut surface, null.clone())? } else { top };
+    Ok(2.0 * (top.loglik - null.loglik).max(0.0) * if top.is_converged() { 1.0 } else { -1.0 })
+}
+
+fn fit_from(surface: &mut Surface, start: &[f64]) -> Result<State> {
+    let first = begin(surface, surface.reduce(start), None)?;
+    ascend(surface, first)
+}
+
+/// Runs constrained fits that have no set to find, so the cutoff only paces their steps.
+fn with_tracer<T>(
+    surface: &mut Surface,
+    top: State,
+    body: impl FnOnce(&mut Tracer) -> Traced<T>,
+) -> Result<T> {
+    let cutoff = Cutoff::Constant(4.0);
+    let undefined = || Error::refused("quantity", "The quantity is not a number near the maximum.");
+    let traced = Tracer::new(surface, &cutoff, top, false)
+        .and_then(|tracer| body(&mut tracer.ok_or_else(undefined)?));
+    traced.map_err(|stop| match stop {
+        Stop::Failed(error) => error,
+        Stop::Better(_) => {
+            Error::refused("internal", "A fit that adopts nothing adopted an optimum.")
+        }
+    })
+}

@@ -1,0 +1,6 @@
+//! Finds the end of a branch on one side, and its status.
+
+mod crossing;
+mod status;
+mod trail;
+mod walk;

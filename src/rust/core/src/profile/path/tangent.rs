@@ -1,0 +1,61 @@
+//! The direction and length of a step along the path, by the local quadratic model.
+
+use super::step::Stride;
+use crate::optimize::{Outcome, Quadratic, State, Vector};
+use crate::profile::tracer::Tracer;
+
+impl Tracer<'_, '_> {
+    /// The model's best step for a change in the quantity, and its loss and slope there.
+    ///
+    /// `bounds` scales the room to each bound: 1 respects them, infinity keeps only those in use.
+    pub fn model_step(&self, from: &State, change: f64, bounds: f64) -> (Vector, f64, f64) {
+        let side = |sign: f64| {
+            Vector::from_fn(from.x.len(), |i, _| match self.surface.room_toward(&from.x, i, sign) {
+                0.0 => 0.0,
+                room => sign * room * bounds,
+            })
+        };
+        let level = Vector::zeros(from.x.len());
+        let score = if from.outcome == Outcome::Cornered { &level } else { &from.score };
+        let equality = Some((&from.normal, change));
+        let (lower, upper) = (side(-1.0), side(1.0));
+        let found = Quadratic { curvature: &from.curvature, score, equality, lower, upper }.solve();
+        (found.step, -found.gain, found.multiplier)
+    }
+
+    /// The step along the path, cut to the reach, and the share of the change that it makes.
+    pub(super) fn tangent(&self, from: &State, stride: &Stride, bounds: f64) -> (Vector, f64) {
+        let mut share = 1.0;
+        for _ in 0..20 {
+            let step = match stride.secant.as_ref().filter(|_| from.outcome == Outcome::Cornered) {
+                Some(secant) => secant * (share * stride.change),
+                None => self.model_step(from, share * stride.change, bounds).0,
+            };
+            let used = step.component_div(&from.reach).amax() / stride.growth;
+            if used <= 1.01 {
+                return (step, share);
+            }
+            share /= used.max(1.2);
+        }
+        (Vector::zeros(from.x.len()), 0.0)
+    }
+
+    /// The size of the change in the quantity that reaches the cutoff, by the local model.
+    pub fn modelled_change(&self, here: &State, side: f64) -> f64 {
+        let wanted = (here.loglik - self.threshold(here.q)).max(1e-3);
+        let mut change =
+            (2.0 * wanted).sqrt() * here.normal.dot(&(here.covariance() * &here.normal)).sqrt();
+        for _ in 0..4 {
+            let (_, loss, multiplier) = self.model_step(here, side * change, 1.0);
+            let correction = 2.0 * (loss - (loss * wanted).sqrt()) / (-side * multiplier);
+            if !(correction / change).abs().is_finite()
+                || side * multiplier >= 0.0
+                || (correction / change).abs() < 0.02
+            {
+                break;
+            }
+            change = (change - correction).clamp(0.1 * change, 10.0 * change);
+        }
+        change
+    }
+}

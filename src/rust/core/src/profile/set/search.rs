@@ -1,0 +1,171 @@
+//! Gathers the branches that make up one quantity's whole set.
+//!
+//! Any point inside the region whose quantity is outside the set found so far is a witness to a
+//! missing branch. Witnesses come from other optima, the far side of poles, probes around the
+//! maximum, and refits of each end from other starting values.
+
+use crate::optimize::{measure_normal, random_normal, Site, State, Vector};
+use crate::profile::branch::Branch;
+use crate::profile::optima::Optima;
+use crate::profile::result::Checks;
+use crate::profile::tracer::{Purpose, Traced, Tracer};
+use proflik_model::Random;
+
+/// More branches than this means a quantity that oscillates; its ends are then left unresolved.
+pub(super) const MOST_BRANCHES: usize = 40;
+
+#[derive(Default)]
+pub struct Found {
+    pub branches: Vec<Branch>,
+    pub checks: Checks,
+    /// Whether witnesses were left over when the branches ran out.
+    pub overflowed: bool,
+}
+
+impl Found {
+    pub fn covers(&self, q: f64) -> bool {
+        self.branches.iter().any(|branch| branch.covers(q))
+    }
+}
+
+impl Tracer<'_, '_> {
+    pub fn whole_set(&mut self, optima: &Optima, rechecks: usize) -> Traced<Found> {
+        let mut found = Found::default();
+        self.grow(&mut found, self.top.clone())?;
+        let mut twins = Vec::new();
+        for optimum in &optima.found[1..] {
+            let Some(seed) = self.seed_at(optimum)? else { continue };
+            if self.is_above(&mut found, &seed)? {
+                self.grow(&mut found, seed)?;
+            } else {
+                twins.push(seed);
+            }
+        }
+        if optima.scattered {
+            self.probe_region(&mut found, &[0.95, 0.7, 1.3, 2.5])?;
+        } else if self.surface.ratio().is_none() {
+            self.probe_region(&mut found, &[0.9])?;
+        }
+        twins.truncate(3);
+        if rechecks > 0 || !twins.is_empty() {
+            self.recheck_ends(&mut found, optima, &twins, rechecks)?;
+        }
+        Ok(found)
+    }
+
+    /// The fit from which another optimum's branch sets out, if the optimum is inside the region.
+    fn seed_at(&mut self, optimum: &State) -> Traced<Option<State>> {
+        let mut seed = optimum.clone();
+        measure_normal(self.surface, &mut seed)?;
+        if !self.is_inside(&seed) {
+            return Ok(None);
+        }
+        if seed.q.is_finite() && !self.is_beside_pole(&seed)? {
+            return Ok(Some(seed));
+        }
+        let Some(site) = self.step_aside(&seed)? else { return Ok(None) };
+        self.fit_afresh(optimum, site, Purpose::Curve).map(Some)
+    }
+
+    /// Adds the branch through a fit inside the set, and any branches across its poles.
+    pub fn grow(&mut self, found: &mut Found, seed: State) -> Traced<()> {
+        if found.branches.len() == MOST_BRANCHES {
+            found.overflowed = true;
+            return Ok(());
+        }
+        let mut branch = Branch::new(seed.clone());
+        let mut poles = Vec::new();
+        for side in [-1.0, 1.0] {
+            let arrival = self.find_end(&mut branch, seed.clone(), None, side)?;
+            branch.ends.push(arrival.end);
+            poles.extend(arrival.pole);
+        }
+        self.inspect_humps(&mut branch)?;
+        self.split_at_gaps(&mut branch)?;
+        found.branches.push(branch);
+        for (pole, from) in poles {
+            for length in [0.5, 0.1, 1e-2, 1e-4, 1e-7] {
+                let x = self.surface.displace(&pole, &(&pole - &from), length);
+                if self.try_witness(found, x)? {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Mends the set where a curve contradicts it, and tells whether it did.
+    pub fn learn_from(&mut self, found: &mut Found, curve: &[State]) -> Traced<bool> {
+        let count =
+            |found: &Found| found.branches.iter().map(|branch| branch.ends.len()).sum::<usize>();
+        let before = count(found);
+        for branch in &mut found.branches {
+            self.split_at_gaps(branch)?;
+        }
+        for state in curve {
+            if !found.covers(state.q)
+                && state.loglik > self.threshold(state.q) + 1e-4 + 10.0 * state.noise
+            {
+                self.grow(found, state.clone())?;
+            }
+        }
+        Ok(count(found) > before)
+    }
+
+    /// Grows a branch from a point if it is inside the region and outside the set so far.
+    fn try_witness(&mut self, found: &mut Found, x: Vector) -> Traced<bool> {
+        let q = self.surface.quantity(&x)?;
+        if !q.is_finite() || found.covers(q) {
+            return Ok(false);
+        }
+        let site = self.surface.site(x, q)?;
+        if site.loglik <= self.threshold(q) + 1e-5 + 10.0 * self.top.noise {
+            return Ok(false);
+        }
+        let seed = self.fit_afresh(&self.top.clone(), site, Purpose::End)?;
+        self.grow(found, seed)?;
+        Ok(true)
+    }
+
+    /// A constrained fit that takes only its first curvature from an optimum, and nothing from any path.
+    pub(super) fn fit_afresh(
+        &mut self,
+        optimum: &State,
+        site: Site,
+        purpose: Purpose,
+    ) -> Traced<State> {
+        let mut state =
+            State { x: site.x.clone(), measured_at: None, multiplier: 0.0, ..optimum.clone() };
+        state.spread = self.scale(site.q).max(f64::MIN_POSITIVE);
+        measure_normal(self.surface, &mut state)?;
+        self.fit(&state, site, purpose)
+    }
+
+    /// Whether a fit lies clearly above the profile found so far.
+    fn is_above(&mut self, found: &mut Found, state: &State) -> Traced<bool> {
+        if !found.covers(state.q) {
+            return Ok(true);
+        }
+        let known = self.solve_all(&mut found.branches, state.q, Purpose::Scout)?.state();
+        Ok(known.is_none_or(|known| {
+            state.loglik > known.loglik + known.gain + 1e-3 + 10.0 * state.noise
+        }))
+    }
+
+    /// Tries points around the maximum, at multiples of the region's radius. Most are dismissed by
+    /// their quantity, without a call.
+    fn probe_region(&mut self, found: &mut Found, radii: &[f64]) -> Traced<()> {
+        let size = self.top.x.len();
+        let Some(root) = self.top.covariance().cholesky().map(|factor| factor.unpack()) else {
+            return Ok(());
+        };
+        let mut random = Random::new(2);
+        for k in 0..radii.len() * (8 + 2 * size).min(40) {
+            let radius = self.cutoff.at(self.top.q).sqrt() * radii[k % radii.len()];
+            let step = &root * random_normal(size, &mut random).normalize() * radius;
+            let length = (3.0 / step.component_div(&self.widths).amax()).min(1.0);
+            self.try_witness(found, self.surface.displace(&self.top.x, &step, length))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+chisq <- qchisq(0.95, 1)
+z <- sqrt(chisq)
+ab <- c(a = 0.3, b = 0.2)
+ends_only <- profile_control(starts = 1, points = 0)
+
+# Independent normal parameters, whose confidence region is an ellipse.
+normals <- function(mean, sd = 1) function(p) -sum(((p - mean) / sd)^2) / 2
+
+root_of <- function(f, from, to) uniroot(f, c(from, to), tol = 1e-13)$root
+
+ends_of <- function(x) with(tidy(x), c(rbind(conf.low, conf.high)))
+
+# `status` has the first letter of each end's status, in increasing order of the ends.
+expect_set <- function(x, ends, status, tolerance = 1e-5) {
+  found <- tidy(x)
+  initials <- substr(c(rbind(found$low.status, found$high.status)), 1L, 1L)
+  testthat::expect_identical(paste(initials, collapse = ""), status)
+  rounded <- ends_of(x)
+  if (length(rounded) == length(ends)) rounded[ends == 0 & abs(rounded) < 1e-7] <- 0
+  expect_close(rounded, ends, tolerance)
+}
+
+# Profiles with the default search and with the local one, and stops at any call outside the bounds.
+expect_both <- function(loglik, quantity, ends, status, start = ab, lower = -Inf, upper = Inf,
+                        tolerance = 1e-5) {
+  guarded <- function(p) {
+    stopifnot(p >= lower, p <= upper)
+    suppressWarnings(loglik(p))
+  }
+  for (control in list(ends_only, profile_control())) {
+    x <- testthat::expect_no_warning(profile_lik(guarded, quantity, start, lower, upper, control = control))
+    expect_set(x, ends, status, tolerance)
+  }
+  invisible(x)
+}
+
+failed_checks <- function(x) with(profile_checks(x), check[ok %in% FALSE])
+
+# The shared likelihoods, each with its right answer.
+derived_problems <- function() {
+  answers <- read.csv(shared_path("problems", "derived.csv"))
+  holder <- new.env()
+  sys.source(shared_path("problems", "derived.R"), holder)
+  Map(function(problem, name) {
+    rows <- answers[answers$problem == name, ]
+    status <- substr(c(rbind(rows$low.status, rows$high.status)), 1L, 1L)
+    c(problem, list(
+      ends = c(rbind(rows$lower, rows$upper)), status = paste(status, collapse = ""),
+      maximum = rows$loglik[[1L]], minos_calls = rows$minos_calls[[1L]]
+    ))
+  }, holder$problems, names(holder$problems))
+}
+
+profile_problem <- function(problem, control = profile_control()) {
+  with(problem, profile_lik(loglik, quantity, start, lower, upper, level = level, control = control))
+}

@@ -1,0 +1,60 @@
+x <- profile_lik(normals(1:2), list("a", total = ~ a + b), ab, lower = -20)
+
+test_that("the tables have the stated columns", {
+  expect_named(tidy(x), c(
+    "term", "estimate", "units", "conf.low", "conf.high", "low.status", "high.status",
+    "low.active", "high.active", "boundary", "flat", "calibration"
+  ))
+  expect_named(glance(x), c("logLik", "nobs", "df", "method", "converged", "evaluations"))
+  curve <- c("term", "value", "loglik", "deviance", "converged", "par.a", "par.b")
+  expect_named(as.data.frame(x), curve)
+  expect_named(profile_at(x, 1, "a"), c(curve, "p.value", "inside"))
+  expect_named(as.data.frame(update(x, control = ends_only)), curve)
+  expect_named(profile_checks(x), c("term", "check", "ok", "detail"))
+})
+
+test_that("the curve holds the estimate and the ends, and runs past them", {
+  curve <- subset(as.data.frame(x), term == "total")
+  expect_true(all(confint(x, "total") %in% curve$value))
+  expect_equal(curve$deviance, (curve$value - 3)^2 / 2, tolerance = 1e-8)
+  expect_identical(min(curve$deviance), 0)
+  expect_gt(min(curve$deviance[c(1, nrow(curve))]), chisq + 1)
+})
+
+test_that("confint() solves another level afresh", {
+  expect_identical(dimnames(confint(x)), list(c("a", "total"), c("2.5 %", "97.5 %")))
+  expect_close(confint(x, 2, 0.9999), 3 + sqrt(2) * qnorm(c(5e-5, 1 - 5e-5)))
+  expect_error(confint(x, "k"), "no term", class = "proflik_error")
+})
+
+test_that("coef(), logLik() and loglik_at()", {
+  expect_equal(coef(x), c(a = 1, b = 2), tolerance = 1e-8)
+  expect_equal(AIC(x), 4)
+  expect_equal(loglik_at(x, c(b = 0, a = 0)), -2.5)
+  expect_equal(loglik_at(x, data.frame(a = 2:3)), c(-0.5, -2))
+  expect_error(loglik_at(x, c(a = -21)), "outside the bounds", class = "proflik_error")
+  expect_error(loglik_at(x, c(k = 1)), "named among", class = "proflik_error")
+})
+
+test_that("profile_at() tests values, however far out", {
+  at <- profile_at(x, c(5, 1000, -39, -41, confint(x, "total")), "total")
+  expect_close(at$deviance, c(2, 997^2 / 2, 20^2 + 22^2 - 2, Inf, chisq, chisq))
+  expect_equal(at$p.value, pchisq(at$deviance, 1, lower.tail = FALSE), tolerance = 1e-9)
+  expect_identical(at$inside, c(TRUE, FALSE, FALSE, FALSE, TRUE, TRUE))
+  expect_error(profile_at(x, 1), "must pick one", class = "proflik_error")
+})
+
+test_that("a result does not change with the workspace", {
+  centre <- 1
+  dose <- 2
+  result <- profile_lik(function(p) -(p[[1]] - centre)^2 / 2, ~ dose * a, c(a = 0))
+  centre <- dose <- 100
+  expect_close(profile_at(result, 4)$deviance, 1)
+})
+
+test_that("a function that has changed behind the result's back is refused", {
+  state <- list2env(list(centre = 1))
+  result <- profile_lik(function(p) -(p[[1]] - state$centre)^2, ~a, c(a = 0))
+  state$centre <- 5
+  expect_error(profile_at(result, 4), class = "proflik_error_stale_fit")
+})
