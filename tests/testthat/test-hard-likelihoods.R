@@ -19,7 +19,7 @@ test_that("an end names the bound that it depends on", {
   ratio_is_2 <- function(p) -50 * (p[[1]] / p[[2]] - 2)^2
   x <- expect_both(ratio_is_2, ~a, c(1e-6 * (2 - z / 10), 1e6), "cb", lower = 1e-6, upper = 1e6)
   expect_identical(unlist(tidy(x)[c("low.active", "high.active")], use.names = FALSE), c("b", "a"))
-  expect_output(print(x), "lower end.*bound of b")
+  expect_output(print(x), "lower end.*bound on b")
 })
 
 test_that("an end far beyond a plateau is not called infinite", {

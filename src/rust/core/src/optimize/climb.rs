@@ -161,8 +161,8 @@ impl Fit<'_, '_, '_> {
             constrained,
             fresh || plan == Next::Confirm,
         )?;
-        if constrained {
-            self.newton();
+        if constrained || (fresh && lines.is_some()) {
+            self.state.gain = self.newton().gain;
         }
         self.age = if fresh { 0 } else { self.age + 1 };
         let escape = match fresh {

@@ -38,7 +38,9 @@ pub fn measure_curvature(
         let q = if differenced { Some(surface.quantity(&state.x)?) } else { None };
         let loglik = score.is_none().then_some(state.loglik);
         let mut probe = Probe { surface, centre: &state.x, loglik, q };
-        measured += lines.hessian(&mut probe, Pair::new(-1.0, state.multiplier))?;
+        // The curvature at the maximum is reported, as the delta method's standard error.
+        let at_maximum = !constrained && state.gain < 1e-6 && size <= 12;
+        measured += lines.hessian(&mut probe, Pair::new(-1.0, state.multiplier), at_maximum)?;
     }
     let normal = steps.tr_mul(&state.normal);
     if let Some((_, below)) = ratio {

@@ -10,7 +10,7 @@ use proflik_model::Result;
 pub struct Lines(Vec<Line>);
 
 fn forward_length(state: &State) -> f64 {
-    (2.0 * state.noise.sqrt()).max(30.0 * state.rounding().sqrt()).max(1e-4)
+    (2.0 * state.noise.sqrt()).max(30.0 * state.rounding().sqrt()).max(1e-5)
 }
 
 pub fn central_length(state: &State) -> f64 {
@@ -142,16 +142,23 @@ impl Lines {
     }
 
     /// Second differences of `weights'(loglik, quantity)`, in units of the steps.
-    pub fn hessian(&self, probe: &mut Probe, weights: Pair) -> Result<Matrix> {
+    ///
+    /// `both_ways` also differences backward, which doubles the cost and removes the leading error.
+    pub fn hessian(&self, probe: &mut Probe, weights: Pair, both_ways: bool) -> Result<Matrix> {
         let size = self.0.len();
         let mut hessian = Matrix::zeros(size, size);
         for (j, line) in self.0.iter().enumerate() {
             hessian[(j, j)] = line.bend.dot(&weights);
             for (i, other) in self.0[..j].iter().enumerate() {
-                if let Some(both) = probe.change(&(&line.step + &other.step), 1.0)? {
-                    hessian[(i, j)] = (both - line.change - other.change).dot(&weights);
-                    hessian[(j, i)] = hessian[(i, j)];
-                }
+                let step = &line.step + &other.step;
+                let Some(forth) = probe.change(&step, 1.0)? else { continue };
+                let back = if both_ways { probe.change(&step, -1.0)? } else { None };
+                let mixed = match back {
+                    Some(back) => (forth + back - line.bend - other.bend) / 2.0,
+                    None => forth - line.change - other.change,
+                };
+                hessian[(i, j)] = mixed.dot(&weights);
+                hessian[(j, i)] = hessian[(i, j)];
             }
         }
         Ok(hessian)

@@ -4,7 +4,7 @@ use super::branch::{union, Terminus};
 use super::result::{End, Status};
 use super::set::Found;
 use super::tracer::{Purpose, Traced, Tracer};
-use crate::optimize::{Outcome, State};
+use crate::optimize::{Outcome, State, Vector};
 
 impl Tracer<'_, '_> {
     pub fn run_checks(&mut self, found: &mut Found, curve: &[State]) -> Traced<()> {
@@ -16,8 +16,9 @@ impl Tracer<'_, '_> {
             .map(|end| end.state.clone())
             .collect();
         let checks = &mut found.checks;
-        checks.cornered =
-            crossings.iter().chain([&self.top]).any(|state| state.outcome == Outcome::Cornered);
+        for state in crossings.iter().chain([&self.top.clone()]) {
+            checks.cornered |= state.outcome == Outcome::Cornered || self.is_kink(state)?;
+        }
         for state in curve.iter().chain(&crossings) {
             let miss = (self.surface.quantity(&state.x)? - state.q).abs();
             checks.constraint_error = checks.constraint_error.max(miss / self.scale(state.q));
@@ -29,11 +30,16 @@ impl Tracer<'_, '_> {
         checks.breaks.extend(crossings.iter().filter(leaps).map(|state| state.q));
         // The way back from a neighbour owes nothing to the free fit.
         let distance = |state: &&State| (state.q - self.top.q).abs();
-        let neighbour = curve.iter().filter(|state| distance(state) > 0.0).min_by(|a, b| distance(a).total_cmp(&distance(b)));
+        let neighbour = curve
+            .iter()
+            .filter(|state| distance(state) > 0.0)
+            .min_by(|a, b| distance(a).total_cmp(&distance(b)));
         checks.top_gap = f64::NAN;
         if let Some(neighbour) = neighbour.filter(|_| self.top.loglik == self.summit) {
             let back = self.travel(neighbour, self.top.q, Purpose::Curve, &mut |_| ())?.state();
-            checks.top_gap = back.map_or(f64::NAN, |back| (self.deviance(&back).abs() / 2.0 - 10.0 * back.noise).max(0.0));
+            checks.top_gap = back.map_or(f64::NAN, |back| {
+                (self.deviance(&back).abs() / 2.0 - 10.0 * back.noise).max(0.0)
+            });
         }
         for index in 0..curve.len().saturating_sub(1) {
             if self.stands_out(curve, index)
@@ -43,6 +49,20 @@ impl Tracer<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the quantity bends at a point as much as it slopes: a kink, or a vanishing gradient.
+    fn is_kink(&mut self, state: &State) -> Traced<bool> {
+        if self.surface.ratio().is_some() {
+            return Ok(false);
+        }
+        let room = |i: usize| self.surface.room(&state.x, i);
+        let step = Vector::from_fn(state.x.len(), |i, _| {
+            1e-3 * state.width(i).min(room(i)) / (1.0 + i as f64)
+        });
+        let mut at = |length: f64| self.surface.quantity(&(&state.x + &step * length));
+        let bend = at(1.0)? + at(-1.0)? - 2.0 * at(0.0)?;
+        Ok(bend.abs() > 1e-4 * state.quantity_width() + 1e-12 * state.q.abs())
     }
 
     /// How far the parameters and the deviance move between two fits. Flat directions do not count.
@@ -117,7 +137,7 @@ impl Tracer<'_, '_> {
             if let Some(state) = state.filter(|state| self.deviance(state) < level) {
                 let moves = (&state.x - &self.top.x).component_div(&self.widths).abs();
                 if moves.max() > 1e-3 {
-                    return Ok(self.surface.positions(|i| moves[i] > 1e-2 * moves.max()));
+                    return Ok(self.surface.positions(|i| moves[i] > 1e-2 * moves.max().min(1.0)));
                 }
             }
         }

@@ -132,6 +132,11 @@ impl<'s, 'a> Tracer<'s, 'a> {
         Ok(None)
     }
 
+    /// The scales for a search without derivatives, which grow with the distance from the maximum.
+    pub fn widths_at(&self, x: &Vector) -> Vector {
+        self.widths.sup(&((x - &self.top.x).abs() * 1e-2))
+    }
+
     /// A change in the quantity that counts as large near `q`.
     pub fn scale(&self, q: f64) -> f64 {
         self.unit + (q - self.top.q).abs()
@@ -154,7 +159,7 @@ impl<'s, 'a> Tracer<'s, 'a> {
             Purpose::Survey => (0.02, false),
             // Fresh information makes the predicted gain trustworthy, so less margin is needed.
             Purpose::Curve if informed => (2e-6, false),
-            Purpose::Curve => (2e-9, false),
+            Purpose::Curve => (2e-10, false),
             Purpose::Exact => (1e-9, true),
         };
         let patient = match purpose {
@@ -162,12 +167,13 @@ impl<'s, 'a> Tracer<'s, 'a> {
             Purpose::Scout => neighbour.outcome == Outcome::Cornered,
             _ => true,
         };
+        let widths = patient.then(|| self.widths_at(&state.x));
         let goal = Goal {
             constrained: true,
             tolerance,
             verify,
             aim: (purpose == Purpose::End).then(|| self.threshold(state.q)),
-            fallback: patient.then_some(&self.widths),
+            fallback: widths.as_ref(),
             record: self.summit,
             known: &[],
         };

@@ -184,7 +184,8 @@ impl Tracer<'_, '_> {
             return Ok((Prediction::None, true));
         }
         let floor = if ray.target.is_some() { ray.floor } else { self.threshold(from.q) };
-        let (site, settled) = push_quantity(self.surface, from, &self.widths, ray.sign, floor)?;
+        let widths = self.widths_at(&from.x);
+        let (site, settled) = push_quantity(self.surface, from, &widths, ray.sign, floor)?;
         let advance = ray.sign * (site.q - from.q);
         let precision = if from.outcome == Outcome::Cornered { 1e-7 } else { 1e-9 };
         if advance <= precision * self.scale(from.q).min(from.q.abs()) || !self.moves(from, &site.x)
