@@ -30,6 +30,11 @@ pub trait Likelihood {
         Ok(None)
     }
 
+    /// Points that may lie higher than the stationary point `x`, though no slope leads to them.
+    fn rivals(&mut self, _x: &[f64]) -> Result<Vec<Vec<f64>>> {
+        Ok(Vec::new())
+    }
+
     /// The log-likelihood; NaN or minus infinity where the model is not defined.
     fn value(&mut self, x: &[f64]) -> Result<f64>;
 

@@ -40,17 +40,18 @@ impl Fit<'_, '_, '_> {
             return Ok(Next::Refresh);
         }
         let (state, constrained) = (&mut self.state, self.goal.constrained);
+        let mut tries = self.surface.rivals(&state.x)?;
         if let Some(direction) = escape {
             let longest = direction.component_div(&state.reach).amax().recip().min(1.0);
-            for length in [0.3, -0.3, 0.02, -0.02] {
-                let x = self.surface.displace(&state.x, &direction, length * longest);
-                let enough = state.loglik + self.goal.tolerance + 10.0 * state.resolution();
-                if let Some(site) =
-                    visit(self.surface, state, x, constrained)?.filter(|s| s.loglik > enough)
-                {
-                    state.move_to(site);
-                    return Ok(Next::Refresh);
-                }
+            let along = |length| self.surface.displace(&state.x, &direction, length * longest);
+            tries.extend([0.3, -0.3, 0.02, -0.02].map(along));
+        }
+        let enough = state.loglik + self.goal.tolerance + 10.0 * state.resolution();
+        for x in tries {
+            let site = visit(self.surface, state, x, constrained)?;
+            if let Some(site) = site.filter(|site| site.loglik > enough) {
+                state.move_to(site);
+                return Ok(Next::Refresh);
             }
         }
         if self.state.gain > self.strict_tolerance() {

@@ -58,6 +58,11 @@ impl<'a> Surface<'a> {
         Ok(starts.map(|all| all.iter().map(|start| self.reduce(start)).collect()))
     }
 
+    pub fn rivals(&mut self, x: &Vector) -> Result<Vec<Vector>> {
+        let rivals = self.likelihood.rivals(&self.expand(x))?;
+        Ok(rivals.iter().map(|rival| self.reduce(rival)).collect())
+    }
+
     pub fn reduce(&self, whole: &[f64]) -> Vector {
         self.clamp(Vector::from_fn(self.dimension(), |i, _| whole[self.free[i]]))
     }
