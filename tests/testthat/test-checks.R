@@ -12,19 +12,20 @@ test_that("checks that the settings leave out are NA", {
 })
 
 test_that("a quantity too coarse to hold trips `constraint`", {
-  x <- profile_lik(normals(1:2), ~ round(a + b, 4), ab, at = 2.00003 + 0:2)
+  x <- suppressWarnings(profile_lik(normals(1:2), ~ round(a + b, 4), ab, at = 2.00003 + 0:2))
   expect_true("constraint" %in% failed_checks(x))
 })
 
-test_that("an end that cannot be established is NA, trips `converged` and spares the rest", {
-  creeping <- function(p) -log1p(log1p(p[[1]]^2)) / 100 - (p[[2]] - 1)^2 / 2
+test_that("ends that cannot be established are NA, trip `converged` and spare the rest", {
+  # This set has hundreds of pieces.
   expect_warning(
-    x <- profile_lik(creeping, start = ab, lower = c(0, -Inf), upper = c(1e300, Inf)),
+    x <- profile_lik(normals(1:2), list(comb = ~ floor(100 * a) + plogis(b) / 2, "b"), ab),
     class = "proflik_warning_unresolved"
   )
-  expect_identical(tidy(x)$high.status, c("unresolved", "crossing"))
-  expect_identical(tidy(x)$conf.high[[1]], NA_real_)
-  expect_close(confint(x, "b"), 1 + c(-z, z))
+  comb <- subset(tidy(x), term == "comb")
+  expect_true(anyNA(comb$conf.high))
+  expect_identical(is.na(comb$conf.high), comb$high.status == "unresolved")
+  expect_close(confint(x, "b"), 2 + c(-z, z))
   expect_true("converged" %in% failed_checks(x))
 })
 

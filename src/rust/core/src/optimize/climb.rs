@@ -35,8 +35,17 @@ pub fn climb(surface: &mut Surface, state: State, goal: Goal) -> Result<State> {
     let informed = surface.derivatives() == Derivatives::GradientAndInformation
         && (!goal.constrained || size <= 12 || surface.ratio().is_some());
     let first_widths = Vector::from_fn(size, |i, _| state.width(i));
-    let mut fit =
-        Fit { surface, state, goal, informed, radius: 1.0, age: 0, strikes: 0, gains: [0.0; 4] };
+    let mut fit = Fit {
+        surface,
+        state,
+        goal,
+        informed,
+        radius: 1.0,
+        age: 0,
+        steps: 0,
+        strikes: 0,
+        gains: [0.0; 4],
+    };
     let mut next = Next::Secant;
     let limit = if goal.fallback.is_some() { 300 + 10 * size } else { 50 + 3 * size };
     for _ in 0..limit {
@@ -76,11 +85,13 @@ pub(super) struct Fit<'s, 'a, 'k> {
     pub state: State,
     pub goal: Goal<'k>,
     /// Whether the model's information makes fresh curvature free.
-    informed: bool,
+    pub informed: bool,
     /// The share of the reach that the next step may use.
     pub radius: f64,
     /// Iterations since the curvature was measured.
-    age: usize,
+    pub age: usize,
+    /// Iterations in all.
+    pub steps: usize,
     /// Steps in a row that gained next to nothing of what fresh curvature promised.
     pub strikes: usize,
     pub gains: [f64; 4],
@@ -164,6 +175,7 @@ impl Fit<'_, '_, '_> {
         if constrained || (fresh && lines.is_some()) {
             self.state.gain = self.newton().gain;
         }
+        self.steps += 1;
         self.age = if fresh { 0 } else { self.age + 1 };
         let escape = match fresh {
             true => measure_curvature(self.surface, &mut self.state, lines, constrained)?,

@@ -27,6 +27,6 @@ pub use level::retract;
 pub use linear::{random_normal, Vector};
 pub use path::Path;
 pub use quadratic::Quadratic;
-pub use scaling::{begin, measure_noise};
+pub use scaling::{begin, is_on_staircase, measure_noise};
 pub use state::{Outcome, State};
 pub use surface::{Site, Surface};

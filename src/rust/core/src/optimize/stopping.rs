@@ -4,6 +4,7 @@ use super::climb::{Fit, Next};
 use super::direct;
 use super::line_search::visit;
 use super::linear::{Matrix, Vector};
+use super::quadratic::Quadratic;
 use super::scaling::measure_noise;
 use super::state::Outcome;
 use proflik_model::{Derivatives, Result};
@@ -36,7 +37,12 @@ impl Fit<'_, '_, '_> {
         escape: Option<Vector>,
         fresh: bool,
     ) -> Result<Next> {
-        if self.must_verify() && !fresh {
+        // A start far off the path was predicted by stale curvature, which would mislead the next step too.
+        let misled = self.goal.constrained
+            && self.gains.iter().sum::<f64>() > 1.0
+            && self.age >= self.steps
+            && self.state.x.len() <= 8;
+        if (self.must_verify() || misled) && !fresh {
             return Ok(Next::Refresh);
         }
         let (state, constrained) = (&mut self.state, self.goal.constrained);
@@ -57,11 +63,48 @@ impl Fit<'_, '_, '_> {
         if self.state.gain > self.strict_tolerance() {
             return Ok(Next::Done(Outcome::Rough));
         }
-        if self.goal.aim.is_none() && self.goal.tolerance < 1e-8 {
+        if fresh && self.goal.verify && self.is_on_kink()? {
+            return self.corner();
+        }
+        if self.goal.tolerance < 1e-8 || (fresh && self.goal.verify && !self.informed) {
             self.polish(step)?;
         }
         let vouched = fresh || self.state.x.len() > MOST_VERIFIED;
         Ok(Next::Done(if vouched { Outcome::Verified } else { Outcome::Converged }))
+    }
+
+    /// Differences across a kink pass for very high curvature, under which any point looks optimal.
+    /// Steps of a third of a standard error then lose far less than that curvature predicts.
+    fn is_on_kink(&mut self) -> Result<bool> {
+        let Some(widths) = self.goal.fallback.filter(|_| !self.informed) else { return Ok(false) };
+        let (state, size) = (&self.state, self.state.x.len());
+        let mut sharp: Vec<usize> =
+            (0..size).filter(|&i| state.width(i) < 0.2 * widths[i]).collect();
+        sharp.sort_by(|&a, &b| {
+            (state.width(a) / widths[a]).total_cmp(&(state.width(b) / widths[b]))
+        });
+        for &i in sharp.iter().take(2) {
+            let room = Vector::from_fn(size, |j, _| self.surface.room(&state.x, j));
+            let score = state.curvature.column(i) * state.width(i);
+            let equality = self.goal.constrained.then_some((&state.normal, 0.0));
+            let (lower, upper) = (-&room, room);
+            let open =
+                Quadratic { curvature: &state.curvature, score: &score, equality, lower, upper }
+                    .solve();
+            let predicted = 0.1 * (&state.curvature * &open.step).dot(&open.step);
+            let mut loss = 0.0;
+            for length in
+                [0.316, -0.316].into_iter().filter(|_| predicted > 1e-4 + 30.0 * state.noise)
+            {
+                let x = self.surface.displace(&state.x, &open.step, length);
+                let site = visit(self.surface, state, x, self.goal.constrained)?;
+                loss += site.map_or(f64::INFINITY, |site| state.loglik - site.loglik);
+            }
+            if loss != 0.0 && loss < 0.3 * predicted {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Takes a step too small to test, which sharpens the parameters and settles them on a bound.
@@ -118,6 +161,12 @@ impl Fit<'_, '_, '_> {
         if promised > 0.0 && promised < 30.0 * self.state.resolution() {
             return Ok(Next::Done(Outcome::Verified));
         }
+        self.corner()
+    }
+
+    /// Finishes without derivatives.
+    fn corner(&mut self) -> Result<Next> {
+        self.state.gain = 0.0;
         let Some(widths) = self.goal.fallback else { return Ok(Next::Done(Outcome::Unfinished)) };
         let (site, settled) =
             direct::search(self.surface, &self.state, widths, self.goal.constrained)?;

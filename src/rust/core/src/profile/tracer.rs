@@ -2,8 +2,8 @@
 
 use super::cutoff::Cutoff;
 use crate::optimize::{
-    climb, measure_noise, measure_normal, random_normal, retract, Goal, Outcome, Site, State,
-    Surface, Vector,
+    climb, is_on_staircase, measure_noise, measure_normal, random_normal, retract, Goal, Outcome,
+    Site, State, Surface, Vector,
 };
 use proflik_model::{Derivatives, Error, Random};
 
@@ -186,7 +186,10 @@ impl<'s, 'a> Tracer<'s, 'a> {
         let excess = state.loglik - self.summit;
         if self.adopts && excess > 1e-6 + 10.0 * state.resolution() {
             state.noise = state.noise.max(measure_noise(self.surface, &state)?);
-            if excess > 30.0 * state.noise {
+            let ragged = !informed
+                && is_on_staircase(self.surface, &state)?
+                && !is_on_staircase(self.surface, &self.top)?;
+            if excess > 30.0 * state.noise && !ragged {
                 return Err(Stop::Better(Box::new(state)));
             }
         }

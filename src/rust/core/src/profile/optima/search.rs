@@ -3,7 +3,7 @@
 use super::ascent::ascend;
 use super::passes::beyond_passes;
 use super::starts::Scatter;
-use crate::optimize::{begin, climb, Goal, Outcome, State, Surface, Vector};
+use crate::optimize::{begin, climb, is_on_staircase, Goal, Outcome, State, Surface, Vector};
 use proflik_model::{watch, Error, Result};
 
 const MOST_ROUNDS: u64 = 5;
@@ -36,7 +36,7 @@ impl Optima {
             return Ok(optima);
         }
         let walks = (count / 2).min(2 * start.len());
-        optima.tried += walks;
+        (optima.scattered, optima.tried) = (true, 1 + walks);
         // A surface that keeps yielding new peaks is rugged, and gets further rounds.
         for round in 0..MOST_ROUNDS {
             let (batch, known) =
@@ -57,7 +57,7 @@ impl Optima {
                 break;
             }
         }
-        Ok(Self { scattered: true, ..optima })
+        Ok(optima)
     }
 
     fn explore_all(
@@ -109,8 +109,12 @@ impl Optima {
         }
         if state.loglik > self.top().loglik - cutoff / 2.0 - 2.0 && !self.knows(&state, 0.3) {
             let optimum = ascend(surface, state)?;
-            // An optimum much noisier than the first is an accident of rounding, far out on a plateau.
-            if optimum.noise <= 1e-5 + 100.0 * self.top().noise {
+            // An optimum much rougher than the first is an accident of rounding, far out on a plateau.
+            let noisy = optimum.noise > 1e-5 + 100.0 * self.top().noise;
+            let ragged = self.scattered
+                && is_on_staircase(surface, &optimum)?
+                && !is_on_staircase(surface, self.top())?;
+            if !noisy && !ragged {
                 self.add(optimum);
             }
         }

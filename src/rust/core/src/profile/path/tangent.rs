@@ -9,6 +9,9 @@ impl Tracer<'_, '_> {
     ///
     /// `bounds` scales the room to each bound: 1 respects them, infinity keeps only those in use.
     pub fn model_step(&self, from: &State, change: f64, bounds: f64) -> (Vector, f64, f64) {
+        // A slight cost on every move keeps the step from sliding along a ridge for nothing.
+        let mut curvature = from.curvature.clone();
+        (0..from.x.len()).for_each(|i| curvature[(i, i)] += 1e-4 / from.reach[i].powi(2));
         let side = |sign: f64| {
             Vector::from_fn(from.x.len(), |i, _| match self.surface.room_toward(&from.x, i, sign) {
                 0.0 => 0.0,
@@ -19,7 +22,7 @@ impl Tracer<'_, '_> {
         let score = if from.outcome == Outcome::Cornered { &level } else { &from.score };
         let equality = Some((&from.normal, change));
         let (lower, upper) = (side(-1.0), side(1.0));
-        let found = Quadratic { curvature: &from.curvature, score, equality, lower, upper }.solve();
+        let found = Quadratic { curvature: &curvature, score, equality, lower, upper }.solve();
         (found.step, -found.gain, found.multiplier)
     }
 
