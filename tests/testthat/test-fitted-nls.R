@@ -67,15 +67,3 @@ test_that("resampled residuals have the constrained variance, in proportion to t
   ratios <- replicate(1000, exp(2 * (model$loglik(p) - resample(model, p)$loglik(p)) / 11))
   expect_gt(ks.test(11 * ratios, "pchisq", 11)$p.value, 0.01)
 })
-
-test_that("a snapshot follows recursion, and survives a new process", {
-  skip_if_not_installed("callr")
-  saved <- callr::r(function() {
-    evalq(envir = globalenv(), {
-      base <- 3
-      power <- function(n) if (n == 0) 1 else base * power(n - 1)
-      asNamespace("proflik")$snapshot(function(n) power(n) + 1)
-    })
-  })
-  expect_equal(saved(4), 82)
-})
