@@ -1,0 +1,54 @@
+# Predictions for levels whose covariance with the records is `with_records`.
+dense_predictions <- function(y, design, covariance, with_records, variances) {
+  inverse <- solve(covariance)
+  weighted <- inverse %*% design
+  projection <- inverse - weighted %*% solve(crossprod(design, weighted), t(weighted))
+  pev <- variances - rowSums((with_records %*% projection) * with_records)
+  data.frame(
+    estimate = drop(with_records %*% projection %*% y), pev = pev, reliability = 1 - pev / variances,
+    row.names = NULL
+  )
+}
+
+test_that("every animal is predicted as by the dense formulas, with records or without", {
+  records <- litters$records
+  design <- model.matrix(~ sex + I(day - 20200101), records)
+  for (backend in c("dense", "sparse")) {
+    x <- litters_profile(quantity = "h2", control = ends_only(backend = backend))
+    variances <- estimates_of(x)
+    covariance <- litters_covariance(variances)
+    for (component in c("genetic", "maternal")) {
+      source <- if (component == "genetic") records$id else records$mother
+      related <- variances[[component]] * litters$A
+      with_records <- replace(related[, source], is.na(related[, source]), 0)
+      values <- breeding_values(x, component)
+      expect_identical(values$id, as.character(1:90))
+      expect_equal(values[-1L], dense_predictions(records$y, design, covariance, with_records, diag(related)))
+    }
+    fixed <- summary(x)$fixed_effects
+    expect_identical(fixed$term[c(1L, 3L)], c("(Intercept)", "day"))
+    dense <- dense_fit(records$y, design, covariance)
+    expect_close(fixed[-1L, -1L], c(dense$estimate[-1L], dense$std.error[-1L]), 1e-7)
+  }
+})
+
+test_that("a pedigree in any order and its matrix, dense or sparse, give the same values", {
+  values <- function(...) {
+    table <- breeding_values(pedigree_profile(y ~ sex, litters$records, ..., control = ends_only()))
+    `rownames<-`(table[order(as.integer(table$id)), ], NULL)
+  }
+  expected <- values(litters$pedigree)
+  expect_equal(values(litters$pedigree[90:1, ]), expected, tolerance = 1e-6)
+  expect_equal(values(K = litters$A[90:1, 90:1]), expected, tolerance = 1e-6)
+  expect_equal(values(K = Matrix::Matrix(litters$A / 2, sparse = TRUE)), expected, tolerance = 1e-6)
+})
+
+test_that("without genetic variance nothing is predicted", {
+  values <- breeding_values(four_siblings(method = "ML"))
+  expect_identical(unlist(values[-1L], use.names = FALSE), numeric(12))
+})
+
+test_that("what cannot be predicted is refused by name", {
+  expect_refusal(breeding_values(around(c(a = 1))), "argument", "pedigree_profile")
+  expect_refusal(breeding_values(four_siblings(), "residual"), "argument", "genetic")
+})
