@@ -2,6 +2,7 @@
 
 use super::evaluator::{Evaluation, Evaluator};
 use super::parameters::{curvature, from_point, jacobian, to_point};
+use super::rivals::Face;
 use super::spike::Spike;
 use super::starts;
 use crate::one_ratio::cross_product;
@@ -11,7 +12,8 @@ use proflik_model::{Bounds, Caveat, Derivatives, Likelihood, Result};
 use std::f64::consts::TAU;
 
 pub struct Gaussian<'a> {
-    evaluator: Evaluator<'a>,
+    pub(super) evaluator: Evaluator<'a>,
+    pub(super) faces: Vec<Face>,
     bounds: Bounds,
     spike: Option<Spike>,
 }
@@ -19,7 +21,7 @@ pub struct Gaussian<'a> {
 impl<'a> Gaussian<'a> {
     pub fn new(mut evaluator: Evaluator<'a>, bounds: Bounds) -> Result<Self> {
         let spike = Spike::find(&mut evaluator)?;
-        Ok(Self { evaluator, bounds, spike })
+        Ok(Self { evaluator, faces: Vec::new(), bounds, spike })
     }
 
     fn traits(&self) -> usize {
@@ -31,7 +33,7 @@ impl<'a> Gaussian<'a> {
         self.spike.as_ref()?.nearest_regular(&self.evaluator, point)
     }
 
-    fn evaluate(&mut self, x: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
+    pub(super) fn evaluate(&mut self, x: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
         let point = to_point(x, self.traits());
         self.evaluator.evaluate(&self.beside_spike(&point).unwrap_or(point), with_slopes)
     }
@@ -44,7 +46,7 @@ impl<'a> Gaussian<'a> {
 }
 
 /// The derivatives in the point's entries.
-fn score(evaluation: &Evaluation) -> Vec<f64> {
+pub fn score(evaluation: &Evaluation) -> Vec<f64> {
     let slopes = evaluation.slopes();
     slopes
         .squares
@@ -66,6 +68,13 @@ impl Likelihood for Gaussian<'_> {
 
     fn other_starts(&mut self) -> Result<Option<Vec<Vec<f64>>>> {
         Ok(Some(starts::others(&self.evaluator).iter().map(|p| self.parameters(p)).collect()))
+    }
+
+    fn rivals(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
+        match self.traits() {
+            1 => Ok(Vec::new()),
+            _ => self.find_rivals(x),
+        }
     }
 
     fn value(&mut self, x: &[f64]) -> Result<f64> {

@@ -18,6 +18,7 @@ mod likelihood;
 mod one_effect;
 mod parameters;
 mod predict;
+mod rivals;
 mod rotated;
 mod solver;
 mod spike;

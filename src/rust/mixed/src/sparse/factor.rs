@@ -10,7 +10,7 @@ use faer::linalg::cholesky::llt::factor::{
 use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::prelude::{Reborrow, ReborrowMut};
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
 use proflik_model::Result;
 
 /// The pivot given to a dropped column. It is so large that the column has no effect on the rest.
@@ -30,6 +30,17 @@ pub struct Factor {
 }
 
 impl Factor {
+    /// The factor of a small dense matrix, if that is positive definite.
+    pub fn of_dense(matrix: &Mat<f64>) -> Result<Option<(Structure, Self)>> {
+        let (structure, mut factor) = (Structure::blocks([matrix.ncols()]), Self::default());
+        factor.clear(&structure);
+        for j in 0..matrix.ncols() {
+            factor.values[structure.column(j).0].copy_from_slice(&matrix.col_as_slice(j)[j..]);
+        }
+        let definite = factor.factorise(&structure, Pivots::Positive, &Workers::new(1))?;
+        Ok(definite.then_some((structure, factor)))
+    }
+
     pub fn clear(&mut self, structure: &Structure) {
         self.values.clear();
         self.values.resize(structure.length(), 0.0);

@@ -55,14 +55,7 @@ impl FamilySolver {
         self.factor.forward(&self.plan.structure, &mut whitened, &self.workers);
         let fixed = whitened.ncols();
         let products = cross_product(whitened.as_ref(), whitened.as_ref(), Par::Seq);
-        let (structure, mut root) = (Structure::blocks([fixed]), Factor::default());
-        root.clear(&structure);
-        for j in 0..fixed {
-            root.values[structure.column(j).0].copy_from_slice(&products.col_as_slice(j)[j..]);
-        }
-        if !root.factorise(&structure, Pivots::Positive, &self.workers)? {
-            return Ok(None);
-        }
+        let Some((structure, root)) = Factor::of_dense(&products)? else { return Ok(None) };
         self.fixed_root = Mat::identity(fixed, fixed);
         root.forward(&structure, &mut self.fixed_root, &self.workers);
         self.whitened = cross_product(whitened.transpose(), self.fixed_root.transpose(), Par::Seq);
