@@ -12,7 +12,7 @@ held_maximum <- function(loglik, rg, start) {
   loss <- function(p) {
     -loglik(covariance_matrix(p[[1L]], p[[2L]], rg), covariance_matrix(p[[3L]], p[[4L]], p[[5L]]))
   }
-  -nlminb(start, loss, lower = c(0, 0, 0.01, 0.01, -0.99), upper = c(rep(Inf, 4), 0.99))$objective
+  -nlminb(start, loss, lower = c(0, 0, 0.01, 0.01, -1), upper = c(rep(Inf, 4), 1))$objective
 }
 
 test_that("the gryphons match the published fit, and a dense profile confirms the ends", {
@@ -114,5 +114,17 @@ test_that("a trait in two sexes has a genetic correlation and no residual one", 
     tested <- profile_at(correlate(herd, backend = backend), c(0, 1), "rg")
     expected <- vapply(c(0, 1), held_maximum, 0, loglik = loglik, start = c(1, 2, 1, 1, 0))
     expect_equal(tested$loglik, expected, tolerance = 1e-6)
+  }
+})
+
+test_that("in small samples the profile is never below a fit from any start", {
+  starts <- list(c(1, 1, 1, 1, 0), c(0, 1, 1, 1, 0), c(1, 0, 1, 1, 0), c(1.5, 2, 0.2, 0.2, 0.5))
+  for (seed in 1:6) {
+    herd <- two_traits(seed, 30)
+    loglik <- two_trait_loglik(as.matrix(herd$records[c("a", "b")]), relationship_matrix(herd$pedigree))
+    guarded <- function(...) tryCatch(loglik(...), error = function(singular) -1e6)
+    best <- function(rg) max(vapply(starts, held_maximum, 0, loglik = guarded, rg = rg))
+    values <- c(-1, 0, 1)
+    expect_lt(max(vapply(values, best, 0) - profile_at(correlate(herd), values)$loglik), 1e-4)
   }
 })

@@ -14,6 +14,8 @@ use std::f64::consts::TAU;
 pub struct Gaussian<'a> {
     pub(super) evaluator: Evaluator<'a>,
     pub(super) faces: Vec<Face>,
+    /// The stationary points met so far, for two traits.
+    pub(super) visited: Vec<Vec<f64>>,
     bounds: Bounds,
     spike: Option<Spike>,
 }
@@ -21,7 +23,7 @@ pub struct Gaussian<'a> {
 impl<'a> Gaussian<'a> {
     pub fn new(mut evaluator: Evaluator<'a>, bounds: Bounds) -> Result<Self> {
         let spike = Spike::find(&mut evaluator)?;
-        Ok(Self { evaluator, faces: Vec::new(), bounds, spike })
+        Ok(Self { evaluator, faces: Vec::new(), visited: Vec::new(), bounds, spike })
     }
 
     fn traits(&self) -> usize {

@@ -48,7 +48,26 @@ impl Gaussian<'_> {
             }
         }
         self.faces = faces;
+        rivals.extend(self.inland(x));
         Ok(rivals)
+    }
+
+    /// A fit that has fallen on a face can be a true local maximum there. So it is compared with the
+    /// earlier fit off that face whose correlation is nearest.
+    fn inland(&mut self, x: &[f64]) -> Vec<Vec<f64>> {
+        let units = self.units();
+        let vanished = |x: &[f64], i: usize| i % 3 != 2 && x[i] < VANISHED * units[i];
+        let nearest = |i: usize| {
+            let r = i / 3 * 3 + 2;
+            let inland = self.visited.iter().filter(|other| !vanished(other, i));
+            let gap = |other: &Vec<f64>| (other[r] - x[r]).abs();
+            let mut rival = inland.min_by(|a, b| gap(a).total_cmp(&gap(b)))?.clone();
+            rival[r] = x[r];
+            Some(rival)
+        };
+        let rivals = (0..x.len()).filter(|&i| vanished(x, i)).filter_map(nearest).collect();
+        self.visited.push(x.to_vec());
+        rivals
     }
 
     /// What each parameter would be with all of its trait's variance; 1 for a correlation.
