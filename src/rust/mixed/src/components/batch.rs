@@ -1,6 +1,6 @@
 //! A model's likelihoods, one for each trait, sharing what they can.
 
-use super::choice::choose;
+use super::choice::{choose, Job};
 use super::equations::EquationPlan;
 use super::evaluator::Evaluator;
 use super::families::{Families, FamilyPlan};
@@ -43,9 +43,11 @@ impl<'a> Components<'a> {
     /// `None` if the model has one effect and suits the dense back end of `one_ratio`.
     pub fn open(model: Model<'a>) -> Result<Option<Self>> {
         let mut batch = Self::new(model, None, |batch| match batch.relation_to_rotate() {
-            Some(_) => rotated::REPAID,
-            None if batch.has_one_ratio() => INTERPOLATED * batch.traits_per_pattern(),
-            None => 1.0,
+            Some(_) => Job::Profile(rotated::REPAID),
+            None if batch.has_one_ratio() => {
+                Job::Profile(INTERPOLATED * batch.traits_per_pattern())
+            }
+            None => Job::Profile(1.0),
         })?;
         match (batch.backend, batch.relation_to_rotate()) {
             (Backend::Dense, _) if batch.has_one_ratio() => return Ok(None),
@@ -61,11 +63,11 @@ impl<'a> Components<'a> {
         Ok(Some(batch))
     }
 
-    /// The effect `whole` keeps all its levels. `repaid` is as in `choose`.
+    /// The effect `whole` keeps all its levels.
     pub(super) fn new(
         model: Model<'a>,
         whole: Option<usize>,
-        repaid: impl FnOnce(&Self) -> f64,
+        job: impl FnOnce(&Self) -> Job,
     ) -> Result<Self> {
         let kernels: Arc<[Kernel]> = Kernel::all(&model, whole)?.into();
         let families = Families::new(&kernels, model.y.nrows());
@@ -78,7 +80,7 @@ impl<'a> Components<'a> {
         let (backend, recent) = (Backend::Dense, Mutex::default());
         let mut batch =
             Self { model, kernels, families, backend, pattern_of, recent, rotated: None };
-        batch.backend = choose(&batch.model, &batch.kernels, &batch.families, repaid(&batch));
+        batch.backend = choose(&batch.model, &batch.kernels, &batch.families, job(&batch));
         Ok(batch)
     }
 

@@ -141,8 +141,11 @@ impl Fixed {
 
 fn cross_products(columns: &Sparse, resources: Resources) -> Result<System> {
     let (matrix, size) = (columns.transpose().product(columns)?, columns.width());
-    let order =
-        if size <= FEW { (0..size as u32).collect() } else { fill_reducing_order(&matrix, size)? };
+    let order = if size <= FEW {
+        (0..size as u32).collect()
+    } else {
+        fill_reducing_order(&matrix, size, resources)?
+    };
     let system = System::new(&matrix, 0.0, &order, Pivots::DropBelow(ALIASED_SQUARE), resources)?;
     Ok(system.expect("every pivot is kept or dropped"))
 }

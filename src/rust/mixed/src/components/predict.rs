@@ -1,5 +1,6 @@
 //! Estimates of the fixed effects, and predictions of the random ones, at given parameters.
 
+use super::choice::Job;
 use super::evaluator::Evaluator;
 use super::parameters::to_point;
 use super::square::Square;
@@ -36,10 +37,8 @@ struct Solution<'a> {
 impl<'a> Components<'a> {
     /// A model opened for `fixed_effects`, or for the `predictions` of the effect `whole`.
     pub fn for_estimates(model: Model<'a>, whole: Option<usize>) -> Result<Self> {
-        // The dense back end pays for each level predicted about as for each record.
         Self::new(Model { reml: true, ..model }, whole, |batch| {
-            let records = batch.model.y.nrows() as f64;
-            records / (records + whole.map_or(0, |effect| batch.kernels[effect].size()) as f64)
+            Job::Predict(whole.map_or(0, |effect| batch.kernels[effect].size()))
         })
     }
 

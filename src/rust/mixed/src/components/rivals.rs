@@ -130,7 +130,8 @@ impl Gaussian<'_> {
         self.information(&face.x, &mut information)?;
         let bounds = self.bounds();
         let limit = |i: usize| if gradient[i] > 0.0 { bounds.upper[i] } else { bounds.lower[i] };
-        let free: Vec<usize> = (0..size).filter(|&i| i != face.index && face.x[i] != limit(i)).collect();
+        let free: Vec<usize> =
+            (0..size).filter(|&i| i != face.index && face.x[i] != limit(i)).collect();
         let mut step = Mat::from_fn(free.len(), 1, |i, _| gradient[free[i]]);
         loop {
             let damped = Mat::from_fn(free.len(), free.len(), |i, j| {
@@ -149,7 +150,8 @@ impl Gaussian<'_> {
         let mut moved = face.x.clone();
         free.iter().zip(step.col_as_slice(0)).for_each(|(&i, step)| moved[i] += step);
         bounds.clamp(&mut moved);
-        let promised: f64 = free.iter().zip(step.col_as_slice(0)).map(|(&i, s)| s * gradient[i]).sum();
+        let promised: f64 =
+            free.iter().zip(step.col_as_slice(0)).map(|(&i, s)| s * gradient[i]).sum();
         let settled = promised < 1e-6 || promised.is_nan();
         face.hope = face.value + if settled { 0.0 } else { 3.0 + 2.0 * promised };
         let tries = if settled { self.departures(&face.x)? } else { vec![moved] };

@@ -24,6 +24,9 @@ pub use system::System;
 /// An index that points nowhere.
 const NONE: u32 = u32::MAX;
 
+/// The memory for an entry of a factor, with the selected inverse, padding and indices.
+pub const DOUBLES_PER_ENTRY: f64 = 2.3;
+
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }

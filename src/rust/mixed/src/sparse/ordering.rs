@@ -4,7 +4,8 @@
 //! go first, in the order of their numbers, which for a pedigree is youngest first. Minimum degree
 //! then orders the few that remain.
 
-use super::{places, Sparse, NONE};
+use super::{places, Sparse, DOUBLES_PER_ENTRY, NONE};
+use crate::one_ratio::{Resources, Workers};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::sparse::linalg::amd;
 use proflik_model::{watch, Result};
@@ -14,8 +15,9 @@ const DEGREES: [usize; 8] = [2, 3, 4, 6, 9, 14, 22, 32];
 /// Minimum degree is quick on this many nodes, whatever their degrees.
 const FEW: usize = 10_000;
 
-/// Orders the first `count` nodes of a symmetric pattern. Any others follow, as they are.
-pub fn fill_reducing_order(graph: &Sparse, count: usize) -> Result<Vec<u32>> {
+/// Orders the first `count` nodes of a symmetric pattern. Any others follow, as they are. A
+/// factor far too large is refused here, since counting its entries exactly would be slow.
+pub fn fill_reducing_order(graph: &Sparse, count: usize, resources: Resources) -> Result<Vec<u32>> {
     // An intercept or a covariate meets nearly everything, and goes last.
     let crowded = |&node: &u32| {
         graph.rows(node as usize).len() > (10 * count.isqrt()).max(count / 50).max(16)
@@ -28,22 +30,29 @@ pub fn fill_reducing_order(graph: &Sparse, count: usize) -> Result<Vec<u32>> {
             elimination.pass(degree);
         }
     }
-    let rest = minimum_degree(&elimination.remaining_graph());
+    let remaining = elimination.remaining_graph();
+    let (rest, entries) = match remaining.width() <= FEW {
+        true => minimum_degree(&remaining),
+        false => Workers::new(1).run_aside(move |_| minimum_degree(&remaining))?,
+    };
+    resources.require(DOUBLES_PER_ENTRY * entries)?;
     let Elimination { mut order, waiting, .. } = elimination;
     order.extend(rest.into_iter().map(|index| waiting[index as usize]));
     order.extend(last.into_iter().chain(count as u32..graph.width() as u32));
     Ok(order)
 }
 
-fn minimum_degree(graph: &Sparse) -> Vec<u32> {
+/// The order, and about how many entries its factor has.
+fn minimum_degree(graph: &Sparse) -> (Vec<u32>, f64) {
     let size = graph.width();
     let (mut order, mut inverse) = (vec![0; size], vec![0; size]);
     let mut buffer =
         MemBuffer::new(amd::order_maybe_unsorted_scratch::<u32>(size, graph.entries()));
     let (control, stack) = (amd::Control::default(), MemStack::new(&mut buffer));
-    amd::order_maybe_unsorted(&mut order, &mut inverse, graph.pattern(), control, stack)
-        .expect("a graph small enough to index");
-    order
+    let counts =
+        amd::order_maybe_unsorted(&mut order, &mut inverse, graph.pattern(), control, stack)
+            .expect("a graph small enough to index");
+    (order, counts.n_div)
 }
 
 /// The neighbours of an eliminated node, which are now all joined to each other.

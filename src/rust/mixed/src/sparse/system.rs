@@ -1,6 +1,6 @@
 //! One symmetric matrix, analysed and factorised in a single step.
 
-use super::{Factor, Pivots, Sparse, Structure};
+use super::{Factor, Pivots, Sparse, Structure, DOUBLES_PER_ENTRY};
 use crate::one_ratio::{Resources, Workers};
 use faer::Mat;
 use proflik_model::Result;
@@ -20,7 +20,7 @@ impl System {
         pivots: Pivots,
         resources: Resources,
     ) -> Result<Option<Self>> {
-        let admit = |entries| resources.require(2.0 * entries);
+        let admit = |entries| resources.require(DOUBLES_PER_ENTRY * entries);
         let (structure, column_of) = Structure::analyse(matrix, order, order.len(), admit)?;
         let mut factor = Factor::default();
         factor.clear(&structure);

@@ -1,8 +1,10 @@
 use super::*;
-use crate::one_ratio::Workers;
+use crate::one_ratio::{Resources, Workers};
 use faer::linalg::solvers::DenseSolveCore;
 use faer::{Mat, Side};
 use proflik_model::Random;
+
+const RESOURCES: Resources = Resources { threads: 1, memory: 1.0 };
 
 /// I + B B' for a random B with a few entries per column, some of them in crowded rows.
 fn random_matrix(size: usize, per_column: usize, random: &mut Random) -> Sparse {
@@ -21,7 +23,7 @@ fn the_factor_solves_and_inverts_as_dense_algebra_does() {
     for (size, per_column) in [(1, 1), (7, 2), (40, 3), (150, 2), (300, 5), (700, 3), (900, 9)] {
         let matrix = random_matrix(size, per_column, &mut random);
         for leading in [size, size - size / 5] {
-            let order = fill_reducing_order(&matrix, leading).unwrap();
+            let order = fill_reducing_order(&matrix, leading, RESOURCES).unwrap();
             let (structure, column) =
                 Structure::analyse(&matrix, &order, leading, |_| Ok(())).unwrap();
             let entries = || matrix.triplets().map(|(i, j, v)| (column[i], column[j], v));
@@ -58,7 +60,7 @@ fn a_large_tree_is_ordered_without_fill() {
         column.add_all([(j, 1.0), (random.below(j + 1), 1.0)]);
     });
     let graph = Sparse::sum(&[&edges, &edges.transpose()]);
-    let order = fill_reducing_order(&graph, size).unwrap();
+    let order = fill_reducing_order(&graph, size, RESOURCES).unwrap();
     let mut sorted = order.clone();
     sorted.sort_unstable();
     assert!(sorted.into_iter().eq(0..size as u32));

@@ -5,7 +5,7 @@ use super::prior::Prior;
 use crate::components::kernel::Kernel;
 use crate::components::layout::Layout;
 use crate::one_ratio::Resources;
-use crate::sparse::{fill_reducing_order, Sparse, Structure};
+use crate::sparse::{fill_reducing_order, Sparse, Structure, DOUBLES_PER_ENTRY};
 use proflik_model::{watch, Result};
 
 /// The traits that a record may have.
@@ -65,10 +65,10 @@ impl EquationPlan {
         let terms: Vec<&Sparse> = products.iter().map(|term| &term.1).chain([&precision]).collect();
         let graph = Sparse::sum(&terms);
         let leading = if layout.reml { nodes.count() } else { nodes.fixed().start };
-        let order = fill_reducing_order(&graph, leading)?;
+        let order = fill_reducing_order(&graph, leading, resources)?;
         let leading = (0..leading).map(|node| nodes.equations(node).count()).sum();
         let besides = vectors + (6 * graph.entries() * layout.traits().pow(2)) as f64;
-        let admit = |entries: f64| resources.require(besides + 2.3 * entries);
+        let admit = |entries: f64| resources.require(besides + DOUBLES_PER_ENTRY * entries);
         let (graph, order) = nodes.expand(graph, order);
         let (structure, column_of) = Structure::analyse(&graph, &order, leading, admit)?;
         drop(graph);

@@ -28,7 +28,8 @@ impl Prior {
         };
         let precision = lineage.inverse()?;
         let row_sum = |j| precision.column(j).map(|(_, value)| value.abs()).sum::<f64>();
-        let least_eigenvalue = (0..kernel.size()).map(row_sum).fold(1.0, f64::max).recip();
+        let least = (0..kernel.size()).map(row_sum).fold(1.0, f64::max).recip();
+        let least_eigenvalue = unless_singular(least, kernel);
         Ok(Self { precision, loading: None, log_det: lineage.log_det(), least_eigenvalue })
     }
 
@@ -42,8 +43,11 @@ impl Prior {
         let matrix = Sparse::build(size, size, |j, column| {
             kernel.visit_column(j, |i, value| column.add(i, value));
         });
-        let order =
-            if dense { (0..size as u32).collect() } else { fill_reducing_order(&matrix, size)? };
+        let order = if dense {
+            (0..size as u32).collect()
+        } else {
+            fill_reducing_order(&matrix, size, resources)?
+        };
         let tolerated = tolerated_shift(kernel);
         let ladder = (-12..0).map(|power| kernel.mean_diagonal * 10f64.powi(power));
         let shifts: Vec<f64> =
@@ -57,8 +61,16 @@ impl Prior {
             precision: Sparse::diagonal(size, 1.0),
             loading: Some(system.root()),
             log_det: 0.0,
-            least_eigenvalue: if least > SINGULAR * kernel.mean_diagonal { least } else { 0.0 },
+            least_eigenvalue: unless_singular(least, kernel),
         })
+    }
+}
+
+fn unless_singular(eigenvalue: f64, kernel: &Kernel) -> f64 {
+    if eigenvalue > SINGULAR * kernel.mean_diagonal {
+        eigenvalue
+    } else {
+        0.0
     }
 }
 
