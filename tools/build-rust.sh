@@ -29,5 +29,5 @@ fi
 cargo build --profile $profile --target-dir "$output" "$@"
 cp "$output/$target/$profile/libproflik.a" src/libproflik.a
 
-# Rust's long local symbols would be a third of the installed size.
+# Debugging data and local symbols only add to the installed size.
 if [ $profile = release ]; then strip -S -x src/libproflik.a || echo "Symbols were kept."; fi
