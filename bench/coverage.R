@@ -70,21 +70,19 @@ genetic_study <- function() {
   mixed_study("genetic variance, pedigree of 60", family, "genetic", truth, 399, pedigree = pedigree)
 }
 
+# The model of nls(demand ~ A * (1 - exp(-k * Time)), BOD), as a function that is quicker to call.
 bod_study <- function() {
-  fit_to <- function(data) {
-    nls(
-      demand ~ plateau * (1 - exp(-speed * Time)), data, c(plateau = 20, speed = 0.5),
-      algorithm = "port", lower = 0, control = list(warnOnly = TRUE)
-    )
-  }
-  real <- fit_to(BOD)
+  real <- nls(demand ~ A * (1 - exp(-k * Time)), BOD, c(A = 20, k = 0.5))
+  times <- BOD$Time
+  curve <- function(p) -p[[1L]] * expm1(-p[[2L]] * times)
+  loglik <- function(p, data) -3 * log(sum((data + p[[1L]] * expm1(-p[[2L]] * times))^2))
+  simulate <- function(p, data) rnorm(6, curve(p), sqrt(mean((data - curve(p))^2)))
   one_set <- function(index) {
-    data <- data.frame(Time = BOD$Time, demand = c(fitted(real)) + rnorm(6, sd = sigma(real)))
-    plain <- profile_lik(fit_to(data), ~ plateau * speed, cutoff = qchisq(0.95, 1), control = quick)
-    calibrated <- profile_calibrate(update(plain, cutoff = NULL), 199)
-    judge(plain, calibrated, prod(coef(real)), c(0, Inf))
+    data <- rnorm(6, curve(coef(real)), sigma(real))
+    plain <- profile_lik(loglik, ~ A * k, coef(real), lower = 0, data = data, control = quick)
+    judge(plain, profile_calibrate(plain, 199, simulate), prod(coef(real)), c(0, Inf))
   }
-  summarise("initial rate, BOD", do.call(rbind, suppressWarnings(lapply(1:1000, one_set))))
+  summarise("initial rate, BOD", do.call(rbind, lapply(1:1000, one_set)))
 }
 
 draw_coverage <- function(table) {
