@@ -28,9 +28,8 @@ bootstrap_cutoffs <- function(x, terms, plain, recipe) {
   if (!settled) {
     warn("calibration", "The ends were still moving when the bootstrap stopped, so they are rough.")
   }
-  list(
-    curves = reference$curves, failed = sum(is.na(unlist(knots$drawn))), notes = report_refits(knots)
-  )
+  failed <- sum(is.na(unlist(knots$drawn)))
+  list(curves = reference$curves, failed = failed, notes = report_refits(knots))
 }
 
 # The values that need a knot within `reach`: estimates, ends, and for an open side the last point
@@ -38,6 +37,7 @@ bootstrap_cutoffs <- function(x, terms, plain, recipe) {
 places_to_draw <- function(tables) {
   key <- function(table) paste(table$fit, table$term)
   sets <- tables$sets
+  owners <- sets[c("fit", "term")]
   estimate <- tables$terms$estimate[match(key(sets), key(tables$terms))]
   traced <- tables$curve[is.finite(tables$curve$value) & tables$curve$converged, ]
   width <- abs(sets$high.reached - sets$low.reached)
@@ -48,36 +48,36 @@ places_to_draw <- function(tables) {
     value <- ifelse(open, last, sets[[paste0(side, ".reached")]])
     distance <- pmin(abs(value - ifelse(is.finite(estimate), estimate, 0)), width, na.rm = TRUE)
     reach <- ifelse(open, 0.9, 0.12) * distance
-    data.frame(sets[c("fit", "term")], value, reach, outward, crossing = status == "crossing")
+    data.frame(owners, value, reach, outward, crossing = status == "crossing")
   }
   reach <- 1e-3 * ifelse(is.finite(width), width, abs(estimate))
-  centres <- data.frame(sets[c("fit", "term")], value = estimate, reach, outward = 0, crossing = FALSE)
+  centres <- data.frame(owners, value = estimate, reach, outward = 0, crossing = FALSE)
   places <- rbind(side("low", min, -1), side("high", max, 1), centres)
   places[is.finite(places$value), ]
 }
 
 plan_knots <- function(knots, places, pilot, draws) {
   known <- split(seq_len(NROW(knots)), paste(knots$fit, knots$term))
-  new <- logical(nrow(places))
-  places$size <- rep(pilot, nrow(places))
+  places$size <- numeric(nrow(places))
   for (i in seq_len(nrow(places))) {
     own <- known[[paste(places$fit[[i]], places$term[[i]])]]
     # With discrete data the cutoff jumps, so an end needs a close knot that is rejected.
-    discrete <- places$crossing[[i]] && any(knots$atom[own] %in% TRUE)
-    if (discrete) places$size[[i]] <- draws
-    reach <- places$reach[[i]] / if (discrete) 4 else 1
+    discrete <- places$crossing[[i]] & any(knots$atom[own] %in% TRUE)
+    reach <- places$reach[[i]] / ifelse(discrete, 4, 1)
     gaps <- abs(knots$value[own] - places$value[[i]])
     near <- own[order(gaps)][sort(gaps) <= reach]
     excess <- knots$deviance[near] / knots$cutoff[near]
-    new[[i]] <- length(near) == 0L || (discrete && isTRUE(all(excess <= 1)))
-    if (length(near) == 0L) next
-    if (new[[i]]) {
+    doubtful <- isTRUE(excess[1L] > ifelse(places$crossing[[i]], 0, 0.5))
+    if (length(near) == 0L) {
+      places$size[[i]] <- ifelse(discrete, draws, pilot)
+    } else if (discrete && isTRUE(all(excess <= 1))) {
+      places$size[[i]] <- draws
       places$value[[i]] <- places$value[[i]] + 0.9 * reach * places$outward[[i]]
-    } else if (all(knots$size[near] < draws) && isTRUE(excess[[1L]] > 0.5 * !places$crossing[[i]])) {
+    } else if (doubtful && all(knots$size[near] < draws)) {
       knots$size[[near[[1L]]]] <- draws
     }
   }
-  new <- places[new & !duplicated(places[c("fit", "term", "value")]), ]
+  new <- places[places$size > 0 & !duplicated(places[c("fit", "term", "value")]), ]
   rbind(knots, new_knots(new$fit, new$term, new$value, new$size, new$reach))
 }
 
@@ -128,7 +128,8 @@ knot_curves <- function(knots, terms, x, plain, draws) {
     full <- own$value[own$size == draws & !is.na(own$cutoff)]
     # A rough cutoff next to a precise one would only tilt the curve there.
     crowded <- function(value, reach) any(abs(full - value) < 3 * reach)
-    rough <- own$size < draws & !any(own$atom %in% TRUE) & as.logical(Map(crowded, own$value, own$reach))
+    rough <- own$size < draws & as.logical(Map(crowded, own$value, own$reach))
+    if (any(own$atom %in% TRUE)) rough <- FALSE
     cutoff_curve(own$value, replace(own$cutoff, rough, NA), own$error, plain)
   }
   fits <- seq_len(max(1L, length(x$model$traits)))
@@ -137,46 +138,6 @@ knot_curves <- function(knots, terms, x, plain, draws) {
     list(cutoffs = unname(lapply(split(own, factor(own$fit, fits)), one_curve)), chosen = fits)
   })
 }
-
-check_refits <- function(knots) {
-  failed <- is.na(unlist(knots$drawn))
-  if (length(failed) > 0L && mean(failed) > 0.9) {
-    problem <- first_problem(knots)
-    if (!is.null(problem) && !inherits(problem, "proflik_error")) stop(problem)
-    abort("calibration", refit_summary(knots), " Check that the simulated data suit the model.")
-  }
-}
-
-report_refits <- function(knots) {
-  note <- refit_summary(knots)
-  rates <- vapply(knots$drawn, function(drawn) sum(is.na(drawn)) / max(length(drawn), 1), 0)
-  if (any(rates > 0.01)) {
-    worst <- which.max(rates)
-    warn(
-      "refits", note, " The share was ", round(100 * rates[[worst]], 1), "% at ",
-      listing(knots$term[[worst]]), " = ", signif(knots$value[[worst]], 4L),
-      ". The cutoffs come from the other refits, and may be biased."
-    )
-  }
-  note
-}
-
-refit_summary <- function(knots) {
-  failed <- is.na(unlist(knots$drawn))
-  problem <- first_problem(knots)
-  paste0(
-    sum(failed), " of ", length(failed), " bootstrap refits failed.",
-    if (any(knots$climbing > 0L)) {
-      paste0(
-        " In ", sum(knots$climbing), " others the likelihood was still rising, as it does toward ",
-        "a maximum at infinity, and the deviance reached was used."
-      )
-    },
-    if (!is.null(problem)) paste0(" One said: ", listing(conditionMessage(problem)), ".")
-  )
-}
-
-first_problem <- function(knots) Find(Negate(is.null), knots$problem)
 
 # The deviances simulated at each value, for p-values.
 bootstrap_draws <- function(x, values, term, fit) {

@@ -19,7 +19,10 @@ has_exact_law <- function(quantity, model, control) {
 exact_laws <- function(model, control) {
   model$effects <- lapply(model$effects, dense_effect, model$pedigree, control)
   problem <- one_ratio_problem(model, control)
-  laws <- call_rust(wrap__rs_exact_laws, problem = problem, weights = model$weights[1L, ], progress = control$progress)
+  laws <- call_rust(
+    wrap__rs_exact_laws,
+    problem = problem, weights = model$weights[1L, ], progress = control$progress
+  )
   Filter(function(law) !is.null(law$knots), laws)
 }
 
@@ -51,9 +54,9 @@ exact_cutoffs <- function(x, terms, plain, recipe) {
     failed <- failed + sum(vapply(drawn, function(one) sum(is.na(one)), 0))
     total <- total + sum(lengths(drawn))
   }
+  curves <- rep(list(list(cutoffs = cutoffs, chosen = chosen)), length(terms))
   list(
-    curves = lapply(stats::setNames(nm = terms), function(term) list(cutoffs = cutoffs, chosen = chosen)),
-    laws = laws, failed = failed,
+    curves = stats::setNames(curves, terms), laws = laws, failed = failed,
     notes = if (failed > 0) {
       sprintf(
         "%.0f of %.0f exact draws had no regular maximum, and were left out as such data would be.",

@@ -1,4 +1,4 @@
-# Responses simulated from a pedigree model. Fixed effects are left at 0: no deviance depends on them.
+# Responses drawn from a pedigree model. No deviance depends on the fixed effects, so they are 0.
 
 # What turns independent normals into an effect with unit variance: each record takes row `level` of
 # `step`^-1 `root` z. A missing matrix is the identity.
@@ -22,7 +22,8 @@ pedigree_root <- function(pedigree) {
     c(seq_len(size), rep(seq_len(size), 2L)[known]), c(seq_len(size), parents[known]),
     x = rep(c(1, -0.5), c(size, sum(known))), dims = c(size, size), triangular = TRUE
   )
-  list(step = step, root = Matrix::Diagonal(x = sqrt(mendelian_variances(pedigree$sire, pedigree$dam))))
+  variances <- mendelian_variances(pedigree$sire, pedigree$dam)
+  list(step = step, root = Matrix::Diagonal(x = sqrt(variances)))
 }
 
 # Cholesky's factor, with the least addition to the diagonal that a singular or rounded K needs.

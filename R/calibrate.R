@@ -67,9 +67,9 @@ check_simulate <- function(model, simulate) {
     }
   } else if (is.null(model[["of_data"]]) || !is.function(simulate)) {
     abort(
-      "argument", "To calibrate this likelihood, give `profile_lik()` a function `object(p, data)` ",
-      "and its `data`, then give `profile_calibrate()` a function `simulate(p, data)` that ",
-      "returns new data."
+      "argument", "To calibrate this likelihood, give `profile_lik()` a function ",
+      "`object(p, data)` and its `data`, then give `profile_calibrate()` a function ",
+      "`simulate(p, data)` that returns new data."
     )
   }
 }
@@ -128,7 +128,8 @@ monte_carlo_errors <- function(x) {
     replace(term, "cutoffs", list(lapply(term$cutoffs, lower)))
   })
   control <- replace(x$control, "points", 0)
-  moved <- suppressWarnings(tables_in_chunks(x$model, x$quantities, x$reference, NULL, control))$sets
+  tables <- suppressWarnings(tables_in_chunks(x$model, x$quantities, x$reference, NULL, control))
+  moved <- tables$sets
   rows <- split(seq_len(nrow(moved)), paste(moved$fit, moved$term))[paste(x$sets$fit, x$sets$term)]
   lapply(c("low", "high"), function(side) {
     ends <- x$sets[[paste0("conf.", side)]]

@@ -67,7 +67,8 @@ exact_study <- function() {
 genetic_study <- function() {
   truth <- rep(c(0, 0.3, 0.8), each = 1000)
   family <- relationship_matrix(pedigree)
-  mixed_study("genetic variance, pedigree of 60", family, "genetic", truth, 399, pedigree = pedigree)
+  study <- "genetic variance, pedigree of 60"
+  mixed_study(study, family, "genetic", truth, 399, pedigree = pedigree)
 }
 
 # The model of nls(demand ~ A * (1 - exp(-k * Time)), BOD), as a function that is quicker to call.
@@ -107,5 +108,6 @@ tables <- lapply(if (length(chosen) > 0L) chosen else names(studies), function(n
   table
 })
 if (length(chosen) == 0L) {
-  ggplot2::ggsave("docs/coverage.png", draw_coverage(do.call(rbind, tables)), width = 7, height = 5, dpi = 110)
+  figure <- draw_coverage(do.call(rbind, tables))
+  ggplot2::ggsave("docs/coverage.png", figure, width = 7, height = 5, dpi = 110)
 }

@@ -18,7 +18,7 @@ ours <- function(threads) {
 baseline <- seconds(function() eigen(relation, symmetric = TRUE), 1L)
 runs <- rbind(
   "eigen(K)" = c(seconds = baseline, genetic = NA),
-  "proflik: three intervals with curves" = c(seconds(function() ours(1)), coef(ours(1))[["genetic"]]),
+  "proflik: intervals and curves" = c(seconds(function() ours(1)), coef(ours(1))[["genetic"]]),
   "gaston: the fit alone" = run_gaston(relation, cbind(y)),
   "GEMMA: the fit alone" = run_gemma(relation, y)
 )

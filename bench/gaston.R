@@ -6,6 +6,7 @@ invisible(loadNamespace("gaston"))
 time <- system.time({
   parts <- eigen(input$relation, symmetric = TRUE)
   parts$values <- pmax(parts$values, 0)
-  fits <- apply(input$traits, 2L, function(y) gaston::lmm.diago(y, eigenK = parts, verbose = FALSE)$tau)
+  fit <- function(y) gaston::lmm.diago(y, eigenK = parts, verbose = FALSE)$tau
+  fits <- apply(input$traits, 2L, fit)
 })
 saveRDS(c(seconds = time[["user.self"]] + time[["sys.self"]], genetic = fits[[1L]]), files[[2L]])

@@ -8,7 +8,8 @@ run_gaston <- function(relation, traits) {
   files <- tempfile(c("input", "output"), fileext = ".rds")
   on.exit(unlink(files))
   saveRDS(list(relation = unname(relation), traits = traits), files[[1L]], compress = FALSE)
-  system2(Sys.getenv("GASTON_RSCRIPT", "Rscript"), shQuote(c("bench/gaston.R", files)), stderr = FALSE)
+  rscript <- Sys.getenv("GASTON_RSCRIPT", "Rscript")
+  system2(rscript, shQuote(c("bench/gaston.R", files)), stderr = FALSE)
   if (file.exists(files[[2L]])) readRDS(files[[2L]]) else missing_peer
 }
 
@@ -31,7 +32,8 @@ run_gemma <- function(relation, trait) {
     "-g", write(marker, "markers"), "-p", write(trait, "trait"), "-k", write(relation, "matrix"),
     "-lmm", "1", "-outdir", folder, "-o", "fit"
   )
-  time <- seconds(function() system2("gemma", shQuote(arguments), stdout = FALSE, stderr = FALSE), 1L)
+  fit <- function() system2("gemma", shQuote(arguments), stdout = FALSE, stderr = FALSE)
+  time <- seconds(fit, 1L)
   line <- grep("vg estimate", readLines(file.path(folder, "fit.log.txt")), value = TRUE)
   c(seconds = time, genetic = as.numeric(sub(".*= *", "", line)))
 }

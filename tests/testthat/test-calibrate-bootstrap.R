@@ -43,6 +43,12 @@ test_that("glm and nls fits are calibrated near their large-sample sets", {
   }
 })
 
+test_that("draws whose maximum is at infinity are not lost", {
+  fit <- nls(demand ~ A * (1 - exp(-k * Time)), BOD, start = c(A = 20, k = 0.5))
+  x <- profile_lik(fit, ~ A * k, control = profile_control(starts = 1))
+  expect_lte(calibrated(x, 100)$reference$failed, 1)
+})
+
 test_that("the bootstrap of h2 agrees with the exact method, and terms may mix methods", {
   herd <- small_herd(90, litter = 6)
   quantity <- list("h2", share = ~ genetic / (genetic + residual))
@@ -57,7 +63,7 @@ test_that("simulated responses have the model's covariance", {
   herd <- small_herd(12, generations = 4, groups = 3)
   records <- transform(herd$records[c(3:12, 9:12), ], pen = rep_len(1:3, 14L), y = sin(1:14))
   singular <- `dimnames<-`(tcrossprod(cbind(cos(1:12), 1:12 %% 2)), list(1:12, 1:12))
-  banded <- Matrix::bandSparse(12, k = 0:1, diagonals = list(rep(1, 12), rep(0.4, 11)), symmetric = TRUE)
+  banded <- Matrix::Matrix(toeplitz(c(1, 0.4, numeric(10))), sparse = TRUE)
   dimnames(banded) <- dimnames(singular)
   input <- mixed_input(
     y ~ (1 | pen), records, herd$pedigree, list(singular = singular, banded = banded), "id", NULL,
@@ -69,7 +75,8 @@ test_that("simulated responses have the model's covariance", {
   id <- as.character(records$id)
   expected <- list(
     genetic = relationship_matrix(herd$pedigree)[id, id], singular = singular[id, id],
-    banded = as.matrix(banded)[id, id], pen = outer(records$pen, records$pen, "=="), residual = diag(14)
+    banded = as.matrix(banded)[id, id], pen = outer(records$pen, records$pen, "=="),
+    residual = diag(14)
   )
   for (i in seq_along(effects)) {
     expect_lt(max(abs(tcrossprod(effects[[i]]) / 10000 - expected[[input$components[[i]]]])), 0.09)
@@ -105,7 +112,7 @@ test_that("failed refits are counted and reported", {
   expect_gt(spoilt, 0L)
   expect_equal(x$reference$failed, spoilt)
   expect_match(printed(x), paste(spoilt, "of [0-9]+ bootstrap refits failed"))
-  expect_refusal(calibrated(normal_mean(), 100, function(p, data) NaN), "calibration", "refits failed")
+  expect_refusal(calibrated(normal_mean(), 100, function(p, data) NaN), "calibration", "failed")
 })
 
 test_that("an error in the user's functions arrives as itself", {

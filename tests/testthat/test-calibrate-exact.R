@@ -15,8 +15,8 @@ test_that("the null distribution agrees with RLRsim", {
     ML = RLRsim::LRTSim(design, z, q = 0, sqrt.Sigma = diag(6), nsim = 40000)
   )
   for (method in names(theirs)) {
-    x <- pedigree_profile(rnorm(30), K = tcrossprod(z), X = design, quantity = "h2", method = method)
-    ours <- null_draws(calibrated(x, 20000))
+    x <- pedigree_profile(rnorm(30), K = tcrossprod(z), X = design, method = method)
+    ours <- null_draws(calibrated(x, 20000, term = "h2"))
     for (cut in c(0.01, 0.5, 2, 4)) {
       tail <- mean(theirs[[method]] > cut)
       expect_lt(abs(mean(ours > cut) - tail), 4 * sqrt(tail * (1 - tail) / 13000))
