@@ -49,7 +49,8 @@ refit_draws <- function(job, sampler) {
       }
     )
   }
-  seeds <- sampler$seeds[job$numbers]
+  # Each trait has its own draws, so that their Monte Carlo errors do not all point one way.
+  seeds <- (sampler$seeds[job$numbers] + (job$fit - 1)) %% .Machine$integer.max
   deviances <- with_generator(sampler$generator, if (sampler$batched) {
     refit(simulated_traits_model(sampler, job$truth, job$fit, seeds))
   } else {
