@@ -1,6 +1,6 @@
 shared_table <- function(study, table) utils::read.csv(shared_path("data", study, paste0(table, ".csv")))
 
-ends_only <- function(...) profile_control(points = 0, ...)
+no_curves <- function(...) profile_control(points = 0, ...)
 
 set_table <- function(x) as.matrix(tidy(x)[c("estimate", "conf.low", "conf.high")])
 

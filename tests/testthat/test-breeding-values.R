@@ -14,7 +14,7 @@ test_that("every animal is predicted as by the dense formulas, with records or w
   records <- litters$records
   design <- model.matrix(~ sex + I(day - 20200101), records)
   for (backend in c("dense", "sparse")) {
-    x <- litters_profile(quantity = "h2", control = ends_only(backend = backend))
+    x <- litters_profile(quantity = "h2", control = no_curves(backend = backend))
     variances <- estimates_of(x)
     covariance <- litters_covariance(variances)
     for (component in c("genetic", "maternal")) {
@@ -34,7 +34,7 @@ test_that("every animal is predicted as by the dense formulas, with records or w
 
 test_that("a pedigree in any order and its matrix, dense or sparse, give the same values", {
   values <- function(...) {
-    table <- breeding_values(pedigree_profile(y ~ sex, litters$records, ..., control = ends_only()))
+    table <- breeding_values(pedigree_profile(y ~ sex, litters$records, ..., control = no_curves()))
     `rownames<-`(table[order(as.integer(table$id)), ], NULL)
   }
   expected <- values(litters$pedigree)

@@ -3,7 +3,7 @@ test_that("both back ends give the dense formula, with variances of 0 and a date
   points <- list(c(1.5, 0.4, 0.8, 0.3, 1.1), c(0, 0.4, 0, 0.3, 2), c(0, 0, 0, 0, 3))
   for (method in c("REML", "ML")) {
     fits <- lapply(c("dense", "sparse"), function(backend) {
-      litters_profile(method = method, control = ends_only(backend = backend))
+      litters_profile(method = method, control = no_curves(backend = backend))
     })
     expect_equal(set_table(fits[[1L]]), set_table(fits[[2L]]), tolerance = 1e-5)
     for (point in lapply(points, stats::setNames, fits[[1L]]$model$parameters)) {
@@ -20,7 +20,7 @@ test_that("the fit and its fixed effects agree with lme4 when the animals are un
     peer <- lme4::lmer(y ~ sex + generation + (1 | id) + (1 | pen), litters$records, REML = reml)
     x <- pedigree_profile(
       y ~ sex + generation + (1 | pen), litters$records, founders,
-      method = if (reml) "REML" else "ML", quantity = "pen", control = ends_only(backend = "sparse")
+      method = if (reml) "REML" else "ML", quantity = "pen", control = no_curves(backend = "sparse")
     )
     expect_close(glance(x)$logLik, c(logLik(peer)), 1e-9)
     expect_close(estimates_of(x), as.data.frame(lme4::VarCorr(peer))$vcov, 1e-3)
@@ -31,7 +31,7 @@ test_that("the fit and its fixed effects agree with lme4 when the animals are un
 test_that("an end of a formula in the components is at the cutoff of a dense profile", {
   x <- pedigree_profile(
     y ~ 1 + (1 | animal), litters$records, litters$pedigree,
-    quantity = ~ (genetic + animal) / (genetic + animal + residual), control = ends_only()
+    quantity = ~ (genetic + animal) / (genetic + animal + residual), control = no_curves()
   )
   profile <- function(share) {
     loss <- function(p) {
@@ -48,11 +48,11 @@ test_that("several matrices, dense or sparse, give what the pedigree and a group
   records <- litters$records[1:75, ]
   pens <- outer(records$pen, records$pen, "==") + 0
   dimnames(pens) <- list(records$id, records$id)
-  expected <- pedigree_profile(y ~ sex + (1 | pen), records, litters$pedigree, control = ends_only())
+  expected <- pedigree_profile(y ~ sex + (1 | pen), records, litters$pedigree, control = no_curves())
   for (backend in c("dense", "sparse")) {
     for (form in list(identity, function(matrix) Matrix::Matrix(matrix, sparse = TRUE))) {
       matrices <- lapply(list(genetic = litters$A, pen = pens), form)
-      x <- pedigree_profile(y ~ sex, records, K = matrices, control = ends_only(backend = backend))
+      x <- pedigree_profile(y ~ sex, records, K = matrices, control = no_curves(backend = backend))
       expect_equal(estimates_of(x), estimates_of(expected), tolerance = 1e-4)
       expect_equal(confint(x, 1:3), confint(expected, 1:3), tolerance = 1e-5)
     }
@@ -62,7 +62,7 @@ test_that("several matrices, dense or sparse, give what the pedigree and a group
 test_that("the residual variance may be exactly 0 on both back ends", {
   herd <- withr::with_seed(2, simulate_pedigree(150, list(genetic = 1, pen = 1, residual = 0)))
   sets <- lapply(c("dense", "sparse"), function(backend) {
-    control <- ends_only(backend = backend)
+    control <- no_curves(backend = backend)
     set_table(pedigree_profile(y ~ 1 + (1 | pen), herd$records, herd$pedigree, control = control))
   })
   expect_identical(unname(sets[[2L]][3L, 1:2]), c(0, 0))
@@ -73,7 +73,7 @@ test_that("traits with their own gaps give what each gives alone, and a bad one 
   records <- transform(litters$records, gappy = replace(y, sex == sex[[1L]], NA), flat = 1)
   for (backend in c("dense", "sparse")) {
     run <- function(formula) {
-      control <- ends_only(backend = backend)
+      control <- no_curves(backend = backend)
       pedigree_profile(formula, records, litters$pedigree, quantity = "h2", control = control)
     }
     expect_warning(
@@ -98,7 +98,7 @@ test_that("the ML spike of a centred matrix is recorded, and the regular maximum
   }
   regular <- optim(c(0.5, 0.1, 1), loss, method = "L-BFGS-B", lower = c(0, 0, 0.3))
   for (backend in c("dense", "sparse")) {
-    control <- ends_only(backend = backend)
+    control <- no_curves(backend = backend)
     x <- pedigree_profile(y ~ 1 + (1 | pen), records, K = relation, method = "ML", control = control)
     expect_close(glance(x)$logLik, -regular$value, 1e-7)
     expect_setequal(with(profile_checks(x), ok[check == "spike"]), FALSE)
@@ -114,7 +114,7 @@ test_that("thousands of fixed levels stay sparse, and a job over the limit is re
   herd <- withr::with_seed(8, simulate_pedigree(12000, generations = 3, mates = 20))
   records <- transform(herd$records, season = factor(id %/% 4L))
   run <- function(memory) {
-    control <- ends_only(memory = memory)
+    control <- no_curves(memory = memory)
     pedigree_profile(y ~ season, records, herd$pedigree, quantity = "h2", control = control)
   }
   # A dense design alone would take 0.27 GiB.
@@ -127,7 +127,7 @@ test_that("thousands of fixed levels stay sparse, and a job over the limit is re
 test_that("a second thread changes no answer", {
   herd <- withr::with_seed(9, simulate_pedigree(450, list(genetic = 1, pen = 1, residual = 1)))
   run <- function(threads) {
-    control <- ends_only(backend = "dense", threads = threads, starts = 1)
+    control <- no_curves(backend = "dense", threads = threads, starts = 1)
     formula <- y ~ 1 + (1 | pen)
     set_table(pedigree_profile(formula, herd$records, herd$pedigree, quantity = "h2", control = control))
   }

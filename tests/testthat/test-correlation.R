@@ -4,7 +4,7 @@ two_traits <- function(seed, size = 160, genetic = covariance_matrix(1, 2, 0.5),
 }
 
 correlate <- function(herd, formula = cbind(a, b) ~ 1, ..., backend = "auto") {
-  pedigree_correlation(formula, herd$records, herd$pedigree, ..., control = ends_only(backend = backend))
+  pedigree_correlation(formula, herd$records, herd$pedigree, ..., control = no_curves(backend = backend))
 }
 
 # The highest log-likelihood with the genetic correlation held, by a general optimiser.
@@ -40,7 +40,7 @@ test_that("two wheat environments agree with GEMMA's multivariate model", {
   relation <- read_grm(shared_path("data", "wheat", "wheat.grm.bin"))
   records <- shared_table("wheat", "phenotypes")
   records <- records[match(rownames(relation), records$id), ]
-  x <- pedigree_correlation(cbind(env1, env2) ~ 1, records, K = relation, control = ends_only())
+  x <- pedigree_correlation(cbind(env1, env2) ~ 1, records, K = relation, control = no_curves())
   withr::local_dir(withr::local_tempdir())
   write <- function(table, file) write.table(table, file, row.names = FALSE, col.names = FALSE, quote = FALSE)
   write(relation, "relation")

@@ -4,6 +4,7 @@
 //! derivative along its i-th entry.
 
 use super::batch::Prepared;
+use super::evaluation::{Evaluation, Slopes};
 use super::layout::{Layout, Response};
 use super::solver::Solver;
 use super::square::{pairs, Square};
@@ -19,25 +20,10 @@ use std::sync::Arc;
 const LEAST_RESIDUAL: f64 = 1e-5;
 /// That step is also no more than this share of the least eigenvalue of V.
 const LONGEST_STEP: f64 = 1e-3;
+/// Beside an effect this many times larger, rounding is worse, and the step is lengthened.
+const DWARFING: f64 = 100.0;
+const MOST_LENGTHENING: f64 = 30.0;
 const REMEMBERED: usize = 256;
-
-/// Minus twice the log-likelihood is a constant plus `log_det` plus `quadratic`.
-#[derive(Clone, Debug)]
-pub struct Evaluation {
-    pub log_det: f64,
-    pub quadratic: f64,
-    pub slopes: Option<Slopes>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Slopes {
-    /// The derivatives of `log_det`.
-    pub traces: Vec<f64>,
-    /// y'PVᵢPy: minus the derivatives of `quadratic`.
-    pub squares: Vec<f64>,
-    /// y'PVᵢPVⱼPy: half the second derivatives of `quadratic`, and twice the average information.
-    pub products: Mat<f64>,
-}
 
 pub struct Evaluator<'a> {
     pub prepared: Arc<Prepared<'a>>,
@@ -74,11 +60,16 @@ impl<'a> Evaluator<'a> {
     pub fn solvable(&self, point: &[f64]) -> Vec<f64> {
         let mut covariances = self.covariances(point);
         let (residual, effects) = covariances.split_last_mut().expect("a residual");
+        let (kernels, traits) = (&self.prepared.kernels, self.layout().traits());
+        let size = |effect: usize, own: usize| effects[effect][(own, own)] * kernels[effect].mean_diagonal;
         let floors = effects.iter().enumerate().map(|(effect, &covariance)| {
-            let most = LEAST_RESIDUAL * self.prepared.kernels[effect].mean_diagonal;
-            covariance * most.min(LONGEST_STEP * self.prepared.plan.least_eigenvalue(effect))
+            let most = LEAST_RESIDUAL * kernels[effect].mean_diagonal;
+            let share = most.min(LONGEST_STEP * self.prepared.plan.least_eigenvalue(effect));
+            let others = (0..effects.len()).flat_map(|other| (0..traits).map(move |own| (other, own)));
+            let dwarfed = others.map(|(other, own)| size(other, own) / size(effect, own) / DWARFING);
+            covariance * (share * dwarfed.fold(1.0, f64::max).min(MOST_LENGTHENING))
         });
-        *residual = *residual + residual.shortfall(floors.sum(), self.layout().traits());
+        *residual = *residual + residual.shortfall(floors.sum(), traits);
         self.point(&covariances)
     }
 
@@ -123,7 +114,7 @@ impl<'a> Evaluator<'a> {
         self.projected = Mat::from_fn(y.len(), 1, |i, _| y[i]);
         let mut fit = self.solver.project(&mut self.projected).remove(0);
         let (log_det, quadratic) = (log_det + self.layout().log_det, fit.quadratic);
-        let evaluation = Evaluation { log_det, quadratic, slopes: None };
+        let evaluation = Evaluation { log_det, quadratic, rough: self.solver.is_rough(), slopes: None };
         self.known[0].1 = Some(evaluation).filter(|_| (log_det + quadratic).is_finite());
         add_scaled(&mut fit.coefficients, 1.0, &self.response.coefficients);
         Ok(Some((self.projected.col_as_slice(0), fit.coefficients)))
@@ -165,31 +156,3 @@ fn multiple(point: &[f64], other: &[f64]) -> Option<f64> {
     (factor > 0.0 && point.iter().zip(other).all(close)).then_some(factor)
 }
 
-impl Evaluation {
-    pub fn slopes(&self) -> &Slopes {
-        self.slopes.as_ref().expect("an evaluation with slopes")
-    }
-
-    fn rescaled(mut self, factor: f64, freedom: f64) -> Self {
-        self.log_det += freedom * factor.ln();
-        self.quadratic /= factor;
-        if let Some(Slopes { traces, squares, products }) = &mut self.slopes {
-            traces.iter_mut().for_each(|trace| *trace /= factor);
-            squares.iter_mut().for_each(|square| *square /= factor.powi(2));
-            *products /= factor.powi(3);
-        }
-        self
-    }
-
-    /// The second derivatives of `log_det` are estimated from those of `quadratic`.
-    fn stepped(mut self, step: &[f64], freedom: f64) -> Self {
-        let Slopes { traces, squares, products } = self.slopes.as_mut().expect("slopes");
-        let bend: Vec<f64> = (0..step.len()).map(|i| dot(products.col_as_slice(i), step)).collect();
-        let scale = freedom / self.quadratic;
-        self.log_det += dot(traces, step) - 0.5 * scale * dot(&bend, step);
-        self.quadratic += dot(&bend, step) - dot(squares, step);
-        add_scaled(traces, -scale, &bend);
-        add_scaled(squares, -2.0, &bend);
-        self
-    }
-}

@@ -1,6 +1,7 @@
 //! The profiler's view of a model with several components.
 
-use super::evaluator::{Evaluation, Evaluator};
+use super::evaluation::Evaluation;
+use super::evaluator::Evaluator;
 use super::parameters::{curvature, from_point, jacobian, to_point};
 use super::rivals::Face;
 use super::spike::Spike;
@@ -37,7 +38,8 @@ impl<'a> Gaussian<'a> {
 
     pub(super) fn evaluate(&mut self, x: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
         let point = to_point(x, self.traits());
-        self.evaluator.evaluate(&self.beside_spike(&point).unwrap_or(point), with_slopes)
+        let found = self.evaluator.evaluate(&self.beside_spike(&point).unwrap_or(point), with_slopes)?;
+        Ok(found.filter(|evaluation| !evaluation.rough))
     }
 
     fn parameters(&self, point: &[f64]) -> Vec<f64> {
@@ -45,17 +47,6 @@ impl<'a> Gaussian<'a> {
         self.bounds.clamp(&mut x);
         x
     }
-}
-
-/// The derivatives in the point's entries.
-pub fn score(evaluation: &Evaluation) -> Vec<f64> {
-    let slopes = evaluation.slopes();
-    slopes
-        .squares
-        .iter()
-        .zip(&slopes.traces)
-        .map(|(square, trace)| 0.5 * (square - trace))
-        .collect()
 }
 
 impl Likelihood for Gaussian<'_> {
@@ -95,7 +86,7 @@ impl Likelihood for Gaussian<'_> {
             return Ok(());
         }
         if let Some(evaluation) = self.evaluate(x, true)? {
-            let (score, jacobian) = (score(&evaluation), jacobian(x, self.traits()));
+            let (score, jacobian) = (evaluation.score(), jacobian(x, self.traits()));
             for (j, entry) in gradient.iter_mut().enumerate() {
                 *entry = dot(jacobian.col_as_slice(j), &score);
             }
@@ -109,7 +100,7 @@ impl Likelihood for Gaussian<'_> {
         let half =
             cross_product(evaluation.slopes().products.as_ref(), jacobian.as_ref(), Par::Seq);
         let average = 0.5 * cross_product(jacobian.as_ref(), half.as_ref(), Par::Seq);
-        let total = average - curvature(x, self.traits(), &score(&evaluation));
+        let total = average - curvature(x, self.traits(), &evaluation.score());
         for (j, column) in information.chunks_mut(x.len()).enumerate() {
             column.copy_from_slice(total.col_as_slice(j));
         }

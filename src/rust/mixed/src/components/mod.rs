@@ -9,6 +9,7 @@ mod batch;
 mod choice;
 mod definite;
 mod equations;
+mod evaluation;
 mod evaluator;
 mod families;
 mod fixed;

@@ -3,7 +3,7 @@
 //! Where a standard deviation is 0 its correlation has no effect. So such a point can look like a
 //! maximum and be none, and the best such point is a floor under the profile at every correlation.
 
-use super::likelihood::{score, Gaussian};
+use super::likelihood::Gaussian;
 use super::parameters::to_point;
 use super::starts::total_covariance;
 use crate::one_ratio::Workers;
@@ -82,7 +82,7 @@ impl Gaussian<'_> {
     /// with the correlation as it is and as the score would have it.
     fn departures(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
         let Some(evaluation) = self.evaluate(x, true)? else { return Ok(Vec::new()) };
-        let (units, score, mut departures) = (self.units(), score(&evaluation), Vec::new());
+        let (units, score, mut departures) = (self.units(), evaluation.score(), Vec::new());
         for first in (0..x.len()).step_by(3) {
             let (own, score) = (&x[first..first + 3], &score[first..first + 3]);
             let products = evaluation.slopes().products.submatrix(first, first, 3, 3);

@@ -35,6 +35,9 @@ pub trait Solver {
     /// The log determinant of V, plus that of X'V⁻¹X for REML; `None` where V is singular.
     fn factorise(&mut self, covariances: &[Square]) -> Result<Option<f64>>;
 
+    /// Whether a pivot lost nearly all of its digits.
+    fn is_rough(&self) -> bool;
+
     /// Multiplies each column by P.
     fn project(&self, vectors: &mut Mat<f64>) -> Vec<Fit>;
 

@@ -15,6 +15,7 @@ use proflik_model::Result;
 
 /// The pivot given to a dropped column. It is so large that the column has no effect on the rest.
 const DROPPED: f64 = 1e100;
+const ROUGH: f64 = 1e-13;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pivots {
@@ -27,6 +28,8 @@ pub enum Pivots {
 #[derive(Default)]
 pub struct Factor {
     pub values: Vec<f64>,
+    /// Whether some pivot was so small a share of its diagonal entry as to be mostly rounding.
+    pub rough: bool,
 }
 
 impl Factor {
@@ -53,6 +56,7 @@ impl Factor {
         pivots: Pivots,
         workers: &Workers,
     ) -> Result<bool> {
+        let diagonal: Vec<f64> = (0..structure.size()).map(|j| self.values[structure.diagonal(j)]).collect();
         let (mut scratch, mut update) = (Places::default(), Vec::new());
         for (index, node) in structure.supernodes().iter().enumerate() {
             let (done, panel) = self.values[..node.values().end].split_at_mut(node.values().start);
@@ -92,11 +96,12 @@ impl Factor {
                 return Ok(false);
             }
         }
+        self.rough = (0..).zip(diagonal).any(|(j, entry)| self.pivot(structure, j) < ROUGH * entry);
         Ok(true)
     }
 
     /// The variance that is left in a column, given the earlier ones.
-    pub fn pivot(&self, structure: &Structure, column: usize) -> f64 {
+    fn pivot(&self, structure: &Structure, column: usize) -> f64 {
         self.values[structure.diagonal(column)].powi(2)
     }
 

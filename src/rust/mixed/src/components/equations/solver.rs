@@ -142,6 +142,10 @@ impl Solver for EquationSolver {
         Ok(definite.then(|| residual_log_det + plan.prior_log_det + log_det()))
     }
 
+    fn is_rough(&self) -> bool {
+        self.factor.rough
+    }
+
     fn project(&self, vectors: &mut Mat<f64>) -> Vec<Fit> {
         let (structure, count) = (&self.plan.structure, vectors.ncols());
         let mut sides = Mat::zeros(structure.size(), count);

@@ -10,9 +10,6 @@ use faer::{Accum, Mat, Par};
 use proflik_model::Result;
 use std::sync::Arc;
 
-/// A pivot with less than this share of its observation's variance is only rounding.
-const SINGULAR: f64 = 1e-13;
-
 struct FamilySolver {
     plan: Arc<FamilyPlan>,
     workers: Workers,
@@ -67,15 +64,15 @@ impl Solver for FamilySolver {
     fn factorise(&mut self, covariances: &[Square]) -> Result<Option<f64>> {
         self.assemble(covariances);
         let (structure, size) = (&self.plan.structure, self.plan.order.len());
-        let variances: Vec<f64> =
-            (0..size).map(|i| self.factor.values[structure.diagonal(i)]).collect();
-        if !self.factor.factorise(structure, Pivots::Positive, &self.workers)?
-            || (0..size).any(|i| self.factor.pivot(structure, i) <= SINGULAR * variances[i])
-        {
+        if !self.factor.factorise(structure, Pivots::Positive, &self.workers)? {
             return Ok(None);
         }
         let log_det = self.factor.log_det(structure, size);
         Ok(self.whiten()?.map(|fixed| if self.plan.reml { log_det + fixed } else { log_det }))
+    }
+
+    fn is_rough(&self) -> bool {
+        self.factor.rough
     }
 
     fn project(&self, vectors: &mut Mat<f64>) -> Vec<Fit> {
