@@ -24,6 +24,14 @@ call_mixed <- function(entry, model, control, ..., fits = NULL) {
 
 mixed_designs <- function(model) if (is.list(model$X)) model$X else list(model$X)
 
+# The back ends know where other maxima may lie, and each evaluation is costly. Ends are refitted
+# from other starts only where a component is weak enough for a profile to have two branches.
+mixed_search <- function(effects, records, least = 0L) {
+  levels <- vapply(effects, function(effect) sum(tabulate(effect$level) > 0L), 0L)
+  weak <- (length(effects) > 1L || least > 0L) && (records <= 500L || any(levels <= 10L))
+  list(starts = 4L, rechecks = if (weak) 2L else least)
+}
+
 # A pedigree effect as the matrix of relationships among the animals that have records.
 dense_effect <- function(effect, pedigree, control = profile_control()) {
   if (effect$kind != "pedigree") {

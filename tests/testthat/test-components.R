@@ -133,3 +133,18 @@ test_that("a second thread changes no answer", {
   }
   expect_close(run(2), run(1), 1e-8)
 })
+
+test_that("an end on a second branch of the profile is found", {
+  # Three pens say so little that a low h2 may come of a large pen variance, or of none.
+  for (seed in 1:8) {
+    variances <- list(genetic = 1, pen = 0.5, residual = 0.01)
+    herd <- withr::with_seed(seed, simulate_pedigree(60, variances, groups = 3))
+    x <- pedigree_profile(y ~ 1 + (1 | pen), herd$records, herd$pedigree, control = no_curves())
+    sets <- tidy(x)
+    others <- x$curve$parameters[x$curve$term != "h2", ]
+    shares <- others[, 1L] / rowSums(others)
+    # Every end of a component lies in the region, so its h2 lies in the set.
+    expect_lte(min(sets$conf.low[sets$term == "h2"]), min(shares) + 1e-6)
+    expect_gte(max(sets$conf.high[sets$term == "h2"]), max(shares) - 1e-6)
+  }
+})
