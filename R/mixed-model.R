@@ -69,8 +69,7 @@ mixed_model <- function(input, method) {
         )
       }
     ),
-    # The back ends know where other maxima may lie, and each evaluation is costly.
-    search = list(starts = 4L, rechecks = 0L),
+    search = mixed_search(input$effects, nrow(y)),
     y = y, X = fixed$X, effects = input$effects, pedigree = input$pedigree, weights = weights
   )
 }

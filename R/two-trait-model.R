@@ -34,7 +34,7 @@ two_trait_model <- function(input, method) {
       unlist(Map(sprintf, "%s: %s", traits, lapply(fixed, `[[`, "notes")), use.names = FALSE)
     ),
     # A recheck refits each end with a variance at 0, where a correlation is not determined.
-    search = list(starts = 4L, rechecks = 1L),
+    search = mixed_search(input$effects, nrow(y), least = 1L),
     y = y, X = designs, effects = input$effects, pedigree = input$pedigree,
     residual_covariance = both > 0L, weights = weights
   )

@@ -135,16 +135,18 @@ test_that("a second thread changes no answer", {
 })
 
 test_that("an end on a second branch of the profile is found", {
-  # Three pens say so little that a low h2 may come of a large pen variance, or of none.
-  for (seed in 1:8) {
-    variances <- list(genetic = 1, pen = 0.5, residual = 0.01)
-    herd <- withr::with_seed(seed, simulate_pedigree(60, variances, groups = 3))
-    x <- pedigree_profile(y ~ 1 + (1 | pen), herd$records, herd$pedigree, control = no_curves())
-    sets <- tidy(x)
-    others <- x$curve$parameters[x$curve$term != "h2", ]
-    shares <- others[, 1L] / rowSums(others)
-    # Every end of a component lies in the region, so its h2 lies in the set.
-    expect_lte(min(sets$conf.low[sets$term == "h2"]), min(shares) + 1e-6)
-    expect_gte(max(sets$conf.high[sets$term == "h2"]), max(shares) - 1e-6)
+  # Three pens say so little that a lower h2 may come of a large pen variance, or of none.
+  variances <- list(genetic = 1, pen = 0.5, residual = 0.01)
+  herd <- withr::with_seed(30, simulate_pedigree(60, variances, groups = 3))
+  x <- pedigree_profile(y ~ 1 + (1 | pen), herd$records, herd$pedigree, quantity = "h2")
+  end <- confint(x)[[1L]]
+  genetic <- end * relationship_matrix(herd$pedigree)
+  pens <- outer(herd$records$pen, herd$records$pen, "==")
+  at_share <- function(share) {
+    shape <- genetic + (1 - end) * (share * pens + diag(1 - share, 60))
+    loglik <- function(scale) dense_fit(herd$records$y, cbind(rep(1, 60)), scale * shape)$loglik
+    optimize(loglik, c(0.1, 10), maximum = TRUE)$objective
   }
+  best <- max(vapply(seq(0, 1, 0.02), at_share, 0))
+  expect_close(2 * (glance(x)$logLik - best), qchisq(0.95, 1), 1e-3)
 })
