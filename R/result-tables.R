@@ -143,6 +143,7 @@ nobs.lik_profile <- function(object, ...) {
 }
 
 #' @rdname lik_profile
+#' @method update lik_profile
 #' @export
 update.lik_profile <- function(object, change, ..., evaluate = TRUE) {
   call <- object$call

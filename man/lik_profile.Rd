@@ -26,7 +26,7 @@
 
 \method{nobs}{lik_profile}(object, ...)
 
-update.lik_profile(object, change, ..., evaluate = TRUE)
+\method{update}{lik_profile}(object, change, ..., evaluate = TRUE)
 }
 \arguments{
 \item{x, object}{A \code{lik_profile}.}

@@ -1,10 +1,11 @@
 //! Searches without derivatives, for kinks, the edges of undefined regions and flat quantities.
 
-use super::level::along;
+use super::edge::maximise_within;
+use super::level::{along, Level};
 use super::linear::{complete_basis, random_normal, Matrix, Vector};
-use super::simplex::{maximise, Tolerance};
+use super::simplex::Tolerance;
 use super::state::State;
-use super::stencil::Probe;
+use super::stencil::{is_cliff, Probe};
 use super::surface::{Site, Surface};
 use proflik_model::{Random, Result};
 
@@ -12,13 +13,8 @@ use proflik_model::{Random, Result};
 struct Chart {
     origin: Vector,
     axes: Matrix,
-    level: Option<Level>,
-}
-
-struct Level {
-    q: f64,
-    scale: f64,
-    across: Vector,
+    /// The level, and the direction in which to return to it.
+    level: Option<(Level, Vector)>,
 }
 
 impl Chart {
@@ -45,20 +41,50 @@ impl Chart {
         let (basis, rank) = complete_basis(std::slice::from_ref(&normal), size);
         chart.axes *= basis.columns(rank, size - rank);
         let across = normal.component_mul(widths) / normal.norm_squared();
-        chart.level = Some(Level { q, scale: normal.norm().min(spread), across });
+        chart.level = Some((
+            Level::new(q, normal.norm().min(spread), &normal.component_div(widths), origin),
+            across,
+        ));
         Ok(chart)
     }
 
     fn site(&self, surface: &mut Surface, position: &Vector) -> Result<Option<Site>> {
         let x = surface.clamp(&self.origin + &self.axes * position);
-        let Some(level) = &self.level else { return surface.site(x, f64::NAN).map(Some) };
+        let Some((level, across)) = &self.level else { return surface.site(x, f64::NAN).map(Some) };
         let miss = surface.quantity(&x)? - level.q;
         let x = match miss == 0.0 {
             true => Some(x),
-            false => along(surface, &x, &level.across, miss, level.q, level.scale)?,
+            false => along(surface, &x, across, miss, *level)?,
         };
         x.map(|x| surface.site(x, level.q)).transpose()
     }
+}
+
+/// The distance along each parameter over which the log-likelihood changes by about a half.
+/// Curvature measured at a kink or an edge says nothing of this.
+pub fn spans(surface: &mut Surface, state: &State, guesses: &Vector) -> Result<Vector> {
+    let mut spans = guesses.clone();
+    for i in 0..spans.len() {
+        let mut length = guesses[i];
+        for _ in 0..8 {
+            let mut change = f64::INFINITY;
+            for side in [1.0, -1.0] {
+                let mut x = state.x.clone();
+                x[i] += side * length;
+                if surface.contains(&x) {
+                    change = change.min((surface.loglik(&x)? - state.loglik).abs());
+                }
+            }
+            if change > 1e-9 && change.is_finite() {
+                spans[i] = length;
+            }
+            if (0.05..3.0).contains(&change) || change <= 1e-9 {
+                break;
+            }
+            length *= (0.5 / change).sqrt().clamp(0.1, 4.0);
+        }
+    }
+    Ok(spans)
 }
 
 /// The best point that a simplex search finds, and whether the search settled there.
@@ -67,14 +93,21 @@ pub fn search(
     state: &State,
     widths: &Vector,
     constrained: bool,
+    verify: bool,
 ) -> Result<(Option<Site>, bool)> {
     let chart =
         Chart::new(surface, &state.x, widths, constrained.then_some((state.q, state.spread)))?;
     let loglik = |position: &Vector| {
-        Ok(chart.site(surface, position)?.map_or(f64::NEG_INFINITY, |site| site.loglik))
+        let site =
+            chart.site(surface, position)?.filter(|site| !is_cliff(state.loglik, site.loglik));
+        Ok(site.map_or(f64::NEG_INFINITY, |site| site.loglik))
     };
-    let tolerance = Tolerance { amount: state.resolution().max(1e-10), share: 0.0 };
-    let found = maximise(loglik, chart.axes.ncols(), state.loglik, tolerance)?;
+    let tolerance = Tolerance {
+        amount: state.resolution().max(if verify { 1e-9 } else { 1e-7 }),
+        share: 0.0,
+        confirm: verify,
+    };
+    let found = maximise_within(loglik, chart.axes.ncols(), state.loglik, tolerance)?;
     let site = if found.value > state.loglik { chart.site(surface, &found.point)? } else { None };
     Ok((site, found.settled))
 }
@@ -121,8 +154,8 @@ pub fn push_quantity(
     };
     let amount = 1e-11 * state.spread.min(state.quantity_width()) + f64::EPSILON * start.abs();
     // Any real advance will do: the walk goes on from there.
-    let tolerance = Tolerance { amount, share: 0.03 };
-    let found = maximise(progress, state.x.len(), start, tolerance)?;
+    let tolerance = Tolerance { amount, share: 0.03, confirm: true };
+    let found = maximise_within(progress, state.x.len(), start, tolerance)?;
     if found.value <= start {
         return Ok((state.site(), found.settled));
     }

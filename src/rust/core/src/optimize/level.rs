@@ -18,8 +18,8 @@ pub fn retract(
     spread: f64,
 ) -> Result<Option<Vector>> {
     let miss = surface.quantity(&x)? - q;
-    let scale = state.quantity_width().min(spread);
-    if is_on_level(miss, q, scale) {
+    let level = Level::new(q, state.quantity_width().min(spread), &state.normal, &x);
+    if level.holds(miss) {
         return Ok(Some(x));
     }
     let size = x.len();
@@ -30,15 +30,31 @@ pub fn retract(
     let steepest = Vector::from_fn(size, |i, _| normal[i] * state.width(i).powi(2));
     for direction in [cheapest, steepest] {
         let direction = &direction / state.normal.dot(&direction);
-        if let Some(found) = along(surface, &x, &direction, miss, q, scale)? {
+        if let Some(found) = along(surface, &x, &direction, miss, level)? {
             return Ok(Some(found));
         }
     }
     Ok(None)
 }
 
-fn is_on_level(miss: f64, q: f64, scale: f64) -> bool {
-    miss.abs() <= 1e-11 * scale + 2.0 * f64::EPSILON * q.abs()
+/// A value of the quantity, and how closely it can and must be met.
+#[derive(Clone, Copy)]
+pub struct Level {
+    pub q: f64,
+    scale: f64,
+    /// The quantity's change when the parameters are rounded.
+    rounding: f64,
+}
+
+impl Level {
+    pub fn new(q: f64, scale: f64, normal: &Vector, x: &Vector) -> Self {
+        let rounding = f64::EPSILON * (q.abs() + normal.abs().dot(&x.abs()));
+        Self { q, scale, rounding: rounding.min(1e-3 * scale + f64::EPSILON * q.abs()) }
+    }
+
+    fn holds(&self, miss: f64) -> bool {
+        miss.abs() <= 1e-11 * self.scale + 2.0 * self.rounding
+    }
 }
 
 /// Solves for the level along a direction in which the quantity rises at a rate of about 1.
@@ -47,20 +63,19 @@ pub fn along(
     x: &Vector,
     direction: &Vector,
     miss: f64,
-    q: f64,
-    scale: f64,
+    level: Level,
 ) -> Result<Option<Vector>> {
     if !miss.is_finite() || !direction.iter().all(|v| v.is_finite()) {
         return Ok(None);
     }
     let miss_at = |surface: &mut Surface, t: f64| {
-        surface.quantity(&surface.displace(x, direction, t)).map(|value| value - q)
+        surface.quantity(&surface.displace(x, direction, t)).map(|value| value - level.q)
     };
     let (mut best, mut beyond) = ((0.0, miss), None);
     let mut t = -miss;
     for _ in 0..16 {
         let there = miss_at(surface, t)?;
-        if is_on_level(there, q, scale) {
+        if level.holds(there) {
             return Ok(Some(surface.displace(x, direction, t)));
         }
         if there * miss < 0.0 {
@@ -77,8 +92,8 @@ pub fn along(
             t = best.0 + 0.25 * (t - best.0);
         }
     }
-    // The noise of a numerical solver, or rounding in the parameters, may allow no better.
-    let tolerable = 1e-6 * scale + 16.0 * f64::EPSILON * q.abs();
+    // The noise of a numerical solver may allow no better.
+    let tolerable = 1e-6 * level.scale + 16.0 * level.rounding;
     if let Some(beyond) = beyond.filter(|_| best.1.abs() > tolerable) {
         if let Some(t) = root(|t| miss_at(surface, t), 0.0, beyond)? {
             best = (t, miss_at(surface, t)?);

@@ -7,6 +7,7 @@ mod convex;
 mod curvature;
 mod derivatives;
 mod direct;
+mod edge;
 mod level;
 mod line_search;
 mod linear;

@@ -17,6 +17,8 @@ pub struct Found {
 pub struct Tolerance {
     pub amount: f64,
     pub share: f64,
+    /// Whether fresh simplices must confirm the result.
+    pub confirm: bool,
 }
 
 type Vertex = (f64, Vector);
@@ -35,7 +37,7 @@ pub fn maximise(
     let (mut fruitless, needed) = (0, if size > 1 { 3 } else { size });
     while fruitless < needed && budget > 0 {
         let (axes, _) = complete_basis(&[random_normal(size, &mut random)], size);
-        let length = [1.0, -0.03, 1e-4][fruitless];
+        let length = if tolerance.confirm { [1.0, -0.03, 1e-4][fruitless] } else { 0.1 };
         let mut simplex = vec![best.clone()];
         for axis in axes.column_iter() {
             let mut corner = &best.1 + axis * length;
@@ -53,7 +55,7 @@ pub fn maximise(
         fruitless =
             if found.0 > best.0 + 10.0 * tolerance.amount && size > 1 { 0 } else { fruitless + 1 };
         best = found;
-        if tolerance.share > 0.0 && best.0 > value + 1e3 * tolerance.amount {
+        if !tolerance.confirm || tolerance.share > 0.0 && best.0 > value + 1e3 * tolerance.amount {
             break;
         }
     }

@@ -9,6 +9,11 @@ use proflik_model::Result;
 /// The log-likelihood and the quantity, differenced together.
 pub type Pair = Vector2<f64>;
 
+/// Whether the log-likelihood falls so far that it must be a mark for an undefined region.
+pub fn is_cliff(from: f64, to: f64) -> bool {
+    from - to > 1e4 * (from.abs() + 10.0)
+}
+
 /// Evaluates changes from a centre, of only those functions that are wanted.
 pub struct Probe<'s, 'a> {
     pub surface: &'s mut Surface<'a>,
@@ -27,8 +32,7 @@ pub struct Line {
 }
 
 impl Probe<'_, '_> {
-    /// `None` outside the bounds, where a function is undefined, and over a cliff, which is how
-    /// some likelihoods mark an undefined region.
+    /// `None` outside the bounds, and where a function is undefined.
     pub fn change(&mut self, step: &Vector, length: f64) -> Result<Option<Pair>> {
         let x = self.centre + step * length;
         if !self.surface.contains(&x) {
@@ -37,7 +41,7 @@ impl Probe<'_, '_> {
         let mut change = Pair::zeros();
         if let Some(loglik) = self.loglik {
             change[0] = self.surface.loglik(&x)? - loglik;
-            if change[0] < -1e4 * (loglik.abs() + 10.0) {
+            if is_cliff(loglik, loglik + change[0]) {
                 return Ok(None);
             }
         }

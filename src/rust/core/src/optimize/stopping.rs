@@ -168,8 +168,10 @@ impl Fit<'_, '_, '_> {
     fn corner(&mut self) -> Result<Next> {
         self.state.gain = 0.0;
         let Some(widths) = self.goal.fallback else { return Ok(Next::Done(Outcome::Unfinished)) };
+        let widths = &direct::spans(self.surface, &self.state, widths)?;
+        let verify = self.goal.verify && self.distance_from_aim() < 0.3;
         let (site, settled) =
-            direct::search(self.surface, &self.state, widths, self.goal.constrained)?;
+            direct::search(self.surface, &self.state, widths, self.goal.constrained, verify)?;
         let gained = site.as_ref().map_or(0.0, |site| site.loglik - self.state.loglik);
         if let Some(site) = site {
             self.state.move_to(site);

@@ -95,6 +95,19 @@ impl<'s, 'a> Tracer<'s, 'a> {
     fn measure_top(&mut self) -> Result<(), Error> {
         measure_normal(self.surface, &mut self.top)?;
         self.unit = self.top.normal.component_mul(&self.widths).norm();
+        if self.surface.ratio().is_none() {
+            // Where the gradient vanishes, only a real step shows the quantity's scale.
+            let step = random_normal(self.widths.len(), &mut Random::new(6))
+                .abs()
+                .component_mul(&self.widths);
+            let change =
+                (self.surface.quantity(&self.surface.displace(&self.top.x, &step, 0.1))?
+                    - self.top.q)
+                    .abs();
+            if change.is_finite() && change > 1e2 * self.unit {
+                self.unit = change;
+            }
+        }
         Ok(())
     }
 

@@ -24,9 +24,9 @@ pub struct Trail {
 }
 
 impl Trail {
-    pub fn new(origin: &State, deviance: f64, widths: &Vector) -> Self {
+    pub fn new(origin: &State, deviance: f64, widths: &Vector, least_unit: f64) -> Self {
         let mark = Mark { distance: 1.0, q: origin.q, deviance, error: 0.0, x: origin.x.clone() };
-        let unit = origin.normal.component_mul(widths).norm();
+        let unit = origin.normal.component_mul(widths).norm().max(least_unit);
         Self { widths: widths.clone(), unit, marks: vec![mark], levelled: false }
     }
 
@@ -90,12 +90,17 @@ impl Trail {
         }
     }
 
-    pub fn is_far(&self) -> bool {
+    /// Whether the walk has gone as far as it need, or as the digits of the parameters allow.
+    pub fn is_far(&self, here: &State) -> bool {
+        let exhausted =
+            (0..here.x.len()).any(|i| (here.x[i] - self.marks[0].x[i]).abs() > 1e9 * here.width(i));
         let settled = self.diverges() || self.rate(0, |mark| mark.q).abs() < 1e-7 * self.covered();
         let still_rising = self.rate(0, |mark| mark.deviance) > 1e-3;
         let arrived = self.marks.len() > 2
             && (self.last(0).q - self.last(1).q).abs() < 1e-10 * self.covered();
-        self.levelled && !still_rising && (arrived || (self.distance() > FAR && settled))
+        self.levelled
+            && !still_rising
+            && (arrived || ((self.distance() > FAR || exhausted) && settled))
     }
 
     /// How far the quantity has come.

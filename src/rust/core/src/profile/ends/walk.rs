@@ -35,7 +35,7 @@ impl Tracer<'_, '_> {
         outer: Option<State>,
         side: f64,
     ) -> Traced<Arrival> {
-        let trail = Trail::new(&inner, self.deviance(&inner), &self.widths);
+        let trail = Trail::new(&inner, self.deviance(&inner), &self.widths, self.unit);
         let mut walk = Walk { side, before: None, inner, outer, outer_age: 0, trail };
         let mut bracketed_steps = 0;
         for _ in 0..MOST_STEPS {
@@ -51,7 +51,7 @@ impl Tracer<'_, '_> {
                     Some(next) => next,
                     None => return self.crossing(&walk, walk.inner.clone(), true),
                 }
-            } else if walk.trail.is_far() && !self.has_bound_ahead(&walk) {
+            } else if walk.trail.is_far(&walk.inner) && !self.has_bound_ahead(&walk) {
                 return self.asymptote(&walk);
             } else {
                 let purpose =

@@ -88,12 +88,14 @@ impl Optima {
             other => other?,
         };
         let aim = Some(self.top().loglik);
+        let widths =
+            (self.top().outcome == Outcome::Cornered).then(|| self.top().marginal_widths());
         let goal = Goal {
             constrained: false,
             tolerance: 1e-4,
             verify: false,
             aim,
-            fallback: None,
+            fallback: widths.as_ref(),
             record: self.top().loglik,
             known: &self.found,
         };

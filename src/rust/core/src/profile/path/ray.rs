@@ -60,7 +60,11 @@ impl Tracer<'_, '_> {
         let q = self.surface.quantity(&x)?;
         // From very far away the root is coarse, and only a step on the way.
         let hit = (q - target).abs()
-            <= 1e-9 * (target - ray.from.q).abs().min(self.scale(target)) + 1e-13 * target.abs();
+            <= 1e-9 * (target - ray.from.q).abs().min(self.scale(target))
+                + 4.0
+                    * f64::EPSILON
+                    * (target.abs()
+                        + ray.from.normal.abs().dot(&x.abs()).min(1e9 * self.scale(target)));
         let nearer = (q - target).abs() < 1e-3 * (ray.from.q - target).abs();
         Ok(if hit || nearer {
             Placed::At(x, if hit { target } else { q }, length)
@@ -104,9 +108,7 @@ impl Tracer<'_, '_> {
     fn is_pole(&mut self, ray: &Ray, length: f64, reached: f64) -> Result<bool> {
         let near = self.progress(ray, length * (1.0 - 1e-9))?;
         let far = self.progress(ray, length * (1.0 - 1e-6))?;
-        let noticeable = 1e-3 * (reached - ray.sign * ray.from.q);
-        Ok(reached == f64::INFINITY
-            || (near - far > noticeable.min(near - ray.sign * ray.from.q) * 1e-6
-                && reached - near > 0.5 * (near - far)))
+        let noticeable = near - far > 1e-3 * self.unit;
+        Ok(reached == f64::INFINITY || (noticeable && reached - near > 0.5 * (near - far)))
     }
 }

@@ -158,11 +158,22 @@ impl Tracer<'_, '_> {
             if here.q == q {
                 return Ok(Solved::At(Box::new(here)));
             }
+            // Where the quantity only nears a value, the deviance grows beyond any use first.
+            let deviance = self.deviance(&here);
+            if deviance > 1e15
+                || (purpose == Purpose::Curve && deviance > 100.0 * self.cutoff.largest())
+            {
+                return Ok(Solved::OutOfRange);
+            }
             let growth = if steps == 0 { 30.0 } else { 3.0 };
             let stride = Stride { change: q - here.q, target: Some(q), growth, secant };
             let next = match self.advance(&here, &stride, purpose)? {
                 Step::To(next) => *next,
-                Step::Stuck { established: true } if (q - here.q).abs() <= 1e-8 * self.scale(q) => {
+                Step::Stuck { established: true }
+                    if (q - here.q).abs()
+                        <= 1e-7 * self.scale(q).min(here.quantity_width())
+                            + 1e-13 * self.scale(q) =>
+                {
                     return Ok(Solved::At(Box::new(State { q, ..self.refit(&here, purpose)? })));
                 }
                 Step::Stuck { established: true } => return Ok(Solved::OutOfRange),
