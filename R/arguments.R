@@ -1,9 +1,9 @@
 # Checks of simple arguments, shared by the exported functions.
 
 check_number <- function(value, name, lower = -Inf, upper = Inf, whole = FALSE, open = FALSE) {
-  valid <- is.numeric(value) && length(value) == 1L && !is.na(value)
-  inside <- function() if (open) value > lower && value < upper else value >= lower && value <= upper
-  if (!valid || !inside() || (whole && value != round(value))) {
+  number <- if (is.numeric(value) && length(value) == 1L) value else NA
+  inside <- number >= lower & number <= upper & !(open & number %in% c(lower, upper))
+  if (!isTRUE(inside & (!whole | number == round(number)))) {
     abort(
       "argument", "`", name, "` must be one ", if (whole) "whole ", "number ",
       if (open) "strictly ", "between ", lower, " and ", upper, ", not ", describe_value(value), "."

@@ -30,15 +30,17 @@ profile_checks <- function(x) {
   facts <- term_facts(x)
   checks <- list(
     constraint = check_constraint(facts), converged = check_converged(facts),
-    maximum = check_maximum(facts), path = check_jump(facts, facts$jump_at, "The other parameters", "jump"),
-    curve = check_jump(facts, facts$break_at, "The deviance", "jumps"), starts = check_starts(facts),
-    cutoff = check_cutoff(facts, x)
+    maximum = check_maximum(facts),
+    path = check_jump(facts, facts$jump_at, "The other parameters", "jump"),
+    curve = check_jump(facts, facts$break_at, "The deviance", "jumps"),
+    starts = check_starts(facts), cutoff = check_cutoff(facts, x)
   )
   own <- merge(data.frame(row = seq_along(facts$fit), fit = facts$fit), x$caveats)
   row <- c(rep(seq_along(facts$fit), length(checks)), own$row)
   gather <- function(column) unlist(lapply(checks, `[[`, column), use.names = FALSE)
   table <- list(
-    fit = facts$fit[row], term = facts$term[row], check = c(rep(names(checks), each = nrow(facts)), own$check),
+    fit = facts$fit[row], term = facts$term[row],
+    check = c(rep(names(checks), each = nrow(facts)), own$check),
     ok = c(gather("ok"), logical(nrow(own))), detail = c(gather("detail"), own$detail)
   )
   name_traits(lapply(table, `[`, order(row)), x)
@@ -48,15 +50,19 @@ profile_checks <- function(x) {
 term_facts <- function(x) {
   facts <- x$terms
   key <- function(table) paste(table$fit, table$term)
-  count <- function(table, chosen = TRUE) tabulate(match(key(table), key(facts))[chosen], nrow(facts))
-  has_status <- function(status) count(x$sets, x$sets$low.status == status | x$sets$high.status == status) > 0L
+  count <- function(table, chosen = TRUE) {
+    tabulate(match(key(table), key(facts))[chosen], nrow(facts))
+  }
+  has_status <- function(status) {
+    count(x$sets, x$sets$low.status == status | x$sets$high.status == status) > 0L
+  }
   fits <- x$fits[match(facts$fit, x$fits$fit), ]
   gap <- 2 * (x$fits$loglik[match(x$optima$fit, x$fits$fit)] - x$optima$loglik)
   rivals <- x$optima$fit[gap < max(x$reference$cutoff, stats::qchisq(x$reference$level, 1))]
   cbind(
-    facts,
-    pieces = count(x$sets), points = count(x$curve), unresolved = has_status("unresolved"),
-    endless = has_status("infinite"), fitted = fits$converged, active = fits$active, starts = fits$starts,
+    facts, pieces = count(x$sets), points = count(x$curve), unresolved = has_status("unresolved"),
+    endless = has_status("infinite"), fitted = fits$converged, active = fits$active,
+    starts = fits$starts,
     rivals = tabulate(match(rivals, x$fits$fit), nrow(x$fits))[match(facts$fit, x$fits$fit)]
   )
 }
@@ -66,14 +72,23 @@ verdict <- function(ok, passed, failed, skipped = "") {
 }
 
 check_constraint <- function(facts) {
-  miss <- paste0("The quantity is within ", signif(facts$constraint, 2L), " of its stated values, relative to its scale.")
+  miss <- paste0(
+    "The quantity is within ", signif(facts$constraint, 2L),
+    " of its stated values, relative to its scale."
+  )
   verdict(facts$constraint <= 1e-6, miss, sub("within", "only within", miss, fixed = TRUE))
 }
 
 check_converged <- function(facts) {
-  cause <- ifelse(facts$unresolved, "An end could not be established.", paste(facts$unconverged, "constrained fits did not converge."))
+  cause <- ifelse(
+    facts$unresolved, "An end could not be established.",
+    paste(facts$unconverged, "constrained fits did not converge.")
+  )
   ok <- facts$fitted & facts$unconverged == 0L & !facts$unresolved
-  verdict(ok, "Every fit converged.", ifelse(facts$fitted, cause, "The fit of the maximum did not converge."))
+  verdict(
+    ok, "Every fit converged.",
+    ifelse(facts$fitted, cause, "The fit of the maximum did not converge.")
+  )
 }
 
 check_maximum <- function(facts) {
@@ -86,7 +101,10 @@ check_maximum <- function(facts) {
 
 check_jump <- function(facts, where, subject, verb) {
   ok <- ifelse(is.na(where) & facts$points < 3L, NA, is.na(where))
-  verdict(ok, "No jump was found.", paste0(subject, " ", verb, " near ", signif(where, 4L), "."), "No curve was traced.")
+  verdict(
+    ok, "No jump was found.", paste0(subject, " ", verb, " near ", signif(where, 4L), "."),
+    "No curve was traced."
+  )
 }
 
 check_starts <- function(facts) {
@@ -111,7 +129,9 @@ check_cutoff <- function(facts, x) {
   simulated <- !is.null(x$reference[["curves"]])
   ok <- rowSums(reasons) == 0 | simulated
   failed <- character(length(ok))
-  failed[!ok] <- apply(reasons[!ok, , drop = FALSE], 1L, function(holds) toString(colnames(reasons)[holds]))
+  failed[!ok] <- apply(reasons[!ok, , drop = FALSE], 1L, function(holds) {
+    toString(colnames(reasons)[holds])
+  })
   verdict(
     ok, if (simulated) "The cutoffs were simulated." else "Nothing speaks against the cutoff.",
     paste0("The cutoff is approximate: ", failed, ".")

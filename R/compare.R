@@ -2,20 +2,20 @@
 #'
 #' Sets three common shortcuts beside the profile, at the same cutoff.
 #'
-#' * `"delta"`: the estimate plus or minus a multiple of its standard error. It is symmetric, ignores
-#'   bounds, and is `NA` on a plateau. For a parameter it is the Wald interval.
+#' * `"delta"`: the estimate plus or minus a multiple of its standard error. It is symmetric,
+#'   ignores bounds, and is `NA` on a plateau. For a parameter it is the Wald interval.
 #' * `"slice"`: one parameter moves at a time, with the others held at their estimates, and the
 #'   interval is the range that the quantity covers. It is too short when parameters are correlated.
-#' * `"endpoints"`: the range of the quantity over all combinations of the ends of the parameters'
-#'   separate intervals. This mistake has no stated coverage, and is usually far too long.
+#' * `"endpoints"`: the range of the quantity when the ends of separate intervals for the parameters
+#'   are combined. This mistake has no stated coverage, and is usually far too long.
 #'
 #' @param x A [lik_profile].
 #' @param term Which quantities. The default is all.
 #' @param trait With several traits, which of them. The default is all.
 #' @return A data frame of `term`, `method`, `conf.low` and `conf.high`. The profile has a row for
 #'   each piece.
-#' @references Meeker, W. Q. and Escobar, L. A. (1995). Teaching about approximate confidence regions
-#'   based on maximum likelihood estimation. *The American Statistician* 49, 48-53.
+#' @references Meeker, W. Q. and Escobar, L. A. (1995). Teaching about approximate confidence
+#'   regions based on maximum likelihood estimation. *The American Statistician* 49, 48-53.
 #' @examples
 #' fit <- nls(rate ~ SSmicmen(conc, Vm, K), Puromycin, subset = state == "treated")
 #' profile_compare(profile_lik(fit, ~ Vm / K))
@@ -24,30 +24,45 @@ profile_compare <- function(x, term = NULL, trait = NULL) {
   check_profile(x)
   terms <- match_terms(x, term)
   source <- reopen(x)
-  reference <- if (is.null(x$reference[["curves"]])) x$reference else default_reference(x$model, x$reference$level)
+  reference <- if (is.null(x$reference[["curves"]])) {
+    x$reference
+  } else {
+    default_reference(x$model, x$reference$level)
+  }
   control <- utils::modifyList(x$control, list(starts = 1L, points = 0L))
   tables <- lapply(match_fits(x, trait), function(fit) {
     top <- maximum_of(x, fit)
     sets <- function(quantities, ...) {
-      profile_tables(x$model, quantities, reference, NULL, control, fit, start = top, source = source, ...)$sets
+      profile_tables(
+        x$model, quantities, reference, NULL, control, fit, start = top, source = source, ...
+      )$sets
     }
     used <- lapply(x$quantities[terms], parameters_used, top, x$model, fit)
     moving <- sort(unique(unlist(used)))
-    own <- lapply(stats::setNames(nm = names(top)[moving]), function(name) ratio_quantity(as.double(names(top) == name)))
+    own <- lapply(stats::setNames(nm = names(top)[moving]), function(name) {
+      ratio_quantity(as.double(names(top) == name))
+    })
     separate <- if (length(own) > 0L) sets(own)
-    slices <- do.call(rbind, lapply(moving, function(index) sets(x$quantities[terms], only = index)))
-    do.call(rbind, lapply(terms, function(term) {
-      profile <- x$sets[x$sets$fit == fit & x$sets$term == term, ]
-      found <- x$terms[x$terms$fit == fit & x$terms$term == term, ]
-      others <- rbind(
-        delta_interval(found, reference), hull(slices, term, found$estimate),
-        combine_ends(x$quantities[[term]], top, used[[term]], separate, fit)
-      )
-      data.frame(
-        fit = fit, term = term, method = c(rep("profile", nrow(profile)), "delta", "slice", "endpoints"),
-        conf.low = c(profile$conf.low, others[, 1L]), conf.high = c(profile$conf.high, others[, 2L])
-      )
-    }))
+    slices <- do.call(
+      rbind, lapply(moving, function(index) sets(x$quantities[terms], only = index))
+    )
+    do.call(
+      rbind,
+      lapply(terms, function(term) {
+        profile <- x$sets[x$sets$fit == fit & x$sets$term == term, ]
+        found <- x$terms[x$terms$fit == fit & x$terms$term == term, ]
+        others <- rbind(
+          delta_interval(found, reference), hull(slices, term, found$estimate),
+          combine_ends(x$quantities[[term]], top, used[[term]], separate, fit)
+        )
+        data.frame(
+          fit = fit, term = term,
+          method = c(rep("profile", nrow(profile)), "delta", "slice", "endpoints"),
+          conf.low = c(profile$conf.low, others[, 1L]),
+          conf.high = c(profile$conf.high, others[, 2L])
+        )
+      })
+    )
   })
   name_traits(do.call(rbind, tables), x)
 }
@@ -58,7 +73,8 @@ hull <- function(sets, term, estimate) {
 
 delta_interval <- function(found, reference) {
   n <- reference[["n"]]
-  # A fitted scale bends the deviance; on the straight scale a linear model gives Student's interval.
+  # A fitted scale bends the deviance; on the straight scale a linear model gives Student's
+  # interval.
   cutoff <- if (is.null(n)) reference$cutoff else n * expm1(reference$cutoff / n)
   found$estimate + c(-1, 1) * if (nzchar(found$flat)) NA else sqrt(cutoff) * found$se
 }
@@ -69,9 +85,15 @@ parameters_used <- function(quantity, top, model, fit) {
   inward <- ifelse(model$upper - top >= top - model$lower, 1, -1)
   step <- inward * pmin(1e-3 * ifelse(top == 0, 1, abs(top)), (model$upper - model$lower) / 4)
   here <- quantity_value(quantity, top + step, fit)
-  Filter(function(index) {
-    !identical(quantity_value(quantity, replace(top + step, index, top[[index]] + 2 * step[[index]]), fit), here)
-  }, seq_along(top))
+  Filter(
+    function(index) {
+      !identical(
+        quantity_value(quantity, replace(top + step, index, top[[index]] + 2 * step[[index]]), fit),
+        here
+      )
+    },
+    seq_along(top)
+  )
 }
 
 combine_ends <- function(quantity, top, used, separate, fit) {
@@ -84,9 +106,15 @@ combine_ends <- function(quantity, top, used, separate, fit) {
     as.matrix(expand.grid(ends))
   } else {
     # Too many corners to try: each parameter takes the end that alone moves the quantity each way.
-    rising <- vapply(seq_along(used), function(k) {
-      isTRUE(at(replace(top[used], k, ends[[k]][[2L]])) > at(replace(top[used], k, ends[[k]][[1L]])))
-    }, NA)
+    rising <- vapply(
+      seq_along(used),
+      function(k) {
+        isTRUE(
+          at(replace(top[used], k, ends[[k]][[2L]])) > at(replace(top[used], k, ends[[k]][[1L]]))
+        )
+      },
+      NA
+    )
     rbind(mapply(`[[`, ends, 1L + rising), mapply(`[[`, ends, 2L - rising))
   }
   range(at(top[used]), if (length(used) > 0L) apply(corners, 1L, at), na.rm = TRUE)

@@ -3,10 +3,11 @@
 # A band of more elements than this is drawn as a band, so its elements need no curves.
 most_curves_in_band <- 12L
 
-call_profiler <- function(entry, model, quantities, control, ..., source = open_model(model, control)) {
+call_profiler <- function(
+  entry, model, quantities, control, ..., source = open_model(model, control)
+) {
   warn_once(call_rust(
-    entry,
-    source = source, names = model$parameters, quantities = unname(quantities),
+    entry, source = source, names = model$parameters, quantities = unname(quantities),
     threads = control$threads, ..., progress = control$progress
   ))
 }
@@ -16,23 +17,32 @@ warn_once <- function(code) {
   seen <- character()
   withCallingHandlers(code, warning = function(warning) {
     key <- paste(class(warning)[[1L]], conditionMessage(warning))
-    if (key %in% seen) tryInvokeRestart("muffleWarning")
+    if (key %in% seen) {
+      tryInvokeRestart("muffleWarning")
+    }
     seen <<- c(utils::tail(seen, 100L), key)
   })
 }
 
 # The tables of a result, for the traits numbered in `members`. `...` goes to Rust.
-profile_tables <- function(model, quantities, reference, at, control,
-                           members = seq_len(max(1L, length(model$traits))), ...) {
+profile_tables <- function(
+  model, quantities, reference, at, control,
+  members = seq_len(max(1L, length(model$traits))), ...
+) {
   bands <- vapply(quantities, function(quantity) c(quantity$band$name, NA_character_)[[1L]], "")
   in_long_band <- bands %in% names(which(table(bands) > most_curves_in_band))
-  terms <- Map(function(term, values, bare) {
-    c(term_cutoffs(reference, term), list(at = if (is.null(values) && bare) numeric() else values))
-  }, names(quantities), match_at(at, names(quantities)), in_long_band)
+  terms <- Map(
+    function(term, values, bare) {
+      c(
+        term_cutoffs(reference, term), list(at = if (is.null(values) && bare) numeric() else values)
+      )
+    },
+    names(quantities), match_at(at, names(quantities)), in_long_band
+  )
   starts <- if (is.null(control$starts)) model$search$starts else control$starts
   reply <- call_profiler(
-    wrap__rs_profile, model, quantities, control,
-    terms = unname(terms), members = as.integer(members), starts = starts, points = control$points,
+    wrap__rs_profile, model, quantities, control, terms = unname(terms),
+    members = as.integer(members), starts = starts, points = control$points,
     rechecks = if (starts > 1L) model$search$rechecks else 0L, ...
   )
   read_tables(reply, model, names(quantities), members)
@@ -40,7 +50,9 @@ profile_tables <- function(model, quantities, reference, at, control,
 
 match_at <- function(at, terms) {
   if (is.list(at) && (is.null(names(at)) || !all(names(at) %in% terms))) {
-    abort("argument", "A list in `at` must be named by term. The terms are ", listing(terms, 12L), ".")
+    abort(
+      "argument", "A list in `at` must be named by term. The terms are ", listing(terms, 12L), "."
+    )
   }
   lapply(terms, function(term) {
     values <- if (is.list(at)) at[[term]] else at
@@ -50,7 +62,10 @@ match_at <- function(at, terms) {
 
 check_values <- function(values, argument) {
   if (!is.numeric(values) || !all(is.finite(values)) || length(values) > 1e5) {
-    abort("argument", "`", argument, "` must be at most 100,000 finite numbers, not ", describe_value(values), ".")
+    abort(
+      "argument", "`", argument, "` must be at most 100,000 finite numbers, not ",
+      describe_value(values), "."
+    )
   }
   as.double(values)
 }
@@ -60,8 +75,7 @@ check_values <- function(values, argument) {
 # quantity has that value.
 null_deviances <- function(model, quantity, value, start, control) {
   deviances <- call_profiler(
-    wrap__rs_null_deviances, model, list(quantity), control,
-    truth = as.double(start), value = value
+    wrap__rs_null_deviances, model, list(quantity), control, truth = as.double(start), value = value
   )
   replace(deviances, is.nan(deviances), NA)
 }

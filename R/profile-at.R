@@ -13,8 +13,8 @@
 #' @return `profile_at()` gives the columns of [as.data.frame.lik_profile()], with `p.value` and
 #'   `inside`. A value that the quantity cannot take has an infinite deviance. `loglik_at()` gives a
 #'   number for each point, or with several traits a matrix with a column for each.
-#' @references Wilks, S. S. (1938). The large-sample distribution of the likelihood ratio for testing
-#'   composite hypotheses. *Annals of Mathematical Statistics* 9, 60-62.
+#' @references Wilks, S. S. (1938). The large-sample distribution of the likelihood ratio for
+#'   testing composite hypotheses. *Annals of Mathematical Statistics* 9, 60-62.
 #' @examples
 #' counts <- function(p) dpois(12, p[["a"]], log = TRUE) + dpois(5, p[["b"]], log = TRUE)
 #' x <- profile_lik(counts, ~ a / b, start = c(a = 1, b = 1), lower = 0)
@@ -25,21 +25,32 @@ profile_at <- function(x, value, term = NULL, trait = NULL) {
   check_profile(x)
   value <- check_values(value, "value")
   term <- match_terms(x, term)
-  if (length(term) != 1L) abort("argument", "`term` must pick one of ", listing(term, 12L), ".")
+  if (length(term) != 1L) {
+    abort("argument", "`term` must pick one of ", listing(term, 12L), ".")
+  }
   source <- reopen(x)
   tables <- lapply(match_fits(x, trait), function(fit) {
     columns <- curve_columns(x, constrained_fits(x, value, term, fit, source))
     deviance <- columns$deviance
     p_value <- p_values(x$reference, deviance, x = x, value = value, term = term, fit = fit)
     # An end is in its set, whichever way its last digits were rounded.
-    c(columns, list(p.value = p_value, inside = deviance <= cutoff_at(x$reference, value, term, fit) + 1e-6))
+    c(
+      columns,
+      list(p.value = p_value, inside = deviance <= cutoff_at(x$reference, value, term, fit) + 1e-6)
+    )
   })
   table <- name_traits(do.call(Map, c(list(function(...) c(...)), tables)), x)
   if (any(table$deviance < -1e-3, na.rm = TRUE)) {
-    warn("better_optimum", "A fit lies above the maximum, so the sets are wrong. Profile again from its parameters.")
+    warn(
+      "better_optimum",
+      "A fit lies above the maximum, so the sets are wrong. Profile again from its parameters."
+    )
   }
   if (!all(table$converged)) {
-    warn("convergence", "The constrained fit failed at ", listing(table$value[!table$converged], quote = ""), ".")
+    warn(
+      "convergence", "The constrained fit failed at ",
+      listing(table$value[!table$converged], quote = ""), "."
+    )
   }
   table
 }
@@ -51,11 +62,13 @@ constrained_fits <- function(x, value, term, fit = 1L, source = reopen(x)) {
     utils::head(x$optima$parameters[x$optima$fit == fit, , drop = FALSE], 4L)
   )
   points <- call_profiler(
-    wrap__rs_profile_at, x$model, x$quantities[term], x$control,
-    members = fit, maximum = maximum_of(x, fit), seeds = c(t(unique(seeds))), values = value, source = source
+    wrap__rs_profile_at, x$model, x$quantities[term], x$control, members = fit,
+    maximum = maximum_of(x, fit), seeds = c(t(unique(seeds))), values = value, source = source
   )
   key <- list(fit = rep(fit, length(value)), term = rep(term, length(value)))
-  with_parameters(c(key, points[c("value", "loglik", "converged")]), parameter_matrix(points$parameters, x$model))
+  with_parameters(
+    c(key, points[c("value", "loglik", "converged")]), parameter_matrix(points$parameters, x$model)
+  )
 }
 
 maximum_of <- function(x, fit = 1L) {
@@ -66,7 +79,10 @@ maximum_of <- function(x, fit = 1L) {
 reopen <- function(x) {
   loglik <- x$model[["loglik"]]
   if (is.function(loglik) && !isTRUE(abs(loglik(maximum_of(x)) - x$fits$loglik) < 1e-4)) {
-    abort("stale_fit", "The log-likelihood no longer gives the maximum that was found. Profile it again.")
+    abort(
+      "stale_fit",
+      "The log-likelihood no longer gives the maximum that was found. Profile it again."
+    )
   }
   open_model(x$model, x$control)
 }
@@ -75,24 +91,51 @@ reopen <- function(x) {
 #' @export
 loglik_at <- function(x, parameters, trait = NULL) {
   check_profile(x)
-  given <- if (is.null(dim(parameters))) rbind(unlist(parameters)) else as.matrix(parameters)
-  known <- colnames(reported_parameters(x$model, x$fits$parameters))
-  if (is.null(colnames(given)) && identical(ncol(given), length(known))) colnames(given) <- known
-  named <- !is.null(colnames(given)) && all(colnames(given) %in% known) && !anyDuplicated(colnames(given))
-  if (!is.numeric(given) || !all(is.finite(given)) || !named) {
-    abort("argument", "`parameters` must be finite numbers named among ", listing(known, 12L, "`"), ".")
-  }
+  given <- as_points(parameters, colnames(reported_parameters(x$model, x$fits$parameters)))
   source <- reopen(x)
   fits <- match_fits(x, trait)
-  values <- vapply(fits, function(fit) {
-    reported <- reported_parameters(x$model, rbind(maximum_of(x, fit)))[rep(1L, nrow(given)), , drop = FALSE]
-    reported[, colnames(given)] <- given
-    points <- t(internal_parameters(x$model, reported))
-    outside <- rowSums(!(points >= x$model$lower & points <= x$model$upper) | is.na(points)) > 0
-    if (any(outside)) {
-      abort("argument", "`parameters` is outside the bounds for ", listing(x$model$parameters[outside], quote = "`"), ".")
-    }
-    call_profiler(wrap__rs_loglik, x$model, list(), x$control, members = fit, points = as.double(points), source = source)
-  }, numeric(nrow(given)))
-  if (length(fits) == 1L) c(values) else matrix(values, nrow(given), dimnames = list(NULL, x$model$traits[fits]))
+  values <- vapply(
+    fits,
+    function(fit) {
+      reported <- reported_parameters(x$model, rbind(maximum_of(x, fit)))[
+        rep(1L, nrow(given)), , drop = FALSE
+      ]
+      reported[, colnames(given)] <- given
+      points <- t(internal_parameters(x$model, reported))
+      outside <- rowSums(!(points >= x$model$lower & points <= x$model$upper) | is.na(points)) > 0
+      if (any(outside)) {
+        abort(
+          "argument", "`parameters` is outside the bounds for ",
+          listing(x$model$parameters[outside], quote = "`"), "."
+        )
+      }
+      call_profiler(
+        wrap__rs_loglik, x$model, list(), x$control, members = fit, points = as.double(points),
+        source = source
+      )
+    },
+    numeric(nrow(given))
+  )
+  if (length(fits) == 1L) {
+    c(values)
+  } else {
+    matrix(values, nrow(given), dimnames = list(NULL, x$model$traits[fits]))
+  }
+}
+
+# The user's parameters as a matrix with a row for each point.
+as_points <- function(parameters, known) {
+  given <- if (is.null(dim(parameters))) rbind(unlist(parameters)) else as.matrix(parameters)
+  if (is.null(colnames(given)) && identical(ncol(given), length(known))) {
+    colnames(given) <- known
+  }
+  named <- !is.null(colnames(given)) &&
+    all(colnames(given) %in% known) &&
+    !anyDuplicated(colnames(given))
+  if (!is.numeric(given) || !all(is.finite(given)) || !named) {
+    abort(
+      "argument", "`parameters` must be finite numbers named among ", listing(known, 12L, "`"), "."
+    )
+  }
+  given
 }

@@ -13,7 +13,8 @@
 #' The log-likelihood is never called outside the bounds. It may return `NaN` or `-Inf` where the
 #' model is undefined. An end without limit is established by following the path very far, so give
 #' bounds to any parameter whose extreme values would make your function stop with an error. An
-#' error or interrupt in your function reaches you as itself, and so does each distinct warning, once.
+#' error or interrupt in your function reaches you as itself, and so does each distinct warning,
+#' once.
 #'
 #' # Fitted models
 #' Fits from [lm()], [glm()], [nls()], `stats4::mle()` and `bbmle::mle2()`, and objects from
@@ -41,7 +42,8 @@
 #' Venzon, D. J. and Moolgavkar, S. H. (1988). A method for computing profile-likelihood-based
 #' confidence intervals. *Applied Statistics* 37, 87-94.
 #'
-#' Bates, D. M. and Watts, D. G. (1988). *Nonlinear Regression Analysis and Its Applications*. Wiley.
+#' Bates, D. M. and Watts, D. G. (1988). *Nonlinear Regression Analysis and Its Applications*.
+#' Wiley.
 #' @seealso [pedigree_profile()] for variance components.
 #' @examples
 #' loglik <- function(p) {
@@ -53,13 +55,18 @@
 #' fit <- nls(rate ~ SSmicmen(conc, Vm, K), Puromycin, subset = state == "treated")
 #' profile_lik(fit, list(specificity = ~ Vm / K))
 #' @export
-profile_lik <- function(object, quantity = NULL, start, lower = -Inf, upper = Inf, gradient = NULL,
-                        data = NULL, level = 0.95, cutoff = NULL, at = NULL, units = NULL,
-                        control = profile_control()) {
+profile_lik <- function(
+  object, quantity = NULL, start, lower = -Inf, upper = Inf, gradient = NULL, data = NULL,
+  level = 0.95, cutoff = NULL, at = NULL, units = NULL, control = profile_control()
+) {
   check_control(control)
-  if (missing(object)) abort("argument", "`object` is needed: a log-likelihood function or a fit.")
+  if (missing(object)) {
+    abort("argument", "`object` is needed: a log-likelihood function or a fit.")
+  }
   if (is.function(object)) {
-    if (missing(start)) abort("start", "`start` is needed: named values of the parameters.")
+    if (missing(start)) {
+      abort("start", "`start` is needed: named values of the parameters.")
+    }
     model <- user_model(object, start, lower, upper, gradient, data)
   } else {
     if (!is.null(gradient) || !is.null(data)) {

@@ -21,7 +21,9 @@ quantity_value <- function(quantity, parameters, fit = 1L) {
 # functions see, and `builtin` holds quantities that can be asked for by name.
 as_quantities <- function(quantity, names, builtin = list(), units = NULL, model = NULL) {
   requests <- if (is.character(quantity) || is.list(quantity)) as.list(quantity) else list(quantity)
-  if (length(requests) == 0L) abort("quantity", "`quantity` is empty.")
+  if (length(requests) == 0L) {
+    abort("quantity", "`quantity` is empty.")
+  }
   given <- if (is.null(names(requests))) character(length(requests)) else names(requests)
   unnamed <- is.na(given) | !nzchar(given)
   given[unnamed] <- vapply(requests[unnamed], default_label, "")
@@ -31,7 +33,9 @@ as_quantities <- function(quantity, names, builtin = list(), units = NULL, model
   quantities <- do.call(c, unname(Map(split_elements, quantities, given, list(model))))
   if (anyDuplicated(names(quantities))) {
     repeated <- unique(names(quantities)[duplicated(names(quantities))])
-    abort("quantity", "Each quantity needs its own name, but these repeat: ", listing(repeated), ".")
+    abort(
+      "quantity", "Each quantity needs its own name, but these repeat: ", listing(repeated), "."
+    )
   }
   quantities
 }
@@ -48,64 +52,94 @@ default_label <- function(request) {
 }
 
 one_quantity <- function(request, names, builtin, model) {
-  is_formula <- inherits(request, "formula") && length(request) == 2L
-  if (is_formula && is.name(request[[2L]])) request <- as.character(request[[2L]])
-  if (is.character(request) && length(request) == 1L) {
-    if (!request %in% c(names, names(builtin))) refuse_names(request, c(names, names(builtin)))
-    return(if (request %in% names(builtin)) builtin[[request]] else ratio_quantity(as.double(names == request)))
+  if (is.function(request)) {
+    return(function_quantity(request, list(), names, model))
   }
-  if (!is_formula && !is.function(request)) {
+  if (inherits(request, "formula") && length(request) == 2L) {
+    if (is.name(request[[2L]])) {
+      return(named_quantity(as.character(request[[2L]]), names, builtin))
+    }
+    derived <- builtin[setdiff(intersect(all.vars(request), names(builtin)), names)]
+    return(function_quantity(
+      formula_function(request, c(names, names(derived))), derived, names, model
+    ))
+  }
+  if (!is.character(request) || length(request) != 1L) {
     abort(
       "quantity", "A quantity must be a one-sided formula such as `~ k1 / k2`, a function of the ",
       "parameters or a parameter's name, not ", describe_value(request), "."
     )
   }
-  derived <- builtin[setdiff(intersect(if (is_formula) all.vars(request), names(builtin)), names)]
-  fn <- if (is_formula) formula_function(request, c(names, names(derived))) else request
-  if (length(derived) > 0L || !identical(names, model$parameters)) {
-    fn <- on_reported(fn, derived, model)
+  named_quantity(request, names, builtin)
+}
+
+named_quantity <- function(name, names, builtin) {
+  if (!name %in% c(names, names(builtin))) {
+    refuse_names(name, c(names, names(builtin)))
   }
-  list(fn = fn, units = NA_character_)
+  if (name %in% names(builtin)) builtin[[name]] else ratio_quantity(as.double(names == name))
+}
+
+function_quantity <- function(fn, derived, names, model) {
+  direct <- length(derived) == 0L && identical(names, model$parameters)
+  list(fn = if (direct) fn else on_reported(fn, derived, model), units = NA_character_)
 }
 
 # A function that takes the parameters in the order of `names`, and evaluates the formula.
 formula_function <- function(formula, names) {
-  home <- environment(formula)
   used <- intersect(names, all.vars(formula))
-  unpack <- lapply(used, function(name) bquote(.(as.name(name)) <- .parameters[[.(match(name, names))]]))
-  fn <- as.function(c(alist(.parameters = ), as.call(c(quote(`{`), unpack, formula[[2L]]))), home)
-  outside <- setdiff(all.vars(formula), used)
-  if (length(outside) > 0L) outside <- codetools::findGlobals(fn, merge = FALSE)$variables
-  unknown <- Filter(function(name) !exists(name, home), outside)
-  # A misspelt parameter is often the name of some function, such as `sigma` or `beta`.
-  if (length(unknown) == 0L && any(is_function <- vapply(outside, function(name) is.function(get(name, home)), NA))) {
-    failed <- inherits(try(suppressWarnings(fn(rep(0.5, length(names)))), silent = TRUE), "try-error")
-    if (failed) unknown <- outside[is_function]
-  }
-  if (length(unknown) > 0L || length(used) == 0L && length(outside) > 0L) {
-    refuse_names(if (length(unknown) > 0L) unknown else outside, names)
+  unpack <- lapply(used, function(name) {
+    bquote(.(as.name(name)) <- .parameters[[.(match(name, names))]])
+  })
+  fn <- function(.parameters) NULL
+  body(fn, environment(formula)) <- as.call(c(quote(`{`), unpack, formula[[2L]]))
+  if (!all(all.vars(formula) %in% used)) {
+    check_outside_names(fn, names, length(used) > 0L)
   }
   fn
 }
 
+# A formula may use the user's variables, but an unknown name is most likely a misspelt parameter.
+check_outside_names <- function(fn, names, uses_parameters) {
+  outside <- codetools::findGlobals(fn, merge = FALSE)$variables
+  unknown <- Filter(function(name) !uses_parameters || !exists(name, environment(fn)), outside)
+  if (length(unknown) > 0L) {
+    refuse_names(unknown, names)
+  }
+  # So is the name of a function, such as `sigma` or `beta`, if the formula then fails.
+  functions <- Filter(function(name) is.function(get(name, environment(fn))), outside)
+  if (length(functions) > 0L) {
+    trial <- try(suppressWarnings(fn(rep(0.5, length(names)))), silent = TRUE)
+    if (inherits(trial, "try-error")) refuse_names(functions, names)
+  }
+}
+
 # Lets a function see the reported parameters, followed by the built-in quantities that it uses.
 on_reported <- function(fn, derived, model) {
-  varies <- function(quantity) is.matrix(quantity$numerator) && any(quantity$numerator != quantity$numerator[, 1L])
+  varies <- function(quantity) {
+    is.matrix(quantity$numerator) && any(quantity$numerator != quantity$numerator[, 1L])
+  }
   if (any(vapply(derived, varies, NA))) {
-    abort("quantity", "With these traits, write ", listing(names(derived), quote = "`"), " out in the components.")
+    abort(
+      "quantity", "With these traits, write ", listing(names(derived), quote = "`"),
+      " out in the components."
+    )
   }
   # The function is saved with the result, which must not then hold the data twice.
   model[c("y", "X", "effects", "pedigree")] <- NULL
   force(list(fn, derived))
   function(parameters) {
-    fn(c(reported_parameters(model, rbind(parameters))[1L, ], vapply(derived, quantity_value, 0, parameters)))
+    fn(c(
+      reported_parameters(model, rbind(parameters))[1L, ],
+      vapply(derived, quantity_value, 0, parameters)
+    ))
   }
 }
 
 refuse_names <- function(unknown, known) {
   abort(
-    "quantity", "The quantity uses ", listing(unknown, quote = "`"), ", which the model does not have. ",
-    "It has ", listing(unique(known), 12L, quote = "`"), "."
+    "quantity", "The quantity uses ", listing(unknown, quote = "`"),
+    ", which the model does not have. ", "It has ", listing(unique(known), 12L, quote = "`"), "."
   )
 }
 
@@ -115,14 +149,20 @@ label_units <- function(quantities, units) {
   }
   units <- unlist(units)
   where <- if (is.null(names(units))) names(quantities) else names(units)
-  if (!is.character(units) || !length(units) %in% c(1L, length(where)) || !all(where %in% names(quantities))) {
+  if (
+    !is.character(units) ||
+      !length(units) %in% c(1L, length(where)) ||
+      !all(where %in% names(quantities))
+  ) {
     abort(
       "argument", "`units` must be text: one label, one for each quantity, or labels named by ",
       "quantity. The quantities are ", listing(names(quantities), 12L), "."
     )
   }
   units <- rep_len(ifelse(nzchar(units), units, NA_character_), length(where))
-  quantities[where] <- Map(function(quantity, unit) replace(quantity, "units", unit), quantities[where], units)
+  quantities[where] <- Map(
+    function(quantity, unit) replace(quantity, "units", unit), quantities[where], units
+  )
   quantities
 }
 
@@ -133,7 +173,9 @@ split_elements <- function(quantity, name, model) {
     return(stats::setNames(list(quantity), name))
   }
   labels <- names(value)
-  if (is.null(labels) || anyDuplicated(labels) || !all(nzchar(labels))) labels <- as.character(seq_along(value))
+  if (is.null(labels) || anyDuplicated(labels) || !all(nzchar(labels))) {
+    labels <- as.character(seq_along(value))
+  }
   elements <- lapply(seq_along(value), function(index) {
     band <- list(name = name, index = index, label = labels[[index]])
     list(fn = element_of(quantity$fn, index), units = quantity$units, band = band)
@@ -148,14 +190,18 @@ element_of <- function(whole, index) {
 
 trial_value <- function(fn, name, model) {
   point <- model[["start"]]
-  if (is.null(point)) point <- pmin(pmax(0.5, model$lower), model$upper)
+  if (is.null(point)) {
+    point <- pmin(pmax(0.5, model$lower), model$upper)
+  }
   value <- withCallingHandlers(
     fn(stats::setNames(point, model$parameters)),
     subscriptOutOfBoundsError = function(error) {
       if (is.character(error$index)) refuse_names(error$index, model$parameters)
     }
   )
-  if (!(is.numeric(value) || is.logical(value)) || length(value) == 0L || length(value) > most_terms) {
+  if (
+    !(is.numeric(value) || is.logical(value)) || length(value) == 0L || length(value) > most_terms
+  ) {
     abort(
       "quantity", "The quantity ", listing(name), " must return from 1 to ", most_terms,
       " numbers, not ", describe_value(value), "."

@@ -5,25 +5,37 @@
 # "exact" and "bootstrap" have `curves`: for each term, what `term_cutoffs()` returns.
 new_reference <- function(kind, level, cutoff = NULL, ...) {
   check_number(level, "level", 0, 1, open = TRUE)
-  if (kind == "user") check_number(cutoff, "cutoff", 0, 1e6, open = TRUE)
+  if (kind == "user") {
+    check_number(cutoff, "cutoff", 0, 1e6, open = TRUE)
+  }
   reference <- structure(
     list(kind = kind, level = level, cutoff = cutoff, ...),
     class = c(paste0(kind, "_reference"), "lik_reference")
   )
-  if (kind == "chisq") reference$cutoff <- call_rust(wrap__rs_chi_square_cutoff, level = level)
+  if (kind == "chisq") {
+    reference$cutoff <- call_rust(wrap__rs_chi_square_cutoff, level = level)
+  }
   if (kind == "F") {
     quantile <- stats::qf(level, 1, reference$df)
     n <- reference[["n"]]
     reference$cutoff <- if (is.null(n)) quantile else n * log1p(quantile / reference$df)
   }
-  if (kind == "user") reference$level <- 1 - p_values(reference, cutoff)
+  if (kind == "user") {
+    reference$level <- 1 - p_values(reference, cutoff)
+  }
   reference
 }
 
 # The reference that suits a model, unless the user gave a cutoff.
 default_reference <- function(model, level, cutoff = NULL) {
   scale <- model[["scale"]]
-  kind <- if (!is.null(cutoff)) "user" else if (is.null(scale)) "chisq" else "F"
+  kind <- if (!is.null(cutoff)) {
+    "user"
+  } else if (is.null(scale)) {
+    "chisq"
+  } else {
+    "F"
+  }
   new_reference(kind, level, cutoff, df = scale[["df"]], n = scale[["n"]])
 }
 
@@ -36,7 +48,11 @@ calibration_of <- function(term, reference) {
 # `chosen` says which of them each trait uses.
 term_cutoffs <- function(reference, term) {
   curves <- reference[["curves"]][[term]]
-  if (is.null(curves)) list(cutoffs = list(list(cutoff = reference$cutoff)), chosen = 1L) else curves
+  if (is.null(curves)) {
+    list(cutoffs = list(list(cutoff = reference$cutoff)), chosen = 1L)
+  } else {
+    curves
+  }
 }
 
 cutoff_at <- function(reference, value, term, fit = 1L) {

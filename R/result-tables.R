@@ -9,9 +9,9 @@
 #' `tidy()` has one row for each piece of each confidence set, in increasing order:
 #' * `term`, `estimate`, `units`: the quantity.
 #' * `conf.low`, `conf.high`: the ends. Infinite for an open set, and `NA` only when unresolved.
-#' * `low.status`, `high.status`: `"crossing"` where the deviance reaches the cutoff, `"bound"` where
-#'   the quantity can go no further, `"infinite"` where it goes on for ever below the cutoff, and
-#'   `"unresolved"` where the search failed.
+#' * `low.status`, `high.status`: `"crossing"` where the deviance reaches the cutoff, `"bound"`
+#'   where the quantity can go no further, `"infinite"` where it goes on for ever below the cutoff,
+#'   and `"unresolved"` where the search failed.
 #' * `low.active`, `high.active`: the parameters on a bound at that end, joined by commas.
 #' * `boundary`: whether a parameter is on a bound at the maximum.
 #' * `flat`: whether the maximum is a plateau, so that the estimate is one of many.
@@ -59,14 +59,18 @@ tidy.lik_profile <- function(x, ...) {
   terms <- x$terms[match(paste(sets$fit, sets$term), paste(x$terms$fit, x$terms$term)), ]
   units <- vapply(x$quantities, function(quantity) as.character(quantity$units), "")
   ends <- c("conf.low", "conf.high", "low.status", "high.status", "low.active", "high.active")
-  name_traits(c(
-    sets[c("fit", "term")], list(estimate = terms$estimate, units = unname(units[sets$term])), sets[ends],
-    list(
-      boundary = nzchar(x$fits$active)[match(sets$fit, x$fits$fit)], flat = nzchar(terms$flat),
-      calibration = vapply(sets$term, calibration_of, "", x$reference, USE.NAMES = FALSE)
+  name_traits(
+    c(
+      sets[c("fit", "term")], list(estimate = terms$estimate, units = unname(units[sets$term])),
+      sets[ends],
+      list(
+        boundary = nzchar(x$fits$active)[match(sets$fit, x$fits$fit)], flat = nzchar(terms$flat),
+        calibration = vapply(sets$term, calibration_of, "", x$reference, USE.NAMES = FALSE)
+      ),
+      sets[endsWith(names(sets), ".mcse")]
     ),
-    sets[endsWith(names(sets), ".mcse")]
-  ), x)
+    x
+  )
 }
 
 #' @rdname lik_profile
@@ -75,15 +79,20 @@ glance.lik_profile <- function(x, ...) {
   all <- seq_len(max(1L, length(x$model$traits)))
   fits <- x$fits[match(all, x$fits$fit), ]
   each <- function(value) rep_len(value, length(all))
-  name_traits(list(
-    fit = all, logLik = fits$loglik, nobs = each(x$model$nobs), df = each(x$model$df),
-    method = each(x$model$method), converged = fits$converged %in% TRUE, evaluations = fits$evaluations
-  ), x)
+  name_traits(
+    list(
+      fit = all, logLik = fits$loglik, nobs = each(x$model$nobs), df = each(x$model$df),
+      method = each(x$model$method), converged = fits$converged %in% TRUE,
+      evaluations = fits$evaluations
+    ),
+    x
+  )
 }
 
 #' @rdname lik_profile
 #' @export
-as.data.frame.lik_profile <- function(x, row.names = NULL, optional = FALSE, ...) { # nolint: object_name_linter.
+as.data.frame.lik_profile <- function(x, row.names = NULL, optional = FALSE, ...) {
+  # nolint: object_name_linter.
   name_traits(curve_columns(x, x$curve), x)
 }
 
@@ -95,8 +104,8 @@ curve_columns <- function(x, points) {
   # Within the precision of the fits, nothing lies above the maximum.
   deviance[which(deviance < 0 & deviance > -1e-5)] <- 0
   c(
-    points[c("fit", "term", "value")], list(loglik = loglik, deviance = deviance), points["converged"],
-    stats::setNames(columns, paste0("par.", colnames(parameters)))
+    points[c("fit", "term", "value")], list(loglik = loglik, deviance = deviance),
+    points["converged"], stats::setNames(columns, paste0("par.", colnames(parameters)))
   )
 }
 
@@ -106,12 +115,18 @@ confint.lik_profile <- function(object, parm = NULL, level = NULL, ...) {
   terms <- match_terms(object, parm)
   if (!is.null(level) && !isTRUE(all.equal(level, object$reference$level, tolerance = 1e-12))) {
     reference <- at_level(object$reference, level, object)
-    object <- run_profile(object$model, object$quantities[unique(terms)], reference, NULL, object$control, object$call)
+    object <- run_profile(
+      object$model, object$quantities[unique(terms)], reference, NULL, object$control, object$call
+    )
   }
   sets <- object$sets[object$sets$term %in% terms, ]
   sets <- sets[order(sets$fit, match(sets$term, terms)), ]
   tails <- (1 + c(-1, 1) * object$reference$level) / 2
-  rows <- if (is.null(object$model$traits)) sets$term else paste0(object$model$traits[sets$fit], ":", sets$term)
+  rows <- if (is.null(object$model$traits)) {
+    sets$term
+  } else {
+    paste0(object$model$traits[sets$fit], ":", sets$term)
+  }
   labels <- paste(format(100 * tails, trim = TRUE, scientific = FALSE, digits = 3), "%")
   matrix(c(sets$conf.low, sets$conf.high), ncol = 2L, dimnames = list(rows, labels))
 }
@@ -131,7 +146,9 @@ coef.lik_profile <- function(object, ...) {
 #' @export
 logLik.lik_profile <- function(object, ...) {
   fits <- glance(object)
-  structure(stats::setNames(fits$logLik, fits[["trait"]]), df = fits$df, nobs = fits$nobs, class = "logLik")
+  structure(
+    stats::setNames(fits$logLik, fits[["trait"]]), df = fits$df, nobs = fits$nobs, class = "logLik"
+  )
 }
 
 #' @rdname lik_profile
@@ -156,8 +173,14 @@ update.lik_profile <- function(object, change, ..., evaluate = TRUE) {
       abort("argument", "`change` must be a formula, not ", describe_value(change), ".")
     }
     model <- if (inherits(object$model, "mixed_model")) eval(call$object, parent.frame())
-    if (inherits(model, "formula")) call$object <- stats::update(model, change) else call$quantity <- change
+    if (inherits(model, "formula")) {
+      call$object <- stats::update(model, change)
+    } else {
+      call$quantity <- change
+    }
   }
-  for (name in names(changes)) call[[name]] <- changes[[name]]
+  for (name in names(changes)) {
+    call[[name]] <- changes[[name]]
+  }
   if (evaluate) eval(call, parent.frame()) else call
 }

@@ -1,16 +1,17 @@
 # A `lik_profile` is a list of plain data. Tables refer to a trait by `fit`, its number in
-# `model$traits` (1 without traits), and their `parameters` column is a matrix of the parameters that
-# the profiler moves. Sets of parameters are names joined by commas.
+# `model$traits` (1 without traits), and their `parameters` column is a matrix of the parameters
+# that the profiler moves. Sets of parameters are names joined by commas.
 #
 # format      the version of this layout
 # call, model, quantities, reference, at, control   what was asked
-# fits        a row per trait fitted: fit, loglik, converged, evaluations, active, starts, parameters
+# fits        a row per trait fitted: fit, loglik, converged, evaluations, active, starts,
+#             parameters
 # failures    a row per trait not fitted: fit, error (a list of kind, message and point)
 # terms       fit, term, estimate, se, flat (the parameters that move along a plateau), and what
 #             profile_checks() reads
 # sets        a row per piece: fit, term, conf.low, low.status, low.active, low.limiting (parameters
-#             but for whose bounds the end would lie elsewhere), low.reached (how far the set is known
-#             to go, also when unresolved), and the same for high
+#             but for whose bounds the end would lie elsewhere), low.reached (how far the set is
+#             known to go, also when unresolved), and the same for high
 # curve       fit, term, value, loglik, converged, parameters; it holds the estimate and finite ends
 #             unless `at` was given
 # optima      the other optima found: fit, loglik, parameters
@@ -24,7 +25,8 @@ run_profile <- function(model, quantities, reference, at, control, call) {
   report_doubts(tables, model)
   asked <- list(
     format = result_format, call = call, model = detach_functions(model),
-    quantities = lapply(quantities, detach_functions), reference = reference, at = at, control = control
+    quantities = lapply(quantities, detach_functions), reference = reference, at = at,
+    control = control
   )
   structure(c(asked, tables), class = "lik_profile")
 }
@@ -34,7 +36,9 @@ detach_functions <- function(holder) {
   is_function <- vapply(holder, is.function, NA)
   holder[is_function] <- lapply(holder[is_function], snapshot)
   if (!is.null(holder[["of_data"]])) {
-    holder <- with_data(replace(holder, "of_data", list(detach_functions(holder$of_data))), holder$data)
+    holder <- with_data(
+      replace(holder, "of_data", list(detach_functions(holder$of_data))), holder$data
+    )
   }
   holder
 }
@@ -44,12 +48,13 @@ report_failures <- function(tables, model, terms) {
   failures <- tables$failures
   if (nrow(failures) > 0L) {
     first <- explain_error(failures$error[[1L]], model)
-    if (nrow(tables$fits) == 0L) raise_rust_error(first)
+    if (nrow(tables$fits) == 0L) {
+      raise_rust_error(first)
+    }
     traits <- model$traits[failures$fit]
     warn(
       "trait", length(traits), " of ", length(model$traits), " traits could not be analysed: ",
-      listing(traits), ". For the first: ", first$message,
-      fields = list(traits = traits)
+      listing(traits), ". For the first: ", first$message, fields = list(traits = traits)
     )
   }
   undefined <- setdiff(terms, tables$terms$term)
@@ -81,7 +86,11 @@ report_doubts <- function(tables, model) {
   sets <- tables$sets
   open <- sets[is.na(sets$conf.low) | is.na(sets$conf.high), ]
   if (nrow(open) > 0L) {
-    labels <- if (is.null(model$traits)) open$term else paste(open$term, "of", model$traits[open$fit])
+    labels <- if (is.null(model$traits)) {
+      open$term
+    } else {
+      paste(open$term, "of", model$traits[open$fit])
+    }
     warn(
       "unresolved", "The search failed to establish an end for ", listing(unique(labels)),
       ". That end is NA, and the other results stand. See `profile_checks()`."
@@ -111,10 +120,15 @@ match_terms <- function(x, term) {
     return(terms)
   }
   bands <- vapply(x$quantities, function(quantity) c(quantity$band$name, "")[[1L]], "")
-  picked <- lapply(term, function(one) if (is.numeric(one)) terms[one] else terms[terms == one | bands == one])
+  picked <- lapply(term, function(one) {
+    if (is.numeric(one)) terms[one] else terms[terms == one | bands == one]
+  })
   unknown <- vapply(picked, function(found) length(found) == 0L || anyNA(found), NA)
   if (any(unknown)) {
-    abort("argument", "The result has no term ", listing(term[unknown]), ". It has ", listing(terms, 12L), ".")
+    abort(
+      "argument", "The result has no term ", listing(term[unknown]), ". It has ",
+      listing(terms, 12L), "."
+    )
   }
   unlist(picked)
 }

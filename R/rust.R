@@ -3,11 +3,16 @@
 call_rust <- function(entry, ..., progress = FALSE) {
   bar <- if (progress) progress_bar()
   on.exit(if (progress) bar$close())
-  # R CMD check can verify only a `.Call()` that names its routine, so this one goes by another name.
+  # R CMD check can verify only a `.Call()` that names its routine, so this one goes by another
+  # name.
   invoke <- .Call
   reply <- invoke(entry, list(..., progress = bar$update))
-  if (!is.null(reply$jump)) .Call(wrap__rs_resume, reply$jump)
-  if (!is.null(reply$error)) raise_rust_error(reply$error)
+  if (!is.null(reply$jump)) {
+    .Call(wrap__rs_resume, reply$jump)
+  }
+  if (!is.null(reply$error)) {
+    raise_rust_error(reply$error)
+  }
   reply$value
 }
 

@@ -11,25 +11,40 @@ read_tables <- function(reply, model, term_names, members) {
   key <- function(rows) list(fit = terms$fit[rows], term = terms$term[rows])
   end <- function(side) {
     found <- reply$pieces[[side]]
-    columns <- list(replace(found$value, found$status == "unresolved", NA), found$status, found$active, found$limiting, found$value)
-    stats::setNames(columns, c(paste0("conf.", side), paste0(side, c(".status", ".active", ".limiting", ".reached"))))
+    columns <- list(
+      replace(found$value, found$status == "unresolved", NA), found$status, found$active,
+      found$limiting, found$value
+    )
+    stats::setNames(
+      columns,
+      c(paste0("conf.", side), paste0(side, c(".status", ".active", ".limiting", ".reached")))
+    )
   }
   points <- reply$curve$points
   list(
-    fits = with_parameters(fits, as_matrix(reply$estimates)),
-    terms = terms,
+    fits = with_parameters(fits, as_matrix(reply$estimates)), terms = terms,
     sets = list2DF(c(key(reply$pieces$row), end("low"), end("high"))),
-    curve = with_parameters(c(key(reply$curve$row), points[c("value", "loglik", "converged")]), as_matrix(points$parameters)),
+    curve = with_parameters(
+      c(key(reply$curve$row), points[c("value", "loglik", "converged")]),
+      as_matrix(points$parameters)
+    ),
     seeds = with_parameters(key(reply$seeds$row), as_matrix(reply$seeds$parameters)),
-    optima = with_parameters(list(fit = fits$fit[reply$optima$row], loglik = reply$optima$loglik), as_matrix(reply$optima$parameters)),
-    caveats = list2DF(c(list(fit = fits$fit[reply$caveats$row]), reply$caveats[c("check", "detail")])),
+    optima = with_parameters(
+      list(fit = fits$fit[reply$optima$row], loglik = reply$optima$loglik),
+      as_matrix(reply$optima$parameters)
+    ),
+    caveats = list2DF(c(
+      list(fit = fits$fit[reply$caveats$row]), reply$caveats[c("check", "detail")]
+    )),
     failures = list2DF(list(fit = members[reply$failures$fit], error = reply$failures$error))
   )
 }
 
 parameter_matrix <- function(rows, model) {
   rows[is.nan(rows)] <- NA
-  matrix(rows, ncol = length(model$parameters), byrow = TRUE, dimnames = list(NULL, model$parameters))
+  matrix(
+    rows, ncol = length(model$parameters), byrow = TRUE, dimnames = list(NULL, model$parameters)
+  )
 }
 
 with_parameters <- function(columns, parameters) {

@@ -3,13 +3,16 @@
 
 library(proflik)
 source("bench/timing.R")
-source(shared("problems", "derived.R"))
+problems <- source(shared("problems", "derived.R"))$value
 answers <- read.csv(shared("problems", "derived.csv"))
 chosen <- grep(c(commandArgs(TRUE), ".")[[1L]], names(problems), value = TRUE)
 
 ours <- function(problem, control) {
-  x <- with(problem, profile_lik(loglik, quantity, start, lower, upper, level = level, control = control))
-  with(tidy(x), structure(c(rbind(conf.low, conf.high)), status = c(rbind(low.status, high.status))))
+  sets <- tidy(profile_problem(problem, control))
+  structure(
+    c(rbind(sets$conf.low, sets$conf.high)),
+    status = c(rbind(sets$low.status, sets$high.status))
+  )
 }
 
 negated <- function(problem) {
@@ -19,7 +22,9 @@ negated <- function(problem) {
 # SLSQP fits at each value, and uniroot() finds the ends after doubling outward.
 with_nloptr <- function(problem) {
   fit <- function(start, constraint = NULL) {
-    nloptr::slsqp(start, negated(problem), lower = problem$lower, upper = problem$upper, heq = constraint)
+    nloptr::slsqp(
+      start, negated(problem), lower = problem$lower, upper = problem$upper, heq = constraint
+    )
   }
   quantity <- function(p) problem$quantity(stats::setNames(p, names(problem$start)))
   top <- fit(problem$start)
@@ -27,11 +32,19 @@ with_nloptr <- function(problem) {
   excess <- function(q) {
     2 * (fit(top$par, function(p) quantity(p) - q)$value - top$value) - qchisq(problem$level, 1)
   }
-  vapply(c(-1, 1), function(side) {
-    steps <- estimate + side * 0.02 * max(abs(estimate), 0.01) * 2^(0:20)
-    beyond <- Find(function(q) excess(q) > 0, steps)
-    if (is.null(beyond)) side * Inf else uniroot(excess, c(estimate, beyond), tol = 1e-7 * abs(beyond))$root
-  }, 0)
+  vapply(
+    c(-1, 1),
+    function(side) {
+      steps <- estimate + side * 0.02 * max(abs(estimate), 0.01) * 2^(0:20)
+      beyond <- Find(function(q) excess(q) > 0, steps)
+      if (is.null(beyond)) {
+        side * Inf
+      } else {
+        uniroot(excess, c(estimate, beyond), tol = 1e-7 * abs(beyond))$root
+      }
+    },
+    0
+  )
 }
 
 # bbmle profiles parameters only, so the quantity takes the place of the one that moves it most.
@@ -43,7 +56,9 @@ with_bbmle <- function(problem) {
     p <- stats::setNames(u, names(start))
     gap <- function(value) problem$quantity(replace(p, main, value)) - u[[main]]
     around <- start[[main]] + c(-0.1, 0.1) * max(abs(start[[main]]), 1e-6)
-    value <- tryCatch(uniroot(gap, around, extendInt = "yes", tol = 1e-12)$root, error = function(e) NA)
+    value <- tryCatch(
+      uniroot(gap, around, extendInt = "yes", tol = 1e-12)$root, error = function(e) NA
+    )
     inside <- isTRUE(value >= problem$lower[[main]] && value <= problem$upper[[main]])
     loglik <- if (inside) problem$loglik(replace(p, main, value)) else NaN
     if (is.finite(loglik)) -loglik else 1e10
@@ -60,8 +75,8 @@ with_bbmle <- function(problem) {
 
 methods <- list(
   local = function(problem) ours(problem, profile_control(starts = 1, points = 0)),
-  default = function(problem) ours(problem, profile_control()),
-  bbmle = with_bbmle, nloptr = with_nloptr
+  default = function(problem) ours(problem, profile_control()), bbmle = with_bbmle,
+  nloptr = with_nloptr
 )
 
 measure <- function(name, method) {
@@ -69,22 +84,29 @@ measure <- function(name, method) {
   answer <- answers[answers$problem == name, ]
   right <- c(rbind(answer$lower, answer$upper))
   calls <- 0
-  counted <- modifyList(problem, list(loglik = function(p) {
-    calls <<- calls + 1
-    problems[[name]]$loglik(p)
-  }))
+  counted <- modifyList(
+    problem,
+    list(loglik = function(p) {
+      calls <<- calls + 1
+      problems[[name]]$loglik(p)
+    })
+  )
   ends <- NA
   time <- seconds(times = 1L, function() {
-    utils::capture.output(ends <<- try(suppressMessages(suppressWarnings(methods[[method]](counted))), TRUE))
+    utils::capture.output(
+      ends <<- try(suppressMessages(suppressWarnings(methods[[method]](counted))), TRUE)
+    )
   })
   comparable <- is.numeric(ends) && length(ends) == length(right)
   error <- if (comparable) max(ifelse(ends == right, 0, abs(ends / right - 1))) else NA
   status <- attr(ends, "status")
-  same_status <- is.null(status) || identical(status, c(rbind(answer$low.status, answer$high.status)))
+  same_status <- is.null(status) ||
+    identical(status, c(rbind(answer$low.status, answer$high.status)))
   tolerance <- if (startsWith(name, "boehm")) 1e-3 else 1e-4
   data.frame(
-    problem = name, method, calls, per_minuit = calls / answer$minos_calls[[1L]], seconds = time,
-    error, right = isTRUE(error < tolerance) && same_status, near = isTRUE(error < 1e-2)
+    problem = name, method, calls,
+    per_minuit = calls / answer$minos_calls[[1L]], seconds = time, error,
+    right = isTRUE(error < tolerance) && same_status, near = isTRUE(error < 1e-2)
   )
 }
 
@@ -93,10 +115,17 @@ runs <- expand.grid(method = names(methods), name = chosen, stringsAsFactors = F
 runs <- runs[runs$method %in% c("local", "default") | !startsWith(runs$name, "boehm"), ]
 results <- do.call(rbind, Map(measure, runs$name, runs$method))
 show_table("Each problem", results[names(results) != "near"])
-show_table("Totals", do.call(rbind, lapply(split(results, results$method)[names(methods)], function(rows) {
-  data.frame(
-    method = rows$method[1L], problems = nrow(rows), right = sum(rows$right), within_1pc = sum(rows$near),
-    per_minuit = exp(mean(log(rows$per_minuit), na.rm = TRUE)), median_calls = median(rows$calls),
-    seconds = sum(rows$seconds)
+show_table(
+  "Totals",
+  do.call(
+    rbind,
+    lapply(split(results, results$method)[names(methods)], function(rows) {
+      data.frame(
+        method = rows$method[1L], problems = nrow(rows), right = sum(rows$right),
+        within_1pc = sum(rows$near),
+        per_minuit = exp(mean(log(rows$per_minuit), na.rm = TRUE)),
+        median_calls = median(rows$calls), seconds = sum(rows$seconds)
+      )
+    })
   )
-})))
+)

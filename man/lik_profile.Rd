@@ -49,9 +49,9 @@ a new quantity.}
 \itemize{
 \item \code{term}, \code{estimate}, \code{units}: the quantity.
 \item \code{conf.low}, \code{conf.high}: the ends. Infinite for an open set, and \code{NA} only when unresolved.
-\item \code{low.status}, \code{high.status}: \code{"crossing"} where the deviance reaches the cutoff, \code{"bound"} where
-the quantity can go no further, \code{"infinite"} where it goes on for ever below the cutoff, and
-\code{"unresolved"} where the search failed.
+\item \code{low.status}, \code{high.status}: \code{"crossing"} where the deviance reaches the cutoff, \code{"bound"}
+where the quantity can go no further, \code{"infinite"} where it goes on for ever below the cutoff,
+and \code{"unresolved"} where the search failed.
 \item \code{low.active}, \code{high.active}: the parameters on a bound at that end, joined by commas.
 \item \code{boundary}: whether a parameter is on a bound at the maximum.
 \item \code{flat}: whether the maximum is a plateau, so that the estimate is one of many.

@@ -38,6 +38,6 @@ profile_at(x, c(1, 8))
 loglik_at(x, c(a = 10, b = 10))
 }
 \references{
-Wilks, S. S. (1938). The large-sample distribution of the likelihood ratio for testing
-composite hypotheses. \emph{Annals of Mathematical Statistics} 9, 60-62.
+Wilks, S. S. (1938). The large-sample distribution of the likelihood ratio for
+testing composite hypotheses. \emph{Annals of Mathematical Statistics} 9, 60-62.
 }

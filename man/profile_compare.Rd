@@ -22,12 +22,12 @@ Sets three common shortcuts beside the profile, at the same cutoff.
 }
 \details{
 \itemize{
-\item \code{"delta"}: the estimate plus or minus a multiple of its standard error. It is symmetric, ignores
-bounds, and is \code{NA} on a plateau. For a parameter it is the Wald interval.
+\item \code{"delta"}: the estimate plus or minus a multiple of its standard error. It is symmetric,
+ignores bounds, and is \code{NA} on a plateau. For a parameter it is the Wald interval.
 \item \code{"slice"}: one parameter moves at a time, with the others held at their estimates, and the
 interval is the range that the quantity covers. It is too short when parameters are correlated.
-\item \code{"endpoints"}: the range of the quantity over all combinations of the ends of the parameters'
-separate intervals. This mistake has no stated coverage, and is usually far too long.
+\item \code{"endpoints"}: the range of the quantity when the ends of separate intervals for the parameters
+are combined. This mistake has no stated coverage, and is usually far too long.
 }
 }
 \examples{
@@ -35,6 +35,6 @@ fit <- nls(rate ~ SSmicmen(conc, Vm, K), Puromycin, subset = state == "treated")
 profile_compare(profile_lik(fit, ~ Vm / K))
 }
 \references{
-Meeker, W. Q. and Escobar, L. A. (1995). Teaching about approximate confidence regions
-based on maximum likelihood estimation. \emph{The American Statistician} 49, 48-53.
+Meeker, W. Q. and Escobar, L. A. (1995). Teaching about approximate confidence
+regions based on maximum likelihood estimation. \emph{The American Statistician} 49, 48-53.
 }

@@ -64,7 +64,8 @@ seed alone. It cannot prove that no other optimum exists, and \code{\link[=summa
 The log-likelihood is never called outside the bounds. It may return \code{NaN} or \code{-Inf} where the
 model is undefined. An end without limit is established by following the path very far, so give
 bounds to any parameter whose extreme values would make your function stop with an error. An
-error or interrupt in your function reaches you as itself, and so does each distinct warning, once.
+error or interrupt in your function reaches you as itself, and so does each distinct warning,
+once.
 }
 
 \section{Fitted models}{
@@ -87,7 +88,8 @@ profile_lik(fit, list(specificity = ~ Vm / K))
 Venzon, D. J. and Moolgavkar, S. H. (1988). A method for computing profile-likelihood-based
 confidence intervals. \emph{Applied Statistics} 37, 87-94.
 
-Bates, D. M. and Watts, D. G. (1988). \emph{Nonlinear Regression Analysis and Its Applications}. Wiley.
+Bates, D. M. and Watts, D. G. (1988). \emph{Nonlinear Regression Analysis and Its Applications}.
+Wiley.
 }
 \seealso{
 \code{\link[=pedigree_profile]{pedigree_profile()}} for variance components.

@@ -16,19 +16,24 @@ expect_set <- function(x, ends, status, tolerance = 1e-5) {
   initials <- substr(c(rbind(found$low.status, found$high.status)), 1L, 1L)
   testthat::expect_identical(paste(initials, collapse = ""), status)
   rounded <- ends_of(x)
-  if (length(rounded) == length(ends)) rounded[ends == 0 & abs(rounded) < 1e-7] <- 0
+  if (length(rounded) == length(ends)) {
+    rounded[ends == 0 & abs(rounded) < 1e-7] <- 0
+  }
   expect_close(rounded, ends, tolerance)
 }
 
 # Profiles with the default search and with the local one, and stops at any call outside the bounds.
-expect_both <- function(loglik, quantity, ends, status, start = ab, lower = -Inf, upper = Inf,
-                        tolerance = 1e-5) {
+expect_both <- function(
+  loglik, quantity, ends, status, start = ab, lower = -Inf, upper = Inf, tolerance = 1e-5
+) {
   guarded <- function(p) {
     stopifnot(p >= lower, p <= upper)
     suppressWarnings(loglik(p))
   }
   for (control in list(ends_only, profile_control())) {
-    x <- testthat::expect_no_warning(profile_lik(guarded, quantity, start, lower, upper, control = control))
+    x <- testthat::expect_no_warning(profile_lik(
+      guarded, quantity, start, lower, upper, control = control
+    ))
     expect_set(x, ends, status, tolerance)
   }
   invisible(x)
@@ -41,16 +46,25 @@ derived_problems <- function() {
   answers <- read.csv(shared_path("problems", "derived.csv"))
   holder <- new.env()
   sys.source(shared_path("problems", "derived.R"), holder)
-  Map(function(problem, name) {
-    rows <- answers[answers$problem == name, ]
-    status <- substr(c(rbind(rows$low.status, rows$high.status)), 1L, 1L)
-    c(problem, list(
-      ends = c(rbind(rows$lower, rows$upper)), status = paste(status, collapse = ""),
-      maximum = rows$loglik[[1L]], minos_calls = rows$minos_calls[[1L]]
-    ))
-  }, holder$problems, names(holder$problems))
+  Map(
+    function(problem, name) {
+      rows <- answers[answers$problem == name, ]
+      status <- substr(c(rbind(rows$low.status, rows$high.status)), 1L, 1L)
+      c(
+        problem,
+        list(
+          ends = c(rbind(rows$lower, rows$upper)), status = paste(status, collapse = ""),
+          maximum = rows$loglik[[1L]], minos_calls = rows$minos_calls[[1L]]
+        )
+      )
+    },
+    holder$problems, names(holder$problems)
+  )
 }
 
 profile_problem <- function(problem, control = profile_control()) {
-  with(problem, profile_lik(loglik, quantity, start, lower, upper, level = level, control = control))
+  profile_lik(
+    problem$loglik, problem$quantity, problem$start, problem$lower, problem$upper,
+    level = problem$level, control = control
+  )
 }

@@ -52,7 +52,9 @@ test_that("a step in the likelihood trips `curve`", {
 test_that("each reason to doubt the cutoff trips `cutoff`", {
   reason <- function(...) with(profile_checks(profile_lik(...)), detail[check == "cutoff" & !ok])
   expect_match(reason(normals(-1:0), ~a, ab, lower = 0), "on a bound")
-  expect_match(reason(normals(3:2 - 1:2 / 2), ~ a / b, ab), "weakly determined, the set is in pieces")
+  expect_match(
+    reason(normals(3:2 - 1:2 / 2), ~ a / b, ab), "weakly determined, the set is in pieces"
+  )
   expect_match(reason(normals(c(1, 1)), ~ max(a, b), ab), "not smooth")
   few <- data.frame(y = c(1, 3))
   expect_match(reason(function(p, d) -sum((d$y - p)^2), ~a, c(a = 0), data = few), "small")

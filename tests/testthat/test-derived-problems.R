@@ -25,7 +25,9 @@ test_that("every piece and status of the shared problems, within the budget of c
 disguise <- function(problem) {
   size <- length(problem$start)
   scale <- 10^runif(size, -6, 6) * sample(c(-1, 1), size, TRUE)
-  shift <- scale * (abs(problem$start) + (problem$start == 0)) * sample(c(0, 1, -10, 1000), size, TRUE)
+  shift <- scale *
+    (abs(problem$start) + (problem$start == 0)) *
+    sample(c(0, 1, -10, 1000), size, TRUE)
   shuffle <- sample(size)
   within <- function(p) pmin(pmax(p, problem$lower), problem$upper)
   forward <- function(p) (p * scale + shift)[shuffle]
@@ -34,11 +36,15 @@ disguise <- function(problem) {
     start <- within(problem$start * exp(rnorm(size, 0, 0.5)))
     if (is.finite(problem$loglik(start))) break
   }
-  modifyList(problem, list(
-    loglik = function(u) problem$loglik(back(u)), quantity = function(u) problem$quantity(back(u)),
-    start = forward(start), lower = pmin(forward(problem$lower), forward(problem$upper)),
-    upper = pmax(forward(problem$lower), forward(problem$upper))
-  ))
+  modifyList(
+    problem,
+    list(
+      loglik = function(u) problem$loglik(back(u)),
+      quantity = function(u) problem$quantity(back(u)), start = forward(start),
+      lower = pmin(forward(problem$lower), forward(problem$upper)),
+      upper = pmax(forward(problem$lower), forward(problem$upper))
+    )
+  )
 }
 
 test_that("units, offsets, signs, order and starts do not change the answers", {

@@ -25,7 +25,9 @@ test_that("an end names the bound that it depends on", {
 test_that("an end far beyond a plateau is not called infinite", {
   levels_at <- function(height) function(p) -height / 2 * p^2 / (1 + p^2)
   expect_both(levels_at(3.8), ~a, c(-Inf, Inf), "ii", one)
-  expect_both(levels_at(3.842), ~a, c(-1, 1) * sqrt(chisq / (3.842 - chisq)), "cc", one, tolerance = 1e-4)
+  expect_both(
+    levels_at(3.842), ~a, c(-1, 1) * sqrt(chisq / (3.842 - chisq)), "cc", one, tolerance = 1e-4
+  )
   wall <- function(p) -min(p^2, 1) / 2 - max(0, p - 1e6)^2 / 2
   expect_both(wall, ~a, c(-Inf, 1e6 + sqrt(chisq - 1)), "ic", one)
   slope <- function(p) levels_at(2)(p) - (p / 1e8)^2 / 2
@@ -134,5 +136,7 @@ test_that("an unbounded likelihood gets an error that names the point", {
     function(p) -3 * log(p[[2]]) - 1.5 * (p[[1]] - 1.3)^2 / p[[2]]^2,
     function(p) -log(abs(p[[1]] - 1.3)) - (p[[2]] - 1)^2
   )
-  for (spike in spikes) expect_close(expect_unbounded(spike, c(-Inf, 0))[["a"]], 1.3)
+  for (spike in spikes) {
+    expect_close(expect_unbounded(spike, c(-Inf, 0))[["a"]], 1.3)
+  }
 })

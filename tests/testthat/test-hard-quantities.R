@@ -4,7 +4,9 @@ fieller <- function(top, bottom) {
 
 test_that("a ratio is an interval, two rays or the whole line", {
   expect_both(normals(c(3, 1.961)), ~ a / b, fieller(3, 1.961), "cc")
-  expect_both(normals(c(3, 1.959)), ~ a / b, c(-Inf, fieller(3, 1.959), Inf), "icci", tolerance = 1e-4)
+  expect_both(
+    normals(c(3, 1.959)), ~ a / b, c(-Inf, fieller(3, 1.959), Inf), "icci", tolerance = 1e-4
+  )
   expect_both(normals(c(-5, -0.3)), ~ a / b, c(-Inf, fieller(-5, -0.3), Inf), "icci")
   expect_both(normals(c(3, 0)), ~ a / b, c(-Inf, fieller(3, 0), Inf), "icci")
   expect_both(normals(c(1, 0.5)), ~ a / b, c(-Inf, Inf), "ii")
@@ -43,7 +45,9 @@ test_that("a quantity that turns, or has no gradient at the estimate", {
 })
 
 test_that("a quantity with a kink", {
-  curve <- as.data.frame(expect_both(normals(c(0.5, 0)), ~ abs(a - b), c(0, 0.5 + z * sqrt(2)), "bc"))
+  curve <- as.data.frame(expect_both(
+    normals(c(0.5, 0)), ~ abs(a - b), c(0, 0.5 + z * sqrt(2)), "bc"
+  ))
   expect_equal(curve$deviance, (curve$value - 0.5)^2 / 2, tolerance = 1e-6)
   expect_both(normals(c(1, 0, 0)), ~ sqrt(a^2 + b^2 + c^2), c(0, 1 + z), "bc", c(ab, c = 1))
   expect_both(normals(c(1, 1), c(1, 2)), ~ max(a, b), c(1 - z / sqrt(1.25), 1 + 2 * z), "cc")

@@ -7,7 +7,9 @@ test_that("a quantity is a formula, a function, a name or a list of them", {
   expect_identical(tidy(x)$units, c(NA, NA, "mg"))
   expect_close(ends_of(x), c(1 + c(-z, z), 10 * (2 + c(-z, z)), 3 + sqrt(2) * c(-z, z)))
   expect_identical(tidy(profile_lik(bowl, start = ab))$term, c("a", "b"))
-  expect_identical(tidy(profile_lik(bowl, start = ab, lower = c(b = 0.2), upper = c(b = 0.2)))$term, "a")
+  expect_identical(
+    tidy(profile_lik(bowl, start = ab, lower = c(b = 0.2), upper = c(b = 0.2)))$term, "a"
+  )
 })
 
 test_that("a parameter may share its name with a function, and its name is never code", {

@@ -5,7 +5,9 @@ on_tenth_call <- function(action) {
   calls <- 0
   function(p) {
     calls <<- calls + 1
-    if (calls == 10) action()
+    if (calls == 10) {
+      action()
+    }
     bowl(p)
   }
 }
@@ -40,7 +42,9 @@ test_that("an interrupt in the user's function arrives as an interrupt", {
     tools::pskill(Sys.getpid(), tools::SIGINT)
     Sys.sleep(5)
   }
-  caught <- tryCatch(profile_lik(on_tenth_call(interrupt), ~a, ab), interrupt = function(c) "stopped")
+  caught <- tryCatch(profile_lik(on_tenth_call(interrupt), ~a, ab), interrupt = function(c) {
+    "stopped"
+  })
   expect_identical(caught, "stopped")
 })
 
@@ -48,19 +52,24 @@ test_that("a long loop in Rust can be interrupted", {
   skip_on_cran()
   skip_if_not_installed("callr")
   ready <- withr::local_tempfile()
-  worker <- callr::r_bg(function(ready) {
-    traits <- matrix(rnorm(30 * 2e4), 30)
-    relationships <- 0.5 + diag(30) / 2 + outer(1:30 %% 5, 1:30 %% 5, "==")
-    control <- proflik::profile_control(points = 2000, threads = 1)
-    proflik::pedigree_profile(traits[, 1], K = relationships)
-    file.create(ready)
-    tryCatch(
-      proflik::pedigree_profile(traits, K = relationships, control = control),
-      interrupt = function(condition) "stopped"
-    )
-  }, list(ready))
+  worker <- callr::r_bg(
+    function(ready) {
+      traits <- matrix(rnorm(30 * 2e4), 30)
+      relationships <- 0.5 + diag(30) / 2 + outer(1:30 %% 5, 1:30 %% 5, "==")
+      control <- proflik::profile_control(points = 2000, threads = 1)
+      proflik::pedigree_profile(traits[, 1], K = relationships)
+      file.create(ready)
+      tryCatch(
+        proflik::pedigree_profile(traits, K = relationships, control = control),
+        interrupt = function(condition) "stopped"
+      )
+    },
+    list(ready)
+  )
   withr::defer(worker$kill())
-  while (worker$is_alive() && !file.exists(ready)) Sys.sleep(0.1)
+  while (worker$is_alive() && !file.exists(ready)) {
+    Sys.sleep(0.1)
+  }
   Sys.sleep(1)
   worker$interrupt()
   worker$wait(60000)
@@ -94,8 +103,9 @@ test_that("the bridge survives gctorture()", {
   skip_on_cran()
   model <- function_model(function(p) -p[[1]]^2 / 2, c(a = 1), -Inf, Inf)
   request <- list(
-    source = open_model(model), names = "a", quantities = list(list(fn = function(p) 2L * p)),
-    threads = 1, starts = 1, rechecks = 0, points = 3,
+    source = open_model(model), names = "a",
+    quantities = list(list(fn = function(p) 2L * p)), threads = 1, starts = 1, rechecks = 0,
+    points = 3,
     terms = list(list(cutoffs = list(list(cutoff = 4)), chosen = 1L))
   )
   failing <- modifyList(request, list(source = list(loglik = function(p) stop("own"))))
@@ -105,7 +115,9 @@ test_that("the bridge survives gctorture()", {
   withr::defer(gctorture(FALSE))
   gctorture(TRUE)
   reply <- do.call(call_rust, c(list(wrap__rs_profile), request))
-  message <- tryCatch(do.call(call_rust, c(list(wrap__rs_profile), failing)), error = conditionMessage)
+  message <- tryCatch(
+    do.call(call_rust, c(list(wrap__rs_profile), failing)), error = conditionMessage
+  )
   gctorture(FALSE)
   expect_close(c(reply$pieces$low$value, reply$pieces$high$value), c(-4, 4))
   expect_identical(message, "own")
