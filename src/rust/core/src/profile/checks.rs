@@ -127,7 +127,7 @@ impl Tracer<'_, '_> {
                 Some(end.state.clone())
             } else {
                 let nearest = branch.points.iter().filter(|point| {
-                    self.deviance(point) > 0.1 && end.side * (point.q - self.top.q) > 0.0
+                    self.deviance(point) > 0.5 && end.side * (point.q - self.top.q) > 0.0
                 });
                 let distance =
                     nearest.map(|point| (point.q - self.top.q).abs()).fold(distance, f64::min);
