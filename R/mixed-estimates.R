@@ -50,7 +50,9 @@ breeding_values <- function(x, component = NULL, trait = NULL) {
   names(predictions) <- if (jointly) colnames(model$y) else model$traits[fits]
   if (jointly && !is.null(trait)) {
     predictions <- predictions[trait]
-    if (anyNA(names(predictions))) abort("argument", "The result has no trait ", listing(trait), ".")
+    if (anyNA(names(predictions))) {
+      abort("argument", "The result has no trait ", listing(trait), ".")
+    }
   }
   effect <- model$effects[[index]]
   members <- if (effect$kind == "pedigree") {

@@ -8,7 +8,9 @@ control <- profile_control(threads = 1)
 
 measure <- function(job, records, ..., times = 3L) {
   result <- NULL
-  run <- function(...) result <<- pedigree_correlation(cbind(a, b) ~ 1, records, ..., control = control)
+  run <- function(...) {
+    result <<- pedigree_correlation(cbind(a, b) ~ 1, records, ..., control = control)
+  }
   time <- seconds(function() run(...), times)
   data.frame(
     job = job, seconds = time, factorisations = glance(result)$evaluations,
@@ -27,7 +29,7 @@ dense$eigen <- seconds(function() eigen(relation, symmetric = TRUE))
 dense$ratio <- dense$seconds / dense$eigen
 show_table("Complete records (ratio at most 1.5)", dense)
 
-herd <- simulate_pedigree(1e5, variances, c(a = 0, b = 0), generations = 10, litter = 2, mates = 100)
+herd <- simulate_pedigree(1e5, variances, c(a = 0, b = 0), 10, litter = 2, mates = 100)
 herd$records$b[sample(1e5, 2e4)] <- NA
 show_table(
   "A fifth of one trait missing",

@@ -1,4 +1,6 @@
-shared_table <- function(study, table) utils::read.csv(shared_path("data", study, paste0(table, ".csv")))
+shared_table <- function(study, table) {
+  utils::read.csv(shared_path("data", study, paste0(table, ".csv")))
+}
 
 no_curves <- function(...) profile_control(points = 0, ...)
 

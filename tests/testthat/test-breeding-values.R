@@ -5,8 +5,8 @@ dense_predictions <- function(y, design, covariance, with_records, variances) {
   projection <- inverse - weighted %*% solve(crossprod(design, weighted), t(weighted))
   pev <- variances - rowSums((with_records %*% projection) * with_records)
   data.frame(
-    estimate = drop(with_records %*% projection %*% y), pev = pev, reliability = 1 - pev / variances,
-    row.names = NULL
+    estimate = drop(with_records %*% projection %*% y), pev = pev,
+    reliability = 1 - pev / variances, row.names = NULL
   )
 }
 
@@ -23,7 +23,8 @@ test_that("every animal is predicted as by the dense formulas, with records or w
       with_records <- replace(related[, source], is.na(related[, source]), 0)
       values <- breeding_values(x, component)
       expect_identical(values$id, as.character(1:90))
-      expect_equal(values[-1L], dense_predictions(records$y, design, covariance, with_records, diag(related)))
+      expected <- dense_predictions(records$y, design, covariance, with_records, diag(related))
+      expect_equal(values[-1L], expected)
     }
     fixed <- summary(x)$fixed_effects
     expect_identical(fixed$term[c(1L, 3L)], c("(Intercept)", "day"))

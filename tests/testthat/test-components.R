@@ -48,7 +48,7 @@ test_that("several matrices, dense or sparse, give what the pedigree and a group
   records <- litters$records[1:75, ]
   pens <- outer(records$pen, records$pen, "==") + 0
   dimnames(pens) <- list(records$id, records$id)
-  expected <- pedigree_profile(y ~ sex + (1 | pen), records, litters$pedigree, control = no_curves())
+  expected <- pedigree_profile(y ~ sex + (1 | pen), records, litters$pedigree)
   for (backend in c("dense", "sparse")) {
     for (form in list(identity, function(matrix) Matrix::Matrix(matrix, sparse = TRUE))) {
       matrices <- lapply(list(genetic = litters$A, pen = pens), form)
@@ -69,6 +69,23 @@ test_that("the residual variance may be exactly 0 on both back ends", {
   expect_close(c(sets[[2L]]), c(sets[[1L]]), 1e-5)
 })
 
+test_that("under REML the residual may be 0 beside a centred matrix", {
+  withr::local_seed(4)
+  markers <- scale(matrix(rnorm(30 * 80), 30), scale = FALSE)
+  records <- data.frame(y = drop(markers %*% rnorm(80)), pen = gl(5, 6))
+  relation <- tcrossprod(markers)
+  point <- c(genetic = 1, pen = 0.2, residual = 0)
+  # REML is blind to the constant that makes this covariance definite.
+  covariance <- relation + 0.2 * outer(records$pen, records$pen, "==") + 1
+  expected <- dense_fit(records$y, cbind(rep(1, 30)), covariance)$loglik
+  for (backend in c("dense", "sparse")) {
+    control <- no_curves(backend = backend)
+    x <- pedigree_profile(y ~ (1 | pen), records, K = relation, control = control)
+    expect_close(loglik_at(x, point), expected, 1e-8)
+    expect_identical(confint(x, "residual")[[1L]], 0)
+  }
+})
+
 test_that("traits with their own gaps give what each gives alone, and a bad one loses no other", {
   records <- transform(litters$records, gappy = replace(y, sex == sex[[1L]], NA), flat = 1)
   for (backend in c("dense", "sparse")) {
@@ -83,7 +100,8 @@ test_that("traits with their own gaps give what each gives alone, and a bad one 
     alone <- list(run(y ~ sex + (1 | pen)), run(gappy ~ 1 + (1 | pen)))
     expect_close(c(t(set_table(all))), lapply(alone, set_table))
     expect_close(glance(all)$logLik[2:3], lapply(alone, logLik), 1e-9)
-    expect_equal(breeding_values(all, trait = "gappy")[-1L], breeding_values(alone[[2L]]), tolerance = 1e-4)
+    values <- breeding_values(all, trait = "gappy")
+    expect_equal(values[-1L], breeding_values(alone[[2L]]), tolerance = 1e-4)
   }
 })
 
@@ -99,7 +117,7 @@ test_that("the ML spike of a centred matrix is recorded, and the regular maximum
   regular <- optim(c(0.5, 0.1, 1), loss, method = "L-BFGS-B", lower = c(0, 0, 0.3))
   for (backend in c("dense", "sparse")) {
     control <- no_curves(backend = backend)
-    x <- pedigree_profile(y ~ 1 + (1 | pen), records, K = relation, method = "ML", control = control)
+    x <- pedigree_profile(y ~ (1 | pen), records, K = relation, method = "ML", control = control)
     expect_close(glance(x)$logLik, -regular$value, 1e-7)
     expect_setequal(with(profile_checks(x), ok[check == "spike"]), FALSE)
   }
@@ -127,9 +145,10 @@ test_that("thousands of fixed levels stay sparse, and a job over the limit is re
 test_that("a second thread changes no answer", {
   herd <- withr::with_seed(9, simulate_pedigree(450, list(genetic = 1, pen = 1, residual = 1)))
   run <- function(threads) {
-    control <- no_curves(backend = "dense", threads = threads, starts = 1)
-    formula <- y ~ 1 + (1 | pen)
-    set_table(pedigree_profile(formula, herd$records, herd$pedigree, quantity = "h2", control = control))
+    own <- no_curves(backend = "dense", threads = threads, starts = 1)
+    set_table(
+      with(herd, pedigree_profile(y ~ (1 | pen), records, pedigree, quantity = "h2", control = own))
+    )
   }
   expect_close(run(2), run(1), 1e-8)
 })

@@ -4,7 +4,12 @@ two_traits <- function(seed, size = 160, genetic = covariance_matrix(1, 2, 0.5),
 }
 
 correlate <- function(herd, formula = cbind(a, b) ~ 1, ..., backend = "auto") {
-  pedigree_correlation(formula, herd$records, herd$pedigree, ..., control = no_curves(backend = backend))
+  control <- no_curves(backend = backend)
+  pedigree_correlation(formula, herd$records, herd$pedigree, ..., control = control)
+}
+
+herd_loglik <- function(herd, reml = TRUE) {
+  two_trait_loglik(as.matrix(herd$records[c("a", "b")]), relationship_matrix(herd$pedigree), reml)
 }
 
 # The highest log-likelihood with the genetic correlation held, by a general optimiser.
@@ -42,14 +47,17 @@ test_that("two wheat environments agree with GEMMA's multivariate model", {
   records <- records[match(rownames(relation), records$id), ]
   x <- pedigree_correlation(cbind(env1, env2) ~ 1, records, K = relation, control = no_curves())
   withr::local_dir(withr::local_tempdir())
-  write <- function(table, file) write.table(table, file, row.names = FALSE, col.names = FALSE, quote = FALSE)
+  write <- function(table, file) {
+    write.table(table, file, row.names = FALSE, col.names = FALSE, quote = FALSE)
+  }
   write(relation, "relation")
   write(records[c("env1", "env2")], "traits")
   write(rbind(c("marker", "A", "T", rep_len(0:2, nrow(records)))), "markers")
   system2("gemma", "-g markers -p traits -k relation -lmm -n 1 2", stdout = FALSE, stderr = FALSE)
   log <- readLines("output/result.log.txt")
   reported <- function(name) {
-    scan(text = log[grep(paste("REMLE estimate for", name), log) + 1:2], quiet = TRUE)[c(1L, 3L, 2L)]
+    lines <- log[grep(paste("REMLE estimate for", name), log) + 1:2]
+    scan(text = lines, quiet = TRUE)[c(1L, 3L, 2L)]
   }
   expect_close(estimates_of(x), lapply(c("Vg", "Ve"), reported), 2e-3)
 })
@@ -57,11 +65,10 @@ test_that("two wheat environments agree with GEMMA's multivariate model", {
 test_that("the ends are at the cutoff of a dense profile, with gaps, on both back ends", {
   herd <- two_traits(1, 100, covariance_matrix(1.5, 2.5, 0.3))
   herd$records$a[1:15] <- herd$records$b[90:100] <- NA
-  y <- as.matrix(herd$records[c("a", "b")])
   for (method in c("REML", "ML")) {
     x <- correlate(herd, method = method, backend = "sparse")
     expect_close(set_table(correlate(herd, method = method, backend = "dense")), set_table(x), 1e-4)
-    loglik <- two_trait_loglik(y, relationship_matrix(herd$pedigree), method == "REML")
+    loglik <- herd_loglik(herd, method == "REML")
     maxima <- vapply(set_table(x), held_maximum, 0, loglik = loglik, start = c(1, 2, 1, 1, 0))
     expect_equal(2 * (glance(x)$logLik - maxima), c(0, 1, 1) * qchisq(0.95, 1), tolerance = 1e-5)
   }
@@ -72,8 +79,9 @@ test_that("complete records on a dense matrix give what the pedigree gives", {
   relation <- relationship_matrix(herd$pedigree)
   terms <- c("rg", "rp", "h2_a", "genetic_cov")
   for (method in c("REML", "ML")) {
-    expected <- correlate(herd, cbind(a, b) ~ sex, quantity = terms, method = method)
-    x <- correlate(herd["records"], cbind(a, b) ~ sex, K = relation, quantity = terms, method = method)
+    formula <- cbind(a, b) ~ sex
+    expected <- correlate(herd, formula, quantity = terms, method = method)
+    x <- correlate(herd["records"], formula, K = relation, quantity = terms, method = method)
     expect_close(glance(x)$logLik, glance(expected)$logLik, 1e-10)
     expect_equal(confint(x, c(1L, 4L)), confint(expected, c(1L, 4L)), tolerance = 1e-5)
     expect_equal(breeding_values(x), breeding_values(expected), tolerance = 1e-3)
@@ -101,7 +109,8 @@ test_that("rg may be exactly 1", {
 })
 
 test_that("where a genetic variance may be 0, the set of rg is all of -1 to 1", {
-  x <- correlate(two_traits(5, genetic = covariance_matrix(1, 0, 0)), quantity = c("rg", "genetic_b"))
+  herd <- two_traits(5, genetic = covariance_matrix(1, 0, 0))
+  x <- correlate(herd, quantity = c("rg", "genetic_b"))
   expect_identical(tidy(x)$conf.low, c(-1, 0))
   expect_identical(tidy(x)$conf.high[[1L]], 1)
 })
@@ -109,7 +118,7 @@ test_that("where a genetic variance may be 0, the set of rg is all of -1 to 1", 
 test_that("a trait in two sexes has a genetic correlation and no residual one", {
   herd <- two_traits(6, 120, covariance_matrix(2, 3, 0.6))
   herd$records$a[c(TRUE, FALSE)] <- herd$records$b[c(FALSE, TRUE)] <- NA
-  loglik <- two_trait_loglik(as.matrix(herd$records[c("a", "b")]), relationship_matrix(herd$pedigree))
+  loglik <- herd_loglik(herd)
   for (backend in c("dense", "sparse")) {
     tested <- profile_at(correlate(herd, backend = backend), c(0, 1), "rg")
     expected <- vapply(c(0, 1), held_maximum, 0, loglik = loglik, start = c(1, 2, 1, 1, 0))
@@ -121,7 +130,7 @@ test_that("in small samples the profile is never below a fit from any start", {
   starts <- list(c(1, 1, 1, 1, 0), c(0, 1, 1, 1, 0), c(1, 0, 1, 1, 0), c(1.5, 2, 0.2, 0.2, 0.5))
   for (seed in 1:6) {
     herd <- two_traits(seed, 30)
-    loglik <- two_trait_loglik(as.matrix(herd$records[c("a", "b")]), relationship_matrix(herd$pedigree))
+    loglik <- herd_loglik(herd)
     guarded <- function(...) tryCatch(loglik(...), error = function(singular) -1e6)
     best <- function(rg) max(vapply(starts, held_maximum, 0, loglik = guarded, rg = rg))
     values <- c(-1, 0, 1)

@@ -61,12 +61,15 @@ impl<'a> Evaluator<'a> {
         let mut covariances = self.covariances(point);
         let (residual, effects) = covariances.split_last_mut().expect("a residual");
         let (kernels, traits) = (&self.prepared.kernels, self.layout().traits());
-        let size = |effect: usize, own: usize| effects[effect][(own, own)] * kernels[effect].mean_diagonal;
+        let size =
+            |effect: usize, own: usize| effects[effect][(own, own)] * kernels[effect].mean_diagonal;
         let floors = effects.iter().enumerate().map(|(effect, &covariance)| {
             let most = LEAST_RESIDUAL * kernels[effect].mean_diagonal;
             let share = most.min(LONGEST_STEP * self.prepared.plan.least_eigenvalue(effect));
-            let others = (0..effects.len()).flat_map(|other| (0..traits).map(move |own| (other, own)));
-            let dwarfed = others.map(|(other, own)| size(other, own) / size(effect, own) / DWARFING);
+            let others =
+                (0..effects.len()).flat_map(|other| (0..traits).map(move |own| (other, own)));
+            let dwarfed =
+                others.map(|(other, own)| size(other, own) / size(effect, own) / DWARFING);
             covariance * (share * dwarfed.fold(1.0, f64::max).min(MOST_LENGTHENING))
         });
         *residual = *residual + residual.shortfall(floors.sum(), traits);
@@ -114,7 +117,8 @@ impl<'a> Evaluator<'a> {
         self.projected = Mat::from_fn(y.len(), 1, |i, _| y[i]);
         let mut fit = self.solver.project(&mut self.projected).remove(0);
         let (log_det, quadratic) = (log_det + self.layout().log_det, fit.quadratic);
-        let evaluation = Evaluation { log_det, quadratic, rough: self.solver.is_rough(), slopes: None };
+        let evaluation =
+            Evaluation { log_det, quadratic, rough: self.solver.is_rough(), slopes: None };
         self.known[0].1 = Some(evaluation).filter(|_| (log_det + quadratic).is_finite());
         add_scaled(&mut fit.coefficients, 1.0, &self.response.coefficients);
         Ok(Some((self.projected.col_as_slice(0), fit.coefficients)))
@@ -155,4 +159,3 @@ fn multiple(point: &[f64], other: &[f64]) -> Option<f64> {
     let close = |(own, other): (&f64, &f64)| (own - factor * other).abs() <= 1e-14 * own.abs();
     (factor > 0.0 && point.iter().zip(other).all(close)).then_some(factor)
 }
-

@@ -6,7 +6,7 @@
 use crate::one_ratio::{Resources, ALIASED};
 use crate::sparse::{add_scaled, dot, fill_reducing_order, Pivots, Sparse, System};
 use faer::MatRef;
-use proflik_model::Result;
+use proflik_model::{watch, Result};
 
 /// Rounding in the cross-products hides any smaller share of a thin column's sum of squares.
 const ALIASED_SQUARE: f64 = 1e-11;
@@ -55,7 +55,7 @@ impl Fixed {
         let mut fixed =
             Self { kept, log_det, given, thin, thin_scales, cross_products, full: Vec::new() };
         for j in full {
-            proflik_model::watch::checkpoint()?;
+            watch::checkpoint()?;
             let mut values = vec![0.0; x.height()];
             x.column(j).for_each(|(i, value)| values[i] = value);
             let mut recipe = fixed.to_given(&fixed.remove_from(&mut values));
@@ -110,6 +110,12 @@ impl Fixed {
             }
         }
         coefficients
+    }
+
+    pub fn spans_constant(&self) -> bool {
+        let mut ones = vec![1.0; self.thin.height()];
+        self.remove_from(&mut ones);
+        ones.iter().all(|left| left.abs() < ALIASED)
     }
 
     /// Coefficients of the user's columns, from those of the basis.

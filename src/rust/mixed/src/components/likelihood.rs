@@ -38,7 +38,8 @@ impl<'a> Gaussian<'a> {
 
     pub(super) fn evaluate(&mut self, x: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
         let point = to_point(x, self.traits());
-        let found = self.evaluator.evaluate(&self.beside_spike(&point).unwrap_or(point), with_slopes)?;
+        let found =
+            self.evaluator.evaluate(&self.beside_spike(&point).unwrap_or(point), with_slopes)?;
         Ok(found.filter(|evaluation| !evaluation.rough))
     }
 

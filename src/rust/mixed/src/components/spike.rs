@@ -35,9 +35,9 @@ impl Spike {
         let mut singular = suspects.clone();
         // Each null direction pulls with a strength of 1.
         if count == 0 || pull(evaluator, &suspects, DEEP)? < 0.5 {
-            for effect in 0..suspects.len() {
+            for (effect, singular) in singular.iter_mut().enumerate() {
                 let alone: Vec<bool> = (0..suspects.len()).map(|other| other == effect).collect();
-                singular[effect] &= count > 1 && pull(evaluator, &alone, DEEP)? >= 0.5;
+                *singular &= count > 1 && pull(evaluator, &alone, DEEP)? >= 0.5;
             }
         }
         if !singular.contains(&true) {

@@ -56,7 +56,8 @@ impl Factor {
         pivots: Pivots,
         workers: &Workers,
     ) -> Result<bool> {
-        let diagonal: Vec<f64> = (0..structure.size()).map(|j| self.values[structure.diagonal(j)]).collect();
+        let diagonal: Vec<f64> =
+            (0..structure.size()).map(|j| self.values[structure.diagonal(j)]).collect();
         let (mut scratch, mut update) = (Places::default(), Vec::new());
         for (index, node) in structure.supernodes().iter().enumerate() {
             let (done, panel) = self.values[..node.values().end].split_at_mut(node.values().start);

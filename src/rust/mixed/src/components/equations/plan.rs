@@ -49,7 +49,8 @@ impl EquationPlan {
         resources.require(vectors + 8.0 * layout.x.entries() as f64)?;
         watch::progress("ordering the equations", 0.0)?;
 
-        let priors = effects.iter().map(|kernel| Prior::new(kernel, resources));
+        let centred = layout.reml && layout.parts.iter().all(|part| part.fixed.spans_constant());
+        let priors = effects.iter().map(|kernel| Prior::new(kernel, centred, resources));
         let priors: Vec<Prior> = priors.collect::<Result<_>>()?;
         let (precision, loading) = join(&priors, layout.x.width());
         let (incidence, patterns) = incidence(effects, &nodes, layout);

@@ -22,9 +22,10 @@ pub struct Prior {
 }
 
 impl Prior {
-    pub fn new(kernel: &Kernel, resources: Resources) -> Result<Self> {
+    /// With `centred`, the likelihood sees only contrasts, so a constant is no null direction.
+    pub fn new(kernel: &Kernel, centred: bool, resources: Resources) -> Result<Self> {
         let Form::Lineage(lineage) = &kernel.form else {
-            return Self::supplied(kernel, resources);
+            return Self::supplied(kernel, centred, resources);
         };
         let precision = lineage.inverse()?;
         let row_sum = |j| precision.column(j).map(|(_, value)| value.abs()).sum::<f64>();
@@ -34,7 +35,7 @@ impl Prior {
     }
 
     /// A singular matrix is factorised with the least shift that outweighs its rounding.
-    fn supplied(kernel: &Kernel, resources: Resources) -> Result<Self> {
+    fn supplied(kernel: &Kernel, centred: bool, resources: Resources) -> Result<Self> {
         let size = kernel.size();
         let dense = matches!(kernel.form, Form::Dense(_));
         if dense {
@@ -56,7 +57,7 @@ impl Prior {
             let system = System::new(&matrix, shift, &order, Pivots::Positive, resources)?;
             Ok(system.map(|system| (system, shift)))
         })?;
-        let least = 0.5 * least_eigenvalue(&system, size) - shift;
+        let least = 0.5 * least_eigenvalue(&system, size, centred) - shift;
         Ok(Self {
             precision: Sparse::diagonal(size, 1.0),
             loading: Some(system.root()),
@@ -74,12 +75,14 @@ fn unless_singular(eigenvalue: f64, kernel: &Kernel) -> f64 {
     }
 }
 
-fn least_eigenvalue(system: &System, size: usize) -> f64 {
+fn least_eigenvalue(system: &System, size: usize, centred: bool) -> f64 {
     let mut random = Random::new(0);
     let (mut vector, mut length): (Vec<f64>, _) =
         ((0..size).map(|_| random.normal()).collect(), 1.0);
     for _ in 0..INVERSE_ITERATIONS {
         vector = system.solve(&vector);
+        let mean = f64::from(centred) * vector.iter().sum::<f64>() / size as f64;
+        vector.iter_mut().for_each(|value| *value -= mean);
         length = dot(&vector, &vector).sqrt();
         vector.iter_mut().for_each(|value| *value /= length);
     }

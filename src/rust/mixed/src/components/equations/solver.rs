@@ -6,7 +6,7 @@ use crate::components::square::Square;
 use crate::one_ratio::Workers;
 use crate::sparse::{add_scaled, compensated_sum, Factor, Pivots};
 use faer::Mat;
-use proflik_model::Result;
+use proflik_model::{watch, Result};
 use std::sync::Arc;
 
 /// A variance of 0 is taken as this share of the residual's. No value notices, and as nothing
@@ -211,7 +211,7 @@ impl Solver for EquationSolver {
         };
         let sources = plan.loading.as_ref().map(|loading| loading.transpose());
         let error = |level: usize| {
-            proflik_model::watch::checkpoint()?;
+            watch::checkpoint()?;
             let spherical = match sources.as_ref().map(|sources| sources.column(level)) {
                 None => between(level, level),
                 Some(own) => {
