@@ -86,6 +86,20 @@ test_that("under REML the residual may be 0 beside a centred matrix", {
   }
 })
 
+test_that("an effect that is also fixed is left open, and changes no other", {
+  for (backend in c("dense", "sparse")) {
+    run <- function(formula) {
+      control <- profile_control(backend = backend)
+      pedigree_profile(formula, litters$records, litters$pedigree, control = control)
+    }
+    x <- run(y ~ pen + (1 | pen))
+    expect_identical(c(confint(x, "pen")), c(0, Inf))
+    others <- c("genetic", "residual")
+    expect_close(confint(x, others), confint(run(y ~ pen), others))
+    expect_identical(tidy(x)$flat, c(FALSE, TRUE, FALSE, TRUE))
+  }
+})
+
 test_that("traits with their own gaps give what each gives alone, and a bad one loses no other", {
   records <- transform(litters$records, gappy = replace(y, sex == sex[[1L]], NA), flat = 1)
   for (backend in c("dense", "sparse")) {

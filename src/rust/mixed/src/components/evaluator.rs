@@ -30,6 +30,8 @@ pub struct Evaluator<'a> {
     pub response: Response,
     pub solver: Box<dyn Solver>,
     pub factorisations: usize,
+    /// The entries that have no effect. They are taken as 0, since large ones would add rounding.
+    unseen: Vec<bool>,
     /// The points evaluated, latest first; `None` where V is singular.
     known: VecDeque<(Vec<f64>, Option<Evaluation>)>,
     /// Py at the latest of them, whose factor the solver holds.
@@ -40,7 +42,12 @@ impl<'a> Evaluator<'a> {
     pub fn new(prepared: Arc<Prepared<'a>>, response: Response, workers: Workers) -> Self {
         let solver = prepared.plan.clone().solver(workers);
         let (known, projected) = (VecDeque::new(), Mat::new());
-        Self { prepared, response, solver, factorisations: 0, known, projected }
+        let Prepared { kernels, layout, .. } = &*prepared;
+        let entries =
+            |blind: Vec<bool>| pairs(blind.len()).iter().map(move |&(a, b)| blind[a] || blind[b]);
+        let unseen =
+            kernels.iter().map(|kernel| layout.is_blind_to(kernel)).flat_map(entries).collect();
+        Self { prepared, response, solver, factorisations: 0, unseen, known, projected }
     }
 
     pub fn layout(&self) -> &Layout {
@@ -77,6 +84,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn evaluate(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
+        let point = &self.seen(point.iter().copied())[..];
         let solvable = self.solvable(point);
         if solvable == point {
             return self.recall(point, with_slopes);
@@ -84,6 +92,10 @@ impl<'a> Evaluator<'a> {
         let step: Vec<f64> = point.iter().zip(&solvable).map(|(to, from)| to - from).collect();
         let freedom = self.layout().freedom();
         Ok(self.recall(&solvable, true)?.map(|there| there.stepped(&step, freedom)))
+    }
+
+    fn seen(&self, entries: impl Iterator<Item = f64>) -> Vec<f64> {
+        entries.zip(&self.unseen).map(|(entry, &unseen)| if unseen { 0.0 } else { entry }).collect()
     }
 
     /// A multiple of a known point needs no factorisation.
@@ -132,6 +144,9 @@ impl<'a> Evaluator<'a> {
             let related: Vec<_> =
                 layout.parts.iter().map(|p| p.relate(kernel, projected)).collect();
             for (index, &(a, b)) in pairs.iter().enumerate() {
+                if self.unseen[effect * pairs.len() + index] {
+                    continue;
+                }
                 let column = working.col_as_slice_mut(effect * pairs.len() + index);
                 layout.parts[a].spread(kernel, 1.0, &related[b], column);
                 if a != b {
@@ -147,7 +162,8 @@ impl<'a> Evaluator<'a> {
         let products = 0.5 * (&products + products.transpose());
         let entry = |d: Square, a, b| if a == b { d[(a, a)] } else { d[(a, b)] + d[(b, a)] };
         let traces = self.solver.traces()?.into_iter();
-        let traces = traces.flat_map(|d| pairs.iter().map(move |&(a, b)| entry(d, a, b))).collect();
+        let traces =
+            self.seen(traces.flat_map(|d| pairs.iter().map(move |&(a, b)| entry(d, a, b))));
         Ok(Slopes { traces, squares, products })
     }
 }

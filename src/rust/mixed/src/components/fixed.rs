@@ -112,10 +112,11 @@ impl Fixed {
         coefficients
     }
 
-    pub fn spans_constant(&self) -> bool {
-        let mut ones = vec![1.0; self.thin.height()];
-        self.remove_from(&mut ones);
-        ones.iter().all(|left| left.abs() < ALIASED)
+    /// Whether the fixed effects fit these values exactly.
+    pub fn spans(&self, mut values: Vec<f64>) -> bool {
+        let squares = dot(&values, &values);
+        self.remove_from(&mut values);
+        dot(&values, &values) <= ALIASED.powi(2) * squares
     }
 
     /// Coefficients of the user's columns, from those of the basis.

@@ -5,7 +5,7 @@ use super::kernel::{copy, Kernel};
 use super::Model;
 use crate::one_ratio::{check_response, too_few_records, Resources};
 use crate::sparse::{dot, places, Sparse};
-use proflik_model::Result;
+use proflik_model::{Random, Result};
 use std::ops::Range;
 
 /// One trait's share of the observations.
@@ -95,6 +95,18 @@ impl Layout {
 
     pub fn trait_of_column(&self, column: usize) -> usize {
         usize::from(column >= self.parts[0].columns.end)
+    }
+
+    /// For each trait, whether an effect lies within the fixed ones, so that REML cannot see it.
+    pub fn is_blind_to(&self, kernel: &Kernel) -> Vec<bool> {
+        let mut random = Random::new(0);
+        let probe: Vec<f64> = (0..self.size()).map(|_| random.normal()).collect();
+        let blind = |part: &Part| {
+            let mut image = vec![0.0; self.size()];
+            part.spread(kernel, 1.0, &part.relate(kernel, &probe), &mut image);
+            part.fixed.spans(image[part.observations.clone()].to_vec())
+        };
+        self.parts.iter().map(|part| self.reml && blind(part)).collect()
     }
 
     /// `y` gives the value for a trait and a record.

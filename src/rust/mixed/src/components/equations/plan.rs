@@ -49,7 +49,8 @@ impl EquationPlan {
         resources.require(vectors + 8.0 * layout.x.entries() as f64)?;
         watch::progress("ordering the equations", 0.0)?;
 
-        let centred = layout.reml && layout.parts.iter().all(|part| part.fixed.spans_constant());
+        let centred = layout.reml
+            && layout.parts.iter().all(|part| part.fixed.spans(vec![1.0; part.records.len()]));
         let priors = effects.iter().map(|kernel| Prior::new(kernel, centred, resources));
         let priors: Vec<Prior> = priors.collect::<Result<_>>()?;
         let (precision, loading) = join(&priors, layout.x.width());
