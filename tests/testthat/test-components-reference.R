@@ -55,3 +55,16 @@ test_that("a dam effect among full sibs is confounded with the genetic one, and 
   expect_setequal(sets$term[sets$flat], c("genetic", "dam", "residual", "h2"))
   expect_match(printed(x), "Confounded: genetic, dam, residual")
 })
+
+test_that("the wheat matrix's ML spike is recorded beside another effect too", {
+  records <- transform(shared_table("wheat", "phenotypes"), block = rep_len(1:20, 599))
+  relation <- read_grm(shared_path("data", "wheat", "wheat.grm.bin"))
+  x <- pedigree_profile(
+    env1 ~ (1 | block), records,
+    K = relation, method = "ML", quantity = "h2", control = no_curves()
+  )
+  expect_identical(with(profile_checks(x), ok[check == "spike"]), FALSE)
+  expect_close(estimates_of(x)[["block"]], 0)
+  alone <- pedigree_profile(env1 ~ 1, records, K = relation, method = "ML", quantity = "h2")
+  expect_close(set_table(x), set_table(alone))
+})

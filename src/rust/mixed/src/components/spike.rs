@@ -8,6 +8,7 @@ use super::evaluator::Evaluator;
 use super::square::Square;
 use super::starts::{shared, total_covariance};
 use crate::one_ratio::{no_regular_maximum, spike_caveat};
+use crate::sparse::dot;
 use proflik_model::{Caveat, Result};
 
 /// A share of cover that is deep in any spike, yet above the rounding of single precision.
@@ -33,26 +34,28 @@ impl Spike {
         let suspects: Vec<bool> = prepared.kernels.iter().map(|k| k.may_spike(fixed)).collect();
         let count = suspects.iter().filter(|&&suspect| suspect).count();
         let mut singular = suspects.clone();
-        // Each null direction pulls with a strength of 1.
-        if count == 0 || pull(evaluator, &suspects, DEEP)? < 0.5 {
+        if count == 0 || !Rates::at(evaluator, &suspects, DEEP)?.show_spike() {
             for (effect, singular) in singular.iter_mut().enumerate() {
                 let alone: Vec<bool> = (0..suspects.len()).map(|other| other == effect).collect();
-                *singular &= count > 1 && pull(evaluator, &alone, DEEP)? >= 0.5;
+                *singular &= count > 1 && Rates::at(evaluator, &alone, DEEP)?.show_spike();
             }
         }
         if !singular.contains(&true) {
             return Ok(None);
         }
+        let freedom = evaluator.layout().freedom();
+        let mut falls = |cover: f64| {
+            Rates::at(evaluator, &singular, cover).map(|own| own.log_det > freedom * own.quadratic)
+        };
         for stride in 1..=STRIDES {
             let mut high = DEEP * STRIDE.powi(stride);
-            if pull(evaluator, &singular, high)? > 0.0 {
+            if falls(high)? {
                 continue;
             }
             let mut low = high / STRIDE;
             for _ in 0..BISECTIONS {
                 let middle = (low * high).sqrt();
-                *(if pull(evaluator, &singular, middle)? > 0.0 { &mut low } else { &mut high }) =
-                    middle;
+                *(if falls(middle)? { &mut low } else { &mut high }) = middle;
             }
             return Ok(Some(Self { singular, valley: high }));
         }
@@ -78,17 +81,30 @@ impl Spike {
     }
 }
 
-/// How fast the deviance, with its scale fitted, falls as the logarithm of the cover does.
-fn pull(evaluator: &mut Evaluator, singular: &[bool], cover: f64) -> Result<f64> {
-    let among = |effect: usize| singular.iter().filter(|&&s| s == singular[effect]).count() as f64;
-    let total = total_covariance(evaluator);
-    let share =
-        |effect: usize, own: f64| if singular[effect] { own } else { cover } / among(effect);
-    let point = shared(evaluator, total, |effect| share(effect, 1.0));
-    let direction = shared(evaluator, total, |effect| share(effect, 0.0));
-    let Some(evaluation) = evaluator.evaluate(&point, true)? else { return Ok(0.0) };
-    let (slopes, scale) =
-        (evaluation.slopes(), evaluator.layout().freedom() / evaluation.quadratic);
-    let entries = direction.iter().zip(&slopes.traces).zip(&slopes.squares);
-    Ok(entries.map(|((step, trace), square)| step * (trace - scale * square)).sum())
+/// As the logarithm of the cover falls: how fast the log determinant falls, and how fast the
+/// logarithm of the quadratic form rises.
+#[derive(Default)]
+struct Rates {
+    log_det: f64,
+    quadratic: f64,
+}
+
+impl Rates {
+    fn at(evaluator: &mut Evaluator, singular: &[bool], cover: f64) -> Result<Self> {
+        let among =
+            |effect: usize| singular.iter().filter(|&&s| s == singular[effect]).count() as f64;
+        let total = total_covariance(evaluator);
+        let share =
+            |effect: usize, own: f64| if singular[effect] { own } else { cover } / among(effect);
+        let point = shared(evaluator, total, |effect| share(effect, 1.0));
+        let direction = shared(evaluator, total, |effect| share(effect, 0.0));
+        let Some(found) = evaluator.evaluate(&point, true)? else { return Ok(Self::default()) };
+        let quadratic = dot(&direction, &found.slopes().squares) / found.quadratic;
+        Ok(Self { log_det: dot(&direction, &found.slopes().traces), quadratic })
+    }
+
+    /// The first rate counts the null directions. The second nears 1 unless the data fit there.
+    fn show_spike(&self) -> bool {
+        self.log_det >= 0.5 && self.quadratic < 0.25
+    }
 }
