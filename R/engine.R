@@ -29,8 +29,7 @@ profile_tables <- function(
   model, quantities, reference, at, control,
   members = seq_len(max(1L, length(model$traits))), ...
 ) {
-  bands <- vapply(quantities, function(quantity) c(quantity$band$name, NA_character_)[[1L]], "")
-  in_long_band <- bands %in% names(which(table(bands) > most_curves_in_band))
+  in_long_band <- vapply(quantities, function(one) isTRUE(one$band$size > most_curves_in_band), NA)
   terms <- Map(
     function(term, values, bare) {
       c(

@@ -1,6 +1,6 @@
 # A quantity has `units`, and either `fn`, a function of the parameters that the profiler moves, or
 # the weights of a ratio, which Rust evaluates by itself. An element of a quantity that returns a
-# vector also has `band`: the quantity's `name`, and the element's `index` and `label`.
+# vector also has `band`: the quantity's `name` and `size`, and the element's `index` and `label`.
 
 most_terms <- 10000L
 
@@ -177,7 +177,7 @@ split_elements <- function(quantity, name, model) {
     labels <- as.character(seq_along(value))
   }
   elements <- lapply(seq_along(value), function(index) {
-    band <- list(name = name, index = index, label = labels[[index]])
+    band <- list(name = name, index = index, label = labels[[index]], size = length(value))
     list(fn = element_of(quantity$fn, index), units = quantity$units, band = band)
   })
   stats::setNames(elements, paste0(name, "[", labels, "]"))

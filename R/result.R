@@ -84,8 +84,9 @@ explain_error <- function(error, model) {
 
 report_doubts <- function(tables, model) {
   sets <- tables$sets
-  open <- sets[is.na(sets$conf.low) | is.na(sets$conf.high), ]
-  if (nrow(open) > 0L) {
+  unresolved <- is.na(sets$conf.low) | is.na(sets$conf.high)
+  if (any(unresolved)) {
+    open <- sets[unresolved, ]
     labels <- if (is.null(model$traits)) {
       open$term
     } else {

@@ -2,9 +2,9 @@
 
 read_tables <- function(reply, model, term_names, members) {
   as_matrix <- function(values) parameter_matrix(values, model)
-  fits <- list2DF(reply$fits)
+  fits <- reply$fits
   fits$fit <- members[fits$fit]
-  terms <- list2DF(reply$terms)
+  terms <- reply$terms
   terms$fit <- members[terms$fit]
   terms$term <- term_names[terms$term]
   terms$estimate[is.nan(terms$estimate)] <- NA
@@ -22,8 +22,8 @@ read_tables <- function(reply, model, term_names, members) {
   }
   points <- reply$curve$points
   list(
-    fits = with_parameters(fits, as_matrix(reply$estimates)), terms = terms,
-    sets = list2DF(c(key(reply$pieces$row), end("low"), end("high"))),
+    fits = with_parameters(fits, as_matrix(reply$estimates)), terms = as_table(terms),
+    sets = as_table(c(key(reply$pieces$row), end("low"), end("high"))),
     curve = with_parameters(
       c(key(reply$curve$row), points[c("value", "loglik", "converged")]),
       as_matrix(points$parameters)
@@ -33,10 +33,10 @@ read_tables <- function(reply, model, term_names, members) {
       list(fit = fits$fit[reply$optima$row], loglik = reply$optima$loglik),
       as_matrix(reply$optima$parameters)
     ),
-    caveats = list2DF(c(
+    caveats = as_table(c(
       list(fit = fits$fit[reply$caveats$row]), reply$caveats[c("check", "detail")]
     )),
-    failures = list2DF(list(fit = members[reply$failures$fit], error = reply$failures$error))
+    failures = as_table(list(fit = members[reply$failures$fit], error = reply$failures$error))
   )
 }
 
@@ -47,8 +47,9 @@ parameter_matrix <- function(rows, model) {
   )
 }
 
-with_parameters <- function(columns, parameters) {
-  table <- list2DF(columns)
-  table$parameters <- parameters
-  table
+with_parameters <- function(columns, parameters) as_table(c(columns, list(parameters = parameters)))
+
+# Unlike list2DF(), this takes matrix columns.
+as_table <- function(columns) {
+  structure(columns, class = "data.frame", row.names = .set_row_names(length(columns[[1L]])))
 }

@@ -131,6 +131,8 @@ test_that("an unbounded likelihood gets an error that names the point", {
   expect_gt(expect_unbounded(function(p) p[[1]] - p[[2]]^2)[["a"]], 1e10)
   expect_gt(expect_unbounded(function(p) log(p[[1]]) - p[[2]]^2, c(0, -Inf))[["a"]], 1e10)
   expect_unbounded(function(p) sum((p - 1)^2))
+  exact_fit <- function(p) sum(dnorm(c(0.1, 0.3), p[[1]] * c(1, 3), exp(p[[2]]), log = TRUE))
+  expect_close(expect_unbounded(exact_fit)[["a"]], 0.1)
   spikes <- c(
     function(p) dnorm(1.3, p[[1]], p[[2]], log = TRUE),
     function(p) -3 * log(p[[2]]) - 1.5 * (p[[1]] - 1.3)^2 / p[[2]]^2,

@@ -172,7 +172,7 @@ impl Fit<'_, '_, '_> {
             constrained,
             fresh || plan == Next::Confirm,
         )?;
-        if constrained || (fresh && lines.is_some()) {
+        if (constrained && (fresh || before.is_some())) || (fresh && lines.is_some()) {
             self.state.gain = self.newton().gain;
         }
         self.steps += 1;

@@ -1,6 +1,6 @@
 //! Gradients at a point, from the model where it has them and by differences where it has not.
 
-use super::linear::{Matrix, Vector};
+use super::linear::{quadratic_form, Matrix, Vector};
 use super::state::State;
 use super::stencil::{conjugate_steps, headroom, Line, Pair, Probe};
 use super::surface::Surface;
@@ -80,7 +80,7 @@ fn forward_lines(probe: &mut Probe, state: &State) -> Result<Lines> {
         lines.push(match probe.change(&step, 1.0)? {
             Some(change) => {
                 // The curvature already known removes most of a forward difference's bias.
-                let bend = Pair::new(-(&state.curvature * &step).dot(&step), 0.0);
+                let bend = Pair::new(-quadratic_form(&state.curvature, &step), 0.0);
                 Line { step, change, slope: change - bend / 2.0, bend }
             }
             None => probe.line(&step, j)?.unwrap_or_else(|| blocked(step)),

@@ -26,7 +26,7 @@ pub fn retract(
     let open: Vec<usize> = (0..size).filter(|&i| surface.room(&x, i) > 0.0).collect();
     let normal = &state.normal / state.normal.amax();
     let cheapest =
-        scatter(&factor(&state.curvature, &open).solve(&gather(&normal, &open)), &open, size);
+        scatter(factor(&state.curvature, &open).solve(&gather(&normal, &open)), &open, size);
     let steepest = Vector::from_fn(size, |i, _| normal[i] * state.width(i).powi(2));
     for direction in [cheapest, steepest] {
         let direction = &direction / state.normal.dot(&direction);

@@ -24,10 +24,17 @@ pub fn gather(vector: &Vector, chosen: &[usize]) -> Vector {
     Vector::from_fn(chosen.len(), |i, _| vector[chosen[i]])
 }
 
-pub fn scatter(part: &Vector, chosen: &[usize], size: usize) -> Vector {
+pub fn scatter(part: Vector, chosen: &[usize], size: usize) -> Vector {
+    if chosen.len() == size {
+        return part;
+    }
     let mut whole = Vector::zeros(size);
     chosen.iter().zip(part.iter()).for_each(|(&i, &value)| whole[i] = value);
     whole
+}
+
+pub fn quadratic_form(matrix: &Matrix, vector: &Vector) -> f64 {
+    matrix.column_iter().zip(vector.iter()).map(|(column, v)| v * column.dot(vector)).sum()
 }
 
 /// Whether a matrix can serve as a curvature.

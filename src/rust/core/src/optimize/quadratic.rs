@@ -1,6 +1,6 @@
 //! The step that maximises a quadratic model in a box, under at most one linear equality.
 
-use super::linear::{factor, gather, scatter, Matrix, Vector};
+use super::linear::{factor, gather, quadratic_form, scatter, Matrix, Vector};
 
 /// Maximise `score'd - d'(curvature)d / 2` over `lower <= d <= upper`, a box that holds zero.
 pub struct Quadratic<'a> {
@@ -41,7 +41,7 @@ impl Quadratic<'_> {
                 break;
             }
         }
-        let gain = self.score.dot(&step) - 0.5 * (self.curvature * &step).dot(&step);
+        let gain = self.score.dot(&step) - 0.5 * quadratic_form(self.curvature, &step);
         Solution { step, gain, multiplier }
     }
 
@@ -78,24 +78,28 @@ impl Quadratic<'_> {
     fn best_on_face(&self, step: &Vector, free: &[usize]) -> (Vector, f64) {
         let size = step.len();
         let cholesky = factor(self.curvature, free);
-        let mut pull = gather(&(self.score - self.curvature * step), free);
+        let mut pull = Vector::from_fn(free.len(), |i, _| {
+            self.score[free[i]] - self.curvature.column(free[i]).dot(step)
+        });
         let normal = self.equality.map(|(normal, _)| gather(normal, free));
         let Some(normal) = normal.filter(|normal| normal.iter().any(|&v| v != 0.0)) else {
-            return (scatter(&cholesky.solve(&pull), free, size), 0.0);
+            cholesky.solve_mut(&mut pull);
+            return (scatter(pull, free, size), 0.0);
         };
         let magnitude = normal.amax();
         let normal = normal / magnitude;
         let across = cholesky.solve(&normal);
         let multiplier = across.dot(&pull) / across.dot(&normal);
         pull.axpy(-multiplier, &normal, 1.0);
-        let mut change = cholesky.solve(&pull);
+        let mut change = pull;
+        cholesky.solve_mut(&mut change);
         // Solving the equality for its main parameter keeps it exact, however flat the model is.
         let weight = |i: &usize| (normal[*i] * self.unit(free[*i])).abs();
         let main = (0..free.len()).max_by(|a, b| weight(a).total_cmp(&weight(b))).unwrap_or(0);
         change.axpy(-normal.dot(&change) / across.dot(&normal), &across, 1.0);
         change[main] = 0.0;
         change[main] = -normal.dot(&change) / normal[main];
-        (scatter(&change, free, size), multiplier / magnitude)
+        (scatter(change, free, size), multiplier / magnitude)
     }
 
     fn first_block(&self, step: &Vector, change: &Vector) -> (f64, Option<usize>) {

@@ -117,24 +117,3 @@ fn check_score(surface: &mut Surface, state: &State, score: &Vector) -> Result<(
     }
     Ok(())
 }
-
-/// Whether a point sits on a tread of the staircase that cancellation makes, as in `1 - exp(-x)`
-/// for tiny `x`: exactly level along a parameter, between steep drops. One tread may well be higher
-/// than the true maximum.
-pub fn is_on_staircase(surface: &mut Surface, state: &State) -> Result<bool> {
-    for i in (0..state.x.len()).filter(|&i| state.x[i] != 0.0) {
-        let mut drop = |share: f64| {
-            let mut x = state.x.clone();
-            x[i] *= 1.0 + share;
-            Ok::<f64, Error>(if surface.contains(&x) {
-                state.loglik - surface.loglik(&x)?
-            } else {
-                f64::NAN
-            })
-        };
-        if drop(1e-5)? == 0.0 && drop(0.5)? > 0.1 && drop(-0.5)? > 0.1 {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}

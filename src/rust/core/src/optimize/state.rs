@@ -1,6 +1,6 @@
 //! A point, with all that has been learnt of the surface around it.
 
-use super::linear::{factor, Matrix, Vector};
+use super::linear::{factor, quadratic_form, Matrix, Vector};
 use super::surface::Site;
 
 /// Why a fit stopped.
@@ -161,7 +161,6 @@ impl State {
 
     /// The squared distance to another point, in standard errors.
     pub fn distance_squared(&self, other: &Vector) -> f64 {
-        let change = other - &self.x;
-        (&self.curvature * &change).dot(&change)
+        quadratic_form(&self.curvature, &(other - &self.x))
     }
 }

@@ -34,7 +34,7 @@ pub struct Line {
 impl Probe<'_, '_> {
     /// `None` outside the bounds, and where a function is undefined.
     pub fn change(&mut self, step: &Vector, length: f64) -> Result<Option<Pair>> {
-        let x = self.centre + step * length;
+        let x = self.centre.zip_map(step, |centre, step| centre + length * step);
         if !self.surface.contains(&x) {
             return Ok(None);
         }
@@ -56,7 +56,8 @@ impl Probe<'_, '_> {
         let least = 8.0 * f64::EPSILON * self.centre[main].abs() + 1e-140;
         let mut step = step.clone();
         step[main] = step[main].abs().max(least).copysign(step[main]);
-        (self.centre + step) - self.centre
+        step.zip_apply(self.centre, |step, centre| *step = (centre + *step) - centre);
+        step
     }
 
     /// Central differences if both sides are open, else one-sided ones, else a shorter step.

@@ -3,7 +3,7 @@
 use super::climb::{Fit, Next};
 use super::direct;
 use super::line_search::visit;
-use super::linear::{Matrix, Vector};
+use super::linear::{quadratic_form, Matrix, Vector};
 use super::quadratic::Quadratic;
 use super::scaling::measure_noise;
 use super::state::Outcome;
@@ -91,7 +91,7 @@ impl Fit<'_, '_, '_> {
             let open =
                 Quadratic { curvature: &state.curvature, score: &score, equality, lower, upper }
                     .solve();
-            let predicted = 0.1 * (&state.curvature * &open.step).dot(&open.step);
+            let predicted = 0.1 * quadratic_form(&state.curvature, &open.step);
             let mut loss = 0.0;
             for length in
                 [0.316, -0.316].into_iter().filter(|_| predicted > 1e-4 + 30.0 * state.noise)

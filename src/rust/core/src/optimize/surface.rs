@@ -25,6 +25,8 @@ pub struct Surface<'a> {
     pub upper: Vector,
     /// Whether the last log-likelihood that was not finite was NaN, rather than minus infinity.
     pub last_was_nan: bool,
+    /// The latest term, point and value of a quantity, which is often asked for again at once.
+    last_quantity: (usize, Vec<f64>, f64),
 }
 
 impl<'a> Surface<'a> {
@@ -42,7 +44,17 @@ impl<'a> Surface<'a> {
             (0..whole.len()).filter(|&i| movable(i) && !bounds.is_fixed(i)).collect();
         let lower = Vector::from_fn(free.len(), |i, _| bounds.lower[free[i]]);
         let upper = Vector::from_fn(free.len(), |i, _| bounds.upper[free[i]]);
-        Self { likelihood, quantities, term: 0, free, whole, lower, upper, last_was_nan: false }
+        Self {
+            likelihood,
+            quantities,
+            term: 0,
+            free,
+            whole,
+            lower,
+            upper,
+            last_was_nan: false,
+            last_quantity: (usize::MAX, Vec::new(), f64::NAN),
+        }
     }
 
     pub fn dimension(&self) -> usize {
@@ -104,11 +116,15 @@ impl<'a> Surface<'a> {
     }
 
     pub fn quantity(&mut self, x: &Vector) -> Result<f64> {
-        if self.load(x) {
-            self.quantities[self.term].value(&self.whole)
-        } else {
-            Ok(f64::NAN)
+        let (term, known_at, known) = &self.last_quantity;
+        if *term == self.term && known_at == x.as_slice() && self.ratio().is_none() {
+            return Ok(*known);
         }
+        let value =
+            if self.load(x) { self.quantities[self.term].value(&self.whole)? } else { f64::NAN };
+        (self.last_quantity.0, self.last_quantity.2) = (self.term, value);
+        x.as_slice().clone_into(&mut self.last_quantity.1);
+        Ok(value)
     }
 
     pub fn site(&mut self, x: Vector, q: f64) -> Result<Site> {

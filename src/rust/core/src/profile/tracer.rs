@@ -199,9 +199,7 @@ impl<'s, 'a> Tracer<'s, 'a> {
         let excess = state.loglik - self.summit;
         if self.adopts && excess > 1e-6 + 10.0 * state.resolution() {
             state.noise = state.noise.max(measure_noise(self.surface, &state)?);
-            let ragged = !informed
-                && is_on_staircase(self.surface, &state)?
-                && !is_on_staircase(self.surface, &self.top)?;
+            let ragged = !informed && is_on_staircase(self.surface, &state, &self.top)?;
             if excess > 30.0 * state.noise && !ragged {
                 return Err(Stop::Better(Box::new(state)));
             }

@@ -1,7 +1,7 @@
 //! Tells what kind of end a walk has come to, and the model's limits from the arithmetic's.
 
 use super::walk::{Arrival, Walk};
-use crate::optimize::{measure_noise, Outcome, State, Vector};
+use crate::optimize::{is_on_staircase, measure_noise, Outcome, State, Vector};
 use crate::profile::branch::Terminus;
 use crate::profile::result::Status;
 use crate::profile::tracer::{Purpose, Traced, Tracer};
@@ -12,9 +12,8 @@ impl Tracer<'_, '_> {
     pub(super) fn crossing(&mut self, walk: &Walk, state: State, closed: bool) -> Traced<Arrival> {
         let jumps = closed && self.excess(&state) < -1e-3;
         let ragged = jumps || (state.outcome == Outcome::Cornered && self.surface.last_was_nan);
-        if (ragged && walk.trail.levelled && walk.trail.distance() > 5.0)
-            || self.is_plateau_in_nan(walk, &state)?
-        {
+        let far_out = walk.trail.levelled && walk.trail.distance() > 5.0;
+        if (far_out && ragged) || self.is_plateau_in_nan(walk, &state)? {
             return self.asymptote(walk);
         }
         let adjoins = |outer: &State| {
@@ -66,12 +65,16 @@ impl Tracer<'_, '_> {
 
     /// Far out on a plateau, cancellation in the user's arithmetic ends what can be learnt.
     pub(super) fn is_lost_in_rounding(&mut self, walk: &Walk, state: &State) -> Result<bool> {
-        if !walk.trail.levelled || walk.trail.distance() < 5.0 || self.has_bound_ahead(walk) {
+        if walk.trail.distance() < 5.0
+            || self.has_bound_ahead(walk)
+            || !(walk.trail.levelled || walk.trail.is_fading())
+        {
             return Ok(false);
         }
         let unavoidable = 1e3 * f64::EPSILON * state.score.abs().dot(&state.x.abs());
         let noise = state.noise.max(measure_noise(self.surface, state)?);
-        Ok(noise > 1e-7 + unavoidable + 1e3 * self.top.noise)
+        Ok(noise > 1e-7 + unavoidable + 1e3 * self.top.noise
+            || is_on_staircase(self.surface, state, &self.top)?)
     }
 
     /// Whether a walk that NaN has cornered was on a plateau, such as `log(1 - plogis(x))` cuts short.

@@ -62,6 +62,12 @@ impl Trail {
         }
     }
 
+    /// Whether the deviance rose much less over the latest stretch than before.
+    pub fn is_fading(&self) -> bool {
+        let rise = |back: usize| self.rate(back, |mark| mark.deviance).abs();
+        self.marks.len() > 2 && rise(0) < 0.5 * rise(1) && rise(0) < 0.3
+    }
+
     /// Whether the walk has gone on for longer than a regular end needs.
     pub fn is_long(&self) -> bool {
         self.marks.len() > 2 || self.levelled

@@ -1,6 +1,8 @@
 //! The free fit, with its guards against plateaus and unbounded likelihoods.
 
-use crate::optimize::{begin, climb, measure_noise, Goal, Outcome, Site, State, Surface, Vector};
+use crate::optimize::{
+    begin, climb, is_needle, measure_noise, Goal, Outcome, Site, State, Surface, Vector,
+};
 use proflik_model::Result;
 
 /// The verified optimum above a state.
@@ -33,7 +35,7 @@ pub fn ascend(surface: &mut Surface, mut state: State) -> Result<State> {
     let sharp = (0..start.len()).any(|i| state.width(i) < 1e-7 * widths[i]);
     let quiet = state.outcome == Outcome::Verified && state.noise == 0.0;
     let suspect = state.loglik > goal.record + 10.0 && (sharp || !quiet);
-    if suspect && is_singularity(surface, &state, &start)? {
+    if suspect && (is_needle(surface, &state)? || is_singularity(surface, &state, &start)?) {
         return Err(surface.unbounded(&state.x));
     }
     Ok(state)

@@ -113,9 +113,7 @@ impl Optima {
             let optimum = ascend(surface, state)?;
             // An optimum much rougher than the first is an accident of rounding, far out on a plateau.
             let noisy = optimum.noise > 1e-5 + 100.0 * self.top().noise;
-            let ragged = self.scattered
-                && is_on_staircase(surface, &optimum)?
-                && !is_on_staircase(surface, self.top())?;
+            let ragged = self.scattered && is_on_staircase(surface, &optimum, self.top())?;
             if !noisy && !ragged {
                 self.add(optimum);
             }

@@ -1,0 +1,55 @@
+//! Optima that are made by the arithmetic, and not by the model.
+
+use super::state::State;
+use super::surface::Surface;
+use proflik_model::Result;
+
+/// The fall in the log-likelihood when one parameter changes; NaN beyond its bounds.
+fn fall(surface: &mut Surface, state: &State, index: usize, change: f64) -> Result<f64> {
+    let mut x = state.x.clone();
+    x[index] += change;
+    Ok(if surface.contains(&x) { state.loglik - surface.loglik(&x)? } else { f64::NAN })
+}
+
+fn falls_both_ways(
+    surface: &mut Surface,
+    state: &State,
+    index: usize,
+    change: f64,
+) -> Result<bool> {
+    Ok(fall(surface, state, index, change)? > 0.1 && fall(surface, state, index, -change)? > 0.1)
+}
+
+/// Whether a point sits on a tread of the staircase that cancellation makes, as in `1 - exp(-x)`
+/// for tiny `x`, while the maximum `top` does not. One tread may well be higher than the true maximum.
+pub fn is_on_staircase(surface: &mut Surface, state: &State, top: &State) -> Result<bool> {
+    Ok(is_tread(surface, state, top)? && !is_tread(surface, top, top)?)
+}
+
+/// A tread is exactly level along a parameter, between steep drops.
+fn is_tread(surface: &mut Surface, state: &State, top: &State) -> Result<bool> {
+    for i in 0..state.x.len() {
+        for length in [0.5 * state.x[i], 100.0 * top.width(i)] {
+            let mut level =
+                |share: f64| fall(surface, state, i, share * length).map(|fall| fall == 0.0);
+            if length != 0.0
+                && (level(2e-5)? || level(-2e-5)?)
+                && falls_both_ways(surface, state, i, length)?
+            {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+/// Whether a peak is no wider than the last digits of a parameter, as when a model fits exactly and
+/// only rounding keeps its variance from zero.
+pub fn is_needle(surface: &mut Surface, state: &State) -> Result<bool> {
+    for i in 0..state.x.len() {
+        if falls_both_ways(surface, state, i, 1e-13 * state.x[i])? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
