@@ -1,5 +1,5 @@
 # The ends of each piece, without curves, as a matrix with one row per piece.
-ends_of <- function(object, quantity = NULL, ...) {
+ends_for <- function(object, quantity = NULL, ...) {
   sets <- tidy(profile_lik(object, quantity, ..., control = profile_control(points = 0)))
   unname(as.matrix(sets[c("conf.low", "conf.high")]))
 }

@@ -36,7 +36,7 @@ test_that("binomial and Poisson fits use the chi-square cutoff, weights and offs
 test_that("a logistic fit agrees with MASS, to the accuracy of its spline", {
   skip_if_not_installed("MASS")
   fit <- glm(factor(am) ~ wt + hp, binomial, mtcars)
-  expect_close(ends_of(fit), suppressWarnings(suppressMessages(confint(fit))), 2e-3)
+  expect_close(ends_for(fit), suppressWarnings(suppressMessages(confint(fit))), 2e-3)
 })
 
 test_that("an estimated dispersion brings the F cutoff", {
@@ -46,14 +46,14 @@ test_that("an estimated dispersion brings the F cutoff", {
     expect_close(confint(x), refitted_interval(fit, "speed", qf(0.95, 1, 48)))
     expect_equal(tidy(x)$calibration, "F")
   }
-  expect_close(ends_of(glm(dist ~ speed, data = cars)), confint(lm(dist ~ speed, cars)), 1e-6)
+  expect_close(ends_for(glm(dist ~ speed, data = cars)), confint(lm(dist ~ speed, cars)), 1e-6)
 })
 
 test_that("separated data give a set that is open above", {
   fit <- suppressWarnings(glm(y ~ x - 1, binomial, list(x = c(-2, -1, 1, 2), y = c(0, 0, 1, 1))))
   loglik <- function(b) 2 * sum(plogis(b * 1:2, log.p = TRUE))
   low <- uniroot(function(b) -2 * loglik(b) - qchisq(0.95, 1), c(0, 5), tol = 1e-12)$root
-  expect_close(ends_of(fit), c(low, Inf), 1e-4)
+  expect_close(ends_for(fit), c(low, Inf), 1e-4)
 })
 
 test_that("the gradient is the log-likelihood's, and the information is vcov()'s inverse", {

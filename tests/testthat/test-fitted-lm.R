@@ -23,7 +23,7 @@ test_that("random linear models of any scale give confint()", {
     n <- p + sample(2:20, 1)
     x <- sweep(matrix(rnorm(n * p, 3), n), 2, 10^runif(p, -5, 5), "*")
     fit <- lm(I(10^runif(1, -5, 5) * rnorm(n)) ~ x, weights = rexp(n))
-    expect_close(ends_of(fit), confint(fit), 1e-5)
+    expect_close(ends_for(fit), confint(fit), 1e-5)
   }
 })
 
@@ -31,7 +31,7 @@ test_that("a prediction gives predict()'s band", {
   fit <- lm(dist ~ speed, cars)
   speeds <- c(5, 15, 30)
   expect_close(
-    ends_of(fit, ~ `(Intercept)` + speed * speeds),
+    ends_for(fit, ~ `(Intercept)` + speed * speeds),
     predict(fit, list(speed = speeds), interval = "confidence")[, -1], 1e-6
   )
 })
@@ -42,13 +42,13 @@ test_that("a ratio of coefficients gives Fieller's set, also when that is two ra
     sort(Re(polyroot(c(form[1, 1], -2 * form[1, 2], form[2, 2]))))
   }
   clear <- lm(dist ~ speed, cars)
-  expect_close(ends_of(clear, ~ `(Intercept)` / speed), fieller(clear))
+  expect_close(ends_for(clear, ~ `(Intercept)` / speed), fieller(clear))
   weak <- lm(y ~ x, list(y = c(5.1, 4.6, 5.5, 4.9, 5.6, 5.2), x = -2:3))
-  expect_close(t(ends_of(weak, ~ `(Intercept)` / x)), c(-Inf, fieller(weak), Inf))
+  expect_close(t(ends_for(weak, ~ `(Intercept)` / x)), c(-Inf, fieller(weak), Inf))
 })
 
 test_that("a coefficient held by its bounds leaves the smaller model", {
-  x <- ends_of(lm(mpg ~ wt + hp, mtcars), "wt", lower = c(hp = 0), upper = c(hp = 0))
+  x <- ends_for(lm(mpg ~ wt + hp, mtcars), "wt", lower = c(hp = 0), upper = c(hp = 0))
   expect_close(x, confint(lm(mpg ~ wt, mtcars), "wt"), 1e-6)
 })
 

@@ -14,20 +14,20 @@ test_that("an mle fit keeps its bounds and its fixed parameters", {
   expect_close(confint(x), mean_interval())
   expect_equal(nobs(x), 7)
   bounded <- stats4::mle(minus_loglik, lower = list(sigma = 0.01, mu = 4.5))
-  expect_close(ends_of(bounded, "mu"), c(4.5, mean_interval()[[2]]))
+  expect_close(ends_for(bounded, "mu"), c(4.5, mean_interval()[[2]]))
   fixed <- stats4::mle(minus_loglik, fixed = list(sigma = 2))
-  expect_close(ends_of(fixed, ~ mu / sigma, lower = 0), mean_interval(2) / 2)
+  expect_close(ends_for(fixed, ~ mu / sigma, lower = 0), mean_interval(2) / 2)
 })
 
 test_that("an mle fit may have a vector argument", {
   fit <- stats4::mle(function(b = c(5, 0)) minus_loglik(b[1], exp(b[2])))
-  expect_close(ends_of(fit, "b1"), mean_interval())
+  expect_close(ends_for(fit, "b1"), mean_interval())
 })
 
 test_that("bounds that an mle fit no longer has are asked for", {
   fit <- (function(least) stats4::mle(minus_loglik, lower = least))(c(0, 0.01))
   expect_error(profile_lik(fit), "lower = least", class = "proflik_error_argument")
-  expect_close(ends_of(fit, "mu", lower = c(0, 0.01)), mean_interval())
+  expect_close(ends_for(fit, "mu", lower = c(0, 0.01)), mean_interval())
 })
 
 test_that("an mle2 fit keeps its data, fixed parameters and bounds in any order", {
@@ -35,17 +35,17 @@ test_that("an mle2 fit keeps its data, fixed parameters and bounds in any order"
   with_data <- function(mu, sigma, y) -sum(dnorm(y, mu, sigma, log = TRUE))
   fit <- function(...) bbmle::mle2(with_data, data = list(y = heights), method = "L-BFGS-B", ...)
   bounded <- fit(start = list(sigma = 1, mu = 5), lower = c(sigma = 0.01, mu = 4.5))
-  expect_close(ends_of(bounded, "mu"), c(4.5, mean_interval()[[2]]))
-  expect_close(ends_of(fit(start = list(mu = 5), fixed = list(sigma = 2)), "mu"), mean_interval(2))
+  expect_close(ends_for(bounded, "mu"), c(4.5, mean_interval()[[2]]))
+  expect_close(ends_for(fit(start = list(mu = 5), fixed = list(sigma = 2)), "mu"), mean_interval(2))
 })
 
 test_that("an mle2 fit may take one vector with parnames", {
   skip_if_not_installed("bbmle")
   of_vector <- function(p) minus_loglik(p[[2]], exp(p[[1]]))
   bbmle::parnames(of_vector) <- c("log_sigma", "mu")
-  expect_close(ends_of(bbmle::mle2(of_vector, c(log_sigma = 0, mu = 5)), "mu"), mean_interval())
+  expect_close(ends_for(bbmle::mle2(of_vector, c(log_sigma = 0, mu = 5)), "mu"), mean_interval())
   fixed <- bbmle::mle2(of_vector, c(mu = 5), fixed = c(log_sigma = log(2)))
-  expect_close(ends_of(fixed, "mu"), mean_interval(2))
+  expect_close(ends_for(fixed, "mu"), mean_interval(2))
 })
 
 test_that("an mle2 formula with submodels gives the glm's intervals", {
@@ -54,7 +54,7 @@ test_that("an mle2 formula with submodels gives the glm's intervals", {
     breaks ~ dpois(exp(eta)), list(eta = 3),
     parameters = list(eta ~ wool), data = warpbreaks
   )
-  expect_close(ends_of(fit), ends_of(glm(breaks ~ wool, poisson, warpbreaks)))
+  expect_close(ends_for(fit), ends_for(glm(breaks ~ wool, poisson, warpbreaks)))
 })
 
 test_that("a TMB object is profiled with its random effects integrated out, and left unchanged", {

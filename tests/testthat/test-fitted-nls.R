@@ -9,20 +9,20 @@ interval_for_k <- function(weights = rep(1, 12)) {
 }
 
 test_that("an nls fit gives the F interval, however its model is written", {
-  expect_close(ends_of(enzyme(), "K"), interval_for_k())
-  expect_close(ends_of(nls(rate ~ SSmicmen(conc, Vm, K), treated), "K"), interval_for_k())
+  expect_close(ends_for(enzyme(), "K"), interval_for_k())
+  expect_close(ends_for(nls(rate ~ SSmicmen(conc, Vm, K), treated), "K"), interval_for_k())
   indexed <- nls(rate ~ b[1] * conc / (b[2] + conc), treated, list(b = c(200, 0.1)))
-  expect_close(ends_of(indexed, "b2"), interval_for_k())
+  expect_close(ends_for(indexed, "b2"), interval_for_k())
   one_sided <- nls(~ rate - Vm * conc / (K + conc), treated, c(Vm = 200, K = 0.1))
-  expect_close(ends_of(one_sided, "K"), interval_for_k())
+  expect_close(ends_for(one_sided, "K"), interval_for_k())
   linear <- nls(rate ~ conc / (K + conc), treated, c(K = 0.1), algorithm = "plinear")
-  expect_close(ends_of(linear, ~ .lin / K), ends_of(enzyme(), ~ Vm / K))
+  expect_close(ends_for(linear, ~ .lin / K), ends_for(enzyme(), ~ Vm / K))
 })
 
 test_that("several linear coefficients of a plinear fit keep their order", {
   linear <- nls(rate ~ cbind(1, conc / (K + conc)), treated, c(K = 0.1), algorithm = "plinear")
   plain <- nls(rate ~ a + b * conc / (K + conc), treated, c(K = 0.1, a = 30, b = 190))
-  expect_close(ends_of(linear), ends_of(plain))
+  expect_close(ends_for(linear), ends_for(plain))
 })
 
 test_that("weights, a subset and missing values count as in the fit", {
@@ -44,7 +44,7 @@ test_that("the bounds of a port fit hold, and the user's replace them", {
   set <- tidy(profile_lik(fit, "K"))
   expect_close(set[c("conf.low", "conf.high")], c(0.055, interval_for_k()[[2]]))
   expect_equal(set$low.status, "bound")
-  expect_close(ends_of(fit, "K", lower = c(K = 0)), interval_for_k())
+  expect_close(ends_for(fit, "K", lower = c(K = 0)), interval_for_k())
 })
 
 test_that("the fit is left as it was, and later changes to the workspace do not reach the model", {
