@@ -93,7 +93,7 @@ draw_coverage <- function(table) {
     ggplot2::geom_hline(yintercept = 95, colour = "grey50") +
     ggplot2::geom_line(data = table[table$study != "initial rate, BOD", ]) +
     ggplot2::geom_point() +
-    ggplot2::facet_wrap(~ factor(study, unique(study)), scales = "free_x") +
+    ggplot2::facet_wrap(~ factor(study, unique(study)), ncol = 2, scales = "free_x") +
     ggplot2::scale_colour_manual(values = c("#E69F00", "#0072B2", "black")) +
     ggplot2::labs(x = "True value", y = "Coverage (%)", colour = NULL) +
     ggplot2::theme_bw()
