@@ -98,15 +98,15 @@ impl Trail {
 
     /// Whether the walk has gone as far as it need, or as the digits of the parameters allow.
     pub fn is_far(&self, here: &State) -> bool {
-        let exhausted =
-            (0..here.x.len()).any(|i| (here.x[i] - self.marks[0].x[i]).abs() > 1e9 * here.width(i));
+        let exhausted = (0..here.x.len()).any(|i| here.x[i].abs() > 1e9 * here.width(i))
+            && self.distance() > 1e3;
         let settled = self.diverges() || self.rate(0, |mark| mark.q).abs() < 1e-7 * self.covered();
         let still_rising = self.rate(0, |mark| mark.deviance) > 1e-3;
         let arrived = self.marks.len() > 2
             && (self.last(0).q - self.last(1).q).abs() < 1e-10 * self.covered();
         self.levelled
             && !still_rising
-            && (arrived || ((self.distance() > FAR || exhausted) && settled))
+            && (arrived || exhausted || (self.distance() > FAR && settled))
     }
 
     /// How far the quantity has come.

@@ -6,7 +6,7 @@
 use super::ray::{Placed, Ray};
 use crate::optimize::{find_finite, push_quantity, Outcome, Path, Site, State, Vector};
 use crate::profile::tracer::{Purpose, Traced, Tracer};
-use proflik_model::Result;
+use proflik_model::{Error, Result};
 
 pub struct Stride {
     /// The change wanted in the quantity.
@@ -51,6 +51,7 @@ impl Tracer<'_, '_> {
             arrives: share == 1.0,
             floor: from.loglik - loss,
         };
+        let ray = self.across_ridge(ray, stride)?;
         let site = match self.predict(&ray, stride)? {
             Prediction::At(site) => site,
             Prediction::Pole(at) => return Ok(Step::Pole { at, from: from.x.clone() }),
@@ -69,6 +70,36 @@ impl Tracer<'_, '_> {
             site,
             if passing { Purpose::Scout } else { purpose },
         )?)))
+    }
+
+    /// On a ridge, a trace of error makes sliding along it look like the cheapest way to change the
+    /// quantity, which then hardly changes. The steepest step takes its place if it does far better.
+    fn across_ridge<'r>(&mut self, ray: Ray<'r>, stride: &Stride) -> Result<Ray<'r>> {
+        let from = ray.from;
+
+        let end = self.on_ray(&ray, 1.0);
+        let planned = from.normal.dot(&(&end - &from.x)).abs();
+        if self.surface.ratio().is_some()
+            || ray.sign * (self.surface.quantity(&end)? - from.q) > 0.01 * planned
+        {
+            return Ok(ray);
+        }
+        let steepest = Vector::from_fn(end.len(), |i, _| {
+            from.normal[i] / from.quantity_width() * from.width(i).powi(2)
+        });
+        let rate = from.normal.dot(&steepest);
+        let change = ray.sign * stride.change.abs().min(2.0 * rate);
+        let path = Path::straight(&from.x, steepest * (change / rate));
+        let steep = Ray { path, arrives: change == stride.change, ..ray };
+        let mut advance = |ray: &Ray| {
+            let placed = self.place(ray, 1.0)?;
+            Ok::<f64, Error>(match placed {
+                Placed::At(_, q, _) => (q - from.q).abs(),
+                Placed::Pole(_) => f64::INFINITY,
+                Placed::Nowhere => 0.0,
+            })
+        };
+        Ok(if rate > 0.0 && advance(&steep)? > 20.0 * advance(&ray)? { steep } else { ray })
     }
 
     fn predict(&mut self, ray: &Ray, stride: &Stride) -> Result<Prediction> {
@@ -138,10 +169,18 @@ impl Tracer<'_, '_> {
         let (geometric, change) = Path::geometric(self.surface, from, &step);
         for path in to_bound.into_iter().chain((change > 0.05).then_some(geometric)) {
             let arrives = path.pivots.is_some() && share == 1.0 && change <= 1.0;
+            // A geometric step that only slides along a level set is no advance.
+            let least = path
+                .pivots
+                .as_ref()
+                .map_or(0.0, |_| 0.01 * from.normal.dot(&step).abs().min(from.quantity_width()));
             let other = Ray { path, arrives, ..*ray };
             if let Placed::At(x, q, _) = self.place(&other, 1.0)? {
                 let site = Site { pivots: other.path.pivots, ..self.surface.site(x, q)? };
-                if site.loglik >= ray.floor && self.moves(from, &site.x) {
+                if site.loglik >= ray.floor
+                    && self.moves(from, &site.x)
+                    && (q - from.q).abs() >= least
+                {
                     return Ok(Some(site));
                 }
             }
