@@ -17,14 +17,14 @@ test_that("a quantity too coarse to hold trips `constraint`", {
 })
 
 test_that("ends that cannot be established are NA, trip `converged` and spare the rest", {
-  # This set has hundreds of pieces.
+  hundred_peaks <- function(p) 3 * cospi(2 * p[[1]]) - (p[[2]] - 2)^2 / 2
+  control <- profile_control(starts = 100, points = 0)
   expect_warning(
-    x <- profile_lik(normals(1:2), list(comb = ~ floor(100 * a) + plogis(b) / 2, "b"), ab),
+    x <- profile_lik(hundred_peaks, NULL, ab, c(a = 0), c(a = 100), control = control),
     class = "proflik_warning_unresolved"
   )
-  comb <- subset(tidy(x), term == "comb")
-  expect_true(anyNA(comb$conf.high))
-  expect_identical(is.na(comb$conf.high), comb$high.status == "unresolved")
+  comb <- subset(tidy(x), term == "a")
+  expect_true(all(comb$high.status == "unresolved" & is.na(comb$conf.high)))
   expect_close(confint(x, "b"), 2 + c(-z, z))
   expect_true("converged" %in% failed_checks(x))
 })

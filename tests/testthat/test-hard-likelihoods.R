@@ -15,6 +15,16 @@ test_that("ridges are flat for their parameters and not for what they determine"
   expect_false(is_flat(function(p) -p[[1]]^4 - p[[2]]^2, ~a, c(-1, 1) * (chisq / 2)^0.25, "cc"))
 })
 
+test_that("a ridge is followed whatever the offsets of its parameters", {
+  withr::local_seed(1)
+  for (shift in 10^(-2:2)) {
+    start <- shift + exp(rnorm(2)) * ab
+    shifted <- function(p) -50 * (prod(p - shift) - 2)^2
+    expect_both(shifted, function(p) p[[1]] - shift, c(0, Inf), "bi", start, shift)
+    expect_both(shifted, function(p) prod(p - shift), 2 + c(-z, z) / 10, "cc", start, shift)
+  }
+})
+
 test_that("an end names the bound that it depends on", {
   ratio_is_2 <- function(p) -50 * (p[[1]] / p[[2]] - 2)^2
   x <- expect_both(ratio_is_2, ~a, c(1e-6 * (2 - z / 10), 1e6), "cb", lower = 1e-6, upper = 1e6)

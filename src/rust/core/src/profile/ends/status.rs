@@ -104,11 +104,9 @@ impl Tracer<'_, '_> {
                 self.surface.quantity(&self.surface.displace(&here.x, &heading, length))
             };
             let (near, far) = (ahead(1e2)?, ahead(1e4)?);
-            let converges = walk.trail.runner().is_some()
-                && walk.side * (far - here.q) >= 0.0
+            let converges = walk.side * (far - here.q) >= 0.0
                 && far.is_finite()
-                && (far - near).abs() <= 0.1 * (near - here.q).abs()
-                && walk.trail.distance() < 1e6;
+                && (far - near).abs() <= 0.1 * (near - here.q).abs();
             if !converges {
                 return Ok(walk.end(walk.side * f64::INFINITY, Status::Infinite));
             }

@@ -106,10 +106,15 @@ impl Optima {
             .iter()
             .chain([&self.top().loglik])
             .all(|peak| (peak - state.loglik).abs() > 0.05);
-        if new && state.outcome != Outcome::Unfinished && (0..state.x.len()).all(defined) {
+        let contends =
+            state.loglik > self.top().loglik - cutoff / 2.0 - 2.0 && !self.knows(&state, 0.3);
+        if (new || contends)
+            && state.outcome != Outcome::Unfinished
+            && (0..state.x.len()).all(defined)
+        {
             self.peaks.push(state.loglik);
         }
-        if state.loglik > self.top().loglik - cutoff / 2.0 - 2.0 && !self.knows(&state, 0.3) {
+        if contends {
             let optimum = ascend(surface, state)?;
             // An optimum much rougher than the first is an accident of rounding, far out on a plateau.
             let noisy = optimum.noise > 1e-5 + 100.0 * self.top().noise;

@@ -34,6 +34,12 @@ impl<'t> Scatter<'t> {
             for shrink in [1.0, -1.0, 0.4, -0.4, 0.1] {
                 let boldness = shrink * [1.0, 2.0, 1.5, 0.7][(k + k / 4) % 4];
                 let x = Vector::from_fn(size, |i, _| {
+                    let range = surface.upper[i] - surface.lower[i];
+                    // On a rugged surface, the next peak may be anywhere in a parameter's range.
+                    if round > 0 && k % 2 == 0 && range < 1e4 * self.widths[i] {
+                        return surface.lower[i]
+                            + range * Normal::standard().cdf(shrink * scores[i]);
+                    }
                     self.shift(surface, centre, i, boldness * scores[i], k % 3 == 2)
                 });
                 if surface.loglik(&x)? > self.top.loglik - 1e8 * (1.0 + self.top.loglik.abs()) {

@@ -38,7 +38,9 @@ impl Tracer<'_, '_> {
             if used <= 1.01 {
                 return (step, share);
             }
-            share /= used.max(1.2);
+            // The bounds may have cut the change short, and only what is left of it can be scaled.
+            let made = from.normal.dot(&step) / stride.change;
+            share = if made > 0.0 { share.min(made) } else { share } / used.max(1.2);
         }
         (Vector::zeros(from.x.len()), 0.0)
     }
