@@ -1,3 +1,4 @@
 #' @keywords internal
+#' @importFrom Matrix sparseMatrix
 #' @useDynLib proflik, .registration = TRUE
 "_PACKAGE"

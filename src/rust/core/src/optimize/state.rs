@@ -134,6 +134,11 @@ impl State {
         self.curvature[(index, index)].sqrt().recip().min(self.reach[index])
     }
 
+    /// The largest ratio of a parameter's size to its width. Near 1e12, its digits run out.
+    pub fn digits_needed(&self) -> f64 {
+        (0..self.x.len()).map(|i| self.x[i].abs() / self.width(i)).fold(0.0, f64::max)
+    }
+
     pub fn covariance(&self) -> Matrix {
         factor(&self.curvature, &(0..self.x.len()).collect::<Vec<_>>()).inverse()
     }

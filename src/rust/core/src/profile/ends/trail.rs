@@ -98,8 +98,8 @@ impl Trail {
 
     /// Whether the walk has gone as far as it need, or as the digits of the parameters allow.
     pub fn is_far(&self, here: &State) -> bool {
-        let exhausted = (0..here.x.len()).any(|i| here.x[i].abs() > 1e9 * here.width(i))
-            && self.distance() > 1e3;
+        let digits = if self.distance() > 1e3 { 1e9 } else { 1e11 };
+        let exhausted = here.digits_needed() > digits;
         let settled = self.diverges() || self.rate(0, |mark| mark.q).abs() < 1e-7 * self.covered();
         let still_rising = self.rate(0, |mark| mark.deviance) > 1e-3;
         let arrived = self.marks.len() > 2

@@ -29,7 +29,7 @@ impl Tracer<'_, '_> {
     /// The step along the path, cut to the reach, and the share of the change that it makes.
     pub(super) fn tangent(&self, from: &State, stride: &Stride, bounds: f64) -> (Vector, f64) {
         let mut share = 1.0;
-        for _ in 0..20 {
+        for _ in 0..60 {
             let step = match stride.secant.as_ref().filter(|_| from.outcome == Outcome::Cornered) {
                 Some(secant) => secant * (share * stride.change),
                 None => self.model_step(from, share * stride.change, bounds).0,
@@ -40,7 +40,7 @@ impl Tracer<'_, '_> {
             }
             // The bounds may have cut the change short, and only what is left of it can be scaled.
             let made = from.normal.dot(&step) / stride.change;
-            share = if made > 0.0 { share.min(made) } else { share } / used.max(1.2);
+            share = if made > 0.0 { share.min(made) } else { share } / used.clamp(1.2, 6.0);
         }
         (Vector::zeros(from.x.len()), 0.0)
     }

@@ -40,6 +40,7 @@ impl Tracer<'_, '_> {
         for _ in 0..MOST_BRANCHES {
             let clear = |point: &State| {
                 self.deviance(point) - self.cutoff.at(point.q) > 1e-3 + 20.0 * point.noise
+                    && point.digits_needed() < 1e12
             };
             let within = |q: f64| branch.covers(q) && branch.ends.iter().all(|end| end.value != q);
             let Some(index) =

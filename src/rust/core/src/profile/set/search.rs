@@ -57,7 +57,7 @@ impl Tracer<'_, '_> {
     fn seed_at(&mut self, optimum: &State) -> Traced<Option<State>> {
         let mut seed = optimum.clone();
         measure_normal(self.surface, &mut seed)?;
-        if !self.is_inside(&seed) {
+        if !self.is_inside(&seed) || seed.digits_needed() > 1e9 + 1e3 * self.top.digits_needed() {
             return Ok(None);
         }
         if seed.q.is_finite() && !self.is_beside_pole(&seed)? {
