@@ -91,8 +91,7 @@ glance.lik_profile <- function(x, ...) {
 
 #' @rdname lik_profile
 #' @export
-as.data.frame.lik_profile <- function(x, row.names = NULL, optional = FALSE, ...) {
-  # nolint: object_name_linter.
+as.data.frame.lik_profile <- function(x, row.names = NULL, optional = FALSE, ...) { # nolint
   name_traits(curve_columns(x, x$curve), x)
 }
 

@@ -60,3 +60,17 @@ test_that("effects aliased by dropping records are dropped and named", {
   expect_same_answer(fit, flock_profile(weight ~ pen + age, stats::na.omit(data[-2])))
   expect_summary_says(fit, "2 aliased fixed effects: \"sexfemale\", \"twice\"")
 })
+
+test_that("a time that spans only seconds is still a covariate", {
+  withr::local_seed(1)
+  herd <- simulate_pedigree(80)
+  records <- transform(herd$records, seconds = runif(80, 0, 30))
+  records <- transform(records, y = y + seconds / 10, time = as.POSIXct("2020-01-01") + seconds)
+  for (backend in c("dense", "sparse")) {
+    control <- profile_control(points = 0, backend = backend)
+    ends <- function(formula) {
+      confint(pedigree_profile(formula, records, herd$pedigree, control = control), "residual")
+    }
+    expect_equal(ends(y ~ time), ends(y ~ seconds), tolerance = 1e-5)
+  }
+})

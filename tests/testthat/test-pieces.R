@@ -53,3 +53,15 @@ test_that("an optimum where the quantity is infinite still adds its piece", {
   expect_lt(2 * (logLik(x) - logLik(lm(y ~ 1))), chisq)
   expect_set(x, c(0, Inf), "bi")
 })
+
+test_that("a path that starts at infinity on a ridge comes back from there", {
+  y <- c(2.4, 6.3, 8.1, 14.9, 14.2, 24.5)
+  loglik <- function(p) sum(dnorm(y, -p[[1]] * expm1(-p[[2]] * BOD$Time), p[[3]], log = TRUE))
+  at_rate <- function(rate) {
+    squares <- function(k) sum((y + rate / k * expm1(-k * BOD$Time))^2)
+    optimize(squares, c(1e-12, 2), tol = 1e-12)$objective
+  }
+  excess <- function(rate) 6 * log(at_rate(rate) / deviance(lm(y ~ 0 + BOD$Time))) - chisq
+  ends <- c(root_of(excess, 1, 3.2), root_of(excess, 3.3, 9))
+  expect_both(loglik, ~ a * k, ends, "cc", c(a = 20, k = 0.3, s = 1), 0)
+})

@@ -20,7 +20,8 @@ expect_opens <- function(path) {
   saved <- readRDS(path)
   now <- callr::r(use_saved, list(path))
   for (name in names(saved)) {
-    testthat::expect_match(now[[name]]$printed, saved[[name]]$at$term[[1L]], fixed = TRUE, all = FALSE)
+    term <- saved[[name]]$at$term[[1L]]
+    testthat::expect_match(now[[name]]$printed, term, fixed = TRUE, all = FALSE)
     testthat::expect_equal(now[[name]]$tidy[names(saved[[name]]$tidy)], saved[[name]]$tidy)
     testthat::expect_equal(now[[name]]$at$deviance, saved[[name]]$at$deviance, tolerance = 1e-5)
   }

@@ -9,6 +9,7 @@ use super::derivatives::measure_gradients;
 use super::line_search::LineSearch;
 use super::linear::Vector;
 use super::quadratic::{Quadratic, Solution};
+use super::scaling::measure_noise;
 use super::state::{Outcome, State};
 use super::surface::Surface;
 use proflik_model::{watch, Derivatives, Result};
@@ -35,6 +36,7 @@ pub fn climb(surface: &mut Surface, state: State, goal: Goal) -> Result<State> {
     let informed = surface.derivatives() == Derivatives::GradientAndInformation
         && (!goal.constrained || size <= 12 || surface.ratio().is_some());
     let first_widths = Vector::from_fn(size, |i, _| state.width(i));
+    let mut quiet_widths = first_widths.clone();
     let mut fit = Fit {
         surface,
         state,
@@ -46,7 +48,7 @@ pub fn climb(surface: &mut Surface, state: State, goal: Goal) -> Result<State> {
         strikes: 0,
         gains: [0.0; 4],
     };
-    let mut next = Next::Secant;
+    let (mut next, mut inland) = (Next::Secant, None::<Box<State>>);
     let limit = if goal.fallback.is_some() { 300 + 10 * size } else { 50 + 3 * size };
     for _ in 0..limit {
         watch::checkpoint()?;
@@ -55,8 +57,26 @@ pub fn climb(surface: &mut Surface, state: State, goal: Goal) -> Result<State> {
             Next::Stalled => fit.recover()?,
             other => other,
         };
+        if inland.is_none()
+            && !goal.constrained
+            && fit.state.inland.is_none()
+            && (1e-7..0.02).contains(&fit.gains[3])
+        {
+            inland = Some(Box::new(fit.state.clone()));
+        }
+        // Far out on a ridge, cancellation grows until it outweighs what is left to gain.
+        let strayed = |i: usize| (fit.state.width(i) / quiet_widths[i]).ln().abs() > 1.0;
+        if fit.state.pivots.is_some() && fit.gains[3] < 1e-4 && (0..size).any(strayed) && !informed
+        {
+            quiet_widths = Vector::from_fn(size, |i, _| fit.state.width(i));
+            fit.state.noise =
+                fit.state.noise.max(measure_noise(fit.surface, &fit.state)?.min(1e-3));
+        }
         if let Next::Done(outcome) = next {
             fit.state.outcome = outcome;
+            fit.state.inland = inland
+                .filter(|inland| inland.distance_squared(&fit.state.x) > 3.0)
+                .or(fit.state.inland);
             return Ok(fit.state);
         }
     }
@@ -123,6 +143,7 @@ impl Fit<'_, '_, '_> {
         let used = (&accepted.site.x - &self.state.x).component_div(&self.state.reach).amax();
         self.radius =
             if accepted.length < 0.3 { 2.0 * used } else { 4.0 * self.radius }.clamp(1e-6, 1.0);
+        self.state.pivots = None;
         self.state.move_to(accepted.site);
         self.gains.rotate_left(1);
         self.gains[3] = gained;

@@ -37,22 +37,26 @@ pub fn measure_curvature(
         let differenced = constrained && ratio.is_none();
         let q = if differenced { Some(surface.quantity(&state.x)?) } else { None };
         let loglik = score.is_none().then_some(state.loglik);
-        let mut probe = Probe { surface, centre: &state.x, loglik, q };
+        let mut probe =
+            Probe { surface, centre: &state.x, pivots: state.pivots.as_ref(), loglik, q };
         // The curvature at the maximum is reported, as the delta method's standard error.
         let at_maximum = !constrained && state.gain < 1e-6 && size <= 12;
         measured += lines.hessian(&mut probe, Pair::new(-1.0, state.multiplier), at_maximum)?;
     }
     let normal = steps.tr_mul(&state.normal);
-    if let Some((_, below)) = ratio {
-        let below = steps.tr_mul(&below);
+    if let Some((_, below)) = &ratio {
+        let below = steps.tr_mul(below);
         measured.ger(-state.multiplier, &normal, &below, 1.0);
         measured.ger(-state.multiplier, &below, &normal, 1.0);
     }
     if let Some(pivots) = &state.pivots {
-        // The curvature along geometric paths, which off a ridge differs much from the straight one.
+        // Differences follow geometric paths already. Exact derivatives need a term for the bend.
+        let exact = |i: usize| {
+            score.as_ref().map_or(0.0, |score| score[i])
+                - if ratio.is_some() { state.multiplier * state.normal[i] } else { 0.0 }
+        };
         for i in (0..size).filter(|&i| surface.room(&state.x, i) > 0.0) {
-            let pull =
-                (state.score[i] - state.multiplier * state.normal[i]) / (state.x[i] - pivots[i]);
+            let pull = exact(i) / (state.x[i] - pivots[i]);
             let row = steps.row(i).transpose();
             measured.ger(if pull.is_finite() { -pull } else { 0.0 }, &row, &row, 1.0);
         }

@@ -38,7 +38,7 @@ pub fn measure_gradients(
         return Ok(None);
     }
     let central = central || loglik.is_none();
-    let mut probe = Probe { surface, centre: &state.x, loglik, q };
+    let mut probe = Probe { surface, centre: &state.x, pivots: state.pivots.as_ref(), loglik, q };
     let lines =
         if central { central_lines(&mut probe, state) } else { forward_lines(&mut probe, state) }?;
     if loglik.is_some() {
@@ -55,7 +55,13 @@ pub fn measure_normal(surface: &mut Surface, state: &mut State) -> Result<()> {
     state.q = surface.quantity(&state.x)?;
     state.normal.fill(0.0);
     if let Some(q) = normal_or_centre(surface, state)?.filter(|q| q.is_finite()) {
-        let mut probe = Probe { surface, centre: &state.x, loglik: None, q: Some(q) };
+        let mut probe = Probe {
+            surface,
+            centre: &state.x,
+            pivots: state.pivots.as_ref(),
+            loglik: None,
+            q: Some(q),
+        };
         state.normal = central_lines(&mut probe, state)?.gradient(1);
     }
     Ok(())

@@ -31,7 +31,8 @@ impl Chart {
         let Some((q, spread)) = level else { return Ok(chart) };
         // Long differences average the faces of a kink, so that one direction crosses them all.
         let here = surface.quantity(origin)?;
-        let mut probe = Probe { surface, centre: origin, loglik: None, q: Some(here) };
+        let mut probe =
+            Probe { surface, centre: origin, pivots: None, loglik: None, q: Some(here) };
         let mut normal = Vector::zeros(size);
         for i in 0..size {
             if let Some(line) = probe.line(&(chart.axes.column(i) * 0.01), i)? {

@@ -49,7 +49,7 @@ pub struct Level {
 impl Level {
     pub fn new(q: f64, scale: f64, normal: &Vector, x: &Vector) -> Self {
         let rounding = f64::EPSILON * (q.abs() + normal.abs().dot(&x.abs()));
-        Self { q, scale, rounding: rounding.min(1e-3 * scale + f64::EPSILON * q.abs()) }
+        Self { q, scale, rounding: rounding.min(1e-7 * scale + f64::EPSILON * q.abs()) }
     }
 
     fn holds(&self, miss: f64) -> bool {
@@ -99,6 +99,6 @@ pub fn along(
             best = (t, miss_at(surface, t)?);
         }
     }
-    let slack = if beyond.is_some() { 100.0 } else { 1e-3 };
+    let slack = if beyond.is_some() { 10.0 } else { 1e-3 };
     Ok((best.1.abs() <= slack * tolerable).then(|| surface.displace(x, direction, best.0)))
 }

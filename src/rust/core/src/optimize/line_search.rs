@@ -106,7 +106,8 @@ impl LineSearch<'_, '_> {
         let nears_bound =
             |i: usize| step[i].abs() > 0.5 * self.surface.room_toward(&state.x, i, step[i]);
         let hasty = slope > 4.0 && (0..step.len()).any(nears_bound);
-        for _ in 0..4 {
+        // Near the end of a plateau, a long leap gains nothing and may land in rounding noise.
+        for _ in 0..if slope < 1e-4 && path.pivots.is_some() { 0 } else { 4 } {
             if linearity < 0.62 || slope < 100.0 * state.resolution() || hasty {
                 break;
             }

@@ -44,7 +44,8 @@ pub fn begin(surface: &mut Surface, x: Vector, noise: Option<f64>) -> Result<Sta
 
 fn along(surface: &mut Surface, state: &State, index: usize, length: f64) -> Result<Option<Line>> {
     let step = Vector::from_fn(state.x.len(), |i, _| if i == index { length } else { 0.0 });
-    Probe { surface, centre: &state.x, loglik: Some(state.loglik), q: None }.line(&step, index)
+    Probe { surface, centre: &state.x, pivots: None, loglik: Some(state.loglik), q: None }
+        .line(&step, index)
 }
 
 /// A parameter's width and slope, from a step long enough to stand clear of any noise.
@@ -84,7 +85,8 @@ pub fn measure_noise(surface: &mut Surface, state: &State) -> Result<f64> {
         let room = surface.room_toward(&state.x, i, inward);
         inward * (3e-4 * state.width(i) / (1.0 + 0.1 * i as f64)).min(0.1 * room)
     });
-    let mut probe = Probe { surface, centre: &state.x, loglik: Some(state.loglik), q: None };
+    let mut probe =
+        Probe { surface, centre: &state.x, pivots: None, loglik: Some(state.loglik), q: None };
     let mut values = Vec::new();
     for position in 2..8 {
         match probe.change(&step, f64::from(position))? {

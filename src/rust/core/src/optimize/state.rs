@@ -32,7 +32,7 @@ pub struct State {
     pub curvature: Matrix,
     /// How far each parameter may move in one step. It grows with the steps that succeed.
     pub reach: Vector,
-    /// The pivots of the last step, if it was geometric.
+    /// The pivots of geometric steps, while those do better than straight ones.
     pub pivots: Option<Vector>,
     /// The measured noise in the log-likelihood beyond rounding, as from an ODE solver.
     pub noise: f64,
@@ -43,6 +43,8 @@ pub struct State {
     /// What one more Newton step is predicted to add to the log-likelihood.
     pub gain: f64,
     pub outcome: Outcome,
+    /// For a free fit that ran far out on a plateau: where it was when the slopes could still be seen.
+    pub inland: Option<Box<State>>,
 }
 
 impl State {
@@ -62,6 +64,7 @@ impl State {
             multiplier: 0.0,
             gain: 0.0,
             outcome: Outcome::Unfinished,
+            inland: None,
         }
     }
 
@@ -73,7 +76,13 @@ impl State {
         if let Some(pivots) = &site.pivots {
             self.stretch(pivots, &site.x);
         }
-        self.pivots = site.pivots;
+        self.pivots = site.pivots.or(self.pivots.take());
+        for (i, pivot) in self.pivots.iter_mut().flatten().enumerate() {
+            // A parameter that comes near its pivot must be free to cross it.
+            if (site.x[i] - *pivot).abs() * self.curvature[(i, i)].sqrt() < 1.0 {
+                *pivot = f64::NAN;
+            }
+        }
         for i in 0..self.x.len() {
             self.reach[i] = self.reach[i].max(3.0 * (site.x[i] - self.x[i]).abs());
         }

@@ -18,6 +18,8 @@ pub fn is_cliff(from: f64, to: f64) -> bool {
 pub struct Probe<'s, 'a> {
     pub surface: &'s mut Surface<'a>,
     pub centre: &'s Vector,
+    /// Makes the steps geometric, so that long ones stay on a curved ridge.
+    pub pivots: Option<&'s Vector>,
     pub loglik: Option<f64>,
     pub q: Option<f64>,
 }
@@ -34,7 +36,12 @@ pub struct Line {
 impl Probe<'_, '_> {
     /// `None` outside the bounds, and where a function is undefined.
     pub fn change(&mut self, step: &Vector, length: f64) -> Result<Option<Pair>> {
-        let x = self.centre.zip_map(step, |centre, step| centre + length * step);
+        let x = Vector::from_fn(step.len(), |i, _| {
+            let radius = self.pivots.map_or(f64::NAN, |pivots| self.centre[i] - pivots[i]);
+            let change = length * step[i];
+            self.centre[i]
+                + if radius.abs() > 0.0 { radius * (change / radius).exp_m1() } else { change }
+        });
         if !self.surface.contains(&x) {
             return Ok(None);
         }

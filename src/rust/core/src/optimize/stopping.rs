@@ -178,7 +178,7 @@ impl Fit<'_, '_, '_> {
         }
         // What was measured across a kink or an edge is no guide to anything.
         self.state.curvature = Matrix::from_diagonal(&widths.map(|w| w.powi(-2)));
-        self.state.measured_at = None;
+        (self.state.measured_at, self.state.pivots) = (None, None);
         self.gains = [0.0; 4];
         if gained > 0.1 && settled {
             return Ok(Next::Refresh);

@@ -62,6 +62,7 @@ impl<'s, 'a> Tracer<'s, 'a> {
         adopts: bool,
     ) -> Traced<Option<Self>> {
         let widths = top.marginal_widths();
+        let top = State { inland: None, ..top };
         let mut tracer = Self {
             surface,
             cutoff,

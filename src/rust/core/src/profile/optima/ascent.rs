@@ -21,8 +21,8 @@ pub fn ascend(surface: &mut Surface, mut state: State) -> Result<State> {
     state.normal.fill(0.0);
     state = climb(surface, state, goal)?;
     if let Some(site) = back_from_plateau(surface, &state, &start)? {
-        let inland = begin(surface, site.x, Some(state.noise))?;
-        state = climb(surface, inland, goal)?;
+        let nearer = begin(surface, site.x, Some(state.noise))?;
+        state = climb(surface, State { inland: state.inland, ..nearer }, goal)?;
     }
     // Noise that was measured at a poor start overstates the noise at the optimum.
     if state.noise > 0.0 {

@@ -48,6 +48,8 @@ impl Optima {
                 break;
             }
         }
+        let mirrored = optima.through_infinity(surface);
+        optima.explore_all(surface, mirrored, cutoff)?;
         // The passes that matter lead from the best optimum, which a walk may itself displace.
         for _ in 0..3 {
             let top = optima.top().clone();
@@ -78,6 +80,18 @@ impl Optima {
         Self { found: vec![top], starts: Vec::new(), peaks: Vec::new(), tried: 1, scattered: false }
     }
 
+    /// The last points with visible slopes, of fits that ran out on a plateau: one for each orthant.
+    pub fn inland(&self) -> Vec<&State> {
+        let mut points: Vec<&State> = Vec::new();
+        for point in self.found.iter().filter_map(|optimum| optimum.inland.as_deref()) {
+            let elsewhere = |known: &&State| known.x.component_mul(&point.x).min() < 0.0;
+            if points.len() < 3 && points.iter().all(elsewhere) {
+                points.push(point);
+            }
+        }
+        points
+    }
+
     pub fn top(&self) -> &State {
         &self.found[0]
     }
@@ -99,31 +113,44 @@ impl Optima {
             record: self.top().loglik,
             known: &self.found,
         };
-        let state = climb(surface, state, goal)?;
+        let mut state = climb(surface, state, goal)?;
+        let contends =
+            state.loglik > self.top().loglik - cutoff / 2.0 - 2.0 && !self.knows(&state, 0.3);
+        if contends {
+            state = ascend(surface, state)?;
+        }
         let defined = |i: usize| state.width(i) < state.reach[i] && surface.room(&state.x, i) > 0.0;
-        let new = self
+        let is_peak = state.outcome != Outcome::Unfinished
+            && state.inland.is_none()
+            && (0..state.x.len()).all(defined);
+        let new_height = self
             .peaks
             .iter()
             .chain([&self.top().loglik])
             .all(|peak| (peak - state.loglik).abs() > 0.05);
-        let contends =
-            state.loglik > self.top().loglik - cutoff / 2.0 - 2.0 && !self.knows(&state, 0.3);
-        if (new || contends)
-            && state.outcome != Outcome::Unfinished
-            && (0..state.x.len()).all(defined)
-        {
+        if is_peak && (new_height || (contends && !self.knows(&state, 0.3))) {
             self.peaks.push(state.loglik);
         }
-        if contends {
-            let optimum = ascend(surface, state)?;
-            // An optimum much rougher than the first is an accident of rounding, far out on a plateau.
-            let noisy = optimum.noise > 1e-5 + 100.0 * self.top().noise;
-            let ragged = self.scattered && is_on_staircase(surface, &optimum, self.top())?;
-            if !noisy && !ragged {
-                self.add(optimum);
-            }
+        // An optimum much rougher than the first is an accident of rounding, far out on a plateau.
+        let noisy = state.noise > 1e-5 + 100.0 * self.top().noise;
+        if contends && !noisy && !(self.scattered && is_on_staircase(surface, &state, self.top())?)
+        {
+            self.add(state);
         }
         Ok(())
+    }
+
+    /// A ridge that runs out to infinity may come back from the other side, with opposite signs.
+    fn through_infinity(&self, surface: &Surface) -> Vec<Vector> {
+        let mirror = |optimum: &State| {
+            let inland = optimum.inland.as_ref()?;
+            let runs = |i: usize| (optimum.x[i] / inland.x[i]).ln().abs() > 1.5;
+            Some(Vector::from_fn(
+                inland.x.len(),
+                |i, _| if runs(i) { -inland.x[i] } else { inland.x[i] },
+            ))
+        };
+        self.found.iter().filter_map(mirror).filter(|x| surface.contains(x)).take(2).collect()
     }
 
     /// Whether a point is on the slopes of a known optimum, at most `depth` below it.
@@ -133,8 +160,9 @@ impl Optima {
 
     /// Makes an optimum that a profile ran into the maximum.
     pub fn adopt(&mut self, optimum: State) {
+        let inland = optimum.inland.clone().or_else(|| self.top().inland.clone());
         self.found.retain(|known| !optimum.overlooks(known, 0.3));
-        self.found.insert(0, optimum);
+        self.found.insert(0, State { inland, ..optimum });
     }
 
     /// Keeps an optimum unless it is known. A tie leaves the maximum nearest the user's start.

@@ -1,7 +1,9 @@
 //! Refits each end from other starting values, in case a higher branch passes over it.
 
 use super::search::Found;
-use crate::optimize::{measure_normal, random_normal, State, Vector};
+use crate::optimize::{
+    is_on_staircase, measure_noise, measure_normal, random_normal, State, Vector,
+};
 use crate::profile::branch::union;
 use crate::profile::optima::Optima;
 use crate::profile::result::Status;
@@ -34,6 +36,14 @@ impl Tracer<'_, '_> {
             for twin in twins {
                 rivals.extend(self.travel(twin, end.q, Purpose::Scout, &mut |_| ())?.state());
             }
+            // Far out on a plateau no slope shows that the path has turned back inland.
+            for inland in optima.inland() {
+                let mut guide = inland.clone();
+                measure_normal(self.surface, &mut guide)?;
+                if let Some(site) = self.on_level(&guide, guide.x.clone(), end.q)? {
+                    rivals.push(self.fit_afresh(&guide, site, Purpose::Scout)?);
+                }
+            }
             for x in self.rival_starts(&end, optima, rechecks, &mut random) {
                 let mut guide = State { x: x.clone(), ..end.clone() };
                 measure_normal(self.surface, &mut guide)?;
@@ -42,7 +52,17 @@ impl Tracer<'_, '_> {
                 }
             }
             found.checks.restarts += rivals.len();
-            let best = rivals.into_iter().max_by(|a, b| a.loglik.total_cmp(&b.loglik));
+            // A rival that ran far out may owe its lead to rounding.
+            let mut ahead = Vec::new();
+            for rival in rivals.into_iter().filter(|rival| rival.loglik > end.loglik + 1e-4) {
+                let noise = rival.noise.max(measure_noise(self.surface, &rival)?);
+                let sound = rival.digits_needed() < 1e8 + 1e3 * self.top.digits_needed()
+                    && !is_on_staircase(self.surface, &rival, &self.top)?;
+                if sound && rival.loglik > end.loglik + 30.0 * noise {
+                    ahead.push(rival);
+                }
+            }
+            let best = ahead.into_iter().max_by(|a, b| a.loglik.total_cmp(&b.loglik));
             if let Some(best) =
                 best.filter(|best| best.loglik > end.loglik + 1e-4 + 10.0 * end.noise)
             {

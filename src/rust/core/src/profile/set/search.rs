@@ -47,7 +47,7 @@ impl Tracer<'_, '_> {
             self.probe_region(&mut found, &[0.9])?;
         }
         twins.truncate(3);
-        if rechecks > 0 || !twins.is_empty() {
+        if rechecks > 0 || !twins.is_empty() || !optima.inland().is_empty() {
             self.recheck_ends(&mut found, optima, &twins, rechecks)?;
         }
         Ok(found)
@@ -55,7 +55,7 @@ impl Tracer<'_, '_> {
 
     /// The fit from which another optimum's branch sets out, if the optimum is inside the region.
     fn seed_at(&mut self, optimum: &State) -> Traced<Option<State>> {
-        let mut seed = optimum.clone();
+        let mut seed = State { inland: None, ..optimum.clone() };
         measure_normal(self.surface, &mut seed)?;
         if !self.is_inside(&seed) || seed.digits_needed() > 1e9 + 1e3 * self.top.digits_needed() {
             return Ok(None);

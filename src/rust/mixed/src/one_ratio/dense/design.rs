@@ -7,8 +7,9 @@ use faer::prelude::{Reborrow, ReborrowMut};
 use faer::{Mat, MatMut, MatRef, Par};
 use proflik_model::{watch, Error, Result};
 
-/// A column with less than this share of its length outside the earlier ones is aliased, as in lm().
-pub const ALIASED: f64 = 1e-7;
+/// A column with less than this share of its length outside the earlier ones is aliased. It is below
+/// the limit used in R, which reports what it drops.
+pub const ALIASED: f64 = 5e-11;
 const BLOCK: usize = 32;
 
 pub struct Design {
