@@ -63,14 +63,18 @@ with_bbmle <- function(problem) {
     loglik <- if (inside) problem$loglik(replace(p, main, value)) else NaN
     if (is.finite(loglik)) -loglik else 1e10
   }
-  bbmle::parnames(objective) <- names(start)
   first <- replace(start, main, problem$quantity(start))
+  size <- ifelse(first == 0, 1, abs(first))
+  # mle2() wants an argument for each parameter, and does best when they are all near 1.
+  scaled <- function() objective(unlist(mget(names(start))) * size)
+  formals(scaled) <- as.list(first / size)
   fit <- bbmle::mle2(
-    objective, first, method = "L-BFGS-B", vecpar = TRUE,
-    lower = replace(problem$lower, main, -Inf), upper = replace(problem$upper, main, Inf),
-    control = list(parscale = ifelse(first == 0, 1, abs(first)))
+    scaled, as.list(first / size),
+    optimizer = "nlminb", lower = replace(problem$lower, main, -Inf) / size,
+    upper = replace(problem$upper, main, Inf) / size
   )
-  as.double(bbmle::confint(fit, names(start)[[main]], level = problem$level, quietly = TRUE))
+  ends <- bbmle::confint(fit, names(start)[[main]], level = problem$level, quietly = TRUE)
+  as.double(ends) * size[[main]]
 }
 
 methods <- list(
