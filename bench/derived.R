@@ -123,7 +123,7 @@ show_table(
   "Totals",
   do.call(
     rbind,
-    lapply(split(results, results$method)[names(methods)], function(rows) {
+    lapply(split(results, results$method)[unique(results$method)], function(rows) {
       data.frame(
         method = rows$method[1L], problems = nrow(rows), right = sum(rows$right),
         within_1pc = sum(rows$near),

@@ -11,8 +11,13 @@ test_that("checks that the settings leave out are NA", {
   expect_setequal(checks$check[is.na(checks$ok)], c("maximum", "path", "curve", "starts"))
 })
 
-test_that("a quantity too coarse to hold trips `constraint`", {
-  x <- suppressWarnings(profile_lik(normals(1:2), ~ round(a + b, 4), ab, at = 2.00003 + 0:2))
+test_that("a quantity that does not give the same value twice trips `constraint`", {
+  shifted <- FALSE
+  drifting <- function(p) {
+    shifted <<- shifted || sum(p) > 4
+    sum(p) + 1e-4 * shifted
+  }
+  x <- profile_lik(normals(1:2), drifting, ab, control = ends_only)
   expect_true("constraint" %in% failed_checks(x))
 })
 
