@@ -41,6 +41,10 @@ impl Request {
         self.typed(name, Robj::as_real_slice)
     }
 
+    pub fn optional_doubles(&self, name: &str) -> Option<Vec<f64>> {
+        self.has(name).then(|| self.doubles(name).to_vec())
+    }
+
     /// An integer vector, without a copy.
     pub fn integers(&self, name: &str) -> &[i32] {
         self.typed(name, Robj::as_integer_slice)

@@ -32,7 +32,7 @@ impl Cutoffs {
         Self {
             distinct: term.sections("cutoffs").iter().map(cutoff).collect(),
             chosen: term.integers("chosen").to_vec(),
-            at: term.has("at").then(|| term.doubles("at").to_vec()),
+            at: term.optional_doubles("at"),
         }
     }
 
@@ -52,7 +52,7 @@ fn rs_profile(request: List) -> Robj {
             starts: request.count("starts"),
             rechecks: request.count("rechecks"),
             points: request.count("points"),
-            start: request.has("start").then(|| request.doubles("start").to_vec()),
+            start: request.optional_doubles("start"),
             only: request.has("only").then(|| request.count("only") - 1),
         };
         let cutoffs: Vec<Cutoffs> = request.sections("terms").iter().map(Cutoffs::new).collect();
@@ -122,12 +122,8 @@ fn rs_chi_square_cutoff(request: List) -> Robj {
 #[extendr]
 fn rs_chi_square_tail(request: List) -> Robj {
     serve(request, |request, _| {
-        Ok(request
-            .doubles("deviance")
-            .iter()
-            .map(|&d| profile::chi_square_tail(d))
-            .collect::<Vec<_>>()
-            .into())
+        let deviances = request.doubles("deviance").iter().copied();
+        Ok(deviances.map(profile::chi_square_tail).collect::<Vec<_>>().into())
     })
 }
 

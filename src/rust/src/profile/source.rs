@@ -12,7 +12,7 @@ use std::rc::Rc;
 /// Members per round of threaded work. Interrupts are seen between rounds.
 const ROUND: usize = 256;
 
-pub type Quantities<'a> = Vec<Box<dyn Quantity + 'a>>;
+type Quantities = Vec<Box<dyn Quantity>>;
 
 /// The weights of a ratio: one column for all members of a batch, or one for each.
 struct Weights {
@@ -31,12 +31,38 @@ impl Weights {
     }
 }
 
+/// How a quantity is computed: by Rust, on any thread, or by an R function.
+enum Recipe {
+    Ratio(Weights),
+    Function(Robj),
+}
+
+impl Recipe {
+    fn new(quantity: &Request, size: usize) -> Self {
+        match quantity.optional("fn") {
+            Some(function) => Self::Function(function),
+            None => Self::Ratio(Weights {
+                numerator: quantity.doubles("numerator").to_vec(),
+                denominator: quantity.optional_doubles("denominator"),
+                size,
+            }),
+        }
+    }
+
+    fn weights(&self) -> Option<&Weights> {
+        match self {
+            Self::Ratio(weights) => Some(weights),
+            Self::Function(_) => None,
+        }
+    }
+}
+
 pub struct Source<'r> {
     host: &'r Rc<Host>,
     model: Request,
     open: Option<ExternalPtr<OpenBatch>>,
     names: Robj,
-    quantities: Vec<std::result::Result<Weights, Robj>>,
+    recipes: Vec<Recipe>,
     /// Which members of the batch to work on, counting from 0.
     members: Vec<usize>,
     threads: usize,
@@ -46,34 +72,25 @@ impl<'r> Source<'r> {
     pub fn new(request: &Request, host: &'r Rc<Host>) -> Self {
         let model = request.section("source");
         let names = request.object("names").clone();
-        let quantity = |quantity: Request| match quantity.optional("fn") {
-            Some(function) => Err(function),
-            None => Ok(Weights {
-                numerator: quantity.doubles("numerator").to_vec(),
-                denominator: quantity
-                    .has("denominator")
-                    .then(|| quantity.doubles("denominator").to_vec()),
-                size: names.len(),
-            }),
-        };
-        let quantities = request.sections("quantities").into_iter().map(quantity).collect();
+        let quantities = request.sections("quantities");
+        let recipes =
+            quantities.iter().map(|quantity| Recipe::new(quantity, names.len())).collect();
         let open: Option<ExternalPtr<OpenBatch>> =
             model.optional("batch").map(|pointer| pointer.try_into().expect("an open batch"));
         let members = match request.has("members") {
             true => request.integers("members").iter().map(|&member| member as usize - 1).collect(),
             false => (0..open.as_ref().map_or(1, |open| open.batch.count())).collect(),
         };
-        Self { host, model, open, names, quantities, members, threads: request.count("threads") }
+        Self { host, model, open, names, recipes, members, threads: request.count("threads") }
     }
 
     /// Runs a job on each member. A member's own failure is its result; an interrupt ends them all.
     pub fn each<T: Send>(
         &self,
-        job: impl Fn(usize, &mut dyn Likelihood, Quantities<'static>) -> Result<T> + Sync,
+        job: impl Fn(usize, &mut dyn Likelihood, Quantities) -> Result<T> + Sync,
     ) -> Result<Vec<Result<T>>> {
         let batch = self.open.as_ref().map(|open| open.batch.as_ref());
-        let ratios: Option<Vec<&Weights>> =
-            self.quantities.iter().map(|quantity| quantity.as_ref().ok()).collect();
+        let ratios: Option<Vec<&Weights>> = self.recipes.iter().map(Recipe::weights).collect();
         let threaded = batch
             .filter(|batch| batch.suits_threads() && self.threads > 1 && self.members.len() > 1)
             .zip(ratios);
@@ -117,13 +134,13 @@ impl<'r> Source<'r> {
         }
     }
 
-    fn quantities(&self, member: usize) -> Quantities<'static> {
-        let quantity = |quantity: &std::result::Result<Weights, Robj>| match quantity {
-            Ok(weights) => weights.ratio(member),
-            Err(function) => {
+    fn quantities(&self, member: usize) -> Quantities {
+        let quantity = |recipe: &Recipe| match recipe {
+            Recipe::Ratio(weights) => weights.ratio(member),
+            Recipe::Function(function) => {
                 Box::new(Closure::new(self.host, function.clone(), &self.names, "quantity"))
             }
         };
-        self.quantities.iter().map(quantity).collect()
+        self.recipes.iter().map(quantity).collect()
     }
 }

@@ -50,7 +50,7 @@ pub fn measure_curvature(
         measured.ger(-state.multiplier, &below, &normal, 1.0);
     }
     if let Some(pivots) = &state.pivots {
-        // Differences follow geometric paths already. Exact derivatives need a term for the bend.
+        // Differences follow geometric courses already. Exact derivatives need a term for the bend.
         let exact = |i: usize| {
             score.as_ref().map_or(0.0, |score| score[i])
                 - if ratio.is_some() { state.multiplier * state.normal[i] } else { 0.0 }

@@ -96,27 +96,12 @@ fn forward_lines(probe: &mut Probe, state: &State) -> Result<Lines> {
 }
 
 fn central_lines(probe: &mut Probe, state: &State) -> Result<Lines> {
-    let length = central_length(state);
-    let steps = conjugate_steps(probe.surface, state, length);
+    let steps = conjugate_steps(probe.surface, state, central_length(state));
     let mut lines = Vec::with_capacity(steps.ncols());
     for j in 0..steps.ncols() {
         let step = probe.representable(&steps.column(j).into(), j);
-        let mut line = probe.line(&step, j)?.unwrap_or_else(|| blocked(step));
-        // The curvature that chose the step may be out of date, so the step is checked against it.
-        let mut may_grow = true;
-        for _ in 0..if probe.loglik.is_some() { 5 } else { 0 } {
-            let bend = line.bend[0].abs();
-            let factor = (length / bend.sqrt()).clamp(1e-3, 100.0);
-            let factor = factor.min(headroom(probe.surface, state, &line.step));
-            let too_long = bend > 300.0 * length * length;
-            let too_short = may_grow && bend < 30.0 * state.resolution() && factor > 3.0;
-            if !too_long && !too_short {
-                break;
-            }
-            may_grow = !too_long;
-            line = probe.line(&(&line.step * factor), j)?.unwrap_or(line);
-        }
-        lines.push(line);
+        let line = probe.line(&step, j)?.unwrap_or_else(|| blocked(step));
+        lines.push(if probe.loglik.is_some() { resized(probe, state, line, j)? } else { line });
     }
     // Where the likelihood is flat the steps are long, and may be too long for the quantity.
     for _ in 0..3 {
@@ -130,6 +115,25 @@ fn central_lines(probe: &mut Probe, state: &State) -> Result<Lines> {
         }
     }
     Ok(Lines(lines))
+}
+
+/// The curvature that chose a step may be out of date, so the step is checked against its own bend.
+fn resized(probe: &mut Probe, state: &State, mut line: Line, main: usize) -> Result<Line> {
+    let length = central_length(state);
+    let mut may_grow = true;
+    for _ in 0..5 {
+        let bend = line.bend[0].abs();
+        let factor = (length / bend.sqrt()).clamp(1e-3, 100.0);
+        let factor = factor.min(headroom(probe.surface, state, &line.step));
+        let too_long = bend > 300.0 * length * length;
+        let too_short = may_grow && bend < 30.0 * state.resolution() && factor > 3.0;
+        if !too_long && !too_short {
+            break;
+        }
+        may_grow = !too_long;
+        line = probe.line(&(&line.step * factor), main)?.unwrap_or(line);
+    }
+    Ok(line)
 }
 
 fn blocked(step: Vector) -> Line {

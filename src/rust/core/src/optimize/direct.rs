@@ -123,8 +123,11 @@ pub fn find_finite(
 ) -> Result<Option<Site>> {
     let chart = Chart::new(surface, x, widths, Some((q, spread)))?;
     let size = chart.axes.ncols();
+    if size == 0 {
+        return Ok(None);
+    }
     let mut random = Random::new(0);
-    for attempt in 0..if size == 0 { 0 } else { 60 } {
+    for attempt in 0..60 {
         let position = random_normal(size, &mut random) * 1e-4 * 1.2f64.powi(attempt);
         if let Some(site) = chart.site(surface, &position)?.filter(|site| site.loglik >= floor) {
             return Ok(Some(site));

@@ -46,10 +46,8 @@ pub fn maximise_within(
         searched = true;
         best = Found { point: origin + found.point, ..found };
         let gain = best.value - before;
-        if (outward.is_some()
-            && (gain <= 100.0 * tolerance.amount || !tolerance.confirm || size == 1))
-            || (tolerance.share > 0.0 && gain > 1e3 * tolerance.amount)
-        {
+        let finished = gain <= 100.0 * tolerance.amount || !tolerance.confirm || size == 1;
+        if (outward.is_some() && finished) || tolerance.is_content_with(gain) {
             break;
         }
     }

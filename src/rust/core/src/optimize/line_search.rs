@@ -1,9 +1,9 @@
 //! How far to go along a Newton step. A trial costs one call, and a gradient many, so it pays to
 //! search well.
 
+use super::course::Course;
 use super::level::retract;
 use super::linear::Vector;
-use super::path::Path;
 use super::state::State;
 use super::surface::{Site, Surface};
 use proflik_model::Result;
@@ -37,31 +37,31 @@ impl LineSearch<'_, '_> {
     pub fn run(&mut self, step: &Vector, promised: f64) -> Result<Option<Accepted>> {
         let state = self.state;
         let slope = state.score.dot(step);
-        let (path, mut trial) = self.choose_path(step, promised)?;
+        let (course, mut trial) = self.choose_course(step, promised)?;
         let mut length = 1.0;
         for _ in 0..14 {
             match trial {
                 Some(site) if site.loglik - state.loglik > 1e-4 * length * slope => {
-                    let accepted = Accepted { site, length };
-                    return if length == 1.0 {
-                        self.extend(&path, step, accepted)
-                    } else {
-                        Ok(accepted)
+                    let mut accepted = Accepted { site, length };
+                    if length == 1.0 {
+                        accepted = self.extend(&course, step, accepted)?;
                     }
-                    .map(Some);
+                    return Ok(Some(accepted));
                 }
                 Some(site) => {
                     let shortfall = length * slope - (site.loglik - state.loglik);
                     length *= (0.5 * length * slope / shortfall).clamp(0.1, 0.5);
                 }
                 // Many likelihoods are undefined on a bound and fine just inside it.
-                None if length == 1.0 && self.lands(&path.at(self.surface, 1.0)) => length = 0.999,
+                None if length == 1.0 && self.lands(&course.at(self.surface, 1.0)) => {
+                    length = 0.999
+                }
                 None => length *= 0.25,
             }
             if length * slope <= state.resolution() {
                 break;
             }
-            trial = self.visit(&path, length)?;
+            trial = self.visit(&course, length)?;
         }
         Ok(None)
     }
@@ -70,16 +70,16 @@ impl LineSearch<'_, '_> {
         (0..x.len()).any(|i| x[i] != self.state.x[i] && self.surface.room(x, i) == 0.0)
     }
 
-    fn visit(&mut self, path: &Path, length: f64) -> Result<Option<Site>> {
-        let x = path.at(self.surface, length);
+    fn visit(&mut self, course: &Course, length: f64) -> Result<Option<Site>> {
+        let x = course.at(self.surface, length);
         let site = visit(self.surface, self.state, x, self.constrained)?;
-        Ok(site.map(|site| Site { pivots: path.pivots.clone(), ..site }))
+        Ok(site.map(|site| Site { pivots: course.pivots.clone(), ..site }))
     }
 
-    /// Tries the kind of path that worked last, and the other kind too if that one surprises.
-    fn choose_path(&mut self, step: &Vector, promised: f64) -> Result<(Path, Option<Site>)> {
-        let straight = Path::straight(&self.state.x, step.clone());
-        let (geometric, change) = Path::geometric(self.surface, self.state, step);
+    /// Tries the kind of course that worked last, and the other kind too if that one surprises.
+    fn choose_course(&mut self, step: &Vector, promised: f64) -> Result<(Course, Option<Site>)> {
+        let straight = Course::straight(&self.state.x, step.clone());
+        let (geometric, change) = Course::geometric(self.surface, self.state, step);
         let lands = self.lands(&straight.at(self.surface, 1.0));
         let (first, second) = if self.state.pivots.is_some() && !lands {
             (geometric, straight)
@@ -99,7 +99,7 @@ impl LineSearch<'_, '_> {
     }
 
     /// Goes on while the surface bends less than the model said.
-    fn extend(&mut self, path: &Path, step: &Vector, mut best: Accepted) -> Result<Accepted> {
+    fn extend(&mut self, course: &Course, step: &Vector, mut best: Accepted) -> Result<Accepted> {
         let state = self.state;
         let slope = state.score.dot(step);
         let mut linearity = (best.site.loglik - state.loglik) / slope;
@@ -107,17 +107,21 @@ impl LineSearch<'_, '_> {
             |i: usize| step[i].abs() > 0.5 * self.surface.room_toward(&state.x, i, step[i]);
         let hasty = slope > 4.0 && (0..step.len()).any(nears_bound);
         // Near the end of a plateau, a long leap gains nothing and may land in rounding noise.
-        for _ in 0..if slope < 1e-4 && path.pivots.is_some() { 0 } else { 4 } {
-            if linearity < 0.62 || slope < 100.0 * state.resolution() || hasty {
+        let fading = slope < 1e-4 && course.pivots.is_some();
+        if hasty || fading || slope < 100.0 * state.resolution() {
+            return Ok(best);
+        }
+        for _ in 0..4 {
+            if linearity < 0.62 {
                 break;
             }
             let length = best.length * (0.5 / (1.0 - linearity.min(0.9))).clamp(2.0, 4.0);
-            let x = path.at(self.surface, length);
+            let x = course.at(self.surface, length);
             let too_far = |i: usize| (x[i] - state.x[i]).abs() > 30.0 * state.reach[i];
             let further = if x == best.site.x || (0..x.len()).any(too_far) {
                 None
             } else {
-                self.visit(path, length)?
+                self.visit(course, length)?
             };
             let Some(site) = further.filter(|site| site.loglik > best.site.loglik) else { break };
             linearity = 0.4 + (site.loglik - best.site.loglik) / (site.loglik - state.loglik);

@@ -3,16 +3,19 @@
 //! Every length is measured by the likelihood's own curvature, so that nothing depends on units.
 
 mod climb;
+mod climber;
 mod convex;
+mod course;
 mod curvature;
 mod derivatives;
 mod direct;
 mod edge;
+mod iteration;
 mod level;
 mod line_search;
 mod linear;
-mod path;
 mod quadratic;
+mod recovery;
 mod rounding;
 pub mod scalar;
 mod scaling;
@@ -22,12 +25,13 @@ mod stencil;
 mod stopping;
 mod surface;
 
-pub use climb::{climb, Goal};
+pub use climb::climb;
+pub use climber::Goal;
+pub use course::Course;
 pub use derivatives::measure_normal;
 pub use direct::{find_finite, push_quantity};
 pub use level::retract;
 pub use linear::{random_normal, Vector};
-pub use path::Path;
 pub use quadratic::Quadratic;
 pub use rounding::{is_needle, is_on_staircase};
 pub use scaling::{begin, measure_noise};

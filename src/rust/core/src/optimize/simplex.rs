@@ -21,6 +21,13 @@ pub struct Tolerance {
     pub confirm: bool,
 }
 
+impl Tolerance {
+    /// A search that may leave a share behind wants only a clear advance.
+    pub fn is_content_with(&self, gain: f64) -> bool {
+        self.share > 0.0 && gain > 1e3 * self.amount
+    }
+}
+
 type Vertex = (f64, Vector);
 
 /// Maximises from the origin, whose value is given. Coordinates should have a scale of about 1.
@@ -55,7 +62,7 @@ pub fn maximise(
         fruitless =
             if found.0 > best.0 + 10.0 * tolerance.amount && size > 1 { 0 } else { fruitless + 1 };
         best = found;
-        if !tolerance.confirm || tolerance.share > 0.0 && best.0 > value + 1e3 * tolerance.amount {
+        if !tolerance.confirm || tolerance.is_content_with(best.0 - value) {
             break;
         }
     }

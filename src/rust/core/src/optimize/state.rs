@@ -90,6 +90,12 @@ impl State {
         (self.gain, self.outcome) = (0.0, Outcome::Unfinished);
     }
 
+    /// A move so short that the curvature predicts the new score.
+    pub fn creep_to(&mut self, site: Site) {
+        self.score -= &self.curvature * (&site.x - &self.x);
+        self.move_to(site);
+    }
+
     /// Carries the derivatives along a geometric step, on which they are steady in logarithms.
     fn stretch(&mut self, pivots: &Vector, x: &Vector) {
         for i in 0..x.len() {
@@ -129,6 +135,11 @@ impl State {
         matches!(self.outcome, Outcome::Verified | Outcome::Cornered)
     }
 
+    /// Whether the gradients and the multiplier can be believed.
+    pub fn is_smooth(&self) -> bool {
+        !matches!(self.outcome, Outcome::Cornered | Outcome::Unfinished)
+    }
+
     pub fn rounding(&self) -> f64 {
         4.0 * f64::EPSILON * (self.loglik.abs() + 1.0)
     }
@@ -138,9 +149,18 @@ impl State {
         self.noise.max(self.rounding())
     }
 
+    /// Two optima whose log-likelihoods differ by less than this are tied.
+    pub fn tie_margin(&self) -> f64 {
+        5e-7 + 5.0 * self.resolution()
+    }
+
     /// A parameter's standard error with the others held fixed, or its reach if that is less.
     pub fn width(&self, index: usize) -> f64 {
         self.curvature[(index, index)].sqrt().recip().min(self.reach[index])
+    }
+
+    pub fn widths(&self) -> Vector {
+        Vector::from_fn(self.x.len(), |i, _| self.width(i))
     }
 
     /// The largest ratio of a parameter's size to its width. Near 1e12, its digits run out.
@@ -162,14 +182,17 @@ impl State {
 
     /// How much the quantity changes over the parameters' widths.
     pub fn quantity_width(&self) -> f64 {
-        (0..self.x.len()).map(|i| (self.normal[i] * self.width(i)).abs()).sum()
+        self.change_over_widths(&self.normal)
+    }
+
+    pub fn change_over_widths(&self, gradient: &Vector) -> f64 {
+        (0..self.x.len()).map(|i| (gradient[i] * self.width(i)).abs()).sum()
     }
 
     /// Whether another point lies on this optimum's own slopes, at most `depth` below it.
     pub fn overlooks(&self, other: &Self, depth: f64) -> bool {
         let drop = self.loglik - other.loglik;
-        let noise = 5e-7 + 5.0 * self.resolution();
-        (-noise..depth + noise).contains(&drop)
+        (-self.tie_margin()..depth + self.tie_margin()).contains(&drop)
             && self.distance_squared(&other.x) < 0.1 + 2.0 * depth
     }
 

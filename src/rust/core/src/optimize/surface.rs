@@ -9,7 +9,7 @@ pub struct Site {
     pub x: Vector,
     pub loglik: f64,
     pub q: f64,
-    /// The pivots of the geometric path that led here, if one did.
+    /// The pivots of the geometric course that led here, if one did.
     pub pivots: Option<Vector>,
 }
 

@@ -29,11 +29,7 @@ pub fn profile_at<'a>(
             }
         }
         let solved = tracer.fit_values(&mut branches, values)?;
-        Ok(values
-            .iter()
-            .zip(&solved)
-            .map(|(&value, solved)| tracer.report(value, solved))
-            .collect())
+        Ok(tracer.describe_curve(values, &solved))
     })
 }
 
@@ -60,7 +56,7 @@ pub fn null_deviance<'a>(
         let site = tracer.on_level(&guide, guide.x.clone(), value)?;
         match site {
             Some(site) => tracer.fit(&guide, site, Purpose::Curve).map(Some),
-            None => Ok(tracer.travel(&guide, value, Purpose::Curve, &mut |_| ())?.state()),
+            None => tracer.follow(&guide, value, Purpose::Curve),
         }
     })?;
     let Some(null) = null.filter(State::is_converged) else { return Ok(f64::NAN) };

@@ -53,20 +53,3 @@ impl Branch {
         passed(-1.0) > passed(1.0) || self.ends.iter().any(|end| end.value == q)
     }
 }
-
-/// The union of the branches' stretches, as pairs of ends in increasing order.
-pub fn union(branches: &[Branch]) -> Vec<(&Terminus, &Terminus)> {
-    let mut ends: Vec<&Terminus> = branches.iter().flat_map(|branch| &branch.ends).collect();
-    ends.sort_by(|a, b| {
-        (a.value + 0.0).total_cmp(&(b.value + 0.0)).then(a.side.total_cmp(&b.side))
-    });
-    let (mut pieces, mut open) = (Vec::<(&Terminus, &Terminus)>::new(), Vec::new());
-    for end in ends {
-        if end.side < 0.0 {
-            open.push(end);
-        } else if let Some(low) = open.pop().filter(|_| open.is_empty()) {
-            pieces.push((low, end));
-        }
-    }
-    pieces
-}

@@ -1,20 +1,12 @@
-//! What a careful user would check of a profile, and whether its top is a plateau.
+//! What a careful user would check of a profile.
 
-use super::branch::{union, Terminus};
-use super::result::{End, Status};
 use super::set::Found;
 use super::tracer::{Purpose, Traced, Tracer};
 use crate::optimize::{Outcome, State, Vector};
 
 impl Tracer<'_, '_> {
     pub fn run_checks(&mut self, found: &mut Found, curve: &[State]) -> Traced<()> {
-        let pieces = union(&found.branches);
-        let crossings: Vec<State> = pieces
-            .iter()
-            .flat_map(|(low, high)| [*low, *high])
-            .filter(|end| end.status == Status::Crossing)
-            .map(|end| end.state.clone())
-            .collect();
+        let crossings: Vec<State> = found.crossings().cloned().collect();
         let checks = &mut found.checks;
         for state in crossings.iter().chain([&self.top.clone()]) {
             checks.cornered |= state.outcome == Outcome::Cornered || self.is_kink(state)?;
@@ -28,19 +20,7 @@ impl Tracer<'_, '_> {
             (self.deviance(state) - self.cutoff.at(state.q)).abs() > 1e-2 + 10.0 * state.noise
         };
         checks.breaks.extend(crossings.iter().filter(leaps).map(|state| state.q));
-        // The way back from a neighbour owes nothing to the free fit.
-        let distance = |state: &&State| (state.q - self.top.q).abs();
-        let neighbour = curve
-            .iter()
-            .filter(|state| distance(state) > 0.0)
-            .min_by(|a, b| distance(a).total_cmp(&distance(b)));
-        checks.top_gap = f64::NAN;
-        if let Some(neighbour) = neighbour.filter(|_| self.top.loglik == self.summit) {
-            let back = self.travel(neighbour, self.top.q, Purpose::Curve, &mut |_| ())?.state();
-            checks.top_gap = back.map_or(f64::NAN, |back| {
-                (self.deviance(&back).abs() / 2.0 - 10.0 * back.noise).max(0.0)
-            });
-        }
+        checks.top_gap = self.top_gap(curve)?;
         for index in 0..curve.len().saturating_sub(1) {
             if self.stands_out(curve, index)
                 && found.covers((curve[index].q + curve[index + 1].q) / 2.0)
@@ -49,6 +29,20 @@ impl Tracer<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// How far from the maximum the path comes back from a neighbour, which owes nothing to the free fit.
+    fn top_gap(&mut self, curve: &[State]) -> Traced<f64> {
+        let distance = |state: &&State| (state.q - self.top.q).abs();
+        let others = curve.iter().filter(|state| distance(state) > 0.0);
+        let neighbour = others.min_by(|a, b| distance(a).total_cmp(&distance(b)));
+        let Some(neighbour) = neighbour.filter(|_| self.top.loglik == self.summit) else {
+            return Ok(f64::NAN);
+        };
+        let back = self.follow(neighbour, self.top.q, Purpose::Curve)?;
+        Ok(back.map_or(f64::NAN, |back| {
+            (self.deviance(&back).abs() / 2.0 - 10.0 * back.noise).max(0.0)
+        }))
     }
 
     /// Whether the quantity bends at a point as much as it slopes: a kink, or a vanishing gradient.
@@ -110,55 +104,5 @@ impl Tracer<'_, '_> {
         found.checks.jumps.extend((distance >= 0.3).then_some(left.q));
         found.checks.breaks.extend((rise >= 0.03).then_some(left.q));
         Ok(())
-    }
-
-    /// The parameters that move along a plateau at the top, if the quantity moves with them.
-    pub fn plateau(&mut self, found: &Found, standard_error: f64) -> Traced<Vec<usize>> {
-        let branch = &found.branches[0];
-        let level = 1e-7 + 10.0 * self.top.resolution();
-        for end in &branch.ends[..2] {
-            let distance = (end.state.q - self.top.q).abs();
-            let regular =
-                (self.deviance(&end.state).sqrt() * standard_error / distance).ln().abs() < 0.4;
-            if regular || distance == 0.0 {
-                continue;
-            }
-            let state = if self.deviance(&end.state).abs() < level {
-                Some(end.state.clone())
-            } else {
-                let nearest = branch.points.iter().filter(|point| {
-                    self.deviance(point) > 0.5 && end.side * (point.q - self.top.q) > 0.0
-                });
-                let distance =
-                    nearest.map(|point| (point.q - self.top.q).abs()).fold(distance, f64::min);
-                let near = self.top.q + end.side * 0.03 * distance;
-                self.travel(&self.top.clone(), near, Purpose::Curve, &mut |_| ())?.state()
-            };
-            if let Some(state) = state.filter(|state| self.deviance(state) < level) {
-                let moves = (&state.x - &self.top.x).component_div(&self.widths).abs();
-                if moves.max() > 1e-3 {
-                    return Ok(self.surface.positions(|i| moves[i] > 1e-2 * moves.max().min(1.0)));
-                }
-            }
-        }
-        Ok(Vec::new())
-    }
-
-    pub fn describe_end(&self, end: &Terminus, resolved: bool) -> End {
-        let (settled, top) = (self.settled(&end.state), self.settled(&self.top));
-        let active = |i: usize| self.surface.room(&settled, i) == 0.0;
-        let pull = |i: usize| {
-            let state = &end.state;
-            (state.score[i] - state.multiplier * state.normal[i]).abs() * state.width(i)
-        };
-        let limiting = |i: usize| {
-            end.status == Status::Crossing && active(i) && settled[i] != top[i] && pull(i) > 1e-4
-        };
-        End {
-            value: end.value,
-            status: if resolved { end.status } else { Status::Unresolved },
-            active: self.surface.positions(active),
-            limiting: self.surface.positions(limiting),
-        }
     }
 }

@@ -1,8 +1,7 @@
 //! Chooses the values at which a curve is drawn, and fits there.
 
-use super::branch::{union, Branch, Terminus};
-use super::path::Solved;
-use super::result::{Point, Status};
+use super::branch::{Branch, Terminus};
+use super::result::Status;
 use super::set::Found;
 use super::tracer::{Purpose, Traced, Tracer};
 use crate::optimize::State;
@@ -14,7 +13,7 @@ impl Tracer<'_, '_> {
     /// About `count` fits, spaced evenly along the drawn curve and including its ends and its top.
     pub fn trace_curve(&mut self, found: &mut Found, count: usize) -> Traced<Vec<State>> {
         let mut curve: Vec<State> = Vec::new();
-        let pieces = union(&found.branches).len();
+        let pieces = found.pieces().len();
         for q in self.landmarks(found) {
             curve.extend(self.solve_all(&mut found.branches, q, Purpose::Curve)?.state());
         }
@@ -35,14 +34,9 @@ impl Tracer<'_, '_> {
         let mut values = vec![self.top.q];
         let origins = found.branches[1..].iter().map(|branch| branch.origin.q);
         values.extend(origins.filter(|&q| found.covers(q)));
-        let pieces = union(&found.branches);
-        let finite = pieces
-            .iter()
-            .flat_map(|(low, high)| [*low, *high])
-            .filter(|end| end.status == Status::Crossing);
-        let span = finite.map(|end| (end.value - self.top.q).abs()).fold(0.0, f64::max);
+        let span = found.crossings().map(|end| (end.q - self.top.q).abs()).fold(0.0, f64::max);
         let span = if span > 0.0 { span } else { self.unit.max(self.top.q.abs() * 1e-3) };
-        for end in pieces.iter().flat_map(|(low, high)| [*low, *high]) {
+        for end in found.pieces().into_iter().flatten() {
             let branch = found
                 .branches
                 .iter()
@@ -109,29 +103,5 @@ impl Tracer<'_, '_> {
         };
         let segments = curve.windows(2).enumerate().filter(|(_, pair)| open(pair));
         segments.max_by(|a, b| length(a.1).total_cmp(&length(b.1))).map(|(index, _)| index)
-    }
-
-    /// The fits at the user's values, in the order given. They are made from the estimate outward.
-    pub fn fit_values(&mut self, branches: &mut [Branch], values: &[f64]) -> Traced<Vec<Solved>> {
-        let mut order: Vec<usize> = (0..values.len()).collect();
-        order.sort_by(|&a, &b| {
-            (values[a] - self.top.q).abs().total_cmp(&(values[b] - self.top.q).abs())
-        });
-        let mut solved: Vec<Solved> = values.iter().map(|_| Solved::Failed).collect();
-        for index in order {
-            solved[index] = self.solve_all(branches, values[index], Purpose::Exact)?;
-        }
-        Ok(solved)
-    }
-
-    pub fn report(&self, value: f64, solved: &Solved) -> Point {
-        let (loglik, converged, parameters) = match solved {
-            Solved::At(state) => {
-                (state.loglik, state.is_converged(), self.surface.expand(&state.x))
-            }
-            Solved::OutOfRange => (f64::NEG_INFINITY, true, Vec::new()),
-            Solved::Failed => (f64::NAN, false, Vec::new()),
-        };
-        Point { value, loglik, converged, parameters }
     }
 }

@@ -12,9 +12,12 @@ mod cutoff;
 mod ends;
 mod optima;
 mod path;
+mod plateau;
+mod report;
 mod result;
 mod run;
 mod set;
+mod top;
 mod tracer;
 
 pub use at::{null_deviance, profile_at};

@@ -19,7 +19,7 @@ pub struct End {
     pub status: Status,
     /// The parameters on a bound there.
     pub active: Vec<usize>,
-    /// Those of them that are not on a bound at the maximum and that the quantity does not follow:
+    /// Those of them that came to the bound on the way from the maximum, and press against it:
     /// with other bounds on these, the end would lie elsewhere.
     pub limiting: Vec<usize>,
 }

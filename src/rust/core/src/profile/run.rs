@@ -1,10 +1,10 @@
 //! A whole profile: the maximum, then each quantity's set, curve and checks.
 
-use super::branch::union;
 use super::cutoff::Cutoff;
 use super::optima::{ascend, Optima};
 use super::path::Solved;
-use super::result::{Fit, Piece, Profile, TermProfile};
+use super::report::describe_fit;
+use super::result::{Piece, Profile, TermProfile};
 use super::tracer::{Stop, Traced, Tracer};
 use crate::optimize::{State, Surface};
 use proflik_model::{watch, Likelihood, Quantity, Result};
@@ -52,15 +52,11 @@ pub fn profile<'a>(
             .map(|(index, (cutoff, at))| {
                 watch::progress("Profiling", index as f64 / requests.len() as f64)?;
                 surface.term = index;
-                let tracer = Tracer::new(
-                    &mut surface,
-                    cutoff,
-                    optima.top().clone(),
-                    settings.only.is_none(),
-                )?;
-                tracer
-                    .map(|mut tracer| trace_term(&mut tracer, &optima, at.as_deref(), settings))
-                    .transpose()
+                let (top, adopts) = (optima.top().clone(), settings.only.is_none());
+                let Some(mut tracer) = Tracer::new(&mut surface, cutoff, top, adopts)? else {
+                    return Ok(None);
+                };
+                trace_term(&mut tracer, &optima, at.as_deref(), settings).map(Some)
             })
             .collect();
         match traced {
@@ -107,15 +103,12 @@ fn trace_term(
         estimate: tracer.estimate,
         standard_error: if tracer.estimate.is_finite() { standard_error } else { f64::NAN },
         flat,
-        pieces: union(&found.branches)
+        pieces: found
+            .pieces()
             .into_iter()
-            .map(|(low, high)| Piece { low: describe(low), high: describe(high) })
+            .map(|[low, high]| Piece { low: describe(low), high: describe(high) })
             .collect(),
-        curve: values
-            .iter()
-            .zip(&solved)
-            .map(|(&value, solved)| tracer.report(value, solved))
-            .collect(),
+        curve: tracer.describe_curve(&values, &solved),
         seeds: found.branches[1..]
             .iter()
             .map(|branch| tracer.surface.expand(&branch.origin.x))
@@ -125,25 +118,5 @@ fn trace_term(
 }
 
 fn states_of(solved: &[Solved]) -> Vec<State> {
-    solved
-        .iter()
-        .filter_map(
-            |solved| if let Solved::At(state) = solved { Some((**state).clone()) } else { None },
-        )
-        .collect()
-}
-
-fn describe_fit(surface: &Surface, optima: &Optima) -> Fit {
-    let top = optima.top();
-    Fit {
-        parameters: surface.expand(&top.x),
-        loglik: top.loglik,
-        converged: top.is_converged(),
-        active: surface.positions(|i| surface.room(&top.x, i) <= 1e-7 * top.width(i)),
-        starts: optima.tried,
-        others: optima.found[1..]
-            .iter()
-            .map(|state| (state.loglik, surface.expand(&state.x)))
-            .collect(),
-    }
+    solved.iter().cloned().filter_map(Solved::state).collect()
 }

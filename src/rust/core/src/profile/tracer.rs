@@ -2,10 +2,10 @@
 
 use super::cutoff::Cutoff;
 use crate::optimize::{
-    climb, is_on_staircase, measure_noise, measure_normal, random_normal, retract, Goal, Outcome,
-    Site, State, Surface, Vector,
+    climb, is_on_staircase, measure_noise, measure_normal, retract, Goal, Outcome, Site, State,
+    Surface, Vector,
 };
-use proflik_model::{Derivatives, Error, Random};
+use proflik_model::{Derivatives, Error};
 
 /// Why tracing stopped early.
 pub enum Stop {
@@ -53,99 +53,7 @@ pub struct Tracer<'s, 'a> {
     pub adopts: bool,
 }
 
-impl<'s, 'a> Tracer<'s, 'a> {
-    /// `None` if the quantity is not finite anywhere near the maximum.
-    pub fn new(
-        surface: &'s mut Surface<'a>,
-        cutoff: &'s Cutoff,
-        top: State,
-        adopts: bool,
-    ) -> Traced<Option<Self>> {
-        let widths = top.marginal_widths();
-        let top = State { inland: None, ..top };
-        let mut tracer = Self {
-            surface,
-            cutoff,
-            summit: top.loglik,
-            estimate: f64::NAN,
-            top,
-            widths,
-            unit: 0.0,
-            adopts,
-        };
-        tracer.measure_top()?;
-        // At a bound where the model is undefined, the estimate is a limit.
-        let settled = tracer.settled(&tracer.top);
-        tracer.estimate = tracer.top.q;
-        if settled != tracer.top.x {
-            tracer.estimate = Some(tracer.surface.quantity(&settled)?)
-                .filter(|q| !q.is_nan())
-                .unwrap_or(tracer.top.q);
-        }
-        if tracer.estimate.is_finite() && !tracer.is_beside_pole(&tracer.top.clone())? {
-            return Ok(Some(tracer));
-        }
-        let Some(site) = tracer.step_aside(&tracer.top.clone())? else { return Ok(None) };
-        tracer.top.move_to(site);
-        tracer.top.measured_at = None;
-        tracer.measure_top()?;
-        tracer.top = tracer.refit(&tracer.top.clone(), Purpose::Curve)?;
-        Ok(Some(tracer))
-    }
-
-    fn measure_top(&mut self) -> Result<(), Error> {
-        measure_normal(self.surface, &mut self.top)?;
-        self.unit = self.top.normal.component_mul(&self.widths).norm();
-        if self.surface.ratio().is_none() {
-            // Where the gradient vanishes, only a real step shows the quantity's scale.
-            let step = random_normal(self.widths.len(), &mut Random::new(6))
-                .abs()
-                .component_mul(&self.widths);
-            let change =
-                (self.surface.quantity(&self.surface.displace(&self.top.x, &step, 0.1))?
-                    - self.top.q)
-                    .abs();
-            if change.is_finite() && change > 1e2 * self.unit {
-                self.unit = change;
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether the quantity falls more over a tiny step than over a thousand times longer one.
-    pub fn is_beside_pole(&mut self, state: &State) -> Result<bool, Error> {
-        if self.surface.ratio().is_some() {
-            return Ok(false);
-        }
-        let step = Vector::from_fn(state.x.len(), |i, _| {
-            state.width(i).copysign(state.x[i] - self.surface.nearer_bound(&state.x, i))
-                / (1.3 + i as f64)
-        });
-        let mut at =
-            |length: f64| self.surface.quantity(&self.surface.displace(&state.x, &step, length));
-        let (near, far) = (at(1e-5)?, at(1e-2)?);
-        let falls = state.q.abs() > near.abs() && near.abs() > far.abs();
-        Ok(falls && (state.q - near).abs() > (near - far).abs().max(0.3 * state.q.abs()))
-    }
-
-    /// A point near an optimum, inside the set, where the quantity is finite.
-    pub fn step_aside(&mut self, optimum: &State) -> Result<Option<Site>, Error> {
-        let widths = optimum.marginal_widths();
-        let mut random = Random::new(4);
-        for attempt in 0..80 {
-            let step = random_normal(widths.len(), &mut random).component_mul(&widths);
-            let x = self.surface.displace(&optimum.x, &step, 0.5 * 0.8f64.powi(attempt));
-            let q = self.surface.quantity(&x)?;
-            if q.is_finite() {
-                let site = self.surface.site(x, q)?;
-                if optimum.loglik - site.loglik < (optimum.loglik - self.threshold(q)) / 4.0 {
-                    return Ok(Some(site));
-                }
-            }
-        }
-        Ok(None)
-    }
-
+impl Tracer<'_, '_> {
     /// The scales for a search without derivatives, which grow with the distance from the maximum.
     pub fn widths_at(&self, x: &Vector) -> Vector {
         self.widths.sup(&((x - &self.top.x).abs() * 1e-2))
@@ -159,6 +67,14 @@ impl<'s, 'a> Tracer<'s, 'a> {
     pub fn retract(&mut self, state: &State, x: Vector, q: f64) -> Result<Option<Vector>, Error> {
         let spread = self.scale(q);
         retract(self.surface, state, x, q, spread)
+    }
+
+    /// The point near `x` on the level `q`, if the likelihood is defined there.
+    pub fn on_level(&mut self, state: &State, x: Vector, q: f64) -> Result<Option<Site>, Error> {
+        let Some(x) = self.retract(state, self.surface.clamp(x), q)? else {
+            return Ok(None);
+        };
+        Ok(Some(self.surface.site(x, q)?).filter(|site| site.loglik.is_finite()))
     }
 
     /// The constrained fit at a site, set out with what is known at a neighbour.
@@ -212,6 +128,15 @@ impl<'s, 'a> Tracer<'s, 'a> {
         self.fit(state, state.site(), purpose)
     }
 
+    /// A constrained fit that takes only its first curvature from an optimum, and nothing from any path.
+    pub fn fit_afresh(&mut self, optimum: &State, site: Site, purpose: Purpose) -> Traced<State> {
+        let mut state =
+            State { x: site.x.clone(), measured_at: None, multiplier: 0.0, ..optimum.clone() };
+        state.spread = self.scale(site.q).max(f64::MIN_POSITIVE);
+        measure_normal(self.surface, &mut state)?;
+        self.fit(&state, site, purpose)
+    }
+
     /// The log-likelihood at the cutoff.
     pub fn threshold(&self, q: f64) -> f64 {
         self.summit - self.cutoff.at(q) / 2.0
@@ -235,9 +160,10 @@ impl<'s, 'a> Tracer<'s, 'a> {
     pub fn excess_slope(&self, state: &State) -> Option<f64> {
         let (cutoff, cutoff_slope) = self.cutoff.with_slope(state.q);
         let deviance = self.deviance(state);
-        let smooth = !matches!(state.outcome, Outcome::Cornered | Outcome::Unfinished);
+
         let slope = -state.multiplier / deviance.sqrt() - cutoff_slope / (2.0 * cutoff.sqrt());
-        (smooth && deviance > 1e-6 + 100.0 * state.noise && slope.is_finite()).then_some(slope)
+        (state.is_smooth() && deviance > 1e-6 + 100.0 * state.noise && slope.is_finite())
+            .then_some(slope)
     }
 
     /// The point with every parameter that has all but reached a bound put on it.

@@ -46,8 +46,7 @@ impl Tracer<'_, '_> {
         let site = if short { self.on_level(near, x, near.q + change)? } else { None };
         Ok(site.and_then(|site| {
             let mut state = near.clone();
-            state.score -= &near.curvature * (&site.x - &near.x);
-            state.move_to(site);
+            state.creep_to(site);
             (state.outcome, state.measured_at) = (near.outcome, None);
             ((self.deviance(&state) - self.cutoff.at(state.q)).abs() < 0.1 * miss).then_some(state)
         }))

@@ -86,7 +86,7 @@ impl Tracer<'_, '_> {
             return Ok(false);
         }
         let back = self.top.q - 0.2 * walk.side * (state.q - self.top.q).abs().max(0.1 * self.unit);
-        let behind = self.travel(&self.top.clone(), back, Purpose::Scout, &mut |_| ())?.state();
+        let behind = self.follow(&self.top.clone(), back, Purpose::Scout)?;
         Ok(behind.is_some_and(|behind| self.deviance(&behind) < 2e-3)
             && self.top.outcome == Outcome::Cornered)
     }

@@ -1,6 +1,6 @@
 //! Decides from a walk's history whether it will ever end.
 
-use crate::optimize::{Outcome, State, Vector};
+use crate::optimize::{State, Vector};
 
 /// A walk that has levelled off is followed to this many times the parameters' scale.
 const FAR: f64 = 1e12;
@@ -46,7 +46,7 @@ impl Trail {
         let rise = self.rate(0, |mark| mark.deviance);
         let still = (deviance - self.last(1).deviance).abs() < error + self.last(1).error;
         // The rise per e-fold at this very point, which is less than over the stretch if it is fading.
-        let smooth = !matches!(state.outcome, Outcome::Cornered | Outcome::Unfinished);
+        let smooth = state.is_smooth();
         let local =
             if smooth { -2.0 * state.multiplier * self.rate(0, |mark| mark.q) } else { rise };
         let slowing =

@@ -1,15 +1,12 @@
-//! Walks from a point inside the set to the end on one side, and establishes what kind of end it is.
+//! What a walk toward an end knows, and where it arrives.
 
 use super::trail::Trail;
 use crate::optimize::{State, Vector};
-use crate::profile::branch::{Branch, Terminus};
-use crate::profile::path::{Step, Stride};
+use crate::profile::branch::Terminus;
 use crate::profile::result::Status;
-use crate::profile::tracer::{Purpose, Traced, Tracer};
+use crate::profile::tracer::Tracer;
 
-const MOST_STEPS: usize = 400;
-
-/// What a walk knows: its last two fits inside the set, and its nearest outside.
+/// The last two fits inside the set, and the nearest outside.
 pub(super) struct Walk {
     pub side: f64,
     pub before: Option<State>,
@@ -27,60 +24,8 @@ pub struct Arrival {
 }
 
 impl Tracer<'_, '_> {
-    /// The end beyond `inner` toward `side`. `outer` is a fit beyond it, if one is known.
-    pub fn find_end(
-        &mut self,
-        branch: &mut Branch,
-        inner: State,
-        outer: Option<State>,
-        side: f64,
-    ) -> Traced<Arrival> {
-        let trail = Trail::new(&inner, self.deviance(&inner), &self.widths, self.unit);
-        let mut walk = Walk { side, before: None, inner, outer, outer_age: 0, trail };
-        let mut bracketed_steps = 0;
-        for _ in 0..MOST_STEPS {
-            let nearest = self.nearest(&walk).clone();
-            let miss = (self.deviance(&nearest) - self.cutoff.at(nearest.q)).abs();
-            let next = if miss <= 2e-7 + 8.0 * nearest.resolution() && nearest.is_verified() {
-                return self.crossing(&walk, nearest, false);
-            } else if let Some(nudged) = self.nudge(&walk, &nearest, miss)? {
-                nudged
-            } else if walk.outer.is_some() {
-                bracketed_steps += 1;
-                match self.narrow(&mut walk, branch)?.filter(|_| bracketed_steps < 120) {
-                    Some(next) => next,
-                    None => return self.crossing(&walk, walk.inner.clone(), true),
-                }
-            } else if walk.trail.is_far(&walk.inner) && !self.has_bound_ahead(&walk) {
-                return self.asymptote(&walk);
-            } else {
-                let purpose =
-                    if walk.trail.is_long() && miss > 0.1 { Purpose::Scout } else { Purpose::End };
-                match self.advance(&walk.inner, &self.stride(&walk), purpose)? {
-                    Step::To(next) => *next,
-                    Step::Pole { at, from } => {
-                        let state = State { x: at.clone(), ..walk.inner };
-                        let end = Terminus {
-                            value: side * f64::INFINITY,
-                            side,
-                            status: Status::Infinite,
-                            state,
-                        };
-                        return Ok(Arrival { end, pole: Some((at, from)) });
-                    }
-                    Step::Stuck { established } => return self.stuck(&walk, established, miss),
-                }
-            };
-            if self.is_lost_in_rounding(&walk, &next)? {
-                return self.asymptote(&walk);
-            }
-            branch.insert(next.clone());
-            self.place_in(&mut walk, next);
-        }
-        Ok(walk.end(walk.inner.q, Status::Unresolved))
-    }
-
-    fn place_in(&self, walk: &mut Walk, next: State) {
+    /// Takes a new fit as the inner or the outer side of the bracket.
+    pub(super) fn place_in(&self, walk: &mut Walk, next: State) {
         if !self.is_inside(&next) {
             if next.q == walk.inner.q {
                 walk.inner = walk.before.take().unwrap_or_else(|| next.clone());
@@ -104,30 +49,6 @@ impl Tracer<'_, '_> {
     pub(super) fn nearest<'w>(&self, walk: &'w Walk) -> &'w State {
         let nearer = |outer: &&State| self.excess(outer).abs() < self.excess(&walk.inner).abs();
         walk.outer.as_ref().filter(nearer).unwrap_or(&walk.inner)
-    }
-
-    fn stride(&self, walk: &Walk) -> Stride {
-        let (here, side) = (&walk.inner, walk.side);
-        let growth = walk.trail.growth();
-        let longest = 2.0 * growth * here.normal.abs().dot(&here.reach);
-        let near = self.excess(here) > -0.4;
-        // Far from the end, a straight step in the parameters is surer than a curve in the quantity.
-        let guide = walk.before.as_ref().filter(|_| near || self.excess_slope(here).is_none());
-        let change = match self.estimate_end(here, guide, side) {
-            Some(change) => change.abs(),
-            None if walk.before.is_none() => self.modelled_change(here, side),
-            None if walk.trail.levelled => longest,
-            None => 3.0 * self.modelled_change(here, side),
-        };
-        let exact = near && change < longest && change > 0.0;
-        let change = side * change.min(longest).max(f64::MIN_POSITIVE);
-        let secant = walk.before.as_ref().map(|before| (&here.x - &before.x) / (here.q - before.q));
-        Stride {
-            change,
-            target: (exact && change.abs() < 0.3 * self.scale(here.q)).then_some(here.q + change),
-            growth,
-            secant,
-        }
     }
 }
 

@@ -168,7 +168,7 @@ impl Optima {
     /// Keeps an optimum unless it is known. A tie leaves the maximum nearest the user's start.
     fn add(&mut self, optimum: State) {
         if !self.knows(&optimum, 1e-2) {
-            let margin = 5e-7 + 5.0 * optimum.resolution();
+            let margin = optimum.tie_margin();
             self.found.retain(|known| {
                 known.loglik >= optimum.loglik - margin || !optimum.overlooks(known, 0.3)
             });

@@ -1,9 +1,12 @@
 //! Moves from one constrained fit to the next.
 
+mod predict;
 mod ray;
 mod solve;
 mod step;
 mod tangent;
+mod travel;
 
-pub use solve::Solved;
-pub use step::{Step, Stride};
+pub use step::Step;
+pub use tangent::Stride;
+pub use travel::Solved;

@@ -1,14 +1,14 @@
 //! What the quantity does along a step: it advances, reaches a target, turns, or meets a pole.
 
 use crate::optimize::scalar::{peak, root};
-use crate::optimize::{Path, State, Vector};
+use crate::optimize::{Course, State, Vector};
 use crate::profile::tracer::Tracer;
 use proflik_model::Result;
 
 /// A path from a fit, along which the quantity should move toward `sign`.
 pub(super) struct Ray<'r> {
     pub from: &'r State,
-    pub path: Path,
+    pub course: Course,
     pub sign: f64,
     pub target: Option<f64>,
     /// Whether the whole step is meant to reach the target.
@@ -27,7 +27,7 @@ pub(super) enum Placed {
 
 impl Tracer<'_, '_> {
     pub(super) fn on_ray(&self, ray: &Ray, length: f64) -> Vector {
-        ray.path.at(self.surface, length)
+        ray.course.at(self.surface, length)
     }
 
     /// The furthest point, up to `length`, to which the quantity makes progress along the ray.
@@ -59,15 +59,13 @@ impl Tracer<'_, '_> {
         let x = self.on_ray(ray, length);
         let q = self.surface.quantity(&x)?;
         // From very far away the root is coarse, and only a step on the way.
-        let hit = (q - target).abs()
-            <= 1e-9 * (target - ray.from.q).abs().min(self.scale(target))
-                + 4.0
-                    * f64::EPSILON
-                    * (target.abs()
-                        + ray.from.normal.abs().dot(&x.abs()).min(1e9 * self.scale(target)));
-        let nearer = (q - target).abs() < 1e-3 * (ray.from.q - target).abs();
-        Ok(if hit || nearer {
-            Placed::At(x, if hit { target } else { q }, length)
+        let (miss, way, scale) =
+            ((q - target).abs(), (ray.from.q - target).abs(), self.scale(target));
+        let magnitude = target.abs() + ray.from.normal.abs().dot(&x.abs()).min(1e9 * scale);
+        Ok(if miss <= 1e-9 * way.min(scale) + 4.0 * f64::EPSILON * magnitude {
+            Placed::At(x, target, length)
+        } else if miss < 1e-3 * way {
+            Placed::At(x, q, length)
         } else {
             Placed::Nowhere
         })
@@ -82,7 +80,7 @@ impl Tracer<'_, '_> {
     /// Where the quantity peaks along the ray: at a pole, a kink, a smooth turn or an edge.
     fn turning_point(&mut self, ray: &Ray, length: f64, start: f64) -> Result<(f64, f64)> {
         let (mut best, mut beyond) = ((0.0, start), length);
-        if ray.path.is_still() {
+        if ray.course.is_still() {
             return Ok(best);
         }
         // Bisection finds a pole where the sign changes, which would mislead Brent's method.

@@ -1,26 +1,9 @@
 //! The constrained fit at a given value, set out from the fits already made.
 
-use super::step::{Step, Stride};
+use super::travel::Solved;
 use crate::optimize::{Site, State, Vector};
 use crate::profile::branch::Branch;
 use crate::profile::tracer::{Purpose, Traced, Tracer};
-use proflik_model::Result;
-
-pub enum Solved {
-    At(Box<State>),
-    /// The quantity cannot take the value.
-    OutOfRange,
-    Failed,
-}
-
-impl Solved {
-    pub fn state(self) -> Option<State> {
-        match self {
-            Self::At(state) => Some(*state),
-            _ => None,
-        }
-    }
-}
 
 impl Tracer<'_, '_> {
     /// The fit at `q` on one branch, which keeps it.
@@ -28,7 +11,7 @@ impl Tracer<'_, '_> {
         let (points, index) = (&branch.points, branch.position(q));
         let solved = match (index.checked_sub(1).map(|i| &points[i]), points.get(index)) {
             (_, Some(same)) if same.q == q => {
-                let done = if purpose == Purpose::Exact { false } else { same.is_converged() };
+                let done = purpose != Purpose::Exact && same.is_converged();
                 Solved::At(Box::new(if done { same.clone() } else { self.refit(same, purpose)? }))
             }
             (Some(below), Some(above)) => {
@@ -65,13 +48,9 @@ impl Tracer<'_, '_> {
                 })
         };
         let mut best = Solved::OutOfRange;
-        for branch in branches.iter_mut().filter(|branch| {
-            if covered {
-                branch.covers(q)
-            } else {
-                is_neighbour(branch)
-            }
-        }) {
+        let serves =
+            |branch: &Branch| if covered { branch.covers(q) } else { is_neighbour(branch) };
+        for branch in branches.iter_mut().filter(|branch| serves(branch)) {
             best = match (best, self.solve(branch, q, purpose)?) {
                 // A tie keeps the earlier branch, so that paths do not flicker between twins.
                 (Solved::At(old), Solved::At(new)) if new.loglik < old.loglik + 1e-6 => {
@@ -82,6 +61,19 @@ impl Tracer<'_, '_> {
             };
         }
         Ok(best)
+    }
+
+    /// The fits at the user's values, in the order given. They are made from the estimate outward.
+    pub fn fit_values(&mut self, branches: &mut [Branch], values: &[f64]) -> Traced<Vec<Solved>> {
+        let mut order: Vec<usize> = (0..values.len()).collect();
+        order.sort_by(|&a, &b| {
+            (values[a] - self.top.q).abs().total_cmp(&(values[b] - self.top.q).abs())
+        });
+        let mut solved: Vec<Solved> = values.iter().map(|_| Solved::Failed).collect();
+        for index in order {
+            solved[index] = self.solve_all(branches, values[index], Purpose::Exact)?;
+        }
+        Ok(solved)
     }
 
     /// The fit at a value between two others. `from` is the one to trust if they disagree.
@@ -135,55 +127,6 @@ impl Tracer<'_, '_> {
             }
         }
         Ok(Solved::At(Box::new(fitted)))
-    }
-
-    /// The point near `x` on the level `q`, if the likelihood is defined there.
-    pub fn on_level(&mut self, state: &State, x: Vector, q: f64) -> Result<Option<Site>> {
-        let Some(x) = self.retract(state, self.surface.clamp(x), q)? else {
-            return Ok(None);
-        };
-        Ok(Some(self.surface.site(x, q)?).filter(|site| site.loglik.is_finite()))
-    }
-
-    /// Follows the path from a fit to the value `q`, showing `keep` every fit on the way.
-    pub fn travel(
-        &mut self,
-        from: &State,
-        q: f64,
-        purpose: Purpose,
-        keep: &mut dyn FnMut(&State),
-    ) -> Traced<Solved> {
-        let (mut here, mut secant) = (from.clone(), None);
-        for steps in 0..200 {
-            if here.q == q {
-                return Ok(Solved::At(Box::new(here)));
-            }
-            // Where the quantity only nears a value, the deviance grows beyond any use first.
-            let deviance = self.deviance(&here);
-            if deviance > 1e15
-                || (purpose == Purpose::Curve && deviance > 100.0 * self.cutoff.largest())
-            {
-                return Ok(Solved::OutOfRange);
-            }
-            let growth = if steps == 0 { 30.0 } else { 3.0 };
-            let stride = Stride { change: q - here.q, target: Some(q), growth, secant };
-            let next = match self.advance(&here, &stride, purpose)? {
-                Step::To(next) => *next,
-                Step::Stuck { established: true }
-                    if (q - here.q).abs()
-                        <= 1e-7 * self.scale(q).min(here.quantity_width())
-                            + 1e-13 * self.scale(q) =>
-                {
-                    return Ok(Solved::At(Box::new(State { q, ..self.refit(&here, purpose)? })));
-                }
-                Step::Stuck { established: true } => return Ok(Solved::OutOfRange),
-                _ => break,
-            };
-            keep(&next);
-            secant = Some((&next.x - &here.x) / (next.q - here.q));
-            here = next;
-        }
-        Ok(Solved::Failed)
     }
 
     /// The polynomial through up to five fits around `q` that share its neighbours' active bounds.

@@ -1,8 +1,18 @@
 //! The direction and length of a step along the path, by the local quadratic model.
 
-use super::step::Stride;
 use crate::optimize::{Outcome, Quadratic, State, Vector};
 use crate::profile::tracer::Tracer;
+
+pub struct Stride {
+    /// The change wanted in the quantity.
+    pub change: f64,
+    /// The value to land on exactly, if the step gets that far.
+    pub target: Option<f64>,
+    /// How many times its reach each parameter may move.
+    pub growth: f64,
+    /// The parameters' change per unit of the quantity over the last step.
+    pub secant: Option<Vector>,
+}
 
 impl Tracer<'_, '_> {
     /// The model's best step for a change in the quantity, and its loss and slope there.

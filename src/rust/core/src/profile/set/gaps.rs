@@ -1,6 +1,6 @@
 //! Finds the stretches between a branch's ends that lie outside the set.
 
-use super::search::MOST_BRANCHES;
+use super::found::MOST_BRANCHES;
 use crate::optimize::State;
 use crate::profile::branch::Branch;
 use crate::profile::tracer::{Purpose, Traced, Tracer};
@@ -36,7 +36,7 @@ impl Tracer<'_, '_> {
     }
 
     /// Turns any fit that lies outside the set, between a branch's ends, into a gap.
-    pub fn split_at_gaps(&mut self, branch: &mut Branch) -> Traced<()> {
+    pub(super) fn split_at_gaps(&mut self, branch: &mut Branch) -> Traced<()> {
         for _ in 0..MOST_BRANCHES {
             let clear = |point: &State| {
                 self.deviance(point) - self.cutoff.at(point.q) > 1e-3 + 20.0 * point.noise

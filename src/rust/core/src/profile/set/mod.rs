@@ -1,7 +1,9 @@
 //! Assembles one quantity's whole set from branches.
 
+mod found;
 mod gaps;
+mod grow;
 mod rechecks;
 mod search;
 
-pub use search::Found;
+pub use found::Found;

@@ -1,12 +1,10 @@
 //! Refits each end from other starting values, in case a higher branch passes over it.
 
-use super::search::Found;
+use super::found::Found;
 use crate::optimize::{
     is_on_staircase, measure_noise, measure_normal, random_normal, State, Vector,
 };
-use crate::profile::branch::union;
 use crate::profile::optima::Optima;
-use crate::profile::result::Status;
 use crate::profile::tracer::{Purpose, Traced, Tracer};
 use proflik_model::Random;
 
@@ -22,19 +20,13 @@ impl Tracer<'_, '_> {
         let mut checked: Vec<f64> = Vec::new();
         let mut random = Random::new(3);
         loop {
-            let pieces = union(&found.branches);
-            let ends = pieces.iter().flat_map(|(low, high)| [*low, *high]);
-            let Some(end) = ends
-                .filter(|end| end.status == Status::Crossing)
-                .find(|end| !checked.contains(&end.value))
-            else {
+            let Some(end) = found.crossings().find(|end| !checked.contains(&end.q)).cloned() else {
                 return Ok(());
             };
-            let end = end.state.clone();
             checked.push(end.q);
             let mut rivals = Vec::new();
             for twin in twins {
-                rivals.extend(self.travel(twin, end.q, Purpose::Scout, &mut |_| ())?.state());
+                rivals.extend(self.follow(twin, end.q, Purpose::Scout)?);
             }
             // Far out on a plateau no slope shows that the path has turned back inland.
             for inland in optima.inland() {

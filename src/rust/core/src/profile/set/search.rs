@@ -4,29 +4,11 @@
 //! missing branch. Witnesses come from other optima, the far side of poles, probes around the
 //! maximum, and refits of each end from other starting values.
 
-use crate::optimize::{measure_normal, random_normal, Site, State, Vector};
-use crate::profile::branch::Branch;
+use super::found::Found;
+use crate::optimize::{measure_normal, random_normal, State};
 use crate::profile::optima::Optima;
-use crate::profile::result::Checks;
 use crate::profile::tracer::{Purpose, Traced, Tracer};
 use proflik_model::Random;
-
-/// More branches than this means a quantity that oscillates; its ends are then left unresolved.
-pub(super) const MOST_BRANCHES: usize = 40;
-
-#[derive(Default)]
-pub struct Found {
-    pub branches: Vec<Branch>,
-    pub checks: Checks,
-    /// Whether witnesses were left over when the branches ran out.
-    pub overflowed: bool,
-}
-
-impl Found {
-    pub fn covers(&self, q: f64) -> bool {
-        self.branches.iter().any(|branch| branch.covers(q))
-    }
-}
 
 impl Tracer<'_, '_> {
     pub fn whole_set(&mut self, optima: &Optima, rechecks: usize) -> Traced<Found> {
@@ -67,33 +49,6 @@ impl Tracer<'_, '_> {
         self.fit_afresh(optimum, site, Purpose::Curve).map(Some)
     }
 
-    /// Adds the branch through a fit inside the set, and any branches across its poles.
-    pub fn grow(&mut self, found: &mut Found, seed: State) -> Traced<()> {
-        if found.branches.len() == MOST_BRANCHES {
-            found.overflowed = true;
-            return Ok(());
-        }
-        let mut branch = Branch::new(seed.clone());
-        let mut poles = Vec::new();
-        for side in [-1.0, 1.0] {
-            let arrival = self.find_end(&mut branch, seed.clone(), None, side)?;
-            branch.ends.push(arrival.end);
-            poles.extend(arrival.pole);
-        }
-        self.inspect_humps(&mut branch)?;
-        self.split_at_gaps(&mut branch)?;
-        found.branches.push(branch);
-        for (pole, from) in poles {
-            for length in [0.5, 0.1, 1e-2, 1e-4, 1e-7] {
-                let x = self.surface.displace(&pole, &(&pole - &from), length);
-                if self.try_witness(found, x)? {
-                    break;
-                }
-            }
-        }
-        Ok(())
-    }
-
     /// Mends the set where a curve contradicts it, and tells whether it did.
     pub fn learn_from(&mut self, found: &mut Found, curve: &[State]) -> Traced<bool> {
         let count =
@@ -110,35 +65,6 @@ impl Tracer<'_, '_> {
             }
         }
         Ok(count(found) > before)
-    }
-
-    /// Grows a branch from a point if it is inside the region and outside the set so far.
-    fn try_witness(&mut self, found: &mut Found, x: Vector) -> Traced<bool> {
-        let q = self.surface.quantity(&x)?;
-        if !q.is_finite() || found.covers(q) {
-            return Ok(false);
-        }
-        let site = self.surface.site(x, q)?;
-        if site.loglik <= self.threshold(q) + 1e-5 + 10.0 * self.top.noise {
-            return Ok(false);
-        }
-        let seed = self.fit_afresh(&self.top.clone(), site, Purpose::End)?;
-        self.grow(found, seed)?;
-        Ok(true)
-    }
-
-    /// A constrained fit that takes only its first curvature from an optimum, and nothing from any path.
-    pub(super) fn fit_afresh(
-        &mut self,
-        optimum: &State,
-        site: Site,
-        purpose: Purpose,
-    ) -> Traced<State> {
-        let mut state =
-            State { x: site.x.clone(), measured_at: None, multiplier: 0.0, ..optimum.clone() };
-        state.spread = self.scale(site.q).max(f64::MIN_POSITIVE);
-        measure_normal(self.surface, &mut state)?;
-        self.fit(&state, site, purpose)
     }
 
     /// Whether a fit lies clearly above the profile found so far.

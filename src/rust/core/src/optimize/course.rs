@@ -9,19 +9,19 @@ use super::state::State;
 use super::surface::Surface;
 
 #[derive(Clone)]
-pub struct Path {
+pub struct Course {
     origin: Vector,
     step: Vector,
     /// Each parameter's pivot, or NaN if it moves straight. `None` if they all do.
     pub pivots: Option<Vector>,
 }
 
-impl Path {
+impl Course {
     pub fn straight(origin: &Vector, step: Vector) -> Self {
         Self { origin: origin.clone(), step, pivots: None }
     }
 
-    /// The geometric path that sets out along `step`, and the largest relative change in the step.
+    /// The geometric course that sets out along `step`, and the largest relative change in the step.
     pub fn geometric(surface: &Surface, state: &State, step: &Vector) -> (Self, f64) {
         let x = &state.x;
         let pivots = Vector::from_fn(x.len(), |i, _| {
