@@ -1,6 +1,5 @@
-# Where the bootstrap spends its draws. A knot is a value of one trait's term at which data are
-# simulated. Each end of the current sets gets a knot with a quarter of the draws; the sets are
-# found again; and a knot that an end has stayed near gets the rest.
+# Where the bootstrap spends its draws. Each end of the current sets gets a knot with a quarter of
+# the draws; the sets are found again; and a knot that an end has stayed near gets the rest.
 
 most_bootstrap_rounds <- 16L
 
@@ -79,45 +78,6 @@ plan_knots <- function(knots, places, pilot, draws) {
   }
   new <- places[places$size > 0 & !duplicated(places[c("fit", "term", "value")]), ]
   rbind(knots, new_knots(new$fit, new$term, new$value, new$size, new$reach))
-}
-
-new_knots <- function(fit, term, value, size, reach = 0) {
-  columns <- list(
-    fit = fit, term = term, value = value, size = size, reach = reach, deviance = NA_real_,
-    cutoff = NA_real_, error = NA_real_, atom = NA, truth = list(NULL), drawn = list(NULL),
-    problem = list(NULL), climbing = 0L
-  )
-  list2DF(lapply(columns, rep_len, length(value)))
-}
-
-# Brings each knot up to its `size`. Draw number i uses the same random numbers at every knot, so
-# the cutoffs of neighbouring knots differ by little noise.
-fill_knots <- function(knots, sampler, x, source, stage) {
-  jobs <- list()
-  for (i in which(lengths(knots$drawn) < knots$size)) {
-    if (is.null(knots$truth[[i]])) {
-      point <- constrained_fits(x, knots$value[[i]], knots$term[[i]], knots$fit[[i]], source)
-      knots$truth[[i]] <- point$parameters[1L, ]
-      knots$deviance[[i]] <- curve_columns(x, point)$deviance
-    }
-    if (!all(is.finite(knots$truth[[i]]))) {
-      knots$size[[i]] <- 0
-      next
-    }
-    numbers <- seq(length(knots$drawn[[i]]) + 1L, knots$size[[i]])
-    job <- c(lapply(knots[c("fit", "term", "value", "truth")], `[[`, i), knot = i)
-    chunks <- split_evenly(numbers, ceiling(length(numbers) / sampler$chunk))
-    jobs <- c(jobs, lapply(chunks, function(chunk) c(job, list(numbers = chunk))))
-  }
-  progress <- if (x$control$progress) stage
-  results <- warn_once(map_on_plan(jobs, refit_draws, sampler, stage = progress))
-  for (j in seq_along(jobs)) {
-    i <- jobs[[j]]$knot
-    knots$drawn[[i]] <- c(knots$drawn[[i]], abs(results[[j]]$deviances))
-    knots$climbing[[i]] <- knots$climbing[[i]] + sum(results[[j]]$deviances < 0, na.rm = TRUE)
-    if (!is.null(results[[j]]$problem)) knots$problem[[i]] <- results[[j]]$problem
-  }
-  knots
 }
 
 knot_curves <- function(knots, terms, x, plain, draws) {

@@ -5,9 +5,12 @@ new_sampler <- function(x, recipe) {
   model <- x$model
   mixed <- inherits(model, "mixed_model")
   batched <- mixed && !inherits(model, "two_trait_model")
+  starts <- if (mixed || is.null(x$control$starts)) model$search$starts else x$control$starts
   list(
     model = model, quantities = x$quantities, control = replace(x$control, "progress", FALSE),
     simulate = recipe$simulate, generator = recipe$generator,
+    # A mixed model knows where to look for its other optima. For the rest, those of `x` are a guide.
+    starts = starts, scatters = !mixed && starts > 1L, optima = if (!mixed) known_optima(x),
     seeds = with_generator(recipe$generator, {
       set.seed(recipe$seed)
       sample.int(.Machine$integer.max, draw_count("bootstrap", recipe))
@@ -16,6 +19,11 @@ new_sampler <- function(x, recipe) {
     # The responses of one chunk share a decomposition, so such chunks are large.
     chunk = if (batched) min(max(5e6 %/% nrow(model$y), 4), 2000) else 25, batched = batched
   )
+}
+
+# If there are several optima, the parameters of the best few, one after the other.
+known_optima <- function(x) {
+  if (nrow(x$optima) > 0L) c(maximum_of(x), t(utils::head(x$optima$parameters, 4L)))
 }
 
 # Runs code that sets seeds, and leaves the user's generator as it was.
@@ -32,31 +40,48 @@ with_generator <- function(generator, code) {
   code
 }
 
-# The `deviances` of the draws `job$numbers` at one knot, and a `problem` that one of them met.
-# As in null_deviances(), a minus sign marks a lower bound.
-refit_draws <- function(job, sampler) {
+# The `deviances` of the draws `job$numbers` at one knot, by the search with the last of `starts`.
+# It counts those that the first search `missed` and those still `climbing`, and gives a `problem`
+# that one of them met.
+refit_draws <- function(job, sampler, starts) {
   quantity <- lapply(sampler$quantities[[job$term]], function(field) {
     if (is.matrix(field)) field[, job$fit] else field
   })
   problem <- NULL
-  refit <- function(model) {
-    force(model)
-    tryCatch(
-      null_deviances(model, quantity, job$value, job$truth, sampler$control),
-      error = function(error) {
-        problem <<- error
-        rep(NA_real_, max(1L, length(model$traits)))
-      }
-    )
+  refit <- function(starts, model) {
+    tryCatch(refit_deviances(model, quantity, job, starts, sampler), error = function(error) {
+      problem <<- error
+      rep(NA_real_, max(1L, length(model$traits)))
+    })
   }
   # Each trait has its own draws, so that their Monte Carlo errors do not all point one way.
   seeds <- (sampler$seeds[job$numbers] + (job$fit - 1)) %% .Machine$integer.max
-  deviances <- with_generator(sampler$generator, if (sampler$batched) {
-    refit(simulated_traits_model(sampler, job$truth, job$fit, seeds))
+  signed <- with_generator(sampler$generator, if (sampler$batched) {
+    model <- simulated_traits_model(sampler, job$truth, job$fit, seeds)
+    refit(starts, model)
   } else {
-    vapply(seeds, function(seed) refit(simulated_model(sampler, job$truth, seed)), 0)
+    vapply(seeds, function(seed) {
+      model <- simulated_model(sampler, job$truth, seed)
+      vapply(starts, refit, 0, model)
+    }, numeric(length(starts)))
   })
-  list(deviances = deviances, problem = problem)
+  signed <- matrix(signed, length(starts))
+  kept <- signed[length(starts), ]
+  list(
+    deviances = abs(kept), missed = sum(abs(abs(kept) - abs(signed[1L, ])) > 0.05, na.rm = TRUE),
+    climbing = sum(kept < 0, na.rm = TRUE), problem = problem
+  )
+}
+
+# For each data set in the model, the deviance at the job's value, or NA where the constrained fit
+# failed. A minus sign marks a lower bound: the free fit did not converge.
+refit_deviances <- function(model, quantity, job, starts, sampler) {
+  deviances <- call_profiler(
+    wrap__rs_null_deviances, model, list(quantity), sampler$control,
+    truth = as.double(job$truth), value = job$value, starts = starts,
+    others = as.double(sampler$optima)
+  )
+  replace(deviances, is.nan(deviances), NA)
 }
 
 simulated_model <- function(sampler, truth, seed) {
