@@ -24,3 +24,15 @@ listing <- function(values, most = 5L, quote = "\"") {
   text <- paste(shown, collapse = ", ")
   if (length(values) > most) paste(text, "and", length(values) - most, "more") else text
 }
+
+# "1 record", "2 records".
+counted <- function(count, noun) {
+  paste0(format(count, scientific = FALSE), " ", noun, if (count != 1) "s")
+}
+
+# A sentence for summary() about `values`, or nothing if there are none.
+note_on <- function(values, before, noun, after = "") {
+  if (length(values) > 0L) {
+    paste0(before, counted(length(values), noun), after, ": ", listing(values), ".")
+  }
+}

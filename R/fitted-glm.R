@@ -3,14 +3,17 @@ as_lik_model.glm <- function(object, ...) {
   if (class(object)[[1L]] != "glm") refuse_fit(object)
   if (is.null(object$y)) abort("argument", "The fit lacks its response: refit it with `y = TRUE`.")
   box <- fit_box(estimable(object), -Inf, Inf, ...)
+  model <- glm_model(object, box)
+  if (is_concave(object$family)) model$search <- one_optimum
+  model
+}
+
+glm_model <- function(object, box) {
   design <- glm_design(object)
   y <- unname(object$y[object$prior.weights > 0])
   family <- object$family
-  search <- if (is_concave(family)) list(search = one_optimum)
-  build <- function(model, ...) do.call(model, c(list(...), search))
-
   if (family$family == "gaussian") {
-    return(build(normal_model, object, glm_likelihood(design, y, NULL), box, length(y)))
+    return(normal_model(object, glm_likelihood(design, y, NULL), box, length(y)))
   }
   known <- known_dispersion(family)
   if (is.na(known)) check_residual_variation(object, object$df.residual)
@@ -19,10 +22,10 @@ as_lik_model.glm <- function(object, ...) {
   constant <- as.double(stats::logLik(object)) + object$deviance / (2 * dispersion)
   likelihood <- glm_likelihood(design, y, dispersion, if (is.finite(constant)) constant else 0)
   if (!is.na(known)) {
-    return(build(fitted_model, likelihood, box, nobs = length(y), notes = fit_notes(object)))
+    return(fitted_model(likelihood, box, nobs = length(y), notes = fit_notes(object)))
   }
-  build(
-    fitted_model, likelihood, box,
+  fitted_model(
+    likelihood, box,
     method = "quasi-likelihood", nobs = length(y), df = sum(box$lower < box$upper) + 1L,
     scale = list(df = object$df.residual),
     notes = c(fit_notes(object), paste0("Pearson's dispersion is ", signif(dispersion, 4L), "."))

@@ -1,4 +1,9 @@
 # TMB::MakeADFun() returns a list without a class.
+#' @export
+as_lik_model.default <- function(object, ...) {
+  if (is_tmb(object)) tmb_model(object, ...) else refuse_fit(object)
+}
+
 is_tmb <- function(object) {
   is.list(object) && is.function(object[["fn"]]) && is.function(object[["gr"]]) &&
     is.environment(object[["env"]]) && is.character(object$env$DLL)

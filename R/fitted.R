@@ -40,13 +40,8 @@
 #' @name fitted-models
 NULL
 
-# The model of a fit. `...` holds those of `start`, `lower` and `upper` that the user gave.
+# The model of a fit. `...` holds the user's `start`, `lower` and `upper`, each NULL if not given.
 as_lik_model <- function(object, ...) UseMethod("as_lik_model")
-
-#' @export
-as_lik_model.default <- function(object, ...) {
-  if (is_tmb(object)) tmb_model(object, ...) else refuse_fit(object)
-}
 
 refuse_fit <- function(object) {
   abort(
@@ -69,24 +64,13 @@ resample.regression_model <- function(model, parameters) {
 fit_box <- function(estimate, fit_lower = -Inf, fit_upper = Inf, start = NULL, lower = NULL,
                     upper = NULL) {
   if (length(estimate) == 0L) abort("argument", "The fit has no parameters to profile.")
-  spread <- function(values) {
-    stats::setNames(rep_len(as.double(unlist(values)), length(estimate)), names(estimate))
-  }
-  free <- spread(fit_lower) < spread(fit_upper)
-  lower <- override(spread(fit_lower), lower, "lower", free)
-  upper <- override(spread(fit_upper), upper, "upper", free)
-  start <- override(pmin(pmax(spread(estimate), lower), upper), start, "start", free)
+  fit_lower <- one_each(fit_lower, estimate)
+  fit_upper <- one_each(fit_upper, estimate)
+  free <- fit_lower < fit_upper
+  lower <- with_values(fit_lower, lower, "lower", free)
+  upper <- with_values(fit_upper, upper, "upper", free)
+  start <- with_values(pmin(pmax(estimate, lower), upper), start, "start", free)
   list(start = start, lower = lower, upper = upper)
-}
-
-# Values with names replace those. Values without are for the parameters that the fit left free.
-override <- function(values, given, argument, free) {
-  if (is.null(given)) {
-    return(values)
-  }
-  targets <- if (is.null(names(given))) values[free] else values
-  matched <- stats::na.omit(match_bound(given, targets, argument, NA_real_))
-  replace(values, names(matched), matched)
 }
 
 # `likelihood` is a list of the functions loglik and, optionally, gradient, information and redraw.

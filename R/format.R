@@ -9,11 +9,19 @@ described_sets <- function(x) {
 # What the pieces of one set have in common.
 set_keys <- function(sets) paste(sets$fit, sets$term)
 
+count_sets <- function(sets) length(unique(set_keys(sets)))
+
 # The pieces of each set, as a list of tables. Only the first `most` sets are split off.
 split_sets <- function(sets, most = Inf) {
   key <- set_keys(sets)
   number <- match(key, unique(key))
   unname(split(sets[number <= most, ], number[number <= most]))
+}
+
+# A field of each term's `band`, as text; NA for a term that is not part of a vector.
+band_field <- function(x, terms, field) {
+  as_text <- function(quantity) as.character(c(quantity$band[[field]], NA)[[1L]])
+  vapply(x$quantities[terms], as_text, "", USE.NAMES = FALSE)
 }
 
 # Values with enough digits to tell apart the ends of a narrow set that lies far from zero.
@@ -53,13 +61,22 @@ reference_name <- function(reference) {
 
 is_calibrated <- function(reference) !is.null(reference[["curves"]])
 
+describe_cutoff <- function(reference) {
+  if (!is_calibrated(reference)) {
+    return(paste0(format(reference$cutoff, digits = 4L), " (", reference_name(reference), ")"))
+  }
+  kinds <- unique(reference$kinds)
+  draws <- format_count(vapply(kinds, draw_count, 0, reference$recipe))
+  paste0("simulated at each value (", paste0(kinds, ", ", draws, " draws", collapse = "; "), ")")
+}
+
 # The names in lists that were joined by commas. A name such as `poly(x, 2)1` holds one itself.
 named_in <- function(joined, names) {
   padded <- paste0(",", unique(joined), ",")
   Filter(function(name) any(grepl(paste0(",", name, ","), padded, fixed = TRUE)), names)
 }
 
-# The first `most` rows of a table of text, aligned, and a line that counts the rest.
+# A table of text, aligned, and a line that counts the rest of its `total` rows.
 table_lines <- function(table, total = nrow(table), rest = "") {
   columns <- Map(function(name, values) format(c(name, encodeString(values))), names(table), table)
   lines <- trimws(do.call(paste, c("", unname(columns), sep = "  ")), "right")

@@ -4,13 +4,10 @@ most_parameters <- 1000L
 # A model whose likelihood is an R function of a named vector.
 function_model <- function(loglik, start, lower, upper, gradient = NULL, information = NULL, ...) {
   start <- check_start(start)
-  lower <- match_bound(lower, start, "lower", -Inf)
-  upper <- match_bound(upper, start, "upper", Inf)
-  refuse <- function(wrong, problem) {
-    if (any(wrong)) abort("start", problem, " for ", listing(names(start)[wrong], quote = "`"), ".")
-  }
-  refuse(lower > upper, "`lower` is above `upper`")
-  refuse(start < lower | start > upper, "`start` is outside the bounds")
+  lower <- with_values(one_each(-Inf, start), lower, "lower")
+  upper <- with_values(one_each(Inf, start), upper, "upper")
+  refuse_parameters(names(start)[lower > upper], "`lower` is above `upper`")
+  refuse_parameters(names(start)[start < lower | start > upper], "`start` is outside the bounds")
   new_model(
     "function_model", names(start), lower, upper, ..., loglik = loglik, gradient = gradient,
     information = information, start = start
@@ -18,59 +15,51 @@ function_model <- function(loglik, start, lower, upper, gradient = NULL, informa
 }
 
 check_start <- function(start) {
-  if (is.list(start)) {
-    start <- unlist(start)
-  }
-  if (!is.numeric(start) || length(start) == 0L) {
+  if (is.list(start)) start <- unlist(start)
+  size <- length(start)
+  if (!is.numeric(start) || size == 0L) {
     abort("start", "`start` must be a named numeric vector, not ", describe_value(start), ".")
   }
-  if (length(start) > most_parameters) {
-    abort(
-      "limit", "The model has ", length(start), " parameters, and the limit is ", most_parameters,
-      "."
-    )
+  if (size > most_parameters) {
+    abort("limit", "The model has ", size, " parameters, and the limit is ", most_parameters, ".")
   }
-  labels <- if (is.null(names(start))) paste0("p", seq_along(start)) else names(start)
+  labels <- if (is.null(names(start))) paste0("p", seq_len(size)) else names(start)
   if (anyNA(labels) || !all(nzchar(labels)) || anyDuplicated(labels)) {
-    abort(
-      "start", "Each element of `start` needs its own name. They are ", listing(labels, 12L), "."
-    )
+    shown <- listing(labels, 12L)
+    abort("start", "Each element of `start` needs its own name. They are ", shown, ".")
   }
-  if (!all(is.finite(start))) {
-    abort(
-      "start", "`start` is not finite for ", listing(labels[!is.finite(start)], quote = "`"), "."
-    )
-  }
+  refuse_parameters(labels[!is.finite(start)], "`start` is not finite")
   stats::setNames(as.double(start), labels)
 }
 
-# Bounds with names are matched, and leave the other parameters open. Those without are recycled.
-match_bound <- function(bound, start, argument, open) {
-  if (is.list(bound)) {
-    bound <- unlist(bound)
+refuse_parameters <- function(wrong, problem) {
+  if (length(wrong) > 0L) abort("start", problem, " for ", listing(wrong, quote = "`"), ".")
+}
+
+# `values` recycled to one for each parameter, under its name.
+one_each <- function(values, parameters) {
+  stats::setNames(rep_len(as.double(unlist(values)), length(parameters)), names(parameters))
+}
+
+# `values` with those that the user has `given`: matched by name, or else recycled over the `free`.
+with_values <- function(values, given, argument, free = TRUE) {
+  if (is.list(given)) given <- unlist(given)
+  if (is.null(given)) {
+    return(values)
   }
-  if (is.null(bound)) {
-    bound <- open
+  refuse <- function(...) abort("argument", "`", argument, "` ", ...)
+  if (!is.numeric(given) || anyNA(given)) {
+    refuse("must be numbers, with no NA, not ", describe_value(given), ".")
   }
-  if (!is.numeric(bound) || anyNA(bound)) {
-    abort(
-      "argument", "`", argument, "` must be numbers, with no NA, not ", describe_value(bound), "."
-    )
+  where <- if (is.null(names(given))) names(values)[free] else names(given)
+  if (!all(where %in% names(values)) || anyDuplicated(where)) {
+    known <- listing(names(values), 12L)
+    refuse("has the names ", listing(where, 12L), ", but each must be one of ", known, ", once.")
   }
-  where <- if (is.null(names(bound))) names(start) else names(bound)
-  if (!all(where %in% names(start)) || anyDuplicated(where)) {
-    abort(
-      "argument", "`", argument, "` has the names ", listing(where, 12L),
-      ", but each must be one of ", listing(names(start), 12L), ", once."
-    )
+  if (!length(given) %in% c(1L, length(where))) {
+    refuse("has ", length(given), " values for ", counted(length(where), "parameter"), ".")
   }
-  if (!length(bound) %in% c(1L, length(where))) {
-    abort(
-      "argument", "`", argument, "` has ", length(bound), " values for ", length(start),
-      " parameters."
-    )
-  }
-  replace(stats::setNames(rep(open, length(start)), names(start)), where, as.double(bound))
+  replace(values, where, as.double(given))
 }
 
 #' @export
@@ -86,11 +75,8 @@ user_model <- function(loglik, start, lower, upper, gradient, data) {
   if (is.null(data)) {
     return(function_model(loglik, start, lower, upper, in_order(gradient)))
   }
-  model <- function_model(
-    NULL, start, lower, upper,
-    of_data = list(loglik = loglik, gradient = gradient)
-  )
-  with_data(model, data)
+  of_data <- list(loglik = loglik, gradient = gradient)
+  with_data(function_model(NULL, start, lower, upper, of_data = of_data), data)
 }
 
 # The same user's model on other data.

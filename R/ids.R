@@ -2,9 +2,6 @@
 # Whole numbers stay integers until they are shown, which saves making a million strings: match(),
 # c() and paste() spell an integer in full wherever it meets text.
 
-# What tables hold in place of a value, in lower case.
-blank_codes <- c("", ".", "*", "?", "n/a", "#n/a", "<na>", "\\n")
-
 # Blanks are NA. `what` names the IDs in messages.
 as_id <- function(values, what) {
   if (is.factor(values)) {
@@ -61,26 +58,6 @@ without_exponent <- function(text, what) {
   number_as_id(values, what)
 }
 
-# Bytes that are not valid text become escapes such as "<e9>", the same wherever they occur.
-trim_text <- function(text) {
-  text <- iconv(enc2utf8(text), "UTF-8", "UTF-8", sub = "byte")
-  # East Asian keyboards type digits and letters at full width.
-  trimws(chartr("\uff01-\uff5e", "!-~", text), whitespace = "[\\h\\v]")
-}
-
-# Text without its case, for finding near misses. macOS may store an accent apart from its letter;
-# where it has, accented letters are left out too.
-loosely_spelt <- function(text) {
-  apart <- "[a-z][\u0300-\u036f]+"
-  text <- tolower(text)
-  if (any(grepl(apart, text, perl = TRUE))) {
-    text <- gsub(paste0(apart, "|[\u00c0-\u024f]"), "", text, perl = TRUE)
-  }
-  text
-}
-
-is_blank <- function(text) is.na(text) | text %in% c("NA", "NaN", blank_codes, toupper(blank_codes))
-
 refuse_rounded_ids <- function(values, what) {
   abort(
     "id", "Some of ", what, " were stored as numbers and have lost digits: ",
@@ -97,6 +74,17 @@ is_unknown_parent <- function(id) {
   }
   codes <- "^(0+|-+|-[0-9]+|na|nan|null|none|nil|unk|unknown|missing)$"
   is.na(id) | grepl(codes, id, ignore.case = TRUE, perl = TRUE)
+}
+
+# A code for an unknown parent, other than 0, is an ordinary ID if it has a row of its own.
+known_parents <- function(parent, id) {
+  distinct <- unique(parent)
+  codes <- distinct[is_unknown_parent(distinct) & !is.na(distinct)]
+  if (length(codes) == 0L) {
+    return(parent)
+  }
+  codes <- codes[codes %in% c("0", "-") | !codes %in% id[id %in% codes]]
+  replace(parent, parent %in% codes, NA)
 }
 
 # The name of an individual whose ID is unique only within its family.
@@ -126,15 +114,3 @@ match_ids <- function(ids, labels, subject, source, hint = "") {
 }
 
 id_field <- function(ids) list(ids = as.character(ids))
-
-# "1 record", "2 records".
-counted <- function(count, noun) {
-  paste0(format(count, scientific = FALSE), " ", noun, if (count != 1) "s")
-}
-
-# A sentence for summary() about `values`, or nothing if there are none.
-note_on <- function(values, before, noun, after = "") {
-  if (length(values) > 0L) {
-    paste0(before, counted(length(values), noun), after, ": ", listing(values), ".")
-  }
-}

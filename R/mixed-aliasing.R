@@ -1,4 +1,4 @@
-# Which columns of a sparse design are combinations of the others.
+# Fixed effects of full rank: columns that are combinations of the others are found and dropped.
 
 # Up to this many columns, the later of two aliased columns is the one dropped, as in lm().
 widest_in_order <- 500L
@@ -18,8 +18,8 @@ aliased_columns <- function(design) {
   scale <- Matrix::Diagonal(x = ifelse(norms > 1e-10 * raw[order], 1 / norms, 0))
   gram <- Matrix::forceSymmetric(scale %*% gram %*% scale)
   # With a small ridge, an aliased column's pivot is proportional to the ridge, however large its
-  # coefficients on the other columns, and any other pivot hardly moves.
-  # The ridge must exceed the rounding of sums over all records.
+  # coefficients on the other columns, and any other pivot hardly moves. The ridge must exceed the
+  # rounding of sums over all records.
   ridge <- max(1e-12, nrow(design) * .Machine$double.eps / 2)
   replace(logical(size), order, pivots(gram, 10 * ridge) > 2 * pivots(gram, ridge))
 }

@@ -25,9 +25,8 @@ sparse_design <- function(frame, rows) {
   }
   blocks <- lapply(seq_along(attr(terms, "term.labels")), function(term) {
     used <- which(coding[, term] > 0L)
-    Reduce(
-      interact, Map(variable_block, variables[used], rownames(coding)[used], coding[used, term])
-    )
+    parts <- Map(variable_block, variables[used], rownames(coding)[used], coding[used, term])
+    Reduce(interact, parts)
   })
   ones <- variable_block(rep(1, length(rows)), "(Intercept)")
   Matrix::t(Reduce(methods::rbind2, blocks, ones[intercept, , drop = FALSE]))
@@ -39,11 +38,9 @@ variable_at <- function(values, rows) {
   }
   values <- values[rows]
   if (is.character(values) || is.logical(values)) values <- factor(values)
-  if (is.factor(values) && any(tabulate(values, nlevels(values)) == 0L)) {
-    droplevels(values)
-  } else {
-    values
-  }
+  # droplevels() also drops the user's contrasts.
+  has_unused <- is.factor(values) && any(tabulate(values, nlevels(values)) == 0L)
+  if (has_unused) droplevels(values) else values
 }
 
 # A variable's columns of the design, transposed. `coding` is 1 for contrasts and 2 for all levels.
@@ -96,9 +93,8 @@ given_design <- function(covariates, id, size, missing_codes) {
   design <- numeric_matrix(covariates, "`X`")[rows, , drop = FALSE]
   names <- if (is.null(colnames(design))) character(ncol(design)) else colnames(design)
   dimnames(design) <- list(NULL, ifelse(nzchar(names), names, paste0("X", seq_along(names))))
-  cleaned <- without_codes(
-    design, colnames(design), if (is.matrix(design)) missing_codes else "real"
-  )
+  if (!is.matrix(design)) missing_codes <- "real"
+  cleaned <- without_codes(design, colnames(design), missing_codes)
   design <- as_sparse(cleaned$values)
   list(
     gaps = list(X = Matrix::rowSums(is.na(design)) > 0), notes = cleaned$note,

@@ -35,12 +35,11 @@ link_effects <- function(records, pedigree, matrices, maternal, unmatched) {
     new_effect(name, kind, level, labels, source$matrix)
   }, names(levels), levels)
   by_family <- any(unlist(lapply(links, `[[`, "by_family")))
+  diagonals <- Map(function(source, at) source$diagonal[at], matrices, levels[names(matrices)])
   list(
     rows = rows, effects = unname(c(effects, group_effects(records, rows, by_family, maternal))),
-    pedigree = pedigree, notes = c(usable$notes, unname(unlist(lapply(links, `[[`, "notes")))),
-    diagonals = Map(
-      function(source, level) source$diagonal[level], matrices, levels[names(matrices)]
-    )
+    pedigree = pedigree, diagonals = diagonals,
+    notes = c(usable$notes, unname(unlist(lapply(links, `[[`, "notes"))))
   )
 }
 
@@ -61,10 +60,6 @@ group_effects <- function(records, rows, by_family, maternal) {
     new_effect(name, "identity", match(values[rows], labels), labels)
   }, names(groups), groups)
 }
-
-has_labels <- function(source) !is.null(source$labels)
-
-pedigree_source <- function(pedigree) list(labels = pedigree$members$id, what = "the pedigree")
 
 position_labels <- function(records) {
   id <- records$id
@@ -87,10 +82,7 @@ usable_records <- function(records, needs_id) {
   if (all(dropped)) {
     abort("records", "Too few records: every one has a missing value (", causes, ").")
   }
-  list(kept = !dropped, notes = if (any(dropped)) {
-    paste0(
-      "Dropped ", sum(dropped), " of ", counted(nrow(y), "record"), " for missing values (", causes,
-      ")."
-    )
-  })
+  share <- paste(sum(dropped), "of", counted(nrow(y), "record"))
+  note <- paste0("Dropped ", share, " for missing values (", causes, ").")
+  list(kept = !dropped, notes = if (any(dropped)) note)
 }

@@ -51,9 +51,8 @@ check_added <- function(term) {
   added <- length(term) == 3L &&
     (is_call_to(term, "+") || is_call_to(term, "-") && !has_bar(term[[3L]]))
   if (!added) {
-    abort(
-      "formula", "Add each random term by itself, as in `+ (1 | g)`, not `", deparse1(term), "`."
-    )
+    text <- deparse1(term)
+    abort("formula", "Add each random term by itself, as in `+ (1 | g)`, not `", text, "`.")
   }
 }
 

@@ -1,25 +1,30 @@
 # Matches records to the individuals of a pedigree or matrix, which is the `source`.
 
+pedigree_source <- function(pedigree) list(labels = pedigree$members$id, what = "the pedigree")
+
+has_labels <- function(source) !is.null(source$labels)
+
 # Each record's row of a pedigree or matrix, as `level`.
 link_records <- function(records, kept, source, unmatched) {
-  if (!is.null(source$labels) && !is.null(records$id)) {
+  if (has_labels(source) && !is.null(records$id)) {
     ids <- spelt_as(records$id, records$family, source)
     link <- link_ids(ids, kept, source, "records' IDs", unmatched)
     if (isTRUE(records$scoped)) check_families(records, kept & !is.na(link$level), ids, source)
     return(c(link, list(by_family = !identical(ids, records$id))))
   }
-  if (is.null(source$matrix) || (!is.null(source$labels) && !is.null(records$columns))) {
-    abort(
-      "id", "The records have no IDs to match with ", source$what, ". ",
-      if (is.null(records$columns)) "Name the response's values or rows by ID." else
-        paste0("Set `id` to one of the columns ", listing(records$columns, 20L), ".")
-    )
+  if (is.null(source$matrix) || has_labels(source) && !is.null(records$columns)) {
+    hint <- if (is.null(records$columns)) {
+      "Name the response's values or rows by ID."
+    } else {
+      paste0("Set `id` to one of the columns ", listing(records$columns, 20L), ".")
+    }
+    abort("id", "The records have no IDs to match with ", source$what, ". ", hint)
   }
   if (nrow(source$matrix) != length(kept)) {
     abort(
       "matrix", source$what, " has ", counted(nrow(source$matrix), "row"), " for ",
       counted(length(kept), "record"), ". Without names on both sides it needs exactly one ",
-      "row per record. Give ", if (is.null(source$labels)) "it dimnames" else "the records names",
+      "row per record. Give ", if (has_labels(source)) "the records names" else "it dimnames",
       " to match by ID."
     )
   }
@@ -93,11 +98,11 @@ link_mothers <- function(records, kept, pedigree, own_row, maternal, unmatched) 
   }
   unknown <- sum(link$level[kept] == 0L, na.rm = TRUE)
   if (unknown == sum(kept)) abort("records", "No record has a known mother in `", maternal, "`.")
-  list(level = link$level, added = link$added, notes = c(link$notes, if (unknown > 0L) {
-    paste0(
-      "No maternal effect is fitted to ", counted(unknown, "record"), " with an unknown mother."
-    )
-  }))
+  if (unknown > 0L) {
+    orphans <- paste(counted(unknown, "record"), "with an unknown mother.")
+    link$notes <- c(link$notes, paste("No maternal effect is fitted to", orphans))
+  }
+  link
 }
 
 with_founders <- function(pedigree, ids) {

@@ -55,20 +55,16 @@ mixed_model <- function(input, method) {
   if (ncol(y) == 1L) check_varies(y, colnames(y))
   if (!is.null(fixed$offset)) y <- y - fixed$offset
   seen <- if (anyNA(y)) !is.na(y)
+  gaps <- if (!is.null(seen)) {
+    paste("Each trait uses its own records;", counted(sum(!seen), "value"), "missing in all.")
+  }
   weights <- share_weights(input, seen)
   new_model(
     "mixed_model",
     parameters = input$components, lower = rep(0, size), upper = rep(Inf, size), method = method,
     nobs = if (is.null(seen)) nrow(y) else as.integer(colSums(seen)), df = size + ncol(fixed$X),
     traits = if (ncol(y) > 1L) make.unique(colnames(y)),
-    notes = c(
-      h2_definition(input, weights), input$notes, fixed$notes,
-      if (!is.null(seen) && !all(seen)) {
-        paste0(
-          "Each trait uses its own records; ", counted(sum(!seen), "value"), " missing in all."
-        )
-      }
-    ),
+    notes = c(h2_definition(input, weights), input$notes, fixed$notes, gaps),
     search = mixed_search(input$effects, nrow(y)),
     y = y, X = fixed$X, effects = input$effects, pedigree = input$pedigree, weights = weights
   )
@@ -77,15 +73,12 @@ mixed_model <- function(input, method) {
 # What each component counts for in a share of the variance: a supplied matrix's mean diagonal over
 # the records used, and otherwise 1. One column, or one for each column of `seen`.
 share_weights <- function(input, seen) {
-  weights <- matrix(
-    1, length(input$components), max(1L, ncol(seen)), dimnames = list(input$components, NULL)
-  )
+  weights <- matrix(1, length(input$components), max(1L, ncol(seen)))
+  rownames(weights) <- input$components
   for (name in names(input$diagonals)) {
     diagonal <- input$diagonals[[name]]
     if (mean(diagonal) <= 0) {
-      abort(
-        "matrix", "The matrix of `", name, "` has only zeros on its diagonal for these records."
-      )
+      abort("matrix", "The diagonal of `", name, "` has only zeros for these records.")
     }
     weights[name, ] <- if (is.null(seen)) {
       mean(diagonal)
@@ -97,12 +90,11 @@ share_weights <- function(input, seen) {
 }
 
 h2_definition <- function(input, weights) {
-  supplied <- input$components %in% names(input$diagonals)
-  factors <- ifelse(supplied, paste(signif(rowMeans(weights), 4L), "* "), "")
-  terms <- paste0(factors, input$components)
+  factors <- signif(rowMeans(weights), 4L)
+  terms <- paste0(ifelse(factors == 1, "", paste(factors, "* ")), input$components)
   paste0(
     "h2 = ", terms[[1L]], " / (", paste(terms, collapse = " + "), ").",
-    if (any(supplied)) " A matrix counts by its mean diagonal over the records used.",
+    if (length(input$diagonals) > 0L) " A matrix counts by its mean diagonal over the records used.",
     if (!is.null(input$pedigree)) " The pedigree's variance is that of its base population."
   )
 }

@@ -70,8 +70,6 @@ outlying_codes <- function(values) {
   which(values %in% missing_numbers[missing_numbers < limit])
 }
 
-as_number <- function(text) suppressWarnings(as.double(as.character(text)))
-
 # One response as a double matrix with column names.
 response_matrix <- function(values, name) {
   if (is.data.frame(values)) {
@@ -82,20 +80,16 @@ response_matrix <- function(values, name) {
   if (length(dim(values)) != 2L) values <- matrix(values, dimnames = list(names(values), name))
   if (!is.double(values)) storage.mode(values) <- "double"
   if (is.null(colnames(values))) {
-    colnames(values) <- if (ncol(values) == 1L) {
-      name
-    } else {
-      sprintf("%s%d", name, seq_len(ncol(values)))
-    }
+    numbered <- sprintf("%s%d", name, seq_len(ncol(values)))
+    colnames(values) <- if (ncol(values) == 1L) name else numbered
   }
   if (is.object(values)) unclass(values) else values
 }
 
 refuse_text_response <- function(values, name) {
   if (!is.character(values) && !is.factor(values)) {
-    abort(
-      "response", "The response `", name, "` must be numeric, not ", describe_value(values), "."
-    )
+    found <- describe_value(values)
+    abort("response", "The response `", name, "` must be numeric, not ", found, ".")
   }
   text <- unique(as.character(values[!is.na(values)]))
   words <- text[is.na(as_number(text))]

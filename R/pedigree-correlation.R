@@ -24,8 +24,8 @@
 #'   trait gets its own coefficients for the fixed effects.
 #' @param quantity Names of terms, formulas in them, or a named list of these.
 #' @param units The unit of both traits, or of each. A named vector labels each term instead.
-#' @return A `lik_profile`. `profile_at(x, c(0, 1), "rg")` tests for no pleiotropy and for no
-#'   genotype-by-environment interaction.
+#' @return A `lik_profile`. `profile_at(x, c(0, 1), "rg")` tests whether the traits are genetically
+#'   uncorrelated, and whether they are genetically one trait.
 #' @references Lynch, M. and Walsh, B. (1998). *Genetics and Analysis of Quantitative Traits*,
 #'   chapters 21 and 27. Sinauer.
 #' @examples
@@ -45,7 +45,6 @@ pedigree_correlation <- function(object, data = NULL, pedigree = NULL,
                                  unmatched = c("error", "founder", "drop"),
                                  missing_codes = c("error", "missing", "real")) {
   method <- check_choice(method, "method", c("REML", "ML"))
-  reference <- mixed_reference(level, cutoff)
   check_control(control)
   input <- mixed_input(object, data, pedigree, K, id, maternal, X, unmatched, missing_codes)
   model <- two_trait_model(input, method)
@@ -58,6 +57,7 @@ pedigree_correlation <- function(object, data = NULL, pedigree = NULL,
     quantity, covariance_names(model), correlation_quantities(model, trait_units(units, 2L)),
     if (!is.null(names(units))) units, model
   )
+  reference <- default_reference(model, level, cutoff)
   run_profile(model, quantities, reference, at, control, match.call())
 }
 
@@ -65,44 +65,11 @@ check_residual_terms <- function(quantity, model) {
   asked <- unlist(lapply(c(quantity), function(term) {
     if (inherits(term, "formula")) all.vars(term) else if (is.character(term)) term
   }))
-  absent <- intersect(asked, c("re", "rp", "residual_cov"))
+  absent <- intersect(asked, residual_terms)
   if (!model$residual_covariance && length(absent) > 0L) {
     abort(
       "quantity", "No record has both traits, so there is no residual covariance and no ",
       listing(absent, quote = "`"), "."
     )
   }
-}
-
-# Every term that can be asked for by name.
-correlation_quantities <- function(model, units) {
-  size <- length(model$parameters)
-  pick <- function(index) replace(numeric(size), index, 1)
-  is_correlation <- seq_len(size) %% 3L == 0L
-  correlations <- lapply(which(is_correlation), function(index) ratio_quantity(pick(index)))
-  names(correlations) <- model$parameters[is_correlation]
-  labels <- rep_len(mapply(product_unit, units[c(1L, 2L, 1L)], units[c(1L, 2L, 2L)]), size)
-  entries <- Map(covariance_quantity, lapply(seq_len(size), pick), units = labels)
-  names(entries) <- covariance_names(model)
-  # The weights of each trait's variances, and of the covariances, in the phenotypic ones.
-  weights <- cbind(model$weights, sqrt(model$weights[, 1L] * model$weights[, 2L]))
-  totals <- lapply(1:3, function(part) c(t(weights)) * (seq_len(size) %% 3L == part %% 3L))
-  shares <- lapply(1:2, function(trait) {
-    covariance_quantity(totals[[trait]] * pick(trait), totals[[trait]], totals[[trait]])
-  })
-  names(shares) <- paste0("h2_", colnames(model$y))
-  phenotypic <- list(rp = covariance_quantity(totals[[3L]], totals[[1L]], totals[[2L]]))
-  terms <- c(correlations, phenotypic, shares, entries)
-  if (model$residual_covariance) terms else terms[!names(terms) %in% c("re", "rp", "residual_cov")]
-}
-
-# A weighted sum of the (co)variances, over the geometric mean of two other such sums if given.
-covariance_quantity <- function(top, first = NULL, second = NULL, units = NA_character_) {
-  force(list(top, first, second))
-  fn <- function(parameters) {
-    entries <- covariances(rbind(parameters))
-    scale <- if (is.null(first)) 1 else sqrt(sum(first * entries)) * sqrt(sum(second * entries))
-    sum(top * entries) / scale
-  }
-  list(fn = fn, units = units)
 }

@@ -60,9 +60,8 @@ refuse_placeholder <- function(id, sire, dam, listed) {
   if (grepl("^(99+|u+|x+)$", tolower(id[[code]])) || crossed && length(selfed) >= 10L) {
     abort(
       "pedigree", listing(id[[code]]), " has no row, and is both parents of ",
-      counted(length(selfed), "individual"),
-      ". Write NA if it means \"unknown\", or give it a row ",
-      "if it was selfed.",
+      counted(length(selfed), "individual"), ". Write NA if it means \"unknown\", or give it a ",
+      "row if it was selfed.",
       fields = id_field(id[[code]])
     )
   }

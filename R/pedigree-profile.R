@@ -68,7 +68,6 @@ pedigree_profile <- function(object, data = NULL, pedigree = NULL,
                              unmatched = c("error", "founder", "drop"),
                              missing_codes = c("error", "missing", "real")) {
   method <- check_choice(method, "method", c("REML", "ML"))
-  reference <- mixed_reference(level, cutoff)
   check_control(control)
   unit <- trait_units(units, 1L)
   input <- mixed_input(object, data, pedigree, K, id, maternal, X, unmatched, missing_codes)
@@ -79,50 +78,6 @@ pedigree_profile <- function(object, data = NULL, pedigree = NULL,
     if (!is.null(names(units))) units, model
   )
   if (!is.na(unit)) quantities <- lapply(quantities, with_derived_unit, model$parameters, unit)
+  reference <- default_reference(model, level, cutoff)
   run_profile(model, quantities, reference, at, control, match.call())
-}
-
-mixed_reference <- function(level, cutoff) {
-  new_reference(if (is.null(cutoff)) "chisq" else "user", level, cutoff)
-}
-
-# Each component, and h2.
-variance_quantities <- function(model, unit) {
-  components <- stats::setNames(nm = model$parameters)
-  own <- lapply(components, function(name) {
-    ratio_quantity(as.double(components == name), units = product_unit(unit, unit))
-  })
-  weights <- drop(unname(model$weights))
-  c(own, list(h2 = ratio_quantity(weights * (seq_along(components) == 1L), weights)))
-}
-
-# A formula's unit shows in how it follows the trait's scale: as a variance or a standard deviation.
-with_derived_unit <- function(quantity, components, unit) {
-  if (!is.null(quantity$fn)) {
-    point <- stats::setNames(1 / seq_along(components), components)
-    growth <- suppressWarnings(quantity$fn(4 * point) / quantity$fn(point))
-    quantity$units <- c(unit, product_unit(unit, unit))[match(round(growth, 9L), c(2, 4))]
-  }
-  quantity
-}
-
-# The unit of each of `count` traits; NA if `units` is absent or labels the terms instead.
-trait_units <- function(units, count) {
-  if (is.null(units) || !is.null(names(units))) {
-    return(rep(NA_character_, count))
-  }
-  if (!is.character(units) || !length(units) %in% c(1L, count)) {
-    abort("argument", "`units` must be the trait's unit as text, not ", describe_value(units), ".")
-  }
-  rep_len(units, count)
-}
-
-product_unit <- function(first, second) {
-  units <- c(first, second)
-  if (anyNA(units) || !all(nzchar(units))) {
-    return(NA_character_)
-  }
-  units <- ifelse(grepl("[ /*^0-9]", units), paste0("(", units, ")"), units)
-  square <- if (l10n_info()[["UTF-8"]]) "\u00b2" else "^2"
-  if (first == second) paste0(units[[1L]], square) else paste(units, collapse = " ")
 }

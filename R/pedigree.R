@@ -38,11 +38,10 @@ pedigree_rows <- function(table) {
   refuse_nameless(which(nameless & !(is.na(rows$sire) & is.na(rows$dam))))
   if (all(nameless)) abort("pedigree", "The pedigree has no individuals.")
   if (any(nameless)) rows <- lapply(rows, `[`, !nameless)
+  columns <- names(table)[at[1:3]]
   notes <- c(
-    if (!identical(column_key(names(table)[at[1:3]]), c("id", "sire", "dam"))) {
-      paste0(
-        "Pedigree: individual, sire and dam are the columns ", listing(names(table)[at[1:3]]), "."
-      )
+    if (!identical(column_key(columns), c("id", "sire", "dam"))) {
+      paste0("Pedigree: individual, sire and dam are the columns ", listing(columns), ".")
     },
     if (any(nameless)) paste0("Pedigree: dropped ", counted(sum(nameless), "row"), " with no ID.")
   )
@@ -72,17 +71,6 @@ within_families <- function(rows, column) {
     )
   }
   named
-}
-
-# A code for an unknown parent, other than 0, is an ordinary ID if it has a row of its own.
-known_parents <- function(parent, id) {
-  distinct <- unique(parent)
-  codes <- distinct[is_unknown_parent(distinct) & !is.na(distinct)]
-  if (length(codes) == 0L) {
-    return(parent)
-  }
-  codes <- codes[codes %in% c("0", "-") | !codes %in% id[id %in% codes]]
-  replace(parent, parent %in% codes, NA)
 }
 
 refuse_nameless <- function(rows) {

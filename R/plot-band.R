@@ -33,12 +33,6 @@ band_plot <- function(x, sets, along, along_title) {
     paper_theme()
 }
 
-# A field of each term's `band`, as text; NA for a term that is not part of a vector.
-band_field <- function(x, terms, field) {
-  as_text <- function(quantity) as.character(c(quantity$band[[field]], NA)[[1L]])
-  vapply(x$quantities[terms], as_text, "", USE.NAMES = FALSE)
-}
-
 band_positions <- function(x, sets, along) {
   index <- as.integer(band_field(x, sets$term, "index"))
   if (is.null(along)) {

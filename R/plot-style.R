@@ -20,6 +20,18 @@ paper_theme <- function() {
   )
 }
 
+most_panels <- 12L
+
+check_panels <- function(sets) {
+  if (count_sets(sets) > 3L * most_panels) {
+    abort(
+      "limit", "A plot holds at most ", 3L * most_panels, " panels, not ",
+      format_count(count_sets(sets)), ". Choose some with `term` or `trait`."
+    )
+  }
+  sets
+}
+
 with_units <- function(name, units) ifelse(is.na(units), name, paste0(name, " (", units, ")"))
 
 # What an axis or a panel is called, for each row of `sets`.

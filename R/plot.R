@@ -70,24 +70,10 @@ plot.lik_profile <- function(x, ...) {
   invisible(plot)
 }
 
-most_panels <- 12L
-
-count_sets <- function(sets) length(unique(set_keys(sets)))
-
 default_plot <- function(x, sets) {
   one_trait <- length(unique(sets$fit)) == 1L
   if (one_trait && count_sets(sets) > 1L && !anyNA(band_field(x, sets$term, "name"))) {
     return("band")
   }
   if (count_sets(sets) <= most_panels) "deviance" else "intervals"
-}
-
-check_panels <- function(sets) {
-  if (count_sets(sets) > 3L * most_panels) {
-    abort(
-      "limit", "A plot holds at most ", 3L * most_panels, " panels, not ",
-      format_count(count_sets(sets)), ". Choose some with `term` or `trait`."
-    )
-  }
-  sets
 }

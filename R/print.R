@@ -56,15 +56,6 @@ heading_lines <- function(x) {
   )
 }
 
-describe_cutoff <- function(reference) {
-  if (!is_calibrated(reference)) {
-    return(paste0(format(reference$cutoff, digits = 4L), " (", reference_name(reference), ")"))
-  }
-  kinds <- unique(reference$kinds)
-  draws <- format_count(vapply(kinds, draw_count, 0, reference$recipe))
-  paste0("simulated at each value (", paste0(kinds, ", ", draws, " draws", collapse = "; "), ")")
-}
-
 # One row of text for each of the first `rows` sets, without the columns that say nothing.
 sets_table <- function(sets, digits, rows) {
   shown <- split_sets(sets, rows)

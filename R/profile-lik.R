@@ -55,26 +55,22 @@
 #' fit <- nls(rate ~ SSmicmen(conc, Vm, K), Puromycin, subset = state == "treated")
 #' profile_lik(fit, list(specificity = ~ Vm / K))
 #' @export
-profile_lik <- function(
-  object, quantity = NULL, start, lower = -Inf, upper = Inf, gradient = NULL, data = NULL,
-  level = 0.95, cutoff = NULL, at = NULL, units = NULL, control = profile_control()
-) {
+profile_lik <- function(object, quantity = NULL, start, lower = -Inf, upper = Inf, gradient = NULL,
+                        data = NULL, level = 0.95, cutoff = NULL, at = NULL, units = NULL,
+                        control = profile_control()) {
   check_control(control)
-  if (missing(object)) {
-    abort("argument", "`object` is needed: a log-likelihood function or a fit.")
-  }
+  if (missing(object)) abort("argument", "`object` is needed: a log-likelihood function or a fit.")
   if (is.function(object)) {
-    if (missing(start)) {
-      abort("start", "`start` is needed: named values of the parameters.")
-    }
+    if (missing(start)) abort("start", "`start` is needed: named values of the parameters.")
     model <- user_model(object, start, lower, upper, gradient, data)
   } else {
     if (!is.null(gradient) || !is.null(data)) {
       abort("argument", "`gradient` and `data` go with a function. A fitted model brings its own.")
     }
-    given <- c(start = !missing(start), lower = !missing(lower), upper = !missing(upper))
-    changes <- mget(names(given)[given])
-    model <- do.call(function(...) as_lik_model(object, ...), changes)
+    if (missing(start)) start <- NULL
+    if (missing(lower)) lower <- NULL
+    if (missing(upper)) upper <- NULL
+    model <- as_lik_model(object, start = start, lower = lower, upper = upper)
   }
   reference <- default_reference(model, level, cutoff)
   if (is.null(quantity)) {

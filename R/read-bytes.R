@@ -12,6 +12,10 @@ check_file <- function(path, name = "path") {
 
 is_file <- function(path) file.exists(path) & !dir.exists(path)
 
+has_extension <- function(path, extensions) {
+  tolower(sub(".*[.]", "", sub("[.]gz$", "", basename(path), ignore.case = TRUE))) %in% extensions
+}
+
 refuse_file <- function(path, ...) abort("file", "Cannot read ", listing(path), ": ", ...)
 
 # R and fread() report damage in warnings and go on. Here it ends the reading.
@@ -77,4 +81,8 @@ read_lines <- function(path, encoding = "UTF-8") {
   numbers <- grep("^[ \t,;|\"]*$|^```", lines, perl = TRUE, useBytes = TRUE, invert = TRUE)
   if (length(numbers) == 0L) refuse_file(path, "it is empty.")
   list(text = lines[numbers], numbers = numbers)
+}
+
+lines_from <- function(lines, first) {
+  if (first == 1L) lines else lapply(lines, `[`, -seq_len(first - 1L))
 }

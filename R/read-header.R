@@ -1,5 +1,8 @@
 # Whether a file has a header, and where.
 
+commonest <- function(counts) which.max(tabulate(counts))
+
+# How many of the individual, the sire and the dam have a column among `cells`.
 role_count <- function(cells, named = columns_named) {
   sum(vapply(c("id", "sire", "dam"), function(role) length(named(cells, role)) > 0L, NA))
 }

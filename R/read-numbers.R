@@ -29,10 +29,11 @@ without_thousands <- function(columns) {
   lapply(columns, gsub, pattern = ".", replacement = "", fixed = TRUE)
 }
 
+thousands_mark <- function(dec) if (dec == ".") "[,'\\h]" else "[.'\\h]"
+
 # Such as 1,234.5 where `dec` is a point, and 1.234,5 or 1 234,5 where it is a comma.
 grouped_number <- function(dec) {
-  mark <- if (dec == ".") "[,'\\h]" else "[.'\\h]"
-  paste0("^[-+]?[1-9][0-9]{0,2}(", mark, "[0-9]{3})+([", dec, "][0-9]*)?$")
+  paste0("^[-+]?[1-9][0-9]{0,2}(", thousands_mark(dec), "[0-9]{3})+([", dec, "][0-9]*)?$")
 }
 
 plain_number <- function(dec) {
@@ -56,7 +57,7 @@ typed_values <- function(text, dec) {
   if (is_code || !all(is_gap)) {
     return(text)
   }
-  text[odd] <- gsub(if (dec == ".") "[,'\\h]" else "[.'\\h]", "", text[odd], perl = TRUE)
+  text[odd] <- gsub(thousands_mark(dec), "", text[odd], perl = TRUE)
   as_number(if (dec == ",") chartr(",", ".", text) else text)
 }
 

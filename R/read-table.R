@@ -35,10 +35,6 @@ read_cells <- function(path, header, sep, encoding, is_header) {
 
 separators <- c("\t", ";", ",", "|", " ")
 
-lines_from <- function(lines, first) {
-  if (first == 1L) lines else lapply(lines, `[`, -seq_len(first - 1L))
-}
-
 # A comment begins with #, and within the table with a space after that. #12 is an ID, and PLINK 2
 # and others begin their header with # too.
 without_comments <- function(lines) {
@@ -63,8 +59,6 @@ split_line <- function(line, sep) {
   )))
 }
 
-commonest <- function(counts) which.max(tabulate(counts))
-
 # The separator that cuts the most lines into the same number of fields.
 find_separator <- function(path, lines) {
   # PLINK takes any mix of spaces and tabs.
@@ -79,10 +73,6 @@ find_separator <- function(path, lines) {
     if (length(split) > 0L) mean(counts == commonest(split)) - (sep == " ") / 10 else -1
   }, 0)
   separators[[which.max(agreement)]]
-}
-
-has_extension <- function(path, extensions) {
-  tolower(sub(".*[.]", "", sub("[.]gz$", "", basename(path), ignore.case = TRUE))) %in% extensions
 }
 
 split_lines <- function(path, lines, sep) {

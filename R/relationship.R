@@ -42,3 +42,10 @@ inbreeding <- function(pedigree) {
   values <- call_rust(wrap__rs_inbreeding, sire = pedigree$sire, dam = pedigree$dam)
   stats::setNames(values[pedigree$members$row], pedigree$members$id)
 }
+
+# Each individual's variance around its parents' mean, as a share of the genetic variance.
+mendelian_variances <- function(sire, dam) {
+  # An unknown parent counts as inbred by -1.
+  inbred <- c(-1, call_rust(wrap__rs_inbreeding, sire = sire, dam = dam))
+  0.5 - (inbred[sire + 1L] + inbred[dam + 1L]) / 4
+}

@@ -18,9 +18,8 @@ two_trait_model <- function(input, method) {
   }
   both <- sum(seen[, 1L] & seen[, 2L])
   correlations <- c("rg", sprintf("r_%s", utils::head(components[-1L], -1L)), "re")
-  parameters <- c(
-    rbind(t(outer(paste0("sd_", components), traits, paste, sep = "_")), correlations)
-  )
+  deviations <- outer(paste0("sd_", components), traits, paste, sep = "_")
+  parameters <- c(t(cbind(deviations, correlations)))
   lower <- rep(c(0, 0, -1), length(components))
   upper <- rep(c(Inf, Inf, 1), length(components))
   if (both == 0L) lower[[length(lower)]] <- upper[[length(upper)]] <- 0
@@ -58,15 +57,8 @@ check_two_traits <- function(y) {
 }
 
 coverage_note <- function(seen, both) {
-  counts <- colSums(seen)
-  paste0(
-    "Records: ", paste(sprintf("%.0f of %s", counts, colnames(seen)), collapse = " and "), ". ",
-    if (both > 0L) {
-      paste(both, "have both traits.")
-    } else {
-      "No record has both traits, so the residual covariance is left out."
-    }
-  )
+  each <- paste(sprintf("%.0f of %s", colSums(seen), colnames(seen)), collapse = " and ")
+  paste0("Records: ", each, ". ", both, " have both traits.")
 }
 
 covariance_names <- function(model) {

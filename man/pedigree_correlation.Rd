@@ -65,8 +65,8 @@ or a data frame of covariates, to which an intercept is added. The default is an
 stops with an \code{"error"} until you say \code{"missing"} or \code{"real"}.}
 }
 \value{
-A \code{lik_profile}. \code{profile_at(x, c(0, 1), "rg")} tests for no pleiotropy and for no
-genotype-by-environment interaction.
+A \code{lik_profile}. \code{profile_at(x, c(0, 1), "rg")} tests whether the traits are genetically
+uncorrelated, and whether they are genetically one trait.
 }
 \description{
 Fits two traits jointly, with an unstructured 2 by 2 covariance matrix for each random effect

@@ -41,10 +41,7 @@ show(
 
 show(
   "The genetic variance of four relatives", "relatives",
-  pedigree_profile(
-    c(0, 1, 0, 1),
-    K = (diag(4) + 1) / 2, method = "ML", units = "u"
-  ),
+  pedigree_profile(c(0, 1, 0, 1), K = (diag(4) + 1) / 2, method = "ML", units = "u"),
   c("deviance", "paths")
 )
 

@@ -23,10 +23,7 @@ expect_refusal <- function(call, kind, text) {
   testthat::expect_error(call, text, class = paste0("proflik_error_", kind))
 }
 
-expect_summary_says <- function(x, text) {
-  printed <- gsub("\\s+", " ", paste(utils::capture.output(print(summary(x))), collapse = " "))
-  testthat::expect_match(printed, text)
-}
+expect_summary_says <- function(x, text) testthat::expect_match(printed(summary(x)), text)
 
 # A by the tabular method, for parents given as row numbers that precede their offspring.
 tabular_relationship <- function(sire, dam) {

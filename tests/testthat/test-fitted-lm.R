@@ -73,9 +73,7 @@ test_that("resampled linear models give deviances with the exact distribution", 
 })
 
 test_that("fits with another likelihood, or with no scatter, are refused", {
-  refused <- function(object, pattern, ...) {
-    expect_error(profile_lik(object, ...), pattern, class = "proflik_error_argument")
-  }
+  refused <- function(object, text, ...) expect_refusal(profile_lik(object, ...), "argument", text)
   refused(lm(cbind(mpg, hp) ~ wt, mtcars), "mlm")
   refused(lm(mpg ~ wt, mtcars[1:2, ]), "perfectly")
   refused(lm(I(0.1 * wt + 3) ~ wt, mtcars), "perfectly")

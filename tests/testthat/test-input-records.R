@@ -50,7 +50,7 @@ test_that("random terms are intercepts, crossed or nested", {
   cells <- transform(records, cell = paste(pen, generation))
   expect_same_answer(nested, flock_profile(weight ~ sex + (1 | pen) + (1 | cell), cells))
   expect_equal(split_formula(y ~ (1 | g) - 1 + I(a | b), NULL)$fixed[[2L]], quote(-1 + I(a | b)))
-  expect_refusal(flock_profile(weight ~ (age | pen)), "formula", "age | pen")
+  expect_refusal(flock_profile(weight ~ (age | pen)), "formula", "`age [|] pen` is not")
   expect_refusal(flock_profile(weight ~ sex * (1 | pen)), "formula", "by itself")
   expect_refusal(flock_profile(weight ~ (1 | pen) + (1 | pen)), "argument", "pen")
   expect_refusal(flock_profile(weight ~ (1 | barn)), "formula", "barn")
