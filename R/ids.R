@@ -58,6 +58,12 @@ without_exponent <- function(text, what) {
   number_as_id(values, what)
 }
 
+# 1.145 as 1145. Whether such a point separates thousands is for the caller to judge.
+without_points <- function(ids) {
+  grouped <- grep("^[1-9][0-9]{0,2}([.][0-9]{3})+$", ids, perl = TRUE)
+  replace(ids, grouped, gsub(".", "", ids[grouped], fixed = TRUE))
+}
+
 refuse_rounded_ids <- function(values, what) {
   abort(
     "id", "Some of ", what, " were stored as numbers and have lost digits: ",

@@ -40,6 +40,16 @@ spelt_as <- function(id, family, source) {
   if (any(full %in% source$labels)) full else id
 }
 
+# A spreadsheet may have saved 1145 as 1.145 on one side only.
+grouped_as <- function(ids, labels) {
+  has_points <- function(values) is.character(values) && any(grepl(".", values, fixed = TRUE))
+  if (has_points(ids) == has_points(labels)) {
+    return(ids)
+  }
+  rows <- match(without_points(ids), without_points(labels))
+  ifelse(is.na(rows), ids, labels[rows])
+}
+
 # Two records of one ID in different families are different individuals.
 check_families <- function(records, kept, ids, source) {
   family <- records$family[kept]
@@ -56,6 +66,10 @@ check_families <- function(records, kept, ids, source) {
 
 link_ids <- function(ids, kept, source, subject, unmatched) {
   level <- match(ids, source$labels)
+  if (anyNA(level[kept])) {
+    ids <- grouped_as(ids, source$labels)
+    level <- match(ids, source$labels)
+  }
   lost <- kept & is.na(level)
   if (!any(lost)) {
     return(list(level = level))

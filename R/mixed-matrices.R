@@ -19,6 +19,15 @@ as_matrices <- function(given, single_name) {
 }
 
 as_relationship <- function(given, what) {
+  source <- labelled_matrix(given, what)
+  values <- source$matrix
+  diagonal <- if (is.matrix(values)) diag(values, names = FALSE) else unname(Matrix::diag(values))
+  check_entries(values, diagonal, source$labels, what)
+  c(source, list(diagonal = diagonal, what = what))
+}
+
+# A square `matrix` with its columns in the order of its rows, and their `labels`.
+labelled_matrix <- function(given, what) {
   values <- numeric_matrix(given, what)
   if (nrow(values) != ncol(values) || nrow(values) == 0L) {
     abort("matrix", what, " must be square, not ", nrow(values), " by ", ncol(values), ".")
@@ -29,9 +38,7 @@ as_relationship <- function(given, what) {
   if (!is.null(rows) && !is.null(columns) && !identical(rows, columns)) {
     values <- align_columns(values, rows, columns, what)
   }
-  diagonal <- if (is.matrix(values)) diag(values, names = FALSE) else unname(Matrix::diag(values))
-  check_entries(values, diagonal, labels, what)
-  list(matrix = values, labels = labels, diagonal = diagonal, what = what)
+  list(matrix = values, labels = labels)
 }
 
 numeric_matrix <- function(given, what) {
@@ -58,7 +65,9 @@ table_matrix <- function(table, what) {
   if (ncol(table) != nrow(table) + 1L) {
     return(as.matrix(table))
   }
-  `rownames<-`(as.matrix(table[-1L]), as_id(table[[1L]], paste("the names of", what)))
+  rows <- as_id(table[[1L]], paste("the names of", what))
+  columns <- if (!are_placeholders(names(table))) names(table)[-1L]
+  `dimnames<-`(as.matrix(table[-1L]), list(rows, columns))
 }
 
 as_sparse <- function(values) {
@@ -67,8 +76,10 @@ as_sparse <- function(values) {
 }
 
 # V1, V2 ... are what read.table() calls columns that have no names.
+are_placeholders <- function(names) identical(names, paste0("V", seq_along(names)))
+
 side_names <- function(names, what) {
-  if (is.null(names) || identical(names, paste0("V", seq_along(names)))) {
+  if (is.null(names) || are_placeholders(names)) {
     return(NULL)
   }
   ids <- as.character(as_id(names, paste("the names of", what)))

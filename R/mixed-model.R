@@ -4,6 +4,7 @@
 # and what link_effects() gives, with the names of all `components`.
 mixed_input <- function(object, data, pedigree, matrices, id, maternal, covariates, unmatched,
                         missing_codes) {
+  if (missing(object)) abort("argument", "`object` is needed: a formula, or the response.")
   unmatched <- check_choice(unmatched, "unmatched", c("error", "founder", "drop"))
   missing_codes <- check_choice(missing_codes, "missing_codes", c("error", "missing", "real"))
   check_sources(pedigree, matrices, maternal)
@@ -41,7 +42,7 @@ check_component_names <- function(names) {
   if (anyDuplicated(names) > 0L) {
     abort(
       "argument", "Two terms would be called ", listing(unique(names[duplicated(names)])),
-      ". Rename the grouping column or the matrix in `K`."
+      ". Rename the grouping, trait or matrix."
     )
   }
 }

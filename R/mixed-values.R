@@ -22,7 +22,7 @@ clean_columns <- function(data, names, missing_codes) {
 # read.csv() keeps stray spaces, and reads an empty cell of a text column as a category.
 clean_text <- function(values) {
   distinct <- if (is.factor(values)) levels(values) else unique(as.vector(values))
-  clean <- trim_text(distinct)
+  clean <- gsub("\\h+", " ", trim_text(distinct), perl = TRUE)
   clean[is_blank(clean) & !is.na(distinct)] <- NA
   if (identical(clean, distinct)) {
     return(values)

@@ -6,7 +6,8 @@
 #' @section IDs:
 #' IDs are text. Factors, integers and doubles agree, so 100000 matches `"100000"` and `"1e+05"`.
 #' Leading zeros and letter case count; spaces at either end do not. Numbers so long that they have
-#' lost digits are refused.
+#' lost digits are refused. If only one side has points in its IDs, the record `"1.145"` matches
+#' the individual 1145, and the reverse.
 #'
 #' @section Pedigrees:
 #' A pedigree is a data frame, a matrix or a pedigree object of the package kinship2, with rows in
@@ -38,7 +39,7 @@
 #'
 #' @section Records:
 #' * A record with a missing response, covariate, group or ID is dropped and counted. In text
-#'   columns, `""`, `"."`, `"*"` and `"?"` are missing, and spaces at either end do not count.
+#'   columns, `""`, `"."`, `"*"` and `"?"` are missing, and stray spaces do not count.
 #' * An unknown mother or father in `(1 | mother)` or `(1 | father)` is missing, however it is
 #'   written. Text categories that differ only in case are refused; a factor's levels are not.
 #' * Fixed effects that are aliased in the remaining records are dropped and named.

@@ -65,7 +65,7 @@ check_gzip_end <- function(path, total) {
 }
 
 # The `text` of the lines that hold something, and their `numbers` in the file.
-read_lines <- function(path, encoding = "UTF-8") {
+read_lines <- function(path, encoding) {
   bytes <- unlist(map_chunks(path, identity, largest_table))
   bytes <- as.raw(reading(path, iconv(list(bytes), encoding, "UTF-8", toRaw = TRUE))[[1L]])
   connection <- rawConnection(bytes)
@@ -78,6 +78,7 @@ read_lines <- function(path, encoding = "UTF-8") {
     )
   }
   lines[[1L]] <- sub("^\ufeff", "", lines[[1L]])
+  # An empty row may keep its separators, and a pasted table its Markdown fence.
   numbers <- grep("^[ \t,;|\"]*$|^```", lines, perl = TRUE, useBytes = TRUE, invert = TRUE)
   if (length(numbers) == 0L) refuse_file(path, "it is empty.")
   list(text = lines[numbers], numbers = numbers)

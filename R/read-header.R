@@ -34,7 +34,7 @@ find_header <- function(rows, is_header) {
   if (first > 30L) 0L else first * verdict(first)
 }
 
-# Both judge a row of `cells` by the matrix of the `others`. NA means unclear.
+# These judge a row of `cells` by the matrix of the `others`. NA means unclear.
 is_pedigree_header <- function(cells, others) {
   names <- cells[nzchar(cells)]
   first <- utils::head(names, 4L)
@@ -54,7 +54,6 @@ is_pedigree_header <- function(cells, others) {
 }
 
 is_phenotype_header <- function(cells, others) {
-  is_amount <- function(text) is_number(text, ".") | is_number(text, ",")
   numeric <- colSums(matrix(is_amount(others), nrow(others), ncol(others))) > nrow(others) / 2
   words <- !is_amount(cells) & !is_blank(cells) & !is_unknown_parent(cells)
   named <- length(columns_named(cells[!cells %in% others], "id")) > 0L
@@ -63,4 +62,11 @@ is_phenotype_header <- function(cells, others) {
   }
   # A word above IDs that all hold digits, beside names such as 2019 and 2020.
   if (!any(grepl("[0-9]", cells[[1L]])) && all(grepl("[0-9]", others[, 1L]))) NA else FALSE
+}
+
+is_matrix_header <- function(cells, others) !nzchar(cells[[1L]]) || !are_entries(cells)
+
+# A row or column of a relationship matrix has fractions, zeros or repeats. Its names do not.
+are_entries <- function(cells) {
+  any(grepl("^(0$|\\W?[0-9]*[.,][0-9])", cells)) || anyDuplicated(cells) > 0L
 }

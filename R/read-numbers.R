@@ -14,19 +14,16 @@ typed_columns <- function(path, cells, ids, sep, dec) {
     typed_values(text, dec)[match(column, text)]
   }, columns[measured], distinct)
   columns[ids] <- lapply(columns[ids], as_id, paste("the IDs in", listing(path)))
-  if (sep == ";") columns[ids] <- without_thousands(columns[ids])
+  if (sep == ";" || dec == ",") columns[ids] <- without_thousands(columns[ids])
   list2DF(columns)
 }
 
-# A spreadsheet that separates fields by semicolons may save the IDs 999 and 1000 as 999 and 1.000.
+# A spreadsheet that writes decimal commas may save the IDs 999 and 1000 as 999 and 1.000.
 without_thousands <- function(columns) {
   ids <- unique(unlist(columns, use.names = FALSE))
   ids <- ids[!is_unknown_parent(ids)]
-  numbers <- all(grepl("^[1-9]([0-9]*|[0-9]{0,2}([.][0-9]{3})+)$", ids, perl = TRUE))
-  if (!numbers || all(grepl(".", ids, fixed = TRUE))) {
-    return(columns)
-  }
-  lapply(columns, gsub, pattern = ".", replacement = "", fixed = TRUE)
+  numbers <- all(grepl("^[1-9][0-9]*$", without_points(ids), perl = TRUE))
+  if (numbers && !all(grepl(".", ids, fixed = TRUE))) lapply(columns, without_points) else columns
 }
 
 thousands_mark <- function(dec) if (dec == ".") "[,'\\h]" else "[.'\\h]"
@@ -43,6 +40,8 @@ plain_number <- function(dec) {
 is_number <- function(text, dec) {
   grepl(paste0(plain_number(dec), "|", grouped_number(dec)), text, perl = TRUE)
 }
+
+is_amount <- function(text) is_number(text, ".") | is_number(text, ",")
 
 typed_values <- function(text, dec) {
   odd <- !grepl(plain_number(dec), text, perl = TRUE)

@@ -84,16 +84,12 @@ id_columns <- function(cells) {
   unique(c(named, others[!vapply(cells[others], has_fractions, NA)]))
 }
 
-# A row of units below the header has no ID and no number.
+# A row of units below the header has words, but no ID and no number.
 without_units <- function(cells, ids) {
   first <- unlist(cells[1L, ])
   id <- first[[c(ids, 1L)[[1L]]]]
-  nameless <- is_blank(id) || id == "-"
-  if (nameless && nrow(cells) > 1L && all(is.na(as_number(first)))) {
-    cells[-1L, , drop = FALSE]
-  } else {
-    cells
-  }
+  is_units <- (is_blank(id) || id == "-") && !all(is_blank(first)) && !any(is_amount(first))
+  if (is_units && nrow(cells) > 1L) cells[-1L, , drop = FALSE] else cells
 }
 
 is_plink <- function(path, file) {

@@ -94,6 +94,10 @@ split_lines <- function(path, lines, sep) {
   if (troubled || nrow(cells) != length(lines$text) || ncol(cells) == 1L) {
     check_fields(path, lines, sep, cells)
   }
+  # fread() leaves a quote within a quoted field doubled.
+  if (any(grepl("\"\"", lines$text, fixed = TRUE, useBytes = TRUE))) {
+    cells[] <- lapply(cells, gsub, pattern = "\"\"", replacement = "\"", fixed = TRUE)
+  }
   cells
 }
 
@@ -138,7 +142,7 @@ with_names <- function(path, cells, names, line, row_names) {
   stats::setNames(cells, ifelse(nzchar(names), names, names(cells)))
 }
 
-# Spreadsheets add empty columns, a row of units and a row of totals.
+# Spreadsheets add empty columns and a row of totals.
 without_margins <- function(path, cells, lines) {
   unnamed <- which(names(cells) == paste0("V", seq_along(cells)) & seq_along(cells) > 3L)
   empty <- unnamed[!vapply(cells[unnamed], function(column) any(nzchar(column)), NA)]

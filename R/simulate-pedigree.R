@@ -62,8 +62,9 @@ simulate_pedigree <- function(n = 500, variances = list(genetic = 0.4, residual 
 # The symmetric square root of each covariance matrix. It exists for singular ones too, and does
 # not depend on the signs of the eigenvectors.
 covariance_roots <- function(variances) {
-  if (!all(c("genetic", "residual") %in% names(variances)) || any(is_blank(names(variances)))) {
-    abort("argument", "`variances` must be a named list that has `genetic` and `residual`.")
+  names <- names(variances)
+  if (!all(c("genetic", "residual") %in% names) || any(is_blank(names)) || anyDuplicated(names)) {
+    abort("argument", "`variances` must have distinct names, among them `genetic` and `residual`.")
   }
   size <- NROW(variances[[1L]])
   Map(function(given, name) {
@@ -77,7 +78,7 @@ covariance_roots <- function(variances) {
       )
     }
     parts$vectors %*% (sqrt(pmax(parts$values, 0)) * t(parts$vectors))
-  }, variances, names(variances))
+  }, variances, names)
 }
 
 simulated_traits <- function(mean, count) {

@@ -11,7 +11,8 @@ first few IDs. \code{summary()} of a result lists what was repaired or dropped.
 
 IDs are text. Factors, integers and doubles agree, so 100000 matches \code{"100000"} and \code{"1e+05"}.
 Leading zeros and letter case count; spaces at either end do not. Numbers so long that they have
-lost digits are refused.
+lost digits are refused. If only one side has points in its IDs, the record \code{"1.145"} matches
+the individual 1145, and the reverse.
 }
 
 \section{Pedigrees}{
@@ -51,7 +52,7 @@ is refused, and is never bent.
 
 \itemize{
 \item A record with a missing response, covariate, group or ID is dropped and counted. In text
-columns, \code{""}, \code{"."}, \code{"*"} and \code{"?"} are missing, and spaces at either end do not count.
+columns, \code{""}, \code{"."}, \code{"*"} and \code{"?"} are missing, and stray spaces do not count.
 \item An unknown mother or father in \code{(1 | mother)} or \code{(1 | father)} is missing, however it is
 written. Text categories that differ only in case are refused; a factor's levels are not.
 \item Fixed effects that are aliased in the remaining records are dropped and named.

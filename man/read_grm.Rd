@@ -4,16 +4,19 @@
 \alias{read_grm}
 \title{Read a genomic relationship matrix}
 \usage{
-read_grm(path, fam = NULL, memory = 8)
+read_grm(path, fam = NULL, memory = 8, encoding = "UTF-8")
 }
 \arguments{
 \item{path}{The matrix's file, or its name without the ending. The endings are then tried in the
 order above.}
 
-\item{fam}{The file of IDs. For GEMMA's matrix this is the \code{.fam} file that it was computed from;
-the default is one with the matrix's prefix, beside it or beside its \code{output} folder.}
+\item{fam}{The file of IDs, for a matrix without names. For GEMMA's this is the \code{.fam} file that
+it was computed from; the default is one with the matrix's prefix, beside it or beside its
+\code{output} folder.}
 
 \item{memory}{The largest matrix to read, in GiB.}
+
+\item{encoding}{The encoding of the IDs' file or the table, as \code{\link[=iconv]{iconv()}} names it.}
 }
 \value{
 A symmetric matrix with the individuals' IDs as dimnames. Where IDs repeat across
@@ -24,11 +27,13 @@ families, the names are \code{family:ID}, and \code{\link[=pedigree_profile]{ped
    Program \tab Matrix \tab IDs \cr
    GCTA, PLINK \tab \code{.grm.bin}, \code{.grm.gz}, \code{.grm} \tab \code{.grm.id} \cr
    PLINK \tab \code{.rel}, \code{.rel.gz}, \code{.rel.bin}; a triangle or a square \tab \code{.rel.id} \cr
-   GEMMA \tab \code{.cXX.txt}, \code{.sXX.txt}, or any square table of numbers \tab \code{.fam} \cr
+   GEMMA \tab \code{.cXX.txt}, \code{.sXX.txt} \tab \code{.fam} \cr
+   R, a spreadsheet \tab Any square table of numbers \tab Its row or column names, or else \code{.fam} \cr
 }
 }
 \details{
-The file's size is checked against the number of IDs before the matrix is made.
+The size of a program's file is checked against the number of IDs before the matrix is made. A
+table may be saved in any way that \code{\link[=read_phenotypes]{read_phenotypes()}} accepts, and is slower to read.
 }
 \examples{
 prefix <- tempfile()

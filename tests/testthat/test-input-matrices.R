@@ -6,7 +6,9 @@ test_that("a matrix is matched by name, in any order and class", {
   mixed <- c(61:120, 60:1)
   table <- withr::local_tempfile()
   utils::write.csv(flock$K, table)
+  headless <- utils::capture.output(utils::write.table(flock$K[mixed, mixed], col.names = FALSE))
   forms <- list(
+    utils::read.table(text = headless),
     flock$K[mixed, mixed], flock$K[mixed, ], `rownames<-`(flock$K[mixed, mixed], NULL),
     Matrix::Matrix(flock$K, sparse = TRUE), Matrix::Matrix(flock$K, sparse = FALSE),
     utils::read.csv(table), utils::read.csv(table, row.names = 1), list(flock$K), unname(flock$K)

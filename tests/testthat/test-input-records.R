@@ -96,6 +96,9 @@ test_that("text that would be fitted as spurious categories is refused", {
   refused(changed("age", 5, "ca. 20"), "ca. 20")
   refused(transform(records, age = paste0(age, ",5")), "21,5")
   refused(changed("sex", 5, "Male"), "\"male\", \"Male\"")
+  spaced <- transform(records, pen = paste("pen", pen))
+  spaced$pen[1:9] <- sub(" ", "\u00a0 ", spaced$pen[1:9])
+  expect_same_answer(flock_profile(weight ~ pen, spaced), flock_profile(weight ~ pen))
   refused(changed("sex", 1:2, c("m\u00e2le", "ma\u0302le")), "Spell them one way")
   expect_no_error(flock_profile(weight ~ allele, cbind(records, allele = c("AA", "Aa", "aa"))))
 })
@@ -138,6 +141,7 @@ test_that("variances have squared units, and shares have none", {
 
 test_that("arguments are checked", {
   expect_refusal(flock_profile(pedigree = NULL), "argument", "`pedigree`.*`K`")
+  expect_refusal(pedigree_profile(pedigree = flock$pedigree), "argument", "`object` is needed")
   expect_refusal(flock_profile(id = "ring"), "argument", "ring.*\"id\", \"mother\"")
   expect_refusal(flock_profile(method = "MCMC"), "argument", "REML")
   expect_refusal(flock_profile(data = "records.csv"), "argument", "data frame")

@@ -62,6 +62,38 @@ test_that("IDs that repeat across families take the family's name", {
   expect_equal(kinship, matrix(c(1, 0.5, 0.5, 2), 2, dimnames = rep(list(c("a:01", "b:01")), 2)))
 })
 
+test_that("a matrix is read as R or a spreadsheet saves it", {
+  path <- withr::local_tempfile(fileext = ".csv")
+  writers <- list(utils::write.csv, utils::write.csv2, utils::write.table, function(x, path) {
+    utils::write.table(x, path, sep = "\t", quote = FALSE)
+  })
+  for (ids in list(c("30", "007", "12"), c("ewe 1", "Ann", "Nan"))) {
+    kinship <- matrix(c(1.02, 0.5, -0.01, 0.5, 1, 0, -0.01, 0, 1.125), 3, dimnames = list(ids, ids))
+    for (write in writers) {
+      write(kinship[, 3:1], path)
+      expect_equal(read_grm(path), kinship)
+    }
+    utils::write.csv(kinship, path, row.names = FALSE)
+    expect_equal(read_grm(path), kinship)
+    utils::write.table(kinship, path, col.names = FALSE)
+    expect_equal(read_grm(path), kinship)
+  }
+  two <- file_of(c("f a", "f b"))
+  expected <- matrix(c(1, 0.5, 0.5, 1.25), 2, dimnames = rep(list(c("a", "b")), 2))
+  utils::write.csv(unname(expected), path)
+  expect_equal(read_grm(path, two), expected)
+  forms <- list(
+    charToRaw("1 0.5\n0.5 1.25"), c("1;0,5", "", "0,5;1,25"), c("\ufeff1,0.5", "0.5,1.25"),
+    c("\"1\" \"0.5\"", "\"0.5\" \"1.25\""), c("Kinship", ",a,b", "a,1,0.5", "b,0.5,1.25")
+  )
+  for (form in forms) expect_equal(read_grm(file_of(form), two), expected)
+  expect_refusal(read_grm(file_of(c("1,0.5", "0.5,#REF!")), two), "file", "#REF!")
+  expect_refusal(read_grm(file_of(c("1,0.5,0", "0.5,1,0"))), "file", "2 rows of 3 fields")
+  expect_refusal(read_grm(file_of(c(",a,b", "a,1,0.5"))), "file", "1 row of 3 fields")
+  expect_refusal(read_grm(path, file_of("f a")), "file", "2 rows.*1 ID")
+  expect_refusal(read_grm(path, memory = 0), "memory", "2 individuals")
+})
+
 test_that("a file that disagrees with its IDs is refused before memory is taken", {
   two <- file_of(c("a a", "b b"))
   many <- file_of(paste("f", 1:2e5))

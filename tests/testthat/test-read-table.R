@@ -35,6 +35,8 @@ test_that("a table reads the same however it was saved", {
   }
   expect_equal(read_pedigree(file_of(pedigree_lines, ".csv.gz")), pedigree)
   expect_equal(read_phenotypes(file_of(append(record_lines, "-,-,kg", 1L))), records)
+  expect_equal(read_phenotypes(file_of(c("a;b", "NA;1,5", "2;2,5")))$b, c(1.5, 2.5))
+  expect_equal(read_phenotypes(file_of(c("a,b", "NA,NA", "2,3")))$b, c(NA, 3))
 })
 
 test_that("the first row is never lost for want of a header", {
@@ -62,6 +64,8 @@ test_that("what R writes is read back, row names and all", {
     write(records, path)
     expect_equal(read_phenotypes(path)[-1L], records)
   }
+  utils::write.csv(data.frame(id = c("Bay \"Star\"", "Roan"), y = 1:2), path, row.names = FALSE)
+  expect_equal(read_phenotypes(path)$id, c("Bay \"Star\"", "Roan"))
 })
 
 test_that("a line that does not fit is refused by its number", {
@@ -106,6 +110,24 @@ test_that("decimal and thousands marks are read, or asked about", {
   expect_refusal(values("id\ty", "a\t1,234"), "file", "1,234.*`dec`")
   expect_equal(values("id\ty", "a\t1,234", dec = "."), 1234)
   expect_equal(values("id,y", "a,1", "b,about 2"), c("1", "about 2"))
+})
+
+test_that("IDs match when only one file has points between their thousands", {
+  saved <- function(table, sep, mark) {
+    table[] <- lapply(table, format, big.mark = mark, decimal.mark = ",", digits = 15, trim = TRUE)
+    lines <- c(paste(names(table), collapse = sep), do.call(paste, c(table, sep = sep)))
+    file_of(lines, env = parent.frame())
+  }
+  young <- transform(flock$records[61:120, c("id", "weight")], id = id + 950)
+  expected <- flock_profile(weight ~ 1, young, flock$pedigree + 950)
+  for (sep in c("\t", ";")) {
+    for (marks in list(c(".", ""), c("", "."), c(".", "."))) {
+      parents <- read_pedigree(saved(flock$pedigree + 950, sep, marks[[1L]]))
+      weights <- read_phenotypes(saved(young, sep, marks[[2L]]))
+      expect_same_answer(flock_profile(weight ~ 1, weights, parents), expected)
+    }
+  }
+  expect_equal(read_phenotypes(file_of(c("id\ty", "999\t1,5", "1.145\t2")))$id, c("999", "1145"))
 })
 
 test_that("-9 is missing in PLINK files only", {
