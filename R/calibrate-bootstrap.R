@@ -15,7 +15,7 @@ bootstrap_cutoffs <- function(x, terms, plain, recipe) {
     tables <- suppressWarnings(
       tables_in_chunks(x$model, x$quantities[terms], reference, NULL, control)
     )
-    knots <- plan_knots(knots, places_to_draw(tables), pilot, draws)
+    knots <- plan_knots(knots, places_to_draw(tables, plain$cutoff), pilot, draws)
     settled <- all(lengths(knots$drawn) >= knots$size)
     if (settled) break
     knots <- fill_knots(knots, sampler, x, source, paste("Bootstrap, round", round))
@@ -33,12 +33,15 @@ bootstrap_cutoffs <- function(x, terms, plain, recipe) {
 
 # The values that need a knot within `reach`: estimates, ends, and for an open side the last point
 # of the curve. Only a `crossing` is sure to need all the draws.
-places_to_draw <- function(tables) {
+places_to_draw <- function(tables, cutoff) {
   key <- function(table) paste(table$fit, table$term)
   sets <- tables$sets
   owners <- sets[c("fit", "term")]
   estimate <- tables$terms$estimate[match(key(sets), key(tables$terms))]
   traced <- tables$curve[is.finite(tables$curve$value) & tables$curve$converged, ]
+  values_of <- function(points) split(points$value, key(points))[key(sets)]
+  deviance <- 2 * (tables$fits$loglik[match(traced$fit, tables$fits$fit)] - traced$loglik)
+  low_ground <- values_of(traced[deviance < cutoff / 16, ])
   width <- abs(sets$high.reached - sets$low.reached)
   side <- function(side, outermost, outward) {
     status <- sets[[paste0(side, ".status")]]
@@ -46,8 +49,11 @@ places_to_draw <- function(tables) {
     last <- unname(vapply(split(traced$value, key(traced)), outermost, 0)[key(sets)])
     value <- ifelse(open, last, sets[[paste0(side, ".reached")]])
     distance <- pmin(abs(value - ifelse(is.finite(estimate), estimate, 0)), width, na.rm = TRUE)
-    reach <- ifelse(open, 0.9, 0.12) * distance
-    data.frame(owners, value, reach, outward, crossing = status == "crossing")
+    # An estimate far out on a plateau says nothing of how fast the profile changes at an end.
+    descent <- as.double(Map(function(end, low) min(abs(low[low != end] - end), Inf), value, low_ground))
+    crossing <- status == "crossing"
+    distance[crossing] <- pmin(distance, descent * 4 / 3)[crossing]
+    data.frame(owners, value, reach = ifelse(open, 0.9, 0.12) * distance, outward, crossing)
   }
   reach <- 1e-3 * ifelse(is.finite(width), width, abs(estimate))
   centres <- data.frame(owners, value = estimate, reach, outward = 0, crossing = FALSE)

@@ -1,7 +1,7 @@
 # A knot is a value of one trait's term at which the bootstrap simulates data. It is a row with the
 # `truth` that the data are drawn from, the `size` that it is to reach, and the deviances `drawn`.
 
-# The first draws are a trial: they are refitted both with and without the search for other optima.
+# The first draws are a trial, in which each is refitted by both of the sampler's searches.
 most_trial_draws <- 60
 
 new_knots <- function(fit, term, value, size, reach = 0) {
@@ -13,18 +13,18 @@ new_knots <- function(fit, term, value, size, reach = 0) {
   list2DF(lapply(columns, rep_len, length(value)))
 }
 
-# Brings each knot up to its `size`. A search from scattered starts costs many refits, so it is
-# kept only if it changes a deviance in the trial.
+# Brings each knot up to its `size`. Of the sampler's two searches, the costly one is kept only if
+# it changes a deviance in the trial.
 fill_knots <- function(knots, sampler, x, source, stage) {
   knots <- find_truths(knots, x, source)
   stage <- if (x$control$progress) stage
-  if (sampler$scatters && all(lengths(knots$drawn) == 0L)) {
+  searches <- sampler$searches
+  if (length(searches) > 1L && all(lengths(knots$drawn) == 0L)) {
     trial <- min(most_trial_draws, length(sampler$seeds) / 6)
     sizes <- pmin(knots$size, ceiling(trial / nrow(knots)))
-    knots <- add_draws(knots, sizes, c(1L, sampler$starts), sampler, stage)
+    knots <- add_draws(knots, sizes, searches, sampler, stage)
   }
-  searches <- !sampler$scatters || any(knots$missed > 0L)
-  add_draws(knots, knots$size, if (searches) sampler$starts else 1L, sampler, stage)
+  add_draws(knots, knots$size, searches[1L + any(knots$missed > 0L)], sampler, stage)
 }
 
 # The constrained estimate at each new knot. A knot that has none gets no draws.
@@ -40,7 +40,7 @@ find_truths <- function(knots, x, source) {
 
 # Draw number i uses the same random numbers at every knot, so the cutoffs of neighbouring knots
 # differ by little noise.
-add_draws <- function(knots, sizes, starts, sampler, stage) {
+add_draws <- function(knots, sizes, searches, sampler, stage) {
   jobs <- list()
   for (i in which(lengths(knots$drawn) < sizes)) {
     numbers <- seq(length(knots$drawn[[i]]) + 1L, sizes[[i]])
@@ -48,7 +48,7 @@ add_draws <- function(knots, sizes, starts, sampler, stage) {
     chunks <- split_evenly(numbers, ceiling(length(numbers) / sampler$chunk))
     jobs <- c(jobs, lapply(chunks, function(chunk) c(job, list(numbers = chunk))))
   }
-  results <- warn_once(map_on_plan(jobs, refit_draws, sampler, starts, stage = stage))
+  results <- warn_once(map_on_plan(jobs, refit_draws, sampler, searches, stage = stage))
   for (j in seq_along(jobs)) {
     i <- jobs[[j]]$knot
     result <- results[[j]]

@@ -16,7 +16,8 @@ simulated_tail <- function(drawn, deviance) {
 }
 
 # That test's `cutoff`, its standard `error`, and whether it falls on an `atom` of a discrete
-# distribution. They are NA if too few fits worked.
+# distribution. One at 0 does not count, since a bound or a plateau gives that to any data. They are
+# NA if too few fits worked.
 simulated_cutoff <- function(drawn, level) {
   sorted <- sort(drawn)
   count <- length(sorted)
@@ -26,6 +27,7 @@ simulated_cutoff <- function(drawn, level) {
   rank <- ceiling(level * (count + 1) - 1e-9)
   quantile <- sorted[[rank]]
   atom <- sum(abs(sorted - quantile) <= deviance_tie) > max(4, count * (1 - level) / 4)
+  at_zero <- quantile <= deviance_tie
   # Data on an atom are accepted, so the cutoff must lie clear above it.
   if (atom) {
     quantile <- (quantile + c(sorted[sorted > quantile + deviance_tie], 1.5 * quantile)[[1L]]) / 2
@@ -33,7 +35,7 @@ simulated_cutoff <- function(drawn, level) {
   spread <- sqrt(count * level * (1 - level))
   around <- pmin(pmax(rank + c(-1, 1) * ceiling(2 * spread), 1), count)
   error <- spread * diff(sorted[around]) / max(diff(around), 1)
-  c(cutoff = max(quantile, 100 * deviance_tie), error = error, atom = atom)
+  c(cutoff = max(quantile, 100 * deviance_tie), error = error, atom = atom && !at_zero)
 }
 
 # A cutoff curve through the values whose cutoffs are known, or else the `plain` cutoff.

@@ -5,12 +5,9 @@ new_sampler <- function(x, recipe) {
   model <- x$model
   mixed <- inherits(model, "mixed_model")
   batched <- mixed && !inherits(model, "two_trait_model")
-  starts <- if (mixed || is.null(x$control$starts)) model$search$starts else x$control$starts
   list(
     model = model, quantities = x$quantities, control = replace(x$control, "progress", FALSE),
-    simulate = recipe$simulate, generator = recipe$generator,
-    # A mixed model knows where to look for its other optima. For the rest, those of `x` are a guide.
-    starts = starts, scatters = !mixed && starts > 1L, optima = if (!mixed) known_optima(x),
+    simulate = recipe$simulate, generator = recipe$generator, searches = refit_searches(x),
     seeds = with_generator(recipe$generator, {
       set.seed(recipe$seed)
       sample.int(.Machine$integer.max, draw_count("bootstrap", recipe))
@@ -21,9 +18,20 @@ new_sampler <- function(x, recipe) {
   )
 }
 
-# If there are several optima, the parameters of the best few, one after the other.
-known_optima <- function(x) {
-  if (nrow(x$optima) > 0L) c(maximum_of(x), t(utils::head(x$optima$parameters, 4L)))
+# Where a refit starts besides the truth: at `others`, given one after the other, and at the `starts`
+# of a search. A mixed model knows where to look. Any other has a quick search, from the optima of
+# `x`, and a full one, which repeats what was done for the data.
+refit_searches <- function(x) {
+  model <- x$model
+  if (inherits(model, "mixed_model")) {
+    return(list(list(starts = model$search$starts, others = NULL)))
+  }
+  optima <- if (nrow(x$optima) > 0L) c(maximum_of(x), t(utils::head(x$optima$parameters, 4L)))
+  starts <- if (is.null(x$control$starts)) model$search$starts else x$control$starts
+  list(
+    quick = list(starts = 1L, others = optima),
+    full = list(starts = starts, others = c(optima, model$start))
+  )
 }
 
 # Runs code that sets seeds, and leaves the user's generator as it was.
@@ -40,16 +48,16 @@ with_generator <- function(generator, code) {
   code
 }
 
-# The `deviances` of the draws `job$numbers` at one knot, by the search with the last of `starts`.
-# It counts those that the first search `missed` and those still `climbing`, and gives a `problem`
-# that one of them met.
-refit_draws <- function(job, sampler, starts) {
+# The `deviances` of the draws `job$numbers` at one knot, by the last of the `searches`. It counts
+# those that the first search `missed` and those still `climbing`, and gives a `problem` that one of
+# them met.
+refit_draws <- function(job, sampler, searches) {
   quantity <- lapply(sampler$quantities[[job$term]], function(field) {
     if (is.matrix(field)) field[, job$fit] else field
   })
   problem <- NULL
-  refit <- function(starts, model) {
-    tryCatch(refit_deviances(model, quantity, job, starts, sampler), error = function(error) {
+  refit <- function(search, model) {
+    tryCatch(refit_deviances(model, quantity, job, search, sampler), error = function(error) {
       problem <<- error
       rep(NA_real_, max(1L, length(model$traits)))
     })
@@ -58,15 +66,15 @@ refit_draws <- function(job, sampler, starts) {
   seeds <- (sampler$seeds[job$numbers] + (job$fit - 1)) %% .Machine$integer.max
   signed <- with_generator(sampler$generator, if (sampler$batched) {
     model <- simulated_traits_model(sampler, job$truth, job$fit, seeds)
-    refit(starts, model)
+    refit(searches[[1L]], model)
   } else {
     vapply(seeds, function(seed) {
       model <- simulated_model(sampler, job$truth, seed)
-      vapply(starts, refit, 0, model)
-    }, numeric(length(starts)))
+      vapply(searches, refit, 0, model)
+    }, numeric(length(searches)))
   })
-  signed <- matrix(signed, length(starts))
-  kept <- signed[length(starts), ]
+  signed <- matrix(signed, length(searches))
+  kept <- signed[length(searches), ]
   list(
     deviances = abs(kept), missed = sum(abs(abs(kept) - abs(signed[1L, ])) > 0.05, na.rm = TRUE),
     climbing = sum(kept < 0, na.rm = TRUE), problem = problem
@@ -75,11 +83,11 @@ refit_draws <- function(job, sampler, starts) {
 
 # For each data set in the model, the deviance at the job's value, or NA where the constrained fit
 # failed. A minus sign marks a lower bound: the free fit did not converge.
-refit_deviances <- function(model, quantity, job, starts, sampler) {
+refit_deviances <- function(model, quantity, job, search, sampler) {
   deviances <- call_profiler(
     wrap__rs_null_deviances, model, list(quantity), sampler$control,
-    truth = as.double(job$truth), value = job$value, starts = starts,
-    others = as.double(sampler$optima)
+    truth = as.double(job$truth), value = job$value, starts = search$starts,
+    others = as.double(search$others)
   )
   replace(deviances, is.nan(deviances), NA)
 }
