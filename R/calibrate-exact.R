@@ -17,7 +17,6 @@ has_exact_law <- function(quantity, model, control) {
 }
 
 exact_laws <- function(model, control) {
-  model$effects <- lapply(model$effects, dense_effect, model$pedigree, control)
   problem <- one_ratio_problem(model, control)
   laws <- call_rust(
     wrap__rs_exact_laws,

@@ -81,8 +81,3 @@ simulated_pair_model <- function(sampler, parameters, seed) {
   model$y[!is.na(model$y)] <- y[!is.na(model$y)]
   model
 }
-
-mendelian_variances <- function(sire, dam) {
-  inbred <- c(-1, call_rust(wrap__rs_inbreeding, sire = sire, dam = dam))
-  0.5 - (inbred[sire + 1L] + inbred[dam + 1L]) / 4
-}

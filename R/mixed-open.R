@@ -3,11 +3,11 @@
 #' @export
 open_model.mixed_model <- function(model, control) {
   batch <- call_mixed(wrap__rs_open_components, model, control)
-  if (!is.null(batch)) {
-    return(list(batch = batch))
+  if (is.null(batch)) {
+    problem <- one_ratio_problem(model, control)
+    batch <- call_rust(wrap__rs_open_one_ratio, problem = problem, progress = control$progress)
   }
-  model$effects <- lapply(model$effects, dense_effect, model$pedigree, control)
-  open_one_ratio(model, control)
+  list(batch = batch)
 }
 
 # `fits` picks some of the traits that are analysed apart.
@@ -24,16 +24,30 @@ call_mixed <- function(entry, model, control, ..., fits = NULL) {
 
 mixed_designs <- function(model) if (is.list(model$X)) model$X else list(model$X)
 
-# The back ends know where other maxima may lie, and each evaluation is costly. Ends are refitted
-# from other starts only where a component is weak enough for a profile to have two branches.
-mixed_search <- function(effects, records, least = 0L) {
-  levels <- vapply(effects, function(effect) sum(tabulate(effect$level) > 0L), 0L)
-  weak <- (length(effects) > 1L || least > 0L) && (records <= 500L || any(levels <= 10L))
-  list(starts = 4L, rechecks = if (weak) 2L else least)
+# For the dense back end of a model with one effect.
+one_ratio_problem <- function(model, control) {
+  effect <- dense_effect(model$effects[[1L]], model$pedigree, control)
+  list(
+    y = model$y, traits = ncol(model$y), x = compressed_fields(model$X),
+    effect = effect_fields(effect), reml = model$method == "REML", threads = control$threads,
+    memory = control$memory
+  )
+}
+
+compressed_fields <- function(matrix) list(starts = matrix@p, rows = matrix@i, values = matrix@x)
+
+effect_fields <- function(effect) {
+  size <- if (is.null(effect$matrix)) length(effect$labels) else ncol(effect$matrix)
+  entries <- if (effect$kind == "sparse") {
+    compressed_fields(effect$matrix)
+  } else {
+    list(values = effect$matrix)
+  }
+  c(list(kind = effect$kind, size = size, levels = as.integer(effect$level)), entries)
 }
 
 # A pedigree effect as the matrix of relationships among the animals that have records.
-dense_effect <- function(effect, pedigree, control = profile_control()) {
+dense_effect <- function(effect, pedigree, control) {
   if (effect$kind != "pedigree") {
     return(effect)
   }
@@ -47,4 +61,12 @@ dense_effect <- function(effect, pedigree, control = profile_control()) {
     sire = pedigree$sire, dam = pedigree$dam, rows = rows
   )
   effect
+}
+
+# The back ends know where other maxima may lie, and each evaluation is costly. Ends are refitted
+# from other starts only where a component is weak enough for a profile to have two branches.
+mixed_search <- function(effects, records, least = 0L) {
+  levels <- vapply(effects, function(effect) sum(tabulate(effect$level) > 0L), 0L)
+  weak <- (length(effects) > 1L || least > 0L) && (records <= 500L || any(levels <= 10L))
+  list(starts = 4L, rechecks = if (weak) 2L else least)
 }

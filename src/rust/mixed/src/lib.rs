@@ -1,6 +1,13 @@
 //! Pedigrees and Gaussian mixed-model likelihoods.
+//!
+//! `components` builds on `one_ratio`, `pedigree` and `sparse`, and they on the single files here.
 
+mod algebra;
 pub mod components;
 pub mod one_ratio;
 pub mod pedigree;
+pub mod relation;
+pub mod resources;
+pub mod response;
 mod sparse;
+mod spike;

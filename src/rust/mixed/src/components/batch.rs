@@ -2,14 +2,17 @@
 
 use super::choice::{choose, Job};
 use super::equations::EquationPlan;
-use super::evaluator::Evaluator;
+use super::evaluator::{Evaluator, Prepared};
 use super::families::{Families, FamilyPlan};
 use super::kernel::Kernel;
 use super::layout::{Layout, Response};
 use super::likelihood::Gaussian;
 use super::solver::Plan;
 use super::{rotated, Backend, Model};
-use crate::one_ratio::{interpolated, patterns, Relation, Workers};
+use crate::one_ratio::interpolated;
+use crate::relation::Relation;
+use crate::resources::Workers;
+use crate::response::patterns;
 use proflik_model::{Batch, Likelihood, Result};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -20,13 +23,6 @@ const INTERPOLATED: f64 = 20.0;
 const SMALL: usize = 10_000;
 /// The most patterns of missing records whose set-up is kept for a small model.
 const KEPT_PATTERNS: usize = 16;
-
-/// All that traits with the same records share.
-pub struct Prepared<'a> {
-    pub kernels: Arc<[Kernel<'a>]>,
-    pub layout: Layout,
-    pub plan: Arc<dyn Plan>,
-}
 
 pub struct Components<'a> {
     pub(super) model: Model<'a>,
@@ -132,8 +128,10 @@ impl<'a> Components<'a> {
                 (prepared, response)
             }
         };
-        let alone = self.suits_threads() || self.model.y.nrows() < 200;
-        let workers = Workers::new(if alone { 1 } else { self.model.resources.threads });
+        let workers = match self.suits_threads() {
+            true => Workers::new(1),
+            false => self.model.resources.workers(self.model.y.nrows()),
+        };
         Ok(Evaluator::new(prepared, response, workers))
     }
 }

@@ -1,7 +1,7 @@
 //! Whether a supplied matrix is positive semi-definite, found by factorising it with shifts.
 
 use super::kernel::Kernel;
-use crate::one_ratio::{indefinite, rounding_limit};
+use crate::relation::{indefinite, rounding_limit};
 use proflik_model::Result;
 
 /// Enough for the three digits of the message.

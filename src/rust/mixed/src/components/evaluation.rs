@@ -1,6 +1,6 @@
 //! What is known at one point, and what follows from it for points nearby.
 
-use crate::sparse::{add_scaled, dot};
+use crate::algebra::{add_scaled, dot};
 use faer::Mat;
 
 /// Minus twice the log-likelihood is a constant plus `log_det` plus `quadratic`.

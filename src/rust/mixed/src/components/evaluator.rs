@@ -3,13 +3,13 @@
 //! A point θ lists each effect's entries in the order of `pairs`. V is linear in it, and Vᵢ is the
 //! derivative along its i-th entry.
 
-use super::batch::Prepared;
 use super::evaluation::{Evaluation, Slopes};
+use super::kernel::Kernel;
 use super::layout::{Layout, Response};
-use super::solver::Solver;
+use super::solver::{Plan, Solver};
 use super::square::{pairs, Square};
-use crate::one_ratio::{cross_product, Workers};
-use crate::sparse::{add_scaled, dot};
+use crate::algebra::{add_scaled, cross_product, dot};
+use crate::resources::Workers;
 use faer::{Mat, Par};
 use proflik_model::Result;
 use std::collections::VecDeque;
@@ -24,6 +24,13 @@ const LONGEST_STEP: f64 = 1e-3;
 const DWARFING: f64 = 100.0;
 const MOST_LENGTHENING: f64 = 30.0;
 const REMEMBERED: usize = 256;
+
+/// All that traits with the same records share.
+pub struct Prepared<'a> {
+    pub kernels: Arc<[Kernel<'a>]>,
+    pub layout: Layout,
+    pub plan: Arc<dyn Plan>,
+}
 
 pub struct Evaluator<'a> {
     pub prepared: Arc<Prepared<'a>>,

@@ -3,8 +3,10 @@
 //! Thin columns, such as the levels of a factor, are only scaled. Full ones, such as dates, are
 //! made orthogonal to all before them, since the mixed-model equations square any collinearity.
 
-use crate::one_ratio::{Resources, ALIASED};
-use crate::sparse::{add_scaled, dot, fill_reducing_order, Pivots, Sparse, System};
+use crate::algebra::{add_scaled, dot};
+use crate::resources::Resources;
+use crate::response::ALIASED;
+use crate::sparse::{fill_reducing_order, Pivots, Sparse, System};
 use faer::MatRef;
 use proflik_model::{watch, Result};
 

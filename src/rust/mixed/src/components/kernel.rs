@@ -1,8 +1,8 @@
 //! One effect's relationship matrix, over the levels that matter.
 
 use super::{Effect, Model};
-use crate::one_ratio::{Compressed, Entries};
 use crate::pedigree::{Lineage, UNKNOWN};
+use crate::relation::{Compressed, Entries};
 use crate::sparse::{places, Sparse};
 use faer::MatRef;
 use proflik_model::Result;

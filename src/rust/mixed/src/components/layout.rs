@@ -3,8 +3,10 @@
 use super::fixed::Fixed;
 use super::kernel::{copy, Kernel};
 use super::Model;
-use crate::one_ratio::{check_response, too_few_records, Resources};
-use crate::sparse::{dot, places, Sparse};
+use crate::algebra::dot;
+use crate::resources::Resources;
+use crate::response::{check_response, too_few_records};
+use crate::sparse::{places, Sparse};
 use proflik_model::{Random, Result};
 use std::ops::Range;
 

@@ -31,8 +31,9 @@ mod tests;
 pub use batch::Components;
 pub use predict::{FixedEffects, Predictions};
 
-use crate::one_ratio::{Compressed, Relation, Resources};
 use crate::pedigree::Pedigree;
+use crate::relation::{Compressed, Relation};
+use crate::resources::Resources;
 use faer::MatRef;
 use proflik_model::Bounds;
 
@@ -65,12 +66,7 @@ pub struct Model<'a> {
     pub resources: Resources,
 }
 
-impl<'a> Model<'a> {
-    /// A response of `traits` columns, stored one after the other.
-    pub fn response(values: &'a [f64], traits: usize) -> MatRef<'a, f64> {
-        MatRef::from_column_major_slice(values, values.len() / traits, traits)
-    }
-
+impl Model<'_> {
     /// The number of traits in one likelihood.
     fn traits(&self) -> usize {
         self.designs.len()

@@ -1,8 +1,8 @@
 //! A model with one effect, which needs only a few values from the equations.
 
 use super::evaluator::Evaluator;
+use crate::algebra::compensated_sum;
 use crate::one_ratio::{Equations, Shape, Terms};
-use crate::sparse::compensated_sum;
 use proflik_model::{Error, Result};
 
 impl Equations for Evaluator<'_> {

@@ -6,8 +6,9 @@
 use super::likelihood::Gaussian;
 use super::parameters::to_point;
 use super::starts::total_covariance;
-use crate::one_ratio::Workers;
-use crate::sparse::{dot, Factor};
+use crate::algebra::dot;
+use crate::resources::Workers;
+use crate::sparse::Factor;
 use faer::Mat;
 use proflik_model::{Likelihood, Result};
 

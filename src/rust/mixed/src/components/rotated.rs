@@ -1,12 +1,14 @@
 //! Two traits with complete records and one dense matrix. In the matrix's eigenvectors the records
 //! are independent pairs, so the dense back end meets only families of one.
 
-use super::batch::Prepared;
+use super::evaluator::Prepared;
 use super::families::{Families, FamilyPlan};
 use super::kernel::Kernel;
 use super::layout::{Layout, Response};
 use super::Model;
-use crate::one_ratio::{Compressed, Design, Entries, Relation, Rotation, Workers};
+use crate::one_ratio::{Design, Rotation};
+use crate::relation::{Compressed, Entries, Relation};
+use crate::resources::Workers;
 use crate::sparse::Sparse;
 use faer::linalg::evd::ComputeEigenvectors;
 use faer::{Mat, Par};

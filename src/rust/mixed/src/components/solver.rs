@@ -1,7 +1,7 @@
 //! What a back end does. P is V⁻¹ with the fixed effects fitted.
 
 use super::square::Square;
-use crate::one_ratio::Workers;
+use crate::resources::Workers;
 use faer::Mat;
 use proflik_model::Result;
 use std::sync::Arc;

@@ -7,8 +7,8 @@
 use super::evaluator::Evaluator;
 use super::square::Square;
 use super::starts::{shared, total_covariance};
-use crate::one_ratio::{no_regular_maximum, spike_caveat};
-use crate::sparse::dot;
+use crate::algebra::dot;
+use crate::spike::{no_regular_maximum, spike_caveat};
 use proflik_model::{Caveat, Result};
 
 /// A share of cover that is deep in any spike, yet above the rounding of single precision.

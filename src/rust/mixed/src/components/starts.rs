@@ -2,7 +2,7 @@
 
 use super::evaluator::Evaluator;
 use super::square::{pairs, Square};
-use crate::sparse::dot;
+use crate::algebra::dot;
 use proflik_model::Result;
 
 /// The first start is improved while some variance asks to change by more than this factor.

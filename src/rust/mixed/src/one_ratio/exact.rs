@@ -3,9 +3,9 @@
 
 use super::axis::Share;
 use super::curve::Curve;
-use super::dense::Workers;
 use super::spectrum::{Eigenvalues, SpectralTrait, Spectrum};
 use super::survey::Survey;
+use crate::resources::Workers;
 use faer::Par;
 use proflik_model::{watch, Random, Result};
 use rayon::prelude::*;

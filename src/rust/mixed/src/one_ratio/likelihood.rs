@@ -113,8 +113,10 @@ impl<C: Curve> Likelihood for OneRatio<C> {
         Ok(self.maxima()?.remove(0))
     }
 
+    /// The best maximum is among them, for a fit that did not begin at `start`.
     fn other_starts(&mut self) -> Result<Option<Vec<Vec<f64>>>> {
-        Ok(Some(self.maxima()?.split_off(1)))
+        let maxima = self.maxima()?;
+        Ok(Some(if maxima.len() > 1 { maxima } else { Vec::new() }))
     }
 
     fn value(&mut self, x: &[f64]) -> Result<f64> {

@@ -5,7 +5,7 @@
 
 mod axis;
 mod curve;
-pub(crate) mod dense;
+mod dense;
 mod equations;
 mod exact;
 mod expansion;
@@ -17,14 +17,9 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-pub use dense::{
-    patterns, Compressed, DenseBatch, Entries, Problem, Reduction, Relation, Resources,
-};
-pub use equations::{interpolated, Equations, Shape, Terms};
+pub use dense::{DenseBatch, Problem};
 pub use exact::ExactLaw;
 pub use spectrum::Eigenvalues;
 
-pub(crate) use dense::design::{check_response, too_few_records, Design, ALIASED};
-pub(crate) use dense::relation::{indefinite, rounding_limit};
-pub(crate) use dense::{reduce::cross_product, rotation::Rotation, Workers};
-pub(crate) use survey::{no_regular_maximum, spike_caveat};
+pub(crate) use dense::{Design, Rotation};
+pub(crate) use equations::{interpolated, Equations, Shape, Terms};

@@ -3,6 +3,7 @@
 use super::axis::Share;
 use super::curve::{bracket, descend, Curve, Frame, Local, Sample};
 use super::jet::Jet;
+use crate::spike::{no_regular_maximum, spike_caveat};
 use proflik_model::{Caveat, Error, Result};
 
 /// A maximum this far below the best, in deviance, is in no confidence set.
@@ -77,20 +78,6 @@ impl Survey {
     }
 }
 
-/// For a likelihood held level below this share of residual variance.
-pub fn spike_caveat(share: f64) -> Caveat {
-    Caveat {
-        check: "spike",
-        detail: format!(
-            "The relationship matrix is singular, and the likelihood rises without limit as \
-                 the residual variance goes to 0. That spike is no estimate: the regular maximum \
-                 is used, and the likelihood is held level where the residual's share of the \
-                 variance is below {:.2e}.",
-            share
-        ),
-    }
-}
-
 /// As V becomes singular its log determinant falls without limit, and only a growing quadratic
 /// form can make up for that. Under REML the fixed effects may also absorb the fall.
 pub fn ends_in_spike(frame: &Frame, samples: &[Sample]) -> bool {
@@ -115,21 +102,6 @@ fn find_valley(curve: &mut impl Curve, samples: &[Sample], index: usize) -> Resu
         share = descend(|w| Ok(curve.at(w)?.deviance * -1.0), bracket(samples, index))?.0;
     }
     Ok(Valley { share, local: curve.at(share)? })
-}
-
-pub fn no_regular_maximum(reml: bool) -> Error {
-    let hint = if reml {
-        "Look for duplicated records."
-    } else {
-        "Use `method = \"REML\"`, which has no such spike when K is centred."
-    };
-    Error::refused(
-        "spike",
-        format!(
-            "The likelihood has no regular maximum: the relationship matrix is singular, and the \
-             likelihood rises without limit as the residual variance goes to 0. {hint}"
-        ),
-    )
 }
 
 fn least_deviance(samples: &[Sample]) -> f64 {

@@ -1,7 +1,8 @@
 //! The part of a pedigree that bears on some of its members, as a factorisation of their A.
 
 use super::{known, Parents, Pedigree, UNKNOWN};
-use crate::sparse::{compensated_sum, places, Sparse};
+use crate::algebra::compensated_sum;
+use crate::sparse::{places, Sparse};
 use proflik_model::Result;
 
 /// After some 25 generations of selfing an offspring is a copy of its parent, and A is singular to

@@ -35,17 +35,17 @@ impl Pedigree {
     }
 
     /// The known parents; after selfing, the same one twice.
-    pub fn parents(&self, individual: usize) -> impl Iterator<Item = usize> + Clone {
+    fn parents(&self, individual: usize) -> impl Iterator<Item = usize> + Clone {
         known(self.parents[individual])
     }
 
     /// The variance of an individual's deviation from the mean of its parents.
-    pub fn mendelian_variance(&self, individual: usize, inbreeding: &[f64]) -> f64 {
+    fn mendelian_variance(&self, individual: usize, inbreeding: &[f64]) -> f64 {
         self.parents(individual).fold(1.0, |left, p| left - 0.25 * (1.0 + inbreeding[p]))
     }
 
     /// The length of each individual's longest line of ancestors.
-    pub fn generations(&self) -> Vec<u32> {
+    fn generations(&self) -> Vec<u32> {
         let mut depth = vec![0; self.size()];
         for i in 0..self.size() {
             depth[i] = self.parents(i).map(|p| depth[p] + 1).max().unwrap_or(0);

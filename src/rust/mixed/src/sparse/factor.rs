@@ -1,8 +1,9 @@
 //! The numerical Cholesky factorisation.
 
 use super::structure::{Places, Supernode};
-use super::{add_scaled, Structure};
-use crate::one_ratio::Workers;
+use super::Structure;
+use crate::algebra::{add_scaled, compensated_sum};
+use crate::resources::Workers;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{
     cholesky_in_place, cholesky_in_place_scratch, LltRegularization,
@@ -114,15 +115,6 @@ impl Factor {
     pub fn log_det(&self, structure: &Structure, count: usize) -> f64 {
         compensated_sum((0..count).map(|column| self.pivot(structure, column).ln()))
     }
-}
-
-/// Kahan's sum. A plain one of a million terms would make the likelihood rough in its 7th decimal.
-pub fn compensated_sum(terms: impl Iterator<Item = f64>) -> f64 {
-    let add = |(sum, lost): (f64, f64), term: f64| {
-        let next = sum + (term + lost);
-        (next, (term + lost) - (next - sum))
-    };
-    terms.fold((0.0, 0.0), add).0
 }
 
 impl Supernode {

@@ -2,8 +2,9 @@
 
 use super::factor::run;
 use super::structure::{Places, Supernode};
-use super::{add_scaled, dot, Factor, Structure};
-use crate::one_ratio::Workers;
+use super::{Factor, Structure};
+use crate::algebra::{add_scaled, dot};
+use crate::resources::Workers;
 use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::prelude::{Reborrow, ReborrowMut};

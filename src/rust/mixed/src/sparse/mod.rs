@@ -15,7 +15,7 @@ mod system;
 #[cfg(test)]
 mod tests;
 
-pub use factor::{compensated_sum, Factor, Pivots};
+pub use factor::{Factor, Pivots};
 pub use matrix::Sparse;
 pub use ordering::fill_reducing_order;
 pub use structure::Structure;
@@ -26,15 +26,6 @@ const NONE: u32 = u32::MAX;
 
 /// The memory for an entry of a factor, with the selected inverse, padding and indices.
 pub const DOUBLES_PER_ENTRY: f64 = 2.3;
-
-pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
-/// Adds `factor` times `source` to `target`.
-pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
-    target.iter_mut().zip(source).for_each(|(target, source)| *target += factor * source);
-}
 
 /// For each of `count` items, its place in `order`, if it has one.
 pub fn places(order: &[u32], count: usize) -> Vec<u32> {

@@ -5,7 +5,7 @@
 //! then orders the few that remain.
 
 use super::{places, Sparse, DOUBLES_PER_ENTRY, NONE};
-use crate::one_ratio::{Resources, Workers};
+use crate::resources::{Resources, Workers};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::sparse::linalg::amd;
 use proflik_model::{watch, Result};

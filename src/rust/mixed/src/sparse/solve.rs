@@ -3,7 +3,7 @@
 use super::factor::run;
 use super::structure::Supernode;
 use super::{Factor, Structure};
-use crate::one_ratio::Workers;
+use crate::resources::Workers;
 use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_upper_triangular_in_place,

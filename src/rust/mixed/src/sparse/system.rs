@@ -1,7 +1,7 @@
 //! One symmetric matrix, analysed and factorised in a single step.
 
 use super::{Factor, Pivots, Sparse, Structure, DOUBLES_PER_ENTRY};
-use crate::one_ratio::{Resources, Workers};
+use crate::resources::{Resources, Workers};
 use faer::Mat;
 use proflik_model::Result;
 

@@ -1,5 +1,5 @@
 use super::*;
-use crate::one_ratio::{Resources, Workers};
+use crate::resources::{Resources, Workers};
 use faer::linalg::solvers::DenseSolveCore;
 use faer::{Mat, Side};
 use proflik_model::Random;

@@ -4,7 +4,7 @@ use super::nodes::{Nodes, Slot};
 use super::prior::Prior;
 use crate::components::kernel::Kernel;
 use crate::components::layout::Layout;
-use crate::one_ratio::Resources;
+use crate::resources::Resources;
 use crate::sparse::{fill_reducing_order, Sparse, Structure, DOUBLES_PER_ENTRY};
 use proflik_model::{watch, Result};
 

@@ -1,9 +1,10 @@
 //! An effect's matrix K as TQ⁻¹T' with sparse T and Q.
 
+use crate::algebra::dot;
 use crate::components::definite::{first_definite, tolerated_shift};
 use crate::components::kernel::{Form, Kernel};
-use crate::one_ratio::Resources;
-use crate::sparse::{dot, fill_reducing_order, Pivots, Sparse, System};
+use crate::resources::Resources;
+use crate::sparse::{fill_reducing_order, Pivots, Sparse, System};
 use proflik_model::{Random, Result};
 
 /// An eigenvalue below this share of the mean diagonal may be a rounded 0.

@@ -1,10 +1,11 @@
 //! The likelihood's linear algebra from the Cholesky factor of the equations.
 
 use super::plan::{Class, EquationPlan, PATTERNS};
+use crate::algebra::{add_scaled, compensated_sum};
 use crate::components::solver::{Fit, FixedCovariance, Plan, Solver};
 use crate::components::square::Square;
-use crate::one_ratio::Workers;
-use crate::sparse::{add_scaled, compensated_sum, Factor, Pivots};
+use crate::resources::Workers;
+use crate::sparse::{Factor, Pivots};
 use faer::Mat;
 use proflik_model::{watch, Result};
 use std::sync::Arc;

@@ -1,12 +1,13 @@
 //! Each effect's matrix over the observations, stored as the factor of V is.
 
 use super::Families;
+use crate::algebra::add_scaled;
 use crate::components::definite::{first_definite, tolerated_shift};
 use crate::components::kernel::Kernel;
 use crate::components::layout::Layout;
 use crate::components::square::Square;
-use crate::one_ratio::{Resources, Workers};
-use crate::sparse::{add_scaled, places, Factor, Pivots, Structure};
+use crate::resources::{Resources, Workers};
+use crate::sparse::{places, Factor, Pivots, Structure};
 use faer::Mat;
 use proflik_model::{watch, Result};
 use std::cmp::Reverse;

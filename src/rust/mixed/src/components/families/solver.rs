@@ -1,10 +1,11 @@
 //! The likelihood's linear algebra from the Cholesky factor of V.
 
 use super::plan::{FamilyPlan, Run};
+use crate::algebra::{add_scaled, cross_product, dot};
 use crate::components::solver::{Fit, FixedCovariance, Plan, Solver};
 use crate::components::square::Square;
-use crate::one_ratio::{cross_product, Workers};
-use crate::sparse::{add_scaled, dot, Factor, Pivots, Structure};
+use crate::resources::Workers;
+use crate::sparse::{Factor, Pivots, Structure};
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, Par};
 use proflik_model::Result;

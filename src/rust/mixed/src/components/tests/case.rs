@@ -3,9 +3,10 @@
 use crate::components::parameters::to_point;
 use crate::components::square::{pairs, Square};
 use crate::components::{Backend, Effect, Model};
-use crate::one_ratio::{Compressed, Entries, Relation, Resources};
 use crate::pedigree::tests::{random_pedigree, tabular};
 use crate::pedigree::Pedigree;
+use crate::relation::{Compressed, Entries, Relation};
+use crate::resources::Resources;
 use faer::linalg::solvers::DenseSolveCore;
 use faer::{Mat, Side};
 use proflik_model::{Bounds, Random};

@@ -1,13 +1,12 @@
 //! K in band form, family by family, with X and the traits rotated along.
 
 use super::design::Design;
-use super::reduce::{to_band, update_lower, Panel};
-use super::relation::{indefinite, rounding_limit, Relation};
-use super::resources::Workers;
+use super::reduce::{to_band, Panel};
+use crate::algebra::{cholesky, update_lower};
 use crate::one_ratio::axis::rounded_to_singular;
 use crate::one_ratio::{Equations, Shape, Terms};
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use crate::relation::{indefinite, rounding_limit, Relation};
+use crate::resources::Workers;
 use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::prelude::{Reborrow, ReborrowMut};
@@ -84,7 +83,7 @@ impl Band {
         self.whiten(1.0, -bound, basis.rb_mut()).is_some() && {
             let (mut complement, rows) = (Mat::identity(columns, columns), basis.transpose());
             update_lower(complement.rb_mut(), rows, rows, -self.lift, Par::Seq);
-            factorise(complement.rb_mut(), Par::Seq).is_some()
+            cholesky(complement.rb_mut(), Par::Seq).is_some()
         }
     }
 
@@ -102,7 +101,7 @@ impl Band {
                 let previous = done.rb().get(first - link.ncols().., ..);
                 matmul(part.rb_mut(), Accum::Add, &link, previous, -1.0, Par::Seq);
             }
-            log_det += factorise(block.rb_mut(), Par::Seq)?;
+            log_det += cholesky(block.rb_mut(), Par::Seq)?;
             solve_lower_triangular_in_place(block.rb(), part, Par::Seq);
             link = &panel.below * genetic;
             solve_lower_triangular_in_place(block.rb(), link.rb_mut().transpose_mut(), Par::Seq);
@@ -110,15 +109,6 @@ impl Band {
         }
         Some(log_det)
     }
-}
-
-/// Cholesky's factor in place, and the log determinant.
-pub fn factorise(mut lower: MatMut<f64>, par: Par) -> Option<f64> {
-    let scratch = cholesky_in_place_scratch::<f64>(lower.nrows(), par, Default::default());
-    let mut buffer = MemBuffer::new(scratch);
-    let stack = MemStack::new(&mut buffer);
-    cholesky_in_place(lower.rb_mut(), Default::default(), par, stack, Default::default()).ok()?;
-    Some(2.0 * lower.diagonal().column_vector().iter().map(|pivot| pivot.ln()).sum::<f64>())
 }
 
 /// The greatest value that passes a monotone test, to a relative `precision`, by bisection on a
@@ -158,7 +148,7 @@ impl Equations for BandTrait {
             let whole =
                 band.whiten(genetic * band.shape.mean_diagonal, residual, columns.rb_mut())?;
             update_lower(gram.rb_mut(), columns.transpose(), columns.transpose(), 1.0, Par::Seq);
-            let bordered = factorise(gram.rb_mut(), Par::Seq)?;
+            let bordered = cholesky(gram.rb_mut(), Par::Seq)?;
             let quadratic = gram[(fixed, fixed)].powi(2);
             let design = band.design_log_det.map_or(0.0, |plain| plain + bordered - quadratic.ln());
             Some(Terms { log_det: whole + design, quadratic })

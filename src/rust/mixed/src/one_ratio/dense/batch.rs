@@ -2,21 +2,20 @@
 
 use super::band::{Band, BandTrait};
 use super::design::Design;
-use super::relation::{Compressed, Relation};
-use super::resources::{Resources, Workers};
 use super::rotation::Rotation;
 use crate::one_ratio::interpolated;
 use crate::one_ratio::likelihood::OneRatio;
 use crate::one_ratio::spectrum::{Eigenvalues, SpectralTrait, Spectrum};
+use crate::relation::{Compressed, Relation};
+use crate::resources::{Resources, Workers};
+use crate::response::patterns;
 use faer::linalg::evd::ComputeEigenvectors;
 use faer::MatRef;
 use proflik_model::{watch, Batch, Error, Likelihood, Result};
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 /// Traits rotated between two checkpoints.
 const CHUNK: usize = 256;
-/// Smaller jobs are not worth starting threads for.
-const THREADED_RECORDS: usize = 200;
 
 #[derive(Clone, Copy)]
 pub struct Problem<'a> {
@@ -48,8 +47,12 @@ pub struct DenseBatch<'a> {
 }
 
 impl<'a> DenseBatch<'a> {
+    pub fn open(problem: Problem<'a>) -> Result<Self> {
+        Self::reduced(problem, None)
+    }
+
     /// `forced` overrides the choice of the cheaper reduction.
-    pub fn open(problem: Problem<'a>, forced: Option<Reduction>) -> Result<Self> {
+    pub(crate) fn reduced(problem: Problem<'a>, forced: Option<Reduction>) -> Result<Self> {
         let (rows, count) = problem.y.shape();
         let patterns = patterns(problem.y);
         let shared = patterns.iter().filter(|traits| traits.len() > 1).count();
@@ -105,18 +108,6 @@ impl Batch for DenseBatch<'_> {
 }
 
 impl<'a> Problem<'a> {
-    pub fn new(
-        relation: Relation<'a>,
-        x: Compressed<'a>,
-        y: &'a [f64],
-        reml: bool,
-        resources: Resources,
-    ) -> Self {
-        let rows = relation.levels.len();
-        let y = MatRef::from_column_major_slice(y, rows, y.len() / rows);
-        Self { relation, x, y, reml, resources }
-    }
-
     /// All that the distribution of the deviance of h2 depends on, for one trait's records.
     pub fn eigenvalues(&self, column: usize) -> Result<Eigenvalues> {
         let (records, workers) = (self.records(column), self.workers());
@@ -131,7 +122,7 @@ impl<'a> Problem<'a> {
     }
 
     fn workers(&self) -> Workers {
-        Workers::new(if self.y.nrows() < THREADED_RECORDS { 1 } else { self.resources.threads })
+        self.resources.workers(self.y.nrows())
     }
 
     /// In doubles, as is the next.
@@ -158,10 +149,11 @@ impl<'a> Problem<'a> {
         // Eigenvectors cost about as much as n² / 40,000 traits do in band form.
         let repaid = 40_000 * traits.len() >= records.len().pow(2)
             && self.resources.holds(self.spectrum_size(records.len()));
-        if forced.map_or(repaid, |reduction| reduction == Reduction::Spectrum) {
-            self.prepare_spectrum(&records, traits, workers)
-        } else {
-            self.prepare_band(&self.relation.families(&records), traits, workers)
+        match forced.unwrap_or(if repaid { Reduction::Spectrum } else { Reduction::Band }) {
+            Reduction::Spectrum => self.prepare_spectrum(&records, traits, workers),
+            Reduction::Band => {
+                self.prepare_band(&self.relation.families(&records), traits, workers)
+            }
         }
     }
 
@@ -208,16 +200,4 @@ impl<'a> Problem<'a> {
         }
         Ok(members)
     }
-}
-
-/// The traits with the same missing records, in order of first appearance.
-pub fn patterns(y: MatRef<f64>) -> Vec<Vec<usize>> {
-    let (mut known, mut patterns) = (HashMap::new(), Vec::new());
-    for (index, column) in y.col_iter().enumerate() {
-        let missing: Vec<_> = (0..column.nrows()).filter(|&i| column[i].is_nan()).collect();
-        let pattern = *known.entry(missing).or_insert(patterns.len());
-        patterns.resize(known.len(), Vec::new());
-        patterns[pattern].push(index);
-    }
-    patterns
 }

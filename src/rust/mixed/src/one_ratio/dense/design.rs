@@ -1,15 +1,13 @@
 //! The fixed effects as an orthonormal basis, and the traits as residuals from it.
 
-use super::reduce::subtract_product;
-use super::relation::Compressed;
-use super::resources::Workers;
+use crate::algebra::subtract_product;
+use crate::relation::Compressed;
+use crate::resources::Workers;
+use crate::response::{check_response, too_few_records, ALIASED};
 use faer::prelude::{Reborrow, ReborrowMut};
 use faer::{Mat, MatMut, MatRef, Par};
-use proflik_model::{watch, Error, Result};
+use proflik_model::{watch, Result};
 
-/// A column with less than this share of its length outside the earlier ones is aliased. It is below
-/// the limit used in R, which reports what it drops.
-pub const ALIASED: f64 = 5e-11;
 const BLOCK: usize = 32;
 
 pub struct Design {
@@ -70,26 +68,6 @@ impl Design {
         let verdicts =
             pairs.map(|(column, length)| check_response(length, column.norm_l2())).collect();
         (residuals, verdicts)
-    }
-}
-
-pub fn too_few_records(records: usize, rank: usize) -> Result<()> {
-    if records < rank + 2 {
-        let message = format!("{records} records are too few for {rank} fixed effects.");
-        return Err(Error::refused("response", message));
-    }
-    Ok(())
-}
-
-/// From the lengths of a response and of its least-squares residuals.
-pub fn check_response(length: f64, residual: f64) -> Result<()> {
-    if !length.is_finite() {
-        Err(Error::refused("response", "The response has an infinite value."))
-    } else if residual <= 1e-14 * length {
-        let message = "The response is constant, or the fixed effects fit it exactly.";
-        Err(Error::refused("response", message))
-    } else {
-        Ok(())
     }
 }
 

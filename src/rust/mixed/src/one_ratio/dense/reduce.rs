@@ -1,7 +1,8 @@
 //! Reduction of a symmetric matrix to band form by blocks of reflections. Nearly all of its
 //! 4n³/3 operations are matrix products, unlike those of a tridiagonal reduction.
 
-use super::resources::Workers;
+use crate::algebra::{cross_product, subtract_product, update_lower};
+use crate::resources::Workers;
 use faer::linalg::householder::make_householder_in_place;
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
@@ -81,24 +82,6 @@ impl Reflection {
     fn apply(&self, matrix: MatMut<f64>, par: Par) {
         subtract_product(matrix, self.v.rb(), self.u.rb(), par);
     }
-}
-
-/// Replaces M by (I - AB')M.
-pub fn subtract_product(mut matrix: MatMut<f64>, a: MatRef<f64>, b: MatRef<f64>, par: Par) {
-    let inner = cross_product(b, matrix.rb(), par);
-    matmul(matrix.rb_mut(), Accum::Add, a, &inner, -1.0, par);
-}
-
-pub fn cross_product(a: MatRef<f64>, b: MatRef<f64>, par: Par) -> Mat<f64> {
-    let mut product = Mat::zeros(a.ncols(), b.ncols());
-    matmul(&mut product, Accum::Replace, a.transpose(), b, 1.0, par);
-    product
-}
-
-/// Adds `factor` times AB' to a lower triangle.
-pub fn update_lower(lower: MatMut<f64>, a: MatRef<f64>, b: MatRef<f64>, factor: f64, par: Par) {
-    let (whole, b) = (Rectangular, b.transpose());
-    triangular::matmul(lower, TriangularLower, Accum::Add, a, whole, b, whole, factor, par);
 }
 
 /// Replaces the lower triangle of K by that of (I - VU')K(I - UV') + shift VV'.

@@ -1,10 +1,11 @@
 //! The eigendecomposition of K with X projected out, after which a trait is a vector of squares.
 
 use super::design::Design;
-use super::reduce::{cross_product, sandwich};
-use super::relation::{indefinite, rounding_limit, Relation};
-use super::resources::Workers;
+use super::reduce::sandwich;
+use crate::algebra::{cholesky, cross_product};
 use crate::one_ratio::spectrum::Eigenvalues;
+use crate::relation::{indefinite, rounding_limit, Relation};
+use crate::resources::Workers;
 use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::{self_adjoint_evd, self_adjoint_evd_scratch, ComputeEigenvectors};
@@ -61,7 +62,7 @@ impl Rotation {
 fn exceeds(lower: &Mat<f64>, bound: f64, workers: &Workers) -> bool {
     let mut shifted = lower.clone();
     shifted.diagonal_mut().column_vector_mut().iter_mut().for_each(|entry| *entry -= bound);
-    workers.run(|par| super::band::factorise(shifted.rb_mut(), par)).is_some()
+    workers.run(|par| cholesky(shifted.rb_mut(), par)).is_some()
 }
 
 /// Eigenvalues in increasing order.

@@ -111,7 +111,7 @@ fn the_starts_hold_every_maximum_of_small_samples() {
             let mut likelihood = batch.likelihood(0).unwrap();
             let start = likelihood.start().unwrap();
             let top = likelihood.value(&start).unwrap();
-            doubles += likelihood.other_starts().unwrap().unwrap().len();
+            doubles += likelihood.other_starts().unwrap().unwrap().len() / 2;
             for (i, j) in (0..=30).flat_map(|i| (-8..8).map(move |j| (i, j))) {
                 let (share, total) = (f64::from(i) / 30.0, 1.3f64.powi(j));
                 let point = [total * share / 2.5, total * (1.0 - share)];
@@ -203,6 +203,6 @@ fn traits_with_gaps_match_their_own_analyses_and_bad_ones_fail_alone() {
 fn a_job_over_the_memory_limit_is_refused() {
     Case::random(300, 10, 1, true, 6).with_problem(|mut problem| {
         problem.resources.memory = 1e-4;
-        assert_eq!(DenseBatch::open(problem, None).err().unwrap().kind(), "memory");
+        assert_eq!(DenseBatch::open(problem).err().unwrap().kind(), "memory");
     });
 }

@@ -4,7 +4,10 @@ mod dense;
 mod exact;
 mod interpolant;
 
+use super::dense::Reduction;
 use super::*;
+use crate::relation::{Compressed, Entries, Relation};
+use crate::resources::Resources;
 use faer::linalg::solvers::Solve;
 use faer::{Mat, Side};
 use proflik_model::{Random, Result};
@@ -57,7 +60,7 @@ impl Case {
     }
 
     fn with_batch<T>(&self, how: Reduction, body: impl FnOnce(&DenseBatch) -> T) -> Result<T> {
-        self.with_problem(|problem| Ok(body(&DenseBatch::open(problem, Some(how))?)))
+        self.with_problem(|problem| Ok(body(&DenseBatch::reduced(problem, Some(how))?)))
     }
 
     fn formula(&self, at: [f64; 2]) -> f64 {

@@ -5,6 +5,7 @@ use crate::pedigree::read_pedigree;
 use crate::{batch::OpenBatch, host, request::Request};
 use extendr_api::prelude::*;
 use proflik_mixed::components::{Backend, Components, Effect, FixedEffects, Model, Predictions};
+use proflik_mixed::response::by_columns;
 use proflik_model::Bounds;
 
 /// Reads what `call_mixed()` in R writes.
@@ -17,7 +18,7 @@ fn with_model<T>(request: &Request, body: impl FnOnce(Model) -> T) -> T {
     });
     let [lower, upper] = ["lower", "upper"].map(|side| model.doubles(side).to_vec());
     body(Model {
-        y: Model::response(model.doubles("y"), model.count("traits")),
+        y: by_columns(model.doubles("y"), model.count("traits")),
         designs: designs.iter().map(compressed).collect(),
         effects: effects.collect(),
         pedigree: model.has("pedigree").then(|| read_pedigree(&model.section("pedigree"))),

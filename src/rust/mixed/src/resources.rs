@@ -7,6 +7,8 @@ use std::sync::mpsc::{channel, RecvTimeoutError};
 use std::time::Duration;
 
 const GIB: f64 = (1u64 << 30) as f64;
+/// Smaller jobs are not worth starting threads for.
+const THREADED_RECORDS: usize = 200;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Resources {
@@ -16,6 +18,10 @@ pub struct Resources {
 }
 
 impl Resources {
+    pub fn workers(&self, records: usize) -> Workers {
+        Workers::new(if records < THREADED_RECORDS { 1 } else { self.threads })
+    }
+
     pub fn holds(&self, doubles: f64) -> bool {
         8.0 * doubles <= self.memory * GIB
     }
@@ -43,7 +49,7 @@ impl Workers {
         Self(if threads > 1 { pool() } else { None })
     }
 
-    pub fn threads(&self) -> usize {
+    fn threads(&self) -> usize {
         self.0.as_ref().map_or(1, ThreadPool::current_num_threads)
     }
 

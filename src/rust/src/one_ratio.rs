@@ -2,9 +2,10 @@
 
 use crate::{batch::OpenBatch, host, request::Request};
 use extendr_api::prelude::*;
-use proflik_mixed::one_ratio::{
-    patterns, Compressed, DenseBatch, Eigenvalues, Entries, ExactLaw, Problem, Relation, Resources,
-};
+use proflik_mixed::one_ratio::{DenseBatch, Eigenvalues, ExactLaw, Problem};
+use proflik_mixed::relation::{Compressed, Entries, Relation};
+use proflik_mixed::resources::Resources;
+use proflik_mixed::response::{by_columns, patterns};
 
 /// Reads what `compressed_fields()` in R writes.
 pub fn compressed(matrix: &Request) -> Compressed<'_> {
@@ -30,8 +31,13 @@ pub fn resources(model: &Request) -> Resources {
 fn with_problem<T>(request: &Request, body: impl FnOnce(Problem) -> T) -> T {
     let model = request.section("problem");
     let (x, effect) = (model.section("x"), model.section("effect"));
-    let (y, reml) = (model.doubles("y"), model.flag("reml"));
-    body(Problem::new(relation(&effect), compressed(&x), y, reml, resources(&model)))
+    body(Problem {
+        relation: relation(&effect),
+        x: compressed(&x),
+        y: by_columns(model.doubles("y"), model.count("traits")),
+        reml: model.flag("reml"),
+        resources: resources(&model),
+    })
 }
 
 #[extendr]
@@ -40,7 +46,7 @@ fn rs_open_one_ratio(request: List) -> Robj {
         with_problem(request, |problem| {
             // SAFETY: the slices point into the R list that the open batch keeps protected.
             let problem = unsafe { std::mem::transmute::<Problem<'_>, Problem<'static>>(problem) };
-            let batch = Box::new(DenseBatch::open(problem, None)?);
+            let batch = Box::new(DenseBatch::open(problem)?);
             Ok(OpenBatch::into_pointer(batch, request.object("problem").clone()))
         })
     })
