@@ -44,6 +44,24 @@ test_that("a pedigree in any order and its matrix, dense or sparse, give the sam
   expect_equal(values(K = Matrix::Matrix(litters$A / 2, sparse = TRUE)), expected, tolerance = 1e-6)
 })
 
+test_that("fully inbred lines and their crosses are predicted as by the dense formulas", {
+  # Four lines are selfed for 40 generations, and then crossed in pairs.
+  selfed <- c(rep(NA, 4L), 1:156)
+  pedigree <- data.frame(id = 1:166, sire = c(selfed, 157:159, 157:159), dam = c(selfed, rep(160, 6)))
+  relation <- relationship_matrix(pedigree)
+  records <- data.frame(id = c(1:8, 100:165))
+  records$y <- withr::with_seed(1, rnorm(4, sd = 2)[records$id %% 4 + 1] + rnorm(74))
+  for (backend in c("dense", "sparse")) {
+    x <- pedigree_profile(y ~ 1, records, pedigree, control = no_curves(backend = backend))
+    related <- coef(x)[["genetic"]] * relation
+    covariance <- related[records$id, records$id] + diag(coef(x)[["residual"]], 74)
+    expected <- dense_predictions(
+      records$y, cbind(rep(1, 74)), covariance, related[, records$id], diag(related)
+    )
+    expect_equal(breeding_values(x)[-1L], expected, tolerance = 1e-6)
+  }
+})
+
 test_that("without genetic variance nothing is predicted", {
   values <- breeding_values(four_siblings(method = "ML"))
   expect_identical(unlist(values[-1L], use.names = FALSE), numeric(12))

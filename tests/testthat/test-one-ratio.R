@@ -1,12 +1,7 @@
 # Models with one effect, against the dense Gaussian density and the known answers.
 
 density_of <- function(y, design, relation, variances, reml = TRUE) {
-  v <- variances[[1L]] * relation + diag(variances[[2L]], length(y))
-  normal <- crossprod(design, solve(v, design))
-  error <- y - design %*% solve(normal, crossprod(design, solve(v, y)))
-  log_det <- function(matrix) determinant(matrix)$modulus[[1L]]
-  constant <- (length(y) - reml * ncol(design)) * log(2 * pi)
-  -(constant + log_det(v) + reml * log_det(normal) + sum(error * solve(v, error))) / 2
+  dense_fit(y, design, variances[[1L]] * relation + diag(variances[[2L]], length(y)), reml)$loglik
 }
 
 genomic <- function(size, markers) {
@@ -20,11 +15,9 @@ draw_traits <- function(relation, count = 1L, h2 = 0.5) {
   crossprod(chol(h2 * relation + diag(1 - h2, size)), matrix(rnorm(size * count), size))
 }
 
-set_ends <- function(x) tidy(x)[c("estimate", "conf.low", "conf.high")]
-
 test_that("the four relatives give the tutorial's figures", {
   x <- four_siblings(method = "ML")
-  expect_close(set_ends(x), c(0, 0.25, 0, 0, 0, 0, 1.7982400, 1.5034927, 1))
+  expect_close(set_table(x), c(0, 0.25, 0, 0, 0, 0, 1.7982400, 1.5034927, 1))
   path <- profile_at(x, c(0.1, 0.625, 1.8), "genetic")
   expect_close(path$loglik[-2L], c(-3.1850260, -4.8253076))
   expect_equal(path$par.residual, c(0.2291288, 0, 0), tolerance = 1e-5)
@@ -52,7 +45,7 @@ test_that("the shared one-component cases match, in at most thirty factorisation
   )
   for (i in seq_along(cases)) {
     answer <- answers[answers$case == names(cases)[[i]], ]
-    expect_close(set_ends(cases[[i]]), answer[c("estimate", "lower", "upper")])
+    expect_close(set_table(cases[[i]]), answer[c("estimate", "lower", "upper")])
     expect_close(logLik(cases[[i]]), answer$loglik[[1L]], 1e-8)
     expect_lte(glance(cases[[i]])$evaluations, 30)
   }
@@ -83,7 +76,7 @@ test_that("a sparse matrix in families gives what the same dense matrix does", {
   relation <- relation[shuffle, shuffle]
   y <- c(draw_traits(as.matrix(relation)))
   x <- pedigree_profile(y, K = relation)
-  expect_close(set_ends(x), set_ends(pedigree_profile(y, K = as.matrix(relation))))
+  expect_close(set_table(x), set_table(pedigree_profile(y, K = as.matrix(relation))))
   expect_close(logLik(x), density_of(y, matrix(1, length(y)), as.matrix(relation), coef(x)), 1e-8)
 })
 
@@ -121,10 +114,39 @@ test_that("each of many traits gets the answer of its own analysis", {
   traits <- draw_traits(relation, 6L)
   traits[1:20, 2:3] <- NA
   traits[50, 4] <- NA
-  together <- set_ends(pedigree_profile(traits, K = relation, quantity = c("genetic", "h2")))
+  together <- set_table(pedigree_profile(traits, K = relation, quantity = c("genetic", "h2")))
   for (j in 1:5) {
     alone <- pedigree_profile(traits[, j], K = relation, quantity = c("genetic", "h2"))
-    expect_close(together[2 * j - 1:0, ], set_ends(alone))
+    expect_close(together[2 * j - 1:0, ], set_table(alone))
+  }
+})
+
+test_that("100,000 records of one selfed line, or of three lines, match the density of the means", {
+  size <- 100000L
+  y <- withr::with_seed(7, rnorm(size)) + rep_len(c(0, 1, 3), size)
+  selfed <- c(NA, seq_len(size - 1L))
+  cases <- list(
+    # From generation 60 on, the plants are one genotype to the last digit.
+    list(
+      id = seq_len(size), pedigree = data.frame(id = seq_len(size), sire = selfed, dam = selfed),
+      line = pmin(seq_len(size), 60L), relation = 2 - 2^(1 - outer(1:60, 1:60, pmin))
+    ),
+    list(
+      id = rep_len(1:3, size), pedigree = data.frame(id = 1:3, sire = NA, dam = NA),
+      line = rep_len(1:3, size), relation = diag(3)
+    )
+  )
+  for (case in cases) {
+    counts <- tabulate(case$line)
+    loglik <- function(p) {
+      covariance <- p[[1L]] * case$relation + diag(p[[2L]] / counts)
+      means <- dense_fit(c(tapply(y, case$line, mean)), cbind(counts > 0) + 0, covariance)
+      within <- sum((y - ave(y, case$line))^2) / p[[2L]]
+      means$loglik - (within + (size - length(counts)) * log(p[[2L]])) / 2
+    }
+    x <- pedigree_profile(y ~ 1, data.frame(id = case$id, y), case$pedigree, quantity = "genetic")
+    end <- profile_at(x, confint(x)[[2L]])[c("par.genetic", "par.residual")]
+    expect_close(2 * (loglik(coef(x)) - loglik(end)), qchisq(0.95, 1), 1e-4)
   }
 })
 

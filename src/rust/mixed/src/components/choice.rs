@@ -36,14 +36,14 @@ pub fn choose(model: &Model, kernels: &[Kernel], families: &Families, job: Job) 
             Form::Lineage(_) => 0.0,
             Form::Sparse(matrix) => 0.1 * PER_EQUATION * traits.powi(3) * matrix.entries() as f64,
             // Forming the equations runs at a fraction of a kernel's speed, but only once.
-            Form::Dense(_) if matches!(job, Job::Predict(_)) => 50.0 * equations.powi(3),
-            Form::Dense(_) => 3.0 * equations.powi(3),
+            Form::Dense(..) if matches!(job, Job::Predict(_)) => 50.0 * equations.powi(3),
+            Form::Dense(..) => 3.0 * equations.powi(3),
         };
         PER_EQUATION * traits * equations + matrix
     };
     let trifle = if matches!(job, Job::Predict(_)) { 100.0 * TRIFLE } else { TRIFLE };
     let cheaper = dense <= trifle.max(repaid * kernels.iter().map(sparse).sum::<f64>());
-    let given_dense = kernels.iter().any(|kernel| matches!(kernel.form, Form::Dense(_)));
+    let given_dense = kernels.iter().any(|kernel| matches!(kernel.form, Form::Dense(..)));
     let fits = given_dense || model.resources.holds(8.0 * stored);
     model.backend.unwrap_or(if cheaper && fits { Backend::Dense } else { Backend::Sparse })
 }

@@ -9,15 +9,15 @@ use proflik_model::Result;
 
 pub enum Form<'a> {
     Lineage(Lineage),
-    /// The user's whole matrix.
-    Dense(MatRef<'a, f64>),
+    /// The user's whole matrix, and each level's row in it.
+    Dense(MatRef<'a, f64>, Vec<u32>),
     Sparse(Sparse),
 }
 
 pub struct Kernel<'a> {
     pub form: Form<'a>,
-    /// The user's number for each level, counted from 0.
-    pub kept: Vec<u32>,
+    /// The level of each of the user's rows, or `UNKNOWN`.
+    pub places: Vec<u32>,
     pub diagonal: Vec<f64>,
     /// Over the records; 1 where that is not positive.
     pub mean_diagonal: f64,
@@ -47,39 +47,42 @@ impl<'a> Kernel<'a> {
         let mut wanted = vec![whole; size];
         given().flatten().for_each(|level| wanted[level] = true);
         let used: Vec<u32> = (0..size as u32).filter(|&level| wanted[level as usize]).collect();
-        let (form, kept) = match relation.entries {
+        let place = places(&used, size);
+        let (form, place) = match relation.entries {
             _ if inherited => {
-                let (lineage, rows) = Lineage::of(pedigree(), &wanted)?;
-                (Form::Lineage(lineage), rows)
+                let (lineage, place) = Lineage::of(pedigree(), &wanted)?;
+                (Form::Lineage(lineage), place)
             }
             Entries::Identity(_) => {
-                (Form::Lineage(Lineage::unrelated(vec![1.0; used.len()])), used)
+                (Form::Lineage(Lineage::unrelated(vec![1.0; used.len()])), place)
             }
-            Entries::Dense(matrix) => (Form::Dense(matrix), used),
+            Entries::Dense(matrix) => (Form::Dense(matrix, used), place),
             Entries::Sparse(matrix) => {
-                let part = copy(matrix, size).select(&places(&used, size), used.len(), &used);
-                (Form::Sparse(part), used)
+                (Form::Sparse(copy(matrix, size).select(&place, used.len(), &used)), place)
             }
         };
-        let place = places(&kept, size);
         let levels = given().map(|level| level.map_or(UNKNOWN, |level| place[level])).collect();
-        Ok(Self::new(form, kept, levels))
+        Ok(Self::new(form, place, levels))
     }
 
-    fn new(form: Form<'a>, kept: Vec<u32>, levels: Vec<u32>) -> Self {
-        let own = |j: usize| match &form {
-            Form::Lineage(lineage) => lineage.diagonal()[j],
-            Form::Dense(matrix) => matrix[(kept[j] as usize, kept[j] as usize)],
-            Form::Sparse(matrix) => matrix.column(j).find(|&(i, _)| i == j).map_or(0.0, |e| e.1),
+    fn new(form: Form<'a>, places: Vec<u32>, levels: Vec<u32>) -> Self {
+        let diagonal: Vec<f64> = match &form {
+            Form::Lineage(lineage) => lineage.diagonal().to_vec(),
+            Form::Dense(matrix, rows) => {
+                rows.iter().map(|&i| matrix[(i as usize, i as usize)]).collect()
+            }
+            Form::Sparse(matrix) => {
+                let own = |j| matrix.column(j).find(|&(i, _)| i == j).map_or(0.0, |entry| entry.1);
+                (0..matrix.width()).map(own).collect()
+            }
         };
-        let diagonal: Vec<f64> = (0..kept.len()).map(own).collect();
         let total: f64 = levels.iter().filter_map(|&level| diagonal.get(level as usize)).sum();
         let mean_diagonal = if total > 0.0 { total / levels.len() as f64 } else { 1.0 };
-        Self { form, kept, diagonal, mean_diagonal, levels }
+        Self { form, places, diagonal, mean_diagonal, levels }
     }
 
     pub fn size(&self) -> usize {
-        self.kept.len()
+        self.diagonal.len()
     }
 
     pub fn level(&self, record: usize) -> Option<usize> {
@@ -118,9 +121,9 @@ impl<'a> Kernel<'a> {
         };
         match &self.form {
             Form::Lineage(_) => unreachable!("A is never formed"),
-            Form::Dense(matrix) => {
-                let column = matrix.col(self.kept[j] as usize);
-                self.kept.iter().map(|&i| column[i as usize]).enumerate().for_each(nonzero);
+            Form::Dense(matrix, rows) => {
+                let column = matrix.col(rows[j] as usize);
+                rows.iter().map(|&i| column[i as usize]).enumerate().for_each(nonzero);
             }
             Form::Sparse(matrix) => matrix.column(j).for_each(nonzero),
         }

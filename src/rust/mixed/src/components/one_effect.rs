@@ -5,15 +5,21 @@ use crate::algebra::compensated_sum;
 use crate::one_ratio::{Equations, Shape, Terms};
 use proflik_model::{Error, Result};
 
+/// The equations' rounding errors act as this share of K's greatest eigenvalue would. A level with
+/// very many records makes them large.
+const ROUNDING: f64 = 1e-11;
+
 impl Equations for Evaluator<'_> {
     fn shape(&self) -> Shape {
         let (layout, kernel) = (self.layout(), &self.prepared.kernels[0]);
+        let (least, greatest) =
+            (self.prepared.plan.least_eigenvalue(0), kernel.greatest_eigenvalue());
         Shape {
             records: layout.size(),
             fixed: layout.x.width(),
             mean_diagonal: kernel.mean_diagonal,
-            least_eigenvalue: self.prepared.plan.least_eigenvalue(0),
-            greatest_eigenvalue: kernel.greatest_eigenvalue(),
+            least_eigenvalue: if least > 0.0 { least } else { -ROUNDING * greatest },
+            greatest_eigenvalue: greatest,
         }
     }
 
@@ -24,7 +30,11 @@ impl Equations for Evaluator<'_> {
             let quadratic = compensated_sum(y.iter().map(|value| value * value)) / residual;
             return Ok(Terms { log_det: layout.freedom() * residual.ln() + design, quadratic });
         }
-        let singular = || Error::refused("numerical", "The mixed-model equations are singular.");
+        let singular = || {
+            let message = "The mixed-model equations are singular to working precision. Look for \
+                           fixed effects that nearly repeat each other or the relationships.";
+            Error::refused("numerical", message)
+        };
         let evaluation = self.evaluate(&[genetic, residual], false)?.ok_or_else(singular)?;
         Ok(Terms { log_det: evaluation.log_det, quadratic: evaluation.quadratic })
     }

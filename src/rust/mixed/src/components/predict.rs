@@ -82,13 +82,7 @@ impl<'a> Components<'a> {
         let (kernel, parts) = (&prepared.kernels[effect], &prepared.layout.parts);
         let related: Vec<_> = parts.iter().map(|p| p.relate(kernel, &solution.projected)).collect();
         let in_given_order = |value: &dyn Fn(usize) -> f64| {
-            let mut values = vec![0.0; kernel.size()];
-            kernel
-                .kept
-                .iter()
-                .enumerate()
-                .for_each(|(j, &given)| values[given as usize] = value(j));
-            values
+            kernel.places.iter().map(|&level| value(level as usize)).collect()
         };
         let predictions = |own: usize| {
             let weights = || related.iter().enumerate().map(|(t, all)| (covariance[(own, t)], all));

@@ -12,6 +12,7 @@ pub struct Shape {
     /// The mean diagonal of K. It only sets the scale of the search, so it may be rough.
     pub mean_diagonal: f64,
     /// A lower bound of K's eigenvalues, positive whenever K is known to be positive definite.
+    /// Otherwise it is 0, or minus the size of the rounding errors.
     pub least_eigenvalue: f64,
     /// An upper bound of K's eigenvalues. The trace will do; tighter bounds save factorisations.
     pub greatest_eigenvalue: f64,

@@ -5,8 +5,8 @@ use crate::algebra::compensated_sum;
 use crate::sparse::{places, Sparse};
 use proflik_model::Result;
 
-/// After some 25 generations of selfing an offspring is a copy of its parent, and A is singular to
-/// working precision. This much variance keeps its inverse usable.
+/// The offspring of fully inbred parents has no variance of its own, which makes A singular. This
+/// much keeps its inverse usable.
 const LEAST_VARIANCE: f64 = 1e-8;
 
 /// Individuals, youngest first, each the mean of its parents plus an independent deviation.
@@ -23,38 +23,28 @@ impl Lineage {
         Self { parents, diagonal: variances.clone(), variances }
     }
 
-    /// Keeps the wanted members and the ancestors that relate them, and gives their rows. Any other
-    /// ancestor only adds to the variance of a single offspring.
+    /// Keeps the wanted members and the ancestors that relate them, and gives each member's place.
+    ///
+    /// A member that is itself fully inbred, as after 27 generations of selfing, is a copy of its
+    /// sire and shares his place. Their least variances would otherwise add up along a deep line.
     pub fn of(pedigree: &Pedigree, wanted: &[bool]) -> Result<(Self, Vec<u32>)> {
-        let size = pedigree.size();
-        let mut offspring = vec![0u32; size];
-        for i in (0..size).rev() {
-            if wanted[i] || offspring[i] > 0 {
-                pedigree.parents(i).for_each(|parent| offspring[parent] += 1);
-            }
-        }
-        let mut kept = vec![false; size];
-        for i in 0..size {
-            let links = offspring[i] + u32::from(pedigree.parents(i).any(|parent| kept[parent]));
-            kept[i] = wanted[i] || (offspring[i] > 0 && links > 1);
-        }
-        let mut rows: Vec<u32> = (0..size as u32).filter(|&i| kept[i as usize]).collect();
-        let place = places(&rows, size);
-        let moved = |parent: u32| place.get(parent as usize).copied().unwrap_or(UNKNOWN);
-        let parents = rows.iter().map(|&i| pedigree.parents[i as usize].map(moved)).collect();
-
-        // An ancestor left out is unrelated to the rest and not inbred, just as an unknown one is.
-        let pruned = Pedigree { parents };
+        let (pruned, pruned_places) = pedigree.pruned(wanted);
         let inbreeding = pruned.inbreeding()?;
+        let is_copy = |i: usize| 1.0 - inbreeding[i] < LEAST_VARIANCE;
+        let rows: Vec<u32> =
+            (0..pruned.size() as u32).rev().filter(|&i| !is_copy(i as usize)).collect();
+        let mut place = places(&rows, pruned.size());
+        for i in (0..pruned.size()).filter(|&i| is_copy(i)) {
+            place[i] = place[pruned.parents[i][0] as usize];
+        }
+        let rows = rows.iter().map(|&i| i as usize);
         let variance = |i| pruned.mendelian_variance(i, &inbreeding).max(LEAST_VARIANCE);
-        let mirror = |p: u32| if p == UNKNOWN { p } else { rows.len() as u32 - 1 - p };
         let lineage = Self {
-            parents: pruned.parents.iter().rev().map(|pair| pair.map(mirror)).collect(),
-            variances: (0..rows.len()).rev().map(variance).collect(),
-            diagonal: inbreeding.iter().rev().map(|coefficient| 1.0 + coefficient).collect(),
+            parents: rows.clone().map(|i| pruned.parents[i].map(|p| moved(p, &place))).collect(),
+            variances: rows.clone().map(variance).collect(),
+            diagonal: rows.map(|i| 1.0 + inbreeding[i]).collect(),
         };
-        rows.reverse();
-        Ok((lineage, rows))
+        Ok((lineage, pruned_places.into_iter().map(|member| moved(member, &place)).collect()))
     }
 
     pub fn diagonal(&self) -> &[f64] {
@@ -91,4 +81,31 @@ impl Lineage {
     pub fn log_det(&self) -> f64 {
         compensated_sum(self.variances.iter().map(|variance| variance.ln()))
     }
+}
+
+impl Pedigree {
+    /// The wanted members and the ancestors that relate them, with each member's place among those.
+    /// An ancestor left out is unrelated to the rest and not inbred, just as an unknown one is.
+    fn pruned(&self, wanted: &[bool]) -> (Self, Vec<u32>) {
+        let size = self.size();
+        let mut offspring = vec![0u32; size];
+        for i in (0..size).rev() {
+            if wanted[i] || offspring[i] > 0 {
+                self.parents(i).for_each(|parent| offspring[parent] += 1);
+            }
+        }
+        let mut kept = vec![false; size];
+        for i in 0..size {
+            let links = offspring[i] + u32::from(self.parents(i).any(|parent| kept[parent]));
+            kept[i] = wanted[i] || (offspring[i] > 0 && links > 1);
+        }
+        let rows: Vec<u32> = (0..size as u32).filter(|&i| kept[i as usize]).collect();
+        let place = places(&rows, size);
+        let parents = rows.iter().map(|&i| self.parents[i as usize].map(|p| moved(p, &place)));
+        (Self { parents: parents.collect() }, place)
+    }
+}
+
+fn moved(member: u32, places: &[u32]) -> u32 {
+    places.get(member as usize).copied().unwrap_or(UNKNOWN)
 }

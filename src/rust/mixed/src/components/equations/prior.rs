@@ -38,7 +38,7 @@ impl Prior {
     /// A singular matrix is factorised with the least shift that outweighs its rounding.
     fn supplied(kernel: &Kernel, centred: bool, resources: Resources) -> Result<Self> {
         let size = kernel.size();
-        let dense = matches!(kernel.form, Form::Dense(_));
+        let dense = matches!(kernel.form, Form::Dense(..));
         if dense {
             resources.require(12.0 * (size as f64).powi(2))?;
         }
