@@ -10,7 +10,7 @@ export CARGO_TARGET_DIR ?= $(CACHE)/target
 export PROFLIK_CACHE := $(CARGO_TARGET_DIR)
 export R_LIBS := $(CACHE)/library$(if $(R_LIBS),:$(R_LIBS))
 
-.PHONY: demo test lint docs build tarball check check-conda clean
+.PHONY: demo test lint docs site build tarball check check-conda clean
 .NOTPARALLEL:
 
 demo: setup-run build
@@ -28,6 +28,9 @@ lint: setup-lint build
 docs: setup-lint
 	Rscript -e 'roxygen2::roxygenise(load_code = "source")'
 
+site: setup-site build
+	Rscript tools/site.R
+
 build: setup-run
 	@mkdir -p "$(CACHE)/library"
 	R CMD INSTALL --clean --library="$(CACHE)/library" .
@@ -42,7 +45,7 @@ check-conda: tarball
 	sh tools/check-conda.sh $(TARBALL) "$(CACHE)/check-conda" "$(CONDA_ENV)"
 
 clean:
-	rm -rf .cache demo-output $(TARBALL)
+	rm -rf .cache demo-output site $(TARBALL)
 
 setup-%:
 	@sh tools/setup.sh $*

@@ -1,3 +1,4 @@
+# pkgdown's default, docs/, holds the manual.
 destination: site
 
 template:

@@ -31,6 +31,8 @@ ggplot2::autoplot
 #'   them, starting with those that meet a bound.
 #' @param ... For `plot()`, passed to `autoplot()`, where it must be empty.
 #' @return A ggplot. `plot()` returns it invisibly.
+#' @references Bates, D. M. and Watts, D. G. (1988). *Nonlinear Regression Analysis and Its
+#'   Applications*, chapter 6. Wiley.
 #' @examples
 #' fit <- nls(rate ~ Vm * conc / (K + conc), Puromycin, c(Vm = 200, K = 0.1))
 #' x <- profile_lik(fit, list(efficiency = ~ Vm / K))
@@ -38,7 +40,7 @@ ggplot2::autoplot
 #' plot(x, "paths")
 #'
 #' doses <- seq(0, 1, by = 0.05)
-#' band <- profile_lik(fit, list(rate = ~ Vm * doses / (K + doses)), control = profile_control(1))
+#' band <- profile_lik(fit, list(rate = ~ Vm * doses / (K + doses)))
 #' autoplot(band, along = doses)
 #' @export
 autoplot.lik_profile <- function(object, type = NULL, term = NULL, trait = NULL, compare = FALSE,

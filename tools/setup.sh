@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: tools/setup.sh run|test|lint|check
+# Usage: tools/setup.sh run|test|lint|site|check
 # Installs the Debian packages that this job lacks, or says exactly what to install.
 set -e
 . tools/check-rust.sh > /dev/null
@@ -18,6 +18,10 @@ case $1 in
     for component in fmt clippy; do
       cargo $component --version > /dev/null 2>&1 || rustup component add rustfmt clippy
     done
+    ;;
+  site)
+    fields="Imports Suggests Config/Needs/website"
+    programs="$programs pandoc:pandoc"
     ;;
   check)
     fields="Imports Suggests Config/Needs/development"
