@@ -2,6 +2,7 @@
 # with their `effects`, the `pedigree`, each effect's `diagonals` over those records (NULL where it
 # counts as 1) and `notes`.
 link_effects <- function(records, pedigree, matrices, maternal, unmatched) {
+  matrices <- lapply(matrices, without_placeholders, records$id)
   sources <- c(if (!is.null(pedigree)) list(genetic = pedigree_source(pedigree)), matrices)
   usable <- usable_records(records, needs_id = any(vapply(sources, has_labels, NA)))
   kept <- usable$kept

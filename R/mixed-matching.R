@@ -4,6 +4,12 @@ pedigree_source <- function(pedigree) list(labels = pedigree$members$id, what = 
 
 has_labels <- function(source) !is.null(source$labels)
 
+# V1, V2 ... count as a matrix's names only if the records use them.
+without_placeholders <- function(source, id) {
+  if (are_placeholders(source$labels) && !any(source$labels %in% id)) source$labels <- NULL
+  source
+}
+
 # Each record's row of a pedigree or matrix, as `level`.
 link_records <- function(records, kept, source, unmatched) {
   if (has_labels(source) && !is.null(records$id)) {

@@ -34,11 +34,12 @@ labelled_matrix <- function(given, what) {
   }
   rows <- side_names(rownames(values), what)
   columns <- side_names(colnames(values), what)
-  labels <- if (is.null(rows)) columns else rows
-  if (!is.null(rows) && !is.null(columns) && !identical(rows, columns)) {
-    values <- align_columns(values, rows, columns, what)
+  sides <- unique(Filter(length, list(rows, columns)))
+  if (length(sides) == 2L && !setequal(rows, columns)) {
+    sides <- Filter(Negate(are_placeholders), sides)
   }
-  list(matrix = values, labels = labels)
+  if (length(sides) == 2L) values <- align_columns(values, rows, columns, what)
+  list(matrix = values, labels = if (length(sides) > 0L) sides[[1L]])
 }
 
 numeric_matrix <- function(given, what) {
@@ -75,11 +76,11 @@ as_sparse <- function(values) {
   methods::as(methods::as(methods::as(values, "CsparseMatrix"), "generalMatrix"), "dMatrix")
 }
 
-# V1, V2 ... are what read.table() calls columns that have no names.
+# V1, V2 ... are what read.table() calls columns that have no names. They may also be varieties.
 are_placeholders <- function(names) identical(names, paste0("V", seq_along(names)))
 
 side_names <- function(names, what) {
-  if (is.null(names) || are_placeholders(names)) {
+  if (is.null(names)) {
     return(NULL)
   }
   ids <- as.character(as_id(names, paste("the names of", what)))

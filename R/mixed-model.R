@@ -91,11 +91,12 @@ share_weights <- function(input, seen) {
 }
 
 h2_definition <- function(input, weights) {
+  has_matrix <- length(input$diagonals) > 0L
   factors <- signif(rowMeans(weights), 4L)
   terms <- paste0(ifelse(factors == 1, "", paste(factors, "* ")), input$components)
   paste0(
     "h2 = ", terms[[1L]], " / (", paste(terms, collapse = " + "), ").",
-    if (length(input$diagonals) > 0L) " A matrix counts by its mean diagonal over the records used.",
+    if (has_matrix) " A matrix counts by its mean diagonal over the records used.",
     if (!is.null(input$pedigree)) " The pedigree's variance is that of its base population."
   )
 }

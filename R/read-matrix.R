@@ -106,5 +106,7 @@ read_matrix_table <- function(path, memory, encoding) {
     word <- text[[which.max(!is.na(text) & !is_amount(text))]]
     refuse_file(path, "a matrix must hold numbers, not ", listing(word), ".")
   }
-  labelled_matrix(table, listing(path))
+  source <- labelled_matrix(table, listing(path))
+  if (is.null(ids) && are_placeholders(source$labels)) source$labels <- NULL
+  source
 }

@@ -63,7 +63,7 @@ simulate_pedigree <- function(n = 500, variances = list(genetic = 0.4, residual 
 # not depend on the signs of the eigenvectors.
 covariance_roots <- function(variances) {
   names <- names(variances)
-  if (!all(c("genetic", "residual") %in% names) || any(is_blank(names)) || anyDuplicated(names)) {
+  if (!all(c("genetic", "residual") %in% names, !is_blank(names), !duplicated(names))) {
     abort("argument", "`variances` must have distinct names, among them `genetic` and `residual`.")
   }
   size <- NROW(variances[[1L]])

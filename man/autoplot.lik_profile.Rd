@@ -66,6 +66,10 @@ autoplot(x, compare = "delta")
 plot(x, "paths")
 
 doses <- seq(0, 1, by = 0.05)
-band <- profile_lik(fit, list(rate = ~ Vm * doses / (K + doses)), control = profile_control(1))
+band <- profile_lik(fit, list(rate = ~ Vm * doses / (K + doses)))
 autoplot(band, along = doses)
+}
+\references{
+Bates, D. M. and Watts, D. G. (1988). \emph{Nonlinear Regression Analysis and Its
+Applications}, chapter 6. Wiley.
 }

@@ -18,6 +18,19 @@ test_that("a matrix is matched by name, in any order and class", {
   expect_same_answer(with_matrix(flock$K, weight[mixed], NULL), with_matrix(flock$K, weight ~ 1))
 })
 
+test_that("V1, V2 and so on are names only if the records use them", {
+  expected <- with_matrix(flock$K)
+  names <- paste0("V", 1:120)
+  varieties <- `dimnames<-`(flock$K, list(names, names))
+  shuffled <- transform(flock$records, id = names)[c(61:120, 60:1), ]
+  expect_same_answer(with_matrix(varieties, data = shuffled), expected)
+  expect_same_answer(with_matrix(varieties[120:1, ], data = shuffled), expected)
+  expect_same_answer(with_matrix(varieties), expected)
+  expect_same_answer(with_matrix(as.data.frame(unname(flock$K))), expected)
+  read <- read_grm(file_of(c("1", "0.5 1"), ".rel"), file_of(c("f V1", "f V2")))
+  expect_equal(rownames(read), c("V1", "V2"))
+})
+
 test_that("without names a matrix needs one row per record, dropped ones included", {
   gaps <- transform(flock$records, weight = replace(weight, 3:9, NA))
   expect_same_answer(with_matrix(unname(flock$K), data = gaps), with_matrix(flock$K, data = gaps))
