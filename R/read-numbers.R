@@ -49,15 +49,22 @@ typed_values <- function(text, dec) {
   text[odd][is_blank(text[odd])] <- NA
   words <- text[odd & !is.na(text)]
   words <- words[!is_number(words, dec) & !grepl("^[-+]?inf(inity)?$", words, ignore.case = TRUE)]
-  # Leading zeros and more digits than a double holds mark codes, not amounts.
-  is_code <- any(grepl("^(0[0-9]+|[0-9]{16,})$", text, perl = TRUE)) &&
-    !any(grepl(dec, text, fixed = TRUE))
   is_gap <- grepl("^(-+|na|nan|null)$", words, ignore.case = TRUE)
-  if (is_code || !all(is_gap)) {
+  if (!all(is_gap) || are_codes(text[!is.na(text)], dec)) {
     return(text)
   }
   text[odd] <- gsub(thousands_mark(dec), "", text[odd], perl = TRUE)
   as_number(if (dec == ",") chartr(",", ".", text) else text)
+}
+
+# Whether these distinct numbers are labels: whole ones with leading zeros or more digits than a
+# double holds, or pairs of counts such as the months 2019.1 and 2019.10.
+are_codes <- function(text, dec) {
+  if (!any(grepl(dec, text, fixed = TRUE))) {
+    return(any(grepl("^(0[0-9]+|[0-9]{16,})$", text, perl = TRUE)))
+  }
+  tens <- text[endsWith(text, "0")]
+  any(sub("0+$", "", tens) %in% text) && all(grepl("^[0-9]+[.][1-9][0-9]*$", text, perl = TRUE))
 }
 
 # The decimal mark that the numbers show. 1,234 alone shows none.

@@ -5,8 +5,8 @@
 #'
 #' A title above the header, empty rows and stray spaces are passed over. A line with too few or too
 #' many fields is refused, with its number. Empty cells, `NA`, `.`, `*` and `?` are missing values.
-#' A column becomes numeric if all its other values are numbers, unless they are whole numbers with
-#' leading zeros. A table may hold up to 2 GiB of text.
+#' A column becomes numeric if all its other values are numbers, unless they are codes: whole
+#' numbers with leading zeros, or 2019.1 beside 2019.10. A table may hold up to 2 GiB of text.
 #'
 #' In a PLINK file -9 is missing, and so is a sex of 0; case and control codes are left as they are.
 #' Without a header, its columns are named `FID`, `IID`, then `PAT`, `MAT` and `SEX` in a `.fam`

@@ -43,8 +43,8 @@ These read tables separated by commas, semicolons, tabs or spaces, plain or gzip
 \details{
 A title above the header, empty rows and stray spaces are passed over. A line with too few or too
 many fields is refused, with its number. Empty cells, \code{NA}, \code{.}, \code{*} and \verb{?} are missing values.
-A column becomes numeric if all its other values are numbers, unless they are whole numbers with
-leading zeros. A table may hold up to 2 GiB of text.
+A column becomes numeric if all its other values are numbers, unless they are codes: whole
+numbers with leading zeros, or 2019.1 beside 2019.10. A table may hold up to 2 GiB of text.
 
 In a PLINK file -9 is missing, and so is a sex of 0; case and control codes are left as they are.
 Without a header, its columns are named \code{FID}, \code{IID}, then \code{PAT}, \code{MAT} and \code{SEX} in a \code{.fam}

@@ -110,6 +110,8 @@ test_that("decimal and thousands marks are read, or asked about", {
   expect_refusal(values("id\ty", "a\t1,234"), "file", "1,234.*`dec`")
   expect_equal(values("id\ty", "a\t1,234", dec = "."), 1234)
   expect_equal(values("id,y", "a,1", "b,about 2"), c("1", "about 2"))
+  expect_equal(values("id,y", "a,2019.1", "b,2019.10", "c,"), c("2019.1", "2019.10", NA))
+  expect_equal(values("id,y", "a,4.1", "b,4.10", "c,4"), c(4.1, 4.1, 4))
 })
 
 test_that("IDs match when only one file has points between their thousands", {
