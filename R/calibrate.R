@@ -11,8 +11,10 @@
 #'   only by `memory` in [profile_control()].
 #' * **Bootstrap**, for everything else: other pedigree quantities, larger models, `lm`, `glm` and
 #'   `nls` fits, and functions with `data` and `simulate`. Data are drawn at the constrained
-#'   estimate for a value, and refitted from there. Most draws are made at the ends of the set.
-#'   Refits that fail are counted and reported.
+#'   estimate for a value, and refitted from there and from the optima of `x`. If the first draws
+#'   show that this misses other optima, every refit repeats the whole search, which takes some ten
+#'   times longer. Most draws are made at the ends of the set. Refits that fail are counted and
+#'   reported.
 #'
 #' [set.seed()] reproduces a run, whatever the number of threads or workers. If a `future` plan is
 #' set and future.apply is installed, the refits run on that plan.
@@ -72,51 +74,6 @@ check_simulate <- function(model, simulate) {
       "`simulate(p, data)` that returns new data."
     )
   }
-}
-
-# A reference whose `curves` also have each cutoff's standard `error`. `kinds` gives each term's
-# method, and `recipe` is all that is needed to make the same draws again.
-simulated_reference <- function(x, level, recipe) {
-  plain <- default_reference(x$model, level)
-  exact <- vapply(x$quantities, has_exact_law, NA, x$model, x$control)
-  kinds <- ifelse(exact, "exact", "bootstrap")
-  sizes <- vapply(unique(kinds), draw_count, 0, recipe)
-  if (min(sizes) < least_draws(level)) {
-    abort(
-      "argument", "A set at level ", level, " needs `draws` of at least ", least_draws(level), "."
-    )
-  }
-  parts <- list(
-    exact = if (any(exact)) exact_cutoffs(x, names(which(exact)), plain, recipe),
-    bootstrap = if (!all(exact)) bootstrap_cutoffs(x, names(which(!exact)), plain, recipe)
-  )
-  reference <- new_reference(
-    if (all(exact)) "exact" else "bootstrap", level, plain$cutoff,
-    df = plain[["df"]], n = plain[["n"]], kinds = kinds, recipe = recipe, draws = min(sizes),
-    curves = c(parts$exact$curves, parts$bootstrap$curves), laws = parts$exact$laws,
-    failed = sum(parts$exact$failed, parts$bootstrap$failed),
-    notes = c(parts$exact$notes, parts$bootstrap$notes)
-  )
-  class(reference) <- append(class(reference), "simulated_reference", 1L)
-  reference
-}
-
-draw_count <- function(kind, recipe) {
-  if (is.null(recipe$draws)) c(exact = 10000, bootstrap = 2000)[[kind]] else recipe$draws
-}
-
-#' @export
-at_level.simulated_reference <- function(reference, level, x) {
-  simulated_reference(x, level, reference$recipe)
-}
-
-#' @export
-p_values.simulated_reference <- function(reference, deviance, x, value, term, fit, ...) {
-  possible <- is.finite(deviance)
-  simulator <- if (reference$kinds[[term]] == "exact") exact_draws else bootstrap_draws
-  drawn <- if (any(possible)) simulator(x, value[possible], term, fit)
-  p <- ifelse(is.na(deviance), NA_real_, 0)
-  replace(p, possible, as.double(Map(simulated_tail, drawn, deviance[possible])))
 }
 
 # How far each end moves when the cutoffs are lowered by their standard errors.

@@ -49,6 +49,19 @@ test_that("draws whose maximum is at infinity are not lost", {
   expect_lte(calibrated(x, 100)$reference$failed, 1)
 })
 
+test_that("with the estimate on a plateau, each end still gets draws close to it", {
+  demand <- c(16.03, 13.91, 10.93, 17.85, 15.36, 19.76)
+  fitted <- function(p) -p[[1L]] * expm1(-p[[2L]] * BOD$Time)
+  loglik <- function(p, data) -3 * log(sum((data - fitted(p))^2))
+  draw <- function(p, data) rnorm(6L, fitted(p), sqrt(mean((data - fitted(p))^2)))
+  x <- profile_lik(loglik, ~ A * k, c(A = 19, k = 0.53), 0, data = demand, control = ends_only)
+  result <- expect_no_warning(calibrated(x, 199, draw))
+  knots <- result$reference$curves[[1L]]$cutoffs[[1L]]$value
+  expect_gt(min(knots), 0)
+  expect_lt(min(abs(knots / confint(result)[[1L]] - 1)), 0.3)
+  expect_equal(simulated_cutoff(numeric(199), 0.95)[["atom"]], 0)
+})
+
 test_that("the bootstrap of h2 agrees with the exact method, and terms may mix methods", {
   herd <- small_herd(90, litter = 6)
   quantity <- list("h2", share = ~ genetic / (genetic + residual))

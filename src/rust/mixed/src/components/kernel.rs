@@ -2,7 +2,7 @@
 
 use super::{Effect, Model};
 use crate::pedigree::{Lineage, UNKNOWN};
-use crate::relation::{Compressed, Entries};
+use crate::relation::Entries;
 use crate::sparse::{places, Sparse};
 use faer::MatRef;
 use proflik_model::Result;
@@ -57,9 +57,10 @@ impl<'a> Kernel<'a> {
                 (Form::Lineage(Lineage::unrelated(vec![1.0; used.len()])), place)
             }
             Entries::Dense(matrix) => (Form::Dense(matrix, used), place),
-            Entries::Sparse(matrix) => {
-                (Form::Sparse(copy(matrix, size).select(&place, used.len(), &used)), place)
-            }
+            Entries::Sparse(matrix) => (
+                Form::Sparse(Sparse::copy_of(matrix, size).select(&place, used.len(), &used)),
+                place,
+            ),
         };
         let levels = given().map(|level| level.map_or(UNKNOWN, |level| place[level])).collect();
         Ok(Self::new(form, place, levels))
@@ -149,8 +150,4 @@ impl<'a> Kernel<'a> {
         }
         product
     }
-}
-
-pub fn copy(matrix: Compressed, height: usize) -> Sparse {
-    Sparse::build(height, matrix.columns(), |j, column| column.add_all(matrix.column(j)))
 }

@@ -1,7 +1,7 @@
 //! The observations of one likelihood: those of its first trait, then any of its second.
 
 use super::fixed::Fixed;
-use super::kernel::{copy, Kernel};
+use super::kernel::Kernel;
 use super::Model;
 use crate::algebra::dot;
 use crate::resources::Resources;
@@ -45,9 +45,9 @@ impl Layout {
             let y = model.y.col(first + index);
             let seen: Vec<u32> = (0..records as u32).filter(|&i| !y[i as usize].is_nan()).collect();
             if model.traits() == 2 {
-                return (copy(design, seen.len()), seen);
+                return (Sparse::copy_of(design, seen.len()), seen);
             }
-            let x = copy(design, records);
+            let x = Sparse::copy_of(design, records);
             let columns: Vec<u32> = (0..x.width() as u32).collect();
             (x.select(&places(&seen, records), seen.len(), &columns), seen)
         };

@@ -1,5 +1,6 @@
 //! A matrix in compressed columns. Rows within a column are distinct, in no particular order.
 
+use crate::relation::Compressed;
 use faer::sparse::SymbolicSparseColMatRef;
 use proflik_model::{watch, Result};
 
@@ -56,6 +57,10 @@ impl Sparse {
             builder.matrix.starts.push(builder.start);
         }
         builder.matrix
+    }
+
+    pub fn copy_of(matrix: Compressed, height: usize) -> Self {
+        Self::build(height, matrix.columns(), |j, column| column.add_all(matrix.column(j)))
     }
 
     pub fn diagonal(size: usize, value: f64) -> Self {
