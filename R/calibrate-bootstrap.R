@@ -15,7 +15,7 @@ bootstrap_cutoffs <- function(x, terms, plain, recipe) {
     tables <- suppressWarnings(
       tables_in_chunks(x$model, x$quantities[terms], reference, NULL, control)
     )
-    knots <- plan_knots(knots, places_to_draw(tables, plain$cutoff), pilot, draws)
+    knots <- plan_knots(knots, places_to_draw(tables), pilot, draws)
     settled <- all(lengths(knots$drawn) >= knots$size)
     if (settled) break
     knots <- fill_knots(knots, sampler, x, source, paste("Bootstrap, round", round))
@@ -31,36 +31,6 @@ bootstrap_cutoffs <- function(x, terms, plain, recipe) {
   list(curves = reference$curves, failed = failed, notes = report_refits(knots))
 }
 
-# The values that need a knot within `reach`: estimates, ends, and for an open side the last point
-# of the curve. Only a `crossing` is sure to need all the draws.
-places_to_draw <- function(tables, cutoff) {
-  key <- function(table) paste(table$fit, table$term)
-  sets <- tables$sets
-  owners <- sets[c("fit", "term")]
-  estimate <- tables$terms$estimate[match(key(sets), key(tables$terms))]
-  traced <- tables$curve[is.finite(tables$curve$value) & tables$curve$converged, ]
-  values_of <- function(points) split(points$value, key(points))[key(sets)]
-  deviance <- 2 * (tables$fits$loglik[match(traced$fit, tables$fits$fit)] - traced$loglik)
-  low_ground <- values_of(traced[deviance < cutoff / 16, ])
-  width <- abs(sets$high.reached - sets$low.reached)
-  side <- function(side, outermost, outward) {
-    status <- sets[[paste0(side, ".status")]]
-    open <- status == "infinite"
-    last <- unname(vapply(split(traced$value, key(traced)), outermost, 0)[key(sets)])
-    value <- ifelse(open, last, sets[[paste0(side, ".reached")]])
-    distance <- pmin(abs(value - ifelse(is.finite(estimate), estimate, 0)), width, na.rm = TRUE)
-    # An estimate far out on a plateau says nothing of how fast the profile changes at an end.
-    descent <- as.double(Map(function(end, low) min(abs(low[low != end] - end), Inf), value, low_ground))
-    crossing <- status == "crossing"
-    distance[crossing] <- pmin(distance, descent * 4 / 3)[crossing]
-    data.frame(owners, value, reach = ifelse(open, 0.9, 0.12) * distance, outward, crossing)
-  }
-  reach <- 1e-3 * ifelse(is.finite(width), width, abs(estimate))
-  centres <- data.frame(owners, value = estimate, reach, outward = 0, crossing = FALSE)
-  places <- rbind(side("low", min, -1), side("high", max, 1), centres)
-  places[is.finite(places$value), ]
-}
-
 plan_knots <- function(knots, places, pilot, draws) {
   known <- split(seq_len(NROW(knots)), paste(knots$fit, knots$term))
   places$size <- numeric(nrow(places))
@@ -69,8 +39,7 @@ plan_knots <- function(knots, places, pilot, draws) {
     # With discrete data the cutoff jumps, so an end needs a close knot that is rejected.
     discrete <- places$crossing[[i]] & any(knots$atom[own] %in% TRUE)
     reach <- places$reach[[i]] / ifelse(discrete, 4, 1)
-    gaps <- abs(knots$value[own] - places$value[[i]])
-    near <- own[order(gaps)][sort(gaps) <= reach]
+    near <- knots_near(knots, own, places$value[[i]], reach, places$height[[i]])
     excess <- knots$deviance[near] / knots$cutoff[near]
     doubtful <- isTRUE(excess[1L] > ifelse(places$crossing[[i]], 0, 0.5))
     if (length(near) == 0L) {
@@ -84,6 +53,15 @@ plan_knots <- function(knots, places, pilot, draws) {
   }
   new <- places[places$size > 0 & !duplicated(places[c("fit", "term", "value")]), ]
   rbind(knots, new_knots(new$fit, new$term, new$value, new$size, new$reach))
+}
+
+# Those of the knots `own` that can stand for a place, nearest first. The curve that gave the reach
+# is too coarse to show every steep stretch, but a knot's own deviance does.
+knots_near <- function(knots, own, value, reach, height) {
+  own <- own[order(abs(knots$value[own] - value))]
+  gaps <- abs(knots$value[own] - value)
+  apart <- gaps > 0 & abs(sqrt(pmax(knots$deviance[own], 0)) / height - 1) > 0.2
+  own[gaps <= reach & !apart %in% TRUE]
 }
 
 knot_curves <- function(knots, terms, x, plain, draws) {

@@ -3,6 +3,10 @@
 # Deviances closer than this are equal, within the precision of the fits.
 deviance_tie <- 1e-5
 
+draw_count <- function(kind, recipe) {
+  if (is.null(recipe$draws)) c(exact = 10000, bootstrap = 2000)[[kind]] else recipe$draws
+}
+
 # With fewer draws, no deviance could be rejected at this level.
 least_draws <- function(level) ceiling(level / (1 - level) - 1e-9)
 

@@ -27,10 +27,6 @@ simulated_reference <- function(x, level, recipe) {
   reference
 }
 
-draw_count <- function(kind, recipe) {
-  if (is.null(recipe$draws)) c(exact = 10000, bootstrap = 2000)[[kind]] else recipe$draws
-}
-
 #' @export
 at_level.simulated_reference <- function(reference, level, x) {
   simulated_reference(x, level, reference$recipe)

@@ -18,9 +18,9 @@ new_sampler <- function(x, recipe) {
   )
 }
 
-# Where a refit starts besides the truth: at `others`, given one after the other, and at the `starts`
-# of a search. A mixed model knows where to look. Any other has a quick search, from the optima of
-# `x`, and a full one, which repeats what was done for the data.
+# Where a refit starts besides the truth: at the points in `others`, and at the `starts` of a
+# search. A mixed model knows where to look. Any other has a quick search, from the optima of `x`,
+# and a full one, which repeats what was done for the data.
 refit_searches <- function(x) {
   model <- x$model
   if (inherits(model, "mixed_model")) {

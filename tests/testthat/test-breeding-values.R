@@ -47,7 +47,8 @@ test_that("a pedigree in any order and its matrix, dense or sparse, give the sam
 test_that("fully inbred lines and their crosses are predicted as by the dense formulas", {
   # Four lines are selfed for 40 generations, and then crossed in pairs.
   selfed <- c(rep(NA, 4L), 1:156)
-  pedigree <- data.frame(id = 1:166, sire = c(selfed, 157:159, 157:159), dam = c(selfed, rep(160, 6)))
+  mates <- rep(160, 6L)
+  pedigree <- data.frame(id = 1:166, sire = c(selfed, 157:159, 157:159), dam = c(selfed, mates))
   relation <- relationship_matrix(pedigree)
   records <- data.frame(id = c(1:8, 100:165))
   records$y <- withr::with_seed(1, rnorm(4, sd = 2)[records$id %% 4 + 1] + rnorm(74))

@@ -4,8 +4,8 @@ use faer::MatRef;
 use proflik_model::{Error, Result};
 use std::collections::HashMap;
 
-/// A fixed effect with less than this share of its length outside the earlier ones is aliased. It is
-/// below the limit used in R, which reports what it drops.
+/// A fixed effect with less than this share of its length outside the earlier ones is aliased. It
+/// is below the limit used in R, which reports what it drops.
 pub const ALIASED: f64 = 5e-11;
 
 /// Records by traits, from columns stored one after the other. NaN marks a missing value.

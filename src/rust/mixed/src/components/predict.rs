@@ -98,7 +98,7 @@ impl<'a> Components<'a> {
 }
 
 impl Solution<'_> {
-    /// The diagonals only: the prior variance less c'Pc, for a level's covariance c with the records.
+    /// Diagonals only: the prior variance less c'Pc, for a level's covariance c with the records.
     fn errors_by_projection(&self, effect: usize) -> Result<Vec<Square>> {
         let (prepared, covariance) = (&self.evaluator.prepared, self.covariances[effect]);
         let (kernel, layout) = (&prepared.kernels[effect], &prepared.layout);

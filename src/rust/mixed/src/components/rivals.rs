@@ -53,8 +53,8 @@ impl Gaussian<'_> {
         Ok(rivals)
     }
 
-    /// A fit that has fallen on a face can be a true local maximum there. So it is compared with the
-    /// earlier fit off that face whose correlation is nearest.
+    /// A fit that has fallen on a face can be a true local maximum there. So it is compared with
+    /// the earlier fit off that face whose correlation is nearest.
     fn inland(&mut self, x: &[f64]) -> Vec<Vec<f64>> {
         let units = self.units();
         let vanished = |x: &[f64], i: usize| i % 3 != 2 && x[i] < VANISHED * units[i];

@@ -43,7 +43,7 @@ impl Square {
         self.adjugate() * self.det().recip()
     }
 
-    /// The rows and columns of the traits that are `seen`, with `padding` on the rest of the diagonal.
+    /// The rows and columns of the traits `seen`, with `padding` on the rest of the diagonal.
     pub fn restricted(self, seen: [bool; 2], padding: f64) -> Self {
         let unseen = |i, j| if i == j { padding } else { 0.0 };
         Self::from_fn(|i, j| if seen[i] && seen[j] { self[(i, j)] } else { unseen(i, j) })
