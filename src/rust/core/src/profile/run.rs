@@ -88,6 +88,9 @@ fn trace_term(
             (values, solved) =
                 curve.into_iter().map(|state| (state.q, Solved::At(Box::new(state)))).unzip();
         }
+        if settings.rechecks > 0 {
+            tracer.recheck_curve(&mut found, &mut solved)?;
+        }
         if !tracer.learn_from(&mut found, &states_of(&solved))? {
             break;
         }
@@ -109,10 +112,7 @@ fn trace_term(
             .map(|[low, high]| Piece { low: describe(low), high: describe(high) })
             .collect(),
         curve: tracer.describe_curve(&values, &solved),
-        seeds: found.branches[1..]
-            .iter()
-            .map(|branch| tracer.surface.expand(&branch.origin.x))
-            .collect(),
+        seeds: found.seeds().map(|x| tracer.surface.expand(x)).collect(),
         checks: found.checks,
     })
 }

@@ -24,12 +24,14 @@ impl<'t> Scatter<'t> {
         if count == 0 || size == 0 {
             return Ok(Vec::new());
         }
-        let mut starts =
+        let screened =
             if size <= MOST_SCREENED && round == 0 { self.screened(surface)? } else { Vec::new() };
-        starts.truncate(count / 3);
-        for (k, scores) in
-            latin_hypercube(count - starts.len(), size, round).into_iter().enumerate()
-        {
+        // A point as high as the maximum is its twin, and is never left out.
+        let twins = screened.partition_point(|(loglik, _)| *loglik > self.top.loglik - 1e-3);
+        let scattered = count - screened.len().min(count / 3);
+        let mut starts: Vec<Vector> =
+            screened.into_iter().take(twins.min(count).max(count / 3)).map(|(_, x)| x).collect();
+        for (k, scores) in latin_hypercube(scattered, size, round).into_iter().enumerate() {
             let centre = if k % 4 == 3 { self.start } else { &self.top.x };
             for shrink in [1.0, -1.0, 0.4, -0.4, 0.1] {
                 let boldness = shrink * [1.0, 2.0, 1.5, 0.7][(k + k / 4) % 4];
@@ -93,47 +95,67 @@ impl<'t> Scatter<'t> {
         moved.clamp(lower, upper)
     }
 
-    /// Points beyond a valley, best first: peaks along each parameter's range, and the maximum with
-    /// a sign changed or two parameters exchanged, which are how models most often repeat themselves.
-    fn screened(&self, surface: &mut Surface) -> Result<Vec<Vector>> {
-        let (top, size) = (&self.top.x, self.top.x.len());
-        let with = |changes: &[(usize, f64)]| {
-            let mut x = top.clone();
-            changes.iter().for_each(|&(i, value)| x[i] = value);
-            x
-        };
+    /// Points beyond a valley, with their log-likelihoods, best first.
+    fn screened(&self, surface: &mut Surface) -> Result<Vec<(f64, Vector)>> {
+        let top = &self.top.x;
         let mut found = Vec::new();
-        for i in 0..size {
+        for i in 0..top.len() {
             for side in [-1.0, 1.0] {
-                let mut scan = vec![(self.top.loglik, top.clone())];
-                for k in 1..=12 {
-                    let amount = side * f64::from(k * (k + 6)) / 54.0;
-                    let x = with(&[(i, self.shift(surface, top, i, amount, false))]);
-                    scan.push((surface.loglik(&x)?, x));
-                }
-                scan.push((f64::NEG_INFINITY, top.clone()));
-                let rise = 1e-3 + 10.0 * self.top.noise;
-                found.extend(
-                    scan.windows(3)
-                        .filter(|w| w[1].0 > w[0].0 + rise && w[1].0 >= w[2].0)
-                        .map(|w| w[1].clone()),
-                );
+                found.extend(self.peaks_along(surface, i, side)?);
             }
-            let exchanges = (0..i).map(|j| with(&[(i, top[j]), (j, top[i])]));
-            for x in exchanges
-                .chain([with(&[(i, -top[i])])])
-                .filter(|x| surface.contains(x))
-                .collect::<Vec<_>>()
-            {
-                let loglik = surface.loglik(&x)?;
-                if loglik.is_finite() && surface.loglik(&x.lerp(top, 0.5))? < loglik {
-                    found.push((loglik, x));
-                }
+        }
+        for x in reflections(top) {
+            let loglik = if surface.contains(&x) { surface.loglik(&x)? } else { f64::NAN };
+            if loglik.is_finite() && surface.loglik(&x.lerp(top, 0.5))? < loglik {
+                found.push((loglik, x));
             }
         }
         found.sort_by(|a, b| b.0.total_cmp(&a.0));
-        Ok(found.into_iter().map(|(_, x)| x).collect())
+        Ok(found)
     }
+
+    /// The peaks along one side of a parameter's range, with the others held at the maximum.
+    fn peaks_along(
+        &self,
+        surface: &mut Surface,
+        index: usize,
+        side: f64,
+    ) -> Result<Vec<(f64, Vector)>> {
+        let top = &self.top.x;
+        let mut scan = vec![(self.top.loglik, top.clone())];
+        for k in 1..=12 {
+            let mut x = top.clone();
+            x[index] = self.shift(surface, top, index, side * f64::from(k * (k + 6)) / 54.0, false);
+            scan.push((surface.loglik(&x)?, x));
+        }
+        scan.push((f64::NEG_INFINITY, top.clone()));
+        let rise = 1e-3 + 10.0 * self.top.noise;
+        let peaks = scan.windows(3).filter(|w| w[1].0 > w[0].0 + rise && w[1].0 >= w[2].0);
+        Ok(peaks.map(|w| w[1].clone()).collect())
+    }
+}
+
+/// The ways in which models most often repeat themselves: a sign changed, two parameters exchanged,
+/// or two terms of two parameters each exchanged, as in a sum of exponentials.
+fn reflections(top: &Vector) -> Vec<Vector> {
+    let size = top.len();
+    let exchanged = |mut x: Vector, (i, j): (usize, usize)| {
+        x.swap_rows(i, j);
+        x
+    };
+    let pairs: Vec<(usize, usize)> = (0..size).flat_map(|j| (0..j).map(move |i| (i, j))).collect();
+    let negated = |i: usize| Vector::from_fn(size, |k, _| if k == i { -top[k] } else { top[k] });
+    let mut points: Vec<Vector> = (0..size).map(negated).collect();
+    for (index, &(i, j)) in pairs.iter().enumerate() {
+        let once = exchanged(top.clone(), (i, j));
+        // Among many parameters, only terms that are written in the same order are tried.
+        let alike = |&&(k, l): &&(usize, usize)| size <= 7 || l - k == j - i;
+        let apart = |&&(k, l): &&(usize, usize)| k != i && l != i && l != j;
+        let others = pairs[..index].iter().filter(apart).filter(alike);
+        points.extend(others.map(|&pair| exchanged(once.clone(), pair)));
+        points.push(once);
+    }
+    points
 }
 
 /// Normal scores, each coordinate holding one from each of `count` equally likely strata.

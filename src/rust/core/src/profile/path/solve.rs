@@ -11,7 +11,11 @@ impl Tracer<'_, '_> {
         let (points, index) = (&branch.points, branch.position(q));
         let solved = match (index.checked_sub(1).map(|i| &points[i]), points.get(index)) {
             (_, Some(same)) if same.q == q => {
-                let done = purpose != Purpose::Exact && same.is_converged();
+                let done = match purpose {
+                    Purpose::Exact => false,
+                    Purpose::Curve => same.is_verified(),
+                    _ => same.is_converged(),
+                };
                 Solved::At(Box::new(if done { same.clone() } else { self.refit(same, purpose)? }))
             }
             (Some(below), Some(above)) => {

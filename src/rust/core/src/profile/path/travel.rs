@@ -14,6 +14,13 @@ pub enum Solved {
 }
 
 impl Solved {
+    pub fn state_mut(&mut self) -> Option<&mut State> {
+        match self {
+            Self::At(state) => Some(state),
+            _ => None,
+        }
+    }
+
     pub fn state(self) -> Option<State> {
         match self {
             Self::At(state) => Some(*state),

@@ -1,6 +1,6 @@
 //! The branches found so far for one quantity.
 
-use crate::optimize::State;
+use crate::optimize::{State, Vector};
 use crate::profile::branch::{Branch, Terminus};
 use crate::profile::result::{Checks, Status};
 
@@ -10,6 +10,8 @@ pub(super) const MOST_BRANCHES: usize = 40;
 #[derive(Default)]
 pub struct Found {
     pub branches: Vec<Branch>,
+    /// Points of the curve on short branches that pass over the others within the set.
+    pub detours: Vec<Vector>,
     pub checks: Checks,
     /// Whether witnesses were left over when the branches ran out.
     pub overflowed: bool,
@@ -37,6 +39,11 @@ impl Found {
             }
         }
         pieces
+    }
+
+    /// The points, besides the maximum, from which fits must set out to find this profile again.
+    pub fn seeds(&self) -> impl Iterator<Item = &Vector> {
+        self.branches[1..].iter().map(|branch| &branch.origin.x).chain(&self.detours)
     }
 
     /// The fits at those ends of the set where the deviance reaches the cutoff.

@@ -4,6 +4,7 @@ mod found;
 mod gaps;
 mod grow;
 mod rechecks;
+mod rivals;
 mod search;
 
 pub use found::Found;

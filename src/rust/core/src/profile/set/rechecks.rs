@@ -1,15 +1,14 @@
-//! Refits each end from other starting values, in case a higher branch passes over it.
+//! Refits each end, and the curve, from other starting values.
 
 use super::found::Found;
-use crate::optimize::{
-    is_on_staircase, measure_noise, measure_normal, random_normal, State, Vector,
-};
+use crate::optimize::{random_normal, State, Vector};
 use crate::profile::optima::Optima;
+use crate::profile::path::Solved;
 use crate::profile::tracer::{Purpose, Traced, Tracer};
 use proflik_model::Random;
 
 impl Tracer<'_, '_> {
-    /// Refits at each end from other starting values, and grows any branch that lies higher.
+    /// Grows any branch that passes over an end. `twins` are optima that lie under the profile.
     pub(super) fn recheck_ends(
         &mut self,
         found: &mut Found,
@@ -24,45 +23,62 @@ impl Tracer<'_, '_> {
                 return Ok(());
             };
             checked.push(end.q);
-            let mut rivals = Vec::new();
+            let mut rivals = if rechecks > 0 { self.scan_level(&end)? } else { Vec::new() };
             for twin in twins {
                 rivals.extend(self.follow(twin, end.q, Purpose::Scout)?);
             }
             // Far out on a plateau no slope shows that the path has turned back inland.
             for inland in optima.inland() {
-                let mut guide = inland.clone();
-                measure_normal(self.surface, &mut guide)?;
-                if let Some(site) = self.on_level(&guide, guide.x.clone(), end.q)? {
-                    rivals.push(self.fit_afresh(&guide, site, Purpose::Scout)?);
-                }
+                rivals.extend(self.fit_from_afar(inland.clone(), inland, end.q)?);
             }
             for x in self.rival_starts(&end, optima, rechecks, &mut random) {
-                let mut guide = State { x: x.clone(), ..end.clone() };
-                measure_normal(self.surface, &mut guide)?;
-                if let Some(site) = self.on_level(&guide, x, end.q)? {
-                    rivals.push(self.fit_afresh(&self.top.clone(), site, Purpose::Scout)?);
-                }
+                let guide = State { x, ..end.clone() };
+                rivals.extend(self.fit_from_afar(guide, &self.top.clone(), end.q)?);
             }
             found.checks.restarts += rivals.len();
-            // A rival that ran far out may owe its lead to rounding.
-            let mut ahead = Vec::new();
-            for rival in rivals.into_iter().filter(|rival| rival.loglik > end.loglik + 1e-4) {
-                let noise = rival.noise.max(measure_noise(self.surface, &rival)?);
-                let sound = rival.digits_needed() < 1e8 + 1e3 * self.top.digits_needed()
-                    && !is_on_staircase(self.surface, &rival, &self.top)?;
-                if sound && rival.loglik > end.loglik + 30.0 * noise {
-                    ahead.push(rival);
-                }
-            }
-            let best = ahead.into_iter().max_by(|a, b| a.loglik.total_cmp(&b.loglik));
-            if let Some(best) =
-                best.filter(|best| best.loglik > end.loglik + 1e-4 + 10.0 * end.noise)
-            {
+            if let Some(seed) = self.winner(&end, rivals)? {
                 found.checks.improved += 1;
-                let seed = self.refit(&best, Purpose::End)?;
                 self.grow(found, seed)?;
             }
         }
+    }
+
+    /// Raises the fits of a curve that lie under another branch. Each fit is carried to a neighbour
+    /// that is unlike it, so that a branch found at one value is followed for as long as it leads.
+    pub fn recheck_curve(&mut self, found: &mut Found, curve: &mut [Solved]) -> Traced<()> {
+        let mut fits: Vec<&mut State> = curve.iter_mut().filter_map(Solved::state_mut).collect();
+
+        for fit in &mut fits {
+            if self.deviance(fit) < self.cutoff.at(fit.q) + 2.0 {
+                let rivals = self.scan_level(fit)?;
+                if self.raise(found, fit, rivals)? {
+                    found.detours.push(fit.x.clone());
+                }
+            }
+        }
+        let forth = (1..fits.len()).map(|index| (index - 1, index));
+        for (from, to) in forth.clone().chain(forth.rev().map(|(from, to)| (to, from))) {
+            if fits[from].distance_squared(&fits[to].x) > 2.0 && self.is_inside(fits[from]) {
+                let rival = self.follow(fits[from], fits[to].q, Purpose::Scout)?;
+                if self.raise(found, fits[to], Vec::from_iter(rival))? {
+                    found.detours.push(fits[to].x.clone());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts a winning rival in a fit's place, and tells whether there was one.
+    fn raise(&mut self, found: &mut Found, fit: &mut State, rivals: Vec<State>) -> Traced<bool> {
+        let Some(winner) = self.winner(fit, rivals)? else { return Ok(false) };
+        for branch in &mut found.branches {
+            if branch.points.get(branch.position(fit.q)).is_some_and(|point| point.q == fit.q) {
+                branch.insert(winner.clone());
+            }
+        }
+        found.checks.improved += 1;
+        *fit = winner;
+        Ok(true)
     }
 
     /// The end with a parameter put on a bound that the region may touch, then scattered points.
@@ -89,15 +105,9 @@ impl Tracer<'_, '_> {
         }
         for k in 0..count {
             let jolt = random_normal(size, random).component_mul(&self.widths) * 3.0;
-            let jolt = Vector::from_fn(size, |i, _| {
-                jolt[i]
-                    / (1.0
-                        + jolt[i].abs()
-                            / self
-                                .surface
-                                .room_toward(&self.top.x, i, jolt[i])
-                                .max(f64::MIN_POSITIVE))
-            });
+            let room =
+                |i: usize| self.surface.room_toward(&self.top.x, i, jolt[i]).max(f64::MIN_POSITIVE);
+            let jolt = Vector::from_fn(size, |i, _| jolt[i] / (1.0 + jolt[i].abs() / room(i)));
             starts.push(match k % 2 == 1 && !optima.starts.is_empty() {
                 true => optima.starts[random.below(optima.starts.len())].clone(),
                 false => self.surface.displace(&self.top.x, &jolt, 1.0),

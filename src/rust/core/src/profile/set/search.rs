@@ -58,9 +58,8 @@ impl Tracer<'_, '_> {
             self.split_at_gaps(branch)?;
         }
         for state in curve {
-            if !found.covers(state.q)
-                && state.loglik > self.threshold(state.q) + 1e-4 + 10.0 * state.noise
-            {
+            let open = !found.covers(state.q) || found.crossings().any(|end| end.q == state.q);
+            if open && state.loglik > self.threshold(state.q) + 1e-4 + 10.0 * state.noise {
                 self.grow(found, state.clone())?;
             }
         }

@@ -1,0 +1,113 @@
+//! Looks for a higher fit at the same value of the quantity: another branch passing overhead.
+
+use crate::optimize::{is_on_staircase, measure_noise, measure_normal, Site, State, Vector};
+use crate::profile::tracer::{Purpose, Traced, Tracer};
+use proflik_model::Result;
+
+/// The level set is scanned for models with at most this many parameters.
+const MOST_SCANNED: usize = 12;
+
+/// Each point of a scan lies this many times further out than the one before.
+const SCAN_GROWTH: f64 = 2.2;
+
+/// A point that is less than this below a fit may lead to a higher one.
+const NEARLY: f64 = 2.0;
+
+impl Tracer<'_, '_> {
+    /// Rough fits from the points of a fit's level set that lie much higher than its curvature says.
+    pub fn scan_level(&mut self, fit: &State) -> Traced<Vec<State>> {
+        let mut rivals = Vec::new();
+        if !(2..=MOST_SCANNED).contains(&fit.x.len()) || !fit.is_smooth() {
+            return Ok(rivals);
+        }
+        for (index, direction) in level_directions(fit) {
+            for side in [-1.0, 1.0] {
+                if let Some(site) = self.scan(fit, index, &(&direction * side))? {
+                    rivals.push(self.fit_afresh(fit, site, Purpose::Scout)?);
+                }
+            }
+        }
+        Ok(rivals)
+    }
+
+    /// The furthest point along a direction that is nearly as high as the fit, and should not be.
+    fn scan(&mut self, fit: &State, index: usize, direction: &Vector) -> Result<Option<Site>> {
+        let expected = |site: &Site| fit.distance_squared(&site.x) / 2.0;
+        let fall = |site: &Site| fit.loglik - site.loglik;
+        let mut sites: Vec<Site> = Vec::new();
+        for k in 0..6 {
+            let x = self.surface.displace(&fit.x, direction, SCAN_GROWTH.powi(k));
+            let Some(site) = self.on_level(fit, x, fit.q)? else { break };
+            let (reached, fallen) =
+                sites.last().map_or((0.0, 0.0), |last| (expected(last), fall(last)));
+            let (blocked, past_peak) =
+                (expected(&site) <= 1.2 * reached, fallen < fall(&site).min(0.0));
+            if fall(&site) > NEARLY || blocked || past_peak {
+                break;
+            }
+            sites.push(site);
+        }
+        // The effect of a parameter may saturate, and the others then have no need to follow it.
+        if sites.first().is_some_and(|first| fall(first) < 0.8 * expected(first)) {
+            let mut x = fit.x.clone();
+            x[index] += 30.0 * direction[index];
+            let far = self.on_level(fit, x, fit.q)?.filter(|far| fall(far) < NEARLY);
+            sites.extend(far.filter(|_| sites.iter().all(|site| fall(site) > 0.0)));
+        }
+        Ok(sites
+            .into_iter()
+            .rfind(|site| expected(site) > 0.05 && fall(site) < 0.4 * expected(site)))
+    }
+
+    /// The rough fit at `q` from a point elsewhere, with only the curvature of `optimum` to go by.
+    pub(super) fn fit_from_afar(
+        &mut self,
+        mut guide: State,
+        optimum: &State,
+        q: f64,
+    ) -> Traced<Option<State>> {
+        measure_normal(self.surface, &mut guide)?;
+        let site = self.on_level(&guide, guide.x.clone(), q)?;
+        site.map(|site| self.fit_afresh(optimum, site, Purpose::Scout)).transpose()
+    }
+
+    /// The best of the rivals, refitted, if it is clearly above `fit`.
+    pub fn winner(&mut self, fit: &State, rivals: Vec<State>) -> Traced<Option<State>> {
+        let mut best: Option<State> = None;
+        for rival in rivals {
+            let least =
+                best.as_ref().map_or(fit.loglik + 1e-4 + 10.0 * fit.noise, |best| best.loglik);
+            if rival.loglik > least && self.is_sound(&rival, rival.loglik - fit.loglik)? {
+                best = Some(rival);
+            }
+        }
+        best.map(|best| self.refit(&best, Purpose::Exact)).transpose()
+    }
+
+    /// A rival that ran far out may owe its lead to rounding.
+    fn is_sound(&mut self, rival: &State, lead: f64) -> Result<bool> {
+        let noise = rival.noise.max(measure_noise(self.surface, rival)?);
+        Ok(lead > 30.0 * noise
+            && rival.digits_needed() < 1e8 + 1e3 * self.top.digits_needed()
+            && !is_on_staircase(self.surface, rival, &self.top)?)
+    }
+}
+
+/// For each parameter, a step of one standard error in which the others follow at the least cost
+/// and the quantity stays. Steps that repeat an earlier one are left out.
+fn level_directions(fit: &State) -> Vec<(usize, Vector)> {
+    let mut covariance = fit.covariance();
+    let free = covariance.diagonal();
+    let across = &covariance * &fit.normal;
+    covariance.ger(-across.dot(&fit.normal).recip(), &across, &across, 1.0);
+    let mut directions: Vec<(usize, Vector)> = Vec::new();
+    for i in (0..fit.x.len()).filter(|&i| covariance[(i, i)] > 1e-8 * free[i]) {
+        let direction = covariance.column(i) / covariance[(i, i)].sqrt();
+        let pull = &fit.curvature * &direction;
+        if directions.iter().all(|(_, earlier)| earlier.dot(&pull).abs() < 0.98) {
+            directions.push((i, direction));
+        }
+    }
+    let within_reach = |step: Vector| &step / step.component_div(&fit.reach).amax().max(1.0);
+    directions.into_iter().map(|(i, step)| (i, within_reach(step))).collect()
+}
