@@ -68,13 +68,3 @@ check_values <- function(values, argument) {
   }
   as.double(values)
 }
-
-# For each data set in the model, the deviance at `value`, or NA where the constrained fit failed.
-# A minus sign marks a lower bound: the free fit did not converge. `start` is a point at which the
-# quantity has that value.
-null_deviances <- function(model, quantity, value, start, control) {
-  deviances <- call_profiler(
-    wrap__rs_null_deviances, model, list(quantity), control, truth = as.double(start), value = value
-  )
-  replace(deviances, is.nan(deviances), NA)
-}

@@ -184,7 +184,8 @@ fn fits_at_given_values() {
     assert_eq!(points[1].parameters[0], 0.0);
     assert!((points[1].loglik + 1.625).abs() < 1e-9);
     assert_eq!(points[2].loglik, f64::NEG_INFINITY);
-    assert!((null_deviance(&mut likelihood, sum(), &[4.0, 1.0], 5.0).unwrap() - 2.0).abs() < 1e-7);
+    let deviance = null_deviance(&mut likelihood, sum(), &[4.0, 1.0], 5.0, &[], 1).unwrap();
+    assert!((deviance - 2.0).abs() < 1e-7);
 }
 
 #[test]

@@ -92,8 +92,11 @@ fn rs_profile_at(request: List) -> Robj {
 fn rs_null_deviances(request: List) -> Robj {
     serve(request, |request, host| {
         let (truth, value) = (request.doubles("truth"), request.number("value"));
+        let others: Vec<Vec<f64>> =
+            request.doubles("others").chunks(truth.len()).map(<[f64]>::to_vec).collect();
+        let starts = request.count("starts");
         let results = Source::new(request, host).each(|_, likelihood, mut quantities| {
-            profile::null_deviance(likelihood, quantities.remove(0), truth, value)
+            profile::null_deviance(likelihood, quantities.remove(0), truth, value, &others, starts)
         })?;
         Ok(results.into_iter().map(|result| result.unwrap_or(f64::NAN)).collect::<Vec<_>>().into())
     })

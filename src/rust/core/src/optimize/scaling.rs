@@ -55,20 +55,28 @@ fn probe_width(surface: &mut Surface, state: &State, index: usize) -> Result<(f6
     let guess = if x == 0.0 { 1.0 } else { x.abs() }.min(longest);
     let unit = (1e-7 * state.loglik.abs()).max(1.0);
     let (mut length, mut found) = (0.02 * guess, (guess, 0.0));
-    let mut may_grow = true;
-    for _ in 0..14 {
+    let (mut may_grow, mut seen) = (true, 0.0);
+    for _ in 0..16 {
         let Some(line) = along(surface, state, index, length)? else { break };
         let taken = line.step[index].abs();
         let size = line.bend[0].abs().max(1e-3 * line.slope[0].abs());
-        if size > 1e3 * state.rounding() {
+        let visible = size > 1e3 * state.rounding();
+        // A longer step that shows no more is out on a plateau, and says nothing of the width.
+        if may_grow && size < 2.0 * seen {
+            return Ok((found.0.min(taken), found.1));
+        }
+        if visible {
             found = (taken / size.max(1e-4).sqrt(), line.slope[0] / line.step[index]);
+            seen = if size > 30.0 * state.noise { size } else { 0.0 };
         }
         let factor = (0.03 * unit / size).sqrt();
         if size > 10.0 * unit {
             may_grow = false;
             length = taken * factor.max(1e-3);
         } else if size < 1e-3 * unit && may_grow && taken > 0.5 * length && length < longest {
-            length = (taken * factor.min(if size == 0.0 { 100.0 } else { 10.0 })).min(longest);
+            // A start that is zero but for rounding gives no hint of the scale.
+            let leap = (100.0 * taken).max(1e-4 * taken.sqrt());
+            length = if visible { taken * factor.min(10.0) } else { leap }.min(longest);
         } else {
             break;
         }

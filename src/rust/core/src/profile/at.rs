@@ -8,6 +8,9 @@ use super::tracer::{Purpose, Stop, Traced, Tracer};
 use crate::optimize::{begin, measure_normal, State, Surface};
 use proflik_model::{Error, Likelihood, Quantity, Result};
 
+/// Paces the steps, and says which optima matter, where there is no set to find.
+const USUAL_CUTOFF: f64 = 4.0;
+
 /// Constrained fits at the values, each the best over paths from the maximum and from the seeds.
 pub fn profile_at<'a>(
     likelihood: &'a mut dyn Likelihood,
@@ -34,6 +37,7 @@ pub fn profile_at<'a>(
 }
 
 /// The deviance at one value, for simulated data: `truth` is where they were drawn, on that level.
+/// The fits also start from `others`, and from the `starts` of a search for other optima.
 /// NaN if the constrained fit fails. If only the free one does, the deviance reached is a lower
 /// bound, and comes with a minus sign.
 pub fn null_deviance<'a>(
@@ -41,28 +45,43 @@ pub fn null_deviance<'a>(
     quantity: Box<dyn Quantity + 'a>,
     truth: &[f64],
     value: f64,
+    others: &[Vec<f64>],
+    starts: usize,
 ) -> Result<f64> {
     let mut surface = Surface::new(likelihood, vec![quantity], truth, |_| true);
     let x = surface.reduce(truth);
-    let first = begin(&mut surface, x, None)?;
-    let mut optima = Optima::at(ascend(&mut surface, first.clone())?);
-    for x in surface.other_starts()?.unwrap_or_default() {
-        optima.explore(&mut surface, x, 0.0)?;
+    let first = begin(&mut surface, x.clone(), None)?;
+    let mut optima = Optima::search(&mut surface, x, starts, USUAL_CUTOFF)?;
+    for other in others {
+        let x = surface.reduce(other);
+        optima.explore(&mut surface, x, USUAL_CUTOFF)?;
     }
     let top = optima.top().clone();
     let null = with_tracer(&mut surface, top.clone(), |tracer| {
-        let mut guide = first;
-        measure_normal(tracer.surface, &mut guide)?;
-        let site = tracer.on_level(&guide, guide.x.clone(), value)?;
-        match site {
-            Some(site) => tracer.fit(&guide, site, Purpose::Curve).map(Some),
-            None => tracer.follow(&guide, value, Purpose::Curve),
+        let mut best = fit_on_level(tracer, &first, value)?;
+        for optimum in optima.found.iter().filter(|_| optima.found.len() > 1) {
+            let record = best.as_ref().map_or(f64::NEG_INFINITY, |best| best.loglik);
+            if optimum.loglik > record {
+                best = fit_on_level(tracer, optimum, value)?.filter(|s| s.loglik > record).or(best);
+            }
         }
+        Ok(best)
     })?;
-    let Some(null) = null.filter(State::is_converged) else { return Ok(f64::NAN) };
+    let Some(null) = null else { return Ok(f64::NAN) };
     let top =
         if null.loglik > top.loglik + 1e-6 { ascend(&mut surface, null.clone())? } else { top };
     Ok(2.0 * (top.loglik - null.loglik).max(0.0) * if top.is_converged() { 1.0 } else { -1.0 })
+}
+
+/// The constrained fit at a value that is reached from `from`, if it converges.
+fn fit_on_level(tracer: &mut Tracer, from: &State, value: f64) -> Traced<Option<State>> {
+    let mut guide = State { inland: None, ..from.clone() };
+    measure_normal(tracer.surface, &mut guide)?;
+    let fitted = match tracer.on_level(&guide, guide.x.clone(), value)? {
+        Some(site) => Some(tracer.fit(&guide, site, Purpose::Curve)?),
+        None => tracer.follow(&guide, value, Purpose::Curve)?,
+    };
+    Ok(fitted.filter(State::is_converged))
 }
 
 fn fit_from(surface: &mut Surface, start: &[f64]) -> Result<State> {
@@ -76,7 +95,7 @@ fn with_tracer<T>(
     top: State,
     body: impl FnOnce(&mut Tracer) -> Traced<T>,
 ) -> Result<T> {
-    let cutoff = Cutoff::Constant(4.0);
+    let cutoff = Cutoff::Constant(USUAL_CUTOFF);
     let undefined = || Error::refused("quantity", "The quantity is not a number near the maximum.");
     let traced = Tracer::new(surface, &cutoff, top, false)
         .and_then(|tracer| body(&mut tracer.ok_or_else(undefined)?));
