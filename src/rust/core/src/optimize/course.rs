@@ -40,6 +40,18 @@ impl Course {
         (Self { origin: x.clone(), step, pivots: Some(pivots) }, change)
     }
 
+    /// The course on which one parameter falls toward zero, by an e-fold in each unit of length.
+    pub fn shrinking(origin: &Vector, index: usize) -> Self {
+        let only = |value: f64, other: f64| {
+            Vector::from_fn(origin.len(), |i, _| if i == index { value } else { other })
+        };
+        Self {
+            origin: origin.clone(),
+            step: only(-origin[index], 0.0),
+            pivots: Some(only(0.0, f64::NAN)),
+        }
+    }
+
     pub fn is_still(&self) -> bool {
         self.step.iter().all(|&change| change == 0.0)
     }

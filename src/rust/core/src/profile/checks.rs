@@ -85,7 +85,10 @@ impl Tracer<'_, '_> {
         let (first_distance, first_rise) = self.separation(&left, &right);
         for _ in 0..10 {
             let q = (left.q + right.q) / 2.0;
-            let Some(middle) = self.solve_all(&mut found.branches, q, Purpose::Curve)?.state()
+            let fits =
+                [self.follow(&left, q, Purpose::Curve)?, self.follow(&right, q, Purpose::Curve)?];
+            let Some(middle) =
+                fits.into_iter().flatten().max_by(|a, b| a.loglik.total_cmp(&b.loglik))
             else {
                 break;
             };
@@ -101,8 +104,12 @@ impl Tracer<'_, '_> {
             }
         }
         let (distance, rise) = self.separation(&left, &right);
-        found.checks.jumps.extend((distance >= 0.3).then_some(left.q));
-        found.checks.breaks.extend((rise >= 0.03).then_some(left.q));
+found.checks.jumps.extend((distance >= 0.3).then_some(left.q));
+// At a true break, the path from the higher side falls too.
+let (high, low) = if left.loglik > right.loglik { (&left, &right) } else { (&right, &left) };
+if rise >= 0.03 && self.follow(high, low.q, Purpose::Curve)?.is_none_or(|across| self.separation(high, &across).1 >= 0.03) {
+found.checks.breaks.push(left.q);
+}
         Ok(())
     }
 }

@@ -35,7 +35,7 @@ impl Tracer<'_, '_> {
         let origins = found.branches[1..].iter().map(|branch| branch.origin.q);
         values.extend(origins.filter(|&q| found.covers(q)));
         let span = found.crossings().map(|end| (end.q - self.top.q).abs()).fold(0.0, f64::max);
-        let span = if span > 0.0 { span } else { self.unit.max(self.top.q.abs() * 1e-3) };
+        
         for end in found.pieces().into_iter().flatten() {
             let branch = found
                 .branches
@@ -66,7 +66,8 @@ impl Tracer<'_, '_> {
         end.value + end.state.normal.dot(&step)
     }
 
-    /// How far to draw a curve that has no end: to where it has nearly levelled, within reason.
+    /// How far to draw a curve that has no end: to where it has nearly levelled, but in proportion to
+/// `span`, the distance to the furthest crossing, if there is one.
     fn horizon(&self, end: &Terminus, branch: &Branch, span: f64) -> f64 {
         let last = self.deviance(&end.state);
         let outward = |point: &State| end.side * (point.q - self.top.q);
@@ -74,8 +75,13 @@ impl Tracer<'_, '_> {
             .points
             .iter()
             .filter(|point| outward(point) > 0.0 && (self.deviance(point) - last).abs() < 0.1);
-        let distance =
-            level.map(outward).fold(f64::INFINITY, f64::min).clamp(2.0 * span, 8.0 * span);
+        let levelled = level.map(outward).reduce(f64::min);
+let least = 2.0 * self.unit.max(self.top.q.abs() * 1e-3);
+let distance = match levelled {
+_ if span > 0.0 => levelled.unwrap_or(f64::INFINITY).clamp(2.0 * span, 8.0 * span),
+Some(distance) => distance.max(least),
+None => 4.0 * least,
+};
         let limit = if end.value.is_finite() {
             end.side * (end.state.q - self.top.q)
         } else {

@@ -49,7 +49,7 @@ impl Tracer<'_, '_> {
         let mut fits: Vec<&mut State> = curve.iter_mut().filter_map(Solved::state_mut).collect();
 
         for fit in &mut fits {
-            if self.deviance(fit) < self.cutoff.at(fit.q) + 2.0 {
+            if self.is_near_set(fit) {
                 let rivals = self.scan_level(fit)?;
                 if self.raise(found, fit, rivals)? {
                     found.detours.push(fit.x.clone());
@@ -58,7 +58,7 @@ impl Tracer<'_, '_> {
         }
         let forth = (1..fits.len()).map(|index| (index - 1, index));
         for (from, to) in forth.clone().chain(forth.rev().map(|(from, to)| (to, from))) {
-            if fits[from].distance_squared(&fits[to].x) > 2.0 && self.is_inside(fits[from]) {
+            if fits[from].distance_squared(&fits[to].x) > 2.0 && self.is_near_set(fits[from]) {
                 let rival = self.follow(fits[from], fits[to].q, Purpose::Scout)?;
                 if self.raise(found, fits[to], Vec::from_iter(rival))? {
                     found.detours.push(fits[to].x.clone());
@@ -66,6 +66,10 @@ impl Tracer<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    fn is_near_set(&self, fit: &State) -> bool {
+        self.deviance(fit) < self.cutoff.at(fit.q) + 2.0
     }
 
     /// Puts a winning rival in a fit's place, and tells whether there was one.

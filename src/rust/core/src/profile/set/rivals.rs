@@ -1,8 +1,11 @@
 //! Looks for a higher fit at the same value of the quantity: another branch passing overhead.
 
-use crate::optimize::{is_on_staircase, measure_noise, measure_normal, Site, State, Vector};
+use crate::optimize::{
+    is_on_staircase, measure_noise, measure_normal, Course, Site, State, Vector,
+};
 use crate::profile::tracer::{Purpose, Traced, Tracer};
 use proflik_model::Result;
+use std::f64::consts::{LN_10, LN_2};
 
 /// The level set is scanned for models with at most this many parameters.
 const MOST_SCANNED: usize = 12;
@@ -22,8 +25,12 @@ impl Tracer<'_, '_> {
         }
         for (index, direction) in level_directions(fit) {
             for side in [-1.0, 1.0] {
-                if let Some(site) = self.scan(fit, index, &(&direction * side))? {
+                let step = &direction * side;
+                if let Some(site) = self.scan(fit, index, &step)? {
                     rivals.push(self.fit_afresh(fit, site, Purpose::Scout)?);
+                }
+                if let Some(guide) = self.scan_inland(fit, index, &step)? {
+                    rivals.push(self.fit_afresh(&guide, guide.site(), Purpose::Scout)?);
                 }
             }
         }
@@ -57,6 +64,40 @@ impl Tracer<'_, '_> {
         Ok(sites
             .into_iter()
             .rfind(|site| expected(site) > 0.05 && fall(site) < 0.4 * expected(site)))
+    }
+
+    /// Far out on a plateau, no slope shows what lies inland. So a parameter that is hardly determined
+    /// is shrunk, step by step, to the highest point or else to the last that is level.
+    fn scan_inland(&mut self, fit: &State, index: usize, step: &Vector) -> Result<Option<State>> {
+        let Some((course, pace)) = self.way_inland(fit, index, step) else { return Ok(None) };
+        let (mut guide, mut best) = (fit.clone(), None::<State>);
+        for k in 1..=20 {
+            let x = course.at(self.surface, pace * f64::from(k));
+            guide.move_to(Site { x: x.clone(), pivots: course.pivots.clone(), ..fit.site() });
+            let Some(site) = self.on_level(&guide, x, fit.q)? else { break };
+            let record = best.as_ref().unwrap_or(fit).loglik;
+            if site.loglik < record - 0.01 - 10.0 * fit.noise {
+                break;
+            }
+            let reach = guide.marginal_widths().inf(&site.x.abs().sup(&guide.widths()));
+            best = Some(State { x: site.x, loglik: site.loglik, reach, ..guide.clone() });
+        }
+        Ok(best)
+    }
+
+    /// The course on which a step shrinks a parameter, and the length of one stage: a decade along a
+    /// ridge, or a halving of a parameter that has lost all effect.
+    fn way_inland(&self, fit: &State, index: usize, step: &Vector) -> Option<(Course, f64)> {
+        let x = fit.x[index];
+        if step[index] * x < 0.0
+            && fit.curvature[(index, index)] * fit.reach[index].max(x.abs()).powi(2) < 0.01
+        {
+            return Some((Course::shrinking(&fit.x, index), LN_2));
+        }
+        let (course, _) = Course::geometric(self.surface, fit, step);
+        let pivot = course.pivots.as_ref()?[index];
+        let folds = ((x - pivot) / (course.at(self.surface, 1.0)[index] - pivot)).ln();
+        (folds > 0.5).then(|| (course, LN_10 / folds))
     }
 
     /// The rough fit at `q` from a point elsewhere, with only the curvature of `optimum` to go by.
