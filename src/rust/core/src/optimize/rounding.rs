@@ -30,10 +30,12 @@ pub fn is_on_staircase(surface: &mut Surface, state: &State, top: &State) -> Res
 fn is_tread(surface: &mut Surface, state: &State, top: &State) -> Result<bool> {
     for i in 0..state.x.len() {
         for length in [0.5 * state.x[i], 100.0 * top.width(i)] {
-            let mut level =
-                |share: f64| fall(surface, state, i, share * length).map(|fall| fall == 0.0);
+            // The point itself may be on a riser, so two points beside it are compared.
+            let mut level = |step: f64| -> Result<bool> {
+                Ok(fall(surface, state, i, step)? - fall(surface, state, i, 2.0 * step)? == 0.0)
+            };
             if length != 0.0
-                && (level(2e-5)? || level(-2e-5)?)
+                && (level(1e-5 * length)? || level(-1e-5 * length)?)
                 && falls_both_ways(surface, state, i, length)?
             {
                 return Ok(true);

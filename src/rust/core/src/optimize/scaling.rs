@@ -58,7 +58,7 @@ fn probe_width(surface: &mut Surface, state: &State, index: usize) -> Result<(f6
     let (mut may_grow, mut seen) = (true, 0.0);
     for _ in 0..16 {
         let Some(line) = along(surface, state, index, length)? else { break };
-let taken = line.step[index].abs();
+        let taken = line.step[index].abs();
         let size = line.bend[0].abs().max(1e-3 * line.slope[0].abs());
         let visible = size > 1e3 * state.rounding();
         // A longer step that shows no more is out on a plateau, and says nothing of the width.
@@ -70,10 +70,10 @@ let taken = line.step[index].abs();
             seen = if size > 30.0 * state.noise { size } else { 0.0 };
         }
         // On a curved edge no step can be taken that shows anything, and the start is no guide either.
-if !visible && taken < 0.5 * length && found.1 == 0.0 {
-return Ok((guess.max(longest.min(1.0)), 0.0));
-}
-let factor = (0.03 * unit / size).sqrt();
+        if !visible && taken < 0.5 * length && found.1 == 0.0 {
+            return Ok((guess.max(longest.min(1.0)), 0.0));
+        }
+        let factor = (0.03 * unit / size).sqrt();
         if size > 10.0 * unit {
             may_grow = false;
             length = taken * factor.max(1e-3);

@@ -104,12 +104,17 @@ impl Tracer<'_, '_> {
             }
         }
         let (distance, rise) = self.separation(&left, &right);
-found.checks.jumps.extend((distance >= 0.3).then_some(left.q));
-// At a true break, the path from the higher side falls too.
-let (high, low) = if left.loglik > right.loglik { (&left, &right) } else { (&right, &left) };
-if rise >= 0.03 && self.follow(high, low.q, Purpose::Curve)?.is_none_or(|across| self.separation(high, &across).1 >= 0.03) {
-found.checks.breaks.push(left.q);
-}
+        found.checks.jumps.extend((distance >= 0.3).then_some(left.q));
+        // At a true break, the path from the higher side falls too.
+        let (high, low) =
+            if left.loglik > right.loglik { (&left, &right) } else { (&right, &left) };
+        if rise >= 0.03
+            && self
+                .follow(high, low.q, Purpose::Curve)?
+                .is_none_or(|across| self.separation(high, &across).1 >= 0.03)
+        {
+            found.checks.breaks.push(left.q);
+        }
         Ok(())
     }
 }

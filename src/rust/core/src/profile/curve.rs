@@ -35,7 +35,7 @@ impl Tracer<'_, '_> {
         let origins = found.branches[1..].iter().map(|branch| branch.origin.q);
         values.extend(origins.filter(|&q| found.covers(q)));
         let span = found.crossings().map(|end| (end.q - self.top.q).abs()).fold(0.0, f64::max);
-        
+
         for end in found.pieces().into_iter().flatten() {
             let branch = found
                 .branches
@@ -67,7 +67,7 @@ impl Tracer<'_, '_> {
     }
 
     /// How far to draw a curve that has no end: to where it has nearly levelled, but in proportion to
-/// `span`, the distance to the furthest crossing, if there is one.
+    /// `span`, the distance to the furthest crossing, if there is one.
     fn horizon(&self, end: &Terminus, branch: &Branch, span: f64) -> f64 {
         let last = self.deviance(&end.state);
         let outward = |point: &State| end.side * (point.q - self.top.q);
@@ -76,12 +76,12 @@ impl Tracer<'_, '_> {
             .iter()
             .filter(|point| outward(point) > 0.0 && (self.deviance(point) - last).abs() < 0.1);
         let levelled = level.map(outward).reduce(f64::min);
-let least = 2.0 * self.unit.max(self.top.q.abs() * 1e-3);
-let distance = match levelled {
-_ if span > 0.0 => levelled.unwrap_or(f64::INFINITY).clamp(2.0 * span, 8.0 * span),
-Some(distance) => distance.max(least),
-None => 4.0 * least,
-};
+        let least = 2.0 * self.unit.max(self.top.q.abs() * 1e-3);
+        let distance = match levelled {
+            _ if span > 0.0 => levelled.unwrap_or(f64::INFINITY).clamp(2.0 * span, 8.0 * span),
+            Some(distance) => distance.max(least),
+            None => 4.0 * least,
+        };
         let limit = if end.value.is_finite() {
             end.side * (end.state.q - self.top.q)
         } else {

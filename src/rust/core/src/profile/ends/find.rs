@@ -20,7 +20,7 @@ impl Tracer<'_, '_> {
         side: f64,
     ) -> Traced<Arrival> {
         let trail = Trail::new(&inner, self.deviance(&inner), &self.widths, self.unit);
-        let mut walk = Walk { side, before: None, inner, outer, outer_age: 0, trail };
+        let mut walk = Walk { side, before: None, inner, outer, outer_age: 0, retreats: 0, trail };
         let mut bracketed_steps = 0;
         for _ in 0..MOST_STEPS {
             let nearest = self.nearest(&walk).clone();
@@ -50,8 +50,14 @@ impl Tracer<'_, '_> {
                     Step::Stuck { established } => return self.stuck(&walk, established, miss),
                 }
             };
-            if self.is_lost_in_rounding(&walk, &next)? {
-                return self.asymptote(&walk);
+            if self.is_on_plateau(&walk) {
+                if self.is_lost_in_rounding(&next)? {
+                    return self.asymptote(&walk);
+                }
+            } else if walk.has_leapt_to(&next) && self.is_lost_in_rounding(&next)? {
+                // The plateau that lies on the way must be seen before it can be believed.
+                walk.retreats += 1;
+                continue;
             }
             branch.insert(next.clone());
             self.place_in(&mut walk, next);
@@ -62,6 +68,7 @@ impl Tracer<'_, '_> {
     fn stride(&self, walk: &Walk) -> Stride {
         let (here, side) = (&walk.inner, walk.side);
         let growth = walk.trail.growth();
+        let caution = 0.3f64.powi(walk.retreats);
         let longest = 2.0 * growth * here.normal.abs().dot(&here.reach);
         let near = self.excess(here) > -0.4;
         // Far from the end, a straight step in the parameters is surer than a curve in the quantity.
@@ -73,12 +80,12 @@ impl Tracer<'_, '_> {
             None => 3.0 * self.modelled_change(here, side),
         };
         let exact = near && change < longest && change > 0.0;
-        let change = side * change.min(longest).max(f64::MIN_POSITIVE);
+        let change = side * (change.min(longest) * caution).max(f64::MIN_POSITIVE);
         let secant = walk.before.as_ref().map(|before| (&here.x - &before.x) / (here.q - before.q));
         Stride {
             change,
             target: (exact && change.abs() < 0.3 * self.scale(here.q)).then_some(here.q + change),
-            growth,
+            growth: growth * caution,
             secant,
         }
     }

@@ -63,14 +63,16 @@ impl Tracer<'_, '_> {
             .is_some_and(|i| self.surface.room_toward(&walk.inner.x, i, heading[i]).is_finite())
     }
 
-    /// Far out on a plateau, cancellation in the user's arithmetic ends what can be learnt.
-    pub(super) fn is_lost_in_rounding(&mut self, walk: &Walk, state: &State) -> Result<bool> {
-        if walk.trail.distance() < 5.0
-            || self.has_bound_ahead(walk)
-            || !(walk.trail.levelled || walk.trail.is_fading())
-        {
-            return Ok(false);
-        }
+    /// Whether a walk has all but reached a plateau that nothing bounds.
+    pub(super) fn is_on_plateau(&self, walk: &Walk) -> bool {
+        let trail = &walk.trail;
+        trail.distance() >= 5.0
+            && (trail.levelled || trail.is_fading())
+            && !self.has_bound_ahead(walk)
+    }
+
+    /// Far out, cancellation in the user's arithmetic ends what can be learnt.
+    pub(super) fn is_lost_in_rounding(&mut self, state: &State) -> Result<bool> {
         let unavoidable = 1e3 * f64::EPSILON * state.score.abs().dot(&state.x.abs());
         let noise = state.noise.max(measure_noise(self.surface, state)?);
         Ok(noise > 1e-7 + unavoidable + 1e3 * self.top.noise

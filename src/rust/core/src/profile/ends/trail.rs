@@ -31,13 +31,11 @@ impl Trail {
     }
 
     pub fn record(&mut self, state: &State, deviance: f64, cutoff: f64) {
-        let origin = &self.marks[0];
-        let change = (state.q - origin.q).abs();
+        let change = (state.q - self.marks[0].q).abs();
         if self.marks.len() == 1 {
             self.unit = self.unit.max(change);
         }
-        let travel = (&state.x - &origin.x).component_div(&self.widths).amax();
-        let distance = 1.0 + travel.max(change / self.unit);
+        let distance = 1.0 + self.travel_to(state).max(change / self.unit);
         if distance < 1.5 * self.last(0).distance && self.marks.len() > 1 {
             return;
         }
@@ -60,6 +58,11 @@ impl Trail {
             // Rounding far out may ruffle a plateau, so only a quiet fit can say that it has ended.
             self.levelled = false;
         }
+    }
+
+    /// How far a fit's parameters are from the origin, relative to their scales.
+    pub fn travel_to(&self, state: &State) -> f64 {
+        (&state.x - &self.marks[0].x).component_div(&self.widths).amax()
     }
 
     /// Whether the deviance rose much less over the latest stretch than before.

@@ -14,6 +14,8 @@ pub(super) struct Walk {
     pub outer: Option<State>,
     /// Steps since `outer` last moved.
     pub outer_age: usize,
+    /// How many long steps in a row were taken back.
+    pub retreats: i32,
     pub trail: Trail,
 }
 
@@ -26,6 +28,7 @@ pub struct Arrival {
 impl Tracer<'_, '_> {
     /// Takes a new fit as the inner or the outer side of the bracket.
     pub(super) fn place_in(&self, walk: &mut Walk, next: State) {
+        walk.retreats = 0;
         if !self.is_inside(&next) {
             if next.q == walk.inner.q {
                 walk.inner = walk.before.take().unwrap_or_else(|| next.clone());
@@ -53,6 +56,14 @@ impl Tracer<'_, '_> {
 }
 
 impl Walk {
+    /// Whether the step to a fit went far and was long, and may still be taken back.
+    pub(super) fn has_leapt_to(&self, next: &State) -> bool {
+        let travel = |state: &State| self.trail.travel_to(state);
+        self.outer.is_none()
+            && self.retreats < 3
+            && travel(next) > 5f64.max(1.5 * travel(&self.inner))
+    }
+
     pub(super) fn end(&self, value: f64, status: Status) -> Arrival {
         Arrival {
             end: Terminus { value, side: self.side, status, state: self.inner.clone() },
