@@ -33,7 +33,7 @@ pub use direct::{find_finite, push_quantity};
 pub use level::retract;
 pub use linear::{random_normal, Vector};
 pub use quadratic::Quadratic;
-pub use rounding::{is_needle, is_on_staircase};
+pub use rounding::{is_artefact, is_needle};
 pub use scaling::{begin, measure_noise};
 pub use state::{Outcome, State};
 pub use surface::{Site, Surface};

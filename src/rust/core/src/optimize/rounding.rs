@@ -20,13 +20,30 @@ fn falls_both_ways(
     Ok(fall(surface, state, index, change)? > 0.1 && fall(surface, state, index, -change)? > 0.1)
 }
 
-/// Whether a point sits on a tread of the staircase that cancellation makes, as in `1 - exp(-x)`
-/// for tiny `x`, while the maximum `top` does not. One tread may well be higher than the true maximum.
-pub fn is_on_staircase(surface: &mut Surface, state: &State, top: &State) -> Result<bool> {
-    Ok(is_tread(surface, state, top)? && !is_tread(surface, top, top)?)
+/// Whether rounding rules the likelihood at a point, though not at the maximum `top`. Such a point
+/// may well be higher than the true maximum.
+pub fn is_artefact(surface: &mut Surface, state: &State, top: &State) -> Result<bool> {
+    let mut is_ruled = |point: &State| -> Result<bool> {
+        Ok(is_tread(surface, point, top)? || is_out_of_digits(surface, point)?)
+    };
+    Ok(is_ruled(state)? && !is_ruled(top)?)
 }
 
-/// A tread is exactly level along a parameter, between steep drops.
+/// Whether the last digits of a parameter matter.
+fn is_out_of_digits(surface: &mut Surface, state: &State) -> Result<bool> {
+    for i in (0..state.x.len()).filter(|&i| state.x[i] != 0.0) {
+        let inward = (1e-14 * state.x[i]).copysign(state.x[i] - surface.nearer_bound(&state.x, i));
+        if (1e-3 + 30.0 * state.noise..f64::INFINITY)
+            .contains(&fall(surface, state, i, inward)?.abs())
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Cancellation, as in `1 - exp(-x)` for tiny `x`, makes a staircase. A tread of it is exactly level
+/// along a parameter, between steep drops.
 fn is_tread(surface: &mut Surface, state: &State, top: &State) -> Result<bool> {
     for i in 0..state.x.len() {
         for length in [0.5 * state.x[i], 100.0 * top.width(i)] {

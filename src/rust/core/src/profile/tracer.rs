@@ -2,7 +2,7 @@
 
 use super::cutoff::Cutoff;
 use crate::optimize::{
-    climb, is_on_staircase, measure_noise, measure_normal, retract, Goal, Outcome, Site, State,
+    climb, is_artefact, measure_noise, measure_normal, retract, Goal, Outcome, Site, State,
     Surface, Vector,
 };
 use proflik_model::{Derivatives, Error};
@@ -116,7 +116,7 @@ impl Tracer<'_, '_> {
         let excess = state.loglik - self.summit;
         if self.adopts && excess > 1e-6 + 10.0 * state.resolution() {
             state.noise = state.noise.max(measure_noise(self.surface, &state)?);
-            let ragged = !informed && is_on_staircase(self.surface, &state, &self.top)?;
+            let ragged = !informed && is_artefact(self.surface, &state, &self.top)?;
             if excess > 30.0 * state.noise && !ragged {
                 return Err(Stop::Better(Box::new(state)));
             }

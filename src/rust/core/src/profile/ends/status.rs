@@ -1,7 +1,7 @@
 //! Tells what kind of end a walk has come to, and the model's limits from the arithmetic's.
 
 use super::walk::{Arrival, Walk};
-use crate::optimize::{is_on_staircase, measure_noise, Outcome, State, Vector};
+use crate::optimize::{is_artefact, measure_noise, Outcome, State, Vector};
 use crate::profile::branch::Terminus;
 use crate::profile::result::Status;
 use crate::profile::tracer::{Purpose, Traced, Tracer};
@@ -76,7 +76,7 @@ impl Tracer<'_, '_> {
         let unavoidable = 1e3 * f64::EPSILON * state.score.abs().dot(&state.x.abs());
         let noise = state.noise.max(measure_noise(self.surface, state)?);
         Ok(noise > 1e-7 + unavoidable + 1e3 * self.top.noise
-            || is_on_staircase(self.surface, state, &self.top)?)
+            || is_artefact(self.surface, state, &self.top)?)
     }
 
     /// Whether a walk that NaN has cornered was on a plateau, such as `log(1 - plogis(x))` cuts short.

@@ -3,7 +3,7 @@
 use super::ascent::ascend;
 use super::passes::beyond_passes;
 use super::starts::Scatter;
-use crate::optimize::{begin, climb, is_on_staircase, Goal, Outcome, State, Surface, Vector};
+use crate::optimize::{begin, climb, is_artefact, Goal, Outcome, State, Surface, Vector};
 use proflik_model::{watch, Error, Result};
 
 const MOST_ROUNDS: u64 = 5;
@@ -133,8 +133,7 @@ impl Optima {
         }
         // An optimum much rougher than the first is an accident of rounding, far out on a plateau.
         let noisy = state.noise > 1e-5 + 100.0 * self.top().noise;
-        if contends && !noisy && !(self.scattered && is_on_staircase(surface, &state, self.top())?)
-        {
+        if contends && !noisy && !(self.scattered && is_artefact(surface, &state, self.top())?) {
             self.add(state);
         }
         Ok(())

@@ -1,8 +1,6 @@
 //! Looks for a higher fit at the same value of the quantity: another branch passing overhead.
 
-use crate::optimize::{
-    is_on_staircase, measure_noise, measure_normal, Course, Site, State, Vector,
-};
+use crate::optimize::{is_artefact, measure_noise, measure_normal, Course, Site, State, Vector};
 use crate::profile::tracer::{Purpose, Traced, Tracer};
 use proflik_model::Result;
 use std::f64::consts::{LN_10, LN_2};
@@ -130,7 +128,7 @@ impl Tracer<'_, '_> {
         let noise = rival.noise.max(measure_noise(self.surface, rival)?);
         Ok(lead > 30.0 * noise
             && rival.digits_needed() < 1e8 + 1e3 * self.top.digits_needed()
-            && !is_on_staircase(self.surface, rival, &self.top)?)
+            && !is_artefact(self.surface, rival, &self.top)?)
     }
 }
 
