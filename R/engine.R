@@ -38,13 +38,18 @@ profile_tables <- function(
     },
     names(quantities), match_at(at, names(quantities)), in_long_band
   )
-  starts <- if (is.null(control$starts)) model$search$starts else control$starts
+  effort <- search_effort(model, control)
   reply <- call_profiler(
     wrap__rs_profile, model, quantities, control, terms = unname(terms),
-    members = as.integer(members), starts = starts, points = control$points,
-    rechecks = if (starts > 1L) model$search$rechecks else 0L, ...
+    members = as.integer(members), starts = effort$starts, points = control$points,
+    rechecks = effort$rechecks, ...
   )
   read_tables(reply, model, names(quantities), members)
+}
+
+search_effort <- function(model, control) {
+  starts <- if (is.null(control$starts)) model$search$starts else control$starts
+  list(starts = starts, rechecks = if (starts > 1L) model$search$rechecks else 0L)
 }
 
 match_at <- function(at, terms) {

@@ -63,7 +63,8 @@ constrained_fits <- function(x, value, term, fit = 1L, source = reopen(x)) {
   )
   points <- call_profiler(
     wrap__rs_profile_at, x$model, x$quantities[term], x$control, members = fit,
-    maximum = maximum_of(x, fit), seeds = c(t(unique(seeds))), values = value, source = source
+    maximum = maximum_of(x, fit), seeds = c(t(unique(seeds))), values = value, source = source,
+    rechecks = search_effort(x$model, x$control)$rechecks
   )
   key <- list(fit = rep(fit, length(value)), term = rep(term, length(value)))
   with_parameters(

@@ -81,8 +81,9 @@ fn rs_profile_at(request: List) -> Robj {
         let (maximum, values) = (request.doubles("maximum"), request.doubles("values"));
         let seeds: Vec<Vec<f64>> =
             request.doubles("seeds").chunks(maximum.len()).map(<[f64]>::to_vec).collect();
+        let rechecks = request.count("rechecks") > 0;
         let points = only(Source::new(request, host).each(|_, likelihood, mut quantities| {
-            profile::profile_at(likelihood, quantities.remove(0), maximum, &seeds, values)
+            profile::profile_at(likelihood, quantities.remove(0), maximum, &seeds, values, rechecks)
         })?)?;
         Ok(tables::points(&points.iter().collect::<Vec<_>>(), maximum.len()).into())
     })

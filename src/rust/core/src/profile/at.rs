@@ -3,6 +3,7 @@
 use super::branch::Branch;
 use super::cutoff::Cutoff;
 use super::optima::{ascend, Optima};
+use super::path::Solved;
 use super::result::Point;
 use super::tracer::{Purpose, Stop, Traced, Tracer};
 use crate::optimize::{begin, measure_normal, State, Surface};
@@ -12,12 +13,14 @@ use proflik_model::{Error, Likelihood, Quantity, Result};
 const USUAL_CUTOFF: f64 = 4.0;
 
 /// Constrained fits at the values, each the best over paths from the maximum and from the seeds.
+/// `rechecks` also looks for a higher branch around each fit.
 pub fn profile_at<'a>(
     likelihood: &'a mut dyn Likelihood,
     quantity: Box<dyn Quantity + 'a>,
     maximum: &[f64],
     seeds: &[Vec<f64>],
     values: &[f64],
+    rechecks: bool,
 ) -> Result<Vec<Point>> {
     let mut surface = Surface::new(likelihood, vec![quantity], maximum, |_| true);
     let top = fit_from(&mut surface, maximum)?;
@@ -31,7 +34,13 @@ pub fn profile_at<'a>(
                 branches.push(Branch::new(tracer.refit(&state, Purpose::Exact)?));
             }
         }
-        let solved = tracer.fit_values(&mut branches, values)?;
+        let mut solved = tracer.fit_values(&mut branches, values)?;
+        for fit in solved.iter_mut().filter_map(Solved::state_mut).filter(|_| rechecks) {
+            let rivals = tracer.scan_level(fit)?;
+            if let Some(winner) = tracer.winner(fit, rivals)? {
+                *fit = winner;
+            }
+        }
         Ok(tracer.describe_curve(values, &solved))
     })
 }

@@ -16,10 +16,15 @@ impl Tracer<'_, '_> {
         if (far_out && ragged) || self.is_plateau_in_nan(walk, &state)? {
             return self.asymptote(walk);
         }
-        let adjoins = |outer: &State| {
-            outer.is_converged() && (outer.q - state.q).abs() <= 1e-6 * self.scale(state.q)
-        };
-        let sure = !closed || walk.outer.as_ref().is_some_and(adjoins);
+        let adjoins = |outer: &&State| (outer.q - state.q).abs() <= 1e-6 * self.scale(state.q);
+        let outer = walk.outer.as_ref().filter(adjoins);
+        // A plateau may last up to a bound, and end only on the bound itself.
+        if let Some(outer) =
+            outer.filter(|outer| jumps && self.is_boxed(outer, &self.settled(outer), walk.side))
+        {
+            return Ok(walk.end(outer.q, Status::Bound));
+        }
+        let sure = !closed || outer.is_some_and(State::is_converged);
         let status = if sure { Status::Crossing } else { Status::Unresolved };
         Ok(Arrival { end: Terminus { value: state.q, side: walk.side, status, state }, pole: None })
     }
@@ -36,10 +41,7 @@ impl Tracer<'_, '_> {
         if limit.is_infinite() {
             return Ok(walk.end(limit, Status::Infinite));
         }
-        let boxed = (0..settled.len()).any(|i| {
-            here.normal[i] != 0.0
-                && self.surface.room_toward(&settled, i, walk.side * here.normal[i]) == 0.0
-        });
+        let boxed = self.is_boxed(here, &settled, walk.side);
         // A plateau that ends in NaN, or where exp() leaves the doubles, has met the arithmetic's
         // limits and not the model's.
         if walk.trail.levelled
@@ -54,6 +56,12 @@ impl Tracer<'_, '_> {
             if vanishes { 0.0 } else { limit },
             if established { Status::Bound } else { Status::Unresolved },
         ))
+    }
+
+    /// Whether a bound keeps some parameter at `x` from moving the quantity on toward `side`.
+    fn is_boxed(&self, fit: &State, x: &Vector, side: f64) -> bool {
+        let blocks = |i: usize| self.surface.room_toward(x, i, side * fit.normal[i]) == 0.0;
+        (0..x.len()).any(|i| fit.normal[i] != 0.0 && blocks(i))
     }
 
     pub(super) fn has_bound_ahead(&self, walk: &Walk) -> bool {

@@ -37,17 +37,7 @@ impl Optima {
         }
         let walks = (count / 2).min(2 * start.len());
         (optima.scattered, optima.tried) = (true, 1 + walks);
-        // A surface that keeps yielding new peaks is rugged, and gets further rounds.
-        for round in 0..MOST_ROUNDS {
-            let (batch, known) =
-                (if round == 0 { count - 1 - walks } else { count }, optima.peaks.len());
-            let scattered = Scatter::new(optima.top(), &start).starts(surface, batch, round)?;
-            optima.explore_all(surface, scattered, cutoff)?;
-            optima.tried += batch;
-            if optima.peaks.len() < known + if round == 0 { 2 } else { 1 } {
-                break;
-            }
-        }
+        optima.scatter(surface, &start, count - 1 - walks, count, cutoff)?;
         let mirrored = optima.through_infinity(surface);
         optima.explore_all(surface, mirrored, cutoff)?;
         // The passes that matter lead from the best optimum, which a walk may itself displace.
@@ -60,6 +50,33 @@ impl Optima {
             }
         }
         Ok(optima)
+    }
+
+    /// Fits from `first` scattered starts. A surface that shows other peaks is rugged, and gets
+    /// further rounds of `later` starts until two in a row find no new one.
+    fn scatter(
+        &mut self,
+        surface: &mut Surface,
+        start: &Vector,
+        first: usize,
+        later: usize,
+        cutoff: f64,
+    ) -> Result<()> {
+        let mut fruitless = 0;
+        for round in 0..MOST_ROUNDS {
+            let (count, known) = (if round == 0 { first } else { later }, self.peaks.len());
+            let scatter = Scatter::new(self.top(), start);
+            // Peaks are easily missed within a range, where later rounds can search evenly.
+            let enough = if scatter.has_range(surface) { 1 } else { 2 };
+            let starts = scatter.starts(surface, count, round)?;
+            self.explore_all(surface, starts, cutoff)?;
+            self.tried += count;
+            fruitless = if self.peaks.len() > known { 0 } else { fruitless + 1 };
+            if self.peaks.len() < enough || fruitless == 2 {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn explore_all(

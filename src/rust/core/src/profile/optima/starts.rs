@@ -36,13 +36,13 @@ impl<'t> Scatter<'t> {
             for shrink in [1.0, -1.0, 0.4, -0.4, 0.1] {
                 let boldness = shrink * [1.0, 2.0, 1.5, 0.7][(k + k / 4) % 4];
                 let x = Vector::from_fn(size, |i, _| {
-                    let range = surface.upper[i] - surface.lower[i];
                     // On a rugged surface, the next peak may be anywhere in a parameter's range.
-                    if round > 0 && k % 2 == 0 && range < 1e4 * self.widths[i] {
-                        return surface.lower[i]
-                            + range * Normal::standard().cdf(shrink * scores[i]);
+                    match self.range(surface, i).filter(|_| round > 0 && k % 2 == 0) {
+                        Some(range) => {
+                            surface.lower[i] + range * Normal::standard().cdf(shrink * scores[i])
+                        }
+                        None => self.shift(surface, centre, i, boldness * scores[i], k % 3 == 2),
                     }
-                    self.shift(surface, centre, i, boldness * scores[i], k % 3 == 2)
                 });
                 if surface.loglik(&x)? > self.top.loglik - 1e8 * (1.0 + self.top.loglik.abs()) {
                     starts.push(x);
@@ -51,6 +51,16 @@ impl<'t> Scatter<'t> {
             }
         }
         Ok(starts)
+    }
+
+    /// The distance between a parameter's bounds, unless they are only a formality.
+    fn range(&self, surface: &Surface, index: usize) -> Option<f64> {
+        Some(surface.upper[index] - surface.lower[index])
+            .filter(|&range| range < 1e4 * self.widths[index])
+    }
+
+    pub fn has_range(&self, surface: &Surface) -> bool {
+        (0..self.widths.len()).any(|i| self.range(surface, i).is_some())
     }
 
     /// Moves a parameter by `amount` e-folds of its distance to its bounds, or by a multiple of its

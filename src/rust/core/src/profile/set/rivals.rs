@@ -23,11 +23,15 @@ impl Tracer<'_, '_> {
         }
         for (index, direction) in level_directions(fit) {
             for side in [-1.0, 1.0] {
-                let step = &direction * side;
+                let excess = direction.component_div(&fit.reach).amax().max(1.0);
+                let step = &direction * (side / excess);
                 if let Some(site) = self.scan(fit, index, &step)? {
                     rivals.push(self.fit_afresh(fit, site, Purpose::Scout)?);
                 }
-                if let Some(guide) = self.scan_inland(fit, index, &step)? {
+                let Some((course, pace)) = self.way_inland(fit, index, &step, excess) else {
+                    continue;
+                };
+                if let Some(guide) = self.scan_inland(fit, &course, pace)? {
                     rivals.push(self.fit_afresh(&guide, guide.site(), Purpose::Scout)?);
                 }
             }
@@ -66,8 +70,7 @@ impl Tracer<'_, '_> {
 
     /// Far out on a plateau, no slope shows what lies inland. So a parameter that is hardly determined
     /// is shrunk, step by step, to the highest point or else to the last that is level.
-    fn scan_inland(&mut self, fit: &State, index: usize, step: &Vector) -> Result<Option<State>> {
-        let Some((course, pace)) = self.way_inland(fit, index, step) else { return Ok(None) };
+    fn scan_inland(&mut self, fit: &State, course: &Course, pace: f64) -> Result<Option<State>> {
         let (mut guide, mut best) = (fit.clone(), None::<State>);
         for k in 1..=20 {
             let x = course.at(self.surface, pace * f64::from(k));
@@ -84,8 +87,14 @@ impl Tracer<'_, '_> {
     }
 
     /// The course on which a step shrinks a parameter, and the length of one stage: a decade along a
-    /// ridge, or a halving of a parameter that has lost all effect.
-    fn way_inland(&self, fit: &State, index: usize, step: &Vector) -> Option<(Course, f64)> {
+    /// ridge, or a halving of a parameter that has lost all effect. `error` steps make a standard error.
+    fn way_inland(
+        &self,
+        fit: &State,
+        index: usize,
+        step: &Vector,
+        error: f64,
+    ) -> Option<(Course, f64)> {
         let x = fit.x[index];
         if step[index] * x < 0.0
             && fit.curvature[(index, index)] * fit.reach[index].max(x.abs()).powi(2) < 0.01
@@ -95,7 +104,7 @@ impl Tracer<'_, '_> {
         let (course, _) = Course::geometric(self.surface, fit, step);
         let pivot = course.pivots.as_ref()?[index];
         let folds = ((x - pivot) / (course.at(self.surface, 1.0)[index] - pivot)).ln();
-        (folds > 0.5).then(|| (course, LN_10 / folds))
+        (folds * error > 0.5).then(|| (course, LN_10 / folds))
     }
 
     /// The rough fit at `q` from a point elsewhere, with only the curvature of `optimum` to go by.
@@ -147,6 +156,5 @@ fn level_directions(fit: &State) -> Vec<(usize, Vector)> {
             directions.push((i, direction));
         }
     }
-    let within_reach = |step: Vector| &step / step.component_div(&fit.reach).amax().max(1.0);
-    directions.into_iter().map(|(i, step)| (i, within_reach(step))).collect()
+    directions
 }
