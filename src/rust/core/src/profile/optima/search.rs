@@ -65,14 +65,11 @@ impl Optima {
         let mut fruitless = 0;
         for round in 0..MOST_ROUNDS {
             let (count, known) = (if round == 0 { first } else { later }, self.peaks.len());
-            let scatter = Scatter::new(self.top(), start);
-            // Peaks are easily missed within a range, where later rounds can search evenly.
-            let enough = if scatter.has_range(surface) { 1 } else { 2 };
-            let starts = scatter.starts(surface, count, round)?;
+            let starts = Scatter::new(self.top(), start).starts(surface, count, round)?;
             self.explore_all(surface, starts, cutoff)?;
             self.tried += count;
             fruitless = if self.peaks.len() > known { 0 } else { fruitless + 1 };
-            if self.peaks.len() < enough || fruitless == 2 {
+            if self.peaks.len() < 2 || fruitless == 2 {
                 break;
             }
         }

@@ -59,10 +59,6 @@ impl<'t> Scatter<'t> {
             .filter(|&range| range < 1e4 * self.widths[index])
     }
 
-    pub fn has_range(&self, surface: &Surface) -> bool {
-        (0..self.widths.len()).any(|i| self.range(surface, i).is_some())
-    }
-
     /// Moves a parameter by `amount` e-folds of its distance to its bounds, or by a multiple of its
     /// size if it has none. A `local` move is in standard errors instead, and blind to offsets.
     fn shift(
