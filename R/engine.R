@@ -42,14 +42,15 @@ profile_tables <- function(
   reply <- call_profiler(
     wrap__rs_profile, model, quantities, control, terms = unname(terms),
     members = as.integer(members), starts = effort$starts, points = control$points,
-    rechecks = effort$rechecks, ...
+    rechecks = effort$rechecks, scans = effort$scans, ...
   )
   read_tables(reply, model, names(quantities), members)
 }
 
 search_effort <- function(model, control) {
   starts <- if (is.null(control$starts)) model$search$starts else control$starts
-  list(starts = starts, rechecks = if (starts > 1L) model$search$rechecks else 0L)
+  rechecks <- if (starts > 1L) model$search$rechecks else 0L
+  list(starts = starts, rechecks = rechecks, scans = rechecks > 1L)
 }
 
 match_at <- function(at, terms) {

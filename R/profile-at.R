@@ -64,7 +64,7 @@ constrained_fits <- function(x, value, term, fit = 1L, source = reopen(x)) {
   points <- call_profiler(
     wrap__rs_profile_at, x$model, x$quantities[term], x$control, members = fit,
     maximum = maximum_of(x, fit), seeds = c(t(unique(seeds))), values = value, source = source,
-    rechecks = search_effort(x$model, x$control)$rechecks
+    scans = search_effort(x$model, x$control)$scans
   )
   key <- list(fit = rep(fit, length(value)), term = rep(term, length(value)))
   with_parameters(

@@ -51,6 +51,7 @@ fn rs_profile(request: List) -> Robj {
         let settings = Settings {
             starts: request.count("starts"),
             rechecks: request.count("rechecks"),
+            scans: request.flag("scans"),
             points: request.count("points"),
             start: request.optional_doubles("start"),
             only: request.has("only").then(|| request.count("only") - 1),
@@ -81,9 +82,9 @@ fn rs_profile_at(request: List) -> Robj {
         let (maximum, values) = (request.doubles("maximum"), request.doubles("values"));
         let seeds: Vec<Vec<f64>> =
             request.doubles("seeds").chunks(maximum.len()).map(<[f64]>::to_vec).collect();
-        let rechecks = request.count("rechecks") > 0;
+        let scans = request.flag("scans");
         let points = only(Source::new(request, host).each(|_, likelihood, mut quantities| {
-            profile::profile_at(likelihood, quantities.remove(0), maximum, &seeds, values, rechecks)
+            profile::profile_at(likelihood, quantities.remove(0), maximum, &seeds, values, scans)
         })?)?;
         Ok(tables::points(&points.iter().collect::<Vec<_>>(), maximum.len()).into())
     })

@@ -13,14 +13,14 @@ use proflik_model::{Error, Likelihood, Quantity, Result};
 const USUAL_CUTOFF: f64 = 4.0;
 
 /// Constrained fits at the values, each the best over paths from the maximum and from the seeds.
-/// `rechecks` also looks for a higher branch around each fit.
+/// `scans` also looks for a higher branch around each fit.
 pub fn profile_at<'a>(
     likelihood: &'a mut dyn Likelihood,
     quantity: Box<dyn Quantity + 'a>,
     maximum: &[f64],
     seeds: &[Vec<f64>],
     values: &[f64],
-    rechecks: bool,
+    scans: bool,
 ) -> Result<Vec<Point>> {
     let mut surface = Surface::new(likelihood, vec![quantity], maximum, |_| true);
     let top = fit_from(&mut surface, maximum)?;
@@ -35,7 +35,7 @@ pub fn profile_at<'a>(
             }
         }
         let mut solved = tracer.fit_values(&mut branches, values)?;
-        for fit in solved.iter_mut().filter_map(Solved::state_mut).filter(|_| rechecks) {
+        for fit in solved.iter_mut().filter_map(Solved::state_mut).filter(|_| scans) {
             let rivals = tracer.scan_level(fit)?;
             if let Some(winner) = tracer.winner(fit, rivals)? {
                 *fit = winner;

@@ -17,10 +17,12 @@ mod report;
 mod result;
 mod run;
 mod set;
+mod settings;
 mod top;
 mod tracer;
 
 pub use at::{null_deviance, profile_at};
 pub use cutoff::{chi_square_cutoff, chi_square_tail, Cutoff};
 pub use result::{Checks, End, Fit, Piece, Point, Profile, Status, TermProfile};
-pub use run::{profile, Settings, Term};
+pub use run::profile;
+pub use settings::{Settings, Term};

@@ -1,37 +1,16 @@
 //! A whole profile: the maximum, then each quantity's set, curve and checks.
 
-use super::cutoff::Cutoff;
 use super::optima::{ascend, Optima};
 use super::path::Solved;
 use super::report::describe_fit;
 use super::result::{Piece, Profile, TermProfile};
+use super::settings::{Settings, Term};
 use super::tracer::{Stop, Traced, Tracer};
 use crate::optimize::{State, Surface};
-use proflik_model::{watch, Likelihood, Quantity, Result};
+use proflik_model::{watch, Likelihood, Result};
 
 /// A likelihood that yields a better optimum this often is taken to have no maximum.
 const MOST_ADOPTIONS: usize = 30;
-
-pub struct Term<'a> {
-    pub quantity: Box<dyn Quantity + 'a>,
-    pub cutoff: Cutoff,
-    /// The curve's values, if the user chose them.
-    pub at: Option<Vec<f64>>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// Starting points in the search for other optima, the first included.
-    pub starts: usize,
-    /// Refits of each end from other starting values.
-    pub rechecks: usize,
-    /// The size of each curve.
-    pub points: usize,
-    /// Replaces the likelihood's own start.
-    pub start: Option<Vec<f64>>,
-    /// Lets only this parameter move, for a slice. The deviance is measured from the start.
-    pub only: Option<usize>,
-}
 
 pub fn profile<'a>(
     likelihood: &'a mut dyn Likelihood,
@@ -76,7 +55,7 @@ fn trace_term(
 ) -> Traced<TermProfile> {
     let standard_error =
         tracer.top.normal.dot(&(tracer.top.covariance() * &tracer.top.normal)).sqrt();
-    let mut found = tracer.whole_set(optima, settings.rechecks)?;
+    let mut found = tracer.whole_set(optima, settings)?;
     let flat = tracer.plateau(&found, standard_error)?;
     let (mut values, mut solved) = (Vec::new(), Vec::new());
     // The curve may show a gap or a piece that the walks missed. It is then drawn again.
@@ -88,7 +67,8 @@ fn trace_term(
             (values, solved) =
                 curve.into_iter().map(|state| (state.q, Solved::At(Box::new(state)))).unzip();
         }
-        if settings.rechecks > 0 {
+        // A model that knows its own optima is costly, and its curve is doubted only with cause.
+        if settings.scans && (optima.scattered || found.branches.len() > 1) {
             tracer.recheck_curve(&mut found, &mut solved)?;
         }
         if !tracer.learn_from(&mut found, &states_of(&solved))? {

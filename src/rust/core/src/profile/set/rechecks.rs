@@ -4,6 +4,7 @@ use super::found::Found;
 use crate::optimize::{random_normal, State, Vector};
 use crate::profile::optima::Optima;
 use crate::profile::path::Solved;
+use crate::profile::settings::Settings;
 use crate::profile::tracer::{Purpose, Traced, Tracer};
 use proflik_model::Random;
 
@@ -14,7 +15,7 @@ impl Tracer<'_, '_> {
         found: &mut Found,
         optima: &Optima,
         twins: &[State],
-        rechecks: usize,
+        settings: &Settings,
     ) -> Traced<()> {
         let mut checked: Vec<f64> = Vec::new();
         let mut random = Random::new(3);
@@ -23,7 +24,7 @@ impl Tracer<'_, '_> {
                 return Ok(());
             };
             checked.push(end.q);
-            let mut rivals = if rechecks > 0 { self.scan_level(&end)? } else { Vec::new() };
+            let mut rivals = if settings.scans { self.scan_level(&end)? } else { Vec::new() };
             for twin in twins {
                 rivals.extend(self.follow(twin, end.q, Purpose::Scout)?);
             }
@@ -31,7 +32,7 @@ impl Tracer<'_, '_> {
             for inland in optima.inland() {
                 rivals.extend(self.fit_from_afar(inland.clone(), inland, end.q)?);
             }
-            for x in self.rival_starts(&end, optima, rechecks, &mut random) {
+            for x in self.rival_starts(&end, optima, settings.rechecks, &mut random) {
                 let guide = State { x, ..end.clone() };
                 rivals.extend(self.fit_from_afar(guide, &self.top.clone(), end.q)?);
             }

@@ -7,11 +7,12 @@
 use super::found::Found;
 use crate::optimize::{measure_normal, random_normal, State};
 use crate::profile::optima::Optima;
+use crate::profile::settings::Settings;
 use crate::profile::tracer::{Purpose, Traced, Tracer};
 use proflik_model::Random;
 
 impl Tracer<'_, '_> {
-    pub fn whole_set(&mut self, optima: &Optima, rechecks: usize) -> Traced<Found> {
+    pub fn whole_set(&mut self, optima: &Optima, settings: &Settings) -> Traced<Found> {
         let mut found = Found::default();
         self.grow(&mut found, self.top.clone())?;
         let mut twins = Vec::new();
@@ -29,9 +30,7 @@ impl Tracer<'_, '_> {
             self.probe_region(&mut found, &[0.9])?;
         }
         twins.truncate(3);
-        if rechecks > 0 || !twins.is_empty() || !optima.inland().is_empty() {
-            self.recheck_ends(&mut found, optima, &twins, rechecks)?;
-        }
+        self.recheck_ends(&mut found, optima, &twins, settings)?;
         Ok(found)
     }
 
