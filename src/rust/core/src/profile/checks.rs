@@ -85,13 +85,14 @@ impl Tracer<'_, '_> {
         let (first_distance, first_rise) = self.separation(&left, &right);
         for _ in 0..10 {
             let q = (left.q + right.q) / 2.0;
-            let fits =
-                [self.follow(&left, q, Purpose::Curve)?, self.follow(&right, q, Purpose::Curve)?];
-            let Some(middle) =
-                fits.into_iter().flatten().max_by(|a, b| a.loglik.total_cmp(&b.loglik))
+            let Some(middle) = self.solve_all(&mut found.branches, q, Purpose::Curve)?.state()
             else {
                 break;
             };
+            let rivals =
+                [self.follow(&left, q, Purpose::Scout)?, self.follow(&right, q, Purpose::Scout)?];
+            let middle =
+                self.winner(&middle, rivals.into_iter().flatten().collect())?.unwrap_or(middle);
             let size = |(distance, rise): (f64, f64)| distance + 10.0 * rise;
             if size(self.separation(&left, &middle)) > size(self.separation(&middle, &right)) {
                 right = middle;
