@@ -68,3 +68,42 @@ profile_problem <- function(problem, control = profile_control()) {
     level = problem$level, control = control
   )
 }
+
+# A regression on `shape(p)` times a positive height, with normal errors of unknown size. The
+# parameters are the height, those of the shape, and the standard deviation.
+scaled_regression <- function(y, shape) {
+  function(p) sum(dnorm(y, p[[1L]] * shape(p[-c(1L, length(p))]), p[[length(p)]], log = TRUE))
+}
+
+# That log-likelihood at the best positive heights of the columns of `shapes`, and the best error.
+concentrated <- function(y, shapes) {
+  shapes <- as.matrix(shapes)
+  squares <- vapply(c(seq_len(ncol(shapes)), list(TRUE)), function(columns) {
+    fit <- .lm.fit(shapes[, columns, drop = FALSE], y)
+    if (all(fit$coefficients >= 0)) sum(fit$residuals^2) else sum(y^2)
+  }, 0)
+  normal_loglik(min(squares), length(y), 0)
+}
+
+# The greatest value of a function of a positive number, from every peak on a fine grid.
+highest <- function(f, from, to) {
+  grid <- exp(seq(log(from), log(to), length.out = 80L))
+  values <- vapply(grid, f, 0)
+  peaks <- which(values >= c(values[-1L], -Inf) & values > c(-Inf, values[-80L]))
+  refine <- function(i) optimize(f, grid[pmin(pmax(i + c(-1L, 1L), 1L), 80L)], maximum = TRUE)
+  max(values, vapply(peaks, function(i) refine(i)$objective, 0))
+}
+
+# Compares a result with the true profile log-likelihood: at its crossings, along its curve within
+# the set, and on which of `values` the set holds.
+expect_profile <- function(x, profile, values) {
+  deviance <- function(q) 2 * (c(logLik(x)) - vapply(q, profile, 0))
+  sets <- tidy(x)
+  crossings <- ends_of(x)[c(rbind(sets$low.status, sets$high.status)) == "crossing"]
+  testthat::expect_equal(deviance(crossings), rep(chisq, length(crossings)), tolerance = 1e-4)
+  curve <- as.data.frame(x)
+  curve <- curve[curve$deviance < chisq & curve$value > 0, ]
+  testthat::expect_lt(max(abs(curve$deviance - deviance(curve$value))), 1e-3)
+  inside <- vapply(values, function(q) any(sets$conf.low <= q & q <= sets$conf.high), NA)
+  testthat::expect_identical(inside, deviance(values) < chisq)
+}

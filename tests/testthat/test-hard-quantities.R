@@ -63,3 +63,9 @@ test_that("a quantity that saturates, spans many decades or is not always define
   expect_both(normals(c(0, 1), 15), ~ exp(a + b), exp(1 + 15 * sqrt(2) * c(-z, z)), "cc")
   expect_both(normals(c(1, 1)), ~ a^0.5, c(0, sqrt(1 + z)), "bc")
 })
+
+test_that("an angle near the cut is in two pieces", {
+  ends <- atan2(0.3, -4) + c(-1, 1) * asin(z / sqrt(4^2 + 0.3^2))
+  x <- profile_lik(normals(c(-4, 0.3)), ~ atan2(b, a), c(a = -1, b = 1))
+  expect_set(x, c(-pi, ends[[2]] - 2 * pi, ends[[1]], pi), "bccb")
+})

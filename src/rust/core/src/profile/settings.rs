@@ -1,0 +1,27 @@
+//! What a profile is asked for.
+
+use super::cutoff::Cutoff;
+use proflik_model::Quantity;
+
+pub struct Term<'a> {
+    pub quantity: Box<dyn Quantity + 'a>,
+    pub cutoff: Cutoff,
+    /// The curve's values, if the user chose them.
+    pub at: Option<Vec<f64>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Starting points in the search for other optima, the first included.
+    pub starts: usize,
+    /// Refits of each end from other starting values.
+    pub rechecks: usize,
+    /// Whether the level set around each end is scanned for a higher branch.
+    pub scans: bool,
+    /// The size of each curve.
+    pub points: usize,
+    /// Replaces the likelihood's own start.
+    pub start: Option<Vec<f64>>,
+    /// Lets only this parameter move, for a slice. The deviance is measured from the start.
+    pub only: Option<usize>,
+}
