@@ -55,3 +55,13 @@ describe_value <- function(value) {
   }
   paste0("an object of class ", class(value)[[1L]], " and length ", length(value))
 }
+
+check_values <- function(values, argument) {
+  if (!is.numeric(values) || !all(is.finite(values)) || length(values) > 1e5) {
+    abort(
+      "argument", "`", argument, "` must be at most 100,000 finite numbers, not ",
+      describe_value(values), "."
+    )
+  }
+  as.double(values)
+}

@@ -29,11 +29,11 @@ profile_checks <- function(x) {
   check_profile(x)
   facts <- term_facts(x)
   checks <- list(
-    constraint = check_constraint(facts), converged = check_converged(facts),
-    maximum = check_maximum(facts),
-    path = check_jump(facts, facts$jump_at, "The other parameters", "jump"),
-    curve = check_jump(facts, facts$break_at, "The deviance", "jumps"),
-    starts = check_starts(facts), cutoff = check_cutoff(facts, x)
+    constraint = judge_constraint(facts), converged = judge_converged(facts),
+    maximum = judge_maximum(facts),
+    path = judge_jump(facts, facts$jump_at, "The other parameters", "jump"),
+    curve = judge_jump(facts, facts$break_at, "The deviance", "jumps"),
+    starts = judge_starts(facts), cutoff = judge_cutoff(facts, x)
   )
   own <- merge(data.frame(row = seq_along(facts$fit), fit = facts$fit), x$caveats)
   row <- c(rep(seq_along(facts$fit), length(checks)), own$row)
@@ -71,7 +71,7 @@ verdict <- function(ok, passed, failed, skipped = "") {
   list(ok = ok, detail = ifelse(is.na(ok), skipped, ifelse(ok, passed, failed)))
 }
 
-check_constraint <- function(facts) {
+judge_constraint <- function(facts) {
   miss <- paste0(
     "The quantity is within ", signif(facts$constraint, 2L),
     " of its stated values, relative to its scale."
@@ -79,7 +79,7 @@ check_constraint <- function(facts) {
   verdict(facts$constraint <= 1e-6, miss, sub("within", "only within", miss, fixed = TRUE))
 }
 
-check_converged <- function(facts) {
+judge_converged <- function(facts) {
   cause <- ifelse(
     facts$unresolved, "An end could not be established.",
     paste(facts$unconverged, "constrained fits did not converge.")
@@ -91,7 +91,7 @@ check_converged <- function(facts) {
   )
 }
 
-check_maximum <- function(facts) {
+judge_maximum <- function(facts) {
   verdict(
     facts$top_gap <= 1e-4, "The top of the profile is the maximum.",
     paste0("The top of the profile differs from the maximum by ", signif(facts$top_gap, 2L), "."),
@@ -99,7 +99,7 @@ check_maximum <- function(facts) {
   )
 }
 
-check_jump <- function(facts, where, subject, verb) {
+judge_jump <- function(facts, where, subject, verb) {
   ok <- ifelse(is.na(where) & facts$points < 3L, NA, is.na(where))
   verdict(
     ok, "No jump was found.", paste0(subject, " ", verb, " near ", signif(where, 4L), "."),
@@ -107,7 +107,7 @@ check_jump <- function(facts, where, subject, verb) {
   )
 }
 
-check_starts <- function(facts) {
+judge_starts <- function(facts) {
   tried <- facts$starts - 1L + facts$restarts
   # On a plateau every start ends somewhere else, yet all agree.
   differ <- facts$improved > 0L | (facts$rivals > 0L & facts$branches > 1L)
@@ -118,22 +118,25 @@ check_starts <- function(facts) {
   )
 }
 
-check_cutoff <- function(facts, x) {
+judge_cutoff <- function(facts, x) {
+  doubts <- cutoff_doubts(facts, x)
+  simulated <- !is.null(x$reference[["curves"]])
+  ok <- rowSums(doubts) == 0 | simulated
+  reasons <- character(length(ok))
+  reasons[!ok] <- vapply(which(!ok), function(row) toString(colnames(doubts)[doubts[row, ]]), "")
+  verdict(
+    ok, if (simulated) "The cutoffs were simulated." else "Nothing speaks against the cutoff.",
+    paste0("The cutoff is approximate: ", reasons, ".")
+  )
+}
+
+# A row for each term, and a column for each reason to doubt a cutoff that was not simulated.
+cutoff_doubts <- function(facts, x) {
   count <- function(values) rep_len(values, max(facts$fit))[facts$fit]
   small <- x$reference$kind == "chisq" & (count(x$model$nobs) - count(x$model$df) < 30) %in% TRUE
-  reasons <- cbind(
+  cbind(
     "the maximum is on a bound" = nzchar(facts$active), "the sample is small" = small,
     "the quantity is weakly determined" = nzchar(facts$flat) | facts$endless,
     "the profile is not smooth" = facts$cornered, "the set is in pieces" = facts$pieces > 1L
-  )
-  simulated <- !is.null(x$reference[["curves"]])
-  ok <- rowSums(reasons) == 0 | simulated
-  failed <- character(length(ok))
-  failed[!ok] <- apply(reasons[!ok, , drop = FALSE], 1L, function(holds) {
-    toString(colnames(reasons)[holds])
-  })
-  verdict(
-    ok, if (simulated) "The cutoffs were simulated." else "Nothing speaks against the cutoff.",
-    paste0("The cutoff is approximate: ", failed, ".")
   )
 }

@@ -24,47 +24,39 @@ profile_compare <- function(x, term = NULL, trait = NULL) {
   check_profile(x)
   terms <- match_terms(x, term)
   source <- reopen(x)
-  reference <- if (is.null(x$reference[["curves"]])) {
-    x$reference
-  } else {
-    default_reference(x$model, x$reference$level)
-  }
-  control <- utils::modifyList(x$control, list(starts = 1L, points = 0L))
-  tables <- lapply(match_fits(x, trait), function(fit) {
-    top <- maximum_of(x, fit)
-    sets <- function(quantities, ...) {
-      profile_tables(
-        x$model, quantities, reference, NULL, control, fit, start = top, source = source, ...
-      )$sets
-    }
-    used <- lapply(x$quantities[terms], parameters_used, top, x$model, fit)
-    moving <- sort(unique(unlist(used)))
-    own <- lapply(stats::setNames(nm = names(top)[moving]), function(name) {
-      ratio_quantity(as.double(names(top) == name))
-    })
-    separate <- if (length(own) > 0L) sets(own)
-    slices <- do.call(
-      rbind, lapply(moving, function(index) sets(x$quantities[terms], only = index))
-    )
-    do.call(
-      rbind,
-      lapply(terms, function(term) {
-        profile <- x$sets[x$sets$fit == fit & x$sets$term == term, ]
-        found <- x$terms[x$terms$fit == fit & x$terms$term == term, ]
-        others <- rbind(
-          delta_interval(found, reference), hull(slices, term, found$estimate),
-          combine_ends(x$quantities[[term]], top, used[[term]], separate, fit)
-        )
-        data.frame(
-          fit = fit, term = term,
-          method = c(rep("profile", nrow(profile)), "delta", "slice", "endpoints"),
-          conf.low = c(profile$conf.low, others[, 1L]),
-          conf.high = c(profile$conf.high, others[, 2L])
-        )
-      })
-    )
-  })
+  simulated <- !is.null(x$reference[["curves"]])
+  reference <- if (simulated) default_reference(x$model, x$reference$level) else x$reference
+  tables <- lapply(match_fits(x, trait), compare_fit, x, terms, reference, source)
   name_traits(do.call(rbind, tables), x)
+}
+
+compare_fit <- function(fit, x, terms, reference, source) {
+  top <- maximum_of(x, fit)
+  control <- utils::modifyList(x$control, list(starts = 1L, points = 0L))
+  sets <- function(quantities, ...) {
+    profile_tables(
+      x$model, quantities, reference, NULL, control, fit,
+      start = top, source = source, ...
+    )$sets
+  }
+  used <- lapply(x$quantities[terms], parameters_used, top, x$model, fit)
+  moving <- sort(unique(unlist(used)))
+  separate <- if (length(moving) > 0L) sets(as_quantities(names(top)[moving], names(top)))
+  slices <- do.call(rbind, lapply(moving, function(index) sets(x$quantities[terms], only = index)))
+  rows <- function(term) {
+    profile <- x$sets[x$sets$fit == fit & x$sets$term == term, ]
+    found <- x$terms[x$terms$fit == fit & x$terms$term == term, ]
+    others <- rbind(
+      delta_interval(found, reference), hull(slices, term, found$estimate),
+      combine_ends(x$quantities[[term]], top, used[[term]], separate, fit)
+    )
+    data.frame(
+      fit = fit, term = term,
+      method = c(rep("profile", nrow(profile)), "delta", "slice", "endpoints"),
+      conf.low = c(profile$conf.low, others[, 1L]), conf.high = c(profile$conf.high, others[, 2L])
+    )
+  }
+  do.call(rbind, lapply(terms, rows))
 }
 
 hull <- function(sets, term, estimate) {
@@ -73,8 +65,7 @@ hull <- function(sets, term, estimate) {
 
 delta_interval <- function(found, reference) {
   n <- reference[["n"]]
-  # A fitted scale bends the deviance; on the straight scale a linear model gives Student's
-  # interval.
+  # A fitted scale bends the deviance; straightened, a linear model gives Student's interval.
   cutoff <- if (is.null(n)) reference$cutoff else n * expm1(reference$cutoff / n)
   found$estimate + c(-1, 1) * if (nzchar(found$flat)) NA else sqrt(cutoff) * found$se
 }
@@ -84,16 +75,13 @@ delta_interval <- function(found, reference) {
 parameters_used <- function(quantity, top, model, fit) {
   inward <- ifelse(model$upper - top >= top - model$lower, 1, -1)
   step <- inward * pmin(1e-3 * ifelse(top == 0, 1, abs(top)), (model$upper - model$lower) / 4)
-  here <- quantity_value(quantity, top + step, fit)
-  Filter(
-    function(index) {
-      !identical(
-        quantity_value(quantity, replace(top + step, index, top[[index]] + 2 * step[[index]]), fit),
-        here
-      )
-    },
-    seq_along(top)
-  )
+  near <- top + step
+  here <- quantity_value(quantity, near, fit)
+  matters <- function(index) {
+    moved <- replace(near, index, near[[index]] + step[[index]])
+    !identical(quantity_value(quantity, moved, fit), here)
+  }
+  Filter(matters, seq_along(top))
 }
 
 combine_ends <- function(quantity, top, used, separate, fit) {
@@ -106,15 +94,8 @@ combine_ends <- function(quantity, top, used, separate, fit) {
     as.matrix(expand.grid(ends))
   } else {
     # Too many corners to try: each parameter takes the end that alone moves the quantity each way.
-    rising <- vapply(
-      seq_along(used),
-      function(k) {
-        isTRUE(
-          at(replace(top[used], k, ends[[k]][[2L]])) > at(replace(top[used], k, ends[[k]][[1L]]))
-        )
-      },
-      NA
-    )
+    alone <- function(k, end) at(replace(top[used], k, ends[[k]][[end]]))
+    rising <- vapply(seq_along(used), function(k) isTRUE(alone(k, 2L) > alone(k, 1L)), NA)
     rbind(mapply(`[[`, ends, 1L + rising), mapply(`[[`, ends, 2L - rising))
   }
   range(at(top[used]), if (length(used) > 0L) apply(corners, 1L, at), na.rm = TRUE)

@@ -3,11 +3,11 @@
 # A band of more elements than this is drawn as a band, so its elements need no curves.
 most_curves_in_band <- 12L
 
-call_profiler <- function(
-  entry, model, quantities, control, ..., source = open_model(model, control)
-) {
+call_profiler <- function(entry, model, quantities, control, ...,
+                          source = open_model(model, control)) {
   warn_once(call_rust(
-    entry, source = source, names = model$parameters, quantities = unname(quantities),
+    entry,
+    source = source, names = model$parameters, quantities = unname(quantities),
     threads = control$threads, ..., progress = control$progress
   ))
 }
@@ -25,24 +25,19 @@ warn_once <- function(code) {
 }
 
 # The tables of a result, for the traits numbered in `members`. `...` goes to Rust.
-profile_tables <- function(
-  model, quantities, reference, at, control,
-  members = seq_len(max(1L, length(model$traits))), ...
-) {
-  in_long_band <- vapply(quantities, function(one) isTRUE(one$band$size > most_curves_in_band), NA)
-  terms <- Map(
-    function(term, values, bare) {
-      c(
-        term_cutoffs(reference, term), list(at = if (is.null(values) && bare) numeric() else values)
-      )
-    },
-    names(quantities), match_at(at, names(quantities)), in_long_band
-  )
+profile_tables <- function(model, quantities, reference, at, control,
+                           members = seq_len(max(1L, length(model$traits))), ...) {
+  request <- function(term, values) {
+    in_long_band <- isTRUE(quantities[[term]]$band$size > most_curves_in_band)
+    if (is.null(values) && in_long_band) values <- numeric()
+    c(term_cutoffs(reference, names(quantities)[[term]]), list(at = values))
+  }
+  terms <- Map(request, seq_along(quantities), match_at(at, names(quantities)))
   effort <- search_effort(model, control)
   reply <- call_profiler(
-    wrap__rs_profile, model, quantities, control, terms = unname(terms),
-    members = as.integer(members), starts = effort$starts, points = control$points,
-    rechecks = effort$rechecks, scans = effort$scans, ...
+    wrap__rs_profile, model, quantities, control,
+    terms = terms, members = as.integer(members), points = control$points,
+    starts = effort$starts, rechecks = effort$rechecks, scans = effort$scans, ...
   )
   read_tables(reply, model, names(quantities), members)
 }
@@ -63,14 +58,4 @@ match_at <- function(at, terms) {
     values <- if (is.list(at)) at[[term]] else at
     if (!is.null(values)) sort(unique(check_values(values, "at")))
   })
-}
-
-check_values <- function(values, argument) {
-  if (!is.numeric(values) || !all(is.finite(values)) || length(values) > 1e5) {
-    abort(
-      "argument", "`", argument, "` must be at most 100,000 finite numbers, not ",
-      describe_value(values), "."
-    )
-  }
-  as.double(values)
 }

@@ -20,6 +20,7 @@
 #' x <- profile_lik(counts, ~ a / b, start = c(a = 1, b = 1), lower = 0)
 #' profile_at(x, c(1, 8))
 #' loglik_at(x, c(a = 10, b = 10))
+#' @order 1
 #' @export
 profile_at <- function(x, value, term = NULL, trait = NULL) {
   check_profile(x)
@@ -32,27 +33,27 @@ profile_at <- function(x, value, term = NULL, trait = NULL) {
   tables <- lapply(match_fits(x, trait), function(fit) {
     columns <- curve_columns(x, constrained_fits(x, value, term, fit, source))
     deviance <- columns$deviance
-    p_value <- p_values(x$reference, deviance, x = x, value = value, term = term, fit = fit)
+    columns$p.value <- p_values(x$reference, deviance, x = x, value = value, term = term, fit = fit)
     # An end is in its set, whichever way its last digits were rounded.
-    c(
-      columns,
-      list(p.value = p_value, inside = deviance <= cutoff_at(x$reference, value, term, fit) + 1e-6)
-    )
+    columns$inside <- deviance <= cutoff_at(x$reference, value, term, fit) + 1e-6
+    columns
   })
   table <- name_traits(do.call(Map, c(list(function(...) c(...)), tables)), x)
+  report_fits(table)
+  table
+}
+
+report_fits <- function(table) {
   if (any(table$deviance < -1e-3, na.rm = TRUE)) {
     warn(
       "better_optimum",
       "A fit lies above the maximum, so the sets are wrong. Profile again from its parameters."
     )
   }
-  if (!all(table$converged)) {
-    warn(
-      "convergence", "The constrained fit failed at ",
-      listing(table$value[!table$converged], quote = ""), "."
-    )
+  failed <- table$value[!table$converged]
+  if (length(failed) > 0L) {
+    warn("convergence", "The constrained fit failed at ", listing(failed, quote = ""), ".")
   }
-  table
 }
 
 # Rows like those of `x$curve`, fitted afresh.
@@ -62,81 +63,9 @@ constrained_fits <- function(x, value, term, fit = 1L, source = reopen(x)) {
     utils::head(x$optima$parameters[x$optima$fit == fit, , drop = FALSE], 4L)
   )
   points <- call_profiler(
-    wrap__rs_profile_at, x$model, x$quantities[term], x$control, members = fit,
-    maximum = maximum_of(x, fit), seeds = c(t(unique(seeds))), values = value, source = source,
-    scans = search_effort(x$model, x$control)$scans
+    wrap__rs_profile_at, x$model, x$quantities[term], x$control,
+    members = fit, maximum = maximum_of(x, fit), seeds = c(t(unique(seeds))), values = value,
+    scans = search_effort(x$model, x$control)$scans, source = source
   )
-  key <- list(fit = rep(fit, length(value)), term = rep(term, length(value)))
-  with_parameters(
-    c(key, points[c("value", "loglik", "converged")]), parameter_matrix(points$parameters, x$model)
-  )
-}
-
-maximum_of <- function(x, fit = 1L) {
-  stats::setNames(x$fits$parameters[match(fit, x$fits$fit), ], x$model$parameters)
-}
-
-# The result's model, for Rust. A function may depend on more than could be saved with it.
-reopen <- function(x) {
-  loglik <- x$model[["loglik"]]
-  if (is.function(loglik) && !isTRUE(abs(loglik(maximum_of(x)) - x$fits$loglik) < 1e-4)) {
-    abort(
-      "stale_fit",
-      "The log-likelihood no longer gives the maximum that was found. Profile it again."
-    )
-  }
-  open_model(x$model, x$control)
-}
-
-#' @rdname profile_at
-#' @export
-loglik_at <- function(x, parameters, trait = NULL) {
-  check_profile(x)
-  given <- as_points(parameters, colnames(reported_parameters(x$model, x$fits$parameters)))
-  source <- reopen(x)
-  fits <- match_fits(x, trait)
-  values <- vapply(
-    fits,
-    function(fit) {
-      reported <- reported_parameters(x$model, rbind(maximum_of(x, fit)))[
-        rep(1L, nrow(given)), , drop = FALSE
-      ]
-      reported[, colnames(given)] <- given
-      points <- t(internal_parameters(x$model, reported))
-      outside <- rowSums(!(points >= x$model$lower & points <= x$model$upper) | is.na(points)) > 0
-      if (any(outside)) {
-        abort(
-          "argument", "`parameters` is outside the bounds for ",
-          listing(x$model$parameters[outside], quote = "`"), "."
-        )
-      }
-      call_profiler(
-        wrap__rs_loglik, x$model, list(), x$control, members = fit, points = as.double(points),
-        source = source
-      )
-    },
-    numeric(nrow(given))
-  )
-  if (length(fits) == 1L) {
-    c(values)
-  } else {
-    matrix(values, nrow(given), dimnames = list(NULL, x$model$traits[fits]))
-  }
-}
-
-# The user's parameters as a matrix with a row for each point.
-as_points <- function(parameters, known) {
-  given <- if (is.null(dim(parameters))) rbind(unlist(parameters)) else as.matrix(parameters)
-  if (is.null(colnames(given)) && identical(ncol(given), length(known))) {
-    colnames(given) <- known
-  }
-  named <- !is.null(colnames(given)) &&
-    all(colnames(given) %in% known) &&
-    !anyDuplicated(colnames(given))
-  if (!is.numeric(given) || !all(is.finite(given)) || !named) {
-    abort(
-      "argument", "`parameters` must be finite numbers named among ", listing(known, 12L, "`"), "."
-    )
-  }
-  given
+  curve_table(list(fit = rep(fit, length(value)), term = rep(term, length(value))), points, x$model)
 }

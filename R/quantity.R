@@ -2,8 +2,6 @@
 # the weights of a ratio, which Rust evaluates by itself. An element of a quantity that returns a
 # vector also has `band`: the quantity's `name` and `size`, and the element's `index` and `label`.
 
-most_terms <- 10000L
-
 ratio_quantity <- function(numerator, denominator = NULL, units = NA_character_) {
   list(numerator = numerator, denominator = denominator, units = units)
 }
@@ -32,10 +30,8 @@ as_quantities <- function(quantity, names, builtin = list(), units = NULL, model
   quantities <- label_units(stats::setNames(quantities, given), units)
   quantities <- do.call(c, unname(Map(split_elements, quantities, given, list(model))))
   if (anyDuplicated(names(quantities))) {
-    repeated <- unique(names(quantities)[duplicated(names(quantities))])
-    abort(
-      "quantity", "Each quantity needs its own name, but these repeat: ", listing(repeated), "."
-    )
+    repeated <- listing(unique(names(quantities)[duplicated(names(quantities))]))
+    abort("quantity", "Each quantity needs its own name, but these repeat: ", repeated, ".")
   }
   quantities
 }
@@ -60,9 +56,8 @@ one_quantity <- function(request, names, builtin, model) {
       return(named_quantity(as.character(request[[2L]]), names, builtin))
     }
     derived <- builtin[setdiff(intersect(all.vars(request), names(builtin)), names)]
-    return(function_quantity(
-      formula_function(request, c(names, names(derived))), derived, names, model
-    ))
+    fn <- formula_function(request, c(names, names(derived)))
+    return(function_quantity(fn, derived, names, model))
   }
   if (!is.character(request) || length(request) != 1L) {
     abort(
@@ -83,35 +78,6 @@ named_quantity <- function(name, names, builtin) {
 function_quantity <- function(fn, derived, names, model) {
   direct <- length(derived) == 0L && identical(names, model$parameters)
   list(fn = if (direct) fn else on_reported(fn, derived, model), units = NA_character_)
-}
-
-# A function that takes the parameters in the order of `names`, and evaluates the formula.
-formula_function <- function(formula, names) {
-  used <- intersect(names, all.vars(formula))
-  unpack <- lapply(used, function(name) {
-    bquote(.(as.name(name)) <- .parameters[[.(match(name, names))]])
-  })
-  fn <- function(.parameters) NULL
-  body(fn, environment(formula)) <- as.call(c(quote(`{`), unpack, formula[[2L]]))
-  if (!all(all.vars(formula) %in% used)) {
-    check_outside_names(fn, names, length(used) > 0L)
-  }
-  fn
-}
-
-# A formula may use the user's variables, but an unknown name is most likely a misspelt parameter.
-check_outside_names <- function(fn, names, uses_parameters) {
-  outside <- codetools::findGlobals(fn, merge = FALSE)$variables
-  unknown <- Filter(function(name) !uses_parameters || !exists(name, environment(fn)), outside)
-  if (length(unknown) > 0L) {
-    refuse_names(unknown, names)
-  }
-  # So is the name of a function, such as `sigma` or `beta`, if the formula then fails.
-  functions <- Filter(function(name) is.function(get(name, environment(fn))), outside)
-  if (length(functions) > 0L) {
-    trial <- try(suppressWarnings(fn(rep(0.5, length(names)))), silent = TRUE)
-    if (inherits(trial, "try-error")) refuse_names(functions, names)
-  }
 }
 
 # Lets a function see the reported parameters, followed by the built-in quantities that it uses.
@@ -136,76 +102,20 @@ on_reported <- function(fn, derived, model) {
   }
 }
 
-refuse_names <- function(unknown, known) {
-  abort(
-    "quantity", "The quantity uses ", listing(unknown, quote = "`"),
-    ", which the model does not have. ", "It has ", listing(unique(known), 12L, quote = "`"), "."
-  )
-}
-
 label_units <- function(quantities, units) {
   if (is.null(units)) {
     return(quantities)
   }
   units <- unlist(units)
   where <- if (is.null(names(units))) names(quantities) else names(units)
-  if (
-    !is.character(units) ||
-      !length(units) %in% c(1L, length(where)) ||
-      !all(where %in% names(quantities))
-  ) {
+  fits <- length(units) %in% c(1L, length(where)) && all(where %in% names(quantities))
+  if (!is.character(units) || !fits) {
     abort(
       "argument", "`units` must be text: one label, one for each quantity, or labels named by ",
       "quantity. The quantities are ", listing(names(quantities), 12L), "."
     )
   }
   units <- rep_len(ifelse(nzchar(units), units, NA_character_), length(where))
-  quantities[where] <- Map(
-    function(quantity, unit) replace(quantity, "units", unit), quantities[where], units
-  )
+  quantities[where] <- Map(replace, quantities[where], "units", units)
   quantities
-}
-
-# One quantity for each element of the value.
-split_elements <- function(quantity, name, model) {
-  value <- if (is.null(quantity$fn)) 0 else trial_value(quantity$fn, name, model)
-  if (length(value) == 1L) {
-    return(stats::setNames(list(quantity), name))
-  }
-  labels <- names(value)
-  if (is.null(labels) || anyDuplicated(labels) || !all(nzchar(labels))) {
-    labels <- as.character(seq_along(value))
-  }
-  elements <- lapply(seq_along(value), function(index) {
-    band <- list(name = name, index = index, label = labels[[index]], size = length(value))
-    list(fn = element_of(quantity$fn, index), units = quantity$units, band = band)
-  })
-  stats::setNames(elements, paste0(name, "[", labels, "]"))
-}
-
-element_of <- function(whole, index) {
-  force(list(whole, index))
-  function(parameters) whole(parameters)[[index]]
-}
-
-trial_value <- function(fn, name, model) {
-  point <- model[["start"]]
-  if (is.null(point)) {
-    point <- pmin(pmax(0.5, model$lower), model$upper)
-  }
-  value <- withCallingHandlers(
-    fn(stats::setNames(point, model$parameters)),
-    subscriptOutOfBoundsError = function(error) {
-      if (is.character(error$index)) refuse_names(error$index, model$parameters)
-    }
-  )
-  if (
-    !(is.numeric(value) || is.logical(value)) || length(value) == 0L || length(value) > most_terms
-  ) {
-    abort(
-      "quantity", "The quantity ", listing(name), " must return from 1 to ", most_terms,
-      " numbers, not ", describe_value(value), "."
-    )
-  }
-  value
 }

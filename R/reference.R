@@ -29,13 +29,7 @@ new_reference <- function(kind, level, cutoff = NULL, ...) {
 # The reference that suits a model, unless the user gave a cutoff.
 default_reference <- function(model, level, cutoff = NULL) {
   scale <- model[["scale"]]
-  kind <- if (!is.null(cutoff)) {
-    "user"
-  } else if (is.null(scale)) {
-    "chisq"
-  } else {
-    "F"
-  }
+  kind <- if (!is.null(cutoff)) "user" else if (is.null(scale)) "chisq" else "F"
   new_reference(kind, level, cutoff, df = scale[["df"]], n = scale[["n"]])
 }
 
@@ -48,11 +42,8 @@ calibration_of <- function(term, reference) {
 # `chosen` says which of them each trait uses.
 term_cutoffs <- function(reference, term) {
   curves <- reference[["curves"]][[term]]
-  if (is.null(curves)) {
-    list(cutoffs = list(list(cutoff = reference$cutoff)), chosen = 1L)
-  } else {
-    curves
-  }
+  constant <- list(cutoff = reference$cutoff)
+  if (is.null(curves)) list(cutoffs = list(constant), chosen = 1L) else curves
 }
 
 cutoff_at <- function(reference, value, term, fit = 1L) {

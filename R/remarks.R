@@ -94,12 +94,11 @@ cutoff_remark <- function(x, failed) {
   if (nrow(failed) == 0L) {
     return(NULL)
   }
-  # Each detail ends in a list of reasons.
-  reasons <- unlist(strsplit(sub("^.*: (.*)[.]$", "\\1", unique(failed$detail)), ", "))
+  reasons <- names(which(colSums(cutoff_doubts(term_facts(x), x)) > 0))
   paste0(
     "The ", switch(x$reference$kind, chisq = "chi-square ", F = "F-based "), "set is approximate",
     if (nrow(failed) < nrow(x$terms)) paste(" for", whose(failed)), ": ",
-    paste(unique(reasons), collapse = "; "), ". profile_calibrate() simulates the cutoff."
+    paste(reasons, collapse = "; "), ". profile_calibrate() simulates the cutoff."
   )
 }
 

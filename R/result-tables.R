@@ -42,6 +42,7 @@
 #' confint(x, level = 0.9)
 #' head(as.data.frame(x))
 #' @name lik_profile
+#' @order 1
 NULL
 
 #' @importFrom generics tidy
@@ -58,19 +59,14 @@ tidy.lik_profile <- function(x, ...) {
   sets <- x$sets
   terms <- x$terms[match(paste(sets$fit, sets$term), paste(x$terms$fit, x$terms$term)), ]
   units <- vapply(x$quantities, function(quantity) as.character(quantity$units), "")
-  ends <- c("conf.low", "conf.high", "low.status", "high.status", "low.active", "high.active")
-  name_traits(
-    c(
-      sets[c("fit", "term")], list(estimate = terms$estimate, units = unname(units[sets$term])),
-      sets[ends],
-      list(
-        boundary = nzchar(x$fits$active)[match(sets$fit, x$fits$fit)], flat = nzchar(terms$flat),
-        calibration = vapply(sets$term, calibration_of, "", x$reference, USE.NAMES = FALSE)
-      ),
-      sets[endsWith(names(sets), ".mcse")]
-    ),
-    x
+  estimates <- list(estimate = terms$estimate, units = unname(units[sets$term]))
+  ends <- sets[c("conf.low", "conf.high", "low.status", "high.status", "low.active", "high.active")]
+  flags <- list(
+    boundary = nzchar(x$fits$active)[match(sets$fit, x$fits$fit)], flat = nzchar(terms$flat),
+    calibration = vapply(sets$term, calibration_of, "", x$reference, USE.NAMES = FALSE)
   )
+  errors <- sets[endsWith(names(sets), ".mcse")]
+  name_traits(c(sets[c("fit", "term")], estimates, ends, flags, errors), x)
 }
 
 #' @rdname lik_profile
@@ -79,14 +75,12 @@ glance.lik_profile <- function(x, ...) {
   all <- seq_len(max(1L, length(x$model$traits)))
   fits <- x$fits[match(all, x$fits$fit), ]
   each <- function(value) rep_len(value, length(all))
-  name_traits(
-    list(
-      fit = all, logLik = fits$loglik, nobs = each(x$model$nobs), df = each(x$model$df),
-      method = each(x$model$method), converged = fits$converged %in% TRUE,
-      evaluations = fits$evaluations
-    ),
-    x
+  columns <- list(
+    fit = all, logLik = fits$loglik, nobs = each(x$model$nobs), df = each(x$model$df),
+    method = each(x$model$method), converged = fits$converged %in% TRUE,
+    evaluations = fits$evaluations
   )
+  name_traits(columns, x)
 }
 
 #' @rdname lik_profile
@@ -106,80 +100,4 @@ curve_columns <- function(x, points) {
     points[c("fit", "term", "value")], list(loglik = loglik, deviance = deviance),
     points["converged"], stats::setNames(columns, paste0("par.", colnames(parameters)))
   )
-}
-
-#' @rdname lik_profile
-#' @export
-confint.lik_profile <- function(object, parm = NULL, level = NULL, ...) {
-  terms <- match_terms(object, parm)
-  if (!is.null(level) && !isTRUE(all.equal(level, object$reference$level, tolerance = 1e-12))) {
-    reference <- at_level(object$reference, level, object)
-    object <- run_profile(
-      object$model, object$quantities[unique(terms)], reference, NULL, object$control, object$call
-    )
-  }
-  sets <- object$sets[object$sets$term %in% terms, ]
-  sets <- sets[order(sets$fit, match(sets$term, terms)), ]
-  tails <- (1 + c(-1, 1) * object$reference$level) / 2
-  rows <- if (is.null(object$model$traits)) {
-    sets$term
-  } else {
-    paste0(object$model$traits[sets$fit], ":", sets$term)
-  }
-  labels <- paste(format(100 * tails, trim = TRUE, scientific = FALSE, digits = 3), "%")
-  matrix(c(sets$conf.low, sets$conf.high), ncol = 2L, dimnames = list(rows, labels))
-}
-
-#' @rdname lik_profile
-#' @export
-coef.lik_profile <- function(object, ...) {
-  estimates <- reported_parameters(object$model, object$fits$parameters)
-  if (is.null(object$model$traits)) {
-    return(stats::setNames(estimates[1L, ], colnames(estimates)))
-  }
-  rownames(estimates) <- object$model$traits[object$fits$fit]
-  estimates
-}
-
-#' @rdname lik_profile
-#' @export
-logLik.lik_profile <- function(object, ...) {
-  fits <- glance(object)
-  structure(
-    stats::setNames(fits$logLik, fits[["trait"]]), df = fits$df, nobs = fits$nobs, class = "logLik"
-  )
-}
-
-#' @rdname lik_profile
-#' @importFrom stats nobs
-#' @export
-nobs.lik_profile <- function(object, ...) {
-  fits <- glance(object)
-  stats::setNames(fits$nobs, fits[["trait"]])
-}
-
-#' @rdname lik_profile
-#' @method update lik_profile
-#' @export
-update.lik_profile <- function(object, change, ..., evaluate = TRUE) {
-  call <- object$call
-  changes <- match.call(expand.dots = FALSE)$...
-  if (length(changes) > 0L && (is.null(names(changes)) || !all(nzchar(names(changes))))) {
-    abort("argument", "Name each argument that `update()` is to change.")
-  }
-  if (!missing(change)) {
-    if (!inherits(change, "formula")) {
-      abort("argument", "`change` must be a formula, not ", describe_value(change), ".")
-    }
-    model <- if (inherits(object$model, "mixed_model")) eval(call$object, parent.frame())
-    if (inherits(model, "formula")) {
-      call$object <- stats::update(model, change)
-    } else {
-      call$quantity <- change
-    }
-  }
-  for (name in names(changes)) {
-    call[[name]] <- changes[[name]]
-  }
-  if (evaluate) eval(call, parent.frame()) else call
 }

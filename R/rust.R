@@ -3,10 +3,7 @@
 call_rust <- function(entry, ..., progress = FALSE) {
   bar <- if (progress) progress_bar()
   on.exit(if (progress) bar$close())
-  # R CMD check can verify only a `.Call()` that names its routine, so this one goes by another
-  # name.
-  invoke <- .Call
-  reply <- invoke(entry, list(..., progress = bar$update))
+  reply <- .Call(dontCheck(entry), list(..., progress = bar$update))
   if (!is.null(reply$jump)) {
     .Call(wrap__rs_resume, reply$jump)
   }

@@ -55,12 +55,8 @@ test_that("every peak within the range of a frequency is found", {
 
 test_that("a second split of the other variances may pass over the end of h2", {
   herd <- withr::with_seed(249, {
-    # These draws are part of the case.
-    sample(3, 1)
-    sample(3, 1)
-    sample(3, 1, prob = c(2, 2, 1))
-    sample(3, 1)
-    simulate_pedigree(20, list(genetic = 5, pen = 0, residual = 1), groups = sample(c(3, 8), 1))
+    runif(6)
+    simulate_pedigree(20, list(genetic = 5, pen = 0, residual = 1), groups = 3)
   })
   records <- herd$records
   x <- pedigree_profile(y ~ sex + (1 | pen), records, herd$pedigree, quantity = "h2")

@@ -58,3 +58,9 @@ test_that("a function that has changed behind the result's back is refused", {
   state$centre <- 5
   expect_error(profile_at(result, 4), class = "proflik_error_stale_fit")
 })
+
+test_that("update() changes, adds and drops arguments", {
+  expect_close(confint(update(x, level = 0.5), "a"), 1 + qnorm(c(0.25, 0.75)))
+  expect_identical(tidy(update(x, ~ a - b))$term, "a - b")
+  expect_identical(tidy(update(x, quantity = NULL, units = NULL))$term, c("a", "b"))
+})

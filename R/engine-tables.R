@@ -15,19 +15,14 @@ read_tables <- function(reply, model, term_names, members) {
       replace(found$value, found$status == "unresolved", NA), found$status, found$active,
       found$limiting, found$value
     )
-    stats::setNames(
-      columns,
-      c(paste0("conf.", side), paste0(side, c(".status", ".active", ".limiting", ".reached")))
-    )
+    suffixes <- c(".status", ".active", ".limiting", ".reached")
+    stats::setNames(columns, c(paste0("conf.", side), paste0(side, suffixes)))
   }
-  points <- reply$curve$points
   list(
-    fits = with_parameters(fits, as_matrix(reply$estimates)), terms = as_table(terms),
+    fits = with_parameters(fits, as_matrix(reply$estimates)),
+    terms = as_table(terms),
     sets = as_table(c(key(reply$pieces$row), end("low"), end("high"))),
-    curve = with_parameters(
-      c(key(reply$curve$row), points[c("value", "loglik", "converged")]),
-      as_matrix(points$parameters)
-    ),
+    curve = curve_table(key(reply$curve$row), reply$curve$points, model),
     seeds = with_parameters(key(reply$seeds$row), as_matrix(reply$seeds$parameters)),
     optima = with_parameters(
       list(fit = fits$fit[reply$optima$row], loglik = reply$optima$loglik),
@@ -42,9 +37,14 @@ read_tables <- function(reply, model, term_names, members) {
 
 parameter_matrix <- function(rows, model) {
   rows[is.nan(rows)] <- NA
-  matrix(
-    rows, ncol = length(model$parameters), byrow = TRUE, dimnames = list(NULL, model$parameters)
-  )
+  names <- model$parameters
+  matrix(rows, ncol = length(names), byrow = TRUE, dimnames = list(NULL, names))
+}
+
+# Constrained fits as rows of a curve. `key` gives the `fit` and `term` of each.
+curve_table <- function(key, points, model) {
+  columns <- c(key, points[c("value", "loglik", "converged")])
+  with_parameters(columns, parameter_matrix(points$parameters, model))
 }
 
 with_parameters <- function(columns, parameters) as_table(c(columns, list(parameters = parameters)))

@@ -1,0 +1,46 @@
+# Quantities that return a vector.
+
+most_terms <- 10000L
+
+# One quantity for each element of the value.
+split_elements <- function(quantity, name, model) {
+  value <- if (is.null(quantity$fn)) 0 else trial_value(quantity$fn, name, model)
+  if (length(value) == 1L) {
+    return(stats::setNames(list(quantity), name))
+  }
+  labels <- names(value)
+  if (is.null(labels) || anyDuplicated(labels) || !all(nzchar(labels))) {
+    labels <- as.character(seq_along(value))
+  }
+  elements <- lapply(seq_along(value), function(index) {
+    band <- list(name = name, index = index, label = labels[[index]], size = length(value))
+    list(fn = element_of(quantity$fn, index), units = quantity$units, band = band)
+  })
+  stats::setNames(elements, paste0(name, "[", labels, "]"))
+}
+
+element_of <- function(whole, index) {
+  force(list(whole, index))
+  function(parameters) whole(parameters)[[index]]
+}
+
+trial_value <- function(fn, name, model) {
+  point <- model[["start"]]
+  if (is.null(point)) {
+    point <- pmin(pmax(0.5, model$lower), model$upper)
+  }
+  value <- withCallingHandlers(
+    fn(stats::setNames(point, model$parameters)),
+    subscriptOutOfBoundsError = function(error) {
+      if (is.character(error$index)) refuse_names(error$index, model$parameters)
+    }
+  )
+  numbers <- is.numeric(value) || is.logical(value)
+  if (!numbers || length(value) == 0L || length(value) > most_terms) {
+    abort(
+      "quantity", "The quantity ", listing(name), " must return from 1 to ", most_terms,
+      " numbers, not ", describe_value(value), "."
+    )
+  }
+  value
+}

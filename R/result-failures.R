@@ -1,0 +1,57 @@
+# The errors and warnings that a profile's tables call for.
+
+# With one analysis a failure is an error. Among several traits it costs only that trait.
+report_failures <- function(tables, model, terms) {
+  failures <- tables$failures
+  if (nrow(failures) > 0L) {
+    first <- explain_error(failures$error[[1L]], model)
+    if (nrow(tables$fits) == 0L) {
+      raise_rust_error(first)
+    }
+    traits <- model$traits[failures$fit]
+    warn(
+      "trait", length(traits), " of ", length(model$traits), " traits could not be analysed: ",
+      listing(traits), ". For the first: ", first$message, fields = list(traits = traits)
+    )
+  }
+  undefined <- setdiff(terms, tables$terms$term)
+  if (length(undefined) > 0L) {
+    abort(
+      "quantity", "The quantity ", listing(undefined), " is not a number at or near the maximum. ",
+      "Check the names that it uses: the parameters are ", listing(model$parameters, 12L, "`"), "."
+    )
+  }
+}
+
+explain_error <- function(error, model) {
+  at <- function(point) listing(paste(model$parameters, "=", signif(point, 6L)), 12L, quote = "")
+  if (error$kind == "unbounded") {
+    error$point <- stats::setNames(error$point, model$parameters)
+    error$message <- paste0(
+      "The likelihood is unbounded: it rises without limit toward ", at(error$point), ". ",
+      "Check that the function returns the log-likelihood and not its negative, or set bounds ",
+      "that keep the parameters from there."
+    )
+  }
+  if (error$kind == "start" && !is.null(model[["start"]])) {
+    error$message <- paste0("The log-likelihood is not finite at the start, ", at(model$start), ".")
+  }
+  error
+}
+
+report_doubts <- function(tables, model) {
+  sets <- tables$sets
+  unresolved <- is.na(sets$conf.low) | is.na(sets$conf.high)
+  if (any(unresolved)) {
+    open <- sets[unresolved, ]
+    labels <- open$term
+    if (!is.null(model$traits)) labels <- paste(labels, "of", model$traits[open$fit])
+    warn(
+      "unresolved", "The search failed to establish an end for ", listing(unique(labels)),
+      ". That end is NA, and the other results stand. See `profile_checks()`."
+    )
+  }
+  if (!all(tables$fits$converged)) {
+    warn("convergence", "The fit did not converge, so the maximum and the sets may be wrong.")
+  }
+}

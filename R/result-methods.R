@@ -1,0 +1,74 @@
+# The generics of stats, for a result.
+
+#' @rdname lik_profile
+#' @export
+confint.lik_profile <- function(object, parm = NULL, level = NULL, ...) {
+  terms <- match_terms(object, parm)
+  if (!is.null(level) && !isTRUE(all.equal(level, object$reference$level, tolerance = 1e-12))) {
+    reference <- at_level(object$reference, level, object)
+    object <- run_profile(
+      object$model, object$quantities[unique(terms)], reference, NULL, object$control, object$call
+    )
+  }
+  sets <- object$sets[object$sets$term %in% terms, ]
+  sets <- sets[order(sets$fit, match(sets$term, terms)), ]
+  tails <- (1 + c(-1, 1) * object$reference$level) / 2
+  traits <- object$model$traits
+  rows <- if (is.null(traits)) sets$term else paste0(traits[sets$fit], ":", sets$term)
+  labels <- paste(format(100 * tails, trim = TRUE, scientific = FALSE, digits = 3), "%")
+  matrix(c(sets$conf.low, sets$conf.high), ncol = 2L, dimnames = list(rows, labels))
+}
+
+#' @rdname lik_profile
+#' @export
+coef.lik_profile <- function(object, ...) {
+  estimates <- reported_parameters(object$model, object$fits$parameters)
+  if (is.null(object$model$traits)) {
+    return(stats::setNames(estimates[1L, ], colnames(estimates)))
+  }
+  rownames(estimates) <- object$model$traits[object$fits$fit]
+  estimates
+}
+
+#' @rdname lik_profile
+#' @export
+logLik.lik_profile <- function(object, ...) {
+  fits <- glance(object)
+  values <- stats::setNames(fits$logLik, fits[["trait"]])
+  structure(values, df = fits$df, nobs = fits$nobs, class = "logLik")
+}
+
+#' @rdname lik_profile
+#' @importFrom stats nobs
+#' @export
+nobs.lik_profile <- function(object, ...) {
+  fits <- glance(object)
+  stats::setNames(fits$nobs, fits[["trait"]])
+}
+
+#' @rdname lik_profile
+#' @method update lik_profile
+#' @export
+update.lik_profile <- function(object, change, ..., evaluate = TRUE) {
+  call <- object$call
+  changes <- match.call(expand.dots = FALSE)$...
+  if (length(changes) > 0L && (is.null(names(changes)) || !all(nzchar(names(changes))))) {
+    abort("argument", "Name each argument that `update()` is to change.")
+  }
+  if (!missing(change)) {
+    if (!inherits(change, "formula")) {
+      abort("argument", "`change` must be a formula, not ", describe_value(change), ".")
+    }
+    model <- if (inherits(object$model, "mixed_model")) eval(call$object, parent.frame())
+    if (inherits(model, "formula")) {
+      call$object <- stats::update(model, change)
+    } else {
+      call$quantity <- change
+    }
+  }
+  # A change to NULL drops the argument.
+  arguments <- as.list(call)
+  for (name in names(changes)) arguments[[name]] <- changes[[name]]
+  call <- as.call(arguments)
+  if (evaluate) eval(call, parent.frame()) else call
+}

@@ -1,0 +1,55 @@
+# Picks the parts of a result that a user or a later step asks for.
+
+# The numbers of the traits named in `trait`; all that were fitted if it is NULL.
+match_fits <- function(x, trait) {
+  if (is.null(trait)) {
+    return(x$fits$fit)
+  }
+  fits <- if (is.numeric(trait)) trait else match(trait, x$model$traits)
+  if (!all(fits %in% x$fits$fit)) {
+    abort("argument", "The result has no fitted trait ", listing(trait[!fits %in% x$fits$fit]), ".")
+  }
+  as.integer(fits)
+}
+
+# The names of the terms that `term` picks by name or number. A band's name picks its elements.
+match_terms <- function(x, term) {
+  terms <- names(x$quantities)
+  if (is.null(term)) {
+    return(terms)
+  }
+  bands <- vapply(x$quantities, function(quantity) c(quantity$band$name, "")[[1L]], "")
+  picked <- lapply(term, function(one) {
+    if (is.numeric(one)) terms[one] else terms[terms == one | bands == one]
+  })
+  unknown <- vapply(picked, function(found) length(found) == 0L || anyNA(found), NA)
+  if (any(unknown)) {
+    abort(
+      "argument", "The result has no term ", listing(term[unknown]), ". It has ",
+      listing(terms, 12L), "."
+    )
+  }
+  unlist(picked)
+}
+
+# Replaces a table's `fit` column by `trait`, or drops it if there is only one analysis.
+name_traits <- function(table, x) {
+  trait <- if (!is.null(x$model$traits)) list(trait = x$model$traits[table$fit])
+  list2DF(c(trait, table[names(table) != "fit"]))
+}
+
+maximum_of <- function(x, fit = 1L) {
+  stats::setNames(x$fits$parameters[match(fit, x$fits$fit), ], x$model$parameters)
+}
+
+# The result's model, for Rust. A function may depend on more than could be saved with it.
+reopen <- function(x) {
+  loglik <- x$model[["loglik"]]
+  if (is.function(loglik) && !isTRUE(abs(loglik(maximum_of(x)) - x$fits$loglik) < 1e-4)) {
+    abort(
+      "stale_fit",
+      "The log-likelihood no longer gives the maximum that was found. Profile it again."
+    )
+  }
+  open_model(x$model, x$control)
+}
