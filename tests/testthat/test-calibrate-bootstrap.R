@@ -57,7 +57,7 @@ test_that("with the estimate on a plateau, each end still gets draws close to it
   x <- profile_lik(loglik, ~ A * k, c(A = 19, k = 0.53), 0, data = demand, control = ends_only)
   result <- expect_no_warning(calibrated(x, 199, draw))
   knots <- result$reference$curves[[1L]]$cutoffs[[1L]]$value
-  expect_gt(min(knots), 0)
+  expect_gt(min(knots, confint(result)), 0)
   expect_lt(min(abs(knots / confint(result)[[1L]] - 1)), 0.3)
   expect_equal(simulated_cutoff(numeric(199), 0.95)[["atom"]], 0)
 })
