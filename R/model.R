@@ -7,7 +7,7 @@
 # traits      names of the separate analyses, or NULL for one
 # notes       sentences for summary(): what was dropped, repaired or assumed
 # search      defaults for the search: `starts`, and `rechecks`, the number of refits of each end
-#             from other starting values
+#             from other starting values; above 1, level sets are also scanned
 new_model <- function(class, parameters, lower, upper, method = "ML", nobs = NA_integer_,
                       df = sum(lower < upper), traits = NULL, notes = character(),
                       search = list(starts = 16L, rechecks = 2L), ...) {

@@ -32,19 +32,15 @@ with_nloptr <- function(problem) {
   excess <- function(q) {
     2 * (fit(top$par, function(p) quantity(p) - q)$value - top$value) - qchisq(problem$level, 1)
   }
-  vapply(
-    c(-1, 1),
-    function(side) {
-      steps <- estimate + side * 0.02 * max(abs(estimate), 0.01) * 2^(0:20)
-      beyond <- Find(function(q) excess(q) > 0, steps)
-      if (is.null(beyond)) {
-        side * Inf
-      } else {
-        uniroot(excess, c(estimate, beyond), tol = 1e-7 * abs(beyond))$root
-      }
-    },
-    0
-  )
+  end <- function(side) {
+    steps <- estimate + side * 0.02 * max(abs(estimate), 0.01) * 2^(0:20)
+    beyond <- Find(function(q) excess(q) > 0, steps)
+    if (is.null(beyond)) {
+      return(side * Inf)
+    }
+    uniroot(excess, c(estimate, beyond), tol = 1e-7 * abs(beyond))$root
+  }
+  c(end(-1), end(1))
 }
 
 # bbmle profiles parameters only, so the quantity takes the place of the one that moves it most.
@@ -88,13 +84,11 @@ measure <- function(name, method) {
   answer <- answers[answers$problem == name, ]
   right <- c(rbind(answer$lower, answer$upper))
   calls <- 0
-  counted <- modifyList(
-    problem,
-    list(loglik = function(p) {
-      calls <<- calls + 1
-      problems[[name]]$loglik(p)
-    })
-  )
+  counted <- problem
+  counted$loglik <- function(p) {
+    calls <<- calls + 1
+    problem$loglik(p)
+  }
   ends <- NA
   time <- seconds(times = 1L, function() {
     utils::capture.output(
@@ -119,17 +113,12 @@ runs <- expand.grid(method = names(methods), name = chosen, stringsAsFactors = F
 runs <- runs[runs$method %in% c("local", "default") | !startsWith(runs$name, "boehm"), ]
 results <- do.call(rbind, Map(measure, runs$name, runs$method))
 show_table("Each problem", results[names(results) != "near"])
-show_table(
-  "Totals",
-  do.call(
-    rbind,
-    lapply(split(results, results$method)[unique(results$method)], function(rows) {
-      data.frame(
-        method = rows$method[1L], problems = nrow(rows), right = sum(rows$right),
-        within_1pc = sum(rows$near),
-        per_minuit = exp(mean(log(rows$per_minuit), na.rm = TRUE)),
-        median_calls = median(rows$calls), seconds = sum(rows$seconds)
-      )
-    })
+total <- function(method) {
+  rows <- results[results$method == method, ]
+  data.frame(
+    method, problems = nrow(rows), right = sum(rows$right), within_1pc = sum(rows$near),
+    per_minuit = exp(mean(log(rows$per_minuit), na.rm = TRUE)),
+    median_calls = median(rows$calls), seconds = sum(rows$seconds)
   )
-)
+}
+show_table("Totals", do.call(rbind, lapply(unique(results$method), total)))

@@ -45,6 +45,11 @@ impl Request {
         self.has(name).then(|| self.doubles(name).to_vec())
     }
 
+    /// A double vector that holds points of `size` parameters, one after another.
+    pub fn points(&self, name: &str, size: usize) -> Vec<Vec<f64>> {
+        self.doubles(name).chunks(size).map(<[f64]>::to_vec).collect()
+    }
+
     /// An integer vector, without a copy.
     pub fn integers(&self, name: &str) -> &[i32] {
         self.typed(name, Robj::as_integer_slice)

@@ -80,8 +80,7 @@ fn rs_profile(request: List) -> Robj {
 fn rs_profile_at(request: List) -> Robj {
     serve(request, |request, host| {
         let (maximum, values) = (request.doubles("maximum"), request.doubles("values"));
-        let seeds: Vec<Vec<f64>> =
-            request.doubles("seeds").chunks(maximum.len()).map(<[f64]>::to_vec).collect();
+        let seeds = request.points("seeds", maximum.len());
         let scans = request.flag("scans");
         let points = only(Source::new(request, host).each(|_, likelihood, mut quantities| {
             profile::profile_at(likelihood, quantities.remove(0), maximum, &seeds, values, scans)
@@ -94,8 +93,7 @@ fn rs_profile_at(request: List) -> Robj {
 fn rs_null_deviances(request: List) -> Robj {
     serve(request, |request, host| {
         let (truth, value) = (request.doubles("truth"), request.number("value"));
-        let others: Vec<Vec<f64>> =
-            request.doubles("others").chunks(truth.len()).map(<[f64]>::to_vec).collect();
+        let others = request.points("others", truth.len());
         let starts = request.count("starts");
         let results = Source::new(request, host).each(|_, likelihood, mut quantities| {
             profile::null_deviance(likelihood, quantities.remove(0), truth, value, &others, starts)
