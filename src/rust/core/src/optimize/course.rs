@@ -21,7 +21,8 @@ impl Course {
         Self { origin: origin.clone(), step, pivots: None }
     }
 
-    /// The geometric course that sets out along `step`, and the largest relative change in the step.
+    /// The geometric course that sets out along `step`, and the largest relative change in the
+    /// step.
     pub fn geometric(surface: &Surface, state: &State, step: &Vector) -> (Self, f64) {
         let x = &state.x;
         let pivots = Vector::from_fn(x.len(), |i, _| {

@@ -1,7 +1,8 @@
 //! Maximises a function that may peak on the edge of the region where it is defined.
 //!
 //! A simplex pressed against an edge flattens and stalls, because so few directions lead both up
-//! and inward. Here the edge is found by bisection, and the simplex moves over it as over a surface.
+//! and inward. Here the edge is found by bisection, and the simplex moves over it as over a
+//! surface.
 
 use super::linear::{complete_basis, random_normal, Vector};
 use super::simplex::{maximise, Found, Tolerance};

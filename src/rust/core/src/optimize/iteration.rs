@@ -110,7 +110,8 @@ impl Climber<'_, '_, '_> {
         let state = &mut self.state;
         // Over a very short step, the change in a differenced gradient is mostly its error.
         if state.distance_squared(&x) > 1e-7 + 100.0 * state.noise {
-            // Only the turn of the normal bends the level set; a great change in its length does not.
+            // Only the turn of the normal bends the level set; a great change in its length does
+            // not.
             let growth = state.quantity_width() / state.change_over_widths(&normal);
             if growth.is_normal() && growth.ln().abs() > 0.7 {
                 normal *= growth;
@@ -136,7 +137,8 @@ impl Climber<'_, '_, '_> {
                 .solve()
         };
         let mut solution = solve(1.0);
-        // Far from the optimum, a jump onto a bound often lands where other parameters lose their effect.
+        // Far from the optimum, a jump onto a bound often lands where other parameters lose their
+        // effect.
         if solution.gain > 2.0 {
             let cautious = solve(0.8);
             if cautious.gain > 0.5 * solution.gain {

@@ -42,8 +42,8 @@ fn is_out_of_digits(surface: &mut Surface, state: &State) -> Result<bool> {
     Ok(false)
 }
 
-/// Cancellation, as in `1 - exp(-x)` for tiny `x`, makes a staircase. A tread of it is exactly level
-/// along a parameter, between steep drops.
+/// Cancellation, as in `1 - exp(-x)` for tiny `x`, makes a staircase. A tread of it is exactly
+/// level along a parameter, between steep drops.
 fn is_tread(surface: &mut Surface, state: &State, top: &State) -> Result<bool> {
     for i in 0..state.x.len() {
         for length in [0.5 * state.x[i], 100.0 * top.width(i)] {

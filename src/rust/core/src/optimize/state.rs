@@ -43,7 +43,8 @@ pub struct State {
     /// What one more Newton step is predicted to add to the log-likelihood.
     pub gain: f64,
     pub outcome: Outcome,
-    /// For a free fit that ran far out on a plateau: where it was when the slopes could still be seen.
+    /// For a free fit that ran far out on a plateau: where it was when the slopes could still be
+    /// seen.
     pub inland: Option<Box<State>>,
 }
 

@@ -9,7 +9,8 @@ use proflik_model::Result;
 impl Climber<'_, '_, '_> {
     /// The model promises no more. Looks for a way off a saddle, then takes the last small step.
     pub fn conclude(&mut self, step: &Vector, escape: Option<Vector>, fresh: bool) -> Result<Next> {
-        // A start far off the path was predicted by stale curvature, which would mislead the next step too.
+        // A start far off the path was predicted by stale curvature, which would mislead the next
+        // step too.
         let misled = self.goal.constrained
             && self.gains.iter().sum::<f64>() > 1.0
             && self.age >= self.steps

@@ -39,6 +39,15 @@ impl Branch {
         }
     }
 
+    /// Adds a fit unless a different one lies within `spacing`.
+    pub fn insert_apart(&mut self, state: &State, spacing: f64) {
+        let index = self.position(state.q);
+        let mut neighbours = self.points.iter().skip(index.saturating_sub(1)).take(2);
+        if !neighbours.any(|point| point.q != state.q && (point.q - state.q).abs() < spacing) {
+            self.insert(state.clone());
+        }
+    }
+
     /// How far beyond this branch's nearest end toward `side` a value lies.
     pub fn gap_to(&self, q: f64, side: f64) -> f64 {
         let gaps =

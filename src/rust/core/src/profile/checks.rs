@@ -31,7 +31,8 @@ impl Tracer<'_, '_> {
         Ok(())
     }
 
-    /// How far from the maximum the path comes back from a neighbour, which owes nothing to the free fit.
+    /// How far from the maximum the path comes back from a neighbour, which owes nothing to the
+    /// free fit.
     fn top_gap(&mut self, curve: &[State]) -> Traced<f64> {
         let distance = |state: &&State| (state.q - self.top.q).abs();
         let others = curve.iter().filter(|state| distance(state) > 0.0);

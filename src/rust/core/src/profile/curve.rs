@@ -66,8 +66,8 @@ impl Tracer<'_, '_> {
         end.value + end.state.normal.dot(&step)
     }
 
-    /// How far to draw a curve that has no end: to where it has nearly levelled, but in proportion to
-    /// `span`, the distance to the furthest crossing, if there is one.
+    /// How far to draw a curve that has no end: to where it has nearly levelled, but in proportion
+    /// to `span`, the distance to the furthest crossing, if there is one.
     fn horizon(&self, end: &Terminus, branch: &Branch, span: f64) -> f64 {
         let last = self.deviance(&end.state);
         let outward = |point: &State| end.side * (point.q - self.top.q);

@@ -64,7 +64,8 @@ pub struct TermProfile {
     pub estimate: f64,
     /// The delta method's standard error.
     pub standard_error: f64,
-    /// The parameters that can move with the quantity at no cost. Empty unless the top is a plateau.
+    /// The parameters that can move with the quantity at no cost. Empty unless the top is a
+    /// plateau.
     pub flat: Vec<usize>,
     pub pieces: Vec<Piece>,
     pub curve: Vec<Point>,

@@ -43,7 +43,8 @@ pub struct Tracer<'s, 'a> {
     /// The greatest log-likelihood, and the quantity there.
     pub summit: f64,
     pub estimate: f64,
-    /// The maximum, with the quantity's gradient; or a fit beside it if the quantity is not finite there.
+    /// The maximum, with the quantity's gradient; or a fit beside it if the quantity is not finite
+    /// there.
     pub top: State,
     /// The parameters' scales at the maximum.
     pub widths: Vector,
@@ -128,7 +129,8 @@ impl Tracer<'_, '_> {
         self.fit(state, state.site(), purpose)
     }
 
-    /// A constrained fit that takes only its first curvature from an optimum, and nothing from any path.
+    /// A constrained fit that takes only its first curvature from an optimum, and nothing from any
+    /// path.
     pub fn fit_afresh(&mut self, optimum: &State, site: Site, purpose: Purpose) -> Traced<State> {
         let mut state =
             State { x: site.x.clone(), measured_at: None, multiplier: 0.0, ..optimum.clone() };

@@ -71,7 +71,8 @@ impl Tracer<'_, '_> {
         let caution = 0.3f64.powi(walk.retreats);
         let longest = 2.0 * growth * here.normal.abs().dot(&here.reach);
         let near = self.excess(here) > -0.4;
-        // Far from the end, a straight step in the parameters is surer than a curve in the quantity.
+        // Far from the end, a straight step in the parameters is surer than a curve in the
+        // quantity.
         let guide = walk.before.as_ref().filter(|_| near || self.excess_slope(here).is_none());
         let change = match self.estimate_end(here, guide, side) {
             Some(change) => change.abs(),

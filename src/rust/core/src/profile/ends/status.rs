@@ -87,7 +87,8 @@ impl Tracer<'_, '_> {
             || is_artefact(self.surface, state, &self.top)?)
     }
 
-    /// Whether a walk that NaN has cornered was on a plateau, such as `log(1 - plogis(x))` cuts short.
+    /// Whether a walk that NaN has cornered was on a plateau, such as `log(1 - plogis(x))` cuts
+    /// short.
     fn is_plateau_in_nan(&mut self, walk: &Walk, state: &State) -> Traced<bool> {
         if state.outcome != Outcome::Cornered
             || !self.surface.last_was_nan

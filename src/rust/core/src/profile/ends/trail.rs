@@ -19,7 +19,8 @@ pub struct Trail {
     widths: Vector,
     unit: f64,
     marks: Vec<Mark>,
-    /// Whether the deviance has levelled off below the cutoff, on the latest stretch that was clear.
+    /// Whether the deviance has levelled off below the cutoff, on the latest stretch that was
+    /// clear.
     pub levelled: bool,
 }
 
@@ -43,7 +44,8 @@ impl Trail {
         self.marks.push(Mark { distance, q: state.q, deviance, error, x: state.x.clone() });
         let rise = self.rate(0, |mark| mark.deviance);
         let still = (deviance - self.last(1).deviance).abs() < error + self.last(1).error;
-        // The rise per e-fold at this very point, which is less than over the stretch if it is fading.
+        // The rise per e-fold at this very point, which is less than over the stretch if it is
+        // fading.
         let smooth = state.is_smooth();
         let local =
             if smooth { -2.0 * state.multiplier * self.rate(0, |mark| mark.q) } else { rise };

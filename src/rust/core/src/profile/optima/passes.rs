@@ -41,7 +41,8 @@ pub fn beyond_passes(surface: &mut Surface, top: &State, count: usize) -> Result
 
 impl Tracer<'_, '_> {
     /// The points at which the profile has turned down again, or else where it stopped rising like
-    /// a parabola. A profile that stays a parabola has no pass. Without a range, one pass is enough.
+    /// a parabola. A profile that stays a parabola has no pass. Without a range, one pass is
+    /// enough.
     fn cross_passes(&mut self, index: usize, side: f64) -> Traced<Vec<Vector>> {
         let range = self.surface.upper[index] - self.surface.lower[index];
         let ranged = range < 300.0 * self.unit;

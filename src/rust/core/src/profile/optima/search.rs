@@ -94,7 +94,8 @@ impl Optima {
         Self { found: vec![top], starts: Vec::new(), peaks: Vec::new(), tried: 1, scattered: false }
     }
 
-    /// The last points with visible slopes, of fits that ran out on a plateau: one for each orthant.
+    /// The last points with visible slopes, of fits that ran out on a plateau: one for each
+    /// orthant.
     pub fn inland(&self) -> Vec<&State> {
         let mut points: Vec<&State> = Vec::new();
         for point in self.found.iter().filter_map(|optimum| optimum.inland.as_deref()) {

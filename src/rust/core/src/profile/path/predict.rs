@@ -99,7 +99,8 @@ impl Tracer<'_, '_> {
         Ok(None)
     }
 
-    /// After a step into an undefined region, goes up to its edge unless the likelihood falls first.
+    /// After a step into an undefined region, goes up to its edge unless the likelihood falls
+    /// first.
     fn close_in(
         &mut self,
         ray: &Ray,

@@ -8,6 +8,8 @@ use crate::profile::tracer::{Purpose, Traced, Tracer};
 impl Tracer<'_, '_> {
     /// The fit at `q` on one branch, which keeps it.
     pub fn solve(&mut self, branch: &mut Branch, q: f64, purpose: Purpose) -> Traced<Solved> {
+        // Keeping every fit of a user's fine grid would make the time grow as its square.
+        let spacing = if purpose == Purpose::Exact { 1e-3 * (q - self.top.q).abs() } else { 0.0 };
         let (points, index) = (&branch.points, branch.position(q));
         let solved = match (index.checked_sub(1).map(|i| &points[i]), points.get(index)) {
             (_, Some(same)) if same.q == q => {
@@ -24,11 +26,12 @@ impl Tracer<'_, '_> {
             }
             (below, above) => {
                 let from = below.or(above).expect("a branch has a point").clone();
-                return self.travel(&from, q, purpose, &mut |state| branch.insert(state.clone()));
+                let keep = &mut |state: &State| branch.insert_apart(state, spacing);
+                return self.travel(&from, q, purpose, keep);
             }
         };
         if let Solved::At(state) = &solved {
-            branch.insert((**state).clone());
+            branch.insert_apart(state, spacing);
         }
         Ok(solved)
     }

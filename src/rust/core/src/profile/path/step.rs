@@ -55,7 +55,8 @@ impl Tracer<'_, '_> {
     }
 
     /// On a ridge, a trace of error makes sliding along it look like the cheapest way to change the
-    /// quantity, which then hardly changes. The steepest step takes its place if it does far better.
+    /// quantity, which then hardly changes. The steepest step takes its place if it does far
+    /// better.
     fn across_ridge<'r>(&mut self, ray: Ray<'r>, stride: &Stride) -> Result<Ray<'r>> {
         let from = ray.from;
         let end = self.on_ray(&ray, 1.0);

@@ -5,6 +5,7 @@ mod gaps;
 mod grow;
 mod rechecks;
 mod rivals;
+mod scans;
 mod search;
 
 pub use found::Found;

@@ -1,7 +1,7 @@
 //! Refits each end, and the curve, from other starting values.
 
-use super::found::Found;
-use crate::optimize::{random_normal, State, Vector};
+use super::found::{Found, MOST_BRANCHES};
+use crate::optimize::{measure_normal, random_normal, State, Vector};
 use crate::profile::optima::Optima;
 use crate::profile::path::Solved;
 use crate::profile::settings::Settings;
@@ -44,26 +44,34 @@ impl Tracer<'_, '_> {
         }
     }
 
+    /// The rough fit at `q` from a point elsewhere, with only the curvature of `optimum` to go
+    /// by.
+    fn fit_from_afar(
+        &mut self,
+        mut guide: State,
+        optimum: &State,
+        q: f64,
+    ) -> Traced<Option<State>> {
+        measure_normal(self.surface, &mut guide)?;
+        let site = self.on_level(&guide, guide.x.clone(), q)?;
+        site.map(|site| self.fit_afresh(optimum, site, Purpose::Scout)).transpose()
+    }
+
     /// Raises the fits of a curve that lie under another branch. Each fit is carried to a neighbour
     /// that is unlike it, so that a branch found at one value is followed for as long as it leads.
     pub fn recheck_curve(&mut self, found: &mut Found, curve: &mut [Solved]) -> Traced<()> {
         let mut fits: Vec<&mut State> = curve.iter_mut().filter_map(Solved::state_mut).collect();
-
         for fit in &mut fits {
             if self.is_near_set(fit) {
                 let rivals = self.scan_level(fit)?;
-                if self.raise(found, fit, rivals)? {
-                    found.detours.push(fit.x.clone());
-                }
+                self.raise(found, fit, rivals)?;
             }
         }
         let forth = (1..fits.len()).map(|index| (index - 1, index));
         for (from, to) in forth.clone().chain(forth.rev().map(|(from, to)| (to, from))) {
             if fits[from].distance_squared(&fits[to].x) > 2.0 && self.is_near_set(fits[from]) {
                 let rival = self.follow(fits[from], fits[to].q, Purpose::Scout)?;
-                if self.raise(found, fits[to], Vec::from_iter(rival))? {
-                    found.detours.push(fits[to].x.clone());
-                }
+                self.raise(found, fits[to], Vec::from_iter(rival))?;
             }
         }
         Ok(())
@@ -73,17 +81,21 @@ impl Tracer<'_, '_> {
         self.deviance(fit) < self.cutoff.at(fit.q) + 2.0
     }
 
-    /// Puts a winning rival in a fit's place, and tells whether there was one.
-    fn raise(&mut self, found: &mut Found, fit: &mut State, rivals: Vec<State>) -> Traced<bool> {
-        let Some(winner) = self.winner(fit, rivals)? else { return Ok(false) };
+    /// Puts a winning rival in a fit's place.
+    fn raise(&mut self, found: &mut Found, fit: &mut State, rivals: Vec<State>) -> Traced<()> {
+        let Some(winner) = self.winner(fit, rivals)? else { return Ok(()) };
         for branch in &mut found.branches {
             if branch.points.get(branch.position(fit.q)).is_some_and(|point| point.q == fit.q) {
                 branch.insert(winner.clone());
             }
         }
         found.checks.improved += 1;
+        let is_new = found.detours.iter().all(|detour| winner.distance_squared(detour) > 2.0);
+        if is_new && found.detours.len() < MOST_BRANCHES {
+            found.detours.push(winner.x.clone());
+        }
         *fit = winner;
-        Ok(true)
+        Ok(())
     }
 
     /// The end with a parameter put on a bound that the region may touch, then scattered points.
@@ -100,10 +112,8 @@ impl Tracer<'_, '_> {
             return starts;
         }
         let reach = 1.5 * self.cutoff.at(end.q).sqrt();
-        for i in (0..size)
-            .filter(|&i| self.surface.room(&self.top.x, i) < reach * self.widths[i])
-            .take(4)
-        {
+        let touches = |i: &usize| self.surface.room(&self.top.x, *i) < reach * self.widths[*i];
+        for i in (0..size).filter(touches).take(4) {
             let mut x = end.x.clone();
             x[i] = self.surface.nearer_bound(&self.top.x, i);
             starts.extend((x != end.x).then_some(x));
