@@ -71,3 +71,18 @@ test_that("a second split of the other variances may pass over the end of h2", {
   best <- highest(function(odds) loglik(tidy(x)$conf.low, odds), 1e-7, 1e3)
   expect_equal(2 * (c(logLik(x)) - best), chisq, tolerance = 1e-4)
 })
+
+test_that("a gap that one long step passes over is found without a curve", {
+  peak <- function(p) exp(-(1:14 - p[[1]])^2 / 2 / p[[2]]^2)
+  y <- withr::with_seed(1013, {
+    2 * peak(c(runif(1, 4, 10), exp(rnorm(1, 0.4, 0.4)))) + rnorm(14, 0, runif(1, 0.2, 0.7))
+  })
+  x <- profile_lik(
+    scaled_regression(y, peak), ~w, c(A = 2.866, centre = 6.429, w = 0.5, s = 0.6525),
+    lower = c(0, 1, 0.5, 0), upper = c(Inf, 14, 20, Inf), control = profile_control(points = 0)
+  )
+  profile <- function(w) highest(function(centre) concentrated(y, peak(c(centre, w))), 1, 14)
+  excess <- function(w) 2 * (profile(0.5) - profile(w)) - chisq
+  ends <- mapply(root_of, list(excess), c(1, 2, 6), c(1.7, 5, 10))
+  expect_set(x, c(0.5, ends), "bccc", 1e-4)
+})

@@ -21,8 +21,10 @@ test_that("a start that is zero but for rounding", {
 test_that("a start where a parameter has lost its effect", {
   no_events <- function(p) -3 * exp(p)
   expect_both(no_events, ~a, c(-Inf, log(chisq / 6)), "ic", c(a = -27))
-  x <- expect_both(no_events, ~ exp(a), c(0, chisq / 6), "bc", c(a = -27))
-  expect_close(profile_at(x, c(0.1, 1))$deviance, c(0.6, 6))
+  for (far in c(-27, -70, -300)) {
+    x <- expect_both(no_events, ~ exp(a), c(0, chisq / 6), "bc", c(a = far))
+    expect_close(profile_at(x, c(0.1, 1))$deviance, c(0.6, 6))
+  }
 })
 
 test_that("profile_at() leaves a maximum on a plateau", {

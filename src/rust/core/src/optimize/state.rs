@@ -197,6 +197,11 @@ impl State {
             && self.distance_squared(&other.x) < 0.1 + 2.0 * depth
     }
 
+    /// The distance to another fit in standard errors. What is flat at either does not count.
+    pub fn separation(&self, other: &Self) -> f64 {
+        self.distance_squared(&other.x).min(other.distance_squared(&self.x)).sqrt()
+    }
+
     /// The squared distance to another point, in standard errors.
     pub fn distance_squared(&self, other: &Vector) -> f64 {
         quadratic_form(&self.curvature, &(other - &self.x))

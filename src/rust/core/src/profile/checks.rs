@@ -60,10 +60,9 @@ impl Tracer<'_, '_> {
         Ok(bend.abs() > 1e-4 * state.quantity_width() + 1e-12 * state.q.abs())
     }
 
-    /// How far the parameters and the deviance move between two fits. Flat directions do not count.
+    /// How far the parameters and the deviance move between two fits.
     fn separation(&self, left: &State, right: &State) -> (f64, f64) {
-        let distance = left.distance_squared(&right.x).min(right.distance_squared(&left.x));
-        (distance.sqrt(), (self.deviance(left) - self.deviance(right)).abs())
+        (left.separation(right), (self.deviance(left) - self.deviance(right)).abs())
     }
 
     /// Whether a segment of the curve changes much faster than both of its neighbours.

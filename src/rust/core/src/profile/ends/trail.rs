@@ -109,9 +109,16 @@ impl Trail {
         let still_rising = self.rate(0, |mark| mark.deviance) > 1e-3;
         let arrived = self.marks.len() > 2
             && (self.last(0).q - self.last(1).q).abs() < 1e-10 * self.covered();
-        self.levelled
-            && !still_rising
-            && (arrived || exhausted || (self.distance() > FAR && settled))
+        let far = self.distance() > FAR && settled && !self.heads_inland();
+        self.levelled && !still_rising && (arrived || exhausted || far)
+    }
+
+    /// Whether the parameters are on their way back from a plateau. An exponential quantity grows
+    /// by many decades on that way, and has gone nowhere.
+    fn heads_inland(&self) -> bool {
+        let pace = self.heading().component_div(&self.widths).abs();
+        let shrinks = |i: usize| self.last(0).x[i].abs() < self.last(1).x[i].abs();
+        !pace.is_empty() && pace.max() > 1e-3 && shrinks(pace.imax())
     }
 
     /// How far the quantity has come.

@@ -21,7 +21,7 @@ impl Tracer<'_, '_> {
         Ok(())
     }
 
-    /// Whether the deviance, led on by its slopes at two fits, turns by much between them.
+    /// Whether two fits lie far apart, or the deviance, led on by their slopes, turns between them.
     fn hides_something(&self, left: &State, right: &State) -> bool {
         let slope = |state: &State| {
             self.excess_slope(state).map(|_| -2.0 * state.multiplier * (right.q - left.q))
@@ -32,7 +32,8 @@ impl Tracer<'_, '_> {
         let steep =
             |slope: Option<f64>| slope.is_some_and(|slope| slope.abs() > 3.0 * rise.abs() + 0.5);
         let (first, second) = (slope(left), slope(right));
-        against(first) || against(second) || (steep(first) && steep(second))
+        let leapt = rise.abs() > 0.3 && left.separation(right) > 4.0;
+        leapt || against(first) || against(second) || (steep(first) && steep(second))
     }
 
     /// Turns any fit that lies outside the set, between a branch's ends, into a gap.
