@@ -15,7 +15,9 @@ test_that("a start that is zero but for rounding", {
     expect_both(normals(c(0.5, 0)), ~ b^2, c(0, chisq), "bc", start)
   }
   disc <- function(p) if (sum(p^2) > 1) NaN else -2 * sum((p - c(2, 0))^2)
-  expect_both(disc, ~b, c(-1, 1) * sin(acos(1 - chisq / 16)), "cc", c(a = 1, b = 1e-12))
+  for (a in c(1, 1 - 3e-11)) {
+    expect_both(disc, ~b, c(-1, 1) * sin(acos(1 - chisq / 16)), "cc", c(a = a, b = 1e-12))
+  }
 })
 
 test_that("a start where a parameter has lost its effect", {
@@ -71,4 +73,12 @@ test_that("a long step into cancellation is taken back", {
   in_logs <- function(p) loglik(exp(p))
   first <- profile_lik(in_logs, ~ exp(k), c(A = 3, k = -1, s = 0))
   expect_both(in_logs, ~ exp(k), c(0, end), "bc", coef(first), tolerance = 1e-4)
+})
+
+test_that("a value many decades below the estimate is met", {
+  counts <- data.frame(group = gl(2, 4), y = c(3, 5, 2, 4, 0, 0, 0, 0))
+  x <- profile_lik(glm(y ~ group, poisson, counts), ~ exp(-group2))
+  ratios <- 10^(0:4)
+  expect_close(profile_at(x, ratios)$deviance, 28 * log1p(1 / ratios), 1e-4)
+  for (ratio in ratios) expect_close(exp(-profile_at(x, ratio)$par.group2), ratio)
 })

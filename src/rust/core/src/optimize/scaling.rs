@@ -69,10 +69,10 @@ fn probe_width(surface: &mut Surface, state: &State, index: usize) -> Result<(f6
             found = (taken / size.max(1e-4).sqrt(), line.slope[0] / line.step[index]);
             seen = if size > 30.0 * state.noise { size } else { 0.0 };
         }
-        // On a curved edge no step can be taken that shows anything, and the start is no guide
-        // either.
-        if !visible && taken < 0.5 * length && found.1 == 0.0 {
-            return Ok((guess.max(longest.min(1.0)), 0.0));
+        // On a curved edge only a tiny step can be taken, and the start is no guide either.
+        if taken < 0.5 * length && size < 1e-4 {
+            let width = if visible { taken / size.sqrt() } else { guess.max(longest.min(1.0)) };
+            return Ok((width.max(found.0), found.1));
         }
         let factor = (0.03 * unit / size).sqrt();
         if size > 10.0 * unit {

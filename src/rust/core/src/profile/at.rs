@@ -86,11 +86,10 @@ pub fn null_deviance<'a>(
 fn fit_on_level(tracer: &mut Tracer, from: &State, value: f64) -> Traced<Option<State>> {
     let mut guide = State { inland: None, ..from.clone() };
     measure_normal(tracer.surface, &mut guide)?;
-    let fitted = match tracer.on_level(&guide, guide.x.clone(), value)? {
-        Some(site) => Some(tracer.fit(&guide, site, Purpose::Curve)?),
-        None => tracer.follow(&guide, value, Purpose::Curve)?,
-    };
-    Ok(fitted.filter(State::is_converged))
+    if let Some(site) = tracer.on_level(&guide, guide.x.clone(), value)? {
+        guide = tracer.fit(&guide, site, Purpose::Curve)?;
+    }
+    Ok(tracer.follow(&guide, value, Purpose::Curve)?.filter(State::is_converged))
 }
 
 fn fit_from(surface: &mut Surface, start: &[f64]) -> Result<State> {

@@ -78,19 +78,22 @@ impl Tracer<'_, '_> {
         Ok(Some(self.surface.site(x, q)?).filter(|site| site.loglik.is_finite()))
     }
 
-    /// The constrained fit at a site, set out with what is known at a neighbour.
+    /// The constrained fit at a site, set out with what is known at a neighbour. Its `q` is
+    /// the site's, unless that proves to be wrong.
     pub fn fit(&mut self, neighbour: &State, site: Site, purpose: Purpose) -> Traced<State> {
         let mut state = neighbour.clone();
         state.move_to(site);
         state.spread = Some(self.scale(state.q)).filter(|&s| s > 0.0).unwrap_or(f64::INFINITY);
         let informed = self.surface.derivatives() == Derivatives::GradientAndInformation;
+        // Curvature that was carried far beyond its widths may hide any slope.
+        let stale = state.digits_needed() > 1e3 + 100.0 * self.top.digits_needed();
         let (tolerance, verify) = match purpose {
             Purpose::End => (1e-8, true),
             Purpose::Scout => (1e-5, false),
             Purpose::Survey => (0.02, false),
             // Fresh information makes the predicted gain trustworthy, so less margin is needed.
             Purpose::Curve if informed => (2e-6, false),
-            Purpose::Curve => (2e-10, false),
+            Purpose::Curve => (2e-10, stale),
             Purpose::Exact => (1e-9, true),
         };
         let patient = match purpose {
@@ -108,12 +111,7 @@ impl Tracer<'_, '_> {
             record: self.summit,
             known: &[],
         };
-        let mut state = climb(self.surface, state, goal)?;
-        if state.outcome == Outcome::Cornered {
-            let q = state.q;
-            measure_normal(self.surface, &mut state)?;
-            state.q = q;
-        }
+        let mut state = self.climb_on_level(state, goal)?;
         let excess = state.loglik - self.summit;
         if self.adopts && excess > 1e-6 + 10.0 * state.resolution() {
             state.noise = state.noise.max(measure_noise(self.surface, &state)?);
@@ -121,6 +119,36 @@ impl Tracer<'_, '_> {
             if excess > 30.0 * state.noise && !ragged {
                 return Err(Stop::Better(Box::new(state)));
             }
+        }
+        Ok(state)
+    }
+
+    /// A site was put on its level to the quantity's scale at the neighbour. On the way back from a
+    /// plateau that is far too coarse, so the level is checked against the fit's own scale.
+    fn climb_on_level(&mut self, state: State, goal: Goal) -> Result<State, Error> {
+        let q = state.q;
+        let mut state = climb(self.surface, state, goal)?;
+        for _ in 0..3 {
+            if state.outcome == Outcome::Cornered {
+                measure_normal(self.surface, &mut state)?;
+            }
+            let reached = self.surface.quantity(&state.x)?;
+            let (miss, width) = ((reached - q).abs(), state.quantity_width());
+            state.q = q;
+            if miss <= 1e-7 * width + 1e-9 * q.abs() {
+                break;
+            }
+            let Some(site) =
+                self.on_level(&state, state.x.clone(), q)?.filter(|site| site.x != state.x)
+            else {
+                let gross = miss > 1e-4 * width && q != 0.0 && miss > 0.01 * q.abs();
+                return Ok(State {
+                    q: if gross && state.is_smooth() { reached } else { q },
+                    ..state
+                });
+            };
+            state.move_to(site);
+            state = climb(self.surface, state, goal)?;
         }
         Ok(state)
     }

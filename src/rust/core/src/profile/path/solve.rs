@@ -125,6 +125,9 @@ impl Tracer<'_, '_> {
             return self.travel(from, q, purpose, &mut |_| ());
         };
         let fitted = self.fit(near, site, purpose)?;
+        if fitted.q != q {
+            return self.travel(&fitted, q, purpose, &mut |_| ());
+        }
         // A dip between two fits is more often a slip onto a lower branch than a real one.
         if fitted.loglik + fitted.gain < lower - 1e-3 - 10.0 * fitted.noise {
             let higher = if from.loglik >= other.loglik { from } else { other };

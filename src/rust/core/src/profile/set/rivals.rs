@@ -8,7 +8,7 @@ impl Tracer<'_, '_> {
     /// The best of the rivals, refitted, if it is clearly above `fit`.
     pub fn winner(&mut self, fit: &State, rivals: Vec<State>) -> Traced<Option<State>> {
         let mut best: Option<State> = None;
-        for rival in rivals {
+        for rival in rivals.into_iter().filter(|rival| rival.q == fit.q) {
             let least =
                 best.as_ref().map_or(fit.loglik + 1e-4 + 10.0 * fit.noise, |best| best.loglik);
             if rival.loglik > least && self.is_sound(&rival, rival.loglik - fit.loglik)? {
