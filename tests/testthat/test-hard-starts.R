@@ -39,7 +39,7 @@ test_that("profile_at() leaves a maximum on a plateau", {
 })
 
 test_that("from far out on a ridge, the path comes back inland", {
-  for (seed in c(28, 92, 225)) {
+  for (seed in c(28, 92, 225, 3011)) {
     y <- demand(seed)
     profile <- function(q) {
       highest(function(k) normal_loglik(sum((y - q / k * saturating(k))^2), 6, 0), 1e-10, 100)

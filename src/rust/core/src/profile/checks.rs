@@ -32,18 +32,20 @@ impl Tracer<'_, '_> {
     }
 
     /// How far from the maximum the path comes back from a neighbour, which owes nothing to the
-    /// free fit.
+    /// free fit. One neighbour may lie on another branch, and the other is then tried.
     fn top_gap(&mut self, curve: &[State]) -> Traced<f64> {
-        let distance = |state: &&State| (state.q - self.top.q).abs();
-        let others = curve.iter().filter(|state| distance(state) > 0.0);
-        let neighbour = others.min_by(|a, b| distance(a).total_cmp(&distance(b)));
-        let Some(neighbour) = neighbour.filter(|_| self.top.loglik == self.summit) else {
-            return Ok(f64::NAN);
-        };
-        let back = self.follow(neighbour, self.top.q, Purpose::Curve)?;
-        Ok(back.map_or(f64::NAN, |back| {
-            (self.deviance(&back).abs() / 2.0 - 10.0 * back.noise).max(0.0)
-        }))
+        let (q, mut gap) = (self.top.q, f64::NAN);
+        let neighbours =
+            [curve.iter().rfind(|state| state.q < q), curve.iter().find(|state| state.q > q)];
+        for neighbour in neighbours.into_iter().flatten() {
+            if self.top.loglik != self.summit || gap < 1e-5 {
+                break;
+            }
+            if let Some(back) = self.follow(neighbour, q, Purpose::Curve)? {
+                gap = gap.min((self.deviance(&back).abs() / 2.0 - 10.0 * back.noise).max(0.0));
+            }
+        }
+        Ok(gap)
     }
 
     /// Whether the quantity bends at a point as much as it slopes: a kink, or a vanishing gradient.

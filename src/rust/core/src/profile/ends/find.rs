@@ -20,7 +20,16 @@ impl Tracer<'_, '_> {
         side: f64,
     ) -> Traced<Arrival> {
         let trail = Trail::new(&inner, self.deviance(&inner), &self.widths, self.unit);
-        let mut walk = Walk { side, before: None, inner, outer, outer_age: 0, retreats: 0, trail };
+        let mut walk = Walk {
+            side,
+            before: None,
+            inner,
+            outer,
+            outer_age: 0,
+            retreats: 0,
+            closed_off: false,
+            trail,
+        };
         let mut bracketed_steps = 0;
         for _ in 0..MOST_STEPS {
             let nearest = self.nearest(&walk).clone();
@@ -58,6 +67,10 @@ impl Tracer<'_, '_> {
                 // The plateau that lies on the way must be seen before it can be believed.
                 walk.retreats += 1;
                 continue;
+            }
+            if !walk.closed_off && !self.is_inside(&next) && next.is_smooth() {
+                walk.closed_off =
+                    walk.trail.travel_to(&next) <= 5.0 || !self.is_lost_in_rounding(&next)?;
             }
             branch.insert(next.clone());
             self.place_in(&mut walk, next);

@@ -12,7 +12,7 @@ impl Tracer<'_, '_> {
     pub(super) fn crossing(&mut self, walk: &Walk, state: State, closed: bool) -> Traced<Arrival> {
         let jumps = closed && self.excess(&state) < -1e-3;
         let ragged = jumps || (state.outcome == Outcome::Cornered && self.surface.last_was_nan);
-        let far_out = walk.trail.levelled && walk.trail.distance() > 5.0;
+        let far_out = !walk.closed_off && walk.trail.levelled && walk.trail.distance() > 5.0;
         if (far_out && ragged) || self.is_plateau_in_nan(walk, &state)? {
             return self.asymptote(walk);
         }
@@ -74,7 +74,8 @@ impl Tracer<'_, '_> {
     /// Whether a walk has all but reached a plateau that nothing bounds.
     pub(super) fn is_on_plateau(&self, walk: &Walk) -> bool {
         let trail = &walk.trail;
-        trail.distance() >= 5.0
+        !walk.closed_off
+            && trail.distance() >= 5.0
             && (trail.levelled || trail.is_fading())
             && !self.has_bound_ahead(walk)
     }

@@ -14,6 +14,9 @@ pub(super) struct Walk {
     pub outer: Option<State>,
     /// Steps since `outer` last moved.
     pub outer_age: usize,
+    /// Whether a sound fit lies outside the set ahead. Other parameters may then run off to
+    /// infinity, but the quantity has an end.
+    pub closed_off: bool,
     /// How many long steps in a row were taken back.
     pub retreats: i32,
     pub trail: Trail,
@@ -38,7 +41,7 @@ impl Tracer<'_, '_> {
         }
         walk.outer_age += 1;
         if walk.outer.as_ref().is_some_and(|outer| walk.side * (next.q - outer.q) >= 0.0) {
-            walk.outer = None;
+            (walk.outer, walk.closed_off) = (None, false);
         }
         if walk.outer.is_none() {
             walk.trail.record(&next, self.deviance(&next), self.cutoff.at(next.q));
