@@ -19,7 +19,7 @@ has_exact_law <- function(quantity, model, control) {
 exact_laws <- function(model, control) {
   problem <- one_ratio_problem(model, control)
   laws <- call_rust(
-    wrap__rs_exact_laws,
+    rs_exact_laws,
     problem = problem, weights = model$weights[1L, ], progress = control$progress
   )
   Filter(function(law) !is.null(law$knots), laws)
@@ -28,7 +28,7 @@ exact_laws <- function(model, control) {
 # A vector of deviances for each true value.
 law_deviances <- function(law, values, recipe, control) {
   drawn <- call_rust(
-    wrap__rs_exact_deviances,
+    rs_exact_deviances,
     law = law, h2 = values, draws = draw_count("exact", recipe), seed = recipe$seed,
     threads = control$threads, progress = control$progress
   )

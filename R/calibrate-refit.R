@@ -85,7 +85,7 @@ refit_draws <- function(job, sampler, searches) {
 # failed. A minus sign marks a lower bound: the free fit did not converge.
 refit_deviances <- function(model, quantity, job, search, sampler) {
   deviances <- call_profiler(
-    wrap__rs_null_deviances, model, list(quantity), sampler$control,
+    rs_null_deviances, model, list(quantity), sampler$control,
     truth = as.double(job$truth), value = job$value, starts = search$starts,
     others = as.double(search$others)
   )

@@ -35,7 +35,7 @@ profile_tables <- function(model, quantities, reference, at, control,
   terms <- Map(request, seq_along(quantities), match_at(at, names(quantities)))
   effort <- search_effort(model, control)
   reply <- call_profiler(
-    wrap__rs_profile, model, quantities, control,
+    rs_profile, model, quantities, control,
     terms = terms, members = as.integer(members), points = control$points,
     starts = effort$starts, rechecks = effort$rechecks, scans = effort$scans, ...
   )

@@ -8,7 +8,7 @@ loglik_at <- function(x, parameters, trait = NULL) {
   fits <- match_fits(x, trait)
   values <- unlist(lapply(fits, function(fit) {
     call_profiler(
-      wrap__rs_loglik, x$model, list(), x$control,
+      rs_loglik, x$model, list(), x$control,
       members = fit, points = complete_points(given, maximum_of(x, fit), x$model), source = source
     )
   }))

@@ -43,7 +43,7 @@ breeding_values <- function(x, component = NULL, trait = NULL) {
   jointly <- inherits(model, "two_trait_model")
   fits <- match_fits(x, if (!jointly) trait)
   predictions <- call_mixed(
-    wrap__rs_predictions, model, x$control,
+    rs_predictions, model, x$control,
     effect = index, parameters = t(x$fits$parameters[match(fits, x$fits$fit), , drop = FALSE]),
     fits = fits
   )
@@ -70,7 +70,7 @@ breeding_values <- function(x, component = NULL, trait = NULL) {
 #' @export
 fixed_effects.mixed_model <- function(model, parameters, trait, control) {
   fitted <- call_mixed(
-    wrap__rs_fixed_effects, model, control,
+    rs_fixed_effects, model, control,
     parameters = as.double(parameters), fits = trait
   )
   if (length(fitted) == 2L) names(fitted) <- colnames(model$y)

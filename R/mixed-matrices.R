@@ -130,7 +130,7 @@ check_entries <- function(values, diagonal, labels, what) {
 # Row and column of an entry that is not finite, or else of the least symmetric one.
 worst_entry <- function(values) {
   if (is.matrix(values)) {
-    return(call_rust(wrap__rs_worst_entry, matrix = values, size = nrow(values)))
+    return(call_rust(rs_worst_entry, matrix = values, size = nrow(values)))
   }
   gaps <- values - Matrix::t(values)
   if (length(gaps@x) == 0L) {

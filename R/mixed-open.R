@@ -2,10 +2,10 @@
 
 #' @export
 open_model.mixed_model <- function(model, control) {
-  batch <- call_mixed(wrap__rs_open_components, model, control)
+  batch <- call_mixed(rs_open_components, model, control)
   if (is.null(batch)) {
     problem <- one_ratio_problem(model, control)
-    batch <- call_rust(wrap__rs_open_one_ratio, problem = problem, progress = control$progress)
+    batch <- call_rust(rs_open_one_ratio, problem = problem, progress = control$progress)
   }
   list(batch = batch)
 }
@@ -57,7 +57,7 @@ dense_effect <- function(effect, pedigree, control) {
   effect$level <- match(effect$level, rows, nomatch = 0L)
   effect$labels <- effect$labels[rows]
   effect$matrix <- call_rust(
-    wrap__rs_relationship,
+    rs_relationship,
     sire = pedigree$sire, dam = pedigree$dam, rows = rows
   )
   effect

@@ -68,7 +68,7 @@ refuse_placeholder <- function(id, sire, dam, listed) {
 }
 
 parents_first <- function(rows) {
-  sorted <- call_rust(wrap__rs_pedigree_order, sire = rows$sire, dam = rows$dam)
+  sorted <- call_rust(rs_pedigree_order, sire = rows$sire, dam = rows$dam)
   if (length(sorted$cycle) > 0L) {
     cycle <- as.character(rows$id[sorted$cycle])
     shown <- c(utils::head(cycle, 20L), if (length(cycle) > 20L) "...", cycle[[1L]])

@@ -63,7 +63,7 @@ constrained_fits <- function(x, value, term, fit = 1L, source = reopen(x)) {
     utils::head(x$optima$parameters[x$optima$fit == fit, , drop = FALSE], 4L)
   )
   points <- call_profiler(
-    wrap__rs_profile_at, x$model, x$quantities[term], x$control,
+    rs_profile_at, x$model, x$quantities[term], x$control,
     members = fit, maximum = maximum_of(x, fit), seeds = c(t(unique(seeds))), values = value,
     scans = search_effort(x$model, x$control)$scans, source = source
   )

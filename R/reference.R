@@ -13,7 +13,7 @@ new_reference <- function(kind, level, cutoff = NULL, ...) {
     class = c(paste0(kind, "_reference"), "lik_reference")
   )
   if (kind == "chisq") {
-    reference$cutoff <- call_rust(wrap__rs_chi_square_cutoff, level = level)
+    reference$cutoff <- call_rust(rs_chi_square_cutoff, level = level)
   }
   if (kind == "F") {
     quantile <- stats::qf(level, 1, reference$df)
@@ -64,7 +64,7 @@ p_values.lik_reference <- function(reference, deviance, ...) {
   df <- reference[["df"]]
   n <- reference[["n"]]
   if (is.null(df)) {
-    return(call_rust(wrap__rs_chi_square_tail, deviance = deviance))
+    return(call_rust(rs_chi_square_tail, deviance = deviance))
   }
   stats::pf(if (is.null(n)) deviance else df * expm1(deviance / n), 1, df, lower.tail = FALSE)
 }

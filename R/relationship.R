@@ -30,7 +30,7 @@ relationship_matrix <- function(pedigree, id = NULL, memory = 8) {
     " Choose individuals with `id`. `pedigree_profile()` takes the pedigree and needs no matrix."
   )
   `dimnames<-`(
-    call_rust(wrap__rs_relationship, sire = pedigree$sire, dam = pedigree$dam, rows = rows),
+    call_rust(rs_relationship, sire = pedigree$sire, dam = pedigree$dam, rows = rows),
     list(id, id)
   )
 }
@@ -39,13 +39,13 @@ relationship_matrix <- function(pedigree, id = NULL, memory = 8) {
 #' @export
 inbreeding <- function(pedigree) {
   pedigree <- as_pedigree(pedigree)
-  values <- call_rust(wrap__rs_inbreeding, sire = pedigree$sire, dam = pedigree$dam)
+  values <- call_rust(rs_inbreeding, sire = pedigree$sire, dam = pedigree$dam)
   stats::setNames(values[pedigree$members$row], pedigree$members$id)
 }
 
 # Each individual's variance around its parents' mean, as a share of the genetic variance.
 mendelian_variances <- function(sire, dam) {
   # An unknown parent counts as inbred by -1.
-  inbred <- c(-1, call_rust(wrap__rs_inbreeding, sire = sire, dam = dam))
+  inbred <- c(-1, call_rust(rs_inbreeding, sire = sire, dam = dam))
   0.5 - (inbred[sire + 1L] + inbred[dam + 1L]) / 4
 }

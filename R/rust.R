@@ -3,7 +3,7 @@
 call_rust <- function(entry, ..., progress = FALSE) {
   bar <- if (progress) progress_bar()
   on.exit(if (progress) bar$close())
-  reply <- .Call(dontCheck(entry), list(..., progress = bar$update))
+  reply <- entry(list(..., progress = bar$update))
   if (!is.null(reply$jump)) {
     .Call(wrap__rs_resume, reply$jump)
   }
@@ -16,3 +16,21 @@ call_rust <- function(entry, ..., progress = FALSE) {
 raise_rust_error <- function(error) {
   abort(error$kind, error$message, fields = list(point = error$point))
 }
+
+# The entry points. Each names its routine, so that R CMD check can verify the registration.
+rs_chi_square_cutoff <- function(request) .Call(wrap__rs_chi_square_cutoff, request)
+rs_chi_square_tail <- function(request) .Call(wrap__rs_chi_square_tail, request)
+rs_exact_deviances <- function(request) .Call(wrap__rs_exact_deviances, request)
+rs_exact_laws <- function(request) .Call(wrap__rs_exact_laws, request)
+rs_fixed_effects <- function(request) .Call(wrap__rs_fixed_effects, request)
+rs_inbreeding <- function(request) .Call(wrap__rs_inbreeding, request)
+rs_loglik <- function(request) .Call(wrap__rs_loglik, request)
+rs_null_deviances <- function(request) .Call(wrap__rs_null_deviances, request)
+rs_open_components <- function(request) .Call(wrap__rs_open_components, request)
+rs_open_one_ratio <- function(request) .Call(wrap__rs_open_one_ratio, request)
+rs_pedigree_order <- function(request) .Call(wrap__rs_pedigree_order, request)
+rs_predictions <- function(request) .Call(wrap__rs_predictions, request)
+rs_profile <- function(request) .Call(wrap__rs_profile, request)
+rs_profile_at <- function(request) .Call(wrap__rs_profile_at, request)
+rs_relationship <- function(request) .Call(wrap__rs_relationship, request)
+rs_worst_entry <- function(request) .Call(wrap__rs_worst_entry, request)

@@ -77,7 +77,7 @@ test_that("a long loop in Rust can be interrupted", {
 })
 
 test_that("a panic is a classed R error", {
-  expect_error(call_rust(wrap__rs_chi_square_cutoff), "bad field", class = "proflik_error_internal")
+  expect_error(call_rust(rs_chi_square_cutoff), "bad field", class = "proflik_error_internal")
 })
 
 test_that("a profile may run inside another's function, and fail there", {
@@ -114,9 +114,9 @@ test_that("the bridge survives gctorture()", {
   withr::defer(compiler::enableJIT(level))
   withr::defer(gctorture(FALSE))
   gctorture(TRUE)
-  reply <- do.call(call_rust, c(list(wrap__rs_profile), request))
+  reply <- do.call(call_rust, c(list(rs_profile), request))
   message <- tryCatch(
-    do.call(call_rust, c(list(wrap__rs_profile), failing)), error = conditionMessage
+    do.call(call_rust, c(list(rs_profile), failing)), error = conditionMessage
   )
   gctorture(FALSE)
   expect_close(c(reply$pieces$low$value, reply$pieces$high$value), c(-4, 4))
