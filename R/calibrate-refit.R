@@ -27,7 +27,7 @@ refit_searches <- function(x) {
     return(list(list(starts = model$search$starts, others = NULL)))
   }
   optima <- if (nrow(x$optima) > 0L) c(maximum_of(x), t(utils::head(x$optima$parameters, 4L)))
-  starts <- if (is.null(x$control$starts)) model$search$starts else x$control$starts
+  starts <- search_effort(model, x$control)$starts
   list(
     quick = list(starts = 1L, others = optima),
     full = list(starts = starts, others = c(optima, model$start))

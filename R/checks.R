@@ -27,7 +27,10 @@
 #' @export
 profile_checks <- function(x) {
   check_profile(x)
-  facts <- term_facts(x)
+  judge_terms(x, term_facts(x))
+}
+
+judge_terms <- function(x, facts) {
   checks <- list(
     constraint = judge_constraint(facts), converged = judge_converged(facts),
     maximum = judge_maximum(facts),

@@ -2,13 +2,14 @@
 # kind takes a few lines at most, however many traits and terms there are.
 
 remarks_on <- function(x, sets, digits) {
-  checks <- profile_checks(x)
+  facts <- term_facts(x)
+  checks <- judge_terms(x, facts)
   failed <- checks[checks$ok %in% FALSE, ]
   c(
     boundary_remark(x, digits), flat_remark(x, sets),
     limit_remarks(x, sets, "low"), limit_remarks(x, sets, "high"),
     unresolved_remark(sets, "low", digits), unresolved_remark(sets, "high", digits),
-    cutoff_remark(x, failed[failed$check == "cutoff", ]), x$reference[["notes"]],
+    cutoff_remark(x, facts, failed[failed$check == "cutoff", ]), x$reference[["notes"]],
     check_remarks(failed[failed$check != "cutoff", ]), failure_remark(x),
     if (isFALSE(x$model[["residual_covariance"]])) {
       "No record has both traits, so the residual covariance is left out."
@@ -90,11 +91,11 @@ unresolved_remark <- function(sets, side, digits) {
   }
 }
 
-cutoff_remark <- function(x, failed) {
+cutoff_remark <- function(x, facts, failed) {
   if (nrow(failed) == 0L) {
     return(NULL)
   }
-  reasons <- names(which(colSums(cutoff_doubts(term_facts(x), x)) > 0))
+  reasons <- names(which(colSums(cutoff_doubts(facts, x)) > 0))
   paste0(
     "The ", switch(x$reference$kind, chisq = "chi-square ", F = "F-based "), "set is approximate",
     if (nrow(failed) < nrow(x$terms)) paste(" for", whose(failed)), ": ",

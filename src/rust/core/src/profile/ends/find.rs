@@ -59,18 +59,19 @@ impl Tracer<'_, '_> {
                     Step::Stuck { established } => return self.stuck(&walk, established, miss),
                 }
             };
-            if self.is_on_plateau(&walk) {
-                if self.is_lost_in_rounding(&next)? {
+            let on_plateau = self.is_on_plateau(&walk);
+            let tested = on_plateau || walk.has_leapt_to(&next);
+            if tested && self.is_lost_in_rounding(&next)? {
+                if on_plateau {
                     return self.asymptote(&walk);
                 }
-            } else if walk.has_leapt_to(&next) && self.is_lost_in_rounding(&next)? {
                 // The plateau that lies on the way must be seen before it can be believed.
                 walk.retreats += 1;
                 continue;
             }
             if !walk.closed_off && !self.is_inside(&next) && next.is_smooth() {
-                walk.closed_off =
-                    walk.trail.travel_to(&next) <= 5.0 || !self.is_lost_in_rounding(&next)?;
+                let near = walk.trail.travel_to(&next) <= 5.0;
+                walk.closed_off = tested || near || !self.is_lost_in_rounding(&next)?;
             }
             branch.insert(next.clone());
             self.place_in(&mut walk, next);

@@ -116,7 +116,7 @@ impl Trail {
     /// Whether the parameters are on their way back from a plateau. An exponential quantity grows
     /// by many decades on that way, and has gone nowhere.
     fn heads_inland(&self) -> bool {
-        let pace = self.heading().component_div(&self.widths).abs();
+        let pace = self.pace();
         let shrinks = |i: usize| self.last(0).x[i].abs() < self.last(1).x[i].abs();
         !pace.is_empty() && pace.max() > 1e-3 && shrinks(pace.imax())
     }
@@ -142,9 +142,14 @@ impl Trail {
         &self.last(0).x - &self.last(1).x
     }
 
+    /// How far each parameter moved over the latest stretch, relative to its scale.
+    fn pace(&self) -> Vector {
+        self.heading().component_div(&self.widths).abs()
+    }
+
     /// The parameter that carries the walk outward, unless it is the quantity that runs ahead.
     pub fn runner(&self) -> Option<usize> {
-        let pace = self.heading().component_div(&self.widths).abs();
+        let pace = self.pace();
         let stretch = self.last(0).distance - self.last(1).distance;
         (!pace.is_empty() && pace.max() > 0.1 * stretch).then(|| pace.imax())
     }

@@ -58,12 +58,13 @@ impl Tracer<'_, '_> {
     /// quantity, which then hardly changes. The steepest step takes its place if it does far
     /// better.
     fn across_ridge<'r>(&mut self, ray: Ray<'r>, stride: &Stride) -> Result<Ray<'r>> {
+        if self.surface.ratio().is_some() {
+            return Ok(ray);
+        }
         let from = ray.from;
         let end = self.on_ray(&ray, 1.0);
         let planned = from.normal.dot(&(&end - &from.x)).abs();
-        if self.surface.ratio().is_some()
-            || ray.sign * (self.surface.quantity(&end)? - from.q) > 0.01 * planned
-        {
+        if ray.sign * (self.surface.quantity(&end)? - from.q) > 0.01 * planned {
             return Ok(ray);
         }
         let steepest = Vector::from_fn(end.len(), |i, _| {
