@@ -35,18 +35,16 @@ check_choice <- function(value, name, choices) {
 }
 
 # A misspelt argument must not vanish into `...`.
-check_no_dots <- function(...) {
-  if (...length() > 0L) {
-    given <- ...names()
-    abort("argument", "Unknown argument: ", if (is.null(given)) "unnamed" else listing(given), ".")
-  }
-}
+check_no_dots <- function(...) check_dots_among(character(), ...)
 
-check_profile <- function(x) {
-  if (!inherits(x, "lik_profile")) {
-    abort("argument", "`x` must be a `lik_profile`, not ", describe_value(x), ".")
+# `.accepted` names the arguments that other code passes to every method of a generic.
+check_dots_among <- function(.accepted, ...) {
+  given <- c(...names(), character(...length()))[seq_len(...length())]
+  unknown <- given[!given %in% .accepted]
+  if (length(unknown) > 0L) {
+    named <- setdiff(unknown, c("", NA))
+    abort("argument", "Unknown argument: ", if (length(named)) listing(named) else "unnamed", ".")
   }
-  invisible(x)
 }
 
 describe_value <- function(value) {

@@ -7,7 +7,7 @@ bootstrap_cutoffs <- function(x, terms, plain, recipe) {
   draws <- draw_count("bootstrap", recipe)
   pilot <- min(draws, max(ceiling(draws / 4), 5 * least_draws(plain$level)))
   sampler <- new_sampler(x, recipe)
-  source <- reopen(x)
+  source <- open_model(x$model, x$control)
   control <- replace(x$control, c("points", "progress"), list(9, FALSE))
   reference <- plain
   knots <- NULL
@@ -87,7 +87,8 @@ knot_curves <- function(knots, terms, x, plain, draws) {
 bootstrap_draws <- function(x, values, term, fit) {
   recipe <- x$reference$recipe
   knots <- new_knots(fit, term, values, draw_count("bootstrap", recipe))
-  knots <- fill_knots(knots, new_sampler(x, recipe), x, reopen(x), "Bootstrap")
+  source <- open_model(x$model, x$control)
+  knots <- fill_knots(knots, new_sampler(x, recipe), x, source, "Bootstrap")
   report_refits(knots)
   knots$drawn
 }

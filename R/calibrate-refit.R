@@ -7,7 +7,8 @@ new_sampler <- function(x, recipe) {
   batched <- mixed && !inherits(model, "two_trait_model")
   list(
     model = model, quantities = x$quantities, control = replace(x$control, "progress", FALSE),
-    simulate = recipe$simulate, generator = recipe$generator, searches = refit_searches(x),
+    simulate = verified_simulate(recipe, x), generator = recipe$generator,
+    searches = refit_searches(x), stored = x$stored, process = Sys.getpid(),
     seeds = with_generator(recipe$generator, {
       set.seed(recipe$seed)
       sample.int(.Machine$integer.max, draw_count("bootstrap", recipe))
@@ -52,6 +53,7 @@ with_generator <- function(generator, code) {
 # those that the first search `missed` and those still `climbing`, and gives a `problem` that one of
 # them met.
 refit_draws <- function(job, sampler, searches) {
+  if (Sys.getpid() != sampler$process) sampler <- verified(sampler, job$term)
   quantity <- lapply(sampler$quantities[[job$term]], function(field) {
     if (is.matrix(field)) field[, job$fit] else field
   })
@@ -101,7 +103,7 @@ simulated_model <- function(sampler, truth, seed) {
   if (inherits(model, "regression_model")) {
     return(resample(model, truth))
   }
-  data <- sampler$simulate(truth, model$data)
+  data <- sampler$simulate(truth, model$user$data)
   if (is.null(data)) abort("argument", "`simulate` must return the new data, not NULL.")
   with_data(model, data)
 }

@@ -46,16 +46,14 @@
 #' profile_calibrate(x, draws = 200, simulate = function(p, data) rexp(length(data), p[["rate"]]))
 #' @export
 profile_calibrate <- function(x, draws = NULL, simulate = NULL, term = NULL) {
-  check_profile(x)
+  x <- upgrade(x)
   if (!is.null(draws)) check_number(draws, "draws", 1, 1e6, whole = TRUE)
   check_simulate(x$model, simulate)
   x$quantities <- x$quantities[unique(match_terms(x, term))]
+  x <- verified(x)
   if (is.list(x$at)) x["at"] <- list(x$at[names(x$at) %in% names(x$quantities)])
   if (length(x$at) == 0L) x["at"] <- list(NULL)
-  recipe <- list(
-    draws = draws, simulate = if (!is.null(simulate)) snapshot(simulate),
-    seed = sample.int(.Machine$integer.max, 1L), generator = RNGkind()
-  )
+  recipe <- new_recipe(x, draws, simulate)
   reference <- simulated_reference(x, x$reference$level, recipe)
   result <- run_profile(x$model, x$quantities, reference, x$at, x$control, x$call)
   result$sets[c("low.mcse", "high.mcse")] <- monte_carlo_errors(result)
@@ -67,7 +65,8 @@ check_simulate <- function(model, simulate) {
     if (!is.null(simulate)) {
       abort("argument", "This model simulates its own data, so `simulate` must be left out.")
     }
-  } else if (is.null(model[["of_data"]]) || !is.function(simulate)) {
+  } else if (!inherits(model, "user_model") || is.null(model$user[["data"]]) ||
+    !is.function(simulate)) {
     abort(
       "argument", "To calibrate this likelihood, give `profile_lik()` a function ",
       "`object(p, data)` and its `data`, then give `profile_calibrate()` a function ",

@@ -26,7 +26,7 @@
 #' profile_checks(profile_lik(no_events, start = c(risk = 0.1), lower = 0, upper = 1))
 #' @export
 profile_checks <- function(x) {
-  check_profile(x)
+  x <- upgrade(x)
   judge_terms(x, term_facts(x))
 }
 

@@ -21,9 +21,10 @@
 #' profile_compare(profile_lik(fit, ~ Vm / K))
 #' @export
 profile_compare <- function(x, term = NULL, trait = NULL) {
-  check_profile(x)
+  x <- upgrade(x)
   terms <- match_terms(x, term)
-  source <- reopen(x)
+  x <- verified(x, terms)
+  source <- open_model(x$model, x$control)
   simulated <- !is.null(x$reference[["curves"]])
   reference <- if (simulated) default_reference(x$model, x$reference$level) else x$reference
   tables <- lapply(match_fits(x, trait), compare_fit, x, terms, reference, source)
@@ -39,7 +40,8 @@ compare_fit <- function(fit, x, terms, reference, source) {
       start = top, source = source, ...
     )$sets
   }
-  used <- lapply(x$quantities[terms], parameters_used, top, x$model, fit)
+  functions <- lapply(x$quantities[terms], value_function, x$model, fit)
+  used <- lapply(functions, parameters_used, top, x$model)
   moving <- sort(unique(unlist(used)))
   separate <- if (length(moving) > 0L) sets(as_quantities(names(top)[moving], names(top)))
   slices <- do.call(rbind, lapply(moving, function(index) sets(x$quantities[terms], only = index)))
@@ -48,7 +50,7 @@ compare_fit <- function(fit, x, terms, reference, source) {
     found <- x$terms[x$terms$fit == fit & x$terms$term == term, ]
     others <- rbind(
       delta_interval(found, reference), hull(slices, term, found$estimate),
-      combine_ends(x$quantities[[term]], top, used[[term]], separate, fit)
+      combine_ends(functions[[term]], top, used[[term]], separate)
     )
     data.frame(
       fit = fit, term = term,
@@ -72,24 +74,21 @@ delta_interval <- function(found, reference) {
 
 # The positions of the free parameters on which a quantity depends. It is tried off the maximum,
 # where a zero may hide a dependence.
-parameters_used <- function(quantity, top, model, fit) {
-  inward <- ifelse(model$upper - top >= top - model$lower, 1, -1)
-  step <- inward * pmin(1e-3 * ifelse(top == 0, 1, abs(top)), (model$upper - model$lower) / 4)
-  near <- top + step
-  here <- quantity_value(quantity, near, fit)
+parameters_used <- function(value_at, top, model) {
+  near <- point_beside(top, model, 1e-3)
+  here <- value_at(near)
   matters <- function(index) {
-    moved <- replace(near, index, near[[index]] + step[[index]])
-    !identical(quantity_value(quantity, moved, fit), here)
+    !identical(value_at(replace(near, index, 2 * near[[index]] - top[[index]])), here)
   }
   Filter(matters, seq_along(top))
 }
 
-combine_ends <- function(quantity, top, used, separate, fit) {
+combine_ends <- function(value_at, top, used, separate) {
   ends <- lapply(used, function(index) hull(separate, names(top)[[index]], top[[index]]))
   if (anyNA(unlist(ends))) {
     return(c(NA, NA))
   }
-  at <- function(values) suppressWarnings(quantity_value(quantity, replace(top, used, values), fit))
+  at <- function(values) suppressWarnings(as.double(value_at(replace(top, used, values))))
   corners <- if (length(used) <= 10L) {
     as.matrix(expand.grid(ends))
   } else {

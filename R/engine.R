@@ -7,7 +7,8 @@ call_profiler <- function(entry, model, quantities, control, ...,
                           source = open_model(model, control)) {
   warn_once(call_rust(
     entry,
-    source = source, names = model$parameters, quantities = unname(quantities),
+    source = source, names = model$parameters,
+    quantities = lapply(unname(quantities), open_quantity, model),
     threads = control$threads, ..., progress = control$progress
   ))
 }

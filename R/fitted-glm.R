@@ -8,45 +8,51 @@ as_lik_model.glm <- function(object, ...) {
   model
 }
 
+# `dispersion` is NULL for the Gaussian family, whose variance is fitted at each point.
 glm_model <- function(object, box) {
-  design <- glm_design(object)
-  y <- unname(object$y[object$prior.weights > 0])
+  fields <- c(glm_data(object), list(dispersion = NULL, constant = 0))
+  n <- length(fields$y)
   family <- object$family
   if (family$family == "gaussian") {
-    return(normal_model(object, glm_likelihood(design, y, NULL), box, length(y)))
+    return(normal_model(object, "glm_model", fields, box, n))
   }
-  known <- known_dispersion(family)
+  known <- fixed_dispersion(family)
   if (is.na(known)) check_residual_variation(object, object$df.residual)
-  dispersion <- if (is.na(known)) pearson_dispersion(object) else known
+  fields$dispersion <- if (is.na(known)) pearson_dispersion(object) else known
   # The constant makes the maximum logLik()'s. A quasi-likelihood has none.
-  constant <- as.double(stats::logLik(object)) + object$deviance / (2 * dispersion)
-  likelihood <- glm_likelihood(design, y, dispersion, if (is.finite(constant)) constant else 0)
+  constant <- as.double(stats::logLik(object)) + object$deviance / (2 * fields$dispersion)
+  if (is.finite(constant)) fields$constant <- constant
+  fields <- c(fields, list(nobs = n, df = glm_df(family, box), has_loglik = is.finite(constant)))
   if (!is.na(known)) {
-    return(fitted_model(likelihood, box, nobs = length(y), notes = fit_notes(object)))
+    return(regression_model(object, "glm_model", fields, box))
   }
-  fitted_model(
-    likelihood, box,
-    method = "quasi-likelihood", nobs = length(y), df = sum(box$lower < box$upper) + 1L,
-    scale = list(df = object$df.residual),
-    notes = c(fit_notes(object), paste0("Pearson's dispersion is ", signif(dispersion, 4L), "."))
+  regression_model(
+    object, "glm_model", fields, box,
+    method = "quasi-likelihood", scale = list(df = object$df.residual),
+    notes = paste0("Pearson's dispersion is ", signif(fields$dispersion, 4L), ".")
   )
 }
 
-# All of the fit but its response, for the rows that have weight.
-glm_design <- function(object) {
+# The rows that have weight.
+glm_data <- function(object) {
   x <- stats::model.matrix(object)[, !is.na(stats::coef(object)), drop = FALSE]
   offset <- rep_len(if (is.null(object$offset)) 0 else object$offset, nrow(x))
   check_reproduced(x %*% estimable(object) + offset, object$linear.predictors)
   used <- object$prior.weights > 0
-  family <- object$family
-  family[] <- lapply(family, function(part) if (is.function(part)) snapshot(part) else part)
   list(
-    x = unname(x[used, , drop = FALSE]), offset = offset[used],
-    weights = unname(object$prior.weights[used]), family = family
+    x = unname(x[used, , drop = FALSE]), y = unname(object$y[used]), offset = offset[used],
+    weights = unname(object$prior.weights[used]), user = list(family = object$family)
   )
 }
 
-known_dispersion <- function(family) {
+# As in logLik(), a dispersion counts only where it is a parameter of the family's density.
+glm_df <- function(family, box) {
+  sum(box$lower < box$upper) + family$family %in% c("gaussian", "Gamma", "inverse.gaussian")
+}
+
+is_quasi <- function(family) startsWith(family$family, "quasi")
+
+fixed_dispersion <- function(family) {
   if (family$family %in% c("binomial", "poisson")) 1 else c(family$dispersion, NA_real_)[[1L]]
 }
 
@@ -63,69 +69,76 @@ is_concave <- function(family) {
   family$link %in% links[[sub("^quasi(.)", "\\1", family$family)]]
 }
 
-# `dispersion` is NULL for the Gaussian family, whose variance is fitted at each point.
-glm_likelihood <- function(design, y, dispersion, constant = 0) {
-  force(list(y, dispersion, constant))
-  family <- design$family
-  log_weights <- sum(log(design$weights))
+# The fit at the coefficients `p`, or NULL where they give a mean that the family does not allow.
+glm_state <- function(model, p) {
+  family <- model$user$family
   valid <- function(check, values) is.null(check) || isTRUE(check(values))
-
-  # NULL where the coefficients give a mean that the family does not allow.
-  state_at <- function(p) {
-    eta <- drop(design$x %*% p) + design$offset
-    mu <- if (valid(family$valideta, eta)) family$linkinv(eta)
-    if (is.null(mu) || !valid(family$validmu, mu)) {
-      return(NULL)
-    }
-    deviance <- sum(family$dev.resids(y, mu, design$weights))
-    scale <- if (is.null(dispersion)) deviance / length(y) else dispersion
-    list(eta = eta, mu = mu, deviance = deviance, scale = scale)
+  eta <- drop(model$x %*% p) + model$offset
+  mu <- if (valid(family$valideta, eta)) family$linkinv(eta)
+  if (is.null(mu) || !valid(family$validmu, mu)) {
+    return(NULL)
   }
-  precision <- function(state) design$weights / (state$scale * family$variance(state$mu))
+  deviance <- sum(family$dev.resids(model$y, mu, model$weights))
+  scale <- if (is.null(model$dispersion)) deviance / model$nobs else model$dispersion
+  list(eta = eta, mu = mu, deviance = deviance, scale = scale)
+}
+
+#' @export
+likelihood_of.glm_model <- function(model) {
+  # `$` is slow on a list with a class, since it looks for a method.
+  model <- unclass(model)
+  family <- model$user$family <- unclass(model$user$family)
+  log_weights <- sum(log(model$weights))
+  precision <- function(state) model$weights / (state$scale * family$variance(state$mu))
   at <- function(value, invalid) {
     function(p) {
-      state <- state_at(p)
+      state <- glm_state(model, p)
       if (is.null(state)) invalid else value(state)
     }
   }
-  size <- ncol(design$x)
+  size <- ncol(model$x)
 
   list(
     loglik = at(invalid = -Inf, function(state) {
-      if (is.null(dispersion)) {
-        return(normal_loglik(state$deviance, length(y), log_weights))
+      if (is.null(model$dispersion)) {
+        return(concentrated_loglik(state$deviance, model$nobs, log_weights))
       }
-      constant - state$deviance / (2 * dispersion)
+      model$constant - state$deviance / (2 * model$dispersion)
     }),
     gradient = at(invalid = rep(NaN, size), function(state) {
-      drop(crossprod(design$x, precision(state) * family$mu.eta(state$eta) * (y - state$mu)))
+      drop(crossprod(model$x, precision(state) * family$mu.eta(state$eta) * (model$y - state$mu)))
     }),
     information = at(invalid = matrix(NaN, size, size), function(state) {
-      crossprod(design$x * (sqrt(precision(state)) * family$mu.eta(state$eta)))
-    }),
-    redraw = function(p) {
-      state <- state_at(p)
-      drawn <- draw_response(family, state$mu, design$weights, state$scale)
-      estimated <- !is.null(dispersion) && is.na(known_dispersion(family))
-      refitted <- if (estimated) refit_dispersion(design, drawn, p) else dispersion
-      glm_likelihood(design, drawn, refitted)
-    }
+      crossprod(model$x * (sqrt(precision(state)) * family$mu.eta(state$eta)))
+    })
   )
 }
 
+#' @export
+with_drawn_response.glm_model <- function(model, parameters) {
+  family <- model$user$family
+  state <- glm_state(model, parameters)
+  model$y <- simulate_response(family, state$mu, model$weights, state$scale)
+  model$constant <- 0
+  if (!is.null(model$dispersion) && is.na(fixed_dispersion(family))) {
+    model$dispersion <- refitted_dispersion(model, parameters)
+  }
+  model
+}
+
 # NaN if the fit fails, so that the bootstrap counts the draw as failed.
-refit_dispersion <- function(design, y, start) {
+refitted_dispersion <- function(model, start) {
   tryCatch(
     pearson_dispersion(suppressWarnings(stats::glm.fit(
-      design$x, y, design$weights, start,
-      offset = design$offset, family = design$family
+      model$x, model$y, model$weights, start,
+      offset = model$offset, family = model$user$family
     ))),
     error = function(condition) NaN
   )
 }
 
 # Each response is the mean of `weights` observations, as glm() takes it.
-draw_response <- function(family, mu, weights, dispersion) {
+simulate_response <- function(family, mu, weights, dispersion) {
   n <- length(mu)
   if (family$family == "binomial" && any(abs(weights - round(weights)) > 1e-8)) {
     abort("argument", "Binomial data cannot be simulated: the weights are not whole numbers.")

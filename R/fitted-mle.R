@@ -25,7 +25,7 @@ as_lik_model.mle <- function(object, ..., lower = NULL, upper = NULL) {
     estimate, bound("lower", lower, -Inf), bound("upper", upper, Inf), ...,
     lower = lower, upper = upper
   )
-  mle_model(object, negated(snapshot(minus_loglik), argument), box, object@nobs)
+  mle_model(object, argument, list(), box, object@nobs)
 }
 
 # mle() keeps its bounds only as the code that the user typed.
@@ -64,28 +64,27 @@ as_lik_model.mle2 <- function(object, ...) {
   box <- fit_box(estimate, bound("lower", -Inf), bound("upper", Inf), ...)
 
   minus_loglik <- object@minuslogl
-  # A fit by formula evaluates its density and that density's arguments indirectly.
-  inside <- environment(minus_loglik)
-  indirect <- c(inside$ddistn, unlist(lapply(inside$arglist1, all.names)))
-  as_vector <- isTRUE(eval(object@call$vecpar, inside))
-  loglik <- negated(
-    snapshot(minus_loglik, also = indirect),
-    argument = if (!as_vector) factor(names(estimate), names(estimate)),
-    data = object@data[names(object@data) %in% names(formals(minus_loglik))]
-  )
-  mle_model(object, loglik, box, c(attr(object, "nobs"), NA_integer_)[[1L]])
+  as_vector <- isTRUE(eval(object@call$vecpar, environment(minus_loglik)))
+  argument <- if (!as_vector) factor(names(estimate), names(estimate))
+  data <- object@data[names(object@data) %in% names(formals(minus_loglik))]
+  mle_model(object, argument, data, box, c(attr(object, "nobs"), NA_integer_)[[1L]])
 }
 
 # `argument` says which argument takes each parameter. If it is NULL, the first takes them all.
-negated <- function(minus_loglik, argument, data = list()) {
-  force(list(minus_loglik, argument, data))
-  function(p) {
-    parameters <- if (is.null(argument)) list(p) else split(unname(p), argument)
-    -as.double(do.call("minus_loglik", c(parameters, data)))
-  }
+mle_model <- function(object, argument, data, box, nobs) {
+  fields <- list(user = list(minus_loglik = object@minuslogl, data = data), argument = argument)
+  model <- fitted_model("mle_model", fields, box, nobs = nobs)
+  check_reproduced(likelihood_of(model)$loglik(object@fullcoef), -object@min)
+  model
 }
 
-mle_model <- function(object, loglik, box, nobs) {
-  check_reproduced(loglik(object@fullcoef), -object@min)
-  fitted_model(list(loglik = loglik), box, nobs = nobs)
+#' @export
+likelihood_of.mle_model <- function(model) {
+  user <- list2env(model$user, parent = baseenv())
+  argument <- model$argument
+  list(loglik = function(p) {
+    parameters <- if (is.null(argument)) list(p) else split(unname(p), argument)
+    # Called by name, so that an error does not print the whole function as its call.
+    -as.double(do.call("minus_loglik", c(parameters, user$data), envir = user))
+  })
 }

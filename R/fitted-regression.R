@@ -4,15 +4,24 @@
 one_optimum <- list(starts = 1L, rechecks = 2L)
 
 # The normal log-likelihood with the variance fitted, from the weighted residual sum of squares.
-normal_loglik <- function(rss, n, log_weights) (log_weights - n * (log(2 * pi * rss / n) + 1)) / 2
+concentrated_loglik <- function(rss, n, log_weights) {
+  (log_weights - n * (log(2 * pi * rss / n) + 1)) / 2
+}
+
+regression_model <- function(object, kind, fields, box, notes = NULL, ...) {
+  fitted_model(
+    c(kind, "regression_model"), fields, box,
+    notes = c(fit_notes(object), notes), aliased = aliased_in(object), ...
+  )
+}
 
 # A model with normal errors of unknown variance, whose cutoff is therefore the F one.
-normal_model <- function(object, likelihood, box, n, ...) {
+normal_model <- function(object, kind, fields, box, n, ...) {
   free <- sum(box$lower < box$upper)
   check_residual_variation(object, n - free)
-  fitted_model(
-    likelihood, box,
-    nobs = n, df = free + 1L, scale = list(df = n - free, n = n), notes = fit_notes(object), ...
+  regression_model(
+    object, kind, fields, box,
+    nobs = n, df = free + 1L, scale = list(df = n - free, n = n), ...
   )
 }
 
@@ -28,9 +37,11 @@ check_residual_variation <- function(object, df) {
   }
 }
 
+aliased_in <- function(object) as.character(names(which(is.na(stats::coef(object)))))
+
 fit_notes <- function(object) {
   dropped <- length(object$na.action)
-  aliased <- names(which(is.na(stats::coef(object))))
+  aliased <- aliased_in(object)
   as.character(c(
     if (dropped > 0L) paste0("Rows dropped for missing values: ", dropped, "."),
     if (length(aliased) > 0L) paste0("Aliased coefficients left out: ", listing(aliased), ".")

@@ -22,11 +22,12 @@ tmb_model <- function(object, ...) {
   copy <- unserialize(serialize(object[c("fn", "gr", "env")], NULL))
   copy$env$silent <- TRUE
   copy$env$beSilent()
-  fitted_model(tmb_likelihood(copy), box)
+  fitted_model("tmb_model", list(object = copy), box)
 }
 
-tmb_likelihood <- function(object) {
-  force(object)
+#' @export
+likelihood_of.tmb_model <- function(model) {
+  object <- model$object
   list(
     loglik = function(p) -as.double(object$fn(unname(p))),
     gradient = function(p) -as.double(object$gr(unname(p)))

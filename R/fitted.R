@@ -51,14 +51,13 @@ refuse_fit <- function(object) {
   )
 }
 
-# The same kind of model, on data simulated at `parameters` (a named vector).
-resample <- function(model, parameters) UseMethod("resample")
-
-#' @export
-resample.regression_model <- function(model, parameters) {
-  parameters <- stats::setNames(as.double(parameters), model$parameters)
-  utils::modifyList(model, c(model$redraw(parameters), list(start = parameters)))
+# The same kind of model, on data simulated at `parameters`. Each `regression_model` has a method.
+resample <- function(model, parameters) {
+  model$start <- stats::setNames(as.double(parameters), model$parameters)
+  with_drawn_response(model, model$start)
 }
+
+with_drawn_response <- function(model, parameters) UseMethod("with_drawn_response")
 
 # The start and bounds of a fit, with the user's changes.
 fit_box <- function(estimate, fit_lower = -Inf, fit_upper = Inf, start = NULL, lower = NULL,
@@ -73,12 +72,9 @@ fit_box <- function(estimate, fit_lower = -Inf, fit_upper = Inf, start = NULL, l
   list(start = start, lower = lower, upper = upper)
 }
 
-# `likelihood` is a list of the functions loglik and, optionally, gradient, information and redraw.
-# `redraw(parameters)` gives the same list for simulated data.
-fitted_model <- function(likelihood, box, ...) {
-  model <- do.call(function_model, c(likelihood, box, list(...)))
-  if (!is.null(likelihood$redraw)) class(model) <- c("regression_model", class(model))
-  model
+# `fields` are the data that the `kind` of model needs.
+fitted_model <- function(kind, fields, box, ...) {
+  do.call(function_model, c(list(kind), box, fields, list(...)), quote = TRUE)
 }
 
 # A fit that reads its data from the workspace gives other values once they have changed.

@@ -1,17 +1,24 @@
 # Curvature is kept as a dense matrix at each point of a path, which sets this limit.
 most_parameters <- 1000L
 
-# A model whose likelihood is an R function of a named vector.
-function_model <- function(loglik, start, lower, upper, gradient = NULL, information = NULL, ...) {
+# A model whose likelihood is computed in R. `kind` has a method of likelihood_of(), which reads the
+# fields in `...`.
+function_model <- function(kind, start, lower, upper, ...) {
   start <- check_start(start)
   lower <- with_values(one_each(-Inf, start), lower, "lower")
   upper <- with_values(one_each(Inf, start), upper, "upper")
   refuse_parameters(names(start)[lower > upper], "`lower` is above `upper`")
   refuse_parameters(names(start)[start < lower | start > upper], "`start` is outside the bounds")
-  new_model(
-    "function_model", names(start), lower, upper, ..., loglik = loglik, gradient = gradient,
-    information = information, start = start
-  )
+  new_model(c(kind, "function_model"), names(start), lower, upper, ..., start = start)
+}
+
+# A list with the function `loglik` of the named parameters, and optionally `gradient` and
+# `information`. Any other field goes to Rust with them.
+likelihood_of <- function(model) UseMethod("likelihood_of")
+
+#' @export
+open_model.function_model <- function(model, control) {
+  c(likelihood_of(model), model[c("start", "lower", "upper")])
 }
 
 check_start <- function(start) {
@@ -60,50 +67,4 @@ with_values <- function(values, given, argument, free = TRUE) {
     refuse("has ", length(given), " values for ", counted(length(where), "parameter"), ".")
   }
   replace(values, where, as.double(given))
-}
-
-#' @export
-open_model.function_model <- function(model, control) {
-  model[intersect(c("loglik", "gradient", "information", "start", "lower", "upper"), names(model))]
-}
-
-# The model of a user's function. With `data`, it keeps what a bootstrap needs to swap them.
-user_model <- function(loglik, start, lower, upper, gradient, data) {
-  if (!is.null(gradient) && !is.function(gradient)) {
-    abort("argument", "`gradient` must be a function, not ", describe_value(gradient), ".")
-  }
-  if (is.null(data)) {
-    return(function_model(loglik, start, lower, upper, in_order(gradient)))
-  }
-  of_data <- list(loglik = loglik, gradient = gradient)
-  with_data(function_model(NULL, start, lower, upper, of_data = of_data), data)
-}
-
-# The same user's model on other data.
-with_data <- function(model, data) {
-  bind <- function(fn) if (!is.null(fn)) bind_data(fn, data)
-  model$loglik <- bind(model$of_data$loglik)
-  model$gradient <- in_order(bind(model$of_data$gradient))
-  model$data <- data
-  model$nobs <- if (is.data.frame(data)) nrow(data) else NA_integer_
-  model
-}
-
-bind_data <- function(fn, data) {
-  force(list(fn, data))
-  function(parameters) fn(parameters, data)
-}
-
-# A gradient that names every parameter is matched by name.
-in_order <- function(gradient) {
-  if (is.null(gradient)) {
-    return(NULL)
-  }
-  function(parameters) {
-    slopes <- gradient(parameters)
-    if (is.null(names(slopes)) || identical(names(slopes), names(parameters))) {
-      return(slopes)
-    }
-    if (setequal(names(slopes), names(parameters))) slopes[names(parameters)] else slopes
-  }
 }

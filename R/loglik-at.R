@@ -2,9 +2,9 @@
 #' @order 2
 #' @export
 loglik_at <- function(x, parameters, trait = NULL) {
-  check_profile(x)
-  given <- as_points(parameters, colnames(reported_parameters(x$model, x$fits$parameters)))
-  source <- reopen(x)
+  x <- verified(upgrade(x), terms = character())
+  given <- as_points(parameters, colnames(as_reported(x$model, x$fits$parameters)))
+  source <- open_model(x$model, x$control)
   fits <- match_fits(x, trait)
   values <- unlist(lapply(fits, function(fit) {
     call_profiler(
@@ -36,9 +36,9 @@ as_points <- function(parameters, known) {
 
 # The points as the profiler takes them, one after another. What is not given stays at `top`.
 complete_points <- function(given, top, model) {
-  reported <- reported_parameters(model, rbind(top))[rep(1L, nrow(given)), , drop = FALSE]
+  reported <- as_reported(model, rbind(top))[rep(1L, nrow(given)), , drop = FALSE]
   reported[, colnames(given)] <- given
-  points <- t(internal_parameters(model, reported))
+  points <- t(as_internal(model, reported))
   outside <- rowSums(is.na(points) | points < model$lower | points > model$upper) > 0
   if (any(outside)) {
     names <- listing(model$parameters[outside], quote = "`")

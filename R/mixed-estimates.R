@@ -26,7 +26,7 @@
 #' breeding_values(pedigree_profile(y ~ 1, records, pedigree))
 #' @export
 breeding_values <- function(x, component = NULL, trait = NULL) {
-  check_profile(x)
+  x <- upgrade(x)
   model <- x$model
   if (!inherits(model, "mixed_model")) {
     abort("argument", "`x` must come from `pedigree_profile()` or `pedigree_correlation()`.")

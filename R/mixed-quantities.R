@@ -37,13 +37,18 @@ correlation_quantities <- function(model, units) {
 
 # A weighted sum of the (co)variances, over the geometric mean of two other such sums if given.
 covariance_quantity <- function(top, first = NULL, second = NULL, units = NA_character_) {
-  force(list(top, first, second))
-  fn <- function(parameters) {
-    entries <- covariances(rbind(parameters))
+  list(kind = "covariance", top = top, first = first, second = second, units = units)
+}
+
+covariance_function <- function(quantity) {
+  top <- quantity$top
+  first <- quantity$first
+  second <- quantity$second
+  function(parameters) {
+    entries <- covariance_entries(rbind(parameters))
     scale <- if (is.null(first)) 1 else sqrt(sum(first * entries)) * sqrt(sum(second * entries))
     sum(top * entries) / scale
   }
-  list(fn = fn, units = units)
 }
 
 # The unit of each of `count` traits; NA if `units` is absent or labels the terms instead.
@@ -68,10 +73,11 @@ product_unit <- function(first, second) {
 }
 
 # A formula's unit shows in how it follows the trait's scale: as a variance or a standard deviation.
-with_derived_unit <- function(quantity, components, unit) {
-  if (!is.null(quantity$fn)) {
-    point <- stats::setNames(1 / seq_along(components), components)
-    growth <- suppressWarnings(quantity$fn(4 * point) / quantity$fn(point))
+with_derived_unit <- function(quantity, model, unit) {
+  if (quantity$kind == "function") {
+    point <- stats::setNames(1 / seq_along(model$parameters), model$parameters)
+    value_at <- value_function(quantity, model)
+    growth <- suppressWarnings(value_at(4 * point) / value_at(point))
     quantity$units <- c(unit, product_unit(unit, unit))[match(round(growth, 9L), c(2, 4))]
   }
   quantity

@@ -4,17 +4,24 @@
 # lower, upper  their bounds
 # method      "ML", "REML" or "quasi-likelihood"
 # nobs, df    for logLik(), one value or one per trait; nobs is NA if unknown
+# has_loglik  FALSE for a quasi-likelihood, whose height means nothing
+# aliased     names of coefficients that the fit could not estimate
 # traits      names of the separate analyses, or NULL for one
 # notes       sentences for summary(): what was dropped, repaired or assumed
 # search      defaults for the search: `starts`, and `rechecks`, the number of refits of each end
 #             from other starting values; above 1, level sets are also scanned
+# user        the user's own functions and their data, if any; R/stored-values.R copies them
+#
+# A model holds no function of this package: its class says which of them read it.
 new_model <- function(class, parameters, lower, upper, method = "ML", nobs = NA_integer_,
                       df = sum(lower < upper), traits = NULL, notes = character(),
-                      search = list(starts = 16L, rechecks = 2L), ...) {
+                      search = list(starts = 16L, rechecks = 2L), has_loglik = TRUE,
+                      aliased = character(), ...) {
   structure(
     list(
       parameters = parameters, lower = lower, upper = upper, method = method, nobs = nobs, df = df,
-      traits = traits, notes = notes, search = search, ...
+      traits = traits, notes = notes, search = search, has_loglik = has_loglik, aliased = aliased,
+      ...
     ),
     class = c(class, "lik_model")
   )
@@ -25,15 +32,15 @@ open_model <- function(model, control) UseMethod("open_model")
 
 # The parameters that users see, from those that the profiler moves, and back. Both take and return
 # a matrix with one named column per parameter.
-reported_parameters <- function(model, internal) UseMethod("reported_parameters")
+as_reported <- function(model, internal) UseMethod("as_reported")
 
 #' @export
-reported_parameters.lik_model <- function(model, internal) internal
+as_reported.lik_model <- function(model, internal) internal
 
-internal_parameters <- function(model, reported) UseMethod("internal_parameters")
+as_internal <- function(model, reported) UseMethod("as_internal")
 
 #' @export
-internal_parameters.lik_model <- function(model, reported) reported
+as_internal.lik_model <- function(model, reported) reported
 
 # A data frame of fixed effects at `parameters` (`term`, `estimate`, `std.error`), or NULL.
 fixed_effects <- function(model, parameters, trait, control) UseMethod("fixed_effects")

@@ -77,7 +77,7 @@ pedigree_profile <- function(object, data = NULL, pedigree = NULL,
     if (is.null(quantity)) names(builtin) else quantity, model$parameters, builtin,
     if (!is.null(names(units))) units, model
   )
-  if (!is.na(unit)) quantities <- lapply(quantities, with_derived_unit, model$parameters, unit)
+  if (!is.na(unit)) quantities <- lapply(quantities, with_derived_unit, model, unit)
   reference <- default_reference(model, level, cutoff)
   run_profile(model, quantities, reference, at, control, match.call())
 }

@@ -53,8 +53,8 @@ slice_deviance <- function(x, pieces, values) {
   fit <- pieces$fit[[1L]]
   term <- pieces$term[[1L]]
   deviance <- rep(NA_real_, length(values))
-  reported <- colnames(reported_parameters(x$model, rbind(maximum_of(x, fit))))
-  if (term %in% intersect(x$model$parameters, reported) && is.null(x$quantities[[term]][["fn"]])) {
+  reported <- colnames(as_reported(x$model, rbind(maximum_of(x, fit))))
+  if (term %in% intersect(x$model$parameters, reported) && x$quantities[[term]]$kind == "ratio") {
     position <- match(term, x$model$parameters)
     legal <- values >= x$model$lower[[position]] & values <= x$model$upper[[position]]
     heights <- loglik_at(x, matrix(values[legal], dimnames = list(NULL, term)), fit)

@@ -29,11 +29,12 @@ break_leaps <- function(points, outside) {
 }
 
 trace_curves <- function(x, terms, fits) {
+  x <- verified(x, terms)
   # The profiler would give the elements of a long band no curves.
   quantities <- lapply(x$quantities[terms], replace, "band", list(NULL))
   control <- x$control
   control$points <- max(control$points, profile_control()$points)
-  profile_tables(x$model, quantities, x$reference, NULL, control, fits, source = reopen(x))$curve
+  profile_tables(x$model, quantities, x$reference, NULL, control, fits)$curve
 }
 
 # The root of the deviance is nearly straight between fitted points.

@@ -46,6 +46,7 @@ ggplot2::autoplot
 autoplot.lik_profile <- function(object, type = NULL, term = NULL, trait = NULL, compare = FALSE,
                                  along = NULL, parameters = NULL, ...) {
   check_no_dots(...)
+  object <- upgrade(object)
   along_title <- if (is.name(substitute(along))) deparse(substitute(along))
   sets <- described_sets(object)
   terms <- match_terms(object, term)

@@ -13,7 +13,7 @@
 #' @param digits The least number of significant digits. A narrow set gets more.
 #' @param rows The most rows that a table shows. [tidy()] has them all.
 #' @param trait With several traits, the one whose parameters and fixed effects are wanted.
-#' @param ... Unused, or passed from one `print()` method to the other.
+#' @param ... The arguments of [print.default()], which are ignored. Any other is an error.
 #' @return `print()` returns `x` invisibly. `summary()` returns a list with the `profile`, its
 #'   `sets` and `checks`, the `fit`, `parameters` and `fixed_effects` at the maximum, and the
 #'   model's `notes`.
@@ -24,6 +24,8 @@
 #' @method print lik_profile
 #' @export
 print.lik_profile <- function(x, digits = 4L, rows = 10L, ...) {
+  check_dots_among(names(formals(print.default)), ...)
+  x <- upgrade(x)
   check_number(digits, "digits", 1, 15, whole = TRUE)
   check_number(rows, "rows", 1, Inf, whole = TRUE)
   sets <- described_sets(x)

@@ -23,13 +23,14 @@
 #' @order 1
 #' @export
 profile_at <- function(x, value, term = NULL, trait = NULL) {
-  check_profile(x)
+  x <- upgrade(x)
   value <- check_values(value, "value")
   term <- match_terms(x, term)
   if (length(term) != 1L) {
     abort("argument", "`term` must pick one of ", listing(term, 12L), ".")
   }
-  source <- reopen(x)
+  x <- verified(x, term)
+  source <- open_model(x$model, x$control)
   tables <- lapply(match_fits(x, trait), function(fit) {
     columns <- curve_columns(x, constrained_fits(x, value, term, fit, source))
     deviance <- columns$deviance
@@ -57,7 +58,7 @@ report_fits <- function(table) {
 }
 
 # Rows like those of `x$curve`, fitted afresh.
-constrained_fits <- function(x, value, term, fit = 1L, source = reopen(x)) {
+constrained_fits <- function(x, value, term, fit, source) {
   seeds <- rbind(
     x$seeds$parameters[x$seeds$fit == fit & x$seeds$term == term, , drop = FALSE],
     utils::head(x$optima$parameters[x$optima$fit == fit, , drop = FALSE], 4L)

@@ -4,7 +4,7 @@ most_terms <- 10000L
 
 # One quantity for each element of the value.
 split_elements <- function(quantity, name, model) {
-  value <- if (is.null(quantity$fn)) 0 else trial_value(quantity$fn, name, model)
+  value <- if (quantity$kind == "function") trial_value(quantity, name, model) else 0
   if (length(value) == 1L) {
     return(stats::setNames(list(quantity), name))
   }
@@ -14,23 +14,18 @@ split_elements <- function(quantity, name, model) {
   }
   elements <- lapply(seq_along(value), function(index) {
     band <- list(name = name, index = index, label = labels[[index]], size = length(value))
-    list(fn = element_of(quantity$fn, index), units = quantity$units, band = band)
+    c(quantity, list(band = band))
   })
   stats::setNames(elements, paste0(name, "[", labels, "]"))
 }
 
-element_of <- function(whole, index) {
-  force(list(whole, index))
-  function(parameters) whole(parameters)[[index]]
-}
-
-trial_value <- function(fn, name, model) {
+trial_value <- function(quantity, name, model) {
   point <- model[["start"]]
   if (is.null(point)) {
     point <- pmin(pmax(0.5, model$lower), model$upper)
   }
   value <- withCallingHandlers(
-    fn(stats::setNames(point, model$parameters)),
+    whole_function(quantity, model)(stats::setNames(point, model$parameters)),
     subscriptOutOfBoundsError = function(error) {
       if (is.character(error$index)) refuse_names(error$index, model$parameters)
     }

@@ -16,7 +16,7 @@ formula_function <- function(formula, names) {
 
 # A formula may use the user's variables, but an unknown name is most likely a misspelt parameter.
 check_outside_names <- function(fn, names, uses_parameters) {
-  outside <- codetools::findGlobals(fn, merge = FALSE)$variables
+  outside <- intersect(globals_in(fn), all.vars(body(fn)))
   unknown <- Filter(function(name) !uses_parameters || !exists(name, environment(fn)), outside)
   if (length(unknown) > 0L) {
     refuse_names(unknown, names)

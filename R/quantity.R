@@ -1,18 +1,58 @@
-# A quantity has `units`, and either `fn`, a function of the parameters that the profiler moves, or
-# the weights of a ratio, which Rust evaluates by itself. An element of a quantity that returns a
-# vector also has `band`: the quantity's `name` and `size`, and the element's `index` and `label`.
+# A quantity is plain data, with `units` and one of these `kind`s:
+#
+# "ratio"       the weights `numerator` and `denominator`, which Rust evaluates by itself
+# "covariance"  weights of two traits' (co)variances; see covariance_quantity()
+# "function"    the user's `user$fn`, of the reported parameters followed by the built-in quantities
+#               listed in `derived`
+#
+# An element of a quantity that returns a vector also has `band`: the quantity's `name` and `size`,
+# and the element's `index` and `label`.
 
 ratio_quantity <- function(numerator, denominator = NULL, units = NA_character_) {
-  list(numerator = numerator, denominator = denominator, units = units)
+  list(kind = "ratio", numerator = numerator, denominator = denominator, units = units)
 }
 
-# The value at one point, for trait number `fit`.
-quantity_value <- function(quantity, parameters, fit = 1L) {
-  if (!is.null(quantity$fn)) {
-    return(as.double(quantity$fn(parameters)))
+# The quantity as Rust takes it: weights, or `fn`.
+open_quantity <- function(quantity, model) {
+  if (quantity$kind == "ratio") quantity else list(fn = value_function(quantity, model))
+}
+
+# The quantity as a function of the parameters that the profiler moves, for trait number `fit`.
+value_function <- function(quantity, model, fit = 1L) {
+  whole <- whole_function(quantity, model, fit)
+  index <- quantity$band$index
+  if (is.null(index)) whole else function(parameters) whole(parameters)[[index]]
+}
+
+# The same, with every element of a band.
+whole_function <- function(quantity, model, fit = 1L) {
+  switch(quantity$kind,
+    ratio = ratio_function(quantity, fit),
+    covariance = covariance_function(quantity),
+    `function` = on_reported_scale(quantity$user$fn, quantity$derived, model)
+  )
+}
+
+ratio_function <- function(quantity, fit) {
+  own <- function(weights) if (is.matrix(weights)) weights[, fit] else weights
+  numerator <- own(quantity$numerator)
+  denominator <- own(quantity$denominator)
+  function(parameters) {
+    sum(parameters * numerator) / if (is.null(denominator)) 1 else sum(parameters * denominator)
   }
-  weigh <- function(weights) sum(parameters * if (is.matrix(weights)) weights[, fit] else weights)
-  weigh(quantity$numerator) / if (is.null(quantity$denominator)) 1 else weigh(quantity$denominator)
+}
+
+on_reported_scale <- function(fn, derived, model) {
+  if (length(derived) == 0L && !inherits(model, "two_trait_model")) {
+    return(fn)
+  }
+  derived <- lapply(derived, value_function, model)
+  function(parameters) {
+    fn(c(
+      as_reported(model, rbind(parameters))[1L, ],
+      vapply(derived, function(value_at) value_at(parameters), 0)
+    ))
+  }
 }
 
 # The user's `quantity` as a named list of quantities. `names` are the parameters that formulas and
@@ -49,7 +89,7 @@ default_label <- function(request) {
 
 one_quantity <- function(request, names, builtin, model) {
   if (is.function(request)) {
-    return(function_quantity(request, list(), names, model))
+    return(function_quantity(request, list()))
   }
   if (inherits(request, "formula") && length(request) == 2L) {
     if (is.name(request[[2L]])) {
@@ -57,7 +97,7 @@ one_quantity <- function(request, names, builtin, model) {
     }
     derived <- builtin[setdiff(intersect(all.vars(request), names(builtin)), names)]
     fn <- formula_function(request, c(names, names(derived)))
-    return(function_quantity(fn, derived, names, model))
+    return(function_quantity(fn, derived))
   }
   if (!is.character(request) || length(request) != 1L) {
     abort(
@@ -75,13 +115,7 @@ named_quantity <- function(name, names, builtin) {
   if (name %in% names(builtin)) builtin[[name]] else ratio_quantity(as.double(names == name))
 }
 
-function_quantity <- function(fn, derived, names, model) {
-  direct <- length(derived) == 0L && identical(names, model$parameters)
-  list(fn = if (direct) fn else on_reported(fn, derived, model), units = NA_character_)
-}
-
-# Lets a function see the reported parameters, followed by the built-in quantities that it uses.
-on_reported <- function(fn, derived, model) {
+function_quantity <- function(fn, derived) {
   varies <- function(quantity) {
     is.matrix(quantity$numerator) && any(quantity$numerator != quantity$numerator[, 1L])
   }
@@ -91,15 +125,7 @@ on_reported <- function(fn, derived, model) {
       " out in the components."
     )
   }
-  # The function is saved with the result, which must not then hold the data twice.
-  model[c("y", "X", "effects", "pedigree")] <- NULL
-  force(list(fn, derived))
-  function(parameters) {
-    fn(c(
-      reported_parameters(model, rbind(parameters))[1L, ],
-      vapply(derived, quantity_value, 0, parameters)
-    ))
-  }
+  list(kind = "function", user = list(fn = fn), derived = derived, units = NA_character_)
 }
 
 label_units <- function(quantities, units) {

@@ -3,13 +3,10 @@
 #' @rdname lik_profile
 #' @export
 confint.lik_profile <- function(object, parm = NULL, level = NULL, ...) {
+  check_no_dots(...)
+  object <- upgrade(object)
   terms <- match_terms(object, parm)
-  if (!is.null(level) && !isTRUE(all.equal(level, object$reference$level, tolerance = 1e-12))) {
-    reference <- at_level(object$reference, level, object)
-    object <- run_profile(
-      object$model, object$quantities[unique(terms)], reference, NULL, object$control, object$call
-    )
-  }
+  object <- at_other_level(object, level, terms)
   sets <- object$sets[object$sets$term %in% terms, ]
   sets <- sets[order(sets$fit, match(sets$term, terms)), ]
   tails <- (1 + c(-1, 1) * object$reference$level) / 2
@@ -19,10 +16,21 @@ confint.lik_profile <- function(object, parm = NULL, level = NULL, ...) {
   matrix(c(sets$conf.low, sets$conf.high), ncol = 2L, dimnames = list(rows, labels))
 }
 
+# The result for `terms` at `level`, which is solved afresh unless it is NULL or the result's own.
+at_other_level <- function(x, level, terms = names(x$quantities)) {
+  if (is.null(level) || isTRUE(all.equal(level, x$reference$level, tolerance = 1e-12))) {
+    return(x)
+  }
+  x$quantities <- x$quantities[unique(terms)]
+  x <- verified(x)
+  run_profile(x$model, x$quantities, at_level(x$reference, level, x), NULL, x$control, x$call)
+}
+
 #' @rdname lik_profile
 #' @export
 coef.lik_profile <- function(object, ...) {
-  estimates <- reported_parameters(object$model, object$fits$parameters)
+  object <- upgrade(object)
+  estimates <- as_reported(object$model, object$fits$parameters)
   if (is.null(object$model$traits)) {
     return(stats::setNames(estimates[1L, ], colnames(estimates)))
   }
@@ -50,6 +58,7 @@ nobs.lik_profile <- function(object, ...) {
 #' @method update lik_profile
 #' @export
 update.lik_profile <- function(object, change, ..., evaluate = TRUE) {
+  object <- upgrade(object)
   call <- object$call
   changes <- match.call(expand.dots = FALSE)$...
   if (length(changes) > 0L && (is.null(names(changes)) || !all(nzchar(names(changes))))) {

@@ -41,15 +41,3 @@ name_traits <- function(table, x) {
 maximum_of <- function(x, fit = 1L) {
   stats::setNames(x$fits$parameters[match(fit, x$fits$fit), ], x$model$parameters)
 }
-
-# The result's model, for Rust. A function may depend on more than could be saved with it.
-reopen <- function(x) {
-  loglik <- x$model[["loglik"]]
-  if (is.function(loglik) && !isTRUE(abs(loglik(maximum_of(x)) - x$fits$loglik) < 1e-4)) {
-    abort(
-      "stale_fit",
-      "The log-likelihood no longer gives the maximum that was found. Profile it again."
-    )
-  }
-  open_model(x$model, x$control)
-}

@@ -56,6 +56,7 @@ generics::glance
 #' @rdname lik_profile
 #' @export
 tidy.lik_profile <- function(x, ...) {
+  x <- upgrade(x)
   sets <- x$sets
   terms <- x$terms[match(paste(sets$fit, sets$term), paste(x$terms$fit, x$terms$term)), ]
   units <- vapply(x$quantities, function(quantity) as.character(quantity$units), "")
@@ -72,11 +73,13 @@ tidy.lik_profile <- function(x, ...) {
 #' @rdname lik_profile
 #' @export
 glance.lik_profile <- function(x, ...) {
+  x <- upgrade(x)
   all <- seq_len(max(1L, length(x$model$traits)))
   fits <- x$fits[match(all, x$fits$fit), ]
   each <- function(value) rep_len(value, length(all))
   columns <- list(
-    fit = all, logLik = fits$loglik, nobs = each(x$model$nobs), df = each(x$model$df),
+    fit = all, logLik = if (x$model$has_loglik) fits$loglik else NA_real_,
+    nobs = each(x$model$nobs), df = each(x$model$df),
     method = each(x$model$method), converged = fits$converged %in% TRUE,
     evaluations = fits$evaluations
   )
@@ -86,11 +89,12 @@ glance.lik_profile <- function(x, ...) {
 #' @rdname lik_profile
 #' @export
 as.data.frame.lik_profile <- function(x, row.names = NULL, optional = FALSE, ...) { # nolint
+  x <- upgrade(x)
   name_traits(curve_columns(x, x$curve), x)
 }
 
 curve_columns <- function(x, points) {
-  parameters <- reported_parameters(x$model, points$parameters)
+  parameters <- as_reported(x$model, points$parameters)
   columns <- lapply(seq_len(ncol(parameters)), function(j) unname(parameters[, j]))
   loglik <- replace(points$loglik, is.nan(points$loglik), NA)
   deviance <- 2 * (x$fits$loglik[match(points$fit, x$fits$fit)] - loglik)

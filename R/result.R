@@ -17,27 +17,19 @@
 # optima      the other optima found: fit, loglik, parameters
 # seeds       points on the other branches of the profile: fit, term, parameters
 # caveats     what a model found out about itself: fit, check, detail
-result_format <- 1L
+# stored      values that the user's functions must still give; see R/stored-values.R
+#
+# A change to this layout needs a step in R/upgrade.R.
+result_format <- 2L
 
 run_profile <- function(model, quantities, reference, at, control, call) {
   tables <- tables_in_chunks(model, quantities, reference, at, control)
   report_failures(tables, model, names(quantities))
   report_doubts(tables, model)
   asked <- list(
-    format = result_format, call = call, model = detach_functions(model),
-    quantities = lapply(quantities, detach_functions), reference = reference, at = at,
-    control = control
+    format = result_format, call = call, model = model, quantities = quantities,
+    reference = reference, at = at, control = control
   )
-  structure(c(asked, tables), class = "lik_profile")
-}
-
-# The result must not change with the workspace, nor need it after being saved.
-detach_functions <- function(holder) {
-  is_function <- vapply(holder, is.function, NA)
-  holder[is_function] <- lapply(holder[is_function], snapshot)
-  if (!is.null(holder[["of_data"]])) {
-    holder$of_data <- detach_functions(holder$of_data)
-    holder <- with_data(holder, holder$data)
-  }
-  holder
+  # The result must not change with the workspace, nor need it after being saved.
+  structure(with_copies(with_stored_values(c(asked, tables))), class = "lik_profile")
 }

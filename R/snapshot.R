@@ -1,73 +1,143 @@
-# A copy of a function that carries the variables and functions it takes from outside itself, as
-# they are now. It then gives the same values after the workspace changes, and in another process.
-# `also` names those that its code does not show, such as ones it finds through `eval()`.
-snapshot <- function(fn, also = character()) {
-  originals <- list()
-  copies <- list()
+# A copy of a function, or of a list that holds some, with the variables that it takes from outside
+# itself as they are now. It then gives the same values after the workspace changes, and in another
+# process. No reading of code finds all such variables, so R/stored-values.R checks a copy before
+# it is used.
+#
+# Each environment that a function can see gets a mirror, and each variable goes to the mirror of
+# the one that holds it. Functions that share a variable through `<<-` therefore still do.
 
-  # Functions of one environment share one copy of it, which also ends the walk of recursive ones.
-  copy_of <- function(original) {
-    known <- Position(function(env) identical(env, original), originals)
-    if (!is.na(known)) {
-      return(copies[[known]])
-    }
-    originals <<- c(originals, original)
-    copies <<- c(copies, new.env(parent = original))
-    copies[[length(copies)]]
+# `done` holds the mirrors and copies made so far. Calls that share it share those.
+snapshot <- function(value, done = utils::hashtab("address")) {
+  if (is.list(value)) {
+    return(snapshot_list(value, done))
   }
-
-  freeze <- function(value, also = character()) {
-    if (typeof(value) != "closure" || isNamespace(environment(value))) {
-      return(value)
-    }
-    original <- environment(value)
-    copy <- copy_of(original)
-    for (name in c(outside_names(value), also)) {
-      if (exists(name, copy, inherits = FALSE) || !needs_copy(name, original)) next
-      found <- get(name, original)
-      # Taken before it is frozen, so that a function which calls itself finds its name done.
-      copy[[name]] <- found
-      copy[[name]] <- freeze(found)
-    }
-    environment(value) <- copy
+  # S4 generics and reference classes keep tables in their environments that must stay shared.
+  if (isS4(value)) {
+    return(value)
+  }
+  switch(typeof(value),
+    closure = snapshot_function(value, done),
+    environment = snapshot_environment(value, done),
     value
-  }
-
-  freeze(fn, also)
+  )
 }
 
-# The names that a function may take from outside. A name too many only costs a copy.
-outside_names <- function(fn) {
-  code <- body(fn)
-  statements <- if (inherits(code, "{")) as.list(code) else list(code)
-  read <- all.names(as.expression(as.list(formals(fn))))
-  local <- c(names(formals(fn)), "", "...")
-  for (statement in statements) {
-    assigns <- inherits(statement, c("<-", "=")) && is.name(statement[[2L]])
-    used <- all.names(if (assigns) statement[[3L]] else statement)
-    read <- c(read, used[!used %in% local])
-    if (assigns) local <- c(local, as.character(statement[[2L]]))
+snapshot_list <- function(values, done) {
+  if (inherits(values, "lik_profile")) {
+    return(values)
   }
-  # all.names() skips the defaults of inner functions. codetools sees them, but is slow.
-  if ("function" %in% read) read <- c(read, codetools::findGlobals(fn))
-  setdiff(read, c(names(formals(fn)), "", "..."))
+  # Unlike other lists, a data.table can be changed in place.
+  if (inherits(values, "data.table")) {
+    return(data.table::copy(values))
+  }
+  parts <- unclass(values)
+  deep <- !vapply(parts, is.atomic, NA)
+  if (is.pairlist(values) || !any(deep)) {
+    return(values)
+  }
+  parts[deep] <- lapply(parts[deep], snapshot, done)
+  `oldClass<-`(parts, oldClass(values))
 }
 
-# Whether the variable that `name` finds from `env` may change, or be lost on saving.
-needs_copy <- function(name, env) {
-  if (!exists(name, env) || is_from_base(name, env)) {
-    return(FALSE)
+snapshot_function <- function(fn, done) {
+  env <- environment(fn)
+  if (is_top_level(env) && !identical(env, globalenv())) {
+    return(fn)
   }
-  while (!exists(name, env, inherits = FALSE)) env <- parent.env(env)
-  # An argument that was never given has no value to copy.
-  value <- tryCatch(list(get(name, env)), error = function(condition) NULL)
-  # What a namespace provides is fixed, and may be a compiled routine, which cannot be saved. This
-  # package's own closures already hold their data, which a copy would save twice.
-  !is.null(value) && !isNamespace(env) &&
-    (is.function(value[[1L]]) || !identical(parent.env(env), topenv()))
+  if (is.null(done[[fn]])) {
+    done[[fn]] <- `environment<-`(fn, mirror_of(env, done))
+    copy_variables(outside_names(fn), env, done)
+  }
+  done[[fn]]
 }
 
-# mget(), unlike get(), accepts an argument that was never given.
-is_from_base <- function(name, env) {
-  exists(name, baseenv()) && identical(mget(name, env, inherits = TRUE), mget(name, baseenv()))
+# An environment that is used as a container is copied whole.
+snapshot_environment <- function(env, done) {
+  if (is_top_level(env)) {
+    return(env)
+  }
+  mirror <- mirror_of(env, done)
+  attributes(mirror) <- attributes(env)
+  for (name in names(env)) copy_variable(name, env, mirror, done)
+  mirror
+}
+
+# Environments that are saved by name, not with their contents.
+is_top_level <- function(env) {
+  identical(env, globalenv()) || identical(env, baseenv()) || identical(env, emptyenv()) ||
+    isNamespace(env) || !is.null(attached_package(env))
+}
+
+attached_package <- function(env) {
+  name <- attr(env, "name", exact = TRUE)
+  if (is.character(name) && isTRUE(startsWith(name, "package:"))) substring(name, 9L)
+}
+
+# What the mirror of a top-level environment lacks is found in that environment.
+mirror_of <- function(env, done) {
+  if (is.null(done[[env]])) {
+    parent <- if (is_top_level(env)) env else mirror_of(parent.env(env), done)
+    done[[env]] <- new.env(parent = parent)
+  }
+  done[[env]]
+}
+
+# Looks for `names` as R would from `env`, and copies each from where it is found.
+copy_variables <- function(names, env, done) {
+  mirror <- NULL
+  past_frames <- FALSE
+  while (length(names) > 0L && !identical(env, emptyenv())) {
+    if (!past_frames) mirror <- mirror_of(env, done)
+    past_frames <- past_frames || is_top_level(env)
+    here <- vapply(names, exists, NA, envir = env, inherits = FALSE)
+    for (name in names[here]) copy_variable(name, env, mirror, done)
+    names <- names[!here]
+    env <- parent.env(env)
+  }
+}
+
+copy_variable <- function(name, env, mirror, done) {
+  if (exists(name, mirror, inherits = FALSE)) {
+    return()
+  }
+  package <- attached_package(env)
+  if (identical(env, baseenv()) || isNamespace(env) || is_imports(env)) {
+    # Code that names the workspace must reach the same variables as code that does not.
+    if (name == ".GlobalEnv") mirror[[name]] <- mirror
+    if (name == "globalenv") mirror[[name]] <- as.function(list(mirror), baseenv())
+  } else if (!is.null(package)) {
+    # Not a copy, which would hold the code of one version of the package.
+    makeActiveBinding(name, as.function(list(call("::", package, name)), baseenv()), mirror)
+  } else if (bindingIsActive(name, env)) {
+    makeActiveBinding(name, function() NULL, mirror)
+    makeActiveBinding(name, snapshot(activeBindingFunction(name, env), done), mirror)
+  } else {
+    copy_value(name, env, mirror, done)
+  }
+}
+
+is_imports <- function(env) identical(parent.env(env), .BaseNamespaceEnv)
+
+copy_value <- function(name, env, mirror, done) {
+  found <- value_in(name, env)
+  if (is.null(found)) {
+    return()
+  }
+  # The name is taken first, so that a value which leads back to it finds it done.
+  mirror[[name]] <- NULL
+  found <- snapshot(found, done)
+  mirror[[name]] <- if (name == "...") as_dots(found) else found[[1L]]
+}
+
+# A variable's value in a list, or NULL for an argument that was never given or cannot be evaluated.
+value_in <- function(name, env) {
+  tryCatch(eval(as.call(list(list, as.name(name))), env), error = function(condition) NULL)
+}
+
+as_dots <- function(values) {
+  frame_of <- function(...) {
+    list(...)
+    environment()
+  }
+  do.call(frame_of, values, quote = TRUE)[["..."]]
 }

@@ -2,6 +2,8 @@
 #' @method summary lik_profile
 #' @export
 summary.lik_profile <- function(object, trait = NULL, ...) {
+  check_no_dots(...)
+  object <- upgrade(object)
   fit <- match_fits(object, trait)
   if (!is.null(trait) && length(fit) != 1L) abort("argument", "`trait` must pick one trait.")
   top <- if (length(fit) == 1L) maximum_of(object, fit)
@@ -9,7 +11,7 @@ summary.lik_profile <- function(object, trait = NULL, ...) {
     list(
       profile = object, sets = tidy(object), checks = profile_checks(object),
       fit = if (!is.null(top)) glance(object)[fit, ],
-      parameters = if (!is.null(top)) drop_row(reported_parameters(object$model, rbind(top))),
+      parameters = if (!is.null(top)) drop_row(as_reported(object$model, rbind(top))),
       fixed_effects = if (!is.null(top)) fixed_effects(object$model, top, fit, object$control),
       notes = object$model$notes
     ),
@@ -23,6 +25,7 @@ drop_row <- function(row) stats::setNames(c(row), colnames(row))
 #' @method print summary.lik_profile
 #' @export
 print.summary.lik_profile <- function(x, digits = 4L, rows = 20L, ...) {
+  x$profile <- upgrade(x$profile)
   print(x$profile, digits = digits, rows = rows, ...)
   section <- function(title, lines) if (length(lines) > 0L) c("", title, lines)
   numbers <- function(table, rest) {

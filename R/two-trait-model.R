@@ -66,7 +66,7 @@ covariance_names <- function(model) {
 }
 
 # Rows of standard deviations and correlations, as rows of variances and covariances.
-covariances <- function(internal) {
+covariance_entries <- function(internal) {
   third <- seq(3L, ncol(internal), by = 3L)
   entries <- internal^2
   entries[, third] <- internal[, third] * internal[, third - 1L] * internal[, third - 2L]
@@ -74,12 +74,12 @@ covariances <- function(internal) {
 }
 
 #' @export
-reported_parameters.two_trait_model <- function(model, internal) {
-  `colnames<-`(covariances(internal), covariance_names(model))
+as_reported.two_trait_model <- function(model, internal) {
+  `colnames<-`(covariance_entries(internal), covariance_names(model))
 }
 
 #' @export
-internal_parameters.two_trait_model <- function(model, reported) {
+as_internal.two_trait_model <- function(model, reported) {
   reported <- reported[, covariance_names(model), drop = FALSE]
   third <- seq(3L, ncol(reported), by = 3L)
   internal <- sqrt(abs(reported))

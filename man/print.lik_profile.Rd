@@ -19,7 +19,7 @@
 
 \item{rows}{The most rows that a table shows. \code{\link[=tidy]{tidy()}} has them all.}
 
-\item{...}{Unused, or passed from one \code{print()} method to the other.}
+\item{...}{The arguments of \code{\link[=print.default]{print.default()}}, which are ignored. Any other is an error.}
 
 \item{trait}{With several traits, the one whose parameters and fixed effects are wanted.}
 }

@@ -63,4 +63,4 @@ litters_covariance <- function(variances) {
 }
 
 # The variance components at the maximum.
-estimates_of <- function(x) drop(reported_parameters(x$model, x$fits$parameters))
+estimates_of <- function(x) drop(as_reported(x$model, x$fits$parameters))

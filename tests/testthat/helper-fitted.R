@@ -20,3 +20,5 @@ central_difference <- function(fn, p, step = 1e-6) {
 }
 
 treated <- Puromycin[Puromycin$state == "treated", ]
+
+tmb_example <- function() TMB::dynlib(file.path(system.file("examples", package = "TMB"), "simple"))

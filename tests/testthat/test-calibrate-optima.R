@@ -6,7 +6,7 @@ test_that("a refit finds a distant optimum, whether or not the data show one", {
   for (data in list(c(9, 0.9), c(9, 4))) {
     x <- profile_lik(function(p, data) -squares(p[[1L]], data) / 2, start = c(t = 3), data = data)
     expect_identical(nrow(x$optima), as.integer(data[[2L]] < 1))
-    x$reference$recipe <- list(draws = 120, simulate = draw, seed = 1L, generator = RNGkind())
+    x$reference$recipe <- replace(new_recipe(x, 120, draw), "seed", 1L)
     expected <- vapply(new_sampler(x, x$reference$recipe)$seeds, function(seed) {
       drawn <- withr::with_seed(seed, draw(2.7))
       squares(2.7, drawn) - min(squares(grid, drawn))

@@ -59,19 +59,20 @@ test_that("separated data give a set that is open above", {
 test_that("the gradient is the log-likelihood's, and the information is vcov()'s inverse", {
   for (family in list(poisson("sqrt"), Gamma("log"), quasipoisson())) {
     fit <- glm(dist ~ speed, family, cars, weights = rep(1:2, 25), control = tight)
-    model <- as_lik_model(fit)
+    model <- likelihood_of(as_lik_model(fit))
     p <- coef(fit) * 1.05
     expect_close(model$gradient(p), central_difference(model$loglik, p))
     expect_close(solve(model$information(coef(fit))), vcov(fit))
   }
-  expect_equal(as_lik_model(glm(dist ~ speed, poisson("sqrt"), cars))$loglik(c(-9, 0)), -Inf)
+  root_link <- likelihood_of(as_lik_model(glm(dist ~ speed, poisson("sqrt"), cars)))
+  expect_equal(root_link$loglik(c(-9, 0)), -Inf)
 })
 
 test_that("simulated responses have the family's mean and variance", {
   withr::local_seed(3)
   for (family in list(gaussian(), binomial(), poisson(), Gamma(), inverse.gaussian())) {
-    dispersion <- if (is.na(known_dispersion(family))) 2 else 1
-    y <- draw_response(family, rep(0.4, 1e5), rep(3, 1e5), dispersion)
+    dispersion <- if (is.na(fixed_dispersion(family))) 2 else 1
+    y <- simulate_response(family, rep(0.4, 1e5), rep(3, 1e5), dispersion)
     expect_close(c(mean(y), var(y)), c(0.4, dispersion * family$variance(0.4) / 3), 0.04)
   }
 })
@@ -80,7 +81,7 @@ test_that("the score of resampled data has mean zero where they were drawn", {
   withr::local_seed(4)
   for (family in list(poisson(), Gamma("log"), gaussian("log"))) {
     model <- as_lik_model(glm(dist ~ speed, family, cars))
-    scores <- replicate(200, resample(model, c(2, 0.11))$gradient(c(2, 0.11))[[2]])
+    scores <- replicate(200, likelihood_of(resample(model, c(2, 0.11)))$gradient(c(2, 0.11))[[2]])
     expect_gt(t.test(scores)$p.value, 0.001)
   }
   quasi <- as_lik_model(glm(dist ~ speed, quasipoisson, cars))
@@ -102,4 +103,18 @@ test_that("a saved result holds the data once", {
   }
   # Two columns of the design, the response, the weights and the offset.
   expect_lt(size(20000) - size(10000), 1.1 * 5 * 8 * 10000)
+})
+
+test_that("logLik() and AIC() are those of the fit, and NA for a quasi family", {
+  skip_if_not_installed("MASS")
+  families <- list(
+    poisson(), Gamma("log"), inverse.gaussian("log"), gaussian("log"), MASS::negative.binomial(2),
+    quasipoisson(), quasi("log", "mu^2")
+  )
+  for (family in families) {
+    fit <- glm(carb ~ wt, family, mtcars, control = tight)
+    x <- profile_lik(fit, "wt")
+    expect_equal(attr(logLik(x), "df"), attr(logLik(fit), "df"))
+    expect_equal(c(glance(x)$logLik, AIC(x), BIC(x)), c(logLik(fit), AIC(fit), BIC(fit)))
+  }
 })

@@ -65,7 +65,7 @@ test_that("resampled linear models give deviances with the exact distribution", 
   model <- as_lik_model(lm(mpg ~ wt, mtcars[1:6, ]))
   truth <- c(30, -3)
   deviances <- replicate(2000, {
-    drawn <- resample(model, truth)
+    drawn <- likelihood_of(resample(model, truth))
     best <- truth + solve(drawn$information(truth), drawn$gradient(truth))
     2 * (drawn$loglik(best) - drawn$loglik(truth))
   })

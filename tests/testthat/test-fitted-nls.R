@@ -64,6 +64,7 @@ test_that("resampled residuals have the constrained variance, in proportion to t
   withr::local_seed(5)
   model <- as_lik_model(enzyme(weights = c(0, 1 / treated$rate[-1])))
   p <- c(Vm = 190, K = 0.07)
-  ratios <- replicate(1000, exp(2 * (model$loglik(p) - resample(model, p)$loglik(p)) / 11))
+  height <- function(model) likelihood_of(model)$loglik(p)
+  ratios <- replicate(1000, exp(2 * (height(model) - height(resample(model, p))) / 11))
   expect_gt(ks.test(11 * ratios, "pchisq", 11)$p.value, 0.01)
 })

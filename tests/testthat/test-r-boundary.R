@@ -101,7 +101,7 @@ test_that("the function may keep its arguments", {
 
 test_that("the bridge survives gctorture()", {
   skip_on_cran()
-  model <- function_model(function(p) -p[[1]]^2 / 2, c(a = 1), -Inf, Inf)
+  model <- user_model(function(p) -p[[1]]^2 / 2, c(a = 1), -Inf, Inf)
   request <- list(
     source = open_model(model), names = "a",
     quantities = list(list(fn = function(p) 2L * p)), threads = 1, starts = 1, rechecks = 0,

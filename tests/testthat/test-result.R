@@ -53,9 +53,9 @@ test_that("a result does not change with the workspace", {
 })
 
 test_that("a function that has changed behind the result's back is refused", {
-  state <- list2env(list(centre = 1))
-  result <- profile_lik(function(p) -(p[[1]] - state$centre)^2, ~a, c(a = 0))
-  state$centre <- 5
+  withr::local_options(centre = 1)
+  result <- profile_lik(function(p) -(p[[1]] - getOption("centre"))^2, ~a, c(a = 0))
+  options(centre = 5)
   expect_error(profile_at(result, 4), class = "proflik_error_stale_fit")
 })
 

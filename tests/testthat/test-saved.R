@@ -34,6 +34,113 @@ test_that("results of format 1 open in a new process", {
   expect_opens(path)
 })
 
+# What a result gives, by every way that makes new fits. This runs in a new process.
+exercise <- function(path, group, cases) {
+  library(proflik)
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  definitions <- new.env(parent = globalenv())
+  sys.source(cases, definitions)
+  definitions$prepare_group(group)
+  refit <- function(x, saved, name) {
+    simulate <- if (startsWith(name, "data")) definitions$draw_waits
+    term <- saved$at$term[[1L]]
+    set.seed(1)
+    list(
+      glance = glance(x)[1:4], checks = names(profile_checks(x)), top = loglik_at(x, coef(x)),
+      compared = profile_compare(x, term, saved$trait),
+      calibrated = tryCatch(
+        confint(suppressWarnings(profile_calibrate(x, 20, simulate, term))),
+        proflik_error = conditionMessage
+      )
+    )
+  }
+  use <- function(saved, name) {
+    x <- saved$result
+    c(refit(x, saved, name), list(
+      printed = utils::capture.output(print(summary(x))), tidy = tidy(x), plot = class(plot(x)),
+      at = profile_at(x, saved$at$value, saved$at$term[[1L]], saved$trait),
+      narrower = confint(x, level = 0.8)
+    ))
+  }
+  all <- readRDS(path)
+  used <- Map(use, all, names(all))
+  # Only now does the workspace get what the saved results were made from.
+  sys.source(cases, globalenv())
+  fresh <- lapply(definitions$saved_cases[[group]][names(all)], eval, globalenv())
+  Map(list, saved = used, fresh = Map(refit, fresh, all, names(all)))
+}
+
+cannot_simulate <- c(
+  "parameter", "formula", "own_function", "primitive", "band", "quasi", "mle", "given",
+  "negative_binomial", "paired"
+)
+
+expect_as_saved <- function(now, saved, name) {
+  same <- function(actual, expected, tolerance = 1e-5) {
+    testthat::expect_equal(actual, expected, tolerance = tolerance, label = name)
+  }
+  testthat::expect_match(now$saved$printed, saved$at$term[[1L]], fixed = TRUE, all = FALSE)
+  same(now$saved$tidy[names(saved$tidy)], saved$tidy, 1e-12)
+  same(now$saved$at$deviance, saved$at$deviance, 1e-4)
+  # Where a bootstrap draws is not part of the format, so its ends agree only as 40 draws can.
+  same(now$saved$narrower, saved$narrower, if (grepl("bootstrap", name)) 0.1 else 1e-5)
+  testthat::expect_true("ggplot" %in% now$saved$plot)
+  for (part in c("glance", "checks", "top")) same(now$saved[[part]], now$fresh[[part]])
+  shortcuts <- now$saved$compared$method != "profile"
+  same(now$saved$compared[shortcuts, ], now$fresh$compared[shortcuts, ], 1e-3)
+  same(now$saved$calibrated, now$fresh$calibrated, 0.02)
+  same(is.character(now$saved$calibrated), name %in% cannot_simulate)
+}
+
+for (file in list.files(test_path("fixtures"), "^format-[0-9]+-")) {
+  test_that(paste("each result in", file, "works in a new process as a new one does"), {
+    skip_on_cran()
+    skip_if_not_installed("callr")
+    groups <- c(base = "base", bbmle = "bbmle", mass = "MASS", tmb = "TMB")
+    group <- groups[[gsub(".*-|[.]rds", "", file)]]
+    skip_if_not_installed(group)
+    if (group == "TMB") skip_if_not(file.exists(tmb_example()), "TMB's example is not compiled")
+    paths <- normalizePath(test_path("fixtures", c(file, "cases.R")))
+    saved <- readRDS(paths[[1L]])
+    now <- callr::r(exercise, list(paths[[1L]], group, paths[[2L]]))
+    for (name in names(saved)) expect_as_saved(now[[name]], saved[[name]], name)
+  })
+}
+
+# Whether saving `x` would save code of this package.
+holds_own_code <- function(x) {
+  found <- FALSE
+  serialize(x, NULL, refhook = function(env) {
+    found <<- found || is.environment(env) && identical(parent.env(env), asNamespace("proflik"))
+    NULL
+  })
+  found
+}
+
+test_that("no result holds a function of this package", {
+  definitions <- new.env(parent = globalenv())
+  sys.source(test_path("fixtures", "cases.R"), definitions)
+  for (case in definitions$saved_cases$base) expect_false(holds_own_code(eval(case, definitions)))
+  expect_true(holds_own_code(readRDS(test_path("fixtures", "format-1-base.rds"))$lm$result))
+})
+
+test_that("the private functions that format 1 calls are gone", {
+  called <- c(
+    "reported_parameters", "quantity_value", "covariances", "normal_loglik", "linear_likelihood",
+    "glm_likelihood", "nls_likelihood", "draw_response", "known_dispersion", "refit_dispersion"
+  )
+  expect_identical(intersect(called, names(asNamespace("proflik"))), character())
+})
+
+test_that("a result of a later format is refused by name", {
+  x <- profile_lik(lm(dist ~ speed, cars))
+  x$format <- 99L
+  for (method in c(print, summary, tidy, glance, confint, coef, autoplot, profile_checks, update)) {
+    expect_error(method(x), "format 99", class = "proflik_error_format")
+  }
+})
+
 test_that("a result takes what its function needs from the workspace along with it", {
   skip_if_not_installed("callr")
   path <- withr::local_tempfile(fileext = ".rds")

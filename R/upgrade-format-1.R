@@ -1,0 +1,109 @@
+# Format 1 held models and quantities as closures of this package. Their data are read from the
+# closures' variables. The closures are never called, since the functions that they name are gone.
+
+from_format_1 <- function(x) {
+  if (inherits(x$model, "function_model")) x$model <- model_from_format_1(x$model)
+  x$quantities <- lapply(x$quantities, quantity_from_format_1)
+  recipe <- x$reference[["recipe"]]
+  if (!is.null(recipe)) {
+    if (!is.null(recipe$simulate)) recipe <- c(recipe, user_from_format_1(recipe["simulate"]))
+    x$reference$recipe <- recipe[names(recipe) != "simulate"]
+  }
+  x$stored <- fitted_points(x)
+  own <- x$terms[x$terms$fit == x$fits$fit[[1L]], ]
+  unknown <- rep(NA_real_, nrow(x$stored$points) - 1L)
+  x$stored$quantities <- lapply(stats::setNames(own$estimate, own$term), c, unknown)
+  x
+}
+
+# The `variables` of a closure that this package made, or NULL if `fn` is not one with those.
+closure_variables <- function(fn, variables) {
+  frame <- environment(fn)
+  if (is.null(frame) || is_top_level(frame)) {
+    return(NULL)
+  }
+  while (!is_top_level(parent.env(frame))) frame <- parent.env(frame)
+  if (identical(parent.env(frame), topenv()) && all(variables %in% names(frame))) {
+    mget(variables, environment(fn), inherits = TRUE)
+  }
+}
+
+# Format 1 put the copies of a function's variables in a child of the function's own environment.
+user_from_format_1 <- function(user) {
+  is_copy <- function(fn) typeof(fn) == "closure" && !is_top_level(environment(fn))
+  original <- function(fn) `environment<-`(fn, parent.env(environment(fn)))
+  list(user = user, originals = lapply(Filter(is_copy, user), original))
+}
+
+model_from_format_1 <- function(model) {
+  readers <- list(
+    linear_model = linear_from_format_1, glm_model = glm_from_format_1,
+    nls_model = nls_from_format_1, mle_model = mle_from_format_1, tmb_model = tmb_from_format_1,
+    user_model = function_from_format_1
+  )
+  for (kind in names(readers)) {
+    fields <- readers[[kind]](model)
+    if (!is.null(fields)) break
+  }
+  closures <- c("loglik", "gradient", "information", "redraw", "of_data", "data")
+  kept <- unclass(model)[setdiff(names(model), c(closures, names(fields)))]
+  structure(c(kept, fields), class = c(kind, setdiff(class(model), kind)))
+}
+
+linear_from_format_1 <- function(model) {
+  closure_variables(model$loglik, c("estimate", "rss", "root", "log_weights"))
+}
+
+glm_from_format_1 <- function(model) {
+  old <- closure_variables(model$loglik, c("design", "y", "dispersion", "constant"))
+  if (is.null(old)) {
+    return(NULL)
+  }
+  family <- old$design$family
+  c(
+    old$design[c("x", "offset", "weights")], old[-1L], user_from_format_1(list(family = family)),
+    list(df = glm_df(family, model), has_loglik = !is_quasi(family))
+  )
+}
+
+nls_from_format_1 <- function(model) {
+  old <- closure_variables(model$loglik, c("mean_at", "y", "weights"))
+  if (is.null(old)) {
+    return(NULL)
+  }
+  mean <- closure_variables(old$mean_at, c("right_side", "positions", "linear"))
+  c(old[-1L], mean[-1L], user_from_format_1(mean[1L]))
+}
+
+mle_from_format_1 <- function(model) {
+  old <- closure_variables(model$loglik, c("minus_loglik", "data", "argument"))
+  if (!is.null(old)) c(user_from_format_1(old[1:2]), old[3L])
+}
+
+tmb_from_format_1 <- function(model) closure_variables(model$loglik, "object")
+
+function_from_format_1 <- function(model) {
+  if (!is.null(model[["of_data"]])) {
+    return(user_from_format_1(c(model$of_data, list(data = model$data))))
+  }
+  gradient <- if (!is.null(model$gradient)) closure_variables(model$gradient, "gradient")$gradient
+  user_from_format_1(list(loglik = model$loglik, gradient = gradient))
+}
+
+quantity_from_format_1 <- function(quantity) {
+  fn <- quantity[["fn"]]
+  if (is.null(fn)) {
+    return(c(list(kind = "ratio"), quantity))
+  }
+  if (!is.null(quantity$band)) fn <- closure_variables(fn, "whole")$whole
+  labels <- quantity[names(quantity) != "fn"]
+  weights <- closure_variables(fn, c("top", "first", "second"))
+  if (!is.null(weights)) {
+    return(c(list(kind = "covariance"), weights, labels))
+  }
+  reported <- closure_variables(fn, c("fn", "derived"))
+  c(
+    list(kind = "function", derived = lapply(reported$derived, quantity_from_format_1)),
+    user_from_format_1(list(fn = if (is.null(reported)) fn else reported$fn)), labels
+  )
+}

@@ -1,0 +1,36 @@
+# The door through which every result comes in. It brings those of earlier releases to the layout
+# that R/result.R describes. Nothing else in the package knows an earlier format.
+
+upgrade <- function(x) {
+  if (!inherits(x, "lik_profile")) {
+    abort("argument", "`x` must be a `lik_profile`, not ", describe_value(x), ".")
+  }
+  format <- if (is.list(x)) x[["format"]]
+  if (identical(format, result_format)) {
+    return(x)
+  }
+  if (!identical(format, 1L)) {
+    abort(
+      "format", "This result has format ", describe_value(format), ", and this version of proflik ",
+      "reads formats up to ", result_format, ". Install the version that saved it, or a later one."
+    )
+  }
+  with_fields_of_format_2(from_format_1(x))
+}
+
+# What format 2 has and format 1 lacks. A new field, column or setting gets its default here.
+with_fields_of_format_2 <- function(x) {
+  x$control <- with_defaults(x$control, profile_control())
+  x$model <- with_defaults(x$model, list(has_loglik = TRUE, aliased = character()))
+  x$format <- 2L
+  x
+}
+
+# Adds the `defaults` that a list lacks. In a table, each is a column and is recycled.
+with_defaults <- function(holder, defaults) {
+  for (name in setdiff(names(defaults), names(holder))) {
+    value <- defaults[[name]]
+    holder[name] <- list(if (is.data.frame(holder)) rep_len(value, nrow(holder)) else value)
+  }
+  holder
+}
