@@ -22,3 +22,6 @@ central_difference <- function(fn, p, step = 1e-6) {
 treated <- Puromycin[Puromycin$state == "treated", ]
 
 tmb_example <- function() TMB::dynlib(file.path(system.file("examples", package = "TMB"), "simple"))
+
+# The normal log-likelihood at the fitted variance, from the residual sum of squares.
+normal_loglik <- function(rss, n, log_weights) log_weights / 2 - n / 2 * (log(2 * pi * rss / n) + 1)

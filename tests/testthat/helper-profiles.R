@@ -82,7 +82,7 @@ concentrated <- function(y, shapes) {
     fit <- .lm.fit(shapes[, columns, drop = FALSE], y)
     if (all(fit$coefficients >= 0)) sum(fit$residuals^2) else sum(y^2)
   }, 0)
-  concentrated_loglik(min(squares), length(y), 0)
+  normal_loglik(min(squares), length(y), 0)
 }
 
 # The greatest value of a function of a positive number, from every peak on a fine grid.
