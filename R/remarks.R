@@ -62,21 +62,22 @@ end_of <- function(rows, side) {
   paste("The", c(low = "lower", high = "upper")[[side]], "end of", whose(rows))
 }
 
-# The ends that another parameter's bound sets.
+# The ends whose fits lie on another parameter's bound. Without it they may or may not move.
 limit_remarks <- function(x, sets, side, most = 3L) {
   limiting <- sets[[paste0(side, ".limiting")]]
   limiting[limiting == sets$term] <- ""
-  cause <- "is there only because of the bound on"
   # A pedigree model's bounds are not the user's choice, and that a share ends at 1 is no news.
   if (inherits(x$model, "mixed_model")) {
     limiting[sets[[paste0(side, ".status")]] == "bound"] <- ""
-    cause <- "is reached on the bound of"
   }
   vapply(utils::head(setdiff(limiting, ""), most), function(joined) {
     rows <- sets[limiting == joined, ]
     names <- named_in(joined, x$model$parameters)
     others <- if (length(unique(rows$term)) == 1L) setdiff(names, rows$term) else names
-    paste0(paste(end_of(rows, side), cause, plain_listing(others)), ".")
+    paste0(
+      end_of(rows, side), " is reached on the bound of ", plain_listing(others),
+      if (!inherits(x$model, "mixed_model")) ", and may depend on that bound", "."
+    )
   }, "", USE.NAMES = FALSE)
 }
 
