@@ -40,7 +40,10 @@ check_no_dots <- function(...) check_dots_among(character(), ...)
 # `.accepted` names the arguments that other code passes to every method of a generic.
 check_dots_among <- function(.accepted, ...) {
   given <- c(...names(), character(...length()))[seq_len(...length())]
-  unknown <- given[!given %in% .accepted]
+  refuse_arguments(given[!given %in% .accepted])
+}
+
+refuse_arguments <- function(unknown) {
   if (length(unknown) > 0L) {
     named <- setdiff(unknown, c("", NA))
     abort("argument", "Unknown argument: ", if (length(named)) listing(named) else "unnamed", ".")

@@ -55,9 +55,7 @@ profile_calibrate <- function(x, draws = NULL, simulate = NULL, term = NULL) {
   if (length(x$at) == 0L) x["at"] <- list(NULL)
   recipe <- new_recipe(x, draws, simulate)
   reference <- simulated_reference(x, x$reference$level, recipe)
-  result <- run_profile(x$model, x$quantities, reference, x$at, x$control, x$call)
-  result$sets[c("low.mcse", "high.mcse")] <- monte_carlo_errors(result)
-  result
+  with_monte_carlo_errors(run_profile(x$model, x$quantities, reference, x$at, x$control, x$call))
 }
 
 check_simulate <- function(model, simulate) {
@@ -73,6 +71,11 @@ check_simulate <- function(model, simulate) {
       "`simulate(p, data)` that returns new data."
     )
   }
+}
+
+with_monte_carlo_errors <- function(x) {
+  x$sets[c("low.mcse", "high.mcse")] <- monte_carlo_errors(verified(x))
+  x
 }
 
 # How far each end moves when the cutoffs are lowered by their standard errors.

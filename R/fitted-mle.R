@@ -2,16 +2,9 @@
 
 #' @export
 as_lik_model.mle <- function(object, ..., lower = NULL, upper = NULL) {
-  minus_loglik <- object@minuslogl
   estimate <- object@fullcoef
   free <- is.na(object@fixed)
-  # An argument is a vector as long as its default.
-  sizes <- vapply(formals(minus_loglik), function(default) {
-    absent <- identical(as.character(default), "")
-    if (absent) 1L else length(eval(default, environment(minus_loglik)))
-  }, integer(1L))
-  argument <- factor(rep(names(sizes), sizes), names(sizes))
-
+  argument <- mle_arguments(object@minuslogl, length(estimate))
   bound <- function(side, given, none) {
     value <- recorded_bound(object, side, given, none)
     if (!is.list(value)) {
@@ -21,28 +14,45 @@ as_lik_model.mle <- function(object, ..., lower = NULL, upper = NULL) {
     for (name in names(value)) each[argument == name] <- value[[name]]
     ifelse(free, each, estimate)
   }
+  # The bounds that mle() took have an element for each fixed parameter too.
+  of_free <- function(given) {
+    whole <- is.numeric(given) && length(given) == length(free) && !all(free)
+    if (whole && is.null(names(given))) given[free] else given
+  }
   box <- fit_box(
     estimate, bound("lower", lower, -Inf), bound("upper", upper, Inf), ...,
-    lower = lower, upper = upper
+    lower = of_free(lower), upper = of_free(upper)
   )
-  mle_model(object, argument, list(), box, object@nobs)
+  mle_model(object, argument, list(), box, nobs = object@nobs)
 }
 
-# mle() keeps its bounds only as the code that the user typed.
+# The argument that takes each of `count` parameters. An argument is as long as its default.
+mle_arguments <- function(minus_loglik, count) {
+  defaults <- formals(minus_loglik)
+  size <- function(default) {
+    single <- length(defaults) == count || identical(as.character(default), "")
+    if (single) 1L else length(tryCatch(eval(default, environment(minus_loglik)), error = no_value))
+  }
+  sizes <- if (length(defaults) == 1L) count else vapply(defaults, size, 0L)
+  check_reproduced(sum(sizes), count)
+  factor(rep(names(defaults), sizes), names(defaults))
+}
+
+# mle() keeps its bounds only as the code that the user typed. Nothing shows whether a variable in
+# that code still has the value that it had then, so only constants are read.
 recorded_bound <- function(object, side, given, none) {
   code <- object@call[[side]]
-  if (is.null(code)) {
-    return(none)
+  value <- if (is.null(code)) none else tryCatch(eval(code, baseenv()), error = no_value)
+  if (is.numeric(unlist(value))) {
+    return(value)
   }
-  tryCatch(eval(code, environment(object@minuslogl)), error = function(condition) {
-    if (!is.null(given)) {
-      return(none)
-    }
+  if (is.null(given)) {
     abort(
-      "argument", "The fit's bound `", side, " = ", deparse1(code), "` can no longer be found. ",
-      "Give `", side, "` to profile_lik()."
+      "argument", "mle() kept the code `", side, " = ", deparse1(code), "` and not its value, ",
+      "which may have changed since. Give `", side, "` to profile_lik()."
     )
-  })
+  }
+  none
 }
 
 #' @export
@@ -63,17 +73,22 @@ as_lik_model.mle2 <- function(object, ...) {
   }
   box <- fit_box(estimate, bound("lower", -Inf), bound("upper", Inf), ...)
 
-  minus_loglik <- object@minuslogl
-  as_vector <- isTRUE(eval(object@call$vecpar, environment(minus_loglik)))
-  argument <- if (!as_vector) factor(names(estimate), names(estimate))
-  data <- object@data[names(object@data) %in% names(formals(minus_loglik))]
-  mle_model(object, argument, data, box, c(attr(object, "nobs"), NA_integer_)[[1L]])
+  arguments <- names(formals(object@minuslogl))
+  # `vecpar` is kept as code, which says what it was only if it is a constant.
+  as_vector <- isTRUE(object@call$vecpar) || !all(names(estimate) %in% arguments)
+  mle_model(
+    object, if (!as_vector) factor(names(estimate), names(estimate)),
+    object@data[names(object@data) %in% arguments], box,
+    nobs = c(attr(object, "nobs"), NA_integer_)[[1L]],
+    # In a fit by formula, what a submodel predicts differs from row to row.
+    reserved = if (nzchar(object@formula)) as.character(environment(object@minuslogl)$vars)
+  )
 }
 
 # `argument` says which argument takes each parameter. If it is NULL, the first takes them all.
-mle_model <- function(object, argument, data, box, nobs) {
+mle_model <- function(object, argument, data, box, ...) {
   fields <- list(user = list(minus_loglik = object@minuslogl, data = data), argument = argument)
-  model <- fitted_model("mle_model", fields, box, nobs = nobs)
+  model <- fitted_model("mle_model", fields, box, ...)
   check_reproduced(likelihood_of(model)$loglik(object@fullcoef), -object@min)
   model
 }
@@ -87,4 +102,11 @@ likelihood_of.mle_model <- function(model) {
     # Called by name, so that an error does not print the whole function as its call.
     -as.double(do.call("minus_loglik", c(parameters, user$data), envir = user))
   })
+}
+
+#' @export
+parameter_arrays.mle_model <- function(model) {
+  argument <- model$argument
+  if (is.null(argument)) argument <- names(formals(model$user$minus_loglik))[[1L]]
+  arrays_at(split(seq_along(model$parameters), argument))
 }

@@ -1,5 +1,6 @@
 #' @export
 as_lik_model.nls <- function(object, ...) {
+  if (class(object)[[1L]] != "nls") refuse_fit(object)
   estimate <- stats::coef(object)
   bound <- function(side, none) if (is.null(object$call[[side]])) none else object$call[[side]]
   box <- fit_box(estimate, bound("lower", -Inf), bound("upper", Inf), ...)
@@ -33,6 +34,12 @@ nls_mean_function <- function(model) {
     value <- do.call(right_side, lapply(positions, function(position) p[position]))
     as.double(if (is.null(linear)) value else as.matrix(value) %*% p[linear])
   }
+}
+
+#' @export
+parameter_arrays.nls_model <- function(model) {
+  linear <- if (!is.null(model$linear)) list(.lin = seq_along(model$parameters)[model$linear])
+  arrays_at(c(model$positions, linear))
 }
 
 nls_rss <- function(mean, y, weights) sum((weights * (y - mean)^2)[weights > 0])

@@ -11,7 +11,7 @@ concentrated_loglik <- function(rss, n, log_weights) {
 regression_model <- function(object, kind, fields, box, notes = NULL, ...) {
   fitted_model(
     c(kind, "regression_model"), fields, box,
-    notes = c(fit_notes(object), notes), aliased = aliased_in(object), ...
+    notes = c(fit_notes(object), notes), reserved = aliased_in(object), ...
   )
 }
 

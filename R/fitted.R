@@ -14,11 +14,13 @@
 #'
 #' With the F cutoff, a linear model gives exactly the intervals of [confint()], and a ratio of its
 #' coefficients gives Fieller's set. Aliased coefficients are left out. In a formula, put backticks
-#' around names such as `` `(Intercept)` ``.
+#' around names such as `` `(Intercept)` ``. A parameter that is a vector can be indexed there:
+#' `b[2]` is `b2`, also where TMB's `map` holds or ties some elements.
 #'
 #' The result holds its own copy of the data, and the fit is not changed. A TMB object has no
 #' bounds of its own, so pass those that you gave to the optimiser; its compiled library must be
-#' loaded whenever the result is asked for new fits.
+#' loaded whenever the result is asked for new fits. `stats4::mle()` keeps its bounds as code, so
+#' pass them again if you gave them by a variable.
 #'
 #' Models that only extend these classes, such as robust, penalised or negative binomial fits, have
 #' another likelihood and are refused. Pass that likelihood as a function.
@@ -78,11 +80,9 @@ fitted_model <- function(kind, fields, box, ...) {
 }
 
 # A fit that reads its data from the workspace gives other values once they have changed.
-check_reproduced <- function(now, fitted) {
+check_reproduced <- function(now, fitted,
+                             cause = "Data or functions that it uses have changed: fit it again.") {
   if (!isTRUE(all.equal(as.double(fitted), as.double(now), tolerance = 1e-6))) {
-    abort(
-      "stale_fit", "The model no longer gives the values that it was fitted with. ",
-      "Data or functions that it uses have changed since: fit it again."
-    )
+    abort("stale_fit", "The model no longer gives the values that it was fitted with. ", cause)
   }
 }

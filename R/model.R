@@ -5,7 +5,7 @@
 # method      "ML", "REML" or "quasi-likelihood"
 # nobs, df    for logLik(), one value or one per trait; nobs is NA if unknown
 # has_loglik  FALSE for a quasi-likelihood, whose height means nothing
-# aliased     names of coefficients that the fit could not estimate
+# reserved    names that belong to the model but have no value, such as aliased coefficients
 # traits      names of the separate analyses, or NULL for one
 # notes       sentences for summary(): what was dropped, repaired or assumed
 # search      defaults for the search: `starts`, and `rechecks`, the number of refits of each end
@@ -16,12 +16,12 @@
 new_model <- function(class, parameters, lower, upper, method = "ML", nobs = NA_integer_,
                       df = sum(lower < upper), traits = NULL, notes = character(),
                       search = list(starts = 16L, rechecks = 2L), has_loglik = TRUE,
-                      aliased = character(), ...) {
+                      reserved = character(), ...) {
   structure(
     list(
       parameters = parameters, lower = lower, upper = upper, method = method, nobs = nobs, df = df,
-      traits = traits, notes = notes, search = search, has_loglik = has_loglik, aliased = aliased,
-      ...
+      traits = traits, notes = notes, search = search, has_loglik = has_loglik,
+      reserved = reserved, ...
     ),
     class = c(class, "lik_model")
   )
@@ -41,6 +41,18 @@ as_internal <- function(model, reported) UseMethod("as_internal")
 
 #' @export
 as_internal.lik_model <- function(model, reported) reported
+
+# Names that stand in a formula for several parameters, or for one under another name. Each has the
+# `positions` of its elements among the parameters, and `values`, whose shape it takes and which
+# count where the position is NA.
+parameter_arrays <- function(model) UseMethod("parameter_arrays")
+
+#' @export
+parameter_arrays.lik_model <- function(model) list()
+
+arrays_at <- function(positions) {
+  lapply(positions, function(own) list(positions = own, values = numeric(length(own))))
+}
 
 # A data frame of fixed effects at `parameters` (`term`, `estimate`, `std.error`), or NULL.
 fixed_effects <- function(model, parameters, trait, control) UseMethod("fixed_effects")

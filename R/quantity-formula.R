@@ -1,22 +1,46 @@
 # Quantities that are written as formulas.
 
 # A function that takes the parameters in the order of `names`, and evaluates the formula.
-formula_function <- function(formula, names) {
+formula_function <- function(formula, names, model) {
   used <- intersect(names, all.vars(formula))
-  unpack <- lapply(used, function(name) {
-    bquote(.(as.name(name)) <- .parameters[[.(match(name, names))]])
-  })
+  arrays <- arrays_named(setdiff(all.vars(formula), names), model)
+  values <- c(
+    lapply(match(used, names), function(position) bquote(.parameters[[.(position)]])),
+    lapply(arrays, array_code)
+  )
+  own <- c(used, names(arrays))
+  unpack <- Map(function(name, value) call("<-", as.name(name), value), own, values)
   fn <- function(.parameters) NULL
-  body(fn, environment(formula)) <- as.call(c(quote(`{`), unpack, formula[[2L]]))
-  if (!all(all.vars(formula) %in% used)) {
-    check_outside_names(fn, names, length(used) > 0L)
+  body(fn, environment(formula)) <- as.call(c(quote(`{`), unname(unpack), formula[[2L]]))
+  if (!all(all.vars(formula) %in% own)) {
+    check_outside_names(fn, names, length(own) > 0L)
   }
   fn
 }
 
+# The model's arrays among the `wanted` names. A name of the model's is never left to be found in
+# the workspace.
+arrays_named <- function(wanted, model) {
+  reserved <- intersect(wanted, model$reserved)
+  if (length(reserved) > 0L) {
+    abort(
+      "quantity", "The quantity uses ", listing(reserved, quote = "`"), ", which the model does ",
+      "not estimate as a parameter: it is aliased, random or given by a submodel. The parameters ",
+      "are ", listing(model$parameters, 12L, quote = "`"), "."
+    )
+  }
+  arrays <- if (length(wanted) > 0L) parameter_arrays(model)
+  arrays[intersect(wanted, names(arrays))]
+}
+
+array_code <- function(array) {
+  free <- which(!is.na(array$positions))
+  bquote(`[<-`(.(array$values), .(free), .parameters[.(array$positions[free])]))
+}
+
 # A formula may use the user's variables, but an unknown name is most likely a misspelt parameter.
 check_outside_names <- function(fn, names, uses_parameters) {
-  outside <- intersect(globals_in(fn), all.vars(body(fn)))
+  outside <- intersect(names_in_code(fn)$globals, all.vars(body(fn)))
   unknown <- Filter(function(name) !uses_parameters || !exists(name, environment(fn)), outside)
   if (length(unknown) > 0L) {
     refuse_names(unknown, names)

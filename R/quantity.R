@@ -91,28 +91,32 @@ one_quantity <- function(request, names, builtin, model) {
   if (is.function(request)) {
     return(function_quantity(request, list()))
   }
-  if (inherits(request, "formula") && length(request) == 2L) {
-    if (is.name(request[[2L]])) {
-      return(named_quantity(as.character(request[[2L]]), names, builtin))
-    }
-    derived <- builtin[setdiff(intersect(all.vars(request), names(builtin)), names)]
-    fn <- formula_function(request, c(names, names(derived)))
-    return(function_quantity(fn, derived))
+  if (is.character(request) && length(request) == 1L) {
+    return(named_quantity(request, names, builtin, model))
   }
-  if (!is.character(request) || length(request) != 1L) {
+  if (!inherits(request, "formula") || length(request) != 2L) {
     abort(
       "quantity", "A quantity must be a one-sided formula such as `~ k1 / k2`, a function of the ",
       "parameters or a parameter's name, not ", describe_value(request), "."
     )
   }
-  named_quantity(request, names, builtin)
+  if (is.name(request[[2L]])) {
+    return(named_quantity(as.character(request[[2L]]), names, builtin, model))
+  }
+  derived <- builtin[setdiff(intersect(all.vars(request), names(builtin)), names)]
+  function_quantity(formula_function(request, c(names, names(derived)), model), derived)
 }
 
-named_quantity <- function(name, names, builtin) {
-  if (!name %in% c(names, names(builtin))) {
-    refuse_names(name, c(names, names(builtin)))
+named_quantity <- function(name, names, builtin, model) {
+  if (name %in% names(builtin)) {
+    return(builtin[[name]])
   }
-  if (name %in% names(builtin)) builtin[[name]] else ratio_quantity(as.double(names == name))
+  if (name %in% names) {
+    return(ratio_quantity(as.double(names == name)))
+  }
+  if (length(arrays_named(name, model)) == 0L) refuse_names(name, c(names, names(builtin)))
+  formula <- stats::as.formula(call("~", as.name(name)), baseenv())
+  function_quantity(formula_function(formula, names, model), list())
 }
 
 function_quantity <- function(fn, derived) {

@@ -6,7 +6,7 @@ confint.lik_profile <- function(object, parm = NULL, level = NULL, ...) {
   check_no_dots(...)
   object <- upgrade(object)
   terms <- match_terms(object, parm)
-  object <- at_other_level(object, level, terms)
+  if (!is_at_level(object, level)) object <- at_other_level(object, level, terms)
   sets <- object$sets[object$sets$term %in% terms, ]
   sets <- sets[order(sets$fit, match(sets$term, terms)), ]
   tails <- (1 + c(-1, 1) * object$reference$level) / 2
@@ -16,11 +16,11 @@ confint.lik_profile <- function(object, parm = NULL, level = NULL, ...) {
   matrix(c(sets$conf.low, sets$conf.high), ncol = 2L, dimnames = list(rows, labels))
 }
 
-# The result for `terms` at `level`, which is solved afresh unless it is NULL or the result's own.
+is_at_level <- function(x, level) {
+  is.null(level) || isTRUE(all.equal(level, x$reference$level, tolerance = 1e-12))
+}
+
 at_other_level <- function(x, level, terms = names(x$quantities)) {
-  if (is.null(level) || isTRUE(all.equal(level, x$reference$level, tolerance = 1e-12))) {
-    return(x)
-  }
   x$quantities <- x$quantities[unique(terms)]
   x <- verified(x)
   run_profile(x$model, x$quantities, at_level(x$reference, level, x), NULL, x$control, x$call)
@@ -29,6 +29,7 @@ at_other_level <- function(x, level, terms = names(x$quantities)) {
 #' @rdname lik_profile
 #' @export
 coef.lik_profile <- function(object, ...) {
+  check_dots_among("complete", ...)
   object <- upgrade(object)
   estimates <- as_reported(object$model, object$fits$parameters)
   if (is.null(object$model$traits)) {
@@ -41,6 +42,7 @@ coef.lik_profile <- function(object, ...) {
 #' @rdname lik_profile
 #' @export
 logLik.lik_profile <- function(object, ...) {
+  check_no_dots(...)
   fits <- glance(object)
   values <- stats::setNames(fits$logLik, fits[["trait"]])
   structure(values, df = fits$df, nobs = fits$nobs, class = "logLik")
@@ -50,6 +52,7 @@ logLik.lik_profile <- function(object, ...) {
 #' @importFrom stats nobs
 #' @export
 nobs.lik_profile <- function(object, ...) {
+  check_dots_among("use.fallback", ...)
   fits <- glance(object)
   stats::setNames(fits$nobs, fits[["trait"]])
 }
@@ -64,6 +67,7 @@ update.lik_profile <- function(object, change, ..., evaluate = TRUE) {
   if (length(changes) > 0L && (is.null(names(changes)) || !all(nzchar(names(changes))))) {
     abort("argument", "Name each argument that `update()` is to change.")
   }
+  check_arguments_of(call, names(changes), parent.frame())
   if (!missing(change)) {
     if (!inherits(change, "formula")) {
       abort("argument", "`change` must be a formula, not ", describe_value(change), ".")
@@ -80,4 +84,12 @@ update.lik_profile <- function(object, change, ..., evaluate = TRUE) {
   for (name in names(changes)) arguments[[name]] <- changes[[name]]
   call <- as.call(arguments)
   if (evaluate) eval(call, parent.frame()) else call
+}
+
+# A name that the function of `call` does not take would be dropped in silence if it were NULL.
+check_arguments_of <- function(call, given, env) {
+  fn <- tryCatch(eval(call[[1L]], env), error = no_value)
+  if (is.function(fn) && !"..." %in% names(formals(fn))) {
+    refuse_arguments(given[is.na(pmatch(given, names(formals(fn)), duplicates.ok = TRUE))])
+  }
 }

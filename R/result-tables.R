@@ -2,8 +2,9 @@
 #'
 #' [profile_lik()], [pedigree_profile()], [pedigree_correlation()] and [profile_calibrate()] all
 #' return a `lik_profile`. It is plain R data, and carries the model and the variables that its
-#' functions use, so it still answers [profile_at()] after [saveRDS()] and in another process. With
-#' several traits, each table begins with a `trait` column.
+#' functions use, so it still answers [profile_at()] after [saveRDS()] and in another process. New
+#' fits are refused if those functions no longer give the values that they gave, as when they read
+#' a file that has changed. With several traits, each table begins with a `trait` column.
 #'
 #' @return
 #' `tidy()` has one row for each piece of each confidence set, in increasing order:
@@ -24,16 +25,24 @@
 #' `as.data.frame()` gives the curves: `term`, `value`, `loglik`, `deviance`, `converged`, and
 #' `par.<name>` for each parameter.
 #'
-#' `confint()` gives a matrix with a row for each piece. Another level is solved afresh.
+#' `confint()` gives a matrix with a row for each piece.
+#'
+#' `logLik()`, `AIC()` and `BIC()` are `NA` for a quasi family. The last two refuse to compare a
+#' REML fit with an ML fit, or with one whose fixed effects differ.
 #'
 #' `coef()` gives the parameters at the maximum, and `update()` makes the call again with changes.
 #' @param x,object A `lik_profile`.
 #' @param parm Terms, by name or number. The default is all.
-#' @param level The confidence level. The default is the result's own.
+#' @param level,conf.level The confidence level. The default is the result's own, and another is
+#'   solved afresh.
+#' @param conf.int Accepted as in broom. The sets are always given.
+#' @param exponentiate Whether to give `exp()` of the estimates and ends, as for odds ratios.
+#' @param k The penalty for each parameter.
 #' @param change A change to a pedigree model's formula, such as `. ~ . + sex`; for any other model,
 #'   a new quantity.
 #' @param evaluate `FALSE` returns the changed call.
-#' @param ... For `update()`, the arguments to change.
+#' @param ... For `update()`, the arguments to change. For `AIC()` and `BIC()`, other fits.
+#'   Elsewhere an unknown argument is an error.
 #' @param row.names,optional Not used.
 #' @examples
 #' x <- profile_lik(lm(dist ~ speed, cars), list(zero_at = ~ -`(Intercept)` / speed))
@@ -55,8 +64,33 @@ generics::glance
 
 #' @rdname lik_profile
 #' @export
-tidy.lik_profile <- function(x, ...) {
+tidy.lik_profile <- function(x, conf.int = TRUE, conf.level = NULL, # nolint: object_name_linter.
+                             exponentiate = FALSE, ...) {
+  check_no_dots(...)
+  check_flag(conf.int, "conf.int")
+  check_flag(exponentiate, "exponentiate")
+  if (!is.null(conf.level)) check_number(conf.level, "conf.level", 0, 1, open = TRUE)
   x <- upgrade(x)
+  if (!is_at_level(x, conf.level)) {
+    x <- at_other_level(x, conf.level)
+    if (is_calibrated(x$reference)) x <- with_monte_carlo_errors(x)
+  }
+  if (exponentiate) exponentiated(sets_of(x)) else sets_of(x)
+}
+
+# A monotone function of a quantity has the same function of its set as its own.
+exponentiated <- function(sets) {
+  values <- c("estimate", "conf.low", "conf.high")
+  sets[values] <- lapply(sets[values], exp)
+  sets$units <- NA_character_
+  for (side in c("low", "high")[paste0(c("low", "high"), ".mcse") %in% names(sets)]) {
+    error <- sets[[paste0(side, ".mcse")]]
+    sets[[paste0(side, ".mcse")]] <- ifelse(error == 0, 0, error * sets[[paste0("conf.", side)]])
+  }
+  sets
+}
+
+sets_of <- function(x) {
   sets <- x$sets
   terms <- x$terms[match(paste(sets$fit, sets$term), paste(x$terms$fit, x$terms$term)), ]
   units <- vapply(x$quantities, function(quantity) as.character(quantity$units), "")
@@ -73,6 +107,7 @@ tidy.lik_profile <- function(x, ...) {
 #' @rdname lik_profile
 #' @export
 glance.lik_profile <- function(x, ...) {
+  check_no_dots(...)
   x <- upgrade(x)
   all <- seq_len(max(1L, length(x$model$traits)))
   fits <- x$fits[match(all, x$fits$fit), ]
@@ -89,6 +124,7 @@ glance.lik_profile <- function(x, ...) {
 #' @rdname lik_profile
 #' @export
 as.data.frame.lik_profile <- function(x, row.names = NULL, optional = FALSE, ...) { # nolint
+  check_dots_among(c("stringsAsFactors", names(formals(as.data.frame.list))), ...)
   x <- upgrade(x)
   name_traits(curve_columns(x, x$curve), x)
 }

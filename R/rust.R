@@ -5,7 +5,7 @@ call_rust <- function(entry, ..., progress = FALSE) {
   on.exit(if (progress) bar$close())
   reply <- entry(list(..., progress = bar$update))
   if (!is.null(reply$jump)) {
-    .Call(wrap__rs_resume, reply$jump)
+    .External(proflik_resume, reply$jump)
   }
   if (!is.null(reply$error)) {
     raise_rust_error(reply$error)

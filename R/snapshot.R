@@ -104,7 +104,10 @@ copy_variable <- function(name, env, mirror, done) {
   if (identical(env, baseenv()) || isNamespace(env) || is_imports(env)) {
     # Code that names the workspace must reach the same variables as code that does not.
     if (name == ".GlobalEnv") mirror[[name]] <- mirror
-    if (name == "globalenv") mirror[[name]] <- as.function(list(mirror), baseenv())
+    if (name == "globalenv") {
+      holder <- list2env(list(workspace = mirror), parent = baseenv())
+      mirror[[name]] <- as.function(list(quote(workspace)), holder)
+    }
   } else if (!is.null(package)) {
     # Not a copy, which would hold the code of one version of the package.
     makeActiveBinding(name, as.function(list(call("::", package, name)), baseenv()), mirror)
@@ -116,7 +119,7 @@ copy_variable <- function(name, env, mirror, done) {
   }
 }
 
-is_imports <- function(env) identical(parent.env(env), .BaseNamespaceEnv)
+is_imports <- function(env) startsWith(environmentName(env), "imports:")
 
 copy_value <- function(name, env, mirror, done) {
   found <- value_in(name, env)
@@ -131,7 +134,7 @@ copy_value <- function(name, env, mirror, done) {
 
 # A variable's value in a list, or NULL for an argument that was never given or cannot be evaluated.
 value_in <- function(name, env) {
-  tryCatch(eval(as.call(list(list, as.name(name))), env), error = function(condition) NULL)
+  tryCatch(eval(as.call(list(list, as.name(name))), env), error = no_value)
 }
 
 as_dots <- function(values) {
@@ -141,3 +144,5 @@ as_dots <- function(values) {
   }
   do.call(frame_of, values, quote = TRUE)[["..."]]
 }
+
+no_value <- function(condition) NULL

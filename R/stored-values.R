@@ -94,17 +94,15 @@ user_gradient_at <- function(model, points) {
 # The values of each quantity that has a function of the user's. The elements of a band share calls.
 user_quantities_at <- function(quantities, model, points, guard = identity) {
   own <- Filter(function(quantity) !is.null(quantity[["user"]]), quantities)
-  whole <- list()
-  for (term in names(own)) {
-    band <- own[[term]]$band
-    name <- c(band$name, term)[[1L]]
-    if (is.null(whole[[name]])) {
-      fn <- whole_function(own[[term]], model)
-      whole[[name]] <- at_each(points, function(point) guard(as.double(fn(point))))
+  user <- whole <- NULL
+  lapply(own, function(quantity) {
+    if (is.null(quantity$band) || !identical(quantity$user, user)) {
+      fn <- whole_function(quantity, model)
+      whole <<- at_each(points, function(point) guard(as.double(fn(point))))
+      user <<- quantity$user
     }
-    own[[term]] <- vapply(whole[[name]], `[`, 0, c(band$index, 1L)[[1L]])
-  }
-  own
+    vapply(whole, `[`, 0, c(quantity$band$index, 1L)[[1L]])
+  })
 }
 
 # The result with functions that give its stored values, ready for new fits of `terms`.
@@ -115,10 +113,10 @@ verified <- function(x, terms = names(x$quantities)) {
     x$quantities[terms], function(quantities) lapply(quantities, with_originals),
     function(quantities) {
       now <- user_quantities_at(quantities, x$model, stored$points)
-      for (term in names(now)) {
-        what <- paste("The quantity", listing(term))
-        check_values_kept(now[[term]], stored$quantities[[term]], what)
+      check <- function(term, now, stored) {
+        check_values_kept(now, stored, paste("The quantity", listing(term)))
       }
+      Map(check, names(now), now, stored$quantities[names(now)])
     }
   )
   x

@@ -21,7 +21,7 @@ upgrade <- function(x) {
 # What format 2 has and format 1 lacks. A new field, column or setting gets its default here.
 with_fields_of_format_2 <- function(x) {
   x$control <- with_defaults(x$control, profile_control())
-  x$model <- with_defaults(x$model, list(has_loglik = TRUE, aliased = character()))
+  x$model <- with_defaults(x$model, list(has_loglik = TRUE, reserved = character()))
   x$format <- 2L
   x
 }

@@ -5,7 +5,18 @@ user_model <- function(loglik, start, lower, upper, gradient = NULL, data = NULL
     abort("argument", "`gradient` must be a function, not ", describe_value(gradient), ".")
   }
   user <- list(loglik = loglik, gradient = gradient)
-  with_data(function_model("user_model", start, lower, upper, user = user), data)
+  model <- function_model("user_model", start, lower, upper, user = user)
+  if (is.list(start) && all(vapply(start, is.numeric, NA))) model$shapes <- as.list(start)
+  with_data(model, data)
+}
+
+# The elements of `start`, if that was a list.
+#' @export
+parameter_arrays.user_model <- function(model) {
+  shapes <- model[["shapes"]]
+  Map(function(values, last) {
+    list(positions = last - length(values) + seq_along(values), values = values)
+  }, shapes, cumsum(lengths(shapes)))
 }
 
 # The same user's model on other data.

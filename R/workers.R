@@ -42,10 +42,20 @@ tables_in_chunks <- function(model, quantities, reference, at, control) {
     return(profile_tables(model, quantities, reference, at, control))
   }
   chunks <- split_evenly(seq_len(count), workers * ceiling(count / (5000 * workers)))
+  # Another process does not see the workspace, so it gets copies, and checks them at one point.
+  point <- matrix(1 / seq_along(model$parameters), 1L, dimnames = list(NULL, model$parameters))
+  values <- user_quantities_at(quantities, model, point, or_unknown)
+  stored <- list(points = point, quantities = values)
   parts <- map_on_plan(
-    chunks, profile_tables,
-    model = model, quantities = quantities, reference = reference, at = at,
-    control = replace(control, "progress", FALSE), stage = if (control$progress) "Traits"
+    chunks, tables_on_worker,
+    asked = with_copies(list(model = model, quantities = quantities, stored = stored)),
+    reference = reference, at = at, control = replace(control, "progress", FALSE),
+    stage = if (control$progress) "Traits"
   )
   do.call(Map, c(list(function(...) `rownames<-`(rbind(...), NULL)), parts))
+}
+
+tables_on_worker <- function(members, asked, ...) {
+  asked <- verified(asked)
+  profile_tables(asked$model, asked$quantities, ..., members = members)
 }

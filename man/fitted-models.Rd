@@ -21,11 +21,13 @@ and the bounds then come from the fit, with its weights, offsets and dropped row
 
 With the F cutoff, a linear model gives exactly the intervals of \code{\link[=confint]{confint()}}, and a ratio of its
 coefficients gives Fieller's set. Aliased coefficients are left out. In a formula, put backticks
-around names such as \code{`(Intercept)`}.
+around names such as \code{`(Intercept)`}. A parameter that is a vector can be indexed there:
+\code{b[2]} is \code{b2}, also where TMB's \code{map} holds or ties some elements.
 
 The result holds its own copy of the data, and the fit is not changed. A TMB object has no
 bounds of its own, so pass those that you gave to the optimiser; its compiled library must be
-loaded whenever the result is asked for new fits.
+loaded whenever the result is asked for new fits. \code{stats4::mle()} keeps its bounds as code, so
+pass them again if you gave them by a variable.
 
 Models that only extend these classes, such as robust, penalised or negative binomial fits, have
 another likelihood and are refused. Pass that likelihood as a function.

@@ -8,7 +8,21 @@
 
 void R_init_proflik_extendr(DllInfo *dll);
 
-void R_init_proflik(DllInfo *dll) { R_init_proflik_extendr(dll); }
+// Resumes a jump that Rust returned. An extendr routine would never release its argument, since the
+// jump skips its clean-up, and the token leads to the user's function and data.
+static SEXP proflik_resume(SEXP arguments) {
+  R_ContinueUnwind(CADR(arguments));
+  return R_NilValue;
+}
+
+// extendr fills the table of .Call routines, so this one is an .External.
+static const R_ExternalMethodDef externals[] = {{"proflik_resume", (DL_FUNC)&proflik_resume, 1},
+                                                {NULL, NULL, 0}};
+
+void R_init_proflik(DllInfo *dll) {
+  R_registerRoutines(dll, NULL, NULL, NULL, externals);
+  R_init_proflik_extendr(dll);
+}
 
 static SEXP evaluate(void *call) { return Rf_eval((SEXP)call, R_BaseEnv); }
 

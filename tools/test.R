@@ -10,7 +10,8 @@ cargo_tests <- function() {
   results <- grep("^test result:", readLines(log), value = TRUE)
   count <- function(word) sum(as.integer(sub(paste0(".* (\\d+) ", word, ".*"), "\\1", results)))
   # A test program that crashes or does not compile prints no count.
-  c(passed = count("passed"), failed = max(count("failed"), status != 0L))
+  failed <- max(count("failed"), status != 0L)
+  c(passed = count("passed"), failed = failed, skipped = count("ignored"))
 }
 
 testthat_tests <- function() {
@@ -19,10 +20,11 @@ testthat_tests <- function() {
     package = "proflik", load_package = "installed", reporter = "check", stop_on_failure = FALSE
   ))
   failed <- results$failed > 0L | results$error
-  c(passed = sum(!failed & !results$skipped), failed = sum(failed))
+  skipped <- results$skipped & !failed
+  c(passed = sum(!failed & !skipped), failed = sum(failed), skipped = sum(skipped))
 }
 
 Sys.setenv(NOT_CRAN = "true")
 counts <- cargo_tests() + testthat_tests()
-cat(counts[["passed"]], " passed, ", counts[["failed"]], " failed\n", sep = "")
+writeLines(toString(paste(counts, names(counts))))
 quit(status = as.integer(counts[["failed"]] > 0L))

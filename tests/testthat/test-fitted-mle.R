@@ -30,6 +30,29 @@ test_that("bounds that an mle fit no longer has are asked for", {
   expect_close(ends_for(fit, "mu", lower = c(0, 0.01)), mean_interval())
 })
 
+test_that("the bounds of an mle fit are never read from a variable, which may have changed", {
+  local_minus <- function(mu = 5, sigma = 1) minus_loglik(mu, sigma)
+  least <- 4.5
+  max <- c(9, 9)
+  fit <- stats4::mle(local_minus, lower = c(least, 1e-2 * sqrt(pi)), upper = max)
+  least <- 4.7
+  expect_refusal(profile_lik(fit, upper = 9), "argument", "lower = c.least")
+  expect_refusal(profile_lik(fit, lower = 0), "argument", "upper = max")
+  expect_close(ends_for(fit, "mu", lower = c(4.5, 0.01), upper = 9), c(4.5, mean_interval()[[2]]))
+  bounds <- c(4.5, 0)
+  fixed <- stats4::mle(local_minus, fixed = list(sigma = 2), lower = bounds)
+  expect_close(ends_for(fixed, "mu", lower = bounds), c(4.5, mean_interval(2)[[2]]))
+})
+
+test_that("an mle fit does not depend on what the variables of its defaults hold now", {
+  first <- c(5, 0)
+  fit <- stats4::mle(function(b = first) minus_loglik(b[1], exp(b[2])))
+  two <- stats4::mle(function(b = first, c = 1) minus_loglik(b[1], exp(b[2])) + c^2)
+  first <- 1
+  expect_close(ends_for(fit, "b1"), mean_interval())
+  expect_error(profile_lik(two), class = "proflik_error_stale_fit")
+})
+
 test_that("an mle2 fit keeps its data, fixed parameters and bounds in any order", {
   skip_if_not_installed("bbmle")
   with_data <- function(mu, sigma, y) -sum(dnorm(y, mu, sigma, log = TRUE))
@@ -57,26 +80,18 @@ test_that("an mle2 formula with submodels gives the glm's intervals", {
   expect_close(ends_for(fit), ends_for(glm(breaks ~ wool, poisson, warpbreaks)))
 })
 
-test_that("a TMB object is profiled with its random effects integrated out, and left unchanged", {
-  skip_if_not_installed("TMB")
-  library <- TMB::dynlib(file.path(system.file("examples", package = "TMB"), "simple"))
-  skip_if_not(file.exists(library), "TMB's example is not compiled")
-  dyn.load(library)
-  design <- function(formula) {
-    methods::as(Matrix::sparse.model.matrix(formula, sleep), "TsparseMatrix")
-  }
-  object <- TMB::MakeADFun(
-    list(x = sleep$extra, B = design(~ 0 + ID), A = design(~group)),
-    list(u = numeric(10), beta = c(0, 0), logsdu = 0, logsd0 = 0),
-    random = "u", DLL = "simple", silent = TRUE
-  )
-  nlminb(object$par, object$fn, object$gr)
-  before <- object$env$last.par
-  x <- profile_lik(object, "beta2", control = profile_control(starts = 1, points = 0))
-  # In a paired design, the contrast depends only on the differences within pairs.
-  paired <- mean_interval(y = diff(sleep$extra, lag = 10))
-  expect_close(confint(x), paired, 1e-4)
-  expect_identical(object$env$last.par, before)
-  restored <- unserialize(serialize(x, NULL))
-  expect_close(profile_at(restored, paired, "beta2")$p.value, c(0.05, 0.05), 1e-3)
+test_that("an mle2 fit does not depend on what its `vecpar` holds now", {
+  skip_if_not_installed("bbmle")
+  of_vector <- function(p) minus_loglik(p[["mu"]], exp(p[["log_sigma"]]))
+  bbmle::parnames(of_vector) <- c("log_sigma", "mu")
+  of_each <- function(mu, log_sigma = 0) minus_loglik(mu, exp(log_sigma))
+  flag <- TRUE
+  as_vector <- bbmle::mle2(of_vector, list(mu = 5, log_sigma = 0), vecpar = flag)
+  flag <- FALSE
+  one_by_one <- bbmle::mle2(of_each, list(mu = 5, log_sigma = 0), vecpar = flag)
+  expect_close(ends_for(as_vector, "mu"), mean_interval())
+  flag <- TRUE
+  expect_close(ends_for(one_by_one, "mu"), mean_interval())
+  rm(flag)
+  expect_close(ends_for(as_vector, ~ p[2]), mean_interval())
 })

@@ -68,3 +68,11 @@ test_that("resampled residuals have the constrained variance, in proportion to t
   ratios <- replicate(1000, exp(2 * (height(model) - height(resample(model, p))) / 11))
   expect_gt(ks.test(11 * ratios, "pchisq", 11)$p.value, 0.01)
 })
+
+test_that("a class that extends nls is refused", {
+  extended <- structure(enzyme(), class = c("penalised", "nls"))
+  expect_refusal(profile_lik(extended), "argument", "penalised")
+  skip_if_not_installed("robustbase")
+  robust <- robustbase::nlrob(rate ~ Vm * conc / (K + conc), treated, c(Vm = 200, K = 0.1))
+  expect_refusal(profile_lik(robust), "argument", "nlrob")
+})

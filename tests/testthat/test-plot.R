@@ -92,3 +92,11 @@ test_that("a calibrated cutoff is a curve beside the chi-square line", {
   expect_gt(sd(lines[[1]]$y), 0)
   expect_close(unique(lines[[2]]$y), qchisq(0.95, 1))
 })
+
+test_that("an element of a long band has a curve of its own", {
+  x <- profile_lik(normals(1:2), list(line = ~ a + b * 1:20), ab)
+  points <- plotted_points(x, described_sets(x)[3L, ])
+  shown <- !is.na(points$deviance)
+  expect_gt(sum(shown), 10)
+  expect_equal(points$deviance[shown], (points$value[shown] - 7)^2 / 10, tolerance = 1e-6)
+})

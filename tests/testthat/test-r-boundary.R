@@ -22,6 +22,21 @@ test_that("an error in the user's function arrives as itself", {
   expect_set(profile_lik(bowl, ~a, ab), 1 + c(-z, z), "cc")
 })
 
+test_that("a fit that ends in the user's error lets go of the function's data", {
+  freed <- 0
+  count <- function(env) freed <<- freed + 1
+  failing <- function() {
+    reg.finalizer(environment(), count)
+    function(p) if (p[[1L]] == 1) 0 else stop("own")
+  }
+  try(profile_lik(failing(), start = c(a = 1)), silent = TRUE)
+  tryCatch(profile_lik(bowl, failing(), c(a = 1, b = 1)), error = function(error) NULL)
+  # R holds on to the context of its latest error.
+  try(stop("another"), silent = TRUE)
+  gc()
+  expect_identical(freed, 2)
+})
+
 test_that("each distinct warning arrives once, and the run goes on", {
   noisy <- function(p) {
     warning(warningCondition("careful", class = "own_warning"))

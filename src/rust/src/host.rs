@@ -1,7 +1,7 @@
 //! Calls into R, and the way back out of Rust. Errors, interrupts and panics all return as values.
 
 use crate::request::Request;
-use extendr_api::{extendr, extendr_module, list, GetSexp, Language, List, Robj, SEXP};
+use extendr_api::{list, GetSexp, Language, List, Robj, SEXP};
 use proflik_model::watch::{self, Watcher};
 use proflik_model::{Error, Result};
 use std::cell::Cell;
@@ -15,7 +15,6 @@ extern "C" {
     fn proflik_evaluate(call: SEXP, token: SEXP) -> SEXP;
     fn proflik_check_interrupt(token: SEXP) -> SEXP;
     fn R_MakeUnwindCont() -> SEXP;
-    fn R_ContinueUnwind(token: SEXP) -> !;
 }
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -110,20 +109,4 @@ fn panic_error(panic: &(dyn std::any::Any + Send)) -> Error {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     let text = text.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("unknown cause");
     Error::refused("internal", format!("proflik failed internally: {text}."))
-}
-
-/// Resumes a jump that `serve` returned.
-#[extendr]
-fn rs_resume(token: Robj) {
-    // SAFETY: R protects the argument, and after the drop no frame here owns anything.
-    unsafe {
-        let pending = token.get();
-        drop(token);
-        R_ContinueUnwind(pending)
-    }
-}
-
-extendr_module! {
-    mod host;
-    fn rs_resume;
 }

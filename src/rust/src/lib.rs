@@ -16,7 +16,6 @@ mod request;
 extendr_module! {
     mod proflik;
     use components;
-    use host;
     use matrix;
     use one_ratio;
     use pedigree;

@@ -1,0 +1,45 @@
+# In a formula, a name of the model's is never taken from the workspace.
+
+test_that("an indexed parameter of an nls fit is the vector of its coefficients", {
+  top <- half <- c(1, 1)
+  starts <- list(top = c(200, 160), half = c(0.05, 0.05))
+  fit <- nls(rate ~ top[state] * conc / (half[state] + conc), Puromycin, starts)
+  expect_close(ends_for(fit, list(~ top[2] / half2, ~ top[2] / half[2])), {
+    ends_for(fit, ~ top2 / half2)[c(1, 1), ]
+  })
+  expect_close(ends_for(fit, "half"), ends_for(fit, c("half1", "half2")))
+  expect_identical(tidy(profile_lik(fit, ~top))$term, c("top[1]", "top[2]"))
+  .lin <- c(1, 1)
+  linear <- nls(rate ~ cbind(1, conc / (K + conc)), treated, c(K = 0.1), algorithm = "plinear")
+  expect_close(ends_for(linear, ~ sum(.lin)), ends_for(linear, ~ .lin1 + .lin2))
+})
+
+test_that("so is a vector argument of mle(), and an element of a list of starting values", {
+  b <- c(100, 100)
+  fit <- stats4::mle(function(a = 0, b = c(0, 0)) sum((c(a, b) - 1:3)^2) / 2)
+  expect_close(ends_for(fit, ~ a + b[2]), 4 + sqrt(2) * c(-z, z))
+  loglik <- function(p) -sum((p - 1:7)^2) / 2
+  start <- list(a = 0, b = c(low = 0, high = 0), m = diag(2))
+  ends <- ends_for(loglik, list(~ a + b[["high"]], ~ m[1, 2]), start = start)
+  expect_close(t(ends), c(4 + sqrt(2) * c(-z, z), 6 + c(-z, z)))
+})
+
+test_that("an aliased coefficient is refused", {
+  twice <- 2
+  cars <- transform(mtcars, twice = 2 * wt)
+  for (fit in list(lm(mpg ~ wt + twice, cars), glm(am ~ wt + twice, binomial, cars))) {
+    for (quantity in list(~ wt + twice, ~twice, "twice")) {
+      expect_refusal(profile_lik(fit, quantity), "quantity", "`twice`.*aliased")
+    }
+  }
+})
+
+test_that("what a submodel of mle2() predicts is refused", {
+  skip_if_not_installed("bbmle")
+  eta <- 1
+  fit <- bbmle::mle2(
+    breaks ~ dpois(exp(eta)), list(eta = 3),
+    parameters = list(eta ~ wool), data = warpbreaks
+  )
+  expect_refusal(profile_lik(fit, ~ eta + eta.woolB), "quantity", "`eta`.*submodel")
+})

@@ -1,0 +1,17 @@
+test_that("the shared faults of models give their right values", {
+  faults <- new.env(parent = globalenv())
+  sys.source(shared_path("problems", "faults-models.R"), faults)
+  skip_if_not_installed("robustbase")
+  withr::local_package("Matrix")
+  at_a_limit <- c(
+    "risk_difference", "log_risk_ratio", "poisson_identity", "separated_ld50", "separated_groups"
+  )
+  for (name in setdiff(names(faults$model_faults), at_a_limit)) {
+    case <- faults$model_faults[[name]]
+    if (is.null(case$right)) {
+      expect_error(case$got(), case$or_error)
+    } else {
+      expect_close(suppressWarnings(case$got()), case$right, 1e-4)
+    }
+  }
+})
