@@ -67,10 +67,13 @@ spelt_names <- function(value) {
   if (is.call(value) || is.expression(value) || is.list(value) && !is.object(value)) {
     return(unique(unlist(lapply(as.list(unclass(value)), spelt_names), use.names = FALSE)))
   }
-  if (is.name(value) || is.character(value) && length(value) <= most_names_in_text) {
-    text <- as.character(value)
+  if (is.name(value)) setdiff(as.character(value), "") else if (is.character(value)) words_in(value)
+}
+
+words_in <- function(text) {
+  if (length(text) <= most_names_in_text) {
     text <- text[!is.na(text) & validEnc(text) & nchar(text, "bytes") <= longest_name]
-    setdiff(c(text, if (!is.name(value)) unlist(strsplit(text, "[^[:alnum:]._]+"))), "")
+    setdiff(c(text, unlist(strsplit(text, "[^[:alnum:]._]+"))), "")
   }
 }
 
