@@ -15,7 +15,7 @@ bootstrap_cutoffs <- function(x, terms, plain, recipe) {
     tables <- suppressWarnings(
       tables_in_chunks(x$model, x$quantities[terms], reference, NULL, control)
     )
-    knots <- plan_knots(knots, places_to_draw(tables), pilot, draws)
+    knots <- plan_knots(knots, candidate_knots(tables), pilot, draws)
     settled <- all(lengths(knots$drawn) >= knots$size)
     if (settled) break
     knots <- fill_knots(knots, sampler, x, source, paste("Bootstrap, round", round))
@@ -31,32 +31,32 @@ bootstrap_cutoffs <- function(x, terms, plain, recipe) {
   list(curves = reference$curves, failed = failed, notes = report_refits(knots))
 }
 
-plan_knots <- function(knots, places, pilot, draws) {
+plan_knots <- function(knots, candidates, pilot, draws) {
   known <- split(seq_len(NROW(knots)), paste(knots$fit, knots$term))
-  places$size <- numeric(nrow(places))
-  for (i in seq_len(nrow(places))) {
-    own <- known[[paste(places$fit[[i]], places$term[[i]])]]
+  candidates$size <- numeric(nrow(candidates))
+  for (i in seq_len(nrow(candidates))) {
+    own <- known[[paste(candidates$fit[[i]], candidates$term[[i]])]]
     # With discrete data the cutoff jumps, so an end needs a close knot that is rejected.
-    discrete <- places$crossing[[i]] & any(knots$atom[own] %in% TRUE)
-    reach <- places$reach[[i]] / ifelse(discrete, 4, 1)
-    near <- knots_near(knots, own, places$value[[i]], reach, places$height[[i]])
+    discrete <- candidates$crossing[[i]] & any(knots$atom[own] %in% TRUE)
+    reach <- candidates$reach[[i]] / ifelse(discrete, 4, 1)
+    near <- knots_near(knots, own, candidates$value[[i]], reach, candidates$height[[i]])
     excess <- knots$deviance[near] / knots$cutoff[near]
-    doubtful <- isTRUE(excess[1L] > ifelse(places$crossing[[i]], 0, 0.5))
+    doubtful <- isTRUE(excess[1L] > ifelse(candidates$crossing[[i]], 0, 0.5))
     if (length(near) == 0L) {
-      places$size[[i]] <- ifelse(discrete, draws, pilot)
+      candidates$size[[i]] <- ifelse(discrete, draws, pilot)
     } else if (discrete && isTRUE(all(excess <= 1))) {
-      places$size[[i]] <- draws
-      places$value[[i]] <- places$value[[i]] + 0.9 * reach * places$outward[[i]]
+      candidates$size[[i]] <- draws
+      candidates$value[[i]] <- candidates$value[[i]] + 0.9 * reach * candidates$outward[[i]]
     } else if (doubtful && all(knots$size[near] < draws)) {
       knots$size[[near[[1L]]]] <- draws
     }
   }
-  new <- places[places$size > 0 & !duplicated(places[c("fit", "term", "value")]), ]
+  new <- candidates[candidates$size > 0 & !duplicated(candidates[c("fit", "term", "value")]), ]
   rbind(knots, new_knots(new$fit, new$term, new$value, new$size, new$reach))
 }
 
-# Those of the knots `own` that can stand for a place, nearest first. The curve that gave the reach
-# is too coarse to show every steep stretch, but a knot's own deviance does.
+# Those of the knots `own` that can stand for a candidate, nearest first. The curve that gave the
+# reach is too coarse to show every steep stretch, but a knot's own deviance does.
 knots_near <- function(knots, own, value, reach, height) {
   own <- own[order(abs(knots$value[own] - value))]
   gaps <- abs(knots$value[own] - value)

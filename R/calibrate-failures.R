@@ -28,10 +28,10 @@ refit_summary <- function(knots) {
   problem <- first_problem(knots)
   paste0(
     sum(failed), " of ", length(failed), " bootstrap refits failed.",
-    if (any(knots$climbing > 0L)) {
+    if (any(knots$unconverged > 0L)) {
       paste0(
-        " In ", sum(knots$climbing), " others the likelihood was still rising, as it does toward ",
-        "a maximum at infinity, and the deviance reached was used."
+        " In ", sum(knots$unconverged), " others the likelihood was still rising, as it does ",
+        "toward a maximum at infinity, and the deviance reached was used."
       )
     },
     if (!is.null(problem)) paste0(" One said: ", listing(conditionMessage(problem)), ".")

@@ -8,7 +8,7 @@ new_knots <- function(fit, term, value, size, reach = 0) {
   columns <- list(
     fit = fit, term = term, value = value, size = size, reach = reach, deviance = NA_real_,
     cutoff = NA_real_, error = NA_real_, atom = NA, truth = list(NULL), drawn = list(NULL),
-    problem = list(NULL), climbing = 0L, missed = 0L
+    problem = list(NULL), unconverged = 0L, missed = 0L
   )
   list2DF(lapply(columns, rep_len, length(value)))
 }
@@ -53,7 +53,7 @@ add_draws <- function(knots, sizes, searches, sampler, stage) {
     i <- jobs[[j]]$knot
     result <- results[[j]]
     knots$drawn[[i]] <- c(knots$drawn[[i]], result$deviances)
-    knots$climbing[[i]] <- knots$climbing[[i]] + result$climbing
+    knots$unconverged[[i]] <- knots$unconverged[[i]] + result$unconverged
     knots$missed[[i]] <- knots$missed[[i]] + result$missed
     if (!is.null(result$problem)) knots$problem[[i]] <- result$problem
   }

@@ -50,8 +50,8 @@ with_generator <- function(generator, code) {
 }
 
 # The `deviances` of the draws `job$numbers` at one knot, by the last of the `searches`. It counts
-# those that the first search `missed` and those still `climbing`, and gives a `problem` that one of
-# them met.
+# those that the first search `missed` and those left `unconverged`, and gives a `problem` that one
+# of them met.
 refit_draws <- function(job, sampler, searches) {
   if (Sys.getpid() != sampler$process) sampler <- verified(sampler, job$term)
   quantity <- lapply(sampler$quantities[[job$term]], function(field) {
@@ -79,7 +79,7 @@ refit_draws <- function(job, sampler, searches) {
   kept <- signed[length(searches), ]
   list(
     deviances = abs(kept), missed = sum(abs(abs(kept) - abs(signed[1L, ])) > 0.05, na.rm = TRUE),
-    climbing = sum(kept < 0, na.rm = TRUE), problem = problem
+    unconverged = sum(kept < 0, na.rm = TRUE), problem = problem
   )
 }
 

@@ -136,7 +136,7 @@ verified_model <- function(model, stored) {
   })
 }
 
-# The copy if it passes `check`, or else the original, which works while the workspace is unchanged.
+# The copy if `check` accepts it, or else the original, which works in an unchanged workspace.
 copy_or_original <- function(copy, original_of, check) {
   problem_with <- function(candidate) {
     tryCatch(error = identity, {

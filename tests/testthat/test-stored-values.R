@@ -79,7 +79,7 @@ copied <- alist(
     makeActiveBinding("current", function() y, environment())
     loglik <- function(p) -sum((current - p[["m"]])^2) / 2
   },
-  passes_dots = {
+  forwards_dots = {
     wrap <- function(...) function(p) (function(p, f, by) f(p) / by)(p, ...)
     loglik <- wrap(function(p) sum((y - p[["m"]])^2), by = -2)
   },

@@ -2,7 +2,7 @@
 # point of the curve. A knot within `reach` will do. Only a `crossing` is sure to need all the
 # draws, and only it has a `height`, the root of its deviance.
 
-places_to_draw <- function(tables) {
+candidate_knots <- function(tables) {
   key <- function(table) paste(table$fit, table$term)
   sets <- tables$sets
   owners <- sets[c("fit", "term")]
@@ -35,8 +35,8 @@ places_to_draw <- function(tables) {
     owners, value = estimate, reach = 1e-3 * ifelse(is.finite(width), width, abs(estimate)),
     outward = 0, crossing = FALSE, height = NA
   )
-  places <- rbind(side("low", -1), side("high", 1), centres)
-  places[is.finite(places$value), ]
+  candidates <- rbind(side("low", -1), side("high", 1), centres)
+  candidates[is.finite(candidates$value), ]
 }
 
 # A curve's `height` at an end, and the `run` in which it would lose that, at its steepest.
