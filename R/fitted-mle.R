@@ -42,7 +42,7 @@ mle_arguments <- function(minus_loglik, count) {
 # that code still has the value that it had then, so only constants are read.
 recorded_bound <- function(object, side, given, none) {
   code <- object@call[[side]]
-  value <- if (is.null(code)) none else tryCatch(eval(code, baseenv()), error = no_value)
+  value <- if (is.null(code)) none else constant_value(code, environment(object@minuslogl))
   if (is.numeric(unlist(value))) {
     return(value)
   }
@@ -53,6 +53,13 @@ recorded_bound <- function(object, side, given, none) {
     )
   }
   none
+}
+
+# The value of code that uses only base R, or NULL. Users give names such as `pi` and `T` values of
+# their own, which `env` then sees.
+constant_value <- function(code, env) {
+  is_base <- function(name) identical(get0(name, env), get0(name, baseenv()))
+  if (all(vapply(all.vars(code), is_base, NA))) tryCatch(eval(code, baseenv()), error = no_value)
 }
 
 #' @export

@@ -11,7 +11,8 @@ concentrated_loglik <- function(rss, n, log_weights) {
 regression_model <- function(object, kind, fields, box, notes = NULL, ...) {
   fitted_model(
     c(kind, "regression_model"), fields, box,
-    notes = c(fit_notes(object), notes), reserved = aliased_in(object), ...
+    notes = c(fit_notes(object), notes), reserved = c(aliased_in(object), levels_left_out(object)),
+    ...
   )
 }
 
@@ -38,6 +39,12 @@ check_residual_variation <- function(object, df) {
 }
 
 aliased_in <- function(object) as.character(names(which(is.na(stats::coef(object)))))
+
+# The names that a factor's levels would have as coefficients. A reference level has none.
+levels_left_out <- function(object) {
+  levels <- object[["xlevels"]]
+  setdiff(unlist(Map(paste0, names(levels), levels), use.names = FALSE), names(stats::coef(object)))
+}
 
 fit_notes <- function(object) {
   dropped <- length(object$na.action)

@@ -25,8 +25,8 @@ arrays_named <- function(wanted, model) {
   if (length(reserved) > 0L) {
     abort(
       "quantity", "The quantity uses ", listing(reserved, quote = "`"), ", which the model does ",
-      "not estimate as a parameter: it is aliased, random or given by a submodel. The parameters ",
-      "are ", listing(model$parameters, 12L, quote = "`"), "."
+      "not estimate as a parameter: it is aliased, a reference level, random or given by a ",
+      "submodel. The parameters are ", listing(model$parameters, 12L, quote = "`"), "."
     )
   }
   arrays <- if (length(wanted) > 0L) parameter_arrays(model)
@@ -45,12 +45,33 @@ check_outside_names <- function(fn, names, uses_parameters) {
   if (length(unknown) > 0L) {
     refuse_names(unknown, names)
   }
+  check_indexed_names(body(fn), outside, names)
   # So is the name of a function, such as `sigma` or `beta`, if the formula then fails.
   functions <- Filter(function(name) is.function(get(name, environment(fn))), outside)
   if (length(functions) > 0L) {
     trial <- try(suppressWarnings(fn(rep(0.5, length(names)))), silent = TRUE)
     if (inherits(trial, "try-error")) refuse_names(functions, names)
   }
+}
+
+# c(b = c(0, 0)) and a matrix in a linear model give the names `b1` and `b2`, and leave no sign that
+# they were a vector. `b[2]` may then mean either the parameter or the user's variable.
+check_indexed_names <- function(code, outside, names) {
+  if (!is.call(code)) {
+    return()
+  }
+  indexes <- length(code) == 3L && is.name(code[[1L]]) && as.character(code[[1L]]) %in% c("[", "[[")
+  if (indexes && is.name(code[[2L]]) && is.numeric(code[[3L]])) {
+    vector <- as.character(code[[2L]])
+    element <- paste0(vector, code[[3L]])
+    if (vector %in% outside && element %in% names) {
+      abort(
+        "quantity", "The quantity uses `", deparse1(code), "`, which would come from the ",
+        "workspace. Write `", element, "` for the parameter, or give the variable another name."
+      )
+    }
+  }
+  lapply(as.list(code), check_indexed_names, outside, names)
 }
 
 refuse_names <- function(unknown, known) {

@@ -8,18 +8,36 @@
 
 # `done` holds the mirrors and copies made so far. Calls that share it share those.
 snapshot <- function(value, done = utils::hashtab("address")) {
-  if (is.list(value)) {
-    return(snapshot_list(value, done))
-  }
   # S4 generics and reference classes keep tables in their environments that must stay shared.
-  if (isS4(value)) {
+  if (isS4(value) && (is.function(value) || is.environment(value))) {
     return(value)
   }
   switch(typeof(value),
     closure = snapshot_function(value, done),
     environment = snapshot_environment(value, done),
-    value
+    language = snapshot_formula(value, done),
+    list = snapshot_attributes(snapshot_list(value, done), done),
+    snapshot_attributes(value, done)
   )
+}
+
+# The slots of an S4 object are attributes too.
+snapshot_attributes <- function(value, done) {
+  for (name in names(attributes(value))) {
+    held <- attr(value, name, exact = TRUE)
+    if (is.function(held)) attr(value, name) <- snapshot(held, done)
+  }
+  value
+}
+
+# A formula looks for its variables as a function does. Those of a fit's `terms` were read already.
+snapshot_formula <- function(code, done) {
+  env <- environment(code)
+  if (is.environment(env) && !inherits(code, "terms")) {
+    environment(code) <- mirror_of(env, done)
+    copy_variables(unique(all.names(code)), env, done)
+  }
+  code
 }
 
 snapshot_list <- function(values, done) {
@@ -31,8 +49,8 @@ snapshot_list <- function(values, done) {
     return(data.table::copy(values))
   }
   parts <- unclass(values)
-  deep <- !vapply(parts, is.atomic, NA)
-  if (is.pairlist(values) || !any(deep)) {
+  deep <- !vapply(parts, is.atomic, NA) | lengths(lapply(parts, attributes)) > 0L
+  if (!any(deep)) {
     return(values)
   }
   parts[deep] <- lapply(parts[deep], snapshot, done)

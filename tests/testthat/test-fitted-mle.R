@@ -39,6 +39,11 @@ test_that("the bounds of an mle fit are never read from a variable, which may ha
   expect_refusal(profile_lik(fit, upper = 9), "argument", "lower = c.least")
   expect_refusal(profile_lik(fit, lower = 0), "argument", "upper = max")
   expect_close(ends_for(fit, "mu", lower = c(4.5, 0.01), upper = 9), c(4.5, mean_interval()[[2]]))
+  pi <- 4.5
+  expect_refusal(profile_lik(stats4::mle(local_minus, lower = c(pi, 0.01))), "argument", "c.pi")
+  rm(pi)
+  angle <- stats4::mle(local_minus, lower = c(1.5 * pi, 0.01))
+  expect_close(ends_for(angle, "mu"), c(1.5 * pi, mean_interval()[[2]]))
   bounds <- c(4.5, 0)
   fixed <- stats4::mle(local_minus, fixed = list(sigma = 2), lower = bounds)
   expect_close(ends_for(fixed, "mu", lower = bounds), c(4.5, mean_interval(2)[[2]]))

@@ -43,3 +43,21 @@ test_that("what a submodel of mle2() predicts is refused", {
   )
   expect_refusal(profile_lik(fit, ~ eta + eta.woolB), "quantity", "`eta`.*submodel")
 })
+
+test_that("a factor's reference level is refused", {
+  wool <- transform(warpbreaks, strain = tolower(tension))
+  strainh <- 1
+  for (fit in list(lm(breaks ~ strain, wool), glm(breaks ~ strain, poisson, wool))) {
+    expect_refusal(profile_lik(fit, ~ strainm - strainh), "quantity", "`strainh`.*reference level")
+  }
+})
+
+test_that("an element that could be a parameter or the user's variable is refused", {
+  b <- c(1, 1, 5)
+  start <- c(a = 0, b = c(0, 0))
+  expect_refusal(profile_lik(normals(1:3), ~ a + b[2], start), "quantity", "Write `b2`")
+  expect_close(ends_for(normals(1:3), ~ a + b[3] + cbind(b)[1, ], start = start), 7 + c(-z, z))
+  columns <- unname(as.matrix(mtcars[c("wt", "hp")]))
+  fit <- lm(mtcars$mpg ~ columns)
+  expect_refusal(profile_lik(fit, ~ columns1 / columns[[2]]), "quantity", "Write `columns2`")
+})

@@ -56,6 +56,19 @@ copied <- alist(
     parts <- list(inner = list(squares = function(m) sum((y - m)^2)))
     loglik <- function(p) -parts$inner$squares(p[["m"]]) / 2
   },
+  in_formula = {
+    response <- y ~ 1
+    loglik <- function(p) -sum((model.frame(response)[[1L]] - p[["m"]])^2) / 2
+  },
+  in_attribute = {
+    marked <- structure(1, squares = function(m) sum((y - m)^2))
+    loglik <- function(p) -attr(marked, "squares")(p[["m"]]) / 2
+  },
+  in_s4_slot = {
+    slotted <- methods::setClass("slotted", list(squares = "function"))
+    held <- slotted(squares = function(m) sum((y - m)^2))
+    loglik <- function(p) -held@squares(p[["m"]]) / 2
+  },
   in_environment = {
     if (!exists("state")) state <- new.env()
     state$self <- state
