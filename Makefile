@@ -10,7 +10,7 @@ export CARGO_TARGET_DIR ?= $(CACHE)/target
 export PROFLIK_CACHE := $(CARGO_TARGET_DIR)
 export R_LIBS := $(CACHE)/library$(if $(R_LIBS),:$(R_LIBS))
 
-.PHONY: demo test lint docs site build tarball check check-conda clean
+.PHONY: demo test lint fixtures docs site build tarball check check-conda clean
 .NOTPARALLEL:
 
 demo: setup-run build
@@ -24,6 +24,9 @@ lint: setup-lint build
 	cargo clippy --workspace --all-targets --locked $(MANIFEST) -- -D warnings
 	shellcheck -x configure configure.win cleanup tools/*.sh .ci/run
 	Rscript tools/lint.R
+
+fixtures: setup-test build
+	Rscript tools/write-fixtures.R
 
 docs: setup-lint
 	Rscript -e 'roxygen2::roxygenise(load_code = "source")'

@@ -1,23 +1,41 @@
 #' @export
-as_lik_model.glm <- function(object, ...) {
+as_lik_model.glm <- function(object, ..., start = NULL) {
   if (class(object)[[1L]] != "glm") refuse_fit(object)
   if (is.null(object$y)) abort("argument", "The fit lacks its response: refit it with `y = TRUE`.")
-  box <- fit_box(estimable(object), -Inf, Inf, ...)
+  object <- without_false_aliasing(object)
+  box <- fit_box(estimable(object), -Inf, Inf, ..., start = start)
   model <- glm_model(object, box)
-  if (is_concave(object$family)) model$search <- one_optimum
+  model$predictor_unit <- predictor_unit(model)
+  model$start <- glm_start(model, given = !is.null(start))
+  if (is_concave(model$standard)) model$search <- one_optimum
   model
+}
+
+# Under separation glm() may drop a column because the working weights of its rows have vanished.
+# Such a coefficient belongs to the model, and the fit has it at 0.
+without_false_aliasing <- function(object) {
+  dropped <- is.na(stats::coef(object))
+  if (!any(dropped)) {
+    return(object)
+  }
+  columns <- order(dropped)
+  design <- qr(stats::model.matrix(object)[object$prior.weights > 0, columns, drop = FALSE])
+  restored <- intersect(columns[design$pivot[seq_len(design$rank)]], which(dropped))
+  object$coefficients[restored] <- 0
+  object$df.residual <- object$df.residual - length(restored)
+  object
 }
 
 # `dispersion` is NULL for the Gaussian family, whose variance is fitted at each point.
 glm_model <- function(object, box) {
-  fields <- c(glm_data(object), list(dispersion = NULL, constant = 0))
-  n <- length(fields$y)
   family <- object$family
+  fields <- c(glm_data(object), family_fields(family), list(dispersion = NULL, constant = 0))
+  n <- length(fields$y)
   if (family$family == "gaussian") {
     return(normal_model(object, "glm_model", fields, box, n))
   }
   known <- fixed_dispersion(family)
-  if (is.na(known)) check_residual_variation(object, object$df.residual)
+  if (is.na(known)) check_residual_variation(object, object$df.residual, is_separated(object))
   fields$dispersion <- if (is.na(known)) pearson_dispersion(object) else known
   # The constant makes the maximum logLik()'s. A quasi-likelihood has none.
   constant <- as.double(stats::logLik(object)) + object$deviance / (2 * fields$dispersion)
@@ -33,7 +51,7 @@ glm_model <- function(object, box) {
   )
 }
 
-# The rows that have weight.
+# The rows that have weight, and as `unweighted` the design of the others.
 glm_data <- function(object) {
   x <- stats::model.matrix(object)[, !is.na(stats::coef(object)), drop = FALSE]
   offset <- rep_len(if (is.null(object$offset)) 0 else object$offset, nrow(x))
@@ -41,13 +59,24 @@ glm_data <- function(object) {
   used <- object$prior.weights > 0
   list(
     x = unname(x[used, , drop = FALSE]), y = unname(object$y[used]), offset = offset[used],
-    weights = unname(object$prior.weights[used]), user = list(family = object$family)
+    weights = unname(object$prior.weights[used]), user = list(family = object$family),
+    unweighted = list(x = unname(x[!used, , drop = FALSE]), offset = offset[!used])
   )
 }
 
 # As in logLik(), a dispersion counts only where it is a parameter of the family's density.
 glm_df <- function(family, box) {
   sum(box$lower < box$upper) + family$family %in% c("gaussian", "Gamma", "inverse.gaussian")
+}
+
+# glm() stops about this far short of a deviance of 0 that only infinite coefficients reach.
+separated_deviance <- 1e-4
+
+# Whether the fit is perfect in the limit. Its residuals then show only where glm() stopped.
+is_separated <- function(fit) {
+  total <- sum(fit$prior.weights * abs(fit$y))
+  any(fit$family$variance(fit$y) == 0) &&
+    (total == 0 || fit$deviance < separated_deviance * min(total, 1))
 }
 
 is_quasi <- function(family) startsWith(family$family, "quasi")
@@ -61,105 +90,51 @@ pearson_dispersion <- function(fit) {
   sum((fit$prior.weights * squares)[fit$prior.weights > 0]) / fit$df.residual
 }
 
-is_concave <- function(family) {
-  links <- list(
-    gaussian = "identity", binomial = c("logit", "probit", "cloglog", "log", "identity"),
-    poisson = c("log", "sqrt", "identity"), Gamma = c("inverse", "log"), inverse.gaussian = "1/mu^2"
-  )
-  family$link %in% links[[sub("^quasi(.)", "\\1", family$family)]]
-}
-
-# The fit at the coefficients `p`, or NULL where they give a mean that the family does not allow.
-glm_state <- function(model, p) {
-  family <- model$user$family
-  valid <- function(check, values) is.null(check) || isTRUE(check(values))
-  eta <- drop(model$x %*% p) + model$offset
-  mu <- if (valid(family$valideta, eta)) family$linkinv(eta)
-  if (is.null(mu) || !valid(family$validmu, mu)) {
-    return(NULL)
-  }
-  deviance <- sum(family$dev.resids(model$y, mu, model$weights))
-  scale <- if (is.null(model$dispersion)) deviance / model$nobs else model$dispersion
-  list(eta = eta, mu = mu, deviance = deviance, scale = scale)
-}
-
 #' @export
 likelihood_of.glm_model <- function(model) {
   # `$` is slow on a list with a class, since it looks for a method.
   model <- unclass(model)
-  family <- model$user$family <- unclass(model$user$family)
-  log_weights <- sum(log(model$weights))
-  precision <- function(state) model$weights / (state$scale * family$variance(state$mu))
-  at <- function(value, invalid) {
-    function(p) {
-      state <- glm_state(model, p)
-      if (is.null(state)) invalid else value(state)
-    }
+  x <- model$x
+  rows <- row_loglik(model)
+  constraints <- glm_constraints(model)
+  limited <- any(is.finite(model$limits))
+  predictor <- function(p) {
+    eta <- drop(x %*% p) + model$offset
+    if (limited) clamped(eta, model$limits) else eta
   }
-  size <- ncol(model$x)
+  deviance <- function(eta) -2 * sum(rows(eta, 0L))
+  dispersion <- function(eta) {
+    if (is.null(model$dispersion)) deviance(eta) / model$nobs else model$dispersion
+  }
+  log_weights <- sum(log(model$weights))
 
   list(
-    loglik = at(invalid = -Inf, function(state) {
-      if (is.null(model$dispersion)) {
-        return(concentrated_loglik(state$deviance, model$nobs, log_weights))
+    loglik = function(p) {
+      value <- if (is.null(constraints) || is_feasible(p, constraints)) deviance(predictor(p))
+      if (is.null(value) || is.na(value)) {
+        return(-Inf)
       }
-      model$constant - state$deviance / (2 * model$dispersion)
-    }),
-    gradient = at(invalid = rep(NaN, size), function(state) {
-      drop(crossprod(model$x, precision(state) * family$mu.eta(state$eta) * (model$y - state$mu)))
-    }),
-    information = at(invalid = matrix(NaN, size, size), function(state) {
-      crossprod(model$x * (sqrt(precision(state)) * family$mu.eta(state$eta)))
-    })
+      if (is.null(model$dispersion)) {
+        return(concentrated_loglik(value, model$nobs, log_weights))
+      }
+      model$constant - value / (2 * model$dispersion)
+    },
+    gradient = function(p) {
+      eta <- predictor(p)
+      drop(crossprod(x, rows(eta, 1L))) / dispersion(eta)
+    },
+    # The expected information, which is all that another family gives, is infinite on a limit.
+    information = if (!limited || !is.null(model$standard)) {
+      function(p) {
+        eta <- predictor(p)
+        weighted_crossprod(x, -rows(eta, 2L)) / dispersion(eta)
+      }
+    },
+    constraints = constraints
   )
 }
 
-#' @export
-with_drawn_response.glm_model <- function(model, parameters) {
-  family <- model$user$family
-  state <- glm_state(model, parameters)
-  model$y <- simulate_response(family, state$mu, model$weights, state$scale)
-  model$constant <- 0
-  if (!is.null(model$dispersion) && is.na(fixed_dispersion(family))) {
-    model$dispersion <- refitted_dispersion(model, parameters)
-  }
-  model
-}
-
-# NaN if the fit fails, so that the bootstrap counts the draw as failed.
-refitted_dispersion <- function(model, start) {
-  tryCatch(
-    pearson_dispersion(suppressWarnings(stats::glm.fit(
-      model$x, model$y, model$weights, start,
-      offset = model$offset, family = model$user$family
-    ))),
-    error = function(condition) NaN
-  )
-}
-
-# Each response is the mean of `weights` observations, as glm() takes it.
-simulate_response <- function(family, mu, weights, dispersion) {
-  n <- length(mu)
-  if (family$family == "binomial" && any(abs(weights - round(weights)) > 1e-8)) {
-    abort("argument", "Binomial data cannot be simulated: the weights are not whole numbers.")
-  }
-  shape <- weights / dispersion
-  switch(family$family,
-    gaussian = stats::rnorm(n, mu, 1 / sqrt(shape)),
-    binomial = stats::rbinom(n, round(weights), mu) / round(weights),
-    poisson = stats::rpois(n, weights * mu) / weights,
-    Gamma = stats::rgamma(n, shape, shape / mu),
-    inverse.gaussian = draw_inverse_gaussian(mu, shape),
-    abort(
-      "argument", "Data cannot be simulated from the family ", listing(family$family), ". ",
-      "Write the likelihood as a function of `data`, and give `simulate`."
-    )
-  )
-}
-
-# One of the two roots of a chi-square variate (Michael, Schucany and Haas, 1976).
-draw_inverse_gaussian <- function(mu, shape) {
-  half <- mu * stats::rnorm(length(mu))^2 / (2 * shape)
-  ratio <- 1 + half + sqrt(half * (half + 2))
-  ifelse(stats::runif(length(mu)) < ratio / (1 + ratio), mu / ratio, mu * ratio)
+# The symmetric product takes half the time, but needs the roots of the weights.
+weighted_crossprod <- function(x, weights) {
+  if (isTRUE(all(weights >= 0))) crossprod(x * sqrt(weights)) else crossprod(x, x * weights)
 }

@@ -26,11 +26,12 @@ normal_model <- function(object, kind, fields, box, n, ...) {
   )
 }
 
-check_residual_variation <- function(object, df) {
+check_residual_variation <- function(object, df, perfect = FALSE) {
   # Residuals of a perfect fit are rounding errors, not zeros.
   size <- function(values) max(abs(values), na.rm = TRUE)
   residuals <- stats::residuals(object, type = "response")
-  if (df < 1L || size(residuals) <= 100 * .Machine$double.eps * size(stats::fitted(object))) {
+  rounding <- 100 * .Machine$double.eps * size(stats::fitted(object))
+  if (perfect || df < 1L || size(residuals) <= rounding) {
     abort(
       "argument", "The model fits the data perfectly, so the size of the errors cannot be ",
       "estimated. It needs more observations than parameters, and some scatter."

@@ -17,6 +17,8 @@
 #' around names such as `` `(Intercept)` ``. A parameter that is a vector can be indexed there:
 #' `b[2]` is `b2`, also where TMB's `map` holds or ties some elements.
 #'
+#' The means of a `glm()` stay within the limits of its link, such as 0 and 1 for a risk difference.
+#'
 #' The result holds its own copy of the data, and the fit is not changed. A TMB object has no
 #' bounds of its own, so pass those that you gave to the optimiser; its compiled library must be
 #' loaded whenever the result is asked for new fits. `stats4::mle()` keeps its bounds as code, so

@@ -12,8 +12,8 @@ function_model <- function(kind, start, lower, upper, ...) {
   new_model(c(kind, "function_model"), names(start), lower, upper, ..., start = start)
 }
 
-# A list with the function `loglik` of the named parameters, and optionally `gradient` and
-# `information`. Any other field goes to Rust with them.
+# A list with the function `loglik` of the named parameters, and optionally `gradient`,
+# `information` and `constraints`, which mean `weights %*% parameters >= least`.
 likelihood_of <- function(model) UseMethod("likelihood_of")
 
 #' @export

@@ -60,10 +60,11 @@ glm_from_format_1 <- function(model) {
     return(NULL)
   }
   family <- old$design$family
-  c(
+  fields <- c(
     old$design[c("x", "offset", "weights")], old[-1L], user_from_format_1(list(family = family)),
-    list(df = glm_df(family, model), has_loglik = !is_quasi(family))
+    family_fields(family), list(df = glm_df(family, model), has_loglik = !is_quasi(family))
   )
+  c(fields, list(predictor_unit = predictor_unit(fields)))
 }
 
 nls_from_format_1 <- function(model) {

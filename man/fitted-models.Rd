@@ -24,6 +24,8 @@ coefficients gives Fieller's set. Aliased coefficients are left out. In a formul
 around names such as \code{`(Intercept)`}. A parameter that is a vector can be indexed there:
 \code{b[2]} is \code{b2}, also where TMB's \code{map} holds or ties some elements.
 
+The means of a \code{glm()} stay within the limits of its link, such as 0 and 1 for a risk difference.
+
 The result holds its own copy of the data, and the fit is not changed. A TMB object has no
 bounds of its own, so pass those that you gave to the optimiser; its compiled library must be
 loaded whenever the result is asked for new fits. \code{stats4::mle()} keeps its bounds as code, so

@@ -1,6 +1,5 @@
 # Saves the cases of tests/testthat/fixtures/cases.R in the format of the installed package, with
-# what each gives. Run it once for each format, when that format is released:
-#   make build && R_LIBS=.cache/library Rscript tools/write-fixtures.R
+# what each gives. `make fixtures` runs it. The files of a released format are never rewritten.
 
 library(proflik)
 folder <- "tests/testthat/fixtures"

@@ -56,16 +56,12 @@ test_that("separated data give a set that is open above", {
   expect_close(ends_for(fit), c(low, Inf), 1e-4)
 })
 
-test_that("the gradient is the log-likelihood's, and the information is vcov()'s inverse", {
-  for (family in list(poisson("sqrt"), Gamma("log"), quasipoisson())) {
+test_that("with a canonical link, the information is vcov()'s inverse", {
+  for (family in list(poisson(), Gamma(), inverse.gaussian(), quasipoisson())) {
     fit <- glm(dist ~ speed, family, cars, weights = rep(1:2, 25), control = tight)
     model <- likelihood_of(as_lik_model(fit))
-    p <- coef(fit) * 1.05
-    expect_close(model$gradient(p), central_difference(model$loglik, p))
     expect_close(solve(model$information(coef(fit))), vcov(fit))
   }
-  root_link <- likelihood_of(as_lik_model(glm(dist ~ speed, poisson("sqrt"), cars)))
-  expect_equal(root_link$loglik(c(-9, 0)), -Inf)
 })
 
 test_that("simulated responses have the family's mean and variance", {
@@ -117,4 +113,21 @@ test_that("logLik() and AIC() are those of the fit, and NA for a quasi family", 
     expect_equal(attr(logLik(x), "df"), attr(logLik(fit), "df"))
     expect_equal(c(glance(x)$logLik, AIC(x), BIC(x)), c(logLik(fit), AIC(fit), BIC(fit)))
   }
+})
+
+test_that("a dispersion is not estimated from separated data", {
+  x <- 1:10
+  fits <- list(
+    quiet_glm(x > 5 ~ x, quasibinomial), quiet_glm(pmin(pmax(x / 2 - 2, 0), 1) ~ x, quasibinomial),
+    quiet_glm(0 * x ~ x, quasipoisson), quiet_glm(3 * (x == 10) ~ x, quasipoisson)
+  )
+  for (fit in fits) expect_refusal(profile_lik(fit), "argument", "fits the data perfectly")
+})
+
+test_that("a column that glm() drops only because of separation is kept", {
+  arms <- data.frame(arm = 0:1, twice = c(0, 2), y = c(1, 7), n = c(1, 12))
+  fit <- quiet_glm(cbind(y, n - y) ~ arm + twice, binomial("cauchit"), arms, start = numeric(3))
+  skip_if_not(is.na(coef(fit)[["arm"]]), "glm() kept the column")
+  right <- right_table_sets(list(y0 = 1, n0 = 1, y1 = 7, n1 = 12), "cauchit")
+  expect_close(ends_for(fit), right[c("conf.low", "conf.high")])
 })

@@ -76,6 +76,9 @@ cannot_simulate <- c(
   "negative_binomial", "paired"
 )
 
+# A result keeps its standard errors, which format 1 took from a glm's expected information.
+not_canonical <- c("gamma", "gaussian", "negative_binomial")
+
 expect_as_saved <- function(now, saved, name) {
   same <- function(actual, expected, tolerance = 1e-5) {
     testthat::expect_equal(actual, expected, tolerance = tolerance, label = name)
@@ -88,6 +91,12 @@ expect_as_saved <- function(now, saved, name) {
   testthat::expect_true("ggplot" %in% now$saved$plot)
   for (part in c("glance", "checks", "top")) same(now$saved[[part]], now$fresh[[part]])
   shortcuts <- now$saved$compared$method != "profile"
+  if (name %in% not_canonical) {
+    delta <- now$saved$compared$method == "delta"
+    ends <- unlist(now$saved$compared[delta, c("conf.low", "conf.high")], use.names = FALSE)
+    same(ends, delta_interval(saved$result$terms, saved$result$reference))
+    shortcuts <- shortcuts & !delta
+  }
   same(now$saved$compared[shortcuts, ], now$fresh$compared[shortcuts, ], 1e-3)
   same(now$saved$calibrated, now$fresh$calibrated, 0.02)
   same(is.character(now$saved$calibrated), name %in% cannot_simulate)

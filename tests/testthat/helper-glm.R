@@ -1,0 +1,31 @@
+# glm() warns of the very fits that these tests are about. Next to a limit it may also fail to
+# shorten its step, and is then stopped after one.
+quiet_glm <- function(...) {
+  call <- `[[<-`(match.call(), 1L, quote(glm))
+  caller <- parent.frame()
+  fit <- function(call) suppressWarnings(eval(call, caller))
+  tryCatch(fit(call), error = function(error) fit(`[[<-`(call, "maxit", 1L)))
+}
+
+glm_likelihood_of <- function(fit, ...) likelihood_of(as_lik_model(fit, ...))
+
+# The greatest value of a function with one peak in an interval, whose ends count too.
+greatest <- function(fn, from, to) {
+  if (from > to) {
+    return(-Inf)
+  }
+  finite <- function(value) max(fn(value), -.Machine$double.xmax)
+  inside <- if (from < to) optimize(finite, c(from, to), maximum = TRUE, tol = 1e-11)$objective
+  max(fn(from), fn(to), inside)
+}
+
+# The ends within `range` of the set of a `profile` log-likelihood with one peak.
+brute_ends <- function(profile, range, top = NULL, cutoff = qchisq(0.95, 1)) {
+  finite <- function(value) max(profile(value), -1e10)
+  peak <- optimize(finite, range, maximum = TRUE, tol = 1e-11)
+  if (is.null(top)) top <- greatest(finite, range[[1L]], range[[2L]])
+  excess <- function(value) 2 * (top - finite(value)) - cutoff
+  vapply(range, function(edge) {
+    if (excess(edge) < 0) edge else uniroot(excess, sort(c(edge, peak$maximum)), tol = 1e-12)$root
+  }, 0)
+}
