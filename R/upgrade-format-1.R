@@ -10,6 +10,7 @@ from_format_1 <- function(x) {
     x$reference$recipe <- recipe[names(recipe) != "simulate"]
   }
   x$stored <- fitted_points(x)
+  if (inherits(x$model, "glm_model")) x$model <- glm_as_profiled(x$model, x$stored)
   own <- x$terms[x$terms$fit == x$fits$fit[[1L]], ]
   unknown <- rep(NA_real_, nrow(x$stored$points) - 1L)
   x$stored$quantities <- lapply(stats::setNames(own$estimate, own$term), c, unknown)
@@ -65,6 +66,13 @@ glm_from_format_1 <- function(model) {
     family_fields(family), list(df = glm_df(family, model), has_loglik = !is_quasi(family))
   )
   c(fields, list(predictor_unit = predictor_unit(fields)))
+}
+
+# Format 1 took every deviance from the family. Where the exact one differs, as it does for zeros
+# under the variance mu^2, new fits must use the one that the result's tables came from.
+glm_as_profiled <- function(model, stored) {
+  if (is.null(or_null(verified_model(model, stored)))) model["standard"] <- list(NULL)
+  model
 }
 
 nls_from_format_1 <- function(model) {

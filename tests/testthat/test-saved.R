@@ -34,6 +34,12 @@ test_that("results of format 1 open in a new process", {
   expect_opens(path)
 })
 
+test_that("a glm of format 1 keeps its family's deviance where the exact one differs", {
+  skip_if_not_installed("callr")
+  # Quasi fits of separated data, and of zeros under the variance mu^2.
+  expect_opens(normalizePath(test_path("fixtures", "quasi-format-1.rds")))
+})
+
 # What a result gives, by every way that makes new fits. This runs in a new process.
 exercise <- function(path, group, cases) {
   library(proflik)
