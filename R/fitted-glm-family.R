@@ -26,8 +26,6 @@ standard_family <- function(family) {
   if (paired && isTRUE(or_null(has_standard_deviance(family, standard)))) standard
 }
 
-or_null <- function(code) tryCatch(suppressWarnings(code), error = no_value)
-
 agree <- function(values, expected, tolerance = same_function) {
   length(values) == length(expected) &&
     isTRUE(all(abs(values - expected) <= tolerance * abs(expected)))
