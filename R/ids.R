@@ -10,7 +10,7 @@ as_id <- function(values, what) {
   if (!is.atomic(values) || NCOL(values) != 1L) {
     abort("id", "Cannot use ", describe_value(values), " as ", what, ".")
   }
-  if (is.object(values)) values <- as.character(values)
+  if (is.object(values)) values <- as.character(with_methods(values))
   if (is.double(values)) {
     return(number_as_id(as.vector(values), what))
   }
@@ -35,11 +35,11 @@ text_as_id <- function(text, what) {
     return(text)
   }
   distinct <- unique(text[odd])
-  clean <- trim_text(distinct)
+  clean <- sub("^\u2212", "-", trim_text(distinct))
   clean[is_blank(clean)] <- NA
   # factor(), dimnames<-() and write.csv() spell 100000 as 1e+05, and data frames in Python as
   # 100000.0.
-  spelt <- grep("^[1-9]([.,][0-9]+)?[eE][+][0-9]{2}$", clean)
+  spelt <- grep("^-?[0-9]([.,][0-9]+)?[eE][+][0-9]{2}$", clean)
   clean[spelt] <- without_exponent(clean[spelt], what)
   grouped <- grep("^[1-9][0-9]{0,2}([,\u00a0\u202f][0-9]{3})+$", clean)
   clean[grouped] <- gsub("[^0-9]", "", clean[grouped])
@@ -53,7 +53,7 @@ text_as_id <- function(text, what) {
 without_exponent <- function(text, what) {
   values <- as.double(chartr(",", ".", text))
   sheet <- grepl("E", text, fixed = TRUE)
-  digits <- max(nchar(gsub("[.,]|E.*", "", text[sheet])), 0L)
+  digits <- max(nchar(gsub("[-.,]|E.*", "", text[sheet])), 0L)
   if (any(values[sheet] >= 10^digits)) refuse_rounded_ids(text[sheet & values >= 10^digits], what)
   number_as_id(values, what)
 }
@@ -72,13 +72,16 @@ refuse_rounded_ids <- function(values, what) {
   )
 }
 
-# Whether an ID in a parent's place stands for no one. Negative numbers are the unknown-parent
-# groups of livestock programs.
+# Whether an ID in a parent's place stands for no one. A negative number may also say which genetic
+# group that unknown parent is from.
 is_unknown_parent <- function(id) {
   if (is.integer(id)) {
     return(is.na(id) | id <= 0L)
   }
-  codes <- "^(0+|-+|-[0-9]+|na|nan|null|none|nil|unk|unknown|missing)$"
+  codes <- paste0(
+    "^(0+|-+|-[0-9]+|[?]+|n[.]? ?[adk][.]?|nan|null|none|nil|unk[.]?|unknown|missing|",
+    "not (known|recorded|available)|#[a-z/0]+[!?])$"
+  )
   is.na(id) | grepl(codes, id, ignore.case = TRUE, perl = TRUE)
 }
 

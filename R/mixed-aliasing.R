@@ -13,7 +13,8 @@ aliased_columns <- function(design) {
   # Taking the rare levels of a large factor first keeps the factorisation sparse.
   rare <- size > widest_in_order & counts < nrow(design) / 50
   order <- order(ifelse(rare, counts, Inf))
-  gram <- Matrix::crossprod(centred(design)[, order, drop = FALSE])
+  columns <- centred(design)[, order, drop = FALSE]
+  gram <- Matrix::crossprod(columns)
   norms <- sqrt(Matrix::diag(gram))
   scale <- Matrix::Diagonal(x = ifelse(norms > 1e-10 * raw[order], 1 / norms, 0))
   gram <- Matrix::forceSymmetric(scale %*% gram %*% scale)
@@ -21,7 +22,45 @@ aliased_columns <- function(design) {
   # coefficients on the other columns, and any other pivot hardly moves. The ridge must exceed the
   # rounding of sums over all records.
   ridge <- max(1e-12, nrow(design) * .Machine$double.eps / 2)
-  replace(logical(size), order, pivots(gram, 10 * ridge) > 2 * pivots(gram, ridge))
+  aliased <- pivots(gram, 10 * ridge) > 2 * pivots(gram, ridge)
+  # Cross-products lose half the digits, so a covariate such as a squared year gets a second look.
+  # A factor's level, whose entries are all alike, is never so near to others without being aliased.
+  doubtful <- which(aliased & Matrix::diag(scale) > 0)
+  varies <- function(j) diff(range(design@x[design@p[[j]] + seq_len(counts[[j]])])) > 0
+  doubtful <- doubtful[vapply(order[doubtful], varies, NA)]
+  if (length(doubtful) > 0L) {
+    least <- least_own_share * (raw[order] / norms)[doubtful]
+    columns <- columns %*% scale
+    kept <- columns[, !aliased, drop = FALSE]
+    aliased[doubtful] <- are_spanned(columns[, doubtful, drop = FALSE], kept, least)
+  }
+  replace(logical(size), order, aliased)
+}
+
+# lm() keeps a column with 1e-7 of its length outside the earlier ones. Later ones count here too,
+# so the limit is lower.
+least_own_share <- 1e-8
+# Each solution of the normal equations gains at least four digits.
+refinements <- 3L
+
+# Whether each candidate lies within `least` of the span of the `kept` columns and of the candidates
+# before it.
+are_spanned <- function(candidates, kept, least) {
+  factor <- Matrix::Cholesky(Matrix::crossprod(kept), perm = FALSE, super = NA)
+  own <- matrix(0, nrow(kept), 0L)
+  spanned <- rep(TRUE, ncol(candidates))
+  for (index in seq_along(spanned)) {
+    rest <- candidates[, index]
+    for (round in seq_len(refinements)) {
+      rest <- rest - as.vector(kept %*% Matrix::solve(factor, Matrix::crossprod(kept, rest)))
+      rest <- rest - drop(own %*% crossprod(own, rest))
+      length <- sqrt(sum(rest^2))
+      if (length <= least[[index]]) break
+    }
+    spanned[[index]] <- length <= least[[index]]
+    if (!spanned[[index]]) own <- cbind(own, rest / length)
+  }
+  spanned
 }
 
 pivots <- function(gram, ridge) {
@@ -40,10 +79,13 @@ centred <- function(design) {
   design
 }
 
-# The fixed effects of the records in `rows`: `X` of full rank, `offset` and `notes`.
-full_rank_design <- function(records, rows, components) {
+# The fixed effects of the records that are `used`: `X` of full rank, the names of the `aliased`
+# columns, `offset` and `notes`.
+full_rank_design <- function(input, used) {
+  rows <- input$rows[used]
+  components <- length(input$components)
   check_enough_records(length(rows), 0L, components)
-  fixed <- records$design(rows)
+  fixed <- input$records$design(rows)
   design <- Matrix::drop0(fixed$X)
   infinite <- c(
     colnames(design)[!is.finite(Matrix::colSums(design))],
@@ -52,16 +94,26 @@ full_rank_design <- function(records, rows, components) {
   if (length(infinite) > 0L) {
     abort("covariate", "The fixed effects have infinite values in ", listing(infinite), ".")
   }
+  if (!is.null(input$fractions)) {
+    fractions <- input$fractions[rep_len(used, length(input$rows)), , drop = FALSE]
+    design <- cbind(design, group_design(fractions, has_mean(design)))
+  }
   aliased <- aliased_columns(design)
-  notes <- note_on(colnames(design)[aliased], "Dropped ", "aliased fixed effect")
+  names <- colnames(design)[aliased]
   design <- design[, !aliased, drop = FALSE]
+  notes <- NULL
   check_enough_records(length(rows), ncol(design), components)
-  if (isTRUE(fixed$given) && !any(aliased_columns(cbind(1, design)))) {
+  if (isTRUE(fixed$given) && !has_mean(design)) {
     lacking <- "`X` has no intercept, so the model has none. Use `cbind(1, X)` to fit a mean."
     warn("intercept", lacking)
-    notes <- c(notes, lacking)
+    notes <- lacking
   }
-  list(X = design, offset = fixed$offset, notes = notes)
+  list(X = design, aliased = names, offset = fixed$offset, notes = notes)
+}
+
+has_mean <- function(design) {
+  "(Intercept)" %in% colnames(design) ||
+    sum(aliased_columns(cbind(1, design))) > sum(aliased_columns(design))
 }
 
 check_enough_records <- function(count, effects, components) {

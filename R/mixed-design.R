@@ -33,6 +33,7 @@ sparse_design <- function(frame, rows) {
 }
 
 variable_at <- function(values, rows) {
+  values <- without_integer64(values)
   if (is.matrix(values)) {
     return(values[rows, , drop = FALSE])
   }
@@ -78,23 +79,24 @@ interact <- function(first, second) {
 }
 
 # The argument `X`: a design matrix as it is, or a data frame of covariates beside an intercept.
-given_design <- function(covariates, id, size, missing_codes) {
+given_design <- function(covariates, id, size, policy) {
   if (is.null(covariates)) {
     return(formula_design(~1, NULL, size))
   }
   if (is.data.frame(covariates)) {
-    return(table_design(as.data.frame(covariates), id, size, missing_codes))
+    return(table_design(as.data.frame(covariates), id, size, policy))
   }
   if (is.factor(covariates) || is.character(covariates) && !is.matrix(covariates)) {
-    return(table_design(data.frame(X = covariates), id, size, missing_codes))
+    return(table_design(data.frame(X = covariates), id, size, policy))
   }
+  covariates <- without_integer64(covariates)
   if (is.vector(covariates, "numeric")) covariates <- as.matrix(covariates)
   rows <- covariate_rows(covariates, row_ids(covariates), id, size)
   design <- numeric_matrix(covariates, "`X`")[rows, , drop = FALSE]
   names <- if (is.null(colnames(design))) character(ncol(design)) else colnames(design)
   dimnames(design) <- list(NULL, ifelse(nzchar(names), names, paste0("X", seq_along(names))))
-  if (!is.matrix(design)) missing_codes <- "real"
-  cleaned <- without_codes(design, colnames(design), missing_codes)
+  if (!is.matrix(design)) policy$missing_codes <- "real"
+  cleaned <- without_codes(design, colnames(design), policy, "labels")
   design <- as_sparse(cleaned$values)
   list(
     gaps = list(X = Matrix::rowSums(is.na(design)) > 0), notes = cleaned$note,
@@ -102,12 +104,12 @@ given_design <- function(covariates, id, size, missing_codes) {
   )
 }
 
-table_design <- function(table, id, size, missing_codes) {
+table_design <- function(table, id, size, policy) {
   who <- identifiers(table, "id")
   table <- table[covariate_rows(table, who$id, id, size), , drop = FALSE]
   table <- table[setdiff(names(table), who$id_columns)]
-  check_text_columns(table, check_covariate_text)
-  cleaned <- clean_columns(table, names(table), missing_codes)
+  roles <- stats::setNames(rep("covariate", length(table)), names(table))
+  cleaned <- clean_columns(table, roles, names(table), policy)
   fixed <- split_formula(y ~ ., names(table))$fixed
   c(formula_design(fixed, cleaned$data, size), list(notes = cleaned$notes))
 }

@@ -1,6 +1,5 @@
 # Links records to the levels of the random effects. Gives `rows`, the records that can be used,
-# with their `effects`, the `pedigree`, each effect's `diagonals` over those records (NULL where it
-# counts as 1) and `notes`.
+# with their `effects`, the `pedigree`, the `matrices`, the records' `ids` and `notes`.
 link_effects <- function(records, pedigree, matrices, maternal, unmatched) {
   matrices <- lapply(matrices, without_placeholders, records$id)
   sources <- c(if (!is.null(pedigree)) list(genetic = pedigree_source(pedigree)), matrices)
@@ -31,15 +30,17 @@ link_effects <- function(records, pedigree, matrices, maternal, unmatched) {
     if (is.null(source)) {
       return(new_effect(name, "pedigree", level, pedigree$id))
     }
-    kind <- if (is.matrix(source$matrix)) "dense" else "sparse"
     labels <- if (has_labels(source)) source$labels else position_labels(records)
+    if (isTRUE(source$inverted)) {
+      return(new_effect(name, "inverse", level, labels, inverted_matrix(source$matrix)))
+    }
+    kind <- if (is.matrix(source$matrix)) "dense" else "sparse"
     new_effect(name, kind, level, labels, source$matrix)
   }, names(levels), levels)
   by_family <- any(unlist(lapply(links, `[[`, "by_family")))
-  diagonals <- Map(function(source, at) source$diagonal[at], matrices, levels[names(matrices)])
   list(
     rows = rows, effects = unname(c(effects, group_effects(records, rows, by_family, maternal))),
-    pedigree = pedigree, diagonals = diagonals,
+    pedigree = pedigree, matrices = matrices, ids = links[[1L]]$ids[rows],
     notes = c(usable$notes, unname(unlist(lapply(links, `[[`, "notes"))))
   )
 }
@@ -77,13 +78,15 @@ usable_records <- function(records, needs_id) {
     },
     records$gaps, if (needs_id && !is.null(records$id)) list(ID = is.na(records$id))
   )
-  gaps <- Filter(any, gaps)
+  chosen <- if (is.null(records$chosen)) rep(TRUE, nrow(y)) else records$chosen
+  gaps <- Filter(any, lapply(gaps, `&`, chosen))
   dropped <- Reduce(`|`, gaps, logical(nrow(y)))
   causes <- listing(paste0(names(gaps), ": ", vapply(gaps, sum, 0L)), 10L, quote = "")
-  if (all(dropped)) {
+  if (all(dropped[chosen])) {
     abort("records", "Too few records: every one has a missing value (", causes, ").")
   }
-  share <- paste(sum(dropped), "of", counted(nrow(y), "record"))
+  share <- paste(sum(dropped), "of", counted(sum(chosen), "record"))
   note <- paste0("Dropped ", share, " for missing values (", causes, ").")
-  list(kept = !dropped, notes = if (any(dropped)) note)
+  choice <- paste0("`subset` chooses ", sum(chosen), " of ", counted(nrow(y), "record"), ".")
+  list(kept = chosen & !dropped, notes = c(if (!all(chosen)) choice, if (any(dropped)) note))
 }

@@ -8,6 +8,11 @@
 #' variance, which includes inbreeding. Where the component is estimated as 0, every prediction and
 #' reliability is 0.
 #'
+#' With genetic groups, a breeding value includes the animal's fractions of the groups' effects, and
+#' its error variance includes their errors. The reference is the first group, or the parents that
+#' are in no group if there are any. A group that was dropped as aliased counts as 0. A reliability
+#' that would then be negative is given as 0.
+#'
 #' @param x A result of [pedigree_profile()] or [pedigree_correlation()].
 #' @param component The component to predict, such as `"maternal"` or the name of a `(1 | g)` term.
 #'   The default is the first genetic one.
@@ -45,7 +50,7 @@ breeding_values <- function(x, component = NULL, trait = NULL) {
   predictions <- call_mixed(
     rs_predictions, model, x$control,
     effect = index, parameters = t(x$fits$parameters[match(fits, x$fits$fit), , drop = FALSE]),
-    fits = fits
+    groups = if (index == 1L) group_fields(model), fits = fits
   )
   names(predictions) <- if (jointly) colnames(model$y) else model$traits[fits]
   if (jointly && !is.null(trait)) {
@@ -61,10 +66,19 @@ breeding_values <- function(x, component = NULL, trait = NULL) {
     list(id = effect$labels, row = seq_along(effect$labels))
   }
   stack_traits(lapply(predictions, function(own) {
-    reliability <- ifelse(own$variance > 0, 1 - own$pev / own$variance, 0)
+    reliability <- ifelse(own$variance > 0, pmax(1 - own$pev / own$variance, 0), 0)
     columns <- list(estimate = own$estimate, pev = own$pev, reliability = reliability)
     c(list(id = members$id), lapply(columns, `[`, members$row))
   }))
+}
+
+# Each row's fractions from the genetic groups, and where their effects are in each design.
+group_fields <- function(model) {
+  if (!is.null(model$pedigree$groups)) {
+    fractions <- group_fractions(model$pedigree)
+    columns <- lapply(mixed_designs(model), function(x) match(colnames(fractions), colnames(x), 0L))
+    c(compressed_fields(fractions), list(columns = unlist(columns)))
+  }
 }
 
 #' @export

@@ -19,6 +19,21 @@ split_formula <- function(formula, columns) {
   )
 }
 
+# The variables whose values an expression uses as numbers, and not as classes or in a condition.
+measured_variables <- function(expression) {
+  classing <- c(
+    "factor", "as.factor", "ordered", "as.character", "interaction", "paste", "cut", "ifelse",
+    "replace", "==", "!=", "<", ">", "<=", ">=", "%in%"
+  )
+  if (!is.call(expression)) {
+    return(all.vars(expression))
+  }
+  if (is_call_to(expression, classing)) {
+    return(character())
+  }
+  as.character(unlist(lapply(as.list(expression)[-1L], measured_variables)))
+}
+
 is_call_to <- function(expression, names) {
   is.call(expression) && is.name(expression[[1L]]) && as.character(expression[[1L]]) %in% names
 }

@@ -16,8 +16,7 @@ identifiers <- function(data, id) {
   if (anyNA(at)) refuse_column("id", id[is.na(at)], names(data))
   own <- at[[length(at)]]
   family <- setdiff(c(at, record_columns(names(data), "family")), own)[1L]
-  # A column that is merely called "family" may be a brood, and change within an individual.
-  scoped <- length(at) == 2L || column_key(names(data)[family]) %in% c("fid", "famid")
+  scoped <- length(at) == 2L || column_key(names(data)[family]) %in% scoping_names
   list(
     id = as_id(data[[own]], "the records' IDs"), scoped = scoped,
     family = if (!is.na(family)) as_id(data[[family]], "the records' families"),

@@ -16,9 +16,11 @@ link_records <- function(records, kept, source, unmatched) {
     ids <- spelt_as(records$id, records$family, source)
     link <- link_ids(ids, kept, source, "records' IDs", unmatched)
     if (isTRUE(records$scoped)) check_families(records, kept & !is.na(link$level), ids, source)
-    return(c(link, list(by_family = !identical(ids, records$id))))
+    return(c(link, list(ids = ids, by_family = !identical(ids, records$id))))
   }
-  if (is.null(source$matrix) || has_labels(source) && !is.null(records$columns)) {
+  # GEMMA's phenotypes have no IDs, and are in the order of its matrix.
+  may_have_ids <- !all(grepl("^PHENO[0-9]+$", records$columns))
+  if (is.null(source$matrix) || has_labels(source) && may_have_ids) {
     hint <- if (is.null(records$columns)) {
       "Name the response's values or rows by ID."
     } else {
@@ -43,7 +45,10 @@ link_records <- function(records, kept, source, unmatched) {
 # The records' IDs with or without their family, as the source has them.
 spelt_as <- function(id, family, source) {
   full <- if (!is.null(family)) family_id(family, id)
-  if (any(full %in% source$labels)) full else id
+  if (!any(full %in% source$labels)) {
+    return(id)
+  }
+  ifelse(id %in% source$labels & !full %in% source$labels, id, full)
 }
 
 # A spreadsheet may have saved 1145 as 1.145 on one side only.
@@ -111,7 +116,8 @@ link_mothers <- function(records, kept, pedigree, own_row, maternal, unmatched) 
     link <- list(level = pedigree$dam[own_row], notes = "Mothers are the dams of the pedigree.")
   } else {
     source <- pedigree_source(pedigree)
-    ids <- spelt_as(known_parents(records$mother, source$labels), records$family, source)
+    mothers <- replace(records$mother, records$mother %in% pedigree$groups$codes, NA)
+    ids <- spelt_as(known_parents(mothers, source$labels), records$family, source)
     link <- link_ids(ids, kept & !is.na(ids), source, "mothers' IDs", unmatched)
     rows <- with_founders(pedigree, link$added)$members$row
     link$level <- replace(rows[link$level], is.na(ids), 0L)

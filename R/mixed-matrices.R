@@ -1,29 +1,64 @@
 # Checks of the user's relationship matrices. A double matrix is never copied.
 
-# Each matrix as `list(matrix, labels, diagonal, what)`, named by its component. `labels` is NULL
-# for a matrix without names.
-as_matrices <- function(given, single_name) {
+# Each matrix as `list(matrix, labels, diagonal, markers, what)`, named by its component. `labels`
+# is NULL for a matrix without names. `argument` is "K" or "Kinv", and `prepare` checks one matrix.
+as_matrices <- function(given, single_name, argument, prepare, ...) {
   if (is.null(given)) {
     return(list())
   }
   if (!is.list(given) || is.data.frame(given)) {
-    return(stats::setNames(list(as_relationship(given, "`K`")), single_name))
+    return(stats::setNames(list(prepare(given, paste0("`", argument, "`"), ...)), single_name))
   }
   if (length(given) == 1L && is.null(names(given))) {
-    return(as_matrices(given[[1L]], single_name))
+    return(as_matrices(given[[1L]], single_name, argument, prepare, ...))
   }
   if (is.null(names(given)) || any(is_blank(names(given)))) {
-    abort("matrix", "Each matrix in the list `K` needs a name, which becomes its component's name.")
+    abort(
+      "matrix", "Each matrix in the list `", argument, "` needs a name, which becomes its ",
+      "component's name."
+    )
   }
-  Map(as_relationship, given, paste0("`K$", names(given), "`"))
+  Map(prepare, given, paste0("`", argument, "$", names(given), "`"), MoreArgs = list(...))
 }
 
-as_relationship <- function(given, what) {
-  source <- labelled_matrix(given, what)
+as_relationship <- function(given, what, method) {
+  source <- checked_matrix(given, what)
+  if (inherits(given, "AsIs")) {
+    return(c(source, markers = FALSE))
+  }
+  source <- with_kind(source, method)
+  marked <- isTRUE(attr(given, "INVERSE"))
+  if (marked || looks_inverted(source)) {
+    abort(
+      "matrix", what, " looks like an inverse: ",
+      if (marked) "it has the attribute INVERSE" else "its related pairs have negative entries",
+      ". Give an inverse as `Kinv`, or write `K = I(.)` if this is the relationship matrix itself."
+    )
+  }
+  source
+}
+
+checked_matrix <- function(given, what) {
+  source <- labelled_matrix(without_as_is(given), what)
   values <- source$matrix
   diagonal <- if (is.matrix(values)) diag(values, names = FALSE) else unname(Matrix::diag(values))
-  check_entries(values, diagonal, source$labels, what)
-  c(source, list(diagonal = diagonal, what = what))
+  source <- c(source, list(diagonal = diagonal, what = what))
+  source$entries <- entries_of(source)
+  worst <- if (is.matrix(values)) source$entries$worst else worst_sparse_entry(values)
+  check_entries(values, diagonal, worst, source$labels, what)
+  source
+}
+
+# I() puts its class before that of a Matrix, which then loses the name of its package.
+without_as_is <- function(given) {
+  if (!inherits(given, "AsIs")) {
+    return(given)
+  }
+  class <- setdiff(oldClass(given), "AsIs")
+  if (typeof(given) != "S4") {
+    return(`oldClass<-`(given, class))
+  }
+  asS4(`attr<-`(given, "class", structure(class, package = "Matrix")))
 }
 
 # A square `matrix` with its columns in the order of its rows, and their `labels`.
@@ -43,6 +78,11 @@ labelled_matrix <- function(given, what) {
 }
 
 numeric_matrix <- function(given, what) {
+  # ASReml-R lists an inverse as row, column and value.
+  ids <- attr(given, "rowNames")
+  if (!is.null(ids) && NCOL(given) == 3L) {
+    given <- listed_matrix(given[, 1L], given[, 2L], given[, 3L], ids, what)
+  }
   if (is.data.frame(given)) given <- table_matrix(as.data.frame(given), what)
   if (inherits(given, "sparseMatrix")) {
     return(as_sparse(given))
@@ -59,6 +99,32 @@ numeric_matrix <- function(given, what) {
   }
   if (!is.double(given)) storage.mode(given) <- "double"
   given
+}
+
+# A sparse symmetric matrix from entries of either triangle, or of both. Every diagonal entry must
+# be there.
+listed_matrix <- function(row, column, value, ids, what) {
+  refuse <- function(at, ...) abort("matrix", what, ..., " for ", listing(ids[at]), ".")
+  outside <- !c(row, column) %in% seq_along(ids)
+  if (any(outside)) {
+    abort(
+      "matrix", what, " has entries in rows that its ", counted(length(ids), "ID"), " do not reach."
+    )
+  }
+  first <- pmin(row, column)
+  second <- pmax(row, column)
+  place <- as.double(length(ids)) * first + second
+  earlier <- match(place, place)
+  clash <- which(value != value[earlier])[1L]
+  if (!is.na(clash)) refuse(c(row[[clash]], column[[clash]]), " has two different entries")
+  bare <- which(tabulate(row[row == column], length(ids)) == 0L)
+  if (length(bare) > 0L) refuse(bare, " may be truncated, as it has no diagonal entry")
+  once <- earlier == seq_along(place)
+  Matrix::sparseMatrix(
+    first[once], second[once],
+    x = as.double(value[once]), dims = rep(length(ids), 2L), symmetric = TRUE,
+    dimnames = rep(list(as.character(ids)), 2L)
+  )
 }
 
 # read.csv() leaves a matrix's row names in a first column.
@@ -103,12 +169,12 @@ align_columns <- function(values, rows, columns, what) {
   if (is.unsorted(order)) values[, order, drop = FALSE] else values
 }
 
-check_entries <- function(values, diagonal, labels, what) {
+# `at` is the row and column of an entry that is not finite, or else of the least symmetric one.
+check_entries <- function(values, diagonal, at, labels, what) {
   entry <- function(at) {
     place <- if (is.null(labels)) listing(at, quote = "") else listing(labels[at])
     paste0("[", place, "] is ", format(values[at[[1L]], at[[2L]]], digits = 7L))
   }
-  at <- worst_entry(values)
   if (is.finite(values[at[[1L]], at[[2L]]])) at <- rev(at)
   pair <- c(values[at[[1L]], at[[2L]]], values[at[[2L]], at[[1L]]])
   if (!is.finite(pair[[1L]])) {
@@ -127,11 +193,7 @@ check_entries <- function(values, diagonal, labels, what) {
   }
 }
 
-# Row and column of an entry that is not finite, or else of the least symmetric one.
-worst_entry <- function(values) {
-  if (is.matrix(values)) {
-    return(call_rust(rs_worst_entry, matrix = values, size = nrow(values)))
-  }
+worst_sparse_entry <- function(values) {
   gaps <- values - Matrix::t(values)
   if (length(gaps@x) == 0L) {
     return(c(1L, 1L))
@@ -146,7 +208,8 @@ with_unrelated <- function(source, ids) {
     return(source)
   }
   extra <- rep(mean(source$diagonal), length(ids))
-  grown <- Matrix::bdiag(source$matrix, Matrix::Diagonal(x = extra))
+  entries <- if (isTRUE(source$inverted)) 1 / extra else extra
+  grown <- Matrix::bdiag(source$matrix, Matrix::Diagonal(x = entries))
   source$matrix <- if (is.matrix(source$matrix)) as.matrix(grown) else as_sparse(grown)
   source$labels <- c(source$labels, ids)
   source$diagonal <- c(source$diagonal, extra)

@@ -37,29 +37,28 @@ one_ratio_problem <- function(model, control) {
 compressed_fields <- function(matrix) list(starts = matrix@p, rows = matrix@i, values = matrix@x)
 
 effect_fields <- function(effect) {
-  size <- if (is.null(effect$matrix)) length(effect$labels) else ncol(effect$matrix)
-  entries <- if (effect$kind == "sparse") {
-    compressed_fields(effect$matrix)
-  } else {
-    list(values = effect$matrix)
-  }
+  matrix <- if (effect$kind == "inverse") effect$matrix$inverse else effect$matrix
+  size <- if (is.null(matrix)) length(effect$labels) else ncol(matrix)
+  is_sparse <- effect$kind %in% c("sparse", "inverse")
+  entries <- if (is_sparse) compressed_fields(matrix) else list(values = matrix)
   c(list(kind = effect$kind, size = size, levels = as.integer(effect$level)), entries)
 }
 
-# A pedigree effect as the matrix of relationships among the animals that have records.
+# The effect of a pedigree or an inverse, as the relationships among the animals with records.
 dense_effect <- function(effect, pedigree, control) {
-  if (effect$kind != "pedigree") {
+  if (!effect$kind %in% c("pedigree", "inverse")) {
     return(effect)
   }
   rows <- unique(effect$level[effect$level > 0L])
   check_matrix_memory(length(rows), control$memory)
+  effect$matrix <- if (effect$kind == "inverse") {
+    invert(effect$matrix$inverse, rows, control)
+  } else {
+    call_rust(rs_relationship, sire = pedigree$sire, dam = pedigree$dam, rows = rows)
+  }
   effect$kind <- "dense"
   effect$level <- match(effect$level, rows, nomatch = 0L)
   effect$labels <- effect$labels[rows]
-  effect$matrix <- call_rust(
-    rs_relationship,
-    sire = pedigree$sire, dam = pedigree$dam, rows = rows
-  )
   effect
 }
 

@@ -1,20 +1,25 @@
 # Checks of the values in responses and covariates.
 
-# The codes that field sheets and PLINK use for a missing number.
-missing_numbers <- c(-9, -99, -999, -9999)
-
-# Makes the columns that a formula uses ready for it. Gives `data` and `notes`.
-clean_columns <- function(data, names, missing_codes) {
+# Makes the columns that a formula uses ready for it. `roles` is named by them, and has "response",
+# "covariate" or "labels". Text that stands `bare` in the formula may be dates. Gives `data` and
+# `notes`.
+clean_columns <- function(data, roles, bare, policy) {
   notes <- NULL
-  for (name in intersect(names, names(data))) {
+  for (name in intersect(names(roles), names(data))) {
     values <- data[[name]]
-    if (is.character(values) || is.factor(values)) {
-      data[[name]] <- clean_text(values)
-    } else if (is.numeric(values)) {
-      cleaned <- without_codes(values, name, missing_codes)
-      data[[name]] <- cleaned$values
+    if (roles[[name]] != "labels") values <- without_integer64(values)
+    if (is.character(values) && name %in% bare) {
+      values <- text_covariate(values, name)
+      if (!is.character(values)) notes <- c(notes, paste0("Read `", name, "` as dates."))
+    } else if (is.character(values) || is.factor(values)) {
+      if (name %in% bare) check_factor_of_numbers(values, name)
+      values <- clean_text(values)
+    } else if (is.numeric(values) && !inherits(values, "integer64")) {
+      cleaned <- without_codes(values, name, policy, roles[[name]])
+      values <- cleaned$values
       notes <- c(notes, cleaned$note)
     }
+    data[[name]] <- values
   }
   list(data = data, notes = notes)
 }
@@ -30,51 +35,12 @@ clean_text <- function(values) {
   if (is.factor(values)) `levels<-`(values, clean) else clean[match(values, distinct)]
 }
 
-# `values` is a vector, or a matrix with one name for each column.
-without_codes <- function(values, names, missing_codes) {
-  if (missing_codes == "real" || min(values, Inf, na.rm = TRUE) > max(missing_numbers)) {
-    return(list(values = values))
-  }
-  size <- NROW(values)
-  low <- which(values <= max(missing_numbers))
-  columns <- unique((low[values[low] %in% missing_numbers] - 1) %/% size)
-  coded <- unlist(lapply(columns * size, function(before) {
-    before + outlying_codes(values[before + seq_len(size)])
-  }))
-  if (length(coded) == 0L) {
-    return(list(values = values))
-  }
-  where <- unique(rep_len(names, NCOL(values))[(coded - 1) %/% size + 1])
-  found <- paste0(
-    counted(length(coded), "value"), " of ", listing(unique(values[coded]), quote = ""), " in ",
-    listing(where, quote = "`")
-  )
-  if (missing_codes == "error") {
-    abort(
-      "missing_code", "Found ", found, ", far outside the other values. Set `missing_codes = ",
-      "\"missing\"` if they mark missing values, or `missing_codes = \"real\"` if they are data."
-    )
-  }
-  list(values = replace(values, coded, NA), note = paste0("Took ", found, " as missing."))
-}
-
-# A code is suspect if it is the only negative value, or lies well below nearly all the others.
-outlying_codes <- function(values) {
-  rest <- values[is.finite(values) & !values %in% missing_numbers]
-  if (length(rest) == 0L) {
-    return(which(values %in% missing_numbers))
-  }
-  rank <- ceiling(length(rest) / 500)
-  lowest <- sort.int(rest, partial = rank)[[rank]]
-  limit <- if (lowest >= 0) 0 else lowest - max(stats::sd(rest), 0, na.rm = TRUE)
-  which(values %in% missing_numbers[missing_numbers < limit])
-}
-
 # One response as a double matrix with column names.
 response_matrix <- function(values, name) {
   if (is.data.frame(values)) {
     return(do.call(cbind, unname(Map(response_matrix, values, names(values)))))
   }
+  values <- without_integer64(values)
   if (inherits(values, "difftime")) values <- as.double(values)
   if (!is.numeric(values) && !is.logical(values)) refuse_text_response(values, name)
   if (length(dim(values)) != 2L) values <- matrix(values, dimnames = list(names(values), name))
@@ -117,11 +83,6 @@ check_varies <- function(values, name) {
   }
 }
 
-# A factor's levels are the user's choice, and are left alone.
-check_text_columns <- function(columns, check) {
-  for (name in names(Filter(is.character, columns))) check(columns[[name]], name)
-}
-
 # "male", "Male" and "male." would be fitted as three sexes. Genotypes such as AA and Aa do differ.
 check_spelling <- function(values, name) {
   distinct <- unique(trim_text(unique(values)))
@@ -136,22 +97,61 @@ check_spelling <- function(values, name) {
   }
 }
 
-# One stray "." makes read.csv() take a covariate as text, which would be fitted as a factor.
-check_covariate_text <- function(values, name) {
-  distinct <- unique(values[!is.na(values)])
+# A covariate's text would be fitted as a factor, with a level for each value. So dates are
+# converted, and numbers or dates that stray words have left as text are refused.
+text_covariate <- function(values, name) {
+  typed <- unique(values[!is.na(values)])
+  values <- clean_text(values)
+  distinct <- unique(values)
+  readings <- date_readings(with_hyphens(distinct, name))
+  if (length(readings) == 1L) {
+    return(readings[[1L]][match(values, distinct)])
+  }
+  categories <- paste0(" Write factor(", name, ") for categories.")
+  if (length(readings) > 1L) abort("covariate", unclear_dates(name, distinct), categories)
+  distinct <- distinct[!is.na(distinct)]
+  dated <- is_date_like(distinct)
+  if (sum(dated) > max(length(distinct) / 2, 2)) {
+    is_invalid <- function(one) length(date_readings(one)) == 0L
+    invalid <- Filter(is_invalid, utils::head(distinct[dated], 500L))
+    abort(
+      "covariate", "`", name, "` looks like dates, but is not spelt in one valid way: it holds ",
+      listing(unique(c(distinct[!dated], invalid, distinct))), ". Correct these or set them to NA.",
+      categories
+    )
+  }
+  check_not_numbers(typed, name)
+  check_spelling(distinct, name)
+  values
+}
+
+# Classes have at least this many records each, on average.
+least_class_size <- 5L
+
+# A factor is the user's choice, unless `stringsAsFactors` has given each number its own level.
+check_factor_of_numbers <- function(values, name) {
+  labels <- levels(values)
+  if (length(labels) > length(values) / least_class_size && anyNA(as_number(labels))) {
+    check_not_numbers(labels, name)
+  }
+}
+
+check_not_numbers <- function(distinct, name) {
   numbers <- as_number(chartr(",", ".", distinct))
   words <- distinct[is.na(numbers)]
-  fractions <- sum(numbers != round(numbers), na.rm = TRUE)
-  blanks <- is_blank(trim_text(words)) | is_unknown_parent(words)
   count <- sum(!is.na(numbers))
-  rare <- count > 5L * length(words) && mean(values %in% words) < 0.05
-  strays <- rare || all(blanks) && count > 2L
+  # With or without a unit, as in "41.5 kg".
+  fraction <- "^[-+]?[0-9]*[.,][0-9]*[1-9][0-9]*( ?[[:alpha:]%]+|[eE].[0-9]+)?$"
+  fractions <- sum(grepl(fraction, distinct))
+  gaps <- all(is_blank(trim_text(words)) | is_unknown_parent(words))
+  # Classes such as "1", "2" and "3+" have few numbers for each word.
+  strays <- count > 5L * length(words) || count >= least_distinct && length(words) <= 3L ||
+    gaps && count > 2L
   if (fractions > length(distinct) / 2 || any(nzchar(words)) && strays) {
     abort(
       "covariate", "`", name, "` is text but looks like numbers: it holds ",
       listing(c(utils::head(words, 3L), distinct[!is.na(numbers)])), ". Make it numeric for a ",
-      "covariate, or a factor for categories."
+      "covariate, or write factor(", name, ") for categories."
     )
   }
-  check_spelling(distinct, name)
 }

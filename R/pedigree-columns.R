@@ -3,8 +3,8 @@
 # The usual names of each role, best first, as column_key() spells them.
 sure_names <- list(
   id = c("id", "iid", "animal", "individual", "ind", "indiv", "self"),
-  sire = c("sire", "father", "dad", "pat"),
-  dam = c("dam", "mother", "mum", "mom", "mat"),
+  sire = c("sire", "father", "dad", "pat", "fatid"),
+  dam = c("dam", "mother", "mum", "mom", "mat", "motid"),
   family = c("fid", "famid", "family", "fam"),
   twin = c("mztwin", "mz", "identical", "clone", "ortet", "genet", "twin", "twins")
 )
@@ -20,7 +20,11 @@ pedigree_names <- Map(c, sure_names, list(
   family = c("ped", "pedigree"), twin = NULL
 ))
 
-column_key <- function(names) gsub("[^a-z0-9]", "", tolower(trim_text(as.character(names))))
+column_key <- function(names) {
+  names <- as.character(names)
+  if (any(grepl("[^ -~]", names, useBytes = TRUE))) names <- trim_text(names)
+  gsub("[^a-z0-9]", "", tolower(names))
+}
 
 # The columns whose names suit a role, best first. "Sire", "sire_id" and "ID.sire" all suit.
 columns_named <- function(names, role, known = pedigree_names) {
@@ -33,6 +37,8 @@ columns_named <- function(names, role, known = pedigree_names) {
   if ("mid" %in% keys && !any(keys %in% pedigree_names$sire)) {
     rank[keys == "fid"] <- switch(role, sire = 0, NA)
   }
+  # Beside IID, SID is PLINK 2's sample.
+  if ("iid" %in% keys) rank[keys == "sid"] <- NA
   order(rank, na.last = NA)
 }
 
@@ -42,7 +48,8 @@ is_parent_column <- function(names) {
   seq_along(names) %in% c(record_columns(names, "sire"), record_columns(names, "dam"))
 }
 
-# The positions of `id`, `sire`, `dam`, `family` and `twin`; NA for the last two if absent.
+# The positions of `id`, `sire`, `dam`, `family` and `twin`. The last two may be NA, and so are the
+# parents in a table of twins.
 pedigree_columns <- function(table) {
   if (length(table) < 3L) {
     abort(
@@ -53,7 +60,8 @@ pedigree_columns <- function(table) {
   named <- lapply(stats::setNames(nm = names(sure_names)), columns_named, names = names(table))
   at <- vapply(named, `[`, 0L, 1L)
   if (is.na(at[["sire"]]) && is.na(at[["dam"]])) {
-    return(columns_by_position(table, at))
+    find <- if (is.na(zygosity_column(table))) columns_by_position else twin_columns
+    return(find(table, at))
   }
   free <- setdiff(seq_along(table), at[names(at) != "id"])
   if (anyNA(at[c("sire", "dam")])) {
@@ -71,9 +79,34 @@ pedigree_columns <- function(table) {
 
 # Where one parent's column has a usual name, the other's must be the only one left.
 other_parent <- function(table, free) {
-  facts <- c("sex", "gender", "year", "byear", "birthyear", "born", "generation", "gen", "cohort")
-  if (length(free) != 1L || column_key(names(table)[free]) %in% facts) refuse_columns(table)
+  if (length(free) != 1L || is_no_parent(names(table)[free])) refuse_columns(table)
   free
+}
+
+# Whether a column's name shows that it holds something other than parents.
+is_no_parent <- function(names) {
+  facts <- c(
+    "sex", "gender", "year", "byear", "birthyear", "born", "generation", "gen", "cohort", "age",
+    "sid", pair_names, sure_names$twin
+  )
+  column_key(names) %in% facts | grepl("^pheno", column_key(names))
+}
+
+# Zygosities, and no parents by name. Parents by position would fill the first three columns.
+twin_columns <- function(table, at) {
+  about_twins <- c(
+    zygosity_column(table), at[c("family", "twin")], which(column_key(names(table)) %in% pair_names)
+  )
+  free <- setdiff(which(!is_numbering(names(table))), about_twins)
+  if (is.na(at[["id"]])) at[["id"]] <- free[1L]
+  others <- setdiff(free, at[["id"]])
+  others <- others[others < max(about_twins, na.rm = TRUE) & !is_no_parent(names(table)[others])]
+  if (is.na(at[["id"]]) || length(others) > 1L) refuse_columns(table)
+  # With no name for the pair, the one column that is left must be it.
+  if (sum(!is.na(about_twins)) == 1L && length(free) == 2L) {
+    at[["twin"]] <- setdiff(free, at[["id"]])
+  }
+  at
 }
 
 # Of several columns that could hold the individual, the one that lists the most parents.
@@ -112,11 +145,18 @@ columns_by_position <- function(table, at) {
     free <- c(at[["id"]], free[free > at[["id"]]], free[free < at[["id"]]])
   } else if (length(free) > 3L && !may_be_sires(table[[free[[2L]]]], table[[free[[1L]]]])) {
     # The individuals may be in the second column, as in a .fam file.
-    sexes <- if (length(table) >= 5L) table[[5L]] else "absent"
-    if (!all(sexes %in% c(0:2, -9, NA))) refuse_columns(table)
+    if (!has_sex_fifth(table)) refuse_columns(table)
     return(c(id = 2L, sire = 3L, dam = 4L, family = 1L, twin = NA))
   }
+  if (any(is_no_parent(names(table)[free[2:3]]))) refuse_columns(table)
   replace(at, c("id", "sire", "dam"), free[1:3])
+}
+
+# As PLINK's and MERLIN's pedigrees have it.
+has_sex_fifth <- function(table) length(table) >= 5L && all(is_sex_code(table[[5L]]))
+
+is_sex_code <- function(values) {
+  values %in% c(0:2, -9, NA, "NA", "m", "f", "x", "M", "F", "X", "u", "U")
 }
 
 # Sires are sometimes unknown, or at least repeat while individuals do not.
@@ -128,6 +168,7 @@ may_be_sires <- function(sire, id) {
 refuse_columns <- function(table) {
   abort(
     "pedigree", "Cannot tell which of the pedigree's columns ", listing(names(table), 10L),
-    " hold the individual, its sire and its dam. Name them `id`, `sire` and `dam`."
+    " hold the individual and its parents. Name them `id`, `sire` and `dam`. A table of twins ",
+    "with no parents needs `id`, `twin` and `zygosity`."
   )
 }

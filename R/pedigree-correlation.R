@@ -43,10 +43,16 @@ pedigree_correlation <- function(object, data = NULL, pedigree = NULL,
                                  units = NULL, control = profile_control(),
                                  X = NULL, # nolint: object_name_linter.
                                  unmatched = c("error", "founder", "drop"),
-                                 missing_codes = c("error", "missing", "real")) {
+                                 missing_codes = c("error", "missing", "real"),
+                                 Kinv = NULL, # nolint: object_name_linter.
+                                 groups = NULL, subset = NULL) {
   method <- check_choice(method, "method", c("REML", "ML"))
   check_control(control)
-  input <- mixed_input(object, data, pedigree, K, id, maternal, X, unmatched, missing_codes)
+  find_subset <- subset_finder(substitute(subset), function() subset, object, parent.frame())
+  input <- mixed_input(
+    object, data, pedigree, K, id, maternal, X, unmatched, missing_codes, Kinv, groups, find_subset,
+    method, control
+  )
   model <- two_trait_model(input, method)
   if (identical(sort(names(units)), sort(colnames(model$y)))) {
     units <- unname(units[colnames(model$y)])

@@ -16,19 +16,23 @@
 #' * **Columns** are found by name, in any order and case: `id`, `animal`, `individual` or `IID`;
 #'   `sire`, `father`, `dad` or `PAT`; `dam`, `mother`, `mum` or `MAT`; and the like. Without such
 #'   names the first three are the individual, its sire and its dam. Other columns are ignored.
-#' * **Unknown parents** are `NA`, 0, `""`, `"*"`, `"."`, `"?"` or `"-"`. So are negative numbers
-#'   and words such as `"unknown"`, unless they have a row of their own. Genetic groups are not
-#'   fitted.
+#' * **Unknown parents** are `NA`, 0, `""`, `"*"`, `"."`, `"?"` or `"-"`. So are words such as
+#'   `"unknown"` and `"n.a."`, and a single negative code, unless they have a row of their own.
+#' * **Genetic groups** are the negative codes, if there are several, or those listed in `groups`.
 #' * **Parents without a row** are added as founders. One that differs from a listed individual only
 #'   in case or leading zeros is refused, as it is probably that individual. So is one such as 9999
-#'   that seems to stand for "unknown".
+#'   or `"U"` that seems to stand for "unknown". One that may be a genetic group is refused until
+#'   `groups` says: a number above the last animal, as in BLUPF90, a name such as `"UPG1"`, or one
+#'   code as both parents of several individuals.
 #' * **Selfing** is accepted, and so are plants used as both sire and dam.
 #' * **Families.** If there is a column `FID`, `famid` or `family`, and IDs repeat across families,
 #'   individuals are named `family:ID` and parents are sought in the same family. The records then
-#'   need such a column too, or two columns in `id`.
+#'   need such a column too, or two columns in `id`. With `FID` or `famid`, or in the layout of a
+#'   `.fam` file, a parent without a row is another individual in each family, as in PLINK.
 #' * **Identical twins and clones** share a label in a column `twin`, `mztwin` or `clone`, or have
-#'   the ID of their original there. They have one genotype, and separate records. With a
-#'   column `zygosity`, only `MZ` twins count.
+#'   the ID of their original there. They have one genotype, and separate records.
+#' * **Twin studies** label each pair in a column `twin` or `pair`, and give `MZ` or `DZ` in a
+#'   column `zygosity`. Dizygotic twins are full sibs. The parents' columns may then be left out.
 #' * **Refused:** a loop, an individual that is its own parent, and conflicting rows for one ID.
 #'   Identical repeated rows are dropped.
 #'
@@ -36,6 +40,15 @@
 #' Records are matched to a matrix by its row or column names. It may be singular, and may carry
 #' rounding from single precision. One that is asymmetric, clearly indefinite or has missing entries
 #' is refused, and is never bent.
+#'
+#' * **A marker matrix** has no zero point, so adding a constant to it does not change `h2`. One
+#'   that holds a constant, such as an uncentred or IBS matrix, is centred.
+#' * **A pedigree's matrix** is used as it is. It is known by its zeros, by sibs with the same
+#'   relationship to everyone else, or by entries that are exact sums of halves, quarters and so on.
+#' * **An inverse** goes in `Kinv`. A `K` whose related pairs have negative entries is refused, and
+#'   so is a `Kinv` whose related pairs have positive ones. The inverse of a marker matrix that is
+#'   singular or has no relatives may show neither.
+#' * `I()` around a matrix turns all this off: it is used as it is, like a pedigree's.
 #'
 #' @section Records:
 #' * A record with a missing response, covariate, group or ID is dropped and counted. In text
@@ -46,9 +59,23 @@
 #' * A record whose ID is not in the pedigree or matrix is refused, unless `unmatched` says
 #'   otherwise.
 #' * A constant, infinite or text response is refused, and so is a text covariate that looks like
-#'   numbers. There must be at least as many records as fixed effects and components together.
-#' * A value of -9, -99, -999 or -9999 is refused if the column has no other negative values, or if
-#'   it lies more than a standard deviation below them, until `missing_codes` says what it is.
+#'   numbers, as when some are `"n.d."`. There must be at least as many records as fixed effects and
+#'   components together.
+#' * Dates in a text covariate are read as [read_phenotypes()] reads them, and give one slope. Write
+#'   `factor(date)` for a level each.
+#' * Where IDs repeat and no term accounts for that, `print()` gives the formula to use.
+#'
+#' @section Codes for missing values:
+#' These are refused until `missing_codes` says what they are.
+#'
+#' | Value | Where |
+#' |---|---|
+#' | -9, -99, -999, -99.9 ... | No other value is negative, or all are a standard deviation higher |
+#' | 99, 999, 99.9 ... | The other values are at least a standard deviation lower |
+#' | 9 | The others are up to six classes, numbered from 0 or 1 |
+#' | 0, -1 | The others are measurements that end well before 0. Counts from below 20 are not |
+#' | -1 | A response has it at least ten times, among many values that are not negative |
+#' | 0 | The others are 1 and 2, beside a column `IID` or under a name such as `status` |
 #'
 #' @name pedigree_input
 #' @seealso [pedigree_profile()], [read_pedigree()], [read_grm()]

@@ -1,9 +1,17 @@
 # From parents' IDs to row numbers, in an order with parents first.
 
-# Turns parents into row numbers, adding a row for each that has none.
-link_parents <- function(rows) {
+# Where the sires and then the dams are `at` among the `id`, or 0, and the `rowless` ones.
+parent_links <- function(rows) {
   parents <- c(rows$sire, rows$dam)
-  links <- match(parents, rows$id, 0L)
+  at <- match(parents, rows$id, 0L)
+  rowless <- unique(parents[at == 0L])
+  list(id = rows$id, at = at, rowless = rowless[!is.na(rowless)])
+}
+
+# Turns parents into row numbers, adding a row for each that has none.
+link_parents <- function(rows, found) {
+  parents <- c(rows$sire, rows$dam)
+  links <- found$at
   absent <- which(links == 0L & !is.na(parents))
   added <- unique(parents[absent])
   refuse_misspelt_parents(added, rows$id)
@@ -18,7 +26,6 @@ link_parents <- function(rows) {
       fields = id_field(own)
     )
   }
-  refuse_placeholder(id, sire, dam, length(rows$id))
   both <- tabulate(sire, length(id)) > 0L & tabulate(dam, length(id)) > 0L
   notes <- c(
     rows$notes,
@@ -26,7 +33,10 @@ link_parents <- function(rows) {
     note_on(id[both], "Pedigree: ", "individual", " used as both sire and dam"),
     note_on(id[sire == dam & sire > 0L], "Pedigree: ", "individual", " from selfing")
   )
-  list(id = id, sire = sire, dam = dam, twin = rows$twin[seq_along(id)], notes = notes)
+  list(
+    id = id, sire = sire, dam = dam, twin = rows$twin[seq_along(id)],
+    pair = rows$pair[seq_along(id)], notes = notes
+  )
 }
 
 # read.csv() drops the zeros of "007" in a column of numbers and keeps them in a column of text.
@@ -44,25 +54,6 @@ refuse_misspelt_parents <- function(added, id) {
       listing(id[twin[found]]), " do. Spell each ID one way (`read_pedigree()` keeps leading ",
       "zeros), or give these parents rows of their own if they are other individuals.",
       fields = id_field(added[found])
-    )
-  }
-}
-
-# A code such as 9999 for unknown parents would make all founders selfed sibs. It shows as a parent
-# without a row, in a pedigree that has no other unknown parents and no other selfing.
-refuse_placeholder <- function(id, sire, dam, listed) {
-  selfed <- sire[sire == dam & sire > listed]
-  if (length(unique(selfed)) != 1L || sum(sire == 0L, dam == 0L) > 2L * (length(id) - listed)) {
-    return(invisible())
-  }
-  code <- selfed[[1L]]
-  crossed <- any(xor(sire == code, dam == code))
-  if (grepl("^(99+|u+|x+)$", tolower(id[[code]])) || crossed && length(selfed) >= 10L) {
-    abort(
-      "pedigree", listing(id[[code]]), " has no row, and is both parents of ",
-      counted(length(selfed), "individual"), ". Write NA if it means \"unknown\", or give it a ",
-      "row if it was selfed.",
-      fields = id_field(id[[code]])
     )
   }
 }

@@ -6,6 +6,8 @@ merge_twins <- function(rows) {
   marked <- which(!is.na(label))
   originals <- named_originals(rows, label, marked)
   set <- replace(own, marked, if (is.null(originals)) match(label, label)[marked] else originals)
+  # Two twins may name each other.
+  set <- ifelse(set[set] == own, pmin(set, own), set)
   # A copy may name another copy. Doubling the step reaches the original of any chain.
   for (step in seq_len(ceiling(log2(length(set) + 1)))) set <- set[set]
   # The member with the most known parents stands for its set.
@@ -47,21 +49,7 @@ named_originals <- function(rows, label, marked) {
   founder <- rows$sire[marked] == 0L & rows$dam[marked] == 0L
   same <- rows$sire[marked] == rows$sire[original] & rows$dam[marked] == rows$dam[original]
   sizes <- table(label[marked])
-  numbered <- setequal(names(sizes), seq_along(sizes)) && all(sizes > 1L)
+  in_other_set <- any(label[original] != label[marked], na.rm = TRUE)
+  numbered <- all(sizes > 1L) && (in_other_set || setequal(names(sizes), seq_along(sizes)))
   if (all(founder | same) && !(numbered && all(founder))) original
-}
-
-# NA for those who are identical to no one. Twin studies label every pair, and add its zygosity.
-twin_labels <- function(labels, table) {
-  labels[is_unknown_parent(labels) | tolower(labels) %in% c("no", "false", "single")] <- NA
-  column <- match(TRUE, column_key(names(table)) %in% c("zygosity", "zyg"))
-  if (is.na(column)) {
-    return(labels)
-  }
-  zygosity <- tolower(trim_text(as.character(table[[column]])))
-  unclear <- unique(zygosity[!is.na(labels) & !grepl("^(mz|dz|mono|di|os)", zygosity)])
-  if (length(unclear) > 0L) {
-    abort("pedigree", "The twins' zygosity must be MZ or DZ, not ", listing(unclear), ".")
-  }
-  replace(labels, !grepl("^m", zygosity), NA)
 }

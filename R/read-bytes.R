@@ -28,9 +28,21 @@ reading <- function(path, value) {
 with_file <- function(path, mode, use) {
   check_file(path)
   if (!is_file(path)) refuse_file(path, "there is no such file.")
+  if (starts_with_bytes(path, c(0x28, 0xb5, 0x2f, 0xfd))) {
+    refuse_file(
+      path, "it is compressed with Zstandard (.zst). Unpack it with `zstd -d` or ",
+      "`plink2 --zst-decompress`."
+    )
+  }
   connection <- reading(path, gzfile(path, mode))
   on.exit(close(connection))
   reading(path, use(connection))
+}
+
+starts_with_bytes <- function(path, bytes) {
+  connection <- reading(path, file(path, "rb", raw = TRUE))
+  on.exit(close(connection))
+  identical(readBin(connection, "raw", length(bytes)), as.raw(bytes))
 }
 
 # Gives `each()` of every chunk of the file, in a list.
@@ -53,11 +65,11 @@ map_chunks <- function(path, each, limit = Inf) {
 
 # gzfile() stops in silence where a file was cut. A whole one ends with the size of its last part.
 check_gzip_end <- function(path, total) {
-  connection <- file(path, "rb", raw = TRUE)
-  on.exit(close(connection))
-  if (!identical(readBin(connection, "raw", 2L), as.raw(c(0x1f, 0x8b)))) {
+  if (!starts_with_bytes(path, c(0x1f, 0x8b))) {
     return(invisible())
   }
+  connection <- file(path, "rb", raw = TRUE)
+  on.exit(close(connection))
   seek(connection, max(file.size(path) - 4, 0))
   if (sum(as.integer(readBin(connection, "raw", 4L)) * 256^(0:3)) > total) {
     refuse_file(path, "the compressed file is truncated.")

@@ -1,4 +1,4 @@
-# Whether a file has a header, and where.
+# What a table does not declare: where its header is, or without one what its columns are.
 
 commonest <- function(counts) which.max(tabulate(counts))
 
@@ -34,6 +34,23 @@ find_header <- function(rows, is_header) {
   if (first > 30L) 0L else first * verdict(first)
 }
 
+# The header's `cells`, and its place `at` as find_header() gives it. There may `surely` be one.
+# Above rows split by tabs, it may have been typed with spaces.
+header_in <- function(rows, sep, is_header, surely) {
+  at <- find_header(rows, is_header)
+  if (sep == "\t" && !isTRUE(at > 0L)) {
+    width <- commonest(lengths(c(rows[-1L], rows[length(rows)])))
+    above <- match(width, lengths(rows)) - 1L
+    typed <- if (above > 0L) split_line(paste(rows[[above]], collapse = " "), " ")
+    if (length(typed) == width) {
+      rows[[above]] <- typed
+      at <- find_header(rows, is_header)
+    }
+  }
+  if (surely) at <- find_header(rows, function(...) TRUE)
+  list(at = at, cells = if (isTRUE(at > 0L)) rows[[at]])
+}
+
 # These judge a row of `cells` by the matrix of the `others`. NA means unclear.
 is_pedigree_header <- function(cells, others) {
   names <- cells[nzchar(cells)]
@@ -41,7 +58,9 @@ is_pedigree_header <- function(cells, others) {
   if (role_count(names, record_columns) == 3L) {
     return(TRUE)
   }
-  recurs <- any(first %in% others[others[, 1L] != cells[[1L]], ])
+  # An ID recurs in another column, or in the row of another individual.
+  elsewhere <- vapply(seq_along(first), function(at) first[[at]] %in% others[, -at], NA)
+  recurs <- any(elsewhere, first %in% others[others[, 1L] != cells[[1L]], ])
   values <- !is.na(as_number(first)) | is_blank(first) | is_unknown_parent(first)
   if (recurs || any(values) || length(names) < 3L) {
     return(FALSE)
@@ -57,11 +76,11 @@ is_phenotype_header <- function(cells, others) {
   numeric <- colSums(matrix(is_amount(others), nrow(others), ncol(others))) > nrow(others) / 2
   words <- !is_amount(cells) & !is_blank(cells) & !is_unknown_parent(cells)
   named <- length(columns_named(cells[!cells %in% others], "id")) > 0L
-  if (named || !any(numeric) || any(words & numeric) || !nzchar(cells[[1L]])) {
-    return(TRUE)
+  if (any(named, !any(numeric), words & numeric, !nzchar(cells[[1L]]))) {
+    return(!all(is_amount(cells) | cells == "NA"))
   }
   # A word above IDs that all hold digits, beside names such as 2019 and 2020.
-  if (!any(grepl("[0-9]", cells[[1L]])) && all(grepl("[0-9]", others[, 1L]))) NA else FALSE
+  if (!grepl("[0-9]|^NA$", cells[[1L]]) && all(grepl("[0-9]", others[, 1L]))) NA else FALSE
 }
 
 is_matrix_header <- function(cells, others) !nzchar(cells[[1L]]) || !are_entries(cells)
@@ -69,4 +88,42 @@ is_matrix_header <- function(cells, others) !nzchar(cells[[1L]]) || !are_entries
 # A row or column of a relationship matrix has fractions, zeros or repeats. Its names do not.
 are_entries <- function(cells) {
   any(grepl("^(0$|\\W?[0-9]*[.,][0-9])", cells)) || anyDuplicated(cells) > 0L
+}
+
+# Whether cells with no header are laid out as their file's ending says. Any program's pedigree may
+# end in .ped, and GEMMA's phenotypes in .pheno.
+follows_format <- function(cells, format) {
+  !is.null(format) && length(cells) >= format$number && !has_no_ids(cells[[1L]]) &&
+    (!identical(format, table_formats$merlin) ||
+      has_sex_fifth(cells) && !may_be_sires(cells[[2L]], cells[[1L]]))
+}
+
+# The entry of `table_formats` for records whose ending and header declare none.
+layout_of <- function(file) {
+  cells <- file$cells
+  first <- cells[[1L]]
+  if (any(file$header, length(cells) > 1L & !file$sep %in% c(" ", "\t"))) {
+    return(table_formats$plain)
+  }
+  if (length(cells) == 1L || has_no_ids(first)) {
+    return(table_formats$gemma)
+  }
+  if (length(cells) >= 3L && are_plink_ids(first, cells[[2L]])) {
+    return(table_formats$plink)
+  }
+  # GEMMA's first column may be a status, or an intercept.
+  table_formats[[if (all(first %in% 0:2, length(first) > 2L)) "gemma" else "plain"]]
+}
+
+# Whether a column holds measurements: numbers, of which some are missing, negative or not whole.
+has_no_ids <- function(text) {
+  odd <- grep("^[0-9]+$", text, perl = TRUE, invert = TRUE, value = TRUE)
+  length(odd) > 0L && all(odd == "NA" | grepl(plain_number("."), odd, perl = TRUE))
+}
+
+# Whether the second column holds individuals, and not a trait or a sex.
+are_plink_ids <- function(family, id) {
+  distinct <- function(values) anyDuplicated(values) == 0L
+  !any(grepl("^-|^NA$|^[0-9]*[.][0-9]+$", id)) &&
+    (distinct(id) || !distinct(family) && distinct(family_id(family, id)))
 }

@@ -19,15 +19,15 @@ read_binary_grm <- function(path, count, memory, mismatch) {
   })
 }
 
-read_text_grm <- function(path, count, memory, mismatch) {
+# A `count` of 0 leaves it to the file.
+read_text_grm <- function(path, format, count, memory, mismatch) {
+  if (count == 0L) count <- length(field_counts(path))
   # A number takes at least two bytes, and gzip shrinks no file more than 1,032 times.
   if (file.size(path) * 1032 < count^2) mismatch("it has ", counted(file.size(path), "byte"))
   check_matrix_memory(count, memory)
   ends <- map_chunks(path, function(chunk) chunk[[length(chunk)]])
-  fields <- with_file(path, "rt", function(connection) {
-    utils::count.fields(connection, quote = "", comment.char = "")
-  })
-  is_list <- has_extension(path, "grm")
+  fields <- field_counts(path)
+  is_list <- !is.null(format$fields)
   square <- !is_list && all(fields == count)
   expected <- if (is_list) 4L else if (square) count else seq_len(count)
   if (length(fields) != if (is_list) count * (count + 1) / 2 else count) {
@@ -37,10 +37,7 @@ read_text_grm <- function(path, count, memory, mismatch) {
     line <- which(fields != if (fields[[1L]] == count) count else expected)[[1L]]
     mismatch("line ", line, " has ", counted(fields[[line]], "number"))
   }
-  # Programs end every line, so without that end the last number may have been cut.
-  if (has_program_ending(path) && !ends[[length(ends)]] %in% charToRaw("\r\n\t ")) {
-    refuse_file(path, "it may be truncated, as it has no last line end. Add one if it is whole.")
-  }
+  if (format$layout != "bare") check_last_line_end(path, ends[[length(ends)]])
   with_file(path, "rt", function(connection) {
     from_rows(count, square, function(row, length) {
       values <- scan(connection, n = length * if (is_list) 4L else 1L, quote = "", quiet = TRUE)
@@ -72,25 +69,41 @@ from_rows <- function(count, square, next_row) {
   values
 }
 
-has_program_ending <- function(path) {
-  has_extension(path, c("bin", "grm", "rel")) || grepl("[.][cs]XX[.]txt$", path)
+# Programs end every line, so without that end the last number may have been cut.
+check_last_line_end <- function(path, byte) {
+  if (!byte %in% charToRaw("\r\n\t ")) {
+    refuse_file(path, "it may be truncated, as it has no last line end. Add one if it is whole.")
+  }
+}
+
+field_counts <- function(path) {
+  with_file(path, "rt", function(connection) {
+    utils::count.fields(connection, quote = "", comment.char = "")
+  })
+}
+
+top_lines <- function(path, count) {
+  with_file(path, "rt", function(connection) {
+    readLines(connection, count, warn = FALSE, skipNul = TRUE)
+  })
+}
+
+top_fields <- function(path, count) {
+  strsplit(sub("^[ \t]+", "", top_lines(path, count), useBytes = TRUE), "[ \t]+", useBytes = TRUE)
 }
 
 # Whether the file begins with a square or triangle of bare numbers.
 is_bare_matrix <- function(path) {
-  top <- with_file(path, "rt", function(connection) {
-    readLines(connection, 2L, warn = FALSE, skipNul = TRUE)
-  })
-  cells <- strsplit(sub("^[ \t]+", "", top, useBytes = TRUE), "[ \t]+", useBytes = TRUE)
+  cells <- top_fields(path, 2L)
   widths <- lengths(cells)
   numbers <- paste0(plain_number("."), "|^-?nan?$")
-  length(top) > 0L && (widths[[1L]] <= 1L || all(widths == widths[[1L]])) &&
+  length(cells) > 0L && (widths[[1L]] <= 1L || all(widths == widths[[1L]])) &&
     all(grepl(numbers, unlist(cells), ignore.case = TRUE, useBytes = TRUE))
 }
 
 # A matrix as R or a spreadsheet saves it, in the form that labelled_matrix() gives.
 read_matrix_table <- function(path, memory, encoding) {
-  file <- read_cells(path, NA, NULL, encoding, is_matrix_header)
+  file <- read_cells(path, NA, NULL, read_lines(path, encoding), is_matrix_header)
   check_matrix_memory(nrow(file$cells), memory)
   # A table that has lost its last row is as wide as one with row names.
   has_corner <- file$header && names(file$cells)[[1L]] == "V1"

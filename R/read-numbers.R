@@ -33,8 +33,9 @@ grouped_number <- function(dec) {
   paste0("^[-+]?[1-9][0-9]{0,2}(", thousands_mark(dec), "[0-9]{3})+([", dec, "][0-9]*)?$")
 }
 
+# Fortran may write its exponent with a D.
 plain_number <- function(dec) {
-  paste0("^[-+]?([0-9]+[", dec, "]?[0-9]*|[", dec, "][0-9]+)([eE][-+]?[0-9]+)?$")
+  paste0("^[-+]?([0-9]+[", dec, "]?[0-9]*|[", dec, "][0-9]+)(([eE][-+]?|D[-+])[0-9]+)?$")
 }
 
 is_number <- function(text, dec) {
@@ -54,7 +55,10 @@ typed_values <- function(text, dec) {
     return(text)
   }
   text[odd] <- gsub(thousands_mark(dec), "", text[odd], perl = TRUE)
-  as_number(if (dec == ",") chartr(",", ".", text) else text)
+  values <- as_number(if (dec == ",") chartr(",", ".", text) else text)
+  fortran <- which(is.na(values) & !odd)
+  values[fortran] <- as_number(chartr(",D", ".E", text[fortran]))
+  values
 }
 
 # Whether these distinct numbers are labels: whole ones with leading zeros or more digits than a

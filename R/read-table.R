@@ -3,17 +3,20 @@
 
 # Gives `cells`, `sep`, and `header`: whether the file named its columns. `is_header` judges a row,
 # given the matrix of the other rows at the top.
-read_cells <- function(path, header, sep, encoding, is_header) {
+read_cells <- function(path, header, sep, lines, is_header) {
   if (!identical(header, NA)) check_flag(header, "header")
   if (!is.null(sep)) sep <- check_choice(sep, "sep", separators)
-  lines <- without_comments(read_lines(path, encoding))
+  lines <- without_comments(lines)
   # Fewer lines do where each holds thousands of traits.
   sampled <- min(200, 5 + 2e5 %/% max(nchar(utils::head(lines$text, 5L), "bytes")))
-  if (is.null(sep)) sep <- find_separator(path, utils::head(lines$text, sampled))
+  # Files from two sources may have been joined, so some lines come from further down.
+  further <- round(seq(1, length(lines$text), length.out = sampled %/% 4))
+  looked <- union(seq_len(min(sampled, length(lines$text))), further)
+  if (is.null(sep)) sep <- find_separator(lines$text[looked])
   if (sep == " ") lines$text <- gsub("\t", " ", lines$text, fixed = TRUE)
-  top <- lapply(utils::head(lines$text, sampled), split_line, sep)
-  if (isTRUE(header)) is_header <- function(...) TRUE
-  at <- if (isFALSE(header)) 0L else find_header(top, is_header)
+  top <- split_each(utils::head(lines$text, sampled), sep)
+  names <- if (!isFALSE(header)) header_in(top, sep, is_header, isTRUE(header))
+  at <- if (is.null(names)) 0L else names$at
   if (is.na(at)) {
     refuse_file(
       path, "line ", lines$numbers[[1L]], " (", listing(top[[1L]]), ") could be column names or ",
@@ -22,13 +25,14 @@ read_cells <- function(path, header, sep, encoding, is_header) {
   }
   # Files that were joined repeat their header.
   body <- lines_from(lines, at + 1L)
-  if (at > 0L) body <- lapply(body, `[`, body$text != lines$text[[at]])
+  again <- which(body$text == lines$text[at])
+  if (length(again) > 0L) body <- lapply(body, `[`, -again)
   if (length(body$text) == 0L) refuse_file(path, "it has a header but no rows.")
   cells <- split_lines(path, body, sep)
   if (at > 0L) {
     # Between commas, a field too many is more likely a decimal comma than a row name.
     row_names <- sep != "," || startsWith(body$text[[1L]], "\"")
-    cells <- with_names(path, cells, top[[at]], lines$numbers[[at]], row_names)
+    cells <- with_names(path, cells, names$cells, lines$numbers[[at]], row_names)
   }
   list(cells = without_margins(path, cells, body), sep = sep, header = at > 0L)
 }
@@ -52,27 +56,47 @@ without_comments <- function(lines) {
   lines_from(lines, first)
 }
 
-split_line <- function(line, sep) {
-  trim_text(suppressWarnings(scan(
-    text = line, what = "", sep = sub(" ", "", sep), quote = "\"", na.strings = character(),
-    strip.white = TRUE, quiet = TRUE
-  )))
+split_line <- function(line, sep) split_each(line, sep)[[1L]]
+
+# The fields of a few lines, each by itself.
+split_each <- function(lines, sep) {
+  rows <- suppressWarnings(lapply(lines, function(line) {
+    scan(
+      text = line, what = "", sep = sub(" ", "", sep), quote = "\"", na.strings = character(),
+      strip.white = TRUE, quiet = TRUE
+    )
+  }))
+  row <- factor(rep(seq_along(rows), lengths(rows)), seq_along(rows))
+  unname(split(trim_text(as.character(unlist(rows))), row))
+}
+
+# NA for a line that ends within quotes.
+count_fields <- function(lines, sep, quote = "\"") {
+  connection <- textConnection(lines)
+  on.exit(close(connection))
+  suppressWarnings(utils::count.fields(connection, sub(" ", "", sep), quote, comment.char = ""))
 }
 
 # The separator that cuts the most lines into the same number of fields.
-find_separator <- function(path, lines) {
-  # PLINK takes any mix of spaces and tabs.
-  is_fam <- has_extension(path, "fam") && !any(grepl("[,;]", lines))
-  if (is_fam || grepl("^FID +IID\\s", lines[[1L]])) {
+find_separator <- function(lines) {
+  lines <- gsub("\"[^\"]*(\"|$)", "text", lines, perl = TRUE)
+  agreement <- vapply(separators, function(sep) {
+    counts <- count_fields(lines, sep, "")
+    if (any(counts > 1L)) mean(counts == commonest(counts[counts > 1L])) else -1
+  }, 0)
+  if (agreement[[" "]] == 1 && all(agreement[c(";", ",", "|")] < 0.5) && is_mixed(lines)) {
     return(" ")
   }
-  agreement <- vapply(separators, function(sep) {
-    counts <- lengths(lapply(lines, split_line, sep))
-    split <- counts[counts > 1L]
-    # Spaces also occur within fields, so they must do clearly better than the rest.
-    if (length(split) > 0L) mean(counts == commonest(split)) - (sep == " ") / 10 else -1
-  }, 0)
-  separators[[which.max(agreement)]]
+  # Otherwise spaces also occur within fields, so they must do clearly better than the rest.
+  separators[[which.max(agreement - (separators == " ") / 10)]]
+}
+
+# Programs take any mix of spaces and tabs. That shows in rows that mix them in different ways, or
+# in several numbers or usual names between two tabs.
+is_mixed <- function(lines) {
+  roles <- function(sep) role_count(split_line(lines[[1L]], sep), record_columns)
+  length(unique(gsub("[^ \t]", "", lines[-1L]))) > 1L || roles(" ") > roles("\t") ||
+    any(grepl("(^|\t)[-.0-9]+( +[-.0-9]+)+(\t|$)", lines))
 }
 
 split_lines <- function(path, lines, sep) {
@@ -80,7 +104,7 @@ split_lines <- function(path, lines, sep) {
   cells <- withCallingHandlers(
     tryCatch(
       data.table::fread(
-        text = paste0(paste(lines$text, collapse = "\n"), "\n"), sep = sep, header = FALSE,
+        text = paste(c(lines$text, ""), collapse = "\n"), sep = sep, header = FALSE,
         skip = 0L, colClasses = "character", na.strings = NULL, encoding = "UTF-8",
         data.table = FALSE, showProgress = FALSE, nThread = 1L
       ),
@@ -103,11 +127,7 @@ split_lines <- function(path, lines, sep) {
 
 # Every line must be in the table. A quoted field may span several.
 check_fields <- function(path, lines, sep, cells) {
-  connection <- textConnection(lines$text)
-  on.exit(close(connection))
-  counts <- suppressWarnings(
-    utils::count.fields(connection, sub(" ", "", sep), quote = "\"", comment.char = "")
-  )
+  counts <- count_fields(lines$text, sep)
   if (identical(dim(cells), c(sum(!is.na(counts)), unique(counts[!is.na(counts)])))) {
     return(invisible())
   }

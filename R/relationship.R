@@ -7,6 +7,8 @@
 #' @param id The individuals wanted, in this order. The default is everyone, in the order of the
 #'   pedigree's rows, followed by parents that have no row.
 #' @param memory The largest matrix to make, in GiB.
+#' @param groups The parent codes that are genetic groups, as in [pedigree_profile()]. Here they are
+#'   unknown parents.
 #' @return A matrix with dimnames, or a named vector.
 #' @references Colleau, J.-J. (2002). An indirect approach to the extensive calculation of
 #'   relationship coefficients. *Genetics Selection Evolution* 34, 409-421.
@@ -19,9 +21,9 @@
 #' relationship_matrix(pedigree)
 #' inbreeding(pedigree)
 #' @export
-relationship_matrix <- function(pedigree, id = NULL, memory = 8) {
+relationship_matrix <- function(pedigree, id = NULL, memory = 8, groups = NULL) {
   check_number(memory, "memory", 0, Inf)
-  pedigree <- as_pedigree(pedigree)
+  pedigree <- as_pedigree(pedigree, groups)
   members <- pedigree$members
   id <- if (is.null(id)) members$id else as_id(id, "`id`")
   rows <- members$row[match_ids(id, members$id, "IDs asked for", "the pedigree")]
@@ -37,8 +39,8 @@ relationship_matrix <- function(pedigree, id = NULL, memory = 8) {
 
 #' @rdname relationship_matrix
 #' @export
-inbreeding <- function(pedigree) {
-  pedigree <- as_pedigree(pedigree)
+inbreeding <- function(pedigree, groups = NULL) {
+  pedigree <- as_pedigree(pedigree, groups)
   values <- call_rust(rs_inbreeding, sire = pedigree$sire, dam = pedigree$dam)
   stats::setNames(values[pedigree$members$row], pedigree$members$id)
 }

@@ -6,7 +6,7 @@ remarks_on <- function(x, sets, digits) {
   checks <- judge_terms(x, facts)
   failed <- checks[checks$ok %in% FALSE, ]
   c(
-    boundary_remark(x, digits), flat_remark(x, sets),
+    scale_remark(x), x$model[["cautions"]], boundary_remark(x, digits), flat_remark(x, sets),
     limit_remarks(x, sets, "low"), limit_remarks(x, sets, "high"),
     unresolved_remark(sets, "low", digits), unresolved_remark(sets, "high", digits),
     cutoff_remark(x, facts, failed[failed$check == "cutoff", ]), x$reference[["notes"]],
@@ -15,6 +15,19 @@ remarks_on <- function(x, sets, digits) {
       "No record has both traits, so the residual covariance is left out."
     }
   )
+}
+
+# What h2 is, unless it is the genetic share of two plain variances.
+scale_remark <- function(x) {
+  if (!inherits(x$model, "mixed_model") || !any(grepl("^h2(_|$)", x$terms$term))) {
+    return(NULL)
+  }
+  weights <- x$model$weights
+  scaled <- any(signif(weights, 4L) != 1)
+  if (scaled || nrow(weights) > 2L) {
+    why <- if (scaled) ": a matrix counts by its variance over the records"
+    paste0(h2_formula(weights), why, ".")
+  }
 }
 
 plain_listing <- function(values, most = 4L) listing(unique(values), most, quote = "")

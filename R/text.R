@@ -23,4 +23,23 @@ loosely_spelt <- function(text) {
   text
 }
 
-as_number <- function(text) suppressWarnings(as.double(as.character(text)))
+as_number <- function(text) {
+  if (is.numeric(text)) as.double(text) else suppressWarnings(as.double(as.character(text)))
+}
+
+# fread() and databases give long whole numbers as integer64. Without its methods loaded, R takes
+# their bits for those of tiny doubles.
+with_methods <- function(values) {
+  if (inherits(values, "integer64") && !requireNamespace("bit64", quietly = TRUE)) {
+    abort("argument", "A column of class integer64 needs the package bit64. Install it.")
+  }
+  values
+}
+
+without_integer64 <- function(values) {
+  if (!inherits(values, "integer64")) {
+    return(values)
+  }
+  numbers <- suppressWarnings(as.double(with_methods(values)))
+  `attributes<-`(numbers, attributes(unclass(values)))
+}

@@ -8,9 +8,8 @@ two_trait_model <- function(input, method) {
   traits <- colnames(y)
   seen <- !is.na(y)
   components <- input$components
-  fixed <- lapply(1:2, function(trait) {
-    full_rank_design(input$records, input$rows[seen[, trait]], length(components))
-  })
+  fixed <- lapply(1:2, function(trait) full_rank_design(input, seen[, trait]))
+  cautions <- model_cautions(input, y, fixed)
   for (trait in 1:2) {
     check_varies(y[seen[, trait], trait], traits[[trait]])
     offset <- fixed[[trait]]$offset
@@ -32,6 +31,7 @@ two_trait_model <- function(input, method) {
       coverage_note(seen, both), h2_definition(input, weights), input$notes,
       unlist(Map(sprintf, "%s: %s", traits, lapply(fixed, `[[`, "notes")), use.names = FALSE)
     ),
+    cautions = cautions,
     # A recheck refits each end with a variance at 0, where a correlation is not determined.
     search = mixed_search(input$effects, nrow(y), least = 1L),
     y = y, X = designs, effects = input$effects, pedigree = input$pedigree,

@@ -28,6 +28,11 @@ The prediction error variance allows for the estimation of the fixed effects, an
 variance components as known. Reliability is one minus its ratio to the individual's own genetic
 variance, which includes inbreeding. Where the component is estimated as 0, every prediction and
 reliability is 0.
+
+With genetic groups, a breeding value includes the animal's fractions of the groups' effects, and
+its error variance includes their errors. The reference is the first group, or the parents that
+are in no group if there are any. A group that was dropped as aliased counts as 0. A reliability
+that would then be negative is given as 0.
 }
 \examples{
 ids <- c("a", "b", "c", "d", "e", "f", "g")

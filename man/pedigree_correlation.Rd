@@ -20,7 +20,10 @@ pedigree_correlation(
   control = profile_control(),
   X = NULL,
   unmatched = c("error", "founder", "drop"),
-  missing_codes = c("error", "missing", "real")
+  missing_codes = c("error", "missing", "real"),
+  Kinv = NULL,
+  groups = NULL,
+  subset = NULL
 )
 }
 \arguments{
@@ -32,7 +35,8 @@ trait gets its own coefficients for the fixed effects.}
 \item{pedigree}{A data frame of individual, sire and dam. See \link{pedigree_input} for its forms.}
 
 \item{K}{A dense or sparse relationship matrix, or a named list of them. Records are matched to
-its names. Without names it needs exactly one row per record, dropped records included.}
+its names. Without names it needs exactly one row per record, dropped records included.
+\code{I(K)} is used as it is: never centred, and never taken for an inverse.}
 
 \item{id}{The column of \code{data} that names each record's individual, or two columns, for the
 family and the individual.}
@@ -61,8 +65,16 @@ or a data frame of covariates, to which an intercept is added. The default is an
 \item{unmatched}{What to do about IDs that are not in the pedigree or matrix: stop with an
 \code{"error"}, add each as an unrelated \code{"founder"}, or \code{"drop"} their records.}
 
-\item{missing_codes}{What values of -9, -99, -999 or -9999 far below the rest are. The default
-stops with an \code{"error"} until you say \code{"missing"} or \code{"real"}.}
+\item{missing_codes}{What values such as -9, 999 or 0 are, where they stand apart from the rest.
+The default stops with an \code{"error"} until you say \code{"missing"} or \code{"real"}.}
+
+\item{Kinv}{The inverse of a relationship matrix, or a named list of them, matched as \code{K} is. A
+sparse one stays sparse.}
+
+\item{groups}{The parent codes that are genetic groups, or \code{FALSE} if there are none. The default
+is the negative codes, if there are several.}
+
+\item{subset}{The records to use, found in \code{data} as in \code{\link[=lm]{lm()}}.}
 }
 \value{
 A \code{lik_profile}. \code{profile_at(x, c(0, 1), "rg")} tests whether the traits are genetically

@@ -23,19 +23,23 @@ any order.
 \item \strong{Columns} are found by name, in any order and case: \code{id}, \code{animal}, \code{individual} or \code{IID};
 \code{sire}, \code{father}, \code{dad} or \code{PAT}; \code{dam}, \code{mother}, \code{mum} or \code{MAT}; and the like. Without such
 names the first three are the individual, its sire and its dam. Other columns are ignored.
-\item \strong{Unknown parents} are \code{NA}, 0, \code{""}, \code{"*"}, \code{"."}, \code{"?"} or \code{"-"}. So are negative numbers
-and words such as \code{"unknown"}, unless they have a row of their own. Genetic groups are not
-fitted.
+\item \strong{Unknown parents} are \code{NA}, 0, \code{""}, \code{"*"}, \code{"."}, \code{"?"} or \code{"-"}. So are words such as
+\code{"unknown"} and \code{"n.a."}, and a single negative code, unless they have a row of their own.
+\item \strong{Genetic groups} are the negative codes, if there are several, or those listed in \code{groups}.
 \item \strong{Parents without a row} are added as founders. One that differs from a listed individual only
 in case or leading zeros is refused, as it is probably that individual. So is one such as 9999
-that seems to stand for "unknown".
+or \code{"U"} that seems to stand for "unknown". One that may be a genetic group is refused until
+\code{groups} says: a number above the last animal, as in BLUPF90, a name such as \code{"UPG1"}, or one
+code as both parents of several individuals.
 \item \strong{Selfing} is accepted, and so are plants used as both sire and dam.
 \item \strong{Families.} If there is a column \code{FID}, \code{famid} or \code{family}, and IDs repeat across families,
 individuals are named \code{family:ID} and parents are sought in the same family. The records then
-need such a column too, or two columns in \code{id}.
+need such a column too, or two columns in \code{id}. With \code{FID} or \code{famid}, or in the layout of a
+\code{.fam} file, a parent without a row is another individual in each family, as in PLINK.
 \item \strong{Identical twins and clones} share a label in a column \code{twin}, \code{mztwin} or \code{clone}, or have
-the ID of their original there. They have one genotype, and separate records. With a
-column \code{zygosity}, only \code{MZ} twins count.
+the ID of their original there. They have one genotype, and separate records.
+\item \strong{Twin studies} label each pair in a column \code{twin} or \code{pair}, and give \code{MZ} or \code{DZ} in a
+column \code{zygosity}. Dizygotic twins are full sibs. The parents' columns may then be left out.
 \item \strong{Refused:} a loop, an individual that is its own parent, and conflicting rows for one ID.
 Identical repeated rows are dropped.
 }
@@ -46,6 +50,16 @@ Identical repeated rows are dropped.
 Records are matched to a matrix by its row or column names. It may be singular, and may carry
 rounding from single precision. One that is asymmetric, clearly indefinite or has missing entries
 is refused, and is never bent.
+\itemize{
+\item \strong{A marker matrix} has no zero point, so adding a constant to it does not change \code{h2}. One
+that holds a constant, such as an uncentred or IBS matrix, is centred.
+\item \strong{A pedigree's matrix} is used as it is. It is known by its zeros, by sibs with the same
+relationship to everyone else, or by entries that are exact sums of halves, quarters and so on.
+\item \strong{An inverse} goes in \code{Kinv}. A \code{K} whose related pairs have negative entries is refused, and
+so is a \code{Kinv} whose related pairs have positive ones. The inverse of a marker matrix that is
+singular or has no relatives may show neither.
+\item \code{I()} around a matrix turns all this off: it is used as it is, like a pedigree's.
+}
 }
 
 \section{Records}{
@@ -59,9 +73,24 @@ written. Text categories that differ only in case are refused; a factor's levels
 \item A record whose ID is not in the pedigree or matrix is refused, unless \code{unmatched} says
 otherwise.
 \item A constant, infinite or text response is refused, and so is a text covariate that looks like
-numbers. There must be at least as many records as fixed effects and components together.
-\item A value of -9, -99, -999 or -9999 is refused if the column has no other negative values, or if
-it lies more than a standard deviation below them, until \code{missing_codes} says what it is.
+numbers, as when some are \code{"n.d."}. There must be at least as many records as fixed effects and
+components together.
+\item Dates in a text covariate are read as \code{\link[=read_phenotypes]{read_phenotypes()}} reads them, and give one slope. Write
+\code{factor(date)} for a level each.
+\item Where IDs repeat and no term accounts for that, \code{print()} gives the formula to use.
+}
+}
+
+\section{Codes for missing values}{
+
+These are refused until \code{missing_codes} says what they are.\tabular{ll}{
+   Value \tab Where \cr
+   -9, -99, -999, -99.9 ... \tab No other value is negative, or all are a standard deviation higher \cr
+   99, 999, 99.9 ... \tab The other values are at least a standard deviation lower \cr
+   9 \tab The others are up to six classes, numbered from 0 or 1 \cr
+   0, -1 \tab The others are measurements that end well before 0. Counts from below 20 are not \cr
+   -1 \tab A response has it at least ten times, among many values that are not negative \cr
+   0 \tab The others are 1 and 2, beside a column \code{IID} or under a name such as \code{status} \cr
 }
 }
 

@@ -20,7 +20,10 @@ pedigree_profile(
   control = profile_control(),
   X = NULL,
   unmatched = c("error", "founder", "drop"),
-  missing_codes = c("error", "missing", "real")
+  missing_codes = c("error", "missing", "real"),
+  Kinv = NULL,
+  groups = NULL,
+  subset = NULL
 )
 }
 \arguments{
@@ -33,7 +36,8 @@ formula, give a separate analysis of each trait.}
 \item{pedigree}{A data frame of individual, sire and dam. See \link{pedigree_input} for its forms.}
 
 \item{K}{A dense or sparse relationship matrix, or a named list of them. Records are matched to
-its names. Without names it needs exactly one row per record, dropped records included.}
+its names. Without names it needs exactly one row per record, dropped records included.
+\code{I(K)} is used as it is: never centred, and never taken for an inverse.}
 
 \item{id}{The column of \code{data} that names each record's individual, or two columns, for the
 family and the individual.}
@@ -64,8 +68,16 @@ or a data frame of covariates, to which an intercept is added. The default is an
 \item{unmatched}{What to do about IDs that are not in the pedigree or matrix: stop with an
 \code{"error"}, add each as an unrelated \code{"founder"}, or \code{"drop"} their records.}
 
-\item{missing_codes}{What values of -9, -99, -999 or -9999 far below the rest are. The default
-stops with an \code{"error"} until you say \code{"missing"} or \code{"real"}.}
+\item{missing_codes}{What values such as -9, 999 or 0 are, where they stand apart from the rest.
+The default stops with an \code{"error"} until you say \code{"missing"} or \code{"real"}.}
+
+\item{Kinv}{The inverse of a relationship matrix, or a named list of them, matched as \code{K} is. A
+sparse one stays sparse.}
+
+\item{groups}{The parent codes that are genetic groups, or \code{FALSE} if there are none. The default
+is the negative codes, if there are several.}
+
+\item{subset}{The records to use, found in \code{data} as in \code{\link[=lm]{lm()}}.}
 }
 \value{
 A \code{lik_profile}. \code{summary()} lists what was repaired or dropped.
@@ -78,8 +90,9 @@ formula in the components. A variance may be exactly 0, at the maximum or at an 
 \section{Components}{
 
 \itemize{
-\item \code{genetic}: the additive effect through the pedigree, or a single \code{K}.
-\item Each name of a \code{K} list. A single \code{K} beside a pedigree is called \code{K}.
+\item \code{genetic}: the additive effect through the pedigree, or a single \code{K} or \code{Kinv}.
+\item Each name of a \code{K} or \code{Kinv} list. A single matrix is called \code{K} or \code{Kinv} where the name
+\code{genetic} is taken.
 \item \code{maternal}: the mother's additive effect through the pedigree, independent of \code{genetic}.
 \item \code{g} for each \code{(1 | g)}. With repeated records, \code{(1 | id)} is the permanent environment.
 \item \code{residual}.
@@ -87,8 +100,16 @@ formula in the components. A variance may be exactly 0, at the maximum or at an 
 
 \code{h2} is the first genetic component's share of the summed variance. A supplied matrix's
 component enters that share times the matrix's mean diagonal over the records used, so kinship
-and twice kinship give the same \code{h2}. A pedigree's enters as it is, and refers to the base
-population. The components themselves are on the scale of the matrix as given.
+and twice kinship give the same \code{h2}. For a marker matrix its mean is first taken off, as in
+GEMMA. A pedigree's component enters as it is, and refers to the base population. The components
+themselves are on the scale of the matrix as given.
+}
+
+\section{Genetic groups}{
+
+A parent's code may name the population that an unknown parent came from. Each animal's expected
+fractions from these groups are fixed covariates, and count in its \code{\link[=breeding_values]{breeding_values()}}. The
+variance between groups is in no component. A maternal effect has no groups of its own.
 }
 
 \examples{

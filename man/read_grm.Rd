@@ -2,38 +2,47 @@
 % Please edit documentation in R/read-grm.R
 \name{read_grm}
 \alias{read_grm}
-\title{Read a genomic relationship matrix}
+\title{Read a relationship matrix or its inverse}
 \usage{
 read_grm(path, fam = NULL, memory = 8, encoding = "UTF-8")
 }
 \arguments{
-\item{path}{The matrix's file, or its name without the ending. The endings are then tried in the
-order above.}
+\item{path}{The matrix's file, or its name without the ending.}
 
-\item{fam}{The file of IDs, for a matrix without names. For GEMMA's this is the \code{.fam} file that
-it was computed from; the default is one with the matrix's prefix, beside it or beside its
-\code{output} folder.}
+\item{fam}{For a matrix without names, the IDs of its rows, or their file: a list of IDs, a
+\code{.fam} file, or for ASReml the pedigree. GEMMA's default is a \code{.fam} file with the matrix's
+prefix, beside it or beside its \code{output} folder.}
 
-\item{memory}{The largest matrix to read, in GiB.}
+\item{memory}{The largest dense matrix to make, in GiB.}
 
 \item{encoding}{The encoding of the IDs' file or the table, as \code{\link[=iconv]{iconv()}} names it.}
 }
 \value{
-A symmetric matrix with the individuals' IDs as dimnames. Where IDs repeat across
-families, the names are \code{family:ID}, and \code{\link[=pedigree_profile]{pedigree_profile()}} matches records by both.
+A symmetric matrix with the individuals' IDs as dimnames. It is sparse if the file leaves
+out some pairs. Where IDs repeat across families, the names are \code{family:ID}, and
+\code{\link[=pedigree_profile]{pedigree_profile()}} matches records by both.
 }
 \description{
 \tabular{lll}{
    Program \tab Matrix \tab IDs \cr
-   GCTA, PLINK \tab \code{.grm.bin}, \code{.grm.gz}, \code{.grm} \tab \code{.grm.id} \cr
+   GCTA, PLINK \tab \code{.grm.bin}, \code{.grm.gz}, \code{.grm}, \code{.grm.sp} \tab \code{.grm.id} \cr
    PLINK \tab \code{.rel}, \code{.rel.gz}, \code{.rel.bin}; a triangle or a square \tab \code{.rel.id} \cr
-   GEMMA \tab \code{.cXX.txt}, \code{.sXX.txt} \tab \code{.fam} \cr
+   GEMMA \tab \code{.cXX.txt}, \code{.sXX.txt} \tab \code{.fam}, or none \cr
+   ASReml \tab \code{.grm}, and the inverse \code{.giv} \tab \code{fam}, or the rows' numbers \cr
+   WOMBAT \tab the inverse \code{.gin} \tab \code{.codes} \cr
+   SOLAR \tab \code{phi2}, \code{phi2.gz} \tab \code{pedindex.out} \cr
+   KING, PLINK 2 \tab \code{.kin0}, with the \code{.kin} beside it \tab in the file, and \code{fam} \cr
    R, a spreadsheet \tab Any square table of numbers \tab Its row or column names, or else \code{.fam} \cr
 }
 }
 \details{
 The size of a program's file is checked against the number of IDs before the matrix is made. A
-table may be saved in any way that \code{\link[=read_phenotypes]{read_phenotypes()}} accepts, and is slower to read.
+table may be saved in any way that \code{\link[=read_phenotypes]{read_phenotypes()}} accepts, and is slower to read. A \code{.zst}
+file must be unpacked first.
+
+KING's kinships are doubled, and the diagonal is set to 1. Give \code{fam} to include those who are in
+no listed pair. An inverse has the attribute \code{INVERSE}, as in ASReml-R, and goes to
+\code{\link[=pedigree_profile]{pedigree_profile()}} as \code{Kinv}.
 }
 \examples{
 prefix <- tempfile()

@@ -5,7 +5,14 @@
 \alias{read_phenotypes}
 \title{Read pedigrees and phenotypes from files}
 \usage{
-read_pedigree(path, header = NA, sep = NULL, dec = NULL, encoding = "UTF-8")
+read_pedigree(
+  path,
+  header = NA,
+  sep = NULL,
+  dec = NULL,
+  encoding = "UTF-8",
+  columns = NULL
+)
 
 read_phenotypes(
   path,
@@ -13,7 +20,9 @@ read_phenotypes(
   sep = NULL,
   dec = NULL,
   encoding = "UTF-8",
-  plink = NA
+  plink = NA,
+  columns = NULL,
+  date_order = NULL
 )
 }
 \arguments{
@@ -28,17 +37,23 @@ read_phenotypes(
 
 \item{encoding}{The file's encoding, as \code{\link[=iconv]{iconv()}} names it.}
 
+\item{columns}{Names for the first columns, in place of the file's or the default ones.}
+
 \item{plink}{Whether this is a PLINK file. \code{NA} says so if it begins with \code{FID} and \code{IID}, or has
 no header and is laid out like one.}
+
+\item{date_order}{The order of day, month and year where dates do not show it: \code{"dmy"}, \code{"mdy"}
+or \code{"ymd"}.}
 }
 \value{
 A data frame. \code{read_pedigree()} puts \code{id}, \code{sire} and \code{dam} first, with \code{NA} for unknown
-parents, then \code{family} and \code{twin} if the file has them, then the other columns. The pedigree
-is checked when it is used; see \link{pedigree_input}.
+parents, then \code{family} and \code{twin} if the file has them, then the other columns. Codes of
+genetic groups are kept. The pedigree is checked when it is used; see \link{pedigree_input}.
 }
 \description{
-These read tables separated by commas, semicolons, tabs or spaces, plain or gzipped, and PLINK's
-\code{.fam} and phenotype files. IDs stay text, so that leading zeros and long numbers survive.
+These read tables separated by commas, semicolons, tabs or spaces, plain or gzipped, and the
+files of PLINK, MERLIN, GEMMA and WOMBAT. IDs stay text, so that leading zeros and long numbers
+survive.
 }
 \details{
 A title above the header, empty rows and stray spaces are passed over. A line with too few or too
@@ -46,10 +61,26 @@ many fields is refused, with its number. Empty cells, \code{NA}, \code{.}, \code
 A column becomes numeric if all its other values are numbers, unless they are codes: whole
 numbers with leading zeros, or 2019.1 beside 2019.10. A table may hold up to 2 GiB of text.
 
-In a PLINK file -9 is missing, and so is a sex of 0; case and control codes are left as they are.
-Without a header, its columns are named \code{FID}, \code{IID}, then \code{PAT}, \code{MAT} and \code{SEX} in a \code{.fam}
-file, then \code{PHENO1}, \code{PHENO2} and so on.
+\code{read_phenotypes()} reads dates such as 2020-03-31, 31.3.2020, 3/31/20 and 31 March 2020 as
+\code{Date}, or with a time of day as \code{POSIXct} in UTC. So it does 20200331, in a column whose name
+holds \code{date}, \code{born}, \code{birth} or \code{dob}. Dates that do not show which is the day and which the
+month stay text, with a warning.
 }
+\section{Files without a header}{
+\tabular{lll}{
+   File \tab Columns \tab Also missing \cr
+   PLINK's \code{.fam}, \code{.psam} \tab \code{FID}, \code{IID}, \code{PAT}, \code{MAT}, \code{SEX}, \code{PHENO1} ... \tab -9 \cr
+   MERLIN's \code{.ped} \tab the same, with the names in its \code{.dat} file \tab -9, x, -99.999 \cr
+   PLINK's \code{.phe}, \code{.phen}, \code{.pheno} \tab \code{FID}, \code{IID}, \code{PHENO1} ... \tab -9 \cr
+   GEMMA's, which has no IDs \tab \code{PHENO1} ... \tab  \cr
+   Any other, such as WOMBAT's \tab \code{id}, \code{V2} ..., or \code{columns} \tab  \cr
+}
+
+
+A sex of 0 is missing in PLINK's and MERLIN's files. In their pedigree files so is 0 in a
+phenotype that is otherwise 1 for a control and 2 for a case.
+}
+
 \examples{
 file <- tempfile(fileext = ".csv")
 writeLines(c("Animal;Mother;Father;Weight", "007;0;0;41,5", "008;007;0;39,0"), file)

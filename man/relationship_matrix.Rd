@@ -5,9 +5,9 @@
 \alias{inbreeding}
 \title{Relationships and inbreeding from a pedigree}
 \usage{
-relationship_matrix(pedigree, id = NULL, memory = 8)
+relationship_matrix(pedigree, id = NULL, memory = 8, groups = NULL)
 
-inbreeding(pedigree)
+inbreeding(pedigree, groups = NULL)
 }
 \arguments{
 \item{pedigree}{A data frame of individual, sire and dam. See \link{pedigree_input} for its forms.}
@@ -16,6 +16,9 @@ inbreeding(pedigree)
 pedigree's rows, followed by parents that have no row.}
 
 \item{memory}{The largest matrix to make, in GiB.}
+
+\item{groups}{The parent codes that are genetic groups, as in \code{\link[=pedigree_profile]{pedigree_profile()}}. Here they are
+unknown parents.}
 }
 \value{
 A matrix with dimnames, or a named vector.

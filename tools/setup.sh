@@ -10,7 +10,7 @@ case $1 in
   run) fields="Imports" ;;
   test)
     fields="Imports Suggests"
-    programs="$programs g++:g++ plink1.9:plink1.9 gemma:gemma"
+    programs="$programs g++:g++ plink1.9:plink1.9 plink2:plink2 gemma:gemma"
     ;;
   lint)
     fields="Imports Suggests Config/Needs/development"

@@ -47,7 +47,7 @@ test_that("traits in different sexes have no residual covariance, and each its o
   )
   fit <- correlate(cbind(a, b) ~ sex, apart)
   expect_same_answer(fit, correlate(data = apart))
-  expect_summary_says(fit, "residual covariance is left out.*a: Dropped 1 aliased")
+  expect_summary_says(fit, "a: Dropped 1 aliased.*residual covariance is left out")
   expect_equal(glance(fit)$df, 7)
   expect_refusal(
     correlate(data = apart, quantity = ~ rg - re), "quantity", "No record has both.*`re`"

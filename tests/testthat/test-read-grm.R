@@ -114,3 +114,94 @@ test_that("a file that disagrees with its IDs is refused before memory is taken"
   expect_refusal(read_grm(binary, file_of(c("a a", "a a"))), "matrix", "repeated")
   expect_refusal(read_grm(tempfile()), "file", "no such file")
 })
+
+test_that("every matrix that PLINK 2 writes is read, or said to be packed", {
+  skip_if(!nzchar(Sys.which("plink2")), "plink2 is not installed")
+  withr::local_dir(withr::local_tempdir())
+  plink2 <- function(...) {
+    expect_equal(system2("plink2", c("--threads 1 --memory 640", ...), stdout = FALSE), 0L)
+  }
+  plink2("--dummy 30 2000 --seed 1 --make-pgen --export A --out made")
+  ids <- paste0("p", 1:30)
+  writeLines(c("#IID\tSID\tSEX", paste0(ids, "\ts1\t1")), "made.psam")
+  counts <- as.matrix(utils::read.delim("made.raw")[-(1:6)])
+  counts <- `rownames<-`(counts[, apply(counts, 2L, stats::sd) > 0], ids)
+  frequency <- colMeans(counts) / 2
+  scaled <- scale(counts, 2 * frequency, sqrt(2 * frequency * (1 - frequency)))
+  for (option in c("rel", "rel square", "rel bin", "grm-list", "grm-bin")) {
+    plink2("--pfile made --bad-freqs --mac 1 --out", make.names(option), paste0("--make-", option))
+    expect_equal(read_grm(make.names(option)), tcrossprod(scaled) / ncol(scaled), tolerance = 1e-5)
+  }
+  expect_equal(readLines("rel.rel.id", 1L), "#IID\tSID")
+  plink2("--pfile made --make-king-table --make-king square --out king")
+  expected <- 2 * as.matrix(utils::read.table("king.king"))
+  expect_equal(read_grm("king.kin0")[ids, ids], expected, ignore_attr = TRUE, tolerance = 1e-5)
+  plink2("--pfile made --bad-freqs --make-rel zs --out packed")
+  expect_refusal(read_grm("packed"), "file", "zstd -d")
+  plink2("--pfile made --make-just-psam --out people")
+  expect_equal(read_phenotypes("people.psam")$IID, ids)
+  expect_refusal(read_pedigree("people.psam"), "file", "no parents")
+})
+
+test_that("GEMMA's own files give the variances that it reports", {
+  wheat <- utils::read.csv(shared_path("data", "wheat", "phenotypes.csv"))
+  withr::local_dir(withr::local_tempdir())
+  wheat$env1[1:20] <- NA
+  utils::write.table(wheat[2:3], "yield.txt", row.names = FALSE, col.names = FALSE)
+  run_on_wheat("gemma", "-bfile geno -p yield.txt -gk 1 -maf 0 -o all")
+  kinship <- read_grm("output/all.cXX.txt")
+  utils::write.table(kinship + 1, "shifted.cXX.txt", row.names = FALSE, col.names = FALSE)
+  run_on_wheat("gemma", "-bfile geno -p yield.txt -k shifted.cXX.txt -lmm 1 -maf 0.499 -o fit")
+  log <- readLines("output/fit.log.txt")
+  reported <- vapply(c("vg", "ve", "pve"), function(name) {
+    as.numeric(sub(".*= ", "", grep(paste("^##", name, "estimate"), log, value = TRUE)))
+  }, 0)
+  fit <- flock_profile(
+    PHENO1 ~ 1, read_phenotypes("yield.txt"), NULL, K = read_grm("shifted.cXX.txt")
+  )
+  expect_close(tidy(fit)$estimate, reported, 1e-4)
+})
+
+test_that("matrices of row, column and value are read as each program writes them", {
+  withr::local_dir(withr::local_tempdir())
+  ids <- c("c", "a", "b")
+  expected <- matrix(c(1, 0, 0.5, 0, 1, 0.25, 0.5, 0.25, 1.125), 3, dimnames = list(ids, ids))
+  entries <- function(base) {
+    paste(c(0, 1, 2, 2, 2) + base, c(0, 1, 0, 1, 2) + base, c(1, 1, 0.5, 0.25, 1.125))
+  }
+  files <- list(
+    gcta.grm.sp = chartr(" ", "\t", entries(0)), gcta.grm.id = paste("f", ids),
+    asreml.grm = entries(1), asreml.giv = c("!LDET -0.2 !GROUPSDF 0", entries(1)),
+    dense.grm = c("1", "0 1", "0.5 0.25 1.125"), asreml.ped = c("c 0 0", "a 0 0", "b c a"),
+    wombat.gin = c("-0.2", entries(1)), wombat.codes = paste(1:3, ids),
+    phi2 = c("1 1 .1234567", paste(entries(1), 0)),
+    pedindex.out = sprintf("%5d 7%s", 1:3, ids),
+    pedindex.cde = c(
+      "pedindex.out", " 5 IBDID IBDID I", " 1 BLANK BLANK C", " 1 FAMILY ID FAMID C", " 1 ID ID C"
+    ),
+    king.kin = c("FID\tID1\tID2\tKinship", "f\tc\tb\t0.25"),
+    king.kin0 = c("FID1\tID1\tFID2\tID2\tKinship", "g\ta\tf\tb\t0.125")
+  )
+  Map(writeLines, files, names(files))
+  expect_read <- function(values, wanted = expected) {
+    expect_equal(as.matrix(values)[ids, ids], wanted)
+  }
+  for (path in c("gcta", "gcta.grm.sp", "wombat.gin", "phi2")) expect_read(read_grm(path))
+  for (path in c("asreml.grm", "asreml.giv", "dense.grm")) {
+    expect_read(read_grm(path, "asreml.ped"))
+    expect_read(read_grm(path, ids))
+    expect_equal(rownames(read_grm(path)), c("1", "2", "3"))
+  }
+  expect_read(read_grm("king.kin0"), `diag<-`(expected, 1))
+  expect_s4_class(read_grm("gcta"), "sparseMatrix")
+  expect_true(attr(read_grm("asreml.giv"), "INVERSE"))
+  refused <- function(lines, kind, text) {
+    expect_refusal(read_grm(file_of(lines, ".giv"), ids), kind, text)
+  }
+  refused(entries(1)[1:2], "file", "2 rows.*3 IDs")
+  refused(entries(1)[1:4], "matrix", "truncated.*\"b\"")
+  refused(entries(0), "file", "2 rows")
+  refused(c(entries(1), "1 3 0.4"), "matrix", "two different entries")
+  refused(c(entries(1), "3 x 1"), "file", "3 x 1")
+  refused(c("!GROUPSDF 2", entries(1)), "file", "`groups`")
+})

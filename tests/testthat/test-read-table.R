@@ -159,3 +159,67 @@ test_that("the public data sets read as read.csv() reads them", {
     )
   }
 })
+
+test_that("a program's first record is not taken for a header", {
+  lines <- c("fam child father mother 1 -9", "fam father 0 0 1 2", "fam mother 0 0 2 1")
+  for (ending in c(".fam", ".ped")) {
+    expect_equal(read_pedigree(file_of(lines, ending))$id, c("child", "father", "mother"))
+    expect_equal(read_phenotypes(file_of(lines, ending))$PHENO1, c(NA, 2, 1))
+  }
+  expect_equal(read_phenotypes(file_of(c("fam child 1.5", "fam p1 2"), ".phen"))$PHENO1, c(1.5, 2))
+})
+
+test_that("GEMMA's phenotypes and covariates have no header and no IDs", {
+  tables <- list(
+    cbind(c(NA, NA, 1.5, 2)), cbind(c(12, 15, 17)), cbind(c(1, 0, 1), c(2.5, NA, 3)),
+    cbind(c(NA, 1.2, 2), c(NA, 0.3, 1), c(0.3, 1, 2)), cbind(1, c(34, 35, 34), c(0, 1, 0))
+  )
+  for (table in tables) {
+    for (sep in c(" ", "\t")) {
+      read <- read_phenotypes(file_of(apply(table, 1L, paste, collapse = sep)))
+      expect_equal(as.matrix(read), `colnames<-`(table, paste0("PHENO", seq_len(ncol(table)))))
+    }
+  }
+})
+
+test_that("MERLIN's columns are named by its .dat file", {
+  ped <- file_of(c(
+    "1 1 0 0 1 1 170.5 1/2 0", "1 2 0 0 2 0 x 2/ 2 0", "1 3 1 2 m 2 -99.999 1 2 1",
+    "1 4 1 2 m x 161 1 2 1", "end"
+  ), ".ped")
+  dat <- withr::local_file(sub("ped$", "dat", ped))
+  writeLines(c("A disease", "T height", "M marker", "Z zygosity"), dat)
+  expect_equal(
+    read_phenotypes(ped)[c("IID", "disease", "height")],
+    data.frame(IID = paste(1:4), disease = c(1, NA, 2, NA), height = c(170.5, NA, NA, 161))
+  )
+  expect_equal(unname(relationship_matrix(read_pedigree(ped))[3L, ]), c(0.5, 0.5, 1, 1))
+  writeLines(c("A disease", "M marker"), dat)
+  expect_refusal(read_phenotypes(ped), "file", "10 fields.*describes 8")
+})
+
+test_that("WOMBAT's files are read, with the names that `columns` gives", {
+  for (more in c("", " 0.0", " 0.0 1")) {
+    file <- file_of(paste0(c("  10   1   2", "  11   1   4", "  12  10  11"), more), ".ped")
+    expect_equal(read_pedigree(file)$sire, c("1", "1", "10"))
+  }
+  file <- file_of(c("  1  101  2  0.255D+02", "  1  102  1  27.0"), ".dat")
+  expect_equal(
+    read_phenotypes(file, columns = c("trait", "id", "sex", "weight")),
+    data.frame(trait = 1, id = c("101", "102"), sex = c(2, 1), weight = c(25.5, 27))
+  )
+  expect_refusal(read_phenotypes(file, columns = letters), "argument", "4 columns")
+})
+
+test_that("spaces and tabs may be mixed, and a field between tabs may hold a space", {
+  expected <- data.frame(id = c("a", "b"), sex = c("f", "m"), y = c(1.5, 2))
+  forms <- list(
+    c("id sex y", "a\tf\t1.5", "b\tm\t2"), c("id\tsex\ty", "a f 1.5", "b m 2"),
+    c("id sex\ty", "a f\t1.5", "b m\t2"), c("id\tsex y", "a f\t1.5", "b\tm 2")
+  )
+  for (form in forms) expect_equal(read_phenotypes(file_of(form)), expected)
+  for (header in c("id y", "Animal ID\ty")) {
+    spaced <- read_phenotypes(file_of(c(header, "ewe 1\t1.5", "ewe 2\t2")))
+    expect_equal(spaced[[1L]], c("ewe 1", "ewe 2"))
+  }
+})

@@ -4,7 +4,9 @@ use crate::one_ratio::{compressed, relation, resources};
 use crate::pedigree::read_pedigree;
 use crate::{batch::OpenBatch, host, request::Request};
 use extendr_api::prelude::*;
-use proflik_mixed::components::{Backend, Components, Effect, FixedEffects, Model, Predictions};
+use proflik_mixed::components::{
+    Backend, Components, Effect, FixedEffects, Groups, Model, Predictions,
+};
 use proflik_mixed::response::by_columns;
 use proflik_model::Bounds;
 
@@ -15,6 +17,7 @@ fn with_model<T>(request: &Request, body: impl FnOnce(Model) -> T) -> T {
     let effects = effects.iter().map(|effect| Effect {
         relation: relation(effect),
         inherited: effect.text("kind") == "pedigree",
+        inverted: effect.text("kind") == "inverse",
     });
     let [lower, upper] = ["lower", "upper"].map(|side| model.doubles(side).to_vec());
     body(Model {
@@ -68,9 +71,13 @@ fn rs_predictions(request: List) -> Robj {
         with_model(request, |model| {
             let (effect, size) = (request.count("effect") - 1, model.bounds.dimension());
             let batch = Components::for_estimates(model, Some(effect))?;
+            let groups = request.has("groups").then(|| request.section("groups"));
+            let groups = groups
+                .as_ref()
+                .map(|own| Groups { fractions: compressed(own), columns: own.integers("columns") });
             let mut traits = Vec::new();
             for (member, x) in request.doubles("parameters").chunks(size).enumerate() {
-                traits.extend(batch.predictions(member, x, effect)?);
+                traits.extend(batch.predictions(member, x, effect, groups)?);
             }
             let describe = |Predictions { estimates, errors, variances }| {
                 list!(estimate = estimates, pev = errors, variance = variances)

@@ -17,7 +17,7 @@ pub fn compressed(matrix: &Request) -> Compressed<'_> {
 pub fn relation(effect: &Request) -> Relation<'_> {
     let size = effect.count("size");
     let entries = match effect.text("kind") {
-        "sparse" => Entries::Sparse(compressed(effect)),
+        "sparse" | "inverse" => Entries::Sparse(compressed(effect)),
         "dense" => Entries::dense(effect.doubles("values"), size),
         _ => Entries::Identity(size),
     };

@@ -6,6 +6,7 @@ mod algebra;
 pub mod components;
 pub mod one_ratio;
 pub mod pedigree;
+pub mod precision;
 pub mod relation;
 pub mod resources;
 pub mod response;

@@ -34,6 +34,9 @@ pub fn choose(model: &Model, kernels: &[Kernel], families: &Families, job: Job) 
         let equations = traits * kernel.size() as f64;
         let matrix = match &kernel.form {
             Form::Lineage(_) => 0.0,
+            Form::Precision(precision) => {
+                0.02 * PER_EQUATION * traits.powi(3) * precision.inverse.entries() as f64
+            }
             Form::Sparse(matrix) => 0.1 * PER_EQUATION * traits.powi(3) * matrix.entries() as f64,
             // Forming the equations runs at a fraction of a kernel's speed, but only once.
             Form::Dense(..) if matches!(job, Job::Predict(_)) => 50.0 * equations.powi(3),

@@ -10,8 +10,9 @@ use crate::sparse::{fill_reducing_order, Pivots, Sparse, System};
 use faer::MatRef;
 use proflik_model::{watch, Result};
 
-/// Rounding in the cross-products hides any smaller share of a thin column's sum of squares.
-const ALIASED_SQUARE: f64 = 1e-11;
+/// A thin column with a smaller share of its sum of squares outside the others, such as a squared
+/// year within a herd, would lose half its digits in the equations. It is treated as a full one.
+const LEAST_THIN_SHARE: f64 = 1e-8;
 /// Up to this many thin columns keep their order, so that of two aliased ones the later goes.
 const FEW: usize = 500;
 
@@ -38,7 +39,7 @@ impl Fixed {
     pub fn new(x: &Sparse, resources: Resources) -> Result<Self> {
         let lengths: Vec<f64> =
             (0..x.width()).map(|j| x.column(j).map(|(_, v)| v * v).sum::<f64>().sqrt()).collect();
-        let (full, mut kept): (Vec<usize>, Vec<usize>) = (0..x.width())
+        let (mut full, mut kept): (Vec<usize>, Vec<usize>) = (0..x.width())
             .filter(|&j| lengths[j] > 0.0)
             .partition(|&j| 4 * x.rows(j).len() > x.height());
         let (thin, cross_products) = loop {
@@ -46,6 +47,7 @@ impl Fixed {
                 column.add_all(x.column(kept[j]).map(|(i, value)| (i, value / lengths[kept[j]])));
             });
             let system = cross_products(&thin, resources)?;
+            full.extend((0..kept.len()).filter(|&j| system.is_dropped(j)).map(|j| kept[j]));
             kept = (0..kept.len()).filter(|&j| !system.is_dropped(j)).map(|j| kept[j]).collect();
             if kept.len() == thin.width() {
                 break (thin, system);
@@ -56,8 +58,10 @@ impl Fixed {
         let given = x.width();
         let mut fixed =
             Self { kept, log_det, given, thin, thin_scales, cross_products, full: Vec::new() };
+        full.sort_unstable();
         for j in full {
             watch::checkpoint()?;
+            resources.require(((fixed.full.len() + 1) * (x.height() + given)) as f64)?;
             let mut values = vec![0.0; x.height()];
             x.column(j).for_each(|(i, value)| values[i] = value);
             let mut recipe = fixed.to_given(&fixed.remove_from(&mut values));
@@ -133,6 +137,17 @@ impl Fixed {
         given
     }
 
+    /// The weights of the records in the least-squares coefficient of one of the user's columns.
+    pub fn estimator(&self, column: usize) -> Vec<f64> {
+        let own = |(&j, &scale): (&usize, &f64)| if j == column { scale } else { 0.0 };
+        let side: Vec<f64> = self.kept.iter().zip(&self.thin_scales).map(own).collect();
+        let mut weights = self.thin.times(&self.cross_products.solve(&side));
+        for full in &self.full {
+            add_scaled(&mut weights, full.recipe[column], &full.values);
+        }
+        weights
+    }
+
     /// The variances of the kept columns' coefficients, from the diagonal of the covariance in the
     /// basis and its full columns.
     pub fn given_variances(&self, diagonal: &[f64], full: MatRef<f64>) -> Vec<f64> {
@@ -155,6 +170,6 @@ fn cross_products(columns: &Sparse, resources: Resources) -> Result<System> {
     } else {
         fill_reducing_order(&matrix, size, resources)?
     };
-    let system = System::new(&matrix, 0.0, &order, Pivots::DropBelow(ALIASED_SQUARE), resources)?;
+    let system = System::new(&matrix, 0.0, &order, Pivots::DropBelow(LEAST_THIN_SHARE), resources)?;
     Ok(system.expect("every pivot is kept or dropped"))
 }

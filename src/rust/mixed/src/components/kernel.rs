@@ -2,6 +2,7 @@
 
 use super::{Effect, Model};
 use crate::pedigree::{Lineage, UNKNOWN};
+use crate::precision::Precision;
 use crate::relation::Entries;
 use crate::sparse::{places, Sparse};
 use faer::MatRef;
@@ -12,6 +13,7 @@ pub enum Form<'a> {
     /// The user's whole matrix, and each level's row in it.
     Dense(MatRef<'a, f64>, Vec<u32>),
     Sparse(Sparse),
+    Precision(Box<Precision>),
 }
 
 pub struct Kernel<'a> {
@@ -36,15 +38,16 @@ impl<'a> Kernel<'a> {
     /// A level for each record, with its own variance.
     pub fn independent(variances: Vec<f64>) -> Self {
         let own: Vec<u32> = (0..variances.len() as u32).collect();
-        Self::new(Form::Lineage(Lineage::unrelated(variances)), own.clone(), own)
+        Self::new(Form::Lineage(Lineage::unrelated(variances.clone())), variances, own.clone(), own)
     }
 
     fn of(effect: &Effect<'a>, model: &Model, whole: bool) -> Result<Self> {
         let pedigree = || model.pedigree.as_ref().expect("a pedigree for an inherited effect");
-        let Effect { relation, inherited } = *effect;
+        let Effect { relation, inherited, inverted } = *effect;
         let size = if inherited { pedigree().size() } else { relation.size() };
         let given = || (0..relation.levels.len()).map(|record| relation.level(record));
-        let mut wanted = vec![whole; size];
+        // Leaving a level out of an inverse would change the relationships of the rest.
+        let mut wanted = vec![whole || inverted; size];
         given().flatten().for_each(|level| wanted[level] = true);
         let used: Vec<u32> = (0..size as u32).filter(|&level| wanted[level as usize]).collect();
         let place = places(&used, size);
@@ -57,16 +60,15 @@ impl<'a> Kernel<'a> {
                 (Form::Lineage(Lineage::unrelated(vec![1.0; used.len()])), place)
             }
             Entries::Dense(matrix) => (Form::Dense(matrix, used), place),
+            Entries::Sparse(matrix) if inverted => {
+                (Form::Precision(Box::new(Precision::new(matrix, model.resources)?)), place)
+            }
             Entries::Sparse(matrix) => (
                 Form::Sparse(Sparse::copy_of(matrix, size).select(&place, used.len(), &used)),
                 place,
             ),
         };
         let levels = given().map(|level| level.map_or(UNKNOWN, |level| place[level])).collect();
-        Ok(Self::new(form, place, levels))
-    }
-
-    fn new(form: Form<'a>, places: Vec<u32>, levels: Vec<u32>) -> Self {
         let diagonal: Vec<f64> = match &form {
             Form::Lineage(lineage) => lineage.diagonal().to_vec(),
             Form::Dense(matrix, rows) => {
@@ -76,7 +78,12 @@ impl<'a> Kernel<'a> {
                 let own = |j| matrix.column(j).find(|&(i, _)| i == j).map_or(0.0, |entry| entry.1);
                 (0..matrix.width()).map(own).collect()
             }
+            Form::Precision(precision) => precision.diagonal()?,
         };
+        Ok(Self::new(form, diagonal, place, levels))
+    }
+
+    fn new(form: Form<'a>, diagonal: Vec<f64>, places: Vec<u32>, levels: Vec<u32>) -> Self {
         let total: f64 = levels.iter().filter_map(|&level| diagonal.get(level as usize)).sum();
         let mean_diagonal = if total > 0.0 { total / levels.len() as f64 } else { 1.0 };
         Self { form, places, diagonal, mean_diagonal, levels }
@@ -90,8 +97,9 @@ impl<'a> Kernel<'a> {
         Some(self.levels[record]).filter(|&level| level != UNKNOWN).map(|level| level as usize)
     }
 
+    /// Whether the user gave its entries, so that it may be singular or indefinite.
     pub fn is_supplied(&self) -> bool {
-        !matches!(self.form, Form::Lineage(_))
+        matches!(self.form, Form::Dense(..) | Form::Sparse(_))
     }
 
     /// How many records each level has.
@@ -121,7 +129,7 @@ impl<'a> Kernel<'a> {
             }
         };
         match &self.form {
-            Form::Lineage(_) => unreachable!("A is never formed"),
+            Form::Lineage(_) | Form::Precision(_) => unreachable!("this matrix is never formed"),
             Form::Dense(matrix, rows) => {
                 let column = matrix.col(rows[j] as usize);
                 rows.iter().map(|&i| column[i as usize]).enumerate().for_each(nonzero);
@@ -135,14 +143,19 @@ impl<'a> Kernel<'a> {
         self.times_mapped(vector, |value| value)
     }
 
-    /// The largest absolute row sum over the records, which no eigenvalue exceeds.
+    /// A value that no eigenvalue over the records exceeds: the largest absolute row sum, if known.
     pub fn greatest_eigenvalue(&self) -> f64 {
+        if let Form::Precision(precision) = &self.form {
+            return precision.greatest_eigenvalue(&self.counts());
+        }
         self.times_mapped(self.counts(), f64::abs).into_iter().fold(0.0, f64::max)
     }
 
     fn times_mapped(&self, vector: Vec<f64>, map: impl Fn(f64) -> f64) -> Vec<f64> {
-        if let Form::Lineage(lineage) = &self.form {
-            return lineage.times(vector);
+        match &self.form {
+            Form::Lineage(lineage) => return lineage.times(vector),
+            Form::Precision(precision) => return precision.times(&vector),
+            _ => (),
         }
         let mut product = vec![0.0; self.size()];
         for (j, weight) in vector.into_iter().enumerate().filter(|&(_, weight)| weight != 0.0) {

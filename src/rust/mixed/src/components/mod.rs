@@ -13,6 +13,7 @@ mod evaluation;
 mod evaluator;
 mod families;
 mod fixed;
+mod groups;
 mod kernel;
 mod layout;
 mod likelihood;
@@ -29,6 +30,7 @@ mod starts;
 mod tests;
 
 pub use batch::Components;
+pub use groups::Groups;
 pub use predict::{FixedEffects, Predictions};
 
 use crate::pedigree::Pedigree;
@@ -48,6 +50,8 @@ pub struct Effect<'a> {
     pub relation: Relation<'a>,
     /// Whether the levels are the pedigree's rows, whose relationships then replace the entries.
     pub inherited: bool,
+    /// Whether the entries, which are then sparse, are those of the inverse.
+    pub inverted: bool,
 }
 
 #[derive(Clone)]

@@ -2,9 +2,11 @@
 
 use super::choice::Job;
 use super::evaluator::Evaluator;
+use super::groups::Groups;
 use super::parameters::to_point;
 use super::square::Square;
 use super::{Components, Model};
+use crate::algebra::add_scaled;
 use faer::Mat;
 use proflik_model::{watch, Error, Result};
 
@@ -27,11 +29,11 @@ pub struct Predictions {
     pub variances: Vec<f64>,
 }
 
-struct Solution<'a> {
-    evaluator: Evaluator<'a>,
+pub(super) struct Solution<'a> {
+    pub evaluator: Evaluator<'a>,
     covariances: Vec<Square>,
     projected: Vec<f64>,
-    coefficients: Vec<f64>,
+    pub coefficients: Vec<f64>,
 }
 
 impl<'a> Components<'a> {
@@ -72,7 +74,13 @@ impl<'a> Components<'a> {
         Ok(all)
     }
 
-    pub fn predictions(&self, member: usize, x: &[f64], effect: usize) -> Result<Vec<Predictions>> {
+    pub fn predictions(
+        &self,
+        member: usize,
+        x: &[f64],
+        effect: usize,
+        groups: Option<Groups>,
+    ) -> Result<Vec<Predictions>> {
         let mut solution = self.solve(member, x)?;
         let errors = match solution.evaluator.solver.prediction_errors(effect)? {
             Some(errors) => errors,
@@ -80,24 +88,38 @@ impl<'a> Components<'a> {
         };
         let (prepared, covariance) = (&solution.evaluator.prepared, solution.covariances[effect]);
         let (kernel, parts) = (&prepared.kernels[effect], &prepared.layout.parts);
-        let related: Vec<_> = parts.iter().map(|p| p.relate(kernel, &solution.projected)).collect();
         let in_given_order = |value: &dyn Fn(usize) -> f64| {
             kernel.places.iter().map(|&level| value(level as usize)).collect()
         };
         let predictions = |own: usize| {
-            let weights = || related.iter().enumerate().map(|(t, all)| (covariance[(own, t)], all));
+            let estimates = solution.related(effect, own, &solution.projected);
             let variance = |j: usize| covariance[(own, own)] * kernel.diagonal[j];
-            Predictions {
-                estimates: in_given_order(&|j| weights().map(|(g, all)| g * all[j]).sum()),
+            let mut predictions = Predictions {
+                estimates: in_given_order(&|j| estimates[j]),
                 errors: in_given_order(&|j| errors[j][(own, own)].min(variance(j)).max(0.0)),
                 variances: in_given_order(&variance),
+            };
+            if let Some(groups) = groups {
+                solution.add_groups(groups, effect, own, &mut predictions)?;
             }
+            Ok(predictions)
         };
-        Ok((0..parts.len()).map(predictions).collect())
+        (0..parts.len()).map(predictions).collect()
     }
 }
 
 impl Solution<'_> {
+    /// The covariance of v'y with each level of an effect on the trait `own`.
+    pub fn related(&self, effect: usize, own: usize, vector: &[f64]) -> Vec<f64> {
+        let kernel = &self.evaluator.prepared.kernels[effect];
+        let mut sums = vec![0.0; kernel.size()];
+        for (other, part) in self.evaluator.layout().parts.iter().enumerate() {
+            let covariance = self.covariances[effect][(own, other)];
+            add_scaled(&mut sums, covariance, &part.relate(kernel, vector));
+        }
+        sums
+    }
+
     /// Diagonals only: the prior variance less c'Pc, for a level's covariance c with the records.
     fn errors_by_projection(&self, effect: usize) -> Result<Vec<Square>> {
         let (prepared, covariance) = (&self.evaluator.prepared, self.covariances[effect]);

@@ -47,6 +47,17 @@ impl System {
         self.column_of.iter().map(|&j| sides[(j as usize, 0)]).collect()
     }
 
+    pub fn inverse_diagonal(&self) -> Result<Vec<f64>> {
+        let (structure, mut inverse) = (&self.structure, Vec::new());
+        self.factor.selected_inverse(
+            structure,
+            structure.size(),
+            &mut inverse,
+            &Workers::new(1),
+        )?;
+        Ok(self.column_of.iter().map(|&j| inverse[structure.diagonal(j as usize)]).collect())
+    }
+
     /// A matrix whose product with its own transpose is the one factorised.
     pub fn root(&self) -> Sparse {
         let size = self.column_of.len();

@@ -12,7 +12,7 @@ const SINGULAR: f64 = 1e-6;
 const INVERSE_ITERATIONS: usize = 12;
 
 pub struct Prior {
-    /// Q: the inverse of A, or the identity.
+    /// Q: the inverse of A, the user's inverse, or the identity.
     pub precision: Sparse,
     /// T, for a supplied matrix: its Cholesky factor.
     pub loading: Option<Sparse>,
@@ -25,14 +25,15 @@ pub struct Prior {
 impl Prior {
     /// With `centred`, the likelihood sees only contrasts, so a constant is no null direction.
     pub fn new(kernel: &Kernel, centred: bool, resources: Resources) -> Result<Self> {
-        let Form::Lineage(lineage) = &kernel.form else {
-            return Self::supplied(kernel, centred, resources);
+        let (precision, log_det) = match &kernel.form {
+            Form::Lineage(lineage) => (lineage.inverse()?, lineage.log_det()),
+            Form::Precision(given) => (given.inverse.clone(), given.log_det()),
+            _ => return Self::supplied(kernel, centred, resources),
         };
-        let precision = lineage.inverse()?;
         let row_sum = |j| precision.column(j).map(|(_, value)| value.abs()).sum::<f64>();
-        let least = (0..kernel.size()).map(row_sum).fold(1.0, f64::max).recip();
+        let least = (0..kernel.size()).map(row_sum).fold(0.0, f64::max).recip();
         let least_eigenvalue = unless_singular(least, kernel);
-        Ok(Self { precision, loading: None, log_det: lineage.log_det(), least_eigenvalue })
+        Ok(Self { precision, loading: None, log_det, least_eigenvalue })
     }
 
     /// A singular matrix is factorised with the least shift that outweighs its rounding.

@@ -30,6 +30,9 @@ impl Families {
                 };
                 match &kernel.form {
                     Form::Lineage(lineage) => lineage.parents(j).for_each(join),
+                    Form::Precision(precision) => {
+                        precision.inverse.column(j).for_each(|(i, _)| join(i));
+                    }
                     _ => kernel.visit_column(j, |i, _| join(i)),
                 }
                 if kernel.is_supplied() && related == kernel.size() {

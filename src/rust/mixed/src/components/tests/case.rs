@@ -20,6 +20,8 @@ pub enum Kind {
     /// A dense matrix of this rank.
     Markers(usize),
     Banded,
+    /// Given by its inverse, which is the banded matrix.
+    Inverse,
 }
 
 pub struct Stored {
@@ -103,11 +105,15 @@ impl Case {
         let effects = self.terms.iter().map(|term| {
             let entries = match term.kind {
                 Kind::Markers(_) => Entries::Dense(term.matrix.as_ref()),
-                Kind::Banded => Entries::Sparse(term.stored.view()),
+                Kind::Banded | Kind::Inverse => Entries::Sparse(term.stored.view()),
                 _ => Entries::Identity(term.matrix.ncols()),
             };
             let inherited = matches!(term.kind, Kind::Animal | Kind::Maternal);
-            Effect { relation: Relation { entries, levels: &term.levels }, inherited }
+            Effect {
+                relation: Relation { entries, levels: &term.levels },
+                inherited,
+                inverted: term.kind == Kind::Inverse,
+            }
         });
         let count = (self.terms.len() + 1) * pairs(self.designs.len()).len();
         Model {
@@ -196,7 +202,7 @@ fn term(kind: Kind, pedigree: &Pedigree, records: usize, random: &mut Random) ->
             let markers = Mat::from_fn(size, rank, |_, _| random.normal() / (rank as f64).sqrt());
             &markers * markers.transpose()
         }
-        Kind::Banded => Mat::from_fn(size, size, |i, j| match i.abs_diff(j) {
+        Kind::Banded | Kind::Inverse => Mat::from_fn(size, size, |i, j| match i.abs_diff(j) {
             0 => 2.0,
             1 if i.max(j) % 7 != 0 => -0.7,
             _ => 0.0,
@@ -208,7 +214,9 @@ fn term(kind: Kind, pedigree: &Pedigree, records: usize, random: &mut Random) ->
         _ => size - 3 - record - record / (records / 2) * 4,
     };
     let levels = (0..records).map(level).map(|level| level as i32).collect();
-    Term { kind, stored: Stored::new(&matrix), matrix, levels }
+    let stored = Stored::new(&matrix);
+    let matrix = if kind == Kind::Inverse { invert(&matrix).0 } else { matrix };
+    Term { kind, stored, matrix, levels }
 }
 
 fn invert(matrix: &Mat<f64>) -> (Mat<f64>, f64) {

@@ -43,8 +43,12 @@ fn check(case: &Case, points: &[&[f64]], tolerance: f64) {
 
 #[test]
 fn any_mix_of_effects_matches_the_dense_formula_with_variances_of_zero() {
-    let mixes: [[Kind; 3]; 3] =
-        [[Animal, Maternal, Group], [Markers(20), Animal, Banded], [Banded, Group, Markers(200)]];
+    let mixes: [[Kind; 3]; 4] = [
+        [Animal, Maternal, Group],
+        [Markers(20), Animal, Banded],
+        [Banded, Group, Markers(200)],
+        [Inverse, Maternal, Group],
+    ];
     for (seed, kinds) in mixes.iter().enumerate() {
         let points: [&[f64]; 4] = [
             &[0.4, 0.2, 1.3, 0.7],
@@ -59,7 +63,7 @@ fn any_mix_of_effects_matches_the_dense_formula_with_variances_of_zero() {
 
 #[test]
 fn the_residual_may_be_zero_while_another_effect_keeps_v_definite() {
-    for kinds in [[Animal, Group], [Banded, Maternal]] {
+    for kinds in [[Animal, Group], [Banded, Maternal], [Inverse, Group]] {
         let points: [&[f64]; 3] = [&[1.5, 0.3, 0.0], &[2.0, 0.0, 0.0], &[1.0, 0.1, 1e-7]];
         check(&Case::new(&kinds, 60, 1, 0.0, 7), &points, 1e-6);
     }
@@ -80,6 +84,7 @@ fn two_traits_match_the_dense_formula_with_singular_covariances() {
     ];
     check(&Case::new(&[Animal, Group], 60, 2, 0.3, 1), &points, 1e-10);
     check(&Case::new(&[Banded, Maternal], 50, 2, 0.2, 2), &points, 1e-10);
+    check(&Case::new(&[Inverse, Group], 50, 2, 0.2, 2), &points, 1e-10);
     let singular: [&[f64]; 2] = [&[1.0, 2.0, 0.3, 0.8, 1.5, 1.0], &[1.0, 2.0, -0.5, 0.0, 1.5, 0.4]];
     check(&Case::new(&[Animal], 50, 2, 0.2, 3), &singular, 1e-6);
 }
@@ -113,7 +118,7 @@ fn a_point_and_its_multiples_cost_one_factorisation() {
 #[test]
 fn estimates_and_predictions_match_the_dense_formulas() {
     let (one, two) = ([0.6, 0.3, 0.8], [0.7, 1.2, 0.4, 0.3, 0.5, 1.0, 0.8, 1.5, -0.3]);
-    for (kind, traits) in [(Animal, 1), (Animal, 2), (Banded, 2), (Markers(30), 1)] {
+    for (kind, traits) in [(Animal, 1), (Animal, 2), (Banded, 2), (Inverse, 2), (Markers(30), 1)] {
         let case = Case::new(&[kind, Group], 50, traits, 0.2, 9);
         let x = if traits == 1 { &one[..] } else { &two[..] };
         let (truth, seen, term) = (case.truth(x, true), case.observations(), &case.terms[0]);
@@ -127,7 +132,7 @@ fn estimates_and_predictions_match_the_dense_formulas() {
                     assert_near(fixed.variances[index], truth.covariance[(j, j)], 1e-8);
                 }
             }
-            for (own, found) in batch.predictions(0, x, 0).unwrap().iter().enumerate() {
+            for (own, found) in batch.predictions(0, x, 0, None).unwrap().iter().enumerate() {
                 for level in 0..term.matrix.ncols() {
                     let with = Mat::from_fn(1, seen.len(), |_, o| {
                         genetic[(own, seen[o].0)] * term.between(level as i32 + 1, seen[o].1)

@@ -1,0 +1,102 @@
+# Which kind of matrix the user gave: from a pedigree or from markers, itself or its inverse.
+
+genotypes <- withr::with_seed(8, {
+  values <- crossprod(chol(flock$K), matrix(stats::rnorm(120 * 600), 120))
+  (values > -0.4) + (values > 0.9)
+})
+centred_markers <- tcrossprod(scale(genotypes, scale = FALSE)) / 600
+flock_inverse <- zapsmall(solve(flock$K))
+
+matrix_profile <- function(...) flock_profile(pedigree = NULL, ...)
+h2_of <- function(x) set_table(x)[tidy(x)$term == "h2", ]
+
+test_that("a constant in a marker matrix does not change h2", {
+  identity_by_state <- 1 - as.matrix(stats::dist(genotypes))^2 / 1200
+  forms <- list(
+    centred_markers + 3, centred_markers + 0.001, centred_markers - 0.1, tcrossprod(genotypes),
+    identity_by_state
+  )
+  young <- flock$records[41:120, ]
+  for (method in c("REML", "ML")) {
+    h2 <- function(...) h2_of(matrix_profile(..., method = method))
+    for (form in forms) expect_close(h2(K = form), h2(K = centred_markers))
+    part <- centred_markers[41:120, 41:120]
+    expect_close(h2(data = young, K = part + 3), h2(data = young, K = part))
+  }
+  as_given <- matrix_profile(K = I(centred_markers + 3))
+  scaled <- estimates_of(as_given) * c(mean(diag(centred_markers)) + 3, 1)
+  expect_close(h2_of(as_given)[[1L]], scaled[[1L]] / sum(scaled))
+})
+
+test_that("a pedigree's matrix counts by its diagonal, even where all are related", {
+  withr::local_seed(9)
+  earlier <- function(half) rep(0:7 * 20, each = 20) + sample(half, 160, replace = TRUE)
+  closed <- data.frame(id = 21:180, sire = earlier(1:10), dam = earlier(11:20))
+  related <- relationship_matrix(closed, 101:160)
+  expect_gt(min(related), 0)
+  records <- data.frame(id = 101:160, y = drop(stats::rnorm(60) %*% chol(related + diag(0.3, 60))))
+  for (form in list(related, related / 2)) {
+    expect_same_answer(
+      matrix_profile(y ~ 1, records, K = form), matrix_profile(y ~ 1, records, K = I(form))
+    )
+  }
+})
+
+test_that("`Kinv` gives what its inverse gives as `K`", {
+  young <- flock$records[41:120, ]
+  expected <- matrix_profile(data = young, K = flock$K)
+  at <- which(lower.tri(flock_inverse, TRUE) & flock_inverse != 0, arr.ind = TRUE)
+  listed <- structure(cbind(at, flock_inverse[at]), rowNames = 1:120)
+  for (form in list(flock_inverse, solve(flock$K), as_sparse(flock_inverse), listed)) {
+    fit <- matrix_profile(data = young, Kinv = form)
+    expect_same_answer(fit, expected)
+    expect_s4_class(fit$model$effects[[1L]]$matrix$inverse, "sparseMatrix")
+  }
+  for (backend in c("dense", "sparse")) {
+    fitted <- function(...) {
+      control <- no_curves(backend = backend)
+      pedigree_profile(weight ~ (1 | pen), young, ..., unmatched = "founder", control = control)
+    }
+    young$id[[1L]] <- 500
+    inverse <- fitted(Kinv = solve(flock$K))
+    expect_same_answer(inverse, fitted(K = flock$K), 1e-4)
+    expect_equal(breeding_values(inverse), breeding_values(fitted(K = flock$K)), tolerance = 1e-4)
+  }
+  blended <- centred_markers + diag(0.02, 120)
+  expect_same_answer(matrix_profile(Kinv = solve(blended)), matrix_profile(K = blended))
+  both <- matrix_profile(K = list(markers = blended), Kinv = flock_inverse)
+  expect_equal(tidy(both)$term, c("genetic", "markers", "residual", "h2"))
+})
+
+test_that("a model with `Kinv` is calibrated as one with `K`", {
+  calibrated <- function(...) {
+    fit <- matrix_profile(..., quantity = c("genetic", "h2"))
+    withr::with_seed(1, suppressWarnings(profile_calibrate(fit, draws = 100)))
+  }
+  expect_close(
+    set_table(calibrated(Kinv = solve(flock$K))), set_table(calibrated(K = flock$K)), 1e-2
+  )
+})
+
+test_that("a matrix and its inverse are not taken for each other", {
+  blended <- centred_markers + diag(0.02, 120)
+  marked <- structure(flock$K, INVERSE = TRUE)
+  inverses <- list(flock_inverse, solve(flock$K), as_sparse(flock_inverse), solve(blended), marked)
+  for (inverse in inverses) expect_refusal(matrix_profile(K = inverse), "matrix", "`Kinv`")
+  expect_equal(nobs(matrix_profile(K = I(flock_inverse))), 120)
+  for (form in list(flock$K, blended)) expect_refusal(matrix_profile(Kinv = form), "matrix", "`K`")
+  indefinite <- flock_inverse - diag(0.9, 120)
+  expect_refusal(matrix_profile(Kinv = indefinite), "indefinite", "positive definite")
+})
+
+test_that("no marker matrix is taken for an inverse", {
+  withr::local_seed(2)
+  for (case in 1:60) {
+    size <- sample(c(5, 10, 30, 100), 1)
+    markers <- sample(c(10, 50, 500), 1)
+    frequencies <- matrix(stats::runif(3 * markers, 0.1, 0.9), 3)
+    counts <- matrix(stats::rbinom(size * markers, 2, frequencies[sample(3, size, TRUE), ]), size)
+    values <- tcrossprod(scale(counts, center = case %% 3 > 0, scale = FALSE))
+    expect_no_error(as_relationship(values^(1 + case %% 2), "K", "REML"))
+  }
+})
