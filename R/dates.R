@@ -18,21 +18,35 @@ is_date_like <- function(text) grepl(date_pattern, text, ignore.case = TRUE, per
 # order of day, month and year is unclear and `order` does not give it.
 date_readings <- function(text, order = NULL) {
   known <- which(!is.na(text))
-  if (!is_date_like(text[known[1L]]) || !all(is_date_like(text[known]))) {
+  fields <- if (is_date_like(text[known[1L]])) date_fields(text)
+  if (is.null(fields) || anyNA(fields[[1L]][known])) {
     return(list())
   }
-  text <- tolower(text)
-  fields <- lapply(1:9, function(field) sub(date_pattern, paste0("\\", field), text, perl = TRUE))
   # Only with hyphens does anyone put a year of two digits first.
   hyphens <- all(grepl("^[0-9]{2}-[0-9]{2}-", text[known]))
   if (is.null(order)) order <- date_orders[c(TRUE, TRUE, hyphens)]
-  days <- lapply(order, function(one) as_days(fields[1:3], one))
+  # Times of day make many values of few days.
+  day <- do.call(paste, fields[1:3])
+  first <- !duplicated(day)
+  days <- lapply(order, function(one) {
+    as_days(lapply(fields[1:3], `[`, first), one)[match(day, day[first])]
+  })
   days <- unique(Filter(function(reading) !anyNA(reading[known]), days))
   seconds <- as_seconds(fields[4:9])
   if (all(seconds[known] == 0)) {
     return(days)
   }
   lapply(days, function(day) .POSIXct(86400 * unclass(day) + seconds, "UTC"))
+}
+
+# What each group of the pattern holds, in lower case; NA for text that is no date.
+date_fields <- function(text) {
+  text <- tolower(text)
+  found <- regexpr(date_pattern, text, perl = TRUE)
+  text[which(found < 0L)] <- NA
+  starts <- attr(found, "capture.start")
+  ends <- starts + attr(found, "capture.length") - 1L
+  lapply(seq_len(ncol(starts)), function(field) substring(text, starts[, field], ends[, field]))
 }
 
 # A year of four digits and a month's name show their places, whatever the `order`.

@@ -7,13 +7,13 @@ model_cautions <- function(input, y, fixed) {
   }, fixed, if (length(fixed) > 1L) paste0(colnames(y), ": ") else "")
   groups <- input$pedigree$groups$codes
   c(
-    repeats_caution(input, y, lapply(fixed, `[[`, "X")), binary_caution(y), zeros_caution(y),
+    repeats_caution(input, y), binary_caution(y), zeros_caution(y),
     note_on(groups, "The fixed effects hold ", "genetic group", ", whose variance is not in h2"),
     unlist(dropped)
   )
 }
 
-repeats_caution <- function(input, y, designs) {
+repeats_caution <- function(input, y) {
   records <- input$records
   id <- input$ids
   if (anyDuplicated(id) == 0L) {
@@ -28,8 +28,7 @@ repeats_caution <- function(input, y, designs) {
     given <- effect$kind %in% c("dense", "sparse")
     own && (effect$kind == "identity" || given && Matrix::isDiagonal(effect$matrix))
   }
-  is_fixed <- length(designs) == 1L && ncol(designs[[1L]]) >= distinct
-  if (!again || is_fixed || any(vapply(input$effects[-1L], is_own, NA))) {
+  if (!again || any(vapply(input$effects[-1L], is_own, NA))) {
     return(NULL)
   }
   name <- deparse1(as.name(c(records$id_columns, "id")[[1L]]), backtick = TRUE)

@@ -93,9 +93,10 @@ are_entries <- function(cells) {
 # Whether cells with no header are laid out as their file's ending says. Any program's pedigree may
 # end in .ped, and GEMMA's phenotypes in .pheno.
 follows_format <- function(cells, format) {
-  !is.null(format) && length(cells) >= format$number && !has_no_ids(cells[[1L]]) &&
-    (!identical(format, table_formats$merlin) ||
-      has_sex_fifth(cells) && !may_be_sires(cells[[2L]], cells[[1L]]))
+  if (identical(format, table_formats$merlin)) {
+    return(has_sex_fifth(cells) && !may_be_sires(cells[[2L]], cells[[1L]]))
+  }
+  !is.null(format) && length(cells) >= 3L && (isTRUE(format$status) || !has_no_ids(cells[[1L]]))
 }
 
 # The entry of `table_formats` for records whose ending and header declare none.
@@ -116,8 +117,9 @@ layout_of <- function(file) {
 }
 
 # Whether a column holds measurements: numbers, of which some are missing, negative or not whole.
+# R writes the ID 100000 as 1e+05, and Python as 100000.0.
 has_no_ids <- function(text) {
-  odd <- grep("^[0-9]+$", text, perl = TRUE, invert = TRUE, value = TRUE)
+  odd <- grep("^[0-9]+([.]0)?$|e[+]", text, perl = TRUE, invert = TRUE, value = TRUE)
   length(odd) > 0L && all(odd == "NA" | grepl(plain_number("."), odd, perl = TRUE))
 }
 

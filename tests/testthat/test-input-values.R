@@ -153,6 +153,8 @@ test_that("print says what h2 is, where that is not plain", {
   repeated <- function(formula) printed(flock_profile(formula, litters$records, litters$pedigree))
   expect_match(repeated(y ~ sex), "IDs repeat.*fit y ~ sex [+] [(]1 [|] id[)].*4 [*] genetic /")
   expect_match(repeated(y ~ sex + (1 | pen)), "IDs repeat")
+  daughters <- transform(flock$records, sire = flock$pedigree$sire)[31:120, ]
+  expect_match(printed(flock_profile(weight ~ pen * age, daughters, id = "sire")), "If sire is")
   expect_false(grepl("IDs repeat", repeated(y ~ sex + (1 | animal))))
   expect_match(repeated(y ~ (1 | animal)), "h2 = genetic / [(]genetic [+] animal [+] residual[)]")
   expect_match(printed(flock_profile(pedigree = NULL, K = flock$K / 2)), "h2 = 0.5[0-9]* [*] gen")

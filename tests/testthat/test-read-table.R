@@ -180,6 +180,7 @@ test_that("GEMMA's phenotypes and covariates have no header and no IDs", {
       expect_equal(as.matrix(read), `colnames<-`(table, paste0("PHENO", seq_len(ncol(table)))))
     }
   }
+  expect_equal(read_phenotypes(file_of(c("99999 1.5", "1e+05 2")))$id, c("99999", "100000"))
 })
 
 test_that("MERLIN's columns are named by its .dat file", {
