@@ -88,8 +88,8 @@ limit_remarks <- function(x, sets, side, most = 3L) {
     names <- named_in(joined, x$model$parameters)
     others <- if (length(unique(rows$term)) == 1L) setdiff(names, rows$term) else names
     paste0(
-      end_of(rows, side), " is reached on the bound of ", plain_listing(others),
-      if (!inherits(x$model, "mixed_model")) ", and may depend on that bound", "."
+      end_of(rows, side), " is reached at the bound on ", plain_listing(others),
+      if (!inherits(x$model, "mixed_model")) ", and may depend on it", "."
     )
   }, "", USE.NAMES = FALSE)
 }

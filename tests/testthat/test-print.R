@@ -24,7 +24,7 @@ test_that("pieces, open ends, plateaus and another parameter's bound are named",
   expect_match(printed(four_siblings()), "[(]flat[)].*Confounded: genetic, residual")
   ridge <- function(p) -(p[["k"]] * p[["c,d"]] - 1)^2 * 50
   x <- profile_lik(ridge, "k", start = c(k = 1, "c,d" = 1), lower = 0.01, upper = c(k = 1000))
-  expect_match(printed(x), "upper end of k is reached on the bound of c,d, and may depend on that")
+  expect_match(printed(x), "upper end of k is reached at the bound on c,d, and may depend on it")
 })
 
 test_that("failed checks and unresolved ends are printed", {
