@@ -59,12 +59,17 @@ has_halves <- function(matrix, diagonal) {
     !is_single
 }
 
-# The mean of a matrix made from centred markers is within its variance over its size, or a few
-# times that in a sample of its rows. Beyond this multiple, it holds a constant. REML does not see a
-# smaller one, which spares a copy. ML sees any that is above rounding.
-largest_chance_mean <- c(REML = 4, ML = 1e-4)
+# Rounding leaves a centred matrix's columns with sums below this share of its variance.
+centring_noise <- 1e-4
 
-# Adds `markers`, whether the source is a marker matrix, and centres one that holds a constant.
+# ML sees any constant. REML beside a mean sees none, which spares a copy, unless the constant makes
+# the matrix indefinite or is large enough to cost digits.
+needs_centring <- function(constant, variance, size, method) {
+  size * abs(constant) > centring_noise * variance &&
+    (method == "ML" || constant < 0 || constant > variance)
+}
+
+# Adds `markers`, whether the source is a marker matrix, and centres one that needs it.
 with_kind <- function(source, method) {
   entries <- source$entries
   size <- length(source$diagonal)
@@ -74,7 +79,7 @@ with_kind <- function(source, method) {
   constant <- mean(sums) / size
   variance <- mean(source$diagonal) - constant
   source$markers <- !is_pedigree && variance > inversion_noise * abs(constant)
-  if (source$markers && size * abs(constant) > largest_chance_mean[[method]] * variance) {
+  if (source$markers && needs_centring(constant, variance, size, method)) {
     shift <- sums / size - constant / 2
     source$matrix <- as.matrix(source$matrix) - tcrossprod(cbind(shift, 1), cbind(1, shift))
     source$diagonal <- diag(source$matrix, names = FALSE)

@@ -41,8 +41,8 @@
 #' rounding from single precision. One that is asymmetric, clearly indefinite or has missing entries
 #' is refused, and is never bent.
 #'
-#' * **A marker matrix** has no zero point, so adding a constant to it does not change `h2`. One
-#'   that holds a constant, such as an uncentred or IBS matrix, is centred.
+#' * **A marker matrix** has no zero point, so adding a constant to it does not change `h2`. An
+#'   uncentred or IBS matrix is centred where the fit needs that, and `summary()` then says so.
 #' * **A pedigree's matrix** is used as it is. It is known by its zeros, by sibs with the same
 #'   relationship to everyone else, or by entries that are exact sums of halves, quarters and so on.
 #' * **An inverse** goes in `Kinv`. A `K` whose related pairs have negative entries is refused, and

@@ -51,8 +51,8 @@ Records are matched to a matrix by its row or column names. It may be singular, 
 rounding from single precision. One that is asymmetric, clearly indefinite or has missing entries
 is refused, and is never bent.
 \itemize{
-\item \strong{A marker matrix} has no zero point, so adding a constant to it does not change \code{h2}. One
-that holds a constant, such as an uncentred or IBS matrix, is centred.
+\item \strong{A marker matrix} has no zero point, so adding a constant to it does not change \code{h2}. An
+uncentred or IBS matrix is centred where the fit needs that, and \code{summary()} then says so.
 \item \strong{A pedigree's matrix} is used as it is. It is known by its zeros, by sibs with the same
 relationship to everyone else, or by entries that are exact sums of halves, quarters and so on.
 \item \strong{An inverse} goes in \code{Kinv}. A \code{K} whose related pairs have negative entries is refused, and

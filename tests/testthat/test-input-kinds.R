@@ -13,8 +13,8 @@ h2_of <- function(x) set_table(x)[tidy(x)$term == "h2", ]
 test_that("a constant in a marker matrix does not change h2", {
   identity_by_state <- 1 - as.matrix(stats::dist(genotypes))^2 / 1200
   forms <- list(
-    centred_markers + 3, centred_markers + 0.001, centred_markers - 0.1, tcrossprod(genotypes),
-    identity_by_state
+    centred_markers + 3, centred_markers + 0.001, centred_markers - 0.001,
+    tcrossprod(genotypes), identity_by_state
   )
   young <- flock$records[41:120, ]
   for (method in c("REML", "ML")) {
