@@ -24,6 +24,7 @@ reference:
       - autoplot.lik_profile
       - profile_at
       - profile_checks
+      - profile_trace
       - profile_compare
       - profile_calibrate
 

@@ -4,6 +4,9 @@
 #'
 #' * `constraint`: the quantity has the stated value at each point of the curve and at each end.
 #' * `converged`: the fit and each constrained fit converged, and each end was established.
+#' * `ends`: the evidence for each end's status. It fails for an end that is unresolved, or at which
+#'   the log-likelihood turned `NA` or `NaN`, since that may be a failure and no limit of the model.
+#'   It is `NA` if an end was not verified, as with more than 40 parameters and no gradient.
 #' * `maximum`: the top of the profile equals the unconstrained maximum.
 #' * `path`: the other parameters do not jump along the path. A jump means that the profile switches
 #'   between two explanations of the data. The set is still right; look at `autoplot(x, "paths")`.
@@ -33,7 +36,7 @@ profile_checks <- function(x) {
 judge_terms <- function(x, facts) {
   checks <- list(
     constraint = judge_constraint(facts), converged = judge_converged(facts),
-    maximum = judge_maximum(facts),
+    ends = judge_ends(facts, x$sets), maximum = judge_maximum(facts),
     path = judge_jump(facts, facts$jump_at, "The other parameters", "jump"),
     curve = judge_jump(facts, facts$break_at, "The deviance", "jumps"),
     starts = judge_starts(facts), cutoff = judge_cutoff(facts, x)
@@ -61,12 +64,12 @@ term_facts <- function(x) {
   }
   fits <- x$fits[match(facts$fit, x$fits$fit), ]
   gap <- 2 * (x$fits$loglik[match(x$optima$fit, x$fits$fit)] - x$optima$loglik)
-  rivals <- x$optima$fit[gap < max(x$reference$cutoff, stats::qchisq(x$reference$level, 1))]
+  others <- x$optima$fit[gap < max(x$reference$cutoff, stats::qchisq(x$reference$level, 1))]
   cbind(
     facts, pieces = count(x$sets), points = count(x$curve), unresolved = has_status("unresolved"),
     endless = has_status("infinite"), fitted = fits$converged, active = fits$active,
     starts = fits$starts,
-    rivals = tabulate(match(rivals, x$fits$fit), nrow(x$fits))[match(facts$fit, x$fits$fit)]
+    others = tabulate(match(others, x$fits$fit), nrow(x$fits))[match(facts$fit, x$fits$fit)]
   )
 }
 
@@ -113,7 +116,7 @@ judge_jump <- function(facts, where, subject, verb) {
 judge_starts <- function(facts) {
   tried <- facts$starts - 1L + facts$restarts
   # On a plateau every start ends somewhere else, yet all agree.
-  differ <- facts$improved > 0L | (facts$rivals > 0L & facts$branches > 1L)
+  differ <- facts$improved > 0L | (facts$others > 0L & facts$branches > 1L)
   verdict(
     ifelse(tried == 0L, NA, !differ), paste("Fits from", tried, "other starting values agree."),
     "Other starting values lead to another branch of the profile, which is included.",

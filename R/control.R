@@ -8,24 +8,27 @@
 #' @param memory The most memory, in GiB, that a pedigree model may take. A larger job is refused
 #'   before it starts.
 #' @param backend For pedigree models: `"dense"` or `"sparse"` overrides the automatic choice.
+#' @param trace Whether to keep a table of every iteration, for [profile_trace()].
 #' @param ... Must be empty.
 #' @return A list of class `profile_control`.
 #' @examples
 #' profile_control(starts = 1, points = 0)
 #' @export
 profile_control <- function(starts = NULL, points = 31, threads = 2, progress = interactive(),
-                            memory = 8, backend = c("auto", "dense", "sparse"), ...) {
+                            memory = 8, backend = c("auto", "dense", "sparse"), trace = FALSE,
+                            ...) {
   check_no_dots(...)
   if (!is.null(starts)) check_number(starts, "starts", 1, 1e4, whole = TRUE)
   check_number(points, "points", 0, 1e4, whole = TRUE)
   check_number(threads, "threads", 1, 1024, whole = TRUE)
   check_flag(progress, "progress")
+  check_flag(trace, "trace")
   check_number(memory, "memory", 0, Inf)
   backend <- check_choice(backend, "backend", c("auto", "dense", "sparse"))
   structure(
     list(
       starts = starts, points = points, threads = threads, progress = progress, memory = memory,
-      backend = backend
+      backend = backend, trace = trace
     ),
     class = "profile_control"
   )

@@ -13,9 +13,11 @@ read_tables <- function(reply, model, term_names, members) {
     found <- reply$pieces[[side]]
     columns <- list(
       replace(found$value, found$status == "unresolved", NA), found$status, found$active,
-      found$limiting, found$value
+      found$limiting, found$value, found$basis, found$met_nan, found$last_value, found$last_deviance
     )
-    suffixes <- c(".status", ".active", ".limiting", ".reached")
+    suffixes <- c(
+      ".status", ".active", ".limiting", ".reached", ".basis", ".nan", ".last", ".deviance"
+    )
     stats::setNames(columns, c(paste0("conf.", side), paste0(side, suffixes)))
   }
   list(
@@ -31,6 +33,7 @@ read_tables <- function(reply, model, term_names, members) {
     caveats = as_table(c(
       list(fit = fits$fit[reply$caveats$row]), reply$caveats[c("check", "detail")]
     )),
+    trace = trace_table(fits$fit[reply$trace$row], term_names[reply$trace$term], reply$trace),
     failures = as_table(list(fit = members[reply$failures$fit], error = reply$failures$error))
   )
 }

@@ -38,7 +38,8 @@ profile_tables <- function(model, quantities, reference, at, control,
   reply <- call_profiler(
     rs_profile, model, quantities, control,
     terms = terms, members = as.integer(members), points = control$points,
-    starts = effort$starts, rechecks = effort$rechecks, scans = effort$scans, ...
+    starts = effort$starts, rechecks = effort$rechecks, scans = effort$scans,
+    trace = control$trace, ...
   )
   read_tables(reply, model, names(quantities), members)
 }

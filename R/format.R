@@ -33,7 +33,9 @@ format_within <- function(values, pieces, digits) {
 }
 
 format_estimate <- function(pieces, digits) {
-  paste0(format_within(pieces$estimate[[1L]], pieces, digits), if (pieces$flat[[1L]]) " (flat)")
+  estimate <- pieces$estimate[[1L]]
+  is_one_of_many <- pieces$flat[[1L]] && !is.infinite(estimate)
+  paste0(format_within(estimate, pieces, digits), if (is_one_of_many) " (flat)")
 }
 
 format_set <- function(pieces, digits) {

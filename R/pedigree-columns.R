@@ -71,8 +71,8 @@ pedigree_columns <- function(table) {
   at[["id"]] <- individual_column(table, named$id, at)
   for (side in c("sire", "dam")) {
     # Of sire_name and sire_id, the one that is spelt like the individuals.
-    rivals <- record_columns(names(table), side)
-    if (length(rivals) > 1L) at[[side]] <- most_alike(table, rivals, at[["id"]])
+    candidates <- record_columns(names(table), side)
+    if (length(candidates) > 1L) at[[side]] <- most_alike(table, candidates, at[["id"]])
   }
   at
 }

@@ -30,18 +30,18 @@ comparison <- function(x, pieces, others, span) {
   parabola <- cutoff * (2 * (values - pieces$estimate[[1L]]) / width)^2
   slice <- rep(NA_real_, length(values))
   if ("slice" %in% others$method) slice <- slice_deviance(x, pieces, values)
-  rivals <- data.frame(
+  approximations <- data.frame(
     method = factor(rep(c("delta", "slice"), each = length(values)), levels(others$method)),
     value = values, y = c(parabola, slice)
   )
-  rivals$y[rivals$y > highest_shown * cutoff] <- NA
-  list(bars = bars, rivals = rivals[!is.na(rivals$method), ])
+  approximations$y[approximations$y > highest_shown * cutoff] <- NA
+  list(bars = bars, approximations = approximations[!is.na(approximations$method), ])
 }
 
-overlay <- function(rivals, bars) {
+overlay <- function(approximations, bars) {
   list(
     ggplot2::geom_path(
-      aes(.data$value, .data$y, colour = .data$method), rivals,
+      aes(.data$value, .data$y, colour = .data$method), approximations,
       linewidth = 0.4, na.rm = TRUE, show.legend = FALSE
     ),
     bar_layers(bars)

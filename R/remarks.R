@@ -6,7 +6,7 @@ remarks_on <- function(x, sets, digits) {
   checks <- judge_terms(x, facts)
   failed <- checks[checks$ok %in% FALSE, ]
   c(
-    scale_remark(x), x$model[["cautions"]], boundary_remark(x, digits), flat_remark(x, sets),
+    scale_remark(x), x$model[["cautions"]], boundary_remark(x, digits), flat_remark(x, sets), supremum_remark(sets),
     limit_remarks(x, sets, "low"), limit_remarks(x, sets, "high"),
     unresolved_remark(sets, "low", digits), unresolved_remark(sets, "high", digits),
     cutoff_remark(x, facts, failed[failed$check == "cutoff", ]), x$reference[["notes"]],
@@ -56,19 +56,34 @@ boundary_remark <- function(x, digits) {
     ))
   }
   values <- vapply(maximum_of(x)[active], format, "", digits = digits)
-  paste0("The maximum is on a boundary: ", plain_listing(paste(active, "=", values)), ".")
+  limits <- c(
+    paste(active, "=", values, recycle0 = TRUE),
+    if (endsWith(bounded$active, "(constraint)")) "a fitted mean is at a limit of its link"
+  )
+  paste0("The maximum is on a boundary: ", plain_listing(limits), ".")
 }
 
 flat_remark <- function(x, sets) {
-  if (!any(sets$flat)) {
+  sets <- sets[sets$flat & !is.infinite(sets$estimate), ]
+  if (nrow(sets) == 0L) {
     return(NULL)
   }
-  moving <- named_in(x$terms$flat, x$model$parameters)
+  moving <- named_in(x$terms$flat[!is.infinite(x$terms$estimate)], x$model$parameters)
   paste0(
-    "The profile of ", whose(sets[sets$flat, ]), " is flat at the top, so the estimate is ",
+    "The profile of ", whose(sets), " is flat at the top, so the estimate is ",
     "one of many. ", if (length(moving) > 1L) "Confounded: " else "Not determined: ",
     plain_listing(moving, 8L), "."
   )
+}
+
+supremum_remark <- function(sets) {
+  sets <- sets[sets$flat & is.infinite(sets$estimate), ]
+  if (nrow(sets) > 0L) {
+    paste0(
+      "The likelihood rises all the way to an infinite ", whose(sets), ". Deviances are measured ",
+      "from its supremum."
+    )
+  }
 }
 
 end_of <- function(rows, side) {

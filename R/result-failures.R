@@ -34,7 +34,7 @@ explain_error <- function(error, model) {
     )
   }
   if (error$kind == "start" && !is.null(model[["start"]])) {
-    error$message <- paste0("The log-likelihood is not finite at the start, ", at(model$start), ".")
+    error$message <- paste0(sub("[.]$", ", ", error$message), at(model$start), ".")
   }
   error
 }

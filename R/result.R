@@ -11,12 +11,15 @@
 #             profile_checks() reads
 # sets        a row per piece: fit, term, conf.low, low.status, low.active, low.limiting (parameters
 #             but for whose bounds the end would lie elsewhere), low.reached (how far the set is
-#             known to go, also when unresolved), and the same for high
+#             known to go, also when unresolved), and the same for high. The evidence for an end is
+#             in low.basis (see R/checks-ends.R), low.nan (whether NaN stopped the search), and
+#             low.last and low.deviance (of the last fit)
 # curve       fit, term, value, loglik, converged, parameters; it holds the estimate and finite ends
 #             unless `at` was given
 # optima      the other optima found: fit, loglik, parameters
 # seeds       points on the other branches of the profile: fit, term, parameters
 # caveats     what a model found out about itself: fit, check, detail
+# trace       the iterations, if `control$trace`; see R/trace.R
 # stored      values that the user's functions must still give; see R/stored-values.R
 #
 # A change to this layout needs a step in R/upgrade.R.

@@ -22,6 +22,11 @@ upgrade <- function(x) {
 with_fields_of_format_2 <- function(x) {
   x$control <- with_defaults(x$control, profile_control())
   x$model <- with_defaults(x$model, list(has_loglik = TRUE, reserved = character()))
+  evidence <- list(.basis = NA_character_, .nan = FALSE, .last = NA_real_, .deviance = NA_real_)
+  for (side in c("low", "high")) {
+    x$sets <- with_defaults(x$sets, stats::setNames(evidence, paste0(side, names(evidence))))
+  }
+  x$trace <- trace_table()
   x$format <- 2L
   x
 }

@@ -20,6 +20,9 @@ What a careful user would check by hand. \code{\link[=print]{print()}} shows the
 \itemize{
 \item \code{constraint}: the quantity has the stated value at each point of the curve and at each end.
 \item \code{converged}: the fit and each constrained fit converged, and each end was established.
+\item \code{ends}: the evidence for each end's status. It fails for an end that is unresolved, or at which
+the log-likelihood turned \code{NA} or \code{NaN}, since that may be a failure and no limit of the model.
+It is \code{NA} if an end was not verified, as with more than 40 parameters and no gradient.
 \item \code{maximum}: the top of the profile equals the unconstrained maximum.
 \item \code{path}: the other parameters do not jump along the path. A jump means that the profile switches
 between two explanations of the data. The set is still right; look at \code{autoplot(x, "paths")}.

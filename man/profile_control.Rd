@@ -11,6 +11,7 @@ profile_control(
   progress = interactive(),
   memory = 8,
   backend = c("auto", "dense", "sparse"),
+  trace = FALSE,
   ...
 )
 }
@@ -28,6 +29,8 @@ the region around \code{start}. \code{NULL} lets the model choose.}
 before it starts.}
 
 \item{backend}{For pedigree models: \code{"dense"} or \code{"sparse"} overrides the automatic choice.}
+
+\item{trace}{Whether to keep a table of every iteration, for \code{\link[=profile_trace]{profile_trace()}}.}
 
 \item{...}{Must be empty.}
 }

@@ -1,5 +1,6 @@
 // Registration, and the few lines that let R jump out of a call without crossing Rust's frames.
 
+#include <fenv.h>
 #include <setjmp.h>
 
 #include <R.h>
@@ -52,6 +53,13 @@ void proflik_set_argument(SEXP call, const double *values, int count, SEXP names
   SEXP argument = SETCADR(call, Rf_allocVector(REALSXP, count));
   for (int i = 0; i < count; i++) REAL(argument)[i] = values[i];
   Rf_setAttrib(argument, R_NamesSymbol, names);
+}
+
+// Whether a number has left the range of the doubles since the last call.
+int proflik_range_was_left(void) {
+  int raised = fetestexcept(FE_OVERFLOW | FE_UNDERFLOW);
+  feclearexcept(FE_OVERFLOW | FE_UNDERFLOW);
+  return raised != 0;
 }
 
 // Returns the value's length, or -1 if it is not numeric. It is copied if the length is `count`.

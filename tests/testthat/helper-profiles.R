@@ -69,6 +69,28 @@ profile_problem <- function(problem, control = profile_control()) {
   )
 }
 
+# The shared regression and ODE problems, as plain log-likelihoods with their right ends.
+regression_problems <- function() {
+  answers <- read.csv(shared_path("problems", "fits.csv"))
+  fits <- source(shared_path("problems", "fits.R"), local = new.env())$value
+  Map(
+    function(fit, name) {
+      rows <- answers[answers$problem == name, ]
+      loglik <- function(p) {
+        mean <- fit$predict(p, fit$data)
+        sd <- if (is.null(fit$sd)) p[["sigma"]] else fit$sd(p, mean, fit$data)
+        sum(dnorm(fit$data$y, mean, sd, log = TRUE))
+      }
+      status <- substr(c(rbind(rows$low.status, rows$high.status)), 1L, 1L)
+      c(fit, list(
+        loglik = loglik, level = 0.95, ends = c(rbind(rows$lower, rows$upper)),
+        status = paste(status, collapse = "")
+      ))
+    },
+    fits, names(fits)
+  )
+}
+
 # A regression on `shape(p)` times a positive height, with normal errors of unknown size. The
 # parameters are the height, those of the shape, and the standard deviation.
 scaled_regression <- function(y, shape) {

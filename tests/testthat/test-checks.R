@@ -1,7 +1,8 @@
 test_that("a regular profile passes every check", {
   checks <- profile_checks(profile_lik(normals(1:2), ~ a + b, ab))
   expect_identical(
-    checks$check, c("constraint", "converged", "maximum", "path", "curve", "starts", "cutoff")
+    checks$check,
+    c("constraint", "converged", "ends", "maximum", "path", "curve", "starts", "cutoff")
   )
   expect_true(all(checks$ok))
 })

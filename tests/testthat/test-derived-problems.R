@@ -17,8 +17,8 @@ test_that("every piece and status of the shared problems, within the budget of c
     }
   })
   means <- exp(colMeans(log(do.call(rbind, ratios))))
-  expect_lte(means[[1]], 1)
-  expect_lte(means[[2]], 10)
+  expect_lte(means[[1]], 0.6)
+  expect_lte(means[[2]], 5)
 })
 
 # The same problem in shuffled, rescaled, reflected and shifted parameters, from another start.

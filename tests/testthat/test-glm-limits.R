@@ -39,12 +39,13 @@ test_that("so does the root of a mean", {
   expect_close(ends_for(line_fit(poisson("sqrt"), rows), "x"), right)
 })
 
-test_that("an end on a limit is a bound", {
+test_that("an estimate on a limit is on the boundary, and an end there is a bound", {
   x <- profile_lik(line_fit(poisson("identity"), rising), "(Intercept)")
   profile <- function(level) {
     greatest(function(slope) counts_loglik(rising)(level + slope * rising$x), 0, 5)
   }
   expect_set(x, brute_ends(profile, c(0, 5)), "bc")
+  expect_true(tidy(x)$boundary)
   expect_close(logLik(x), profile(0), 1e-9)
   expect_close(profile_at(x, c(-0.1, 0.4))$deviance, c(Inf, 2 * (profile(0) - profile(0.4))))
 })
@@ -105,4 +106,12 @@ test_that("a function of the coefficients is right on a limit", {
   expect_close(ends_for(fit, list(to_treat = ~ 1 / arm)), rev(1 / difference))
   ratio <- exp(right_table_sets(list(y0 = 3, n0 = 10, y1 = 0, n1 = 10), "log")$conf.high[[2L]])
   expect_set(profile_lik(fit, ~ `(Intercept)` / (`(Intercept)` + arm)), c(0, ratio), "bc")
+})
+
+test_that("the bootstrap refits data that are drawn on a limit", {
+  x <- profile_lik(table_fit(list(y0 = 0, n0 = 30, y1 = 9, n1 = 30), "identity"), "arm")
+  withr::local_seed(1)
+  calibrated <- profile_calibrate(x, 200)
+  expect_equal(calibrated$reference$failed, 0)
+  expect_close(confint(calibrated), confint(x), 0.25)
 })

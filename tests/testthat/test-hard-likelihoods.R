@@ -152,3 +152,18 @@ test_that("an unbounded likelihood gets an error that names the point", {
     expect_close(expect_unbounded(spike, c(-Inf, 0))[["a"]], 1.3)
   }
 })
+
+test_that("a maximum that is sharp to thirteen digits is not unbounded", {
+  time <- 0:23 / 20
+  y <- signif(0.7 * exp(-1.3 * time), 13)
+  loglik <- function(p) sum(dnorm(y, p[[1]] * exp(-p[[2]] * time), p[[3]], log = TRUE))
+  x <- suppressWarnings(profile_lik(loglik, ~b, c(ab, s = 1), c(s = 0), control = ends_only))
+  expect_close(coef(x)[1:2], c(0.7, 1.3), 1e-11)
+})
+
+test_that("an end that needs a parameter beyond the doubles is unresolved", {
+  slow <- function(p) -(p[[1]] - 1)^2 / 2 - max(0, p[[1]] - 1.5)^2 * 100 / log(2 + p[[2]])
+  x <- suppressWarnings(profile_lik(slow, ~a, ab, c(-Inf, 0), control = ends_only))
+  expect_close(tidy(x)$conf.low, 1 - z)
+  expect_identical(tidy(x)$high.status, "unresolved")
+})

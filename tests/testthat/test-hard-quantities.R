@@ -69,3 +69,23 @@ test_that("an angle near the cut is in two pieces", {
   x <- profile_lik(normals(c(-4, 0.3)), ~ atan2(b, a), c(a = -1, b = 1))
   expect_set(x, c(-pi, ends[[2]] - 2 * pi, ends[[1]], pi), "bccb")
 })
+
+test_that("a set is cut where the quantity jumps", {
+  expect_both(normals(1:2), ~ a + 10 * (a > 1.5), c(1 - z, 1.5, 11.5, 11 + z), "cbbc")
+  expect_both(normals(1:2), ~ a - 0.1 * (a < 0), c(0.9 - z, -0.1, 0, 1 + z), "cbbc")
+})
+
+test_that("a quantity made of steps runs from its lowest step to its highest", {
+  expect_both(normals(1:2), ~ round(a + b, 1), round(3 + sqrt(2) * c(-z, z), 1), "cc")
+  product <- ends_of(profile_lik(normals(c(1.3, 2)), ~ a * b, ab))
+  expect_both(normals(c(1.3, 2)), ~ floor(a * b), floor(product), "cc")
+  expect_both(normals(1:2), ~ as.numeric(a > 0), c(0, 1), "bb")
+  x <- profile_lik(normals(1:2), ~ round(a), ab)
+  expect_equal(profile_at(x, -1:3)$deviance, c(1.5, 0.5, 0, 0.5, 1.5)^2, tolerance = 1e-5)
+})
+
+test_that("a share near 1 from a noisy solver", {
+  noisy <- function(p) plogis(p[[1]] + p[[2]]) * (1 + 1e-9 * sin(1e9 * p[[1]] + 3e8 * p[[2]]^2))
+  x <- profile_lik(normals(c(5, 3), 0.5), noisy, ab)
+  expect_close(1 - ends_of(x), plogis(-8 + sqrt(0.5) * c(z, -z)), 1e-4)
+})

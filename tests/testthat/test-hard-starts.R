@@ -38,7 +38,7 @@ test_that("profile_at() leaves a maximum on a plateau", {
   expect_close(at$deviance[c(2, 4)], c(chisq, Inf))
 })
 
-test_that("from far out on a ridge, the path comes back inland", {
+test_that("from far out on a ridge, the path comes back in", {
   for (seed in c(28, 92, 225, 3011)) {
     y <- demand(seed)
     profile <- function(q) {

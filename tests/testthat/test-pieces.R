@@ -65,3 +65,15 @@ test_that("a path that starts at infinity on a ridge comes back from there", {
   ends <- c(root_of(excess, 1, 3.2), root_of(excess, 3.3, 9))
   expect_both(loglik, ~ a * k, ends, "cc", c(a = 20, k = 0.3, s = 1), 0)
 })
+
+test_that("terms of three parameters can change places, and a width its sign", {
+  time <- 1:40
+  peaks <- function(p) {
+    p[[1]] * exp(-((time - p[[2]]) / p[[3]])^2) + p[[4]] * exp(-((time - p[[5]]) / p[[6]])^2)
+  }
+  start <- c(h1 = 5, m1 = 10, w1 = 3, h2 = 8, m2 = 30, w2 = 2)
+  y <- peaks(start) + withr::with_seed(1, rnorm(40, 0, 0.1))
+  loglik <- function(p) -sum((y - peaks(p))^2) / 0.02
+  local <- ends_of(profile_lik(loglik, c("w2", "w1"), start, control = ends_only))
+  expect_set(profile_lik(loglik, "w1", start), c(-rev(local), local), "cccccccc")
+})

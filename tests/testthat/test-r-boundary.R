@@ -120,7 +120,7 @@ test_that("the bridge survives gctorture()", {
   request <- list(
     source = open_model(model), names = "a",
     quantities = list(list(fn = function(p) 2L * p)), threads = 1, starts = 1, rechecks = 0,
-    scans = FALSE, points = 3,
+    scans = FALSE, points = 3, trace = FALSE,
     terms = list(list(cutoffs = list(list(cutoff = 4)), chosen = 1L))
   )
   failing <- modifyList(request, list(source = list(loglik = function(p) stop("own"))))

@@ -1,4 +1,27 @@
-//! Constrained optimisation and the profiler.
+//! The profiler, which knows a model only as a `Likelihood`. `docs/profiler.md` states the algorithm.
+//!
+//! Each module uses only those above it in this list.
+//!
+//! - `precision`, `domain`, `staircase`, `problem`: what can be evaluated, where, and how exactly.
+//! - `sqp`: a fit, free or with quantities held at given values.
+//! - `continuation`: from one constrained fit to the next.
+//! - `endpoint`: the search for one end, and its status.
+//! - `search`: the maximum, and other optima.
+//! - `set`: the whole set and its curve, from branches of fits.
+//! - `diagnostics`, `profile`: the checks, and the entry points.
 
-mod optimize;
+mod continuation;
+mod cutoff;
+mod diagnostics;
+mod domain;
+mod endpoint;
+mod linear;
+mod precision;
+mod problem;
 pub mod profile;
+mod scalar;
+mod search;
+mod set;
+mod sqp;
+mod staircase;
+mod trace;

@@ -54,8 +54,15 @@ fn run(
     cutoff: Cutoff,
     starts: usize,
 ) -> Result<TermProfile> {
-    let settings =
-        Settings { starts, rechecks: 0, scans: false, points: 0, start: None, only: None };
+    let settings = Settings {
+        starts,
+        rechecks: 0,
+        scans: false,
+        points: 0,
+        start: None,
+        only: None,
+        trace: false,
+    };
     let term = Term { quantity: Box::new(Function(quantity)), cutoff, at: None };
     Ok(profile(likelihood, vec![term], &settings)?.terms.remove(0).expect("a defined quantity"))
 }

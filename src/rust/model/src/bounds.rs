@@ -1,4 +1,4 @@
-//! The box in which parameters live.
+//! Where parameters live: a box, and linear constraints.
 
 /// Closed limits on each parameter. Equal limits fix it; infinite ones leave it free.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,4 +37,16 @@ impl Bounds {
     pub fn is_active(&self, index: usize, value: f64) -> bool {
         !self.is_fixed(index) && (value == self.lower[index] || value == self.upper[index])
     }
+}
+
+/// `weights'x >= least`, in units in which the likelihood does not mind a miss of [`Self::SLACK`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct LinearConstraint {
+    pub weights: Vec<f64>,
+    pub least: f64,
+}
+
+impl LinearConstraint {
+    /// A point that lies on a constraint misses it by some rounding errors.
+    pub const SLACK: f64 = 1e-11;
 }

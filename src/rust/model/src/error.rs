@@ -7,7 +7,7 @@ pub enum Error {
     /// The host is unwinding: an interrupt, or an error in the user's function.
     #[error("The computation was interrupted.")]
     Interrupted,
-    #[error("The log-likelihood is not finite at the starting values.")]
+    #[error("The log-likelihood is not finite at the start.")]
     NonFiniteStart,
     #[error("The log-likelihood rises without limit.")]
     Unbounded { point: Vec<f64> },

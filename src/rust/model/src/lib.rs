@@ -7,7 +7,7 @@ mod quantity;
 mod random;
 pub mod watch;
 
-pub use bounds::Bounds;
+pub use bounds::{Bounds, LinearConstraint};
 pub use error::{Error, Result};
 pub use likelihood::{Batch, Caveat, Derivatives, Likelihood};
 pub use quantity::{Quantity, Ratio};

@@ -1,6 +1,6 @@
-//! A log-likelihood on a box.
+//! A log-likelihood on a box, which linear constraints may cut further.
 
-use crate::{Bounds, Result};
+use crate::{Bounds, LinearConstraint, Result};
 
 /// What a likelihood can compute besides its value. The rest comes from finite differences.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,10 +17,16 @@ pub struct Caveat {
     pub detail: String,
 }
 
-/// The profiler calls these methods only inside the bounds. It asks for derivatives only where the
-/// value is finite, and nearly always at the point whose value it asked for last.
+/// The profiler calls these methods only inside the bounds and the constraints. It asks for
+/// derivatives only where the value is finite, and nearly always at the point whose value it asked
+/// for last.
 pub trait Likelihood {
     fn bounds(&self) -> &Bounds;
+
+    /// Further limits on the parameters, such as a link function's domain.
+    fn constraints(&self) -> &[LinearConstraint] {
+        &[]
+    }
 
     /// Where the fit begins.
     fn start(&mut self) -> Result<Vec<f64>>;
@@ -31,12 +37,23 @@ pub trait Likelihood {
     }
 
     /// Points that may lie higher than the stationary point `x`, though no slope leads to them.
-    fn rivals(&mut self, _x: &[f64]) -> Result<Vec<Vec<f64>>> {
+    fn escapes(&mut self, _x: &[f64]) -> Result<Vec<Vec<f64>>> {
         Ok(Vec::new())
+    }
+
+    /// Whether the log-likelihood may stay high as a parameter grows without limit.
+    fn may_level_off(&self) -> bool {
+        true
     }
 
     /// The log-likelihood; NaN or minus infinity where the model is not defined.
     fn value(&mut self, x: &[f64]) -> Result<f64>;
+
+    /// Whether computing the value at `x` overflows, if the model can tell. A plateau that ends so
+    /// has met a limit of the arithmetic, and not one of the model.
+    fn overflows(&mut self, _x: &[f64]) -> Result<bool> {
+        Ok(false)
+    }
 
     fn derivatives(&self) -> Derivatives {
         Derivatives::None

@@ -3,7 +3,7 @@
 use crate::host::Host;
 use crate::request::Request;
 use extendr_api::{GetSexp, Language, Robj, SEXP};
-use proflik_model::{Bounds, Derivatives, Error, Likelihood, Quantity, Result};
+use proflik_model::{Bounds, Derivatives, Error, Likelihood, LinearConstraint, Quantity, Result};
 use std::rc::Rc;
 
 // R's objects are opaque, and cross only as pointers.
@@ -11,6 +11,7 @@ use std::rc::Rc;
 extern "C" {
     fn proflik_set_argument(call: SEXP, values: *const f64, count: i32, names: SEXP);
     fn proflik_read_numbers(value: SEXP, numbers: *mut f64, count: i32) -> i32;
+    fn proflik_range_was_left() -> i32;
 }
 
 /// A function of a named numeric vector that returns numbers.
@@ -69,6 +70,7 @@ pub struct ClosureLikelihood {
     gradient: Option<Closure>,
     information: Option<Closure>,
     bounds: Bounds,
+    constraints: Vec<LinearConstraint>,
     start: Vec<f64>,
     calls: usize,
 }
@@ -85,15 +87,31 @@ impl ClosureLikelihood {
                 lower: source.doubles("lower").to_vec(),
                 upper: source.doubles("upper").to_vec(),
             },
+            constraints: read_constraints(source),
             start: source.doubles("start").to_vec(),
             calls: 0,
         }
     }
 }
 
+/// `weights` is a matrix with a row for each element of `least`.
+fn read_constraints(source: &Request) -> Vec<LinearConstraint> {
+    if !source.has("constraints") {
+        return Vec::new();
+    }
+    let constraints = source.section("constraints");
+    let (weights, least) = (constraints.doubles("weights"), constraints.doubles("least"));
+    let row = |k: usize| weights.iter().skip(k).step_by(least.len()).copied().collect();
+    (0..least.len()).map(|k| LinearConstraint { weights: row(k), least: least[k] }).collect()
+}
+
 impl Likelihood for ClosureLikelihood {
     fn bounds(&self) -> &Bounds {
         &self.bounds
+    }
+
+    fn constraints(&self) -> &[LinearConstraint] {
+        &self.constraints
     }
 
     fn start(&mut self) -> Result<Vec<f64>> {
@@ -103,6 +121,13 @@ impl Likelihood for ClosureLikelihood {
     fn value(&mut self, x: &[f64]) -> Result<f64> {
         self.calls += 1;
         self.loglik.number(x)
+    }
+
+    fn overflows(&mut self, x: &[f64]) -> Result<bool> {
+        // SAFETY: the routine only reads and clears this thread's floating-point flags.
+        let range_was_left = || unsafe { proflik_range_was_left() } != 0;
+        range_was_left();
+        self.value(x).map(|_| range_was_left())
     }
 
     fn derivatives(&self) -> Derivatives {

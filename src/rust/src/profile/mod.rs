@@ -55,6 +55,7 @@ fn rs_profile(request: List) -> Robj {
             points: request.count("points"),
             start: request.optional_doubles("start"),
             only: request.has("only").then(|| request.count("only") - 1),
+            trace: request.flag("trace"),
         };
         let cutoffs: Vec<Cutoffs> = request.sections("terms").iter().map(Cutoffs::new).collect();
         let results = Source::new(request, host).each(|member, likelihood, quantities| {

@@ -4,8 +4,11 @@
 
 use crate::host::describe;
 use extendr_api::{list, List, Robj};
-use proflik_core::profile::{End, Piece, Point, Profile, Status, TermProfile};
+use proflik_core::profile::{Basis, End, Piece, Point, Profile, Status, TermProfile};
 use proflik_model::{Caveat, Result};
+
+/// Stands among the names of the parameters on a bound, where a linear constraint holds.
+const CONSTRAINT: &str = "(constraint)";
 
 pub struct Profiled {
     pub profile: Profile,
@@ -40,8 +43,11 @@ pub fn points(points: &[&Point], size: usize) -> List {
 
 pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
     let size = names.len();
-    let joined =
-        |positions: &[usize]| positions.iter().map(|&i| names[i]).collect::<Vec<_>>().join(",");
+    let limits = |positions: &[usize], constrained: bool| {
+        let named = positions.iter().map(|&i| names[i]).chain(constrained.then_some(CONSTRAINT));
+        named.collect::<Vec<_>>().join(",")
+    };
+    let joined = |positions: &[usize]| limits(positions, false);
     let numbered = || (1..).zip(results);
     let fits: Vec<(i32, &Profiled)> =
         numbered().filter_map(|(fit, result)| Some((fit, result.as_ref().ok()?))).collect();
@@ -60,12 +66,18 @@ pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
     let seeds = within(&terms, |term| &term.2.seeds);
     let others = within(&fits, |fit| &fit.1.profile.fit.others);
     let caveats = within(&fits, |fit| &fit.1.caveats);
+    let trace = within(&fits, |fit| &fit.1.profile.trace);
     let ends = |end: fn(&Piece) -> &End| {
         list!(
             value = column(&pieces, |piece| end(piece.1).value),
             status = column(&pieces, |piece| status_name(end(piece.1).status)),
-            active = column(&pieces, |piece| joined(&end(piece.1).active)),
-            limiting = column(&pieces, |piece| joined(&end(piece.1).limiting))
+            active =
+                column(&pieces, |piece| limits(&end(piece.1).active, end(piece.1).constrained)),
+            limiting = column(&pieces, |piece| joined(&end(piece.1).limiting)),
+            basis = column(&pieces, |piece| basis_name(end(piece.1).basis)),
+            met_nan = column(&pieces, |piece| end(piece.1).met_nan),
+            last_value = column(&pieces, |piece| end(piece.1).last.0),
+            last_deviance = column(&pieces, |piece| end(piece.1).last.1)
         )
     };
     let first = |values: &[f64]| values.first().copied().unwrap_or(f64::NAN);
@@ -75,7 +87,10 @@ pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
             loglik = column(&fits, |fit| fit.1.profile.fit.loglik),
             converged = column(&fits, |fit| fit.1.profile.fit.converged),
             evaluations = column(&fits, |fit| fit.1.evaluations as f64),
-            active = column(&fits, |fit| joined(&fit.1.profile.fit.active)),
+            active = column(&fits, |fit| limits(
+                &fit.1.profile.fit.active,
+                fit.1.profile.fit.constrained
+            )),
             starts = column(&fits, |fit| fit.1.profile.fit.starts as i32)
         ),
         estimates = rows_of(&fits, size, |fit| &fit.1.profile.fit.parameters),
@@ -117,6 +132,17 @@ pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
             loglik = column(&others, |other| other.1 .0),
             parameters = rows_of(&others, size, |other| &other.1 .1)
         ),
+        trace = list!(
+            row = column(&trace, |step| step.0),
+            term = column(&trace, |step| step.1.term.map(|term| term as i32 + 1)),
+            phase = column(&trace, |step| step.1.phase),
+            iteration = column(&trace, |step| step.1.number as i32),
+            evaluations = column(&trace, |step| step.1.evaluations as f64),
+            value = column(&trace, |step| step.1.value),
+            loglik = column(&trace, |step| step.1.loglik),
+            predicted_gain = column(&trace, |step| step.1.predicted_gain),
+            outcome = column(&trace, |step| step.1.outcome)
+        ),
         caveats = list!(
             row = column(&caveats, |caveat| caveat.0),
             check = column(&caveats, |caveat| caveat.1.check),
@@ -139,5 +165,26 @@ fn status_name(status: Status) -> &'static str {
         Status::Bound => "bound",
         Status::Infinite => "infinite",
         Status::Unresolved => "unresolved",
+    }
+}
+
+/// R/checks-ends.R has a sentence for each.
+fn basis_name(basis: Basis) -> &'static str {
+    match basis {
+        Basis::Verified => "verified",
+        Basis::Unverified => "unverified",
+        Basis::DerivativeFree => "derivative_free",
+        Basis::DevianceJump => "deviance_jump",
+        Basis::Pole => "pole",
+        Basis::Bounds => "bounds",
+        Basis::Extreme => "extreme",
+        Basis::QuantityJump => "quantity_jump",
+        Basis::Edge => "edge",
+        Basis::Plateau => "plateau",
+        Basis::UnknownLimit => "unknown_limit",
+        Basis::Overflow => "overflow",
+        Basis::Unconverged => "unconverged",
+        Basis::GaveUp => "gave_up",
+        Basis::TooManyBranches => "too_many_branches",
     }
 }

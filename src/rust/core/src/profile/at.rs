@@ -1,12 +1,13 @@
 //! Constrained fits at given values, with no set to find.
 
-use super::branch::Branch;
-use super::cutoff::Cutoff;
-use super::optima::{ascend, Optima};
-use super::path::Solved;
 use super::result::Point;
-use super::tracer::{Purpose, Stop, Traced, Tracer};
-use crate::optimize::{begin, measure_normal, State, Surface};
+use crate::continuation::{follow, origin_near, Interrupt, Path, Solved, Top, Traced};
+use crate::cutoff::Cutoff;
+use crate::precision::Accuracy;
+use crate::problem::{Problem, Subject};
+use crate::search::{ascend, Optima};
+use crate::set::{best_lead, scan_level, Set};
+use crate::sqp::{begin, Fit};
 use proflik_model::{Error, Likelihood, Quantity, Result};
 
 /// Paces the steps, and says which optima matter, where there is no set to find.
@@ -22,26 +23,29 @@ pub fn profile_at<'a>(
     values: &[f64],
     scans: bool,
 ) -> Result<Vec<Point>> {
-    let mut surface = Surface::new(likelihood, vec![quantity], maximum, |_| true);
-    let top = fit_from(&mut surface, maximum)?;
-    with_tracer(&mut surface, top, |tracer| {
-        let mut branches = vec![Branch::new(tracer.top.clone())];
+    let mut problem = Problem::new(likelihood, vec![quantity], maximum, |_| true);
+    let start = problem.reduce(maximum);
+    let optima = Optima::search(&mut problem, &start, 1, USUAL_CUTOFF)?;
+    with_path(&mut problem, optima.top(), |path, top| {
+        let mut origins = vec![top.origin];
         for seed in seeds {
-            let mut state =
-                begin(tracer.surface, tracer.surface.reduce(seed), Some(tracer.top.noise))?;
-            measure_normal(tracer.surface, &mut state)?;
-            if state.q.is_finite() {
-                branches.push(Branch::new(tracer.refit(&state, Purpose::Exact)?));
+            let x = path.problem().reduce(seed);
+            let fit = begin(path.problem(), x, Some(top.maximum.noise()))?;
+            let fit = path.hold(fit)?;
+            if fit.value().is_finite() {
+                let fit = path.refit(&fit, Accuracy::Exact)?;
+                origins.push(path.leave_plateau(&fit)?);
             }
         }
-        let mut solved = tracer.fit_values(&mut branches, values)?;
-        for fit in solved.iter_mut().filter_map(Solved::state_mut).filter(|_| scans) {
-            let rivals = tracer.scan_level(fit)?;
-            if let Some(winner) = tracer.winner(fit, rivals)? {
-                *fit = winner;
+        let mut solved = Set::of_origins(origins).solve_each(path, values)?;
+        for fit in solved.iter_mut().filter_map(Solved::fit_mut) {
+            let mut others = if scans { scan_level(path, fit)? } else { Vec::new() };
+            others.push(path.leave_plateau(fit)?);
+            if let Some(better) = best_lead(path, fit, others)? {
+                *fit = better;
             }
         }
-        Ok(tracer.describe_curve(values, &solved))
+        Ok(Point::each(path.problem(), values, &solved))
     })
 }
 
@@ -57,60 +61,64 @@ pub fn null_deviance<'a>(
     others: &[Vec<f64>],
     starts: usize,
 ) -> Result<f64> {
-    let mut surface = Surface::new(likelihood, vec![quantity], truth, |_| true);
-    let x = surface.reduce(truth);
-    let first = begin(&mut surface, x.clone(), None)?;
-    let mut optima = Optima::search(&mut surface, x, starts, USUAL_CUTOFF)?;
+    let mut problem = Problem::new(likelihood, vec![quantity], truth, |_| true);
+    let x = problem.reduce(truth);
+    let first = begin(&mut problem, x.clone(), None)?;
+    let mut optima = Optima::search(&mut problem, &x, starts, USUAL_CUTOFF)?;
     for other in others {
-        let x = surface.reduce(other);
-        optima.explore(&mut surface, x, USUAL_CUTOFF)?;
+        let x = problem.reduce(other);
+        optima.explore(&mut problem, x)?;
     }
-    let top = optima.top().clone();
-    let null = with_tracer(&mut surface, top.clone(), |tracer| {
-        let mut best = fit_on_level(tracer, &first, value)?;
-        for optimum in optima.found.iter().filter(|_| optima.found.len() > 1) {
-            let record = best.as_ref().map_or(f64::NEG_INFINITY, |best| best.loglik);
-            if optimum.loglik > record {
-                best = fit_on_level(tracer, optimum, value)?.filter(|s| s.loglik > record).or(best);
+    let null = with_path(&mut problem, optima.top(), |path, top| {
+        let first = path.hold(first)?;
+        let mut best = fit_on_level(path, first, value)?;
+        let mut origins = vec![top.origin];
+        for optimum in optima.others() {
+            origins.extend(origin_near(path, optimum)?);
+        }
+        for origin in origins.into_iter().filter(|_| !optima.others().is_empty()) {
+            let record = best.as_ref().map_or(f64::NEG_INFINITY, Fit::loglik);
+            if origin.loglik() > record || origin.is_on_plateau() {
+                best =
+                    fit_on_level(path, origin, value)?.filter(|fit| fit.loglik() > record).or(best);
             }
         }
         Ok(best)
     })?;
     let Some(null) = null else { return Ok(f64::NAN) };
-    let top =
-        if null.loglik > top.loglik + 1e-6 { ascend(&mut surface, null.clone())? } else { top };
-    Ok(2.0 * (top.loglik - null.loglik).max(0.0) * if top.is_converged() { 1.0 } else { -1.0 })
-}
-
-/// The constrained fit at a value that is reached from `from`, if it converges.
-fn fit_on_level(tracer: &mut Tracer, from: &State, value: f64) -> Traced<Option<State>> {
-    let mut guide = State { inland: None, ..from.clone() };
-    measure_normal(tracer.surface, &mut guide)?;
-    if let Some(site) = tracer.on_level(&guide, guide.x.clone(), value)? {
-        guide = tracer.fit(&guide, site, Purpose::Curve)?;
+    let (loglik, mut top) = (null.loglik(), optima.top().clone());
+    if loglik > top.loglik() + top.precision().tie() {
+        top = ascend(&mut problem, null.released())?;
     }
-    Ok(tracer.follow(&guide, value, Purpose::Curve)?.filter(State::is_converged))
+    Ok(2.0 * (top.loglik() - loglik).max(0.0) * if top.stop().is_converged() { 1.0 } else { -1.0 })
 }
 
-fn fit_from(surface: &mut Surface, start: &[f64]) -> Result<State> {
-    let first = begin(surface, surface.reduce(start), None)?;
-    ascend(surface, first)
+/// The constrained fit at a value that is reached from `guide`, if it converges.
+fn fit_on_level(path: &mut Path, mut guide: Fit, value: f64) -> Traced<Option<Fit>> {
+    let start = guide.warm_start().clone();
+    if let Some(site) = path.on_level(&start, start.x().clone(), value)? {
+        guide = path.correct(&start, site, Accuracy::Curve)?;
+    }
+    Ok(follow(path, &guide, value, Accuracy::Curve)?.filter(|fit| fit.stop().is_converged()))
 }
 
 /// Runs constrained fits that have no set to find, so the cutoff only paces their steps.
-fn with_tracer<T>(
-    surface: &mut Surface,
-    top: State,
-    body: impl FnOnce(&mut Tracer) -> Traced<T>,
+fn with_path<T>(
+    problem: &mut Problem,
+    maximum: &Fit,
+    body: impl FnOnce(&mut Path, Top) -> Traced<T>,
 ) -> Result<T> {
     let cutoff = Cutoff::Constant(USUAL_CUTOFF);
     let undefined = || Error::refused("quantity", "The quantity is not a number near the maximum.");
-    let traced = Tracer::new(surface, &cutoff, top, false)
-        .and_then(|tracer| body(&mut tracer.ok_or_else(undefined)?));
-    traced.map_err(|stop| match stop {
-        Stop::Failed(error) => error,
-        Stop::Better(_) => {
-            Error::refused("internal", "A fit that adopts nothing adopted an optimum.")
+    let traced =
+        Path::open(problem, Subject::Quantity(0), &cutoff, maximum, false).and_then(|opened| {
+            let (mut path, top) = opened.ok_or_else(undefined)?;
+            body(&mut path, top)
+        });
+    traced.map_err(|interrupt| match interrupt {
+        Interrupt::Failed(error) => error,
+        Interrupt::Higher(_) => {
+            Error::refused("internal", "A path that adopts nothing adopted an optimum.")
         }
     })
 }

@@ -1,27 +1,73 @@
 //! What the profiler reports. Parameter vectors and positions here cover the fixed ones too.
 
-/// Why a set ends where it does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    /// The deviance reaches the cutoff.
-    Crossing,
-    /// The quantity can go no further.
-    Bound,
-    /// The quantity goes on without limit, and the deviance stays below the cutoff.
-    Infinite,
-    /// The search failed. The end's value is as far as the set is known to reach.
-    Unresolved,
-}
+use crate::continuation::{Path, Solved, Top};
+use crate::diagnostics::Checks;
+use crate::endpoint::{self, Basis, Status};
+use crate::problem::Problem;
+use crate::search::Optima;
+use crate::trace::Iteration;
+use proflik_model::Result;
+
+/// A bound limits an end if the log-likelihood would gain this much over a width beyond it.
+const LEAST_PULL: f64 = 1e-4;
 
 #[derive(Clone, Debug)]
 pub struct End {
     pub value: f64,
     pub status: Status,
+    pub basis: Basis,
+    /// Whether the search was stopped by a log-likelihood of NaN.
+    pub met_nan: bool,
+    /// The value and the deviance of the last fit on the way there.
+    pub last: (f64, f64),
     /// The parameters on a bound there.
     pub active: Vec<usize>,
     /// Those of them that came to the bound on the way from the maximum, and press against it:
     /// with other bounds on these, the end would lie elsewhere.
     pub limiting: Vec<usize>,
+    /// Whether it lies on a linear constraint.
+    pub constrained: bool,
+}
+
+impl End {
+    pub(super) fn of(
+        path: &mut Path,
+        top: &Top,
+        end: &endpoint::End,
+        complete: bool,
+    ) -> Result<Self> {
+        let step =
+            if end.verdict.status == Status::Crossing { path.step_at(end.fit.x())? } else { None };
+        let (fit, verdict, domain, scales) = (&end.fit, end.verdict, path.domain(), path.scales());
+        let x =
+            scales.settled(domain, fit, end.barrier.as_ref().map_or(fit.x(), |barrier| &barrier.x));
+        let maximum = scales.settled(domain, &top.maximum, top.maximum.x());
+        let active = Vec::from_iter((0..x.len()).map(|i| domain.room(&x, i) == 0.0));
+        let pull = |i: usize| {
+            (fit.score()[i] - fit.multiplier() * fit.normal()[i]).abs() * fit.geometry().width(i)
+        };
+        let limiting = |i: usize| {
+            verdict.status == Status::Crossing
+                && active[i]
+                && x[i] != maximum[i]
+                && pull(i) > LEAST_PULL
+        };
+        let (status, basis) = if complete {
+            (verdict.status, verdict.basis)
+        } else {
+            (Status::Unresolved, Basis::TooManyBranches)
+        };
+        Ok(Self {
+            value: step.unwrap_or(verdict.value),
+            status,
+            basis,
+            met_nan: verdict.met_nan,
+            last: (fit.value(), path.reference().deviance(fit)),
+            constrained: domain.is_on_constraint(&x),
+            active: path.problem().positions(|i| active[i]),
+            limiting: path.problem().positions(limiting),
+        })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -40,27 +86,25 @@ pub struct Point {
     pub parameters: Vec<f64>,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Checks {
-    /// The largest miss of g(x) = q on the curve and at the ends, relative to the quantity's scale.
-    pub constraint_error: f64,
-    pub unconverged: usize,
-    /// How far from the maximum the path comes back to the estimate. NaN if it was not tried.
-    pub top_gap: f64,
-    /// Values of the quantity at which the other parameters jump.
-    pub jumps: Vec<f64>,
-    /// Values at which the deviance jumps.
-    pub breaks: Vec<f64>,
-    /// How many fits from other starting values were compared with the profile.
-    pub restarts: usize,
-    /// How many of them lay above it, and were added to it.
-    pub improved: usize,
-    /// Whether some end lies on a kink or at the edge of an undefined region.
-    pub cornered: bool,
+impl Point {
+    pub(super) fn each(problem: &Problem, values: &[f64], solved: &[Solved]) -> Vec<Self> {
+        let point = |(&value, solved): (&f64, &Solved)| {
+            let (loglik, converged, parameters) = match solved {
+                Solved::At(fit) => {
+                    (fit.loglik(), fit.stop().is_converged(), problem.expand(fit.x()))
+                }
+                Solved::OutOfRange => (f64::NEG_INFINITY, true, Vec::new()),
+                Solved::Failed => (f64::NAN, false, Vec::new()),
+            };
+            Self { value, loglik, converged, parameters }
+        };
+        values.iter().zip(solved).map(point).collect()
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct TermProfile {
+    /// A limit, which may be infinite, if the maximum is a supremum.
     pub estimate: f64,
     /// The delta method's standard error.
     pub standard_error: f64,
@@ -80,10 +124,32 @@ pub struct Fit {
     pub loglik: f64,
     pub converged: bool,
     pub active: Vec<usize>,
+    /// Whether it lies on a linear constraint.
+    pub constrained: bool,
     /// How many starting points were tried.
     pub starts: usize,
     /// The other optima found, best first, with their log-likelihoods.
     pub others: Vec<(f64, Vec<f64>)>,
+}
+
+impl Fit {
+    pub(super) fn of(problem: &Problem, optima: &Optima) -> Self {
+        let (top, domain) = (optima.top(), problem.domain());
+        let settled = top.settled(domain, top.x(), &top.geometry().widths());
+        Self {
+            parameters: problem.expand(top.x()),
+            loglik: top.loglik(),
+            converged: top.stop().is_converged(),
+            active: problem.positions(|i| domain.room(&settled, i) == 0.0),
+            constrained: domain.is_on_constraint(top.x()),
+            starts: optima.tried(),
+            others: optima
+                .others()
+                .iter()
+                .map(|fit| (fit.loglik(), problem.expand(fit.x())))
+                .collect(),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -91,4 +157,6 @@ pub struct Profile {
     pub fit: Fit,
     /// `None` for a quantity that is not a number at the maximum.
     pub terms: Vec<Option<TermProfile>>,
+    /// Empty unless the settings ask for it.
+    pub trace: Vec<Iteration>,
 }

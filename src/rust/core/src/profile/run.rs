@@ -1,16 +1,23 @@
 //! A whole profile: the maximum, then each quantity's set, curve and checks.
 
-use super::optima::{ascend, Optima};
-use super::path::Solved;
-use super::report::describe_fit;
-use super::result::{Piece, Profile, TermProfile};
+use super::result::{End, Fit, Piece, Point, Profile, TermProfile};
 use super::settings::{Settings, Term};
-use super::tracer::{Stop, Traced, Tracer};
-use crate::optimize::{State, Surface};
-use proflik_model::{watch, Likelihood, Result};
+use crate::continuation::{Interrupt, Path, Solved, Top, Traced};
+use crate::diagnostics::{flat_parameters, limit_at_maximum, run_checks};
+use crate::problem::{Problem, Subject};
+use crate::search::{ascend, Optima};
+use crate::set::{find_set, learn_from, recheck_curve, trace_curve, Effort};
+use proflik_model::{watch, Error, Likelihood, Result};
 
-/// A likelihood that yields a better optimum this often is taken to have no maximum.
+/// A search that yields a better optimum this often is given up.
 const MOST_ADOPTIONS: usize = 30;
+
+/// A curve may show a gap or a piece that was missed, and is then drawn again, up to this often.
+const MOST_DRAWINGS: usize = 4;
+
+const CONSTANT: &str =
+    "The log-likelihood is level in every parameter, as a penalty for an invalid \
+    model would be. Give values at which the model is valid in place of the start.";
 
 pub fn profile<'a>(
     likelihood: &'a mut dyn Likelihood,
@@ -20,83 +27,123 @@ pub fn profile<'a>(
     let start = settings.start.clone().map_or_else(|| likelihood.start(), Ok)?;
     let (quantities, requests): (Vec<_>, Vec<_>) =
         terms.into_iter().map(|term| (term.quantity, (term.cutoff, term.at))).unzip();
-    let mut surface = Surface::new(likelihood, quantities, &start, |i| {
+    let mut problem = Problem::new(likelihood, quantities, &start, |i| {
         settings.only.is_none_or(|only| i == only)
     });
+    problem.trace.rows = settings.trace.then(Vec::new);
     let largest = requests.iter().map(|(cutoff, _)| cutoff.largest()).fold(0.0, f64::max);
-    let start = surface.reduce(&start);
-    let mut optima = Optima::search(&mut surface, start, settings.starts, largest)?;
+    let start = problem.reduce(&start);
+    let mut optima = Optima::search(&mut problem, &start, settings.starts, largest)?;
+    let first = optima.top().loglik();
     for _ in 0..MOST_ADOPTIONS {
-        let traced: Traced<Vec<_>> = (requests.iter().enumerate())
-            .map(|(index, (cutoff, at))| {
-                watch::progress("Profiling", index as f64 / requests.len() as f64)?;
-                surface.term = index;
-                let (top, adopts) = (optima.top().clone(), settings.only.is_none());
-                let Some(mut tracer) = Tracer::new(&mut surface, cutoff, top, adopts)? else {
-                    return Ok(None);
-                };
-                trace_term(&mut tracer, &optima, at.as_deref(), settings).map(Some)
-            })
-            .collect();
-        match traced {
-            Ok(terms) => return Ok(Profile { fit: describe_fit(&surface, &optima), terms }),
-            Err(Stop::Failed(error)) => return Err(error),
-            Err(Stop::Better(state)) => optima.adopt(ascend(&mut surface, *state)?),
+        let profile_term = |(index, (cutoff, at)): (usize, &(_, Option<Vec<f64>>))| {
+            watch::progress("Profiling", index as f64 / requests.len() as f64)?;
+            problem.trace.term = Some(index);
+            let opened = Path::open(
+                &mut problem,
+                Subject::Quantity(index),
+                cutoff,
+                optima.top(),
+                settings.only.is_none(),
+            )?;
+            opened
+                .map(|(mut path, top)| {
+                    profile_term(&mut path, &top, &optima, at.as_deref(), settings)
+                })
+                .transpose()
+        };
+        match requests.iter().enumerate().map(profile_term).collect::<Traced<Vec<_>>>() {
+            Ok(_)
+                if settings.only.is_none()
+                    && problem.is_stuck_on_penalty(optima.top().loglik(), optima.top().score())
+                    && is_level(optima.top()) =>
+            {
+                return Err(Error::refused("start", CONSTANT))
+            }
+            Ok(terms) => {
+                return Ok(Profile {
+                    fit: Fit::of(&problem, &optima),
+                    terms,
+                    trace: problem.trace.rows.unwrap_or_default(),
+                })
+            }
+            Err(Interrupt::Failed(error)) => return Err(error),
+            Err(Interrupt::Higher(fit)) => {
+                (problem.trace.phase, problem.trace.term) = ("maximum", None);
+                optima.adopt(ascend(&mut problem, *fit)?);
+            }
         }
     }
-    Err(surface.unbounded(&optima.top().x))
+    // Gains that add up to less than the cutoff are no sign of an unbounded likelihood.
+    Err(match optima.top().loglik() - first > largest {
+        true => problem.unbounded(optima.top().x()),
+        false => Error::refused(
+            "convergence",
+            "The maximum could not be located: each profile led to a slightly higher point.",
+        ),
+    })
 }
 
-fn trace_term(
-    tracer: &mut Tracer,
+/// Whether no parameter's standard error is within its trust region.
+fn is_level(fit: &crate::sqp::Fit) -> bool {
+    fit.geometry().widths() == *fit.geometry().radius()
+}
+
+fn profile_term(
+    path: &mut Path,
+    top: &Top,
     optima: &Optima,
     at: Option<&[f64]>,
     settings: &Settings,
 ) -> Traced<TermProfile> {
-    let standard_error =
-        tracer.top.normal.dot(&(tracer.top.covariance() * &tracer.top.normal)).sqrt();
-    let mut found = tracer.whole_set(optima, settings)?;
-    let flat = tracer.plateau(&found, standard_error)?;
-    let (mut values, mut solved) = (Vec::new(), Vec::new());
-    // The curve may show a gap or a piece that the walks missed. It is then drawn again.
-    for _ in 0..4 {
-        if let Some(at) = at {
-            (values, solved) = (at.to_vec(), tracer.fit_values(&mut found.branches, at)?);
+    let effort = Effort { rechecks: settings.rechecks, scans: settings.scans };
+    let mut set = find_set(path, &top.origin, optima, effort)?;
+    let (limit, flat) = (limit_at_maximum(path, &set)?, flat_parameters(path, &mut set, top)?);
+    let (mut values, mut solved, mut curve) =
+        (at.unwrap_or_default().to_vec(), Vec::new(), Vec::new());
+    for _ in 0..MOST_DRAWINGS {
+        path.problem().trace.phase = "curve";
+        if at.is_some() {
+            solved = set.solve_each(path, &values)?;
         } else if settings.points > 0 {
-            let curve = tracer.trace_curve(&mut found, settings.points)?;
-            (values, solved) =
-                curve.into_iter().map(|state| (state.q, Solved::At(Box::new(state)))).unzip();
+            let estimate = Some(top.estimate).filter(|&estimate| {
+                limit.is_none()
+                    && flat.is_empty()
+                    && estimate.is_finite()
+                    && estimate == top.maximum.value()
+            });
+            let fits = trace_curve(path, &mut set, estimate, settings.points)?;
+            (values, solved) = fits.into_iter().map(|fit| (fit.value(), Solved::at(fit))).unzip();
         }
         // A model that knows its own optima is costly, and its curve is doubted only with cause.
-        if settings.scans && (optima.scattered || found.branches.len() > 1) {
-            tracer.recheck_curve(&mut found, &mut solved)?;
+        if settings.scans && !path.is_ramp() && (optima.is_general() || set.parts().len() > 1) {
+            recheck_curve(path, &mut set, &mut solved)?;
         }
-        if !tracer.learn_from(&mut found, &states_of(&solved))? {
+        curve = solved.iter().cloned().filter_map(Solved::fit).collect();
+        if !learn_from(path, &mut set, &curve)? {
             break;
         }
     }
-    let mut curve = states_of(&solved);
-    curve.sort_by(|a, b| a.q.total_cmp(&b.q));
-    curve.dedup_by(|a, b| a.q == b.q);
-    tracer.run_checks(&mut found, &curve)?;
-    found.checks.unconverged +=
-        solved.iter().filter(|solved| matches!(solved, Solved::Failed)).count();
-    let describe = |end| tracer.describe_end(end, !found.overflowed);
+    curve.sort_by(|a, b| a.value().total_cmp(&b.value()));
+    curve.dedup_by(|a, b| a.value() == b.value());
+    let mut checks = run_checks(path, &mut set, top, &curve)?;
+    checks.unconverged += solved.iter().filter(|solved| matches!(solved, Solved::Failed)).count();
+    let estimate = limit.unwrap_or(top.estimate);
+    let piece = |ends: [_; 2]| {
+        let [low, high] = ends.map(|end| End::of(path, top, end, set.is_complete()));
+        Ok(Piece { low: low?, high: high? })
+    };
     Ok(TermProfile {
-        estimate: tracer.estimate,
-        standard_error: if tracer.estimate.is_finite() { standard_error } else { f64::NAN },
+        estimate,
+        standard_error: if estimate.is_finite() && limit.is_none() {
+            top.maximum.standard_error()
+        } else {
+            f64::NAN
+        },
         flat,
-        pieces: found
-            .pieces()
-            .into_iter()
-            .map(|[low, high]| Piece { low: describe(low), high: describe(high) })
-            .collect(),
-        curve: tracer.describe_curve(&values, &solved),
-        seeds: found.seeds().map(|x| tracer.surface.expand(x)).collect(),
-        checks: found.checks,
+        pieces: set.pieces().into_iter().map(piece).collect::<Result<_>>()?,
+        curve: Point::each(path.problem(), &values, &solved),
+        seeds: set.seeds().map(|x| path.problem().expand(x)).collect(),
+        checks,
     })
-}
-
-fn states_of(solved: &[Solved]) -> Vec<State> {
-    solved.iter().cloned().filter_map(Solved::state).collect()
 }

@@ -1,6 +1,6 @@
 //! What a profile is asked for.
 
-use super::cutoff::Cutoff;
+use crate::cutoff::Cutoff;
 use proflik_model::Quantity;
 
 pub struct Term<'a> {
@@ -24,4 +24,6 @@ pub struct Settings {
     pub start: Option<Vec<f64>>,
     /// Lets only this parameter move, for a slice. The deviance is measured from the start.
     pub only: Option<usize>,
+    /// Whether to keep the table of iterations.
+    pub trace: bool,
 }

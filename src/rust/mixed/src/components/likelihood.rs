@@ -1,9 +1,9 @@
 //! The profiler's view of a model with several components.
 
+use super::escapes::Face;
 use super::evaluation::Evaluation;
 use super::evaluator::Evaluator;
 use super::parameters::{curvature, from_point, jacobian, to_point};
-use super::rivals::Face;
 use super::spike::Spike;
 use super::starts;
 use crate::algebra::{cross_product, dot};
@@ -54,6 +54,10 @@ impl Likelihood for Gaussian<'_> {
         &self.bounds
     }
 
+    fn may_level_off(&self) -> bool {
+        false
+    }
+
     fn start(&mut self) -> Result<Vec<f64>> {
         let point = starts::first(&mut self.evaluator)?;
         Ok(self.parameters(&point))
@@ -63,10 +67,10 @@ impl Likelihood for Gaussian<'_> {
         Ok(Some(starts::others(&self.evaluator).iter().map(|p| self.parameters(p)).collect()))
     }
 
-    fn rivals(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
+    fn escapes(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
         match self.traits() {
             1 => Ok(Vec::new()),
-            _ => self.find_rivals(x),
+            _ => self.find_escapes(x),
         }
     }
 

@@ -109,6 +109,10 @@ impl<C: Curve> Likelihood for OneRatio<C> {
         &self.bounds
     }
 
+    fn may_level_off(&self) -> bool {
+        false
+    }
+
     fn start(&mut self) -> Result<Vec<f64>> {
         Ok(self.maxima()?.remove(0))
     }

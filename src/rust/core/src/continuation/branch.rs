@@ -1,0 +1,131 @@
+//! One connected family of constrained fits, from which fits at further values set out.
+
+use super::path::{Path, Traced};
+use super::travel::{between, travel, Solved};
+use crate::linear::Vector;
+use crate::precision::Accuracy;
+use crate::sqp::{Fit, Stop};
+
+/// Of a user's grid, fits are kept this share of their distance from the origin apart. Keeping all
+/// would make the time grow as the square of their number.
+const KEPT_SPACING: f64 = 1e-3;
+
+/// The interpolating polynomial goes through at most this many fits.
+const MOST_NODES: usize = 5;
+
+/// As multiples of the gap to be filled: how far apart its nodes must be, and how far they may lie.
+const NODE_SPACING: (f64, f64) = (0.3, 6.0);
+
+pub struct Branch {
+    origin: Fit,
+    /// In increasing order of the quantity.
+    fits: Vec<Fit>,
+}
+
+impl Branch {
+    pub fn new(origin: Fit) -> Self {
+        Self { fits: vec![origin.clone()], origin }
+    }
+
+    pub fn origin(&self) -> &Fit {
+        &self.origin
+    }
+
+    pub fn fits(&self) -> &[Fit] {
+        &self.fits
+    }
+
+    /// The index of the first fit at or above a value.
+    fn position(&self, value: f64) -> usize {
+        self.fits.partition_point(|fit| fit.value() < value)
+    }
+
+    pub fn has(&self, value: f64) -> bool {
+        self.fits.get(self.position(value)).is_some_and(|fit| fit.value() == value)
+    }
+
+    /// Adds a fit, in place of any earlier one at its value.
+    pub fn insert(&mut self, fit: Fit) {
+        let index = self.position(fit.value());
+        self.fits.splice(index..index + usize::from(self.has(fit.value())), [fit]);
+    }
+
+    pub fn remove(&mut self, index: usize) -> Fit {
+        self.fits.remove(index)
+    }
+
+    /// Adds a fit unless one at another value lies within `spacing`.
+    fn insert_apart(&mut self, fit: &Fit, spacing: f64) {
+        let mut neighbours =
+            self.fits.iter().skip(self.position(fit.value()).saturating_sub(1)).take(2);
+        if !neighbours
+            .any(|near| near.value() != fit.value() && (near.value() - fit.value()).abs() < spacing)
+        {
+            self.insert(fit.clone());
+        }
+    }
+
+    /// The fit at a value, which the branch keeps.
+    pub fn solve(&mut self, path: &mut Path, value: f64, accuracy: Accuracy) -> Traced<Solved> {
+        let exact = accuracy == Accuracy::Exact;
+        let spacing = if exact { KEPT_SPACING * (value - self.origin.value()).abs() } else { 0.0 };
+        let index = self.position(value);
+        let solved = match (index.checked_sub(1).map(|i| &self.fits[i]), self.fits.get(index)) {
+            (_, Some(same)) if same.value() == value => {
+                let done = matches!(same.stop(), Stop::Verified | Stop::DerivativeFree)
+                    || (accuracy < Accuracy::Curve && same.stop().is_converged());
+                Solved::at(if done && !exact { same.clone() } else { path.refit(same, accuracy)? })
+            }
+            (Some(below), Some(above)) => {
+                let guess = self.interpolate(path, index, value);
+                between(path, [below, above], value, Some(guess), accuracy)?
+            }
+            (below, above) => {
+                let from = below.or(above).unwrap_or(&self.origin).clone();
+                travel(path, &from, value, accuracy, &mut |fit| self.insert_apart(fit, spacing))?
+            }
+        };
+        if let Solved::At(fit) = &solved {
+            self.insert_apart(fit, spacing);
+        }
+        Ok(solved)
+    }
+
+    /// The polynomial through the fits around a value that share its neighbours' active bounds.
+    fn interpolate(&self, path: &Path, index: usize, value: f64) -> Vector {
+        let (below, above) = (&self.fits[index - 1], &self.fits[index]);
+        let (span, distance) =
+            (above.value() - below.value(), |fit: &Fit| (fit.value() - value).abs());
+        let on_bound = |fit: &Fit, i: usize| path.domain().room(fit.x(), i) == 0.0;
+        let alike = |fit: &Fit| {
+            (0..fit.x().len())
+                .all(|i| on_bound(fit, i) == (on_bound(below, i) && on_bound(above, i)))
+        };
+        let smooth = !below.is_on_plateau() && !above.is_on_plateau();
+        let usable = |fit: &&Fit| {
+            smooth
+                && fit.stop().is_converged()
+                && !fit.is_on_plateau()
+                && distance(fit) < NODE_SPACING.1 * span
+        };
+        let mut nearby = Vec::from_iter(self.fits.iter().filter(usable));
+        nearby.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
+        let mut nodes = vec![below.warm_start(), above.warm_start()];
+        for fit in nearby {
+            let apart =
+                nodes.iter().all(|node| (node.value() - fit.value()).abs() > NODE_SPACING.0 * span);
+            if nodes.len() < MOST_NODES && apart && alike(fit) {
+                nodes.push(fit);
+            }
+        }
+        let weight = |node: &Fit| -> f64 {
+            let others =
+                nodes.iter().map(|other| other.value()).filter(|&other| other != node.value());
+            others.map(|other| (value - other) / (node.value() - other)).product()
+        };
+        // Working in changes keeps a parameter that stays on its bound exactly there.
+        nodes
+            .iter()
+            .fold(nodes[0].x().clone(), |x, node| x + (node.x() - nodes[0].x()) * weight(node))
+    }
+}

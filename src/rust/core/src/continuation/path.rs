@@ -1,0 +1,240 @@
+//! The corrector: constrained fits of one quantity.
+
+use super::reference::Reference;
+use super::scales::Scales;
+use crate::domain::Domain;
+use crate::linear::Vector;
+use crate::precision::Accuracy;
+use crate::problem::{Problem, Subject};
+use crate::sqp::{
+    confirm_far_fit, error_bound, hold, leave_plateau, maximise, retract, Fit, Goal, Point, Stop,
+};
+use proflik_model::{Error, Result};
+
+/// A fit is on its level if it misses by less than this share of its own scale.
+const LEVEL_MISS: f64 = 1e-7;
+
+/// A fit that cannot be brought within this share of its value takes the value that it has.
+const GROSS_MISS: f64 = 1e-2;
+
+/// A quantity that changes by this many spreads over a width may be near a singular point.
+const SINGULAR_STEEPNESS: f64 = 100.0;
+
+/// A lead must be this many times the error in a fit.
+const LEAD_IN_ERRORS: f64 = 30.0;
+
+/// Why profiling stopped early.
+pub enum Interrupt {
+    /// A point above the maximum, from which everything must be redone.
+    Higher(Box<Fit>),
+    Failed(Error),
+}
+
+impl From<Error> for Interrupt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub type Traced<T> = std::result::Result<T, Interrupt>;
+
+/// A point, and the quantity there.
+#[derive(Clone)]
+pub struct Site {
+    pub point: Point,
+    pub value: f64,
+}
+
+pub struct Path<'p, 'a> {
+    problem: &'p mut Problem<'a>,
+    subject: Subject,
+    reference: Reference<'p>,
+    scales: Scales,
+    /// Whether a point above the maximum interrupts the profile.
+    adopts: bool,
+}
+
+impl<'p, 'a> Path<'p, 'a> {
+    pub(super) fn new(
+        problem: &'p mut Problem<'a>,
+        subject: Subject,
+        reference: Reference<'p>,
+        scales: Scales,
+        adopts: bool,
+    ) -> Self {
+        Self { problem, subject, reference, scales, adopts }
+    }
+
+    pub fn problem(&mut self) -> &mut Problem<'a> {
+        self.problem
+    }
+
+    pub fn domain(&self) -> &Domain {
+        self.problem.domain()
+    }
+
+    pub fn reference(&self) -> Reference<'p> {
+        self.reference
+    }
+
+    pub fn scales(&self) -> &Scales {
+        &self.scales
+    }
+
+    pub(super) fn rescale(&mut self, scales: Scales) {
+        self.scales = scales;
+    }
+
+    pub fn has_closed_form(&self) -> bool {
+        self.problem.has_closed_form(self.subject)
+    }
+
+    pub fn quantity(&mut self, x: &Vector) -> Result<f64> {
+        self.problem.quantity(self.subject, x)
+    }
+
+    pub fn is_ramp(&self) -> bool {
+        self.problem.is_ramp(self.subject)
+    }
+
+    pub fn step_at(&mut self, x: &Vector) -> Result<Option<f64>> {
+        self.problem.step_at(self.subject, x)
+    }
+
+    pub fn site(&mut self, x: Vector, value: f64) -> Result<Site> {
+        Ok(Site { point: Point { loglik: self.problem.loglik(&x)?, x, pivots: None }, value })
+    }
+
+    /// Constrains a free fit to the value that the quantity has there.
+    pub fn hold(&mut self, fit: Fit) -> Result<Fit> {
+        let value = self.quantity(fit.x())?;
+        hold(self.problem, fit, self.subject, self.scales.spread(value))
+    }
+
+    /// What a constrained fit knows of the curvature, at a distant point.
+    pub fn transplant(&mut self, fit: &Fit, point: Point) -> Result<Fit> {
+        self.hold(fit.placed_at(point).released())
+    }
+
+    /// The point near `x` at which the quantity has a value.
+    pub fn retract(&mut self, guide: &Fit, x: Vector, value: f64) -> Result<Option<Vector>> {
+        let x = self.domain().toward(guide.x(), x);
+        retract(self.problem, &guide.clone().with_value(value, self.scales.spread(value)), x)
+    }
+
+    /// That point, if the likelihood is defined there.
+    pub fn on_level(&mut self, guide: &Fit, x: Vector, value: f64) -> Result<Option<Site>> {
+        let site = self.retract(guide, x, value)?.map(|x| self.site(x, value)).transpose()?;
+        Ok(site.filter(|site| site.point.loglik.is_finite()))
+    }
+
+    /// The constrained fit at a site, which sets out with what is known at a neighbour. Its value is
+    /// the site's, unless that cannot be met.
+    pub fn correct(&mut self, guide: &Fit, site: Site, accuracy: Accuracy) -> Traced<Fit> {
+        let (value, fit) = (site.value, self.fit(guide, site, accuracy, &[])?);
+        let doubted = !self.has_closed_form() && accuracy > Accuracy::Survey;
+        let Some(length) = self.other_sheet(guide, &fit).filter(|_| doubted) else {
+            return Ok(fit);
+        };
+        let x = self.domain().displace(fit.x(), &(fit.x() - guide.x()), length);
+        let guide = self.transplant(guide, Point { x: x.clone(), ..fit.point() })?;
+        let Some(site) = self.on_level(&guide, x, value)? else { return Ok(fit) };
+        let other = self.fit(&guide, site, accuracy, &[])?;
+        Ok(if other.loglik() > fit.loglik() { other } else { fit })
+    }
+
+    /// The multiple of its step at which a fit's level set may have a better sheet. The level sets of
+    /// a ratio or an angle all meet in one point, which draws a fit in though they go on beyond. And
+    /// near a turning point, a fit may slip across to the far side.
+    fn other_sheet(&self, guide: &Fit, fit: &Fit) -> Option<f64> {
+        let [before, after] =
+            [guide, fit].map(|fit| fit.normal().component_mul(self.scales.widths()));
+        match after.amax() > SINGULAR_STEEPNESS * self.scales.spread(fit.value()) {
+            true => Some(0.5),
+            false => (before.dot(&after) < 0.0).then_some(-0.5),
+        }
+    }
+
+    /// A rough fit that stops as soon as it enters the basin of a `known` one at its value.
+    pub fn correct_beside(&mut self, guide: &Fit, site: Site, known: &[Fit]) -> Traced<Fit> {
+        self.fit(guide, site, Accuracy::Rough, known)
+    }
+
+    fn fit(&mut self, guide: &Fit, site: Site, accuracy: Accuracy, known: &[Fit]) -> Traced<Fit> {
+        let value = site.value;
+        let mut fit = guide.clone().with_value(value, self.scales.spread(value));
+        let patient = accuracy > Accuracy::Rough
+            || (accuracy == Accuracy::Rough && guide.stop() == Stop::DerivativeFree);
+        let widths = self.scales.widths_at(&site.point.x);
+        let goal = Goal { known, ..self.goal(value, accuracy, patient.then_some(&widths)) };
+        fit.move_to(site.point);
+        fit = maximise(self.problem, fit, goal)?;
+        // The site met its value to the neighbour's scale, which may be far coarser than its own.
+        let reached = self.quantity(fit.x())?;
+        if (reached - value).abs() > LEVEL_MISS * (fit.quantity_width() + value.abs() / 100.0) {
+            match self
+                .on_level(&fit, fit.x().clone(), value)?
+                .filter(|site| site.point.x != *fit.x())
+            {
+                Some(site) => {
+                    fit.move_to(site.point);
+                    fit = maximise(self.problem, fit, goal)?;
+                }
+                None if (reached / value - 1.0).abs() > GROSS_MISS
+                    && value != 0.0
+                    && fit.stop().is_smooth() =>
+                {
+                    fit = fit.with_value(reached, self.scales.spread(reached));
+                }
+                None => (),
+            }
+        }
+        self.unless_higher(fit)
+    }
+
+    pub fn refit(&mut self, fit: &Fit, accuracy: Accuracy) -> Traced<Fit> {
+        self.correct(fit, Site { point: fit.point(), value: fit.value() }, accuracy)
+    }
+
+    /// The fit, or a better one at its value that lies further in than its plateau.
+    pub fn leave_plateau(&mut self, fit: &Fit) -> Traced<Fit> {
+        let goal = self.goal(fit.value(), Accuracy::Rough, None);
+        let fit = leave_plateau(self.problem, fit.clone(), goal)?;
+        self.unless_higher(fit)
+    }
+
+    /// The fit, marked as unfinished if it has stopped short on its way to infinity.
+    pub fn confirm_far_fit(&mut self, fit: Fit) -> Result<Fit> {
+        let goal = self.goal(fit.value(), Accuracy::Rough, None);
+        confirm_far_fit(self.problem, fit, (self.scales.centre(), self.scales.widths()), goal)
+    }
+
+    /// How far the quantity at a fit is from the fit's value, relative to its spread.
+    pub fn level_miss(&mut self, fit: &Fit) -> Result<f64> {
+        Ok((self.quantity(fit.x())? - fit.value()).abs() / self.scales.spread(fit.value()))
+    }
+
+    /// A bound on what a fit's log-likelihood owes to the arithmetic.
+    pub fn error_bound(&mut self, fit: &Fit) -> Result<f64> {
+        let from_miss = self.level_miss(fit)? * self.reference.cutoff(fit.value());
+        Ok(error_bound(self.problem, fit, self.scales.widths())?.max(from_miss))
+    }
+
+    /// Whether a fit is above a log-likelihood by more than `gap`, and by more than its own error.
+    pub fn exceeds(&mut self, fit: &Fit, loglik: f64, gap: f64) -> Result<bool> {
+        let lead = fit.loglik() - loglik;
+        Ok(lead > gap && lead > LEAD_IN_ERRORS * self.error_bound(fit)?)
+    }
+
+    fn goal<'w>(&self, value: f64, accuracy: Accuracy, fallback: Option<&'w Vector>) -> Goal<'w> {
+        let aim = (accuracy == Accuracy::End).then(|| self.reference.threshold(value));
+        Goal { accuracy, aim, fallback, record: self.reference.maximum(), known: &[] }
+    }
+
+    fn unless_higher(&mut self, fit: Fit) -> Traced<Fit> {
+        if self.adopts && self.exceeds(&fit, self.reference.maximum(), self.reference.slack())? {
+            return Err(Interrupt::Higher(Box::new(fit.released())));
+        }
+        Ok(fit)
+    }
+}

@@ -1,0 +1,252 @@
+//! One step along the path: the predictor finds a site, and the corrector fits there.
+
+use super::barrier::{search_directly, Barrier, Cause, Stall};
+use super::path::{Path, Site, Traced};
+use super::ray::{Obstacle, Ray, Reach, SHORT_OF_OBSTACLE};
+use crate::linear::Vector;
+use crate::precision::Accuracy;
+use crate::problem::is_penalty;
+use crate::sqp::direct::find_defined;
+use crate::sqp::{Course, Fit, Stop, NEARLY_STRAIGHT};
+use proflik_model::Result;
+
+/// A site may lie this much further below its neighbour than the cutoff, in log-likelihood.
+const AFFORDABLE_LOSS: f64 = 4.0;
+
+/// A straight step that loses this much more than the model said may have left a curved ridge.
+const OFF_RIDGE: f64 = 0.3;
+
+/// Within this many widths of an obstacle, derivatives lead no further.
+const AT_OBSTACLE: f64 = 0.03;
+
+/// A move of less than this many widths is none.
+const LEAST_MOVE: f64 = 1e-9;
+
+/// Many likelihoods are undefined on a bound. A step then goes this share of the way there.
+const SHORT_OF_BOUND: f64 = 0.99;
+
+/// How often a step is cut, and after how many cuts an edge is taken to run alongside it.
+const MOST_CUTS: usize = 30;
+const CUTS_TO_EDGE: usize = 4;
+
+/// Bisections that bring a step to the edge of an undefined region.
+const EDGE_BISECTIONS: usize = 40;
+
+pub struct Stride {
+    /// The change wanted in the quantity.
+    pub change: f64,
+    /// The value to land on exactly, if the step gets that far.
+    pub target: Option<f64>,
+    /// How many radii each parameter may move.
+    pub radii: f64,
+    /// The parameters' change per unit of the quantity over the last step.
+    pub secant: Option<Vector>,
+}
+
+pub enum Step {
+    To(Box<Fit>),
+    Blocked(Barrier),
+}
+
+enum Prediction {
+    /// With its length along the ray.
+    Site(Site, f64),
+    Pole(Barrier),
+    Stall(Stall),
+}
+
+pub fn advance(path: &mut Path, from: &Fit, stride: &Stride, accuracy: Accuracy) -> Traced<Step> {
+    let (reference, guide) = (path.reference(), from.warm_start());
+    let loss =
+        (reference.cutoff(from.value()) + AFFORDABLE_LOSS).max(2.0 * reference.deviance(from));
+    let floor = from.loglik() - loss;
+    let site = match predict(path, guide, stride, floor)? {
+        Prediction::Site(site, _) => site,
+        Prediction::Pole(barrier) => return Ok(Step::Blocked(barrier)),
+        Prediction::Stall(_) if accuracy == Accuracy::Survey => {
+            return Ok(Step::Blocked(Barrier::at(Cause::Unknown, from.x().clone(), from.value())));
+        }
+        Prediction::Stall(stall) => match search_directly(path, guide, stride, &stall, floor)? {
+            Ok(site) => site,
+            Err(barrier) => return Ok(Step::Blocked(barrier)),
+        },
+    };
+    let passing =
+        stride.target.is_some_and(|target| site.value != target) && accuracy != Accuracy::End;
+    let accuracy = if passing { accuracy.min(Accuracy::Rough) } else { accuracy };
+    Ok(Step::To(Box::new(path.correct(guide, site, accuracy)?)))
+}
+
+/// The size of the change in the quantity that reaches the cutoff, by the local model.
+pub fn modelled_change(path: &Path, from: &Fit, side: f64) -> f64 {
+    let wanted = (from.loglik() - path.reference().threshold(from.value()))
+        .max(10.0 * from.precision().branch_gap());
+    let mut change = (2.0 * wanted).sqrt() * from.standard_error();
+    // Newton's method on the root of the loss, which the bounds bend.
+    for _ in 0..4 {
+        let tangent = from.tangent(path.domain(), side * change, 1.0);
+        let (loss, slope) = (-tangent.gain, -side * tangent.multipliers[0]);
+        let correction = 2.0 * (loss - (loss * wanted).sqrt()) / slope;
+        if slope <= 0.0 || !(0.02..f64::INFINITY).contains(&(correction / change).abs()) {
+            break;
+        }
+        change = (change - correction).max(change / 10.0).min(10.0 * change);
+    }
+    change
+}
+
+/// The tangent cut to the stride's radii, the share of the change that it makes, and its loss.
+fn cut_tangent(path: &Path, from: &Fit, stride: &Stride, room: f64) -> (Vector, f64, f64) {
+    let mut share: f64 = 1.0;
+    for _ in 0..2 * MOST_CUTS {
+        let tangent = from.tangent(path.domain(), share * stride.change, room);
+        let secant = stride.secant.as_ref().filter(|_| from.stop() == Stop::DerivativeFree);
+        let step = secant.map_or(tangent.step, |secant| secant * (share * stride.change));
+        let used = step.component_div(from.geometry().radius()).amax() / stride.radii;
+        if used <= 1.01 {
+            return (step, share, -tangent.gain);
+        }
+        // The bounds may have cut the change short, and only what is left of it can be scaled.
+        let made = from.normal().dot(&step) / stride.change;
+        share = if made > 0.0 { share.min(made) } else { share } / used.clamp(1.2, 6.0);
+    }
+    (Vector::zeros(from.x().len()), 0.0, 0.0)
+}
+
+/// Tries the straight step, then the geometric one, then cuts the better of them.
+fn predict(path: &mut Path, from: &Fit, stride: &Stride, floor: f64) -> Result<Prediction> {
+    let ray = |course, arrives| Ray {
+        from,
+        course,
+        side: stride.change.signum(),
+        target: stride.target,
+        arrives,
+    };
+    let (step, share, loss) = cut_tangent(path, from, stride, 1.0);
+    let straight = ray(Course::straight(from.x(), step), share == 1.0);
+    let trial = try_ray(path, &straight, 1.0)?;
+    let Prediction::Site(site, _) = &trial else { return Ok(trial) };
+    let on_ridge = from.geometry().is_geometric() || loss < OFF_RIDGE;
+    if site.point.loglik
+        < if on_ridge { floor.max(from.loglik() - 2.0 * loss - OFF_RIDGE) } else { floor }
+    {
+        let (step, share, _) = cut_tangent(path, from, stride, f64::INFINITY);
+        let course = Course::geometric(path.domain(), from, &step);
+        let (bend, arrives) = (course.bend(), share == 1.0 && course.bend() <= 1.0);
+        let geometric = ray(course, arrives);
+        if bend > NEARLY_STRAIGHT {
+            let other = try_ray(path, &geometric, 1.0)?;
+            // A step that only slides along a level set is no advance.
+            let least = (site.value - from.value()).abs().min(from.quantity_width()) / 100.0;
+            let is_better = |other: &Site| {
+                other.point.loglik > site.point.loglik
+                    && (other.value - from.value()).abs() >= least
+            };
+            if matches!(&other, Prediction::Site(other, _) if is_better(other)) {
+                return cut(path, &geometric, other, floor);
+            }
+        }
+    }
+    cut(path, &straight, trial, floor)
+}
+
+/// The site at a length along a ray, or short of the first obstacle.
+fn try_ray(path: &mut Path, ray: &Ray, mut length: f64) -> Result<Prediction> {
+    let (from, geometry) = (ray.from, ray.from.geometry());
+    for _ in 0..MOST_CUTS {
+        let (obstacle, at) = match ray.reach(path, length)? {
+            Reach::Point(x, value, length) => {
+                let widths = geometry.widths().inf(path.scales().widths());
+                let moves = (&x - from.x()).component_div(&widths).amax() > LEAST_MOVE
+                    || path.domain().lands_on_bound(from.x(), &x);
+                if ray.side * (value - from.value()) > 0.0 && (moves || Some(value) == ray.target) {
+                    return Ok(Prediction::Site(
+                        Site { point: ray.course.arrive(path.problem(), x)?, value },
+                        length,
+                    ));
+                }
+                (Obstacle::Turn, 0.0)
+            }
+            Reach::Obstacle(obstacle, length) => (obstacle, length),
+        };
+        let x = ray.at(path, at);
+        if obstacle == Obstacle::Pole {
+            let (value, beside) = (ray.side * f64::INFINITY, ray.at(path, at * (1.0 - LEAST_MOVE)));
+            if path.problem().loglik(&beside)? >= path.reference().threshold(value) {
+                return Ok(Prediction::Pole(
+                    Barrier::at(Cause::Pole, x, value).crossed_from(from.x()),
+                ));
+            }
+        } else if geometry.extent(&(&x - from.x())) < AT_OBSTACLE {
+            return Ok(Prediction::Stall(Stall { obstacle: Some(obstacle), x }));
+        }
+        length = SHORT_OF_OBSTACLE * at;
+    }
+    Ok(Prediction::Stall(Stall { obstacle: None, x: from.x().clone() }))
+}
+
+/// Shortens a step until its site is at least as high as `floor`.
+fn cut(path: &mut Path, ray: &Ray, mut trial: Prediction, floor: f64) -> Result<Prediction> {
+    let (from, mut undefined_at) = (ray.from, None);
+    for cuts in 0..MOST_CUTS {
+        let (site, length) = match trial {
+            Prediction::Site(site, length) => (site, length),
+            Prediction::Stall(stall) if cuts > 0 && stall.x == *from.x() => break,
+            other => return Ok(other),
+        };
+        if site.point.loglik >= floor {
+            return approach_edge(path, ray, (site, length), undefined_at, floor);
+        }
+        let share = if !is_penalty(from.loglik(), site.point.loglik) {
+            undefined_at = None;
+            (0.7 * ((from.loglik() - floor) / (from.loglik() - site.point.loglik)).sqrt())
+                .clamp(0.1, 0.6)
+        } else if cuts == 0 && path.domain().lands_on_bound(from.x(), &site.point.x) {
+            SHORT_OF_BOUND
+        } else {
+            if from.stop() == Stop::DerivativeFree || cuts == CUTS_TO_EDGE {
+                let (level, widths) = (
+                    from.clone().with_value(site.value, path.scales().spread(site.value)),
+                    path.scales().widths().clone(),
+                );
+                if let Some(point) =
+                    find_defined(path.problem(), &level, &site.point.x, &widths, floor)?
+                {
+                    return Ok(Prediction::Site(Site { point, ..site }, length));
+                }
+            }
+            undefined_at = Some(length);
+            if cuts <= CUTS_TO_EDGE {
+                0.5
+            } else {
+                0.1
+            }
+        };
+        trial = try_ray(path, ray, share * length)?;
+    }
+    Ok(Prediction::Stall(Stall { obstacle: None, x: from.x().clone() }))
+}
+
+/// After a step into an undefined region, goes up to its edge unless the likelihood falls first.
+fn approach_edge(
+    path: &mut Path,
+    ray: &Ray,
+    (mut site, mut length): (Site, f64),
+    mut beyond: Option<f64>,
+    floor: f64,
+) -> Result<Prediction> {
+    for _ in 0..EDGE_BISECTIONS {
+        let outside = site.point.loglik
+            < path.reference().threshold(site.value).min(ray.from.loglik() - OFF_RIDGE);
+        let Some(middle) = beyond.filter(|_| !outside).map(|beyond| (length + beyond) / 2.0) else {
+            break;
+        };
+        match try_ray(path, ray, middle)? {
+            Prediction::Site(next, _) if next.point.loglik >= floor => {
+                (site, length) = (next, middle)
+            }
+            _ => beyond = Some(middle),
+        }
+    }
+    Ok(Prediction::Site(site, length))
+}

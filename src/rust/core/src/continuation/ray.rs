@@ -1,0 +1,205 @@
+//! What the quantity does along a step: it advances, turns, jumps, or meets a pole. This takes no
+//! call of the likelihood.
+
+use super::path::Path;
+use crate::linear::Vector;
+use crate::precision::MOST_DIGITS;
+use crate::scalar::{peak, root};
+use crate::sqp::{Course, Fit};
+use proflik_model::Result;
+
+/// A stretch is smooth if its fourth difference is below this share of its change, plus
+/// `LEAST_JUMP`.
+const SMOOTH: f64 = 5e-3;
+
+/// A jump of less than this share of the quantity's spread may be a solver's noise.
+const LEAST_JUMP: f64 = 1e-3;
+
+/// The quantity has turned if it was further on at these shares of a ray before its end.
+const LOOK_BACK: [f64; 2] = [1e-2, 1e-4];
+
+/// A ray is searched for breaks in this many parts.
+const PARTS: u32 = 4;
+
+/// Halvings that locate a break to the last digit.
+const HALVINGS: usize = 52;
+
+/// Within this share of a ray, rounding may put a point on either side of a jump.
+const FLICKER: f64 = 1e-9;
+
+/// At a pole, each of these approaches adds nearly as much as the one before.
+const APPROACHES: [f64; 3] = [1e-2, 1e-4, 1e-6];
+
+/// A step goes this share of the way to an obstacle, so that differences around it stay clear.
+pub const SHORT_OF_OBSTACLE: f64 = 0.9;
+
+/// A course from a fit, along which the quantity should move toward `side`.
+pub struct Ray<'r> {
+    pub from: &'r Fit,
+    pub course: Course,
+    pub side: f64,
+    /// The value to land on exactly, if the ray gets that far.
+    pub target: Option<f64>,
+    /// Whether its whole length is meant to reach the target.
+    pub arrives: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Obstacle {
+    Turn,
+    Pole,
+    /// By this much in the direction of travel. NaN if the quantity is undefined beyond.
+    Jump(f64),
+}
+
+pub enum Reach {
+    /// A point, with its value and its length along the ray.
+    Point(Vector, f64, f64),
+    /// At this length.
+    Obstacle(Obstacle, f64),
+}
+
+impl Ray<'_> {
+    pub fn at(&self, path: &Path, length: f64) -> Vector {
+        self.course.at(path.domain(), length)
+    }
+
+    /// The quantity, signed so that more is further.
+    fn progress(&self, path: &mut Path, length: f64) -> Result<f64> {
+        Ok(self.side * path.quantity(&self.at(path, length))?)
+    }
+
+    /// The point at `length`, unless the target or an obstacle comes first.
+    pub fn reach(&self, path: &mut Path, length: f64) -> Result<Reach> {
+        let start = self.side * self.from.value();
+        let obstacle = self.first_obstacle(path, length)?;
+        let clear = obstacle.map_or(length, |(_, length)| length);
+        let (x, reached) = (self.at(path, clear), self.progress(path, clear)?);
+        if let Some(target) = self.target {
+            let goal = self.side * target;
+            if self.arrives && clear == 1.0 && (reached - goal).abs() <= (goal - start) / 2.0 {
+                if let Some(x) = path.retract(self.from, x.clone(), target)? {
+                    return Ok(Reach::Point(x, target, clear));
+                }
+            }
+            if reached >= goal {
+                let length =
+                    root(|t| Ok(self.progress(path, t)? - goal), 0.0, clear)?.unwrap_or(0.0);
+                let x = self.at(path, length);
+                // From very far away the root is coarse, and only a step on the way.
+                return Ok(match path.retract(self.from, x.clone(), target)? {
+                    Some(x) => Reach::Point(x, target, length),
+                    None => Reach::Point(x, self.side * self.progress(path, length)?, length),
+                });
+            }
+        }
+        Ok(match obstacle {
+            Some((obstacle, length)) => Reach::Obstacle(obstacle, length),
+            None if reached - start > 2.0 * f64::EPSILON * start.abs() => {
+                Reach::Point(x, self.side * reached, length)
+            }
+            None => Reach::Obstacle(Obstacle::Turn, 0.0),
+        })
+    }
+
+    fn first_obstacle(&self, path: &mut Path, mut length: f64) -> Result<Option<(Obstacle, f64)>> {
+        let start = self.side * self.from.value();
+        // A ratio of sums is monotone up to its pole, and never gets back to where it was.
+        if path.has_closed_form() && (start..f64::INFINITY).contains(&self.progress(path, length)?)
+        {
+            return Ok(None);
+        }
+        let mut obstacle = None;
+        for _ in 0..HALVINGS {
+            // A strong bend over the whole ray would hide a small jump.
+            let parts = if path.is_ramp() { 0 } else { PARTS };
+            let mut breaks = (0..parts).map(|k| {
+                self.find_break(
+                    path,
+                    f64::from(k) * length / f64::from(PARTS),
+                    length / f64::from(PARTS),
+                )
+            });
+            let Some((near, far)) = breaks.find_map(Result::transpose).transpose()? else { break };
+            obstacle = Some(self.name_break(path, near, far - near + FLICKER * length)?);
+            length = SHORT_OF_OBSTACLE * near;
+        }
+        let (end, noise) = (
+            self.progress(path, length)?,
+            LEAST_JUMP.powi(2) * path.scales().spread(self.from.value()),
+        );
+        let [before, just_before] =
+            LOOK_BACK.map(|share| self.progress(path, (1.0 - share) * length));
+        if length > 0.0 && end < start.max(before?).max(just_before? - noise) {
+            let turn = peak(|t| self.progress(path, t), 0.0, length)?.unwrap_or(0.0);
+            let advances = self.progress(path, turn)? > start;
+            obstacle = Some((Obstacle::Turn, if advances { turn } else { 0.0 }));
+        }
+        Ok(obstacle)
+    }
+
+    /// Halves a stretch toward its roughest part, until that is smooth or has no length left.
+    fn find_break(
+        &self,
+        path: &mut Path,
+        mut from: f64,
+        length: f64,
+    ) -> Result<Option<(f64, f64)>> {
+        let least = LEAST_JUMP * path.scales().spread(self.from.value());
+        let fourth = |v: &[f64]| {
+            let difference = (v[0] - 4.0 * v[1] + 6.0 * v[2] - 4.0 * v[3] + v[4]).abs();
+            if difference.is_finite() {
+                difference
+            } else {
+                f64::INFINITY
+            }
+        };
+        let (mut spacing, mut values) = (length / 4.0, Vec::new());
+        for k in 0..5 {
+            values.push(self.progress(path, from + f64::from(k) * spacing)?);
+        }
+        for _ in 0..HALVINGS {
+            let roughness = fourth(&values);
+            if roughness.is_finite() && roughness <= SMOOTH * (values[4] - values[0]).abs() + least
+            {
+                return Ok(None);
+            }
+            spacing /= 2.0;
+            for k in [1, 3, 5, 7] {
+                values.insert(k, self.progress(path, from + k as f64 * spacing)?);
+            }
+            // A tie goes to the nearest part.
+            let roughest =
+                |a: &usize, b: &usize| fourth(&values[*a..]).total_cmp(&fourth(&values[*b..]));
+            let first = [4, 2, 0].into_iter().max_by(roughest).unwrap_or(0);
+            (from, values) = (from + first as f64 * spacing, values[first..first + 5].to_vec());
+        }
+        let size = |k: &usize| {
+            Some((values[k + 1] - values[*k]).abs())
+                .filter(|s| s.is_finite())
+                .unwrap_or(f64::INFINITY)
+        };
+        let last = (0..4).rev().max_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0);
+        Ok(Some((from + last as f64 * spacing, from + (last + 1) as f64 * spacing)))
+    }
+
+    /// The break that lies within `margin` beyond `near`, and the last length that is clear of it.
+    fn name_break(&self, path: &mut Path, near: f64, margin: f64) -> Result<(Obstacle, f64)> {
+        let mut approach = [0.0; 3];
+        for (value, share) in approach.iter_mut().zip(APPROACHES) {
+            *value = self.progress(path, near * (1.0 - share))?;
+        }
+        let (first, second) = (approach[1] - approach[0], approach[2] - approach[1]);
+        let clear = (near - margin).max(0.0);
+        let size = self.progress(path, near + margin)? - self.progress(path, clear)?;
+        let grows = first > LEAST_JUMP * path.scales().unit() && second > SHORT_OF_OBSTACLE * first;
+        // Within rounding of a pole, only the jump from one infinity to the other is left.
+        let grows =
+            grows || (MOST_DIGITS * path.scales().unit()..f64::INFINITY).contains(&size.abs());
+        Ok(if grows {
+            (Obstacle::Pole, near)
+        } else {
+            (Obstacle::Jump(size), if size.is_finite() { clear } else { near })
+        })
+    }
+}

@@ -1,0 +1,49 @@
+//! The scales of the parameters and of one quantity, as seen from the maximum.
+
+use crate::domain::Domain;
+use crate::linear::Vector;
+use crate::sqp::Fit;
+
+/// Far from the maximum, a parameter's scale is this share of the distance.
+const DISTANCE_SHARE: f64 = 1e-2;
+
+pub struct Scales {
+    centre: Vector,
+    widths: Vector,
+    value: f64,
+    unit: f64,
+}
+
+impl Scales {
+    /// `unit` is the change in the quantity, from its `value`, over the fit's widths.
+    pub fn new(fit: &Fit, value: f64, unit: f64) -> Self {
+        Self { centre: fit.x().clone(), widths: fit.geometry().marginal_widths(), value, unit }
+    }
+
+    pub fn centre(&self) -> &Vector {
+        &self.centre
+    }
+
+    pub fn widths(&self) -> &Vector {
+        &self.widths
+    }
+
+    pub fn unit(&self) -> f64 {
+        self.unit
+    }
+
+    /// The parameters' scales at a point, for a search without derivatives.
+    pub fn widths_at(&self, x: &Vector) -> Vector {
+        self.widths.sup(&((x - &self.centre).abs() * DISTANCE_SHARE))
+    }
+
+    /// A change in the quantity that counts as large near a value.
+    pub fn spread(&self, value: f64) -> f64 {
+        Some(self.unit + (value - self.value).abs()).filter(|&s| s > 0.0).unwrap_or(f64::INFINITY)
+    }
+
+    /// A point beside a fit, with each parameter that has all but reached a bound put on it.
+    pub fn settled(&self, domain: &Domain, fit: &Fit, x: &Vector) -> Vector {
+        fit.settled(domain, x, &self.widths)
+    }
+}

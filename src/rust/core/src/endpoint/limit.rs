@@ -1,0 +1,115 @@
+//! Where the quantity goes along a plateau. The likelihood cannot be followed to infinity, but the
+//! quantity often can.
+
+use super::evidence::Limit;
+use super::trend::Trend;
+use crate::continuation::Path;
+use crate::linear::Vector;
+use crate::sqp::Fit;
+use proflik_model::Result;
+
+/// The quantity is evaluated at these multiples of the last step. As each is the square of the one
+/// before, even log(log(distance)) rises steadily.
+const LENGTHS: [f64; 7] = [1e2, 1e4, 1e8, 1e16, 1e32, 1e64, 1e128];
+
+/// Increments that keep this share of their size diverge.
+const STEADY: f64 = 0.95;
+
+/// A parameter that moved by less than this share of the fastest may only have drifted.
+const DRIFT: f64 = 1e-3;
+
+/// A quantity whose late pace is below the first of these has converged. Above the second it may
+/// diverge, and above the third it does, as a logarithm would.
+const PACES: (f64, f64, f64) = (2e-5, 0.4, 0.7);
+
+/// A limit is believed only within this share of the way so far.
+const MOST_REMAINING: f64 = 0.2;
+
+/// A limit of less than this share of the way there is zero.
+const VANISHED: f64 = 1e-7;
+
+/// The limit on which the fits so far and the quantity's own values further on agree.
+pub fn find_limit(path: &mut Path, trend: &Trend, last: &Fit, side: f64) -> Result<Limit> {
+    let (pace, value, covered) = (trend.late_pace(), last.value(), trend.covered());
+    let endless = if trend.is_level_in_quantity() { Limit::Infinite } else { Limit::Unknown };
+    if pace > PACES.2 && trend.is_long_plateau() {
+        return Ok(endless);
+    }
+    let (heading, widths) = (trend.heading(), path.scales().widths());
+    let least = DRIFT * heading.component_div(widths).amax();
+    let main =
+        heading.zip_map(widths, |step, width| if step.abs() < least * width { 0.0 } else { step });
+    let mut further = extrapolate(path, last, &main, side, covered)?;
+    if further == Limit::Unknown && main != heading {
+        further = extrapolate(path, last, &heading, side, covered)?;
+    }
+    if !matches!(further, Limit::Finite(_)) && pace < PACES.1 {
+        further = finite_limit(&trend.values(), covered);
+    }
+    let limit = match further {
+        Limit::Finite(limit)
+            if (limit - value).abs()
+                <= covered * ((pace + VANISHED) / (1.0 - STEADY)).min(MOST_REMAINING) =>
+        {
+            limit
+        }
+        _ if pace < PACES.0 => value,
+        Limit::Infinite if pace > PACES.1 => return Ok(endless),
+        _ => return Ok(Limit::Unknown),
+    };
+    // Parameters may run to infinity at some value, and stay there while the quantity goes on.
+    let across = last
+        .normal()
+        .component_mul(&last.geometry().widths())
+        .normalize()
+        .component_mul(&last.geometry().widths());
+    let beyond = path.quantity(&path.domain().displace(last.x(), &across, side))?;
+    if side * (beyond - limit) > PACES.0 * covered {
+        return Ok(Limit::Unknown);
+    }
+    Ok(Limit::Finite(if limit.abs() < VANISHED * covered { 0.0 } else { limit }))
+}
+
+/// Follows a step in a straight line. `covered` is how far the quantity has come.
+fn extrapolate(
+    path: &mut Path,
+    last: &Fit,
+    heading: &Vector,
+    side: f64,
+    covered: f64,
+) -> Result<Limit> {
+    let mut values = vec![(0.0, last.value())];
+    for length in LENGTHS {
+        let value =
+            path.quantity(&path.domain().clamp(last.warm_start().x() + heading * length))?;
+        match side * (value - values[values.len() - 1].1) {
+            f64::INFINITY => return Ok(Limit::Infinite),
+            increment if increment.abs() <= f64::EPSILON * covered && values.len() > 1 => {
+                return Ok(Limit::Finite(value))
+            }
+            increment if increment > 0.0 => values.push((length.ln(), value)),
+            _ => break,
+        }
+    }
+    Ok(match values[..] {
+        [_, .., b, c, d] if (d.1 - c.1) / (c.1 - b.1) > STEADY => Limit::Infinite,
+        _ => finite_limit(&values, covered),
+    })
+}
+
+/// The limit of values at growing logarithms of the distance, if two estimates of it agree.
+fn finite_limit(values: &[(f64, f64)], covered: f64) -> Limit {
+    let [.., a, b, c, d] = values[..] else { return Limit::Unknown };
+    let [first, second] = [[a, b, c], [b, c, d]].map(rational_limit);
+    if (second - first).abs() < PACES.0 * covered {
+        Limit::Finite(second)
+    } else {
+        Limit::Unknown
+    }
+}
+
+/// The limit of `limit + a / (t + b)` through three points (Wynn's rho algorithm, 1956).
+fn rational_limit([first, second, third]: [(f64, f64); 3]) -> f64 {
+    let reciprocal = |from: (f64, f64), to: (f64, f64)| (to.0 - from.0) / (to.1 - from.1);
+    second.1 + (third.0 - first.0) / (reciprocal(second, third) - reciprocal(first, second))
+}

@@ -1,0 +1,10 @@
+//! The search for one end of a branch, which records evidence, and the status that follows from it.
+
+mod bracket;
+mod evidence;
+mod limit;
+mod search;
+mod trend;
+
+pub use evidence::{Basis, Status};
+pub use search::{find_end, End};

@@ -1,0 +1,300 @@
+//! From a fit inside the set to the end on one side.
+
+use super::bracket::Bracket;
+use super::evidence::{classify, Evidence, Finding, Limit, Verdict};
+use super::limit::find_limit;
+use super::trend::Trend;
+use crate::continuation::{
+    advance, modelled_change, Barrier, Branch, Cause, Path, Step, Stride, Traced,
+};
+use crate::precision::Accuracy;
+use crate::sqp::direct::failure_beside;
+use crate::sqp::{Fit, Stop};
+
+/// Enough to cross the range of the doubles, or to halve a bracket to its last digit twice over.
+const MOST_STEPS: usize = 400;
+
+/// Within this of the cutoff in deviance, a verified fit's derivatives still hold at the end.
+const LAST_STRETCH: f64 = 2e-3;
+
+/// Within this of the root cutoff, a step aims at a value of the quantity. Further off, a straight
+/// step in the parameters is surer.
+const NEAR_CUTOFF: f64 = 0.4;
+
+/// A step into rounding error is taken back at most this many times, and each time cut as much.
+const MOST_RETREATS: i32 = 3;
+
+/// A plateau's fits are sound while their error is below this, beyond the noise at the maximum.
+const SOUND_ERROR: f64 = 1e-7;
+
+/// A limit of less than this share of the way there is zero, but for rounding.
+const ROUNDED_ZERO: f64 = 1e-12;
+
+#[derive(Clone)]
+pub struct End {
+    pub verdict: Verdict,
+    /// -1 for a lower end, 1 for an upper one.
+    pub side: f64,
+    /// The last fit on the way there.
+    pub fit: Fit,
+    pub barrier: Option<Barrier>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// No fit lies outside the set yet: step outward.
+    Extend,
+    /// One does: interpolate between the two sides.
+    Narrow,
+    /// A fit is all but on the cutoff: verify it, and close the last gap.
+    Verify,
+}
+
+enum Progress {
+    Fit(Box<Fit>),
+    Blocked(Barrier),
+    Done(Finding),
+}
+
+struct Search<'s, 'p, 'a> {
+    path: &'s mut Path<'p, 'a>,
+    side: f64,
+    bracket: Bracket,
+    trend: Trend,
+    /// The noise where the search began.
+    noise: f64,
+    retreats: i32,
+}
+
+/// The end beyond `inner` toward `side`. `outer` is a fit beyond it, if one is known.
+pub fn find_end(
+    path: &mut Path,
+    branch: &mut Branch,
+    (inner, outer): (Fit, Option<Fit>),
+    side: f64,
+) -> Traced<End> {
+    let (trend, noise) = (Trend::new(path, &inner), inner.noise());
+    let mut search =
+        Search { path, side, bracket: Bracket::new(side, inner, outer), trend, noise, retreats: 0 };
+    for _ in 0..MOST_STEPS {
+        let mut progress = search.run(search.phase())?;
+        if let Progress::Fit(fit) = progress {
+            progress = search.accept(*fit, branch)?;
+        }
+        match progress {
+            Progress::Fit(_) => (),
+            Progress::Blocked(barrier) => {
+                return search.conclude(Finding::Barrier(barrier.cause), Some(barrier))
+            }
+            Progress::Done(finding) => return search.conclude(finding, None),
+        }
+    }
+    search.conclude(Finding::Failure, None)
+}
+
+impl Search<'_, '_, '_> {
+    fn nearest(&self) -> &Fit {
+        self.bracket.nearest(self.path.reference())
+    }
+
+    fn miss(&self) -> f64 {
+        self.path.reference().miss(self.nearest()).abs()
+    }
+
+    fn phase(&self) -> Phase {
+        if self.miss() < LAST_STRETCH + self.nearest().precision().end_tolerance() {
+            Phase::Verify
+        } else {
+            self.approach()
+        }
+    }
+
+    fn approach(&self) -> Phase {
+        if self.bracket.outer().is_some() {
+            Phase::Narrow
+        } else {
+            Phase::Extend
+        }
+    }
+
+    fn run(&mut self, phase: Phase) -> Traced<Progress> {
+        self.path.problem().trace.phase = match phase {
+            Phase::Extend => "extend",
+            Phase::Narrow => "narrow",
+            Phase::Verify => "verify",
+        };
+        match phase {
+            Phase::Extend => self.extend(),
+            Phase::Narrow => self.narrow(),
+            Phase::Verify => self.verify()?.map_or_else(|| self.run(self.approach()), Ok),
+        }
+    }
+
+    fn extend(&mut self) -> Traced<Progress> {
+        let (trend, last) = (&self.trend, self.bracket.inner());
+        if trend.is_at_horizon(last)
+            && !trend.has_bound_ahead(self.path)
+            && (trend.is_exhausted(last)
+                || find_limit(self.path, trend, last, self.side)? != Limit::Unknown)
+        {
+            return Ok(Progress::Done(Finding::Horizon));
+        }
+        let passing = self.trend.is_long() && self.miss() > NEAR_CUTOFF;
+        let accuracy = if passing { Accuracy::Rough } else { Accuracy::End };
+        let stride = self.stride();
+        Ok(match advance(self.path, self.bracket.inner(), &stride, accuracy)? {
+            Step::To(fit) => Progress::Fit(fit),
+            // At the cutoff, the region itself is what bars the way.
+            Step::Blocked(barrier)
+                if barrier.cause != Cause::Pole
+                    && self.miss() < 50.0 * self.nearest().precision().end_tolerance() =>
+            {
+                Progress::Done(Finding::Cutoff)
+            }
+            Step::Blocked(barrier) => Progress::Blocked(barrier),
+        })
+    }
+
+    fn stride(&self) -> Stride {
+        let (here, before, reference) =
+            (self.bracket.inner(), self.bracket.before(), self.path.reference());
+        let caution = f64::from(MOST_RETREATS).powi(-self.retreats);
+        let (guide, radii) = (here.warm_start(), self.trend.radii() * caution);
+        let longest = 2.0 * radii * guide.normal().abs().dot(guide.geometry().radius());
+        let near = reference.excess(here) > -NEAR_CUTOFF;
+        let helper = before.filter(|_| near || reference.excess_slope(here).is_none());
+        let change = match self.bracket.estimate(reference, here, helper) {
+            Some(change) => change.abs(),
+            None if before.is_none() => modelled_change(self.path, guide, self.side),
+            None if self.trend.is_level() => longest,
+            None => 3.0 * modelled_change(self.path, guide, self.side),
+        };
+        let aimed = near
+            && 0.0 < change
+            && change < longest.min(NEAR_CUTOFF * self.path.scales().spread(here.value()));
+        let change = self.side * (change * caution).min(longest).max(f64::MIN_POSITIVE);
+        let secant = before.map(|before| (here.x() - before.x()) / (here.value() - before.value()));
+        Stride { change, target: aimed.then_some(here.value() + change), radii, secant }
+    }
+
+    fn narrow(&mut self) -> Traced<Progress> {
+        if let Some(fit) = self.bracket.narrow(self.path)? {
+            return Ok(Progress::Fit(Box::new(fit)));
+        }
+        let Some(outer) = self.bracket.outer().filter(|_| self.bracket.is_closed(self.path)) else {
+            return Ok(Progress::Done(Finding::Failure));
+        };
+        if self.miss() < LAST_STRETCH {
+            return Ok(Progress::Done(Finding::Cutoff));
+        }
+        // A plateau may last up to a bound, and end only on the bound itself.
+        let (domain, normal) = (self.path.domain(), outer.normal());
+        let x = self.path.scales().settled(domain, outer, outer.x());
+        let at_bound = (0..x.len())
+            .any(|i| normal[i] != 0.0 && domain.room_toward(&x, i, self.side * normal[i]) == 0.0);
+        Ok(Progress::Done(Finding::Straddle { outer: outer.stop(), at_bound }))
+    }
+
+    /// `None` if only a whole step will do.
+    fn verify(&mut self) -> Traced<Option<Progress>> {
+        let (near, miss, reference) = (self.nearest().clone(), self.miss(), self.path.reference());
+        if !near.is_vouched_for(self.path.problem()) {
+            let again = self.path.refit(&near, Accuracy::End)?;
+            let better = again.is_vouched_for(self.path.problem())
+                || again.loglik() > near.loglik() + near.precision().tie();
+            let stuck = miss <= near.precision().end_tolerance();
+            return Ok(if better {
+                Some(Progress::Fit(Box::new(again)))
+            } else {
+                stuck.then_some(Progress::Done(Finding::Cutoff))
+            });
+        }
+        if miss <= near.precision().end_tolerance() {
+            return Ok(Some(Progress::Done(Finding::Cutoff)));
+        }
+        let Some(slope) = reference.excess_slope(&near).filter(|slope| self.side * slope > 0.0)
+        else {
+            return Ok(None);
+        };
+        let value = near.value() - reference.excess(&near) / slope;
+        let x = near.x() + near.tangent(self.path.domain(), value - near.value(), 1.0).step;
+        let short = near.distance_squared(&x).sqrt() < 1.5 * LAST_STRETCH && value != near.value();
+        let Some(site) = (if short { self.path.on_level(&near, x, value)? } else { None }) else {
+            return Ok(None);
+        };
+        let mut fit = near.with_value(value, self.path.scales().spread(value));
+        fit.creep_to(site.point);
+        Ok((reference.miss(&fit).abs() < miss / 10.0).then(|| Progress::Fit(Box::new(fit))))
+    }
+
+    /// Takes a new fit into the bracket, unless it is lost in rounding error.
+    fn accept(&mut self, fit: Fit, branch: &mut Branch) -> Traced<Progress> {
+        if self.trend.is_out_of_range(self.path, &fit) {
+            return Ok(Progress::Done(Finding::OutOfRange));
+        }
+        let extending = self.bracket.outer().is_none();
+        let far_out =
+            extending && self.trend.is_far_out() && !self.trend.has_bound_ahead(self.path);
+        let leapt =
+            extending && self.retreats < MOST_RETREATS && self.trend.would_leap_to(self.path, &fit);
+        if (far_out || leapt) && !self.is_sound(&fit)? {
+            // The plateau that lies on the way must be seen before it can be believed.
+            self.retreats += 1;
+            let seen = far_out && (self.trend.is_level() || self.retreats > MOST_RETREATS);
+            return Ok(if seen {
+                Progress::Done(Finding::Horizon)
+            } else {
+                Progress::Fit(Box::new(fit))
+            });
+        }
+        self.retreats = 0;
+        branch.insert(fit.clone());
+        self.bracket.insert(self.path.reference(), fit.clone());
+        if self.bracket.outer().is_none() {
+            self.trend.record(self.path, &fit);
+        }
+        Ok(Progress::Fit(Box::new(fit)))
+    }
+
+    fn is_sound(&mut self, fit: &Fit) -> Traced<bool> {
+        let fit = fit.warm_start();
+        // Rounding the parameters themselves causes an error that no arithmetic could avoid.
+        let unavoidable = f64::EPSILON * fit.score().abs().dot(&fit.x().abs());
+        Ok(self.path.error_bound(fit)? <= SOUND_ERROR + 1e3 * (unavoidable + self.noise))
+    }
+
+    fn conclude(self, finding: Finding, barrier: Option<Barrier>) -> Traced<End> {
+        let fit =
+            if finding == Finding::Cutoff { self.nearest() } else { self.bracket.inner() }.clone();
+        let Self { path, side, trend, bracket, .. } = self;
+        let value = match (&barrier, finding, bracket.outer()) {
+            (Some(barrier), ..)
+                if barrier.cause != Cause::Bounds
+                    && barrier.value.abs()
+                        < ROUNDED_ZERO
+                            * (fit.value() - barrier.value).abs().max(trend.covered()) =>
+            {
+                0.0
+            }
+            (Some(barrier), ..) => barrier.value,
+            (_, Finding::Straddle { at_bound: true, .. }, Some(outer)) => outer.value(),
+            _ => fit.value(),
+        };
+        let widths = path.scales().widths_at(fit.x());
+        let failure = match finding {
+            Finding::Barrier(Cause::Edge(failure)) => Some(failure),
+            Finding::Horizon => None,
+            _ if fit.stop() == Stop::DerivativeFree || !fit.stop().is_smooth() => {
+                failure_beside(path.problem(), &fit.point(), &widths)?
+            }
+            _ => None,
+        };
+        let cut_short = finding == Finding::Horizon || (trend.is_plateau() && failure.is_some());
+        let wanted = cut_short && !trend.has_bound_ahead(path);
+        let plateau = if wanted { Some(find_limit(path, &trend, &fit, side)?) } else { None };
+        let fit = if finding == Finding::Cutoff { path.confirm_far_fit(fit)? } else { fit };
+        let verdict =
+            classify(&Evidence { finding, side, value, stop: fit.stop(), failure, plateau });
+        Ok(End { verdict, side, fit, barrier })
+    }
+}

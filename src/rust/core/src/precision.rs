@@ -1,0 +1,104 @@
+//! The one account of precision. Every difference step, every tolerance on the log-likelihood and
+//! every judgement that one value exceeds another follows from the error in a single evaluation.
+
+/// The rounding errors in a log-likelihood, which is a sum of many terms.
+const ROUNDINGS: f64 = 4.0;
+
+/// A change must be this many errors to mean anything.
+const SIGNIFICANCE: f64 = 10.0;
+
+/// Differences are planned for at least this error, since terms that cancel hide their size.
+const LEAST_PLANNED_ERROR: f64 = 1e-13;
+
+/// Forward differences are biased less than theory says, because the known curvature corrects
+/// them. So their steps can be longer by this factor.
+const FORWARD_STEP_FACTOR: f64 = 15.0;
+
+/// A forward step longer than this many standard errors is worth no more than noise demands.
+const LONGEST_FORWARD_STEP: f64 = 1e-4;
+
+/// Log-likelihoods this close are equal: the deviance is promised to about twice this.
+const TIE: f64 = 5e-7;
+
+/// Fits at one value of the quantity that differ by this much lie on different branches.
+const BRANCH_GAP: f64 = 1e-4;
+
+/// A parameter whose size is this many times its standard error has no digits left to fit with.
+pub const EXHAUSTED_DIGITS: f64 = 1e12;
+
+/// Beyond this ratio, too few are left to trust a plateau.
+pub const MOST_DIGITS: f64 = 1e9;
+
+/// How much log-likelihood a fit may leave behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Accuracy {
+    /// For crossing valleys far outside the set.
+    Survey,
+    /// For passing through, and for comparing basins and branches.
+    Rough,
+    /// For a point of the default curve.
+    Curve,
+    /// For an end: rough far from the cutoff, verified near it.
+    End,
+    /// For the maximum, and for a value that the user asked for.
+    Exact,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Precision {
+    error: f64,
+}
+
+impl Precision {
+    /// `noise` is what was measured beyond rounding, as from an ODE solver.
+    pub fn new(loglik: f64, noise: f64) -> Self {
+        Self { error: noise.max(ROUNDINGS * f64::EPSILON * (loglik.abs() + 1.0)) }
+    }
+
+    /// The error in one evaluation.
+    pub fn error(self) -> f64 {
+        self.error
+    }
+
+    /// The least change in the log-likelihood that means anything.
+    pub fn margin(self) -> f64 {
+        SIGNIFICANCE * self.error
+    }
+
+    /// Optima that differ by less are tied.
+    pub fn tie(self) -> f64 {
+        TIE + self.margin()
+    }
+
+    /// A fit that leads another at its value by more is on a higher branch.
+    pub fn branch_gap(self) -> f64 {
+        BRANCH_GAP + self.margin()
+    }
+
+    /// How close to the cutoff the deviance at an end must be.
+    pub fn end_tolerance(self) -> f64 {
+        0.4 * TIE + self.margin()
+    }
+
+    /// The gain that a fit may leave behind.
+    pub fn tolerance(self, accuracy: Accuracy) -> f64 {
+        self.error.max(match accuracy {
+            Accuracy::Survey => 0.02,
+            Accuracy::Rough => BRANCH_GAP / SIGNIFICANCE,
+            Accuracy::Curve | Accuracy::End => TIE / 10.0,
+            Accuracy::Exact => TIE / 500.0,
+        })
+    }
+
+    /// The step of a forward difference, in standard errors (Gill, Murray and Wright 1981, 8.6).
+    pub fn forward_step(self) -> f64 {
+        let balanced = 2.0 * self.error.max(LEAST_PLANNED_ERROR).sqrt();
+        balanced.max((FORWARD_STEP_FACTOR * balanced).min(LONGEST_FORWARD_STEP))
+    }
+
+    /// The step of a second difference, whose bend must also stand well clear of the error.
+    pub fn central_step(self) -> f64 {
+        let error = self.error.max(LEAST_PLANNED_ERROR);
+        (2.0 * error.powf(0.25)).max(SIGNIFICANCE * error.sqrt())
+    }
+}

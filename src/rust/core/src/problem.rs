@@ -1,0 +1,288 @@
+//! A likelihood and its quantities, seen as functions of the parameters that are free to move.
+
+use crate::domain::Domain;
+use crate::linear::{gather, Matrix, Vector};
+use crate::staircase::Ramp;
+use crate::trace::Trace;
+use proflik_model::{Derivatives, Error, Likelihood, Quantity, Result};
+use std::rc::Rc;
+
+/// What a constraint holds fixed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Subject {
+    Quantity(usize),
+    Parameter(usize),
+}
+
+/// The derivatives of a parameter, or of a ratio of weighted sums.
+pub struct ClosedForm {
+    pub gradient: Vector,
+    /// The gradient of the log of the denominator, if there is one.
+    pub log_denominator: Option<Vector>,
+}
+
+/// Why the log-likelihood gives no usable number at a point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Failure {
+    /// Minus infinity, or a penalty that stands for it.
+    Impossible,
+    NotANumber,
+    Overflow,
+}
+
+/// A fall of this many times the log-likelihood's own size is a penalty for an invalid point.
+const PENALTY_RATIO: f64 = 1e4;
+
+pub fn is_penalty(from: f64, to: f64) -> bool {
+    from - to > PENALTY_RATIO * (from.abs() + 10.0)
+}
+
+pub struct Problem<'a> {
+    likelihood: &'a mut dyn Likelihood,
+    quantities: Vec<Box<dyn Quantity + 'a>>,
+    /// What stands in for each quantity that is made of steps.
+    ramps: Vec<Option<Rc<Ramp>>>,
+    free: Vec<usize>,
+    /// All parameters; those that are not free keep their values.
+    whole: Vec<f64>,
+    domain: Domain,
+    /// The latest point and value of a quantity, which is often asked for again at once.
+    latest: Option<(usize, Vector, f64)>,
+    /// The least and the greatest log-likelihood met so far.
+    extremes: (f64, f64),
+    pub trace: Trace,
+}
+
+impl<'a> Problem<'a> {
+    /// Parameters that are fixed, or that `movable` leaves out, stay at `start`.
+    pub fn new(
+        likelihood: &'a mut dyn Likelihood,
+        quantities: Vec<Box<dyn Quantity + 'a>>,
+        start: &[f64],
+        movable: impl Fn(usize) -> bool,
+    ) -> Self {
+        let (bounds, constraints) = (likelihood.bounds(), likelihood.constraints());
+        let mut whole = start.to_vec();
+        bounds.clamp(&mut whole);
+        let (free, held): (Vec<usize>, Vec<usize>) =
+            (0..whole.len()).partition(|&i| movable(i) && !bounds.is_fixed(i));
+        let least = constraints.iter().map(|constraint| {
+            constraint.least - held.iter().map(|&i| constraint.weights[i] * whole[i]).sum::<f64>()
+        });
+        let domain = Domain::new(
+            gather(&bounds.lower, &free),
+            gather(&bounds.upper, &free),
+            Matrix::from_fn(free.len(), constraints.len(), |i, k| constraints[k].weights[free[i]]),
+            Vector::from_iterator(constraints.len(), least),
+        );
+        let (extremes, trace) = ((f64::INFINITY, f64::NEG_INFINITY), Trace::default());
+        let ramps = vec![None; quantities.len()];
+        Self { likelihood, quantities, ramps, free, whole, domain, latest: None, extremes, trace }
+    }
+
+    pub fn domain(&self) -> &Domain {
+        &self.domain
+    }
+
+    pub fn derivatives(&self) -> Derivatives {
+        self.likelihood.derivatives()
+    }
+
+    pub fn may_level_off(&self) -> bool {
+        self.likelihood.may_level_off()
+    }
+
+    pub fn evaluations(&self) -> usize {
+        self.likelihood.evaluations()
+    }
+
+    /// Whether a maximum at which nothing has any slope is only a penalty: it is as low as one, or
+    /// the log-likelihood has had no other value.
+    pub fn is_stuck_on_penalty(&self, loglik: f64, score: &Vector) -> bool {
+        let suspect = is_penalty(0.0, loglik) || self.extremes.0 == self.extremes.1;
+        suspect && !score.is_empty() && score.amax() == 0.0
+    }
+
+    pub fn other_starts(&mut self) -> Result<Option<Vec<Vector>>> {
+        let starts = self.likelihood.other_starts()?;
+        Ok(starts.map(|all| all.iter().map(|start| self.reduce(start)).collect()))
+    }
+
+    pub fn escapes(&mut self, x: &Vector) -> Result<Vec<Vector>> {
+        self.load(x);
+        let points = self.likelihood.escapes(&self.whole)?;
+        Ok(points.iter().map(|point| self.reduce(point)).collect())
+    }
+
+    pub fn reduce(&self, whole: &[f64]) -> Vector {
+        self.domain.clamp(gather(whole, &self.free))
+    }
+
+    pub fn expand(&self, x: &Vector) -> Vec<f64> {
+        let mut whole = self.whole.clone();
+        self.free.iter().zip(x.iter()).for_each(|(&i, &value)| whole[i] = value);
+        whole
+    }
+
+    /// The positions, among all parameters, of the free ones that pass a test.
+    pub fn positions(&self, test: impl Fn(usize) -> bool) -> Vec<usize> {
+        (0..self.free.len()).filter(|&i| test(i)).map(|i| self.free[i]).collect()
+    }
+
+    /// Every call of the model passes through here, so none can fall outside the bounds.
+    fn load(&mut self, x: &Vector) -> bool {
+        for (i, &position) in self.free.iter().enumerate() {
+            let (lower, upper) = self.domain.bounds(i);
+            self.whole[position] = x[i].clamp(lower, upper);
+        }
+        x.iter().all(|value| value.is_finite())
+    }
+
+    fn raw_loglik(&mut self, x: &Vector) -> Result<f64> {
+        let allowed = self.load(x) && self.domain.meets_constraints(x);
+        let value = if allowed { self.likelihood.value(&self.whole)? } else { f64::NEG_INFINITY };
+        self.extremes = (self.extremes.0.min(value), self.extremes.1.max(value));
+        Ok(value)
+    }
+
+    /// Minus infinity wherever the model is not defined.
+    pub fn loglik(&mut self, x: &Vector) -> Result<f64> {
+        match self.raw_loglik(x)? {
+            f64::INFINITY => Err(self.unbounded(x)),
+            value => Ok(value.max(f64::NEG_INFINITY)),
+        }
+    }
+
+    /// Why the log-likelihood fails at `x`, which lies beside a point where it is `beside`.
+    pub fn failure(&mut self, x: &Vector, beside: f64) -> Result<Option<Failure>> {
+        Ok(match self.raw_loglik(x)? {
+            value if value.is_finite() && !is_penalty(beside, value) => None,
+            _ if self.overflows(x)? => Some(Failure::Overflow),
+            value if value.is_nan() => Some(Failure::NotANumber),
+            _ => Some(Failure::Impossible),
+        })
+    }
+
+    pub fn overflows(&mut self, x: &Vector) -> Result<bool> {
+        Ok(!self.load(x)
+            || self.domain.meets_constraints(x) && self.likelihood.overflows(&self.whole)?)
+    }
+
+    pub fn unbounded(&self, x: &Vector) -> Error {
+        Error::Unbounded { point: self.expand(x) }
+    }
+
+    /// The model's own gradient, if it has one and it is finite here.
+    pub fn score(&mut self, x: &Vector) -> Result<Option<Vector>> {
+        if self.derivatives() == Derivatives::None || !self.load(x) {
+            return Ok(None);
+        }
+        let mut whole = vec![f64::NAN; self.whole.len()];
+        self.likelihood.gradient(&self.whole, &mut whole)?;
+        let score = gather(&whole, &self.free);
+        Ok(score.iter().all(|value| value.is_finite()).then_some(score))
+    }
+
+    pub fn information(&mut self, x: &Vector) -> Result<Option<Matrix>> {
+        if self.derivatives() != Derivatives::GradientAndInformation || !self.load(x) {
+            return Ok(None);
+        }
+        let (all, size) = (self.whole.len(), x.len());
+        let mut whole = vec![f64::NAN; all * all];
+        self.likelihood.information(&self.whole, &mut whole)?;
+        let matrix = Matrix::from_fn(size, size, |i, j| whole[self.free[i] + all * self.free[j]]);
+        Ok(matrix.iter().all(|value| value.is_finite()).then_some(matrix))
+    }
+
+    pub fn quantity(&mut self, subject: Subject, x: &Vector) -> Result<f64> {
+        let index = match subject {
+            Subject::Parameter(index) => return Ok(x[index]),
+            Subject::Quantity(index) => index,
+        };
+        if let Some(latest) = self.latest.as_ref().filter(|l| l.0 == index && l.1 == *x) {
+            return Ok(latest.2);
+        }
+        let value = match self.ramps[index].clone() {
+            Some(ramp) => ramp.value(&mut |x| self.own_value(index, x), x)?,
+            None => self.own_value(index, x)?,
+        };
+        if !self.has_closed_form(subject) {
+            self.latest = Some((index, x.clone(), value));
+        }
+        Ok(value)
+    }
+
+    fn own_value(&mut self, index: usize, x: &Vector) -> Result<f64> {
+        if self.load(x) {
+            self.quantities[index].value(&self.whole)
+        } else {
+            Ok(f64::NAN)
+        }
+    }
+
+    /// Puts a ramp in a quantity's place, if that is made of steps around the maximum `x`.
+    pub fn smooth_steps(&mut self, subject: Subject, x: &Vector, widths: &Vector) -> Result<()> {
+        if let (Subject::Quantity(index), false) = (subject, self.has_closed_form(subject)) {
+            let ramp = Ramp::new(&mut |x| self.own_value(index, x), x, widths)?;
+            (self.ramps[index], self.latest) = (ramp.map(Rc::new), None);
+        }
+        Ok(())
+    }
+
+    pub fn is_ramp(&self, subject: Subject) -> bool {
+        matches!(subject, Subject::Quantity(index) if self.ramps[index].is_some())
+    }
+
+    /// The step that a point lies on, if the quantity is made of steps.
+    pub fn step_at(&mut self, subject: Subject, x: &Vector) -> Result<Option<f64>> {
+        match subject {
+            Subject::Quantity(index) if self.is_ramp(subject) => self.own_value(index, x).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// The quantities, or the parameters that they are mere multiples of.
+    pub fn subjects(&self) -> impl Iterator<Item = Subject> + use<'_, 'a> {
+        self.quantities.iter().enumerate().map(|(index, quantity)| {
+            let sum = quantity.as_ratio().filter(|ratio| ratio.denominator.is_none());
+            let terms = sum.map(|sum| {
+                Vec::from_iter((0..self.free.len()).filter(|&i| sum.numerator[self.free[i]] != 0.0))
+            });
+            match terms.as_deref() {
+                Some(&[only]) => Subject::Parameter(only),
+                _ => Subject::Quantity(index),
+            }
+        })
+    }
+
+    /// Such a quantity has no jumps and no turning points.
+    pub fn has_closed_form(&self, subject: Subject) -> bool {
+        !matches!(subject, Subject::Quantity(index) if self.quantities[index].as_ratio().is_none())
+    }
+
+    pub fn is_linear(&self, subject: Subject) -> bool {
+        let Subject::Quantity(index) = subject else { return true };
+        self.quantities[index].as_ratio().is_some_and(|ratio| ratio.denominator.is_none())
+    }
+
+    pub fn closed_form(&mut self, subject: Subject, x: &Vector) -> Option<ClosedForm> {
+        let ratio = match subject {
+            Subject::Parameter(index) => {
+                let gradient = Vector::from_fn(x.len(), |i, _| f64::from(i == index));
+                return Some(ClosedForm { gradient, log_denominator: None });
+            }
+            Subject::Quantity(index) => {
+                self.load(x);
+                self.quantities[index].as_ratio()?
+            }
+        };
+        let (top, bottom) = ratio.parts(&self.whole);
+        let mut gradient = gather(&ratio.numerator, &self.free) / bottom;
+        let log_denominator = ratio.denominator.as_ref().map(|w| gather(w, &self.free) / bottom);
+        if let Some(below) = &log_denominator {
+            gradient.axpy(-top / bottom, below, 1.0);
+        }
+        gradient.apply(|v| *v = if v.is_finite() { *v } else { 0.0 });
+        Some(ClosedForm { gradient, log_denominator })
+    }
+}

@@ -1,0 +1,10 @@
+//! The maximum, and the other optima. The search depends on nothing but the problem.
+
+mod ascent;
+mod multistart;
+mod optima;
+mod survey;
+mod symmetry;
+
+pub use ascent::ascend;
+pub use optima::Optima;

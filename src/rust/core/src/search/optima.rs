@@ -1,0 +1,236 @@
+//! The optima found so far, and the order in which more are sought.
+
+use super::ascent::ascend;
+use super::multistart::scatter;
+use super::survey::{subjects, survey};
+use super::symmetry::{is_as_high, is_image, screen};
+use crate::linear::{Matrix, Vector};
+use crate::precision::Accuracy;
+use crate::problem::Problem;
+use crate::sqp::{begin, error_bound, maximise, Fit, Goal, Stop};
+use proflik_model::{watch, Error, Result};
+use std::collections::VecDeque;
+
+/// A surface that keeps showing new peaks gets up to this many rounds of scattered starts.
+const MOST_ROUNDS: u64 = 5;
+
+/// Surveys start again from a better optimum up to this many times.
+const MOST_SURVEYS: usize = 3;
+
+/// Enough for every order of four terms, with one change of sign.
+const MOST_COPIES: usize = 48;
+
+/// An optimum this far below the cutoff, in log-likelihood, may still add to a set once refined.
+const CONTENDING: f64 = 2.0;
+
+/// A point this little below an optimum, and as near as that implies, is on its slopes.
+const ON_SLOPES: f64 = 0.3;
+
+/// Peaks whose heights differ by less than this may be one, since they are located roughly.
+const SAME_HEIGHT: f64 = 0.05;
+
+/// An optimum whose error is above this, and far above the maximum's, is an accident of rounding.
+const MOST_ERROR: f64 = 1e-5;
+
+pub struct Optima {
+    /// Best first.
+    found: Vec<Fit>,
+    /// The starting points tried besides the first.
+    starts: Vec<Vector>,
+    /// Those of them that lie in the region.
+    witnesses: Vec<Vector>,
+    /// The heights of the distinct, well-defined peaks met, however low.
+    peaks: Vec<f64>,
+    /// How many searches were made, the first fit included.
+    tried: usize,
+    /// Whether those came from the general search, and not from the model.
+    general: bool,
+    /// Optima whose deviance exceeds this by far are dropped.
+    cutoff: f64,
+}
+
+impl Optima {
+    /// Fits from `start`, and makes about `count - 1` other searches.
+    pub fn search(
+        problem: &mut Problem,
+        start: &Vector,
+        count: usize,
+        cutoff: f64,
+    ) -> Result<Self> {
+        problem.trace.phase = "maximum";
+        let first = begin(problem, start.clone(), None)?;
+        let found = vec![ascend(problem, first)?];
+        let mut optima = Self {
+            found,
+            starts: Vec::new(),
+            witnesses: Vec::new(),
+            peaks: Vec::new(),
+            tried: 1,
+            general: false,
+            cutoff,
+        };
+        problem.trace.phase = "other optima";
+        if count > 1 && !start.is_empty() {
+            match problem.other_starts()? {
+                Some(own) => {
+                    optima.tried += own.len();
+                    optima.explore_all(problem, own)?;
+                }
+                None => optima.search_widely(problem, start, count)?,
+            }
+        }
+        Ok(optima)
+    }
+
+    /// Half of the searches are surveys, two to a parameter. The rest start at scattered points, or at
+    /// the most promising images of the maximum.
+    fn search_widely(&mut self, problem: &mut Problem, start: &Vector, count: usize) -> Result<()> {
+        let (surveyed, mirrored) = (count / 4, count / 8);
+        (self.general, self.tried) = (true, count);
+        let mut fruitless = 0;
+        for round in 0..MOST_ROUNDS {
+            let (known, size) = (
+                self.peaks.len(),
+                if round == 0 { count - 1 - 2 * surveyed - mirrored } else { count },
+            );
+            let starts = scatter(problem, self.top().warm_start(), start, size, round)?;
+            self.explore_all(problem, starts)?;
+            fruitless = if self.peaks.len() > known { 0 } else { fruitless + 1 };
+            if self.peaks.len() < 2 || fruitless == 2 {
+                break;
+            }
+            self.tried += count;
+        }
+        // What matters lies around the best optimum, which each pass may itself displace.
+        for _ in 0..MOST_SURVEYS {
+            let top = self.top().clone();
+            let screening = screen(problem, top.warm_start(), mirrored)?;
+            self.add_copies(problem, &screening.exact)?;
+            self.explore_all(problem, screening.images)?;
+            for subject in subjects(problem, top.warm_start(), surveyed) {
+                for fit in survey(problem, &top, subject)? {
+                    self.starts.push(fit.x().clone());
+                    self.witnesses.extend(
+                        (fit.loglik() > top.loglik() - self.cutoff / 2.0).then(|| fit.x().clone()),
+                    );
+                    self.pursue(problem, fit.cautious())?;
+                }
+            }
+            if self.top().loglik() < top.loglik() + SAME_HEIGHT {
+                return self.add_copies(problem, &screening.exact);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds every image of the optima under the symmetries, which needs no fit.
+    fn add_copies(&mut self, problem: &mut Problem, symmetries: &[Matrix]) -> Result<()> {
+        let mut pending = VecDeque::from(self.found.clone());
+        while let Some(optimum) = pending.pop_front().filter(|_| self.found.len() < MOST_COPIES) {
+            for copy in symmetries.iter().map(|symmetry| optimum.mirrored(symmetry)) {
+                if !self.knows(&copy) && is_as_high(problem, copy.warm_start())? {
+                    self.add(copy.clone());
+                    pending.push_back(copy);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn top(&self) -> &Fit {
+        &self.found[0]
+    }
+
+    pub fn others(&self) -> &[Fit] {
+        &self.found[1..]
+    }
+
+    pub fn starts(&self) -> &[Vector] {
+        &self.starts
+    }
+
+    pub fn witnesses(&self) -> &[Vector] {
+        &self.witnesses
+    }
+
+    pub fn tried(&self) -> usize {
+        self.tried
+    }
+
+    pub fn is_general(&self) -> bool {
+        self.general
+    }
+
+    fn explore_all(&mut self, problem: &mut Problem, starts: Vec<Vector>) -> Result<()> {
+        for (k, x) in starts.iter().enumerate() {
+            watch::progress("Searching for other optima", k as f64 / starts.len() as f64)?;
+            self.explore(problem, x.clone())?;
+        }
+        self.starts.extend(starts);
+        Ok(())
+    }
+
+    pub fn explore(&mut self, problem: &mut Problem, x: Vector) -> Result<()> {
+        match begin(problem, x, Some(self.top().noise())) {
+            Err(Error::NonFiniteStart) => Ok(()),
+            fit => self.pursue(problem, fit?),
+        }
+    }
+
+    /// Fits roughly, and refines and keeps the optimum if it is new and high enough.
+    fn pursue(&mut self, problem: &mut Problem, fit: Fit) -> Result<()> {
+        let top = self.top();
+        let widths = top.warm_start().geometry().marginal_widths();
+        let fallback = (top.stop() == Stop::DerivativeFree).then_some(&widths);
+        let goal = Goal {
+            accuracy: Accuracy::Rough,
+            aim: Some(top.loglik()),
+            fallback,
+            record: top.loglik(),
+            known: &self.found,
+        };
+        let mut fit = maximise(problem, fit, goal)?;
+        let contends = fit.loglik() > top.loglik() - self.cutoff / 2.0 - CONTENDING
+            && fit.stop() != Stop::Merged
+            && !self.knows(&fit);
+        if contends {
+            let beside_top = (fit.loglik() - top.loglik()).abs() < SAME_HEIGHT;
+            fit = ascend(problem, if beside_top { fit.on_ridge_of(top) } else { fit })?;
+        }
+        let is_new = contends && !self.knows(&fit);
+        let geometry = fit.geometry();
+        let defined = |i: usize| {
+            geometry.width(i) < geometry.radius()[i] && problem.domain().room(fit.x(), i) > 0.0
+        };
+        let is_peak =
+            fit.stop().is_smooth() && !fit.is_on_plateau() && (0..fit.x().len()).all(defined);
+        let heights = || self.peaks.iter().copied().chain([top.loglik()]);
+        let counts = is_peak
+            && ((is_new && !is_image(&fit, top))
+                || heights().all(|peak| (peak - fit.loglik()).abs() > SAME_HEIGHT));
+        let most_error = MOST_ERROR + 100.0 * top.noise();
+        self.peaks.extend(counts.then_some(fit.loglik()));
+        if is_new && error_bound(problem, &fit, &widths)? <= most_error {
+            self.add(fit);
+        }
+        Ok(())
+    }
+
+    fn knows(&self, fit: &Fit) -> bool {
+        self.found.iter().any(|known| known.has_in_basin(fit, ON_SLOPES))
+    }
+
+    /// Makes an optimum that a profile ran into the maximum.
+    pub fn adopt(&mut self, optimum: Fit) {
+        self.found.retain(|known| !optimum.has_in_basin(known, ON_SLOPES));
+        self.found.insert(0, optimum);
+    }
+
+    /// A tie leaves the maximum nearest the user's start.
+    fn add(&mut self, optimum: Fit) {
+        let least = optimum.loglik() - optimum.precision().tie();
+        self.found
+            .retain(|known| known.loglik() >= least || !optimum.has_in_basin(known, ON_SLOPES));
+        self.found.insert(self.found.partition_point(|known| known.loglik() >= least), optimum);
+    }
+}

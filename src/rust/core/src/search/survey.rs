@@ -1,0 +1,119 @@
+//! Looks for other optima by following a profile far beyond its ends.
+//!
+//! Optima that exchange the roles of two parameters, as absorption and elimination can, lie far
+//! apart in several parameters at once. Scattered starts seldom land near them, but the valley
+//! between them leads there, whatever the units and the origin.
+
+use crate::continuation::{advance, modelled_change, Interrupt, Path, Step, Stride, Traced};
+use crate::cutoff::Cutoff;
+use crate::precision::Accuracy;
+use crate::problem::{Problem, Subject};
+use crate::sqp::Fit;
+use proflik_model::Result;
+
+/// The first step aims at this deviance, and each later one multiplies the distance by `GROWTH`.
+const FIRST_DEVIANCE: f64 = 12.0;
+const GROWTH: f64 = 2.0;
+const MOST_STEPS: usize = 9;
+
+/// A parameter whose bounds are within this many standard errors is surveyed from one to the other,
+/// in about `RANGE_STEPS` steps.
+const WHOLE_RANGE: f64 = 300.0;
+const RANGE_STEPS: usize = 20;
+
+/// A profile that is still rising at this deviance is given up.
+const HOPELESS: f64 = 50.0;
+
+/// A step within which the root deviance bends by more than this factor may have passed a hollow.
+const SUSPECT_BEND: f64 = 1.6;
+
+/// Changes of the deviance below this are within the error of a survey's fits.
+const SURVEY_ERROR: f64 = 0.1;
+
+/// A parameter whose variance the others inflate by less than this has no valley to follow.
+const LEAST_INFLATION: f64 = 1.05;
+
+/// The first few quantities, and at most `count` of the parameters that trade off most against the
+/// others.
+pub fn subjects(problem: &Problem, top: &Fit, count: usize) -> Vec<Subject> {
+    let (covariance, widths) = (top.geometry().covariance(), top.geometry().marginal_widths());
+    let inflation = |i: &usize| covariance[(*i, *i)] * top.geometry().curvature()[(*i, *i)];
+    let is_ranged = |i: usize| range_of(problem, Subject::Parameter(i)) < WHOLE_RANGE * widths[i];
+    let mut order = Vec::from_iter(
+        (0..widths.len()).filter(|i| inflation(i) > LEAST_INFLATION || is_ranged(*i)),
+    );
+    order.sort_by(|a, b| inflation(b).total_cmp(&inflation(a)));
+    let mut subjects = Vec::from_iter(order.into_iter().take(count).map(Subject::Parameter));
+    for subject in problem.subjects().take(count) {
+        subjects.extend(Some(subject).filter(|subject| !subjects.contains(subject)));
+    }
+    subjects
+}
+
+fn range_of(problem: &Problem, subject: Subject) -> f64 {
+    let Subject::Parameter(index) = subject else { return f64::INFINITY };
+    let (lower, upper) = problem.domain().bounds(index);
+    upper - lower
+}
+
+/// The fits on both sides of a profile which, set free, may reach another optimum.
+pub fn survey(problem: &mut Problem, top: &Fit, subject: Subject) -> Result<Vec<Fit>> {
+    let range = range_of(problem, subject);
+    let (cutoff, mut points) = (Cutoff::Constant(FIRST_DEVIANCE), Vec::new());
+    let surveyed = Path::open(problem, subject, &cutoff, top, true).and_then(|opened| {
+        // A ramp costs many calls of the quantity, and has no edges to follow far from the maximum.
+        let Some((mut path, top)) = opened.filter(|(path, _)| !path.is_ramp()) else {
+            return Ok(());
+        };
+        [-1.0, 1.0]
+            .into_iter()
+            .try_for_each(|side| survey_side(&mut path, &top.origin, side, range, &mut points))
+    });
+    match surveyed {
+        Err(Interrupt::Failed(error)) => return Err(error),
+        Err(Interrupt::Higher(fit)) => points.push(*fit),
+        Ok(()) => (),
+    }
+    Ok(points)
+}
+
+fn survey_side(
+    path: &mut Path,
+    origin: &Fit,
+    side: f64,
+    range: f64,
+    points: &mut Vec<Fit>,
+) -> Traced<()> {
+    let (reference, unit) = (path.reference(), path.scales().unit());
+    let ranged = range < WHOLE_RANGE * unit;
+    let longest = if ranged { (range / RANGE_STEPS as f64).max(2.0 * unit) } else { f64::INFINITY };
+    let (mut here, mut descending) = (origin.clone(), false);
+    let mut change = modelled_change(path, origin.warm_start(), side).min(10.0 * unit);
+    for step in 0..MOST_STEPS + if ranged { RANGE_STEPS } else { 0 } {
+        let stride = Stride { change: side * change, target: None, radii: 10.0, secant: None };
+        let Step::To(next) = advance(path, &here, &stride, Accuracy::Survey)? else { break };
+        let (before, deviance) = (reference.deviance(&here), reference.deviance(&next));
+        // What the slope at the far end would add to the root deviance over the whole step.
+        let (run, root) = (next.value() - here.value(), reference.root_deviance(&next));
+        let (slope, rise) =
+            (-next.multiplier() * run / root.max(1.0), root - reference.root_deviance(&here));
+        let falling = slope < -SURVEY_ERROR;
+        let turned = deviance < before - SURVEY_ERROR || falling;
+        let bent = slope > SUSPECT_BEND * rise + 1.0;
+        if (turned && !descending) || bent {
+            points.push(next.warm_start().clone().released());
+        }
+        let levelled = (step > 3 || before > SURVEY_ERROR)
+            && (deviance - before).abs().max(slope.abs()) < SURVEY_ERROR / 2.0;
+        let hopeless =
+            deviance > HOPELESS && slope > 0.0 && (!ranged || slope > rise / SUSPECT_BEND / 2.0);
+        if hopeless || (!ranged && (turned || levelled)) {
+            return Ok(());
+        }
+        change = ((GROWTH - 1.0) * (next.value() - origin.value()).abs())
+            .min(longest.max(2.0 * next.quantity_width()));
+        (here, descending) = (*next, falling);
+    }
+    points.extend((here.x() != origin.x()).then(|| here.warm_start().clone().released()));
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! Finds the stretches between a branch's ends that lie outside the set.
+
+use super::union::{Part, MOST_BRANCHES};
+use crate::continuation::{Path, Reference, Traced};
+use crate::endpoint::find_end;
+use crate::precision::Accuracy;
+use crate::sqp::Fit;
+
+const MOST_INSPECTIONS: usize = 12;
+
+/// A hump or a hollow of less than this deviance is not looked into.
+const LEAST_HUMP: f64 = 0.5;
+
+/// A monotone cubic has slopes of at most this many times its chord's (Fritsch and Carlson 1980).
+const MONOTONE_SLOPE: f64 = 3.0;
+
+/// Fits this many standard errors apart have room for a gap between them.
+const FAR_APART: f64 = 4.0;
+
+/// Fits between neighbours whose slopes betray a hump or a hollow that a long step passed over.
+pub fn inspect_humps(path: &mut Path, part: &mut Part) -> Traced<()> {
+    path.problem().trace.phase = "gaps";
+    let middle = |pair: &[Fit]| (pair[0].value() + pair[1].value()) / 2.0;
+    for _ in 0..MOST_INSPECTIONS {
+        let suspect = |pair: &&[Fit]| {
+            part.covers(middle(pair)) && may_turn(path.reference(), &pair[0], &pair[1])
+        };
+        let Some(value) = part.branch.fits().windows(2).find(suspect).map(middle) else { break };
+        if part.branch.solve(path, value, Accuracy::End)?.fit().is_none() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Whether two fits lie far apart, or the deviance, led on by their slopes, turns between them.
+fn may_turn(reference: Reference, left: &Fit, right: &Fit) -> bool {
+    let (run, rise) =
+        (right.value() - left.value(), reference.deviance(right) - reference.deviance(left));
+    let slopes = [left, right]
+        .map(|fit| reference.excess_slope(fit).map_or(0.0, |_| -2.0 * fit.multiplier() * run));
+    // A low hump matters too, if its tangents meet above the cutoff.
+    let highest = reference.miss(left).max(reference.miss(right)) + slopes[0].min(-slopes[1]) / 2.0;
+    (slopes[0] > 0.0
+        && slopes[1] < 0.0
+        && highest > left.precision().branch_gap()
+        && reference.is_inside(left)
+        && reference.is_inside(right))
+        || slopes.iter().any(|slope| slope * rise < 0.0 && slope.abs() > LEAST_HUMP)
+        || slopes.iter().all(|slope| slope.abs() > MONOTONE_SLOPE * rise.abs() + LEAST_HUMP)
+        || (rise.abs() > LEAST_HUMP && left.separation(right) > FAR_APART)
+}
+
+/// Turns any fit that lies outside the set, between a branch's ends, into a gap.
+pub fn split_at_gaps(path: &mut Path, part: &mut Part) -> Traced<()> {
+    let reference = path.reference();
+    for _ in 0..MOST_BRANCHES {
+        let is_clear = |fit: &Fit, side: f64| {
+            side * reference.miss(fit) > 10.0 * fit.precision().branch_gap()
+                && part.covers(fit.value())
+        };
+        let is_end = |fit: &Fit| part.ends.iter().any(|end| end.verdict.value == fit.value());
+        let fits = part.branch.fits();
+        let Some(index) = fits.iter().position(|fit| is_clear(fit, 1.0) && !is_end(fit)) else {
+            break;
+        };
+        let left = fits[..index].iter().rfind(|fit| is_clear(fit, -1.0)).cloned();
+        let right = fits[index + 1..].iter().find(|fit| is_clear(fit, -1.0)).cloned();
+        let outer = path.refit(&part.branch.remove(index), Accuracy::Curve)?;
+        let real =
+            outer.stop().is_converged() && reference.miss(&outer) > path.error_bound(&outer)?;
+        let Some((left, right)) = left.zip(right).filter(|_| real) else { continue };
+        let high = find_end(path, &mut part.branch, (left, Some(outer.clone())), 1.0)?;
+        let low = find_end(path, &mut part.branch, (right, Some(outer)), -1.0)?;
+        // The ends overlap if the fit between them had only fallen on a lower branch.
+        if high.verdict.value < low.verdict.value {
+            part.ends.extend([high, low]);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,152 @@
+//! The branches found so far for one quantity, and their union.
+
+use crate::continuation::{Branch, Path, Solved, Traced};
+use crate::endpoint::{End, Status};
+use crate::linear::Vector;
+use crate::precision::Accuracy;
+use crate::sqp::Fit;
+
+/// More branches than this means a quantity that oscillates. Its ends are then left unresolved.
+pub const MOST_BRANCHES: usize = 40;
+
+/// Ends that are equally far from a value, to this share, are both its neighbours.
+const EQUALLY_NEAR: f64 = 1e-6;
+
+/// A branch, with the ends of those stretches of it that lie in the set.
+pub struct Part {
+    pub branch: Branch,
+    pub ends: Vec<End>,
+}
+
+impl Part {
+    pub fn covers(&self, value: f64) -> bool {
+        let passed = |side: f64| {
+            self.ends.iter().filter(|end| end.side == side && end.verdict.value < value).count()
+        };
+        passed(-1.0) > passed(1.0) || self.ends.iter().any(|end| end.verdict.value == value)
+    }
+
+    /// How far beyond this branch's nearest end toward `side` a value lies.
+    fn gap_to(&self, value: f64, side: f64) -> f64 {
+        let gaps = self
+            .ends
+            .iter()
+            .filter(|end| end.side == side)
+            .map(|end| side * (value - end.verdict.value));
+        gaps.filter(|&gap| gap >= 0.0).fold(f64::INFINITY, f64::min)
+    }
+}
+
+#[derive(Default)]
+pub struct Set {
+    pub(super) parts: Vec<Part>,
+    /// Points of the curve on short branches that pass over the others within the set.
+    pub(super) detours: Vec<Vector>,
+    /// How many fits from other starting values were compared with the profile.
+    pub(super) restarts: usize,
+    /// How many of them lay above it, and were added to it.
+    pub(super) improved: usize,
+    /// Whether witnesses were left over when the branches ran out.
+    pub(super) incomplete: bool,
+}
+
+impl Set {
+    /// Branches without ends, for fits at given values.
+    pub fn of_origins(origins: Vec<Fit>) -> Self {
+        let parts = origins
+            .into_iter()
+            .map(|origin| Part { branch: Branch::new(origin), ends: Vec::new() });
+        Self { parts: parts.collect(), ..Self::default() }
+    }
+
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    pub fn restarts(&self) -> (usize, usize) {
+        (self.restarts, self.improved)
+    }
+
+    pub fn is_complete(&self) -> bool {
+        !self.incomplete
+    }
+
+    pub fn covers(&self, value: f64) -> bool {
+        self.parts.iter().any(|part| part.covers(value))
+    }
+
+    /// The union of the branches' stretches, as pairs of ends in increasing order.
+    pub fn pieces(&self) -> Vec<[&End; 2]> {
+        let mut ends = Vec::from_iter(self.parts.iter().flat_map(|part| &part.ends));
+        // Adding zero puts -0 and 0 together.
+        let key = |end: &End| end.verdict.value + 0.0;
+        ends.sort_by(|a, b| key(a).total_cmp(&key(b)).then(a.side.total_cmp(&b.side)));
+        let (mut pieces, mut open) = (Vec::new(), Vec::new());
+        for end in ends {
+            if end.side < 0.0 {
+                open.push(end);
+            } else if let Some(low) = open.pop().filter(|_| open.is_empty()) {
+                pieces.push([low, end]);
+            }
+        }
+        pieces
+    }
+
+    /// The points, besides the maximum, from which fits must set out to find this profile again.
+    pub fn seeds(&self) -> impl Iterator<Item = &Vector> {
+        self.parts[1..].iter().map(|part| part.branch.origin().x()).chain(&self.detours)
+    }
+
+    /// The fits at those ends of the set where the deviance reaches the cutoff.
+    pub fn crossings(&self) -> impl Iterator<Item = &Fit> {
+        let ends = self.pieces().into_iter().flatten();
+        ends.filter(|end| end.verdict.status == Status::Crossing).map(|end| &end.fit)
+    }
+
+    /// The best fit at a value over the branches that reach it, or else over the nearest on each side.
+    pub fn solve(&mut self, path: &mut Path, value: f64, accuracy: Accuracy) -> Traced<Solved> {
+        let covered = self.covers(value);
+        let least = |side: f64| {
+            self.parts.iter().map(|part| part.gap_to(value, side)).fold(f64::INFINITY, f64::min)
+        };
+        let nearest = [-1.0, 1.0].map(|side| (side, least(side) * (1.0 + EQUALLY_NEAR)));
+        let adjoins = |part: &Part| {
+            nearest
+                .iter()
+                .any(|&(side, least)| least.is_finite() && part.gap_to(value, side) <= least)
+        };
+        let serves = |part: &&mut Part| {
+            if covered {
+                part.covers(value)
+            } else {
+                part.ends.is_empty() || adjoins(part)
+            }
+        };
+        let mut best = Solved::OutOfRange;
+        for part in self.parts.iter_mut().filter(serves) {
+            best = match (best, part.branch.solve(path, value, accuracy)?) {
+                // A tie keeps the earlier branch, so that paths do not flicker between twins.
+                (Solved::At(old), Solved::At(new))
+                    if new.loglik() < old.loglik() + 2.0 * old.precision().tie() =>
+                {
+                    Solved::At(old)
+                }
+                (Solved::OutOfRange, new) | (_, new @ Solved::At(_)) => new,
+                (old, _) => old,
+            };
+        }
+        Ok(best)
+    }
+
+    /// The fits at the user's values, in the order given. They are made from the origin outward.
+    pub fn solve_each(&mut self, path: &mut Path, values: &[f64]) -> Traced<Vec<Solved>> {
+        let origin = self.parts[0].branch.origin().value();
+        let mut order = Vec::from_iter(0..values.len());
+        order.sort_by(|&a, &b| (values[a] - origin).abs().total_cmp(&(values[b] - origin).abs()));
+        let mut solved = vec![Solved::Failed; values.len()];
+        for index in order {
+            solved[index] = self.solve(path, values[index], Accuracy::Exact)?;
+        }
+        Ok(solved)
+    }
+}

@@ -1,0 +1,159 @@
+//! Gathers the branches of a set. Witnesses come from other optima, the far side of poles and jumps,
+//! probes around the maximum, refits of each end, and the curve.
+
+use super::gaps::{inspect_humps, split_at_gaps};
+use super::rechecks::recheck_ends;
+use super::union::{Part, Set, MOST_BRANCHES};
+use crate::continuation::{origin_near, Branch, Path, Traced};
+use crate::endpoint::find_end;
+use crate::linear::{random_normal, Vector};
+use crate::precision::Accuracy;
+use crate::search::Optima;
+use crate::sqp::Fit;
+use proflik_model::Random;
+
+/// The far side of a pole or a jump is tried at these multiples of the step that led to it.
+const FAR_SIDES: [f64; 5] = [0.5, 0.1, 1e-2, 1e-4, 1e-7];
+
+/// Probes lie at these multiples of the region's radius. The local search uses only the first.
+const PROBE_RADII: [f64; 4] = [0.92, 0.7, 1.3, 2.5];
+
+/// The probes at each radius: a base, more for each parameter, and a ceiling.
+const PROBES: (usize, usize, usize) = (8, 2, 40);
+
+/// No probe moves a parameter by more than this many widths, however flat the direction.
+const LONGEST_PROBE: f64 = 3.0;
+
+/// At most this many optima that lie under the profile are followed to each end.
+const MOST_FOLLOWED: usize = 3;
+
+/// How hard to look for branches that pass over the ends.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// Refits of each end from other starting values.
+    pub rechecks: usize,
+    /// Whether the level set around each end is scanned.
+    pub scans: bool,
+}
+
+pub fn find_set(path: &mut Path, origin: &Fit, optima: &Optima, effort: Effort) -> Traced<Set> {
+    let (mut set, mut beneath) = (Set::default(), Vec::new());
+    grow(path, &mut set, origin.clone())?;
+    for optimum in optima.others() {
+        path.problem().trace.phase = "other branches";
+        let Some(seed) = origin_near(path, optimum)? else { continue };
+        if is_above(path, &mut set, &seed)? {
+            grow(path, &mut set, seed)?;
+        } else if beneath.len() < MOST_FOLLOWED {
+            beneath.push(seed);
+        }
+    }
+    for x in optima.witnesses() {
+        try_witness(path, &mut set, x.clone())?;
+    }
+    // A ratio of sums has one piece for each pole, and those have been crossed.
+    let radii =
+        if optima.is_general() { PROBE_RADII.len() } else { usize::from(!path.has_closed_form()) };
+    probe_region(path, &mut set, origin.warm_start(), &PROBE_RADII[..radii])?;
+    if effort.rechecks > 0 || !beneath.is_empty() || path.problem().may_level_off() {
+        recheck_ends(path, &mut set, optima, &beneath, effort)?;
+    }
+    Ok(set)
+}
+
+/// Adds the branch through a fit inside the set, and any branches across its poles and jumps.
+pub fn grow(path: &mut Path, set: &mut Set, seed: Fit) -> Traced<()> {
+    if set.parts.len() == MOST_BRANCHES {
+        set.incomplete = true;
+        return Ok(());
+    }
+    let mut part = Part { branch: Branch::new(seed.clone()), ends: Vec::new() };
+    for side in [-1.0, 1.0] {
+        part.ends.push(find_end(path, &mut part.branch, (seed.clone(), None), side)?);
+    }
+    inspect_humps(path, &mut part)?;
+    split_at_gaps(path, &mut part)?;
+    let barriers = Vec::from_iter(part.ends.iter().filter_map(|end| end.barrier.clone()));
+    set.parts.push(part);
+    for (x, across) in
+        barriers.into_iter().filter_map(|barrier| Some(barrier.x).zip(barrier.across))
+    {
+        for length in FAR_SIDES {
+            if try_witness(path, set, path.domain().displace(&x, &across, length))? {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Grows a branch from a point if it is inside the region and outside the set so far.
+fn try_witness(path: &mut Path, set: &mut Set, x: Vector) -> Traced<bool> {
+    let value = path.quantity(&x)?;
+    if !value.is_finite() || set.covers(value) {
+        return Ok(false);
+    }
+    let (point, origin) = (path.site(x, value)?.point, set.parts[0].branch.origin().warm_start());
+    if point.loglik <= path.reference().threshold(value) + origin.precision().branch_gap() {
+        return Ok(false);
+    }
+    let seed = path.transplant(origin, point)?;
+    let seed = path.refit(&seed, Accuracy::End)?;
+    grow(path, set, seed)?;
+    Ok(true)
+}
+
+/// Whether a fit lies clearly above the profile found so far.
+fn is_above(path: &mut Path, set: &mut Set, fit: &Fit) -> Traced<bool> {
+    let (value, least) = (fit.value(), fit.loglik() - 10.0 * fit.precision().branch_gap());
+    let is_twin = |known: &Fit| {
+        known.loglik() >= least && (known.value() - value).abs() < known.standard_error() / 100.0
+    };
+    if !set.covers(value) || set.parts.iter().any(|part| is_twin(part.branch.origin())) {
+        return Ok(!set.covers(value));
+    }
+    Ok(set
+        .solve(path, value, Accuracy::Rough)?
+        .fit()
+        .is_none_or(|known| known.expected_loglik() < least))
+}
+
+/// Tries points around the maximum. Most are dismissed by their quantity, without a call.
+fn probe_region(path: &mut Path, set: &mut Set, centre: &Fit, radii: &[f64]) -> Traced<()> {
+    let factor = (!radii.is_empty()).then(|| centre.geometry().covariance().cholesky());
+    let Some(root) = factor.flatten().map(|factor| factor.unpack()) else { return Ok(()) };
+    let (size, mut random) = (centre.x().len(), Random::new(2));
+    for radius in
+        radii.iter().cycle().take(radii.len() * (PROBES.0 + PROBES.1 * size).min(PROBES.2))
+    {
+        let radius = radius * path.reference().cutoff(centre.value()).sqrt();
+        let step = &root * random_normal(size, &mut random).normalize() * radius;
+        let length = (LONGEST_PROBE / step.component_div(path.scales().widths()).amax()).min(1.0);
+        try_witness(path, set, path.domain().displace(centre.x(), &step, length))?;
+    }
+    Ok(())
+}
+
+/// Mends the set where a curve contradicts it, and tells whether it did.
+pub fn learn_from(path: &mut Path, set: &mut Set, curve: &[Fit]) -> Traced<bool> {
+    let count = |set: &Set| set.parts.iter().map(|part| part.ends.len()).sum::<usize>();
+    let before = count(set);
+    for part in &mut set.parts {
+        inspect_humps(path, part)?;
+        split_at_gaps(path, part)?;
+    }
+    for fit in curve {
+        let open =
+            !set.covers(fit.value()) || set.crossings().any(|end| end.value() == fit.value());
+        if open
+            && path.exceeds(
+                fit,
+                path.reference().threshold(fit.value()),
+                fit.precision().branch_gap(),
+            )?
+        {
+            grow(path, set, fit.clone())?;
+        }
+    }
+    Ok(count(set) > before)
+}

@@ -1,0 +1,81 @@
+//! Keeps curvature positive definite, as it is measured and as it is updated.
+
+use crate::linear::{complete_basis, is_usable, Matrix, Vector};
+
+/// An eigenvalue this many floors below zero shows a saddle, and not noise.
+const CLEARLY_NEGATIVE: f64 = 10.0;
+
+/// The least share of its curvature that an update leaves along the step (Powell 1978).
+const DAMPING: f64 = 0.2;
+
+/// Makes a symmetric matrix positive definite, with eigenvalues of at least about `floor`.
+///
+/// Directions in `pinned` are closed to the fit by the constraint or a bound, and the surface may
+/// well curve upward along them. They are mended last, which leaves the Newton step and the
+/// tangent of the path exact. Also returns the open direction that curves upward most, if any.
+pub fn convexify(
+    matrix: Matrix,
+    pinned: impl Iterator<Item = Vector>,
+    floor: f64,
+) -> (Matrix, Option<Vector>) {
+    let size = matrix.nrows();
+    if (&matrix - Matrix::identity(size, size) * floor).cholesky().is_some() {
+        return (matrix, None);
+    }
+    let (basis, closed) = complete_basis(&Vec::from_iter(pinned), size);
+    let open = size - closed;
+    let mut turned = basis.tr_mul(&matrix) * &basis;
+    let face = Mended::new(turned.view((closed, closed), (open, open)).into(), floor);
+    let coupling = turned.view((closed, 0), (open, closed));
+    let explained = coupling.tr_mul(&(face.power(-1) * coupling));
+    let rest = Mended::new(turned.view((0, 0), (closed, closed)) - &explained, floor);
+    turned.view_mut((0, 0), (closed, closed)).copy_from(&(rest.power(1) + explained));
+    turned.view_mut((closed, closed), (open, open)).copy_from(&face.power(1));
+    let escape = face.upward.map(|direction| basis.columns(closed, open) * direction);
+    (&basis * turned * basis.transpose(), escape)
+}
+
+/// A symmetric matrix with its eigenvalues replaced by their floored magnitudes.
+struct Mended {
+    vectors: Matrix,
+    values: Vector,
+    upward: Option<Vector>,
+}
+
+impl Mended {
+    fn new(matrix: Matrix, floor: f64) -> Self {
+        if matrix.is_empty() {
+            return Self { vectors: matrix, values: Vector::zeros(0), upward: None };
+        }
+        let eigen = matrix.symmetric_eigen();
+        let (least, value) = eigen.eigenvalues.argmin();
+        Self {
+            upward: (value < -CLEARLY_NEGATIVE * floor)
+                .then(|| eigen.eigenvectors.column(least).into()),
+            values: eigen.eigenvalues.map(|v| v.abs().max(floor)),
+            vectors: eigen.eigenvectors,
+        }
+    }
+
+    fn power(&self, exponent: i32) -> Matrix {
+        let size = self.values.len();
+        Matrix::from_fn(size, size, |i, j| self.vectors[(i, j)] * self.values[j].powi(exponent))
+            * self.vectors.transpose()
+    }
+}
+
+/// The BFGS update with Powell's damping. `fall` is the drop in the gradient over `step`.
+pub fn secant_update(curvature: &mut Matrix, step: &Vector, mut fall: Vector) {
+    let expected = &*curvature * step;
+    let (modelled, seen) = (expected.dot(step), fall.dot(step));
+    if seen < DAMPING * modelled {
+        let weight = (1.0 - DAMPING) * modelled / (modelled - seen);
+        fall.axpy(1.0 - weight, &expected, weight);
+    }
+    let mut updated = curvature.clone();
+    updated.ger(-modelled.recip(), &expected, &expected, 1.0);
+    updated.ger(fall.dot(step).recip(), &fall, &fall, 1.0);
+    if modelled > 0.0 && is_usable(&updated) {
+        *curvature = updated;
+    }
+}

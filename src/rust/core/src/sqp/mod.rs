@@ -1,0 +1,35 @@
+//! A fit: sequential quadratic programming within the domain, with any number of quantities held at
+//! given values. Start at `solver.rs`.
+//!
+//! Every length is measured by the likelihood's own curvature, so that nothing depends on units.
+
+mod convex;
+mod course;
+mod curvature;
+pub mod direct;
+mod fit;
+mod geometry;
+mod goal;
+mod gradients;
+mod line_search;
+mod noise;
+mod plateau;
+mod quadratic;
+mod retraction;
+mod solver;
+mod start;
+mod stencil;
+mod stopping;
+mod tangent;
+mod warm_start;
+
+pub use course::Course;
+pub use fit::{Fit, Point};
+pub use goal::{Goal, Stop};
+pub use gradients::hold;
+pub use line_search::NEARLY_STRAIGHT;
+pub use noise::{error_bound, measure_noise};
+pub use plateau::{confirm_far_fit, leave_plateau};
+pub use retraction::retract;
+pub use solver::maximise;
+pub use start::begin;

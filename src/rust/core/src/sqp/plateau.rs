@@ -1,0 +1,206 @@
+//! Brings a fit back from far out on a plateau, where no slope shows what lies further in.
+//!
+//! A parameter that the fit leaves undetermined is held ever further in, as one more
+//! constraint, until the log-likelihood changes. It is then set free again.
+
+use super::course::Course;
+use super::fit::{Fit, Point};
+use super::goal::{Goal, Stop};
+use super::gradients::{differentiate, hold};
+use super::noise::error_bound;
+use super::retraction::visit;
+use super::solver::maximise;
+use super::start::begin;
+use super::warm_start::{as_warm_start, DEPTH_RANGE};
+use crate::linear::{along_axis, Vector};
+use crate::precision::{Accuracy, MOST_DIGITS};
+use crate::problem::{Problem, Subject};
+use proflik_model::Result;
+
+/// A parameter is undetermined if its standard error is this many times its size or its radius, or as many times
+/// that with the others held as rounding lets it be.
+const UNDETERMINED: (f64, f64) = (3.0, 1e4);
+
+/// By its curvature, such a parameter can go to zero, or a third of that error, for far less than this loss.
+const SURPRISING_LOSS: f64 = 0.2;
+
+const FAR_WIDTHS: f64 = 1e6;
+
+/// How many parameters are tried, and with how many stages and fits each.
+const MOST_TRIED: usize = 2;
+const MOST_STAGES: usize = 60;
+const MOST_FITS: usize = 16;
+
+/// A stage that loses more than this is shortened without a fit.
+const HOPELESS_LOSS: f64 = 30.0;
+
+/// The e-folds by which the first stage shrinks a parameter, and the most for any stage.
+const STAGE_FOLDS: (f64, f64) = (0.5, 2.5);
+
+/// The better of a fit and the one that sets out from where its plateau begins, with that place as
+/// its warm start. A fit that is not on a plateau, or has a warm start, comes back as it is.
+pub fn leave_plateau(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
+    if fit.is_on_plateau() || fit.on_ridge || !problem.may_level_off() {
+        return Ok(fit);
+    }
+    let (covariance, domain) = (fit.covariance_on_levels(), problem.domain());
+    let size = |i: usize| (fit.x[i] - domain.nearest_zero(i)).abs();
+    let enough = |i: usize| {
+        (UNDETERMINED.0 * size(i).min(fit.geometry.radius[i]))
+            .min(UNDETERMINED.1 * fit.geometry.conditional_error(i))
+    };
+    let loose = |&i: &usize| covariance[(i, i)].sqrt() > enough(i);
+    let mut undetermined = Vec::from_iter((0..fit.x.len()).filter(loose));
+    let digits = |i: usize| size(i) / fit.geometry.width(i);
+    undetermined.sort_by(|&a, &b| digits(b).total_cmp(&digits(a)));
+    let mut on_ridge = false;
+    for index in undetermined.into_iter().take(MOST_TRIED) {
+        let held = hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?;
+        let Some(pivot) = find_drop(problem, &held, index, covariance[(index, index)].sqrt())?
+        else {
+            continue;
+        };
+        on_ridge = true;
+        let Some(start) = find_brink(problem, &fit, (held, index), pivot, goal)? else { continue };
+        let again =
+            maximise(problem, start.clone(), Goal { record: goal.record.max(fit.loglik), ..goal })?;
+        if again.loglik > fit.loglik + fit.precision().tie() {
+            return Ok(again);
+        }
+        // Like any warm start, it is made to look stationary.
+        let start = Fit { score: Vector::zeros(fit.x.len()), ..start };
+        return Ok(Fit { warm_start: as_warm_start(start, &fit), ..fit });
+    }
+    Ok(Fit { on_ridge, ..fit })
+}
+
+/// A value of the parameter at which the log-likelihood is far lower than the curvature says: zero
+/// if possible, since plateaus mostly lie far from it.
+fn find_drop(problem: &mut Problem, held: &Fit, index: usize, error: f64) -> Result<Option<f64>> {
+    let ((lower, upper), level) = (problem.domain().bounds(index), held.loglik - SURPRISING_LOSS);
+    let (x, reach) = (held.value(), error / UNDETERMINED.0);
+    for value in [0.0, x - reach, x + reach].map(|value| value.clamp(lower, upper)) {
+        let foreseen = -held.tangent(problem.domain(), value - x, 1.0).gain > SURPRISING_LOSS / 2.0
+            && value != 0f64.clamp(lower, upper);
+        let sloped = held.score[index] * (x - value) > SURPRISING_LOSS;
+        if value != x
+            && !foreseen
+            && !sloped
+            && predict(problem, held, index, value, level)?.is_none_or(|point| point.loglik < level)
+        {
+            return Ok(Some(value));
+        }
+    }
+    Ok(None)
+}
+
+/// Along a ridge that levels off as slowly as 1 / log(x), a fit seems to converge long before it has.
+/// So a parameter that has come many decades of its `widths` is held further out, and the fit is
+/// marked as unfinished if that gains.
+pub fn confirm_far_fit(
+    problem: &mut Problem,
+    fit: Fit,
+    (from, widths): (&Vector, &Vector),
+    goal: Goal,
+) -> Result<Fit> {
+    let travel = (&fit.x - from).component_div(widths).abs();
+    let is_far = problem.may_level_off() && travel.amax() > FAR_WIDTHS;
+    let short = is_far && gains_outward(problem, &fit, travel.imax(), goal)?;
+    Ok(if short { Fit { stop: Stop::Unfinished, ..fit } } else { fit })
+}
+
+fn gains_outward(problem: &mut Problem, fit: &Fit, index: usize, goal: Goal) -> Result<bool> {
+    let (zero, mut held) = (
+        problem.domain().nearest_zero(index),
+        hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?,
+    );
+    let value = zero + (held.value() - zero) * STAGE_FOLDS.1.exp();
+    let Some(point) = predict(problem, &held, index, value, fit.loglik)? else { return Ok(false) };
+    held = held.with_value(value, f64::INFINITY);
+    held.move_to(point);
+    let further = maximise(
+        problem,
+        held,
+        Goal { accuracy: Accuracy::Curve, aim: None, fallback: None, ..goal },
+    )?;
+    Ok(further.loglik > fit.loglik + fit.precision().branch_gap())
+}
+
+/// The fit, with one parameter nearer to `pivot`, at which the log-likelihood has begun to change.
+fn find_brink(
+    problem: &mut Problem,
+    fit: &Fit,
+    (mut held, index): (Fit, usize),
+    pivot: f64,
+    goal: Goal,
+) -> Result<Option<Fit>> {
+    let goal = Goal { accuracy: Accuracy::Rough, aim: None, fallback: None, ..goal };
+    let (mut folds, mut growth, mut fits) = (STAGE_FOLDS.0, 2.0, 0);
+    for _ in 0..MOST_STAGES {
+        let value = pivot + (held.value() - pivot) * (-folds).exp();
+        let mut next =
+            Fit { loglik: f64::NEG_INFINITY, ..held.clone().with_value(value, f64::INFINITY) };
+        if let Some(point) = predict(problem, &held, index, value, fit.loglik - DEPTH_RANGE.0)? {
+            next.move_to(point);
+        }
+        if (DEPTH_RANGE.0..HOPELESS_LOSS).contains(&(fit.loglik - next.loglik)) {
+            (next, fits) = (maximise(problem, next, goal)?, fits + 1);
+        }
+        let loss = fit.loglik - next.loglik;
+        // A ridge that ends on a bound, or where the digits do, is no plateau.
+        let on_bound = problem.domain().lands_on_bound(&held.x, &next.x) && loss > DEPTH_RANGE.0;
+        let extreme = next.geometry.widths().component_div(&fit.geometry.widths()).amin()
+            < MOST_DIGITS.powi(-2);
+        if on_bound
+            || extreme
+            || fits > MOST_FITS
+            || next.digits_needed() > MOST_DIGITS.max(fit.digits_needed())
+        {
+            break;
+        } else if loss > DEPTH_RANGE.1 {
+            (folds, growth) = (folds / 2.0, 1.0);
+        } else if loss.abs() <= DEPTH_RANGE.0 {
+            (held, folds, growth) = (next, (growth * folds).min(STAGE_FOLDS.1), 2.0);
+        } else {
+            // The plateau's scales would let the first step leap back out.
+            let mut start = begin(problem, next.x, Some(fit.noise))?;
+            if error_bound(problem, &start, &start.geometry.widths())?
+                > 10.0 * fit.precision().tie()
+            {
+                break;
+            }
+            start.levels = fit.levels.clone();
+            differentiate(problem, &mut start, None, true)?;
+            return Ok(Some(start));
+        }
+    }
+    Ok(None)
+}
+
+/// The best point at a value of the parameter: along the ridge, straight or geometric, or with the
+/// others left where they are. The first that is as high as `enough` will do.
+fn predict(
+    problem: &mut Problem,
+    held: &Fit,
+    index: usize,
+    value: f64,
+    enough: f64,
+) -> Result<Option<Point>> {
+    let (domain, change) = (problem.domain(), value - held.value());
+    let step = held.tangent(domain, change, f64::INFINITY).step;
+    let zero = domain.nearest_zero(index);
+    let folds = ((value - zero) / (held.value() - zero)).ln();
+    let geometric = Course::geometric(domain, held, &(&step * ((zero - held.value()) / change)));
+    let geometric = geometric.length_for_folds(index, folds).map(|length| (geometric, length));
+    let straight = [step, along_axis(held.x.len(), index, change)]
+        .map(|step| (Course::straight(&held.x, step), 1.0));
+    let (target, mut best) = (held.clone().with_value(value, f64::INFINITY), None::<Point>);
+    for (course, length) in geometric.into_iter().chain(straight) {
+        let point = visit(problem, &target, &course, length)?;
+        best = [best, point].into_iter().flatten().max_by(|a, b| a.loglik.total_cmp(&b.loglik));
+        if best.as_ref().is_some_and(|point| point.loglik >= enough) {
+            break;
+        }
+    }
+    Ok(best)
+}

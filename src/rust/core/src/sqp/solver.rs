@@ -1,0 +1,278 @@
+//! The iterations of a fit: update the model, solve it for a step, and search along that.
+//!
+//! Every iterate lies in the domain and on the level sets. Curvature is carried by secant updates,
+//! and measured afresh when it predicts badly or must vouch for a result.
+
+use super::curvature::{measure_curvature, Slopes};
+use super::fit::Fit;
+use super::goal::{Goal, Stop};
+use super::gradients::measure_gradients;
+use super::line_search::{line_search, AS_PREDICTED};
+use super::quadratic::{Quadratic, Solution};
+use super::stopping::{Conclusion, Stopping};
+use super::warm_start::WarmStart;
+use crate::linear::{Vector, HUGE};
+use crate::problem::Problem;
+use crate::trace::Iteration;
+use proflik_model::{watch, Derivatives, Result};
+
+/// Iterations that a fit may take: a base, and more for each parameter.
+const PATIENT_LIMIT: (usize, usize) = (300, 10);
+const HASTY_LIMIT: (usize, usize) = (50, 3);
+
+/// Up to this many parameters, second differences of a quantity are cheap enough for every step.
+const FEW_PARAMETERS: usize = 12;
+
+/// A predicted gain above this is far from the optimum, where a step uses only `CAUTIOUS_SHARE` of
+/// the room to a bound: on a bound, other parameters often lose their effect.
+pub const FAR_FROM_OPTIMUM: f64 = 2.0;
+const CAUTIOUS_SHARE: f64 = 0.8;
+
+/// Below this predicted gain, a Newton step is expected to be the last.
+const NEAR_OPTIMUM: f64 = 1e-4;
+
+/// A step that gains or goes less than this share of the model's is a failure, and `MOST_FAILURES`
+/// of them in a row are a stall.
+const FAILED_SHARE: f64 = 1e-2;
+const MOST_FAILURES: usize = 4;
+
+/// A step that was cut to less than this share shrinks the trust region, to no less than
+/// `LEAST_TRUST` of the radius.
+const DEEP_CUT: f64 = 0.3;
+const LEAST_TRUST: f64 = 1e-6;
+
+/// How deep an iterate may lie in a known optimum's basin, and be taken to lead there.
+const BASIN_DEPTH: f64 = 1.0;
+
+/// How the next iteration updates the model.
+#[derive(Clone, Copy, PartialEq)]
+enum Update {
+    /// The slopes that were seen in finding the scales will do for a first step.
+    None,
+    Secant,
+    /// Central gradients, under curvature that was measured a very short step ago.
+    Gradients,
+    Curvature,
+    /// Fresh information, corrected by the last step because it predicted that step badly.
+    Corrected,
+}
+
+enum Next {
+    Iterate(Update),
+    Stall,
+    Stop(Stop),
+}
+
+struct Solver<'s, 'a, 'k> {
+    problem: &'s mut Problem<'a>,
+    fit: Fit,
+    goal: Goal<'k>,
+    /// Whether the model's information makes fresh curvature free.
+    informed: bool,
+    /// The share of the radius that the next step may use.
+    trust: f64,
+    /// Iterations since the curvature was measured.
+    age: usize,
+    failures: usize,
+    stopping: Stopping<'k>,
+    warm_start: WarmStart,
+}
+
+/// Maximises the log-likelihood from a fit's point, on its levels.
+pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
+    let (base, each) = if goal.fallback.is_some() { PATIENT_LIMIT } else { HASTY_LIMIT };
+    let limit = base + each * fit.x.len();
+    let mut solver = Solver::new(problem, fit, goal);
+    // A fit that begins at its aim is the one that will be verified.
+    let at_aim = goal.aim.is_some() && solver.stopping.must_verify(&solver.fit);
+    let is_new = solver.fit.levels.is_empty()
+        && solver.fit.stop == Stop::Unfinished
+        && solver.fit.measured_at.as_ref() == Some(&solver.fit.x);
+    let mut update = match (at_aim, is_new) {
+        (true, _) => Update::Curvature,
+        (_, true) => Update::None,
+        _ => Update::Secant,
+    };
+    for number in 1..=limit {
+        watch::checkpoint()?;
+        let fresh = solver.informed || update == Update::Curvature;
+        let escape = solver.update_model(update, fresh)?;
+        let newton = solver.newton_step();
+        let next = if solver.stopping.is_small(&solver.fit) {
+            let vouched = (fresh && update != Update::Corrected) || update == Update::Gradients;
+            let (problem, fit) = (&mut *solver.problem, &mut solver.fit);
+            solver.stopping.conclude(problem, fit, &newton.step, escape, vouched)?.into()
+        } else {
+            solver.take_step(&newton, fresh)?
+        };
+        let next = match next {
+            Next::Stall => solver.recover()?,
+            other => other,
+        };
+        solver.record(number, newton.gain, &next);
+        match next {
+            Next::Iterate(following) => update = following,
+            Next::Stop(stop) => return Ok(solver.finish(stop)),
+            Next::Stall => break,
+        }
+    }
+    solver.stopping.check_bounded(solver.problem, &solver.fit)?;
+    solver.fit.gain = 0.0;
+    Ok(solver.finish(Stop::Unfinished))
+}
+
+impl From<Conclusion> for Next {
+    fn from(conclusion: Conclusion) -> Self {
+        match conclusion {
+            Conclusion::Remeasure => Self::Iterate(Update::Curvature),
+            Conclusion::Stop(stop) => Self::Stop(stop),
+        }
+    }
+}
+
+impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
+    fn new(problem: &'s mut Problem<'a>, fit: Fit, goal: Goal<'k>) -> Self {
+        let closed = fit.levels.iter().all(|level| problem.has_closed_form(level.subject));
+        let informed = problem.derivatives() == Derivatives::GradientAndInformation
+            && (closed || fit.x.len() <= FEW_PARAMETERS);
+        let (stopping, warm_start) =
+            (Stopping::new(problem, &fit, goal, informed), WarmStart::default());
+        Self { problem, fit, goal, informed, trust: 1.0, age: 0, failures: 0, stopping, warm_start }
+    }
+
+    /// Measures the gradients, and measures or updates the curvature. Returns a way off a saddle.
+    fn update_model(&mut self, update: Update, fresh: bool) -> Result<Option<Vector>> {
+        if update == Update::None && !fresh {
+            return Ok(None);
+        }
+        let by_secant = update == Update::Corrected || (update == Update::Secant && !fresh);
+        let before = if by_secant { Slopes::of(&self.fit) } else { None };
+        let lines =
+            measure_gradients(self.problem, &mut self.fit, fresh || update == Update::Gradients)?;
+        // The curvature of the Lagrangian needs the multipliers.
+        let constrained = !self.fit.levels.is_empty();
+        let bends = lines.is_some()
+            || self.fit.geometry.is_geometric()
+            || !self.fit.levels.iter().all(|level| self.problem.is_linear(level.subject));
+        if bends && (fresh || (constrained && before.is_some())) {
+            self.newton_step();
+        }
+        self.age = if fresh { 0 } else { self.age + 1 };
+        // The curvature at the maximum is reported, as the delta method's standard error.
+        let reported = !constrained
+            && self.fit.gain < self.fit.precision().tie()
+            && self.fit.x.len() <= FEW_PARAMETERS;
+        let escape = match fresh {
+            true => measure_curvature(self.problem, &mut self.fit, lines, reported)?,
+            false => None,
+        };
+        if let Some(before) = before {
+            before.update(&mut self.fit);
+        }
+        Ok(escape)
+    }
+
+    /// The Newton step within the domain and the trust region. Sets the gain and the multipliers.
+    fn newton_step(&mut self) -> Solution {
+        let (fit, domain) = (&self.fit, self.problem.domain());
+        let equalities = &fit.equalities();
+        let solve = |share: f64, trust: f64| {
+            let steps = domain.steps_from(&fit.x, share).within(|i| trust * fit.geometry.radius[i]);
+            Quadratic { curvature: &fit.geometry.curvature, score: &fit.score, equalities, steps }
+                .solve()
+        };
+        let mut solution = solve(1.0, self.trust);
+        // A small gain must not be due to a small trust region.
+        if self.trust < 1.0 && solution.gain <= self.stopping.tolerance(fit) {
+            (solution, self.trust) = (solve(1.0, 1.0), 1.0);
+        }
+        if solution.gain > FAR_FROM_OPTIMUM {
+            let cautious = solve(CAUTIOUS_SHARE, self.trust);
+            if cautious.gain > solution.gain / 2.0 {
+                solution = cautious;
+            }
+        }
+        self.fit.gain = solution.gain.max(0.0);
+        for (level, &multiplier) in self.fit.levels.iter_mut().zip(&solution.multipliers) {
+            level.multiplier = multiplier;
+        }
+        solution
+    }
+
+    fn take_step(&mut self, newton: &Solution, fresh: bool) -> Result<Next> {
+        let Some(accepted) = line_search(self.problem, &self.fit, &newton.step, newton.gain)?
+        else {
+            return Ok(if fresh { Next::Stall } else { Next::Iterate(Update::Curvature) });
+        };
+        let gain = accepted.point.loglik - self.fit.loglik;
+        let used =
+            (&accepted.point.x - &self.fit.x).component_div(&self.fit.geometry.radius).amax();
+        let trust = if accepted.length < DEEP_CUT { 2.0 * used } else { 4.0 * self.trust };
+        self.trust = trust.clamp(LEAST_TRUST, 1.0);
+        self.warm_start.consider(&self.fit, &newton.step, gain);
+        self.fit.geometry.pivots = None;
+        self.fit.move_to(accepted.point);
+        self.stopping.note_step(self.problem, &mut self.fit, gain)?;
+        let failed = (gain / newton.gain).min(accepted.length) < FAILED_SHARE;
+        self.failures = if failed { self.failures + 1 } else { 0 };
+        Ok(self.plan(fresh, newton.gain, (gain / newton.gain - 1.0).abs() > AS_PREDICTED))
+    }
+
+    fn plan(&self, fresh: bool, predicted: f64, surprised: bool) -> Next {
+        let (fit, size) = (&self.fit, self.fit.x.len());
+        if self.goal.known.iter().any(|known| known.has_in_basin(fit, BASIN_DEPTH)) {
+            return Next::Stop(Stop::Merged);
+        }
+        if self.failures >= MOST_FAILURES || fit.x.amax() > HUGE {
+            return Next::Stall;
+        }
+        // Fresh curvature costs as much as size / 2 secant iterations.
+        let worn = (surprised && self.age > size)
+            || self.age > 2 * size + 3
+            || (self.failures > 0 && 3 * self.age >= size);
+        let finishing = predicted < fit.precision().tie() && self.stopping.must_verify(fit);
+        Next::Iterate(match self.informed {
+            true if surprised && predicted < 0.5 => Update::Corrected,
+            true => Update::Curvature,
+            false if fresh && predicted < NEAR_OPTIMUM && !surprised => Update::Gradients,
+            false if worn || finishing => Update::Curvature,
+            false => Update::Secant,
+        })
+    }
+
+    /// Fresh derivatives lead nowhere.
+    fn recover(&mut self) -> Result<Next> {
+        let repeated = std::mem::take(&mut self.failures) > 0;
+        self.trust = 1.0;
+        Ok(self.stopping.explain_stall(self.problem, &mut self.fit, repeated)?.into())
+    }
+
+    fn record(&mut self, number: usize, predicted_gain: f64, next: &Next) {
+        let evaluations = self.problem.evaluations();
+        let trace = &mut self.problem.trace;
+        let Some(rows) = &mut trace.rows else { return };
+        let outcome = match next {
+            Next::Iterate(Update::Secant) => "secant update",
+            Next::Iterate(Update::Gradients) => "confirm gradient",
+            Next::Iterate(_) | Next::Stall => "measure curvature",
+            Next::Stop(stop) => stop.name(),
+        };
+        let (phase, term, value, loglik) =
+            (trace.phase, trace.term, self.fit.value(), self.fit.loglik);
+        rows.push(Iteration {
+            phase,
+            term,
+            number,
+            evaluations,
+            value,
+            loglik,
+            predicted_gain,
+            outcome,
+        });
+    }
+
+    fn finish(self, stop: Stop) -> Fit {
+        let warm_start = self.warm_start.before(&self.fit).or(self.fit.warm_start.clone());
+        Fit { stop, warm_start, ..self.fit }
+    }
+}

@@ -1,0 +1,46 @@
+//! Remembers where a fit was before it ran out toward an optimum at infinity.
+//!
+//! Far out on such a plateau no slope can be seen, so a neighbouring fit that began there would stay
+//! there, even where its own optimum is finite. It begins at this earlier iterate instead.
+
+use super::fit::Fit;
+use crate::linear::Vector;
+use std::rc::Rc;
+
+/// The range of depths below the optimum at which slopes are clear and the iterate is still close.
+pub const DEPTH_RANGE: (f64, f64) = (2e-3, 0.3);
+
+/// On the way to a finite optimum, a fit moves about as far as its curvature says. One whose
+/// squared distance is this many times that has run out on a plateau.
+const EXCESS_DISTANCE: f64 = 8.0;
+
+#[derive(Default)]
+pub struct WarmStart {
+    iterate: Option<Fit>,
+}
+
+impl WarmStart {
+    /// Sees an iterate with its Newton step, and what the line search is about to gain.
+    pub fn consider(&mut self, fit: &Fit, step: &Vector, gain: f64) {
+        if gain > DEPTH_RANGE.1 {
+            self.iterate = None;
+        } else if gain > DEPTH_RANGE.0 || self.iterate.is_none() {
+            // It is made to look stationary, so that predictions from it keep its depth.
+            let score = &fit.score - &fit.geometry.curvature * step;
+            self.iterate = Some(Fit { score, measured_at: None, ..fit.clone() });
+        }
+    }
+
+    /// The iterate, if the fit went on from it to a plateau.
+    pub fn before(self, fit: &Fit) -> Option<Rc<Fit>> {
+        self.iterate.and_then(|iterate| as_warm_start(iterate, fit))
+    }
+}
+
+/// `start`, if the way from it to a fit is too long for a finite optimum.
+pub fn as_warm_start(start: Fit, fit: &Fit) -> Option<Rc<Fit>> {
+    let depth = fit.loglik - start.loglik;
+    let far = depth > fit.precision().tie()
+        && start.distance_squared(&fit.x) > EXCESS_DISTANCE * 2.0 * depth;
+    far.then(|| Rc::new(Fit { warm_start: None, ..start }))
+}

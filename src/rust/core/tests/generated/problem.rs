@@ -1,0 +1,165 @@
+//! A problem with its right answer, and the verdict on what the profiler makes of it.
+
+use proflik_core::profile::{profile, Cutoff, Profile, Settings, Status, Term, TermProfile};
+use proflik_model::{Bounds, Likelihood, Quantity, Result};
+use std::panic::{catch_unwind, AssertUnwindSafe};
+
+pub const CUTOFF: f64 = 3.841_458_820_694_124;
+
+/// The relative error that an end may have.
+const END_TOLERANCE: f64 = 1e-4;
+
+/// The error in deviance that a point of the curve may have.
+const CURVE_TOLERANCE: f64 = 1e-3;
+
+/// So many calls of a quantity are as bad as a hang.
+const ENDLESS: usize = 20_000_000;
+
+pub type Function = Box<dyn Fn(&[f64]) -> f64>;
+
+pub struct Problem {
+    pub kind: &'static str,
+    pub loglik: Function,
+    pub quantity: Function,
+    pub bounds: Bounds,
+    pub start: Vec<f64>,
+    /// The ends of the pieces, in increasing order.
+    pub ends: Vec<(f64, Status)>,
+    /// The profile deviance, where it is known.
+    pub deviance: Option<Box<dyn Fn(f64) -> f64>>,
+    /// Whether the path has no jump, so that a check which reports one is a false alarm.
+    pub smooth: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Right,
+    /// Right, but a check failed.
+    FalseAlarm,
+    /// Not right, and the user is told: by an error, an unresolved end or a failed check.
+    Flagged,
+    /// Not right with nothing said, or a panic.
+    SilentlyWrong,
+}
+
+pub struct Outcome {
+    pub verdict: Verdict,
+    pub calls: usize,
+    pub detail: String,
+}
+
+struct Counted<'p> {
+    problem: &'p Problem,
+    calls: usize,
+}
+
+impl Likelihood for Counted<'_> {
+    fn bounds(&self) -> &Bounds {
+        &self.problem.bounds
+    }
+
+    fn start(&mut self) -> Result<Vec<f64>> {
+        Ok(self.problem.start.clone())
+    }
+
+    fn value(&mut self, x: &[f64]) -> Result<f64> {
+        assert!(self.problem.bounds.contains(x), "called outside the bounds");
+        self.calls += 1;
+        Ok((self.problem.loglik)(x))
+    }
+
+    fn evaluations(&self) -> usize {
+        self.calls
+    }
+}
+
+impl Quantity for Counted<'_> {
+    fn value(&mut self, x: &[f64]) -> Result<f64> {
+        self.calls += 1;
+        assert!(self.calls < ENDLESS, "the search does not end");
+        Ok((self.problem.quantity)(x))
+    }
+}
+
+impl Problem {
+    /// Profiles with the defaults of `profile_lik()`.
+    pub fn solve(&self, trace: bool) -> Outcome {
+        let mut likelihood = Counted { problem: self, calls: 0 };
+        let settings = Settings {
+            starts: 16,
+            rechecks: 2,
+            scans: true,
+            points: 31,
+            start: None,
+            only: None,
+            trace,
+        };
+        let quantity = Box::new(Counted { problem: self, calls: 0 });
+        let term = Term { quantity, cutoff: Cutoff::Constant(CUTOFF), at: None };
+        let found =
+            catch_unwind(AssertUnwindSafe(|| profile(&mut likelihood, vec![term], &settings)));
+        let (verdict, detail) = match found {
+            Ok(Ok(profile)) => self.judge(&profile),
+            Ok(Err(error)) => (Verdict::Flagged, format!("{error:?}")),
+            Err(_) => (Verdict::SilentlyWrong, "a panic".into()),
+        };
+        Outcome { verdict, calls: likelihood.calls, detail }
+    }
+
+    fn judge(&self, profile: &Profile) -> (Verdict, String) {
+        for step in &profile.trace {
+            println!("{step:.8?}");
+        }
+        let Some(term) = &profile.terms[0] else {
+            return (Verdict::Flagged, "no value of the quantity".into());
+        };
+        let ends = term.pieces.iter().flat_map(|piece| [&piece.low, &piece.high]);
+        let ends: Vec<_> = ends.map(|end| (end.value, end.status)).collect();
+        let off_curve = self.worst_curve_error(profile.fit.loglik, term);
+        let right = self.has_ends(&ends) && off_curve <= CURVE_TOLERANCE;
+        let checks = &term.checks;
+        let alarms = [
+            ("maximum", !profile.fit.converged),
+            ("unresolved", ends.iter().any(|end| end.1 == Status::Unresolved)),
+            ("unconverged", checks.unconverged > 0),
+            ("constraint", checks.constraint_error > 1e-6),
+            ("top", checks.top_gap > 1e-4),
+            ("break", !checks.breaks.is_empty()),
+            // A jump is reported as harmless, so it excuses no wrong answer.
+            ("jump", !checks.jumps.is_empty() && self.smooth && right),
+        ];
+        let alarms: Vec<_> = alarms.iter().filter(|alarm| alarm.1).map(|alarm| alarm.0).collect();
+        let verdict = match (right, alarms.is_empty()) {
+            (true, true) => Verdict::Right,
+            (true, false) => Verdict::FalseAlarm,
+            (false, false) => Verdict::Flagged,
+            (false, true) => Verdict::SilentlyWrong,
+        };
+        let (found, wanted) = (show(&ends), show(&self.ends));
+        (verdict, format!("{alarms:?} curve {off_curve:.0e}; found {found}; right {wanted}"))
+    }
+
+    fn has_ends(&self, found: &[(f64, Status)]) -> bool {
+        let sizes = self.ends.iter().map(|end| end.0.abs()).filter(|size| size.is_finite());
+        let largest = sizes.fold(0.0, f64::max);
+        let agree = |(found, right): (&(f64, Status), &(f64, Status))| {
+            // An end at or near zero has no relative error of its own.
+            let size = right.0.abs().max(1e-2 * largest.min(1.0));
+            let near = right.0.is_finite() && (found.0 - right.0).abs() <= END_TOLERANCE * size;
+            found.1 == right.1 && (near || found.0 == right.0)
+        };
+        found.len() == self.ends.len() && found.iter().zip(&self.ends).all(agree)
+    }
+
+    fn worst_curve_error(&self, maximum: f64, term: &TermProfile) -> f64 {
+        let Some(deviance) = &self.deviance else { return 0.0 };
+        let errors = term.curve.iter().map(|point| (deviance(point.value), point.loglik));
+        let errors = errors.filter(|(right, _)| *right < CUTOFF);
+        errors.map(|(right, loglik)| (2.0 * (maximum - loglik) - right).abs()).fold(0.0, f64::max)
+    }
+}
+
+fn show(ends: &[(f64, Status)]) -> String {
+    let end = |(value, status): &(f64, Status)| format!("{value:.6e}{:.1}", format!("{status:?}"));
+    ends.iter().take(8).map(end).collect::<Vec<_>>().join(" ")
+}
