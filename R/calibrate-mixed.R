@@ -15,15 +15,8 @@ effect_root <- function(effect, pedigree) {
 
 # Each animal is the mean of its parents plus a Mendelian sample.
 pedigree_root <- function(pedigree) {
-  size <- length(pedigree$sire)
-  parents <- c(pedigree$sire, pedigree$dam)
-  known <- parents > 0L
-  step <- Matrix::sparseMatrix(
-    c(seq_len(size), rep(seq_len(size), 2L)[known]), c(seq_len(size), parents[known]),
-    x = rep(c(1, -0.5), c(size, sum(known))), dims = c(size, size), triangular = TRUE
-  )
   variances <- mendelian_variances(pedigree$sire, pedigree$dam)
-  list(step = step, root = Matrix::Diagonal(x = sqrt(variances)))
+  list(step = descent_matrix(pedigree), root = Matrix::Diagonal(x = sqrt(variances)))
 }
 
 # Cholesky's factor, with the least addition to the diagonal that a singular or rounded K needs.

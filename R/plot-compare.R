@@ -30,18 +30,18 @@ comparison <- function(x, pieces, others, span) {
   parabola <- cutoff * (2 * (values - pieces$estimate[[1L]]) / width)^2
   slice <- rep(NA_real_, length(values))
   if ("slice" %in% others$method) slice <- slice_deviance(x, pieces, values)
-  approximations <- data.frame(
+  curves <- data.frame(
     method = factor(rep(c("delta", "slice"), each = length(values)), levels(others$method)),
     value = values, y = c(parabola, slice)
   )
-  approximations$y[approximations$y > highest_shown * cutoff] <- NA
-  list(bars = bars, approximations = approximations[!is.na(approximations$method), ])
+  curves$y[curves$y > highest_shown * cutoff] <- NA
+  list(bars = bars, curves = curves[!is.na(curves$method), ])
 }
 
-overlay <- function(approximations, bars) {
+overlay <- function(curves, bars) {
   list(
     ggplot2::geom_path(
-      aes(.data$value, .data$y, colour = .data$method), approximations,
+      aes(.data$value, .data$y, colour = .data$method), curves,
       linewidth = 0.4, na.rm = TRUE, show.legend = FALSE
     ),
     bar_layers(bars)

@@ -15,7 +15,7 @@ curve_plot <- function(x, sets, type, others) {
     list(
       shading_layer(sets),
       cutoff_layers(gather("cutoffs"), x$reference),
-      if (is.null(others)) value_scale(sets, points) else overlay(gather("approximations"), gather("bars")),
+      if (is.null(others)) value_scale(sets, points) else overlay(gather("curves"), gather("bars")),
       ggplot2::geom_path(line, gather("curve"), linewidth = 0.7, na.rm = TRUE),
       estimate_layer(gather("estimate")),
       curve_frame(sets, type, x$reference)
