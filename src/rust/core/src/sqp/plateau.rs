@@ -77,15 +77,16 @@ pub fn leave_plateau(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit>
 /// A value of the parameter at which the log-likelihood is far lower than the curvature says: zero
 /// if possible, since plateaus mostly lie far from it.
 fn find_drop(problem: &mut Problem, held: &Fit, index: usize, error: f64) -> Result<Option<f64>> {
-    let ((lower, upper), level) = (problem.domain().bounds(index), held.loglik - SURPRISING_LOSS);
-    let (x, reach) = (held.value(), error / UNDETERMINED.0);
+    let ((lower, upper), x, reach) =
+        (problem.domain().bounds(index), held.value(), error / UNDETERMINED.0);
     for value in [0.0, x - reach, x + reach].map(|value| value.clamp(lower, upper)) {
-        let foreseen = -held.tangent(problem.domain(), value - x, 1.0).gain > SURPRISING_LOSS / 2.0
-            && value != 0f64.clamp(lower, upper);
-        let sloped = held.score[index] * (x - value) > SURPRISING_LOSS;
+        let foreseen = -held.tangent(problem.domain(), value - x, 1.0).gain;
+        // At its floor the curvature foresees too much, so zero is tried unless a slope speaks.
+        let is_zero = value == problem.domain().nearest_zero(index);
+        let expected = if is_zero { held.score[index] * (x - value) } else { 2.0 * foreseen };
+        let level = held.loglik - (4.0 * (foreseen + DEPTH_RANGE.0)).min(SURPRISING_LOSS);
         if value != x
-            && !foreseen
-            && !sloped
+            && expected <= SURPRISING_LOSS
             && predict(problem, held, index, value, level)?.is_none_or(|point| point.loglik < level)
         {
             return Ok(Some(value));
