@@ -57,9 +57,14 @@ test_that("the LD50 of separated data has finite ends", {
 })
 
 test_that("with groups, the LD50's set is the gap between two doses", {
-  groups <- data.frame(dose = 1:6, dead = rep(c(0, 5), each = 3), n = 5)
-  for (link in c("logit", "probit")) {
-    expect_close(ends_for(assay_fit(groups, link), ~ -`(Intercept)` / dose), c(3, 4), 1e-4)
+  for (dose in list(1:6, 101:106, c(-2, -1, 0, 0.5, 1, 3))) {
+    for (n in c(3, 5, 20)) {
+      groups <- data.frame(dose, dead = rep(c(0, n), each = 3), n)
+      for (link in c("logit", "probit")) {
+        ends <- ends_for(assay_fit(groups, link), ~ -`(Intercept)` / dose)
+        expect_equal(ends - dose[3:4], c(0, 0), tolerance = 1e-4, ignore_attr = TRUE)
+      }
+    }
   }
 })
 

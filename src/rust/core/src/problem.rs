@@ -157,7 +157,7 @@ impl<'a> Problem<'a> {
     pub fn failure(&mut self, x: &Vector, beside: f64) -> Result<Option<Failure>> {
         Ok(match self.raw_loglik(x)? {
             value if value.is_finite() && !is_penalty(beside, value) => None,
-            _ if self.overflows(x)? => Some(Failure::Overflow),
+            value if !value.is_finite() && self.overflows(x)? => Some(Failure::Overflow),
             value if value.is_nan() => Some(Failure::NotANumber),
             _ => Some(Failure::Impossible),
         })

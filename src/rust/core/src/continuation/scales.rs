@@ -7,6 +7,9 @@ use crate::sqp::Fit;
 /// Far from the maximum, a parameter's scale is this share of the distance.
 const DISTANCE_SHARE: f64 = 1e-2;
 
+/// Parameters that are this many times more widths from 0 than at the maximum have lost five digits.
+const LOST_DIGITS: f64 = 1e5;
+
 pub struct Scales {
     centre: Vector,
     widths: Vector,
@@ -30,6 +33,13 @@ impl Scales {
 
     pub fn unit(&self) -> f64 {
         self.unit
+    }
+
+    /// Whether a fit's parameters need far more digits than those at the maximum, or dwarf them.
+    pub fn has_lost_digits(&self, fit: &Fit) -> bool {
+        let size = |x: &Vector| x.component_div(&self.widths).amax();
+        fit.digits_needed().max(size(fit.x()) / LOST_DIGITS / LOST_DIGITS)
+            > LOST_DIGITS * size(&self.centre).max(1.0)
     }
 
     /// The parameters' scales at a point, for a search without derivatives.

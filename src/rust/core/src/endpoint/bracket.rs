@@ -7,8 +7,8 @@ use crate::sqp::Fit;
 /// A bracket that is narrower than this share of its values has closed.
 const CLOSED: f64 = 1e-10;
 
-/// Where the parameters need so many digits, the values are told apart no better.
-const CLOSED_FAR_OUT: f64 = 2e-5;
+/// Where the parameters have lost digits, values are told apart only to this share of their spread.
+pub const CLOSED_FAR_OUT: f64 = 2e-5;
 
 /// An outer fit that has stood for this many steps may have fallen on a lower branch, or be a poor
 /// guide. It is then refitted, and the bracket is halved.
@@ -91,13 +91,13 @@ impl Bracket {
     pub fn is_closed(&self, path: &Path) -> bool {
         self.outer().is_some_and(|outer| {
             let (value, scales) = (self.inner.value(), path.scales());
-            let share = if self.inner.digits_needed() * CLOSED_FAR_OUT > 1.0 {
-                CLOSED_FAR_OUT
-            } else {
-                CLOSED
+            let least = match scales.has_lost_digits(&self.inner) {
+                true => CLOSED_FAR_OUT * scales.spread(value),
+                false => {
+                    CLOSED * value.abs().min(scales.spread(value))
+                        + 4.0 * f64::EPSILON * value.abs()
+                }
             };
-            let least =
-                share * value.abs().min(scales.spread(value)) + 4.0 * f64::EPSILON * value.abs();
             let apart = (outer.x() - self.inner.x())
                 .component_div(&scales.widths().inf(&self.inner.geometry().widths()))
                 .amax();
@@ -132,7 +132,9 @@ impl Bracket {
             self.estimate(reference, near, Some(far)).map(|change| near.value() + change);
         let value = match estimate.filter(within).filter(|_| converging) {
             Some(value) => value,
-            // Halving in the parameters suits a quantity that spans many decades.
+            // Halving in the parameters suits a quantity that spans many decades, and halving its
+            // value suits parameters that do.
+            None if self.outer_age % 2 == 1 => inner.value() + span / 2.0,
             None => Some(path.quantity(&inner.warm_start().x().lerp(outer.warm_start().x(), 0.5))?)
                 .filter(within)
                 .unwrap_or(inner.value() + span / 2.0),

@@ -31,43 +31,30 @@ const VANISHED: f64 = 1e-7;
 /// The limit on which the fits so far and the quantity's own values further on agree.
 pub fn find_limit(path: &mut Path, trend: &Trend, last: &Fit, side: f64) -> Result<Limit> {
     let (pace, value, covered) = (trend.late_pace(), last.value(), trend.covered());
-    let endless = if trend.is_level_in_quantity() { Limit::Infinite } else { Limit::Unknown };
-    if pace > PACES.2 && trend.is_long_plateau() {
-        return Ok(endless);
-    }
-    let (heading, widths) = (trend.heading(), path.scales().widths());
-    let least = DRIFT * heading.component_div(widths).amax();
-    let main =
-        heading.zip_map(widths, |step, width| if step.abs() < least * width { 0.0 } else { step });
-    let mut further = extrapolate(path, last, &main, side, covered)?;
-    if further == Limit::Unknown && main != heading {
-        further = extrapolate(path, last, &heading, side, covered)?;
-    }
-    if !matches!(further, Limit::Finite(_)) && pace < PACES.1 {
-        further = finite_limit(&trend.values(), covered);
-    }
-    let limit = match further {
-        Limit::Finite(limit)
-            if (limit - value).abs()
-                <= covered * ((pace + VANISHED) / (1.0 - STEADY)).min(MOST_REMAINING) =>
-        {
-            limit
-        }
-        _ if pace < PACES.0 => value,
-        Limit::Infinite if pace > PACES.1 => return Ok(endless),
-        _ => return Ok(Limit::Unknown),
+    let reach = covered * ((pace + VANISHED) / (1.0 - STEADY)).min(MOST_REMAINING);
+    let agreed = |limit: Limit| match limit {
+        Limit::Finite(limit) => ((limit - value).abs() <= reach).then_some(limit),
+        _ => None,
     };
-    // Parameters may run to infinity at some value, and stay there while the quantity goes on.
-    let across = last
-        .normal()
-        .component_mul(&last.geometry().widths())
-        .normalize()
-        .component_mul(&last.geometry().widths());
-    let beyond = path.quantity(&path.domain().displace(last.x(), &across, side))?;
-    if side * (beyond - limit) > PACES.0 * covered {
-        return Ok(Limit::Unknown);
+    let heading = trend.heading();
+    let further = extrapolate(path, last, &heading, side, covered)?;
+    let mut limit = agreed(further);
+    if limit.is_none() && pace < PACES.1 {
+        let widths = path.scales().widths();
+        let least = DRIFT * heading.component_div(widths).amax();
+        let main = heading
+            .zip_map(widths, |step, width| if step.abs() < least * width { 0.0 } else { step });
+        limit = agreed(extrapolate(path, last, &main, side, covered)?)
+            .or(agreed(finite_limit(&trend.values(), covered)))
+            .or((pace < PACES.0).then_some(value));
     }
-    Ok(Limit::Finite(if limit.abs() < VANISHED * covered { 0.0 } else { limit }))
+    let steady = pace > PACES.2 && trend.is_long_plateau() && covered > path.scales().unit();
+    let diverges = steady || (further == Limit::Infinite && pace > PACES.1);
+    Ok(match limit {
+        Some(limit) => Limit::Finite(if limit.abs() < VANISHED * covered { 0.0 } else { limit }),
+        None if diverges && trend.is_level_in_quantity() => Limit::Infinite,
+        None => Limit::Unknown,
+    })
 }
 
 /// Follows a step in a straight line. `covered` is how far the quantity has come.

@@ -6,5 +6,6 @@ mod limit;
 mod search;
 mod trend;
 
+pub use bracket::CLOSED_FAR_OUT;
 pub use evidence::{Basis, Status};
 pub use search::{find_end, End};

@@ -1,6 +1,6 @@
 //! From a fit inside the set to the end on one side.
 
-use super::bracket::Bracket;
+use super::bracket::{Bracket, CLOSED_FAR_OUT};
 use super::evidence::{classify, Evidence, Finding, Limit, Verdict};
 use super::limit::find_limit;
 use super::trend::Trend;
@@ -61,8 +61,7 @@ struct Search<'s, 'p, 'a> {
     side: f64,
     bracket: Bracket,
     trend: Trend,
-    /// The noise where the search began.
-    noise: f64,
+    origin: Fit,
     retreats: i32,
 }
 
@@ -73,9 +72,15 @@ pub fn find_end(
     (inner, outer): (Fit, Option<Fit>),
     side: f64,
 ) -> Traced<End> {
-    let (trend, noise) = (Trend::new(path, &inner), inner.noise());
-    let mut search =
-        Search { path, side, bracket: Bracket::new(side, inner, outer), trend, noise, retreats: 0 };
+    let (trend, origin) = (Trend::new(path, &inner), inner.warm_start().clone());
+    let mut search = Search {
+        path,
+        side,
+        bracket: Bracket::new(side, inner, outer),
+        trend,
+        origin,
+        retreats: 0,
+    };
     for _ in 0..MOST_STEPS {
         let mut progress = search.run(search.phase())?;
         if let Progress::Fit(fit) = progress {
@@ -132,12 +137,12 @@ impl Search<'_, '_, '_> {
 
     fn extend(&mut self) -> Traced<Progress> {
         let (trend, last) = (&self.trend, self.bracket.inner());
-        if trend.is_at_horizon(last)
-            && !trend.has_bound_ahead(self.path)
-            && (trend.is_exhausted(last)
-                || find_limit(self.path, trend, last, self.side)? != Limit::Unknown)
-        {
-            return Ok(Progress::Done(Finding::Horizon));
+        if trend.is_at_horizon(last) && !trend.has_bound_ahead(self.path) {
+            match find_limit(self.path, trend, last, self.side)? {
+                Limit::Finite(limit) => return self.cross_limit(limit),
+                Limit::Unknown if !trend.is_exhausted(last) => (),
+                _ => return Ok(Progress::Done(Finding::Horizon)),
+            }
         }
         let passing = self.trend.is_long() && self.miss() > NEAR_CUTOFF;
         let accuracy = if passing { Accuracy::Rough } else { Accuracy::End };
@@ -153,6 +158,21 @@ impl Search<'_, '_, '_> {
             }
             Step::Blocked(barrier) => Progress::Blocked(barrier),
         })
+    }
+
+    /// The quantity's limit along a plateau need not be its own. Under separation, the deviance of a
+    /// median dose jumps there.
+    fn cross_limit(&mut self, limit: f64) -> Traced<Progress> {
+        let value = limit + self.side * CLOSED_FAR_OUT / 4.0 * self.path.scales().spread(limit);
+        let Some(site) = self.path.on_level(&self.origin, self.origin.x().clone(), value)? else {
+            return Ok(Progress::Done(Finding::Horizon));
+        };
+        let fit = self.path.correct(&self.origin, site, Accuracy::End)?;
+        if self.path.reference().is_inside(&fit) {
+            return Ok(Progress::Done(Finding::Failure));
+        }
+        let outer = fit.stop();
+        Ok(Progress::Done(Finding::Straddle { outer, at_bound: false }))
     }
 
     fn stride(&self) -> Stride {
@@ -260,7 +280,7 @@ impl Search<'_, '_, '_> {
         let fit = fit.warm_start();
         // Rounding the parameters themselves causes an error that no arithmetic could avoid.
         let unavoidable = f64::EPSILON * fit.score().abs().dot(&fit.x().abs());
-        Ok(self.path.error_bound(fit)? <= SOUND_ERROR + 1e3 * (unavoidable + self.noise))
+        Ok(self.path.error_bound(fit)? <= SOUND_ERROR + 1e3 * (unavoidable + self.origin.noise()))
     }
 
     fn conclude(self, finding: Finding, barrier: Option<Barrier>) -> Traced<End> {

@@ -3,6 +3,7 @@
 //! Changes are measured per e-fold of distance, so that a deviance that grows as slowly as a
 //! logarithm is still seen to grow.
 
+use super::bracket::CLOSED_FAR_OUT;
 use crate::continuation::Path;
 use crate::linear::Vector;
 use crate::precision::MOST_DIGITS;
@@ -178,7 +179,9 @@ impl Trend {
     pub fn is_exhausted(&self, last: &Fit) -> bool {
         let (distance, change) =
             (self.mark(0).distance, (self.mark(0).value - self.mark(1).value).abs());
-        let arrived = self.marks.len() > 2 && change < ARRIVED * self.covered();
+        // Many digits in the parameters leave fewer for the quantity.
+        let share = (ARRIVED * last.digits_needed()).clamp(ARRIVED, CLOSED_FAR_OUT / 2.0);
+        let arrived = self.marks.len() > 2 && change < share * self.covered();
         arrived
             || distance > LAST_HORIZON
             || (last.warm_start().digits_needed() > MOST_DIGITS && distance > FAR_OUT)

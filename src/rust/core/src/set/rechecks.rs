@@ -40,7 +40,8 @@ pub fn recheck_ends(
     let (mut checked, mut random) = (Vec::new(), Random::new(3));
     let origin = set.parts[0].branch.origin().warm_start().clone();
     loop {
-        let Some(end) = set.crossings().find(|end| !checked.contains(&end.value())).cloned() else {
+        let Some(end) = set.ends_on_cutoff().find(|end| !checked.contains(&end.value())).cloned()
+        else {
             return Ok(());
         };
         checked.push(end.value());

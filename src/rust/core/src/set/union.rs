@@ -1,7 +1,7 @@
 //! The branches found so far for one quantity, and their union.
 
 use crate::continuation::{Branch, Path, Solved, Traced};
-use crate::endpoint::{End, Status};
+use crate::endpoint::{Basis, End, Status};
 use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
@@ -101,6 +101,15 @@ impl Set {
     pub fn crossings(&self) -> impl Iterator<Item = &Fit> {
         let ends = self.pieces().into_iter().flatten();
         ends.filter(|end| end.verdict.status == Status::Crossing).map(|end| &end.fit)
+    }
+
+    /// Those of them that lie on the cutoff, and not beside a jump over it.
+    pub fn ends_on_cutoff(&self) -> impl Iterator<Item = &Fit> {
+        let ends = self.pieces().into_iter().flatten().map(|end| (end.verdict, &end.fit));
+        ends.filter(|(verdict, _)| {
+            verdict.status == Status::Crossing && verdict.basis != Basis::DevianceJump
+        })
+        .map(|(_, fit)| fit)
     }
 
     /// The best fit at a value over the branches that reach it, or else over the nearest on each side.

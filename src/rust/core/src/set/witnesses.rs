@@ -5,7 +5,7 @@ use super::gaps::{inspect_humps, split_at_gaps};
 use super::rechecks::recheck_ends;
 use super::union::{Part, Set, MOST_BRANCHES};
 use crate::continuation::{origin_near, Branch, Path, Traced};
-use crate::endpoint::find_end;
+use crate::endpoint::{find_end, Basis, End, CLOSED_FAR_OUT};
 use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
 use crate::search::Optima;
@@ -63,6 +63,15 @@ pub fn find_set(path: &mut Path, origin: &Fit, optima: &Optima, effort: Effort) 
 
 /// Adds the branch through a fit inside the set, and any branches across its poles and jumps.
 pub fn grow(path: &mut Path, set: &mut Set, seed: Fit) -> Traced<()> {
+    // Such an end is known only so closely, and a fit within that margin adds nothing.
+    let margin = CLOSED_FAR_OUT * path.scales().spread(seed.value());
+    let is_beside = |end: &End| {
+        end.verdict.basis == Basis::DevianceJump
+            && (end.verdict.value - seed.value()).abs() < margin
+    };
+    if set.parts.iter().flat_map(|part| &part.ends).any(is_beside) {
+        return Ok(());
+    }
     if set.parts.len() == MOST_BRANCHES {
         set.incomplete = true;
         return Ok(());
@@ -113,7 +122,7 @@ fn is_above(path: &mut Path, set: &mut Set, fit: &Fit) -> Traced<bool> {
         return Ok(!set.covers(value));
     }
     Ok(set
-        .solve(path, value, Accuracy::Rough)?
+        .solve(path, value, if fit.is_on_plateau() { Accuracy::Curve } else { Accuracy::Rough })?
         .fit()
         .is_none_or(|known| known.expected_loglik() < least))
 }
@@ -144,7 +153,7 @@ pub fn learn_from(path: &mut Path, set: &mut Set, curve: &[Fit]) -> Traced<bool>
     }
     for fit in curve {
         let open =
-            !set.covers(fit.value()) || set.crossings().any(|end| end.value() == fit.value());
+            !set.covers(fit.value()) || set.ends_on_cutoff().any(|end| end.value() == fit.value());
         if open
             && path.exceeds(
                 fit,

@@ -212,7 +212,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         self.warm_start.consider(&self.fit, &newton.step, gain);
         self.fit.geometry.pivots = None;
         self.fit.move_to(accepted.point);
-        self.stopping.note_step(self.problem, &mut self.fit, gain)?;
+        self.stopping.note_gain(gain);
         let failed = (gain / newton.gain).min(accepted.length) < FAILED_SHARE;
         self.failures = if failed { self.failures + 1 } else { 0 };
         Ok(self.plan(fresh, newton.gain, (gain / newton.gain - 1.0).abs() > AS_PREDICTED))

@@ -67,8 +67,6 @@ pub struct Stopping<'k> {
     informed: bool,
     can_verify: bool,
     first_widths: Vector,
-    /// The widths at which the noise was last known.
-    quiet_widths: Vector,
     /// What the last few steps gained, the latest first.
     gains: [f64; 4],
 }
@@ -76,14 +74,7 @@ pub struct Stopping<'k> {
 impl<'k> Stopping<'k> {
     pub fn new(problem: &Problem, fit: &Fit, goal: Goal<'k>, informed: bool) -> Self {
         let (can_verify, widths) = (can_verify(problem, fit), fit.geometry.widths());
-        Self {
-            goal,
-            informed,
-            can_verify,
-            quiet_widths: widths.clone(),
-            first_widths: widths,
-            gains: [0.0; 4],
-        }
+        Self { goal, informed, can_verify, first_widths: widths, gains: [0.0; 4] }
     }
 
     fn distance_from_aim(&self, fit: &Fit) -> f64 {
@@ -112,18 +103,9 @@ impl<'k> Stopping<'k> {
         self.goal.accuracy >= Accuracy::End && self.can_verify && counts
     }
 
-    /// Far out on a ridge, cancellation grows until it outweighs what is left to gain. So the noise
-    /// is measured again once the widths have strayed from those at which it was known.
-    pub fn note_step(&mut self, problem: &mut Problem, fit: &mut Fit, gain: f64) -> Result<()> {
+    pub fn note_gain(&mut self, gain: f64) {
         self.gains.rotate_right(1);
         self.gains[0] = gain;
-        let strayed = |i: usize| (fit.geometry.width(i) / self.quiet_widths[i]).ln().abs() > 1.0;
-        let on_ridge = fit.geometry.is_geometric() && gain < fit.precision().branch_gap();
-        if on_ridge && !self.informed && (0..fit.x.len()).any(strayed) {
-            self.quiet_widths = fit.geometry.widths();
-            fit.noise = fit.noise.max(measure_noise(problem, fit)?.min(AT_AIM));
-        }
-        Ok(())
     }
 
     /// The model promises no more. Looks for a way off a saddle, then takes the last small step.
