@@ -13,18 +13,6 @@ call_profiler <- function(entry, model, quantities, control, ...,
   ))
 }
 
-# A function that is called thousands of times would repeat each of its warnings as often.
-warn_once <- function(code) {
-  seen <- character()
-  withCallingHandlers(code, warning = function(warning) {
-    key <- paste(class(warning)[[1L]], conditionMessage(warning))
-    if (key %in% seen) {
-      tryInvokeRestart("muffleWarning")
-    }
-    seen <<- c(utils::tail(seen, 100L), key)
-  })
-}
-
 # The tables of a result, for the traits numbered in `members`. `...` goes to Rust.
 profile_tables <- function(model, quantities, reference, at, control,
                            members = seq_len(max(1L, length(model$traits))), ...) {
