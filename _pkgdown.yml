@@ -8,6 +8,7 @@ reference:
   - title: Any likelihood
     contents:
       - profile_lik
+      - observation-models
       - fitted-models
       - profile_control
   - title: Pedigrees and relationship matrices

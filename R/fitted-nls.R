@@ -17,8 +17,7 @@ as_lik_model.nls <- function(object, ...) {
 nls_right_side <- function(object) {
   # Each parameter's positions among the coefficients, of which an indexed one has several.
   positions <- environment(object$m$getPars)$ind
-  # R's notation for arguments without defaults.
-  arguments <- lapply(positions, function(position) quote(expr = )) # nolint: spaces_inside_linter.
+  arguments <- blank_formals(names(positions))
   right_side <- as.function(c(arguments, stats::formula(object)[[3L]]), object$m$getEnv())
   linear <- if (inherits(object$m, "nlsModel.plinear")) -unlist(positions)
   list(user = list(right_side = right_side), positions = positions, linear = linear)
@@ -26,14 +25,14 @@ nls_right_side <- function(object) {
 
 # With the algorithm "plinear", the right side gives columns that the `linear` coefficients combine.
 nls_mean_function <- function(model) {
-  right_side <- model$user$right_side
-  positions <- model$positions
-  linear <- model$linear
-  function(p) {
-    p <- unname(p)
-    value <- do.call(right_side, lapply(positions, function(position) p[position]))
-    as.double(if (is.null(linear)) value else as.matrix(value) %*% p[linear])
-  }
+  arguments <- lapply(model$positions, function(position) bquote(p[.(position)]))
+  value <- as.call(c(model$user$right_side, arguments))
+  if (!is.null(model$linear)) value <- bquote(as.matrix(.(value)) %*% p[.(model$linear)])
+  code <- bquote({
+    names(p) <- NULL
+    as.double(.(value))
+  })
+  as.function(c(blank_formals("p"), code), baseenv())
 }
 
 #' @export
@@ -48,10 +47,17 @@ nls_rss <- function(mean, y, weights) sum((weights * (y - mean)^2)[weights > 0])
 likelihood_of.nls_model <- function(model) {
   mean_at <- nls_mean_function(model)
   y <- model$y
-  weights <- model$weights
-  n <- model$nobs
-  log_weights <- sum(log(weights[weights > 0]))
-  list(loglik = function(p) concentrated_loglik(nls_rss(mean_at(p), y, weights), n, log_weights))
+  kept <- which(model$weights > 0)
+  roots <- sqrt(model$weights[kept])
+  n <- length(kept)
+  log_weights <- sum(log(model$weights[kept]))
+  residuals <- function(p) `dim<-`(roots * (y - mean_at(p))[kept], c(n, 1L))
+  list(
+    loglik = function(p) concentrated_loglik(sum(residuals(p)^2), n, log_weights),
+    observations = list(
+      kind = "residuals", rows = n, columns = 1L, arguments = residuals, log_weights = log_weights
+    )
+  )
 }
 
 #' @export

@@ -49,9 +49,9 @@ as_lik_model <- function(object, ...) UseMethod("as_lik_model")
 
 refuse_fit <- function(object) {
   abort(
-    "argument", "`object` must be a log-likelihood function, a fit from lm(), glm(), nls(), mle() ",
-    "or mle2(), or a TMB object, not ", describe_value(object), ". ",
-    "For any other model, write its log-likelihood as a function."
+    "argument", "`object` must be a log-likelihood function, a formula such as ",
+    "`y ~ dnorm(mu, s)`, a fit from lm(), glm(), nls(), mle() or mle2(), or a TMB object, not ",
+    describe_value(object), ". For any other model, write its log-likelihood as a function."
   )
 }
 

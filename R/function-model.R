@@ -14,6 +14,12 @@ function_model <- function(kind, start, lower, upper, ...) {
 
 # A list with the function `loglik` of the named parameters, and optionally `gradient`,
 # `information` and `constraints`, which mean `weights %*% parameters >= least`.
+#
+# Where the log-likelihood is a sum over rows, there is also `observations`. Its `arguments(p)` is a
+# matrix of `rows` by `columns`, and a row's term depends on that row alone. By its `kind`:
+# "density"    `density(matrix)` gives the terms, and evaluates no predictions
+# "normal"     the columns are the mean and standard deviation of `y`
+# "residuals"  the column has weighted residuals, for concentrated_loglik() with `log_weights`
 likelihood_of <- function(model) UseMethod("likelihood_of")
 
 #' @export

@@ -16,13 +16,18 @@
 #' error or interrupt in your function reaches you as itself, and so does each distinct warning,
 #' once.
 #'
+#' # Models of observations
+#' A formula such as `conc ~ dnorm(mean = dose / V * exp(-CL / V * time), sd = cv * mean)` states a
+#' model in one line, with any density, several outputs and censoring. See [observation-models].
+#'
 #' # Fitted models
 #' Fits from [lm()], [glm()], [nls()], `stats4::mle()` and `bbmle::mle2()`, and objects from
 #' `TMB::MakeADFun()`, bring their own start, bounds, weights and offsets. Where a scale is
 #' estimated, the cutoff comes from the F distribution, so that a linear model gives [confint()].
 #'
 #' @param object A function of a named numeric vector that returns the log-likelihood (not its
-#'   negative), or a fitted model. At most 1,000 parameters.
+#'   negative), a [model of observations][observation-models], or a fitted model. At most
+#'   1,000 parameters.
 #' @param quantity A one-sided formula in the parameters, a function of the parameter vector, a
 #'   parameter's name, or a named list of these. The default is every parameter that is not fixed.
 #'   One that returns a vector gives a pointwise band, with a term for each element; if its names
@@ -31,7 +36,8 @@
 #' @param lower,upper Bounds, recycled or matched by name. Equal bounds fix a parameter.
 #' @param gradient An optional function that returns the gradient of the log-likelihood. It is
 #'   checked at the start.
-#' @param data If given, `object` and `gradient` are called as `object(p, data)`.
+#' @param data For a formula, its data. For a function, if given, `object` and `gradient` are called
+#'   as `object(p, data)`.
 #' @param level The confidence level.
 #' @param cutoff A cutoff on the deviance scale, in place of the one that `level` gives.
 #' @param at The values at which to fit the curve, or a list of them named by term.
@@ -59,24 +65,34 @@ profile_lik <- function(object, quantity = NULL, start, lower = -Inf, upper = In
                         data = NULL, level = 0.95, cutoff = NULL, at = NULL, units = NULL,
                         control = profile_control()) {
   check_control(control)
-  if (missing(object)) abort("argument", "`object` is needed: a log-likelihood function or a fit.")
-  if (is.function(object)) {
-    if (missing(start)) abort("start", "`start` is needed: named values of the parameters.")
-    model <- user_model(object, start, lower, upper, gradient, data)
-  } else {
-    if (!is.null(gradient) || !is.null(data)) {
-      abort("argument", "`gradient` and `data` go with a function. A fitted model brings its own.")
-    }
-    if (missing(start)) start <- NULL
-    if (missing(lower)) lower <- NULL
-    if (missing(upper)) upper <- NULL
-    model <- as_lik_model(object, start = start, lower = lower, upper = upper)
+  if (missing(object)) {
+    abort("argument", "`object` is needed: a log-likelihood function, a formula or a fit.")
   }
+  if (missing(start)) start <- NULL
+  if (missing(lower)) lower <- NULL
+  if (missing(upper)) upper <- NULL
+  model <- model_of(object, start, lower, upper, gradient, data)
   reference <- default_reference(model, level, cutoff)
   if (is.null(quantity)) {
     free <- model$lower < model$upper
     quantity <- model$parameters[free | !any(free)]
   }
   quantities <- as_quantities(quantity, model$parameters, units = units, model = model)
-  run_profile(model, quantities, reference, at, control, match.call())
+  call <- match.call()
+  naming_undefined_rows(model, run_profile(model, quantities, reference, at, control, call))
+}
+
+model_of <- function(object, start, lower, upper, gradient, data) {
+  if (!is.function(object) && !is_observation_formula(object)) {
+    if (!is.null(gradient) || !is.null(data)) {
+      abort("argument", "`gradient` and `data` go with a function. A fitted model brings its own.")
+    }
+    return(as_lik_model(object, start = start, lower = lower, upper = upper))
+  }
+  if (is.null(start)) abort("start", "`start` is needed: named values of the parameters.")
+  if (is.function(object)) {
+    return(user_model(object, start, lower, upper, gradient, data))
+  }
+  if (!is.null(gradient)) abort("argument", "`gradient` goes with a function, not a formula.")
+  observation_model(object, start, lower, upper, data)
 }

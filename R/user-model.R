@@ -6,21 +6,29 @@ user_model <- function(loglik, start, lower, upper, gradient = NULL, data = NULL
   }
   user <- list(loglik = loglik, gradient = gradient)
   model <- function_model("user_model", start, lower, upper, user = user)
-  if (is.list(start) && all(vapply(start, is.numeric, NA))) model$shapes <- as.list(start)
+  model$shapes <- start_shapes(start)
   with_data(model, data)
 }
 
-# The elements of `start`, if that was a list.
-#' @export
-parameter_arrays.user_model <- function(model) {
-  shapes <- model[["shapes"]]
+# The elements of `start`, if that is a list.
+start_shapes <- function(start) {
+  if (is.list(start) && all(vapply(start, is.numeric, NA))) as.list(start)
+}
+
+arrays_of_shapes <- function(shapes) {
   Map(function(values, last) {
     list(positions = last - length(values) + seq_along(values), values = values)
   }, shapes, cumsum(lengths(shapes)))
 }
 
-# The same user's model on other data.
-with_data <- function(model, data) {
+#' @export
+parameter_arrays.user_model <- function(model) arrays_of_shapes(model[["shapes"]])
+
+# The same model on other data.
+with_data <- function(model, data) UseMethod("with_data")
+
+#' @export
+with_data.user_model <- function(model, data) {
   model$user$data <- data
   model$nobs <- if (is.data.frame(data)) nrow(data) else NA_integer_
   model

@@ -21,7 +21,8 @@ profile_lik(
 }
 \arguments{
 \item{object}{A function of a named numeric vector that returns the log-likelihood (not its
-negative), or a fitted model. At most 1,000 parameters.}
+negative), a \link[=observation-models]{model of observations}, or a fitted model. At most
+1,000 parameters.}
 
 \item{quantity}{A one-sided formula in the parameters, a function of the parameter vector, a
 parameter's name, or a named list of these. The default is every parameter that is not fixed.
@@ -35,7 +36,8 @@ are numbers, such as times, the plot uses them.}
 \item{gradient}{An optional function that returns the gradient of the log-likelihood. It is
 checked at the start.}
 
-\item{data}{If given, \code{object} and \code{gradient} are called as \code{object(p, data)}.}
+\item{data}{For a formula, its data. For a function, if given, \code{object} and \code{gradient} are called
+as \code{object(p, data)}.}
 
 \item{level}{The confidence level.}
 
@@ -66,6 +68,11 @@ model is undefined. An end without limit is established by following the path ve
 bounds to any parameter whose extreme values would make your function stop with an error. An
 error or interrupt in your function reaches you as itself, and so does each distinct warning,
 once.
+}
+
+\section{Models of observations}{
+A formula such as \code{conc ~ dnorm(mean = dose / V * exp(-CL / V * time), sd = cv * mean)} states a
+model in one line, with any density, several outputs and censoring. See \link{observation-models}.
 }
 
 \section{Fitted models}{

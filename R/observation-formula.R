@@ -1,0 +1,142 @@
+# Reads the code of one formula of a model of observations. Nothing here looks at the data's values.
+
+# `formula`    the formula, without its environment
+# `response`, `below`, `above`   the code of the left side and of its limits
+# `family`     code that gives the `density` and, where they exist, its `distribution`, `quantile`
+#              and `random` functions
+# `standard`   the density's name if it is one of R's that work element by element, or else NA
+# `arguments`  those of the density, in the order written, each with its `code`, the positions of
+#              the parameters that it `uses`, and the `earlier` arguments that it names
+read_formula <- function(formula, table, model) {
+  if (length(formula) != 3L || !is.call(formula[[3L]])) refuse_shape(formula)
+  env <- formula_environment(formula)
+  left <- read_left_side(formula[[2L]], model)
+  density <- density_called(formula, env)
+  family <- family_code(formula[[3L]][[1L]], density, env)
+  if (!is.null(left[["below"]]) || !is.null(left[["above"]])) check_distribution(family, env)
+  codes <- matched_arguments(formula[[3L]], density)
+  c(left, list(
+    formula = as.call(as.list(formula)), label = deparse1(left$response), family = family,
+    standard = standard_name(density), arguments = with_dependencies(codes, table, model, env)
+  ))
+}
+
+refuse_shape <- function(formula, cause = NULL) {
+  abort(
+    "formula", "A model of observations has the response on the left and a density on the right, ",
+    "as in `y ~ dnorm(mean = a + b * x, sd = s)`. It is not ", listing(deparse1(formula), 1L, "`"),
+    cause, "."
+  )
+}
+
+read_left_side <- function(code, model) {
+  parameters <- intersect(all.vars(code), c(".par", model$parameters, names(model$shapes)))
+  if (length(parameters) > 0L) {
+    abort(
+      "formula", "The left side `", deparse1(code), "` uses the parameter ",
+      listing(parameters, quote = "`"), ". It must be data alone."
+    )
+  }
+  limits <- list()
+  while (is.call(code) && deparse1(code[[1L]]) %in% setdiff(c("below", "above"), names(limits))) {
+    side <- deparse1(code[[1L]])
+    parts <- or_null(match.call(function(x, limit) NULL, code))
+    if (length(parts) != 3L) {
+      abort("formula", "`", side, "()` takes the response and its `limit`: `", side, "(y, 0.1)`.")
+    }
+    limits[[side]] <- parts$limit
+    code <- parts$x
+  }
+  c(list(response = code), limits)
+}
+
+density_called <- function(formula, env) {
+  head <- formula[[3L]][[1L]]
+  density <- function_named(head, env)
+  if (is.null(density)) {
+    refuse_shape(formula, paste0(": there is no function `", deparse1(head), "`"))
+  }
+  if (is.primitive(density) || !any(c("log", "...") %in% names(formals(density)))) {
+    refuse_shape(formula, paste0(": `", deparse1(head), "` has no argument `log`"))
+  }
+  density
+}
+
+function_named <- function(code, env) {
+  if (is.name(code)) {
+    return(get0(as.character(code), env, mode = "function"))
+  }
+  found <- or_null(eval(code, env))
+  if (is.function(found)) found
+}
+
+standard_densities <- c(
+  "dbeta", "dbinom", "dcauchy", "dchisq", "dexp", "df", "dgamma", "dgeom", "dhyper", "dlnorm",
+  "dlogis", "dnbinom", "dnorm", "dpois", "dsignrank", "dt", "dunif", "dweibull", "dwilcox"
+)
+
+standard_name <- function(density) {
+  is_it <- function(name) identical(density, getExportedValue("stats", name))
+  c(Filter(is_it, standard_densities), NA_character_)[[1L]]
+}
+
+# By R's convention, `dfoo` goes with `pfoo`, `qfoo` and `rfoo`.
+family_code <- function(head, density, env) {
+  standard <- standard_name(density)
+  if (!is.na(standard)) head <- call("::", quote(stats), as.name(standard))
+  relative <- function(prefix) {
+    in_package <- is.call(head) && deparse1(head[[1L]]) %in% c("::", ":::")
+    name <- if (in_package) head[[3L]] else head
+    if (!is.name(name) || !startsWith(as.character(name), "d")) {
+      return(NULL)
+    }
+    name <- as.name(sub("^d", prefix, as.character(name)))
+    code <- if (in_package) replace(head, 3L, list(name)) else name
+    found <- function_named(code, env)
+    # The user's own `dt` does not go with R's `pt`.
+    foreign <- identical(environment(found), asNamespace("stats")) && is.na(standard)
+    if (!is.null(found) && !foreign) code
+  }
+  relatives <- lapply(c(distribution = "p", quantile = "q", random = "r"), relative)
+  c(list(density = head), Filter(Negate(is.null), relatives))
+}
+
+check_distribution <- function(family, env) {
+  accepted <- if (!is.null(family$distribution)) {
+    names(formals(function_named(family$distribution, env)))
+  }
+  if (!"..." %in% accepted && !all(c("lower.tail", "log.p") %in% accepted)) {
+    abort(
+      "formula", "Censored observations need the distribution function of `",
+      deparse1(family$density), "`: one named with `p` for its `d`, which takes the same ",
+      "arguments, `lower.tail` and `log.p`."
+    )
+  }
+}
+
+# The code of each argument under its full name, in the order written. The response comes first in
+# the call that is made, so an argument without a name is matched from the second place on.
+matched_arguments <- function(call, density) {
+  codes <- as.list(call)[-1L]
+  numbered <- as.call(c(call[[1L]], 0L, stats::setNames(as.list(seq_along(codes)), names(codes))))
+  matched <- tryCatch(as.list(match.call(density, numbered))[-1L], error = function(error) {
+    refuse_arguments_of(call, density)
+  })
+  places <- unlist(matched)
+  labels <- c(names(places), character(length(places)))[seq_along(places)]
+  names(codes) <- labels[match(seq_along(codes), places)]
+  blank <- !nzchar(vapply(codes, deparse1, ""))
+  is_log <- names(codes) == "log"
+  if (places[[1L]] != 0L || any(blank) || !all(vapply(codes[is_log], isTRUE, NA))) {
+    refuse_arguments_of(call, density)
+  }
+  codes[!is_log]
+}
+
+refuse_arguments_of <- function(call, density) {
+  abort(
+    "formula", "The arguments in `", deparse1(call), "` do not match those of the density: ",
+    listing(setdiff(names(formals(density))[-1L], "log"), 12L, "`"),
+    ". Leave out the response and `log`."
+  )
+}

@@ -1,0 +1,174 @@
+# The rows of one formula of a model of observations. The predictions are evaluated here only where
+# the code and the data leave a doubt, since each evaluation may be the solution of an ODE.
+
+# Adds to `output`:
+# columns      the variables of the arguments that have a value for each row
+# removed      rows that the arguments do not see
+# y, low, high the response and its limits, on the other rows
+# kept         which of those count in the likelihood. The rest still reach the arguments, as a row
+#              that records a dose must
+# elementwise  whether the density of row i depends only on element i of each argument
+# discrete     whether the response is a count
+with_rows <- function(output, scope, model) {
+  output[c("y", "low", "high")] <- read_response(output, scope, model)
+  output$columns <- row_variables(output, scope, model)
+  output$removed <- integer()
+  output$kept <- which(stats::complete.cases(output$y))
+  output$elementwise <- !is.na(output$standard)
+  output$discrete <- output$standard %in% standard_counts
+  output <- without_incomplete_rows(output, scope, model)
+  if (length(output$kept) == 0L) abort("data", "`", output$label, "` has no observed value.")
+  check_names_found(output, scope, model)
+  if (is.na(output$standard)) with_form_of_density(output, scope, model) else output
+}
+
+standard_counts <- c("dbinom", "dgeom", "dhyper", "dnbinom", "dpois", "dsignrank", "dwilcox")
+
+read_response <- function(output, scope, model) {
+  value_of <- function(code) {
+    withCallingHandlers(eval(code, scope), error = function(error) {
+      doubtful <- doubtful_names(code, NULL, scope)
+      if (length(doubtful) > 0L) refuse_doubtful(doubtful, model, error)
+    })
+  }
+  y <- check_response(value_of(output$response), output)
+  limit <- function(side, none) {
+    if (is.null(output[[side]])) none else check_limit(value_of(output[[side]]), y, side, none)
+  }
+  low <- limit("below", -Inf)
+  high <- limit("above", Inf)
+  refuse_rows(low >= high, output, "has a lower limit that is not below its upper one")
+  if (is.numeric(y)) {
+    censored <- y <= low & is.finite(low) | y >= high & is.finite(high)
+    made_nan <- is.nan(y) & is.call(output$response)
+    refuse_rows(is.infinite(y) & !censored | made_nan, output, "is not finite")
+  }
+  list(y, low, high)
+}
+
+check_response <- function(y, output) {
+  y <- without_integer64(y)
+  numbers <- is.logical(y) || is.numeric(y)
+  if (numbers) y <- if (NCOL(y) > 1L) unclass(y) + 0 else as.double(y)
+  # The user's own density may take a matrix or a factor.
+  anything <- is.na(output$standard) & !any(c("below", "above") %in% names(output))
+  if (!(numbers & is.null(dim(y)) | anything & is.atomic(y) & length(y) > 0L)) {
+    abort(
+      "data", "The response `", output$label, "` must be a vector of numbers, not ",
+      describe_value(y), ".", if (is.matrix(y)) " Write one formula for each of its columns."
+    )
+  }
+  y
+}
+
+check_limit <- function(limit, y, side, none) {
+  if (!is.numeric(limit) || !length(limit) %in% c(1L, length(y))) {
+    abort(
+      "data", "The limit in `", side, "()` must be one number or one for each of the ", length(y),
+      " rows, not ", describe_value(limit), ".",
+      if (is.logical(limit)) c(" For a flag, write `ifelse(flag, limit, NA)`.")
+    )
+  }
+  replace(as.double(limit), is.na(limit), none)
+}
+
+refuse_rows <- function(wrong, output, problem) {
+  rows <- unique((which(wrong) - 1L) %% NROW(wrong) + 1L)
+  if (length(rows) > 0L) {
+    abort("data", "`", output$label, "` ", problem, " in row ", listing(rows, quote = ""), ".")
+  }
+}
+
+argument_variables <- function(output, model) {
+  variables <- lapply(output$arguments, function(argument) {
+    setdiff(variables_in(argument$code), names(argument$earlier))
+  })
+  setdiff(unlist(variables), c(".par", model$parameters, names(model$shapes)))
+}
+
+row_variables <- function(output, scope, model) {
+  is_column <- function(name) {
+    value <- get0(name, scope)
+    (is.atomic(value) || is.data.frame(value)) && NROW(value) == NROW(output$y)
+  }
+  as.character(Filter(is_column, argument_variables(output, model)))
+}
+
+# A missing covariate costs its own row if the arguments can do without it. If it stops them or
+# spreads to other rows, the incomplete rows are removed from the data, as in lm().
+without_incomplete_rows <- function(output, scope, model) {
+  columns <- mget(output$columns, scope, inherits = TRUE)
+  if (!any(vapply(columns, anyNA, NA))) {
+    return(output)
+  }
+  incomplete <- which(!do.call(stats::complete.cases, unname(columns)))
+  values <- or_null(values_at_start(output, scope, model))
+  by_row <- Filter(function(value) is.atomic(value) && NROW(value) == NROW(output$y), values)
+  undefined <- unlist(lapply(by_row, function(value) which(!stats::complete.cases(value))))
+  undefined <- intersect(undefined, output$kept)
+  if (!is.null(values) && all(undefined %in% incomplete)) {
+    output$kept <- setdiff(output$kept, undefined)
+  } else if (!all(output$kept %in% incomplete)) {
+    others <- seq_len(NROW(output$y))[-incomplete]
+    observed <- c("y", "low", "high")
+    output[observed] <- lapply(output[observed], on_rows, others, NROW(output$y))
+    output$kept <- which(others %in% output$kept)
+    output$removed <- incomplete
+  }
+  output
+}
+
+# `value` on some of the `size` rows, if it has an element for each.
+on_rows <- function(value, rows, size) {
+  if (NROW(value) != size) {
+    return(value)
+  }
+  if (length(dim(value)) == 2L) value[rows, , drop = FALSE] else value[rows]
+}
+
+# The scope as the arguments see it.
+without_removed_rows <- function(scope, output) {
+  if (length(output$removed) == 0L) {
+    return(scope)
+  }
+  size <- NROW(output$y) + length(output$removed)
+  columns <- lapply(mget(output$columns, scope, inherits = TRUE), on_rows, -output$removed, size)
+  list2env(columns, parent = scope)
+}
+
+values_at_start <- function(output, scope, model) {
+  arguments_function(output, without_removed_rows(scope, output), model)(model$start)
+}
+
+check_names_found <- function(output, scope, model) {
+  variables <- lapply(argument_variables(output, model), as.name)
+  doubtful <- unlist(lapply(variables, doubtful_names, NULL, scope))
+  if (length(doubtful) > 0L) {
+    tryCatch(suppressWarnings(values_at_start(output, scope, model)), error = function(error) {
+      refuse_doubtful(doubtful, model, error)
+    })
+  }
+}
+
+row_notes <- function(output, name) {
+  total <- NROW(output$y) + length(output$removed)
+  censored <- lengths(censored_rows(output)[c("below", "above")])
+  notes <- paste0("Rows of ", name, " censored ", names(censored), " a limit: ", censored, ".")
+  c(
+    if (length(output$kept) < total) {
+      paste0("Rows of ", name, " dropped for missing values: ", total - length(output$kept), ".")
+    },
+    notes[censored > 0L]
+  )
+}
+
+# Positions among the kept rows. A value on its limit is censored, since that is how most data sets
+# record one.
+censored_rows <- function(output) {
+  beyond <- function(side, compare, limit) {
+    if (is.null(output[[side]])) integer() else which(compare(output$y, limit)[output$kept])
+  }
+  below <- beyond("below", `<=`, output$low)
+  above <- beyond("above", `>=`, output$high)
+  list(below = below, above = above, exact = setdiff(seq_along(output$kept), c(below, above)))
+}
