@@ -100,7 +100,7 @@ simulated_model <- function(sampler, truth, seed) {
     return(simulated_pair_model(sampler, truth, seed))
   }
   set.seed(seed)
-  if (inherits(model, "regression_model")) {
+  if (is.null(sampler$simulate)) {
     return(resample(model, truth))
   }
   data <- sampler$simulate(truth, model$user$data)

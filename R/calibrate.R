@@ -10,11 +10,11 @@
 #'   variance. A pedigree or sparse matrix may have up to 5,000 records; a dense matrix is limited
 #'   only by `memory` in [profile_control()].
 #' * **Bootstrap**, for everything else: other pedigree quantities, larger models, `lm`, `glm` and
-#'   `nls` fits, and functions with `data` and `simulate`. Data are drawn at the constrained
-#'   estimate for a value, and refitted from there and from the optima of `x`. If the first draws
-#'   show that this misses other optima, every refit repeats the whole search, which takes some ten
-#'   times longer. Most draws are made at the ends of the set. Refits that fail are counted and
-#'   reported.
+#'   `nls` fits, [models of observations][observation-models], and functions with `data` and
+#'   `simulate`. Data are drawn at the constrained estimate for a value, and refitted from there and
+#'   from the optima of `x`. If the first draws show that this misses other optima, every refit
+#'   repeats the whole search, which takes some ten times longer. Most draws are made at the ends of
+#'   the set. Refits that fail are counted and reported.
 #'
 #' [set.seed()] reproduces a run, whatever the number of threads or workers. If a `future` plan is
 #' set and future.apply is installed, the refits run on that plan.
@@ -63,8 +63,9 @@ check_simulate <- function(model, simulate) {
     if (!is.null(simulate)) {
       abort("argument", "This model simulates its own data, so `simulate` must be left out.")
     }
-  } else if (!inherits(model, "user_model") || is.null(model$user[["data"]]) ||
-    !is.function(simulate)) {
+  } else if (inherits(model, "observation_model") && is.null(simulate)) {
+    check_drawable(model, " Give a function `simulate(p, data)` that returns new data.")
+  } else if (is.null(model[["user"]][["data"]]) || !is.function(simulate)) {
     abort(
       "argument", "To calibrate this likelihood, give `profile_lik()` a function ",
       "`object(p, data)` and its `data`, then give `profile_calibrate()` a function ",

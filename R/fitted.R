@@ -55,7 +55,7 @@ refuse_fit <- function(object) {
   )
 }
 
-# The same kind of model, on data simulated at `parameters`. Each `regression_model` has a method.
+# The same kind of model, on data simulated at `parameters`.
 resample <- function(model, parameters) {
   model$start <- stats::setNames(as.double(parameters), model$parameters)
   with_drawn_response(model, model$start)

@@ -1,28 +1,21 @@
 # Turns the arguments of the densities into the statements of one function of `.parameters`. The
 # profiler calls that tens of thousands of times, so all that can be decided is decided here.
 
-# `statements` assign the arguments that depend on the parameters. For each formula, `values` has
-# the code of every argument: the name so assigned, or its constant value.
+# `statements` assign all that depends on the parameters. For each formula, `values` has the code of
+# every argument: a name so assigned, or its constant value.
 compile_arguments <- function(outputs, scopes, model) {
-  statements <- list()
+  program <- list2env(list(model = model, statements = list(), calls = utils::hashtab()))
   compile <- function(output, scope) {
-    values <- list()
+    steps <- list()
     for (i in seq_along(output$arguments)) {
       argument <- output$arguments[[i]]
-      check <- argument_check(output, i)
-      inputs <- stats::setNames(values[argument$earlier], names(argument$earlier))
-      code <- argument_code(argument, inputs, check, scope, model)
-      if (length(argument$uses) == 0L) {
-        values[[i]] <- enquote(eval(code, list(.parameters = model$start)))
-      } else {
-        values[[i]] <- as.name(paste0(".value", length(statements)))
-        statements[[length(statements) + 1L]] <<- call("<-", values[[i]], code)
-      }
+      inputs <- stats::setNames(steps[argument$earlier], names(argument$earlier))
+      steps[[i]] <- argument_step(program, argument$code, inputs, scope, argument_check(output, i))
     }
-    stats::setNames(values, names(output$arguments))
+    stats::setNames(lapply(steps, `[[`, "value"), names(output$arguments))
   }
   values <- Map(compile, outputs, scopes)
-  list(statements = statements, values = values)
+  list(statements = program$statements, values = values)
 }
 
 compiled_function <- function(compiled, result) {
@@ -30,22 +23,85 @@ compiled_function <- function(compiled, result) {
   as.function(c(blank_formals(".parameters"), code), topenv())
 }
 
-# A function of the parameters that gives the list of one formula's arguments.
-arguments_function <- function(output, scope, model) {
-  compiled <- compile_arguments(list(output), list(scope), model)
-  compiled_function(compiled, as.call(c(quote(list), compiled$values[[1L]])))
+# A function of the parameters that gives, for each formula, the list of its arguments.
+arguments_function <- function(outputs, scopes, model) {
+  compiled <- compile_arguments(outputs, scopes, model)
+  as_list <- function(codes) as.call(c(quote(list), codes))
+  compiled_function(compiled, as_list(lapply(compiled$values, as_list)))
 }
 
-argument_code <- function(argument, inputs, check, scope, model) {
-  position <- if (is.name(argument$code)) match(as.character(argument$code), model$parameters)
-  if (isTRUE(position > 0L)) {
-    return(bquote(.parameters[[.(position)]]))
+# A step has the code of its `value`, and the positions of the parameters that it `uses`.
+add_step <- function(program, code, uses) {
+  if (length(uses) == 0L) {
+    return(list(value = enquote(eval(code, list(.parameters = program$model$start))), uses = uses))
   }
-  code <- as.call(c(quote(`{`), unpacking(argument$code, model), list(argument$code)))
-  fn <- as.function(c(blank_formals(c(".parameters", names(inputs))), code), scope)
-  # The base of a Jacobian must outlast a change to each parameter in turn.
-  fn <- memoised(fn, argument$uses, check, length(model$parameters) + 1L)
-  as.call(c(fn, quote(.parameters), unname(inputs)))
+  name <- as.name(paste0(".value", length(program$statements)))
+  program$statements <- c(program$statements, call("<-", name, code))
+  list(value = name, uses = uses)
+}
+
+# Functions that cost little, and evaluate all their arguments where they are written.
+arithmetic <- c(
+  "(", "+", "-", "*", "/", "^", "[", "[[", "$", ":", "c", "exp", "expm1", "log", "log1p", "log2",
+  "log10", "sqrt", "abs", "pmax", "pmin"
+)
+
+# Any other call may be costly, and becomes a step of its own. So `amounts(ka, ke)[, 2] / V` is not
+# solved again for another `V`, nor for a second formula that takes `amounts(ka, ke)[, 3]`.
+argument_step <- function(program, code, inputs, scope, check) {
+  position <- if (is.name(code)) match(as.character(code), program$model$parameters)
+  if (isTRUE(position > 0L)) {
+    return(add_step(program, bquote(.parameters[[.(position)]]), position))
+  }
+  as_input <- function(code) {
+    step <- call_step(program, code, inputs, scope)
+    name <- paste0(".call", length(inputs))
+    inputs[[name]] <<- step
+    as.name(name)
+  }
+  without_calls <- function(code) {
+    if (!is_arithmetic(code[[1L]], scope)) {
+      return(as_input(code))
+    }
+    inner <- which(vapply(as.list(code), is.call, NA))
+    # A data.table evaluates its subscripts among its own columns, so they stay in place.
+    subscripts <- if (identical(code[[1L]], quote(`[`))) inner[inner > 2L]
+    inner <- setdiff(inner, subscripts)
+    code <- replace(code, inner, lapply(as.list(code)[inner], without_calls))
+    kept <- as.expression(as.list(code)[subscripts])
+    if (all(all.names(kept) %in% c(arithmetic, all.vars(kept)))) code else as_input(code)
+  }
+  if (is.call(code)) code <- without_calls(code)
+  step <- step_function(code, inputs, scope, program$model)
+  add_step(program, as.call(list(check, as.call(c(step$fn, step$arguments)))), step$uses)
+}
+
+is_arithmetic <- function(head, scope) {
+  is.name(head) && as.character(head) %in% arithmetic &&
+    identical(function_named(head, scope), function_named(head, baseenv()))
+}
+
+call_step <- function(program, code, inputs, scope) {
+  step <- step_function(code, inputs, scope, program$model)
+  seen <- if (reaches_any_name(code)) scope else lapply(unique(all.names(code)), value_in, scope)
+  key <- list(code, step$arguments, seen)
+  if (is.null(program$calls[[key]])) {
+    # The base of a Jacobian must outlast a change to each parameter in turn.
+    fn <- memoised(step$fn, step$uses, length(program$model$parameters) + 1L)
+    program$calls[[key]] <- add_step(program, as.call(c(fn, step$arguments)), step$uses)
+  }
+  program$calls[[key]]
+}
+
+# `code` as a function in its `scope`, with the `arguments` that it is to be called with.
+step_function <- function(code, inputs, scope, model) {
+  inputs <- inputs[names(inputs) %in% all.vars(code) | reaches_any_name(code)]
+  body <- as.call(c(quote(`{`), unpacking(code, model), list(code)))
+  list(
+    fn = as.function(c(blank_formals(c(".parameters", names(inputs))), body), scope),
+    arguments = c(quote(.parameters), unname(lapply(inputs, `[[`, "value"))),
+    uses = unique(c(parameters_used(code, model), unlist(lapply(inputs, `[[`, "uses"))))
+  )
 }
 
 # Statements that give `code` the parameters that it names.
@@ -59,34 +115,6 @@ unpacking <- function(code, model) {
     lapply(named(arrays), array_code), named(list(.par = quote(.parameters)))
   )
   unname(Map(function(name, value) call("<-", as.name(name), value), names(values), values))
-}
-
-# `fn`, which is not called again for any of the last `capacity` values of the parameters that it
-# `uses`. Two tables take turns, so that old values go without an account of their order.
-memoised <- function(fn, uses, check, capacity) {
-  force(fn)
-  force(uses)
-  force(check)
-  force(capacity)
-  recent <- utils::hashtab()
-  older <- utils::hashtab()
-  count <- 0L
-  function(parameters, ...) {
-    key <- parameters[uses]
-    value <- gethash(recent, key)
-    if (is.null(value)) {
-      value <- gethash(older, key)
-      if (is.null(value)) value <- check(fn(parameters, ...))
-      if (count == capacity) {
-        older <<- recent
-        recent <<- hashtab()
-        count <<- 0L
-      }
-      sethash(recent, key, value)
-      count <<- count + 1L
-    }
-    value
-  }
 }
 
 # R would recycle an argument of the wrong length in silence. Only the user knows what their own

@@ -1,6 +1,5 @@
 # The likelihood of a model of observations, in the forms that R/function-model.R describes.
 
-#' @importFrom utils gethash hashtab sethash
 #' @export
 likelihood_of.observation_model <- function(model) {
   outputs <- unname(model$outputs)
@@ -70,7 +69,7 @@ stacked_density <- function(outputs, scopes, values, sizes) {
 # Says which rows make the log-likelihood undefined at the start, or nothing if none does.
 undefined_rows <- function(model) {
   unlist(Map(function(output, scope) {
-    values <- kept_values(output, arguments_function(output, scope, model)(model$start))
+    values <- kept_values(output, values_at_start(output, scope, model))
     densities <- log_densities(output, scope, values)
     wrong <- which(!is.finite(densities))
     if (length(wrong) > 0L && output$elementwise) {
@@ -83,7 +82,7 @@ undefined_rows <- function(model) {
         listing(rows[output$kept[wrong]], quote = ""), ". The first has ", toString(shown), "."
       )
     }
-  }, model$outputs, argument_scopes(model)), use.names = FALSE)
+  }, model$outputs, data_scopes(model)), use.names = FALSE)
 }
 
 # Runs `code`, and adds those rows to its complaint about the start.

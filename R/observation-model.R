@@ -18,13 +18,14 @@
 #' A name with two of these meanings is refused, except that the workspace gives way to the others.
 #' An argument of one of R's densities has one value, or one for each row.
 #'
-#' An argument is evaluated again only when a parameter that it uses has changed. So an ODE in
-#' `mean` is not solved again for a change in `sd`. `.par` uses every parameter, but
-#' `.par[c("ka", "CL")]` and `.par[1:2]` use only those.
+#' A call in an argument is made again only when a parameter that it uses has changed. So
+#' `amounts(ka, ke) / V` is not solved again for another `V` or another `sd`. `.par` uses every
+#' parameter, but `.par[c("ka", "ke")]` and `.par[1:2]` use only those.
 #'
 #' # Several outputs
 #' The log-likelihoods of a list of formulas add up. `data` is then one table for all of them, or a
-#' list with a table for each, matched by name if both lists have the same names.
+#' list with a table for each, matched by name if both lists have the same names. Formulas that
+#' hold the same call, on the same data, share its value.
 #'
 #' # Censoring
 #' With `below(conc, limit)` on the left, a value at or below the limit counts only as being there.
@@ -37,6 +38,11 @@
 #' A row whose response is `NA` adds nothing to the likelihood, also under `below()`. The arguments
 #' still see it, so it can record a dose. A row is dropped too if a missing covariate leaves its
 #' arguments undefined. [summary()] counts the rows dropped and censored.
+#'
+#' # Simulation
+#' [profile_calibrate()] draws new responses, and censors them at the same limits.
+#' A density of your own, `dfoo`, needs its generator `rfoo(n, ...)`. Without one, or if an argument
+#' uses a response, give `profile_calibrate()` a function `simulate`.
 #'
 #' @references Beal, S. L. (2001). Ways to fit a PK model with some data below the quantification
 #'   limit. *Journal of Pharmacokinetics and Pharmacodynamics* 28, 481-504. Its method M3 is

@@ -3,6 +3,7 @@
 
 # Adds to `output`:
 # columns      the variables of the arguments that have a value for each row
+# recorded     the first such variable of the response, as `conc` is in `log(conc / dose)`
 # removed      rows that the arguments do not see
 # y, low, high the response and its limits, on the other rows
 # kept         which of those count in the likelihood. The rest still reach the arguments, as a row
@@ -11,7 +12,9 @@
 # discrete     whether the response is a count
 with_rows <- function(output, scope, model) {
   output[c("y", "low", "high")] <- read_response(output, scope, model)
-  output$columns <- row_variables(output, scope, model)
+  output$columns <- row_variables(argument_variables(output, model), output, scope)
+  recorded <- row_variables(variables_in(output$response), output, scope)
+  output$recorded <- utils::head(Filter(function(name) is.atomic(get(name, scope)), recorded), 1L)
   output$removed <- integer()
   output$kept <- which(stats::complete.cases(output$y))
   output$elementwise <- !is.na(output$standard)
@@ -86,12 +89,12 @@ argument_variables <- function(output, model) {
   setdiff(unlist(variables), c(".par", model$parameters, names(model$shapes)))
 }
 
-row_variables <- function(output, scope, model) {
+row_variables <- function(variables, output, scope) {
   is_column <- function(name) {
     value <- get0(name, scope)
     (is.atomic(value) || is.data.frame(value)) && NROW(value) == NROW(output$y)
   }
-  as.character(Filter(is_column, argument_variables(output, model)))
+  as.character(Filter(is_column, variables))
 }
 
 # A missing covariate costs its own row if the arguments can do without it. If it stops them or
@@ -137,7 +140,8 @@ without_removed_rows <- function(scope, output) {
 }
 
 values_at_start <- function(output, scope, model) {
-  arguments_function(output, without_removed_rows(scope, output), model)(model$start)
+  scope <- without_removed_rows(scope, output)
+  arguments_function(list(output), list(scope), model)(model$start)[[1L]]
 }
 
 check_names_found <- function(output, scope, model) {

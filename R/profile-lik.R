@@ -13,8 +13,8 @@
 #' The log-likelihood is never called outside the bounds. It may return `NaN` or `-Inf` where the
 #' model is undefined. An end without limit is established by following the path very far, so give
 #' bounds to any parameter whose extreme values would make your function stop with an error. An
-#' error or interrupt in your function reaches you as itself, and so does each distinct warning,
-#' once.
+#' error or interrupt in your function reaches you as itself, and so does each kind of warning,
+#' once, with the number of times that it was given.
 #'
 #' # Models of observations
 #' A formula such as `conc ~ dnorm(mean = dose / V * exp(-CL / V * time), sd = cv * mean)` states a

@@ -23,14 +23,15 @@ see:
 A name with two of these meanings is refused, except that the workspace gives way to the others.
 An argument of one of R's densities has one value, or one for each row.
 
-An argument is evaluated again only when a parameter that it uses has changed. So an ODE in
-\code{mean} is not solved again for a change in \code{sd}. \code{.par} uses every parameter, but
-\code{.par[c("ka", "CL")]} and \code{.par[1:2]} use only those.
+A call in an argument is made again only when a parameter that it uses has changed. So
+\code{amounts(ka, ke) / V} is not solved again for another \code{V} or another \code{sd}. \code{.par} uses every
+parameter, but \code{.par[c("ka", "ke")]} and \code{.par[1:2]} use only those.
 }
 
 \section{Several outputs}{
 The log-likelihoods of a list of formulas add up. \code{data} is then one table for all of them, or a
-list with a table for each, matched by name if both lists have the same names.
+list with a table for each, matched by name if both lists have the same names. Formulas that
+hold the same call, on the same data, share its value.
 }
 
 \section{Censoring}{
@@ -45,6 +46,12 @@ needs its distribution function \code{pfoo}, with \code{lower.tail} and \code{lo
 A row whose response is \code{NA} adds nothing to the likelihood, also under \code{below()}. The arguments
 still see it, so it can record a dose. A row is dropped too if a missing covariate leaves its
 arguments undefined. \code{\link[=summary]{summary()}} counts the rows dropped and censored.
+}
+
+\section{Simulation}{
+\code{\link[=profile_calibrate]{profile_calibrate()}} draws new responses, and censors them at the same limits.
+A density of your own, \code{dfoo}, needs its generator \code{rfoo(n, ...)}. Without one, or if an argument
+uses a response, give \code{profile_calibrate()} a function \code{simulate}.
 }
 
 \examples{

@@ -66,8 +66,8 @@ seed alone. It cannot prove that no other optimum exists, and \code{\link[=summa
 The log-likelihood is never called outside the bounds. It may return \code{NaN} or \code{-Inf} where the
 model is undefined. An end without limit is established by following the path very far, so give
 bounds to any parameter whose extreme values would make your function stop with an error. An
-error or interrupt in your function reaches you as itself, and so does each distinct warning,
-once.
+error or interrupt in your function reaches you as itself, and so does each kind of warning,
+once, with the number of times that it was given.
 }
 
 \section{Models of observations}{

@@ -76,6 +76,10 @@ test_that("parameters reached through lists, vectors and text are followed", {
   expected <- sum(dnorm(d$y, line, 0.7, log = TRUE))
   expect_loglik(y ~ dnorm(with(as.list(.par), a + b * x), s), p, d, expected, "normal")
   expect_loglik(y ~ dnorm(get("a") + eval(quote(b)) * x, s), p, d, expected, "normal")
+  table <- data.table::data.table(u = d$x)
+  in_table <- y ~ dnorm(a + table[, rev(rev(b * u))], s)
+  environment(in_table) <- list2env(list(table = table), parent = globalenv())
+  expect_loglik(in_table, p, d, expected, "normal")
   design <- Matrix::Matrix(cbind(1, d$x))
   vectors <- likelihood_for(y ~ dnorm(design %*% b, s), list(b = c(0, 0), s = 1), d)
   expect_equal(vectors$loglik(c(b1 = 0.5, b2 = 2, s = 0.7)), expected)
@@ -170,4 +174,21 @@ test_that("a saved result keeps what its formula used", {
   saved <- unserialize(serialize(x, NULL))
   rm(slope)
   expect_equal(profile_at(saved, 1.5), expected)
+})
+
+test_that("a call is shared between formulas, and kept when only a factor changes", {
+  calls <- 0
+  states <- function(b, x) {
+    calls <<- calls + 1
+    cbind(b * x, exp(b) * x)
+  }
+  formulas <- list(y ~ dnorm(states(b, x)[, 1] / a, s), k ~ dpois(states(b, x)[, 2]))
+  expected <- function(x) {
+    sum(dnorm(d$y, 4 * d$x, 0.7, log = TRUE), dpois(d$k, exp(2) * x, log = TRUE))
+  }
+  loglik <- likelihood_for(formulas, p, d)$loglik
+  loglik(p * c(3, 1, 3))
+  expect_equal(loglik(p), expected(d$x))
+  expect_identical(calls, 1)
+  expect_loglik(formulas, p, list(d, transform(d, x = x + 1)), expected(d$x + 1), "density")
 })
