@@ -100,7 +100,7 @@ step_function <- function(code, inputs, scope, model) {
   list(
     fn = as.function(c(blank_formals(c(".parameters", names(inputs))), body), scope),
     arguments = c(quote(.parameters), unname(lapply(inputs, `[[`, "value"))),
-    uses = unique(c(parameters_used(code, model), unlist(lapply(inputs, `[[`, "uses"))))
+    uses = unique(c(positions_used(code, model), unlist(lapply(inputs, `[[`, "uses"))))
   )
 }
 

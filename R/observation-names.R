@@ -16,7 +16,7 @@ with_dependencies <- function(codes, table, model, env) {
     check_order(code, setdiff(names(codes)[-seq_len(i)], unlist(meanings)), env)
     earlier <- which(renames & (names(before) %in% all.vars(code) | reaches_any_name(code)))
     inherited <- unlist(lapply(arguments[earlier], `[[`, "uses"))
-    uses <- sort(unique(c(parameters_used(code, model), inherited)))
+    uses <- sort(unique(c(positions_used(code, model), inherited)))
     earlier <- stats::setNames(earlier, names(before)[earlier])
     arguments[[i]] <- list(code = code, uses = as.integer(uses), earlier = earlier)
   }
@@ -51,7 +51,7 @@ check_order <- function(code, later, env) {
 }
 
 # The positions of the parameters on which the value of `code` can depend.
-parameters_used <- function(code, model) {
+positions_used <- function(code, model) {
   if (reaches_any_name(code)) {
     return(seq_along(model$parameters))
   }
