@@ -2,7 +2,7 @@
 //!
 //! Each module uses only those above it in this list.
 //!
-//! - `precision`, `domain`, `staircase`, `problem`: what can be evaluated, where, and how exactly.
+//! - `precision`, `density`, `domain`, `staircase`, `problem`: what can be evaluated, and how well.
 //! - `sqp`: a fit, free or with quantities held at given values.
 //! - `continuation`: from one constrained fit to the next.
 //! - `endpoint`: the search for one end, and its status.
@@ -12,6 +12,7 @@
 
 mod continuation;
 mod cutoff;
+pub mod density;
 mod diagnostics;
 mod domain;
 mod endpoint;
@@ -19,6 +20,7 @@ mod linear;
 mod precision;
 mod problem;
 pub mod profile;
+mod recent;
 mod scalar;
 mod search;
 mod set;

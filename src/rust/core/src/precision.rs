@@ -17,6 +17,11 @@ const FORWARD_STEP_FACTOR: f64 = 15.0;
 /// A forward step longer than this many standard errors is worth no more than noise demands.
 const LONGEST_FORWARD_STEP: f64 = 1e-4;
 
+/// The same for a column of a Jacobian, which bends much less than the log-likelihood does.
+const LONGEST_JACOBIAN_STEP: f64 = 1e-2;
+
+const LEFT_BY_LAST_STEP: f64 = 5e-3;
+
 /// Log-likelihoods this close are equal: the deviance is promised to about twice this.
 const TIE: f64 = 5e-7;
 
@@ -90,10 +95,29 @@ impl Precision {
         })
     }
 
+    /// The gain of a Gauss-Newton step that may be the last. It leaves about a hundredth behind.
+    pub fn last_step(self, accuracy: Accuracy) -> f64 {
+        let share = if accuracy > Accuracy::Rough { LEFT_BY_LAST_STEP } else { 1.0 };
+        self.margin().max(Self::new(0.0, 0.0).tolerance(accuracy) / share)
+    }
+
     /// The step of a forward difference, in standard errors (Gill, Murray and Wright 1981, 8.6).
     pub fn forward_step(self) -> f64 {
         let balanced = 2.0 * self.error.max(LEAST_PLANNED_ERROR).sqrt();
         balanced.max((FORWARD_STEP_FACTOR * balanced).min(LONGEST_FORWARD_STEP))
+    }
+
+    /// The step for a column of a Jacobian. Noise counts against the parameter's `standard_error`,
+    /// and bias against the `scale` over which the predictions bend.
+    pub fn jacobian_step(self, standard_error: f64, scale: f64) -> f64 {
+        let balanced = 2.0 * self.error.max(LEAST_PLANNED_ERROR).sqrt();
+        let longest = LONGEST_JACOBIAN_STEP.max(balanced) * standard_error;
+        (balanced * standard_error.sqrt() * scale.sqrt()).min(longest)
+    }
+
+    /// The error in such a column, as a share of it.
+    pub fn jacobian_error(self) -> f64 {
+        self.error.max(LEAST_PLANNED_ERROR).sqrt()
     }
 
     /// The step of a second difference, whose bend must also stand well clear of the error.

@@ -2,9 +2,11 @@
 
 use crate::domain::Domain;
 use crate::linear::{gather, Matrix, Vector};
+use crate::recent::Recent;
+use crate::sqp::Jacobian;
 use crate::staircase::Ramp;
 use crate::trace::Trace;
-use proflik_model::{Derivatives, Error, Likelihood, Quantity, Result};
+use proflik_model::{Derivatives, Error, Expansion, Likelihood, Quantity, Result};
 use std::rc::Rc;
 
 /// What a constraint holds fixed.
@@ -50,6 +52,8 @@ pub struct Problem<'a> {
     latest: Option<(usize, Vector, f64)>,
     /// The least and the greatest log-likelihood met so far.
     extremes: (f64, f64),
+    /// Fits refer to these, so that a long path of them does not fill the memory.
+    pub jacobians: Recent<Jacobian>,
     pub trace: Trace,
 }
 
@@ -77,7 +81,18 @@ impl<'a> Problem<'a> {
         );
         let (extremes, trace) = ((f64::INFINITY, f64::NEG_INFINITY), Trace::default());
         let ramps = vec![None; quantities.len()];
-        Self { likelihood, quantities, ramps, free, whole, domain, latest: None, extremes, trace }
+        Self {
+            likelihood,
+            quantities,
+            ramps,
+            free,
+            whole,
+            domain,
+            latest: None,
+            extremes,
+            jacobians: Recent::default(),
+            trace,
+        }
     }
 
     pub fn domain(&self) -> &Domain {
@@ -192,6 +207,22 @@ impl<'a> Problem<'a> {
         self.likelihood.information(&self.whole, &mut whole)?;
         let matrix = Matrix::from_fn(size, size, |i, j| whole[self.free[i] + all * self.free[j]]);
         Ok(matrix.iter().all(|value| value.is_finite()).then_some(matrix))
+    }
+
+    pub fn has_observations(&mut self) -> bool {
+        self.likelihood.observations().is_some()
+    }
+
+    /// The arguments of the density, if the model is one of observations and `x` is in its domain.
+    pub fn arguments(&mut self, x: &Vector) -> Result<Option<Rc<[f64]>>> {
+        let allowed = self.load(x) && self.domain.in_box(x) && self.domain.meets_constraints(x);
+        let observations = self.likelihood.observations().filter(|_| allowed);
+        observations.map(|model| model.arguments(&self.whole)).transpose()
+    }
+
+    /// Only for a model of observations.
+    pub fn expand_density(&mut self, arguments: &[f64], spreads: &[f64]) -> Result<Expansion> {
+        self.likelihood.observations().expect("a model of observations").expand(arguments, spreads)
     }
 
     pub fn quantity(&mut self, subject: Subject, x: &Vector) -> Result<f64> {

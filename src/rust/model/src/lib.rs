@@ -3,6 +3,7 @@
 mod bounds;
 mod error;
 mod likelihood;
+mod observations;
 mod quantity;
 mod random;
 pub mod watch;
@@ -10,5 +11,6 @@ pub mod watch;
 pub use bounds::{Bounds, LinearConstraint};
 pub use error::{Error, Result};
 pub use likelihood::{Batch, Caveat, Derivatives, Likelihood};
+pub use observations::{Expansion, Observations};
 pub use quantity::{Quantity, Ratio};
 pub use random::Random;

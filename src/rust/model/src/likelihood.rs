@@ -1,6 +1,6 @@
 //! A log-likelihood on a box, which linear constraints may cut further.
 
-use crate::{Bounds, LinearConstraint, Result};
+use crate::{Bounds, LinearConstraint, Observations, Result};
 
 /// What a likelihood can compute besides its value. The rest comes from finite differences.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,6 +68,11 @@ pub trait Likelihood {
     /// It may be singular or indefinite.
     fn information(&mut self, _x: &[f64], _information: &mut [f64]) -> Result<()> {
         Ok(())
+    }
+
+    /// The parts of a model of observations, from which the profiler gets its own derivatives.
+    fn observations(&mut self) -> Option<&mut dyn Observations> {
+        None
     }
 
     /// The costly steps taken so far: calls of a user's function, or factorisations.

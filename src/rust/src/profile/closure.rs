@@ -1,9 +1,14 @@
 //! R functions as likelihoods and quantities.
 
+use super::memo::Memo;
 use crate::host::Host;
 use crate::request::Request;
 use extendr_api::{GetSexp, Language, Robj, SEXP};
-use proflik_model::{Bounds, Derivatives, Error, Likelihood, LinearConstraint, Quantity, Result};
+use proflik_core::density::Density;
+use proflik_model::{
+    Bounds, Derivatives, Error, Expansion, Likelihood, LinearConstraint, Observations, Quantity,
+    Result,
+};
 use std::rc::Rc;
 
 // R's objects are opaque, and cross only as pointers.
@@ -21,12 +26,21 @@ pub struct Closure {
     names: Robj,
     /// What the function is, for messages.
     role: &'static str,
+    memo: Memo,
+    calls: usize,
 }
 
 impl Closure {
     pub fn new(host: &Rc<Host>, function: Robj, names: &Robj, role: &'static str) -> Self {
         let call = Language::from_values([function, ().into()]);
-        Self { host: host.clone(), call, names: names.clone(), role }
+        Self {
+            host: host.clone(),
+            call,
+            names: names.clone(),
+            role,
+            memo: Memo::default(),
+            calls: 0,
+        }
     }
 
     fn fill(&self, x: &[f64], numbers: &mut [f64]) -> Result<()> {
@@ -53,34 +67,50 @@ impl Closure {
         ))
     }
 
-    fn number(&self, x: &[f64]) -> Result<f64> {
-        let mut number = [f64::NAN];
-        self.fill(x, &mut number).map(|()| number[0])
+    fn call(&mut self, x: &[f64], count: usize) -> Result<Vec<f64>> {
+        self.calls += 1;
+        let mut numbers = vec![f64::NAN; count];
+        self.fill(x, &mut numbers).map(|()| numbers)
+    }
+
+    fn numbers(&mut self, x: &[f64], count: usize) -> Result<Rc<[f64]>> {
+        if let Some(known) = self.memo.get(x) {
+            return Ok(known);
+        }
+        let numbers: Rc<[f64]> = self.call(x, count)?.into();
+        self.memo.insert(x, numbers.clone());
+        Ok(numbers)
     }
 }
 
 impl Quantity for Closure {
     fn value(&mut self, x: &[f64]) -> Result<f64> {
-        self.number(x)
+        Ok(self.numbers(x, 1)?[0])
     }
 }
 
 pub struct ClosureLikelihood {
-    loglik: Closure,
+    /// Gives the log-likelihood, or the `count` arguments of the density if there is one.
+    function: Closure,
+    count: usize,
+    density: Option<Density>,
     gradient: Option<Closure>,
     information: Option<Closure>,
     bounds: Bounds,
     constraints: Vec<LinearConstraint>,
     start: Vec<f64>,
-    calls: usize,
 }
 
 impl ClosureLikelihood {
     pub fn new(host: &Rc<Host>, source: &Request, names: &Robj) -> Self {
         let optional =
             |role| source.optional(role).map(|function| Closure::new(host, function, names, role));
+        let parts = source.has("observations").then(|| source.section("observations"));
+        let function = parts.as_ref().map_or(source.object("loglik"), |p| p.object("arguments"));
         Self {
-            loglik: Closure::new(host, source.object("loglik").clone(), names, "log-likelihood"),
+            function: Closure::new(host, function.clone(), names, "log-likelihood"),
+            count: parts.as_ref().map_or(1, |parts| parts.count("rows") * parts.count("columns")),
+            density: parts.as_ref().map(|parts| read_density(host, parts)),
             gradient: optional("gradient"),
             information: optional("information"),
             bounds: Bounds {
@@ -89,7 +119,18 @@ impl ClosureLikelihood {
             },
             constraints: read_constraints(source),
             start: source.doubles("start").to_vec(),
-            calls: 0,
+        }
+    }
+}
+
+fn read_density(host: &Rc<Host>, parts: &Request) -> Density {
+    match parts.text("kind") {
+        "normal" => Density::Normal { y: parts.doubles("y").to_vec() },
+        "residuals" => Density::Residuals { log_weights: parts.number("log_weights") },
+        _ => {
+            let (rows, function) = (parts.count("rows"), parts.object("density").clone());
+            let mut closure = Closure::new(host, function, &().into(), "density");
+            Density::Rows { rows, function: Box::new(move |values| closure.call(values, rows)) }
         }
     }
 }
@@ -119,15 +160,15 @@ impl Likelihood for ClosureLikelihood {
     }
 
     fn value(&mut self, x: &[f64]) -> Result<f64> {
-        self.calls += 1;
-        self.loglik.number(x)
+        let numbers = self.function.numbers(x, self.count)?;
+        self.density.as_mut().map_or(Ok(numbers[0]), |density| density.loglik(&numbers))
     }
 
     fn overflows(&mut self, x: &[f64]) -> Result<bool> {
         // SAFETY: the routine only reads and clears this thread's floating-point flags.
         let range_was_left = || unsafe { proflik_range_was_left() } != 0;
         range_was_left();
-        self.value(x).map(|_| range_was_left())
+        self.function.call(x, self.count).map(|_| range_was_left())
     }
 
     fn derivatives(&self) -> Derivatives {
@@ -146,7 +187,21 @@ impl Likelihood for ClosureLikelihood {
         self.information.as_ref().map_or(Ok(()), |closure| closure.fill(x, information))
     }
 
+    fn observations(&mut self) -> Option<&mut dyn Observations> {
+        self.density.is_some().then_some(self)
+    }
+
     fn evaluations(&self) -> usize {
-        self.calls
+        self.function.calls
+    }
+}
+
+impl Observations for ClosureLikelihood {
+    fn arguments(&mut self, x: &[f64]) -> Result<Rc<[f64]>> {
+        self.function.numbers(x, self.count)
+    }
+
+    fn expand(&mut self, arguments: &[f64], spreads: &[f64]) -> Result<Expansion> {
+        self.density.as_mut().expect("a density").expand(arguments, spreads)
     }
 }

@@ -2,6 +2,7 @@
 //! optional `members`, as `source::Source` reads them.
 
 mod closure;
+mod memo;
 mod source;
 mod tables;
 

@@ -16,6 +16,9 @@ const MOST_NODES: usize = 5;
 /// As multiples of the gap to be filled: how far apart its nodes must be, and how far they may lie.
 const NODE_SPACING: (f64, f64) = (0.3, 6.0);
 
+/// A branch is followed to this many cutoffs, unless the user asks for a value beyond.
+const OFF_THE_PLOT: f64 = 4.0;
+
 pub struct Branch {
     origin: Fit,
     /// In increasing order of the quantity.
@@ -82,7 +85,9 @@ impl Branch {
             }
             (below, above) => {
                 let from = below.or(above).unwrap_or(&self.origin).clone();
-                travel(path, &from, value, accuracy, &mut |fit| self.insert_apart(fit, spacing))?
+                let cutoffs = if exact { f64::INFINITY } else { OFF_THE_PLOT };
+                let goal = (value, cutoffs * path.reference().largest_cutoff());
+                travel(path, &from, goal, accuracy, &mut |fit| self.insert_apart(fit, spacing))?
             }
         };
         if let Solved::At(fit) = &solved {

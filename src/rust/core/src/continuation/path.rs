@@ -7,7 +7,8 @@ use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::{Problem, Subject};
 use crate::sqp::{
-    confirm_far_fit, error_bound, hold, leave_plateau, maximise, retract, Fit, Goal, Point, Stop,
+    chord_steps, confirm_far_fit, error_bound, hold, leave_plateau, maximise, retract, Fit, Goal,
+    Point, Stop,
 };
 use proflik_model::{Error, Result};
 
@@ -19,6 +20,10 @@ const GROSS_MISS: f64 = 1e-2;
 
 /// A quantity that changes by this many spreads over a width may be near a singular point.
 const SINGULAR_STEEPNESS: f64 = 100.0;
+const STEEPER_THAN_USUAL: f64 = 10.0;
+
+/// Gains below this make no difference to whether a site will do.
+const LEAST_SETTLING: f64 = 0.3;
 
 /// A lead must be this many times the error in a fit.
 const LEAD_IN_ERRORS: f64 = 30.0;
@@ -128,6 +133,15 @@ impl<'p, 'a> Path<'p, 'a> {
         Ok(site.filter(|site| site.point.loglik.is_finite()))
     }
 
+    /// A site that a neighbour's Jacobian has brought nearer to the path, if it has one.
+    pub fn settle(&mut self, guide: &Fit, site: Site) -> Result<Site> {
+        if !self.problem.has_observations() || !site.point.loglik.is_finite() {
+            return Ok(site);
+        }
+        let guide = guide.clone().with_value(site.value, self.scales.spread(site.value));
+        Ok(Site { point: chord_steps(self.problem, &guide, site.point, LEAST_SETTLING)?, ..site })
+    }
+
     /// The constrained fit at a site, which sets out with what is known at a neighbour. Its value is
     /// the site's, unless that cannot be met.
     pub fn correct(&mut self, guide: &Fit, site: Site, accuracy: Accuracy) -> Traced<Fit> {
@@ -149,7 +163,9 @@ impl<'p, 'a> Path<'p, 'a> {
     fn other_sheet(&self, guide: &Fit, fit: &Fit) -> Option<f64> {
         let [before, after] =
             [guide, fit].map(|fit| fit.normal().component_mul(self.scales.widths()));
-        match after.amax() > SINGULAR_STEEPNESS * self.scales.spread(fit.value()) {
+        // Across a ridge the widths are long, and the quantity is steep at the maximum already.
+        let steepest = SINGULAR_STEEPNESS.max(STEEPER_THAN_USUAL * self.scales.steepness());
+        match after.amax() > steepest * self.scales.spread(fit.value()) {
             true => Some(0.5),
             false => (before.dot(&after) < 0.0).then_some(-0.5),
         }

@@ -160,10 +160,8 @@ fn try_ray(path: &mut Path, ray: &Ray, mut length: f64) -> Result<Prediction> {
                 let moves = (&x - from.x()).component_div(&widths).amax() > LEAST_MOVE
                     || path.domain().lands_on_bound(from.x(), &x);
                 if ray.side * (value - from.value()) > 0.0 && (moves || Some(value) == ray.target) {
-                    return Ok(Prediction::Site(
-                        Site { point: ray.course.arrive(path.problem(), x)?, value },
-                        length,
-                    ));
+                    let point = ray.course.arrive(path.problem(), x)?;
+                    return Ok(Prediction::Site(path.settle(from, Site { point, value })?, length));
                 }
                 (Obstacle::Turn, 0.0)
             }

@@ -15,12 +15,16 @@ pub struct Scales {
     widths: Vector,
     value: f64,
     unit: f64,
+    steepness: f64,
 }
 
 impl Scales {
     /// `unit` is the change in the quantity, from its `value`, over the fit's widths.
     pub fn new(fit: &Fit, value: f64, unit: f64) -> Self {
-        Self { centre: fit.x().clone(), widths: fit.geometry().marginal_widths(), value, unit }
+        let widths = fit.geometry().marginal_widths();
+        let change =
+            if unit.is_normal() { fit.normal().component_mul(&widths).amax() } else { 0.0 };
+        Self { centre: fit.x().clone(), widths, value, unit, steepness: change / unit }
     }
 
     pub fn centre(&self) -> &Vector {
@@ -33,6 +37,11 @@ impl Scales {
 
     pub fn unit(&self) -> f64 {
         self.unit
+    }
+
+    /// The most units by which one parameter's width changes the quantity, at the maximum.
+    pub fn steepness(&self) -> f64 {
+        self.steepness
     }
 
     /// Whether a fit's parameters need far more digits than those at the maximum, or dwarf them.

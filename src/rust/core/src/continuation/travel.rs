@@ -12,10 +12,8 @@ const MOST_STEPS: usize = 200;
 /// The radii that the first step may move, and each later one.
 const RADII: (f64, f64) = (30.0, 3.0);
 
-/// A value that the quantity only nears is out of range once the deviance is beyond any use, or for
-/// a curve, once it is this many cutoffs.
+/// A value that the quantity only nears is out of range once the deviance is beyond any use.
 const USELESS_DEVIANCE: f64 = 1e15;
-const OFF_THE_PLOT: f64 = 100.0;
 
 /// A barrier within this share of the quantity's spread is at the value.
 const AT_VALUE: f64 = 1e-9;
@@ -52,24 +50,20 @@ impl Solved {
     }
 }
 
-/// Follows the path from a fit to a value, and shows `keep` every fit on the way.
+/// Follows the path from a fit to a value, while the deviance is at most `furthest`, and shows `keep`
+/// every fit on the way.
 pub fn travel(
     path: &mut Path,
     from: &Fit,
-    value: f64,
+    (value, furthest): (f64, f64),
     accuracy: Accuracy,
     keep: &mut dyn FnMut(&Fit),
 ) -> Traced<Solved> {
     let (mut here, mut secant, reference) = (from.clone(), None, path.reference());
-    let furthest = if accuracy == Accuracy::Curve {
-        OFF_THE_PLOT * reference.largest_cutoff()
-    } else {
-        USELESS_DEVIANCE
-    };
     for steps in 0..MOST_STEPS {
         if here.value() == value {
             return Ok(Solved::at(here));
-        } else if reference.deviance(&here) > furthest {
+        } else if reference.deviance(&here) > furthest.min(USELESS_DEVIANCE) {
             return Ok(Solved::OutOfRange);
         }
         let radii = if steps == 0 { RADII.0 } else { RADII.1 };
@@ -98,7 +92,7 @@ pub fn travel(
 
 /// The fit at a value on the path through `from`, if the path gets there.
 pub fn follow(path: &mut Path, from: &Fit, value: f64, accuracy: Accuracy) -> Traced<Option<Fit>> {
-    Ok(travel(path, from, value, accuracy, &mut |_| ())?.fit())
+    Ok(travel(path, from, (value, f64::INFINITY), accuracy, &mut |_| ())?.fit())
 }
 
 /// The fit at a value between two others. `from` is the one to trust if they disagree.
@@ -143,11 +137,11 @@ pub fn between(
     let Some((site, guide)) =
         best.filter(|(site, _)| site.point.loglik > lower.loglik() - SITE_LOSS.1)
     else {
-        return travel(path, from, value, accuracy, &mut |_| ());
+        return travel(path, from, (value, f64::INFINITY), accuracy, &mut |_| ());
     };
     let fit = path.correct(guide, site, accuracy)?;
     if fit.value() != value {
-        return travel(path, &fit, value, accuracy, &mut |_| ());
+        return travel(path, &fit, (value, f64::INFINITY), accuracy, &mut |_| ());
     }
     // A dip between two fits is more often a slip onto a lower branch than a real one.
     if fit.expected_loglik() < lower.loglik() - 10.0 * fit.precision().branch_gap() {

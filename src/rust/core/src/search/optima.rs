@@ -14,6 +14,9 @@ use std::collections::VecDeque;
 /// A surface that keeps showing new peaks gets up to this many rounds of scattered starts.
 const MOST_ROUNDS: u64 = 5;
 
+/// A peak this far below the maximum explains the data in no comparable way.
+const FAR_BELOW: f64 = 100.0;
+
 /// Surveys start again from a better optimum up to this many times.
 const MOST_SURVEYS: usize = 3;
 
@@ -41,6 +44,8 @@ pub struct Optima {
     witnesses: Vec<Vector>,
     /// The heights of the distinct, well-defined peaks met, however low.
     peaks: Vec<f64>,
+    /// How many searches came to an optimum that was known.
+    merged: usize,
     /// How many searches were made, the first fit included.
     tried: usize,
     /// Whether those came from the general search, and not from the model.
@@ -65,6 +70,7 @@ impl Optima {
             starts: Vec::new(),
             witnesses: Vec::new(),
             peaks: Vec::new(),
+            merged: 0,
             tried: 1,
             general: false,
             cutoff,
@@ -96,7 +102,7 @@ impl Optima {
             let starts = scatter(problem, self.top().warm_start(), start, size, round)?;
             self.explore_all(problem, starts)?;
             fruitless = if self.peaks.len() > known { 0 } else { fruitless + 1 };
-            if self.peaks.len() < 2 || fruitless == 2 {
+            if !self.is_rugged() || fruitless == 2 {
                 break;
             }
             self.tried += count;
@@ -121,6 +127,14 @@ impl Optima {
             }
         }
         Ok(())
+    }
+
+    /// Whether there are peaks enough to suspect more. Those far below the maximum count only if
+    /// its own basin is hard to find.
+    fn is_rugged(&self) -> bool {
+        let is_easy = 2 * self.merged > self.starts.len();
+        let counts = |peak: &&f64| !is_easy || **peak > self.top().loglik() - FAR_BELOW;
+        self.peaks.iter().filter(counts).count() >= 2
     }
 
     /// Adds every image of the optima under the symmetries, which needs no fit.
@@ -190,6 +204,7 @@ impl Optima {
             known: &self.found,
         };
         let mut fit = maximise(problem, fit, goal)?;
+        self.merged += usize::from(fit.stop() == Stop::Merged);
         let contends = fit.loglik() > top.loglik() - self.cutoff / 2.0 - CONTENDING
             && fit.stop() != Stop::Merged
             && !self.knows(&fit);

@@ -50,10 +50,31 @@ pub fn trace_curve(
         let value = (curve[index].value() + curve[index + 1].value()) / 2.0;
         match drawable(path, set, value)? {
             Some(fit) => curve.insert(index + 1, fit),
-            None => refused.push(value),
+            None => {
+                refused.push(value);
+                let walls = walls(path, set, [curve[index].value(), curve[index + 1].value()])?;
+                curve.splice(index + 1..index + 1, walls);
+            }
         }
     }
     Ok(curve)
+}
+
+/// Where a gap is too high to cross, the highest fits on its two sides take the curve off the plot.
+fn walls(path: &mut Path, set: &mut Set, [left, right]: [f64; 2]) -> Traced<Vec<Fit>> {
+    let reference = path.reference();
+    let is_wall = |fit: &&Fit| {
+        (left < fit.value() && fit.value() < right)
+            && reference.deviance(fit) > PLOT_HEIGHT * reference.largest_cutoff()
+    };
+    let outermost = |part: &Part| {
+        let fits = part.branch.fits();
+        Vec::from_iter(fits.first().into_iter().chain(fits.last()).filter(is_wall).map(Fit::value))
+    };
+    let mut values = Vec::from_iter(set.parts.iter().flat_map(outermost));
+    values.sort_by(f64::total_cmp);
+    values.dedup();
+    values.into_iter().filter_map(|value| drawable(path, set, value).transpose()).collect()
 }
 
 /// Outside the set, a fit that fails costs only a point of the drawing.

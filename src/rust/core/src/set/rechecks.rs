@@ -47,7 +47,7 @@ pub fn recheck_ends(
         checked.push(end.value());
         path.problem().trace.phase = "recheck";
         let mut others = if effort.scans { scan_level(path, &end)? } else { Vec::new() };
-        for optimum in beneath {
+        for optimum in beneath.iter().filter(|optimum| set.joins(optimum.value(), end.value())) {
             others.extend(follow(path, optimum, end.value(), Accuracy::Rough)?);
         }
         for x in restarts(path, [&origin, &end], optima, effort.rechecks, &mut random) {

@@ -75,6 +75,14 @@ impl Set {
         self.parts.iter().any(|part| part.covers(value))
     }
 
+    /// Whether two values lie in one piece.
+    pub fn joins(&self, a: f64, b: f64) -> bool {
+        let holds = |[low, high]: &[&End; 2]| {
+            low.verdict.value <= a.min(b) && a.max(b) <= high.verdict.value
+        };
+        self.pieces().iter().any(holds)
+    }
+
     /// The union of the branches' stretches, as pairs of ends in increasing order.
     pub fn pieces(&self) -> Vec<[&End; 2]> {
         let mut ends = Vec::from_iter(self.parts.iter().flat_map(|part| &part.ends));

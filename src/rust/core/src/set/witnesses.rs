@@ -27,6 +27,9 @@ const LONGEST_PROBE: f64 = 3.0;
 /// At most this many optima that lie under the profile are followed to each end.
 const MOST_FOLLOWED: usize = 3;
 
+/// The share of a standard error to which two copies of an optimum are located.
+const ALIKE: f64 = 1e-3;
+
 /// How hard to look for branches that pass over the ends.
 #[derive(Clone, Copy)]
 pub struct Effort {
@@ -44,7 +47,9 @@ pub fn find_set(path: &mut Path, origin: &Fit, optima: &Optima, effort: Effort) 
         let Some(seed) = origin_near(path, optimum)? else { continue };
         if is_above(path, &mut set, &seed)? {
             grow(path, &mut set, seed)?;
-        } else if beneath.len() < MOST_FOLLOWED {
+        } else if beneath.len() < MOST_FOLLOWED
+            && !set.parts.iter().any(|part| is_copy(part.branch.origin(), &seed))
+        {
             beneath.push(seed);
         }
     }
@@ -110,6 +115,15 @@ fn try_witness(path: &mut Path, set: &mut Set, x: Vector) -> Traced<bool> {
     let seed = path.refit(&seed, Accuracy::End)?;
     grow(path, set, seed)?;
     Ok(true)
+}
+
+/// Whether the profiles through two optima agree to second order, as under a symmetry of the
+/// likelihood that the quantity shares.
+fn is_copy(known: &Fit, fit: &Fit) -> bool {
+    let error = known.standard_error();
+    (known.loglik() - fit.loglik()).abs() < fit.precision().tie()
+        && (known.value() - fit.value()).abs() < ALIKE * error
+        && (fit.standard_error() / error - 1.0).abs() < ALIKE
 }
 
 /// Whether a fit lies clearly above the profile found so far.

@@ -2,11 +2,12 @@
 
 use super::geometry::Geometry;
 use super::goal::Stop;
+use super::jacobian::Jacobian;
 use crate::domain::Domain;
 use crate::linear::{Matrix, Vector};
 use crate::precision::Precision;
 use crate::problem::Subject;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 /// A place for a fit to move to.
 #[derive(Clone, Debug)]
@@ -38,6 +39,8 @@ pub struct Fit {
     /// Whether the score is the model's own, and not from differences.
     pub(super) has_exact_score: bool,
     pub(super) geometry: Geometry,
+    /// The last that was measured on the way here, in a model of observations.
+    pub(super) jacobian: Weak<Jacobian>,
     pub(super) levels: Vec<Level>,
     /// Where the gradients were measured, if they can serve a secant update.
     pub(super) measured_at: Option<Vector>,
@@ -126,7 +129,7 @@ impl Fit {
     pub fn with_noise(self, noise: f64) -> Self {
         let warm_start =
             self.warm_start.as_deref().map(|start| Rc::new(start.clone().with_noise(noise)));
-        Self { noise, warm_start, ..self }
+        Self { noise, warm_start, jacobian: Weak::new(), ..self }
     }
 
     /// Asks for another value of the quantity that was held last.
@@ -152,7 +155,14 @@ impl Fit {
     /// The same curvature at a distant point, of which nothing else is known.
     pub fn placed_at(&self, point: Point) -> Self {
         let (x, loglik) = (point.x, point.loglik);
-        let mut fit = Self { x, loglik, measured_at: None, warm_start: None, ..self.clone() };
+        let mut fit = Self {
+            x,
+            loglik,
+            measured_at: None,
+            warm_start: None,
+            jacobian: Weak::new(),
+            ..self.clone()
+        };
         (fit.gain, fit.stop) = (0.0, Stop::Unfinished);
         fit.geometry.carried += self.geometry.extent(&(&fit.x - &self.x));
         fit.levels.iter_mut().for_each(|level| level.multiplier = 0.0);
@@ -170,7 +180,15 @@ impl Fit {
         };
         let warm_start = self.warm_start.as_ref().map(|start| Rc::new(start.mirrored(symmetry)));
         let (x, score) = (symmetry * &self.x, symmetry * &self.score);
-        Self { x, score, geometry, warm_start, measured_at: None, ..self.clone() }
+        Self {
+            x,
+            score,
+            geometry,
+            warm_start,
+            measured_at: None,
+            jacobian: Weak::new(),
+            ..self.clone()
+        }
     }
 
     /// Carries the derivatives along a step.

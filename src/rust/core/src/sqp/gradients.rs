@@ -1,6 +1,7 @@
 //! Gradients at a point, from the model where it has them and by differences where it has not.
 
 use super::fit::{Fit, Level};
+use super::gauss_newton::{level_flat_directions, measure_normals};
 use super::stencil::{conjugate_steps, headroom, Line, Probe};
 use crate::linear::{Matrix, Vector};
 use crate::problem::{Problem, Subject};
@@ -26,7 +27,12 @@ pub fn hold(problem: &mut Problem, mut fit: Fit, subject: Subject, spread: f64) 
     let (value, normal) = (problem.quantity(subject, &fit.x)?, Vector::zeros(fit.x.len()));
     fit.levels.push(Level { subject, value, spread, normal, multiplier: 0.0 });
     fit.warm_start = None;
-    if value.is_finite() {
+    if !value.is_finite() || fit.x.is_empty() {
+        return Ok(fit);
+    }
+    if problem.has_observations() && measure_normals(problem, &mut fit)? {
+        level_flat_directions(&mut fit);
+    } else {
         differentiate(problem, &mut fit, None, true)?;
     }
     Ok(fit)

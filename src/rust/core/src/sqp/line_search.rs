@@ -1,6 +1,7 @@
 //! How far to go along a Newton step. A trial costs one call, and a gradient many, so it pays to
 //! search well.
 
+use super::chord::chord_steps;
 use super::course::Course;
 use super::fit::{Fit, Point};
 use super::retraction::visit;
@@ -49,6 +50,14 @@ pub fn line_search(
 ) -> Result<Option<Accepted>> {
     let slope = fit.score.dot(step);
     let (course, mut trial) = choose_course(problem, fit, step, predicted)?;
+    // A step along a curved valley is better brought back to its floor than cut.
+    let enough = fit.loglik + AS_PREDICTED * predicted;
+    if let Some(point) = trial.clone().filter(|point| point.loglik < enough) {
+        let point = chord_steps(problem, fit, point, enough - fit.loglik)?;
+        if point.loglik >= enough {
+            return Ok(Some(Accepted { point, length: 1.0 }));
+        }
+    }
     let mut length = 1.0;
     for _ in 0..MOST_CUTS {
         match trial.map(|point| (point.loglik - fit.loglik, point)) {
@@ -70,6 +79,16 @@ pub fn line_search(
         trial = visit(problem, fit, &course, length)?;
     }
     Ok(None)
+}
+
+/// For a model that is not worth a search: the whole step, on the kind of course that worked last.
+pub fn single_trial(problem: &mut Problem, fit: &Fit, step: &Vector) -> Result<Option<Point>> {
+    let straight = Course::straight(&fit.x, step.clone());
+    let course = match fit.geometry.is_geometric() && !lands_on_boundary(problem, fit, &straight) {
+        true => Course::geometric(problem.domain(), fit, step),
+        false => straight,
+    };
+    Ok(visit(problem, fit, &course, 1.0)?.filter(|point| point.loglik > fit.loglik))
 }
 
 fn lands_on_boundary(problem: &Problem, fit: &Fit, course: &Course) -> bool {
@@ -121,7 +140,7 @@ fn extend(
         let x = course.at(problem.domain(), length);
         let too_far = (&x - &fit.x).component_div(&fit.geometry.radius).amax() > FURTHEST;
         // Far from the optimum, a jump onto a bound often lands where other parameters lose effect.
-        let hasty = slope > super::solver::FAR_FROM_OPTIMUM
+        let hasty = slope > super::newton::FAR_FROM_OPTIMUM
             && problem.domain().lands_on_bound(&best.point.x, &x);
         if linearity < FELL_SHORT || x == best.point.x || too_far || hasty {
             break;

@@ -3,15 +3,19 @@
 //!
 //! Every length is measured by the likelihood's own curvature, so that nothing depends on units.
 
+mod chord;
 mod convex;
 mod course;
 mod curvature;
 pub mod direct;
 mod fit;
+mod gauss_newton;
 mod geometry;
 mod goal;
 mod gradients;
+mod jacobian;
 mod line_search;
+mod newton;
 mod noise;
 mod plateau;
 mod quadratic;
@@ -23,10 +27,12 @@ mod stopping;
 mod tangent;
 mod warm_start;
 
+pub use chord::chord_steps;
 pub use course::Course;
 pub use fit::{Fit, Point};
 pub use goal::{Goal, Stop};
 pub use gradients::hold;
+pub use jacobian::Jacobian;
 pub use line_search::NEARLY_STRAIGHT;
 pub use noise::{error_bound, measure_noise};
 pub use plateau::{confirm_far_fit, leave_plateau};

@@ -3,6 +3,7 @@
 //! A parameter that the fit leaves undetermined is held ever further in, as one more
 //! constraint, until the log-likelihood changes. It is then set free again.
 
+use super::chord::chord_steps;
 use super::course::Course;
 use super::fit::{Fit, Point};
 use super::goal::{Goal, Stop};
@@ -30,6 +31,9 @@ const FAR_WIDTHS: f64 = 1e6;
 const MOST_TRIED: usize = 2;
 const MOST_STAGES: usize = 60;
 const MOST_FITS: usize = 16;
+
+/// A parameter within this share of its width, and of a bound's size, has come to that bound.
+const ARRIVED: f64 = 1e-2;
 
 /// A stage that loses more than this is shortened without a fit.
 const HOPELESS_LOSS: f64 = 30.0;
@@ -152,7 +156,9 @@ fn find_brink(
         let on_bound = problem.domain().lands_on_bound(&held.x, &next.x) && loss > DEPTH_RANGE.0;
         let extreme = next.geometry.widths().component_div(&fit.geometry.widths()).amin()
             < MOST_DIGITS.powi(-2);
+        let arrived = (value - pivot).abs() < ARRIVED * pivot.abs().min(next.geometry.width(index));
         if on_bound
+            || arrived
             || extreme
             || fits > MOST_FITS
             || next.digits_needed() > MOST_DIGITS.max(fit.digits_needed())
@@ -200,8 +206,8 @@ fn predict(
         let point = visit(problem, &target, &course, length)?;
         best = [best, point].into_iter().flatten().max_by(|a, b| a.loglik.total_cmp(&b.loglik));
         if best.as_ref().is_some_and(|point| point.loglik >= enough) {
-            break;
+            return Ok(best);
         }
     }
-    Ok(best)
+    best.map(|point| chord_steps(problem, &target, point, DEPTH_RANGE.0)).transpose()
 }

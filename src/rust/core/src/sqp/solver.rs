@@ -3,18 +3,22 @@
 //! Every iterate lies in the domain and on the level sets. Curvature is carried by secant updates,
 //! and measured afresh when it predicts badly or must vouch for a result.
 
+use super::chord::chord_steps;
 use super::curvature::{measure_curvature, Slopes};
 use super::fit::Fit;
+use super::gauss_newton::{self, Before};
 use super::goal::{Goal, Stop};
 use super::gradients::measure_gradients;
-use super::line_search::{line_search, AS_PREDICTED};
-use super::quadratic::{Quadratic, Solution};
-use super::stopping::{Conclusion, Stopping};
+use super::line_search::{line_search, Accepted, AS_PREDICTED};
+use super::newton::newton_step;
+use super::quadratic::Solution;
+use super::stopping::{Conclusion, Source, Stopping};
 use super::warm_start::WarmStart;
 use crate::linear::{Vector, HUGE};
 use crate::problem::Problem;
 use crate::trace::Iteration;
 use proflik_model::{watch, Derivatives, Result};
+use std::rc::Weak;
 
 /// Iterations that a fit may take: a base, and more for each parameter.
 const PATIENT_LIMIT: (usize, usize) = (300, 10);
@@ -22,11 +26,6 @@ const HASTY_LIMIT: (usize, usize) = (50, 3);
 
 /// Up to this many parameters, second differences of a quantity are cheap enough for every step.
 const FEW_PARAMETERS: usize = 12;
-
-/// A predicted gain above this is far from the optimum, where a step uses only `CAUTIOUS_SHARE` of
-/// the room to a bound: on a bound, other parameters often lose their effect.
-pub const FAR_FROM_OPTIMUM: f64 = 2.0;
-const CAUTIOUS_SHARE: f64 = 0.8;
 
 /// Below this predicted gain, a Newton step is expected to be the last.
 const NEAR_OPTIMUM: f64 = 1e-4;
@@ -40,6 +39,11 @@ const MOST_FAILURES: usize = 4;
 /// `LEAST_TRUST` of the radius.
 const DEEP_CUT: f64 = 0.3;
 const LEAST_TRUST: f64 = 1e-6;
+
+/// Gauss-Newton steps converge slowly where the residuals' curvature matters. They are given up once
+/// more than this many have been predicted badly and have gained less than `SMALL_GAIN`.
+const MOST_SURPRISES: usize = 6;
+const SMALL_GAIN: f64 = 0.05;
 
 /// How deep an iterate may lie in a known optimum's basin, and be taken to lead there.
 const BASIN_DEPTH: f64 = 1.0;
@@ -67,8 +71,10 @@ struct Solver<'s, 'a, 'k> {
     problem: &'s mut Problem<'a>,
     fit: Fit,
     goal: Goal<'k>,
-    /// Whether the model's information makes fresh curvature free.
-    informed: bool,
+    source: Source,
+    before: Option<Before>,
+    /// How many Gauss-Newton steps near the optimum have been predicted badly.
+    surprises: usize,
     /// The share of the radius that the next step may use.
     trust: f64,
     /// Iterations since the curvature was measured.
@@ -83,6 +89,13 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
     let (base, each) = if goal.fallback.is_some() { PATIENT_LIMIT } else { HASTY_LIMIT };
     let limit = base + each * fit.x.len();
     let mut solver = Solver::new(problem, fit, goal);
+    if solver.source == Source::Jacobian {
+        let least = solver.stopping.tolerance(&solver.fit);
+        let point = chord_steps(solver.problem, &solver.fit, solver.fit.point(), least)?;
+        if point.x != solver.fit.x {
+            solver.fit.move_to(point);
+        }
+    }
     // A fit that begins at its aim is the one that will be verified.
     let at_aim = goal.aim.is_some() && solver.stopping.must_verify(&solver.fit);
     let is_new = solver.fit.levels.is_empty()
@@ -95,17 +108,23 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
     };
     for number in 1..=limit {
         watch::checkpoint()?;
-        let fresh = solver.informed || update == Update::Curvature;
-        let escape = solver.update_model(update, fresh)?;
+        let fresh = solver.source != Source::Differences || update == Update::Curvature;
+        let escape = match solver.source {
+            Source::Jacobian => solver.linearise()?,
+            _ => solver.update_model(update, fresh)?,
+        };
         let newton = solver.newton_step();
         let next = if solver.stopping.is_small(&solver.fit) {
-            let vouched = (fresh && update != Update::Corrected) || update == Update::Gradients;
+            let vouched = (fresh && update != Update::Corrected)
+                || solver.source == Source::Jacobian
+                || update == Update::Gradients;
             let (problem, fit) = (&mut *solver.problem, &mut solver.fit);
             solver.stopping.conclude(problem, fit, &newton.step, escape, vouched)?.into()
         } else {
             solver.take_step(&newton, fresh)?
         };
         let next = match next {
+            Next::Stall if solver.source == Source::Jacobian => solver.use_differences(),
             Next::Stall => solver.recover()?,
             other => other,
         };
@@ -135,9 +154,26 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         let closed = fit.levels.iter().all(|level| problem.has_closed_form(level.subject));
         let informed = problem.derivatives() == Derivatives::GradientAndInformation
             && (closed || fit.x.len() <= FEW_PARAMETERS);
+        let source = match problem.has_observations() && !fit.x.is_empty() {
+            true => Source::Jacobian,
+            false if informed => Source::Information,
+            false => Source::Differences,
+        };
         let (stopping, warm_start) =
-            (Stopping::new(problem, &fit, goal, informed), WarmStart::default());
-        Self { problem, fit, goal, informed, trust: 1.0, age: 0, failures: 0, stopping, warm_start }
+            (Stopping::new(problem, &fit, goal, source), WarmStart::default());
+        Self {
+            problem,
+            fit,
+            goal,
+            source,
+            before: None,
+            surprises: 0,
+            trust: 1.0,
+            age: 0,
+            failures: 0,
+            stopping,
+            warm_start,
+        }
     }
 
     /// Measures the gradients, and measures or updates the curvature. Returns a way off a saddle.
@@ -172,29 +208,34 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         Ok(escape)
     }
 
-    /// The Newton step within the domain and the trust region. Sets the gain and the multipliers.
-    fn newton_step(&mut self) -> Solution {
-        let (fit, domain) = (&self.fit, self.problem.domain());
-        let equalities = &fit.equalities();
-        let solve = |share: f64, trust: f64| {
-            let steps = domain.steps_from(&fit.x, share).within(|i| trust * fit.geometry.radius[i]);
-            Quadratic { curvature: &fit.geometry.curvature, score: &fit.score, equalities, steps }
-                .solve()
+    /// The same from a fresh Jacobian.
+    fn linearise(&mut self) -> Result<Option<Vector>> {
+        let fit = &mut self.fit;
+        let Some(expanded) = gauss_newton::measure(self.problem, fit, self.before.as_ref())? else {
+            self.use_differences();
+            return self.update_model(Update::Curvature, true);
         };
-        let mut solution = solve(1.0, self.trust);
+        let normals = fit.levels.iter().map(|level| level.normal.clone()).collect();
+        self.before = fit.jacobian.upgrade().map(|jacobian| Before { jacobian, normals });
+        fit.measured_at = Some(fit.x.clone());
+        Ok(gauss_newton::adopt(fit, expanded))
+    }
+
+    /// Goes on by differences of the log-likelihood itself, where a Jacobian is too poor a model.
+    fn use_differences(&mut self) -> Next {
+        (self.source, self.failures, self.trust) = (Source::Differences, 0, 1.0);
+        (self.fit.jacobian, self.before) = (Weak::new(), None);
+        self.stopping = Stopping::new(self.problem, &self.fit, self.goal, self.source);
+        Next::Iterate(Update::Curvature)
+    }
+
+    fn newton_step(&mut self) -> Solution {
+        let remainder = self.before.as_ref().and_then(|last| last.jacobian.remainder.as_ref());
+        let solution = newton_step(self.problem.domain(), &mut self.fit, self.trust, remainder);
         // A small gain must not be due to a small trust region.
-        if self.trust < 1.0 && solution.gain <= self.stopping.tolerance(fit) {
-            (solution, self.trust) = (solve(1.0, 1.0), 1.0);
-        }
-        if solution.gain > FAR_FROM_OPTIMUM {
-            let cautious = solve(CAUTIOUS_SHARE, self.trust);
-            if cautious.gain > solution.gain / 2.0 {
-                solution = cautious;
-            }
-        }
-        self.fit.gain = solution.gain.max(0.0);
-        for (level, &multiplier) in self.fit.levels.iter_mut().zip(&solution.multipliers) {
-            level.multiplier = multiplier;
+        if self.trust < 1.0 && self.stopping.is_small(&self.fit) {
+            self.trust = 1.0;
+            return self.newton_step();
         }
         solution
     }
@@ -204,18 +245,40 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         else {
             return Ok(if fresh { Next::Stall } else { Next::Iterate(Update::Curvature) });
         };
-        let gain = accepted.point.loglik - self.fit.loglik;
+        self.adjust_trust(&accepted);
+        let share = (accepted.point.loglik - self.fit.loglik) / newton.gain;
+        let least = self.stopping.tolerance(&self.fit);
+        let point = chord_steps(self.problem, &self.fit, accepted.point, least)?;
+        let (gain, surprised) =
+            (point.loglik - self.fit.loglik, (share - 1.0).abs() > AS_PREDICTED);
+        let is_last = !surprised && self.stopping.ends_with(&self.fit, gain);
+        self.warm_start.consider(&self.fit, &newton.step, gain);
+        if is_last {
+            self.fit.score -= &self.fit.geometry.curvature * &newton.step;
+        }
+        self.fit.geometry.pivots = None;
+        self.fit.move_to(point);
+        self.stopping.note_gain(gain);
+        let failed = share.min(accepted.length) < FAILED_SHARE;
+        self.failures = if failed { self.failures + 1 } else { 0 };
+        self.surprises += usize::from(surprised && gain < SMALL_GAIN);
+        Ok(match self.plan(fresh, newton.gain, surprised) {
+            Next::Iterate(_) if is_last => Next::Stop(Stop::Rough),
+            next => next,
+        })
+    }
+
+    fn adjust_trust(&mut self, accepted: &Accepted) {
         let used =
             (&accepted.point.x - &self.fit.x).component_div(&self.fit.geometry.radius).amax();
-        let trust = if accepted.length < DEEP_CUT { 2.0 * used } else { 4.0 * self.trust };
+        let trust = match self.source {
+            // A Jacobian's model fails by the bend of the valley, which changes slowly.
+            Source::Jacobian if accepted.length < 1.0 => used,
+            Source::Jacobian => 2.0 * self.trust,
+            _ if accepted.length < DEEP_CUT => 2.0 * used,
+            _ => 4.0 * self.trust,
+        };
         self.trust = trust.clamp(LEAST_TRUST, 1.0);
-        self.warm_start.consider(&self.fit, &newton.step, gain);
-        self.fit.geometry.pivots = None;
-        self.fit.move_to(accepted.point);
-        self.stopping.note_gain(gain);
-        let failed = (gain / newton.gain).min(accepted.length) < FAILED_SHARE;
-        self.failures = if failed { self.failures + 1 } else { 0 };
-        Ok(self.plan(fresh, newton.gain, (gain / newton.gain - 1.0).abs() > AS_PREDICTED))
     }
 
     fn plan(&self, fresh: bool, predicted: f64, surprised: bool) -> Next {
@@ -223,7 +286,8 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         if self.goal.known.iter().any(|known| known.has_in_basin(fit, BASIN_DEPTH)) {
             return Next::Stop(Stop::Merged);
         }
-        if self.failures >= MOST_FAILURES || fit.x.amax() > HUGE {
+        let misled = self.source == Source::Jacobian && self.surprises > MOST_SURPRISES;
+        if self.failures >= MOST_FAILURES || misled || fit.x.amax() > HUGE {
             return Next::Stall;
         }
         // Fresh curvature costs as much as size / 2 secant iterations.
@@ -231,7 +295,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
             || self.age > 2 * size + 3
             || (self.failures > 0 && 3 * self.age >= size);
         let finishing = predicted < fit.precision().tie() && self.stopping.must_verify(fit);
-        Next::Iterate(match self.informed {
+        Next::Iterate(match self.source != Source::Differences {
             true if surprised && predicted < 0.5 => Update::Corrected,
             true => Update::Curvature,
             false if fresh && predicted < NEAR_OPTIMUM && !surprised => Update::Gradients,
@@ -254,6 +318,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         let outcome = match next {
             Next::Iterate(Update::Secant) => "secant update",
             Next::Iterate(Update::Gradients) => "confirm gradient",
+            Next::Iterate(_) if self.source == Source::Jacobian => "measure Jacobian",
             Next::Iterate(_) | Next::Stall => "measure curvature",
             Next::Stop(stop) => stop.name(),
         };

@@ -1,6 +1,7 @@
 //! What a fit must learn before its first step: each parameter's scale, and the level of noise.
 
 use super::fit::Fit;
+use super::gauss_newton::{self, guess_scales};
 use super::geometry::Geometry;
 use super::goal::Stop;
 use super::noise::measure_noise;
@@ -9,6 +10,7 @@ use crate::linear::{along_axis, Matrix, Vector, HUGE};
 use crate::precision::Precision;
 use crate::problem::Problem;
 use proflik_model::{Error, Result};
+use std::rc::Weak;
 
 /// The first trial step, as a share of a parameter's size.
 const FIRST_TRIAL: f64 = 0.02;
@@ -40,7 +42,6 @@ pub fn begin(problem: &mut Problem, x: Vector, noise: Option<f64>) -> Result<Fit
     if !loglik.is_finite() {
         return Err(Error::NonFiniteStart);
     }
-    let (information, score) = (problem.information(&x)?, problem.score(&x)?);
     let geometry = Geometry {
         curvature: Matrix::identity(size, size),
         radius: Vector::zeros(size),
@@ -53,6 +54,7 @@ pub fn begin(problem: &mut Problem, x: Vector, noise: Option<f64>) -> Result<Fit
         score: Vector::zeros(size),
         has_exact_score: false,
         geometry,
+        jacobian: Weak::new(),
         levels: Vec::new(),
         measured_at: None,
         noise: noise.unwrap_or(0.0),
@@ -60,6 +62,11 @@ pub fn begin(problem: &mut Problem, x: Vector, noise: Option<f64>) -> Result<Fit
         stop: Stop::Unfinished,
         warm_start: None,
         on_ridge: false,
+    };
+    guess_scales(&mut fit);
+    let (information, score) = match gauss_newton::measure(problem, &mut fit, None)? {
+        Some(expanded) => (Some(expanded.information), Some(expanded.score)),
+        None => (problem.information(&fit.x)?, problem.score(&fit.x)?),
     };
     for i in 0..size {
         let known = information.as_ref().zip(score.as_ref());
@@ -80,9 +87,9 @@ pub fn begin(problem: &mut Problem, x: Vector, noise: Option<f64>) -> Result<Fit
     }
     fit.measured_at =
         (score.is_none() && fit.score.iter().all(|slope| slope.is_normal())).then(|| fit.x.clone());
-    if noise.is_none() && information.is_none() {
+    if noise.is_none() && (information.is_none() || problem.has_observations()) {
         fit.noise = measure_noise(problem, &fit)?;
-        if let Some(score) = score {
+        if let Some(score) = score.filter(|_| information.is_none()) {
             check_score(problem, &fit, &score)?;
         }
     }

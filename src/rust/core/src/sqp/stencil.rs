@@ -10,7 +10,7 @@ use proflik_model::Result;
 pub const ROOM_SHARE: f64 = 0.45;
 
 /// It may use this share of the trust region.
-const RADIUS_SHARE: f64 = 0.1;
+pub const RADIUS_SHARE: f64 = 0.1;
 
 /// A step that meets undefined regions on both sides is cut tenfold, up to this many times.
 const MOST_CUTS: i32 = 8;

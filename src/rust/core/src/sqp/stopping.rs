@@ -24,6 +24,9 @@ const ROUGH_SHARE: f64 = 3e-3;
 /// Within this of its aim, a fit is the one that counts, and is verified.
 const AT_AIM: f64 = 1e-3;
 
+/// Up to this gain, a Gauss-Newton step that goes as predicted leaves a small share of it behind.
+const LAST_ROUGH_GAIN: f64 = 0.3;
+
 /// The lengths, in standard errors, at which a way off a saddle is tried.
 const ESCAPE_LENGTHS: [f64; 4] = [0.3, -0.3, 0.02, -0.02];
 
@@ -57,6 +60,16 @@ impl Fit {
     }
 }
 
+/// Where a fit's curvature comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    Differences,
+    /// The model's own, which costs nothing.
+    Information,
+    /// The Jacobian of a model of observations, which costs as much as a gradient.
+    Jacobian,
+}
+
 pub enum Conclusion {
     Remeasure,
     Stop(Stop),
@@ -64,7 +77,7 @@ pub enum Conclusion {
 
 pub struct Stopping<'k> {
     goal: Goal<'k>,
-    informed: bool,
+    source: Source,
     can_verify: bool,
     first_widths: Vector,
     /// What the last few steps gained, the latest first.
@@ -72,9 +85,9 @@ pub struct Stopping<'k> {
 }
 
 impl<'k> Stopping<'k> {
-    pub fn new(problem: &Problem, fit: &Fit, goal: Goal<'k>, informed: bool) -> Self {
+    pub fn new(problem: &Problem, fit: &Fit, goal: Goal<'k>, source: Source) -> Self {
         let (can_verify, widths) = (can_verify(problem, fit), fit.geometry.widths());
-        Self { goal, informed, can_verify, first_widths: widths, gains: [0.0; 4] }
+        Self { goal, source, can_verify, first_widths: widths, gains: [0.0; 4] }
     }
 
     fn distance_from_aim(&self, fit: &Fit) -> f64 {
@@ -85,7 +98,8 @@ impl<'k> Stopping<'k> {
         let precision = fit.precision();
         match self.goal.accuracy {
             // Fresh information makes the predicted gain trustworthy, so less margin is needed.
-            Accuracy::Curve if self.informed => precision.tie(),
+            Accuracy::Curve if self.source == Source::Information => precision.tie(),
+            accuracy if self.source == Source::Jacobian => precision.last_step(accuracy),
             accuracy => precision.tolerance(accuracy),
         }
     }
@@ -96,6 +110,17 @@ impl<'k> Stopping<'k> {
 
     pub fn is_small(&self, fit: &Fit) -> bool {
         fit.gain <= self.tolerance(fit)
+    }
+
+    /// Whether a Gauss-Newton step that gained as predicted leaves too little for another Jacobian.
+    pub fn ends_with(&self, fit: &Fit, gain: f64) -> bool {
+        let distance = self.goal.aim.map(|aim| (fit.loglik + gain - aim).abs());
+        let allowed = match self.goal.accuracy {
+            Accuracy::Survey => LAST_ROUGH_GAIN,
+            Accuracy::End => distance.filter(|&distance| distance > 2.0 * AT_AIM).unwrap_or(0.0),
+            _ => 0.0,
+        };
+        self.source == Source::Jacobian && gain < allowed.min(LAST_ROUGH_GAIN)
     }
 
     pub fn must_verify(&self, fit: &Fit) -> bool {
@@ -122,7 +147,8 @@ impl<'k> Stopping<'k> {
             return Ok(Conclusion::Remeasure);
         }
         let mut ways = Vec::from_iter(problem.escapes(&fit.x)?.iter().map(|x| x - &fit.x));
-        if let Some(direction) = escape {
+        let doubted = self.source != Source::Jacobian || self.must_verify(fit);
+        if let Some(direction) = escape.filter(|_| doubted) {
             let excess = direction.component_div(&fit.geometry.radius).amax().max(1.0);
             ways.extend(ESCAPE_LENGTHS.map(|length| &direction * (length / excess)));
         }
@@ -137,13 +163,15 @@ impl<'k> Stopping<'k> {
         if fit.gain > self.strict_tolerance(fit) {
             return Ok(Conclusion::Stop(Stop::Rough));
         }
-        let careful = !self.informed && vouched && self.goal.accuracy >= Accuracy::End;
+        let careful =
+            self.source == Source::Differences && vouched && self.goal.accuracy >= Accuracy::End;
         if careful && self.is_on_kink(problem, fit)? {
             return self.search_directly(problem, fit);
         }
         if careful
             || self.goal.accuracy == Accuracy::Exact
-            || (self.goal.accuracy == Accuracy::Curve && !self.informed)
+            || (self.goal.accuracy == Accuracy::Curve && self.source != Source::Information)
+            || (self.goal.accuracy == Accuracy::End && self.source == Source::Jacobian)
         {
             polish(problem, fit, step)?;
         }

@@ -1,0 +1,212 @@
+//! A fit's model of the log-likelihood from one Jacobian, for a model of observations.
+//!
+//! The second derivatives of the predictions are left out, and so are those of the quantities. In
+//! the Lagrangian the two largely cancel, since both owe most of their bend to the parameters chosen.
+
+use super::fit::Fit;
+use super::jacobian::{plan_steps, Jacobian};
+use crate::linear::{along_axis, quadratic_form, Matrix, Vector, HUGE};
+use crate::problem::Problem;
+use proflik_model::Result;
+use std::rc::Rc;
+
+/// Before any standard error is known, it is guessed to be this share of a parameter's size.
+const GUESSED_ERROR: f64 = 0.1;
+
+/// A column is measured again, at most `MOST_PLANS` times, if the information that it gives asks for
+/// a step that differs by this factor.
+const MISPLANNED: f64 = 100.0;
+const MOST_PLANS: usize = 4;
+
+/// A slope along a flat direction is the error of the differences, up to this many times that error.
+const FLAT_ERRORS: f64 = 10.0;
+
+pub struct Expanded {
+    pub score: Vector,
+    pub information: Matrix,
+    /// The derivatives in the density's arguments.
+    pulls: Vector,
+}
+
+/// Gives a fit that knows nothing yet the scales by which its first Jacobian is planned.
+pub fn guess_scales(fit: &mut Fit) {
+    fit.geometry.radius = fit.x.map(|x| if x.abs() > HUGE.recip() { x.abs() } else { 1.0 });
+    let errors = &fit.geometry.radius * GUESSED_ERROR;
+    fit.geometry.curvature = Matrix::from_diagonal(&errors.map(|error| error.powi(-2)));
+}
+
+/// What was known at a fit's last iterate.
+pub struct Before {
+    pub jacobian: Rc<Jacobian>,
+    pub normals: Vec<Vector>,
+}
+
+/// Measures the Jacobian, which the fit keeps, and the normals. `None` if either is not finite.
+pub fn measure(
+    problem: &mut Problem,
+    fit: &mut Fit,
+    before: Option<&Before>,
+) -> Result<Option<Expanded>> {
+    let known = fit.jacobian.upgrade();
+    if !measure_normals(problem, fit)? {
+        return Ok(None);
+    } else if let Some(known) = known.as_ref().filter(|known| known.is_at(&fit.x)) {
+        return expand(problem, fit, known);
+    }
+    let Some((mut jacobian, expanded)) = measure_jacobian(problem, fit)? else { return Ok(None) };
+    jacobian.remainder = known.and_then(|known| known.remainder.clone());
+    if let Some(before) = before {
+        update_remainder(fit, &mut jacobian, &expanded, before);
+    }
+    // On a ridge, the errors in the remainder would be all the curvature that there is.
+    jacobian.remainder.take_if(|_| made_positive(fit, &expanded.information).is_some());
+    fit.jacobian = problem.jacobians.keep(jacobian.slopes().len(), jacobian);
+    Ok(Some(expanded))
+}
+
+fn measure_jacobian(problem: &mut Problem, fit: &Fit) -> Result<Option<(Jacobian, Expanded)>> {
+    let Some(mut jacobian) = Jacobian::blank(problem, &fit.x)? else { return Ok(None) };
+    let (mut errors, mut used, mut found) = (errors_of(fit), Vector::zeros(fit.x.len()), None);
+    for _ in 0..MOST_PLANS {
+        let steps = plan_steps(problem, fit, &errors);
+        let is_off = |&i: &usize| (steps[i] / used[i]).abs().ln().abs() > MISPLANNED.ln();
+        let redone = Vec::from_iter((0..steps.len()).filter(is_off));
+        if redone.is_empty() {
+            break;
+        }
+        for i in redone {
+            used[i] = steps[i];
+            if !jacobian.measure(problem, i, steps[i])? {
+                return Ok(None);
+            }
+        }
+        let Some(expanded) = expand(problem, fit, &jacobian)? else { return Ok(None) };
+        errors = expanded.information.diagonal().map(|bend| bend.abs().sqrt().recip().min(HUGE));
+        found = Some(expanded);
+    }
+    Ok(found.map(|expanded| (jacobian, expanded)))
+}
+
+/// The secant update of Dennis, Gay and Welsch (1981), by the change in the Jacobian and the normals.
+fn update_remainder(fit: &Fit, jacobian: &mut Jacobian, expanded: &Expanded, before: &Before) {
+    let step = &fit.x - before.jacobian.x();
+    let mut bend = before.jacobian.slopes().tr_mul(&expanded.pulls) - &expanded.score;
+    for (level, normal) in fit.levels.iter().zip(&before.normals) {
+        bend += (&level.normal - normal) * level.multiplier;
+    }
+    let fall = &expanded.information * &step + &bend;
+    let length = fall.dot(&step);
+    // A step of over a standard error leaves the remainder behind, and a tiny one shows only error.
+    if !((FLAT_ERRORS * flat_error(fit)).powi(2)..1.0).contains(&length) {
+        jacobian.remainder.take_if(|_| length.abs() > flat_error(fit));
+        return;
+    }
+    let mut remainder = jacobian.remainder.take().unwrap_or(&expanded.information * 0.0);
+    remainder *= (bend.dot(&step) / quadratic_form(&remainder, &step)).abs().min(1.0);
+    let miss = bend - &remainder * &step;
+    remainder.ger(length.recip(), &miss, &fall, 1.0);
+    remainder.ger(length.recip(), &fall, &miss, 1.0);
+    remainder.ger(-miss.dot(&step) / length / length, &fall, &fall, 1.0);
+    jacobian.remainder = remainder.iter().all(|v| v.is_finite()).then_some(remainder);
+}
+
+fn errors_of(fit: &Fit) -> Vector {
+    Vector::from_fn(fit.x.len(), |i, _| fit.geometry.conditional_error(i))
+}
+
+/// The chain rule, through the Jacobian.
+pub fn expand(problem: &mut Problem, fit: &Fit, jacobian: &Jacobian) -> Result<Option<Expanded>> {
+    let slopes = jacobian.slopes();
+    let spreads = slopes.abs() * fit.geometry.widths();
+    let density = problem.expand_density(jacobian.arguments(), spreads.as_slice())?;
+    let (rows, columns) = (density.rows, slopes.nrows() / density.rows);
+    let mut weighted = Matrix::zeros(slopes.nrows(), slopes.ncols());
+    for (pair, weights) in density.weights.chunks(rows).enumerate() {
+        let (to, from) = (pair / columns * rows, pair % columns * rows);
+        for (mut sums, slopes) in weighted.column_iter_mut().zip(slopes.column_iter()) {
+            (0..rows).for_each(|i| sums[to + i] += weights[i] * slopes[from + i]);
+        }
+    }
+    let pulls = Vector::from_vec(density.slopes);
+    let score = slopes.tr_mul(&pulls);
+    let information = slopes.tr_mul(&weighted).symmetric_part();
+    let usable = score.iter().chain(&information).all(|v| v.abs() < HUGE * HUGE);
+    Ok(usable.then_some(Expanded { score, information, pulls }))
+}
+
+/// Sets the normals by the Jacobian's own steps, and tells whether it could.
+pub fn measure_normals(problem: &mut Problem, fit: &mut Fit) -> Result<bool> {
+    let steps = plan_steps(problem, fit, &errors_of(fit));
+    for level in &mut fit.levels {
+        if let Some(form) = problem.closed_form(level.subject, &fit.x) {
+            level.normal = form.gradient;
+            continue;
+        }
+        let centre = problem.quantity(level.subject, &fit.x)?;
+        for (i, &step) in steps.iter().enumerate() {
+            let moved = &fit.x + along_axis(steps.len(), i, step);
+            level.normal[i] =
+                (problem.quantity(level.subject, &moved)? - centre) / (moved[i] - fit.x[i]);
+        }
+        if !level.normal.iter().all(|slope| slope.is_finite()) {
+            level.normal.fill(0.0);
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Takes a score and an information as the fit's model.
+///
+/// Returns a direction in which the predictions stay as they are, if there is one. The information
+/// cannot tell whether it is a ridge or the way off a saddle.
+pub fn adopt(fit: &mut Fit, expanded: Expanded) -> Option<Vector> {
+    let mended = made_positive(fit, &expanded.information);
+    let is_singular = mended.is_some();
+    (fit.score, fit.geometry.carried) = (expanded.score, 0.0);
+    fit.geometry.curvature = mended.unwrap_or(expanded.information);
+    is_singular.then(|| level_flat_directions(fit)).flatten()
+}
+
+/// A curvature with its eigenvalues replaced by their floored magnitudes, if any needs it.
+pub fn made_positive(fit: &Fit, curvature: &Matrix) -> Option<Matrix> {
+    let widths =
+        curvature.diagonal().map(|bend| bend.abs().sqrt().recip()).inf(&fit.geometry.radius);
+    let (scales, floor) = (&widths * widths.transpose(), flat_error(fit).powi(2));
+    let scaled = curvature.component_mul(&scales);
+    if (&scaled - Matrix::identity(widths.len(), widths.len()) * floor).cholesky().is_some() {
+        return None;
+    }
+    let mut eigen = scaled.symmetric_eigen();
+    eigen.eigenvalues.apply(|value| *value = value.abs().max(floor));
+    Some(eigen.recompose().component_div(&scales).symmetric_part())
+}
+
+fn flat_error(fit: &Fit) -> f64 {
+    FLAT_ERRORS * fit.precision().jacobian_error()
+}
+
+/// Removes the slopes along flat directions that are only error, and would draw a fit far along
+/// them. Returns a sum of those directions.
+pub fn level_flat_directions(fit: &mut Fit) -> Option<Vector> {
+    let (widths, error, mut flat) = (fit.geometry.widths(), flat_error(fit), None::<Vector>);
+    let scaled = fit.geometry.curvature.component_mul(&(&widths * widths.transpose()));
+    let eigen = scaled.try_symmetric_eigen(f64::EPSILON, 0)?;
+    for (k, direction) in eigen.eigenvectors.column_iter().enumerate() {
+        if eigen.eigenvalues[k] > 2.0 * error * error {
+            continue;
+        }
+        let normals = fit.levels.iter_mut().map(|level| (&mut level.normal, 0.0));
+        for (gradient, least) in normals.chain([(&mut fit.score, 1.0)]) {
+            let scaled = gradient.component_mul(&widths);
+            let slope = scaled.dot(&direction);
+            if slope.abs() < error * scaled.norm().max(least) {
+                *gradient -= direction.component_div(&widths) * slope;
+            }
+        }
+        // Unequal weights keep several such directions from cancelling.
+        let step = direction.component_mul(&widths);
+        flat = Some(flat.map_or(step.clone(), |sum| 0.6 * sum + step));
+    }
+    flat
+}
