@@ -1,10 +1,12 @@
 //! Calls into R, and the way back out of Rust. Errors, interrupts and panics all return as values.
 
+use crate::calls::Calls;
 use crate::request::Request;
-use extendr_api::{list, GetSexp, Language, List, Robj, SEXP};
+use crate::sharing::Sharing;
+use extendr_api::{list, sym, Conversions, Environment, GetSexp, Language, List, Robj, SEXP};
 use proflik_model::watch::{self, Watcher};
 use proflik_model::{Error, Result};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -25,7 +27,12 @@ pub struct Host {
     token: Robj,
     jumped: Cell<bool>,
     progress: Option<Robj>,
+    stage: RefCell<(String, f64)>,
     last_poll: Cell<Instant>,
+    /// Where R's handler notes an error that the search may step back from. See R/user-errors.R.
+    errors: Option<Environment>,
+    sharing: Sharing,
+    pub calls: Calls,
 }
 
 impl Host {
@@ -33,6 +40,25 @@ impl Host {
     pub fn evaluate(&self, call: SEXP) -> Result<SEXP> {
         // SAFETY: the C shim stops any jump before it reaches this frame.
         self.shielded(|token| unsafe { proflik_evaluate(call, token) })
+    }
+
+    /// The same for a call that may fail, which then gives `None`.
+    pub fn try_evaluate(&self, call: SEXP) -> Result<Option<SEXP>> {
+        let Some(errors) = self.errors.as_ref().filter(|_| !self.jumped.get()) else {
+            return self.evaluate(call).map(Some);
+        };
+        errors.set_local(sym!(expected), true);
+        let value = self.evaluate(call);
+        errors.set_local(sym!(expected), false);
+        if value.is_err()
+            && errors.local(sym!(caught)).is_ok_and(|caught| caught.as_bool() == Some(true))
+        {
+            // The handler's jump has done its work, and is not resumed.
+            errors.set_local(sym!(caught), false);
+            self.jumped.set(false);
+            return Ok(None);
+        }
+        value.map(Some)
     }
 
     fn shielded(&self, body: impl FnOnce(SEXP) -> SEXP) -> Result<SEXP> {
@@ -48,13 +74,22 @@ impl Host {
         Err(Error::Interrupted)
     }
 
-    fn poll(&self, progress: Option<(&str, f64)>) -> Result<()> {
-        if self.last_poll.get().elapsed() < POLL_INTERVAL {
+    fn poll(&self) -> Result<()> {
+        if self.jumped.get() {
+            return Err(Error::Interrupted);
+        } else if self.last_poll.get().elapsed() < POLL_INTERVAL {
             return Ok(());
         }
         self.last_poll.set(Instant::now());
-        if let (Some(report), Some((stage, fraction))) = (&self.progress, progress) {
-            let call = Language::from_values([report.clone(), stage.into(), fraction.into()]);
+        if let Some(report) = &self.progress {
+            let ((stage, fraction), calls) =
+                (self.stage.borrow().clone(), self.calls.made() as f64);
+            let call = Language::from_values([
+                report.clone(),
+                stage.into(),
+                fraction.into(),
+                calls.into(),
+            ]);
             // SAFETY: `call` is protected until it is dropped.
             self.evaluate(unsafe { call.get() })?;
         }
@@ -65,11 +100,22 @@ impl Host {
 
 impl Watcher for Host {
     fn checkpoint(&self) -> Result<()> {
-        self.poll(None)
+        self.poll()
     }
 
     fn progress(&self, stage: &str, fraction: f64) -> Result<()> {
-        self.poll(Some((stage, fraction)))
+        if self.progress.is_some() {
+            self.stage.replace((stage.into(), fraction));
+        }
+        self.poll()
+    }
+
+    fn share(&self) -> Result<()> {
+        self.sharing.share(self)
+    }
+
+    fn takes_turn(&self) -> bool {
+        self.sharing.takes_turn()
     }
 }
 
@@ -83,16 +129,18 @@ pub fn serve(request: List, body: impl FnOnce(&Request, &Rc<Host>) -> Result<Rob
         token: unsafe { Robj::from_sexp(R_MakeUnwindCont()) },
         jumped: Cell::new(false),
         progress: request.optional("progress"),
+        stage: RefCell::default(),
         last_poll: Cell::new(Instant::now()),
+        errors: request.optional("errors").and_then(|errors| errors.as_environment()),
+        sharing: Sharing::new(&request),
+        calls: Calls::new(&request),
     });
     let _watching = watch::install(host.clone());
     let outcome = catch_unwind(AssertUnwindSafe(|| body(&request, &host)));
-    if host.jumped.get() {
-        return list!(jump = host.token.clone()).into();
-    }
+    let jump = host.jumped.get().then(|| host.token.clone());
     match outcome.unwrap_or_else(|panic| Err(panic_error(panic.as_ref()))) {
-        Ok(value) => list!(value = value).into(),
-        Err(error) => list!(error = describe(&error)).into(),
+        Ok(value) => list!(value = value, jump = jump).into(),
+        Err(error) => list!(error = describe(&error), jump = jump).into(),
     }
 }
 

@@ -5,6 +5,7 @@
 use extendr_api::prelude::*;
 
 mod batch;
+mod calls;
 mod components;
 mod host;
 mod matrix;
@@ -12,6 +13,7 @@ mod one_ratio;
 mod pedigree;
 mod profile;
 mod request;
+mod sharing;
 
 extendr_module! {
     mod proflik;

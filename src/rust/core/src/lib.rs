@@ -10,6 +10,7 @@
 //! - `set`: the whole set and its curve, from branches of fits.
 //! - `diagnostics`, `profile`: the checks, and the entry points.
 
+mod budget;
 mod continuation;
 mod cutoff;
 pub mod density;

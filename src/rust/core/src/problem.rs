@@ -1,5 +1,6 @@
 //! A likelihood and its quantities, seen as functions of the parameters that are free to move.
 
+use crate::budget::Budget;
 use crate::domain::Domain;
 use crate::linear::{gather, Matrix, Vector};
 use crate::recent::Recent;
@@ -54,6 +55,10 @@ pub struct Problem<'a> {
     extremes: (f64, f64),
     /// Fits refer to these, so that a long path of them does not fill the memory.
     pub jacobians: Recent<Jacobian>,
+    /// The highest point met so far.
+    best: Option<(f64, Vec<f64>)>,
+    quantity_evaluations: usize,
+    pub budget: Budget,
     pub trace: Trace,
 }
 
@@ -91,6 +96,9 @@ impl<'a> Problem<'a> {
             latest: None,
             extremes,
             jacobians: Recent::default(),
+            best: None,
+            quantity_evaluations: 0,
+            budget: Budget::default(),
             trace,
         }
     }
@@ -109,6 +117,18 @@ impl<'a> Problem<'a> {
 
     pub fn evaluations(&self) -> usize {
         self.likelihood.evaluations()
+    }
+
+    pub fn quantity_evaluations(&self) -> usize {
+        self.quantity_evaluations
+    }
+
+    pub fn best(&self) -> Option<&(f64, Vec<f64>)> {
+        self.best.as_ref()
+    }
+
+    fn allow_call(&self) -> Result<()> {
+        self.budget.allow_call(|| self.evaluations() + self.quantity_evaluations)
     }
 
     /// Whether a maximum at which nothing has any slope is only a penalty: it is as low as one, or
@@ -154,8 +174,12 @@ impl<'a> Problem<'a> {
     }
 
     fn raw_loglik(&mut self, x: &Vector) -> Result<f64> {
+        self.allow_call()?;
         let allowed = self.load(x) && self.domain.meets_constraints(x);
         let value = if allowed { self.likelihood.value(&self.whole)? } else { f64::NEG_INFINITY };
+        if value > self.extremes.1 {
+            self.best = Some((value, self.whole.clone()));
+        }
         self.extremes = (self.extremes.0.min(value), self.extremes.1.max(value));
         Ok(value)
     }
@@ -179,6 +203,7 @@ impl<'a> Problem<'a> {
     }
 
     pub fn overflows(&mut self, x: &Vector) -> Result<bool> {
+        self.allow_call()?;
         Ok(!self.load(x)
             || self.domain.meets_constraints(x) && self.likelihood.overflows(&self.whole)?)
     }
@@ -215,6 +240,7 @@ impl<'a> Problem<'a> {
 
     /// The arguments of the density, if the model is one of observations and `x` is in its domain.
     pub fn arguments(&mut self, x: &Vector) -> Result<Option<Rc<[f64]>>> {
+        self.allow_call()?;
         let allowed = self.load(x) && self.domain.in_box(x) && self.domain.meets_constraints(x);
         let observations = self.likelihood.observations().filter(|_| allowed);
         observations.map(|model| model.arguments(&self.whole)).transpose()
@@ -244,11 +270,15 @@ impl<'a> Problem<'a> {
     }
 
     fn own_value(&mut self, index: usize, x: &Vector) -> Result<f64> {
-        if self.load(x) {
-            self.quantities[index].value(&self.whole)
-        } else {
-            Ok(f64::NAN)
+        if !self.load(x) {
+            return Ok(f64::NAN);
+        } else if self.quantities[index].as_ratio().is_none() {
+            self.allow_call()?;
         }
+        let quantity = &mut self.quantities[index];
+        let (before, value) = (quantity.evaluations(), quantity.value(&self.whole));
+        self.quantity_evaluations += quantity.evaluations() - before;
+        value
     }
 
     /// Puts a ramp in a quantity's place, if that is made of steps around the maximum `x`.

@@ -54,16 +54,8 @@ fn run(
     cutoff: Cutoff,
     starts: usize,
 ) -> Result<TermProfile> {
-    let settings = Settings {
-        starts,
-        rechecks: 0,
-        scans: false,
-        points: 0,
-        start: None,
-        only: None,
-        trace: false,
-    };
-    let term = Term { quantity: Box::new(Function(quantity)), cutoff, at: None };
+    let settings = Settings { starts, rechecks: 0, scans: false, points: 0, ..Settings::default() };
+    let term = Term { quantity: Box::new(Function(quantity)), cutoff, at: None, follows: false };
     Ok(profile(likelihood, vec![term], &settings)?.terms.remove(0).expect("a defined quantity"))
 }
 

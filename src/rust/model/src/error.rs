@@ -7,6 +7,8 @@ pub enum Error {
     /// The host is unwinding: an interrupt, or an error in the user's function.
     #[error("The computation was interrupted.")]
     Interrupted,
+    #[error("The budget ran out before the log-likelihood had been computed once.")]
+    OutOfBudget,
     #[error("The log-likelihood is not finite at the start.")]
     NonFiniteStart,
     #[error("The log-likelihood rises without limit.")]
@@ -24,6 +26,7 @@ impl Error {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Interrupted => "interrupted",
+            Self::OutOfBudget => "budget",
             Self::NonFiniteStart => "start",
             Self::Unbounded { .. } => "unbounded",
             Self::Refused { kind, .. } => kind,

@@ -6,6 +6,11 @@ pub trait Quantity {
     /// NaN where the quantity is not defined; infinite at a pole.
     fn value(&mut self, x: &[f64]) -> Result<f64>;
 
+    /// The costly calls made so far, by this quantity and any that share its function.
+    fn evaluations(&self) -> usize {
+        0
+    }
+
     /// The closed form, if there is one, which spares finite differences.
     fn as_ratio(&self) -> Option<&Ratio> {
         None

@@ -9,6 +9,14 @@ use std::{cell::RefCell, rc::Rc};
 pub trait Watcher {
     fn checkpoint(&self) -> Result<()>;
     fn progress(&self, stage: &str, fraction: f64) -> Result<()>;
+
+    fn share(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn takes_turn(&self) -> bool {
+        true
+    }
 }
 
 thread_local! {
@@ -36,6 +44,20 @@ pub fn checkpoint() -> Result<()> {
 /// A checkpoint that also tells how much of a stage is done, from 0 to 1.
 pub fn progress(stage: &str, fraction: f64) -> Result<()> {
     WATCHER.with_borrow(Clone::clone).map_or(Ok(()), |watcher| watcher.progress(stage, fraction))
+}
+
+/// Begins a stretch of jobs that workers can share, and ends the one before.
+///
+/// Each worker repeats the computation up to here from the calls already made, does the jobs that
+/// are its turn, and hands back its calls. The host then does every job itself, and finds their calls
+/// made. So the result cannot depend on the workers, and a wrong guess costs only time.
+pub fn share() -> Result<()> {
+    WATCHER.with_borrow(Clone::clone).map_or(Ok(()), |watcher| watcher.share())
+}
+
+/// Whether to do the next job, which is false only on a worker.
+pub fn takes_turn() -> bool {
+    WATCHER.with_borrow(Clone::clone).is_none_or(|watcher| watcher.takes_turn())
 }
 
 /// Keeps checkpoints but drops reports of progress, for one step of a loop that reports its own.

@@ -2,16 +2,17 @@
 //! optional `members`, as `source::Source` reads them.
 
 mod closure;
-mod memo;
+mod likelihood;
 mod source;
 mod tables;
 
 use crate::host::serve;
 use crate::request::Request;
-use extendr_api::{extendr, extendr_module, List, Robj};
-use proflik_core::profile::{self, Cutoff, Settings, Term};
+use extendr_api::{extendr, extendr_module, list, Length, List, Robj};
+use proflik_core::profile::{self, Budget, Cutoff, Record, Settings, Term};
 use proflik_model::Result;
 use source::Source;
+use std::time::{Duration, Instant};
 use tables::Profiled;
 
 /// A term's cutoffs: a list of distinct ones, and which of them each member uses.
@@ -19,6 +20,7 @@ struct Cutoffs {
     distinct: Vec<Cutoff>,
     chosen: Vec<i32>,
     at: Option<Vec<f64>>,
+    follows: bool,
 }
 
 impl Cutoffs {
@@ -34,11 +36,32 @@ impl Cutoffs {
             distinct: term.sections("cutoffs").iter().map(cutoff).collect(),
             chosen: term.integers("chosen").to_vec(),
             at: term.optional_doubles("at"),
+            follows: term.flag("follows"),
         }
     }
 
     fn of(&self, member: usize) -> Cutoff {
         self.distinct[self.chosen[member % self.chosen.len()] as usize - 1].clone()
+    }
+}
+
+fn budget(request: &Request) -> Budget {
+    let (calls, seconds) = (request.number("max_calls"), request.number("max_seconds"));
+    let time = Duration::try_from_secs_f64(seconds).ok();
+    Budget {
+        calls: calls.is_finite().then_some(calls as usize),
+        deadline: time.and_then(|time| Instant::now().checked_add(time)),
+    }
+}
+
+fn record(known: &Request, size: usize) -> Record {
+    let heights = known.doubles("loglik").iter().copied();
+    Record {
+        optima: heights.zip(known.points("optima", size)).collect(),
+        starts: known.points("starts", size),
+        witnesses: known.points("witnesses", size),
+        tried: known.count("tried"),
+        noise: known.number("noise"),
     }
 }
 
@@ -57,6 +80,10 @@ fn rs_profile(request: List) -> Robj {
             start: request.optional_doubles("start"),
             only: request.has("only").then(|| request.count("only") - 1),
             trace: request.flag("trace"),
+            budget: budget(request),
+            known: request
+                .has("known")
+                .then(|| record(&request.section("known"), request.object("names").len())),
         };
         let cutoffs: Vec<Cutoffs> = request.sections("terms").iter().map(Cutoffs::new).collect();
         let results = Source::new(request, host).each(|member, likelihood, quantities| {
@@ -65,6 +92,7 @@ fn rs_profile(request: List) -> Robj {
                 quantity,
                 cutoff: term.of(member),
                 at: term.at.clone(),
+                follows: term.follows,
             });
             let profile = profile::profile(likelihood, terms.collect(), &settings)?;
             Ok(Profiled {
@@ -74,7 +102,10 @@ fn rs_profile(request: List) -> Robj {
             })
         })?;
         let names = request.object("names").as_str_vector().expect("names");
-        Ok(tables::profiles(&results, &names).into())
+        let stopped = results.iter().flatten().any(|done| !done.profile.finished);
+        let calls =
+            (stopped || request.has("turn")).then(|| host.calls.export(request.has("turn")));
+        Ok(list!(tables = tables::profiles(&results, &names), calls = calls).into())
     })
 }
 

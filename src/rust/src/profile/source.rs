@@ -1,12 +1,14 @@
 //! The likelihoods and quantities of a request, whether they live in R or in Rust.
 
-use super::closure::{Closure, ClosureLikelihood};
+use super::closure::{Closure, Element, Role};
+use super::likelihood::ClosureLikelihood;
 use crate::batch::OpenBatch;
 use crate::host::Host;
 use crate::request::Request;
 use extendr_api::{ExternalPtr, Length, Robj};
 use proflik_model::{watch, Batch, Error, Likelihood, Quantity, Ratio, Result};
 use rayon::prelude::*;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 /// Members per round of threaded work. Interrupts are seen between rounds.
@@ -34,14 +36,23 @@ impl Weights {
 /// How a quantity is computed: by Rust, on any thread, or by an R function.
 enum Recipe {
     Ratio(Weights),
-    Function(Robj),
+    /// An element of what a function returns. Without a function, it is that of the quantity before.
+    Element {
+        function: Option<Robj>,
+        index: usize,
+        size: usize,
+    },
 }
 
 impl Recipe {
     fn new(quantity: &Request, size: usize) -> Self {
-        match quantity.optional("fn") {
-            Some(function) => Self::Function(function),
-            None => Self::Ratio(Weights {
+        match quantity.has("index") {
+            true => Self::Element {
+                function: quantity.optional("fn"),
+                index: quantity.count("index") - 1,
+                size: quantity.count("size"),
+            },
+            false => Self::Ratio(Weights {
                 numerator: quantity.doubles("numerator").to_vec(),
                 denominator: quantity.optional_doubles("denominator"),
                 size,
@@ -52,7 +63,7 @@ impl Recipe {
     fn weights(&self) -> Option<&Weights> {
         match self {
             Self::Ratio(weights) => Some(weights),
-            Self::Function(_) => None,
+            Self::Element { .. } => None,
         }
     }
 }
@@ -84,7 +95,8 @@ impl<'r> Source<'r> {
         Self { host, model, open, names, recipes, members, threads: request.count("threads") }
     }
 
-    /// Runs a job on each member. A member's own failure is its result; an interrupt ends them all.
+    /// Runs a job on each member. A member's failure is its result, and after an interrupt that of
+    /// all the rest.
     pub fn each<T: Send>(
         &self,
         job: impl Fn(usize, &mut dyn Likelihood, Quantities) -> Result<T> + Sync,
@@ -100,7 +112,11 @@ impl<'r> Source<'r> {
         let mut results = Vec::with_capacity(self.members.len());
         for round in self.members.chunks(if pool.is_some() { ROUND } else { 1 }) {
             if self.members.len() > 1 {
-                watch::progress("Traits", results.len() as f64 / self.members.len() as f64)?;
+                let done = results.len() as f64 / self.members.len() as f64;
+                // What has been finished outlives an interrupt.
+                if watch::progress("Traits", done).is_err() {
+                    break;
+                }
             }
             if let Some((pool, (batch, ratios))) = pool.as_ref().zip(threaded.as_ref()) {
                 let run = |&member: &usize| {
@@ -111,15 +127,13 @@ impl<'r> Source<'r> {
             } else {
                 let _quiet = (self.members.len() > 1).then(watch::without_progress);
                 let member = round[0];
-                match self
-                    .likelihood(batch, member)
-                    .and_then(|mut l| job(member, l.as_mut(), self.quantities(member)))
-                {
-                    Err(Error::Interrupted) => return Err(Error::Interrupted),
-                    result => results.push(result),
-                }
+                let likelihood = self.likelihood(batch, member);
+                results.push(
+                    likelihood.and_then(|mut l| job(member, l.as_mut(), self.quantities(member))),
+                );
             }
         }
+        results.resize_with(self.members.len(), || Err(Error::Interrupted));
         Ok(results)
     }
 
@@ -135,10 +149,15 @@ impl<'r> Source<'r> {
     }
 
     fn quantities(&self, member: usize) -> Quantities {
-        let quantity = |recipe: &Recipe| match recipe {
-            Recipe::Ratio(weights) => weights.ratio(member),
-            Recipe::Function(function) => {
-                Box::new(Closure::new(self.host, function.clone(), &self.names, "quantity"))
+        let mut shared = None;
+        let quantity = |recipe: &Recipe| match *recipe {
+            Recipe::Ratio(ref weights) => weights.ratio(member),
+            Recipe::Element { ref function, index, size } => {
+                if let Some(function) = function.clone() {
+                    let closure = Closure::new(self.host, function, &self.names, Role::Quantity);
+                    shared = Some(Rc::new(RefCell::new(closure)));
+                }
+                Box::new(Element { closure: shared.clone().expect("a function"), index, size })
             }
         };
         self.recipes.iter().map(quantity).collect()

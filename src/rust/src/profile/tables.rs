@@ -4,7 +4,7 @@
 
 use crate::host::describe;
 use extendr_api::{list, List, Robj};
-use proflik_core::profile::{Basis, End, Piece, Point, Profile, Status, TermProfile};
+use proflik_core::profile::{Basis, End, Piece, Point, Profile, Record, Status, TermProfile};
 use proflik_model::{Caveat, Result};
 
 /// Stands among the names of the parameters on a bound, where a linear constraint holds.
@@ -91,7 +91,10 @@ pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
                 &fit.1.profile.fit.active,
                 fit.1.profile.fit.constrained
             )),
-            starts = column(&fits, |fit| fit.1.profile.fit.starts as i32)
+            starts = column(&fits, |fit| fit.1.profile.fit.search.tried as i32),
+            quantity_evaluations = column(&fits, |fit| fit.1.profile.quantity_evaluations as f64),
+            noise = column(&fits, |fit| fit.1.profile.fit.search.noise),
+            finished = column(&fits, |fit| fit.1.profile.finished)
         ),
         estimates = rows_of(&fits, size, |fit| &fit.1.profile.fit.parameters),
         failures = list!(
@@ -112,7 +115,8 @@ pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
             restarts = column(&terms, |term| term.2.checks.restarts as i32),
             improved = column(&terms, |term| term.2.checks.improved as i32),
             branches = column(&terms, |term| 1 + term.2.seeds.len() as i32),
-            cornered = column(&terms, |term| term.2.checks.cornered)
+            cornered = column(&terms, |term| term.2.checks.cornered),
+            finished = column(&terms, |term| term.2.finished)
         ),
         pieces = list!(
             row = column(&pieces, |piece| piece.0),
@@ -132,6 +136,8 @@ pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
             loglik = column(&others, |other| other.1 .0),
             parameters = rows_of(&others, size, |other| &other.1 .1)
         ),
+        search = (results.len() == 1 && fits.len() == 1)
+            .then(|| search(&fits[0].1.profile.fit.search, size)),
         trace = list!(
             row = column(&trace, |step| step.0),
             term = column(&trace, |step| step.1.term.map(|term| term as i32 + 1)),
@@ -148,6 +154,15 @@ pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
             check = column(&caveats, |caveat| caveat.1.check),
             detail = column(&caveats, |caveat| caveat.1.detail.clone())
         )
+    )
+}
+
+fn search(record: &Record, size: usize) -> List {
+    list!(
+        loglik = column(&record.optima, |optimum| optimum.0),
+        optima = rows_of(&record.optima, size, |optimum| &optimum.1),
+        starts = rows_of(&record.starts, size, |start| start),
+        witnesses = rows_of(&record.witnesses, size, |witness| witness)
     )
 }
 
@@ -186,5 +201,6 @@ fn basis_name(basis: Basis) -> &'static str {
         Basis::Unconverged => "unconverged",
         Basis::GaveUp => "gave_up",
         Basis::TooManyBranches => "too_many_branches",
+        Basis::Stopped => "stopped",
     }
 }

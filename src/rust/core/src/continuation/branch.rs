@@ -109,6 +109,7 @@ impl Branch {
         let smooth = !below.is_on_plateau() && !above.is_on_plateau();
         let usable = |fit: &&Fit| {
             smooth
+                && (fit.value() - self.origin.value()) * (value - self.origin.value()) >= 0.0
                 && fit.stop().is_converged()
                 && !fit.is_on_plateau()
                 && distance(fit) < NODE_SPACING.1 * span

@@ -8,7 +8,7 @@ pub use flat::{flat_parameters, limit_at_maximum};
 use crate::continuation::{follow, Path, Top, Traced};
 use crate::linear::Vector;
 use crate::precision::Accuracy;
-use crate::set::Set;
+use crate::set::{Effort, Set};
 use crate::sqp::{Fit, Stop};
 use proflik_model::Result;
 
@@ -39,12 +39,18 @@ pub struct Checks {
 }
 
 /// `curve` is in increasing order.
-pub fn run_checks(path: &mut Path, set: &mut Set, top: &Top, curve: &[Fit]) -> Traced<Checks> {
+pub fn run_checks(
+    path: &mut Path,
+    set: &mut Set,
+    top: &Top,
+    curve: &[Fit],
+    effort: Effort,
+) -> Traced<Checks> {
     path.problem().trace.phase = "checks";
     let (crossings, reference) = (Vec::from_iter(set.crossings().cloned()), path.reference());
     let (restarts, improved) = set.restarts();
-    let mut checks =
-        Checks { restarts, improved, top_gap: top_gap(path, top, curve)?, ..Checks::default() };
+    let top_gap = if effort.takes_turn() { top_gap(path, top, curve)? } else { f64::NAN };
+    let mut checks = Checks { restarts, improved, top_gap, ..Checks::default() };
     for fit in crossings.iter().chain([&top.origin]) {
         checks.cornered |= fit.stop() == Stop::DerivativeFree || is_kink(path, fit.warm_start())?;
     }
@@ -57,7 +63,9 @@ pub fn run_checks(path: &mut Path, set: &mut Set, top: &Top, curve: &[Fit]) -> T
     let is_break =
         |fit: &&Fit| reference.miss(fit).abs() > LEAST_BREAK + fit.precision().end_tolerance();
     checks.breaks.extend(crossings.iter().filter(is_break).map(Fit::value));
-    jumps::find_jumps(path, set, curve, &mut checks)?;
+    if effort.takes_turn() {
+        jumps::find_jumps(path, set, curve, &mut checks)?;
+    }
     Ok(checks)
 }
 

@@ -41,6 +41,8 @@ pub enum Basis {
     Unconverged,
     GaveUp,
     TooManyBranches,
+    /// The budget ran out, or the user interrupted.
+    Stopped,
 }
 
 /// How the search ended.

@@ -7,5 +7,5 @@ mod search;
 mod trend;
 
 pub use bracket::CLOSED_FAR_OUT;
-pub use evidence::{Basis, Status};
+pub use evidence::{Basis, Status, Verdict};
 pub use search::{find_end, End};

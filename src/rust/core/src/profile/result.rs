@@ -4,7 +4,7 @@ use crate::continuation::{Path, Solved, Top};
 use crate::diagnostics::Checks;
 use crate::endpoint::{self, Basis, Status};
 use crate::problem::Problem;
-use crate::search::Optima;
+use crate::search::{Optima, Record};
 use crate::trace::Iteration;
 use proflik_model::Result;
 
@@ -34,10 +34,10 @@ impl End {
         path: &mut Path,
         top: &Top,
         end: &endpoint::End,
-        complete: bool,
+        doubt: Option<Basis>,
     ) -> Result<Self> {
-        let step =
-            if end.verdict.status == Status::Crossing { path.step_at(end.fit.x())? } else { None };
+        let is_crossing = end.verdict.status == Status::Crossing && doubt.is_none();
+        let step = if is_crossing { path.step_at(end.fit.x())? } else { None };
         let (fit, verdict, domain, scales) = (&end.fit, end.verdict, path.domain(), path.scales());
         let x =
             scales.settled(domain, fit, end.barrier.as_ref().map_or(fit.x(), |barrier| &barrier.x));
@@ -52,11 +52,8 @@ impl End {
                 && x[i] != maximum[i]
                 && pull(i) > LEAST_PULL
         };
-        let (status, basis) = if complete {
-            (verdict.status, verdict.basis)
-        } else {
-            (Status::Unresolved, Basis::TooManyBranches)
-        };
+        let (status, basis) =
+            doubt.map_or((verdict.status, verdict.basis), |basis| (Status::Unresolved, basis));
         Ok(Self {
             value: step.unwrap_or(verdict.value),
             status,
@@ -116,9 +113,36 @@ pub struct TermProfile {
     pub checks: Checks,
     /// The points from which branches set out, other than the maximum.
     pub seeds: Vec<Vec<f64>>,
+    /// Whether the curve and the checks are complete too.
+    pub finished: bool,
 }
 
-#[derive(Clone, Debug)]
+impl TermProfile {
+    pub(super) fn unbegun() -> Self {
+        let end = End {
+            value: f64::NAN,
+            status: Status::Unresolved,
+            basis: Basis::Stopped,
+            met_nan: false,
+            last: (f64::NAN, f64::NAN),
+            active: Vec::new(),
+            limiting: Vec::new(),
+            constrained: false,
+        };
+        Self {
+            estimate: f64::NAN,
+            standard_error: f64::NAN,
+            flat: Vec::new(),
+            pieces: vec![Piece { low: end.clone(), high: end }],
+            curve: Vec::new(),
+            checks: Checks { constraint_error: f64::NAN, top_gap: f64::NAN, ..Checks::default() },
+            seeds: Vec::new(),
+            finished: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct Fit {
     pub parameters: Vec<f64>,
     pub loglik: f64,
@@ -126,13 +150,23 @@ pub struct Fit {
     pub active: Vec<usize>,
     /// Whether it lies on a linear constraint.
     pub constrained: bool,
-    /// How many starting points were tried.
-    pub starts: usize,
+    pub search: Record,
     /// The other optima found, best first, with their log-likelihoods.
     pub others: Vec<(f64, Vec<f64>)>,
 }
 
 impl Fit {
+    /// The highest point met by a first fit that was stopped.
+    pub(super) fn unfinished(problem: &Problem) -> Self {
+        let (loglik, parameters) = problem.best().cloned().unwrap_or_default();
+        Self {
+            loglik,
+            parameters,
+            search: Record { tried: 1, ..Record::default() },
+            ..Self::default()
+        }
+    }
+
     pub(super) fn of(problem: &Problem, optima: &Optima) -> Self {
         let (top, domain) = (optima.top(), problem.domain());
         let settled = top.settled(domain, top.x(), &top.geometry().widths());
@@ -142,7 +176,7 @@ impl Fit {
             converged: top.stop().is_converged(),
             active: problem.positions(|i| domain.room(&settled, i) == 0.0),
             constrained: domain.is_on_constraint(top.x()),
-            starts: optima.tried(),
+            search: optima.record(problem),
             others: optima
                 .others()
                 .iter()
@@ -157,6 +191,9 @@ pub struct Profile {
     pub fit: Fit,
     /// `None` for a quantity that is not a number at the maximum.
     pub terms: Vec<Option<TermProfile>>,
+    /// False if the work was stopped.
+    pub finished: bool,
+    pub quantity_evaluations: usize,
     /// Empty unless the settings ask for it.
     pub trace: Vec<Iteration>,
 }

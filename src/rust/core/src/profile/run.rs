@@ -1,149 +1,123 @@
-//! A whole profile: the maximum, then each quantity's set, curve and checks.
+//! A whole profile: the maximum, then each quantity in turn.
 
-use super::result::{End, Fit, Piece, Point, Profile, TermProfile};
+use super::result::{Fit, Profile, TermProfile};
 use super::settings::{Settings, Term};
-use crate::continuation::{Interrupt, Path, Solved, Top, Traced};
-use crate::diagnostics::{flat_parameters, limit_at_maximum, run_checks};
-use crate::problem::{Problem, Subject};
+use super::term::{profile_term, Request};
+use crate::continuation::{Interrupt, Traced};
+use crate::problem::Problem;
 use crate::search::{ascend, Optima};
-use crate::set::{find_set, learn_from, recheck_curve, trace_curve, Effort};
+use crate::set::{Band, Effort};
 use proflik_model::{watch, Error, Likelihood, Result};
 
 /// A search that yields a better optimum this often is given up.
 const MOST_ADOPTIONS: usize = 30;
 
-/// A curve may show a gap or a piece that was missed, and is then drawn again, up to this often.
-const MOST_DRAWINGS: usize = 4;
-
 const CONSTANT: &str =
     "The log-likelihood is level in every parameter, as a penalty for an invalid \
     model would be. Give values at which the model is valid in place of the start.";
 
+/// A profile that is interrupted, or runs out of its budget, gives what it has finished.
 pub fn profile<'a>(
     likelihood: &'a mut dyn Likelihood,
     terms: Vec<Term<'a>>,
     settings: &Settings,
 ) -> Result<Profile> {
     let start = settings.start.clone().map_or_else(|| likelihood.start(), Ok)?;
-    let (quantities, requests): (Vec<_>, Vec<_>) =
-        terms.into_iter().map(|term| (term.quantity, (term.cutoff, term.at))).unzip();
+    let (quantities, requests): (Vec<_>, Vec<_>) = terms.into_iter().map(Request::split).unzip();
     let mut problem = Problem::new(likelihood, quantities, &start, |i| {
         settings.only.is_none_or(|only| i == only)
     });
-    problem.trace.rows = settings.trace.then(Vec::new);
-    let largest = requests.iter().map(|(cutoff, _)| cutoff.largest()).fold(0.0, f64::max);
-    let start = problem.reduce(&start);
-    let mut optima = Optima::search(&mut problem, &start, settings.starts, largest)?;
-    let first = optima.top().loglik();
-    for _ in 0..MOST_ADOPTIONS {
-        let profile_term = |(index, (cutoff, at)): (usize, &(_, Option<Vec<f64>>))| {
-            watch::progress("Profiling", index as f64 / requests.len() as f64)?;
-            problem.trace.term = Some(index);
-            let opened = Path::open(
-                &mut problem,
-                Subject::Quantity(index),
-                cutoff,
-                optima.top(),
-                settings.only.is_none(),
-            )?;
-            opened
-                .map(|(mut path, top)| {
-                    profile_term(&mut path, &top, &optima, at.as_deref(), settings)
-                })
-                .transpose()
-        };
-        match requests.iter().enumerate().map(profile_term).collect::<Traced<Vec<_>>>() {
-            Ok(_)
-                if settings.only.is_none()
-                    && problem.is_stuck_on_penalty(optima.top().loglik(), optima.top().score())
-                    && is_level(optima.top()) =>
-            {
-                return Err(Error::refused("start", CONSTANT))
-            }
-            Ok(terms) => {
-                return Ok(Profile {
-                    fit: Fit::of(&problem, &optima),
-                    terms,
-                    trace: problem.trace.rows.unwrap_or_default(),
-                })
-            }
-            Err(Interrupt::Failed(error)) => return Err(error),
-            Err(Interrupt::Higher(fit)) => {
-                (problem.trace.phase, problem.trace.term) = ("maximum", None);
-                optima.adopt(ascend(&mut problem, *fit)?);
-            }
-        }
-    }
-    // Gains that add up to less than the cutoff are no sign of an unbounded likelihood.
-    Err(match optima.top().loglik() - first > largest {
-        true => problem.unbounded(optima.top().x()),
-        false => Error::refused(
-            "convergence",
-            "The maximum could not be located: each profile led to a slightly higher point.",
-        ),
-    })
-}
-
-/// Whether no parameter's standard error is within its trust region.
-fn is_level(fit: &crate::sqp::Fit) -> bool {
-    fit.geometry().widths() == *fit.geometry().radius()
-}
-
-fn profile_term(
-    path: &mut Path,
-    top: &Top,
-    optima: &Optima,
-    at: Option<&[f64]>,
-    settings: &Settings,
-) -> Traced<TermProfile> {
-    let effort = Effort { rechecks: settings.rechecks, scans: settings.scans };
-    let mut set = find_set(path, &top.origin, optima, effort)?;
-    let (limit, flat) = (limit_at_maximum(path, &set)?, flat_parameters(path, &mut set, top)?);
-    let (mut values, mut solved, mut curve) =
-        (at.unwrap_or_default().to_vec(), Vec::new(), Vec::new());
-    for _ in 0..MOST_DRAWINGS {
-        path.problem().trace.phase = "curve";
-        if at.is_some() {
-            solved = set.solve_each(path, &values)?;
-        } else if settings.points > 0 {
-            let estimate = Some(top.estimate).filter(|&estimate| {
-                limit.is_none()
-                    && flat.is_empty()
-                    && estimate.is_finite()
-                    && estimate == top.maximum.value()
-            });
-            let fits = trace_curve(path, &mut set, estimate, settings.points)?;
-            (values, solved) = fits.into_iter().map(|fit| (fit.value(), Solved::at(fit))).unzip();
-        }
-        // A model that knows its own optima is costly, and its curve is doubted only with cause.
-        if settings.scans && !path.is_ramp() && (optima.is_general() || set.parts().len() > 1) {
-            recheck_curve(path, &mut set, &mut solved)?;
-        }
-        curve = solved.iter().cloned().filter_map(Solved::fit).collect();
-        if !learn_from(path, &mut set, &curve)? {
-            break;
-        }
-    }
-    curve.sort_by(|a, b| a.value().total_cmp(&b.value()));
-    curve.dedup_by(|a, b| a.value() == b.value());
-    let mut checks = run_checks(path, &mut set, top, &curve)?;
-    checks.unconverged += solved.iter().filter(|solved| matches!(solved, Solved::Failed)).count();
-    let estimate = limit.unwrap_or(top.estimate);
-    let piece = |ends: [_; 2]| {
-        let [low, high] = ends.map(|end| End::of(path, top, end, set.is_complete()));
-        Ok(Piece { low: low?, high: high? })
+    (problem.budget, problem.trace.rows) = (settings.budget, settings.trace.then(Vec::new));
+    let mut run = Run { problem, requests: &requests, settings, optima: None, terms: Vec::new() };
+    let finished = match run.all(&start) {
+        Err(Error::Interrupted | Error::OutOfBudget) if run.problem.best().is_some() => false,
+        outcome => outcome.map(|()| true)?,
     };
-    Ok(TermProfile {
-        estimate,
-        standard_error: if estimate.is_finite() && limit.is_none() {
-            top.maximum.standard_error()
-        } else {
-            f64::NAN
-        },
-        flat,
-        pieces: set.pieces().into_iter().map(piece).collect::<Result<_>>()?,
-        curve: Point::each(path.problem(), &values, &solved),
-        seeds: set.seeds().map(|x| path.problem().expand(x)).collect(),
-        checks,
-    })
+    let Run { problem, optima, mut terms, .. } = run;
+    terms.resize(requests.len(), Some(TermProfile::unbegun()));
+    let fit = optima.map_or_else(|| Fit::unfinished(&problem), |optima| Fit::of(&problem, &optima));
+    let quantity_evaluations = problem.quantity_evaluations();
+    let trace = problem.trace.rows.unwrap_or_default();
+    Ok(Profile { fit, terms, finished, quantity_evaluations, trace })
+}
+
+struct Run<'r, 'a> {
+    problem: Problem<'a>,
+    requests: &'r [Request],
+    settings: &'r Settings,
+    optima: Option<Optima>,
+    /// Those that have been begun, from the present maximum.
+    terms: Vec<Option<TermProfile>>,
+}
+
+impl Run<'_, '_> {
+    fn all(&mut self, start: &[f64]) -> Result<()> {
+        let (problem, settings) = (&mut self.problem, self.settings);
+        let cutoffs = self.requests.iter().map(|request| request.cutoff.largest());
+        let (largest, start) = (cutoffs.fold(0.0, f64::max), problem.reduce(start));
+        let optima = self.optima.insert(match &settings.known {
+            Some(record) => Optima::restore(problem, record, largest)?,
+            None => Optima::fit(problem, &start, largest)?,
+        });
+        if optima.tried() < settings.starts {
+            optima.search_further(problem, &start, settings.starts)?;
+        }
+        let first = optima.top().loglik();
+        for _ in 0..MOST_ADOPTIONS {
+            match each_term(problem, optima, self.requests, settings, &mut self.terms) {
+                Ok(()) if settings.only.is_none() && is_stuck(problem, optima.top()) => {
+                    return Err(Error::refused("start", CONSTANT))
+                }
+                Ok(()) => return Ok(()),
+                Err(Interrupt::Failed(error)) => return Err(error),
+                Err(Interrupt::Higher(fit)) => {
+                    (problem.trace.phase, problem.trace.term) = ("maximum", None);
+                    self.terms.clear();
+                    optima.adopt(ascend(problem, *fit)?);
+                }
+            }
+        }
+        // Gains that add up to less than the cutoff are no sign of an unbounded likelihood.
+        Err(match optima.top().loglik() - first > largest {
+            true => problem.unbounded(optima.top().x()),
+            false => Error::refused(
+                "convergence",
+                "The maximum could not be located: each profile led to a slightly higher point.",
+            ),
+        })
+    }
+}
+
+fn each_term(
+    problem: &mut Problem,
+    optima: &Optima,
+    requests: &[Request],
+    settings: &Settings,
+    terms: &mut Vec<Option<TermProfile>>,
+) -> Traced<()> {
+    // Workers share the terms, or else the parts of the only one.
+    let (mut band, mut is_mine, shares) = (Band::default(), true, requests.len() == 1);
+    watch::share()?;
+    for (index, request) in requests.iter().enumerate() {
+        watch::progress("Profiling", index as f64 / requests.len() as f64)?;
+        if !request.follows {
+            (band, is_mine) = (Band::default(), shares || watch::takes_turn());
+        }
+        if is_mine {
+            problem.trace.term = Some(index);
+            let (rechecks, scans) = match band.has_edges() {
+                true => (0, false),
+                false => (settings.rechecks, settings.scans),
+            };
+            let task = (index, request, Effort { rechecks, scans, shares });
+            profile_term(problem, optima, task, settings, &mut band, terms)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether the maximum is on a penalty, with no parameter's standard error within its trust region.
+fn is_stuck(problem: &Problem, top: &crate::sqp::Fit) -> bool {
+    problem.is_stuck_on_penalty(top.loglik(), top.score())
+        && top.geometry().widths() == *top.geometry().radius()
 }

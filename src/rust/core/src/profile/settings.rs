@@ -1,6 +1,8 @@
 //! What a profile is asked for.
 
+use crate::budget::Budget;
 use crate::cutoff::Cutoff;
+use crate::search::Record;
 use proflik_model::Quantity;
 
 pub struct Term<'a> {
@@ -8,9 +10,11 @@ pub struct Term<'a> {
     pub cutoff: Cutoff,
     /// The curve's values, if the user chose them.
     pub at: Option<Vec<f64>>,
+    /// Whether it sets out from the ends of the term before, as an element of a band does.
+    pub follows: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// Starting points in the search for other optima, the first included.
     pub starts: usize,
@@ -26,4 +30,7 @@ pub struct Settings {
     pub only: Option<usize>,
     /// Whether to keep the table of iterations.
     pub trace: bool,
+    pub budget: Budget,
+    /// An earlier search, which is not made again unless `starts` asks for more.
+    pub known: Option<Record>,
 }

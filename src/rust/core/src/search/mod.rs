@@ -3,8 +3,10 @@
 mod ascent;
 mod multistart;
 mod optima;
+mod record;
 mod survey;
 mod symmetry;
 
 pub use ascent::ascend;
 pub use optima::Optima;
+pub use record::Record;

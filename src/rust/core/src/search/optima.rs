@@ -2,6 +2,7 @@
 
 use super::ascent::ascend;
 use super::multistart::scatter;
+use super::record::Record;
 use super::survey::{subjects, survey};
 use super::symmetry::{is_as_high, is_image, screen};
 use crate::linear::{Matrix, Vector};
@@ -38,6 +39,8 @@ const MOST_ERROR: f64 = 1e-5;
 pub struct Optima {
     /// Best first.
     found: Vec<Fit>,
+    /// Where the searches ended that stayed too low to matter at this cutoff, and how high.
+    lesser: Vec<(f64, Vector)>,
     /// The starting points tried besides the first.
     starts: Vec<Vector>,
     /// Those of them that lie in the region.
@@ -62,11 +65,28 @@ impl Optima {
         count: usize,
         cutoff: f64,
     ) -> Result<Self> {
+        let mut optima = Self::fit(problem, start, cutoff)?;
+        optima.search_further(problem, start, count)?;
+        Ok(optima)
+    }
+
+    /// Only the optimum that `start` leads to.
+    pub fn fit(problem: &mut Problem, start: &Vector, cutoff: f64) -> Result<Self> {
+        Self::fit_with_noise(problem, start.clone(), None, cutoff)
+    }
+
+    fn fit_with_noise(
+        problem: &mut Problem,
+        start: Vector,
+        noise: Option<f64>,
+        cutoff: f64,
+    ) -> Result<Self> {
         problem.trace.phase = "maximum";
-        let first = begin(problem, start.clone(), None)?;
-        let found = vec![ascend(problem, first)?];
-        let mut optima = Self {
-            found,
+        watch::progress("Finding the maximum", 0.0)?;
+        let first = begin(problem, start, noise)?;
+        Ok(Self {
+            found: vec![ascend(problem, first)?],
+            lesser: Vec::new(),
             starts: Vec::new(),
             witnesses: Vec::new(),
             peaks: Vec::new(),
@@ -74,41 +94,83 @@ impl Optima {
             tried: 1,
             general: false,
             cutoff,
-        };
+        })
+    }
+
+    /// The optima of an earlier search that matter at this cutoff, each fitted again from nearby.
+    pub fn restore(problem: &mut Problem, record: &Record, cutoff: f64) -> Result<Self> {
+        let top = problem.reduce(&record.optima[0].1);
+        let mut optima = Self::fit_with_noise(problem, top, Some(record.noise), cutoff)?;
         problem.trace.phase = "other optima";
-        if count > 1 && !start.is_empty() {
-            match problem.other_starts()? {
-                Some(own) => {
-                    optima.tried += own.len();
-                    optima.explore_all(problem, own)?;
-                }
-                None => optima.search_widely(problem, start, count)?,
+        for (loglik, x) in &record.optima[1..] {
+            let x = problem.reduce(x);
+            match optima.contends(*loglik) {
+                true => optima.explore(problem, x)?,
+                false => optima.lesser.push((*loglik, x)),
             }
         }
-        Ok(optima)
+        let reduced = |all: &[Vec<f64>]| all.iter().map(|x| problem.reduce(x)).collect();
+        let (starts, witnesses) = (reduced(&record.starts), reduced(&record.witnesses));
+        let general = record.tried > 1 && problem.other_starts()?.is_none();
+        Ok(Self { starts, witnesses, tried: record.tried, general, ..optima })
+    }
+
+    pub fn record(&self, problem: &Problem) -> Record {
+        let found = self.found.iter().map(|fit| (fit.loglik(), fit.warm_start().x()));
+        let all = found.chain(self.lesser.iter().map(|(loglik, x)| (*loglik, x)));
+        let expanded = |all: &[Vector]| all.iter().map(|x| problem.expand(x)).collect();
+        Record {
+            optima: all.map(|(loglik, x)| (loglik, problem.expand(x))).collect(),
+            starts: expanded(&self.starts),
+            witnesses: expanded(&self.witnesses),
+            tried: self.tried,
+            noise: self.top().noise(),
+        }
+    }
+
+    /// Makes about `count - 1` other searches.
+    pub fn search_further(
+        &mut self,
+        problem: &mut Problem,
+        start: &Vector,
+        count: usize,
+    ) -> Result<()> {
+        problem.trace.phase = "other optima";
+        if count < 2 || start.is_empty() {
+            return Ok(());
+        }
+        let Some(own) = problem.other_starts()? else {
+            return self.search_widely(problem, start, count);
+        };
+        self.tried += own.len();
+        self.explore_all(problem, own)
     }
 
     /// Half of the searches are surveys, two to a parameter. The rest start at scattered points, or at
     /// the most promising images of the maximum.
     fn search_widely(&mut self, problem: &mut Problem, start: &Vector, count: usize) -> Result<()> {
         let (surveyed, mirrored) = (count / 4, count / 8);
-        (self.general, self.tried) = (true, count);
-        let mut fruitless = 0;
+        let (mut fruitless, mut tried) = (0, count);
         for round in 0..MOST_ROUNDS {
             let (known, size) = (
                 self.peaks.len(),
                 if round == 0 { count - 1 - 2 * surveyed - mirrored } else { count },
             );
+            watch::share()?;
             let starts = scatter(problem, self.top().warm_start(), start, size, round)?;
             self.explore_all(problem, starts)?;
             fruitless = if self.peaks.len() > known { 0 } else { fruitless + 1 };
             if !self.is_rugged() || fruitless == 2 {
                 break;
             }
-            self.tried += count;
+            tried += count;
         }
+        (self.general, self.tried) = (true, tried);
         // What matters lies around the best optimum, which each pass may itself displace.
-        for _ in 0..MOST_SURVEYS {
+        for pass in 0..MOST_SURVEYS {
+            if pass > 0 {
+                watch::share()?;
+            }
             let top = self.top().clone();
             let screening = screen(problem, top.warm_start(), mirrored)?;
             self.add_copies(problem, &screening.exact)?;
@@ -178,7 +240,9 @@ impl Optima {
     fn explore_all(&mut self, problem: &mut Problem, starts: Vec<Vector>) -> Result<()> {
         for (k, x) in starts.iter().enumerate() {
             watch::progress("Searching for other optima", k as f64 / starts.len() as f64)?;
-            self.explore(problem, x.clone())?;
+            if watch::takes_turn() {
+                self.explore(problem, x.clone())?;
+            }
         }
         self.starts.extend(starts);
         Ok(())
@@ -204,10 +268,8 @@ impl Optima {
             known: &self.found,
         };
         let mut fit = maximise(problem, fit, goal)?;
-        self.merged += usize::from(fit.stop() == Stop::Merged);
-        let contends = fit.loglik() > top.loglik() - self.cutoff / 2.0 - CONTENDING
-            && fit.stop() != Stop::Merged
-            && !self.knows(&fit);
+        let is_merged = fit.stop() == Stop::Merged;
+        let contends = self.contends(fit.loglik()) && !is_merged && !self.knows(&fit);
         if contends {
             let beside_top = (fit.loglik() - top.loglik()).abs() < SAME_HEIGHT;
             fit = ascend(problem, if beside_top { fit.on_ridge_of(top) } else { fit })?;
@@ -224,11 +286,19 @@ impl Optima {
             && ((is_new && !is_image(&fit, top))
                 || heights().all(|peak| (peak - fit.loglik()).abs() > SAME_HEIGHT));
         let most_error = MOST_ERROR + 100.0 * top.noise();
+        self.merged += usize::from(is_merged);
+        if !contends && !is_merged && !self.knows(&fit) {
+            self.lesser.push((fit.loglik(), fit.warm_start().x().clone()));
+        }
         self.peaks.extend(counts.then_some(fit.loglik()));
         if is_new && error_bound(problem, &fit, &widths)? <= most_error {
             self.add(fit);
         }
         Ok(())
+    }
+
+    fn contends(&self, loglik: f64) -> bool {
+        loglik > self.top().loglik() - self.cutoff / 2.0 - CONTENDING
     }
 
     fn knows(&self, fit: &Fit) -> bool {

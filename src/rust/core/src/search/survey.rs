@@ -9,7 +9,7 @@ use crate::cutoff::Cutoff;
 use crate::precision::Accuracy;
 use crate::problem::{Problem, Subject};
 use crate::sqp::Fit;
-use proflik_model::Result;
+use proflik_model::{watch, Result};
 
 /// The first step aims at this deviance, and each later one multiplies the distance by `GROWTH`.
 const FIRST_DEVIANCE: f64 = 12.0;
@@ -67,6 +67,7 @@ pub fn survey(problem: &mut Problem, top: &Fit, subject: Subject) -> Result<Vec<
         };
         [-1.0, 1.0]
             .into_iter()
+            .filter(|_| watch::takes_turn())
             .try_for_each(|side| survey_side(&mut path, &top.origin, side, range, &mut points))
     });
     match surveyed {

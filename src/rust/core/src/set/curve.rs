@@ -1,6 +1,7 @@
 //! Chooses the values at which a curve is drawn, and fits there.
 
 use super::union::{Part, Set};
+use super::witnesses::Effort;
 use crate::continuation::{Path, Reference, Traced};
 use crate::endpoint::{End, Status};
 use crate::linear::HUGE;
@@ -39,14 +40,22 @@ pub fn trace_curve(
     set: &mut Set,
     estimate: Option<f64>,
     count: usize,
+    effort: Effort,
 ) -> Traced<Vec<Fit>> {
     let (mut curve, mut refused) = (Vec::new(), Vec::new());
-    for value in landmarks(path, set, estimate) {
+    let (landmarks, centre) =
+        (landmarks(path, set, estimate), set.parts[0].branch.origin().value());
+    let range = landmarks.last().zip(landmarks.first()).map_or(0.0, |(last, first)| last - first);
+    // The two sides of the maximum owe nothing to each other, so a worker may draw only one.
+    let sides = [effort.takes_turn(), effort.takes_turn()];
+    let is_drawn = |value: &f64| *value == centre || sides[usize::from(*value > centre)];
+    for value in landmarks.into_iter().filter(is_drawn) {
         curve.extend(drawable(path, set, value)?);
     }
     let count = count + count / 2 * (set.pieces().len().clamp(1, MOST_PIECES_DRAWN) - 1);
+    let count = if sides == [true; 2] { count } else { count / 2 + 1 };
     while curve.len() + refused.len() < count {
-        let Some(index) = longest_segment(path.reference(), &curve, &refused) else { break };
+        let Some(index) = longest_segment(path.reference(), &curve, &refused, range) else { break };
         let value = (curve[index].value() + curve[index + 1].value()) / 2.0;
         match drawable(path, set, value)? {
             Some(fit) => curve.insert(index + 1, fit),
@@ -155,8 +164,12 @@ fn open_end(path: &Path, end: &End, part: &Part, centre: f64, span: f64) -> f64 
 }
 
 /// The segment that looks longest on a plot. Stretches far above the cutoff count for little.
-fn longest_segment(reference: Reference, curve: &[Fit], refused: &[f64]) -> Option<usize> {
-    let range = curve.last()?.value() - curve[0].value();
+fn longest_segment(
+    reference: Reference,
+    curve: &[Fit],
+    refused: &[f64],
+    range: f64,
+) -> Option<usize> {
     let height =
         |fit: &Fit| (reference.deviance(fit) / reference.largest_cutoff()).clamp(0.0, PLOT_HEIGHT);
     let length = |pair: &[Fit]| {

@@ -4,6 +4,7 @@
 //! Any point in that region whose value is not yet in the set is a *witness* to a missing part. From
 //! each witness a *branch* of constrained fits runs outward in both directions until it ends.
 
+mod band;
 mod curve;
 mod gaps;
 mod rechecks;
@@ -11,6 +12,7 @@ mod scan;
 mod union;
 mod witnesses;
 
+pub use band::Band;
 pub use curve::trace_curve;
 pub use rechecks::{best_lead, recheck_curve};
 pub use scan::scan_level;

@@ -46,11 +46,15 @@ pub fn recheck_ends(
         };
         checked.push(end.value());
         path.problem().trace.phase = "recheck";
+        let starts = restarts(path, [&origin, &end], optima, effort.rechecks, &mut random);
+        if !effort.takes_turn() {
+            continue;
+        }
         let mut others = if effort.scans { scan_level(path, &end)? } else { Vec::new() };
         for optimum in beneath.iter().filter(|optimum| set.joins(optimum.value(), end.value())) {
             others.extend(follow(path, optimum, end.value(), Accuracy::Rough)?);
         }
-        for x in restarts(path, [&origin, &end], optima, effort.rechecks, &mut random) {
+        for x in starts {
             let guide = path.transplant(&origin, Point { x: x.clone(), ..origin.point() })?;
             if let Some(site) = path.on_level(&guide, x, end.value())? {
                 let guide = path.transplant(&origin, site.point.clone())?;
@@ -119,7 +123,12 @@ pub fn best_lead(path: &mut Path, fit: &Fit, mut others: Vec<Fit>) -> Traced<Opt
 
 /// Raises the fits of a curve that lie under another branch. Each fit is carried to a neighbour that
 /// is off its tangent, so that a branch found at one value is followed for as long as it leads.
-pub fn recheck_curve(path: &mut Path, set: &mut Set, curve: &mut [Solved]) -> Traced<()> {
+pub fn recheck_curve(
+    path: &mut Path,
+    set: &mut Set,
+    curve: &mut [Solved],
+    effort: Effort,
+) -> Traced<()> {
     path.problem().trace.phase = "recheck";
     let reference = path.reference();
     let mut fits = Vec::from_iter(
@@ -128,7 +137,9 @@ pub fn recheck_curve(path: &mut Path, set: &mut Set, curve: &mut [Solved]) -> Tr
     let mut surprised = false;
     for sampled in [true, false] {
         for (index, fit) in fits.iter_mut().enumerate() {
-            if (index % SCAN_SPACING == SCAN_SPACING / 2) == sampled && (sampled || surprised) {
+            let is_due =
+                (index % SCAN_SPACING == SCAN_SPACING / 2) == sampled && (sampled || surprised);
+            if is_due && effort.takes_turn() {
                 let mut others = scan_level(path, fit)?;
                 surprised |= !others.is_empty();
                 others.push(path.leave_plateau(fit)?);
@@ -140,7 +151,9 @@ pub fn recheck_curve(path: &mut Path, set: &mut Set, curve: &mut [Solved]) -> Tr
     for (from, to) in forth.clone().chain(forth.rev().map(|(from, to)| (to, from))) {
         let (guide, change) = (fits[from].warm_start(), fits[to].value() - fits[from].value());
         let aside = fits[to].warm_start().x() - guide.tangent(path.domain(), change, 1.0).step;
-        if set.covers(guide.value() + change / 2.0) && guide.distance_squared(&aside) > OFF_TANGENT
+        if set.covers(guide.value() + change / 2.0)
+            && guide.distance_squared(&aside) > OFF_TANGENT
+            && effort.takes_turn()
         {
             let other = follow(path, fits[from], fits[to].value(), Accuracy::Rough)?;
             raise(path, set, fits[to], Vec::from_iter(other))?;

@@ -1,6 +1,7 @@
 //! Gathers the branches of a set. Witnesses come from other optima, the far side of poles and jumps,
 //! probes around the maximum, refits of each end, and the curve.
 
+use super::band::Band;
 use super::gaps::{inspect_humps, split_at_gaps};
 use super::rechecks::recheck_ends;
 use super::union::{Part, Set, MOST_BRANCHES};
@@ -10,7 +11,7 @@ use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
 use crate::search::Optima;
 use crate::sqp::Fit;
-use proflik_model::Random;
+use proflik_model::{watch, Random, Result};
 
 /// The far side of a pole or a jump is tried at these multiples of the step that led to it.
 const FAR_SIDES: [f64; 5] = [0.5, 0.1, 1e-2, 1e-4, 1e-7];
@@ -37,16 +38,53 @@ pub struct Effort {
     pub rechecks: usize,
     /// Whether the level set around each end is scanned.
     pub scans: bool,
+    /// Whether workers may share this one quantity's jobs.
+    pub shares: bool,
 }
 
-pub fn find_set(path: &mut Path, origin: &Fit, optima: &Optima, effort: Effort) -> Traced<Set> {
-    let (mut set, mut beneath) = (Set::default(), Vec::new());
-    grow(path, &mut set, origin.clone())?;
+impl Effort {
+    pub fn share(self) -> Result<()> {
+        if self.shares {
+            watch::share()
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn takes_turn(self) -> bool {
+        !self.shares || watch::takes_turn()
+    }
+}
+
+/// Fills an empty set.
+pub fn find_set(
+    path: &mut Path,
+    set: &mut Set,
+    origin: &Fit,
+    optima: &Optima,
+    (effort, band): (Effort, &Band),
+) -> Traced<()> {
+    let mut part = Part { branch: Branch::new(origin.clone()), ends: Vec::new() };
+    let mut is_led = true;
+    for side in [-1.0, 1.0].into_iter().filter(|_| effort.takes_turn()) {
+        let led = band.find_end(path, &mut part.branch, side)?;
+        is_led &= led.is_some();
+        let afresh = || find_end(path, &mut part.branch, (origin.clone(), None), side);
+        let end = led.map_or_else(afresh, Ok)?;
+        part.ends.push(end);
+    }
+    effort.share()?;
+    // The paths to a neighbour's ends join these, and leave no room for a gap.
+    if !is_led {
+        inspect_humps(path, &mut part)?;
+    }
+    add_part(path, set, part)?;
+    let mut beneath = Vec::new();
     for optimum in optima.others() {
         path.problem().trace.phase = "other branches";
         let Some(seed) = origin_near(path, optimum)? else { continue };
-        if is_above(path, &mut set, &seed)? {
-            grow(path, &mut set, seed)?;
+        if is_above(path, set, &seed)? {
+            grow(path, set, seed)?;
         } else if beneath.len() < MOST_FOLLOWED
             && !set.parts.iter().any(|part| is_copy(part.branch.origin(), &seed))
         {
@@ -54,16 +92,16 @@ pub fn find_set(path: &mut Path, origin: &Fit, optima: &Optima, effort: Effort) 
         }
     }
     for x in optima.witnesses() {
-        try_witness(path, &mut set, x.clone())?;
+        try_witness(path, set, x.clone())?;
     }
     // A ratio of sums has one piece for each pole, and those have been crossed.
     let radii =
         if optima.is_general() { PROBE_RADII.len() } else { usize::from(!path.has_closed_form()) };
-    probe_region(path, &mut set, origin.warm_start(), &PROBE_RADII[..radii])?;
+    probe_region(path, set, origin.warm_start(), &PROBE_RADII[..radii])?;
     if effort.rechecks > 0 || !beneath.is_empty() || path.problem().may_level_off() {
-        recheck_ends(path, &mut set, optima, &beneath, effort)?;
+        recheck_ends(path, set, optima, &beneath, effort)?;
     }
-    Ok(set)
+    Ok(())
 }
 
 /// Adds the branch through a fit inside the set, and any branches across its poles and jumps.
@@ -86,6 +124,10 @@ pub fn grow(path: &mut Path, set: &mut Set, seed: Fit) -> Traced<()> {
         part.ends.push(find_end(path, &mut part.branch, (seed.clone(), None), side)?);
     }
     inspect_humps(path, &mut part)?;
+    add_part(path, set, part)
+}
+
+fn add_part(path: &mut Path, set: &mut Set, mut part: Part) -> Traced<()> {
     split_at_gaps(path, &mut part)?;
     let barriers = Vec::from_iter(part.ends.iter().filter_map(|end| end.barrier.clone()));
     set.parts.push(part);

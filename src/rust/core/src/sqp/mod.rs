@@ -34,6 +34,7 @@ pub use goal::{Goal, Stop};
 pub use gradients::hold;
 pub use jacobian::Jacobian;
 pub use line_search::NEARLY_STRAIGHT;
+pub use newton::expect_gain;
 pub use noise::{error_bound, measure_noise};
 pub use plateau::{confirm_far_fit, leave_plateau};
 pub use retraction::retract;

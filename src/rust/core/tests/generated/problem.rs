@@ -90,12 +90,11 @@ impl Problem {
             rechecks: 2,
             scans: true,
             points: 31,
-            start: None,
-            only: None,
             trace,
+            ..Settings::default()
         };
         let quantity = Box::new(Counted { problem: self, calls: 0 });
-        let term = Term { quantity, cutoff: Cutoff::Constant(CUTOFF), at: None };
+        let term = Term { quantity, cutoff: Cutoff::Constant(CUTOFF), at: None, follows: false };
         let found =
             catch_unwind(AssertUnwindSafe(|| profile(&mut likelihood, vec![term], &settings)));
         let (verdict, detail) = match found {

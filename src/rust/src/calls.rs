@@ -1,0 +1,123 @@
+//! The values that R functions have given, so that no point is paid for twice. They also pass
+//! between workers, and from a stopped profile to the one that goes on with it.
+
+use crate::request::Request;
+use extendr_api::{list, List};
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, VecDeque};
+use std::rc::Rc;
+
+/// The most numbers that are kept (64 MB). The oldest calls are then forgotten.
+const MOST_NUMBERS: usize = 1 << 23;
+
+/// What a call costs to keep besides its numbers, in as many bytes.
+const OVERHEAD: usize = 16;
+
+/// The latest calls are kept whatever their size, since a fit returns to them.
+const LEAST_KEPT: usize = 8;
+
+/// The function's number, then the bits of its argument.
+type Key = Rc<[u64]>;
+
+#[derive(Clone)]
+pub struct Known {
+    /// `None` if the function failed.
+    pub values: Option<Rc<[f64]>>,
+    /// Whether it was made elsewhere, and has not been asked for here.
+    pub is_unused: bool,
+    is_own: bool,
+}
+
+#[derive(Default)]
+struct Memo {
+    known: HashMap<Key, Known>,
+    oldest_first: VecDeque<(Key, usize)>,
+    numbers: usize,
+}
+
+#[derive(Default)]
+pub struct Calls {
+    memo: RefCell<Memo>,
+    functions: Cell<u64>,
+    made: Cell<usize>,
+}
+
+fn key(function: u64, x: &[f64]) -> Key {
+    [function].into_iter().chain(x.iter().map(|value| value.to_bits())).collect()
+}
+
+impl Calls {
+    pub fn new(request: &Request) -> Self {
+        let calls = Self::default();
+        if request.has("calls") {
+            calls.import(&request.section("calls"));
+        }
+        calls
+    }
+
+    /// A number for a function. The same request gives its functions the same numbers.
+    pub fn enrol(&self) -> u64 {
+        self.functions.replace(self.functions.get() + 1)
+    }
+
+    /// How many calls have been asked for, each counted once.
+    pub fn made(&self) -> usize {
+        self.made.get()
+    }
+
+    pub fn count_one(&self) {
+        self.made.set(self.made.get() + 1);
+    }
+
+    pub fn get(&self, function: u64, x: &[f64]) -> Option<Known> {
+        let mut memo = self.memo.borrow_mut();
+        let known = memo.known.get_mut(&key(function, x))?;
+        Some(std::mem::replace(known, Known { is_unused: false, ..known.clone() }))
+    }
+
+    pub fn insert(&self, function: u64, x: &[f64], values: Option<Rc<[f64]>>) {
+        self.keep(key(function, x), Known { values, is_unused: false, is_own: true });
+    }
+
+    fn keep(&self, key: Key, known: Known) {
+        let memo = &mut *self.memo.borrow_mut();
+        if memo.known.contains_key(&key) {
+            return;
+        }
+        let size = key.len() + known.values.as_ref().map_or(0, |values| values.len()) + OVERHEAD;
+        memo.known.insert(key.clone(), known);
+        memo.oldest_first.push_back((key, size));
+        memo.numbers += size;
+        while memo.numbers > MOST_NUMBERS && memo.oldest_first.len() > LEAST_KEPT {
+            let (oldest, size) = memo.oldest_first.pop_front().expect("a call");
+            memo.known.remove(&oldest);
+            memo.numbers -= size;
+        }
+    }
+
+    /// The calls that did not fail, or only those made here. For each, `shapes` has its function, and
+    /// how many `numbers` are its argument and its value.
+    pub fn export(&self, only_own: bool) -> List {
+        let (memo, mut shapes, mut numbers) = (self.memo.borrow(), Vec::new(), Vec::new());
+        for (key, _) in &memo.oldest_first {
+            let known = &memo.known[key];
+            if let Some(values) = known.values.as_ref().filter(|_| known.is_own || !only_own) {
+                shapes.extend([key[0] as i32, key.len() as i32 - 1, values.len() as i32]);
+                numbers.extend(key[1..].iter().map(|&bits| f64::from_bits(bits)));
+                numbers.extend(values.iter());
+            }
+        }
+        list!(shapes = shapes, numbers = numbers)
+    }
+
+    pub fn import(&self, exported: &Request) {
+        let mut numbers = exported.doubles("numbers");
+        for shape in exported.integers("shapes").chunks(3) {
+            let (x, rest) = numbers.split_at(shape[1] as usize);
+            let (values, rest) = rest.split_at(shape[2] as usize);
+            let known = Known { values: Some(values.into()), is_unused: true, is_own: false };
+            self.keep(key(shape[0] as u64, x), known);
+            numbers = rest;
+        }
+    }
+}
