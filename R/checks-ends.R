@@ -15,7 +15,9 @@ end_bases <- c(
   overflow = "the parameters or the log-likelihood overflow beyond",
   unconverged = "the fit there did not converge",
   gave_up = "the search found no way on",
-  too_many_branches = "the set has too many pieces to be sure of"
+  too_many_branches = "the set has too many pieces to be sure of",
+  stopped = "the work was stopped before this end had been found and rechecked",
+  error = "an error in the user's function bars the way"
 )
 
 judge_ends <- function(facts, sets) {
@@ -27,6 +29,8 @@ judge_ends <- function(facts, sets) {
     c("Lower", "Upper"), " end ", signif(both(".reached"), 4L), ": ", end_bases[basis],
     " (deviance ", round(both(".deviance"), 4L), " at ", signif(both(".last"), 4L), ")."
   )
+  unbegun <- is.na(both(".reached"))
+  sentences[unbegun] <- paste0(c("Lower", "Upper"), " end: ", end_bases[basis], ".")[unbegun]
   sentences[both(".nan")] <- paste(
     sentences[both(".nan")], "The log-likelihood is NA just past that fit. If that is a failure",
     "and no limit of the model, this end may be wrong."

@@ -82,7 +82,10 @@ judge_constraint <- function(facts) {
     "The quantity is within ", signif(facts$constraint, 2L),
     " of its stated values, relative to its scale."
   )
-  verdict(facts$constraint <= 1e-6, miss, sub("within", "only within", miss, fixed = TRUE))
+  verdict(
+    facts$constraint <= 1e-6, miss, sub("within", "only within", miss, fixed = TRUE),
+    "The work was stopped before this check."
+  )
 }
 
 judge_converged <- function(facts) {
@@ -106,7 +109,7 @@ judge_maximum <- function(facts) {
 }
 
 judge_jump <- function(facts, where, subject, verb) {
-  ok <- ifelse(is.na(where) & facts$points < 3L, NA, is.na(where))
+  ok <- ifelse(is.na(where) & (facts$points < 3L | !facts$finished), NA, is.na(where))
   verdict(
     ok, "No jump was found.", paste0(subject, " ", verb, " near ", signif(where, 4L), "."),
     "No curve was traced."
@@ -118,9 +121,9 @@ judge_starts <- function(facts) {
   # On a plateau every start ends somewhere else, yet all agree.
   differ <- facts$improved > 0L | (facts$others > 0L & facts$branches > 1L)
   verdict(
-    ifelse(tried == 0L, NA, !differ), paste("Fits from", tried, "other starting values agree."),
+    ifelse(tried == 0L | !facts$finished, NA, !differ), paste("Fits from", tried, "other starting values agree."),
     "Other starting values lead to another branch of the profile, which is included.",
-    "No other starting values were tried."
+    ifelse(facts$finished, "No other starting values were tried.", "The work was stopped.")
   )
 }
 

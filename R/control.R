@@ -4,11 +4,15 @@
 #'   the region around `start`. `NULL` lets the model choose.
 #' @param points About how many points each curve has. `0` finds the ends without a curve.
 #' @param threads Threads for matrix work, many traits and exact calibration.
-#' @param progress Whether a run that lasts more than two seconds shows a progress bar.
+#' @param progress Whether a run that lasts more than two seconds shows its phase, calls and time.
 #' @param memory The most memory, in GiB, that a pedigree model may take. A larger job is refused
 #'   before it starts.
 #' @param backend For pedigree models: `"dense"` or `"sparse"` overrides the automatic choice.
 #' @param trace Whether to keep a table of every iteration, for [profile_trace()].
+#' @param max_calls,max_seconds A budget, for each trait's calls and for the whole time. Calls of
+#'   the likelihood and of the quantities both count. When it runs out, the result comes back with a
+#'   warning, and ends that were not finished are `"unresolved"`. [update()][update.lik_profile()]
+#'   goes on from there.
 #' @param ... Must be empty.
 #' @return A list of class `profile_control`.
 #' @examples
@@ -16,11 +20,13 @@
 #' @export
 profile_control <- function(starts = NULL, points = 31, threads = 2, progress = interactive(),
                             memory = 8, backend = c("auto", "dense", "sparse"), trace = FALSE,
-                            ...) {
+                            max_calls = Inf, max_seconds = Inf, ...) {
   check_no_dots(...)
   if (!is.null(starts)) check_number(starts, "starts", 1, 1e4, whole = TRUE)
   check_number(points, "points", 0, 1e4, whole = TRUE)
   check_number(threads, "threads", 1, 1024, whole = TRUE)
+  check_number(max_calls, "max_calls", 1, Inf)
+  check_number(max_seconds, "max_seconds", 0, Inf)
   check_flag(progress, "progress")
   check_flag(trace, "trace")
   check_number(memory, "memory", 0, Inf)
@@ -28,7 +34,7 @@ profile_control <- function(starts = NULL, points = 31, threads = 2, progress = 
   structure(
     list(
       starts = starts, points = points, threads = threads, progress = progress, memory = memory,
-      backend = backend, trace = trace
+      backend = backend, trace = trace, max_calls = max_calls, max_seconds = max_seconds
     ),
     class = "profile_control"
   )

@@ -2,7 +2,7 @@
 
 read_tables <- function(reply, model, term_names, members) {
   as_matrix <- function(values) parameter_matrix(values, model)
-  fits <- reply$fits
+  fits <- reply$fits[names(reply$fits) != "noise"]
   fits$fit <- members[fits$fit]
   terms <- reply$terms
   terms$fit <- members[terms$fit]
@@ -36,6 +36,14 @@ read_tables <- function(reply, model, term_names, members) {
     trace = trace_table(fits$fit[reply$trace$row], term_names[reply$trace$term], reply$trace),
     failures = as_table(list(fit = members[reply$failures$fit], error = reply$failures$error))
   )
+}
+
+# What the search for optima found, as R/result.R describes it. NULL if it has not got that far.
+read_search <- function(reply, model) {
+  if (length(reply$search$loglik) > 0L) {
+    points <- lapply(reply$search[c("optima", "starts", "witnesses")], parameter_matrix, model)
+    c(reply$search["loglik"], points, list(tried = reply$fits$starts, noise = reply$fits$noise))
+  }
 }
 
 parameter_matrix <- function(rows, model) {

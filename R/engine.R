@@ -1,35 +1,61 @@
 # The calls into the profiler, which every kind of model shares.
 
-# A band of more elements than this is drawn as a band, so its elements need no curves.
-most_curves_in_band <- 12L
-
 call_profiler <- function(entry, model, quantities, control, ...,
                           source = open_model(model, control)) {
   warn_once(call_rust(
     entry,
-    source = source, names = model$parameters,
-    quantities = lapply(unname(quantities), open_quantity, model),
+    source = source, names = model$parameters, quantities = open_quantities(quantities, model),
     threads = control$threads, ..., progress = control$progress
   ))
 }
 
-# The tables of a result, for the traits numbered in `members`. `...` goes to Rust.
+# Of a budget, this many calls are kept for setting a model up and for its stored values.
+reserved_calls <- 8
+
+# The tables of a result, for the traits numbered in `members`. `earlier` is from earlier_work().
+# If the work ends in an error or an interrupt, `on_stop` is given the tables so far. `...` goes to
+# Rust.
 profile_tables <- function(model, quantities, reference, at, control,
-                           members = seq_len(max(1L, length(model$traits))), ...) {
-  request <- function(term, values) {
-    in_long_band <- isTRUE(quantities[[term]]$band$size > most_curves_in_band)
-    if (is.null(values) && in_long_band) values <- numeric()
-    c(term_cutoffs(reference, names(quantities)[[term]]), list(at = values))
+                           members = seq_len(max(1L, length(model$traits))), ...,
+                           earlier = list(), on_stop = identity) {
+  effort <- utils::modifyList(search_effort(model, control), as.list(earlier$effort))
+  request <- c(effort, list(
+    terms = term_requests(quantities, reference, at), members = as.integer(members),
+    points = control$points, trace = control$trace, known = earlier$known,
+    max_calls = sum(earlier$spent, max(control$max_calls - reserved_calls, 1)),
+    max_seconds = control$max_seconds
+  ))
+  errors <- new_error_log()
+  read <- function(reply) {
+    tables <- read_tables(reply$tables, model, names(quantities), members)
+    if (inherits(model, "function_model")) {
+      tables$search <- read_search(reply$tables, model)
+      if (length(reply$calls) > 0L) tables$resume <- list(calls = reply$calls, known = earlier$known)
+    }
+    with_errors(tables, errors)
   }
-  terms <- Map(request, seq_along(quantities), match_at(at, names(quantities)))
-  effort <- search_effort(model, control)
-  reply <- call_profiler(
-    rs_profile, model, quantities, control,
-    terms = terms, members = as.integer(members), points = control$points,
-    starts = effort$starts, rechecks = effort$rechecks, scans = effort$scans,
-    trace = control$trace, ...
+  run <- function(...) call_profiler(rs_profile, model, quantities, control, ...)
+  more <- list(
+    calls = earlier$calls, errors = errors, on_jump = function(reply) on_stop(read(reply)),
+    dispatch = dispatcher(model, quantities, control, request)
   )
-  read_tables(reply, model, names(quantities), members)
+  tables <- read(logging_errors(errors, do.call(run, c(request, more, list(...)))))
+  if (is_blocked(tables, errors, names(quantities))) {
+    on_stop(tables)
+    stop(errors$last)
+  }
+  tables
+}
+
+term_requests <- function(quantities, reference, at) {
+  request <- function(term, values, is_long, follows) {
+    if (is.null(values) && is_long) values <- numeric()
+    c(term_cutoffs(reference, term), list(at = values, follows = follows))
+  }
+  terms <- names(quantities)
+  unname(Map(
+    request, terms, match_at(at, terms), in_long_band(quantities), follows_neighbour(quantities)
+  ))
 }
 
 search_effort <- function(model, control) {

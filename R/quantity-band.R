@@ -39,3 +39,32 @@ trial_value <- function(quantity, name, model) {
   }
   value
 }
+
+band_names <- function(quantities) {
+  vapply(quantities, function(quantity) c(quantity$band$name, "")[[1L]], "", USE.NAMES = FALSE)
+}
+
+# Whether each quantity is an element of the same band as the one before.
+continues_band <- function(quantities) {
+  bands <- band_names(quantities)
+  nzchar(bands) & bands == c("", bands)[seq_along(bands)]
+}
+
+# A band of more elements than this is drawn as a band, so its elements need no curves.
+most_curves_in_band <- 12L
+
+in_long_band <- function(quantities) {
+  is_long <- function(quantity) isTRUE(quantity$band$size > most_curves_in_band)
+  vapply(quantities, is_long, NA, USE.NAMES = FALSE)
+}
+
+# A long band is done in this many stretches. The first element of each is profiled and rechecked on
+# its own, and each of the others sets out from the ends of the one before.
+band_stretches <- 4L
+
+follows_neighbour <- function(quantities) {
+  follows <- continues_band(quantities) & in_long_band(quantities)
+  band <- cumsum(!follows)
+  position <- sequence(tabulate(band)) - 1L
+  follows & position %% pmax(ceiling(tabulate(band)[band] / band_stretches), most_curves_in_band) > 0
+}

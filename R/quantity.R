@@ -12,9 +12,17 @@ ratio_quantity <- function(numerator, denominator = NULL, units = NA_character_)
   list(kind = "ratio", numerator = numerator, denominator = denominator, units = units)
 }
 
-# The quantity as Rust takes it: weights, or `fn`.
-open_quantity <- function(quantity, model) {
-  if (quantity$kind == "ratio") quantity else list(fn = value_function(quantity, model))
+# The quantities as Rust takes them: weights, or an element of what `fn` returns. The elements of a
+# band after the first have no `fn` of their own, and so share its calls.
+open_quantities <- function(quantities, model) {
+  open <- function(quantity, is_next) {
+    if (quantity$kind == "ratio") {
+      return(quantity)
+    }
+    band <- if (is.null(quantity$band)) list(index = 1L, size = 1L) else quantity$band
+    list(fn = if (!is_next) whole_function(quantity, model), index = band$index, size = band$size)
+  }
+  Map(open, unname(quantities), continues_band(quantities))
 }
 
 # The quantity as a function of the parameters that the profiler moves, for trait number `fit`.

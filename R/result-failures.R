@@ -41,6 +41,12 @@ explain_error <- function(error, model) {
 
 report_doubts <- function(tables, model) {
   sets <- tables$sets
+  if (!all(tables$fits$finished)) {
+    return(warn(
+      "budget", "The budget ran out, so ends that were not finished are NA. `update()` goes on ",
+      "from there, and repeats no call."
+    ))
+  }
   unresolved <- is.na(sets$conf.low) | is.na(sets$conf.high)
   if (any(unresolved)) {
     open <- sets[unresolved, ]

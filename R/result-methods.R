@@ -23,7 +23,9 @@ is_at_level <- function(x, level) {
 at_other_level <- function(x, level, terms = names(x$quantities)) {
   x$quantities <- x$quantities[unique(terms)]
   x <- verified(x)
-  run_profile(x$model, x$quantities, at_level(x$reference, level, x), NULL, x$control, x$call)
+  control <- replace(x$control, "points", 0)
+  reference <- at_level(x$reference, level, x)
+  run_profile(x$model, x$quantities, reference, NULL, control, x$call, earlier_work(x))
 }
 
 #' @rdname lik_profile

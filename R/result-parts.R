@@ -18,7 +18,7 @@ match_terms <- function(x, term) {
   if (is.null(term)) {
     return(terms)
   }
-  bands <- vapply(x$quantities, function(quantity) c(quantity$band$name, "")[[1L]], "")
+  bands <- band_names(x$quantities)
   picked <- lapply(term, function(one) {
     if (is.numeric(one)) terms[one] else terms[terms == one | bands == one]
   })

@@ -117,7 +117,7 @@ glance.lik_profile <- function(x, ...) {
     fit = all, logLik = if (x$model$has_loglik) fits$loglik else NA_real_,
     nobs = each(x$model$nobs), df = each(x$model$df),
     method = each(x$model$method), converged = fits$converged %in% TRUE,
-    evaluations = fits$evaluations
+    evaluations = fits$evaluations, quantity.evaluations = fits$quantity_evaluations
   )
   name_traits(columns, x)
 }

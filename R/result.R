@@ -4,8 +4,8 @@
 #
 # format      the version of this layout
 # call, model, quantities, reference, at, control   what was asked
-# fits        a row per trait fitted: fit, loglik, converged, evaluations, active, starts,
-#             parameters
+# fits        a row per trait fitted: fit, loglik, converged, evaluations, quantity_evaluations,
+#             active, starts, finished (FALSE if the work was stopped), parameters
 # failures    a row per trait not fitted: fit, error (a list of kind, message and point)
 # terms       fit, term, estimate, se, flat (the parameters that move along a plateau), and what
 #             profile_checks() reads
@@ -19,20 +19,42 @@
 # optima      the other optima found: fit, loglik, parameters
 # seeds       points on the other branches of the profile: fit, term, parameters
 # caveats     what a model found out about itself: fit, check, detail
+# search      for a model computed in R: `optima`, a point by each optimum met, the maximum first,
+#             and their `loglik`; the `starts` and `witnesses`; the number `tried`; and the `noise`
+# resume      if such a model's work was stopped: the `calls` made, and the search `known` before
 # trace       the iterations, if `control$trace`; see R/trace.R
 # stored      values that the user's functions must still give; see R/stored-values.R
 #
 # A change to this layout needs a step in R/upgrade.R.
 result_format <- 2L
 
-run_profile <- function(model, quantities, reference, at, control, call) {
-  tables <- tables_in_chunks(model, quantities, reference, at, control)
-  report_failures(tables, model, names(quantities))
-  report_doubts(tables, model)
+run_profile <- function(model, quantities, reference, at, control, call, earlier = list()) {
   asked <- list(
     format = result_format, call = call, model = model, quantities = quantities,
     reference = reference, at = at, control = control
   )
+  tables <- keeping_unfinished(asked, function(on_stop) {
+    tables_in_chunks(model, quantities, reference, at, control, earlier, on_stop)
+  })
+  report_failures(tables, model, names(quantities))
+  report_doubts(tables, model)
+  new_result(asked, tables)
+}
+
+new_result <- function(asked, tables) {
+  x <- with_unbegun_estimates(c(asked, tables))
   # The result must not change with the workspace, nor need it after being saved.
-  structure(with_copies(with_stored_values(c(asked, tables))), class = "lik_profile")
+  structure(with_copies(with_stored_values(x)), class = "lik_profile")
+}
+
+# A term that the work never came to has the estimate of the best fit so far.
+with_unbegun_estimates <- function(x) {
+  rows <- which(is.na(x$terms$estimate) & !x$terms$finished)
+  for (own in split(rows, x$terms$fit[rows])) {
+    fit <- x$terms$fit[[own[[1L]]]]
+    quantities <- x$quantities[x$terms$term[own]]
+    values <- quantities_at(quantities, x$model, rbind(maximum_of(x, fit)), or_unknown, fit)
+    x$terms$estimate[own] <- unlist(values)
+  }
+  x
 }

@@ -1,10 +1,12 @@
 # Calls a Rust entry point with the named arguments as its request. Rust never raises: it replies
 # with a value, an error, or a jump that R began in a callback, which resumes here as itself.
-call_rust <- function(entry, ..., progress = FALSE) {
+# `on_jump` is first given what was finished by then.
+call_rust <- function(entry, ..., progress = FALSE, on_jump = identity) {
   bar <- if (progress) progress_bar()
   on.exit(if (progress) bar$close())
   reply <- entry(list(..., progress = bar$update))
   if (!is.null(reply$jump)) {
+    if (!is.null(reply$value)) on_jump(reply$value)
     .External(proflik_resume, reply$jump)
   }
   if (!is.null(reply$error)) {

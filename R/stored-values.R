@@ -93,18 +93,22 @@ user_gradient_at <- function(model, points) {
   }
 }
 
-# The values of each quantity that has a function of the user's. The elements of a band share calls.
 user_quantities_at <- function(quantities, model, points, guard = identity) {
   own <- Filter(function(quantity) !is.null(quantity[["user"]]), quantities)
-  user <- whole <- NULL
-  lapply(own, function(quantity) {
-    if (is.null(quantity$band) || !identical(quantity$user, user)) {
-      fn <- whole_function(quantity, model)
+  quantities_at(own, model, points, guard)
+}
+
+# The values of each quantity at the points. The elements of a band share calls.
+quantities_at <- function(quantities, model, points, guard = identity, fit = 1L) {
+  whole <- NULL
+  values_of <- function(quantity, is_next) {
+    if (!is_next) {
+      fn <- whole_function(quantity, model, fit)
       whole <<- at_each(points, function(point) guard(as.double(fn(point))))
-      user <<- quantity$user
     }
     vapply(whole, `[`, 0, c(quantity$band$index, 1L)[[1L]])
-  })
+  }
+  Map(values_of, quantities, continues_band(quantities))
 }
 
 # The result with functions that give its stored values, ready for new fits of `terms`.

@@ -26,6 +26,8 @@ with_fields_of_format_2 <- function(x) {
   for (side in c("low", "high")) {
     x$sets <- with_defaults(x$sets, stats::setNames(evidence, paste0(side, names(evidence))))
   }
+  x$fits <- with_defaults(x$fits, list(quantity_evaluations = NA_real_, finished = TRUE))
+  x$terms <- with_defaults(x$terms, list(finished = TRUE))
   x$trace <- trace_table()
   x$format <- 2L
   x

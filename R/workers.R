@@ -35,27 +35,37 @@ map_on_plan <- function(jobs, fn, ..., stage = NULL) {
 }
 
 # profile_tables(), with the traits shared among the workers.
-tables_in_chunks <- function(model, quantities, reference, at, control) {
+tables_in_chunks <- function(model, quantities, reference, at, control, earlier, on_stop) {
   count <- length(model$traits)
   workers <- if (count > 1L) plan_workers() else 0
   if (workers == 0) {
-    return(profile_tables(model, quantities, reference, at, control))
+    return(profile_tables(
+      model, quantities, reference, at, control, earlier = earlier, on_stop = on_stop
+    ))
   }
   chunks <- split_evenly(seq_len(count), workers * ceiling(count / (5000 * workers)))
-  # Another process does not see the workspace, so it gets copies, and checks them at one point.
-  point <- matrix(1 / seq_along(model$parameters), 1L, dimnames = list(NULL, model$parameters))
-  values <- user_quantities_at(quantities, model, point, or_unknown)
-  stored <- list(points = point, quantities = values)
   parts <- map_on_plan(
     chunks, tables_on_worker,
-    asked = with_copies(list(model = model, quantities = quantities, stored = stored)),
+    asked = for_other_process(model, quantities, 1 / seq_along(model$parameters)),
     reference = reference, at = at, control = replace(control, "progress", FALSE),
+    deadline = as.double(Sys.time()) + control$max_seconds,
     stage = if (control$progress) "Traits"
   )
   do.call(Map, c(list(function(...) `rownames<-`(rbind(...), NULL)), parts))
 }
 
-tables_on_worker <- function(members, asked, ...) {
+tables_on_worker <- function(members, asked, control, deadline, ...) {
   asked <- verified(asked)
-  profile_tables(asked$model, asked$quantities, ..., members = members)
+  control$max_seconds <- max(deadline - as.double(Sys.time()), 0)
+  profile_tables(asked$model, asked$quantities, ..., control = control, members = members)
+}
+
+# Another process does not see the workspace, so it gets copies, which verified() checks at `point`.
+for_other_process <- function(model, quantities, point) {
+  points <- matrix(point, 1L, dimnames = list(NULL, model$parameters))
+  stored <- list(
+    points = points, quantities = user_quantities_at(quantities, model, points, or_unknown),
+    loglik = if (inherits(model, "function_model")) likelihood_of(model)$loglik(drop_row(points))
+  )
+  with_copies(list(model = model, quantities = quantities, stored = stored))
 }

@@ -27,7 +27,16 @@
 
 \method{nobs}{lik_profile}(object, ...)
 
-\method{update}{lik_profile}(object, change, ..., evaluate = TRUE)
+\method{update}{lik_profile}(
+  object,
+  quantity = NULL,
+  level = NULL,
+  control = NULL,
+  cutoff = NULL,
+  at = NULL,
+  units = NULL,
+  ...
+)
 
 \method{tidy}{lik_profile}(x, conf.int = TRUE, conf.level = NULL, exponentiate = FALSE, ...)
 
@@ -46,11 +55,6 @@ Elsewhere an unknown argument is an error.}
 \item{level, conf.level}{The confidence level. The default is the result's own, and another is
 solved afresh.}
 
-\item{change}{A change to a pedigree model's formula, such as \code{. ~ . + sex}; for any other model,
-a new quantity.}
-
-\item{evaluate}{\code{FALSE} returns the changed call.}
-
 \item{x, object}{A \code{lik_profile}.}
 
 \item{conf.int}{Accepted as in broom. The sets are always given.}
@@ -58,6 +62,11 @@ a new quantity.}
 \item{exponentiate}{Whether to give \code{exp()} of the estimates and ends, as for odds ratios.}
 
 \item{row.names, optional}{Not used.}
+
+\item{change}{A change to a pedigree model's formula, such as \code{. ~ . + sex}; for any other model,
+a new quantity.}
+
+\item{evaluate}{\code{FALSE} returns the changed call.}
 }
 \value{
 \code{tidy()} has one row for each piece of each confidence set, in increasing order:

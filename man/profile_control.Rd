@@ -12,6 +12,8 @@ profile_control(
   memory = 8,
   backend = c("auto", "dense", "sparse"),
   trace = FALSE,
+  max_calls = Inf,
+  max_seconds = Inf,
   ...
 )
 }
@@ -23,7 +25,7 @@ the region around \code{start}. \code{NULL} lets the model choose.}
 
 \item{threads}{Threads for matrix work, many traits and exact calibration.}
 
-\item{progress}{Whether a run that lasts more than two seconds shows a progress bar.}
+\item{progress}{Whether a run that lasts more than two seconds shows its phase, calls and time.}
 
 \item{memory}{The most memory, in GiB, that a pedigree model may take. A larger job is refused
 before it starts.}
@@ -31,6 +33,11 @@ before it starts.}
 \item{backend}{For pedigree models: \code{"dense"} or \code{"sparse"} overrides the automatic choice.}
 
 \item{trace}{Whether to keep a table of every iteration, for \code{\link[=profile_trace]{profile_trace()}}.}
+
+\item{max_calls, max_seconds}{A budget, for each trait's calls and for the whole time. Calls of
+the likelihood and of the quantities both count. When it runs out, the result comes back with a
+warning, and ends that were not finished are \code{"unresolved"}. \link[=update.lik_profile]{update()}
+goes on from there.}
 
 \item{...}{Must be empty.}
 }

@@ -3,7 +3,7 @@
 use crate::calls::Calls;
 use crate::request::Request;
 use crate::sharing::Sharing;
-use extendr_api::{list, sym, Conversions, Environment, GetSexp, Language, List, Robj, SEXP};
+use extendr_api::{list, Conversions, Environment, GetSexp, Language, List, Robj, Symbol, SEXP};
 use proflik_model::watch::{self, Watcher};
 use proflik_model::{Error, Result};
 use std::cell::{Cell, RefCell};
@@ -30,7 +30,7 @@ pub struct Host {
     stage: RefCell<(String, f64)>,
     last_poll: Cell<Instant>,
     /// Where R's handler notes an error that the search may step back from. See R/user-errors.R.
-    errors: Option<Environment>,
+    errors: Option<(Environment, RefCell<Robj>)>,
     sharing: Sharing,
     pub calls: Calls,
 }
@@ -42,19 +42,19 @@ impl Host {
         self.shielded(|token| unsafe { proflik_evaluate(call, token) })
     }
 
-    /// The same for a call that may fail, which then gives `None`.
-    pub fn try_evaluate(&self, call: SEXP) -> Result<Option<SEXP>> {
-        let Some(errors) = self.errors.as_ref().filter(|_| !self.jumped.get()) else {
+    /// The same for a call that may fail, which then gives `None`. `kind` is above 0.
+    pub fn try_evaluate(&self, call: SEXP, kind: i32) -> Result<Option<SEXP>> {
+        let Some((errors, running)) = self.errors.as_ref().filter(|_| !self.jumped.get()) else {
             return self.evaluate(call).map(Some);
         };
-        errors.set_local(sym!(expected), true);
+        let mark = |kind: i32| running.borrow_mut().as_integer_slice_mut().map(|it| it.fill(kind));
+        mark(kind);
         let value = self.evaluate(call);
-        errors.set_local(sym!(expected), false);
-        if value.is_err()
-            && errors.local(sym!(caught)).is_ok_and(|caught| caught.as_bool() == Some(true))
-        {
+        mark(0);
+        let caught = || Symbol::from_string("caught");
+        if value.is_err() && errors.local(caught()).is_ok_and(|it| it.as_bool() == Some(true)) {
             // The handler's jump has done its work, and is not resumed.
-            errors.set_local(sym!(caught), false);
+            errors.set_local(caught(), false);
             self.jumped.set(false);
             return Ok(None);
         }
@@ -131,13 +131,17 @@ pub fn serve(request: List, body: impl FnOnce(&Request, &Rc<Host>) -> Result<Rob
         progress: request.optional("progress"),
         stage: RefCell::default(),
         last_poll: Cell::new(Instant::now()),
-        errors: request.optional("errors").and_then(|errors| errors.as_environment()),
+        errors: request.optional("errors").and_then(|errors| {
+            let errors = errors.as_environment()?;
+            let running = errors.local(Symbol::from_string("running")).ok()?;
+            Some((errors, RefCell::new(running)))
+        }),
         sharing: Sharing::new(&request),
         calls: Calls::new(&request),
     });
     let _watching = watch::install(host.clone());
     let outcome = catch_unwind(AssertUnwindSafe(|| body(&request, &host)));
-    let jump = host.jumped.get().then(|| host.token.clone());
+    let jump = if host.jumped.get() { host.token.clone() } else { ().into() };
     match outcome.unwrap_or_else(|panic| Err(panic_error(panic.as_ref()))) {
         Ok(value) => list!(value = value, jump = jump).into(),
         Err(error) => list!(error = describe(&error), jump = jump).into(),

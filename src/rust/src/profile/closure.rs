@@ -124,7 +124,7 @@ impl Closure {
             let call = self.call.get();
             proflik_set_argument(call, x.as_ptr(), x.len() as i32, self.names.get());
             let value = match may_fail {
-                true => self.host.try_evaluate(call)?,
+                true => self.host.try_evaluate(call, 1 + i32::from(self.role == Role::Quantity))?,
                 false => Some(self.host.evaluate(call)?),
             };
             let Some(value) = value else { return Ok(None) };

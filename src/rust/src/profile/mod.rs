@@ -103,8 +103,8 @@ fn rs_profile(request: List) -> Robj {
         })?;
         let names = request.object("names").as_str_vector().expect("names");
         let stopped = results.iter().flatten().any(|done| !done.profile.finished);
-        let calls =
-            (stopped || request.has("turn")).then(|| host.calls.export(request.has("turn")));
+        let is_worker = request.has("turn");
+        let calls = if stopped || is_worker { host.calls.export(is_worker) } else { list!() };
         Ok(list!(tables = tables::profiles(&results, &names), calls = calls).into())
     })
 }

@@ -136,8 +136,8 @@ pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
             loglik = column(&others, |other| other.1 .0),
             parameters = rows_of(&others, size, |other| &other.1 .1)
         ),
-        search = (results.len() == 1 && fits.len() == 1)
-            .then(|| search(&fits[0].1.profile.fit.search, size)),
+        search =
+            search(fits.first().map_or(&Record::default(), |fit| &fit.1.profile.fit.search), size),
         trace = list!(
             row = column(&trace, |step| step.0),
             term = column(&trace, |step| step.1.term.map(|term| term as i32 + 1)),

@@ -1,0 +1,20 @@
+test_that("workers make most of a costly model's calls, and change nothing", {
+  skip_if_not_installed("future.apply")
+  skip_on_cran()
+  counter <- call_counter()
+  costly <- function(fn) {
+    counter$wrap(function(...) {
+      Sys.sleep(0.001)
+      fn(...)
+    })
+  }
+  quantities <- list(oral_problem()$quantity, c("V", "k"))
+  alone <- lapply(quantities, function(quantity) profile_formula(oral_problem(), quantity = quantity))
+  previous <- future::plan("multisession", workers = 2L)
+  on.exit(future::plan(previous))
+  for (k in seq_along(quantities)) {
+    here <- counter$of(x <- profile_formula(oral_problem(), wrap = costly, quantity = quantities[[k]]))
+    expect_identical(findings(x), findings(alone[[k]]))
+    expect_lt(here, glance(x)$evaluations / 4)
+  }
+})
