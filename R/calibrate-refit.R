@@ -86,7 +86,8 @@ refit_draws <- function(job, sampler, searches) {
 # For each data set in the model, the deviance at the job's value, or NA where the constrained fit
 # failed. A minus sign marks a lower bound: the free fit did not converge.
 refit_deviances <- function(model, quantity, job, search, sampler) {
-  deviances <- call_profiler(
+  deviances <- call_stepping_back(
+    function(deviances) !anyNA(deviances),
     rs_null_deviances, model, list(quantity), sampler$control,
     truth = as.double(job$truth), value = job$value, starts = search$starts,
     others = as.double(search$others)

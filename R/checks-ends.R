@@ -3,6 +3,7 @@
 end_bases <- c(
   verified = "a verified fit lies on the cutoff",
   unverified = "a fit lies on the cutoff, but its curvature was not measured to verify it",
+  near_cutoff = "a verified fit lies so near the cutoff that one Newton step reaches it",
   derivative_free = "a fit without derivatives lies on the cutoff, at a kink or an edge",
   deviance_jump = "the deviance jumps over the cutoff",
   pole = "the quantity is infinite at a point of the region",

@@ -63,12 +63,11 @@ constrained_fits <- function(x, value, term, fit, source) {
     x$seeds$parameters[x$seeds$fit == fit & x$seeds$term == term, , drop = FALSE],
     utils::head(x$optima$parameters[x$optima$fit == fit, , drop = FALSE], 4L)
   )
-  errors <- new_error_log()
-  points <- logging_errors(errors, call_profiler(
+  points <- call_stepping_back(
+    function(points) all(is.finite(points$loglik) & points$converged),
     rs_profile_at, x$model, x$quantities[term], x$control,
     members = fit, maximum = maximum_of(x, fit), seeds = c(t(unique(seeds))), values = value,
-    scans = search_effort(x$model, x$control)$scans, source = source, errors = errors
-  ))
-  if (sum(errors$counts) > 0L && !all(is.finite(points$loglik) & points$converged)) stop(errors$last)
+    scans = search_effort(x$model, x$control)$scans, source = source
+  )
   curve_table(list(fit = rep(fit, length(value)), term = rep(term, length(value))), points, x$model)
 }

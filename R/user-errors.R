@@ -24,6 +24,14 @@ logging_errors <- function(log, code) {
   withRestarts(withCallingHandlers(code, error = step_back), proflik_step_back = function() NULL)
 }
 
+# call_profiler(), which raises the last of any errors unless its value `is_whole()`.
+call_stepping_back <- function(is_whole, ...) {
+  log <- new_error_log()
+  value <- logging_errors(log, call_profiler(..., errors = log))
+  if (sum(log$counts) > 0L && !is_whole(value)) stop(log$last)
+  value
+}
+
 # setTimeLimit() stops a computation by an error that has no class of its own.
 is_time_limit <- function(error) {
   limits <- paste("reached", c("elapsed", "CPU", "session elapsed", "session CPU"), "time limit")

@@ -35,7 +35,8 @@ map_on_plan <- function(jobs, fn, ..., stage = NULL) {
 }
 
 # profile_tables(), with the traits shared among the workers.
-tables_in_chunks <- function(model, quantities, reference, at, control, earlier, on_stop) {
+tables_in_chunks <- function(model, quantities, reference, at, control, earlier = list(),
+                             on_stop = identity) {
   count <- length(model$traits)
   workers <- if (count > 1L) plan_workers() else 0
   if (workers == 0) {

@@ -48,11 +48,12 @@ SEXP proflik_evaluate(SEXP call, SEXP token) { return shielded(evaluate, call, t
 
 SEXP proflik_check_interrupt(SEXP token) { return shielded(check_interrupt, NULL, token); }
 
-// Each call gets a new vector, because the user's function may keep the one before.
-void proflik_set_argument(SEXP call, const double *values, int count, SEXP names) {
+// Each call gets a new vector, because the user's function may keep the one before. `shape` is
+// its names or its dimensions.
+void proflik_set_argument(SEXP call, const double *values, int count, SEXP shape) {
   SEXP argument = SETCADR(call, Rf_allocVector(REALSXP, count));
   for (int i = 0; i < count; i++) REAL(argument)[i] = values[i];
-  Rf_setAttrib(argument, R_NamesSymbol, names);
+  Rf_setAttrib(argument, Rf_isInteger(shape) ? R_DimSymbol : R_NamesSymbol, shape);
 }
 
 // Whether a number has left the range of the doubles since the last call.

@@ -34,6 +34,7 @@ expect_both <- function(
     x <- testthat::expect_no_warning(profile_lik(
       guarded, quantity, start, lower, upper, control = control
     ))
+    testthat::expect_false("errors" %in% failed_checks(x))
     expect_set(x, ends, status, tolerance)
   }
   invisible(x)

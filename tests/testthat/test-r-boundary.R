@@ -14,8 +14,10 @@ on_tenth_call <- function(action) {
 
 test_that("an error in the user's function arrives as itself", {
   own <- errorCondition("95% did %s", class = "own_error", detail = 7)
-  caught <- tryCatch(profile_lik(on_tenth_call(function() stop(own)), ~a, ab), error = identity)
-  expect_identical(caught, own)
+  calls <- 0
+  worn_out <- function(p) if ((calls <<- calls + 1) >= 10) stop(own) else bowl(p)
+  expect_identical(tryCatch(profile_lik(worn_out, ~a, ab), error = identity), own)
+  expect_identical(tryCatch(profile_lik(function(p) stop(own), ~a, ab), error = identity), own)
   quantity <- function(p) if (p[["a"]] > 2) stop(own) else p[["a"]]
   expect_error(profile_lik(bowl, quantity, ab), class = "own_error")
   expect_error(profile_lik(bowl, ~a, ab, gradient = function(p) stop(own)), class = "own_error")

@@ -9,7 +9,7 @@ use std::rc::Rc;
 // R's objects are opaque, and cross only as pointers.
 #[allow(improper_ctypes)]
 extern "C" {
-    fn proflik_set_argument(call: SEXP, values: *const f64, count: i32, names: SEXP);
+    fn proflik_set_argument(call: SEXP, values: *const f64, count: i32, shape: SEXP);
     fn proflik_read_numbers(value: SEXP, numbers: *mut f64, count: i32) -> i32;
 }
 
@@ -42,7 +42,8 @@ impl Role {
 pub struct Closure {
     host: Rc<Host>,
     call: Language,
-    names: Robj,
+    /// The argument's names, or its dimensions.
+    shape: Robj,
     role: Role,
     number: u64,
     calls: usize,
@@ -51,11 +52,11 @@ pub struct Closure {
 }
 
 impl Closure {
-    pub fn new(host: &Rc<Host>, function: Robj, names: &Robj, role: Role) -> Self {
+    pub fn new(host: &Rc<Host>, function: Robj, shape: &Robj, role: Role) -> Self {
         Self {
             host: host.clone(),
             call: Language::from_values([function, ().into()]),
-            names: names.clone(),
+            shape: shape.clone(),
             role,
             number: host.calls.enrol(),
             calls: 0,
@@ -118,11 +119,11 @@ impl Closure {
 
     fn evaluate(&self, x: &[f64], count: usize, may_fail: bool) -> Result<Option<Vec<f64>>> {
         let mut numbers = vec![f64::NAN; count];
-        // SAFETY: the call and the names are protected, and each pointer comes with its length. The
+        // SAFETY: the call and the shape are protected, and each pointer comes with its length. The
         // value is read before anything else can allocate.
         let read = unsafe {
             let call = self.call.get();
-            proflik_set_argument(call, x.as_ptr(), x.len() as i32, self.names.get());
+            proflik_set_argument(call, x.as_ptr(), x.len() as i32, self.shape.get());
             let value = match may_fail {
                 true => self.host.try_evaluate(call, 1 + i32::from(self.role == Role::Quantity))?,
                 false => Some(self.host.evaluate(call)?),

@@ -55,7 +55,8 @@ fn read_density(host: &Rc<Host>, parts: &Request) -> Density {
         "residuals" => Density::Residuals { log_weights: parts.number("log_weights") },
         _ => {
             let (rows, function) = (parts.count("rows"), parts.object("density").clone());
-            let mut closure = Closure::new(host, function, &().into(), Role::Density);
+            let shape = vec![rows as i32, parts.count("columns") as i32].into();
+ let mut closure = Closure::new(host, function, &shape, Role::Density);
             Density::Rows {
                 rows,
                 function: Box::new(move |values| closure.call_again(values, rows)),

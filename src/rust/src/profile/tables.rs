@@ -201,6 +201,7 @@ fn basis_name(basis: Basis) -> &'static str {
         Basis::Unconverged => "unconverged",
         Basis::GaveUp => "gave_up",
         Basis::TooManyBranches => "too_many_branches",
-        Basis::Stopped => "stopped",
+        Basis::NearCutoff => "near_cutoff",
+Basis::Stopped => "stopped",
     }
 }

@@ -41,6 +41,8 @@ pub enum Basis {
     Unconverged,
     GaveUp,
     TooManyBranches,
+    /// One Newton step from a verified fit reaches the cutoff.
+    NearCutoff,
     /// The budget ran out, or the user interrupted.
     Stopped,
 }

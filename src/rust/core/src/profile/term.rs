@@ -55,7 +55,7 @@ pub fn profile_term(
     let reported = job.report_set(doubt);
     terms.push(Some(job.profile));
     outcome?;
-    band.follow(&job.set);
+    band.follow(job.path, &job.set);
     Ok(reported?)
 }
 

@@ -1,35 +1,37 @@
 //! The ends of a band's element, from those of the elements before it.
 //!
-//! Neighbouring elements have their ends at nearly the same parameters. An element so like the last
-//! that a fit would gain next to nothing shares that fit, so a finer band takes no more calls.
+//! Neighbouring elements have their ends at nearly the same parameters. So one fit near the cutoff,
+//! and the Newton step from there, gives an end. Elements so alike that the step is short from the
+//! same fit share it, and a finer band then takes no more calls.
 
 use super::union::Set;
-use crate::continuation::{Branch, Path, Traced};
-use crate::endpoint::{find_end, Basis, End, Verdict};
+use crate::continuation::{Path, Traced};
+use crate::endpoint::{Basis, End, Verdict};
 use crate::linear::Vector;
-use crate::precision::Accuracy;
-use crate::sqp::{expect_gain, Fit, Point};
+use crate::sqp::{appraise, expect_step, Fit};
 
-/// A fit is shared while it is predicted to gain less than this. The end allows for that gain, and
-/// is then within about 1e-5 of the set's half-width.
-const SHARED_GAIN: f64 = 2.5e-4;
+/// A fit gives an end if it is predicted to gain less than the first of these, and then misses the
+/// cutoff by less than the second. The end is within about 1e-5 of the set's width.
+const NEAR_END: (f64, f64) = (2.5e-4, 8e-3);
 
-/// An end that this much log-likelihood separates from a neighbour's is sought afresh.
+/// An end that this much log-likelihood separates from a neighbour's is sought afresh, and so is one
+/// that `MOST_FITS` do not reach.
 const UNLIKE_GAIN: f64 = 1.0;
+const MOST_FITS: usize = 4;
 
 /// The ends' parameters are extrapolated at most this many times their last spacing.
 const FURTHEST: f64 = 2.0;
 
-/// The last two fits that were made at one edge of the band, with their elements' positions.
+/// The lower or the upper edge of a band, as far as it has come.
 #[derive(Clone)]
 struct Edge {
-    latest: (usize, End),
-    before: Option<(usize, Vector)>,
+    end: End,
+    /// The position of each element that had a fit of its own, and the parameters at its end.
+    fitted: Vec<(usize, Vector)>,
 }
 
 #[derive(Clone, Default)]
 pub struct Band {
-    /// The lower and the upper one.
     edges: [Option<Edge>; 2],
     position: usize,
 }
@@ -41,68 +43,71 @@ impl Band {
     }
 
     /// Moves on from an element. Only verified ends, of a branch that nothing outdid, lead the next.
-    pub fn follow(&mut self, set: &Set) {
+    pub fn follow(&mut self, path: &Path, set: &Set) {
         let ends = &set.parts[0].ends;
         for (edge, end) in self.edges.iter_mut().zip(ends) {
-            let sound = ends.len() == 2 && set.improved == 0 && !end.fit.is_on_plateau();
-            *edge = match edge.take() {
-                _ if !sound || end.verdict.basis != Basis::Verified => None,
-                Some(edge) if edge.latest.1.fit.x() == end.fit.x() => Some(edge),
-                edge => Some(Edge {
-                    before: edge.map(|edge| (edge.latest.0, edge.latest.1.fit.x().clone())),
-                    latest: (self.position, end.clone()),
-                }),
-            };
+            let is_sound = matches!(end.verdict.basis, Basis::Verified | Basis::NearCutoff)
+                && (ends.len(), set.improved) == (2, 0)
+                && !end.fit.is_on_plateau();
+            let is_new = edge.as_ref().is_none_or(|edge| edge.end.fit.x() != end.fit.x());
+            let mut fitted = edge.take().map_or(Vec::new(), |edge| edge.fitted);
+            if is_sound {
+                fitted.extend(is_new.then(|| (self.position, aim(path, &end.fit, end.verdict.value))));
+                *edge = Some(Edge { end: end.clone(), fitted });
+            }
         }
         self.position += 1;
     }
 
-    /// `None` if the last element's end is no guide.
-    pub fn find_end(&self, path: &mut Path, branch: &mut Branch, side: f64) -> Traced<Option<End>> {
+    /// The end beyond `estimate`, unless the last element's is no guide to it.
+    pub fn find_end(&self, path: &mut Path, estimate: f64, side: f64) -> Traced<Option<End>> {
         let Some(edge) = &self.edges[usize::from(side > 0.0)] else { return Ok(None) };
-        let (end, origin) = (&edge.latest.1, branch.origin().clone());
-        let mut held = path.hold(end.fit.clone().released())?;
-        let is_outward = |fit: &Fit| side * (fit.value() - origin.value()) > 0.0;
-        if !is_outward(&held) {
+        let (mut fit, reference) = (path.hold(edge.end.fit.clone().released())?, path.reference());
+        if !fit.value().is_finite() {
             return Ok(None);
         }
-        let (gain, reference) = (expect_gain(path.domain(), &mut held), path.reference());
-        let Some(slope) = reference.excess_slope(&held).filter(|slope| side * slope > 0.0) else {
-            return Ok(None);
-        };
-        if gain < SHARED_GAIN && reference.miss(&held).abs() < 3.0 * SHARED_GAIN {
-            let value = held.value() - reference.excess(&held) / slope;
-            let verdict = Verdict { value, ..end.verdict };
-            branch.insert(held.clone());
-            return Ok(Some(End { verdict, fit: held, ..end.clone() }));
-        } else if gain > UNLIKE_GAIN {
-            return Ok(None);
-        }
-        let mut site = path.site(held.x().clone(), held.value())?;
-        if let Some(x) = self.extrapolate(path, edge) {
-            let value = path.quantity(&x)?;
-            let ahead = path.site(x, value)?;
-            // Both are judged by where they put the cutoff.
-            let reach = |Point { loglik, .. }: &Point, value: f64| {
-                side * value + (loglik - held.loglik()) / held.multiplier().abs()
-            };
-            let is_near = (ahead.point.loglik - held.loglik()).abs() < UNLIKE_GAIN;
-            if is_near && reach(&ahead.point, value) > reach(&site.point, site.value) {
-                site = ahead;
+        expect_step(path.domain(), &mut fit);
+        for attempt in 0..=MOST_FITS {
+            let (gain, miss) = (fit.expected_loglik() - fit.loglik(), reference.miss(&fit).abs());
+            let is_like = gain.max(miss / 2.0) < UNLIKE_GAIN && side * (fit.value() - estimate) > 0.0;
+            let slope = reference.excess_slope(&fit).filter(|slope| is_like && side * slope > 0.0);
+            let Some(slope) = slope else { break };
+            let value = fit.value() - reference.excess(&fit) / slope;
+            if gain < NEAR_END.0 && miss < NEAR_END.1 {
+                let verdict = Verdict { value, basis: Basis::NearCutoff, ..edge.end.verdict };
+                return Ok(Some(End { verdict, fit, ..edge.end.clone() }));
             }
+            let ahead = (attempt == 0).then(|| self.extrapolate(path, &edge.fitted)).flatten();
+            let x = ahead.unwrap_or_else(|| aim(path, &fit, value));
+            let value = path.quantity(&x)?;
+            let point = path.site(x, value)?.point;
+            if attempt == MOST_FITS || !(point.loglik + value).is_finite() {
+                break;
+            }
+            fit = fit.with_value(value, path.scales().spread(value));
+            fit.move_to(point);
+            let Some(appraised) = appraise(path.problem(), fit)? else { break };
+            fit = appraised;
         }
-        let fit = path.correct(&held, site, Accuracy::End)?;
-        if !is_outward(&fit) {
-            return Ok(None);
-        }
-        branch.insert(fit.clone());
-        let bracket = if reference.is_inside(&fit) { (fit, None) } else { (origin, Some(fit)) };
-        find_end(path, branch, bracket, side).map(Some)
+        Ok(None)
     }
 
-    fn extrapolate(&self, path: &Path, edge: &Edge) -> Option<Vector> {
-        let ((position, end), (earlier, x)) = (&edge.latest, edge.before.as_ref()?);
-        let length = (self.position - position) as f64 / (position - earlier) as f64;
-        Some(path.domain().displace(end.fit.x(), &(end.fit.x() - x), length.min(FURTHEST)))
+    /// The parabola through the last three ends, or the line through two.
+    fn extrapolate(&self, path: &Path, fitted: &[(usize, Vector)]) -> Option<Vector> {
+        let slope = |pair: &[(usize, Vector)]| (&pair[1].1 - &pair[0].1) / (pair[1].0 - pair[0].0) as f64;
+        let recent = &fitted[fitted.len().saturating_sub(3)..];
+        let [.., (before, _), (last, x)] = recent else { return None };
+        let (spacing, mut step) = ((last - before) as f64, slope(&recent[recent.len() - 2..]));
+        let ahead = ((self.position - last) as f64).min(FURTHEST * spacing);
+        if recent.len() == 3 {
+            step += (&step - slope(recent)) * ((ahead + spacing) / (last - recent[0].0) as f64);
+        }
+        Some(path.domain().displace(x, &step, ahead))
     }
+}
+
+/// The parameters at which a fit's model puts the constrained fit at a value.
+fn aim(path: &Path, fit: &Fit, value: f64) -> Vector {
+    let step = fit.tangent(path.domain(), value - fit.value(), 1.0).step;
+    path.domain().displace(fit.x(), &step, 1.0)
 }

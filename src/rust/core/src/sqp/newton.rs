@@ -41,8 +41,8 @@ pub fn newton_step(
     solution
 }
 
-/// What a step would gain by the fit's model as it stands, which costs no call.
-pub fn expect_gain(domain: &Domain, fit: &mut Fit) -> f64 {
+/// Sets the gain and the multipliers by the fit's model as it stands, which costs no call.
+pub fn expect_step(domain: &Domain, fit: &mut Fit) {
     let jacobian = fit.jacobian.upgrade();
-    newton_step(domain, fit, 1.0, jacobian.as_ref().and_then(|known| known.remainder.as_ref())).gain
+    newton_step(domain, fit, 1.0, jacobian.as_ref().and_then(|known| known.remainder.as_ref()));
 }

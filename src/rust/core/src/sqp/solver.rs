@@ -15,6 +15,7 @@ use super::quadratic::Solution;
 use super::stopping::{Conclusion, Source, Stopping};
 use super::warm_start::WarmStart;
 use crate::linear::{Vector, HUGE};
+use crate::precision::Accuracy;
 use crate::problem::Problem;
 use crate::trace::Iteration;
 use proflik_model::{watch, Derivatives, Result};
@@ -109,10 +110,7 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
     for number in 1..=limit {
         watch::checkpoint()?;
         let fresh = solver.source != Source::Differences || update == Update::Curvature;
-        let escape = match solver.source {
-            Source::Jacobian => solver.linearise()?,
-            _ => solver.update_model(update, fresh)?,
-        };
+        let escape = solver.update_model(update, fresh)?;
         let newton = solver.newton_step();
         let next = if solver.stopping.is_small(&solver.fit) {
             let vouched = (fresh && update != Update::Corrected)
@@ -138,6 +136,18 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
     solver.stopping.check_bounded(solver.problem, &solver.fit)?;
     solver.fit.gain = 0.0;
     Ok(solver.finish(Stop::Unfinished))
+}
+
+/// The fit with fresh curvature, and with the gain that a step would make. `None` on a saddle.
+pub fn appraise(problem: &mut Problem, fit: Fit) -> Result<Option<Fit>> {
+    let (accuracy, record) = (Accuracy::End, fit.loglik);
+    let goal = Goal { accuracy, aim: None, fallback: None, record, known: &[] };
+    let mut solver = Solver::new(problem, fit, goal);
+    let escape = solver.update_model(Update::Curvature, true)?;
+    let gain = solver.newton_step().gain;
+    solver.record(1, gain, &Next::Stop(Stop::Verified));
+    let is_saddle = escape.is_some() && solver.source != Source::Jacobian;
+    Ok((!is_saddle).then(|| solver.finish(Stop::Verified)))
 }
 
 impl From<Conclusion> for Next {
@@ -178,7 +188,9 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
 
     /// Measures the gradients, and measures or updates the curvature. Returns a way off a saddle.
     fn update_model(&mut self, update: Update, fresh: bool) -> Result<Option<Vector>> {
-        if update == Update::None && !fresh {
+        if self.source == Source::Jacobian {
+ return self.linearise();
+} else if update == Update::None && !fresh {
             return Ok(None);
         }
         let by_secant = update == Update::Corrected || (update == Update::Secant && !fresh);
