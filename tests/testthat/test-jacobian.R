@@ -24,7 +24,9 @@ test_that("other densities agree with their log-likelihoods", {
   data$count <- rnbinom(40L, size = 3, mu = 30 * data$x / (1 + data$x))
   data$level <- 5 * data$x / (1 + data$x) + 0.3 * rt(40L, 3)
   data$level[data$level < 2] <- 0
-  scaled_t <- function(x, centre, scale, log) dt((x - centre) / scale, 3, log = TRUE) - log(scale)
+  scaled_t <- function(x, centre, scale, log = TRUE) {
+    dt((x - centre) / scale, 3, log = TRUE) - base::log(scale)
+  }
   agree <- function(formula, rows) {
     loglik <- function(p) sum(rows(p[["top"]] * data$x / (p[["half"]] + data$x), p[["s"]]))
     start <- c(top = 10, half = 2, s = 1)

@@ -80,11 +80,19 @@ fn by_differences(
     spreads: &[f64],
 ) -> Result<Expansion> {
     let columns = arguments.len() / rows;
-    let step = |(&value, &spread): (&f64, &f64)| {
+    let positive = Vec::from_iter(arguments.chunks(rows).map(|all| all.iter().all(|&v| v > 0.0)));
+    let step = |i: usize| {
+        let (value, spread) = (arguments[i], spreads[i]);
+        // A rate or a scale is undefined below zero, and bends over its own size.
+        let spread = if positive[i / rows] { spread.min(value) } else { spread };
         let least = if spread > 0.0 { STEP_SHARES.1 * value.abs() } else { 0.0 };
-        (value + least.max(STEP_SHARES.0 * spread)) - value
+        if value.is_finite() {
+            (value + least.max(STEP_SHARES.0 * spread)) - value
+        } else {
+            0.0
+        }
     };
-    let steps = Vec::from_iter(arguments.iter().zip(spreads).map(step));
+    let steps = Vec::from_iter((0..arguments.len()).map(step));
     let centre = function(arguments)?;
     // Each row's slope and bend as the chosen arguments move together, in units of their steps.
     let mut line = |chosen: [usize; 2]| -> Result<Vec<(f64, f64)>> {

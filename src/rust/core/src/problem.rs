@@ -33,6 +33,17 @@ pub enum Failure {
     Overflow,
 }
 
+/// How the structure of a model of observations is used. A Jacobian cannot resolve what is left to
+/// gain on a plateau, where differences of the log-likelihood itself can.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Jacobians {
+    /// A fit that meets a plateau goes on by differences.
+    Used,
+    /// Such a fit fails, so that its whole path can be made by differences.
+    UntilPlateau,
+    Unused,
+}
+
 /// A fall of this many times the log-likelihood's own size is a penalty for an invalid point.
 const PENALTY_RATIO: f64 = 1e4;
 
@@ -54,7 +65,8 @@ pub struct Problem<'a> {
     /// The least and the greatest log-likelihood met so far.
     extremes: (f64, f64),
     /// Fits refer to these, so that a long path of them does not fill the memory.
-    pub jacobians: Recent<Jacobian>,
+    pub recent: Recent<Jacobian>,
+    pub jacobians: Jacobians,
     /// The highest point met so far.
     best: Option<(f64, Vec<f64>)>,
     quantity_evaluations: usize,
@@ -95,7 +107,8 @@ impl<'a> Problem<'a> {
             domain,
             latest: None,
             extremes,
-            jacobians: Recent::default(),
+            recent: Recent::default(),
+            jacobians: Jacobians::Used,
             best: None,
             quantity_evaluations: 0,
             budget: Budget::default(),
@@ -235,13 +248,24 @@ impl<'a> Problem<'a> {
     }
 
     pub fn has_observations(&mut self) -> bool {
-        self.likelihood.observations().is_some()
+        self.jacobians != Jacobians::Unused && self.likelihood.observations().is_some()
+    }
+
+    pub fn meet_plateau(&self) -> Result<()> {
+        if self.jacobians == Jacobians::UntilPlateau {
+            Err(Error::Plateau)
+        } else {
+            Ok(())
+        }
     }
 
     /// The arguments of the density, if the model is one of observations and `x` is in its domain.
     pub fn arguments(&mut self, x: &Vector) -> Result<Option<Rc<[f64]>>> {
         self.allow_call()?;
-        let allowed = self.load(x) && self.domain.in_box(x) && self.domain.meets_constraints(x);
+        let allowed = self.has_observations()
+            && self.load(x)
+            && self.domain.in_box(x)
+            && self.domain.meets_constraints(x);
         let observations = self.likelihood.observations().filter(|_| allowed);
         observations.map(|model| model.arguments(&self.whole)).transpose()
     }

@@ -9,6 +9,9 @@ pub enum Error {
     Interrupted,
     #[error("The budget ran out before the log-likelihood had been computed once.")]
     OutOfBudget,
+    /// The profiler catches this, and starts again by differences of the log-likelihood.
+    #[error("A fit by the Jacobian has met a plateau.")]
+    Plateau,
     #[error("The log-likelihood is not finite at the start.")]
     NonFiniteStart,
     #[error("The log-likelihood rises without limit.")]
@@ -27,6 +30,7 @@ impl Error {
         match self {
             Self::Interrupted => "interrupted",
             Self::OutOfBudget => "budget",
+            Self::Plateau => "internal",
             Self::NonFiniteStart => "start",
             Self::Unbounded { .. } => "unbounded",
             Self::Refused { kind, .. } => kind,

@@ -56,7 +56,7 @@ fn read_density(host: &Rc<Host>, parts: &Request) -> Density {
         _ => {
             let (rows, function) = (parts.count("rows"), parts.object("density").clone());
             let shape = vec![rows as i32, parts.count("columns") as i32].into();
- let mut closure = Closure::new(host, function, &shape, Role::Density);
+            let mut closure = Closure::new(host, function, &shape, Role::Density);
             Density::Rows {
                 rows,
                 function: Box::new(move |values| closure.call_again(values, rows)),

@@ -202,6 +202,6 @@ fn basis_name(basis: Basis) -> &'static str {
         Basis::GaveUp => "gave_up",
         Basis::TooManyBranches => "too_many_branches",
         Basis::NearCutoff => "near_cutoff",
-Basis::Stopped => "stopped",
+        Basis::Stopped => "stopped",
     }
 }

@@ -4,7 +4,7 @@ use super::result::{Fit, Profile, TermProfile};
 use super::settings::{Settings, Term};
 use super::term::{profile_term, Request};
 use crate::continuation::{Interrupt, Traced};
-use crate::problem::Problem;
+use crate::problem::{Jacobians, Problem};
 use crate::search::{ascend, Optima};
 use crate::set::{Band, Effort};
 use proflik_model::{watch, Error, Likelihood, Result};
@@ -110,7 +110,18 @@ fn each_term(
                 false => (settings.rechecks, settings.scans),
             };
             let task = (index, request, Effort { rechecks, scans, shares });
-            profile_term(problem, optima, task, settings, &mut band, terms)?;
+            let usual = problem.jacobians;
+            let first = if usual == Jacobians::Used { Jacobians::UntilPlateau } else { usual };
+            for jacobians in [first, Jacobians::Unused] {
+                problem.jacobians = jacobians;
+                let outcome = profile_term(problem, optima, task, settings, &mut band, terms);
+                problem.jacobians = usual;
+                if !matches!(outcome, Err(Interrupt::Failed(Error::Plateau))) {
+                    outcome?;
+                    break;
+                }
+                terms.truncate(index);
+            }
         }
     }
     Ok(())

@@ -52,7 +52,9 @@ impl Band {
             let is_new = edge.as_ref().is_none_or(|edge| edge.end.fit.x() != end.fit.x());
             let mut fitted = edge.take().map_or(Vec::new(), |edge| edge.fitted);
             if is_sound {
-                fitted.extend(is_new.then(|| (self.position, aim(path, &end.fit, end.verdict.value))));
+                fitted.extend(
+                    is_new.then(|| (self.position, aim(path, &end.fit, end.verdict.value))),
+                );
                 *edge = Some(Edge { end: end.clone(), fitted });
             }
         }
@@ -69,7 +71,8 @@ impl Band {
         expect_step(path.domain(), &mut fit);
         for attempt in 0..=MOST_FITS {
             let (gain, miss) = (fit.expected_loglik() - fit.loglik(), reference.miss(&fit).abs());
-            let is_like = gain.max(miss / 2.0) < UNLIKE_GAIN && side * (fit.value() - estimate) > 0.0;
+            let is_like =
+                gain.max(miss / 2.0) < UNLIKE_GAIN && side * (fit.value() - estimate) > 0.0;
             let slope = reference.excess_slope(&fit).filter(|slope| is_like && side * slope > 0.0);
             let Some(slope) = slope else { break };
             let value = fit.value() - reference.excess(&fit) / slope;
@@ -94,7 +97,8 @@ impl Band {
 
     /// The parabola through the last three ends, or the line through two.
     fn extrapolate(&self, path: &Path, fitted: &[(usize, Vector)]) -> Option<Vector> {
-        let slope = |pair: &[(usize, Vector)]| (&pair[1].1 - &pair[0].1) / (pair[1].0 - pair[0].0) as f64;
+        let slope =
+            |pair: &[(usize, Vector)]| (&pair[1].1 - &pair[0].1) / (pair[1].0 - pair[0].0) as f64;
         let recent = &fitted[fitted.len().saturating_sub(3)..];
         let [.., (before, _), (last, x)] = recent else { return None };
         let (spacing, mut step) = ((last - before) as f64, slope(&recent[recent.len() - 2..]));

@@ -68,8 +68,8 @@ pub fn find_set(
     let mut is_led = true;
     for side in [-1.0, 1.0].into_iter().filter(|_| effort.takes_turn()) {
         path.problem().trace.phase = "band";
-let led = band.find_end(path, origin.value(), side)?;
- led.iter().for_each(|end| part.branch.insert(end.fit.clone()));
+        let led = band.find_end(path, origin.value(), side)?;
+        led.iter().for_each(|end| part.branch.insert(end.fit.clone()));
         is_led &= led.is_some();
         let afresh = || find_end(path, &mut part.branch, (origin.clone(), None), side);
         let end = led.map_or_else(afresh, Ok)?;

@@ -5,6 +5,7 @@
 
 use super::fit::Fit;
 use super::jacobian::{plan_steps, Jacobian};
+use crate::domain::Domain;
 use crate::linear::{along_axis, quadratic_form, Matrix, Vector, HUGE};
 use crate::problem::Problem;
 use proflik_model::Result;
@@ -20,6 +21,9 @@ const MOST_PLANS: usize = 4;
 
 /// A slope along a flat direction is the error of the differences, up to this many times that error.
 const FLAT_ERRORS: f64 = 10.0;
+
+/// The others may inflate a parameter's standard error this much, whatever its radius.
+const MOST_INFLATION: f64 = 100.0;
 
 pub struct Expanded {
     pub score: Vector,
@@ -48,34 +52,34 @@ pub fn measure(
     before: Option<&Before>,
 ) -> Result<Option<Expanded>> {
     let known = fit.jacobian.upgrade();
-    if !measure_normals(problem, fit)? {
-        return Ok(None);
-    } else if let Some(known) = known.as_ref().filter(|known| known.is_at(&fit.x)) {
-        return expand(problem, fit, known);
+    if let Some(known) = known.as_ref().filter(|known| known.is_at(&fit.x)) {
+        return if measure_normals(problem, fit)? { expand(problem, fit, known) } else { Ok(None) };
     }
     let Some((mut jacobian, expanded)) = measure_jacobian(problem, fit)? else { return Ok(None) };
+    if !normals_by(problem, fit, &jacobian.steps)? {
+        return Ok(None);
+    }
     jacobian.remainder = known.and_then(|known| known.remainder.clone());
     if let Some(before) = before {
         update_remainder(fit, &mut jacobian, &expanded, before);
     }
     // On a ridge, the errors in the remainder would be all the curvature that there is.
     jacobian.remainder.take_if(|_| made_positive(fit, &expanded.information).is_some());
-    fit.jacobian = problem.jacobians.keep(jacobian.slopes().len(), jacobian);
+    fit.jacobian = problem.recent.keep(jacobian.slopes().len(), jacobian);
     Ok(Some(expanded))
 }
 
 fn measure_jacobian(problem: &mut Problem, fit: &Fit) -> Result<Option<(Jacobian, Expanded)>> {
     let Some(mut jacobian) = Jacobian::blank(problem, &fit.x)? else { return Ok(None) };
-    let (mut errors, mut used, mut found) = (errors_of(fit), Vector::zeros(fit.x.len()), None);
+    let (mut errors, mut found) = (errors_of(fit), None);
     for _ in 0..MOST_PLANS {
         let steps = plan_steps(problem, fit, &errors);
-        let is_off = |&i: &usize| (steps[i] / used[i]).abs().ln().abs() > MISPLANNED.ln();
+        let is_off = |&i: &usize| (steps[i] / jacobian.steps[i]).abs().ln().abs() > MISPLANNED.ln();
         let redone = Vec::from_iter((0..steps.len()).filter(is_off));
         if redone.is_empty() {
             break;
         }
         for i in redone {
-            used[i] = steps[i];
             if !jacobian.measure(problem, i, steps[i])? {
                 return Ok(None);
             }
@@ -136,7 +140,13 @@ pub fn expand(problem: &mut Problem, fit: &Fit, jacobian: &Jacobian) -> Result<O
 
 /// Sets the normals by the Jacobian's own steps, and tells whether it could.
 pub fn measure_normals(problem: &mut Problem, fit: &mut Fit) -> Result<bool> {
-    let steps = plan_steps(problem, fit, &errors_of(fit));
+    let known = fit.jacobian.upgrade().filter(|known| known.is_at(&fit.x));
+    let planned = || plan_steps(problem, fit, &errors_of(fit));
+    let steps = known.map_or_else(planned, |known| known.steps.clone());
+    normals_by(problem, fit, &steps)
+}
+
+fn normals_by(problem: &mut Problem, fit: &mut Fit, steps: &Vector) -> Result<bool> {
     for level in &mut fit.levels {
         if let Some(form) = problem.closed_form(level.subject, &fit.x) {
             level.normal = form.gradient;
@@ -180,6 +190,18 @@ pub fn made_positive(fit: &Fit, curvature: &Matrix) -> Option<Matrix> {
     let mut eigen = scaled.symmetric_eigen();
     eigen.eigenvalues.apply(|value| *value = value.abs().max(floor));
     Some(eigen.recompose().component_div(&scales).symmetric_part())
+}
+
+impl Fit {
+    /// Whether a parameter that is off its bounds trades off so fully against the others that the
+    /// data do not hold it within its radius, and this is not known to be a ridge.
+    pub fn is_beyond_jacobian(&self, domain: &Domain) -> bool {
+        let (variances, geometry) = (self.covariance_on_levels().diagonal(), &self.geometry);
+        let held =
+            |i: usize| geometry.radius[i].max(MOST_INFLATION * geometry.conditional_error(i));
+        let is_loose = |i: usize| domain.room(&self.x, i) > 0.0 && variances[i].sqrt() > held(i);
+        !self.on_ridge && (0..variances.len()).any(is_loose)
+    }
 }
 
 fn flat_error(fit: &Fit) -> f64 {

@@ -14,6 +14,8 @@ pub struct Jacobian {
     x: Vector,
     arguments: Rc<[f64]>,
     slopes: Matrix,
+    /// The step by which each column was measured.
+    pub steps: Vector,
     /// What the information lacks of the Lagrangian's curvature, as far as earlier steps have shown.
     pub remainder: Option<Matrix>,
 }
@@ -23,7 +25,7 @@ impl Jacobian {
     pub fn blank(problem: &mut Problem, x: &Vector) -> Result<Option<Self>> {
         Ok(problem.arguments(x)?.map(|arguments| {
             let slopes = Matrix::zeros(arguments.len(), x.len());
-            Self { x: x.clone(), arguments, slopes, remainder: None }
+            Self { x: x.clone(), arguments, slopes, steps: Vector::zeros(x.len()), remainder: None }
         }))
     }
 
@@ -51,6 +53,7 @@ impl Jacobian {
             let column = self.change_to(&there) / (moved[index] - self.x[index]);
             if column.iter().all(|slope| slope.is_finite()) {
                 self.slopes.set_column(index, &column);
+                self.steps[index] = step;
                 return Ok(true);
             }
         }
@@ -66,7 +69,8 @@ impl Jacobian {
         if !self.is_at(&fit.x) {
             slopes.ger(weights.dot(&step).recip(), &miss, &weights, 1.0);
         }
-        Ok(Some(Self { x: fit.x.clone(), arguments, slopes, remainder: self.remainder.clone() }))
+        let (steps, remainder) = (self.steps.clone(), self.remainder.clone());
+        Ok(Some(Self { x: fit.x.clone(), arguments, slopes, steps, remainder }))
     }
 
     /// An argument may be infinite and stay so, as the logarithm of a mean of zero does.

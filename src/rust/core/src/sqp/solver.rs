@@ -112,7 +112,10 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
         let fresh = solver.source != Source::Differences || update == Update::Curvature;
         let escape = solver.update_model(update, fresh)?;
         let newton = solver.newton_step();
-        let next = if solver.stopping.is_small(&solver.fit) {
+        let next = if solver.is_beyond_jacobian() {
+            solver.problem.meet_plateau()?;
+            Next::Stall
+        } else if solver.stopping.is_small(&solver.fit) {
             let vouched = (fresh && update != Update::Corrected)
                 || solver.source == Source::Jacobian
                 || update == Update::Gradients;
@@ -189,8 +192,8 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
     /// Measures the gradients, and measures or updates the curvature. Returns a way off a saddle.
     fn update_model(&mut self, update: Update, fresh: bool) -> Result<Option<Vector>> {
         if self.source == Source::Jacobian {
- return self.linearise();
-} else if update == Update::None && !fresh {
+            return self.linearise();
+        } else if update == Update::None && !fresh {
             return Ok(None);
         }
         let by_secant = update == Update::Corrected || (update == Update::Secant && !fresh);
@@ -231,6 +234,15 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         self.before = fit.jacobian.upgrade().map(|jacobian| Before { jacobian, normals });
         fit.measured_at = Some(fit.x.clone());
         Ok(gauss_newton::adopt(fit, expanded))
+    }
+
+    /// On a plateau, what is left to gain lies in a direction that a Jacobian cannot resolve.
+    fn is_beyond_jacobian(&self) -> bool {
+        let fit = &self.fit;
+        self.source == Source::Jacobian
+            && self.goal.accuracy > Accuracy::Rough
+            && fit.gain < SMALL_GAIN
+            && fit.is_beyond_jacobian(self.problem.domain())
     }
 
     /// Goes on by differences of the log-likelihood itself, where a Jacobian is too poor a model.

@@ -118,6 +118,7 @@ impl Canonical {
         };
         Problem {
             kind: self.kind,
+            normal: None,
             loglik: Box::new(loglik),
             quantity: Box::new(move |x| quantity(&disguise.coordinates(x))),
             bounds: Bounds { lower, upper },
@@ -326,6 +327,7 @@ fn symmetric(draw: &mut Draw) -> Problem {
     let piece = |k: usize| [-1.0, 1.0].map(|side| spacing * k as f64 + side * CUTOFF.sqrt());
     Problem {
         kind: "symmetric",
+        normal: None,
         loglik: Box::new(loglik),
         quantity: Box::new(move |x| first.coordinate(x[0])),
         bounds: Bounds::uniform(size, -INF, INF),

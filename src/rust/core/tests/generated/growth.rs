@@ -5,7 +5,7 @@
 //! closed form, so the right answer comes from searches over that square.
 
 use crate::draw::Draw;
-use crate::problem::{Problem, CUTOFF};
+use crate::problem::{Normal, Problem, CUTOFF};
 use proflik_core::profile::Status::Crossing;
 use proflik_model::Bounds;
 
@@ -57,6 +57,10 @@ impl Curve {
 }
 
 pub fn forecast(draw: &mut Draw) -> Problem {
+    Problem { normal: None, ..observed_forecast(draw) }
+}
+
+pub fn observed_forecast(draw: &mut Draw) -> Problem {
     let (curve, kind, rate) = draw.among(&[
         (Curve::Logistic, "logistic", 0.5),
         (Curve::Gompertz, "Gompertz", 0.3),
@@ -88,6 +92,9 @@ pub fn forecast(draw: &mut Draw) -> Problem {
     let ends = Vec::from([-1.0, 1.0].map(|side| (side * highest(|at| reach(side, at)), Crossing)));
     let at_limit = highest_along(|v| reach(1.0, [0.0, v])) > NEAR_LIMIT * ends[1].0;
     let kind = if kind == "Gompertz" && at_limit { BEYOND_THE_DOUBLES } else { kind };
+    let arguments =
+        move |p: &[f64]| (1..=10).map(|t| curve.at(p, t.into())).chain([sd; 10]).collect();
+    let normal = Some(Normal { y: y.clone(), arguments: Box::new(arguments) });
     let loglik = move |p: &[f64]| {
         let miss = |(time, y): (i32, &f64)| ((y - curve.at(p, time.into())) / sd).powi(2);
         -(1..).zip(&y).map(miss).sum::<f64>() / 2.0
@@ -96,6 +103,7 @@ pub fn forecast(draw: &mut Draw) -> Problem {
     Problem {
         kind,
         loglik: Box::new(loglik),
+        normal,
         quantity: Box::new(move |p| curve.at(p, HORIZON)),
         bounds: Bounds { lower: vec![0.0, 0.0, floor], upper: vec![INF; 3] },
         start: vec![2.0 * unit, rate, midpoint(8.0)],

@@ -64,7 +64,15 @@ fn disguised_problems() {
 
 #[test]
 fn growth_forecasts() {
-    let kinds = tally(growth::forecast, 60);
+    judge_growth(&tally(growth::forecast, 60));
+}
+
+#[test]
+fn forecasts_from_observations() {
+    judge_growth(&tally(growth::observed_forecast, 60));
+}
+
+fn judge_growth(kinds: &BTreeMap<&str, Tally>) {
     assert_eq!(kinds["All"].share(Verdict::SilentlyWrong), 0.0);
     let (all, beyond) = (kinds["All"], kinds.get(growth::BEYOND_THE_DOUBLES).copied());
     let attainable = |verdict: usize| all.counts[verdict] - beyond.map_or(0, |b| b.counts[verdict]);

@@ -1,8 +1,10 @@
 //! A problem with its right answer, and the verdict on what the profiler makes of it.
 
+use proflik_core::density::Density;
 use proflik_core::profile::{profile, Cutoff, Profile, Settings, Status, Term, TermProfile};
-use proflik_model::{Bounds, Likelihood, Quantity, Result};
+use proflik_model::{Bounds, Expansion, Likelihood, Observations, Quantity, Result};
 use std::panic::{catch_unwind, AssertUnwindSafe};
+use std::rc::Rc;
 
 pub const CUTOFF: f64 = 3.841_458_820_694_124;
 
@@ -15,11 +17,19 @@ const CURVE_TOLERANCE: f64 = 1e-3;
 /// So many calls of a quantity are as bad as a hang.
 const ENDLESS: usize = 20_000_000;
 
-pub type Function = Box<dyn Fn(&[f64]) -> f64>;
+pub type Function<T = f64> = Box<dyn Fn(&[f64]) -> T>;
+
+pub struct Normal {
+    pub y: Vec<f64>,
+    /// The means, then the standard deviations.
+    pub arguments: Function<Vec<f64>>,
+}
 
 pub struct Problem {
     pub kind: &'static str,
     pub loglik: Function,
+    /// The same log-likelihood as a model of observations, but for a constant.
+    pub normal: Option<Normal>,
     pub quantity: Function,
     pub bounds: Bounds,
     pub start: Vec<f64>,
@@ -68,8 +78,25 @@ impl Likelihood for Counted<'_> {
         Ok((self.problem.loglik)(x))
     }
 
+    fn observations(&mut self) -> Option<&mut dyn Observations> {
+        self.problem.normal.is_some().then_some(self)
+    }
+
     fn evaluations(&self) -> usize {
         self.calls
+    }
+}
+
+impl Observations for Counted<'_> {
+    fn arguments(&mut self, x: &[f64]) -> Result<Rc<[f64]>> {
+        assert!(self.problem.bounds.contains(x), "called outside the bounds");
+        self.calls += 1;
+        Ok((self.problem.normal.as_ref().expect("observations").arguments)(x).into())
+    }
+
+    fn expand(&mut self, arguments: &[f64], spreads: &[f64]) -> Result<Expansion> {
+        let y = self.problem.normal.as_ref().expect("observations").y.clone();
+        Density::Normal { y }.expand(arguments, spreads)
     }
 }
 
