@@ -26,6 +26,8 @@ reference:
       - profile_at
       - profile_checks
       - profile_trace
+      - update.lik_profile
+      - last_profile
       - profile_compare
       - profile_calibrate
 

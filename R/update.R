@@ -36,7 +36,7 @@ update.lik_profile <- function(object, quantity = NULL, level = NULL, control = 
   if (is.null(quantity)) {
     asked$quantities <- label_units(x$quantities, units)
   } else {
-    asked[c("quantities", "at")] <- list(quantities_for(x$model, quantity, units, x), NULL)
+    asked[c("quantities", "at")] <- list(quantities_for(x$model, quantity, units), NULL)
     if (is_calibrated(x$reference)) asked$reference <- default_reference(x$model, x$reference$level)
   }
   if (!is.null(at)) asked$at <- at
@@ -59,13 +59,23 @@ changed_call <- function(call, changes) {
   call
 }
 
-# The quantities that a user's `quantity` means for the model of the result `x`.
-quantities_for <- function(model, quantity, units, x) UseMethod("quantities_for")
+# The quantities that a user's `quantity` means for a model.
+quantities_for <- function(model, quantity, units) UseMethod("quantities_for")
 
 #' @export
-quantities_for.lik_model <- function(model, quantity, units, x) {
-  builtin <- Filter(function(own) own$kind != "function", x$quantities)
-  as_quantities(quantity, colnames(as_reported(model, x$fits$parameters)), builtin, units, model)
+quantities_for.function_model <- function(model, quantity, units) {
+  as_quantities(quantity, model$parameters, units = units, model = model)
+}
+
+#' @export
+quantities_for.mixed_model <- function(model, quantity, units) {
+  as_quantities(quantity, model$parameters, variance_quantities(model, NA_character_), units, model)
+}
+
+#' @export
+quantities_for.two_trait_model <- function(model, quantity, units) {
+  builtin <- correlation_quantities(model, trait_units(NULL, 2L))
+  as_quantities(quantity, covariance_names(model), builtin, units, model)
 }
 
 # What another profile of the result's model need not repeat: the search that is `known`, and the

@@ -4,7 +4,7 @@ use crate::budget::Budget;
 use crate::domain::Domain;
 use crate::linear::{gather, Matrix, Vector};
 use crate::recent::Recent;
-use crate::sqp::Jacobian;
+use crate::sqp::{Fit, Jacobian};
 use crate::staircase::Ramp;
 use crate::trace::Trace;
 use proflik_model::{Derivatives, Error, Expansion, Likelihood, Quantity, Result};
@@ -37,9 +37,8 @@ pub enum Failure {
 /// gain on a plateau, where differences of the log-likelihood itself can.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Jacobians {
-    /// A fit that meets a plateau goes on by differences.
     Used,
-    /// Such a fit fails, so that its whole path can be made by differences.
+    /// A fit that meets a plateau fails, so that its whole path can be made by differences.
     UntilPlateau,
     Unused,
 }
@@ -251,12 +250,31 @@ impl<'a> Problem<'a> {
         self.jacobians != Jacobians::Unused && self.likelihood.observations().is_some()
     }
 
-    pub fn meet_plateau(&self) -> Result<()> {
-        if self.jacobians == Jacobians::UntilPlateau {
-            Err(Error::Plateau)
-        } else {
-            Ok(())
+    /// Turns to differences for good if the maximum is on a plateau, and tells whether it did.
+    pub fn give_up_jacobians_at(&mut self, top: &Fit) -> bool {
+        let gives_up = self.has_observations() && top.is_beyond_jacobian(&self.domain);
+        if gives_up {
+            self.jacobians = Jacobians::Unused;
         }
+        gives_up
+    }
+
+    /// Does a job by Jacobians, and again by differences if that meets a plateau.
+    pub fn minding_plateaus<T>(
+        &mut self,
+        mut job: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let usual = self.jacobians;
+        if usual == Jacobians::Used {
+            self.jacobians = Jacobians::UntilPlateau;
+        }
+        let mut outcome = job(self);
+        if matches!(outcome, Err(Error::Plateau)) {
+            self.jacobians = Jacobians::Unused;
+            outcome = job(self);
+        }
+        self.jacobians = usual;
+        outcome
     }
 
     /// The arguments of the density, if the model is one of observations and `x` is in its domain.

@@ -70,7 +70,7 @@ pub fn null_deviance<'a>(
         optima.explore(&mut problem, x)?;
     }
     let null = with_path(&mut problem, optima.top(), |path, top| {
-        let first = path.hold(first)?;
+        let first = path.hold(first.clone())?;
         let mut best = fit_on_level(path, first, value)?;
         let mut origins = vec![top.origin];
         for optimum in optima.others() {
@@ -106,19 +106,21 @@ fn fit_on_level(path: &mut Path, mut guide: Fit, value: f64) -> Traced<Option<Fi
 fn with_path<T>(
     problem: &mut Problem,
     maximum: &Fit,
-    body: impl FnOnce(&mut Path, Top) -> Traced<T>,
+    mut body: impl FnMut(&mut Path, Top) -> Traced<T>,
 ) -> Result<T> {
     let cutoff = Cutoff::Constant(USUAL_CUTOFF);
     let undefined = || Error::refused("quantity", "The quantity is not a number near the maximum.");
-    let traced =
-        Path::open(problem, Subject::Quantity(0), &cutoff, maximum, false).and_then(|opened| {
+    problem.minding_plateaus(|problem| {
+        let opened = Path::open(problem, Subject::Quantity(0), &cutoff, maximum, false);
+        let traced = opened.and_then(|opened| {
             let (mut path, top) = opened.ok_or_else(undefined)?;
             body(&mut path, top)
         });
-    traced.map_err(|interrupt| match interrupt {
-        Interrupt::Failed(error) => error,
-        Interrupt::Higher(_) => {
-            Error::refused("internal", "A path that adopts nothing adopted an optimum.")
-        }
+        traced.map_err(|interrupt| match interrupt {
+            Interrupt::Failed(error) => error,
+            Interrupt::Higher(_) => {
+                Error::refused("internal", "A path that adopts nothing adopted an optimum.")
+            }
+        })
     })
 }

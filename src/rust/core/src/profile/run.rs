@@ -4,7 +4,7 @@ use super::result::{Fit, Profile, TermProfile};
 use super::settings::{Settings, Term};
 use super::term::{profile_term, Request};
 use crate::continuation::{Interrupt, Traced};
-use crate::problem::{Jacobians, Problem};
+use crate::problem::Problem;
 use crate::search::{ascend, Optima};
 use crate::set::{Band, Effort};
 use proflik_model::{watch, Error, Likelihood, Result};
@@ -73,7 +73,9 @@ impl Run<'_, '_> {
                 Err(Interrupt::Higher(fit)) => {
                     (problem.trace.phase, problem.trace.term) = ("maximum", None);
                     self.terms.clear();
-                    optima.adopt(ascend(problem, *fit)?);
+                    let top = ascend(problem, (*fit).clone())?;
+                    let again = problem.give_up_jacobians_at(&top);
+                    optima.adopt(if again { ascend(problem, *fit)? } else { top });
                 }
             }
         }
@@ -110,18 +112,14 @@ fn each_term(
                 false => (settings.rechecks, settings.scans),
             };
             let task = (index, request, Effort { rechecks, scans, shares });
-            let usual = problem.jacobians;
-            let first = if usual == Jacobians::Used { Jacobians::UntilPlateau } else { usual };
-            for jacobians in [first, Jacobians::Unused] {
-                problem.jacobians = jacobians;
-                let outcome = profile_term(problem, optima, task, settings, &mut band, terms);
-                problem.jacobians = usual;
-                if !matches!(outcome, Err(Interrupt::Failed(Error::Plateau))) {
-                    outcome?;
-                    break;
+            let begun = terms.len();
+            problem.minding_plateaus(|problem| {
+                terms.truncate(begun);
+                match profile_term(problem, optima, task, settings, &mut band, terms) {
+                    Err(Interrupt::Failed(error)) => Err(error),
+                    outcome => Ok(outcome),
                 }
-                terms.truncate(index);
-            }
+            })??;
         }
     }
     Ok(())

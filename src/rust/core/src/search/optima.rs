@@ -7,7 +7,7 @@ use super::survey::{subjects, survey};
 use super::symmetry::{is_as_high, is_image, screen};
 use crate::linear::{Matrix, Vector};
 use crate::precision::Accuracy;
-use crate::problem::{Jacobians, Problem};
+use crate::problem::Problem;
 use crate::sqp::{begin, error_bound, maximise, Fit, Goal, Stop};
 use proflik_model::{watch, Error, Result};
 use std::collections::VecDeque;
@@ -85,8 +85,7 @@ impl Optima {
         watch::progress("Finding the maximum", 0.0)?;
         let first = begin(problem, start.clone(), noise)?;
         let top = ascend(problem, first)?;
-        if problem.has_observations() && top.is_beyond_jacobian(problem.domain()) {
-            problem.jacobians = Jacobians::Unused;
+        if problem.give_up_jacobians_at(&top) {
             return Self::fit_with_noise(problem, start, noise, cutoff);
         }
         Ok(Self {

@@ -16,9 +16,9 @@ use super::stopping::{Conclusion, Source, Stopping};
 use super::warm_start::WarmStart;
 use crate::linear::{Vector, HUGE};
 use crate::precision::Accuracy;
-use crate::problem::Problem;
+use crate::problem::{Jacobians, Problem};
 use crate::trace::Iteration;
-use proflik_model::{watch, Derivatives, Result};
+use proflik_model::{watch, Derivatives, Error, Result};
 use std::rc::Weak;
 
 /// Iterations that a fit may take: a base, and more for each parameter.
@@ -112,10 +112,10 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
         let fresh = solver.source != Source::Differences || update == Update::Curvature;
         let escape = solver.update_model(update, fresh)?;
         let newton = solver.newton_step();
-        let next = if solver.is_beyond_jacobian() {
-            solver.problem.meet_plateau()?;
-            Next::Stall
-        } else if solver.stopping.is_small(&solver.fit) {
+        if solver.has_met_plateau() {
+            return Err(Error::Plateau);
+        }
+        let next = if solver.stopping.is_small(&solver.fit) {
             let vouched = (fresh && update != Update::Corrected)
                 || solver.source == Source::Jacobian
                 || update == Update::Gradients;
@@ -236,10 +236,10 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         Ok(gauss_newton::adopt(fit, expanded))
     }
 
-    /// On a plateau, what is left to gain lies in a direction that a Jacobian cannot resolve.
-    fn is_beyond_jacobian(&self) -> bool {
+    fn has_met_plateau(&self) -> bool {
         let fit = &self.fit;
         self.source == Source::Jacobian
+            && self.problem.jacobians == Jacobians::UntilPlateau
             && self.goal.accuracy > Accuracy::Rough
             && fit.gain < SMALL_GAIN
             && fit.is_beyond_jacobian(self.problem.domain())
