@@ -4,6 +4,7 @@ curve_plot <- function(x, sets, type, others) {
   sets$panel <- panel_titles(sets)
   points <- plotted_points(x, sets)
   panels <- lapply(split_sets(sets), curve_panel, x, points, others)
+  log <- vapply(panels, attr, NA, "log")
   # Each panel is laid out in deviances. The log-likelihood is that picture upside down.
   gather <- function(part) {
     table <- do.call(rbind, lapply(panels, `[[`, part))
@@ -15,16 +16,16 @@ curve_plot <- function(x, sets, type, others) {
     list(
       shading_layer(sets),
       cutoff_layers(gather("cutoffs"), x$reference),
-      if (is.null(others)) value_scale(sets, points) else overlay(gather("curves"), gather("bars")),
+      if (!is.null(others)) overlay(gather("curves"), gather("bars")),
       ggplot2::geom_path(line, gather("curve"), linewidth = 0.7, na.rm = TRUE),
       estimate_layer(gather("estimate")),
-      curve_frame(sets, type, x$reference)
+      curve_frame(sets, type, x$reference, log)
     ) +
-    paper_theme()
+    paper_theme(length(panels))
 }
 
 # The titles, the panels and the vertical axis.
-curve_frame <- function(sets, type, reference) {
+curve_frame <- function(sets, type, reference, log) {
   loglik <- type == "loglik"
   cutoff <- paste0(" Dashed: deviance ", describe_cutoff(reference), ".")
   list(
@@ -33,20 +34,27 @@ curve_frame <- function(sets, type, reference) {
       caption = paste0(shading_caption(reference), if (!is_calibrated(reference)) cutoff)
     ),
     # The bars of an overlay lie under zero, where the axis means nothing.
-    if (!loglik) ggplot2::scale_y_continuous(breaks = function(limits) pretty(pmax(limits, 0))),
+    if (!loglik) {
+      count <- if (are_small(length(log))) 3L else 5L
+      ggplot2::scale_y_continuous(breaks = function(limits) pretty(pmax(limits, 0), count))
+    },
     if (count_sets(sets) > 1L) {
-      ggplot2::facet_wrap("panel", scales = if (loglik) "free" else "free_x")
+      panels_with_axes("x", log, scales = if (loglik) "free" else "free_x")
     } else {
-      ggplot2::labs(x = set_titles(sets)[[1L]], subtitle = paste0(
+      list(position_scale("x", log), ggplot2::labs(x = set_titles(sets)[[1L]], subtitle = paste0(
         "Estimate ", format_estimate(sets, 3L), "; ", format_level(reference), " set ",
         format_set(sets, 3L)
-      ))
+      )))
     }
   )
 }
 
 # The term, and under it the estimate and each piece: `2 [0.751, 5.33]`.
+# Small panels have room only for the term.
 panel_titles <- function(sets) {
+  if (count_sets(sets) > most_panels) {
+    return(in_given_order(set_titles(sets)))
+  }
   titles <- lapply(split_sets(sets), function(pieces) {
     number <- function(values) format_within(values, pieces, 3L)
     ends <- paste0("[", number(pieces$conf.low), ", ", number(pieces$conf.high), "]")
@@ -67,12 +75,17 @@ cutoff_layers <- function(cutoffs, reference) {
   )
 }
 
-# The tables of one panel, each with the columns `y`, `fit` and `panel`.
+# The tables of one panel, each with `y`, `fit` and `panel`, and whether its axis is `log`.
 curve_panel <- function(pieces, x, points, others) {
   fit <- pieces$fit[[1L]]
   term <- pieces$term[[1L]]
   own <- function(table) table[table$fit == fit & table$term == term, ]
-  curve <- smooth_curve(own(points)$value, own(points)$deviance)
+  points <- own(points)
+  # The other methods' intervals may well reach below zero.
+  log <- is.null(others) && has_log_axis(pieces, points$value[!is.na(points$deviance)])
+  if (log) points <- points[points$value > 0, ]
+  curve <- smooth_curve(if (log) log(points$value) else points$value, points$deviance)
+  if (log) curve$value <- exp(curve$value)
   known <- unlist(pieces[c("estimate", "low.reached", "high.reached")])
   span <- range(curve$value, known, finite = TRUE)
   parts <- list(curve = curve, estimate = data.frame(value = pieces$estimate[[1L]], y = 0))
@@ -81,9 +94,10 @@ curve_panel <- function(pieces, x, points, others) {
     span <- range(span, parts$bars$from, parts$bars$to, finite = TRUE)
   }
   parts$cutoffs <- cutoff_lines(x, span, term, fit)
-  lapply(parts, function(part) {
+  parts <- lapply(parts, function(part) {
     cbind(part, fit = rep(fit, nrow(part)), panel = rep(pieces$panel[[1L]], nrow(part)))
   })
+  structure(parts, log = log)
 }
 
 # The cutoff, and beside a calibrated one the line that it replaces.

@@ -1,22 +1,42 @@
-# Each set as a line. Several traits share a panel for each term; a few terms get an axis each.
+# Each set as a line. Several traits share a panel for each term; otherwise each term has an axis of
+# its own, unless the terms are very many, or many elements of one vector.
+
+# The axes that fit above one another.
+most_axes_in_column <- 10L
 
 intervals_plot <- function(x, sets, others) {
   if (length(unique(sets$fit)) > 1L) {
     check_panels(sets[sets$fit == sets$fit[[1L]], ])
     sets$label <- sets$trait
     sets$panel <- in_given_order(with_units(sets$term, sets$units))
-    frame <- list(ggplot2::facet_wrap("panel", scales = "free_x"), paper_theme())
+    frame <- list(interval_panels(sets, others, scales = "free_x"), paper_theme())
   } else {
     sets$label <- set_titles(sets)
-    sets$panel <- in_given_order(if (count_sets(sets) <= most_panels) sets$label else "all")
+    sets$panel <- in_given_order(if (share_axis(x, sets)) "all" else sets$label)
+    count <- nlevels(sets$panel)
+    columns <- if (count > most_panels) ceiling(count / most_axes_in_column) else 1L
     frame <- list(
-      ggplot2::facet_wrap("panel", ncol = 1L, scales = "free"),
-      paper_theme() + ggplot2::theme(strip.text = ggplot2::element_blank())
+      interval_panels(
+        sets, others,
+        ncol = columns, dir = "v", scales = "free", small = columns > 1L
+      ),
+      paper_theme(count) + ggplot2::theme(strip.text = ggplot2::element_blank())
     )
   }
   rows <- if (length(unique(sets$label)) > 60L) ranked_rows else named_rows
   ggplot2::ggplot() + rows(sets, others) + frame +
     ggplot2::xlab(paste("Estimate and", format_level(x$reference), "confidence set"))
+}
+
+share_axis <- function(x, sets) {
+  bands <- unique(band_field(x, sets$term, "name"))
+  is_one_vector <- length(bands) == 1L && !is.na(bands)
+  count_sets(sets) > most_panels * if (is_one_vector) 1L else 3L
+}
+
+# The other methods' intervals may well reach below zero.
+interval_panels <- function(sets, others, ...) {
+  panels_with_axes("x", is.null(others) & vapply(split(sets, sets$panel), has_log_axis, NA), ...)
 }
 
 named_rows <- function(sets, others) {

@@ -6,10 +6,12 @@ method_colours <- c(
 set_colour <- method_colours[["profile"]]
 mark_colour <- method_colours[["delta"]]
 
-paper_theme <- function() {
-  ggplot2::theme_bw(base_size = 11) + ggplot2::theme(
+paper_theme <- function(panels = 1L) {
+  crowded <- panels > most_panels
+  ggplot2::theme_bw(base_size = if (crowded) 9 else 11) + ggplot2::theme(
     panel.grid = ggplot2::element_blank(),
-    panel.spacing = ggplot2::unit(1, "lines"),
+    panel.spacing = ggplot2::unit(c(1, 0.2)[[1L + crowded]], "lines"),
+    panel.spacing.x = ggplot2::unit(1, "lines"),
     strip.background = ggplot2::element_blank(),
     strip.text = ggplot2::element_text(size = ggplot2::rel(0.85), colour = "black"),
     axis.text = ggplot2::element_text(colour = "black"),
@@ -21,6 +23,9 @@ paper_theme <- function() {
 }
 
 most_panels <- 12L
+
+# The characters of a caption that fit under a figure six inches wide.
+caption_width <- 90L
 
 check_panels <- function(sets) {
   if (count_sets(sets) > 3L * most_panels) {
@@ -78,15 +83,4 @@ bar_layers <- function(bars, linewidth = 0.8, alpha = 1) {
       guide = if (nlevels(bars$method) > 1L) "legend" else "none"
     )
   )
-}
-
-# A logarithmic axis if every set is positive and spans orders of magnitude; otherwise NULL.
-value_scale <- function(sets, points) {
-  wide <- vapply(split_sets(sets), function(pieces) {
-    ends <- range(pieces$low.reached, pieces$high.reached)
-    pieces$low.status[[1L]] == "crossing" && is.finite(ends[[2L]]) && ends[[2L]] > 30 * ends[[1L]]
-  }, NA)
-  if (all(wide) && all(c(points$value, sets$low.reached) > 0)) {
-    ggplot2::scale_x_log10(labels = function(breaks) vapply(breaks, format, "", scientific = 2L))
-  }
 }

@@ -15,20 +15,20 @@ ggplot2::autoplot
 #' | `"band"` | The pointwise band of a quantity that returns a vector |
 #'
 #' A calibrated cutoff is drawn as a curve, beside the chi-square line. An open set is shaded to
-#' the edge of the panel, or ends in an arrow. Positive sets that span more than a factor of 30 get
-#' a logarithmic axis. Curves that the result lacks, as after `profile_control(points = 0)`, are
-#' traced for the plot.
+#' the edge of the panel, or ends in an arrow. A positive set or path that spans more than a factor
+#' of 30 gets a logarithmic axis, in its own panel. Curves that the result lacks, as after
+#' `profile_control(points = 0)`, are traced for the plot.
 #'
 #' @param object,x A `lik_profile`.
 #' @param type The kind of plot. The default is the band if there is only a vector quantity, the
-#'   deviance for up to 12 curves, and otherwise the intervals.
+#'   deviance for up to 12 sets, or 36 that have their curves, and otherwise the intervals.
 #' @param term,trait The terms and traits to show, by name or number. The default is all.
 #' @param compare For the deviance, log-likelihood and intervals: `TRUE` adds the intervals of
 #'   [profile_compare()]. Any of `"delta"`, `"slice"` and `"endpoints"` adds only those.
 #' @param along For a band: the position of each element, such as its time. The default is the
 #'   vector's names if they are numbers, and otherwise 1, 2, and so on.
 #' @param parameters For paths: the names of the parameters to show. The default is at most 12 of
-#'   them, starting with those that meet a bound.
+#'   them: those that meet a bound, and then those that change most.
 #' @param ... For `plot()`, passed to `autoplot()`, where it must be empty.
 #' @return A ggplot. `plot()` returns it invisibly.
 #' @references Bates, D. M. and Watts, D. G. (1988). *Nonlinear Regression Analysis and Its
@@ -78,5 +78,6 @@ default_plot <- function(x, sets) {
   if (one_trait && count_sets(sets) > 1L && !anyNA(band_field(x, sets$term, "name"))) {
     return("band")
   }
-  if (count_sets(sets) <= most_panels) "deviance" else "intervals"
+  has_curves <- one_trait && all(sets$term %in% x$curve$term)
+  if (count_sets(sets) <= most_panels * if (has_curves) 3L else 1L) "deviance" else "intervals"
 }

@@ -11,7 +11,8 @@
 #'
 #' @param x,object A `lik_profile`, or for the last method its summary.
 #' @param digits The least number of significant digits. A narrow set gets more.
-#' @param rows The most rows that a table shows. [tidy()] has them all.
+#' @param rows The most rows that a table shows; a last line counts the rest. By default up to 50
+#'   are all shown, and of more than that the first 10. [tidy()] has them all.
 #' @param trait With several traits, the one whose parameters and fixed effects are wanted.
 #' @param ... The arguments of [print.default()], which are ignored. Any other is an error.
 #' @return `print()` returns `x` invisibly. `summary()` returns a list with the `profile`, its
@@ -23,22 +24,28 @@
 #' summary(x)
 #' @method print lik_profile
 #' @export
-print.lik_profile <- function(x, digits = 4L, rows = 10L, ...) {
+print.lik_profile <- function(x, digits = 4L, rows = NULL, ...) {
   check_dots_among(names(formals(print.default)), ...)
   x <- upgrade(x)
   check_number(digits, "digits", 1, 15, whole = TRUE)
-  check_number(rows, "rows", 1, Inf, whole = TRUE)
+  if (!is.null(rows)) check_number(rows, "rows", 1, Inf, whole = TRUE)
   sets <- described_sets(x)
   kinds <- x$reference[["kinds"]]
   if (length(unique(kinds)) > 1L) sets$kind <- kinds[sets$term]
   remarks <- remarks_on(x, sets, digits)
   writeLines(c(
     heading_lines(x), "",
-    table_lines(sets_table(sets, digits, rows), nrow(x$terms), ": see tidy()"),
+    table_lines(
+      sets_table(sets, digits, rows_shown(rows, nrow(x$terms))), nrow(x$terms),
+      ": see tidy(), or print with rows = Inf"
+    ),
     if (length(remarks) > 0L) c("", bullet_lines(remarks))
   ))
   invisible(x)
 }
+
+# A table that fits on a screen is shown whole. Of a longer one, a few rows show what it holds.
+rows_shown <- function(rows, total) if (!is.null(rows)) rows else if (total <= 50L) total else 10L
 
 heading_lines <- function(x) {
   reference <- x$reference

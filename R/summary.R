@@ -24,7 +24,7 @@ drop_row <- function(row) stats::setNames(c(row), colnames(row))
 #' @rdname print.lik_profile
 #' @method print summary.lik_profile
 #' @export
-print.summary.lik_profile <- function(x, digits = 4L, rows = 20L, ...) {
+print.summary.lik_profile <- function(x, digits = 4L, rows = NULL, ...) {
   x$profile <- upgrade(x$profile)
   print(x$profile, digits = digits, rows = rows, ...)
   section <- function(title, lines) if (length(lines) > 0L) c("", title, lines)
@@ -32,7 +32,8 @@ print.summary.lik_profile <- function(x, digits = 4L, rows = 20L, ...) {
     if (NROW(table) == 0L) {
       return(NULL)
     }
-    text <- lapply(utils::head(table, rows), vapply, format, "", digits = digits)
+    shown <- utils::head(table, rows_shown(rows, nrow(table)))
+    text <- lapply(shown, vapply, format, "", digits = digits)
     table_lines(list2DF(text), nrow(table), paste0(": see summary(x)$", rest))
   }
   parameters <- list2DF(list(parameter = names(x$parameters), estimate = unname(x$parameters)))

@@ -22,7 +22,7 @@
 \item{object, x}{A \code{lik_profile}.}
 
 \item{type}{The kind of plot. The default is the band if there is only a vector quantity, the
-deviance for up to 12 curves, and otherwise the intervals.}
+deviance for up to 12 sets, or 36 that have their curves, and otherwise the intervals.}
 
 \item{term, trait}{The terms and traits to show, by name or number. The default is all.}
 
@@ -33,7 +33,7 @@ deviance for up to 12 curves, and otherwise the intervals.}
 vector's names if they are numbers, and otherwise 1, 2, and so on.}
 
 \item{parameters}{For paths: the names of the parameters to show. The default is at most 12 of
-them, starting with those that meet a bound.}
+them: those that meet a bound, and then those that change most.}
 
 \item{...}{For \code{plot()}, passed to \code{autoplot()}, where it must be empty.}
 }
@@ -55,9 +55,9 @@ A ggplot. \code{plot()} returns it invisibly.
 
 
 A calibrated cutoff is drawn as a curve, beside the chi-square line. An open set is shaded to
-the edge of the panel, or ends in an arrow. Positive sets that span more than a factor of 30 get
-a logarithmic axis. Curves that the result lacks, as after \code{profile_control(points = 0)}, are
-traced for the plot.
+the edge of the panel, or ends in an arrow. A positive set or path that spans more than a factor
+of 30 gets a logarithmic axis, in its own panel. Curves that the result lacks, as after
+\code{profile_control(points = 0)}, are traced for the plot.
 }
 \examples{
 fit <- nls(rate ~ Vm * conc / (K + conc), Puromycin, c(Vm = 200, K = 0.1))

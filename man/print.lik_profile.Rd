@@ -6,18 +6,19 @@
 \alias{print.summary.lik_profile}
 \title{Print and summarise a profile}
 \usage{
-\method{print}{lik_profile}(x, digits = 4L, rows = 10L, ...)
+\method{print}{lik_profile}(x, digits = 4L, rows = NULL, ...)
 
 \method{summary}{lik_profile}(object, trait = NULL, ...)
 
-\method{print}{summary.lik_profile}(x, digits = 4L, rows = 20L, ...)
+\method{print}{summary.lik_profile}(x, digits = 4L, rows = NULL, ...)
 }
 \arguments{
 \item{x, object}{A \code{lik_profile}, or for the last method its summary.}
 
 \item{digits}{The least number of significant digits. A narrow set gets more.}
 
-\item{rows}{The most rows that a table shows. \code{\link[=tidy]{tidy()}} has them all.}
+\item{rows}{The most rows that a table shows; a last line counts the rest. By default up to 50
+are all shown, and of more than that the first 10. \code{\link[=tidy]{tidy()}} has them all.}
 
 \item{...}{The arguments of \code{\link[=print.default]{print.default()}}, which are ignored. Any other is an error.}
 

@@ -15,3 +15,11 @@ many_traits <- function(count) {
   relatives <- kronecker(diag(10), (diag(4) + 1) / 2)
   pedigree_profile(y, K = relatives, quantity = "h2", control = profile_control(points = 0))
 }
+
+# The data of each layer of one kind, after the whole plot has been drawn without a warning.
+layers_of <- function(plot, geom) {
+  withr::local_pdf(NULL)
+  testthat::expect_silent(print(plot))
+  geoms <- vapply(plot$layers, function(layer) class(layer$geom)[[1]], "")
+  ggplot2::ggplot_build(plot)$data[geoms == geom]
+}

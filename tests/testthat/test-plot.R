@@ -1,11 +1,3 @@
-# The data of each layer of one kind, after the whole plot has been drawn without a warning.
-layers_of <- function(plot, geom) {
-  withr::local_pdf(NULL)
-  testthat::expect_silent(print(plot))
-  geoms <- vapply(plot$layers, function(layer) class(layer$geom)[[1]], "")
-  ggplot2::ggplot_build(plot)$data[geoms == geom]
-}
-
 test_that("the deviance plot has the curve, the cutoff, the set, the estimate and the units", {
   plot <- autoplot(around(c(rate = 5), units = "1/h"))
   lines <- layers_of(plot, "GeomPath")
@@ -99,4 +91,29 @@ test_that("an element of a long band has a curve of its own", {
   shown <- !is.na(points$deviance)
   expect_gt(sum(shown), 10)
   expect_equal(points$deviance[shown], (points$value[shown] - 7)^2 / 10, tolerance = 1e-6)
+})
+
+test_that("only the panels that span decades have logarithmic axes", {
+  loglik <- function(p) -(log10(p[["wide"]])^2 + (p[["narrow"]] - 5)^2) / 2
+  x <- profile_lik(loglik, start = c(wide = 1, narrow = 1), lower = 0)
+  shaded <- layers_of(autoplot(x), "GeomRect")[[1]]
+  expect_close(shaded[c("xmin", "xmax")], c(-z, 5 - z, z, 5 + z))
+  bars <- layers_of(autoplot(x, "intervals"), "GeomSegment")[[1]]
+  expect_close(bars[c("x", "xend")], c(-z, 5 - z, z, 5 + z))
+  axes <- ggplot2::ggplot_build(autoplot(x))$layout$panel_params
+  expect_true(all(c("0.1", "10") %in% axes[[1]]$x$get_labels()))
+  marked <- autoplot(x) + ggplot2::geom_vline(xintercept = 4)
+  expect_close(layers_of(marked, "GeomVline")[[1]]$xintercept, c(log10(4), 4))
+  paths <- layers_of(autoplot(update(x, ~ wide * narrow), "paths"), "GeomPath")[[1]]
+  expect_lt(min(paths$y[paths$PANEL == 1], na.rm = TRUE), -1.5)
+  expect_gt(min(paths$y[paths$PANEL == 2], na.rm = TRUE), 4)
+})
+
+test_that("each of 30 parameters has an axis of its own", {
+  sizes <- setNames(10^(1:30 %% 7), paste0("p", 1:30))
+  x <- profile_lik(normals(sizes, sizes / 10), start = sizes, control = ends_only)
+  bars <- layers_of(autoplot(x), "GeomSegment")[[1]]
+  expect_identical(as.integer(bars$PANEL), 1:30)
+  expect_match(printed(x), "p30 ")
+  expect_match(printed(x, rows = 4), "and 26 more")
 })
