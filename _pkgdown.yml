@@ -28,6 +28,8 @@ reference:
       - profile_trace
       - profile_compare
       - profile_calibrate
+      - profile_identifiable
+      - profile_region
 
 articles:
   - title: Tutorials

@@ -30,14 +30,8 @@ break_leaps <- function(points, outside) {
 
 trace_curves <- function(x, terms, fits) {
   x <- verified(x, terms)
-  # The profiler would give the elements of a long band no curves.
-  quantities <- lapply(x$quantities[terms], function(quantity) {
-    quantity$band$size <- NULL
-    quantity
-  })
-  control <- x$control
-  control$points <- max(control$points, profile_control()$points)
-  profile_tables(x$model, quantities, x$reference, NULL, control, fits)$curve
+  points <- max(x$control$points, profile_control()$points)
+  further_tables(x, lapply(x$quantities[terms], with_own_curve), x$reference, points, fits)$curve
 }
 
 # The root of the deviance is nearly straight between fitted points.

@@ -114,8 +114,9 @@ named_quantity <- function(name, names, builtin, model) {
   if (name %in% names) {
     return(ratio_quantity(as.double(names == name)))
   }
-  if (length(arrays_named(name, model)) == 0L) refuse_names(name, c(names, names(builtin)))
-  formula <- stats::as.formula(call("~", as.name(name)), baseenv())
+  code <- if (length(arrays_named(name, model)) > 0L) as.name(name) else combination_in(name, names)
+  if (is.null(code)) refuse_names(name, c(names, names(builtin)))
+  formula <- stats::as.formula(call("~", code), baseenv())
   function_quantity(formula_function(formula, names, model), list())
 }
 

@@ -7,7 +7,7 @@ remarks_on <- function(x, sets, digits) {
   failed <- checks[checks$ok %in% FALSE, ]
   c(
     scale_remark(x), x$model[["cautions"]], boundary_remark(x, digits), flat_remark(x, sets),
-    supremum_remark(sets),
+    supremum_remark(x, sets),
     limit_remarks(x, sets, "low"), limit_remarks(x, sets, "high"),
     unresolved_remark(sets, "low", digits), unresolved_remark(sets, "high", digits),
     cutoff_remark(x, facts, failed[failed$check == "cutoff", ]), x$reference[["notes"]],
@@ -73,16 +73,23 @@ flat_remark <- function(x, sets) {
   paste0(
     "The profile of ", whose(sets), " is flat at the top, so the estimate is ",
     "one of many. ", if (length(moving) > 1L) "Confounded: " else "Not determined: ",
-    plain_listing(moving, 8L), "."
+    plain_listing(moving, 8L), ".", identifiable_hint(x, moving)
   )
 }
 
-supremum_remark <- function(sets) {
+identifiable_hint <- function(x, moving) {
+  if (length(moving) > 1L && inherits(x$model, "function_model")) {
+    " profile_identifiable() looks for combinations of them that are determined."
+  }
+}
+
+supremum_remark <- function(x, sets) {
   sets <- sets[sets$flat & is.infinite(sets$estimate), ]
   if (nrow(sets) > 0L) {
+    moving <- named_in(x$terms$flat[is.infinite(x$terms$estimate)], x$model$parameters)
     paste0(
       "The likelihood rises all the way to an infinite ", whose(sets), ". Deviances are measured ",
-      "from its supremum."
+      "from its supremum.", identifiable_hint(x, moving)
     )
   }
 }
@@ -99,7 +106,11 @@ limit_remarks <- function(x, sets, side, most = 3L) {
   if (inherits(x$model, "mixed_model")) {
     limiting[sets[[paste0(side, ".status")]] == "bound"] <- ""
   }
-  vapply(utils::head(setdiff(limiting, ""), most), function(joined) {
+  kinds <- setdiff(limiting, "")
+  # The last sentence takes in all the rest.
+  rest <- limiting %in% kinds[-seq_len(most - 1L)]
+  limiting[rest] <- paste(unique(limiting[rest]), collapse = ",")
+  vapply(setdiff(limiting, ""), function(joined) {
     rows <- sets[limiting == joined, ]
     names <- named_in(joined, x$model$parameters)
     others <- if (length(unique(rows$term)) == 1L) setdiff(names, rows$term) else names

@@ -25,7 +25,8 @@ negative), a \link[=observation-models]{model of observations}, or a fitted mode
 1,000 parameters.}
 
 \item{quantity}{A one-sided formula in the parameters, a function of the parameter vector, a
-parameter's name, or a named list of these. The default is every parameter that is not fixed.
+parameter's name, text such as \code{"CL/F"} with nothing but arithmetic on parameters, or a named
+list of these. The default is every parameter that is not fixed.
 One that returns a vector gives a pointwise band, with a term for each element; if its names
 are numbers, such as times, the plot uses them.}
 

@@ -9,6 +9,7 @@
 //! - `search`: the maximum, and other optima.
 //! - `set`: the whole set and its curve, from branches of fits.
 //! - `diagnostics`, `profile`: the checks, and the entry points.
+//! - `region`: the joint region of two quantities, which needs only `sqp`.
 
 mod continuation;
 mod cutoff;
@@ -19,6 +20,7 @@ mod linear;
 mod precision;
 mod problem;
 pub mod profile;
+pub mod region;
 mod scalar;
 mod search;
 mod set;

@@ -2,6 +2,7 @@
 //! optional `members`, as `source::Source` reads them.
 
 mod closure;
+mod region;
 mod source;
 mod tables;
 
@@ -133,6 +134,7 @@ fn rs_chi_square_tail(request: List) -> Robj {
 
 extendr_module! {
     mod profile;
+    use region;
     fn rs_profile;
     fn rs_profile_at;
     fn rs_null_deviances;

@@ -11,6 +11,7 @@ mod fit;
 mod geometry;
 mod goal;
 mod gradients;
+mod levels;
 mod line_search;
 mod noise;
 mod plateau;

@@ -1,0 +1,29 @@
+# Further profiles of a result's model, for functions that report something else than a result.
+
+# The tables for `quantities`, of which those that `x` holds must be verified, as must its model.
+further_tables <- function(x, quantities, reference, points = 0L, fit = 1L) {
+  control <- replace(x$control, c("points", "trace"), list(points, FALSE))
+  profile_tables(x$model, quantities, reference, NULL, control, fit)
+}
+
+# The profiler would give the elements of a long band no curves.
+with_own_curve <- function(quantity) {
+  quantity$band$size <- NULL
+  quantity
+}
+
+# The result's own cutoff, unless that was simulated for its own quantities.
+plain_reference <- function(x, level = NULL) {
+  if (is.null(level) && !is_calibrated(x$reference)) {
+    return(x$reference)
+  }
+  default_reference(x$model, if (is.null(level)) x$reference$level else level)
+}
+
+# An end that could not be found is NA in a table, which is easily missed.
+warn_unresolved <- function(sets) {
+  unresolved <- sets$term[sets$low.status == "unresolved" | sets$high.status == "unresolved"]
+  if (length(unresolved) > 0L) {
+    warn("convergence", "An end could not be found for ", listing(unique(unresolved)), ".")
+  }
+}
