@@ -23,6 +23,7 @@ reference:
       - lik_profile
       - print.lik_profile
       - autoplot.lik_profile
+      - predict.lik_profile
       - profile_at
       - profile_checks
       - profile_trace

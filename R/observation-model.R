@@ -40,10 +40,11 @@
 #' arguments undefined. [summary()] counts the rows dropped and censored.
 #'
 #' # Simulation
-#' [profile_calibrate()] draws new responses, and censors them at the same limits.
+#' `simulate()` and [profile_calibrate()] draw new responses, and censor them at the same limits.
 #' A density of your own, `dfoo`, needs its generator `rfoo(n, ...)`. Without one, or if an argument
 #' uses a response, give `profile_calibrate()` a function `simulate`.
 #'
+#' @seealso [predict.lik_profile()] for predictions and their intervals.
 #' @references Beal, S. L. (2001). Ways to fit a PK model with some data below the quantification
 #'   limit. *Journal of Pharmacokinetics and Pharmacodynamics* 28, 481-504. Its method M3 is
 #'   `below()`.
@@ -110,9 +111,9 @@ data_scopes <- function(model, data = model$user[["data"]]) {
 }
 
 # The columns that each formula sees, as a list of named lists.
-data_by_formula <- function(data, formulas) {
+data_by_formula <- function(data, formulas, read = as_columns) {
   if (!has_table_for_each(data, formulas)) {
-    return(rep(list(as_columns(data)), length(formulas)))
+    return(rep(list(read(data)), length(formulas)))
   }
   if (length(data) != length(formulas)) {
     abort(
@@ -120,7 +121,7 @@ data_by_formula <- function(data, formulas) {
       counted(length(formulas), "formula"), ". Give one table for all, or one for each."
     )
   }
-  lapply(in_order_of(data, formulas), as_columns)
+  lapply(in_order_of(data, formulas), read)
 }
 
 # A list of tables is a table for each formula, unless the formulas name them, as in `plasma$conc`.
@@ -142,7 +143,7 @@ as_columns <- function(data) {
   if (is.matrix(data) && !is.null(colnames(data))) data <- as.data.frame(data)
   if (!is.null(data) && !is.list(data) && !is.environment(data)) {
     abort(
-      "argument", "With a formula, `data` must be a data frame or a named list, not ",
+      "argument", "The data of a formula must be a data frame or a named list, not ",
       describe_value(data), "."
     )
   }

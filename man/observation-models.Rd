@@ -49,7 +49,7 @@ arguments undefined. \code{\link[=summary]{summary()}} counts the rows dropped a
 }
 
 \section{Simulation}{
-\code{\link[=profile_calibrate]{profile_calibrate()}} draws new responses, and censors them at the same limits.
+\code{simulate()} and \code{\link[=profile_calibrate]{profile_calibrate()}} draw new responses, and censor them at the same limits.
 A density of your own, \code{dfoo}, needs its generator \code{rfoo(n, ...)}. Without one, or if an argument
 uses a response, give \code{profile_calibrate()} a function \code{simulate}.
 }
@@ -66,4 +66,7 @@ profile_lik(
 Beal, S. L. (2001). Ways to fit a PK model with some data below the quantification
 limit. \emph{Journal of Pharmacokinetics and Pharmacodynamics} 28, 481-504. Its method M3 is
 \code{below()}.
+}
+\seealso{
+\code{\link[=predict.lik_profile]{predict.lik_profile()}} for predictions and their intervals.
 }

@@ -36,7 +36,8 @@ the one given divides by a parameter called \code{F}, or else by a fraction, or 
 subject <- Indometh[Indometh$Subject == 1 & Indometh$time >= 2, ]
 x <- profile_lik(
   conc ~ dlnorm(log(25 * F / V) - CL / V * time, sdlog), "CL",
-  start = c(CL = 10, V = 50, F = 0.5, sdlog = 0.2), lower = 0.01, upper = c(F = 1), data = subject
+  start = c(CL = 10, V = 50, F = 0.5, sdlog = 0.2), lower = 0.01, upper = c(F = 1),
+  data = subject
 )
 x
 profile_identifiable(x)

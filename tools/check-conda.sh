@@ -8,7 +8,8 @@ if ! command -v micromamba > /dev/null; then
   exit 1
 fi
 # conda-forge has no RLRsim for R 4.5, so the tests that compare with it are skipped.
-packages=$(sh tools/needs.sh Imports Suggests | grep -vx RLRsim | tr '[:upper:]' '[:lower:]')
+packages=$(sh tools/needs.sh Imports Suggests Config/Needs/conda | grep -vx RLRsim |
+  tr '[:upper:]' '[:lower:]')
 action=create
 if [ -d "$3/conda-meta" ]; then action=install; fi
 # shellcheck disable=SC2046

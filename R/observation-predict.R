@@ -1,0 +1,125 @@
+# Predictions and draws from a model of observations.
+
+#' @export
+predict_from.observation_model <- function(model, x, newdata, interval = "none", level = NULL,
+                                           type = NULL, output = NULL, ...) {
+  check_no_dots(...)
+  interval <- check_interval(interval)
+  x <- verified(x, character())
+  chosen <- match_outputs(model, output)
+  tables <- if (!is.null(newdata)) {
+    data_by_formula(newdata, lapply(model$outputs[chosen], `[[`, "formula"), identity)
+  }
+  one_or_list(Map(function(index, table) {
+    output_predictions(x, index, table, interval, level, type)
+  }, chosen, if (is.null(tables)) list(NULL) else tables))
+}
+
+#' @export
+simulate_from.observation_model <- function(model, x, nsim, output = NULL, ...) {
+  check_no_dots(...)
+  chosen <- match_outputs(model, output)
+  check_drawable(model)
+  drawn <- drawn_responses(verified(x, character())$model, maximum_of(x), nsim)
+  one_or_list(Map(function(draws, output) {
+    as_draws(lapply(draws, on_rows, with_removed_rows(output), NROW(output$y)))
+  }, drawn[chosen], model$outputs[chosen]))
+}
+
+match_outputs <- function(model, output) {
+  all <- stats::setNames(seq_along(model$outputs), names(model$outputs))
+  if (is.null(output)) {
+    return(all)
+  }
+  if (length(output) != 1L || !output %in% if (is.numeric(output)) all else names(all)) {
+    abort("argument", "`output` must pick one of ", listing(names(all), 12L), ".")
+  }
+  all[output]
+}
+
+one_or_list <- function(values) if (length(values) == 1L) values[[1L]] else values
+
+# For each row of the data, its place among those that the arguments see, or NA.
+with_removed_rows <- function(output) {
+  all <- seq_len(NROW(output$y) + length(output$removed))
+  match(all, setdiff(all, output$removed))
+}
+
+output_predictions <- function(x, index, newdata, interval, level, type) {
+  output <- x$model$outputs[[index]]
+  scope <- argument_scopes(x$model)[[index]]
+  rows <- with_removed_rows(output)
+  if (!is.null(newdata)) {
+    scope <- with_new_rows(scope, newdata, output$columns)
+    rows <- seq_len(row_count(newdata))
+    output$y <- numeric(length(rows))
+  }
+  of_arguments <- function(fn) {
+    with_arguments(fn, arguments_function(list(output), list(scope), x$model), rows, NROW(output$y))
+  }
+  found <- predictions_with(
+    x, of_arguments(fitted_value(output, scope, type)),
+    of_arguments(new_observation(output, scope)), interval, level
+  )
+  if (interval == "prediction" && output$discrete) found[-1L] <- ceiling(found[-1L]) + 0
+  found
+}
+
+# `fn` takes the density's arguments, after whatever follows the parameters.
+with_arguments <- function(fn, arguments, rows, size) {
+  force(fn)
+  force(arguments)
+  function(p, ...) rep_len(do.call(fn, c(list(...), arguments(p)[[1L]]), quote = TRUE), size)[rows]
+}
+
+# The means of R's densities, from their own arguments.
+standard_means <- list(
+  dbeta = function(shape1, shape2) shape1 / (shape1 + shape2),
+  dbinom = function(size, prob) size * prob,
+  dchisq = function(df, ncp = 0) df + ncp,
+  dexp = function(rate = 1) 1 / rate,
+  dgamma = function(shape, rate = 1, scale = 1 / rate) shape * scale,
+  dgeom = function(prob) (1 - prob) / prob,
+  dhyper = function(m, n, k) k * m / (m + n),
+  dlnorm = function(meanlog = 0, sdlog = 1) exp(meanlog + sdlog^2 / 2),
+  dlogis = function(location = 0, scale = 1) location,
+  dnbinom = function(size, prob, mu = size * (1 - prob) / prob) mu,
+  dnorm = function(mean = 0, sd = 1) mean,
+  dpois = function(lambda) lambda,
+  dunif = function(min = 0, max = 1) (min + max) / 2,
+  dweibull = function(shape, scale = 1) scale * gamma(1 + 1 / shape)
+)
+
+fitted_value <- function(output, scope, type) {
+  arguments <- setdiff(names(output$arguments), "")
+  mean <- standard_means[[output$standard]]
+  has_mean <- !is.null(mean) && all(arguments %in% names(formals(mean)))
+  types <- unique(c("mean"[has_mean], "median"[!is.null(output$family$quantile)], arguments))
+  type <- check_choice(if (is.null(type)) types else type, "type", types)
+  if (type %in% arguments) {
+    return(function(...) list(...)[[type]])
+  }
+  if (type == "mean") mean else function(...) family_member(output, "quantile", scope)(0.5, ...)
+}
+
+# A function of a normal deviate and the density's arguments. For a count it rises through each
+# step, so that it has a slope to follow, and the count is its value rounded up.
+new_observation <- function(output, scope) {
+  if (is.null(output$family$quantile)) {
+    abort(
+      "argument", "A prediction interval needs the quantile function of `",
+      deparse1(output$family$density), "`, named with `q` for its `d`."
+    )
+  }
+  quantile <- family_member(output, "quantile", scope)
+  if (!output$discrete) {
+    return(function(deviate, ...) quantile(stats::pnorm(deviate), ...))
+  }
+  distribution <- family_member(output, "distribution", scope)
+  function(deviate, ...) {
+    share <- stats::pnorm(deviate)
+    count <- quantile(share, ...)
+    upto <- distribution(count, ...)
+    count - (upto - share) / (upto - distribution(count - 1, ...))
+  }
+}

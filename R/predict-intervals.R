@@ -1,0 +1,138 @@
+# Intervals for predictions, of any model that is computed in R.
+
+check_interval <- function(interval) {
+  check_choice(interval, "interval", c("none", "confidence", "prediction"))
+}
+
+# `fitted(p)` gives the predictions. `new_value(p, deviate)` gives new observations, and is asked
+# for only if they are wanted. `x` must be verified.
+predictions_with <- function(x, fitted, new_value, interval, level) {
+  fit <- fitted(maximum_of(x))
+  if (interval == "none") {
+    return(fit)
+  }
+  if (!is.null(level)) check_number(level, "level", 0, 1, open = TRUE)
+  reference <- plain_reference(x, level)
+  value <- fitted
+  if (interval == "prediction") {
+    last <- length(x$model$parameters) + 1L
+    value <- of_last_parameter(new_value, last)
+    x <- with_new_deviate(x)
+    reference <- for_one_more_row(reference)
+  }
+  ends <- matrix(NA_real_, length(fit), 2L, dimnames = list(NULL, c("lwr", "upr")))
+  rows <- which(is.finite(value(maximum_of(x))))
+  if (length(rows) > 0L) ends[rows, ] <- outermost_ends(x, on_elements(value, rows), reference)
+  data.frame(fit = fit, ends)
+}
+
+of_last_parameter <- function(fn, last) {
+  force(fn)
+  function(p) fn(p[-last], p[[last]])
+}
+
+on_elements <- function(fn, rows) {
+  force(fn)
+  force(rows)
+  function(p) stats::setNames(fn(p)[rows], rows)
+}
+
+outermost_ends <- function(x, fn, reference) {
+  quantities <- as_quantities(list(row = fn), x$model$parameters, model = x$model)
+  tables <- further_tables(x, quantities, reference)
+  report_failures(tables, x$model, names(quantities))
+  sets <- tables$sets
+  warn_unresolved(sets)
+  first <- !duplicated(sets$term)
+  cbind(sets$conf.low[first], sets$conf.high[!duplicated(sets$term, fromLast = TRUE)])
+}
+
+# Beyond this many standard deviations a normal probability rounds to 1.
+largest_deviate <- 8
+
+# The result, with one more parameter: the deviate of a new observation, which is 0 at any optimum.
+with_new_deviate <- function(x) {
+  model <- x$model
+  limit <- if (is.null(model[["scale"]])) largest_deviate else Inf
+  name <- utils::tail(make.unique(c(model$parameters, "deviate")), 1L)
+  model$parameters <- c(model$parameters, name)
+  model$start[[name]] <- 0
+  model$lower[[name]] <- -limit
+  model$upper[[name]] <- limit
+  x$model <- structure(model, class = c("with_deviate", class(model)))
+  x$fits$parameters <- cbind(x$fits$parameters, 0)
+  x
+}
+
+# Where the variance is refitted, the deviate is one more residual, with no degree of freedom.
+for_one_more_row <- function(reference) {
+  if (is.null(reference[["n"]])) {
+    return(reference)
+  }
+  new_reference("F", reference$level, df = reference$df, n = reference$n + 1)
+}
+
+#' @export
+likelihood_of.with_deviate <- function(model) {
+  last <- length(model$parameters)
+  each <- c("parameters", "start", "lower", "upper")
+  model[each] <- lapply(model[each], `[`, -last)
+  base <- likelihood_of(structure(model, class = class(model)[-1L]))
+  rows <- if (!is.null(base$observations)) with_deviate_row(base$observations, last)
+  loglik <- if (identical(rows$kind, "residuals")) {
+    function(p) concentrated_loglik(sum(rows$arguments(p)^2), rows$rows, rows$log_weights)
+  } else {
+    function(p) base$loglik(p[-last]) + stats::dnorm(p[[last]], log = TRUE)
+  }
+  list(loglik = loglik, observations = rows)
+}
+
+# The deviate is the mean of one more row, in which 0 was observed.
+with_deviate_row <- function(base, last) {
+  size <- base$rows
+  rest <- rep(1, base$columns - 1L)
+  utils::modifyList(base, list(
+    rows = size + 1L, y = if (base$kind == "normal") c(base$y, 0),
+    arguments = function(p) rbind(base$arguments(p[-last]), c(p[[last]], rest)),
+    density = if (base$kind == "density") {
+      function(arguments) {
+        deviate <- arguments[[size + 1L, 1L]]
+        c(base$density(arguments[-size - 1L, , drop = FALSE]), stats::dnorm(deviate, log = TRUE))
+      }
+    }
+  ))
+}
+
+# An environment in front of `scope` with the columns of `newdata`. Of the model's own `columns`,
+# only a constant one may be left out.
+with_new_rows <- function(scope, newdata, columns) {
+  new <- as_columns(newdata)
+  size <- row_count(newdata)
+  for (name in setdiff(columns, names(new))) {
+    known <- unique(stats::na.omit(get(name, scope)))
+    if (!is.null(dim(known)) || length(known) != 1L) {
+      abort("argument", "`newdata` needs the column `", name, "`.")
+    }
+    new[[name]] <- rep(known, size)
+  }
+  # Factors are often used by their codes.
+  for (name in Filter(function(name) is.factor(get(name, scope)), columns)) {
+    new[[name]] <- in_levels(new[[name]], get(name, scope), name)
+  }
+  list2env(new, parent = scope)
+}
+
+row_count <- function(newdata) {
+  size <- nrow(newdata)
+  if (is.null(size)) size <- max(0L, vapply(as_columns(newdata), NROW, 0L))
+  if (size == 0L) abort("argument", "`newdata` has no rows.")
+  size
+}
+
+in_levels <- function(values, like, name) {
+  unknown <- setdiff(as.character(values), c(levels(like), NA))
+  if (length(unknown) > 0L) {
+    abort("argument", "`", name, "` in `newdata` has the new level ", listing(unknown), ".")
+  }
+  factor(as.character(values), levels(like), ordered = is.ordered(like))
+}
