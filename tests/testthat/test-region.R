@@ -66,6 +66,21 @@ test_that("separate pieces, holes and overlapping optima are traced", {
   expect_region(region, deviance, 1L, (2 * pi - 4 * atan(1 / 3)) * joint / 3)
 })
 
+test_that("the boundary follows the better of two optima in the other parameters", {
+  dose <- rep(c(0.1, 0.3, 1, 3, 10), 2)
+  effect <- c(-0.47, 2.12, -0.30, 2.12, 5.92, -2.78, -0.54, 0.57, 2.01, 5.33)
+  hill <- function(top, slope, half) top / (1 + (half / dose)^slope)
+  x <- profile_lik(
+    effect ~ dnorm(hill(top, slope, half), 1), c("top", "slope"),
+    c(top = 10, slope = 1, half = 3), c(0, 0.2, 0), c(slope = 8)
+  )
+  deviance <- Vectorize(function(top, slope) {
+    loglik <- function(half) sum(dnorm(effect, hill(top, slope, half), log = TRUE))
+    2 * (c(logLik(x)) - highest(loglik, 0.1, 1e4))
+  })
+  expect_region(expect_no_warning(profile_region(x)), deviance, 1L)
+})
+
 test_that("a bound closes the region, along an axis or across it", {
   half <- region_of(normals(0), lower = c(a = 0))
   expect_region(half, function(a, b) a^2 + b^2, 1L, pi * joint / 2)

@@ -90,6 +90,12 @@ pub fn to_the_left(direction: Place) -> Place {
     Place::new(-direction.y, direction.x)
 }
 
+/// The direction along one axis that is nearest to another.
+pub fn nearest_axis(direction: Place) -> Place {
+    let axis = direction.iamax();
+    Place::ith(axis, direction[axis].signum())
+}
+
 /// How far the square reaches from a place, in a direction along one axis.
 pub fn room(place: Place, direction: Place) -> f64 {
     (clamped(place + direction) - place).norm()

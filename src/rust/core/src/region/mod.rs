@@ -2,13 +2,14 @@
 //!
 //! - `frame`, `surface`: where the region is traced, and the fits there.
 //! - `corrector`: where a line or an arc leaves the region.
-//! - `outline`, `trace`: one closed curve of the boundary.
+//! - `outline`, `rivals`, `trace`: one closed curve of the boundary.
 //! - `pieces`: all of them.
 
 mod corrector;
 mod frame;
 mod outline;
 mod pieces;
+mod rivals;
 mod surface;
 mod trace;
 

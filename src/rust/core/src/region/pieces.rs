@@ -36,7 +36,7 @@ impl Pieces {
             };
             if !self.pass(exit.place) && self.traced < MOST_OUTLINES_TRACED {
                 self.traced += 1;
-                let outline = trace(surface, *exit, limit, direction)?;
+                let outline = trace(surface, start, *exit, limit, direction)?;
                 self.add(surface, outline)?;
             }
         }
@@ -81,7 +81,7 @@ impl Union<'_, '_> {
     fn outline(&mut self) -> Result<Outline> {
         let vertices = self.sheets.iter().flat_map(|sheet| &sheet.0);
         let start = vertices.max_by(|a, b| a.place().x.total_cmp(&b.place().x)).expect("a vertex");
-        trace(self, start.sample.clone(), start.limit, Place::x())
+        trace(self, &start.sample, start.sample.clone(), start.limit, Place::x())
     }
 }
 
@@ -91,6 +91,6 @@ impl Sampler for Union<'_, '_> {
         for sheet in self.sheets.iter().filter(|sheet| sheet.reaches(place)) {
             found.extend(self.surface.sample(&sheet.nearest(place).sample, place)?);
         }
-        Ok(found.into_iter().min_by(|a, b| a.excess.total_cmp(&b.excess)))
+        Ok(Sample::best(found))
     }
 }

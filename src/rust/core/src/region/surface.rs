@@ -37,6 +37,15 @@ impl Sample {
     pub fn is_inside(&self) -> bool {
         self.excess <= self.tolerance
     }
+
+    /// Whether this fit is on a higher optimum than another at its place.
+    pub fn leads(&self, other: &Self) -> bool {
+        self.fit.loglik() > other.fit.loglik() + self.fit.precision().branch_gap()
+    }
+
+    pub fn best(samples: impl IntoIterator<Item = Self>) -> Option<Self> {
+        samples.into_iter().min_by(|a, b| a.excess.total_cmp(&b.excess))
+    }
 }
 
 /// Fits by place: anything from which a search for the boundary can ask for one.

@@ -4,8 +4,9 @@
 //! so finds the way around a corner too. Where the region meets the frame, the boundary follows that.
 
 use super::corrector::{exit_of_arc, exit_of_line, Limit, Outcome, Track};
-use super::frame::{room, to_the_left, Place, Side};
+use super::frame::{nearest_axis, room, to_the_left, Place, Side};
 use super::outline::{Outline, Vertex, SAG, VISIBLE};
+use super::rivals::Rivals;
 use super::surface::{Sample, Sampler};
 use proflik_model::{watch, Result};
 
@@ -30,19 +31,24 @@ const MOST_STEPS: usize = 3000;
 /// What lies within this of a point where the walk stalls is part of a cusp.
 const CUSP: f64 = 1e-4;
 
-/// The outline through the point at which a line left the region, going in `direction`.
+/// Every so many vertices are fitted again from inside the region, to look for a higher optimum.
+const RECHECK_INTERVAL: usize = 8;
+
+/// The outline through the point at which a line from `anchor` left the region, in `direction`.
 pub fn trace(
     sampler: &mut dyn Sampler,
+    anchor: &Sample,
     exit: Sample,
     limit: Limit,
     direction: Place,
 ) -> Result<Outline> {
+    let rivals = &mut Rivals::new(sampler);
     let start = |turn: f64| vertex(exit.clone(), limit, to_the_left(direction) * turn, turn);
-    let (mut forward, closed) = Walk::new(start(1.0), 1.0).run(sampler)?;
+    let (mut forward, closed) = Walk::new(start(1.0), 1.0).run(rivals, anchor)?;
     if closed {
         return Ok(Outline(forward));
     }
-    let (mut backward, closed) = Walk::new(start(-1.0), -1.0).run(sampler)?;
+    let (mut backward, closed) = Walk::new(start(-1.0), -1.0).run(rivals, anchor)?;
     backward.reverse();
     backward.iter_mut().for_each(|vertex| vertex.heading = -vertex.heading);
     if !closed {
@@ -80,23 +86,72 @@ impl Walk {
     }
 
     /// The vertices, and whether they close.
-    fn run(mut self, sampler: &mut dyn Sampler) -> Result<(Vec<Vertex>, bool)> {
+    fn run(mut self, rivals: &mut Rivals, anchor: &Sample) -> Result<(Vec<Vertex>, bool)> {
         for _ in 0..MOST_STEPS {
             watch::checkpoint()?;
+            rivals.deepest = None;
             let next = match self.way_along_frame() {
-                Some(direction) => self.follow_frame(sampler, direction)?,
-                None => self.follow_curve(sampler)?,
+                Some(direction) => self.follow_frame(rivals, direction)?,
+                None => self.follow_curve(rivals)?,
             };
             if let Some(next) = next {
                 if let Some(first) = self.vertex_passed(&next) {
                     return Ok((self.vertices.split_off(first), true));
                 }
                 self.vertices.push(next);
-            } else if self.step < LEAST_STEP && !self.cross_cusp(sampler)? {
+                if self.vertices.len() % RECHECK_INTERVAL == 0 {
+                    self.retreat(rivals, anchor)?;
+                }
+                continue;
+            }
+            // A step may fail because its fits slipped to a higher optimum.
+            if let Some(deepest) = rivals.deepest.take().filter(|sample| sample.excess < -SAG) {
+                self.retreat(rivals, &deepest)?;
+            }
+            if self.step < LEAST_STEP && !self.cross_cusp(rivals)? {
                 break;
             }
         }
         Ok((self.vertices, false))
+    }
+
+    /// Gives up the last vertices, as far back as fits from `guide` show them to lie inside.
+    fn retreat(&mut self, rivals: &mut Rivals, guide: &Sample) -> Result<()> {
+        let mut better: Option<Sample> = None;
+        while matches!(self.last().limit, Limit::Cutoff | Limit::Jump) {
+            let last = self.last().clone();
+            let Some(lead) = rivals.lead_over(&last.sample, better.as_ref().unwrap_or(guide))?
+            else {
+                break;
+            };
+            (self.step, self.curvature, self.leaves_frame) = (FIRST_STEP, 0.0, false);
+            if Side::all_at(lead.place).count() > 0 || self.vertices.len() == 1 {
+                return self.move_last_out(rivals, lead);
+            }
+            self.vertices.pop();
+            better = Some(lead);
+        }
+        if let Some(better) = better {
+            self.step = (better.place - self.last().place()).norm() / 2.0;
+            self.leaves_frame = self.last().limit != Limit::Frame;
+            rivals.add(self.last().sample.clone(), better);
+        }
+        Ok(())
+    }
+
+    /// There is no going back from the start or from the frame, so that vertex moves outward.
+    fn move_last_out(&mut self, rivals: &mut Rivals, better: Sample) -> Result<()> {
+        let heading = self.last().heading;
+        let outward = nearest_axis(to_the_left(heading) * -self.turn);
+        let outcome = match Side::all_at(better.place).count() {
+            0 => exit_of_line(rivals, &better, outward)?,
+            _ => Outcome::Exit(Box::new(better), Limit::Frame),
+        };
+        if let Outcome::Exit(sample, limit) = outcome {
+            self.vertices.pop();
+            self.vertices.push(vertex(*sample, limit, heading, self.turn));
+        }
+        Ok(())
     }
 
     fn last(&self) -> &Vertex {
@@ -166,9 +221,7 @@ impl Walk {
         else {
             return Ok(false);
         };
-        let inward = to_the_left(side.heading) * self.turn;
-        let axis = inward.iamax();
-        let direction = Place::ith(axis, inward[axis].signum());
+        let direction = nearest_axis(to_the_left(side.heading) * self.turn);
         let Outcome::Exit(sample, limit) = exit_of_line(sampler, &side.sample, direction)? else {
             return Ok(false);
         };
