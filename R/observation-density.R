@@ -7,7 +7,9 @@ density_code <- function(output, scope, values) {
   size <- length(output$kept)
   kept <- function(value) on_rows(value, output$kept, NROW(output$y))
   call_of <- function(role, at, values, ...) {
-    as.call(c(list(family_member(output, role, scope), at), values, list(...)))
+    # R's own functions are called by name, which their warnings then show.
+    fn <- if (is.na(output$standard)) family_member(output, role, scope) else output$family[[role]]
+    as.call(c(list(fn, at), values, list(...)))
   }
   rows <- censored_rows(output)
   if (length(rows$exact) == size) {

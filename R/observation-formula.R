@@ -127,7 +127,7 @@ matched_arguments <- function(call, density) {
   names(codes) <- labels[match(seq_along(codes), places)]
   blank <- !nzchar(vapply(codes, deparse1, ""))
   is_log <- names(codes) == "log"
-  if (places[[1L]] != 0L || any(blank) || !all(vapply(codes[is_log], isTRUE, NA))) {
+  if (places[[1L]] != 0L || any(blank) || !all(as.character(codes[is_log]) %in% c("TRUE", "T"))) {
     refuse_arguments_of(call, density)
   }
   codes[!is_log]

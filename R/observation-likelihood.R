@@ -75,7 +75,7 @@ undefined_rows <- function(model) {
     if (length(wrong) > 0L && output$elementwise) {
       values_and_y <- c(list(output$y[output$kept]), values)
       first <- lapply(values_and_y, on_rows, wrong[[1L]], length(densities))
-      shown <- paste(c(output$label, names(values)), "=", vapply(first, describe_value, ""))
+      shown <- paste(c(output$label, names(values)), "=", vapply(first, format_first, ""))
       rows <- setdiff(seq_len(NROW(output$y) + length(output$removed)), output$removed)
       paste0(
         "At `start`, the log density is not finite in row ",
@@ -84,6 +84,8 @@ undefined_rows <- function(model) {
     }
   }, model$outputs, data_scopes(model)), use.names = FALSE)
 }
+
+format_first <- function(value) if (is.atomic(value)) format(value[1L], digits = 4L) else "..."
 
 # Runs `code`, and adds those rows to its complaint about the start.
 naming_undefined_rows <- function(model, code) {

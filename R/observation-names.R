@@ -13,6 +13,7 @@ with_dependencies <- function(codes, table, model, env) {
       "an earlier argument" = names(before)[renames]
     )
     check_one_meaning(variables_in(code), meanings)
+    check_not_logical(code, unlist(meanings), env)
     check_order(code, setdiff(names(codes)[-seq_len(i)], unlist(meanings)), env)
     earlier <- which(renames & (names(before) %in% all.vars(code) | reaches_any_name(code)))
     inherited <- unlist(lapply(arguments[earlier], `[[`, "uses"))
@@ -36,6 +37,23 @@ check_one_meaning <- function(variables, meanings) {
     if (length(held) > 1L) {
       abort("formula", "`", name, "` is both ", held[[1L]], " and ", held[[2L]], ". Rename one.")
     }
+  }
+}
+
+# A bioavailability `F` or a temperature `T` that was left out of `start` would count as 0 or 1.
+check_not_logical <- function(code, known, env) {
+  if (is.name(code)) {
+    name <- as.character(code)
+    if (name %in% setdiff(c("F", "T"), known) && is.logical(get(name, env))) {
+      abort(
+        "formula", "The formula uses `", name, "`, which is neither a parameter nor a column of ",
+        "`data`. If it stands for ", get(name, env), ", write that."
+      )
+    }
+  } else if (is.call(code) && !deparse1(code[[1L]]) %in% c("$", "with", "function")) {
+    parts <- as.list(code)[-1L]
+    is_flag <- !c(names(parts), character(length(parts)))[seq_along(parts)] %in% c("", "F", "T")
+    lapply(parts[!is_flag | vapply(parts, is.call, NA)], check_not_logical, known, env)
   }
 }
 

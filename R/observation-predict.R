@@ -69,7 +69,11 @@ output_predictions <- function(x, index, newdata, interval, level, type) {
 with_arguments <- function(fn, arguments, rows, size) {
   force(fn)
   force(arguments)
-  function(p, ...) rep_len(do.call(fn, c(list(...), arguments(p)[[1L]]), quote = TRUE), size)[rows]
+  function(p, ...) {
+    values <- c(list(...), arguments(p)[[1L]])
+    # Where the search takes a density out of its range, NaN says all.
+    rep_len(suppressWarnings(do.call(fn, values, quote = TRUE)), size)[rows]
+  }
 }
 
 # The means of R's densities, from their own arguments.

@@ -58,7 +58,8 @@ check_response <- function(y, output) {
   if (!(numbers & is.null(dim(y)) | anything & is.atomic(y) & length(y) > 0L)) {
     abort(
       "data", "The response `", output$label, "` must be a vector of numbers, not ",
-      describe_value(y), ".", if (is.matrix(y)) " Write one formula for each of its columns."
+      describe_value(y), ".", if (is.matrix(y)) " Write one formula for each of its columns.",
+      if (is.character(y)) " Record a value under a limit as a number, and mark it with below()."
     )
   }
   y

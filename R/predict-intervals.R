@@ -1,7 +1,10 @@
 # Intervals for predictions, of any model that is computed in R.
 
+# It may be shortened, as in predict.lm().
 check_interval <- function(interval) {
-  check_choice(interval, "interval", c("none", "confidence", "prediction"))
+  choices <- c("none", "confidence", "prediction")
+  found <- if (is.character(interval) && length(interval) == 1L) pmatch(interval, choices)
+  check_choice(if (isTRUE(found > 0L)) choices[[found]] else interval, "interval", choices)
 }
 
 # `fitted(p)` gives the predictions. `new_value(p, deviate)` gives new observations, and is asked

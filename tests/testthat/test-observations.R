@@ -150,6 +150,7 @@ test_that("a mistake in a formula is named", {
   refuses(y ~ dnorm(a + b * x), "formula", "`s`, which no formula uses")
   refuses(y ~ dnorm(a + b * time, s), "formula", "uses `time`")
   refuses(y ~ dnorm(a + b * dose, s), "formula", "uses `dose`")
+  refuses(as.formula("y ~ dnorm(F * a + mean(b, na.rm = T), s)"), "formula", "uses `F`")
   refuses(yy ~ dnorm(a + b, s), "formula", "uses `yy`")
   refuses(y ~ dnorm(sd = s * mean, mean = a + b), "formula", "Write `mean` first")
   refuses(y ~ dnorm(a + b * k, s), "formula", "`k` is both", c(p, k = 1))

@@ -18,7 +18,7 @@ test_that("with a known scatter, a new observation has the exact normal interval
   known <- predict(line, speeds, se.fit = TRUE, scale = 0.5)
   half <- z * sqrt(known$se.fit^2 + 0.5^2)
   expected <- cbind(known$fit, known$fit - half, known$fit + half)
-  normal <- predict(on_cars(dist ~ dnorm(a + b * speed, 0.5), ab), speeds, "prediction")
+  normal <- predict(on_cars(dist ~ dnorm(a + b * speed, 0.5), ab), speeds, "pred")
   expect_equal(as.matrix(normal), expected, tolerance = 1e-6, ignore_attr = TRUE)
   skewed <- on_cars(exp(dist / 50) ~ dlnorm((a + b * speed) / 50, 0.01), ab)
   found <- predict(skewed, speeds, interval = "prediction", type = "median")
