@@ -23,6 +23,7 @@ reference:
       - lik_profile
       - print.lik_profile
       - autoplot.lik_profile
+      - predict.lik_profile
       - profile_at
       - profile_checks
       - profile_trace
@@ -30,6 +31,8 @@ reference:
       - last_profile
       - profile_compare
       - profile_calibrate
+      - profile_identifiable
+      - profile_region
 
 articles:
   - title: Tutorials

@@ -54,7 +54,9 @@ continues_band <- function(quantities) {
 most_curves_in_band <- 12L
 
 in_long_band <- function(quantities) {
-  is_long <- function(quantity) isTRUE(quantity$band$size > most_curves_in_band)
+  is_long <- function(quantity) {
+    isTRUE(quantity$band$size > most_curves_in_band) && is.null(quantity$band$has_curve)
+  }
   vapply(quantities, is_long, NA, USE.NAMES = FALSE)
 }
 

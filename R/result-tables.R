@@ -20,8 +20,9 @@
 #' * `calibration`: `"chisq"`, `"F"`, `"user"`, `"exact"` or `"bootstrap"`. The last two add the
 #'   Monte Carlo errors of the ends.
 #'
-#' `glance()` has one row for each analysis: `logLik`, `nobs`, `df`, `method`, `converged`, and
-#' `evaluations`, the number of calls of the log-likelihood or of matrix factorisations.
+#' `glance()` has one row for each analysis: `logLik`, `nobs`, `df`, `method`, `converged`,
+#' `evaluations` (the calls of the log-likelihood or of the predictions, or the matrix
+#' factorisations) and `quantity.evaluations`.
 #'
 #' `as.data.frame()` gives the curves: `term`, `value`, `loglik`, `deviance`, `converged`, and
 #' `par.<name>` for each parameter.
@@ -31,7 +32,7 @@
 #' `logLik()`, `AIC()` and `BIC()` are `NA` for a quasi family. The last two refuse to compare a
 #' REML fit with an ML fit, or with one whose fixed effects differ.
 #'
-#' `coef()` gives the parameters at the maximum, and `update()` makes the call again with changes.
+#' `coef()` gives the parameters at the maximum. See also [update()][update.lik_profile()].
 #' @param x,object A `lik_profile`.
 #' @param parm Terms, by name or number. The default is all.
 #' @param level,conf.level The confidence level. The default is the result's own, and another is
@@ -39,10 +40,7 @@
 #' @param conf.int Accepted as in broom. The sets are always given.
 #' @param exponentiate Whether to give `exp()` of the estimates and ends, as for odds ratios.
 #' @param k The penalty for each parameter.
-#' @param change A change to a pedigree model's formula, such as `. ~ . + sex`; for any other model,
-#'   a new quantity.
-#' @param evaluate `FALSE` returns the changed call.
-#' @param ... For `update()`, the arguments to change. For `AIC()` and `BIC()`, other fits.
+#' @param ... For `AIC()` and `BIC()`, other fits.
 #'   Elsewhere an unknown argument is an error.
 #' @param row.names,optional Not used.
 #' @examples

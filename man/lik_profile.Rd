@@ -9,7 +9,6 @@
 \alias{coef.lik_profile}
 \alias{logLik.lik_profile}
 \alias{nobs.lik_profile}
-\alias{update.lik_profile}
 \alias{tidy.lik_profile}
 \alias{glance.lik_profile}
 \alias{as.data.frame.lik_profile}
@@ -27,17 +26,6 @@
 
 \method{nobs}{lik_profile}(object, ...)
 
-\method{update}{lik_profile}(
-  object,
-  quantity = NULL,
-  level = NULL,
-  control = NULL,
-  cutoff = NULL,
-  at = NULL,
-  units = NULL,
-  ...
-)
-
 \method{tidy}{lik_profile}(x, conf.int = TRUE, conf.level = NULL, exponentiate = FALSE, ...)
 
 \method{glance}{lik_profile}(x, ...)
@@ -45,7 +33,7 @@
 \method{as.data.frame}{lik_profile}(x, row.names = NULL, optional = FALSE, ...)
 }
 \arguments{
-\item{...}{For \code{update()}, the arguments to change. For \code{AIC()} and \code{BIC()}, other fits.
+\item{...}{For \code{AIC()} and \code{BIC()}, other fits.
 Elsewhere an unknown argument is an error.}
 
 \item{k}{The penalty for each parameter.}
@@ -62,11 +50,6 @@ solved afresh.}
 \item{exponentiate}{Whether to give \code{exp()} of the estimates and ends, as for odds ratios.}
 
 \item{row.names, optional}{Not used.}
-
-\item{change}{A change to a pedigree model's formula, such as \code{. ~ . + sex}; for any other model,
-a new quantity.}
-
-\item{evaluate}{\code{FALSE} returns the changed call.}
 }
 \value{
 \code{tidy()} has one row for each piece of each confidence set, in increasing order:
@@ -84,8 +67,9 @@ and \code{"unresolved"} where the search failed.
 Monte Carlo errors of the ends.
 }
 
-\code{glance()} has one row for each analysis: \code{logLik}, \code{nobs}, \code{df}, \code{method}, \code{converged}, and
-\code{evaluations}, the number of calls of the log-likelihood or of matrix factorisations.
+\code{glance()} has one row for each analysis: \code{logLik}, \code{nobs}, \code{df}, \code{method}, \code{converged},
+\code{evaluations} (the calls of the log-likelihood or of the predictions, or the matrix
+factorisations) and \code{quantity.evaluations}.
 
 \code{as.data.frame()} gives the curves: \code{term}, \code{value}, \code{loglik}, \code{deviance}, \code{converged}, and
 \verb{par.<name>} for each parameter.
@@ -95,7 +79,7 @@ Monte Carlo errors of the ends.
 \code{logLik()}, \code{AIC()} and \code{BIC()} are \code{NA} for a quasi family. The last two refuse to compare a
 REML fit with an ML fit, or with one whose fixed effects differ.
 
-\code{coef()} gives the parameters at the maximum, and \code{update()} makes the call again with changes.
+\code{coef()} gives the parameters at the maximum. See also \link[=update.lik_profile]{update()}.
 }
 \description{
 \code{\link[=profile_lik]{profile_lik()}}, \code{\link[=pedigree_profile]{pedigree_profile()}}, \code{\link[=pedigree_correlation]{pedigree_correlation()}} and \code{\link[=profile_calibrate]{profile_calibrate()}} all

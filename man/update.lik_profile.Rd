@@ -4,25 +4,19 @@
 \alias{update.lik_profile}
 \title{More work on the same model}
 \usage{
-update.lik_profile(
-  object,
-  quantity = NULL,
-  level = NULL,
-  control = NULL,
-  cutoff = NULL,
-  at = NULL,
-  units = NULL,
-  ...
-)
+\method{update}{lik_profile}(object, change, ..., evaluate = TRUE)
 }
 \arguments{
 \item{object}{A \link{lik_profile}.}
 
-\item{quantity, level, cutoff, at, units, control}{As in the call that made \code{object}. What is not given
-stays as it was, except that other quantities get their own curves.}
+\item{change}{A quantity, as \code{quantity} takes it. For a pedigree model, a formula here changes the
+model's formula instead, as in \code{\link[stats:update.formula]{stats::update.formula()}}.}
 
-\item{...}{Other arguments of that call, such as \code{data}. They make it another model, so the whole
-call is evaluated again.}
+\item{...}{Arguments of the call that made \code{object}. \code{quantity}, \code{level}, \code{cutoff}, \code{at}, \code{units}
+and \code{control} ask for more work on the stored model. Any other, such as \code{data}, makes another
+model, so the whole call is evaluated again. So it is if \code{NULL} drops an argument.}
+
+\item{evaluate}{If \code{FALSE}, the changed call is returned.}
 }
 \value{
 A \link{lik_profile}.

@@ -5,7 +5,7 @@ test_that("the tables have the stated columns", {
     "term", "estimate", "units", "conf.low", "conf.high", "low.status", "high.status",
     "low.active", "high.active", "boundary", "flat", "calibration"
   ))
-  expect_named(glance(x), c("logLik", "nobs", "df", "method", "converged", "evaluations"))
+  expect_named(glance(x), c("logLik", "nobs", "df", "method", "converged", "evaluations", "quantity.evaluations"))
   curve <- c("term", "value", "loglik", "deviance", "converged", "par.a", "par.b")
   expect_named(as.data.frame(x), curve)
   expect_named(profile_at(x, 1, "a"), c(curve, "p.value", "inside"))

@@ -311,14 +311,30 @@ impl<'a> Problem<'a> {
         Ok(value)
     }
 
+    /// By how much a quantity differs, when it is computed again, from what it gave before.
+    pub fn quantity_drift(&mut self, subject: Subject, x: &Vector) -> Result<f64> {
+        let Subject::Quantity(index) = subject else { return Ok(0.0) };
+        let before = self.own_value(index, x)?;
+        Ok((self.counted(index, x, |quantity, x| quantity.value_again(x))? - before).abs())
+    }
+
     fn own_value(&mut self, index: usize, x: &Vector) -> Result<f64> {
+        self.counted(index, x, |quantity, x| quantity.value(x))
+    }
+
+    fn counted(
+        &mut self,
+        index: usize,
+        x: &Vector,
+        call: impl FnOnce(&mut dyn Quantity, &[f64]) -> Result<f64>,
+    ) -> Result<f64> {
         if !self.load(x) {
             return Ok(f64::NAN);
         } else if self.quantities[index].as_ratio().is_none() {
             self.allow_call()?;
         }
         let quantity = &mut self.quantities[index];
-        let (before, value) = (quantity.evaluations(), quantity.value(&self.whole));
+        let (before, value) = (quantity.evaluations(), call(quantity.as_mut(), &self.whole));
         self.quantity_evaluations += quantity.evaluations() - before;
         value
     }

@@ -6,6 +6,11 @@ pub trait Quantity {
     /// NaN where the quantity is not defined; infinite at a pole.
     fn value(&mut self, x: &[f64]) -> Result<f64>;
 
+    /// The same, computed afresh even if it is known.
+    fn value_again(&mut self, x: &[f64]) -> Result<f64> {
+        self.value(x)
+    }
+
     /// The costly calls made so far, by this quantity and any that share its function.
     fn evaluations(&self) -> usize {
         0

@@ -157,6 +157,10 @@ impl Quantity for Element {
         Ok(self.closure.borrow_mut().numbers(x, self.size)?[self.index])
     }
 
+    fn value_again(&mut self, x: &[f64]) -> Result<f64> {
+        Ok(self.closure.borrow_mut().call_again(x, self.size)?[self.index])
+    }
+
     fn evaluations(&self) -> usize {
         self.closure.borrow().calls()
     }

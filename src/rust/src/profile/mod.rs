@@ -3,6 +3,7 @@
 
 mod closure;
 mod likelihood;
+mod region;
 mod source;
 mod tables;
 
@@ -165,6 +166,7 @@ fn rs_chi_square_tail(request: List) -> Robj {
 
 extendr_module! {
     mod profile;
+    use region;
     fn rs_profile;
     fn rs_profile_at;
     fn rs_null_deviances;

@@ -98,6 +98,10 @@ impl<'p, 'a> Path<'p, 'a> {
         self.problem.quantity(self.subject, x)
     }
 
+    pub fn quantity_drift(&mut self, fit: &Fit) -> Result<f64> {
+        Ok(self.problem.quantity_drift(self.subject, fit.x())? / self.scales.spread(fit.value()))
+    }
+
     pub fn is_ramp(&self) -> bool {
         self.problem.is_ramp(self.subject)
     }

@@ -51,6 +51,10 @@ pub fn run_checks(
     let (restarts, improved) = set.restarts();
     let top_gap = if effort.takes_turn() { top_gap(path, top, curve)? } else { f64::NAN };
     let mut checks = Checks { restarts, improved, top_gap, ..Checks::default() };
+    // Values are remembered, which would hide a quantity that does not repeat them.
+    if !effort.is_led {
+        checks.constraint_error = path.quantity_drift(&top.origin)?;
+    }
     for fit in crossings.iter().chain([&top.origin]) {
         checks.cornered |= fit.stop() == Stop::DerivativeFree || is_kink(path, fit.warm_start())?;
     }

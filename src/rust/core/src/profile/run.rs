@@ -107,11 +107,10 @@ fn each_term(
         }
         if is_mine {
             problem.trace.term = Some(index);
-            let (rechecks, scans) = match band.has_edges() {
-                true => (0, false),
-                false => (settings.rechecks, settings.scans),
-            };
-            let task = (index, request, Effort { rechecks, scans, shares });
+            let is_led = band.has_edges();
+            let (rechecks, scans) =
+                if is_led { (0, false) } else { (settings.rechecks, settings.scans) };
+            let task = (index, request, Effort { rechecks, scans, shares, is_led });
             let begun = terms.len();
             problem.minding_plateaus(|problem| {
                 terms.truncate(begun);

@@ -40,6 +40,8 @@ pub struct Effort {
     pub scans: bool,
     /// Whether workers may share this one quantity's jobs.
     pub shares: bool,
+    /// Whether it sets out from the ends of its neighbour in a band, which vouches for it.
+    pub is_led: bool,
 }
 
 impl Effort {

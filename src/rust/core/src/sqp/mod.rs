@@ -14,6 +14,7 @@ mod geometry;
 mod goal;
 mod gradients;
 mod jacobian;
+mod levels;
 mod line_search;
 mod newton;
 mod noise;
