@@ -11,10 +11,13 @@
 #' seed alone. It cannot prove that no other optimum exists, and [summary()] says what was tried.
 #'
 #' The log-likelihood is never called outside the bounds. It may return `NaN` or `-Inf` where the
-#' model is undefined. An end without limit is established by following the path very far, so give
-#' bounds to any parameter whose extreme values would make your function stop with an error. An
-#' error or interrupt in your function reaches you as itself, and so does each kind of warning,
-#' once, with the number of times that it was given.
+#' model is undefined. The search steps back from an error at a far point, and [profile_checks()]
+#' counts and quotes those. An error at the start, or one that bars the way to an end, reaches you
+#' as itself, as does an interrupt; [last_profile()] then has the work done. Each kind of warning
+#' arrives once, with the number of times that it was given.
+#'
+#' For a costly model, [update()][update.lik_profile()] reuses the search, [profile_control()] sets
+#' a budget, and a `future` plan shares the calls among workers, with the same result.
 #'
 #' # Models of observations
 #' A formula such as `conc ~ dnorm(mean = dose / V * exp(-CL / V * time), sd = cv * mean)` states a

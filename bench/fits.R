@@ -1,15 +1,39 @@
-# The shared regression and ODE problems, as plain log-likelihoods: accuracy, calls and time.
+# The shared regression and ODE problems: accuracy, and calls of the predictions against a
+# Levenberg-Marquardt profile made by hand. Name problems as arguments to run only those.
 
 library(proflik)
 source("bench/timing.R")
-source("tests/testthat/helper-profiles.R")
+for (helper in c("profiles", "calls")) source(paste0("tests/testthat/helper-", helper, ".R"))
 shared_path <- shared
 
-measure <- function(problem, name) {
-  time <- system.time(x <- suppressWarnings(profile_problem(problem)))[["user.self"]]
-  ends <- ends_of(x)
-  error <- if (length(ends) == length(problem$ends)) max(abs(ends / problem$ends - 1)) else NA
-  data.frame(name, error, calls = glance(x)$evaluations, seconds = time)
-}
 problems <- regression_problems()
-show_table("At the defaults", do.call(rbind, Map(measure, problems, names(problems))))
+if (length(commandArgs(TRUE)) > 0L) problems <- problems[commandArgs(TRUE)]
+answers <- read.csv(shared("problems", "fits.csv"))
+counter <- call_counter()
+
+measure <- function(problem, name, form, control) {
+  problem$loglik <- counter$wrap(problem$loglik)
+  run <- function() {
+    if (form == "formula") {
+      return(profile_formula(problem, control, counter$wrap))
+    }
+    profile_problem(problem, control)
+  }
+  time <- system.time(calls <- counter$of(x <- suppressWarnings(run())))[["user.self"]]
+  errors <- vapply(ends_of(x), function(end) min(abs(end / problem$ends - 1)), 0)
+  second <- counter$of(suppressWarnings(update(x, level = 0.9)))
+  data.frame(
+    name, all_pieces = length(errors) == length(problem$ends), error = max(errors), calls,
+    against_lm = calls / answers$lm_calls[match(name, answers$problem)],
+    second_level = second / calls, seconds = time
+  )
+}
+
+for (form in c("formula", "function")) {
+  for (setting in c("local", "defaults")) {
+    control <- if (setting == "local") ends_only else profile_control()
+    table <- do.call(rbind, Map(measure, problems, names(problems), form, list(control)))
+    show_table(paste0("As a ", form, ", ", setting), table)
+    cat("Geometric mean against lm_calls:", exp(mean(log(table$against_lm), na.rm = TRUE)), "\n")
+  }
+}
