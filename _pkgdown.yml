@@ -15,6 +15,8 @@ reference:
     contents:
       - starts_with("pedigree_")
       - breeding_values
+      - mixed-methods
+      - anova.lik_profile
       - relationship_matrix
       - simulate_pedigree
       - starts_with("read_")

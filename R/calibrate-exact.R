@@ -5,15 +5,15 @@
 most_sparse_exact <- 5000
 
 has_exact_law <- function(quantity, model, control) {
-  if (!inherits(model, "mixed_model") || inherits(model, "two_trait_model")) {
+  if (!inherits(model, "mixed_model") || !has_one_ratio(model)) {
     return(FALSE)
   }
   records <- nrow(model$y)
   small <- 8 * records * (5 * records + 2 * ncol(model$X)) <= control$memory * 2^30 &&
     (records <= most_sparse_exact || model$effects[[1L]]$kind == "dense")
   weights <- c("numerator", "denominator")
-  h2 <- variance_quantities(model, NA)$h2
-  length(model$effects) == 1L && small && identical(quantity[weights], h2[weights])
+  h2 <- share_quantities(model)$h2
+  !is.null(h2) && small && identical(quantity[weights], h2[weights])
 }
 
 exact_laws <- function(model, control) {

@@ -1,76 +1,64 @@
-# Responses drawn from a pedigree model. No deviance depends on the fixed effects, so they are 0.
+# Responses drawn from a mixed model. Only the fixed effects that are parameters are not 0, since no
+# deviance depends on the others.
 
-# What turns independent normals into an effect with unit variance: each record takes row `level` of
-# `step`^-1 `root` z. A missing matrix is the identity.
-effect_root <- function(effect, pedigree) {
-  if (effect$kind == "pedigree") {
-    return(c(pedigree_root(pedigree), list(level = effect$level, size = length(pedigree$sire))))
-  }
-  used <- unique(effect$level[effect$level > 0L])
-  list(
-    root = if (effect$kind != "identity") matrix_root(effect$matrix[used, used, drop = FALSE]),
-    level = match(effect$level, used, nomatch = 0L), size = length(used)
+# Up to this many rows, an inverse is drawn from as its matrix would be, so that a seed gives one
+# answer for `K` and `Kinv`.
+few_inverted_rows <- 500L
+
+# The model with each matrix cut to the rows that have records, in the records' order.
+for_draws <- function(model, control) {
+  model$effects <- lapply(model$effects, function(effect) {
+    if (effect$kind == "inverse" && length(effect$labels) <= few_inverted_rows) {
+      return(dense_effect(effect, NULL, control))
+    }
+    rows <- setdiff(effect$level, 0L)
+    if (effect$kind %in% c("dense", "sparse") && !identical(rows, seq_along(effect$labels))) {
+      effect$matrix <- effect$matrix[rows, rows, drop = FALSE]
+      effect$level <- match(effect$level, rows, nomatch = 0L)
+      effect$labels <- effect$labels[rows]
+    }
+    effect
+  })
+  model
+}
+
+# The normal deviates that one draw takes.
+normals_per_draw <- function(model) {
+  terms <- model_terms(model)
+  levels <- function(term) length(if (term$kind == "residual") term$level else term$labels)
+  each <- vapply(model$blocks, function(own) levels(terms[[own$term]]) * length(own$columns), 0)
+  sum(each) * joint_traits(model)
+}
+
+# A matrix of records by traits for each draw, side by side.
+drawn_records <- function(model, parameters, normals, control) {
+  y <- call_mixed(
+    rs_draw, model, control, parameters = as.double(parameters), normals = normals, fits = 1L
   )
+  matrix(y, nrow(model$y))
 }
 
-# Each animal is the mean of its parents plus a Mendelian sample.
-pedigree_root <- function(pedigree) {
-  variances <- mendelian_variances(pedigree$sire, pedigree$dam)
-  list(step = descent_matrix(pedigree), root = Matrix::Diagonal(x = sqrt(variances)))
-}
-
-# Cholesky's factor, with the least addition to the diagonal that a singular or rounded K needs.
-matrix_root <- function(matrix) {
-  factorise <- function(ridge) {
-    if (is.matrix(matrix)) {
-      return(t(chol(matrix + diag(ridge, nrow(matrix)))))
-    }
-    factor <- Matrix::Cholesky(Matrix::forceSymmetric(matrix), LDL = FALSE, Imult = ridge)
-    parts <- Matrix::expand(factor)
-    Matrix::crossprod(parts$P, parts$L)
-  }
-  ridges <- mean(Matrix::diag(matrix)) * 10^(-10:-2)
-  for (ridge in ridges) {
-    root <- tryCatch(suppressWarnings(factorise(ridge)), error = identity)
-    if (!inherits(root, "error")) {
-      return(root)
-    }
-  }
-  stop(root)
-}
-
-# For each effect and then the residual, a matrix of records by draws with unit variance.
-unit_effects <- function(sampler, seeds, each = 1L) {
-  records <- nrow(sampler$model$y)
-  sizes <- c(vapply(sampler$roots, `[[`, 0L, "size"), records)
-  normals <- matrix(nrow = sum(sizes), vapply(seeds, function(seed) {
+seeded_records <- function(sampler, parameters, seeds) {
+  model <- for_draws(sampler$model, sampler$control)
+  count <- normals_per_draw(model)
+  normals <- vapply(seeds, function(seed) {
     set.seed(seed)
-    stats::rnorm(each * sum(sizes))
-  }, numeric(each * sum(sizes))))
-  Map(function(part, size, last) {
-    values <- normals[last - size + seq_len(size), , drop = FALSE]
-    if (!is.null(part$root)) values <- as.matrix(part$root %*% values)
-    if (!is.null(part$step)) values <- as.matrix(Matrix::solve(part$step, values))
-    unname(rbind(0, values)[part$level + 1L, , drop = FALSE])
-  }, c(sampler$roots, list(list(level = seq_len(records)))), sizes, cumsum(sizes))
+    stats::rnorm(count)
+  }, numeric(count))
+  drawn_records(model, parameters, normals, sampler$control)
 }
 
 # One trait for each seed, with the gaps of the trait numbered `fit`.
-simulated_traits_model <- function(sampler, variances, fit, seeds) {
+simulated_traits_model <- function(sampler, parameters, fit, seeds) {
   model <- sampler$model
-  y <- Reduce(`+`, Map(`*`, unit_effects(sampler, seeds), sqrt(variances)))
+  y <- seeded_records(sampler, parameters, seeds)
   y[is.na(model$y[, fit]), ] <- NA
   replace(model, c("y", "traits"), list(y, as.character(seq_along(seeds))))
 }
 
-# `parameters` has two standard deviations and a correlation for each component.
-simulated_pair_model <- function(sampler, parameters, seed) {
-  correlate <- function(pair, p) {
-    pair %*% rbind(c(p[[1L]], p[[2L]] * p[[3L]]), c(0, p[[2L]] * sqrt(1 - p[[3L]]^2)))
-  }
-  components <- split_evenly(unname(parameters), length(parameters) / 3L)
-  y <- Reduce(`+`, Map(correlate, unit_effects(sampler, seed, 2L), components))
+simulated_joint_model <- function(sampler, parameters, seed) {
   model <- sampler$model
-  model$y[!is.na(model$y)] <- y[!is.na(model$y)]
+  seen <- !is.na(model$y)
+  model$y[seen] <- seeded_records(sampler, parameters, seed)[seen]
   model
 }

@@ -4,7 +4,7 @@
 new_sampler <- function(x, recipe) {
   model <- x$model
   mixed <- inherits(model, "mixed_model")
-  batched <- mixed && !inherits(model, "two_trait_model")
+  batched <- mixed && !model$joint
   list(
     model = model, quantities = x$quantities, control = replace(x$control, "progress", FALSE),
     simulate = verified_simulate(recipe, x), generator = recipe$generator,
@@ -13,7 +13,6 @@ new_sampler <- function(x, recipe) {
       set.seed(recipe$seed)
       sample.int(.Machine$integer.max, draw_count("bootstrap", recipe))
     }),
-    roots = if (mixed) lapply(model$effects, effect_root, model$pedigree),
     # The responses of one chunk share a decomposition, so such chunks are large.
     chunk = if (batched) min(max(5e6 %/% nrow(model$y), 4), 2000) else 25, batched = batched
   )
@@ -96,8 +95,8 @@ refit_deviances <- function(model, quantity, job, search, sampler) {
 
 simulated_model <- function(sampler, truth, seed) {
   model <- sampler$model
-  if (inherits(model, "two_trait_model")) {
-    return(simulated_pair_model(sampler, truth, seed))
+  if (inherits(model, "mixed_model")) {
+    return(simulated_joint_model(sampler, truth, seed))
   }
   set.seed(seed)
   if (is.null(sampler$simulate)) {

@@ -80,12 +80,12 @@ centred <- function(design) {
 }
 
 # The fixed effects of the records that are `used`: `X` of full rank, the names of the `aliased`
-# columns, `offset` and `notes`.
-full_rank_design <- function(input, used) {
+# columns, `notes`, and the `offset`, `term` and `recipe` of the records' design.
+full_rank_design <- function(input, used, trait = 1L) {
   rows <- input$rows[used]
-  components <- length(input$components)
+  components <- input$unknowns
   check_enough_records(length(rows), 0L, components)
-  fixed <- input$records$design(rows)
+  fixed <- input$records$design(rows, trait)
   design <- Matrix::drop0(fixed$X)
   infinite <- c(
     colnames(design)[!is.finite(Matrix::colSums(design))],
@@ -100,6 +100,7 @@ full_rank_design <- function(input, used) {
   }
   aliased <- aliased_columns(design)
   names <- colnames(design)[aliased]
+  term <- c(fixed$term, rep("genetic groups", ncol(design) - length(fixed$term)))[!aliased]
   design <- design[, !aliased, drop = FALSE]
   notes <- NULL
   check_enough_records(length(rows), ncol(design), components)
@@ -108,7 +109,10 @@ full_rank_design <- function(input, used) {
     warn("intercept", lacking)
     notes <- lacking
   }
-  list(X = design, aliased = names, offset = fixed$offset, notes = notes)
+  list(
+    X = design, aliased = names, offset = fixed$offset, notes = notes, term = term,
+    recipe = fixed$recipe
+  )
 }
 
 has_mean <- function(design) {

@@ -1,19 +1,20 @@
 # What a reader must know about a pedigree model before reporting h2. print() shows these.
 
 # `fixed` has what full_rank_design() gives, for all traits or for each.
-model_cautions <- function(input, y, fixed) {
+model_cautions <- function(input, y, fixed, shares) {
   dropped <- Map(function(own, trait) {
     note_on(own$aliased, paste0(trait, "Dropped "), "aliased fixed effect")
   }, fixed, if (length(fixed) > 1L) paste0(colnames(y), ": ") else "")
   groups <- input$pedigree$groups$codes
   c(
-    repeats_caution(input, y), binary_caution(y), zeros_caution(y),
+    if (nrow(shares$weights) > 0L) repeats_caution(input, y, rownames(shares$weights)),
+    binary_caution(y, input$genetic), zeros_caution(y),
     note_on(groups, "The fixed effects hold ", "genetic group", ", whose variance is not in h2"),
     unlist(dropped)
   )
 }
 
-repeats_caution <- function(input, y) {
+repeats_caution <- function(input, y, components) {
   records <- input$records
   id <- input$ids
   if (anyDuplicated(id) == 0L) {
@@ -32,8 +33,8 @@ repeats_caution <- function(input, y) {
     return(NULL)
   }
   name <- deparse1(as.name(c(records$id_columns, "id")[[1L]]), backtick = TRUE)
-  genetic <- deparse1(as.name(input$components[[1L]]), backtick = TRUE)
-  total <- vapply(lapply(input$components, as.name), deparse1, "", backtick = TRUE)
+  genetic <- deparse1(as.name(components[[1L]]), backtick = TRUE)
+  total <- vapply(lapply(components, as.name), deparse1, "", backtick = TRUE)
   paste0(
     "IDs repeat (", format_count(length(id)), " records of ", format_count(distinct),
     " individuals), and no term accounts for that. If these are repeated records, h2 includes the ",
@@ -43,7 +44,7 @@ repeats_caution <- function(input, y) {
   )
 }
 
-binary_caution <- function(y) {
+binary_caution <- function(y, genetic) {
   # The first rows rule out nearly all of many traits.
   top <- utils::head(y, 10L)
   whole <- which(colSums(top != trunc(top), na.rm = TRUE) == 0)
@@ -51,7 +52,8 @@ binary_caution <- function(y) {
   if (length(binary) > 0L) {
     paste0(
       listing(colnames(y)[binary], 4L, "`"), if (length(binary) == 1L) " has" else " have",
-      " two values, and the model is Gaussian: h2 is on the observed scale, not that of liability."
+      " two values, and the model is Gaussian",
+      if (genetic) ": h2 is on the observed scale, not that of liability", "."
     )
   }
 }

@@ -8,16 +8,18 @@ formula_design <- function(fixed, data, size) {
     gaps = lapply(frame, function(values) !stats::complete.cases(values)),
     design = function(rows) {
       offset <- stats::model.offset(frame)
-      list(X = sparse_design(frame, rows), offset = offset[rows])
+      terms <- `environment<-`(attr(frame, "terms"), baseenv())
+      variables <- lapply(frame, variable_at, rows)
+      recipe <- list(terms = terms, factors = lapply(Filter(is.factor, variables), `[`, 0L))
+      c(sparse_design(terms, variables, length(rows)), list(offset = offset[rows], recipe = recipe))
     }
   )
 }
 
-# The columns of model.matrix(). Matrix::sparse.model.matrix() fails on terms such as splines::ns().
-sparse_design <- function(frame, rows) {
-  terms <- attr(frame, "terms")
+# The columns of model.matrix() as `X`, with the `term` of each. Matrix::sparse.model.matrix() fails
+# on terms such as splines::ns().
+sparse_design <- function(terms, variables, size) {
   coding <- attr(terms, "factors")
-  variables <- lapply(frame, variable_at, rows)
   intercept <- attr(terms, "intercept") == 1L
   if (!intercept && length(coding) > 0L) {
     # Without an intercept the first factor keeps all its levels.
@@ -28,8 +30,11 @@ sparse_design <- function(frame, rows) {
     parts <- Map(variable_block, variables[used], rownames(coding)[used], coding[used, term])
     Reduce(interact, parts)
   })
-  ones <- variable_block(rep(1, length(rows)), "(Intercept)")
-  Matrix::t(Reduce(methods::rbind2, blocks, ones[intercept, , drop = FALSE]))
+  ones <- variable_block(rep(1, size), "(Intercept)")
+  list(
+    X = Matrix::t(Reduce(methods::rbind2, blocks, ones[intercept, , drop = FALSE])),
+    term = rep(c("(Intercept)", attr(terms, "term.labels")), c(intercept, vapply(blocks, nrow, 0L)))
+  )
 }
 
 variable_at <- function(values, rows) {
@@ -100,7 +105,9 @@ given_design <- function(covariates, id, size, policy) {
   design <- as_sparse(cleaned$values)
   list(
     gaps = list(X = Matrix::rowSums(is.na(design)) > 0), notes = cleaned$note,
-    design = function(rows) list(X = design[rows, , drop = FALSE], given = TRUE)
+    design = function(rows) {
+      list(X = design[rows, , drop = FALSE], term = colnames(design), given = TRUE)
+    }
   )
 }
 

@@ -1,66 +1,159 @@
-# Links records to the levels of the random effects. Gives `rows`, the records that can be used,
-# with their `effects`, the `pedigree`, the `matrices`, the records' `ids` and `notes`.
+# Links records to the levels of the random terms. Gives `rows`, the records that can be used, with
+# their `effects`, the `pedigree`, the `matrices`, the records' `ids` and `notes`.
 link_effects <- function(records, pedigree, matrices, maternal, unmatched) {
   matrices <- lapply(matrices, without_placeholders, records$id)
-  sources <- c(if (!is.null(pedigree)) list(genetic = pedigree_source(pedigree)), matrices)
-  usable <- usable_records(records, needs_id = any(vapply(sources, has_labels, NA)))
-  kept <- usable$kept
-  links <- list()
-  for (name in names(sources)) {
-    links[[name]] <- link_records(records, kept, sources[[name]], unmatched)
-    kept <- kept & !is.na(links[[name]]$level)
+  terms <- all_terms(records, !is.null(pedigree), names(matrices), maternal)
+  is_by_id <- function(term) {
+    own <- any(vapply(term$members, function(member) is.null(member$ids), NA))
+    own && (is.null(matrices[[term$source]]) || has_labels(matrices[[term$source]]))
   }
-  added <- lapply(links, `[[`, "added")
-  matrices <- Map(with_unrelated, matrices, added[names(matrices)])
-  levels <- lapply(links, `[[`, "level")
-  if (!is.null(pedigree)) {
-    pedigree <- with_founders(pedigree, added$genetic)
-    levels$genetic <- pedigree$members$row[levels$genetic]
-  }
-  if (!is.null(maternal)) {
-    links$maternal <- link_mothers(records, kept, pedigree, levels$genetic, maternal, unmatched)
-    pedigree <- with_founders(pedigree, links$maternal$added)
-    levels$maternal <- links$maternal$level
-    kept <- kept & !is.na(levels$maternal)
-  }
-  rows <- which(kept)
-  levels <- lapply(levels, `[`, rows)
-  effects <- Map(function(name, level) {
-    source <- matrices[[name]]
-    if (is.null(source)) {
-      return(new_effect(name, "pedigree", level, pedigree$id))
+  through <- !vapply(terms, function(term) is.null(term$source), NA)
+  usable <- usable_records(records, needs_id = any(vapply(terms[through], is_by_id, NA)))
+  linked <- list(kept = usable$kept, pedigree = pedigree, matrices = matrices)
+  for (index in which(through)) {
+    for (member in seq_along(terms[[index]]$members)) {
+      linked <- link_member(
+        linked, terms[[index]]$members[[member]], terms[[index]]$source, records, unmatched
+      )
+      terms[[index]]$members[[member]][c("level", "by_family")] <- linked[c("level", "by_family")]
     }
-    labels <- if (has_labels(source)) source$labels else position_labels(records)
-    if (isTRUE(source$inverted)) {
-      return(new_effect(name, "inverse", level, labels, inverted_matrix(source$matrix)))
+  }
+  rows <- which(linked$kept)
+  by_family <- any(unlist(lapply(terms[through], function(term) term$members[[1L]]$by_family)))
+  effects <- lapply(terms, function(term) {
+    levels <- if (is.null(term$source)) {
+      group_levels(term, records, rows, by_family, maternal)
+    } else {
+      kernel_levels(term, records, rows, linked)
     }
-    kind <- if (is.matrix(source$matrix)) "dense" else "sparse"
-    new_effect(name, kind, level, labels, source$matrix)
-  }, names(levels), levels)
-  by_family <- any(unlist(lapply(links, `[[`, "by_family")))
+    c(levels, term_design(term, rows))
+  })
+  notes <- c(usable$notes, unique(linked$notes), unlist(lapply(effects, `[[`, "notes")))
   list(
-    rows = rows, effects = unname(c(effects, group_effects(records, rows, by_family, maternal))),
-    pedigree = pedigree, matrices = matrices, ids = links[[1L]]$ids[rows],
-    notes = c(usable$notes, unname(unlist(lapply(links, `[[`, "notes"))))
+    rows = rows, effects = lapply(effects, function(effect) effect[names(effect) != "notes"]),
+    pedigree = linked$pedigree, matrices = linked$matrices, ids = linked$ids[rows], notes = notes
   )
 }
 
-new_effect <- function(name, kind, level, labels, matrix = NULL) {
-  list(name = name, kind = kind, level = level, labels = as.character(labels), matrix = matrix)
+# Adds to what is `linked` one member's `level` in each record, as a row of the pedigree or matrix.
+link_member <- function(linked, member, name, records, unmatched) {
+  matrix <- linked$matrices[[name]]
+  source <- if (is.null(matrix)) pedigree_source(linked$pedigree) else matrix
+  link <- if (is.null(member$ids)) {
+    link_records(records, linked$kept, source, unmatched)
+  } else if (!has_labels(source)) {
+    abort("matrix", source$what, " needs dimnames, to be matched with `", member$name, "`.")
+  } else if (member$optional) {
+    link_partners(member, records, linked$kept, source, unmatched)
+  } else {
+    link_records(replace(records, "id", list(member$ids)), linked$kept, source, unmatched)
+  }
+  level <- link$level
+  if (is.null(matrix)) {
+    linked$pedigree <- with_founders(linked$pedigree, link$added)
+    level <- c(0L, linked$pedigree$members$row)[level + 1L]
+  } else {
+    linked$matrices[[name]] <- with_unrelated(matrix, link$added)
+  }
+  if (!is.null(member$parent)) {
+    if (!is.null(matrix)) refuse_column("genetic()", member$name, records$columns)
+    level <- linked$pedigree[[member$parent]][level]
+    link$notes <- c(
+      link$notes,
+      c(
+        dam = "Mothers are the dams of the pedigree.",
+        sire = "Fathers are the sires of the pedigree."
+      )[[member$parent]]
+    )
+  }
+  if (is.null(linked$ids) && !member$optional) linked$ids <- link$ids
+  linked$notes <- c(linked$notes, link$notes)
+  replace(
+    linked, c("kept", "level", "by_family"),
+    list(linked$kept & !is.na(level), level, isTRUE(link$by_family))
+  )
 }
 
-group_effects <- function(records, rows, by_family, maternal) {
-  groups <- records$groups
-  if (by_family) {
-    # (1 | id) and (1 | mother) name individuals too, and so take the family.
-    individuals <- c(records$id_columns[[1L]], maternal)
-    own <- names(groups) %in% individuals | is_parent_column(names(groups))
-    groups[own] <- lapply(groups[own], family_id, family = records$family)
+# An effect is a random term as it is stored:
+#
+# name, kind  the kind is "identity", "pedigree", "dense", "sparse" or "inverse"
+# level       each record's row of the kernel, or 0; one column for each member
+# labels, matrix  of the kernel's rows; `source` names the user's matrix, if it is one
+# design      records by columns, or NULL for an intercept
+# columns     the names of the design's columns for each member in turn
+# parts       a number for each of those; columns with different numbers are uncorrelated
+# traits      the numbers of the traits that it acts on, or NULL for all
+# members, recipes  how to find the levels and the design of new records
+new_effect <- function(name, kind, level, labels, matrix = NULL, ...) {
+  list(name = name, kind = kind, level = level, labels = as.character(labels), matrix = matrix, ...)
+}
+
+first_levels <- function(effect) if (is.matrix(effect$level)) effect$level[, 1L] else effect$level
+
+kernel_levels <- function(term, records, rows, linked) {
+  levels <- lapply(term$members, function(member) member$level[rows])
+  notes <- Map(function(member, level) {
+    effect <- if (member$noun == "mother") "maternal" else paste0("`", member$name, "`")
+    if (member$optional) unknown_partners_note(member, level, effect)
+  }, term$members, levels)
+  members <- lapply(term$members, function(member) {
+    own <- if (length(records$id_columns) > 0L) as.name(records$id_columns[[1L]])
+    label <- if (is.null(member$ids)) own else member$label
+    list(
+      label = within_family(label, records, member$by_family), optional = member$optional,
+      parent = member$parent
+    )
+  })
+  effect <- function(...) {
+    level <- if (length(levels) == 1L) levels[[1L]] else do.call(cbind, unname(levels))
+    new_effect(term$name, level = level, ..., members = members, notes = unlist(notes))
   }
-  Map(function(name, values) {
-    labels <- unique(values[rows])
-    new_effect(name, "identity", match(values[rows], labels), labels)
-  }, names(groups), groups)
+  source <- linked$matrices[[term$source]]
+  if (is.null(source)) {
+    return(effect(if (term$source == "dominance") "dominance" else "pedigree", linked$pedigree$id))
+  }
+  labels <- if (has_labels(source)) source$labels else position_labels(records)
+  if (isTRUE(source$inverted)) {
+    return(effect("inverse", labels, inverted_matrix(source$matrix), source = term$source))
+  }
+  effect(
+    if (is.matrix(source$matrix)) "dense" else "sparse", labels, source$matrix, source = term$source
+  )
+}
+
+within_family <- function(label, records, by_family) {
+  named <- by_family && !is.null(label) && !is.null(records$family_column)
+  if (named) call(":", as.name(records$family_column), label) else label
+}
+
+group_levels <- function(term, records, rows, by_family, maternal) {
+  member <- term$members[[1L]]
+  # (1 | id) and (1 | mother) name individuals too, and so take the family.
+  by_family <- by_family &&
+    (term$name %in% c(records$id_columns[1L], maternal) || is_parent_column(term$name))
+  values <- (if (by_family) family_id(records$family, member$ids) else member$ids)[rows]
+  labels <- unique(values)
+  members <- list(list(label = within_family(member$label, records, by_family), optional = FALSE))
+  new_effect(term$name, "identity", match(values, labels), labels, members = members)
+}
+
+# A dominance effect, with its matrix among the individuals that have records.
+with_dominance <- function(effect, pedigree, control) {
+  if (effect$kind != "dominance") {
+    return(effect)
+  }
+  rows <- setdiff(effect$level, 0L)
+  above <- call_rust(
+    rs_dominance,
+    sire = pedigree$sire, dam = pedigree$dam, rows = rows, threads = control$threads,
+    memory = control$memory, progress = control$progress
+  )
+  own <- seq_along(rows)
+  effect$matrix <- Matrix::sparseMatrix(
+    c(above$i, above$j, own), c(above$j, above$i, own), x = c(above$x, above$x, rep(1, length(own)))
+  )
+  effect$level[] <- match(effect$level, rows, nomatch = 0L)
+  replace(effect, c("kind", "labels"), list("sparse", effect$labels[rows]))
 }
 
 position_labels <- function(records) {

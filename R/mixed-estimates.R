@@ -11,7 +11,7 @@
 #' With genetic groups, a breeding value includes the animal's fractions of the groups' effects, and
 #' its error variance includes their errors. The reference is the first group, or the parents that
 #' are in no group if there are any. A group that was dropped as aliased counts as 0. A reliability
-#' that would then be negative is given as 0.
+#' that would then be negative is given as 0. Slopes and maternal effects have no groups.
 #'
 #' @param x A result of [pedigree_profile()] or [pedigree_correlation()].
 #' @param component The component to predict, such as `"maternal"` or the name of a `(1 | g)` term.
@@ -19,7 +19,8 @@
 #' @param trait With several traits, the names or numbers of those wanted. The default is all.
 #' @return A data frame of `id`, `estimate` (the best linear unbiased prediction), `pev` (its
 #'   prediction error variance) and `reliability`, in the order of the pedigree or matrix. With
-#'   several traits the first column is `trait`.
+#'   several traits the first column is `trait`. If the term has several columns, such as an
+#'   intercept and a slope, each has its rows, and `effect` names it.
 #' @references Henderson, C. R. (1975). Best linear unbiased estimation and prediction under a
 #'   selection model. *Biometrics* 31, 423-447.
 #' @examples
@@ -36,8 +37,8 @@ breeding_values <- function(x, component = NULL, trait = NULL) {
   if (!inherits(model, "mixed_model")) {
     abort("argument", "`x` must come from `pedigree_profile()` or `pedigree_correlation()`.")
   }
-  components <- vapply(model$effects, `[[`, "", "name")
-  if (is.null(component)) component <- components[[1L]]
+  components <- utils::head(term_names(model), -1L)
+  if (is.null(component)) component <- components[1L]
   index <- match(component, components)
   if (length(index) != 1L || is.na(index)) {
     abort(
@@ -45,31 +46,56 @@ breeding_values <- function(x, component = NULL, trait = NULL) {
       describe_value(component), "."
     )
   }
-  jointly <- inherits(model, "two_trait_model")
-  fits <- match_fits(x, if (!jointly) trait)
-  predictions <- call_mixed(
-    rs_predictions, model, x$control,
-    effect = index, parameters = t(x$fits$parameters[match(fits, x$fits$fit), , drop = FALSE]),
-    groups = if (index == 1L) group_fields(model), fits = fits
-  )
-  names(predictions) <- if (jointly) colnames(model$y) else model$traits[fits]
-  if (jointly && !is.null(trait)) {
-    predictions <- predictions[trait]
-    if (anyNA(names(predictions))) {
-      abort("argument", "The result has no trait ", listing(trait), ".")
-    }
-  }
   effect <- model$effects[[index]]
-  members <- if (effect$kind == "pedigree") {
-    model$pedigree$members
-  } else {
-    list(id = effect$labels, row = seq_along(effect$labels))
-  }
+  members <- effect_members(effect, model)
+  predictions <- predictions_of(x, index, trait, errors = TRUE, groups = index == 1L)
   stack_traits(lapply(predictions, function(own) {
     reliability <- ifelse(own$variance > 0, pmax(1 - own$pev / own$variance, 0), 0)
     columns <- list(estimate = own$estimate, pev = own$pev, reliability = reliability)
-    c(list(id = members$id), lapply(columns, `[`, members$row))
+    name <- if (length(effect$columns) > 1L) {
+      list(effect = rep(effect$columns[[own$column]], length(members$id)))
+    }
+    c(name, list(id = members$id), lapply(columns, `[`, members$row))
   }))
+}
+
+# The `id` of each individual or level, and its `row` of the kernel. Identical twins share one.
+effect_members <- function(effect, model) {
+  if (effect$kind == "pedigree") {
+    return(model$pedigree$members)
+  }
+  list(id = effect$labels, row = seq_along(effect$labels))
+}
+
+# The `fits` that hold the traits that the user's `trait` picks, and those traits' `columns` of y.
+pick_traits <- function(x, trait) {
+  if (!x$model$joint) {
+    fits <- match_fits(x, trait)
+    return(list(fits = fits, columns = fits))
+  }
+  all <- stats::setNames(seq_len(ncol(x$model$y)), colnames(x$model$y))
+  columns <- if (is.null(trait)) all else all[trait]
+  if (anyNA(columns)) abort("argument", "The result has no trait ", listing(trait), ".")
+  list(fits = 1L, columns = unname(columns))
+}
+
+trait_names <- function(model) if (model$joint) colnames(model$y) else model$traits
+
+# For each trait and each column of an effect: the `trait`, `column`, `estimate`, `pev`, `variance`.
+predictions_of <- function(x, index, trait, errors = FALSE, groups = FALSE) {
+  model <- x$model
+  picked <- pick_traits(x, trait)
+  all <- call_mixed(
+    rs_predictions, model, x$control, effect = index,
+    parameters = t(x$fits$parameters[match(picked$fits, x$fits$fit), , drop = FALSE]),
+    groups = if (groups) group_fields(model), errors = errors, fits = picked$fits
+  )
+  all <- lapply(all, function(own) {
+    c(own, trait = if (model$joint) own$own else picked$fits[[own$own]])
+  })
+  traits <- vapply(all, `[[`, 0L, "trait")
+  rows <- order(match(traits, picked$columns), vapply(all, `[[`, 0L, "column"), na.last = NA)
+  stats::setNames(all[rows], trait_names(model)[traits[rows]])
 }
 
 # Each row's fractions from the genetic groups, and where their effects are in each design.
@@ -77,8 +103,21 @@ group_fields <- function(model) {
   if (!is.null(model$pedigree$groups)) {
     fractions <- group_fractions(model$pedigree)
     columns <- lapply(mixed_designs(model), function(x) match(colnames(fractions), colnames(x), 0L))
-    c(compressed_fields(fractions), list(columns = unlist(columns)))
+    c(
+      compressed_fields(fractions),
+      list(columns = unlist(columns), direct = direct_columns(model$effects[[1L]]))
+    )
   }
+}
+
+# The columns of a term that are the individual's own value: its intercept, or else its classes.
+direct_columns <- function(effect) {
+  design <- effect$design
+  if (is.null(design)) {
+    return(1L)
+  }
+  are_classes <- all(design@x == 1) && all(Matrix::rowSums(design) == 1)
+  which(are_classes | colnames(design) == "(Intercept)")
 }
 
 #' @export
@@ -87,7 +126,7 @@ fixed_effects.mixed_model <- function(model, parameters, trait, control) {
     rs_fixed_effects, model, control,
     parameters = as.double(parameters), fits = trait
   )
-  if (length(fitted) == 2L) names(fitted) <- colnames(model$y)
+  if (model$joint) names(fitted) <- colnames(model$y)
   stack_traits(Map(function(own, design) {
     rows <- order(own$column)
     list(

@@ -1,5 +1,6 @@
-# The parts of a model formula: `responses` and `groups`, named lists of expressions, and `fixed`,
-# a one-sided formula. A dot stands for the `columns` that have no other use.
+# The parts of a model formula: `responses`, a named list of expressions, `fixed`, a one-sided
+# formula, and `random`, a list of terms as random_terms() gives them. A dot stands for the
+# `columns` that have no other use.
 split_formula <- function(formula, columns) {
   if (length(formula) != 3L) {
     abort("formula", "The formula needs a response on its left, as in `weight ~ sex`.")
@@ -7,16 +8,46 @@ split_formula <- function(formula, columns) {
   parts <- split_terms(formula[[3L]])
   fixed <- if (is.null(parts$fixed)) 1 else parts$fixed
   if ("." %in% all.vars(fixed)) {
-    others <- setdiff(columns, c(all.vars(formula[[2L]]), unlist(lapply(parts$groups, all.vars))))
+    groups <- lapply(parts$random, `[[`, "group")
+    others <- setdiff(columns, c(all.vars(formula[[2L]]), unlist(lapply(groups, all.vars))))
     sum <- Reduce(function(left, name) call("+", left, as.name(name)), others, 1)
     fixed <- do.call(substitute, list(fixed, list(. = call("(", sum))))
   }
   left <- formula[[2L]]
   list(
     responses = named_by_text(if (is_call_to(left, "cbind")) as.list(left)[-1L] else list(left)),
-    groups = named_by_text(as.list(parts$groups)),
-    fixed = stats::as.formula(call("~", fixed), environment(formula))
+    random = as.list(parts$random), fixed = one_sided(fixed, environment(formula))
   )
+}
+
+one_sided <- function(side, env) stats::as.formula(call("~", side), env)
+
+is_formula_list <- function(object) {
+  is.list(object) && length(object) > 0L && all(vapply(object, inherits, NA, "formula"))
+}
+
+# The same for a list of formulas, with `fixed` as a list. With several, each has one trait, and a
+# random term has the `traits` whose formulas hold it.
+split_formulas <- function(formulas, columns) {
+  responses <- unlist(lapply(formulas, function(own) all.vars(own[[2L]])))
+  parts <- lapply(unname(formulas), split_formula, setdiff(columns, responses))
+  each <- function(part) lapply(parts, `[[`, part)
+  responses <- do.call(c, each("responses"))
+  random <- do.call(c, each("random"))
+  if (length(formulas) > 1L) {
+    if (any(lengths(each("responses")) > 1L)) refuse_shared_formula()
+    given <- which(nzchar(names(formulas)))
+    names(responses)[given] <- names(formulas)[given]
+    random <- lapply(unique(random), function(term) {
+      holds <- function(own) any(vapply(own, identical, NA, term))
+      c(term, list(traits = which(vapply(each("random"), holds, NA))))
+    })
+  }
+  list(responses = responses, fixed = each("fixed"), random = random)
+}
+
+refuse_shared_formula <- function() {
+  abort("formula", "Each formula in a list needs one trait on its left, as in `weight ~ sex`.")
 }
 
 # The variables whose values an expression uses as numbers, and not as classes or in a condition.
@@ -46,7 +77,7 @@ named_by_text <- function(expressions) {
 
 split_terms <- function(term) {
   if (is_call_to(term, c("|", "||"))) {
-    return(list(groups = random_groups(term)))
+    return(list(random = random_terms(term)))
   }
   if (!has_bar(term)) {
     return(list(fixed = term))
@@ -59,7 +90,7 @@ split_terms <- function(term) {
   right <- split_terms(term[[3L]])
   sides <- c(left$fixed, right$fixed)
   fixed <- if (is.null(right$fixed)) left$fixed else as.call(c(term[[1L]], sides))
-  list(fixed = fixed, groups = c(left$groups, right$groups))
+  list(fixed = fixed, random = c(left$random, right$random))
 }
 
 check_added <- function(term) {
@@ -77,14 +108,14 @@ has_bar <- function(term) {
     any(vapply(as.list(term)[-1L], has_bar, NA))
 }
 
-random_groups <- function(term) {
-  if (!identical(term[[2L]], 1) && !identical(term[[2L]], 1L)) {
-    abort(
-      "formula", "Random terms must be intercepts in brackets, such as `(1 | g)`; `",
-      deparse1(term), "` is not."
-    )
+# A term for each grouping: its `design` and `group` as expressions, and whether it is `diagonal`.
+random_terms <- function(term) {
+  if (has_bar(term[[2L]]) || has_bar(term[[3L]])) {
+    abort("formula", "Put each random term in its own brackets, not `", deparse1(term), "`.")
   }
-  nested_groups(term[[3L]])
+  lapply(nested_groups(term[[3L]]), function(group) {
+    list(design = term[[2L]], group = group, diagonal = is_call_to(term, "||"))
+  })
 }
 
 # a/b is a and a:b.

@@ -20,8 +20,20 @@ identifiers <- function(data, id) {
   list(
     id = as_id(data[[own]], "the records' IDs"), scoped = scoped,
     family = if (!is.na(family)) as_id(data[[family]], "the records' families"),
+    family_column = if (!is.na(family)) names(data)[[family]],
     id_columns = names(data)[c(own, if (scoped) family)]
   )
+}
+
+# Without a column called id, the individual is the first that the formula's kernels name.
+default_id <- function(id, object, data, kernels) {
+  if (!identical(id, "id") || !is_formula_list(object) || "id" %in% tolower(names(data))) {
+    return(id)
+  }
+  terms <- unlist(lapply(object, function(own) split_terms(own[[length(own)]])$random), FALSE)
+  groups <- Filter(function(group) is_call_to(group, kernels), lapply(terms, `[[`, "group"))
+  first <- vapply(groups, function(group) deparse1(as.list(group)[2L][[1L]]), "")
+  c(first[first %in% names(data) & !is_parent_column(first)], id)[[1L]]
 }
 
 # With no column called id: the one column with another usual name, or else the row names.

@@ -45,13 +45,4 @@ invert <- function(inverse, rows, control) {
 }
 
 # Stands for the relationship matrix in a model, so that its inverse is never mistaken for it.
-inverted_matrix <- function(inverse) structure(list(inverse = inverse), class = "proflik_inverted")
-
-# The relationships among the rows `i`.
-#' @export
-`[.proflik_inverted` <- function(x, i, j = i, ...) {
-  stopifnot(identical(i, j))
-  control <- profile_control()
-  check_matrix_memory(length(i), control$memory)
-  invert(x$inverse, as.integer(i), control)
-}
+inverted_matrix <- function(inverse) list(inverse = inverse)

@@ -1,6 +1,8 @@
 # Matches records to the individuals of a pedigree or matrix, which is the `source`.
 
-pedigree_source <- function(pedigree) list(labels = pedigree$members$id, what = "the pedigree")
+pedigree_source <- function(pedigree) {
+  list(labels = pedigree$members$id, what = "the pedigree", group_codes = pedigree$groups$codes)
+}
 
 has_labels <- function(source) !is.null(source$labels)
 
@@ -107,28 +109,26 @@ link_ids <- function(ids, kept, source, subject, unmatched) {
   )
 }
 
-# Each record's dam as a row of the pedigree, from the records or else from the pedigree itself.
-link_mothers <- function(records, kept, pedigree, own_row, maternal, unmatched) {
-  if (is.null(records$mother)) {
-    if (length(columns_named(maternal, "dam")) == 0L) {
-      refuse_column("maternal", maternal, records$columns)
-    }
-    link <- list(level = pedigree$dam[own_row], notes = "Mothers are the dams of the pedigree.")
-  } else {
-    source <- pedigree_source(pedigree)
-    mothers <- replace(records$mother, records$mother %in% pedigree$groups$codes, NA)
-    ids <- spelt_as(known_parents(mothers, source$labels), records$family, source)
-    link <- link_ids(ids, kept & !is.na(ids), source, "mothers' IDs", unmatched)
-    rows <- with_founders(pedigree, link$added)$members$row
-    link$level <- replace(rows[link$level], is.na(ids), 0L)
+# Each record's other `member`, such as its dam, as a row of the source's labels, or 0 if unknown.
+link_partners <- function(member, records, kept, source, unmatched) {
+  ids <- replace(member$ids, member$ids %in% source$group_codes, NA)
+  ids <- spelt_as(known_parents(ids, source$labels), records$family, source)
+  link <- link_ids(ids, kept & !is.na(ids), source, paste0(member$noun, "s' IDs"), unmatched)
+  link$level[is.na(ids)] <- 0L
+  c(link, list(by_family = any(ids != member$ids, na.rm = TRUE)))
+}
+
+unknown_partners_note <- function(member, level, effect) {
+  unknown <- sum(level == 0L)
+  if (unknown == length(level)) {
+    abort("records", "No record has a known ", member$noun, " in `", member$name, "`.")
   }
-  unknown <- sum(link$level[kept] == 0L, na.rm = TRUE)
-  if (unknown == sum(kept)) abort("records", "No record has a known mother in `", maternal, "`.")
   if (unknown > 0L) {
-    orphans <- paste(counted(unknown, "record"), "with an unknown mother.")
-    link$notes <- c(link$notes, paste("No maternal effect is fitted to", orphans))
+    paste0(
+      "No ", effect, " effect is fitted to ", counted(unknown, "record"), " with an unknown ",
+      member$noun, "."
+    )
   }
-  link
 }
 
 with_founders <- function(pedigree, ids) {

@@ -1,4 +1,4 @@
-# Mixed models as Rust takes them, for one trait at a time or for two jointly.
+# Mixed models as Rust takes them, for one trait at a time or for several jointly.
 
 #' @export
 open_model.mixed_model <- function(model, control) {
@@ -15,12 +15,15 @@ call_mixed <- function(entry, model, control, ..., fits = NULL) {
   y <- if (is.null(fits) || is.null(model$traits)) model$y else model$y[, fits, drop = FALSE]
   problem <- list(
     y = y, traits = ncol(y), designs = lapply(mixed_designs(model), compressed_fields),
-    effects = lapply(model$effects, effect_fields), pedigree = model$pedigree,
+    effects = lapply(model_terms(model), effect_fields), pedigree = model$pedigree,
+    blocks = model$blocks, coefficients = model$coefficients,
     lower = model$lower, upper = model$upper, reml = model$method == "REML",
     backend = control$backend, threads = control$threads, memory = control$memory
   )
   call_rust(entry, problem = problem, ..., progress = control$progress)
 }
+
+model_terms <- function(model) c(model$effects, list(model$residual))
 
 mixed_designs <- function(model) if (is.list(model$X)) model$X else list(model$X)
 
@@ -41,7 +44,11 @@ effect_fields <- function(effect) {
   size <- if (is.null(matrix)) length(effect$labels) else ncol(matrix)
   is_sparse <- effect$kind %in% c("sparse", "inverse")
   entries <- if (is_sparse) compressed_fields(matrix) else list(values = matrix)
-  c(list(kind = effect$kind, size = size, levels = as.integer(effect$level)), entries)
+  design <- if (!is.null(effect$design)) compressed_fields(effect$design)
+  c(
+    list(kind = effect$kind, size = size, levels = as.integer(effect$level), design = design),
+    entries, list(weights = effect$weights)
+  )
 }
 
 # The effect of a pedigree or an inverse, as the relationships among the animals with records.
@@ -62,10 +69,18 @@ dense_effect <- function(effect, pedigree, control) {
   effect
 }
 
+# Whether the model is one variance beside the residual, with a likelihood in their ratio.
+has_one_ratio <- function(model) {
+  length(model$effects) == 1L && length(model$parameters) == 2L && all(model$lower < model$upper) &&
+    is.null(model$effects[[1L]]$design) && is.null(model$residual$weights)
+}
+
 # The back ends know where other maxima may lie, and each evaluation is costly. Ends are refitted
-# from other starts only where a component is weak enough for a profile to have two branches.
-mixed_search <- function(effects, records, least = 0L) {
+# from other starts only where a component is weak enough for a profile to have two branches, or
+# where a variance at 0 would leave a correlation undetermined.
+mixed_search <- function(effects, records, blocks) {
   levels <- vapply(effects, function(effect) sum(tabulate(effect$level) > 0L), 0L)
-  weak <- (length(effects) > 1L || least > 0L) && (records <= 500L || any(levels <= 10L))
-  list(starts = 4L, rechecks = if (weak) 2L else least)
+  correlated <- any(block_sizes(blocks) > 1L)
+  weak <- (length(blocks) > 2L || correlated) && (records <= 500L || any(levels <= 10L))
+  list(starts = 4L, rechecks = if (weak) 2L else as.integer(correlated))
 }

@@ -1,38 +1,218 @@
-# The terms of pedigree models that can be asked for by name, and their units.
+# The terms of mixed models that can be asked for by name, and their units.
 
-# Each component, and h2.
-variance_quantities <- function(model, unit) {
-  components <- stats::setNames(nm = model$parameters)
-  own <- lapply(components, function(name) {
-    ratio_quantity(as.double(components == name), units = product_unit(unit, unit))
-  })
-  weights <- drop(unname(model$weights))
-  c(own, list(h2 = ratio_quantity(weights * (seq_along(components) == 1L), weights)))
+# The `model` with the fixed effects that the user's `quantity` names, and the `quantities`.
+mixed_quantities <- function(model, quantity, units) {
+  if (model$joint && identical(sort(names(units)), sort(colnames(model$y)))) {
+    units <- unname(units[colnames(model$y)])
+  }
+  unit <- trait_units(units, joint_traits(model))
+  check_residual_terms(quantity, model)
+  model <- with_coefficients(model, names_used(quantity))
+  builtin <- named_quantities(model, unit)
+  quantities <- as_quantities(
+    spelt_out(quantity, model, names(builtin)), reported_names(model), builtin,
+    if (!is.null(names(units))) units, model
+  )
+  if (!anyNA(unit) && length(unique(unit)) == 1L && is_dimensionless(model)) {
+    quantities <- lapply(quantities, with_derived_unit, model, unit[[1L]])
+  }
+  list(model = model, quantities = quantities)
 }
 
-# The terms that exist only if some record has both traits.
-residual_terms <- c("re", "rp", "residual_cov")
+joint_traits <- function(model) if (model$joint) ncol(model$y) else 1L
 
-# The correlations, heritabilities and (co)variances of two traits.
-correlation_quantities <- function(model, units) {
+# The names in the user's `quantity`. A function may have them as text.
+names_used <- function(quantity) {
+  if (is.function(quantity)) quantity <- body(quantity)
+  if (is.list(quantity) || is.call(quantity)) {
+    return(unique(unlist(lapply(as.list(quantity), names_used))))
+  }
+  if (is.name(quantity) || is.character(quantity)) as.character(quantity)
+}
+
+# The user's `quantity`, with its default, and with a matrix's name replaced by those of its
+# entries. With several correlations, `rg` and its like stand for all of them.
+spelt_out <- function(quantity, model, builtin) {
+  field <- function(blocks, name) intersect(unlist(lapply(blocks, `[[`, name)), builtin)
+  by_term <- split(model$blocks, vapply(model$blocks, `[[`, 0L, "term"))
+  if (is.null(quantity)) {
+    return(default_quantities(model, builtin))
+  }
+  groups <- c(
+    stats::setNames(lapply(by_term, field, "entries"), term_names(model)),
+    stats::setNames(
+      lapply(by_term, field, "correlations"), vapply(by_term, function(own) own[[1L]]$prefix, "")
+    )
+  )
+  groups <- groups[lengths(groups) > 0L & !names(groups) %in% builtin]
+  if (!is.character(quantity) && !is.list(quantity)) quantity <- list(quantity)
+  do.call(c, lapply(seq_along(quantity), function(index) {
+    own <- quantity[[index]]
+    is_group <- is.character(own) && length(own) == 1L && own %in% names(groups)
+    if (is_group) as.list(groups[[own]]) else as.list(quantity[index])
+  }))
+}
+
+# For traits analysed together, the first term's correlations. Otherwise all that is estimated.
+default_quantities <- function(model, builtin) {
+  blocks <- Filter(function(block) !model$joint || block$term == 1L, model$blocks)
+  correlations <- intersect(unlist(lapply(blocks, `[[`, "correlations")), builtin)
+  if (model$joint && length(correlations) > 0L) {
+    return(correlations)
+  }
+  all <- intersect(c(entry_names(model), correlations, heritability_names(model)), builtin)
+  held <- model$lower == model$upper
+  if (all(held[seq_along(entry_names(model))])) {
+    return(all)
+  }
+  is_variance <- unlist(lapply(block_sizes(model$blocks), function(size) {
+    entry_pairs(size)$a == entry_pairs(size)$b
+  }))
+  whole <- unlist(lapply(model$blocks, function(own) {
+    if (all(held[own$positions])) c(own$entries, own$correlations)
+  }))
+  setdiff(
+    all,
+    c(
+      model$parameters[held], entry_names(model)[which(held[seq_along(is_variance)] & is_variance)],
+      whole
+    )
+  )
+}
+
+heritability_names <- function(model) {
+  if (!is.null(model$shares)) paste0("h2", if (model$joint) paste0("_", colnames(model$y)))
+}
+
+# Each entry of the covariances, each correlation, h2, and the fixed effects that are parameters.
+named_quantities <- function(model, units) {
   size <- length(model$parameters)
   pick <- function(index) replace(numeric(size), index, 1)
-  is_correlation <- seq_len(size) %% 3L == 0L
-  correlations <- lapply(which(is_correlation), function(index) ratio_quantity(pick(index)))
-  names(correlations) <- model$parameters[is_correlation]
-  labels <- rep_len(mapply(product_unit, units[c(1L, 2L, 1L)], units[c(1L, 2L, 2L)]), size)
-  entries <- Map(covariance_quantity, lapply(seq_len(size), pick), units = labels)
-  names(entries) <- covariance_names(model)
-  # The weights of each trait's variances, and of the covariances, in the phenotypic ones.
-  weights <- cbind(model$weights, sqrt(model$weights[, 1L] * model$weights[, 2L]))
-  totals <- lapply(1:3, function(part) c(t(weights)) * (seq_len(size) %% 3L == part %% 3L))
-  shares <- lapply(1:2, function(trait) {
-    covariance_quantity(totals[[trait]] * pick(trait), totals[[trait]], totals[[trait]])
+  own <- lapply(model$blocks, function(block) {
+    pairs <- entry_pairs(block_sizes(list(block)))
+    unit <- block_units(block, model, units)
+    entries <- Map(function(index, a, b) {
+      label <- product_unit(unit[[a]], unit[[b]])
+      if (length(unit) == 1L) {
+        ratio_quantity(pick(index), units = label)
+      } else {
+        covariance_quantity(pick(index), units = label)
+      }
+    }, block$positions, pairs$a, pairs$b)
+    correlations <- Map(function(index, a, b) {
+      if (length(unit) == 2L) {
+        return(ratio_quantity(pick(index)))
+      }
+      covariance_quantity(pick(index), pick(block$positions[[a]]), pick(block$positions[[b]]))
+    }, block$positions, pairs$a, pairs$b)[pairs$a < pairs$b]
+    c(stats::setNames(entries, block$entries), stats::setNames(correlations, block$correlations))
   })
-  names(shares) <- paste0("h2_", colnames(model$y))
-  phenotypic <- list(rp = covariance_quantity(totals[[3L]], totals[[1L]], totals[[2L]]))
-  terms <- c(correlations, phenotypic, shares, entries)
-  if (model$residual_covariance) terms else terms[!names(terms) %in% residual_terms]
+  coefficients <- setdiff(seq_len(size), seq_along(entry_names(model)))
+  coefficients <- lapply(
+    stats::setNames(coefficients, model$parameters[coefficients]),
+    function(index) {
+      ratio_quantity(pick(index))
+    }
+  )
+  all <- c(do.call(c, own), share_quantities(model), coefficients)
+  all[!names(all) %in% absent_terms(model)]
+}
+
+# A slope's unit has that of its covariate too, which is not known.
+block_units <- function(block, model, units) {
+  plain <- is_dimensionless(model, block$term)
+  rep(
+    if (plain) units[block$traits] else rep(NA_character_, length(block$traits)),
+    each = length(block$columns)
+  )
+}
+
+# Whether the terms' designs hold only zeros and ones, as must those of any fixed parameters.
+is_dimensionless <- function(model, terms = seq_along(model_terms(model))) {
+  held <- if (missing(terms)) {
+    Map(
+      function(own, j) mixed_designs(model)[[own]][, j], model$coefficients$trait,
+      model$coefficients$column
+    )
+  }
+  values <- lapply(model_terms(model)[terms], function(term) {
+    if (!is.null(term$design)) term$design@x
+  })
+  all(unlist(c(values, held)) %in% 0:1)
+}
+
+# h2, and for traits analysed together each one's h2 and the phenotypic correlations.
+share_quantities <- function(model) {
+  weights <- unname(model$weights)
+  if (is.null(model$shares)) {
+    return(NULL)
+  }
+  sum_of <- share_summer(model)
+  if (all(block_sizes(model$blocks) == 1L) && !model$joint) {
+    padded <- drop(rbind(
+      weights, matrix(0, length(model$parameters) - nrow(weights), ncol(weights))
+    ))
+    return(list(h2 = ratio_quantity(padded * (seq_along(model$parameters) == 1L), padded)))
+  }
+  traits <- seq_len(joint_traits(model))
+  if (!model$joint && any(weights != weights[, 1L])) {
+    return(NULL)
+  }
+  totals <- lapply(traits, function(own) sum_of(own, own, weights[, own]))
+  h2 <- lapply(traits, function(own) {
+    covariance_quantity(sum_of(own, own, weights[, own], 1L), totals[[own]], totals[[own]])
+  })
+  pairs <- lapply(entry_pairs(length(traits)), `[`, -traits)
+  phenotypic <- Map(function(a, b) {
+    covariance_quantity(sum_of(a, b, sqrt(weights[, a] * weights[, b])), totals[[a]], totals[[b]])
+  }, pairs$a, pairs$b)
+  c(
+    stats::setNames(h2, heritability_names(model)),
+    stats::setNames(phenotypic, pair_labels("rp", colnames(model$y)[traits]))
+  )
+}
+
+# A function for the weights of the entries in the covariance of two traits, given the `weights` of
+# the model's shares, of which only some `rows` may count.
+share_summer <- function(model) {
+  shares <- model$shares
+  terms <- model_terms(model)
+  positions <- lapply(seq_along(terms), term_positions, model)
+  function(first, second, weights, rows = seq_along(shares$term)) {
+    total <- numeric(length(model$parameters))
+    for (row in rows) {
+      term <- shares$term[[row]]
+      at <- function(trait, columns) term_rows(terms[[term]], trait, columns, joint_traits(model))
+      columns <- c(shares$a[[row]], shares$b[[row]])
+      found <- positions[[term]][cbind(at(first, columns), at(second, rev(columns)))]
+      for (index in found[!is.na(found)]) total[[index]] <- total[[index]] + weights[[row]] / 2
+    }
+    total
+  }
+}
+
+# The terms that would need a residual covariance of two traits that no record has together.
+absent_terms <- function(model) {
+  if (!model$joint) {
+    return(NULL)
+  }
+  seen <- !is.na(model$y)
+  pairs <- lapply(entry_pairs(ncol(seen)), `[`, -seq_len(ncol(seen)))
+  apart <- crossprod(seen)[cbind(pairs$a, pairs$b)] == 0
+  unlist(lapply(c("re", "rp", "residual_cov"), function(prefix) {
+    pair_labels(prefix, colnames(seen))[apart]
+  }))
+}
+
+check_residual_terms <- function(quantity, model) {
+  asked <- Filter(Negate(is.function), c(quantity))
+  absent <- intersect(names_used(asked), absent_terms(model))
+  if (length(absent) > 0L) {
+    abort(
+      "quantity", "No record has both traits, so there is no residual covariance and no ",
+      listing(absent, quote = "`"), "."
+    )
+  }
 }
 
 # A weighted sum of the (co)variances, over the geometric mean of two other such sums if given.
@@ -40,15 +220,16 @@ covariance_quantity <- function(top, first = NULL, second = NULL, units = NA_cha
   list(kind = "covariance", top = top, first = first, second = second, units = units)
 }
 
-covariance_function <- function(quantity) {
+covariance_function <- function(quantity, model) {
   top <- quantity$top
   first <- quantity$first
   second <- quantity$second
-  function(parameters) {
-    entries <- covariance_entries(rbind(parameters))
+  report <- reporter(model)
+  with_limits(model, function(parameters) {
+    entries <- report(parameters)
     scale <- if (is.null(first)) 1 else sqrt(sum(first * entries)) * sqrt(sum(second * entries))
     sum(top * entries) / scale
-  }
+  })
 }
 
 # The unit of each of `count` traits; NA if `units` is absent or labels the terms instead.
@@ -75,9 +256,12 @@ product_unit <- function(first, second) {
 # A formula's unit shows in how it follows the trait's scale: as a variance or a standard deviation.
 with_derived_unit <- function(quantity, model, unit) {
   if (quantity$kind == "function") {
-    point <- stats::setNames(1 / seq_along(model$parameters), model$parameters)
+    point <- stats::setNames(1 / (1 + seq_along(model$parameters)), model$parameters)
+    growth <- c(unlist(lapply(block_sizes(model$blocks), function(size) {
+      if (size == 1L) 4 else rep(2:1, c(size, choose(size, 2L)))
+    })), rep(2, length(model$coefficients$trait)))
     value_at <- value_function(quantity, model)
-    growth <- suppressWarnings(value_at(4 * point) / value_at(point))
+    growth <- suppressWarnings(value_at(growth * point) / value_at(point))
     quantity$units <- c(unit, product_unit(unit, unit))[match(round(growth, 9L), c(2, 4))]
   }
   quantity

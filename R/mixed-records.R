@@ -3,39 +3,50 @@
 # y          double matrix with a named column per trait
 # id, family each record's individual, or NULL
 # scoped     whether the family is surely part of the ID
-# columns, id_columns  the names of the columns of `data`, and of those that gave the IDs
+# columns, id_columns, family_column  the names of the columns of `data`, and of those with IDs
 # mother     each record's dam, or NULL
-# groups     named list of each record's level of every (1 | g)
+# random     the formula's random terms, as read_term() gives them
+# weights, strata  each record's weight and its group for the residual variance, or NULL
+# names      each record's row name
 # gaps       named list of logical vectors: where a variable other than the response is missing
-# design     a function of row numbers that gives their fixed effects as `X` and `offset`
+# design     a function of row numbers and a trait's number, which gives the fixed effects as `X`
+# and
+#            `offset`, with each column's `term` and the `recipe` for new records
 # chosen     whether `subset` chooses each record, or NULL
 # formula    the formula as text, or NULL
 # notes      what was repaired
-as_records <- function(object, data, covariates, id, maternal, missing_codes, find_subset) {
+#
+# `asked` has the arguments of pedigree_profile() that say what the records are, and `kernels`, the
+# names that may stand around a term's grouping.
+as_records <- function(object, data, asked) {
+  maternal <- asked$maternal
+  if (inherits(object, "formula")) object <- list(object)
+  id <- default_id(asked$id, object, data, asked$kernels)
   if (is.null(data) && is.data.frame(object)) {
     data <- as.data.frame(object)
     object <- data[setdiff(names(data), identifiers(data, id)$id_columns)]
   }
   data <- in_case_of(records_table(data), maternal, emptyenv())
   who <- identifiers(data, id)
-  subset <- if (!is.null(find_subset)) find_subset(data)
+  subset <- if (!is.null(asked$find_subset)) asked$find_subset(data)
   policy <- list(
-    missing_codes = missing_codes, plink = "iid" %in% column_key(names(data)),
+    missing_codes = asked$missing_codes, plink = "iid" %in% column_key(names(data)),
     chosen = if (!is.null(subset)) subset_of(subset, object, data)
   )
-  records <- if (inherits(object, "formula")) {
-    if (!is.null(covariates)) abort("argument", "Fixed effects go in the formula, not in `X`.")
-    formula_records(object, data, who, maternal, policy)
+  records <- if (is_formula_list(object)) {
+    if (!is.null(asked$X)) abort("argument", "Fixed effects go in the formula, not in `X`.")
+    formula_records(object, data, who, asked, policy)
   } else {
-    matrix_records(object, covariates, who$id, policy)
+    matrix_records(object, asked$X, who$id, policy)
   }
   records$notes <- c(who$note, records$notes)
-  for (part in c("id", "family", "scoped", "id_columns")) {
-    if (!is.null(who[[part]])) records[[part]] <- who[[part]]
-  }
+  known <- Filter(Negate(is.null), who[c("id", "family", "scoped", "id_columns", "family_column")])
+  records[names(known)] <- known
   records$columns <- names(data)
   if (any(maternal %in% names(data))) records$mother <- as_id(data[[maternal]], "the mothers' IDs")
+  records <- with_residual(records, data, asked, policy)
   check_record_counts(records, data)
+  records$names <- if (is.null(data)) rownames(records$y) else attr(data, "row.names")
   records$chosen <- policy$chosen
   if (!is.null(policy$chosen)) records$y[!policy$chosen, ] <- NA
   check_finite_response(records$y)
@@ -43,8 +54,8 @@ as_records <- function(object, data, covariates, id, maternal, missing_codes, fi
 }
 
 subset_of <- function(subset, object, data) {
-  if (is.null(data) && inherits(object, "formula")) {
-    object <- evaluate_term(eval(object[[2L]], environment(object)))
+  if (is.null(data) && is_formula_list(object)) {
+    object <- evaluate_term(eval(object[[1L]][[2L]], environment(object[[1L]])))
   }
   records <- if (is.null(data)) object else data
   names <- if (is.null(dim(records))) names(records) else rownames(records)
@@ -73,44 +84,75 @@ in_case_of <- function(data, names, env) {
   data
 }
 
-formula_records <- function(formula, data, who, maternal, policy) {
-  env <- environment(formula)
-  spelt <- in_case_of(data, all.vars(formula), env)
+formula_records <- function(formulas, data, who, asked, policy) {
+  env <- environment(formulas[[1L]])
+  spelt <- in_case_of(data, all_variables(formulas), env)
   who$id_columns <- names(spelt)[match(who$id_columns, names(data))]
-  data <- spelt
-  parts <- split_formula(formula, setdiff(names(data), c(who$id_columns, maternal)))
-  bare <- all.vars(parts$fixed)
-  bare <- bare[bare %in% as.character(evaluate_term(attr(stats::terms(parts$fixed), "variables")))]
-  grouping <- setdiff(intersect(names(parts$groups), names(data)), c(who$id_columns, maternal))
-  # A factor's levels are the user's choice, and are left alone.
-  for (name in names(Filter(is.character, data[grouping[!is_parent_column(grouping)]]))) {
-    check_spelling(data[[name]], name)
-  }
-  used <- unique(c(all.vars(formula), all.vars(parts$fixed)))
-  repeated <- intersect(used, names(data)[duplicated(names(data))])
-  if (length(repeated) > 0L) abort("formula", "`data` has several columns ", listing(repeated), ".")
-  roles <- stats::setNames(rep("labels", length(used)), used)
-  roles[measured_variables(parts$fixed)] <- "covariate"
-  roles[measured_variables(formula[[2L]])] <- "response"
-  cleaned <- clean_columns(data, roles[setdiff(used, c(who$id_columns, maternal))], bare, policy)
+  identifying <- c(who$id_columns, asked$maternal)
+  parts <- split_formulas(formulas, setdiff(names(spelt), identifying))
+  cleaned <- cleaned_for(formulas, parts, spelt, identifying, asked$kernels, policy)
   values <- lapply(parts$responses, function(term) evaluate_term(eval(term, cleaned$data, env)))
   if (length(unique(vapply(values, NROW, 0))) != 1L) {
     abort("response", "The responses ", listing(names(values)), " differ in length.")
   }
   values <- unname(Map(response_matrix, values, names(values)))
   y <- if (length(values) == 1L) values[[1L]] else do.call(cbind, values)
-  outside <- !any(all.vars(formula[[2L]]) %in% names(data))
+  if (length(formulas) > 1L && ncol(y) > length(formulas)) refuse_shared_formula()
+  outside <- !any(all_variables(parts$responses) %in% names(spelt))
   response <- if (outside) without_codes(y, colnames(y), policy, "response") else list(values = y)
-  groups <- lapply(parts$groups, group_labels, cleaned$data, env)
-  # An unknown mother, written as 0, is no level of (1 | mother).
-  parents <- is_parent_column(names(groups))
-  groups[parents] <- lapply(groups[parents], known_parents, who$id)
-  fixed <- formula_design(parts$fixed, cleaned$data, nrow(y))
-  list(
-    y = response$values, id = if (is.null(data)) row_ids(y), groups = groups,
-    gaps = c(fixed$gaps, lapply(groups, is.na)), design = fixed$design,
-    formula = deparse1(formula), notes = c(cleaned$notes, response$note)
+  random <- lapply(parts$random, read_term, cleaned$data, env, who, asked$kernels, nrow(y))
+  fixed <- joined_designs(
+    lapply(parts$fixed, formula_design, cleaned$data, nrow(y)), response$values
   )
+  gaps <- c(fixed$gaps, unlist(lapply(random, `[[`, "gaps"), recursive = FALSE))
+  list(
+    y = fixed$y, id = if (is.null(data)) row_ids(y), random = random,
+    gaps = gaps[!duplicated(names(gaps))], design = fixed$design,
+    formula = if (length(formulas) == 1L) deparse1(formulas[[1L]]),
+    notes = c(cleaned$notes, response$note, fixed$notes)
+  )
+}
+
+all_variables <- function(expressions) unique(unlist(lapply(expressions, all.vars)))
+
+# Checks the columns that the formulas use, apart from the `identifying` ones. Gives `data`,
+# `notes`.
+cleaned_for <- function(formulas, parts, data, identifying, kernels, policy) {
+  designs <- c(parts$fixed, lapply(parts$random, function(term) one_sided(term$design, baseenv())))
+  bare <- unlist(lapply(designs, function(design) {
+    variables <- as.character(evaluate_term(attr(stats::terms(design), "variables")))
+    intersect(all.vars(design), variables)
+  }))
+  groups <- lapply(parts$random, `[[`, "group")
+  individuals <- all_variables(Filter(function(group) is_call_to(group, kernels), groups))
+  identifying <- c(identifying, setdiff(individuals, all_variables(designs)))
+  grouping <- setdiff(intersect(vapply(groups, deparse1, ""), names(data)), identifying)
+  # A factor's levels are the user's choice, and are left alone.
+  for (name in names(Filter(is.character, data[grouping[!is_parent_column(grouping)]]))) {
+    check_spelling(data[[name]], name)
+  }
+  used <- all_variables(c(formulas, parts$fixed))
+  repeated <- intersect(used, names(data)[duplicated(names(data))])
+  if (length(repeated) > 0L) abort("formula", "`data` has several columns ", listing(repeated), ".")
+  roles <- stats::setNames(rep("labels", length(used)), used)
+  roles[unlist(lapply(designs, measured_variables))] <- "covariate"
+  roles[as.character(unlist(lapply(parts$responses, measured_variables)))] <- "response"
+  clean_columns(data, roles[setdiff(used, identifying)], bare, policy)
+}
+
+# The fixed effects of all traits. Where each has its own, a missing covariate costs only that
+# trait.
+joined_designs <- function(designs, y) {
+  design <- function(rows, trait = 1L) designs[[min(trait, length(designs))]]$design(rows)
+  if (length(designs) == 1L) {
+    return(list(y = y, design = design, gaps = designs[[1L]]$gaps))
+  }
+  lost <- vapply(designs, function(own) Reduce(`|`, own$gaps, logical(nrow(y))), logical(nrow(y)))
+  counts <- colSums(lost & !is.na(y))
+  notes <- paste0(
+    colnames(y), ": Dropped ", vapply(counts, counted, "", "value"), " for missing covariates."
+  )
+  list(y = replace(y, lost, NA), design = design, notes = notes[counts > 0])
 }
 
 matrix_records <- function(object, covariates, id, policy) {
@@ -126,7 +168,8 @@ matrix_records <- function(object, covariates, id, policy) {
   if (is.null(id)) id <- row_ids(y)
   fixed <- given_design(covariates, id, nrow(y), policy)
   list(
-    y = response$values, id = id, groups = list(), gaps = fixed$gaps, design = fixed$design,
+    y = response$values, id = id, random = list(), gaps = fixed$gaps,
+    design = function(rows, trait) fixed$design(rows),
     notes = c(response$note, fixed$notes)
   )
 }

@@ -122,15 +122,17 @@ share_weights <- function(input, seen) {
   if (is.null(seen)) seen <- matrix(TRUE, length(input$rows))
   # A trait with no records fails later, and alone.
   seen[, colSums(seen) == 0] <- TRUE
-  for (name in names(input$matrices)) {
-    source <- input$matrices[[name]]
-    level <- input$effects[[match(name, input$components)]]$level
+  for (effect in Filter(function(effect) !is.null(effect$source), input$effects)) {
+    name <- effect$name
+    source <- input$matrices[[effect$source]]
+    known <- first_levels(effect) > 0L
+    level <- first_levels(effect)[known]
     if (mean(source$diagonal[level]) <= 0) {
       abort("matrix", "The diagonal of `", name, "` has only zeros for these records.")
     }
     shares <- matrix(0, length(source$diagonal), ncol(seen))
-    shares[unique(level), ] <- rowsum(seen + 0, level, reorder = FALSE)
-    shares <- shares / rep(colSums(seen), each = nrow(shares))
+    shares[unique(level), ] <- rowsum(seen[known, , drop = FALSE] + 0, level, reorder = FALSE)
+    shares <- shares / rep(colSums(shares), each = nrow(shares))
     weight <- drop(source$diagonal %*% shares)
     if (source$markers) {
       centred <- weight - mean_entries(source, shares)
@@ -139,6 +141,45 @@ share_weights <- function(input, seen) {
     weights[name, ] <- weight
   }
   weights
+}
+
+# The `entries` of the terms' covariances that add up to a record's variance, as a table of their
+# `term` and two columns `a` and `b`, and their `weights` in it. The first is h2's numerator. There
+# are none unless the model has a genetic term and all records have one variance.
+variance_shares <- function(input, seen) {
+  weights <- share_weights(input, seen)
+  terms <- c(input$effects, list(input$residual))
+  own <- lapply(terms, shared_entries, input$pedigree)
+  if (!input$genetic || any(lengths(own) == 0L)) {
+    return(list(weights = weights[0L, , drop = FALSE]))
+  }
+  each <- function(field) unlist(lapply(own, `[[`, field))
+  term <- rep(seq_along(own), lengths(lapply(own, `[[`, "a")))
+  list(
+    entries = list(term = term, a = each("a"), b = each("b")),
+    weights = `rownames<-`(weights[term, , drop = FALSE], each("name"))
+  )
+}
+
+# An individual and its parent are related by a half, so their effects' covariance counts once.
+shared_entries <- function(term, pedigree) {
+  if (!is.null(term$design)) {
+    return(NULL)
+  }
+  if (length(term$columns) == 1L) {
+    return(list(a = 1L, b = 1L, name = term$name))
+  }
+  is_parent <- function(parents) {
+    own <- c(0L, parents)[term$level[, 1L] + 1L]
+    mean((own == term$level[, 2L])[term$level[, 2L] > 0L]) > 0.5
+  }
+  related <- term$kind == "pedigree" && length(term$columns) == 2L &&
+    (is_parent(pedigree$dam) || is_parent(pedigree$sire))
+  if (related) {
+    kept <- seq_len(if (anyDuplicated(term$parts) > 0L) 3L else 2L)
+    name <- paste0(term$name, "_", c(term$columns, "cov"))
+    list(a = c(1L, 2L, 1L)[kept], b = c(1L, 2L, 2L)[kept], name = name[kept])
+  }
 }
 
 # The matrix's mean over the pairs of records, for each column of its rows' `shares` in them.

@@ -1,22 +1,22 @@
-# The argument `subset`, as a function that finds it in `data`. `expression` is its code, and
-# `value()` evaluates it where it was written, which is right if it names no column.
-subset_finder <- function(expression, value, object, caller) {
-  force(list(expression, caller))
+# The `argument` `subset` or `weights`, as a function that finds it in `data`. `expression` is its
+# code, and `frame` evaluates it where it was written, which is right if it names no column.
+column_finder <- function(argument, expression, frame, object, caller) {
+  force(list(argument, expression, caller))
   function(data) {
     outside <- setdiff(all.vars(expression), names(data))
     if (length(outside) == length(all.vars(expression))) {
-      return(evaluate_subset(value()))
+      return(evaluate_argument(get(argument, frame), argument))
     }
     # Passed on through `...`, it was not written in the caller. lm() looks where the formula was.
     found <- all(vapply(outside, exists, NA, envir = caller))
     env <- if (found || !inherits(object, "formula")) caller else environment(object)
-    evaluate_subset(eval(expression, data, env))
+    evaluate_argument(eval(expression, data, env), argument)
   }
 }
 
-evaluate_subset <- function(value) {
+evaluate_argument <- function(value, argument) {
   tryCatch(value, simpleError = function(error) {
-    abort("argument", "Cannot evaluate `subset`: ", conditionMessage(error))
+    abort("argument", "Cannot evaluate `", argument, "`: ", conditionMessage(error))
   })
 }
 

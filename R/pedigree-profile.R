@@ -1,8 +1,40 @@
 #' Profile intervals for variance components and heritability
 #'
-#' Fits a Gaussian mixed model with a pedigree or relationship matrices, and gives the
+#' Fits a Gaussian mixed model, with or without a pedigree or relationship matrices, and gives the
 #' profile-likelihood confidence set of each variance component, of the heritability, or of any
-#' formula in the components. A variance may be exactly 0, at the maximum or at an end.
+#' formula in the components and the fixed effects. A variance may be exactly 0 and a covariance
+#' matrix singular, at the maximum or at an end.
+#'
+#' @section Random terms:
+#' A term is `(design | kernel(individuals))`, or `(design | grouping)` as in lme4. Its columns have
+#' an unstructured covariance matrix, which `||` makes diagonal, for a factor's columns too. A
+#' pedigree or matrix that the formula does not name gets an intercept for each record's `id`.
+#'
+#' | Term | Meaning | Its name |
+#' |---|---|---|
+#' | `(1 + age \| subject)` | a random intercept and slope | `subject` |
+#' | `(1 \| herd / pen)` | nested groups | `herd`, `herd:pen` |
+#' | `(1 + age \| genetic(id))` | slopes through the pedigree, or a single `K` | `genetic` |
+#' | `(0 + sex \| genetic(id))` | genetic variances by sex, and their covariance | `genetic` |
+#' | `(1 \| genetic(id, dam))` | direct and maternal effects, with their covariance | `genetic` |
+#' | `(1 \| dominance(id))` | dominance, from the pedigree, ignoring inbreeding | `dominance` |
+#' | `(1 + x \| grm(id))` | through the element `grm` of a `K` or `Kinv` list | `grm` |
+#'
+#' `dam` and `sire` are the pedigree's, unless `data` has such columns. A record whose parent or
+#' later individual is unknown is kept, without that effect. Terms with the same individuals are
+#' uncorrelated parts of one term. A second term through one kernel is named as in `genetic_dam`.
+#'
+#' @section Quantities:
+#' A term's name is its variance, or its covariance matrix with dimnames, as in
+#' `~ cov2cor(genetic)[1, 2]`. With groups in `residual`, that name is a vector with an element for
+#' each. The entries have names too: `subject_age` and `residual_F` for variances, `subject_cov` for
+#' a covariance, and `r_subject` for a correlation, or `rg` for the genetic one. With more than two
+#' rows, those of a pair end in both, as in `rg_a_b`.
+#'
+#' Fixed effects have their coefficients' names, as in ``~ genetic / `(Intercept)`^2``, and hide
+#' your variables of those names. Those that a quantity names join the parameters. Under REML the
+#' criterion at fixed effects b is the restricted log-likelihood less half their squared distance
+#' from their estimates, in the metric X'V^-1 X.
 #'
 #' @section Components:
 #' * `genetic`: the additive effect through the pedigree, or a single `K` or `Kinv`.
@@ -16,14 +48,16 @@
 #' component enters that share times the matrix's mean diagonal over the records used, so kinship
 #' and twice kinship give the same `h2`. For a marker matrix its mean is first taken off, as in
 #' GEMMA. A pedigree's component enters as it is, and refers to the base population. The components
-#' themselves are on the scale of the matrix as given.
+#' themselves are on the scale of the matrix as given. The covariance of direct and maternal effects
+#' counts once in the sum. With `weights`, `h2` is that of a record of weight 1. With slopes or
+#' residual groups the variance differs between records, so there is no `h2`: write its formula.
 #'
 #' @section Genetic groups:
 #' A parent's code may name the population that an unknown parent came from. Each animal's expected
 #' fractions from these groups are fixed covariates, and count in its [breeding_values()]. The
 #' variance between groups is in no component. A maternal effect has no groups of its own.
 #'
-#' @param object A formula, which may hold `(1 | g)` terms and `offset()`. Or a numeric vector or
+#' @param object A formula, which may hold random terms and `offset()`. Or a numeric vector or
 #'   matrix, with IDs as its names or row names. Several columns, or `cbind()` on the left of the
 #'   formula, give a separate analysis of each trait.
 #' @param data A data frame of records. Records with missing values are dropped and counted.
@@ -37,7 +71,7 @@
 #'   column, `"dam"` takes the pedigree's dams. A record with an unknown mother is kept, and has no
 #'   maternal effect.
 #' @param quantity Names of components, `"h2"`, formulas in the components, or a named list of
-#'   these. The default is every component and `h2`.
+#'   these. The default is every variance, covariance and correlation that is estimated, and `h2`.
 #' @param method `"REML"` or `"ML"`. The REML log-likelihood has lme4's constant.
 #' @param level The confidence level.
 #' @param cutoff Replaces the cutoff on the deviance scale.
@@ -56,6 +90,13 @@
 #' @param groups The parent codes that are genetic groups, or `FALSE` if there are none. The default
 #'   is the negative codes, if there are several.
 #' @param subset The records to use, found in `data` as in [lm()].
+#' @param residual A one-sided formula of groups, such as `~ sex`, each with its own residual
+#'   variance.
+#' @param weights What divides each record's residual variance, found in `data` as in [lm()]. A
+#'   record of weight 0 is dropped.
+#' @param known Values at which to hold components, as in `c(genetic = 20, residual = 40)`. It may
+#'   name a term, one of its variances, or the correlation of a 2 by 2 matrix. Give matrices in a
+#'   list.
 #' @return A `lik_profile`. `summary()` lists what was repaired or dropped.
 #' @references Patterson, H. D. and Thompson, R. (1971). Recovery of inter-block information when
 #'   block sizes are unequal. *Biometrika* 58, 545-554.
@@ -63,11 +104,17 @@
 #'   Meyer, K. and Hill, W. G. (1992). Approximation of sampling variances and confidence intervals
 #'   for maximum likelihood estimates of variance components. *Journal of Animal Breeding and
 #'   Genetics* 109, 264-280.
-#' @seealso [pedigree_correlation()] for two traits jointly.
+#' @seealso [pedigree_correlation()] for traits analysed together, [mixed-methods] and
+#'   [anova.lik_profile()].
 #' @examples
 #' set.seed(1)
 #' herd <- simulate_pedigree(400, list(genetic = 4, residual = 6), mean = c(weight = 50))
 #' pedigree_profile(weight ~ sex, herd$records, pedigree = herd$pedigree, units = "kg")
+#'
+#' # A plain mixed model, and the slopes' coefficient of variation
+#' pedigree_profile(
+#'   weight ~ Time + (Time | Chick), ChickWeight, quantity = list(cv = ~ sqrt(Chick[2, 2]) / Time)
+#' )
 #'
 #' # Four relatives, with the maximum on the boundary
 #' pedigree_profile(c(0, 1, 0, 1), K = 0.5 + diag(0.5, 4), method = "ML")
@@ -81,22 +128,33 @@ pedigree_profile <- function(object, data = NULL, pedigree = NULL,
                              unmatched = c("error", "founder", "drop"),
                              missing_codes = c("error", "missing", "real"),
                              Kinv = NULL, # nolint: object_name_linter.
-                             groups = NULL, subset = NULL) {
-  method <- check_choice(method, "method", c("REML", "ML"))
-  check_control(control)
-  unit <- trait_units(units, 1L)
-  find_subset <- subset_finder(substitute(subset), function() subset, object, parent.frame())
-  input <- mixed_input(
-    object, data, pedigree, K, id, maternal, X, unmatched, missing_codes, Kinv, groups, find_subset,
-    method, control
+                             groups = NULL, subset = NULL, residual = ~1, weights = NULL,
+                             known = NULL) {
+  profile_mixed(object, environment(), parent.frame(), match.call(), joint = FALSE)
+}
+
+# `frame` holds the arguments of pedigree_profile() or pedigree_correlation(), called from `caller`.
+profile_mixed <- function(object, frame, caller, call, joint) {
+  method <- check_choice(frame$method, "method", c("REML", "ML"))
+  control <- check_control(frame$control)
+  passed <- c(
+    "pedigree", "K", "Kinv", "id", "maternal", "X", "unmatched", "missing_codes", "groups",
+    "residual", "known"
   )
-  model <- mixed_model(input, method)
-  builtin <- variance_quantities(model, unit)
-  quantities <- as_quantities(
-    if (is.null(quantity)) names(builtin) else quantity, model$parameters, builtin,
-    if (!is.null(names(units))) units, model
-  )
-  if (!is.na(unit)) quantities <- lapply(quantities, with_derived_unit, model, unit)
-  reference <- default_reference(model, level, cutoff)
-  run_profile(model, quantities, reference, at, control, match.call())
+  asked <- lapply(stats::setNames(nm = passed), get, frame)
+  for (name in c("subset", "weights")) {
+    code <- eval(call("substitute", as.name(name)), frame)
+    asked[[paste0("find_", name)]] <- column_finder(name, code, frame, object, caller)
+  }
+  if (!joint && !missing(object) && is_formula_list(object)) {
+    abort(
+      "argument",
+      "A list of formulas is for `pedigree_correlation()`. Use `cbind()` for separate analyses."
+    )
+  }
+  input <- mixed_input(object, frame$data, asked, method, control)
+  model <- mixed_model(input, method, joint, asked$known)
+  found <- mixed_quantities(model, frame$quantity, frame$units)
+  reference <- default_reference(found$model, frame$level, frame$cutoff)
+  run_profile(found$model, found$quantities, reference, frame$at, control, call)
 }

@@ -2,7 +2,7 @@
 #'
 #' `predict()` gives the fitted response of a [model of observations][observation-models] or an
 #' `nls` fit, with a profile-likelihood interval for it or for a new observation. `simulate()` draws
-#' new responses at the estimate.
+#' new responses at the estimate. For mixed models, see [mixed-methods].
 #'
 #' A new observation is its distribution's quantile at a standard normal deviate. That deviate joins
 #' the parameters, with its own log density, and the quantile is profiled like any quantity. So the

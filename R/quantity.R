@@ -1,7 +1,7 @@
 # A quantity is plain data, with `units` and one of these `kind`s:
 #
 # "ratio"       the weights `numerator` and `denominator`, which Rust evaluates by itself
-# "covariance"  weights of two traits' (co)variances; see covariance_quantity()
+# "covariance"  weights of a mixed model's (co)variances; see covariance_quantity()
 # "function"    the user's `user$fn`, of the reported parameters followed by the built-in quantities
 #               listed in `derived`
 #
@@ -28,7 +28,7 @@ value_function <- function(quantity, model, fit = 1L) {
 whole_function <- function(quantity, model, fit = 1L) {
   switch(quantity$kind,
     ratio = ratio_function(quantity, fit),
-    covariance = covariance_function(quantity),
+    covariance = covariance_function(quantity, model),
     `function` = on_reported_scale(quantity$user$fn, quantity$derived, model)
   )
 }
@@ -43,16 +43,16 @@ ratio_function <- function(quantity, fit) {
 }
 
 on_reported_scale <- function(fn, derived, model) {
-  if (length(derived) == 0L && !inherits(model, "two_trait_model")) {
+  report <- reporter(model)
+  if (length(derived) == 0L && identical(report, identity)) {
     return(fn)
   }
   derived <- lapply(derived, value_function, model)
-  function(parameters) {
-    fn(c(
-      as_reported(model, rbind(parameters))[1L, ],
-      vapply(derived, function(value_at) value_at(parameters), 0)
-    ))
-  }
+  with_limits(model, function(parameters) {
+    values <- report(parameters)
+    for (name in names(derived)) values[[name]] <- derived[[name]](parameters)
+    fn(values)
+  })
 }
 
 # The user's `quantity` as a named list of quantities. `names` are the parameters that formulas and

@@ -59,8 +59,11 @@ cutoff_at <- function(reference, value, term, fit = 1L) {
 p_values <- function(reference, deviance, ...) UseMethod("p_values")
 
 #' @export
-p_values.lik_reference <- function(reference, deviance, ...) {
+p_values.lik_reference <- function(reference, deviance, x = NULL, ...) {
   deviance <- pmax(as.double(deviance), 0)
+  if (inherits(x$model, "mixed_model")) {
+    return(mixed_p_values(deviance, x, ...))
+  }
   df <- reference[["df"]]
   n <- reference[["n"]]
   if (is.null(df)) {

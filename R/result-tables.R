@@ -19,6 +19,8 @@
 #' * `flat`: whether the maximum is a plateau, so that the estimate is one of many, or a limit.
 #' * `calibration`: `"chisq"`, `"F"`, `"user"`, `"exact"` or `"bootstrap"`. The last two add the
 #'   Monte Carlo errors of the ends.
+#' * `std.error`: by the delta method, with the average information in a mixed model. The sets do
+#'   not use it. As in broom, `exponentiate` leaves it alone.
 #'
 #' `glance()` has one row for each analysis: `logLik`, `nobs`, `df`, `method`, `converged`, and
 #' `evaluations`, the number of calls of the log-likelihood or of matrix factorisations.
@@ -91,6 +93,9 @@ exponentiated <- function(sets) {
   sets
 }
 
+# The curvature of a plateau is only rounding.
+standard_errors <- function(terms) replace(terms$se, is.nan(terms$se) | nzchar(terms$flat), NA)
+
 sets_of <- function(x) {
   sets <- x$sets
   terms <- x$terms[match(paste(sets$fit, sets$term), paste(x$terms$fit, x$terms$term)), ]
@@ -101,7 +106,7 @@ sets_of <- function(x) {
     boundary = nzchar(x$fits$active)[match(sets$fit, x$fits$fit)], flat = nzchar(terms$flat),
     calibration = vapply(sets$term, calibration_of, "", x$reference, USE.NAMES = FALSE)
   )
-  errors <- sets[endsWith(names(sets), ".mcse")]
+  errors <- c(sets[endsWith(names(sets), ".mcse")], list(std.error = standard_errors(terms)))
   name_traits(c(sets[c("fit", "term")], estimates, ends, flags, errors), x)
 }
 

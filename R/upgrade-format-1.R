@@ -3,6 +3,7 @@
 
 from_format_1 <- function(x) {
   if (inherits(x$model, "function_model")) x$model <- model_from_format_1(x$model)
+  if (inherits(x$model, "mixed_model")) x$model <- mixed_from_format_1(x$model, x$call)
   x$quantities <- lapply(x$quantities, quantity_from_format_1)
   recipe <- x$reference[["recipe"]]
   if (!is.null(recipe)) {
@@ -97,6 +98,24 @@ function_from_format_1 <- function(model) {
   }
   gradient <- if (!is.null(model$gradient)) closure_variables(model$gradient, "gradient")$gradient
   user_from_format_1(list(loglik = model$loglik, gradient = gradient))
+}
+
+# Format 1 had one intercept for each effect, and kept neither offsets nor the terms of the design.
+mixed_from_format_1 <- function(model, call) {
+  joint <- inherits(model, "two_trait_model")
+  class(model) <- c("mixed_model", "lik_model")
+  model$effects <- lapply(model$effects, c, intercept_design)
+  records <- seq_len(nrow(model$y))
+  model$residual <- residual_term(list(), records)
+  blocks <- covariance_blocks(model_terms(model), if (joint) !is.na(model$y), genetic = TRUE)
+  terms <- seq_along(blocks)
+  fields <- list(
+    joint = joint, blocks = lapply(blocks, `[`, block_fields), coefficients = no_coefficients,
+    shares = list(term = terms, a = rep(1L, length(terms)), b = rep(1L, length(terms))),
+    fixed = lapply(mixed_designs(model), function(design) list(term = colnames(design))),
+    offset = if ("offset" %in% all.names(call$object)) NA_real_, records = records
+  )
+  replace(model, names(fields), fields)
 }
 
 quantity_from_format_1 <- function(quantity) {

@@ -4,11 +4,8 @@ library(proflik)
 source("bench/timing.R")
 source(shared("problems", "herd.R"))
 
-checked <- function(...) {
-  input <- proflik:::mixed_input(
-    ...,
-    id = "id", maternal = NULL, covariates = NULL, unmatched = "error", missing_codes = "error"
-  )
+checked <- function(object, data, pedigree, matrix) {
+  input <- proflik:::mixed_input(object, data, list(pedigree = pedigree, K = matrix, id = "id"))
   proflik:::mixed_model(input, "REML")
 }
 

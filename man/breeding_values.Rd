@@ -17,7 +17,8 @@ The default is the first genetic one.}
 \value{
 A data frame of \code{id}, \code{estimate} (the best linear unbiased prediction), \code{pev} (its
 prediction error variance) and \code{reliability}, in the order of the pedigree or matrix. With
-several traits the first column is \code{trait}.
+several traits the first column is \code{trait}. If the term has several columns, such as an
+intercept and a slope, each has its rows, and \code{effect} names it.
 }
 \description{
 Predicts the genetic value of every individual in the pedigree or relationship matrix, whether it
@@ -32,7 +33,7 @@ reliability is 0.
 With genetic groups, a breeding value includes the animal's fractions of the groups' effects, and
 its error variance includes their errors. The reference is the first group, or the parents that
 are in no group if there are any. A group that was dropped as aliased counts as 0. A reliability
-that would then be negative is given as 0.
+that would then be negative is given as 0. Slopes and maternal effects have no groups.
 }
 \examples{
 ids <- c("a", "b", "c", "d", "e", "f", "g")

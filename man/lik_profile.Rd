@@ -73,6 +73,8 @@ and \code{"unresolved"} where the search failed.
 \item \code{flat}: whether the maximum is a plateau, so that the estimate is one of many, or a limit.
 \item \code{calibration}: \code{"chisq"}, \code{"F"}, \code{"user"}, \code{"exact"} or \code{"bootstrap"}. The last two add the
 Monte Carlo errors of the ends.
+\item \code{std.error}: by the delta method, with the average information in a mixed model. The sets do
+not use it. As in broom, \code{exponentiate} leaves it alone.
 }
 
 \code{glance()} has one row for each analysis: \code{logLik}, \code{nobs}, \code{df}, \code{method}, \code{converged}, and

@@ -11,7 +11,7 @@ pedigree_correlation(
   K = NULL,
   id = "id",
   maternal = NULL,
-  quantity = "rg",
+  quantity = NULL,
   method = c("REML", "ML"),
   level = 0.95,
   cutoff = NULL,
@@ -23,12 +23,16 @@ pedigree_correlation(
   missing_codes = c("error", "missing", "real"),
   Kinv = NULL,
   groups = NULL,
-  subset = NULL
+  subset = NULL,
+  residual = ~1,
+  weights = NULL,
+  known = NULL
 )
 }
 \arguments{
-\item{object}{A formula with \code{cbind(a, b)} on its left, or a numeric matrix of two columns. Each
-trait gets its own coefficients for the fixed effects.}
+\item{object}{A formula with \code{cbind(a, b)} on its left, or a numeric matrix. Each trait gets its
+own coefficients for the fixed effects. Or a list of formulas, one for each trait, with its own
+fixed effects. A random term then acts on the traits whose formulas hold it.}
 
 \item{data}{A data frame of records. Records with missing values are dropped and counted.}
 
@@ -45,7 +49,8 @@ family and the individual.}
 column, \code{"dam"} takes the pedigree's dams. A record with an unknown mother is kept, and has no
 maternal effect.}
 
-\item{quantity}{Names of terms, formulas in them, or a named list of these.}
+\item{quantity}{Names of terms, formulas in them, or a named list of these. The default is the
+correlations of the first random term.}
 
 \item{method}{\code{"REML"} or \code{"ML"}. The REML log-likelihood has lme4's constant.}
 
@@ -55,7 +60,7 @@ maternal effect.}
 
 \item{at}{The values at which to compute the curves.}
 
-\item{units}{The unit of both traits, or of each. A named vector labels each term instead.}
+\item{units}{The unit of all traits, or of each. A named vector labels each term instead.}
 
 \item{control}{Settings from \code{\link[=profile_control]{profile_control()}}.}
 
@@ -75,20 +80,30 @@ sparse one stays sparse.}
 is the negative codes, if there are several.}
 
 \item{subset}{The records to use, found in \code{data} as in \code{\link[=lm]{lm()}}.}
+
+\item{residual}{A one-sided formula of groups, such as \code{~ sex}, each with its own residual
+variance.}
+
+\item{weights}{What divides each record's residual variance, found in \code{data} as in \code{\link[=lm]{lm()}}. A
+record of weight 0 is dropped.}
+
+\item{known}{Values at which to hold components, as in \code{c(genetic = 20, residual = 40)}. It may
+name a term, one of its variances, or the correlation of a 2 by 2 matrix. Give matrices in a
+list.}
 }
 \value{
 A \code{lik_profile}. \code{profile_at(x, c(0, 1), "rg")} tests whether the traits are genetically
 uncorrelated, and whether they are genetically one trait.
 }
 \description{
-Fits two traits jointly, with an unstructured 2 by 2 covariance matrix for each random effect
+Fits two or more traits jointly, with an unstructured covariance matrix for each random term
 and for the residual, and gives the profile-likelihood confidence set of the genetic correlation
 or of any other term. A correlation of -1 or 1 is a legal estimate and a legal end. Where a
 genetic variance may be 0, the correlation is not determined, and its set is all of -1 to 1.
 }
 \details{
-A record may have either trait or both. Where none has both, as for one trait in two sexes or
-two environments, the residual covariance is left out, and \code{re} and \code{rp} do not exist.
+A record may have any of the traits. Where none has both of a pair, as for one trait in two sexes
+or two environments, their residual covariance is left out, and \code{re} and \code{rp} do not exist.
 }
 \section{Terms}{
 
@@ -99,7 +114,14 @@ For traits \code{a} and \code{b}, and components named as in \code{\link[=pedigr
    \code{h2_a}, \code{h2_b} \tab each trait's heritability, defined as in \code{\link[=pedigree_profile]{pedigree_profile()}} \cr
    \code{genetic_a}, \code{genetic_b}, \code{genetic_cov} \tab the genetic variances and covariance \cr
    \code{residual_a}, \code{g_cov} and so on \tab the same for each other component \cr
+   \code{genetic}, \code{residual} and so on \tab in a formula, the covariance matrix \cr
+   \code{a:(Intercept)} and so on \tab each trait's fixed effects \cr
 }
+
+
+With more than two traits, the name of a correlation or covariance ends in its pair, as in
+\code{rg_a_b} and \code{genetic_cov_a_b}, and \code{"rg"} asks for all pairs. A term with several columns has
+them for each trait in turn. A covariance matrix may have up to 12 rows.
 }
 
 \examples{

@@ -23,11 +23,14 @@ pedigree_profile(
   missing_codes = c("error", "missing", "real"),
   Kinv = NULL,
   groups = NULL,
-  subset = NULL
+  subset = NULL,
+  residual = ~1,
+  weights = NULL,
+  known = NULL
 )
 }
 \arguments{
-\item{object}{A formula, which may hold \code{(1 | g)} terms and \code{offset()}. Or a numeric vector or
+\item{object}{A formula, which may hold random terms and \code{offset()}. Or a numeric vector or
 matrix, with IDs as its names or row names. Several columns, or \code{cbind()} on the left of the
 formula, give a separate analysis of each trait.}
 
@@ -47,7 +50,7 @@ column, \code{"dam"} takes the pedigree's dams. A record with an unknown mother 
 maternal effect.}
 
 \item{quantity}{Names of components, \code{"h2"}, formulas in the components, or a named list of
-these. The default is every component and \code{h2}.}
+these. The default is every variance, covariance and correlation that is estimated, and \code{h2}.}
 
 \item{method}{\code{"REML"} or \code{"ML"}. The REML log-likelihood has lme4's constant.}
 
@@ -78,15 +81,61 @@ sparse one stays sparse.}
 is the negative codes, if there are several.}
 
 \item{subset}{The records to use, found in \code{data} as in \code{\link[=lm]{lm()}}.}
+
+\item{residual}{A one-sided formula of groups, such as \code{~ sex}, each with its own residual
+variance.}
+
+\item{weights}{What divides each record's residual variance, found in \code{data} as in \code{\link[=lm]{lm()}}. A
+record of weight 0 is dropped.}
+
+\item{known}{Values at which to hold components, as in \code{c(genetic = 20, residual = 40)}. It may
+name a term, one of its variances, or the correlation of a 2 by 2 matrix. Give matrices in a
+list.}
 }
 \value{
 A \code{lik_profile}. \code{summary()} lists what was repaired or dropped.
 }
 \description{
-Fits a Gaussian mixed model with a pedigree or relationship matrices, and gives the
+Fits a Gaussian mixed model, with or without a pedigree or relationship matrices, and gives the
 profile-likelihood confidence set of each variance component, of the heritability, or of any
-formula in the components. A variance may be exactly 0, at the maximum or at an end.
+formula in the components and the fixed effects. A variance may be exactly 0 and a covariance
+matrix singular, at the maximum or at an end.
 }
+\section{Random terms}{
+
+A term is \code{(design | kernel(individuals))}, or \code{(design | grouping)} as in lme4. Its columns have
+an unstructured covariance matrix, which \code{||} makes diagonal, for a factor's columns too. A
+pedigree or matrix that the formula does not name gets an intercept for each record's \code{id}.\tabular{lll}{
+   Term \tab Meaning \tab Its name \cr
+   \verb{(1 + age \| subject)} \tab a random intercept and slope \tab \code{subject} \cr
+   \verb{(1 \| herd / pen)} \tab nested groups \tab \code{herd}, \code{herd:pen} \cr
+   \verb{(1 + age \| genetic(id))} \tab slopes through the pedigree, or a single \code{K} \tab \code{genetic} \cr
+   \verb{(0 + sex \| genetic(id))} \tab genetic variances by sex, and their covariance \tab \code{genetic} \cr
+   \verb{(1 \| genetic(id, dam))} \tab direct and maternal effects, with their covariance \tab \code{genetic} \cr
+   \verb{(1 \| dominance(id))} \tab dominance, from the pedigree, ignoring inbreeding \tab \code{dominance} \cr
+   \verb{(1 + x \| grm(id))} \tab through the element \code{grm} of a \code{K} or \code{Kinv} list \tab \code{grm} \cr
+}
+
+
+\code{dam} and \code{sire} are the pedigree's, unless \code{data} has such columns. A record whose parent or
+later individual is unknown is kept, without that effect. Terms with the same individuals are
+uncorrelated parts of one term. A second term through one kernel is named as in \code{genetic_dam}.
+}
+
+\section{Quantities}{
+
+A term's name is its variance, or its covariance matrix with dimnames, as in
+\code{~ cov2cor(genetic)[1, 2]}. With groups in \code{residual}, that name is a vector with an element for
+each. The entries have names too: \code{subject_age} and \code{residual_F} for variances, \code{subject_cov} for
+a covariance, and \code{r_subject} for a correlation, or \code{rg} for the genetic one. With more than two
+rows, those of a pair end in both, as in \code{rg_a_b}.
+
+Fixed effects have their coefficients' names, as in \code{~ genetic / `(Intercept)`^2}, and hide
+your variables of those names. Those that a quantity names join the parameters. Under REML the
+criterion at fixed effects b is the restricted log-likelihood less half their squared distance
+from their estimates, in the metric X'V^-1 X.
+}
+
 \section{Components}{
 
 \itemize{
@@ -102,7 +151,9 @@ formula in the components. A variance may be exactly 0, at the maximum or at an 
 component enters that share times the matrix's mean diagonal over the records used, so kinship
 and twice kinship give the same \code{h2}. For a marker matrix its mean is first taken off, as in
 GEMMA. A pedigree's component enters as it is, and refers to the base population. The components
-themselves are on the scale of the matrix as given.
+themselves are on the scale of the matrix as given. The covariance of direct and maternal effects
+counts once in the sum. With \code{weights}, \code{h2} is that of a record of weight 1. With slopes or
+residual groups the variance differs between records, so there is no \code{h2}: write its formula.
 }
 
 \section{Genetic groups}{
@@ -117,6 +168,11 @@ set.seed(1)
 herd <- simulate_pedigree(400, list(genetic = 4, residual = 6), mean = c(weight = 50))
 pedigree_profile(weight ~ sex, herd$records, pedigree = herd$pedigree, units = "kg")
 
+# A plain mixed model, and the slopes' coefficient of variation
+pedigree_profile(
+  weight ~ Time + (Time | Chick), ChickWeight, quantity = list(cv = ~ sqrt(Chick[2, 2]) / Time)
+)
+
 # Four relatives, with the maximum on the boundary
 pedigree_profile(c(0, 1, 0, 1), K = 0.5 + diag(0.5, 4), method = "ML")
 }
@@ -129,5 +185,6 @@ for maximum likelihood estimates of variance components. \emph{Journal of Animal
 Genetics} 109, 264-280.
 }
 \seealso{
-\code{\link[=pedigree_correlation]{pedigree_correlation()}} for two traits jointly.
+\code{\link[=pedigree_correlation]{pedigree_correlation()}} for traits analysed together, \link{mixed-methods} and
+\code{\link[=anova.lik_profile]{anova.lik_profile()}}.
 }

@@ -36,7 +36,7 @@ no \code{output}, both give a list of those.
 \description{
 \code{predict()} gives the fitted response of a \link[=observation-models]{model of observations} or an
 \code{nls} fit, with a profile-likelihood interval for it or for a new observation. \code{simulate()} draws
-new responses at the estimate.
+new responses at the estimate. For mixed models, see \link{mixed-methods}.
 }
 \details{
 A new observation is its distribution's quantile at a standard normal deviate. That deviate joins

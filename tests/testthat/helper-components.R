@@ -64,3 +64,24 @@ litters_covariance <- function(variances) {
 
 # The variance components at the maximum.
 estimates_of <- function(x) drop(as_reported(x$model, x$fits$parameters))
+
+study_profile <- function(study, formula, id = "animal", ...) {
+  records <- shared_table(study, "phenotypes")
+  records$cow <- records[["id"]]
+  pedigree_profile(formula, records, shared_table(study, "pedigree"), id = id, ...)
+}
+
+expect_reference <- function(x, case, file = "pedigree.csv") {
+  answers <- utils::read.csv(shared_path("problems", file))
+  answers <- answers[answers$case == case, ]
+  testthat::expect_setequal(tidy(x)$term, answers$term)
+  rows <- match(answers$term, tidy(x)$term)
+  expect_close(c(set_table(x)[rows, ]), answers[c("estimate", "lower", "upper")], 1e-4)
+  testthat::expect_equal(glance(x)$logLik, answers$loglik[[1L]], tolerance = 1e-8)
+  testthat::expect_identical(nobs(x), answers$n[[1L]])
+  # A maximum on a bound makes the chi-square cutoff doubtful, and the checks say so.
+  checks <- profile_checks(x)
+  testthat::expect_true(all(
+    checks$ok | checks$check == "cutoff" & any(tidy(x)$boundary), na.rm = TRUE
+  ))
+}

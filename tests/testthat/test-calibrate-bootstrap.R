@@ -78,13 +78,13 @@ test_that("simulated responses have the model's covariance", {
   singular <- `dimnames<-`(tcrossprod(cbind(cos(1:12), 1:12 %% 2)), list(1:12, 1:12))
   banded <- Matrix::Matrix(toeplitz(c(1, 0.4, numeric(10))), sparse = TRUE)
   dimnames(banded) <- dimnames(singular)
+  matrices <- list(singular = singular, banded = banded)
   input <- mixed_input(
-    y ~ (1 | pen), records, herd$pedigree, list(singular = singular, banded = banded), "id", NULL,
-    NULL, "error", "error"
+    y ~ (1 | pen), records, list(pedigree = herd$pedigree, K = matrices, id = "id")
   )
-  sampler <- list(model = mixed_model(input, "REML"))
-  sampler$roots <- lapply(sampler$model$effects, effect_root, sampler$model$pedigree)
-  effects <- withr::with_preserve_seed(unit_effects(sampler, 1:10000))
+  sampler <- list(model = mixed_model(input, "REML"), control = profile_control())
+  alone <- function(index) seeded_records(sampler, diag(5L)[, index], 1:10000)
+  effects <- withr::with_preserve_seed(lapply(1:5, alone))
   id <- as.character(records$id)
   expected <- list(
     genetic = relationship_matrix(herd$pedigree)[id, id], singular = singular[id, id],

@@ -1,20 +1,3 @@
-study_profile <- function(study, formula, id = "animal", ...) {
-  records <- shared_table(study, "phenotypes")
-  records$cow <- records[["id"]]
-  pedigree_profile(formula, records, shared_table(study, "pedigree"), id = id, ...)
-}
-
-expect_reference <- function(x, case) {
-  answers <- utils::read.csv(shared_path("problems", "pedigree.csv"))
-  answers <- answers[answers$case == case, ]
-  expect_setequal(tidy(x)$term, answers$term)
-  rows <- match(answers$term, tidy(x)$term)
-  expect_close(c(set_table(x)[rows, ]), answers[c("estimate", "lower", "upper")], 1e-4)
-  expect_equal(glance(x)$logLik, answers$loglik[[1L]], tolerance = 1e-8)
-  expect_identical(nobs(x), answers$n[[1L]])
-  expect_true(all(profile_checks(x)$ok, na.rm = TRUE))
-}
-
 test_that("the gryphons' models with several components match the reference", {
   formula <- bwt ~ factor(sex) + (1 | byear)
   expect_reference(study_profile("gryphon", update(formula, ~ . + (1 | mother))), "gryphon_4")
@@ -29,10 +12,10 @@ test_that("the blue tits match the reference on both back ends", {
   }
 })
 
-test_that("milk matches the reference within 300 factorisations", {
+test_that("milk matches the reference within 50 factorisations", {
   x <- study_profile("milk", I(milk / 1000) ~ lact + log(dim) + (1 | cow) + (1 | herd), "id")
   expect_reference(x, "milk")
-  expect_lte(glance(x)$evaluations, 300)
+  expect_lte(glance(x)$evaluations, 50)
 })
 
 test_that("one component on the sparse back end takes at most 30 factorisations", {

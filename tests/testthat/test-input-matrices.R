@@ -118,7 +118,7 @@ test_that("records that are not in the pedigree or matrix are refused, added or 
 test_that("a dense matrix is not copied on its way into the model", {
   skip_if_not(capabilities("profmem"))
   given <- flock$K + 0
-  input <- mixed_input(weight ~ 1, flock$records, NULL, given, "id", NULL, NULL, "error", "error")
+  input <- mixed_input(weight ~ 1, flock$records, list(K = given, id = "id"))
   expect_identical(tracemem(mixed_model(input, "REML")$effects[[1L]]$matrix), tracemem(given))
   untracemem(given)
 })

@@ -44,13 +44,12 @@ test_that("a vector with X, a formula and an offset agree", {
   expect_refusal(flock_profile(X = design), "argument", "in the formula")
 })
 
-test_that("random terms are intercepts, crossed or nested", {
+test_that("groupings may be crossed or nested", {
   nested <- flock_profile(weight ~ (1 | pen / generation) + sex)
   expect_equal(tidy(nested)$term, c("genetic", "pen", "pen:generation", "residual", "h2"))
   cells <- transform(records, cell = paste(pen, generation))
   expect_same_answer(nested, flock_profile(weight ~ sex + (1 | pen) + (1 | cell), cells))
   expect_equal(split_formula(y ~ (1 | g) - 1 + I(a | b), NULL)$fixed[[2L]], quote(-1 + I(a | b)))
-  expect_refusal(flock_profile(weight ~ (age | pen)), "formula", "`age [|] pen` is not")
   expect_refusal(flock_profile(weight ~ sex * (1 | pen)), "formula", "by itself")
   expect_refusal(flock_profile(weight ~ (1 | pen) + (1 | pen)), "argument", "pen")
   expect_refusal(flock_profile(weight ~ (1 | barn)), "formula", "barn")

@@ -3,7 +3,7 @@ x <- profile_lik(normals(1:2), list("a", total = ~ a + b), ab, lower = -20)
 test_that("the tables have the stated columns", {
   expect_named(tidy(x), c(
     "term", "estimate", "units", "conf.low", "conf.high", "low.status", "high.status",
-    "low.active", "high.active", "boundary", "flat", "calibration"
+    "low.active", "high.active", "boundary", "flat", "calibration", "std.error"
   ))
   expect_named(glance(x), c("logLik", "nobs", "df", "method", "converged", "evaluations"))
   curve <- c("term", "value", "loglik", "deviance", "converged", "par.a", "par.b")

@@ -14,14 +14,13 @@ pub fn compressed(matrix: &Request) -> Compressed<'_> {
 }
 
 /// Reads what `effect_fields()` in R writes.
-pub fn relation(effect: &Request) -> Relation<'_> {
+pub fn entries(effect: &Request) -> Entries<'_> {
     let size = effect.count("size");
-    let entries = match effect.text("kind") {
-        "sparse" | "inverse" => Entries::Sparse(compressed(effect)),
+    match effect.text("kind") {
+        "sparse" => Entries::Sparse(compressed(effect)),
         "dense" => Entries::dense(effect.doubles("values"), size),
         _ => Entries::Identity(size),
-    };
-    Relation { entries, levels: effect.integers("levels") }
+    }
 }
 
 pub fn resources(model: &Request) -> Resources {
@@ -32,7 +31,7 @@ fn with_problem<T>(request: &Request, body: impl FnOnce(Problem) -> T) -> T {
     let model = request.section("problem");
     let (x, effect) = (model.section("x"), model.section("effect"));
     body(Problem {
-        relation: relation(&effect),
+        relation: Relation { entries: entries(&effect), levels: effect.integers("levels") },
         x: compressed(&x),
         y: by_columns(model.doubles("y"), model.count("traits")),
         reml: model.flag("reml"),

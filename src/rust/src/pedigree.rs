@@ -1,6 +1,7 @@
 //! Pedigrees from R, where rows count from 1 and an unknown parent is 0.
 
 use crate::host;
+use crate::one_ratio::resources;
 use crate::request::Request;
 use extendr_api::prelude::*;
 use proflik_mixed::pedigree::{parents_first, Parents, Pedigree};
@@ -52,9 +53,22 @@ fn rs_relationship(request: List) -> Robj {
     })
 }
 
+/// Replies with the entries above the diagonal that are not 0.
+#[extendr]
+fn rs_dominance(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let rows = from_rows(request.integers("rows"));
+        let entries = read_pedigree(request).dominance(&rows, resources(request))?;
+        let i: Vec<i32> = entries.iter().map(|own| own.0 as i32 + 1).collect();
+        let j: Vec<i32> = entries.iter().map(|own| own.1 as i32 + 1).collect();
+        Ok(list!(i = i, j = j, x = entries.iter().map(|own| own.2).collect::<Vec<f64>>()).into())
+    })
+}
+
 extendr_module! {
     mod pedigree;
     fn rs_pedigree_order;
+    fn rs_dominance;
     fn rs_inbreeding;
     fn rs_relationship;
 }

@@ -9,8 +9,14 @@ use faer::linalg::matmul::triangular::{
 use faer::prelude::{Reborrow, ReborrowMut};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
+/// In several sums at once, since one would wait for each addition to end.
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+    const LANES: usize = 8;
+    let (whole, mut sums) = (a.len().min(b.len()) / LANES * LANES, [0.0; LANES]);
+    for (a, b) in a[..whole].chunks_exact(LANES).zip(b.chunks_exact(LANES)) {
+        (0..LANES).for_each(|k| sums[k] += a[k] * b[k]);
+    }
+    a[whole..].iter().zip(&b[whole..]).fold(sums.iter().sum(), |sum, (a, b)| sum + a * b)
 }
 
 /// Adds `factor` times `source` to `target`.

@@ -13,7 +13,7 @@ const POWER_MARGIN: f64 = 4.0;
 
 pub struct Precision {
     pub(crate) inverse: Sparse,
-    system: System,
+    pub(crate) system: System,
 }
 
 impl Precision {

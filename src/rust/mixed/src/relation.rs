@@ -33,6 +33,14 @@ impl<'a> Entries<'a> {
     pub fn dense(by_columns: &'a [f64], size: usize) -> Self {
         Self::Dense(MatRef::from_column_major_slice(by_columns, size, size))
     }
+
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Identity(size) => *size,
+            Self::Dense(matrix) => matrix.ncols(),
+            Self::Sparse(matrix) => matrix.columns(),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -43,14 +51,6 @@ pub struct Relation<'a> {
 }
 
 impl Relation<'_> {
-    pub fn size(&self) -> usize {
-        match self.entries {
-            Entries::Identity(size) => size,
-            Entries::Dense(matrix) => matrix.ncols(),
-            Entries::Sparse(matrix) => matrix.columns(),
-        }
-    }
-
     pub fn level(&self, record: usize) -> Option<usize> {
         (self.levels[record] as usize).checked_sub(1)
     }
@@ -92,7 +92,7 @@ impl Relation<'_> {
 
     /// The records in groups with no relationship between them.
     pub fn families(&self, records: &[usize]) -> Vec<Vec<usize>> {
-        let mut members = vec![Vec::new(); self.size()];
+        let mut members = vec![Vec::new(); self.entries.size()];
         let mut families = Vec::new();
         for &record in records {
             match self.level(record) {

@@ -4,6 +4,7 @@ use faer::Par;
 use proflik_model::{watch, Error, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::sync::mpsc::{channel, RecvTimeoutError};
+use std::sync::Arc;
 use std::time::Duration;
 
 const GIB: f64 = (1u64 << 30) as f64;
@@ -41,16 +42,17 @@ impl Resources {
 }
 
 /// A pool that lasts for one job. A global pool would hang in a forked R process.
-pub struct Workers(Option<ThreadPool>);
+#[derive(Clone)]
+pub struct Workers(Option<Arc<ThreadPool>>);
 
 impl Workers {
     pub fn new(threads: usize) -> Self {
-        let pool = || ThreadPoolBuilder::new().num_threads(threads).build().ok();
+        let pool = || ThreadPoolBuilder::new().num_threads(threads).build().ok().map(Arc::new);
         Self(if threads > 1 { pool() } else { None })
     }
 
     fn threads(&self) -> usize {
-        self.0.as_ref().map_or(1, ThreadPool::current_num_threads)
+        self.0.as_ref().map_or(1, |pool| pool.current_num_threads())
     }
 
     /// Runs one short step. Checkpoints belong between steps.

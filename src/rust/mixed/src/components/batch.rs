@@ -1,16 +1,14 @@
 //! A model's likelihoods, one for each trait, sharing what they can.
 
-use super::choice::{choose, Job};
-use super::equations::EquationPlan;
+use super::block::Block;
+use super::choice::{choose, Job, Method};
 use super::evaluator::{Evaluator, Prepared};
 use super::families::{Families, FamilyPlan};
-use super::kernel::Kernel;
-use super::layout::{Layout, Response};
+use super::layout::Layout;
 use super::likelihood::Gaussian;
-use super::solver::Plan;
-use super::{rotated, Backend, Model};
+use super::spectral::SpectralPlan;
+use super::{equations, Model, Source};
 use crate::one_ratio::interpolated;
-use crate::relation::Relation;
 use crate::resources::Workers;
 use crate::response::patterns;
 use proflik_model::{Batch, Likelihood, Result};
@@ -26,30 +24,23 @@ const KEPT_PATTERNS: usize = 16;
 
 pub struct Components<'a> {
     pub(super) model: Model<'a>,
-    pub(super) kernels: Arc<[Kernel<'a>]>,
+    pub(super) blocks: Arc<[Block<'a>]>,
     families: Families,
-    backend: Backend,
+    method: Method<'a>,
     /// Each member's pattern, named by its first member.
     pattern_of: Vec<usize>,
     recent: Mutex<VecDeque<(usize, Arc<Prepared<'a>>)>>,
-    rotated: Option<(Arc<Prepared<'a>>, Response)>,
 }
 
 impl<'a> Components<'a> {
     /// `None` if the model has one effect and suits the dense back end of `one_ratio`.
     pub fn open(model: Model<'a>) -> Result<Option<Self>> {
-        let mut batch = Self::new(model, None, |batch| match batch.relation_to_rotate() {
-            Some(_) => Job::Profile(rotated::REPAID),
-            None if batch.has_one_ratio() => {
-                Job::Profile(INTERPOLATED * batch.traits_per_pattern())
-            }
-            None => Job::Profile(1.0),
+        let batch = Self::new(model, None, |batch| match batch.has_one_ratio() {
+            true => Job::Profile(INTERPOLATED * batch.traits_per_pattern()),
+            false => Job::Profile(1.0),
         })?;
-        match (batch.backend, batch.relation_to_rotate()) {
-            (Backend::Dense, _) if batch.has_one_ratio() => return Ok(None),
-            (Backend::Dense, Some(relation)) => {
-                batch.rotated = Some(rotated::prepare(&batch.model, &relation)?);
-            }
+        match batch.method {
+            Method::Families | Method::Spectral(_) if batch.has_one_ratio() => return Ok(None),
             // What is wrong with the model, and not with one trait, is refused at once.
             _ => match batch.prepared(0) {
                 Err(error) if error.kind() != "response" => return Err(error),
@@ -59,33 +50,32 @@ impl<'a> Components<'a> {
         Ok(Some(batch))
     }
 
-    /// The effect `whole` keeps all its levels.
+    /// The term `whole` keeps all its levels.
     pub(super) fn new(
         model: Model<'a>,
         whole: Option<usize>,
         job: impl FnOnce(&Self) -> Job,
     ) -> Result<Self> {
-        let kernels: Arc<[Kernel]> = Kernel::all(&model, whole)?.into();
-        let families = Families::new(&kernels, model.y.nrows());
+        let blocks: Arc<[Block]> = Block::all(&model, whole)?.into();
+        let families = Families::new(&blocks, model.y.nrows());
         let mut pattern_of = vec![0; model.y.ncols() / model.traits()];
         if pattern_of.len() > 1 {
             for members in patterns(model.y) {
                 members.iter().for_each(|&member| pattern_of[member] = members[0]);
             }
         }
-        let (backend, recent) = (Backend::Dense, Mutex::default());
-        let mut batch =
-            Self { model, kernels, families, backend, pattern_of, recent, rotated: None };
-        batch.backend = choose(&batch.model, &batch.kernels, &batch.families, job(&batch));
+        let (method, recent) = (Method::Families, Mutex::default());
+        let mut batch = Self { model, blocks, families, method, pattern_of, recent };
+        batch.method = choose(&batch.model, &batch.blocks, &batch.families, job(&batch));
         Ok(batch)
     }
 
     fn has_one_ratio(&self) -> bool {
-        self.model.effects.len() == 1 && self.model.traits() == 1
-    }
-
-    fn relation_to_rotate(&self) -> Option<Relation<'a>> {
-        rotated::relation(&self.model, &self.families)
+        let Model { terms, bounds, .. } = &self.model;
+        matches!(&terms[..], [_, residual] if matches!(residual.source, Source::Records(None)))
+            && self.blocks.iter().all(Block::is_intercept)
+            && bounds.dimension() == 2
+            && !(0..2).any(|index| bounds.is_fixed(index))
     }
 
     fn traits_per_pattern(&self) -> f64 {
@@ -94,9 +84,10 @@ impl<'a> Components<'a> {
     }
 
     fn is_small(&self) -> bool {
-        let dense = self.kernels.iter().any(Kernel::is_supplied) || self.backend == Backend::Dense;
-        self.kernels.iter().map(Kernel::size).sum::<usize>()
-            <= if dense { SMALL / 4 } else { SMALL }
+        let kernels = || self.blocks.iter().map(|block| &block.kernel);
+        let dense =
+            kernels().any(|own| own.is_supplied()) || !matches!(self.method, Method::Equations);
+        kernels().map(|own| own.size()).sum::<usize>() <= if dense { SMALL / 4 } else { SMALL }
     }
 
     fn prepared(&self, member: usize) -> Result<Arc<Prepared<'a>>> {
@@ -106,28 +97,31 @@ impl<'a> Components<'a> {
             return Ok(prepared.clone());
         }
         recent().truncate(if self.is_small() { KEPT_PATTERNS } else { 0 });
-        let (layout, resources) = (Layout::of(&self.model, member)?, self.model.resources);
-        let plan: Arc<dyn Plan> = match self.backend {
-            Backend::Sparse => Arc::new(EquationPlan::new(&self.kernels, &layout, resources)?),
-            Backend::Dense => {
-                Arc::new(FamilyPlan::new(&self.kernels, &self.families, &layout, resources)?)
-            }
-        };
-        let prepared = Arc::new(Prepared { kernels: self.kernels.clone(), layout, plan });
+        let (model, blocks, resources) = (&self.model, self.blocks.clone(), self.model.resources);
+        let prepared =
+            Prepared::new(model, blocks.clone(), Layout::of(model, member)?, |layout, effects| {
+                Ok(match self.method {
+                    Method::Equations => equations::plan(&blocks, layout, resources)?,
+                    Method::Families => {
+                        Arc::new(FamilyPlan::new(blocks, &self.families, layout, resources)?)
+                    }
+                    Method::Spectral(shape) => {
+                        let lift = model.coefficients.is_empty();
+                        Arc::new(SpectralPlan::new(
+                            blocks, shape, layout, effects, lift, resources,
+                        )?)
+                    }
+                })
+            });
+        let prepared = Arc::new(prepared?);
         recent().push_front((pattern, prepared.clone()));
         Ok(prepared)
     }
 
     pub(super) fn evaluator(&self, member: usize) -> Result<Evaluator<'a>> {
-        let (prepared, response) = match &self.rotated {
-            Some(rotated) => rotated.clone(),
-            None => {
-                let prepared = self.prepared(member)?;
-                let y = |own: usize, record: usize| self.model.y[(record, member + own)];
-                let response = prepared.layout.response(y)?;
-                (prepared, response)
-            }
-        };
+        let prepared = self.prepared(member)?;
+        let response =
+            prepared.layout.response(|own, record| self.model.y[(record, member + own)])?;
         let workers = match self.suits_threads() {
             true => Workers::new(1),
             false => self.model.resources.workers(self.model.y.nrows()),

@@ -1,15 +1,19 @@
-//! Which back end is cheaper.
+//! Which back end is cheapest.
 
+use super::block::Block;
 use super::families::Families;
-use super::kernel::{Form, Kernel};
+use super::kernel::Form;
+use super::spectral::Shape;
 use super::{Backend, Model};
 
 /// Costs count the operations of a dense kernel. One level or record of the equations costs about:
 const PER_EQUATION: f64 = 1e4;
-/// Any dense job this small is taken, since it is exact for a singular residual too.
+/// A dense job this small is taken where the residual may be 0, since it is exact there.
 const TRIFLE: f64 = 8e6;
 /// What one record costs in one projection, besides the arithmetic.
 const PER_RECORD: f64 = 500.0;
+/// Eigenvectors cost about 5 dense evaluations, and a profile needs at least 25 of those.
+const EIGENVECTORS: f64 = 0.2;
 
 #[derive(Clone, Copy)]
 pub enum Job {
@@ -19,34 +23,67 @@ pub enum Job {
     Predict(usize),
 }
 
-pub fn choose(model: &Model, kernels: &[Kernel], families: &Families, job: Job) -> Backend {
+#[derive(Clone, Copy)]
+pub enum Method<'a> {
+    Families,
+    Spectral(Shape<'a>),
+    Equations,
+}
+
+pub fn choose<'a>(
+    model: &Model<'a>,
+    blocks: &[Block],
+    families: &Families,
+    job: Job,
+) -> Method<'a> {
     let traits = model.traits() as f64;
     let fixed = model.designs.iter().map(|x| x.columns()).sum::<usize>() as f64;
     let sizes = || families.sizes().map(|size| traits * size as f64);
     let stored: f64 = sizes().map(|size| size * (size + fixed)).sum();
     let once = sizes().map(|size| size * (size + fixed).powi(2)).sum::<f64>() + fixed.powi(3);
     let projection = 2.0 * stored + PER_RECORD * sizes().sum::<f64>();
-    let (dense, repaid) = match job {
-        Job::Profile(repaid) => (once, repaid),
-        Job::Predict(levels) => (once + traits * levels as f64 * projection, 1.0),
+    let (mut dense, repaid) = match job {
+        Job::Profile(repaid) => ((once, Method::Families), repaid),
+        Job::Predict(levels) => {
+            ((once + traits * levels as f64 * projection, Method::Families), 1.0)
+        }
     };
-    let sparse = |kernel: &Kernel| {
-        let equations = traits * kernel.size() as f64;
-        let matrix = match &kernel.form {
+    if let (Job::Profile(_), Some(shape)) = (job, Shape::of(model, blocks)) {
+        let (records, columns) = (model.y.nrows() as f64, shape.columns as f64);
+        let cost =
+            EIGENVECTORS * records.powi(3) + (2.0 * traits * records + columns) * columns.powi(2);
+        if cost < dense.0 {
+            dense = (cost, Method::Spectral(shape));
+        }
+    }
+    let sparse = |block: &Block| {
+        let (width, equations) = (block.size() as f64, (block.size() * block.kernel.size()) as f64);
+        let matrix = match &block.kernel.form {
+            _ if block.is_residual => return 0.0,
             Form::Lineage(_) => 0.0,
             Form::Precision(precision) => {
-                0.02 * PER_EQUATION * traits.powi(3) * precision.inverse.entries() as f64
+                0.02 * PER_EQUATION * width.powi(3) * precision.inverse.entries() as f64
             }
-            Form::Sparse(matrix) => 0.1 * PER_EQUATION * traits.powi(3) * matrix.entries() as f64,
+            Form::Sparse(matrix) => 0.1 * PER_EQUATION * width.powi(3) * matrix.entries() as f64,
             // Forming the equations runs at a fraction of a kernel's speed, but only once.
             Form::Dense(..) if matches!(job, Job::Predict(_)) => 50.0 * equations.powi(3),
             Form::Dense(..) => 3.0 * equations.powi(3),
         };
-        PER_EQUATION * traits * equations + matrix
+        PER_EQUATION * width * equations + matrix
     };
-    let trifle = if matches!(job, Job::Predict(_)) { 100.0 * TRIFLE } else { TRIFLE };
-    let cheaper = dense <= trifle.max(repaid * kernels.iter().map(sparse).sum::<f64>());
-    let given_dense = kernels.iter().any(|kernel| matches!(kernel.form, Form::Dense(..)));
+    let records = PER_EQUATION * traits * sizes().sum::<f64>();
+    let (trifle, records) =
+        match blocks.iter().any(|own| !own.is_residual && own.kernel.surplus() == 0) {
+            _ if matches!(job, Job::Predict(_)) => (100.0 * TRIFLE, records),
+            true => (TRIFLE, records),
+            false => (0.0, 0.1 * records),
+        };
+    let cheaper =
+        dense.0 <= trifle.max(repaid * (records + blocks.iter().map(sparse).sum::<f64>()));
+    let given_dense = blocks.iter().any(|own| matches!(own.kernel.form, Form::Dense(..)));
     let fits = given_dense || model.resources.holds(8.0 * stored);
-    model.backend.unwrap_or(if cheaper && fits { Backend::Dense } else { Backend::Sparse })
+    match model.backend.map_or(cheaper && fits, |backend| backend == Backend::Dense) {
+        true => dense.1,
+        false => Method::Equations,
+    }
 }

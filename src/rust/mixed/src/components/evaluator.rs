@@ -1,17 +1,20 @@
-//! The likelihood and its derivatives in the (co)variances, on either back end.
+//! The likelihood and its derivatives in the (co)variances, on any back end.
 //!
-//! A point θ lists each effect's entries in the order of `pairs`. V is linear in it, and Vᵢ is the
-//! derivative along its i-th entry.
+//! V is linear in a point θ, and Vᵢ is the derivative along its i-th entry.
 
-use super::evaluation::{Evaluation, Slopes};
-use super::kernel::Kernel;
+use super::block::{raise_residual, total_of, Block};
+use super::evaluation::{Coefficients, Evaluation, Slopes};
 use super::layout::{Layout, Response};
+use super::parameters::Parameters;
+use super::small::{pairs, slopes_along_entries, Small};
 use super::solver::{Plan, Solver};
-use super::square::{pairs, Square};
-use crate::algebra::{add_scaled, cross_product, dot};
+use super::variance::{add_image, Effect};
+use super::Model;
+use crate::algebra::{add_scaled, cross_product};
 use crate::resources::Workers;
 use faer::{Mat, Par};
-use proflik_model::Result;
+use nalgebra::DVector;
+use proflik_model::{Error, Random, Result};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -23,86 +26,149 @@ const LONGEST_STEP: f64 = 1e-3;
 /// Beside an effect this many times larger, rounding is worse, and the step is lengthened.
 const DWARFING: f64 = 100.0;
 const MOST_LENGTHENING: f64 = 30.0;
+/// Points whose entries differ by less than this share take their steps from one factorisation.
+const BESIDE: f64 = 3e-5;
 const REMEMBERED: usize = 256;
 
 /// All that traits with the same records share.
 pub struct Prepared<'a> {
-    pub kernels: Arc<[Kernel<'a>]>,
+    pub blocks: Arc<[Block<'a>]>,
     pub layout: Layout,
-    pub plan: Arc<dyn Plan>,
+    pub parameters: Parameters,
+    pub plan: Arc<dyn Plan<'a> + 'a>,
+    /// In the plan's coordinates.
+    pub effects: Vec<Effect<'a>>,
+    /// Each fixed effect that is a parameter: its trait, its column, and the weights of its
+    /// least-squares estimate in the plan's coordinates.
+    coefficients: Vec<(usize, usize, Vec<f64>)>,
+    /// The entries that have no effect. They are taken as 0, since large ones would add rounding.
+    pub unseen: Vec<bool>,
+}
+
+impl<'a> Prepared<'a> {
+    /// `plan` is given the effects, and may rotate them.
+    pub fn new(
+        model: &Model,
+        blocks: Arc<[Block<'a>]>,
+        layout: Layout,
+        plan: impl FnOnce(&Layout, &mut [Effect<'a>]) -> Result<Arc<dyn Plan<'a> + 'a>>,
+    ) -> Result<Self> {
+        let mut effects: Vec<Effect> = blocks.iter().map(|own| Effect::new(own, &layout)).collect();
+        let may_be_blind = layout.reml && model.coefficients.is_empty();
+        let unseen = blocks.iter().zip(&effects).flat_map(|(block, effect)| {
+            let blind = |index| may_be_blind && is_within_fixed(block, effect, index, &layout);
+            let blind: Vec<bool> = (0..block.size()).map(blind).collect();
+            pairs(block.size()).map(move |(a, b)| blind[a] || blind[b])
+        });
+        let unseen = unseen.collect();
+        let plan = plan(&layout, &mut effects)?;
+        model.resources.require(4.0 * (layout.size() * model.coefficients.len()) as f64)?;
+        let coefficient = |&(own, column): &(usize, usize)| {
+            let (part, mut weights) = (&layout.parts[own], vec![0.0; layout.size()]);
+            if !part.fixed.kept.contains(&column) {
+                let message = "A quantity uses a fixed effect that these records cannot estimate.";
+                return Err(Error::refused("response", message));
+            }
+            weights[part.observations.clone()].copy_from_slice(&part.fixed.estimator(column));
+            Ok((own, column, plan.rotate(weights)))
+        };
+        let coefficients = model.coefficients.iter().map(coefficient).collect::<Result<_>>()?;
+        Ok(Self {
+            blocks,
+            layout,
+            parameters: model.parameters(),
+            plan,
+            effects,
+            coefficients,
+            unseen,
+        })
+    }
+}
+
+/// Whether a coefficient's effects lie within the fixed ones, so that REML cannot see them.
+fn is_within_fixed(block: &Block, effect: &Effect, index: usize, layout: &Layout) -> bool {
+    let (mut random, loading) = (Random::new(0), &effect.loadings[index]);
+    let probe = (0..effect.kernel.size()).map(|_| random.uniform() - 0.5).collect();
+    let mut image = vec![0.0; layout.size()];
+    loading.spread(&effect.kernel.times(probe), &mut image);
+    layout.parts[block.coefficient(index).0]
+        .fixed
+        .spans(image[loading.observations.clone()].to_vec())
 }
 
 pub struct Evaluator<'a> {
     pub prepared: Arc<Prepared<'a>>,
+    /// With its residuals in the plan's coordinates.
     pub response: Response,
-    pub solver: Box<dyn Solver>,
+    pub solver: Box<dyn Solver + 'a>,
     pub factorisations: usize,
-    /// The entries that have no effect. They are taken as 0, since large ones would add rounding.
-    unseen: Vec<bool>,
     /// The points evaluated, latest first; `None` where V is singular.
     known: VecDeque<(Vec<f64>, Option<Evaluation>)>,
-    /// Py at the latest of them, whose factor the solver holds.
+    /// At the latest of them, whose factor the solver holds: Py, then the weights of the best
+    /// estimate of each fixed effect that is a parameter.
     projected: Mat<f64>,
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(prepared: Arc<Prepared<'a>>, response: Response, workers: Workers) -> Self {
+    pub fn new(prepared: Arc<Prepared<'a>>, mut response: Response, workers: Workers) -> Self {
         let solver = prepared.plan.clone().solver(workers);
+        response.residuals = prepared.plan.rotate(response.residuals);
         let (known, projected) = (VecDeque::new(), Mat::new());
-        let Prepared { kernels, layout, .. } = &*prepared;
-        let entries =
-            |blind: Vec<bool>| pairs(blind.len()).iter().map(move |&(a, b)| blind[a] || blind[b]);
-        let unseen =
-            kernels.iter().map(|kernel| layout.is_blind_to(kernel)).flat_map(entries).collect();
-        Self { prepared, response, solver, factorisations: 0, unseen, known, projected }
+        Self { prepared, response, solver, factorisations: 0, known, projected }
     }
 
     pub fn layout(&self) -> &Layout {
         &self.prepared.layout
     }
 
-    pub fn covariances(&self, point: &[f64]) -> Vec<Square> {
-        point.chunks(pairs(self.layout().traits()).len()).map(Square::symmetric).collect()
-    }
-
-    pub fn point(&self, covariances: &[Square]) -> Vec<f64> {
-        let pairs = pairs(self.layout().traits());
-        covariances.iter().flat_map(|own| pairs.iter().map(|&pair| own[pair])).collect()
+    pub fn covariances(&self, point: &[f64]) -> Vec<Small> {
+        self.prepared.parameters.covariances(point)
     }
 
     /// The point itself, or the nearest one with as much residual as the back end needs.
     pub fn solvable(&self, point: &[f64]) -> Vec<f64> {
-        let mut covariances = self.covariances(point);
-        let (residual, effects) = covariances.split_last_mut().expect("a residual");
-        let (kernels, traits) = (&self.prepared.kernels, self.layout().traits());
-        let size =
-            |effect: usize, own: usize| effects[effect][(own, own)] * kernels[effect].mean_diagonal;
-        let floors = effects.iter().enumerate().map(|(effect, &covariance)| {
-            let most = LEAST_RESIDUAL * kernels[effect].mean_diagonal;
-            let share = most.min(LONGEST_STEP * self.prepared.plan.least_eigenvalue(effect));
-            let others =
-                (0..effects.len()).flat_map(|other| (0..traits).map(move |own| (other, own)));
-            let dwarfed =
-                others.map(|(other, own)| size(other, own) / size(effect, own) / DWARFING);
-            covariance * (share * dwarfed.fold(1.0, f64::max).min(MOST_LENGTHENING))
+        let Prepared { blocks, plan, layout, .. } = &*self.prepared;
+        let standing_in = || (0..blocks.len()).filter(|&k| plan.least_eigenvalue(k) > 0.0);
+        if standing_in().next().is_none() {
+            return point.to_vec();
+        }
+        let (mut covariances, traits) = (self.covariances(point), layout.traits());
+        let all = total_of(blocks, &covariances, traits, |k| !blocks[k].is_residual);
+        let none = Small::zeros(traits, traits);
+        let floor = standing_in().fold(none.clone(), |floor, k| {
+            let own = blocks[k].contribution(&covariances[k], traits);
+            let least = plan.least_eigenvalue(k) / blocks[k].kernel.mean_diagonal;
+            let dwarfed = blocks[k].traits.iter().map(|&t| all[(t, t)] / own[(t, t)] / DWARFING);
+            let lengthening = dwarfed.fold(1.0, f64::max).min(MOST_LENGTHENING);
+            floor + own * (LEAST_RESIDUAL.min(LONGEST_STEP * least) * lengthening)
         });
-        *residual = *residual + residual.shortfall(floors.sum(), traits);
-        self.point(&covariances)
+        raise_residual(blocks, &mut covariances, &none, &floor);
+        Parameters::point(&covariances)
     }
 
     pub fn evaluate(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
         let point = &self.seen(point.iter().copied())[..];
+        if !point.iter().all(|entry| entry.is_finite()) {
+            return Ok(None);
+        }
         let solvable = self.solvable(point);
         if solvable == point {
             return self.recall(point, with_slopes);
         }
+        // Rounding there could hide the gain of a fit's last step, which so sets out from the same point.
+        let is_beside = |other: &[f64]| {
+            other.iter().zip(&solvable).all(|(a, b)| (a - b).abs() <= BESIDE * b.abs())
+        };
+        let beside = self.known.iter().find(|(other, _)| is_beside(other)).map(|own| own.0.clone());
+        let solvable = beside.unwrap_or(solvable);
         let step: Vec<f64> = point.iter().zip(&solvable).map(|(to, from)| to - from).collect();
         let freedom = self.layout().freedom();
         Ok(self.recall(&solvable, true)?.map(|there| there.stepped(&step, freedom)))
     }
 
     fn seen(&self, entries: impl Iterator<Item = f64>) -> Vec<f64> {
-        entries.zip(&self.unseen).map(|(entry, &unseen)| if unseen { 0.0 } else { entry }).collect()
+        let unseen = &self.prepared.unseen;
+        entries.zip(unseen).map(|(entry, &unseen)| if unseen { 0.0 } else { entry }).collect()
     }
 
     /// A multiple of a known point needs no factorisation.
@@ -129,50 +195,79 @@ impl<'a> Evaluator<'a> {
         // After an interrupt the solver holds nothing, which this entry says by matching no point.
         self.known.truncate(REMEMBERED);
         self.known.push_front((vec![f64::NAN; point.len()], None));
-        let log_det = self.solver.factorise(&self.covariances(point))?;
+        let covariances = self.covariances(point);
+        let log_det = self.solver.factorise(&covariances)?;
         self.known[0].0 = point.to_vec();
         let Some(log_det) = log_det else { return Ok(None) };
+
+        // If w'y is any unbiased estimate, the best one has the weights w - PVw.
+        let Prepared { layout, effects, coefficients: held, .. } = &*self.prepared;
         let y = &self.response.residuals;
-        self.projected = Mat::from_fn(y.len(), 1, |i, _| y[i]);
-        let mut fit = self.solver.project(&mut self.projected).remove(0);
-        let (log_det, quadratic) = (log_det + self.layout().log_det, fit.quadratic);
-        let evaluation =
-            Evaluation { log_det, quadratic, rough: self.solver.is_rough(), slopes: None };
-        self.known[0].1 = Some(evaluation).filter(|_| (log_det + quadratic).is_finite());
+        let mut images = Mat::zeros(y.len(), 1 + held.len());
+        images.col_as_slice_mut(0).copy_from_slice(y);
+        for (j, (.., weights)) in held.iter().enumerate() {
+            add_image(effects, &covariances, weights, images.col_as_slice_mut(1 + j));
+        }
+        self.projected = images.clone();
+        let mut fit = self.solver.project(&mut self.projected).swap_remove(0);
+        for (j, (.., weights)) in held.iter().enumerate() {
+            let best = self.projected.col_as_slice_mut(1 + j).iter_mut();
+            best.zip(weights).for_each(|(best, weight)| *best = weight - *best);
+        }
         add_scaled(&mut fit.coefficients, 1.0, &self.response.coefficients);
+        let estimate = |&(own, column, _): &(usize, usize, _)| {
+            let part = &layout.parts[own];
+            part.fixed.to_given(&fit.coefficients[part.columns.clone()])[column]
+        };
+        let [best, images] = [&self.projected, &images].map(|all| all.subcols(1, held.len()));
+        let coefficients = Coefficients {
+            estimates: DVector::from_iterator(held.len(), held.iter().map(estimate)),
+            covariance: symmetric_part(&cross_product(best, images, Par::Seq)),
+        };
+        let (log_det, quadratic, rough) =
+            (log_det + layout.log_det, fit.quadratic, self.solver.is_rough());
+        let evaluation = Evaluation { log_det, quadratic, coefficients, rough, slopes: None };
+        self.known[0].1 = Some(evaluation).filter(|_| (log_det + quadratic).is_finite());
         Ok(Some((self.projected.col_as_slice(0), fit.coefficients)))
     }
 
     fn slopes(&mut self) -> Result<Slopes> {
-        let Prepared { kernels, layout, .. } = &*self.prepared;
-        let (pairs, projected) = (pairs(layout.traits()), self.projected.col_as_slice(0));
-        let mut working = Mat::zeros(layout.size(), kernels.len() * pairs.len());
-        for (effect, kernel) in kernels.iter().enumerate() {
+        let (projected, count) = (&self.projected, self.prepared.parameters.count());
+        let (size, held) = (projected.nrows(), projected.ncols() - 1);
+        let (mut working, mut squares, mut coefficients) =
+            (Mat::zeros(size, count), vec![], vec![]);
+        for effect in &self.prepared.effects {
             let related: Vec<_> =
-                layout.parts.iter().map(|p| p.relate(kernel, projected)).collect();
-            for (index, &(a, b)) in pairs.iter().enumerate() {
-                if self.unseen[effect * pairs.len() + index] {
-                    continue;
+                (0..=held).map(|j| effect.relate(projected.col_as_slice(j))).collect();
+            for (a, b) in pairs(effect.loadings.len()) {
+                let (entry, mut images) = (squares.len(), Mat::zeros(size, 1 + held));
+                for (j, related) in
+                    related.iter().enumerate().filter(|_| !self.prepared.unseen[entry])
+                {
+                    effect.loadings[a].spread(&related[b], images.col_as_slice_mut(j));
+                    if a != b {
+                        effect.loadings[b].spread(&related[a], images.col_as_slice_mut(j));
+                    }
                 }
-                let column = working.col_as_slice_mut(effect * pairs.len() + index);
-                layout.parts[a].spread(kernel, 1.0, &related[b], column);
-                if a != b {
-                    layout.parts[b].spread(kernel, 1.0, &related[a], column);
-                }
+                working.col_mut(entry).copy_from(images.col(0));
+                let forms =
+                    symmetric_part(&cross_product(projected.as_ref(), images.as_ref(), Par::Seq));
+                squares.push(forms[(0, 0)]);
+                coefficients.push(Coefficients {
+                    estimates: DVector::from_fn(held, |i, _| -forms[(1 + i, 0)]),
+                    covariance: Small::from_fn(held, held, |i, j| forms[(1 + i, 1 + j)]),
+                });
             }
         }
-        let squares =
-            (0..working.ncols()).map(|i| dot(working.col_as_slice(i), projected)).collect();
-        let mut solved = working.clone();
-        self.solver.project(&mut solved);
-        let products = cross_product(working.as_ref(), solved.as_ref(), Par::Seq);
-        let products = 0.5 * (&products + products.transpose());
-        let entry = |d: Square, a, b| if a == b { d[(a, a)] } else { d[(a, b)] + d[(b, a)] };
-        let traces = self.solver.traces()?.into_iter();
-        let traces =
-            self.seen(traces.flat_map(|d| pairs.iter().map(move |&(a, b)| entry(d, a, b))));
-        Ok(Slopes { traces, squares, products })
+        let products = symmetric_part(&self.solver.projected_products(working));
+        let traces = self.solver.traces()?;
+        let traces = self.seen(traces.iter().flat_map(slopes_along_entries));
+        Ok(Slopes { traces, squares, products, coefficients })
     }
+}
+
+fn symmetric_part(matrix: &Mat<f64>) -> Small {
+    Small::from_fn(matrix.nrows(), matrix.ncols(), |i, j| 0.5 * (matrix[(i, j)] + matrix[(j, i)]))
 }
 
 /// The factor by which `point` is a multiple of `other`, up to rounding.

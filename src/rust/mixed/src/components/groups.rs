@@ -3,7 +3,9 @@
 //! With fractions q, the value is q'g + u. If a'y estimates a group's effect, its error has the
 //! covariance -GZ'a with that of u.
 
+use super::evaluator::Prepared;
 use super::predict::{Predictions, Solution};
+use super::variance::add_image;
 use crate::algebra::add_scaled;
 use crate::relation::Compressed;
 use crate::sparse::Sparse;
@@ -16,19 +18,21 @@ pub struct Groups<'a> {
     pub fractions: Compressed<'a>,
     /// Groups by traits: the column of the trait's design, counted from 1; 0 where there is none.
     pub columns: &'a [i32],
+    /// The term's columns whose levels are whole breeding values, counted from 1.
+    pub direct: &'a [i32],
 }
 
 impl Solution<'_> {
-    /// Adds the groups' effects and their errors to the predictions for the trait `own`.
+    /// Adds the groups' effects and their errors to the predictions for one coefficient of a block.
     pub(super) fn add_groups(
         &self,
         groups: Groups,
-        effect: usize,
-        own: usize,
+        (block, index): (usize, usize),
         predictions: &mut Predictions,
     ) -> Result<()> {
-        let (kernels, layout) = (&self.evaluator.prepared.kernels, self.evaluator.layout());
-        let (part, kernel) = (&layout.parts[own], &kernels[effect]);
+        let Prepared { blocks, layout, effects, .. } = &*self.evaluator.prepared;
+        let (own, kernel) = (blocks[block].coefficient(index).0, &blocks[block].kernel);
+        let part = &layout.parts[own];
         let fractions = Sparse::copy_of(groups.fractions, kernel.places.len());
         let columns = &groups.columns[own * fractions.width()..][..fractions.width()];
         let column_of = |group: usize| (columns[group] as usize).checked_sub(1);
@@ -45,16 +49,12 @@ impl Solution<'_> {
             let mut weights = vec![0.0; layout.size()];
             weights[part.observations.clone()].copy_from_slice(&part.fixed.estimator(column));
             let mut image = Mat::zeros(layout.size(), 1);
-            for (index, kernel) in kernels.iter().enumerate() {
-                for (other, target) in layout.parts.iter().enumerate() {
-                    let related = self.related(index, other, &weights);
-                    target.spread(kernel, 1.0, &related, image.col_as_slice_mut(0));
-                }
-            }
+            add_image(effects, &self.covariances, &weights, image.col_as_slice_mut(0));
             let fit = self.evaluator.solver.project(&mut image).remove(0);
             add_scaled(&mut weights, -1.0, image.col_as_slice(0));
-            let (among, across) =
-                (inherited(&fit.coefficients), self.related(effect, own, &weights));
+            let among = inherited(&fit.coefficients);
+            let across =
+                &effects[block].covariances_with(&self.covariances[block], &weights)[index];
             for (row, fraction) in fractions.column(group) {
                 let across = across[kernel.places[row] as usize];
                 predictions.errors[row] += fraction * (among[row] - 2.0 * across);

@@ -1,6 +1,6 @@
-//! One effect's relationship matrix, over the levels that matter.
+//! One term's relationship matrix, over the levels that matter.
 
-use super::{Effect, Model};
+use super::{Model, Source, Term};
 use crate::pedigree::{Lineage, UNKNOWN};
 use crate::precision::Precision;
 use crate::relation::Entries;
@@ -23,52 +23,53 @@ pub struct Kernel<'a> {
     pub diagonal: Vec<f64>,
     /// Over the records; 1 where that is not positive.
     pub mean_diagonal: f64,
-    /// Each record's level, or `UNKNOWN`.
-    levels: Vec<u32>,
+    /// For each member, each record's level or `UNKNOWN`.
+    levels: Vec<Vec<u32>>,
 }
 
 impl<'a> Kernel<'a> {
-    /// The model's effects and then its residual. The effect `whole` keeps all of its levels.
-    pub fn all(model: &Model<'a>, whole: Option<usize>) -> Result<Vec<Self>> {
-        let effects = model.effects.iter().enumerate();
-        let effects = effects.map(|(k, effect)| Self::of(effect, model, whole == Some(k)));
-        effects.chain([Ok(Self::independent(vec![1.0; model.y.nrows()]))]).collect()
-    }
-
     /// A level for each record, with its own variance.
     pub fn independent(variances: Vec<f64>) -> Self {
         let own: Vec<u32> = (0..variances.len() as u32).collect();
-        Self::new(Form::Lineage(Lineage::unrelated(variances.clone())), variances, own.clone(), own)
+        let form = Form::Lineage(Lineage::unrelated(variances.clone()));
+        Self::new(form, variances, own.clone(), vec![own])
     }
 
-    fn of(effect: &Effect<'a>, model: &Model, whole: bool) -> Result<Self> {
+    /// With `whole`, the levels that no record needs are kept too.
+    pub fn of(term: &Term<'a>, model: &Model, whole: bool) -> Result<Self> {
         let pedigree = || model.pedigree.as_ref().expect("a pedigree for an inherited effect");
-        let Effect { relation, inherited, inverted } = *effect;
-        let size = if inherited { pedigree().size() } else { relation.size() };
-        let given = || (0..relation.levels.len()).map(|record| relation.level(record));
-        // Leaving a level out of an inverse would change the relationships of the rest.
-        let mut wanted = vec![whole || inverted; size];
-        given().flatten().for_each(|level| wanted[level] = true);
-        let used: Vec<u32> = (0..size as u32).filter(|&level| wanted[level as usize]).collect();
-        let place = places(&used, size);
-        let (form, place) = match relation.entries {
-            _ if inherited => {
-                let (lineage, place) = Lineage::of(pedigree(), &wanted)?;
-                (Form::Lineage(lineage), place)
+        let size = match term.source {
+            Source::Matrix(entries) => entries.size(),
+            Source::Pedigree => pedigree().size(),
+            Source::Inverse(matrix) => matrix.columns(),
+            Source::Records(weights) => {
+                let variance = |record: usize| weights.map_or(1.0, |all| all[record].recip());
+                return Ok(Self::independent((0..model.y.nrows()).map(variance).collect()));
             }
-            Entries::Identity(_) => {
-                (Form::Lineage(Lineage::unrelated(vec![1.0; used.len()])), place)
-            }
-            Entries::Dense(matrix) => (Form::Dense(matrix, used), place),
-            Entries::Sparse(matrix) if inverted => {
-                (Form::Precision(Box::new(Precision::new(matrix, model.resources)?)), place)
-            }
-            Entries::Sparse(matrix) => (
-                Form::Sparse(Sparse::copy_of(matrix, size).select(&place, used.len(), &used)),
-                place,
-            ),
         };
-        let levels = given().map(|level| level.map_or(UNKNOWN, |level| place[level])).collect();
+        let row = |&given: &i32| (given as usize).checked_sub(1);
+        // Leaving a level out of an inverse would change the relationships of the rest.
+        let mut wanted = vec![whole || matches!(term.source, Source::Inverse(_)); size];
+        term.members.iter().copied().flatten().filter_map(row).for_each(|own| wanted[own] = true);
+        let used: Vec<u32> = (0..size as u32).filter(|&level| wanted[level as usize]).collect();
+        let mut place = places(&used, size);
+        let form = match term.source {
+            Source::Pedigree => {
+                let lineage;
+                (lineage, place) = Lineage::of(pedigree(), &wanted)?;
+                Form::Lineage(lineage)
+            }
+            Source::Matrix(Entries::Dense(matrix)) => Form::Dense(matrix, used),
+            Source::Matrix(Entries::Sparse(matrix)) => {
+                Form::Sparse(Sparse::copy_of(matrix, size).select(&place, used.len(), &used))
+            }
+            Source::Inverse(matrix) => {
+                Form::Precision(Box::new(Precision::new(matrix, model.resources)?))
+            }
+            _ => Form::Lineage(Lineage::unrelated(vec![1.0; used.len()])),
+        };
+        let level = |given| row(given).map_or(UNKNOWN, |own| place[own]);
+        let levels = term.members.iter().map(|own| own.iter().map(level).collect()).collect();
         let diagonal: Vec<f64> = match &form {
             Form::Lineage(lineage) => lineage.diagonal().to_vec(),
             Form::Dense(matrix, rows) => {
@@ -83,9 +84,9 @@ impl<'a> Kernel<'a> {
         Ok(Self::new(form, diagonal, place, levels))
     }
 
-    fn new(form: Form<'a>, diagonal: Vec<f64>, places: Vec<u32>, levels: Vec<u32>) -> Self {
-        let total: f64 = levels.iter().filter_map(|&level| diagonal.get(level as usize)).sum();
-        let mean_diagonal = if total > 0.0 { total / levels.len() as f64 } else { 1.0 };
+    fn new(form: Form<'a>, diagonal: Vec<f64>, places: Vec<u32>, levels: Vec<Vec<u32>>) -> Self {
+        let total: f64 = levels[0].iter().filter_map(|&level| diagonal.get(level as usize)).sum();
+        let mean_diagonal = if total > 0.0 { total / levels[0].len() as f64 } else { 1.0 };
         Self { form, places, diagonal, mean_diagonal, levels }
     }
 
@@ -93,8 +94,13 @@ impl<'a> Kernel<'a> {
         self.diagonal.len()
     }
 
-    pub fn level(&self, record: usize) -> Option<usize> {
-        Some(self.levels[record]).filter(|&level| level != UNKNOWN).map(|level| level as usize)
+    pub fn members(&self) -> usize {
+        self.levels.len()
+    }
+
+    pub fn level(&self, member: usize, record: usize) -> Option<usize> {
+        let level = self.levels[member][record];
+        (level != UNKNOWN).then_some(level as usize)
     }
 
     /// Whether the user gave its entries, so that it may be singular or indefinite.
@@ -102,16 +108,17 @@ impl<'a> Kernel<'a> {
         matches!(self.form, Form::Dense(..) | Form::Sparse(_))
     }
 
-    /// How many records each level has.
+    /// How many records each level has as its first member.
     pub fn counts(&self) -> Vec<f64> {
         let mut counts = vec![0.0; self.size()];
-        (0..self.levels.len()).filter_map(|r| self.level(r)).for_each(|level| counts[level] += 1.0);
+        let levels = (0..self.levels[0].len()).filter_map(|record| self.level(0, record));
+        levels.for_each(|level| counts[level] += 1.0);
         counts
     }
 
     /// The records beyond one for each level, which only other effects can tell apart.
     pub fn surplus(&self) -> usize {
-        self.levels.len() - self.counts().iter().filter(|&&count| count > 0.0).count()
+        self.levels[0].len() - self.counts().iter().filter(|&&count| count > 0.0).count()
     }
 
     /// Whether its matrix over the records may have a null space that `fixed` effects can fill.

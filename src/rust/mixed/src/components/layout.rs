@@ -1,14 +1,16 @@
-//! The observations of one likelihood: those of its first trait, then any of its second.
+//! The observations of one likelihood: those of each trait in turn.
 
 use super::fixed::Fixed;
-use super::kernel::Kernel;
+use super::small::Small;
 use super::Model;
 use crate::algebra::dot;
-use crate::resources::Resources;
 use crate::response::{check_response, too_few_records};
 use crate::sparse::{places, Sparse};
-use proflik_model::{Random, Result};
+use proflik_model::Result;
 use std::ops::Range;
+
+/// Starts keep this share of each trait's variance to itself, and so stay away from singular ones.
+const OWN_SHARE: f64 = 0.1;
 
 /// One trait's share of the observations.
 pub struct Part {
@@ -35,6 +37,8 @@ pub struct Layout {
 pub struct Response {
     pub residuals: Vec<f64>,
     pub coefficients: Vec<f64>,
+    /// The residuals' covariance between traits, with its correlations kept moderate.
+    pub total: Small,
 }
 
 impl Layout {
@@ -44,36 +48,33 @@ impl Layout {
         let part = |(index, &design): (usize, _)| {
             let y = model.y.col(first + index);
             let seen: Vec<u32> = (0..records as u32).filter(|&i| !y[i as usize].is_nan()).collect();
-            if model.traits() == 2 {
+            if model.traits() > 1 {
                 return (Sparse::copy_of(design, seen.len()), seen);
             }
             let x = Sparse::copy_of(design, records);
             let columns: Vec<u32> = (0..x.width() as u32).collect();
             (x.select(&places(&seen, records), seen.len(), &columns), seen)
         };
-        let parts = model.designs.iter().enumerate().map(part).collect();
-        Self::new(parts, records, model.reml, model.resources)
-    }
-
-    /// From each trait's design and the records that it is over.
-    pub fn new(
-        traits: Vec<(Sparse, Vec<u32>)>,
-        records: usize,
-        reml: bool,
-        resources: Resources,
-    ) -> Result<Self> {
         let mut parts: Vec<Part> = Vec::new();
-        for (x, records) in traits {
-            let fixed = Fixed::new(&x, resources)?;
+        for (x, records) in model.designs.iter().enumerate().map(part) {
+            let fixed = Fixed::new(&x, model.resources)?;
             too_few_records(records.len(), fixed.rank())?;
             let (row, column) =
                 parts.last().map_or((0, 0), |p| (p.observations.end, p.columns.end));
             let (observations, columns) = (row..row + records.len(), column..column + fixed.rank());
             parts.push(Part { records, fixed, observations, columns });
         }
+        let reml = model.reml;
         let bases: Vec<Sparse> = parts.iter().map(|part| part.fixed.basis()).collect();
         let log_det = if reml { parts.iter().map(|part| part.fixed.log_det).sum() } else { 0.0 };
         Ok(Self { parts, records, x: Sparse::block_diagonal(&bases), reml, log_det })
+    }
+
+    /// The record in each row of a trait's design.
+    pub fn records_of_design(model: &Model, own: usize) -> Vec<usize> {
+        (0..model.y.nrows())
+            .filter(|&i| model.traits() == 1 || !model.y[(i, own)].is_nan())
+            .collect()
     }
 
     pub fn traits(&self) -> usize {
@@ -96,19 +97,12 @@ impl Layout {
     }
 
     pub fn trait_of_column(&self, column: usize) -> usize {
-        usize::from(column >= self.parts[0].columns.end)
+        self.parts.partition_point(|part| part.columns.end <= column)
     }
 
-    /// For each trait, whether an effect lies within the fixed ones, so that REML cannot see it.
-    pub fn is_blind_to(&self, kernel: &Kernel) -> Vec<bool> {
-        let mut random = Random::new(0);
-        let probe: Vec<f64> = (0..self.size()).map(|_| random.normal()).collect();
-        let blind = |part: &Part| {
-            let mut image = vec![0.0; self.size()];
-            part.spread(kernel, 1.0, &part.relate(kernel, &probe), &mut image);
-            part.fixed.spans(image[part.observations.clone()].to_vec())
-        };
-        self.parts.iter().map(|part| self.reml && blind(part)).collect()
+    /// Whether the likelihood sees only contrasts, so that a constant is no null direction.
+    pub fn is_centred(&self) -> bool {
+        self.reml && self.parts.iter().all(|part| part.fixed.spans(vec![1.0; part.records.len()]))
     }
 
     /// `y` gives the value for a trait and a record.
@@ -121,28 +115,16 @@ impl Layout {
             coefficients.extend(part.fixed.remove_from(values));
             check_response(length, dot(values, values).sqrt())?;
         }
-        Ok(Response { residuals, coefficients })
-    }
-}
-
-impl Part {
-    /// K Z'v over an effect's levels, from this trait's share of the vector v.
-    pub fn relate(&self, kernel: &Kernel, vector: &[f64]) -> Vec<f64> {
-        let mut sums = vec![0.0; kernel.size()];
-        for (&record, value) in self.records.iter().zip(&vector[self.observations.clone()]) {
-            if let Some(level) = kernel.level(record as usize) {
-                sums[level] += value;
-            }
-        }
-        kernel.times(sums)
+        Ok(Response { total: self.total_covariance(&residuals), residuals, coefficients })
     }
 
-    /// Adds `factor` times Z u to this trait's share of a vector.
-    pub fn spread(&self, kernel: &Kernel, factor: f64, by_level: &[f64], vector: &mut [f64]) {
-        for (&record, value) in self.records.iter().zip(&mut vector[self.observations.clone()]) {
-            if let Some(level) = kernel.level(record as usize) {
-                *value += factor * by_level[level];
-            }
-        }
+    fn total_covariance(&self, residuals: &[f64]) -> Small {
+        let mut by_record = Small::zeros(self.records, self.traits());
+        self.observations().zip(residuals).for_each(|((own, r), &y)| by_record[(r, own)] = y);
+        let freedom =
+            |own: usize| (self.parts[own].records.len() - self.parts[own].columns.len()) as f64;
+        by_record.tr_mul(&by_record).map_with_location(|a, b, sum| {
+            sum / (freedom(a) * freedom(b)).sqrt() * if a == b { 1.0 } else { 1.0 - OWN_SHARE }
+        })
     }
 }

@@ -1,33 +1,34 @@
-//! The profiler's view of a model with several components.
+//! The profiler's view of a mixed model.
 
-use super::escapes::Face;
+use super::escapes::Escapes;
 use super::evaluation::Evaluation;
 use super::evaluator::Evaluator;
-use super::parameters::{curvature, from_point, jacobian, to_point};
+use super::parameters::Parameters;
+use super::small::Small;
 use super::spike::Spike;
 use super::starts;
-use crate::algebra::{cross_product, dot};
-use faer::Par;
+use super::surrogate::Surrogate;
+use nalgebra::DVector;
 use proflik_model::{Bounds, Caveat, Derivatives, Likelihood, Result};
 use std::f64::consts::TAU;
 
 pub struct Gaussian<'a> {
     pub(super) evaluator: Evaluator<'a>,
-    pub(super) faces: Vec<Face>,
-    /// The stationary points met so far, for two traits.
-    pub(super) visited: Vec<Vec<f64>>,
+    pub(super) escapes: Escapes,
     bounds: Bounds,
     spike: Option<Spike>,
+    surrogate: Option<Surrogate>,
 }
 
 impl<'a> Gaussian<'a> {
     pub fn new(mut evaluator: Evaluator<'a>, bounds: Bounds) -> Result<Self> {
-        let spike = Spike::find(&mut evaluator)?;
-        Ok(Self { evaluator, faces: Vec::new(), visited: Vec::new(), bounds, spike })
+        let spike = Spike::find(&mut evaluator, &bounds)?;
+        let surrogate = Surrogate::new(&evaluator);
+        Ok(Self { evaluator, escapes: Escapes::default(), bounds, spike, surrogate })
     }
 
-    fn traits(&self) -> usize {
-        self.evaluator.layout().traits()
+    pub(super) fn parameters(&self) -> &Parameters {
+        &self.evaluator.prepared.parameters
     }
 
     /// The point at which to evaluate in place of one within the spike.
@@ -35,17 +36,39 @@ impl<'a> Gaussian<'a> {
         self.spike.as_ref()?.nearest_regular(&self.evaluator, point)
     }
 
+    /// Its slopes are along the point's entries, and then any fixed effects.
     pub(super) fn evaluate(&mut self, x: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
-        let point = to_point(x, self.traits());
-        let found =
-            self.evaluator.evaluate(&self.beside_spike(&point).unwrap_or(point), with_slopes)?;
-        Ok(found.filter(|evaluation| !evaluation.rough))
+        let point = self.parameters().to_point(x);
+        let point = self.beside_spike(&point).unwrap_or(point);
+        let found = match &mut self.surrogate {
+            Some(surrogate) => surrogate.evaluate(&mut self.evaluator, &point, with_slopes)?,
+            None => self.evaluator.evaluate(&point, with_slopes)?,
+        };
+        Ok(found.filter(|own| !own.rough).and_then(|own| own.holding(&x[point.len()..])))
     }
 
-    fn parameters(&self, point: &[f64]) -> Vec<f64> {
-        let mut x = from_point(point, self.traits());
-        self.bounds.clamp(&mut x);
-        x
+    /// The parameters at a point, with the fixed effects of `x`.
+    pub(super) fn moved_to(&self, point: &[f64], x: &[f64]) -> Vec<f64> {
+        let mut moved = [&self.parameters().at_point(point), &x[point.len()..]].concat();
+        self.bounds.clamp(&mut moved);
+        moved
+    }
+
+    /// The parameters at a point, with the fixed effects fitted.
+    fn fitted_at(&mut self, point: &[f64]) -> Result<Vec<f64>> {
+        let mut x = self.moved_to(point, &vec![0.0; self.bounds.dimension()]);
+        if x.len() > point.len() {
+            if let Some(fit) = self.evaluate(&x, true)? {
+                x[point.len()..].copy_from_slice(fit.coefficients.estimates.as_slice());
+            }
+        }
+        Ok(x)
+    }
+
+    fn jacobian(&self, x: &[f64]) -> Small {
+        let (mut all, own) = (Small::identity(x.len(), x.len()), self.parameters().jacobian(x));
+        all.view_mut((0, 0), own.shape()).copy_from(&own);
+        all
     }
 }
 
@@ -59,18 +82,19 @@ impl Likelihood for Gaussian<'_> {
     }
 
     fn start(&mut self) -> Result<Vec<f64>> {
-        let point = starts::first(&mut self.evaluator)?;
-        Ok(self.parameters(&point))
+        let point = starts::first(&mut self.evaluator, &self.bounds)?;
+        self.fitted_at(&point)
     }
 
     fn other_starts(&mut self) -> Result<Option<Vec<Vec<f64>>>> {
-        Ok(Some(starts::others(&self.evaluator).iter().map(|p| self.parameters(p)).collect()))
+        let points = starts::others(&self.evaluator);
+        points.iter().map(|point| self.fitted_at(point)).collect::<Result<_>>().map(Some)
     }
 
     fn escapes(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
-        match self.traits() {
-            1 => Ok(Vec::new()),
-            _ => self.find_escapes(x),
+        match self.parameters().are_variances() {
+            true => Ok(Vec::new()),
+            false => self.find_escapes(x),
         }
     }
 
@@ -86,28 +110,22 @@ impl Likelihood for Gaussian<'_> {
 
     fn gradient(&mut self, x: &[f64], gradient: &mut [f64]) -> Result<()> {
         gradient.fill(f64::NAN);
-        if self.beside_spike(&to_point(x, self.traits())).is_some() {
+        if self.beside_spike(&self.parameters().to_point(x)).is_some() {
             return Ok(());
         }
         if let Some(evaluation) = self.evaluate(x, true)? {
-            let (score, jacobian) = (evaluation.score(), jacobian(x, self.traits()));
-            for (j, entry) in gradient.iter_mut().enumerate() {
-                *entry = dot(jacobian.col_as_slice(j), &score);
-            }
+            let score = DVector::from_vec(evaluation.score());
+            gradient.copy_from_slice(self.jacobian(x).tr_mul(&score).as_slice());
         }
         Ok(())
     }
 
     fn information(&mut self, x: &[f64], information: &mut [f64]) -> Result<()> {
         let Some(evaluation) = self.evaluate(x, true)? else { return Ok(()) };
-        let jacobian = jacobian(x, self.traits());
-        let half =
-            cross_product(evaluation.slopes().products.as_ref(), jacobian.as_ref(), Par::Seq);
-        let average = 0.5 * cross_product(jacobian.as_ref(), half.as_ref(), Par::Seq);
-        let total = average - curvature(x, self.traits(), &evaluation.score());
-        for (j, column) in information.chunks_mut(x.len()).enumerate() {
-            column.copy_from_slice(total.col_as_slice(j));
-        }
+        let jacobian = self.jacobian(x);
+        let curvature = self.parameters().curvature(x, &evaluation.score());
+        let average = jacobian.tr_mul(&(&evaluation.slopes().products * &jacobian)) * 0.5;
+        information.copy_from_slice((average - curvature.resize(x.len(), x.len(), 0.0)).as_slice());
         Ok(())
     }
 

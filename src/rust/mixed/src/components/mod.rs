@@ -1,13 +1,16 @@
-//! Gaussian likelihoods with any number of (co)variance components, for one trait or two.
+//! Gaussian mixed models, with any number of terms and traits.
 //!
-//! V is the sum over effects of G ⊗ K, seen through the records; the residual is the last effect.
-//! A `Solver` does the linear algebra, by `families` of V or by the mixed-model `equations`. The
-//! `evaluator` makes values, scores and average information of it, and `likelihood` maps those to
-//! the profiler's parameters.
+//! A term is a design, a kernel K and a covariance G, and adds Z(G ⊗ K)Z' to V. The residual is the
+//! last term. G is block diagonal, and each `Block` of it is unstructured. A `Solver` does the
+//! linear algebra: by `families` of V, in the `spectral` basis of one kernel, or by the mixed-model
+//! `equations`. The `evaluator` makes values, scores and average information of it, and
+//! `likelihood` maps those to the profiler's parameters.
 
 mod batch;
+mod block;
 mod choice;
 mod definite;
+mod draws;
 mod equations;
 mod escapes;
 mod evaluation;
@@ -21,20 +24,24 @@ mod likelihood;
 mod one_effect;
 mod parameters;
 mod predict;
-mod rotated;
+mod small;
 mod solver;
+mod spectral;
 mod spike;
-mod square;
 mod starts;
+mod surrogate;
 #[cfg(test)]
 mod tests;
+mod variance;
 
 pub use batch::Components;
+pub use draws::draw;
 pub use groups::Groups;
-pub use predict::{FixedEffects, Predictions};
+pub use parameters::Parameters;
+pub use predict::{FixedEffects, Predictions, Sensitivity};
 
 use crate::pedigree::Pedigree;
-use crate::relation::{Compressed, Relation};
+use crate::relation::{Compressed, Entries};
 use crate::resources::Resources;
 use faer::MatRef;
 use proflik_model::Bounds;
@@ -45,23 +52,52 @@ pub enum Backend {
     Sparse,
 }
 
+/// Where a term's kernel comes from.
 #[derive(Clone, Copy)]
-pub struct Effect<'a> {
-    pub relation: Relation<'a>,
-    /// Whether the levels are the pedigree's rows, whose relationships then replace the entries.
-    pub inherited: bool,
-    /// Whether the entries, which are then sparse, are those of the inverse.
-    pub inverted: bool,
+pub enum Source<'a> {
+    Matrix(Entries<'a>),
+    Pedigree,
+    Inverse(Compressed<'a>),
+    /// A level for each record, with the inverse of its weight as its variance.
+    Records(Option<&'a [f64]>),
+}
+
+#[derive(Clone)]
+pub struct Term<'a> {
+    pub source: Source<'a>,
+    /// For each individual that acts on a record, such as the animal and its dam: its row of the
+    /// kernel, counted from 1, or 0 if there is none.
+    pub members: Vec<&'a [i32]>,
+    /// Records by columns, or an intercept. The term has these columns for each member in turn.
+    pub design: Option<Compressed<'a>>,
+}
+
+/// An unstructured block of a term's covariance. It has the `columns` for each trait in turn.
+#[derive(Clone, Debug)]
+pub struct Covariance {
+    pub term: usize,
+    pub columns: Vec<usize>,
+    pub traits: Vec<usize>,
+}
+
+impl Covariance {
+    pub fn size(&self) -> usize {
+        self.columns.len() * self.traits.len()
+    }
 }
 
 #[derive(Clone)]
 pub struct Model<'a> {
     /// Records by traits; NaN where missing.
     pub y: MatRef<'a, f64>,
-    /// One design over all records, for traits analysed apart. For two traits analysed together,
-    /// one each, over the records where the trait is seen.
+    /// One design over all records, for traits analysed apart. For traits analysed together, one
+    /// each, over the records where the trait is seen.
     pub designs: Vec<Compressed<'a>>,
-    pub effects: Vec<Effect<'a>>,
+    pub terms: Vec<Term<'a>>,
+    /// In the order of their terms. Each record lies in one block of the residual.
+    pub covariances: Vec<Covariance>,
+    /// The trait and column of each fixed effect that is a parameter, after the covariances'.
+    pub coefficients: Vec<(usize, usize)>,
     pub pedigree: Option<Pedigree>,
     pub bounds: Bounds,
     pub reml: bool,
@@ -74,5 +110,9 @@ impl Model<'_> {
     /// The number of traits in one likelihood.
     fn traits(&self) -> usize {
         self.designs.len()
+    }
+
+    fn parameters(&self) -> Parameters {
+        Parameters::new(self.covariances.iter().map(Covariance::size))
     }
 }

@@ -11,7 +11,7 @@ const ROUNDING: f64 = 1e-11;
 
 impl Equations for Evaluator<'_> {
     fn shape(&self) -> Shape {
-        let (layout, kernel) = (self.layout(), &self.prepared.kernels[0]);
+        let (layout, kernel) = (self.layout(), &self.prepared.blocks[0].kernel);
         let (least, greatest) =
             (self.prepared.plan.least_eigenvalue(0), kernel.greatest_eigenvalue());
         Shape {

@@ -1,12 +1,10 @@
 //! Estimates of the fixed effects, and predictions of the random ones, at given parameters.
 
 use super::choice::Job;
-use super::evaluator::Evaluator;
+use super::evaluator::{Evaluator, Prepared};
 use super::groups::Groups;
-use super::parameters::to_point;
-use super::square::Square;
+use super::small::Small;
 use super::{Components, Model};
-use crate::algebra::add_scaled;
 use faer::Mat;
 use proflik_model::{watch, Error, Result};
 
@@ -20,8 +18,10 @@ pub struct FixedEffects {
     pub variances: Vec<f64>,
 }
 
-/// One trait's best linear unbiased predictions, for all levels of an effect.
+/// The best linear unbiased predictions for all levels of one column of a term, on one trait.
 pub struct Predictions {
+    pub own: usize,
+    pub column: usize,
     pub estimates: Vec<f64>,
     /// The prediction error variances, which allow for the estimation of the fixed effects.
     pub errors: Vec<f64>,
@@ -29,28 +29,39 @@ pub struct Predictions {
     pub variances: Vec<f64>,
 }
 
+/// How the covariance of some fixed effects depends on the parameters. Matrices are by columns.
+pub struct Sensitivity {
+    /// Its derivative along each parameter in turn.
+    pub slopes: Vec<f64>,
+    /// The parameters' average information, under REML.
+    pub information: Vec<f64>,
+}
+
 pub(super) struct Solution<'a> {
     pub evaluator: Evaluator<'a>,
-    covariances: Vec<Square>,
+    pub covariances: Vec<Small>,
     projected: Vec<f64>,
     pub coefficients: Vec<f64>,
 }
 
+fn singular() -> Error {
+    Error::refused("numerical", "The covariance of the records is singular at these parameters.")
+}
+
 impl<'a> Components<'a> {
-    /// A model opened for `fixed_effects`, or for the `predictions` of the effect `whole`.
-    pub fn for_estimates(model: Model<'a>, whole: Option<usize>) -> Result<Self> {
+    /// A model opened for its fixed effects, or for the `predictions` of the term `whole`, with
+    /// their `errors` or without.
+    pub fn for_estimates(model: Model<'a>, whole: Option<usize>, errors: bool) -> Result<Self> {
         Self::new(Model { reml: true, ..model }, whole, |batch| {
-            Job::Predict(whole.map_or(0, |effect| batch.kernels[effect].size()))
+            let own = batch.blocks.iter().filter(|block| errors && Some(block.term) == whole);
+            Job::Predict(own.map(|block| block.columns.len() * block.kernel.size()).sum())
         })
     }
 
     fn solve(&self, member: usize, x: &[f64]) -> Result<Solution<'a>> {
         let mut evaluator = self.evaluator(member)?;
-        let point = evaluator.solvable(&to_point(x, self.model.traits()));
-        let Some((projected, coefficients)) = evaluator.factorise(&point)? else {
-            let message = "The covariance of the records is singular at these parameters.";
-            return Err(Error::refused("numerical", message));
-        };
+        let point = evaluator.solvable(&evaluator.prepared.parameters.to_point(x));
+        let (projected, coefficients) = evaluator.factorise(&point)?.ok_or_else(singular)?;
         let (projected, covariances) = (projected.to_vec(), evaluator.covariances(&point));
         Ok(Solution { evaluator, covariances, projected, coefficients })
     }
@@ -74,74 +85,110 @@ impl<'a> Components<'a> {
         Ok(all)
     }
 
+    /// By columns, over all columns of each trait's design in turn. One that was dropped has zeros.
+    pub fn fixed_covariance(&self, member: usize, x: &[f64]) -> Result<Vec<f64>> {
+        let mut evaluator = self.solve(member, x)?.evaluator;
+        let (prepared, rank) = (evaluator.prepared.clone(), evaluator.layout().x.width());
+        self.model.resources.require(4.0 * (rank as f64).powi(2))?;
+        let to_given = |basis: &[f64]| -> Vec<f64> {
+            prepared
+                .layout
+                .parts
+                .iter()
+                .flat_map(|own| own.fixed.to_given(&basis[own.columns.clone()]))
+                .collect()
+        };
+        let basis = evaluator.solver.fixed_covariance(&Vec::from_iter(0..rank))?.columns;
+        let half: Vec<Vec<f64>> = (0..rank).map(|j| to_given(basis.col_as_slice(j))).collect();
+        let rows = 0..self.model.designs.iter().map(|own| own.columns()).sum();
+        Ok(rows.flat_map(|i| to_given(&Vec::from_iter(half.iter().map(|own| own[i])))).collect())
+    }
+
+    /// For the model's `coefficients`.
+    pub fn sensitivity(&self, member: usize, x: &[f64]) -> Result<Sensitivity> {
+        let mut evaluator = self.evaluator(member)?;
+        let parameters = self.model.parameters();
+        let evaluation = evaluator.evaluate(&parameters.to_point(x), true)?.ok_or_else(singular)?;
+        let (slopes, jacobian) = (evaluation.slopes(), parameters.jacobian(x));
+        let entries = slopes.coefficients.iter().flat_map(|own| own.covariance.iter().copied());
+        let along =
+            Small::from_iterator(self.model.coefficients.len().pow(2), parameters.count(), entries);
+        Ok(Sensitivity {
+            slopes: (along * &jacobian).data.into(),
+            information: (jacobian.tr_mul(&slopes.products) * &jacobian * 0.5).data.into(),
+        })
+    }
+
+    /// Without `with_errors`, the errors are of no use.
     pub fn predictions(
         &self,
         member: usize,
         x: &[f64],
-        effect: usize,
+        term: usize,
         groups: Option<Groups>,
+        with_errors: bool,
     ) -> Result<Vec<Predictions>> {
-        let mut solution = self.solve(member, x)?;
-        let errors = match solution.evaluator.solver.prediction_errors(effect)? {
-            Some(errors) => errors,
-            None => solution.errors_by_projection(effect)?,
-        };
-        let (prepared, covariance) = (&solution.evaluator.prepared, solution.covariances[effect]);
-        let (kernel, parts) = (&prepared.kernels[effect], &prepared.layout.parts);
-        let in_given_order = |value: &dyn Fn(usize) -> f64| {
-            kernel.places.iter().map(|&level| value(level as usize)).collect()
-        };
-        let predictions = |own: usize| {
-            let estimates = solution.related(effect, own, &solution.projected);
-            let variance = |j: usize| covariance[(own, own)] * kernel.diagonal[j];
-            let mut predictions = Predictions {
-                estimates: in_given_order(&|j| estimates[j]),
-                errors: in_given_order(&|j| errors[j][(own, own)].min(variance(j)).max(0.0)),
-                variances: in_given_order(&variance),
+        let (mut solution, mut all) = (self.solve(member, x)?, Vec::new());
+        for (index, block) in self.blocks.iter().enumerate().filter(|own| own.1.term == term) {
+            let errors = with_errors.then(|| solution.errors(index)).transpose()?;
+            let (covariance, kernel) = (&solution.covariances[index], &block.kernel);
+            let estimates = solution.evaluator.prepared.effects[index]
+                .covariances_with(covariance, &solution.projected);
+            let in_given_order = |value: &dyn Fn(usize) -> f64| {
+                kernel.places.iter().map(|&level| value(level as usize)).collect()
             };
-            if let Some(groups) = groups {
-                solution.add_groups(groups, effect, own, &mut predictions)?;
+            for (row, estimates) in estimates.iter().enumerate() {
+                let (own, column) = block.coefficient(row);
+                let variance = |j: usize| covariance[(row, row)] * kernel.diagonal[j];
+                let error = |j: usize| {
+                    errors.as_ref().map_or(0.0, |all| all[row][j].min(variance(j)).max(0.0))
+                };
+                let mut predictions = Predictions {
+                    own,
+                    column: self.model.covariances[index].columns[column],
+                    estimates: in_given_order(&|j| estimates[j]),
+                    errors: in_given_order(&error),
+                    variances: in_given_order(&variance),
+                };
+                if let Some(groups) =
+                    groups.filter(|own| own.direct.contains(&(predictions.column as i32 + 1)))
+                {
+                    solution.add_groups(groups, (index, row), &mut predictions)?;
+                }
+                all.push(predictions);
             }
-            Ok(predictions)
-        };
-        (0..parts.len()).map(predictions).collect()
+        }
+        Ok(all)
     }
 }
 
 impl Solution<'_> {
-    /// The covariance of v'y with each level of an effect on the trait `own`.
-    pub fn related(&self, effect: usize, own: usize, vector: &[f64]) -> Vec<f64> {
-        let kernel = &self.evaluator.prepared.kernels[effect];
-        let mut sums = vec![0.0; kernel.size()];
-        for (other, part) in self.evaluator.layout().parts.iter().enumerate() {
-            let covariance = self.covariances[effect][(own, other)];
-            add_scaled(&mut sums, covariance, &part.relate(kernel, vector));
+    /// For each coefficient and level: the prior variance less c'Pc, for its covariance c with the
+    /// records.
+    fn errors(&mut self, block: usize) -> Result<Vec<Vec<f64>>> {
+        if let Some(errors) = self.evaluator.solver.prediction_errors(block)? {
+            return Ok(errors);
         }
-        sums
-    }
-
-    /// Diagonals only: the prior variance less c'Pc, for a level's covariance c with the records.
-    fn errors_by_projection(&self, effect: usize) -> Result<Vec<Square>> {
-        let (prepared, covariance) = (&self.evaluator.prepared, self.covariances[effect]);
-        let (kernel, layout) = (&prepared.kernels[effect], &prepared.layout);
-        let mut errors: Vec<Square> = kernel.diagonal.iter().map(|&own| covariance * own).collect();
-        for (round, errors) in errors.chunks_mut(CHUNK).enumerate() {
-            watch::progress("prediction errors", (round * CHUNK) as f64 / kernel.size() as f64)?;
-            let traits = layout.traits();
-            let mut columns = Mat::zeros(layout.size(), errors.len() * traits);
-            for index in 0..errors.len() {
-                let level = round * CHUNK + index;
+        let (Prepared { effects, layout, .. }, covariance) =
+            (&*self.evaluator.prepared, &self.covariances[block]);
+        let (effect, width) = (&effects[block], covariance.nrows());
+        let (kernel, mut errors) = (&effect.kernel, vec![Vec::new(); width]);
+        for first in (0..kernel.size()).step_by(CHUNK) {
+            watch::progress("prediction errors", first as f64 / kernel.size() as f64)?;
+            let levels = first..kernel.size().min(first + CHUNK);
+            let mut columns = Mat::zeros(layout.size(), levels.len() * width);
+            for (index, level) in levels.enumerate() {
                 let related =
                     kernel.times((0..kernel.size()).map(|j| f64::from(j == level)).collect());
-                for own in 0..traits {
-                    let column = columns.col_as_slice_mut(index * traits + own);
-                    for (other, part) in layout.parts.iter().enumerate() {
-                        part.spread(kernel, covariance[(own, other)], &related, column);
-                    }
+                for (a, b) in (0..width).flat_map(|a| (0..width).map(move |b| (a, b))) {
+                    let scaled: Vec<f64> =
+                        related.iter().map(|own| own * covariance[(a, b)]).collect();
+                    effect.loadings[b].spread(&scaled, columns.col_as_slice_mut(index * width + a));
                 }
             }
             for (j, fit) in self.evaluator.solver.project(&mut columns).iter().enumerate() {
-                errors[j / traits][(j % traits, j % traits)] -= fit.quadratic;
+                let (row, level) = (j % width, first + j / width);
+                errors[row].push(covariance[(row, row)] * kernel.diagonal[level] - fit.quadratic);
             }
         }
         Ok(errors)

@@ -1,18 +1,24 @@
 //! What a back end does. P is V⁻¹ with the fixed effects fitted.
 
-use super::square::Square;
+use super::small::Small;
+use crate::algebra::cross_product;
 use crate::resources::Workers;
-use faer::Mat;
+use faer::{Mat, Par};
 use proflik_model::Result;
 use std::sync::Arc;
 
 /// The work that does not depend on the covariances or the response.
-pub trait Plan: Send + Sync {
-    fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver>;
+pub trait Plan<'a>: Send + Sync {
+    fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver + 'a>;
 
-    /// For a back end that needs a residual: a lower bound of the eigenvalues of an effect's matrix
-    /// over the records. Where it is positive, the effect can stand in for the residual.
-    fn least_eigenvalue(&self, _effect: usize) -> f64 {
+    /// A vector over the observations, in the coordinates that the solver works in.
+    fn rotate(&self, vector: Vec<f64>) -> Vec<f64> {
+        vector
+    }
+
+    /// For a back end that needs a residual: a lower bound of the eigenvalues of a block's kernel
+    /// over the records. Where it is positive, the block can stand in for the residual.
+    fn least_eigenvalue(&self, _block: usize) -> f64 {
         0.0
     }
 }
@@ -33,7 +39,7 @@ pub struct FixedCovariance {
 /// All methods but the first describe the covariances last factorised.
 pub trait Solver {
     /// The log determinant of V, plus that of X'V⁻¹X for REML; `None` where V is singular.
-    fn factorise(&mut self, covariances: &[Square]) -> Result<Option<f64>>;
+    fn factorise(&mut self, covariances: &[Small]) -> Result<Option<f64>>;
 
     /// Whether a pivot lost nearly all of its digits.
     fn is_rough(&self) -> bool;
@@ -41,15 +47,24 @@ pub trait Solver {
     /// Multiplies each column by P.
     fn project(&self, vectors: &mut Mat<f64>) -> Vec<Fit>;
 
-    /// For each effect, the D for which the log determinant changes by the trace of D dG.
-    fn traces(&mut self) -> Result<Vec<Square>>;
+    /// W'PW.
+    fn projected_products(&self, vectors: Mat<f64>) -> Mat<f64> {
+        let mut projected = vectors.clone();
+        self.project(&mut projected);
+        cross_product(vectors.as_ref(), projected.as_ref(), Par::Seq)
+    }
 
-    /// For REML only, as is the next.
-    fn fixed_covariance(&mut self, columns: &[usize]) -> Result<FixedCovariance>;
+    /// For each block, the D for which the log determinant changes by the trace of D dG.
+    fn traces(&mut self) -> Result<Vec<Small>>;
 
-    /// The error covariance of the prediction of each of an effect's levels, if the back end has a
-    /// quicker way to it than a projection for each.
-    fn prediction_errors(&mut self, _effect: usize) -> Result<Option<Vec<Square>>> {
+    /// For the back ends that predict, and for REML only, as is the next.
+    fn fixed_covariance(&mut self, _columns: &[usize]) -> Result<FixedCovariance> {
+        unreachable!("a back end that is chosen only for profiles")
+    }
+
+    /// For each coefficient of a block, the error variance of the prediction of each level, if the
+    /// back end has a quicker way to it than a projection for each.
+    fn prediction_errors(&mut self, _block: usize) -> Result<Option<Vec<Vec<f64>>>> {
         Ok(None)
     }
 }

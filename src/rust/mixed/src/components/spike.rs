@@ -4,12 +4,13 @@
 //! the likelihood rises without limit as all other variances, the cover, go to 0. It is held level
 //! from the valley before that rise.
 
+use super::block::{raise_residual, total_of};
 use super::evaluator::Evaluator;
-use super::square::Square;
-use super::starts::{shared, total_covariance};
+use super::parameters::Parameters;
+use super::starts::shared;
 use crate::algebra::dot;
 use crate::spike::{no_regular_maximum, spike_caveat};
-use proflik_model::{Caveat, Result};
+use proflik_model::{Bounds, Caveat, Result};
 
 /// A share of cover that is deep in any spike, yet above the rounding of single precision.
 const DEEP: f64 = 1e-5;
@@ -25,13 +26,16 @@ pub struct Spike {
 }
 
 impl Spike {
-    pub fn find(evaluator: &mut Evaluator) -> Result<Option<Self>> {
+    pub fn find(evaluator: &mut Evaluator, bounds: &Bounds) -> Result<Option<Self>> {
         let (prepared, layout) = (evaluator.prepared.clone(), evaluator.layout());
-        if layout.reml {
+        let (_, residual) = prepared.parameters.blocks.last().expect("a residual");
+        if layout.reml || bounds.is_fixed(residual.start) {
             return Ok(None);
         }
         let fixed = layout.parts.iter().map(|part| part.columns.len()).max().unwrap_or(0);
-        let suspects: Vec<bool> = prepared.kernels.iter().map(|k| k.may_spike(fixed)).collect();
+        let suspects =
+            prepared.blocks.iter().map(|own| !own.is_residual && own.kernel.may_spike(fixed));
+        let suspects: Vec<bool> = suspects.collect();
         let count = suspects.iter().filter(|&&suspect| suspect).count();
         let mut singular = suspects.clone();
         if count == 0 || !Rates::at(evaluator, &suspects, DEEP)?.show_spike() {
@@ -65,15 +69,12 @@ impl Spike {
     /// For a point within the spike, the one with just enough residual to be outside it.
     pub fn nearest_regular(&self, evaluator: &Evaluator, point: &[f64]) -> Option<Vec<f64>> {
         let mut covariances = evaluator.covariances(point);
-        let sum = |wanted: bool| -> Square {
-            let effects = covariances.iter().zip(&*evaluator.prepared.kernels).zip(&self.singular);
-            let chosen = effects.filter(|(_, &singular)| singular == wanted);
-            chosen.map(|((&covariance, kernel), _)| covariance * kernel.mean_diagonal).sum()
-        };
-        let missing = sum(false).shortfall(sum(true) * self.valley, evaluator.layout().traits());
-        let residual = covariances.last_mut()?;
-        *residual = *residual + missing;
-        (missing != Square::default()).then(|| evaluator.point(&covariances))
+        let (blocks, traits) = (&evaluator.prepared.blocks, evaluator.layout().traits());
+        let floor = total_of(blocks, &covariances, traits, |k| self.singular[k]) * self.valley;
+        let cover =
+            total_of(blocks, &covariances, traits, |k| !self.singular[k] && !blocks[k].is_residual);
+        raise_residual(blocks, &mut covariances, &cover, &floor)
+            .then(|| Parameters::point(&covariances))
     }
 
     pub fn caveat(&self) -> Caveat {
@@ -93,7 +94,7 @@ impl Rates {
     fn at(evaluator: &mut Evaluator, singular: &[bool], cover: f64) -> Result<Self> {
         let among =
             |effect: usize| singular.iter().filter(|&&s| s == singular[effect]).count() as f64;
-        let total = total_covariance(evaluator);
+        let total = &evaluator.response.total;
         let share =
             |effect: usize, own: f64| if singular[effect] { own } else { cover } / among(effect);
         let point = shared(evaluator, total, |effect| share(effect, 1.0));

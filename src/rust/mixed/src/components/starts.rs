@@ -1,84 +1,89 @@
 //! Where the fits begin.
 
-use super::evaluator::Evaluator;
-use super::square::{pairs, Square};
-use crate::algebra::dot;
-use proflik_model::Result;
+use super::evaluator::{Evaluator, Prepared};
+use super::parameters::Parameters;
+use super::small::{map_eigenvalues, scaled, slope_matrix, Small};
+use nalgebra::DVector;
+use proflik_model::{Bounds, Result};
 
 /// The first start is improved while some variance asks to change by more than this factor.
 const ROUGH: f64 = 2.0;
 const MOST_STEPS: usize = 8;
+/// A variance with less than this many degrees of freedom is one that the data say nothing of.
+const UNINFORMED: f64 = 1e-6;
+/// One step shrinks a lone variance by no more than the first of these. A matrix shrinks by no more
+/// than the second in any direction, since its parameters are ill-scaled near a singular one.
+const LEAST_FACTORS: (f64, f64) = (1e-4, 0.55);
 /// Up to this many observations a likelihood may well have several maxima, and is cheap.
 const FEW_OBSERVATIONS: usize = 500;
 
-/// The covariance of the traits' least-squares residuals, with its correlation kept moderate.
-pub fn total_covariance(evaluator: &Evaluator) -> Square {
-    let (layout, residuals) = (evaluator.layout(), &evaluator.response.residuals);
-    let mut total = Square::default();
-    for (index, part) in layout.parts.iter().enumerate() {
-        let own = &residuals[part.observations.clone()];
-        total[(index, index)] = dot(own, own) / (own.len() - part.columns.len()) as f64;
-    }
-    let mut by_record = vec![[0.0; 2]; layout.records];
-    layout.observations().zip(residuals).for_each(|((own, r), &value)| by_record[r][own] = value);
-    let products = by_record.iter().map(|[a, b]| a * b).filter(|&product| product != 0.0);
-    let most = 0.9 * (total[(0, 0)] * total[(1, 1)]).sqrt();
-    let across = products.clone().sum::<f64>() / (products.count() + 1) as f64;
-    total[(0, 1)] = across.clamp(-most, most);
-    total[(1, 0)] = total[(0, 1)];
-    total
+/// The point at which each block adds a share of `total`.
+pub fn shared(evaluator: &Evaluator, total: &Small, share: impl Fn(usize) -> f64) -> Vec<f64> {
+    let blocks = evaluator.prepared.blocks.iter().enumerate();
+    Parameters::point(&Vec::from_iter(
+        blocks.map(|(k, block)| block.contributing(total) * share(k)),
+    ))
 }
 
-/// The point at which each effect has a share of `total`.
-pub fn shared(evaluator: &Evaluator, total: Square, share: impl Fn(usize) -> f64) -> Vec<f64> {
-    let kernels = evaluator.prepared.kernels.iter().enumerate();
-    let covariances: Vec<Square> =
-        kernels.map(|(effect, kernel)| total * (share(effect) / kernel.mean_diagonal)).collect();
-    evaluator.point(&covariances)
+/// The number of blocks, with the residual's as one.
+fn sources(evaluator: &Evaluator) -> usize {
+    1 + evaluator.prepared.blocks.iter().filter(|block| !block.is_residual).count()
 }
 
 /// Equal shares, moved by multiplicative steps. Unlike Newton's, these cross orders of magnitude.
-pub fn first(evaluator: &mut Evaluator) -> Result<Vec<f64>> {
-    let (effects, traits) = (evaluator.prepared.kernels.len(), evaluator.layout().traits());
-    let mut point = shared(evaluator, total_covariance(evaluator), |_| 1.0 / effects as f64);
+pub fn first(evaluator: &mut Evaluator, bounds: &Bounds) -> Result<Vec<f64>> {
+    let prepared = evaluator.prepared.clone();
+    let Prepared { blocks, parameters, layout, .. } = &*prepared;
+    let share = (sources(evaluator) as f64).recip();
+    let mut point = shared(evaluator, &evaluator.response.total, |_| share);
+    let is_known = |k: usize| bounds.is_fixed(parameters.blocks[k].1.start);
+    let scalable = !(0..blocks.len()).any(is_known);
     for step in 0..=MOST_STEPS {
-        let Some(evaluation) = evaluator.evaluate(&point, true)? else { break };
-        let scale = evaluation.quadratic / evaluator.layout().freedom();
-        point.iter_mut().for_each(|value| *value *= scale);
-        let slopes = evaluation.slopes();
-        // A variance that the data say nothing of, or that only the fixed effects see, stays.
-        let informed = |i: usize| slopes.traces[i] * point[i] > 1e-6 * scale;
-        let ratio = |i: usize| match informed(i) {
-            true => (slopes.squares[i] / slopes.traces[i] / scale).max(1e-4),
-            false => 1.0,
-        };
-        let width = pairs(traits).len();
-        let factors: Vec<f64> = (0..point.len())
-            .map(|i| {
-                let (first, (a, b)) = (i - i % width, pairs(traits)[i % width]);
-                (ratio(first + a) * ratio(first + b)).sqrt()
-            })
-            .collect();
-        if step == MOST_STEPS || factors.iter().all(|factor| factor.max(factor.recip()) < ROUGH) {
+        let mut x = parameters.at_point(&point);
+        bounds.clamp(&mut x);
+        point = parameters.to_point(&x);
+        let Some(mut evaluation) = evaluator.evaluate(&point, true)? else { break };
+        if scalable {
+            let scale = evaluation.quadratic / layout.freedom();
+            point.iter_mut().for_each(|value| *value *= scale);
+            evaluation = evaluation.rescaled(scale, layout.freedom());
+        }
+        let (slopes, mut settled) = (evaluation.slopes(), true);
+        let mut covariances = parameters.covariances(&point);
+        for (k, covariance) in covariances.iter_mut().enumerate().filter(|own| !is_known(own.0)) {
+            let (size, entries) = parameters.blocks[k].clone();
+            let root = blocks[k].root(covariance, &evaluator.response.total).matrix;
+            let [seen, expected] = [&slopes.squares, &slopes.traces].map(|all| {
+                root.tr_mul(&slope_matrix(size, &all[entries.clone()])) * &root
+                    + Small::identity(size, size) * UNINFORMED
+            });
+            let whiten = map_eigenvalues(&expected, |value| value.max(UNINFORMED).sqrt().recip());
+            let least = if size == 1 { LEAST_FACTORS.0 } else { LEAST_FACTORS.1 };
+            let factor = map_eigenvalues(&(&whiten * seen * &whiten), |ratio| ratio.max(least));
+            let rough = |ratio: f64| f64::from(ratio.max(ratio.recip()) >= ROUGH);
+            settled &= map_eigenvalues(&factor, rough).amax() == 0.0;
+            *covariance = &root * factor * root.transpose();
+        }
+        if step == MOST_STEPS || settled {
             break;
         }
-        point.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
+        point = Parameters::point(&covariances);
     }
     Ok(point)
 }
 
-/// Points at which one effect has most of the variance: the first effect, the residual, and in a
-/// small sample each of the others. With two traits the correlation's sign alternates.
+/// Points at which one block has most of the variance: the first, the residual, and in a small
+/// sample each of the others. The signs of the correlations between traits alternate.
 pub fn others(evaluator: &Evaluator) -> Vec<Vec<f64>> {
-    let (effects, total) = (evaluator.prepared.kernels.len(), total_covariance(evaluator));
+    let (sources, total) = (sources(evaluator), &evaluator.response.total);
     let few = evaluator.layout().size() <= FEW_OBSERVATIONS;
-    let leaders = [0, effects - 1].into_iter().chain((1..effects - 1).filter(|_| few));
+    let leaders = [0, sources - 1].into_iter().chain((1..sources - 1).filter(|_| few));
     let lead = if few { 0.9 } else { 0.7 };
     let start = |(index, leader): (usize, usize)| {
-        let sign = if index % 2 == 0 { -1.0 } else { 1.0 };
-        let total = Square::from_fn(|a, b| if a == b { 1.0 } else { sign } * total[(a, b)]);
-        let rest = (1.0 - lead) / (effects - 1) as f64;
-        shared(evaluator, total, |effect| if effect == leader { lead } else { rest })
+        let sign = |own: usize| if index % 2 == 0 && own % 2 == 1 { -1.0 } else { 1.0 };
+        let total = scaled(total, &DVector::from_fn(total.nrows(), |own, _| sign(own)));
+        let rest = (1.0 - lead) / (sources - 1) as f64;
+        shared(evaluator, &total, |k| if k.min(sources - 1) == leader { lead } else { rest })
     };
-    leaders.enumerate().map(start).collect()
+    leaders.filter(|_| sources > 1).enumerate().map(start).collect()
 }

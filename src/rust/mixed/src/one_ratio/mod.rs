@@ -21,5 +21,5 @@ pub use dense::{DenseBatch, Problem};
 pub use exact::ExactLaw;
 pub use spectrum::Eigenvalues;
 
-pub(crate) use dense::{Design, Rotation};
+pub(crate) use dense::decompose;
 pub(crate) use equations::{interpolated, Equations, Shape, Terms};

@@ -1,6 +1,7 @@
 //! Sorting, inbreeding, the relationship matrix and its inverse.
 
 mod ancestry;
+mod dominance;
 mod frontier;
 mod inbreeding;
 mod lineage;
@@ -42,6 +43,17 @@ impl Pedigree {
     /// The variance of an individual's deviation from the mean of its parents.
     fn mendelian_variance(&self, individual: usize, inbreeding: &[f64]) -> f64 {
         self.parents(individual).fold(1.0, |left, p| left - 0.25 * (1.0 + inbreeding[p]))
+    }
+
+    /// Turns independent normals into values whose covariance is A.
+    pub(crate) fn draw(&self, normals: &[f64], inbreeding: &[f64]) -> Vec<f64> {
+        let mut values = Vec::with_capacity(self.size());
+        for (i, normal) in normals.iter().enumerate() {
+            let inherited: f64 = self.parents(i).map(|parent| 0.5 * values[parent]).sum();
+            values
+                .push(inherited + normal * self.mendelian_variance(i, inbreeding).max(0.0).sqrt());
+        }
+        values
     }
 
     /// The length of each individual's longest line of ancestors.

@@ -47,6 +47,13 @@ impl System {
         self.column_of.iter().map(|&j| sides[(j as usize, 0)]).collect()
     }
 
+    /// Turns independent normals into a vector whose covariance is the inverse.
+    pub fn draw(&self, normals: &[f64]) -> Vec<f64> {
+        let mut sides = Mat::from_fn(normals.len(), 1, |i, _| normals[i]);
+        self.factor.backward(&self.structure, &mut sides, &Workers::new(1));
+        self.column_of.iter().map(|&j| sides[(j as usize, 0)]).collect()
+    }
+
     pub fn inverse_diagonal(&self) -> Result<Vec<f64>> {
         let (structure, mut inverse) = (&self.structure, Vec::new());
         self.factor.selected_inverse(

@@ -1,25 +1,34 @@
 //! The pattern of the equations, and their entries up to a coefficient each.
 
-use super::nodes::{Nodes, Slot};
+use super::nodes::Nodes;
+use super::patterns::Pattern;
 use super::prior::Prior;
-use crate::components::kernel::Kernel;
+use crate::algebra::compensated_sum;
+use crate::components::block::Block;
 use crate::components::layout::Layout;
 use crate::resources::Resources;
 use crate::sparse::{fill_reducing_order, Sparse, Structure, DOUBLES_PER_ENTRY};
 use proflik_model::{watch, Result};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-/// The traits that a record may have.
-pub const PATTERNS: [[bool; 2]; 3] = [[true, false], [false, true], [true, true]];
-
-/// Entries of the cross-products that share a coefficient.
+/// The cross-products of two strands over one pattern's records, which share their coefficients.
 pub struct Class {
     pub pattern: usize,
-    pub slots: [Slot; 2],
-    pub diagonal: bool,
-    pub entries: Vec<(usize, f64)>,
+    pub strands: [usize; 2],
+    /// Whether each is of a node with itself, and so lies on the diagonal.
+    pub within_node: bool,
+    /// Halved for a predictor with itself, since each stands for its mirror image too.
+    pub values: Vec<f64>,
+    /// For each value, where its two nodes' equations meet, by columns.
+    pub positions: Vec<usize>,
 }
 
-pub struct EquationPlan {
+pub struct EquationPlan<'a> {
+    pub(super) blocks: Arc<[Block<'a>]>,
+    pub(super) traits: usize,
+    /// Of each term but the residual.
+    pub(super) priors: Arc<[Prior]>,
     pub(super) nodes: Nodes,
     pub(super) structure: Structure,
     pub(super) column_of: Vec<u32>,
@@ -27,81 +36,107 @@ pub struct EquationPlan {
     pub(super) leading: usize,
     pub(super) classes: Vec<Class>,
     pub(super) prior_entries: Vec<(usize, f64)>,
-    /// The weight of each level and column of X in each record.
+    /// Predictors by records.
     pub(super) incidence: Sparse,
     pub(super) loading: Option<Sparse>,
-    pub(super) precision: Sparse,
-    pub(super) prior_log_det: f64,
-    /// Each observation's trait and record, and each record's pattern if it has one.
+    /// What the priors and the records' weights add to the log determinant.
+    pub(super) log_det: f64,
+    /// Each observation's trait and record.
     pub(super) observations: Vec<(u8, u32)>,
-    pub(super) patterns: Vec<Option<u8>>,
-    pub(super) pattern_counts: [usize; 3],
-    pub(super) mean_diagonals: Vec<f64>,
+    pub(super) patterns: Vec<Pattern>,
+    /// Each record's pattern and weight.
+    pub(super) records: Vec<(usize, f64)>,
     pub(super) least_eigenvalues: Vec<f64>,
 }
 
-impl EquationPlan {
-    pub fn new(kernels: &[Kernel], layout: &Layout, resources: Resources) -> Result<Self> {
-        let effects = &kernels[..kernels.len() - 1];
-        let nodes = Nodes::new(effects, layout);
-        let per_item = (40 * layout.traits().pow(2)) as f64;
-        let vectors = per_item * (nodes.count() + layout.records) as f64;
+/// Where the fixed effects are eliminated.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Placement {
+    Anywhere,
+    Last,
+    Absent,
+}
+
+impl<'a> EquationPlan<'a> {
+    pub fn new(
+        blocks: Arc<[Block<'a>]>,
+        priors: Arc<[Prior]>,
+        layout: &Layout,
+        placement: Placement,
+        resources: Resources,
+    ) -> Result<Self> {
+        let (random, residual) = blocks.split_at(blocks.partition_point(|own| !own.is_residual));
+        let fixed = layout
+            .parts
+            .iter()
+            .map(|own| own.columns.len() * usize::from(placement != Placement::Absent));
+        let nodes = Nodes::new(random, fixed);
+        let squares = blocks.iter().map(|own| own.size().pow(2)).max().unwrap_or(1);
+        let vectors = (40 * squares) as f64 * (nodes.count() + layout.records) as f64;
         resources.require(vectors + 8.0 * layout.x.entries() as f64)?;
         watch::progress("ordering the equations", 0.0)?;
 
-        let centred = layout.reml
-            && layout.parts.iter().all(|part| part.fixed.spans(vec![1.0; part.records.len()]));
-        let priors = effects.iter().map(|kernel| Prior::new(kernel, centred, resources));
-        let priors: Vec<Prior> = priors.collect::<Result<_>>()?;
-        let (precision, loading) = join(&priors, layout.x.width());
-        let (incidence, patterns) = incidence(effects, &nodes, layout);
-        let mut pattern_counts = [0; 3];
-        patterns.iter().flatten().for_each(|&pattern| pattern_counts[pattern as usize] += 1);
+        let (precision, loading) = join(random, &priors, &nodes);
+        let (incidence, patterns) =
+            (incidence(random, &nodes, layout), Pattern::all(&blocks, layout));
+        let variances = &residual[0].kernel.diagonal;
+        let mut records: Vec<(usize, f64)> = variances.iter().map(|own| (0, own.recip())).collect();
         let mut products = Vec::new();
-        for pattern in (0..PATTERNS.len()).filter(|&pattern| pattern_counts[pattern] > 0) {
-            let records = (0..layout.records).filter(|&r| patterns[r] == Some(pattern as u8));
-            products
-                .push((pattern, cross_products(&incidence, records.collect(), loading.as_ref())?));
+        for (index, pattern) in patterns.iter().enumerate() {
+            pattern.records.iter().for_each(|&record| records[record as usize].0 = index);
+            products.push(cross_products(
+                &incidence,
+                &pattern.records,
+                variances,
+                loading.as_ref(),
+            )?);
         }
 
-        let terms: Vec<&Sparse> = products.iter().map(|term| &term.1).chain([&precision]).collect();
-        let graph = Sparse::sum(&terms);
-        let leading = if layout.reml { nodes.count() } else { nodes.fixed().start };
+        let graph = nodes.graph(products.iter(), &precision);
+        let first_fixed = nodes.sections[random.len()].nodes.start;
+        let leading = if placement == Placement::Last { first_fixed } else { nodes.count() };
         let order = fill_reducing_order(&graph, leading, resources)?;
-        let leading = (0..leading).map(|node| nodes.equations(node).count()).sum();
-        let besides = vectors + (6 * graph.entries() * layout.traits().pow(2)) as f64;
+        let leading = nodes.equation_count() - (nodes.count() - leading);
+        let besides = vectors + (6 * graph.entries() * squares) as f64;
         let admit = |entries: f64| resources.require(besides + DOUBLES_PER_ENTRY * entries);
         let (graph, order) = nodes.expand(graph, order);
         let (structure, column_of) = Structure::analyse(&graph, &order, leading, admit)?;
         drop(graph);
 
-        let standing_in = |(prior, kernel): (&Prior, &Kernel)| match kernel.surplus() {
-            0 => prior.least_eigenvalue,
-            _ => 0.0,
+        let standing_in = |block: &Block| match block.is_residual || block.kernel.surplus() > 0 {
+            true => 0.0,
+            false => priors[block.term].least_eigenvalue,
         };
+        let log_dets = random.iter().map(|own| own.size() as f64 * priors[own.term].log_det);
         let mut plan = Self {
-            prior_log_det: layout.traits() as f64 * priors.iter().map(|p| p.log_det).sum::<f64>(),
-            least_eigenvalues: priors.iter().zip(effects).map(standing_in).collect(),
-            mean_diagonals: effects.iter().map(|kernel| kernel.mean_diagonal).collect(),
+            log_det: compensated_sum(
+                log_dets.chain(layout.observations().map(|(_, r)| variances[r].ln())),
+            ),
+            least_eigenvalues: blocks.iter().map(standing_in).collect(),
             observations: layout.observations().map(|(own, r)| (own as u8, r as u32)).collect(),
+            traits: layout.traits(),
             classes: Vec::new(),
             prior_entries: Vec::new(),
+            blocks: blocks.clone(),
+            priors,
             nodes,
             structure,
             column_of,
             leading,
             incidence,
             loading,
-            precision,
             patterns,
-            pattern_counts,
+            records,
         };
-        for (pattern, product) in &products {
+        for (pattern, product) in products.iter().enumerate() {
             watch::checkpoint()?;
-            plan.classes.extend(plan.classify(*pattern, product));
+            plan.classes.extend(plan.classify(pattern, product));
         }
-        let prior = plan.entries(&plan.precision).filter(|(_, [a, b], ..)| a == b);
-        plan.prior_entries = prior.map(|(entry, ..)| entry).collect();
+        for (i, j, value) in precision.triplets().filter(|&(i, j, _)| i >= j) {
+            for (a, b) in plan.nodes.equations(i).zip(plan.nodes.equations(j)) {
+                plan.prior_entries.push((plan.position(a, b), value));
+            }
+        }
         Ok(plan)
     }
 
@@ -109,74 +144,73 @@ impl EquationPlan {
         self.structure.position(self.column_of[a] as usize, self.column_of[b] as usize)
     }
 
-    /// One triangle of a matrix over nodes, spread over the equations: the position and value, the
-    /// slots, and whether it is on the diagonal.
-    fn entries<'a>(
-        &'a self,
-        matrix: &'a Sparse,
-    ) -> impl Iterator<Item = ((usize, f64), [Slot; 2], bool)> + 'a {
-        matrix.triplets().filter(|(i, j, _)| i >= j).flat_map(move |(i, j, value)| {
-            self.nodes.equations(i).flat_map(move |(a, first)| {
-                let lower = self.nodes.equations(j).filter(move |&(b, _)| a >= b);
-                lower
-                    .map(move |(b, second)| ((self.position(a, b), value), [first, second], a == b))
-            })
-        })
-    }
-
-    fn classify(&self, pattern: usize, product: &Sparse) -> Vec<Class> {
-        let slots = 2 * self.nodes.groups.len();
-        let mut classes: Vec<Option<Class>> = (0..2 * slots * slots).map(|_| None).collect();
-        self.entries(product).for_each(|(entry, pair, diagonal)| {
-            let [first, second] = pair.map(|(group, own)| 2 * group + own);
-            let class = &mut classes[2 * (first * slots + second) + usize::from(diagonal)];
-            let empty = || Class { pattern, slots: pair, diagonal, entries: Vec::new() };
-            class.get_or_insert_with(empty).entries.push(entry);
-        });
-        classes.into_iter().flatten().collect()
+    fn classify(&self, pattern: usize, product: &Sparse) -> impl Iterator<Item = Class> {
+        let mut classes = BTreeMap::new();
+        for (i, j, value) in product.triplets().filter(|&(i, j, _)| i >= j) {
+            let [(a, rows), (b, columns)] = [i, j].map(|predictor| {
+                let (strand, level) = self.nodes.locate(predictor);
+                (strand, self.nodes.sections[self.nodes.strands[strand].section].equations(level))
+            });
+            let (strands, within_node) = ([a, b], rows == columns);
+            let class = classes.entry((strands, within_node)).or_insert_with(|| Class {
+                pattern,
+                strands,
+                within_node,
+                values: Vec::new(),
+                positions: Vec::new(),
+            });
+            class.values.push(if i == j { value / 2.0 } else { value });
+            columns.for_each(|b| class.positions.extend(rows.clone().map(|a| self.position(a, b))));
+        }
+        classes.into_values()
     }
 }
 
-/// Q and T over all nodes.
-fn join(priors: &[Prior], fixed: usize) -> (Sparse, Option<Sparse>) {
-    let precisions = priors.iter().map(|prior| prior.precision.clone());
-    let precisions: Vec<Sparse> = precisions.chain([Sparse::diagonal(fixed, 0.0)]).collect();
+/// Q over all nodes, and T over all predictors.
+fn join(random: &[Block], priors: &[Prior], nodes: &Nodes) -> (Sparse, Option<Sparse>) {
+    let prior = |section: usize| random.get(section).map(|block| &priors[block.term]);
+    let diagonal =
+        |section: usize, value| Sparse::diagonal(nodes.sections[section].nodes.len(), value);
+    let precision = |k| prior(k).map_or_else(|| diagonal(k, 0.0), |own| own.precision.clone());
+    let precisions: Vec<Sparse> = (0..nodes.sections.len()).map(precision).collect();
     let loading = priors.iter().any(|prior| prior.loading.is_some()).then(|| {
         let own =
-            |p: &Prior| p.loading.clone().unwrap_or(Sparse::diagonal(p.precision.width(), 1.0));
-        let blocks: Vec<Sparse> =
-            priors.iter().map(own).chain([Sparse::diagonal(fixed, 1.0)]).collect();
-        Sparse::block_diagonal(&blocks)
+            |k| prior(k).and_then(|own| own.loading.clone()).unwrap_or_else(|| diagonal(k, 1.0));
+        Sparse::block_diagonal(&Vec::from_iter(
+            nodes.strands.iter().map(|strand| own(strand.section)),
+        ))
     });
     (Sparse::block_diagonal(&precisions), loading)
 }
 
-fn incidence(effects: &[Kernel], nodes: &Nodes, layout: &Layout) -> (Sparse, Vec<Option<u8>>) {
-    let mut observed = vec![[None; 2]; layout.records];
-    layout.observations().enumerate().for_each(|(o, (own, r))| observed[r][own] = Some(o as u32));
-    let rows_of_x = layout.x.transpose();
-    let incidence = Sparse::build(nodes.count(), layout.records, |record, column| {
-        for (kernel, group) in effects.iter().zip(&nodes.groups) {
-            column.add_all(kernel.level(record).map(|level| (group.start + level, 1.0)));
+fn incidence(random: &[Block], nodes: &Nodes, layout: &Layout) -> Sparse {
+    let (strands, fixed) = nodes.strands.split_at(nodes.strands.len() - layout.traits());
+    let record_of: Vec<u32> = layout.observations().map(|(_, record)| record as u32).collect();
+    let first = fixed[0].predictors.start;
+    let columns: Vec<u32> = (0..(nodes.predictor_count() - first) as u32).collect();
+    let rows_of_x = layout.x.select(&record_of, layout.records, &columns).transpose();
+    Sparse::build(nodes.predictor_count(), layout.records, |record, entries| {
+        for strand in strands {
+            let block = &random[strand.section];
+            let column = &block.columns[strand.column];
+            let level =
+                block.kernel.level(column.member, record).map(|own| strand.predictors.start + own);
+            entries.add_all(level.zip(Some(column.value(record)).filter(|&z| z != 0.0)));
         }
-        for &o in observed[record].iter().flatten() {
-            column.add_all(rows_of_x.column(o as usize).map(|(j, v)| (nodes.fixed().start + j, v)));
-        }
-    });
-    let pattern = |observed: &[Option<u32>; 2]| {
-        PATTERNS.iter().position(|&seen| seen == observed.map(|o| o.is_some())).map(|p| p as u8)
-    };
-    (incidence, observed.iter().map(pattern).collect())
+        entries.add_all(rows_of_x.column(record).map(|(j, value)| (first + j, value)));
+    })
 }
 
 fn cross_products(
     incidence: &Sparse,
-    records: Vec<usize>,
+    records: &[u32],
+    variances: &[f64],
     loading: Option<&Sparse>,
 ) -> Result<Sparse> {
     let size = incidence.height();
     let part = Sparse::build(size, records.len(), |j, column| {
-        column.add_all(incidence.column(records[j]));
+        let scale = variances[records[j] as usize].sqrt().recip();
+        column.add_all(incidence.column(records[j] as usize).map(|(i, value)| (i, scale * value)));
     });
     let products = part.product(&part.transpose())?;
     let Some(loading) = loading else { return Ok(products) };

@@ -1,117 +1,158 @@
 //! The likelihood's linear algebra from the Cholesky factor of the equations.
 
-use super::plan::{Class, EquationPlan, PATTERNS};
-use crate::algebra::{add_scaled, compensated_sum};
+use super::nodes::Strand;
+use super::plan::{Class, EquationPlan};
+use crate::algebra::compensated_sum;
+use crate::components::block::total_of;
+use crate::components::small::{Root, Small};
 use crate::components::solver::{Fit, FixedCovariance, Plan, Solver};
-use crate::components::square::Square;
 use crate::resources::Workers;
 use crate::sparse::{Factor, Pivots};
 use faer::Mat;
 use proflik_model::{watch, Result};
 use std::sync::Arc;
 
-/// A variance of 0 is taken as this share of the residual's. No value notices, and as nothing
-/// cancels in the derivatives with respect to Λ, they still give those with respect to G.
-const VANISHING: f64 = 1e-30;
-/// A residual covariance is singular if one trait leaves less than this share of the other's.
-const SINGULAR: f64 = 1e-13;
+/// Columns of the inverse that are held together.
+const SOLVED_AT_ONCE: usize = 32;
 
-struct EquationSolver {
-    plan: Arc<EquationPlan>,
+struct EquationSolver<'a> {
+    plan: Arc<EquationPlan<'a>>,
     workers: Workers,
     factor: Factor,
     inverse: Vec<f64>,
-    /// Each effect's Λ, and the identity for X.
-    roots: Vec<Square>,
-    /// The inverse residual covariance for each pattern of traits.
-    weights: [Square; 3],
+    /// Of each block but the residual's.
+    roots: Vec<Root>,
+    /// For each strand, traits by a node's equations: its rows of Λ, or a fixed effect's trait.
+    maps: Vec<Small>,
+    /// The inverse residual covariance for each pattern.
+    weights: Vec<Small>,
 }
 
 /// A vector for each trait.
 type ByTrait = Vec<Vec<f64>>;
 
-impl Plan for EquationPlan {
-    fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver> {
-        let (factor, inverse, roots, weights) = Default::default();
-        Box::new(EquationSolver { plan: self, workers, factor, inverse, roots, weights })
+impl<'a> Plan<'a> for EquationPlan<'a> {
+    fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver + 'a> {
+        let (factor, inverse, roots, maps, weights) = Default::default();
+        Box::new(EquationSolver { plan: self, workers, factor, inverse, roots, maps, weights })
     }
 
-    fn least_eigenvalue(&self, effect: usize) -> f64 {
-        self.least_eigenvalues[effect]
+    fn least_eigenvalue(&self, block: usize) -> f64 {
+        self.least_eigenvalues[block]
     }
 }
 
-impl EquationSolver {
-    /// Inverts the residual covariance, and gives its log determinant over all records.
-    fn weigh(&mut self, residual: Square) -> Option<f64> {
-        let mut log_det = 0.0;
-        for (pattern, &count) in self.plan.pattern_counts.iter().enumerate().filter(|c| *c.1 > 0) {
-            let own = residual.restricted(PATTERNS[pattern], 1.0);
-            if own.det() <= SINGULAR * own[(0, 0)] * own[(1, 1)] {
-                return None;
+impl EquationSolver<'_> {
+    /// The traits that a strand of a block acts on, each with its row of G.
+    fn rows(&self, strand: &Strand) -> impl Iterator<Item = (usize, usize)> + '_ {
+        let block = &self.plan.blocks[strand.section];
+        block.traits.iter().copied().zip((strand.column..).step_by(block.columns.len()))
+    }
+
+    fn map(&self, strand: &Strand) -> Small {
+        let mut map =
+            Small::zeros(self.plan.traits, self.plan.nodes.sections[strand.section].width);
+        match self.roots.get(strand.section) {
+            Some(root) => {
+                self.rows(strand).for_each(|(own, row)| map.set_row(own, &root.matrix.row(row)))
             }
-            self.weights[pattern] = own.inverse().restricted(PATTERNS[pattern], 0.0);
-            log_det += count as f64 * own.det().ln();
+            None => map[strand.section - self.roots.len()] = 1.0,
         }
-        Some(log_det)
+        map
+    }
+
+    /// Visits each predictor that bears on a trait, with the column of one of its equations in the
+    /// factor, and the weight between them.
+    fn for_each_link(&self, own: usize, mut visit: impl FnMut(usize, usize, f64)) {
+        let EquationPlan { nodes, column_of, .. } = &*self.plan;
+        for (strand, map) in nodes.strands.iter().zip(&self.maps) {
+            let section = &nodes.sections[strand.section];
+            for (part, &weight) in map.row(own).iter().enumerate().filter(|own| *own.1 != 0.0) {
+                let columns = column_of[section.equations(0).start..]
+                    .iter()
+                    .skip(part)
+                    .step_by(section.width);
+                strand
+                    .predictors
+                    .clone()
+                    .zip(columns)
+                    .for_each(|(i, &j)| visit(i, j as usize, weight));
+            }
+        }
     }
 
     /// R⁻¹ times a vector over the observations, laid out by record.
     fn weighted(&self, vector: &[f64]) -> ByTrait {
         let plan = &self.plan;
-        let mut weighted = vec![vec![0.0; plan.patterns.len()]; plan.nodes.traits];
+        let mut weighted = vec![vec![0.0; plan.records.len()]; plan.traits];
         for (&(own, record), value) in plan.observations.iter().zip(vector) {
-            let pattern = plan.patterns[record as usize].expect("an observed record");
-            for (other, weighted) in weighted.iter_mut().enumerate() {
-                let weight = self.weights[pattern as usize][(other, own as usize)];
-                weighted[record as usize] += weight * value;
+            let (pattern, weight) = plan.records[record as usize];
+            let inverse = &self.weights[pattern].as_slice()[own as usize * plan.traits..];
+            for (weighted, entry) in weighted.iter_mut().zip(inverse) {
+                weighted[record as usize] += entry * weight * value;
             }
         }
         weighted
     }
 
-    fn right_side(&self, vector: &[f64], side: &mut [f64]) {
+    fn right_side(&self, weighted: &ByTrait, side: &mut [f64]) {
         let plan = &self.plan;
-        for (own, weighted) in self.weighted(vector).iter().enumerate() {
+        for (own, weighted) in weighted.iter().enumerate() {
             let sums = plan.incidence.times(weighted);
             let sums = plan.loading.as_ref().map(|t| t.transpose_times(&sums)).unwrap_or(sums);
-            for ((group, part), equations) in plan.nodes.slots() {
-                let weight = self.roots[group][(own, part)];
-                equations
-                    .for_each(|(node, e)| side[plan.column_of[e] as usize] += weight * sums[node]);
-            }
+            self.for_each_link(own, |predictor, column, weight| {
+                side[column] += weight * sums[predictor]
+            });
         }
+    }
+
+    fn solutions(&self, vectors: &Mat<f64>) -> Mat<f64> {
+        let mut sides = Mat::zeros(self.plan.structure.size(), vectors.ncols());
+        for j in 0..vectors.ncols() {
+            self.right_side(&self.weighted(vectors.col_as_slice(j)), sides.col_as_slice_mut(j));
+        }
+        self.factor.solve(&self.plan.structure, &mut sides, &self.workers);
+        sides
     }
 
     /// Replaces the vector by P times it. The quadratic form is taken as the penalised sum of
     /// squares, where an error in the solution counts only in second order.
     fn finish(&self, solution: &[f64], vector: &mut [f64]) -> Fit {
         let plan = &self.plan;
-        let mut spherical = vec![vec![0.0; plan.nodes.count()]; plan.nodes.traits];
-        let mut effects = spherical.clone();
-        for ((group, part), equations) in plan.nodes.slots() {
-            let (values, nodes) = (&mut spherical[part], plan.nodes.groups[group].clone());
-            equations.for_each(|(node, e)| values[node] = solution[plan.column_of[e] as usize]);
-            for (own, effects) in effects.iter_mut().enumerate() {
-                let weight = self.roots[group][(own, part)];
-                add_scaled(&mut effects[nodes.clone()], weight, &values[nodes.clone()]);
-            }
-        }
-        let coefficients = plan.nodes.fixed().map(|j| effects.iter().map(|u| u[j]).sum()).collect();
-        let fit = |u: Vec<f64>| {
+        let fit = |own: usize| {
+            let mut u = vec![0.0; plan.nodes.predictor_count()];
+            self.for_each_link(own, |predictor, column, weight| {
+                u[predictor] += weight * solution[column]
+            });
             plan.incidence.transpose_times(&plan.loading.as_ref().map(|t| t.times(&u)).unwrap_or(u))
         };
-        let fitted: ByTrait = effects.into_iter().map(fit).collect();
+        let fitted: ByTrait = (0..plan.traits).map(fit).collect();
         let at = |all: &ByTrait, &(own, record): &(u8, u32)| all[own as usize][record as usize];
         vector.iter_mut().zip(&plan.observations).for_each(|(v, o)| *v -= at(&fitted, o));
         let weighted = self.weighted(vector);
         let squares = vector.iter_mut().zip(&plan.observations).map(|(value, observation)| {
             std::mem::replace(value, at(&weighted, observation)) * *value
         });
-        let penalties = spherical.iter().flat_map(|v| {
-            plan.precision.transpose_times(v).into_iter().zip(v).map(|(pull, v)| pull * v)
+        let value = |equation: usize| solution[plan.column_of[equation] as usize];
+        let random = plan.nodes.sections.iter().zip(&plan.blocks[..self.roots.len()]);
+        let penalties = random.flat_map(|(section, block)| {
+            (0..section.width).map(move |part| {
+                let levels = 0..section.nodes.len();
+                let v: Vec<f64> =
+                    levels.map(|level| value(section.equations(level).start + part)).collect();
+                let pulls = plan.priors[block.term].precision.transpose_times(&v);
+                compensated_sum(pulls.into_iter().zip(v).map(|(pull, v)| pull * v))
+            })
         });
-        Fit { quadratic: compensated_sum(squares.chain(penalties)), coefficients }
+        Fit {
+            quadratic: compensated_sum(squares.chain(penalties)),
+            coefficients: self.fixed_equations().map(value).collect(),
+        }
+    }
+
+    fn fixed_equations(&self) -> std::ops::Range<usize> {
+        let nodes = &self.plan.nodes;
+        nodes.sections[self.roots.len()].equations(0).start..nodes.equation_count()
     }
 
     fn invert(&mut self) -> Result<()> {
@@ -120,27 +161,40 @@ impl EquationSolver {
     }
 }
 
-impl Solver for EquationSolver {
-    fn factorise(&mut self, covariances: &[Square]) -> Result<Option<f64>> {
-        let residual = covariances[covariances.len() - 1];
-        let Some(residual_log_det) = self.weigh(residual) else { return Ok(None) };
-        let plan = &self.plan;
-        let units = [residual[(0, 0)], residual[(plan.nodes.traits - 1, plan.nodes.traits - 1)]];
-        let effects = covariances.iter().zip(&plan.mean_diagonals);
-        let roots = effects.map(|(covariance, mean)| covariance.root(units, VANISHING / mean));
-        self.roots = roots.chain([Square::diagonal(1.0, 1.0)]).collect();
+impl Solver for EquationSolver<'_> {
+    fn factorise(&mut self, covariances: &[Small]) -> Result<Option<f64>> {
+        let plan = &*self.plan.clone();
+        let inverses = plan.patterns.iter().map(|own| own.invert(covariances, plan.traits));
+        let Some((weights, log_dets)) = inverses.collect::<Option<(Vec<_>, Vec<_>)>>() else {
+            return Ok(None);
+        };
+        let residual =
+            total_of(&plan.blocks, covariances, plan.traits, |k| plan.blocks[k].is_residual);
+        let random = plan.blocks.iter().zip(covariances).filter(|own| !own.0.is_residual);
+        self.roots = random.map(|(block, covariance)| block.root(covariance, &residual)).collect();
+        self.maps = plan.nodes.strands.iter().map(|strand| self.map(strand)).collect();
+        self.weights = weights;
 
         self.factor.clear(&plan.structure);
-        let values = &mut self.factor.values;
-        plan.prior_entries.iter().for_each(|&(position, value)| values[position] = value);
-        for &Class { pattern, slots: [(a, i), (b, j)], ref entries, .. } in &plan.classes {
-            let weight =
-                (self.roots[a].transpose() * self.weights[pattern] * self.roots[b])[(i, j)];
-            entries.iter().for_each(|&(position, value)| values[position] += weight * value);
+        let stored = &mut self.factor.values;
+        plan.prior_entries.iter().for_each(|&(position, value)| stored[position] = value);
+        for &Class { pattern, strands: [a, b], within_node, ref values, ref positions } in
+            &plan.classes
+        {
+            let mut weights = self.maps[a].tr_mul(&(&self.weights[pattern] * &self.maps[b]));
+            if within_node {
+                weights.set_diagonal(&(weights.diagonal() * 2.0));
+            }
+            for (value, positions) in values.iter().zip(positions.chunks_exact(weights.len())) {
+                positions
+                    .iter()
+                    .zip(weights.as_slice())
+                    .for_each(|(&at, weight)| stored[at] += weight * value);
+            }
         }
         let definite = self.factor.factorise(&plan.structure, Pivots::Positive, &self.workers)?;
         let log_det = || self.factor.log_det(&plan.structure, plan.leading);
-        Ok(definite.then(|| residual_log_det + plan.prior_log_det + log_det()))
+        Ok(definite.then(|| log_dets.iter().sum::<f64>() + plan.log_det + log_det()))
     }
 
     fn is_rough(&self) -> bool {
@@ -148,80 +202,86 @@ impl Solver for EquationSolver {
     }
 
     fn project(&self, vectors: &mut Mat<f64>) -> Vec<Fit> {
-        let (structure, count) = (&self.plan.structure, vectors.ncols());
-        let mut sides = Mat::zeros(structure.size(), count);
-        (0..count)
-            .for_each(|j| self.right_side(vectors.col_as_slice(j), sides.col_as_slice_mut(j)));
-        self.factor.solve(structure, &mut sides, &self.workers);
-        (0..count)
-            .map(|j| self.finish(sides.col_as_slice(j), vectors.col_as_slice_mut(j)))
-            .collect()
+        let solutions = self.solutions(vectors);
+        let fit = |j| self.finish(solutions.col_as_slice(j), vectors.col_as_slice_mut(j));
+        (0..solutions.ncols()).map(fit).collect()
     }
 
-    fn traces(&mut self) -> Result<Vec<Square>> {
+    fn traces(&mut self) -> Result<Vec<Small>> {
         self.invert()?;
-        // Summed over a pattern's records: the error covariance of the fit with each group's v.
-        let mut covariances = vec![vec![Square::default(); self.roots.len()]; PATTERNS.len()];
-        for &Class { pattern, slots: [a, b], diagonal, ref entries } in &self.plan.classes {
-            let sum = compensated_sum(entries.iter().map(|&(at, value)| value * self.inverse[at]));
-            for ((group, part), own) in [(a, b), (b, a)].into_iter().take(2 - usize::from(diagonal))
-            {
-                for row in 0..2 {
-                    covariances[pattern][own.0][(row, own.1)] +=
-                        self.roots[group][(row, part)] * sum;
-                }
-            }
+        let plan = &self.plan;
+        // Half the derivative along each map, and each pattern's summed error covariance of the fit.
+        let mut slopes: Vec<Small> = self.maps.iter().map(|map| map * 0.0).collect();
+        let mut errors = vec![Small::zeros(plan.traits, plan.traits); plan.patterns.len()];
+        for &Class { pattern, strands: [a, b], ref values, ref positions, .. } in &plan.classes {
+            let (rows, columns) = (self.maps[a].ncols(), self.maps[b].ncols());
+            let sums = Small::from_fn(rows, columns, |i, j| {
+                let own = positions[i + rows * j..].iter().step_by(rows * columns);
+                compensated_sum(own.zip(values).map(|(&at, value)| value * self.inverse[at]))
+            });
+            let across = &self.maps[a] * &sums;
+            slopes[a] += &self.weights[pattern] * &self.maps[b] * sums.transpose();
+            slopes[b] += &self.weights[pattern] * &across;
+            let half = across * self.maps[b].transpose();
+            errors[pattern] += &half + half.transpose();
         }
-        let patterns = || self.weights.iter().zip(&covariances);
-        let effect = |group: usize| {
-            let slope: Square = patterns().map(|(&weight, all)| weight * all[group]).sum();
-            slope * self.roots[group].inverse()
-        };
-        let residual = patterns().zip(self.plan.pattern_counts).map(|((&weight, all), count)| {
-            let fit: Square =
-                all.iter().zip(&self.roots).map(|(&c, root)| c * root.transpose()).sum();
-            weight * count as f64 + weight * fit * weight * -1.0
-        });
-        Ok((0..self.roots.len() - 1).map(effect).chain([residual.sum()]).collect())
+        let mut traces: Vec<Small> =
+            plan.blocks.iter().map(|own| Small::zeros(own.size(), own.size())).collect();
+        for (strand, slope) in plan.nodes.strands.iter().zip(slopes) {
+            let Some(root) = self.roots.get(strand.section) else { break };
+            let slope = slope * &root.inverse;
+            self.rows(strand)
+                .for_each(|(own, row)| traces[strand.section].set_row(row, &slope.row(own)));
+        }
+        for ((pattern, weight), error) in plan.patterns.iter().zip(&self.weights).zip(errors) {
+            let own = weight * pattern.records.len() as f64 - weight * error * weight;
+            traces[pattern.block] += plan.blocks[pattern.block].among_traits(&own);
+        }
+        Ok(traces)
     }
 
     fn fixed_covariance(&mut self, columns: &[usize]) -> Result<FixedCovariance> {
         self.invert()?;
-        let EquationPlan { structure, column_of, nodes, .. } = &*self.plan;
-        let fixed = &column_of[column_of.len() - nodes.fixed().len()..];
-        let unit = |i, j: usize| f64::from(i == fixed[columns[j]] as usize);
-        let mut sides = Mat::from_fn(structure.size(), columns.len(), unit);
-        self.factor.solve(structure, &mut sides, &self.workers);
-        Ok(FixedCovariance {
-            diagonal: fixed.iter().map(|&j| self.inverse[structure.diagonal(j as usize)]).collect(),
-            columns: Mat::from_fn(fixed.len(), columns.len(), |i, j| sides[(fixed[i] as usize, j)]),
-        })
+        let EquationPlan { structure, column_of, .. } = &*self.plan;
+        let fixed = &column_of[self.fixed_equations()];
+        let mut found = Mat::zeros(fixed.len(), columns.len());
+        for (round, own) in columns.chunks(SOLVED_AT_ONCE).enumerate() {
+            watch::checkpoint()?;
+            let mut sides = Mat::from_fn(structure.size(), own.len(), |i, j| {
+                f64::from(i == fixed[own[j]] as usize)
+            });
+            self.factor.solve(structure, &mut sides, &self.workers);
+            let rows = Mat::from_fn(fixed.len(), own.len(), |i, j| sides[(fixed[i] as usize, j)]);
+            found.subcols_mut(round * SOLVED_AT_ONCE, own.len()).copy_from(rows);
+        }
+        let diagonal =
+            fixed.iter().map(|&j| self.inverse[structure.diagonal(j as usize)]).collect();
+        Ok(FixedCovariance { diagonal, columns: found })
     }
 
-    fn prediction_errors(&mut self, effect: usize) -> Result<Option<Vec<Square>>> {
+    fn prediction_errors(&mut self, block: usize) -> Result<Option<Vec<Vec<f64>>>> {
         self.invert()?;
-        let (plan, root) = (&self.plan, self.roots[effect]);
-        let between = |a: usize, b: usize| {
-            let mut block = Square::default();
-            for (first, (_, i)) in plan.nodes.equations(a) {
-                for (second, (_, j)) in plan.nodes.equations(b) {
-                    block[(i, j)] = self.inverse[plan.position(first, second)];
+        let (plan, root) = (&self.plan, &self.roots[block].matrix);
+        let section = &plan.nodes.sections[block];
+        let sources =
+            plan.priors[plan.blocks[block].term].loading.as_ref().map(|own| own.transpose());
+        let (mut errors, mut spherical) = (vec![Vec::new(); section.width], root * 0.0);
+        for level in 0..section.nodes.len() {
+            watch::checkpoint()?;
+            let own: Vec<_> =
+                sources.as_ref().map_or(vec![(level, 1.0)], |all| all.column(level).collect());
+            spherical.fill(0.0);
+            for (&(a, s), &(b, t)) in own.iter().flat_map(|a| own.iter().map(move |b| (a, b))) {
+                let equations =
+                    section.equations(b).flat_map(|j| section.equations(a).map(move |i| (i, j)));
+                for (entry, (i, j)) in spherical.iter_mut().zip(equations) {
+                    *entry += s * t * self.inverse[plan.position(i, j)];
                 }
             }
-            block
-        };
-        let sources = plan.loading.as_ref().map(|loading| loading.transpose());
-        let error = |level: usize| {
-            watch::checkpoint()?;
-            let spherical = match sources.as_ref().map(|sources| sources.column(level)) {
-                None => between(level, level),
-                Some(own) => {
-                    let row = |(a, s)| own.clone().map(move |(b, t)| between(a, b) * (s * t));
-                    own.clone().flat_map(row).sum()
-                }
-            };
-            Ok(root * spherical * root.transpose())
-        };
-        plan.nodes.groups[effect].clone().map(error).collect::<Result<_>>().map(Some)
+            for (errors, row) in errors.iter_mut().zip(root.row_iter()) {
+                errors.push((row * &spherical).dot(&row));
+            }
+        }
+        Ok(Some(errors))
     }
 }

@@ -5,7 +5,8 @@ mod solver;
 
 pub use plan::FamilyPlan;
 
-use super::kernel::{Form, Kernel};
+use super::block::Block;
+use super::kernel::Form;
 
 /// The family of each record.
 pub struct Families {
@@ -14,13 +15,16 @@ pub struct Families {
 }
 
 impl Families {
-    pub fn new(kernels: &[Kernel], records: usize) -> Self {
+    pub fn new(blocks: &[Block], records: usize) -> Self {
         let mut sets = Sets((0..records as u32).collect());
-        for kernel in &kernels[..kernels.len() - 1] {
+        for term in blocks.chunk_by(|a, b| a.term == b.term).filter(|term| !term[0].is_residual) {
+            let kernel = &term[0].kernel;
             let first = sets.0.len();
             sets.0.extend(first as u32..(first + kernel.size()) as u32);
-            for record in 0..records {
-                kernel.level(record).inspect(|level| sets.join(record, first + level));
+            for (member, record) in
+                (0..kernel.members()).flat_map(|m| (0..records).map(move |r| (m, r)))
+            {
+                kernel.level(member, record).inspect(|level| sets.join(record, first + level));
             }
             for j in 0..kernel.size() {
                 let mut related = 0;

@@ -1,41 +1,61 @@
-//! Each effect's matrix over the observations, stored as the factor of V is.
+//! Each term's kernel over the observations, stored as the factor of V is.
 
 use super::Families;
-use crate::algebra::add_scaled;
+use crate::algebra::{add_scaled, dot};
+use crate::components::block::Block;
 use crate::components::definite::{first_definite, tolerated_shift};
 use crate::components::kernel::Kernel;
 use crate::components::layout::Layout;
-use crate::components::square::Square;
+use crate::components::small::Small;
 use crate::resources::{Resources, Workers};
 use crate::sparse::{places, Factor, Pivots, Structure};
 use faer::Mat;
 use proflik_model::{watch, Result};
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// Stored values of one column whose rows are all of one trait.
-pub struct Run {
-    pub positions: Range<usize>,
+struct Run {
+    positions: Range<usize>,
+    column: usize,
+    first_row: usize,
     /// The traits of the column and of the rows. If they are equal, the run starts on the diagonal.
-    pub traits: (usize, usize),
+    traits: (usize, usize),
 }
 
-pub struct FamilyPlan {
+/// A run's share of the derivative of V along an entry of a block's covariance. It is `factor`
+/// times the kernel's entries, each times its row's value in the design if that is not 1.
+struct Piece<'p> {
+    entry: (usize, usize),
+    factor: f64,
+    kernel: &'p [f64],
+    design: Option<&'p [f64]>,
+}
+
+pub struct FamilyPlan<'a> {
+    pub(super) blocks: Arc<[Block<'a>]>,
+    pub(super) traits: usize,
     pub(super) structure: Structure,
     /// The observation in each row: the largest family first, and by trait within a family.
     pub(super) order: Vec<u32>,
-    pub(super) runs: Vec<Run>,
-    pub(super) matrices: Vec<Vec<f64>>,
+    runs: Vec<Run>,
+    /// For each term, its kernel between each member of the rows and each member of the columns.
+    /// The residual has only its diagonal.
+    matrices: Vec<Vec<Vec<f64>>>,
+    /// Each block's columns of its design, in the order of the rows.
+    designs: Vec<Vec<Option<Vec<f64>>>>,
+    /// For each row and trait, the row of that trait on the same record.
+    twins: Vec<u32>,
     pub(super) x: Mat<f64>,
     /// For REML, the columns of X that lie within one family, each with its trait.
     pub(super) confined: Vec<(usize, usize)>,
-    pub(super) mean_diagonals: Vec<f64>,
     pub(super) reml: bool,
 }
 
-impl FamilyPlan {
+impl<'a> FamilyPlan<'a> {
     pub fn new(
-        kernels: &[Kernel],
+        blocks: Arc<[Block<'a>]>,
         families: &Families,
         layout: &Layout,
         resources: Resources,
@@ -52,13 +72,25 @@ impl FamilyPlan {
 
         let (rows, fixed) = (layout.size(), layout.x.width());
         let stored: f64 = sizes.iter().map(|&m| 0.5 * m as f64 * (m + m.min(256)) as f64).sum();
-        let tall = (3 * fixed + 8 * kernels.len() + 16) as f64 * (rows + fixed) as f64;
-        resources.require((kernels.len() + 2) as f64 * stored + tall)?;
+        let terms: Vec<&Block> =
+            blocks.chunk_by(|a, b| a.term == b.term).map(|own| &own[0]).collect();
+        let entries: usize = blocks.iter().map(|block| block.size().pow(2)).sum();
+        let tall = (3 * fixed + 8 * entries + 16) as f64 * (rows + fixed) as f64;
+        let packed: usize = terms.iter().map(|term| term.kernel.members().pow(2)).sum();
+        resources.require((packed + 1) as f64 * stored + tall)?;
 
         let structure = Structure::blocks(sizes.iter().copied());
         let in_rows: Vec<(usize, usize)> =
             order.iter().map(|&o| observations[o as usize]).collect();
-        let matrices = kernels.iter().map(|kernel| pack(kernel, &structure, &sizes, &in_rows));
+        let matrices = terms.iter().map(|&Block { kernel, is_residual, .. }| match is_residual {
+            true => Ok(vec![in_rows.iter().map(|&(_, record)| kernel.diagonal[record]).collect()]),
+            false => pack(kernel, &structure, &sizes, &in_rows),
+        });
+        let in_order =
+            |values: &Vec<f64>| in_rows.iter().map(|&(_, record)| values[record]).collect();
+        let design = |block: &Block| {
+            block.columns.iter().map(|own| own.values.as_ref().map(in_order)).collect()
+        };
         let (mut x, row_of) = (Mat::zeros(rows, fixed), places(&order, rows));
         layout.x.triplets().for_each(|(i, j, value)| x[(row_of[i] as usize, j)] = value);
         let is_confined = |&j: &usize| {
@@ -72,36 +104,113 @@ impl FamilyPlan {
                 .filter(is_confined)
                 .map(|j| (j, layout.trait_of_column(j)))
                 .collect(),
-            mean_diagonals: kernels.iter().map(|kernel| kernel.mean_diagonal).collect(),
+            designs: blocks.iter().map(design).collect(),
+            twins: twins(&in_rows, layout),
+            blocks: blocks.clone(),
+            traits: layout.traits(),
             reml: layout.reml,
             structure,
             order,
             x,
         };
-        for (effect, kernel) in kernels.iter().enumerate().filter(|(_, k)| k.is_supplied()) {
-            plan.check_definite(effect, tolerated_shift(kernel), resources)?;
+        for term in terms.iter().filter(|term| term.kernel.is_supplied()) {
+            plan.check_definite(term.term, tolerated_shift(&term.kernel), resources)?;
         }
         Ok(plan)
     }
 
-    /// Writes V.
-    pub(super) fn assemble(&self, covariances: &[Square], factor: &mut Factor) {
-        factor.clear(&self.structure);
-        for Run { positions, traits } in &self.runs {
-            let target = &mut factor.values[positions.clone()];
-            for (covariance, matrix) in covariances.iter().zip(&self.matrices) {
-                add_scaled(target, covariance[*traits], &matrix[positions.clone()]);
+    /// Visits the pieces that a block has in a run, each with the positions of its values.
+    fn pieces(&self, index: usize, run: &Run, mut visit: impl FnMut(Piece, Range<usize>)) {
+        let (block, designs) = (&self.blocks[index], &self.designs[index]);
+        let (Some(first), Some(other)) =
+            (block.first_of(run.traits.0), block.first_of(run.traits.1))
+        else {
+            return;
+        };
+        let matrices = &self.matrices[block.term];
+        for (j, own) in designs.iter().enumerate() {
+            let factor = own.as_ref().map_or(1.0, |values| values[run.column]);
+            if factor == 0.0 {
+                continue;
+            }
+            if block.is_residual {
+                let twin = self.twins[run.column * self.traits + run.traits.1] as usize;
+                if twin < self.order.len() {
+                    let (at, kernel) =
+                        (run.positions.start + twin - run.first_row, &matrices[0][twin..=twin]);
+                    visit(
+                        Piece { entry: (other, first), factor, kernel, design: None },
+                        at..at + 1,
+                    );
+                }
+                continue;
+            }
+            for (i, design) in designs.iter().enumerate() {
+                let members =
+                    block.columns[i].member * block.kernel.members() + block.columns[j].member;
+                let kernel = &matrices[members][run.positions.clone()];
+                let design = design.as_ref().map(|values| &values[run.first_row..][..kernel.len()]);
+                visit(
+                    Piece { entry: (other + i, first + j), factor, kernel, design },
+                    run.positions.clone(),
+                );
             }
         }
     }
 
-    fn check_definite(&self, effect: usize, tolerated: f64, resources: Resources) -> Result<()> {
+    /// Writes V.
+    pub(super) fn assemble(&self, covariances: &[Small], factor: &mut Factor) {
+        factor.clear(&self.structure);
+        for run in &self.runs {
+            for (index, covariance) in covariances.iter().enumerate() {
+                self.pieces(index, run, |piece, positions| {
+                    let (target, weight) =
+                        (&mut factor.values[positions], piece.factor * covariance[piece.entry]);
+                    let Some(design) = piece.design else {
+                        return add_scaled(target, weight, piece.kernel);
+                    };
+                    let products = piece.kernel.iter().zip(design).map(|(k, z)| weight * k * z);
+                    target.iter_mut().zip(products).for_each(|(entry, product)| *entry += product);
+                });
+            }
+        }
+    }
+
+    /// For each block, the D for which the trace of M dV is that of D dG. M is symmetric, and stored
+    /// with its diagonal halved.
+    pub(super) fn traces(&self, stored: &[f64]) -> Vec<Small> {
+        let mut halves: Vec<Small> =
+            self.blocks.iter().map(|own| Small::zeros(own.size(), own.size())).collect();
+        for run in &self.runs {
+            for (index, half) in halves.iter_mut().enumerate() {
+                self.pieces(index, run, |Piece { entry, factor, kernel, design }, positions| {
+                    let own = &stored[positions];
+                    half[entry] += factor
+                        * match design {
+                            None => dot(kernel, own),
+                            Some(design) => kernel
+                                .iter()
+                                .zip(design)
+                                .zip(own)
+                                .map(|((k, z), m)| k * z * m)
+                                .sum(),
+                        };
+                });
+            }
+        }
+        halves.into_iter().map(|half| &half + half.transpose()).collect()
+    }
+
+    fn check_definite(&self, term: usize, tolerated: f64, resources: Resources) -> Result<()> {
         let (mut factor, workers) = (Factor::default(), Workers::new(resources.threads));
         first_definite(&[tolerated], |shift| {
-            let mut covariances = vec![Square::default(); self.matrices.len()];
-            covariances[effect] = Square::diagonal(1.0, 1.0);
-            covariances[self.matrices.len() - 1] = Square::diagonal(shift, shift);
-            self.assemble(&covariances, &mut factor);
+            factor.clear(&self.structure);
+            for Run { positions, .. } in self.runs.iter().filter(|run| run.traits.0 == run.traits.1)
+            {
+                factor.values[positions.clone()]
+                    .copy_from_slice(&self.matrices[term][0][positions.clone()]);
+                factor.values[positions.start] += shift;
+            }
             Ok(factor.factorise(&self.structure, Pivots::Positive, &workers)?.then_some(()))
         })
     }
@@ -113,20 +222,29 @@ fn pack(
     structure: &Structure,
     sizes: &[usize],
     in_rows: &[(usize, usize)],
-) -> Result<Vec<f64>> {
-    let levels: Vec<Option<usize>> = in_rows.iter().map(|&(_, r)| kernel.level(r)).collect();
-    let mut packed = vec![0.0; structure.length()];
-    for rank in 0..sizes[0] {
+) -> Result<Vec<Vec<f64>>> {
+    let members = kernel.members();
+    let levels =
+        |member| Vec::from_iter(in_rows.iter().map(|&(_, record)| kernel.level(member, record)));
+    let levels: Vec<_> = (0..members).map(levels).collect();
+    let mut packed = vec![vec![0.0; structure.length()]; members * members];
+    for (member, rank) in
+        (0..members).flat_map(|member| (0..sizes[0]).map(move |rank| (member, rank)))
+    {
         watch::checkpoint()?;
         let large = sizes.iter().take_while(|&&size| size > rank);
         let columns = large.scan(rank, |next, size| Some(std::mem::replace(next, *next + size)));
-        let columns = columns.filter_map(|column| Some((column, levels[column]?)));
+        let columns = columns.filter_map(|column| Some((column, levels[member][column]?)));
         let mut chosen = vec![0.0; kernel.size()];
         columns.clone().for_each(|(_, level)| chosen[level] = 1.0);
         let related = kernel.times(chosen);
         for (column, _) in columns {
-            let entries = packed[structure.column(column).0].iter_mut().zip(&levels[column..]);
-            entries.for_each(|(entry, level)| *entry = level.map_or(0.0, |level| related[level]));
+            for (other, levels) in levels.iter().enumerate() {
+                let target = &mut packed[other * members + member][structure.column(column).0];
+                let entries = target.iter_mut().zip(&levels[column..]);
+                entries
+                    .for_each(|(entry, level)| *entry = level.map_or(0.0, |level| related[level]));
+            }
         }
     }
     Ok(packed)
@@ -135,12 +253,26 @@ fn pack(
 fn runs(structure: &Structure, in_rows: &[(usize, usize)]) -> Vec<Run> {
     let mut runs = Vec::new();
     for (column, &(own, _)) in in_rows.iter().enumerate() {
-        let (Range { start, end }, rows) = structure.column(column);
-        let split = start + rows.partition_point(|&row| in_rows[row as usize].0 == own);
-        runs.push(Run { positions: start..split, traits: (own, own) });
-        if split < end {
-            runs.push(Run { positions: split..end, traits: (0, 1) });
+        let (Range { mut start, end }, mut first_row) = (structure.column(column).0, column);
+        while start < end {
+            let other = in_rows[first_row].0;
+            let length = in_rows[first_row..][..end - start].partition_point(|row| row.0 == other);
+            runs.push(Run {
+                positions: start..start + length,
+                column,
+                first_row,
+                traits: (own, other),
+            });
+            (start, first_row) = (start + length, first_row + length);
         }
     }
     runs
+}
+
+fn twins(in_rows: &[(usize, usize)], layout: &Layout) -> Vec<u32> {
+    let traits = layout.traits();
+    let keys: Vec<u32> =
+        in_rows.iter().map(|&(own, record)| (record * traits + own) as u32).collect();
+    let rows = places(&keys, layout.records * traits);
+    in_rows.iter().flat_map(|&(_, record)| &rows[record * traits..][..traits]).copied().collect()
 }

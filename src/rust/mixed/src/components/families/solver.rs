@@ -1,9 +1,10 @@
 //! The likelihood's linear algebra from the Cholesky factor of V.
 
-use super::plan::{FamilyPlan, Run};
-use crate::algebra::{add_scaled, cross_product, dot};
+use super::plan::FamilyPlan;
+use crate::algebra::{add_scaled, cross_product};
+use crate::components::block::total_of;
+use crate::components::small::Small;
 use crate::components::solver::{Fit, FixedCovariance, Plan, Solver};
-use crate::components::square::Square;
 use crate::resources::Workers;
 use crate::sparse::{Factor, Pivots, Structure};
 use faer::linalg::matmul::matmul;
@@ -11,8 +12,8 @@ use faer::{Accum, Mat, Par};
 use proflik_model::Result;
 use std::sync::Arc;
 
-struct FamilySolver {
-    plan: Arc<FamilyPlan>,
+struct FamilySolver<'a> {
+    plan: Arc<FamilyPlan<'a>>,
     workers: Workers,
     factor: Factor,
     inverse: Vec<f64>,
@@ -25,20 +26,19 @@ struct FamilySolver {
     added: Vec<f64>,
 }
 
-impl Plan for FamilyPlan {
-    fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver> {
+impl<'a> Plan<'a> for FamilyPlan<'a> {
+    fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver + 'a> {
         let (whitened, fixed_root, added) = (Mat::new(), Mat::new(), vec![0.0; self.x.ncols()]);
         let (plan, factor, inverse) = (self, Factor::default(), Vec::new());
         Box::new(FamilySolver { plan, workers, factor, inverse, whitened, fixed_root, added })
     }
 }
 
-impl FamilySolver {
-    fn assemble(&mut self, covariances: &[Square]) {
+impl FamilySolver<'_> {
+    fn assemble(&mut self, covariances: &[Small]) {
         let plan = &self.plan;
         plan.assemble(covariances, &mut self.factor);
-        let scaled = covariances.iter().zip(&plan.mean_diagonals).map(|(&g, &mean)| g * mean);
-        let total: Square = scaled.sum();
+        let total = total_of(&plan.blocks, covariances, plan.traits, |_| true);
         plan.confined.iter().for_each(|&(j, own)| self.added[j] = total[(own, own)]);
         let columns = Mat::from_fn(plan.x.nrows(), plan.confined.len(), |i, index| {
             let j = plan.confined[index].0;
@@ -61,8 +61,8 @@ impl FamilySolver {
     }
 }
 
-impl Solver for FamilySolver {
-    fn factorise(&mut self, covariances: &[Square]) -> Result<Option<f64>> {
+impl Solver for FamilySolver<'_> {
+    fn factorise(&mut self, covariances: &[Small]) -> Result<Option<f64>> {
         self.assemble(covariances);
         let (structure, size) = (&self.plan.structure, self.plan.order.len());
         if !self.factor.factorise(structure, Pivots::Positive, &self.workers)? {
@@ -99,8 +99,8 @@ impl Solver for FamilySolver {
         fits
     }
 
-    fn traces(&mut self) -> Result<Vec<Square>> {
-        let FamilyPlan { structure, runs, matrices, reml, .. } = &*self.plan;
+    fn traces(&mut self) -> Result<Vec<Small>> {
+        let FamilyPlan { structure, reml, .. } = &*self.plan;
         let inverse = &mut self.inverse;
         self.factor.selected_inverse(structure, structure.size(), inverse, &self.workers)?;
         if *reml {
@@ -108,16 +108,8 @@ impl Solver for FamilySolver {
             self.factor.backward(structure, &mut fitted, &self.workers);
             add_outer(structure, inverse, &fitted, -1.0);
         }
-        let mut halves = vec![Square::default(); matrices.len()];
-        for Run { positions, traits } in runs {
-            let inverse = &inverse[positions.clone()];
-            for (half, matrix) in halves.iter_mut().zip(matrices) {
-                let matrix = &matrix[positions.clone()];
-                let diagonal = if traits.0 == traits.1 { matrix[0] * inverse[0] } else { 0.0 };
-                half[*traits] += dot(matrix, inverse) - 0.5 * diagonal;
-            }
-        }
-        Ok(halves.into_iter().map(|half| half + half.transpose()).collect())
+        (0..structure.size()).for_each(|j| inverse[structure.diagonal(j)] /= 2.0);
+        Ok(self.plan.traces(inverse))
     }
 
     fn fixed_covariance(&mut self, columns: &[usize]) -> Result<FixedCovariance> {

@@ -1,9 +1,11 @@
 mod case;
 
-use super::{Backend, Components};
-use case::{Case, Kind, Kind::*};
+use super::small::pairs;
+use super::{draw, Backend, Components};
+use crate::algebra::dot;
+use case::{Case, Extras, Kind, Kind::*};
 use faer::Mat;
-use proflik_model::{Batch, Likelihood};
+use proflik_model::{Batch, Likelihood, Random};
 
 const BACKENDS: [Backend; 2] = [Backend::Dense, Backend::Sparse];
 
@@ -25,6 +27,7 @@ fn gradient(likelihood: &mut dyn Likelihood, x: &[f64]) -> Vec<f64> {
 
 /// Values and scores on both back ends, by both methods.
 fn check(case: &Case, points: &[&[f64]], tolerance: f64) {
+    let mut random = Random::new(1);
     for (backend, reml) in
         BACKENDS.into_iter().flat_map(|backend| [(backend, true), (backend, false)])
     {
@@ -34,9 +37,9 @@ fn check(case: &Case, points: &[&[f64]], tolerance: f64) {
             println!("{backend:?}, REML {reml}, at {x:?}");
             let truth = case.truth(x, reml);
             assert_near(likelihood.value(x).unwrap(), truth.value, tolerance);
-            for (found, expected) in gradient(&mut *likelihood, x).into_iter().zip(truth.gradient) {
-                assert_near(found, expected, 1e3 * tolerance);
-            }
+            let direction = Vec::from_iter(x.iter().map(|_| random.normal()));
+            let found = dot(&gradient(&mut *likelihood, x), &direction);
+            assert_near(found, case.slope(x, &direction, reml), 1e-6 + 1e3 * tolerance);
         }
     }
 }
@@ -97,6 +100,109 @@ fn rotated_complete_records_match_the_dense_formula() {
     }
 }
 
+/// Any mix of kernels, designs, members, traits, gaps, weights, strata and fixed parameters.
+fn random_case(seed: u64) -> Case {
+    let random = &mut Random::new(seed);
+    let all = [Animal, Group, Markers(100), Banded, Inverse, Maternal];
+    // A third of the cases suit the spectral back end.
+    let spectral = seed % 3 == 0;
+    let kinds =
+        if spectral { [Markers(100), Group] } else { [(); 2].map(|()| all[random.below(6)]) };
+    let mut case = Case::new(&kinds, 44, 1 + random.below(3), 0.1 * random.below(3) as f64, seed);
+    let mut flip = || random.below(2) == 1;
+    for term in usize::from(spectral)..2 {
+        case.extend(
+            term,
+            Extras { slope: flip(), partner: flip() && flip(), diagonal: flip() && flip() },
+        );
+    }
+    if !spectral && flip() {
+        case.weigh();
+    }
+    if !spectral && flip() {
+        case.stratify();
+    }
+    if flip() {
+        case.coefficients = vec![(case.y.ncols() - 1, 3), (0, 1)];
+    }
+    case
+}
+
+/// With `singular`, a third of the random terms' parameters are on a bound.
+fn random_point(case: &Case, singular: bool, random: &mut Random) -> Vec<f64> {
+    let mut x = Vec::new();
+    for block in case.blocks() {
+        let count = pairs(block.size()).count();
+        for (index, (a, b)) in pairs(block.size()).enumerate() {
+            let on_bound = singular && block.term + 1 < case.terms.len() && random.below(3) == 0;
+            let limit = if index + 1 == count { 1.0 } else { std::f64::consts::FRAC_PI_2 };
+            x.push(match (a == b, on_bound) {
+                (true, true) => 0.0,
+                (true, false) => 0.5 + random.uniform(),
+                (false, true) => limit * random.normal().signum(),
+                (false, false) => 1.2 * random.uniform() - 0.6,
+            });
+        }
+    }
+    x.extend(case.coefficients.iter().map(|_| random.normal()));
+    x
+}
+
+#[test]
+fn random_models_match_the_dense_formula_at_singular_matrices_too() {
+    for seed in 0..60 {
+        let (case, random) = (random_case(seed), &mut Random::new(seed));
+        let points = [false, true].map(|singular| random_point(&case, singular, random));
+        check(&case, &[&points[0], &points[1]], 1e-8);
+        let parameters = case.parameters();
+        for point in points.map(|x| parameters.to_point(&x)) {
+            let back = parameters.to_point(&parameters.at_point(&point));
+            back.iter().zip(&point).for_each(|(&back, &entry)| assert_near(back, entry, 1e-6));
+        }
+    }
+}
+
+#[test]
+fn draws_have_the_covariance_of_the_model() {
+    for seed in 0..12 {
+        let mut case = random_case(seed);
+        case.coefficients.clear();
+        let (x, seen) = (random_point(&case, true, &mut Random::new(seed)), case.observations());
+        let blocks = case.blocks();
+        let count: usize =
+            blocks.iter().map(|own| own.size() * case.terms[own.term].matrix.ncols()).sum();
+        // A draw is linear in its normals, so unit vectors give a root of its covariance.
+        let units = Vec::from_iter((0..count * count).map(|k| f64::from(k / count == k % count)));
+        let drawn = draw(&case.model(true, Backend::Sparse), &x, &units).unwrap();
+        let (records, traits) = case.y.shape();
+        let root = Mat::from_fn(seen.len(), count, |o, j| {
+            drawn[(j * traits + seen[o].0) * records + seen[o].1]
+        });
+        assert_near((&root * root.transpose() - case.variance(&x)).norm_max(), 0.0, 1e-6);
+    }
+}
+
+#[test]
+fn predicted_values_stay_within_their_tolerance() {
+    let mut case = Case::new(&[Animal, Group], 700, 1, 0.0, 3);
+    case.coefficients = vec![(0, 1)];
+    let (batch, mut random) = (open(&case, true, Backend::Sparse), Random::new(0));
+    let (mut fitted, mut exact) = (batch.likelihood(0).unwrap(), batch.likelihood(0).unwrap());
+    let top = exact.value(&[0.1, 0.02, 0.9, 0.0]).unwrap();
+    for _ in 0..300 {
+        let x = [
+            0.3 * random.uniform(),
+            0.05 * random.uniform(),
+            0.8 + 0.2 * random.uniform(),
+            0.05 * random.normal(),
+        ];
+        gradient(&mut *fitted, &x);
+        let value = exact.value(&x).unwrap();
+        assert_near(fitted.value(&x).unwrap() - top, value - top, 2e-5);
+    }
+    assert!(fitted.evaluations() < 64 && exact.evaluations() > 300, "{}", fitted.evaluations());
+}
+
 #[test]
 fn a_point_and_its_multiples_cost_one_factorisation() {
     let case = Case::new(&[Animal, Group], 50, 1, 0.0, 8);
@@ -107,7 +213,11 @@ fn a_point_and_its_multiples_cost_one_factorisation() {
         let x = [0.4 * scale, 0.2 * scale, 0.9 * scale];
         let truth = case.truth(&x, true);
         assert_near(likelihood.value(&x).unwrap(), truth.value, 1e-11);
-        assert_near(gradient(&mut *likelihood, &x)[1], truth.gradient[1], 1e-9);
+        assert_near(
+            gradient(&mut *likelihood, &x)[1],
+            case.slope(&x, &[0.0, 1.0, 0.0], true),
+            1e-7,
+        );
         likelihood.information(&x, &mut information).unwrap();
         let residual = truth.projected.transpose() * &truth.projection * &truth.projected;
         assert_near(information[8], 0.5 * residual[(0, 0)], 1e-9);
@@ -117,14 +227,13 @@ fn a_point_and_its_multiples_cost_one_factorisation() {
 
 #[test]
 fn estimates_and_predictions_match_the_dense_formulas() {
-    let (one, two) = ([0.6, 0.3, 0.8], [0.7, 1.2, 0.4, 0.3, 0.5, 1.0, 0.8, 1.5, -0.3]);
-    for (kind, traits) in [(Animal, 1), (Animal, 2), (Banded, 2), (Inverse, 2), (Markers(30), 1)] {
-        let case = Case::new(&[kind, Group], 50, traits, 0.2, 9);
-        let x = if traits == 1 { &one[..] } else { &two[..] };
-        let (truth, seen, term) = (case.truth(x, true), case.observations(), &case.terms[0]);
-        let genetic = case.covariances(x)[0];
+    for seed in 0..20 {
+        let case = random_case(seed);
+        let x = &random_point(&case, seed % 2 == 0, &mut Random::new(seed));
+        let (truth, size) = (case.truth(x, true), case.terms[0].matrix.ncols());
         for backend in BACKENDS {
-            let batch = Components::for_estimates(case.model(false, backend), Some(0)).unwrap();
+            let batch =
+                Components::for_estimates(case.model(false, backend), Some(0), true).unwrap();
             for (own, fixed) in batch.fixed_effects(0, x).unwrap().iter().enumerate() {
                 assert_eq!(fixed.columns.len(), 5);
                 for (index, j) in fixed.columns.iter().map(|j| 5 * own + j).enumerate() {
@@ -132,16 +241,26 @@ fn estimates_and_predictions_match_the_dense_formulas() {
                     assert_near(fixed.variances[index], truth.covariance[(j, j)], 1e-8);
                 }
             }
-            for (own, found) in batch.predictions(0, x, 0, None).unwrap().iter().enumerate() {
-                for level in 0..term.matrix.ncols() {
-                    let with = Mat::from_fn(1, seen.len(), |_, o| {
-                        genetic[(own, seen[o].0)] * term.between(level as i32 + 1, seen[o].1)
-                    });
-                    let variance = genetic[(own, own)] * term.matrix[(level, level)];
-                    let explained = (&with * &truth.projection * with.transpose())[(0, 0)];
-                    assert_near(found.estimates[level], (&with * &truth.projected)[(0, 0)], 1e-8);
-                    assert_near(found.errors[level], variance - explained, 1e-8);
-                    assert_near(found.variances[level], variance, 1e-12);
+            let expected = truth.covariance.col_iter().flat_map(|own| own.iter());
+            batch
+                .fixed_covariance(0, x)
+                .unwrap()
+                .into_iter()
+                .zip(expected)
+                .for_each(|(a, &b)| assert_near(a, b, 1e-8));
+            let mut found = batch.predictions(0, x, 0, None, true).unwrap().into_iter();
+            for (index, block) in case.blocks().iter().enumerate().filter(|own| own.1.term == 0) {
+                let (z, prior) = case.dense_block(index, x);
+                let with = &prior * z.transpose();
+                let (estimates, explained) =
+                    (&with * &truth.projected, &with * &truth.projection * with.transpose());
+                for row in 0..block.size() {
+                    let found = found.next().unwrap();
+                    for (level, j) in (row * size..).take(size).enumerate() {
+                        assert_near(found.estimates[level], estimates[(j, 0)], 1e-8);
+                        assert_near(found.errors[level], prior[(j, j)] - explained[(j, j)], 1e-8);
+                        assert_near(found.variances[level], prior[(j, j)], 1e-12);
+                    }
                 }
             }
         }

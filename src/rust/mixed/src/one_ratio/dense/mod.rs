@@ -9,5 +9,4 @@ mod rotation;
 #[cfg(test)]
 pub use batch::Reduction;
 pub use batch::{DenseBatch, Problem};
-pub use design::Design;
-pub use rotation::Rotation;
+pub use rotation::decompose;

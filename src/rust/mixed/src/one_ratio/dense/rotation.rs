@@ -66,7 +66,7 @@ fn exceeds(lower: &Mat<f64>, bound: f64, workers: &Workers) -> bool {
 }
 
 /// Eigenvalues in increasing order.
-fn decompose(
+pub fn decompose(
     lower: Mat<f64>,
     wanted: ComputeEigenvectors,
     workers: &Workers,

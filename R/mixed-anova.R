@@ -1,0 +1,197 @@
+#' Tests of fixed terms, and of nested mixed models
+#'
+#' For one fit, each fixed term is tested after those before it, as in [anova.lm()], by Wald's F.
+#' Its denominator has Satterthwaite's degrees of freedom, from the average information. With more
+#' than 300 fixed effects it has the residual degrees of freedom, which are too many for a term that
+#' varies only between the levels of a random one.
+#'
+#' For several fits to the same records, each is tested against the next smaller by the likelihood
+#' ratio. They must be nested, which is not checked. REML fits need the same fixed effects.
+#'
+#' Where the smaller model lies on a boundary of the larger, as when it lacks a random effect, the
+#' null distribution is an equal mixture of chi-squares with `Df` - 1 and `Df` degrees of freedom.
+#' That halves the p-value of one variance. It is conservative where several variances are dropped
+#' at once. [profile_at()] treats a value on a boundary in the same way.
+#'
+#' @param object A [lik_profile] of a mixed model.
+#' @param ... Other such results, to compare with it.
+#' @param trait With traits that were analysed apart, the one to test.
+#' @return A table of class `anova`.
+#' @references Self, S. G. and Liang, K.-Y. (1987). Asymptotic properties of maximum likelihood
+#'   estimators and likelihood ratio tests under nonstandard conditions. *Journal of the American
+#'   Statistical Association* 82, 605-610.
+#'
+#'   Fai, A. H.-T. and Cornelius, P. L. (1996). Approximate F-tests of multiple degree of freedom
+#'   hypotheses in generalized least squares analyses of unbalanced split-plot experiments. *Journal
+#'   of Statistical Computation and Simulation* 54, 363-378.
+#' @examples
+#' slopes <- pedigree_profile(weight ~ Time + Diet + (Time | Chick), ChickWeight, quantity = "Time")
+#' anova(slopes)
+#' level <- pedigree_profile(weight ~ Time + Diet + (1 | Chick), ChickWeight, quantity = "Time")
+#' anova(level, slopes)
+#' @importFrom stats anova
+#' @export
+anova.lik_profile <- function(object, ..., trait = NULL) {
+  fits <- list(object, ...)
+  refuse_arguments(c(names(fits), character(length(fits)))[which(!vapply(fits, is.list, NA))])
+  fits <- lapply(fits, upgrade)
+  codes <- as.list(substitute(list(object, ...)))[-1L]
+  labels <- ifelse(vapply(codes, is.name, NA), as.character(codes), paste("Model", seq_along(fits)))
+  model_anova(fits[[1L]]$model, fits[[1L]], trait, stats::setNames(fits, make.unique(labels)))
+}
+
+#' @export
+model_anova.mixed_model <- function(model, x, trait, fits, ...) {
+  if (length(fits) == 1L) wald_tests(x, trait) else ratio_tests(fits, trait)
+}
+
+anova_table <- function(table, heading) {
+  structure(table, heading = paste0(heading, "\n"), class = c("anova", "data.frame"))
+}
+
+# Satterthwaite's degrees of freedom take a solve for each fixed effect and each parameter.
+most_satterthwaite <- 300L
+
+wald_tests <- function(x, trait) {
+  picked <- one_fit(x, trait)
+  covariance <- model_vcov(x$model, x, trait)
+  columns <- match(rownames(covariance), coefficient_names(x$model))
+  estimates <- unlist(coefficients_of(x, trait)[order(picked$columns)], use.names = FALSE)
+  terms <- lapply(x$model$fixed, `[[`, "term")
+  owners <- rep(seq_along(terms), lengths(terms))[columns]
+  terms <- unlist(terms)[columns]
+  tested <- terms != "(Intercept)"
+  if (x$model$joint) terms <- paste0(colnames(x$model$y)[owners], ":", terms)
+  rows <- split(which(tested), factor(terms[tested], unique(terms[tested])))
+  contrasts <- do.call(
+    rbind, lapply(split(seq_along(owners), owners), sequential_contrasts, covariance)
+  )
+  exact <- length(columns) <= most_satterthwaite
+  freedom <- if (exact && any(tested)) {
+    satterthwaite(x, picked$fits, columns, contrasts)
+  } else {
+    rep(rep_len(x$model$nobs, picked$fits)[[picked$fits]] - length(columns), length(columns))
+  }
+  f <- vapply(rows, function(own) mean((contrasts[own, , drop = FALSE] %*% estimates)^2), 0)
+  below <- vapply(rows, function(own) pooled_freedom(freedom[own]), 0)
+  table <- data.frame(
+    NumDF = lengths(rows), DenDF = below, `F value` = f,
+    `Pr(>F)` = stats::pf(f, lengths(rows), below, lower.tail = FALSE), check.names = FALSE
+  )
+  anova_table(
+    table,
+    paste(
+      "Sequential Wald tests, with", if (exact) "Satterthwaite's" else "the residual",
+      "degrees of freedom"
+    )
+  )
+}
+
+# Independent contrasts of unit variance, each for one of the `own` columns after those before it.
+sequential_contrasts <- function(own, covariance) {
+  root <- chol(covariance[rev(own), rev(own), drop = FALSE])
+  contrasts <- matrix(0, length(own), ncol(covariance))
+  contrasts[rev(seq_along(own)), rev(own)] <- backsolve(root, diag(length(own)), transpose = TRUE)
+  contrasts
+}
+
+# For each contrast: 2 over the variance of its estimated variance. Parameters on a bound are held.
+satterthwaite <- function(x, fit, columns, contrasts) {
+  model <- x$model
+  own <- seq_along(entry_names(model))
+  top <- maximum_of(x, fit)[own]
+  free <- top > model$lower[own] & top < model$upper[own]
+  widths <- vapply(mixed_designs(model), ncol, 0L)
+  model$coefficients <- list(
+    trait = rep(seq_along(widths), widths)[columns], column = sequence(widths)[columns]
+  )
+  found <- call_mixed(
+    rs_fixed_sensitivity, model, x$control, parameters = as.double(top), fits = fit
+  )
+  slopes <- matrix(found$slopes, ncol = length(own))[, free, drop = FALSE]
+  along <- function(slope) rowSums(contrasts %*% matrix(slope, length(columns)) * contrasts)
+  information <- matrix(found$information, length(own))[free, free, drop = FALSE]
+  scales <- sqrt(diag(information))
+  if (!any(scales > 0)) {
+    return(rep(Inf, nrow(contrasts)))
+  }
+  gradients <- t(matrix(apply(slopes, 2L, along), nrow(contrasts))) / scales
+  seen <- scales > 0
+  scaled <- (information / tcrossprod(scales))[seen, seen, drop = FALSE]
+  gradients <- gradients[seen, , drop = FALSE]
+  2 / colSums(gradients * qr.coef(qr(scaled), gradients), na.rm = TRUE)
+}
+
+# The F distribution with the mean of the contrasts' squared t statistics.
+pooled_freedom <- function(freedom) {
+  if (any(freedom <= 2)) min(freedom) else 2 + 1 / mean(1 / (freedom - 2))
+}
+
+ratio_tests <- function(fits, trait) {
+  if (!all(vapply(fits, function(x) inherits(x$model, "mixed_model"), NA))) {
+    refuse_method("`anova()`")
+  }
+  picked <- lapply(fits, one_fit, trait)
+  responses <- Map(function(x, own) {
+    y <- x$model$y
+    if (is.numeric(x$model$offset) && !anyNA(x$model$offset)) y <- y + x$model$offset
+    sort(if (x$model$joint) y else y[, own$fits])
+  }, fits, picked)
+  if (
+    !all(vapply(
+      responses, function(y) isTRUE(all.equal(y, responses[[1L]], check.attributes = FALSE)), NA
+    ))
+  ) {
+    abort(
+      "argument",
+      "The fits must have the same response and records. Drop any with missing values first."
+    )
+  }
+  check_comparable(unname(fits))
+  table <- do.call(
+    rbind, Map(function(x, own) glance(x)[own$fits, c("df", "logLik", "nobs")], fits, picked)
+  )
+  order <- order(table$df)
+  table <- table[order, ]
+  models <- lapply(fits[order], `[[`, "model")
+  lost <- c(NA, diff(table$df))
+  deviance <- pmax(c(NA, 2 * diff(table$logLik)), 0)
+  boundary <- c(FALSE, as.logical(Map(is_on_boundary, models[-length(models)], models[-1L])))
+  tested <- ifelse(lost > 0L, lost, NA)
+  p <- ifelse(
+    boundary, boundary_tail(deviance, tested), stats::pchisq(deviance, tested, lower.tail = FALSE)
+  )
+  table <- data.frame(
+    npar = table$df, AIC = 2 * table$df - 2 * table$logLik,
+    BIC = log(table$nobs) * table$df - 2 * table$logLik, logLik = table$logLik, Chisq = deviance,
+    Df = lost, `Pr(>Chisq)` = replace(p, is.na(tested), NA), row.names = names(models),
+    check.names = FALSE
+  )
+  anova_table(
+    table,
+    paste0(
+      "Likelihood-ratio tests (", models[[1L]]$method, ")",
+      if (any(boundary)) {
+        paste0("\nWith the null distribution at a boundary: ", toString(names(models)[boundary]))
+      }
+    )
+  )
+}
+
+# Whether the smaller model has fewer random effects, or holds a parameter on its bound.
+is_on_boundary <- function(smaller, larger) {
+  variances <- function(model) {
+    random <- Filter(function(block) block$term <= length(model$effects), model$blocks)
+    sum(
+      model$upper[unlist(Map(
+        function(own, size) own$positions[seq_len(size)], random, block_sizes(random)
+      ))] >
+        0
+    )
+  }
+  held <- which(smaller$lower == smaller$upper)
+  at <- match(smaller$parameters[held], larger$parameters)
+  on_bound <- larger$lower[at] < larger$upper[at] &
+    (smaller$lower[held] == larger$lower[at] | smaller$lower[held] == larger$upper[at])
+  variances(smaller) < variances(larger) || any(on_bound, na.rm = TRUE)
+}

@@ -1,0 +1,71 @@
+# Tests of values that lie on a boundary of the parameters.
+
+# Below this a deviance is 0 to the precision of the fits.
+zero_deviance <- 1e-6
+
+# Where `lost` parameters are held, of which one is on its bound, the deviance is an equal mixture
+# of chi-squares with `lost` - 1 and `lost` degrees of freedom (Self and Liang 1987; Stram and Lee
+# 1994). With more on bounds, that tail is an upper limit (Kodde and Palm 1986).
+boundary_tail <- function(deviance, lost) {
+  tail <- function(df) stats::pchisq(deviance, df, lower.tail = FALSE)
+  ifelse(deviance < zero_deviance, 1, (tail(lost - 1) + tail(lost)) / 2)
+}
+
+mixed_p_values <- function(deviance, x, value, term, fit) {
+  p <- call_rust(rs_chi_square_tail, deviance = deviance)
+  value_at <- value_function(x$quantities[[term]], x$model, fit)
+  for (boundary in boundary_values(value_at, x$model, maximum_of(x, fit))) {
+    on <- abs(value - boundary$value) <= boundary_rounding * abs(value)
+    p[on] <- boundary_tail(deviance[on], boundary$lost)
+  }
+  p
+}
+
+boundary_rounding <- 1e-12
+
+# The values that a quantity takes wherever some parameters are on a bound, and not inside: each a
+# `value`, and how many parameters are then `lost`.
+boundary_values <- function(value_at, model, top) {
+  free <- model$lower < model$upper
+  insides <- lapply(c(0.1, 0.2), function(share) {
+    point_beside(top, model, share * (1 + 1 / seq_along(top)))
+  })
+  at <- function(positions, bound) {
+    vapply(
+      insides, function(point) or_unknown(as.double(value_at(replace(point, positions, bound)))), 0
+    )
+  }
+  inside <- at(integer(), numeric())
+  bounded <- which(free & is.finite(model$lower))
+  limited <- which(free & is.finite(model$upper))
+  moves <- function(index) !identical(at(index, 0), inside)
+  variances <- Filter(moves, setdiff(bounded, limited))
+  tried <- c(
+    list(list(variances, 0)), lapply(bounded, function(index) list(index, model$lower[[index]])),
+    lapply(limited, function(index) list(index, model$upper[[index]]))
+  )
+  found <- lapply(tried, function(own) {
+    values <- at(own[[1L]], own[[2L]])
+    same <- function(a, b) isTRUE(abs(a - b) <= boundary_rounding * abs(a))
+    if (same(values[[1L]], values[[2L]]) && !same(values[[1L]], inside[[1L]])) {
+      list(value = values[[1L]], lost = lost_parameters(own[[1L]], model))
+    }
+  })
+  # A covariance is 0 with either variance, but also inside.
+  is_extreme <- function(own) {
+    mirrored <- or_unknown(as.double(value_at(replace(
+      insides[[1L]], limited, -insides[[1L]][limited]
+    ))))
+    !is.null(own) && isTRUE((mirrored - own$value) * (inside[[1L]] - own$value) > 0)
+  }
+  Filter(is_extreme, found)
+}
+
+# A standard deviation of 0 takes its correlations with it.
+lost_parameters <- function(positions, model) {
+  with_correlations <- lapply(model$blocks, function(block) {
+    pairs <- lapply(entry_pairs(block_sizes(list(block))), function(own) block$positions[own])
+    block$positions[pairs$a %in% positions | pairs$b %in% positions]
+  })
+  sum((model$lower < model$upper)[union(positions, unlist(with_correlations))])
+}

@@ -1,0 +1,193 @@
+# A mixed model's effects, fitted values and draws at its estimates.
+
+# For each trait that the user's `trait` picks, its named coefficients.
+coefficients_of <- function(x, trait) {
+  picked <- pick_traits(x, trait)
+  tables <- lapply(picked$fits, function(fit) {
+    fixed_effects(x$model, maximum_of(x, fit), fit, x$control)
+  })
+  if (x$model$joint) {
+    tables <- split(tables[[1L]], factor(tables[[1L]]$trait, colnames(x$model$y)))[picked$columns]
+  }
+  named <- lapply(tables, function(table) stats::setNames(table$estimate, table$term))
+  stats::setNames(named, trait_names(x$model)[picked$columns])
+}
+
+# A vector for one trait, and otherwise a matrix with a column for each.
+by_trait <- function(columns, rows) {
+  if (length(columns) == 1L) {
+    return(stats::setNames(as.double(columns[[1L]]), rows))
+  }
+  matrix(unlist(columns), ncol = length(columns), dimnames = list(rows, names(columns)))
+}
+
+#' @export
+model_fixef.mixed_model <- function(model, x, trait, ...) {
+  all <- coefficients_of(x, trait)
+  terms <- unique(unlist(lapply(all, names)))
+  by_trait(lapply(all, `[`, terms), terms)
+}
+
+one_fit <- function(x, trait) {
+  picked <- pick_traits(x, trait)
+  if (length(picked$fits) != 1L) abort("argument", "`trait` must pick one trait.")
+  picked
+}
+
+#' @export
+model_vcov.mixed_model <- function(model, x, trait, ...) {
+  picked <- one_fit(x, trait)
+  names <- coefficient_names(model)
+  covariance <- call_mixed(
+    rs_fixed_covariance, model, x$control,
+    parameters = as.double(maximum_of(x, picked$fits)), fits = picked$fits
+  )
+  covariance <- matrix(covariance, length(names), length(names), dimnames = list(names, names))
+  owners <- if (model$joint) rep(seq_along(model$X), vapply(model$X, ncol, 0L)) else picked$columns
+  kept <- which(diag(covariance) != 0 & owners %in% picked$columns)
+  (covariance + t(covariance))[kept, kept, drop = FALSE] / 2
+}
+
+#' @export
+model_ranef.mixed_model <- function(model, x, trait, ...) {
+  tables <- lapply(seq_along(model$effects), function(index) {
+    effect <- model$effects[[index]]
+    members <- effect_members(effect, model)
+    if (effect$kind == "identity") members <- lapply(members, `[`, level_order(members$id))
+    predictions <- predictions_of(x, index, trait)
+    labels <- effect$columns[vapply(predictions, `[[`, 0L, "column")]
+    if (!is.null(names(predictions))) {
+      labels <- paste0(names(predictions), if (length(effect$columns) > 1L) paste0("_", labels))
+    }
+    columns <- lapply(predictions, function(own) own$estimate[members$row])
+    data.frame(stats::setNames(columns, labels), row.names = members$id, check.names = FALSE)
+  })
+  stats::setNames(tables, utils::head(term_names(model), -1L))
+}
+
+# The order that factor() would give, had numbers not become text.
+level_order <- function(labels) {
+  numbers <- as_number(labels)
+  order(if (anyNA(numbers)) labels else numbers)
+}
+
+# Records by the traits picked, without any offset. A trait that is analysed together with others
+# has fixed effects only on its own records, and NA elsewhere.
+fitted_means <- function(x, trait, random) {
+  model <- x$model
+  columns <- pick_traits(x, trait)$columns
+  means <- Map(function(coefficients, column) {
+    design <- mixed_designs(model)[[if (model$joint) column else 1L]]
+    rows <- if (model$joint) !is.na(model$y[, column]) else TRUE
+    replace(rep(NA_real_, nrow(model$y)), rows, linear_predictor(design, coefficients))
+  }, coefficients_of(x, trait), columns)
+  if (random) with_random_effects(means, x, trait, model$effects) else means
+}
+
+linear_predictor <- function(design, coefficients) {
+  as.vector(design[, match(names(coefficients), colnames(design)), drop = FALSE] %*% coefficients)
+}
+
+# Adds the predicted effects to each trait's `means`, at the levels and designs of `effects`.
+with_random_effects <- function(means, x, trait, effects) {
+  columns <- pick_traits(x, trait)$columns
+  for (index in seq_along(effects)) {
+    design <- effects[[index]]$design
+    width <- max(ncol(design), 1L)
+    for (own in predictions_of(x, index, trait)) {
+      level <- as.matrix(effects[[index]]$level)[, (own$column - 1L) %/% width + 1L]
+      values <- if (is.null(design)) 1 else design[, (own$column - 1L) %% width + 1L]
+      at <- match(own$trait, columns)
+      means[[at]] <- means[[at]] + values * c(0, own$estimate)[level + 1L]
+    }
+  }
+  means
+}
+
+with_offsets <- function(means, x, trait) {
+  offset <- x$model$offset
+  if (identical(offset, NA_real_)) {
+    abort("format", "This saved result did not keep its offset. Fit it again.")
+  }
+  own <- function(column) {
+    if (is.null(offset)) {
+      0
+    } else if (is.matrix(offset)) {
+      offset[, column]
+    } else {
+      offset
+    }
+  }
+  Map(function(mean, column) mean + own(column), means, pick_traits(x, trait)$columns)
+}
+
+#' @export
+model_fitted.mixed_model <- function(model, x, trait, ...) {
+  predict_from(model, x, NULL, trait = trait)
+}
+
+#' @export
+predict_from.mixed_model <- function(model, x, newdata,
+                                     re.form = NULL, # nolint: object_name_linter.
+                                     allow.new.levels = FALSE, # nolint: object_name_linter.
+                                     trait = NULL, ...) {
+  check_no_dots(...)
+  check_flag(allow.new.levels, "allow.new.levels")
+  none <- identical(re.form, NA) || inherits(re.form, "formula") && identical(re.form[[2L]], 0)
+  if (!is.null(re.form) && !none) {
+    abort("argument", "`re.form` must be NULL for all random effects, or NA for none.")
+  }
+  if (is.null(newdata)) {
+    return(by_trait(with_offsets(fitted_means(x, trait, !none), x, trait), model$records))
+  }
+  # A method's caller is that of its generic, which is predict().
+  new <- list(data = newdata, env = parent.frame(2L), allow = allow.new.levels)
+  predict_records(x, trait, new, !none)
+}
+
+#' @export
+model_residuals.mixed_model <- function(model, x, trait, ...) {
+  left <- function(mean, column) model$y[, column] - mean
+  by_trait(Map(left, fitted_means(x, trait, TRUE), pick_traits(x, trait)$columns), model$records)
+}
+
+#' @export
+simulate_from.mixed_model <- function(model, x, nsim, trait = NULL, ...) {
+  check_no_dots(...)
+  picked <- pick_traits(x, trait)
+  count <- normals_per_draw(model) * nsim
+  check_draws_memory(count + 3 * nsim * nrow(model$y) * length(picked$columns), x$control$memory)
+  means <- with_offsets(fitted_means(x, trait, FALSE), x, trait)
+  means <- Map(
+    function(mean, column) replace(mean, is.na(model$y[, column]), NA), means, picked$columns
+  )
+  deviations <- lapply(picked$fits, function(fit) {
+    parameters <- replace(maximum_of(x, fit), -seq_along(entry_names(model)), 0)
+    drawn_records(model, parameters, stats::rnorm(count), x$control)
+  })
+  draws <- lapply(seq_len(nsim), function(draw) {
+    own <- function(place) {
+      if (model$joint) {
+        deviations[[1L]][, (draw - 1L) * ncol(model$y) + picked$columns[[place]]]
+      } else {
+        deviations[[place]][, draw]
+      }
+    }
+    by_trait(Map(function(mean, place) mean + own(place), means, seq_along(means)), NULL)
+  })
+  table <- as_draws(draws)
+  structure(
+    table,
+    row.names = if (anyDuplicated(model$records) > 0L) seq_along(model$records) else model$records
+  )
+}
+
+check_draws_memory <- function(doubles, memory) {
+  size <- 8 * doubles / 2^30
+  if (size > memory) {
+    abort(
+      "memory", "These draws take ", signif(size, 3), " GiB, and `memory` allows ", memory,
+      ". Lower `nsim`."
+    )
+  }
+}

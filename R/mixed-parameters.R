@@ -1,0 +1,312 @@
+# The parameters of a mixed model. Each term's covariance matrix is block diagonal. For a lone
+# variance the profiler moves that. For a larger block it moves standard deviations and partial
+# correlations, so that bounds alone keep the block positive semi-definite. Users see the entries.
+# Any fixed effects that the quantities name come last.
+
+# The time of a fit grows as the cube of the parameters' number, and the profiles are more too.
+largest_block <- 12L
+most_covariances <- 250L
+
+check_block_size <- function(size, name) {
+  if (size > largest_block) {
+    abort(
+      "argument", "`", name, "` would have an unstructured covariance matrix of ", size,
+      " rows, and the limit is ", largest_block, ". Use fewer traits or columns, or `||`."
+    )
+  }
+}
+
+# A block has its `term`, and the `columns` of that for each of its `traits`. It has `positions`
+# among the parameters, and names for its `entries` there and for its `correlations`, whose `prefix`
+# is the term's.
+block_fields <- c("term", "columns", "traits", "positions", "entries", "correlations", "prefix")
+
+no_coefficients <- list(trait = integer(), column = integer())
+
+block_sizes <- function(blocks) {
+  vapply(blocks, function(block) length(block$columns) * length(block$traits), 0L)
+}
+
+# The row `a` and the column `b` of each entry: the variances, then the covariances by rows.
+entry_pairs <- function(size) {
+  rows <- seq_len(size)
+  list(a = c(rows, rep(rows, size - rows)), b = c(rows, sequence(size - rows, rows + 1L)))
+}
+
+# A name for each pair of a term's rows. With only one pair it is the prefix.
+pair_labels <- function(
+  prefix, labels,
+  pairs = lapply(entry_pairs(length(labels)), `[`, -seq_along(labels))
+) {
+  if (length(labels) == 2L) {
+    rep(prefix, length(pairs$a))
+  } else {
+    sprintf("%s_%s_%s", prefix, labels[pairs$a], labels[pairs$b])
+  }
+}
+
+term_names <- function(model) vapply(model_terms(model), `[[`, "", "name")
+
+term_traits <- function(term, count) if (is.null(term$traits)) seq_len(count) else term$traits
+
+# The rows of a term's covariance matrix for some traits and columns; NA for a trait that it lacks.
+term_rows <- function(term, traits, columns, count) {
+  (match(traits, term_traits(term, count)) - 1L) * length(term$columns) + columns
+}
+
+# The names of those rows. `traits` names the traits that are analysed together, if any.
+term_labels <- function(term, traits) {
+  if (is.null(traits)) {
+    return(term$columns)
+  }
+  traits <- traits[term_traits(term, length(traits))]
+  if (length(term$columns) == 1L) {
+    traits
+  } else {
+    paste(rep(traits, each = length(term$columns)), term$columns, sep = "_")
+  }
+}
+
+# The blocks of all terms, each also with the names and bounds of its `parameters`. `seen` says
+# which records have each of the traits that are analysed together, and is NULL for one.
+covariance_blocks <- function(terms, seen, genetic) {
+  blocks <- list()
+  count <- 0L
+  for (index in seq_along(terms)) {
+    term <- terms[[index]]
+    prefix <- if (index == length(terms)) {
+      "re"
+    } else if (index == 1L && genetic) {
+      "rg"
+    } else {
+      paste0("r_", term$name)
+    }
+    for (columns in unname(split(seq_along(term$parts), term$parts))) {
+      block <- c(
+        list(term = index, columns = columns, prefix = prefix), block_traits(term, columns, seen)
+      )
+      check_block_size(block_sizes(list(block)), term$name)
+      block <- c(block, block_parameters(block, term, colnames(seen)))
+      block$positions <- count + seq_along(block$entries)
+      count <- count + length(block$entries)
+      if (count > most_covariances) {
+        abort(
+          "argument", "The model has more than ", most_covariances,
+          " variances and covariances, which is the limit. `", term$name, "` has ",
+          counted(length(term$columns), "column"), "."
+        )
+      }
+      blocks <- c(blocks, list(block))
+    }
+  }
+  blocks
+}
+
+# A block's `traits`, and for the residual which of them are `together` on some record. Those that
+# meet the most others come first, so that the partial correlations of the rest can be left out.
+block_traits <- function(term, columns, seen) {
+  if (term$kind != "residual" || is.null(seen)) {
+    return(list(traits = term_traits(term, max(1L, ncol(seen)))))
+  }
+  if (!is.null(term$design)) seen <- seen[term$design[, columns] != 0, , drop = FALSE]
+  together <- unname(crossprod(seen) > 0)
+  traits <- order(-rowSums(together))[seq_len(sum(diag(together)))]
+  list(traits = traits, together = together[traits, traits, drop = FALSE])
+}
+
+block_parameters <- function(block, term, traits) {
+  labels <- term_labels(term, traits)
+  rows <- term_rows(
+    term, rep(block$traits, each = length(block$columns)), block$columns, max(1L, length(traits))
+  )
+  size <- length(rows)
+  variances <- if (length(labels) == 1L) term$name else paste(term$name, labels[rows], sep = "_")
+  if (size == 1L) {
+    return(list(
+      entries = variances, correlations = character(), parameters = variances, lower = 0,
+      upper = Inf
+    ))
+  }
+  own <- lapply(entry_pairs(size), `[`, -seq_len(size))
+  pairs <- list(a = pmin(rows[own$a], rows[own$b]), b = pmax(rows[own$a], rows[own$b]))
+  correlations <- pair_labels(block$prefix, labels, pairs)
+  is_last <- seq_along(correlations) == length(correlations)
+  partials <- if (size == 2L) {
+    correlations
+  } else {
+    paste0(ifelse(is_last, "partial_", "angle_"), correlations)
+  }
+  limits <- ifelse(is_last, 1, pi / 2) *
+    as.logical(Map(has_effect, own$a, own$b, list(block$together)))
+  list(
+    entries = c(variances, pair_labels(paste0(term$name, "_cov"), labels, pairs)),
+    correlations = correlations, parameters = c(paste0("sd_", variances), partials),
+    lower = c(numeric(size), 0 - limits), upper = c(rep(Inf, size), limits)
+  )
+}
+
+# Whether the partial correlation of the rows a < b bears on any pair that is seen `together`.
+has_effect <- function(a, b, together) {
+  is.null(together) || any((together[a, ] & together[b, ])[-seq_len(a)])
+}
+
+entry_names <- function(model) unlist(lapply(model$blocks, `[[`, "entries"))
+
+reported_names <- function(model) {
+  entries <- entry_names(model)
+  replace(model$parameters, seq_along(entries), entries)
+}
+
+# A term's covariance matrix, with each entry's position among the parameters, or NA for a 0.
+term_positions <- function(index, model) {
+  term <- model_terms(model)[[index]]
+  labels <- term_labels(term, if (model$joint) colnames(model$y))
+  positions <- matrix(NA_integer_, length(labels), length(labels), dimnames = list(labels, labels))
+  for (block in Filter(function(own) own$term == index, model$blocks)) {
+    rows <- term_rows(
+      term, rep(block$traits, each = length(block$columns)), block$columns, joint_traits(model)
+    )
+    pairs <- lapply(entry_pairs(length(rows)), function(own) rows[own])
+    positions[rbind(cbind(pairs$a, pairs$b), cbind(pairs$b, pairs$a))] <- block$positions
+  }
+  positions
+}
+
+# The residual variances of one trait's groups are a vector.
+#' @export
+parameter_arrays.mixed_model <- function(model) {
+  terms <- model_terms(model)
+  arrays <- lapply(stats::setNames(seq_along(terms), term_names(model)), function(index) {
+    positions <- term_positions(index, model)
+    if (index == length(terms) && !model$joint) positions <- diag(positions)
+    values <- replace(positions, TRUE, 0)
+    list(positions = c(positions), values = values)
+  })
+  Filter(function(array) length(array$values) > 1L, arrays)
+}
+
+# Rows of parameters as rows of entries, or the `reverse`.
+converted <- function(model, rows, reverse = FALSE) {
+  own <- seq_along(entry_names(model))
+  sizes <- block_sizes(model$blocks)
+  if (any(sizes > 1L) && nrow(rows) > 0L) {
+    points <- as.double(t(rows[, own, drop = FALSE]))
+    found <- call_rust(rs_covariance_entries, sizes = sizes, points = points, reverse = reverse)
+    rows[, own] <- matrix(replace(found, is.nan(found), NA), nrow(rows), byrow = TRUE)
+  }
+  rows
+}
+
+#' @export
+as_reported.mixed_model <- function(model, internal) {
+  `colnames<-`(converted(model, internal), reported_names(model))
+}
+
+#' @export
+reporter.mixed_model <- function(model) {
+  sizes <- block_sizes(model$blocks)
+  if (all(sizes == 1L)) {
+    return(identity)
+  }
+  names <- reported_names(model)
+  own <- seq_along(entry_names(model))
+  if (all(sizes <= 2L)) {
+    return(pair_reporter(model$blocks[sizes == 2L], names))
+  }
+  function(parameters) {
+    request <- list(sizes = sizes, points = as.double(parameters[own]), reverse = FALSE)
+    parameters[own] <- rs_covariance_entries(request)$value
+    `names<-`(parameters, names)
+  }
+}
+
+# For blocks of two rows, where a call of Rust would cost more than most quantities do.
+pair_reporter <- function(blocks, names) {
+  third <- vapply(blocks, function(block) block$positions[[3L]], 0L)
+  first <- third - 2L
+  second <- third - 1L
+  both <- c(first, second)
+  function(parameters) {
+    parameters[third] <- parameters[third] * parameters[first] * parameters[second]
+    parameters[both] <- parameters[both]^2
+    `names<-`(parameters, names)
+  }
+}
+
+# A standard deviation below this counts as 0. Products of a few such still have all their digits.
+least_deviation <- 1e-50
+
+# A function of the parameters, with its limit where a standard deviation of 0 makes it NaN, as it
+# does a correlation. The search tries such points, so warnings there are no news.
+with_limits <- function(model, value_at) {
+  sizes <- block_sizes(model[["blocks"]])
+  deviations <- unlist(Map(
+    function(block, size) block$positions[seq_len(size)[size > 1L]], model[["blocks"]], sizes
+  ))
+  function(parameters) {
+    if (min(parameters[deviations], Inf) >= least_deviation) {
+      return(value_at(parameters))
+    }
+    vanished <- deviations[parameters[deviations] < least_deviation]
+    at <- function(deviation) suppressWarnings(value_at(replace(parameters, vanished, deviation)))
+    value <- at(0)
+    if (anyNA(value)) ifelse(is.na(value), at(least_deviation), value) else value
+  }
+}
+
+#' @export
+as_internal.mixed_model <- function(model, reported) {
+  reported <- reported[, reported_names(model), drop = FALSE]
+  internal <- converted(model, reported, reverse = TRUE)
+  check_semi_definite(model$blocks, reported, converted(model, internal))
+  # Rounding must not move a parameter that is held.
+  for (index in which(model$lower == model$upper)) {
+    near <- abs(internal[, index] - model$lower[[index]]) <=
+      entry_rounding * max(1, abs(model$lower[[index]]))
+    internal[near, index] <- model$lower[[index]]
+  }
+  `colnames<-`(internal, model$parameters)
+}
+
+# The share of their size by which entries may change on the way to parameters and back.
+entry_rounding <- 1e-7
+
+# Only an indefinite matrix comes back changed.
+check_semi_definite <- function(blocks, given, back) {
+  for (block in blocks[block_sizes(blocks) > 1L]) {
+    pairs <- lapply(entry_pairs(block_sizes(list(block))), function(own) block$positions[own])
+    sizes <- sqrt(abs(given[, pairs$a] * given[, pairs$b]))
+    if (any(abs(back - given)[, block$positions] > entry_rounding * sizes, na.rm = TRUE)) {
+      abort(
+        "argument", "Each covariance matrix must be positive semi-definite: no variance below 0, ",
+        "and no covariance above what its variances allow."
+      )
+    }
+  }
+}
+
+# The names of the fixed effects. With several traits they are as in `vcov()` of a linear model.
+coefficient_names <- function(model) {
+  names <- lapply(mixed_designs(model), function(design) as.character(colnames(design)))
+  if (model$joint) names <- Map(sprintf, "%s:%s", colnames(model$y), names)
+  unlist(names, use.names = FALSE)
+}
+
+# The model with the fixed effects among `names` as further parameters. Other terms keep their
+# names.
+with_coefficients <- function(model, names) {
+  taken <- c(
+    term_names(model), entry_names(model), model$parameters, heritability_names(model),
+    unlist(lapply(model$blocks, `[[`, "correlations"))
+  )
+  all <- coefficient_names(model)
+  added <- which(all %in% setdiff(names, taken) & !duplicated(all))
+  widths <- vapply(mixed_designs(model), ncol, 0L)
+  model$coefficients <- Map(
+    c, model$coefficients, list(rep(seq_along(widths), widths)[added], sequence(widths)[added])
+  )
+  model$parameters <- c(model$parameters, all[added])
+  model$lower <- c(model$lower, rep(-Inf, length(added)))
+  model$upper <- c(model$upper, rep(Inf, length(added)))
+  model
+}

@@ -1,0 +1,77 @@
+# The residual as a term: the records' weights, and the groups that have their own variance.
+
+# Adds the records' `weights` and `strata`, and the gaps in them.
+with_residual <- function(records, data, asked, policy) {
+  records$weights <- checked_weights(
+    if (!is.null(asked$find_weights)) asked$find_weights(data), data, policy$chosen
+  )
+  records$strata <- residual_strata(asked$residual, data, policy)
+  gaps <- list(
+    `weights that are NA or 0` = if (!is.null(records$weights)) !(records$weights > 0) %in% TRUE,
+    `residual group` = if (!is.null(records$strata)) is.na(records$strata)
+  )
+  records$gaps <- c(records$gaps, Filter(Negate(is.null), gaps))
+  records
+}
+
+checked_weights <- function(weights, data, chosen) {
+  if (is.null(weights)) {
+    return(NULL)
+  }
+  weights <- without_integer64(weights)
+  if (!is.numeric(weights) || NCOL(weights) != 1L) {
+    abort(
+      "argument", "`weights` must be a number for each record, not ", describe_value(weights), "."
+    )
+  }
+  if (!is.null(data) && length(weights) != nrow(data)) {
+    abort(
+      "records", "`weights` has ", counted(length(weights), "value"), " for ",
+      counted(nrow(data), "record"), "."
+    )
+  }
+  wrong <- setdiff(which(weights < 0 | is.infinite(weights)), which(chosen %in% FALSE))
+  if (length(wrong) > 0L) {
+    abort(
+      "argument", "`weights` must be finite and not negative, but that of record ", wrong[[1L]],
+      " is ", weights[[wrong[[1L]]]], "."
+    )
+  }
+  as.double(weights)
+}
+
+# A factor with a level for each combination of the formula's variables, or NULL for `~ 1`.
+residual_strata <- function(residual, data, policy) {
+  is_groups <- inherits(residual, "formula") && length(residual) == 2L && !has_bar(residual[[2L]])
+  if (!is.null(residual) && !is_groups) {
+    abort(
+      "argument", "`residual` must be a one-sided formula of groups, such as `~ sex`, not ",
+      describe_value(residual), "."
+    )
+  }
+  used <- all.vars(residual)
+  if (length(used) == 0L) {
+    return(NULL)
+  }
+  data <- in_case_of(data, used, environment(residual))
+  data <- clean_columns(data, stats::setNames(rep("labels", length(used)), used), NULL, policy)$data
+  frame <- evaluate_term(stats::model.frame(residual, data, na.action = stats::na.pass))
+  Map(check_stratum, frame, names(frame))
+  interaction(frame, drop = TRUE, sep = ":", lex.order = TRUE)
+}
+
+check_stratum <- function(values, name) {
+  if (is.matrix(values)) abort("argument", "`residual` takes groups, and `", name, "` is a matrix.")
+  if (is.character(values)) check_spelling(values, name)
+}
+
+# As new_effect() describes a term, with the records' `weights`.
+residual_term <- function(records, rows) {
+  term <- new_effect("residual", "residual", seq_along(rows), NULL, weights = records$weights[rows])
+  strata <- if (!is.null(records$strata)) droplevels(records$strata[rows])
+  if (nlevels(strata) < 2L) {
+    return(c(term, intercept_design))
+  }
+  design <- Matrix::t(Matrix::fac2sparse(strata))
+  c(term, list(design = design, columns = levels(strata), parts = seq_len(nlevels(strata))))
+}

@@ -1,0 +1,185 @@
+# The random terms of a formula, from their expressions to their designs.
+
+# A term with its `name`, the `kernel` that it asks for, if any, its `members`, its `designs` and
+# the `gaps` in them. A member has a `name` and the expression `label`, and is one of:
+#
+# the record's individual  with no `ids`
+# its parent in the pedigree  with no `ids`, and "dam" or "sire" as `parent`
+# a level or an individual that the data name  with `ids`; if `optional`, it may be unknown
+read_term <- function(term, data, env, who, kernels, size) {
+  group <- term$group
+  kernel <- if (is_call_to(group, kernels)) as.character(group[[1L]])
+  if (is.null(kernel)) {
+    check_grouping(group, env, kernels)
+    name <- deparse1(group)
+    ids <- group_labels(group, data, env)
+    # An unknown mother, written as 0, is no level of (1 | mother).
+    if (is_parent_column(name)) ids <- known_parents(ids, who$id)
+    members <- list(list(name = name, label = group, ids = ids, optional = FALSE))
+  } else {
+    if (length(group) == 1L) abort("formula", "Name the individual, as in `", kernel, "(id)`.")
+    members <- Map(
+      read_member, as.list(group)[-1L], seq_len(length(group) - 1L), MoreArgs = list(data, env, who)
+    )
+  }
+  design <- formula_design(one_sided(term$design, env), data, size)
+  named <- Filter(function(member) !is.null(member$ids), unname(members))
+  gaps <- lapply(named, function(member) is.na(member$ids) & !member$optional)
+  list(
+    name = if (is.null(kernel)) name else kernel, kernel = kernel, members = unname(members),
+    designs = list(list(at = design$design, diagonal = term$diagonal)), traits = term$traits,
+    gaps = c(design$gaps, stats::setNames(gaps, vapply(named, `[[`, "", "name")))
+  )
+}
+
+check_grouping <- function(group, env, kernels) {
+  unknown <- is.call(group) && is.name(group[[1L]]) &&
+    !exists(as.character(group[[1L]]), env, mode = "function")
+  if (unknown) {
+    abort(
+      "formula", "`", deparse1(group), "` names neither a function nor a relationship: those are ",
+      "`genetic()`, `dominance()` and the names of a `K` or `Kinv` list."
+    )
+  }
+}
+
+read_member <- function(label, position, data, env, who) {
+  name <- deparse1(label, backtick = FALSE)
+  parent <- Find(function(role) length(columns_named(name, role)) > 0L, c("dam", "sire"))
+  noun <- if (is.null(parent)) "individual" else c(dam = "mother", sire = "father")[[parent]]
+  member <- list(
+    name = name, label = label, noun = noun, optional = position > 1L || !is.null(parent)
+  )
+  absent <- is.name(label) &&
+    !name %in% names(data) &&
+    !is.atomic(get0(name, env, ifnotfound = list()))
+  if (identical(name, who$id_columns[1L]) || absent && name == "id") {
+    return(replace(member, "optional", FALSE))
+  }
+  c(
+    member,
+    if (absent && !is.null(parent)) {
+      list(parent = parent)
+    } else {
+      list(ids = group_labels(label, data, env))
+    }
+  )
+}
+
+# All terms in the order of the components, each with the `source` of its kernel unless it is a
+# grouping. A pedigree or matrix that the formula does not name gets an intercept for the
+# individual.
+all_terms <- function(records, has_pedigree, matrices, maternal) {
+  sources <- c(if (has_pedigree) "genetic", matrices)
+  terms <- merged_terms(lapply(records$random, with_source, sources, has_pedigree))
+  used <- vapply(terms, function(term) c(term$source, "")[[1L]], "")
+  own <- list(list(name = "id", noun = "individual", optional = FALSE))
+  first <- lapply(sources, function(source) {
+    if (source %in% used) {
+      terms[[match(source, used)]]
+    } else {
+      list(name = source, source = source, members = own)
+    }
+  })
+  # A second term through the same kernel is named after its individual too.
+  again <- which(nzchar(used) & duplicated(used))
+  terms[again] <- lapply(terms[again], function(term) {
+    replace(term, "name", paste0(term$name, "_", term$members[[1L]]$name))
+  })
+  rest <- nzchar(used) & !seq_along(used) %in% match(sources, used)
+  c(
+    first, terms[rest], if (!is.null(maternal)) list(maternal_term(records, maternal)),
+    terms[!nzchar(used)]
+  )
+}
+
+with_source <- function(term, sources, has_pedigree) {
+  kernel <- term$kernel
+  if (is.null(kernel)) {
+    return(term)
+  }
+  if (kernel == "genetic" && length(sources) == 1L) kernel <- sources
+  if (!kernel %in% c(sources, if (has_pedigree) "dominance")) {
+    needs <- switch(
+      kernel, genetic = "a `pedigree` or a single `K`", dominance = "a `pedigree`",
+      "a matrix of that name"
+    )
+    abort("formula", "`", kernel, "()` needs ", needs, ".")
+  }
+  replace(term, c("name", "source"), kernel)
+}
+
+maternal_term <- function(records, maternal) {
+  member <- list(
+    name = maternal, label = as.name(maternal), noun = "mother", optional = TRUE,
+    ids = records$mother
+  )
+  if (is.null(records$mother)) {
+    if (length(columns_named(maternal, "dam")) == 0L) {
+      refuse_column("maternal", maternal, records$columns)
+    }
+    member$parent <- "dam"
+  }
+  list(name = "maternal", source = "genetic", members = list(member))
+}
+
+# (1 | g) + (0 + x | g) is one term, whose two parts are uncorrelated.
+merged_terms <- function(terms) {
+  keys <- lapply(terms, function(term) {
+    list(term$name, lapply(term$members, `[[`, "name"), term$traits)
+  })
+  lapply(unname(split(terms, match(keys, keys))), function(same) {
+    replace(same[[1L]], "designs", list(do.call(c, lapply(same, `[[`, "designs"))))
+  })
+}
+
+intercept_design <- list(columns = "(Intercept)", parts = 1L)
+
+# The fields of an effect that describe its design over some rows.
+term_design <- function(term, rows) {
+  if (is.null(term$designs)) {
+    return(intercept_design)
+  }
+  built <- lapply(term$designs, function(own) own$at(rows))
+  design <- Matrix::drop0(do.call(cbind, lapply(built, `[[`, "X")))
+  check_term_design(design, term$name, unlist(lapply(built, `[[`, "offset")))
+  members <- vapply(term$members, `[[`, "", "name")
+  if (anyDuplicated(members) > 0L) {
+    abort("formula", "`", term$name, "()` names an individual twice.")
+  }
+  widths <- vapply(built, function(own) ncol(own$X), 0L)
+  parts <- rep(rep(seq_along(built), widths), length(members))
+  diagonal <- vapply(term$designs, `[[`, NA, "diagonal")[parts]
+  parts[diagonal] <- -which(diagonal)
+  is_intercept <- identical(colnames(design), "(Intercept)")
+  columns <- colnames(design)
+  if (length(members) > 1L) {
+    columns <- if (is_intercept) {
+      members
+    } else {
+      paste(rep(members, each = ncol(design)), columns, sep = "_")
+    }
+  }
+  list(
+    design = if (!is_intercept) design, columns = columns, parts = match(parts, unique(parts)),
+    traits = term$traits, recipes = if (!is_intercept) lapply(built, `[[`, "recipe")
+  )
+}
+
+check_term_design <- function(design, name, offset) {
+  refuse <- function(...) abort("formula", "The random term `", name, "` ", ...)
+  if (ncol(design) == 0L) refuse("has no columns.")
+  if (!is.null(offset)) refuse("cannot hold an offset.")
+  if (!all(is.finite(design@x))) {
+    abort("covariate", "The random term `", name, "` has infinite values.")
+  }
+  repeated <- unique(colnames(design)[duplicated(colnames(design))])
+  if (length(repeated) > 0L) {
+    abort(
+      "argument", "Two terms would be called ", listing(name), ", each with ", listing(repeated),
+      ". Remove one."
+    )
+  }
+  empty <- colnames(design)[diff(design@p) == 0L]
+  if (length(empty) > 0L) refuse("has only zeros in ", listing(empty), ".")
+}

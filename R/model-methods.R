@@ -1,0 +1,118 @@
+#' Fitted values, effects, predictions and draws of a mixed model
+#'
+#' These methods work on the results of [pedigree_profile()] and [pedigree_correlation()], at the
+#' estimated covariances. With several traits, a vector becomes a matrix with a column for each.
+#'
+#' [predict()][predict.lik_profile] and `simulate()` take `trait` too. `predict()` also takes:
+#'
+#' * `newdata`: records to predict. An individual of the pedigree or matrix needs no record of its
+#'   own. The default is the records that were fitted.
+#' * `re.form`: `NULL` includes all random effects, and `NA` or `~ 0` none, as in lme4.
+#' * `allow.new.levels`: whether a level or individual that the model does not have gets the effect
+#'   0. Otherwise it is an error.
+#'
+#' @param object A [lik_profile] of a mixed model.
+#' @param trait With several traits, the names or numbers of those wanted. The default is all, but
+#'   `vcov()` needs one of the traits that were analysed apart.
+#' @param ... Must be empty.
+#' @return
+#' * `fixef()`: the generalised least-squares estimates, without aliased columns.
+#' * `vcov()`: their covariance matrix, which takes the covariances as known. For traits analysed
+#'   together, its names are those that quantities use, such as `weight:sexM`.
+#' * `ranef()`: a data frame for each random term, with a row for each level and a column for each
+#'   row of its covariance matrix. Unlike [breeding_values()], it leaves out genetic groups.
+#' * `fitted()`, `predict()`: the fixed effects, any offset, and the predicted random effects.
+#' * `residuals()`: the records less their fitted values.
+#' * `simulate()`: a data frame with a column for each data set, with new random effects and the
+#'   gaps of the records.
+#' @examples
+#' x <- pedigree_profile(weight ~ Time + (Time | Chick), ChickWeight, quantity = "Time")
+#' fixef(x)
+#' head(ranef(x)$Chick)
+#' predict(x, data.frame(Time = 25, Chick = c("1", "21")))
+#' @name mixed-methods
+NULL
+
+#' @importFrom nlme fixef
+#' @export
+nlme::fixef
+
+#' @importFrom nlme ranef
+#' @export
+nlme::ranef
+
+#' @rdname mixed-methods
+#' @export
+fixef.lik_profile <- function(object, trait = NULL, ...) {
+  check_no_dots(...)
+  x <- upgrade(object)
+  model_fixef(x$model, x, trait)
+}
+
+#' @rdname mixed-methods
+#' @importFrom stats vcov
+#' @export
+vcov.lik_profile <- function(object, trait = NULL, ...) {
+  check_dots_among("complete", ...)
+  x <- upgrade(object)
+  model_vcov(x$model, x, trait)
+}
+
+#' @rdname mixed-methods
+#' @export
+ranef.lik_profile <- function(object, trait = NULL, ...) {
+  check_no_dots(...)
+  x <- upgrade(object)
+  model_ranef(x$model, x, trait)
+}
+
+#' @rdname mixed-methods
+#' @importFrom stats fitted
+#' @export
+fitted.lik_profile <- function(object, trait = NULL, ...) {
+  check_no_dots(...)
+  x <- upgrade(object)
+  model_fitted(x$model, x, trait)
+}
+
+#' @rdname mixed-methods
+#' @importFrom stats residuals
+#' @export
+residuals.lik_profile <- function(object, trait = NULL, ...) {
+  check_no_dots(...)
+  x <- upgrade(object)
+  model_residuals(x$model, x, trait)
+}
+
+# What each kind of model does for those methods. `x` is the result.
+model_fixef <- function(model, x, ...) UseMethod("model_fixef")
+model_vcov <- function(model, x, ...) UseMethod("model_vcov")
+model_ranef <- function(model, x, ...) UseMethod("model_ranef")
+model_fitted <- function(model, x, ...) UseMethod("model_fitted")
+model_residuals <- function(model, x, ...) UseMethod("model_residuals")
+model_anova <- function(model, x, ...) UseMethod("model_anova")
+
+refuse_method <- function(methods) {
+  abort(
+    "argument", methods, " needs a mixed model, from `pedigree_profile()` or ",
+    "`pedigree_correlation()`. For this result, see `coef()`, `tidy()` and `profile_at()`."
+  )
+}
+
+#' @export
+model_fixef.lik_model <- function(model, x, ...) refuse_method("`fixef()`")
+
+#' @export
+model_vcov.lik_model <- function(model, x, ...) refuse_method("`vcov()`")
+
+#' @export
+model_ranef.lik_model <- function(model, x, ...) refuse_method("`ranef()`")
+
+#' @export
+model_fitted.lik_model <- function(model, x, ...) predict_from(model, x, NULL)
+
+#' @export
+model_residuals.lik_model <- function(model, x, ...) refuse_method("`residuals()`")
+
+#' @export
+model_anova.lik_model <- function(model, x, ...) refuse_method("`anova()`")
