@@ -121,7 +121,8 @@ judge_starts <- function(facts) {
   # On a plateau every start ends somewhere else, yet all agree.
   differ <- facts$improved > 0L | (facts$others > 0L & facts$branches > 1L)
   verdict(
-    ifelse(tried == 0L | !facts$finished, NA, !differ), paste("Fits from", tried, "other starting values agree."),
+    ifelse(tried == 0L | !facts$finished, NA, !differ),
+    paste("Fits from", tried, "other starting values agree."),
     "Other starting values lead to another branch of the profile, which is included.",
     ifelse(facts$finished, "No other starting values were tried.", "The work was stopped.")
   )

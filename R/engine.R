@@ -30,7 +30,8 @@ profile_tables <- function(model, quantities, reference, at, control,
     tables <- read_tables(reply$tables, model, names(quantities), members)
     if (inherits(model, "function_model")) {
       tables$search <- read_search(reply$tables, model)
-      if (length(reply$calls) > 0L) tables$resume <- list(calls = reply$calls, known = earlier$known)
+      is_stopped <- length(reply$calls) > 0L
+      tables$resume <- if (is_stopped) list(calls = reply$calls, known = earlier$known)
     }
     with_errors(tables, errors)
   }

@@ -9,7 +9,7 @@ more_work <- function(x, call, quantity = NULL, level = NULL, control = NULL, cu
   if (is.null(quantity)) {
     asked$quantities <- label_units(x$quantities, units)
   } else {
-    asked[c("quantities", "at")] <- list(quantities_for(x$model, quantity, units), NULL)
+    asked[c("model", "quantities", "at")] <- c(quantities_for(x$model, quantity, units), list(NULL))
     if (is_calibrated(x$reference)) asked$reference <- default_reference(x$model, x$reference$level)
   }
   if (!is.null(at)) asked$at <- at
@@ -27,28 +27,22 @@ more_work <- function(x, call, quantity = NULL, level = NULL, control = NULL, cu
   if (is_calibrated(result$reference)) with_monte_carlo_errors(result) else result
 }
 
-# The quantities that a user's `quantity` means for a model.
+# The model that a user's `quantity` needs, and the quantities that it means.
 quantities_for <- function(model, quantity, units) UseMethod("quantities_for")
 
 #' @export
 quantities_for.function_model <- function(model, quantity, units) {
-  as_quantities(quantity, model$parameters, units = units, model = model)
+  list(model, as_quantities(quantity, model$parameters, units = units, model = model))
 }
 
 #' @export
 quantities_for.mixed_model <- function(model, quantity, units) {
-  as_quantities(quantity, model$parameters, variance_quantities(model, NA_character_), units, model)
-}
-
-#' @export
-quantities_for.two_trait_model <- function(model, quantity, units) {
-  builtin <- correlation_quantities(model, trait_units(NULL, 2L))
-  as_quantities(quantity, covariance_names(model), builtin, units, model)
+  mixed_quantities(model, quantity, units)
 }
 
 # What another profile of the result's model need not repeat: the search that is `known`, and the
-# `calls` that a stopped run had `spent`. Ends that were rechecked without a surprise vouch for those
-# of the same terms at another level, which are then only scanned.
+# `calls` that a stopped run had `spent`. Ends that were rechecked without a surprise vouch for
+# those of the same terms at another level, which are then only scanned.
 earlier_work <- function(x, same_terms = TRUE) {
   if (!is.null(x[["resume"]])) {
     return(c(x$resume, list(spent = x$fits$evaluations + x$fits$quantity_evaluations)))

@@ -62,7 +62,8 @@ stacked_density <- function(outputs, scopes, values, sizes) {
     own[varying] <- lapply(seq_along(varying), function(k) bquote(.arguments[.(rows), .(k)]))
     density_code(output, scope, own)
   }, outputs, scopes, values, sizes, cumsum(sizes))
-  code <- call("as.double", as.call(c(quote(c), parts)))
+  # Differences may step outside an argument's range, which is no concern of the user's.
+  code <- call("suppressWarnings", call("as.double", as.call(c(quote(c), parts))))
   as.function(c(blank_formals(".arguments"), code), topenv())
 }
 

@@ -63,7 +63,11 @@ with_new_deviate <- function(x) {
   model$lower[[name]] <- -limit
   model$upper[[name]] <- limit
   x$model <- structure(model, class = c("with_deviate", class(model)))
-  x$fits$parameters <- cbind(x$fits$parameters, 0)
+  widened <- function(points) cbind(points, numeric(nrow(points)))
+  x$fits$parameters <- widened(x$fits$parameters)
+  x$seeds$parameters <- widened(x$seeds$parameters)
+  points <- intersect(c("optima", "starts", "witnesses"), names(x[["search"]]))
+  if (length(points) > 0L) x$search[points] <- lapply(x$search[points], widened)
   x
 }
 

@@ -68,5 +68,6 @@ follows_neighbour <- function(quantities) {
   follows <- continues_band(quantities) & in_long_band(quantities)
   band <- cumsum(!follows)
   position <- sequence(tabulate(band)) - 1L
-  follows & position %% pmax(ceiling(tabulate(band)[band] / band_stretches), most_curves_in_band) > 0
+  stretch <- pmax(ceiling(tabulate(band)[band] / band_stretches), most_curves_in_band)
+  follows & position %% stretch > 0
 }

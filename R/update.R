@@ -8,8 +8,8 @@
 #' Pedigree models are fitted afresh, since their search is a small part of the work.
 #'
 #' @param object A [lik_profile].
-#' @param change A quantity, as `quantity` takes it. For a pedigree model, a formula here changes the
-#'   model's formula instead, as in [stats::update.formula()].
+#' @param change A quantity, as `quantity` takes it. For a pedigree model, a formula here changes
+#'   the model's formula instead, as in [stats::update.formula()].
 #' @param ... Arguments of the call that made `object`. `quantity`, `level`, `cutoff`, `at`, `units`
 #'   and `control` ask for more work on the stored model. Any other, such as `data`, makes another
 #'   model, so the whole call is evaluated again. So it is if `NULL` drops an argument.

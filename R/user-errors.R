@@ -3,8 +3,8 @@
 # One calling handler serves all the calls, since a tryCatch() would cost more than many of them do.
 # It logs the error and starts a jump, which Rust stops and does not resume.
 
-# running  set by Rust in place: 1 within the model's function, 2 within a quantity's, and 0 where an
-#          error must go its own way
+# running  set by Rust in place: 1 within the model's function, 2 within a quantity's, and 0 where
+#          an error must go its own way
 # caught   TRUE while the jump is under way
 new_error_log <- function() {
   list2env(list(running = integer(1L), caught = FALSE, counts = integer(2L)), parent = emptyenv())
@@ -44,10 +44,11 @@ with_errors <- function(tables, log) {
     return(tables)
   }
   detail <- paste0(
-    counted(sum(log$counts), "call"), " ended in an error, and the search stepped back. The first: ",
-    conditionMessage(log$first)
+    counted(sum(log$counts), "call"), " ended in an error, and the search stepped back. ",
+    "The first: ", conditionMessage(log$first)
   )
-  tables$caveats <- rbind(tables$caveats, data.frame(fit = tables$fits$fit, check = "errors", detail))
+  caveat <- data.frame(fit = tables$fits$fit, check = "errors", detail)
+  tables$caveats <- rbind(tables$caveats, caveat)
   for (side in c("low", "high")) {
     column <- function(suffix) paste0(side, suffix)
     basis <- tables$sets[[column(".basis")]]

@@ -7,7 +7,8 @@ for (helper in c("profiles", "calls")) source(paste0("tests/testthat/helper-", h
 band <- function(size, setting) {
   times <- seq(12, 0.5, length.out = size)
   control <- if (setting == "local") ends_only else profile_control(points = 0)
-  run <- function() profile_formula(oral_problem(), control, quantity = function(p) oral_curve(p, times))
+  curve <- function(p) oral_curve(p, times)
+  run <- function() profile_formula(oral_problem(), control, quantity = curve)
   x <- run()
   data.frame(
     setting, size, calls = sum(glance(x)[c("evaluations", "quantity.evaluations")]),
@@ -27,7 +28,9 @@ costly <- function(fn) {
 plain <- replace(oral_problem(), "loglik", list(costly(oral_problem()$loglik)))
 jobs <- list(
   `formula, one quantity` = function() profile_formula(oral_problem(), wrap = costly),
-  `formula, every parameter` = function() profile_formula(oral_problem(), wrap = costly, quantity = NULL),
+  `formula, every parameter` = function() {
+    profile_formula(oral_problem(), wrap = costly, quantity = NULL)
+  },
   `function, one quantity` = function() profile_problem(plain)
 )
 clock <- function() vapply(jobs, seconds, 0, times = 1L, clock = "wall")
@@ -35,4 +38,5 @@ alone <- clock()
 future::plan("multisession", workers = 2L)
 invisible(future.apply::future_lapply(1:2, function(worker) loadNamespace("proflik")))
 together <- clock()
-show_table("Workers, at 10 ms a call", data.frame(job = names(jobs), alone, together, gain = alone / together))
+gains <- data.frame(job = names(jobs), alone, together, gain = alone / together)
+show_table("Workers, at 10 ms a call", gains)

@@ -65,10 +65,13 @@ refit each end from other starting values. The search is deterministic and leave
 seed alone. It cannot prove that no other optimum exists, and \code{\link[=summary]{summary()}} says what was tried.
 
 The log-likelihood is never called outside the bounds. It may return \code{NaN} or \code{-Inf} where the
-model is undefined. An end without limit is established by following the path very far, so give
-bounds to any parameter whose extreme values would make your function stop with an error. An
-error or interrupt in your function reaches you as itself, and so does each kind of warning,
-once, with the number of times that it was given.
+model is undefined. The search steps back from an error at a far point, and \code{\link[=profile_checks]{profile_checks()}}
+counts and quotes those. An error at the start, or one that bars the way to an end, reaches you
+as itself, as does an interrupt; \code{\link[=last_profile]{last_profile()}} then has the work done. Each kind of warning
+arrives once, with the number of times that it was given.
+
+For a costly model, \link[=update.lik_profile]{update()} reuses the search, \code{\link[=profile_control]{profile_control()}} sets
+a budget, and a \code{future} plan shares the calls among workers, with the same result.
 }
 
 \section{Models of observations}{

@@ -34,7 +34,8 @@ profile_formula <- function(problem, control = profile_control(), wrap = identit
 
 # A dose by mouth in one compartment, with seeded errors.
 oral_curve <- function(p, time) {
-  100 / p[["V"]] * p[["ka"]] / (p[["ka"]] - p[["k"]]) * (exp(-p[["k"]] * time) - exp(-p[["ka"]] * time))
+  height <- 100 / p[["V"]] * p[["ka"]] / (p[["ka"]] - p[["k"]])
+  height * (exp(-p[["k"]] * time) - exp(-p[["ka"]] * time))
 }
 
 oral_problem <- function(seed = 1L) {
@@ -50,4 +51,6 @@ oral_problem <- function(seed = 1L) {
 }
 
 # What a result says, without the functions and the call that it came from.
-findings <- function(x) unclass(x)[c("fits", "terms", "sets", "curve", "optima", "seeds", "caveats")]
+findings <- function(x) {
+  unclass(x)[c("fits", "terms", "sets", "curve", "optima", "seeds", "caveats")]
+}

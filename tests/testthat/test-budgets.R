@@ -28,7 +28,9 @@ test_that("a budget of time stops a pedigree model or a function", {
     normals(1:2)(p)
   }
   control <- profile_control(max_seconds = 0.1)
-  expect_warning(x <- profile_lik(slow, ~a, ab, control = control), class = "proflik_warning_budget")
+  expect_warning(
+    x <- profile_lik(slow, ~a, ab, control = control), class = "proflik_warning_budget"
+  )
   expect_identical(tidy(x)$low.status, "unresolved")
   expect_lte(glance(x)$evaluations, 7)
   control <- profile_control(max_seconds = 0)

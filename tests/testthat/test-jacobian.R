@@ -31,7 +31,7 @@ test_that("other densities agree with their log-likelihoods", {
     loglik <- function(p) sum(rows(p[["top"]] * data$x / (p[["half"]] + data$x), p[["s"]]))
     start <- c(top = 10, half = 2, s = 1)
     x <- profile_lik(formula, ~ top / half, start, lower = 0, data = data)
-    plain <- profile_lik(loglik, ~ top / half, start, lower = 0)
+    plain <- suppressWarnings(profile_lik(loglik, ~ top / half, start, lower = 0))
     expect_equal(ends_of(x), ends_of(plain), tolerance = 1e-6)
     expect_lt(glance(x)$evaluations, glance(plain)$evaluations)
   }

@@ -58,6 +58,6 @@ test_that("a pedigree result is updated too", {
   x <- pedigree_profile(y ~ 1, records, pedigree, quantity = "genetic")
   for (quantity in list("h2", ~ genetic / residual)) {
     fresh <- pedigree_profile(y ~ 1, records, pedigree, quantity = quantity, level = 0.9)
-    expect_equal(tidy(update(x, quantity, level = 0.9)), tidy(fresh), tolerance = 1e-6)
+    expect_equal(tidy(update(x, quantity = quantity, level = 0.9)), tidy(fresh), tolerance = 1e-6)
   }
 })

@@ -9,11 +9,12 @@ test_that("workers make most of a costly model's calls, and change nothing", {
     })
   }
   quantities <- list(oral_problem()$quantity, c("V", "k"))
-  alone <- lapply(quantities, function(quantity) profile_formula(oral_problem(), quantity = quantity))
+  profile <- function(quantity, ...) profile_formula(oral_problem(), quantity = quantity, ...)
+  alone <- lapply(quantities, profile)
   previous <- future::plan("multisession", workers = 2L)
   on.exit(future::plan(previous))
   for (k in seq_along(quantities)) {
-    here <- counter$of(x <- profile_formula(oral_problem(), wrap = costly, quantity = quantities[[k]]))
+    here <- counter$of(x <- profile(quantities[[k]], wrap = costly))
     expect_identical(findings(x), findings(alone[[k]]))
     expect_lt(here, glance(x)$evaluations / 4)
   }

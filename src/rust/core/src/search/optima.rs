@@ -107,10 +107,11 @@ impl Optima {
         let mut optima = Self::fit_with_noise(problem, top, Some(record.noise), cutoff)?;
         problem.trace.phase = "other optima";
         for (loglik, x) in &record.optima[1..] {
-            let x = problem.reduce(x);
-            match optima.contends(*loglik) {
+            let (x, loglik) =
+                (problem.reduce(x), loglik - record.optima[0].0 + optima.top().loglik());
+            match optima.contends(loglik) {
                 true => optima.explore(problem, x)?,
-                false => optima.lesser.push((*loglik, x)),
+                false => optima.lesser.push((loglik, x)),
             }
         }
         let reduced = |all: &[Vec<f64>]| all.iter().map(|x| problem.reduce(x)).collect();
