@@ -39,16 +39,17 @@ profile_identifiable <- function(x) {
   x <- verified(x, character())
   warn_once({
     ridge <- ridge_points(x)
-    combinations <- if (NROW(ridge) > 0L) constant_combinations(ridge, maximum_of(x), x$model)
+    combinations <- if (NCOL(ridge) > 1L) constant_combinations(ridge, maximum_of(x), x$model)
     confirmed_sets(x, combinations)
   })
 }
 
-# A deviance this small is the top of the likelihood, to the accuracy of a constrained fit.
-ridge_deviance <- 1e-5
-
 # The sets at this cutoff are little more than the flat tops, and are found in few steps.
 ridge_cutoff <- 0.05
+
+# Most of the way to the end of such a set, a parameter that is determined has ten times this
+# deviance. The noise of an ODE solver at its usual tolerance is less.
+ridge_deviance <- 2e-3
 
 # A matrix of points that fit as well as the maximum, with a column for each flat parameter. The
 # fits are local, since another optimum, such as a flip-flop, has a ridge of its own.
@@ -62,23 +63,27 @@ ridge_points <- function(x) {
     profile_tables(model, quantities, reference, at, control, start = top)
   }
   free <- model$parameters[model$lower < model$upper]
-  tables <- if (length(free) > 1L) local_tables(free)
-  flat <- tables$terms$term[nzchar(tables$terms$flat)]
-  if (length(flat) < 2L) {
+  if (length(free) < 2L) {
     return(NULL)
   }
-  at <- lapply(stats::setNames(nm = flat), function(name) {
-    values_along_ridge(top[[name]], tables$sets[tables$sets$term == name, ])
+  sets <- local_tables(free)$sets
+  at <- lapply(stats::setNames(nm = free), function(name) {
+    values_along_ridge(top[[name]], sets[sets$term == name, ])
   })
-  curve <- local_tables(flat, at)$curve
-  curve$parameters[which(2 * (x$fits$loglik - curve$loglik) < ridge_deviance), flat, drop = FALSE]
+  curve <- local_tables(free, at)$curve
+  on_ridge <- curve[which(2 * (x$fits$loglik - curve$loglik) < ridge_deviance), ]
+  is_flat <- function(name) {
+    any(setdiff(range(at[[name]]), top[[name]]) %in% on_ridge$value[on_ridge$term == name])
+  }
+  flat <- Filter(is_flat, free)
+  on_ridge$parameters[on_ridge$term %in% flat, flat, drop = FALSE]
 }
 
 # Near enough for the fits to be easy, and far enough to show that a ridge is curved.
 ridge_factors <- c(1 / 2, 1 / 1.2, 1.2, 2)
 
 values_along_ridge <- function(value, sets) {
-  ends <- range(sets$low.reached, sets$high.reached)
+  ends <- range(value, sets$low.reached, sets$high.reached, na.rm = TRUE)
   changes <- (ridge_factors - 1) * if (ends[[1L]] < 0) max(abs(value), 1) else value
   # The set reaches a little beyond the ridge, so a short ridge is sampled well within it.
   room <- abs(ends - value)[1L + (changes > 0)] * c(0.7, 0.2, 0.2, 0.7)

@@ -55,7 +55,8 @@ check_response <- function(y, output) {
   if (numbers) y <- if (NCOL(y) > 1L) unclass(y) + 0 else as.double(y)
   # The user's own density may take a matrix or a factor.
   anything <- is.na(output$standard) & !any(c("below", "above") %in% names(output))
-  if (!(numbers & is.null(dim(y)) | anything & is.atomic(y) & length(y) > 0L)) {
+  usable <- numbers & is.null(dim(y)) | anything & is.atomic(y) & length(y) > 0L
+  if (!usable) {
     abort(
       "data", "The response `", output$label, "` must be a vector of numbers, not ",
       describe_value(y), ".", if (is.matrix(y)) " Write one formula for each of its columns.",
