@@ -47,9 +47,18 @@ profile_identifiable <- function(x) {
 # The sets at this cutoff are little more than the flat tops, and are found in few steps.
 ridge_cutoff <- 0.05
 
-# Most of the way to the end of such a set, a parameter that is determined has ten times this
-# deviance. The noise of an ODE solver at its usual tolerance is less.
-ridge_deviance <- 2e-3
+# Each parameter is held at these multiples of its estimate: near enough for the fits to be easy,
+# and far enough to show that a ridge is curved. It goes at most these shares of the way to the
+# ends of its set, which lie a little beyond the ridge.
+ridge_factors <- c(1 / 2, 1 / 1.2, 1.2, 2)
+ridge_shares <- c(0.7, 0.2, 0.2, 0.7)
+
+# A point is on a ridge if it has less than this share of the deviance that a parabola would give
+# it. That leaves room for the ripples of an ODE solver at its usual tolerance.
+ridge_depth <- 0.4
+
+# A smaller deviance is within the accuracy of a fit.
+least_deviance <- 1e-5
 
 # A matrix of points that fit as well as the maximum, with a column for each flat parameter. The
 # fits are local, since another optimum, such as a flip-flop, has a ridge of its own.
@@ -71,23 +80,20 @@ ridge_points <- function(x) {
     values_along_ridge(top[[name]], sets[sets$term == name, ])
   })
   curve <- local_tables(free, at)$curve
-  on_ridge <- curve[which(2 * (x$fits$loglik - curve$loglik) < ridge_deviance), ]
-  is_flat <- function(name) {
-    any(setdiff(range(at[[name]]), top[[name]]) %in% on_ridge$value[on_ridge$term == name])
-  }
-  flat <- Filter(is_flat, free)
-  on_ridge$parameters[on_ridge$term %in% flat, flat, drop = FALSE]
+  curve <- curve[curve$value != top[curve$term], ]
+  shares <- ridge_shares[as.integer(Map(match, curve$value, at[curve$term]))]
+  deviance <- abs(2 * (x$fits$loglik - curve$loglik))
+  low <- which(deviance < ridge_depth * ridge_cutoff * shares^2)
+  # Noise lifts most points alike, but the end of a short ridge lifts only a few.
+  low <- low[deviance[low] < max(least_deviance, 10 * stats::median(deviance[low]))]
+  curve$parameters[low, unique(curve$term[low]), drop = FALSE]
 }
-
-# Near enough for the fits to be easy, and far enough to show that a ridge is curved.
-ridge_factors <- c(1 / 2, 1 / 1.2, 1.2, 2)
 
 values_along_ridge <- function(value, sets) {
   ends <- range(value, sets$low.reached, sets$high.reached, na.rm = TRUE)
-  changes <- (ridge_factors - 1) * if (ends[[1L]] < 0) max(abs(value), 1) else value
-  # The set reaches a little beyond the ridge, so a short ridge is sampled well within it.
-  room <- abs(ends - value)[1L + (changes > 0)] * c(0.7, 0.2, 0.2, 0.7)
-  unique(value + sign(changes) * pmin(abs(changes), room))
+  changes <- (ridge_factors - 1) * if (ends[[1L]] < 0 || value == 0) max(abs(value), 1) else value
+  room <- abs(ends - value)[1L + (changes > 0)]
+  value + sign(changes) * pmin(abs(changes), ridge_shares * room)
 }
 
 confirmed_sets <- function(x, combinations) {

@@ -68,3 +68,9 @@ test_that("a combination's text is a quantity, and other text is never run", {
     expect_refusal(profile_lik(normals(1), text, start), "quantity", "does not have")
   }
 })
+
+test_that("a ridge is found through noise", {
+  rough <- function(p) -log(p[["a"]] / p[["b"]])^2 * 50 + 2e-5 * sin(20 * log(p[["b"]]))
+  x <- profile_lik(rough, "a", ab, 0.01, 10, control = ends_only)
+  expect_identical(profile_identifiable(x)$combination, "a/b")
+})
