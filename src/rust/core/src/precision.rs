@@ -20,6 +20,11 @@ const LONGEST_FORWARD_STEP: f64 = 1e-4;
 /// The same for a column of a Jacobian, which bends much less than the log-likelihood does.
 const LONGEST_JACOBIAN_STEP: f64 = 1e-2;
 
+/// Correlation between the parameters makes noise promise a gain of this many errors. A solver also
+/// jumps by far more than the noise that short steps show.
+const NOISY_GAIN: f64 = 500.0;
+
+/// The share of its gain that a Gauss-Newton step near the optimum leaves behind.
 const LEFT_BY_LAST_STEP: f64 = 5e-3;
 
 /// Log-likelihoods this close are equal: the deviance is promised to about twice this.
@@ -95,10 +100,15 @@ impl Precision {
         })
     }
 
-    /// The gain of a Gauss-Newton step that may be the last. It leaves about a hundredth behind.
+    /// The gain that noise in the derivatives can promise by itself.
+    pub fn resolution(self) -> f64 {
+        self.margin().max((NOISY_GAIN * self.error).min(BRANCH_GAP / 2.0))
+    }
+
+    /// The gain of a Gauss-Newton step that may be the last.
     pub fn last_step(self, accuracy: Accuracy) -> f64 {
         let share = if accuracy > Accuracy::Rough { LEFT_BY_LAST_STEP } else { 1.0 };
-        self.margin().max(Self::new(0.0, 0.0).tolerance(accuracy) / share)
+        self.resolution().max(Self::new(0.0, 0.0).tolerance(accuracy) / share)
     }
 
     /// The step of a forward difference, in standard errors (Gill, Murray and Wright 1981, 8.6).

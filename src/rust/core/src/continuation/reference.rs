@@ -16,7 +16,12 @@ pub struct Reference<'c> {
 impl<'c> Reference<'c> {
     pub fn new(maximum: &Fit, cutoff: &'c Cutoff) -> Self {
         let accuracy = if maximum.stop().is_converged() { Accuracy::End } else { Accuracy::Survey };
-        let slack = 2.0 * maximum.precision().tie().max(maximum.precision().tolerance(accuracy));
+        let slack = 2.0
+            * maximum
+                .precision()
+                .tie()
+                .max(maximum.precision().tolerance(accuracy))
+                .max(maximum.precision().resolution());
         Self { maximum: maximum.loglik(), supremum: maximum.is_on_plateau(), slack, cutoff }
     }
 

@@ -62,9 +62,12 @@ impl Course {
         self.rates.as_ref().map_or(0.0, Vector::amax)
     }
 
-    /// The length over which a parameter's distance from its pivot changes by so many e-folds.
-    pub fn length_for_folds(&self, index: usize, folds: f64) -> Option<f64> {
-        Some(folds / self.rates.as_ref()?[index]).filter(|length| length.is_finite())
+    /// The length at which a parameter that moves geometrically has a value, if it ever does.
+    pub fn length_to(&self, index: usize, value: f64) -> Option<f64> {
+        let (rate, change) = (self.rates.as_ref()?[index], value - self.origin[index]);
+        let remaining = (value - self.pivots.as_ref()?[index]) / change;
+        let length = (change * rate / self.step[index]).ln_1p() / rate;
+        (length.is_finite() && remaining != 0.0).then_some(length)
     }
 
     pub fn at(&self, domain: &Domain, length: f64) -> Vector {

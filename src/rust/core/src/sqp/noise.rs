@@ -57,7 +57,9 @@ pub fn error_bound(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<
 /// Cancellation, as in `1 - exp(-x)` for tiny `x`, makes a staircase too coarse for differences to
 /// show. A tread of it is exactly level along a parameter, between steep drops.
 fn is_on_tread(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<bool> {
-    for i in 0..fit.x.len() {
+    let jacobian = fit.jacobian.upgrade().filter(|_| problem.has_observations());
+    let has_slope = |i: usize| jacobian.as_ref().is_some_and(|j| j.slopes().column(i).amax() > 0.0);
+    for i in (0..fit.x.len()).filter(|&i| !has_slope(i)) {
         let mut fall = |change: f64| {
             let x = &fit.x + along_axis(fit.x.len(), i, change);
             let inside = problem.domain().in_box(&x);

@@ -196,9 +196,8 @@ fn predict(
     let (domain, change) = (problem.domain(), value - held.value());
     let step = held.tangent(domain, change, f64::INFINITY).step;
     let zero = domain.nearest_zero(index);
-    let folds = ((value - zero) / (held.value() - zero)).ln();
     let geometric = Course::geometric(domain, held, &(&step * ((zero - held.value()) / change)));
-    let geometric = geometric.length_for_folds(index, folds).map(|length| (geometric, length));
+    let geometric = geometric.length_to(index, value).map(|length| (geometric, length));
     let straight = [step, along_axis(held.x.len(), index, change)]
         .map(|step| (Course::straight(&held.x, step), 1.0));
     let (target, mut best) = (held.clone().with_value(value, f64::INFINITY), None::<Point>);

@@ -14,7 +14,7 @@ use super::newton::newton_step;
 use super::quadratic::Solution;
 use super::stopping::{Conclusion, Source, Stopping};
 use super::warm_start::WarmStart;
-use crate::linear::{Vector, HUGE};
+use crate::linear::{Matrix, Vector, HUGE};
 use crate::precision::Accuracy;
 use crate::problem::{Jacobians, Problem};
 use crate::trace::Iteration;
@@ -45,6 +45,9 @@ const LEAST_TRUST: f64 = 1e-6;
 /// more than this many have been predicted badly and have gained less than `SMALL_GAIN`.
 const MOST_SURPRISES: usize = 6;
 const SMALL_GAIN: f64 = 0.05;
+
+/// The share of its diagonal that is then added to the curvature.
+const LEAST_CURVATURE: f64 = 1e-6;
 
 /// How deep an iterate may lie in a known optimum's basin, and be taken to lead there.
 const BASIN_DEPTH: f64 = 1.0;
@@ -125,7 +128,11 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
             solver.take_step(&newton, fresh)?
         };
         let next = match next {
-            Next::Stall if solver.source == Source::Jacobian => solver.use_differences(),
+            Next::Stall
+                if solver.source == Source::Jacobian && !solver.is_lost_in_noise(newton.gain) =>
+            {
+                solver.use_differences()
+            }
             Next::Stall => solver.recover()?,
             other => other,
         };
@@ -245,11 +252,20 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
             && fit.is_beyond_jacobian(self.problem.domain())
     }
 
+    fn is_lost_in_noise(&self, predicted: f64) -> bool {
+        self.fit.gain > 0.0 && predicted < 3.0 * self.fit.precision().resolution()
+    }
+
     /// Goes on by differences of the log-likelihood itself, where a Jacobian is too poor a model.
     fn use_differences(&mut self) -> Next {
         (self.source, self.failures, self.trust) = (Source::Differences, 0, 1.0);
         (self.fit.jacobian, self.before) = (Weak::new(), None);
         self.stopping = Stopping::new(self.problem, &self.fit, self.goal, self.source);
+        // The information's flat directions would make the steps of the differences far too long.
+        let geometry = &mut self.fit.geometry;
+        let least =
+            geometry.curvature.diagonal() * LEAST_CURVATURE + geometry.radius.map(|r| r.powi(-2));
+        geometry.curvature += Matrix::from_diagonal(&least);
         Next::Iterate(Update::Curvature)
     }
 

@@ -174,6 +174,8 @@ impl<'k> Stopping<'k> {
             || (self.goal.accuracy == Accuracy::End && self.source == Source::Jacobian)
         {
             polish(problem, fit, step)?;
+            // What a Jacobian promised and the step did not give was its error.
+            fit.gain *= f64::from(self.source != Source::Jacobian);
         }
         let verified = vouched && self.goal.accuracy >= Accuracy::Curve;
         Ok(Conclusion::Stop(if verified { Stop::Verified } else { Stop::Converged }))
@@ -198,7 +200,7 @@ impl<'k> Stopping<'k> {
             fit.noise = noise;
             return Ok(Conclusion::Remeasure);
         }
-        if predicted > 0.0 && predicted < 3.0 * fit.precision().margin() {
+        if predicted > 0.0 && predicted < 3.0 * fit.precision().resolution() {
             return Ok(Conclusion::Stop(Stop::Verified));
         }
         self.search_directly(problem, fit)
