@@ -1,71 +1,11 @@
 # Fixed effects of full rank: columns that are combinations of the others are found and dropped.
 
-# Up to this many columns, the later of two aliased columns is the one dropped, as in lm().
-widest_in_order <- 500L
-
-aliased_columns <- function(design) {
-  size <- ncol(design)
-  counts <- diff(design@p)
-  raw <- sqrt(Matrix::colSums(design^2))
-  if (size <= 1L) {
-    return(raw == 0)
-  }
-  # Taking the rare levels of a large factor first keeps the factorisation sparse.
-  rare <- size > widest_in_order & counts < nrow(design) / 50
-  order <- order(ifelse(rare, counts, Inf))
-  columns <- centred(design)[, order, drop = FALSE]
-  gram <- Matrix::crossprod(columns)
-  norms <- sqrt(Matrix::diag(gram))
-  scale <- Matrix::Diagonal(x = ifelse(norms > 1e-10 * raw[order], 1 / norms, 0))
-  gram <- Matrix::forceSymmetric(scale %*% gram %*% scale)
-  # With a small ridge, an aliased column's pivot is proportional to the ridge, however large its
-  # coefficients on the other columns, and any other pivot hardly moves. The ridge must exceed the
-  # rounding of sums over all records.
-  ridge <- max(1e-12, nrow(design) * .Machine$double.eps / 2)
-  aliased <- pivots(gram, 10 * ridge) > 2 * pivots(gram, ridge)
-  # Cross-products lose half the digits, so a covariate such as a squared year gets a second look.
-  # A factor's level, whose entries are all alike, is never so near to others without being aliased.
-  doubtful <- which(aliased & Matrix::diag(scale) > 0)
-  varies <- function(j) diff(range(design@x[design@p[[j]] + seq_len(counts[[j]])])) > 0
-  doubtful <- doubtful[vapply(order[doubtful], varies, NA)]
-  if (length(doubtful) > 0L) {
-    least <- least_own_share * (raw[order] / norms)[doubtful]
-    columns <- columns %*% scale
-    kept <- columns[, !aliased, drop = FALSE]
-    aliased[doubtful] <- are_spanned(columns[, doubtful, drop = FALSE], kept, least)
-  }
-  replace(logical(size), order, aliased)
-}
-
-# lm() keeps a column with 1e-7 of its length outside the earlier ones. Later ones count here too,
-# so the limit is lower.
-least_own_share <- 1e-8
-# Each solution of the normal equations gains at least four digits.
-refinements <- 3L
-
-# Whether each candidate lies within `least` of the span of the `kept` columns and of the candidates
-# before it.
-are_spanned <- function(candidates, kept, least) {
-  factor <- Matrix::Cholesky(Matrix::crossprod(kept), perm = FALSE, super = NA)
-  own <- matrix(0, nrow(kept), 0L)
-  spanned <- rep(TRUE, ncol(candidates))
-  for (index in seq_along(spanned)) {
-    rest <- candidates[, index]
-    for (round in seq_len(refinements)) {
-      rest <- rest - as.vector(kept %*% Matrix::solve(factor, Matrix::crossprod(kept, rest)))
-      rest <- rest - drop(own %*% crossprod(own, rest))
-      length <- sqrt(sum(rest^2))
-      if (length <= least[[index]]) break
-    }
-    spanned[[index]] <- length <= least[[index]]
-    if (!spanned[[index]]) own <- cbind(own, rest / length)
-  }
-  spanned
-}
-
-pivots <- function(gram, ridge) {
-  factor <- Matrix::Cholesky(gram, perm = FALSE, LDL = FALSE, super = NA, Imult = ridge)
-  Matrix::diag(methods::as(factor, "sparseMatrix"))^2
+aliased_columns <- function(design, control = profile_control()) {
+  call_rust(
+    rs_aliased_columns,
+    design = compressed_fields(design), rows = nrow(design), threads = control$threads,
+    memory = control$memory
+  )
 }
 
 # Beside an intercept, a covariate such as a date counts by its spread and not by its size.
@@ -96,15 +36,15 @@ full_rank_design <- function(input, used, trait = 1L) {
   }
   if (!is.null(input$fractions)) {
     fractions <- input$fractions[rep_len(used, length(input$rows)), , drop = FALSE]
-    design <- cbind(design, group_design(fractions, has_mean(design)))
+    design <- cbind(design, group_design(fractions, has_mean(design, input$control)))
   }
-  aliased <- aliased_columns(design)
+  aliased <- aliased_columns(design, input$control)
   names <- colnames(design)[aliased]
   term <- c(fixed$term, rep("genetic groups", ncol(design) - length(fixed$term)))[!aliased]
   design <- design[, !aliased, drop = FALSE]
   notes <- NULL
   check_enough_records(length(rows), ncol(design), components)
-  if (isTRUE(fixed$given) && !has_mean(design)) {
+  if (isTRUE(fixed$given) && !has_mean(design, input$control)) {
     lacking <- "`X` has no intercept, so the model has none. Use `cbind(1, X)` to fit a mean."
     warn("intercept", lacking)
     notes <- lacking
@@ -115,9 +55,9 @@ full_rank_design <- function(input, used, trait = 1L) {
   )
 }
 
-has_mean <- function(design) {
+has_mean <- function(design, control) {
   "(Intercept)" %in% colnames(design) ||
-    sum(aliased_columns(cbind(1, design))) > sum(aliased_columns(design))
+    sum(aliased_columns(cbind(1, design), control)) > sum(aliased_columns(design, control))
 }
 
 check_enough_records <- function(count, effects, components) {

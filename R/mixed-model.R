@@ -36,8 +36,7 @@ mixed_input <- function(object, data, asked, method = "REML", control = profile_
   if (!is.null(pedigree$groups)) {
     input$fractions <- fractions_at(input$pedigree, first_levels(input$effects[[1L]]))
   }
-  input$records <- records
-  input
+  c(input, list(records = records, control = control))
 }
 
 # The genetic groups' fractions for rows of the pedigree, which are 0 for an unknown individual.

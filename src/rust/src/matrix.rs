@@ -1,10 +1,11 @@
-//! A user's matrices: checks of dense ones, which may be too large to copy, and the entries of a
-//! relationship matrix that is given by its inverse.
+//! A user's matrices: checks of dense ones, which may be too large to copy, the entries of a
+//! relationship matrix that is given by its inverse, and a design's aliased columns.
 
 use crate::host;
 use crate::one_ratio::{compressed, resources};
 use crate::pedigree::from_rows;
 use extendr_api::prelude::*;
+use proflik_mixed::fixed::aliased_columns;
 use proflik_mixed::precision::Precision;
 use proflik_model::watch;
 
@@ -135,8 +136,17 @@ fn rs_columns_holding(request: List) -> Robj {
     })
 }
 
+#[extendr]
+fn rs_aliased_columns(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let (design, rows) = (request.section("design"), request.count("rows"));
+        Ok(aliased_columns(compressed(&design), rows, resources(request))?.into())
+    })
+}
+
 extendr_module! {
     mod matrix;
+    fn rs_aliased_columns;
     fn rs_columns_holding;
     fn rs_invert;
     fn rs_matrix_summary;

@@ -4,11 +4,12 @@
 
 mod algebra;
 pub mod components;
+pub mod fixed;
 pub mod one_ratio;
 pub mod pedigree;
 pub mod precision;
 pub mod relation;
 pub mod resources;
 pub mod response;
-mod sparse;
+pub mod sparse;
 mod spike;

@@ -4,10 +4,6 @@ use faer::MatRef;
 use proflik_model::{Error, Result};
 use std::collections::HashMap;
 
-/// A fixed effect with less than this share of its length outside the earlier ones is aliased. It
-/// is below the limit used in R, which reports what it drops.
-pub const ALIASED: f64 = 5e-11;
-
 /// Records by traits, from columns stored one after the other. NaN marks a missing value.
 pub fn by_columns(values: &[f64], traits: usize) -> MatRef<'_, f64> {
     MatRef::from_column_major_slice(values, values.len() / traits, traits)

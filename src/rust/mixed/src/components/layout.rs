@@ -1,9 +1,9 @@
 //! The observations of one likelihood: those of each trait in turn.
 
-use super::fixed::Fixed;
 use super::small::Small;
 use super::Model;
 use crate::algebra::dot;
+use crate::fixed::Fixed;
 use crate::response::{check_response, too_few_records};
 use crate::sparse::{places, Sparse};
 use proflik_model::Result;

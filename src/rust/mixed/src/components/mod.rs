@@ -16,7 +16,6 @@ mod escapes;
 mod evaluation;
 mod evaluator;
 mod families;
-mod fixed;
 mod groups;
 mod kernel;
 mod layout;

@@ -9,7 +9,7 @@ use super::evaluator::Evaluator;
 use super::parameters::Parameters;
 use super::starts::shared;
 use crate::algebra::dot;
-use crate::spike::{no_regular_maximum, spike_caveat};
+use crate::spike::{no_regular_maximum, spike_caveat, Rates};
 use proflik_model::{Bounds, Caveat, Result};
 
 /// A share of cover that is deep in any spike, yet above the rounding of single precision.
@@ -36,21 +36,21 @@ impl Spike {
         let suspects =
             prepared.blocks.iter().map(|own| !own.is_residual && own.kernel.may_spike(fixed));
         let suspects: Vec<bool> = suspects.collect();
+        let freedom = layout.freedom();
         let count = suspects.iter().filter(|&&suspect| suspect).count();
         let mut singular = suspects.clone();
-        if count == 0 || !Rates::at(evaluator, &suspects, DEEP)?.show_spike() {
+        if count == 0 || !rates_at(evaluator, &suspects, DEEP)?.show_spike(freedom, false) {
             for (effect, singular) in singular.iter_mut().enumerate() {
                 let alone: Vec<bool> = (0..suspects.len()).map(|other| other == effect).collect();
-                *singular &= count > 1 && Rates::at(evaluator, &alone, DEEP)?.show_spike();
+                *singular &=
+                    count > 1 && rates_at(evaluator, &alone, DEEP)?.show_spike(freedom, false);
             }
         }
         if !singular.contains(&true) {
             return Ok(None);
         }
-        let freedom = evaluator.layout().freedom();
-        let mut falls = |cover: f64| {
-            Rates::at(evaluator, &singular, cover).map(|own| own.log_det > freedom * own.quadratic)
-        };
+        let mut falls =
+            |cover: f64| rates_at(evaluator, &singular, cover).map(|own| own.gain(freedom) > 0.0);
         for stride in 1..=STRIDES {
             let mut high = DEEP * STRIDE.powi(stride);
             if falls(high)? {
@@ -82,30 +82,14 @@ impl Spike {
     }
 }
 
-/// As the logarithm of the cover falls: how fast the log determinant falls, and how fast the
-/// logarithm of the quadratic form rises.
-#[derive(Default)]
-struct Rates {
-    log_det: f64,
-    quadratic: f64,
-}
-
-impl Rates {
-    fn at(evaluator: &mut Evaluator, singular: &[bool], cover: f64) -> Result<Self> {
-        let among =
-            |effect: usize| singular.iter().filter(|&&s| s == singular[effect]).count() as f64;
-        let total = &evaluator.response.total;
-        let share =
-            |effect: usize, own: f64| if singular[effect] { own } else { cover } / among(effect);
-        let point = shared(evaluator, total, |effect| share(effect, 1.0));
-        let direction = shared(evaluator, total, |effect| share(effect, 0.0));
-        let Some(found) = evaluator.evaluate(&point, true)? else { return Ok(Self::default()) };
-        let quadratic = dot(&direction, &found.slopes().squares) / found.quadratic;
-        Ok(Self { log_det: dot(&direction, &found.slopes().traces), quadratic })
-    }
-
-    /// The first rate counts the null directions. The second nears 1 unless the data fit there.
-    fn show_spike(&self) -> bool {
-        self.log_det >= 0.5 && self.quadratic < 0.25
-    }
+fn rates_at(evaluator: &mut Evaluator, singular: &[bool], cover: f64) -> Result<Rates> {
+    let among = |effect: usize| singular.iter().filter(|&&s| s == singular[effect]).count() as f64;
+    let total = &evaluator.response.total;
+    let share =
+        |effect: usize, own: f64| if singular[effect] { own } else { cover } / among(effect);
+    let point = shared(evaluator, total, |effect| share(effect, 1.0));
+    let direction = shared(evaluator, total, |effect| share(effect, 0.0));
+    let Some(found) = evaluator.evaluate(&point, true)? else { return Ok(Rates::default()) };
+    let quadratic = dot(&direction, &found.slopes().squares) / found.quadratic;
+    Ok(Rates { log_det: dot(&direction, &found.slopes().traces), quadratic })
 }

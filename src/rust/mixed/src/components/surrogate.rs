@@ -28,12 +28,11 @@ const AT_MAXIMUM: (f64, f64) = (1e-4, 1e-10);
 /// this many nodes.
 const SAFETY: f64 = 1.0;
 const LATEST_NODES: usize = 4;
-/// The nodes give at most this many values, which bounds the cost of a prediction. Then all are
-/// forgotten but the best, and the latest in this many.
-const MOST_VALUES: usize = 256;
+/// When there are this many nodes, all are forgotten but the best, and the latest one in this many.
+const MOST_NODES: usize = 64;
 const KEPT_ONE_IN: usize = 3;
 /// There are this many terms for each value that the nodes can give.
-const TERMS_PER_VALUE: usize = 3;
+const TERMS_PER_VALUE: usize = 2;
 /// A term has about this many variances besides the residual, each with an eigenvalue from this
 /// share of its kernel's mean up to the greatest.
 const VARIANCES_PER_TERM: f64 = 2.5;
@@ -129,7 +128,7 @@ impl Surrogate {
             )
         }));
         let chance = (VARIANCES_PER_TERM / count as f64).min(0.8);
-        let terms = TERMS_PER_VALUE * MOST_VALUES;
+        let terms = TERMS_PER_VALUE * MOST_NODES * count;
         let eigenvalues = Small::from_fn(terms, count, |_, k| {
             let ((least, greatest), present) =
                 (ranges[k], blocks[k].is_residual || random.uniform() < chance);
@@ -249,7 +248,7 @@ impl Surrogate {
     }
 
     fn add(&mut self, node: Node) {
-        if (self.nodes.len() + 1) * node.point.len() > MOST_VALUES {
+        if self.nodes.len() == MOST_NODES {
             let older = self.nodes.len() - self.nodes.len() / KEPT_ONE_IN;
             let mut kept = std::mem::take(&mut self.nodes);
             let deviance = |node: &Node| {

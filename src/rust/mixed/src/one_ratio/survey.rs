@@ -3,7 +3,7 @@
 use super::axis::Share;
 use super::curve::{bracket, descend, Curve, Frame, Local, Sample};
 use super::jet::Jet;
-use crate::spike::{no_regular_maximum, spike_caveat};
+use crate::spike::{no_regular_maximum, spike_caveat, Rates};
 use proflik_model::{Caveat, Error, Result};
 
 /// A maximum this far below the best, in deviance, is in no confidence set.
@@ -78,16 +78,15 @@ impl Survey {
     }
 }
 
-/// As V becomes singular its log determinant falls without limit, and only a growing quadratic
-/// form can make up for that. Under REML the fixed effects may also absorb the fall.
 pub fn ends_in_spike(frame: &Frame, samples: &[Sample]) -> bool {
     let [.., before, last] = samples else { return false };
     if !frame.axis.is_singular() {
         return false;
     }
     let run = (before.share.residual / last.share.residual).ln();
-    let falling = last.deviance - before.deviance < -0.5 * run;
-    falling || (!frame.reml && last.log_quadratic - before.log_quadratic < 0.5 * run)
+    let quadratic = (last.log_quadratic - before.log_quadratic) / run;
+    let log_det = (before.deviance - last.deviance) / run + frame.freedom * quadratic;
+    Rates { log_det, quadratic }.show_spike(frame.freedom, frame.reml)
 }
 
 /// The last sample to which the deviance rises, or none if it falls all the way.

@@ -173,6 +173,11 @@ fn factorise_blocked(node: &Supernode, panel: &mut [f64], pivots: Pivots, par: P
     let definite =
         cholesky_in_place(top.rb_mut(), regularisation, Par::Seq, stack, Default::default())
             .is_ok();
+    // In a dropped column, faer leaves the old diagonal entry over the root of the new pivot.
+    if let Pivots::DropBelow(least) = pivots {
+        let diagonal = top.rb_mut().diagonal_mut().column_vector_mut().iter_mut();
+        diagonal.filter(|own| **own * **own <= least).for_each(|own| *own = DROPPED.sqrt());
+    }
     if definite {
         solve_lower_triangular_in_place(top.rb(), below.transpose_mut(), par);
     }

@@ -112,7 +112,7 @@ impl<'a> Problem<'a> {
     pub fn eigenvalues(&self, column: usize) -> Result<Eigenvalues> {
         let (records, workers) = (self.records(column), self.workers());
         self.resources.require(self.spectrum_size(records.len()) / 2.0)?;
-        let design = Design::new(self.x, self.y.nrows(), &records, &workers)?;
+        let design = Design::new(self.x, self.y.nrows(), &records, self.resources)?;
         let no = ComputeEigenvectors::No;
         Ok(Rotation::new(&self.relation, &records, &design, self.reml, no, &workers)?.eigenvalues)
     }
@@ -165,7 +165,7 @@ impl<'a> Problem<'a> {
     ) -> Result<Vec<Result<Member>>> {
         self.resources.require(self.band_size(families, traits.len()))?;
         let records = families.concat();
-        let design = Design::new(self.x, self.y.nrows(), &records, workers)?;
+        let design = Design::new(self.x, self.y.nrows(), &records, self.resources)?;
         let (residuals, verdicts) =
             workers.run(|par| design.residuals(self.y, &records, traits, par));
         let band = Band::new(&self.relation, families, &design, residuals, self.reml, workers)?;
@@ -182,7 +182,7 @@ impl<'a> Problem<'a> {
         traits: &[usize],
         workers: &Workers,
     ) -> Result<Vec<Result<Member>>> {
-        let design = Design::new(self.x, self.y.nrows(), records, workers)?;
+        let design = Design::new(self.x, self.y.nrows(), records, self.resources)?;
         let yes = ComputeEigenvectors::Yes;
         let rotation = Rotation::new(&self.relation, records, &design, self.reml, yes, workers)?;
         let spectrum = Arc::new(Spectrum::new(&rotation.eigenvalues));

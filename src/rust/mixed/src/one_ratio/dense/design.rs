@@ -1,9 +1,11 @@
 //! The fixed effects as an orthonormal basis, and the traits as residuals from it.
 
 use crate::algebra::subtract_product;
+use crate::fixed::Fixed;
 use crate::relation::Compressed;
-use crate::resources::Workers;
-use crate::response::{check_response, too_few_records, ALIASED};
+use crate::resources::Resources;
+use crate::response::{check_response, too_few_records};
+use crate::sparse::{places, Sparse};
 use faer::prelude::{Reborrow, ReborrowMut};
 use faer::{Mat, MatMut, MatRef, Par};
 use proflik_model::{watch, Result};
@@ -18,37 +20,33 @@ pub struct Design {
 
 impl Design {
     /// Takes the rows `records` of a design with `rows` rows, in that order.
-    pub fn new(x: Compressed, rows: usize, records: &[usize], workers: &Workers) -> Result<Self> {
-        let mut places = vec![None; rows];
-        for (place, &record) in records.iter().enumerate() {
-            places[record] = Some(place);
-        }
-        let mut basis = Mat::zeros(records.len(), x.columns());
-        for j in 0..x.columns() {
-            for (place, value) in x.column(j).filter_map(|(i, v)| Some((places[i]?, v))) {
-                basis[(place, j)] = value;
-            }
-        }
-        let lengths: Vec<f64> = basis.col_iter().map(|column| column.norm_l2()).collect();
-        let (mut rank, mut log_det) = (0, 0.0);
-        for (index, lengths) in lengths.chunks(BLOCK).enumerate() {
+    pub fn new(
+        x: Compressed,
+        rows: usize,
+        records: &[usize],
+        resources: Resources,
+    ) -> Result<Self> {
+        let order: Vec<u32> = records.iter().map(|&record| record as u32).collect();
+        let columns: Vec<u32> = (0..x.columns() as u32).collect();
+        let x = Sparse::copy_of(x, rows).select(&places(&order, rows), records.len(), &columns);
+        let (fixed, workers) = (Fixed::new(&x, resources)?, resources.workers(records.len()));
+        too_few_records(records.len(), fixed.rank())?;
+        let mut basis = Mat::zeros(records.len(), fixed.rank());
+        fixed.basis().triplets().for_each(|(i, j, value)| basis[(i, j)] = value);
+        let mut log_det = fixed.log_det;
+        for first in (0..fixed.rank()).step_by(BLOCK) {
             watch::checkpoint()?;
-            let mut block = basis.subcols(index * BLOCK, lengths.len()).to_owned();
-            workers.run(|par| project_out(basis.subcols(0, rank), block.rb_mut(), par));
-            let first = rank;
-            for (mut column, original) in block.col_iter_mut().zip(lengths) {
-                let earlier = basis.subcols(first, rank - first);
-                project_out(earlier, column.rb_mut().as_mat_mut(), Par::Seq);
-                let length = column.norm_l2();
-                if length > ALIASED * original {
-                    basis.col_mut(rank).copy_from(column / length);
-                    log_det += 2.0 * length.ln();
-                    rank += 1;
-                }
+            let (done, rest) = basis.rb_mut().split_at_col_mut(first);
+            let mut block = rest.subcols_mut(0, BLOCK.min(fixed.rank() - first));
+            workers.run(|par| project_out(done.rb(), block.rb_mut(), par));
+            for j in 0..block.ncols() {
+                let (earlier, mut rest) = block.rb_mut().split_at_col_mut(j);
+                project_out(earlier.rb(), rest.rb_mut().subcols_mut(0, 1), Par::Seq);
+                let length = rest.rb().col(0).norm_l2();
+                rest.col_mut(0).iter_mut().for_each(|value| *value /= length);
+                log_det += 2.0 * length.ln();
             }
         }
-        basis.truncate(records.len(), rank);
-        too_few_records(records.len(), rank)?;
         Ok(Self { basis, log_det })
     }
 

@@ -2,18 +2,28 @@
 //!
 //! Thin columns, such as the levels of a factor, are only scaled. Full ones, such as dates, are
 //! made orthogonal to all before them, since the mixed-model equations square any collinearity.
+//! That also finds the aliased columns, for every back end and for the user's report.
 
 use crate::algebra::{add_scaled, dot};
+use crate::relation::Compressed;
 use crate::resources::Resources;
-use crate::response::ALIASED;
 use crate::sparse::{fill_reducing_order, Pivots, Sparse, System};
 use faer::MatRef;
 use proflik_model::{watch, Result};
 
+/// A column with less than this share of its length outside the others is reported as aliased.
+/// `lm()` keeps one with 1e-7 outside the earlier ones. Later ones count here too, so it is lower.
+const REPORTED: f64 = 1e-8;
+/// A column that lies far from 0, such as a time, counts by its spread too. It is kept with the first
+/// of these shares of its spread outside the others, unless that is below the second of its length.
+const OF_SPREAD: (f64, f64) = (3e-6, 1e-10);
+/// The same limit for a design that has been cleared of those, where a trait's gaps may leave more.
+/// It is far lower, so that no column which the user was told of is lost to rounding.
+const ALIASED: f64 = 5e-11;
 /// A thin column with a smaller share of its sum of squares outside the others, such as a squared
 /// year within a herd, would lose half its digits in the equations. It is treated as a full one.
 const LEAST_THIN_SHARE: f64 = 1e-8;
-/// Up to this many thin columns keep their order, so that of two aliased ones the later goes.
+/// Up to this many columns keep their order, so that of two aliased ones the later goes.
 const FEW: usize = 500;
 
 struct Full {
@@ -37,6 +47,15 @@ pub struct Fixed {
 impl Fixed {
     /// Drops the columns that depend on others.
     pub fn new(x: &Sparse, resources: Resources) -> Result<Self> {
+        Self::dropping(x, |_, length| ALIASED * length, resources)
+    }
+
+    /// `least` gives what a column of some length must have outside the others.
+    fn dropping(
+        x: &Sparse,
+        least: impl Fn(usize, f64) -> f64,
+        resources: Resources,
+    ) -> Result<Self> {
         let lengths: Vec<f64> =
             (0..x.width()).map(|j| x.column(j).map(|(_, v)| v * v).sum::<f64>().sqrt()).collect();
         let (mut full, mut kept): (Vec<usize>, Vec<usize>) = (0..x.width())
@@ -47,7 +66,11 @@ impl Fixed {
                 column.add_all(x.column(kept[j]).map(|(i, value)| (i, value / lengths[kept[j]])));
             });
             let system = cross_products(&thin, resources)?;
-            full.extend((0..kept.len()).filter(|&j| system.is_dropped(j)).map(|j| kept[j]));
+            // A factor's level is never so near to others without being aliased.
+            let varies = |&j: &usize| x.column(j).zip(x.column(j).skip(1)).any(|(a, b)| a.1 != b.1);
+            full.extend(
+                (0..kept.len()).filter(|&j| system.is_dropped(j)).map(|j| kept[j]).filter(varies),
+            );
             kept = (0..kept.len()).filter(|&j| !system.is_dropped(j)).map(|j| kept[j]).collect();
             if kept.len() == thin.width() {
                 break (thin, system);
@@ -66,7 +89,7 @@ impl Fixed {
             x.column(j).for_each(|(i, value)| values[i] = value);
             let mut recipe = fixed.to_given(&fixed.remove_from(&mut values));
             let length = dot(&values, &values).sqrt();
-            if length > ALIASED * lengths[j] {
+            if length > least(j, lengths[j]) {
                 recipe[j] = -1.0;
                 recipe.iter_mut().for_each(|weight| *weight /= -length);
                 values.iter_mut().for_each(|value| *value /= length);
@@ -118,6 +141,18 @@ impl Fixed {
         coefficients
     }
 
+    /// One of the user's columns, in the basis.
+    fn coefficients_of(&self, x: &Sparse, column: usize) -> Vec<f64> {
+        if let Some(place) = self.kept[..self.thin.width()].iter().position(|&j| j == column) {
+            return (0..self.rank())
+                .map(|j| f64::from(j == place) / self.thin_scales[place])
+                .collect();
+        }
+        let mut values = vec![0.0; x.height()];
+        x.column(column).for_each(|(i, value)| values[i] = value);
+        self.remove_from(&mut values)
+    }
+
     /// Whether the fixed effects fit these values exactly.
     pub fn spans(&self, mut values: Vec<f64>) -> bool {
         let squares = dot(&values, &values);
@@ -161,6 +196,41 @@ impl Fixed {
         };
         (0..self.rank()).map(variance).collect()
     }
+}
+
+/// Whether each column of a design with `rows` rows is to be dropped. Among few columns, the later
+/// of two aliased ones is, as in `lm()`.
+pub fn aliased_columns(x: Compressed, rows: usize, resources: Resources) -> Result<Vec<bool>> {
+    let x = Sparse::copy_of(x, rows);
+    let least = |j: usize, length: f64| {
+        let mean = x.column(j).map(|(_, value)| value).sum::<f64>() / rows as f64;
+        let zeros = (rows - x.rows(j).len()) as f64 * mean * mean;
+        let spread = x.column(j).fold(zeros, |sum, (_, value)| sum + (value - mean).powi(2)).sqrt();
+        (REPORTED * length).min((OF_SPREAD.0 * spread).max(OF_SPREAD.1 * length))
+    };
+    let fixed = Fixed::dropping(&x, least, resources)?;
+    let mut aliased = vec![true; x.width()];
+    fixed.kept.iter().for_each(|&j| aliased[j] = false);
+    if x.width() > FEW || fixed.rank() == x.width() {
+        return Ok(aliased);
+    }
+    // Gram-Schmidt in the user's order, on the columns' coordinates in an orthonormal basis.
+    let (root, mut earlier) = (fixed.cross_products.root(), Vec::<Vec<f64>>::new());
+    for (j, aliased) in aliased.iter_mut().enumerate() {
+        watch::checkpoint()?;
+        let mut own = fixed.coefficients_of(&x, j);
+        let thin = root.transpose_times(&own[..root.width()]);
+        own[..thin.len()].copy_from_slice(&thin);
+        let whole = dot(&own, &own).sqrt();
+        for other in earlier.iter().chain(&earlier) {
+            let along = dot(other, &own);
+            add_scaled(&mut own, -along, other);
+        }
+        let length = dot(&own, &own).sqrt();
+        *aliased = length <= least(j, whole);
+        earlier.extend((!*aliased).then(|| own.iter().map(|value| value / length).collect()));
+    }
+    Ok(aliased)
 }
 
 fn cross_products(columns: &Sparse, resources: Resources) -> Result<System> {
