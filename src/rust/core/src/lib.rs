@@ -2,7 +2,8 @@
 //!
 //! Each module uses only those above it in this list.
 //!
-//! - `precision`, `density`, `domain`, `staircase`, `problem`: what can be evaluated, and how well.
+//! - `precision`, `budget`, `density`, `domain`, `staircase`, `problem`: what can be evaluated, where,
+//!   and how exactly.
 //! - `sqp`: a fit, free or with quantities held at given values.
 //! - `continuation`: from one constrained fit to the next.
 //! - `endpoint`: the search for one end, and its status.

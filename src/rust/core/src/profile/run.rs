@@ -74,7 +74,7 @@ impl Run<'_, '_> {
                     (problem.trace.phase, problem.trace.term) = ("maximum", None);
                     self.terms.clear();
                     let top = ascend(problem, (*fit).clone())?;
-                    let again = problem.give_up_jacobians_at(&top);
+                    let again = top.gives_up_jacobians(problem);
                     optima.adopt(if again { ascend(problem, *fit)? } else { top });
                 }
             }

@@ -2,7 +2,6 @@
 
 use super::ascent::ascend;
 use super::multistart::scatter;
-use super::record::Record;
 use super::survey::{subjects, survey};
 use super::symmetry::{is_as_high, is_image, screen};
 use crate::linear::{Matrix, Vector};
@@ -38,23 +37,23 @@ const MOST_ERROR: f64 = 1e-5;
 
 pub struct Optima {
     /// Best first.
-    found: Vec<Fit>,
+    pub(super) found: Vec<Fit>,
     /// Where the searches ended that stayed too low to matter at this cutoff, and how high.
-    lesser: Vec<(f64, Vector)>,
+    pub(super) lesser: Vec<(f64, Vector)>,
     /// The starting points tried besides the first.
-    starts: Vec<Vector>,
+    pub(super) starts: Vec<Vector>,
     /// Those of them that lie in the region.
-    witnesses: Vec<Vector>,
+    pub(super) witnesses: Vec<Vector>,
     /// The heights of the distinct, well-defined peaks met, however low.
-    peaks: Vec<f64>,
+    pub(super) peaks: Vec<f64>,
     /// How many searches came to an optimum that was known.
-    merged: usize,
+    pub(super) merged: usize,
     /// How many searches were made, the first fit included.
-    tried: usize,
+    pub(super) tried: usize,
     /// Whether those came from the general search, and not from the model.
-    general: bool,
+    pub(super) general: bool,
     /// Optima whose deviance exceeds this by far are dropped.
-    cutoff: f64,
+    pub(super) cutoff: f64,
 }
 
 impl Optima {
@@ -75,7 +74,7 @@ impl Optima {
         Self::fit_with_noise(problem, start.clone(), None, cutoff)
     }
 
-    fn fit_with_noise(
+    pub(super) fn fit_with_noise(
         problem: &mut Problem,
         start: Vector,
         noise: Option<f64>,
@@ -85,7 +84,7 @@ impl Optima {
         watch::progress("Finding the maximum", 0.0)?;
         let first = begin(problem, start.clone(), noise)?;
         let top = ascend(problem, first)?;
-        if problem.give_up_jacobians_at(&top) {
+        if top.gives_up_jacobians(problem) {
             return Self::fit_with_noise(problem, start, noise, cutoff);
         }
         Ok(Self {
@@ -99,38 +98,6 @@ impl Optima {
             general: false,
             cutoff,
         })
-    }
-
-    /// The optima of an earlier search that matter at this cutoff, each fitted again from nearby.
-    pub fn restore(problem: &mut Problem, record: &Record, cutoff: f64) -> Result<Self> {
-        let top = problem.reduce(&record.optima[0].1);
-        let mut optima = Self::fit_with_noise(problem, top, Some(record.noise), cutoff)?;
-        problem.trace.phase = "other optima";
-        for (loglik, x) in &record.optima[1..] {
-            let (x, loglik) =
-                (problem.reduce(x), loglik - record.optima[0].0 + optima.top().loglik());
-            match optima.contends(loglik) {
-                true => optima.explore(problem, x)?,
-                false => optima.lesser.push((loglik, x)),
-            }
-        }
-        let reduced = |all: &[Vec<f64>]| all.iter().map(|x| problem.reduce(x)).collect();
-        let (starts, witnesses) = (reduced(&record.starts), reduced(&record.witnesses));
-        let general = record.tried > 1 && problem.other_starts()?.is_none();
-        Ok(Self { starts, witnesses, tried: record.tried, general, ..optima })
-    }
-
-    pub fn record(&self, problem: &Problem) -> Record {
-        let found = self.found.iter().map(|fit| (fit.loglik(), fit.warm_start().x()));
-        let all = found.chain(self.lesser.iter().map(|(loglik, x)| (*loglik, x)));
-        let expanded = |all: &[Vector]| all.iter().map(|x| problem.expand(x)).collect();
-        Record {
-            optima: all.map(|(loglik, x)| (loglik, problem.expand(x))).collect(),
-            starts: expanded(&self.starts),
-            witnesses: expanded(&self.witnesses),
-            tried: self.tried,
-            noise: self.top().noise(),
-        }
     }
 
     /// Makes about `count - 1` other searches.
@@ -302,7 +269,7 @@ impl Optima {
         Ok(())
     }
 
-    fn contends(&self, loglik: f64) -> bool {
+    pub(super) fn contends(&self, loglik: f64) -> bool {
         loglik > self.top().loglik() - self.cutoff / 2.0 - CONTENDING
     }
 

@@ -7,7 +7,7 @@ use super::fit::Fit;
 use super::jacobian::{plan_steps, Jacobian};
 use crate::domain::Domain;
 use crate::linear::{along_axis, quadratic_form, Matrix, Vector, HUGE};
-use crate::problem::Problem;
+use crate::problem::{Jacobians, Problem};
 use proflik_model::Result;
 use std::rc::Rc;
 
@@ -193,6 +193,15 @@ pub fn made_positive(fit: &Fit, curvature: &Matrix) -> Option<Matrix> {
 }
 
 impl Fit {
+    /// Turns the problem to differences for good if this maximum is on a plateau, and tells whether it did.
+    pub fn gives_up_jacobians(&self, problem: &mut Problem) -> bool {
+        let gives_up = problem.has_observations() && self.is_beyond_jacobian(problem.domain());
+        if gives_up {
+            problem.jacobians = Jacobians::Unused;
+        }
+        gives_up
+    }
+
     /// Whether a parameter that is off its bounds trades off so fully against the others that the
     /// data do not hold it within its radius, and this is not known to be a ridge.
     pub fn is_beyond_jacobian(&self, domain: &Domain) -> bool {

@@ -6,20 +6,19 @@
 use super::chord::chord_steps;
 use super::curvature::{measure_curvature, Slopes};
 use super::fit::Fit;
-use super::gauss_newton::{self, Before};
 use super::goal::{Goal, Stop};
 use super::gradients::measure_gradients;
+use super::iterates::{has_met_plateau, Iterates};
 use super::line_search::{line_search, Accepted, AS_PREDICTED};
 use super::newton::newton_step;
 use super::quadratic::Solution;
 use super::stopping::{Conclusion, Source, Stopping};
 use super::warm_start::WarmStart;
-use crate::linear::{Matrix, Vector, HUGE};
+use crate::linear::{Vector, HUGE};
 use crate::precision::Accuracy;
-use crate::problem::{Jacobians, Problem};
+use crate::problem::Problem;
 use crate::trace::Iteration;
 use proflik_model::{watch, Derivatives, Error, Result};
-use std::rc::Weak;
 
 /// Iterations that a fit may take: a base, and more for each parameter.
 const PATIENT_LIMIT: (usize, usize) = (300, 10);
@@ -40,14 +39,6 @@ const MOST_FAILURES: usize = 4;
 /// `LEAST_TRUST` of the radius.
 const DEEP_CUT: f64 = 0.3;
 const LEAST_TRUST: f64 = 1e-6;
-
-/// Gauss-Newton steps converge slowly where the residuals' curvature matters. They are given up once
-/// more than this many have been predicted badly and have gained less than `SMALL_GAIN`.
-const MOST_SURPRISES: usize = 6;
-const SMALL_GAIN: f64 = 0.05;
-
-/// The share of its diagonal that is then added to the curvature.
-const LEAST_CURVATURE: f64 = 1e-6;
 
 /// How deep an iterate may lie in a known optimum's basin, and be taken to lead there.
 const BASIN_DEPTH: f64 = 1.0;
@@ -76,9 +67,7 @@ struct Solver<'s, 'a, 'k> {
     fit: Fit,
     goal: Goal<'k>,
     source: Source,
-    before: Option<Before>,
-    /// How many Gauss-Newton steps near the optimum have been predicted badly.
-    surprises: usize,
+    iterates: Iterates,
     /// The share of the radius that the next step may use.
     trust: f64,
     /// Iterations since the curvature was measured.
@@ -115,7 +104,9 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
         let fresh = solver.source != Source::Differences || update == Update::Curvature;
         let escape = solver.update_model(update, fresh)?;
         let newton = solver.newton_step();
-        if solver.has_met_plateau() {
+        if solver.source == Source::Jacobian
+            && has_met_plateau(solver.problem, &solver.fit, goal.accuracy)
+        {
             return Err(Error::Plateau);
         }
         let next = if solver.stopping.is_small(&solver.fit) {
@@ -129,7 +120,8 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
         };
         let next = match next {
             Next::Stall
-                if solver.source == Source::Jacobian && !solver.is_lost_in_noise(newton.gain) =>
+                if solver.source == Source::Jacobian
+                    && !solver.stopping.is_lost_in_noise(&solver.fit) =>
             {
                 solver.use_differences()
             }
@@ -186,8 +178,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
             fit,
             goal,
             source,
-            before: None,
-            surprises: 0,
+            iterates: Iterates::default(),
             trust: 1.0,
             age: 0,
             failures: 0,
@@ -199,7 +190,10 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
     /// Measures the gradients, and measures or updates the curvature. Returns a way off a saddle.
     fn update_model(&mut self, update: Update, fresh: bool) -> Result<Option<Vector>> {
         if self.source == Source::Jacobian {
-            return self.linearise();
+            if let Some(flat) = self.iterates.linearise(self.problem, &mut self.fit)? {
+                return Ok(flat);
+            }
+            self.use_differences();
         } else if update == Update::None && !fresh {
             return Ok(None);
         }
@@ -230,47 +224,16 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         Ok(escape)
     }
 
-    /// The same from a fresh Jacobian.
-    fn linearise(&mut self) -> Result<Option<Vector>> {
-        let fit = &mut self.fit;
-        let Some(expanded) = gauss_newton::measure(self.problem, fit, self.before.as_ref())? else {
-            self.use_differences();
-            return self.update_model(Update::Curvature, true);
-        };
-        let normals = fit.levels.iter().map(|level| level.normal.clone()).collect();
-        self.before = fit.jacobian.upgrade().map(|jacobian| Before { jacobian, normals });
-        fit.measured_at = Some(fit.x.clone());
-        Ok(gauss_newton::adopt(fit, expanded))
-    }
-
-    fn has_met_plateau(&self) -> bool {
-        let fit = &self.fit;
-        self.source == Source::Jacobian
-            && self.problem.jacobians == Jacobians::UntilPlateau
-            && self.goal.accuracy > Accuracy::Rough
-            && fit.gain < SMALL_GAIN
-            && fit.is_beyond_jacobian(self.problem.domain())
-    }
-
-    fn is_lost_in_noise(&self, predicted: f64) -> bool {
-        self.fit.gain > 0.0 && predicted < 3.0 * self.fit.precision().resolution()
-    }
-
     /// Goes on by differences of the log-likelihood itself, where a Jacobian is too poor a model.
     fn use_differences(&mut self) -> Next {
         (self.source, self.failures, self.trust) = (Source::Differences, 0, 1.0);
-        (self.fit.jacobian, self.before) = (Weak::new(), None);
+        std::mem::take(&mut self.iterates).give_up(&mut self.fit);
         self.stopping = Stopping::new(self.problem, &self.fit, self.goal, self.source);
-        // The information's flat directions would make the steps of the differences far too long.
-        let geometry = &mut self.fit.geometry;
-        let least =
-            geometry.curvature.diagonal() * LEAST_CURVATURE + geometry.radius.map(|r| r.powi(-2));
-        geometry.curvature += Matrix::from_diagonal(&least);
         Next::Iterate(Update::Curvature)
     }
 
     fn newton_step(&mut self) -> Solution {
-        let remainder = self.before.as_ref().and_then(|last| last.jacobian.remainder.as_ref());
+        let remainder = self.iterates.remainder();
         let solution = newton_step(self.problem.domain(), &mut self.fit, self.trust, remainder);
         // A small gain must not be due to a small trust region.
         if self.trust < 1.0 && self.stopping.is_small(&self.fit) {
@@ -301,7 +264,9 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         self.stopping.note_gain(gain);
         let failed = share.min(accepted.length) < FAILED_SHARE;
         self.failures = if failed { self.failures + 1 } else { 0 };
-        self.surprises += usize::from(surprised && gain < SMALL_GAIN);
+        if surprised {
+            self.iterates.note_surprise(gain);
+        }
         Ok(match self.plan(fresh, newton.gain, surprised) {
             Next::Iterate(_) if is_last => Next::Stop(Stop::Rough),
             next => next,
@@ -326,7 +291,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         if self.goal.known.iter().any(|known| known.has_in_basin(fit, BASIN_DEPTH)) {
             return Next::Stop(Stop::Merged);
         }
-        let misled = self.source == Source::Jacobian && self.surprises > MOST_SURPRISES;
+        let misled = self.source == Source::Jacobian && self.iterates.is_misled();
         if self.failures >= MOST_FAILURES || misled || fit.x.amax() > HUGE {
             return Next::Stall;
         }

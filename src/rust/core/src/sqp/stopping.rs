@@ -123,6 +123,10 @@ impl<'k> Stopping<'k> {
         self.source == Source::Jacobian && gain < allowed.min(LAST_ROUGH_GAIN)
     }
 
+    pub fn is_lost_in_noise(&self, fit: &Fit) -> bool {
+        fit.gain > 0.0 && fit.gain < 3.0 * fit.precision().resolution()
+    }
+
     pub fn must_verify(&self, fit: &Fit) -> bool {
         let counts = self.distance_from_aim(fit) < AT_AIM + fit.precision().margin();
         self.goal.accuracy >= Accuracy::End && self.can_verify && counts
@@ -190,6 +194,7 @@ impl<'k> Stopping<'k> {
         repeated: bool,
     ) -> Result<Conclusion> {
         self.check_bounded(problem, fit)?;
+        let is_lost = self.is_lost_in_noise(fit);
         let predicted = std::mem::take(&mut fit.gain);
         let exact = problem.derivatives() != Derivatives::None;
         if exact && !repeated && predicted < fit.precision().tie() {
@@ -200,7 +205,7 @@ impl<'k> Stopping<'k> {
             fit.noise = noise;
             return Ok(Conclusion::Remeasure);
         }
-        if predicted > 0.0 && predicted < 3.0 * fit.precision().resolution() {
+        if is_lost {
             return Ok(Conclusion::Stop(Stop::Verified));
         }
         self.search_directly(problem, fit)

@@ -1,28 +1,19 @@
 //! A likelihood and its quantities, seen as functions of the parameters that are free to move.
 
+mod observations;
+mod quantities;
+
+pub use observations::Jacobians;
+pub use quantities::Subject;
+
 use crate::budget::Budget;
 use crate::domain::Domain;
 use crate::linear::{gather, Matrix, Vector};
 use crate::recent::Recent;
-use crate::sqp::{Fit, Jacobian};
 use crate::staircase::Ramp;
 use crate::trace::Trace;
-use proflik_model::{Derivatives, Error, Expansion, Likelihood, Quantity, Result};
+use proflik_model::{Derivatives, Error, Likelihood, Quantity, Result};
 use std::rc::Rc;
-
-/// What a constraint holds fixed.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Subject {
-    Quantity(usize),
-    Parameter(usize),
-}
-
-/// The derivatives of a parameter, or of a ratio of weighted sums.
-pub struct ClosedForm {
-    pub gradient: Vector,
-    /// The gradient of the log of the denominator, if there is one.
-    pub log_denominator: Option<Vector>,
-}
 
 /// Why the log-likelihood gives no usable number at a point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,16 +22,6 @@ pub enum Failure {
     Impossible,
     NotANumber,
     Overflow,
-}
-
-/// How the structure of a model of observations is used. A Jacobian cannot resolve what is left to
-/// gain on a plateau, where differences of the log-likelihood itself can.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Jacobians {
-    Used,
-    /// A fit that meets a plateau fails, so that its whole path can be made by differences.
-    UntilPlateau,
-    Unused,
 }
 
 /// A fall of this many times the log-likelihood's own size is a penalty for an invalid point.
@@ -63,8 +44,8 @@ pub struct Problem<'a> {
     latest: Option<(usize, Vector, f64)>,
     /// The least and the greatest log-likelihood met so far.
     extremes: (f64, f64),
-    /// Fits refer to these, so that a long path of them does not fill the memory.
-    pub recent: Recent<Jacobian>,
+    /// The latest Jacobians. Fits only refer to them, so that a long path of them does not fill the memory.
+    pub recent: Recent,
     pub jacobians: Jacobians,
     /// The highest point met so far.
     best: Option<(f64, Vec<f64>)>,
@@ -244,164 +225,5 @@ impl<'a> Problem<'a> {
         self.likelihood.information(&self.whole, &mut whole)?;
         let matrix = Matrix::from_fn(size, size, |i, j| whole[self.free[i] + all * self.free[j]]);
         Ok(matrix.iter().all(|value| value.is_finite()).then_some(matrix))
-    }
-
-    pub fn has_observations(&mut self) -> bool {
-        self.jacobians != Jacobians::Unused && self.likelihood.observations().is_some()
-    }
-
-    /// Turns to differences for good if the maximum is on a plateau, and tells whether it did.
-    pub fn give_up_jacobians_at(&mut self, top: &Fit) -> bool {
-        let gives_up = self.has_observations() && top.is_beyond_jacobian(&self.domain);
-        if gives_up {
-            self.jacobians = Jacobians::Unused;
-        }
-        gives_up
-    }
-
-    /// Does a job by Jacobians, and again by differences if that meets a plateau.
-    pub fn minding_plateaus<T>(
-        &mut self,
-        mut job: impl FnMut(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        let usual = self.jacobians;
-        if usual == Jacobians::Used {
-            self.jacobians = Jacobians::UntilPlateau;
-        }
-        let mut outcome = job(self);
-        if matches!(outcome, Err(Error::Plateau)) {
-            self.jacobians = Jacobians::Unused;
-            outcome = job(self);
-        }
-        self.jacobians = usual;
-        outcome
-    }
-
-    /// The arguments of the density, if the model is one of observations and `x` is in its domain.
-    pub fn arguments(&mut self, x: &Vector) -> Result<Option<Rc<[f64]>>> {
-        self.allow_call()?;
-        let allowed = self.has_observations()
-            && self.load(x)
-            && self.domain.in_box(x)
-            && self.domain.meets_constraints(x);
-        let observations = self.likelihood.observations().filter(|_| allowed);
-        observations.map(|model| model.arguments(&self.whole)).transpose()
-    }
-
-    /// Only for a model of observations.
-    pub fn expand_density(&mut self, arguments: &[f64], spreads: &[f64]) -> Result<Expansion> {
-        self.likelihood.observations().expect("a model of observations").expand(arguments, spreads)
-    }
-
-    pub fn quantity(&mut self, subject: Subject, x: &Vector) -> Result<f64> {
-        let index = match subject {
-            Subject::Parameter(index) => return Ok(x[index]),
-            Subject::Quantity(index) => index,
-        };
-        if let Some(latest) = self.latest.as_ref().filter(|l| l.0 == index && l.1 == *x) {
-            return Ok(latest.2);
-        }
-        let value = match self.ramps[index].clone() {
-            Some(ramp) => ramp.value(&mut |x| self.own_value(index, x), x)?,
-            None => self.own_value(index, x)?,
-        };
-        if !self.has_closed_form(subject) {
-            self.latest = Some((index, x.clone(), value));
-        }
-        Ok(value)
-    }
-
-    /// By how much a quantity differs, when it is computed again, from what it gave before.
-    pub fn quantity_drift(&mut self, subject: Subject, x: &Vector) -> Result<f64> {
-        let Subject::Quantity(index) = subject else { return Ok(0.0) };
-        let before = self.own_value(index, x)?;
-        Ok((self.counted(index, x, |quantity, x| quantity.value_again(x))? - before).abs())
-    }
-
-    fn own_value(&mut self, index: usize, x: &Vector) -> Result<f64> {
-        self.counted(index, x, |quantity, x| quantity.value(x))
-    }
-
-    fn counted(
-        &mut self,
-        index: usize,
-        x: &Vector,
-        call: impl FnOnce(&mut dyn Quantity, &[f64]) -> Result<f64>,
-    ) -> Result<f64> {
-        if !self.load(x) {
-            return Ok(f64::NAN);
-        } else if self.quantities[index].as_ratio().is_none() {
-            self.allow_call()?;
-        }
-        let quantity = &mut self.quantities[index];
-        let (before, value) = (quantity.evaluations(), call(quantity.as_mut(), &self.whole));
-        self.quantity_evaluations += quantity.evaluations() - before;
-        value
-    }
-
-    /// Puts a ramp in a quantity's place, if that is made of steps around the maximum `x`.
-    pub fn smooth_steps(&mut self, subject: Subject, x: &Vector, widths: &Vector) -> Result<()> {
-        if let (Subject::Quantity(index), false) = (subject, self.has_closed_form(subject)) {
-            let ramp = Ramp::new(&mut |x| self.own_value(index, x), x, widths)?;
-            (self.ramps[index], self.latest) = (ramp.map(Rc::new), None);
-        }
-        Ok(())
-    }
-
-    pub fn is_ramp(&self, subject: Subject) -> bool {
-        matches!(subject, Subject::Quantity(index) if self.ramps[index].is_some())
-    }
-
-    /// The step that a point lies on, if the quantity is made of steps.
-    pub fn step_at(&mut self, subject: Subject, x: &Vector) -> Result<Option<f64>> {
-        match subject {
-            Subject::Quantity(index) if self.is_ramp(subject) => self.own_value(index, x).map(Some),
-            _ => Ok(None),
-        }
-    }
-
-    /// The quantities, or the parameters that they are mere multiples of.
-    pub fn subjects(&self) -> impl Iterator<Item = Subject> + use<'_, 'a> {
-        self.quantities.iter().enumerate().map(|(index, quantity)| {
-            let sum = quantity.as_ratio().filter(|ratio| ratio.denominator.is_none());
-            let terms = sum.map(|sum| {
-                Vec::from_iter((0..self.free.len()).filter(|&i| sum.numerator[self.free[i]] != 0.0))
-            });
-            match terms.as_deref() {
-                Some(&[only]) => Subject::Parameter(only),
-                _ => Subject::Quantity(index),
-            }
-        })
-    }
-
-    /// Such a quantity has no jumps and no turning points.
-    pub fn has_closed_form(&self, subject: Subject) -> bool {
-        !matches!(subject, Subject::Quantity(index) if self.quantities[index].as_ratio().is_none())
-    }
-
-    pub fn is_linear(&self, subject: Subject) -> bool {
-        let Subject::Quantity(index) = subject else { return true };
-        self.quantities[index].as_ratio().is_some_and(|ratio| ratio.denominator.is_none())
-    }
-
-    pub fn closed_form(&mut self, subject: Subject, x: &Vector) -> Option<ClosedForm> {
-        let ratio = match subject {
-            Subject::Parameter(index) => {
-                let gradient = Vector::from_fn(x.len(), |i, _| f64::from(i == index));
-                return Some(ClosedForm { gradient, log_denominator: None });
-            }
-            Subject::Quantity(index) => {
-                self.load(x);
-                self.quantities[index].as_ratio()?
-            }
-        };
-        let (top, bottom) = ratio.parts(&self.whole);
-        let mut gradient = gather(&ratio.numerator, &self.free) / bottom;
-        let log_denominator = ratio.denominator.as_ref().map(|w| gather(w, &self.free) / bottom);
-        if let Some(below) = &log_denominator {
-            gradient.axpy(-top / bottom, below, 1.0);
-        }
-        gradient.apply(|v| *v = if v.is_finite() { *v } else { 0.0 });
-        Some(ClosedForm { gradient, log_denominator })
     }
 }
