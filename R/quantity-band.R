@@ -60,14 +60,15 @@ in_long_band <- function(quantities) {
   vapply(quantities, is_long, NA, USE.NAMES = FALSE)
 }
 
-# A long band is done in this many stretches. The first element of each is profiled and rechecked on
-# its own, and each of the others sets out from the ends of the one before.
+# A long band is done in at most this many stretches, of at least this length. The first element of
+# each is profiled and rechecked on its own, and each of the others sets out from the one before.
 band_stretches <- 4L
+shortest_stretch <- 25L
 
 follows_neighbour <- function(quantities) {
   follows <- continues_band(quantities) & in_long_band(quantities)
   band <- cumsum(!follows)
   position <- sequence(tabulate(band)) - 1L
-  stretch <- pmax(ceiling(tabulate(band)[band] / band_stretches), most_curves_in_band)
+  stretch <- pmax(ceiling(tabulate(band)[band] / band_stretches), shortest_stretch)
   follows & position %% stretch > 0
 }

@@ -27,6 +27,22 @@ test_that("a linear model's band is its exact one, in any order of its elements"
   }
 })
 
+test_that("elements that turn, jump or have a pole are not led astray by their neighbours", {
+  grid <- seq(2.5, 4.5, length.out = 40L)
+  shapes <- list(
+    function(v) sin(v * 3 * (grid - 2.4)), function(v) v * (1 + (v > grid)),
+    function(v) v + 0.01 * (v > grid), function(v) 1 / (v - grid), function(v) (v - grid)^2
+  )
+  for (shape in shapes) {
+    band <- function(p) shape(p[["V"]] * p[["k"]])
+    alone <- lapply(seq_along(grid), function(i) function(p) band(p)[[i]])
+    ends <- function(quantity) {
+      ends_of(profile_formula(oral_problem(), ends_only, quantity = quantity))
+    }
+    expect_close(ends(band), ends(stats::setNames(alone, seq_along(grid))), 1e-4)
+  }
+})
+
 test_that("a band of 50 costs at most ten points, and a finer one little more", {
   counter <- call_counter()
   cost <- function(size, control) {

@@ -19,5 +19,6 @@ pub use branch::Branch;
 pub use origin::{origin_near, Top};
 pub use path::{Interrupt, Path, Site, Traced};
 pub use predictor::{advance, modelled_change, Step, Stride};
+pub use ray::is_unbroken;
 pub use reference::Reference;
 pub use travel::{between, follow, Solved};

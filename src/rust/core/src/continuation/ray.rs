@@ -59,6 +59,15 @@ pub enum Reach {
     Obstacle(Obstacle, f64),
 }
 
+/// Whether the quantity moves toward `side` all the way from a fit to a point, with no break.
+pub fn is_unbroken(path: &mut Path, from: &Fit, to: &Vector, side: f64) -> Result<bool> {
+    let course = Course::straight(from.x(), to - from.x());
+    let ray = Ray { from, course, side, target: None, arrives: false };
+    let lengths = (0..=4 * PARTS).map(|k| f64::from(k) / f64::from(4 * PARTS));
+    let values = lengths.map(|length| ray.progress(path, length)).collect::<Result<Vec<_>>>()?;
+    Ok(values.is_sorted() && ray.first_obstacle(path, 1.0)?.is_none())
+}
+
 impl Ray<'_> {
     pub fn at(&self, path: &Path, length: f64) -> Vector {
         self.course.at(path.domain(), length)

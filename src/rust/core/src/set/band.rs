@@ -5,7 +5,7 @@
 //! same fit share it, and a finer band then takes no more calls.
 
 use super::union::Set;
-use crate::continuation::{Path, Traced};
+use crate::continuation::{is_unbroken, Path, Traced};
 use crate::endpoint::{Basis, End, Verdict};
 use crate::linear::Vector;
 use crate::sqp::{appraise, expect_step, Fit};
@@ -22,12 +22,18 @@ const MOST_FITS: usize = 4;
 /// The ends' parameters are extrapolated at most this many times their last spacing.
 const FURTHEST: f64 = 2.0;
 
+/// The way to an earlier end vouches for this one if the quantity has less than the first share of
+/// its change left to make from there, and its slopes account for that to within the second share.
+const UNEXAMINED: (f64, f64) = (0.15, 5e-3);
+
 /// The lower or the upper edge of a band, as far as it has come.
 #[derive(Clone)]
 struct Edge {
     end: End,
     /// The position of each element that had a fit of its own, and the parameters at its end.
     fitted: Vec<(usize, Vector)>,
+    /// The fit at an earlier end. The quantities are known all along the way to it.
+    examined: Fit,
 }
 
 #[derive(Clone, Default)]
@@ -50,19 +56,34 @@ impl Band {
                 && (ends.len(), set.improved) == (2, 0)
                 && !end.fit.is_on_plateau();
             let is_new = edge.as_ref().is_none_or(|edge| edge.end.fit.x() != end.fit.x());
-            let mut fitted = edge.take().map_or(Vec::new(), |edge| edge.fitted);
+            let (mut fitted, examined) = edge
+                .take()
+                .map_or((Vec::new(), end.fit.clone()), |edge| (edge.fitted, edge.examined));
             if is_sound {
                 fitted.extend(
                     is_new.then(|| (self.position, aim(path, &end.fit, end.verdict.value))),
                 );
-                *edge = Some(Edge { end: end.clone(), fitted });
+                *edge = Some(Edge { end: end.clone(), fitted, examined });
             }
         }
         self.position += 1;
     }
 
-    /// The end beyond `estimate`, unless the last element's is no guide to it.
-    pub fn find_end(&self, path: &mut Path, estimate: f64, side: f64) -> Traced<Option<End>> {
+    /// The end beyond the origin, unless the last element's is no guide to it, or the quantity turns
+    /// or jumps on the way there.
+    pub fn find_end(&mut self, path: &mut Path, origin: &Fit, side: f64) -> Traced<Option<End>> {
+        let Some(end) = self.follow_edge(path, origin.value(), side)? else { return Ok(None) };
+        let Some(edge) = &mut self.edges[usize::from(side > 0.0)] else { return Ok(None) };
+        let (earlier, fit) = (path.hold(edge.examined.clone().released())?, &end.fit);
+        let (rest, whole) = (fit.value() - earlier.value(), fit.value() - origin.value());
+        let by_slopes = (earlier.normal() + fit.normal()).dot(&(fit.x() - earlier.x())) / 2.0;
+        if !(rest / whole < UNEXAMINED.0 && ((rest - by_slopes) / whole).abs() < UNEXAMINED.1) {
+            edge.examined = fit.clone();
+        }
+        Ok(is_unbroken(path, origin, edge.examined.x(), side)?.then_some(end))
+    }
+
+    fn follow_edge(&self, path: &mut Path, estimate: f64, side: f64) -> Traced<Option<End>> {
         let Some(edge) = &self.edges[usize::from(side > 0.0)] else { return Ok(None) };
         let (mut fit, reference) = (path.hold(edge.end.fit.clone().released())?, path.reference());
         if !fit.value().is_finite() {

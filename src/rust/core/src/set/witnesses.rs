@@ -64,13 +64,13 @@ pub fn find_set(
     set: &mut Set,
     origin: &Fit,
     optima: &Optima,
-    (effort, band): (Effort, &Band),
+    (effort, band): (Effort, &mut Band),
 ) -> Traced<()> {
     let mut part = Part { branch: Branch::new(origin.clone()), ends: Vec::new() };
     let mut is_led = true;
     for side in [-1.0, 1.0].into_iter().filter(|_| effort.takes_turn()) {
         path.problem().trace.phase = "band";
-        let led = band.find_end(path, origin.value(), side)?;
+        let led = band.find_end(path, origin, side)?;
         led.iter().for_each(|end| part.branch.insert(end.fit.clone()));
         is_led &= led.is_some();
         let afresh = || find_end(path, &mut part.branch, (origin.clone(), None), side);
@@ -78,7 +78,7 @@ pub fn find_set(
         part.ends.push(end);
     }
     effort.share()?;
-    // The paths to a neighbour's ends join these, and leave no room for a gap.
+    // The paths to a neighbour's ends join these, and leave no room for a hump.
     if !is_led {
         inspect_humps(path, &mut part)?;
     }
