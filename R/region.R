@@ -8,6 +8,9 @@
 #' not simulated, even if `x` is calibrated. The region is larger than the two separate sets
 #' suggest: its shadow on each axis is that quantity's set at the same, higher cutoff.
 #'
+#' The search for other optima is not repeated. A budget in the `control` of `x` holds for this call
+#' too, and it is an error if it runs out.
+#'
 #' @param x A [lik_profile].
 #' @param terms Two terms of `x`, by name or number. They may be left out if it has only two. For a
 #'   model of [profile_lik()] they may also be parameters, or a list of any two quantities.
@@ -41,13 +44,19 @@ profile_region <- function(x, terms = NULL, level = NULL, trait = NULL) {
   x <- verified(x, intersect(if (own) terms, names(x$quantities)))
   quantities <- region_quantities(x, terms, own)
   reference <- default_reference(x$model, level, joint_cutoff(x$model, level))
+  deadline <- as.double(Sys.time()) + x$control$max_seconds
   warn_once({
     tables <- further_tables(x, quantities, reference, guiding_points, fit)
     report_failures(tables, x$model, names(quantities))
+    if (!tables$fits$finished) refuse_budget()
     axes <- lapply(stats::setNames(nm = names(quantities)), region_axis, tables)
-    reply <- do.call(call_profiler, quote = TRUE, c(
-      list(rs_region, x$model, quantities, x$control, members = fit, axes = unname(axes)),
-      region_witnesses(tables, reference$cutoff)
+    spent <- tables$fits$evaluations + tables$fits$quantity_evaluations
+    reply <- traced_region(x, quantities, c(
+      region_witnesses(tables, reference$cutoff),
+      list(
+        members = fit, axes = unname(axes), max_calls = max(x$control$max_calls - spent, 0),
+        max_seconds = max(deadline - as.double(Sys.time()), 0)
+      )
     ))
   })
   report_region(reply, tables)
@@ -58,6 +67,28 @@ profile_region <- function(x, terms = NULL, level = NULL, trait = NULL) {
     estimate = stats::setNames(tables$terms$estimate, names(quantities)),
     flat = any(nzchar(tables$terms$flat)), log = vapply(axes, `[[`, NA, "log"),
     units = vapply(quantities, function(quantity) as.character(quantity$units), "")
+  )
+}
+
+traced_region <- function(x, quantities, request) {
+  # An error in the user's function must not pass for a limit of the model.
+  is_whole <- function(reply) {
+    on_side <- function(values, axis) values %in% c(axis$low, axis$high)
+    on_frame <- on_side(reply$first, request$axes[[1L]]) | on_side(reply$second, request$axes[[2L]])
+    length(reply$sizes) > 0L && all(reply$status == "crossing" | on_frame)
+  }
+  asked <- c(list(is_whole, rs_region, x$model, quantities, x$control), request)
+  withCallingHandlers(
+    do.call(call_stepping_back, asked, quote = TRUE),
+    proflik_error_budget = refuse_budget
+  )
+}
+
+# Part of a boundary bounds nothing.
+refuse_budget <- function(...) {
+  abort(
+    "budget", "The budget ran out before the region was closed. Raise it with ",
+    "`update(x, control = profile_control(...))`."
   )
 }
 

@@ -9,7 +9,8 @@
 #'
 #' @param object A [lik_profile].
 #' @param change A quantity, as `quantity` takes it. For a pedigree model, a formula here changes
-#'   the model's formula instead, as in [stats::update.formula()].
+#'   the model's formula instead, as in [stats::update.formula()]. For a model of observations,
+#'   a two-sided formula replaces the model.
 #' @param ... Arguments of the call that made `object`. `quantity`, `level`, `cutoff`, `at`, `units`
 #'   and `control` ask for more work on the stored model. Any other, such as `data`, makes another
 #'   model, so the whole call is evaluated again. So it is if `NULL` drops an argument.
@@ -46,7 +47,8 @@ read_change <- function(x, change, frame) {
   if (inherits(model, "formula")) {
     return(list(object = stats::update(model, change)))
   }
-  list(quantity = change)
+  is_model <- inherits(x$model, "observation_model") && inherits(change, "formula")
+  if (is_model && length(change) == 3L) list(object = change) else list(quantity = change)
 }
 
 changed_call <- function(call, changes) {

@@ -48,6 +48,9 @@ pieces. For the coefficients of a linear model it is the exact ellipse.
 The cutoff is the chi-square one, or comes from the F distribution where that of \code{x} does. It is
 not simulated, even if \code{x} is calibrated. The region is larger than the two separate sets
 suggest: its shadow on each axis is that quantity's set at the same, higher cutoff.
+
+The search for other optima is not repeated. A budget in the \code{control} of \code{x} holds for this call
+too, and it is an error if it runs out.
 }
 \examples{
 fit <- nls(demand ~ A * (1 - exp(-k * Time)), BOD, c(A = 20, k = 0.5))

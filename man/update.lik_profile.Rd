@@ -10,7 +10,8 @@
 \item{object}{A \link{lik_profile}.}
 
 \item{change}{A quantity, as \code{quantity} takes it. For a pedigree model, a formula here changes
-the model's formula instead, as in \code{\link[stats:update.formula]{stats::update.formula()}}.}
+the model's formula instead, as in \code{\link[stats:update.formula]{stats::update.formula()}}. For a model of observations,
+a two-sided formula replaces the model.}
 
 \item{...}{Arguments of the call that made \code{object}. \code{quantity}, \code{level}, \code{cutoff}, \code{at}, \code{units}
 and \code{control} ask for more work on the stored model. Any other, such as \code{data}, makes another

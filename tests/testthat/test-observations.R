@@ -193,3 +193,8 @@ test_that("a call is shared between formulas, and kept when only a factor change
   expect_identical(calls, 1)
   expect_loglik(formulas, p, list(d, transform(d, x = x + 1)), expected(d$x + 1), "density")
 })
+
+test_that("update() takes another formula for the model", {
+  x <- profile_lik(y ~ dnorm(a + b * x), "b", ab, data = d, control = ends_only)
+  expect_close(coef(update(x, k ~ dnorm(a + b * x))), coef(lm(k ~ x, d)))
+})

@@ -126,3 +126,14 @@ test_that("terms without a joint region are refused", {
   expect_refusal(profile_region(x, list(~a, ~ exp(a))), "quantity", "cannot vary apart")
   expect_refusal(profile_region(x, level = 95), "argument", "level")
 })
+
+test_that("a region steps back from errors, and keeps to a budget", {
+  failing_beyond <- function(limit) {
+    profile_lik(function(p) if (sum(p) > limit) stop("too stiff") else normals(0)(p), start = ab)
+  }
+  expect_region(profile_region(failing_beyond(3.465)), function(a, b) a^2 + b^2, 1L, pi * joint)
+  cut <- failing_beyond(3.3)
+  expect_error(profile_region(cut), "too stiff")
+  x <- profile_lik(normals(0), start = ab, control = profile_control(starts = 1, max_calls = 600))
+  expect_refusal(profile_region(x), "budget", "before the region was closed")
+})

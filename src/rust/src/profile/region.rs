@@ -1,7 +1,7 @@
 //! The entry point for the joint region of two quantities.
 
-use super::only;
 use super::source::Source;
+use super::{budget, only};
 use crate::host::serve;
 use crate::request::Request;
 use extendr_api::{extendr, extendr_module, list, List, Robj};
@@ -16,6 +16,7 @@ fn rs_region(request: List) -> Robj {
             maximum: request.number("maximum"),
             cutoff: request.number("cutoff"),
             witnesses: read_witnesses(request),
+            budget: budget(request),
         };
         let source = Source::new(request, host);
         let found =

@@ -15,6 +15,7 @@ mod trace;
 
 pub use frame::Axis;
 
+use crate::budget::Budget;
 use crate::problem::Problem;
 use corrector::Limit;
 use frame::{Place, Side};
@@ -43,6 +44,7 @@ pub struct Task {
     pub cutoff: f64,
     /// The best first.
     pub witnesses: Vec<Witness>,
+    pub budget: Budget,
 }
 
 /// What the boundary is, from one point to the next.
@@ -70,6 +72,7 @@ pub fn region<'a>(
     task: &Task,
 ) -> Result<Region> {
     let mut problem = Problem::new(likelihood, quantities, &task.witnesses[0].parameters, |_| true);
+    problem.budget = task.budget;
     problem.minding_plateaus(|problem| trace_pieces(problem, task))
 }
 
