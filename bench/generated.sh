@@ -1,11 +1,12 @@
 #!/bin/sh
 # Usage: bench/generated.sh [FIRST_SEED]
-# The profiler on 2,000 disguised problems and 600 growth forecasts, all with known answers.
+# The profiler on 2,000 disguised problems and 600 growth forecasts, all with known answers. The
+# forecasts are made from a plain log-likelihood, and again from a model of observations.
 run() {
   PROFLIK_SEEDS="$first:$2" cargo test --profile quick --locked --manifest-path src/rust/Cargo.toml \
-    --package proflik-core --test generated "$1" -- --nocapture
+    --package proflik-core --test generated "$1" -- --nocapture --test-threads 1
 }
 
 first=${1:-1000000}
 run disguised 2000
-run growth 600
+run forecasts 600

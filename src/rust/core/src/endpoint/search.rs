@@ -140,6 +140,7 @@ impl Search<'_, '_, '_> {
         if trend.is_at_horizon(last) && !trend.has_bound_ahead(self.path) {
             match find_limit(self.path, trend, last, self.side)? {
                 Limit::Finite(limit) => return self.cross_limit(limit),
+                Limit::Unknown if trend.has_arrived(last) => return self.cross_limit(last.value()),
                 Limit::Unknown if !trend.is_exhausted(last) => (),
                 _ => return Ok(Progress::Done(Finding::Horizon)),
             }

@@ -177,14 +177,17 @@ impl Trend {
 
     /// Whether there is nothing to gain by following it further.
     pub fn is_exhausted(&self, last: &Fit) -> bool {
-        let (distance, change) =
-            (self.mark(0).distance, (self.mark(0).value - self.mark(1).value).abs());
-        // Many digits in the parameters leave fewer for the quantity.
-        let share = (ARRIVED * last.digits_needed()).clamp(ARRIVED, CLOSED_FAR_OUT / 2.0);
-        let arrived = self.marks.len() > 2 && change < share * self.covered();
-        arrived
+        let distance = self.mark(0).distance;
+        self.has_arrived(last)
             || distance > LAST_HORIZON
             || (last.warm_start().digits_needed() > MOST_DIGITS && distance > FAR_OUT)
+    }
+
+    /// Whether the quantity has stopped changing. Many digits in the parameters leave fewer for it.
+    pub fn has_arrived(&self, last: &Fit) -> bool {
+        let share = (ARRIVED * last.digits_needed()).clamp(ARRIVED, CLOSED_FAR_OUT / 2.0);
+        let change = (self.mark(0).value - self.mark(1).value).abs();
+        self.marks.len() > 2 && change < share * self.covered()
     }
 
     /// Whether the rise of the deviance dies away per e-fold of the quantity too. Other parameters
