@@ -167,3 +167,18 @@ test_that("an end that needs a parameter beyond the doubles is unresolved", {
   expect_close(tidy(x)$conf.low, 1 - z)
   expect_identical(tidy(x)$high.status, "unresolved")
 })
+
+test_that("a height whose best fit is far out on a plateau has its finite lower end", {
+  t <- 1:10
+  set.seed(1)
+  for (draw in 1:40) {
+    y <- c(0.65, 0.44, 0.13, -0.24, 0.57, 0.87, 0.83, 2.46, 2.43, 4.33) + rnorm(10L, 0, 0.1)
+    loglik <- function(p) -sum((y - p[[1L]] * plogis(p[[2L]] * (t - p[[3L]])))^2) / 0.32
+    x <- suppressWarnings(classes = "proflik_warning_convergence", profile_lik(
+      loglik, "K", c(K = 10, r = 0.6, m = 10.6), c(0, 0, -Inf), cutoff = 5.99, control = ends_only
+    ))
+    misfit <- function(p) -loglik(c(ends_of(x)[[1L]], p))
+    at_end <- optim(c(1, 8), misfit, control = list(reltol = 1e-12))
+    expect_equal(2 * (c(logLik(x)) + at_end$value), 5.99, tolerance = 1e-4)
+  }
+})

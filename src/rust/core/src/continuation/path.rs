@@ -78,6 +78,10 @@ impl<'p, 'a> Path<'p, 'a> {
         self.problem.domain()
     }
 
+    pub fn start(&self) -> &Vector {
+        self.problem.start()
+    }
+
     pub fn reference(&self) -> Reference<'p> {
         self.reference
     }

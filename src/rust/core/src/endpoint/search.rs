@@ -293,7 +293,7 @@ impl Search<'_, '_, '_> {
                 if barrier.cause != Cause::Bounds
                     && barrier.value.abs()
                         < ROUNDED_ZERO
-                            * (fit.value() - barrier.value).abs().max(trend.covered()) =>
+                            * (fit.value() - barrier.value).abs().max(trend.covered()).min(path.scales().spread(0.0) / ROUNDED_ZERO.sqrt()) =>
             {
                 0.0
             }

@@ -35,6 +35,12 @@ const SLOWING: f64 = 0.7;
 /// A quantity that moves by less than this share of its whole way has arrived at its limit.
 const ARRIVED: f64 = 1e-10;
 
+/// A search that has come this many times nearer is judged afresh from there.
+const COME_IN: f64 = 100.0;
+
+/// A rise of this many times the fits' errors is real.
+const CLEAR_RISE: f64 = 5.0;
+
 struct Mark {
     /// How far out the fit is, in the parameters or the quantity, relative to their scales.
     distance: f64,
@@ -66,7 +72,23 @@ impl Trend {
         }
     }
 
+    /// Whether a search that set out from far away has come much nearer to the start, in some
+    /// parameter, or to the estimate. The decades on that way say nothing of what lies ahead.
+    fn has_come_in(&self, path: &Path, fit: &Fit) -> bool {
+        let (origin, x, scales) = (&self.marks[0], fit.warm_start().x(), path.scales());
+        let is_nearer = |(i, &start): (usize, &f64)| {
+            let size = if start == 0.0 { 1.0 } else { start.abs() };
+            (origin.x[i] - start).abs() > COME_IN * ((x[i] - start).abs() + size)
+        };
+        path.start().iter().enumerate().any(is_nearer)
+            || scales.spread(origin.value) > COME_IN * scales.spread(fit.value())
+    }
+
     pub fn record(&mut self, path: &Path, fit: &Fit) {
+        if self.has_come_in(path, fit) {
+            *self = Self::new(path, fit);
+            return;
+        }
         let (deviance, cutoff) =
             (path.reference().deviance(fit), path.reference().cutoff(fit.value()));
         let change = (fit.value() - self.marks[0].value).abs();
@@ -169,7 +191,10 @@ impl Trend {
     /// Whether a plateau has been followed far enough to ask where the quantity goes.
     pub fn is_at_horizon(&self, last: &Fit) -> bool {
         let far = self.covered() > HORIZON.sqrt() * self.unit || self.late_pace() < SLOWING / 2.0;
-        let steady = self.rise(0) < self.rise(1).max(LEVEL_RISE / 10.0);
+        // A deviance that grows by a power of the quantity is tiny for many decades before it shows.
+        let (latest, before) = (self.mark(0), self.mark(1));
+        let is_clear = latest.deviance - before.deviance > CLEAR_RISE * (latest.error + before.error);
+        let steady = self.rise(0) < self.rise(1).max(if is_clear { 0.0 } else { LEVEL_RISE / 10.0 });
         self.levelled
             && steady
             && (self.is_exhausted(last) || (self.mark(0).distance > HORIZON && far))

@@ -39,6 +39,7 @@ pub struct Problem<'a> {
     free: Vec<usize>,
     /// All parameters; those that are not free keep their values.
     whole: Vec<f64>,
+    start: Vector,
     domain: Domain,
     /// The latest point and value of a quantity, which is often asked for again at once.
     latest: Option<(usize, Vector, f64)>,
@@ -77,6 +78,7 @@ impl<'a> Problem<'a> {
             Vector::from_iterator(constraints.len(), least),
         );
         let (extremes, trace) = ((f64::INFINITY, f64::NEG_INFINITY), Trace::default());
+        let start = gather(&whole, &free);
         let ramps = vec![None; quantities.len()];
         Self {
             likelihood,
@@ -84,6 +86,7 @@ impl<'a> Problem<'a> {
             ramps,
             free,
             whole,
+            start,
             domain,
             latest: None,
             extremes,
@@ -98,6 +101,10 @@ impl<'a> Problem<'a> {
 
     pub fn domain(&self) -> &Domain {
         &self.domain
+    }
+
+    pub fn start(&self) -> &Vector {
+        &self.start
     }
 
     pub fn derivatives(&self) -> Derivatives {

@@ -6,7 +6,7 @@
 
 use crate::draw::Draw;
 use crate::problem::{Normal, Problem, CUTOFF};
-use proflik_core::profile::Status::Crossing;
+use proflik_core::profile::Status::{Crossing, Infinite};
 use proflik_model::Bounds;
 
 const INF: f64 = f64::INFINITY;
@@ -18,6 +18,9 @@ const HORIZON: f64 = 15.0;
 /// that follows of it, needs a height that no double can hold.
 pub const BEYOND_THE_DOUBLES: &str = "Gompertz, end beyond the doubles";
 const NEAR_LIMIT: f64 = 0.99;
+
+/// A forecast this large is held back only by the underflow of its shape's squares.
+const UNDERFLOWING: f64 = 1e150;
 
 const GRID: i32 = 120;
 
@@ -89,7 +92,11 @@ pub fn observed_forecast(draw: &mut Draw) -> Problem {
         // Outside the region, the search is led toward it.
         (_, deviance, _) => -1e12 * deviance,
     };
-    let ends = Vec::from([-1.0, 1.0].map(|side| (side * highest(|at| reach(side, at)), Crossing)));
+    let end = |side: f64| match side * highest(|at| reach(side, at)) {
+        value if value > UNDERFLOWING => (INF, Infinite),
+        value => (value, Crossing),
+    };
+    let ends = vec![end(-1.0), end(1.0)];
     let at_limit = highest_along(|v| reach(1.0, [0.0, v])) > NEAR_LIMIT * ends[1].0;
     let kind = if kind == "Gompertz" && at_limit { BEYOND_THE_DOUBLES } else { kind };
     let arguments =
