@@ -8,5 +8,6 @@ run() {
 }
 
 first=${1:-1000000}
-run disguised 2000
-run forecasts 600
+run disguised 2000 || status=1
+run forecasts 600 || status=1
+exit "${status:-0}"

@@ -52,7 +52,9 @@ pub fn find_limit(path: &mut Path, trend: &Trend, last: &Fit, side: f64) -> Resu
     let diverges = steady || (further == Limit::Infinite && pace > PACES.1);
     Ok(match limit {
         Some(limit) => Limit::Finite(if limit.abs() < VANISHED * covered { 0.0 } else { limit }),
-        None if diverges && trend.is_level_in_quantity() => Limit::Infinite,
+        None if diverges && trend.is_level_in_quantity(path.reference().cutoff(value)) => {
+            Limit::Infinite
+        }
         None => Limit::Unknown,
     })
 }

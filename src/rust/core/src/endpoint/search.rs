@@ -27,8 +27,9 @@ const MOST_RETREATS: i32 = 3;
 /// A plateau's fits are sound while their error is below this, beyond the noise at the maximum.
 const SOUND_ERROR: f64 = 1e-7;
 
-/// A limit of less than this share of the way there is zero, but for rounding.
-const ROUNDED_ZERO: f64 = 1e-12;
+/// A limit of less than these shares, of the way there and of the quantity's spread, is zero but for
+/// rounding.
+const ROUNDED_ZERO: (f64, f64) = (1e-12, 1e-6);
 
 #[derive(Clone)]
 pub struct End {
@@ -288,15 +289,12 @@ impl Search<'_, '_, '_> {
         let fit =
             if finding == Finding::Cutoff { self.nearest() } else { self.bracket.inner() }.clone();
         let Self { path, side, trend, bracket, .. } = self;
+        let is_zero = |value: f64| {
+            let way = (fit.value() - value).abs().max(trend.covered());
+            value.abs() < (ROUNDED_ZERO.0 * way).min(ROUNDED_ZERO.1 * path.scales().spread(0.0))
+        };
         let value = match (&barrier, finding, bracket.outer()) {
-            (Some(barrier), ..)
-                if barrier.cause != Cause::Bounds
-                    && barrier.value.abs()
-                        < ROUNDED_ZERO
-                            * (fit.value() - barrier.value).abs().max(trend.covered()).min(path.scales().spread(0.0) / ROUNDED_ZERO.sqrt()) =>
-            {
-                0.0
-            }
+            (Some(barrier), ..) if barrier.cause != Cause::Bounds && is_zero(barrier.value) => 0.0,
             (Some(barrier), ..) => barrier.value,
             (_, Finding::Straddle { at_bound: true, .. }, Some(outer)) => outer.value(),
             _ => fit.value(),

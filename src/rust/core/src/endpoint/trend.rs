@@ -193,8 +193,10 @@ impl Trend {
         let far = self.covered() > HORIZON.sqrt() * self.unit || self.late_pace() < SLOWING / 2.0;
         // A deviance that grows by a power of the quantity is tiny for many decades before it shows.
         let (latest, before) = (self.mark(0), self.mark(1));
-        let is_clear = latest.deviance - before.deviance > CLEAR_RISE * (latest.error + before.error);
-        let steady = self.rise(0) < self.rise(1).max(if is_clear { 0.0 } else { LEVEL_RISE / 10.0 });
+        let is_clear =
+            latest.deviance - before.deviance > CLEAR_RISE * (latest.error + before.error);
+        let steady =
+            self.rise(0) < self.rise(1).max(if is_clear { 0.0 } else { LEVEL_RISE / 10.0 });
         self.levelled
             && steady
             && (self.is_exhausted(last) || (self.mark(0).distance > HORIZON && far))
@@ -216,15 +218,18 @@ impl Trend {
     }
 
     /// Whether the rise of the deviance dies away per e-fold of the quantity too. Other parameters
-    /// may run through many decades while it has hardly begun.
-    pub fn is_level_in_quantity(&self) -> bool {
+    /// may run through many decades while it has hardly begun. And the last quarter of them,
+    /// had it come again, must not have reached the cutoff.
+    pub fn is_level_in_quantity(&self, cutoff: f64) -> bool {
         let folds = |mark: &Mark| ((mark.value - self.marks[0].value).abs() / self.unit).ln_1p();
         let rise =
             |from: &Mark, to: &Mark| (to.deviance - from.deviance) / (folds(to) - folds(from));
         let (early, middle, late) = (self.mark_at(0.25), self.mark_at(0.75), self.mark(0));
         let last = rise(middle, late)
             .min(rise(self.mark(1), late).abs() + rise(self.mark(2), self.mark(1)).abs());
-        !self.is_long_plateau() || last.abs() < LEVEL_RISE.max(SLOWING * rise(early, middle))
+        let has_room = late.deviance + (late.deviance - middle.deviance) < cutoff;
+        !self.is_long_plateau()
+            || has_room && last.abs() < LEVEL_RISE.max(SLOWING * rise(early, middle))
     }
 
     /// The last mark within a share of the e-folds so far.
