@@ -67,3 +67,13 @@ test_that("a solver's noise in the predictions costs no more than its own size",
     expect_equal(ends_of(x), exact, tolerance = max(1e-6, 10^(2L - digits)))
   }
 })
+
+test_that("a ridge that a solver's error tilts is still flat", {
+  problem <- oral_problem()
+  tilted <- y ~ dnorm(share * oral_curve(.par, time) * (1 + 1e-5 * log(share) * time / 24), sigma)
+  x <- profile_lik(
+    tilted, "share", c(share = 0.8, problem$start), 1e-3, c(1, rep(Inf, 4L)), data = problem$data
+  )
+  expect_set(x, c(1e-3, 1), "bb")
+  expect_true(tidy(x)$flat)
+})

@@ -13,8 +13,14 @@ const CLEAR_DEVIANCE: f64 = 0.5;
 /// A parameter takes part if it moves by this share of the one that moves most, or of its width.
 const LEAST_MOVE: f64 = 1e-2;
 
-fn is_at_maximum(path: &Path, fit: &Fit) -> bool {
-    path.reference().deviance(fit) < fit.precision().tie() / 5.0 + fit.precision().margin()
+/// A solver's error tilts a ridge smoothly, which no measure of noise shows. So a fit that is the
+/// first of these in widths from the maximum may have the second as its deviance.
+const TILTED_RIDGE: (f64, f64) = (10.0, 0.01);
+
+fn is_at_maximum(path: &Path, maximum: &Fit, fit: &Fit) -> bool {
+    let is_far = maximum.geometry().extent(&(fit.x() - maximum.x())) > TILTED_RIDGE.0;
+    let exact = fit.precision().tie() / 5.0 + fit.precision().margin();
+    path.reference().deviance(fit) < if is_far { exact.max(TILTED_RIDGE.1) } else { exact }
 }
 
 /// The end toward which the profile falls for good, if the maximum lies there.
@@ -52,7 +58,7 @@ pub fn flat_parameters(path: &mut Path, set: &mut Set, top: &Top) -> Traced<Vec<
             + end.side
                 * PROBE_SHARE
                 * part.branch.fits().iter().filter(clear).map(from_centre).fold(distance, f64::min);
-        let fit = match is_at_maximum(path, &end.fit) {
+        let fit = match is_at_maximum(path, maximum, &end.fit) {
             true => Some(end.fit.clone()),
             // Where the curvature foresees a clear loss, no fit is needed.
             false
@@ -63,7 +69,7 @@ pub fn flat_parameters(path: &mut Path, set: &mut Set, top: &Top) -> Traced<Vec<
             }
             false => set.solve(path, near, Accuracy::Curve)?.fit(),
         };
-        if let Some(fit) = fit.filter(|fit| is_at_maximum(path, fit)) {
+        if let Some(fit) = fit.filter(|fit| is_at_maximum(path, maximum, fit)) {
             let moves = (fit.x() - maximum.x()).component_div(path.scales().widths()).abs();
             // The fit's own error moves the parameters a little.
             let least =

@@ -203,11 +203,14 @@ impl Fit {
     }
 
     /// Whether a parameter that is off its bounds trades off so fully against the others that the
-    /// data do not hold it within its radius, and this is not known to be a ridge.
+    /// data do not hold it within its size or its radius, and this is not known to be a ridge.
     pub fn is_beyond_jacobian(&self, domain: &Domain) -> bool {
         let (variances, geometry) = (self.covariance_on_levels().diagonal(), &self.geometry);
-        let held =
-            |i: usize| geometry.radius[i].max(MOST_INFLATION * geometry.conditional_error(i));
+        let held = |i: usize| {
+            geometry.radius[i]
+                .max(self.x[i].abs())
+                .max(MOST_INFLATION * geometry.conditional_error(i))
+        };
         let is_loose = |i: usize| domain.room(&self.x, i) > 0.0 && variances[i].sqrt() > held(i);
         !self.on_ridge && (0..variances.len()).any(is_loose)
     }
