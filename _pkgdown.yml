@@ -14,6 +14,7 @@ reference:
   - title: Pedigrees and relationship matrices
     contents:
       - starts_with("pedigree_")
+      - latent-traits
       - breeding_values
       - mixed-methods
       - anova.lik_profile
@@ -44,5 +45,6 @@ articles:
       - derived-quantity
       - variance-component
       - animal-model
+      - binary-trait
       - pharmacokinetics
       - calibration

@@ -5,7 +5,7 @@
 most_sparse_exact <- 5000
 
 has_exact_law <- function(quantity, model, control) {
-  if (!inherits(model, "mixed_model") || !has_one_ratio(model)) {
+  if (!is_gaussian_mixed(model) || !has_one_ratio(model)) {
     return(FALSE)
   }
   records <- nrow(model$y)

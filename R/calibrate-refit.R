@@ -3,8 +3,7 @@
 
 new_sampler <- function(x, recipe) {
   model <- x$model
-  mixed <- inherits(model, "mixed_model")
-  batched <- mixed && !model$joint
+  batched <- is_gaussian_mixed(model) && !model$joint
   list(
     model = model, quantities = x$quantities, control = replace(x$control, "progress", FALSE),
     simulate = verified_simulate(recipe, x), generator = recipe$generator,
@@ -96,6 +95,9 @@ refit_deviances <- function(model, quantity, job, search, sampler) {
 
 simulated_model <- function(sampler, truth, seed) {
   model <- sampler$model
+  if (inherits(model, "latent_model")) {
+    return(simulated_latent_model(sampler, truth, seed))
+  }
   if (inherits(model, "mixed_model")) {
     return(simulated_joint_model(sampler, truth, seed))
   }

@@ -15,6 +15,8 @@
 #'   already in the set, but more may exist: raise `starts` in [profile_control()].
 #' * `cutoff`: the cutoff suits the case. A maximum on a bound, a small sample, a weakly determined
 #'   or non-smooth quantity and a set in pieces call for [profile_calibrate()].
+#' * `approximation`, for [binary, ordinal and count traits][latent-traits]: what the likelihood
+#'   leaves out would hardly move the ends.
 #'
 #' A model may add its own, such as `spike` for the unbounded ML likelihood of a singular matrix.
 #'
@@ -41,6 +43,7 @@ judge_terms <- function(x, facts) {
     curve = judge_jump(facts, facts$break_at, "The deviance", "jumps"),
     starts = judge_starts(facts), cutoff = judge_cutoff(facts, x)
   )
+  checks$approximation <- judge_approximation(facts, x)
   own <- merge(data.frame(row = seq_along(facts$fit), fit = facts$fit), x$caveats)
   row <- c(rep(seq_along(facts$fit), length(checks)), own$row)
   gather <- function(column) unlist(lapply(checks, `[[`, column), use.names = FALSE)

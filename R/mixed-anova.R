@@ -131,6 +131,7 @@ ratio_tests <- function(fits, trait) {
   if (!all(vapply(fits, function(x) inherits(x$model, "mixed_model"), NA))) {
     refuse_method("`anova()`")
   }
+  check_one_family(fits)
   picked <- lapply(fits, one_fit, trait)
   responses <- Map(function(x, own) {
     y <- x$model$y

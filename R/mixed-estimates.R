@@ -83,6 +83,7 @@ trait_names <- function(model) if (model$joint) colnames(model$y) else model$tra
 
 # For each trait and each column of an effect: the `trait`, `column`, `estimate`, `pev`, `variance`.
 predictions_of <- function(x, index, trait, errors = FALSE, groups = FALSE) {
+  if (inherits(x$model, "latent_model")) x <- working_result(x)
   model <- x$model
   picked <- pick_traits(x, trait)
   all <- call_mixed(

@@ -126,6 +126,14 @@ model_fitted.mixed_model <- function(model, x, trait, ...) {
   predict_from(model, x, NULL, trait = trait)
 }
 
+wants_random <- function(form) {
+  none <- identical(form, NA) || inherits(form, "formula") && identical(form[[2L]], 0)
+  if (!is.null(form) && !none) {
+    abort("argument", "`re.form` must be NULL for all random effects, or NA for none.")
+  }
+  !none
+}
+
 #' @export
 predict_from.mixed_model <- function(model, x, newdata,
                                      re.form = NULL, # nolint: object_name_linter.
@@ -133,16 +141,13 @@ predict_from.mixed_model <- function(model, x, newdata,
                                      trait = NULL, ...) {
   check_no_dots(...)
   check_flag(allow.new.levels, "allow.new.levels")
-  none <- identical(re.form, NA) || inherits(re.form, "formula") && identical(re.form[[2L]], 0)
-  if (!is.null(re.form) && !none) {
-    abort("argument", "`re.form` must be NULL for all random effects, or NA for none.")
-  }
+  random <- wants_random(re.form)
   if (is.null(newdata)) {
-    return(by_trait(with_offsets(fitted_means(x, trait, !none), x, trait), model$records))
+    return(by_trait(with_offsets(fitted_means(x, trait, random), x, trait), model$records))
   }
   # A method's caller is that of its generic, which is predict().
   new <- list(data = newdata, env = parent.frame(2L), allow = allow.new.levels)
-  predict_records(x, trait, new, !none)
+  predict_records(x, trait, new, random)
 }
 
 #' @export

@@ -1,7 +1,7 @@
 # Predictions for records that were not fitted. `new` has their `data`, the `env` in which to find
 # functions, and whether to `allow` new levels.
 
-predict_records <- function(x, trait, new, random) {
+predict_records <- function(x, trait, new, random, coefficients = coefficients_of(x, trait)) {
   model <- x$model
   new$data <- records_table(new$data)
   if (is.null(model$fixed[[1L]]$recipe)) {
@@ -14,7 +14,7 @@ predict_records <- function(x, trait, new, random) {
     fixed <- new_design(model$fixed[[if (model$joint) column else 1L]]$recipe, new)
     mean <- linear_predictor(cbind(fixed$X, fractions), coefficients) + fixed$offset
     replace(mean, fixed$gaps, NA)
-  }, coefficients_of(x, trait), pick_traits(x, trait)$columns)
+  }, coefficients, pick_traits(x, trait)$columns)
   if (random) {
     means <- with_random_effects(means, x, trait, lapply(model$effects, new_effect_at, model, new))
   }

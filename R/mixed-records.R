@@ -37,7 +37,8 @@ as_records <- function(object, data, asked) {
     if (!is.null(asked$X)) abort("argument", "Fixed effects go in the formula, not in `X`.")
     formula_records(object, data, who, asked, policy)
   } else {
-    matrix_records(object, asked$X, who$id, policy)
+    levels <- numbered_levels(list(y = object), asked$family)
+    c(matrix_records(levels$values$y, asked$X, who$id, policy), list(levels = levels[-1L]))
   }
   records$notes <- c(who$note, records$notes)
   known <- Filter(Negate(is.null), who[c("id", "family", "scoped", "id_columns", "family_column")])
@@ -95,7 +96,8 @@ formula_records <- function(formulas, data, who, asked, policy) {
   if (length(unique(vapply(values, NROW, 0))) != 1L) {
     abort("response", "The responses ", listing(names(values)), " differ in length.")
   }
-  values <- unname(Map(response_matrix, values, names(values)))
+  levels <- numbered_levels(values, asked$family)
+  values <- unname(Map(response_matrix, levels$values, names(values)))
   y <- if (length(values) == 1L) values[[1L]] else do.call(cbind, values)
   if (length(formulas) > 1L && ncol(y) > length(formulas)) refuse_shared_formula()
   outside <- !any(all_variables(parts$responses) %in% names(spelt))
@@ -106,7 +108,7 @@ formula_records <- function(formulas, data, who, asked, policy) {
   )
   gaps <- c(fixed$gaps, unlist(lapply(random, `[[`, "gaps"), recursive = FALSE))
   list(
-    y = fixed$y, id = if (is.null(data)) row_ids(y), random = random,
+    y = fixed$y, id = if (is.null(data)) row_ids(y), random = random, levels = levels[-1L],
     gaps = gaps[!duplicated(names(gaps))], design = fixed$design,
     formula = if (length(formulas) == 1L) deparse1(formulas[[1L]]),
     notes = c(cleaned$notes, response$note, fixed$notes)

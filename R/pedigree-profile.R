@@ -1,6 +1,6 @@
 #' Profile intervals for variance components and heritability
 #'
-#' Fits a Gaussian mixed model, with or without a pedigree or relationship matrices, and gives the
+#' Fits a mixed model, with or without a pedigree or relationship matrices, and gives the
 #' profile-likelihood confidence set of each variance component, of the heritability, or of any
 #' formula in the components and the fixed effects. A variance may be exactly 0 and a covariance
 #' matrix singular, at the maximum or at an end.
@@ -97,6 +97,10 @@
 #' @param known Values at which to hold components, as in `c(genetic = 20, residual = 40)`. It may
 #'   name a term, one of its variances, or the correlation of a 2 by 2 matrix. Give matrices in a
 #'   list.
+#' @param family `gaussian()`, `binomial("probit")`, `binomial("logit")`, `poisson()` or
+#'   `"ordinal"`. The last four use ML; see [latent-traits].
+#' @param proband For a binary trait, the column of `data` that marks who brought each family in.
+#' @param prevalence For a case-control sample, the share of the population that is affected.
 #' @return A `lik_profile`. `summary()` lists what was repaired or dropped.
 #' @references Patterson, H. D. and Thompson, R. (1971). Recovery of inter-block information when
 #'   block sizes are unequal. *Biometrika* 58, 545-554.
@@ -129,18 +133,19 @@ pedigree_profile <- function(object, data = NULL, pedigree = NULL,
                              missing_codes = c("error", "missing", "real"),
                              Kinv = NULL, # nolint: object_name_linter.
                              groups = NULL, subset = NULL, residual = ~1, weights = NULL,
-                             known = NULL) {
+                             known = NULL, family = stats::gaussian(), proband = NULL,
+                             prevalence = NULL) {
   profile_mixed(object, environment(), parent.frame(), match.call(), joint = FALSE)
 }
 
 # `frame` holds the arguments of pedigree_profile() or pedigree_correlation(), called from `caller`.
 profile_mixed <- function(object, frame, caller, call, joint) {
-  method <- check_choice(frame$method, "method", c("REML", "ML"))
   control <- check_control(frame$control)
   passed <- c(
     "pedigree", "K", "Kinv", "id", "maternal", "X", "unmatched", "missing_codes", "groups",
     "residual", "known"
   )
+  if (!joint) passed <- c(passed, "family", "proband", "prevalence")
   asked <- lapply(stats::setNames(nm = passed), get, frame)
   for (name in c("subset", "weights")) {
     code <- eval(call("substitute", as.name(name)), frame)
@@ -152,9 +157,8 @@ profile_mixed <- function(object, frame, caller, call, joint) {
       "A list of formulas is for `pedigree_correlation()`. Use `cbind()` for separate analyses."
     )
   }
-  input <- mixed_input(object, frame$data, asked, method, control)
-  model <- mixed_model(input, method, joint, asked$known)
-  found <- mixed_quantities(model, frame$quantity, frame$units)
+  model <- model_of_family(object, frame$data, asked, frame$method, control, joint)
+  found <- quantities_for(model, frame$quantity, frame$units)
   reference <- default_reference(found$model, frame$level, frame$cutoff)
   run_profile(found$model, found$quantities, reference, frame$at, control, call)
 }

@@ -2,6 +2,7 @@
 #
 # "ratio"       the weights `numerator` and `denominator`, which Rust evaluates by itself
 # "covariance"  weights of a mixed model's (co)variances; see covariance_quantity()
+# "observed"    a share of a latent trait's variance that needs its mean; see R/latent-scales.R
 # "function"    the user's `user$fn`, of the reported parameters followed by the built-in quantities
 #               listed in `derived`
 #
@@ -37,6 +38,7 @@ whole_function <- function(quantity, model, fit = 1L) {
   switch(quantity$kind,
     ratio = ratio_function(quantity, fit),
     covariance = covariance_function(quantity, model),
+    observed = observed_function(quantity, model),
     `function` = on_reported_scale(quantity$user$fn, quantity$derived, model)
   )
 }

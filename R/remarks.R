@@ -23,6 +23,9 @@ scale_remark <- function(x) {
   if (!inherits(x$model, "mixed_model") || !any(grepl("^h2(_|$)", x$terms$term))) {
     return(NULL)
   }
+  if (!is.null(x$model[["family"]])) {
+    return(latent_scale_remark(x$model))
+  }
   weights <- x$model$weights
   scaled <- any(signif(weights, 4L) != 1)
   if (scaled || nrow(weights) > 2L) {

@@ -26,7 +26,10 @@ pedigree_profile(
   subset = NULL,
   residual = ~1,
   weights = NULL,
-  known = NULL
+  known = NULL,
+  family = stats::gaussian(),
+  proband = NULL,
+  prevalence = NULL
 )
 }
 \arguments{
@@ -91,12 +94,19 @@ record of weight 0 is dropped.}
 \item{known}{Values at which to hold components, as in \code{c(genetic = 20, residual = 40)}. It may
 name a term, one of its variances, or the correlation of a 2 by 2 matrix. Give matrices in a
 list.}
+
+\item{family}{\code{gaussian()}, \code{binomial("probit")}, \code{binomial("logit")}, \code{poisson()} or
+\code{"ordinal"}. The last four use ML; see \link{latent-traits}.}
+
+\item{proband}{For a binary trait, the column of \code{data} that marks who brought each family in.}
+
+\item{prevalence}{For a case-control sample, the share of the population that is affected.}
 }
 \value{
 A \code{lik_profile}. \code{summary()} lists what was repaired or dropped.
 }
 \description{
-Fits a Gaussian mixed model, with or without a pedigree or relationship matrices, and gives the
+Fits a mixed model, with or without a pedigree or relationship matrices, and gives the
 profile-likelihood confidence set of each variance component, of the heritability, or of any
 formula in the components and the fixed effects. A variance may be exactly 0 and a covariance
 matrix singular, at the maximum or at an end.

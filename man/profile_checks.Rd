@@ -31,6 +31,8 @@ between two explanations of the data. The set is still right; look at \code{auto
 already in the set, but more may exist: raise \code{starts} in \code{\link[=profile_control]{profile_control()}}.
 \item \code{cutoff}: the cutoff suits the case. A maximum on a bound, a small sample, a weakly determined
 or non-smooth quantity and a set in pieces call for \code{\link[=profile_calibrate]{profile_calibrate()}}.
+\item \code{approximation}, for \link[=latent-traits]{binary, ordinal and count traits}: what the likelihood
+leaves out would hardly move the ends.
 }
 
 A model may add its own, such as \code{spike} for the unbounded ML likelihood of a singular matrix.

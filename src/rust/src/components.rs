@@ -29,7 +29,7 @@ fn term<'a>(effect: &'a Request, design: &'a Option<Request>, records: usize) ->
 }
 
 /// Reads what `call_mixed()` in R writes.
-fn with_model<T>(request: &Request, body: impl FnOnce(Model) -> T) -> T {
+pub fn with_model<T>(request: &Request, body: impl FnOnce(Model) -> T) -> T {
     let model = request.section("problem");
     let (designs, effects) = (model.sections("designs"), model.sections("effects"));
     let own_designs = effects.iter().map(|own| own.has("design").then(|| own.section("design")));

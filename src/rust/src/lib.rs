@@ -8,6 +8,7 @@ mod batch;
 mod calls;
 mod components;
 mod host;
+mod latent;
 mod matrix;
 mod one_ratio;
 mod pedigree;
@@ -18,6 +19,7 @@ mod sharing;
 extendr_module! {
     mod proflik;
     use components;
+    use latent;
     use matrix;
     use one_ratio;
     use pedigree;

@@ -18,6 +18,7 @@ mod evaluator;
 mod families;
 mod groups;
 mod kernel;
+pub mod latent;
 mod layout;
 mod likelihood;
 mod one_effect;

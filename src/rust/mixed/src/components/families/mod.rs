@@ -50,6 +50,11 @@ impl Families {
         Self { family, sizes }
     }
 
+    /// The first record of a record's family.
+    pub fn of(&self, record: usize) -> usize {
+        self.family[record] as usize
+    }
+
     pub fn sizes(&self) -> impl Iterator<Item = usize> + '_ {
         self.sizes.iter().filter(|&&size| size > 0).map(|&size| size as usize)
     }

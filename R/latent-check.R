@@ -1,0 +1,54 @@
+# The check of a latent model's approximation, on the user's own records.
+
+# An end may be off by this share of its distance from the estimate, which is a fifth of a standard
+# error and costs a 95% set half a point of coverage.
+tolerated_shift <- 0.1
+
+# For each term: the `shift` of an end, were the likelihood exact, and that as a `share` of the
+# end's distance from the estimate. It is the worse of the two sides, each judged at the point of
+# the curve that is nearest the cutoff. NULL for other models.
+approximation_errors <- function(model, tables, reference, at, control) {
+  if (!inherits(model, "latent_model") || !isTRUE(tables$fits$finished)) {
+    return(NULL)
+  }
+  curve <- tables$curve
+  cutoff <- stats::qchisq(reference$level, 1)
+  deviance <- 2 * (tables$fits$loglik - curve$loglik)
+  distance <- curve$value - tables$terms$estimate[match(curve$term, tables$terms$term)]
+  usable <- which(is.finite(deviance) & distance != 0 & is.finite(rowSums(curve$parameters)))
+  # Values that the user chose may lie far from any end.
+  if (!is.null(at)) usable <- usable[abs(log2(pmax(deviance[usable], 0) / cutoff)) < 1]
+  if (length(usable) == 0L) {
+    return(NULL)
+  }
+  sides <- split(usable, list(curve$term[usable], distance[usable] > 0), drop = TRUE)
+  rows <- vapply(sides, function(own) own[which.min(abs(deviance[own] - cutoff))], 0L)
+  points <- rbind(tables$fits$parameters, curve$parameters[rows, , drop = FALSE])
+  errors <- matrix(call_latent(rs_latent_errors, model, control, points = c(t(points))), 2L)
+  # The log-likelihood falls at an end by its deviance over its distance.
+  share <- colSums(abs(errors[, -1L, drop = FALSE] - errors[, 1L])) / pmax(deviance[rows], cutoff)
+  share[is.na(share)] <- Inf
+  worst <- order(-share)[!duplicated(curve$term[rows][order(-share)])]
+  as_table(list(
+    term = curve$term[rows][worst], share = share[worst],
+    shift = (share * abs(distance[rows]))[worst]
+  ))
+}
+
+judge_approximation <- function(facts, x) {
+  found <- x[["approximation"]]
+  if (!inherits(x$model, "latent_model")) {
+    return(NULL)
+  }
+  rows <- match(facts$term, found$term)
+  share <- as.double(found$share)[rows]
+  effect <- paste0(
+    "The approximation of the likelihood may move an end by about ",
+    signif(as.double(found$shift)[rows], 1L), ", ", signif(100 * share, 1L),
+    "% of its distance from the estimate."
+  )
+  verdict(
+    share <= tolerated_shift, effect, paste(effect, "`profile_calibrate()` allows for that."),
+    "The curve has no point near an end."
+  )
+}

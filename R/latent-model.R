@@ -1,0 +1,188 @@
+# Mixed models of binary, ordinal and count traits. Such a model is a mixed model of the linear
+# predictors, whose `y` has the outcomes with no offset taken off. It also has:
+#
+# family      see R/latent-response.R
+# trials, probands  for each record
+# levels      the `labels` of the outcomes, and for a factor its `prototype`
+# scores      the value of each category, for `h2_observed`
+# margins     how many of the last parameters are the means of the records; see R/latent-scales.R
+#
+# The residual variance is the link's. Where all variances are lone and free, the profiler moves the
+# residual's too, since only then can h2 reach 1. Users see them scaled back.
+
+# Each fixed effect costs a solve at each point, and their information is a dense matrix.
+most_latent_effects <- 2000L
+
+# The model of any family. `asked` has the user's arguments, and `method` is as the user gave it.
+model_of_family <- function(object, data, asked, method, control, joint) {
+  family <- as_latent_family(asked$family)
+  check_sampling(family, asked$proband, asked$prevalence)
+  chosen <- check_choice(method, "method", c("REML", "ML"))
+  asked$family <- family
+  if (!is.null(asked$prevalence)) {
+    return(case_control_model(object, data, asked, chosen, control))
+  }
+  if (is.null(family)) {
+    input <- mixed_input(object, data, asked, chosen, control)
+    return(mixed_model(input, chosen, joint, asked$known))
+  }
+  if (identical(method, "REML")) {
+    abort("argument", "REML needs a Gaussian trait. Leave out `method`, and this family uses ML.")
+  }
+  latent_model(mixed_input(object, data, asked, "ML", control), family, asked)
+}
+
+check_sampling <- function(family, proband, prevalence) {
+  if (!is.null(proband) && !identical(family$name, "binomial")) {
+    abort("argument", "`proband` needs a binary trait, with a binomial `family`.")
+  }
+  if (!is.null(proband) && !is.null(prevalence)) {
+    abort(
+      "argument", "Give `proband` for families, whose records tell the prevalence, or ",
+      "`prevalence` for a case-control sample, but not both."
+    )
+  }
+}
+
+link_variance <- function(family) c(probit = 1, logit = pi^2 / 3, log = 0)[[family$link]]
+
+latent_model <- function(input, family, asked) {
+  if ("residual" %in% names(asked$known)) {
+    abort("argument", "`known` cannot give `residual`, which the link fixes.")
+  }
+  records <- input$records
+  rows <- input$rows
+  y <- records$y[rows, , drop = FALSE]
+  model <- mixed_model(input, "ML", FALSE, asked$known)
+  class(model) <- c("latent_model", class(model))
+  check_component_names(c(entry_names(model), "h2_observed"))
+  model$cautions <- c(setdiff(model$cautions, binary_caution(y, input$genetic)), records$cautions)
+  model[c("y", "family", "trials", "probands", "margins")] <- list(
+    y, family, records$trials[rows], records$probands[rows], 0L
+  )
+  model$levels <- records$levels
+  model$scores <- if (is.null(records$scores)) 0:1 else records$scores
+  model$df <- model$df - 1L + length(model$scores) - 2L
+  model$search$rechecks <- 0L
+  model$notes <- c(family_note(model), model$notes)
+  check_latent_model(model, input, asked$proband)
+  with_scale(model, free = FALSE)
+}
+
+check_latent_model <- function(model, input, proband) {
+  if (ncol(model$X) > most_latent_effects) {
+    abort(
+      "argument", "The model has ", format_count(ncol(model$X)), " fixed effects, and the limit ",
+      "for this family is ", format_count(most_latent_effects), ". Fit a factor with many levels ",
+      "as a random term, such as `(1 | herd)`."
+    )
+  }
+  if (length(model$scores) > 2L && !has_mean(model$X, input$control)) {
+    abort("formula", "An ordinal trait needs an intercept, since its first threshold is 0.")
+  }
+  if (is.null(proband)) {
+    return(invisible())
+  }
+  if (!any(model$probands > 0L) || all(model$probands > 0L)) {
+    abort(
+      "proband", "`", proband, "` marks ", if (any(model$probands > 0L)) "all" else "none",
+      " of the records that can be used. Each family needs its proband's record, and a relative's."
+    )
+  }
+  lost <- input$records$probands > 0L & !seq_along(input$records$probands) %in% input$rows
+  if (any(lost & c(input$records$chosen, TRUE)[seq_along(lost)] %in% c(TRUE, NA))) {
+    abort(
+      "proband", "The record of a proband was dropped, as that of record ", which(lost)[[1L]],
+      " was. Complete it, or leave out its whole family."
+    )
+  }
+  if (!is.null(model$pedigree$groups)) {
+    abort("argument", "`proband` cannot be used with genetic groups.")
+  }
+}
+
+family_note <- function(model) {
+  family <- model$family
+  residual <- c(probit = "1", logit = "pi^2 / 3", log = "0")[[family$link]]
+  c(
+    paste0(
+      "The family is ", family$name, ", with the ", family$link, " link. Variances and fixed ",
+      "effects are on that scale, where the residual variance is ", residual, "."
+    ),
+    if (any(model$probands > 0L)) {
+      paste0("The likelihood is conditional on ", counted(sum(model$probands), "proband"), ".")
+    }
+  )
+}
+
+residual_position <- function(model) length(entry_names(model))
+
+with_scale <- function(model, free) {
+  at <- residual_position(model)
+  model$lower[[at]] <- if (free) 0 else link_variance(model$family)
+  model$upper[[at]] <- if (free) Inf else link_variance(model$family)
+  model
+}
+
+has_free_scale <- function(model) is.infinite(model$upper[[residual_position(model)]])
+
+# Rows of parameters, with their variances as multiples of `by`.
+rescaled <- function(model, rows, by) {
+  own <- seq_len(residual_position(model))
+  rows[, own] <- ifelse(rows[, own] == 0, 0, rows[, own] / by)
+  rows
+}
+
+#' @export
+as_reported.latent_model <- function(model, internal) {
+  reported <- NextMethod()
+  at <- residual_position(model)
+  if (has_free_scale(model)) {
+    reported <- rescaled(model, reported, reported[, at] / link_variance(model$family))
+    reported[!is.na(reported[, at]), at] <- link_variance(model$family)
+  }
+  reported
+}
+
+#' @export
+reporter.latent_model <- function(model) {
+  if (!has_free_scale(model)) {
+    return(NextMethod())
+  }
+  at <- residual_position(model)
+  unit <- link_variance(model$family)
+  function(parameters) {
+    # A formula in the variances then has its limit where the residual's share is 0.
+    parameters[[at]] <- max(parameters[[at]], least_deviation)
+    parameters[seq_len(at)] <- parameters[seq_len(at)] * (unit / parameters[[at]])
+    parameters
+  }
+}
+
+#' @export
+as_internal.latent_model <- function(model, reported) {
+  internal <- NextMethod()
+  if (!has_free_scale(model)) {
+    return(internal)
+  }
+  own <- seq_len(residual_position(model))
+  internal[, own] <- pmin(internal[, own], 1 / least_deviation)
+  rescaled(model, internal, rowSums(internal[, own, drop = FALSE]))
+}
+
+call_latent <- function(entry, model, control, ...) {
+  sampling <- list(
+    link = model$family$link, categories = length(model$scores), trials = model$trials,
+    offsets = latent_offsets(model), probands = model$probands, margins = model$margins
+  )
+  call_mixed(entry, model, control, sampling = sampling, ...)
+}
+
+latent_offsets <- function(model) {
+  if (is.null(model$offset)) numeric(nrow(model$y)) else as.double(model$offset)
+}
+
+#' @export
+open_model.latent_model <- function(model, control) {
+  list(batch = call_latent(rs_open_latent, model, control))
+}

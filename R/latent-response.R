@@ -1,0 +1,164 @@
+# The responses of binary, ordinal and count traits. A family is plain data: its `name`
+# ("binomial", "ordinal" or "poisson") and its `link`.
+
+# Each category adds a threshold, and a parameter to `h2_observed`.
+most_categories <- 30L
+
+# NULL for a Gaussian trait.
+as_latent_family <- function(family) {
+  if (identical(family, "ordinal")) {
+    return(list(name = "ordinal", link = "probit"))
+  }
+  family <- family_object(family)
+  given <- if (inherits(family, "family")) paste0(family$family, "(\"", family$link, "\")")
+  fitted <- c("binomial(\"probit\")", "binomial(\"logit\")", "poisson(\"log\")")
+  if (is.null(family) || identical(given, "gaussian(\"identity\")")) {
+    return(NULL)
+  }
+  if (!isTRUE(given %in% fitted)) {
+    abort(
+      "argument", "`family` must be gaussian(), ", toString(fitted), " or \"ordinal\", not ",
+      c(given, describe_value(family))[[1L]], "."
+    )
+  }
+  list(name = family$family, link = family$link)
+}
+
+# A family may be given by its name or its function, as in glm().
+family_object <- function(family) {
+  known <- list(gaussian = stats::gaussian, binomial = stats::binomial, poisson = stats::poisson)
+  if (is.character(family) && isTRUE(family %in% names(known))) family <- known[[family]]
+  if (is.function(family)) tryCatch(family(), error = function(error) family) else family
+}
+
+# A list of responses with a factor's levels as their numbers, and the `labels` of those.
+numbered_levels <- function(values, family) {
+  first <- values[[1L]]
+  is_text <- is.factor(first) || is.character(first) && identical(family$name, "binomial")
+  if (is.null(family) || family$name == "poisson" || length(values) > 1L || !is_text) {
+    return(list(values = values))
+  }
+  first <- clean_text(first)
+  if (is.character(first)) check_spelling(first, names(values))
+  first <- factor(first)
+  values[[1L]] <- stats::setNames(as.integer(first), names(values[[1L]]))
+  list(values = values, labels = levels(first), prototype = unname(first[0L]))
+}
+
+# The records with one column of counts, successes or categories from 0. They gain their `trials`,
+# `probands`, `cautions`, and for an ordinal trait the categories' `scores`.
+as_outcomes <- function(records, data, asked) {
+  family <- asked$family
+  if (!is.null(records$strata)) {
+    abort("argument", "`residual` needs a Gaussian trait. The link fixes the residual variance.")
+  }
+  is_binomial <- family$name == "binomial"
+  if (ncol(records$y) > 1L + is_binomial) {
+    abort(
+      "response", "This family takes one trait at a time",
+      if (is_binomial) ", or `cbind(successes, failures)`",
+      ", not ", listing(colnames(records$y)), "."
+    )
+  }
+  if (!is.null(records$weights) && (!is_binomial || ncol(records$y) > 1L)) {
+    abort(
+      "argument", "`weights` are the numbers of trials of a binomial proportion. For a count's ",
+      "exposure, put `offset(log(exposure))` in the formula."
+    )
+  }
+  records$trials <- rep(1, nrow(records$y))
+  if (is_binomial) records <- as_successes(records)
+  if (family$name == "poisson") check_counts(records$y)
+  records$probands <- probands_in(asked$proband, records_table(data), nrow(records$y))
+  records <- without_separated(records, family)
+  if (family$name == "ordinal") as_categories(records) else records
+}
+
+check_counts <- function(y, hint = NULL) {
+  wrong <- which(y < 0 | abs(y - round(y)) > whole_rounding * pmax(abs(y), 1))
+  if (length(wrong) > 0L) {
+    at <- arrayInd(wrong[[1L]], dim(y))
+    abort(
+      "response", "The response `", colnames(y)[[at[[2L]]]], "` must be whole numbers from 0, but ",
+      "record ", at[[1L]], " is ", y[at], ".", hint
+    )
+  }
+}
+
+# A proportion times its trials is this near a whole number.
+whole_rounding <- 1e-7
+
+as_successes <- function(records) {
+  y <- records$y
+  name <- colnames(y)[[1L]]
+  labels <- records$levels$labels[sort(unique(y[, 1L]))]
+  if (length(labels) > 2L) {
+    abort(
+      "response", "The binary response `", name, "` has the levels ", listing(labels),
+      ". Merge them into two, or use `family = \"ordinal\"`."
+    )
+  }
+  if (length(labels) > 0L) {
+    y[] <- y > min(y, na.rm = TRUE)
+    records$levels$labels <- labels
+    note <- paste0("A case of `", name, "` is ", listing(labels[-1L]), ".")
+    records$notes <- c(records$notes, note)
+  }
+  if (ncol(y) == 1L) {
+    wrong <- which(if (is.null(records$weights)) y != 0 & y != 1 else y < 0 | y > 1)
+    if (length(wrong) > 0L) {
+      abort(
+        "response", "The binary response `", name, "` must be 0 or 1, but record ", wrong[[1L]],
+        " is ", y[[wrong[[1L]]]], ". Write a condition such as `", name, " == 2`, or ",
+        "`cbind(successes, failures)`."
+      )
+    }
+    y <- cbind(y, 1 - y) * if (is.null(records$weights)) 1 else records$weights
+  }
+  check_counts(y, if (!is.null(records$weights)) " That is its proportion times its `weights`.")
+  records$trials <- unname(rowSums(round(y)))
+  records$y <- round(y[, 1L, drop = FALSE])
+  records$y[is.na(records$trials), ] <- NA
+  if (is.null(records$weights)) records$gaps[["no trials"]] <- records$trials %in% 0
+  records$weights <- NULL
+  records
+}
+
+is_complete <- function(records) !Reduce(`|`, records$gaps, is.na(records$y[, 1L]))
+
+# An empty category has equal thresholds at the maximum, which is the model without it.
+as_categories <- function(records) {
+  y <- records$y
+  scores <- sort(unique(y[is_complete(records), 1L]))
+  if (length(scores) > most_categories) {
+    abort(
+      "response", "The ordinal response `", colnames(y), "` has ", length(scores), " values, and ",
+      "the limit is ", most_categories, ". Merge some, or treat it as Gaussian."
+    )
+  }
+  labels <- records$levels$labels[scores]
+  records$y[] <- match(y, scores) - 1
+  records$y[is.na(records$y) & !is.na(y)] <- 0
+  records$scores <- if (is.null(labels)) scores else seq_along(scores)
+  records$levels$labels <- if (is.null(labels)) as.character(scores) else labels
+  order <- paste(records$levels$labels, collapse = " < ")
+  records$notes <- c(records$notes, paste0("The categories with records are ", order, "."))
+  records
+}
+
+probands_in <- function(proband, data, size) {
+  if (is.null(proband)) {
+    return(integer(size))
+  }
+  if (!is.character(proband) || length(proband) != 1L || !proband %in% names(data)) {
+    abort("argument", "`proband` must name a column of `data`, not ", describe_value(proband), ".")
+  }
+  marks <- data[[proband]]
+  if (!is.logical(marks) && !is.numeric(marks) || !all(marks %in% c(0, 1, NA))) {
+    abort(
+      "proband", "The column `", proband, "` must be TRUE or 1 for a proband, and otherwise FALSE ",
+      "or 0. It holds ", listing(unique(marks)), "."
+    )
+  }
+  as.integer(marks %in% 1)
+}

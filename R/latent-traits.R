@@ -1,0 +1,75 @@
+#' Binary, ordinal and count traits
+#'
+#' With a `family`, [pedigree_profile()] fits a generalised mixed model by maximum likelihood. It
+#' takes the random terms, pedigrees and matrices that a Gaussian trait does, for one trait at a
+#' time.
+#'
+#' | `family` | Response | Residual variance |
+#' |---|---|---|
+#' | `binomial("probit")` | see below | 1 |
+#' | `binomial("logit")` | see below | pi^2 / 3 |
+#' | `"ordinal"` (probit) | numbers, or a factor with its levels in order | 1 |
+#' | `poisson()` | counts, with any `offset()` | 0; add `(1 \| record)` for overdispersion |
+#'
+#' A binomial response is 0 or 1, logical, a factor whose second level is a case,
+#' `cbind(successes, failures)`, or a proportion with its trials as `weights`. An ordinal trait has
+#' at most 30 categories. Its first threshold is 0, and the others follow the fixed effects in
+#' `fixef()`.
+#'
+#' @section Scales:
+#' Variances, fixed effects and breeding values are on the scale of the link.
+#'
+#' * `h2` is the genetic share of the liability's variance, without that of the fixed effects. It
+#'   may be 1, where `genetic` is `Inf`. For counts, log(1 + 1 / mean) stands in for the residual.
+#' * `h2_observed` is the additive share on the data's scale, for one trial or one record whose mean
+#'   is that of all records. For the probit it is `h2` times z^2 / (p (1 - p)), with the prevalence
+#'   p and the normal density z at its threshold. A factor's categories score 1, 2, 3 and so on. The
+#'   set allows for the uncertainty of the mean, which joins the parameters as `logit_mean`,
+#'   `logit_above_1` and so on, or `log_mean`.
+#'
+#' For twins, mark the identical ones in the pedigree. Then `y ~ sex` is the AE model,
+#' `y ~ sex + (1 | pair)` is ACE, and `y ~ sex + (1 | dominance(id))` is ADE.
+#'
+#' @section Selected samples:
+#' `proband` names a logical column. Each family's likelihood is then divided by the probability of
+#' its proband's record, and the prevalence is estimated. That is right where each family was found
+#' through one member. Families must be unrelated, with at most one proband each.
+#'
+#' `prevalence` is for cases and controls who are only distantly related. Their 0/1 records are
+#' fitted as Gaussian, by `method`, which gives `h2_observed`. `h2` is that times the factor of Lee
+#' et al. (2011), and may exceed 1. It is biased down where a rare disease has a large sample.
+#'
+#' @section Accuracy:
+#' The likelihood comes from expectation propagation, corrected for each pair of close relatives.
+#' It is exact for twins, and for repeated records of unrelated individuals. The check
+#' `approximation` of [profile_checks()] estimates how far the rest may move each end, and fails
+#' beyond a tenth of the end's distance from the estimate. That happens where three or more
+#' relatives have liabilities that are correlated by well over a half.
+#'
+#' The records of a fixed level with no cases, or only cases, say nothing of the variances. They are
+#' left out, and so is an empty category. ML underestimates variances beside many fixed effects, so
+#' fit herds and their like as random terms. The limit is 2,000 fixed effects.
+#'
+#' @section Methods:
+#' [breeding_values()] and `ranef()` give posterior means. `predict()` gives the linear predictor,
+#' or with `type = "response"` the mean at that value, which for an ordinal trait is a probability
+#' for each category. `fitted()` and `residuals()` are on the data's scale. `simulate()` and
+#' [profile_calibrate()] draw new random effects, and keep the probands' outcomes. `anova()` of one
+#' fit gives Wald's chi-square tests.
+#'
+#' @references
+#' Dempster, E. R. and Lerner, I. M. (1950). Heritability of threshold characters. *Genetics* 35,
+#' 212-236.
+#'
+#' Lee, S. H., Wray, N. R., Goddard, M. E. and Visscher, P. M. (2011). Estimating missing
+#' heritability for disease from genome-wide association studies. *American Journal of Human
+#' Genetics* 88, 294-305.
+#' @examples
+#' set.seed(1)
+#' herd <- simulate_pedigree(1000, list(genetic = 0.4, residual = 0.6))
+#' herd$records$sick <- herd$records$y > 0.8
+#' x <- pedigree_profile(sick ~ sex, herd$records, herd$pedigree, family = binomial("probit"))
+#' x
+#' head(breeding_values(x))
+#' @name latent-traits
+NULL

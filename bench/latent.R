@@ -1,0 +1,80 @@
+# The fit, set and curve of a binary trait's h2, against the same call on the trait as Gaussian, and
+# against glmmTMB and MCMCglmm. PEER_RSCRIPT may name another Rscript that has MCMCglmm.
+library(proflik)
+source("bench/timing.R")
+source(shared("problems", "herd.R"))
+
+set.seed(1)
+herd <- simulate_herd(1e5)
+herd$records$y <- as.integer(herd$records$y > 11)
+birds <- na.omit(read.csv(shared("data", "gryphon", "phenotypes.csv"))[c("animal", "sex", "bwt")])
+birds$y <- as.integer(birds$bwt > quantile(birds$bwt, 0.7))
+birds$id <- birds$animal
+gryphon <- list(records = birds, pedigree = read.csv(shared("data", "gryphon", "pedigree.csv")))
+
+profile_h2 <- function(formula, study, family) {
+  pedigree_profile(
+    formula, study$records, study$pedigree, id = "id", quantity = "h2", family = family,
+    control = profile_control(threads = 1)
+  )
+}
+against_gaussian <- function(name, formula, study, times) {
+  families <- list(gaussian = gaussian(), probit = binomial("probit"), logit = binomial("logit"))
+  taken <- vapply(families, function(family) {
+    seconds(function() profile_h2(formula, study, family), times)
+  }, 0)
+  data.frame(name, t(taken), ratio = t(taken[-1L] / taken[[1L]]))
+}
+speeds <- rbind(
+  against_gaussian("gryphon", y ~ factor(sex), gryphon, 9L),
+  against_gaussian("herd of 100,000", y ~ year, herd, 2L)
+)
+show_table("Seconds, and ratios to the Gaussian call", speeds)
+
+ours <- tidy(profile_h2(y ~ factor(sex), gryphon, binomial("probit")))
+peers <- data.frame(
+  peer = "proflik", ours[c("estimate", "conf.low", "conf.high")], seconds = speeds$probit[[1L]]
+)
+as_h2 <- function(variance) unname(variance / (variance + 1))
+
+# glmmTMB takes no pedigree, so its design is replaced by a root of the relationship matrix.
+if (requireNamespace("glmmTMB", quietly = TRUE)) {
+  ids <- as.character(birds$id)
+  root <- t(chol(as.matrix(relationship_matrix(gryphon$pedigree))[ids, ids]))
+  taken <- seconds(times = 1L, function() {
+    model <- glmmTMB::glmmTMB(y ~ factor(sex) + (1 | id), birds, binomial("probit"), doFit = FALSE)
+    model$data.tmb$Z <- methods::as(Matrix::Matrix(root, sparse = TRUE), "generalMatrix")
+    laplace <<- glmmTMB::fitTMB(model)$sdr
+  })
+  error <- sqrt(laplace$cov.fixed["theta", "theta"])
+  ends <- laplace$par.fixed[["theta"]] + c(0, -1.96, 1.96) * error
+  peers[nrow(peers) + 1L, ] <- c(list("glmmTMB, Wald"), as.list(c(as_h2(exp(2 * ends)), taken)))
+}
+
+# The time is scaled to 1,000 effective samples. The prior is de Villemereuil's chi-square.
+chain <- quote({
+  files <- commandArgs(TRUE)
+  study <- readRDS(files[[1L]])
+  study$records$animal <- factor(study$records$animal)
+  prior <- list(
+    R = list(V = 1, fix = 1), G = list(G1 = list(V = 1, nu = 1000, alpha.mu = 0, alpha.V = 1))
+  )
+  set.seed(1)
+  taken <- system.time(fit <- MCMCglmm::MCMCglmm(
+    y ~ factor(sex), ~animal, family = "threshold", data = study$records, prior = prior,
+    pedigree = study$pedigree[1:3], nitt = 42000, burnin = 2000, verbose = FALSE
+  ))[["user.self"]]
+  h2 <- fit$VCV[, 1L] / (fit$VCV[, 1L] + 1)
+  taken <- taken * 1000 / coda::effectiveSize(h2)
+  saveRDS(c(quantile(h2, c(0.5, 0.025, 0.975)), taken), files[[1L]])
+})
+files <- tempfile(fileext = c(".R", ".rds"))
+writeLines(deparse(chain), files[[1L]])
+saveRDS(gryphon, files[[2L]])
+rscript <- Sys.getenv("PEER_RSCRIPT", "Rscript")
+inherited <- c("R_HOME", "R_LIBS", "R_LIBS_SITE", "LD_LIBRARY_PATH")
+unset <- if (rscript != "Rscript") paste0(inherited, "=")
+if (system2(rscript, files, env = unset) == 0L) {
+  peers[nrow(peers) + 1L, ] <- c(list("MCMCglmm"), as.list(readRDS(files[[2L]])))
+}
+show_table("h2 of the gryphons", cbind(peers, ratio = peers$seconds / peers$seconds[[1L]]))
