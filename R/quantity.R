@@ -20,6 +20,9 @@ open_quantities <- function(quantities, model) {
     if (quantity$kind == "ratio") {
       return(quantity)
     }
+    if (quantity$kind == "covariance") {
+      return(c(quantity, list(sizes = block_sizes(model$blocks))))
+    }
     band <- if (is.null(quantity$band)) list(index = 1L, size = 1L) else quantity$band
     list(fn = if (!is_next) whole_function(quantity, model), index = band$index, size = band$size)
   }

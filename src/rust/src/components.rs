@@ -6,7 +6,7 @@ use crate::{batch::OpenBatch, host, request::Request};
 use extendr_api::prelude::*;
 use proflik_mixed::components::{
     draw, Backend, Components, Covariance, FixedEffects, Groups, Model, Parameters, Predictions,
-    Source, Term,
+    Share, Source, Term,
 };
 use proflik_mixed::response::by_columns;
 use proflik_model::Bounds;
@@ -79,8 +79,15 @@ fn rs_open_components(request: List) -> Robj {
 }
 
 /// The parameters of blocks with these `sizes`.
-pub fn parameters(request: &Request) -> Parameters {
+fn parameters(request: &Request) -> Parameters {
     Parameters::new(request.integers("sizes").iter().map(|&size| size as usize))
+}
+
+/// Reads what `covariance_quantity()` in R writes, with the blocks' sizes.
+pub fn share(quantity: &Request) -> Share {
+    let bottom = || ["first", "second"].map(|name| quantity.doubles(name).to_vec());
+    let top = quantity.doubles("top").to_vec();
+    Share { parameters: parameters(quantity), top, bottom: quantity.has("first").then(bottom) }
 }
 
 /// Turns `points` of parameters into the entries of their covariance matrices, or the `reverse`.

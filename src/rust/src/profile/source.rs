@@ -3,9 +3,11 @@
 use super::closure::{Closure, Element, Role};
 use super::likelihood::ClosureLikelihood;
 use crate::batch::OpenBatch;
+use crate::components::share;
 use crate::host::Host;
 use crate::request::Request;
 use extendr_api::{ExternalPtr, Length, Robj};
+use proflik_mixed::components::Share;
 use proflik_model::{watch, Batch, Error, Likelihood, Quantity, Ratio, Result};
 use rayon::prelude::*;
 use std::cell::RefCell;
@@ -36,6 +38,7 @@ impl Weights {
 /// How a quantity is computed: by Rust, on any thread, or by an R function.
 enum Recipe {
     Ratio(Weights),
+    Share(Share),
     /// An element of what a function returns. Without a function, it is that of the quantity before.
     Element {
         function: Option<Robj>,
@@ -52,6 +55,7 @@ impl Recipe {
                 index: quantity.count("index") - 1,
                 size: quantity.count("size"),
             },
+            false if quantity.has("top") => Self::Share(share(quantity)),
             false => Self::Ratio(Weights {
                 numerator: quantity.doubles("numerator").to_vec(),
                 denominator: quantity.optional_doubles("denominator"),
@@ -63,7 +67,7 @@ impl Recipe {
     fn weights(&self) -> Option<&Weights> {
         match self {
             Self::Ratio(weights) => Some(weights),
-            Self::Element { .. } => None,
+            Self::Share(_) | Self::Element { .. } => None,
         }
     }
 }
@@ -152,6 +156,7 @@ impl<'r> Source<'r> {
         let mut shared = None;
         let quantity = |recipe: &Recipe| match *recipe {
             Recipe::Ratio(ref weights) => weights.ratio(member),
+            Recipe::Share(ref share) => Box::new(share.clone()),
             Recipe::Element { ref function, index, size } => {
                 if let Some(function) = function.clone() {
                     let closure = Closure::new(self.host, function, &self.names, Role::Quantity);

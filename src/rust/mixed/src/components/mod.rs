@@ -24,6 +24,7 @@ mod likelihood;
 mod one_effect;
 mod parameters;
 mod predict;
+mod share;
 mod small;
 mod solver;
 mod spectral;
@@ -39,6 +40,7 @@ pub use draws::draw;
 pub use groups::Groups;
 pub use parameters::Parameters;
 pub use predict::{FixedEffects, Predictions, Sensitivity};
+pub use share::Share;
 
 use crate::pedigree::Pedigree;
 use crate::relation::{Compressed, Entries};

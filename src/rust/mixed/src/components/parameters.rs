@@ -20,13 +20,23 @@ enum Factor {
 }
 
 impl Factor {
+    fn value(self, x: f64) -> f64 {
+        match self {
+            Self::Linear => x,
+            Self::Square => x * x,
+            Self::Sine => x.sin(),
+            Self::Cosine => x.cos(),
+        }
+    }
+
     /// The value and two derivatives.
     fn at(self, x: f64) -> [f64; 3] {
+        let value = self.value(x);
         match self {
-            Self::Linear => [x, 1.0, 0.0],
-            Self::Square => [x * x, 2.0 * x, 2.0],
-            Self::Sine => [x.sin(), x.cos(), -x.sin()],
-            Self::Cosine => [x.cos(), -x.sin(), -x.cos()],
+            Self::Linear => [value, 1.0, 0.0],
+            Self::Square => [value, 2.0 * x, 2.0],
+            Self::Sine => [value, x.cos(), -value],
+            Self::Cosine => [value, -x.sin(), -value],
         }
     }
 }
@@ -102,7 +112,7 @@ impl Parameters {
     pub fn to_point(&self, x: &[f64]) -> Vec<f64> {
         let mut point = vec![0.0; self.count()];
         for Product { entry, factors } in &self.products {
-            point[*entry] += factors.iter().map(|&(i, own)| own.at(x[i])[0]).product::<f64>();
+            point[*entry] += factors.iter().map(|&(i, own)| own.value(x[i])).product::<f64>();
         }
         point
     }
