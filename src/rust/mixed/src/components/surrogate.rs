@@ -7,6 +7,7 @@
 //! 2.1 and 9.4). That also gives each prediction's error, up to a scale, which the latest nodes
 //! measure. A point whose error may matter is evaluated, and becomes a node.
 
+use super::block::Block;
 use super::evaluation::{Coefficients, Evaluation, Slopes};
 use super::evaluator::Evaluator;
 use super::small::{scaled, Small};
@@ -38,7 +39,7 @@ const TERMS_PER_VALUE: usize = 2;
 const VARIANCES_PER_TERM: f64 = 2.5;
 const LEAST_EIGENVALUE: f64 = 0.03;
 /// A value with less than this share outside the earlier ones would add only rounding.
-const DEPENDENT: f64 = 1e-12;
+const DEPENDENT: f64 = 1e-9;
 
 struct Node {
     point: Vec<f64>,
@@ -49,6 +50,7 @@ pub struct Surrogate {
     freedom: f64,
     /// Terms by variances. Each row is 1 at the first node.
     eigenvalues: Small,
+    in_every_term: Vec<usize>,
     nodes: Vec<Node>,
     /// Orthonormal columns that span the terms' values and derivatives at the nodes.
     basis: Vec<f64>,
@@ -127,11 +129,17 @@ impl Surrogate {
                 greatest * block.weight(0) / block.kernel.mean_diagonal,
             )
         }));
+        // Those whose matrices over the records have no eigenvalue of 0.
+        let is_definite = |own: &Block| {
+            own.is_residual
+                || own.is_intercept() && !own.kernel.is_supplied() && own.kernel.surplus() == 0
+        };
+        let in_every_term = Vec::from_iter((0..count).filter(|&k| is_definite(&blocks[k])));
         let chance = (VARIANCES_PER_TERM / count as f64).min(0.8);
         let terms = TERMS_PER_VALUE * MOST_NODES * count;
         let eigenvalues = Small::from_fn(terms, count, |_, k| {
             let ((least, greatest), present) =
-                (ranges[k], blocks[k].is_residual || random.uniform() < chance);
+                (ranges[k], in_every_term.contains(&k) || random.uniform() < chance);
             f64::from(present) * least * (greatest / least).powf(random.uniform())
         });
         let (nodes, basis, weights, origin, surprises) = Default::default();
@@ -139,6 +147,7 @@ impl Surrogate {
         Some(Self {
             freedom,
             eigenvalues,
+            in_every_term,
             nodes,
             basis,
             weights,
@@ -157,14 +166,8 @@ impl Surrogate {
         with_slopes: bool,
     ) -> Result<Option<Evaluation>> {
         self.fitting |= with_slopes;
-        // Where the residual vanishes, the terms may too, and the equations lose digits.
-        let regular = evaluator
-            .prepared
-            .blocks
-            .iter()
-            .zip(point)
-            .all(|(own, &v)| v > 0.0 || !own.is_residual);
-        if !self.fitting || !regular || evaluator.solvable(point) != point {
+        let regular = || self.in_every_term.iter().any(|&k| point[k] > 0.0);
+        if !self.fitting || !regular() {
             return evaluator.evaluate(point, with_slopes);
         }
         if self.latest.as_ref().is_none_or(|latest| latest.point != point) {
