@@ -38,7 +38,8 @@ breeding_values <- function(x, component = NULL, trait = NULL) {
     abort("argument", "`x` must come from `pedigree_profile()` or `pedigree_correlation()`.")
   }
   components <- utils::head(term_names(model), -1L)
-  if (is.null(component)) component <- components[1L]
+  if (length(components) == 0L) abort("argument", "The model has no random term to predict.")
+  if (is.null(component)) component <- components[[1L]]
   index <- match(component, components)
   if (length(index) != 1L || is.na(index)) {
     abort(

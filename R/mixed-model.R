@@ -96,9 +96,9 @@ mixed_model <- function(input, method, joint = FALSE, known = NULL) {
   fixed <- layout$fixed
   terms <- c(input$effects, list(input$residual))
   blocks <- covariance_blocks(terms, if (joint) layout$seen, input$genetic)
-  shares <- variance_shares(input, layout$seen)
+  shares <- variance_shares(input, layout$seen, joint)
   offset <- offsets(fixed, layout$seen)
-  definition <- if (!is.null(shares$entries)) h2_definition(input, shares$weights)
+  definition <- if (!is.null(shares$entries) && input$genetic) h2_definition(input, shares$weights)
   each <- function(field) unlist(lapply(blocks, `[[`, field))
   model <- new_model(
     "mixed_model", each("parameters"), each("lower"), each("upper"),

@@ -48,6 +48,7 @@ spelt_out <- function(quantity, model, builtin) {
   if (!is.character(quantity) && !is.list(quantity)) quantity <- list(quantity)
   do.call(c, lapply(seq_along(quantity), function(index) {
     own <- quantity[[index]]
+    if (inherits(own, "formula") && length(own) == 2L) own <- deparse1(own[[2L]])
     is_group <- is.character(own) && length(own) == 1L && own %in% names(groups)
     if (is_group) as.list(groups[[own]]) else as.list(quantity[index])
   }))
@@ -81,7 +82,10 @@ default_quantities <- function(model, builtin) {
 }
 
 heritability_names <- function(model) {
-  if (!is.null(model$shares)) paste0("h2", if (model$joint) paste0("_", colnames(model$y)))
+  is_genetic <- model$blocks[[1L]]$prefix == "rg"
+  if (!is.null(model$shares) && is_genetic) {
+    paste0("h2", if (model$joint) paste0("_", colnames(model$y)))
+  }
 }
 
 # Each entry of the covariances, each correlation, h2, and the fixed effects that are parameters.
@@ -167,7 +171,7 @@ share_quantities <- function(model) {
     covariance_quantity(sum_of(a, b, sqrt(weights[, a] * weights[, b])), totals[[a]], totals[[b]])
   }, pairs$a, pairs$b)
   c(
-    stats::setNames(h2, heritability_names(model)),
+    stats::setNames(h2[seq_along(heritability_names(model))], heritability_names(model)),
     stats::setNames(phenotypic, pair_labels("rp", colnames(model$y)[traits]))
   )
 }

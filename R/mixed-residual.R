@@ -65,12 +65,22 @@ check_stratum <- function(values, name) {
   if (is.character(values)) check_spelling(values, name)
 }
 
+# Groups that mostly have fewer records than this come from a covariate, and estimate no variance.
+least_stratum <- 3L
+
 # As new_effect() describes a term, with the records' `weights`.
 residual_term <- function(records, rows) {
   term <- new_effect("residual", "residual", seq_along(rows), NULL, weights = records$weights[rows])
   strata <- if (!is.null(records$strata)) droplevels(records$strata[rows])
   if (nlevels(strata) < 2L) {
     return(c(term, intercept_design))
+  }
+  if (stats::median(tabulate(strata)) < least_stratum) {
+    abort(
+      "argument", "`residual` makes ", nlevels(strata), " groups of ",
+      counted(length(rows), "record"),
+      ", each with its own variance. For one that follows a covariate, use `cut()` or `weights`."
+    )
   }
   design <- Matrix::t(Matrix::fac2sparse(strata))
   c(term, list(design = design, columns = levels(strata), parts = seq_len(nlevels(strata))))

@@ -145,12 +145,12 @@ share_weights <- function(input, seen) {
 
 # The `entries` of the terms' covariances that add up to a record's variance, as a table of their
 # `term` and two columns `a` and `b`, and their `weights` in it. The first is h2's numerator. There
-# are none unless the model has a genetic term and all records have one variance.
-variance_shares <- function(input, seen) {
+# are none unless the model has a genetic term or joint traits, and all records have one variance.
+variance_shares <- function(input, seen, joint) {
   weights <- share_weights(input, seen)
   terms <- c(input$effects, list(input$residual))
   own <- lapply(terms, shared_entries, input$pedigree)
-  if (!input$genetic || any(lengths(own) == 0L)) {
+  if (!input$genetic && !joint || any(lengths(own) == 0L)) {
     return(list(weights = weights[0L, , drop = FALSE]))
   }
   each <- function(field) unlist(lapply(own, `[[`, field))

@@ -29,7 +29,8 @@
 #' `~ cov2cor(genetic)[1, 2]`. With groups in `residual`, that name is a vector with an element for
 #' each. The entries have names too: `subject_age` and `residual_F` for variances, `subject_cov` for
 #' a covariance, and `r_subject` for a correlation, or `rg` for the genetic one. With more than two
-#' rows, those of a pair end in both, as in `rg_a_b`.
+#' rows, those of a pair end in both, as in `rg_a_b`. A function, in place of a formula, gets the
+#' entries as a named vector.
 #'
 #' Fixed effects have their coefficients' names, as in ``~ genetic / `(Intercept)`^2``, and hide
 #' your variables of those names. Those that a quantity names join the parameters. Under REML the

@@ -24,10 +24,11 @@ trial_value <- function(quantity, name, model) {
   if (is.null(point)) {
     point <- pmin(pmax(0.5, model$lower), model$upper)
   }
+  names(point) <- model$parameters
   value <- withCallingHandlers(
-    whole_function(quantity, model)(stats::setNames(point, model$parameters)),
+    whole_function(quantity, model)(point),
     subscriptOutOfBoundsError = function(error) {
-      if (is.character(error$index)) refuse_names(error$index, model$parameters)
+      if (is.character(error$index)) refuse_names(error$index, names(reporter(model)(point)))
     }
   )
   numbers <- is.numeric(value) || is.logical(value)

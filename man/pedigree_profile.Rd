@@ -138,7 +138,8 @@ A term's name is its variance, or its covariance matrix with dimnames, as in
 \code{~ cov2cor(genetic)[1, 2]}. With groups in \code{residual}, that name is a vector with an element for
 each. The entries have names too: \code{subject_age} and \code{residual_F} for variances, \code{subject_cov} for
 a covariance, and \code{r_subject} for a correlation, or \code{rg} for the genetic one. With more than two
-rows, those of a pair end in both, as in \code{rg_a_b}.
+rows, those of a pair end in both, as in \code{rg_a_b}. A function, in place of a formula, gets the
+entries as a named vector.
 
 Fixed effects have their coefficients' names, as in \code{~ genetic / `(Intercept)`^2}, and hide
 your variables of those names. Those that a quantity names join the parameters. Under REML the

@@ -147,6 +147,28 @@ test_that("traits that no record has together have no residual covariance", {
   expect_refusal(run(quantity = "re_y_u"), "quantity", "No record has both")
 })
 
+test_that("a plain model of two traits has a phenotypic correlation", {
+  written <- ~ cov2cor(pen + residual)[1, 2]
+  x <- pedigree_correlation(cbind(y, u) ~ (1 | pen), grown, quantity = list("rp", written, ~pen))
+  expect_close(set_table(x)[1L, ], set_table(x)[2L, ])
+  expect_identical(tidy(x)$term[3:5], c("pen_y", "pen_u", "pen_cov"))
+})
+
+test_that("correlations of three traits are found from singular estimates, by name or formula", {
+  quantity <- list("rg_y1_y2", "rg_y2_y3", ~ cov2cor(genetic)[1, 2], ~ cov2cor(genetic)[2, 3])
+  for (seed in c(7, 13, 18, 39, 50)) {
+    herd <- withr::with_seed(seed, {
+      genetic <- tcrossprod(matrix(rnorm(3 * sample(2, 1)), 3)) * runif(1, 0.1, 1)
+      simulate_pedigree(40, list(genetic = genetic, residual = diag(3)), 0, 2, litter = 4)
+    })
+    ends <- confint(pedigree_correlation(
+      cbind(y1, y2, y3) ~ 1, herd$records, herd$pedigree, quantity = quantity, control = no_curves()
+    ))
+    expect_close(ends[1:2, ], ends[3:4, ], 1e-3)
+    expect_lte(max(abs(ends)), 1 + 1e-12)
+  }
+})
+
 test_that("known variances reproduce a textbook's BLUP", {
   # Mrode (2014), example 3.1.
   pedigree <- data.frame(
@@ -179,7 +201,9 @@ test_that("faulty terms and arguments are refused with their cause", {
   expect_refusal(grown_profile(y ~ 1, weights = age), "argument", "not negative")
   expect_refusal(grown_profile(y ~ 1, weights = 1:3), "records", "3 values")
   expect_refusal(grown_profile(y ~ 1, residual = "sex"), "argument", "one-sided formula")
+  expect_refusal(grown_profile(y ~ 1, residual = ~age), "argument", "150 groups")
   expect_refusal(grown_profile(y ~ 1, known = c(gen = 1)), "argument", "`gen`")
+  expect_refusal(grown_profile(y ~ 1, residual = ~age), "argument", "150 groups")
   expect_refusal(grown_profile(y ~ 1, known = c(genetic = -1)), "argument", "cannot take")
   indefinite <- list(pen = matrix(c(1, 2, 2, 1), 2L))
   expect_refusal(grown_profile(y ~ (age | pen), known = indefinite), "argument", "semi-definite")

@@ -16,6 +16,11 @@ pub trait Quantity {
         0
     }
 
+    /// What its absolute value is known never to exceed.
+    fn largest_size(&self) -> f64 {
+        f64::INFINITY
+    }
+
     /// The closed form, if there is one, which spares finite differences.
     fn as_ratio(&self) -> Option<&Ratio> {
         None

@@ -20,6 +20,9 @@ const GRADIENT_MISMATCH: f64 = 1e3;
 /// So is a value that is this many times those sampled.
 const POLE_HEIGHT: f64 = 30.0;
 
+/// A sample within this share of the value has not moved, as when a bound holds what it depends on.
+const ROUNDING: f64 = 16.0 * f64::EPSILON;
+
 /// A point beside an optimum is sought at distances that shrink by this factor, this many times.
 const SIDESTEPS: (f64, i32) = (0.8, 80);
 
@@ -128,7 +131,7 @@ fn quantity_unit(path: &mut Path, fit: &Fit) -> Result<Option<f64>> {
             random_normal(widths.len(), &mut random).map(|v| v + v.signum()).component_mul(&widths);
         let step = step.zip_map(fit.normal(), |step, slope| step.copysign(slope));
         let value = path.quantity(&path.domain().displace(fit.x(), &step, length))?;
-        if value.is_finite() && value != fit.value() {
+        if value.is_finite() && (value - fit.value()).abs() > ROUNDING * value.abs() {
             *slope = (value - fit.value()).abs() / SAMPLE_DISTANCE;
         }
         largest = largest.max(value.abs().min(f64::INFINITY));

@@ -98,6 +98,10 @@ impl<'p, 'a> Path<'p, 'a> {
         self.problem.has_closed_form(self.subject)
     }
 
+    pub fn largest_size(&self) -> f64 {
+        self.problem.largest_size(self.subject)
+    }
+
     pub fn quantity(&mut self, x: &Vector) -> Result<f64> {
         self.problem.quantity(self.subject, x)
     }

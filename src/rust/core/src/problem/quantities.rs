@@ -107,6 +107,11 @@ impl<'a> Problem<'a> {
         !matches!(subject, Subject::Quantity(index) if self.quantities[index].as_ratio().is_none())
     }
 
+    pub fn largest_size(&self, subject: Subject) -> f64 {
+        let Subject::Quantity(index) = subject else { return f64::INFINITY };
+        self.quantities[index].largest_size()
+    }
+
     pub fn is_linear(&self, subject: Subject) -> bool {
         let Subject::Quantity(index) = subject else { return true };
         self.quantities[index].as_ratio().is_some_and(|ratio| ratio.denominator.is_none())

@@ -143,10 +143,14 @@ impl Gaussian<'_> {
         let lengths = || (0..LENGTHS.0).map(|k| LENGTHS.1.powi(k));
         for (size, own) in self.parameters().blocks.clone().into_iter().filter(|own| own.0 > 1) {
             let free = |i: &usize| !self.bounds().is_fixed(*i);
-            let deviations = own.clone().take(size).filter(free);
-            let vanished: Vec<usize> = deviations.filter(|&i| x[i] < VANISHED * units[i]).collect();
-            let mut angles = (own.start + size..own.end - 1).filter(free);
-            if vanished.is_empty() && angles.all(|i| x[i].cos() > VANISHED) {
+            let inward = |i: usize| if i < own.start + size { units[i] } else { -x[i].signum() };
+            let has_vanished = |&i: &usize| match i < own.start + size {
+                true => x[i] < VANISHED * units[i],
+                false => x[i].cos() < VANISHED,
+            };
+            let vanished: Vec<usize> =
+                (own.start..own.end - 1).filter(free).filter(has_vanished).collect();
+            if vanished.is_empty() {
                 continue;
             }
             let Some(evaluation) = self.evaluate(x, true)? else { break };
@@ -160,7 +164,7 @@ impl Gaussian<'_> {
             };
             let raised = |rows: &[usize], length: f64| -> Vec<f64> {
                 own.clone()
-                    .map(|i| if rows.contains(&i) { length * units[i] } else { x[i] })
+                    .map(|i| if rows.contains(&i) { x[i] + length * inward(i) } else { x[i] })
                     .collect()
             };
             let choices = vanished.chunks(1).chain([&vanished[..]]);

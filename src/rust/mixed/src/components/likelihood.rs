@@ -12,6 +12,9 @@ use nalgebra::DVector;
 use proflik_model::{Bounds, Caveat, Derivatives, Likelihood, Result};
 use std::f64::consts::TAU;
 
+/// A correlation with less information than this moves the likelihood by next to nothing.
+const WITHOUT_EFFECT: f64 = 1e-4;
+
 pub struct Gaussian<'a> {
     pub(super) evaluator: Evaluator<'a>,
     pub(super) escapes: Escapes,
@@ -123,8 +126,16 @@ impl Likelihood for Gaussian<'_> {
     fn information(&mut self, x: &[f64], information: &mut [f64]) -> Result<()> {
         let Some(evaluation) = self.evaluate(x, true)? else { return Ok(()) };
         let jacobian = self.jacobian(x);
-        let curvature = self.parameters().curvature(x, &evaluation.score());
+        let mut curvature = self.parameters().curvature(x, &evaluation.score());
         let average = jacobian.tr_mul(&(&evaluation.slopes().products * &jacobian)) * 0.5;
+        // A correlation without effect still bends other slopes. That saddle is left to the escapes,
+        // since no curvature of its own could make it convex.
+        for i in self.parameters().correlations().filter(|&i| average[(i, i)] < WITHOUT_EFFECT) {
+            let own = curvature[(i, i)];
+            curvature.row_mut(i).fill(0.0);
+            curvature.column_mut(i).fill(0.0);
+            curvature[(i, i)] = own;
+        }
         information.copy_from_slice((average - curvature.resize(x.len(), x.len(), 0.0)).as_slice());
         Ok(())
     }

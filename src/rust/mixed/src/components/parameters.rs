@@ -109,6 +109,11 @@ impl Parameters {
         self.count() == self.blocks.len()
     }
 
+    /// The positions of the partial correlations.
+    pub(super) fn correlations(&self) -> impl Iterator<Item = usize> + '_ {
+        self.blocks.iter().flat_map(|(size, own)| own.clone().skip(*size))
+    }
+
     pub fn to_point(&self, x: &[f64]) -> Vec<f64> {
         let mut point = vec![0.0; self.count()];
         for Product { entry, factors } in &self.products {

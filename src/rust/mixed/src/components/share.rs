@@ -30,6 +30,15 @@ impl Share {
 }
 
 impl Quantity for Share {
+    /// With two different sums below, it is a correlation.
+    fn largest_size(&self) -> f64 {
+        if self.bottom.as_ref().is_some_and(|[first, second]| first != second) {
+            1.0
+        } else {
+            f64::INFINITY
+        }
+    }
+
     fn value(&mut self, x: &[f64]) -> Result<f64> {
         let value = self.at(x, 0.0);
         Ok(if value.is_nan() { self.at(x, LEAST_DEVIATION) } else { value })
