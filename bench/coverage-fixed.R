@@ -13,9 +13,10 @@ coverage <- function(study, draw, formula, ...) {
     fits <- lapply(c(REML = "REML", ML = "ML"), function(method) {
       pedigree_profile(formula, records, ..., quantity = "x", method = method, control = quick)
     })
+    found <- tidy(fits$REML)
     c(
       vapply(fits, function(fit) prod(confint(fit)) <= 0, NA),
-      Wald = with(tidy(fits$REML), abs(estimate) <= qnorm(0.975) * std.error),
+      Wald = abs(found$estimate) <= qnorm(0.975) * found$std.error,
       `F` = anova(fits$REML)[["Pr(>F)"]] >= 0.05
     )
   })

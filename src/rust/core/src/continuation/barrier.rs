@@ -126,7 +126,6 @@ pub fn search_directly(
             break;
         }
     }
-    settled |= side * site.value >= (1.0 - LEAST_ADVANCE) * path.largest_size();
     let mut x = path.scales().settled(path.domain(), from, &site.point.x);
     if x != site.point.x
         && path.problem().loglik(&x)? < floor

@@ -11,6 +11,9 @@ use crate::precision::Accuracy;
 use crate::sqp::direct::failure_beside;
 use crate::sqp::{Fit, Stop};
 
+/// A quantity within this share of its largest size can go no further.
+const AT_LARGEST: f64 = 1e-12;
+
 /// Enough to cross the range of the doubles, or to halve a bracket to its last digit twice over.
 const MOST_STEPS: usize = 400;
 
@@ -138,6 +141,13 @@ impl Search<'_, '_, '_> {
 
     fn extend(&mut self) -> Traced<Progress> {
         let (trend, last) = (&self.trend, self.bracket.inner());
+        if self.side * last.value() >= (1.0 - AT_LARGEST) * self.path.largest_size() {
+            return Ok(Progress::Blocked(Barrier::at(
+                Cause::Extreme,
+                last.x().clone(),
+                last.value(),
+            )));
+        }
         if trend.is_at_horizon(last) && !trend.has_bound_ahead(self.path) {
             match find_limit(self.path, trend, last, self.side)? {
                 Limit::Finite(limit) => return self.cross_limit(limit),
