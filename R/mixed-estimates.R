@@ -38,7 +38,8 @@ breeding_values <- function(x, component = NULL, trait = NULL) {
     abort("argument", "`x` must come from `pedigree_profile()` or `pedigree_correlation()`.")
   }
   components <- utils::head(term_names(model), -1L)
-  if (is.null(component)) component <- components[1L]
+  if (length(components) == 0L) abort("argument", "The model has no random term to predict.")
+  if (is.null(component)) component <- components[[1L]]
   index <- match(component, components)
   if (length(index) != 1L || is.na(index)) {
     abort(
@@ -83,6 +84,7 @@ trait_names <- function(model) if (model$joint) colnames(model$y) else model$tra
 
 # For each trait and each column of an effect: the `trait`, `column`, `estimate`, `pev`, `variance`.
 predictions_of <- function(x, index, trait, errors = FALSE, groups = FALSE) {
+  if (inherits(x$model, "latent_model")) x <- working_result(x)
   model <- x$model
   picked <- pick_traits(x, trait)
   all <- call_mixed(

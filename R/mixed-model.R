@@ -14,6 +14,7 @@ mixed_input <- function(object, data, asked, method = "REML", control = profile_
   given <- Filter(function(own) is.list(own) && !is.data.frame(own), asked[c("K", "Kinv")])
   asked$kernels <- c("genetic", "dominance", "K", "Kinv", unlist(lapply(given, names)))
   records <- as_records(object, data, asked)
+  if (!is.null(asked$family)) records <- as_outcomes(records, data, asked)
   if (!is.null(pedigree)) pedigree <- as_pedigree(pedigree, asked$groups)
   matrices <- all_matrices(asked[["K"]], asked[["Kinv"]], !is.null(pedigree), method, control)
   check_component_names(c(if (!is.null(pedigree)) "genetic", names(matrices)))
@@ -95,9 +96,9 @@ mixed_model <- function(input, method, joint = FALSE, known = NULL) {
   fixed <- layout$fixed
   terms <- c(input$effects, list(input$residual))
   blocks <- covariance_blocks(terms, if (joint) layout$seen, input$genetic)
-  shares <- variance_shares(input, layout$seen)
+  shares <- variance_shares(input, layout$seen, joint)
   offset <- offsets(fixed, layout$seen)
-  definition <- if (!is.null(shares$entries)) h2_definition(input, shares$weights)
+  definition <- if (!is.null(shares$entries) && input$genetic) h2_definition(input, shares$weights)
   each <- function(field) unlist(lapply(blocks, `[[`, field))
   model <- new_model(
     "mixed_model", each("parameters"), each("lower"), each("upper"),
