@@ -87,7 +87,7 @@ with_curves_of <- function(x, result) {
   inner <- x$curve$value > limit(min) & x$curve$value < limit(max) & x$curve$value != top
   curve <- rbind(result$curve, x$curve[which(inner), ])
   result$curve <- `rownames<-`(curve[order(match(curve$term, x$terms$term), curve$value), ], NULL)
-  for (check in c("jump_at", "break_at")) {
+  for (check in c("top_gap", "jump_at", "break_at")) {
     found <- result$terms[[check]]
     result$terms[[check]] <- ifelse(is.na(found), x$terms[[check]], found)
   }

@@ -82,6 +82,8 @@ impl Job<'_, '_, '_> {
             .filter(|&value| is_attained && value.is_finite() && value == top.maximum.value());
         let (mut values, mut solved, mut curve) =
             (at.unwrap_or_default().to_vec(), Vec::new(), Vec::new());
+        // The least curve, of the top and the ends, is too coarse to check.
+        let is_drawn = at.is_some() || points > 1;
         for _ in 0..MOST_DRAWINGS {
             path.problem().trace.phase = "curve";
             if at.is_some() {
@@ -94,7 +96,11 @@ impl Job<'_, '_, '_> {
             profile.curve = Point::each(path.problem(), &values, &solved);
             effort.share()?;
             // A model that knows its own optima is costly, and its curve is doubted only with cause.
-            if effort.scans && !path.is_ramp() && (optima.is_general() || set.parts().len() > 1) {
+            if effort.scans
+                && is_drawn
+                && !path.is_ramp()
+                && (optima.is_general() || set.parts().len() > 1)
+            {
                 recheck_curve(path, set, &mut solved, *effort)?;
             }
             curve = solved.iter().cloned().filter_map(Solved::fit).collect();
@@ -103,6 +109,7 @@ impl Job<'_, '_, '_> {
             }
         }
         profile.curve = Point::each(path.problem(), &values, &solved);
+        curve.retain(|_| is_drawn);
         curve.sort_by(|a, b| a.value().total_cmp(&b.value()));
         curve.dedup_by(|a, b| a.value() == b.value());
         watch::checkpoint()?;
