@@ -69,7 +69,7 @@ reference_cases <- list(
   }
 )
 
-# The back end that suits each less would take minutes on the others.
+# On the others, the back end that suits less takes minutes, and runs only if PROFLIK_SLOW is set.
 on_both <- c("sleep_ml", "sleep_reml", "gryphon_fixed", "gryphon_evolvability_ml", "dominance")
 
 for (case in names(reference_cases)) {
