@@ -77,3 +77,11 @@ test_that("a ridge that a solver's error tilts is still flat", {
   expect_set(x, c(1e-3, 1), "bb")
   expect_true(tidy(x)$flat)
 })
+
+test_that("the delta interval of an nls fit is the one that its vcov() gives", {
+  fit <- nls(rate ~ SSmicmen(conc, Vm, K), Puromycin, subset = state == "treated")
+  compared <- profile_compare(profile_lik(fit, "K"))
+  delta <- unlist(compared[compared$method == "delta", c("conf.low", "conf.high")])
+  wald <- coef(fit)[["K"]] + qt(c(0.025, 0.975), df.residual(fit)) * sqrt(vcov(fit)[["K", "K"]])
+  expect_close(delta, wald, 1e-4)
+})

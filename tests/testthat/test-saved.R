@@ -82,8 +82,9 @@ cannot_simulate <- c(
   "negative_binomial", "paired"
 )
 
-# A result keeps its standard errors, which format 1 took from a glm's expected information.
-not_canonical <- c("gamma", "gaussian", "negative_binomial")
+# A result keeps its standard errors, which format 1 took from a glm's expected information, and
+# from the observed information of an nls fit.
+other_information <- c("gamma", "gaussian", "negative_binomial", "nls", "plinear")
 
 expect_as_saved <- function(now, saved, name) {
   same <- function(actual, expected, tolerance = 1e-5) {
@@ -97,7 +98,7 @@ expect_as_saved <- function(now, saved, name) {
   testthat::expect_true("ggplot" %in% now$saved$plot)
   for (part in c("glance", "checks", "top")) same(now$saved[[part]], now$fresh[[part]])
   shortcuts <- now$saved$compared$method != "profile"
-  if (name %in% not_canonical) {
+  if (name %in% other_information) {
     delta <- now$saved$compared$method == "delta"
     ends <- unlist(now$saved$compared[delta, c("conf.low", "conf.high")], use.names = FALSE)
     same(ends, delta_interval(saved$result$terms, saved$result$reference))
