@@ -19,7 +19,8 @@ const REACHES: [Reach; 4] = [
     Reach { distance: 1, crowd: 20 },
 ];
 const AFFORDABLE_PAIRS: f64 = 2e5;
-/// A factor is affordable with this many entries, or this many times those of the plain one.
+/// A factor is affordable with this many entries over the square of the number of effects, since
+/// more of those need many more points, or with this many times the entries of the plain one.
 const AFFORDABLE_ENTRIES: f64 = 1e6;
 const AFFORDABLE_GROWTH: f64 = 3.0;
 
@@ -144,7 +145,9 @@ impl<'a> EquationPlan<'a> {
         let plain = Pattern::new(&graph, &precision, &rows, resources)?;
 
         let relatives = Relatives::new(&loadings.blocks, records)?;
-        let entries = AFFORDABLE_ENTRIES.max(AFFORDABLE_GROWTH * plain.structure.length() as f64);
+        let effects: usize = loadings.blocks.iter().map(Block::size).sum();
+        let entries = (AFFORDABLE_ENTRIES / effects.pow(2) as f64)
+            .max(AFFORDABLE_GROWTH * plain.structure.length() as f64);
         let widen = |reach: Reach, is_last: bool| {
             let (count, omitted_share) = relatives.count(reach);
             if count > AFFORDABLE_PAIRS && !is_last {

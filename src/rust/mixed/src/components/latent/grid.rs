@@ -7,7 +7,11 @@ use crate::algebra::add_scaled;
 use proflik_model::Result;
 use std::collections::HashMap;
 
-const SPACING: f64 = 0.22;
+/// This spacing gives the log-likelihood of that many records to about 1e-3. The error grows as
+/// their number, and as the spacing to the power of the stencil.
+const SPACING: (f64, f64) = (0.22, 1e5);
+/// The widest spacing for one axis, where nodes are few, and for more.
+const WIDEST: [f64; 2] = [0.22, 0.55];
 /// The nodes of one polynomial.
 const STENCIL: usize = 6;
 /// The logit is of the share plus a margin, so that it is finite at the ends.
@@ -26,9 +30,11 @@ pub struct Axis {
 
 impl Axis {
     /// The likelihood bends within `1 / steepness` of a share of 0.
-    pub fn new(steepness: f64) -> Self {
+    pub fn new(steepness: f64, records: usize, axes: usize) -> Self {
+        let spacing = SPACING.0 * (SPACING.1 / records as f64).powf((STENCIL as f64).recip());
+        let spacing = spacing.min(WIDEST[usize::from(axes > 1)]);
         let mut axis = Self { margin: steepness.recip().min(WIDEST_MARGIN), cells: 1 };
-        axis.cells = ((axis.logit(1.0) - axis.logit(0.0)) / SPACING).ceil() as usize;
+        axis.cells = ((axis.logit(1.0) - axis.logit(0.0)) / spacing).ceil() as usize;
         axis
     }
 

@@ -15,8 +15,8 @@ use std::collections::HashMap;
 
 /// How far the sites may still move at a node of the grid, and at a point where the profiler takes
 /// differences of its own.
-pub const NODE_TOLERANCE: f64 = 3e-6;
-const POINT_TOLERANCE: f64 = 1e-10;
+pub const NODE_TOLERANCE: f64 = 1e-5;
+const POINT_TOLERANCE: f64 = 1e-9;
 /// The penalty's curvature, which is like that of a share in a sample of a few thousand.
 const SCALE_INFORMATION: f64 = 400.0;
 /// Above this log-likelihood every record is predicted.

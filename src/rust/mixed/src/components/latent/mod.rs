@@ -3,7 +3,7 @@
 //! `propagation` replaces each record by a Gaussian site, through a `posterior` that is `dense` or
 //! comes from sparse `equations`. `correction` adds what pairs of relatives make of the difference.
 //! The `evaluator` joins them at one point, and `likelihood` shows that to the profiler, through a
-//! `grid` where there are one or two variances.
+//! `grid` where there are up to three variances.
 
 mod anderson;
 mod correction;
@@ -49,7 +49,7 @@ const SMALL_FAMILY: usize = 64;
 /// A product in a dense factor costs about this share of one that is gathered from a sparse one.
 const DENSE_PRODUCT: f64 = 0.02;
 /// With more variances than this, a grid has more nodes than the profiler has points.
-const MOST_AXES: usize = 2;
+const MOST_AXES: usize = 3;
 
 /// How the model's one column of records came about.
 #[derive(Clone, Copy)]
@@ -179,8 +179,13 @@ impl<'a> Latent<'a> {
         let is_plain = parameters.are_variances() && held.width() == 0 && blocks.len() <= MOST_AXES;
         let sizes = if link == Link::Log { &y } else { sampling.trials };
         let information = (sizes.iter().sum::<f64>() / count as f64).max(1.0);
-        let axis =
-            |own: &Block| Axis::new(information * own.kernel.greatest_eigenvalue() / own.weight(0));
+        let axis = |own: &Block| {
+            Axis::new(
+                information * own.kernel.greatest_eigenvalue() / own.weight(0),
+                count,
+                blocks.len(),
+            )
+        };
         let axes = (is_plain && !(0..blocks.len()).any(|k| model.bounds.is_fixed(k)))
             .then(|| blocks.iter().map(axis).collect());
         let moments = blocks.iter().map(moments).collect();
