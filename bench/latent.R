@@ -35,21 +35,6 @@ ours <- tidy(profile_h2(y ~ factor(sex), gryphon, binomial("probit")))
 peers <- data.frame(
   peer = "proflik", ours[c("estimate", "conf.low", "conf.high")], seconds = speeds$probit[[1L]]
 )
-as_h2 <- function(variance) unname(variance / (variance + 1))
-
-# glmmTMB takes no pedigree, so its design is replaced by a root of the relationship matrix.
-if (requireNamespace("glmmTMB", quietly = TRUE)) {
-  ids <- as.character(birds$id)
-  root <- t(chol(as.matrix(relationship_matrix(gryphon$pedigree))[ids, ids]))
-  taken <- seconds(times = 1L, function() {
-    model <- glmmTMB::glmmTMB(y ~ factor(sex) + (1 | id), birds, binomial("probit"), doFit = FALSE)
-    model$data.tmb$Z <- methods::as(Matrix::Matrix(root, sparse = TRUE), "generalMatrix")
-    laplace <<- glmmTMB::fitTMB(model)$sdr
-  })
-  error <- sqrt(laplace$cov.fixed["theta", "theta"])
-  ends <- laplace$par.fixed[["theta"]] + c(0, -1.96, 1.96) * error
-  peers[nrow(peers) + 1L, ] <- c(list("glmmTMB, Wald"), as.list(c(as_h2(exp(2 * ends)), taken)))
-}
 
 # The time is scaled to 1,000 effective samples. The prior is de Villemereuil's chi-square.
 chain <- quote({
@@ -78,3 +63,25 @@ if (system2(rscript, files, env = unset) == 0L) {
   peers[nrow(peers) + 1L, ] <- c(list("MCMCglmm"), as.list(readRDS(files[[2L]])))
 }
 show_table("h2 of the gryphons", cbind(peers, ratio = peers$seconds / peers$seconds[[1L]]))
+
+# glmmTMB takes no pedigree, so its design is replaced by a root of the relationship matrix. That
+# is too dense for it on the gryphons, so it gets the nuclear families, whose exact h2 is 0.567.
+if (requireNamespace("glmmTMB", quietly = TRUE)) {
+  families <- lapply(c(records = "phenotypes.csv", pedigree = "pedigree.csv"), function(file) {
+    read.csv(shared("data", "families", file))
+  })
+  ids <- as.character(families$records$id)
+  root <- Matrix::drop0(t(chol(as.matrix(relationship_matrix(families$pedigree))[ids, ids])))
+  fits <- list(
+    proflik = function() tidy(profile_h2(y ~ sex, families, binomial("probit")))$estimate,
+    glmmTMB = function() {
+      model <- glmmTMB::glmmTMB(
+        y ~ sex + (1 | id), families$records, binomial("probit"), doFit = FALSE
+      )
+      model$data.tmb$Z <- methods::as(root, "generalMatrix")
+      plogis(2 * glmmTMB::fitTMB(model)$fit$par[["theta"]])
+    }
+  )
+  table <- data.frame(peer = names(fits), h2 = vapply(fits, do.call, 0, list()))
+  show_table("h2 of 600 families", cbind(table, seconds = vapply(fits, seconds, 0, times = 1L)))
+}

@@ -107,6 +107,20 @@ test_that("many repeated records are exact, however alike", {
   }
 })
 
+test_that("litters are right, though each member has an effect of its own", {
+  withr::local_seed(9L)
+  records <- data.frame(litter = rep(1:50, each = 8L), id = 1:400, x = rnorm(400L))
+  liability <- 2 * rnorm(50L)[records$litter] + records$x + rnorm(400L)
+  records$y <- findInterval(liability, c(1, 2.5))
+  fit <- function(formula, ...) {
+    pedigree_profile(formula, records, family = "ordinal", control = no_curves(), ...)
+  }
+  plain <- fit(y ~ x + (1 | litter))
+  own <- fit(y ~ x + (1 | litter) + (1 | id), known = c(id = 0.5))
+  expect_close(estimate_and_ends(own) / 1.5, estimate_and_ends(plain), 0.01)
+  expect_close(fixef(own) / sqrt(1.5), fixef(plain), 0.01)
+})
+
 test_that("without variance the model is glm's, and so is a fixed effect's profile", {
   herd <- latent_herd()
   for (family in list(probit, binomial(), poisson())) {

@@ -149,11 +149,10 @@ test_that("a result is calibrated, updated and saved", {
 
 test_that("the check fails where many close relatives have almost no residual", {
   withr::local_seed(7L)
-  records <- data.frame(litter = rep(1:200, each = 8L), id = 1:1600)
-  records$y <- 3 * rnorm(200L)[records$litter] + rnorm(1600L) > 3
-  checks <- profile_checks(pedigree_profile(
-    y ~ (1 | litter) + (1 | id), records, family = probit, known = c(id = 0.1), quantity = "litter"
-  ))
+  litter <- rep(1:100, each = 8L)
+  y <- 3 * rnorm(100L)[litter] + rnorm(800L) > 3
+  related <- Matrix::Matrix(0.95 * outer(litter, litter, `==`) + diag(0.05, 800L), sparse = TRUE)
+  checks <- profile_checks(pedigree_profile(y, K = related, family = probit, quantity = "h2"))
   expect_false(checks$ok[checks$check == "approximation"])
   expect_match(checks$detail[checks$check == "approximation"], "may move an end")
 })

@@ -10,7 +10,7 @@ use super::outcome::{Law, Normal, Outcome};
 use super::posterior::Posterior;
 use super::propagation::Site;
 use super::records::Records;
-use super::repeats;
+use super::repeats::{self, Link};
 use crate::algebra::add_scaled;
 use proflik_model::{watch, Result};
 
@@ -113,6 +113,8 @@ fn blend([from, to]: [f64; 2], correlation: f64) -> f64 {
 
 pub struct Correction {
     pub value: f64,
+    /// The part of that which comes from pairs, and not from sets.
+    pub of_pairs: f64,
     /// Its slopes along the coefficients.
     pub score: Vec<f64>,
 }
@@ -127,43 +129,66 @@ pub fn pairs(
     // The slopes along each posterior mean, of the series and of the integrals.
     let (mut series, mut integrals) = (vec![0.0; sites.len()], vec![0.0; sites.len()]);
     let mut thresholds = vec![0.0; count];
-    posterior.pairs(&mut |i, j, covariance| {
-        if records.repeats.joins(i, j) {
-            return;
-        }
+    let mut add = |(i, j, covariance): Link, sign: f64| {
         let (a, b, cube) = (&shapes[i], &shapes[j], covariance.powi(3));
         let mut term = cube * (a.third * b.third / 6.0 + a.fourth * b.fourth * covariance / 24.0);
         let [exact, steep] = BLENDS.map(|own| blend(own, covariance.abs() * a.scale * b.scale));
-        series[i] += (1.0 - steep) * cube * a.fourth * b.third / 6.0;
-        series[j] += (1.0 - steep) * cube * a.third * b.fourth / 6.0;
+        series[i] += sign * (1.0 - steep) * cube * a.fourth * b.third / 6.0;
+        series[j] += sign * (1.0 - steep) * cube * a.third * b.fourth / 6.0;
         if exact > 0.0 {
             let pair =
                 Pair::new([i, j].map(|k| &records.outcomes[k]), [&sites[i], &sites[j]], covariance);
             let log = pair.log(law, pair.cavities);
             term += exact * (log + pair.log_sites - term);
             if steep > 0.0 {
-                let slopes = pair.slopes(law, log);
-                [i, j].into_iter().zip(slopes).for_each(|(k, slope)| integrals[k] += steep * slope);
-                pair.add_threshold_slopes(law, log, steep * records.copies[i], &mut thresholds);
+                let (slopes, weight) = (pair.slopes(law, log), sign * steep);
+                [i, j]
+                    .into_iter()
+                    .zip(slopes)
+                    .for_each(|(k, slope)| integrals[k] += weight * slope);
+                pair.add_threshold_slopes(law, log, weight * records.copies[i], &mut thresholds);
             }
         }
-        value += records.copies[i] * term;
+        value += sign * records.copies[i] * term;
+    };
+    let (repeats, mut within) = (&records.repeats, Vec::new());
+    posterior.pairs(&mut |i, j, covariance| match repeats.joins(i, j) {
+        false => add((i, j, covariance), 1.0),
+        true => within.extend((!repeats.is_whole).then_some((i, j, covariance))),
     })?;
+    let loadings = repeats.loadings(sites, &within);
+    for &(i, j, covariance) in &within {
+        watch::checkpoint()?;
+        add((i, j, covariance), 1.0);
+        add((i, j, loadings[i] * loadings[j]), -1.0);
+    }
     for (i, (outcome, site)) in records.outcomes.iter().zip(sites).enumerate().filter(|_| count > 0)
     {
         let shifts = law.edges(outcome, site.cavity, site.tilted.log).shifts;
         let slope = records.copies[i] * series[i] / site.widening();
         sides(outcome.value, count).for_each(|(side, k)| thresholds[k] += slope * shifts[side]);
     }
-    for set in &records.repeats.sets {
+    let of_pairs = value;
+    for set in &repeats.sets {
         watch::checkpoint()?;
-        value += repeats::integral(records, law, sites, set, [&mut integrals, &mut thresholds]);
+        value += repeats::integral(
+            records,
+            law,
+            sites,
+            set,
+            &loadings,
+            [&mut integrals, &mut thresholds],
+        );
     }
     add_scaled(&mut series, 1.0, &integrals);
     for (i, absorbed) in posterior.times(&series).into_iter().enumerate() {
         series[i] = records.copies[i] * (series[i] - sites[i].precision * absorbed);
     }
-    Ok(Correction { value, score: [records.x.transpose_times(&series), thresholds].concat() })
+    Ok(Correction {
+        value,
+        of_pairs,
+        score: [records.x.transpose_times(&series), thresholds].concat(),
+    })
 }
 
 /// The terms of triples in the third and fourth cumulants.
@@ -174,7 +199,9 @@ pub fn triples(
     posterior: &mut dyn Posterior,
 ) -> Result<f64> {
     let (shapes, mut later) = (shapes(records, law, sites), vec![Vec::new(); sites.len()]);
+    let (repeats, mut within) = (&records.repeats, Vec::new());
     posterior.pairs(&mut |i, j, covariance| {
+        within.extend(repeats.joins(i, j).then_some((i, j, covariance)));
         if covariance.abs() * shapes[i].scale * shapes[j].scale > LEAST_IN_TRIPLE {
             later[i].push((j, covariance));
         }
@@ -183,25 +210,30 @@ pub fn triples(
         partners.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
         partners.truncate(MOST_PARTNERS);
     }
+    let loadings = repeats.loadings(sites, &within);
     let (mut with_first, mut total) = (vec![0.0; sites.len()], 0.0);
     for (i, partners) in later.iter().enumerate() {
         watch::checkpoint()?;
         partners.iter().for_each(|&(k, covariance)| with_first[k] = covariance);
         for &(j, ij) in partners {
-            let is_exact = |k| records.repeats.joins(i, j) && records.repeats.joins(j, k);
-            for &(k, jk) in
-                later[j].iter().filter(|own| with_first[own.0] != 0.0 && !is_exact(own.0))
-            {
-                let (a, b, c, ik) = (&shapes[i], &shapes[j], &shapes[k], with_first[k]);
-                let skewed = a.fourth * b.third * c.third * ij * ik
-                    + a.third * b.fourth * c.third * ij * jk
-                    + a.third * b.third * c.fourth * ik * jk;
-                let loop_ = ij * ik * jk;
-                let peaked = a.fourth * b.fourth * c.fourth * loop_;
-                total += records.copies[i] * loop_ * (skewed / 4.0 + peaked / 8.0);
+            for &(k, jk) in later[j].iter().filter(|own| with_first[own.0] != 0.0) {
+                let own = [&shapes[i], &shapes[j], &shapes[k]];
+                total += records.copies[i] * triangle(own, [ij, with_first[k], jk]);
+                if repeats.joins(i, j) && repeats.joins(j, k) {
+                    let common = [(i, j), (i, k), (j, k)].map(|(a, b)| loadings[a] * loadings[b]);
+                    total -= records.copies[i] * triangle(own, common);
+                }
             }
         }
         partners.iter().for_each(|&(k, _)| with_first[k] = 0.0);
     }
     Ok(total)
+}
+
+fn triangle([a, b, c]: [&Shape; 3], [ab, ac, bc]: [f64; 3]) -> f64 {
+    let skewed = a.fourth * b.third * c.third * ab * ac
+        + a.third * b.fourth * c.third * ab * bc
+        + a.third * b.third * c.fourth * ac * bc;
+    let around = ab * ac * bc;
+    around * (skewed / 4.0 + a.fourth * b.fourth * c.fourth * around / 8.0)
 }

@@ -174,7 +174,7 @@ impl<'m, 'a> Evaluator<'m, 'a> {
         let (records, law) = (setting.records, setting.law(&state));
         let posterior = self.propagation.posterior.as_mut();
         let omitted = match posterior.omitted_share() {
-            share if share > 0.0 => share * pairs(records, law, &sweep.sites, posterior)?.value,
+            share if share > 0.0 => share * pairs(records, law, &sweep.sites, posterior)?.of_pairs,
             _ => 0.0,
         };
         Ok([triples(records, law, &sweep.sites, posterior)?, omitted])

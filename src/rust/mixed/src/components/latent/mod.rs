@@ -42,7 +42,7 @@ use outcome::{Outcome, LOGISTIC_VARIANCE};
 use posterior::Posterior;
 use proflik_model::{Batch, Bounds, Error, Likelihood, Result};
 use records::Records;
-use repeats::{first_alike, Repeats};
+use repeats::{Grouping, Repeats};
 
 /// Families of up to this many records are taken whole, with all their pairs.
 const SMALL_FAMILY: usize = 64;
@@ -190,7 +190,7 @@ impl<'a> Latent<'a> {
             .then(|| blocks.iter().map(axis).collect());
         let moments = blocks.iter().map(moments).collect();
 
-        let (rows, alike) = (design.transpose(), first_alike(&blocks, count));
+        let (rows, grouping) = (design.transpose(), Grouping::finest(&blocks, count));
         let plan = Plan::new(&model, blocks, &families, |i, key| {
             let own = [y[i], sampling.trials[i], sampling.offsets[i], sampling.probands[i].into()];
             key.extend(own.map(f64::to_bits));
@@ -218,7 +218,7 @@ impl<'a> Latent<'a> {
                 .filter(|own| sampling.probands[own.1] > 0)
                 .map(|own| own.0)
                 .collect(),
-            repeats: Repeats::new(each().map(|i| alike[i]), count),
+            repeats: Repeats::new(&grouping, each()),
             categories: sampling.categories,
             first_effects: fixed.remove_from(&mut means),
         };
