@@ -3,7 +3,7 @@
 library(proflik)
 source("bench/timing.R")
 source(shared("problems", "herd.R"))
-replicates <- as.integer(c(commandArgs(TRUE), 400L)[[1L]])
+replicates <- as.integer(c(commandArgs(TRUE), 300L)[[1L]])
 
 profile_h2 <- function(y, pedigree, ...) {
   records <- data.frame(id = pedigree$id, y)
@@ -99,10 +99,11 @@ show_table(
 )
 
 set.seed(2)
-flock <- simulate_herd(2000, generations = 5, sires = 40)$pedigree
+flock <- simulate_herd(2400, generations = 3, sires = 10)$pedigree
 ids <- as.character(flock$id)
 root <- t(chol(as.matrix(relationship_matrix(flock))[ids, ids]))
 coverage <- function(h2, prevalence) {
+  set.seed(round(1000 * h2 + 100 * prevalence))
   sets <- replicate(replicates, {
     y <- as.integer(liabilities(root, h2) > qnorm(1 - prevalence))
     x <- profile_h2(y, flock, quantity = "h2", control = profile_control(points = 1, threads = 1))

@@ -64,24 +64,29 @@ if (system2(rscript, files, env = unset) == 0L) {
 }
 show_table("h2 of the gryphons", cbind(peers, ratio = peers$seconds / peers$seconds[[1L]]))
 
-# glmmTMB takes no pedigree, so its design is replaced by a root of the relationship matrix. That
-# is too dense for it on the gryphons, so it gets the nuclear families, whose exact h2 is 0.567.
+# glmmTMB takes no pedigree, so its design is replaced by a root of the relationship matrix.
+against_laplace <- function(name, study) {
+  ids <- as.character(study$records$id)
+  root <- Matrix::drop0(t(chol(as.matrix(relationship_matrix(study$pedigree))[ids, ids])))
+  ours <- system.time(x <- profile_h2(y ~ factor(sex), study, binomial("probit")))
+  theirs <- system.time({
+    model <- glmmTMB::glmmTMB(
+      y ~ factor(sex) + (1 | id), study$records, binomial("probit"), doFit = FALSE
+    )
+    model$data.tmb$Z <- methods::as(root, "generalMatrix")
+    fit <- glmmTMB::fitTMB(model)$fit
+  })
+  data.frame(
+    name, peer = c("proflik", "glmmTMB"), h2 = c(tidy(x)$estimate, plogis(2 * fit$par[["theta"]])),
+    seconds = c(ours[["user.self"]], theirs[["user.self"]])
+  )
+}
 if (requireNamespace("glmmTMB", quietly = TRUE)) {
   families <- lapply(c(records = "phenotypes.csv", pedigree = "pedigree.csv"), function(file) {
     read.csv(shared("data", "families", file))
   })
-  ids <- as.character(families$records$id)
-  root <- Matrix::drop0(t(chol(as.matrix(relationship_matrix(families$pedigree))[ids, ids])))
-  fits <- list(
-    proflik = function() tidy(profile_h2(y ~ sex, families, binomial("probit")))$estimate,
-    glmmTMB = function() {
-      model <- glmmTMB::glmmTMB(
-        y ~ sex + (1 | id), families$records, binomial("probit"), doFit = FALSE
-      )
-      model$data.tmb$Z <- methods::as(root, "generalMatrix")
-      plogis(2 * glmmTMB::fitTMB(model)$fit$par[["theta"]])
-    }
+  show_table(
+    "The Laplace approximation. The families' exact h2 is 0.567",
+    rbind(against_laplace("600 families", families), against_laplace("gryphon", gryphon))
   )
-  table <- data.frame(peer = names(fits), h2 = vapply(fits, do.call, 0, list()))
-  show_table("h2 of 600 families", cbind(table, seconds = vapply(fits, seconds, 0, times = 1L)))
 }

@@ -56,7 +56,7 @@ et al. (2011), and may exceed 1. It is biased down where a rare disease has a la
 The likelihood comes from expectation propagation, corrected for each pair of close relatives.
 It is exact for twins, and for repeated records of unrelated individuals. The check
 \code{approximation} of \code{\link[=profile_checks]{profile_checks()}} estimates how far the rest may move each end, and fails
-beyond a tenth of the end's distance from the estimate. That happens where three or more
+beyond a tenth of the end's distance from the estimate. That may happen where three or more
 relatives have liabilities that are correlated by well over a half.
 
 The records of a fixed level with no cases, or only cases, say nothing of the variances. They are
