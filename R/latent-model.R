@@ -89,11 +89,12 @@ check_latent_model <- function(model, input, proband) {
       " of the records that can be used. Each family needs its proband's record, and a relative's."
     )
   }
-  lost <- input$records$probands > 0L & !seq_along(input$records$probands) %in% input$rows
-  if (any(lost & c(input$records$chosen, TRUE)[seq_along(lost)] %in% c(TRUE, NA))) {
+  chosen <- if (is.null(input$records$chosen)) TRUE else input$records$chosen
+  lost <- setdiff(which(input$records$probands > 0L & chosen), input$rows)
+  if (length(lost) > 0L) {
     abort(
-      "proband", "The record of a proband was dropped, as that of record ", which(lost)[[1L]],
-      " was. Complete it, or leave out its whole family."
+      "proband", "Record ", lost[[1L]], " is a proband's, and cannot be used. ",
+      "Complete it, or leave out its whole family."
     )
   }
   if (!is.null(model$pedigree$groups)) {
