@@ -35,21 +35,6 @@ ours <- tidy(profile_h2(y ~ factor(sex), gryphon, binomial("probit")))
 peers <- data.frame(
   peer = "proflik", ours[c("estimate", "conf.low", "conf.high")], seconds = speeds$probit[[1L]]
 )
-as_h2 <- function(variance) unname(variance / (variance + 1))
-
-# glmmTMB takes no pedigree, so its design is replaced by a root of the relationship matrix.
-if (requireNamespace("glmmTMB", quietly = TRUE)) {
-  ids <- as.character(birds$id)
-  root <- t(chol(as.matrix(relationship_matrix(gryphon$pedigree))[ids, ids]))
-  taken <- seconds(times = 1L, function() {
-    model <- glmmTMB::glmmTMB(y ~ factor(sex) + (1 | id), birds, binomial("probit"), doFit = FALSE)
-    model$data.tmb$Z <- methods::as(Matrix::Matrix(root, sparse = TRUE), "generalMatrix")
-    laplace <<- glmmTMB::fitTMB(model)$sdr
-  })
-  error <- sqrt(laplace$cov.fixed["theta", "theta"])
-  ends <- laplace$par.fixed[["theta"]] + c(0, -1.96, 1.96) * error
-  peers[nrow(peers) + 1L, ] <- c(list("glmmTMB, Wald"), as.list(c(as_h2(exp(2 * ends)), taken)))
-}
 
 # The time is scaled to 1,000 effective samples. The prior is de Villemereuil's chi-square.
 chain <- quote({
@@ -78,3 +63,30 @@ if (system2(rscript, files, env = unset) == 0L) {
   peers[nrow(peers) + 1L, ] <- c(list("MCMCglmm"), as.list(readRDS(files[[2L]])))
 }
 show_table("h2 of the gryphons", cbind(peers, ratio = peers$seconds / peers$seconds[[1L]]))
+
+# glmmTMB takes no pedigree, so its design is replaced by a root of the relationship matrix.
+against_laplace <- function(name, study) {
+  ids <- as.character(study$records$id)
+  root <- Matrix::drop0(t(chol(as.matrix(relationship_matrix(study$pedigree))[ids, ids])))
+  ours <- system.time(x <- profile_h2(y ~ factor(sex), study, binomial("probit")))
+  theirs <- system.time({
+    model <- glmmTMB::glmmTMB(
+      y ~ factor(sex) + (1 | id), study$records, binomial("probit"), doFit = FALSE
+    )
+    model$data.tmb$Z <- methods::as(root, "generalMatrix")
+    fit <- glmmTMB::fitTMB(model)$fit
+  })
+  data.frame(
+    name, peer = c("proflik", "glmmTMB"), h2 = c(tidy(x)$estimate, plogis(2 * fit$par[["theta"]])),
+    seconds = c(ours[["user.self"]], theirs[["user.self"]])
+  )
+}
+if (requireNamespace("glmmTMB", quietly = TRUE)) {
+  families <- lapply(c(records = "phenotypes.csv", pedigree = "pedigree.csv"), function(file) {
+    read.csv(shared("data", "families", file))
+  })
+  show_table(
+    "The Laplace approximation. The families' exact h2 is 0.567",
+    rbind(against_laplace("600 families", families), against_laplace("gryphon", gryphon))
+  )
+}

@@ -3,7 +3,7 @@
 //! `propagation` replaces each record by a Gaussian site, through a `posterior` that is `dense` or
 //! comes from sparse `equations`. `correction` adds what pairs of relatives make of the difference.
 //! The `evaluator` joins them at one point, and `likelihood` shows that to the profiler, through a
-//! `grid` where there are one or two variances.
+//! `grid` where there are up to three variances.
 
 mod anderson;
 mod correction;
@@ -42,14 +42,14 @@ use outcome::{Outcome, LOGISTIC_VARIANCE};
 use posterior::Posterior;
 use proflik_model::{Batch, Bounds, Error, Likelihood, Result};
 use records::Records;
-use repeats::{first_alike, Repeats};
+use repeats::{Grouping, Repeats};
 
 /// Families of up to this many records are taken whole, with all their pairs.
 const SMALL_FAMILY: usize = 64;
 /// A product in a dense factor costs about this share of one that is gathered from a sparse one.
 const DENSE_PRODUCT: f64 = 0.02;
 /// With more variances than this, a grid has more nodes than the profiler has points.
-const MOST_AXES: usize = 2;
+const MOST_AXES: usize = 3;
 
 /// How the model's one column of records came about.
 #[derive(Clone, Copy)]
@@ -179,13 +179,18 @@ impl<'a> Latent<'a> {
         let is_plain = parameters.are_variances() && held.width() == 0 && blocks.len() <= MOST_AXES;
         let sizes = if link == Link::Log { &y } else { sampling.trials };
         let information = (sizes.iter().sum::<f64>() / count as f64).max(1.0);
-        let axis =
-            |own: &Block| Axis::new(information * own.kernel.greatest_eigenvalue() / own.weight(0));
+        let axis = |own: &Block| {
+            Axis::new(
+                information * own.kernel.greatest_eigenvalue() / own.weight(0),
+                count,
+                blocks.len(),
+            )
+        };
         let axes = (is_plain && !(0..blocks.len()).any(|k| model.bounds.is_fixed(k)))
             .then(|| blocks.iter().map(axis).collect());
         let moments = blocks.iter().map(moments).collect();
 
-        let (rows, alike) = (design.transpose(), first_alike(&blocks, count));
+        let (rows, grouping) = (design.transpose(), Grouping::finest(&blocks, count));
         let plan = Plan::new(&model, blocks, &families, |i, key| {
             let own = [y[i], sampling.trials[i], sampling.offsets[i], sampling.probands[i].into()];
             key.extend(own.map(f64::to_bits));
@@ -213,7 +218,7 @@ impl<'a> Latent<'a> {
                 .filter(|own| sampling.probands[own.1] > 0)
                 .map(|own| own.0)
                 .collect(),
-            repeats: Repeats::new(each().map(|i| alike[i]), count),
+            repeats: Repeats::new(&grouping, each()),
             categories: sampling.categories,
             first_effects: fixed.remove_from(&mut means),
         };
