@@ -46,7 +46,7 @@
 #' profile_calibrate(x, draws = 200, simulate = function(p, data) rexp(length(data), p[["rate"]]))
 #' @export
 profile_calibrate <- function(x, draws = NULL, simulate = NULL, term = NULL) {
-  x <- upgrade(x)
+  x <- check_finished(upgrade(x))
   if (!is.null(draws)) check_number(draws, "draws", 1, 1e6, whole = TRUE)
   check_simulate(x$model, simulate)
   x$quantities <- x$quantities[unique(match_terms(x, term))]

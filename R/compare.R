@@ -21,7 +21,7 @@
 #' profile_compare(profile_lik(fit, ~ Vm / K))
 #' @export
 profile_compare <- function(x, term = NULL, trait = NULL) {
-  x <- upgrade(x)
+  x <- check_finished(upgrade(x))
   terms <- match_terms(x, term)
   x <- verified(x, terms)
   source <- open_model(x$model, x$control)

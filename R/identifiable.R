@@ -32,7 +32,7 @@
 #' profile_identifiable(x)
 #' @export
 profile_identifiable <- function(x) {
-  x <- upgrade(x)
+  x <- check_finished(upgrade(x))
   if (!inherits(x$model, "function_model")) {
     abort("argument", "`x` must be a result of profile_lik(), not of a pedigree model.")
   }

@@ -6,7 +6,7 @@ remarks_on <- function(x, sets, digits) {
   checks <- judge_terms(x, facts)
   failed <- checks[checks$ok %in% FALSE, ]
   c(
-    scale_remark(x), x$model[["cautions"]], boundary_remark(x, digits), flat_remark(x, sets),
+    stopped_remark(x), scale_remark(x), x$model[["cautions"]], boundary_remark(x, digits), flat_remark(x, sets),
     supremum_remark(x, sets),
     limit_remarks(x, sets, "low"), limit_remarks(x, sets, "high"),
     unresolved_remark(sets, "low", digits), unresolved_remark(sets, "high", digits),
@@ -16,6 +16,12 @@ remarks_on <- function(x, sets, digits) {
       "No record has both traits, so the residual covariance is left out."
     }
   )
+}
+
+stopped_remark <- function(x) {
+  if (!all(x$fits$finished)) {
+    "The work was stopped, so even the estimates may change. update() finishes it."
+  }
 }
 
 # What h2 is, unless it is the genetic share of two plain variances.
@@ -127,10 +133,11 @@ limit_remarks <- function(x, sets, side, most = 3L) {
 unresolved_remark <- function(sets, side, digits) {
   rows <- sets[sets[[paste0(side, ".status")]] == "unresolved", ]
   if (nrow(rows) > 0L) {
-    reached <- format(rows[[paste0(side, ".reached")]], digits = digits)
+    reached <- rows[[paste0(side, ".reached")]]
+    is_known <- nrow(rows) == 1L && !is.na(reached)
     paste0(
       end_of(rows, side), " could not be found",
-      if (nrow(rows) == 1L) paste("; the set reaches at least", reached), "."
+      if (is_known) paste("; the set reaches at least", format(reached, digits = digits)), "."
     )
   }
 }

@@ -41,3 +41,11 @@ name_traits <- function(table, x) {
 maximum_of <- function(x, fit = 1L) {
   stats::setNames(x$fits$parameters[match(fit, x$fits$fit), ], x$model$parameters)
 }
+
+# For what builds on the sets of a result, and not only on its model.
+check_finished <- function(x) {
+  if (!all(x$fits$finished)) {
+    abort("argument", "This profile was stopped unfinished. Call `update()` on it first.")
+  }
+  x
+}

@@ -68,6 +68,8 @@ search_sentences <- function(x, digits) {
   c(
     if (starts > 1L) {
       paste("The maximum is the best of", starts, "starting points.", found)
+    } else if (!all(x$fits$finished)) {
+      "The search was not finished."
     } else {
       paste(c(
         if (is.null(x$control$starts)) "The model needs only one starting point.",

@@ -22,7 +22,7 @@ test_that("any budget of calls is kept, gives no wrong end, and is made up by up
   }
 })
 
-test_that("a budget of time stops a pedigree model or a function", {
+test_that("a budget of time stops the work, and gives the best point so far", {
   slow <- function(p) {
     Sys.sleep(0.02)
     normals(1:2)(p)
@@ -34,7 +34,11 @@ test_that("a budget of time stops a pedigree model or a function", {
   expect_identical(tidy(x)$low.status, "unresolved")
   expect_lte(glance(x)$evaluations, 7)
   control <- profile_control(max_seconds = 0)
-  expect_error(profile_lik(slow, ~a, ab, control = control), class = "proflik_error_budget")
+  x <- suppressWarnings(profile_lik(slow, ~a, ab, control = control))
+  expect_identical(coef(x), ab)
+  expect_match(printed(x), "The work was stopped")
+  expect_no_match(printed(x), "NaN")
+  expect_error(profile_calibrate(x), class = "proflik_error_argument")
 })
 
 test_that("an interrupt leaves its work in last_profile()", {
@@ -100,4 +104,16 @@ test_that("a time limit is not stepped back from", {
 test_that("progress shows the phase, the calls and the time", {
   bar <- progress_bar(delay = 0)
   expect_message(bar$update("Profiling", 0.5, 1200), "Profiling, 1200 calls, 0:00:0", fixed = TRUE)
+})
+
+test_that("a pedigree model keeps to a budget too", {
+  set.seed(1)
+  herd <- simulate_pedigree(300L)
+  herd$records$pen <- sample(20L, nrow(herd$records), replace = TRUE)
+  fit <- function(...) {
+    pedigree_profile(y ~ (1 | pen), herd$records, herd$pedigree, control = profile_control(...))
+  }
+  expect_warning(x <- fit(max_calls = 12), class = "proflik_warning_budget")
+  expect_lte(glance(x)$evaluations, 12)
+  expect_identical(tidy(update(x, control = profile_control())), tidy(fit()))
 })

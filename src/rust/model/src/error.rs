@@ -7,7 +7,7 @@ pub enum Error {
     /// The host is unwinding: an interrupt, or an error in the user's function.
     #[error("The computation was interrupted.")]
     Interrupted,
-    #[error("The budget ran out before the log-likelihood had been computed once.")]
+    #[error("The budget ran out.")]
     OutOfBudget,
     /// The profiler catches this, and starts again by differences of the log-likelihood.
     #[error("A fit by the Jacobian has met a plateau.")]

@@ -127,7 +127,11 @@ impl<'a> Problem<'a> {
         self.best.as_ref()
     }
 
+    /// The first call is always allowed, so that there is a result to give.
     fn allow_call(&self) -> Result<()> {
+        if self.best.is_none() {
+            return Ok(());
+        }
         self.budget.allow_call(|| self.evaluations() + self.quantity_evaluations)
     }
 

@@ -159,9 +159,11 @@ impl Fit {
     /// The highest point met by a first fit that was stopped.
     pub(super) fn unfinished(problem: &Problem) -> Self {
         let (loglik, parameters) = problem.best().cloned().unwrap_or_default();
+        let x = problem.reduce(&parameters);
         Self {
             loglik,
             parameters,
+            active: problem.positions(|i| problem.domain().room(&x, i) == 0.0),
             search: Record { tried: 1, ..Record::default() },
             ..Self::default()
         }
