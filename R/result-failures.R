@@ -43,7 +43,7 @@ report_doubts <- function(tables, model) {
   sets <- tables$sets
   if (!all(tables$fits$finished)) {
     return(warn(
-      "budget", "The budget ran out, so ends that were not finished are NA. `update()` finishes them."
+      "budget", "The budget ran out, so unfinished ends are NA. `update()` finishes them."
     ))
   }
   unresolved <- is.na(sets$conf.low) | is.na(sets$conf.high)
