@@ -42,7 +42,9 @@ oral_problem <- function(seed = 1L) {
   time <- c(0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24)
   errors <- withr::with_seed(seed, rnorm(length(time), 0, 0.12))
   data <- data.frame(time, y = oral_curve(c(V = 30, ka = 1.3, k = 0.12), time) + errors)
-  predict <- function(p, data) oral_curve(p, data$time)
+  # A worker has the package, and not the helpers that the tests add to it.
+  curve <- oral_curve
+  predict <- function(p, data) curve(p, data$time)
   list(
     data = data, predict = predict, start = c(V = 20, ka = 1, k = 0.2, sigma = 0.3), lower = 1e-3,
     upper = Inf, quantity = function(p) p[["V"]] * p[["k"]], level = 0.95,

@@ -121,9 +121,10 @@ test_that("the bridge survives gctorture()", {
   model <- user_model(function(p) -p[[1]]^2 / 2, c(a = 1), -Inf, Inf)
   request <- list(
     source = open_model(model), names = "a",
-    quantities = list(list(fn = function(p) 2L * p)), threads = 1, starts = 1, rechecks = 0,
-    scans = FALSE, points = 3, trace = FALSE,
-    terms = list(list(cutoffs = list(list(cutoff = 4)), chosen = 1L))
+    quantities = list(list(fn = function(p) 2L * p, index = 1L, size = 1L)), threads = 1,
+    starts = 1, rechecks = 0, scans = FALSE, points = 3, trace = FALSE, max_calls = Inf,
+    max_seconds = Inf, errors = new_error_log(),
+    terms = list(list(cutoffs = list(list(cutoff = 4)), chosen = 1L, follows = FALSE))
   )
   failing <- modifyList(request, list(source = list(loglik = function(p) stop("own"))))
   # Compiling under torture would take minutes.
@@ -131,7 +132,7 @@ test_that("the bridge survives gctorture()", {
   withr::defer(compiler::enableJIT(level))
   withr::defer(gctorture(FALSE))
   gctorture(TRUE)
-  reply <- do.call(call_rust, c(list(rs_profile), request))
+  reply <- do.call(call_rust, c(list(rs_profile), request))$tables
   message <- tryCatch(
     do.call(call_rust, c(list(rs_profile), failing)), error = conditionMessage
   )

@@ -100,8 +100,10 @@ expect_as_saved <- function(now, saved, name) {
   shortcuts <- now$saved$compared$method != "profile"
   if (name %in% other_information) {
     delta <- now$saved$compared$method == "delta"
-    ends <- unlist(now$saved$compared[delta, c("conf.low", "conf.high")], use.names = FALSE)
-    same(ends, delta_interval(saved$result$terms, saved$result$reference))
+    found <- now$saved$compared[delta, ]
+    terms <- saved$result$terms[match(found$term, saved$result$terms$term), ]
+    stored <- lapply(split(terms, seq_len(nrow(terms))), delta_interval, saved$result$reference)
+    same(c(rbind(found$conf.low, found$conf.high)), unlist(stored, use.names = FALSE))
     shortcuts <- shortcuts & !delta
   }
   same(now$saved$compared[shortcuts, ], now$fresh$compared[shortcuts, ], 1e-3)
