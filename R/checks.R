@@ -133,7 +133,7 @@ judge_starts <- function(facts) {
 
 judge_cutoff <- function(facts, x) {
   doubts <- cutoff_doubts(facts, x)
-  simulated <- !is.null(x$reference[["curves"]])
+  simulated <- is_calibrated(x$reference)
   ok <- rowSums(doubts) == 0 | simulated
   reasons <- character(length(ok))
   reasons[!ok] <- vapply(which(!ok), function(row) toString(colnames(doubts)[doubts[row, ]]), "")

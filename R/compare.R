@@ -25,8 +25,7 @@ profile_compare <- function(x, term = NULL, trait = NULL) {
   terms <- match_terms(x, term)
   x <- verified(x, terms)
   source <- open_model(x$model, x$control)
-  simulated <- !is.null(x$reference[["curves"]])
-  reference <- if (simulated) default_reference(x$model, x$reference$level) else x$reference
+  reference <- plain_reference(x)
   tables <- lapply(match_fits(x, trait), compare_fit, x, terms, reference, source)
   name_traits(do.call(rbind, tables), x)
 }

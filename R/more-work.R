@@ -10,7 +10,7 @@ more_work <- function(x, call, quantity = NULL, level = NULL, control = NULL, cu
     asked$quantities <- label_units(x$quantities, units)
   } else {
     asked[c("model", "quantities", "at")] <- c(quantities_for(x$model, quantity, units), list(NULL))
-    if (is_calibrated(x$reference)) asked$reference <- default_reference(x$model, x$reference$level)
+    asked$reference <- plain_reference(x)
   }
   if (!is.null(at)) asked$at <- at
   if (!is.null(cutoff)) {

@@ -9,7 +9,7 @@ dispatcher <- function(model, quantities, control, request) {
   if (workers < 2) {
     return(NULL)
   }
-  deadline <- as.double(Sys.time()) + control$max_seconds
+  deadline <- deadline_of(control)
   control$progress <- FALSE
   asked <- NULL
   function(stretch, calls) {
@@ -17,7 +17,7 @@ dispatcher <- function(model, quantities, control, request) {
       return(list())
     }
     if (is.null(asked)) asked <<- for_other_process(model, quantities, model$start)
-    request[c("calls", "max_seconds")] <- list(calls, max(deadline - as.double(Sys.time()), 0))
+    request[c("calls", "max_seconds")] <- list(calls, seconds_until(deadline))
     turns <- lapply(seq_len(workers), function(worker) list(worker, stretch, workers))
     replies <- future.apply::future_lapply(
       turns, calls_on_worker, asked, control, request, future.globals = FALSE, future.seed = NULL

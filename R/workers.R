@@ -10,6 +10,11 @@ split_evenly <- function(values, parts) {
   unname(split(values, ceiling(seq_along(values) * parts / length(values))))
 }
 
+# A budget of time crosses to other processes as a time of day.
+deadline_of <- function(control) as.double(Sys.time()) + control$max_seconds
+
+seconds_until <- function(deadline) max(deadline - as.double(Sys.time()), 0)
+
 optional_bar <- function(wanted) progress_bar(delay = if (wanted) 2 else Inf)
 
 # Like lapply(), with a progress bar if `stage` names it. `fn` must set any seeds itself.
@@ -49,7 +54,7 @@ tables_in_chunks <- function(model, quantities, reference, at, control, earlier 
     chunks, tables_on_worker,
     asked = for_other_process(model, quantities, 1 / seq_along(model$parameters)),
     reference = reference, at = at, control = replace(control, "progress", FALSE),
-    deadline = as.double(Sys.time()) + control$max_seconds,
+    deadline = deadline_of(control),
     stage = if (control$progress) "Traits"
   )
   do.call(Map, c(list(function(...) `rownames<-`(rbind(...), NULL)), parts))
@@ -57,7 +62,7 @@ tables_in_chunks <- function(model, quantities, reference, at, control, earlier 
 
 tables_on_worker <- function(members, asked, control, deadline, ...) {
   asked <- verified(asked)
-  control$max_seconds <- max(deadline - as.double(Sys.time()), 0)
+  control$max_seconds <- seconds_until(deadline)
   profile_tables(asked$model, asked$quantities, ..., control = control, members = members)
 }
 
