@@ -38,14 +38,16 @@ format_estimate <- function(pieces, digits) {
   paste0(format_within(estimate, pieces, digits), if (is_one_of_many) " (flat)")
 }
 
+format_ends <- function(pieces, side, digits) {
+  status <- pieces[[paste0(side, ".status")]]
+  text <- format_within(pieces[[paste0("conf.", side)]], pieces, digits)
+  text[status == "bound"] <- paste(text[status == "bound"], "(bound)")
+  replace(text, status == "unresolved", "unresolved")
+}
+
 format_set <- function(pieces, digits) {
-  end <- function(side) {
-    status <- pieces[[paste0(side, ".status")]]
-    text <- format_within(pieces[[paste0("conf.", side)]], pieces, digits)
-    text[status == "bound"] <- paste(text[status == "bound"], "(bound)")
-    replace(text, status == "unresolved", "unresolved")
-  }
-  paste(end("low"), "to", end("high"), collapse = " and ")
+  ends <- lapply(c("low", "high"), format_ends, pieces = pieces, digits = digits)
+  paste(ends[[1L]], "to", ends[[2L]], collapse = " and ")
 }
 
 format_level <- function(reference) paste0(format(100 * reference$level, digits = 4L), "%")

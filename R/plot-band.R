@@ -19,7 +19,7 @@ band_plot <- function(x, sets, along, along_title) {
       ggplot2::geom_ribbon(extent, whole, fill = set_colour, alpha = 0.25, na.rm = TRUE),
       ggplot2::geom_linerange(
         extent, sets[in_pieces, ],
-        colour = set_colour, alpha = 0.4, linewidth = 1.5, na.rm = TRUE
+        colour = set_colour, alpha = 0.4, linewidth = 1.5, lineend = "round", na.rm = TRUE
       ),
       ggplot2::geom_line(aes(.data$position, .data$estimate), whole, linewidth = 0.7, na.rm = TRUE),
       if (!single) ggplot2::facet_wrap("panel", scales = "free")

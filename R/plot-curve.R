@@ -14,7 +14,7 @@ curve_plot <- function(x, sets, type, others) {
   line <- aes(.data$value, .data$y)
   ggplot2::ggplot() +
     list(
-      shading_layer(sets),
+      shading_layers(sets),
       cutoff_layers(gather("cutoffs"), x$reference),
       if (!is.null(others)) overlay(gather("curves"), gather("bars")),
       ggplot2::geom_path(line, gather("curve"), linewidth = 0.7, na.rm = TRUE),
@@ -49,6 +49,9 @@ curve_frame <- function(sets, type, reference, log) {
   )
 }
 
+# The characters that fit over one of three panels in a figure six inches wide.
+panel_title_width <- 26L
+
 # The term, and under it the estimate and each piece: `2 [0.751, 5.33]`.
 # Small panels have room only for the term.
 panel_titles <- function(sets) {
@@ -56,9 +59,10 @@ panel_titles <- function(sets) {
     return(in_given_order(set_titles(sets)))
   }
   titles <- lapply(split_sets(sets), function(pieces) {
-    number <- function(values) format_within(values, pieces, 3L)
-    ends <- paste0("[", number(pieces$conf.low), ", ", number(pieces$conf.high), "]")
-    paste0(set_titles(pieces), "\n", format_estimate(pieces, 3L), " ", paste(ends, collapse = "\n"))
+    ends <- paste0("[", format_ends(pieces, "low", 3L), ", ", format_ends(pieces, "high", 3L), "]")
+    estimate <- format_estimate(pieces, 3L)
+    gap <- if (nchar(estimate) + nchar(ends[[1L]]) < panel_title_width) " " else "\n"
+    paste0(set_titles(pieces), "\n", estimate, gap, paste(ends, collapse = "\n"))
   })
   in_given_order(unlist(titles))
 }

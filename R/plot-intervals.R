@@ -43,6 +43,7 @@ named_rows <- function(sets, others) {
   sets$y <- -match(sets$label, unique(sets$label))
   list(
     bar_layers(interval_bars(sets, others)),
+    piece_ticks(sets),
     status_layers(sets),
     ggplot2::geom_point(aes(.data$estimate, .data$y), sets, size = 2.2, na.rm = TRUE),
     ggplot2::scale_y_continuous(
@@ -80,6 +81,21 @@ interval_bars <- function(sets, others) {
     ))
   }
   cbind(bars, open_low = bars$from == -Inf, open_high = bars$to == Inf)
+}
+
+# Ticks at the ends of a set in pieces, of which a narrow one has no line to see.
+piece_ticks <- function(sets) {
+  key <- set_keys(sets)
+  pieces <- sets[key %in% key[duplicated(key)], ]
+  ends <- data.frame(
+    panel = pieces$panel, y = pieces$y, value = c(pieces$low.reached, pieces$high.reached)
+  )
+  if (nrow(ends) > 0L) {
+    ggplot2::geom_point(
+      aes(.data$value, .data$y), ends[is.finite(ends$value), ],
+      shape = "|", size = 4, colour = set_colour
+    )
+  }
 }
 
 # Marks the ends that are neither crossings nor infinite.

@@ -30,7 +30,7 @@ paths_plot <- function(x, pieces, parameters) {
   line <- aes(.data$value, .data$y)
   ggplot2::ggplot() +
     list(
-      shading_layer(pieces),
+      shading_layers(pieces),
       if (nrow(points) > 1L) ggplot2::geom_path(line, paths, linewidth = 0.7, na.rm = TRUE),
       ggplot2::geom_point(line, marks, shape = 15L, size = 1.5, colour = mark_colour),
       estimate_layer(at_maximum),

@@ -4,6 +4,7 @@ method_colours <- c(
   profile = "#0072B2", delta = "#D55E00", slice = "#009E73", endpoints = "#CC79A7"
 )
 set_colour <- method_colours[["profile"]]
+shade_colour <- "#DBEBF4"
 mark_colour <- method_colours[["delta"]]
 
 paper_theme <- function(panels = 1L) {
@@ -47,10 +48,18 @@ set_titles <- function(sets) {
 in_given_order <- function(values) factor(values, unique(values))
 
 # Shades each piece over the whole height of its panel, as far as it is known to go.
-shading_layer <- function(sets) {
-  ggplot2::geom_rect(
-    aes(xmin = .data$low.reached, xmax = .data$high.reached), sets,
-    ymin = -Inf, ymax = Inf, fill = set_colour, alpha = 0.14
+# A stripe of the same shade down its middle shows only where the piece is narrower than that.
+shading_layers <- function(sets) {
+  sets$middle <- (sets$low.reached + sets$high.reached) / 2
+  list(
+    ggplot2::geom_linerange(
+      aes(.data$middle), sets[is.finite(sets$middle), ],
+      ymin = -Inf, ymax = Inf, orientation = "x", linewidth = 3, colour = shade_colour
+    ),
+    ggplot2::geom_rect(
+      aes(xmin = .data$low.reached, xmax = .data$high.reached), sets,
+      ymin = -Inf, ymax = Inf, fill = shade_colour
+    )
   )
 }
 

@@ -22,6 +22,18 @@ test_that("each piece is shaded, and an open set reaches the edge", {
   expect_equal(vapply(bars, nrow, 0L), c(2, 1, 1))
 })
 
+test_that("a piece that is too narrow for its axis is still drawn", {
+  wells <- function(p) max(-((p[["a"]] - c(-50, 50)) / c(0.01, 3))^2 / 2)
+  x <- profile_lik(wells, start = c(a = -50), lower = -60, upper = 60)
+  expect_close(layers_of(autoplot(x), "GeomLinerange")[[1]]$x, c(-50, 50))
+  expect_close(layers_of(autoplot(x, "intervals"), "GeomPoint")[[1]]$x, c(confint(x)))
+})
+
+test_that("a panel's title says which ends are bounds", {
+  titles <- ggplot2::ggplot_build(autoplot(four_siblings()))$layout$layout$panel
+  expect_match(as.character(titles[[3]]), "[0 (bound), 1 (bound)]", fixed = TRUE)
+})
+
 test_that("the line is broken where the curve is not known", {
   curve <- smooth_curve(1:5, c(1, 4, NA, 4, 1))
   expect_equal(is.na(curve$y), curve$value > 2 & curve$value < 4)
