@@ -5,7 +5,7 @@ new_sampler <- function(x, recipe) {
   model <- x$model
   batched <- is_gaussian_mixed(model) && !model$joint
   list(
-    model = model, quantities = x$quantities, control = replace(x$control, "progress", FALSE),
+    model = model, quantities = x$quantities, control = worker_control(x$control),
     simulate = verified_simulate(recipe, x), generator = recipe$generator,
     searches = refit_searches(x), stored = x$stored, process = Sys.getpid(),
     seeds = with_generator(recipe$generator, {

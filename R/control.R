@@ -3,7 +3,8 @@
 #' @param starts How many starting points to try in the search for other optima. `1` searches only
 #'   the region around `start`. `NULL` lets the model choose.
 #' @param points About how many points each curve has. `0` finds the ends without a curve.
-#' @param threads Threads for matrix work, many traits and exact calibration.
+#' @param threads Threads for matrix work, many traits and exact calibration. The workers of a
+#'   `future` plan share them, with at least one each.
 #' @param progress Whether a run that lasts more than two seconds shows its phase, calls and time.
 #' @param memory The most memory, in GiB, that a pedigree model may take. A larger job is refused
 #'   before it starts.

@@ -10,7 +10,7 @@ dispatcher <- function(model, quantities, control, request) {
     return(NULL)
   }
   deadline <- deadline_of(control)
-  control$progress <- FALSE
+  control <- worker_control(control)
   asked <- NULL
   function(stretch, calls) {
     if (workers == 0) {

@@ -6,6 +6,12 @@ plan_workers <- function() {
   if (planned) min(future::nbrOfWorkers(), 256) else 0
 }
 
+# Workers show no progress, and share the threads among them.
+worker_control <- function(control) {
+  threads <- max(control$threads %/% max(plan_workers(), 1), 1)
+  replace(control, c("progress", "threads"), list(FALSE, threads))
+}
+
 split_evenly <- function(values, parts) {
   unname(split(values, ceiling(seq_along(values) * parts / length(values))))
 }
@@ -53,7 +59,7 @@ tables_in_chunks <- function(model, quantities, reference, at, control, earlier 
   parts <- map_on_plan(
     chunks, tables_on_worker,
     asked = for_other_process(model, quantities, 1 / seq_along(model$parameters)),
-    reference = reference, at = at, control = replace(control, "progress", FALSE),
+    reference = reference, at = at, control = worker_control(control),
     deadline = deadline_of(control),
     stage = if (control$progress) "Traits"
   )

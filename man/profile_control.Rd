@@ -23,7 +23,8 @@ the region around \code{start}. \code{NULL} lets the model choose.}
 
 \item{points}{About how many points each curve has. \code{0} finds the ends without a curve.}
 
-\item{threads}{Threads for matrix work, many traits and exact calibration.}
+\item{threads}{Threads for matrix work, many traits and exact calibration. The workers of a
+\code{future} plan share them, with at least one each.}
 
 \item{progress}{Whether a run that lasts more than two seconds shows its phase, calls and time.}
 

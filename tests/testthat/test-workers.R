@@ -19,3 +19,13 @@ test_that("workers make most of a costly model's calls, and change nothing", {
     expect_lt(here, glance(x)$evaluations / 4)
   }
 })
+
+test_that("workers share the threads", {
+  skip_on_cran()
+  skip_if_not_installed("future.apply")
+  threads <- function(count) worker_control(profile_control(threads = count))$threads
+  expect_equal(threads(2), 2)
+  previous <- future::plan("multisession", workers = 2L)
+  withr::defer(future::plan(previous))
+  expect_equal(vapply(c(1, 2, 9), threads, 0), c(1, 1, 4))
+})
