@@ -22,7 +22,7 @@ test: setup-test build
 lint: setup-lint build
 	cargo fmt --all --check $(MANIFEST)
 	cargo clippy --workspace --all-targets --locked $(MANIFEST) -- -D warnings
-	shellcheck -x configure configure.win cleanup tools/*.sh bench/*.sh .ci/run
+	shellcheck -x configure configure.win cleanup cleanup.win tools/*.sh bench/*.sh .ci/run
 	Rscript tools/lint.R
 
 fixtures: setup-test build

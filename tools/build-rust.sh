@@ -19,7 +19,9 @@ else
   if [ -f src/rust/vendor.tar.xz ]; then
     # The released package brings its crates, and leaves the user's own cargo folder alone.
     mkdir -p $scratch/home
-    xz -dc src/rust/vendor.tar.xz | (cd $scratch && tar -xf -)
+    # R unpacks them itself, since macOS has no xz.
+    "${R_HOME}/bin/Rscript" --vanilla \
+      -e "untar('src/rust/vendor.tar.xz', exdir = '$scratch', tar = 'internal')"
     cp tools/vendor-config.toml $scratch/home/config.toml
     export CARGO_HOME="$PWD/$scratch/home"
     set -- "$@" --offline
@@ -28,6 +30,3 @@ fi
 
 cargo build --profile $profile --target-dir "$output" "$@"
 cp "$output/$target/$profile/libproflik.a" src/libproflik.a
-
-# Debugging data and local symbols only add to the installed size.
-if [ $profile = release ]; then strip -S -x src/libproflik.a || echo "Symbols were kept."; fi

@@ -23,7 +23,7 @@ needed_crates <- function() {
 }
 
 is_compiled <- function(files, folder) {
-  keep <- grepl("^(src/|build|[^/]*[.]rs$|readme|licen[cs]e|copy|notice)", tolower(files))
+  keep <- grepl("^(src/|build|[^/]*[.]rs$|readme|(un)?licen[cs]e|copy|notice)", tolower(files))
   if (startsWith(folder, "windows-sys-")) {
     # Of the whole Windows API, the crate atomic-wait turns on only these modules.
     used <- "^src/Windows/(Win32/(Foundation/|System/(Threading/|WindowsProgramming/)?)?)?mod.rs$"
@@ -46,15 +46,35 @@ prune <- function(path, needed) {
   }
 }
 
-credits <- function(crates) {
+authors_of <- function(crates) {
   authors <- vapply(crates$authors, function(names) toString(sub("\\s*<.*>", "", names)), "")
-  authors <- ifelse(nzchar(authors), authors, paste("The", crates$name, "developers"))
+  ifelse(nzchar(authors), authors, paste("The", crates$name, "developers"))
+}
+
+# Some crates name the MIT licence in their manifest, and are published without its text.
+add_licence <- function(path, crate) {
+  if (any(grepl("^licen[cs]e", tolower(list.files(path))))) {
+    return(invisible())
+  }
+  if (!grepl("^MIT( OR |/|$)", crate$license)) {
+    stop(crate$folder, " has no text of its licence, ", crate$license, call. = FALSE)
+  }
+  text <- readLines(file.path(R.home("share"), "licenses", "MIT"))
+  text <- text[-seq_len(grep("^Copyright", text))]
+  notice <- c(
+    "This crate was published without its licence text. This is the standard text of the licence",
+    "that its manifest names.", "", paste("Copyright (c)", authors_of(crate))
+  )
+  writeLines(c(notice, text), file.path(path, "LICENSE-MIT"), useBytes = TRUE)
+}
+
+credits <- function(crates) {
   c(
     "proflik is built with the Rust crates below. Their sources and licence texts are in the",
     "source package, in src/rust/vendor.tar.xz. faer also carries the notices of Eigen (MPL-2.0),",
     "LAPACK and SuiteSparse (BSD), from which parts of it derive.",
     paste0(
-      "\n", crates$name, " ", crates$version, " (", crates$license, ")\n  ", authors
+      "\n", crates$name, " ", crates$version, " (", crates$license, ")\n  ", authors_of(crates)
     )[order(crates$folder, method = "radix")]
   )
 }
@@ -66,6 +86,7 @@ writeLines(credits(crates), "inst/AUTHORS", useBytes = TRUE)
 vendor <- file.path(tempdir(), "vendor")
 invisible(cargo("vendor", "--versioned-dirs", vendor))
 for (path in list.files(vendor, full.names = TRUE)) prune(path, basename(path) %in% crates$folder)
+for (row in seq_len(nrow(crates))) add_licence(file.path(vendor, crates$folder[row]), crates[row, ])
 files <- file.path(tempdir(), "files")
 writeLines(file.path("vendor", list.files(vendor, recursive = TRUE, all.files = TRUE)), files)
 quit(status = system2(
