@@ -12,9 +12,11 @@ packages=$(sh tools/needs.sh Imports Suggests Config/Needs/conda | grep -vx RLRs
   tr '[:upper:]' '[:lower:]')
 action=create
 if [ -d "$3/conda-meta" ]; then action=install; fi
+# glmmTMB warns beside any TMB but the one that it was built with.
 # shellcheck disable=SC2046
 micromamba $action --yes --prefix "$3" --override-channels --channel conda-forge \
-  r-base=4.5 'r-ggplot2>=4' rust=1.84 r-rcppeigen pandoc qpdf $(echo "$packages" | sed 's/^/r-/')
+  r-base=4.5 'r-ggplot2>=4' rust=1.84 r-glmmtmb=1.1.14 r-tmb=1.9.19 r-rcppeigen pandoc qpdf \
+  $(echo "$packages" | sed 's/^/r-/')
 
 unset R_LIBS
 _R_CHECK_FORCE_SUGGESTS_=false micromamba run --prefix "$3" sh tools/check.sh "$1" "$2"
