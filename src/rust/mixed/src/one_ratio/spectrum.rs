@@ -1,17 +1,20 @@
-//! The curve from eigenvalues, where an evaluation is one pass over them.
+//! The curve from eigenvalues, where an evaluation is one pass over a few nodes.
+
+mod determinant;
+mod nodes;
 
 use super::axis::{rounded_to_singular, Axis, Share};
 use super::curve::{Curve, Frame, Local, Sample, SCAN_STEP};
 use super::jet::Jet;
+use determinant::Determinant;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
+use nodes::Nodes;
 use proflik_model::Result;
 use std::{array, borrow::Borrow};
 
 /// Sums run in this many independent parts, which lets the compiler use vector instructions.
 const LANES: usize = 4;
-/// A product of this many variances cannot overflow or underflow.
-const FACTORS: usize = 32;
 
 /// Eigenvalues of K over `scale`, which is near its mean diagonal, in increasing order.
 #[derive(Clone, Debug)]
@@ -38,11 +41,12 @@ pub struct Spectrum {
     /// The distinct projected eigenvalues, and how often each occurs.
     pub values: Vec<f64>,
     pub counts: Vec<usize>,
+    pub nodes: Nodes,
     lanes: Vec<[f64; LANES]>,
     determinant: Determinant,
     /// The scan's shares with their log determinants.
     grid: Vec<(Share, f64)>,
-    /// The inverse variances, by scanned share and distinct eigenvalue.
+    /// The inverse variances, by node and scanned share.
     weights: Mat<f64>,
 }
 
@@ -56,14 +60,16 @@ impl Spectrum {
             mean_diagonal: eigenvalues.scale,
             reml,
         };
-        let determinant =
-            Determinant::new(all, if reml { eigenvalues.design_log_det } else { 0.0 });
         let (values, counts): (Vec<_>, _) = distinct(&eigenvalues.projected).into_iter().unzip();
         let shares = frame.axis.grid(SCAN_STEP);
-        let weights =
-            Mat::from_fn(values.len(), shares.len(), |i, j| shares[j].variance(values[i]).recip());
+        let constant = if reml { eigenvalues.design_log_det } else { 0.0 };
+        let determinant = Determinant::new(&distinct(all), constant, &shares);
+        let nodes = Nodes::new(&values);
+        let inverse = |i: usize, j: usize| shares[j].variance(nodes.values[i]).recip();
+        let weights = Mat::from_fn(nodes.values.len(), shares.len(), inverse);
         let grid = shares.into_iter().map(|share| (share, determinant.at(share).value)).collect();
-        Self { frame, lanes: in_lanes(&values), values, counts, determinant, grid, weights }
+        let lanes = in_lanes(&nodes.values);
+        Self { frame, values, counts, nodes, lanes, determinant, grid, weights }
     }
 
     pub fn frame(&self) -> &Frame {
@@ -104,7 +110,7 @@ fn total(lanes: [f64; LANES]) -> f64 {
     lanes.iter().sum()
 }
 
-/// Eigenvalues in whole lanes. The padding of ones adds nothing to a log determinant.
+/// Nodes in whole lanes, padded with ones.
 fn in_lanes(values: &[f64]) -> Vec<[f64; LANES]> {
     let pad = |part: &[f64]| array::from_fn(|i| part.get(i).copied().unwrap_or(1.0));
     values.chunks(LANES).map(pad).collect()
@@ -117,52 +123,20 @@ fn distinct(sorted: &[f64]) -> Vec<(f64, usize)> {
     runs.map(|run| (run.iter().sum::<f64>() / run.len() as f64, run.len())).collect()
 }
 
-struct Determinant {
-    constant: f64,
-    single: Vec<[f64; LANES]>,
-    repeated: Vec<(f64, usize)>,
-}
-
-impl Determinant {
-    fn new(sorted: &[f64], constant: f64) -> Self {
-        let (single, repeated): (Vec<(f64, usize)>, _) =
-            distinct(sorted).into_iter().partition(|v| v.1 == 1);
-        let single: Vec<f64> = single.into_iter().map(|(value, _)| value).collect();
-        Self { constant, single: in_lanes(&single), repeated }
-    }
-
-    fn at(&self, share: Share) -> Jet {
-        let mut total = Jet::line(self.constant, 0.0);
-        let (mut slopes, mut bends) = ([0.0; LANES], [0.0; LANES]);
-        for chunk in self.single.chunks(FACTORS / LANES) {
-            let mut products = [1.0; LANES];
-            for values in chunk {
-                for lane in 0..LANES {
-                    let variance = share.variance(values[lane]);
-                    let rate = (values[lane] - 1.0) / variance;
-                    products[lane] *= variance;
-                    slopes[lane] += rate;
-                    bends[lane] -= rate * rate;
-                }
-            }
-            total.value += products.iter().product::<f64>().ln();
-        }
-        (total.slope, total.bend) = (slopes.iter().sum(), bends.iter().sum());
-        self.repeated.iter().fold(total, |total, &(value, count)| {
-            total + Jet::line(share.variance(value), value - 1.0).ln() * count as f64
-        })
-    }
-}
-
 /// One trait, real or simulated, with a shared or borrowed spectrum.
 pub struct SpectralTrait<S> {
     spectrum: S,
     squares: Vec<f64>,
 }
 
-impl<S> SpectralTrait<S> {
+impl<S: Borrow<Spectrum>> SpectralTrait<S> {
     /// Takes the sum of squares for each distinct eigenvalue.
-    pub fn new(spectrum: S, squares: impl ExactSizeIterator<Item = f64>) -> Self {
+    pub fn new(spectrum: S, squares: impl Iterator<Item = f64>) -> Self {
+        let squares = spectrum.borrow().nodes.weights(squares);
+        Self::at_nodes(spectrum, squares.into_iter())
+    }
+
+    pub fn at_nodes(spectrum: S, squares: impl ExactSizeIterator<Item = f64>) -> Self {
         let size = squares.len().next_multiple_of(LANES);
         let mut padded = Vec::with_capacity(size);
         padded.extend(squares);
@@ -198,5 +172,50 @@ impl<S: Borrow<Spectrum>> Curve for SpectralTrait<S> {
 
     fn factorisations(&self) -> usize {
         1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proflik_model::Random;
+
+    #[test]
+    fn the_nodes_and_the_series_give_the_plain_sums() {
+        let mut random = Random::new(1);
+        for case in 0..60 {
+            let (size, spread) = (5 + random.below(900), 10f64.powf(2.0 * random.uniform() - 1.5));
+            let mut values = Vec::from_iter((0..size).map(|_| (spread * random.normal()).exp()));
+            // A third of the matrices are singular, with the rounding of single precision.
+            for value in values.iter_mut().take(if case % 3 == 0 { size / 3 } else { 0 }) {
+                *value = 1e-7 * random.normal();
+            }
+            values.sort_by(f64::total_cmp);
+            let rotated = Vec::from_iter((0..size).map(|_| random.normal() * random.normal()));
+            let spectrum = Spectrum::new(&Eigenvalues {
+                projected: values,
+                whole: None,
+                scale: 1.0,
+                design_log_det: 0.0,
+            });
+            assert!(spectrum.nodes.values.len() < 300);
+            let squares = spectrum.squares(&rotated);
+            let mut curve = SpectralTrait::new(&spectrum, squares.iter().copied());
+            for share in spectrum.frame.axis.grid(0.13) {
+                let (mut log_det, mut quadratic) = (Jet::default(), Jet::default());
+                for (i, &value) in spectrum.values.iter().enumerate() {
+                    let log_variance = Jet::line(share.variance(value), value - 1.0).ln();
+                    log_det = log_det + log_variance * spectrum.counts[i] as f64;
+                    quadratic = quadratic + (log_variance * -1.0).exp() * squares[i];
+                }
+                let plain = log_det + quadratic.ln() * size as f64;
+                let found = curve.at(share).unwrap().deviance;
+                let pace = spectrum.frame.axis.position(share).slope;
+                let allowed = 1e-12 * size as f64;
+                assert!((found.value - plain.value).abs() < allowed, "{case}");
+                assert!((found.slope - plain.slope).abs() < 10.0 * allowed * pace, "{case}");
+                assert!((found.bend - plain.bend).abs() < 100.0 * allowed * pace * pace, "{case}");
+            }
+        }
     }
 }

@@ -1,0 +1,113 @@
+# The inputs of bench/everything.R. Each is made when it is first used, with its own seed.
+# `scale` is 1 for the small input and 10 for the large one.
+
+# nolint start: object_usage_linter. The definitions see one another through the environment.
+input_definitions <- alist(
+  one = profile_control(threads = 1),
+
+  # Regressions, on 500 rows.
+  rows = {
+    size <- 500 * scale
+    table <- data.frame(
+      a = rnorm(size), b = runif(size), site = gl(4, 1, size), dose = rexp(size, 0.2),
+      batch = gl(size / 10, 10)
+    )
+    linear <- 0.3 + 0.6 * table$a - 0.8 * table$b + 0.1 * as.integer(table$site)
+    transform(
+      table,
+      y = linear + rnorm(size), event = rbinom(size, 1, plogis(linear)),
+      count = rnbinom(size, mu = exp(linear), size = 3),
+      effect = 2 + 9 * dose / (3 + dose) + rnorm(size), time = rweibull(size, 1.4, exp(linear)),
+      grouped = linear + rnorm(size / 10)[batch] + rnorm(size)
+    )
+  },
+  new_rows = data.frame(dose = seq(0.5, 20, length.out = 20 * scale)),
+  emax = effect ~ dnorm(base + top * dose / (half + dose), sd),
+  emax_start = c(base = 1, top = 5, half = 1, sd = 2),
+  weibull = local({
+    time <- rows$time
+    function(shape = 1, size = 1) -sum(dweibull(time, shape, size, log = TRUE))
+  }),
+  lm_fit = lm(y ~ a + b + site, rows),
+  glm_fit = glm(event ~ a + b + site, binomial, rows),
+  nls_fit = nls(effect ~ base + top * dose / (half + dose), rows, emax_start[1:3]),
+  mle_fit = stats4::mle(weibull, method = "L-BFGS-B", lower = c(0.01, 0.01)),
+  mle2_fit = bbmle::mle2(weibull, method = "L-BFGS-B", lower = c(shape = 0.01, size = 0.01)),
+  x_glm = profile_lik(glm_fit),
+  x_nls = profile_lik(nls_fit),
+  x_emax = profile_lik(emax, "half", emax_start, lower = c(half = 0, sd = 0), data = rows),
+  x_band = profile_lik(nls_fit, list(mean = ~ base + top * new_rows$dose / (half + new_rows$dose))),
+  x_flat = profile_lik(
+    effect ~ dnorm(base + gain * top * dose / (half + dose), sd), "top", c(emax_start, gain = 1),
+    lower = 0.01, data = rows
+  ),
+  x_traced = profile_lik(nls_fit, control = profile_control(trace = TRUE)),
+  region = profile_region(x_nls, c("top", "half")),
+  stopped = try(silent = TRUE, profile_lik(function(p) {
+    if (p[["size"]] > mle_fit@coef[["size"]] * 1.01) stop("Out of range.")
+    -weibull(p[["shape"]], p[["size"]])
+  }, start = mle_fit@coef, lower = 0)),
+
+  # A herd of 4,000 in six generations, with a second trait and a binary one.
+  herd = {
+    pair <- function(variance) variance * matrix(c(1, 0.4, 0.4, 1), 2L)
+    variances <- list(genetic = pair(2), pen = pair(1), residual = pair(5))
+    drawn <- simulate_pedigree(4000 * scale, variances, c(y = 0, z = 0), 6, 2, 25, 60)
+    drawn$records$ill <- as.integer(drawn$records$y > 2)
+    drawn
+  },
+  x_animal = pedigree_profile(y ~ sex, herd$records, herd$pedigree, control = one),
+  x_pens = pedigree_profile(y ~ sex + (1 | pen), herd$records, herd$pedigree, control = one),
+  x_binary = pedigree_profile(
+    ill ~ sex, herd$records, herd$pedigree, quantity = "h2", family = binomial("probit"),
+    control = one
+  ),
+
+  # A plain mixed model, which lme4 fits too.
+  lmer_fit = lme4::lmer(grouped ~ a + b + (1 | batch), rows),
+  x_mixed = pedigree_profile(grouped ~ a + b + (1 | batch), rows, control = one),
+
+  # A dense matrix of 250 lines, and 300 traits on 400 lines.
+  dense = related_traits(250 * scale, 1),
+  many = related_traits(400, 300 * scale),
+  x_dense = pedigree_profile(dense$y[, 1L], K = dense$K, quantity = "h2", control = one),
+  x_many = pedigree_profile(
+    many$y, K = many$K, quantity = "h2", control = profile_control(threads = 1, points = 0)
+  ),
+
+  # Files of 20,000 rows, and a matrix of 250 lines.
+  long = simulate_pedigree(20000 * scale, generations = 8),
+  pedigree_file = written(lapply(long$pedigree, function(id) {
+    ifelse(is.na(id), "0", sprintf("DK%08d", id))
+  })),
+  records_file = written(long$records),
+  grm_file = {
+    prefix <- tempfile()
+    writeBin(dense$K[upper.tri(dense$K, TRUE)], paste0(prefix, ".grm.bin"), size = 4L)
+    writeLines(paste("line", seq_len(nrow(dense$K))), paste0(prefix, ".grm.id"))
+    paste0(prefix, ".grm.bin")
+  }
+)
+# nolint end
+
+related_traits <- function(lines, traits, markers = 1000) {
+  families <- matrix(rnorm(lines / 5 * markers), ncol = markers)[rep(seq_len(lines / 5), 5), ]
+  codes <- scale(families + rnorm(lines * markers)) / sqrt(markers)
+  effects <- matrix(rnorm(markers * traits), markers) * rep(runif(traits, 0.2, 1.5), each = markers)
+  list(K = tcrossprod(codes), y = codes %*% effects + rnorm(lines * traits))
+}
+
+written <- function(table) {
+  path <- tempfile(fileext = ".csv")
+  data.table::fwrite(table, path, na = "NA")
+  path
+}
+
+inputs_at <- function(scale) {
+  inputs <- list2env(list(scale = scale), parent = globalenv())
+  for (name in names(input_definitions)) {
+    seeded <- bquote(withr::with_seed(.(sum(utf8ToInt(name))), local(.(input_definitions[[name]]))))
+    do.call(delayedAssign, list(name, seeded, inputs, inputs))
+  }
+  inputs
+}

@@ -1,0 +1,68 @@
+//! The log determinant at any share, from a power series around the nearest share of the scan.
+//! Its cost does not grow with the number of eigenvalues.
+
+use crate::one_ratio::axis::Share;
+use crate::one_ratio::jet::Jet;
+
+/// Within half a step of the scan, no variance changes by more than a quarter. So the terms that
+/// are left out are below the rounding of the sum.
+const TERMS: usize = 22;
+
+pub struct Determinant(Vec<Series>);
+
+/// The sum of log(variance + step * (eigenvalue - 1)), in powers of `step * rate`.
+struct Series {
+    centre: Share,
+    value: f64,
+    /// The fastest relative change of a variance.
+    rate: f64,
+    /// Of the first power and those above it.
+    coefficients: [f64; TERMS],
+}
+
+impl Determinant {
+    /// Takes each distinct eigenvalue with its count, and the scan's shares.
+    pub fn new(eigenvalues: &[(f64, usize)], constant: f64, shares: &[Share]) -> Self {
+        Self(shares.iter().map(|&share| Series::new(eigenvalues, constant, share)).collect())
+    }
+
+    pub fn at(&self, share: Share) -> Jet {
+        let next = self.0.partition_point(|series| share.above(series.centre) > 0.0);
+        let [below, above] = [next.max(1) - 1, next.min(self.0.len() - 1)].map(|i| &self.0[i]);
+        let is_nearer = below.argument(share).abs() < above.argument(share).abs();
+        (if is_nearer { below } else { above }).at(share)
+    }
+}
+
+impl Series {
+    fn new(eigenvalues: &[(f64, usize)], constant: f64, centre: Share) -> Self {
+        let rate_of = |value: f64| (value - 1.0) / centre.variance(value);
+        let rate = eigenvalues.iter().map(|&(value, _)| rate_of(value).abs()).fold(1.0, f64::max);
+        let (mut value, mut coefficients) = (constant, [0.0; TERMS]);
+        for &(eigenvalue, count) in eigenvalues {
+            value += count as f64 * centre.variance(eigenvalue).ln();
+            let (factor, mut power) = (-rate_of(eigenvalue) / rate, -(count as f64));
+            for coefficient in &mut coefficients {
+                power *= factor;
+                *coefficient += power;
+            }
+        }
+        coefficients.iter_mut().zip(1..).for_each(|(sum, order)| *sum /= f64::from(order));
+        Self { centre, value, rate, coefficients }
+    }
+
+    fn argument(&self, share: Share) -> f64 {
+        share.above(self.centre) * self.rate
+    }
+
+    /// Horner's rule, with two derivatives.
+    fn at(&self, share: Share) -> Jet {
+        let (x, mut value, mut slope, mut half_bend) = (self.argument(share), 0.0, 0.0, 0.0);
+        for coefficient in self.coefficients.iter().rev().chain([&self.value]) {
+            half_bend = half_bend * x + slope;
+            slope = slope * x + value;
+            value = value * x + coefficient;
+        }
+        Jet { value, slope: slope * self.rate, bend: 2.0 * half_bend * self.rate * self.rate }
+    }
+}
