@@ -67,9 +67,12 @@ at_level.simulated_reference <- function(reference, level, x) {
 
 #' @export
 p_values.simulated_reference <- function(reference, deviance, x, value, term, fit, ...) {
-  possible <- is.finite(deviance)
+  possible <- which(is.finite(deviance))
   simulator <- if (reference$kinds[[term]] == "exact") exact_draws else bootstrap_draws
-  drawn <- if (any(possible)) simulator(x, value[possible], term, fit)
   p <- ifelse(is.na(deviance), NA_real_, 0)
-  replace(p, possible, as.double(Map(simulated_tail, drawn, deviance[possible])))
+  for (rows in split(possible, fit[possible])) {
+    drawn <- simulator(x, value[rows], term, fit[[rows[[1L]]]])
+    p[rows] <- as.double(Map(simulated_tail, drawn, deviance[rows]))
+  }
+  p
 }

@@ -22,53 +22,69 @@
 #' @export
 profile_compare <- function(x, term = NULL, trait = NULL) {
   x <- check_finished(upgrade(x))
-  terms <- match_terms(x, term)
+  terms <- unique(match_terms(x, term))
+  fits <- unique(match_fits(x, trait))
   x <- verified(x, terms)
-  source <- open_model(x$model, x$control)
+  found <- x$terms[x$terms$fit %in% fits & x$terms$term %in% terms, ]
+  found <- found[order(match(found$fit, fits), match(found$term, terms)), ]
   reference <- plain_reference(x)
-  tables <- lapply(match_fits(x, trait), compare_fit, x, terms, reference, source)
-  name_traits(do.call(rbind, tables), x)
+  others <- c(list(delta = delta_intervals(found, reference)), shortcuts(x, found, reference))
+  row <- match(set_keys(x$sets), set_keys(found))
+  pieces <- which(!is.na(row))
+  ends <- do.call(rbind, c(list(cbind(x$sets$conf.low, x$sets$conf.high)[pieces, ]), others))
+  method <- c(rep("profile", length(pieces)), rep(names(others), each = nrow(found)))
+  row <- c(row[pieces], rep(seq_len(nrow(found)), length(others)))
+  table <- list(
+    fit = found$fit[row], term = found$term[row], method = method,
+    conf.low = unname(ends[, 1L]), conf.high = unname(ends[, 2L])
+  )
+  name_traits(lapply(table, `[`, order(row)), x)
 }
 
-compare_fit <- function(fit, x, terms, reference, source) {
-  top <- maximum_of(x, fit)
+# The `slice` and `endpoints` intervals, each as a matrix with a row for each of `found`.
+shortcuts <- function(x, found, reference) {
+  model <- x$model
+  fits <- unique(found$fit)
+  source <- open_model(model, x$control)
   control <- utils::modifyList(x$control, list(starts = 1L, points = 0L))
   sets <- function(quantities, ...) {
     profile_tables(
-      x$model, quantities, reference, NULL, control, fit,
-      start = top, source = source, ...
+      model, quantities, reference, NULL, control, fits,
+      start = points_by_fit(x$fits, fits), source = source, ...
     )$sets
   }
-  functions <- lapply(x$quantities[terms], value_function, x$model, fit)
-  used <- lapply(functions, parameters_used, top, x$model)
+  maxima <- x$fits$parameters[match(fits, x$fits$fit), , drop = FALSE]
+  own <- match(found$fit, fits)
+  tops <- lapply(own, function(row) stats::setNames(maxima[row, ], model$parameters))
+  functions <- Map(value_function, x$quantities[found$term], list(model), found$fit)
+  used <- Map(parameters_used, functions, tops, list(model))
   moving <- sort(unique(unlist(used)))
-  separate <- if (length(moving) > 0L) sets(as_quantities(names(top)[moving], names(top)))
-  slices <- do.call(rbind, lapply(moving, function(index) sets(x$quantities[terms], only = index)))
-  rows <- function(term) {
-    profile <- x$sets[x$sets$fit == fit & x$sets$term == term, ]
-    found <- x$terms[x$terms$fit == fit & x$terms$term == term, ]
-    others <- rbind(
-      delta_interval(found, reference), hull(slices, term, found$estimate),
-      combine_ends(functions[[term]], top, used[[term]], separate)
-    )
-    data.frame(
-      fit = fit, term = term,
-      method = c(rep("profile", nrow(profile)), "delta", "slice", "endpoints"),
-      conf.low = c(profile$conf.low, others[, 1L]), conf.high = c(profile$conf.high, others[, 2L])
-    )
+  quantities <- x$quantities[unique(found$term)]
+  slices <- do.call(rbind, lapply(moving, function(index) sets(quantities, only = index)))
+  names <- model$parameters
+  separate <- if (length(moving) > 0L) sets(as_quantities(names[moving], names))
+  each <- list(fit = rep(fits, length(names)), term = rep(names, each = length(fits)))
+  ends <- hulls(separate, each, c(maxima))
+  combined <- function(value_at, top, used, row) {
+    combine_ends(value_at, top, used, ends[row + (used - 1L) * length(fits), , drop = FALSE])
   }
-  do.call(rbind, lapply(terms, rows))
+  list(
+    slice = hulls(slices, found, found$estimate),
+    endpoints = t(mapply(combined, functions, tops, used, own))
+  )
 }
 
-hull <- function(sets, term, estimate) {
-  range(estimate, sets$conf.low[sets$term == term], sets$conf.high[sets$term == term])
+# For each `fit` and `term` that is `wanted`, the range of its estimate and its pieces.
+hulls <- function(sets, wanted, estimates) {
+  key <- factor(set_keys(sets), set_keys(wanted))
+  t(mapply(range, estimates, split(as.double(c(sets$conf.low, sets$conf.high)), rep(key, 2L))))
 }
 
-delta_interval <- function(found, reference) {
+delta_intervals <- function(found, reference) {
   n <- reference[["n"]]
   # A fitted scale bends the deviance; straightened, a linear model gives Student's interval.
   cutoff <- if (is.null(n)) reference$cutoff else n * expm1(reference$cutoff / n)
-  found$estimate + c(-1, 1) * if (nzchar(found$flat)) NA else sqrt(cutoff) * found$se
+  found$estimate + outer(ifelse(nzchar(found$flat), NA, sqrt(cutoff) * found$se), c(-1, 1))
 }
 
 # The positions of the free parameters on which a quantity depends. It is tried off the maximum,
@@ -82,19 +98,26 @@ parameters_used <- function(value_at, top, model) {
   Filter(matters, seq_along(top))
 }
 
-combine_ends <- function(value_at, top, used, separate) {
-  ends <- lapply(used, function(index) hull(separate, names(top)[[index]], top[[index]]))
-  if (anyNA(unlist(ends))) {
-    return(c(NA, NA))
+# `ends` has a row for each parameter that is `used`.
+combine_ends <- function(value_at, top, used, ends) {
+  if (anyNA(ends)) {
+    return(c(NA_real_, NA_real_))
   }
-  at <- function(values) suppressWarnings(as.double(value_at(replace(top, used, values))))
-  corners <- if (length(used) <= 10L) {
-    as.matrix(expand.grid(ends))
-  } else {
-    # Too many corners to try: each parameter takes the end that alone moves the quantity each way.
-    alone <- function(k, end) at(replace(top[used], k, ends[[k]][[end]]))
-    rising <- vapply(seq_along(used), function(k) isTRUE(alone(k, 2L) > alone(k, 1L)), NA)
-    rbind(mapply(`[[`, ends, 1L + rising), mapply(`[[`, ends, 2L - rising))
+  at <- function(sides) {
+    as.double(value_at(replace(top, used, ends[cbind(seq_along(used), 1L + sides)])))
   }
-  range(at(top[used]), if (length(used) > 0L) apply(corners, 1L, at), na.rm = TRUE)
+  suppressWarnings({
+    corners <- if (length(used) <= most_cornered) {
+      lapply(seq_len(2^length(used)), function(corner) bitwAnd(corner, 2^seq_along(used) / 2) > 0L)
+    } else {
+      # Each parameter takes the end that alone moves the quantity each way.
+      alone <- function(k, end) value_at(replace(top, used[[k]], ends[k, end]))
+      rising <- vapply(seq_along(used), function(k) isTRUE(alone(k, 2L) > alone(k, 1L)), NA)
+      list(rising, !rising)
+    }
+    range(as.double(value_at(top)), vapply(corners, at, 0), na.rm = TRUE)
+  })
 }
+
+# More parameters than this have too many corners to try.
+most_cornered <- 10L

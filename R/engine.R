@@ -48,6 +48,12 @@ profile_tables <- function(model, quantities, reference, at, control,
   tables
 }
 
+# The `parameters` in some `rows` of a result's table, with the `fit` of each, as Rust takes them.
+points_by_fit <- function(table, fits, rows = TRUE) {
+  rows <- rows & table$fit %in% fits
+  list(fit = as.integer(table$fit[rows]), parameters = c(t(table$parameters[rows, , drop = FALSE])))
+}
+
 term_requests <- function(quantities, reference, at) {
   request <- function(term, values, is_long, follows) {
     if (is.null(values) && is_long) values <- numeric()

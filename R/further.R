@@ -20,11 +20,3 @@ plain_reference <- function(x, level = NULL) {
   }
   default_reference(x$model, if (is.null(level)) x$reference$level else level)
 }
-
-# An end that could not be found is NA in a table, which is easily missed.
-warn_unresolved <- function(sets) {
-  unresolved <- sets$term[sets$low.status == "unresolved" | sets$high.status == "unresolved"]
-  if (length(unresolved) > 0L) {
-    warn("convergence", "An end could not be found for ", listing(unique(unresolved)), ".")
-  }
-}

@@ -69,7 +69,7 @@ ridge_points <- function(x) {
     quantities <- as_quantities(parameters, model$parameters, model = model)
     control <- replace(x$control, c("starts", "points", "trace"), list(1L, 0L, FALSE))
     reference <- default_reference(model, x$reference$level, ridge_cutoff)
-    profile_tables(model, quantities, reference, at, control, start = top)
+    profile_tables(model, quantities, reference, at, control, start = points_by_fit(x$fits, 1L))
   }
   free <- model$parameters[model$lower < model$upper]
   if (length(free) < 2L) {

@@ -4,14 +4,12 @@
 loglik_at <- function(x, parameters, trait = NULL) {
   x <- verified(upgrade(x), terms = character())
   given <- as_points(parameters, colnames(as_reported(x$model, x$fits$parameters)))
-  source <- open_model(x$model, x$control)
   fits <- match_fits(x, trait)
-  values <- unlist(lapply(fits, function(fit) {
-    call_profiler(
-      rs_loglik, x$model, list(), x$control,
-      members = fit, points = complete_points(given, maximum_of(x, fit), x$model), source = source
-    )
-  }))
+  tops <- x$fits$parameters[match(fits, x$fits$fit), , drop = FALSE]
+  values <- call_profiler(
+    rs_loglik, x$model, list(), x$control,
+    members = fits, points = complete_points(given, tops, x$model)
+  )
   if (length(fits) == 1L) {
     return(values)
   }
@@ -34,10 +32,11 @@ as_points <- function(parameters, known) {
   given
 }
 
-# The points as the profiler takes them, one after another. What is not given stays at `top`.
-complete_points <- function(given, top, model) {
-  reported <- as_reported(model, rbind(top))[rep(1L, nrow(given)), , drop = FALSE]
-  reported[, colnames(given)] <- given
+# The points as the profiler takes them, for each row of `tops` in turn. What is not given stays at
+# that maximum.
+complete_points <- function(given, tops, model) {
+  reported <- as_reported(model, tops)[rep(seq_len(nrow(tops)), each = nrow(given)), , drop = FALSE]
+  reported[, colnames(given)] <- given[rep(seq_len(nrow(given)), nrow(tops)), ]
   points <- t(as_internal(model, reported))
   outside <- rowSums(is.na(points) | points < model$lower | points > model$upper) > 0
   if (any(outside)) {

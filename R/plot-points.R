@@ -10,7 +10,11 @@ plotted_points <- function(x, sets) {
   points <- if (has_curves || !is.null(x$at)) x$curve else trace_curves(x, terms, unique(sets$fit))
   points <- points[points$fit %in% sets$fit & points$term %in% terms & is.finite(points$value), ]
   points$deviance <- pmax(curve_columns(x, points)$deviance, 0)
-  cutoffs <- as.double(Map(cutoff_at, list(x$reference), points$value, points$term, points$fit))
+  cutoffs <- numeric(nrow(points))
+  for (term in terms) {
+    own <- points$term == term
+    cutoffs[own] <- cutoff_at(x$reference, points$value[own], term, points$fit[own])
+  }
   # Far above the cutoff the fitted points are too sparse to be joined, unless the user chose them.
   sparse <- is.null(x$at) & points$deviance > highest_shown * cutoffs
   points$deviance[which(sparse | !points$converged)] <- NA

@@ -33,16 +33,15 @@ profile_at <- function(x, value, term = NULL, trait = NULL) {
     abort("argument", "`term` must pick one of ", listing(term, 12L), ".")
   }
   x <- verified(x, term)
-  source <- open_model(x$model, x$control)
-  tables <- lapply(match_fits(x, trait), function(fit) {
-    columns <- curve_columns(x, constrained_fits(x, value, term, fit, source))
-    deviance <- columns$deviance
-    columns$p.value <- p_values(x$reference, deviance, x = x, value = value, term = term, fit = fit)
-    # An end is in its set, whichever way its last digits were rounded.
-    columns$inside <- deviance <= cutoff_at(x$reference, value, term, fit) + 1e-6
-    columns
-  })
-  table <- name_traits(do.call(Map, c(list(function(...) c(...)), tables)), x)
+  points <- constrained_fits(x, value, term, match_fits(x, trait), open_model(x$model, x$control))
+  columns <- curve_columns(x, points)
+  deviance <- columns$deviance
+  value <- rep_len(value, length(deviance))
+  fit <- columns$fit
+  columns$p.value <- p_values(x$reference, deviance, x = x, value = value, term = term, fit = fit)
+  # An end is in its set, whichever way its last digits were rounded.
+  columns$inside <- deviance <= cutoff_at(x$reference, value, term, fit) + 1e-6
+  table <- name_traits(columns, x)
   report_fits(table)
   table
 }
@@ -60,17 +59,21 @@ report_fits <- function(table) {
   }
 }
 
-# Rows like those of `x$curve`, fitted afresh.
-constrained_fits <- function(x, value, term, fit, source) {
-  seeds <- rbind(
-    x$seeds$parameters[x$seeds$fit == fit & x$seeds$term == term, , drop = FALSE],
-    utils::head(x$optima$parameters[x$optima$fit == fit, , drop = FALSE], 4L)
+# Rows like those of `x$curve`, fitted afresh: each value for each of the `fits` in turn.
+constrained_fits <- function(x, value, term, fits, source) {
+  best <- data.table::rowid(x$optima$fit) <= most_seeding_optima
+  seeds <- Map(
+    c, points_by_fit(x$seeds, fits, x$seeds$term == term), points_by_fit(x$optima, fits, best)
   )
   points <- call_stepping_back(
     function(points) all(is.finite(points$loglik) & points$converged),
     rs_profile_at, x$model, x$quantities[term], x$control,
-    members = fit, maximum = maximum_of(x, fit), seeds = c(t(unique(seeds))), values = value,
+    members = fits, maxima = points_by_fit(x$fits, fits), seeds = seeds, values = value,
     scans = search_effort(x$model, x$control)$scans, source = source
   )
-  curve_table(list(fit = rep(fit, length(value)), term = rep(term, length(value))), points, x$model)
+  fit <- rep(fits, each = length(value))
+  curve_table(list(fit = fit, term = rep(term, length(fit))), points, x$model)
 }
+
+# Each optimum that a fit sets out from costs a path of its own.
+most_seeding_optima <- 4L

@@ -46,23 +46,32 @@ term_cutoffs <- function(reference, term) {
   if (is.null(curves)) list(cutoffs = list(constant), chosen = 1L) else curves
 }
 
+# `fit` is one trait, or that of each value.
 cutoff_at <- function(reference, value, term, fit = 1L) {
   all <- term_cutoffs(reference, term)
-  curve <- all$cutoffs[[all$chosen[[min(fit, length(all$chosen))]]]]
-  if (length(curve$cutoff) == 1L) {
-    return(rep(curve$cutoff, length(value)))
+  chosen <- rep_len(all$chosen[pmin(fit, length(all$chosen))], length(value))
+  cutoffs <- numeric(length(value))
+  for (rows in split(seq_along(value), chosen)) {
+    curve <- all$cutoffs[[chosen[[rows[[1L]]]]]]
+    cutoffs[rows] <- if (length(curve$cutoff) == 1L) {
+      curve$cutoff
+    } else {
+      stats::approx(curve$value, curve$cutoff, value[rows], rule = 2L)$y
+    }
   }
-  stats::approx(curve$value, curve$cutoff, value, rule = 2L)$y
+  cutoffs
 }
 
-# The p-value of each deviance. A simulated reference also uses `x`, `value`, `term` and `fit`.
+# The p-value of each deviance. A simulated reference also uses `x`, `term`, and the `value` and
+# `fit` of each.
 p_values <- function(reference, deviance, ...) UseMethod("p_values")
 
 #' @export
-p_values.lik_reference <- function(reference, deviance, x = NULL, ...) {
+p_values.lik_reference <- function(reference, deviance, x = NULL, fit = 1L, ...) {
   deviance <- pmax(as.double(deviance), 0)
   if (inherits(x$model, "mixed_model")) {
-    return(mixed_p_values(deviance, x, ...))
+    # The boundaries are the model's, and so the same for every trait.
+    return(mixed_p_values(deviance, x, ..., fit = fit[1L]))
   }
   df <- reference[["df"]]
   n <- reference[["n"]]

@@ -40,23 +40,26 @@ explain_error <- function(error, model) {
 }
 
 report_doubts <- function(tables, model) {
-  sets <- tables$sets
   if (!all(tables$fits$finished)) {
     return(warn(
       "budget", "The budget ran out, so unfinished ends are NA. `update()` finishes them."
     ))
   }
-  unresolved <- is.na(sets$conf.low) | is.na(sets$conf.high)
-  if (any(unresolved)) {
-    open <- sets[unresolved, ]
-    labels <- open$term
-    if (!is.null(model$traits)) labels <- paste(labels, "of", model$traits[open$fit])
-    warn(
-      "unresolved", "The search failed to establish an end for ", listing(unique(labels)),
-      ". That end is NA, and the other results stand. See `profile_checks()`."
-    )
-  }
+  warn_unresolved(tables$sets, model$traits, " See `profile_checks()`.")
   if (!all(tables$fits$converged)) {
     warn("convergence", "The fit did not converge, so the maximum and the sets may be wrong.")
+  }
+}
+
+# An end that could not be found is NA in a table, which is easily missed.
+warn_unresolved <- function(sets, traits = NULL, hint = NULL) {
+  open <- which(is.na(sets$conf.low) | is.na(sets$conf.high))
+  if (length(open) > 0L) {
+    labels <- sets$term[open]
+    if (!is.null(traits)) labels <- paste(labels, "of", traits[sets$fit[open]])
+    warn(
+      "unresolved", "The search failed to establish an end for ", listing(unique(labels)),
+      ". That end is NA, and the other results stand.", hint
+    )
   }
 }

@@ -2,6 +2,7 @@
 
 #include <fenv.h>
 #include <setjmp.h>
+#include <string.h>
 
 #include <R.h>
 #include <R_ext/Rdynload.h>
@@ -69,7 +70,7 @@ int proflik_read_numbers(SEXP value, double *numbers, int count) {
   if (Rf_length(value) != count) return Rf_length(value);
   PROTECT(value);
   SEXP doubles = PROTECT(Rf_coerceVector(value, REALSXP));
-  for (int i = 0; i < count; i++) numbers[i] = REAL_ELT(doubles, i);
+  memcpy(numbers, REAL(doubles), count * sizeof(double));
   UNPROTECT(2);
   return count;
 }

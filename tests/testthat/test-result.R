@@ -65,3 +65,22 @@ test_that("update() changes, adds and drops arguments", {
   expect_identical(tidy(update(x, ~ a - b))$term, "a - b")
   expect_identical(tidy(update(x, quantity = NULL, units = NULL))$term, c("a", "b"))
 })
+
+test_that("many traits at once give what each gives in a result of its own", {
+  y <- withr::with_seed(3, matrix(rnorm(160) + rep(rnorm(40), each = 4), 40))
+  y[1:5, 3] <- NA
+  relatives <- kronecker(diag(10), (diag(4) + 1) / 2)
+  profile <- function(y) pedigree_profile(y, K = relatives, quantity = c("h2", "genetic"))
+  together <- profile(y)
+  picked <- c(4, 1, 3)
+  alone <- lapply(picked, function(trait) profile(y[, trait]))
+  expect_same <- function(ask) {
+    expect_equal(
+      ask(together, trait = picked)[-1], do.call(rbind, lapply(alone, ask)), tolerance = 1e-5
+    )
+  }
+  expect_same(function(x, ...) profile_at(x, c(0, 0.4), "h2", ...))
+  expect_same(profile_compare)
+  points <- cbind(genetic = c(0.2, 1))
+  expect_close(loglik_at(together, points, picked), sapply(alone, loglik_at, points))
+})

@@ -23,7 +23,15 @@ impl Density {
     pub fn loglik(&mut self, arguments: &[f64]) -> Result<f64> {
         Ok(match self {
             Self::Normal { y } => {
-                normal_rows(y, arguments).map(|(miss, sd)| normal_log_density(miss, sd)).sum()
+                // Most models have one standard deviation, whose logarithm is then taken once.
+                let (mut last, mut log_sd) = (1.0, 0.0);
+                let density = |(miss, sd): (f64, f64)| {
+                    if sd != last {
+                        (last, log_sd) = (sd, sd.ln());
+                    }
+                    normal_log_density(miss, sd, log_sd)
+                };
+                normal_rows(y, arguments).map(density).sum()
             }
             Self::Residuals { log_weights } => {
                 let rows = arguments.len() as f64;
@@ -60,11 +68,11 @@ fn normal_rows<'a>(y: &'a [f64], arguments: &'a [f64]) -> impl Iterator<Item = (
 }
 
 /// As R's `dnorm()`, which takes a standard deviation of 0 for a point mass.
-fn normal_log_density(miss: f64, sd: f64) -> f64 {
+fn normal_log_density(miss: f64, sd: f64, log_sd: f64) -> f64 {
     match (sd == 0.0, miss == 0.0) {
         (true, true) => f64::INFINITY,
         (true, false) => f64::NEG_INFINITY,
-        (false, _) => -((miss / sd).powi(2) + TAU.ln()) / 2.0 - sd.ln(),
+        (false, _) => -((miss / sd).powi(2) + TAU.ln()) / 2.0 - log_sd,
     }
 }
 

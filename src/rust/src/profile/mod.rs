@@ -13,6 +13,7 @@ use extendr_api::{extendr, extendr_module, list, Length, List, Robj};
 use proflik_core::profile::{self, Budget, Cutoff, Record, Settings, Term};
 use proflik_model::Result;
 use source::Source;
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 use tables::Profiled;
 
@@ -66,8 +67,17 @@ fn record(known: &Request, size: usize) -> Record {
     }
 }
 
-fn only<T>(results: Vec<Result<T>>) -> Result<T> {
-    results.into_iter().next().expect("one member")
+/// Reads what `points_by_fit()` in R writes: the distinct points of each member that has some.
+fn by_member(request: &Request, name: &str) -> HashMap<usize, Vec<Vec<f64>>> {
+    let (table, mut found) = (request.section(name), HashMap::<_, Vec<_>>::new());
+    let points = table.points("parameters", request.object("names").len());
+    for (&fit, point) in table.integers("fit").iter().zip(points) {
+        let own = found.entry(fit as usize - 1).or_default();
+        if !own.contains(&point) {
+            own.push(point);
+        }
+    }
+    found
 }
 
 #[extendr]
@@ -78,7 +88,7 @@ fn rs_profile(request: List) -> Robj {
             rechecks: request.count("rechecks"),
             scans: request.flag("scans"),
             points: request.count("points"),
-            start: request.optional_doubles("start"),
+            start: None,
             only: request.has("only").then(|| request.count("only") - 1),
             trace: request.flag("trace"),
             budget: budget(request),
@@ -86,6 +96,7 @@ fn rs_profile(request: List) -> Robj {
                 .has("known")
                 .then(|| record(&request.section("known"), request.object("names").len())),
         };
+        let starts = request.has("start").then(|| by_member(request, "start"));
         let cutoffs: Vec<Cutoffs> = request.sections("terms").iter().map(Cutoffs::new).collect();
         let results = Source::new(request, host).each(|member, likelihood, quantities| {
             let terms = quantities.into_iter().zip(&cutoffs);
@@ -95,6 +106,8 @@ fn rs_profile(request: List) -> Robj {
                 at: term.at.clone(),
                 follows: term.follows,
             });
+            let start = starts.as_ref().map(|starts| starts[&member][0].clone());
+            let settings = Settings { start, ..settings.clone() };
             let profile = profile::profile(likelihood, terms.collect(), &settings)?;
             Ok(Profiled {
                 profile,
@@ -113,13 +126,16 @@ fn rs_profile(request: List) -> Robj {
 #[extendr]
 fn rs_profile_at(request: List) -> Robj {
     serve(request, |request, host| {
-        let (maximum, values) = (request.doubles("maximum"), request.doubles("values"));
-        let seeds = request.points("seeds", maximum.len());
-        let scans = request.flag("scans");
-        let points = only(Source::new(request, host).each(|_, likelihood, mut quantities| {
-            profile::profile_at(likelihood, quantities.remove(0), maximum, &seeds, values, scans)
-        })?)?;
-        Ok(tables::points(&points.iter().collect::<Vec<_>>(), maximum.len()).into())
+        let (maxima, seeds) = (by_member(request, "maxima"), by_member(request, "seeds"));
+        let (values, scans) = (request.doubles("values"), request.flag("scans"));
+        let results = Source::new(request, host).each(|member, likelihood, mut quantities| {
+            let (maximum, seeds) =
+                (&maxima[&member][0], seeds.get(&member).map_or(&[][..], |own| own));
+            profile::profile_at(likelihood, quantities.remove(0), maximum, seeds, values, scans)
+        })?;
+        let points = results.into_iter().collect::<Result<Vec<_>>>()?;
+        let points = Vec::from_iter(points.iter().flatten());
+        Ok(tables::points(&points, request.object("names").len()).into())
     })
 }
 
@@ -136,14 +152,16 @@ fn rs_null_deviances(request: List) -> Robj {
     })
 }
 
-/// The log-likelihood at each point, for each member in turn.
+/// The log-likelihood of each member in turn, at its equal share of the `points`.
 #[extendr]
 fn rs_loglik(request: List) -> Robj {
     serve(request, |request, host| {
-        let points = request.doubles("points");
-        let results = Source::new(request, host).each(|_, likelihood, _| {
-            points
-                .chunks(likelihood.bounds().dimension())
+        let (members, points) = (request.integers("members"), request.doubles("points"));
+        let each = points.chunks((points.len() / members.len()).max(1));
+        let points = HashMap::<_, _>::from_iter(members.iter().map(|&m| m as usize - 1).zip(each));
+        let results = Source::new(request, host).each(|member, likelihood, _| {
+            let own = points.get(&member).copied().unwrap_or_default();
+            own.chunks(likelihood.bounds().dimension())
                 .map(|x| likelihood.value(x))
                 .collect::<Result<Vec<f64>>>()
         })?;

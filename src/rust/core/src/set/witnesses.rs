@@ -166,19 +166,20 @@ fn try_witness(path: &mut Path, set: &mut Set, x: Vector) -> Traced<bool> {
 /// Whether the profiles through two optima agree to second order, as under a symmetry of the
 /// likelihood that the quantity shares.
 fn is_copy(known: &Fit, fit: &Fit) -> bool {
-    let error = known.standard_error();
-    (known.loglik() - fit.loglik()).abs() < fit.precision().tie()
-        && (known.value() - fit.value()).abs() < ALIKE * error
-        && (fit.standard_error() / error - 1.0).abs() < ALIKE
+    has_same_value(known, fit)
+        && (known.loglik() - fit.loglik()).abs() < fit.precision().tie()
+        && (fit.standard_error() / known.standard_error() - 1.0).abs() < ALIKE
+}
+
+fn has_same_value(known: &Fit, fit: &Fit) -> bool {
+    (known.value() - fit.value()).abs() < ALIKE * known.standard_error()
 }
 
 /// Whether a fit lies clearly above the profile found so far.
 fn is_above(path: &mut Path, set: &mut Set, fit: &Fit) -> Traced<bool> {
     let (value, least) = (fit.value(), fit.loglik() - 10.0 * fit.precision().branch_gap());
-    let is_twin = |known: &Fit| {
-        known.loglik() >= least && (known.value() - value).abs() < known.standard_error() / 100.0
-    };
-    if !set.covers(value) || set.parts.iter().any(|part| is_twin(part.branch.origin())) {
+    let hides_it = |known: &Fit| known.loglik() >= least && has_same_value(known, fit);
+    if !set.covers(value) || set.parts.iter().any(|part| hides_it(part.branch.origin())) {
         return Ok(!set.covers(value));
     }
     Ok(set

@@ -18,10 +18,10 @@ pub fn convexify(
     pinned: impl Iterator<Item = Vector>,
     floor: f64,
 ) -> (Matrix, Option<Vector>) {
-    let size = matrix.nrows();
-    if (&matrix - Matrix::identity(size, size) * floor).cholesky().is_some() {
+    if exceeds(&matrix, floor) {
         return (matrix, None);
     }
+    let size = matrix.nrows();
     let (basis, closed) = complete_basis(&Vec::from_iter(pinned), size);
     let open = size - closed;
     let mut turned = basis.tr_mul(&matrix) * &basis;
@@ -33,6 +33,18 @@ pub fn convexify(
     turned.view_mut((closed, closed), (open, open)).copy_from(&face.power(1));
     let escape = face.upward.map(|direction| basis.columns(closed, open) * direction);
     (&basis * turned * basis.transpose(), escape)
+}
+
+/// The same where every direction is open. `None` if the matrix needs no mending.
+pub fn mended(matrix: Matrix, floor: f64) -> Option<Matrix> {
+    (!exceeds(&matrix, floor)).then(|| Mended::new(matrix, floor).power(1))
+}
+
+/// Whether every eigenvalue does.
+fn exceeds(matrix: &Matrix, floor: f64) -> bool {
+    let mut lowered = matrix.clone();
+    (0..matrix.nrows()).for_each(|i| lowered[(i, i)] -= floor);
+    lowered.cholesky().is_some()
 }
 
 /// A symmetric matrix with its eigenvalues replaced by their floored magnitudes.

@@ -3,6 +3,7 @@
 //! The second derivatives of the predictions are left out, and so are those of the quantities. In
 //! the Lagrangian the two largely cancel, since both owe most of their bend to the parameters chosen.
 
+use super::convex::mended;
 use super::fit::Fit;
 use super::jacobian::{plan_steps, Jacobian};
 use crate::domain::Domain;
@@ -28,6 +29,8 @@ const MOST_INFLATION: f64 = 100.0;
 pub struct Expanded {
     pub score: Vector,
     pub information: Matrix,
+    /// What replaces the information, if that is singular.
+    mended: Option<Matrix>,
     /// The derivatives in the density's arguments.
     pulls: Vector,
 }
@@ -64,7 +67,7 @@ pub fn measure(
         update_remainder(fit, &mut jacobian, &expanded, before);
     }
     // On a ridge, the errors in the remainder would be all the curvature that there is.
-    jacobian.remainder.take_if(|_| made_positive(fit, &expanded.information).is_some());
+    jacobian.remainder.take_if(|_| expanded.mended.is_some());
     fit.jacobian = problem.recent.keep(jacobian.slopes().len(), jacobian);
     Ok(Some(expanded))
 }
@@ -135,7 +138,12 @@ pub fn expand(problem: &mut Problem, fit: &Fit, jacobian: &Jacobian) -> Result<O
     let score = slopes.tr_mul(&pulls);
     let information = slopes.tr_mul(&weighted).symmetric_part();
     let usable = score.iter().chain(&information).all(|v| v.abs() < HUGE * HUGE);
-    Ok(usable.then_some(Expanded { score, information, pulls }))
+    Ok(usable.then(|| Expanded {
+        mended: made_positive(fit, &information),
+        score,
+        information,
+        pulls,
+    }))
 }
 
 /// Sets the normals by the Jacobian's own steps, and tells whether it could.
@@ -171,10 +179,9 @@ fn normals_by(problem: &mut Problem, fit: &mut Fit, steps: &Vector) -> Result<bo
 /// Returns a direction in which the predictions stay as they are, if there is one. The information
 /// cannot tell whether it is a ridge or the way off a saddle.
 pub fn adopt(fit: &mut Fit, expanded: Expanded) -> Option<Vector> {
-    let mended = made_positive(fit, &expanded.information);
-    let is_singular = mended.is_some();
+    let is_singular = expanded.mended.is_some();
     (fit.score, fit.geometry.carried) = (expanded.score, 0.0);
-    fit.geometry.curvature = mended.unwrap_or(expanded.information);
+    fit.geometry.curvature = expanded.mended.unwrap_or(expanded.information);
     is_singular.then(|| level_flat_directions(fit)).flatten()
 }
 
@@ -183,13 +190,7 @@ pub fn made_positive(fit: &Fit, curvature: &Matrix) -> Option<Matrix> {
     let widths =
         curvature.diagonal().map(|bend| bend.abs().sqrt().recip()).inf(&fit.geometry.radius);
     let (scales, floor) = (&widths * widths.transpose(), flat_error(fit).powi(2));
-    let scaled = curvature.component_mul(&scales);
-    if (&scaled - Matrix::identity(widths.len(), widths.len()) * floor).cholesky().is_some() {
-        return None;
-    }
-    let mut eigen = scaled.symmetric_eigen();
-    eigen.eigenvalues.apply(|value| *value = value.abs().max(floor));
-    Some(eigen.recompose().component_div(&scales).symmetric_part())
+    Some(mended(curvature.component_mul(&scales), floor)?.component_div(&scales).symmetric_part())
 }
 
 impl Fit {

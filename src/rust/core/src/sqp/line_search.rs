@@ -83,16 +83,22 @@ pub fn line_search(
 
 /// For a model that is not worth a search: the whole step, on the kind of course that worked last.
 pub fn single_trial(problem: &mut Problem, fit: &Fit, step: &Vector) -> Result<Option<Point>> {
-    let straight = Course::straight(&fit.x, step.clone());
-    let course = match fit.geometry.is_geometric() && !lands_on_boundary(problem, fit, &straight) {
-        true => Course::geometric(problem.domain(), fit, step),
-        false => straight,
-    };
+    let ([course, _], _) = courses(problem, fit, step);
     Ok(visit(problem, fit, &course, 1.0)?.filter(|point| point.loglik > fit.loglik))
 }
 
 fn lands_on_boundary(problem: &Problem, fit: &Fit, course: &Course) -> bool {
     problem.domain().lands_on_bound(&fit.x, &course.at(problem.domain(), 1.0))
+}
+
+/// Both kinds of course, first the one that worked last, and whether the straight one lands on a
+/// boundary. If so it comes first, since no other can reach that.
+fn courses(problem: &Problem, fit: &Fit, step: &Vector) -> ([Course; 2], bool) {
+    let straight = Course::straight(&fit.x, step.clone());
+    let lands = lands_on_boundary(problem, fit, &straight);
+    let geometric = Course::geometric(problem.domain(), fit, step);
+    let turns = fit.geometry.is_geometric() && !lands;
+    (if turns { [geometric, straight] } else { [straight, geometric] }, lands)
 }
 
 /// Tries the kind of course that worked last, and the other kind too if that one surprises.
@@ -102,14 +108,8 @@ fn choose_course(
     step: &Vector,
     predicted: f64,
 ) -> Result<(Course, Option<Point>)> {
-    let straight = Course::straight(&fit.x, step.clone());
-    let lands = lands_on_boundary(problem, fit, &straight);
-    let geometric = Course::geometric(problem.domain(), fit, step);
-    let alike = geometric.bend() < NEARLY_STRAIGHT;
-    let (first, second) = match fit.geometry.is_geometric() && !lands {
-        true => (geometric, straight),
-        false => (straight, geometric),
-    };
+    let ([first, second], lands) = courses(problem, fit, step);
+    let alike = first.bend().max(second.bend()) < NEARLY_STRAIGHT;
     let gain = |trial: &Option<Point>| {
         trial.as_ref().map_or(f64::NEG_INFINITY, |point| point.loglik - fit.loglik)
     };
