@@ -50,7 +50,10 @@ impl Branch {
     /// Adds a fit, in place of any earlier one at its value.
     pub fn insert(&mut self, fit: Fit) {
         let index = self.position(fit.value());
-        self.fits.splice(index..index + usize::from(self.has(fit.value())), [fit]);
+        match self.has(fit.value()) {
+            true => self.fits[index] = fit,
+            false => self.fits.insert(index, fit),
+        }
     }
 
     pub fn remove(&mut self, index: usize) -> Fit {

@@ -86,12 +86,12 @@ pub fn find_end(
         retreats: 0,
     };
     for _ in 0..MOST_STEPS {
-        let mut progress = search.run(search.phase())?;
-        if let Progress::Fit(fit) = progress {
-            progress = search.accept(*fit, branch)?;
-        }
-        match progress {
-            Progress::Fit(_) => (),
+        match search.run(search.phase())? {
+            Progress::Fit(fit) => {
+                if let Some(finding) = search.accept(*fit, branch)? {
+                    return search.conclude(finding, None);
+                }
+            }
             Progress::Blocked(barrier) => {
                 return search.conclude(Finding::Barrier(barrier.cause), Some(barrier))
             }
@@ -259,10 +259,11 @@ impl Search<'_, '_, '_> {
         Ok((reference.miss(&fit).abs() < miss / 10.0).then(|| Progress::Fit(Box::new(fit))))
     }
 
-    /// Takes a new fit into the bracket, unless it is lost in rounding error.
-    fn accept(&mut self, fit: Fit, branch: &mut Branch) -> Traced<Progress> {
+    /// Takes a new fit into the bracket, unless it is lost in rounding error. A finding ends the
+    /// search.
+    fn accept(&mut self, fit: Fit, branch: &mut Branch) -> Traced<Option<Finding>> {
         if self.trend.is_out_of_range(self.path, &fit) {
-            return Ok(Progress::Done(Finding::OutOfRange));
+            return Ok(Some(Finding::OutOfRange));
         }
         let extending = self.bracket.outer().is_none();
         let far_out =
@@ -273,19 +274,15 @@ impl Search<'_, '_, '_> {
             // The plateau that lies on the way must be seen before it can be believed.
             self.retreats += 1;
             let seen = far_out && (self.trend.is_level() || self.retreats > MOST_RETREATS);
-            return Ok(if seen {
-                Progress::Done(Finding::Horizon)
-            } else {
-                Progress::Fit(Box::new(fit))
-            });
+            return Ok(seen.then_some(Finding::Horizon));
         }
         self.retreats = 0;
         branch.insert(fit.clone());
-        self.bracket.insert(self.path.reference(), fit.clone());
+        self.bracket.insert(self.path.reference(), fit);
         if self.bracket.outer().is_none() {
-            self.trend.record(self.path, &fit);
+            self.trend.record(self.path, self.bracket.inner());
         }
-        Ok(Progress::Fit(Box::new(fit)))
+        Ok(None)
     }
 
     fn is_sound(&mut self, fit: &Fit) -> Traced<bool> {

@@ -110,7 +110,8 @@ fn each_term(
             let is_led = band.has_edges();
             let (rechecks, scans) =
                 if is_led { (0, false) } else { (settings.rechecks, settings.scans) };
-            let task = (index, request, Effort { rechecks, scans, shares, is_led });
+            let leads = requests.get(index + 1).is_some_and(|next| next.follows);
+            let task = (index, request, Effort { rechecks, scans, shares, is_led, leads });
             let begun = terms.len();
             problem.minding_plateaus(|problem| {
                 terms.truncate(begun);

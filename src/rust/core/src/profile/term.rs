@@ -55,7 +55,9 @@ pub fn profile_term(
     let reported = job.report_set(doubt);
     terms.push(Some(job.profile));
     outcome?;
-    band.follow(job.path, &job.set);
+    if effort.leads {
+        band.follow(job.path, &job.set);
+    }
     Ok(reported?)
 }
 

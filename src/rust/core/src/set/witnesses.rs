@@ -42,6 +42,8 @@ pub struct Effort {
     pub shares: bool,
     /// Whether it sets out from the ends of its neighbour in a band, which vouches for it.
     pub is_led: bool,
+    /// Whether the next quantity is such a neighbour of this one.
+    pub leads: bool,
 }
 
 impl Effort {
