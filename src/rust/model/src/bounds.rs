@@ -32,11 +32,6 @@ impl Bounds {
             *v = v.clamp(self.lower[i], self.upper[i]);
         }
     }
-
-    /// Whether a parameter that is not fixed sits on one of its limits.
-    pub fn is_active(&self, index: usize, value: f64) -> bool {
-        !self.is_fixed(index) && (value == self.lower[index] || value == self.upper[index])
-    }
 }
 
 /// `weights'x >= least`, in units in which the likelihood does not mind a miss of [`Self::SLACK`].

@@ -41,7 +41,7 @@ pub struct Spectrum {
     /// The distinct projected eigenvalues, and how often each occurs.
     pub values: Vec<f64>,
     pub counts: Vec<usize>,
-    pub nodes: Nodes,
+    nodes: Nodes,
     lanes: Vec<[f64; LANES]>,
     determinant: Determinant,
     /// The scan's shares with their log determinants.
@@ -63,7 +63,7 @@ impl Spectrum {
         let (values, counts): (Vec<_>, _) = distinct(&eigenvalues.projected).into_iter().unzip();
         let shares = frame.axis.grid(SCAN_STEP);
         let constant = if reml { eigenvalues.design_log_det } else { 0.0 };
-        let determinant = Determinant::new(&distinct(all), constant, &shares);
+        let determinant = Determinant::new(distinct(all), constant, &shares);
         let nodes = Nodes::new(&values);
         let inverse = |i: usize, j: usize| shares[j].variance(nodes.values[i]).recip();
         let weights = Mat::from_fn(nodes.values.len(), shares.len(), inverse);
@@ -132,15 +132,10 @@ pub struct SpectralTrait<S> {
 impl<S: Borrow<Spectrum>> SpectralTrait<S> {
     /// Takes the sum of squares for each distinct eigenvalue.
     pub fn new(spectrum: S, squares: impl Iterator<Item = f64>) -> Self {
-        let squares = spectrum.borrow().nodes.weights(squares);
-        Self::at_nodes(spectrum, squares.into_iter())
-    }
-
-    pub fn at_nodes(spectrum: S, squares: impl ExactSizeIterator<Item = f64>) -> Self {
-        let size = squares.len().next_multiple_of(LANES);
-        let mut padded = Vec::with_capacity(size);
-        padded.extend(squares);
-        padded.resize(size, 0.0);
+        let Spectrum { nodes, lanes, .. } = spectrum.borrow();
+        let mut padded = Vec::with_capacity(LANES * lanes.len());
+        nodes.weigh(squares, &mut padded);
+        padded.resize(LANES * lanes.len(), 0.0);
         Self { spectrum, squares: padded }
     }
 }

@@ -48,9 +48,8 @@ impl Nodes {
         Self { values, panels }
     }
 
-    /// The weights of the nodes, from those of the eigenvalues. Some may be negative.
-    pub fn weights(&self, mut given: impl Iterator<Item = f64>) -> Vec<f64> {
-        let mut weights = Vec::with_capacity(self.values.len());
+    /// Appends the `weights` of the nodes, from those of the eigenvalues. Some may be negative.
+    pub fn weigh(&self, mut given: impl Iterator<Item = f64>, weights: &mut Vec<f64>) {
         for panel in &self.panels {
             match panel {
                 Panel::Single => weights.extend(given.next()),
@@ -63,7 +62,6 @@ impl Nodes {
                 }
             }
         }
-        weights
     }
 }
 
