@@ -1,5 +1,5 @@
-# The rows of bench/everything.R: what is timed, on which input, and its nearest peer. The first word
-# of a name is the function or method that the row covers.
+# The rows of bench/everything.R: what is timed, on which input, and its nearest peer. The first
+# word of a name is the function or method that the row covers.
 
 job <- function(run, peer = NULL) list(run = substitute(run), peer = substitute(peer))
 

@@ -27,10 +27,13 @@ milliseconds <- function(call, inputs) {
   if (is.null(call)) {
     return(NA)
   }
+  # Making an input, and collecting its garbage, is no part of the time.
   mget(intersect(all.names(call), ls(inputs)), inputs)
+  gc()
   timed <- function(runs) {
     withr::local_output_sink(nullfile())
-    taken <- system.time(gcFirst = FALSE, for (run in seq_len(runs)) eval(call, new.env(parent = inputs)))
+    frame <- new.env(parent = inputs)
+    taken <- system.time(for (run in seq_len(runs)) eval(call, frame), gcFirst = FALSE)
     sum(taken[c("user.self", "sys.self")])
   }
   runs <- 1
