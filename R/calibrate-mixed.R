@@ -7,6 +7,7 @@ few_inverted_rows <- 500L
 
 # The model with each matrix cut to the rows that have records, in the records' order.
 for_draws <- function(model, control) {
+  model <- with_formed_matrices(model, control)
   model$effects <- lapply(model$effects, function(effect) {
     if (effect$kind == "inverse" && length(effect$labels) <= few_inverted_rows) {
       return(dense_effect(effect, NULL, control))
@@ -25,7 +26,11 @@ for_draws <- function(model, control) {
 # The normal deviates that one draw takes.
 normals_per_draw <- function(model) {
   terms <- model_terms(model)
-  levels <- function(term) length(if (term$kind == "residual") term$level else term$labels)
+  levels <- function(term) {
+    length(switch(term$kind,
+      residual = term$level, genotypes = panel_fields(term$matrix)$markers, term$labels
+    ))
+  }
   each <- vapply(model$blocks, function(own) levels(terms[[own$term]]) * length(own$columns), 0)
   sum(each) * joint_traits(model)
 }

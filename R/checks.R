@@ -17,6 +17,8 @@
 #'   or non-smooth quantity and a set in pieces call for [profile_calibrate()].
 #' * `approximation`, for [binary, ordinal and count traits][latent-traits]: what the likelihood
 #'   leaves out would hardly move the ends.
+#' * `probes`, for the iterative back end: their error at each end is below a tenth of the standard
+#'   error.
 #'
 #' A model may add its own, such as `spike` for the unbounded ML likelihood of a singular matrix.
 #'
@@ -44,6 +46,7 @@ judge_terms <- function(x, facts) {
     starts = judge_starts(facts), cutoff = judge_cutoff(facts, x)
   )
   checks$approximation <- judge_approximation(facts, x)
+  checks$probes <- judge_probes(x)
   own <- merge(data.frame(row = seq_along(facts$fit), fit = facts$fit), x$caveats)
   row <- c(rep(seq_along(facts$fit), length(checks)), own$row)
   gather <- function(column) unlist(lapply(checks, `[[`, column), use.names = FALSE)

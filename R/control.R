@@ -8,7 +8,8 @@
 #' @param progress Whether a run that lasts more than two seconds shows its phase, calls and time.
 #' @param memory The most memory, in GiB, that a pedigree model may take. A larger job is refused
 #'   before it starts.
-#' @param backend For pedigree models: `"dense"` or `"sparse"` overrides the automatic choice.
+#' @param backend For mixed models: `"dense"`, `"sparse"` or `"iterative"` overrides the automatic
+#'   choice. The last estimates the likelihood from random probes; see [pedigree_profile()].
 #' @param trace Whether to keep a table of every iteration, for [profile_trace()].
 #' @param max_calls,max_seconds A budget, for each trait's calls and for the whole time. Calls of
 #'   the likelihood and of the quantities both count. When it runs out, the result comes back with a
@@ -20,8 +21,8 @@
 #' profile_control(starts = 1, points = 0)
 #' @export
 profile_control <- function(starts = NULL, points = 31, threads = 2, progress = interactive(),
-                            memory = 8, backend = c("auto", "dense", "sparse"), trace = FALSE,
-                            max_calls = Inf, max_seconds = Inf, ...) {
+                            memory = 8, backend = c("auto", "dense", "sparse", "iterative"),
+                            trace = FALSE, max_calls = Inf, max_seconds = Inf, ...) {
   check_no_dots(...)
   if (!is.null(starts)) check_number(starts, "starts", 1, 1e4, whole = TRUE)
   check_number(points, "points", 0, 1e4, whole = TRUE)
@@ -31,7 +32,7 @@ profile_control <- function(starts = NULL, points = 31, threads = 2, progress = 
   check_flag(progress, "progress")
   check_flag(trace, "trace")
   check_number(memory, "memory", 0, Inf)
-  backend <- check_choice(backend, "backend", c("auto", "dense", "sparse"))
+  backend <- check_choice(backend, "backend", c("auto", "dense", "sparse", "iterative"))
   structure(
     list(
       starts = starts, points = points, threads = threads, progress = progress, memory = memory,

@@ -4,6 +4,7 @@ read_tables <- function(reply, model, term_names, members) {
   as_matrix <- function(values) parameter_matrix(values, model)
   fits <- reply$fits[names(reply$fits) != "noise"]
   fits$fit <- members[fits$fit]
+  fits[c("probes", "mc.error")] <- list(reply$probes$count, sqrt(reply$probes$variance))
   terms <- reply$terms
   terms$fit <- members[terms$fit]
   terms$term <- term_names[terms$term]
@@ -13,10 +14,12 @@ read_tables <- function(reply, model, term_names, members) {
     found <- reply$pieces[[side]]
     columns <- list(
       replace(found$value, found$status == "unresolved", NA), found$status, found$active,
-      found$limiting, found$value, found$basis, found$met_nan, found$last_value, found$last_deviance
+      found$limiting, found$value, found$basis, found$met_nan, found$last_value,
+      found$last_deviance, found$probe_error
     )
     suffixes <- c(
-      ".status", ".active", ".limiting", ".reached", ".basis", ".nan", ".last", ".deviance"
+      ".status", ".active", ".limiting", ".reached", ".basis", ".nan", ".last", ".deviance",
+      ".mc.error"
     )
     stats::setNames(columns, c(paste0("conf.", side), paste0(side, suffixes)))
   }

@@ -172,6 +172,9 @@ as_internal.latent_model <- function(model, reported) {
 }
 
 call_latent <- function(entry, model, control, ...) {
+  if (control$backend == "iterative") {
+    abort("argument", "The iterative back end is for Gaussian traits only.")
+  }
   sampling <- list(
     link = model$family$link, categories = length(model$scores), trials = model$trials,
     offsets = latent_offsets(model), probands = model$probands, margins = model$margins

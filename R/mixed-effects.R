@@ -76,7 +76,7 @@ link_member <- function(linked, member, name, records, unmatched) {
 
 # An effect is a random term as it is stored:
 #
-# name, kind  the kind is "identity", "pedigree", "dense", "sparse" or "inverse"
+# name, kind  the kind is "identity", "pedigree", "dense", "sparse", "inverse" or "genotypes"
 # level       each record's row of the kernel, or 0; one column for each member
 # labels, matrix  of the kernel's rows; `source` names the user's matrix, if it is one
 # design      records by columns, or NULL for an intercept
@@ -116,9 +116,9 @@ kernel_levels <- function(term, records, rows, linked) {
   if (isTRUE(source$inverted)) {
     return(effect("inverse", labels, inverted_matrix(source$matrix), source = term$source))
   }
-  effect(
-    if (is.matrix(source$matrix)) "dense" else "sparse", labels, source$matrix, source = term$source
-  )
+  kind <- if (is.matrix(source$matrix)) "dense" else "sparse"
+  if (is_genotypes(source$matrix)) kind <- "genotypes"
+  effect(kind, labels, source$matrix, source = term$source)
 }
 
 within_family <- function(label, records, by_family) {

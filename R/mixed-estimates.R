@@ -13,10 +13,14 @@
 #' are in no group if there are any. A group that was dropped as aliased counts as 0. A reliability
 #' that would then be negative is given as 0. Slopes and maternal effects have no groups.
 #'
+#' The iterative back end needs a solve for each error variance. Where all would take more than about
+#' a minute, `pev` and `reliability` are `NA`, unless `id` names the individuals wanted.
+#'
 #' @param x A result of [pedigree_profile()] or [pedigree_correlation()].
 #' @param component The component to predict, such as `"maternal"` or the name of a `(1 | g)` term.
 #'   The default is the first genetic one.
 #' @param trait With several traits, the names or numbers of those wanted. The default is all.
+#' @param id The individuals or levels wanted, in this order. The default is all.
 #' @return A data frame of `id`, `estimate` (the best linear unbiased prediction), `pev` (its
 #'   prediction error variance) and `reliability`, in the order of the pedigree or matrix. With
 #'   several traits the first column is `trait`. If the term has several columns, such as an
@@ -31,33 +35,48 @@
 #' records <- data.frame(id = rep(ids[3:6], 2), y = c(9.1, 8.2, 5.9, 6.6, 8.5, 8.9, 6.8, 5.7))
 #' breeding_values(pedigree_profile(y ~ 1, records, pedigree))
 #' @export
-breeding_values <- function(x, component = NULL, trait = NULL) {
+breeding_values <- function(x, component = NULL, trait = NULL, id = NULL) {
   x <- upgrade(x)
   model <- x$model
   if (!inherits(model, "mixed_model")) {
     abort("argument", "`x` must come from `pedigree_profile()` or `pedigree_correlation()`.")
   }
-  components <- utils::head(term_names(model), -1L)
-  if (length(components) == 0L) abort("argument", "The model has no random term to predict.")
-  if (is.null(component)) component <- components[[1L]]
-  index <- match(component, components)
-  if (length(index) != 1L || is.na(index)) {
+  if (length(model$effects) == 0L) abort("argument", "The model has no random term to predict.")
+  index <- component_index(model, component, utils::head(term_names(model), -1L))
+  effect <- model$effects[[index]]
+  members <- effect_members(effect, model)
+  if (!is.null(id)) {
+    chosen <- match_ids(as_id(id, "`id`"), members$id, "IDs asked for", "the model")
+    members <- lapply(members, `[`, chosen)
+  }
+  predictions <- predictions_of(
+    x, index, trait,
+    errors = TRUE, groups = index == 1L, rows = if (!is.null(id)) members$row
+  )
+  stack_traits(lapply(predictions, function(own) {
+    pev <- replace(own$pev, is.nan(own$pev), NA)
+    reliability <- ifelse(own$variance > 0, pmax(1 - pev / own$variance, 0), 0)
+    columns <- list(estimate = own$estimate, pev = pev, reliability = reliability)
+    label <- column_label(effect, own, length(members$id))
+    c(label, list(id = members$id), lapply(columns, `[`, members$row))
+  }))
+}
+
+# The number of the term that the user's `component` picks from `choices`, by default the first.
+component_index <- function(model, component, choices) {
+  if (is.null(component)) component <- choices[[1L]]
+  if (length(component) != 1L || !component %in% choices) {
     abort(
-      "argument", "`component` must be one of ", listing(components, Inf), ", not ",
+      "argument", "`component` must be one of ", listing(choices, Inf), ", not ",
       describe_value(component), "."
     )
   }
-  effect <- model$effects[[index]]
-  members <- effect_members(effect, model)
-  predictions <- predictions_of(x, index, trait, errors = TRUE, groups = index == 1L)
-  stack_traits(lapply(predictions, function(own) {
-    reliability <- ifelse(own$variance > 0, pmax(1 - own$pev / own$variance, 0), 0)
-    columns <- list(estimate = own$estimate, pev = own$pev, reliability = reliability)
-    name <- if (length(effect$columns) > 1L) {
-      list(effect = rep(effect$columns[[own$column]], length(members$id)))
-    }
-    c(name, list(id = members$id), lapply(columns, `[`, members$row))
-  }))
+  match(component, term_names(model))
+}
+
+# A table's column `effect`, if the term has several columns.
+column_label <- function(effect, prediction, rows) {
+  if (length(effect$columns) > 1L) list(effect = rep(effect$columns[[prediction$column]], rows))
 }
 
 # The `id` of each individual or level, and its `row` of the kernel. Identical twins share one.
@@ -82,15 +101,16 @@ pick_traits <- function(x, trait) {
 
 trait_names <- function(model) if (model$joint) colnames(model$y) else model$traits
 
-# For each trait and each column of an effect: the `trait`, `column`, `estimate`, `pev`, `variance`.
-predictions_of <- function(x, index, trait, errors = FALSE, groups = FALSE) {
+# For each trait and each column of an effect: the `trait`, `column`, `estimate`, `pev`, `variance`,
+# and the `weight` that the kernel turns into the estimate. `rows` are those whose errors are wanted.
+predictions_of <- function(x, index, trait, errors = FALSE, groups = FALSE, rows = NULL) {
   if (inherits(x$model, "latent_model")) x <- working_result(x)
   model <- x$model
   picked <- pick_traits(x, trait)
   all <- call_mixed(
     rs_predictions, model, x$control, effect = index,
     parameters = t(x$fits$parameters[match(picked$fits, x$fits$fit), , drop = FALSE]),
-    groups = if (groups) group_fields(model), errors = errors, fits = picked$fits
+    groups = if (groups) group_fields(model), errors = errors, rows = rows, fits = picked$fits
   )
   all <- lapply(all, function(own) {
     c(own, trait = if (model$joint) own$own else picked$fits[[own$own]])

@@ -136,6 +136,9 @@ with_founders <- function(pedigree, ids) {
     return(pedigree)
   }
   pedigree$members <- Map(c, pedigree$members, list(ids, length(pedigree$id) + seq_along(ids)))
+  if (!is.null(pedigree[["inverse"]])) {
+    pedigree$inverse <- as_sparse(Matrix::bdiag(pedigree$inverse, Matrix::Diagonal(length(ids))))
+  }
   parts <- c("id", "sire", "dam")
   pedigree[parts] <- Map(c, pedigree[parts], list(ids, integer(length(ids)), integer(length(ids))))
   pedigree

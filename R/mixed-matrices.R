@@ -6,7 +6,7 @@ as_matrices <- function(given, single_name, argument, prepare, ...) {
   if (is.null(given)) {
     return(list())
   }
-  if (!is.list(given) || is.data.frame(given)) {
+  if (!is_matrix_list(given)) {
     return(stats::setNames(list(prepare(given, paste0("`", argument, "`"), ...)), single_name))
   }
   if (length(given) == 1L && is.null(names(given))) {
@@ -21,7 +21,12 @@ as_matrices <- function(given, single_name, argument, prepare, ...) {
   Map(prepare, given, paste0("`", argument, "$", names(given), "`"), MoreArgs = list(...))
 }
 
-as_relationship <- function(given, what, method) {
+is_matrix_list <- function(given) is.list(given) && is.null(dim(given))
+
+as_relationship <- function(given, what, method, control) {
+  if (is_genotypes(given)) {
+    return(genotype_source(given, what, control))
+  }
   source <- checked_matrix(given, what)
   if (inherits(given, "AsIs")) {
     return(c(source, markers = FALSE))
@@ -91,7 +96,7 @@ numeric_matrix <- function(given, what) {
   if (!is.matrix(given)) {
     abort(
       "matrix", what, " must be a matrix, not ", describe_value(given), ".",
-      if (is.character(given)) " Use `read_grm()` for a file."
+      if (is.character(given)) " Use `read_grm()` or `read_genotypes()` for a file."
     )
   }
   if (!is.numeric(given)) {
@@ -206,6 +211,13 @@ worst_sparse_entry <- function(values) {
 with_unrelated <- function(source, ids) {
   if (length(ids) == 0L) {
     return(source)
+  }
+  if (is_genotypes(source$matrix)) {
+    abort(
+      "unmatched", "Individuals cannot be added to genotypes: ", listing(ids), ". Set ",
+      "`unmatched = \"drop\"`, or use `single_step()`.",
+      fields = id_field(ids)
+    )
   }
   extra <- rep(mean(source$diagonal), length(ids))
   entries <- if (isTRUE(source$inverted)) 1 / extra else extra

@@ -11,7 +11,7 @@ mixed_input <- function(object, data, asked, method = "REML", control = profile_
   )
   pedigree <- asked$pedigree
   check_sources(pedigree, asked$maternal, asked$groups)
-  given <- Filter(function(own) is.list(own) && !is.data.frame(own), asked[c("K", "Kinv")])
+  given <- Filter(is_matrix_list, asked[c("K", "Kinv")])
   asked$kernels <- c("genetic", "dominance", "K", "Kinv", unlist(lapply(given, names)))
   records <- as_records(object, data, asked)
   if (!is.null(asked$family)) records <- as_outcomes(records, data, asked)
@@ -48,7 +48,7 @@ fractions_at <- function(pedigree, rows) {
 # A single matrix is "genetic" if nothing else is. That one comes first, as h2 is the first's share.
 all_matrices <- function(matrices, inverses, has_pedigree, method, control) {
   name <- if (has_pedigree) "K" else "genetic"
-  matrices <- as_matrices(matrices, name, "K", as_relationship, method)
+  matrices <- as_matrices(matrices, name, "K", as_relationship, method, control)
   name <- if (has_pedigree || "genetic" %in% names(matrices)) "Kinv" else "genetic"
   inverses <- as_matrices(inverses, name, "Kinv", as_inverse, method, control)
   if ("genetic" %in% names(inverses)) c(inverses, matrices) else c(matrices, inverses)
@@ -67,7 +67,7 @@ check_sources <- function(pedigree, maternal, groups) {
 named_in_text <- function(pedigree) {
   pedigree$id <- as.character(pedigree$id)
   pedigree$members$id <- as.character(pedigree$members$id)
-  Filter(Negate(is.null), pedigree[c("id", "sire", "dam", "members", "groups")])
+  Filter(Negate(is.null), pedigree[c("id", "sire", "dam", "members", "groups", "inverse")])
 }
 
 check_component_names <- function(names) {
@@ -89,6 +89,7 @@ check_component_names <- function(names) {
 # coefficients  the `trait` and `column` of each fixed effect that is a parameter
 # shares, weights  what the covariances count for in h2; see variance_shares()
 # records     the records' row names
+# probes      for each trait, how many the iterative back end took; absent with any other
 mixed_model <- function(input, method, joint = FALSE, known = NULL) {
   y <- input$records$y
   if (length(input$rows) < nrow(y)) y <- y[input$rows, , drop = FALSE]

@@ -2,7 +2,10 @@
 
 #' @export
 open_model.mixed_model <- function(model, control) {
-  batch <- call_mixed(rs_open_components, model, control)
+  control$backend <- backend_of(model, control)
+  model <- with_formed_matrices(model, control)
+  by_markers <- has_genotypes(model) && genotype_route(model, control) == "markers"
+  batch <- if (!by_markers) call_mixed(rs_open_components, model, control)
   if (is.null(batch)) {
     problem <- one_ratio_problem(model, control)
     batch <- call_rust(rs_open_one_ratio, problem = problem, progress = control$progress)
@@ -10,17 +13,20 @@ open_model.mixed_model <- function(model, control) {
   list(batch = batch)
 }
 
-# `fits` picks some of the traits that are analysed apart.
-call_mixed <- function(entry, model, control, ..., fits = NULL) {
+# `fits` picks some of the traits that are analysed apart. The term numbered `effect` is predicted.
+call_mixed <- function(entry, model, control, ..., fits = NULL, effect = NULL) {
+  model <- with_formed_matrices(model, control, effect)
+  terms <- lapply(model_terms(model), as_inverse_effect, model$pedigree)
   y <- if (is.null(fits) || is.null(model$traits)) model$y else model$y[, fits, drop = FALSE]
   problem <- list(
     y = y, traits = ncol(y), designs = lapply(mixed_designs(model), compressed_fields),
-    effects = lapply(model_terms(model), effect_fields), pedigree = model$pedigree,
+    effects = lapply(terms, effect_fields), pedigree = model$pedigree,
     blocks = model$blocks, coefficients = model$coefficients,
     lower = model$lower, upper = model$upper, reml = model$method == "REML",
-    backend = control$backend, threads = control$threads, memory = control$memory
+    backend = control$backend, probes = as.integer(model[["probes"]]), threads = control$threads,
+    memory = control$memory
   )
-  call_rust(entry, problem = problem, ..., progress = control$progress)
+  call_rust(entry, problem = problem, ..., effect = effect, progress = control$progress)
 }
 
 model_terms <- function(model) c(model$effects, list(model$residual))
@@ -29,7 +35,10 @@ mixed_designs <- function(model) if (is.list(model$X)) model$X else list(model$X
 
 # For the dense back end of a model with one effect.
 one_ratio_problem <- function(model, control) {
-  effect <- dense_effect(model$effects[[1L]], model$pedigree, control)
+  effect <- model$effects[[1L]]
+  by_markers <- effect$kind == "genotypes" &&
+    genotype_route(model, replace(control, "backend", "dense")) == "markers"
+  if (!by_markers) effect <- dense_effect(effect, model$pedigree, control)
   list(
     y = model$y, traits = ncol(model$y), x = compressed_fields(model$X),
     effect = effect_fields(effect), reml = model$method == "REML", threads = control$threads,
@@ -44,6 +53,7 @@ effect_fields <- function(effect) {
   size <- if (is.null(matrix)) length(effect$labels) else ncol(matrix)
   is_sparse <- effect$kind %in% c("sparse", "inverse")
   entries <- if (is_sparse) compressed_fields(matrix) else list(values = matrix)
+  if (effect$kind == "genotypes") entries <- panel_fields(matrix)
   design <- if (!is.null(effect$design)) compressed_fields(effect$design)
   c(
     list(kind = effect$kind, size = size, levels = as.integer(effect$level), design = design),
@@ -51,22 +61,20 @@ effect_fields <- function(effect) {
   )
 }
 
-# The effect of a pedigree or an inverse, as the relationships among the animals with records.
-dense_effect <- function(effect, pedigree, control) {
-  if (!effect$kind %in% c("pedigree", "inverse")) {
+# The effect of a pedigree, an inverse or genotypes, as the relationships among some `rows`.
+dense_effect <- function(effect, pedigree, control, rows = setdiff(effect$level, 0L)) {
+  if (!effect$kind %in% c("pedigree", "inverse", "genotypes")) {
     return(effect)
   }
-  rows <- unique(effect$level[effect$level > 0L])
   check_matrix_memory(length(rows), control$memory)
-  effect$matrix <- if (effect$kind == "inverse") {
-    invert(effect$matrix$inverse, rows, control)
-  } else {
-    call_rust(rs_relationship, sire = pedigree$sire, dam = pedigree$dam, rows = rows)
-  }
-  effect$kind <- "dense"
-  effect$level <- match(effect$level, rows, nomatch = 0L)
+  effect$matrix <- switch(effect$kind,
+    genotypes = formed_matrix(effect$matrix, rows, control),
+    inverse = invert(effect$matrix$inverse, rows, control),
+    pedigree = pedigree_matrix(pedigree, rows, control)
+  )
   effect$labels <- effect$labels[rows]
-  effect
+  effect$level[] <- match(effect$level, rows, nomatch = 0L)
+  replace(effect, "kind", "dense")
 }
 
 # Whether the model is one variance beside the residual, with a likelihood in their ratio.

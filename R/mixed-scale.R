@@ -135,7 +135,7 @@ share_weights <- function(input, seen) {
     shares <- shares / rep(colSums(shares), each = nrow(shares))
     weight <- drop(source$diagonal %*% shares)
     if (source$markers) {
-      centred <- weight - mean_entries(source, shares)
+      centred <- weight - mean_entries(source, shares, input$control)
       weight <- ifelse(centred > inversion_noise * weight, centred, weight)
     }
     weights[name, ] <- weight
@@ -183,9 +183,12 @@ shared_entries <- function(term, pedigree) {
 }
 
 # The matrix's mean over the pairs of records, for each column of its rows' `shares` in them.
-mean_entries <- function(source, shares) {
+mean_entries <- function(source, shares, control) {
   if (nrow(shares) == length(source$entries$sums) && all(shares == shares[[1L]])) {
     return(sum(source$entries$sums) / nrow(shares)^2)
+  }
+  if (is_genotypes(source$matrix)) {
+    return(colSums(marker_sums(source$matrix, shares, control)^2))
   }
   colSums(shares * as.matrix(source$matrix %*% shares))
 }

@@ -53,6 +53,16 @@
 #' counts once in the sum. With `weights`, `h2` is that of a record of weight 1. With slopes or
 #' residual groups the variance differs between records, so there is no `h2`: write its formula.
 #'
+#' @section Genotypes and large models:
+#' [Genotypes][genotypes] as `K` stand for their `"gcta"` [genomic_matrix()]. For small samples it is
+#' formed. With one set of markers that are few, they are decomposed in its place. Both are exact.
+#' Otherwise the iterative back end is used, as it is for a pedigree whose equations would not fit
+#' in `memory`. It forms no matrix, and estimates part of the likelihood from random probes. They
+#' are seeded, so the result is always the same, and R's own seed is left alone. [tidy()] gives the
+#' error that they add to the ends as `mc.error`, and they are added until that is below a tenth of
+#' the standard error. The height of such a likelihood is less precise than its shape, so `AIC()` and
+#' `anova()` do not compare such fits. It is for Gaussian traits only.
+#'
 #' @section Genetic groups:
 #' A parent's code may name the population that an unknown parent came from. Each animal's expected
 #' fractions from these groups are fixed covariates, and count in its [breeding_values()]. The
@@ -62,10 +72,11 @@
 #'   matrix, with IDs as its names or row names. Several columns, or `cbind()` on the left of the
 #'   formula, give a separate analysis of each trait.
 #' @param data A data frame of records. Records with missing values are dropped and counted.
-#' @param pedigree A data frame of individual, sire and dam. See [pedigree_input] for its forms.
-#' @param K A dense or sparse relationship matrix, or a named list of them. Records are matched to
-#'   its names. Without names it needs exactly one row per record, dropped records included.
-#'   `I(K)` is used as it is: never centred, and never taken for an inverse.
+#' @param pedigree A data frame of individual, sire and dam, or a result of [single_step()]. See
+#'   [pedigree_input] for its forms.
+#' @param K A dense or sparse relationship matrix, [genotypes], or a named list of them. Records are
+#'   matched to its names. Without names it needs exactly one row per record, dropped records
+#'   included. `I(K)` is used as it is: never centred, and never taken for an inverse.
 #' @param id The column of `data` that names each record's individual, or two columns, for the
 #'   family and the individual.
 #' @param maternal The column of `data` that names each record's mother. If `data` has no such

@@ -5,8 +5,12 @@
 #          user's order
 # groups   NULL, or the genetic groups' `codes`, and for each row the number of the group in place
 #          of its `sire` and its `dam`, or 0
+# inverse  only from single_step(): the inverse of the rows' relationships
 # notes    what was repaired
 as_pedigree <- function(pedigree, groups = NULL) {
+  if (inherits(pedigree, "single_step")) {
+    return(single_step_pedigree(pedigree, groups))
+  }
   check_groups(groups)
   given <- pedigree_rows(pedigree_table(pedigree), groups)
   codes <- given$codes

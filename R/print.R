@@ -54,7 +54,8 @@ heading_lines <- function(x) {
   facts <- c(
     x$model$method,
     if (!is.null(x$model$traits)) paste(format_count(length(x$model$traits)), "traits"),
-    if (!anyNA(observations)) paste(counts, "observations")
+    if (!anyNA(observations)) paste(counts, "observations"),
+    if (has_probes(x$model)) paste(max(x$model$probes), "random probes")
   )
   c(
     paste0(
@@ -74,7 +75,8 @@ sets_table <- function(sets, digits, rows) {
     trait = column(first, "trait"), term = column(first, "term"),
     estimate = column(format_estimate, digits), set = column(format_set, digits),
     units = column(first, "units"), cutoff = column(first, "kind"),
-    "Monte Carlo errors" = column(format_errors)
+    "Monte Carlo errors" = column(format_errors),
+    mc.error = column(function(pieces) toString(signif(as.double(pieces[["mc.error"]]), 2L)))
   )
   list2DF(Filter(function(text) any(nzchar(text)), table))
 }

@@ -31,17 +31,25 @@ relationship_matrix <- function(pedigree, id = NULL, memory = 8, groups = NULL) 
     length(rows), memory,
     " Choose individuals with `id`. `pedigree_profile()` takes the pedigree and needs no matrix."
   )
-  `dimnames<-`(
-    call_rust(rs_relationship, sire = pedigree$sire, dam = pedigree$dam, rows = rows),
-    list(id, id)
-  )
+  `dimnames<-`(pedigree_matrix(pedigree, rows, profile_control(memory = memory)), list(id, id))
+}
+
+pedigree_matrix <- function(pedigree, rows, control) {
+  if (!is.null(pedigree[["inverse"]])) {
+    return(invert(pedigree$inverse, rows, control))
+  }
+  call_rust(rs_relationship, sire = pedigree$sire, dam = pedigree$dam, rows = rows)
 }
 
 #' @rdname relationship_matrix
 #' @export
 inbreeding <- function(pedigree, groups = NULL) {
   pedigree <- as_pedigree(pedigree, groups)
-  values <- call_rust(rs_inbreeding, sire = pedigree$sire, dam = pedigree$dam)
+  values <- if (is.null(pedigree[["inverse"]])) {
+    call_rust(rs_inbreeding, sire = pedigree$sire, dam = pedigree$dam)
+  } else {
+    invert(pedigree$inverse, NULL, profile_control()) - 1
+  }
   stats::setNames(values[pedigree$members$row], pedigree$members$id)
 }
 

@@ -19,12 +19,15 @@
 #' * `flat`: whether the maximum is a plateau, so that the estimate is one of many, or a limit.
 #' * `calibration`: `"chisq"`, `"F"`, `"user"`, `"exact"` or `"bootstrap"`. The last two add the
 #'   Monte Carlo errors of the ends.
+#' * `mc.error`, only where the likelihood is estimated from random probes: the standard error that
+#'   they add to an end, the larger of the two.
 #' * `std.error`: by the delta method, with the average information in a mixed model. The sets do
 #'   not use it. As in broom, `exponentiate` leaves it alone.
 #'
 #' `glance()` has one row for each analysis: `logLik`, `nobs`, `df`, `method`, `converged`,
 #' `evaluations` (the calls of the log-likelihood or of the predictions, or the matrix
-#' factorisations) and `quantity.evaluations`.
+#' factorisations) and `quantity.evaluations`. With random probes it adds their number, `probes`, and
+#' `mc.error`, the standard error of `logLik`.
 #'
 #' `as.data.frame()` gives the curves: `term`, `value`, `loglik`, `deviance`, `converged`, and
 #' `par.<name>` for each parameter.
@@ -32,7 +35,7 @@
 #' `confint()` gives a matrix with a row for each piece.
 #'
 #' `logLik()`, `AIC()` and `BIC()` are `NA` for a quasi family. The last two refuse to compare a
-#' REML fit with an ML fit, or with one whose fixed effects differ.
+#' REML fit with an ML fit, or with one whose fixed effects differ, and any fit that has probes.
 #'
 #' `coef()` gives the parameters at the maximum. See also [update()][update.lik_profile()].
 #' @param x,object A `lik_profile`.
@@ -84,6 +87,9 @@ exponentiated <- function(sets) {
   values <- c("estimate", "conf.low", "conf.high")
   sets[values] <- lapply(sets[values], exp)
   sets$units <- NA_character_
+  if (!is.null(sets[["mc.error"]])) {
+    sets$mc.error <- sets$mc.error * ifelse(is.finite(sets$conf.high), sets$conf.high, sets$conf.low)
+  }
   for (side in c("low", "high")[paste0(c("low", "high"), ".mcse") %in% names(sets)]) {
     error <- sets[[paste0(side, ".mcse")]]
     sets[[paste0(side, ".mcse")]] <- ifelse(error == 0, 0, error * sets[[paste0("conf.", side)]])
@@ -104,7 +110,9 @@ sets_of <- function(x) {
     boundary = nzchar(x$fits$active)[match(sets$fit, x$fits$fit)], flat = nzchar(terms$flat),
     calibration = vapply(sets$term, calibration_of, "", x$reference, USE.NAMES = FALSE)
   )
-  errors <- c(sets[endsWith(names(sets), ".mcse")], list(std.error = standard_errors(terms)))
+  errors <- as.list(sets[endsWith(names(sets), ".mcse")])
+  if (has_probes(x$model)) errors$mc.error <- pmax(sets$low.mc.error, sets$high.mc.error)
+  errors$std.error <- standard_errors(terms)
   name_traits(c(sets[c("fit", "term")], estimates, ends, flags, errors), x)
 }
 
@@ -122,6 +130,7 @@ glance.lik_profile <- function(x, ...) {
     method = each(x$model$method), converged = fits$converged %in% TRUE,
     evaluations = fits$evaluations, quantity.evaluations = fits$quantity_evaluations
   )
+  if (has_probes(x$model)) columns[c("probes", "mc.error")] <- list(x$model$probes, fits$mc.error)
   name_traits(columns, x)
 }
 

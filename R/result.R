@@ -26,6 +26,8 @@
 # trace       the iterations, if `control$trace`; see R/trace.R
 # stored      values that the user's functions must still give; see R/stored-values.R
 #
+# If the model has `probes`, then `fits` has mc.error, and `sets` low.mc.error and high.mc.error.
+#
 # A change to this layout needs a step in R/upgrade.R.
 result_format <- 2L
 
@@ -35,7 +37,9 @@ run_profile <- function(model, quantities, reference, at, control, call, earlier
     reference = reference, at = at, control = control
   )
   tables <- keeping_unfinished(asked, function(on_stop) {
-    tables_in_chunks(model, quantities, reference, at, control, earlier, on_stop)
+    with_enough_probes(model, function(model) {
+      tables_in_chunks(model, quantities, reference, at, control, earlier, on_stop)
+    })
   })
   report_failures(tables, model, names(quantities))
   report_doubts(tables, model)
@@ -44,7 +48,7 @@ run_profile <- function(model, quantities, reference, at, control, call, earlier
 }
 
 new_result <- function(asked, tables) {
-  x <- with_unbegun_estimates(c(asked, tables))
+  x <- with_unbegun_estimates(with_probes(c(asked, tables)))
   # The result must not change with the workspace, nor need it after being saved.
   structure(with_copies(with_stored_values(x)), class = "lik_profile")
 }

@@ -4,7 +4,7 @@
 \alias{breeding_values}
 \title{Breeding values}
 \usage{
-breeding_values(x, component = NULL, trait = NULL)
+breeding_values(x, component = NULL, trait = NULL, id = NULL)
 }
 \arguments{
 \item{x}{A result of \code{\link[=pedigree_profile]{pedigree_profile()}} or \code{\link[=pedigree_correlation]{pedigree_correlation()}}.}
@@ -13,6 +13,8 @@ breeding_values(x, component = NULL, trait = NULL)
 The default is the first genetic one.}
 
 \item{trait}{With several traits, the names or numbers of those wanted. The default is all.}
+
+\item{id}{The individuals or levels wanted, in this order. The default is all.}
 }
 \value{
 A data frame of \code{id}, \code{estimate} (the best linear unbiased prediction), \code{pev} (its
@@ -34,6 +36,9 @@ With genetic groups, a breeding value includes the animal's fractions of the gro
 its error variance includes their errors. The reference is the first group, or the parents that
 are in no group if there are any. A group that was dropped as aliased counts as 0. A reliability
 that would then be negative is given as 0. Slopes and maternal effects have no groups.
+
+The iterative back end needs a solve for each error variance. Where all would take more than about
+a minute, \code{pev} and \code{reliability} are \code{NA}, unless \code{id} names the individuals wanted.
 }
 \examples{
 ids <- c("a", "b", "c", "d", "e", "f", "g")

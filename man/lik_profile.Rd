@@ -65,13 +65,16 @@ and \code{"unresolved"} where the search failed.
 \item \code{flat}: whether the maximum is a plateau, so that the estimate is one of many, or a limit.
 \item \code{calibration}: \code{"chisq"}, \code{"F"}, \code{"user"}, \code{"exact"} or \code{"bootstrap"}. The last two add the
 Monte Carlo errors of the ends.
+\item \code{mc.error}, only where the likelihood is estimated from random probes: the standard error that
+they add to an end, the larger of the two.
 \item \code{std.error}: by the delta method, with the average information in a mixed model. The sets do
 not use it. As in broom, \code{exponentiate} leaves it alone.
 }
 
 \code{glance()} has one row for each analysis: \code{logLik}, \code{nobs}, \code{df}, \code{method}, \code{converged},
 \code{evaluations} (the calls of the log-likelihood or of the predictions, or the matrix
-factorisations) and \code{quantity.evaluations}.
+factorisations) and \code{quantity.evaluations}. With random probes it adds their number, \code{probes}, and
+\code{mc.error}, the standard error of \code{logLik}.
 
 \code{as.data.frame()} gives the curves: \code{term}, \code{value}, \code{loglik}, \code{deviance}, \code{converged}, and
 \verb{par.<name>} for each parameter.
@@ -79,7 +82,7 @@ factorisations) and \code{quantity.evaluations}.
 \code{confint()} gives a matrix with a row for each piece.
 
 \code{logLik()}, \code{AIC()} and \code{BIC()} are \code{NA} for a quasi family. The last two refuse to compare a
-REML fit with an ML fit, or with one whose fixed effects differ.
+REML fit with an ML fit, or with one whose fixed effects differ, and any fit that has probes.
 
 \code{coef()} gives the parameters at the maximum. See also \link[=update.lik_profile]{update()}.
 }

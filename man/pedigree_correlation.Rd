@@ -36,11 +36,12 @@ fixed effects. A random term then acts on the traits whose formulas hold it.}
 
 \item{data}{A data frame of records. Records with missing values are dropped and counted.}
 
-\item{pedigree}{A data frame of individual, sire and dam. See \link{pedigree_input} for its forms.}
+\item{pedigree}{A data frame of individual, sire and dam, or a result of \code{\link[=single_step]{single_step()}}. See
+\link{pedigree_input} for its forms.}
 
-\item{K}{A dense or sparse relationship matrix, or a named list of them. Records are matched to
-its names. Without names it needs exactly one row per record, dropped records included.
-\code{I(K)} is used as it is: never centred, and never taken for an inverse.}
+\item{K}{A dense or sparse relationship matrix, \link{genotypes}, or a named list of them. Records are
+matched to its names. Without names it needs exactly one row per record, dropped records
+included. \code{I(K)} is used as it is: never centred, and never taken for an inverse.}
 
 \item{id}{The column of \code{data} that names each record's individual, or two columns, for the
 family and the individual.}

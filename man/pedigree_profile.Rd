@@ -39,11 +39,12 @@ formula, give a separate analysis of each trait.}
 
 \item{data}{A data frame of records. Records with missing values are dropped and counted.}
 
-\item{pedigree}{A data frame of individual, sire and dam. See \link{pedigree_input} for its forms.}
+\item{pedigree}{A data frame of individual, sire and dam, or a result of \code{\link[=single_step]{single_step()}}. See
+\link{pedigree_input} for its forms.}
 
-\item{K}{A dense or sparse relationship matrix, or a named list of them. Records are matched to
-its names. Without names it needs exactly one row per record, dropped records included.
-\code{I(K)} is used as it is: never centred, and never taken for an inverse.}
+\item{K}{A dense or sparse relationship matrix, \link{genotypes}, or a named list of them. Records are
+matched to its names. Without names it needs exactly one row per record, dropped records
+included. \code{I(K)} is used as it is: never centred, and never taken for an inverse.}
 
 \item{id}{The column of \code{data} that names each record's individual, or two columns, for the
 family and the individual.}
@@ -165,6 +166,18 @@ GEMMA. A pedigree's component enters as it is, and refers to the base population
 themselves are on the scale of the matrix as given. The covariance of direct and maternal effects
 counts once in the sum. With \code{weights}, \code{h2} is that of a record of weight 1. With slopes or
 residual groups the variance differs between records, so there is no \code{h2}: write its formula.
+}
+
+\section{Genotypes and large models}{
+
+\link[=genotypes]{Genotypes} as \code{K} stand for their \code{"gcta"} \code{\link[=genomic_matrix]{genomic_matrix()}}. For small samples it is
+formed. With one set of markers that are few, they are decomposed in its place. Both are exact.
+Otherwise the iterative back end is used, as it is for a pedigree whose equations would not fit
+in \code{memory}. It forms no matrix, and estimates part of the likelihood from random probes. They
+are seeded, so the result is always the same, and R's own seed is left alone. \code{\link[=tidy]{tidy()}} gives the
+error that they add to the ends as \code{mc.error}, and they are added until that is below a tenth of
+the standard error. The height of such a likelihood is less precise than its shape, so \code{AIC()} and
+\code{anova()} do not compare such fits. It is for Gaussian traits only.
 }
 
 \section{Genetic groups}{

@@ -33,6 +33,8 @@ already in the set, but more may exist: raise \code{starts} in \code{\link[=prof
 or non-smooth quantity and a set in pieces call for \code{\link[=profile_calibrate]{profile_calibrate()}}.
 \item \code{approximation}, for \link[=latent-traits]{binary, ordinal and count traits}: what the likelihood
 leaves out would hardly move the ends.
+\item \code{probes}, for the iterative back end: their error at each end is below a tenth of the standard
+error.
 }
 
 A model may add its own, such as \code{spike} for the unbounded ML likelihood of a singular matrix.

@@ -10,7 +10,7 @@ profile_control(
   threads = 2,
   progress = interactive(),
   memory = 8,
-  backend = c("auto", "dense", "sparse"),
+  backend = c("auto", "dense", "sparse", "iterative"),
   trace = FALSE,
   max_calls = Inf,
   max_seconds = Inf,
@@ -31,7 +31,8 @@ the region around \code{start}. \code{NULL} lets the model choose.}
 \item{memory}{The most memory, in GiB, that a pedigree model may take. A larger job is refused
 before it starts.}
 
-\item{backend}{For pedigree models: \code{"dense"} or \code{"sparse"} overrides the automatic choice.}
+\item{backend}{For mixed models: \code{"dense"}, \code{"sparse"} or \code{"iterative"} overrides the automatic
+choice. The last estimates the likelihood from random probes; see \code{\link[=pedigree_profile]{pedigree_profile()}}.}
 
 \item{trace}{Whether to keep a table of every iteration, for \code{\link[=profile_trace]{profile_trace()}}.}
 

@@ -1,12 +1,13 @@
 //! Entry points for mixed models: their likelihoods, parameters, estimates and draws.
 
+use crate::genotypes::panel;
 use crate::one_ratio::{compressed, entries, resources};
 use crate::pedigree::read_pedigree;
 use crate::{batch::OpenBatch, host, request::Request};
 use extendr_api::prelude::*;
 use proflik_mixed::components::{
-    draw, Backend, Components, Covariance, FixedEffects, Groups, Model, Parameters, Predictions,
-    Share, Source, Term,
+    draw, Backend, Components, Covariance, Errors, FixedEffects, Groups, Model, Parameters,
+    Predictions, Share, Source, Term,
 };
 use proflik_mixed::response::by_columns;
 use proflik_model::Bounds;
@@ -20,6 +21,7 @@ fn indices(request: &Request, name: &str) -> Vec<usize> {
 fn term<'a>(effect: &'a Request, design: &'a Option<Request>, records: usize) -> Term<'a> {
     let source = match effect.text("kind") {
         "pedigree" => Source::Pedigree,
+        "genotypes" => Source::Genotypes(panel(effect)),
         "inverse" => Source::Inverse(compressed(effect)),
         "residual" => Source::Records(effect.has("weights").then(|| effect.doubles("weights"))),
         _ => Source::Matrix(entries(effect)),
@@ -58,8 +60,10 @@ pub fn with_model<T>(request: &Request, body: impl FnOnce(Model) -> T) -> T {
         backend: match model.text("backend") {
             "dense" => Some(Backend::Dense),
             "sparse" => Some(Backend::Sparse),
+            "iterative" => Some(Backend::Iterative),
             _ => None,
         },
+        probes: model.integers("probes"),
         resources: resources(&model),
     })
 }
@@ -146,8 +150,12 @@ fn rs_predictions(request: List) -> Robj {
     host::serve(request, |request, _| {
         with_model(request, |model| {
             let (term, size) = (request.count("effect") - 1, model.bounds.dimension());
-            let errors = request.flag("errors");
-            let batch = Components::for_estimates(model, Some(term), errors)?;
+            let errors = match request.flag("errors") {
+                true if request.has("rows") => Errors::Of(request.integers("rows")),
+                true => Errors::All,
+                false => Errors::None,
+            };
+            let batch = Components::for_estimates(model, Some(term), errors != Errors::None)?;
             let groups = request.has("groups").then(|| request.section("groups"));
             let groups = groups.as_ref().map(|own| Groups {
                 fractions: compressed(own),
@@ -156,16 +164,18 @@ fn rs_predictions(request: List) -> Robj {
             });
             let mut all = Vec::new();
             for (member, x) in request.doubles("parameters").chunks(size).enumerate() {
-                let describe = |Predictions { own, column, estimates, errors, variances }| {
-                    let [own, column] = [member + own, column].map(|index| index as i32 + 1);
-                    list!(
-                        own = own,
-                        column = column,
-                        estimate = estimates,
-                        pev = errors,
-                        variance = variances
-                    )
-                };
+                let describe =
+                    |Predictions { own, column, estimates, weights, errors, variances }| {
+                        let [own, column] = [member + own, column].map(|index| index as i32 + 1);
+                        list!(
+                            own = own,
+                            column = column,
+                            estimate = estimates,
+                            weight = weights,
+                            pev = errors,
+                            variance = variances
+                        )
+                    };
                 all.extend(
                     batch.predictions(member, x, term, groups, errors)?.into_iter().map(describe),
                 );

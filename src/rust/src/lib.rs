@@ -7,6 +7,7 @@ use extendr_api::prelude::*;
 mod batch;
 mod calls;
 mod components;
+mod genotypes;
 mod host;
 mod latent;
 mod matrix;
@@ -19,6 +20,7 @@ mod sharing;
 extendr_module! {
     mod proflik;
     use components;
+    use genotypes;
     use latent;
     use matrix;
     use one_ratio;

@@ -1,8 +1,9 @@
 //! Entry points for dense models with one relationship matrix, and their exact calibration.
 
+use crate::genotypes::panel;
 use crate::{batch::OpenBatch, host, request::Request};
 use extendr_api::prelude::*;
-use proflik_mixed::one_ratio::{DenseBatch, Eigenvalues, ExactLaw, Problem};
+use proflik_mixed::one_ratio::{DenseBatch, Eigenvalues, ExactLaw, Markers, Problem, Related};
 use proflik_mixed::relation::{Compressed, Entries, Relation};
 use proflik_mixed::resources::Resources;
 use proflik_mixed::response::{by_columns, patterns};
@@ -30,8 +31,12 @@ pub fn resources(model: &Request) -> Resources {
 fn with_problem<T>(request: &Request, body: impl FnOnce(Problem) -> T) -> T {
     let model = request.section("problem");
     let (x, effect) = (model.section("x"), model.section("effect"));
+    let levels = effect.integers("levels");
     body(Problem {
-        relation: Relation { entries: entries(&effect), levels: effect.integers("levels") },
+        related: match effect.text("kind") {
+            "genotypes" => Related::Markers(Markers { panel: panel(&effect), levels }),
+            _ => Related::Matrix(Relation { entries: entries(&effect), levels }),
+        },
         x: compressed(&x),
         y: by_columns(model.doubles("y"), model.count("traits")),
         reml: model.flag("reml"),

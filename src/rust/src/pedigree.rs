@@ -4,7 +4,8 @@ use crate::host;
 use crate::one_ratio::resources;
 use crate::request::Request;
 use extendr_api::prelude::*;
-use proflik_mixed::pedigree::{parents_first, Parents, Pedigree};
+use proflik_mixed::pedigree::{parents_first, Genomic, Parents, Pedigree};
+use proflik_mixed::response::by_columns;
 
 /// Counts from 0, which turns R's 0 into `UNKNOWN`.
 pub fn from_rows(rows: &[i32]) -> Vec<u32> {
@@ -65,10 +66,30 @@ fn rs_dominance(request: List) -> Robj {
     })
 }
 
+/// Replies with the compressed columns of H⁻¹, for the matrix `genomic` among some `rows`.
+#[extendr]
+fn rs_single_step(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let rows = from_rows(request.integers("rows"));
+        let genomic = Genomic {
+            matrix: by_columns(request.doubles("genomic"), rows.len()),
+            rows: &rows,
+            blend: request.number("blend"),
+            tune: request.flag("tune"),
+        };
+        let inverse = read_pedigree(request).single_step(genomic, resources(request))?;
+        let sizes: Vec<i32> = (0..inverse.width()).map(|j| inverse.rows(j).len() as i32).collect();
+        let (rows, values): (Vec<i32>, Vec<f64>) =
+            inverse.triplets().map(|(i, _, value)| (i as i32, value)).unzip();
+        Ok(list!(sizes = sizes, rows = rows, values = values).into())
+    })
+}
+
 extendr_module! {
     mod pedigree;
     fn rs_pedigree_order;
     fn rs_dominance;
     fn rs_inbreeding;
     fn rs_relationship;
+    fn rs_single_step;
 }

@@ -55,6 +55,11 @@ impl Request {
         self.typed(name, Robj::as_integer_slice)
     }
 
+    /// A raw vector, without a copy.
+    pub fn bytes(&self, name: &str) -> &[u8] {
+        self.typed(name, Robj::as_raw_slice)
+    }
+
     pub fn number(&self, name: &str) -> f64 {
         self.typed(name, |value| value.as_real().or_else(|| value.as_integer().map(f64::from)))
     }

@@ -183,6 +183,25 @@ impl Fixed {
         weights
     }
 
+    /// The same for a column of the basis.
+    pub fn basis_estimator(&self, column: usize) -> Vec<f64> {
+        self.combination(column, |unit| self.cross_products.solve(unit))
+    }
+
+    /// A column of an orthonormal basis with the same span.
+    pub fn orthonormal(&self, column: usize) -> Vec<f64> {
+        self.combination(column, |unit| self.cross_products.draw(unit))
+    }
+
+    /// A full column as it is, or the thin ones with the `weights` that a unit vector gets.
+    fn combination(&self, column: usize, weights: impl Fn(&[f64]) -> Vec<f64>) -> Vec<f64> {
+        let unit = Vec::from_iter((0..self.thin.width()).map(|j| f64::from(j == column)));
+        match column.checked_sub(unit.len()) {
+            Some(index) => self.full[index].values.clone(),
+            None => self.thin.times(&weights(&unit)),
+        }
+    }
+
     /// The variances of the kept columns' coefficients, from the diagonal of the covariance in the
     /// basis and its full columns.
     pub fn given_variances(&self, diagonal: &[f64], full: MatRef<f64>) -> Vec<f64> {

@@ -1,10 +1,13 @@
 //! Pedigrees and Gaussian mixed-model likelihoods.
 //!
-//! `components` builds on `one_ratio`, `pedigree` and `sparse`, and they on the single files here.
+//! `components` builds on `one_ratio`, `pedigree`, `genotypes`, `krylov` and `sparse`, and they on
+//! the single files here.
 
 mod algebra;
 pub mod components;
 pub mod fixed;
+pub mod genotypes;
+mod krylov;
 pub mod one_ratio;
 pub mod pedigree;
 pub mod precision;

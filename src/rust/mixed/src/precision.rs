@@ -1,15 +1,9 @@
 //! A relationship matrix that is given by its sparse inverse, and is never formed.
 
-use crate::algebra::dot;
 use crate::relation::Compressed;
 use crate::resources::Resources;
 use crate::sparse::{fill_reducing_order, Pivots, Sparse, System};
-use proflik_model::{watch, Error, Random, Result};
-
-/// From a random start, this many power iterations come within a factor of 2 of the greatest
-/// eigenvalue of a million rows. The margin is twice that.
-const POWER_ITERATIONS: usize = 10;
-const POWER_MARGIN: f64 = 4.0;
+use proflik_model::{watch, Error, Result};
 
 pub struct Precision {
     pub(crate) inverse: Sparse,
@@ -53,19 +47,5 @@ impl Precision {
     /// Of the relationship matrix.
     pub(crate) fn log_det(&self) -> f64 {
         -self.system.log_det()
-    }
-
-    /// A value above the greatest eigenvalue, over records of which each level has `counts`.
-    pub(crate) fn greatest_eigenvalue(&self, counts: &[f64]) -> f64 {
-        let mut random = Random::new(0);
-        let mut vector: Vec<f64> = counts.iter().map(|_| random.normal()).collect();
-        let weighted = |vector: &[f64], scale: f64| -> Vec<f64> {
-            vector.iter().zip(counts).map(|(value, count)| scale * value * count.sqrt()).collect()
-        };
-        for _ in 0..POWER_ITERATIONS {
-            let unit = weighted(&vector, dot(&vector, &vector).sqrt().recip());
-            vector = weighted(&self.times(&unit), 1.0);
-        }
-        POWER_MARGIN * dot(&vector, &vector).sqrt()
     }
 }

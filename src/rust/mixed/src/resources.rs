@@ -2,6 +2,7 @@
 
 use faer::Par;
 use proflik_model::{watch, Error, Result};
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::sync::mpsc::{channel, RecvTimeoutError};
 use std::sync::Arc;
@@ -10,6 +11,8 @@ use std::time::Duration;
 const GIB: f64 = (1u64 << 30) as f64;
 /// Smaller jobs are not worth starting threads for.
 const THREADED_RECORDS: usize = 200;
+/// Each thread does this many jobs between two checkpoints.
+const ROUND: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Resources {
@@ -51,7 +54,7 @@ impl Workers {
         Self(if threads > 1 { pool() } else { None })
     }
 
-    fn threads(&self) -> usize {
+    pub fn threads(&self) -> usize {
         self.0.as_ref().map_or(1, |pool| pool.current_num_threads())
     }
 
@@ -61,6 +64,25 @@ impl Workers {
             Some(pool) => pool.install(|| step(Par::rayon(self.threads()))),
             None => step(Par::Seq),
         }
+    }
+
+    /// Does independent jobs, with checkpoints between them.
+    pub fn map<I: Send, T: Send>(
+        &self,
+        jobs: impl IntoIterator<Item = I>,
+        each: impl Fn(I) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let (mut jobs, mut results) = (jobs.into_iter().peekable(), Vec::new());
+        while jobs.peek().is_some() {
+            watch::checkpoint()?;
+            let Some(pool) = &self.0 else {
+                results.extend(jobs.next().map(&each));
+                continue;
+            };
+            let round = Vec::from_iter(jobs.by_ref().take(ROUND * self.threads()));
+            pool.install(|| results.par_extend(round.into_par_iter().with_max_len(1).map(&each)));
+        }
+        Ok(results)
     }
 
     /// Runs a long step that has no checkpoints. After an interrupt it ends unwatched.

@@ -78,6 +78,13 @@ pub trait Likelihood {
     /// The costly steps taken so far: calls of a user's function, or factorisations.
     fn evaluations(&self) -> usize;
 
+    /// For a log-likelihood that is estimated from random probes, an entry for each probe. The length
+    /// of this vector is the Monte Carlo error at `x`, and that of a difference of two is the error
+    /// of the difference.
+    fn probe_errors(&self, _x: &[f64]) -> Vec<f64> {
+        Vec::new()
+    }
+
     fn caveats(&self) -> Vec<Caveat> {
         Vec::new()
     }

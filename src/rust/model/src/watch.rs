@@ -36,6 +36,11 @@ pub fn install(watcher: Rc<dyn Watcher>) -> Watching {
     Watching(WATCHER.replace(Some(watcher)))
 }
 
+/// Makes every checkpoint pass, for a step whose caller cannot stop.
+pub fn suspend() -> Watching {
+    Watching(WATCHER.take())
+}
+
 /// Fails if the user has asked to stop. Cheap enough to call every few microseconds.
 pub fn checkpoint() -> Result<()> {
     WATCHER.with_borrow(Clone::clone).map_or(Ok(()), |watcher| watcher.checkpoint())

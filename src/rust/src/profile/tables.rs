@@ -76,6 +76,7 @@ pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
             limiting = column(&pieces, |piece| joined(&end(piece.1).limiting)),
             basis = column(&pieces, |piece| basis_name(end(piece.1).basis)),
             met_nan = column(&pieces, |piece| end(piece.1).met_nan),
+            probe_error = column(&pieces, |piece| end(piece.1).probe_error),
             last_value = column(&pieces, |piece| end(piece.1).last.0),
             last_deviance = column(&pieces, |piece| end(piece.1).last.1)
         )
@@ -95,6 +96,12 @@ pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
             quantity_evaluations = column(&fits, |fit| fit.1.profile.quantity_evaluations as f64),
             noise = column(&fits, |fit| fit.1.profile.fit.search.noise),
             finished = column(&fits, |fit| fit.1.profile.finished)
+        ),
+        probes = list!(
+            count = column(&fits, |fit| fit.1.profile.fit.probe_errors.len() as i32),
+            variance = column(&fits, |fit| {
+                fit.1.profile.fit.probe_errors.iter().map(|own| own * own).sum::<f64>()
+            })
         ),
         estimates = rows_of(&fits, size, |fit| &fit.1.profile.fit.parameters),
         failures = list!(

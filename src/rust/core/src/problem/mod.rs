@@ -119,6 +119,10 @@ impl<'a> Problem<'a> {
         self.likelihood.evaluations()
     }
 
+    pub fn probe_errors(&self, x: &Vector) -> Vector {
+        Vector::from_vec(self.likelihood.probe_errors(&self.expand(x)))
+    }
+
     pub fn quantity_evaluations(&self) -> usize {
         self.quantity_evaluations
     }

@@ -5,6 +5,7 @@ use crate::diagnostics::Checks;
 use crate::endpoint::{self, Basis, Status};
 use crate::problem::Problem;
 use crate::search::{Optima, Record};
+use crate::sqp;
 use crate::trace::Iteration;
 use proflik_model::Result;
 
@@ -27,6 +28,8 @@ pub struct End {
     pub limiting: Vec<usize>,
     /// Whether it lies on a linear constraint.
     pub constrained: bool,
+    /// The standard error that a likelihood's random probes add to a crossing.
+    pub probe_error: f64,
 }
 
 impl End {
@@ -63,7 +66,20 @@ impl End {
             constrained: domain.is_on_constraint(&x),
             active: path.problem().positions(|i| active[i]),
             limiting: path.problem().positions(limiting),
+            probe_error: if is_crossing {
+                probe_error(path.problem(), &top.maximum, fit)
+            } else {
+                0.0
+            },
         })
+    }
+}
+
+/// An error in the log-likelihood's fall from the top moves an end by that over the profile's slope.
+fn probe_error(problem: &Problem, top: &sqp::Fit, end: &sqp::Fit) -> f64 {
+    match (problem.probe_errors(end.x()) - problem.probe_errors(top.x())).norm() {
+        0.0 => 0.0,
+        error => error / end.multiplier().abs(),
     }
 }
 
@@ -128,6 +144,7 @@ impl TermProfile {
             active: Vec::new(),
             limiting: Vec::new(),
             constrained: false,
+            probe_error: 0.0,
         };
         Self {
             estimate: f64::NAN,
@@ -153,6 +170,8 @@ pub struct Fit {
     pub search: Record,
     /// The other optima found, best first, with their log-likelihoods.
     pub others: Vec<(f64, Vec<f64>)>,
+    /// As `Likelihood::probe_errors` gives them.
+    pub probe_errors: Vec<f64>,
 }
 
 impl Fit {
@@ -179,6 +198,7 @@ impl Fit {
             active: problem.positions(|i| domain.room(&settled, i) == 0.0),
             constrained: domain.is_on_constraint(top.x()),
             search: optima.record(problem),
+            probe_errors: problem.probe_errors(top.x()).data.into(),
             others: optima
                 .others()
                 .iter()

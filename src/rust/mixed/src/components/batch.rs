@@ -4,15 +4,16 @@ use super::block::Block;
 use super::choice::{choose, Job, Method};
 use super::evaluator::{Evaluator, Prepared};
 use super::families::{Families, FamilyPlan};
+use super::iterative::{with_enough_probes, IterativePlan};
 use super::layout::Layout;
 use super::likelihood::Gaussian;
 use super::spectral::SpectralPlan;
 use super::{equations, Model, Source};
-use crate::one_ratio::interpolated;
+use crate::one_ratio::{interpolated, Runs};
 use crate::resources::Workers;
 use crate::response::patterns;
 use proflik_model::{Batch, Likelihood, Result};
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 /// One dense decomposition of a one-effect model does the work of about this many sparse ones.
@@ -30,7 +31,12 @@ pub struct Components<'a> {
     /// Each member's pattern, named by its first member.
     pattern_of: Vec<usize>,
     recent: Mutex<VecDeque<(usize, Arc<Prepared<'a>>)>>,
+    /// For an iterative model with one ratio: each pattern that several members share.
+    runs: Mutex<HashMap<usize, SharedRuns<'a>>>,
 }
+
+/// With the members whose traits they hold.
+type SharedRuns<'a> = (Vec<usize>, Arc<Mutex<Runs<'a>>>);
 
 impl<'a> Components<'a> {
     /// `None` if the model has one effect and suits the dense back end of `one_ratio`.
@@ -64,8 +70,8 @@ impl<'a> Components<'a> {
                 members.iter().for_each(|&member| pattern_of[member] = members[0]);
             }
         }
-        let (method, recent) = (Method::Families, Mutex::default());
-        let mut batch = Self { model, blocks, families, method, pattern_of, recent };
+        let (method, recent, runs) = (Method::Families, Mutex::default(), Mutex::default());
+        let mut batch = Self { model, blocks, families, method, pattern_of, recent, runs };
         batch.method = choose(&batch.model, &batch.blocks, &batch.families, job(&batch));
         Ok(batch)
     }
@@ -100,8 +106,16 @@ impl<'a> Components<'a> {
         let (model, blocks, resources) = (&self.model, self.blocks.clone(), self.model.resources);
         let prepared =
             Prepared::new(model, blocks.clone(), Layout::of(model, member)?, |layout, effects| {
+                let iterative = || IterativePlan::new(model, layout.clone(), effects).map(Arc::new);
                 Ok(match self.method {
-                    Method::Equations => equations::plan(&blocks, layout, resources)?,
+                    Method::Iterative => iterative()?,
+                    Method::Equations => match equations::plan(&blocks, layout, resources) {
+                        // The factor fills up.
+                        Err(error) if error.kind() == "memory" && model.backend.is_none() => {
+                            iterative()?
+                        }
+                        plan => plan?,
+                    },
                     Method::Families => {
                         Arc::new(FamilyPlan::new(blocks, &self.families, layout, resources)?)
                     }
@@ -128,6 +142,38 @@ impl<'a> Components<'a> {
         };
         Ok(Evaluator::new(prepared, response, workers))
     }
+
+    /// The number of probes that was given for a member.
+    fn probes(&self, member: usize) -> Option<usize> {
+        self.model.probes.iter().cycle().nth(member).map(|&count| count as usize)
+    }
+
+    /// The likelihood of a member of an iterative model with one ratio.
+    fn by_quadrature(
+        &self,
+        member: usize,
+        plan: Arc<IterativePlan<'a>>,
+    ) -> Result<Box<dyn Likelihood + 'a>> {
+        let (pattern, y) = (self.pattern_of[member], self.model.y);
+        let response = |own: usize| plan.layout.response(|_, record| y[(record, own)]);
+        response(member)?;
+        let shared = || self.runs.lock().expect("no panic while the runs are listed");
+        let known = shared().get(&pattern).cloned();
+        let (members, runs) = match known {
+            Some(known) => known,
+            None => {
+                let same = (0..self.count()).filter(|&own| self.pattern_of[own] == pattern);
+                let (members, traits): (Vec<_>, _) =
+                    same.filter_map(|own| Some((own, response(own).ok()?.residuals))).unzip();
+                let probes = members.iter().filter_map(|&own| self.probes(own)).max();
+                (members, plan.runs(traits, probes)?)
+            }
+        };
+        if members.len() > 1 {
+            shared().insert(pattern, (members.clone(), runs.clone()));
+        }
+        Runs::likelihood(runs, members.partition_point(|&own| own < member))
+    }
 }
 
 impl Batch for Components<'_> {
@@ -136,14 +182,18 @@ impl Batch for Components<'_> {
     }
 
     fn likelihood(&self, index: usize) -> Result<Box<dyn Likelihood + '_>> {
-        let evaluator = self.evaluator(index)?;
-        if self.has_one_ratio() {
-            return Ok(interpolated(evaluator, self.model.reml));
-        }
-        Ok(Box::new(Gaussian::new(evaluator, self.model.bounds.clone())?))
+        let (fresh, bounds) = (|| self.evaluator(index), &self.model.bounds);
+        let evaluator =
+            match (self.prepared(index)?.plan.clone().as_iterative(), self.has_one_ratio()) {
+                (Some(plan), true) => return self.by_quadrature(index, plan),
+                (None, true) => return Ok(interpolated(fresh()?, self.model.reml)),
+                (Some(_), false) => with_enough_probes(fresh, self.probes(index), bounds)?,
+                (None, false) => fresh()?,
+            };
+        Ok(Box::new(Gaussian::new(evaluator, bounds.clone())?))
     }
 
     fn suits_threads(&self) -> bool {
-        self.count() > 1 && self.is_small()
+        self.count() > 1 && self.is_small() && !matches!(self.method, Method::Iterative)
     }
 }

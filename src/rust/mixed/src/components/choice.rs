@@ -28,6 +28,7 @@ pub enum Method<'a> {
     Families,
     Spectral(Shape<'a>),
     Equations,
+    Iterative,
 }
 
 pub fn choose<'a>(
@@ -36,6 +37,11 @@ pub fn choose<'a>(
     families: &Families,
     job: Job,
 ) -> Method<'a> {
+    // Where it pays to form the genotypes' matrix, the model has that in their place.
+    let has_genotypes = blocks.iter().any(|own| matches!(own.kernel.form, Form::Genotypes(..)));
+    if has_genotypes || model.backend == Some(Backend::Iterative) {
+        return Method::Iterative;
+    }
     let traits = model.traits() as f64;
     let fixed = model.designs.iter().map(|x| x.columns()).sum::<usize>() as f64;
     let sizes = || families.sizes().map(|size| traits * size as f64);
@@ -60,7 +66,7 @@ pub fn choose<'a>(
         let (width, equations) = (block.size() as f64, (block.size() * block.kernel.size()) as f64);
         let matrix = match &block.kernel.form {
             _ if block.is_residual => return 0.0,
-            Form::Lineage(_) => 0.0,
+            Form::Lineage(_) | Form::Genotypes(..) => 0.0,
             Form::Precision(precision) => {
                 0.02 * PER_EQUATION * width.powi(3) * precision.inverse.entries() as f64
             }

@@ -8,10 +8,19 @@ use super::small::Small;
 use super::{Model, Source};
 use crate::algebra::add_scaled;
 use crate::pedigree::UNKNOWN;
+use crate::resources::Workers;
 use proflik_model::{watch, Result};
 
-/// Turns a normal for each of the user's rows of a kernel into values with that covariance.
+/// Turns normals into values for the user's rows of a kernel, with that covariance.
 type Sampler<'s> = Box<dyn Fn(&[f64]) -> Vec<f64> + 's>;
+
+/// A kernel takes one for each marker, or else for each of the user's rows.
+fn normals_for(kernel: &Kernel) -> usize {
+    match &kernel.form {
+        Form::Genotypes(genotypes, _) => genotypes.markers(),
+        _ => kernel.places.len(),
+    }
+}
 
 fn sampler<'s>(model: &'s Model, source: Source, kernel: &'s Kernel) -> Result<Sampler<'s>> {
     let by_row = |values: Vec<f64>| {
@@ -27,6 +36,11 @@ fn sampler<'s>(model: &'s Model, source: Source, kernel: &'s Kernel) -> Result<S
             by_row(normals.iter().zip(&kernel.diagonal).map(|(z, own)| z * own.sqrt()).collect())
         }),
         (Form::Precision(precision), ..) => Box::new(|normals| precision.system.draw(normals)),
+        (Form::Genotypes(genotypes, threads), ..) => Box::new(move |normals| {
+            let _unwatched = watch::suspend();
+            let values = genotypes.by_person(&[normals.to_vec()], &Workers::new(*threads));
+            by_row(values.expect("no checkpoint fails").remove(0))
+        }),
         _ => {
             let root = Prior::new(kernel, false, model.resources)?.loading.expect("a root");
             // Each column takes the normal of its pivot, however the factor has ordered them.
@@ -52,12 +66,11 @@ fn lower_root(mut left: Small) -> Small {
 }
 
 /// Records by traits, for each draw in turn. Only the fixed effects that are parameters are not 0.
-/// For each trait, a draw takes a normal for each
-/// block, each of its columns, and each of the user's rows of its kernel.
+/// For each trait, a draw takes its kernel's normals for each block and each of its columns.
 pub fn draw(model: &Model, x: &[f64], normals: &[f64]) -> Result<Vec<f64>> {
     let (blocks, parameters) = (Block::all(model, None)?, model.parameters());
     let (records, traits) = (model.y.nrows(), model.traits());
-    let length = |block: &Block| block.columns.len() * block.kernel.places.len();
+    let length = |block: &Block| block.columns.len() * normals_for(&block.kernel);
     let each: usize = blocks.iter().map(length).sum();
     let mut means = vec![0.0; records * traits];
     for (&(own, column), coefficient) in model.coefficients.iter().zip(&x[parameters.count()..]) {
@@ -69,11 +82,11 @@ pub fn draw(model: &Model, x: &[f64], normals: &[f64]) -> Result<Vec<f64>> {
     let mut drawn = means.repeat(normals.len() / (each * traits));
     let mut first = 0;
     for (block, covariance) in blocks.iter().zip(parameters.covariances(&parameters.to_point(x))) {
-        let (term, size) = (&model.terms[block.term], block.kernel.places.len());
+        let (term, size) = (&model.terms[block.term], normals_for(&block.kernel));
         let (sampler, root) = (sampler(model, term.source, &block.kernel)?, lower_root(covariance));
         for (y, normals) in drawn.chunks_mut(means.len()).zip(normals.chunks(each * traits)) {
             watch::checkpoint()?;
-            let mut effects = vec![vec![0.0; size]; block.size()];
+            let mut effects = vec![vec![0.0; block.kernel.places.len()]; block.size()];
             for (index, weights) in root.column_iter().enumerate() {
                 let (own, column) = block.coefficient(index);
                 let unit = sampler(&normals[own * each + first + column * size..][..size]);

@@ -33,7 +33,7 @@ const REMEMBERED: usize = 256;
 /// All that traits with the same records share.
 pub struct Prepared<'a> {
     pub blocks: Arc<[Block<'a>]>,
-    pub layout: Layout,
+    pub layout: Arc<Layout>,
     pub parameters: Parameters,
     pub plan: Arc<dyn Plan<'a> + 'a>,
     /// In the plan's coordinates.
@@ -51,8 +51,9 @@ impl<'a> Prepared<'a> {
         model: &Model,
         blocks: Arc<[Block<'a>]>,
         layout: Layout,
-        plan: impl FnOnce(&Layout, &mut [Effect<'a>]) -> Result<Arc<dyn Plan<'a> + 'a>>,
+        plan: impl FnOnce(&Arc<Layout>, &mut [Effect<'a>]) -> Result<Arc<dyn Plan<'a> + 'a>>,
     ) -> Result<Self> {
+        let layout = Arc::new(layout);
         let mut effects: Vec<Effect> = blocks.iter().map(|own| Effect::new(own, &layout)).collect();
         let may_be_blind = layout.reml && model.coefficients.is_empty();
         let unseen = blocks.iter().zip(&effects).flat_map(|(block, effect)| {
@@ -209,7 +210,7 @@ impl<'a> Evaluator<'a> {
             add_image(effects, &covariances, weights, images.col_as_slice_mut(1 + j));
         }
         self.projected = images.clone();
-        let mut fit = self.solver.project(&mut self.projected).swap_remove(0);
+        let mut fit = self.solver.project(&mut self.projected)?.swap_remove(0);
         for (j, (.., weights)) in held.iter().enumerate() {
             let best = self.projected.col_as_slice_mut(1 + j).iter_mut();
             best.zip(weights).for_each(|(best, weight)| *best = weight - *best);
@@ -259,7 +260,7 @@ impl<'a> Evaluator<'a> {
                 });
             }
         }
-        let products = symmetric_part(&self.solver.projected_products(working));
+        let products = symmetric_part(&self.solver.projected_products(working)?);
         let traces = self.solver.traces()?;
         let traces = self.seen(traces.iter().flat_map(slopes_along_entries));
         Ok(Slopes { traces, squares, products, coefficients })

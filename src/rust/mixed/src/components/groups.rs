@@ -50,7 +50,7 @@ impl Solution<'_> {
             weights[part.observations.clone()].copy_from_slice(&part.fixed.estimator(column));
             let mut image = Mat::zeros(layout.size(), 1);
             add_image(effects, &self.covariances, &weights, image.col_as_slice_mut(0));
-            let fit = self.evaluator.solver.project(&mut image).remove(0);
+            let fit = self.evaluator.solver.project(&mut image)?.remove(0);
             add_scaled(&mut weights, -1.0, image.col_as_slice(0));
             let among = inherited(&fit.coefficients);
             let across =

@@ -1,12 +1,22 @@
 //! One term's relationship matrix, over the levels that matter.
 
 use super::{Model, Source, Term};
+use crate::algebra::{cross_product, dot};
+use crate::genotypes::{Digits, Genotypes};
 use crate::pedigree::{Lineage, UNKNOWN};
 use crate::precision::Precision;
 use crate::relation::Entries;
+use crate::resources::Workers;
 use crate::sparse::{places, Sparse};
-use faer::MatRef;
-use proflik_model::Result;
+use faer::{Mat, MatRef};
+use proflik_model::{watch, Random, Result};
+
+/// From a random start, this many power iterations come within a factor of 2 of the greatest
+/// eigenvalue of a million rows. The margin is twice that.
+const POWER_ITERATIONS: usize = 10;
+const POWER_MARGIN: f64 = 4.0;
+/// A level of a sparse kernel costs about this many operations of a dense product.
+const PER_LEVEL: f64 = 1e3;
 
 pub enum Form<'a> {
     Lineage(Lineage),
@@ -14,6 +24,8 @@ pub enum Form<'a> {
     Dense(MatRef<'a, f64>, Vec<u32>),
     Sparse(Sparse),
     Precision(Box<Precision>),
+    /// With the threads that a product may use.
+    Genotypes(Box<Genotypes<'a>>, usize),
 }
 
 pub struct Kernel<'a> {
@@ -42,6 +54,7 @@ impl<'a> Kernel<'a> {
             Source::Matrix(entries) => entries.size(),
             Source::Pedigree => pedigree().size(),
             Source::Inverse(matrix) => matrix.columns(),
+            Source::Genotypes(panel) => panel.people.len(),
             Source::Records(weights) => {
                 let variance = |record: usize| weights.map_or(1.0, |all| all[record].recip());
                 return Ok(Self::independent((0..model.y.nrows()).map(variance).collect()));
@@ -66,6 +79,10 @@ impl<'a> Kernel<'a> {
             Source::Inverse(matrix) => {
                 Form::Precision(Box::new(Precision::new(matrix, model.resources)?))
             }
+            Source::Genotypes(panel) => {
+                let genotypes = Genotypes::load(panel, &used, model.resources)?;
+                Form::Genotypes(Box::new(genotypes), model.resources.threads)
+            }
             _ => Form::Lineage(Lineage::unrelated(vec![1.0; used.len()])),
         };
         let level = |given| row(given).map_or(UNKNOWN, |own| place[own]);
@@ -80,6 +97,7 @@ impl<'a> Kernel<'a> {
                 (0..matrix.width()).map(own).collect()
             }
             Form::Precision(precision) => precision.diagonal()?,
+            Form::Genotypes(genotypes, threads) => genotypes.diagonal(&Workers::new(*threads))?,
         };
         Ok(Self::new(form, diagonal, place, levels))
     }
@@ -136,12 +154,12 @@ impl<'a> Kernel<'a> {
             }
         };
         match &self.form {
-            Form::Lineage(_) | Form::Precision(_) => unreachable!("this matrix is never formed"),
             Form::Dense(matrix, rows) => {
                 let column = matrix.col(rows[j] as usize);
                 rows.iter().map(|&i| column[i as usize]).enumerate().for_each(nonzero);
             }
             Form::Sparse(matrix) => matrix.column(j).for_each(nonzero),
+            _ => unreachable!("this matrix is never formed"),
         }
     }
 
@@ -150,18 +168,70 @@ impl<'a> Kernel<'a> {
         self.times_mapped(vector, |value| value)
     }
 
+    /// The same for several, with checkpoints. Only genotypes may use fewer `digits`.
+    pub fn times_each(
+        &self,
+        vectors: &[Vec<f64>],
+        digits: Digits,
+        workers: &Workers,
+    ) -> Result<Vec<Vec<f64>>> {
+        match &self.form {
+            Form::Genotypes(genotypes, _) => genotypes.relate(vectors, digits, workers),
+            Form::Dense(matrix, rows) => {
+                watch::checkpoint()?;
+                let mut sides = Mat::zeros(matrix.nrows(), vectors.len());
+                for (j, vector) in vectors.iter().enumerate() {
+                    rows.iter().zip(vector).for_each(|(&i, &own)| sides[(i as usize, j)] = own);
+                }
+                let all = workers.run(|par| cross_product(*matrix, sides.as_ref(), par));
+                let own = |j| rows.iter().map(|&i| all[(i as usize, j)]).collect();
+                Ok((0..vectors.len()).map(own).collect())
+            }
+            _ => workers.map(vectors, |vector| self.times(vector.clone())),
+        }
+    }
+
+    /// Whether a product with many vectors costs far less than one with each.
+    pub fn shares_passes(&self) -> bool {
+        matches!(self.form, Form::Genotypes(..) | Form::Dense(..))
+    }
+
+    /// The operations in a product with one of many vectors.
+    pub fn product_cost(&self) -> f64 {
+        match &self.form {
+            Form::Genotypes(own, _) => 4.0 * own.people() as f64 * own.markers() as f64,
+            Form::Dense(matrix, _) => 2.0 * (matrix.nrows() as f64).powi(2),
+            _ => PER_LEVEL * self.size() as f64,
+        }
+    }
+
     /// A value that no eigenvalue over the records exceeds: the largest absolute row sum, if known.
     pub fn greatest_eigenvalue(&self) -> f64 {
-        if let Form::Precision(precision) = &self.form {
-            return precision.greatest_eigenvalue(&self.counts());
+        let counts = self.counts();
+        if !matches!(self.form, Form::Precision(_) | Form::Genotypes(..)) {
+            return self.times_mapped(counts, f64::abs).into_iter().fold(0.0, f64::max);
         }
-        self.times_mapped(self.counts(), f64::abs).into_iter().fold(0.0, f64::max)
+        let mut random = Random::new(0);
+        let mut vector: Vec<f64> = counts.iter().map(|_| random.normal()).collect();
+        let weighted = |vector: &[f64], scale: f64| -> Vec<f64> {
+            vector.iter().zip(&counts).map(|(value, count)| scale * value * count.sqrt()).collect()
+        };
+        for _ in 0..POWER_ITERATIONS {
+            let unit = weighted(&vector, dot(&vector, &vector).sqrt().recip());
+            vector = weighted(&self.times(unit), 1.0);
+        }
+        POWER_MARGIN * dot(&vector, &vector).sqrt()
     }
 
     fn times_mapped(&self, vector: Vec<f64>, map: impl Fn(f64) -> f64) -> Vec<f64> {
         match &self.form {
             Form::Lineage(lineage) => return lineage.times(vector),
             Form::Precision(precision) => return precision.times(&vector),
+            Form::Genotypes(genotypes, threads) => {
+                let _unwatched = watch::suspend();
+                let product = genotypes.relate(&[vector], Digits::Double, &Workers::new(*threads));
+                return product.expect("no checkpoint fails").remove(0);
+            }
             _ => (),
         }
         let mut product = vec![0.0; self.size()];

@@ -96,6 +96,10 @@ impl Layout {
         parts.flat_map(|(index, part)| part.records.iter().map(move |&r| (index, r as usize)))
     }
 
+    pub fn trait_of(&self, observation: usize) -> usize {
+        self.parts.partition_point(|part| part.observations.end <= observation)
+    }
+
     pub fn trait_of_column(&self, column: usize) -> usize {
         self.parts.partition_point(|part| part.columns.end <= column)
     }

@@ -1,10 +1,11 @@
 //! The profiler's view of a mixed model.
 
+use super::block::Block;
 use super::escapes::Escapes;
 use super::evaluation::Evaluation;
 use super::evaluator::Evaluator;
 use super::parameters::Parameters;
-use super::small::Small;
+use super::small::{pairs, Small};
 use super::spike::Spike;
 use super::starts;
 use super::surrogate::Surrogate;
@@ -142,6 +143,18 @@ impl Likelihood for Gaussian<'_> {
 
     fn evaluations(&self) -> usize {
         self.evaluator.factorisations
+    }
+
+    fn probe_errors(&self, x: &[f64]) -> Vec<f64> {
+        let Evaluator { prepared, response, solver, .. } = &self.evaluator;
+        let unit = |block: &Block, a: usize| {
+            let own = block.coefficient(a).0;
+            block.weight(a) / response.total[(own, own)]
+        };
+        let weights = prepared.blocks.iter().flat_map(|block| {
+            pairs(block.size()).map(move |(a, b)| (unit(block, a) * unit(block, b)).sqrt())
+        });
+        solver.probe_errors(&self.parameters().to_point(x), &Vec::from_iter(weights))
     }
 
     fn caveats(&self) -> Vec<Caveat> {

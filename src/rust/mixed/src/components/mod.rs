@@ -2,9 +2,9 @@
 //!
 //! A term is a design, a kernel K and a covariance G, and adds Z(G ⊗ K)Z' to V. The residual is the
 //! last term. G is block diagonal, and each `Block` of it is unstructured. A `Solver` does the
-//! linear algebra: by `families` of V, in the `spectral` basis of one kernel, or by the mixed-model
-//! `equations`. The `evaluator` makes values, scores and average information of it, and
-//! `likelihood` maps those to the profiler's parameters.
+//! linear algebra: by `families` of V, in the `spectral` basis of one kernel, by the mixed-model
+//! `equations`, or by `iterative` products. The `evaluator` makes values, scores and average
+//! information of it, and `likelihood` maps those to the profiler's parameters.
 
 mod batch;
 mod block;
@@ -17,6 +17,7 @@ mod evaluation;
 mod evaluator;
 mod families;
 mod groups;
+mod iterative;
 mod kernel;
 pub mod latent;
 mod layout;
@@ -39,9 +40,10 @@ pub use batch::Components;
 pub use draws::draw;
 pub use groups::Groups;
 pub use parameters::Parameters;
-pub use predict::{FixedEffects, Predictions, Sensitivity};
+pub use predict::{Errors, FixedEffects, Predictions, Sensitivity};
 pub use share::Share;
 
+use crate::genotypes::Panel;
 use crate::pedigree::Pedigree;
 use crate::relation::{Compressed, Entries};
 use crate::resources::Resources;
@@ -52,6 +54,7 @@ use proflik_model::Bounds;
 pub enum Backend {
     Dense,
     Sparse,
+    Iterative,
 }
 
 /// Where a term's kernel comes from.
@@ -59,6 +62,7 @@ pub enum Backend {
 pub enum Source<'a> {
     Matrix(Entries<'a>),
     Pedigree,
+    Genotypes(Panel<'a>),
     Inverse(Compressed<'a>),
     /// A level for each record, with the inverse of its weight as its variance.
     Records(Option<&'a [f64]>),
@@ -105,6 +109,8 @@ pub struct Model<'a> {
     pub reml: bool,
     /// `None` chooses the cheaper one.
     pub backend: Option<Backend>,
+    /// The iterative back end's probes for each likelihood, recycled. Without any, it takes enough.
+    pub probes: &'a [i32],
     pub resources: Resources,
 }
 

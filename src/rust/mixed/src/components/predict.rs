@@ -4,12 +4,28 @@ use super::choice::Job;
 use super::evaluator::{Evaluator, Prepared};
 use super::groups::Groups;
 use super::small::Small;
+use super::variance::mixed;
 use super::{Components, Model};
+use crate::genotypes::Digits;
+use crate::resources::Workers;
 use faer::Mat;
 use proflik_model::{watch, Error, Result};
 
 /// Levels projected between two checkpoints.
 const CHUNK: usize = 256;
+/// The iterative back end gives the errors of all levels if one product for each takes no more
+/// operations than this. A projection takes some 30 products, so that is about a minute.
+const ALL_ERRORS: f64 = 1e11;
+
+/// The levels whose prediction errors are wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Errors<'e> {
+    None,
+    /// All, unless that would take the iterative back end too long.
+    All,
+    /// These rows of the kernel, counted from 1.
+    Of(&'e [i32]),
+}
 
 /// One trait's generalised least-squares estimates, for the columns of X that were kept.
 pub struct FixedEffects {
@@ -23,7 +39,10 @@ pub struct Predictions {
     pub own: usize,
     pub column: usize,
     pub estimates: Vec<f64>,
-    /// The prediction error variances, which allow for the estimation of the fixed effects.
+    /// The kernel times these gives the estimates, apart from any genetic groups.
+    pub weights: Vec<f64>,
+    /// The prediction error variances, which allow for the estimation of the fixed effects. NaN for
+    /// those that were not computed.
     pub errors: Vec<f64>,
     /// The variances before any record is seen.
     pub variances: Vec<f64>,
@@ -119,34 +138,34 @@ impl<'a> Components<'a> {
         })
     }
 
-    /// Without `with_errors`, the errors are of no use.
     pub fn predictions(
         &self,
         member: usize,
         x: &[f64],
         term: usize,
         groups: Option<Groups>,
-        with_errors: bool,
+        wanted: Errors,
     ) -> Result<Vec<Predictions>> {
         let (mut solution, mut all) = (self.solve(member, x)?, Vec::new());
         for (index, block) in self.blocks.iter().enumerate().filter(|own| own.1.term == term) {
-            let errors = with_errors.then(|| solution.errors(index)).transpose()?;
+            let errors = solution.errors(index, wanted)?;
             let (covariance, kernel) = (&solution.covariances[index], &block.kernel);
-            let estimates = solution.evaluator.prepared.effects[index]
-                .covariances_with(covariance, &solution.projected);
+            let loadings = solution.evaluator.prepared.effects[index].loadings.iter();
+            let gathered = Vec::from_iter(loadings.map(|own| own.gather(&solution.projected)));
+            let weights = mixed(covariance, &gathered);
             let in_given_order = |value: &dyn Fn(usize) -> f64| {
                 kernel.places.iter().map(|&level| value(level as usize)).collect()
             };
-            for (row, estimates) in estimates.iter().enumerate() {
+            for (row, weights) in weights.iter().enumerate() {
+                let estimates = kernel.times(weights.clone());
                 let (own, column) = block.coefficient(row);
                 let variance = |j: usize| covariance[(row, row)] * kernel.diagonal[j];
-                let error = |j: usize| {
-                    errors.as_ref().map_or(0.0, |all| all[row][j].min(variance(j)).max(0.0))
-                };
+                let error = |j: usize| errors[row][j].clamp(0.0, variance(j).max(0.0));
                 let mut predictions = Predictions {
                     own,
                     column: self.model.covariances[index].columns[column],
                     estimates: in_given_order(&|j| estimates[j]),
+                    weights: in_given_order(&|j| weights[j]),
                     errors: in_given_order(&error),
                     variances: in_given_order(&variance),
                 };
@@ -165,32 +184,52 @@ impl<'a> Components<'a> {
 impl Solution<'_> {
     /// For each coefficient and level: the prior variance less c'Pc, for its covariance c with the
     /// records.
-    fn errors(&mut self, block: usize) -> Result<Vec<Vec<f64>>> {
-        if let Some(errors) = self.evaluator.solver.prediction_errors(block)? {
-            return Ok(errors);
+    fn errors(&mut self, block: usize, wanted: Errors) -> Result<Vec<Vec<f64>>> {
+        if wanted != Errors::None {
+            if let Some(errors) = self.evaluator.solver.prediction_errors(block)? {
+                return Ok(errors);
+            }
         }
         let (Prepared { effects, layout, .. }, covariance) =
             (&*self.evaluator.prepared, &self.covariances[block]);
         let (effect, width) = (&effects[block], covariance.nrows());
-        let (kernel, mut errors) = (&effect.kernel, vec![Vec::new(); width]);
-        for first in (0..kernel.size()).step_by(CHUNK) {
-            watch::progress("prediction errors", first as f64 / kernel.size() as f64)?;
-            let levels = first..kernel.size().min(first + CHUNK);
-            let mut columns = Mat::zeros(layout.size(), levels.len() * width);
-            for (index, level) in levels.enumerate() {
-                let related =
-                    kernel.times((0..kernel.size()).map(|j| f64::from(j == level)).collect());
+        let (kernel, levels) = (&effect.kernel, self.levels_for(block, wanted));
+        let mut errors = vec![vec![f64::NAN; kernel.size()]; width];
+        for (index, chunk) in levels.chunks(CHUNK).enumerate() {
+            watch::progress("prediction errors", (index * CHUNK) as f64 / levels.len() as f64)?;
+            let unit = |&level: &usize| (0..kernel.size()).map(|j| f64::from(j == level)).collect();
+            let units = Vec::from_iter(chunk.iter().map(unit));
+            let mut columns = Mat::zeros(layout.size(), chunk.len() * width);
+            let related = kernel.times_each(&units, Digits::Double, &Workers::new(1))?;
+            for (index, related) in related.iter().enumerate() {
                 for (a, b) in (0..width).flat_map(|a| (0..width).map(move |b| (a, b))) {
                     let scaled: Vec<f64> =
                         related.iter().map(|own| own * covariance[(a, b)]).collect();
                     effect.loadings[b].spread(&scaled, columns.col_as_slice_mut(index * width + a));
                 }
             }
-            for (j, fit) in self.evaluator.solver.project(&mut columns).iter().enumerate() {
-                let (row, level) = (j % width, first + j / width);
-                errors[row].push(covariance[(row, row)] * kernel.diagonal[level] - fit.quadratic);
+            for (j, fit) in self.evaluator.solver.project(&mut columns)?.iter().enumerate() {
+                let (row, level) = (j % width, chunk[j / width]);
+                errors[row][level] =
+                    covariance[(row, row)] * kernel.diagonal[level] - fit.quadratic;
             }
         }
         Ok(errors)
+    }
+
+    fn levels_for(&self, block: usize, wanted: Errors) -> Vec<usize> {
+        let Prepared { blocks, plan, .. } = &*self.evaluator.prepared;
+        let kernel = &blocks[block].kernel;
+        let product: f64 =
+            blocks.iter().map(|own| own.size() as f64 * own.kernel.product_cost()).sum();
+        let is_costly = plan.clone().as_iterative().is_some()
+            && product * (blocks[block].size() * kernel.size()) as f64 > ALL_ERRORS;
+        match wanted {
+            Errors::Of(rows) => {
+                rows.iter().map(|&row| kernel.places[row as usize - 1] as usize).collect()
+            }
+            Errors::All if !is_costly => (0..kernel.size()).collect(),
+            _ => Vec::new(),
+        }
     }
 }

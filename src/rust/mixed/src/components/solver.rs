@@ -1,5 +1,6 @@
 //! What a back end does. P is V⁻¹ with the fixed effects fitted.
 
+use super::iterative::IterativePlan;
 use super::small::Small;
 use crate::algebra::cross_product;
 use crate::resources::Workers;
@@ -10,6 +11,10 @@ use std::sync::Arc;
 /// The work that does not depend on the covariances or the response.
 pub trait Plan<'a>: Send + Sync {
     fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver + 'a>;
+
+    fn as_iterative(self: Arc<Self>) -> Option<Arc<IterativePlan<'a>>> {
+        None
+    }
 
     /// A vector over the observations, in the coordinates that the solver works in.
     fn rotate(&self, vector: Vec<f64>) -> Vec<f64> {
@@ -45,13 +50,13 @@ pub trait Solver {
     fn is_rough(&self) -> bool;
 
     /// Multiplies each column by P.
-    fn project(&self, vectors: &mut Mat<f64>) -> Vec<Fit>;
+    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>>;
 
     /// W'PW.
-    fn projected_products(&self, vectors: Mat<f64>) -> Mat<f64> {
+    fn projected_products(&self, vectors: Mat<f64>) -> Result<Mat<f64>> {
         let mut projected = vectors.clone();
-        self.project(&mut projected);
-        cross_product(vectors.as_ref(), projected.as_ref(), Par::Seq)
+        self.project(&mut projected)?;
+        Ok(cross_product(vectors.as_ref(), projected.as_ref(), Par::Seq))
     }
 
     /// For each block, the D for which the log determinant changes by the trace of D dG.
@@ -66,5 +71,20 @@ pub trait Solver {
     /// back end has a quicker way to it than a projection for each.
     fn prediction_errors(&mut self, _block: usize) -> Result<Option<Vec<Vec<f64>>>> {
         Ok(None)
+    }
+
+    /// The rest is for a back end that estimates the log determinant. This comes before any point.
+    fn use_probes(&mut self, _count: usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// As `Likelihood::probe_errors`, at any point. `weights` are its entries' inverse units.
+    fn probe_errors(&self, _point: &[f64], _weights: &[f64]) -> Vec<f64> {
+        Vec::new()
+    }
+
+    /// The same for each slope of the log-likelihood.
+    fn score_errors(&self) -> &[Vec<f64>] {
+        &[]
     }
 }

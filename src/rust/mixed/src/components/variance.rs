@@ -52,6 +52,25 @@ impl<'a> Effect<'a> {
         Self { kernel: block.kernel.clone(), loadings: (0..block.size()).map(loading).collect() }
     }
 
+    /// With each Z times a factor, which is given the first observation that it acts on.
+    pub fn scaled(&self, factor: impl Fn(usize) -> f64) -> Self {
+        let scaled = |Loading { observations, transposed }: &Loading| {
+            let factor = factor(observations.start);
+            let transposed =
+                Sparse::build(transposed.height(), transposed.width(), |j, entries| {
+                    entries.add_all(transposed.column(j).map(|(i, z)| (i, factor * z)));
+                });
+            Loading { observations: observations.clone(), transposed }
+        };
+        Self { kernel: self.kernel.clone(), loadings: self.loadings.iter().map(scaled).collect() }
+    }
+
+    /// The trace of ZKZ' for each coefficient.
+    pub fn traces(&self) -> impl Iterator<Item = f64> + '_ {
+        let own = |(level, _, z): (usize, usize, f64)| z * z * self.kernel.diagonal[level];
+        self.loadings.iter().map(move |loading| loading.transposed.triplets().map(own).sum())
+    }
+
     /// KZ'v for each coefficient.
     pub fn relate(&self, vector: &[f64]) -> Vec<Vec<f64>> {
         self.loadings.iter().map(|own| self.kernel.times(own.gather(vector))).collect()
@@ -59,17 +78,21 @@ impl<'a> Effect<'a> {
 
     /// For each coefficient, the covariance of its levels with v'y.
     pub fn covariances_with(&self, covariance: &Small, vector: &[f64]) -> Vec<Vec<f64>> {
-        let related = self.relate(vector);
-        let combine = |a: usize| {
-            let mut sums = vec![0.0; self.kernel.size()];
-            related
-                .iter()
-                .enumerate()
-                .for_each(|(b, own)| add_scaled(&mut sums, covariance[(a, b)], own));
-            sums
-        };
-        (0..related.len()).map(combine).collect()
+        mixed(covariance, &self.relate(vector))
     }
+}
+
+/// Multiplies vectors over the levels, one for each coefficient, by G ⊗ I.
+pub fn mixed(covariance: &Small, vectors: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    let combine = |a: usize| {
+        let mut sums = vec![0.0; vectors[0].len()];
+        vectors
+            .iter()
+            .enumerate()
+            .for_each(|(b, own)| add_scaled(&mut sums, covariance[(a, b)], own));
+        sums
+    };
+    (0..vectors.len()).map(combine).collect()
 }
 
 /// Adds V times a vector to `image`.

@@ -54,6 +54,11 @@ pub trait Curve {
     }
 
     fn factorisations(&self) -> usize;
+
+    /// As `Likelihood::probe_errors`.
+    fn probe_errors(&self, _share: Share) -> Vec<f64> {
+        Vec::new()
+    }
 }
 
 /// The least value of `function` between two shares, by Newton's method on its slope with

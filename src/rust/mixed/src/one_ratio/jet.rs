@@ -28,6 +28,11 @@ impl Jet {
         self.through(self.value.ln(), inverse, -inverse * inverse)
     }
 
+    pub fn recip(self) -> Self {
+        let inverse = self.value.recip();
+        self.through(inverse, -inverse * inverse, 2.0 * inverse.powi(3))
+    }
+
     pub fn exp(self) -> Self {
         let value = self.value.exp();
         self.through(value, value, value)

@@ -157,6 +157,10 @@ impl<C: Curve> Likelihood for OneRatio<C> {
         self.curve.factorisations()
     }
 
+    fn probe_errors(&self, x: &[f64]) -> Vec<f64> {
+        self.curve.probe_errors(Share::of(self.scales()[0] * x[0], x[1]))
+    }
+
     fn caveats(&self) -> Vec<Caveat> {
         self.survey.iter().filter_map(Survey::caveat).collect()
     }

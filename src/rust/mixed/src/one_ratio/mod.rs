@@ -10,6 +10,7 @@ mod equations;
 mod exact;
 mod expansion;
 mod interpolant;
+mod iterative;
 mod jet;
 mod likelihood;
 mod spectrum;
@@ -17,9 +18,10 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-pub use dense::{DenseBatch, Problem};
+pub use dense::{DenseBatch, Markers, Problem, Related};
 pub use exact::ExactLaw;
 pub use spectrum::Eigenvalues;
 
 pub(crate) use dense::decompose;
 pub(crate) use equations::{interpolated, Equations, Shape, Terms};
+pub(crate) use iterative::{Runs, Setting};

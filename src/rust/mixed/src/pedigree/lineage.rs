@@ -69,13 +69,7 @@ impl Lineage {
 
     /// The inverse of A (Henderson 1976; Quaas 1976).
     pub fn inverse(&self) -> Result<Sparse> {
-        let size = self.parents.len();
-        let deviations = Sparse::build(size, size, |i, column| {
-            let scale = self.variances[i].sqrt().recip();
-            column.add(i, scale);
-            column.add_all(self.parents(i).map(|parent| (parent, -0.5 * scale)));
-        });
-        deviations.product(&deviations.transpose())
+        inverse_of(&self.parents, &self.variances)
     }
 
     pub fn log_det(&self) -> f64 {
@@ -83,7 +77,22 @@ impl Lineage {
     }
 }
 
+fn inverse_of(parents: &[Parents], variances: &[f64]) -> Result<Sparse> {
+    let deviations = Sparse::build(parents.len(), parents.len(), |i, column| {
+        let scale = variances[i].sqrt().recip();
+        column.add(i, scale);
+        column.add_all(known(parents[i]).map(|parent| (parent, -0.5 * scale)));
+    });
+    deviations.product(&deviations.transpose())
+}
+
 impl Pedigree {
+    /// Of the whole of A, in the pedigree's order.
+    pub(super) fn inverse(&self, inbreeding: &[f64]) -> Result<Sparse> {
+        let variance = |i| self.mendelian_variance(i, inbreeding).max(LEAST_VARIANCE);
+        inverse_of(&self.parents, &Vec::from_iter((0..self.size()).map(variance)))
+    }
+
     /// The wanted members and the ancestors that relate them, with each member's place among those.
     /// An ancestor left out is unrelated to the rest and not inbred, just as an unknown one is.
     fn pruned(&self, wanted: &[bool]) -> (Self, Vec<u32>) {

@@ -6,11 +6,13 @@ mod frontier;
 mod inbreeding;
 mod lineage;
 mod order;
+mod single_step;
 #[cfg(test)]
 pub(crate) mod tests;
 
 pub(crate) use lineage::Lineage;
 pub use order::{parents_first, Parents};
+pub use single_step::Genomic;
 
 use ancestry::{Ancestry, LANES};
 use proflik_model::{watch, Result};

@@ -63,7 +63,7 @@ impl Solver for Separate<Box<dyn Solver + '_>> {
         self.whole.is_rough() || self.random.is_rough()
     }
 
-    fn project(&self, vectors: &mut Mat<f64>) -> Vec<Fit> {
+    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
         self.whole.project(vectors)
     }
 

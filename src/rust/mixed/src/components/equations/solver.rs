@@ -201,10 +201,10 @@ impl Solver for EquationSolver<'_> {
         self.factor.rough
     }
 
-    fn project(&self, vectors: &mut Mat<f64>) -> Vec<Fit> {
+    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
         let solutions = self.solutions(vectors);
         let fit = |j| self.finish(solutions.col_as_slice(j), vectors.col_as_slice_mut(j));
-        (0..solutions.ncols()).map(fit).collect()
+        Ok((0..solutions.ncols()).map(fit).collect())
     }
 
     fn traces(&mut self) -> Result<Vec<Small>> {

@@ -37,6 +37,7 @@ impl Families {
                     Form::Precision(precision) => {
                         precision.inverse.column(j).for_each(|(i, _)| join(i));
                     }
+                    Form::Genotypes(..) => join(0),
                     _ => kernel.visit_column(j, |i, _| join(i)),
                 }
                 if kernel.is_supplied() && related == kernel.size() {

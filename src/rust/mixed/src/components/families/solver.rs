@@ -76,7 +76,7 @@ impl Solver for FamilySolver<'_> {
         self.factor.rough
     }
 
-    fn project(&self, vectors: &mut Mat<f64>) -> Vec<Fit> {
+    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
         let FamilyPlan { structure, order, .. } = &*self.plan;
         let count = vectors.ncols();
         let mut sides = Mat::from_fn(order.len(), count, |i, j| vectors[(order[i] as usize, j)]);
@@ -96,7 +96,7 @@ impl Solver for FamilySolver<'_> {
                 .zip(sides.col_as_slice(j))
                 .for_each(|(&o, &v)| vectors[(o as usize, j)] = v);
         }
-        fits
+        Ok(fits)
     }
 
     fn traces(&mut self) -> Result<Vec<Small>> {

@@ -169,7 +169,7 @@ impl Solver for SpectralSolver<'_> {
             .any(|j| SINGULAR * self.products[(j, j)] * self.undo[(j, j)].powi(2) > 1.0)
     }
 
-    fn project(&self, vectors: &mut Mat<f64>) -> Vec<Fit> {
+    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
         let solutions = cross_product(self.undo.as_ref(), self.whiten(vectors).as_ref(), Par::Seq);
         matmul(vectors.rb_mut(), Accum::Add, &self.whitened, &solutions, -1.0, Par::Seq);
         let free: usize = self.plan.free.iter().map(|own| own.columns.ncols()).sum();
@@ -183,13 +183,13 @@ impl Solver for SpectralSolver<'_> {
             vector.copy_from_slice(&mixed);
             Fit { quadratic, coefficients: solution[width - self.plan.fixed..].to_vec() }
         };
-        (0..solutions.ncols()).map(fit).collect()
+        Ok((0..solutions.ncols()).map(fit).collect())
     }
 
-    fn projected_products(&self, mut vectors: Mat<f64>) -> Mat<f64> {
+    fn projected_products(&self, mut vectors: Mat<f64>) -> Result<Mat<f64>> {
         let explained = self.whiten(&mut vectors);
         let square = |own: &Mat<f64>| cross_product(own.as_ref(), own.as_ref(), Par::Seq);
-        square(&vectors) - square(&explained)
+        Ok(square(&vectors) - square(&explained))
     }
 
     fn traces(&mut self) -> Result<Vec<Small>> {

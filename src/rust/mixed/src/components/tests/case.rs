@@ -197,6 +197,7 @@ impl Case {
             bounds: Bounds::uniform(count, f64::NEG_INFINITY, f64::INFINITY),
             reml,
             backend: Some(backend),
+            probes: &[],
             resources: Resources { threads: 1, memory: 1.0 },
         }
     }

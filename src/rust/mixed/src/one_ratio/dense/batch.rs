@@ -2,6 +2,7 @@
 
 use super::band::{Band, BandTrait};
 use super::design::Design;
+use super::markers::{MarkerRotation, Markers};
 use super::rotation::Rotation;
 use crate::one_ratio::interpolated;
 use crate::one_ratio::likelihood::OneRatio;
@@ -10,7 +11,7 @@ use crate::relation::{Compressed, Relation};
 use crate::resources::{Resources, Workers};
 use crate::response::patterns;
 use faer::linalg::evd::ComputeEigenvectors;
-use faer::MatRef;
+use faer::{Mat, MatRef};
 use proflik_model::{watch, Batch, Error, Likelihood, Result};
 use std::sync::Arc;
 
@@ -18,8 +19,18 @@ use std::sync::Arc;
 const CHUNK: usize = 256;
 
 #[derive(Clone, Copy)]
+pub enum Related<'a> {
+    Matrix(Relation<'a>),
+    /// The matrix is decomposed from the markers' side.
+    Markers(Markers<'a>),
+}
+
+/// Takes least-squares residuals to their coordinates along the eigenvectors.
+type Rotate<'a> = Box<dyn Fn(MatRef<f64>, &Workers) -> Result<Mat<f64>> + 'a>;
+
+#[derive(Clone, Copy)]
 pub struct Problem<'a> {
-    pub relation: Relation<'a>,
+    pub related: Related<'a>,
     pub x: Compressed<'a>,
     /// Records by traits; NaN where missing.
     pub y: MatRef<'a, f64>,
@@ -113,8 +124,28 @@ impl<'a> Problem<'a> {
         let (records, workers) = (self.records(column), self.workers());
         self.resources.require(self.spectrum_size(records.len()) / 2.0)?;
         let design = Design::new(self.x, self.y.nrows(), &records, self.resources)?;
-        let no = ComputeEigenvectors::No;
-        Ok(Rotation::new(&self.relation, &records, &design, self.reml, no, &workers)?.eigenvalues)
+        Ok(self.decompose(&records, &design, ComputeEigenvectors::No, &workers)?.0)
+    }
+
+    fn decompose(
+        &self,
+        records: &[usize],
+        design: &Design,
+        vectors: ComputeEigenvectors,
+        workers: &Workers,
+    ) -> Result<(Eigenvalues, Rotate<'a>)> {
+        Ok(match self.related {
+            Related::Matrix(relation) => {
+                let own = Rotation::new(&relation, records, design, self.reml, vectors, workers)?;
+                let eigenvalues = own.eigenvalues.clone();
+                (eigenvalues, Box::new(move |y, workers| Ok(workers.run(|par| own.rotate(y, par)))))
+            }
+            Related::Markers(markers) => {
+                let (fixed, resources) = ((design, self.reml), self.resources);
+                let own = MarkerRotation::new(markers, records, fixed, vectors, resources)?;
+                (own.eigenvalues.clone(), Box::new(move |y, workers| own.rotate(y, workers)))
+            }
+        })
     }
 
     fn records(&self, column: usize) -> Vec<usize> {
@@ -127,7 +158,11 @@ impl<'a> Problem<'a> {
 
     /// In doubles, as is the next.
     fn spectrum_size(&self, records: usize) -> f64 {
-        records as f64 * (7 * records + 4 * self.x.columns()) as f64
+        let side = match self.related {
+            Related::Matrix(_) => records,
+            Related::Markers(markers) => markers.panel.markers.len(),
+        };
+        7.0 * (side as f64).powi(2) + (4 * records * self.x.columns()) as f64
     }
 
     fn band_size(&self, families: &[Vec<usize>], traits: usize) -> f64 {
@@ -149,16 +184,18 @@ impl<'a> Problem<'a> {
         // Eigenvectors cost about as much as n² / 40,000 traits do in band form.
         let repaid = 40_000 * traits.len() >= records.len().pow(2)
             && self.resources.holds(self.spectrum_size(records.len()));
-        match forced.unwrap_or(if repaid { Reduction::Spectrum } else { Reduction::Band }) {
-            Reduction::Spectrum => self.prepare_spectrum(&records, traits, workers),
-            Reduction::Band => {
-                self.prepare_band(&self.relation.families(&records), traits, workers)
+        let cheaper = if repaid { Reduction::Spectrum } else { Reduction::Band };
+        match (forced.unwrap_or(cheaper), &self.related) {
+            (Reduction::Band, Related::Matrix(relation)) => {
+                self.prepare_band(relation, &relation.families(&records), traits, workers)
             }
+            _ => self.prepare_spectrum(&records, traits, workers),
         }
     }
 
     fn prepare_band(
         &self,
+        relation: &Relation,
         families: &[Vec<usize>],
         traits: &[usize],
         workers: &Workers,
@@ -168,7 +205,7 @@ impl<'a> Problem<'a> {
         let design = Design::new(self.x, self.y.nrows(), &records, self.resources)?;
         let (residuals, verdicts) =
             workers.run(|par| design.residuals(self.y, &records, traits, par));
-        let band = Band::new(&self.relation, families, &design, residuals, self.reml, workers)?;
+        let band = Band::new(relation, families, &design, residuals, self.reml, workers)?;
         let band = Arc::new(band);
         let member = |(column, verdict): (usize, Result<()>)| {
             verdict.map(|()| Member::Band(band.clone(), column))
@@ -182,21 +219,23 @@ impl<'a> Problem<'a> {
         traits: &[usize],
         workers: &Workers,
     ) -> Result<Vec<Result<Member>>> {
+        if let Related::Markers(_) = self.related {
+            self.resources.require(self.spectrum_size(records.len()))?;
+        }
         let design = Design::new(self.x, self.y.nrows(), records, self.resources)?;
-        let yes = ComputeEigenvectors::Yes;
-        let rotation = Rotation::new(&self.relation, records, &design, self.reml, yes, workers)?;
-        let spectrum = Arc::new(Spectrum::new(&rotation.eigenvalues));
+        let (eigenvalues, rotate) =
+            self.decompose(records, &design, ComputeEigenvectors::Yes, workers)?;
+        let spectrum = Arc::new(Spectrum::new(&eigenvalues));
         let mut members = Vec::with_capacity(traits.len());
         for chunk in traits.chunks(CHUNK) {
             watch::progress("rotating traits", members.len() as f64 / traits.len() as f64)?;
-            workers.run(|par| {
-                let (residuals, verdicts) = design.residuals(self.y, records, chunk, par);
-                let rotated = rotation.rotate(residuals.as_ref(), par);
-                members.extend(verdicts.into_iter().enumerate().map(|(j, verdict)| {
-                    let squares = spectrum.squares(rotated.col_as_slice(j));
-                    verdict.map(|()| Member::Spectral(spectrum.clone(), squares))
-                }));
-            });
+            let (residuals, verdicts) =
+                workers.run(|par| design.residuals(self.y, records, chunk, par));
+            let rotated = rotate(residuals.as_ref(), workers)?;
+            members.extend(verdicts.into_iter().enumerate().map(|(j, verdict)| {
+                let squares = spectrum.squares(rotated.col_as_slice(j));
+                verdict.map(|()| Member::Spectral(spectrum.clone(), squares))
+            }));
         }
         Ok(members)
     }

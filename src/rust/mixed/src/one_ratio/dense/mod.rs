@@ -3,10 +3,12 @@
 mod band;
 mod batch;
 mod design;
+mod markers;
 mod reduce;
 mod rotation;
 
 #[cfg(test)]
 pub use batch::Reduction;
-pub use batch::{DenseBatch, Problem};
+pub use batch::{DenseBatch, Problem, Related};
+pub use markers::Markers;
 pub use rotation::decompose;

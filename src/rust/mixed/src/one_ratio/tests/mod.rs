@@ -51,7 +51,10 @@ impl Case {
         let rows: Vec<_> = (0..size * fixed).map(|k| (k % size) as i32).collect();
         let values: Vec<_> = self.x.col_iter().flat_map(|column| column.iter().copied()).collect();
         body(Problem {
-            relation: Relation { entries: Entries::Dense(self.k.as_ref()), levels: &self.levels },
+            related: Related::Matrix(Relation {
+                entries: Entries::Dense(self.k.as_ref()),
+                levels: &self.levels,
+            }),
             x: Compressed { starts: &starts, rows: &rows, values: &values },
             y: self.y.as_ref(),
             reml: self.reml,

@@ -1,0 +1,219 @@
+//! The iterative back end as a `Solver`.
+
+use super::log_det::{probed, Probed};
+use super::operator::{diagonals, Variance};
+use super::plan::IterativePlan;
+use crate::algebra::{add_scaled, cross_product, dot};
+use crate::components::evaluator::Evaluator;
+use crate::components::parameters::Parameters;
+use crate::components::small::{map_eigenvalues, scaled, slopes_along_entries, Small};
+use crate::components::solver::{Fit, FixedCovariance, Plan, Solver};
+use crate::components::starts;
+use crate::genotypes::Digits;
+use crate::krylov::{more_probes, probe, solve, Average, Operator, FIRST_PROBES};
+use crate::resources::Workers;
+use faer::{Mat, Par};
+use proflik_model::{watch, Bounds, Result};
+use std::sync::Arc;
+
+/// The relative residual of a solution, and of one that serves only the average information.
+const TOLERANCE: f64 = 1e-9;
+const INFORMATION_TOLERANCE: f64 = 1e-5;
+/// A direction with less than this share of its variances' information is one that the data leave
+/// open, where no error of the probes matters.
+const UNINFORMED: f64 = 1e-6;
+
+/// The probes' errors at a point that was factorised: of the log-likelihood, and of its slopes.
+struct Errors {
+    point: Vec<f64>,
+    value: Vec<f64>,
+    slopes: Vec<Vec<f64>>,
+}
+
+struct IterativeSolver<'a> {
+    variance: Variance<'a>,
+    /// Without probes there is no log determinant, which estimates and predictions do not need.
+    average: Option<Average>,
+    traces: Vec<Small>,
+    errors: Vec<Errors>,
+}
+
+impl<'a> Plan<'a> for IterativePlan<'a> {
+    fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver + 'a> {
+        let variance = self.variance(Vec::new(), Digits::Double, workers);
+        Box::new(IterativeSolver { variance, average: None, traces: vec![], errors: vec![] })
+    }
+
+    fn as_iterative(self: Arc<Self>) -> Option<Arc<Self>> {
+        Some(self)
+    }
+}
+
+impl IterativeSolver<'_> {
+    /// Multiplies each trait's part of a vector by its scale.
+    fn scale(&self, vector: &mut [f64]) {
+        let plan = &self.variance.plan;
+        for (part, scale) in plan.layout.parts.iter().zip(&plan.scales) {
+            vector[part.observations.clone()].iter_mut().for_each(|entry| *entry *= scale);
+        }
+    }
+
+    fn project_to(&self, vectors: &mut Mat<f64>, tolerance: f64) -> Result<Vec<Fit>> {
+        let plan = &self.variance.plan;
+        let mut sides =
+            Vec::from_iter((0..vectors.ncols()).map(|j| vectors.col_as_slice(j).to_vec()));
+        sides.iter_mut().for_each(|side| self.scale(side));
+        let mut fits = Vec::new();
+        for (j, mut own) in solve(&self.variance, sides, tolerance)?.into_iter().enumerate() {
+            self.scale(&mut own.projected);
+            vectors.col_as_slice_mut(j).copy_from_slice(&own.projected);
+            for (column, coefficient) in own.coefficients.iter_mut().enumerate() {
+                *coefficient /= plan.scales[plan.layout.trait_of_column(column)];
+            }
+            fits.push(Fit { quadratic: own.quadratic, coefficients: own.coefficients });
+        }
+        Ok(fits)
+    }
+
+    fn remember_errors(&mut self, average: &Average, probes: &[Probed]) {
+        let factor = -0.5 * self.variance.plan.layout.freedom();
+        let errors = |value: &dyn Fn(usize) -> f64| {
+            average.errors(&Vec::from_iter((0..probes.len()).map(|j| factor * value(j))))
+        };
+        let along = |own: &Probed| Vec::from_iter(own.traces.iter().flat_map(slopes_along_entries));
+        let slopes = Vec::from_iter(probes.iter().map(along));
+        self.errors.push(Errors {
+            point: Parameters::point(&self.variance.covariances),
+            value: errors(&|j| probes[j].value),
+            slopes: (0..slopes[0].len()).map(|entry| errors(&|j| slopes[j][entry])).collect(),
+        });
+    }
+}
+
+impl Solver for IterativeSolver<'_> {
+    fn use_probes(&mut self, count: usize) -> Result<()> {
+        let (variance, mut forms) = (&self.variance, Vec::new());
+        for group in Vec::from_iter(0..count).chunks(variance.width()) {
+            let reml = variance.plan.layout.reml;
+            let starts = variance.workers.map(group, |&index| probe(variance, index, reml))?;
+            let vectors = Vec::from_iter(starts.iter().map(|own| &own.vectors[0][..]));
+            let found = variance.forms(&vectors)?;
+            forms.extend(found.iter().map(|own| Vec::from_iter(diagonals(own))));
+        }
+        let control = |(k, mean)| (forms.iter().map(|own: &Vec<f64>| own[k]).collect(), mean);
+        let controls = variance.mean_forms()?.into_iter().enumerate().map(control);
+        self.average = Some(Average::new(count, controls));
+        Ok(())
+    }
+
+    fn factorise(&mut self, covariances: &[Small]) -> Result<Option<f64>> {
+        self.variance.covariances = covariances.to_vec();
+        self.traces = covariances.iter().map(|own| own * 0.0).collect();
+        let Some(average) = self.average.clone() else { return Ok(Some(0.0)) };
+        let Some(probes) = probed(&self.variance, 0..average.weights.len())? else {
+            return Ok(None);
+        };
+        let (plan, mut log_det) = (&self.variance.plan, self.variance.plan.log_det());
+        for (own, weight) in probes.iter().zip(&average.weights) {
+            let weight = weight * plan.layout.freedom();
+            log_det += weight * own.value;
+            self.traces.iter_mut().zip(&own.traces).for_each(|(sum, own)| *sum += own * weight);
+        }
+        self.remember_errors(&average, &probes);
+        Ok(Some(log_det))
+    }
+
+    fn is_rough(&self) -> bool {
+        false
+    }
+
+    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
+        self.project_to(vectors, TOLERANCE)
+    }
+
+    fn projected_products(&self, vectors: Mat<f64>) -> Result<Mat<f64>> {
+        let mut projected = vectors.clone();
+        self.project_to(&mut projected, INFORMATION_TOLERANCE)?;
+        Ok(cross_product(vectors.as_ref(), projected.as_ref(), Par::Seq))
+    }
+
+    fn traces(&mut self) -> Result<Vec<Small>> {
+        Ok(self.traces.clone())
+    }
+
+    /// If w'y is an unbiased estimate, the coefficients fitted to Vw are its covariances.
+    fn fixed_covariance(&mut self, columns: &[usize]) -> Result<FixedCovariance> {
+        let (plan, rank) = (&self.variance.plan, self.variance.plan.layout.x.width());
+        let scale = |j: usize| plan.scales[plan.layout.trait_of_column(j)];
+        let mut found =
+            FixedCovariance { diagonal: vec![], columns: Mat::zeros(rank, columns.len()) };
+        for group in Vec::from_iter(0..rank).chunks(self.variance.width()) {
+            watch::progress("fixed effects", group[0] as f64 / rank as f64)?;
+            let weights = Vec::from_iter(group.iter().map(|&j| {
+                let own = plan.layout.trait_of_column(j);
+                let part = &plan.layout.parts[own];
+                plan.of_trait(own, &part.fixed.basis_estimator(j - part.columns.start))
+            }));
+            let images =
+                self.variance.times(&Vec::from_iter(weights.iter().map(|own| &own[..])))?;
+            for (&j, own) in group.iter().zip(solve(&self.variance, images, INFORMATION_TOLERANCE)?)
+            {
+                let entry = |i: usize| own.coefficients[i] / (scale(i) * scale(j));
+                found.diagonal.push(entry(j));
+                if let Some(place) = columns.iter().position(|&other| other == j) {
+                    (0..rank).for_each(|i| found.columns[(i, place)] = entry(i));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// By a step from the nearest point that was factorised. The errors ignore the scale.
+    fn probe_errors(&self, point: &[f64], weights: &[f64]) -> Vec<f64> {
+        let size =
+            |point: &[f64]| point.iter().zip(weights).map(|(a, w)| (a * w).abs()).sum::<f64>();
+        let step = |from: &Errors| {
+            let factor = size(&from.point) / size(point);
+            Vec::from_iter(point.iter().zip(&from.point).map(|(to, from)| factor * to - from))
+        };
+        let distance = |from: &Errors| size(&step(from)) / size(&from.point);
+        let nearest = self.errors.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)));
+        nearest.map_or_else(Vec::new, |nearest| {
+            let mut errors = nearest.value.clone();
+            for (length, slope) in step(nearest).into_iter().zip(&nearest.slopes) {
+                add_scaled(&mut errors, length, slope);
+            }
+            errors
+        })
+    }
+
+    fn score_errors(&self) -> &[Vec<f64>] {
+        self.errors.last().map_or(&[], |own| &own.slopes)
+    }
+}
+
+/// An evaluator with `count` probes. Without a count, it has enough for the combination of
+/// (co)variances that they disturb most, as judged near the maximum.
+pub fn with_enough_probes<'a>(
+    fresh: impl Fn() -> Result<Evaluator<'a>>,
+    count: Option<usize>,
+    bounds: &Bounds,
+) -> Result<Evaluator<'a>> {
+    let mut evaluator = fresh()?;
+    evaluator.solver.use_probes(count.unwrap_or(FIRST_PROBES))?;
+    if count.is_some() {
+        return Ok(evaluator);
+    }
+    let point = starts::first(&mut evaluator, bounds)?;
+    let Some(found) = evaluator.evaluate(&point, true)? else { return Ok(evaluator) };
+    let (information, errors) = (&found.slopes().products * 0.5, evaluator.solver.score_errors());
+    let scales = information.diagonal().map(|own| if own > 0.0 { own.sqrt().recip() } else { 0.0 });
+    let inverse_root = |value: f64| if value > UNINFORMED { value.sqrt().recip() } else { 0.0 };
+    let whiten = map_eigenvalues(&scaled(&information, &scales), inverse_root);
+    let noise = Small::from_fn(errors.len(), errors.len(), |a, b| dot(&errors[a], &errors[b]));
+    let share = (&whiten * scaled(&noise, &scales) * &whiten).symmetric_eigenvalues().max().sqrt();
+    match more_probes(FIRST_PROBES, share) {
+        Some(count) => with_enough_probes(fresh, Some(count), bounds),
+        None => Ok(evaluator),
+    }
+}
