@@ -6,11 +6,6 @@ library(proflik)
 source("bench/timing.R")
 source(shared("problems", "herd.R"))
 
-peak_gib <- function() {
-  status <- if (file.exists("/proc/self/status")) readLines("/proc/self/status")
-  c(as.numeric(gsub("\\D", "", grep("^VmHWM", status, value = TRUE))), NA)[[1L]] / 2^20
-}
-
 profile_herd <- function(herd, threads = 1) {
   control <- profile_control(threads = threads, memory = 6)
   pedigree_profile(y ~ year, herd$records, herd$pedigree, control = control)

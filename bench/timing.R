@@ -10,6 +10,11 @@ seconds <- function(run, times = 3L, clock = c("cpu", "wall")) {
   min(replicate(times, sum(system.time(run())[fields])))
 }
 
+peak_gib <- function() {
+  status <- if (file.exists("/proc/self/status")) readLines("/proc/self/status")
+  c(as.numeric(gsub("\\D", "", grep("^VmHWM", status, value = TRUE))), NA)[[1L]] / 2^20
+}
+
 show_table <- function(title, table) {
   cat("\n", title, "\n", sep = "")
   print(table, digits = 3, row.names = FALSE)

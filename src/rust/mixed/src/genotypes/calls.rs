@@ -115,8 +115,8 @@ fn unpack<T: Copy>(bytes: &[u8], entries: [T; 4], column: &mut [T]) {
     let pairs: [[T; 2]; 16] = std::array::from_fn(|i| [entries[i & 3], entries[i >> 2]]);
     let mut fours = column.chunks_exact_mut(4);
     for (four, &byte) in fours.by_ref().zip(bytes) {
-        [four[0], four[1]] = pairs[usize::from(byte & 15)];
-        [four[2], four[3]] = pairs[usize::from(byte >> 4)];
+        *four.first_chunk_mut().expect("four") = pairs[usize::from(byte & 15)];
+        *four.last_chunk_mut().expect("four") = pairs[usize::from(byte >> 4)];
     }
     for (place, entry) in fours.into_remainder().iter_mut().enumerate() {
         *entry = entries[usize::from(bytes[bytes.len() - 1] >> (2 * place)) & 3];
