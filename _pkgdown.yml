@@ -16,6 +16,10 @@ reference:
       - starts_with("pedigree_")
       - latent-traits
       - breeding_values
+      - genotypes
+      - genomic_matrix
+      - marker_effects
+      - single_step
       - mixed-methods
       - anova.lik_profile
       - relationship_matrix
@@ -45,6 +49,7 @@ articles:
       - derived-quantity
       - variance-component
       - animal-model
+      - genotypes
       - binary-trait
       - pharmacokinetics
       - calibration

@@ -78,6 +78,12 @@ pub trait Likelihood {
     /// The costly steps taken so far: calls of a user's function, or factorisations.
     fn evaluations(&self) -> usize;
 
+    /// Whether its values have changed since this was last asked, as those of an approximation do
+    /// while it is refined. Work that was done meanwhile is then done again.
+    fn settle(&mut self) -> bool {
+        false
+    }
+
     /// For a log-likelihood that is estimated from random probes, an entry for each probe. The length
     /// of this vector is the Monte Carlo error at `x`, and that of a difference of two is the error
     /// of the difference.

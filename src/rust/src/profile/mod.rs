@@ -109,6 +109,10 @@ fn rs_profile(request: List) -> Robj {
             let start = starts.as_ref().map(|starts| starts[&member][0].clone());
             let settings = Settings { start, ..settings.clone() };
             let profile = profile::profile(likelihood, terms.collect(), &settings)?;
+            if !profile.finished {
+                // No budget is left for a repeat.
+                likelihood.settle();
+            }
             Ok(Profiled {
                 profile,
                 evaluations: likelihood.evaluations(),

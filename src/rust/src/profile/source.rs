@@ -15,6 +15,8 @@ use std::rc::Rc;
 
 /// Members per round of threaded work. Interrupts are seen between rounds.
 const ROUND: usize = 256;
+/// A likelihood usually settles after one or two. One that does not fails the profile's checks.
+const MOST_REPEATS: usize = 8;
 
 type Quantities = Vec<Box<dyn Quantity>>;
 
@@ -72,6 +74,21 @@ impl Recipe {
     }
 }
 
+/// Repeats a job until the likelihood has stayed the same throughout.
+fn settled<T>(
+    mut likelihood: Box<dyn Likelihood + '_>,
+    job: impl Fn(&mut dyn Likelihood) -> Result<T>,
+) -> Result<T> {
+    let mut outcome = job(likelihood.as_mut());
+    for _ in 0..MOST_REPEATS {
+        if !likelihood.settle() || watch::checkpoint().is_err() {
+            break;
+        }
+        outcome = job(likelihood.as_mut());
+    }
+    outcome
+}
+
 pub struct Source<'r> {
     host: &'r Rc<Host>,
     model: Request,
@@ -124,17 +141,15 @@ impl<'r> Source<'r> {
             }
             if let Some((pool, (batch, ratios))) = pool.as_ref().zip(threaded.as_ref()) {
                 let run = |&member: &usize| {
-                    let quantities = ratios.iter().map(|weights| weights.ratio(member)).collect();
-                    job(member, batch.likelihood(member)?.as_mut(), quantities)
+                    let quantities = || ratios.iter().map(|own| own.ratio(member)).collect();
+                    settled(batch.likelihood(member)?, |own| job(member, own, quantities()))
                 };
                 pool.install(|| results.par_extend(round.par_iter().map(run)));
             } else {
                 let _quiet = (self.members.len() > 1).then(watch::without_progress);
                 let member = round[0];
-                let likelihood = self.likelihood(batch, member);
-                results.push(
-                    likelihood.and_then(|mut l| job(member, l.as_mut(), self.quantities(member))),
-                );
+                let run = |own: &mut dyn Likelihood| job(member, own, self.quantities(member));
+                results.push(self.likelihood(batch, member).and_then(|own| settled(own, run)));
             }
         }
         results.resize_with(self.members.len(), || Err(Error::Interrupted));

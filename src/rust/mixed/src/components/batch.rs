@@ -92,7 +92,7 @@ impl<'a> Components<'a> {
     fn is_small(&self) -> bool {
         let kernels = || self.blocks.iter().map(|block| &block.kernel);
         let dense =
-            kernels().any(|own| own.is_supplied()) || !matches!(self.method, Method::Equations);
+            kernels().any(|own| own.is_supplied()) || !matches!(self.method, Method::Equations(_));
         kernels().map(|own| own.size()).sum::<usize>() <= if dense { SMALL / 4 } else { SMALL }
     }
 
@@ -109,13 +109,13 @@ impl<'a> Components<'a> {
                 let iterative = || IterativePlan::new(model, layout.clone(), effects).map(Arc::new);
                 Ok(match self.method {
                     Method::Iterative => iterative()?,
-                    Method::Equations => match equations::plan(&blocks, layout, resources) {
-                        // The factor fills up.
-                        Err(error) if error.kind() == "memory" && model.backend.is_none() => {
-                            iterative()?
+                    Method::Equations(most) => {
+                        match (equations::plan(&blocks, layout, resources), most) {
+                            (Ok(plan), Some(most)) if plan.operations() > most => iterative()?,
+                            (Err(error), Some(_)) if error.kind() == "memory" => iterative()?,
+                            (plan, _) => plan?,
                         }
-                        plan => plan?,
-                    },
+                    }
                     Method::Families => {
                         Arc::new(FamilyPlan::new(blocks, &self.families, layout, resources)?)
                     }

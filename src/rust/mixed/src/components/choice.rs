@@ -14,6 +14,9 @@ const TRIFLE: f64 = 8e6;
 const PER_RECORD: f64 = 500.0;
 /// Eigenvectors cost about 5 dense evaluations, and a profile needs at least 25 of those.
 const EIGENVECTORS: f64 = 0.2;
+/// Equations give way to the iterative back end where a factorisation takes more operations than
+/// the first of these, a quarter of a minute's, and more than the second for each observation.
+const FILLED: (f64, f64) = (1e12, 1e7);
 
 #[derive(Clone, Copy)]
 pub enum Job {
@@ -27,7 +30,8 @@ pub enum Job {
 pub enum Method<'a> {
     Families,
     Spectral(Shape<'a>),
-    Equations,
+    /// With the most operations that a factorisation may take, if the iterative back end may stand in.
+    Equations(Option<f64>),
     Iterative,
 }
 
@@ -90,6 +94,14 @@ pub fn choose<'a>(
     let fits = given_dense || model.resources.holds(8.0 * stored);
     match model.backend.map_or(cheaper && fits, |backend| backend == Backend::Dense) {
         true => dense.1,
-        false => Method::Equations,
+        false => Method::Equations(model.backend.is_none().then(|| most_operations(model, job))),
+    }
+}
+
+fn most_operations(model: &Model, job: Job) -> f64 {
+    match job {
+        // Only the equations give every level's prediction error.
+        Job::Predict(1..) => f64::INFINITY,
+        _ => FILLED.0.max(FILLED.1 * (model.y.nrows() * model.traits()) as f64),
     }
 }

@@ -86,6 +86,12 @@ impl<'a> Prepared<'a> {
     }
 }
 
+impl Prepared<'_> {
+    pub fn is_iterative(&self) -> bool {
+        self.plan.clone().as_iterative().is_some()
+    }
+}
+
 /// Whether a coefficient's effects lie within the fixed ones, so that REML cannot see them.
 fn is_within_fixed(block: &Block, effect: &Effect, index: usize, layout: &Layout) -> bool {
     let (mut random, loading) = (Random::new(0), &effect.loadings[index]);

@@ -126,6 +126,10 @@ impl<'a> Kernel<'a> {
         matches!(self.form, Form::Dense(..) | Form::Sparse(_))
     }
 
+    pub fn is_definite(&self) -> bool {
+        matches!(self.form, Form::Lineage(_) | Form::Precision(_))
+    }
+
     /// How many records each level has as its first member.
     pub fn counts(&self) -> Vec<f64> {
         let mut counts = vec![0.0; self.size()];

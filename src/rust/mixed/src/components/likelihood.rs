@@ -145,6 +145,10 @@ impl Likelihood for Gaussian<'_> {
         self.evaluator.factorisations
     }
 
+    fn settle(&mut self) -> bool {
+        self.surrogate.as_mut().is_some_and(|own| std::mem::take(&mut own.has_changed))
+    }
+
     fn probe_errors(&self, x: &[f64]) -> Vec<f64> {
         let Evaluator { prepared, response, solver, .. } = &self.evaluator;
         let unit = |block: &Block, a: usize| {

@@ -32,6 +32,7 @@ mod spectral;
 mod spike;
 mod starts;
 mod surrogate;
+mod surrogate_terms;
 #[cfg(test)]
 mod tests;
 mod variance;

@@ -218,11 +218,11 @@ impl Solution<'_> {
     }
 
     fn levels_for(&self, block: usize, wanted: Errors) -> Vec<usize> {
-        let Prepared { blocks, plan, .. } = &*self.evaluator.prepared;
+        let blocks = &self.evaluator.prepared.blocks;
         let kernel = &blocks[block].kernel;
         let product: f64 =
             blocks.iter().map(|own| own.size() as f64 * own.kernel.product_cost()).sum();
-        let is_costly = plan.clone().as_iterative().is_some()
+        let is_costly = self.evaluator.prepared.is_iterative()
             && product * (blocks[block].size() * kernel.size()) as f64 > ALL_ERRORS;
         match wanted {
             Errors::Of(rows) => {

@@ -12,6 +12,11 @@ use std::sync::Arc;
 pub trait Plan<'a>: Send + Sync {
     fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver + 'a>;
 
+    /// Of one factorisation, for a back end that may fill up.
+    fn operations(&self) -> f64 {
+        0.0
+    }
+
     fn as_iterative(self: Arc<Self>) -> Option<Arc<IterativePlan<'a>>> {
         None
     }
@@ -74,7 +79,8 @@ pub trait Solver {
     }
 
     /// The rest is for a back end that estimates the log determinant. This comes before any point.
-    fn use_probes(&mut self, _count: usize) -> Result<()> {
+    /// Points that are only nodes of the surrogate need less precision.
+    fn use_probes(&mut self, _count: usize, _for_nodes: bool) -> Result<()> {
         Ok(())
     }
 

@@ -29,7 +29,8 @@ impl Spike {
     pub fn find(evaluator: &mut Evaluator, bounds: &Bounds) -> Result<Option<Self>> {
         let (prepared, layout) = (evaluator.prepared.clone(), evaluator.layout());
         let (_, residual) = prepared.parameters.blocks.last().expect("a residual");
-        if layout.reml || bounds.is_fixed(residual.start) {
+        // Probes do not resolve the few eigenvalues that make a spike.
+        if layout.reml || bounds.is_fixed(residual.start) || prepared.is_iterative() {
             return Ok(None);
         }
         let fixed = layout.parts.iter().map(|part| part.columns.len()).max().unwrap_or(0);

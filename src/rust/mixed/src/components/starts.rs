@@ -16,6 +16,8 @@ const UNINFORMED: f64 = 1e-6;
 const LEAST_FACTORS: (f64, f64) = (1e-4, 0.55);
 /// Up to this many observations a likelihood may well have several maxima, and is cheap.
 const FEW_OBSERVATIONS: usize = 500;
+/// So it may if a term has no more levels than this.
+const FEW_LEVELS: usize = 10;
 
 /// The point at which each block adds a share of `total`.
 pub fn shared(evaluator: &Evaluator, total: &Small, share: impl Fn(usize) -> f64) -> Vec<f64> {
@@ -77,6 +79,12 @@ pub fn first(evaluator: &mut Evaluator, bounds: &Bounds) -> Result<Vec<f64>> {
 pub fn others(evaluator: &Evaluator) -> Vec<Vec<f64>> {
     let (sources, total) = (sources(evaluator), &evaluator.response.total);
     let few = evaluator.layout().size() <= FEW_OBSERVATIONS;
+    let is_weak =
+        few || evaluator.prepared.blocks.iter().any(|own| own.kernel.size() <= FEW_LEVELS);
+    // Far from the maximum, the iterative back end is many times slower.
+    if evaluator.prepared.is_iterative() && !is_weak {
+        return Vec::new();
+    }
     let leaders = [0, sources - 1].into_iter().chain((1..sources - 1).filter(|_| few));
     let lead = if few { 0.9 } else { 0.7 };
     let start = |(index, leader): (usize, usize)| {

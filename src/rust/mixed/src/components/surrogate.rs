@@ -1,4 +1,4 @@
-//! Predicts evaluations from those already made, for a costly model whose blocks are variances.
+//! Predicts evaluations from those already made, for a costly model.
 //!
 //! If the kernels commuted, the log determinant would be a sum of terms log λ'θ, one for each joint
 //! eigenvector. It, the logarithm of the quadratic form and the fit of the fixed effects are all
@@ -7,24 +7,44 @@
 //! 2.1 and 9.4). That also gives each prediction's error, up to a scale, which the latest nodes
 //! measure. A point whose error may matter is evaluated, and becomes a node.
 
-use super::block::Block;
 use super::evaluation::{Coefficients, Evaluation, Slopes};
-use super::evaluator::Evaluator;
+use super::evaluator::{Evaluator, Prepared};
 use super::small::{scaled, Small};
+use super::surrogate_terms::Terms;
 use crate::algebra::{dot, subtract_product};
 use faer::{MatMut, MatRef, Par};
 use nalgebra::DVector;
-use proflik_model::{Random, Result};
+use proflik_model::Result;
 
 /// Below this many observations a factorisation costs little more than a prediction.
 const LEAST_OBSERVATIONS: usize = 600;
-/// Beyond this many variances, the nodes that would be needed cost more than they save.
+/// Beyond this many (co)variances, the nodes that would be needed cost more than they save.
 const MOST_VARIANCES: usize = 12;
-/// The estimated error of a deviance D is held below this times 1 + D.
-const TOLERANCE: f64 = 2e-6;
-/// The error of an estimate is the root of that of the deviance, so below the first of these
-/// deviances the error is held below the second.
-const AT_MAXIMUM: (f64, f64) = (1e-4, 1e-10);
+
+#[derive(Clone, Copy)]
+struct Accuracy {
+    /// The estimated error of a deviance D is held below this times 1 + D.
+    tolerance: f64,
+    /// The error of an estimate is the root of that of the deviance, so below the first of these
+    /// deviances the error is held below the second.
+    at_maximum: (f64, f64),
+    /// Nothing is predicted from fewer nodes.
+    least_nodes: usize,
+    /// A node's error in the deviance, and in its slope over a standard error.
+    noise: (f64, f64),
+}
+
+const EXACT: Accuracy = Accuracy {
+    tolerance: 2e-6,
+    at_maximum: (1e-4, 1e-10),
+    least_nodes: LATEST_NODES,
+    noise: (0.0, 0.0),
+};
+/// For a likelihood from random probes, whose own error at an end is ten times this. Its nodes have
+/// rounding errors, so none may be added where it would tell nothing.
+const ESTIMATED: Accuracy =
+    Accuracy { tolerance: 5e-3, at_maximum: (1e-2, 5e-4), least_nodes: 1, noise: (3e-4, 2e-3) };
+
 /// The scale of the errors is this many times the root mean square of the latest, which come from
 /// this many nodes.
 const SAFETY: f64 = 1.0;
@@ -34,10 +54,6 @@ const MOST_NODES: usize = 64;
 const KEPT_ONE_IN: usize = 3;
 /// There are this many terms for each value that the nodes can give.
 const TERMS_PER_VALUE: usize = 2;
-/// A term has about this many variances besides the residual, each with an eigenvalue from this
-/// share of its kernel's mean up to the greatest.
-const VARIANCES_PER_TERM: f64 = 2.5;
-const LEAST_EIGENVALUE: f64 = 0.03;
 /// A value with less than this share outside the earlier ones would add only rounding.
 const DEPENDENT: f64 = 1e-9;
 
@@ -48,9 +64,11 @@ struct Node {
 
 pub struct Surrogate {
     freedom: f64,
+    accuracy: Accuracy,
     /// Terms by variances. Each row is 1 at the first node.
     eigenvalues: Small,
     in_every_term: Vec<usize>,
+    units: Vec<(usize, usize)>,
     nodes: Vec<Node>,
     /// Orthonormal columns that span the terms' values and derivatives at the nodes.
     basis: Vec<f64>,
@@ -64,6 +82,8 @@ pub struct Surrogate {
     /// Until a fit asks for slopes, every value is computed.
     fitting: bool,
     latest: Option<Node>,
+    /// Whether a node has moved the predictions by enough to matter, since this was last cleared.
+    pub has_changed: bool,
 }
 
 /// The functions that are predicted, by row, with their derivatives in the later columns. The fixed
@@ -82,8 +102,13 @@ fn functions(own: &Evaluation, freedom: f64) -> Small {
     Small::from_vec(all.len() / (1 + traces.len()), 1 + traces.len(), all)
 }
 
-/// The reverse, with the information of a node nearby.
-fn from_functions(all: &Small, freedom: f64, near: &Evaluation) -> Evaluation {
+/// The reverse, with the information of a node nearby. Each entry has the `units` of two variances.
+fn from_functions(
+    all: &Small,
+    freedom: f64,
+    near: &Evaluation,
+    units: &[(usize, usize)],
+) -> Evaluation {
     let (q, held) = (all[(1, 0)].exp(), near.coefficients.estimates.len());
     let part = |j: usize| {
         let own = &all.as_slice()[j * all.nrows() + 2..(j + 1) * all.nrows()];
@@ -92,7 +117,11 @@ fn from_functions(all: &Small, freedom: f64, near: &Evaluation) -> Evaluation {
     };
     let (coefficients, slopes) = (part(0), 1..all.ncols());
     let traces: Vec<f64> = slopes.clone().map(|j| all[(0, j)] - freedom * all[(1, j)]).collect();
-    let growth = DVector::from_fn(traces.len(), |i, _| traces[i] / near.slopes().traces[i]);
+    let known = &near.slopes().traces;
+    let growth = DVector::from_fn(traces.len(), |i, _| {
+        traces[units[i].0] * traces[units[i].1] / (known[units[i].0] * known[units[i].1])
+    })
+    .map(|own| own.abs().sqrt());
     let slopes = Slopes {
         squares: slopes.clone().map(|j| -q * all[(1, j)]).collect(),
         products: scaled(&near.slopes().products, &growth) * (q / near.quadratic),
@@ -108,46 +137,30 @@ fn from_functions(all: &Small, freedom: f64, near: &Evaluation) -> Evaluation {
 }
 
 impl Surrogate {
-    pub fn new(evaluator: &Evaluator) -> Option<Self> {
-        let (prepared, mut random) = (&evaluator.prepared, Random::new(0));
-        let (blocks, count) = (&prepared.blocks, prepared.blocks.len());
-        let suits = prepared.parameters.are_variances()
-            && (2..=MOST_VARIANCES).contains(&count)
+    /// The terms follow covariances less closely, which will do only for an estimated likelihood.
+    pub fn suits(prepared: &Prepared) -> bool {
+        (prepared.parameters.are_variances() || prepared.is_iterative())
+            && (2..=MOST_VARIANCES).contains(&prepared.parameters.count())
             && prepared.layout.size() >= LEAST_OBSERVATIONS
-            && !prepared.unseen.contains(&true);
-        if !suits {
+            && !prepared.unseen.contains(&true)
+    }
+
+    pub fn new(evaluator: &Evaluator) -> Option<Self> {
+        let prepared = &evaluator.prepared;
+        if !Self::suits(prepared) {
             return None;
         }
-        let ranges = Vec::from_iter(blocks.iter().map(|block| {
-            let greatest = if block.is_residual {
-                block.kernel.mean_diagonal
-            } else {
-                block.kernel.greatest_eigenvalue()
-            };
-            (
-                LEAST_EIGENVALUE * block.weight(0),
-                greatest * block.weight(0) / block.kernel.mean_diagonal,
-            )
-        }));
-        // Those whose matrices over the records have no eigenvalue of 0.
-        let is_definite = |own: &Block| {
-            own.is_residual
-                || own.is_intercept() && !own.kernel.is_supplied() && own.kernel.surplus() == 0
-        };
-        let in_every_term = Vec::from_iter((0..count).filter(|&k| is_definite(&blocks[k])));
-        let chance = (VARIANCES_PER_TERM / count as f64).min(0.8);
-        let terms = TERMS_PER_VALUE * MOST_NODES * count;
-        let eigenvalues = Small::from_fn(terms, count, |_, k| {
-            let ((least, greatest), present) =
-                (ranges[k], in_every_term.contains(&k) || random.uniform() < chance);
-            f64::from(present) * least * (greatest / least).powf(random.uniform())
-        });
+        let Terms { eigenvalues, in_every_term, units } =
+            Terms::random(evaluator, TERMS_PER_VALUE * MOST_NODES);
+        let accuracy = if prepared.is_iterative() { ESTIMATED } else { EXACT };
         let (nodes, basis, weights, origin, surprises) = Default::default();
         let (freedom, least_deviance) = (prepared.layout.freedom(), f64::INFINITY);
         Some(Self {
             freedom,
+            accuracy,
             eigenvalues,
             in_every_term,
+            units,
             nodes,
             basis,
             weights,
@@ -156,6 +169,7 @@ impl Surrogate {
             least_deviance,
             fitting: false,
             latest: None,
+            has_changed: false,
         })
     }
 
@@ -176,6 +190,7 @@ impl Surrogate {
                 None => match evaluator.evaluate(point, true)? {
                     Some(found) if !found.rough => {
                         self.add(Node { point: point.to_vec(), evaluation: found.clone() });
+                        self.has_changed |= evaluator.prepared.is_iterative();
                         found
                     }
                     unusable => return Ok(unusable),
@@ -223,31 +238,42 @@ impl Surrogate {
         vector
     }
 
+    /// The standard deviation of the terms' weights.
+    fn scale(&self) -> f64 {
+        let (terms, entries) = self.eigenvalues.shape();
+        let latest = &self.surprises[self.surprises.len().saturating_sub(LATEST_NODES * entries)..];
+        match self.nodes.len() < LATEST_NODES {
+            // With this, nothing is known of the curvature.
+            true => self.freedom / (terms as f64).sqrt(),
+            false => SAFETY * (dot(latest, latest) / latest.len() as f64).sqrt(),
+        }
+    }
+
     fn predict(&self, point: &[f64]) -> Option<Evaluation> {
-        if self.nodes.len() < LATEST_NODES {
+        let Accuracy { tolerance, at_maximum, least_nodes, .. } = self.accuracy;
+        if self.nodes.len() < least_nodes {
             return None;
         }
         let terms = self.terms(point);
-        let latest =
-            &self.surprises[self.surprises.len().saturating_sub(LATEST_NODES * point.len())..];
-        let scale = SAFETY * (dot(latest, latest) / latest.len() as f64).sqrt();
-        let error = scale * self.outside(terms.column(0).into()).norm();
+        let error = self.scale() * self.outside(terms.column(0).into()).norm();
         let all = self.trend(point) + self.weights.tr_mul(&terms);
         let deviance = all[(0, 0)] - self.least_deviance;
         let distance = |node: &&Node| {
             let traces = &node.evaluation.slopes().traces;
             let scale = dot(traces, point) / self.freedom;
+            let weights = self.units.iter().map(|&(a, b)| (traces[a] * traces[b]).abs().sqrt());
             let gaps = point
                 .iter()
                 .zip(&node.point)
-                .zip(traces)
-                .map(|((a, b), trace)| (a / scale - b) * trace);
+                .zip(weights)
+                .map(|((a, b), own)| (a / scale - b) * own);
             gaps.map(f64::abs).sum::<f64>()
         };
         let near = self.nodes.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
         let allowed =
-            if deviance < AT_MAXIMUM.0 { AT_MAXIMUM.1 } else { TOLERANCE * (1.0 + deviance) };
-        (error <= allowed).then(|| from_functions(&all, self.freedom, &near.evaluation))
+            if deviance < at_maximum.0 { at_maximum.1 } else { tolerance * (1.0 + deviance) };
+        (error <= allowed)
+            .then(|| from_functions(&all, self.freedom, &near.evaluation, &self.units))
     }
 
     fn add(&mut self, node: Node) {
@@ -276,13 +302,18 @@ impl Surrogate {
         // The scale makes one derivative follow from the others: that of the largest share.
         let share = |j: usize| node.point[j] * node.evaluation.slopes().traces[j];
         let implied = (0..node.point.len()).max_by(|&a, &b| share(a).total_cmp(&share(b)));
+        let (scale, (of_value, of_slope)) = (self.scale(), self.accuracy.noise);
+        let noise = |j: usize| match j.checked_sub(1) {
+            Some(j) => of_slope * (0.5 * node.evaluation.slopes().products[(j, j)].abs()).sqrt(),
+            None => of_value,
+        };
         for j in (1..terms.ncols())
             .filter(|&j| Some(j - 1) != implied)
             .chain((!self.nodes.is_empty()).then_some(0))
         {
             let own = self.outside(self.outside(terms.column(j).into()));
             let length = own.norm();
-            if length > DEPENDENT * terms.column(j).norm() {
+            if length > DEPENDENT * terms.column(j).norm() && scale * length >= noise(j) {
                 let surprise = (found.column(j) - self.weights.tr_mul(&terms.column(j))) / length;
                 let own = own / length;
                 self.weights.ger(1.0, &own, &surprise, 1.0);

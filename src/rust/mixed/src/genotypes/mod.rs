@@ -9,7 +9,7 @@ mod matrix;
 mod panel;
 mod products;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 
 pub use bed::pack;
 pub use calls::Genotypes;

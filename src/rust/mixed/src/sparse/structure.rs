@@ -82,6 +82,11 @@ impl Structure {
         self.length
     }
 
+    /// About those of one factorisation.
+    pub fn operations(&self) -> f64 {
+        self.nodes.iter().map(|node| node.width as f64 * (node.height as f64).powi(2)).sum()
+    }
+
     pub fn supernodes(&self) -> &[Supernode] {
         &self.nodes
     }

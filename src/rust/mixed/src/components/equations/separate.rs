@@ -49,6 +49,10 @@ impl<'a> Plan<'a> for Separate<Arc<EquationPlan<'a>>> {
         Box::new(Separate { whole, random: self.random.clone().solver(workers) })
     }
 
+    fn operations(&self) -> f64 {
+        self.whole.operations() + self.random.operations()
+    }
+
     fn least_eigenvalue(&self, block: usize) -> f64 {
         self.whole.least_eigenvalue(block)
     }

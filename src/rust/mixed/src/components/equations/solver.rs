@@ -37,6 +37,10 @@ impl<'a> Plan<'a> for EquationPlan<'a> {
         Box::new(EquationSolver { plan: self, workers, factor, inverse, roots, maps, weights })
     }
 
+    fn operations(&self) -> f64 {
+        self.structure.operations()
+    }
+
     fn least_eigenvalue(&self, block: usize) -> f64 {
         self.least_eigenvalues[block]
     }

@@ -12,12 +12,8 @@ use nalgebra::DVector;
 use proflik_model::Result;
 use std::ops::Range;
 
-/// The relative error of a probe's value. Its derivatives have about the root of that.
-const TOLERANCE: f64 = 1e-12;
 /// With an eigenvalue below this share of the mean one, V is taken for singular.
 const SINGULAR: f64 = 1e-9;
-/// The factor of D leaves out this share of the derivative along V itself.
-const LEFT_OUT: f64 = 1e-9;
 /// Probes are run in groups whose vectors fit in the memory for this many steps.
 const USUAL_STEPS: f64 = 150.0;
 
@@ -28,8 +24,12 @@ pub struct Probed {
     pub traces: Vec<Small>,
 }
 
-/// `None` where V is singular.
-pub fn probed(variance: &Variance, probes: Range<usize>) -> Result<Option<Vec<Probed>>> {
+/// `tolerance` is the relative error of each. `None` where V is singular.
+pub fn probed(
+    variance: &Variance,
+    probes: Range<usize>,
+    tolerance: f64,
+) -> Result<Option<Vec<Probed>>> {
     let (resources, size) = (variance.plan.resources, variance.size() as f64);
     let fits = |&width: &usize| resources.holds(USUAL_STEPS * size * width as f64);
     let width = (1..=variance.width()).rfind(fits).unwrap_or(1);
@@ -37,11 +37,11 @@ pub fn probed(variance: &Variance, probes: Range<usize>) -> Result<Option<Vec<Pr
     for group in Vec::from_iter(probes).chunks(width) {
         let start = |&index| probe(variance, index, variance.plan.layout.reml).keeping_vectors();
         let mut runs = variance.workers.map(group, start)?;
-        if !converge(variance, &mut runs)? {
+        if !converge(variance, &mut runs, tolerance)? {
             return Ok(None);
         }
         let (values, factors): (Vec<_>, Vec<_>) =
-            variance.workers.map(runs, value_and_factor)?.into_iter().unzip();
+            variance.workers.map(runs, |run| value_and_factor(run, tolerance))?.into_iter().unzip();
         let columns = Vec::from_iter(factors.iter().flatten().map(|own| &own[..]));
         let mut forms = variance.forms(&columns)?.into_iter();
         for (value, factor) in values.into_iter().zip(&factors) {
@@ -56,7 +56,7 @@ pub fn probed(variance: &Variance, probes: Range<usize>) -> Result<Option<Vec<Pr
 }
 
 /// Each run stops by itself, so the grouping changes nothing. False if V is singular.
-fn converge(variance: &Variance, runs: &mut [Lanczos]) -> Result<bool> {
+fn converge(variance: &Variance, runs: &mut [Lanczos], tolerance: f64) -> Result<bool> {
     let mut open = Vec::from_iter(runs);
     for step in 1..=MOST_STEPS {
         variance.plan.resources.require((step * open.len() * variance.size()) as f64)?;
@@ -68,7 +68,7 @@ fn converge(variance: &Variance, runs: &mut [Lanczos]) -> Result<bool> {
         if open.iter().any(|run| residual(run).is_none()) {
             return Ok(false);
         }
-        open.retain(|run| residual(run) > Some(TOLERANCE));
+        open.retain(|run| residual(run) > Some(tolerance));
         if open.is_empty() {
             return Ok(true);
         }
@@ -77,7 +77,7 @@ fn converge(variance: &Variance, runs: &mut [Lanczos]) -> Result<bool> {
 }
 
 /// The factor has the columns of QC, where D = CC'.
-fn value_and_factor(run: Lanczos) -> (f64, Vec<Vec<f64>>) {
+fn value_and_factor(run: Lanczos, tolerance: f64) -> (f64, Vec<Vec<f64>>) {
     let rule = run.recurrence().rule();
     let combine = |column: DVector<f64>| {
         let weights = &rule.vectors * faer::ColRef::from_slice(column.as_slice());
@@ -86,11 +86,11 @@ fn value_and_factor(run: Lanczos) -> (f64, Vec<Vec<f64>>) {
         sum
     };
     let value = rule.points().map(|(node, weight)| weight * node.ln()).sum();
-    (value, derivative_factor(&rule).into_iter().map(combine).collect())
+    (value, derivative_factor(&rule, tolerance).into_iter().map(combine).collect())
 }
 
-/// Cholesky's factor of U'DU, with pivots, cut where the rest is negligible.
-fn derivative_factor(rule: &Rule) -> Vec<DVector<f64>> {
+/// Cholesky's factor of U'DU, with pivots, cut where the rest is that share of the whole.
+fn derivative_factor(rule: &Rule, tolerance: f64) -> Vec<DVector<f64>> {
     let (nodes, first, size) = (&rule.nodes, rule.vectors.row(0), rule.nodes.len());
     let entry = |a: usize, b: usize| {
         let (low, gap) = (nodes[a].min(nodes[b]), (nodes[a] - nodes[b]).abs());
@@ -100,7 +100,7 @@ fn derivative_factor(rule: &Rule) -> Vec<DVector<f64>> {
     let mut columns: Vec<DVector<f64>> = Vec::new();
     loop {
         let (pivot, share) = left.component_mul(&DVector::from_column_slice(nodes)).argmax();
-        if share < LEFT_OUT {
+        if share < tolerance {
             return columns;
         }
         let mut column = DVector::from_fn(size, |a, _| entry(a, pivot));

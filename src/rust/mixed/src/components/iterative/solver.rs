@@ -9,6 +9,7 @@ use crate::components::parameters::Parameters;
 use crate::components::small::{map_eigenvalues, scaled, slopes_along_entries, Small};
 use crate::components::solver::{Fit, FixedCovariance, Plan, Solver};
 use crate::components::starts;
+use crate::components::surrogate::Surrogate;
 use crate::genotypes::Digits;
 use crate::krylov::{more_probes, probe, solve, Average, Operator, FIRST_PROBES};
 use crate::resources::Workers;
@@ -16,9 +17,15 @@ use faer::{Mat, Par};
 use proflik_model::{watch, Bounds, Result};
 use std::sync::Arc;
 
-/// The relative residual of a solution, and of one that serves only the average information.
-const TOLERANCE: f64 = 1e-9;
-const INFORMATION_TOLERANCE: f64 = 1e-5;
+/// The relative residual of a solution for an estimate or a prediction, and for their variances.
+const ESTIMATES: f64 = 1e-9;
+const VARIANCES: f64 = 1e-5;
+/// The error of a deviance that the profiler sees, which must be smooth, and of one that is only a
+/// node of the surrogate. Single precision will do for the second.
+const SMOOTH: f64 = 1e-9;
+const NODE: f64 = 2e-4;
+/// The error at the ends of several components' sets is up to this many times that at the start.
+const GROWTH_TO_ENDS: f64 = 1.15;
 /// A direction with less than this share of its variances' information is one that the data leave
 /// open, where no error of the probes matters.
 const UNINFORMED: f64 = 1e-6;
@@ -34,6 +41,8 @@ struct IterativeSolver<'a> {
     variance: Variance<'a>,
     /// Without probes there is no log determinant, which estimates and predictions do not need.
     average: Option<Average>,
+    /// The relative error of the log determinant and of the quadratic form.
+    tolerance: f64,
     traces: Vec<Small>,
     errors: Vec<Errors>,
 }
@@ -41,7 +50,14 @@ struct IterativeSolver<'a> {
 impl<'a> Plan<'a> for IterativePlan<'a> {
     fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver + 'a> {
         let variance = self.variance(Vec::new(), Digits::Double, workers);
-        Box::new(IterativeSolver { variance, average: None, traces: vec![], errors: vec![] })
+        let (average, traces, errors) = Default::default();
+        Box::new(IterativeSolver {
+            variance,
+            average,
+            tolerance: ESTIMATES.powi(2),
+            traces,
+            errors,
+        })
     }
 
     fn as_iterative(self: Arc<Self>) -> Option<Arc<Self>> {
@@ -91,7 +107,10 @@ impl IterativeSolver<'_> {
 }
 
 impl Solver for IterativeSolver<'_> {
-    fn use_probes(&mut self, count: usize) -> Result<()> {
+    fn use_probes(&mut self, count: usize, for_nodes: bool) -> Result<()> {
+        let (digits, error) =
+            if for_nodes { (Digits::Single, NODE) } else { (Digits::Double, SMOOTH) };
+        (self.variance.digits, self.tolerance) = (digits, error / self.variance.size() as f64);
         let (variance, mut forms) = (&self.variance, Vec::new());
         for group in Vec::from_iter(0..count).chunks(variance.width()) {
             let reml = variance.plan.layout.reml;
@@ -110,7 +129,7 @@ impl Solver for IterativeSolver<'_> {
         self.variance.covariances = covariances.to_vec();
         self.traces = covariances.iter().map(|own| own * 0.0).collect();
         let Some(average) = self.average.clone() else { return Ok(Some(0.0)) };
-        let Some(probes) = probed(&self.variance, 0..average.weights.len())? else {
+        let Some(probes) = probed(&self.variance, 0..average.weights.len(), self.tolerance)? else {
             return Ok(None);
         };
         let (plan, mut log_det) = (&self.variance.plan, self.variance.plan.log_det());
@@ -128,12 +147,13 @@ impl Solver for IterativeSolver<'_> {
     }
 
     fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
-        self.project_to(vectors, TOLERANCE)
+        self.project_to(vectors, self.tolerance.sqrt())
     }
 
     fn projected_products(&self, vectors: Mat<f64>) -> Result<Mat<f64>> {
         let mut projected = vectors.clone();
-        self.project_to(&mut projected, INFORMATION_TOLERANCE)?;
+        // The information needs half the digits of the value.
+        self.project_to(&mut projected, self.tolerance.powf(0.25))?;
         Ok(cross_product(vectors.as_ref(), projected.as_ref(), Par::Seq))
     }
 
@@ -156,8 +176,7 @@ impl Solver for IterativeSolver<'_> {
             }));
             let images =
                 self.variance.times(&Vec::from_iter(weights.iter().map(|own| &own[..])))?;
-            for (&j, own) in group.iter().zip(solve(&self.variance, images, INFORMATION_TOLERANCE)?)
-            {
+            for (&j, own) in group.iter().zip(solve(&self.variance, images, VARIANCES)?) {
                 let entry = |i: usize| own.coefficients[i] / (scale(i) * scale(j));
                 found.diagonal.push(entry(j));
                 if let Some(place) = columns.iter().position(|&other| other == j) {
@@ -200,7 +219,9 @@ pub fn with_enough_probes<'a>(
     bounds: &Bounds,
 ) -> Result<Evaluator<'a>> {
     let mut evaluator = fresh()?;
-    evaluator.solver.use_probes(count.unwrap_or(FIRST_PROBES))?;
+    evaluator
+        .solver
+        .use_probes(count.unwrap_or(FIRST_PROBES), Surrogate::suits(&evaluator.prepared))?;
     if count.is_some() {
         return Ok(evaluator);
     }
@@ -212,7 +233,7 @@ pub fn with_enough_probes<'a>(
     let whiten = map_eigenvalues(&scaled(&information, &scales), inverse_root);
     let noise = Small::from_fn(errors.len(), errors.len(), |a, b| dot(&errors[a], &errors[b]));
     let share = (&whiten * scaled(&noise, &scales) * &whiten).symmetric_eigenvalues().max().sqrt();
-    match more_probes(FIRST_PROBES, share) {
+    match more_probes(FIRST_PROBES, GROWTH_TO_ENDS * share) {
         Some(count) => with_enough_probes(fresh, Some(count), bounds),
         None => Ok(evaluator),
     }

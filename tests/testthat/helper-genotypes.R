@@ -1,0 +1,54 @@
+# Counts with neighbouring markers correlated, and a trait of heritability `h2`.
+small_cohort <- function(people, markers, seed = 1L, h2 = 0.5, missing = 0.02) {
+  withr::local_seed(seed)
+  frequency <- rep(runif(markers, 0.1, 0.5), each = people)
+  counts <- matrix(rbinom(people * markers, 2L, frequency), people)
+  copied <- runif(length(counts)) < 0.6 & col(counts) %% 2L == 0L
+  counts[copied] <- counts[which(copied) - people]
+  genetic <- drop(scale(counts) %*% rnorm(markers, sd = sqrt(h2 / markers)))
+  counts[runif(length(counts)) < missing] <- NA
+  dimnames(counts) <- list(paste0("p", seq_len(people)), paste0("m", seq_len(markers)))
+  records <- data.frame(
+    id = rownames(counts), age = runif(people, 40, 70), site = sample(20L, people, TRUE)
+  )
+  records$y <- 0.02 * records$age + genetic + rnorm(people, sd = sqrt(1 - h2))
+  list(counts = counts, g = as_genotypes(counts), records = records)
+}
+
+# By the definition.
+dense_genomic <- function(counts, method = "gcta") {
+  frequency <- colMeans(counts, na.rm = TRUE) / 2
+  varies <- which(frequency > 0 & frequency < 1)
+  centred <- sweep(counts, 2L, 2 * frequency)[, varies]
+  centred[is.na(centred)] <- 0
+  variance <- (2 * frequency * (1 - frequency))[varies]
+  if (method == "vanraden") {
+    return(tcrossprod(centred) / sum(variance))
+  }
+  centred %*% (t(centred) / variance) / length(variance)
+}
+
+# Writes PLINK's three files, and gives their prefix.
+plink_files_of <- function(counts, env = parent.frame()) {
+  prefix <- file.path(withr::local_tempdir(.local_envir = env), "cohort")
+  codes <- matrix(0L, 4L * ceiling(nrow(counts) / 4), ncol(counts))
+  codes[seq_len(nrow(counts)), ] <- ifelse(is.na(counts), 1L, c(3L, 2L, 0L)[counts + 1L])
+  writeBin(as.raw(c(0x6c, 0x1b, 1, c(1, 4, 16, 64) %*% matrix(codes, 4L))), paste0(prefix, ".bed"))
+  writeLines(paste(rownames(counts), rownames(counts), "0 0 0 -9"), paste0(prefix, ".fam"))
+  places <- seq_len(ncol(counts))
+  writeLines(paste(1, colnames(counts), 0, places, "A", "G", sep = "\t"), paste0(prefix, ".bim"))
+  prefix
+}
+
+iterative <- function(...) profile_control(backend = "iterative", ...)
+
+# Each end's distance from the exact one, in units of `mc.error`.
+probe_misses <- function(x, exact) {
+  ends <- c("conf.low", "conf.high")
+  as.matrix(tidy(x)[ends] - tidy(exact)[ends]) / tidy(x)$mc.error
+}
+
+expect_within_probe_error <- function(x, exact) {
+  testthat::expect_lt(max(abs(probe_misses(x, exact))), 3)
+  testthat::expect_lt(max(tidy(x)$mc.error / tidy(x)$std.error), 0.1)
+}

@@ -1,0 +1,141 @@
+cohort <- small_cohort(600L, 300L)
+
+test_that("over 20 cohorts the ends are within three errors of the exact ones", {
+  skip_on_cran()
+  misses <- vapply(1:20, function(seed) {
+    own <- small_cohort(500L + 20L * seed, c(300L, 1200L)[[1L + seed %% 2L]], seed, 0.3 + seed / 50)
+    fit <- function(backend) {
+      pedigree_profile(
+        y ~ age, own$records, K = own$g, method = if (seed %% 3L == 0L) "ML" else "REML",
+        control = no_curves(backend = backend)
+      )
+    }
+    x <- fit("iterative")
+    exact <- fit("dense")
+    expect_within_probe_error(x, exact)
+    expect_lt(abs(logLik(x) - logLik(exact)), 3 * glance(x)$mc.error)
+    probe_misses(x, exact)[3L, 2L]
+  }, 0)
+  # The errors are not overstated either.
+  expect_gt(sqrt(mean(misses^2)), 0.5)
+})
+
+test_that("the result is always the same, and later work sees the same likelihood", {
+  fit <- function(...) pedigree_profile(y ~ age, cohort$records, K = cohort$g, ...)
+  seed <- withr::with_seed(1L, {
+    x <- fit(control = iterative(threads = 1))
+    .Random.seed
+  })
+  expect_identical(seed, withr::with_seed(1L, .Random.seed))
+  expect_identical(tidy(fit(control = iterative(threads = 2))), tidy(x))
+  expect_length(failed_checks(x), 0L)
+  expect_true("probes" %in% profile_checks(x)$check)
+  expect_match(printed(x), "random probes.*mc.error")
+  ends <- unlist(tidy(x)[3L, c("conf.low", "conf.high")])
+  expect_close(profile_at(x, ends, "h2")$deviance, rep(qchisq(0.95, 1), 2L))
+  expect_equal(loglik_at(x, coef(x)), c(logLik(x)))
+  expect_equal(logLik(update(x, control = no_curves())), logLik(x))
+
+  exact <- update(x, control = no_curves(backend = "dense"))
+  expect_identical(tidy(exact), tidy(fit(control = no_curves(backend = "dense"))))
+  far <- c(0, 0.1, 0.9, 0.99)
+  expect_close(profile_at(x, far, "h2")$deviance, profile_at(exact, far, "h2")$deviance, 0.05)
+  expect_refusal(AIC(x, exact), "argument", "random probes")
+  expect_refusal(anova(x, x), "argument", "random probes")
+})
+
+test_that("a maximum on either boundary is found", {
+  records <- transform(cohort$records, y = sin(seq_along(y)^2))
+  wide <- small_cohort(300L, 2000L, h2 = 1)
+  fits <- function(backend) {
+    control <- no_curves(backend = backend)
+    rbind(
+      tidy(pedigree_profile(y ~ 1, records, K = cohort$g, quantity = "h2", control = control)),
+      tidy(pedigree_profile(y ~ age, wide$records, K = wide$g, quantity = "h2", control = control))
+    )
+  }
+  found <- fits("iterative")
+  exact <- fits("dense")
+  expect_identical(c(found$conf.low[[1L]], found$conf.high[[2L]]), c(0, 1))
+  ends <- c("conf.low", "conf.high")
+  expect_lt(max(abs(found[ends] - exact[ends]) / found$mc.error), 3)
+})
+
+test_that("many traits share the probes, with their own records, and one may fail alone", {
+  y <- cohort$records$y
+  traits <- cbind(a = y, b = replace(y, 1:50, NA), constant = 1, d = y + rev(y))
+  rownames(traits) <- cohort$records$id
+  fit <- function(backend) {
+    suppressWarnings(
+      pedigree_profile(traits, K = cohort$g, quantity = "h2", control = no_curves(backend = backend))
+    )
+  }
+  x <- fit("iterative")
+  expect_identical(tidy(x)$trait, c("a", "b", "d"))
+  expect_within_probe_error(x, fit("dense"))
+})
+
+test_that("several sets, groups, weights and fixed effects take few evaluations", {
+  skip_on_cran()
+  records <- transform(cohort$records, y = y + sin(site^2) / 2, weight = 0.5 + site %% 3L)
+  fit <- function(backend) {
+    pedigree_profile(
+      y ~ age + (1 | site), records, K = list(a = cohort$g[, 1:120], b = cohort$g[, 121:300]),
+      weights = weight, quantity = c("a", "h2", "age"), control = profile_control(backend = backend)
+    )
+  }
+  x <- fit("iterative")
+  expect_within_probe_error(x, fit("dense"))
+  expect_length(failed_checks(x), 0L)
+  expect_lte(glance(x)$evaluations, 20)
+  expect_equal(profile_at(x, tidy(x)$conf.low[[2L]], "h2")$deviance, 3.84, tolerance = 0.01)
+})
+
+test_that("traits together, on different scales, have their correlation", {
+  skip_on_cran()
+  herd <- small_herd(400, list(genetic = rbind(c(1, 0.4), c(0.4, 1)), residual = diag(2)))
+  records <- herd$records
+  records$y2 <- replace(1000 * records$y2, 1:30, NA)
+  fit <- function(backend) {
+    pedigree_correlation(
+      cbind(y1, y2) ~ sex, records, herd$pedigree, control = no_curves(backend = backend)
+    )
+  }
+  expect_within_probe_error(fit("iterative"), fit("sparse"))
+})
+
+test_that("a pedigree whose factor does not fit takes the iterative back end", {
+  skip_on_cran()
+  withr::local_seed(1L)
+  size <- 2500L
+  born <- rep(size * 0:4, each = size)
+  parent <- function(first) c(integer(size), born + first + sample(size / 2, length(born), TRUE))
+  pedigree <- data.frame(id = seq_len(6L * size), sire = parent(0L), dam = parent(size / 2))
+  value <- rnorm(nrow(pedigree), sd = sqrt(0.5))
+  for (own in split(size + seq_along(born), born)) {
+    value[own] <- value[own] + (value[pedigree$sire[own]] + value[pedigree$dam[own]]) / 2
+  }
+  records <- data.frame(id = pedigree$id, y = value + rnorm(length(value)))[-(1:10000), ]
+  fit <- function(...) pedigree_profile(y ~ 1, records, pedigree, control = no_curves(...))
+  expect_refusal(fit(memory = 0.025, backend = "sparse"), "memory", "GiB")
+  x <- fit(memory = 0.025)
+  exact <- fit()
+  expect_null(tidy(exact)$mc.error)
+  expect_within_probe_error(x, exact)
+  values <- breeding_values(x)
+  expect_true(all(is.na(values$pev)))
+  expect_equal(values$estimate, breeding_values(exact)$estimate, tolerance = 0.01)
+  expect_equal(breeding_values(x, id = 9000), breeding_values(exact, id = 9000), tolerance = 0.01)
+})
+
+test_that("what the iterative back end cannot take is refused", {
+  records <- transform(cohort$records, high = y > 1)
+  expect_refusal(
+    pedigree_profile(high ~ 1, records, K = cohort$g, family = binomial(), control = iterative()),
+    "argument", "Gaussian"
+  )
+  bent <- dense_genomic(cohort$counts) - diag(0.2, 600L)
+  expect_refusal(
+    pedigree_profile(y ~ 1, records, K = I(bent), control = iterative()), "indefinite", "eigenvalue"
+  )
+})
