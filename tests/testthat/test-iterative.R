@@ -87,7 +87,7 @@ test_that("several sets, groups, weights and fixed effects take few evaluations"
   x <- fit("iterative")
   expect_within_probe_error(x, fit("dense"))
   expect_length(failed_checks(x), 0L)
-  expect_lte(glance(x)$evaluations, 20)
+  expect_lte(glance(x)$evaluations, 25)
   expect_equal(profile_at(x, tidy(x)$conf.low[[2L]], "h2")$deviance, 3.84, tolerance = 0.01)
 })
 

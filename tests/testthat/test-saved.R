@@ -115,7 +115,7 @@ for (file in list.files(test_path("fixtures"), "^format-[0-9]+-")) {
   test_that(paste("each result in", file, "works in a new process as a new one does"), {
     skip_on_cran()
     skip_if_not_installed("callr")
-    groups <- c(base = "base", bbmle = "bbmle", mass = "MASS", tmb = "TMB")
+    groups <- c(base = "base", bbmle = "bbmle", mass = "MASS", proflik = "proflik", tmb = "TMB")
     group <- groups[[gsub(".*-|[.]rds", "", file)]]
     skip_if_not_installed(group)
     if (group == "TMB") skip_if_not(file.exists(tmb_example()), "TMB's example is not compiled")

@@ -47,13 +47,15 @@ impl Pedigree {
             refuse("The blended genomic matrix is not positive definite. Raise `blend`.")
         })?;
         let (whole, place) = (self.inverse(&inbreeding)?, places(rows, self.size()));
-        Ok(Sparse::build(self.size(), self.size(), |j, column| {
+        let joint = Sparse::build(self.size(), self.size(), |j, column| {
             column.add_all(whole.column(j));
             for (a, &i) in rows.iter().enumerate().filter(|_| place[j] != UNKNOWN) {
                 let at = (a.max(place[j] as usize), a.min(place[j] as usize));
                 column.add(i as usize, added[at] - taken[at]);
             }
-        }))
+        });
+        // It is symmetric, and this puts each column's rows in order.
+        Ok(joint.transpose())
     }
 }
 
