@@ -102,8 +102,7 @@ expect_as_saved <- function(now, saved, name) {
     delta <- now$saved$compared$method == "delta"
     found <- now$saved$compared[delta, ]
     terms <- saved$result$terms[match(found$term, saved$result$terms$term), ]
-    stored <- lapply(split(terms, seq_len(nrow(terms))), delta_interval, saved$result$reference)
-    same(c(rbind(found$conf.low, found$conf.high)), unlist(stored, use.names = FALSE))
+    same(cbind(found$conf.low, found$conf.high), delta_intervals(terms, saved$result$reference))
     shortcuts <- shortcuts & !delta
   }
   same(now$saved$compared[shortcuts, ], now$fresh$compared[shortcuts, ], 1e-3)
