@@ -39,7 +39,7 @@ spelt_out <- function(quantity, model, builtin) {
     return(default_quantities(model, builtin))
   }
   groups <- c(
-    stats::setNames(lapply(by_term, field, "entries"), term_names(model)),
+    stats::setNames(lapply(by_term, field, "entries"), term_names(model)[seq_along(by_term)]),
     stats::setNames(
       lapply(by_term, field, "correlations"), vapply(by_term, function(own) own[[1L]]$prefix, "")
     )
