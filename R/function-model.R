@@ -4,16 +4,23 @@ most_parameters <- 1000L
 # A model whose likelihood is computed in R. `kind` has a method of likelihood_of(), which reads the
 # fields in `...`.
 function_model <- function(kind, start, lower, upper, ...) {
+  box <- checked_box(start, lower, upper)
+  classes <- c(kind, "function_model")
+  new_model(classes, names(box$start), box$lower, box$upper, ..., start = box$start)
+}
+
+checked_box <- function(start, lower, upper) {
   start <- check_start(start)
   lower <- with_values(one_each(-Inf, start), lower, "lower")
   upper <- with_values(one_each(Inf, start), upper, "upper")
   refuse_parameters(names(start)[lower > upper], "`lower` is above `upper`")
   refuse_parameters(names(start)[start < lower | start > upper], "`start` is outside the bounds")
-  new_model(c(kind, "function_model"), names(start), lower, upper, ..., start = start)
+  list(start = start, lower = lower, upper = upper)
 }
 
 # A list with the function `loglik` of the named parameters, and optionally `gradient`,
-# `information` and `constraints`, which mean `weights %*% parameters >= least`.
+# `information` and `constraints`, which mean `weights %*% parameters >= least`. `escapes(p)` may
+# give four points, or NaN, that could be higher than a stationary `p` though no slope shows it.
 #
 # Where the log-likelihood is a sum over rows, there is also `observations`. Its `arguments(p)` is a
 # matrix of `rows` by `columns`, and a row's term depends on that row alone. By its `kind`:

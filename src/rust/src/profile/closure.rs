@@ -21,6 +21,7 @@ pub enum Role {
     Loglik,
     Gradient,
     Information,
+    Escapes,
     Density,
     Quantity,
 }
@@ -31,6 +32,7 @@ impl Role {
             Self::Loglik => "log-likelihood",
             Self::Gradient => "gradient",
             Self::Information => "information",
+            Self::Escapes => "escapes",
             Self::Density => "density",
             Self::Quantity => "quantity",
         }

@@ -14,6 +14,8 @@ extern "C" {
     fn proflik_range_was_left() -> i32;
 }
 
+const ESCAPES: usize = 4;
+
 pub struct ClosureLikelihood {
     /// Gives the log-likelihood, or the `count` arguments of the density if there is one.
     function: Closure,
@@ -21,6 +23,8 @@ pub struct ClosureLikelihood {
     density: Option<Density>,
     gradient: Option<Closure>,
     information: Option<Closure>,
+    /// Gives `ESCAPES` points, of which those with NaN are none.
+    escapes: Option<Closure>,
     bounds: Bounds,
     constraints: Vec<LinearConstraint>,
     start: Vec<f64>,
@@ -39,6 +43,7 @@ impl ClosureLikelihood {
             density: parts.as_ref().map(|parts| read_density(host, parts)),
             gradient: optional(Role::Gradient),
             information: optional(Role::Information),
+            escapes: optional(Role::Escapes),
             bounds: Bounds {
                 lower: source.doubles("lower").to_vec(),
                 upper: source.doubles("upper").to_vec(),
@@ -87,6 +92,13 @@ impl Likelihood for ClosureLikelihood {
 
     fn start(&mut self) -> Result<Vec<f64>> {
         Ok(self.start.clone())
+    }
+
+    fn escapes(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
+        let Some(closure) = self.escapes.as_mut() else { return Ok(Vec::new()) };
+        let points = closure.numbers(x, ESCAPES * x.len())?;
+        let given = points.chunks(x.len()).filter(|point| !point.iter().any(|v| v.is_nan()));
+        Ok(given.map(<[f64]>::to_vec).collect())
     }
 
     fn value(&mut self, x: &[f64]) -> Result<f64> {
