@@ -10,6 +10,7 @@ reference:
       - profile_lik
       - observation-models
       - fitted-models
+      - as_lik_model
       - profile_control
   - title: Pedigrees and relationship matrices
     contents:

@@ -47,12 +47,14 @@ gaussian_rows <- function(link, y, weights) {
 binomial_rows <- function(link, y, weights) {
   successes <- weighted_term(weights * y, link$log_mean)
   failures <- weighted_term(weights * (1 - y), link$log_complement)
-  saturated <- ifelse(y > 0 & y < 1, weights * (y * log(y) + (1 - y) * log1p(-y)), 0)
+  saturated <- weights * saturated_binomial(y)
   function(eta, order) {
     value <- successes(eta, order) + failures(eta, order)
     if (order == 0L) value - saturated else value
   }
 }
+
+saturated_binomial <- function(y) ifelse(y > 0 & y < 1, y * log(y) + (1 - y) * log1p(-y), 0)
 
 # The variance mu^exponent, as of the Poisson, gamma and inverse Gaussian families. The score in mu
 # is y mu^-exponent - mu^(1 - exponent).

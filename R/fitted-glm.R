@@ -1,13 +1,18 @@
 #' @export
-as_lik_model.glm <- function(object, ..., start = NULL) {
-  if (class(object)[[1L]] != "glm") refuse_fit(object)
+as_lik_model.glm <- function(object, ...) {
+  check_fit(object, "glm", ...)
   if (is.null(object$y)) abort("argument", "The fit lacks its response: refit it with `y = TRUE`.")
   object <- without_false_aliasing(object)
-  box <- fit_box(estimable(object), -Inf, Inf, ..., start = start)
-  model <- glm_model(object, box)
+  model <- glm_model(object, fit_box(estimable(object)))
   model$predictor_unit <- predictor_unit(model)
-  model$start <- glm_start(model, given = !is.null(start))
   if (is_concave(model$standard)) model$search <- one_optimum
+  model
+}
+
+#' @export
+with_box.glm_model <- function(model, start = NULL, lower = NULL, upper = NULL) {
+  model <- NextMethod()
+  model$start <- glm_start(model, given = !is.null(start))
   model
 }
 

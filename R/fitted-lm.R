@@ -1,8 +1,8 @@
 #' @export
 as_lik_model.lm <- function(object, ...) {
-  if (!class(object)[[1L]] %in% c("lm", "aov")) refuse_fit(object)
+  check_fit(object, c("lm", "aov"), ...)
   estimate <- estimable(object)
-  box <- fit_box(estimate, -Inf, Inf, ...)
+  box <- fit_box(estimate)
   if (is.null(object$qr)) abort("argument", "The fit lacks its QR: refit it with `qr = TRUE`.")
   kept <- seq_along(estimate)
   n <- object$rank + object$df.residual

@@ -1,29 +1,42 @@
 # Fits of stats4::mle() and bbmle::mle2(). Both keep their fixed parameters, with equal bounds.
 
 #' @export
-as_lik_model.mle <- function(object, ..., lower = NULL, upper = NULL) {
+as_lik_model.mle <- function(object, ...) {
+  check_no_dots(...)
   estimate <- object@fullcoef
   free <- is.na(object@fixed)
   argument <- mle_arguments(object@minuslogl, length(estimate))
-  bound <- function(side, given, none) {
-    value <- recorded_bound(object, side, given, none)
-    if (!is.list(value)) {
-      return(ifelse(free, rep_len(value, length(estimate)), estimate))
-    }
-    each <- rep(none, length(estimate))
-    for (name in names(value)) each[argument == name] <- value[[name]]
+  none <- c(lower = -Inf, upper = Inf)
+  recorded <- Map(recorded_bound, names(none), none, list(object))
+  bound <- function(side) {
+    value <- recorded[[side]]
+    each <- rep_len(if (is.numeric(value)) value else none[[side]], length(estimate))
+    if (is.list(value)) for (name in names(value)) each[argument == name] <- value[[name]]
     ifelse(free, each, estimate)
   }
-  # The bounds that mle() took have an element for each fixed parameter too.
-  of_free <- function(given) {
-    whole <- is.numeric(given) && length(given) == length(free) && !all(free)
-    if (whole && is.null(names(given))) given[free] else given
+  box <- fit_box(estimate, bound("lower"), bound("upper"))
+  model <- mle_model(object, argument, list(), box, nobs = object@nobs)
+  model$unread <- vapply(as.list(object@call)[names(Filter(is.null, recorded))], deparse1, "")
+  model
+}
+
+#' @export
+with_box.mle_model <- function(model, start = NULL, lower = NULL, upper = NULL) {
+  given <- c(lower = !is.null(lower), upper = !is.null(upper))
+  for (side in setdiff(names(model$unread), names(which(given)))) {
+    abort(
+      "argument", "mle() kept the code `", side, " = ", model$unread[[side]], "` and not its ",
+      "value, which may have changed since. Give `", side, "` to profile_lik()."
+    )
   }
-  box <- fit_box(
-    estimate, bound("lower", lower, -Inf), bound("upper", upper, Inf), ...,
-    lower = of_free(lower), upper = of_free(upper)
-  )
-  mle_model(object, argument, list(), box, nobs = object@nobs)
+  model$unread <- NULL
+  # The bounds that mle() took have an element for each fixed parameter too.
+  free <- model$lower < model$upper
+  of_free <- function(given) {
+    whole <- is.numeric(given) && length(given) == length(free) && is.null(names(given))
+    if (whole) given[free] else given
+  }
+  with_box.function_model(model, start, of_free(lower), of_free(upper))
 }
 
 # The argument that takes each of `count` parameters. An argument is as long as its default.
@@ -40,19 +53,10 @@ mle_arguments <- function(minus_loglik, count) {
 
 # mle() keeps its bounds only as the code that the user typed. Nothing shows whether a variable in
 # that code still has the value that it had then, so only constants are read.
-recorded_bound <- function(object, side, given, none) {
+recorded_bound <- function(side, none, object) {
   code <- object@call[[side]]
   value <- if (is.null(code)) none else constant_value(code, environment(object@minuslogl))
-  if (is.numeric(unlist(value))) {
-    return(value)
-  }
-  if (is.null(given)) {
-    abort(
-      "argument", "mle() kept the code `", side, " = ", deparse1(code), "` and not its value, ",
-      "which may have changed since. Give `", side, "` to profile_lik()."
-    )
-  }
-  none
+  if (is.numeric(unlist(value))) value
 }
 
 # The value of code that uses only base R, or NULL. Users give names such as `pi` and `T` values of
@@ -64,6 +68,7 @@ constant_value <- function(code, env) {
 
 #' @export
 as_lik_model.mle2 <- function(object, ...) {
+  check_no_dots(...)
   if (object@optimizer == "constrOptim") {
     abort(
       "argument", "A fit by constrOptim() has constraints that are not bounds. Pass its ",
@@ -78,7 +83,7 @@ as_lik_model.mle2 <- function(object, ...) {
     if (all(free %in% names(value))) value <- value[free]
     replace(estimate, free, rep_len(value, length(free)))
   }
-  box <- fit_box(estimate, bound("lower", -Inf), bound("upper", Inf), ...)
+  box <- fit_box(estimate, bound("lower", -Inf), bound("upper", Inf))
 
   arguments <- names(formals(object@minuslogl))
   # `vecpar` is kept as code, which says what it was only if it is a constant.

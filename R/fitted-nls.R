@@ -1,9 +1,9 @@
 #' @export
 as_lik_model.nls <- function(object, ...) {
-  if (class(object)[[1L]] != "nls") refuse_fit(object)
+  check_fit(object, "nls", ...)
   estimate <- stats::coef(object)
   bound <- function(side, none) if (is.null(object$call[[side]])) none else object$call[[side]]
-  box <- fit_box(estimate, bound("lower", -Inf), bound("upper", Inf), ...)
+  box <- fit_box(estimate, bound("lower", -Inf), bound("upper", Inf))
   fields <- nls_right_side(object)
   check_reproduced(nls_mean_function(fields)(estimate), object$m$fitted())
 
@@ -38,7 +38,7 @@ nls_mean_function <- function(model) {
 #' @export
 parameter_arrays.nls_model <- function(model) {
   linear <- if (!is.null(model$linear)) list(.lin = seq_along(model$parameters)[model$linear])
-  arrays_at(c(model$positions, linear))
+  arrays_at(c(model$positions, linear, model[["curve"]]))
 }
 
 nls_rss <- function(mean, y, weights) sum((weights * (y - mean)^2)[weights > 0])
@@ -50,7 +50,7 @@ likelihood_of.nls_model <- function(model) {
   kept <- which(model$weights > 0)
   roots <- sqrt(model$weights[kept])
   n <- length(kept)
-  log_weights <- sum(log(model$weights[kept]))
+  log_weights <- c(model[["log_weights"]], sum(log(model$weights[kept])))[[1L]]
   residuals <- function(p) `dim<-`(roots * (y - mean_at(p))[kept], c(n, 1L))
   list(
     loglik = function(p) concentrated_loglik(sum(residuals(p)^2), n, log_weights),

@@ -1,7 +1,10 @@
-# What lm, glm and nls fits share.
+# What the fits of regressions share.
 
 # A concave likelihood has one optimum, so there is no other to search for.
 one_optimum <- list(starts = 1L, rechecks = 2L)
+
+# The search that any other function gets.
+wide_search <- list(starts = 16L, rechecks = 2L)
 
 # The normal log-likelihood with the variance fitted, from the weighted residual sum of squares.
 concentrated_loglik <- function(rss, n, log_weights) {
@@ -9,8 +12,13 @@ concentrated_loglik <- function(rss, n, log_weights) {
 }
 
 regression_model <- function(object, kind, fields, box, notes = NULL, ...) {
+  described_model(object, c(kind, "regression_model"), fields, box, notes, ...)
+}
+
+# A model that says which of the fit's rows and coefficients were left out.
+described_model <- function(object, kind, fields, box, notes = NULL, ...) {
   fitted_model(
-    c(kind, "regression_model"), fields, box,
+    kind, fields, box,
     notes = c(fit_notes(object), notes), reserved = c(aliased_in(object), levels_left_out(object)),
     ...
   )
@@ -47,9 +55,17 @@ levels_left_out <- function(object) {
   setdiff(unlist(Map(paste0, names(levels), levels), use.names = FALSE), names(stats::coef(object)))
 }
 
-fit_notes <- function(object) {
-  dropped <- length(object$na.action)
-  aliased <- aliased_in(object)
+# For a fit that drops aliased columns without a trace in its coefficients.
+with_aliased <- function(model, aliased) {
+  model$notes <- c(model$notes, left_out_notes(NULL, aliased))
+  model$reserved <- union(model$reserved, aliased)
+  model
+}
+
+fit_notes <- function(object) left_out_notes(object$na.action, aliased_in(object))
+
+left_out_notes <- function(rows, aliased = NULL) {
+  dropped <- length(rows)
   as.character(c(
     if (dropped > 0L) paste0("Rows dropped for missing values: ", dropped, "."),
     if (length(aliased) > 0L) paste0("Aliased coefficients left out: ", listing(aliased), ".")
@@ -59,6 +75,46 @@ fit_notes <- function(object) {
 # The coefficients that are not aliased. Two terms can give one name, as factor `a` with level `b`
 # and a variable `ab` do.
 estimable <- function(object) {
-  coefficients <- stats::coef(object, complete = FALSE)
+  coefficients <- c(numeric(), stats::coef(object))
+  coefficients <- coefficients[!is.na(coefficients)]
   stats::setNames(coefficients, make.unique(as.character(names(coefficients))))
+}
+
+# The model frame that a fit kept, or else the one that its call gives now.
+fit_frame <- function(object) {
+  if (is.data.frame(object[["model"]])) {
+    return(object[["model"]])
+  }
+  passed <- intersect(c("data", "subset", "weights", "na.action"), names(object$call))
+  frame <- c(quote(stats::model.frame), formula = object$terms, as.list(object$call)[passed])
+  from_workspace(eval(as.call(frame), environment(object$terms)), "Refit it with `model = TRUE`.")
+}
+
+# Runs `code`, which reads a fit's data from where they were.
+from_workspace <- function(code, hint) {
+  tryCatch(code, error = function(error) {
+    if (inherits(error, "proflik_error")) stop(error)
+    abort(
+      "stale_fit", "The fit did not keep its data, and they cannot be read again: ",
+      conditionMessage(error), "\n", hint
+    )
+  })
+}
+
+# What shows that rows have come or gone, before anything is computed from them.
+check_same_rows <- function(now, fitted) {
+  if (now != fitted) {
+    abort("stale_fit", "The fit has ", counted(fitted, "row"), ", but its data now give ", now, ".")
+  }
+}
+
+# The sum of the offsets in `terms`, from a frame that may hold those of other formulas too.
+offset_in <- function(terms, frame) {
+  offsets <- as.list(attr(terms, "variables"))[attr(terms, "offset") + 1L]
+  Reduce(`+`, frame[vapply(offsets, deparse1, "")], numeric(nrow(frame)))
+}
+
+# `values`, or `default` for each of `size` rows if the fit has none.
+or_each <- function(values, default, size) {
+  if (is.null(values)) rep(default, size) else as.double(values)
 }

@@ -1,7 +1,12 @@
-# TMB::MakeADFun() returns a list without a class.
+# Neither a list of formulas nor what TMB::MakeADFun() returns has a class.
 #' @export
 as_lik_model.default <- function(object, ...) {
-  if (is_tmb(object)) tmb_model(object, ...) else refuse_fit(object)
+  if (is_observation_formula(object)) {
+    return(as_lik_model.formula(object, ...))
+  }
+  if (!is_tmb(object)) refuse_fit(object)
+  check_no_dots(...)
+  tmb_model(object)
 }
 
 is_tmb <- function(object) {
@@ -9,20 +14,16 @@ is_tmb <- function(object) {
     is.environment(object[["env"]]) && is.character(object$env$DLL)
 }
 
-tmb_model <- function(object, ...) {
+tmb_model <- function(object) {
   check_tmb_library(object)
   best <- object$env$last.par.best
   estimate <- unname(best[setdiff(seq_along(best), object$env$random)])
   elements <- tmb_elements(object$env)
   # Elements that `map` ties together go by the name of the first.
   names(estimate) <- elements$label[match(seq_along(estimate), elements$position)]
-  box <- fit_box(estimate, -Inf, Inf, ...)
+  box <- fit_box(estimate)
 
-  # Each call changes the state that sdreport() and report() read, so the calls go to a deep copy.
-  # TMB records the copy's tape again, from its data, when it is first used.
-  copy <- unserialize(serialize(object[c("fn", "gr", "env")], NULL))
-  copy$env$silent <- TRUE
-  copy$env$beSilent()
+  copy <- tmb_copy(object)
   check_reproduced(
     copy$fn(unname(estimate)), tmb_value(object, unname(estimate)),
     "The object's data have changed since its tape was recorded: make it again with MakeADFun()."
@@ -32,6 +33,15 @@ tmb_model <- function(object, ...) {
     "tmb_model", list(object = copy), box,
     reserved = unique(c(random$array, random$label))
   )
+}
+
+# Each call changes the state that sdreport() and report() read, so the calls go to a deep copy.
+# TMB records the copy's tape again, from its data, when it is first used.
+tmb_copy <- function(object) {
+  copy <- unserialize(serialize(object[c("fn", "gr", "env")], NULL))
+  copy$env$silent <- TRUE
+  copy$env$beSilent()
+  copy
 }
 
 check_tmb_library <- function(object) {

@@ -6,10 +6,22 @@
 #'
 #' | Fit | Parameters | Default cutoff |
 #' |---|---|---|
-#' | [lm()], [nls()], Gaussian [glm()] | The coefficients; the variance is refitted | F |
+#' | [lm()], [nls()], Gaussian [glm()], `minpack.lm::nlsLM()` | The coefficients | F |
 #' | Binomial or Poisson `glm()` | The coefficients | Chi-square |
 #' | Any other `glm()` | The coefficients; the dispersion is Pearson's | F |
-#' | `stats4::mle()`, `bbmle::mle2()` | All, with the fixed ones held | Chi-square |
+#' | `MASS::glm.nb()`, `pscl::zeroinfl()` | The coefficients, and `theta` | Chi-square |
+#' | `MASS::polr()`, `ordinal::clm()` | The coefficients and thresholds | Chi-square |
+#' | `nnet::multinom()` | As in `vcov()`, such as `` `High:age` `` | Chi-square |
+#' | `survival::survreg()` | The coefficients, and `` `Log(scale)` `` or `scale` | Chi-square |
+#' | `survival::coxph()`, `clogit()` | The coefficients | Chi-square |
+#' | `lme4::lmer()`, `glmer()`, `glmer.nb()` | Variances and coefficients | Chi-square |
+#' | `nlme::lme()`, `nlme()` | The same | Chi-square |
+#' | `glmmTMB::glmmTMB()` | The same, `` `zi~x` ``, `dispersion` or `` `disp~x` `` | Chi-square |
+#' | `nlme::gls()`, `gnls()` | The coefficients, `sigma`, `Phi`, `power` and so on | See below |
+#' | `metafor::rma()` | The coefficients, and `tau2`, `tau`, `I2` or `H2` | Chi-square |
+#' | `drc::drm()` | The coefficients; `e[2]` is the second curve's `e` | F; for counts chi-square |
+#' | `fitdistrplus::fitdist()` | Those of the density | Chi-square |
+#' | `stats4::mle()`, `bbmle::mle2()`, `maxLik::maxLik()` | All; fixed ones are held | Chi-square |
 #' | `TMB::MakeADFun()` | The fixed effects; a vector `b` gives `b1`, `b2`, ... | Chi-square |
 #'
 #' With the F cutoff, a linear model gives exactly the intervals of [confint()], and a ratio of its
@@ -24,9 +36,45 @@
 #' loaded whenever the result is asked for new fits. `stats4::mle()` keeps its bounds as code, so
 #' pass them again if you gave them by a variable.
 #'
-#' Models that only extend these classes, such as robust, penalised or negative binomial fits, have
-#' another likelihood and are refused. Pass that likelihood as a function.
+#' # Mixed models
+#' Variances and correlations are named as in [pedigree_profile()]: `herd` for `(1 | herd)`, and
+#' `Subject_Days`, `r_Subject` and the matrix `Subject` for `(Days | Subject)`. Write `~ sqrt(herd)`
+#' for a standard deviation. A linear mixed model is profiled by the fit's own method, REML or ML,
+#' and has the [mixed-methods]. It takes no `start`, `lower` or `upper`.
 #'
+#' A `gls()` or `gnls()` fit has the F cutoff if `sigma` is all that it estimates beside the
+#' coefficients, and otherwise the chi-square.
+#'
+#' `nlme()` does not quite maximise the approximate likelihood that it reports. Nor do `gls()` and
+#' `gnls()` when the variance follows the fitted values. The profile does, so its estimates differ
+#' somewhat from the fit's, and it says so.
+#'
+#' # What is refused
+#' The likelihood must give the fit's own [logLik()] before anything is profiled. So a fit whose
+#' data have changed is refused. So is any other class, and each of these, by name:
+#'
+#' | Fit | Refused |
+#' |---|---|
+#' | `survreg`, `coxph` | Penalties, robust variances, `tt()`, several states, exact ties |
+#' | `glm.nb`, `zeroinfl` | Another link than the log for counts; the log link for zeros |
+#' | `polr`, `clm` | `polr()`'s cauchit link or empty levels; links with a parameter |
+#' | `multinom` | `decay`, `censored`, `summ` |
+#' | `lme` | Correlations; variance functions other than `varIdent()` and `varFixed()` |
+#' | `nlme` | Correlations, REML, `naPattern` |
+#' | `glmer` | `nAGQ = 0`; families with a scale; links with a limit, such as the identity |
+#' | `glmmTMB` | `map`, priors, REML unless it is linear |
+#' | Any mixed model | Covariance structures other than unstructured, diagonal and blocks of those |
+#' | `rma` | Estimators other than REML, ML and the common effect; weights of your own |
+#' | `drm` | Robust losses, Box-Cox, event times, `separate`, `pshifts` |
+#' | `fitdist`, `maxLik` | Methods other than maximum likelihood; constraints |
+#'
+#' # Fits that do not keep their data
+#' `survreg()`, `coxph()` and `multinom()` read their data again, unless fitted with `model = TRUE`.
+#' So do `gls()`, `gnls()` and `nlme()`. If those data are out of reach, as after the function that
+#' made the fit has returned, use `profile_lik(as_lik_model(fit, data = d))`. Give the further
+#' arguments of a `maxLik()` function in the same way.
+#'
+#' @seealso [as_lik_model()] to add a class.
 #' @references
 #' Bates, D. M. and Watts, D. G. (1988). *Nonlinear Regression Analysis and Its Applications*,
 #' chapter 6. Wiley.
@@ -41,18 +89,50 @@
 #'
 #' gearbox <- glm(am ~ wt, binomial, mtcars)
 #' profile_lik(gearbox, list(even_odds = ~ -`(Intercept)` / wt), units = "1000 lb")
+#'
+#' growth <- nlme::lme(distance ~ age, nlme::Orthodont, ~ 1 | Subject)
+#' profile_lik(growth, list(icc = ~ Subject / (Subject + residual)))
 #' @name fitted-models
 NULL
-
-# The model of a fit. `...` holds the user's `start`, `lower` and `upper`, each NULL if not given.
-as_lik_model <- function(object, ...) UseMethod("as_lik_model")
 
 refuse_fit <- function(object) {
   abort(
     "argument", "`object` must be a log-likelihood function, a formula such as ",
-    "`y ~ dnorm(mu, s)`, a fit from lm(), glm(), nls(), mle() or mle2(), or a TMB object, not ",
-    describe_value(object), ". For any other model, write its log-likelihood as a function."
+    "`y ~ dnorm(mu, s)`, or one of the fits in ?\"fitted-models\", not ", describe_value(object),
+    ". For any other model, write its log-likelihood as a function, or see ?as_lik_model."
   )
+}
+
+# A class that only extends one of the `classes` has another likelihood.
+check_fit <- function(object, classes, ...) {
+  if (!class(object)[[1L]] %in% classes) refuse_fit(object)
+  check_no_dots(...)
+  # A fit that was read from a file has no methods until its package is loaded.
+  for (package in fit_packages[intersect(class(object), names(fit_packages))]) {
+    if (!requireNamespace(package, quietly = TRUE)) {
+      abort("stale_fit", "This fit needs the package ", package, ", which is not installed.")
+    }
+  }
+}
+
+fit_packages <- c(
+  clm = "ordinal", coxph = "survival", drc = "drc", fitdist = "fitdistrplus", glmmTMB = "glmmTMB",
+  multinom = "nnet", negbin = "MASS", polr = "MASS", rma = "metafor", survreg = "survival",
+  zeroinfl = "pscl"
+)
+
+# `found` says of each feature, by its name, whether the fit has it.
+refuse_features <- function(found, hint = NULL) {
+  if (any(found)) {
+    feature <- names(found)[found][[1L]]
+    abort("argument", "A fit with ", feature, " cannot be profiled.", if (length(hint)) " ", hint)
+  }
+}
+
+# The same for settings, such as a link, that must be among those `covered`.
+refuse_others <- function(values, covered, noun, hint = NULL) {
+  found <- stats::setNames(!values %in% covered, sprintf("the %s \"%s\"", noun, values))
+  refuse_features(found, hint)
 }
 
 # The same kind of model, on data simulated at `parameters`.
@@ -63,17 +143,46 @@ resample <- function(model, parameters) {
 
 with_drawn_response <- function(model, parameters) UseMethod("with_drawn_response")
 
-# The start and bounds of a fit, with the user's changes.
-fit_box <- function(estimate, fit_lower = -Inf, fit_upper = Inf, start = NULL, lower = NULL,
-                    upper = NULL) {
+# The start and bounds of a fit.
+fit_box <- function(estimate, lower = -Inf, upper = Inf) {
   if (length(estimate) == 0L) abort("argument", "The fit has no parameters to profile.")
-  fit_lower <- one_each(fit_lower, estimate)
-  fit_upper <- one_each(fit_upper, estimate)
-  free <- fit_lower < fit_upper
-  lower <- with_values(fit_lower, lower, "lower", free)
-  upper <- with_values(fit_upper, upper, "upper", free)
-  start <- with_values(pmin(pmax(estimate, lower), upper), start, "start", free)
-  list(start = start, lower = lower, upper = upper)
+  box_of(estimate, lower, upper)
+}
+
+# The same for some of the parameters, which may be none.
+box_of <- function(estimate, lower = -Inf, upper = Inf) {
+  names(estimate) <- make.unique(as.character(names(estimate)))
+  lower <- one_each(lower, estimate)
+  upper <- one_each(upper, estimate)
+  list(start = pmin(pmax(estimate, lower), upper), lower = lower, upper = upper)
+}
+
+# The model of a fit with the user's `start`, `lower` and `upper`, each NULL if not given.
+with_box <- function(model, start = NULL, lower = NULL, upper = NULL) UseMethod("with_box")
+
+#' @export
+with_box.lik_model <- function(model, start = NULL, lower = NULL, upper = NULL) {
+  if (length(c(start, lower, upper)) > 0L) {
+    abort(
+      "argument", "A linear mixed model takes no `start`, `lower` or `upper`. To hold a variance, ",
+      "use `known` in `pedigree_profile()`."
+    )
+  }
+  model
+}
+
+#' @export
+with_box.function_model <- function(model, start = NULL, lower = NULL, upper = NULL) {
+  free <- model$lower < model$upper
+  lower <- with_values(model$lower, lower, "lower", free)
+  upper <- with_values(model$upper, upper, "upper", free)
+  start <- with_values(pmin(pmax(model$start, lower), upper), start, "start", free)
+  box <- checked_box(start, lower, upper)
+  model[names(box)] <- box
+  held <- sum(free) - sum(lower < upper)
+  model$df <- model$df - held
+  if (!is.null(model[["scale"]][["n"]])) model$scale$df <- model$scale$df + held
+  model
 }
 
 # `fields` are the data that the `kind` of model needs.
@@ -86,5 +195,26 @@ check_reproduced <- function(now, fitted,
                              cause = "Data or functions that it uses have changed: fit it again.") {
   if (!isTRUE(all.equal(as.double(fitted), as.double(now), tolerance = 1e-6))) {
     abort("stale_fit", "The model no longer gives the values that it was fitted with. ", cause)
+  }
+}
+
+# What another order of summation changes in a log-likelihood, and that as a share of its size.
+same_loglik <- c(absolute = 1e-6, relative = 1e-9)
+
+# The model, if at its start it gives the fit's log-likelihood. A fit whose own value is the end of
+# an iteration needs some `slack`.
+reproducing <- function(model, loglik, slack = 0) {
+  check_same_loglik(likelihood_of(model)$loglik(model$start), loglik, slack)
+  model
+}
+
+check_same_loglik <- function(own, loglik, slack = 0) {
+  loglik <- as.double(loglik)
+  if (!isTRUE(abs(own - loglik) <= slack + sum(same_loglik * c(1, abs(loglik))))) {
+    abort(
+      "stale_fit", "The fit has the log-likelihood ", signif(loglik, 10L), ", but its data and ",
+      "estimates give ", signif(own, 10L), ". If the data have changed, fit it again. Otherwise ",
+      "it has not converged, or has a feature that is not covered."
+    )
   }
 }

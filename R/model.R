@@ -6,6 +6,7 @@
 # nobs, df    for logLik(), one value or one per trait; nobs is NA if unknown
 # has_loglik  FALSE for a quasi-likelihood, whose height means nothing
 # reserved    names that belong to the model but have no value, such as aliased coefficients
+# derived     optionally, the code of other values that a fit prints, by their names
 # traits      names of the separate analyses, or NULL for one
 # notes       sentences for summary(): what was dropped, repaired or assumed
 # search      defaults for the search: `starts`, and `rechecks`, the number of refits of each end
@@ -15,7 +16,7 @@
 # A model holds no function of this package: its class says which of them read it.
 new_model <- function(class, parameters, lower, upper, method = "ML", nobs = NA_integer_,
                       df = sum(lower < upper), traits = NULL, notes = character(),
-                      search = list(starts = 16L, rechecks = 2L), has_loglik = TRUE,
+                      search = wide_search, has_loglik = TRUE,
                       reserved = character(), ...) {
   structure(
     list(

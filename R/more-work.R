@@ -32,7 +32,8 @@ quantities_for <- function(model, quantity, units) UseMethod("quantities_for")
 
 #' @export
 quantities_for.function_model <- function(model, quantity, units) {
-  list(model, as_quantities(quantity, model$parameters, units = units, model = model))
+  quantities <- as_quantities(quantity, model$parameters, derived_quantities(model), units, model)
+  list(model = model, quantities = quantities)
 }
 
 #' @export

@@ -99,7 +99,9 @@ with_data.observation_model <- function(model, data) {
 }
 
 #' @export
-parameter_arrays.observation_model <- function(model) arrays_of_shapes(model[["shapes"]])
+parameter_arrays.observation_model <- function(model) {
+  c(arrays_of_shapes(model[["shapes"]]), arrays_at(model[["curve"]]))
+}
 
 # For each formula, an environment with its data, in front of the one that it was written in.
 data_scopes <- function(model, data = model$user[["data"]]) {

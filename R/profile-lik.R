@@ -24,9 +24,10 @@
 #' model in one line, with any density, several outputs and censoring. See [observation-models].
 #'
 #' # Fitted models
-#' Fits from [lm()], [glm()], [nls()], `stats4::mle()` and `bbmle::mle2()`, and objects from
-#' `TMB::MakeADFun()`, bring their own start, bounds, weights and offsets. Where a scale is
-#' estimated, the cutoff comes from the F distribution, so that a linear model gives [confint()].
+#' Fits from [lm()], [glm()], [nls()], lme4, nlme, glmmTMB, survival and other packages bring their
+#' own start, bounds, weights and offsets; see [fitted-models]. Where only a scale is estimated
+#' beside the coefficients, the cutoff comes from the F distribution, so that a linear model gives
+#' [confint()].
 #'
 #' @param object A function of a named numeric vector that returns the log-likelihood (not its
 #'   negative), a [model of observations][observation-models], or a fitted model. At most
@@ -77,13 +78,12 @@ profile_lik <- function(object, quantity = NULL, start, lower = -Inf, upper = In
   if (missing(upper)) upper <- NULL
   model <- model_of(object, start, lower, upper, gradient, data)
   reference <- default_reference(model, level, cutoff)
-  if (is.null(quantity)) {
-    free <- model$lower < model$upper
-    quantity <- model$parameters[free | !any(free)]
-  }
-  quantities <- as_quantities(quantity, model$parameters, units = units, model = model)
+  if (is.null(quantity)) quantity <- estimated_in(model)
+  found <- quantities_for(model, quantity, units)
   call <- match.call()
-  naming_undefined_rows(model, run_profile(model, quantities, reference, at, control, call))
+  naming_undefined_rows(
+    model, run_profile(found$model, found$quantities, reference, at, control, call)
+  )
 }
 
 model_of <- function(object, start, lower, upper, gradient, data) {
@@ -91,7 +91,7 @@ model_of <- function(object, start, lower, upper, gradient, data) {
     if (!is.null(gradient) || !is.null(data)) {
       abort("argument", "`gradient` and `data` go with a function. A fitted model brings its own.")
     }
-    return(as_lik_model(object, start = start, lower = lower, upper = upper))
+    return(with_box(checked_model(object), start, lower, upper))
   }
   if (is.null(start)) abort("start", "`start` is needed: named values of the parameters.")
   if (is.function(object)) {
@@ -99,4 +99,13 @@ model_of <- function(object, start, lower, upper, gradient, data) {
   }
   if (!is.null(gradient)) abort("argument", "`gradient` goes with a function, not a formula.")
   observation_model(object, start, lower, upper, data)
+}
+
+# The names of what a model estimates, which are the default quantities.
+estimated_in <- function(model) UseMethod("estimated_in")
+
+#' @export
+estimated_in.function_model <- function(model) {
+  free <- model$lower < model$upper
+  model$parameters[free | !any(free)]
 }

@@ -80,3 +80,14 @@ refuse_names <- function(unknown, known) {
     ", which the model does not have. It has ", listing(unique(known), 12L, quote = "`"), "."
   )
 }
+
+# The values that a fit prints beside its parameters, as quantities.
+derived_quantities <- function(model) {
+  derived <- model[["derived"]]
+  lapply(derived[setdiff(names(derived), model$parameters)], function(code) {
+    formula <- one_sided(code, baseenv())
+    function_quantity(formula_function(formula, visible_parameters(model), model), list())
+  })
+}
+
+visible_parameters <- function(model) names(reporter(model)(model$start))

@@ -42,7 +42,8 @@ update.lik_profile <- function(object, change, ..., evaluate = TRUE) {
 }
 
 read_change <- function(x, change, frame) {
-  is_model <- inherits(x$model, "mixed_model") && inherits(change, "formula")
+  is_model <- inherits(x$model, "mixed_model") && inherits(change, "formula") &&
+    !isTRUE(x$model[["from_fit"]])
   model <- if (is_model) eval(x$call$object, frame)
   if (inherits(model, "formula")) {
     return(list(object = stats::update(model, change)))

@@ -11,10 +11,22 @@ and the bounds then come from the fit, with its weights, offsets and dropped row
 \details{
 \tabular{lll}{
    Fit \tab Parameters \tab Default cutoff \cr
-   \code{\link[=lm]{lm()}}, \code{\link[=nls]{nls()}}, Gaussian \code{\link[=glm]{glm()}} \tab The coefficients; the variance is refitted \tab F \cr
+   \code{\link[=lm]{lm()}}, \code{\link[=nls]{nls()}}, Gaussian \code{\link[=glm]{glm()}}, \code{minpack.lm::nlsLM()} \tab The coefficients \tab F \cr
    Binomial or Poisson \code{glm()} \tab The coefficients \tab Chi-square \cr
    Any other \code{glm()} \tab The coefficients; the dispersion is Pearson's \tab F \cr
-   \code{stats4::mle()}, \code{bbmle::mle2()} \tab All, with the fixed ones held \tab Chi-square \cr
+   \code{MASS::glm.nb()}, \code{pscl::zeroinfl()} \tab The coefficients, and \code{theta} \tab Chi-square \cr
+   \code{MASS::polr()}, \code{ordinal::clm()} \tab The coefficients and thresholds \tab Chi-square \cr
+   \code{nnet::multinom()} \tab As in \code{vcov()}, such as \code{`High:age`} \tab Chi-square \cr
+   \code{survival::survreg()} \tab The coefficients, and \code{`Log(scale)`} or \code{scale} \tab Chi-square \cr
+   \code{survival::coxph()}, \code{clogit()} \tab The coefficients \tab Chi-square \cr
+   \code{lme4::lmer()}, \code{glmer()}, \code{glmer.nb()} \tab Variances and coefficients \tab Chi-square \cr
+   \code{nlme::lme()}, \code{nlme()} \tab The same \tab Chi-square \cr
+   \code{glmmTMB::glmmTMB()} \tab The same, \code{`zi~x`}, \code{dispersion} or \code{`disp~x`} \tab Chi-square \cr
+   \code{nlme::gls()}, \code{gnls()} \tab The coefficients, \code{sigma}, \code{Phi}, \code{power} and so on \tab See below \cr
+   \code{metafor::rma()} \tab The coefficients, and \code{tau2}, \code{tau}, \code{I2} or \code{H2} \tab Chi-square \cr
+   \code{drc::drm()} \tab The coefficients; \code{e[2]} is the second curve's \code{e} \tab F; for counts chi-square \cr
+   \code{fitdistrplus::fitdist()} \tab Those of the density \tab Chi-square \cr
+   \code{stats4::mle()}, \code{bbmle::mle2()}, \code{maxLik::maxLik()} \tab All; fixed ones are held \tab Chi-square \cr
    \code{TMB::MakeADFun()} \tab The fixed effects; a vector \code{b} gives \code{b1}, \code{b2}, ... \tab Chi-square \cr
 }
 
@@ -30,10 +42,47 @@ The result holds its own copy of the data, and the fit is not changed. A TMB obj
 bounds of its own, so pass those that you gave to the optimiser; its compiled library must be
 loaded whenever the result is asked for new fits. \code{stats4::mle()} keeps its bounds as code, so
 pass them again if you gave them by a variable.
-
-Models that only extend these classes, such as robust, penalised or negative binomial fits, have
-another likelihood and are refused. Pass that likelihood as a function.
 }
+\section{Mixed models}{
+Variances and correlations are named as in \code{\link[=pedigree_profile]{pedigree_profile()}}: \code{herd} for \code{(1 | herd)}, and
+\code{Subject_Days}, \code{r_Subject} and the matrix \code{Subject} for \code{(Days | Subject)}. Write \code{~ sqrt(herd)}
+for a standard deviation. A linear mixed model is profiled by the fit's own method, REML or ML,
+and has the \link{mixed-methods}. It takes no \code{start}, \code{lower} or \code{upper}.
+
+A \code{gls()} or \code{gnls()} fit has the F cutoff if \code{sigma} is all that it estimates beside the
+coefficients, and otherwise the chi-square.
+
+\code{nlme()} does not quite maximise the approximate likelihood that it reports. Nor do \code{gls()} and
+\code{gnls()} when the variance follows the fitted values. The profile does, so its estimates differ
+somewhat from the fit's, and it says so.
+}
+
+\section{What is refused}{
+The likelihood must give the fit's own \code{\link[=logLik]{logLik()}} before anything is profiled. So a fit whose
+data have changed is refused. So is any other class, and each of these, by name:\tabular{ll}{
+   Fit \tab Refused \cr
+   \code{survreg}, \code{coxph} \tab Penalties, robust variances, \code{tt()}, several states, exact ties \cr
+   \code{glm.nb}, \code{zeroinfl} \tab Another link than the log for counts; the log link for zeros \cr
+   \code{polr}, \code{clm} \tab \code{polr()}'s cauchit link or empty levels; links with a parameter \cr
+   \code{multinom} \tab \code{decay}, \code{censored}, \code{summ} \cr
+   \code{lme} \tab Correlations; variance functions other than \code{varIdent()} and \code{varFixed()} \cr
+   \code{nlme} \tab Correlations, REML, \code{naPattern} \cr
+   \code{glmer} \tab \code{nAGQ = 0}; families with a scale; links with a limit, such as the identity \cr
+   \code{glmmTMB} \tab \code{map}, priors, REML unless it is linear \cr
+   Any mixed model \tab Covariance structures other than unstructured, diagonal and blocks of those \cr
+   \code{rma} \tab Estimators other than REML, ML and the common effect; weights of your own \cr
+   \code{drm} \tab Robust losses, Box-Cox, event times, \code{separate}, \code{pshifts} \cr
+   \code{fitdist}, \code{maxLik} \tab Methods other than maximum likelihood; constraints \cr
+}
+}
+
+\section{Fits that do not keep their data}{
+\code{survreg()}, \code{coxph()} and \code{multinom()} read their data again, unless fitted with \code{model = TRUE}.
+So do \code{gls()}, \code{gnls()} and \code{nlme()}. If those data are out of reach, as after the function that
+made the fit has returned, use \code{profile_lik(as_lik_model(fit, data = d))}. Give the further
+arguments of a \code{maxLik()} function in the same way.
+}
+
 \examples{
 enzyme <- nls(rate ~ Vm * conc / (K + conc), Puromycin, c(Vm = 200, K = 0.1),
   subset = state == "treated"
@@ -42,6 +91,9 @@ profile_lik(enzyme, list(efficiency = ~ Vm / K))
 
 gearbox <- glm(am ~ wt, binomial, mtcars)
 profile_lik(gearbox, list(even_odds = ~ -`(Intercept)` / wt), units = "1000 lb")
+
+growth <- nlme::lme(distance ~ age, nlme::Orthodont, ~ 1 | Subject)
+profile_lik(growth, list(icc = ~ Subject / (Subject + residual)))
 }
 \references{
 Bates, D. M. and Watts, D. G. (1988). \emph{Nonlinear Regression Analysis and Its Applications},
@@ -49,4 +101,7 @@ chapter 6. Wiley.
 
 Fieller, E. C. (1954). Some problems in interval estimation. \emph{Journal of the Royal Statistical
 Society B}, 16, 175--185.
+}
+\seealso{
+\code{\link[=as_lik_model]{as_lik_model()}} to add a class.
 }

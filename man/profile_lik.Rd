@@ -80,9 +80,10 @@ model in one line, with any density, several outputs and censoring. See \link{ob
 }
 
 \section{Fitted models}{
-Fits from \code{\link[=lm]{lm()}}, \code{\link[=glm]{glm()}}, \code{\link[=nls]{nls()}}, \code{stats4::mle()} and \code{bbmle::mle2()}, and objects from
-\code{TMB::MakeADFun()}, bring their own start, bounds, weights and offsets. Where a scale is
-estimated, the cutoff comes from the F distribution, so that a linear model gives \code{\link[=confint]{confint()}}.
+Fits from \code{\link[=lm]{lm()}}, \code{\link[=glm]{glm()}}, \code{\link[=nls]{nls()}}, lme4, nlme, glmmTMB, survival and other packages bring their
+own start, bounds, weights and offsets; see \link{fitted-models}. Where only a scale is estimated
+beside the coefficients, the cutoff comes from the F distribution, so that a linear model gives
+\code{\link[=confint]{confint()}}.
 }
 
 \examples{

@@ -7,7 +7,7 @@ quiet_glm <- function(...) {
   tryCatch(fit(call), error = function(error) fit(`[[<-`(call, "maxit", 1L)))
 }
 
-glm_likelihood_of <- function(fit, ...) likelihood_of(as_lik_model(fit, ...))
+glm_likelihood_of <- function(fit, ...) likelihood_of(with_box(as_lik_model(fit), ...))
 
 # The greatest value of a function with one peak in an interval, whose ends count too.
 greatest <- function(fn, from, to) {

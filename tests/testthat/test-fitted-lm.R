@@ -83,5 +83,4 @@ test_that("fits with another likelihood, or with no scatter, are refused", {
   refused(mtcars, "data.frame")
   skip_if_not_installed("MASS")
   refused(MASS::rlm(mpg ~ wt, mtcars), "rlm")
-  refused(MASS::glm.nb(breaks ~ wool, warpbreaks), "negbin")
 })

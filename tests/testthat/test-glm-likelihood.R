@@ -191,7 +191,7 @@ test_that("the start has a likelihood, whatever the bounds", {
     list(lower = c(year = -3), upper = c(year = -3)), list(upper = c("(Intercept)" = -1e4))
   )
   for (box in boxes) {
-    model <- do.call(as_lik_model, c(list(fit), box))
+    model <- do.call(with_box, c(list(as_lik_model(fit)), box))
     expect_true(is.finite(likelihood_of(model)$loglik(model$start)))
     expect_true(all(model$start >= model$lower & model$start <= model$upper))
   }

@@ -1,0 +1,139 @@
+# Fits of survival::coxph(), by the partial likelihood. That package's own overflows where a
+# coefficient runs to infinity.
+
+#' @export
+as_lik_model.coxph <- function(object, ...) {
+  refuse_features(c(
+    `several states` = inherits(object, "coxphms"),
+    `a tt() term` = !is.null(attr(object$terms, "specials")$tt)
+  ))
+  refuse_survival_features(object)
+  check_fit(object, c("coxph", "clogit", "coxph.null"), ...)
+  box <- fit_box(estimable(object))
+  frame <- fit_frame(object)
+  check_same_rows(nrow(frame), object$n)
+  y <- object[["y"]]
+  if (is.null(y)) y <- survival::aeqSurv(stats::model.response(frame))
+  strata <- survival_strata(object, frame)
+  tied <- anyDuplicated(cbind(strata, y[, ncol(y) - 1L])[y[, ncol(y)] == 1, , drop = FALSE]) > 0L
+  refuse_features(
+    c(`the exact likelihood of tied events` = tied && object$method == "exact"),
+    "Use Efron's method for ties."
+  )
+  x <- stats::model.matrix(object, frame)[, !is.na(stats::coef(object)), drop = FALSE]
+  fields <- list(
+    x = unname(x), y = unname(unclass(y)[, seq_len(ncol(y))]), strata = strata,
+    offset = or_each(stats::model.offset(frame), 0, nrow(x)),
+    weights = or_each(object$weights, 1, nrow(x)), ties = object$method
+  )
+  model <- described_model(
+    object, "cox_model", fields, box,
+    nobs = object$nevent, search = one_optimum
+  )
+  reproducing(model, stats::logLik(object))
+}
+
+refuse_survival_features <- function(object) {
+  refuse_features(c(
+    `a penalty or a frailty` = inherits(object, c("coxph.penal", "survreg.penal"))
+  ))
+  refuse_features(
+    c(`a robust variance, as from clusters or fractional weights,` = !is.null(object$naive.var)),
+    "The likelihood takes the rows as independent. If they are, refit with `robust = FALSE`."
+  )
+}
+
+# The number of each row's stratum.
+survival_strata <- function(object, frame) {
+  terms <- survival::untangle.specials(object$terms, "strata")$vars
+  if (length(terms) == 0L) {
+    return(rep(1L, nrow(frame)))
+  }
+  as.integer(if (length(terms) == 1L) frame[[terms]] else survival::strata(frame[terms]))
+}
+
+# The risk sets, numbered by stratum and then by time. A row is at risk in those from `first` to
+# `last`. Each of the `events` has its `set`, and the `share` of the set's events that Efron's
+# method takes to have gone before it.
+risk_sets <- function(model) {
+  y <- model$y
+  ends <- y[, ncol(y) - 1L]
+  times <- sort(unique(ends))
+  place <- function(time) model$strata * (length(times) + 1) + findInterval(time, times)
+  events <- which(y[, ncol(y)] == 1)
+  events <- events[order(place(ends)[events])]
+  places <- unique(place(ends)[events])
+  set <- match(place(ends)[events], places)
+  ties <- tabulate(set)
+  list(
+    first = findInterval(place(if (ncol(y) == 3L) y[, 1L] else -Inf), places) + 1L,
+    last = findInterval(place(ends), places), events = events, set = set,
+    share = if (model$ties == "efron") (sequence(ties) - 1) / ties[set] else 0 * set,
+    weight = stats::ave(model$weights[events], set)
+  )
+}
+
+# A function that sums the rows' values over each risk set, as rows enter and leave.
+risk_summer <- function(sets) {
+  rows <- which(sets$first <= sets$last)
+  # Later sets are smaller, so they come first and take on no rounding from the others.
+  steps <- c(-sets$last[rows], 0.5 - sets$first[rows])
+  sorted <- order(steps)
+  signs <- rep(c(1, -1), each = length(rows))[sorted]
+  rows <- rep(rows, 2L)[sorted]
+  reached <- findInterval(-seq_len(max(sets$set)), steps[sorted])
+  function(values) cumsum(signs * values[rows])[reached]
+}
+
+# A set with less than this share of the largest risk is summed again without the larger sets, whose
+# rounding would otherwise reach 1e-12 of its own sum.
+least_risk_share <- 1e-4
+
+# The partial log-likelihood, and each row's weighted residual.
+partial_likelihood <- function(eta, weights, sets, risk_sums) {
+  events <- sets$events
+  set <- sets$set
+  by_set <- function(values) c(rowsum(values, set, reorder = FALSE))
+  over_own_sets <- function(values) {
+    total <- cumsum(c(0, values))
+    total[sets$last + 1L] - total[sets$first]
+  }
+  pending <- rep(TRUE, max(set))
+  loglik <- 0
+  residuals <- replace(numeric(length(eta)), events, weights[events])
+  while (any(pending)) {
+    at_risk <- over_own_sets(pending) > 0
+    relative <- eta - max(eta[at_risk])
+    risk <- replace(weights * exp(relative), !at_risk, 0)
+    sums <- risk_sums(risk)
+    ready <- pending & sums >= least_risk_share * max(sums[pending])
+    left <- sums[set] - sets$share * by_set(risk[events])[set]
+    own <- ready[set]
+    loglik <- loglik + sum((weights * relative)[events[own]] - sets$weight[own] * log(left[own]))
+    hazard <- replace(sets$weight / left, !own, 0)
+    residuals <- residuals - risk * over_own_sets(by_set(hazard))
+    residuals[events] <- residuals[events] + risk[events] * by_set(sets$share * hazard)[set]
+    pending <- pending & !ready
+  }
+  list(loglik = loglik, residuals = residuals)
+}
+
+#' @export
+likelihood_of.cox_model <- function(model) {
+  # `$` is slow on a list with a class, since it looks for a method.
+  model <- unclass(model)
+  sets <- risk_sets(model)
+  risk_sums <- risk_summer(sets)
+  # The columns' levels do not enter the likelihood, and would cost digits.
+  x <- sweep(model$x, 2L, apply(model$x, 2L, stats::median))
+  at <- memoised(uses = TRUE, capacity = 1L, function(p) {
+    eta <- drop(x %*% p) + model$offset
+    if (!all(is.finite(eta))) {
+      return(list(loglik = NaN, residuals = NaN * eta))
+    }
+    partial_likelihood(eta, model$weights, sets, risk_sums)
+  })
+  list(
+    loglik = function(p) at(p)$loglik, gradient = function(p) drop(crossprod(x, at(p)$residuals))
+  )
+}

@@ -1,0 +1,124 @@
+# Dose-response fits of drc::drm(), as nls fits or as models of observations.
+
+#' @export
+as_lik_model.drc <- function(object, ...) {
+  check_fit(object, "drc", ...)
+  # drm() keeps the designs of the curve's parameters only in the frame of its call.
+  frame <- if (is.function(object$pfFct)) environment(object$pfFct)
+  refuse_features(c(
+    `a robust loss` = !is.null(object$robust), `a Box-Cox transformation` = !is.null(object$boxcox),
+    "`separate = TRUE`" = !is.null(object$objList) || is.null(frame$parmIndex),
+    "`pshifts`" = !is.null(frame$pshifts), `several doses` = NCOL(object$dataList$dose) > 1L
+  ))
+  refuse_others(object$type, c("continuous", "binomial", "Poisson"), "type")
+  curve <- drm_curve(object, frame)
+  box <- drm_box(object, frame, curve)
+  build <- if (object$type == "continuous") drm_normal else drm_counts
+  model <- build(object, curve, box)
+  replace(model, "notes", list(left_out_notes(frame$missingIndices)))
+}
+
+# The `code` of the mean in the coefficients `.par`, the `data` and the function that it uses, and
+# the `positions` of the coefficients of each parameter of the curve.
+drm_curve <- function(object, frame) {
+  positions <- stats::setNames(frame$parmIndex, object$fct$names)
+  designs <- lapply(frame$pmodelsList2, unname)
+  names(designs) <- paste0("design_", names(positions))
+  dose <- as.name(names(object$data)[[1L]])
+  is_constant <- vapply(designs, function(x) ncol(x) == 1L && all(x == 1), NA)
+  columns <- unname(Map(function(design, own, constant) {
+    coefficients <- bquote(.par[.(own)])
+    if (constant) {
+      return(bquote(rep(.(coefficients), length(.(dose)))))
+    }
+    bquote(.(as.name(design)) %*% .(coefficients))
+  }, names(designs), positions, is_constant))
+  scaled <- if (is.null(object$logDose)) dose else call("^", object$logDose, dose)
+  fn <- if (is.null(object$fct$retFct)) object$fct$fct else object$fct$retFct(1, 1)
+  list(
+    code = call(".curve", scaled, as.call(c(quote(cbind), columns))), positions = positions,
+    data = c(as.list(object$data[1L]), designs[!is_constant]),
+    env = list2env(list(.curve = fn), parent = baseenv())
+  )
+}
+
+# The fit's bounds, and those at 0 that lose no curve.
+drm_box <- function(object, frame, curve) {
+  estimate <- stats::coef(object)
+  mean_at <- function(p) or_null(eval(curve$code, c(curve$data, list(.par = p)), curve$env))
+  signed <- c(
+    positive_coefficients(curve, estimate, mean_at), mirrored_slopes(curve, estimate, mean_at)
+  )
+  sides <- replace(0 * estimate, signed, sign(estimate[signed]))
+  fit_box(
+    estimate, pmax(frame$lowerLimits * frame$longScaleVec, ifelse(sides > 0, 0, -Inf)),
+    pmin(frame$upperLimits * frame$longScaleVec, ifelse(sides < 0, 0, Inf))
+  )
+}
+
+# Those that are a parameter of some curves, such as a dose, and leave it undefined just below 0.
+positive_coefficients <- function(curve, estimate, mean_at) {
+  is_positive <- function(own, design) {
+    is_plain <- is.null(design) || all(design %in% 0:1) && all(rowSums(design) == 1)
+    below <- replace(estimate, own, -estimate[own] * sqrt(.Machine$double.eps))
+    is_plain && all(estimate[own] > 0) && anyNA(mean_at(below))
+  }
+  designs <- curve$data[paste0("design_", names(curve$positions))]
+  unlist(curve$positions[as.logical(Map(is_positive, curve$positions, designs))])
+}
+
+# A logistic curve is the same with the opposite slope and its two limits exchanged. Such a slope
+# keeps its sign, or each limit's set would hold the other's too.
+mirrored_slopes <- function(curve, estimate, mean_at) {
+  own <- unname(curve$positions[1:3])
+  is_mirror <- function(slope, low, high) {
+    mirror <- replace(estimate, c(slope, low, high), c(-estimate[slope], estimate[c(high, low)]))
+    length(low) == length(high) && isTRUE(all.equal(mean_at(mirror), mean_at(estimate)))
+  }
+  is_apart <- all(lengths(own) == length(own[[1L]]))
+  each <- if (is_apart) own[[1L]][as.logical(do.call(Map, c(is_mirror, own)))]
+  union(each, if (do.call(is_mirror, own)) own[[1L]][[1L]])
+}
+
+drm_normal <- function(object, curve, box) {
+  # drm() multiplies the residuals by its weights, and leaves these out of its log-likelihood.
+  weights <- as.double(object$weights)^2
+  right_side <- as.function(c(blank_formals(".par"), curve$code), list2env(curve$data, curve$env))
+  fields <- list(
+    user = list(right_side = right_side), positions = list(.par = seq_along(box$start)),
+    y = as.double(object$dataList$resp), weights = weights,
+    log_weights = 0, curve = curve$positions
+  )
+  mean <- nls_mean_function(fields)(box$start)
+  rss <- nls_rss(mean, fields$y, weights)
+  check_same_loglik(concentrated_loglik(rss, length(weights), 0), stats::logLik(object))
+  plain <- list(residuals = fields$y - mean, fitted.values = mean)
+  normal_model(plain, "nls_model", fields, box, sum(weights > 0))
+}
+
+# drm() keeps each probability this far from 0 and 1.
+drm_least_probability <- 1e-12
+
+drm_counts <- function(object, curve, box) {
+  y <- as.double(object$dataList$resp)
+  weights <- as.double(object$weights)
+  loglik <- c(stats::logLik(object))
+  if (object$type == "binomial") {
+    y <- y * weights
+    least <- drm_least_probability
+    density <- bquote(dbinom(.weights, pmin(pmax(.(curve$code), .(least)), 1 - .(least))))
+  } else {
+    density <- bquote(dpois(.weights * .(curve$code)))
+    # Its logLik() adds the log factorials, where the density subtracts them.
+    loglik <- -object$fit$value - sum(lgamma(y + 1))
+  }
+  counts <- c(y, if (object$type == "binomial") weights)
+  refuse_features(c(`counts that are not whole numbers` = !agree(counts, round(counts))))
+  parent.env(curve$env) <- asNamespace("stats")
+  model <- as_lik_model(
+    stats::as.formula(call("~", quote(.observed), density), curve$env),
+    box$start, box$lower, box$upper,
+    data = c(curve$data, list(.observed = round(y), .weights = weights)), loglik = loglik
+  )
+  replace(model, "curve", list(curve$positions))
+}

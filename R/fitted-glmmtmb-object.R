@@ -1,0 +1,136 @@
+# A glmmTMB fit by its own TMB object, in the parameters that it prints.
+
+# The range of each further parameter that a family prints.
+family_ranges <- list(
+  `Tweedie power` = c(1, 2), `Student-t df` = c(0, Inf), `lower cutoff` = c(0, 1),
+  `upper cutoff` = c(0, 1), `Skewnormal shape` = c(-Inf, Inf)
+)
+
+# The parameters are the covariances, those of glmmtmb_box(), and the family's own. The model has:
+#
+# order       where each of TMB's parameters is among those
+# bars        see bar_places()
+# dispersion  see tmb_dispersion()
+# ranges      the family's own parameters' ranges, as columns
+# unit        a large change in the linear predictor
+glmmtmb_model <- function(object, parts) {
+  kinds <- sub("^(theta|beta).*", "\\1", names(object$fit$par))
+  further <- glmmTMB::family_params(object)
+  is_known <- sum(kinds == "psi") == sum(names(further) %in% names(family_ranges))
+  refuse_others(parts$family, parts$family[is_known], "family")
+  ranges <- matrix(as.double(unlist(family_ranges[names(further)])), 2L)
+  bars <- c(parts$terms, parts$zero_terms)
+  terms <- joined_terms(bars)
+  own <- glmmtmb_box(parts)
+  link <- object$modelInfo$family$linkfun
+  has_unit <- parts$link %in% c("identity", "inverse", "sqrt")
+  fields <- list(
+    object = tmb_copy(object$obj), nobs = length(parts$y), ranges = ranges,
+    order = order(order(match(kinds, c("theta", "beta", "psi")))), bars = bar_places(bars, terms),
+    dispersion = tmb_dispersion(parts, count_covariances(terms) + length(own$start)),
+    unit = if (has_unit) abs(diff(link(mean(parts$y) + c(0, stats::sd(parts$y))))) else 1
+  )
+  box <- joined_boxes(own, box_of(further, ranges[1L, ], ranges[2L, ]))
+  covariance_model("glmmtmb_model", fields, terms, box)
+}
+
+# For each of glmmTMB's terms, the `term` that holds it, its `columns` there, and whether they are
+# `correlated`.
+bar_places <- function(bars, terms) {
+  names <- vapply(terms, `[[`, "", "name")
+  lapply(bars, function(bar) {
+    term <- match(bar$name, names)
+    list(
+      term = term, columns = match(colnames(bar$design), colnames(terms[[term]]$design)),
+      correlated = anyDuplicated(bar$parts) > 0L
+    )
+  })
+}
+
+# TMB's parameters are infinite on the bounds, and its values lose their digits near them. So the
+# likelihood is continued in a straight line within these margins: of a standard deviation's effect
+# on the predictor, of a correlation, and of the share that a dispersion adds to a count's variance.
+glmmtmb_margins <- c(deviation = 1e-4, correlation = 1e-5, excess = 1e-4)
+
+# For a dispersion that is one number: its `position`, the `power` of it whose logarithm TMB has,
+# which differs between families and versions, and the `range` within the margins.
+tmb_dispersion <- function(parts, position) {
+  if (is.null(parts$dispersion)) {
+    return(NULL)
+  }
+  power <- unname(parts$coefficients$disp / log(parts$dispersion))
+  excess <- glmmtmb_margins[["excess"]]
+  range <- switch(sub("truncated_", "", parts$family),
+    nbinom1 = c(excess, Inf), nbinom2 = c(0, max(mean(parts$y), 1) / excess),
+    betabinomial = c(0, mean(parts$trials) / excess), c(0, Inf)
+  )
+  list(position = position, power = round(2 * power) / 2, range = range)
+}
+
+# A function from the model's parameters, which may be complex, to TMB's.
+glmmtmb_parameters <- function(model) {
+  roots_at <- term_roots(model)
+  further <- length(model$parameters) - ncol(model$ranges) + seq_len(ncol(model$ranges))
+  coefficients <- setdiff(seq_along(model$parameters), c(seq_along(entry_names(model)), further))
+  dispersion <- model$dispersion
+  unbounded <- function(value, range) {
+    if (is.infinite(range[[1L]])) {
+      return(value)
+    }
+    log(value - range[[1L]]) - if (is.finite(range[[2L]])) log(range[[2L]] - value) else 0
+  }
+  function(p) {
+    roots <- roots_at(p)
+    theta <- lapply(model$bars, function(bar) {
+      root <- roots[[bar$term]][bar$columns, bar$columns, drop = FALSE]
+      c(log(rowSums(root * root)) / 2, if (bar$correlated) t(root / diag(root))[upper.tri(root)])
+    })
+    p[dispersion$position] <- dispersion$power * log(p[dispersion$position])
+    psi <- lapply(seq_along(further), function(k) unbounded(p[[further[[k]]]], model$ranges[, k]))
+    unlist(c(theta, p[coefficients], psi), use.names = FALSE)[model$order]
+  }
+}
+
+# A function that gives the point `near` the parameters that is within the margins, and their `gap`
+# from it with its `slope`. A large dispersion's gap is straight in its reciprocal.
+glmmtmb_margin <- function(model) {
+  units <- column_units(model, model$unit)
+  least <- unlist(lapply(model$blocks, function(block) {
+    own <- glmmtmb_margins[["deviation"]] * units[[block$term]][block$columns]
+    if (length(own) == 1L) own^2 else c(own, numeric(choose(length(own), 2L)))
+  }))
+  inside <- inside_bounds(model, least, glmmtmb_margins[["correlation"]])
+  own <- model$dispersion$position
+  function(p) {
+    near <- inside(p)
+    if (!is.null(own)) near[own] <- clamped(p[own], model$dispersion$range)
+    share <- replace(rep(1, length(p)), own, min(near[own] / p[own], 1, na.rm = TRUE))
+    list(near = near, gap = (p - near) * share, slope = share^2)
+  }
+}
+
+#' @export
+likelihood_of.glmmtmb_model <- function(model) {
+  loadNamespace("glmmTMB")
+  tmb <- likelihood_of.tmb_model(model)
+  convert <- glmmtmb_parameters(model)
+  margin <- glmmtmb_margin(model)
+  gradient <- memoised(uses = TRUE, capacity = 1L, function(p) {
+    drop(tmb$gradient(convert(p)) %*% complex_slopes(convert, p, seq_along(p)))
+  })
+  likelihood <- list(
+    loglik = function(p) {
+      at <- margin(p)
+      converted <- convert(at$near)
+      if (!all(is.finite(converted))) {
+        return(-Inf)
+      }
+      tmb$loglik(converted) + if (any(at$gap != 0)) sum(gradient(at$near) * at$gap) else 0
+    },
+    gradient = function(p) {
+      at <- margin(p)
+      gradient(at$near) * at$slope
+    }
+  )
+  with_escapes(likelihood, model, column_units(model, model$unit))
+}

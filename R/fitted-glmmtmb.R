@@ -1,0 +1,130 @@
+# Fits of glmmTMB::glmmTMB(). A linear mixed model runs on ours, and the commonest families on
+# R/fitted-glmm.R. Any other is computed by the fit's own TMB object.
+
+#' @export
+as_lik_model.glmmTMB <- function(object, ...) {
+  check_fit(object, "glmmTMB", ...)
+  info <- object$modelInfo
+  parts <- glmmtmb_parts(object)
+  refuse_features(c(
+    priors = !is.null(info$priors),
+    "random effects in `dispformula`" = length(info$reTrms$disp$cnms) > 0L,
+    "`dispformula = ~ 0`" =
+      parts$family == "gaussian" && identical(info$allForm$dispformula[[2L]], 0),
+    "parameters held by `map`" = length(object$call$map) > 0L
+  ))
+  loglik <- -object$fit$objective
+  if (is_linear_mixed(parts)) {
+    parts$residual <- parts$dispersion
+    return(linear_mixed_model(object, parts, info$REML, loglik))
+  }
+  refuse_features(c(`REML, unless it is a linear mixed model,` = info$REML))
+  model <- if (is_common_glmm(parts)) glmmtmb_glmm(parts) else glmmtmb_model(object, parts)
+  model$notes <- left_out_notes(parts$dropped)
+  is_count <- grepl("nbinom|betabinomial", parts$family) && !is.null(parts$dispersion)
+  size <- if (is_count) max(parts$dispersion, mean(parts$y) / parts$dispersion) else 1
+  slack <- glmmtmb_slack + gamma_rounding(size, parts$weights)
+  reproducing(with_aliased(model, parts$aliased), loglik, slack)
+}
+
+# TMB finds the modes, and so the determinant, no better.
+glmmtmb_slack <- 1e-4
+
+# As linear_mixed_model() takes them, and also the `designs`, `offsets` and `coefficients` of the
+# three formulas, and the `dispersion` as the fit prints it if that is one number.
+glmmtmb_parts <- function(object) {
+  info <- object$modelInfo
+  data <- object$obj$env$data
+  own <- function(...) Find(function(x) length(x) > 0L, data[c(...)])
+  all <- unclass(glmmTMB::fixef(object))
+  coefficients <- lapply(all, function(own) own[!is.na(own)])
+  # The names differ between versions, and for sparse designs.
+  designs <- list(
+    cond = own("X", "XS"), zi = own("Xzi", "XziS"), disp = own("Xdisp", "Xd", "XdispS", "XdS")
+  )
+  x <- if (is.null(designs$cond)) matrix(0, length(data$yobs), 0L) else as.matrix(designs$cond)
+  offsets <- list(zi = own("zioffset"), disp = own("dispoffset", "doffset"))
+  family <- info$family$family
+  is_constant <- identical(names(coefficients$disp), "(Intercept)") && all(offsets$disp == 0)
+  fixed <- info$terms$cond$fixed
+  list(
+    y = data$yobs, trials = data$size, x = x, offset = data$offset, weights = data$weights,
+    labels = attr(fixed, "term.labels"), dropped = attr(object$frame, "na.action"),
+    recipe = if (is.null(object$call$offset)) {
+      frame_recipe(fixed, object$frame, attr(x, "contrasts"))
+    },
+    aliased = names(which(is.na(all$cond))), family = family, link = info$family$link,
+    terms = glmmtmb_terms(object, "cond", data$Z),
+    zero_terms = glmmtmb_terms(object, "zi", data$Zzi),
+    designs = designs, offsets = offsets, coefficients = coefficients,
+    dispersion = if (is_constant) stats::sigma(object)^(1 + family %in% c("gaussian", "Gamma"))
+  )
+}
+
+glmmtmb_terms <- function(object, part, z) {
+  own <- object$modelInfo$reTrms[[part]]
+  if (length(own$cnms) == 0L) {
+    return(list())
+  }
+  structures <- object$modelInfo$reStruc[[paste0(part, "ReStruc")]]
+  structures <- vapply(structures, function(own) names(own$blockCode), "")
+  refuse_others(structures, c("us", "diag"), "covariance structure")
+  if (part == "zi") names(own$cnms) <- paste0("zi~", names(own$cnms))
+  groups <- own$flist[attr(own$flist, "assign")]
+  bar_terms(z, own$cnms, groups, glmmTMB::VarCorr(object)[[part]], structures == "diag", object)
+}
+
+# glmmTMB's weights multiply the log-likelihood, where those of a mixed model divide the variance.
+is_linear_mixed <- function(parts) {
+  all(
+    parts$family == "gaussian", parts$link == "identity", length(parts$terms) > 0L,
+    length(parts$coefficients$zi) == 0L, !is.null(parts$dispersion), parts$weights == 1
+  )
+}
+
+is_common_glmm <- function(parts) {
+  all(
+    parts$link %in% glmm_links[[parts$family]], length(parts$terms) > 0L,
+    length(parts$zero_terms) == 0L,
+    parts$family != "binomial" || length(parts$coefficients$zi) == 0L
+  )
+}
+
+# The coefficients of the three formulas, named as in vcov(), or the dispersion for the third.
+glmmtmb_box <- function(parts) {
+  named <- function(prefix) {
+    own <- parts$coefficients[[prefix]]
+    stats::setNames(own, sprintf("%s~%s", prefix, names(own)))
+  }
+  dispersion <- stats::setNames(parts$dispersion, dispersion_name(parts))
+  estimate <- c(parts$coefficients$cond, named("zi"), if (is.null(parts$dispersion)) named("disp"))
+  box_of(c(estimate, dispersion), rep(c(-Inf, 0), c(length(estimate), length(dispersion))))
+}
+
+dispersion_name <- function(parts) {
+  if (!is.null(parts$dispersion)) if (parts$family == "gaussian") "residual" else "dispersion"
+}
+
+glmmtmb_glmm <- function(parts) {
+  box <- glmmtmb_box(parts)
+  sizes <- lengths(parts$coefficients)
+  predictor <- function(part, x, offset) {
+    columns <- sum(sizes[seq_len(part - 1L)]) + seq_len(sizes[[part]])
+    if (length(columns) > 0L) new_predictor(x, columns, offset)
+  }
+  is_binomial <- parts$family == "binomial"
+  trials <- if (is_binomial) parts$trials else 1
+  y <- ifelse(trials > 0, 1 / trials, 0) * parts$y
+  fields <- list(
+    predictors = Filter(Negate(is.null), list(
+      mean = new_predictor(parts$x, seq_len(sizes[[1L]]), parts$offset),
+      zero = predictor(2L, parts$designs$zi, parts$offsets$zi),
+      size = predictor(3L, parts$designs$disp, parts$offsets$disp)
+    )),
+    response = list(y = y), weights = parts$weights * trials, nobs = length(y),
+    link = if (is_binomial) parts$link, zero_link = "logit",
+    logged = if (!is.null(parts$dispersion)) length(box$start), constant = 0
+  )
+  if (is_binomial) fields$constant <- sum(parts$weights * lchoose(trials, parts$y))
+  glmm_model(fields, joined_terms(parts$terms), box)
+}

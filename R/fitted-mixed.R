@@ -1,0 +1,118 @@
+# The random terms of a fit, and the linear mixed model that they give.
+#
+# A fit's term has a `name`, the expression `label` of its grouping, each row's `level` as a factor,
+# its `design`, the `parts` of that as in new_effect(), its estimated `covariance`, and `recipes`
+# of its design for new records.
+
+# lme4 and glmmTMB make a term of each bar. Those of one grouping are uncorrelated parts of one.
+joined_terms <- function(terms) {
+  names <- vapply(terms, `[[`, "", "name")
+  lapply(unname(split(terms, match(names, names))), function(same) {
+    each <- function(field) lapply(same, `[[`, field)
+    parts <- unlist(Map(paste, seq_along(same), each("parts")))
+    design <- do.call(cbind, each("design"))
+    check_term_design(as_sparse(design), same[[1L]]$name, NULL)
+    joined <- list(
+      design = design, parts = match(parts, unique(parts)),
+      covariance = as.matrix(Matrix::bdiag(each("covariance"))),
+      recipes = do.call(c, each("recipes"))
+    )
+    replace(same[[1L]], names(joined), joined)
+  })
+}
+
+# The terms as `effects`. A coefficient keeps its name, as in `year + (1 | year)`, and `cautions`
+# gives the term's new one.
+as_effects <- function(terms, coefficients) {
+  old <- vapply(terms, `[[`, "", "name")
+  new <- ifelse(old %in% coefficients, paste0("var_", old), old)
+  list(
+    effects = lapply(Map(replace, terms, "name", new), as_effect),
+    cautions = sprintf("`%s` is the coefficient, and `%s` the random term.", old, new)[old != new]
+  )
+}
+
+as_effect <- function(term) {
+  is_intercept <- identical(colnames(term$design), "(Intercept)") && all(term$design == 1)
+  level <- droplevels(term$level)
+  new_effect(
+    term$name, "identity", as.integer(level), levels(level),
+    members = list(list(label = term$label, optional = FALSE)),
+    design = if (!is_intercept) as_sparse(`rownames<-`(term$design, NULL)),
+    columns = colnames(term$design), parts = term$parts, recipes = if (!is_intercept) term$recipes
+  )
+}
+
+# How to build the design of `formula` for new records. `frame` is a model frame with its variables.
+frame_recipe <- function(formula, frame, contrasts = NULL) {
+  terms <- stats::delete.response(stats::terms(formula))
+  labels <- function(terms) vapply(as.list(attr(terms, "variables"))[-1L], deparse1, "")
+  known <- attr(frame, "terms")
+  at <- match(labels(terms), labels(known))
+  if (anyNA(at) || is.null(attr(known, "predvars"))) {
+    return(NULL)
+  }
+  attr(terms, "predvars") <- attr(known, "predvars")[c(1L, at + 1L)]
+  terms <- structure(terms, dataClasses = vapply(frame[at], stats::.MFclass, ""))
+  variables <- lapply(frame[at], variable_at, seq_len(nrow(frame)))
+  factors <- lapply(Filter(is.factor, variables), `[`, 0L)
+  for (name in intersect(names(factors), names(contrasts))) {
+    attr(factors[[name]], "contrasts") <- contrasts[[name]]
+  }
+  list(terms = `environment<-`(terms, baseenv()), factors = factors)
+}
+
+# The model's parameters at the `covariances` of its terms, which are in their order.
+covariance_start <- function(model, covariances) {
+  entries <- numeric(length(entry_names(model)))
+  for (index in seq_along(covariances)) {
+    positions <- term_positions(index, model)
+    entries[positions[!is.na(positions)]] <- as.matrix(covariances[[index]])[!is.na(positions)]
+  }
+  start <- c(converted(model, rbind(entries), reverse = TRUE))
+  # A variance of 0 leaves its correlations open.
+  replace(start, is.na(start), 0)
+}
+
+# `parts` has the response `y`, the fixed effects `x` with `offset`, `labels` and `recipe`, the
+# random `terms`, the `residual` variance of each of the `strata`, and the records' `weights`.
+linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(object)) {
+  refuse_features(c(`weights of 0` = any(parts$weights == 0)), "Leave those rows out.")
+  terms <- joined_terms(parts$terms)
+  rows <- seq_along(parts$y)
+  fixed <- list(
+    X = as_sparse(`rownames<-`(parts$x[, , drop = FALSE], NULL)), recipe = parts$recipe,
+    term = c("(Intercept)", parts$labels)[attr(parts$x, "assign") + 1L],
+    offset = if (any(parts$offset != 0)) as.double(parts$offset)
+  )
+  records <- list(
+    y = matrix(as.double(parts$y), dimnames = list(NULL, deparse1(stats::formula(object)[[2L]]))),
+    names = rownames(parts$x), weights = if (any(parts$weights != 1)) as.double(parts$weights),
+    strata = parts$strata, design = function(rows, trait) fixed
+  )
+  random <- as_effects(terms, colnames(parts$x))
+  input <- list(
+    records = records, rows = rows, effects = random$effects, genetic = FALSE,
+    residual = residual_term(records, rows), unknowns = length(terms) + 1L,
+    notes = left_out_notes(parts$dropped), control = profile_control()
+  )
+  model <- with_aliased(mixed_model(input, if (reml) "REML" else "ML"), parts$aliased)
+  residual <- diag(parts$residual, length(parts$residual))
+  start <- covariance_start(model, c(lapply(terms, `[[`, "covariance"), list(residual)))
+  check_same_loglik(mixed_loglik(model, start), loglik)
+  model$cautions <- c(model$cautions, random$cautions)
+  replace(model, "from_fit", TRUE)
+}
+
+mixed_loglik <- function(model, parameters) {
+  call_profiler(rs_loglik, model, list(), profile_control(), members = 1L, points = parameters)
+}
+
+#' @export
+estimated_in.mixed_model <- function(model) {
+  union(covariance_names(model), coefficient_names(model))
+}
+
+covariance_names <- function(model) {
+  default_quantities(model, names(named_quantities(model, NA_character_)))
+}

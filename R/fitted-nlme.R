@@ -1,0 +1,221 @@
+# Fits of the package nlme: lme(), gls(), gnls() and nlme().
+
+#' @export
+as_lik_model.lme <- function(object, data = NULL, ...) {
+  check_fit(object, "lme", ...)
+  structures <- object$modelStruct
+  refuse_others(class(structures$corStruct)[[1L]], "NULL", "correlation structure")
+  refuse_features(c("a fixed `sigma`" = has_fixed_sigma(object)))
+  formulas <- c(object$terms, stats::formula(structures$reStruct))
+  data <- nlme_rows(object, data, formulas)
+  variances <- variance_terms(structures$varStruct, data)
+  kinds <- vapply(variances, `[[`, "", "kind")
+  refuse_others(kinds, c("varIdent", "varFixed"), "variance function")
+  grouped <- variances[kinds == "varIdent"]
+  refuse_features(c(
+    `several varIdent() terms` = length(grouped) > 1L,
+    `fixed ratios in varIdent()` = any(unlist(lapply(grouped, function(own) !own$free[-1L])))
+  ))
+  frame <- nlme_frame(object$terms, data)
+  x <- nlme_design(frame, object)
+  ratios <- if (length(grouped) > 0L) grouped[[1L]]$values[1L, ] else 1
+  parts <- list(
+    y = stats::model.response(frame), x = x, labels = attr(object$terms, "term.labels"),
+    recipe = frame_recipe(object$terms, frame, object$contrasts), dropped = object$na.action,
+    terms = nlme_terms(object, function(pd) lme_design(pd, data, object)),
+    weights = 1 / row_deviations(variances[kinds == "varFixed"], NULL, NULL)^2,
+    strata = if (length(grouped) > 0L) factor(grouped[[1L]]$group, labels = names(ratios)),
+    residual = (object$sigma * ratios)^2
+  )
+  linear_mixed_model(object, parts, object$method == "REML")
+}
+
+has_fixed_sigma <- function(object) isTRUE(attr(object$modelStruct, "fixedSigma"))
+
+# The rows that the fit used, in its order, with the variables of the `formulas` that are
+# columns. Its attribute `env` is where to find the rest. Only lme() keeps its data.
+nlme_rows <- function(object, data, formulas, parameters = character()) {
+  structures <- object$modelStruct
+  structures <- c(list(structures$corStruct), as_variance_list(structures$varStruct))
+  formulas <- unlist(c(formulas, lapply(structures, attr, "formula")))
+  variables <- setdiff(all_variables(formulas), c(parameters, "."))
+  if (is.null(data)) data <- object[["data"]]
+  rows <- rownames(as.matrix(object$residuals))
+  response <- as.matrix(object$fitted + object$residuals)[, 1L]
+  read_from <- function(env) {
+    table <- if (is.null(data)) eval(object$call$data, env) else data
+    values <- lapply(lapply(stats::setNames(nm = variables), as.name), eval, table, env)
+    size <- NROW(eval(formulas[[1L]][[2L]], table, env))
+    columns <- Filter(function(value) NROW(value) == size, values)
+    labels <- if (is.data.frame(table)) rownames(table) else seq_len(size)
+    found <- structure(columns, class = "data.frame", row.names = as.character(labels))
+    found <- droplevels(found[match(rows, labels), , drop = FALSE])
+    if (!isTRUE(all.equal(as.double(eval(formulas[[1L]][[2L]], found, env)), unname(response)))) {
+      stop("the response has changed.")
+    }
+    structure(found, env = env)
+  }
+  homes <- c(Filter(is.environment, lapply(formulas, environment)), calling_frames())
+  home <- Find(function(env) !is.null(or_null(read_from(env))), homes, nomatch = globalenv())
+  hint <- "Give them again, as in `profile_lik(as_lik_model(fit, data = d))`."
+  from_workspace(read_from(home), hint)
+}
+
+reordered <- function(data, rows) structure(data[rows, , drop = FALSE], env = attr(data, "env"))
+
+nlme_frame <- function(formula, data) {
+  stats::model.frame(`environment<-`(formula, attr(data, "env")), data, na.action = stats::na.pass)
+}
+
+nlme_design <- function(frame, object) {
+  own <- object$contrasts[intersect(names(object$contrasts), names(frame))]
+  stats::model.matrix(attr(frame, "terms"), frame, if (length(own) > 0L) own)
+}
+
+# The random terms, outermost first. `design_of()` gives the `design` and `recipes` of a matrix.
+nlme_terms <- function(object, design_of) {
+  matrices <- object$modelStruct$reStruct
+  names <- names(object$groups)
+  lapply(seq_along(names), function(depth) {
+    pd <- matrices[[names[[depth]]]]
+    nested <- nested_in(names[seq_len(depth)])
+    level <- factor(object$groups[[depth]])
+    if (depth > 1L) levels(level) <- make.unique(gsub("/", ":", levels(level), fixed = TRUE))
+    c(design_of(pd), list(
+      name = names[[depth]], label = nested, level = level, parts = matrix_parts(pd),
+      covariance = object$sigma^2 * as.matrix(pd)
+    ))
+  })
+}
+
+nested_in <- function(names) {
+  Reduce(function(outer, inner) call(":", outer, inner), lapply(names, as.name))
+}
+
+# A number for each row of a covariance matrix, which correlated rows share.
+matrix_parts <- function(pd) {
+  if (inherits(pd, "pdBlocked")) {
+    parts <- unlist(Map(paste, seq_along(pd), lapply(pd, matrix_parts)))
+    return(match(parts, unique(parts)))
+  }
+  size <- nrow(as.matrix(pd))
+  kind <- if (size == 1L) "pdDiag" else class(pd)[[1L]]
+  refuse_others(kind, c("pdDiag", "pdLogChol", "pdSymm", "pdNatural"), "covariance structure")
+  if (kind == "pdDiag") seq_len(size) else rep(1L, size)
+}
+
+lme_design <- function(pd, data, object) {
+  formulas <- lapply(if (inherits(pd, "pdBlocked")) pd else list(pd), stats::formula)
+  frames <- lapply(formulas, nlme_frame, data)
+  list(
+    design = do.call(cbind, lapply(frames, nlme_design, object)),
+    recipes = Map(frame_recipe, formulas, frames, list(object$contrasts))
+  )
+}
+
+#' @export
+as_lik_model.gls <- function(object, data = NULL, ...) {
+  check_fit(object, "gls", ...)
+  data <- in_fitted_order(nlme_rows(object, data, object$terms), object)
+  frame <- nlme_frame(object$terms, data)
+  x <- nlme_design(frame, object)
+  refuse_features(c(`aliased columns` = ncol(x) > length(stats::coef(object))), "Leave them out.")
+  fields <- list(y = cbind(as.double(stats::model.response(frame))), X = as_sparse(unname(x)))
+  nlme_least_squares(object, fields, data, object$sigma)
+}
+
+# The order in which a correlation structure holds the rows.
+in_fitted_order <- function(data, object) {
+  if (is.null(object$groups)) data else reordered(data, order(object$groups))
+}
+
+#' @export
+as_lik_model.gnls <- function(object, data = NULL, ...) {
+  check_fit(object, "gnls", ...)
+  formula <- nonlinear_formula(object)
+  data <- in_fitted_order(nlme_rows(object, data, formula, names(object$plist)), object)
+  fields <- nonlinear_fields(formula, data, object$plist, object$pmap)
+  # Its `sigma` allows for the degrees of freedom, and its log-likelihood does not.
+  share <- if (has_fixed_sigma(object)) 1 else 1 - object$dims$p / object$dims$N
+  nlme_least_squares(object, fields, data, object$sigma * sqrt(share))
+}
+
+# These fits keep their formula only in their call.
+nonlinear_formula <- function(object) {
+  refuse_features(c("`naPattern`" = !is.null(object$call$naPattern)))
+  code <- object$call$model
+  if (is_call_to(code, "~")) {
+    return(`environment<-`(stats::as.formula(code), NULL))
+  }
+  from_call <- function(env) or_null(stats::as.formula(eval(code, env)))
+  formula <- Find(Negate(is.null), lapply(calling_frames(), from_call))
+  if (is.null(formula)) abort("stale_fit", "The fit's formula, `", deparse1(code), "`, is gone.")
+  formula
+}
+
+# The response `y`; the `user`'s right side as a function of its parameters; and as `predictors`
+# those parameters in each row. `designs` are matrices, TRUE for a constant, or FALSE for 0.
+nonlinear_fields <- function(formula, data, designs, positions) {
+  functions <- setdiff(all.names(formula), all.vars(formula))
+  home <- attr(data, "env")
+  unseen <- Filter(function(name) !exists(name, home, mode = "function"), functions)
+  scope <- list2env(as.list(data), parent = home)
+  for (name in unseen) scope[[name]] <- get(name, frame_with(name, "function"), mode = "function")
+  predictors <- Map(function(design, own) {
+    new_predictor(if (is.logical(design)) matrix(1, nrow(data), sum(design)) else design, own)
+  }, designs, positions[names(designs)])
+  list(
+    y = cbind(as.double(eval(formula[[2L]], scope))), predictors = predictors,
+    user = list(right_side = as.function(c(blank_formals(names(designs)), formula[[3L]]), scope))
+  )
+}
+
+nlme_least_squares <- function(object, fields, data, sigma) {
+  fields$variances <- c(
+    variance_terms(object$modelStruct$varStruct, data),
+    list(sigma_term(sigma, !has_fixed_sigma(object)))
+  )
+  fields$correlation <- plain_correlation(object$modelStruct$corStruct)
+  fields$notes <- left_out_notes(object$na.action)
+  least_squares_model(fields, stats::coef(object), object$method, stats::logLik(object))
+}
+
+# nlme() stops its search for the modes early, and takes its determinant there.
+nlme_slack <- 0.05
+
+#' @export
+as_lik_model.nlme <- function(object, data = NULL, ...) {
+  check_fit(object, "nlme", ...)
+  refuse_others(class(object$modelStruct$corStruct)[[1L]], "NULL", "correlation structure")
+  refuse_features(c(REML = object$method == "REML"), "Refit it by ML.")
+  formula <- nonlinear_formula(object)
+  nesting <- if (length(object$groups) > 1L) names(object$groups)
+  data <- nlme_rows(object, data, c(formula, lapply(nesting, as.name)), names(object$plist))
+  # The fit's designs have the rows in the order of their groups.
+  sorted <- do.call(order, unname(lapply(c(object$groups[1L], data[nesting]), as.factor)))
+  data <- reordered(data, sorted)
+  object$groups <- object$groups[sorted, , drop = FALSE]
+  fields <- nonlinear_fields(formula, data, lapply(object$plist, `[[`, "fixed"), object$map$fmap)
+  terms <- nlme_terms(object, function(pd) list(columns = nlme::Names(pd)))
+  terms <- lapply(terms, with_nlme_design, object)
+  fields$variances <- variance_terms(object$modelStruct$varStruct, data)
+  reproducing(nonlinear_mixed_model(object, fields, terms), stats::logLik(object), nlme_slack)
+}
+
+# A term with its `design`, the parameter that each column `enters`, and its scaled `modes`.
+with_nlme_design <- function(term, object) {
+  positions <- lapply(object$map$rmapRel[[term$name]], unlist)
+  size <- length(term$level)
+  term$design <- matrix(0, size, length(term$columns), dimnames = list(NULL, term$columns))
+  term$enters <- character(length(term$columns))
+  for (name in names(positions)) {
+    own <- object$plist[[name]]$random[[term$name]]
+    if (!is.list(own)) own <- list(own)
+    columns <- lapply(own, function(x) if (isTRUE(x)) rep(1, size) else x)
+    term$design[, positions[[name]]] <- do.call(cbind, columns)
+    term$enters[positions[[name]]] <- name
+  }
+  labels <- levels(factor(object$groups[[term$name]]))
+  term$modes <- object$coefficients$random[[term$name]][labels, , drop = FALSE]
+  term
+}

@@ -1,0 +1,166 @@
+skip_if_not_installed("lme4")
+d <- messy_records()
+exact <- lme4::glmerControl("bobyqa", tolPwrss = 1e-12, calc.derivs = FALSE)
+
+test_that("glmer ends are those of refits, with weights, offset, subset and missing rows", {
+  cases <- list(
+    list(cbind(hits, 5 - hits) ~ z + twice + (1 | g) + (1 | h), binomial("cloglog"), 1L),
+    list(count ~ (o | g), poisson(), 1L), list(count ~ (1 | g), poisson(), 5L),
+    list(I(y > 0.5) ~ (1 | g), binomial("probit"), 7L)
+  )
+  for (case in cases) {
+    fitter <- function(formula) {
+      quietly(lme4::glmer(
+        formula, d, case[[2L]], exact,
+        nAGQ = case[[3L]], subset = kept, weights = w, na.action = na.exclude
+      ))
+    }
+    expect_offset_ends(fitter, case[[1L]], tolerance = 1e-3)
+    expect_derivatives(fitter(case[[1L]]))
+  }
+})
+
+test_that("a glmer fit has the ends of lme4's own profile", {
+  skip_on_cran()
+  fit <- lme4::glmer(cbind(incidence, size - incidence) ~ 1 + (1 | herd), lme4::cbpp, binomial)
+  x <- profile_lik(fit, list(~ sqrt(herd), "(Intercept)"))
+  expect_close(confint(x), quietly(confint(fit)), 1e-3)
+  expect_equal(AIC(x), AIC(fit), tolerance = 1e-6)
+})
+
+test_that("the size of a negative binomial is a parameter only if it was estimated", {
+  skip_on_cran()
+  skip_if_not_installed("MASS")
+  fitter <- function(theta) {
+    lme4::glmer(count ~ z + (1 | g), d, MASS::negative.binomial(theta), exact)
+  }
+  expect_identical(estimated_in(as_lik_model(fitter(2))), c("g", "(Intercept)", "z"))
+  fit <- lme4::glmer.nb(count ~ z + (1 | g), d, control = exact)
+  expect_refitted_ends(fit, "theta", fitter, 1e-3)
+  expect_derivatives(fit)
+})
+
+test_that("where a variance may be 0, both signs of its correlation are searched", {
+  skip_on_cran()
+  withr::local_seed(41)
+  small <- data.frame(x = rnorm(40L), g = gl(8L, 5L))
+  small$y <- rpois(40L, exp(small$x / 2 + rnorm(8L, sd = 0.5)[small$g]))
+  model <- as_lik_model(quietly(lme4::glmer(y ~ x + (x | g), small, poisson)))
+  model$search$rechecks <- 0L
+  fitter <- function(formula) {
+    quietly(lme4::glmer(formula, small, poisson, exact, start = list(theta = c(0.3, -0.2, 0.1))))
+  }
+  end <- ends_for(model, "x")[[2L]]
+  small$held <- end * small$x
+  drop <- logLik(fitter(y ~ x + (x | g))) - logLik(fitter(y ~ offset(held) + (x | g)))
+  expect_close(2 * drop, qchisq(0.95, 1), 1e-3)
+})
+
+test_that("what glmer does not fit by a likelihood is refused by name", {
+  fit <- function(formula, ...) quietly(lme4::glmer(formula, d, ...))
+  expect_feature_refused(fit(count ~ (1 | g), poisson, nAGQ = 0), "nAGQ = 0")
+  expect_feature_refused(fit(time ~ (1 | g), Gamma("log")), "Gamma")
+  expect_feature_refused(fit(time ~ (1 | g), poisson("sqrt")), "sqrt")
+})
+
+test_that("the equations of the effects are those of the dense matrix", {
+  withr::local_seed(2)
+  n <- 60L
+  effects <- Map(function(count, width) {
+    list(level = sample(rep_len(seq_len(count), n)), columns = seq_len(width))
+  }, c(4L, 9L, 5L), c(2L, 3L, 1L))
+  weights <- runif(n)
+  for (own in list(effects, effects[2L], effects[3L])) {
+    a <- lapply(own, function(effect) matrix(rnorm(n * length(effect$columns)), n))
+    spread <- function(a) {
+      do.call(cbind, Map(function(values, effect) {
+        members <- outer(effect$level, seq_len(max(effect$level)), "==")
+        do.call(cbind, lapply(asplit(values, 2L), function(column) c(column) * members))
+      }, a, own))
+    }
+    whole <- spread(a)
+    equations <- diag(ncol(whole)) + crossprod(whole, whole * weights)
+    for (dense_work in c(0, Inf)) {
+      layout <- effects_layout(own, dense_work)
+      factor <- effects_factor(layout, a, weights)
+      expect_close(factor$log_det, determinant(equations)$modulus, 1e-12)
+      solved <- effects_solve(layout, factor, effects_cross(layout, a, weights))
+      expect_close(solved, c(solve(equations, crossprod(whole, weights))), 1e-8)
+      influence <- spread(effects_influence(layout, factor, a))
+      expect_equal(influence, (whole %*% solve(equations)) * (whole != 0))
+    }
+  }
+})
+
+tmb_fit <- function(formula, ..., data = d) {
+  quietly(do.call(glmmTMB::glmmTMB, list(formula, data, ...)))
+}
+
+test_that("glmmTMB ends are those of refits, with weights, offset and missing rows", {
+  skip_on_cran()
+  quietly(skip_if_not_installed("glmmTMB"))
+  d$share <- (d$hits + 0.5) / 6
+  cases <- list(
+    glmm_model = list(cbind(hits, 5 - hits) ~ (1 | g), family = binomial("probit")),
+    glmm_model = list(zeros ~ (1 | g) + (1 | h), family = glmmTMB::nbinom2, ziformula = ~1),
+    glmm_model = list(count ~ diag(z | g), family = glmmTMB::nbinom2, dispformula = ~z),
+    glmmtmb_model = list(share ~ (1 | g), family = glmmTMB::beta_family),
+    glmmtmb_model = list(y ~ (o | g)), glmmtmb_model = list(y ~ f, dispformula = ~z)
+  )
+  for (case in seq_along(cases)) {
+    fitter <- function(formula) {
+      arguments <- c(list(formula, weights = quote(w), data = d[d$kept, ]), cases[[case]][-1L])
+      do.call(tmb_fit, arguments, quote = TRUE)
+    }
+    x <- expect_offset_ends(fitter, cases[[case]][[1L]], tolerance = 1e-3)
+    expect_s3_class(x$model, names(cases)[[case]])
+    expect_derivatives(x$model)
+  }
+})
+
+test_that("a glmmTMB fit has the ends of its own profile, on the scales that it prints", {
+  skip_on_cran()
+  quietly(skip_if_not_installed("glmmTMB"))
+  fit <- tmb_fit(time ~ z + (1 | g), family = Gamma("log"))
+  x <- profile_lik(fit, list("(Intercept)", "z", ~ log(g) / 2))
+  expect_close(confint(x), quietly(confint(fit, method = "profile")), 2e-3)
+  expect_close(coef(x)[["dispersion"]], sigma(fit)^2, 1e-4)
+  linear <- tmb_fit(y ~ z + (1 | g), REML = TRUE)
+  expect_close(ends_for(linear), ends_for(lme4::lmer(y ~ z + (1 | g), d)))
+})
+
+test_that("TMB's likelihood and ours agree, also on the bounds of a covariance matrix", {
+  skip_on_cran()
+  quietly(skip_if_not_installed("glmmTMB"))
+  fit <- tmb_fit(count ~ x + (z + o | g) + (1 | h), family = poisson)
+  models <- list(as_lik_model(fit), glmmtmb_model(fit, glmmtmb_parts(fit)))
+  inside <- c(0.8, 0.5, 0.4, 0.3, -0.2, 0.6, 0.2, 0.5, 0.4)
+  bounds <- list(c(), c(`1` = 0), c(`4` = pi / 2), c(`6` = -1), c(`7` = 0))
+  for (bound in bounds) {
+    p <- replace(inside, as.integer(names(bound)), bound)
+    both <- lapply(models, function(model) {
+      likelihood <- likelihood_of(model)
+      list(likelihood$loglik(p), likelihood$gradient(p))
+    })
+    expect_lt(abs(both[[1L]][[1L]] - both[[2L]][[1L]]), 1e-4)
+    expect_equal(both[[1L]][[2L]], both[[2L]][[2L]], tolerance = 0.005)
+  }
+})
+
+test_that("counts without extra scatter give the Poisson's ends, by TMB's likelihood too", {
+  skip_on_cran()
+  quietly(skip_if_not_installed("glmmTMB"))
+  d$even <- 2L + d$w
+  poisson <- ends_for(glm(even ~ z, poisson, d), "z")
+  for (family in c(glmmTMB::nbinom1, glmmTMB::nbinom2)) {
+    expect_close(ends_for(tmb_fit(even ~ z, family = family, data = d), "z"), poisson, 1e-4)
+  }
+})
+
+test_that("what is not covered in a glmmTMB fit is refused by name", {
+  skip_on_cran()
+  quietly(skip_if_not_installed("glmmTMB"))
+  expect_feature_refused(tmb_fit(y ~ ar1(0 + f | g)), "ar1")
+  expect_feature_refused(tmb_fit(count ~ (1 | g), family = poisson, REML = TRUE), "REML")
+  expect_feature_refused(tmb_fit(y ~ (1 | g), map = list(theta = factor(NA))), "map")
+})
