@@ -74,6 +74,7 @@ as_lik_model.lik_model <- function(object, ...) {
   object
 }
 
+#' @method print lik_model
 #' @export
 print.lik_model <- function(x, ...) {
   writeLines(paste0("A model for profile_lik(), of ", listing(estimated_in(x), 12L, "`"), "."))

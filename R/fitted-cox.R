@@ -93,7 +93,8 @@ least_risk_share <- 1e-4
 partial_likelihood <- function(eta, weights, sets, risk_sums) {
   events <- sets$events
   set <- sets$set
-  by_set <- function(values) c(rowsum(values, set, reorder = FALSE))
+  has_ties <- max(set) < length(set)
+  by_set <- function(values) if (has_ties) c(rowsum(values, set, reorder = FALSE)) else values
   over_own_sets <- function(values) {
     total <- cumsum(c(0, values))
     total[sets$last + 1L] - total[sets$first]

@@ -12,11 +12,22 @@ as_lik_model.fitdist <- function(object, ...) {
   formula <- call("~", quote(.observed), as.call(c(as.name(density), arguments)))
   # Its weights are counts.
   y <- rep(object$data, or_each(object$weights, 1, object$n))
-  box <- density_box(get(density, home, mode = "function"), y[[1L]], object)
+  own <- get(density, home, mode = "function")
+  box <- density_box(own, y[[1L]], object)
+  if (!"log" %in% names(formals(own))) {
+    home <- list2env(stats::setNames(list(with_log(own)), density), parent = baseenv())
+  }
   as_lik_model(
     stats::as.formula(formula, home), box$start, box$lower, box$upper,
     data = list(.observed = y), loglik = object$loglik
   )
+}
+
+# fitdist() also takes a density that has no argument `log`.
+with_log <- function(density) {
+  logged <- function(x, ..., log = FALSE) if (log) base::log(density(x, ...)) else density(x, ...)
+  environment(logged) <- list2env(list(density = density), parent = baseenv())
+  utils::removeSource(logged)
 }
 
 # The usual names of parameters that cannot be negative.

@@ -34,6 +34,15 @@ test_that("fitdist ends are those of refits, with weights and fixed parameters",
   expect_feature_refused(thinned, "keepdata")
 })
 
+test_that("fitdist may have a density of the user's that gives no logarithm", {
+  skip_if_not_installed("fitdistrplus")
+  own <- list(dwait = function(x, mean) exp(-x / mean) / mean)
+  attach(own, name = "densities")
+  withr::defer(detach("densities"))
+  fit <- quietly(fitdistrplus::fitdist(cars$dist, "wait", start = list(mean = 40)))
+  expect_close(ends_for(fit), ends_for(fitdistrplus::fitdist(cars$dist, "exp"), ~ 1 / rate))
+})
+
 test_that("maxLik ends are those of the closed form, with its further arguments", {
   skip_if_not_installed("maxLik")
   terms <- function(p, y, w = 1) w * dnorm(y, p[[1L]], exp(p[[2L]]), log = TRUE)
