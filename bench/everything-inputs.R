@@ -18,9 +18,16 @@ input_definitions <- alist(
       y = linear + rnorm(size), event = rbinom(size, 1, plogis(linear)),
       count = rnbinom(size, mu = exp(linear), size = 3),
       effect = 2 + 9 * dose / (3 + dose) + rnorm(size), time = rweibull(size, 1.4, exp(linear)),
-      grouped = linear + rnorm(size / 10)[batch] + rnorm(size)
+      grouped = linear + rnorm(size / 10)[batch] + rnorm(size), seen = runif(size) < 0.8,
+      grade = cut(linear + rlogis(size), c(-Inf, -1, 0.5, 2, Inf), ordered_result = TRUE),
+      batch_top = rnorm(size / 10)[batch]
     )
   },
+  batches = transform(
+    rows,
+    effect = effect + batch_top * dose / (3 + dose), event = as.integer(grouped > 0),
+    count = count * seen
+  ),
   new_rows = data.frame(dose = seq(0.5, 20, length.out = 20 * scale)),
   emax = effect ~ dnorm(base + top * dose / (half + dose), sd),
   emax_start = c(base = 1, top = 5, half = 1, sd = 2),
@@ -33,6 +40,26 @@ input_definitions <- alist(
   nls_fit = nls(effect ~ base + top * dose / (half + dose), rows, emax_start[1:3]),
   mle_fit = stats4::mle(weibull, method = "L-BFGS-B", lower = c(0.01, 0.01)),
   mle2_fit = bbmle::mle2(weibull, method = "L-BFGS-B", lower = c(shape = 0.01, size = 0.01)),
+  negbin_fit = MASS::glm.nb(count ~ a + b, rows),
+  polr_fit = MASS::polr(grade ~ a + b, rows, Hess = TRUE),
+  clm_fit = ordinal::clm(grade ~ a + b, data = rows),
+  multinom_fit = nnet::multinom(grade ~ a, rows, trace = FALSE),
+  zeroinfl_fit = pscl::zeroinfl(count ~ a + b | 1, batches),
+  survreg_fit = survival::survreg(survival::Surv(time, seen) ~ a + b, rows),
+  coxph_fit = survival::coxph(survival::Surv(time, seen) ~ a + b, rows),
+  fitdist_fit = fitdistrplus::fitdist(rows$time, "weibull"),
+  maxlik_fit = maxLik::maxLik(function(p) -weibull(p[[1L]], p[[2L]]), start = mle_fit@coef),
+  rma_fit = metafor::rma(y, 0.1 + b / 2, mods = ~a, data = rows[seq_len(20 * scale), ]),
+  drm_fit = drc::drm(effect ~ dose, data = rows, fct = drc::LL.4()),
+  gls_fit = nlme::gls(y ~ a + b, rows, weights = nlme::varExp(form = ~b), method = "ML"),
+  gnls_fit = nlme::gnls(effect ~ base + top * dose / (half + dose), rows, start = coef(nls_fit)),
+  lme_fit = nlme::lme(grouped ~ a + b, rows, ~ 1 | batch),
+  nlme_fit = nlme::nlme(
+    effect ~ base + top * dose / (half + dose), batches, base + top + half ~ 1, top ~ 1 | batch,
+    start = coef(nls_fit)
+  ),
+  glmer_fit = lme4::glmer(event ~ a + (1 | batch), batches, binomial),
+  glmmtmb_fit = glmmTMB::glmmTMB(event ~ a + (1 | batch), batches, binomial),
   x_glm = profile_lik(glm_fit),
   x_nls = profile_lik(nls_fit),
   x_emax = profile_lik(emax, "half", emax_start, lower = c(half = 0, sd = 0), data = rows),
@@ -75,6 +102,21 @@ input_definitions <- alist(
     many$y, K = many$K, quantity = "h2", control = profile_control(threads = 1, points = 0)
   ),
 
+  # Genotypes of 200 animals of the herd, at 5,000 markers.
+  counts = matrix(
+    rbinom(1e6 * scale, 2L, rep(runif(5000, 0.05, 0.5), each = 200 * scale)), ncol = 5000,
+    dimnames = list(tail(herd$pedigree$id, 200 * scale), paste0("snp", 1:5000))
+  ),
+  genotypes = as_genotypes(counts),
+  typed = transform(
+    herd$records[match(rownames(counts), herd$records$id), ],
+    y = y + drop(counts %*% rnorm(5000, sd = 0.06))
+  ),
+  genomic = genomic_matrix(genotypes),
+  joined = single_step(herd$pedigree, genomic),
+  x_markers = pedigree_profile(y ~ sex, typed, K = genotypes, quantity = "h2", control = one),
+  bed_file = plink_files(counts),
+
   # Files of 20,000 rows, and a matrix of 250 lines.
   long = simulate_pedigree(20000 * scale, generations = 8),
   pedigree_file = written(lapply(long$pedigree, function(id) {
@@ -101,6 +143,15 @@ written <- function(table) {
   path <- tempfile(fileext = ".csv")
   data.table::fwrite(table, path, na = "NA")
   path
+}
+
+plink_files <- function(counts) {
+  prefix <- tempfile()
+  writeLines(paste(0, rownames(counts), "0 0 0 -9"), paste0(prefix, ".fam"))
+  writeLines(paste(1, colnames(counts), 0, seq_len(ncol(counts)), "A G"), paste0(prefix, ".bim"))
+  bytes <- colSums(matrix(c(3, 2, 0)[counts + 1L], 4L) * 4^(0:3))
+  writeBin(as.raw(c(0x6c, 0x1b, 1, bytes)), paste0(prefix, ".bed"))
+  paste0(prefix, ".bed")
 }
 
 inputs_at <- function(scale) {

@@ -6,11 +6,11 @@ job <- function(run, peer = NULL) list(run = substitute(run), peer = substitute(
 drawn <- function(plot) withr::with_pdf(NULL, print(plot))
 
 jobs <- list(
-  "profile_lik function" = job(
+  "as_lik_model.function" = job(
     profile_lik(function(p) -weibull(p[[1L]], p[[2L]]), start = c(a = 1, b = 1), lower = 0),
     bbmle::confint(mle2_fit, quietly = TRUE)
   ),
-  "profile_lik formula" = job(
+  "as_lik_model.formula" = job(
     profile_lik(emax, start = emax_start, lower = c(half = 0, sd = 0), data = rows),
     bbmle::confint(bbmle::mle2(emax, as.list(emax_start), data = rows), quietly = TRUE)
   ),
@@ -22,6 +22,26 @@ jobs <- list(
   "as_lik_model.nls" = job(profile_lik(nls_fit), confint(nls_fit)),
   "as_lik_model.mle" = job(profile_lik(mle_fit), stats4::confint(mle_fit)),
   "as_lik_model.mle2" = job(profile_lik(mle2_fit), bbmle::confint(mle2_fit, quietly = TRUE)),
+  "as_lik_model.lik_model" = job(as_lik_model(x_glm$model)),
+  "as_lik_model.negbin" = job(profile_lik(negbin_fit), confint(negbin_fit)),
+  "as_lik_model.polr" = job(profile_lik(polr_fit), confint(polr_fit)),
+  "as_lik_model.clm" = job(profile_lik(clm_fit), confint(clm_fit)),
+  "as_lik_model.multinom" = job(profile_lik(multinom_fit)),
+  "as_lik_model.zeroinfl" = job(profile_lik(zeroinfl_fit)),
+  "as_lik_model.survreg" = job(profile_lik(survreg_fit)),
+  "as_lik_model.coxph" = job(profile_lik(coxph_fit)),
+  "as_lik_model.fitdist" = job(profile_lik(fitdist_fit)),
+  "as_lik_model.maxLik" = job(profile_lik(maxlik_fit)),
+  "as_lik_model.rma" = job(profile_lik(rma_fit), confint(rma_fit, type = "PL")),
+  "as_lik_model.drc" = job(profile_lik(drm_fit)),
+  "as_lik_model.gls" = job(profile_lik(gls_fit)),
+  "as_lik_model.gnls" = job(profile_lik(gnls_fit)),
+  "as_lik_model.lme" = job(profile_lik(lme_fit, control = one)),
+  "as_lik_model.nlme" = job(profile_lik(nlme_fit)),
+  "as_lik_model.lmerMod" = job(profile_lik(lmer_fit, control = one), profile(lmer_fit)),
+  # lme4 stops when it profiles this fit. bench/fitted-classes.R has others that it can do.
+  "as_lik_model.glmerMod" = job(profile_lik(glmer_fit)),
+  "as_lik_model.glmmTMB" = job(profile_lik(glmmtmb_fit), profile(glmmtmb_fit)),
 
   "pedigree_profile animal" = job(
     pedigree_profile(y ~ sex, herd$records, herd$pedigree, control = one)
@@ -43,6 +63,12 @@ jobs <- list(
   "pedigree_profile traits" = job(
     pedigree_profile(many$y, K = many$K, quantity = "h2", control = x_many$control),
     crossprod(eigen(many$K, symmetric = TRUE)$vectors, many$y)
+  ),
+  "pedigree_profile genotypes" = job(
+    pedigree_profile(y ~ sex, typed, K = genotypes, control = one)
+  ),
+  "pedigree_profile single step" = job(
+    pedigree_profile(y ~ sex, herd$records, joined, control = one)
   ),
   "pedigree_correlation herd" = job(
     pedigree_correlation(cbind(y, z) ~ sex, herd$records, herd$pedigree, control = one)
@@ -103,17 +129,32 @@ jobs <- list(
   "AIC" = job(AIC(x_glm), AIC(glm_fit)),
   "BIC" = job(BIC(x_glm), BIC(glm_fit)),
   "nobs" = job(nobs(x_glm), nobs(glm_fit)),
+  "print.lik_model" = job(print(x_glm$model)),
   "print traits" = job(print(x_many)),
   "print band" = job(print(x_band)),
   "print pens" = job(print(x_pens)),
   "summary traits" = job(summary(x_many)),
-  "print.summary.lik_profile groups" = job(print(summary(x_mixed)), print(summary(lmer_fit))),
-  "print.summary.lik_profile pens" = job(print(summary(x_pens))),
+  "print.summary groups" = job(print(summary(x_mixed)), print(summary(lmer_fit))),
+  "print.summary pens" = job(print(summary(x_pens))),
   "autoplot curves" = job(drawn(autoplot(x_pens))),
   "autoplot traits" = job(drawn(autoplot(x_many))),
   "plot band" = job(withr::with_pdf(NULL, plot(x_band))),
   "autoplot.lik_region" = job(drawn(autoplot(region))),
   "plot.lik_region" = job(withr::with_pdf(NULL, plot(region))),
+
+  "read_genotypes" = job(read_genotypes(bed_file), readBin(bed_file, "raw", file.size(bed_file))),
+  "as_genotypes" = job(as_genotypes(counts)),
+  "genomic_matrix" = job(genomic_matrix(genotypes, control = one), tcrossprod(scale(counts))),
+  "single_step" = job(
+    single_step(herd$pedigree, genomic, control = one), solve(genomic + diag(nrow(genomic)))
+  ),
+  "marker_effects" = job(marker_effects(x_markers)),
+  "[.proflik_genotypes" = job(genotypes[-1L, -1L], counts[-1L, -1L]),
+  "as.matrix.proflik_genotypes" = job(as.matrix(genotypes)),
+  "dim.proflik_genotypes" = job(dim(genotypes)),
+  "dimnames.proflik_genotypes" = job(dimnames(genotypes)),
+  "print.proflik_genotypes" = job(print(genotypes)),
+  "print.single_step" = job(print(joined)),
 
   "read_pedigree" = job(read_pedigree(pedigree_file), utils::read.csv(pedigree_file)),
   "read_phenotypes" = job(read_phenotypes(records_file), utils::read.csv(records_file)),

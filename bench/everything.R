@@ -11,8 +11,8 @@ public_names <- function() {
   methods <- getNamespaceInfo("proflik", "S3methods")
   private <- setdiff(ls(asNamespace("proflik")), getNamespaceExports("proflik"))
   methods <- methods[!methods[, 1L] %in% private & methods[, 2L] != "default", ]
-  named <- ifelse(methods[, 2L] == "lik_profile", methods[, 1L], methods[, 3L])
-  c(setdiff(getNamespaceExports("proflik"), methods[, 1L]), unlist(named))
+  named <- sub("[.]lik_profile$", "", paste0(methods[, 1L], ".", methods[, 2L]))
+  c(setdiff(getNamespaceExports("proflik"), methods[, 1L]), named)
 }
 
 untimed <- setdiff(public_names(), sub(" .*", "", names(jobs)))
@@ -58,7 +58,11 @@ show_row(rep("---", 6L))
 for (name in grep(c(commandArgs(TRUE), ".")[[1L]], names(jobs), value = TRUE)) {
   times <- lapply(jobs[[name]], function(call) {
     set.seed(1)
-    suppressMessages(suppressWarnings(vapply(sizes, milliseconds, 0, call = call)))
+    # A row stays empty where its package is not installed.
+    tryCatch(
+      suppressMessages(suppressWarnings(vapply(sizes, milliseconds, 0, call = call))),
+      packageNotFoundError = function(error) c(NA, NA)
+    )
   })
   show_row(name, rounded(c(times$run, times$run[[2L]] / times$run[[1L]], times$run / times$peer)))
 }
