@@ -68,8 +68,8 @@ count_matrix <- function(x) {
   if (is.data.frame(x) || inherits(x, "Matrix")) x <- as.matrix(x)
   if (!is.matrix(x) || !is.numeric(x) || length(x) == 0L) {
     abort(
-      "genotypes", "`x` must be a numeric matrix of people by markers, not ", describe_value(x), ".",
-      if (is.character(x)) " IDs belong in its row names, and a file needs `read_genotypes()`."
+      "genotypes", "`x` must be a numeric matrix of people by markers, not ", describe_value(x),
+      ".", if (is.character(x)) " IDs belong in its row names. A file needs `read_genotypes()`."
     )
   }
   limits <- c(min(x, 0, na.rm = TRUE), max(x, 2, na.rm = TRUE))
@@ -180,10 +180,14 @@ dimnames.proflik_genotypes <- function(x) list(x$id, x$markers$marker)
 #' @export
 as.matrix.proflik_genotypes <- function(x, ...) {
   check_no_dots(...)
+  control <- profile_control()
+  if (8 * prod(dim(x)) > control$memory * 2^30) {
+    abort("memory", "These counts take more than ", control$memory, " GiB. Choose some with `[`.")
+  }
   # Rust gives 0 for a missing call, so the counts are first moved off it.
   moved <- list(centres = rep(-1, ncol(x)), scales = rep(1, ncol(x)))
   fields <- utils::modifyList(panel_fields(x, NULL), moved)
-  counts <- call_genotypes(rs_genotype_entries, fields, seq_len(nrow(x)), profile_control()) - 1
+  counts <- call_genotypes(rs_genotype_entries, fields, seq_len(nrow(x)), control) - 1
   `dimnames<-`(replace(counts, counts < 0, NA), dimnames(x))
 }
 

@@ -13,8 +13,8 @@
 #' are in no group if there are any. A group that was dropped as aliased counts as 0. A reliability
 #' that would then be negative is given as 0. Slopes and maternal effects have no groups.
 #'
-#' The iterative back end needs a solve for each error variance. Where all would take more than about
-#' a minute, `pev` and `reliability` are `NA`, unless `id` names the individuals wanted.
+#' The iterative back end needs a solve for each error variance. Where all would take more than
+#' about a minute, `pev` and `reliability` are `NA`, unless `id` names the individuals wanted.
 #'
 #' @param x A result of [pedigree_profile()] or [pedigree_correlation()].
 #' @param component The component to predict, such as `"maternal"` or the name of a `(1 | g)` term.
@@ -102,7 +102,7 @@ pick_traits <- function(x, trait) {
 trait_names <- function(model) if (model$joint) colnames(model$y) else model$traits
 
 # For each trait and each column of an effect: the `trait`, `column`, `estimate`, `pev`, `variance`,
-# and the `weight` that the kernel turns into the estimate. `rows` are those whose errors are wanted.
+# and the `weight` that the kernel turns into the estimate. Errors are for `rows`, or else all.
 predictions_of <- function(x, index, trait, errors = FALSE, groups = FALSE, rows = NULL) {
   if (inherits(x$model, "latent_model")) x <- working_result(x)
   model <- x$model
@@ -110,7 +110,8 @@ predictions_of <- function(x, index, trait, errors = FALSE, groups = FALSE, rows
   all <- call_mixed(
     rs_predictions, model, x$control, effect = index,
     parameters = t(x$fits$parameters[match(picked$fits, x$fits$fit), , drop = FALSE]),
-    groups = if (groups) group_fields(model), errors = errors, rows = rows, fits = picked$fits
+    groups = if (groups) group_fields(model), errors = errors, rows = rows, fits = picked$fits,
+    predicted = list(term = index, all_errors = errors && is.null(rows))
   )
   all <- lapply(all, function(own) {
     c(own, trait = if (model$joint) own$own else picked$fits[[own$own]])

@@ -4,7 +4,7 @@
 open_model.mixed_model <- function(model, control) {
   control$backend <- backend_of(model, control)
   model <- with_formed_matrices(model, control)
-  by_markers <- has_genotypes(model) && genotype_route(model, control) == "markers"
+  by_markers <- takes_route("markers", model, control)
   batch <- if (!by_markers) call_mixed(rs_open_components, model, control)
   if (is.null(batch)) {
     problem <- one_ratio_problem(model, control)
@@ -13,9 +13,9 @@ open_model.mixed_model <- function(model, control) {
   list(batch = batch)
 }
 
-# `fits` picks some of the traits that are analysed apart. The term numbered `effect` is predicted.
-call_mixed <- function(entry, model, control, ..., fits = NULL, effect = NULL) {
-  model <- with_formed_matrices(model, control, effect)
+# `fits` picks some of the traits that are analysed apart. genotype_route() explains `predicted`.
+call_mixed <- function(entry, model, control, ..., fits = NULL, predicted = NULL) {
+  model <- with_formed_matrices(model, control, predicted)
   terms <- lapply(model_terms(model), as_inverse_effect, model$pedigree)
   y <- if (is.null(fits) || is.null(model$traits)) model$y else model$y[, fits, drop = FALSE]
   problem <- list(
@@ -26,7 +26,7 @@ call_mixed <- function(entry, model, control, ..., fits = NULL, effect = NULL) {
     backend = control$backend, probes = as.integer(model[["probes"]]), threads = control$threads,
     memory = control$memory
   )
-  call_rust(entry, problem = problem, ..., effect = effect, progress = control$progress)
+  call_rust(entry, problem = problem, ..., progress = control$progress)
 }
 
 model_terms <- function(model) c(model$effects, list(model$residual))
@@ -36,9 +36,9 @@ mixed_designs <- function(model) if (is.list(model$X)) model$X else list(model$X
 # For the dense back end of a model with one effect.
 one_ratio_problem <- function(model, control) {
   effect <- model$effects[[1L]]
-  by_markers <- effect$kind == "genotypes" &&
-    genotype_route(model, replace(control, "backend", "dense")) == "markers"
-  if (!by_markers) effect <- dense_effect(effect, model$pedigree, control)
+  if (!takes_route("markers", model, replace(control, "backend", "dense"))) {
+    effect <- dense_effect(effect, model$pedigree, control)
+  }
   list(
     y = model$y, traits = ncol(model$y), x = compressed_fields(model$X),
     effect = effect_fields(effect), reml = model$method == "REML", threads = control$threads,

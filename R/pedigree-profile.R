@@ -54,14 +54,14 @@
 #' residual groups the variance differs between records, so there is no `h2`: write its formula.
 #'
 #' @section Genotypes and large models:
-#' [Genotypes][genotypes] as `K` stand for their `"gcta"` [genomic_matrix()]. For small samples it is
-#' formed. With one set of markers that are few, they are decomposed in its place. Both are exact.
-#' Otherwise the iterative back end is used, as it is for a pedigree whose equations would not fit
-#' in `memory`. It forms no matrix, and estimates part of the likelihood from random probes. They
-#' are seeded, so the result is always the same, and R's own seed is left alone. [tidy()] gives the
+#' [Genotypes][genotypes] as `K` stand for their `"gcta"` [genomic_matrix()]. For small samples it
+#' is formed, and a single set of few markers is decomposed in its place. Both are exact.
+#' Otherwise the iterative back end is used, as it is for a pedigree whose equations fill up
+#' or exceed `memory`. It forms no matrix, and estimates part of the likelihood from random probes.
+#' They have their own seed, so the result is always the same. [tidy()] gives the
 #' error that they add to the ends as `mc.error`, and they are added until that is below a tenth of
-#' the standard error. The height of such a likelihood is less precise than its shape, so `AIC()` and
-#' `anova()` do not compare such fits. It is for Gaussian traits only.
+#' the standard error. The height of such a likelihood is less precise than its shape, so `AIC()`
+#' and `anova()` do not compare such fits. It is for Gaussian traits only.
 #'
 #' @section Genetic groups:
 #' A parent's code may name the population that an unknown parent came from. Each animal's expected

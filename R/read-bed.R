@@ -44,18 +44,16 @@ check_bed_header <- function(path) {
   }
 }
 
-# PLINK allows the distance in centimorgans to be left out.
 read_bim <- function(path, encoding) {
   lines <- read_lines(path, encoding)
   lines$text <- gsub("\t", " ", lines$text, fixed = TRUE)
-  cells <- split_lines(path, lines, " ")
-  if (!ncol(cells) %in% 5:6) {
+  cells <- plink_cells(path, lines)
+  if (ncol(cells) != 6L) {
     refuse_file(path, "it has ", counted(ncol(cells), "column"), ", and a .bim file has 6.")
   }
-  last <- cells[ncol(cells) - 2:0]
   list(
-    marker = cells[[2L]], chromosome = cells[[1L]], position = as_number(last[[1L]]),
-    allele = last[[2L]], other = last[[3L]]
+    marker = cells[[2L]], chromosome = cells[[1L]], position = as_number(cells[[4L]]),
+    allele = cells[[5L]], other = cells[[6L]]
   )
 }
 
@@ -66,7 +64,8 @@ check_bed_size <- function(files, people, markers) {
       files$bed, "it has ", counted(file.size(files$bed), "byte"), ", but the ",
       counted(people, "individual"), " in ", listing(files$fam), " and the ",
       counted(markers, "marker"), " in ", listing(files$bim), " need ",
-      format(expected, scientific = FALSE), ". It is truncated, or the three do not belong together."
+      format(expected, scientific = FALSE),
+      ". It is truncated, or the three do not belong together."
     )
   }
 }

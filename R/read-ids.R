@@ -49,9 +49,15 @@ plink_ids <- function(path, lines) {
   names <- if (!is.na(header)) column_key(split_line(lines$text[[header]], " "))
   if (!is.na(header)) lines <- lines_from(lines, header + 1L)
   if (length(lines$text) == 0L) refuse_file(path, "it has a header but no rows.")
-  cells <- split_lines(path, lines, " ")
+  cells <- plink_cells(path, lines)
   own <- match("iid", names, min(length(cells), 2L))
   list(id = cells[[own]], family = if (own > 1L) cells[[1L]])
+}
+
+# Names may hold commas, so those separate only where they give the six fields of a .fam or .bim.
+plink_cells <- function(path, lines) {
+  gives_six <- function(sep) length(split_line(lines$text[[1L]], sep)) == 6L
+  split_lines(path, lines, c(Find(gives_six, separators, right = TRUE), " ")[[1L]])
 }
 
 # pedindex.out has fixed widths, which pedindex.cde lists. The family may touch the ID.

@@ -26,8 +26,8 @@
 #'
 #' `glance()` has one row for each analysis: `logLik`, `nobs`, `df`, `method`, `converged`,
 #' `evaluations` (the calls of the log-likelihood or of the predictions, or the matrix
-#' factorisations) and `quantity.evaluations`. With random probes it adds their number, `probes`, and
-#' `mc.error`, the standard error of `logLik`.
+#' factorisations) and `quantity.evaluations`. With random probes it adds their number, `probes`,
+#' and `mc.error`, the standard error of `logLik`.
 #'
 #' `as.data.frame()` gives the curves: `term`, `value`, `loglik`, `deviance`, `converged`, and
 #' `par.<name>` for each parameter.
@@ -88,7 +88,8 @@ exponentiated <- function(sets) {
   sets[values] <- lapply(sets[values], exp)
   sets$units <- NA_character_
   if (!is.null(sets[["mc.error"]])) {
-    sets$mc.error <- sets$mc.error * ifelse(is.finite(sets$conf.high), sets$conf.high, sets$conf.low)
+    greater_end <- ifelse(is.finite(sets$conf.high), sets$conf.high, sets$conf.low)
+    sets$mc.error <- sets$mc.error * greater_end
   }
   for (side in c("low", "high")[paste0(c("low", "high"), ".mcse") %in% names(sets)]) {
     error <- sets[[paste0(side, ".mcse")]]

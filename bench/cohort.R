@@ -1,6 +1,6 @@
 # Genotypes: from the file to the set of h2 with its curve, against BOLT-REML's fit, and the matrix
-# against PLINK 2's. Each side has one thread. The arguments choose among the jobs "matrix", "small",
-# "sets" and "large"; BOLT takes most of an hour on the last. Simulated cohorts are kept in the
+# against PLINK 2's. Each side has one thread. The arguments choose among the jobs "matrix",
+# "small", "sets" and "large"; BOLT takes an hour on the last. Simulated cohorts are kept in the
 # folder that PROFLIK_COHORTS names, if it names one.
 
 library(proflik)
@@ -33,7 +33,8 @@ bolt_reml <- function(cohort, sets = NULL) {
   )
   writeLines(paste0("m", seq_along(sets), " ", sets), files[["sets"]])
   fit <- run_peer(
-    "bolt", "--reml", "--bfile", cohort$prefix, "--phenoFile", files[["records"]], "--phenoCol", "y",
+    "bolt", "--reml", "--bfile", cohort$prefix,
+    "--phenoFile", files[["records"]], "--phenoCol", "y",
     "--covarFile", files[["records"]], "--qCovarCol", "age", "--numThreads", "1",
     if (!is.null(sets)) c("--modelSnps", files[["sets"]])
   )

@@ -10,13 +10,19 @@ test_that("a file gives the counts that were written, for any number of people i
     expect_equal(g$markers$missing, unname(colMeans(is.na(counts))))
     expect_identical(read_genotypes(paste0(prefix, ".bed")), g)
   }
+  bim <- paste0(prefix, ".bim")
+  writeLines(gsub("\t", ";", readLines(bim)), bim)
+  fam <- paste0(prefix, ".fam")
+  writeLines(gsub(" ", ",", readLines(fam)), fam)
+  expect_identical(read_genotypes(prefix), g)
   expect_output(print(g), "43 individuals at 260 markers")
 })
 
 test_that("the matrix follows its definition, for counts, dosages and subsets", {
   counts <- cbind(cohort$counts, same = 2L, empty = NA, rare = c(1L, integer(42L)))
   dosages <- counts * 0.9
-  stores <- list(read_genotypes(plink_files_of(counts)), as_genotypes(counts), as_genotypes(dosages))
+  prefix <- plink_files_of(counts)
+  stores <- list(read_genotypes(prefix), as_genotypes(counts), as_genotypes(dosages))
   people <- c(40:3, 43)
   for (method in c("vanraden", "gcta")) {
     for (index in 1:3) {
@@ -77,7 +83,9 @@ test_that("a cut or mismatched file is refused with the cause", {
     read_genotypes(prefix)
   }
   edit <- function(change) function(path) writeLines(change(readLines(path)), path)
-  set_byte <- function(at) function(path) writeBin(replace(readBin(path, "raw", 1e4), at, raw(1)), path)
+  set_byte <- function(at) {
+    function(path) writeBin(replace(readBin(path, "raw", 1e4), at, raw(1)), path)
+  }
   expect_refusal(damaged(".bed", function(path) cut_file(path, 2000)), "file", "truncated")
   expect_refusal(damaged(".bed", set_byte(1L)), "file", "does not begin")
   expect_refusal(damaged(".bed", set_byte(3L)), "file", "by individual")

@@ -66,9 +66,8 @@ test_that("many traits share the probes, with their own records, and one may fai
   traits <- cbind(a = y, b = replace(y, 1:50, NA), constant = 1, d = y + rev(y))
   rownames(traits) <- cohort$records$id
   fit <- function(backend) {
-    suppressWarnings(
-      pedigree_profile(traits, K = cohort$g, quantity = "h2", control = no_curves(backend = backend))
-    )
+    control <- no_curves(backend = backend)
+    suppressWarnings(pedigree_profile(traits, K = cohort$g, quantity = "h2", control = control))
   }
   x <- fit("iterative")
   expect_identical(tidy(x)$trait, c("a", "b", "d"))

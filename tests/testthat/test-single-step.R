@@ -23,7 +23,8 @@ test_that("H follows its definition", {
       expect_equal(inbreeding(joint), diag(joint_matrix(blend, tune)) - 1)
     }
   }
-  expect_equal(relationship_matrix(single_step(flock$pedigree, as_genotypes(counts))), joint_matrix())
+  from_calls <- single_step(flock$pedigree, as_genotypes(counts))
+  expect_equal(relationship_matrix(from_calls), joint_matrix())
   expect_output(print(joint), "31 of 120 individuals")
 })
 

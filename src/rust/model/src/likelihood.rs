@@ -84,9 +84,9 @@ pub trait Likelihood {
         false
     }
 
-    /// For a log-likelihood that is estimated from random probes, an entry for each probe. The length
-    /// of this vector is the Monte Carlo error at `x`, and that of a difference of two is the error
-    /// of the difference.
+    /// For a log-likelihood that is estimated from random probes, an entry for each probe. The
+    /// length of this vector is the Monte Carlo error at `x`, and that of a difference of two is
+    /// the error of the difference.
     fn probe_errors(&self, _x: &[f64]) -> Vec<f64> {
         Vec::new()
     }

@@ -30,7 +30,7 @@ pub enum Job {
 pub enum Method<'a> {
     Families,
     Spectral(Shape<'a>),
-    /// With the most operations that a factorisation may take, if the iterative back end may stand in.
+    /// With the most operations that a factorisation may take, if another back end may stand in.
     Equations(Option<f64>),
     Iterative,
 }

@@ -41,8 +41,10 @@ pub struct Prepared<'a> {
     /// Each fixed effect that is a parameter: its trait, its column, and the weights of its
     /// least-squares estimate in the plan's coordinates.
     coefficients: Vec<(usize, usize, Vec<f64>)>,
-    /// The entries that have no effect. They are taken as 0, since large ones would add rounding.
+    /// The entries that REML cannot see. They are taken as 0, since large ones would add rounding.
     pub unseen: Vec<bool>,
+    /// Each such entry, with what a unit of it adds to the covariance of those fixed effects.
+    unseen_covariances: Vec<(usize, Small)>,
 }
 
 impl<'a> Prepared<'a> {
@@ -55,13 +57,14 @@ impl<'a> Prepared<'a> {
     ) -> Result<Self> {
         let layout = Arc::new(layout);
         let mut effects: Vec<Effect> = blocks.iter().map(|own| Effect::new(own, &layout)).collect();
-        let may_be_blind = layout.reml && model.coefficients.is_empty();
         let unseen = blocks.iter().zip(&effects).flat_map(|(block, effect)| {
-            let blind = |index| may_be_blind && is_within_fixed(block, effect, index, &layout);
+            let blind = |index| layout.reml && is_within_fixed(block, effect, index, &layout);
             let blind: Vec<bool> = (0..block.size()).map(blind).collect();
-            pairs(block.size()).map(move |(a, b)| blind[a] || blind[b])
+            // A covariance with an effect that is seen moves the estimates of the fixed effects.
+            let is_inert = model.coefficients.is_empty() || !blind.contains(&false);
+            pairs(block.size()).map(move |(a, b)| is_inert && (blind[a] || blind[b]))
         });
-        let unseen = unseen.collect();
+        let unseen: Vec<bool> = unseen.collect();
         let plan = plan(&layout, &mut effects)?;
         model.resources.require(4.0 * (layout.size() * model.coefficients.len()) as f64)?;
         let coefficient = |&(own, column): &(usize, usize)| {
@@ -73,7 +76,14 @@ impl<'a> Prepared<'a> {
             weights[part.observations.clone()].copy_from_slice(&part.fixed.estimator(column));
             Ok((own, column, plan.rotate(weights)))
         };
-        let coefficients = model.coefficients.iter().map(coefficient).collect::<Result<_>>()?;
+        let coefficients: Vec<_> =
+            model.coefficients.iter().map(coefficient).collect::<Result<_>>()?;
+        let weights = Vec::from_iter(coefficients.iter().map(|own| &own.2[..]));
+        let entries =
+            effects.iter().flat_map(|own| pairs(own.loadings.len()).map(move |at| (own, at)));
+        let unseen_covariances = (entries.enumerate().filter(|own| unseen[own.0]))
+            .map(|(entry, (effect, at))| (entry, effect.forms(at, &weights)))
+            .collect();
         Ok(Self {
             blocks,
             layout,
@@ -82,6 +92,7 @@ impl<'a> Prepared<'a> {
             effects,
             coefficients,
             unseen,
+            unseen_covariances,
         })
     }
 }
@@ -154,7 +165,16 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn evaluate(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
-        let point = &self.seen(point.iter().copied())[..];
+        let mut found = self.evaluate_seen(&self.seen(point.iter().copied()), with_slopes)?;
+        for (entry, unit) in &self.prepared.unseen_covariances {
+            let Some(Evaluation { coefficients, slopes, .. }) = &mut found else { break };
+            coefficients.covariance += unit * point[*entry];
+            slopes.iter_mut().for_each(|own| own.coefficients[*entry].covariance.clone_from(unit));
+        }
+        Ok(found)
+    }
+
+    fn evaluate_seen(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
         if !point.iter().all(|entry| entry.is_finite()) {
             return Ok(None);
         }

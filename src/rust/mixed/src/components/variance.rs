@@ -4,7 +4,7 @@ use super::block::Block;
 use super::kernel::Kernel;
 use super::layout::Layout;
 use super::small::Small;
-use crate::algebra::add_scaled;
+use crate::algebra::{add_scaled, dot};
 use crate::sparse::Sparse;
 use std::ops::Range;
 use std::sync::Arc;
@@ -69,6 +69,19 @@ impl<'a> Effect<'a> {
     pub fn traces(&self) -> impl Iterator<Item = f64> + '_ {
         let own = |(level, _, z): (usize, usize, f64)| z * z * self.kernel.diagonal[level];
         self.loadings.iter().map(move |loading| loading.transposed.triplets().map(own).sum())
+    }
+
+    /// W'VᵢW, along the entry (a, b) of the covariance.
+    pub fn forms(&self, (a, b): (usize, usize), vectors: &[&[f64]]) -> Small {
+        let related = Vec::from_iter(vectors.iter().map(|own| self.relate(own).swap_remove(b)));
+        let gathered = Vec::from_iter(vectors.iter().map(|own| self.loadings[a].gather(own)));
+        let half =
+            Small::from_fn(vectors.len(), vectors.len(), |i, j| dot(&gathered[i], &related[j]));
+        if a == b {
+            half
+        } else {
+            half.transpose() + half
+        }
     }
 
     /// KZ'v for each coefficient.

@@ -9,7 +9,7 @@ use faer::{MatMut, MatRef};
 use proflik_model::Result;
 use std::ops::Range;
 
-/// The people in a strip. All calls of a strip are stored together, so that a tile is read in order.
+/// The people in a strip. Its calls are stored together, so that a tile is read in order.
 pub const STRIP: usize = 512;
 
 /// A type in which products are computed.

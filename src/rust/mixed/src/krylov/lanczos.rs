@@ -1,6 +1,6 @@
-//! Lanczos's recurrence, and the Gauss quadrature that it gives for v'f(A)v (Golub and Meurant 2010).
+//! Lanczos's recurrence, and the Gauss quadrature for v'f(A)v (Golub and Meurant 2010).
 //!
-//! Its vectors are not made orthogonal again. Rounding then only delays convergence (Greenbaum 1989).
+//! Its vectors are not made orthogonal again, since rounding only delays convergence.
 
 use super::Operator;
 use crate::algebra::{add_scaled, dot};

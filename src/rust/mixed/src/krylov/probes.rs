@@ -10,7 +10,7 @@ const BATCH: usize = 16;
 /// The probes' error in an estimate is held below this share of its standard error. That leaves a
 /// margin below a tenth, since the error at an end is not quite that at the maximum.
 const ERROR_SHARE: f64 = 0.09;
-/// N probes leave at most 1 / √N of the standard error, so a call for more is noise in the estimate.
+/// N probes leave at most 1 / √N of the standard error, so a call for more is only noise.
 const MOST_PROBES: usize = 159;
 /// Saved results rely on this: other probes would give another likelihood.
 const SEED: u64 = 0x70726f626573;
@@ -36,7 +36,7 @@ pub fn more_probes(count: usize, share: f64) -> Option<usize> {
         .then(|| count + (needed.ceil() as usize - count).next_multiple_of(BATCH))
 }
 
-/// A weighted mean over the probes that is exact for some *controls*, whose means are known. This is
+/// A weighted mean over the probes that is exact for some *controls*, whose means are known:
 /// the regression estimator. Its weights do not depend on f, so the estimate of a derivative is the
 /// derivative of the estimate.
 #[derive(Clone)]

@@ -72,7 +72,7 @@ impl Curve for IterativeTrait<'_> {
             let stage = &self.stages[number];
             let (local, steps) = (stage.quadrature().at(share), stage.steps);
             let deviance = local.deviance.value - self.least_deviance;
-            // The added probes have moved the region a little, which twice the tolerance allows for.
+            // The added probes have moved the region a little, hence twice the tolerance.
             let allowed = 2.0 * TOLERANCE + FAR_TOLERANCE * (deviance - REACH).max(0.0);
             let is_remote = deviance > REMOTE.0 && number >= REMOTE.1;
             if is_remote || runs.error_bound(self.index, steps, share) <= allowed {
