@@ -34,7 +34,7 @@
 profile_identifiable <- function(x) {
   x <- check_finished(upgrade(x))
   if (!inherits(x$model, "function_model")) {
-    abort("argument", "`x` must be a result of profile_lik(), not of a pedigree model.")
+    abort("argument", "`x` cannot come from a pedigree model, nor from a linear mixed fit.")
   }
   x <- verified(x, character())
   warn_once({

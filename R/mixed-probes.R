@@ -21,12 +21,11 @@ probe_shares <- function(tables) {
   unname(tapply(errors, key(tables$sets), max)[key(tables$terms)]) / standard_errors(tables$terms)
 }
 
-# What `run(model)` gives, with more probes until the ends are precise enough. Rust chooses them by
-# the error at the maximum, which is less than that at the long end of a skewed set.
+# What `run(model)` gives, with more probes until the ends are precise enough. With one ratio that is
+# seldom needed, since Rust adds probes by their error at the maximum.
 with_enough_probes <- function(model, run) {
   tables <- run(model)
-  is_first <- !has_probes(model)
-  while (is_first && any(tables$fits$probes > 0L) && all(tables$fits$finished)) {
+  while (any(tables$fits$probes > 0L) && all(tables$fits$finished)) {
     shares <- probe_shares(tables)
     worst <- tapply(replace(shares, !is.finite(shares), 0), tables$terms$fit, max)
     worst <- worst[as.character(tables$fits$fit)]

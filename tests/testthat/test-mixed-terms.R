@@ -227,3 +227,16 @@ test_that("ML with many fixed levels gives the dense formula on the sparse back 
   }
   expect_close(run("sparse"), run("dense"), 1e-4)
 })
+
+test_that("a variance within the fixed effects stays flat beside a quantity that names them", {
+  records <- messy_records()
+  x <- pedigree_profile(y ~ z + g + (1 | g), records, quantity = c("g", "(Intercept)", "z"))
+  sets <- tidy(x)
+  expect_identical(c(sets$conf.low[1:2], sets$conf.high[1:2]), c(0, -Inf, Inf, Inf))
+  without <- pedigree_profile(y ~ z + g + (1 | g), records, quantity = "z", known = c(g = 0))
+  expect_close(set_table(x)[3L, ], set_table(without))
+  held <- pedigree_profile(y ~ z + g + (1 | g), records, quantity = "g2", known = c(g = 3))
+  covariance <- 3 * outer(records$g, records$g, "==") + diag(coef(held)[["residual"]], 120L)
+  expected <- dense_fit(records$y, model.matrix(~ z + g, records), covariance)
+  expect_close(tidy(held)$std.error, expected$std.error[[3L]], 1e-4)
+})

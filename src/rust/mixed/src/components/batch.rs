@@ -4,11 +4,13 @@ use super::block::Block;
 use super::choice::{choose, Job, Method};
 use super::evaluator::{Evaluator, Prepared};
 use super::families::{Families, FamilyPlan};
-use super::iterative::{with_enough_probes, IterativePlan};
+use super::iterative::IterativePlan;
 use super::layout::Layout;
 use super::likelihood::Gaussian;
 use super::spectral::SpectralPlan;
+use super::surrogate::Surrogate;
 use super::{equations, Model, Source};
+use crate::krylov::FIRST_PROBES;
 use crate::one_ratio::{interpolated, Runs};
 use crate::resources::Workers;
 use crate::response::patterns;
@@ -182,15 +184,17 @@ impl Batch for Components<'_> {
     }
 
     fn likelihood(&self, index: usize) -> Result<Box<dyn Likelihood + '_>> {
-        let (fresh, bounds) = (|| self.evaluator(index), &self.model.bounds);
-        let evaluator =
-            match (self.prepared(index)?.plan.clone().as_iterative(), self.has_one_ratio()) {
-                (Some(plan), true) => return self.by_quadrature(index, plan),
-                (None, true) => return Ok(interpolated(fresh()?, self.model.reml)),
-                (Some(_), false) => with_enough_probes(fresh, self.probes(index), bounds)?,
-                (None, false) => fresh()?,
+        let iterative = self.prepared(index)?.plan.clone().as_iterative();
+        if self.has_one_ratio() {
+            return match iterative {
+                Some(plan) => self.by_quadrature(index, plan),
+                None => Ok(interpolated(self.evaluator(index)?, self.model.reml)),
             };
-        Ok(Box::new(Gaussian::new(evaluator, bounds.clone())?))
+        }
+        let mut evaluator = self.evaluator(index)?;
+        let for_nodes = Surrogate::suits(&evaluator.prepared);
+        evaluator.solver.use_probes(self.probes(index).unwrap_or(FIRST_PROBES), for_nodes)?;
+        Ok(Box::new(Gaussian::new(evaluator, self.model.bounds.clone())?))
     }
 
     fn suits_threads(&self) -> bool {

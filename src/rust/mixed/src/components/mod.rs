@@ -110,7 +110,7 @@ pub struct Model<'a> {
     pub reml: bool,
     /// `None` chooses the cheaper one.
     pub backend: Option<Backend>,
-    /// The iterative back end's probes for each likelihood, recycled. Without any, it takes enough.
+    /// The iterative back end's probes for each likelihood, recycled. Without any, it chooses.
     pub probes: &'a [i32],
     pub resources: Resources,
 }

@@ -218,12 +218,10 @@ impl Solution<'_> {
     }
 
     fn levels_for(&self, block: usize, wanted: Errors) -> Vec<usize> {
-        let blocks = &self.evaluator.prepared.blocks;
+        let Prepared { blocks, plan, .. } = &*self.evaluator.prepared;
         let kernel = &blocks[block].kernel;
-        let product: f64 =
-            blocks.iter().map(|own| own.size() as f64 * own.kernel.product_cost()).sum();
-        let is_costly = self.evaluator.prepared.is_iterative()
-            && product * (blocks[block].size() * kernel.size()) as f64 > ALL_ERRORS;
+        let product = plan.clone().as_iterative().map_or(0.0, |own| own.product_cost());
+        let is_costly = product * (blocks[block].size() * kernel.size()) as f64 > ALL_ERRORS;
         match wanted {
             Errors::Of(rows) => {
                 rows.iter().map(|&row| kernel.places[row as usize - 1] as usize).collect()

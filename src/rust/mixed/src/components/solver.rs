@@ -88,9 +88,4 @@ pub trait Solver {
     fn probe_errors(&self, _point: &[f64], _weights: &[f64]) -> Vec<f64> {
         Vec::new()
     }
-
-    /// The same for each slope of the log-likelihood.
-    fn score_errors(&self) -> &[Vec<f64>] {
-        &[]
-    }
 }

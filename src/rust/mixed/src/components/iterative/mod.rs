@@ -9,4 +9,3 @@ mod plan;
 mod solver;
 
 pub use plan::IterativePlan;
-pub use solver::with_enough_probes;

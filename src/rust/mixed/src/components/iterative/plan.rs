@@ -36,6 +36,11 @@ impl<'a> IterativePlan<'a> {
         Ok(Self { effects: effects.iter().map(scaled).collect(), layout, scales, resources })
     }
 
+    /// The operations in a product of V with one of many vectors.
+    pub fn product_cost(&self) -> f64 {
+        self.effects.iter().map(|own| own.loadings.len() as f64 * own.kernel.product_cost()).sum()
+    }
+
     /// V at these covariances, between the scaled traits.
     pub(super) fn variance(
         self: &Arc<Self>,

@@ -3,32 +3,27 @@
 use super::log_det::{probed, Probed};
 use super::operator::{diagonals, Variance};
 use super::plan::IterativePlan;
-use crate::algebra::{add_scaled, cross_product, dot};
-use crate::components::evaluator::Evaluator;
+use crate::algebra::{add_scaled, cross_product};
 use crate::components::parameters::Parameters;
-use crate::components::small::{map_eigenvalues, scaled, slopes_along_entries, Small};
+use crate::components::small::{slopes_along_entries, Small};
 use crate::components::solver::{Fit, FixedCovariance, Plan, Solver};
-use crate::components::starts;
-use crate::components::surrogate::Surrogate;
 use crate::genotypes::Digits;
-use crate::krylov::{more_probes, probe, solve, Average, Operator, FIRST_PROBES};
+use crate::krylov::{probe, solve, Average, Operator};
 use crate::resources::Workers;
 use faer::{Mat, Par};
-use proflik_model::{watch, Bounds, Result};
+use proflik_model::{watch, Result};
 use std::sync::Arc;
 
 /// The relative residual of a solution for an estimate or a prediction, and for their variances.
 const ESTIMATES: f64 = 1e-9;
 const VARIANCES: f64 = 1e-5;
+/// Where a product takes more operations than this, estimates too are solved only as variances are,
+/// in single precision. They would otherwise take longer than the profile.
+const COSTLY_PRODUCT: f64 = 2e8;
 /// The error of a deviance that the profiler sees, which must be smooth, and of one that is only a
 /// node of the surrogate. Single precision will do for the second.
 const SMOOTH: f64 = 1e-9;
 const NODE: f64 = 2e-4;
-/// The error at the ends of several components' sets is up to this many times that at the start.
-const GROWTH_TO_ENDS: f64 = 1.15;
-/// A direction with less than this share of its variances' information is one that the data leave
-/// open, where no error of the probes matters.
-const UNINFORMED: f64 = 1e-6;
 
 /// The probes' errors at a point that was factorised: of the log-likelihood, and of its slopes.
 struct Errors {
@@ -49,15 +44,13 @@ struct IterativeSolver<'a> {
 
 impl<'a> Plan<'a> for IterativePlan<'a> {
     fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver + 'a> {
-        let variance = self.variance(Vec::new(), Digits::Double, workers);
+        let (digits, residual) = match self.product_cost() > COSTLY_PRODUCT {
+            true => (Digits::Single, VARIANCES),
+            false => (Digits::Double, ESTIMATES),
+        };
+        let variance = self.variance(Vec::new(), digits, workers);
         let (average, traces, errors) = Default::default();
-        Box::new(IterativeSolver {
-            variance,
-            average,
-            tolerance: ESTIMATES.powi(2),
-            traces,
-            errors,
-        })
+        Box::new(IterativeSolver { variance, average, tolerance: residual.powi(2), traces, errors })
     }
 
     fn as_iterative(self: Arc<Self>) -> Option<Arc<Self>> {
@@ -204,37 +197,5 @@ impl Solver for IterativeSolver<'_> {
             }
             errors
         })
-    }
-
-    fn score_errors(&self) -> &[Vec<f64>] {
-        self.errors.last().map_or(&[], |own| &own.slopes)
-    }
-}
-
-/// An evaluator with `count` probes. Without a count, it has enough for the combination of
-/// (co)variances that they disturb most, as judged near the maximum.
-pub fn with_enough_probes<'a>(
-    fresh: impl Fn() -> Result<Evaluator<'a>>,
-    count: Option<usize>,
-    bounds: &Bounds,
-) -> Result<Evaluator<'a>> {
-    let mut evaluator = fresh()?;
-    evaluator
-        .solver
-        .use_probes(count.unwrap_or(FIRST_PROBES), Surrogate::suits(&evaluator.prepared))?;
-    if count.is_some() {
-        return Ok(evaluator);
-    }
-    let point = starts::first(&mut evaluator, bounds)?;
-    let Some(found) = evaluator.evaluate(&point, true)? else { return Ok(evaluator) };
-    let (information, errors) = (&found.slopes().products * 0.5, evaluator.solver.score_errors());
-    let scales = information.diagonal().map(|own| if own > 0.0 { own.sqrt().recip() } else { 0.0 });
-    let inverse_root = |value: f64| if value > UNINFORMED { value.sqrt().recip() } else { 0.0 };
-    let whiten = map_eigenvalues(&scaled(&information, &scales), inverse_root);
-    let noise = Small::from_fn(errors.len(), errors.len(), |a, b| dot(&errors[a], &errors[b]));
-    let share = (&whiten * scaled(&noise, &scales) * &whiten).symmetric_eigenvalues().max().sqrt();
-    match more_probes(FIRST_PROBES, GROWTH_TO_ENDS * share) {
-        Some(count) => with_enough_probes(fresh, Some(count), bounds),
-        None => Ok(evaluator),
     }
 }
