@@ -37,8 +37,8 @@ its error variance includes their errors. The reference is the first group, or t
 are in no group if there are any. A group that was dropped as aliased counts as 0. A reliability
 that would then be negative is given as 0. Slopes and maternal effects have no groups.
 
-The iterative back end needs a solve for each error variance. Where all would take more than about
-a minute, \code{pev} and \code{reliability} are \code{NA}, unless \code{id} names the individuals wanted.
+The iterative back end needs a solve for each error variance. Where all would take more than
+about a minute, \code{pev} and \code{reliability} are \code{NA}, unless \code{id} names the individuals wanted.
 }
 \examples{
 ids <- c("a", "b", "c", "d", "e", "f", "g")

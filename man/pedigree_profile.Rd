@@ -170,14 +170,14 @@ residual groups the variance differs between records, so there is no \code{h2}: 
 
 \section{Genotypes and large models}{
 
-\link[=genotypes]{Genotypes} as \code{K} stand for their \code{"gcta"} \code{\link[=genomic_matrix]{genomic_matrix()}}. For small samples it is
-formed. With one set of markers that are few, they are decomposed in its place. Both are exact.
-Otherwise the iterative back end is used, as it is for a pedigree whose equations would not fit
-in \code{memory}. It forms no matrix, and estimates part of the likelihood from random probes. They
-are seeded, so the result is always the same, and R's own seed is left alone. \code{\link[=tidy]{tidy()}} gives the
+\link[=genotypes]{Genotypes} as \code{K} stand for their \code{"gcta"} \code{\link[=genomic_matrix]{genomic_matrix()}}. For small samples it
+is formed, and a single set of few markers is decomposed in its place. Both are exact.
+Otherwise the iterative back end is used, as it is for a pedigree whose equations fill up
+or exceed \code{memory}. It forms no matrix, and estimates part of the likelihood from random probes.
+They have their own seed, so the result is always the same. \code{\link[=tidy]{tidy()}} gives the
 error that they add to the ends as \code{mc.error}, and they are added until that is below a tenth of
-the standard error. The height of such a likelihood is less precise than its shape, so \code{AIC()} and
-\code{anova()} do not compare such fits. It is for Gaussian traits only.
+the standard error. The height of such a likelihood is less precise than its shape, so \code{AIC()}
+and \code{anova()} do not compare such fits. It is for Gaussian traits only.
 }
 
 \section{Genetic groups}{

@@ -102,8 +102,8 @@ impl Quadrature<'_> {
         let best = (0..samples.len()).min_by(by_deviance).expect("samples");
         let (top, least) = descend(|share| Ok(self.at(share).deviance), bracket(&samples, best))?;
         let limit = least.value + reach;
-        let inside = samples.iter().filter(|own| own.deviance < limit).map(|own| own.share);
-        let mut far = inside.filter(|share| share.above(top) > 0.0).next_back().unwrap_or(top);
+        let mut inside = samples.iter().filter(|own| own.deviance < limit).map(|own| own.share);
+        let mut far = inside.rfind(|share| share.above(top) > 0.0).unwrap_or(top);
         if let Some(outside) = samples.iter().find(|own| own.share.above(far) > 0.0) {
             let mut step = outside.share.above(far);
             for _ in 0..BISECTIONS {
