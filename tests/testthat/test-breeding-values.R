@@ -72,3 +72,14 @@ test_that("what cannot be predicted is refused by name", {
   expect_refusal(breeding_values(around(c(a = 1))), "argument", "pedigree_profile")
   expect_refusal(breeding_values(four_siblings(), "residual"), "argument", "genetic")
 })
+
+test_that("many traits on one matrix are predicted as each is alone", {
+  seen <- 11:90
+  y <- withr::with_seed(1, crossprod(chol(litters$A), matrix(rnorm(1080), 90)))[seen, ]
+  y <- y + withr::with_seed(2, rnorm(960) * rep(0:11 / 4, each = 80))
+  y[1:7, 7:12] <- NA
+  dimnames(y) <- list(seen, letters[1:12])
+  x <- pedigree_profile(y, K = as.matrix(litters$A), quantity = "h2", control = no_curves())
+  alone <- lapply(letters[12:1], function(trait) breeding_values(x, trait = trait))
+  expect_equal(breeding_values(x, trait = 12:1), do.call(rbind, alone), tolerance = 1e-6)
+})

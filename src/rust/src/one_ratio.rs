@@ -56,6 +56,20 @@ fn rs_open_one_ratio(request: List) -> Robj {
     })
 }
 
+/// As `rs_predictions`, or NULL if that is the cheaper way.
+#[extendr]
+fn rs_spectral_predictions(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let all =
+            with_problem(request, |problem| problem.predictions(request.doubles("parameters")))?;
+        let describe = |(own, [estimate, pev, variance]): (i32, [Vec<f64>; 3])| {
+            list!(own = own, column = 1, estimate = estimate, pev = pev, variance = variance)
+        };
+        let listed = |all: Vec<_>| List::from_values(Vec::from_iter((1..).zip(all).map(describe)));
+        Ok(all.map_or(r!(NULL), |all| listed(all).into()))
+    })
+}
+
 /// For each pattern of missing records: its traits, and its law unless the traits have failed.
 /// `weights` says what the genetic variance counts for in h2: one number, or one for each trait.
 #[extendr]
@@ -102,6 +116,7 @@ fn rs_exact_deviances(request: List) -> Robj {
 extendr_module! {
     mod one_ratio;
     fn rs_open_one_ratio;
+    fn rs_spectral_predictions;
     fn rs_exact_laws;
     fn rs_exact_deviances;
 }

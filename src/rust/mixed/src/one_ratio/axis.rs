@@ -6,7 +6,7 @@ use super::jet::Jet;
 const NULL_EIGENVALUE: f64 = 2e-6;
 
 /// The least residual share at which a singular K is factorised.
-const LEAST_RESIDUAL: f64 = 1e-8;
+pub const LEAST_RESIDUAL: f64 = 1e-8;
 
 /// The share w and its complement, which keeps its digits near w = 1.
 #[derive(Clone, Copy, Debug, PartialEq)]

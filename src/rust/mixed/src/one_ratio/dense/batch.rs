@@ -16,7 +16,7 @@ use proflik_model::{watch, Batch, Error, Likelihood, Result};
 use std::sync::Arc;
 
 /// Traits rotated between two checkpoints.
-const CHUNK: usize = 256;
+pub(super) const CHUNK: usize = 256;
 
 #[derive(Clone, Copy)]
 pub enum Related<'a> {
@@ -148,7 +148,7 @@ impl<'a> Problem<'a> {
         })
     }
 
-    fn records(&self, column: usize) -> Vec<usize> {
+    pub(super) fn records(&self, column: usize) -> Vec<usize> {
         (0..self.y.nrows()).filter(|&i| !self.y[(i, column)].is_nan()).collect()
     }
 

@@ -4,6 +4,7 @@ mod band;
 mod batch;
 mod design;
 mod markers;
+mod predict;
 mod reduce;
 mod rotation;
 
