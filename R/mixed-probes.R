@@ -21,8 +21,8 @@ probe_shares <- function(tables) {
   unname(tapply(errors, key(tables$sets), max)[key(tables$terms)]) / standard_errors(tables$terms)
 }
 
-# What `run(model)` gives, with more probes until the ends are precise enough. With one ratio that is
-# seldom needed, since Rust adds probes by their error at the maximum.
+# What `run(model)` gives, with more probes until the ends are precise enough. With one ratio that
+# is seldom needed, since Rust adds probes by their error at the maximum.
 with_enough_probes <- function(model, run) {
   tables <- run(model)
   while (any(tables$fits$probes > 0L) && all(tables$fits$finished)) {

@@ -5,7 +5,8 @@
 
 library(proflik)
 source("bench/timing.R")
-source(shared("problems", "cohort.R"))
+problems <- new.env()
+source(shared("problems", "cohort.R"), problems)
 Sys.setenv(OPENBLAS_NUM_THREADS = 1, OMP_NUM_THREADS = 1)
 
 jobs <- commandArgs(trailingOnly = TRUE)
@@ -14,7 +15,7 @@ if (length(jobs) == 0L) jobs <- c("large", "small", "sets", "matrix")
 cohort <- function(people, markers) {
   prefix <- file.path(Sys.getenv("PROFLIK_COHORTS", tempdir()), sprintf("c%.0f", people))
   saved <- paste0(prefix, ".rds")
-  if (!file.exists(saved)) saveRDS(simulate_cohort(prefix, people, markers), saved)
+  if (!file.exists(saved)) saveRDS(problems$simulate_cohort(prefix, people, markers), saved)
   list(prefix = prefix, records = readRDS(saved), people = people, markers = markers)
 }
 
