@@ -38,9 +38,10 @@ with_enough_probes <- function(model, run) {
   tables
 }
 
-# A trait that failed takes those of the first that did not.
+# A trait that failed, or was stopped, takes the most that any has.
 with_probes_of <- function(model, fits) {
-  probes <- rep(fits$probes[[1L]], max(1L, length(model$traits)))
+  probes <- rep(max(fits$probes), max(1L, length(model$traits)))
+  fits <- fits[fits$probes > 0L, ]
   replace(model, "probes", list(as.integer(replace(probes, fits$fit, fits$probes))))
 }
 

@@ -14,12 +14,11 @@ use faer::{Mat, Par};
 use proflik_model::{watch, Result};
 use std::sync::Arc;
 
-/// The relative residual of a solution for an estimate or a prediction, and for their variances.
-const ESTIMATES: f64 = 1e-9;
-const VARIANCES: f64 = 1e-5;
-/// Where a product takes more operations than this, estimates too are solved only as variances are,
-/// in single precision. They would otherwise take longer than the profile.
-const COSTLY_PRODUCT: f64 = 2e8;
+/// The relative residual of a solution. The fixed effects' error is of the same order.
+const RESIDUAL: f64 = 1e-9;
+/// Where a product takes more operations than the first of these, estimates are solved only to the
+/// second, in single precision. They would otherwise take longer than the profile.
+const COSTLY: (f64, f64) = (2e8, 1e-5);
 /// The error of a deviance that the profiler sees, which must be smooth, and of one that is only a
 /// node of the surrogate. Single precision will do for the second.
 const SMOOTH: f64 = 1e-9;
@@ -36,21 +35,22 @@ struct IterativeSolver<'a> {
     variance: Variance<'a>,
     /// Without probes there is no log determinant, which estimates and predictions do not need.
     average: Option<Average>,
-    /// The relative error of the log determinant and of the quadratic form.
+    /// The relative error of the log determinant, and the relative residual of a solution.
     tolerance: f64,
+    residual: f64,
     traces: Vec<Small>,
     errors: Vec<Errors>,
 }
 
 impl<'a> Plan<'a> for IterativePlan<'a> {
     fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver + 'a> {
-        let (digits, residual) = match self.product_cost() > COSTLY_PRODUCT {
-            true => (Digits::Single, VARIANCES),
-            false => (Digits::Double, ESTIMATES),
+        let (digits, residual) = match self.product_cost() > COSTLY.0 {
+            true => (Digits::Single, COSTLY.1),
+            false => (Digits::Double, RESIDUAL),
         };
         let variance = self.variance(Vec::new(), digits, workers);
-        let (average, traces, errors) = Default::default();
-        Box::new(IterativeSolver { variance, average, tolerance: residual.powi(2), traces, errors })
+        let (average, tolerance, traces, errors) = Default::default();
+        Box::new(IterativeSolver { variance, average, tolerance, residual, traces, errors })
     }
 
     fn as_iterative(self: Arc<Self>) -> Option<Arc<Self>> {
@@ -104,6 +104,7 @@ impl Solver for IterativeSolver<'_> {
         let (digits, error) =
             if for_nodes { (Digits::Single, NODE) } else { (Digits::Double, SMOOTH) };
         (self.variance.digits, self.tolerance) = (digits, error / self.variance.size() as f64);
+        self.residual = if for_nodes { self.tolerance.sqrt() } else { RESIDUAL };
         let (variance, mut forms) = (&self.variance, Vec::new());
         for group in Vec::from_iter(0..count).chunks(variance.width()) {
             let reml = variance.plan.layout.reml;
@@ -140,13 +141,13 @@ impl Solver for IterativeSolver<'_> {
     }
 
     fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
-        self.project_to(vectors, self.tolerance.sqrt())
+        self.project_to(vectors, self.residual)
     }
 
     fn projected_products(&self, vectors: Mat<f64>) -> Result<Mat<f64>> {
         let mut projected = vectors.clone();
         // The information needs half the digits of the value.
-        self.project_to(&mut projected, self.tolerance.powf(0.25))?;
+        self.project_to(&mut projected, self.residual.sqrt())?;
         Ok(cross_product(vectors.as_ref(), projected.as_ref(), Par::Seq))
     }
 
@@ -169,7 +170,7 @@ impl Solver for IterativeSolver<'_> {
             }));
             let images =
                 self.variance.times(&Vec::from_iter(weights.iter().map(|own| &own[..])))?;
-            for (&j, own) in group.iter().zip(solve(&self.variance, images, VARIANCES)?) {
+            for (&j, own) in group.iter().zip(solve(&self.variance, images, self.residual)?) {
                 let entry = |i: usize| own.coefficients[i] / (scale(i) * scale(j));
                 found.diagonal.push(entry(j));
                 if let Some(place) = columns.iter().position(|&other| other == j) {

@@ -233,15 +233,13 @@ fn estimates_and_predictions_match_the_dense_formulas() {
         let x = &random_point(&case, seed % 2 == 0, &mut Random::new(seed));
         let (truth, size) = (case.truth(x, true), case.terms[0].matrix.ncols());
         for backend in BACKENDS.into_iter().chain([Backend::Iterative]) {
-            // Its covariances are solved to fewer digits.
-            let spread = if backend == Backend::Iterative { 1e-5 } else { 1e-8 };
             let batch =
                 Components::for_estimates(case.model(false, backend), Some(0), true).unwrap();
             for (own, fixed) in batch.fixed_effects(0, x).unwrap().iter().enumerate() {
                 assert_eq!(fixed.columns.len(), 5);
                 for (index, j) in fixed.columns.iter().map(|j| 5 * own + j).enumerate() {
                     assert_near(fixed.estimates[index], truth.coefficients[(j, 0)], 1e-8);
-                    assert_near(fixed.variances[index], truth.covariance[(j, j)], spread);
+                    assert_near(fixed.variances[index], truth.covariance[(j, j)], 1e-8);
                 }
             }
             let expected = truth.covariance.col_iter().flat_map(|own| own.iter());
@@ -250,7 +248,7 @@ fn estimates_and_predictions_match_the_dense_formulas() {
                 .unwrap()
                 .into_iter()
                 .zip(expected)
-                .for_each(|(a, &b)| assert_near(a, b, spread));
+                .for_each(|(a, &b)| assert_near(a, b, 1e-8));
             let mut found = batch.predictions(0, x, 0, None, Errors::All).unwrap().into_iter();
             for (index, block) in case.blocks().iter().enumerate().filter(|own| own.1.term == 0) {
                 let (z, prior) = case.dense_block(index, x);
