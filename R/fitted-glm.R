@@ -69,9 +69,11 @@ glm_data <- function(object) {
   )
 }
 
-# As in logLik(), a dispersion counts only where it is a parameter of the family's density.
+# A dispersion counts as in logLik(). From R 4.3, a family marks one that is estimated with NA.
 glm_df <- function(family, box) {
-  sum(box$lower < box$upper) + family$family %in% c("gaussian", "Gamma", "inverse.gaussian")
+  is_estimated <- anyNA(family[["dispersion"]]) ||
+    family$family %in% c("gaussian", "Gamma", "inverse.gaussian")
+  sum(box$lower < box$upper) + is_estimated
 }
 
 # glm() stops about this far short of a deviance of 0 that only infinite coefficients reach.
