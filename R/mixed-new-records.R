@@ -24,15 +24,9 @@ predict_records <- function(x, trait, new, random, coefficients = coefficients_o
 # The design `X` that a recipe gives for new records, with their `offset` and `gaps`.
 new_design <- function(recipe, new) {
   terms <- `environment<-`(recipe$terms, new$env)
-  data <- in_case_of(new$data, all.vars(terms), new$env)
-  classes <- attr(terms, "dataClasses")
-  for (name in intersect(names(Filter(is.character, data)), all.vars(terms))) {
-    data[[name]] <- if (classes[name] %in% "other") {
-      text_covariate(data[[name]], name)
-    } else {
-      clean_text(data[[name]])
-    }
-  }
+  data <- new$data
+  text <- intersect(names(Filter(is.character, data)), all.vars(terms))
+  data[text] <- lapply(data[text], clean_text)
   frame <- evaluate_term(stats::model.frame(terms, data, na.action = stats::na.pass))
   variables <- Map(as_fitted, frame, names(frame), list(recipe$factors))
   offset <- stats::model.offset(frame)
@@ -73,7 +67,7 @@ new_effect_at <- function(effect, model, new) {
 new_levels <- function(effect, model, new) {
   known <- effect_members(effect, model)
   levels <- lapply(effect$members, function(member) {
-    data <- in_case_of(new$data, all.vars(member$label), new$env)
+    data <- new$data
     ids <- if (is.null(member$label)) rownames(data) else group_labels(member$label, data, new$env)
     if (member$optional && is.null(member$parent)) {
       ids <- known_parents(replace(ids, ids %in% model$pedigree$groups$codes, NA), known$id)
