@@ -1,5 +1,6 @@
 # Saves the cases of tests/testthat/fixtures/cases.R in the format of the installed package, with
-# what each gives. `make fixtures` runs it. The files of a released format are never rewritten.
+# what each gives. `make fixtures` runs it. A file that exists is kept, since those of a released
+# format are never rewritten. Delete one of an unreleased format to have it written again.
 
 library(proflik)
 folder <- "tests/testthat/fixtures"
@@ -17,9 +18,10 @@ record <- function(case) {
   )
 }
 
+format <- eval(saved_cases$base[[1L]])$format
 for (group in names(saved_cases)) {
+  path <- file.path(folder, paste0("format-", format, "-", tolower(group), ".rds"))
+  if (file.exists(path)) next
   prepare_group(group)
-  saved <- lapply(saved_cases[[group]], record)
-  name <- paste0("format-", saved[[1L]]$result$format, "-", tolower(group), ".rds")
-  saveRDS(saved, file.path(folder, name), compress = "xz")
+  saveRDS(lapply(saved_cases[[group]], record), path, compress = "xz")
 }
