@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: tools/check-conda.sh TARBALL FOLDER ENVIRONMENT
-# Checks the tarball on conda-forge's R 4.5, ggplot2 4 and rustc 1.84, the oldest Rust supported.
+# Checks the tarball on conda-forge's R 4.5, ggplot2 4 and rustc 1.90, the oldest Rust supported.
 set -eu
 
 if ! command -v micromamba > /dev/null; then
@@ -15,7 +15,7 @@ if [ -d "$3/conda-meta" ]; then action=install; fi
 # glmmTMB warns beside any TMB but the one that it was built with.
 # shellcheck disable=SC2046
 micromamba $action --yes --prefix "$3" --override-channels --channel conda-forge \
-  r-base=4.5 'r-ggplot2>=4' rust=1.84 r-glmmtmb=1.1.14 r-tmb=1.9.19 r-rcppeigen pandoc qpdf \
+  r-base=4.5 'r-ggplot2>=4' rust=1.90 r-glmmtmb=1.1.14 r-tmb=1.9.19 r-rcppeigen pandoc qpdf \
   $(echo "$packages" | sed 's/^/r-/')
 
 unset R_LIBS

@@ -2,8 +2,19 @@
 # Sourced at the top of the package. Prints the Rust versions, or explains what is wrong and exits.
 
 # R started from a desktop often lacks rustup's folder on its PATH.
-PATH="$PATH:${CARGO_HOME:-$HOME/.cargo}/bin"
+rustup_bin="${CARGO_HOME:-$HOME/.cargo}/bin"
+PATH="$PATH:$rustup_bin"
 oldest=$(sed -n 's/^rust-version = "\(.*\)".*/\1/p' src/rust/Cargo.toml)
+
+is_new_enough() {
+  echo "$("$1" --version 2> /dev/null) $oldest" | awk '{
+    split($2, have, "."); split($NF, need, ".")
+    exit !(NF > 2 && have[1] * 1000 + have[2] >= need[1] * 1000 + need[2])
+  }'
+}
+
+# A distribution's old Rust must not hide the one that the advice below installs.
+if ! is_new_enough rustc && is_new_enough "$rustup_bin/rustc"; then PATH="$rustup_bin:$PATH"; fi
 
 refuse() {
   cat >&2 <<MESSAGE
@@ -11,8 +22,12 @@ refuse() {
 proflik is partly written in Rust, and needs cargo and rustc $oldest or newer to build.
 $1
 
-To install Rust, follow <https://www.rust-lang.org/tools/install>, or use your system's package
-manager if its version is new enough. If you have rustup, run: rustup update stable
+If you have rustup, run:
+  rustup update stable && rustup default stable
+Otherwise install rustup from <https://www.rust-lang.org/tools/install>, which needs no
+administrator, or run this in a conda environment:
+  conda install --channel conda-forge 'rust>=$oldest'
+The rustc packages of many Linux distributions are too old.
 Then start a new shell or R session and install proflik again.
 
 MESSAGE
@@ -22,9 +37,6 @@ MESSAGE
 for program in cargo rustc; do
   command -v $program > /dev/null || refuse "There is no $program on the PATH."
   found=$($program --version) || refuse "$(command -v $program) does not run."
-  echo "$found $oldest" | awk '{
-    split($2, have, "."); split($NF, need, ".")
-    exit !(have[1] * 1000 + have[2] >= need[1] * 1000 + need[2])
-  }' || refuse "$(command -v $program) is too old: $found."
+  is_new_enough $program || refuse "$(command -v $program) is too old: $found."
   echo "Using $found"
 done

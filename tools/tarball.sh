@@ -13,8 +13,8 @@ mv "$stage/vendor.tar.xz" "$stage/proflik/src/rust/"
 (cd "$stage" && R CMD build proflik)
 
 size=$(cat "$stage"/proflik_*.tar.gz | wc -c)
-if [ "$size" -gt 5000000 ]; then
-  echo "The tarball has $size bytes; CRAN's limit is 5 MB." >&2
+if [ "$size" -gt 10000000 ]; then
+  echo "The tarball has $size bytes; CRAN's limit is 10 MB." >&2
   exit 1
 fi
 mv "$stage"/proflik_*.tar.gz .

@@ -17,6 +17,14 @@ extern "C" {
     fn proflik_evaluate(call: SEXP, token: SEXP) -> SEXP;
     fn proflik_check_interrupt(token: SEXP) -> SEXP;
     fn R_MakeUnwindCont() -> SEXP;
+    fn Rf_eval(expression: SEXP, environment: SEXP) -> SEXP;
+}
+
+/// A variable that `environment` is known to hold. `Environment::local` is not used, because on
+/// R 4.5 extendr 0.9.0 calls `R_getVarEx` with two of its four arguments.
+fn variable(environment: &Environment, name: &str) -> Robj {
+    // SAFETY: this is R's thread, and looking up a plain value that exists cannot jump.
+    unsafe { Robj::from_sexp(Rf_eval(Symbol::from_string(name).get(), environment.get())) }
 }
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -51,10 +59,9 @@ impl Host {
         mark(kind);
         let value = self.evaluate(call);
         mark(0);
-        let caught = || Symbol::from_string("caught");
-        if value.is_err() && errors.local(caught()).is_ok_and(|it| it.as_bool() == Some(true)) {
+        if value.is_err() && variable(errors, "caught").as_bool() == Some(true) {
             // The handler's jump has done its work, and is not resumed.
-            errors.set_local(caught(), false);
+            errors.set_local(Symbol::from_string("caught"), false);
             self.jumped.set(false);
             return Ok(None);
         }
@@ -133,7 +140,7 @@ pub fn serve(request: List, body: impl FnOnce(&Request, &Rc<Host>) -> Result<Rob
         last_poll: Cell::new(Instant::now()),
         errors: request.optional("errors").and_then(|errors| {
             let errors = errors.as_environment()?;
-            let running = errors.local(Symbol::from_string("running")).ok()?;
+            let running = variable(&errors, "running");
             Some((errors, RefCell::new(running)))
         }),
         sharing: Sharing::new(&request),
