@@ -14,7 +14,10 @@ as_lik_model.negbin <- function(object, ...) {
     weights = object$prior.weights
   )
   slack <- gamma_rounding(object$theta, fields$weights)
-  count_model(object, fields, estimate, object$theta, search = one_optimum, slack = slack)
+  count_model(
+    object, fields, estimate, object$theta,
+    search = one_optimum, slack = slack, fitter = unrecorded("`method`", !is_glm_fit(object))
+  )
 }
 
 # What a fit loses by subtracting log gamma functions of a huge size.
@@ -39,7 +42,9 @@ as_lik_model.zeroinfl <- function(object, ...) {
   if (object$dist == "geometric") {
     fields$predictors$size <- new_predictor(matrix(0, size, 0L), integer())
   }
-  count_model(object, fields, stats::coef(object), if (object$dist == "negbin") object$theta)
+  theta <- if (object$dist == "negbin") object$theta
+  fitter <- unrecorded_bounds(object$control)
+  count_model(object, fields, stats::coef(object), theta, fitter = fitter)
 }
 
 count_model <- function(object, fields, coefficients, theta, ...) {

@@ -7,6 +7,7 @@ covariance_model <- function(kind, fields, terms, box, residual = NULL, concave 
   if (length(terms) == 0L) {
     return(fitted_model(kind, fields, box))
   }
+  refuse_kinship(!all(vapply(terms, function(term) is.null(term$kinship), NA)))
   random <- as_effects(terms, names(box$start))
   effects <- random$effects
   fields$cautions <- c(fields$cautions, random$cautions)

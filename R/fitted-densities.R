@@ -17,10 +17,12 @@ as_lik_model.fitdist <- function(object, ...) {
   if (!"log" %in% names(formals(own))) {
     home <- list2env(stats::setNames(list(with_log(own)), density), parent = baseenv())
   }
-  as_lik_model(
+  model <- as_lik_model(
     stats::as.formula(formula, home), box$start, box$lower, box$upper,
-    data = list(.observed = y), loglik = object$loglik
+    data = list(.observed = y)
   )
+  fitter <- unrecorded("`custom.optim`", !is.null(object$dots$custom.optim))
+  reproducing(model, object$loglik, fitter = fitter)
 }
 
 # fitdist() also takes a density that has no argument `log`.

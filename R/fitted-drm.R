@@ -14,7 +14,7 @@ as_lik_model.drc <- function(object, ...) {
   curve <- drm_curve(object, frame)
   box <- drm_box(object, frame, curve)
   build <- if (object$type == "continuous") drm_normal else drm_counts
-  model <- build(object, curve, box)
+  model <- on_drm_sides(build(object, curve, box), curve)
   replace(model, "notes", list(left_out_notes(frame$missingIndices)))
 }
 
@@ -46,14 +46,10 @@ drm_curve <- function(object, frame) {
 drm_box <- function(object, frame, curve) {
   estimate <- stats::coef(object)
   mean_at <- function(p) or_null(eval(curve$code, c(curve$data, list(.par = p)), curve$env))
-  signed <- c(
-    positive_coefficients(curve, estimate, mean_at), mirrored_slopes(curve, estimate, mean_at)
-  )
-  sides <- replace(0 * estimate, signed, sign(estimate[signed]))
-  fit_box(
-    estimate, pmax(frame$lowerLimits * frame$longScaleVec, ifelse(sides > 0, 0, -Inf)),
-    pmin(frame$upperLimits * frame$longScaleVec, ifelse(sides < 0, 0, Inf))
-  )
+  lower <- frame$lowerLimits * frame$longScaleVec
+  positive <- positive_coefficients(curve, estimate, mean_at)
+  lower[positive] <- pmax(lower[positive], 0)
+  fit_box(estimate, lower, frame$upperLimits * frame$longScaleVec)
 }
 
 # Those that are a parameter of some curves, such as a dose, and leave it undefined just below 0.
@@ -67,17 +63,30 @@ positive_coefficients <- function(curve, estimate, mean_at) {
   unlist(curve$positions[as.logical(Map(is_positive, curve$positions, designs))])
 }
 
-# A logistic curve is the same with the opposite slope and its two limits exchanged. Such a slope
-# keeps its sign, or each limit's set would hold the other's too.
-mirrored_slopes <- function(curve, estimate, mean_at) {
-  own <- unname(curve$positions[1:3])
-  is_mirror <- function(slope, low, high) {
-    mirror <- replace(estimate, c(slope, low, high), c(-estimate[slope], estimate[c(high, low)]))
-    length(low) == length(high) && isTRUE(all.equal(mean_at(mirror), mean_at(estimate)))
+# drc's sigmoid curves have the slope first, and then the two limits, whatever their names. With
+# both limits free, the opposite slope is the curve's mirror image or another curve, as W2.4 is of
+# W1.4. With a limit fixed, it is the opposite trend, which the set may hold.
+on_drm_sides <- function(model, curve) {
+  columns <- stats::setNames(as.list(curve$code[[3L]])[-1L], make.unique(names(curve$positions)))
+  arguments_at <- function(p) {
+    lapply(columns, function(code) as.double(eval(code, c(curve$data, list(.par = p)), curve$env)))
   }
-  is_apart <- all(lengths(own) == length(own[[1L]]))
-  each <- if (is_apart) own[[1L]][as.logical(do.call(Map, c(is_mirror, own)))]
-  union(each, if (do.call(is_mirror, own)) own[[1L]][[1L]])
+  dose <- eval(curve$code[[2L]], curve$data, curve$env)
+  mean_with <- function(arguments) as.double(curve$env$.curve(dose, do.call(cbind, arguments)))
+  fitted <- arguments_at(model$start)
+  are_limits <- function(pair) {
+    rise <- max(abs(unlist(fitted[pair])))
+    raised <- or_null(mean_with(replace(fitted, pair, lapply(fitted[pair], `+`, rise))))
+    isTRUE(all.equal(mean_with(fitted) + rise, raised))
+  }
+  # baro5() has two slopes.
+  limits <- Find(are_limits, Filter(function(pair) max(pair) <= length(fitted), list(2:3, 3:4)))
+  sides <- if (is.null(limits)) {
+    mirror_sides(mean_with, fitted)
+  } else {
+    list(new_side(stats::setNames(1, names(fitted)[[1L]]), names(fitted)[limits]))
+  }
+  on_fitted_sides(model, sides, arguments_at)
 }
 
 drm_normal <- function(object, curve, box) {
@@ -90,10 +99,12 @@ drm_normal <- function(object, curve, box) {
     log_weights = 0, curve = curve$positions
   )
   mean <- nls_mean_function(fields)(box$start)
+  # Its logLik() counts the rows of weight 0 too.
   rss <- nls_rss(mean, fields$y, weights)
-  check_same_loglik(concentrated_loglik(rss, length(weights), 0), stats::logLik(object))
+  check_same_loglik(concentrated_loglik(rss, length(weights), 0), c(stats::logLik(object)))
   plain <- list(residuals = fields$y - mean, fitted.values = mean)
-  normal_model(plain, "nls_model", fields, box, sum(weights > 0))
+  model <- normal_model(plain, "nls_model", fields, box, sum(weights > 0))
+  reproducing(model, concentrated_loglik(rss, model$nobs, 0))
 }
 
 # drm() keeps each probability this far from 0 and 1.

@@ -6,7 +6,24 @@ as_lik_model.glm <- function(object, ...) {
   model <- glm_model(object, fit_box(estimable(object)))
   model$predictor_unit <- predictor_unit(model)
   if (is_concave(model$standard)) model$search <- one_optimum
-  model
+  loglik <- glm_height(model, object$deviance)
+  fitter <- unrecorded("`method`", !is_glm_fit(object), noticed_gains[["newton"]])
+  # glm.fit()'s deviance follows from the linear predictors, which were checked, but it is too small
+  # where the fit diverged, since linkinv() cuts off the tails.
+  height <- if (is.null(fitter)) loglik else likelihood_of(model)$loglik(model$start)
+  reproducing(model, loglik, fitter = fitter, height = height)
+}
+
+# glm() takes any function as its `method`, and the fit's class stays the same.
+is_glm_fit <- function(object) {
+  identical(object$method, "glm.fit") || identical(object$method, stats::glm.fit)
+}
+
+glm_height <- function(model, deviance, log_weights = sum(log(model$weights))) {
+  if (is.null(model$dispersion)) {
+    return(concentrated_loglik(deviance, model$nobs, log_weights))
+  }
+  model$constant - deviance / (2 * model$dispersion)
 }
 
 #' @export
@@ -118,13 +135,7 @@ likelihood_of.glm_model <- function(model) {
   list(
     loglik = function(p) {
       value <- if (is.null(constraints) || is_feasible(p, constraints)) deviance(predictor(p))
-      if (is.null(value) || is.na(value)) {
-        return(-Inf)
-      }
-      if (is.null(model$dispersion)) {
-        return(concentrated_loglik(value, model$nobs, log_weights))
-      }
-      model$constant - value / (2 * model$dispersion)
+      if (is.null(value) || is.na(value)) -Inf else glm_height(model, value, log_weights)
     },
     gradient = function(p) {
       eta <- predictor(p)

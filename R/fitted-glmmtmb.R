@@ -5,18 +5,23 @@
 as_lik_model.glmmTMB <- function(object, ...) {
   check_fit(object, "glmmTMB", ...)
   info <- object$modelInfo
-  parts <- glmmtmb_parts(object)
+  # The call need not show what the TMB object was made with.
+  made <- object$obj$env
+  holds <- function(map) anyNA(map) || anyDuplicated(map) > 0L
   refuse_features(c(
-    priors = !is.null(info$priors),
+    priors = length(made$data$prior_distrib) > 0L,
     "random effects in `dispformula`" = length(info$reTrms$disp$cnms) > 0L,
     "`dispformula = ~ 0`" =
-      parts$family == "gaussian" && identical(info$allForm$dispformula[[2L]], 0),
-    "parameters held by `map`" = length(object$call$map) > 0L
+      info$family$family == "gaussian" && identical(info$allForm$dispformula[[2L]], 0)
   ))
+  parts <- glmmtmb_parts(object)
+  refuse_features(c("parameters held or tied by `map`" = any(vapply(made$map, holds, NA))))
   loglik <- -object$fit$objective
+  fitter <- glmmtmb_fitter(object)
   if (is_linear_mixed(parts)) {
     parts$residual <- parts$dispersion
-    return(linear_mixed_model(object, parts, info$REML, loglik))
+    parts$beta <- parts$coefficients$cond
+    return(linear_mixed_model(object, parts, info$REML, loglik, fitter))
   }
   refuse_features(c(`REML, unless it is a linear mixed model,` = info$REML))
   model <- if (is_common_glmm(parts)) glmmtmb_glmm(parts) else glmmtmb_model(object, parts)
@@ -24,7 +29,14 @@ as_lik_model.glmmTMB <- function(object, ...) {
   is_count <- grepl("nbinom|betabinomial", parts$family) && !is.null(parts$dispersion)
   size <- if (is_count) max(parts$dispersion, mean(parts$y) / parts$dispersion) else 1
   slack <- glmmtmb_slack + gamma_rounding(size, parts$weights)
-  reproducing(with_aliased(model, parts$aliased), loglik, slack)
+  reproducing(with_aliased(model, parts$aliased), loglik, slack, fitter)
+}
+
+# The fit keeps only the code of its `control`, whose optimiser may have been given bounds.
+glmmtmb_fitter <- function(object) {
+  code <- object$call$control
+  is_open <- length(all.vars(code)) > 0L || "optArgs" %in% names(code)
+  unrecorded("`control`", is_open && identical(as.double(object$fit$convergence), 0))
 }
 
 # TMB finds the modes, and so the determinant, no better.

@@ -83,7 +83,10 @@ as_lik_model.polr <- function(object, ...) {
     side(level - 1L), side(level), level, offset_in(object$terms, frame), weights, object$method
   )
   box <- fit_box(c(stats::coef(object), object$zeta))
-  model <- predictor_model(object, "interval_model", fields, box, search = one_optimum)
+  model <- predictor_model(
+    object, "interval_model", fields, box,
+    search = one_optimum, fitter = unrecorded_bounds(object$call)
+  )
   with_aliased(model, setdiff(colnames(design), c("(Intercept)", colnames(x))))
 }
 

@@ -13,6 +13,8 @@ as_lik_model.rma <- function(object, ...) {
   is_fitted <- !is_common && !object$tau2.fix
   if (is_fitted) refuse_others(object$method, c("REML", "ML"), "estimator", "Use REML or ML.")
   refuse_features(c(`weights of your own` = !is.null(object$weights) || !object$weighted))
+  least <- c(if (is_fitted) object$control$tau2.min, 0)[[1L]]
+  refuse_features(c("a negative `tau2.min`" = least < 0))
   x <- as_sparse(unname(object$X))
   method <- if (object$method == "REML") "REML" else "ML"
   has_spread <- method == "REML" && !isFALSE(object$control$REMLf)
@@ -32,7 +34,8 @@ as_lik_model.rma <- function(object, ...) {
       )
     }
   )
-  least_squares_model(fields, stats::coef(object), method, stats::logLik(object))
+  model <- least_squares_model(fields, stats::coef(object), method, stats::logLik(object))
+  if (least > 0) with_box(model, lower = c(tau2 = least)) else model
 }
 
 least_squares_model <- function(fields, coefficients, method, loglik) {

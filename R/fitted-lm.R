@@ -13,7 +13,11 @@ as_lik_model.lm <- function(object, ...) {
     root = unname(qr.R(object$qr)[kept, kept, drop = FALSE]),
     log_weights = sum(log(as.double(object$weights[object$weights > 0])))
   )
-  normal_model(object, "linear_model", fields, box, n, search = one_optimum)
+  check_reproduced(
+    fields$root %*% estimate, object$effects[kept], "Its coefficients are not least squares."
+  )
+  model <- normal_model(object, "linear_model", fields, box, n, search = one_optimum)
+  reproducing(model, concentrated_loglik(fields$rss, n, fields$log_weights))
 }
 
 #' @export

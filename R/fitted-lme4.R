@@ -4,7 +4,44 @@
 as_lik_model.lmerMod <- function(object, ...) {
   check_fit(object, c("lmerMod", "lmerModLmerTest"), ...)
   parts <- c(lme4_parts(object), list(residual = stats::sigma(object)^2))
-  linear_mixed_model(object, parts, lme4::isREML(object))
+  # The restricted likelihood has the determinant of the design, and so its scales.
+  shift <- if (lme4::isREML(object)) sum(log(parts$scales)) else 0
+  loglik <- stats::logLik(object) - shift
+  model <- linear_mixed_model(object, parts, lme4::isREML(object), loglik, lme4_fitter(object))
+  if (shift != 0) {
+    model$notes <- c(model$notes, paste(
+      "The restricted log-likelihood is that of the covariates as they are given. The fit scaled",
+      "them, which adds", signif(shift, 6L), "to its own."
+    ))
+  }
+  model
+}
+
+# The modular functions take any optimiser and any bounds.
+lme4_fitter <- function(object) {
+  optimizer <- object@optinfo$optimizer
+  is_standard <- is.character(optimizer) && all(object@lower %in% c(0, -1, -Inf)) &&
+    all(optimizer %in% c("bobyqa", "Nelder_Mead", "nloptwrap", "nlminbwrap"))
+  unrecorded("`optimizer`", !is_standard)
+}
+
+# The design `x` whose coefficients fixef() gives, and the `scales` by which lme4 divided it.
+lme4_design <- function(object, fixed, frame) {
+  x <- lme4::getME(object, "X")
+  scales <- attr(x, "scaled:scale")
+  # Dropping a column also drops the record of the scaling.
+  if (length(scales) == 0L && is.null(attr(x, "col.dropped"))) {
+    return(list(x = x, scales = 1))
+  }
+  given <- or_null(stats::model.matrix(fixed, frame, attr(x, "contrasts"))[, colnames(x)])
+  predicted <- if (!is.null(given)) c(as.matrix(given) %*% lme4::fixef(object))
+  is_restored <- isTRUE(all.equal(as.double(x %*% object@beta), predicted))
+  refuse_features(
+    c(`coefficients that lme4 has scaled and not scaled back` = !is_restored),
+    "Refit it without `autoscale`, and without the rescaling of `check.scaleX`."
+  )
+  x[] <- given
+  list(x = x, scales = c(1, scales))
 }
 
 # As linear_mixed_model() takes them.
@@ -17,36 +54,71 @@ lme4_parts <- function(object) {
   groups <- get("flist")[attr(get("flist"), "assign")]
   diagonal <- c(structures, character(length(groups)))[seq_along(groups)] == "diag"
   terms <- bar_terms(get("Z"), get("cnms"), groups, lme4::VarCorr(object), diagonal, object)
-  x <- get("X")
+  refuse_kinship(!has_independent_levels(object))
   fixed <- stats::terms(object, fixed.only = TRUE)
+  design <- lme4_design(object, fixed, frame)
+  x <- design$x
   refuse_features(c(`variances that are tied` = count_covariances(terms) != length(get("theta"))))
   list(
     y = get("y"), x = x, offset = get("offset"), weights = object@resp$weights,
     labels = attr(fixed, "term.labels"), terms = terms, dropped = attr(frame, "na.action"),
     recipe = if (is.null(frame[["(offset)"]])) frame_recipe(fixed, frame, attr(x, "contrasts")),
-    aliased = names(attr(x, "col.dropped"))
+    aliased = names(attr(x, "col.dropped")), beta = lme4::fixef(object), scales = design$scales
   )
+}
+
+# Whether the root of the effects' covariance has one block for each term, repeated for each level.
+has_independent_levels <- function(object) {
+  root <- lme4::getME(object, "Lambdat")
+  widths <- lengths(lme4::getME(object, "cnms"))
+  sizes <- diff(lme4::getME(object, "Gp"))
+  width <- rep(widths, sizes)
+  before <- rep(cumsum(sizes) - sizes, sizes)
+  column <- rep(seq_len(ncol(root)), diff(root@p))
+  block <- (seq_len(ncol(root)) - before - 1L) %/% width * width + before
+  if (any(block[root@i + 1L] != block[column])) {
+    return(FALSE)
+  }
+  in_first <- seq_len(ncol(root)) - block + before
+  all(root@x == root[cbind(in_first[root@i + 1L], in_first[column])])
 }
 
 # The terms of a matrix Z, in which each term's columns are together within each of its levels.
 bar_terms <- function(z, columns, groups, covariances, diagonal, object) {
   sizes <- lengths(columns) * vapply(groups, nlevels, 0L)
+  refuse_kinship(ncol(z) != sum(sizes))
   bars <- split_formula(stats::formula(object), character())$random
   frame <- stats::model.frame(object)
   unname(Map(
     function(name, labels, level, last, covariance, is_diagonal) {
       width <- length(labels)
-      own <- z[, last - width * nlevels(level) + seq_len(width * nlevels(level)), drop = FALSE]
-      design <- as.matrix(own %*% kronecker(rep(1, nlevels(level)), diag(width)))
+      block <- z[, last - width * nlevels(level) + seq_len(width * nlevels(level)), drop = FALSE]
+      kinship <- kinship_in(block, level, labels)
+      if (!is.null(kinship)) block <- Matrix::t(Matrix::fac2sparse(level, drop.unused.levels = FALSE))
+      design <- as.matrix(block %*% kronecker(rep(1, nlevels(level)), diag(width)))
       dimnames(design) <- list(NULL, labels)
       list(
         name = name, label = or_null(str2lang(name)), level = level, design = design,
+        kinship = kinship,
         parts = if (is_diagonal) seq_len(width) else rep(1L, width),
         covariance = matrix(covariance, width), recipes = list(bar_recipe(design, bars, frame))
       )
     },
     names(columns), columns, groups, cumsum(sizes), covariances, diagonal
   ))
+}
+
+# NULL if each row of a term's `z` has only its own level's columns. lme4qtl and other users of the
+# modular functions multiply Z by the root of a kinship, which this gives back.
+kinship_in <- function(z, level, labels) {
+  entries <- Matrix::mat2triplet(z)
+  if (all((entries$j - 1L) %/% length(labels) + 1L == as.integer(level)[entries$i] | entries$x == 0)) {
+    return(NULL)
+  }
+  first <- match(level, level)
+  refuse_kinship(!identical(labels, "(Intercept)") || max(abs(z - z[first, , drop = FALSE])) > 0)
+  root <- z[match(levels(droplevels(level)), level), , drop = FALSE]
+  `dimnames<-`(root %*% Matrix::t(root), list(NULL, NULL))
 }
 
 # The recipe that gives `design`, among the left sides of the bars and their single terms.
@@ -106,5 +178,6 @@ at_glmer_height <- function(model, object, family) {
   constants <- c(saturated, if (!is.null(model$nodes)) 0) - rows
   constant <- constants[[which.min(abs(own + constants - loglik))]]
   check_same_loglik(own + constant, loglik, glmer_slack * lme4::getME(object, "q"))
-  replace(model, "constant", loglik - own)
+  model$constant <- loglik - own
+  reproducing(model, loglik, fitter = lme4_fitter(object), height = loglik)
 }

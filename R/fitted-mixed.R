@@ -2,7 +2,7 @@
 #
 # A fit's term has a `name`, the expression `label` of its grouping, each row's `level` as a factor,
 # its `design`, the `parts` of that as in new_effect(), its estimated `covariance`, and `recipes`
-# of its design for new records.
+# of its design for new records. If its levels are related, it has their `kinship` too.
 
 # lme4 and glmmTMB make a term of each bar. Those of one grouping are uncorrelated parts of one.
 joined_terms <- function(terms) {
@@ -11,6 +11,7 @@ joined_terms <- function(terms) {
     each <- function(field) lapply(same, `[[`, field)
     parts <- unlist(Map(paste, seq_along(same), each("parts")))
     design <- do.call(cbind, each("design"))
+    refuse_kinship(length(same) > 1L && length(unlist(each("kinship"))) > 0L)
     check_term_design(as_sparse(design), same[[1L]]$name, NULL)
     joined <- list(
       design = design, parts = match(parts, unique(parts)),
@@ -19,6 +20,16 @@ joined_terms <- function(terms) {
     )
     replace(same[[1L]], names(joined), joined)
   })
+}
+
+refuse_kinship <- function(found) {
+  refuse_features(
+    c(`a kinship or another change in its random effects' design Z` = found),
+    paste(
+      "Only that of a lone random intercept in a linear mixed model is covered.",
+      "pedigree_profile() takes the relationship matrix as `K`."
+    )
+  )
 }
 
 # The terms as `effects`. A coefficient keeps its name, as in `year + (1 | year)`, and `cautions`
@@ -36,7 +47,8 @@ as_effect <- function(term) {
   is_intercept <- identical(colnames(term$design), "(Intercept)") && all(term$design == 1)
   level <- droplevels(term$level)
   new_effect(
-    term$name, "identity", as.integer(level), levels(level),
+    term$name, if (is.null(term$kinship)) "identity" else "sparse", as.integer(level),
+    levels(level), term$kinship,
     members = list(list(label = term$label, optional = FALSE)),
     design = if (!is_intercept) as_sparse(`rownames<-`(term$design, NULL)),
     columns = colnames(term$design), parts = term$parts, recipes = if (!is_intercept) term$recipes
@@ -74,9 +86,9 @@ covariance_start <- function(model, covariances) {
   replace(start, is.na(start), 0)
 }
 
-# `parts` has the response `y`, the fixed effects `x` with `offset`, `labels` and `recipe`, the
-# random `terms`, the `residual` variance of each of the `strata`, and the records' `weights`.
-linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(object)) {
+# `parts` has the response `y`, the fixed effects `x` with `beta`, `offset`, `labels` and `recipe`,
+# the random `terms`, the `residual` variance of each of the `strata`, and the records' `weights`.
+linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(object), fitter = NULL) {
   refuse_features(c(`weights of 0` = any(parts$weights == 0)), "Leave those rows out.")
   terms <- joined_terms(parts$terms)
   rows <- seq_along(parts$y)
@@ -99,7 +111,12 @@ linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(objec
   model <- with_aliased(mixed_model(input, if (reml) "REML" else "ML"), parts$aliased)
   residual <- diag(parts$residual, length(parts$residual))
   start <- covariance_start(model, c(lapply(terms, `[[`, "covariance"), list(residual)))
-  check_same_loglik(mixed_loglik(model, start), loglik)
+  # The model would solve for its own coefficients, so the fit's are given as parameters.
+  whole <- with_coefficients(model, colnames(parts$x))
+  beta <- parts$beta[match(whole$parameters[-seq_along(start)], colnames(parts$x))]
+  estimates <- stats::setNames(c(start, beta), whole$parameters)
+  height <- mixed_loglik(whole, unname(estimates))
+  model$as_fitted <- reproducing(whole, loglik, 0, fitter, estimates, height)$as_fitted
   model$cautions <- c(model$cautions, random$cautions)
   replace(model, "from_fit", TRUE)
 }

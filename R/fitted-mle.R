@@ -15,9 +15,10 @@ as_lik_model.mle <- function(object, ...) {
     ifelse(free, each, estimate)
   }
   box <- fit_box(estimate, bound("lower"), bound("upper"))
-  model <- mle_model(object, argument, list(), box, nobs = object@nobs)
-  model$unread <- vapply(as.list(object@call)[names(Filter(is.null, recorded))], deparse1, "")
-  model
+  unread <- vapply(as.list(object@call)[names(Filter(is.null, recorded))], deparse1, "")
+  fitter <- unrecorded("`optim`", !is.null(object@call[["optim"]]) && length(unread) == 0L)
+  model <- mle_model(object, argument, list(), box, fitter, nobs = object@nobs)
+  replace(model, "unread", list(unread))
 }
 
 #' @export
@@ -91,6 +92,7 @@ as_lik_model.mle2 <- function(object, ...) {
   mle_model(
     object, if (!as_vector) factor(names(estimate), names(estimate)),
     object@data[names(object@data) %in% arguments], box,
+    unrecorded("`optimfun`", object@optimizer == "user"),
     nobs = c(attr(object, "nobs"), NA_integer_)[[1L]],
     # In a fit by formula, what a submodel predicts differs from row to row.
     reserved = if (nzchar(object@formula)) as.character(environment(object@minuslogl)$vars)
@@ -98,11 +100,13 @@ as_lik_model.mle2 <- function(object, ...) {
 }
 
 # `argument` says which argument takes each parameter. If it is NULL, the first takes them all.
-mle_model <- function(object, argument, data, box, ...) {
+mle_model <- function(object, argument, data, box, fitter = NULL, ...) {
   fields <- list(user = list(minus_loglik = object@minuslogl, data = data), argument = argument)
   model <- fitted_model("mle_model", fields, box, ...)
-  check_reproduced(likelihood_of(model)$loglik(object@fullcoef), -object@min)
-  model
+  height <- likelihood_of(model)$loglik(object@fullcoef)
+  check_reproduced(height, -object@min)
+  estimates <- stats::setNames(object@fullcoef, model$parameters)
+  reproducing(model, height, fitter = fitter, estimates = estimates, height = height)
 }
 
 #' @export

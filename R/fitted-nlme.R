@@ -25,7 +25,7 @@ as_lik_model.lme <- function(object, data = NULL, ...) {
     terms = nlme_terms(object, function(pd) lme_design(pd, data, object)),
     weights = 1 / row_deviations(variances[kinds == "varFixed"], NULL, NULL)^2,
     strata = if (length(grouped) > 0L) factor(grouped[[1L]]$group, labels = names(ratios)),
-    residual = (object$sigma * ratios)^2
+    residual = (object$sigma * ratios)^2, beta = nlme::fixef(object)
   )
   linear_mixed_model(object, parts, object$method == "REML")
 }
@@ -74,18 +74,29 @@ nlme_design <- function(frame, object) {
 
 # The random terms, outermost first. `design_of()` gives the `design` and `recipes` of a matrix.
 nlme_terms <- function(object, design_of) {
-  matrices <- object$modelStruct$reStruct
-  names <- names(object$groups)
+  matrices <- rev(unclass(object$modelStruct$reStruct))
+  names <- names(matrices)
+  refuse_features(c(
+    `one grouping named twice, around another,` = anyDuplicated(rle(names)$values) > 0L
+  ))
   lapply(seq_along(names), function(depth) {
-    pd <- matrices[[names[[depth]]]]
-    nested <- nested_in(names[seq_len(depth)])
-    level <- factor(object$groups[[depth]])
-    if (depth > 1L) levels(level) <- make.unique(gsub("/", ":", levels(level), fixed = TRUE))
+    pd <- matrices[[depth]]
+    # A grouping that is named twice has uncorrelated parts.
+    first <- match(names[[depth]], names)
+    nested <- nested_in(unique(names[seq_len(first)]))
+    level <- factor(object$groups[[first]])
+    if (first > 1L) levels(level) <- nested_labels(levels(level), !duplicated(names)[seq_len(first)])
     c(design_of(pd), list(
       name = names[[depth]], label = nested, level = level, parts = matrix_parts(pd),
       covariance = object$sigma^2 * as.matrix(pd)
     ))
   })
+}
+
+# nlme's labels of nested groups, such as "a/b", as lme4 has them, with the parts that are `kept`.
+nested_labels <- function(labels, kept) {
+  parts <- strsplit(labels, "/", fixed = TRUE)
+  make.unique(vapply(parts, function(part) paste(part[kept], collapse = ":"), ""))
 }
 
 nested_in <- function(names) {
@@ -137,7 +148,8 @@ as_lik_model.gnls <- function(object, data = NULL, ...) {
   fields <- nonlinear_fields(formula, data, object$plist, object$pmap)
   # Its `sigma` allows for the degrees of freedom, and its log-likelihood does not.
   share <- if (has_fixed_sigma(object)) 1 else 1 - object$dims$p / object$dims$N
-  nlme_least_squares(object, fields, data, object$sigma * sqrt(share))
+  model <- nlme_least_squares(object, fields, data, object$sigma * sqrt(share))
+  on_self_starting_sides(model, least_squares_mean)
 }
 
 # These fits keep their formula only in their call.
@@ -188,6 +200,10 @@ as_lik_model.nlme <- function(object, data = NULL, ...) {
   check_fit(object, "nlme", ...)
   refuse_others(class(object$modelStruct$corStruct)[[1L]], "NULL", "correlation structure")
   refuse_features(c(REML = object$method == "REML"), "Refit it by ML.")
+  refuse_features(
+    c(`one grouping named twice` = anyDuplicated(names(object$modelStruct$reStruct)) > 0L),
+    "Use pdDiag() or pdBlocked()."
+  )
   formula <- nonlinear_formula(object)
   nesting <- if (length(object$groups) > 1L) names(object$groups)
   data <- nlme_rows(object, data, c(formula, lapply(nesting, as.name)), names(object$plist))
@@ -199,7 +215,8 @@ as_lik_model.nlme <- function(object, data = NULL, ...) {
   terms <- nlme_terms(object, function(pd) list(columns = nlme::Names(pd)))
   terms <- lapply(terms, with_nlme_design, object)
   fields$variances <- variance_terms(object$modelStruct$varStruct, data)
-  reproducing(nonlinear_mixed_model(object, fields, terms), stats::logLik(object), nlme_slack)
+  model <- nonlinear_mixed_model(object, fields, terms)
+  on_self_starting_sides(reproducing(model, stats::logLik(object), nlme_slack), least_squares_mean)
 }
 
 # A term with its `design`, the parameter that each column `enters`, and its scaled `modes`.

@@ -2,7 +2,11 @@
 as_lik_model.nls <- function(object, ...) {
   check_fit(object, "nls", ...)
   estimate <- stats::coef(object)
-  bound <- function(side, none) if (is.null(object$call[[side]])) none else object$call[[side]]
+  # The algorithms that use bounds put their values in the call.
+  bound <- function(side, none) {
+    value <- object$call[[side]]
+    if (length(value) == 0L || is.language(value)) none else value
+  }
   box <- fit_box(estimate, bound("lower", -Inf), bound("upper", Inf))
   fields <- nls_right_side(object)
   check_reproduced(nls_mean_function(fields)(estimate), object$m$fitted())
@@ -10,7 +14,12 @@ as_lik_model.nls <- function(object, ...) {
   rows <- length(object$m$resid())
   fields$y <- rep_len(as.double(object$m$lhs()), rows)
   fields$weights <- rep_len(if (is.null(object$weights)) 1 else as.double(object$weights), rows)
-  normal_model(object, "nls_model", fields, box, sum(fields$weights > 0))
+  used <- fields$weights[fields$weights > 0]
+  model <- normal_model(object, "nls_model", fields, box, length(used))
+  loglik <- concentrated_loglik(object$m$deviance(), length(used), sum(log(used)))
+  on_self_starting_sides(reproducing(model, loglik), function(model) {
+    nls_mean_function(replace(model, "linear", list(NULL)))
+  })
 }
 
 # The formula's right side as a function of the parameters. The fit's own would alter the fit.

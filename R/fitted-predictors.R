@@ -37,11 +37,12 @@ weighted_rows <- function(fields) {
   fields
 }
 
-predictor_model <- function(object, kind, fields, box, slack = 0, ...) {
+predictor_model <- function(object, kind, fields, box, slack = 0, fitter = NULL, ...) {
   loglik <- stats::logLik(object)
   fields <- weighted_rows(fields)
   fields$nobs <- c(attr(loglik, "nobs"), length(fields$weights))[[1L]]
-  reproducing(described_model(object, c(kind, "predictor_model"), fields, box, ...), loglik, slack)
+  model <- described_model(object, c(kind, "predictor_model"), fields, box, ...)
+  reproducing(model, loglik, slack, fitter)
 }
 
 predictors_at <- function(model, p) {

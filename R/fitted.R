@@ -96,6 +96,15 @@
 NULL
 
 refuse_fit <- function(object) {
+  extended <- intersect(.class2(object)[-1L], c(names(fit_packages), extended_classes))
+  if (length(extended) > 0L) {
+    abort(
+      "argument", "The class ", listing(class(object)[[1L]]), " extends ", listing(extended[[1L]]),
+      ", and may add a penalty, a prior, a kinship or another likelihood, so it is not one of the ",
+      "fits in ?\"fitted-models\". Write its log-likelihood as a function, or see ?as_lik_model.",
+      if (inherits(object, "pedigreemm")) " pedigree_profile() fits animal models."
+    )
+  }
   abort(
     "argument", "`object` must be a log-likelihood function, a formula such as ",
     "`y ~ dnorm(mu, s)`, or one of the fits in ?\"fitted-models\", not ", describe_value(object),
@@ -114,6 +123,8 @@ check_fit <- function(object, classes, ...) {
     }
   }
 }
+
+extended_classes <- c("glm", "lm", "nls", "merMod", "lme", "gls", "maxLik")
 
 fit_packages <- c(
   clm = "ordinal", coxph = "survival", drc = "drc", fitdist = "fitdistrplus", glmmTMB = "glmmTMB",
@@ -188,33 +199,4 @@ with_box.function_model <- function(model, start = NULL, lower = NULL, upper = N
 # `fields` are the data that the `kind` of model needs.
 fitted_model <- function(kind, fields, box, ...) {
   do.call(function_model, c(list(kind), box, fields, list(...)), quote = TRUE)
-}
-
-# A fit that reads its data from the workspace gives other values once they have changed.
-check_reproduced <- function(now, fitted,
-                             cause = "Data or functions that it uses have changed: fit it again.") {
-  if (!isTRUE(all.equal(as.double(fitted), as.double(now), tolerance = 1e-6))) {
-    abort("stale_fit", "The model no longer gives the values that it was fitted with. ", cause)
-  }
-}
-
-# What another order of summation changes in a log-likelihood, and that as a share of its size.
-same_loglik <- c(absolute = 1e-6, relative = 1e-9)
-
-# The model, if at its start it gives the fit's log-likelihood. A fit whose own value is the end of
-# an iteration needs some `slack`.
-reproducing <- function(model, loglik, slack = 0) {
-  check_same_loglik(likelihood_of(model)$loglik(model$start), loglik, slack)
-  model
-}
-
-check_same_loglik <- function(own, loglik, slack = 0) {
-  loglik <- as.double(loglik)
-  if (!isTRUE(abs(own - loglik) <= slack + sum(same_loglik * c(1, abs(loglik))))) {
-    abort(
-      "stale_fit", "The fit has the log-likelihood ", signif(loglik, 10L), ", but its data and ",
-      "estimates give ", signif(own, 10L), ". If the data have changed, fit it again. Otherwise ",
-      "it has not converged, or has a feature that is not covered."
-    )
-  }
 }

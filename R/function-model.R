@@ -31,7 +31,11 @@ likelihood_of <- function(model) UseMethod("likelihood_of")
 
 #' @export
 open_model.function_model <- function(model, control) {
-  c(likelihood_of(model), model[c("start", "lower", "upper")])
+  opened <- c(likelihood_of(model), model[c("start", "lower", "upper")])
+  # See R/fitted-mirrors.R.
+  sides <- model[["sides"]]
+  if (!is.null(sides)) opened$constraints <- list(weights = sides, least = numeric(nrow(sides)))
+  opened
 }
 
 check_start <- function(start) {

@@ -6,7 +6,8 @@ remarks_on <- function(x, sets, digits) {
   checks <- judge_terms(x, facts)
   failed <- checks[checks$ok %in% FALSE, ]
   c(
-    stopped_remark(x), scale_remark(x), x$model[["cautions"]], boundary_remark(x, digits),
+    stopped_remark(x), other_maximum_remark(x, digits), scale_remark(x), x$model[["cautions"]],
+    boundary_remark(x, digits),
     flat_remark(x, sets), supremum_remark(x, sets),
     limit_remarks(x, sets, "low"), limit_remarks(x, sets, "high"),
     unresolved_remark(sets, "low", digits), unresolved_remark(sets, "high", digits),
@@ -68,7 +69,10 @@ boundary_remark <- function(x, digits) {
   values <- vapply(maximum_of(x)[active], format, "", digits = digits)
   limits <- c(
     paste(active, "=", values, recycle0 = TRUE),
-    if (endsWith(bounded$active, "(constraint)")) "a fitted mean is at a limit of its link"
+    if (endsWith(bounded$active, "(constraint)")) {
+      is_link <- is.null(x$model[["sides"]])
+      if (is_link) "a fitted mean is at a limit of its link" else "the curve meets its mirror image"
+    }
   )
   paste0("The maximum is on a boundary: ", plain_listing(limits), ".")
 }
