@@ -15,11 +15,6 @@ as_lik_model.coxph <- function(object, ...) {
   y <- object[["y"]]
   if (is.null(y)) y <- survival::aeqSurv(stats::model.response(frame))
   strata <- survival_strata(object, frame)
-  tied <- anyDuplicated(cbind(strata, y[, ncol(y) - 1L])[y[, ncol(y)] == 1, , drop = FALSE]) > 0L
-  refuse_features(
-    c(`the exact likelihood of tied events` = tied && object$method == "exact"),
-    "Use Efron's method for ties."
-  )
   x <- stats::model.matrix(object, frame)[, !is.na(stats::coef(object)), drop = FALSE]
   fields <- list(
     x = unname(x), y = unname(unclass(y)[, seq_len(ncol(y))]), strata = strata,
@@ -31,6 +26,11 @@ as_lik_model.coxph <- function(object, ...) {
     nobs = object$nevent, search = one_optimum
   )
   reproducing(model, stats::logLik(object))
+}
+
+# With exact ties and start-stop data, coxph() gives the class in place of the method.
+is_classless_cox <- function(object) {
+  is.list(object) && identical(class(object), "list") && identical(object[["method"]], "coxph")
 }
 
 refuse_survival_features <- function(object) {
@@ -124,17 +124,43 @@ likelihood_of.cox_model <- function(model) {
   # `$` is slow on a list with a class, since it looks for a method.
   model <- unclass(model)
   sets <- risk_sets(model)
-  risk_sums <- risk_summer(sets)
   # The columns' levels do not enter the likelihood, and would cost digits.
   x <- sweep(model$x, 2L, apply(model$x, 2L, stats::median))
+  from_predictors <- if (model$ties == "exact" && anyDuplicated(sets$set) > 0L) {
+    exact_likelihood(x, sets)
+  } else {
+    approximate_likelihood(x, model$weights, sets)
+  }
   at <- memoised(uses = TRUE, capacity = 1L, function(p) {
     eta <- drop(x %*% p) + model$offset
-    if (!all(is.finite(eta))) {
-      return(list(loglik = NaN, residuals = NaN * eta))
-    }
-    partial_likelihood(eta, model$weights, sets, risk_sums)
+    if (all(is.finite(eta))) from_predictors(eta) else list(loglik = NaN, gradient = NaN * p)
   })
-  list(
-    loglik = function(p) at(p)$loglik, gradient = function(p) drop(crossprod(x, at(p)$residuals))
-  )
+  list(loglik = function(p) at(p)$loglik, gradient = function(p) at(p)$gradient)
+}
+
+# This and the next give a function of the linear predictors, with the `loglik` and its `gradient`.
+# Without ties, Efron's and Breslow's methods are exact.
+approximate_likelihood <- function(x, weights, sets) {
+  risk_sums <- risk_summer(sets)
+  function(eta) {
+    found <- partial_likelihood(eta, weights, sets, risk_sums)
+    list(loglik = found$loglik, gradient = drop(crossprod(x, found$residuals)))
+  }
+}
+
+# The chance that just these rows have the events, given how many each set has. It has no weights.
+exact_likelihood <- function(x, sets) {
+  covariates <- t(x)
+  events <- tabulate(sets$set)
+  observed <- colSums(x[sets$events, , drop = FALSE])
+  function(eta) {
+    denominators <- call_rust(
+      rs_tied_denominators,
+      first = sets$first, last = sets$last, events = events, predictors = eta,
+      covariates = covariates
+    )
+    list(
+      loglik = sum(eta[sets$events]) - denominators$log, gradient = observed - denominators$gradient
+    )
+  }
 }

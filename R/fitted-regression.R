@@ -85,7 +85,9 @@ fit_frame <- function(object) {
   if (is.data.frame(object[["model"]])) {
     return(object[["model"]])
   }
-  passed <- intersect(c("data", "subset", "weights", "na.action"), names(object$call))
+  # A row whose `id` or `cluster` is missing is dropped too.
+  passed <- c("data", "subset", "weights", "na.action", "id", "cluster")
+  passed <- intersect(passed, names(object$call))
   frame <- c(quote(stats::model.frame), formula = object$terms, as.list(object$call)[passed])
   from_workspace(eval(as.call(frame), environment(object$terms)), "Refit it with `model = TRUE`.")
 }

@@ -4,6 +4,9 @@ as_lik_model.default <- function(object, ...) {
   if (is_observation_formula(object)) {
     return(as_lik_model.formula(object, ...))
   }
+  if (is_classless_cox(object)) {
+    return(as_lik_model(structure(replace(object, "method", "exact"), class = "coxph"), ...))
+  }
   if (!is_tmb(object)) refuse_fit(object)
   check_no_dots(...)
   tmb_model(object)

@@ -55,7 +55,7 @@
 #'
 #' | Fit | Refused |
 #' |---|---|
-#' | `survreg`, `coxph` | Penalties, robust variances, `tt()`, several states, exact ties |
+#' | `survreg`, `coxph` | Penalties, robust variances, `tt()`, several states |
 #' | `glm.nb`, `zeroinfl` | Another link than the log for counts; the log link for zeros |
 #' | `polr`, `clm` | `polr()`'s cauchit link or empty levels; links with a parameter |
 #' | `multinom` | `decay`, `censored`, `summ` |

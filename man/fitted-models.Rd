@@ -61,7 +61,7 @@ somewhat from the fit's, and it says so.
 The likelihood must give the fit's own \code{\link[=logLik]{logLik()}} before anything is profiled. So a fit whose
 data have changed is refused. So is any other class, and each of these, by name:\tabular{ll}{
    Fit \tab Refused \cr
-   \code{survreg}, \code{coxph} \tab Penalties, robust variances, \code{tt()}, several states, exact ties \cr
+   \code{survreg}, \code{coxph} \tab Penalties, robust variances, \code{tt()}, several states \cr
    \code{glm.nb}, \code{zeroinfl} \tab Another link than the log for counts; the log link for zeros \cr
    \code{polr}, \code{clm} \tab \code{polr()}'s cauchit link or empty levels; links with a parameter \cr
    \code{multinom} \tab \code{decay}, \code{censored}, \code{summ} \cr

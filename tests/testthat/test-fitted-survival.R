@@ -78,7 +78,6 @@ test_that("what a survival fit has beyond its likelihood is refused by name", {
   cox <- function(formula, ...) survival::coxph(formula, d, ...)
   expect_feature_refused(cox(Surv(time, dead) ~ survival::ridge(z, theta = 1)), "penalty")
   expect_feature_refused(cox(Surv(time, dead) ~ z, robust = TRUE), "robust variance")
-  expect_feature_refused(cox(Surv(time, dead) ~ z, ties = "exact"), "tied events")
   expect_feature_refused(cox(Surv(time, dead) ~ tt(z), tt = function(x, t, ...) x * t), "tt")
   expect_feature_refused(survival::coxph(Surv(time, f) ~ z, d, id = seq_along(z)), "several states")
   expect_feature_refused(cox(Surv(time, dead) ~ 1), "no parameters")
@@ -98,4 +97,71 @@ test_that("a survival fit whose data have changed or gone is refused", {
   for (fit in fits) expect_refusal(profile_lik(fit), "stale_fit", "120 rows")
   rm(own)
   for (fit in fits) expect_refusal(profile_lik(fit), "stale_fit", "model = TRUE")
+})
+
+# Cox's exact partial likelihood, over every subset of each risk set.
+enumerated_loglik <- function(eta, entry, time, dead, stratum) {
+  sets <- unique(data.frame(time, stratum)[dead == 1, ])
+  sum(unlist(Map(function(at, within) {
+    rows <- which(stratum == within & entry < at & time >= at)
+    events <- rows[time[rows] == at & dead[rows] == 1]
+    sums <- combn(length(rows), length(events), function(subset) sum(eta[rows[subset]]))
+    sum(eta[events]) - max(sums) - log(sum(exp(sums - max(sums))))
+  }, sets$time, sets$stratum)))
+}
+
+test_that("exact ties give the sum over all subsets, also hundreds of e-folds out", {
+  for (seed in 1:8) {
+    d <- withr::with_seed(seed, data.frame(
+      x = rnorm(30L), z = runif(30L), o = runif(30L), f = gl(3L, 10L), time = sample(4L, 30L, TRUE),
+      dead = rbinom(30L, 1L, 0.7), late = runif(30L) * seed %% 2L
+    ))
+    d$entry <- floor(d$time * d$late)
+    model <- as_lik_model(survival::coxph(Surv(entry, time, dead) ~ x + z + offset(o) + strata(f), d))
+    likelihood <- likelihood_of(replace(model, "ties", "exact"))
+    for (p in list(c(0.01, 0.01), c(0.7, -1), c(-90, 20), c(2000, 1))) {
+      loglik <- function(p) with(d, enumerated_loglik(p[1] * x + p[2] * z + o, entry, time, dead, f))
+      expect_close(likelihood$loglik(p), loglik(p), 1e-11)
+      expect_close(likelihood$gradient(p), central_difference(loglik, p, 1e-6), 1e-4)
+    }
+  }
+})
+
+test_that("ends with exact ties are those of refits", {
+  fitter <- function(formula) survival::coxph(formula, d, subset = kept, ties = "exact")
+  expect_offset_ends(fitter, Surv(time, dead) ~ z + twice + strata(f))
+  d$entry <- floor(d$time * d$z)
+  late <- function(formula) survival::coxph(formula, d, ties = "exact", model = TRUE)
+  fit <- late(Surv(entry, time, dead) ~ z + x + strata(f))
+  for (end in confint(profile_lik(fit, "x"))) {
+    held <- late(Surv(entry, time, dead) ~ z + offset(end * x) + strata(f))
+    expect_close(2 * (fit$loglik[[2L]] - held$loglik[[2L]]), qchisq(0.95, 1), 1e-4)
+  }
+  coxph <- survival::coxph
+  fit <- survival::clogit(case ~ spontaneous + induced + strata(education), infert)
+  expect_refitted_ends(fit, "induced", function(value) {
+    survival::clogit(case ~ spontaneous + offset(value * induced) + strata(education), infert)
+  })
+})
+
+test_that("a tie of thousands has the noncentral hypergeometric likelihood", {
+  exposed <- rep(c(1, 0, 1, 0), c(700, 500, 800, 1000))
+  dead <- rep(1:0, c(1200, 1800))
+  model <- as_lik_model(survival::coxph(Surv(rep(1, 3000), dead) ~ exposed))
+  likelihood <- likelihood_of(replace(model, "ties", "exact"))
+  for (slope in c(0.5, -40, 700)) {
+    terms <- lchoose(1500, 0:1200) + lchoose(1500, 1200:0) + slope * 0:1200
+    shares <- exp(terms - max(terms))
+    expect_close(likelihood$loglik(slope), 700 * slope - max(terms) - log(sum(shares)), 1e-11)
+    expect_close(likelihood$gradient(slope), 700 - weighted.mean(0:1200, shares), 1e-9)
+  }
+})
+
+test_that("a row that only its cluster or ID drops is left out", {
+  d$g[[1L]] <- NA
+  expected <- confint(profile_lik(survival::coxph(Surv(time, dead) ~ z, d[-1L, ])))
+  clustered <- quietly(survival::coxph(Surv(time, dead) ~ z, d, cluster = g, robust = FALSE))
+  expect_close(confint(profile_lik(clustered)), expected)
+  named <- survival::coxph(Surv(time, dead) ~ z, d, id = g, robust = FALSE)
+  expect_close(confint(profile_lik(named)), expected)
 })

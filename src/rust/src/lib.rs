@@ -16,6 +16,7 @@ mod pedigree;
 mod profile;
 mod request;
 mod sharing;
+mod ties;
 
 extendr_module! {
     mod proflik;
@@ -26,4 +27,5 @@ extendr_module! {
     use one_ratio;
     use pedigree;
     use profile;
+    use ties;
 }

@@ -11,6 +11,7 @@
 //! - `set`: the whole set and its curve, from branches of fits.
 //! - `diagnostics`, `profile`: the checks, and the entry points.
 //! - `region`: the joint region of two quantities, which needs only `sqp`.
+//! - `ties`: the sums of Cox's exact likelihood, which need none of the above.
 
 mod budget;
 mod continuation;
@@ -30,4 +31,5 @@ mod search;
 mod set;
 mod sqp;
 mod staircase;
+pub mod ties;
 mod trace;
