@@ -69,6 +69,7 @@ observation_model <- function(formulas, start, lower, upper, data) {
   model <- function_model("observation_model", start, lower, upper)
   model$shapes <- start_shapes(start)
   tables <- data_by_formula(data, formulas)
+  Map(check_no_random_terms, formulas, tables, list(model))
   model$outputs <- Map(read_formula, formulas, tables, list(model))
   names(model$outputs) <- output_names(formulas, model$outputs)
   check_all_used(model)
