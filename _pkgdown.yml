@@ -29,6 +29,7 @@ reference:
   - title: The result
     contents:
       - lik_profile
+      - lik_profile-accessors
       - print.lik_profile
       - autoplot.lik_profile
       - predict.lik_profile

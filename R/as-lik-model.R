@@ -89,5 +89,5 @@ checked_model <- function(object) {
       " must return `as_lik_model()` of a function or a formula, not ", describe_value(model), "."
     )
   }
-  model
+  if (inherits(object, "lik_model")) model else with_origin(model, object)
 }

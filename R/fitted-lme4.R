@@ -87,7 +87,7 @@ has_independent_levels <- function(object) {
 bar_terms <- function(z, columns, groups, covariances, diagonal, object) {
   sizes <- lengths(columns) * vapply(groups, nlevels, 0L)
   refuse_kinship(ncol(z) != sum(sizes))
-  bars <- split_formula(stats::formula(object), character())$random
+  bars <- left_of_bars(stats::formula(object)[[3L]])
   frame <- stats::model.frame(object)
   unname(Map(
     function(name, labels, level, last, covariance, is_diagonal) {
@@ -121,9 +121,17 @@ kinship_in <- function(z, level, labels) {
   `dimnames<-`(root %*% Matrix::t(root), list(NULL, NULL))
 }
 
+# The left side of each bar, also within a structure such as diag().
+left_of_bars <- function(code) {
+  if (is_call_to(code, c("|", "||"))) {
+    return(list(code[[2L]]))
+  }
+  unlist(lapply(Filter(is.call, as.list(code)), left_of_bars))
+}
+
 # The recipe that gives `design`, among the left sides of the bars and their single terms.
 bar_recipe <- function(design, bars, frame) {
-  sides <- unique(c(1, lapply(bars, `[[`, "design")))
+  sides <- unique(c(1, bars))
   labels <- unlist(lapply(sides, function(side) labels(stats::terms(one_sided(side, baseenv())))))
   sides <- c(sides, lapply(labels, function(label) call("+", 0, str2lang(label))))
   gives_design <- function(side) {

@@ -118,7 +118,8 @@ linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(objec
   height <- mixed_loglik(whole, unname(estimates))
   model$as_fitted <- reproducing(whole, loglik, 0, fitter, estimates, height)$as_fitted
   model$cautions <- c(model$cautions, random$cautions)
-  replace(model, "from_fit", TRUE)
+  model$inputs <- if (inherits(object, "lme")) parts$inputs else inputs_of_fit(object)
+  with_origin(replace(model, "from_fit", TRUE), object)
 }
 
 mixed_loglik <- function(model, parameters) {

@@ -25,6 +25,7 @@ as_lik_model.lme <- function(object, data = NULL, ...) {
     terms = nlme_terms(object, function(pd) lme_design(pd, data, object)),
     weights = 1 / row_deviations(variances[kinds == "varFixed"], NULL, NULL)^2,
     strata = if (length(grouped) > 0L) factor(grouped[[1L]]$group, labels = names(ratios)),
+    inputs = transformed_inputs(unlist(formulas), data, attr(data, "env"), nrow(data)),
     residual = (object$sigma * ratios)^2, beta = nlme::fixef(object)
   )
   linear_mixed_model(object, parts, object$method == "REML")

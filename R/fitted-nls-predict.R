@@ -1,7 +1,8 @@
 # Predictions and draws from an nls fit.
 
 #' @export
-predict_from.nls_model <- function(model, x, newdata, interval = "none", level = NULL, ...) {
+predict_from.nls_model <- function(model, x, newdata, interval = "none", level = NULL,
+                                   afresh = FALSE, ...) {
   check_no_dots(...)
   interval <- check_interval(interval)
   x <- verified(x, character())
@@ -12,21 +13,31 @@ predict_from.nls_model <- function(model, x, newdata, interval = "none", level =
       "a formula, such as `y ~ dnorm(mean, sd = s * mean)`."
     )
   }
-  size <- length(model$y)
+  at <- list(size = length(model$y), rows = seq_along(model$y))
   if (!is.null(newdata)) {
-    scope <- environment(model$user$right_side)
-    variables <- setdiff(all.vars(body(model$user$right_side)), names(model$positions))
-    columns <- row_variables(variables, model, scope)
-    environment(model$user$right_side) <- with_new_rows(scope, newdata, columns)
-    size <- row_count(newdata)
+    at <- nls_at_new_rows(x, newdata, afresh)
+    model$user$right_side <- as.function(c(formals(model$user$right_side), at$codes), at$scope)
   }
-  fitted <- recycled_to(nls_mean_function(model), size)
+  fitted <- recycled_at(nls_mean_function(model), at$size, at$rows)
   predictions_with(x, fitted, plus_residual(fitted), interval, level)
 }
 
-recycled_to <- function(fn, size) {
+nls_at_new_rows <- function(x, newdata, afresh) {
+  model <- x$model
+  code <- body(model$user$right_side)
+  rows <- seq_along(model$y)
+  fitted <- list(
+    scope = environment(model$user$right_side), size = length(rows), observed = rows,
+    names = setdiff(seq_len(length(rows) + length(model[["omitted"]])), model[["omitted"]])
+  )
+  unpack <- function(p) lapply(model$positions, function(positions) unname(p[positions]))
+  variables <- setdiff(all.vars(code), names(model$positions))
+  formula_at_new_rows(list(code), fitted, variables, newdata, afresh, x, unpack)
+}
+
+recycled_at <- function(fn, size, rows) {
   force(fn)
-  function(p) rep_len(fn(p), size)
+  function(p) rep_len(fn(p), size)[rows]
 }
 
 plus_residual <- function(fitted) function(p, residual) fitted(p) + residual

@@ -17,11 +17,12 @@ regression_model <- function(object, kind, fields, box, notes = NULL, ...) {
 
 # A model that says which of the fit's rows and coefficients were left out.
 described_model <- function(object, kind, fields, box, notes = NULL, ...) {
-  fitted_model(
+  model <- fitted_model(
     kind, fields, box,
     notes = c(fit_notes(object), notes), reserved = c(aliased_in(object), levels_left_out(object)),
     ...
   )
+  with_origin(model, object)
 }
 
 # A model with normal errors of unknown variance, whose cutoff is therefore the F one.

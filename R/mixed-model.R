@@ -115,6 +115,8 @@ mixed_model <- function(input, method, joint = FALSE, known = NULL) {
     records = if (is.null(input$records$names)) input$rows else input$records$names[input$rows],
     residual_covariance = if (joint) any(rowSums(layout$seen) > 1L)
   )
+  model$omitted <- omitted_records(input$records, input$rows)
+  model$inputs <- input$records[["inputs"]]
   check_component_names(c(each("entries"), each("correlations"), heritability_names(model)))
   model <- with_known(model, known)
   model$df <- sum(model$lower < model$upper) + sum(vapply(mixed_designs(model), ncol, 0L))

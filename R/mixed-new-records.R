@@ -1,12 +1,10 @@
 # Predictions for records that were not fitted. `new` has their `data`, the `env` in which to find
-# functions, and whether to `allow` new levels.
+# functions, whether to `allow` new levels, and the model's `inputs`.
 
 predict_records <- function(x, trait, new, random, coefficients = coefficients_of(x, trait)) {
   model <- x$model
   new$data <- records_table(new$data)
-  if (is.null(model$fixed[[1L]]$recipe)) {
-    abort("argument", "`newdata` needs a model that was fitted from a formula, by this version.")
-  }
+  new$inputs <- model[["inputs"]]
   fractions <- if (!is.null(model$pedigree$groups)) {
     fractions_at(model$pedigree, new_levels(model$effects[[1L]], model, new)[, 1L])
   }
@@ -23,17 +21,85 @@ predict_records <- function(x, trait, new, random, coefficients = coefficients_o
 
 # The design `X` that a recipe gives for new records, with their `offset` and `gaps`.
 new_design <- function(recipe, new) {
+  if (is.null(recipe)) {
+    abort(
+      "argument", "`newdata` needs a model whose formula gives all its columns and its offset, ",
+      "fitted by this version."
+    )
+  }
   terms <- `environment<-`(recipe$terms, new$env)
-  data <- new$data
-  text <- intersect(names(Filter(is.character, data)), all.vars(terms))
-  data[text] <- lapply(data[text], clean_text)
-  frame <- evaluate_term(stats::model.frame(terms, data, na.action = stats::na.pass))
+  text <- intersect(names(Filter(is.character, new$data)), all.vars(terms))
+  new$data[text] <- lapply(new$data[text], clean_text)
+  codes <- lapply(as.list(attr(terms, "predvars"))[-1L], in_new_records, new)
+  attr(terms, "predvars") <- as.call(c(quote(list), codes))
+  frame <- evaluate_term(stats::model.frame(terms, new$data, na.action = stats::na.pass))
   variables <- Map(as_fitted, frame, names(frame), list(recipe$factors))
   offset <- stats::model.offset(frame)
+  size <- nrow(new$data)
   list(
-    X = sparse_design(terms, variables, nrow(data))$X, offset = if (is.null(offset)) 0 else offset,
-    gaps = Reduce(`|`, lapply(frame, Negate(stats::complete.cases)), logical(nrow(data)))
+    X = sparse_design(terms, variables, size)$X, offset = if (is.null(offset)) 0 else offset,
+    gaps = Reduce(`|`, lapply(frame, Negate(stats::complete.cases)), logical(size))
   )
+}
+
+# A variable of the formula, or if it is a call its values in the new records.
+in_new_records <- function(code, new) {
+  if (!is.call(code) || nrow(new$data) == 0L) {
+    return(code)
+  }
+  if (is.null(new$inputs)) {
+    return(checked_by_row(code, new))
+  }
+  columns <- as.list(new$inputs)[intersect(all.vars(code), names(new$inputs))]
+  absent <- setdiff(names(columns), names(new$data))
+  if (length(absent) > 0L) abort("formula", "`newdata` needs the column `", absent[[1L]], "`.")
+  if (length(columns) == 0L) {
+    return(code)
+  }
+  fitted <- rows_of_records(columns, attr(new$inputs, "row.names"), new$env)
+  at <- at_new_rows(list(code), fitted, new$data, as_columns(new$data))
+  on_rows(evaluate_term(eval(at$codes[[1L]], at$scope)), at$rows, at$size)
+}
+
+rows_of_records <- function(columns, names, env) {
+  list(
+    columns = columns, size = length(names), names = names, observed = seq_along(names),
+    scope = list2env(columns, parent = env), points = list(list())
+  )
+}
+
+# Without the fitted columns, code can be used only if other rows do not change its values.
+checked_by_row <- function(code, new) {
+  columns <- as_columns(new$data[intersect(all.vars(code), names(new$data))])
+  size <- nrow(new$data)
+  alone <- evaluate_term(eval(code, columns, new$env))
+  around <- lapply(columns, function(values) {
+    values <- on_rows(values, c(1L, seq_len(size), size), size)
+    if (is.numeric(values) && is.null(dim(values))) {
+      values[c(1L, size + 2L)] <- c(-2, 3) * max(abs(values), 1, na.rm = TRUE)
+    } else if (is.character(values)) {
+      values[[1L]] <- ""
+    } else if (is.factor(values)) {
+      values <- factor(values, union("", levels(values)))
+    }
+    values
+  })
+  now <- or_null(list(eval(code, around, new$env)))
+  if (change_in(now, list(alone), c(Inf, seq_len(size), Inf)) > unchanged[["rounding"]]) {
+    abort(
+      "stale_fit", listing(deparse1(code), 1L, "`"), " depends on all the rows that were fitted, ",
+      "which this result does not hold. Fit and profile it again, with its data at hand."
+    )
+  }
+  code
+}
+
+# A grouping whose calls are replaced by their values.
+new_grouping <- function(label, new) {
+  if (!is_call_to(label, ":")) {
+    return(in_new_records(label, new))
+  }
+  as.call(c(label[[1L]], lapply(as.list(label)[-1L], new_grouping, new)))
 }
 
 # A variable with the levels and contrasts that it had in the fit.
@@ -67,8 +133,8 @@ new_effect_at <- function(effect, model, new) {
 new_levels <- function(effect, model, new) {
   known <- effect_members(effect, model)
   levels <- lapply(effect$members, function(member) {
-    data <- new$data
-    ids <- if (is.null(member$label)) rownames(data) else group_labels(member$label, data, new$env)
+    label <- new_grouping(member$label, new)
+    ids <- if (is.null(label)) rownames(new$data) else group_labels(label, new$data, new$env)
     if (member$optional && is.null(member$parent)) {
       ids <- known_parents(replace(ids, ids %in% model$pedigree$groups$codes, NA), known$id)
     }

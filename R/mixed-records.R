@@ -110,6 +110,7 @@ formula_records <- function(formulas, data, who, asked, policy) {
   list(
     y = fixed$y, id = if (is.null(data)) row_ids(y), random = random, levels = levels[-1L],
     gaps = gaps[!duplicated(names(gaps))], design = fixed$design,
+    inputs = transformed_inputs(formulas, cleaned$data, env, nrow(y), asked$kernels),
     formula = if (length(formulas) == 1L) deparse1(formulas[[1L]]),
     notes = c(cleaned$notes, response$note, fixed$notes)
   )

@@ -72,7 +72,7 @@ ranef.lik_profile <- function(object, trait = NULL, ...) {
 fitted.lik_profile <- function(object, trait = NULL, ...) {
   check_no_dots(...)
   x <- upgrade(object)
-  model_fitted(x$model, x, trait)
+  padded(model_fitted(x$model, x, trait), x$model)
 }
 
 #' @rdname mixed-methods
@@ -81,7 +81,7 @@ fitted.lik_profile <- function(object, trait = NULL, ...) {
 residuals.lik_profile <- function(object, trait = NULL, ...) {
   check_no_dots(...)
   x <- upgrade(object)
-  model_residuals(x$model, x, trait)
+  padded(model_residuals(x$model, x, trait), x$model)
 }
 
 # What each kind of model does for those methods. `x` is the result.

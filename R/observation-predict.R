@@ -2,7 +2,7 @@
 
 #' @export
 predict_from.observation_model <- function(model, x, newdata, interval = "none", level = NULL,
-                                           type = NULL, output = NULL, ...) {
+                                           type = NULL, output = NULL, afresh = FALSE, ...) {
   check_no_dots(...)
   interval <- check_interval(interval)
   x <- verified(x, character())
@@ -11,7 +11,7 @@ predict_from.observation_model <- function(model, x, newdata, interval = "none",
     data_by_formula(newdata, lapply(model$outputs[chosen], `[[`, "formula"), identity)
   }
   one_or_list(Map(function(index, table) {
-    output_predictions(x, index, table, interval, level, type)
+    output_predictions(x, index, table, afresh, interval, level, type)
   }, chosen, if (is.null(tables)) list(NULL) else tables))
 }
 
@@ -45,18 +45,19 @@ with_removed_rows <- function(output) {
   match(all, setdiff(all, output$removed))
 }
 
-output_predictions <- function(x, index, newdata, interval, level, type) {
+output_predictions <- function(x, index, newdata, afresh, interval, level, type) {
   output <- x$model$outputs[[index]]
   scope <- argument_scopes(x$model)[[index]]
-  rows <- with_removed_rows(output)
+  at <- list(scope = scope, size = NROW(output$y), rows = with_removed_rows(output))
   if (!is.null(newdata)) {
-    scope <- with_new_rows(scope, newdata, output$columns)
-    rows <- seq_len(row_count(newdata))
-    output$y <- numeric(length(rows))
+    at <- output_at_new_rows(x, index, scope, newdata, afresh)
+    output$arguments <- Map(function(argument, code) {
+      replace(argument, c("code", "earlier"), list(code, integer()))
+    }, output$arguments, at$codes)
+    output$y <- numeric(at$size)
   }
-  of_arguments <- function(fn) {
-    with_arguments(fn, arguments_function(list(output), list(scope), x$model), rows, NROW(output$y))
-  }
+  arguments <- arguments_function(list(output), list(at$scope), x$model)
+  of_arguments <- function(fn) with_arguments(fn, arguments, at$rows, at$size, output$elementwise)
   found <- predictions_with(
     x, of_arguments(fitted_value(output, scope, type)),
     of_arguments(new_observation(output, scope)), interval, level
@@ -65,14 +66,48 @@ output_predictions <- function(x, index, newdata, interval, level, type) {
   found
 }
 
+output_at_new_rows <- function(x, index, scope, newdata, afresh) {
+  model <- x$model
+  output <- model$outputs[[index]]
+  codes <- list()
+  for (argument in output$arguments) {
+    earlier <- stats::setNames(codes[argument$earlier], names(argument$earlier))
+    codes <- c(codes, list(with_earlier_arguments(argument$code, earlier)))
+  }
+  formulas <- lapply(model$outputs, `[[`, "formula")
+  names <- data_by_formula(model$user[["data"]], formulas, rownames)[[index]]
+  if (is.null(names)) names <- seq_along(with_removed_rows(output))
+  fitted <- list(
+    scope = scope, size = NROW(output$y), observed = output$kept,
+    names = names[!is.na(with_removed_rows(output))]
+  )
+  parameters <- unique(c(".par", model$parameters, names(parameter_arrays(model))))
+  listed <- as.call(c(quote(list), lapply(stats::setNames(nm = parameters), as.name)))
+  unpack <- step_function(listed, list(), scope, model)$fn
+  formula_at_new_rows(codes, fitted, output$columns, newdata, afresh, x, unpack)
+}
+
+# Code that holds the `earlier` arguments that it uses, as `sd` may use `mean`.
+with_earlier_arguments <- function(code, earlier) {
+  if (!reaches_any_name(code) && !any(c("<-", "=") %in% all.names(code))) {
+    return(substituted(code, earlier))
+  }
+  as.call(c(call("function", blank_formals(names(earlier)), code), earlier))
+}
+
 # `fn` takes the density's arguments, after whatever follows the parameters.
-with_arguments <- function(fn, arguments, rows, size) {
+with_arguments <- function(fn, arguments, rows, size, elementwise) {
   force(fn)
   force(arguments)
   function(p, ...) {
-    values <- c(list(...), arguments(p)[[1L]])
+    values <- arguments(p)[[1L]]
+    if (elementwise) values <- lapply(values, on_rows, rows, size)
     # Where the search takes a density out of its range, NaN says all.
-    rep_len(suppressWarnings(do.call(fn, values, quote = TRUE)), size)[rows]
+    value <- suppressWarnings(do.call(fn, c(list(...), values), quote = TRUE))
+    if (!elementwise) {
+      return(rep_len(value, size)[rows])
+    }
+    replace(rep_len(value, length(rows)), is.na(rows), NA)
   }
 }
 

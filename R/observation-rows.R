@@ -12,8 +12,8 @@
 # discrete     whether the response is a count
 with_rows <- function(output, scope, model) {
   output[c("y", "low", "high")] <- read_response(output, scope, model)
-  output$columns <- row_variables(argument_variables(output, model), output, scope)
-  recorded <- row_variables(variables_in(output$response), output, scope)
+  output$columns <- row_variables(argument_variables(output, model), NROW(output$y), scope)
+  recorded <- row_variables(variables_in(output$response), NROW(output$y), scope)
   output$recorded <- utils::head(Filter(function(name) is.atomic(get(name, scope)), recorded), 1L)
   output$removed <- integer()
   output$kept <- which(stats::complete.cases(output$y))
@@ -91,10 +91,10 @@ argument_variables <- function(output, model) {
   setdiff(unlist(variables), c(".par", model$parameters, names(model$shapes)))
 }
 
-row_variables <- function(variables, output, scope) {
+row_variables <- function(variables, size, scope) {
   is_column <- function(name) {
     value <- get0(name, scope)
-    (is.atomic(value) || is.data.frame(value)) && NROW(value) == NROW(output$y)
+    (is.atomic(value) || is.data.frame(value)) && NROW(value) == size
   }
   as.character(Filter(is_column, variables))
 }

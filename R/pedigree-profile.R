@@ -170,6 +170,7 @@ profile_mixed <- function(object, frame, caller, call, joint) {
     )
   }
   model <- model_of_family(object, frame$data, asked, frame$method, control, joint)
+  model$formula <- bare_formula(object)
   found <- quantities_for(model, frame$quantity, frame$units)
   reference <- default_reference(found$model, frame$level, frame$cutoff)
   run_profile(found$model, found$quantities, reference, frame$at, control, call)

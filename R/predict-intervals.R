@@ -109,37 +109,3 @@ with_deviate_row <- function(base, last) {
     }
   ))
 }
-
-# An environment in front of `scope` with the columns of `newdata`. Of the model's own `columns`,
-# only a constant one may be left out.
-with_new_rows <- function(scope, newdata, columns) {
-  new <- as_columns(newdata)
-  size <- row_count(newdata)
-  for (name in setdiff(columns, names(new))) {
-    known <- unique(stats::na.omit(get(name, scope)))
-    if (!is.null(dim(known)) || length(known) != 1L) {
-      abort("argument", "`newdata` needs the column `", name, "`.")
-    }
-    new[[name]] <- rep(known, size)
-  }
-  # Factors are often used by their codes.
-  for (name in Filter(function(name) is.factor(get(name, scope)), columns)) {
-    new[[name]] <- in_levels(new[[name]], get(name, scope), name)
-  }
-  list2env(new, parent = scope)
-}
-
-row_count <- function(newdata) {
-  size <- nrow(newdata)
-  if (is.null(size)) size <- max(0L, vapply(as_columns(newdata), NROW, 0L))
-  if (size == 0L) abort("argument", "`newdata` has no rows.")
-  size
-}
-
-in_levels <- function(values, like, name) {
-  unknown <- setdiff(as.character(values), c(levels(like), NA))
-  if (length(unknown) > 0L) {
-    abort("argument", "`", name, "` in `newdata` has the new level ", listing(unknown), ".")
-  }
-  factor(as.character(values), levels(like), ordered = is.ordered(like))
-}

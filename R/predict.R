@@ -14,9 +14,16 @@
 #' chi-square cutoff makes them somewhat short. With the F cutoff of an `nls` fit, a linear model
 #' gives exactly those of [predict.lm()].
 #'
+#' # New rows
+#' A row of the model's data gets its fitted value, whatever rows come with it. Whatever the formula
+#' computes from whole columns keeps the value that it had in the fit: the levels of `factor(site)`,
+#' `mean(x)`, `x[1]`, the centre of `scale(x)` and the knots of a spline. A solver sees the new
+#' times among the fitted ones, and so sees the fitted doses. Where the fit implies no value, as for
+#' `rank(x)` at a new `x`, the prediction is refused. The same holds for mixed models.
+#'
 #' @param object A [lik_profile].
 #' @param newdata The rows to predict. The default is the model's own. A column that was constant
-#'   may be left out. The arguments are evaluated afresh, so `x - mean(x)` takes the new mean.
+#'   may be left out.
 #' @param nsim,seed As in [simulate()].
 #' @param ... By name:
 #' * `interval`: `"none"`, `"confidence"` for the fitted value, or `"prediction"` for one new
@@ -24,6 +31,8 @@
 #' * `level`: the confidence level. The default is that of `object`.
 #' * `type`: the fitted value of a formula, as `"mean"`, `"median"`, or the name of an argument of
 #'   the density. The default is the first of these that is known.
+#' * `afresh`: if `TRUE`, the formula sees only `newdata`, as a study of its own with its own doses.
+#'   `x - mean(x)` then takes the new mean.
 #' * `output`: with several formulas, one of them, by name or number. `simulate()` takes it too.
 #' @return `predict()` gives a vector, or with an interval a data frame of `fit`, `lwr` and `upr`.
 #'   A set in pieces is given from its lowest end to its highest. `simulate()` gives a data frame
@@ -42,7 +51,8 @@
 #' @export
 predict.lik_profile <- function(object, newdata = NULL, ...) {
   object <- upgrade(object)
-  predict_from(object$model, object, newdata, ...)
+  found <- predict_from(object$model, object, newdata, ...)
+  if (is.null(newdata)) padded(found, object$model) else found
 }
 
 #' @rdname predict.lik_profile
@@ -51,7 +61,7 @@ predict.lik_profile <- function(object, newdata = NULL, ...) {
 simulate.lik_profile <- function(object, nsim = 1, seed = NULL, ...) {
   object <- upgrade(object)
   check_number(nsim, "nsim", 1, 1e6, whole = TRUE)
-  draw <- function() simulate_from(object$model, object, nsim, ...)
+  draw <- function() padded(simulate_from(object$model, object, nsim, ...), object$model)
   if (is.null(seed)) {
     return(draw())
   }

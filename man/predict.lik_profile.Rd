@@ -13,7 +13,7 @@
 \item{object}{A \link{lik_profile}.}
 
 \item{newdata}{The rows to predict. The default is the model's own. A column that was constant
-may be left out. The arguments are evaluated afresh, so \code{x - mean(x)} takes the new mean.}
+may be left out.}
 
 \item{...}{By name:
 \itemize{
@@ -22,6 +22,8 @@ observation. The intervals are pointwise.
 \item \code{level}: the confidence level. The default is that of \code{object}.
 \item \code{type}: the fitted value of a formula, as \code{"mean"}, \code{"median"}, or the name of an argument of
 the density. The default is the first of these that is known.
+\item \code{afresh}: if \code{TRUE}, the formula sees only \code{newdata}, as a study of its own with its own doses.
+\code{x - mean(x)} then takes the new mean.
 \item \code{output}: with several formulas, one of them, by name or number. \code{simulate()} takes it too.
 }}
 
@@ -49,6 +51,14 @@ The intervals use the cutoff of \code{object}, never a simulated one. With few o
 chi-square cutoff makes them somewhat short. With the F cutoff of an \code{nls} fit, a linear model
 gives exactly those of \code{\link[=predict.lm]{predict.lm()}}.
 }
+\section{New rows}{
+A row of the model's data gets its fitted value, whatever rows come with it. Whatever the formula
+computes from whole columns keeps the value that it had in the fit: the levels of \code{factor(site)},
+\code{mean(x)}, \code{x[1]}, the centre of \code{scale(x)} and the knots of a spline. A solver sees the new
+times among the fitted ones, and so sees the fitted doses. Where the fit implies no value, as for
+\code{rank(x)} at a new \code{x}, the prediction is refused. The same holds for mixed models.
+}
+
 \examples{
 x <- profile_lik(
   dist ~ dlnorm(log(a * speed^b), s), "b",

@@ -1,0 +1,230 @@
+# Rewrites code so that it gives new rows the values that the fit implies. No function is known by
+# its name: each call is tried on the `rows` that R/predict-rows.R joins, and must leave the fitted
+# rows their values.
+
+# Changes in those values, as shares of their range: what rounding makes, and what a solver's other
+# steps may. A new row's value is then as good.
+unchanged <- c(rounding = 1e-10, solver = 1e-4)
+
+# How many of the user's functions are looked into, one within another.
+deepest_helper <- 4L
+
+# A list with the `code`, and as `culprit` the innermost call that cannot be known, if any.
+held_code <- function(code, rows) {
+  found <- held_call(code, rows, deepest_helper)
+  # Such code has taken a column from somewhere that new rows do not reach.
+  if (!reads_columns(code, rows) && is_by_row(values_of(code, rows$fitted$scope, rows), rows)) {
+    found$culprit <- code
+  }
+  found
+}
+
+held_call <- function(code, rows, depth) {
+  readable <- is.call(code) && !is_call_to(code, c("function", "~")) && reads_columns(code, rows)
+  fitted <- if (readable) values_of(code, rows$fitted$scope, rows)
+  if (is.null(fitted)) {
+    return(list(code = code))
+  }
+  if (is_summary(code, fitted, rows)) {
+    return(list(code = on_fitted_rows(code, rows)))
+  }
+  inner <- with_held_arguments(code, fitted[[1L]], rows, depth)
+  if (!is_by_row(fitted, rows)) {
+    return(inner)
+  }
+  best <- least_changing(fitted, rows, list(
+    function() if (depth > 0L) held_call(inlined(code, rows), rows, depth - 1L)$code,
+    # R's own way to keep the centre of scale() or the knots of a spline.
+    function() or_null(stats::makepredictcall(fitted[[1L]], inner$code)),
+    function() inner$code,
+    function() code,
+    function() looked_up(code, fitted, rows)
+  ))
+  if (is.null(best)) list(code = code, culprit = c(inner$culprit, code)[[1L]]) else list(code = best)
+}
+
+reads_columns <- function(code, rows) {
+  any(all.names(code) %in% names(rows$columns)) || reaches_any_name(code)
+}
+
+# A list of the values at each point, or NULL if the code fails.
+values_of <- function(code, scope, rows) {
+  points <- rows$fitted$points
+  if (length(parameters_in(code, rows)) == 0L) points <- points[1L]
+  or_null(lapply(points, function(point) eval(code, point, scope)))
+}
+
+parameters_in <- function(code, rows) {
+  all <- names(rows$fitted$points[[1L]])
+  if (reaches_any_name(code)) all else intersect(all, all.names(code))
+}
+
+is_by_row <- function(values, rows) {
+  value <- values[[1L]]
+  (is.atomic(value) || is.data.frame(value)) && NROW(value) == rows$fitted$size && NROW(value) > 1L
+}
+
+# Whether the value keeps its size when rows are added, as mean(x), x[1] and levels(f) do.
+is_summary <- function(code, fitted, rows) {
+  now <- values_of(code, rows$scope, rows)
+  size <- function(values) length(unlist(values[[1L]], use.names = FALSE))
+  if (is.null(now)) !is_by_row(fitted, rows) else size(now) == size(fitted)
+}
+
+# Code for the value that `code` has on the fitted rows, at whatever parameters it is given.
+on_fitted_rows <- function(code, rows) {
+  parameters <- parameters_in(code, rows)
+  fn <- as.function(c(blank_formals(parameters), code), rows$fitted$scope)
+  as.call(c(fn, lapply(parameters, as.name)))
+}
+
+with_held_arguments <- function(code, value, rows, depth) {
+  culprit <- NULL
+  for (i in places_naming(code, c(names(rows$columns), indirect_access))) {
+    held <- held_call(code[[i]], rows, depth)
+    if (is.numeric(value)) held$code <- with_fitted_levels(held$code, code[[i]], rows)
+    code[[i]] <- held$code
+    culprit <- c(culprit, held$culprit)
+  }
+  list(code = code, culprit = culprit[[1L]])
+}
+
+# Numbers may be made from a factor's codes, and a new level has none.
+with_fitted_levels <- function(held, code, rows) {
+  fitted <- values_of(code, rows$fitted$scope, rows)
+  if (!is.factor(fitted[[1L]]) || !is_by_row(fitted, rows)) {
+    return(held)
+  }
+  now <- values_of(held, rows$scope, rows)[[1L]]
+  like <- fitted[[1L]][0L]
+  if (!is.finite(change_in(list(now), fitted[1L], rows$sources))) {
+    return(held)
+  }
+  in_levels(now, like, deparse1(code))
+  as.call(list(in_levels, held, like, deparse1(code)))
+}
+
+# The first code from the `makers` that changes no fitted value, or else the nearest, or NULL.
+least_changing <- function(fitted, rows, makers) {
+  best <- NULL
+  least <- Inf
+  tried <- list(NULL)
+  for (make in makers) {
+    code <- make()
+    if (any(vapply(tried, identical, NA, code))) next
+    tried <- c(tried, list(code))
+    now <- values_of(code, rows$scope, rows)
+    change <- change_in(now, fitted, rows$sources)
+    # Other code may reach the new rows that this leaves without a value.
+    if (is.finite(change) && leaves_gaps(now[[1L]], rows)) change <- max(change, unchanged[["solver"]])
+    if (change <= unchanged[["rounding"]]) {
+      return(code)
+    }
+    if (change < least) {
+      best <- code
+      least <- change
+    }
+  }
+  if (least <= unchanged[["solver"]]) best
+}
+
+leaves_gaps <- function(value, rows) anyNA(on_rows(value, !rows$is_fitted, length(rows$sources)))
+
+# The largest change from the `fitted` values, in the rows whose `sources` are fitted rows.
+change_in <- function(now, fitted, sources) {
+  if (is.null(now)) {
+    return(Inf)
+  }
+  max(unlist(Map(function(now, fitted) {
+    if (NROW(now) != length(sources) || NCOL(now) != NCOL(fitted)) {
+      return(Inf)
+    }
+    old <- which(sources <= NROW(fitted))
+    plain <- function(values) as.vector(if (is.data.frame(values)) as.matrix(values) else values)
+    now <- plain(on_rows(now, old, length(sources)))
+    relative_change(now, plain(on_rows(fitted, sources[old], NROW(fitted))))
+  }, now, fitted)))
+}
+
+relative_change <- function(now, fitted) {
+  differs <- !(now == fitted) %in% TRUE & !(is.na(now) & is.na(fitted))
+  if (!any(differs)) {
+    return(0)
+  }
+  if (!is.numeric(now) || !is.numeric(fitted) || !all(is.finite(now[differs] - fitted[differs]))) {
+    return(Inf)
+  }
+  limits <- range(fitted, finite = TRUE)
+  # Values that hardly differ are measured by their size.
+  max(abs(now - fitted)[differs]) / max(diff(limits), unchanged[["solver"]] * abs(limits))
+}
+
+# Code that takes each row's value from a fitted row with the same inputs, as for rank() and ave().
+# NULL if there is none, or if the order of the rows matters too.
+looked_up <- function(code, fitted, rows) {
+  used <- names(rows$columns)
+  if (!reaches_any_name(code)) used <- intersect(used, all.names(code))
+  first <- first_alike(rows$columns[used], length(rows$sources))
+  alike <- rows$sources[rows$is_fitted][match(first, first[rows$is_fitted])]
+  if (anyNA(alike)) {
+    return(NULL)
+  }
+  size <- rows$fitted$size
+  reversed <- list2env(lapply(rows$fitted$columns, on_rows, size:1, size), parent = rows$scope)
+  if (change_in(values_of(code, reversed, rows), fitted, size:1) <= unchanged[["rounding"]]) {
+    as.call(list(on_rows, on_fitted_rows(code, rows), alike, size))
+  }
+}
+
+# The call of a user's function as one expression, if its body only assigns names and gives a value.
+inlined <- function(code, rows) {
+  fn <- function_named(code[[1L]], rows$scope)
+  is_users <- is.function(fn) && !is.primitive(fn) && !isNamespace(environment(fn))
+  given <- if (is_users && !"..." %in% names(formals(fn))) or_null(match.call(fn, code))
+  if (is.null(given)) {
+    return(NULL)
+  }
+  values <- variables_of_helper(fn, rows)
+  values[names(given)[-1L]] <- as.list(given)[-1L]
+  defaults <- formals(fn)[setdiff(names(formals(fn)), names(given))]
+  for (name in names(defaults)[nzchar(vapply(defaults, deparse1, ""))]) {
+    values[name] <- list(substituted(defaults[[name]], values))
+  }
+  statements <- if (is_call_to(body(fn), "{")) as.list(body(fn))[-1L] else list(body(fn))
+  for (statement in utils::head(statements, -1L)) {
+    if (is_call_to(statement, c("<-", "=")) && is.name(statement[[2L]])) {
+      values[as.character(statement[[2L]])] <- list(substituted(statement[[3L]], values))
+    } else if (!is_call_to(statement, c("stopifnot", "force"))) {
+      return(NULL)
+    }
+  }
+  last <- utils::tail(c(list(NULL), statements), 1L)[[1L]]
+  substituted(if (is_call_to(last, "return")) as.list(last)[2L][[1L]] else last, values)
+}
+
+# The variables that `fn` takes from outside, whose names may mean something else in the formula.
+variables_of_helper <- function(fn, rows) {
+  names <- unique(c(all.vars(body(fn)), unlist(lapply(formals(fn), all.vars))))
+  values <- lapply(stats::setNames(nm = names), get0, environment(fn))
+  Filter(function(value) !is.null(value) && !is.language(value), values)
+}
+
+# `code` with `values` in place of its variables. Unlike substitute(), this leaves the names of
+# functions alone, as in `mean / mean(x)`.
+substituted <- function(code, values) {
+  if (is.name(code) && as.character(code) %in% names(values)) {
+    return(values[[as.character(code)]])
+  }
+  if (!is.call(code) || is_call_to(code, c("::", ":::"))) {
+    return(code)
+  }
+  if (is_call_to(code, "function")) values <- values[setdiff(names(values), names(code[[2L]]))]
+  for (i in places_naming(code, names(values))) code[i] <- list(substituted(code[[i]], values))
+  code
+}
+
+# The parts of a call that may use the `variables`. A function's name and the `a` of `x$a` do not.
+places_naming <- function(code, variables) {
+  places <- which(vapply(as.list(code), function(part) any(all.names(part) %in% variables), NA))
+  setdiff(places, c(if (is.name(code[[1L]])) 1L, if (is_call_to(code, c("$", "@"))) 3L))
+}

@@ -1,0 +1,99 @@
+# What a model remembers of the call that made it, for the methods of stats.
+#
+# formula  the formula as a call, or a list of them; absent if there was none
+# omitted  the rows dropped, as na.omit() or na.exclude() marks them; absent if that is not known
+# inputs   of a mixed model, the columns that its formula transforms, in all rows of the data
+
+with_origin <- function(model, object) {
+  formula <- or_null(stats::formula(object))
+  if (!is.null(model[["formula"]]) || !inherits(formula, "formula")) {
+    return(model)
+  }
+  model$formula <- bare_formula(formula)
+  # These two drop rows by their own means.
+  if (!inherits(object, c("drc", "rma"))) {
+    frame <- if (is.list(object)) c(object[c("frame", "model")], list(NULL))
+    marks <- c(list(stats::na.action(object)), lapply(frame, attr, "na.action"), list(integer()))
+    model$omitted <- Find(Negate(is.null), marks)
+  }
+  model
+}
+
+# An environment would bring the workspace into a saved result.
+bare_formula <- function(object) {
+  if (inherits(object, "formula")) {
+    as.call(as.list(unclass(object)))
+  } else if (is_formula_list(object)) {
+    lapply(object, bare_formula)
+  }
+}
+
+# The chosen `records` that are not among the `rows` used, as `options(na.action)` would mark them.
+omitted_records <- function(records, rows) {
+  chosen <- if (is.null(records$chosen)) seq_len(nrow(records$y)) else which(records$chosen)
+  if (length(rows) == length(chosen)) {
+    return(integer())
+  }
+  omitted <- which(!chosen %in% rows)
+  names(omitted) <- if (is.null(records$names)) chosen[omitted] else records$names[chosen[omitted]]
+  action <- getOption("na.action")
+  pads <- identical(action, "na.exclude") || identical(action, stats::na.exclude)
+  structure(omitted, class = if (pads) "exclude" else "omit")
+}
+
+# `values` for the rows that were fitted, with NA in those that `na.exclude` dropped.
+padded <- function(values, model) {
+  omitted <- model[["omitted"]]
+  if (!inherits(omitted, "exclude")) {
+    return(values)
+  }
+  if (!is.data.frame(values)) {
+    return(stats::naresid(omitted, values))
+  }
+  rows <- stats::naresid(omitted, stats::setNames(seq_len(nrow(values)), rownames(values)))
+  is_named <- inherits(model, "mixed_model") && anyDuplicated(names(rows)) == 0L
+  `rownames<-`(values[rows, , drop = FALSE], if (is_named) names(rows))
+}
+
+# The columns that the right sides of `formulas` pass to a function, or NULL if there are none.
+# `kernels` may stand around a grouping, and transform nothing.
+transformed_inputs <- function(formulas, data, env, size, kernels = character()) {
+  operators <- c("+", "-", "*", ":", "/", "^", "(", "|", "||", kernels)
+  within_calls <- function(code) {
+    if (is_call_to(code, operators)) {
+      unlist(lapply(as.list(code)[-1L], within_calls))
+    } else if (is.call(code)) {
+      all.vars(code)
+    }
+  }
+  variables <- unlist(lapply(formulas, function(formula) within_calls(formula[[length(formula)]])))
+  scope <- list2env(as_columns(as.list(data)[intersect(variables, names(data))]), parent = env)
+  columns <- mget(row_variables(unique(variables), size, scope), scope, inherits = TRUE)
+  if (length(columns) > 0L) {
+    names <- if (is.data.frame(data)) attr(data, "row.names") else seq_len(size)
+    structure(columns, class = "data.frame", row.names = names)
+  }
+}
+
+# The same for a fit that keeps only its model frame. They must still give that frame.
+inputs_of_fit <- function(object) {
+  formula <- stats::formula(object)
+  env <- formula_environment(formula)
+  frame <- stats::model.frame(object)
+  variables <- as.list(attr(attr(frame, "terms"), "variables"))[-1L]
+  read_from <- function(data, size) {
+    inputs <- transformed_inputs(list(formula), data, env, size)
+    rows <- match(rownames(frame), rownames(inputs))
+    for (i in setdiff(which(vapply(variables, is.call, NA)), 1L)) {
+      now <- on_rows(eval(variables[[i]], inputs, env), rows, size)
+      stopifnot(change_in(list(now), frame[i], seq_along(rows)) <= unchanged[["rounding"]])
+    }
+    inputs
+  }
+  if (!any(vapply(variables[-1L], is.call, NA))) {
+    return(NULL)
+  }
+  data <- or_null(eval(stats::getCall(object)$data, env))
+  found <- or_null(read_from(data, NROW(eval(formula[[2L]], data, env))))
+  if (is.null(found)) or_null(read_from(frame, nrow(frame))) else found
+}
