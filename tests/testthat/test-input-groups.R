@@ -129,3 +129,24 @@ test_that("ordinary parents without rows are founders", {
     expect_setequal(names(inbreeding(design)), as.character(everyone))
   }
 })
+
+test_that("the parents of one family need no rows", {
+  couples <- list(c("dad", "mum"), c("S", "D"), c("P1", "P2"), c(98, 99), c(1001, 1002), c(51, 52))
+  for (couple in couples) {
+    for (size in c(4L, 50L)) {
+      sibs <- data.frame(id = seq_len(size), sire = couple[[1L]], dam = couple[[2L]])
+      expect_equal(unname(relationship_matrix(sibs, sibs$id)), 0.5 + diag(0.5, size))
+    }
+    grandchildren <- data.frame(id = 5:6, sire = 1, dam = 2)
+    expect_equal(inbreeding(rbind(sibs[1:4, ], grandchildren))[["6"]], 0.25)
+  }
+  expect_equal(relationship_matrix(data.frame(id = 1:20, sire = "Max", dam = NA))["1", "2"], 0.25)
+  expect_equal(inbreeding(data.frame(id = 1:20, sire = "F1", dam = "F1"))[["1"]], 0.5)
+  families <- data.frame(FID = rep(1:2, each = 12), IID = 1:24, PAT = "dad", MAT = "mum")
+  expect_equal(unname(relationship_matrix(families)["1", c("2", "24")]), c(0.5, 0))
+  expect_refusal(inbreeding(data.frame(id = 1:20, sire = "U", dam = "U")), "pedigree", "\"U\"")
+  expect_refusal(inbreeding(data.frame(id = 1:20, sire = "OP", dam = 31:34)), "pedigree", "\"OP\"")
+  by_sex <- flock$pedigree
+  by_sex[1:30, c("sire", "dam")] <- list("XS", "XD")
+  expect_refusal(inbreeding(by_sex), "pedigree", "XS")
+})
