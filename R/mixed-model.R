@@ -119,6 +119,7 @@ mixed_model <- function(input, method, joint = FALSE, known = NULL) {
   model$inputs <- input$records[["inputs"]]
   check_component_names(c(each("entries"), each("correlations"), heritability_names(model)))
   model <- with_known(model, known)
+  check_random_columns(model)
   model$df <- sum(model$lower < model$upper) + sum(vapply(mixed_designs(model), ncol, 0L))
   model
 }
