@@ -2,6 +2,9 @@
 
 date_orders <- c("dmy", "mdy", "ymd")
 
+# Four digits outside these are the number of a family or a plot.
+record_years <- 1600:2199
+
 # Three fields of which one may be a month's name, then perhaps a time of day and its zone.
 date_pattern <- paste0(
   "^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?",
@@ -13,6 +16,16 @@ date_pattern <- paste0(
 )
 
 is_date_like <- function(text) grepl(date_pattern, text, ignore.case = TRUE, perl = TRUE)
+
+# Whether each text is a day of the calendar in some order of its fields.
+may_be_dates <- function(text) {
+  dated <- is_date_like(text)
+  if (any(dated)) {
+    fields <- date_fields(text[dated])[1:3]
+    dated[dated] <- Reduce(`|`, lapply(date_orders, function(order) !is.na(as_days(fields, order))))
+  }
+  dated
+}
 
 # Every different way to read all of the distinct `text` as dates: none, one, or several where the
 # order of day, month and year is unclear and `order` does not give it.
@@ -66,6 +79,7 @@ as_days <- function(fields, order) {
   # Records are of the past.
   latest <- as.POSIXlt(Sys.Date())$year + 1900
   year <- ifelse(digits == 2L, latest - (latest - year) %% 100, replace(year, digits != 4L, NA))
+  year[!year %in% record_years] <- NA
   as.Date(paste(year, month, part("d")), "%Y %m %d")
 }
 
@@ -77,28 +91,47 @@ as_seconds <- function(fields) {
   60 * (60 * hours + numbers[[2L]] - zone) + numbers[[3L]]
 }
 
-unclear_dates <- function(name, text) {
-  paste0(
-    "In `", name, "` the dates ", listing(text[!is.na(text)], 3L), " are ambiguous in their ",
-    "order of day, month and year. Give `date_order` to `read_phenotypes()`, or use `as.Date()` ",
-    "with a format."
+# A file's `columns`, with those that are surely dates converted. Labels of plots, such as 13-1-10,
+# are spelt as some dates are. Those need a date's name, or an `order` that fits no other column.
+with_dates <- function(columns, order) {
+  named <- is_date_name(names(columns))
+  at <- which(named | vapply(columns, is.character, NA))
+  distinct <- lapply(columns[at], unique)
+  text <- Map(with_hyphens, distinct, names(distinct))
+  readings <- lapply(text, date_readings, order)
+  found <- which(lengths(readings) > 0L)
+  is_meant <- !is.null(order) && length(found) == 1L
+  for (index in found) {
+    column <- at[[index]]
+    if (!named[[column]] && !is_meant && may_be_labels(text[[index]])) next
+    if (length(readings[[index]]) > 1L) {
+      warn_unclear_dates(names(columns)[[column]], text[[index]])
+    } else {
+      columns[[column]] <- readings[[index]][[1L]][match(columns[[column]], distinct[[index]])]
+    }
+  }
+  columns
+}
+
+# Three short numbers, or a year and two numbers that are not padded as in 2019-01-03.
+may_be_labels <- function(text) {
+  text <- text[!is.na(text)]
+  all(grepl("^([0-9]{1,2}|[0-9]{4})[-/. ][0-9]{1,2}[-/. ][0-9]{1,2}$", text)) &&
+    !all(grepl("^[0-9]{4}.[0-9]{2}.[0-9]{2}$", text))
+}
+
+# Dates whose order is unclear are no error, as they may never be used.
+warn_unclear_dates <- function(name, text) {
+  warn(
+    "dates", "In `", name, "` the dates ", listing(text[!is.na(text)], 3L), " are ambiguous in ",
+    "their order of day, month and year, and stay text. Give `date_order` to `read_phenotypes()`, ",
+    "or use `as.Date()` with a format."
   )
 }
 
-# A file's column as dates, if it is. Those whose order is unclear stay text, as they may never be
-# used.
-with_dates <- function(values, name, order) {
-  if (!is.character(values) && !is_date_name(name)) {
-    return(values)
-  }
-  distinct <- unique(values)
-  text <- with_hyphens(distinct, name)
-  readings <- date_readings(text, order)
-  if (length(readings) > 1L) warn("dates", unclear_dates(name, text), " They stay text.")
-  if (length(readings) == 1L) readings[[1L]][match(values, distinct)] else values
+is_date_name <- function(name) {
+  grepl("(?<!candi)date|born|birth|dob", name, ignore.case = TRUE, perl = TRUE)
 }
-
-is_date_name <- function(name) grepl("date|born|birth|dob", name, ignore.case = TRUE)
 
 # Only its name tells a column of dates such as 20200301 from one of codes.
 with_hyphens <- function(distinct, name) {

@@ -30,7 +30,7 @@ case_control_model <- function(object, data, asked, method, control) {
       "% cases. That is right only for distant relatives. The variances are those of the ",
       "0/1 records."
     ),
-    setdiff(model$cautions, binary_caution(y, input$genetic)), input$records$cautions
+    setdiff(model$cautions, binary_caution(y, input$genetic))
   )
   structure(model, class = c("case_control_model", class(model)))
 }

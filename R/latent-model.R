@@ -56,7 +56,7 @@ latent_model <- function(input, family, asked) {
   model <- mixed_model(input, "ML", FALSE, asked$known)
   class(model) <- c("latent_model", class(model))
   check_component_names(c(entry_names(model), "h2_observed"))
-  model$cautions <- c(setdiff(model$cautions, binary_caution(y, input$genetic)), records$cautions)
+  model$cautions <- setdiff(model$cautions, binary_caution(y, input$genetic))
   model[c("y", "family", "trials", "probands", "margins")] <- list(
     y, family, records$trials[rows], records$probands[rows], 0L
   )

@@ -31,20 +31,6 @@ family_object <- function(family) {
   if (is.function(family)) tryCatch(family(), error = function(error) family) else family
 }
 
-# A list of responses with a factor's levels as their numbers, and the `labels` of those.
-numbered_levels <- function(values, family) {
-  first <- values[[1L]]
-  is_text <- is.factor(first) || is.character(first) && identical(family$name, "binomial")
-  if (is.null(family) || family$name == "poisson" || length(values) > 1L || !is_text) {
-    return(list(values = values))
-  }
-  first <- clean_text(first)
-  if (is.character(first)) check_spelling(first, names(values))
-  first <- factor(first)
-  values[[1L]] <- stats::setNames(as.integer(first), names(values[[1L]]))
-  list(values = values, labels = levels(first), prototype = unname(first[0L]))
-}
-
 # The records with one column of counts, successes or categories from 0. They gain their `trials`,
 # `probands`, `cautions`, and for an ordinal trait the categories' `scores`.
 as_outcomes <- function(records, data, asked) {
@@ -89,21 +75,9 @@ check_counts <- function(y, hint = NULL) {
 whole_rounding <- 1e-7
 
 as_successes <- function(records) {
+  records <- if (ncol(records$y) == 1L) with_event(records) else with_successes_named(records)
   y <- records$y
   name <- colnames(y)[[1L]]
-  labels <- records$levels$labels[sort(unique(y[, 1L]))]
-  if (length(labels) > 2L) {
-    abort(
-      "response", "The binary response `", name, "` has the levels ", listing(labels),
-      ". Merge them into two, or use `family = \"ordinal\"`."
-    )
-  }
-  if (length(labels) > 0L) {
-    y[] <- y > min(y, na.rm = TRUE)
-    records$levels$labels <- labels
-    note <- paste0("A case of `", name, "` is ", listing(labels[-1L]), ".")
-    records$notes <- c(records$notes, note)
-  }
   if (ncol(y) == 1L) {
     wrong <- which(if (is.null(records$weights)) y != 0 & y != 1 else y < 0 | y > 1)
     if (length(wrong) > 0L) {
@@ -142,7 +116,9 @@ as_categories <- function(records) {
   records$scores <- if (is.null(labels)) scores else seq_along(scores)
   records$levels$labels <- if (is.null(labels)) as.character(scores) else labels
   order <- paste(records$levels$labels, collapse = " < ")
-  records$notes <- c(records$notes, paste0("The categories with records are ", order, "."))
+  records$cautions <- c(
+    records$cautions, paste0("The categories of `", colnames(y), "` are ", order, ".")
+  )
   records
 }
 

@@ -19,11 +19,11 @@ without_separated <- function(records, family) {
     records$gaps[[name]] <- seq_len(nrow(records$y)) %in% dropped
   }
   if (!is.null(terms)) {
-    records$cautions <- paste0(
+    records$cautions <- c(records$cautions, paste0(
       "Some levels of ", listing(terms, quote = "`"), " have only the lowest or only the highest ",
       "outcome. Their effects are infinite, so their ", counted(length(dropped), "record"),
       " say nothing of the variances, and are left out."
-    )
+    ))
   }
   records
 }

@@ -8,13 +8,20 @@
 #' |---|---|---|
 #' | `binomial("probit")` | see below | 1 |
 #' | `binomial("logit")` | see below | pi^2 / 3 |
-#' | `"ordinal"` (probit) | numbers, or a factor with its levels in order | 1 |
+#' | `"ordinal"` (probit) | numbers, or an ordered factor | 1 |
 #' | `poisson()` | counts, with any `offset()` | 0; add `(1 \| record)` for overdispersion |
 #'
-#' A binomial response is 0 or 1, logical, a factor whose second level is a case,
-#' `cbind(successes, failures)`, or a proportion with its trials as `weights`. An ordinal trait has
-#' at most 30 categories. Its first threshold is 0, and the others follow the fixed effects in
-#' `fixef()`.
+#' A binomial response is 0 or 1, logical, a factor whose second level is the event,
+#' `cbind(successes, failures)`, or a proportion with its trials as `weights`. Two binary traits in
+#' `cbind()` are refused. PLINK's status has 1 for a control, 2 for a case, and 0 or -9 for neither.
+#' It is read so beside a column `IID` or `FID`, or under a name such as `PHENO1`.
+#'
+#' An ordinal trait has at most 30 categories. Its first threshold is 0, and the others follow the
+#' fixed effects in `fixef()`.
+#'
+#' The alphabet never picks the event or orders the categories. Text, and an unordered factor whose
+#' levels are alphabetical, are refused unless the labels state their order, as numbers and "no" and
+#' "yes" do. Write `status == "case"`, or use [ordered()]. `print()` shows the event or the order.
 #'
 #' @section Scales:
 #' Variances, fixed effects and breeding values are on the scale of the link.

@@ -6,8 +6,9 @@ nines <- c(10^(1:7) - 1, 99.9, 999.9, 9999.9, 99.99, 999.99, 9999.99, 99.999)
 small_codes <- c(0, -1)
 
 # `values` is a vector, or a matrix with one name for each column. `policy` has `missing_codes`, the
-# `chosen` records, and whether the records are laid out as `plink` has them. Values are a
-# "response", a "covariate", or "labels" such as herd numbers or the columns of a design.
+# `chosen` records, whether the records are laid out as `plink` has them, and the name of a binomial
+# response as `status`. Values are a "response", a "covariate", or "labels" such as herd numbers or
+# the columns of a design.
 without_codes <- function(values, names, policy, role) {
   if (policy$missing_codes == "real") {
     return(list(values = values))
@@ -28,7 +29,9 @@ without_codes <- function(values, names, policy, role) {
     counted(length(coded), "value"), " of ", listing(unique(values[coded]), quote = ""), " in ",
     listing(unique(names[(coded - 1) %/% size + 1]), quote = "`")
   )
-  if (policy$missing_codes == "error") {
+  is_declared <- identical(names, policy$status) && is_plink_phenotype(names, policy$plink) &&
+    is_plink_status(values[chosen])
+  if (policy$missing_codes == "error" && !is_declared) {
     abort(
       "missing_code", "Found ", found, ", set apart from the other values as a code would be. Set ",
       "`missing_codes = \"missing\"` if they mark missing values, or `missing_codes = \"real\"` ",
@@ -42,6 +45,20 @@ without_codes <- function(values, names, policy, role) {
 columns_holding <- function(values, any_of) {
   doubles <- if (is.double(values)) values else as.double(values)
   call_rust(rs_columns_holding, values = doubles, size = NROW(values), any_of = any_of)
+}
+
+# Names tell PLINK's records, since attributes do not outlast subset() and merge().
+has_plink_ids <- function(columns) "FID" %in% columns || "iid" %in% column_key(columns)
+
+is_plink_phenotype <- function(name, beside_ids) {
+  beside_ids || grepl("(^|[$])PHENO([0-9]+|TYPE)$", name)
+}
+
+# PLINK's 1 for a control and 2 for a case, with 0 or -9 for neither. Where 0 is the commonest
+# value, it is more likely the controls'.
+is_plink_status <- function(values) {
+  values <- values[!is.na(values) & values != -9]
+  setequal(values[values != 0], 1:2) && sum(values == 0) < max(tabulate(values))
 }
 
 is_status_name <- function(name) {

@@ -144,6 +144,40 @@ group_labels <- function(group, data, env) {
   as_id(evaluate_term(eval(group, data, env)), paste0("the levels of `", deparse1(group), "`"))
 }
 
+# The names that a formula's `parts` look up. In genetic(id), `id` is the record's individual,
+# whatever its column is called.
+variables_sought <- function(parts, kernels) {
+  groups <- lapply(parts$random, function(term) {
+    setdiff(free_variables(term$group), if (is_call_to(term$group, kernels)) "id")
+  })
+  designs <- c(parts$responses, parts$fixed, lapply(parts$random, `[[`, "design"))
+  unlist(c(lapply(designs, free_variables), groups), use.names = FALSE)
+}
+
+# As all.vars(), but without the `age` of `records$age`.
+free_variables <- function(expression) {
+  if (!is.call(expression)) {
+    return(all.vars(expression))
+  }
+  arguments <- as.list(expression)[if (is_call_to(expression, c("$", "@"))) 2L else -1L]
+  unlist(lapply(arguments, free_variables), use.names = FALSE)
+}
+
+# Unknown names that differ from a column only in case. Evaluation would not always fail: `dam`
+# beside a column `Dam` would be the pedigree's dams.
+refuse_near_names <- function(names, data, env) {
+  for (name in setdiff(names, names(data))) {
+    near <- setdiff(names(data)[tolower(names(data)) == tolower(name)], names)
+    outside <- if (length(near) > 0L) get0(name, env)
+    if (length(near) > 0L && (is.null(outside) || is.function(outside))) {
+      abort(
+        "formula", "`data` has no column `", name, "`, but has ", listing(near, quote = "`"),
+        ". Spell the name as the column does."
+      )
+    }
+  }
+}
+
 # R's own errors about a formula, such as an unknown variable, get the package's class.
 evaluate_term <- function(value) {
   tryCatch(value, simpleError = function(error) {

@@ -53,14 +53,22 @@ spelt_as <- function(id, family, source) {
   ifelse(id %in% source$labels & !full %in% source$labels, id, full)
 }
 
-# A spreadsheet may have saved 1145 as 1.145 on one side only.
-grouped_as <- function(ids, labels) {
-  has_points <- function(values) is.character(values) && any(grepl(".", values, fixed = TRUE))
-  if (has_points(ids) == has_points(labels)) {
-    return(ids)
+# A spreadsheet may have saved 1145 as 1.145 on one side only. Such records must not be dropped, or
+# made founders, as if they were strangers.
+refuse_grouped_ids <- function(absent, source, subject) {
+  has_points <- function(ids) is.character(ids) && any(grepl(".", ids, fixed = TRUE))
+  if (has_points(absent) == has_points(source$labels)) {
+    return(invisible())
   }
-  rows <- match(without_points(ids), without_points(labels))
-  ifelse(is.na(rows), ids, labels[rows])
+  rows <- match(without_points(absent), without_points(source$labels), 0L)
+  if (any(rows > 0L)) {
+    abort(
+      "unmatched", "The ", subject, " ", listing(absent[rows > 0L]), " are not in ", source$what,
+      ", but ", listing(source$labels[rows]), " are. If the points separate thousands, remove ",
+      "them with `gsub(\".\", \"\", id, fixed = TRUE)`. Otherwise rename or remove these records.",
+      fields = id_field(absent[rows > 0L])
+    )
+  }
 }
 
 # Two records of one ID in different families are different individuals.
@@ -79,14 +87,12 @@ check_families <- function(records, kept, ids, source) {
 
 link_ids <- function(ids, kept, source, subject, unmatched) {
   level <- match(ids, source$labels)
-  if (anyNA(level[kept])) {
-    ids <- grouped_as(ids, source$labels)
-    level <- match(ids, source$labels)
-  }
   lost <- kept & is.na(level)
   if (!any(lost)) {
     return(list(level = level))
   }
+  absent <- unique(ids[lost])
+  refuse_grouped_ids(absent, source, subject)
   if (unmatched == "error" || all(lost[kept])) {
     match_ids(ids[kept], source$labels, subject, source$what, if (!all(lost[kept])) {
       paste(
@@ -97,7 +103,6 @@ link_ids <- function(ids, kept, source, subject, unmatched) {
       " For IDs within families, name both columns, as in `id = c(\"family\", \"id\")`."
     })
   }
-  absent <- unique(ids[lost])
   where <- paste0(" of the ", subject, " not in ", source$what)
   if (unmatched == "drop") {
     before <- paste0("Dropped ", counted(sum(lost), "record"), " for ")

@@ -13,9 +13,6 @@ mixed_quantities <- function(model, quantity, units) {
     spelt_out(quantity, model, names(builtin)), reported_names(model), builtin,
     if (!is.null(names(units))) units, model
   )
-  if (!anyNA(unit) && length(unique(unit)) == 1L && is_dimensionless(model)) {
-    quantities <- lapply(quantities, with_derived_unit, model, unit[[1L]])
-  }
   list(model = model, quantities = quantities)
 }
 
@@ -124,25 +121,12 @@ named_quantities <- function(model, units) {
 
 # A slope's unit has that of its covariate too, which is not known.
 block_units <- function(block, model, units) {
-  plain <- is_dimensionless(model, block$term)
+  design <- model_terms(model)[[block$term]]$design
+  plain <- is.null(design) || all(design@x %in% 0:1)
   rep(
     if (plain) units[block$traits] else rep(NA_character_, length(block$traits)),
     each = length(block$columns)
   )
-}
-
-# Whether the terms' designs hold only zeros and ones, as must those of any fixed parameters.
-is_dimensionless <- function(model, terms = seq_along(model_terms(model))) {
-  held <- if (missing(terms)) {
-    Map(
-      function(own, j) mixed_designs(model)[[own]][, j], model$coefficients$trait,
-      model$coefficients$column
-    )
-  }
-  values <- lapply(model_terms(model)[terms], function(term) {
-    if (!is.null(term$design)) term$design@x
-  })
-  all(unlist(c(values, held)) %in% 0:1)
 }
 
 # h2, and for traits analysed together each one's h2 and the phenotypic correlations.
@@ -255,18 +239,4 @@ product_unit <- function(first, second) {
   units <- ifelse(grepl("[ /*^0-9]", units), paste0("(", units, ")"), units)
   square <- if (l10n_info()[["UTF-8"]]) "\u00b2" else "^2"
   if (first == second) paste0(units[[1L]], square) else paste(units, collapse = " ")
-}
-
-# A formula's unit shows in how it follows the trait's scale: as a variance or a standard deviation.
-with_derived_unit <- function(quantity, model, unit) {
-  if (quantity$kind == "function") {
-    point <- stats::setNames(1 / (1 + seq_along(model$parameters)), model$parameters)
-    growth <- c(unlist(lapply(block_sizes(model$blocks), function(size) {
-      if (size == 1L) 4 else rep(2:1, c(size, choose(size, 2L)))
-    })), rep(2, length(model$coefficients$trait)))
-    value_at <- value_function(quantity, model)
-    growth <- suppressWarnings(value_at(growth * point) / value_at(point))
-    quantity$units <- c(unit, product_unit(unit, unit))[match(round(growth, 9L), c(2, 4))]
-  }
-  quantity
 }

@@ -15,6 +15,7 @@
 # chosen     whether `subset` chooses each record, or NULL
 # formula    the formula as text, or NULL
 # notes      what was repaired
+# cautions   what print() must say of them
 #
 # `asked` has the arguments of pedigree_profile() that say what the records are, and `kernels`, the
 # names that may stand around a term's grouping.
@@ -26,11 +27,12 @@ as_records <- function(object, data, asked) {
     data <- as.data.frame(object)
     object <- data[setdiff(names(data), identifiers(data, id)$id_columns)]
   }
-  data <- in_case_of(records_table(data), maternal, emptyenv())
+  data <- records_table(data)
+  refuse_near_names(maternal, data, emptyenv())
   who <- identifiers(data, id)
   subset <- if (!is.null(asked$find_subset)) asked$find_subset(data)
   policy <- list(
-    missing_codes = asked$missing_codes, plink = "iid" %in% column_key(names(data)),
+    missing_codes = asked$missing_codes, plink = has_plink_ids(names(data)),
     chosen = if (!is.null(subset)) subset_of(subset, object, data)
   )
   records <- if (is_formula_list(object)) {
@@ -74,24 +76,13 @@ records_table <- function(data) {
   if (!is.null(data)) as.data.frame(lapply(data, identity), optional = TRUE)
 }
 
-# A name that is otherwise unknown stands for the one column that differs from it only in case.
-in_case_of <- function(data, names, env) {
-  for (name in setdiff(names, names(data))) {
-    at <- which(tolower(names(data)) == tolower(name))
-    outside <- get0(name, env)
-    unknown <- is.null(outside) || is.function(outside)
-    if (length(at) == 1L && unknown && !names(data)[[at]] %in% names) names(data)[[at]] <- name
-  }
-  data
-}
-
 formula_records <- function(formulas, data, who, asked, policy) {
   env <- environment(formulas[[1L]])
-  spelt <- in_case_of(data, all_variables(formulas), env)
-  who$id_columns <- names(spelt)[match(who$id_columns, names(data))]
   identifying <- c(who$id_columns, asked$maternal)
-  parts <- split_formulas(formulas, setdiff(names(spelt), identifying))
-  cleaned <- cleaned_for(formulas, parts, spelt, identifying, asked$kernels, policy)
+  parts <- split_formulas(formulas, setdiff(names(data), identifying))
+  refuse_near_names(variables_sought(parts, asked$kernels), data, env)
+  if (is_one_status(parts$responses, asked$family)) policy$status <- names(parts$responses)
+  cleaned <- cleaned_for(formulas, parts, data, identifying, asked$kernels, policy)
   values <- lapply(parts$responses, function(term) evaluate_term(eval(term, cleaned$data, env)))
   if (length(unique(vapply(values, NROW, 0))) != 1L) {
     abort("response", "The responses ", listing(names(values)), " differ in length.")
@@ -100,7 +91,7 @@ formula_records <- function(formulas, data, who, asked, policy) {
   values <- unname(Map(response_matrix, levels$values, names(values)))
   y <- if (length(values) == 1L) values[[1L]] else do.call(cbind, values)
   if (length(formulas) > 1L && ncol(y) > length(formulas)) refuse_shared_formula()
-  outside <- !any(all_variables(parts$responses) %in% names(spelt))
+  outside <- !any(all_variables(parts$responses) %in% names(data))
   response <- if (outside) without_codes(y, colnames(y), policy, "response") else list(values = y)
   random <- lapply(parts$random, read_term, cleaned$data, env, who, asked$kernels, nrow(y))
   fixed <- joined_designs(

@@ -5,7 +5,11 @@ with_residual <- function(records, data, asked, policy) {
   records$weights <- checked_weights(
     if (!is.null(asked$find_weights)) asked$find_weights(data), data, policy$chosen
   )
-  records$strata <- residual_strata(asked$residual, data, policy)
+  groups <- residual_groups(asked$residual, data, policy)
+  if (!is.null(groups)) {
+    records$strata <- interaction(groups, drop = TRUE, sep = ":", lex.order = TRUE)
+    records$cautions <- numbered_groups_caution(groups)
+  }
   gaps <- list(
     `weights that are NA or 0` = if (!is.null(records$weights)) !(records$weights > 0) %in% TRUE,
     `residual group` = if (!is.null(records$strata)) is.na(records$strata)
@@ -40,8 +44,8 @@ checked_weights <- function(weights, data, chosen) {
   as.double(weights)
 }
 
-# A factor with a level for each combination of the formula's variables, or NULL for `~ 1`.
-residual_strata <- function(residual, data, policy) {
+# The formula's variables, of which each combination is a group, or NULL for `~ 1`.
+residual_groups <- function(residual, data, policy) {
   is_groups <- inherits(residual, "formula") && length(residual) == 2L && !has_bar(residual[[2L]])
   if (!is.null(residual) && !is_groups) {
     abort(
@@ -53,16 +57,43 @@ residual_strata <- function(residual, data, policy) {
   if (length(used) == 0L) {
     return(NULL)
   }
-  data <- in_case_of(data, used, environment(residual))
+  refuse_near_names(free_variables(residual), data, environment(residual))
   data <- clean_columns(data, stats::setNames(rep("labels", length(used)), used), NULL, policy)$data
   frame <- evaluate_term(stats::model.frame(residual, data, na.action = stats::na.pass))
   Map(check_stratum, frame, names(frame))
-  interaction(frame, drop = TRUE, sep = ":", lex.order = TRUE)
+  frame
 }
 
 check_stratum <- function(values, name) {
   if (is.matrix(values)) abort("argument", "`residual` takes groups, and `", name, "` is a matrix.")
-  if (is.character(values)) check_spelling(values, name)
+  distinct <- unique(values[!is.na(values)])
+  if (is.character(values)) {
+    check_not_numbers(distinct, name)
+    check_spelling(distinct, name)
+  } else if (!is.factor(values) && length(distinct) > 2L && !are_class_numbers(values)) {
+    abort(
+      "argument", "`residual` takes groups, and `", name, "` is a numeric covariate with ",
+      length(distinct), " values. Write factor(", name, ") for a variance at each value, or use ",
+      "`cut()` for classes, or `weights` for a variance that follows it in a known way."
+    )
+  }
+}
+
+# A few classes, numbered from 0 or 1 without a gap, as trials and parities are.
+are_class_numbers <- function(values) {
+  distinct <- sort(unique(as.double(values)))
+  is.numeric(values) && length(distinct) < least_distinct && distinct[[1L]] %in% 0:1 &&
+    all(diff(distinct) == 1)
+}
+
+numbered_groups_caution <- function(groups) {
+  numbered <- Filter(function(values) is.numeric(values) && nlevels(factor(values)) > 2L, groups)
+  if (length(numbered) > 0L) {
+    paste0(
+      "Each value of ", listing(names(numbered), quote = "`"),
+      " is a group with its own residual variance."
+    )
+  }
 }
 
 # Groups that mostly have fewer records than this come from a covariate, and estimate no variance.

@@ -1,18 +1,15 @@
 # Checks of the values in responses and covariates.
 
 # Makes the columns that a formula uses ready for it. `roles` is named by them, and has "response",
-# "covariate" or "labels". Text that stands `bare` in the formula may be dates. Gives `data` and
-# `notes`.
+# "covariate" or "labels". Text that stands `bare` in the formula must be categories. Gives `data`
+# and `notes`.
 clean_columns <- function(data, roles, bare, policy) {
   notes <- NULL
   for (name in intersect(names(roles), names(data))) {
     values <- data[[name]]
     if (roles[[name]] != "labels") values <- without_integer64(values)
-    if (is.character(values) && name %in% bare) {
-      values <- text_covariate(values, name)
-      if (!is.character(values)) notes <- c(notes, paste0("Read `", name, "` as dates."))
-    } else if (is.character(values) || is.factor(values)) {
-      if (name %in% bare) check_factor_of_numbers(values, name)
+    if (is.character(values) || is.factor(values)) {
+      if (name %in% bare) check_categories(values, name)
       values <- clean_text(values)
     } else if (is.numeric(values) && !inherits(values, "integer64")) {
       cleaned <- without_codes(values, name, policy, roles[[name]])
@@ -97,32 +94,28 @@ check_spelling <- function(values, name) {
   }
 }
 
-# A covariate's text would be fitted as a factor, with a level for each value. So dates are
-# converted, and numbers or dates that stray words have left as text are refused.
-text_covariate <- function(values, name) {
+# A covariate's text is fitted with a level for each value, which is wrong for numbers and dates.
+check_categories <- function(values, name) {
+  if (is.factor(values)) {
+    return(check_factor_of_numbers(values, name))
+  }
   typed <- unique(values[!is.na(values)])
-  values <- clean_text(values)
-  distinct <- unique(values)
-  readings <- date_readings(with_hyphens(distinct, name))
-  if (length(readings) == 1L) {
-    return(readings[[1L]][match(values, distinct)])
-  }
-  categories <- paste0(" Write factor(", name, ") for categories.")
-  if (length(readings) > 1L) abort("covariate", unclear_dates(name, distinct), categories)
-  distinct <- distinct[!is.na(distinct)]
-  dated <- is_date_like(distinct)
-  if (sum(dated) > max(length(distinct) / 2, 2)) {
-    is_invalid <- function(one) length(date_readings(one)) == 0L
-    invalid <- Filter(is_invalid, utils::head(distinct[dated], 500L))
-    abort(
-      "covariate", "`", name, "` looks like dates, but is not spelt in one valid way: it holds ",
-      listing(unique(c(distinct[!dated], invalid, distinct))), ". Correct these or set them to NA.",
-      categories
-    )
-  }
+  distinct <- setdiff(clean_text(typed), NA)
+  check_not_dates(distinct, name)
   check_not_numbers(typed, name)
   check_spelling(distinct, name)
-  values
+}
+
+# With two values, a slope and a level for each are one model.
+check_not_dates <- function(distinct, name) {
+  dated <- may_be_dates(with_hyphens(distinct, name))
+  if (sum(dated) > max(length(distinct) / 2, 2)) {
+    abort(
+      "covariate", "`", name, "` is text that looks like dates: it holds ",
+      listing(c(utils::head(distinct[!dated], 2L), distinct[dated])), ". Write factor(", name,
+      ") for a level each, or convert it by `as.Date()` with its format for a slope."
+    )
+  }
 }
 
 # Classes have at least this many records each, on average.

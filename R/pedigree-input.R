@@ -6,8 +6,8 @@
 #' @section IDs:
 #' IDs are text. Factors, integers and doubles agree, so 100000 matches `"100000"` and `"1e+05"`.
 #' Leading zeros and letter case count; spaces at either end do not. Numbers so long that they have
-#' lost digits are refused. If only one side has points in its IDs, the record `"1.145"` matches
-#' the individual 1145, and the reverse.
+#' lost digits are refused. So is the record `"1.145"` beside the individual 1145, and the reverse,
+#' whatever `unmatched` says.
 #'
 #' @section Pedigrees:
 #' A pedigree is a data frame, a matrix or a pedigree object of the package kinship2, with rows in
@@ -23,7 +23,7 @@
 #'   in case or leading zeros is refused, as it is probably that individual. So is one such as 9999
 #'   or `"U"` that seems to stand for "unknown". One that may be a genetic group is refused until
 #'   `groups` says: a number above the last animal, as in BLUPF90, a name such as `"UPG1"`, or one
-#'   code as both parents of several individuals.
+#'   code as both parents of several individuals. The parents of a single family need no rows.
 #' * **Selfing** is accepted, and so are plants used as both sire and dam.
 #' * **Families.** If there is a column `FID`, `famid` or `family`, and IDs repeat across families,
 #'   individuals are named `family:ID` and parents are sought in the same family. The records then
@@ -61,8 +61,11 @@
 #' * A constant, infinite or text response is refused, and so is a text covariate that looks like
 #'   numbers, as when some are `"n.d."`. There must be at least as many records as fixed effects and
 #'   components together.
-#' * Dates in a text covariate are read as [read_phenotypes()] reads them, and give one slope. Write
-#'   `factor(date)` for a level each.
+#' * A column of class `Date` gives one slope. Text that looks like dates is refused: write
+#'   `factor(plot)` for a level each, or convert it by `as.Date()`.
+#' * A formula must spell a column's name as `data` does, in the same letter case.
+#' * Collinear columns in a random term are refused, unless they are uncorrelated or `known`. Under
+#'   REML so are columns whose combination repeats a fixed effect, as in `g + (0 + site | g)`.
 #' * Where IDs repeat and no term accounts for that, `print()` gives the formula to use.
 #'
 #' @section Codes for missing values:

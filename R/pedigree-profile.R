@@ -89,7 +89,7 @@
 #' @param cutoff Replaces the cutoff on the deviance scale.
 #' @param at The values at which to compute the curves.
 #' @param units The trait's unit. Variances are labelled with its square. A named vector labels
-#'   each term instead.
+#'   each term instead, and is how a formula in `quantity` gets a unit.
 #' @param control Settings from [profile_control()].
 #' @param X With a vector or matrix as `object`, the fixed effects: a design matrix, used as it is,
 #'   or a data frame of covariates, to which an intercept is added. The default is an intercept.
@@ -103,7 +103,8 @@
 #'   is the negative codes, if there are several.
 #' @param subset The records to use, found in `data` as in [lm()].
 #' @param residual A one-sided formula of groups, such as `~ sex`, each with its own residual
-#'   variance.
+#'   variance. Numbers need `factor()`, unless they have two values or number up to nine classes
+#'   from 0 or 1.
 #' @param weights What divides each record's residual variance, found in `data` as in [lm()]. A
 #'   record of weight 0 is dropped.
 #' @param known Values at which to hold components, as in `c(genetic = 20, residual = 40)`. It may

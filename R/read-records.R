@@ -4,15 +4,17 @@
 #' files of PLINK, MERLIN, GEMMA and WOMBAT. IDs stay text, so that leading zeros and long numbers
 #' survive.
 #'
-#' A title above the header, empty rows and stray spaces are passed over. A line with too few or too
-#' many fields is refused, with its number. Empty cells, `NA`, `.`, `*` and `?` are missing values.
+#' A title above the header, empty rows, stray spaces and a separator at the end of each line are
+#' passed over. A line with too few or too many fields is refused, with its number.
+#' Empty cells, `NA`, `.`, `*` and `?` are missing values.
 #' A column becomes numeric if all its other values are numbers, unless they are codes: whole
 #' numbers with leading zeros, or 2019.1 beside 2019.10. A table may hold up to 2 GiB of text.
 #'
-#' `read_phenotypes()` reads dates such as 2020-03-31, 31.3.2020, 3/31/20 and 31 March 2020 as
-#' `Date`, or with a time of day as `POSIXct` in UTC. So it does 20200331, in a column whose name
-#' holds `date`, `born`, `birth` or `dob`. Dates that do not show which is the day and which the
-#' month stay text, with a warning.
+#' `read_phenotypes()` reads dates such as 2020-03-31, 31.3.2020 and 31 March 2020 as `Date`, or
+#' with a time of day as `POSIXct` in UTC. Labels of plots may be spelt like 3/31/20, 2020-3-1 or
+#' 20200331, so these are dates only in a column whose name holds `date`, `born`, `birth` or `dob`.
+#' The first two are also dates if `date_order` is given and fits no other column. Dates that do not
+#' show which is the day and which the month stay text, with a warning.
 #'
 #' @section Files without a header:
 #' | File | Columns | Also missing |
@@ -52,7 +54,7 @@
 #' @export
 read_pedigree <- function(path, header = NA, sep = NULL, dec = NULL, encoding = "UTF-8",
                           columns = NULL) {
-  file <- read_records(path, header, sep, encoding, columns, is_pedigree_header)
+  file <- read_records(path, header, sep, encoding, columns, is_pedigree_header, least = 3L)
   cells <- named_cells(file, if (identical(file$format$columns, linkage_columns)) file$format)
   if (has_extension(path, "psam") && !all(c("pat", "mat") %in% column_key(names(cells)))) {
     refuse_file(path, "it lists no parents, as it has no columns PAT and MAT.")
@@ -94,18 +96,18 @@ read_phenotypes <- function(path, header = NA, sep = NULL, dec = NULL, encoding 
   table <- as.list(typed_columns(path, without_units(cells, ids), ids, file$sep, dec))
   measured <- setdiff(seq_along(table), ids)
   table[measured] <- without_format_codes(table[measured], format)
-  table[measured] <- Map(with_dates, table[measured], names(table)[measured], list(date_order))
+  table[measured] <- with_dates(table[measured], date_order)
   list2DF(table)
 }
 
 # What read_cells() gives, with the `format` that the file's ending or header declares, if any.
-read_records <- function(path, header, sep, encoding, columns, is_header) {
+read_records <- function(path, header, sep, encoding, columns, is_header, least = 1L) {
   format <- table_format(check_file(path))
   is_merlin <- identical(format, table_formats$merlin)
   lines <- read_lines(path, encoding)
   described <- if (is_merlin) merlin_columns(path, encoding)
   if (is_merlin) lines <- merlin_lines(lines, described)
-  file <- read_cells(path, header, sep, lines, header_rule(format, is_header))
+  file <- read_cells(path, header, sep, lines, header_rule(format, is_header), least)
   if (!file$header && !is.null(described)) {
     file[c("cells", "header")] <- list(with_merlin_names(path, file$cells, described), TRUE)
     format$status <- FALSE

@@ -2,8 +2,8 @@
 # decided here, because fread() skips irregular lines at the top in silence.
 
 # Gives `cells`, `sep`, and `header`: whether the file named its columns. `is_header` judges a row,
-# given the matrix of the other rows at the top.
-read_cells <- function(path, header, sep, lines, is_header) {
+# given the matrix of the other rows at the top. The `least` first columns stay even if empty.
+read_cells <- function(path, header, sep, lines, is_header, least = 1L) {
   if (!identical(header, NA)) check_flag(header, "header")
   if (!is.null(sep)) sep <- check_choice(sep, "sep", separators)
   lines <- without_comments(lines)
@@ -14,6 +14,8 @@ read_cells <- function(path, header, sep, lines, is_header) {
   looked <- union(seq_len(min(sampled, length(lines$text))), further)
   if (is.null(sep)) sep <- find_separator(lines$text[looked])
   if (sep == " ") lines$text <- gsub("\t", " ", lines$text, fixed = TRUE)
+  padded <- which(sep != "\t" & endsWith(lines$text, "\t"))
+  lines$text[padded] <- trimws(lines$text[padded], "right")
   top <- split_each(utils::head(lines$text, sampled), sep)
   names <- if (!isFALSE(header)) header_in(top, sep, is_header, isTRUE(header))
   at <- if (is.null(names)) 0L else names$at
@@ -34,7 +36,7 @@ read_cells <- function(path, header, sep, lines, is_header) {
     row_names <- sep != "," || startsWith(body$text[[1L]], "\"")
     cells <- with_names(path, cells, names$cells, lines$numbers[[at]], row_names)
   }
-  list(cells = without_margins(path, cells, body), sep = sep, header = at > 0L)
+  list(cells = without_margins(path, cells, body, at > 0L, least), sep = sep, header = at > 0L)
 }
 
 separators <- c("\t", ";", ",", "|", " ")
@@ -80,6 +82,8 @@ count_fields <- function(lines, sep, quote = "\"") {
 # The separator that cuts the most lines into the same number of fields.
 find_separator <- function(lines) {
   lines <- gsub("\"[^\"]*(\"|$)", "text", lines, perl = TRUE)
+  # Tabs that only end the lines separate nothing.
+  if (!any(grepl("\t\\s*\\S", lines, perl = TRUE))) lines <- trimws(lines, "right")
   agreement <- vapply(separators, function(sep) {
     counts <- count_fields(lines, sep, "")
     if (any(counts > 1L)) mean(counts == commonest(counts[counts > 1L])) else -1
@@ -162,11 +166,13 @@ with_names <- function(path, cells, names, line, row_names) {
   stats::setNames(cells, ifelse(nzchar(names), names, names(cells)))
 }
 
-# Spreadsheets add empty columns and a row of totals.
-without_margins <- function(path, cells, lines) {
-  unnamed <- which(names(cells) == paste0("V", seq_along(cells)) & seq_along(cells) > 3L)
-  empty <- unnamed[!vapply(cells[unnamed], function(column) any(nzchar(column)), NA)]
-  if (length(empty) > 0L) cells[empty] <- NULL
+# Programs end each line with a separator, and spreadsheets add empty columns and a row of totals.
+# Without a `header` a column is known by its place, so empty ones go only from the end.
+without_margins <- function(path, cells, lines, header, least) {
+  empty <- names(cells) == paste0("V", seq_along(cells)) & seq_along(cells) > least
+  empty[empty] <- !vapply(cells[empty], function(column) any(nzchar(column)), NA)
+  if (!header) empty[seq_len(max(which(!empty)))] <- FALSE
+  if (any(empty)) cells[which(empty)] <- NULL
   last <- unlist(cells[nrow(cells), seq_len(min(length(cells), 3L))])
   label <- last[nzchar(last)][1L]
   if (grepl("^(grand )?(totals?|sum|mean|average):?$", label, ignore.case = TRUE)) {

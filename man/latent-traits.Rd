@@ -13,15 +13,22 @@ time.
    \code{family} \tab Response \tab Residual variance \cr
    \code{binomial("probit")} \tab see below \tab 1 \cr
    \code{binomial("logit")} \tab see below \tab pi^2 / 3 \cr
-   \code{"ordinal"} (probit) \tab numbers, or a factor with its levels in order \tab 1 \cr
+   \code{"ordinal"} (probit) \tab numbers, or an ordered factor \tab 1 \cr
    \code{poisson()} \tab counts, with any \code{offset()} \tab 0; add \verb{(1 \| record)} for overdispersion \cr
 }
 
 
-A binomial response is 0 or 1, logical, a factor whose second level is a case,
-\code{cbind(successes, failures)}, or a proportion with its trials as \code{weights}. An ordinal trait has
-at most 30 categories. Its first threshold is 0, and the others follow the fixed effects in
-\code{fixef()}.
+A binomial response is 0 or 1, logical, a factor whose second level is the event,
+\code{cbind(successes, failures)}, or a proportion with its trials as \code{weights}. Two binary traits in
+\code{cbind()} are refused. PLINK's status has 1 for a control, 2 for a case, and 0 or -9 for neither.
+It is read so beside a column \code{IID} or \code{FID}, or under a name such as \code{PHENO1}.
+
+An ordinal trait has at most 30 categories. Its first threshold is 0, and the others follow the
+fixed effects in \code{fixef()}.
+
+The alphabet never picks the event or orders the categories. Text, and an unordered factor whose
+levels are alphabetical, are refused unless the labels state their order, as numbers and "no" and
+"yes" do. Write \code{status == "case"}, or use \code{\link[=ordered]{ordered()}}. \code{print()} shows the event or the order.
 }
 \section{Scales}{
 

@@ -83,7 +83,8 @@ is the negative codes, if there are several.}
 \item{subset}{The records to use, found in \code{data} as in \code{\link[=lm]{lm()}}.}
 
 \item{residual}{A one-sided formula of groups, such as \code{~ sex}, each with its own residual
-variance.}
+variance. Numbers need \code{factor()}, unless they have two values or number up to nine classes
+from 0 or 1.}
 
 \item{weights}{What divides each record's residual variance, found in \code{data} as in \code{\link[=lm]{lm()}}. A
 record of weight 0 is dropped.}

@@ -11,8 +11,8 @@ first few IDs. \code{summary()} of a result lists what was repaired or dropped.
 
 IDs are text. Factors, integers and doubles agree, so 100000 matches \code{"100000"} and \code{"1e+05"}.
 Leading zeros and letter case count; spaces at either end do not. Numbers so long that they have
-lost digits are refused. If only one side has points in its IDs, the record \code{"1.145"} matches
-the individual 1145, and the reverse.
+lost digits are refused. So is the record \code{"1.145"} beside the individual 1145, and the reverse,
+whatever \code{unmatched} says.
 }
 
 \section{Pedigrees}{
@@ -30,7 +30,7 @@ names the first three are the individual, its sire and its dam. Other columns ar
 in case or leading zeros is refused, as it is probably that individual. So is one such as 9999
 or \code{"U"} that seems to stand for "unknown". One that may be a genetic group is refused until
 \code{groups} says: a number above the last animal, as in BLUPF90, a name such as \code{"UPG1"}, or one
-code as both parents of several individuals.
+code as both parents of several individuals. The parents of a single family need no rows.
 \item \strong{Selfing} is accepted, and so are plants used as both sire and dam.
 \item \strong{Families.} If there is a column \code{FID}, \code{famid} or \code{family}, and IDs repeat across families,
 individuals are named \code{family:ID} and parents are sought in the same family. The records then
@@ -75,8 +75,11 @@ otherwise.
 \item A constant, infinite or text response is refused, and so is a text covariate that looks like
 numbers, as when some are \code{"n.d."}. There must be at least as many records as fixed effects and
 components together.
-\item Dates in a text covariate are read as \code{\link[=read_phenotypes]{read_phenotypes()}} reads them, and give one slope. Write
-\code{factor(date)} for a level each.
+\item A column of class \code{Date} gives one slope. Text that looks like dates is refused: write
+\code{factor(plot)} for a level each, or convert it by \code{as.Date()}.
+\item A formula must spell a column's name as \code{data} does, in the same letter case.
+\item Collinear columns in a random term are refused, unless they are uncorrelated or \code{known}. Under
+REML so are columns whose combination repeats a fixed effect, as in \code{g + (0 + site | g)}.
 \item Where IDs repeat and no term accounts for that, \code{print()} gives the formula to use.
 }
 }

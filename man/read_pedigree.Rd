@@ -56,15 +56,17 @@ files of PLINK, MERLIN, GEMMA and WOMBAT. IDs stay text, so that leading zeros a
 survive.
 }
 \details{
-A title above the header, empty rows and stray spaces are passed over. A line with too few or too
-many fields is refused, with its number. Empty cells, \code{NA}, \code{.}, \code{*} and \verb{?} are missing values.
+A title above the header, empty rows, stray spaces and a separator at the end of each line are
+passed over. A line with too few or too many fields is refused, with its number.
+Empty cells, \code{NA}, \code{.}, \code{*} and \verb{?} are missing values.
 A column becomes numeric if all its other values are numbers, unless they are codes: whole
 numbers with leading zeros, or 2019.1 beside 2019.10. A table may hold up to 2 GiB of text.
 
-\code{read_phenotypes()} reads dates such as 2020-03-31, 31.3.2020, 3/31/20 and 31 March 2020 as
-\code{Date}, or with a time of day as \code{POSIXct} in UTC. So it does 20200331, in a column whose name
-holds \code{date}, \code{born}, \code{birth} or \code{dob}. Dates that do not show which is the day and which the
-month stay text, with a warning.
+\code{read_phenotypes()} reads dates such as 2020-03-31, 31.3.2020 and 31 March 2020 as \code{Date}, or
+with a time of day as \code{POSIXct} in UTC. Labels of plots may be spelt like 3/31/20, 2020-3-1 or
+20200331, so these are dates only in a column whose name holds \code{date}, \code{born}, \code{birth} or \code{dob}.
+The first two are also dates if \code{date_order} is given and fits no other column. Dates that do not
+show which is the day and which the month stay text, with a warning.
 }
 \section{Files without a header}{
 \tabular{lll}{

@@ -34,9 +34,6 @@ test_that("a vector with X, a formula and an offset agree", {
   )
   expect_same_answer(flock_profile(weight ~ ., records[c("id", "sex", "age", "weight")]), expected)
   expect_same_answer(
-    flock_profile(weight ~ sex + age, stats::setNames(records, toupper(names(records)))), expected
-  )
-  expect_same_answer(
     flock_profile(weight ~ sex + offset(age)), flock_profile(I(weight - age) ~ sex)
   )
   expect_warning(flock_profile(weight, NULL, X = records$age), class = "proflik_warning_intercept")
@@ -131,10 +128,10 @@ test_that("variances have squared units, and shares have none", {
   units <- tidy(flock_profile(units = "kg"))$units
   expect_match(units[1:2], "^kg(\u00b2|\\^2)$")
   expect_identical(units[[3L]], NA_character_)
-  formulas <- list(~ genetic + residual, ~ sqrt(genetic + residual), ~ genetic / residual)
-  expect_identical(
-    tidy(flock_profile(units = "kg", quantity = formulas))$units, c(units[[1L]], "kg", NA)
-  )
+  deviation <- function(units) {
+    tidy(flock_profile(units = units, quantity = list(sd = ~ sqrt(genetic))))$units
+  }
+  expect_identical(c(deviation("kg"), deviation(c(sd = "kg"))), c(NA, "kg"))
   expect_match(product_unit("kg/d", "kg/d"), "^[(]kg/d[)]")
 })
 
@@ -146,4 +143,39 @@ test_that("arguments are checked", {
   expect_refusal(flock_profile(data = "records.csv"), "argument", "data frame")
   expect_refusal(flock_profile(1:5), "records", "5 records.*120")
   expect_refusal(flock_profile(records$weight, NULL), "id", "no IDs")
+})
+
+test_that("a name in another case than its column is refused with that column", {
+  capitals <- stats::setNames(records, toupper(names(records)))
+  capitals$Dam <- rev(capitals$MOTHER)
+  capitals$Time <- capitals$AGE
+  refused <- function(near, ...) {
+    expect_refusal(flock_profile(..., data = capitals), "formula", near)
+  }
+  refused("`weight`, but has `WEIGHT`", weight ~ SEX)
+  refused("`Time`", WEIGHT ~ time)
+  refused("`PEN`", WEIGHT ~ (1 | pen))
+  refused("`SEX`", WEIGHT ~ 1, residual = ~sex)
+  refused("`Dam`", WEIGHT ~ 1, maternal = "dam")
+  refused("`Dam`", WEIGHT ~ (1 | genetic(id, dam)))
+  expect_same_answer(flock_profile(WEIGHT ~ records$sex + (1 | genetic(id)), capitals))
+})
+
+test_that("`residual` takes classes, and no measurement", {
+  by_class <- function(class, residual = ~class) {
+    flock_profile(data = cbind(records, class), residual = residual, quantity = "genetic")
+  }
+  class <- records$id %% 3
+  expected <- by_class(letters[class + 1])
+  expect_same_answer(by_class(class), expected)
+  expect_match(printed(by_class(class + 1)), "Each value of `class` is a group")
+  expect_same_answer(by_class(class + 20, ~ factor(class)), expected)
+  expect_same_answer(by_class(2.5 * (class > 0)), by_class(class > 0))
+  measured <- list(
+    class + 20, class / 2, records$id %% 12, as.Date("2020-01-01") + class,
+    as.difftime(class, units = "days")
+  )
+  for (values in measured) expect_refusal(by_class(values), "argument", "`class` is a numeric")
+  expect_refusal(by_class(class + 1, ~ sex:log(class)), "argument", "log[(]class[)]` is a numeric")
+  expect_refusal(by_class(c("n.d.", 21:39)), "covariate", "looks like numbers")
 })

@@ -52,10 +52,12 @@ test_that("0 beside 1 and 2 is an unknown status only in PLINK's layout or by na
   expect_equal(nobs(flock_profile(y ~ 1, records)), 120)
 })
 
-test_that("dates are a covariate, however they are spelt", {
+test_that("a file's dates are read however they are spelt, and text is never a slope", {
   withr::local_locale(c(LC_TIME = "C"))
   records <- transform(flock$records, born = as.Date("2019-03-01") + (id * 53) %% 700)
-  expected <- flock_profile(weight ~ as.numeric(born), records)
+  expect_same_answer(
+    flock_profile(weight ~ born, records), flock_profile(weight ~ as.numeric(born), records)
+  )
   spellings <- c(
     "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%d%b%Y", "%B %d, %Y", "%Y%m%d",
     "%Y-%m-%dT00:00:00Z"
@@ -64,7 +66,10 @@ test_that("dates are a covariate, however they are spelt", {
     text <- format(records$born, spelling)
     file <- file_of(c("id;born", paste0(records$id, ";", replace(text, 2L, ""))))
     expect_equal(read_phenotypes(file)$born, replace(records$born, 2L, NA))
-    expect_same_answer(flock_profile(weight ~ born, transform(records, born = text)), expected)
+    expect_refusal(
+      flock_profile(weight ~ born, transform(records, born = text)), "covariate",
+      "factor[(]born[)].*as.Date"
+    )
   }
   times <- read_phenotypes(file_of(c("id,at", "a,2020-03-01 1:30 PM", "b,2020-03-01T10:00+01:00")))
   expect_equal(times$at, as.POSIXct(c("2020-03-01 13:30", "2020-03-01 09:00"), "UTC"))
@@ -78,13 +83,35 @@ test_that("dates are a covariate, however they are spelt", {
 
 test_that("dates that are ambiguous or hold a word are refused with the cause", {
   records <- transform(flock$records, born = sprintf("%02d/%02d/2020", id %% 12 + 1, id %% 5 + 1))
-  expect_refusal(flock_profile(weight ~ born, records), "covariate", "ambiguous.*day, month")
+  expect_refusal(flock_profile(weight ~ born, records), "covariate", "looks like dates")
   file <- file_of(c("id,born", "a,01/02/2020", "b,03/04/2020"))
   expect_warning(read_phenotypes(file), "date_order", class = "proflik_warning_dates")
   expect_equal(read_phenotypes(file, date_order = "dmy")$born[[1L]], as.Date("2020-02-01"))
   expect_equal(read_phenotypes(file, date_order = "mdy")$born[[1L]], as.Date("2020-01-02"))
   records$born <- replace(format(as.Date("2020-01-01") + 1:120), 5L, "spring")
   expect_refusal(flock_profile(weight ~ born, records), "covariate", "dates.*spring")
+})
+
+test_that("labels that are spelt like dates stay labels", {
+  records <- transform(flock$records, class = id %% 4 + 1)
+  expected <- flock_profile(weight ~ factor(class), records)
+  read <- function(plot, ...) {
+    rows <- paste(records$id, records$weight, plot[records$class], "01/02/2020", sep = ",")
+    read_phenotypes(file_of(c("id,weight,plot,born", rows)), date_order = "dmy")
+  }
+  labels <- c("13-1-10", "14-2-11", "15-3-12", "16-1-11")
+  spellings <- list(labels, chartr("-", ".", labels), chartr("-", "/", labels), paste0(20, labels))
+  for (plot in spellings) {
+    expect_identical(read(plot)$plot, plot[records$class])
+    expect_refusal(flock_profile(weight ~ plot, read(plot)), "covariate", "factor[(]plot[)]")
+    expect_same_answer(flock_profile(weight ~ factor(plot), read(plot)), expected)
+  }
+  for (plot in list(paste0("1-2-", 1:4), paste0("row-1-", 11:14), paste0(1001:1004, "-10-11"))) {
+    expect_same_answer(flock_profile(weight ~ plot, read(plot)), expected)
+  }
+  file <- file_of(c("id,weighed", "a,13/01/20", "b,14/02/20"))
+  expect_type(read_phenotypes(file)$weighed, "character")
+  expect_equal(read_phenotypes(file, date_order = "dmy")$weighed[[1L]], as.Date("2020-01-13"))
 })
 
 test_that("numbers among words are never a level each", {

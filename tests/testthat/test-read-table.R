@@ -114,7 +114,7 @@ test_that("decimal and thousands marks are read, or asked about", {
   expect_equal(values("id,y", "a,4.1", "b,4.10", "c,4"), c(4.1, 4.1, 4))
 })
 
-test_that("IDs match when only one file has points between their thousands", {
+test_that("IDs with points between their thousands on one side only are refused by name", {
   saved <- function(table, sep, mark) {
     table[] <- lapply(table, format, big.mark = mark, decimal.mark = ",", digits = 15, trim = TRUE)
     lines <- c(paste(names(table), collapse = sep), do.call(paste, c(table, sep = sep)))
@@ -126,7 +126,16 @@ test_that("IDs match when only one file has points between their thousands", {
     for (marks in list(c(".", ""), c("", "."), c(".", "."))) {
       parents <- read_pedigree(saved(flock$pedigree + 950, sep, marks[[1L]]))
       weights <- read_phenotypes(saved(young, sep, marks[[2L]]))
-      expect_same_answer(flock_profile(weight ~ 1, weights, parents), expected)
+      if (any(grepl(".", parents$id, fixed = TRUE)) == any(grepl(".", weights$id, fixed = TRUE))) {
+        expect_same_answer(flock_profile(weight ~ 1, weights, parents), expected)
+        next
+      }
+      for (unmatched in c("error", "drop", "founder")) {
+        expect_refusal(
+          flock_profile(weight ~ 1, weights, parents, unmatched = unmatched), "unmatched",
+          "1[.]?011.*but \"1[.]?011"
+        )
+      }
     }
   }
   expect_equal(read_phenotypes(file_of(c("id\ty", "999\t1,5", "1.145\t2")))$id, c("999", "1145"))
@@ -223,4 +232,30 @@ test_that("spaces and tabs may be mixed, and a field between tabs may hold a spa
     spaced <- read_phenotypes(file_of(c(header, "ewe 1\t1.5", "ewe 2\t2")))
     expect_equal(spaced[[1L]], c("ewe 1", "ewe 2"))
   }
+})
+
+test_that("a separator at the end of each line adds no column", {
+  tables <- list(
+    list(c("1.5", "2.5", "0.5")), list(c("-0.5", "0.5", "0.5"), c("0.8", "0.9", "0.1")),
+    list(c("a", "b", "c"), c("1.5", "NA", "3")), list(c("F", "F", "G"), 1:3, c("1.5", "-9", "3")),
+    list(c("id", "a", "b"), c("y", "1.5", "2")), list(c("y", "1.5", "2")),
+    list(c("id", "a", "b"), c("x", "1", "2"), c("y", "1.5", "2"), c("z", "u", "v"))
+  )
+  for (sep in c("\t", ",", ";", " ", "|")) {
+    for (table in tables) {
+      lines <- do.call(paste, c(table, sep = sep))
+      expected <- read_phenotypes(file_of(lines))
+      for (end in c(sep, strrep(sep, 2L), paste0(sep, " "), "\t")) {
+        expect_equal(read_phenotypes(file_of(paste0(lines, end))), expected)
+      }
+    }
+    for (lines in list(pedigree_lines, pedigree_lines[-1L])) {
+      expect_equal(read_pedigree(file_of(chartr(",", sep, paste0(lines, ",")))), pedigree)
+    }
+  }
+  expect_equal(read_pedigree(file_of(c("1,0,", "2,1,", "3,1,")))$sire, c(NA, "1", "1"))
+  expect_named(read_phenotypes(file_of(c("id,y,", "a,1", "b,2"))), c("id", "y"))
+  expect_named(read_phenotypes(file_of(c("id,y", "a,1,", "b,2,"))), c("id", "y"))
+  expect_named(read_phenotypes(file_of(c("id,y", "a,", "b,"))), c("id", "y"))
+  expect_equal(read_phenotypes(file_of(c("a,1,2,,4,", "b,1,2,,5,")))$V5, c(4, 5))
 })

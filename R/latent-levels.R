@@ -1,0 +1,138 @@
+# Which outcome of a binary trait is the event, and in which order an ordinal trait's categories
+# are. The alphabet decides neither: it puts "control" after "case", and "high" before "low".
+
+# A list of responses with a factor's levels as their numbers, and the `labels` of those.
+numbered_levels <- function(values, family) {
+  first <- values[[1L]]
+  is_one <- length(values) == 1L && is.null(dim(first))
+  if (!is_one || !isTRUE(family$name %in% c("binomial", "ordinal"))) {
+    return(list(values = values))
+  }
+  if (is.logical(first) && family$name == "binomial") {
+    values[[1L]] <- first + 1L
+    return(list(values = values, labels = c("FALSE", "TRUE")))
+  }
+  if (!is.factor(first) && !is.character(first)) {
+    return(list(values = values))
+  }
+  first <- in_meant_order(first, names(values), family)
+  values[[1L]] <- stats::setNames(as.integer(first), names(values[[1L]]))
+  list(values = values, labels = levels(first), prototype = unname(first[0L]))
+}
+
+# A factor of the values that occur, in the order that the user chose or that the labels state.
+in_meant_order <- function(values, name, family) {
+  is_chosen <- has_chosen_order(values)
+  values <- clean_text(values)
+  if (is.character(values)) check_spelling(values, name)
+  values <- factor(values)
+  labels <- levels(values)
+  # A wrong count of levels has its own error.
+  if (is_chosen || length(labels) < 2L || family$name == "binomial" && length(labels) > 2L) {
+    return(values)
+  }
+  ranks <- stated_ranks(labels, family)
+  if (anyNA(ranks) || anyDuplicated(ranks) > 0L) refuse_unordered(labels, name, family)
+  factor(values, labels[order(ranks)])
+}
+
+has_chosen_order <- function(values) {
+  is.ordered(values) || is.factor(values) && !is_alphabetical(levels(values))
+}
+
+# The factor may have been made in another locale.
+is_alphabetical <- function(labels) {
+  labels <- labels[!is.na(labels)]
+  is_sorted <- function(text) identical(order(text, method = "radix"), seq_along(text))
+  !is.unsorted(labels) || is_sorted(labels) || is_sorted(tolower(trim_text(labels)))
+}
+
+truth_values <- c(no = 0, n = 0, false = 0, f = 0, yes = 1, y = 1, true = 1, t = 1)
+
+# The number that each label stands for, or NA: a truth value, a number, the start of an interval
+# from cut(), or an ordinal grade such as "2 moderate" or "stage 3".
+stated_ranks <- function(labels, family) {
+  truths <- unname(truth_values[tolower(labels)])
+  if (!anyNA(truths)) {
+    return(truths)
+  }
+  numbers <- as_number(sub("^[[(]([^,]+),[^,]+[])]$", "\\1", labels))
+  if (!anyNA(numbers) || family$name == "binomial") {
+    return(numbers)
+  }
+  grade <- "^([0-9]+)[ ._:)=-]*[[:alpha:]][[:alpha:] ]*$"
+  if (all(grepl(grade, labels))) {
+    return(as_number(sub(grade, "\\1", labels)))
+  }
+  stem <- unique(sub("[0-9]+$", "", labels))
+  if (length(stem) == 1L) as_number(substring(labels, nchar(stem) + 1L)) else NA
+}
+
+refuse_unordered <- function(labels, name, family) {
+  if (family$name == "binomial") {
+    conditions <- paste0("`", name, " == ", encodeString(labels, quote = "\""), "`")
+    abort(
+      "response", "The binary response `", name, "` does not say which of ", listing(labels),
+      " is the event. Write ", conditions[[1L]], " or ", conditions[[2L]], "."
+    )
+  }
+  abort(
+    "response", "The ordinal response `", name, "` has the categories ", listing(labels, 10L),
+    ", whose order is merely alphabetical. Give their order, as in `ordered(", name,
+    ", levels = c(...))`."
+  )
+}
+
+# The records with one column of outcomes as 0 and 1, and with the event among their `cautions`.
+with_event <- function(records) {
+  y <- records$y
+  name <- colnames(y)
+  outcomes <- sort(unique(y[, 1L]))
+  labels <- records$levels$labels[outcomes]
+  if (length(labels) > 2L) {
+    abort(
+      "response", "The binary response `", name, "` has the levels ", listing(labels),
+      ". Merge them into two, or use `family = \"ordinal\"`."
+    )
+  }
+  is_status <- is.null(records$weights) && identical(outcomes, c(1, 2)) &&
+    is_plink_phenotype(name, has_plink_ids(records$columns) && name %in% records$columns)
+  if (is.null(labels) && is_status) labels <- c("1", "2")
+  if (length(labels) > 0L) {
+    records$y[] <- y > outcomes[[1L]]
+    records$levels$labels <- labels
+  }
+  shown <- if (is.null(labels)) 0:1 else labels
+  if (!is.null(records$levels$prototype)) shown <- encodeString(shown, quote = "\"")
+  records$cautions <- c(records$cautions, if (is.null(records$weights)) {
+    paste0("The event is that `", name, "` is ", shown[2L], ", and not ", shown[1L], ".")
+  } else {
+    paste0("`", name, "` is the share of trials with the event.")
+  })
+  records
+}
+
+# cbind() also lists traits. Two binary ones, as 0 and 1 or as 1 and 2, would pass for counts, but
+# a binary trait beside its complement has the same total in every record.
+with_successes_named <- function(records) {
+  y <- records$y[stats::complete.cases(records$y), , drop = FALSE]
+  names <- colnames(y)
+  is_binary <- function(values) all(values %in% 0:1) || all(values %in% 1:2)
+  if (is_binary(y[, 1L]) && is_binary(y[, 2L]) && length(unique(rowSums(y))) > 1L) {
+    abort(
+      "response", listing(names, quote = "`"), " look like two binary traits, but this family ",
+      "takes two columns for successes and failures. Fit one trait at a time. If they are counts, ",
+      "give the proportion of successes as the response, and the trials as `weights`."
+    )
+  }
+  records$cautions <- c(
+    records$cautions,
+    paste0("`", names[[1L]], "` counts the events, and `", names[[2L]], "` the other trials.")
+  )
+  records
+}
+
+# Whether the response is one column, as it stands, with a binomial family.
+is_one_status <- function(responses, family) {
+  identical(family$name, "binomial") && length(responses) == 1L && is.name(responses[[1L]])
+}
