@@ -10,28 +10,38 @@ as_inverse <- function(given, what, method, control) {
       ". Give it as `K`, or write `Kinv = I(.)` if it is an inverse."
     )
   }
-  entries <- source$entries
-  if (!as_is && entries$positive > 0 && entries$negative == 0) {
-    refuse_uninverted("it has no negative entry")
-  }
-  if (has_zeros(entries)) {
+  if (has_zeros(source$entries)) {
+    if (!as_is && source$entries$positive > 0 && source$entries$negative == 0) {
+      refuse_uninverted("it has no negative entry")
+    }
     noise <- inversion_noise * min(source$diagonal)
     source$matrix <- Matrix::drop0(as_sparse(source$matrix), max(noise, 0))
     source$diagonal <- invert(source$matrix, NULL, control)
     return(c(source, list(inverted = TRUE, markers = FALSE)))
   }
-  check_matrix_memory(nrow(source$matrix), control$memory)
-  factor <- tryCatch(chol(as.matrix(source$matrix)), error = function(error) {
-    abort("indefinite", what, " is not positive definite, so it is no inverse. Is it `K`?")
-  })
-  source$matrix <- chol2inv(factor)
-  source$diagonal <- diag(source$matrix, names = FALSE)
+  source <- inverted_source(source, control)
   if (as_is) {
     return(c(source, markers = FALSE))
   }
-  source$entries <- entries_of(source)
-  source <- with_kind(source, method)
   if (looks_inverted(source)) refuse_uninverted("its related pairs have positive entries")
+  with_kind(source, method, "Kinv")
+}
+
+# The source of the dense matrix whose inverse is in `source`. The pseudo-inverse of a centred
+# matrix lacks only the direction of the mean, which is added and then taken out again.
+inverted_source <- function(source, control) {
+  size <- length(source$diagonal)
+  check_matrix_memory(size, control$memory)
+  scale <- mean(source$diagonal)
+  is_pseudo <- max(abs(source$entries$sums)) < centring_noise * scale
+  source$matrix <- call_rust(
+    rs_invert_dense,
+    inverse = as.matrix(source$matrix), size = size, constant = if (is_pseudo) scale / size else 0,
+    threads = control$threads, memory = control$memory
+  )
+  if (is_pseudo) source$matrix <- source$matrix - 1 / (scale * size)
+  source$diagonal <- diag(source$matrix, names = FALSE)
+  source$entries <- entries_of(source)
   source
 }
 

@@ -31,16 +31,10 @@ as_relationship <- function(given, what, method, control) {
   if (inherits(given, "AsIs")) {
     return(c(source, markers = FALSE))
   }
-  source <- with_kind(source, method)
-  marked <- isTRUE(attr(given, "INVERSE"))
-  if (marked || looks_inverted(source)) {
-    abort(
-      "matrix", what, " looks like an inverse: ",
-      if (marked) "it has the attribute INVERSE" else "its related pairs have negative entries",
-      ". Give an inverse as `Kinv`, or write `K = I(.)` if this is the relationship matrix itself."
-    )
-  }
-  source
+  refuse_inverse(
+    given, source, "Give an inverse as `Kinv`, or write `K = I(.)` if this is the matrix itself."
+  )
+  with_kind(source, method)
 }
 
 checked_matrix <- function(given, what) {
@@ -106,34 +100,11 @@ numeric_matrix <- function(given, what) {
   given
 }
 
-# A sparse symmetric matrix from entries of either triangle, or of both. Every diagonal entry must
-# be there.
-listed_matrix <- function(row, column, value, ids, what) {
-  refuse <- function(at, ...) abort("matrix", what, ..., " for ", listing(ids[at]), ".")
-  outside <- !c(row, column) %in% seq_along(ids)
-  if (any(outside)) {
-    abort(
-      "matrix", what, " has entries in rows that its ", counted(length(ids), "ID"), " do not reach."
-    )
-  }
-  first <- pmin(row, column)
-  second <- pmax(row, column)
-  place <- as.double(length(ids)) * first + second
-  earlier <- match(place, place)
-  clash <- which(value != value[earlier])[1L]
-  if (!is.na(clash)) refuse(c(row[[clash]], column[[clash]]), " has two different entries")
-  bare <- which(tabulate(row[row == column], length(ids)) == 0L)
-  if (length(bare) > 0L) refuse(bare, " may be truncated, as it has no diagonal entry")
-  once <- earlier == seq_along(place)
-  Matrix::sparseMatrix(
-    first[once], second[once],
-    x = as.double(value[once]), dims = rep(length(ids), 2L), symmetric = TRUE,
-    dimnames = rep(list(as.character(ids)), 2L)
-  )
-}
-
 # read.csv() leaves a matrix's row names in a first column.
 table_matrix <- function(table, what) {
+  if (has_pair_shape(nrow(table), length(table))) {
+    return(paired_matrix(table, what))
+  }
   if (ncol(table) != nrow(table) + 1L) {
     return(as.matrix(table))
   }

@@ -100,12 +100,13 @@ mixed_model <- function(input, method, joint = FALSE, known = NULL) {
   shares <- variance_shares(input, layout$seen, joint)
   offset <- offsets(fixed, layout$seen)
   definition <- if (!is.null(shares$entries) && input$genetic) h2_definition(input, shares$weights)
+  kinds <- if (!is.null(definition)) unlist(lapply(unname(input$matrices), `[[`, "kind"))
   each <- function(field) unlist(lapply(blocks, `[[`, field))
   model <- new_model(
     "mixed_model", each("parameters"), each("lower"), each("upper"),
     method = method, nobs = layout$nobs, traits = layout$traits,
     notes = c(layout$coverage, definition, input$notes, layout$notes),
-    cautions = model_cautions(input, y, fixed, shares),
+    cautions = c(kinds, model_cautions(input, y, fixed, shares)),
     search = mixed_search(input$effects, nrow(y), blocks),
     y = if (is.null(offset)) y else y - offset, offset = offset, joint = joint, X = layout$X,
     fixed = lapply(fixed, `[`, c("term", "recipe")),

@@ -37,17 +37,23 @@
 #'   Identical repeated rows are dropped.
 #'
 #' @section Matrices:
-#' Records are matched to a matrix by its row or column names. It may be singular, and may carry
-#' rounding from single precision. One that is asymmetric, clearly indefinite or has missing entries
-#' is refused, and is never bent.
+#' Records are matched to a matrix by its row or column names. It may also be a data frame with a
+#' row for each pair: two IDs and a value. It may be singular, and may carry rounding from single
+#' precision. One that is asymmetric or has missing entries is refused.
 #'
 #' * **A marker matrix** has no zero point, so adding a constant to it does not change `h2`. An
 #'   uncentred or IBS matrix is centred where the fit needs that, and `summary()` then says so.
-#' * **A pedigree's matrix** is used as it is. It is known by its zeros, by sibs with the same
-#'   relationship to everyone else, or by entries that are exact sums of halves, quarters and so on.
+#' * **A pedigree's matrix** is used as it is, and is known by its zeros. `print()` names the kind.
+#'   If all pairs are related and the diagonal fits a pedigree, the matrix could be of either kind,
+#'   and is refused. Write `I(K)` for a pedigree's, and `K - mean(K)` for a marker matrix.
+#' * **An indefinite matrix**, as missing calls or a threshold leave it, is never bent. A Gaussian
+#'   trait is fitted wherever its covariance is positive definite, as in GCTA, and the check
+#'   `indefinite` gives the limit that this sets to `h2`. An eigenvalue below -1.5 times the mean
+#'   diagonal is refused, and so are other families, simulation and the bootstrap.
 #' * **An inverse** goes in `Kinv`. A `K` whose related pairs have negative entries is refused, and
-#'   so is a `Kinv` whose related pairs have positive ones. The inverse of a marker matrix that is
-#'   singular or has no relatives may show neither.
+#'   so is a `Kinv` whose related pairs have positive ones. The inverse of a marker matrix with no
+#'   relatives may show neither. A pseudo-inverse is taken if the matrix is singular only because it
+#'   is centred.
 #' * `I()` around a matrix turns all this off: it is used as it is, like a pedigree's.
 #'
 #' @section Records:

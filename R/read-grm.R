@@ -9,6 +9,7 @@
 #' | WOMBAT | the inverse `.gin` | `.codes` |
 #' | SOLAR | `phi2`, `phi2.gz` | `pedindex.out` |
 #' | KING, PLINK 2 | `.kin0`, with the `.kin` beside it | in the file, and `fam` |
+#' | GEMMA, others | Rows of two IDs (or `FID` and `IID` twice) and a value | in the file |
 #' | R, a spreadsheet | Any square table of numbers | Its row or column names, or else `.fam` |
 #'
 #' The size of a program's file is checked against the number of IDs before the matrix is made. A

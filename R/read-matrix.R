@@ -94,7 +94,12 @@ top_fields <- function(path, count) {
 
 # Whether the file begins with a square or triangle of bare numbers.
 is_bare_matrix <- function(path) {
-  cells <- top_fields(path, 2L)
+  cells <- top_fields(path, 6L)
+  widths <- lengths(cells)
+  if (all(widths == widths[1L]) && has_pair_shape(length(cells), widths[1L])) {
+    return(FALSE)
+  }
+  cells <- utils::head(cells, 2L)
   widths <- lengths(cells)
   numbers <- paste0(plain_number("."), "|^-?nan?$")
   length(cells) > 0L && (widths[[1L]] <= 1L || all(widths == widths[[1L]])) &&
@@ -104,6 +109,11 @@ is_bare_matrix <- function(path) {
 # A matrix as R or a spreadsheet saves it, in the form that labelled_matrix() gives.
 read_matrix_table <- function(path, memory, encoding) {
   file <- read_cells(path, NA, NULL, read_lines(path, encoding), is_matrix_header)
+  if (has_pair_shape(nrow(file$cells), length(file$cells))) {
+    table <- typed_columns(path, file$cells, seq_len(length(file$cells) - 1L), file$sep, NULL)
+    values <- paired_matrix(table, listing(path))
+    return(list(matrix = values, labels = rownames(values)))
+  }
   check_matrix_memory(nrow(file$cells), memory)
   # A table that has lost its last row is as wide as one with row names.
   has_corner <- file$header && names(file$cells)[[1L]] == "V1"

@@ -36,14 +36,9 @@ read_entries <- function(path, format) {
   data.frame(row = numbers[[1L]], column = numbers[[2L]], value = numbers[[3L]])
 }
 
-# Sparse, unless every pair is listed.
 pairs_matrix <- function(path, entries, ids, memory) {
-  values <- listed_matrix(entries$row, entries$column, entries$value, ids, listing(path))
-  if (length(values@x) < length(ids) * (length(ids) + 1) / 2) {
-    return(values)
-  }
-  check_matrix_memory(length(ids), memory)
-  as.matrix(values)
+  listed <- listed_matrix(entries$row, entries$column, entries$value, ids, listing(path))
+  dense_if_full(listed, memory)
 }
 
 # KING writes pairs from different families to .kin0 and the others to .kin. PLINK 2 writes all to

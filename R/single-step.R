@@ -10,7 +10,8 @@
 #'
 #' @inheritParams relationship_matrix
 #' @param G The genomic relationship matrix, with IDs of the pedigree as its dimnames. Or
-#'   [genotypes], whose `"vanraden"` matrix is then used.
+#'   [genotypes], whose `"vanraden"` matrix is then used. An inverse must have the attribute
+#'   `INVERSE`, as those from [read_grm()] have.
 #' @param blend The pedigree's share, from 0 to 1. A centred `G` is singular, and needs some.
 #' @param tune Whether `G` is first shifted and scaled to the mean and the mean diagonal of A22.
 #' @param control Its `threads`, `memory` and `progress` are used.
@@ -33,7 +34,7 @@ single_step <- function(pedigree, G, blend = 0.05, tune = TRUE, # nolint: object
   check_control(control)
   if (inherits(pedigree, "single_step")) abort("argument", "`pedigree` already has genotypes.")
   pedigree <- as_pedigree(pedigree, groups)
-  genomic <- checked_matrix(if (is_genotypes(G)) genomic_matrix(G, control = control) else G, "`G`")
+  genomic <- genomic_source(G, control)
   inverse <- call_rust(
     rs_single_step,
     sire = pedigree$sire, dam = pedigree$dam, rows = genotyped_rows(genomic$labels, pedigree),
@@ -52,6 +53,21 @@ single_step <- function(pedigree, G, blend = 0.05, tune = TRUE, # nolint: object
   )
   pedigree$notes <- c(pedigree$notes, description)
   structure(list(pedigree = pedigree, description = description), class = "single_step")
+}
+
+genomic_source <- function(given, control) {
+  if (is_genotypes(given)) {
+    return(checked_matrix(genomic_matrix(given, control = control), "`G`"))
+  }
+  source <- checked_matrix(given, "`G`")
+  if (is_marked_inverse(given)) {
+    return(inverted_source(source, control))
+  }
+  if (!inherits(given, "AsIs")) {
+    advice <- "If it is one, write `structure(G, INVERSE = TRUE)`. If it is not, write `I(G)`."
+    refuse_inverse(given, source, advice)
+  }
+  source
 }
 
 genotyped_rows <- function(ids, pedigree) {

@@ -47,17 +47,23 @@ Identical repeated rows are dropped.
 
 \section{Matrices}{
 
-Records are matched to a matrix by its row or column names. It may be singular, and may carry
-rounding from single precision. One that is asymmetric, clearly indefinite or has missing entries
-is refused, and is never bent.
+Records are matched to a matrix by its row or column names. It may also be a data frame with a
+row for each pair: two IDs and a value. It may be singular, and may carry rounding from single
+precision. One that is asymmetric or has missing entries is refused.
 \itemize{
 \item \strong{A marker matrix} has no zero point, so adding a constant to it does not change \code{h2}. An
 uncentred or IBS matrix is centred where the fit needs that, and \code{summary()} then says so.
-\item \strong{A pedigree's matrix} is used as it is. It is known by its zeros, by sibs with the same
-relationship to everyone else, or by entries that are exact sums of halves, quarters and so on.
+\item \strong{A pedigree's matrix} is used as it is, and is known by its zeros. \code{print()} names the kind.
+If all pairs are related and the diagonal fits a pedigree, the matrix could be of either kind,
+and is refused. Write \code{I(K)} for a pedigree's, and \code{K - mean(K)} for a marker matrix.
+\item \strong{An indefinite matrix}, as missing calls or a threshold leave it, is never bent. A Gaussian
+trait is fitted wherever its covariance is positive definite, as in GCTA, and the check
+\code{indefinite} gives the limit that this sets to \code{h2}. An eigenvalue below -1.5 times the mean
+diagonal is refused, and so are other families, simulation and the bootstrap.
 \item \strong{An inverse} goes in \code{Kinv}. A \code{K} whose related pairs have negative entries is refused, and
-so is a \code{Kinv} whose related pairs have positive ones. The inverse of a marker matrix that is
-singular or has no relatives may show neither.
+so is a \code{Kinv} whose related pairs have positive ones. The inverse of a marker matrix with no
+relatives may show neither. A pseudo-inverse is taken if the matrix is singular only because it
+is centred.
 \item \code{I()} around a matrix turns all this off: it is used as it is, like a pedigree's.
 }
 }

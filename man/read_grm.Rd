@@ -32,6 +32,7 @@ out some pairs. Where IDs repeat across families, the names are \code{family:ID}
    WOMBAT \tab the inverse \code{.gin} \tab \code{.codes} \cr
    SOLAR \tab \code{phi2}, \code{phi2.gz} \tab \code{pedindex.out} \cr
    KING, PLINK 2 \tab \code{.kin0}, with the \code{.kin} beside it \tab in the file, and \code{fam} \cr
+   GEMMA, others \tab Rows of two IDs (or \code{FID} and \code{IID} twice) and a value \tab in the file \cr
    R, a spreadsheet \tab Any square table of numbers \tab Its row or column names, or else \code{.fam} \cr
 }
 }

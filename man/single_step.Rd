@@ -17,7 +17,8 @@ single_step(
 \item{pedigree}{A data frame of individual, sire and dam. See \link{pedigree_input} for its forms.}
 
 \item{G}{The genomic relationship matrix, with IDs of the pedigree as its dimnames. Or
-\link{genotypes}, whose \code{"vanraden"} matrix is then used.}
+\link{genotypes}, whose \code{"vanraden"} matrix is then used. An inverse must have the attribute
+\code{INVERSE}, as those from \code{\link[=read_grm]{read_grm()}} have.}
 
 \item{blend}{The pedigree's share, from 0 to 1. A centred \code{G} is singular, and needs some.}
 

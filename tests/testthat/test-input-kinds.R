@@ -28,18 +28,69 @@ test_that("a constant in a marker matrix does not change h2", {
   expect_close(h2_of(as_given)[[1L]], scaled[[1L]] / sum(scaled))
 })
 
-test_that("a pedigree's matrix counts by its diagonal, even where all are related", {
+test_that("a matrix whose entries fit a pedigree and markers alike is refused", {
   withr::local_seed(9)
   earlier <- function(half) rep(0:7 * 20, each = 20) + sample(half, 160, replace = TRUE)
   closed <- data.frame(id = 21:180, sire = earlier(1:10), dam = earlier(11:20))
   related <- relationship_matrix(closed, 101:160)
   expect_gt(min(related), 0)
   records <- data.frame(id = 101:160, y = drop(stats::rnorm(60) %*% chol(related + diag(0.3, 60))))
-  for (form in list(related, related / 2)) {
-    expect_same_answer(
-      matrix_profile(y ~ 1, records, K = form), matrix_profile(y ~ 1, records, K = I(form))
+  fitted <- function(...) matrix_profile(y ~ 1, records, ...)
+  for (form in list(related, related / 2, round(related, 3))) {
+    expect_refusal(fitted(K = form), "matrix", "`K = I\\(.\\)`.*`K = K - mean\\(K\\)`")
+  }
+  expect_same_answer(fitted(Kinv = solve(related)), fitted(K = I(related)))
+  variances <- estimates_of(fitted(K = I(related)))
+  share <- function(size) variances[[1L]] * size / sum(variances * c(size, 1))
+  expect_close(h2_of(fitted(K = I(related)))[[1L]], share(mean(diag(related))))
+  for (method in c("REML", "ML")) {
+    expect_close(
+      h2_of(fitted(K = related - mean(related), method = method)),
+      h2_of(fitted(K = related + 3, method = method))
     )
   }
+  expect_close(h2_of(fitted(K = related + 3))[[1L]], share(mean(diag(related)) - mean(related)))
+})
+
+test_that("print() says which kind a matrix was taken as", {
+  expect_match(printed(matrix_profile(K = flock$K)), "`K` is taken as a pedigree's matrix")
+  expect_match(printed(matrix_profile(K = centred_markers)), "`K` is taken as a marker matrix")
+})
+
+test_that("the inverse of a centred matrix is taken with any ridge, or as a pseudo-inverse", {
+  skip_if_not_installed("MASS")
+  for (ridge in 10^-(2:7)) {
+    ridged <- centred_markers + diag(ridge, 120)
+    expect_same_answer(matrix_profile(Kinv = solve(ridged)), matrix_profile(K = ridged), 1e-4)
+    expect_refusal(matrix_profile(K = solve(ridged)), "matrix", "`Kinv`")
+  }
+  pseudo <- function(given) `dimnames<-`(MASS::ginv(given), dimnames(given))
+  for (inverse in list(pseudo(centred_markers), signif(pseudo(centred_markers), 7))) {
+    expect_same_answer(matrix_profile(Kinv = inverse), matrix_profile(K = centred_markers), 1e-4)
+  }
+  few <- tcrossprod(scale(genotypes[, 1:80], scale = FALSE)) / 80
+  expect_refusal(matrix_profile(Kinv = pseudo(few)), "indefinite", "singular")
+  few <- few + diag(1e-4, 120)
+  expect_same_answer(matrix_profile(Kinv = solve(few)), matrix_profile(K = few), 1e-4)
+})
+
+test_that("a list of pairs gives its matrix, from a table or a file", {
+  withr::local_seed(4)
+  for (given in list(centred_markers, flock$K)) {
+    at <- which(lower.tri(given, TRUE) & given != 0, arr.ind = TRUE)
+    at <- at[sample(nrow(at)), ]
+    pairs <- data.frame(first = at[, 1L], second = at[, 2L], value = given[at])
+    expected <- matrix_profile(K = given)
+    expect_same_answer(matrix_profile(K = pairs), expected)
+    expect_same_answer(matrix_profile(K = as.data.frame(as.table(given))), expected)
+    named <- paste0("a", pairs$first, ",a", pairs$second, ",", pairs$value)
+    read <- read_grm(file_of(c("id1,id2,value", named), ".csv"))
+    expect_equal(unname(as.matrix(read)[paste0("a", 1:120), paste0("a", 1:120)]), unname(given))
+    for (lines in list(do.call(paste, pairs), with(pairs, paste(0, first, 0, second, value)))) {
+      expect_same_answer(matrix_profile(K = read_grm(file_of(lines))), expected)
+    }
+  }
+  expect_refusal(matrix_profile(K = pairs[pairs$first != pairs$second, ]), "matrix", "diagonal")
 })
 
 test_that("`Kinv` gives what its inverse gives as `K`", {

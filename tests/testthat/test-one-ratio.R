@@ -150,14 +150,15 @@ test_that("100,000 records of one selfed line, or of three lines, match the dens
   }
 })
 
-test_that("an indefinite matrix and a job over the memory limit are refused", {
+test_that("a grossly indefinite matrix and a job over the memory limit are refused", {
   set.seed(6)
   relation <- unname(genomic(250, 400))
   y <- rnorm(250)
-  expect_refusal(pedigree_profile(y, K = I(relation - 0.4 / 250)), "indefinite", "-0.400")
+  lowered <- I(relation - 4 / 250)
+  expect_refusal(pedigree_profile(y, K = lowered, method = "ML"), "indefinite", "-4.00")
   axis <- eigen(relation, symmetric = TRUE)
-  bent <- relation - (axis$values[[200L]] + 0.4) * tcrossprod(axis$vectors[, 200L])
-  expect_refusal(pedigree_profile(y, K = bent), "indefinite", "-0.400")
+  bent <- relation - (axis$values[[200L]] + 4) * tcrossprod(axis$vectors[, 200L])
+  expect_refusal(pedigree_profile(y, K = I(bent)), "indefinite", "-4.00")
   tight <- profile_control(memory = 1e-4)
   expect_refusal(pedigree_profile(y, K = relation, control = tight), "memory", "GiB")
 })

@@ -72,3 +72,14 @@ test_that("what gives no H is refused with the cause", {
     "give `groups`"
   )
 })
+
+test_that("an inverse is inverted if it is marked as one, and is otherwise refused", {
+  related <- flock$K[genotyped, genotyped]
+  for (ridge in c(1e-2, 1e-5)) {
+    given <- 0.1 * genomic + sweep(sweep(related, 1L, rowMeans(related)), 2L, colMeans(related)) +
+      mean(related) + diag(ridge, nrow(related))
+    joint <- function(form) relationship_matrix(single_step(flock$pedigree, form))
+    expect_equal(joint(structure(solve(given), INVERSE = TRUE)), joint(given))
+    expect_refusal(joint(solve(given)), "matrix", "looks like an inverse")
+  }
+})

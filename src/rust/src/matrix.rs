@@ -6,7 +6,7 @@ use crate::one_ratio::{compressed, resources};
 use crate::pedigree::from_rows;
 use extendr_api::prelude::*;
 use proflik_mixed::fixed::aliased_columns;
-use proflik_mixed::precision::Precision;
+use proflik_mixed::precision::{invert_dense, Precision};
 use proflik_model::watch;
 
 /// Two tiles of this side fit in the cache, so that reading across rows is cheap.
@@ -120,6 +120,16 @@ fn rs_invert(request: List) -> Robj {
     })
 }
 
+#[extendr]
+fn rs_invert_dense(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let (given, size) = (request.doubles("inverse"), request.count("size"));
+        let mut matrix = RMatrix::<f64>::new(size, size);
+        invert_dense(given, request.number("constant"), matrix.data_mut(), resources(request))?;
+        Ok(matrix.into())
+    })
+}
+
 /// Replies with the numbers of the columns that hold `any_of` some values.
 #[extendr]
 fn rs_columns_holding(request: List) -> Robj {
@@ -149,5 +159,6 @@ extendr_module! {
     fn rs_aliased_columns;
     fn rs_columns_holding;
     fn rs_invert;
+    fn rs_invert_dense;
     fn rs_matrix_summary;
 }

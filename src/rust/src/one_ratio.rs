@@ -84,6 +84,7 @@ fn rs_exact_laws(request: List) -> Robj {
                     Ok(values) => Ok(list!(
                         traits = numbers,
                         knots = ExactLaw::new(&values).knots(),
+                        deficit = values.deficit,
                         projected = values.projected,
                         whole = values.whole.map_or(r!(NULL), Robj::from)
                     )),
@@ -107,6 +108,7 @@ fn rs_exact_deviances(request: List) -> Robj {
             whole: law.has("whole").then(|| law.doubles("whole").to_vec()),
             scale: 1.0,
             design_log_det: 0.0,
+            deficit: law.number("deficit"),
         });
         let (draws, seed) = (request.count("draws"), request.number("seed") as u64);
         Ok(law.deviances(request.doubles("h2"), draws, seed, request.count("threads"))?.into())

@@ -7,6 +7,7 @@ mod algebra;
 pub mod components;
 pub mod fixed;
 pub mod genotypes;
+mod indefinite;
 mod krylov;
 pub mod one_ratio;
 pub mod pedigree;

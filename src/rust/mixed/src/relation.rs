@@ -1,7 +1,6 @@
 //! The user's relationship matrix, seen through the records.
 
 use faer::{Mat, MatRef};
-use proflik_model::Error;
 
 /// A matrix in compressed columns, as R stores it.
 #[derive(Clone, Copy)]
@@ -133,19 +132,4 @@ impl Relation<'_> {
             Entries::Sparse(all) => all.column(level).for_each(related),
         }
     }
-}
-
-/// The most negative eigenvalue, at a mean diagonal of 1, that rounding the entries can cause.
-pub fn rounding_limit(records: usize) -> f64 {
-    -1e-5 * (records as f64).sqrt()
-}
-
-pub fn indefinite(eigenvalue: f64) -> Error {
-    let message = format!(
-        "The relationship matrix is not positive semi-definite: over the records used, it has \
-         the eigenvalue {eigenvalue:.*}. Compute it again from complete or imputed genotypes, \
-         without thresholds or coarse rounding.",
-        (2.0 - eigenvalue.abs().log10().floor()).max(0.0) as usize
-    );
-    Error::refused("indefinite", message)
 }

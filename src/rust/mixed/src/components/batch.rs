@@ -7,6 +7,7 @@ use super::families::{Families, FamilyPlan};
 use super::iterative::IterativePlan;
 use super::layout::Layout;
 use super::likelihood::Gaussian;
+use super::solver::Plan;
 use super::spectral::SpectralPlan;
 use super::surrogate::Surrogate;
 use super::{equations, Model, Source};
@@ -30,6 +31,8 @@ pub struct Components<'a> {
     pub(super) blocks: Arc<[Block<'a>]>,
     families: Families,
     method: Method<'a>,
+    /// Whether `one_ratio` would serve in place of the dense back ends.
+    profiles_one_ratio: bool,
     /// Each member's pattern, named by its first member.
     pattern_of: Vec<usize>,
     recent: Mutex<VecDeque<(usize, Arc<Prepared<'a>>)>>,
@@ -47,15 +50,17 @@ impl<'a> Components<'a> {
             true => Job::Profile(INTERPOLATED * batch.traits_per_pattern()),
             false => Job::Profile(1.0),
         })?;
-        match batch.method {
-            Method::Families | Method::Spectral(_) if batch.has_one_ratio() => return Ok(None),
-            // What is wrong with the model, and not with one trait, is refused at once.
-            _ => match batch.prepared(0) {
-                Err(error) if error.kind() != "response" => return Err(error),
-                _ => (),
-            },
+        if batch.profiles_one_ratio
+            && matches!(batch.method, Method::Families | Method::Spectral(_))
+        {
+            return Ok(None);
         }
-        Ok(Some(batch))
+        // What is wrong with the model, and not with one trait, is refused at once.
+        match batch.prepared(0) {
+            Err(error) if error.kind() == "indefinite" && batch.profiles_one_ratio => Ok(None),
+            Err(error) if error.kind() != "response" => Err(error),
+            _ => Ok(Some(batch)),
+        }
     }
 
     /// The term `whole` keeps all its levels.
@@ -73,8 +78,12 @@ impl<'a> Components<'a> {
             }
         }
         let (method, recent, runs) = (Method::Families, Mutex::default(), Mutex::default());
-        let mut batch = Self { model, blocks, families, method, pattern_of, recent, runs };
-        batch.method = choose(&batch.model, &batch.blocks, &batch.families, job(&batch));
+        let profiles_one_ratio = false;
+        let mut batch =
+            Self { model, blocks, families, method, profiles_one_ratio, pattern_of, recent, runs };
+        let job = job(&batch);
+        batch.method = choose(&batch.model, &batch.blocks, &batch.families, job);
+        batch.profiles_one_ratio = matches!(job, Job::Profile(_)) && batch.has_one_ratio();
         Ok(batch)
     }
 
@@ -109,25 +118,37 @@ impl<'a> Components<'a> {
         let prepared =
             Prepared::new(model, blocks.clone(), Layout::of(model, member)?, |layout, effects| {
                 let iterative = || IterativePlan::new(model, layout.clone(), effects).map(Arc::new);
-                Ok(match self.method {
-                    Method::Iterative => iterative()?,
+                let families = || -> Result<Arc<dyn Plan + 'a>> {
+                    Ok(Arc::new(FamilyPlan::new(
+                        blocks.clone(),
+                        &self.families,
+                        layout,
+                        resources,
+                    )?))
+                };
+                let plan: Result<Arc<dyn Plan + 'a>> = match self.method {
+                    Method::Families => return families(),
+                    Method::Iterative => return Ok(iterative()?),
                     Method::Equations(most) => {
                         match (equations::plan(&blocks, layout, resources), most) {
-                            (Ok(plan), Some(most)) if plan.operations() > most => iterative()?,
-                            (Err(error), Some(_)) if error.kind() == "memory" => iterative()?,
-                            (plan, _) => plan?,
+                            (Ok(plan), Some(most)) if plan.operations() > most => Ok(iterative()?),
+                            (Err(error), Some(_)) if error.kind() == "memory" => Ok(iterative()?),
+                            (plan, _) => plan,
                         }
-                    }
-                    Method::Families => {
-                        Arc::new(FamilyPlan::new(blocks, &self.families, layout, resources)?)
                     }
                     Method::Spectral(shape) => {
                         let lift = model.coefficients.is_empty();
-                        Arc::new(SpectralPlan::new(
-                            blocks, shape, layout, effects, lift, resources,
-                        )?)
+                        SpectralPlan::new(blocks.clone(), shape, layout, effects, lift, resources)
+                            .map(|plan| Arc::new(plan) as _)
                     }
-                })
+                };
+                match plan {
+                    // Only V itself can be factorised where a kernel is indefinite.
+                    Err(error) if error.kind() == "indefinite" && !self.profiles_one_ratio => {
+                        families()
+                    }
+                    plan => plan,
+                }
             });
         let prepared = Arc::new(prepared?);
         recent().push_front((pattern, prepared.clone()));

@@ -1,7 +1,7 @@
 //! Whether a supplied matrix is positive semi-definite, found by factorising it with shifts.
 
 use super::kernel::Kernel;
-use crate::relation::{indefinite, rounding_limit};
+use crate::indefinite::{needs_semi_definite, rounding_limit};
 use proflik_model::Result;
 
 /// Enough for the three digits of the message.
@@ -23,14 +23,22 @@ pub fn first_definite<T>(
             return Ok(factor);
         }
     }
-    let mut low = shifts[shifts.len() - 1];
-    while low.is_finite() && factorise(16.0 * low)?.is_none() {
+    let is_definite = |shift| Ok(factorise(shift)?.is_some());
+    Err(needs_semi_definite(least_eigenvalue(shifts[shifts.len() - 1], is_definite)?))
+}
+
+/// For a matrix that the shift `low` leaves indefinite.
+pub fn least_eigenvalue(
+    mut low: f64,
+    mut is_definite: impl FnMut(f64) -> Result<bool>,
+) -> Result<f64> {
+    while low.is_finite() && !is_definite(16.0 * low)? {
         low *= 16.0;
     }
     let mut high = 16.0 * low;
     for _ in 0..BISECTIONS {
         let middle = (low * high).sqrt();
-        *(if factorise(middle)?.is_some() { &mut high } else { &mut low }) = middle;
+        *(if is_definite(middle)? { &mut high } else { &mut low }) = middle;
     }
-    Err(indefinite(-(low * high).sqrt()))
+    Ok(-(low * high).sqrt())
 }

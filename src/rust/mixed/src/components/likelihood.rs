@@ -9,6 +9,7 @@ use super::small::{pairs, Small};
 use super::spike::Spike;
 use super::starts;
 use super::surrogate::Surrogate;
+use crate::indefinite;
 use nalgebra::DVector;
 use proflik_model::{Bounds, Caveat, Derivatives, Likelihood, Result};
 use std::f64::consts::TAU;
@@ -162,6 +163,7 @@ impl Likelihood for Gaussian<'_> {
     }
 
     fn caveats(&self) -> Vec<Caveat> {
-        self.spike.iter().map(Spike::caveat).collect()
+        let spike = self.spike.iter().map(Spike::caveat);
+        spike.chain(indefinite::caveat(self.evaluator.prepared.plan.deficit())).collect()
     }
 }

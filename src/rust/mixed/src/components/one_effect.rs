@@ -20,6 +20,7 @@ impl Equations for Evaluator<'_> {
             mean_diagonal: kernel.mean_diagonal,
             least_eigenvalue: if least > 0.0 { least } else { -ROUNDING * greatest },
             greatest_eigenvalue: greatest,
+            deficit: 0.0,
         }
     }
 

@@ -26,6 +26,11 @@ pub trait Plan<'a>: Send + Sync {
         vector
     }
 
+    /// How far from semi-definite a kernel is, for the back end that takes such kernels.
+    fn deficit(&self) -> f64 {
+        0.0
+    }
+
     /// For a back end that needs a residual: a lower bound of the eigenvalues of a block's kernel
     /// over the records. Where it is positive, the block can stand in for the residual.
     fn least_eigenvalue(&self, _block: usize) -> f64 {

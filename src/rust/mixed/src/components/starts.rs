@@ -40,11 +40,20 @@ pub fn first(evaluator: &mut Evaluator, bounds: &Bounds) -> Result<Vec<f64>> {
     let mut point = shared(evaluator, &evaluator.response.total, |_| share);
     let is_known = |k: usize| bounds.is_fixed(parameters.blocks[k].1.start);
     let scalable = !(0..blocks.len()).any(is_known);
+    let mut regular = None;
     for step in 0..=MOST_STEPS {
         let mut x = parameters.at_point(&point);
         bounds.clamp(&mut x);
         point = parameters.to_point(&x);
-        let Some(mut evaluation) = evaluator.evaluate(&point, true)? else { break };
+        let Some(mut evaluation) = evaluator.evaluate(&point, true)? else {
+            // An indefinite kernel needs more residual. Otherwise no step would help.
+            if prepared.plan.deficit() == 0.0 || regular.is_some() {
+                return Ok(regular.unwrap_or(point));
+            }
+            point = with_more_residual(evaluator, &point);
+            continue;
+        };
+        regular = Some(point.clone());
         if scalable {
             let scale = evaluation.quadratic / layout.freedom();
             point.iter_mut().for_each(|value| *value *= scale);
@@ -72,6 +81,13 @@ pub fn first(evaluator: &mut Evaluator, bounds: &Bounds) -> Result<Vec<f64>> {
         point = Parameters::point(&covariances);
     }
     Ok(point)
+}
+
+fn with_more_residual(evaluator: &Evaluator, point: &[f64]) -> Vec<f64> {
+    let blocks = evaluator.covariances(point).into_iter().zip(evaluator.prepared.blocks.iter());
+    let moved =
+        blocks.map(|(covariance, block)| covariance * if block.is_residual { 2.0 } else { 0.5 });
+    Parameters::point(&Vec::from_iter(moved))
 }
 
 /// Points at which one block has most of the variance: the first, the residual, and in a small

@@ -29,9 +29,26 @@ pub struct Frame {
     pub freedom: f64,
     pub mean_diagonal: f64,
     pub reml: bool,
+    /// An indefinite K enters the curve with this added to its diagonal, which makes it singular.
+    /// The residual gives that variance up, so V is the same.
+    pub deficit: f64,
 }
 
 impl Frame {
+    /// The share that a heritability stands for, or the nearest one that can be evaluated.
+    pub fn share_of(&self, h2: f64) -> Share {
+        let (end, residual) = (self.axis.end, 1.0 - h2 - self.deficit * h2);
+        if residual < end.residual * (h2 + residual) {
+            end
+        } else {
+            Share::of(h2, residual)
+        }
+    }
+
+    pub fn h2_of(&self, share: Share) -> f64 {
+        share.genetic / (1.0 + self.deficit * share.genetic)
+    }
+
     /// The rounding error of the deviance, which grows as V nears a singular matrix.
     pub fn noise(&self, share: Share) -> f64 {
         let condition = if self.axis.is_singular() { share.residual.recip() } else { 1.0 };

@@ -16,6 +16,8 @@ pub struct Shape {
     pub least_eigenvalue: f64,
     /// An upper bound of K's eigenvalues. The trace will do; tighter bounds save factorisations.
     pub greatest_eigenvalue: f64,
+    /// As `Frame::deficit`. The bounds and the terms are those of K with it.
+    pub deficit: f64,
 }
 
 /// The parts of the log-likelihood at V = genetic K + residual I.

@@ -37,7 +37,7 @@ impl ExactLaw {
             let spacing = (0.3 * distances[i].min(to_end)).max(0.25);
             let far = distances[i] - distances[last] >= spacing || share.above(shares[last]) >= 0.1;
             if far && share.genetic < 1.0 - 1e-5 {
-                knots.push(share.genetic);
+                knots.push(self.0.frame().h2_of(*share));
                 last = i;
             }
         }
@@ -54,9 +54,7 @@ impl ExactLaw {
         seed: u64,
         threads: usize,
     ) -> Result<Vec<f64>> {
-        let end = self.0.frame().axis.end;
-        let share = |&h2: &f64| Share::of(h2.min(end.genetic), (1.0 - h2).max(end.residual));
-        let shares: Vec<_> = h2.iter().map(share).collect();
+        let shares: Vec<_> = h2.iter().map(|&h2| self.0.frame().share_of(h2)).collect();
         let per_round = (ROUND / ((self.0.values.len() + 100) * shares.len())).max(threads);
         let workers = Workers::new(threads);
         let mut deviances = Vec::with_capacity(draws * shares.len());

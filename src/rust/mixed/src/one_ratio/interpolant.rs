@@ -30,6 +30,7 @@ impl<E: Equations> Interpolant<E> {
             freedom: (shape.records - if reml { shape.fixed } else { 0 }) as f64,
             mean_diagonal: scale,
             reml,
+            deficit: shape.deficit,
         };
         Self {
             equations,

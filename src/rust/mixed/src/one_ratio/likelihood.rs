@@ -1,8 +1,9 @@
 //! The log-likelihood in (genetic, residual), with exact derivatives, from a curve in the share.
 
 use super::axis::Share;
-use super::curve::{Curve, Local};
+use super::curve::{Curve, Frame, Local};
 use super::survey::Survey;
+use crate::indefinite;
 use proflik_model::{Bounds, Caveat, Derivatives, Likelihood, Result};
 use std::f64::consts::TAU;
 
@@ -60,9 +61,9 @@ impl<C: Curve> OneRatio<C> {
     }
 
     fn expand(&mut self, x: &[f64]) -> Result<Option<Polar>> {
-        let (freedom, genetic) = (self.curve.frame().freedom, self.scales()[0] * x[0]);
-        let (share, total) = (Share::of(genetic, x[1]), genetic + x[1]);
-        if !(total > 0.0 && total.is_finite()) {
+        let (freedom, [genetic, residual]) = (self.curve.frame().freedom, self.variances(x));
+        let (share, total) = (Share::of(genetic, residual), genetic + residual);
+        if !(residual >= 0.0 && total > 0.0 && total.is_finite()) {
             return Ok(None);
         }
         Ok(self.local(share)?.map(|local| {
@@ -82,25 +83,28 @@ impl<C: Curve> OneRatio<C> {
         }))
     }
 
-    /// What a unit of each parameter adds to the total.
-    fn scales(&self) -> [f64; 2] {
-        [self.curve.frame().mean_diagonal, 1.0]
+    /// The genetic and residual variances as the curve counts them.
+    fn variances(&self, x: &[f64]) -> [f64; 2] {
+        let Frame { mean_diagonal, deficit, .. } = *self.curve.frame();
+        [mean_diagonal * x[0], x[1] - deficit * mean_diagonal * x[0]]
+    }
+
+    /// For each parameter, the derivatives of the log total and of the share.
+    fn rates(&self, at: &Polar) -> [(f64, f64); 2] {
+        [[1.0, 0.0], [0.0, 1.0]].map(|unit| {
+            let [genetic, residual] = self.variances(&unit).map(|change| change / at.total);
+            (genetic + residual, genetic * at.share.residual - residual * at.share.genetic)
+        })
     }
 
     fn maxima(&mut self) -> Result<Vec<Vec<f64>>> {
-        let (freedom, scale) = (self.curve.frame().freedom, self.scales()[0]);
+        let Frame { freedom, mean_diagonal, deficit, .. } = *self.curve.frame();
         let point = |(share, local): &(Share, Local)| {
             let total = local.log_quadratic.value.exp() / freedom;
-            vec![total * share.genetic / scale, total * share.residual]
+            let genetic = total * share.genetic;
+            vec![genetic / mean_diagonal, total * share.residual + deficit * genetic]
         };
         Ok(self.survey()?.maxima.iter().map(point).collect())
-    }
-}
-
-impl Polar {
-    /// The derivatives of the share in the two scaled variances, times the total.
-    fn pulls(&self) -> [f64; 2] {
-        [self.share.residual, -self.share.genetic]
     }
 }
 
@@ -133,8 +137,8 @@ impl<C: Curve> Likelihood for OneRatio<C> {
 
     fn gradient(&mut self, x: &[f64], gradient: &mut [f64]) -> Result<()> {
         if let Some(e) = self.expand(x)? {
-            for ((entry, pull), scale) in gradient.iter_mut().zip(e.pulls()).zip(self.scales()) {
-                *entry = -0.5 * scale * (e.t + e.w * pull) / e.total;
+            for (entry, (t, w)) in gradient.iter_mut().zip(self.rates(&e)) {
+                *entry = -0.5 * (e.t * t + e.w * w);
             }
         }
         Ok(())
@@ -142,12 +146,11 @@ impl<C: Curve> Likelihood for OneRatio<C> {
 
     fn information(&mut self, x: &[f64], information: &mut [f64]) -> Result<()> {
         if let Some(e) = self.expand(x)? {
-            let (pulls, scales) = (e.pulls(), self.scales().map(|scale| scale / e.total));
+            let rates = self.rates(&e);
             for (index, entry) in information.iter_mut().enumerate() {
-                let (i, j) = (index % 2, index / 2);
-                let across = (e.tw - e.w) * (pulls[i] + pulls[j]);
-                let second = e.tt - e.t + across + e.ww * pulls[i] * pulls[j];
-                *entry = 0.5 * second * scales[i] * scales[j];
+                let ((ti, wi), (tj, wj)) = (rates[index % 2], rates[index / 2]);
+                let across = (e.tw - e.w) * (wi * tj + wj * ti);
+                *entry = 0.5 * ((e.tt - e.t) * ti * tj + across + e.ww * wi * wj);
             }
         }
         Ok(())
@@ -158,10 +161,12 @@ impl<C: Curve> Likelihood for OneRatio<C> {
     }
 
     fn probe_errors(&self, x: &[f64]) -> Vec<f64> {
-        self.curve.probe_errors(Share::of(self.scales()[0] * x[0], x[1]))
+        let [genetic, residual] = self.variances(x);
+        self.curve.probe_errors(Share::of(genetic, residual))
     }
 
     fn caveats(&self) -> Vec<Caveat> {
-        self.survey.iter().filter_map(Survey::caveat).collect()
+        let spike = self.survey.iter().filter_map(Survey::caveat);
+        spike.chain(indefinite::caveat(self.curve.frame().deficit)).collect()
     }
 }

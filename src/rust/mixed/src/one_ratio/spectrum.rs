@@ -25,6 +25,8 @@ pub struct Eigenvalues {
     pub whole: Option<Vec<f64>>,
     pub scale: f64,
     pub design_log_det: f64,
+    /// As `Frame::deficit`. The eigenvalues are without it.
+    pub deficit: f64,
 }
 
 impl Eigenvalues {
@@ -32,7 +34,7 @@ impl Eigenvalues {
     pub fn on_scale(mut self, scale: f64) -> Self {
         let all = self.projected.iter_mut().chain(self.whole.iter_mut().flatten());
         all.for_each(|value| *value *= self.scale / scale);
-        Self { scale, ..self }
+        Self { scale, deficit: self.deficit * self.scale / scale, ..self }
     }
 }
 
@@ -52,15 +54,19 @@ pub struct Spectrum {
 
 impl Spectrum {
     pub fn new(eigenvalues: &Eigenvalues) -> Self {
-        let all = eigenvalues.whole.as_ref().unwrap_or(&eigenvalues.projected);
+        let deficit = eigenvalues.deficit;
+        let raised = |values: &Vec<f64>| Vec::from_iter(values.iter().map(|value| value + deficit));
+        let all = &raised(eigenvalues.whole.as_ref().unwrap_or(&eigenvalues.projected));
         let reml = eigenvalues.whole.is_none();
         let frame = Frame {
             axis: Axis::new(rounded_to_singular(all[0]), all[all.len() - 1]),
             freedom: all.len() as f64,
             mean_diagonal: eigenvalues.scale,
             reml,
+            deficit,
         };
-        let (values, counts): (Vec<_>, _) = distinct(&eigenvalues.projected).into_iter().unzip();
+        let (values, counts): (Vec<_>, _) =
+            distinct(&raised(&eigenvalues.projected)).into_iter().unzip();
         let shares = frame.axis.grid(SCAN_STEP);
         let constant = if reml { eigenvalues.design_log_det } else { 0.0 };
         let determinant = Determinant::new(distinct(all), constant, &shares);
@@ -192,6 +198,7 @@ mod tests {
                 whole: None,
                 scale: 1.0,
                 design_log_det: 0.0,
+                deficit: 0.0,
             });
             assert!(spectrum.nodes.values.len() < 300);
             let squares = spectrum.squares(&rotated);

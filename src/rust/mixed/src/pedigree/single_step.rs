@@ -2,19 +2,17 @@
 //! (Aguilar et al. 2010; Christensen and Lund 2010).
 
 use super::{Pedigree, UNKNOWN};
-use crate::algebra::cholesky;
-use crate::resources::{Resources, Workers};
+use crate::precision::inverted;
+use crate::resources::Resources;
 use crate::sparse::{places, Sparse};
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt::inverse::{inverse, inverse_scratch};
 use faer::{Mat, MatRef};
 use proflik_model::{Error, Result};
 
 /// The dense matrices held at once, with the copies that R gets.
 const MATRICES: f64 = 8.0;
-/// A member with less than this share of its variance outside all others makes a matrix singular.
-/// Rounding to single precision leaves less.
-const SINGULAR: f64 = 1e-7;
+/// Chance alone does not put the pairs' correlation in G and the pedigree so many standard errors
+/// below 0, even if the two have nothing to do with each other.
+const CONTRARY: f64 = 5.0;
 
 pub struct Genomic<'a> {
     /// G, among these members.
@@ -35,6 +33,11 @@ impl Pedigree {
         let mut entries = vec![0.0; size * size];
         self.relationship(rows, &inbreeding, &mut entries)?;
         let expected = MatRef::from_column_major_slice(&entries, size, size);
+        if agreement(matrix, expected) < -CONTRARY {
+            let message = "`G` looks like an inverse: the closer a pair is in the pedigree, the less \
+                           related it is in `G`. If it is one, write `structure(G, INVERSE = TRUE)`.";
+            return Err(Error::refused("matrix", message));
+        }
         let (shift, factor) = if tune { tuning(matrix, expected)? } else { (0.0, 1.0) };
         let blended = Mat::from_fn(size, size, |i, j| {
             (1.0 - blend) * (shift + factor * matrix[(i, j)]) + blend * expected[(i, j)]
@@ -59,6 +62,20 @@ impl Pedigree {
     }
 }
 
+/// The correlation of two matrices over the pairs, in standard errors; NaN if either is constant.
+fn agreement(first: MatRef<f64>, second: MatRef<f64>) -> f64 {
+    let size = first.nrows();
+    let pairs =
+        || (0..size).flat_map(|j| (j + 1..size).map(move |i| (first[(i, j)], second[(i, j)])));
+    let count = (size * size.saturating_sub(1) / 2) as f64;
+    let sums = pairs().fold((0.0, 0.0), |sums, (a, b)| (sums.0 + a, sums.1 + b));
+    let [aa, ab, bb] = pairs().fold([0.0; 3], |[aa, ab, bb], (a, b)| {
+        let (a, b) = (a - sums.0 / count, b - sums.1 / count);
+        [aa + a * a, ab + a * b, bb + b * b]
+    });
+    ab * (count / (aa * bb)).sqrt()
+}
+
 /// The a and b for which a + bG has the mean and the mean diagonal of `expected`.
 fn tuning(genomic: MatRef<f64>, expected: MatRef<f64>) -> Result<(f64, f64)> {
     let size = genomic.nrows() as f64;
@@ -72,16 +89,4 @@ fn tuning(genomic: MatRef<f64>, expected: MatRef<f64>) -> Result<(f64, f64)> {
     }
     let factor = wanted_spread / spread;
     Ok((wanted_mean - factor * mean, factor))
-}
-
-/// The lower triangle of the inverse; `None` unless the matrix is positive definite.
-fn inverted(mut matrix: Mat<f64>, workers: &Workers) -> Result<Option<Mat<f64>>> {
-    workers.run_aside(move |par| {
-        let (size, diagonal) = (matrix.nrows(), matrix.diagonal().column_vector().to_owned());
-        cholesky(matrix.as_mut(), par)?;
-        let mut buffer = MemBuffer::new(inverse_scratch::<f64>(size, par));
-        let mut found = Mat::zeros(size, size);
-        inverse(found.as_mut(), matrix.as_ref(), par, MemStack::new(&mut buffer));
-        (0..size).all(|i| found[(i, i)] * diagonal[i] * SINGULAR < 1.0).then_some(found)
-    })
 }

@@ -3,10 +3,11 @@
 use super::Families;
 use crate::algebra::{add_scaled, dot};
 use crate::components::block::Block;
-use crate::components::definite::{first_definite, tolerated_shift};
+use crate::components::definite::{least_eigenvalue, tolerated_shift};
 use crate::components::kernel::Kernel;
 use crate::components::layout::Layout;
 use crate::components::small::Small;
+use crate::indefinite::deficit;
 use crate::resources::{Resources, Workers};
 use crate::sparse::{places, Factor, Pivots, Structure};
 use faer::Mat;
@@ -51,6 +52,8 @@ pub struct FamilyPlan<'a> {
     /// For REML, the columns of X that lie within one family, each with its trait.
     pub(super) confined: Vec<(usize, usize)>,
     pub(super) reml: bool,
+    /// The greatest among the kernels.
+    pub(super) deficit: f64,
 }
 
 impl<'a> FamilyPlan<'a> {
@@ -97,7 +100,7 @@ impl<'a> FamilyPlan<'a> {
             let rows = layout.x.rows(j);
             layout.reml && rows.iter().all(|&o| family(o as usize) == family(rows[0] as usize))
         };
-        let plan = Self {
+        let mut plan = Self {
             matrices: matrices.collect::<Result<_>>()?,
             runs: runs(&structure, &in_rows),
             confined: (0..fixed)
@@ -109,12 +112,13 @@ impl<'a> FamilyPlan<'a> {
             blocks: blocks.clone(),
             traits: layout.traits(),
             reml: layout.reml,
+            deficit: 0.0,
             structure,
             order,
             x,
         };
         for term in terms.iter().filter(|term| term.kernel.is_supplied()) {
-            plan.check_definite(term.term, tolerated_shift(&term.kernel), resources)?;
+            plan.deficit = plan.deficit.max(plan.deficit_of(term, resources)?);
         }
         Ok(plan)
     }
@@ -201,18 +205,24 @@ impl<'a> FamilyPlan<'a> {
         halves.into_iter().map(|half| &half + half.transpose()).collect()
     }
 
-    fn check_definite(&self, term: usize, tolerated: f64, resources: Resources) -> Result<()> {
+    fn deficit_of(&self, block: &Block, resources: Resources) -> Result<f64> {
+        let (Block { term, kernel, .. }, tolerated) = (block, tolerated_shift(&block.kernel));
         let (mut factor, workers) = (Factor::default(), Workers::new(resources.threads));
-        first_definite(&[tolerated], |shift| {
+        let mut is_definite = |shift: f64| {
             factor.clear(&self.structure);
             for Run { positions, .. } in self.runs.iter().filter(|run| run.traits.0 == run.traits.1)
             {
                 factor.values[positions.clone()]
-                    .copy_from_slice(&self.matrices[term][0][positions.clone()]);
+                    .copy_from_slice(&self.matrices[*term][0][positions.clone()]);
                 factor.values[positions.start] += shift;
             }
-            Ok(factor.factorise(&self.structure, Pivots::Positive, &workers)?.then_some(()))
-        })
+            factor.factorise(&self.structure, Pivots::Positive, &workers)
+        };
+        if is_definite(tolerated)? {
+            return Ok(0.0);
+        }
+        let least = least_eigenvalue(tolerated, is_definite)? / kernel.mean_diagonal;
+        deficit(least, kernel.size(), kernel.mean_diagonal)
     }
 }
 

@@ -32,6 +32,10 @@ impl<'a> Plan<'a> for FamilyPlan<'a> {
         let (plan, factor, inverse) = (self, Factor::default(), Vec::new());
         Box::new(FamilySolver { plan, workers, factor, inverse, whitened, fixed_root, added })
     }
+
+    fn deficit(&self) -> f64 {
+        self.deficit
+    }
 }
 
 impl FamilySolver<'_> {

@@ -6,8 +6,9 @@ use crate::components::kernel::Kernel;
 use crate::components::layout::Layout;
 use crate::components::variance::{Effect, Loading};
 use crate::components::{Model, Source};
+use crate::indefinite::{needs_semi_definite, rounding_limit};
 use crate::one_ratio::decompose;
-use crate::relation::{indefinite, rounding_limit, Entries, Relation};
+use crate::relation::{Entries, Relation};
 use crate::resources::{Resources, Workers};
 use crate::sparse::{places, Sparse};
 use faer::linalg::evd::ComputeEigenvectors;
@@ -202,7 +203,7 @@ fn spectrum(
     let (values, vectors) =
         decompose(matrix, ComputeEigenvectors::Yes, &Workers::new(resources.threads))?;
     if values[0] < rounding_limit(records.len()) {
-        return Err(indefinite(values[0] * scale));
+        return Err(needs_semi_definite(values[0] * scale));
     }
     Ok((
         values.iter().map(|value| scale * value.max(0.0)).collect(),

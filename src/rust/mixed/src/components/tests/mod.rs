@@ -269,16 +269,16 @@ fn estimates_and_predictions_match_the_dense_formulas() {
 }
 
 #[test]
-fn an_indefinite_matrix_and_a_job_too_large_are_refused() {
+fn a_grossly_indefinite_matrix_and_a_job_too_large_are_refused() {
     let mut case = Case::new(&[Markers(20), Group], 40, 1, 0.0, 10);
     for backend in BACKENDS {
         let mut model = case.model(true, backend);
         model.resources.memory = 1e-6;
         assert_eq!(Components::open(model).err().unwrap().kind(), "memory");
     }
-    (0..65).for_each(|i| case.terms[0].matrix[(i, i)] -= 0.25);
+    (0..65).for_each(|i| case.terms[0].matrix[(i, i)] -= 25.0);
     for backend in BACKENDS {
         let error = Components::open(case.model(true, backend)).err().unwrap();
-        assert!(error.to_string().contains("-0.250"), "{error}");
+        assert!(error.to_string().contains("-25.0"), "{error}");
     }
 }

@@ -3,9 +3,10 @@
 use super::design::Design;
 use super::reduce::{to_band, Panel};
 use crate::algebra::{cholesky, update_lower};
+use crate::indefinite::{deficit, rounding_limit};
 use crate::one_ratio::axis::rounded_to_singular;
 use crate::one_ratio::{Equations, Shape, Terms};
-use crate::relation::{indefinite, rounding_limit, Relation};
+use crate::relation::Relation;
 use crate::resources::Workers;
 use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
@@ -15,10 +16,9 @@ use proflik_model::{watch, Result};
 use std::sync::Arc;
 
 pub struct Band {
-    /// K over its mean diagonal, plus `lift` times the projection on X.
+    /// K over its mean diagonal. For REML, which is blind to that, a single family has the
+    /// projection on X added, so that a centred K is invertible.
     panels: Vec<Panel>,
-    /// REML is blind to that addition, which makes a centred K invertible.
-    lift: f64,
     /// The basis of X, then the traits.
     carried: Mat<f64>,
     design_log_det: Option<f64>,
@@ -37,15 +37,14 @@ impl Band {
     ) -> Result<Self> {
         let scale = relation.scale(&families.concat());
         let (records, fixed) = design.basis.shape();
-        let lift = f64::from(reml && families.len() == 1);
         let mut carried = concat![[design.basis, traits]];
         let (mut panels, mut first) = (Vec::new(), 0);
         for family in families {
             watch::checkpoint()?;
             let mut matrix = relation.gather(family, scale);
-            if lift > 0.0 {
+            if reml && families.len() == 1 {
                 let basis = design.basis.rb();
-                workers.run(|par| update_lower(matrix.rb_mut(), basis, basis, lift, par));
+                workers.run(|par| update_lower(matrix.rb_mut(), basis, basis, 1.0, par));
             }
             panels.extend(to_band(matrix, carried.subrows_mut(first, family.len()), workers)?);
             first += family.len();
@@ -58,32 +57,26 @@ impl Band {
             mean_diagonal: scale,
             least_eigenvalue: 0.0,
             greatest_eigenvalue: greatest * scale,
+            deficit: 0.0,
         };
         let design_log_det = reml.then_some(design.log_det);
-        let mut band = Self { panels, lift, carried, design_log_det, shape };
-        band.shape.least_eigenvalue = band.least_eigenvalue(greatest)? * scale;
+        let mut band = Self { panels, carried, design_log_det, shape };
+        let least = band.least_eigenvalue(greatest)?;
+        let deficit = deficit(least, records, scale)?;
+        band.shape.deficit = deficit;
+        band.shape.least_eigenvalue = rounded_to_singular(least + deficit) * scale;
+        band.shape.greatest_eigenvalue += deficit * scale;
         Ok(band)
     }
 
+    /// A lower bound. It is rough, unless it is negative and so limits the likelihood's domain.
     fn least_eigenvalue(&self, greatest: f64) -> Result<f64> {
-        let limit = rounding_limit(self.shape.records);
-        if !self.unlifted_exceeds(limit) {
-            let least = last_true(-greatest, limit, 1e-4, |bound| self.unlifted_exceeds(bound))?;
-            return Err(indefinite(least * self.shape.mean_diagonal));
-        }
-        let mut nothing = Mat::zeros(self.shape.records, 0);
-        let exceeds = |bound: f64| self.whiten(1.0, -bound, nothing.rb_mut()).is_some();
-        Ok(rounded_to_singular(last_true(limit, 1.0, 0.7, exceeds)?))
-    }
-
-    /// Whether all eigenvalues of K itself are above `bound`, by the Schur complement of the lift.
-    fn unlifted_exceeds(&self, bound: f64) -> bool {
-        let columns = if self.lift > 0.0 { self.shape.fixed } else { 0 };
-        let mut basis = self.carried.subcols(0, columns).to_owned();
-        self.whiten(1.0, -bound, basis.rb_mut()).is_some() && {
-            let (mut complement, rows) = (Mat::identity(columns, columns), basis.transpose());
-            update_lower(complement.rb_mut(), rows, rows, -self.lift, Par::Seq);
-            cholesky(complement.rb_mut(), Par::Seq).is_some()
+        let (limit, mut nothing) =
+            (rounding_limit(self.shape.records), Mat::zeros(self.shape.records, 0));
+        let mut exceeds = |bound: f64| self.whiten(1.0, -bound, nothing.rb_mut()).is_some();
+        match exceeds(limit) {
+            true => Ok(last_true(limit, 1.0, 0.7, exceeds)?.max(limit)),
+            false => last_true(-greatest, limit, 1e-10, exceeds),
         }
     }
 
@@ -145,8 +138,9 @@ impl Equations for BandTrait {
         let mut columns = concat![[band.carried.subcols(0, fixed), response]];
         let mut gram = Mat::zeros(fixed + 1, fixed + 1);
         let mut terms = || {
+            let genetic = genetic * band.shape.mean_diagonal;
             let whole =
-                band.whiten(genetic * band.shape.mean_diagonal, residual, columns.rb_mut())?;
+                band.whiten(genetic, residual + band.shape.deficit * genetic, columns.rb_mut())?;
             update_lower(gram.rb_mut(), columns.transpose(), columns.transpose(), 1.0, Par::Seq);
             let bordered = cholesky(gram.rb_mut(), Par::Seq)?;
             let quadratic = gram[(fixed, fixed)].powi(2);

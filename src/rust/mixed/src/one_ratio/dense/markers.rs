@@ -91,7 +91,8 @@ impl<'a> MarkerRotation<'a> {
         let loadings = Mat::from_fn(values.len(), vectors.ncols().saturating_sub(first), |i, j| {
             vectors[(i, first + j)] / values[first + j].sqrt()
         });
-        let eigenvalues = Eigenvalues { projected, whole, scale, design_log_det: design.log_det };
+        let eigenvalues =
+            Eigenvalues { projected, whole, scale, design_log_det: design.log_det, deficit: 0.0 };
         Ok(Self { eigenvalues, rows, loadings })
     }
 

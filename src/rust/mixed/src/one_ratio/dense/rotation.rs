@@ -2,9 +2,10 @@
 
 use super::design::Design;
 use super::reduce::sandwich;
-use crate::algebra::{cholesky, cross_product};
+use crate::algebra::cross_product;
+use crate::indefinite::{deficit, rounding_limit, LEAST_FITTED};
 use crate::one_ratio::spectrum::Eigenvalues;
-use crate::relation::{indefinite, rounding_limit, Relation};
+use crate::relation::Relation;
 use crate::resources::Workers;
 use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
@@ -15,6 +16,8 @@ use proflik_model::{Error, Result};
 
 /// Up to this size a decomposition is too short to need interrupting.
 const BRIEF: usize = 1000;
+/// The span of X gets this eigenvalue, which sets it apart from all that K may have.
+const SPAN_OF_X: f64 = LEAST_FITTED - 0.5;
 
 pub struct Rotation {
     pub eigenvalues: Eigenvalues,
@@ -33,22 +36,16 @@ impl Rotation {
     ) -> Result<Self> {
         let scale = relation.scale(records);
         let mut matrix = relation.gather(records, scale);
-        let limit = rounding_limit(records.len());
-        // REML needs K's own eigenvalues only to name a bad one.
-        let mut whole = None;
-        if !reml || !exceeds(&matrix, limit, workers) {
-            let (values, _) = decompose(matrix.clone(), ComputeEigenvectors::No, workers)?;
-            if values[0] < limit {
-                return Err(indefinite(values[0] * scale));
-            }
-            whole = (!reml).then_some(values);
-        }
-        // The span of X gets the eigenvalue -1, which sets it apart from K's own null space.
+        let whole = (!reml).then(|| decompose(matrix.clone(), ComputeEigenvectors::No, workers));
+        let whole = whole.transpose()?.map(|(values, _)| values);
         let basis = design.basis.rb();
-        workers.run(|par| sandwich(matrix.rb_mut(), basis, basis, -1.0, par));
+        workers.run(|par| sandwich(matrix.rb_mut(), basis, basis, SPAN_OF_X, par));
         let (mut projected, vectors) = decompose(matrix, vectors, workers)?;
-        projected.drain(..basis.ncols());
-        let eigenvalues = Eigenvalues { projected, whole, scale, design_log_det: design.log_det };
+        let is_below_span = projected[0] < SPAN_OF_X + rounding_limit(records.len());
+        projected.drain(..if is_below_span { 0 } else { basis.ncols() });
+        let least = whole.as_ref().unwrap_or(&projected).first().copied().unwrap_or(0.0);
+        let (deficit, design_log_det) = (deficit(least, records.len(), scale)?, design.log_det);
+        let eigenvalues = Eigenvalues { projected, whole, scale, design_log_det, deficit };
         Ok(Self { eigenvalues, vectors })
     }
 
@@ -57,12 +54,6 @@ impl Rotation {
         let fixed = self.vectors.ncols() - self.eigenvalues.projected.len();
         cross_product(self.vectors.get(.., fixed..), traits, par)
     }
-}
-
-fn exceeds(lower: &Mat<f64>, bound: f64, workers: &Workers) -> bool {
-    let mut shifted = lower.clone();
-    shifted.diagonal_mut().column_vector_mut().iter_mut().for_each(|entry| *entry -= bound);
-    workers.run(|par| cholesky(shifted.rb_mut(), par)).is_some()
 }
 
 /// Eigenvalues in increasing order.

@@ -3,12 +3,12 @@
 
 use super::curve::IterativeTrait;
 use super::quadrature::{Determinant, Measure, Quadrature, Region};
+use crate::indefinite::{needs_semi_definite, rounding_limit};
 use crate::krylov::{advance, more_probes, probe, unconverged, Average, Lanczos, Operator};
 use crate::krylov::{FIRST_PROBES, MOST_STEPS};
 use crate::one_ratio::axis::{rounded_to_singular, Axis, Share};
 use crate::one_ratio::curve::Frame;
 use crate::one_ratio::likelihood::OneRatio;
-use crate::relation::{indefinite, rounding_limit};
 use proflik_model::{watch, Likelihood, Result};
 use std::sync::{Arc, Mutex};
 
@@ -106,10 +106,10 @@ impl<'a> Runs<'a> {
         let Setting { freedom, mean_diagonal, reml, .. } = self.setting;
         let (least, greatest) = determinant.range();
         if least < rounding_limit(self.operator.size()) {
-            return Err(indefinite(least * mean_diagonal));
+            return Err(needs_semi_definite(least * mean_diagonal));
         }
         let axis = Axis::new(rounded_to_singular(least), greatest);
-        Ok(Frame { axis, freedom, mean_diagonal, reml })
+        Ok(Frame { axis, freedom, mean_diagonal, reml, deficit: 0.0 })
     }
 
     pub(super) fn determinant(&mut self, steps: usize) -> Result<Arc<Determinant>> {

@@ -156,15 +156,17 @@ fn a_spike_without_a_regular_maximum_is_refused() {
 }
 
 #[test]
-fn an_indefinite_matrix_is_refused_by_its_eigenvalue_and_rounding_is_not() {
+fn an_indefinite_matrix_is_fitted_unless_it_is_far_from_definite() {
     for (how, reml) in BOTH.into_iter().flat_map(|how| [(how, true), (how, false)]) {
         let mut case = Case::random(100, 20, 1, reml, 4).centred();
         case.k = Mat::from_fn(100, 100, |i, j| f64::from(case.k[(i, j)] as f32));
         check_values(&case, &[[0.4, 1.0]]);
-        case.k -= Mat::<f64>::ones(100, 100) * 0.0025;
+        case.k -= Mat::<f64>::identity(100, 100) * 0.25;
+        check_values(&case, &[[0.4, 1.0], [3.9, 1.0]]);
+        case.k -= Mat::<f64>::from_fn(100, 100, |i, j| f64::from(i / 2 == j / 2 && i != j)) * 40.0;
         let error = case.with_batch(how, |_| ()).unwrap_err();
         assert_eq!(error.kind(), "indefinite");
-        assert!(error.to_string().contains("-0.250"), "{error}");
+        assert!(error.to_string().contains("-40."), "{error}");
     }
 }
 

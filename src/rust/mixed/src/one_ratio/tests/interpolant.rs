@@ -41,6 +41,7 @@ impl Equations for Diagonal {
             mean_diagonal: 1.0,
             least_eigenvalue: least / (records as f64).sqrt(),
             greatest_eigenvalue: records as f64,
+            deficit: 0.0,
         }
     }
 
