@@ -9,7 +9,8 @@
 #'
 #' * Give the estimates as `start`, with the names and on the scales that the fit prints.
 #' * Give `loglik = logLik(object)`. The model must reproduce it, which catches changed data and
-#'   forgotten weights. Its attributes `df` and `nobs` go to [AIC()] and [BIC()].
+#'   forgotten weights. Its attributes `df` and `nobs` go to [AIC()] and [BIC()]. If the profile has
+#'   another maximum than this, [print()] gives both.
 #' * Stop for any feature of the fit that your likelihood leaves out, such as a penalty.
 #' * Pass what the function needs as `data`. A result keeps those, and a copy of the function with
 #'   the variables that it uses, so it can be saved and makes new fits in another session. A

@@ -83,19 +83,32 @@ other_maximum_remark <- function(x, digits) {
   if (is.null(x$model[["as_fitted"]]) || !all(x$fits$finished)) {
     return(NULL)
   }
-  at_edge <- nzchar(x$fits$active) || any(nzchar(x$terms$flat))
   gain <- gain_over_fit(x$model, x$fits$loglik)
-  if (isTRUE(abs(gain) > noticed_gains[[if (at_edge && gain > 0) "edge" else "inside"]])) {
+  is_slight <- isTRUE(gain > 0 && gain <= noticed_gains[["edge"]])
+  if (isTRUE(abs(gain) > noticed_gains[["inside"]]) && !(is_slight && is_at_edge(x, gain))) {
     cause <- if (gain > 0) {
-      "The fit stopped early or at another optimum, or had a bound or penalty that it does not keep"
+      "The fit may have stopped early or at another optimum, or had a bound or a penalty"
     } else {
-      "The fit's estimates are outside the bounds, or the search missed them"
+      "The bounds exclude the fit's estimates, or the search missed them"
     }
     paste0(
       "This maximum is not the fit's. ", both_maxima(x$model, x$fits, digits, x$terms$term), " ",
       cause, ". The sets are measured from this maximum."
     )
   }
+}
+
+# Whether the maximum is on a bound or at infinity. The terms asked for need not show separation.
+# But as far past an ordinary maximum as the fit is short of it, the whole `gain` is lost again.
+is_at_edge <- function(x, gain) {
+  if (nzchar(x$fits$active) || any(nzchar(x$terms$flat))) {
+    return(TRUE)
+  }
+  if (!inherits(x$model, c("glm_model", "predictor_model", "cox_model"))) {
+    return(FALSE)
+  }
+  beyond <- 2 * maximum_of(x) - x$model$as_fitted$estimates
+  isTRUE(x$fits$loglik - or_unknown(likelihood_of(x$model)$loglik(beyond)) < gain / 2)
 }
 
 # The log-likelihoods and estimates of the fit and of `top`, a row of a result's `fits`. The `terms`

@@ -14,8 +14,8 @@ as_lik_model.drc <- function(object, ...) {
   curve <- drm_curve(object, frame)
   box <- drm_box(object, frame, curve)
   build <- if (object$type == "continuous") drm_normal else drm_counts
-  model <- on_drm_sides(build(object, curve, box), curve)
-  replace(model, "notes", list(left_out_notes(frame$missingIndices)))
+  model <- build(object, curve, box)
+  on_drm_sides(replace(model, "notes", list(left_out_notes(frame$missingIndices))), curve)
 }
 
 # The `code` of the mean in the coefficients `.par`, the `data` and the function that it uses, and
@@ -81,12 +81,11 @@ on_drm_sides <- function(model, curve) {
   }
   # baro5() has two slopes.
   limits <- Find(are_limits, Filter(function(pair) max(pair) <= length(fitted), list(2:3, 3:4)))
-  sides <- if (is.null(limits)) {
-    mirror_sides(mean_with, fitted)
-  } else {
+  is_built_in <- environmentName(topenv(environment(curve$env$.curve))) == "drc"
+  slope <- if (is_built_in && !is.null(limits)) {
     list(new_side(stats::setNames(1, names(fitted)[[1L]]), names(fitted)[limits]))
   }
-  on_fitted_sides(model, sides, arguments_at)
+  on_fitted_sides(model, unique(c(slope, mirror_sides(mean_with, fitted))), arguments_at)
 }
 
 drm_normal <- function(object, curve, box) {

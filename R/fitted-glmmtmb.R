@@ -78,12 +78,15 @@ glmmtmb_terms <- function(object, part, z) {
   if (length(own$cnms) == 0L) {
     return(list())
   }
-  structures <- object$modelInfo$reStruc[[paste0(part, "ReStruc")]]
-  structures <- vapply(structures, function(own) names(own$blockCode), "")
+  layouts <- object$modelInfo$reStruc[[paste0(part, "ReStruc")]]
+  structures <- vapply(layouts, function(layout) names(layout$blockCode), "")
   refuse_others(structures, c("us", "diag"), "covariance structure")
   if (part == "zi") names(own$cnms) <- paste0("zi~", names(own$cnms))
   groups <- own$flist[attr(own$flist, "assign")]
-  bar_terms(z, own$cnms, groups, glmmTMB::VarCorr(object)[[part]], structures == "diag", object)
+  covariances <- glmmTMB::VarCorr(object)[[part]]
+  is_kept <- vapply(layouts, function(layout) !isTRUE(layout$fullCor == 0), NA)
+  refuse_features(c("`full_cor = FALSE`" = anyNA(unlist(covariances[!is_kept]))))
+  bar_terms(z, own$cnms, groups, covariances, structures == "diag", object)
 }
 
 # glmmTMB's weights multiply the log-likelihood, where those of a mixed model divide the variance.

@@ -29,6 +29,11 @@ lme4_fitter <- function(object) {
 lme4_design <- function(object, fixed, frame) {
   x <- lme4::getME(object, "X")
   scales <- attr(x, "scaled:scale")
+  # Some versions scale by `check.scaleX` and say that the coefficients are those of that design.
+  is_rescaled <- length(scales) > 0L && is.null(attr(x, "scaled:center"))
+  if (is_rescaled && all(lme4::fixef(object) == object@beta)) {
+    return(list(x = x, scales = 1, is_rescaled = TRUE))
+  }
   # Dropping a column also drops the record of the scaling.
   if (length(scales) == 0L && is.null(attr(x, "col.dropped"))) {
     return(list(x = x, scales = 1))
@@ -38,7 +43,7 @@ lme4_design <- function(object, fixed, frame) {
   is_restored <- isTRUE(all.equal(as.double(x %*% object@beta), predicted))
   refuse_features(
     c(`coefficients that lme4 has scaled and not scaled back` = !is_restored),
-    "Refit it without `autoscale`, and without the rescaling of `check.scaleX`."
+    "Refit it without `autoscale`."
   )
   x[] <- given
   list(x = x, scales = c(1, scales))
@@ -62,7 +67,9 @@ lme4_parts <- function(object) {
   list(
     y = get("y"), x = x, offset = get("offset"), weights = object@resp$weights,
     labels = attr(fixed, "term.labels"), terms = terms, dropped = attr(frame, "na.action"),
-    recipe = if (is.null(frame[["(offset)"]])) frame_recipe(fixed, frame, attr(x, "contrasts")),
+    recipe = if (is.null(frame[["(offset)"]]) && is.null(design$is_rescaled)) {
+      frame_recipe(fixed, frame, attr(x, "contrasts"))
+    },
     aliased = names(attr(x, "col.dropped")), beta = lme4::fixef(object), scales = design$scales
   )
 }
@@ -94,8 +101,8 @@ bar_terms <- function(z, columns, groups, covariances, diagonal, object) {
       width <- length(labels)
       block <- z[, last - width * nlevels(level) + seq_len(width * nlevels(level)), drop = FALSE]
       kinship <- kinship_in(block, level, labels)
-      if (!is.null(kinship)) block <- Matrix::t(Matrix::fac2sparse(level, drop.unused.levels = FALSE))
       design <- as.matrix(block %*% kronecker(rep(1, nlevels(level)), diag(width)))
+      if (!is.null(kinship)) design[] <- 1
       dimnames(design) <- list(NULL, labels)
       list(
         name = name, label = or_null(str2lang(name)), level = level, design = design,
@@ -112,7 +119,8 @@ bar_terms <- function(z, columns, groups, covariances, diagonal, object) {
 # modular functions multiply Z by the root of a kinship, which this gives back.
 kinship_in <- function(z, level, labels) {
   entries <- Matrix::mat2triplet(z)
-  if (all((entries$j - 1L) %/% length(labels) + 1L == as.integer(level)[entries$i] | entries$x == 0)) {
+  in_level <- (entries$j - 1L) %/% length(labels) + 1L == as.integer(level)[entries$i]
+  if (all(in_level | entries$x == 0)) {
     return(NULL)
   }
   first <- match(level, level)

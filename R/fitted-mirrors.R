@@ -23,7 +23,7 @@ mirror_sides <- function(curve, arguments) {
   is_linear <- function(name) {
     same(value_with(scaled(name, 0.5)) + value_with(scaled(name, 1.5)), 2 * fitted)
   }
-  shapes <- Filter(Negate(is_linear), names)
+  shapes <- if (!is.null(fitted)) Filter(Negate(is_linear), names)
   side_for <- function(weights, change, partners) {
     found <- Find(function(pair) same(value_with(c(change, exchanged(pair)))), partners)
     if (!is.null(found)) new_side(weights, found)
@@ -40,9 +40,6 @@ mirror_sides <- function(curve, arguments) {
 
 # The model, held to the `sides` of its start. `arguments_at(p)` gives the curve's arguments.
 on_fitted_sides <- function(model, sides, arguments_at) {
-  if (length(sides) == 0L) {
-    return(model)
-  }
   rows <- do.call(rbind, lapply(sides, side_rows, arguments_at, model$start))
   if (length(rows) == 0L) {
     return(model)
@@ -52,6 +49,9 @@ on_fitted_sides <- function(model, sides, arguments_at) {
   model$lower[signs > 0] <- pmax(model$lower[signs > 0], 0)
   model$upper[signs < 0] <- pmin(model$upper[signs < 0], 0)
   model$sides <- rbind(model[["sides"]], if (!all(is_bound)) rows[!is_bound, , drop = FALSE])
+  held <- listing(model$parameters[colSums(rows != 0) > 0], quote = "`")
+  note <- paste0("The curve stays on the fitted side of its mirror image, by limits on ", held, ".")
+  model$notes <- c(model$notes, note)
   model
 }
 
@@ -69,7 +69,7 @@ side_rows <- function(side, arguments_at, start) {
     list(design = design, value = value, linear = isTRUE(all.equal(c(design %*% start), value)))
   }
   count_free <- function(name) {
-    sum(colSums(design_of(stats::setNames(1, name))$design != 0) > 0, na.rm = TRUE)
+    sum(!colSums(design_of(stats::setNames(1, name))$design != 0) %in% 0)
   }
   free <- min(vapply(side$partners, count_free, 0), Inf)
   found <- design_of(side$weights)
@@ -78,7 +78,8 @@ side_rows <- function(side, arguments_at, start) {
   }
   rows <- unique(signif(sign(found$value) * found$design, 8L)[found$value != 0, , drop = FALSE])
   # Curves that share their partners can only turn together, so the clearest holds the others.
-  if (nrow(rows) > min(free, length(start))) rows[which.max(rows %*% start), , drop = FALSE] else rows
+  are_tied <- nrow(rows) > min(free, length(start))
+  if (are_tied) rows[which.max(rows %*% start), , drop = FALSE] else rows
 }
 
 # The model, on the fitted side of each self-starting curve in its `user`'s right side.

@@ -86,7 +86,7 @@ nlme_terms <- function(object, design_of) {
     first <- match(names[[depth]], names)
     nested <- nested_in(unique(names[seq_len(first)]))
     level <- factor(object$groups[[first]])
-    if (first > 1L) levels(level) <- nested_labels(levels(level), !duplicated(names)[seq_len(first)])
+    if (first > 1L) levels(level) <- nested_labels(levels(level), !duplicated(names[1:first]))
     c(design_of(pd), list(
       name = names[[depth]], label = nested, level = level, parts = matrix_parts(pd),
       covariance = object$sigma^2 * as.matrix(pd)

@@ -27,15 +27,18 @@ tmb_model <- function(object) {
   box <- fit_box(estimate)
 
   copy <- tmb_copy(object)
+  height <- -as.double(copy$fn(unname(estimate)))
   check_reproduced(
-    copy$fn(unname(estimate)), tmb_value(object, unname(estimate)),
+    -height, tmb_value(object, unname(estimate)),
     "The object's data have changed since its tape was recorded: make it again with MakeADFun()."
   )
   random <- elements[elements$random, ]
-  fitted_model(
+  model <- fitted_model(
     "tmb_model", list(object = copy), box,
     reserved = unique(c(random$array, random$label))
   )
+  is_fitted <- isTRUE(is.finite(object$env$value.best))
+  if (is_fitted) reproducing(model, height, height = height) else model
 }
 
 # Each call changes the state that sdreport() and report() read, so the calls go to a deep copy.

@@ -49,9 +49,26 @@
 #' `gnls()` when the variance follows the fitted values. The profile does, so its estimates differ
 #' somewhat from the fit's, and it says so.
 #'
+#' A kinship that lme4qtl or lme4's modular functions put into the Z of a random intercept is part
+#' of a linear mixed model. With lme4's `autoscale`, the coefficients are those of the covariates as
+#' they are given.
+#'
+#' # Curves with a mirror image
+#' A four-parameter logistic curve is the same with the opposite slope and its two limits exchanged,
+#' and a Weibull curve is then another model. So the slope of `SSfpl()`, `SSweibull()` and drc's
+#' sigmoid curves keeps its sign if both limits are estimated, and the two terms of `SSbiexp()` keep
+#' their order. The same holds for such mirror images of other self-starting curves. The flip-flop
+#' of `SSfol()` stays in the set, as do the mirror images of a curve that you write out.
+#'
+#' # When the maximum is not the fit's
+#' A fit may have stopped early, or at a lower optimum. The sets are measured from the highest
+#' maximum that is found, and [print()] then gives both log-likelihoods and both estimates.
+#'
 #' # What is refused
-#' The likelihood must give the fit's own [logLik()] before anything is profiled. So a fit whose
-#' data have changed is refused. So is any other class, and each of these, by name:
+#' At the fit's estimates, the likelihood must give the fit's own [logLik()]. So a fit whose data
+#' have changed is refused. A fit by a `method` or an optimiser of your own may have had a penalty
+#' or a bound that it does not record, and is refused unless its estimates maximise the likelihood.
+#' Any other class is refused, and so is each of these, by name:
 #'
 #' | Fit | Refused |
 #' |---|---|
@@ -60,11 +77,12 @@
 #' | `polr`, `clm` | `polr()`'s cauchit link or empty levels; links with a parameter |
 #' | `multinom` | `decay`, `censored`, `summ` |
 #' | `lme` | Correlations; variance functions other than `varIdent()` and `varFixed()` |
-#' | `nlme` | Correlations, REML, `naPattern` |
+#' | `nlme` | Correlations, REML, `naPattern`, one grouping named twice |
+#' | `lmer`, `glmer` | `autoscale` where `fixef()` does not undo it; any other change to Z |
 #' | `glmer` | `nAGQ = 0`; families with a scale; links with a limit, such as the identity |
 #' | `glmmTMB` | `map`, priors, REML unless it is linear |
 #' | Any mixed model | Covariance structures other than unstructured, diagonal and blocks of those |
-#' | `rma` | Estimators other than REML, ML and the common effect; weights of your own |
+#' | `rma` | Estimators other than REML, ML and the common effect; your weights; `tau2.min` < 0 |
 #' | `drm` | Robust losses, Box-Cox, event times, `separate`, `pshifts` |
 #' | `fitdist`, `maxLik` | Methods other than maximum likelihood; constraints |
 #'

@@ -62,6 +62,7 @@ with_new_deviate <- function(x) {
   model$start[[name]] <- 0
   model$lower[[name]] <- -limit
   model$upper[[name]] <- limit
+  if (!is.null(model[["sides"]])) model$sides <- cbind(model$sides, 0)
   x$model <- structure(model, class = c("with_deviate", class(model)))
   widened <- function(points) cbind(points, numeric(nrow(points)))
   x$fits$parameters <- widened(x$fits$parameters)

@@ -6,7 +6,7 @@ remarks_on <- function(x, sets, digits) {
   checks <- judge_terms(x, facts)
   failed <- checks[checks$ok %in% FALSE, ]
   c(
-    stopped_remark(x), other_maximum_remark(x, digits), scale_remark(x), x$model[["cautions"]],
+    stopped_remark(x), scale_remark(x), x$model[["cautions"]], other_maximum_remark(x, digits),
     boundary_remark(x, digits),
     flat_remark(x, sets), supremum_remark(x, sets),
     limit_remarks(x, sets, "low"), limit_remarks(x, sets, "high"),

@@ -14,7 +14,7 @@
 #'   where the quantity can go no further, `"infinite"` where it goes on for ever below the cutoff,
 #'   and `"unresolved"` where the search failed.
 #' * `low.active`, `high.active`: the parameters on a bound at that end, joined by commas.
-#'   `"(constraint)"` stands for a limit of a glm's link.
+#'   `"(constraint)"` stands for a limit of a glm's link, or a curve's mirror image.
 #' * `boundary`: whether a parameter is on a bound at the maximum.
 #' * `flat`: whether the maximum is a plateau, so that the estimate is one of many, or a limit.
 #' * `calibration`: `"chisq"`, `"F"`, `"user"`, `"exact"` or `"bootstrap"`. The last two add the

@@ -64,7 +64,8 @@ A method states the fit's likelihood, as a function or as a
 \itemize{
 \item Give the estimates as \code{start}, with the names and on the scales that the fit prints.
 \item Give \code{loglik = logLik(object)}. The model must reproduce it, which catches changed data and
-forgotten weights. Its attributes \code{df} and \code{nobs} go to \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}}.
+forgotten weights. Its attributes \code{df} and \code{nobs} go to \code{\link[=AIC]{AIC()}} and \code{\link[=BIC]{BIC()}}. If the profile has
+another maximum than this, \code{\link[=print]{print()}} gives both.
 \item Stop for any feature of the fit that your likelihood leaves out, such as a penalty.
 \item Pass what the function needs as \code{data}. A result keeps those, and a copy of the function with
 the variables that it uses, so it can be saved and makes new fits in another session. A

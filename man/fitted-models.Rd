@@ -55,22 +55,42 @@ coefficients, and otherwise the chi-square.
 \code{nlme()} does not quite maximise the approximate likelihood that it reports. Nor do \code{gls()} and
 \code{gnls()} when the variance follows the fitted values. The profile does, so its estimates differ
 somewhat from the fit's, and it says so.
+
+A kinship that lme4qtl or lme4's modular functions put into the Z of a random intercept is part
+of a linear mixed model. With lme4's \code{autoscale}, the coefficients are those of the covariates as
+they are given.
+}
+
+\section{Curves with a mirror image}{
+A four-parameter logistic curve is the same with the opposite slope and its two limits exchanged,
+and a Weibull curve is then another model. So the slope of \code{SSfpl()}, \code{SSweibull()} and drc's
+sigmoid curves keeps its sign if both limits are estimated, and the two terms of \code{SSbiexp()} keep
+their order. The same holds for such mirror images of other self-starting curves. The flip-flop
+of \code{SSfol()} stays in the set, as do the mirror images of a curve that you write out.
+}
+
+\section{When the maximum is not the fit's}{
+A fit may have stopped early, or at a lower optimum. The sets are measured from the highest
+maximum that is found, and \code{\link[=print]{print()}} then gives both log-likelihoods and both estimates.
 }
 
 \section{What is refused}{
-The likelihood must give the fit's own \code{\link[=logLik]{logLik()}} before anything is profiled. So a fit whose
-data have changed is refused. So is any other class, and each of these, by name:\tabular{ll}{
+At the fit's estimates, the likelihood must give the fit's own \code{\link[=logLik]{logLik()}}. So a fit whose data
+have changed is refused. A fit by a \code{method} or an optimiser of your own may have had a penalty
+or a bound that it does not record, and is refused unless its estimates maximise the likelihood.
+Any other class is refused, and so is each of these, by name:\tabular{ll}{
    Fit \tab Refused \cr
    \code{survreg}, \code{coxph} \tab Penalties, robust variances, \code{tt()}, several states \cr
    \code{glm.nb}, \code{zeroinfl} \tab Another link than the log for counts; the log link for zeros \cr
    \code{polr}, \code{clm} \tab \code{polr()}'s cauchit link or empty levels; links with a parameter \cr
    \code{multinom} \tab \code{decay}, \code{censored}, \code{summ} \cr
    \code{lme} \tab Correlations; variance functions other than \code{varIdent()} and \code{varFixed()} \cr
-   \code{nlme} \tab Correlations, REML, \code{naPattern} \cr
+   \code{nlme} \tab Correlations, REML, \code{naPattern}, one grouping named twice \cr
+   \code{lmer}, \code{glmer} \tab \code{autoscale} where \code{fixef()} does not undo it; any other change to Z \cr
    \code{glmer} \tab \code{nAGQ = 0}; families with a scale; links with a limit, such as the identity \cr
    \code{glmmTMB} \tab \code{map}, priors, REML unless it is linear \cr
    Any mixed model \tab Covariance structures other than unstructured, diagonal and blocks of those \cr
-   \code{rma} \tab Estimators other than REML, ML and the common effect; weights of your own \cr
+   \code{rma} \tab Estimators other than REML, ML and the common effect; your weights; \code{tau2.min} < 0 \cr
    \code{drm} \tab Robust losses, Box-Cox, event times, \code{separate}, \code{pshifts} \cr
    \code{fitdist}, \code{maxLik} \tab Methods other than maximum likelihood; constraints \cr
 }

@@ -60,7 +60,7 @@ solved afresh.}
 where the quantity can go no further, \code{"infinite"} where it goes on for ever below the cutoff,
 and \code{"unresolved"} where the search failed.
 \item \code{low.active}, \code{high.active}: the parameters on a bound at that end, joined by commas.
-\code{"(constraint)"} stands for a limit of a glm's link.
+\code{"(constraint)"} stands for a limit of a glm's link, or a curve's mirror image.
 \item \code{boundary}: whether a parameter is on a bound at the maximum.
 \item \code{flat}: whether the maximum is a plateau, so that the estimate is one of many, or a limit.
 \item \code{calibration}: \code{"chisq"}, \code{"F"}, \code{"user"}, \code{"exact"} or \code{"bootstrap"}. The last two add the

@@ -100,6 +100,28 @@ test_that("a logistic curve keeps its direction, so its limits are not exchanged
   expect_close(ends_for(fit), ends_for(own, terms, lower = c(scal = 0)), 1e-4)
 })
 
+test_that("a Weibull or log-normal curve is the one that was fitted, under any names", {
+  quietly(skip_if_not_installed("drc"))
+  d <- drc_function("ryegrass")
+  shares <- list(
+    W1.4 = function(z) exp(-exp(z)), W2.4 = function(z) -expm1(-exp(-z)),
+    LN.4 = function(z) pnorm(-z)
+  )
+  for (name in names(shares)) {
+    curve <- drc_function(name)(names = c("slope", "low", "high", "middle"))
+    share <- shares[[name]]
+    written <- nls(
+      rootl ~ low + (high - low) * share(exp(steepness) * log(conc / exp(middle))), d,
+      c(steepness = 0.7, low = 0.5, high = 8, middle = 1)
+    )
+    fit <- drm(rootl ~ conc, data = d, fct = curve)
+    terms <- c("low", "high")
+    expect_close(ends_for(fit, terms), ends_for(written, terms), 1e-4)
+  }
+  trend <- drm(rootl ~ conc, data = d, fct = drc_function("W1.3")())
+  expect_identical(as_lik_model(trend)$lower[[1L]], -Inf)
+})
+
 test_that("drm fits to proportions and counts have the ends of the same models written out", {
   quietly(skip_if_not_installed("drc"))
   d <- data.frame(dose = 2^(0:6), total = c(20, 19, 21, 20, 18, 20, 22))
