@@ -2,8 +2,13 @@
 #'
 #' With counts x and allele frequencies p, `"vanraden"` is the sum over markers of
 #' (x - 2p)(x - 2p)', divided by that of 2p(1 - p). `"gcta"` is the mean over markers of
-#' (x - 2p)(x - 2p)' / 2p(1 - p). A missing call is 2p, so its term is 0. PLINK and GCTA leave such
-#' terms out of the mean, and so differ where calls are missing. Monomorphic markers are dropped.
+#' (x - 2p)(x - 2p)' / 2p(1 - p). With another ploidy, that stands in place of 2. Monomorphic
+#' markers are dropped, and so are individuals without any call.
+#'
+#' A missing call is 2p, so its term is 0, as long as that changes h2 by under about 3% of itself.
+#' With more missing calls, or less even ones, each pair is averaged over the markers that both
+#' have, as in PLINK and GCTA. Such a mean has an error, which would bias h2 towards 0. So it is
+#' shrunk by the share of its variance that is error, and negative eigenvalues are then removed.
 #'
 #' Where the number of markers times the square of that of people exceeds 1e11, the entries off the
 #' diagonal have single precision, as in GCTA's files.
@@ -23,8 +28,20 @@
 #' @export
 genomic_matrix <- function(x, method = c("vanraden", "gcta"), control = profile_control()) {
   method <- check_choice(method, "method", c("vanraden", "gcta"))
-  genotypes <- as_genotypes(x)
-  matrix <- formed_matrix(genotypes, seq_len(nrow(genotypes)), check_control(control), method)
+  given <- as_genotypes(x)
+  called <- called_genotypes(given)
+  genotypes <- called$genotypes
+  if (is.null(given$id) && nrow(genotypes) < nrow(given)) {
+    abort(
+      "genotypes", "Some individuals have no calls, and without IDs the matrix would not show ",
+      "which it lacks. Give `x` row names, or remove those rows."
+    )
+  }
+  matrix <- if (called$by_pairs) {
+    pairwise_matrix(genotypes, check_control(control), method)$matrix
+  } else {
+    formed_matrix(genotypes, seq_len(nrow(genotypes)), check_control(control), method)
+  }
   if (!is.null(genotypes$id)) dimnames(matrix) <- list(genotypes$id, genotypes$id)
   matrix
 }
@@ -32,11 +49,15 @@ genomic_matrix <- function(x, method = c("vanraden", "gcta"), control = profile_
 # Up to this many operations, about a second's, a matrix is formed in double precision.
 most_double_operations <- 1e11
 
+takes_single_precision <- function(genotypes, rows) {
+  length(rows)^2 * ncol(genotypes) > most_double_operations
+}
+
 formed_matrix <- function(genotypes, rows, control, method = "gcta") {
   check_matrix_memory(
     length(rows), control$memory, " For a Gaussian trait, `K = genotypes` needs no matrix."
   )
-  single <- length(rows)^2 * ncol(genotypes) > most_double_operations
+  single <- takes_single_precision(genotypes, rows)
   call_genotypes(rs_genomic_matrix, panel_fields(genotypes, method), rows, control, single = single)
 }
 
@@ -54,11 +75,11 @@ panel_fields <- function(genotypes, method = "gcta") {
   used <- if (is.null(method)) TRUE else minor_frequencies(genotypes) > 0
   if (!any(used)) abort("genotypes", "Every marker is monomorphic in these individuals.")
   frequency <- if (is.null(method)) numeric() else genotypes$markers$frequency[used]
-  variance <- 2 * frequency * (1 - frequency)
+  variance <- ploidy_of(genotypes) * frequency * (1 - frequency)
   if (identical(method, "vanraden")) variance[] <- mean(variance)
   c(genotypes$store, list(
     people = genotypes$rows, markers = genotypes$columns[used],
-    checksums = genotypes$checksums[used], centres = 2 * frequency,
+    checksums = genotypes$checksums[used], centres = ploidy_of(genotypes) * frequency,
     scales = 1 / sqrt(length(variance) * variance)
   ))
 }

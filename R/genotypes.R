@@ -5,27 +5,64 @@
 # id         the people's IDs, or NULL
 # markers    a row for each marker chosen; ?genotypes has its columns
 # checksums  of each chosen marker's bytes in the file
+#
+# These are absent where they do not apply:
+#
+# ploidy     if it is not 2
+# remarks    sentences on what was left out or recoded, which print() shows
+# uncalled   how many people had no call when the calls were last counted
+# dropped    the IDs of those left out for their missing calls
+# kept       whether each of the people as given was not, for records that are matched by position
+# vetted     TRUE if the user has set a limit on people's missing calls
 
 #' Genotypes
 #'
-#' `read_genotypes()` opens PLINK's binary files, and `as_genotypes()` takes a matrix. Give the
-#' result to [pedigree_profile()] as `K`, or to [genomic_matrix()].
+#' `read_genotypes()` opens PLINK's binary files or its `.raw` file, and `as_genotypes()` takes a
+#' matrix or a table. Give the result to [pedigree_profile()] as `K`, or to [genomic_matrix()].
+#' Printing the genotypes, or a result from them, says what was left out.
 #'
 #' The calls stay in the `.bed` file. Each use reads those that it needs, at two bits a call, and
 #' checks that they have not changed. A saved result therefore needs the file, at the same path, for
 #' new fits and predictions. Its tables and plots do not.
 #'
-#' Allele frequencies are those of the people chosen, and a missing call counts as the mean. Markers
-#' that are monomorphic in those people keep their place, so that an index from the `.bim` file
-#' fits, but no matrix or model uses them. Every chromosome is used; see the examples.
+#' Allele frequencies are those of the people chosen. Markers that are monomorphic in those people
+#' keep their place, and so do people without any call, but no matrix or model uses them.
+#'
+#' @section Missing calls:
+#' A few missing calls count as the mean. Where that could change h2 by over 3% of itself, as in
+#' sequencing, each pair is related by the calls that it shares; see [genomic_matrix()].
+#'
+#' Matrices and models refuse uneven calls: where someone has under half the calls of the best, or
+#' where groups lack the same markers, as on merged chips. Choose with `missing`. A limit for
+#' `markers` alone keeps the markers that the chips share. With a limit for `people`, all who are
+#' within it are used, however uneven. A model drops the records of those who were left out.
+#'
+#' @section Chromosomes:
+#' `"autosomes"` leaves out X, Y, Z, W, pseudoautosomal regions, mitochondria and plastids, in any
+#' letter case and with or without `chr`. It keeps unplaced markers and scaffolds, as PLINK's matrix
+#' does. Markers with a negative position are always left out.
+#'
+#' PLINK numbers X after the last autosome: 23 in people, 30 in cattle. One of the last four numbers
+#' is taken for X if it is far longer than those before it, or if one sex in the `.fam` file lacks
+#' heterozygotes there. Where the files leave that open, as with 1 to 26 and neither real positions
+#' nor sexes, you are asked to give the autosomes.
 #'
 #' @param path The `.bed` file, with or without its ending. The `.bim` and `.fam` files lie beside
-#'   it. For `.pgen` or VCF files, first run `plink2 --make-bed`.
+#'   it. Or a `.raw` file. For `.pgen` or VCF files, first run `plink2 --make-bed`.
 #' @param people,markers,i,j Those to keep, by name, number or a logical vector. The default is all.
-#' @param maf Markers with a lower minor allele frequency are removed.
-#' @param encoding That of the `.bim` and `.fam` files.
-#' @param x For `as_genotypes()`, a matrix of people by markers, with IDs as its row names. It holds
-#'   counts of an allele or dosages, from 0 to 2, and `NA` where missing. Otherwise, genotypes.
+#'   `people` and `markers` count the lines of the files, before anything is left out.
+#' @param maf Markers with a lower minor allele frequency are removed, after those with too many
+#'   missing calls.
+#' @param encoding That of the `.bim`, `.fam` or `.raw` file.
+#' @param missing The largest share of missing calls for `people`, `markers` or both, as in
+#'   `c(people = 0.1, markers = 0.1)`. People are removed first, as in PLINK.
+#' @param chromosomes `"autosomes"`, `"all"`, or the codes of those to keep, such as `1:29`.
+#' @param x For `as_genotypes()`, a matrix or table of people by markers. The IDs are its row names,
+#'   its first column, or a column named like `id`; the other leading columns of a `.raw` file are
+#'   passed over. It holds counts of an allele or dosages, from 0 to `ploidy`, or the codes -1, 0
+#'   and 1, and `NA` where missing. Otherwise, genotypes.
+#' @param ploidy The count of a homozygote: 4 for tetraploids, and 1 for inbred lines coded 0 and 1.
+#'   The default is 2, and refuses codes that suggest another.
 #' @param drop Ignored: the result is always genotypes.
 #' @param ... Must be empty.
 #' @return Genotypes, with [dim()], [dimnames()], `[` and [as.matrix()]. `$markers` is a data frame
@@ -39,49 +76,40 @@
 #' g <- as_genotypes(counts, maf = 0.01)
 #' g[1:100, g$markers$missing < 0.05]
 #' \dontrun{
-#' g <- read_genotypes("cohort")
-#' autosomal <- g[, g$markers$chromosome %in% 1:22]
+#' g <- read_genotypes("cohort", maf = 0.01, missing = c(people = 0.1, markers = 0.1))
 #' }
 #' @name genotypes
 NULL
 
 #' @rdname genotypes
 #' @export
-as_genotypes <- function(x, maf = 0) {
+as_genotypes <- function(x, maf = 0, missing = NULL, ploidy = NULL) {
   check_number(maf, "maf", 0, 0.5)
-  if (is_genotypes(x)) {
-    return(with_least_frequency(x, maf))
+  limits <- check_missing_limits(missing)
+  if (!is.null(ploidy)) check_number(ploidy, "ploidy", 1, 100, whole = TRUE)
+  if (!is_genotypes(x)) {
+    x <- stored_counts(allele_counts(x, ploidy))
+  } else if (!is.null(ploidy) && ploidy != ploidy_of(x)) {
+    abort("argument", "`x` already holds genotypes, with a `ploidy` of ", ploidy_of(x), ".")
   }
-  counts <- count_matrix(x)
+  with_least_frequency(with_most_missing(x, limits), maf)
+}
+
+stored_counts <- function(given) {
+  counts <- given$counts
   packed <- call_rust(
     rs_pack_genotypes, counts = counts, people = nrow(counts), markers = ncol(counts)
   )
+  if (is.null(packed) && !is.double(counts)) storage.mode(counts) <- "double"
   store <- if (is.null(packed)) list(dosages = counts) else list(packed = packed)
   names <- if (is.null(colnames(counts))) seq_len(ncol(counts)) else colnames(counts)
-  genotypes <- new_genotypes(
-    store, nrow(counts), side_names(rownames(counts), "`x`"), list(marker = as.character(names))
-  )
-  with_least_frequency(tallied(genotypes), maf)
+  genotypes <- new_genotypes(store, nrow(counts), given$id, list(marker = as.character(names)))
+  genotypes$ploidy <- if (given$ploidy != 2) given$ploidy
+  genotypes$remarks <- given$remarks
+  tallied(genotypes)
 }
 
-count_matrix <- function(x) {
-  if (is.data.frame(x) || inherits(x, "Matrix")) x <- as.matrix(x)
-  if (!is.matrix(x) || !is.numeric(x) || length(x) == 0L) {
-    abort(
-      "genotypes", "`x` must be a numeric matrix of people by markers, not ", describe_value(x),
-      ".", if (is.character(x)) " IDs belong in its row names. A file needs `read_genotypes()`."
-    )
-  }
-  limits <- c(min(x, 0, na.rm = TRUE), max(x, 2, na.rm = TRUE))
-  if (any(limits != c(0, 2))) {
-    abort(
-      "genotypes", "Genotypes are counts or dosages from 0 to 2, and `x` holds ",
-      listing(limits[limits != c(0, 2)], quote = ""), ". Write a missing call as NA, and add 1 to ",
-      "the codes -1, 0 and 1."
-    )
-  }
-  x
-}
+ploidy_of <- function(genotypes) if (is.null(genotypes$ploidy)) 2 else genotypes$ploidy
 
 new_genotypes <- function(store, people, id, markers) {
   structure(
@@ -102,8 +130,11 @@ tally_of <- function(genotypes) {
 # With the frequencies in its own people.
 tallied <- function(genotypes, tally = tally_of(genotypes)) {
   seen <- nrow(genotypes) - tally$missing
-  genotypes$markers$frequency <- ifelse(seen > 0, tally$sums / (2 * seen), NA_real_)
+  alleles <- ploidy_of(genotypes) * seen
+  genotypes$markers$frequency <- ifelse(seen > 0, tally$sums / alleles, NA_real_)
   genotypes$markers$missing <- tally$missing / nrow(genotypes)
+  uncalled <- sum(tally$gaps == ncol(genotypes))
+  genotypes$uncalled <- if (uncalled > 0L) uncalled
   genotypes
 }
 
@@ -116,7 +147,17 @@ with_least_frequency <- function(genotypes, maf) {
   # 1 - 0.95 is a little more than 0.05, and 1 - 0.9 a little less than 0.1.
   kept <- minor_frequencies(genotypes) >= maf - .Machine$double.eps
   if (!any(kept)) abort("genotypes", "No marker has a minor allele frequency of ", maf, " or more.")
-  genotypes[, kept]
+  without_markers(genotypes, !kept, paste("with a minor allele frequency below", maf))
+}
+
+without_markers <- function(genotypes, out, why) {
+  if (!any(out)) {
+    return(genotypes)
+  }
+  if (all(out)) abort("genotypes", "There are only markers ", why, ".")
+  remark <- paste0("Left out ", counted(sum(out), "marker"), " ", why, ".")
+  genotypes$remarks <- c(genotypes$remarks, remark)
+  genotypes[, !out]
 }
 
 #' @rdname genotypes
@@ -140,6 +181,7 @@ chosen_genotypes <- function(x, people, markers) {
     rows <- chosen_places(people[[1L]], x$id, nrow(x), "individual")
     x$rows <- x$rows[rows]
     x["id"] <- list(x$id[rows])
+    x$kept <- NULL
     x <- tallied(x)
   }
   x
@@ -200,9 +242,13 @@ print.proflik_genotypes <- function(x, ...) {
     paste0(
       if (is.null(x$store$dosages)) "Genotypes" else "Dosages", " of ",
       counted(nrow(x), "individual"), " at ", counted(ncol(x), "marker"),
+      if (!is.null(x$ploidy)) paste(", of ploidy", x$ploidy),
       if (!is.null(x$store$path)) paste0(", in ", listing(x$store$path))
     ),
-    paste0(signif(100 * mean(x$markers$missing), 2L), "% of the calls are missing."),
+    paste(percent(mean(x$markers$missing)), "of the calls are missing."), x$remarks,
+    if (!is.null(x$uncalled)) {
+      paste("Matrices and models drop", counted(x$uncalled, "individual"), "without calls.")
+    },
     if (monomorphic > 0L) paste0("Matrices and models drop ", monomorphic_count(x), ".")
   ))
   invisible(x)

@@ -2,7 +2,9 @@
 #'
 #' The best linear unbiased prediction of each marker's effect, from a model with [genotypes] as its
 #' `K`. An individual's breeding value is the sum over markers of `estimate` times
-#' (count - 2 * `frequency`), also for one who was genotyped later.
+#' (count - ploidy * `frequency`), also for one who was genotyped later. Where so many calls are
+#' missing that [genomic_matrix()] is made pair by pair, that sum is for individuals with every
+#' call, and is close to [breeding_values()] but not equal.
 #'
 #' @inheritParams breeding_values
 #' @param component The name of a set of genotypes. The default is the first.
@@ -17,18 +19,23 @@
 #' @export
 marker_effects <- function(x, component = NULL, trait = NULL) {
   x <- upgrade(x)
-  terms <- genotype_terms(x$model)
+  has_calls <- function(effect) effect$kind == "genotypes" || !is.null(effect[["calls"]])
+  terms <- which(vapply(x$model[["effects"]], has_calls, NA))
   if (length(terms) == 0L) {
     abort("argument", "`x` must come from a mixed model with genotypes as its `K`.")
   }
   index <- component_index(x$model, component, term_names(x$model)[terms])
   effect <- x$model$effects[[index]]
-  predictions <- predictions_of(x, index, trait)
-  weights <- do.call(cbind, lapply(predictions, `[[`, "weight"))
-  estimates <- matrix(0, ncol(effect$matrix), ncol(weights))
-  estimates[minor_frequencies(effect$matrix) > 0, ] <- panel_fields(effect$matrix)$scales *
-    marker_sums(effect$matrix, weights, x$control)
-  stack_traits(Map(function(own, estimate) {
-    c(column_label(effect, own, length(estimate)), effect$matrix$markers, list(estimate = estimate))
+  predictions <- predictions_of(x, index, trait, weights = TRUE)
+  calls <- effect[["calls"]]
+  if (is.null(calls)) calls <- list(genotypes = effect$matrix, factors = 1)
+  genotypes <- calls$genotypes
+  weights <- calls$factors * do.call(cbind, lapply(predictions, `[[`, "weight"))
+  estimates <- matrix(0, ncol(genotypes), ncol(weights))
+  estimates[minor_frequencies(genotypes) > 0, ] <- panel_fields(genotypes)$scales *
+    marker_sums(genotypes, weights, x$control)
+  stack_traits(Map(function(prediction, estimate) {
+    label <- column_label(effect, prediction, length(estimate))
+    c(label, genotypes$markers, list(estimate = estimate))
   }, predictions, asplit(estimates, 2L)))
 }

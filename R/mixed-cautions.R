@@ -11,7 +11,7 @@ model_cautions <- function(input, y, fixed, shares) {
     if (nrow(shares$weights) > 0L) repeats_caution(input, y, rownames(shares$weights)),
     binary_caution(y, input$genetic), zeros_caution(y),
     note_on(groups, "The fixed effects hold ", "genetic group", ", whose variance is not in h2"),
-    unlist(dropped)
+    unlist(dropped), input$genotype_remarks
   )
 }
 

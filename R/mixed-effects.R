@@ -79,6 +79,7 @@ link_member <- function(linked, member, name, records, unmatched) {
 # name, kind  the kind is "identity", "pedigree", "dense", "sparse", "inverse" or "genotypes"
 # level       each record's row of the kernel, or 0; one column for each member
 # labels, matrix  of the kernel's rows; `source` names the user's matrix, if it is one
+# calls       the `genotypes` behind a dense matrix, and each row's `factors`; see pairwise_matrix()
 # design      records by columns, or NULL for an intercept
 # columns     the names of the design's columns for each member in turn
 # parts       a number for each of those; columns with different numbers are uncorrelated
@@ -112,13 +113,13 @@ kernel_levels <- function(term, records, rows, linked) {
   if (is.null(source)) {
     return(effect(if (term$source == "dominance") "dominance" else "pedigree", linked$pedigree$id))
   }
-  labels <- if (has_labels(source)) source$labels else position_labels(records)
+  labels <- if (has_labels(source)) source$labels else position_labels(records, source$kept)
   if (isTRUE(source$inverted)) {
     return(effect("inverse", labels, inverted_matrix(source$matrix), source = term$source))
   }
   kind <- if (is.matrix(source$matrix)) "dense" else "sparse"
   if (is_genotypes(source$matrix)) kind <- "genotypes"
-  effect(kind, labels, source$matrix, source = term$source)
+  `$<-`(effect(kind, labels, source$matrix, source = term$source), "calls", source[["calls"]])
 }
 
 within_family <- function(label, records, by_family) {
@@ -156,10 +157,12 @@ with_dominance <- function(effect, pedigree, control) {
   replace(effect, c("kind", "labels"), list("sparse", effect$labels[rows]))
 }
 
-position_labels <- function(records) {
+# `kept` says which of the records have a row, if some have none.
+position_labels <- function(records, kept) {
   id <- records$id
   distinct <- !is.null(id) && !anyNA(id) && anyDuplicated(id) == 0L
-  if (distinct) id else seq_len(nrow(records$y))
+  labels <- if (distinct) id else seq_len(nrow(records$y))
+  if (is.null(kept)) labels else labels[kept]
 }
 
 usable_records <- function(records, needs_id) {

@@ -1,18 +1,58 @@
 # Genotypes as the matrix of a mixed model, and the back end that they take.
 
-# A source as as_relationship() gives. Its matrix is centred, so its columns sum to 0.
+# A source as as_relationship() gives. Its matrix is centred, so its columns sum to 0. One that is
+# made pair by pair is no product of the calls, so it is formed here, and they are kept as `calls`.
 genotype_source <- function(genotypes, what, control) {
+  called <- called_genotypes(genotypes)
+  genotypes <- called$genotypes
   fields <- panel_fields(genotypes)
   has_monomorphic <- length(fields$markers) < ncol(genotypes)
-  list(
-    matrix = genotypes, labels = genotypes$id, what = what, markers = TRUE,
-    diagonal = call_genotypes(rs_genomic_diagonal, fields, seq_len(nrow(genotypes)), control),
+  source <- list(
+    labels = genotypes$id, what = what, markers = TRUE,
     entries = list(sums = numeric(nrow(genotypes))),
+    dropped = genotypes$dropped, kept = genotypes$kept, remarks = genotype_remarks(called, what),
     note = paste0(
       what, " is GCTA's matrix of ", counted(length(fields$markers), "marker"),
       if (has_monomorphic) paste(", without", monomorphic_count(genotypes)), "."
     )
   )
+  if (!called$by_pairs) {
+    diagonal <- call_genotypes(rs_genomic_diagonal, fields, seq_len(nrow(genotypes)), control)
+    return(c(source, list(matrix = genotypes, diagonal = diagonal)))
+  }
+  pairs <- pairwise_matrix(genotypes, control)
+  c(source, list(
+    matrix = pairs$matrix, diagonal = diag(pairs$matrix),
+    calls = list(genotypes = genotypes, factors = pairs$factors)
+  ))
+}
+
+# The records that are `kept`, less those of individuals who were left out for their missing calls.
+without_uncalled <- function(kept, ids, source) {
+  if (length(source$dropped) == 0L) {
+    return(kept)
+  }
+  called <- kept & !ids %in% source$dropped
+  if (any(kept) && !any(called)) {
+    abort("records", "Every record is of an individual whom ", source$what, " lacks calls for.")
+  }
+  called
+}
+
+# For print() of a result. `called` is what called_genotypes() gives.
+genotype_remarks <- function(called, what, fate = "Any records of those individuals are dropped.") {
+  genotypes <- called$genotypes
+  remarks <- c(
+    genotypes$remarks,
+    if (!all(genotypes$kept) || length(genotypes$dropped) > 0L) fate,
+    if (called$by_pairs) {
+      paste(
+        percent(mean(genotypes$markers$missing)), "of the calls are missing, so each pair is",
+        "related by those that it shares; see ?genomic_matrix."
+      )
+    }
+  )
+  if (length(remarks) > 0L) paste0(what, ": ", paste(remarks, collapse = " "))
 }
 
 # Costs count operations in double precision. An exact back end is taken if it costs less than the

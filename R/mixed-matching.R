@@ -30,16 +30,18 @@ link_records <- function(records, kept, source, unmatched) {
     }
     abort("id", "The records have no IDs to match with ", source$what, ". ", hint)
   }
-  if (nrow(source$matrix) != length(kept)) {
+  # Genotypes may have left some out for their missing calls.
+  has_row <- if (is.null(source$kept)) rep(TRUE, nrow(source$matrix)) else source$kept
+  if (length(has_row) != length(kept)) {
     abort(
-      "matrix", source$what, " has ", counted(nrow(source$matrix), "row"), " for ",
+      "matrix", source$what, " has ", counted(length(has_row), "row"), " for ",
       counted(length(kept), "record"), ". Without names on both sides it needs exactly one ",
       "row per record. Give ", if (has_labels(source)) "the records names" else "it dimnames",
       " to match by ID."
     )
   }
   list(
-    level = seq_along(kept),
+    level = replace(cumsum(has_row), !has_row, NA),
     notes = paste0("Records are matched to ", source$what, " by position, for want of names.")
   )
 }
@@ -86,6 +88,7 @@ check_families <- function(records, kept, ids, source) {
 }
 
 link_ids <- function(ids, kept, source, subject, unmatched) {
+  kept <- without_uncalled(kept, ids, source)
   level <- match(ids, source$labels)
   lost <- kept & is.na(level)
   if (!any(lost)) {

@@ -3,20 +3,44 @@
 #' @rdname genotypes
 #' @order 1
 #' @export
-read_genotypes <- function(path, people = NULL, markers = NULL, maf = 0, encoding = "UTF-8") {
+read_genotypes <- function(path, people = NULL, markers = NULL, maf = 0, encoding = "UTF-8",
+                           missing = NULL, chromosomes = "autosomes") {
   check_number(maf, "maf", 0, 0.5)
-  files <- plink_files(check_file(path))
+  check_missing_limits(missing)
+  wanted <- check_chromosomes(chromosomes)
+  index <- function(given) if (!is.null(given)) list(given)
+  chosen <- function(whole) chosen_genotypes(whole, index(people), index(markers))
+  if (has_extension(check_file(path), "raw")) {
+    if (!all(wanted %in% c("autosomes", "all"))) {
+      abort("argument", "A .raw file names no chromosomes. Choose its `markers` instead.")
+    }
+    return(as_genotypes(chosen(read_raw(path, encoding)), maf, missing))
+  }
+  files <- plink_files(path)
+  whole <- read_bed(files, encoding)
+  find_sex <- function() fam_sexes(files$fam, nrow(whole), encoding)
+  as_genotypes(on_chromosomes(chosen(whole), wanted, whole, find_sex), maf, missing)
+}
+
+read_bed <- function(files, encoding) {
   check_bed_header(files$bed)
   id <- grm_ids(files$fam, NULL, encoding)
   listed <- read_bim(files$bim, encoding)
   check_bed_size(files, length(id), length(listed$marker))
-  all <- new_genotypes(list(path = enc2utf8(normalizePath(files$bed))), length(id), id, listed)
-  tally <- tally_of(all)
-  check_last_people(files, length(id), tally$last_bytes)
-  all <- tallied(all, tally)
-  all$checksums <- tally$checksums
-  index <- function(given) if (!is.null(given)) list(given)
-  with_least_frequency(chosen_genotypes(all, index(people), index(markers)), maf)
+  whole <- new_genotypes(list(path = enc2utf8(normalizePath(files$bed))), length(id), id, listed)
+  tally <- tally_of(whole)
+  whole <- tallied(whole, tally)
+  whole$checksums <- tally$checksums
+  check_last_people(files, whole, tally$last_bytes)
+  whole
+}
+
+# NULL if the file does not have all six columns.
+fam_sexes <- function(path, people, encoding) {
+  lines <- lapply(read_lines(path, encoding), utils::tail, people)
+  lines$text <- gsub("\t", " ", lines$text, fixed = TRUE)
+  cells <- plink_cells(path, lines)
+  if (ncol(cells) >= 6L) cells[[5L]]
 }
 
 plink_files <- function(path) {
@@ -47,13 +71,22 @@ check_bed_header <- function(path) {
 read_bim <- function(path, encoding) {
   lines <- read_lines(path, encoding)
   lines$text <- gsub("\t", " ", lines$text, fixed = TRUE)
-  cells <- plink_cells(path, lines)
-  if (ncol(cells) != 6L) {
-    refuse_file(path, "it has ", counted(ncol(cells), "column"), ", and a .bim file has 6.")
+  cells <- plink_cells(path, lines, 5:6)
+  if (!ncol(cells) %in% 5:6) {
+    refuse_file(
+      path, "it has ", counted(ncol(cells), "column"), ", and a .bim file has 6, or 5 without ",
+      "the centimorgans."
+    )
+  }
+  last <- stats::setNames(cells[ncol(cells) - 2:0], c("position", "allele", "other"))
+  position <- as_number(last$position)
+  # Alleles may be numbered, but only up to 4.
+  if (ncol(cells) == 5L && (anyNA(position) || any(as_number(last$allele) > 4, na.rm = TRUE))) {
+    refuse_file(path, "its 5 columns are not the chromosome, marker, position and two alleles.")
   }
   list(
-    marker = cells[[2L]], chromosome = cells[[1L]], position = as_number(cells[[4L]]),
-    allele = cells[[5L]], other = cells[[6L]]
+    marker = cells[[2L]], chromosome = cells[[1L]], position = position, allele = last$allele,
+    other = last$other
   )
 }
 
@@ -70,20 +103,41 @@ check_bed_size <- function(files, people, markers) {
   }
 }
 
-# With this many markers that vary among the last people, no real individual is homozygous for the
-# first allele at all of them.
+# With this many markers that vary among the last people, no individual is homozygous for the first
+# allele at all of them by chance.
 telling_markers <- 200L
 
 # Up to three lines more or fewer in the .fam file leave the size right. Calls then stand where each
 # marker's last byte should be filled with a constant, or the reverse.
-check_last_people <- function(files, people, last_bytes) {
+check_last_people <- function(files, genotypes, last_bytes) {
+  people <- nrow(genotypes)
   before_last <- 4^((people - 1) %% 4)
   too_few <- length(unique(last_bytes %/% (4 * before_last))) > 1L
-  too_many <- all(last_bytes %/% before_last == 0) && sum(last_bytes != 0) >= telling_markers
+  too_many <- all(last_bytes %/% before_last == 0) && sum(last_bytes != 0) >= telling_markers &&
+    !may_end_in_parent(genotypes)
   if (too_few || too_many) {
     refuse_file(
       files$bed, "it has calls for ", if (too_few) "more" else "fewer", " individuals than the ",
-      people, " in ", listing(files$fam), ". The two do not belong together."
+      people, " in ", listing(files$fam), ". The two do not belong together.",
+      if (too_many) " If the last is truly homozygous throughout, move it: `plink --indiv-sort`."
     )
   }
+}
+
+# Drift and selection spread the frequencies in a cross by about this much, beyond sampling.
+cross_spread <- 0.05
+# A backcross has this much more heterozygosity than random mating, and selfing this much less.
+cross_departure <- 0.1
+
+# Whether the others could descend from a line that has the first allele throughout. In a cross all
+# markers have one frequency. Among inbred lines, a reference line has the common alleles.
+may_end_in_parent <- function(genotypes) {
+  varying <- which(minor_frequencies(genotypes) > 0)
+  frequency <- genotypes$markers$frequency[varying]
+  mean <- mean(frequency)
+  found <- heterozygotes(genotypes, seq_len(nrow(genotypes) - 1L), varying)
+  inbreeding <- 1 - found$seen / found$expected
+  is_cross <- stats::var(frequency) <= 1.5 * mean * (1 - mean) / nrow(genotypes) + cross_spread^2 &&
+    (abs(mean - 0.5) < cross_spread || abs(inbreeding) > cross_departure)
+  isTRUE(is_cross || inbreeding > 0.5 && mean > 0.5 - cross_spread)
 }

@@ -54,10 +54,10 @@ plink_ids <- function(path, lines) {
   list(id = cells[[own]], family = if (own > 1L) cells[[1L]])
 }
 
-# Names may hold commas, so those separate only where they give the six fields of a .fam or .bim.
-plink_cells <- function(path, lines) {
-  gives_six <- function(sep) length(split_line(lines$text[[1L]], sep)) == 6L
-  split_lines(path, lines, c(Find(gives_six, separators, right = TRUE), " ")[[1L]])
+# Names may hold commas, so those separate only where they give the `fields` of a .fam or .bim.
+plink_cells <- function(path, lines, fields = 6L) {
+  gives_all <- function(sep) length(split_line(lines$text[[1L]], sep)) %in% fields
+  split_lines(path, lines, c(Find(gives_all, separators, right = TRUE), " ")[[1L]])
 }
 
 # pedindex.out has fixed widths, which pedindex.cde lists. The family may touch the ID.

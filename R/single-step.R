@@ -52,6 +52,10 @@ single_step <- function(pedigree, G, blend = 0.05, tune = TRUE, # nolint: object
     if (tune) "tuned, and ", "blended with ", 100 * blend, "% of the pedigree's."
   )
   pedigree$notes <- c(pedigree$notes, description)
+  if (is_genotypes(G)) {
+    fate <- "Those individuals count as not genotyped."
+    pedigree$remarks <- genotype_remarks(called_genotypes(G), "`G`", fate)
+  }
   structure(list(pedigree = pedigree, description = description), class = "single_step")
 }
 
@@ -87,7 +91,7 @@ genotyped_rows <- function(ids, pedigree) {
 #' @method print single_step
 #' @export
 print.single_step <- function(x, ...) {
-  writeLines(strwrap(x$description))
+  writeLines(strwrap(c(x$description, x$pedigree$remarks)))
   invisible(x)
 }
 

@@ -19,10 +19,15 @@ A matrix with the IDs as its dimnames.
 \description{
 With counts x and allele frequencies p, \code{"vanraden"} is the sum over markers of
 (x - 2p)(x - 2p)', divided by that of 2p(1 - p). \code{"gcta"} is the mean over markers of
-(x - 2p)(x - 2p)' / 2p(1 - p). A missing call is 2p, so its term is 0. PLINK and GCTA leave such
-terms out of the mean, and so differ where calls are missing. Monomorphic markers are dropped.
+(x - 2p)(x - 2p)' / 2p(1 - p). With another ploidy, that stands in place of 2. Monomorphic
+markers are dropped, and so are individuals without any call.
 }
 \details{
+A missing call is 2p, so its term is 0, as long as that changes h2 by under about 3\% of itself.
+With more missing calls, or less even ones, each pair is averaged over the markers that both
+have, as in PLINK and GCTA. Such a mean has an error, which would bias h2 towards 0. So it is
+shrunk by the share of its variance that is error, and negative eigenvalues are then removed.
+
 Where the number of markers times the square of that of people exceeds 1e11, the entries off the
 diagonal have single precision, as in GCTA's files.
 }

@@ -14,10 +14,12 @@ read_genotypes(
   people = NULL,
   markers = NULL,
   maf = 0,
-  encoding = "UTF-8"
+  encoding = "UTF-8",
+  missing = NULL,
+  chromosomes = "autosomes"
 )
 
-as_genotypes(x, maf = 0)
+as_genotypes(x, maf = 0, missing = NULL, ploidy = NULL)
 
 \method{[}{proflik_genotypes}(x, i, j, drop = FALSE)
 
@@ -27,16 +29,28 @@ as_genotypes(x, maf = 0)
 }
 \arguments{
 \item{path}{The \code{.bed} file, with or without its ending. The \code{.bim} and \code{.fam} files lie beside
-it. For \code{.pgen} or VCF files, first run \code{plink2 --make-bed}.}
+it. Or a \code{.raw} file. For \code{.pgen} or VCF files, first run \code{plink2 --make-bed}.}
 
-\item{people, markers, i, j}{Those to keep, by name, number or a logical vector. The default is all.}
+\item{people, markers, i, j}{Those to keep, by name, number or a logical vector. The default is all.
+\code{people} and \code{markers} count the lines of the files, before anything is left out.}
 
-\item{maf}{Markers with a lower minor allele frequency are removed.}
+\item{maf}{Markers with a lower minor allele frequency are removed, after those with too many
+missing calls.}
 
-\item{encoding}{That of the \code{.bim} and \code{.fam} files.}
+\item{encoding}{That of the \code{.bim}, \code{.fam} or \code{.raw} file.}
 
-\item{x}{For \code{as_genotypes()}, a matrix of people by markers, with IDs as its row names. It holds
-counts of an allele or dosages, from 0 to 2, and \code{NA} where missing. Otherwise, genotypes.}
+\item{missing}{The largest share of missing calls for \code{people}, \code{markers} or both, as in
+\code{c(people = 0.1, markers = 0.1)}. People are removed first, as in PLINK.}
+
+\item{chromosomes}{\code{"autosomes"}, \code{"all"}, or the codes of those to keep, such as \code{1:29}.}
+
+\item{x}{For \code{as_genotypes()}, a matrix or table of people by markers. The IDs are its row names,
+its first column, or a column named like \code{id}; the other leading columns of a \code{.raw} file are
+passed over. It holds counts of an allele or dosages, from 0 to \code{ploidy}, or the codes -1, 0
+and 1, and \code{NA} where missing. Otherwise, genotypes.}
+
+\item{ploidy}{The count of a homozygote: 4 for tetraploids, and 1 for inbred lines coded 0 and 1.
+The default is 2, and refuses codes that suggest another.}
 
 \item{drop}{Ignored: the result is always genotypes.}
 
@@ -49,26 +63,48 @@ of each \code{marker}, its \code{frequency} and its share of \code{missing} call
 the \code{other}.
 }
 \description{
-\code{read_genotypes()} opens PLINK's binary files, and \code{as_genotypes()} takes a matrix. Give the
-result to \code{\link[=pedigree_profile]{pedigree_profile()}} as \code{K}, or to \code{\link[=genomic_matrix]{genomic_matrix()}}.
+\code{read_genotypes()} opens PLINK's binary files or its \code{.raw} file, and \code{as_genotypes()} takes a
+matrix or a table. Give the result to \code{\link[=pedigree_profile]{pedigree_profile()}} as \code{K}, or to \code{\link[=genomic_matrix]{genomic_matrix()}}.
+Printing the genotypes, or a result from them, says what was left out.
 }
 \details{
 The calls stay in the \code{.bed} file. Each use reads those that it needs, at two bits a call, and
 checks that they have not changed. A saved result therefore needs the file, at the same path, for
 new fits and predictions. Its tables and plots do not.
 
-Allele frequencies are those of the people chosen, and a missing call counts as the mean. Markers
-that are monomorphic in those people keep their place, so that an index from the \code{.bim} file
-fits, but no matrix or model uses them. Every chromosome is used; see the examples.
+Allele frequencies are those of the people chosen. Markers that are monomorphic in those people
+keep their place, and so do people without any call, but no matrix or model uses them.
 }
+\section{Missing calls}{
+
+A few missing calls count as the mean. Where that could change h2 by over 3\% of itself, as in
+sequencing, each pair is related by the calls that it shares; see \code{\link[=genomic_matrix]{genomic_matrix()}}.
+
+Matrices and models refuse uneven calls: where someone has under half the calls of the best, or
+where groups lack the same markers, as on merged chips. Choose with \code{missing}. A limit for
+\code{markers} alone keeps the markers that the chips share. With a limit for \code{people}, all who are
+within it are used, however uneven. A model drops the records of those who were left out.
+}
+
+\section{Chromosomes}{
+
+\code{"autosomes"} leaves out X, Y, Z, W, pseudoautosomal regions, mitochondria and plastids, in any
+letter case and with or without \code{chr}. It keeps unplaced markers and scaffolds, as PLINK's matrix
+does. Markers with a negative position are always left out.
+
+PLINK numbers X after the last autosome: 23 in people, 30 in cattle. One of the last four numbers
+is taken for X if it is far longer than those before it, or if one sex in the \code{.fam} file lacks
+heterozygotes there. Where the files leave that open, as with 1 to 26 and neither real positions
+nor sexes, you are asked to give the autosomes.
+}
+
 \examples{
 set.seed(1)
 counts <- matrix(rbinom(200 * 500, 2, 0.3), 200, dimnames = list(paste0("p", 1:200), NULL))
 g <- as_genotypes(counts, maf = 0.01)
 g[1:100, g$markers$missing < 0.05]
 \dontrun{
-g <- read_genotypes("cohort")
-autosomal <- g[, g$markers$chromosome \%in\% 1:22]
+g <- read_genotypes("cohort", maf = 0.01, missing = c(people = 0.1, markers = 0.1))
 }
 }
 \seealso{

@@ -40,6 +40,24 @@ plink_files_of <- function(counts, env = parent.frame()) {
   prefix
 }
 
+# Eight markers on each chromosome, whose `lengths` are in Mb. The `single` ones have no
+# heterozygotes in males.
+genome_files <- function(codes, lengths = 1e-4, sex = 0, single = NULL, env = parent.frame()) {
+  chromosome <- rep(codes, each = 8L)
+  counts <- small_cohort(80L, length(chromosome), missing = 0)$counts
+  males <- rep_len(sex, 80L) == 1
+  counts[males, chromosome %in% single] <- 2L * (counts[males, chromosome %in% single] > 0L)
+  prefix <- plink_files_of(counts, env)
+  position <- sprintf("%.0f", rep(rep_len(lengths, length(codes)), each = 8L) * 1e6 * 1:8 / 8)
+  writeLines(paste(chromosome, colnames(counts), 0, position, "A G"), paste0(prefix, ".bim"))
+  writeLines(paste(0, rownames(counts), 0, 0, sex, -9), paste0(prefix, ".fam"))
+  prefix
+}
+
+chromosomes_kept <- function(..., chromosomes = "autosomes") {
+  unique(read_genotypes(genome_files(...), chromosomes = chromosomes)$markers$chromosome)
+}
+
 iterative <- function(...) profile_control(backend = "iterative", ...)
 
 # Each end's distance from the exact one, in units of `mc.error`.

@@ -67,9 +67,9 @@ test_that("people and markers are chosen by name, number, truth value or frequen
 })
 
 test_that("what is no count or dosage is refused", {
-  expect_refusal(as_genotypes(cohort$counts - 1L), "genotypes", "holds -1")
+  expect_refusal(as_genotypes(replace(cohort$counts, 1L, -1L)), "genotypes", "holds -1")
   expect_refusal(as_genotypes(replace(cohort$counts, 1L, 9L)), "genotypes", "holds 9")
-  expect_refusal(as_genotypes(data.frame(id = "a", m = 1)), "genotypes", "row names")
+  expect_refusal(as_genotypes(cbind(id = "a", m = 1)), "genotypes", "row names")
   expect_refusal(genomic_matrix(matrix(2, 3, 3)), "genotypes", "monomorphic")
   expect_refusal(
     genomic_matrix(cohort$g, control = profile_control(memory = 1e-6)), "memory", "no matrix"
@@ -94,6 +94,41 @@ test_that("a cut or mismatched file is refused with the cause", {
   expect_refusal(damaged(".fam", edit(function(lines) lines[-1L])), "file", "more individuals")
   extra <- edit(function(lines) c(lines, "q q 0 0 0 -9"))
   expect_refusal(damaged(".fam", extra), "file", "fewer individuals")
+})
+
+test_that("a parent with the first allele throughout may be last in a cross or among lines", {
+  withr::local_seed(1)
+  draw <- function(copies, chance) matrix(rbinom(98 * 400, copies, rep(chance, each = 98)), 98)
+  progeny <- list(
+    lines = 2 * draw(1, 0.5), f2 = draw(2, 0.5), backcross = draw(1, 0.5),
+    to_that_parent = 1 + draw(1, 0.5), introgressed = 2 * draw(1, 0.1),
+    reference = 2 * draw(1, runif(400, 0.3, 0.95))
+  )
+  files_of <- function(counts) {
+    dimnames(counts) <- list(paste0("p", 1:100), paste0("m", 1:400))
+    plink_files_of(counts, parent.frame())
+  }
+  for (counts in progeny) {
+    counts <- rbind(counts, 0, 2)
+    expect_equal(unname(as.matrix(read_genotypes(files_of(counts)))), counts)
+  }
+  for (counts in list(draw(2, 0.3), draw(2, runif(400)), 2 * draw(1, runif(400, 0.05, 0.5)))) {
+    expect_refusal(read_genotypes(files_of(rbind(counts, 0, 2))), "file", "fewer individuals")
+  }
+})
+
+test_that("a .bim file may lack its centimorgans, and nothing else", {
+  prefix <- plink_files_of(cohort$counts)
+  g <- read_genotypes(prefix)
+  bim <- paste0(prefix, ".bim")
+  columns <- utils::read.table(bim)
+  without <- function(column, sep = " ") {
+    writeLines(do.call(paste, c(columns[-column], sep = sep)), bim)
+    read_genotypes(prefix)
+  }
+  for (sep in c(" ", "\t", ",")) expect_identical(without(3L, sep), g)
+  expect_refusal(without(6L), "file", "5 columns")
+  expect_refusal(without(2:3), "file", "4 columns")
 })
 
 test_that("a saved result says that its file has changed or moved, and keeps its tables", {

@@ -4,7 +4,7 @@ use crate::one_ratio::resources;
 use crate::pedigree::from_rows;
 use crate::{host, request::Request};
 use extendr_api::prelude::*;
-use proflik_mixed::genotypes::{pack, Digits, Genotypes, Panel, Store, Tally};
+use proflik_mixed::genotypes::{pack, Digits, Genotypes, Pairs, Panel, Store, Tally};
 use proflik_mixed::resources::Workers;
 use proflik_mixed::response::by_columns;
 
@@ -33,11 +33,11 @@ pub fn panel(genotypes: &Request) -> Panel<'_> {
 /// Runs a job on the people in some `rows` of `genotypes`.
 fn with_genotypes<T>(
     request: &Request,
-    job: impl FnOnce(&Genotypes, &Workers) -> proflik_model::Result<T>,
+    job: impl FnOnce(Genotypes, &Workers) -> proflik_model::Result<T>,
 ) -> proflik_model::Result<T> {
     let (given, rows) = (request.section("genotypes"), from_rows(request.integers("rows")));
     let resources = resources(request);
-    job(&Genotypes::load(panel(&given), &rows, resources)?, &resources.workers(rows.len()))
+    job(Genotypes::load(panel(&given), &rows, resources)?, &resources.workers(rows.len()))
 }
 
 /// Replies `NULL` if the `counts` hold fractions.
@@ -61,21 +61,47 @@ fn rs_pack_genotypes(request: List) -> Robj {
 #[extendr]
 fn rs_tally_genotypes(request: List) -> Robj {
     host::serve(request, |request, _| {
-        let Tally { sums, missing, checksums, last_bytes } =
+        let Tally { sums, missing, checksums, last_bytes, gaps } =
             panel(&request.section("genotypes")).tally()?;
         let last_bytes: Vec<i32> = last_bytes.into_iter().map(i32::from).collect();
-        Ok(list!(sums = sums, missing = missing, checksums = checksums, last_bytes = last_bytes)
-            .into())
+        Ok(list!(
+            sums = sums,
+            missing = missing,
+            checksums = checksums,
+            last_bytes = last_bytes,
+            gaps = gaps
+        )
+        .into())
+    })
+}
+
+fn digits(request: &Request) -> Digits {
+    if request.flag("single") {
+        Digits::Single
+    } else {
+        Digits::Double
+    }
+}
+
+#[extendr]
+fn rs_pairwise_matrix(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        with_genotypes(request, |genotypes, workers| {
+            let mut matrix = RMatrix::<f64>::new(genotypes.people(), genotypes.people());
+            let shares = request.doubles("shares");
+            let Pairs { factors, batching } =
+                genotypes.form_by_pairs(matrix.data_mut(), shares, digits(request), workers)?;
+            Ok(list!(matrix = matrix, factors = factors, batching = batching).into())
+        })
     })
 }
 
 #[extendr]
 fn rs_genomic_matrix(request: List) -> Robj {
     host::serve(request, |request, _| {
-        let digits = if request.flag("single") { Digits::Single } else { Digits::Double };
         with_genotypes(request, |genotypes, workers| {
             let mut matrix = RMatrix::<f64>::new(genotypes.people(), genotypes.people());
-            genotypes.form(matrix.data_mut(), digits, workers)?;
+            genotypes.form(matrix.data_mut(), digits(request), workers)?;
             Ok(matrix.into())
         })
     })
@@ -117,5 +143,6 @@ extendr_module! {
     fn rs_genotype_entries;
     fn rs_marker_sums;
     fn rs_pack_genotypes;
+    fn rs_pairwise_matrix;
     fn rs_tally_genotypes;
 }

@@ -42,18 +42,27 @@ pub fn pack(counts: impl Fn(usize) -> f64, people: usize, markers: usize) -> Opt
     Some(bytes)
 }
 
-/// The sum of the counts of the first `people`, and how many of their calls are missing.
-pub fn sum_and_missing(bytes: &[u8], people: usize) -> (f64, f64) {
+/// The sum of the first people's counts, and how many of their calls are missing. Each missing call
+/// is also added to its person's `gaps`.
+pub fn sum_and_missing(bytes: &[u8], gaps: &mut [f64]) -> (f64, f64) {
     const LOW_BITS: u64 = 0x5555_5555_5555_5555;
-    let (words, mut by_code) = (people / 32, [0; 4]);
-    for word in bytes[..8 * words].chunks_exact(8) {
+    let (words, mut by_code) = (gaps.len() / 32, [0; 4]);
+    for (word, gaps) in bytes.chunks_exact(8).zip(gaps.chunks_exact_mut(32)) {
         let word = u64::from_le_bytes(word.try_into().expect("eight bytes"));
         let (low, high) = (word & LOW_BITS, (word >> 1) & LOW_BITS);
         by_code[0] += 32 - (low | high).count_ones();
-        by_code[1] += (low & !high).count_ones();
         by_code[2] += (high & !low).count_ones();
+        let mut missing = low & !high;
+        while missing != 0 {
+            by_code[1] += 1;
+            gaps[missing.trailing_zeros() as usize / 2] += 1.0;
+            missing &= missing - 1;
+        }
     }
-    (32 * words..people).for_each(|person| by_code[code(bytes, person) as usize] += 1);
+    for (person, gaps) in gaps.iter_mut().enumerate().skip(32 * words) {
+        by_code[code(bytes, person) as usize] += 1;
+        *gaps += f64::from(code(bytes, person) == MISSING);
+    }
     (2.0 * f64::from(by_code[0]) + f64::from(by_code[2]), f64::from(by_code[1]))
 }
 

@@ -6,6 +6,7 @@
 mod bed;
 mod calls;
 mod matrix;
+mod pairs;
 mod panel;
 mod products;
 #[cfg(test)]
@@ -13,5 +14,6 @@ mod tests;
 
 pub use bed::pack;
 pub use calls::Genotypes;
+pub use pairs::Pairs;
 pub use panel::{Panel, Store, Tally};
 pub use products::Digits;

@@ -34,6 +34,8 @@ pub struct Tally {
     /// These two are of the stored calls, if they are packed.
     pub checksums: Vec<f64>,
     pub last_bytes: Vec<u8>,
+    /// The missing calls of each person, over the chosen markers.
+    pub gaps: Vec<f64>,
 }
 
 impl Panel<'_> {
@@ -75,17 +77,22 @@ impl Panel<'_> {
 
     pub fn tally(&self) -> Result<Tally> {
         let (people, mut tally) = (self.stored(0..self.people.len()), Tally::default());
+        tally.gaps.resize(people.len(), 0.0);
         if let Store::Dosages(all) = self.store {
             for &marker in self.markers {
                 watch::checkpoint()?;
                 let own = people.iter().map(|&person| all[(person, marker as usize - 1)]);
                 tally.sums.push(own.clone().filter(|dosage| !dosage.is_nan()).sum());
-                tally.missing.push(own.filter(|dosage| dosage.is_nan()).count() as f64);
+                let missing = own.zip(&mut tally.gaps).filter(|(dosage, _)| dosage.is_nan());
+                tally.missing.push(missing.fold(0.0, |count, (_, gaps)| {
+                    *gaps += 1.0;
+                    count + 1.0
+                }));
             }
             return Ok(tally);
         }
         self.visit_packed(&people, |_, all, chosen| {
-            let (sum, missing) = bed::sum_and_missing(chosen, people.len());
+            let (sum, missing) = bed::sum_and_missing(chosen, &mut tally.gaps);
             tally.sums.push(sum);
             tally.missing.push(missing);
             tally.checksums.push(crc32fast::hash(all).into());

@@ -61,6 +61,9 @@ fn check_tally(panel: Panel, counts: &Mat<f64>) {
         assert_eq!(tally.sums[j], column.iter().filter(|own| !own.is_nan()).sum::<f64>());
         assert_eq!(tally.missing[j], column.iter().filter(|own| own.is_nan()).count() as f64);
     }
+    for (gaps, row) in tally.gaps.iter().zip(counts.row_iter()) {
+        assert_eq!(*gaps, row.iter().filter(|count| count.is_nan()).count() as f64);
+    }
 }
 
 fn check_products(genotypes: &Genotypes, w: &Mat<f64>, random: &mut Random) {

@@ -1,0 +1,172 @@
+# Which of a file's markers are on autosomes. As in PLINK's matrix, unplaced markers and those on
+# scaffolds count as such.
+
+check_chromosomes <- function(chromosomes) {
+  is_codes <- is.character(chromosomes) || is.numeric(chromosomes) || is.factor(chromosomes)
+  if (!is_codes || length(chromosomes) == 0L || anyNA(chromosomes)) {
+    abort(
+      "argument", "`chromosomes` must be \"autosomes\", \"all\", or codes such as `1:22`, not ",
+      describe_value(chromosomes), "."
+    )
+  }
+  chromosome_key(chromosomes)
+}
+
+# "Chr01" and "1" have one key, and so do "chrX" and "chrX_KI270880v1_alt".
+chromosome_key <- function(codes) {
+  keys <- sub("^(chromosome|chrom|chr|ch)[-_.]?(?!loro)", "", tolower(trimws(codes)), perl = TRUE)
+  keys <- sub("^([0-9]+|[xyzw])_.*(random|alt|fix|unloc.*)$", "\\1", keys)
+  # The human reference's accessions.
+  keys <- sub("^nc_0000([0-2][0-9])([.][0-9]+)?$", "\\1", sub("^nc_012920.*", "mt", keys))
+  sub("^0+(?=[0-9])", "", keys, perl = TRUE)
+}
+
+# Sex chromosomes, their pseudoautosomal regions, mitochondria and plastids.
+other_than_autosomes <- paste0(
+  "^([xyzw][12]?|xy|zw|(x_?)?(non_?)?par[12]?|par_?[xy]|[xy]_?(non_?)?par[12]?|",
+  "m|mt(dna)?|mito.*|pt|pltd|cp|plastid|chloroplast)$"
+)
+
+# `whole` has all the file's people and markers, which are the evidence. `find_sex` gives their sex.
+on_chromosomes <- function(genotypes, wanted, whole, find_sex) {
+  codes <- unique(whole$markers$chromosome)
+  keys <- chromosome_key(codes)
+  out <- if (identical(wanted, "all")) {
+    FALSE
+  } else if (identical(wanted, "autosomes")) {
+    are_not_autosomes(keys, match(whole$markers$chromosome, codes), whole, find_sex)
+  } else {
+    !keys %in% wanted
+  }
+  off <- genotypes$markers$chromosome %in% codes[out]
+  left <- listing(unique(genotypes$markers$chromosome[off]), 8L, quote = "")
+  if (all(off)) {
+    abort(
+      "genotypes", "No marker is on ", if (identical(wanted, "autosomes")) "an autosome" else
+        "the `chromosomes` asked for", ": they are on ", left, ". Set `chromosomes = \"all\"` to ",
+      "use them."
+    )
+  }
+  why <- if (identical(wanted, "autosomes")) "not on autosomes" else "on other chromosomes"
+  genotypes <- without_markers(genotypes, off, paste0(why, " (", left, ")"))
+  without_markers(genotypes, (genotypes$markers$position < 0) %in% TRUE, "with a negative position")
+}
+
+# For each of the `keys`. `place` is each marker's among them.
+are_not_autosomes <- function(keys, place, whole, find_sex) {
+  named <- grepl(other_than_autosomes, keys)
+  # Among Roman numerals, X is the tenth.
+  if (any(c("ix", "xi") %in% keys)) named[keys == "x"] <- FALSE
+  numbers <- as_number(ifelse(grepl("^[0-9]+$", keys), keys, NA))
+  has_named_x <- any(c("x", "z") %in% keys[named])
+  x <- numbered_x(numbers[place], whole, find_sex, has_named_x)
+  named | (numbers >= x) %in% TRUE
+}
+
+# PLINK numbers X, Y, XY and MT after the last autosome.
+codes_after_x <- 3L
+# Pigs have 18 autosomes. Few species with fewer have their sex chromosomes numbered.
+least_numbered_x <- 19L
+# X in people, sheep, cattle, horses and dogs; and the last autosome in chickens and the last three.
+usual_x <- c(23L, 27L, 30L, 32L, 39L)
+usual_last_autosome <- c(28L, 29L, 31L, 38L)
+
+# The number that stands for X, or Inf. `number` is each marker's chromosome, or NA.
+numbered_x <- function(number, whole, find_sex, has_named_x) {
+  present <- sort(unique(number[which(number > 0)]))
+  last <- max(present, 0)
+  could_be <- function(x) x[x >= max(last - codes_after_x, least_numbered_x) & x <= last]
+  verdicts <- x_verdicts(could_be(present), present, number, whole, find_sex)
+  # A file that names X has no number for it.
+  may_be <- !has_named_x && !last %in% usual_last_autosome
+  usual <- if (may_be) setdiff(could_be(usual_x), could_be(present)[verdicts %in% FALSE])
+  # A species with 23 to 26 autosomes would have them all.
+  if (23L %in% usual && length(present) < last) {
+    return(23L)
+  }
+  shown <- could_be(present)[which(verdicts)]
+  if (length(shown) == 0L && length(usual) > 0L) {
+    abort(
+      "genotypes", "The chromosomes are numbered up to ", last, ", and neither the positions nor ",
+      "the sexes show whether ", paste(usual, collapse = " or "), " is X. Give the autosomes, as ",
+      "in `chromosomes = 1:", max(usual) - 1L, "`, or set `chromosomes = \"all\"`."
+    )
+  }
+  min(shown, Inf)
+}
+
+# For each candidate, TRUE for X, FALSE for an autosome, or NA.
+x_verdicts <- function(candidates, present, number, whole, find_sex) {
+  if (length(candidates) == 0L) {
+    return(logical())
+  }
+  lengths <- tapply(whole$markers$position, factor(match(number, present)), max)
+  verdicts <- vapply(candidates, x_by_length, NA, present, lengths)
+  open <- is.na(verdicts)
+  if (any(open) && !any(verdicts, na.rm = TRUE)) {
+    verdicts[open] <- x_by_calls(candidates[open], number, whole, find_sex())
+  }
+  verdicts
+}
+
+# In base pairs, from a bird's Z to the longest X of a mammal.
+x_lengths <- c(7e7, 2e8)
+# Autosomes are numbered from long to short, so X is at least this much longer than the last three.
+least_x_ratio <- 1.5
+# An autosome near the end is shorter than the first by this factor, and exceeds none of the last
+# three by it.
+autosome_ratio <- 1.2
+# Where the first chromosome is shorter than this, the positions are not those of a whole genome.
+least_first_length <- 1e7
+
+x_by_length <- function(candidate, present, lengths) {
+  span <- lengths[[match(candidate, present)]]
+  before <- lengths[present %in% (candidate - 1:3)]
+  if (anyNA(c(span, before, lengths[[1L]])) || length(before) == 0L) {
+    return(NA)
+  }
+  is_x <- all(span >= x_lengths[[1L]], span <= x_lengths[[2L]], span > least_x_ratio * before)
+  is_autosome <- lengths[[1L]] > max(least_first_length, autosome_ratio * span) &&
+    span < max(x_lengths[[1L]], autosome_ratio * before)
+  if (is_x || is_autosome) is_x else NA
+}
+
+# This many people of each sex, at this many markers, show how heterozygous they are.
+sampled_calls <- 300L
+# With one X, only errors and the pseudoautosomal region leave heterozygous calls: under this share
+# of those expected. It takes this many expected to tell.
+most_hemizygous_share <- 0.25
+telling_heterozygotes <- 50
+
+# From whether one sex lacks heterozygotes there and has them elsewhere.
+x_by_calls <- function(candidates, number, whole, sex) {
+  sexes <- lapply(c(male = "1", female = "2"), function(code) which(sex == code))
+  elsewhere <- which(number < min(candidates))
+  if (length(elsewhere) == 0L) {
+    return(NA)
+  }
+  shares <- lapply(sexes, function(people) {
+    if (length(people) == 0L) {
+      return(rep(NA, length(candidates)))
+    }
+    usual <- heterozygotes(whole, people, elsewhere)
+    vapply(candidates, function(candidate) {
+      found <- heterozygotes(whole, people, which(number == candidate))
+      expected <- found$expected * usual$seen / usual$expected
+      if (isTRUE(expected >= telling_heterozygotes)) found$seen / expected else NA
+    }, 0)
+  })
+  shares$male < most_hemizygous_share | (shares$female < most_hemizygous_share) %in% TRUE
+}
+
+# How many are `seen` in a sample of these calls, and how many random mating would give.
+heterozygotes <- function(genotypes, people, markers) {
+  spread <- function(all) all[unique(round(seq(1, length(all), length.out = sampled_calls)))]
+  sample <- genotypes[spread(people), spread(markers)]
+  frequency <- sample$markers$frequency
+  called <- nrow(sample) * (1 - sample$markers$missing)
+  list(
+    seen = sum(as.matrix(sample) == 1, na.rm = TRUE),
+    expected = sum(2 * called * frequency * (1 - frequency), na.rm = TRUE)
+  )
+}

@@ -1,0 +1,56 @@
+test_that("named sex chromosomes and organelles are left out, however they are spelt", {
+  autosomes <- c("chr1", "Chr02", "3", "1A", "7D", "2L", "0", "Un", "scaffold_23", "LG24", "chr25")
+  others <- c(
+    "X", "chrX", "ChrY", "XY", "PAR1", "par2", "MT", "chrM", "Z", "chrW", "Pt", "chloroplast",
+    "chrX_KI270880v1_alt"
+  )
+  codes <- c(autosomes, others)
+  expect_identical(chromosomes_kept(codes), autosomes)
+  expect_identical(chromosomes_kept(codes, chromosomes = "all"), codes)
+  expect_identical(chromosomes_kept(codes, chromosomes = c(1:2, "x")), c(
+    "chr1", "Chr02", "X", "chrX", "chrX_KI270880v1_alt"
+  ))
+  roman <- as.character(utils::as.roman(1:16))
+  expect_identical(chromosomes_kept(c(roman, "Mito")), roman)
+  expect_identical(chromosomes_kept(c(roman[1:5], "X", "MtDNA")), roman[1:5])
+  expect_refusal(chromosomes_kept("X"), "genotypes", "chromosomes = \"all\"")
+  expect_refusal(chromosomes_kept(1, chromosomes = TRUE), "argument", "chromosomes")
+})
+
+test_that("a numbered X is found from its length or from the males' calls", {
+  last_of <- function(...) max(as.numeric(chromosomes_kept(...)))
+  falling <- function(count, first, last) seq(first, last, length.out = count)
+  expect_equal(last_of(1:26, c(falling(22, 249, 48), 155, 59, 155, 0.016)), 22)
+  expect_equal(last_of(c(1:22, 24:25), c(falling(22, 249, 48), 59, 155)), 22)
+  expect_equal(last_of(1:26, falling(26, 275, 44)), 26)
+  expect_equal(last_of(1:27, c(falling(26, 275, 44), 135)), 26)
+  expect_equal(last_of(1:30, c(falling(29, 158, 51), 139)), 29)
+  expect_equal(last_of(1:19, c(falling(18, 274, 56), 126)), 18)
+  expect_equal(last_of(1:21, 700), 21)
+  expect_equal(last_of(1:23, sex = 1:2, single = 23), 22)
+  expect_equal(last_of(1:20, sex = 1:2, single = 20), 19)
+  expect_equal(last_of(1:26, sex = 1:2), 26)
+})
+
+test_that("without evidence, the numbers decide only where they can", {
+  for (count in c(22, 29, 31, 38)) expect_length(chromosomes_kept(seq_len(count)), count)
+  expect_length(chromosomes_kept(c(1:26, "X")), 26L)
+  expect_length(chromosomes_kept(c(1:23, 26)), 22L)
+  expect_identical(chromosomes_kept(c(1, 23)), "1")
+  expect_refusal(chromosomes_kept(1:26), "genotypes", "whether 23 is X.*1:22.*all")
+  expect_refusal(chromosomes_kept(1:30, sex = 2), "genotypes", "whether 27 or 30 is X.*1:29")
+  expect_length(chromosomes_kept(1:30, chromosomes = 1:29), 29L)
+})
+
+test_that("the matrix is PLINK's, and what it leaves out is printed", {
+  prefix <- genome_files(c(0:3, "X", "MT"), c(1, 1, -1, 1, 1, 1))
+  g <- read_genotypes(prefix)
+  said <- "16 markers not on autosomes \\(X, MT\\).*8 markers with a negative position"
+  expect_match(printed(g), said)
+  expect_match(printed(pedigree_profile(y ~ 1, small_cohort(80L, 9L)$records, K = g)), said)
+  expect_identical(colnames(read_genotypes(prefix, markers = c(17, 25, 33))), "m25")
+  skip_if(!nzchar(Sys.which("plink1.9")), "plink1.9 is not installed")
+  options <- c("--bfile", prefix, "--make-grm-bin", "--threads", 1, "--out", prefix)
+  expect_equal(system2("plink1.9", options, stdout = FALSE), 0L)
+  expect_lt(max(abs(genomic_matrix(g, "gcta") - read_grm(prefix))), 1e-6)
+})
