@@ -9,6 +9,10 @@ as_lik_model.coxph <- function(object, ...) {
   ))
   refuse_survival_features(object)
   check_fit(object, c("coxph", "clogit", "coxph.null"), ...)
+  refuse_features(
+    c(`a likelihood that is not finite` = !all(is.finite(object$loglik))),
+    "survival's exact sums overflow in a set with hundreds of events, so it found no estimate."
+  )
   box <- fit_box(estimable(object))
   frame <- fit_frame(object)
   check_same_rows(nrow(frame), object$n)

@@ -43,6 +43,9 @@ recycled_at <- function(fn, size, rows) {
 plus_residual <- function(fitted) function(p, residual) fitted(p) + residual
 
 #' @export
+model_residuals.nls_model <- function(model, x, ...) model$y - predict_from(model, x, NULL)
+
+#' @export
 simulate_from.nls_model <- function(model, x, nsim, ...) {
   check_no_dots(...)
   model <- verified(x, character())$model

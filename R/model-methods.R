@@ -22,7 +22,7 @@
 #' * `ranef()`: a data frame for each random term, with a row for each level and a column for each
 #'   row of its covariance matrix. Unlike [breeding_values()], it leaves out genetic groups.
 #' * `fitted()`, `predict()`: the fixed effects, any offset, and the predicted random effects.
-#' * `residuals()`: the records less their fitted values.
+#' * `residuals()`: the records less their fitted values. It works for an `nls` fit too.
 #' * `simulate()`: a data frame with a column for each data set, with new random effects and the
 #'   gaps of the records.
 #' @examples

@@ -89,7 +89,8 @@ output_at_new_rows <- function(x, index, scope, newdata, afresh) {
 
 # Code that holds the `earlier` arguments that it uses, as `sd` may use `mean`.
 with_earlier_arguments <- function(code, earlier) {
-  if (!reaches_any_name(code) && !any(c("<-", "=") %in% all.names(code))) {
+  is_plain <- !reaches_any_name(code) && !any(c("<-", "=") %in% all.names(code))
+  if (is_plain || length(earlier) == 0L) {
     return(substituted(code, earlier))
   }
   as.call(c(call("function", blank_formals(names(earlier)), code), earlier))

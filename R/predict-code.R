@@ -34,13 +34,24 @@ held_call <- function(code, rows, depth) {
   }
   best <- least_changing(fitted, rows, list(
     function() if (depth > 0L) held_call(inlined(code, rows), rows, depth - 1L)$code,
-    # R's own way to keep the centre of scale() or the knots of a spline.
-    function() or_null(stats::makepredictcall(fitted[[1L]], inner$code)),
+    function() or_null(with_fitted_settings(inner$code, fitted[[1L]], rows)),
     function() inner$code,
     function() code,
     function() looked_up(code, fitted, rows)
   ))
-  if (is.null(best)) list(code = code, culprit = c(inner$culprit, code)[[1L]]) else list(code = best)
+  if (is.null(best)) {
+    return(list(code = code, culprit = c(inner$culprit, code)[[1L]]))
+  }
+  list(code = best)
+}
+
+# R's own way to keep the centre of scale() or the knots of a spline. It needs the plain name of the
+# function, and those of its arguments.
+with_fitted_settings <- function(code, value, rows) {
+  head <- code[[1L]]
+  if (!is.null(attributes(value))) code <- match.call(function_named(head, rows$scope), code)
+  if (is_call_to(head, "::")) code[[1L]] <- head[[3L]]
+  replace(stats::makepredictcall(value, code), 1L, list(head))
 }
 
 reads_columns <- function(code, rows) {
@@ -109,6 +120,7 @@ least_changing <- function(fitted, rows, makers) {
   best <- NULL
   least <- Inf
   tried <- list(NULL)
+  is_new <- !rows$is_fitted
   for (make in makers) {
     code <- make()
     if (any(vapply(tried, identical, NA, code))) next
@@ -116,7 +128,8 @@ least_changing <- function(fitted, rows, makers) {
     now <- values_of(code, rows$scope, rows)
     change <- change_in(now, fitted, rows$sources)
     # Other code may reach the new rows that this leaves without a value.
-    if (is.finite(change) && leaves_gaps(now[[1L]], rows)) change <- max(change, unchanged[["solver"]])
+    has_gaps <- is.finite(change) && anyNA(on_rows(now[[1L]], is_new, length(is_new)))
+    if (has_gaps) change <- max(change, unchanged[["solver"]])
     if (change <= unchanged[["rounding"]]) {
       return(code)
     }
@@ -127,8 +140,6 @@ least_changing <- function(fitted, rows, makers) {
   }
   if (least <= unchanged[["solver"]]) best
 }
-
-leaves_gaps <- function(value, rows) anyNA(on_rows(value, !rows$is_fitted, length(rows$sources)))
 
 # The largest change from the `fitted` values, in the rows whose `sources` are fitted rows.
 change_in <- function(now, fitted, sources) {
@@ -159,72 +170,31 @@ relative_change <- function(now, fitted) {
   max(abs(now - fitted)[differs]) / max(diff(limits), unchanged[["solver"]] * abs(limits))
 }
 
-# Code that takes each row's value from a fitted row with the same inputs, as for rank() and ave().
-# NULL if there is none, or if the order of the rows matters too.
+# Code that takes each row's value from a fitted row with the same inputs, as for rank(x), or of the
+# same group, as for ave(x, site). NULL if there is none, or if the order of the rows matters too.
 looked_up <- function(code, fitted, rows) {
   used <- names(rows$columns)
   if (!reaches_any_name(code)) used <- intersect(used, all.names(code))
-  first <- first_alike(rows$columns[used], length(rows$sources))
-  alike <- rows$sources[rows$is_fitted][match(first, first[rows$is_fitted])]
-  if (anyNA(alike)) {
+  size <- rows$fitted$size
+  alike_in <- function(names) {
+    first <- first_alike(rows$columns[names], length(rows$sources))
+    rows$sources[rows$is_fitted][match(first, first[rows$is_fitted])]
+  }
+  same <- alike_in(used)
+  # A group shows that its value ignores an input only if that input varies within it.
+  is_grouping <- function(group) {
+    varied <- group[rows$is_fitted & same != group]
+    values <- lapply(fitted, on_rows, group, size)
+    !anyNA(group) && all(group[is.na(same)] %in% varied) &&
+      change_in(values, fitted, rows$sources) <= unchanged[["rounding"]]
+  }
+  groups <- if (anyNA(same) && length(used) > 1L) lapply(lapply(used, setdiff, x = used), alike_in)
+  alike <- if (anyNA(same)) Find(is_grouping, groups) else same
+  if (is.null(alike)) {
     return(NULL)
   }
-  size <- rows$fitted$size
   reversed <- list2env(lapply(rows$fitted$columns, on_rows, size:1, size), parent = rows$scope)
   if (change_in(values_of(code, reversed, rows), fitted, size:1) <= unchanged[["rounding"]]) {
     as.call(list(on_rows, on_fitted_rows(code, rows), alike, size))
   }
-}
-
-# The call of a user's function as one expression, if its body only assigns names and gives a value.
-inlined <- function(code, rows) {
-  fn <- function_named(code[[1L]], rows$scope)
-  is_users <- is.function(fn) && !is.primitive(fn) && !isNamespace(environment(fn))
-  given <- if (is_users && !"..." %in% names(formals(fn))) or_null(match.call(fn, code))
-  if (is.null(given)) {
-    return(NULL)
-  }
-  values <- variables_of_helper(fn, rows)
-  values[names(given)[-1L]] <- as.list(given)[-1L]
-  defaults <- formals(fn)[setdiff(names(formals(fn)), names(given))]
-  for (name in names(defaults)[nzchar(vapply(defaults, deparse1, ""))]) {
-    values[name] <- list(substituted(defaults[[name]], values))
-  }
-  statements <- if (is_call_to(body(fn), "{")) as.list(body(fn))[-1L] else list(body(fn))
-  for (statement in utils::head(statements, -1L)) {
-    if (is_call_to(statement, c("<-", "=")) && is.name(statement[[2L]])) {
-      values[as.character(statement[[2L]])] <- list(substituted(statement[[3L]], values))
-    } else if (!is_call_to(statement, c("stopifnot", "force"))) {
-      return(NULL)
-    }
-  }
-  last <- utils::tail(c(list(NULL), statements), 1L)[[1L]]
-  substituted(if (is_call_to(last, "return")) as.list(last)[2L][[1L]] else last, values)
-}
-
-# The variables that `fn` takes from outside, whose names may mean something else in the formula.
-variables_of_helper <- function(fn, rows) {
-  names <- unique(c(all.vars(body(fn)), unlist(lapply(formals(fn), all.vars))))
-  values <- lapply(stats::setNames(nm = names), get0, environment(fn))
-  Filter(function(value) !is.null(value) && !is.language(value), values)
-}
-
-# `code` with `values` in place of its variables. Unlike substitute(), this leaves the names of
-# functions alone, as in `mean / mean(x)`.
-substituted <- function(code, values) {
-  if (is.name(code) && as.character(code) %in% names(values)) {
-    return(values[[as.character(code)]])
-  }
-  if (!is.call(code) || is_call_to(code, c("::", ":::"))) {
-    return(code)
-  }
-  if (is_call_to(code, "function")) values <- values[setdiff(names(values), names(code[[2L]]))]
-  for (i in places_naming(code, names(values))) code[i] <- list(substituted(code[[i]], values))
-  code
-}
-
-# The parts of a call that may use the `variables`. A function's name and the `a` of `x$a` do not.
-places_naming <- function(code, variables) {
-  places <- which(vapply(as.list(code), function(part) any(all.names(part) %in% variables), NA))
-  setdiff(places, c(if (is.name(code[[1L]])) 1L, if (is_call_to(code, c("$", "@"))) 3L))
 }

@@ -127,10 +127,14 @@ fitted_rows_of <- function(both, fitted, count, names) {
 # sorted by the keys that best explain the order of the first `size`, which were fitted.
 row_order <- function(columns, size, count) {
   old <- seq_len(size)
-  columns <- Filter(function(values) is.null(dim(values)) && length(unique(values[old])) > 1L, columns)
-  times <- lapply(Filter(function(values) !is.character(values) && !is.factor(values), columns), xtfrm)
+  varies <- function(values) is.null(dim(values)) && length(unique(values[old])) > 1L
+  columns <- Filter(varies, columns)
+  times <- Filter(function(values) !is.character(values) && !is.factor(values), columns)
+  times <- lapply(times, xtfrm)
   in_order <- function(key) isFALSE(is.unsorted(key[old]))
-  subjects <- lapply(columns, function(id) if (is.numeric(id) && in_order(id)) id else match(id, id))
+  subjects <- lapply(columns, function(id) {
+    if (is.numeric(id) && in_order(id)) id else match(id, id)
+  })
   subjects <- Filter(function(key) in_order(key) && anyDuplicated(key[old]) > 0L, subjects)
   subjects <- subjects[order(-vapply(subjects, function(key) length(unique(key[old])), 0L))]
   pairs <- lapply(c(list(numeric(count)), subjects), function(id) lapply(unname(times), list, id))

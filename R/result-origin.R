@@ -12,8 +12,8 @@ with_origin <- function(model, object) {
   model$formula <- bare_formula(formula)
   # These two drop rows by their own means.
   if (!inherits(object, c("drc", "rma"))) {
-    frame <- if (is.list(object)) c(object[c("frame", "model")], list(NULL))
-    marks <- c(list(stats::na.action(object)), lapply(frame, attr, "na.action"), list(integer()))
+    frames <- if (isS4(object)) list(attr(object, "frame")) else object[c("frame", "model")]
+    marks <- c(list(stats::na.action(object)), lapply(frames, attr, "na.action"), list(integer()))
     model$omitted <- Find(Negate(is.null), marks)
   }
   model

@@ -13,7 +13,8 @@ refused_generics <- list(
     "pacf", "ppr", "prcomp", "preplot", "princomp", "profile", "proj", "qqnorm", "quade.test",
     "quantile", "relevel", "reorder", "rstandard", "rstudent", "screeplot", "se.contrast", "SSD",
     "start", "t.test", "terms", "time", "tsdiag", "tsSmooth", "TukeyHSD", "var.test",
-    "weighted.mean", "wilcox.test", "window"
+    "weighted.mean", "wilcox.test", "window", "window<-", "NLSstAsymptotic", "NLSstClosestX",
+    "NLSstLfAsymptote", "NLSstRtAsymptote", "selfStart", "sortedXyData"
   ),
   base = c("kappa", "qr"),
   nlme = c("getData", "getGroups", "getResponse", "getVarCov", "intervals", "VarCorr"),

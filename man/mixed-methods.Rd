@@ -35,7 +35,7 @@ together, its names are those that quantities use, such as \code{weight:sexM}.
 \item \code{ranef()}: a data frame for each random term, with a row for each level and a column for each
 row of its covariance matrix. Unlike \code{\link[=breeding_values]{breeding_values()}}, it leaves out genetic groups.
 \item \code{fitted()}, \code{predict()}: the fixed effects, any offset, and the predicted random effects.
-\item \code{residuals()}: the records less their fitted values.
+\item \code{residuals()}: the records less their fitted values. It works for an \code{nls} fit too.
 \item \code{simulate()}: a data frame with a column for each data set, with new random effects and the
 gaps of the records.
 }

@@ -149,6 +149,8 @@ test_that("a tie of thousands has the noncentral hypergeometric likelihood", {
   dead <- rep(1:0, c(1200, 1800))
   model <- as_lik_model(survival::coxph(Surv(rep(1, 3000), dead) ~ exposed))
   likelihood <- likelihood_of(replace(model, "ties", "exact"))
+  overflowed <- quietly(survival::coxph(Surv(rep(1, 3000), dead) ~ exposed, ties = "exact"))
+  expect_feature_refused(overflowed, "overflow")
   for (slope in c(0.5, -40, 700)) {
     terms <- lchoose(1500, 0:1200) + lchoose(1500, 1200:0) + slope * 0:1200
     shares <- exp(terms - max(terms))
