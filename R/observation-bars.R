@@ -14,7 +14,7 @@ check_no_random_terms <- function(formula, table, model) {
       abort(
         "formula", listing(deparse1(code), 1L, "`"), " reads as a random term, and a model of ",
         "observations has none: R would take it for a logical OR. Use `pedigree_profile()`, or ",
-        "profile a fit of lme4, nlme or glmmTMB. For an OR, write conditions, as in `a > 0 | b > 0`."
+        "profile a fit of lme4, nlme or glmmTMB. For an OR, write conditions: `a > 0 | b > 0`."
       )
     }
     if (!is_call_to(code, "(")) is_condition <- is_call_to(code, takes_condition)
@@ -27,31 +27,30 @@ check_no_random_terms <- function(formula, table, model) {
 }
 
 is_random_term <- function(code, is_condition, scope, parameters) {
-  sides <- lapply(as.list(code)[-1L], kind_of_operand, scope, parameters)
-  kinds <- vapply(sides, `[[`, "", "kind")
-  has_rows <- any(vapply(sides, `[[`, 0, "size") > 1)
-  any(kinds %in% c("term", "labels")) || is_call_to(code, "||") && has_rows ||
-    !is_condition && "numbers" %in% kinds
+  sides <- lapply(as.list(code)[-1L], without_brackets)
+  if (any(vapply(sides, is_part_of_term, NA, parameters))) {
+    return(TRUE)
+  }
+  values <- lapply(sides, function(side) {
+    # Any other call may be costly, and is most likely a test.
+    is_data <- is.name(side) || is_call_to(side, c(arithmetic, "factor"))
+    if (is_data && !any(all.vars(side) %in% parameters)) or_null(eval(side, scope))
+  })
+  values <- Filter(is.atomic, values)
+  is_labels <- vapply(values, function(value) is.factor(value) || is.character(value), NA)
+  is_flag <- vapply(values, function(value) all(value %in% c(0, 1, NA)), NA)
+  # `||` takes one value on each side.
+  any(is_labels, is_call_to(code, "||") & lengths(values) > 1L, !is_condition & !is_flag)
 }
 
-# The `kind` of one side of a bar, and its `size` if it is data.
-kind_of_operand <- function(code, scope, parameters) {
-  while (is_call_to(code, "(")) code <- code[[2L]]
+without_brackets <- function(code) if (is_call_to(code, "(")) without_brackets(code[[2L]]) else code
+
+# Such as `1`, `0 + x`, `herd:pen` or a sum of parameters, none of which is a condition.
+is_part_of_term <- function(code, parameters) {
   is_sum <- is_call_to(code, c("+", "-"))
-  uses_parameters <- any(all.vars(code) %in% parameters)
-  is_term <- is.numeric(code) || is_sum && is.numeric(code[[2L]]) ||
-    uses_parameters && (is.name(code) || is_call_to(code, c("+", "-", "*", "/")))
-  # Any other call may be costly, and is most likely a test.
-  is_data <- !uses_parameters && (is.name(code) || is_call_to(code, c(arithmetic, "factor")))
-  value <- if (is_data) or_null(eval(code, scope))
-  kind <- if (is_term) {
-    "term"
-  } else if (is.factor(value) || is.character(value) || is_call_to(code, ":")) {
-    "labels"
-  } else if (is.numeric(value) && !all(value %in% c(0, 1, NA))) {
-    "numbers"
-  } else {
-    "condition"
-  }
-  list(kind = kind, size = as.double(length(value)))
+  is_number <- is.name(code) || is_sum || is_call_to(code, c("*", "/"))
+  any(
+    is.numeric(if (is_sum) code[[2L]] else code), is_call_to(code, ":"),
+    is_number && any(all.vars(code) %in% parameters)
+  )
 }

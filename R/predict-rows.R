@@ -131,21 +131,24 @@ row_order <- function(columns, size, count) {
   columns <- Filter(varies, columns)
   times <- Filter(function(values) !is.character(values) && !is.factor(values), columns)
   times <- lapply(times, xtfrm)
-  in_order <- function(key) isFALSE(is.unsorted(key[old]))
-  subjects <- lapply(columns, function(id) {
-    if (is.numeric(id) && in_order(id)) id else match(id, id)
-  })
-  subjects <- Filter(function(key) in_order(key) && anyDuplicated(key[old]) > 0L, subjects)
-  subjects <- subjects[order(-vapply(subjects, function(key) length(unique(key[old])), 0L))]
-  pairs <- lapply(c(list(numeric(count)), subjects), function(id) lapply(unname(times), list, id))
+  subjects <- c(list(numeric(count)), subject_keys(columns, old))
+  pairs <- lapply(subjects, function(id) lapply(unname(times), list, id))
   keys <- lapply(unlist(pairs, recursive = FALSE), rev)
   keys <- Filter(function(key) !is.unsorted(do.call(order, lapply(key, `[`, old))), keys)
   distinct <- vapply(keys, function(key) sum(first_alike(lapply(key, `[`, old), size) == old), 0L)
   if (length(keys) == 0L) seq_len(count) else do.call(order, keys[[which.max(distinct)]])
 }
 
-# The same for a formula's `codes`, whose `fitted` rows need no `columns` and `points`: those come
-# from the names of its `variables`, and from the result `x` by `unpack()`.
+# A key for each column whose equal values are together in the `old` rows, the finest first.
+subject_keys <- function(columns, old) {
+  in_order <- function(key) isFALSE(is.unsorted(key[old]))
+  keys <- lapply(columns, function(id) if (is.numeric(id) && in_order(id)) id else match(id, id))
+  keys <- Filter(function(key) in_order(key) && anyDuplicated(key[old]) > 0L, keys)
+  keys[order(-vapply(keys, function(key) length(unique(key[old])), 0L))]
+}
+
+# at_new_rows() for a model computed in R. The `fitted` columns are found by the names of the
+# `variables`, and `unpack()` makes the points from parameters of the result `x`.
 formula_at_new_rows <- function(codes, fitted, variables, newdata, afresh, x, unpack) {
   if (any(vapply(codes, reaches_any_name, NA))) variables <- union(variables, names(newdata))
   variables <- row_variables(variables, fitted$size, fitted$scope)

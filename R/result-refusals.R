@@ -25,8 +25,8 @@ refusal_of <- function(generic) {
   force(generic)
   function(...) {
     abort(
-      "argument", "`", generic, "()` needs a fit or its data, and a `lik_profile` holds confidence ",
-      "sets. Call it on the fit itself, or see `tidy()`, `coef()` and ?\"lik_profile-accessors\"."
+      "argument", "`", generic, "()` needs a fit or its data, which a `lik_profile` is not. Call ",
+      "it on the fit itself, or see `tidy()`, `coef()` and ?\"lik_profile-accessors\"."
     )
   }
 }

@@ -99,3 +99,11 @@ test_that("no generic of stats reaches a default method or gives a raw error", {
   expect_identical(labels(results[[1L]]), "(Intercept)")
   expect_identical(getCall(results[[6L]])$lower, 0)
 })
+
+test_that("genotypes with fewer markers than people are simulated", {
+  calls <- withr::with_seed(1, matrix(rbinom(120 * 40, 2, 0.4), 120, dimnames = list(1:120, NULL)))
+  x <- pedigree_profile(
+    y ~ 1 + (1 | g), cbind(d, id = 1:120), K = as_genotypes(calls), control = ends_only
+  )
+  expect_identical(dim(simulate(x, 3)), c(120L, 3L))
+})

@@ -117,10 +117,10 @@ test_that("exact ties give the sum over all subsets, also hundreds of e-folds ou
       dead = rbinom(30L, 1L, 0.7), late = runif(30L) * seed %% 2L
     ))
     d$entry <- floor(d$time * d$late)
-    model <- as_lik_model(survival::coxph(Surv(entry, time, dead) ~ x + z + offset(o) + strata(f), d))
-    likelihood <- likelihood_of(replace(model, "ties", "exact"))
+    fit <- survival::coxph(Surv(entry, time, dead) ~ x + z + offset(o) + strata(f), d)
+    likelihood <- likelihood_of(replace(as_lik_model(fit), "ties", "exact"))
+    loglik <- function(p) with(d, enumerated_loglik(p[1] * x + p[2] * z + o, entry, time, dead, f))
     for (p in list(c(0.01, 0.01), c(0.7, -1), c(-90, 20), c(2000, 1))) {
-      loglik <- function(p) with(d, enumerated_loglik(p[1] * x + p[2] * z + o, entry, time, dead, f))
       expect_close(likelihood$loglik(p), loglik(p), 1e-11)
       expect_close(likelihood$gradient(p), central_difference(loglik, p, 1e-6), 1e-4)
     }

@@ -19,7 +19,8 @@ is_high <- function(values) values > median(values)
 
 with_covariate <- function(code, data = d) {
   formula <- eval(bquote(y ~ dnorm(a + b * .(code), s)))
-  profile_lik(formula, "b", c(a = 0, b = 1, s = 1), c(s = 0), data = data, control = ends_only)
+  control <- profile_control(points = 0)
+  profile_lik(formula, "b", c(a = 0, b = 1, s = 1), c(s = 0), data = data, control = control)
 }
 
 # Each covariate, and what it is in the new rows.
@@ -168,7 +169,9 @@ test_that("a random term in a model of observations is refused, and a logical OR
     (1 | id), (1 | male), (x || id), (a + b | id), (0 + x | male), (male | site), (x | id),
     exp((1 | g / site)), diag(x | id), (1 | absent), (male || old)
   )
-  for (term in terms) expect_refusal(with_covariate(call("+", 0, term), d), "formula", "random term")
+  for (term in terms) {
+    expect_refusal(with_covariate(call("+", 0, term), d), "formula", "random term")
+  }
   expect_refusal(profile_lik(y ~ x + (1 | g), start = ab, data = d), "formula", "random term")
   for (code in alist(ifelse(x > 7 | z > 1, 1, 0), (male | old), ifelse(id %/% 5 * 2 | old, 1, 0))) {
     expect_close(coef(with_covariate(code, d))[1:2], coef(lm(d$y ~ eval(code, d))))
