@@ -16,7 +16,8 @@
 #' * the arguments before them, as `sd` sees `mean` above.
 #'
 #' A name with two of these meanings is refused, except that the workspace gives way to the others.
-#' An argument of one of R's densities has one value, or one for each row.
+#' An argument of one of R's densities has one value, or one for each row. There are no random
+#' effects, so a term such as `(1 | id)` is refused. A logical OR of conditions is R's own.
 #'
 #' A call in an argument is made again only when a parameter that it uses has changed. So
 #' `amounts(ka, ke) / V` is not solved again for another `V` or another `sd`. `.par` uses every

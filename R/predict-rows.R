@@ -84,9 +84,7 @@ stacked <- function(old, new, name, count) {
   both <- on_rows(old, c(seq_len(size), rep(1L, count)), size)
   if (is_text(old) || is.factor(new)) new <- as.character(new)
   if (is.factor(old)) levels(both) <- union(levels(old), stats::na.omit(new))
-  fits <- NROW(new) %in% c(1L, count) && NCOL(new) == NCOL(old) && is.list(new) == is.list(old)
-  if (fits && NROW(new) < count) new <- on_rows(new, rep(1L, count), 1L)
-  both <- if (fits) or_null(with_last_rows(both, size + seq_len(count), new))
+  both <- or_null(with_last_rows(both, size + seq_len(count), new))
   if (is.null(both)) {
     abort("argument", "`", name, "` in `newdata` is not like the column that was fitted.")
   }
@@ -94,6 +92,8 @@ stacked <- function(old, new, name, count) {
 }
 
 with_last_rows <- function(values, rows, new) {
+  if (NROW(new) == 1L) new <- on_rows(new, rep(1L, length(rows)), 1L)
+  stopifnot(NROW(new) == length(rows), NCOL(new) == NCOL(values), is.list(new) == is.list(values))
   if (is.data.frame(values)) new <- new[names(values)]
   if (length(dim(values)) == 2L) values[rows, ] <- new else values[rows] <- new
   values

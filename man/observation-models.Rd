@@ -21,7 +21,8 @@ see:
 }
 
 A name with two of these meanings is refused, except that the workspace gives way to the others.
-An argument of one of R's densities has one value, or one for each row.
+An argument of one of R's densities has one value, or one for each row. There are no random
+effects, so a term such as \code{(1 | id)} is refused. A logical OR of conditions is R's own.
 
 A call in an argument is made again only when a parameter that it uses has changed. So
 \code{amounts(ka, ke) / V} is not solved again for another \code{V} or another \code{sd}. \code{.par} uses every

@@ -107,7 +107,7 @@ impl Subsets {
 
     fn add<S: Scale>(&mut self, risk: f64, covariates: &[f64]) -> Result<()> {
         self.rows += 1;
-        if self.rows % ROWS_PER_CHECK == 0 {
+        if self.rows.is_multiple_of(ROWS_PER_CHECK) {
             watch::checkpoint()?;
         }
         let depth = self.ratios.len();
