@@ -35,7 +35,7 @@ text_as_id <- function(text, what) {
     return(text)
   }
   distinct <- unique(text[odd])
-  clean <- sub("^\u2212", "-", trim_text(distinct))
+  clean <- trim_text(distinct)
   clean[is_blank(clean)] <- NA
   # factor(), dimnames<-() and write.csv() spell 100000 as 1e+05, and data frames in Python as
   # 100000.0.

@@ -77,10 +77,19 @@ is_phenotype_header <- function(cells, others) {
   words <- !is_amount(cells) & !is_blank(cells) & !is_unknown_parent(cells)
   named <- length(columns_named(cells[!cells %in% others], "id")) > 0L
   if (any(named, !any(numeric), words & numeric, !nzchar(cells[[1L]]))) {
-    return(!all(is_amount(cells) | cells == "NA"))
+    if (all(is_amount(cells) | cells == "NA")) {
+      return(FALSE)
+    }
+    return(if (!named && may_be_faulty_record(cells)) NA else TRUE)
   }
   # A word above IDs that all hold digits, beside names such as 2019 and 2020.
-  if (!grepl("[0-9]|^NA$", cells[[1L]]) && all(grepl("[0-9]", others[, 1L]))) NA else FALSE
+  is_word <- !grepl("[0-9]", cells[[1L]]) && !is_blank(cells[[1L]])
+  if (is_word && all(grepl("[0-9]", others[, 1L]))) NA else FALSE
+}
+
+# A measurement, beside nothing but numbers and faulty ones such as (0.5) or #DIV/0!.
+may_be_faulty_record <- function(cells) {
+  any(is_measurement(cells)) && all(is_blank(cells) | grepl("[0-9]|^#|^-?inf$", tolower(cells)))
 }
 
 is_matrix_header <- function(cells, others) !nzchar(cells[[1L]]) || !are_entries(cells)
@@ -101,11 +110,18 @@ follows_format <- function(cells, format) {
 
 # The entry of `table_formats` for records whose ending and header declare none.
 layout_of <- function(file) {
-  cells <- file$cells
-  first <- cells[[1L]]
-  if (any(file$header, length(cells) > 1L & !file$sep %in% c(" ", "\t"))) {
+  if (file$header) {
     return(table_formats$plain)
   }
+  # The programs write no commas or semicolons, but their tables are saved with them.
+  if (length(file$cells) > 1L && !file$sep %in% c(" ", "\t")) {
+    return(table_formats[[if (is_mostly_measured(file$cells[[1L]])) "gemma" else "plain"]])
+  }
+  spaced_layout(file$cells)
+}
+
+spaced_layout <- function(cells) {
+  first <- cells[[1L]]
   if (length(cells) == 1L || has_no_ids(first)) {
     return(table_formats$gemma)
   }
@@ -120,8 +136,20 @@ layout_of <- function(file) {
 # R writes the ID 100000 as 1e+05, and Python as 100000.0.
 has_no_ids <- function(text) {
   odd <- grep("^[0-9]+([.]0)?$|e[+]", text, perl = TRUE, invert = TRUE, value = TRUE)
-  length(odd) > 0L && all(odd == "NA" | grepl(plain_number("."), odd, perl = TRUE))
+  length(odd) > 0L && all(odd == "NA" | grepl(plain_number("."), odd, perl = TRUE)) ||
+    is_mostly_measured(text)
 }
+
+# A few hundred rows tell. A spreadsheet may write the ID 1145 as 1.145 or 1,145.
+is_mostly_measured <- function(text) {
+  text <- trim_text(utils::head(text, 500L))
+  text <- text[!is_blank(text)]
+  measured <- is_measurement(text)
+  sum(measured) > length(text) / 2 && !all(grepl("^[1-9][0-9]{0,2}[.,][0-9]{3}$", text[measured]))
+}
+
+# A number that is negative or not whole, with either decimal mark.
+is_measurement <- function(text) is_amount(text) & grepl("^-|[.,][0-9]*[1-9][0-9]*$", text)
 
 # Whether the second column holds individuals, and not a trait or a sex.
 are_plink_ids <- function(family, id) {

@@ -46,7 +46,7 @@ is_amount <- function(text) is_number(text, ".") | is_number(text, ",")
 
 typed_values <- function(text, dec) {
   odd <- !grepl(plain_number(dec), text, perl = TRUE)
-  text[odd] <- chartr("\u2212", "-", trim_text(text[odd]))
+  text[odd] <- trim_text(text[odd])
   text[odd][is_blank(text[odd])] <- NA
   words <- text[odd & !is.na(text)]
   words <- words[!is_number(words, dec) & !grepl("^[-+]?inf(inity)?$", words, ignore.case = TRUE)]

@@ -41,10 +41,11 @@ read_cells <- function(path, header, sep, lines, is_header, least = 1L) {
 
 separators <- c("\t", ";", ",", "|", " ")
 
-# A comment begins with #, and within the table with a space after that. #12 is an ID, and PLINK 2
-# and others begin their header with # too.
+# A comment begins with #, and within the table with a space after that. #12 is an ID, #DIV/0! is a
+# spreadsheet's cell, and PLINK 2 and others begin their header with # too.
 without_comments <- function(lines) {
-  top <- grepl("^(#[^0-9]|#$|\"?sep=.\"?$)", utils::head(lines$text, 1000L))
+  comment <- "^(#(?![0-9]|N/A|[A-Z/0]+[!?])|\"?sep=.\"?$)"
+  top <- grepl(comment, utils::head(lines$text, 1000L), perl = TRUE)
   first <- match(FALSE, top, 1L)
   words <- function(at) strsplit(trimws(sub("^#", "", lines$text[at])), "[ \t,;|]+")[[1L]]
   if (first > 1L && length(words(first - 1L)) == length(words(first)) &&

@@ -8,7 +8,8 @@ is_blank <- function(text) is.na(text) | text %in% c("NA", "NaN", blank_codes, t
 # Bytes that are not valid text become escapes such as "<e9>", the same wherever they occur.
 trim_text <- function(text) {
   text <- iconv(enc2utf8(text), "UTF-8", "UTF-8", sub = "byte")
-  # East Asian keyboards type digits and letters at full width.
+  # East Asian keyboards type digits and letters at full width, and print has its own minus.
+  text <- gsub("\u2212", "-", text, fixed = TRUE)
   trimws(chartr("\uff01-\uff5e", "!-~", text), whitespace = "[\\h\\v]")
 }
 

@@ -259,3 +259,19 @@ test_that("a separator at the end of each line adds no column", {
   expect_named(read_phenotypes(file_of(c("id,y", "a,", "b,"))), c("id", "y"))
   expect_equal(read_phenotypes(file_of(c("a,1,2,,4,", "b,1,2,,5,")))$V5, c(4, 5))
 })
+
+test_that("bare measurements keep their first column and their first row", {
+  lines <- c("-0.5\t0.84", "0.5\t0.91", "-0.5\t0.14")
+  expected <- data.frame(PHENO1 = c(-0.5, 0.5, -0.5), PHENO2 = c(0.84, 0.91, 0.14))
+  forms <- list(
+    chartr("\t", ",", lines), paste0(chartr("\t.", ";,", lines), ";"), chartr(".", ",", lines),
+    sub("-", "\u2212", lines)
+  )
+  for (form in forms) expect_equal(read_phenotypes(file_of(form)), expected)
+  first <- function(cell) read_phenotypes(file_of(c(paste0(cell, "\t0.84"), lines[-1L])))
+  for (cell in c("", "n/a", "NaN")) expect_equal(first(cell)$PHENO1, c(NA, 0.5, -0.5))
+  for (cell in c("(0.5)", "inf")) expect_refusal(first(cell), "file", "`header`")
+  expect_equal(first("#DIV/0!")$PHENO2, expected$PHENO2)
+  expect_named(read_phenotypes(file_of(c("1.145;2,5", "1.146;3,5"))), c("id", "V2"))
+  expect_named(read_phenotypes(file_of(c("plot,0.5", "1,2", "2,3"))), c("plot", "0.5"))
+})
