@@ -67,7 +67,7 @@ with_kind <- function(source, method, argument = "K") {
     source$what, " is taken as ",
     if (source$markers) "a marker matrix." else "a pedigree's matrix, in which 0 means unrelated."
   )
-  if (source$markers && needs_centring(source, method)) centred(source) else source
+  if (source$markers && needs_centring(source, method)) double_centred(source) else source
 }
 
 # Rounding leaves a centred matrix's columns with sums below this share of its variance.
@@ -83,7 +83,7 @@ needs_centring <- function(source, method) {
   max(abs(sums)) > noise && (method == "ML" || mean(sums) < noise || constant > variance)
 }
 
-centred <- function(source) {
+double_centred <- function(source) {
   means <- source$entries$sums / length(source$diagonal)
   shift <- means - mean(means) / 2
   source$matrix <- as.matrix(source$matrix) - tcrossprod(cbind(shift, 1), cbind(1, shift))
@@ -111,7 +111,7 @@ is_marked_inverse <- function(given) isTRUE(attr(given, "INVERSE"))
 # inverse. A pedigree's inverse is also mostly zeros, with more parents than mates.
 looks_inverted <- function(source) {
   # The inverse of a centred matrix with a ridge holds a large constant.
-  if (!has_zeros(source$entries) && needs_centring(source, "REML")) source <- centred(source)
+  if (!has_zeros(source$entries) && needs_centring(source, "REML")) source <- double_centred(source)
   entries <- source$entries
   size <- length(source$diagonal)
   if (entries$negative == 0) {

@@ -29,7 +29,7 @@
 # If the model has `probes`, then `fits` has mc.error, and `sets` low.mc.error and high.mc.error.
 #
 # A change to this layout needs a step in R/upgrade.R.
-result_format <- 2L
+result_format <- 3L
 
 run_profile <- function(model, quantities, reference, at, control, call, earlier = list()) {
   asked <- list(

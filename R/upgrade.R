@@ -9,16 +9,25 @@ upgrade <- function(x) {
   if (identical(format, result_format)) {
     return(x)
   }
-  if (!identical(format, 1L)) {
+  if (!identical(format, 1L) && !identical(format, 2L)) {
     abort(
       "format", "This result has format ", describe_value(format), ", and this version of proflik ",
       "reads formats up to ", result_format, ". Install the version that saved it, or a later one."
     )
   }
-  with_fields_of_format_2(from_format_1(x))
+  if (format == 1L) x <- with_fields_of_format_2(from_format_1(x))
+  with_fields_of_format_3(x)
 }
 
-# What format 2 has and format 1 lacks. A new field, column or setting gets its default here.
+# What format 3 has and format 2 lacks. A new field, column or setting gets its default here.
+with_fields_of_format_3 <- function(x) {
+  laws <- x$reference[["laws"]]
+  if (!is.null(laws)) x$reference$laws <- lapply(laws, with_defaults, list(deficit = 0))
+  x$format <- 3L
+  x
+}
+
+# What format 2 has and format 1 lacks.
 with_fields_of_format_2 <- function(x) {
   x$control <- with_defaults(x$control, profile_control())
   x$model <- with_defaults(x$model, list(has_loglik = TRUE, reserved = character()))

@@ -81,3 +81,11 @@ test_that("REML fits are compared only if their fixed effects are the same", {
   expect_equal(AIC(both, pair(cbind(y, z) ~ 1))$AIC, rep(AIC(both), 2))
   expect_refusal(AIC(both, pair(cbind(y, z) ~ sex)), "argument", "different fixed effects")
 })
+
+test_that("no name is defined in two places", {
+  files <- list.files(test_path("..", "..", "R"), "[.]R$", full.names = TRUE)
+  skip_if(length(files) == 0L, "the sources are not here")
+  assigned <- function(code) if (identical(code[[1L]], quote(`<-`))) deparse1(code[[2L]])
+  names <- unlist(lapply(files, function(file) lapply(Filter(is.call, parse(file)), assigned)))
+  expect_identical(names[duplicated(names)], character())
+})
