@@ -18,7 +18,8 @@ chromosome_key <- function(codes) {
   keys <- sub("^([0-9]+|[xyzw])_.*(random|alt|fix|unloc.*)$", "\\1", keys)
   # The human reference's accessions.
   keys <- sub("^nc_0000([0-2][0-9])([.][0-9]+)?$", "\\1", sub("^nc_012920.*", "mt", keys))
-  sub("^0+(?=[0-9])", "", keys, perl = TRUE)
+  numbered <- grepl("^[0-9]+([.]0+|([.][0-9]+)?e[+][0-9]+)?$", keys)
+  replace(keys, numbered, sprintf("%.0f", as_number(keys[numbered])))
 }
 
 # Sex chromosomes, their pseudoautosomal regions, mitochondria and plastids.

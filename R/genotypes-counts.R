@@ -38,21 +38,27 @@ scoped_ids <- function(id, family, what) {
   side_names(ids, what)
 }
 
-# The columns that describe a person come first, as these six do in PLINK's .raw file.
+# The columns that describe a person mostly come first, as six do in PLINK's .raw file. Among the
+# many after those, only these names are sought.
 most_label_columns <- 8L
+plink_labels <- c("id", "fid", "iid", "sid", "pat", "mat", "sex", "phenotype", "pheno1")
 
 # The places of the `id`, the `family`, and the `rest` of the columns that are no markers.
 label_columns <- function(x, ploidy) {
   is_text <- function(values) is.character(values) || is.factor(values)
-  names <- utils::head(colnames(x), most_label_columns)
-  family <- record_columns(names, "family")
-  rest <- which(is_parent_column(names) | grepl("^(sex|sid|pheno(type|1)?)$", column_key(names)))
+  names <- as.character(colnames(x))
+  sought <- which(seq_along(names) <= most_label_columns | tolower(names) %in% plink_labels)
+  names <- names[sought]
+  family <- sought[record_columns(names, "family")]
+  rest <- sought[is_parent_column(names) | column_key(names) %in% plink_labels[-(1:3)]]
   # No marker has a different whole number for everyone, unless there are very few.
   first <- x[, 1L]
-  is_numbered <- !is_text(first) && nrow(x) > max(ploidy, 2) + 1 && anyDuplicated(first) == 0L &&
+  is_numbered <- is.numeric(first) && nrow(x) > max(ploidy, 2) + 1 && !anyDuplicated(first) &&
     isTRUE(all(first == round(first)) && max(first) > max(ploidy, 2))
   text <- if (is.data.frame(x)) which(vapply(x, is_text, NA, USE.NAMES = FALSE))
-  named <- c(record_columns(names, "id"), intersect(columns_named(names, "id"), c(1L, text)))
+  named <- c(
+    sought[record_columns(names, "id")], intersect(sought[columns_named(names, "id")], c(1L, text))
+  )
   # Letters such as AA and AG repeat, and IDs do not.
   distinct <- Filter(function(at) anyDuplicated(x[, at]) == 0L, intersect(text, c(1L, ncol(x))))
   id <- setdiff(c(named, distinct, if (is_numbered) 1L), c(family, rest))

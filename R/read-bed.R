@@ -80,8 +80,15 @@ read_bim <- function(path, encoding) {
   }
   last <- stats::setNames(cells[ncol(cells) - 2:0], c("position", "allele", "other"))
   position <- as_number(last$position)
+  odd <- which(is.na(position) & !is_blank(last$position))[1L]
+  if (!is.na(odd)) {
+    refuse_file(
+      path, "line ", lines$numbers[[odd]], " has ", listing(last$position[[odd]]), " for its ",
+      "position, which must be a plain number."
+    )
+  }
   # Alleles may be numbered, but only up to 4.
-  if (ncol(cells) == 5L && (anyNA(position) || any(as_number(last$allele) > 4, na.rm = TRUE))) {
+  if (ncol(cells) == 5L && any(as_number(last$allele) > 4, na.rm = TRUE)) {
     refuse_file(path, "its 5 columns are not the chromosome, marker, position and two alleles.")
   }
   list(

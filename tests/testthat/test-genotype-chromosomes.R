@@ -36,7 +36,7 @@ test_that("without evidence, the numbers decide only where they can", {
   for (count in c(22, 29, 31, 38)) expect_length(chromosomes_kept(seq_len(count)), count)
   expect_length(chromosomes_kept(c(1:26, "X")), 26L)
   expect_length(chromosomes_kept(c(1:23, 26)), 22L)
-  expect_identical(chromosomes_kept(c(1, 23)), "1")
+  expect_identical(chromosomes_kept(c("1.0", "23.0")), "1.0")
   expect_refusal(chromosomes_kept(1:26), "genotypes", "whether 23 is X.*1:22.*all")
   expect_refusal(chromosomes_kept(1:30, sex = 2), "genotypes", "whether 27 or 30 is X.*1:29")
   expect_length(chromosomes_kept(1:30, chromosomes = 1:29), 29L)

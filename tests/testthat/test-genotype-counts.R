@@ -11,7 +11,7 @@ test_that("a table's IDs and other labels are not taken for markers", {
   tables <- list(
     as.data.frame(counts), data.frame(ID = id, counts, row.names = NULL), raw_table,
     data.frame(taxa = factor(id), counts, row.names = NULL), data.frame(counts, who = id),
-    data.table::data.table(line = id, counts), raw_table[-1L],
+    data.table::data.table(line = id, counts), raw_table[-1L], raw_table[c(7:126, 1:6)],
     data.frame(X = 1:60, id = id, counts), cbind(raw_table, m1_HET = 1)
   )
   if (requireNamespace("tibble", quietly = TRUE)) tables$tibble <- tibble::tibble(raw_table)
@@ -35,6 +35,7 @@ test_that("a .raw file gives its counts, and keeps its IDs as text", {
     utils::write.table(raw_table, path, sep = sep, quote = sep == ",", row.names = FALSE)
     expect_equal(as.matrix(read_genotypes(path)), counts)
   }
+  utils::write.table(raw_table, path, sep = ";", na = "\"n/a\"", row.names = FALSE)
   expect_equal(as.matrix(read_genotypes(path, 3:9, c("m2", "m5"))), counts[3:9, c(2, 5)])
   expect_refusal(read_genotypes(path, chromosomes = 1:22), "argument", "no chromosomes")
   cut_file(path, file.size(path) - 40)

@@ -129,6 +129,8 @@ test_that("a .bim file may lack its centimorgans, and nothing else", {
   for (sep in c(" ", "\t", ",")) expect_identical(without(3L, sep), g)
   expect_refusal(without(6L), "file", "5 columns")
   expect_refusal(without(2:3), "file", "4 columns")
+  columns[2L, 4L] <- "1,200"
+  expect_refusal(without(3L), "file", "line 2 has \"1,200\" for its position")
 })
 
 test_that("a saved result says that its file has changed or moved, and keeps its tables", {
