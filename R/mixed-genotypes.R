@@ -10,7 +10,7 @@ genotype_source <- function(genotypes, what, control) {
   source <- list(
     labels = genotypes$id, what = what, markers = TRUE,
     entries = list(sums = numeric(nrow(genotypes))),
-    dropped = genotypes$dropped, kept = genotypes$kept, remarks = genotype_remarks(called, what),
+    dropped = genotypes$dropped, kept = genotypes$kept, remarks = genotype_remarks(called),
     note = paste0(
       what, " is GCTA's matrix of ", counted(length(fields$markers), "marker"),
       if (has_monomorphic) paste(", without", monomorphic_count(genotypes)), "."
@@ -40,7 +40,7 @@ without_uncalled <- function(kept, ids, source) {
 }
 
 # For print() of a result. `called` is what called_genotypes() gives.
-genotype_remarks <- function(called, what, fate = "Any records of those individuals are dropped.") {
+genotype_remarks <- function(called, fate = "Any records of those individuals are dropped.") {
   genotypes <- called$genotypes
   remarks <- c(
     genotypes$remarks,
@@ -52,7 +52,15 @@ genotype_remarks <- function(called, what, fate = "Any records of those individu
       )
     }
   )
-  if (length(remarks) > 0L) paste0(what, ": ", paste(remarks, collapse = " "))
+  if (length(remarks) > 0L) paste(remarks, collapse = " ")
+}
+
+# Sets of markers from one file share their remarks, which are then given once.
+source_remarks <- function(sources) {
+  sources <- Filter(function(source) !is.null(source[["remarks"]]), sources)
+  remarks <- vapply(sources, `[[`, "", "remarks")
+  whose <- split(vapply(sources, `[[`, "", "what"), factor(remarks, unique(remarks)))
+  paste0(vapply(whose, plain_listing, ""), ": ", names(whose), recycle0 = TRUE)
 }
 
 # Costs count operations in double precision. An exact back end is taken if it costs less than the

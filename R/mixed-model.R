@@ -32,7 +32,7 @@ mixed_input <- function(object, data, asked, method = "REML", control = profile_
   input$genetic <- !is.null(pedigree) || length(matrices) > 0L
   centred <- unlist(lapply(matrices, `[[`, "note"), use.names = FALSE)
   input$notes <- c(records$notes, input$notes, pedigree$notes, centred)
-  input$genotype_remarks <- unname(c(pedigree$remarks, unlist(lapply(matrices, `[[`, "remarks"))))
+  input$genotype_remarks <- c(pedigree$remarks, source_remarks(matrices))
   if (!is.null(pedigree)) input$pedigree <- named_in_text(input$pedigree)
   input$effects <- lapply(input$effects, with_dominance, input$pedigree, control)
   if (!is.null(pedigree$groups)) {

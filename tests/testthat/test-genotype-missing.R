@@ -24,6 +24,8 @@ test_that("people without calls leave the fit with their records, and it says so
     expect_match(printed(x), "Left out 13 individuals without calls.*records")
     expect_equal(breeding_values(x), breeding_values(expected), tolerance = 1e-4)
   }
+  sets <- list(a = kernels[[1L]][, 1:200], b = kernels[[1L]][, 201:400])
+  expect_match(printed(fit_to(sets)), "`K$a`, `K$b`: Left out 13", fixed = TRUE)
   expect_output(print(kernels[[1L]]), "drop 13 individuals without calls")
   expect_equal(genomic_matrix(blank), dense_genomic(counts[called, ], "vanraden"))
   expect_refusal(genomic_matrix(unname(blank)), "genotypes", "without IDs")
