@@ -19,12 +19,14 @@ as_inverse <- function(given, what, method, control) {
     source$diagonal <- invert(source$matrix, NULL, control)
     return(c(source, list(inverted = TRUE, markers = FALSE)))
   }
-  source <- inverted_source(source, control)
+  related <- inverted_source(source, control)
   if (as_is) {
-    return(c(source, markers = FALSE))
+    return(c(related, markers = FALSE))
   }
-  if (looks_inverted(source)) refuse_uninverted("its related pairs have positive entries")
-  with_kind(source, method, "Kinv")
+  if (looks_inverted(related, function() source)) {
+    refuse_uninverted("its related pairs have positive entries")
+  }
+  with_kind(related, method, "Kinv")
 }
 
 # The source of the dense matrix whose inverse is in `source`. The pseudo-inverse of a centred

@@ -31,9 +31,8 @@ as_relationship <- function(given, what, method, control) {
   if (inherits(given, "AsIs")) {
     return(c(source, markers = FALSE))
   }
-  refuse_inverse(
-    given, source, "Give an inverse as `Kinv`, or write `K = I(.)` if this is the matrix itself."
-  )
+  advice <- "Give an inverse as `Kinv`, or write `K = I(.)` if this is the matrix itself."
+  refuse_inverse(given, source, advice, control)
   with_kind(source, method)
 }
 
@@ -102,8 +101,9 @@ numeric_matrix <- function(given, what) {
 
 # read.csv() leaves a matrix's row names in a first column.
 table_matrix <- function(table, what) {
-  if (has_pair_shape(nrow(table), length(table))) {
-    return(paired_matrix(table, what))
+  columns <- pair_columns(table)
+  if (!is.null(columns)) {
+    return(paired_matrix(table[columns], what))
   }
   if (ncol(table) != nrow(table) + 1L) {
     return(as.matrix(table))

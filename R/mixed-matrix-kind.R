@@ -94,9 +94,10 @@ double_centred <- function(source) {
 }
 
 # `advice` says where an inverse goes.
-refuse_inverse <- function(given, source, advice) {
+refuse_inverse <- function(given, source, advice, control) {
   marked <- is_marked_inverse(given)
-  if (marked || looks_inverted(source)) {
+  inverse <- function() tryCatch(inverted_source(source, control), proflik_error = function(e) NULL)
+  if (marked || looks_inverted(source, inverse)) {
     abort(
       "matrix", source$what, " looks like an inverse: ",
       if (marked) "it has the attribute INVERSE" else "its related pairs have negative entries",
@@ -108,10 +109,10 @@ refuse_inverse <- function(given, source, advice) {
 is_marked_inverse <- function(given) isTRUE(attr(given, "INVERSE"))
 
 # Relatives stand out as positive entries in a relationship matrix, and as negative ones in its
-# inverse. A pedigree's inverse is also mostly zeros, with more parents than mates.
-looks_inverted <- function(source) {
-  # The inverse of a centred matrix with a ridge holds a large constant.
-  if (!has_zeros(source$entries) && needs_centring(source, "REML")) source <- double_centred(source)
+# inverse. A pedigree's inverse is also mostly zeros, with more parents than mates. `find_inverse`
+# gives the source's inverse, or NULL if it has none.
+looks_inverted <- function(source, find_inverse) {
+  source <- without_constant(source)
   entries <- source$entries
   size <- length(source$diagonal)
   if (entries$negative == 0) {
@@ -126,9 +127,40 @@ looks_inverted <- function(source) {
       return(TRUE)
     }
   }
+  skew <- skew_of(entries)
+  # One outlier in a centred matrix can skew it, but cannot bring `third` below -1 / size^2.
+  if (skew$skewness < -1 && skew$third < -2 / size^2) {
+    return(TRUE)
+  }
+  # Large families and few markers leave an inverse only a slight skew, so the other side decides.
+  skew$errors < -doubtful_skew && shows_relatives(find_inverse())
+}
+
+# Skews in standard errors. Chance seldom gives the first, so few matrices are inverted to be
+# judged. Markers of unrelated people do not give the second, in the matrix or in its inverse.
+doubtful_skew <- 3
+relatives_skew <- 10
+
+shows_relatives <- function(source) {
+  !is.null(source) && skew_of(without_constant(source)$entries)$errors > relatives_skew
+}
+
+# The inverse of a centred matrix with a ridge holds a constant, which may hide every negative
+# entry. Its columns have equal sums.
+without_constant <- function(source) {
+  entries <- source$entries
+  sums <- entries$sums
+  is_hiding <- entries$negative == 0 && diff(range(sums)) < centring_noise * mean(sums)
+  is_shifted <- !has_zeros(entries) && (is_hiding || needs_centring(source, "REML"))
+  if (is_shifted) double_centred(source) else source
+}
+
+# Of the pairs' correlations: the `third` central moment, and the `skewness`, also in `errors` of
+# that of as many independent normal values.
+skew_of <- function(entries) {
   means <- entries$powers / entries$count
   second <- max(means[[2L]] - means[[1L]]^2, 0)
   third <- means[[3L]] - 3 * means[[1L]] * second - means[[1L]]^3
-  # One outlier in a centred matrix can skew it, but cannot bring `third` below -1 / size^2.
-  third < -second^1.5 && third < -2 / size^2
+  skewness <- if (second > inversion_noise) third / second^1.5 else 0
+  list(third = third, skewness = skewness, errors = skewness * sqrt(entries$count / 6))
 }

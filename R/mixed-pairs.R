@@ -29,12 +29,34 @@ listed_matrix <- function(row, column, value, ids, what) {
 # Two IDs and a value, or each ID after its family. A table with fewer rows may be a matrix.
 has_pair_shape <- function(rows, columns) columns %in% c(3L, 5L) && rows > columns
 
+# The places of a list's IDs and then its value, or NULL if the table is no list. Names such as ID1
+# and ID2 find them in any order, and among other columns.
+pair_columns <- function(table) {
+  keys <- sub("^iid", "id", column_key(names(table)))
+  ids <- match(c(if (all(c("fid1", "fid2") %in% keys)) c("fid1", "fid2"), "id1", "id2"), keys)
+  others <- setdiff(seq_along(table), ids)
+  if (length(others) > 1L) others <- others[keys[others] %in% pair_value_names]
+  # The members of a square matrix may be called id1 and id2 too.
+  if (!anyNA(ids) && length(others) == 1L && nrow(table) > length(table)) {
+    return(c(t(matrix(ids, 2L)), others))
+  }
+  if (has_pair_shape(nrow(table), length(table))) seq_along(table)
+}
+
+pair_value_names <- c("value", "relationship", "relatedness", "kinship", "grm")
+
 # The pairs that are not listed are unrelated. The individuals have the order of the diagonal.
 paired_matrix <- function(table, what) {
   value <- table[[length(table)]]
   names <- lapply(table[-length(table)], as_id, paste("the IDs in", what))
-  if (!is.numeric(value) || anyNA(names, recursive = TRUE)) {
-    abort("matrix", what, " is no square matrix, nor a list with two IDs and a number in each row.")
+  number <- if (is.numeric(value)) value else as_number(as.character(value))
+  faulty <- which(Reduce(`|`, lapply(names, is.na), !is.finite(number)))
+  if (!is.numeric(value) || length(faulty) > 0L) {
+    row <- vapply(table[c(faulty, 1L)[[1L]], ], as.character, "")
+    abort(
+      "matrix", what, " is no square matrix, nor a list with two IDs and a number in each row: ",
+      "one row holds ", listing(row), "."
+    )
   }
   side <- matrix(seq_along(names), ncol = 2L)
   id <- as.character(unlist(names[side[nrow(side), ]], use.names = FALSE))

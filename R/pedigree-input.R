@@ -52,8 +52,8 @@
 #'   diagonal is refused, and so are other families, simulation and the bootstrap.
 #' * **An inverse** goes in `Kinv`. A `K` whose related pairs have negative entries is refused, and
 #'   so is a `Kinv` whose related pairs have positive ones. The inverse of a marker matrix with no
-#'   relatives may show neither. A pseudo-inverse is taken if the matrix is singular only because it
-#'   is centred.
+#'   relatives, or with about as many markers as individuals, may show neither. A pseudo-inverse is
+#'   taken if the matrix is singular only because it is centred.
 #' * `I()` around a matrix turns all this off: it is used as it is, like a pedigree's.
 #'
 #' @section Records:

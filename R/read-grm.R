@@ -16,6 +16,9 @@
 #' table may be saved in any way that [read_phenotypes()] accepts, and is slower to read. A `.zst`
 #' file must be unpacked first.
 #'
+#' A list of pairs may have its columns in any order, and other columns, if it names them `ID1`,
+#' `ID2` and `value`. With `fam`, it may hold the numbers of rows in place of IDs.
+#'
 #' KING's kinships are doubled, and the diagonal is set to 1. Give `fam` to include those who are in
 #' no listed pair. An inverse has the attribute `INVERSE`, as in ASReml-R, and goes to
 #' [pedigree_profile()] as `Kinv`.
@@ -46,6 +49,9 @@ read_grm <- function(path, fam = NULL, memory = 8, encoding = "UTF-8") {
   path <- find_grm(check_file(path))
   format <- matrix_format(path)
   table <- if (format$layout == "table") read_matrix_table(path, memory, encoding)
+  if (isTRUE(table$paired) && !is.null(fam)) {
+    return(with_rows_named(table$matrix, grm_ids(fam, format, encoding), path))
+  }
   # write.csv() numbers the rows of a matrix that has no names.
   numbered <- identical(table$labels, as.character(seq_along(table$labels)))
   if (!is.null(table$labels) && (is.null(fam) || !numbered)) {
@@ -53,6 +59,25 @@ read_grm <- function(path, fam = NULL, memory = 8, encoding = "UTF-8") {
   }
   if (is.null(fam)) fam <- find_grm_ids(path, format)
   read_unnamed_matrix(path, format, table$matrix, fam, memory, encoding)
+}
+
+# A list of pairs may hold the numbers of rows among `ids`, from 0 or 1 and in any order.
+with_rows_named <- function(values, ids, path) {
+  labels <- rownames(values)
+  rows <- match(seq_along(labels) - "0" %in% labels, labels)
+  if (anyNA(rows) || identical(labels[rows], as.character(ids))) {
+    return(values)
+  }
+  if (all(labels %in% ids)) {
+    refuse_file(
+      path, "its numbers may be IDs in `fam`, or rows of it. Leave out `fam` if they are IDs. If ",
+      "they are rows, give the file the ending .grm."
+    )
+  }
+  if (length(rows) != length(ids)) {
+    refuse_mismatch(path, ids, ids, "it has ", counted(length(rows), "row"))
+  }
+  `dimnames<-`(values[rows, rows, drop = FALSE], rep(list(as.character(ids)), 2L))
 }
 
 # `table` holds the numbers, if they have been read as one.

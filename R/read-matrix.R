@@ -109,10 +109,11 @@ is_bare_matrix <- function(path) {
 # A matrix as R or a spreadsheet saves it, in the form that labelled_matrix() gives.
 read_matrix_table <- function(path, memory, encoding) {
   file <- read_cells(path, NA, NULL, read_lines(path, encoding), is_matrix_header)
-  if (has_pair_shape(nrow(file$cells), length(file$cells))) {
-    table <- typed_columns(path, file$cells, seq_len(length(file$cells) - 1L), file$sep, NULL)
+  columns <- pair_columns(file$cells)
+  if (!is.null(columns)) {
+    table <- typed_columns(path, file$cells[columns], seq_along(columns[-1L]), file$sep, NULL)
     values <- paired_matrix(table, listing(path))
-    return(list(matrix = values, labels = rownames(values)))
+    return(list(matrix = values, labels = rownames(values), paired = TRUE))
   }
   check_matrix_memory(nrow(file$cells), memory)
   # A table that has lost its last row is as wide as one with row names.

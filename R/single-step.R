@@ -69,7 +69,7 @@ genomic_source <- function(given, control) {
   }
   if (!inherits(given, "AsIs")) {
     advice <- "If it is one, write `structure(G, INVERSE = TRUE)`. If it is not, write `I(G)`."
-    refuse_inverse(given, source, advice)
+    refuse_inverse(given, source, advice, control)
   }
   source
 }

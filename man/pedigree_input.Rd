@@ -62,8 +62,8 @@ trait is fitted wherever its covariance is positive definite, as in GCTA, and th
 diagonal is refused, and so are other families, simulation and the bootstrap.
 \item \strong{An inverse} goes in \code{Kinv}. A \code{K} whose related pairs have negative entries is refused, and
 so is a \code{Kinv} whose related pairs have positive ones. The inverse of a marker matrix with no
-relatives may show neither. A pseudo-inverse is taken if the matrix is singular only because it
-is centred.
+relatives, or with about as many markers as individuals, may show neither. A pseudo-inverse is
+taken if the matrix is singular only because it is centred.
 \item \code{I()} around a matrix turns all this off: it is used as it is, like a pedigree's.
 }
 }

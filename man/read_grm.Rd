@@ -41,6 +41,9 @@ The size of a program's file is checked against the number of IDs before the mat
 table may be saved in any way that \code{\link[=read_phenotypes]{read_phenotypes()}} accepts, and is slower to read. A \code{.zst}
 file must be unpacked first.
 
+A list of pairs may have its columns in any order, and other columns, if it names them \code{ID1},
+\code{ID2} and \code{value}. With \code{fam}, it may hold the numbers of rows in place of IDs.
+
 KING's kinships are doubled, and the diagonal is set to 1. Give \code{fam} to include those who are in
 no listed pair. An inverse has the attribute \code{INVERSE}, as in ASReml-R, and goes to
 \code{\link[=pedigree_profile]{pedigree_profile()}} as \code{Kinv}.

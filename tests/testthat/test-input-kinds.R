@@ -148,6 +148,52 @@ test_that("no marker matrix is taken for an inverse", {
     frequencies <- matrix(stats::runif(3 * markers, 0.1, 0.9), 3)
     counts <- matrix(stats::rbinom(size * markers, 2, frequencies[sample(3, size, TRUE), ]), size)
     values <- tcrossprod(scale(counts, center = case %% 3 > 0, scale = FALSE))
-    expect_no_error(as_relationship(values^(1 + case %% 2), "K", "REML"))
+    expect_no_error(as_relationship(values^(1 + case %% 2), "K", "REML", profile_control()))
   }
+})
+
+test_that("sibships at few markers tell a matrix from its inverse", {
+  withr::local_seed(6)
+  for (sibs in c(2L, 4L, 10L)) {
+    for (markers in c(300L, 600L)) {
+      family <- rep(seq_len(120L / sibs), each = sibs)
+      shared <- matrix(stats::rnorm(120L * markers), 120L)[family, ]
+      values <- tcrossprod(scale(shared + stats::rnorm(120L * markers))) / markers
+      dimnames(values) <- dimnames(flock$K)
+      ridged <- values + diag(0.01, 120L)
+      for (inverse in list(solve(ridged), solve(values + 1 / 120) - 1 / 120)) {
+        expect_refusal(matrix_profile(K = inverse), "matrix", "looks like an inverse")
+      }
+      expect_refusal(matrix_profile(Kinv = ridged), "matrix", "not its inverse")
+      expect_same_answer(matrix_profile(Kinv = solve(ridged)), matrix_profile(K = ridged))
+    }
+  }
+})
+
+test_that("a list's columns are found by name, and its numbers may be rows of `fam`", {
+  ids <- c("w", "x", "y", "z")
+  expected <- matrix(0.1 * outer(1:4, 1:4, pmin), 4L, dimnames = list(ids, ids)) + diag(4L)
+  at <- which(lower.tri(expected, TRUE), arr.ind = TRUE)[10:1, ]
+  pairs <- data.frame(ID1 = ids[at[, 1L]], ID2 = ids[at[, 2L]], value = expected[at])
+  read <- function(table, ...) {
+    lines <- c(paste(names(table), collapse = ","), do.call(paste, c(table, sep = ",")))
+    read_grm(file_of(lines, ".csv"), ...)
+  }
+  tables <- list(
+    pairs[c(3L, 1L, 2L)], cbind(pairs, markers = 500), cbind(n = 1:10, pairs, note = "a"),
+    cbind(FID1 = "f", FID2 = "f", pairs)
+  )
+  for (table in tables) {
+    expect_equal(read(table)[ids, ids], expected)
+    expect_equal(checked_matrix(table, "K")$matrix[ids, ids], expected)
+  }
+  expect_equal(read(pairs, fam = ids)[ids, ids], expected)
+  for (base in 0:1) {
+    numbered <- data.frame(at - 1L + base, value = pairs$value)
+    expect_equal(read(numbered, fam = ids), expected)
+  }
+  expect_refusal(read(numbered, fam = c("2", "1", "3", "4")), "file", "IDs in `fam`, or rows")
+  expect_refusal(read(numbered, fam = c(ids, "v")), "file", "4 rows")
+  pairs$value[[2L]] <- "#DIV/0!"
+  expect_refusal(read(pairs), "matrix", "one row holds \"z\", \"y\"")
 })
