@@ -55,6 +55,7 @@ on_chromosomes <- function(genotypes, wanted, whole, find_sex) {
 
 # For each of the `keys`. `place` is each marker's among them.
 are_not_autosomes <- function(keys, place, whole, find_sex) {
+  keys <- without_stems(keys)
   named <- grepl(other_than_autosomes, keys)
   # Among Roman numerals, X is the tenth.
   if (any(c("ix", "xi") %in% keys)) named[keys == "x"] <- FALSE
@@ -62,6 +63,16 @@ are_not_autosomes <- function(keys, place, whole, find_sex) {
   has_named_x <- any(c("x", "z") %in% keys[named])
   x <- numbered_x(numbers[place], whole, find_sex, has_named_x)
   named | (numbers >= x) %in% TRUE
+}
+
+# Beside BTA1 and BTA2, or LG1 and LG2, the X is called BTAX or LGX.
+without_stems <- function(keys) {
+  for (stem in unique(sub("[0-9]+$", "", grep("^[^0-9]+0*[12]$", keys, value = TRUE)))) {
+    rest <- substring(keys, nchar(stem) + 1L)
+    is_named <- startsWith(keys, stem) & grepl(other_than_autosomes, rest)
+    keys[is_named] <- rest[is_named]
+  }
+  keys
 }
 
 # PLINK numbers X, Y, XY and MT after the last autosome.
@@ -81,8 +92,8 @@ numbered_x <- function(number, whole, find_sex, has_named_x) {
   # A file that names X has no number for it.
   may_be <- !has_named_x && !last %in% usual_last_autosome
   usual <- if (may_be) setdiff(could_be(usual_x), could_be(present)[verdicts %in% FALSE])
-  # A species with 23 to 26 autosomes would have them all.
-  if (23L %in% usual && length(present) < last) {
+  # A species with 23 to 26 autosomes would have the last ones, and most of the others.
+  if (23L %in% usual && (!all(23:last %in% present) || length(present) < last / 2)) {
     return(23L)
   }
   shown <- could_be(present)[which(verdicts)]

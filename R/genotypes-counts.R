@@ -115,14 +115,31 @@ coding_of <- function(counts, ploidy) {
     )
   }
   if (is.null(ploidy) && (limits[[2L]] <= 1 || limits[[1L]] >= 1)) check_homozygotes(counts, limits)
+  if (top > 2) check_not_shares(counts, limits, top)
   list(ploidy = top, shift = 0)
 }
 
 # Among -1, 0 and 1, the zeros may be heterozygotes, or homozygotes beside a code for missing calls.
 has_excess_of_zeros <- function(codes) {
-  expected <- colSums(!is.na(codes)) * (1 - colMeans(codes, na.rm = TRUE)^2) / 2
-  sum(codes == 0, na.rm = TRUE) > most_heterozygote_excess * sum(expected, na.rm = TRUE)
+  called <- colSums(!is.na(codes))
+  means <- colMeans(codes, na.rm = TRUE)
+  zeros <- colSums(codes == 0, na.rm = TRUE)
+  if (sum(zeros) > most_heterozygote_excess * sum(called * (1 - means^2) / 2, na.rm = TRUE)) {
+    return(TRUE)
+  }
+  # Markers with few zeros hide that excess where 1 is the commoner allele. A -1 that is a
+  # homozygote is then common where the zeros outnumber the ones, and a missing call is not.
+  crowded <- which(zeros > called / 2 + crowding_errors * sqrt(called) / 2)
+  lows <- (called - zeros - called * means) / 2
+  share <- function(markers) sum(lows[markers], na.rm = TRUE) / sum(called[markers])
+  length(crowded) > least_crowded_share * ncol(codes) &&
+    isTRUE(share(crowded) < 2 * share(which(zeros < called / 4 & means > 0)))
 }
+
+# At most half are heterozygous under random mating. Chance takes far less than this share of
+# markers so many standard errors above that.
+crowding_errors <- 3
+least_crowded_share <- 0.02
 
 check_homozygotes <- function(counts, limits) {
   is_low <- limits[[2L]] <= 1
@@ -133,6 +150,15 @@ check_homozygotes <- function(counts, limits) {
       "marker has both homozygotes. For inbred lines, haploids or shares of an allele, give ",
       "`ploidy = 1`", if (!is_low) " with `x - 1`", ". If 1 is a heterozygote, as in a backcross, ",
       "give `ploidy = 2`."
+    )
+  }
+}
+
+check_not_shares <- function(counts, limits, ploidy) {
+  if (limits[[2L]] <= 1 && any(counts %% 1 > 0, na.rm = TRUE)) {
+    abort(
+      "genotypes", "`x` holds shares from 0 to 1, and `ploidy` is the count of a homozygote. Give ",
+      "`ploidy = 1`, or multiply `x` by ", ploidy, "."
     )
   }
 }

@@ -10,6 +10,9 @@ test_that("named sex chromosomes and organelles are left out, however they are s
   expect_identical(chromosomes_kept(codes, chromosomes = c(1:2, "x")), c(
     "chr1", "Chr02", "X", "chrX", "chrX_KI270880v1_alt"
   ))
+  for (stem in c("BTA", "SSC", "CHI", "LG_")) {
+    expect_identical(chromosomes_kept(paste0(stem, c(1:11, "X", "Y", "MT"))), paste0(stem, 1:11))
+  }
   roman <- as.character(utils::as.roman(1:16))
   expect_identical(chromosomes_kept(c(roman, "Mito")), roman)
   expect_identical(chromosomes_kept(c(roman[1:5], "X", "MtDNA")), roman[1:5])
@@ -38,6 +41,8 @@ test_that("without evidence, the numbers decide only where they can", {
   expect_length(chromosomes_kept(c(1:23, 26)), 22L)
   expect_identical(chromosomes_kept(c("1.0", "23.0")), "1.0")
   expect_refusal(chromosomes_kept(1:26), "genotypes", "whether 23 is X.*1:22.*all")
+  # The Nile tilapia has no linkage group 21.
+  expect_refusal(chromosomes_kept(c(1:20, 22:23)), "genotypes", "whether 23 is X")
   expect_refusal(chromosomes_kept(1:30, sex = 2), "genotypes", "whether 27 or 30 is X.*1:29")
   expect_length(chromosomes_kept(1:30, chromosomes = 1:29), 29L)
 })

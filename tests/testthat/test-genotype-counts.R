@@ -66,6 +66,10 @@ test_that("inbred lines give one h2 in every coding, and unclear codes are refus
     expect_refusal(as_genotypes(codes), "genotypes", "inbred lines.*ploidy = 1")
   }
   expect_refusal(as_genotypes(replace(lines / 2, is.na(lines), -1)), "genotypes", "holds -1")
+  withr::local_seed(3)
+  common <- matrix(rbinom(150L * 400L, 1L, rep(runif(400L, 0.2, 1), each = 150L)), 150L)
+  common[runif(length(common)) < 0.05] <- -1
+  expect_refusal(as_genotypes(common), "genotypes", "holds -1")
   expect_equal(as.matrix(as_genotypes(lines / 2, ploidy = 2)), lines / 2)
   expect_equal(genomic_matrix(diag(60), "gcta"), dense_genomic(diag(60)))
 })
@@ -74,6 +78,7 @@ test_that("polyploids are centred and scaled by their ploidy, on every route", {
   withr::local_seed(2)
   dosages <- counts + rbinom(length(counts), 2L, 0.4)
   expect_refusal(as_genotypes(dosages), "genotypes", "ploidy")
+  expect_refusal(as_genotypes(dosages / 4, ploidy = 4), "genotypes", "shares")
   expect_refusal(as_genotypes(dosages, ploidy = 3), "genotypes", "from 0 to 3")
   for (markers in list(1:120, 1:20)) {
     g <- as_genotypes(dosages, ploidy = 4)[, markers]
