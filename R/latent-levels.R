@@ -22,22 +22,25 @@ numbered_levels <- function(values, family) {
 
 # A factor of the values that occur, in the order that the user chose or that the labels state.
 in_meant_order <- function(values, name, family) {
-  is_chosen <- has_chosen_order(values)
+  is_sorted <- !is.factor(values) || is_alphabetical(levels(values))
+  is_ordered <- is.ordered(values)
   values <- clean_text(values)
   if (is.character(values)) check_spelling(values, name)
   values <- factor(values)
   labels <- levels(values)
   # A wrong count of levels has its own error.
-  if (is_chosen || length(labels) < 2L || family$name == "binomial" && length(labels) > 2L) {
+  if (!is_sorted || length(labels) < 2L || family$name == "binomial" && length(labels) > 2L) {
     return(values)
   }
   ranks <- stated_ranks(labels, family)
-  if (anyNA(ranks) || anyDuplicated(ranks) > 0L) refuse_unordered(labels, name, family)
-  factor(values, labels[order(ranks)])
+  if (is_unclear_order(ranks, is_ordered)) refuse_unordered(labels, name, family)
+  if (is_ordered) values else factor(values, labels[order(ranks)])
 }
 
-has_chosen_order <- function(values) {
-  is.ordered(values) || is.factor(values) && !is_alphabetical(levels(values))
+# ordered() sorts text too, and so puts "10" between "1" and "2".
+is_unclear_order <- function(ranks, is_ordered) {
+  is_stated <- !anyNA(ranks) && anyDuplicated(ranks) == 0L
+  if (is_ordered) is_stated && is.unsorted(ranks) && is.unsorted(-ranks) else !is_stated
 }
 
 # The factor may have been made in another locale.
@@ -47,7 +50,10 @@ is_alphabetical <- function(labels) {
   !is.unsorted(labels) || is_sorted(labels) || is_sorted(tolower(trim_text(labels)))
 }
 
-truth_values <- c(no = 0, n = 0, false = 0, f = 0, yes = 1, y = 1, true = 1, t = 1)
+truth_values <- c(
+  no = 0, n = 0, false = 0, f = 0, absent = 0, negative = 0, neg = 0,
+  yes = 1, y = 1, true = 1, t = 1, present = 1, positive = 1, pos = 1
+)
 
 # The number that each label stands for, or NA: a truth value, a number, the start of an interval
 # from cut(), or an ordinal grade such as "2 moderate" or "stage 3".
@@ -62,7 +68,11 @@ stated_ranks <- function(labels, family) {
   }
   grade <- "^([0-9]+)[ ._:)=-]*[[:alpha:]][[:alpha:] ]*$"
   if (all(grepl(grade, labels))) {
-    return(as_number(sub(grade, "\\1", labels)))
+    numbers <- as_number(sub(grade, "\\1", labels))
+    # Grades rise in equal steps. "6 months" and "2 years" are amounts, which need one unit.
+    is_even <- length(unique(diff(sort(numbers)))) == 1L && min(numbers) <= 1
+    units <- unique(sub("s$", "", sub("^[^[:alpha:]]+", "", labels)))
+    return(if (is_even || length(units) == 1L) numbers else NA)
   }
   stem <- unique(sub("[0-9]+$", "", labels))
   if (length(stem) == 1L) as_number(substring(labels, nchar(stem) + 1L)) else NA

@@ -11,7 +11,7 @@ largest_lead <- 5L
 
 # The last two are negative numbers as accountants write them.
 group_names <- "(upg|group|grp|phantom|^gg|^unk)[a-z]?[^a-z]*[0-9]|^[(][0-9]+[)]$|^[0-9]+-$"
-unknown_names <- "(^|\\W|_)unk|unknown|^no.?(sire|dam)$"
+unknown_names <- "(^|\\W|_)unk|unknown|missing|^no.?(sire|dam)$"
 
 # `rowless` are the parents without a row. `asked` is whether `groups` has settled the doubts that
 # it can. IDs that are `scoped` by families mean nothing across the pedigree.

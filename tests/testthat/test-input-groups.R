@@ -149,4 +149,6 @@ test_that("the parents of one family need no rows", {
   by_sex <- flock$pedigree
   by_sex[1:30, c("sire", "dam")] <- list("XS", "XD")
   expect_refusal(inbreeding(by_sex), "pedigree", "XS")
+  lost <- data.frame(id = 1:8, sire = "missing_sire", dam = "missing_dam")
+  expect_refusal(inbreeding(lost), "pedigree", "missing_sire")
 })

@@ -32,7 +32,8 @@ test_that("the alphabet never picks the event", {
 test_that("labels that state the event, or an order that the user gave, are taken", {
   traits <- list(
     c("no", "Yes")[sick + 1L], factor(c("N", "Y")[sick + 1L]), factor(sick), factor(sick == 1),
-    factor(sick, 0:1, c("control", "case")), cut(sick + 1, 0:2), sick == 1
+    factor(sick, 0:1, c("control", "case")), cut(sick + 1, 0:2), sick == 1,
+    factor(c("absent", "present")[sick + 1L]), c("Neg", "Pos")[sick + 1L]
   )
   for (trait in traits) expect_close(fixef(fit_coded(trait ~ x, with_trait(trait))), by_glm, 1e-4)
   expect_match(printed(fit_coded(sick ~ x)), "event is that `sick` is 1, and not 0")
@@ -43,13 +44,18 @@ test_that("the alphabet never orders categories", {
   rank <- as.integer(factor(herd$records$score))
   ordinal <- function(trait) fit_coded(trait ~ x, with_trait(trait), "ordinal")
   words <- c("none", "low", "mid", "high")
-  for (trait in list(words[rank], factor(words[rank]), factor(paste0(words, 1:4)[rank]))) {
+  unclear <- list(
+    words[rank], factor(words[rank]), factor(paste0(words, 1:4)[rank]),
+    c("3 weeks", "6 months", "1 year", "2 years")[rank], ordered(c("1", "2", "10", "20")[rank])
+  )
+  for (trait in unclear) {
     expect_refusal(ordinal(trait), "response", "alphabetical.*ordered[(]trait")
   }
   expected <- unname(fixef(ordinal(rank)))
   traits <- list(
     factor(words[rank], words), ordered(letters[rank]), factor(c("1", "2", "10", "20")[rank]),
-    cut(rank, 0:4), paste(1:4, words)[rank], factor(paste("stage", 8:11)[rank])
+    cut(rank, 0:4), paste(1:4, words)[rank], factor(paste("stage", 8:11)[rank]),
+    c("1 day", "2 days", "7 days", "14 days")[rank]
   )
   for (trait in traits) expect_equal(unname(fixef(ordinal(trait))), expected)
   expect_match(printed(ordinal(traits[[1L]])), "none < low < mid < high")
