@@ -2,7 +2,7 @@
 
 #' @export
 predict_from.nls_model <- function(model, x, newdata, interval = "none", level = NULL,
-                                   afresh = FALSE, ...) {
+                                   afresh = NULL, ...) {
   check_no_dots(...)
   interval <- check_interval(interval)
   x <- verified(x, character())

@@ -2,7 +2,7 @@
 
 #' @export
 predict_from.observation_model <- function(model, x, newdata, interval = "none", level = NULL,
-                                           type = NULL, output = NULL, afresh = FALSE, ...) {
+                                           type = NULL, output = NULL, afresh = NULL, ...) {
   check_no_dots(...)
   interval <- check_interval(interval)
   x <- verified(x, character())

@@ -195,6 +195,6 @@ looked_up <- function(code, fitted, rows) {
   }
   reversed <- list2env(lapply(rows$fitted$columns, on_rows, size:1, size), parent = rows$scope)
   if (change_in(values_of(code, reversed, rows), fitted, size:1) <= unchanged[["rounding"]]) {
-    as.call(list(on_rows, on_fitted_rows(code, rows), alike, size))
+    as.call(list(on_rows, on_fitted_rows(code, rows), call("[", alike, quote(.places)), size))
   }
 }

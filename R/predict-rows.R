@@ -59,10 +59,11 @@ at_new_rows <- function(codes, fitted, newdata, new, hint = "") {
 }
 
 # `sources` has the number of each fitted row among the `columns`, and a higher one for a new row.
+# Values that are looked up follow their rows by `.places`.
 joined_rows <- function(fitted, columns, sources) {
   list(
     fitted = fitted, columns = columns, sources = sources, is_fitted = sources <= fitted$size,
-    scope = list2env(columns, parent = fitted$scope)
+    scope = list2env(c(columns, list(.places = seq_along(sources))), parent = fitted$scope)
   )
 }
 
@@ -154,14 +155,11 @@ formula_at_new_rows <- function(codes, fitted, variables, newdata, afresh, x, un
   variables <- row_variables(variables, fitted$size, fitted$scope)
   fitted$columns <- mget(variables, fitted$scope, inherits = TRUE)
   new <- new_columns(newdata, fitted$columns)
-  if (check_flag(afresh, "afresh")) {
-    size <- row_count(newdata)
-    scope <- list2env(new, parent = fitted$scope)
-    return(list(codes = codes, scope = scope, size = size, rows = seq_len(size)))
+  if (!is.null(afresh) && check_flag(afresh, "afresh")) {
+    return(alone(codes, fitted, new, row_count(newdata)))
   }
   # At the maximum alone, a coefficient of 0 could hide what the code does.
   best <- maximum_of(x)
   fitted$points <- lapply(list(best, point_beside(best, x$model, 0.05)), unpack)
-  hint <- " If `newdata` is a study of its own, as with other doses, set `afresh = TRUE`."
-  at_new_rows(codes, fitted, newdata, new, hint)
+  within_study(codes, fitted, newdata, new, has_chosen = !is.null(afresh))
 }

@@ -21,6 +21,10 @@
 #' times among the fitted ones, and so sees the fitted doses. Where the fit implies no value, as for
 #' `rank(x)` at a new `x`, the prediction is refused. The same holds for mixed models.
 #'
+#' A column with one value for the study or for each subject, such as a dose that the formula reads
+#' as `dose[1]`, takes the value that `newdata` gives it. Rows that bring other doses than the
+#' fitted ones may replace those or add to them, so `afresh` must say which.
+#'
 #' @param object A [lik_profile].
 #' @param newdata The rows to predict. The default is the model's own. A column that was constant
 #'   may be left out.
@@ -32,7 +36,7 @@
 #' * `type`: the fitted value of a formula, as `"mean"`, `"median"`, or the name of an argument of
 #'   the density. The default is the first of these that is known.
 #' * `afresh`: if `TRUE`, the formula sees only `newdata`, as a study of its own with its own doses.
-#'   `x - mean(x)` then takes the new mean.
+#'   `x - mean(x)` then takes the new mean. If `FALSE`, doses in `newdata` add to the fitted ones.
 #' * `output`: with several formulas, one of them, by name or number. `simulate()` takes it too.
 #' @return `predict()` gives a vector, or with an interval a data frame of `fit`, `lwr` and `upr`.
 #'   A set in pieces is given from its lowest end to its highest. `simulate()` gives a data frame
