@@ -11,7 +11,7 @@ as_lik_model.negbin <- function(object, ...) {
   mean <- new_predictor(x[, !is.na(stats::coef(object))], seq_along(estimate), object$offset)
   fields <- list(
     predictors = list(mean = mean), response = list(y = stats::model.response(frame)),
-    weights = object$prior.weights
+    weights = object$prior.weights, nobs = stats::nobs(object)
   )
   slack <- gamma_rounding(object$theta, fields$weights)
   count_model(

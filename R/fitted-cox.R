@@ -13,24 +13,55 @@ as_lik_model.coxph <- function(object, ...) {
     c(`a likelihood that is not finite` = !all(is.finite(object$loglik))),
     "survival's exact sums overflow in a set with hundreds of events, so it found no estimate."
   )
-  box <- fit_box(estimable(object))
   frame <- fit_frame(object)
   check_same_rows(nrow(frame), object$n)
   y <- object[["y"]]
   if (is.null(y)) y <- survival::aeqSurv(stats::model.response(frame))
   strata <- survival_strata(object, frame)
-  x <- stats::model.matrix(object, frame)[, !is.na(stats::coef(object)), drop = FALSE]
+  x <- stats::model.matrix(object, frame)
+  offset <- or_each(stats::model.offset(frame), 0, nrow(x))
+  object <- with_runaway_coefficients(object, x, offset)
+  box <- fit_box(estimable(object))
+  x <- x[, !is.na(stats::coef(object)), drop = FALSE]
   fields <- list(
     x = unname(x), y = unname(unclass(y)[, seq_len(ncol(y))]), strata = strata,
-    offset = or_each(stats::model.offset(frame), 0, nrow(x)),
-    weights = or_each(object$weights, 1, nrow(x)), ties = object$method
+    offset = offset, weights = or_each(object$weights, 1, nrow(x)), ties = object$method
   )
   model <- described_model(
     object, "cox_model", fields, box,
     nobs = object$nevent, search = one_optimum
   )
-  reproducing(model, stats::logLik(object))
+  if (max(abs(object$linear.predictors)) < overflowing_predictor) {
+    return(reproducing(model, stats::logLik(object)))
+  }
+  # The fit's last log-likelihood is then wrong, but its predictors and its first one are right.
+  loglik <- likelihood_of(model)$loglik
+  if (is.null(object$call$init)) check_same_loglik(loglik(0 * model$start), object$loglik[[1L]])
+  eta <- drop(model$x %*% model$start) + model$offset
+  check_reproduced(eta - mean(eta), object$linear.predictors - mean(object$linear.predictors))
+  reproducing(model, loglik(model$start))
 }
+
+# Under separation the predictors run far out. Past this, a risk's square overflows.
+overflowing_predictor <- log(.Machine$double.xmax) / 2
+
+# coxph() also reports NA for a coefficient whose information vanished on its way to infinity.
+# Unlike an aliased one, that has a part in the linear predictors.
+with_runaway_coefficients <- function(object, x, offset) {
+  dropped <- is.na(stats::coef(object))
+  if (!any(dropped)) {
+    return(object)
+  }
+  kept <- drop(x[, !dropped, drop = FALSE] %*% estimable(object))
+  rest <- object$linear.predictors - offset - kept
+  found <- stats::lm.fit(cbind(1, x[, dropped, drop = FALSE]), rest)$coefficients[-1L]
+  part <- abs(found) * apply(x[, dropped, drop = FALSE], 2L, stats::sd)
+  object$coefficients[dropped] <- ifelse(part > least_runaway_part, found, NA)
+  object
+}
+
+# The spread of a column's part in the predictors, below which it is rounding.
+least_runaway_part <- 1e-3
 
 # With exact ties and start-stop data, coxph() gives the class in place of the method.
 is_classless_cox <- function(object) {

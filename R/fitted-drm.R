@@ -19,26 +19,37 @@ as_lik_model.drc <- function(object, ...) {
 }
 
 # The `code` of the mean in the coefficients `.par`, the `data` and the function that it uses, and
-# the `positions` of the coefficients of each parameter of the curve.
+# the `positions` and `designs` of the coefficients of each parameter of the curve.
 drm_curve <- function(object, frame) {
   positions <- stats::setNames(frame$parmIndex, object$fct$names)
   designs <- lapply(frame$pmodelsList2, unname)
   names(designs) <- paste0("design_", names(positions))
   dose <- as.name(names(object$data)[[1L]])
   is_constant <- vapply(designs, function(x) ncol(x) == 1L && all(x == 1), NA)
-  columns <- unname(Map(function(design, own, constant) {
+  # New rows can name their curve, but do not have its row of a design.
+  id <- factor(object$data[[4L]])
+  of_curves <- lapply(designs, function(x) x[match(levels(id), id), , drop = FALSE])
+  is_by_curve <- !is_constant & nlevels(id) < length(id) &
+    as.logical(Map(function(x, rows) all(x == rows[id, ]), designs, of_curves))
+  group <- make.unique(c(as.character(dose), object$dataList$names$cNames))[2L]
+  columns <- unname(Map(function(design, own, constant, by_curve) {
     coefficients <- bquote(.par[.(own)])
     if (constant) {
       return(bquote(rep(.(coefficients), length(.(dose)))))
     }
-    bquote(.(as.name(design)) %*% .(coefficients))
-  }, names(designs), positions, is_constant))
+    values <- bquote(.(as.name(design)) %*% .(coefficients))
+    if (by_curve) bquote((.(values))[.(as.name(group))]) else values
+  }, names(designs), positions, is_constant, is_by_curve))
   scaled <- if (is.null(object$logDose)) dose else call("^", object$logDose, dose)
   fn <- if (is.null(object$fct$retFct)) object$fct$fct else object$fct$retFct(1, 1)
   list(
     code = call(".curve", scaled, as.call(c(quote(cbind), columns))), positions = positions,
-    data = c(as.list(object$data[1L]), designs[!is_constant]),
-    env = list2env(list(.curve = fn), parent = baseenv())
+    designs = designs,
+    data = c(
+      as.list(object$data[1L]), designs[!is_constant & !is_by_curve],
+      if (any(is_by_curve)) stats::setNames(list(id), group)
+    ),
+    env = list2env(c(list(.curve = fn), of_curves[is_by_curve]), parent = baseenv())
   )
 }
 
@@ -55,12 +66,11 @@ drm_box <- function(object, frame, curve) {
 # Those that are a parameter of some curves, such as a dose, and leave it undefined just below 0.
 positive_coefficients <- function(curve, estimate, mean_at) {
   is_positive <- function(own, design) {
-    is_plain <- is.null(design) || all(design %in% 0:1) && all(rowSums(design) == 1)
+    is_plain <- all(design %in% 0:1) && all(rowSums(design) == 1)
     below <- replace(estimate, own, -estimate[own] * sqrt(.Machine$double.eps))
     is_plain && all(estimate[own] > 0) && anyNA(mean_at(below))
   }
-  designs <- curve$data[paste0("design_", names(curve$positions))]
-  unlist(curve$positions[as.logical(Map(is_positive, curve$positions, designs))])
+  unlist(curve$positions[as.logical(Map(is_positive, curve$positions, curve$designs))])
 }
 
 # drc's sigmoid curves have the slope first, and then the two limits, whatever their names. With
@@ -113,12 +123,16 @@ drm_counts <- function(object, curve, box) {
   y <- as.double(object$dataList$resp)
   weights <- as.double(object$weights)
   loglik <- c(stats::logLik(object))
+  taken <- c(names(curve$data), "prob")
+  size <- if (is.name(object$call$weights)) as.character(object$call$weights) else "weights"
+  size <- as.name(make.unique(c(taken, size))[[length(taken) + 1L]])
   if (object$type == "binomial") {
     y <- y * weights
     least <- drm_least_probability
-    density <- bquote(dbinom(.weights, pmin(pmax(.(curve$code), .(least)), 1 - .(least))))
+    share <- bquote(pmin(pmax(.(curve$code), .(least)), 1 - .(least)))
+    density <- bquote(dbinom(prob = .(share), size = .(size)))
   } else {
-    density <- bquote(dpois(.weights * .(curve$code)))
+    density <- bquote(dpois(.(size) * .(curve$code)))
     # Its logLik() adds the log factorials, where the density subtracts them.
     loglik <- -object$fit$value - sum(lgamma(y + 1))
   }
@@ -128,7 +142,10 @@ drm_counts <- function(object, curve, box) {
   model <- as_lik_model(
     stats::as.formula(call("~", quote(.observed), density), curve$env),
     box$start, box$lower, box$upper,
-    data = c(curve$data, list(.observed = round(y), .weights = weights)), loglik = loglik
+    data = c(curve$data, list(.observed = round(y)), stats::setNames(list(weights), c(size))),
+    loglik = loglik
   )
+  # The fit's response is a proportion.
+  if (object$type == "binomial") model$fitted_type <- "prob"
   replace(model, "curve", list(curve$positions))
 }

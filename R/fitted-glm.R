@@ -2,6 +2,10 @@
 as_lik_model.glm <- function(object, ...) {
   check_fit(object, "glm", ...)
   if (is.null(object$y)) abort("argument", "The fit lacks its response: refit it with `y = TRUE`.")
+  if (is.null(object[["x"]])) {
+    object$model <- fit_frame(object)
+    check_same_rows(nrow(object$model), length(object$linear.predictors))
+  }
   object <- without_false_aliasing(object)
   model <- glm_model(object, fit_box(estimable(object)))
   model$predictor_unit <- predictor_unit(model)

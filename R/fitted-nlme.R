@@ -70,7 +70,9 @@ nlme_frame <- function(formula, data) {
 
 nlme_design <- function(frame, object) {
   own <- object$contrasts[intersect(names(object$contrasts), names(frame))]
-  stats::model.matrix(attr(frame, "terms"), frame, if (length(own) > 0L) own)
+  from_workspace(
+    stats::model.matrix(attr(frame, "terms"), frame, if (length(own) > 0L) own), "Fit it again."
+  )
 }
 
 # The random terms, outermost first. `design_of()` gives the `design` and `recipes` of a matrix.

@@ -40,7 +40,7 @@ weighted_rows <- function(fields) {
 predictor_model <- function(object, kind, fields, box, slack = 0, fitter = NULL, ...) {
   loglik <- stats::logLik(object)
   fields <- weighted_rows(fields)
-  fields$nobs <- c(attr(loglik, "nobs"), length(fields$weights))[[1L]]
+  fields$nobs <- c(fields[["nobs"]], attr(loglik, "nobs"), length(fields$weights))[[1L]]
   model <- described_model(object, c(kind, "predictor_model"), fields, box, ...)
   reproducing(model, loglik, slack, fitter)
 }

@@ -86,11 +86,17 @@ fit_frame <- function(object) {
   if (is.data.frame(object[["model"]])) {
     return(object[["model"]])
   }
-  # A row whose `id` or `cluster` is missing is dropped too.
-  passed <- c("data", "subset", "weights", "na.action", "id", "cluster")
-  passed <- intersect(passed, names(object$call))
-  frame <- c(quote(stats::model.frame), formula = object$terms, as.list(object$call)[passed])
-  from_workspace(eval(as.call(frame), environment(object$terms)), "Refit it with `model = TRUE`.")
+  # A row is dropped too if any of these is missing in it.
+  columns <- c("weights", "offset", "etastart", "mustart", "id", "cluster")
+  passed <- as.list(object$call)
+  passed <- passed[names(passed) %in% c("data", "subset", "na.action", columns)]
+  # With the fitted levels and types, the design has the fitted columns.
+  code <- c(quote(stats::model.frame), formula = object$terms, passed, xlev = list(object$xlevels))
+  from_workspace(hint = "Refit it with `model = TRUE`.", {
+    frame <- suppressWarnings(eval(as.call(code), environment(object$terms)))
+    stats::.checkMFClasses(attr(object$terms, "dataClasses"), frame)
+    frame
+  })
 }
 
 # Runs `code`, which reads a fit's data from where they were.

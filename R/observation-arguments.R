@@ -107,7 +107,7 @@ step_function <- function(code, inputs, scope, model) {
 # Statements that give `code` the parameters that it names.
 unpacking <- function(code, model) {
   positions <- stats::setNames(seq_along(model$parameters), model$parameters)
-  arrays <- parameter_arrays(model)
+  arrays <- formula_arrays(model)
   arrays <- arrays[setdiff(names(arrays), model$parameters)]
   named <- function(all) if (reaches_any_name(code)) all else all[names(all) %in% all.vars(code)]
   values <- c(

@@ -102,8 +102,11 @@ with_data.observation_model <- function(model, data) {
 
 #' @export
 parameter_arrays.observation_model <- function(model) {
-  c(arrays_of_shapes(model[["shapes"]]), arrays_at(model[["curve"]]))
+  c(formula_arrays(model), arrays_at(model[["curve"]]))
 }
+
+# Only quantities know the vectors of a drm() fit, whose dose may be named like one.
+formula_arrays <- function(model) arrays_of_shapes(model[["shapes"]])
 
 # For each formula, an environment with its data, in front of the one that it was written in.
 data_scopes <- function(model, data = model$user[["data"]]) {

@@ -74,7 +74,7 @@ positions_used <- function(code, model) {
     return(seq_along(model$parameters))
   }
   variables <- all.vars(code)
-  arrays <- parameter_arrays(model)
+  arrays <- formula_arrays(model)
   c(
     which(model$parameters %in% variables), elements_of_par(code, model$parameters),
     unlist(lapply(arrays[intersect(names(arrays), variables)], `[[`, "positions"))

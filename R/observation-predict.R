@@ -7,6 +7,8 @@ predict_from.observation_model <- function(model, x, newdata, interval = "none",
   interval <- check_interval(interval)
   x <- verified(x, character())
   chosen <- match_outputs(model, output)
+  # A new observation is on the scale of the density, and so is the value beside it.
+  if (is.null(type) && interval != "prediction") type <- model[["fitted_type"]]
   tables <- if (!is.null(newdata)) {
     data_by_formula(newdata, lapply(model$outputs[chosen], `[[`, "formula"), identity)
   }
@@ -50,7 +52,9 @@ output_predictions <- function(x, index, newdata, afresh, interval, level, type)
   scope <- argument_scopes(x$model)[[index]]
   at <- list(scope = scope, size = NROW(output$y), rows = with_removed_rows(output))
   if (!is.null(newdata)) {
-    at <- output_at_new_rows(x, index, scope, newdata, afresh)
+    # One argument needs only its own columns, as a probability needs no number of trials.
+    is_argument <- interval != "prediction" && isTRUE(type %in% names(output$arguments))
+    at <- output_at_new_rows(x, index, scope, newdata, afresh, if (is_argument) type)
     output$arguments <- Map(function(argument, code) {
       replace(argument, c("code", "earlier"), list(code, integer()))
     }, output$arguments, at$codes)
@@ -66,13 +70,19 @@ output_predictions <- function(x, index, newdata, afresh, interval, level, type)
   found
 }
 
-output_at_new_rows <- function(x, index, scope, newdata, afresh) {
+output_at_new_rows <- function(x, index, scope, newdata, afresh, only = NULL) {
   model <- x$model
   output <- model$outputs[[index]]
   codes <- list()
   for (argument in output$arguments) {
     earlier <- stats::setNames(codes[argument$earlier], names(argument$earlier))
     codes <- c(codes, list(with_earlier_arguments(argument$code, earlier)))
+  }
+  columns <- output$columns
+  if (!is.null(only)) {
+    codes[names(output$arguments) != only] <- list(NA_real_)
+    used <- unlist(lapply(codes, all.names))
+    if (!any(vapply(codes, reaches_any_name, NA))) columns <- intersect(columns, used)
   }
   formulas <- lapply(model$outputs, `[[`, "formula")
   names <- data_by_formula(model$user[["data"]], formulas, rownames)[[index]]
@@ -81,10 +91,10 @@ output_at_new_rows <- function(x, index, scope, newdata, afresh) {
     scope = scope, size = NROW(output$y), observed = output$kept,
     names = names[!is.na(with_removed_rows(output))]
   )
-  parameters <- unique(c(".par", model$parameters, names(parameter_arrays(model))))
+  parameters <- unique(c(".par", model$parameters, names(formula_arrays(model))))
   listed <- as.call(c(quote(list), lapply(stats::setNames(nm = parameters), as.name)))
   unpack <- step_function(listed, list(), scope, model)$fn
-  formula_at_new_rows(codes, fitted, output$columns, newdata, afresh, x, unpack)
+  formula_at_new_rows(codes, fitted, columns, newdata, afresh, x, unpack)
 }
 
 # Code that holds the `earlier` arguments that it uses, as `sd` may use `mean`.

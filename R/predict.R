@@ -34,7 +34,8 @@
 #'   observation. The intervals are pointwise.
 #' * `level`: the confidence level. The default is that of `object`.
 #' * `type`: the fitted value of a formula, as `"mean"`, `"median"`, or the name of an argument of
-#'   the density. The default is the first of these that is known.
+#'   the density. The default is the first of these that is known. For a binomial `drm()` fit it is
+#'   the probability, except beside the interval of a new count.
 #' * `afresh`: if `TRUE`, the formula sees only `newdata`, as a study of its own with its own doses.
 #'   `x - mean(x)` then takes the new mean. If `FALSE`, doses in `newdata` add to the fitted ones.
 #' * `output`: with several formulas, one of them, by name or number. `simulate()` takes it too.

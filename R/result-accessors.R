@@ -156,7 +156,8 @@ formula.lik_profile <- function(x, env = parent.frame(), ...) {
   model <- upgrade(x)$model
   code <- model[["formula"]]
   if (is.null(code)) code <- one_or_list(lapply(model[["outputs"]], `[[`, "formula"))
-  if (length(code) == 0L) {
+  # The formula of a fitdist() fit is ours, and names no column of the user's.
+  if (length(code) == 0L || is.call(code) && identical(code[[2L]], quote(.observed))) {
     refuse_accessor("formula", "its model has none, or an earlier version did not save it.")
   }
   if (is.call(code)) stats::as.formula(code, env) else lapply(code, stats::as.formula, env)

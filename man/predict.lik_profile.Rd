@@ -21,9 +21,10 @@ may be left out.}
 observation. The intervals are pointwise.
 \item \code{level}: the confidence level. The default is that of \code{object}.
 \item \code{type}: the fitted value of a formula, as \code{"mean"}, \code{"median"}, or the name of an argument of
-the density. The default is the first of these that is known.
+the density. The default is the first of these that is known. For a binomial \code{drm()} fit it is
+the probability, except beside the interval of a new count.
 \item \code{afresh}: if \code{TRUE}, the formula sees only \code{newdata}, as a study of its own with its own doses.
-\code{x - mean(x)} then takes the new mean.
+\code{x - mean(x)} then takes the new mean. If \code{FALSE}, doses in \code{newdata} add to the fitted ones.
 \item \code{output}: with several formulas, one of them, by name or number. \code{simulate()} takes it too.
 }}
 
@@ -57,6 +58,10 @@ computes from whole columns keeps the value that it had in the fit: the levels o
 \code{mean(x)}, \code{x[1]}, the centre of \code{scale(x)} and the knots of a spline. A solver sees the new
 times among the fitted ones, and so sees the fitted doses. Where the fit implies no value, as for
 \code{rank(x)} at a new \code{x}, the prediction is refused. The same holds for mixed models.
+
+A column with one value for the study or for each subject, such as a dose that the formula reads
+as \code{dose[1]}, takes the value that \code{newdata} gives it. Rows that bring other doses than the
+fitted ones may replace those or add to them, so \code{afresh} must say which.
 }
 
 \examples{

@@ -208,3 +208,38 @@ test_that("lme4's autoscale changes no set, or is refused where lme4 does not un
   expect_feature_refused(linear(y ~ 0 + x + z + (1 | g), TRUE), "autoscale")
   expect_feature_refused(linear(y ~ x + z + twice + (1 | g), TRUE), "autoscale")
 })
+
+test_that("data that are read again have the fitted levels and types, or are refused", {
+  for (package in c("MASS", "nnet", "survival")) skip_if_not_installed(package)
+  original <- d <- na.omit(messy_records())
+  fits <- list(
+    glm(dead ~ z + f, binomial, d, model = FALSE),
+    MASS::glm.nb(count ~ z + f, d, subset = f != "a", model = FALSE),
+    nnet::multinom(dead ~ z + f, d, trace = FALSE),
+    survival::coxph(survival::Surv(time, dead) ~ z + f, d)
+  )
+  for (fit in fits) {
+    d <- original
+    expected <- confint(profile_lik(fit, control = ends_only))
+    d <- transform(original, f = relevel(f, "c"))
+    expect_equal(confint(profile_lik(fit, control = ends_only)), expected)
+    changes <- list(
+      list(f = NULL), list(f = original$g), list(z = as.character(original$z)),
+      list(f = factor(original$f, labels = c("a", "c", "b")))
+    )
+    for (change in changes) {
+      d <- utils::modifyList(original, change)
+      expect_error(profile_lik(fit), class = "proflik_error_stale_fit")
+    }
+  }
+  d <- original
+  fit <- nlme::gls(y ~ z + f, d)
+  d$f <- d$g
+  expect_error(profile_lik(fit), class = "proflik_error_stale_fit")
+})
+
+test_that("rows of weight 0 are not observations of a glm.nb fit", {
+  skip_if_not_installed("MASS")
+  d <- messy_records()
+  expect_equal(nobs(profile_lik(MASS::glm.nb(count ~ z, d, weights = w - 1), "z")), sum(d$w > 1))
+})

@@ -143,3 +143,40 @@ test_that("what a drm fit has beyond its likelihood is refused by name", {
   apart <- drm(rate ~ conc, state, data = Puromycin, fct = curve, separate = TRUE)
   expect_feature_refused(apart, "separate")
 })
+
+test_that("a drm fit predicts as drc does, from the dose and the name of the curve", {
+  quietly(skip_if_not_installed("drc"))
+  d <- data.frame(dose = 2^(0:6), strain = rep(c("wild", "bred"), each = 7L), total = 20:33)
+  d$dead <- c(1, 3, 6, 11, 12, 18, 21, 1, 1, 4, 7, 15, 22, 30)
+  new <- data.frame(dose = c(3, 10), strain = c("bred", "wild"))
+  curve <- drc_function("LL.2")()
+  fits <- list(
+    drm(dead / total ~ dose, strain, data = d, fct = curve),
+    drm(dead / total ~ dose, strain, weights = total, data = d, fct = curve, type = "binomial")
+  )
+  for (fit in fits) {
+    x <- profile_lik(fit, "e:wild", control = ends_only)
+    expect_close(fitted(x), fitted(fit), 1e-3)
+    expect_close(predict(x, new), predict(fit, new), 1e-3)
+    expect_refusal(predict(x, transform(new, strain = "other")), "argument", "new level")
+  }
+  expect_refusal(predict(x, new, interval = "prediction"), "argument", "`total`")
+  counts <- predict(x, cbind(new, total = 50), interval = "prediction")
+  expect_equal(counts$fit, 50 * predict(x, new))
+})
+
+test_that("the columns of a drm fit may be named like its parameters", {
+  quietly(skip_if_not_installed("drc"))
+  d <- data.frame(e = 2^(0:6), b = gl(2L, 7L), size = 20:33)
+  d$dead <- c(1, 3, 6, 11, 12, 18, 21, 1, 1, 4, 7, 15, 22, 30)
+  curve <- drc_function("LL.2")()
+  fit <- drm(dead / size ~ e, b, weights = size, data = d, fct = curve, type = "binomial")
+  first <- glm(cbind(dead, size - dead) ~ log(e), binomial, d, subset = b == 1)
+  expect_close(ends_for(fit, ~ e[1]), ends_for(first, ~ exp(-`(Intercept)` / `log(e)`)))
+})
+
+test_that("a fitdist fit has no formula", {
+  skip_if_not_installed("fitdistrplus")
+  x <- profile_lik(fitdistrplus::fitdist(cars$dist, "norm"), control = ends_only)
+  expect_refusal(formula(x), "argument", "has none")
+})

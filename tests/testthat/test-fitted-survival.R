@@ -167,3 +167,15 @@ test_that("a row that only its cluster or ID drops is left out", {
   named <- survival::coxph(Surv(time, dead) ~ z, d, id = g, robust = FALSE)
   expect_close(confint(profile_lik(named)), expected)
 })
+
+test_that("completely separated data have the end of the sums written out", {
+  skip_if_not_installed("survival")
+  d <- data.frame(time = 1:30, x = withr::with_seed(7, sort(rnorm(30L))))
+  fit <- quietly(survival::coxph(survival::Surv(time) ~ x, d, iter.max = 28L))
+  expect_gt(max(abs(fit$linear.predictors)), 700)
+  loglik <- function(b) -sum(vapply(1:30, function(i) log(sum(exp(b * (d$x[i:30] - d$x[i])))), 0))
+  end <- uniroot(function(b) -2 * loglik(b) - qchisq(0.95, 1), c(-1e5, -1), tol = 1e-9)$root
+  expect_equal(c(confint(profile_lik(fit))), c(-Inf, end), tolerance = 1e-4)
+  d$x <- rev(d$x)
+  expect_error(profile_lik(fit), class = "proflik_error_stale_fit")
+})
