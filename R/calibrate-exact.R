@@ -1,27 +1,15 @@
 # Exact calibration of h2 in a model with one effect. A `law` holds the eigenvalues that the
 # distribution of the deviance depends on, the `knots` at which to simulate it, and its `traits`.
 
-# Past this size, refitting sparse equations is cheaper than finding eigenvalues.
-most_sparse_exact <- 5000
-
 has_exact_law <- function(quantity, model, control) {
-  if (!is_gaussian_mixed(model) || !has_one_ratio(model)) {
-    return(FALSE)
-  }
-  records <- nrow(model$y)
-  small <- 8 * records * (5 * records + 2 * ncol(model$X)) <= control$memory * 2^30 &&
-    (records <= most_sparse_exact || model$effects[[1L]]$kind == "dense")
+  h2 <- if (is_gaussian_mixed(model)) share_quantities(model)$h2
   weights <- c("numerator", "denominator")
-  h2 <- share_quantities(model)$h2
-  !is.null(h2) && small && identical(quantity[weights], h2[weights])
+  !is.null(h2) && identical(quantity[weights], h2[weights]) &&
+    call_mixed(rs_has_exact_law, model, control)
 }
 
 exact_laws <- function(model, control) {
-  problem <- one_ratio_problem(model, control)
-  laws <- call_rust(
-    rs_exact_laws,
-    problem = problem, weights = model$weights[1L, ], progress = control$progress
-  )
+  laws <- call_mixed(rs_exact_laws, model, control, weights = model$weights[1L, ])
   Filter(function(law) !is.null(law$knots), laws)
 }
 

@@ -7,32 +7,24 @@ few_inverted_rows <- 500L
 
 # The model with each matrix cut to the rows that have records, in the records' order.
 for_draws <- function(model, control) {
-  model <- with_formed_matrices(model, control)
   model$effects <- lapply(model$effects, function(effect) {
-    if (effect$kind == "inverse" && length(effect$labels) <= few_inverted_rows) {
-      return(dense_effect(effect, NULL, control))
-    }
     rows <- setdiff(effect$level, 0L)
-    if (effect$kind %in% c("dense", "sparse") && !identical(rows, seq_along(effect$labels))) {
+    if (effect$kind == "inverse" && length(effect$labels) <= few_inverted_rows) {
+      effect[c("kind", "matrix")] <- list("dense", invert(effect$matrix$inverse, rows, control))
+    } else if (effect$kind %in% c("dense", "sparse") && !identical(rows, seq_along(effect$labels))) {
       effect$matrix <- effect$matrix[rows, rows, drop = FALSE]
-      effect$level <- match(effect$level, rows, nomatch = 0L)
-      effect$labels <- effect$labels[rows]
+    } else {
+      return(effect)
     }
-    effect
+    effect$level[] <- match(effect$level, rows, nomatch = 0L)
+    replace(effect, "labels", list(effect$labels[rows]))
   })
   model
 }
 
 # The normal deviates that one draw takes.
-normals_per_draw <- function(model) {
-  terms <- model_terms(model)
-  levels <- function(term) {
-    length(switch(term$kind,
-      residual = term$level, genotypes = panel_fields(term$matrix)$markers, term$labels
-    ))
-  }
-  each <- vapply(model$blocks, function(own) levels(terms[[own$term]]) * length(own$columns), 0)
-  sum(each) * joint_traits(model)
+normals_per_draw <- function(model, control) {
+  call_mixed(rs_normals_per_draw, model, control, fits = 1L)
 }
 
 # A matrix of records by traits for each draw, side by side.
@@ -45,7 +37,7 @@ drawn_records <- function(model, parameters, normals, control) {
 
 seeded_records <- function(sampler, parameters, seeds) {
   model <- for_draws(sampler$model, sampler$control)
-  count <- normals_per_draw(model)
+  count <- normals_per_draw(model, sampler$control)
   normals <- vapply(seeds, function(seed) {
     set.seed(seed)
     stats::rnorm(count)

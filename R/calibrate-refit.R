@@ -2,7 +2,7 @@
 # Each draw has its own seed, so it is the same wherever and in whatever order it is made.
 
 new_sampler <- function(x, recipe) {
-  model <- with_formed_matrices(x$model, x$control)
+  model <- x$model
   batched <- is_gaussian_mixed(model) && !model$joint
   list(
     model = model, quantities = x$quantities, control = worker_control(x$control),

@@ -19,7 +19,7 @@ reproducing <- function(model, loglik, slack = 0, fitter = NULL, estimates = mod
   loglik <- as.double(loglik)
   check_same_loglik(height, loglik, slack)
   model$as_fitted <- list(
-    estimates = reporter(model)(estimates), loglik = loglik, error = abs(height - loglik)
+    estimates = reported_point(model, estimates), loglik = loglik, error = abs(height - loglik)
   )
   if (!is.null(fitter)) check_score(model, fitter)
   model

@@ -64,7 +64,6 @@ with_size <- function(fields, coefficients, theta) {
 }
 
 # The predictors are the logs of the `mean` and of any `size`, and the link of any extra `zero`.
-# At `order` 2 the terms give their second derivative in the mean's.
 #' @export
 row_terms.count_model <- function(model) {
   y <- model$response$y
@@ -76,7 +75,7 @@ poisson_terms <- function(y) {
   constant <- -lgamma(y + 1)
   function(at, order) {
     mean <- exp(at$mean)
-    switch(order + 1L, constant + y * at$mean - mean, list(mean = y - mean), -mean)
+    switch(order + 1L, constant + y * at$mean - mean, list(mean = y - mean))
   }
 }
 
@@ -94,9 +93,6 @@ negative_binomial_terms <- function(y) {
   function(at, order) {
     size <- exp(at$size)
     log_odds <- at$mean - at$size
-    if (order == 2L) {
-      return(-0.5 * (y + size) / (1 + cosh(log_odds)))
-    }
     if (order == 0L) {
       ways <- of_counts(function(y, size) -lbeta(y, size) - log(y), size)
       return(ways + y * log_odds - (y + size) * log_one_plus_exp(log_odds))
@@ -121,15 +117,11 @@ digamma_gain <- function(y, size) {
 zero_inflated <- function(counts, is_zero, link) {
   link <- link_functions(list(name = link))
   zeros <- which(is_zero)
-  # The searches for random effects ask many times at one `zero`.
-  links_at <- memoised(uses = TRUE, capacity = 1L, function(eta) {
-    list(
-      count = lapply(0:1, link$log_complement, eta = eta),
-      extra = lapply(0:1, link$log_mean, eta = eta[zeros])
-    )
-  })
   function(at, order) {
-    links <- links_at(at$zero)
+    links <- list(
+      count = lapply(0:order, link$log_complement, eta = at$zero),
+      extra = lapply(0:order, link$log_mean, eta = at$zero[zeros])
+    )
     counted <- links$count[[1L]] + counts(at, 0L)
     extra <- links$extra[[1L]]
     log_odds <- counted[zeros] - extra
@@ -139,9 +131,6 @@ zero_inflated <- function(counts, is_zero, link) {
     share <- replace(rep(1, length(counted)), zeros, 1 / (1 + exp(-log_odds)))
     # A part without a share has no say, though its own slope may be infinite.
     shared <- function(slope) replace(slope * share, which(share == 0), 0)
-    if (order == 2L) {
-      return(shared(counts(at, 2L) + (1 - share) * counts(at, 1L)$mean^2))
-    }
     zero <- shared(links$count[[2L]])
     zero[zeros] <- zero[zeros] + links$extra[[2L]] / (1 + exp(log_odds))
     c(lapply(counts(at, 1L), shared), list(zero = zero))

@@ -45,9 +45,6 @@ as_reported.covariance_model <- function(model, internal) as_reported.mixed_mode
 as_internal.covariance_model <- function(model, reported) as_internal.mixed_model(model, reported)
 
 #' @export
-reporter.covariance_model <- function(model) reporter.mixed_model(model)
-
-#' @export
 parameter_arrays.covariance_model <- function(model) parameter_arrays.mixed_model(model)
 
 #' @export
@@ -64,44 +61,22 @@ quantities_for.covariance_model <- function(model, quantity, units) {
   list(model = model, quantities = quantities)
 }
 
-# The lower triangular root of a block from its parameters, which may be complex.
-block_root <- function(own, size) {
-  if (size == 1L) {
-    return(sqrt(own))
-  }
-  pairs <- own[-seq_len(size)]
-  last <- length(pairs)
-  sines <- cosines <- diag(size)
-  sines[lower.tri(sines)] <- c(sin(pairs[-last]), pairs[[last]])
-  cosines[lower.tri(sines)] <- c(cos(pairs[-last]), sqrt((1 - pairs[[last]]) * (1 + pairs[[last]])))
-  left <- own[seq_len(size)]
-  for (column in seq_len(size)) {
-    sines[, column] <- sines[, column] * left
-    left <- left * cosines[, column]
-  }
-  sines
+# The request for a model of the rows `y` that has these random effects, and no fixed ones.
+effects_problem <- function(model, y, control, family = list(kind = "gaussian")) {
+  model$residual <- new_effect("residual", "residual", seq_along(y), NULL)
+  model[c("y", "X", "coefficients")] <- list(
+    cbind(as.double(y)), as_sparse(matrix(0, length(y), 0L)), no_coefficients
+  )
+  mixed_problem(model, control, list(family))
 }
 
-# A function of the parameters that gives the root of each random term's covariance matrix.
-term_roots <- function(model) {
-  blocks <- Filter(function(block) block$term <= length(model$effects), model$blocks)
-  empty <- lapply(model$effects, function(effect) 0 * diag(length(effect$columns)))
-  function(p) {
-    roots <- empty
-    for (block in blocks) {
-      own <- block$columns
-      roots[[block$term]][own, own] <- block_root(p[block$positions], length(own))
-    }
-    roots
+# What Rust needs to lead a likelihood in R off a singular covariance matrix. `units` are as from
+# column_units().
+covariance_fields <- function(model, units) {
+  units_of <- function(block) {
+    list(units = if (block$term > length(units)) 1 else unname(units[[block$term]][block$columns]))
   }
-}
-
-# The derivatives of `fn` in the parameters at `positions`, as columns. An imaginary step loses no
-# digits, however near a bound the point is.
-complex_slopes <- function(fn, p, positions) {
-  step <- 1e-100
-  slope <- function(k) Im(unlist(fn(replace(p, k, p[[k]] + step * 1i)), use.names = FALSE)) / step
-  matrix(unlist(lapply(positions, slope)), ncol = length(positions))
+  list(sizes = block_sizes(model[["blocks"]]), blocks = lapply(model[["blocks"]], units_of))
 }
 
 # Each random term's design, as a dense matrix.

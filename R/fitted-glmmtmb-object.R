@@ -67,28 +67,38 @@ tmb_dispersion <- function(parts, position) {
   list(position = position, power = round(2 * power) / 2, range = range)
 }
 
-# A function from the model's parameters, which may be complex, to TMB's.
+# Functions between the model's parameters and TMB's: `forth` takes a point, and `back` takes TMB's
+# gradient at a point.
 glmmtmb_parameters <- function(model) {
-  roots_at <- term_roots(model)
-  further <- length(model$parameters) - ncol(model$ranges) + seq_len(ncol(model$ranges))
-  coefficients <- setdiff(seq_along(model$parameters), c(seq_along(entry_names(model)), further))
+  sizes <- block_sizes(model[["blocks"]])
+  covariances <- seq_along(entry_names(model))
+  in_bar <- function(bar) {
+    holds <- function(block) block$term == bar$term && all(block$columns %in% bar$columns)
+    lapply(Filter(holds, model$blocks), `[[`, "positions")
+  }
+  others <- setdiff(seq_along(model$parameters), covariances)
+  order <- c(unlist(lapply(model$bars, in_bar)), others)[model$order]
+  is_bounded <- is.finite(model$ranges[1L, ])
+  ranges <- model$ranges[, is_bounded, drop = FALSE]
+  further <- utils::tail(seq_along(model$parameters), ncol(model$ranges))[is_bounded]
   dispersion <- model$dispersion
-  unbounded <- function(value, range) {
-    if (is.infinite(range[[1L]])) {
-      return(value)
-    }
-    log(value - range[[1L]]) - if (is.finite(range[[2L]])) log(range[[2L]] - value) else 0
-  }
-  function(p) {
-    roots <- roots_at(p)
-    theta <- lapply(model$bars, function(bar) {
-      root <- roots[[bar$term]][bar$columns, bar$columns, drop = FALSE]
-      c(log(rowSums(root * root)) / 2, if (bar$correlated) t(root / diag(root))[upper.tri(root)])
-    })
+  convert <- function(p, ...) call_rust(rs_log_cholesky, sizes = sizes, parameters = p, ...)
+  forth <- function(p) {
+    p[covariances] <- convert(p)
     p[dispersion$position] <- dispersion$power * log(p[dispersion$position])
-    psi <- lapply(seq_along(further), function(k) unbounded(p[[further[[k]]]], model$ranges[, k]))
-    unlist(c(theta, p[coefficients], psi), use.names = FALSE)[model$order]
+    room <- ranges[2L, ] - p[further]
+    p[further] <- log(p[further] - ranges[1L, ]) - log(ifelse(is.finite(room), room, 1))
+    unname(p[order])
   }
+  back <- function(p, gradient) {
+    gradient <- replace(numeric(length(p)), order, gradient)
+    gradient[covariances] <- convert(p, score = gradient)
+    at <- dispersion$position
+    gradient[at] <- gradient[at] * dispersion$power / p[at]
+    rates <- 1 / (p[further] - ranges[1L, ]) + 1 / (ranges[2L, ] - p[further])
+    replace(gradient, further, gradient[further] * rates)
+  }
+  list(forth = forth, back = back)
 }
 
 # A function that gives the point `near` the parameters that is within the margins, and their `gap`
@@ -99,14 +109,24 @@ glmmtmb_margin <- function(model) {
     own <- glmmtmb_margins[["deviation"]] * units[[block$term]][block$columns]
     if (length(own) == 1L) own^2 else c(own, numeric(choose(length(own), 2L)))
   }))
-  inside <- inside_bounds(model, least, glmmtmb_margins[["correlation"]])
+  covariances <- seq_along(least)
+  # An angle's sine is within the margin of a correlation where the angle is within its root.
+  upper <- as.double(unlist(lapply(block_sizes(model[["blocks"]]), block_limits)))
+  upper <- upper - glmmtmb_margins[["correlation"]]^ifelse(upper == 1, 1, 0.5)
+  lower <- as.double(ifelse(is.finite(upper), -upper, least))
   own <- model$dispersion$position
   function(p) {
-    near <- inside(p)
+    near <- replace(p, covariances, pmin.int(pmax.int(p[covariances], lower), upper))
     if (!is.null(own)) near[own] <- clamped(p[own], model$dispersion$range)
     share <- replace(rep(1, length(p)), own, min(near[own] / p[own], 1, na.rm = TRUE))
     list(near = near, gap = (p - near) * share, slope = share^2)
   }
+}
+
+# The upper bounds of a block's parameters, whatever bounds the user has set.
+block_limits <- function(size) {
+  labels <- character(choose(size, 2L))
+  call_rust(rs_structure, variances = character(size), correlations = labels, together = 1L)$upper
 }
 
 #' @export
@@ -116,12 +136,12 @@ likelihood_of.glmmtmb_model <- function(model) {
   convert <- glmmtmb_parameters(model)
   margin <- glmmtmb_margin(model)
   gradient <- memoised(uses = TRUE, capacity = 1L, function(p) {
-    drop(tmb$gradient(convert(p)) %*% complex_slopes(convert, p, seq_along(p)))
+    convert$back(p, tmb$gradient(convert$forth(p)))
   })
   likelihood <- list(
     loglik = function(p) {
       at <- margin(p)
-      converted <- convert(at$near)
+      converted <- convert$forth(at$near)
       if (!all(is.finite(converted))) {
         return(-Inf)
       }
@@ -132,5 +152,5 @@ likelihood_of.glmmtmb_model <- function(model) {
       gradient(at$near) * at$slope
     }
   )
-  with_escapes(likelihood, model, column_units(model, model$unit))
+  c(likelihood, covariance_fields(model, column_units(model, model$unit)))
 }

@@ -28,85 +28,52 @@ nonlinear_mixed_model <- function(object, fields, terms) {
 
 #' @export
 likelihood_of.nonlinear_mixed_model <- function(model) {
-  roots_at <- term_roots(model)
-  designs <- term_designs(model)
-  varied <- stats::setNames(nm = unique(unlist(model$enters)))
+  problem <- effects_problem(model, c(model$y), profile_control(threads = 1L))
+  columns_at <- nonlinear_columns(model)
   residual <- length(entry_names(model))
-  nonlinear <- list(
-    model = unclass(model), layout = effects_layout(model$effects), mean = nonlinear_mean(model),
-    slopes = nonlinear_slopes(model, varied)
-  )
-  nonlinear$improved <- secant_modes(nonlinear$layout)
+  count <- length(model$y) * (2L + length(unlist(model$enters)))
   # Each search for the modes starts from the last, or from the fit's if those are better.
-  starts <- list(Map(scaled_modes, model$modes, roots_at(model$start)))
-  likelihood <- list(loglik = function(p) {
-    # For each parameter that varies, the design of the scaled effects in it.
-    roots <- roots_at(p)
-    entering <- lapply(varied, function(name) {
-      Map(function(z, root, enters) z %*% (root * (enters == name)), designs, roots, model$enters)
-    })
-    state <- suppressWarnings(nonlinear_modes(nonlinear, p, sqrt(p[[residual]]), entering, starts))
-    if (is.null(state)) {
+  fitted <- last <- as.double(unlist(model$modes))
+  loglik <- function(p) {
+    found <- suppressWarnings(call_rust(
+      rs_linearised_loglik,
+      problem = problem, parameters = as.double(p), starts = c(fitted, last), count = count,
+      columns = columns_at(p, sqrt(p[[residual]]))
+    ))
+    if (is.null(found)) {
       return(if (p[[residual]] == 0) -Inf else NaN)
     }
-    starts[[2L]] <<- state$effects
-    mode_height(state) - state$factor$log_det / 2
-  })
+    last <<- found$modes
+    found$loglik
+  }
   units <- lapply(model$enters, function(names) typical_sizes(model)[names])
-  with_escapes(likelihood, model, column_units(model, units))
+  c(list(loglik = loglik), covariance_fields(model, column_units(model, units)))
 }
 
-# As in nlme(), the variances are held during each step.
-nonlinear_modes <- function(nonlinear, p, sigma, entering, starts) {
-  model <- nonlinear$model
-  y <- c(model$y)
-  fixed <- predictors_at(model, p)
-  deviations_at <- function(mean) sigma * row_deviations(model$variances, p, mean)
-  height <- function(mean, deviations) sum(stats::dnorm(y, mean, deviations, log = TRUE))
-  rows <- function(effects, from = NULL) {
-    at <- fixed
-    for (name in names(entering)) {
-      at[[name]] <- at[[name]] + effects_times(nonlinear$layout, entering[[name]], effects)
+# For given parameters, the function of the random effects that Rust linearises. It gives the
+# records' means, their standard deviations, and the means' slopes along each column of each term.
+nonlinear_columns <- function(model) {
+  enters <- unlist(model$enters, use.names = FALSE)
+  varied <- stats::setNames(nm = unique(enters))
+  mean_at <- nonlinear_mean(model)
+  slope_at <- nonlinear_slopes(model, varied)
+  design <- do.call(cbind, term_designs(model))
+  levels <- rep(lapply(model$effects, `[[`, "level"), lengths(model$enters))
+  counts <- vapply(levels, max, 0L)
+  places <- unlist(Map(`+`, levels, cumsum(counts) - counts))
+  model <- unclass(model)
+  function(p, sigma) {
+    fixed <- predictors_at(model, p)
+    function(effects) {
+      parts <- design * effects[places]
+      at <- fixed
+      for (k in seq_along(enters)) at[[enters[[k]]]] <- at[[enters[[k]]]] + parts[, k]
+      value <- mean_at(at)
+      mean <- as.double(value)
+      slopes <- lapply(varied, function(name) slope_at(at, value, name))
+      deviations <- rep_len(sigma * row_deviations(model$variances, p, mean), length(mean))
+      c(mean, deviations, design * unlist(slopes[enters], use.names = FALSE))
     }
-    value <- nonlinear$mean(at)
-    mean <- as.double(value)
-    deviations <- if (is.null(from)) deviations_at(mean) else from$deviations
-    list(at = at, value = value, mean = mean, loglik = height(mean, deviations))
-  }
-  linearised <- function(state) {
-    state$a <- lapply(entering[[1L]], `*`, 0)
-    for (name in names(entering)) {
-      state$a <- moved_by(state$a, entering[[name]], nonlinear$slopes(state$at, state$value, name))
-    }
-    state$deviations <- deviations_at(state$mean)
-    state$loglik <- height(state$mean, state$deviations)
-    state$weight <- 1 / state$deviations^2
-    state$score <- (y - state$mean) * state$weight
-    state
-  }
-  conditional_modes(nonlinear$layout, starts, rows, linearised, nonlinear$improved)
-}
-
-# A secant step is at most this many times the plain one, and at least its reciprocal.
-most_secant_stretch <- 10
-
-# Steps on the linear model overshoot where residuals are large, and converge slowly. Anderson's
-# secant step mends that. The outermost groups are independent, so each has its own.
-secant_modes <- function(layout) {
-  first_rows <- lapply(layout$levels, function(level) match(seq_len(max(level)), level))
-  outermost <- lapply(first_rows, function(rows) layout$levels[[1L]][rows])
-  sums <- summer(unlist(outermost))
-  products <- function(a, b) c(sums(unlist(lapply(Map(`*`, a, b), row_sums))))
-  function(state, last) {
-    change <- moved_by(state$step, last$step, -1)
-    moved <- moved_by(state$effects, last$effects, -1)
-    stretch <- -products(moved, change) / products(change, change)
-    back <- products(state$step, change) / products(change, change)
-    back[!(stretch > 1 / most_secant_stretch & stretch < most_secant_stretch) %in% TRUE] <- 0
-    Map(
-      function(effects, step, moved, change, group) effects + step - back[group] * (moved + change),
-      state$effects, state$step, moved, change, outermost
-    )
   }
 }
 
@@ -138,9 +105,4 @@ typical_sizes <- function(model) {
     size <- mean(abs(fixed[[name]])) + mean(abs(modes))
     if (size > 0) size else 1
   }, 0)
-}
-
-scaled_modes <- function(modes, root) {
-  scaled <- or_null(t(forwardsolve(as.matrix(root), t(modes))))
-  unname(if (is.null(scaled) || !all(is.finite(scaled))) 0 * modes else scaled)
 }

@@ -19,8 +19,8 @@ checked_box <- function(start, lower, upper) {
 }
 
 # A list with the function `loglik` of the named parameters, and optionally `gradient`,
-# `information` and `constraints`, which mean `weights %*% parameters >= least`. `escapes(p)` may
-# give four points, or NaN, that could be higher than a stationary `p` though no slope shows it.
+# `information` and `constraints`, which mean `weights %*% parameters >= least`. If the first
+# parameters are covariances, it has what covariance_fields() gives.
 #
 # Where the log-likelihood is a sum over rows, there is also `observations`. Its `arguments(p)` is a
 # matrix of `rows` by `columns`, and a row's term depends on that row alone. By its `kind`:

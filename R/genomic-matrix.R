@@ -40,25 +40,13 @@ genomic_matrix <- function(x, method = c("vanraden", "gcta"), control = profile_
   matrix <- if (called$by_pairs) {
     pairwise_matrix(genotypes, check_control(control), method)$matrix
   } else {
-    formed_matrix(genotypes, seq_len(nrow(genotypes)), check_control(control), method)
+    hint <- " For a Gaussian trait, `K = genotypes` needs no matrix."
+    check_matrix_memory(nrow(genotypes), check_control(control)$memory, hint)
+    rows <- seq_len(nrow(genotypes))
+    call_genotypes(rs_genomic_matrix, panel_fields(genotypes, method), rows, control)
   }
   if (!is.null(genotypes$id)) dimnames(matrix) <- list(genotypes$id, genotypes$id)
   matrix
-}
-
-# Up to this many operations, about a second's, a matrix is formed in double precision.
-most_double_operations <- 1e11
-
-takes_single_precision <- function(genotypes, rows) {
-  length(rows)^2 * ncol(genotypes) > most_double_operations
-}
-
-formed_matrix <- function(genotypes, rows, control, method = "gcta") {
-  check_matrix_memory(
-    length(rows), control$memory, " For a Gaussian trait, `K = genotypes` needs no matrix."
-  )
-  single <- takes_single_precision(genotypes, rows)
-  call_genotypes(rs_genomic_matrix, panel_fields(genotypes, method), rows, control, single = single)
 }
 
 call_genotypes <- function(entry, fields, rows, control, ...) {

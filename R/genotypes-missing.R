@@ -144,7 +144,7 @@ pairwise_matrix <- function(genotypes, control, method = "gcta") {
   rows <- seq_len(nrow(genotypes))
   pairs <- call_genotypes(
     rs_pairwise_matrix, fields, rows, control,
-    shares = variances / sum(variances), single = takes_single_precision(genotypes, rows)
+    shares = variances / sum(variances)
   )
   if (pairs$batching > most_batching) {
     refuse_uneven(genotypes, "groups of individuals lack calls at the same markers")

@@ -10,8 +10,9 @@ outcome_sampler <- function(model, parameters, control) {
   part <- gaussian_part(model, found$entries, 0)
   gaussian <- for_draws(part$model, control)
   size <- nrow(model$y)
+  count <- normals_per_draw(gaussian, control)
   draw <- function() {
-    normals <- stats::rnorm(normals_per_draw(gaussian))
+    normals <- stats::rnorm(count)
     predictors <- found$means + c(drawn_records(gaussian, part$parameters, normals, control))
     as.double(switch(model$family$name,
       ordinal = findInterval(predictors + stats::rnorm(size), found$thresholds),

@@ -6,7 +6,7 @@ is_gaussian_mixed <- function(model) {
 
 # What Rust gives at `parameters`, with all fixed `effects` and the `thresholds`, the first being 0.
 latent_estimates <- function(model, parameters, control) {
-  found <- call_latent(rs_latent_estimates, model, control, parameters = as.double(parameters))
+  found <- call_mixed(rs_latent_estimates, model, control, parameters = as.double(parameters))
   held <- model$coefficients$column
   fitted <- setdiff(seq_len(ncol(model$X)), held)
   found$effects <- numeric(ncol(model$X))

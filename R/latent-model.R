@@ -145,18 +145,21 @@ as_reported.latent_model <- function(model, internal) {
   reported
 }
 
-#' @export
-reporter.latent_model <- function(model) {
-  if (!has_free_scale(model)) {
-    return(NextMethod())
+# A residual variance of this size stands for the limit at 0.
+least_residual <- 1e-50
+
+# A quick function from the entries of a latent model's covariances to those that users see, or NULL
+# if they are the same.
+entry_scaler <- function(model) {
+  if (!inherits(model, "latent_model") || !has_free_scale(model)) {
+    return(NULL)
   }
   at <- residual_position(model)
   unit <- link_variance(model$family)
-  function(parameters) {
-    # A formula in the variances then has its limit where the residual's share is 0.
-    parameters[[at]] <- max(parameters[[at]], least_deviation)
-    parameters[seq_len(at)] <- parameters[seq_len(at)] * (unit / parameters[[at]])
-    parameters
+  function(entries) {
+    entries[[at]] <- max(entries[[at]], least_residual)
+    entries[seq_len(at)] <- entries[seq_len(at)] * (unit / entries[[at]])
+    entries
   }
 }
 
@@ -167,26 +170,10 @@ as_internal.latent_model <- function(model, reported) {
     return(internal)
   }
   own <- seq_len(residual_position(model))
-  internal[, own] <- pmin(internal[, own], 1 / least_deviation)
+  internal[, own] <- pmin(internal[, own], 1 / least_residual)
   rescaled(model, internal, rowSums(internal[, own, drop = FALSE]))
-}
-
-call_latent <- function(entry, model, control, ...) {
-  if (control$backend == "iterative") {
-    abort("argument", "The iterative back end is for Gaussian traits only.")
-  }
-  sampling <- list(
-    link = model$family$link, categories = length(model$scores), trials = model$trials,
-    offsets = latent_offsets(model), probands = model$probands, margins = model$margins
-  )
-  call_mixed(entry, model, control, sampling = sampling, ...)
 }
 
 latent_offsets <- function(model) {
   if (is.null(model$offset)) numeric(nrow(model$y)) else as.double(model$offset)
-}
-
-#' @export
-open_model.latent_model <- function(model, control) {
-  list(batch = call_latent(rs_open_latent, model, control))
 }

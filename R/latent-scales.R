@@ -78,19 +78,18 @@ observed_function <- function(quantity, model) {
   weights <- unname(model$weights[, 1L])
   top <- sum_of(1L, 1L, weights, 1L)
   all <- sum_of(1L, 1L, weights)
-  entries_at <- reporter.mixed_model(model)
   residual <- residual_position(model)
   margins <- utils::tail(seq_along(model$parameters), model$margins)
   gaps <- diff(model$scores)
-  function(parameters) {
-    entries <- entries_at(parameters)
+  function(values) {
+    entries <- values[seq_along(top)]
     genetic <- sum(top * entries)
     total <- sum(all * entries)
     if (model$family$name == "poisson") {
-      noise <- exp(-parameters[[margins]])
+      noise <- exp(-entries[[margins]])
       return(genetic / if (quantity$scale == "data") expm1(total) + noise else total + log1p(noise))
     }
-    above <- stats::plogis(unname(parameters[margins]))
+    above <- stats::plogis(unname(entries[margins]))
     densities <- if (model$family$link == "logit") {
       logistic_density(above, entries[[residual]] / total)
     } else {

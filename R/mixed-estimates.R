@@ -109,32 +109,16 @@ predictions_of <- function(x, index, trait, errors = FALSE, groups = FALSE, rows
   model <- x$model
   picked <- pick_traits(x, trait)
   parameters <- t(x$fits$parameters[match(picked$fits, x$fits$fit), , drop = FALSE])
-  all <- if (!weights) spectral_predictions(model, x$control, parameters, picked$fits)
-  if (is.null(all)) {
-    all <- call_mixed(
-      rs_predictions, model, x$control, effect = index, parameters = parameters,
-      groups = if (groups) group_fields(model), errors = errors, rows = rows, fits = picked$fits,
-      predicted = list(term = index, all_errors = errors && is.null(rows))
-    )
-  }
-  all <- lapply(all, function(own) {
-    c(own, trait = if (model$joint) own$own else picked$fits[[own$own]])
+  all <- call_mixed(
+    rs_predictions, model, x$control, effect = index, parameters = parameters, weights = weights,
+    groups = if (groups) group_fields(model), errors = errors, rows = rows, fits = picked$fits
+  )
+  all <- lapply(all, function(found) {
+    c(found, trait = if (model$joint) found$place else picked$fits[[found$place]])
   })
   traits <- vapply(all, `[[`, 0L, "trait")
   rows <- order(match(traits, picked$columns), vapply(all, `[[`, 0L, "column"), na.last = NA)
   stats::setNames(all[rows], trait_names(model)[traits[rows]])
-}
-
-# Many traits on one dense matrix share its eigenvectors. NULL for any other model.
-spectral_predictions <- function(model, control, parameters, fits) {
-  if (length(fits) > 1L && has_one_ratio(model) && model$effects[[1L]]$kind == "dense") {
-    model$y <- model$y[, fits]
-    call_rust(
-      rs_spectral_predictions,
-      problem = one_ratio_problem(model, control), parameters = parameters,
-      progress = control$progress
-    )
-  }
 }
 
 # Each row's fractions from the genetic groups, and where their effects are in each design.

@@ -160,9 +160,7 @@ model_residuals.mixed_model <- function(model, x, trait, ...) {
 simulate_from.mixed_model <- function(model, x, nsim, trait = NULL, ...) {
   check_no_dots(...)
   picked <- pick_traits(x, trait)
-  # Genotypes take a deviate for each marker, but their matrix one for each individual.
-  model <- with_formed_matrices(model, x$control)
-  count <- normals_per_draw(model) * nsim
+  count <- normals_per_draw(model, x$control) * nsim
   check_draws_memory(count + 3 * nsim * nrow(model$y) * length(picked$columns), x$control$memory)
   means <- with_offsets(fitted_means(x, trait, FALSE), x, trait)
   means <- Map(

@@ -2,49 +2,42 @@
 
 #' @export
 open_model.mixed_model <- function(model, control) {
-  control$backend <- backend_of(model, control)
-  model <- with_formed_matrices(model, control)
-  by_markers <- takes_route("markers", model, control)
-  batch <- if (!by_markers) call_mixed(rs_open_components, model, control)
-  if (is.null(batch)) {
-    problem <- one_ratio_problem(model, control)
-    batch <- call_rust(rs_open_one_ratio, problem = problem, progress = control$progress)
-  }
-  list(batch = batch)
+  list(batch = call_mixed(rs_open_mixed, model, control))
 }
 
-# `fits` picks some of the traits that are analysed apart. genotype_route() explains `predicted`.
-call_mixed <- function(entry, model, control, ..., fits = NULL, predicted = NULL) {
-  model <- with_formed_matrices(model, control, predicted)
+# `fits` picks some of the traits that are analysed apart.
+call_mixed <- function(entry, model, control, ..., fits = NULL) {
+  if (!is.null(fits) && !is.null(model$traits)) model$y <- model$y[, fits, drop = FALSE]
+  call_rust(entry, problem = mixed_problem(model, control), ..., progress = control$progress)
+}
+
+# The one request from which Rust chooses the route, the back end and the probes.
+mixed_problem <- function(model, control, families = trait_families(model)) {
   terms <- lapply(model_terms(model), as_inverse_effect, model$pedigree)
-  y <- if (is.null(fits) || is.null(model$traits)) model$y else model$y[, fits, drop = FALSE]
-  problem <- list(
-    y = y, traits = ncol(y), designs = lapply(mixed_designs(model), compressed_fields),
-    effects = lapply(terms, effect_fields), pedigree = model$pedigree,
+  list(
+    y = model$y, traits = ncol(model$y), designs = lapply(mixed_designs(model), compressed_fields),
+    families = families, effects = lapply(terms, effect_fields), pedigree = model$pedigree,
     blocks = model$blocks, coefficients = model$coefficients,
     lower = model$lower, upper = model$upper, reml = model$method == "REML",
     backend = control$backend, probes = as.integer(model[["probes"]]), threads = control$threads,
     memory = control$memory
   )
-  call_rust(entry, problem = problem, ..., progress = control$progress)
+}
+
+trait_families <- function(model) {
+  if (is_gaussian_mixed(model)) {
+    return(rep(list(list(kind = "gaussian")), joint_traits(model)))
+  }
+  list(list(
+    kind = "latent", link = model$family$link, categories = length(model$scores),
+    trials = model$trials, offsets = latent_offsets(model), probands = model$probands,
+    margins = model$margins
+  ))
 }
 
 model_terms <- function(model) c(model$effects, list(model$residual))
 
 mixed_designs <- function(model) if (is.list(model$X)) model$X else list(model$X)
-
-# For the dense back end of a model with one effect.
-one_ratio_problem <- function(model, control) {
-  effect <- model$effects[[1L]]
-  if (!takes_route("markers", model, replace(control, "backend", "dense"))) {
-    effect <- dense_effect(effect, model$pedigree, control)
-  }
-  list(
-    y = model$y, traits = ncol(model$y), x = compressed_fields(model$X),
-    effect = effect_fields(effect), reml = model$method == "REML", threads = control$threads,
-    memory = control$memory
-  )
-}
 
 compressed_fields <- function(matrix) list(starts = matrix@p, rows = matrix@i, values = matrix@x)
 
@@ -61,34 +54,13 @@ effect_fields <- function(effect) {
   )
 }
 
-# The effect of a pedigree, an inverse or genotypes, as the relationships among some `rows`.
-dense_effect <- function(effect, pedigree, control, rows = setdiff(effect$level, 0L)) {
-  if (!effect$kind %in% c("pedigree", "inverse", "genotypes")) {
-    return(effect)
-  }
-  check_matrix_memory(length(rows), control$memory)
-  effect$matrix <- switch(effect$kind,
-    genotypes = formed_matrix(effect$matrix, rows, control),
-    inverse = invert(effect$matrix$inverse, rows, control),
-    pedigree = pedigree_matrix(pedigree, rows, control)
-  )
-  effect$labels <- effect$labels[rows]
-  effect$level[] <- match(effect$level, rows, nomatch = 0L)
-  replace(effect, "kind", "dense")
-}
-
-# Whether the model is one variance beside the residual, with a likelihood in their ratio.
-has_one_ratio <- function(model) {
-  length(model$effects) == 1L && length(model$parameters) == 2L && all(model$lower < model$upper) &&
-    is.null(model$effects[[1L]]$design) && is.null(model$residual$weights)
-}
-
 # The back ends know where other maxima may lie, and each evaluation is costly. Ends are refitted
 # from other starts only where a component is weak enough for a profile to have two branches, or
 # where a variance at 0 would leave a correlation undetermined.
 mixed_search <- function(effects, records, blocks) {
   levels <- vapply(effects, function(effect) sum(tabulate(effect$level) > 0L), 0L)
   correlated <- any(block_sizes(blocks) > 1L)
-  weak <- (length(blocks) > 2L || correlated) && (records <= 500L || any(levels <= 10L))
+  weak <- (length(blocks) > 2L || correlated) &&
+    call_rust(rs_is_weakly_determined, records = records, levels = levels)
   list(starts = 4L, rechecks = if (weak) 2L else as.integer(correlated))
 }

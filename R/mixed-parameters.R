@@ -1,7 +1,6 @@
-# The parameters of a mixed model. Each term's covariance matrix is block diagonal. For a lone
-# variance the profiler moves that. For a larger block it moves standard deviations and partial
-# correlations, so that bounds alone keep the block positive semi-definite. Users see the entries.
-# Any fixed effects that the quantities name come last.
+# The parameters of a mixed model. Each term's covariance matrix is block diagonal, and Rust's
+# covariance structures say which parameters a block has. Users see the entries. Any fixed effects
+# that the quantities name come last.
 
 # The time of a fit grows as the cube of the parameters' number, and the profiles are more too.
 largest_block <- 12L
@@ -119,38 +118,20 @@ block_parameters <- function(block, term, traits) {
   rows <- term_rows(
     term, rep(block$traits, each = length(block$columns)), block$columns, max(1L, length(traits))
   )
-  size <- length(rows)
   variances <- if (length(labels) == 1L) term$name else paste(term$name, labels[rows], sep = "_")
-  if (size == 1L) {
-    return(list(
-      entries = variances, correlations = character(), parameters = variances, lower = 0,
-      upper = Inf
-    ))
-  }
-  own <- lapply(entry_pairs(size), `[`, -seq_len(size))
-  pairs <- list(a = pmin(rows[own$a], rows[own$b]), b = pmax(rows[own$a], rows[own$b]))
+  within <- lapply(entry_pairs(length(rows)), function(side) rows[side[-seq_along(rows)]])
+  pairs <- list(a = pmin(within$a, within$b), b = pmax(within$a, within$b))
   correlations <- pair_labels(block$prefix, labels, pairs)
-  is_last <- seq_along(correlations) == length(correlations)
-  partials <- if (size == 2L) {
-    correlations
-  } else {
-    paste0(ifelse(is_last, "partial_", "angle_"), correlations)
-  }
-  limits <- ifelse(is_last, 1, pi / 2) *
-    as.logical(Map(has_effect, own$a, own$b, list(block$together)))
-  list(
-    entries = c(variances, pair_labels(paste0(term$name, "_cov"), labels, pairs)),
-    correlations = correlations, parameters = c(paste0("sd_", variances), partials),
-    lower = c(numeric(size), 0 - limits), upper = c(rep(Inf, size), limits)
+  parameters <- call_rust(
+    rs_structure,
+    variances = enc2utf8(variances), correlations = enc2utf8(correlations),
+    together = as.integer(block$together)
   )
+  covariances <- pair_labels(paste0(term$name, "_cov"), labels, pairs)
+  c(list(entries = c(variances, covariances), correlations = correlations), parameters)
 }
 
-# Whether the partial correlation of the rows a < b bears on any pair that is seen `together`.
-has_effect <- function(a, b, together) {
-  is.null(together) || any((together[a, ] & together[b, ])[-seq_len(a)])
-}
-
-entry_names <- function(model) unlist(lapply(model$blocks, `[[`, "entries"))
+entry_names <- function(model) unlist(lapply(model[["blocks"]], `[[`, "entries"))
 
 reported_names <- function(model) {
   entries <- entry_names(model)
@@ -188,7 +169,7 @@ parameter_arrays.mixed_model <- function(model) {
 # Rows of parameters as rows of entries, or the `reverse`.
 converted <- function(model, rows, reverse = FALSE) {
   own <- seq_along(entry_names(model))
-  sizes <- block_sizes(model$blocks)
+  sizes <- block_sizes(model[["blocks"]])
   if (any(sizes > 1L) && nrow(rows) > 0L) {
     points <- as.double(t(rows[, own, drop = FALSE]))
     found <- call_rust(rs_covariance_entries, sizes = sizes, points = points, reverse = reverse)
@@ -200,58 +181,6 @@ converted <- function(model, rows, reverse = FALSE) {
 #' @export
 as_reported.mixed_model <- function(model, internal) {
   `colnames<-`(converted(model, internal), reported_names(model))
-}
-
-#' @export
-reporter.mixed_model <- function(model) {
-  sizes <- block_sizes(model$blocks)
-  if (all(sizes == 1L)) {
-    return(identity)
-  }
-  names <- reported_names(model)
-  own <- seq_along(entry_names(model))
-  if (all(sizes <= 2L)) {
-    return(pair_reporter(model$blocks[sizes == 2L], names))
-  }
-  function(parameters) {
-    request <- list(sizes = sizes, points = as.double(parameters[own]), reverse = FALSE)
-    parameters[own] <- rs_covariance_entries(request)$value
-    `names<-`(parameters, names)
-  }
-}
-
-# For blocks of two rows, where a call of Rust would cost more than most quantities do.
-pair_reporter <- function(blocks, names) {
-  third <- vapply(blocks, function(block) block$positions[[3L]], 0L)
-  first <- third - 2L
-  second <- third - 1L
-  both <- c(first, second)
-  function(parameters) {
-    parameters[third] <- parameters[third] * parameters[first] * parameters[second]
-    parameters[both] <- parameters[both]^2
-    `names<-`(parameters, names)
-  }
-}
-
-# A standard deviation below this counts as 0. Products of a few such still have all their digits.
-least_deviation <- 1e-50
-
-# A function of the parameters, with its limit where a standard deviation of 0 makes it NaN, as it
-# does a correlation. The search tries such points, so warnings there are no news.
-with_limits <- function(model, value_at) {
-  sizes <- block_sizes(model[["blocks"]])
-  deviations <- unlist(Map(
-    function(block, size) block$positions[seq_len(size)[size > 1L]], model[["blocks"]], sizes
-  ))
-  function(parameters) {
-    if (min(parameters[deviations], Inf) >= least_deviation) {
-      return(value_at(parameters))
-    }
-    vanished <- deviations[parameters[deviations] < least_deviation]
-    at <- function(deviation) suppressWarnings(value_at(replace(parameters, vanished, deviation)))
-    value <- at(0)
-    if (anyNA(value)) ifelse(is.na(value), at(least_deviation), value) else value
-  }
 }
 
 #' @export

@@ -208,18 +208,6 @@ covariance_quantity <- function(top, first = NULL, second = NULL, units = NA_cha
   list(kind = "covariance", top = top, first = first, second = second, units = units)
 }
 
-covariance_function <- function(quantity, model) {
-  top <- quantity$top
-  first <- quantity$first
-  second <- quantity$second
-  report <- reporter(model)
-  with_limits(model, function(parameters) {
-    entries <- report(parameters)
-    scale <- if (is.null(first)) 1 else sqrt(sum(first * entries)) * sqrt(sum(second * entries))
-    sum(top * entries) / scale
-  })
-}
-
 # The unit of each of `count` traits; NA if `units` is absent or labels the terms instead.
 trait_units <- function(units, count) {
   if (is.null(units) || !is.null(names(units))) {

@@ -43,11 +43,10 @@ as_internal <- function(model, reported) UseMethod("as_internal")
 #' @export
 as_internal.lik_model <- function(model, reported) reported
 
-# as_reported() as a quick function of one named vector.
-reporter <- function(model) UseMethod("reporter")
-
-#' @export
-reporter.lik_model <- function(model) identity
+# as_reported() of one point.
+reported_point <- function(model, point) {
+  drop_row(as_reported(model, matrix(point, 1L, dimnames = list(NULL, model$parameters))))
+}
 
 # Names that stand in a formula for several parameters, or for one under another name. Each has the
 # `positions` of its elements among the parameters, and `values`, whose shape it takes and which

@@ -26,9 +26,9 @@ trial_value <- function(quantity, name, model) {
   }
   names(point) <- model$parameters
   value <- withCallingHandlers(
-    whole_function(quantity, model)(point),
+    unlimited_value(quantity, model, point),
     subscriptOutOfBoundsError = function(error) {
-      if (is.character(error$index)) refuse_names(error$index, names(reporter(model)(point)))
+      if (is.character(error$index)) refuse_names(error$index, names(reported_point(model, point)))
     }
   )
   numbers <- is.numeric(value) || is.logical(value)

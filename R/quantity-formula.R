@@ -90,4 +90,4 @@ derived_quantities <- function(model) {
   })
 }
 
-visible_parameters <- function(model) names(reporter(model)(model$start))
+visible_parameters <- function(model) names(reported_point(model, model$start))

@@ -13,61 +13,6 @@ ratio_quantity <- function(numerator, denominator = NULL, units = NA_character_)
   list(kind = "ratio", numerator = numerator, denominator = denominator, units = units)
 }
 
-# The quantities as Rust takes them: weights, or an element of what `fn` returns. The elements of a
-# band after the first have no `fn` of their own, and so share its calls.
-open_quantities <- function(quantities, model) {
-  open <- function(quantity, is_next) {
-    if (quantity$kind == "ratio") {
-      return(quantity)
-    }
-    if (quantity$kind == "covariance") {
-      return(c(quantity, list(sizes = block_sizes(model$blocks))))
-    }
-    band <- if (is.null(quantity$band)) list(index = 1L, size = 1L) else quantity$band
-    list(fn = if (!is_next) whole_function(quantity, model), index = band$index, size = band$size)
-  }
-  Map(open, unname(quantities), continues_band(quantities))
-}
-
-# The quantity as a function of the parameters that the profiler moves, for trait number `fit`.
-value_function <- function(quantity, model, fit = 1L) {
-  whole <- whole_function(quantity, model, fit)
-  index <- quantity$band$index
-  if (is.null(index)) whole else function(parameters) whole(parameters)[[index]]
-}
-
-# The same, with every element of a band.
-whole_function <- function(quantity, model, fit = 1L) {
-  switch(quantity$kind,
-    ratio = ratio_function(quantity, fit),
-    covariance = covariance_function(quantity, model),
-    observed = observed_function(quantity, model),
-    `function` = on_reported_scale(quantity$user$fn, quantity$derived, model)
-  )
-}
-
-ratio_function <- function(quantity, fit) {
-  own <- function(weights) if (is.matrix(weights)) weights[, fit] else weights
-  numerator <- own(quantity$numerator)
-  denominator <- own(quantity$denominator)
-  function(parameters) {
-    sum(parameters * numerator) / if (is.null(denominator)) 1 else sum(parameters * denominator)
-  }
-}
-
-on_reported_scale <- function(fn, derived, model) {
-  report <- reporter(model)
-  if (length(derived) == 0L && identical(report, identity)) {
-    return(fn)
-  }
-  derived <- lapply(derived, value_function, model)
-  with_limits(model, function(parameters) {
-    values <- report(parameters)
-    for (name in names(derived)) values[[name]] <- derived[[name]](parameters)
-    fn(values)
-  })
-}
-
 # The user's `quantity` as a named list of quantities. `names` are the parameters that formulas and
 # functions see, and `builtin` holds quantities that can be asked for by name.
 as_quantities <- function(quantity, names, builtin = list(), units = NULL, model = NULL) {

@@ -37,9 +37,7 @@ run_profile <- function(model, quantities, reference, at, control, call, earlier
     reference = reference, at = at, control = control
   )
   tables <- keeping_unfinished(asked, function(on_stop) {
-    with_enough_probes(model, function(model) {
-      tables_in_chunks(model, quantities, reference, at, control, earlier, on_stop)
-    })
+    tables_in_chunks(model, quantities, reference, at, control, earlier, on_stop)
   })
   report_failures(tables, model, names(quantities))
   report_doubts(tables, model)

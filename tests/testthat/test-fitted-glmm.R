@@ -63,35 +63,6 @@ test_that("what glmer does not fit by a likelihood is refused by name", {
   expect_feature_refused(fit(time ~ (1 | g), poisson("sqrt")), "sqrt")
 })
 
-test_that("the equations of the effects are those of the dense matrix", {
-  withr::local_seed(2)
-  n <- 60L
-  effects <- Map(function(count, width) {
-    list(level = sample(rep_len(seq_len(count), n)), columns = seq_len(width))
-  }, c(4L, 9L, 5L), c(2L, 3L, 1L))
-  weights <- runif(n)
-  for (own in list(effects, effects[2L], effects[3L])) {
-    a <- lapply(own, function(effect) matrix(rnorm(n * length(effect$columns)), n))
-    spread <- function(a) {
-      do.call(cbind, Map(function(values, effect) {
-        members <- outer(effect$level, seq_len(max(effect$level)), "==")
-        do.call(cbind, lapply(asplit(values, 2L), function(column) c(column) * members))
-      }, a, own))
-    }
-    whole <- spread(a)
-    equations <- diag(ncol(whole)) + crossprod(whole, whole * weights)
-    for (dense_work in c(0, Inf)) {
-      layout <- effects_layout(own, dense_work)
-      factor <- effects_factor(layout, a, weights)
-      expect_close(factor$log_det, determinant(equations)$modulus, 1e-12)
-      solved <- effects_solve(layout, factor, effects_cross(layout, a, weights))
-      expect_close(solved, c(solve(equations, crossprod(whole, weights))), 1e-8)
-      influence <- spread(effects_influence(layout, factor, a))
-      expect_equal(influence, (whole %*% solve(equations)) * (whole != 0))
-    }
-  }
-})
-
 tmb_fit <- function(formula, ..., data = d) {
   quietly(do.call(glmmTMB::glmmTMB, list(formula, data, ...)))
 }

@@ -13,8 +13,6 @@ test_that("few people or few markers give the answer of their matrix", {
       expect_same_answer(x, fit(dense_genomic(cohort$counts[, markers])), 1e-4)
       expect_null(tidy(x)$mc.error)
     }
-    route <- if (ncol(g) == 40L) "markers" else "dense"
-    expect_identical(genotype_route(x$model, x$control), route)
   }
 })
 
@@ -26,21 +24,6 @@ test_that("many traits and exact calibration work from the markers' side", {
   })
   expect_same_answer(fits[[1L]], fits[[2L]], 1e-4)
   expect_close(set_table(calibrated(fits[[1L]])), set_table(calibrated(fits[[2L]])), 1e-3)
-})
-
-test_that("the route follows the size of the job", {
-  route <- function(people, markers, ...) {
-    model <- pedigree_profile(y ~ 1, recorded, K = cohort$g, control = no_curves())$model
-    model$y <- matrix(0, people)
-    model$effects[[1L]]$level <- seq_len(people)
-    model$effects[[1L]]$matrix$columns <- seq_len(markers)
-    genotype_route(model, profile_control(...))
-  }
-  expect_identical(route(2000, 5e5), "dense")
-  expect_identical(route(1e5, 2000), "markers")
-  expect_identical(route(2e4, 2e4), "iterative")
-  expect_identical(route(2000, 5e5, memory = 0.05), "iterative")
-  expect_identical(route(2e4, 3e4, backend = "dense"), "dense")
 })
 
 test_that("every back end predicts those without records, and the markers add up to that", {
@@ -66,7 +49,7 @@ test_that("every back end predicts those without records, and the markers add up
 test_that("draws through genotypes have their matrix as covariance", {
   x <- pedigree_profile(y ~ 1, cohort$records[1:60, ], K = cohort$g, control = iterative())
   model <- for_draws(x$model, x$control)
-  units <- drawn_records(model, c(2, 0.5), c(diag(normals_per_draw(model))), x$control)
+  units <- drawn_records(model, c(2, 0.5), c(diag(normals_per_draw(model, x$control))), x$control)
   expected <- 2 * dense_genomic(cohort$counts)[1:60, 1:60] + diag(0.5, 60L)
   expect_equal(tcrossprod(units), expected, ignore_attr = TRUE)
 })

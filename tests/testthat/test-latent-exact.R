@@ -193,3 +193,25 @@ test_that("the logistic law's density at a quantile is right for any share", {
     expect_close(logistic_density(over(plogis, -2)$value, share), over(dlogis, -2)$value, 1e-6)
   }
 })
+
+test_that("a set of a model with slopes goes on past a standard deviation of 0", {
+  for (seed in c(1, 3, 8, 13)) {
+    withr::local_seed(seed)
+    d <- data.frame(x = stats::rnorm(40), g = gl(8, 5))
+    d$y <- stats::rpois(40, exp(d$x / 2 + stats::rnorm(8, sd = 0.5)[d$g]))
+    x <- pedigree_profile(
+      y ~ x + (x | g), d, family = poisson(), method = "ML", quantity = "x", control = no_curves()
+    )
+    # A free Cholesky factor does not stall where the matrix is singular.
+    deviance <- function(root, slope) {
+      entries <- c(root[[1L]]^2, sum(root[2:3]^2), root[[1L]] * root[[2L]])
+      2 * (c(logLik(x)) - loglik_at(x, replace(coef(x), -4L, c(entries, slope))))
+    }
+    for (end in confint(x)) {
+      searches <- lapply(c(-0.4, 0.4), function(sign) {
+        stats::optim(c(0.4, sign, 0.1), deviance, slope = end, control = list(reltol = 1e-5))$value
+      })
+      expect_equal(min(unlist(searches)), stats::qchisq(0.95, 1), tolerance = 2e-3)
+    }
+  }
+})

@@ -1,12 +1,12 @@
 //! Entry points for genotypes: packing, tallies, their matrix, and products with it.
 
-use crate::one_ratio::resources;
 use crate::pedigree::from_rows;
+use crate::request::resources;
 use crate::{host, request::Request};
 use extendr_api::prelude::*;
-use proflik_mixed::genotypes::{pack, Digits, Genotypes, Pairs, Panel, Store, Tally};
+use proflik_mixed::kernel::genotypes::{pack, Genotypes, Pairs, Panel, Store, Tally};
 use proflik_mixed::resources::Workers;
-use proflik_mixed::response::by_columns;
+use proflik_mixed::spec::response::by_columns;
 
 /// Reads what `panel_fields()` in R writes.
 pub fn panel(genotypes: &Request) -> Panel<'_> {
@@ -75,22 +75,14 @@ fn rs_tally_genotypes(request: List) -> Robj {
     })
 }
 
-fn digits(request: &Request) -> Digits {
-    if request.flag("single") {
-        Digits::Single
-    } else {
-        Digits::Double
-    }
-}
-
 #[extendr]
 fn rs_pairwise_matrix(request: List) -> Robj {
     host::serve(request, |request, _| {
         with_genotypes(request, |genotypes, workers| {
             let mut matrix = RMatrix::<f64>::new(genotypes.people(), genotypes.people());
-            let shares = request.doubles("shares");
+            let (shares, digits) = (request.doubles("shares"), genotypes.matrix_digits());
             let Pairs { factors, batching } =
-                genotypes.form_by_pairs(matrix.data_mut(), shares, digits(request), workers)?;
+                genotypes.form_by_pairs(matrix.data_mut(), shares, digits, workers)?;
             Ok(list!(matrix = matrix, factors = factors, batching = batching).into())
         })
     })
@@ -101,7 +93,7 @@ fn rs_genomic_matrix(request: List) -> Robj {
     host::serve(request, |request, _| {
         with_genotypes(request, |genotypes, workers| {
             let mut matrix = RMatrix::<f64>::new(genotypes.people(), genotypes.people());
-            genotypes.form(matrix.data_mut(), digits(request), workers)?;
+            genotypes.form(matrix.data_mut(), genotypes.matrix_digits(), workers)?;
             Ok(matrix.into())
         })
     })

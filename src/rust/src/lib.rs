@@ -4,14 +4,11 @@
 
 use extendr_api::prelude::*;
 
-mod batch;
 mod calls;
-mod components;
 mod genotypes;
 mod host;
-mod latent;
 mod matrix;
-mod one_ratio;
+mod mixed;
 mod pedigree;
 mod profile;
 mod request;
@@ -20,11 +17,9 @@ mod ties;
 
 extendr_module! {
     mod proflik;
-    use components;
     use genotypes;
-    use latent;
     use matrix;
-    use one_ratio;
+    use mixed;
     use pedigree;
     use profile;
     use ties;

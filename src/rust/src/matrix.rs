@@ -2,11 +2,11 @@
 //! relationship matrix that is given by its inverse, and a design's aliased columns.
 
 use crate::host;
-use crate::one_ratio::{compressed, resources};
 use crate::pedigree::from_rows;
+use crate::request::{compressed, resources};
 use extendr_api::prelude::*;
-use proflik_mixed::fixed::aliased_columns;
-use proflik_mixed::precision::{invert_dense, Precision};
+use proflik_mixed::algebra::fixed::aliased_columns;
+use proflik_mixed::kernel::precision::{invert_dense, Precision};
 use proflik_model::watch;
 
 /// Two tiles of this side fit in the cache, so that reading across rows is cheap.

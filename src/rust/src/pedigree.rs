@@ -1,11 +1,11 @@
 //! Pedigrees from R, where rows count from 1 and an unknown parent is 0.
 
 use crate::host;
-use crate::one_ratio::resources;
+use crate::request::resources;
 use crate::request::Request;
 use extendr_api::prelude::*;
-use proflik_mixed::pedigree::{parents_first, Genomic, Parents, Pedigree};
-use proflik_mixed::response::by_columns;
+use proflik_mixed::kernel::pedigree::{parents_first, Genomic, Parents, Pedigree};
+use proflik_mixed::spec::response::by_columns;
 
 /// Counts from 0, which turns R's 0 into `UNKNOWN`.
 pub fn from_rows(rows: &[i32]) -> Vec<u32> {

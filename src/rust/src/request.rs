@@ -4,6 +4,8 @@
 //! is a fault in the package, and panics.
 
 use extendr_api::{Attributes, Conversions, List, Rinternals, Robj};
+use proflik_mixed::algebra::sparse::Compressed;
+use proflik_mixed::resources::Resources;
 
 pub struct Request {
     fields: Vec<(&'static str, Robj)>,
@@ -55,6 +57,11 @@ impl Request {
         self.typed(name, Robj::as_integer_slice)
     }
 
+    /// R's positions, counted from 0.
+    pub fn indices(&self, name: &str) -> Vec<usize> {
+        self.integers(name).iter().map(|&index| index as usize - 1).collect()
+    }
+
     /// A raw vector, without a copy.
     pub fn bytes(&self, name: &str) -> &[u8] {
         self.typed(name, Robj::as_raw_slice)
@@ -81,9 +88,23 @@ impl Request {
         Self::new(self.typed(name, Robj::as_list))
     }
 
+    pub fn optional_section(&self, name: &str) -> Option<Self> {
+        self.has(name).then(|| self.section(name))
+    }
+
     /// A field that is a list of named lists.
     pub fn sections(&self, name: &str) -> Vec<Self> {
         let items = self.typed(name, Robj::as_list);
         items.values().map(|item| Self::new(item.as_list().expect("a list of lists"))).collect()
     }
+}
+
+/// Reads what `compressed_fields()` in R writes.
+pub fn compressed(matrix: &Request) -> Compressed<'_> {
+    let (starts, rows) = (matrix.integers("starts"), matrix.integers("rows"));
+    Compressed { starts, rows, values: matrix.doubles("values") }
+}
+
+pub fn resources(request: &Request) -> Resources {
+    Resources { threads: request.count("threads"), memory: request.number("memory") }
 }

@@ -9,8 +9,10 @@ use faer::sparse::linalg::cholesky::{
 use faer::sparse::linalg::SupernodalThreshold;
 use faer::sparse::{SparseColMat, Triplet};
 use faer::{Par, Side};
+use proflik_mixed::algebra::sparse::{
+    fill_reducing_order, places, Factor, Pivots, Sparse, Structure,
+};
 use proflik_mixed::resources::{Resources, Workers};
-use proflik_mixed::sparse::{fill_reducing_order, places, Factor, Pivots, Sparse, Structure};
 use proflik_model::Random;
 use std::time::Instant;
 

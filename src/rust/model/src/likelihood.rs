@@ -41,6 +41,12 @@ pub trait Likelihood {
         Ok(Vec::new())
     }
 
+    /// Points of nearly the same model as `x` whose parameters are far from it, as where a standard
+    /// deviation of 0 leaves a correlation open. A quantity that ends at `x` may go on from them.
+    fn neighbours(&self, _x: &[f64]) -> Vec<Vec<f64>> {
+        Vec::new()
+    }
+
     /// Whether the log-likelihood may stay high as a parameter grows without limit.
     fn may_level_off(&self) -> bool {
         true
@@ -89,6 +95,12 @@ pub trait Likelihood {
     /// the error of the difference.
     fn probe_errors(&self, _x: &[f64]) -> Vec<f64> {
         Vec::new()
+    }
+
+    /// Is told the probes' greatest error at an end, as a share of the standard error, and adds to
+    /// them if that is too much. `settle` then reports the change.
+    fn add_probes(&mut self, _error_share: f64) -> Result<()> {
+        Ok(())
     }
 
     fn caveats(&self) -> Vec<Caveat> {

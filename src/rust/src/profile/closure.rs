@@ -2,8 +2,7 @@
 
 use crate::host::Host;
 use extendr_api::{GetSexp, Language, Robj, SEXP};
-use proflik_model::{Error, Quantity, Result};
-use std::cell::RefCell;
+use proflik_model::{Error, Result};
 use std::rc::Rc;
 
 // R's objects are opaque, and cross only as pointers.
@@ -21,7 +20,6 @@ pub enum Role {
     Loglik,
     Gradient,
     Information,
-    Escapes,
     Density,
     Quantity,
 }
@@ -32,7 +30,6 @@ impl Role {
             Self::Loglik => "log-likelihood",
             Self::Gradient => "gradient",
             Self::Information => "information",
-            Self::Escapes => "escapes",
             Self::Density => "density",
             Self::Quantity => "quantity",
         }
@@ -144,26 +141,5 @@ impl Closure {
             "value",
             format!("The {role} must return {wanted}, but returned {got}."),
         ))
-    }
-}
-
-/// One of the `size` numbers that a function returns.
-pub struct Element {
-    pub closure: Rc<RefCell<Closure>>,
-    pub index: usize,
-    pub size: usize,
-}
-
-impl Quantity for Element {
-    fn value(&mut self, x: &[f64]) -> Result<f64> {
-        Ok(self.closure.borrow_mut().numbers(x, self.size)?[self.index])
-    }
-
-    fn value_again(&mut self, x: &[f64]) -> Result<f64> {
-        Ok(self.closure.borrow_mut().call_again(x, self.size)?[self.index])
-    }
-
-    fn evaluations(&self) -> usize {
-        self.closure.borrow().calls()
     }
 }

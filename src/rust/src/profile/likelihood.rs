@@ -2,9 +2,11 @@
 
 use super::closure::{Closure, Role};
 use crate::host::Host;
+use crate::mixed::covariance::parameters;
 use crate::request::Request;
 use extendr_api::Robj;
 use proflik_core::density::Density;
+use proflik_mixed::covariance::{Escapes, OfCovariances, Parameters};
 use proflik_model::{
     Bounds, Derivatives, Expansion, Likelihood, LinearConstraint, Observations, Result,
 };
@@ -14,8 +16,6 @@ extern "C" {
     fn proflik_range_was_left() -> i32;
 }
 
-const ESCAPES: usize = 4;
-
 pub struct ClosureLikelihood {
     /// Gives the log-likelihood, or the `count` arguments of the density if there is one.
     function: Closure,
@@ -23,8 +23,10 @@ pub struct ClosureLikelihood {
     density: Option<Density>,
     gradient: Option<Closure>,
     information: Option<Closure>,
-    /// Gives `ESCAPES` points, of which those with NaN are none.
-    escapes: Option<Closure>,
+    /// Of any covariance matrices among the first parameters, with the units of each one's rows.
+    parameters: Parameters,
+    units: Vec<Vec<f64>>,
+    escapes: Escapes,
     bounds: Bounds,
     constraints: Vec<LinearConstraint>,
     start: Vec<f64>,
@@ -37,13 +39,16 @@ impl ClosureLikelihood {
         };
         let parts = source.has("observations").then(|| source.section("observations"));
         let function = parts.as_ref().map_or(source.object("loglik"), |p| p.object("arguments"));
+        let blocks = if source.has("blocks") { source.sections("blocks") } else { Vec::new() };
         Self {
             function: Closure::new(host, function.clone(), names, Role::Loglik),
             count: parts.as_ref().map_or(1, |parts| parts.count("rows") * parts.count("columns")),
             density: parts.as_ref().map(|parts| read_density(host, parts)),
             gradient: optional(Role::Gradient),
             information: optional(Role::Information),
-            escapes: optional(Role::Escapes),
+            parameters: parameters(source),
+            units: blocks.iter().map(|block| block.doubles("units").to_vec()).collect(),
+            escapes: Escapes::default(),
             bounds: Bounds {
                 lower: source.doubles("lower").to_vec(),
                 upper: source.doubles("upper").to_vec(),
@@ -81,6 +86,20 @@ fn read_constraints(source: &Request) -> Vec<LinearConstraint> {
     (0..least.len()).map(|k| LinearConstraint { weights: row(k), least: least[k] }).collect()
 }
 
+impl OfCovariances for ClosureLikelihood {
+    fn parameters(&self) -> &Parameters {
+        &self.parameters
+    }
+
+    fn units(&self, block: usize) -> Vec<f64> {
+        self.units[block].clone()
+    }
+
+    fn escapes_mut(&mut self) -> &mut Escapes {
+        &mut self.escapes
+    }
+}
+
 impl Likelihood for ClosureLikelihood {
     fn bounds(&self) -> &Bounds {
         &self.bounds
@@ -95,10 +114,11 @@ impl Likelihood for ClosureLikelihood {
     }
 
     fn escapes(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
-        let Some(closure) = self.escapes.as_mut() else { return Ok(Vec::new()) };
-        let points = closure.numbers(x, ESCAPES * x.len())?;
-        let given = points.chunks(x.len()).filter(|point| !point.iter().any(|v| v.is_nan()));
-        Ok(given.map(<[f64]>::to_vec).collect())
+        self.find_escapes(x)
+    }
+
+    fn neighbours(&self, x: &[f64]) -> Vec<Vec<f64>> {
+        self.singular_neighbours(x)
     }
 
     fn value(&mut self, x: &[f64]) -> Result<f64> {

@@ -1,8 +1,9 @@
 //! The profiler's entry points. Each takes `source`, `names`, `quantities`, `threads` and an
 //! optional `members`, as `source::Source` reads them.
 
-mod closure;
+pub mod closure;
 mod likelihood;
+mod quantities;
 mod region;
 mod source;
 mod tables;
@@ -10,8 +11,9 @@ mod tables;
 use crate::host::serve;
 use crate::request::Request;
 use extendr_api::{extendr, extendr_module, list, Length, List, Robj};
-use proflik_core::profile::{self, Budget, Cutoff, Record, Settings, Term};
+use proflik_core::profile::{self, Budget, Cutoff, Profile, Record, Settings, Term};
 use proflik_model::Result;
+use quantities::{quantities, Recipe};
 use source::Source;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -80,6 +82,16 @@ fn by_member(request: &Request, name: &str) -> HashMap<usize, Vec<Vec<f64>>> {
     found
 }
 
+/// The probes' greatest error at an end, as a share of that term's standard error.
+fn probe_share(profile: &Profile) -> f64 {
+    let shares =
+        profile.terms.iter().flatten().filter(|term| term.flat.is_empty()).flat_map(|term| {
+            let ends = term.pieces.iter().flat_map(|piece| [&piece.low, &piece.high]);
+            ends.map(|end| end.probe_error / term.standard_error)
+        });
+    shares.filter(|share| share.is_finite()).fold(0.0, f64::max)
+}
+
 #[extendr]
 fn rs_profile(request: List) -> Robj {
     serve(request, |request, host| {
@@ -109,15 +121,14 @@ fn rs_profile(request: List) -> Robj {
             let start = starts.as_ref().map(|starts| starts[&member][0].clone());
             let settings = Settings { start, ..settings.clone() };
             let profile = profile::profile(likelihood, terms.collect(), &settings)?;
-            if !profile.finished {
+            let (evaluations, caveats) = (likelihood.evaluations(), likelihood.caveats());
+            if profile.finished {
+                likelihood.add_probes(probe_share(&profile))?;
+            } else {
                 // No budget is left for a repeat.
                 likelihood.settle();
             }
-            Ok(Profiled {
-                profile,
-                evaluations: likelihood.evaluations(),
-                caveats: likelihood.caveats(),
-            })
+            Ok(Profiled { profile, evaluations, caveats })
         })?;
         let names = request.object("names").as_str_vector().expect("names");
         let stopped = results.iter().flatten().any(|done| !done.profile.finished);
@@ -173,6 +184,36 @@ fn rs_loglik(request: List) -> Robj {
     })
 }
 
+/// The gradient of the first member's log-likelihood at one `point`.
+#[extendr]
+fn rs_gradient(request: List) -> Robj {
+    serve(request, |request, host| {
+        let x = request.doubles("point");
+        let mut results = Source::new(request, host).each(|_, likelihood, _| {
+            let mut gradient = vec![f64::NAN; x.len()];
+            likelihood.gradient(x, &mut gradient).map(|()| gradient)
+        })?;
+        Ok(results.remove(0)?.into())
+    })
+}
+
+/// The value of each quantity at one `point` of one `member`.
+#[extendr]
+fn rs_quantity_values(request: List) -> Robj {
+    serve(request, |request, host| {
+        let x = request.doubles("point");
+        let recipes = Vec::from_iter(
+            request.sections("quantities").iter().map(|given| Recipe::new(given, x.len())),
+        );
+        let mut quantities = quantities(&recipes, host, request.count("member") - 1, x.len());
+        Ok(quantities
+            .iter_mut()
+            .map(|quantity| quantity.value(x))
+            .collect::<Result<Vec<f64>>>()?
+            .into())
+    })
+}
+
 #[extendr]
 fn rs_chi_square_cutoff(request: List) -> Robj {
     serve(request, |request, _| Ok(profile::chi_square_cutoff(request.number("level")).into()))
@@ -193,6 +234,8 @@ extendr_module! {
     fn rs_profile_at;
     fn rs_null_deviances;
     fn rs_loglik;
+    fn rs_gradient;
+    fn rs_quantity_values;
     fn rs_chi_square_cutoff;
     fn rs_chi_square_tail;
 }

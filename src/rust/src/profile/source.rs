@@ -1,92 +1,35 @@
 //! The likelihoods and quantities of a request, whether they live in R or in Rust.
 
-use super::closure::{Closure, Element, Role};
 use super::likelihood::ClosureLikelihood;
-use crate::batch::OpenBatch;
-use crate::components::share;
+use super::quantities::{quantities, Quantities, Recipe, Weights};
 use crate::host::Host;
+use crate::mixed::OpenBatch;
 use crate::request::Request;
 use extendr_api::{ExternalPtr, Length, Robj};
-use proflik_mixed::components::Share;
-use proflik_model::{watch, Batch, Error, Likelihood, Quantity, Ratio, Result};
+use proflik_model::{watch, Batch, Error, Likelihood, Result};
 use rayon::prelude::*;
-use std::cell::RefCell;
 use std::rc::Rc;
 
 /// Members per round of threaded work. Interrupts are seen between rounds.
 const ROUND: usize = 256;
-/// A likelihood usually settles after one or two. One that does not fails the profile's checks.
+/// A likelihood usually settles after one or two.
 const MOST_REPEATS: usize = 8;
 
-type Quantities = Vec<Box<dyn Quantity>>;
-
-/// The weights of a ratio: one column for all members of a batch, or one for each.
-struct Weights {
-    numerator: Vec<f64>,
-    denominator: Option<Vec<f64>>,
-    size: usize,
-}
-
-impl Weights {
-    fn ratio(&self, member: usize) -> Box<dyn Quantity> {
-        let column = |all: &Vec<f64>| all.chunks(self.size).nth(member).unwrap_or(all).to_vec();
-        Box::new(Ratio {
-            numerator: column(&self.numerator),
-            denominator: self.denominator.as_ref().map(column),
-        })
-    }
-}
-
-/// How a quantity is computed: by Rust, on any thread, or by an R function.
-enum Recipe {
-    Ratio(Weights),
-    Share(Share),
-    /// An element of what a function returns. Without a function, it is that of the quantity before.
-    Element {
-        function: Option<Robj>,
-        index: usize,
-        size: usize,
-    },
-}
-
-impl Recipe {
-    fn new(quantity: &Request, size: usize) -> Self {
-        match quantity.has("index") {
-            true => Self::Element {
-                function: quantity.optional("fn"),
-                index: quantity.count("index") - 1,
-                size: quantity.count("size"),
-            },
-            false if quantity.has("top") => Self::Share(share(quantity)),
-            false => Self::Ratio(Weights {
-                numerator: quantity.doubles("numerator").to_vec(),
-                denominator: quantity.optional_doubles("denominator"),
-                size,
-            }),
-        }
-    }
-
-    fn weights(&self) -> Option<&Weights> {
-        match self {
-            Self::Ratio(weights) => Some(weights),
-            Self::Share(_) | Self::Element { .. } => None,
-        }
-    }
-}
-
-/// Repeats a job until the likelihood has stayed the same throughout.
+/// Repeats a job until the likelihood has stayed the same throughout. It changes while its surrogate
+/// gains nodes, and when it is given more probes. One that never settles has no result.
 fn settled<T>(
     mut likelihood: Box<dyn Likelihood + '_>,
     job: impl Fn(&mut dyn Likelihood) -> Result<T>,
 ) -> Result<T> {
-    let mut outcome = job(likelihood.as_mut());
-    for _ in 0..MOST_REPEATS {
+    for _ in 0..=MOST_REPEATS {
+        let outcome = job(likelihood.as_mut());
         if !likelihood.settle() || watch::checkpoint().is_err() {
-            break;
+            return outcome;
         }
-        outcome = job(likelihood.as_mut());
     }
-    outcome
+    let message = "The approximation of this likelihood kept changing while it was profiled. Set \
+                   `backend = \"dense\"` in `profile_control()`, or fit fewer variances.";
+    Err(Error::refused("numerical", message))
 }
 
 pub struct Source<'r> {
@@ -148,7 +91,9 @@ impl<'r> Source<'r> {
             } else {
                 let _quiet = (self.members.len() > 1).then(watch::without_progress);
                 let member = round[0];
-                let run = |own: &mut dyn Likelihood| job(member, own, self.quantities(member));
+                let run = |own: &mut dyn Likelihood| {
+                    job(member, own, quantities(&self.recipes, self.host, member, self.names.len()))
+                };
                 results.push(self.likelihood(batch, member).and_then(|own| settled(own, run)));
             }
         }
@@ -165,21 +110,5 @@ impl<'r> Source<'r> {
             Some(batch) => batch.likelihood(member),
             None => Ok(Box::new(ClosureLikelihood::new(self.host, &self.model, &self.names))),
         }
-    }
-
-    fn quantities(&self, member: usize) -> Quantities {
-        let mut shared = None;
-        let quantity = |recipe: &Recipe| match *recipe {
-            Recipe::Ratio(ref weights) => weights.ratio(member),
-            Recipe::Share(ref share) => Box::new(share.clone()),
-            Recipe::Element { ref function, index, size } => {
-                if let Some(function) = function.clone() {
-                    let closure = Closure::new(self.host, function, &self.names, Role::Quantity);
-                    shared = Some(Rc::new(RefCell::new(closure)));
-                }
-                Box::new(Element { closure: shared.clone().expect("a function"), index, size })
-            }
-        };
-        self.recipes.iter().map(quantity).collect()
     }
 }

@@ -157,6 +157,10 @@ impl<'a> Problem<'a> {
         Ok(points.iter().map(|point| self.reduce(point)).collect())
     }
 
+    pub fn neighbours(&self, x: &Vector) -> Vec<Vector> {
+        self.likelihood.neighbours(&self.expand(x)).iter().map(|point| self.reduce(point)).collect()
+    }
+
     pub fn reduce(&self, whole: &[f64]) -> Vector {
         self.domain.clamp(gather(whole, &self.free))
     }

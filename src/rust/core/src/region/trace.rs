@@ -99,7 +99,7 @@ impl Walk {
                     return Ok((self.vertices.split_off(first), true));
                 }
                 self.vertices.push(next);
-                if self.vertices.len() % RECHECK_INTERVAL == 0 {
+                if self.vertices.len().is_multiple_of(RECHECK_INTERVAL) {
                     self.retreat(rivals, anchor)?;
                 }
                 continue;

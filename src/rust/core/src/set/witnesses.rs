@@ -6,7 +6,7 @@ use super::gaps::{inspect_humps, split_at_gaps};
 use super::rechecks::recheck_ends;
 use super::union::{Part, Set, MOST_BRANCHES};
 use crate::continuation::{origin_near, Branch, Path, Traced};
-use crate::endpoint::{find_end, Basis, End, CLOSED_FAR_OUT};
+use crate::endpoint::{find_end, Basis, End, Status, CLOSED_FAR_OUT};
 use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
 use crate::search::Optima;
@@ -104,8 +104,22 @@ pub fn find_set(
     let radii =
         if optima.is_general() { PROBE_RADII.len() } else { usize::from(!path.has_closed_form()) };
     probe_region(path, set, origin.warm_start(), &PROBE_RADII[..radii])?;
+    look_beyond_bounds(path, set)?;
     if effort.rechecks > 0 || !beneath.is_empty() || path.problem().may_level_off() {
         recheck_ends(path, set, optima, &beneath, effort)?;
+    }
+    Ok(())
+}
+
+/// Tries the model's neighbours of each end that is short of the cutoff, also of those that they add.
+fn look_beyond_bounds(path: &mut Path, set: &mut Set) -> Traced<()> {
+    let mut next = 0;
+    while let Some(part) = set.parts.get(next) {
+        let short = part.ends.iter().filter(|end| end.verdict.status != Status::Crossing);
+        for x in Vec::from_iter(short.flat_map(|end| path.problem().neighbours(end.fit.x()))) {
+            try_witness(path, set, x)?;
+        }
+        next += 1;
     }
     Ok(())
 }

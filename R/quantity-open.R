@@ -1,0 +1,81 @@
+# Quantities as Rust takes them, and their values.
+
+# Each is weights, or an element of what a function returns. The elements of a band after the first
+# have no function of their own, and so share its calls.
+open_quantities <- function(quantities, model) {
+  Map(open_quantity, unname(quantities), list(model), continues_band(quantities))
+}
+
+open_quantity <- function(quantity, model, is_next = FALSE) {
+  if (quantity$kind == "ratio") {
+    return(quantity)
+  }
+  if (quantity$kind == "covariance") {
+    return(c(quantity, list(sizes = block_sizes(model$blocks))))
+  }
+  band <- if (is.null(quantity$band)) list(index = 1L, size = 1L) else quantity$band
+  c(band[c("index", "size")], list(`function` = if (!is_next) open_function(quantity, model)))
+}
+
+# Rust calls `fn` with the entries of any covariances, the other parameters and the `derived`
+# quantities. It calls `quiet` in its place where a standard deviation is 0.
+open_function <- function(quantity, model) {
+  sizes <- block_sizes(model[["blocks"]])
+  is_observed <- vapply(quantity$derived, function(derived) derived$kind == "observed", NA)
+  derived <- replace(as.list(quantity$derived), is_observed, list(ratio_quantity(0)))
+  fn <- if (quantity$kind == "observed") {
+    observed_function(quantity, model)
+  } else {
+    on_latent_scale(quantity$user$fn, quantity$derived[is_observed], model)
+  }
+  list(
+    fn = fn, quiet = if (any(sizes > 1L)) function(values) suppressWarnings(fn(values)),
+    names = c(reported_names(model), names(derived)), sizes = sizes,
+    derived = lapply(unname(derived), open_quantity, model)
+  )
+}
+
+# `fn`, after the variances are scaled and the `observed` shares are filled in, if need be.
+on_latent_scale <- function(fn, observed, model) {
+  scale <- entry_scaler(model)
+  if (is.null(scale) && length(observed) == 0L) {
+    return(fn)
+  }
+  observed <- lapply(observed, observed_function, model)
+  function(values) {
+    for (name in names(observed)) values[[name]] <- observed[[name]](values)
+    fn(if (is.null(scale)) values else scale(values))
+  }
+}
+
+# The quantity as a function of the parameters that the profiler moves, for trait number `fit`.
+value_function <- function(quantity, model, fit = 1L) {
+  opened_function(list(open_quantity(quantity, model)), fit)
+}
+
+# The same, with every element of a band.
+whole_function <- function(quantity, model, fit = 1L) {
+  first <- open_quantity(quantity, model)
+  opened <- first[["function"]]
+  if (!is.null(opened) && all(opened$sizes == 1L) && length(opened$derived) == 0L) {
+    return(opened$fn)
+  }
+  first[names(first) == "index"] <- 1L
+  size <- max(1L, first[["size"]])
+  later <- lapply(seq_len(size)[-1L], function(index) list(index = index, size = size))
+  opened_function(c(list(first), later), fit)
+}
+
+opened_function <- function(opened, fit) {
+  function(parameters) {
+    call_rust(rs_quantity_values, quantities = opened, member = fit, point = as.double(parameters))
+  }
+}
+
+# What a function returns at a point, whatever its shape.
+unlimited_value <- function(quantity, model, point) {
+  opened <- open_function(quantity, model)
+  derived <- opened_function(opened$derived, 1L)(point)
+  values <- stats::setNames(c(converted(model, rbind(point)), derived), opened$names)
+  if (is.null(opened$quiet)) opened$fn(values) else opened$quiet(values)
+}

@@ -1,0 +1,211 @@
+//! Any positive semi-definite matrix, by parameters that lie in a box.
+//!
+//! A lone variance is its own parameter. A larger matrix has standard deviations, and for each pair
+//! of rows their partial correlation given the rows before both (Lewandowski, Kurowicka and Joe
+//! 2009). All but the last of those are held as arcsines, in which the entries are smooth at ±1.
+
+use super::structure::{Labels, Role, Structure};
+use crate::algebra::small::{pairs, Small};
+use proflik_model::Bounds;
+use std::f64::consts::FRAC_PI_2;
+
+/// A partial correlation has no meaning given one whose cosine is below this.
+const DETERMINED: f64 = 1e-7;
+
+#[derive(Clone, Copy)]
+enum Factor {
+    Linear,
+    Square,
+    Sine,
+    Cosine,
+}
+
+impl Factor {
+    fn value(self, x: f64) -> f64 {
+        match self {
+            Self::Linear => x,
+            Self::Square => x * x,
+            Self::Sine => x.sin(),
+            Self::Cosine => x.cos(),
+        }
+    }
+
+    /// The value and two derivatives.
+    fn at(self, x: f64) -> [f64; 3] {
+        let value = self.value(x);
+        match self {
+            Self::Linear => [value, 1.0, 0.0],
+            Self::Square => [value, 2.0 * x, 2.0],
+            Self::Sine => [value, x.cos(), -value],
+            Self::Cosine => [value, -x.sin(), -value],
+        }
+    }
+}
+
+/// A summand of one entry: a product of functions of distinct parameters.
+struct Product {
+    entry: usize,
+    factors: Vec<(usize, Factor)>,
+}
+
+impl Product {
+    fn values(&self, x: &[f64]) -> Vec<[f64; 3]> {
+        self.factors.iter().map(|&(index, factor)| factor.at(x[index])).collect()
+    }
+}
+
+/// The derivative of a product along the factors listed.
+fn derivative(values: &[[f64; 3]], along: &[usize]) -> f64 {
+    let order = |k: usize| along.iter().filter(|&&other| other == k).count();
+    values.iter().enumerate().map(|(k, factor)| factor[order(k)]).product()
+}
+
+pub struct Unstructured {
+    rows: usize,
+    roles: Vec<Role>,
+    products: Vec<Product>,
+    /// For each pair of rows, whether its partial correlation bears on any entry that is seen.
+    has_effect: Vec<bool>,
+}
+
+impl Unstructured {
+    pub fn new(rows: usize) -> Self {
+        Self::seen_in_part(rows, |_, _| true)
+    }
+
+    /// For a residual, of which the likelihood sees only the rows that some record has `together`.
+    pub fn seen_in_part(rows: usize, together: impl Fn(usize, usize) -> bool) -> Self {
+        let count = pairs(rows).count();
+        let role = |(index, (a, b))| match a == b {
+            true if rows == 1 => Role::Variance(a),
+            true => Role::Deviation(a),
+            false if index + 1 == count => Role::Correlation,
+            false => Role::Angle,
+        };
+        let roles = Vec::from_iter(pairs(rows).enumerate().map(role));
+        let has_effect = |(a, b)| (a + 1..rows).any(|c| together(a, c) && together(b, c));
+        let has_effect = pairs(rows).skip(rows).map(has_effect).collect();
+        Self { rows, products: products(rows, &roles), roles, has_effect }
+    }
+}
+
+fn products(rows: usize, roles: &[Role]) -> Vec<Product> {
+    let at = |pair| pairs(rows).position(|other| other == pair).expect("a pair");
+    let partial = |pair| match roles[at(pair)] {
+        Role::Angle => (at(pair), Factor::Sine),
+        _ => (at(pair), Factor::Linear),
+    };
+    let mut products = Vec::new();
+    for (entry, (a, b)) in pairs(rows).enumerate() {
+        if a == b {
+            let factor = if rows == 1 { Factor::Linear } else { Factor::Square };
+            products.push(Product { entry, factors: vec![(entry, factor)] });
+            continue;
+        }
+        let mut unexplained = vec![(a, Factor::Linear), (b, Factor::Linear)];
+        for k in 0..=a {
+            let mut factors = unexplained.clone();
+            factors.push(partial((k, b)));
+            if k < a {
+                factors.push(partial((k, a)));
+                unexplained.extend([a, b].map(|row| (at((k, row)), Factor::Cosine)));
+            }
+            products.push(Product { entry, factors });
+        }
+    }
+    products
+}
+
+impl Structure for Unstructured {
+    fn rows(&self) -> usize {
+        self.rows
+    }
+
+    fn roles(&self) -> &[Role] {
+        &self.roles
+    }
+
+    fn names(&self, labels: &Labels) -> Vec<String> {
+        let name = |(role, label): (&Role, &&str)| match role {
+            Role::Deviation(_) => format!("sd_{label}"),
+            Role::Angle => format!("angle_{label}"),
+            Role::Correlation if self.rows > 2 => format!("partial_{label}"),
+            Role::Variance(_) | Role::Correlation => label.to_string(),
+        };
+        let labels = labels.variances.iter().chain(labels.correlations);
+        self.roles.iter().zip(labels).map(name).collect()
+    }
+
+    fn bounds(&self) -> Bounds {
+        let limits = |(index, role): (usize, &Role)| match role {
+            Role::Variance(_) | Role::Deviation(_) => (0.0, f64::INFINITY),
+            _ if !self.has_effect[index - self.rows] => (0.0, 0.0),
+            Role::Angle => (-FRAC_PI_2, FRAC_PI_2),
+            Role::Correlation => (-1.0, 1.0),
+        };
+        let (lower, upper) = self.roles.iter().enumerate().map(limits).unzip();
+        Bounds { lower, upper }
+    }
+
+    fn fill_entries(&self, x: &[f64], entries: &mut [f64]) {
+        entries.fill(0.0);
+        for Product { entry, factors } in &self.products {
+            entries[*entry] +=
+                factors.iter().map(|&(i, factor)| factor.value(x[i])).product::<f64>();
+        }
+    }
+
+    /// A correlation that has no effect is 0. An indefinite matrix has its partial correlations
+    /// cut to ±1.
+    fn parameters(&self, covariance: &Small) -> Vec<f64> {
+        if self.rows == 1 {
+            return vec![covariance[0]];
+        }
+        let deviations = covariance.diagonal().map(|variance| variance.max(0.0).sqrt());
+        let correlations = covariance.map_with_location(|a, b, entry| {
+            Some(entry / (deviations[a] * deviations[b])).filter(|r| r.is_finite()).unwrap_or(0.0)
+        });
+        deviations.iter().copied().chain(partial_correlations(correlations)).collect()
+    }
+
+    fn jacobian(&self, x: &[f64]) -> Small {
+        let mut jacobian = Small::zeros(x.len(), x.len());
+        for product in &self.products {
+            let values = product.values(x);
+            for (k, &(index, _)) in product.factors.iter().enumerate() {
+                jacobian[(product.entry, index)] += derivative(&values, &[k]);
+            }
+        }
+        jacobian
+    }
+
+    fn curvature(&self, x: &[f64], score: &[f64]) -> Small {
+        let mut curvature = Small::zeros(x.len(), x.len());
+        for product in &self.products {
+            let values = product.values(x);
+            for (k, &(i, _)) in product.factors.iter().enumerate() {
+                for (l, &(j, _)) in product.factors.iter().enumerate() {
+                    curvature[(i, j)] += score[product.entry] * derivative(&values, &[k, l]);
+                }
+            }
+        }
+        curvature
+    }
+}
+
+/// The parameters of a correlation matrix, of which the upper triangle is read.
+fn partial_correlations(mut given: Small) -> Vec<f64> {
+    let (size, mut partials) = (given.nrows(), Vec::new());
+    for k in 0..size {
+        let row: Vec<f64> = given.row(k).iter().map(|r| r.clamp(-1.0, 1.0)).collect();
+        partials.extend(row[k + 1..].iter().map(|&r| if k + 2 == size { r } else { r.asin() }));
+        for (a, b) in pairs(size).filter(|&(a, b)| k < a && a < b) {
+            let cosines = [row[a], row[b]].map(|r| (1.0 - r * r).sqrt());
+            given[(a, b)] = match cosines[0].min(cosines[1]) > DETERMINED {
+                true => (given[(a, b)] - row[a] * row[b]) / (cosines[0] * cosines[1]),
+                false => 0.0,
+            };
+        }
+    }
+    partials
+}

@@ -1,0 +1,247 @@
+//! Estimates of the fixed effects, and predictions of the random ones, at given parameters.
+
+mod draws;
+mod groups;
+
+pub use draws::{draw, normals_per_draw};
+pub use groups::Groups;
+
+use crate::algebra::small::Small;
+use crate::gaussian::evaluator::{Evaluator, Prepared};
+use crate::gaussian::GaussianBatch;
+use crate::kernel::genotypes::Digits;
+use crate::resources::Workers;
+use crate::solve::choice::Job;
+use crate::spec::products::mixed;
+use crate::spec::Model;
+use faer::Mat;
+use proflik_model::{watch, Error, Result};
+
+/// Levels projected between two checkpoints.
+const CHUNK: usize = 256;
+/// The iterative back end gives the errors of all levels if one product for each takes no more
+/// operations than this. A projection takes some 30 products, so that is about a minute.
+const ALL_ERRORS: f64 = 1e11;
+
+/// The levels whose prediction errors are wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Errors<'e> {
+    None,
+    /// All, unless that would take the iterative back end too long.
+    All,
+    /// These rows of the kernel, counted from 1.
+    Of(&'e [i32]),
+}
+
+/// One trait's generalised least-squares estimates, for the columns of X that were kept.
+pub struct FixedEffects {
+    pub columns: Vec<usize>,
+    pub estimates: Vec<f64>,
+    pub variances: Vec<f64>,
+}
+
+/// The best linear unbiased predictions for all levels of one column of a term, on one trait.
+pub struct Predictions {
+    pub own: usize,
+    pub column: usize,
+    pub estimates: Vec<f64>,
+    /// The kernel times these gives the estimates, apart from any genetic groups.
+    pub weights: Vec<f64>,
+    /// The prediction error variances, which allow for the estimation of the fixed effects. NaN for
+    /// those that were not computed.
+    pub errors: Vec<f64>,
+    /// The variances before any record is seen.
+    pub variances: Vec<f64>,
+}
+
+/// How the covariance of some fixed effects depends on the parameters. Matrices are by columns.
+pub struct Sensitivity {
+    /// Its derivative along each parameter in turn.
+    pub slopes: Vec<f64>,
+    /// The parameters' average information, under REML.
+    pub information: Vec<f64>,
+}
+
+pub(super) struct Solution<'a> {
+    pub evaluator: Evaluator<'a>,
+    pub covariances: Vec<Small>,
+    projected: Vec<f64>,
+    pub coefficients: Vec<f64>,
+}
+
+fn singular() -> Error {
+    Error::refused("numerical", "The covariance of the records is singular at these parameters.")
+}
+
+impl<'a> GaussianBatch<'a> {
+    /// A model opened for its fixed effects, or for the `predictions` of the term `whole`, with
+    /// their `errors` or without.
+    pub(crate) fn for_estimates(
+        model: Model<'a>,
+        whole: Option<usize>,
+        errors: bool,
+    ) -> Result<Self> {
+        Self::new(Model { reml: true, ..model }, whole, |batch| {
+            let own = batch.blocks.iter().filter(|block| errors && Some(block.term) == whole);
+            Job::Predict(own.map(|block| block.columns.len() * block.kernel.size()).sum())
+        })
+    }
+
+    fn solve(&self, member: usize, x: &[f64]) -> Result<Solution<'a>> {
+        let mut evaluator = self.evaluator(member)?;
+        let point = evaluator.solvable(&evaluator.prepared.parameters.to_point(x));
+        let (projected, coefficients) = evaluator.factorise(&point)?.ok_or_else(singular)?;
+        let (projected, covariances) = (projected.to_vec(), evaluator.covariances(&point));
+        Ok(Solution { evaluator, covariances, projected, coefficients })
+    }
+
+    pub fn fixed_effects(&self, member: usize, x: &[f64]) -> Result<Vec<FixedEffects>> {
+        let Solution { mut evaluator, coefficients, .. } = self.solve(member, x)?;
+        let prepared = evaluator.prepared.clone();
+        let mut all = Vec::new();
+        for part in &prepared.layout.parts {
+            let (fixed, own) = (&part.fixed, part.columns.clone());
+            let full: Vec<usize> = fixed.full_columns().map(|j| own.start + j).collect();
+            let covariance = evaluator.solver.fixed_covariance(&full)?;
+            let rows = covariance.columns.subrows(own.start, own.len());
+            let given = fixed.to_given(&coefficients[own.clone()]);
+            all.push(FixedEffects {
+                columns: fixed.kept.clone(),
+                estimates: fixed.kept.iter().map(|&j| given[j]).collect(),
+                variances: fixed.given_variances(&covariance.diagonal[own], rows),
+            });
+        }
+        Ok(all)
+    }
+
+    /// By columns, over all columns of each trait's design in turn. One that was dropped has zeros.
+    pub fn fixed_covariance(&self, member: usize, x: &[f64]) -> Result<Vec<f64>> {
+        let mut evaluator = self.solve(member, x)?.evaluator;
+        let (prepared, rank) = (evaluator.prepared.clone(), evaluator.layout().x.width());
+        self.model.resources.require(4.0 * (rank as f64).powi(2))?;
+        let to_given = |basis: &[f64]| -> Vec<f64> {
+            prepared
+                .layout
+                .parts
+                .iter()
+                .flat_map(|own| own.fixed.to_given(&basis[own.columns.clone()]))
+                .collect()
+        };
+        let basis = evaluator.solver.fixed_covariance(&Vec::from_iter(0..rank))?.columns;
+        let half: Vec<Vec<f64>> = (0..rank).map(|j| to_given(basis.col_as_slice(j))).collect();
+        let rows = 0..self.model.designs.iter().map(|own| own.columns()).sum();
+        Ok(rows.flat_map(|i| to_given(&Vec::from_iter(half.iter().map(|own| own[i])))).collect())
+    }
+
+    /// For the model's `coefficients`.
+    pub fn sensitivity(&self, member: usize, x: &[f64]) -> Result<Sensitivity> {
+        let mut evaluator = self.evaluator(member)?;
+        let parameters = self.model.parameters();
+        let evaluation = evaluator.evaluate(&parameters.to_point(x), true)?.ok_or_else(singular)?;
+        let (slopes, jacobian) =
+            (evaluation.slopes(), parameters.jacobian(&x[..parameters.count()]));
+        let entries = slopes.coefficients.iter().flat_map(|own| own.covariance.iter().copied());
+        let along = Small::from_iterator(
+            self.model.coefficients.len().pow(2),
+            parameters.entry_count(),
+            entries,
+        );
+        Ok(Sensitivity {
+            slopes: (along * &jacobian).data.into(),
+            information: (jacobian.tr_mul(&slopes.products) * &jacobian * 0.5).data.into(),
+        })
+    }
+
+    pub fn predictions(
+        &self,
+        member: usize,
+        x: &[f64],
+        term: usize,
+        groups: Option<Groups>,
+        wanted: Errors,
+    ) -> Result<Vec<Predictions>> {
+        let (mut solution, mut all) = (self.solve(member, x)?, Vec::new());
+        for (index, block) in self.blocks.iter().enumerate().filter(|own| own.1.term == term) {
+            let errors = solution.errors(index, wanted)?;
+            let (covariance, kernel) = (&solution.covariances[index], &block.kernel);
+            let loadings = solution.evaluator.prepared.effects[index].loadings.iter();
+            let gathered = Vec::from_iter(loadings.map(|own| own.gather(&solution.projected)));
+            let weights = mixed(covariance, &gathered);
+            let in_given_order = |value: &dyn Fn(usize) -> f64| {
+                kernel.places.iter().map(|&level| value(level as usize)).collect()
+            };
+            for (row, weights) in weights.iter().enumerate() {
+                let estimates = kernel.times(weights.clone());
+                let (own, column) = block.coefficient(row);
+                let variance = |j: usize| covariance[(row, row)] * kernel.diagonal[j];
+                let error = |j: usize| errors[row][j].clamp(0.0, variance(j).max(0.0));
+                let mut predictions = Predictions {
+                    own,
+                    column: self.model.covariances[index].columns[column],
+                    estimates: in_given_order(&|j| estimates[j]),
+                    weights: in_given_order(&|j| weights[j]),
+                    errors: in_given_order(&error),
+                    variances: in_given_order(&variance),
+                };
+                if let Some(groups) =
+                    groups.filter(|own| own.direct.contains(&(predictions.column as i32 + 1)))
+                {
+                    solution.add_groups(groups, (index, row), &mut predictions)?;
+                }
+                all.push(predictions);
+            }
+        }
+        Ok(all)
+    }
+}
+
+impl Solution<'_> {
+    /// For each coefficient and level: the prior variance less c'Pc, for its covariance c with the
+    /// records.
+    fn errors(&mut self, block: usize, wanted: Errors) -> Result<Vec<Vec<f64>>> {
+        if wanted != Errors::None {
+            if let Some(errors) = self.evaluator.solver.prediction_errors(block)? {
+                return Ok(errors);
+            }
+        }
+        let (Prepared { effects, layout, .. }, covariance) =
+            (&*self.evaluator.prepared, &self.covariances[block]);
+        let (effect, width) = (&effects[block], covariance.nrows());
+        let (kernel, levels) = (&effect.kernel, self.levels_for(block, wanted));
+        let mut errors = vec![vec![f64::NAN; kernel.size()]; width];
+        for (index, chunk) in levels.chunks(CHUNK).enumerate() {
+            watch::progress("prediction errors", (index * CHUNK) as f64 / levels.len() as f64)?;
+            let unit = |&level: &usize| (0..kernel.size()).map(|j| f64::from(j == level)).collect();
+            let units = Vec::from_iter(chunk.iter().map(unit));
+            let mut columns = Mat::zeros(layout.size(), chunk.len() * width);
+            let related = kernel.times_each(&units, Digits::Double, &Workers::new(1))?;
+            for (index, related) in related.iter().enumerate() {
+                for (a, b) in (0..width).flat_map(|a| (0..width).map(move |b| (a, b))) {
+                    let scaled: Vec<f64> =
+                        related.iter().map(|own| own * covariance[(a, b)]).collect();
+                    effect.loadings[b].spread(&scaled, columns.col_as_slice_mut(index * width + a));
+                }
+            }
+            for (j, fit) in self.evaluator.solver.project(&mut columns)?.iter().enumerate() {
+                let (row, level) = (j % width, chunk[j / width]);
+                errors[row][level] =
+                    covariance[(row, row)] * kernel.diagonal[level] - fit.quadratic;
+            }
+        }
+        Ok(errors)
+    }
+
+    fn levels_for(&self, block: usize, wanted: Errors) -> Vec<usize> {
+        let Prepared { blocks, plan, .. } = &*self.evaluator.prepared;
+        let kernel = &blocks[block].kernel;
+        let product = plan.clone().as_iterative().map_or(0.0, |own| own.product_cost());
+        let is_costly = product * (blocks[block].size() * kernel.size()) as f64 > ALL_ERRORS;
+        match wanted {
+            Errors::Of(rows) => {
+                rows.iter().map(|&row| kernel.places[row as usize - 1] as usize).collect()
+            }
+            Errors::All if !is_costly => (0..kernel.size()).collect(),
+            _ => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! What is known at one point, and what follows from it for points nearby.
+
+use crate::algebra::small::Small;
+use crate::algebra::{add_scaled, dot};
+use nalgebra::DVector;
+
+/// Minus twice the log-likelihood is a constant plus `log_det` plus `quadratic`.
+#[derive(Clone, Debug)]
+pub struct Evaluation {
+    pub log_det: f64,
+    pub quadratic: f64,
+    pub coefficients: Coefficients,
+    /// Whether the factorisation lost nearly all digits of some pivot.
+    pub rough: bool,
+    pub slopes: Option<Slopes>,
+}
+
+/// The generalised least-squares fit of the fixed effects that are parameters.
+#[derive(Clone, Debug)]
+pub struct Coefficients {
+    pub estimates: DVector<f64>,
+    pub covariance: Small,
+}
+
+#[derive(Clone, Debug)]
+pub struct Slopes {
+    /// The derivatives of `log_det`.
+    pub traces: Vec<f64>,
+    /// y'PVᵢPy: minus the derivatives of `quadratic`.
+    pub squares: Vec<f64>,
+    /// y'PVᵢPVⱼPy: half the second derivatives of `quadratic`, and twice the average information.
+    pub products: Small,
+    pub coefficients: Vec<Coefficients>,
+}
+
+impl Evaluation {
+    pub fn slopes(&self) -> &Slopes {
+        self.slopes.as_ref().expect("an evaluation with slopes")
+    }
+
+    /// The derivatives of the log-likelihood.
+    pub fn score(&self) -> Vec<f64> {
+        let Slopes { squares, traces, .. } = self.slopes();
+        squares.iter().zip(traces).map(|(square, trace)| 0.5 * (square - trace)).collect()
+    }
+
+    pub fn rescaled(mut self, factor: f64, freedom: f64) -> Self {
+        self.log_det += freedom * factor.ln();
+        self.quadratic /= factor;
+        self.coefficients.covariance *= factor;
+        if let Some(Slopes { traces, squares, products, coefficients }) = &mut self.slopes {
+            traces.iter_mut().for_each(|trace| *trace /= factor);
+            squares.iter_mut().for_each(|square| *square /= factor.powi(2));
+            *products /= factor.powi(3);
+            coefficients.iter_mut().for_each(|own| own.estimates /= factor);
+        }
+        self
+    }
+
+    /// The second derivatives of `log_det` are estimated from those of `quadratic`.
+    pub fn stepped(mut self, step: &[f64], freedom: f64) -> Self {
+        let Slopes { traces, squares, products, coefficients } =
+            self.slopes.as_mut().expect("slopes");
+        let bend: Vec<f64> =
+            products.as_slice().chunks(step.len()).map(|own| dot(own, step)).collect();
+        let scale = freedom / self.quadratic;
+        self.log_det += dot(traces, step) - 0.5 * scale * dot(&bend, step);
+        self.quadratic += dot(&bend, step) - dot(squares, step);
+        add_scaled(traces, -scale, &bend);
+        add_scaled(squares, -2.0, &bend);
+        for (slope, &length) in coefficients.iter().zip(step) {
+            self.coefficients.estimates += &slope.estimates * length;
+            self.coefficients.covariance += &slope.covariance * length;
+        }
+        self
+    }
+
+    /// With some fixed effects held at `values` and the rest fitted, which adds d'C⁻¹d to the
+    /// quadratic form, for their distance d from their estimates and their covariance C. The slopes
+    /// are then those along the point and the values.
+    pub fn holding(mut self, values: &[f64]) -> Option<Self> {
+        if values.is_empty() {
+            return Some(self);
+        }
+        let covariance = self.coefficients.covariance.clone().cholesky()?;
+        let distance = &self.coefficients.estimates - DVector::from_column_slice(values);
+        let pull = covariance.solve(&distance);
+        self.quadratic += pull.dot(&distance);
+        if let Some(Slopes { traces, squares, products, coefficients }) = &mut self.slopes {
+            let (entries, all) = (traces.len(), traces.len() + values.len());
+            let mut drift = Small::from_fn(values.len(), all, |i, j| -f64::from(entries + i == j));
+            for (j, slope) in coefficients.iter().enumerate() {
+                let own = &slope.estimates - &slope.covariance * &pull;
+                squares[j] -= pull.dot(&own) + pull.dot(&slope.estimates);
+                drift.set_column(j, &own);
+            }
+            squares.extend(pull.iter().map(|own| 2.0 * own));
+            traces.resize(all, 0.0);
+            products.resize_mut(all, all, 0.0);
+            *products += drift.tr_mul(&covariance.solve(&drift)) * 2.0;
+        }
+        Some(self)
+    }
+}

@@ -1,0 +1,330 @@
+//! The likelihood and its derivatives in the (co)variances, on any back end.
+//!
+//! V is linear in a point θ, and Vᵢ is the derivative along its i-th entry.
+
+use super::evaluation::{Coefficients, Evaluation, Slopes};
+use crate::algebra::small::{pairs, slopes_along_entries, Small};
+use crate::algebra::{add_scaled, cross_product};
+use crate::covariance::Parameters;
+use crate::resources::Workers;
+use crate::solve::{Plan, Solver};
+use crate::spec::block::{raise_residual, total_of, Block};
+use crate::spec::layout::{Layout, Response};
+use crate::spec::products::{add_image, Effect};
+use crate::spec::Model;
+use faer::{Mat, Par};
+use nalgebra::DVector;
+use proflik_model::{Error, Random, Result};
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+/// The equations lose digits as the residual vanishes. They are solved where it is at least this
+/// share of an effect that can stand in for it, and the rest of the way is a Taylor step.
+const LEAST_RESIDUAL: f64 = 1e-5;
+/// That step is also no more than this share of the least eigenvalue of V.
+const LONGEST_STEP: f64 = 1e-3;
+/// Beside an effect this many times larger, rounding is worse, and the step is lengthened.
+const DWARFING: f64 = 100.0;
+const MOST_LENGTHENING: f64 = 30.0;
+/// Points whose entries differ by less than this share take their steps from one factorisation.
+const BESIDE: f64 = 3e-5;
+const REMEMBERED: usize = 256;
+
+/// All that traits with the same records share.
+pub struct Prepared<'a> {
+    pub blocks: Arc<[Block<'a>]>,
+    pub layout: Arc<Layout>,
+    pub parameters: Parameters,
+    pub plan: Arc<dyn Plan<'a> + 'a>,
+    /// In the plan's coordinates.
+    pub effects: Vec<Effect<'a>>,
+    /// Each fixed effect that is a parameter: its trait, its column, and the weights of its
+    /// least-squares estimate in the plan's coordinates.
+    coefficients: Vec<(usize, usize, Vec<f64>)>,
+    /// The entries that REML cannot see. They are taken as 0, since large ones would add rounding.
+    pub unseen: Vec<bool>,
+    /// Each such entry, with what a unit of it adds to the covariance of those fixed effects.
+    unseen_covariances: Vec<(usize, Small)>,
+}
+
+impl<'a> Prepared<'a> {
+    /// `plan` is given the effects, and may rotate them.
+    pub fn new(
+        model: &Model,
+        blocks: Arc<[Block<'a>]>,
+        layout: Layout,
+        plan: impl FnOnce(&Arc<Layout>, &mut [Effect<'a>]) -> Result<Arc<dyn Plan<'a> + 'a>>,
+    ) -> Result<Self> {
+        let layout = Arc::new(layout);
+        let mut effects: Vec<Effect> = blocks.iter().map(|own| Effect::new(own, &layout)).collect();
+        let unseen = blocks.iter().zip(&effects).flat_map(|(block, effect)| {
+            let blind = |index| layout.reml && is_within_fixed(block, effect, index, &layout);
+            let blind: Vec<bool> = (0..block.size()).map(blind).collect();
+            // A covariance with an effect that is seen moves the estimates of the fixed effects.
+            let is_inert = model.coefficients.is_empty() || !blind.contains(&false);
+            pairs(block.size()).map(move |(a, b)| is_inert && (blind[a] || blind[b]))
+        });
+        let unseen: Vec<bool> = unseen.collect();
+        let plan = plan(&layout, &mut effects)?;
+        model.resources.require(4.0 * (layout.size() * model.coefficients.len()) as f64)?;
+        let coefficient = |&(own, column): &(usize, usize)| {
+            let (part, mut weights) = (&layout.parts[own], vec![0.0; layout.size()]);
+            if !part.fixed.kept.contains(&column) {
+                let message = "A quantity uses a fixed effect that these records cannot estimate.";
+                return Err(Error::refused("response", message));
+            }
+            weights[part.observations.clone()].copy_from_slice(&part.fixed.estimator(column));
+            Ok((own, column, plan.rotate(weights)))
+        };
+        let coefficients: Vec<_> =
+            model.coefficients.iter().map(coefficient).collect::<Result<_>>()?;
+        let weights = Vec::from_iter(coefficients.iter().map(|own| &own.2[..]));
+        let entries =
+            effects.iter().flat_map(|own| pairs(own.loadings.len()).map(move |at| (own, at)));
+        let unseen_covariances = (entries.enumerate().filter(|own| unseen[own.0]))
+            .map(|(entry, (effect, at))| (entry, effect.forms(at, &weights)))
+            .collect();
+        Ok(Self {
+            blocks,
+            layout,
+            parameters: model.parameters(),
+            plan,
+            effects,
+            coefficients,
+            unseen,
+            unseen_covariances,
+        })
+    }
+}
+
+impl Prepared<'_> {
+    pub fn is_iterative(&self) -> bool {
+        self.plan.clone().as_iterative().is_some()
+    }
+}
+
+/// Whether a coefficient's effects lie within the fixed ones, so that REML cannot see them.
+fn is_within_fixed(block: &Block, effect: &Effect, index: usize, layout: &Layout) -> bool {
+    let (mut random, loading) = (Random::new(0), &effect.loadings[index]);
+    let probe = (0..effect.kernel.size()).map(|_| random.uniform() - 0.5).collect();
+    let mut image = vec![0.0; layout.size()];
+    loading.spread(&effect.kernel.times(probe), &mut image);
+    layout.parts[block.coefficient(index).0]
+        .fixed
+        .spans(image[loading.observations.clone()].to_vec())
+}
+
+pub struct Evaluator<'a> {
+    pub prepared: Arc<Prepared<'a>>,
+    /// With its residuals in the plan's coordinates.
+    pub response: Response,
+    pub solver: Box<dyn Solver + 'a>,
+    pub factorisations: usize,
+    /// The points evaluated, latest first; `None` where V is singular.
+    known: VecDeque<(Vec<f64>, Option<Evaluation>)>,
+    /// At the latest of them, whose factor the solver holds: Py, then the weights of the best
+    /// estimate of each fixed effect that is a parameter.
+    projected: Mat<f64>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(prepared: Arc<Prepared<'a>>, mut response: Response, workers: Workers) -> Self {
+        let solver = prepared.plan.clone().solver(workers);
+        response.residuals = prepared.plan.rotate(response.residuals);
+        let (known, projected) = (VecDeque::new(), Mat::new());
+        Self { prepared, response, solver, factorisations: 0, known, projected }
+    }
+
+    /// Forgets all points, since their log determinants came from other probes.
+    pub fn use_probes(&mut self, count: usize, for_nodes: bool) -> Result<()> {
+        self.known.clear();
+        self.solver.use_probes(count, for_nodes)
+    }
+
+    /// An earlier evaluation, with the log determinant that the probes in use give.
+    pub fn revised(
+        &mut self,
+        point: &[f64],
+        mut evaluation: Evaluation,
+    ) -> Result<Option<Evaluation>> {
+        self.known.clear();
+        let Some(log_det) = self.solver.factorise(&self.covariances(point))? else {
+            return Ok(None);
+        };
+        evaluation.log_det = log_det + self.layout().log_det;
+        evaluation.slopes.as_mut().expect("slopes").traces = self.traces()?;
+        Ok(Some(evaluation))
+    }
+
+    fn traces(&mut self) -> Result<Vec<f64>> {
+        let traces = self.solver.traces()?;
+        Ok(self.seen(traces.iter().flat_map(slopes_along_entries)))
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.prepared.layout
+    }
+
+    pub fn covariances(&self, point: &[f64]) -> Vec<Small> {
+        self.prepared.parameters.covariances(point)
+    }
+
+    /// The point itself, or the nearest one with as much residual as the back end needs.
+    pub fn solvable(&self, point: &[f64]) -> Vec<f64> {
+        let Prepared { blocks, plan, layout, .. } = &*self.prepared;
+        let standing_in = || (0..blocks.len()).filter(|&k| plan.least_eigenvalue(k) > 0.0);
+        if standing_in().next().is_none() {
+            return point.to_vec();
+        }
+        let (mut covariances, traits) = (self.covariances(point), layout.traits());
+        let all = total_of(blocks, &covariances, traits, |k| !blocks[k].is_residual);
+        let none = Small::zeros(traits, traits);
+        let floor = standing_in().fold(none.clone(), |floor, k| {
+            let own = blocks[k].contribution(&covariances[k], traits);
+            let least = plan.least_eigenvalue(k) / blocks[k].kernel.mean_diagonal;
+            let dwarfed = blocks[k].traits.iter().map(|&t| all[(t, t)] / own[(t, t)] / DWARFING);
+            let lengthening = dwarfed.fold(1.0, f64::max).min(MOST_LENGTHENING);
+            floor + own * (LEAST_RESIDUAL.min(LONGEST_STEP * least) * lengthening)
+        });
+        raise_residual(blocks, &mut covariances, &none, &floor);
+        Parameters::point(&covariances)
+    }
+
+    pub fn evaluate(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
+        let mut found = self.evaluate_seen(&self.seen(point.iter().copied()), with_slopes)?;
+        for (entry, unit) in &self.prepared.unseen_covariances {
+            let Some(Evaluation { coefficients, slopes, .. }) = &mut found else { break };
+            coefficients.covariance += unit * point[*entry];
+            slopes.iter_mut().for_each(|own| own.coefficients[*entry].covariance.clone_from(unit));
+        }
+        Ok(found)
+    }
+
+    fn evaluate_seen(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
+        if !point.iter().all(|entry| entry.is_finite()) {
+            return Ok(None);
+        }
+        let solvable = self.solvable(point);
+        if solvable == point {
+            return self.recall(point, with_slopes);
+        }
+        // Rounding there could hide the gain of a fit's last step, which so sets out from the same point.
+        let is_beside = |other: &[f64]| {
+            other.iter().zip(&solvable).all(|(a, b)| (a - b).abs() <= BESIDE * b.abs())
+        };
+        let beside = self.known.iter().find(|(other, _)| is_beside(other)).map(|own| own.0.clone());
+        let solvable = beside.unwrap_or(solvable);
+        let step: Vec<f64> = point.iter().zip(&solvable).map(|(to, from)| to - from).collect();
+        let freedom = self.layout().freedom();
+        Ok(self.recall(&solvable, true)?.map(|there| there.stepped(&step, freedom)))
+    }
+
+    fn seen(&self, entries: impl Iterator<Item = f64>) -> Vec<f64> {
+        let unseen = &self.prepared.unseen;
+        entries.zip(unseen).map(|(entry, &unseen)| if unseen { 0.0 } else { entry }).collect()
+    }
+
+    /// A multiple of a known point needs no factorisation.
+    fn recall(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
+        let found = self.known.iter().enumerate().find_map(|(age, (other, evaluation))| {
+            let enough = evaluation.as_ref().is_none_or(|e| e.slopes.is_some() || !with_slopes);
+            Some((age, multiple(point, other)?)).filter(|_| enough || age == 0)
+        });
+        let (age, factor) = match found {
+            Some(found) => found,
+            None => self.factorise(point).map(|_| (0, 1.0))?,
+        };
+        if with_slopes && self.known[age].1.as_ref().is_some_and(|e| e.slopes.is_none()) {
+            let slopes = Some(self.slopes()?);
+            self.known[age].1.iter_mut().for_each(|own| own.slopes.clone_from(&slopes));
+        }
+        let freedom = self.layout().freedom();
+        Ok(self.known[age].1.clone().map(|evaluation| evaluation.rescaled(factor, freedom)))
+    }
+
+    /// Makes the solver hold this point. Gives Py and the fixed effects, unless V is singular.
+    pub fn factorise(&mut self, point: &[f64]) -> Result<Option<(&[f64], Vec<f64>)>> {
+        self.factorisations += 1;
+        // After an interrupt the solver holds nothing, which this entry says by matching no point.
+        self.known.truncate(REMEMBERED);
+        self.known.push_front((vec![f64::NAN; point.len()], None));
+        let covariances = self.covariances(point);
+        let log_det = self.solver.factorise(&covariances)?;
+        self.known[0].0 = point.to_vec();
+        let Some(log_det) = log_det else { return Ok(None) };
+
+        // If w'y is any unbiased estimate, the best one has the weights w - PVw.
+        let Prepared { layout, effects, coefficients: held, .. } = &*self.prepared;
+        let y = &self.response.residuals;
+        let mut images = Mat::zeros(y.len(), 1 + held.len());
+        images.col_as_slice_mut(0).copy_from_slice(y);
+        for (j, (.., weights)) in held.iter().enumerate() {
+            add_image(effects, &covariances, weights, images.col_as_slice_mut(1 + j));
+        }
+        self.projected = images.clone();
+        let mut fit = self.solver.project(&mut self.projected)?.swap_remove(0);
+        for (j, (.., weights)) in held.iter().enumerate() {
+            let best = self.projected.col_as_slice_mut(1 + j).iter_mut();
+            best.zip(weights).for_each(|(best, weight)| *best = weight - *best);
+        }
+        add_scaled(&mut fit.coefficients, 1.0, &self.response.coefficients);
+        let estimate = |&(own, column, _): &(usize, usize, _)| {
+            let part = &layout.parts[own];
+            part.fixed.to_given(&fit.coefficients[part.columns.clone()])[column]
+        };
+        let [best, images] = [&self.projected, &images].map(|all| all.subcols(1, held.len()));
+        let coefficients = Coefficients {
+            estimates: DVector::from_iterator(held.len(), held.iter().map(estimate)),
+            covariance: symmetric_part(&cross_product(best, images, Par::Seq)),
+        };
+        let (log_det, quadratic, rough) =
+            (log_det + layout.log_det, fit.quadratic, self.solver.is_rough());
+        let evaluation = Evaluation { log_det, quadratic, coefficients, rough, slopes: None };
+        self.known[0].1 = Some(evaluation).filter(|_| (log_det + quadratic).is_finite());
+        Ok(Some((self.projected.col_as_slice(0), fit.coefficients)))
+    }
+
+    fn slopes(&mut self) -> Result<Slopes> {
+        let (projected, count) = (&self.projected, self.prepared.parameters.entry_count());
+        let (size, held) = (projected.nrows(), projected.ncols() - 1);
+        let (mut working, mut squares, mut coefficients) =
+            (Mat::zeros(size, count), vec![], vec![]);
+        for effect in &self.prepared.effects {
+            let related: Vec<_> =
+                (0..=held).map(|j| effect.relate(projected.col_as_slice(j))).collect();
+            for (a, b) in pairs(effect.loadings.len()) {
+                let (entry, mut images) = (squares.len(), Mat::zeros(size, 1 + held));
+                for (j, related) in
+                    related.iter().enumerate().filter(|_| !self.prepared.unseen[entry])
+                {
+                    effect.loadings[a].spread(&related[b], images.col_as_slice_mut(j));
+                    if a != b {
+                        effect.loadings[b].spread(&related[a], images.col_as_slice_mut(j));
+                    }
+                }
+                working.col_mut(entry).copy_from(images.col(0));
+                let forms =
+                    symmetric_part(&cross_product(projected.as_ref(), images.as_ref(), Par::Seq));
+                squares.push(forms[(0, 0)]);
+                coefficients.push(Coefficients {
+                    estimates: DVector::from_fn(held, |i, _| -forms[(1 + i, 0)]),
+                    covariance: Small::from_fn(held, held, |i, j| forms[(1 + i, 1 + j)]),
+                });
+            }
+        }
+        let products = symmetric_part(&self.solver.projected_products(working)?);
+        Ok(Slopes { traces: self.traces()?, squares, products, coefficients })
+    }
+}
+
+fn symmetric_part(matrix: &Mat<f64>) -> Small {
+    Small::from_fn(matrix.nrows(), matrix.ncols(), |i, j| 0.5 * (matrix[(i, j)] + matrix[(j, i)]))
+}
+
+/// The factor by which `point` is a multiple of `other`, up to rounding.
+fn multiple(point: &[f64], other: &[f64]) -> Option<f64> {
+    let size = |point: &[f64]| point.iter().map(|value| value.abs()).sum::<f64>();
+    let factor = size(point) / size(other);
+    let close = |(own, other): (&f64, &f64)| (own - factor * other).abs() <= 1e-14 * own.abs();
+    (factor > 0.0 && point.iter().zip(other).all(close)).then_some(factor)
+}

@@ -1,0 +1,223 @@
+//! The profiler's view of a mixed model.
+
+use super::evaluation::Evaluation;
+use super::evaluator::Evaluator;
+use super::spike::Spike;
+use super::starts;
+use super::surrogate::Surrogate;
+use crate::algebra::krylov::more_probes;
+use crate::algebra::small::pairs;
+use crate::covariance::{EntrySlopes, Escapes, OfCovariances, Parameters, Role};
+use crate::kernel::indefinite;
+use crate::spec::block::Block;
+use nalgebra::DVector;
+use proflik_model::{Bounds, Caveat, Derivatives, Likelihood, Result};
+use std::f64::consts::TAU;
+
+/// A correlation with less information than this moves the likelihood by next to nothing.
+const WITHOUT_EFFECT: f64 = 1e-4;
+
+pub struct Gaussian<'a> {
+    evaluator: Evaluator<'a>,
+    escapes: Escapes,
+    bounds: Bounds,
+    spike: Option<Spike>,
+    surrogate: Option<Surrogate>,
+    has_more_probes: bool,
+}
+
+impl<'a> Gaussian<'a> {
+    /// Only the iterative back end uses `probes`.
+    pub fn new(mut evaluator: Evaluator<'a>, bounds: Bounds, probes: usize) -> Result<Self> {
+        let spike = Spike::find(&mut evaluator, &bounds)?;
+        let surrogate = Surrogate::new(&evaluator);
+        evaluator.use_probes(probes, surrogate.is_some())?;
+        let (escapes, has_more_probes) = Default::default();
+        Ok(Self { evaluator, escapes, bounds, spike, surrogate, has_more_probes })
+    }
+
+    /// The point at which to evaluate in place of one within the spike.
+    fn beside_spike(&self, point: &[f64]) -> Option<Vec<f64>> {
+        self.spike.as_ref()?.nearest_regular(&self.evaluator, point)
+    }
+
+    /// Its slopes are along the point's entries, and then any fixed effects.
+    fn evaluate(&mut self, x: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
+        let point = self.parameters().to_point(x);
+        let point = self.beside_spike(&point).unwrap_or(point);
+        let found = match &mut self.surrogate {
+            Some(surrogate) => surrogate.evaluate(&mut self.evaluator, &point, with_slopes)?,
+            None => self.evaluator.evaluate(&point, with_slopes)?,
+        };
+        Ok(found
+            .filter(|own| !own.rough)
+            .and_then(|own| own.holding(&x[self.parameters().count()..])))
+    }
+
+    /// The parameters at a point, with the fixed effects of `x`.
+    fn moved_to(&self, point: &[f64], x: &[f64]) -> Vec<f64> {
+        let mut moved =
+            [&self.parameters().at_point(point), &x[self.parameters().count()..]].concat();
+        self.bounds.clamp(&mut moved);
+        moved
+    }
+
+    /// The parameters at a point, with the fixed effects fitted.
+    fn fitted_at(&mut self, point: &[f64]) -> Result<Vec<f64>> {
+        let mut x = self.moved_to(point, &vec![0.0; self.bounds.dimension()]);
+        let count = self.parameters().count();
+        if x.len() > count {
+            if let Some(fit) = self.evaluate(&x, true)? {
+                x[count..].copy_from_slice(fit.coefficients.estimates.as_slice());
+            }
+        }
+        Ok(x)
+    }
+}
+
+impl OfCovariances for Gaussian<'_> {
+    fn parameters(&self) -> &Parameters {
+        &self.evaluator.prepared.parameters
+    }
+
+    /// With these, a block would have all of its traits' variance.
+    fn units(&self, block: usize) -> Vec<f64> {
+        let Evaluator { prepared, response, .. } = &self.evaluator;
+        prepared.blocks[block].contributing(&response.total).diagonal().map(f64::sqrt).data.into()
+    }
+
+    fn escapes_mut(&mut self) -> &mut Escapes {
+        &mut self.escapes
+    }
+
+    fn entry_slopes(&mut self, x: &[f64], block: usize) -> Result<Option<EntrySlopes>> {
+        let entries = self.parameters().blocks[block].entries.clone();
+        Ok(self.evaluate(x, true)?.map(|evaluation| EntrySlopes {
+            score: evaluation.score()[entries.clone()].to_vec(),
+            information: Some(
+                evaluation.slopes().products.view_range(entries.clone(), entries) * 0.5,
+            ),
+        }))
+    }
+
+    /// The variance goes to the residual, or from that to the first block.
+    fn compensated(&self, x: &[f64], block: usize, row: usize) -> Vec<f64> {
+        let blocks = &self.evaluator.prepared.blocks;
+        let mut covariances = self.evaluator.covariances(&self.parameters().to_point(x));
+        let variance = covariances[block][(row, row)] * blocks[block].weight(row);
+        let takes =
+            |&k: &usize| if blocks[block].is_residual { k == 0 } else { blocks[k].is_residual };
+        for k in (0..blocks.len()).filter(takes) {
+            if let Some(first) = blocks[k].first_of(blocks[block].coefficient(row).0) {
+                covariances[k][(first, first)] += variance / blocks[k].weight(first);
+            }
+        }
+        self.moved_to(&Parameters::point(&covariances), x)
+    }
+}
+
+impl Likelihood for Gaussian<'_> {
+    fn bounds(&self) -> &Bounds {
+        &self.bounds
+    }
+
+    fn may_level_off(&self) -> bool {
+        false
+    }
+
+    fn start(&mut self) -> Result<Vec<f64>> {
+        let point = starts::first(&mut self.evaluator, &self.bounds)?;
+        self.fitted_at(&point)
+    }
+
+    fn other_starts(&mut self) -> Result<Option<Vec<Vec<f64>>>> {
+        let points = starts::others(&self.evaluator);
+        points.iter().map(|point| self.fitted_at(point)).collect::<Result<_>>().map(Some)
+    }
+
+    fn escapes(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
+        self.find_escapes(x)
+    }
+
+    fn neighbours(&self, x: &[f64]) -> Vec<Vec<f64>> {
+        self.singular_neighbours(x)
+    }
+
+    fn value(&mut self, x: &[f64]) -> Result<f64> {
+        let constant = self.evaluator.layout().freedom() * TAU.ln();
+        let value = |own: Evaluation| -0.5 * (constant + own.log_det + own.quadratic);
+        Ok(self.evaluate(x, false)?.map_or(f64::NEG_INFINITY, value))
+    }
+
+    fn derivatives(&self) -> Derivatives {
+        Derivatives::GradientAndInformation
+    }
+
+    fn gradient(&mut self, x: &[f64], gradient: &mut [f64]) -> Result<()> {
+        gradient.fill(f64::NAN);
+        if self.beside_spike(&self.parameters().to_point(x)).is_some() {
+            return Ok(());
+        }
+        if let Some(evaluation) = self.evaluate(x, true)? {
+            let score = DVector::from_vec(evaluation.score());
+            gradient.copy_from_slice(self.parameters().jacobian(x).tr_mul(&score).as_slice());
+        }
+        Ok(())
+    }
+
+    fn information(&mut self, x: &[f64], information: &mut [f64]) -> Result<()> {
+        let Some(evaluation) = self.evaluate(x, true)? else { return Ok(()) };
+        let jacobian = self.parameters().jacobian(x);
+        let mut curvature = self.parameters().curvature(x, &evaluation.score());
+        let average = jacobian.tr_mul(&(&evaluation.slopes().products * &jacobian)) * 0.5;
+        // A correlation without effect still bends other slopes. That saddle is left to the escapes,
+        // since no curvature of its own could make it convex.
+        let correlations = self
+            .parameters()
+            .roles()
+            .filter(|(_, role)| matches!(role, Role::Angle | Role::Correlation));
+        for (i, _) in correlations.filter(|&(i, _)| average[(i, i)] < WITHOUT_EFFECT) {
+            let own = curvature[(i, i)];
+            curvature.row_mut(i).fill(0.0);
+            curvature.column_mut(i).fill(0.0);
+            curvature[(i, i)] = own;
+        }
+        information.copy_from_slice((average - curvature).as_slice());
+        Ok(())
+    }
+
+    fn evaluations(&self) -> usize {
+        self.evaluator.factorisations
+    }
+
+    fn settle(&mut self) -> bool {
+        let has_new_nodes =
+            self.surrogate.as_mut().is_some_and(|it| std::mem::take(&mut it.has_changed));
+        std::mem::take(&mut self.has_more_probes) || has_new_nodes
+    }
+
+    fn add_probes(&mut self, error_share: f64) -> Result<()> {
+        let (count, most) = self.evaluator.solver.probes();
+        let Some(probes) = more_probes(count, most, error_share) else { return Ok(()) };
+        (self.has_more_probes, self.escapes) = (true, Escapes::default());
+        self.evaluator.use_probes(probes, self.surrogate.is_some())?;
+        self.surrogate.as_mut().map_or(Ok(()), |surrogate| surrogate.revise(&mut self.evaluator))
+    }
+
+    fn probe_errors(&self, x: &[f64]) -> Vec<f64> {
+        let Evaluator { prepared, response, solver, .. } = &self.evaluator;
+        let unit = |block: &Block, a: usize| {
+            let own = block.coefficient(a).0;
+            block.weight(a) / response.total[(own, own)]
+        };
+        let weights = prepared.blocks.iter().flat_map(|block| {
+            pairs(block.size()).map(move |(a, b)| (unit(block, a) * unit(block, b)).sqrt())
+        });
+        solver.probe_errors(&self.parameters().to_point(x), &Vec::from_iter(weights))
+    }
+
+    fn caveats(&self) -> Vec<Caveat> {
+        let spike = self.spike.iter().map(Spike::caveat);
+        spike.chain(indefinite::caveat(self.evaluator.prepared.plan.deficit())).collect()
+    }
+}

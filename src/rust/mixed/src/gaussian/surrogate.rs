@@ -1,0 +1,337 @@
+//! Predicts evaluations from those already made, for a costly model.
+//!
+//! If the kernels commuted, the log determinant would be a sum of terms log λ'θ, one for each joint
+//! eigenvector. It, the logarithm of the quadratic form and the fit of the fixed effects are all
+//! close to such sums anyway. So each is taken as a sum over many random λ, with independent normal
+//! weights, and conditioned on the values and scores at the *nodes* (Rasmussen and Williams 2006,
+//! 2.1 and 9.4). That also gives each prediction's error, up to a scale, which the latest nodes
+//! measure. A point whose error may matter is evaluated, and becomes a node.
+
+use super::evaluation::{Coefficients, Evaluation, Slopes};
+use super::evaluator::{Evaluator, Prepared};
+use super::surrogate_terms::Terms;
+use crate::algebra::small::{scaled, Small};
+use crate::algebra::{dot, subtract_product};
+use faer::{MatMut, MatRef, Par};
+use nalgebra::DVector;
+use proflik_model::Result;
+
+/// Below this many observations a factorisation costs little more than a prediction.
+const LEAST_OBSERVATIONS: usize = 600;
+/// Beyond this many (co)variances, the nodes that would be needed cost more than they save.
+const MOST_VARIANCES: usize = 12;
+
+#[derive(Clone, Copy)]
+struct Accuracy {
+    /// The estimated error of a deviance D is held below this times 1 + D.
+    tolerance: f64,
+    /// The error of an estimate is the root of that of the deviance, so below the first of these
+    /// deviances the error is held below the second.
+    at_maximum: (f64, f64),
+    /// Nothing is predicted from fewer nodes.
+    least_nodes: usize,
+    /// A node's error in the deviance, and in its slope over a standard error.
+    noise: (f64, f64),
+}
+
+const EXACT: Accuracy = Accuracy {
+    tolerance: 2e-6,
+    at_maximum: (1e-4, 1e-10),
+    least_nodes: LATEST_NODES,
+    noise: (0.0, 0.0),
+};
+/// For a likelihood from random probes, whose own error at an end is ten times this. Its nodes have
+/// rounding errors, so none may be added where it would tell nothing.
+const ESTIMATED: Accuracy =
+    Accuracy { tolerance: 5e-3, at_maximum: (1e-2, 5e-4), least_nodes: 1, noise: (3e-4, 2e-3) };
+
+/// The scale of the errors is this many times the root mean square of the latest, which come from
+/// this many nodes.
+const SAFETY: f64 = 1.0;
+const LATEST_NODES: usize = 4;
+/// When there are this many nodes, all are forgotten but the best, and the latest one in this many.
+const MOST_NODES: usize = 64;
+const KEPT_ONE_IN: usize = 3;
+/// There are this many terms for each value that the nodes can give.
+const TERMS_PER_VALUE: usize = 2;
+/// A value with less than this share outside the earlier ones would add only rounding.
+const DEPENDENT: f64 = 1e-9;
+
+struct Node {
+    point: Vec<f64>,
+    evaluation: Evaluation,
+}
+
+pub struct Surrogate {
+    freedom: f64,
+    accuracy: Accuracy,
+    /// Terms by variances. Each row is 1 at the first node.
+    eigenvalues: Small,
+    in_every_term: Vec<usize>,
+    units: Vec<(usize, usize)>,
+    nodes: Vec<Node>,
+    /// Orthonormal columns that span the terms' values and derivatives at the nodes.
+    basis: Vec<f64>,
+    /// Terms by functions: the least weights that fit the nodes.
+    weights: Small,
+    /// The functions at the first node.
+    origin: DVector<f64>,
+    /// The deviance's coordinate along each column of the basis, which is a standardised error.
+    surprises: Vec<f64>,
+    least_deviance: f64,
+    /// Until a fit asks for slopes, every value is computed.
+    fitting: bool,
+    latest: Option<Node>,
+    /// Whether a node has moved the predictions by enough to matter, since this was last cleared.
+    pub has_changed: bool,
+}
+
+/// The functions that are predicted, by row, with their derivatives in the later columns. The fixed
+/// effects' covariance is divided by what would scale it.
+fn functions(own: &Evaluation, freedom: f64) -> Small {
+    let (Slopes { traces, squares, coefficients, .. }, q) = (own.slopes(), own.quadratic);
+    let Coefficients { estimates, covariance } = &own.coefficients;
+    let mut all = vec![own.log_det + freedom * q.ln(), q.ln()];
+    all.extend(estimates.iter().chain((covariance * q).iter()));
+    for ((trace, square), slope) in traces.iter().zip(squares).zip(coefficients) {
+        all.extend([trace - freedom * square / q, -square / q]);
+        all.extend(
+            slope.estimates.iter().chain((&slope.covariance * q - covariance * *square).iter()),
+        );
+    }
+    Small::from_vec(all.len() / (1 + traces.len()), 1 + traces.len(), all)
+}
+
+/// The reverse, with the information of a node nearby. Each entry has the `units` of two variances.
+fn from_functions(
+    all: &Small,
+    freedom: f64,
+    near: &Evaluation,
+    units: &[(usize, usize)],
+) -> Evaluation {
+    let (q, held) = (all[(1, 0)].exp(), near.coefficients.estimates.len());
+    let part = |j: usize| {
+        let own = &all.as_slice()[j * all.nrows() + 2..(j + 1) * all.nrows()];
+        let covariance = Small::from_column_slice(held, held, &own[held..]) / q;
+        Coefficients { estimates: DVector::from_column_slice(&own[..held]), covariance }
+    };
+    let (coefficients, slopes) = (part(0), 1..all.ncols());
+    let traces: Vec<f64> = slopes.clone().map(|j| all[(0, j)] - freedom * all[(1, j)]).collect();
+    let known = &near.slopes().traces;
+    let growth = DVector::from_fn(traces.len(), |i, _| {
+        traces[units[i].0] * traces[units[i].1] / (known[units[i].0] * known[units[i].1])
+    })
+    .map(|own| own.abs().sqrt());
+    let slopes = Slopes {
+        squares: slopes.clone().map(|j| -q * all[(1, j)]).collect(),
+        products: scaled(&near.slopes().products, &growth) * (q / near.quadratic),
+        coefficients: Vec::from_iter(slopes.map(|j| {
+            let mut own = part(j);
+            own.covariance -= &coefficients.covariance * all[(1, j)];
+            own
+        })),
+        traces,
+    };
+    let log_det = all[(0, 0)] - freedom * all[(1, 0)];
+    Evaluation { log_det, quadratic: q, coefficients, rough: false, slopes: Some(slopes) }
+}
+
+impl Surrogate {
+    /// The terms follow covariances less closely, which will do only for an estimated likelihood.
+    pub fn suits(prepared: &Prepared) -> bool {
+        (prepared.parameters.are_variances() || prepared.is_iterative())
+            && (2..=MOST_VARIANCES).contains(&prepared.parameters.entry_count())
+            && prepared.layout.size() >= LEAST_OBSERVATIONS
+            && !prepared.unseen.contains(&true)
+    }
+
+    pub fn new(evaluator: &Evaluator) -> Option<Self> {
+        let prepared = &evaluator.prepared;
+        if !Self::suits(prepared) {
+            return None;
+        }
+        let Terms { eigenvalues, in_every_term, units } =
+            Terms::random(evaluator, TERMS_PER_VALUE * MOST_NODES);
+        let accuracy = if prepared.is_iterative() { ESTIMATED } else { EXACT };
+        let (nodes, basis, weights, origin, surprises) = Default::default();
+        let (freedom, least_deviance) = (prepared.layout.freedom(), f64::INFINITY);
+        Some(Self {
+            freedom,
+            accuracy,
+            eigenvalues,
+            in_every_term,
+            units,
+            nodes,
+            basis,
+            weights,
+            origin,
+            surprises,
+            least_deviance,
+            fitting: false,
+            latest: None,
+            has_changed: false,
+        })
+    }
+
+    pub fn evaluate(
+        &mut self,
+        evaluator: &mut Evaluator,
+        point: &[f64],
+        with_slopes: bool,
+    ) -> Result<Option<Evaluation>> {
+        self.fitting |= with_slopes;
+        let regular = || self.in_every_term.iter().any(|&k| point[k] > 0.0);
+        if !self.fitting || !regular() {
+            return evaluator.evaluate(point, with_slopes);
+        }
+        if self.latest.as_ref().is_none_or(|latest| latest.point != point) {
+            let evaluation = match self.predict(point) {
+                Some(predicted) => predicted,
+                None => match evaluator.evaluate(point, true)? {
+                    Some(found) if !found.rough => {
+                        self.add(Node { point: point.to_vec(), evaluation: found.clone() });
+                        self.has_changed |= evaluator.prepared.is_iterative();
+                        found
+                    }
+                    unusable => return Ok(unusable),
+                },
+            };
+            self.latest = Some(Node { point: point.to_vec(), evaluation });
+        }
+        Ok(self.latest.as_ref().map(|latest| latest.evaluation.clone()))
+    }
+
+    /// Keeps the nodes when the evaluator has been given more probes.
+    pub fn revise(&mut self, evaluator: &mut Evaluator) -> Result<()> {
+        (self.latest, self.least_deviance) = (None, f64::INFINITY);
+        for Node { point, evaluation } in std::mem::take(&mut self.nodes) {
+            if let Some(evaluation) = evaluator.revised(&point, evaluation)? {
+                self.add(Node { point, evaluation });
+            }
+        }
+        Ok(())
+    }
+
+    /// The terms at a point, and their derivatives in the later columns. They are centred, so that
+    /// no sum of them changes with the scale.
+    fn terms(&self, point: &[f64]) -> Small {
+        let sums = &self.eigenvalues * DVector::from_column_slice(point);
+        let mut terms = self.eigenvalues.clone().insert_column(0, 0.0);
+        for (j, mut column) in terms.column_iter_mut().enumerate() {
+            column.zip_apply(&sums, |own, sum| *own = if j == 0 { sum.ln() } else { *own / sum });
+            column.add_scalar_mut(-column.mean());
+        }
+        terms
+    }
+
+    /// The part of the functions that follows from the scale alone: log q falls as the mean term
+    /// rises.
+    fn trend(&self, point: &[f64]) -> Small {
+        let reference = self.eigenvalues.row_mean();
+        let scale = dot(reference.as_slice(), point);
+        let mut trend = Small::zeros(self.origin.len(), 1 + point.len());
+        trend.set_column(0, &self.origin);
+        trend[(1, 0)] -= scale.ln();
+        (0..point.len()).for_each(|j| trend[(1, 1 + j)] = -reference[j] / scale);
+        trend
+    }
+
+    /// Takes out of a vector what the basis spans.
+    fn outside(&self, mut vector: DVector<f64>) -> DVector<f64> {
+        let rows = vector.len();
+        let basis = MatRef::from_column_major_slice(&self.basis, rows, self.surprises.len());
+        subtract_product(
+            MatMut::from_column_major_slice_mut(vector.as_mut_slice(), rows, 1),
+            basis,
+            basis,
+            Par::Seq,
+        );
+        vector
+    }
+
+    /// The standard deviation of the terms' weights.
+    fn scale(&self) -> f64 {
+        let (terms, entries) = self.eigenvalues.shape();
+        let latest = &self.surprises[self.surprises.len().saturating_sub(LATEST_NODES * entries)..];
+        match self.nodes.len() < LATEST_NODES {
+            // With this, nothing is known of the curvature.
+            true => self.freedom / (terms as f64).sqrt(),
+            false => SAFETY * (dot(latest, latest) / latest.len() as f64).sqrt(),
+        }
+    }
+
+    fn predict(&self, point: &[f64]) -> Option<Evaluation> {
+        let Accuracy { tolerance, at_maximum, least_nodes, .. } = self.accuracy;
+        if self.nodes.len() < least_nodes {
+            return None;
+        }
+        let terms = self.terms(point);
+        let error = self.scale() * self.outside(terms.column(0).into()).norm();
+        let all = self.trend(point) + self.weights.tr_mul(&terms);
+        let deviance = all[(0, 0)] - self.least_deviance;
+        let distance = |node: &&Node| {
+            let traces = &node.evaluation.slopes().traces;
+            let scale = dot(traces, point) / self.freedom;
+            let weights = self.units.iter().map(|&(a, b)| (traces[a] * traces[b]).abs().sqrt());
+            let gaps = point
+                .iter()
+                .zip(&node.point)
+                .zip(weights)
+                .map(|((a, b), own)| (a / scale - b) * own);
+            gaps.map(f64::abs).sum::<f64>()
+        };
+        let near = self.nodes.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
+        let allowed =
+            if deviance < at_maximum.0 { at_maximum.1 } else { tolerance * (1.0 + deviance) };
+        (error <= allowed)
+            .then(|| from_functions(&all, self.freedom, &near.evaluation, &self.units))
+    }
+
+    fn add(&mut self, node: Node) {
+        if self.nodes.len() == MOST_NODES {
+            let older = self.nodes.len() - self.nodes.len() / KEPT_ONE_IN;
+            let mut kept = std::mem::take(&mut self.nodes);
+            let deviance = |node: &Node| {
+                node.evaluation.log_det + self.freedom * node.evaluation.quadratic.ln()
+            };
+            kept[..older].sort_by(|a, b| deviance(a).total_cmp(&deviance(b)));
+            kept.drain(1..older);
+            kept.into_iter().for_each(|node| self.add(node));
+        }
+        let found = functions(&node.evaluation, self.freedom);
+        if self.nodes.is_empty() {
+            let sums = &self.eigenvalues * DVector::from_column_slice(&node.point);
+            self.eigenvalues
+                .column_iter_mut()
+                .for_each(|mut column| column.component_div_assign(&sums));
+            (self.origin, self.weights) =
+                (found.column(0).into(), Small::zeros(sums.len(), found.nrows()));
+            (self.basis, self.surprises) = Default::default();
+        }
+        self.least_deviance = self.least_deviance.min(found[(0, 0)]);
+        let (terms, found) = (self.terms(&node.point), found - self.trend(&node.point));
+        // The scale makes one derivative follow from the others: that of the largest share.
+        let share = |j: usize| node.point[j] * node.evaluation.slopes().traces[j];
+        let implied = (0..node.point.len()).max_by(|&a, &b| share(a).total_cmp(&share(b)));
+        let (scale, (of_value, of_slope)) = (self.scale(), self.accuracy.noise);
+        let noise = |j: usize| match j.checked_sub(1) {
+            Some(j) => of_slope * (0.5 * node.evaluation.slopes().products[(j, j)].abs()).sqrt(),
+            None => of_value,
+        };
+        for j in (1..terms.ncols())
+            .filter(|&j| Some(j - 1) != implied)
+            .chain((!self.nodes.is_empty()).then_some(0))
+        {
+            let own = self.outside(self.outside(terms.column(j).into()));
+            let length = own.norm();
+            if length > DEPENDENT * terms.column(j).norm() && scale * length >= noise(j) {
+                let surprise = (found.column(j) - self.weights.tr_mul(&terms.column(j))) / length;
+                let own = own / length;
+                self.weights.ger(1.0, &own, &surprise, 1.0);
+                self.surprises.push(surprise[0]);
+                self.basis.extend(own.as_slice());
+            }
+        }
+        self.nodes.push(node);
+    }
+}

@@ -1,0 +1,161 @@
+//! The log probability of one record at known predictors, with its derivatives.
+
+use super::normal::{log_below, log_density};
+use crate::spec::family::Link;
+use statrs::function::gamma::digamma;
+use std::f64::consts::PI;
+
+/// Above this size, Stirling's series loses less than a difference of log gamma functions does.
+const LARGE_SIZE: f64 = 1e3;
+
+/// A log probability, its slope along the predictor, and minus its second derivative.
+#[derive(Clone, Copy, Default)]
+pub struct LogTerms {
+    pub log: f64,
+    pub slope: f64,
+    pub bend: f64,
+}
+
+impl LogTerms {
+    /// Adds a multiple of `other`. A multiple of 0 adds nothing, even to an impossible outcome.
+    pub fn add(&mut self, count: f64, other: impl FnOnce() -> Self) {
+        if count != 0.0 {
+            let Self { log, slope, bend } = other();
+            (self.log, self.slope, self.bend) =
+                (self.log + count * log, self.slope + count * slope, self.bend + count * bend);
+        }
+    }
+}
+
+/// The log of 1 + exp(x).
+fn softplus(x: f64) -> f64 {
+    x.max(0.0) + (-x.abs()).exp().ln_1p()
+}
+
+/// Of a success.
+pub fn success(link: Link, z: f64) -> LogTerms {
+    match link {
+        Link::Logit => {
+            let log = -softplus(-z);
+            LogTerms { log, slope: -log.exp_m1(), bend: (2.0 * log - z).exp() }
+        }
+        Link::Probit => {
+            let log = log_below(z);
+            let slope = (log_density(z) - log).exp();
+            LogTerms { log, slope, bend: (slope * (slope + z)).clamp(0.0, 1.0) }
+        }
+        Link::Cloglog => {
+            let rate = z.exp().clamp(f64::MIN_POSITIVE, f64::MAX);
+            let log = if rate < f64::EPSILON { z } else { (-(-rate).exp_m1()).ln() };
+            let slope = rate / rate.exp_m1();
+            LogTerms { log, slope, bend: slope * (rate + slope - 1.0) }
+        }
+        Link::Cauchit => {
+            let tail = 1f64.atan2(z.abs()) / PI;
+            let log = if z > 0.0 { (-tail).ln_1p() } else { tail.ln() };
+            let slope = (-log).exp() / (PI * (1.0 + z * z));
+            LogTerms { log, slope, bend: slope * (slope + 2.0 * z / (1.0 + z * z)) }
+        }
+        Link::Log => unreachable!("the link of counts"),
+    }
+}
+
+/// Of a failure.
+pub fn failure(link: Link, z: f64) -> LogTerms {
+    if link == Link::Cloglog {
+        return poisson(0.0, z);
+    }
+    let mirrored = success(link, -z);
+    LogTerms { slope: -mirrored.slope, ..mirrored }
+}
+
+/// Without the binomial coefficient.
+pub fn binomial(link: Link, successes: f64, failures: f64, z: f64) -> LogTerms {
+    let mut total = LogTerms::default();
+    total.add(successes, || success(link, z));
+    total.add(failures, || failure(link, z));
+    total
+}
+
+/// Without the count's factorial.
+pub fn poisson(count: f64, log_mean: f64) -> LogTerms {
+    let mean = log_mean.exp();
+    LogTerms { log: count * log_mean - mean, slope: count - mean, bend: mean }
+}
+
+pub fn log_factorial(count: f64) -> f64 {
+    libm::lgamma(count + 1.0)
+}
+
+/// Without `log_ways` and the count's factorial. No term grows with the size, so a huge one gives
+/// Poisson's values. Also gives the slope along the log size.
+pub fn negative_binomial(count: f64, log_mean: f64, log_size: f64) -> (LogTerms, f64) {
+    let (size, log_odds) = (log_size.exp(), log_mean - log_size);
+    let (spread, share) = (softplus(log_odds), 1.0 / (1.0 + (-log_odds).exp()));
+    let rest = (-spread).exp();
+    let slope = count * rest - size * share;
+    let terms = LogTerms {
+        log: count * log_mean - (count + size) * spread,
+        slope,
+        bend: (count + size) * share * rest,
+    };
+    (terms, count - slope - size * spread)
+}
+
+/// The log of Γ(count + size) over Γ(size) size^count, and its slope along the log size.
+pub fn log_ways(count: f64, size: f64) -> (f64, f64) {
+    let total = count + size;
+    if count == 0.0 {
+        (0.0, 0.0)
+    } else if size > LARGE_SIZE {
+        let (growth, both) = ((count / size).ln_1p(), size * total);
+        let series = count / (2.0 * total) + count * (size + total) / (12.0 * both * total);
+        ((total - 0.5) * growth - count - count / (12.0 * both), size * growth + series - count)
+    } else {
+        let log = libm::lgamma(total) - libm::lgamma(size) - count * size.ln();
+        (log, size * (digamma(total) - digamma(size)) - count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use statrs::distribution::{Discrete, NegativeBinomial};
+
+    #[test]
+    fn slopes_match_differences_and_outcomes_add_up() {
+        for link in [Link::Logit, Link::Probit, Link::Cloglog, Link::Cauchit] {
+            for z in [-30.0, -4.0, -0.3, 0.0, 1.7, 4.0] {
+                let at = |z| binomial(link, 2.0, 3.0, z);
+                let (here, above, below) = (at(z), at(z + 1e-5), at(z - 1e-5));
+                assert!((here.slope - (above.log - below.log) / 2e-5).abs() < 1e-6, "{link:?} {z}");
+                assert!(
+                    (here.bend + (above.slope - below.slope) / 2e-5).abs() < 1e-6,
+                    "{link:?} {z}"
+                );
+                assert!(
+                    (success(link, z).log.exp() + failure(link, z).log.exp() - 1.0).abs() < 1e-14
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn the_negative_binomial_is_right_at_any_size() {
+        let whole = |count: f64, log_size: f64| {
+            let ((terms, along_size), ways) =
+                (negative_binomial(count, 1.2, log_size), log_ways(count, log_size.exp()));
+            (terms.log + ways.0 - log_factorial(count), along_size + ways.1)
+        };
+        for count in [0, 1, 7] {
+            for size in [0.05, 3.0, 900.0, 1100.0f64] {
+                let law = NegativeBinomial::new(size, size / (size + 1.2f64.exp())).unwrap();
+                let at = |step: f64| whole(count as f64, size.ln() + step);
+                assert!((at(0.0).0 - law.ln_pmf(count)).abs() < 1e-9);
+                assert!((at(0.0).1 - (at(1e-4).0 - at(-1e-4).0) / 2e-4).abs() < 1e-6);
+            }
+            let limit = poisson(count as f64, 1.2).log - log_factorial(count as f64);
+            assert!((whole(count as f64, 40.0).0 - limit).abs() < 1e-12);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Normal probabilities of intervals and rectangles, and the quadrature rules behind them.
+
+use nalgebra::DMatrix;
+use std::f64::consts::{FRAC_1_SQRT_2, PI};
+use std::sync::LazyLock;
+
+const LOG_ROOT_TAU: f64 = 0.918_938_533_204_672_7;
+/// Below this the error function nears underflow, and the asymptotic series is exact.
+const FAR_TAIL: f64 = -35.0;
+/// A rectangle this much less likely than under independence is lost in the quadrature's error.
+const LEAST_DEPENDENCE: f64 = 1e-9;
+
+/// Nodes and weights, which sum to 1.
+pub type Rule = Vec<(f64, f64)>;
+
+/// Golub and Welsch (1969), from the polynomials' recurrence.
+fn gauss(size: usize, recurrence: impl Fn(f64) -> f64) -> Rule {
+    let entry = |i: usize, j: usize| match i.abs_diff(j) {
+        1 => recurrence(i.max(j) as f64),
+        _ => 0.0,
+    };
+    let eigen = DMatrix::from_fn(size, size, entry).symmetric_eigen();
+    (0..size).map(|k| (eigen.eigenvalues[k], eigen.eigenvectors[(0, k)].powi(2))).collect()
+}
+
+/// For integrals over the line: the weights are the logs of those of the plain integrand.
+pub fn hermite(size: usize) -> Rule {
+    let plain = |(z, weight): (f64, f64)| (z, weight.ln() - log_density(z));
+    gauss(size, f64::sqrt).into_iter().map(plain).collect()
+}
+
+static LEGENDRE: LazyLock<Rule> = LazyLock::new(|| gauss(8, |k| k / (4.0 * k * k - 1.0).sqrt()));
+
+pub fn log_density(z: f64) -> f64 {
+    -0.5 * z * z - LOG_ROOT_TAU
+}
+
+pub fn log_below(z: f64) -> f64 {
+    if z > FAR_TAIL {
+        return (0.5 * libm::erfc(-z * FRAC_1_SQRT_2)).ln();
+    }
+    let w = (z * z).recip();
+    let series = w * (-1.0 + w * (3.0 + w * (-15.0 + w * (105.0 - 945.0 * w))));
+    log_density(z) - (-z).ln() + series.ln_1p()
+}
+
+pub fn log_between([low, high]: [f64; 2]) -> f64 {
+    let (low, high) = if low + high > 0.0 { (-high, -low) } else { (low, high) };
+    let whole = log_below(high);
+    match low.is_finite() {
+        true => whole + (-(log_below(low) - whole).exp_m1()).ln(),
+        false => whole,
+    }
+}
+
+/// The probability of a rectangle, over what it would be without the correlation. It is Plackett's
+/// (1954) integral along the correlation r, in w² = (1 - r) / (1 + r), on panels that halve w.
+/// `log_apart` is the log of the probability without correlation.
+pub fn dependence(first: [f64; 2], second: [f64; 2], correlation: f64, log_apart: f64) -> f64 {
+    let second = if correlation < 0.0 { [-second[1], -second[0]] } else { second };
+    let correlation = correlation.abs().min(1.0 - f64::EPSILON);
+    let least = ((1.0 - correlation) / (1.0 + correlation)).sqrt();
+    let mut total = 0.0;
+    for (i, j) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+        let (h, k) = (first[i], second[j]);
+        if h.is_infinite() || k.is_infinite() {
+            continue;
+        }
+        let (across, along) = ((h - k).powi(2) / 8.0, (h + k).powi(2) / 8.0);
+        let mut top = 1.0;
+        while top > least {
+            let bottom = least.max(top / 2.0);
+            let integrand = |&(node, weight): &(f64, f64)| {
+                let square = (0.5 * (top + bottom + node * (top - bottom))).powi(2);
+                let exponent = -(1.0 + square) * (across / square + along) - log_apart;
+                weight * exponent.exp() / (1.0 + square)
+            };
+            let panel = (top - bottom) * LEGENDRE.iter().map(integrand).sum::<f64>();
+            total += if i == j { panel } else { -panel };
+            top = bottom;
+        }
+    }
+    (1.0 + total / PI).max(LEAST_DEPENDENCE)
+}
+
+/// The log of a sum of exponentials, and each one's share of it in place of its log.
+pub fn normalise(logs: &mut [f64]) -> f64 {
+    let top = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    logs.iter_mut().for_each(|own| *own = (*own - top).exp());
+    let total: f64 = logs.iter().sum();
+    logs.iter_mut().for_each(|own| *own /= total);
+    top + total.ln()
+}

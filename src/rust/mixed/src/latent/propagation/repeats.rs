@@ -1,0 +1,180 @@
+//! Sets of records that share a level, such as those of one animal, one clone or one litter.
+//!
+//! Their pairs would overstate what the sites leave out. But they are nearly independent given one
+//! common factor, so a single integral gives that factor's whole effect. Pairs then add only what
+//! the factor does not explain, which is nothing if the records share all their random effects.
+
+use super::fixed::sides;
+use super::outcome::{Law, Normal};
+use super::records::Records;
+use super::sweeps::Site;
+use crate::algebra::add_scaled;
+use crate::latent::normal::{log_density, normalise};
+use crate::spec::block::{Block, Column};
+use std::collections::HashMap;
+
+/// The trapezoid rule is taken in u, where the standard factor is `STRETCH` sinh(u). Its step is
+/// this share of a record's noise on that scale, within these limits.
+const STRETCH: f64 = 2.0;
+const STEP_SHARE: f64 = 0.2;
+const STEPS: [f64; 2] = [0.005, 0.2];
+/// It stops where the log of the integrand has fallen by this, or u has reached that.
+const NEGLIGIBLE: f64 = 32.0;
+const FARTHEST: f64 = 8.0;
+/// A factor with less variance is a constant.
+const LEAST_VARIANCE: f64 = 1e-12;
+/// Two records are a pair like any other.
+const LEAST_SET: usize = 3;
+
+/// Two records and their posterior covariance.
+pub type Related = (usize, usize, f64);
+
+/// A label for each record, which is the number of some record.
+pub struct Grouping {
+    labels: Vec<usize>,
+    /// Whether records with one label share all their random effects.
+    is_whole: bool,
+}
+
+impl Grouping {
+    /// Joins the records that have the same levels and design in some columns.
+    fn by<'b, 'a: 'b>(
+        columns: impl Iterator<Item = (&'b Block<'a>, &'b Column)>,
+        records: usize,
+    ) -> Vec<usize> {
+        let (mut labels, mut has_effect) = (vec![0; records], vec![false; records]);
+        for (block, column) in columns {
+            let mut seen = HashMap::with_capacity(records);
+            for (i, label) in labels.iter_mut().enumerate() {
+                let level = block.kernel.level(column.member, i).filter(|_| column.value(i) != 0.0);
+                has_effect[i] |= level.is_some();
+                let key = (*label, level, column.value(i).to_bits());
+                *label = *seen.entry(key).or_insert(i);
+            }
+        }
+        (0..records).map(|i| if has_effect[i] { labels[i] } else { i }).collect()
+    }
+
+    /// The grouping with the most sets: by all random effects, or else by one term's first.
+    pub fn finest(blocks: &[Block], records: usize) -> Self {
+        let columns = blocks.iter().flat_map(|own| own.columns.iter().map(move |c| (own, c)));
+        let several = if columns.clone().count() > 1 { blocks } else { &[] };
+        let parts = several.iter().map(|own| Self {
+            labels: Self::by([(own, &own.columns[0])].into_iter(), records),
+            is_whole: false,
+        });
+        let whole = Self { labels: Self::by(columns, records), is_whole: true };
+        let count = |own: &Self| own.sets(0..records).len();
+        parts.chain([whole]).max_by_key(count).expect("a grouping")
+    }
+
+    /// The sets among some records, which are counted in that order.
+    fn sets(&self, records: impl Iterator<Item = usize>) -> Vec<Vec<usize>> {
+        let mut sets = vec![Vec::new(); self.labels.len()];
+        records.enumerate().for_each(|(place, i)| sets[self.labels[i]].push(place));
+        sets.retain(|own| own.len() >= LEAST_SET);
+        sets
+    }
+}
+
+pub struct Repeats {
+    pub sets: Vec<Vec<usize>>,
+    pub is_whole: bool,
+    /// The first record of each one's set, or itself.
+    firsts: Vec<usize>,
+}
+
+impl Repeats {
+    pub fn new(grouping: &Grouping, kept: impl ExactSizeIterator<Item = usize>) -> Self {
+        let (mut firsts, sets) = (Vec::from_iter(0..kept.len()), grouping.sets(kept));
+        sets.iter().for_each(|own| own.iter().for_each(|&i| firsts[i] = own[0]));
+        Self { sets, is_whole: grouping.is_whole, firsts }
+    }
+
+    pub fn joins(&self, i: usize, j: usize) -> bool {
+        self.firsts[i] == self.firsts[j]
+    }
+
+    /// Each record's loading on its set's factor, from the pairs `within` the sets.
+    pub fn loadings(&self, sites: &[Site], within: &[Related]) -> Vec<f64> {
+        let mut loadings = Vec::from_iter(sites.iter().map(|own| own.posterior.variance.sqrt()));
+        let mut sums = vec![(0.0, 0.0); if self.is_whole { 0 } else { sites.len() }];
+        for &(i, j, covariance) in within.iter().filter(|_| !self.is_whole) {
+            [i, j].into_iter().for_each(|k| sums[k] = (sums[k].0 + covariance, sums[k].1 + 1.0));
+        }
+        let mean = |i: usize| f64::max(sums[i].0, 0.0) / f64::max(sums[i].1, 1.0);
+        for set in self.sets.iter().filter(|_| !self.is_whole) {
+            let common = set.iter().map(|&i| mean(i)).sum::<f64>() / set.len() as f64;
+            let scale = common.max(f64::MIN_POSITIVE).sqrt();
+            set.iter().for_each(|&i| loadings[i] = loadings[i].min(mean(i) / scale));
+        }
+        loadings
+    }
+}
+
+/// What one set adds to the log-likelihood. Its slopes along the posterior means and the thresholds
+/// are added to those given.
+pub fn integral(
+    records: &Records,
+    law: Law,
+    sites: &[Site],
+    set: &[usize],
+    loadings: &[f64],
+    [means, thresholds]: [&mut [f64]; 2],
+) -> f64 {
+    let variance = set.iter().map(|&i| loadings[i].powi(2)).fold(0.0, f64::max);
+    let copies = records.copies[set[0]];
+    if variance < LEAST_VARIANCE {
+        return 0.0;
+    }
+    let noise = set.iter().map(|&i| law.noise(&records.outcomes[i])).fold(f64::INFINITY, f64::min);
+    let step = (STEP_SHARE * (noise / variance).sqrt()).clamp(STEPS[0], STEPS[1]);
+    // For each node: its log weight, and the slopes of each record, then of each threshold.
+    let (mut logs, mut slopes, mut top) = (Vec::new(), Vec::new(), f64::NEG_INFINITY);
+    for direction in [-step, step] {
+        for u in (0..(FARTHEST / step) as usize).map(|k| direction * (k as f64 + 0.5)) {
+            let z = STRETCH * u.sinh();
+            let first = slopes.len() + set.len();
+            let mut log = log_density(z) + (step * STRETCH * u.cosh()).ln();
+            slopes.resize(first + thresholds.len(), 0.0);
+            for (place, &i) in (first - set.len()..).zip(set) {
+                let (site, outcome) = (&sites[i], &records.outcomes[i]);
+                let at = loadings[i] * z;
+                // The record's site and cavity, given the factor.
+                let pull = site.pull - site.precision * at;
+                let left = (site.posterior.variance - loadings[i].powi(2)).max(0.0);
+                let widening = (1.0 - site.precision * left).recip();
+                let variance = left * widening;
+                let cavity = Normal { mean: site.posterior.mean + at - variance * pull, variance };
+                let (own, slope) = if records.repeats.is_whole {
+                    law.at(outcome, cavity.mean)
+                } else {
+                    let tilted = law.tilted(outcome, cavity);
+                    (tilted.log, tilted.slopes[0])
+                };
+                log +=
+                    own + 0.5 * (widening.ln() + variance * pull * pull - at * (site.pull + pull));
+                slopes[place] = widening * (slope - pull);
+                for (side, k) in sides(outcome.value, thresholds.len()) {
+                    slopes[first + k] += law.edges(outcome, cavity, own).slopes[side];
+                }
+            }
+            logs.push(log);
+            top = top.max(log);
+            if log < top - NEGLIGIBLE {
+                break;
+            }
+        }
+    }
+    let mut value = normalise(&mut logs);
+    let nodes = logs.iter().zip(slopes.chunks(set.len() + thresholds.len()));
+    for (share, own) in nodes.filter(|own| *own.0 > 0.0) {
+        set.iter().zip(own).for_each(|(&i, slope)| means[i] += share * slope);
+        add_scaled(thresholds, copies * share, &own[set.len()..]);
+    }
+    for &i in set {
+        value -= sites[i].log_ratio();
+        sites[i].take_threshold_slopes(law, &records.outcomes[i], copies, thresholds);
+    }
+    copies * value
+}

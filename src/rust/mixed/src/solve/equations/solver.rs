@@ -1,0 +1,303 @@
+//! The likelihood's linear algebra from the Cholesky factor of the equations.
+
+use super::nodes::Strand;
+use super::plan::{Class, EquationPlan};
+use crate::algebra::compensated_sum;
+use crate::algebra::small::{Root, Small};
+use crate::algebra::sparse::{Factor, Pivots};
+use crate::resources::Workers;
+use crate::solve::{Fit, FixedCovariance, Plan, Solver};
+use crate::spec::block::total_of;
+use faer::Mat;
+use proflik_model::{watch, Result};
+use std::sync::Arc;
+
+/// Columns of the inverse that are held together.
+const SOLVED_AT_ONCE: usize = 32;
+
+pub(super) struct EquationSolver<'a> {
+    pub plan: Arc<EquationPlan<'a>>,
+    /// The plan's cross-products under other weights, once there are some.
+    pub reweighted: Option<Vec<f64>>,
+    workers: Workers,
+    factor: Factor,
+    pub inverse: Vec<f64>,
+    /// Of each block but the residual's.
+    roots: Vec<Root>,
+    /// For each strand, traits by a node's equations: its rows of Λ, or a fixed effect's trait.
+    pub maps: Vec<Small>,
+    /// The inverse residual covariance for each pattern.
+    weights: Vec<Small>,
+}
+
+/// A vector for each trait.
+type ByTrait = Vec<Vec<f64>>;
+
+impl<'a> Plan<'a> for EquationPlan<'a> {
+    fn solver(self: Arc<Self>, workers: Workers) -> Box<dyn Solver + 'a> {
+        Box::new(EquationSolver::new(self, workers))
+    }
+
+    fn operations(&self) -> f64 {
+        self.structure.operations()
+    }
+
+    fn least_eigenvalue(&self, block: usize) -> f64 {
+        self.least_eigenvalues[block]
+    }
+}
+
+impl<'a> EquationSolver<'a> {
+    pub fn new(plan: Arc<EquationPlan<'a>>, workers: Workers) -> Self {
+        let (reweighted, factor, inverse, roots, maps, weights) = Default::default();
+        Self { plan, reweighted, workers, factor, inverse, roots, maps, weights }
+    }
+
+    /// The traits that a strand of a block acts on, each with its row of G.
+    fn rows(&self, strand: &Strand) -> impl Iterator<Item = (usize, usize)> + '_ {
+        let block = &self.plan.blocks[strand.section];
+        block.traits.iter().copied().zip((strand.column..).step_by(block.columns.len()))
+    }
+
+    fn map(&self, strand: &Strand) -> Small {
+        let mut map =
+            Small::zeros(self.plan.traits, self.plan.nodes.sections[strand.section].width);
+        match self.roots.get(strand.section) {
+            Some(root) => {
+                self.rows(strand).for_each(|(own, row)| map.set_row(own, &root.matrix.row(row)))
+            }
+            None => map[strand.section - self.roots.len()] = 1.0,
+        }
+        map
+    }
+
+    /// Visits each predictor that bears on a trait, with the column of one of its equations in the
+    /// factor, and the weight between them.
+    fn for_each_link(&self, own: usize, mut visit: impl FnMut(usize, usize, f64)) {
+        let EquationPlan { nodes, column_of, .. } = &*self.plan;
+        for (strand, map) in nodes.strands.iter().zip(&self.maps) {
+            let section = &nodes.sections[strand.section];
+            for (part, &weight) in map.row(own).iter().enumerate().filter(|own| *own.1 != 0.0) {
+                let columns = column_of[section.equations(0).start..]
+                    .iter()
+                    .skip(part)
+                    .step_by(section.width);
+                strand
+                    .predictors
+                    .clone()
+                    .zip(columns)
+                    .for_each(|(i, &j)| visit(i, j as usize, weight));
+            }
+        }
+    }
+
+    /// R⁻¹ times a vector over the observations, laid out by record.
+    fn weighted(&self, vector: &[f64]) -> ByTrait {
+        let plan = &self.plan;
+        let mut weighted = vec![vec![0.0; plan.records.len()]; plan.traits];
+        for (&(own, record), value) in plan.observations.iter().zip(vector) {
+            let (pattern, weight) = plan.records[record as usize];
+            let inverse = &self.weights[pattern].as_slice()[own as usize * plan.traits..];
+            for (weighted, entry) in weighted.iter_mut().zip(inverse) {
+                weighted[record as usize] += entry * weight * value;
+            }
+        }
+        weighted
+    }
+
+    fn right_side(&self, weighted: &ByTrait, side: &mut [f64]) {
+        let plan = &self.plan;
+        for (own, weighted) in weighted.iter().enumerate() {
+            let sums = plan.incidence.times(weighted);
+            let sums = plan.loading.as_ref().map(|t| t.transpose_times(&sums)).unwrap_or(sums);
+            self.for_each_link(own, |predictor, column, weight| {
+                side[column] += weight * sums[predictor]
+            });
+        }
+    }
+
+    /// The solution of the equations for each of `count` weighted vectors.
+    pub fn solutions(&self, count: usize, weighted: impl Fn(usize) -> ByTrait) -> Mat<f64> {
+        let mut sides = Mat::zeros(self.plan.structure.size(), count);
+        (0..count).for_each(|j| self.right_side(&weighted(j), sides.col_as_slice_mut(j)));
+        self.factor.solve(&self.plan.structure, &mut sides, &self.workers);
+        sides
+    }
+
+    /// A solution's value for each record, on one trait.
+    pub fn fitted(&self, solution: &[f64], trait_index: usize) -> Vec<f64> {
+        let plan = &self.plan;
+        let mut u = vec![0.0; plan.nodes.predictor_count()];
+        self.for_each_link(trait_index, |predictor, column, weight| {
+            u[predictor] += weight * solution[column]
+        });
+        plan.incidence.transpose_times(&plan.loading.as_ref().map(|t| t.times(&u)).unwrap_or(u))
+    }
+
+    /// Replaces the vector by P times it. The quadratic form is taken as the penalised sum of
+    /// squares, where an error in the solution counts only in second order.
+    fn finish(&self, solution: &[f64], vector: &mut [f64]) -> Fit {
+        let plan = &self.plan;
+        let fitted: ByTrait = (0..plan.traits).map(|index| self.fitted(solution, index)).collect();
+        let at = |all: &ByTrait, &(own, record): &(u8, u32)| all[own as usize][record as usize];
+        vector.iter_mut().zip(&plan.observations).for_each(|(v, o)| *v -= at(&fitted, o));
+        let weighted = self.weighted(vector);
+        let squares = vector.iter_mut().zip(&plan.observations).map(|(value, observation)| {
+            std::mem::replace(value, at(&weighted, observation)) * *value
+        });
+        let value = |equation: usize| solution[plan.column_of[equation] as usize];
+        let random = plan.nodes.sections.iter().zip(&plan.blocks[..self.roots.len()]);
+        let penalties = random.flat_map(|(section, block)| {
+            (0..section.width).map(move |part| {
+                let levels = 0..section.nodes.len();
+                let v: Vec<f64> =
+                    levels.map(|level| value(section.equations(level).start + part)).collect();
+                let pulls = plan.priors[block.term].precision.transpose_times(&v);
+                compensated_sum(pulls.into_iter().zip(v).map(|(pull, v)| pull * v))
+            })
+        });
+        Fit {
+            quadratic: compensated_sum(squares.chain(penalties)),
+            coefficients: self.fixed_equations().map(value).collect(),
+        }
+    }
+
+    fn fixed_equations(&self) -> std::ops::Range<usize> {
+        let nodes = &self.plan.nodes;
+        nodes.sections[self.roots.len()].equations(0).start..nodes.equation_count()
+    }
+
+    pub fn invert(&mut self) -> Result<()> {
+        let EquationPlan { structure, leading, .. } = &*self.plan;
+        self.factor.selected_inverse(structure, *leading, &mut self.inverse, &self.workers)
+    }
+}
+
+impl Solver for EquationSolver<'_> {
+    fn factorise(&mut self, covariances: &[Small]) -> Result<Option<f64>> {
+        let plan = &*self.plan.clone();
+        let inverses = plan.patterns.iter().map(|own| own.invert(covariances, plan.traits));
+        let Some((weights, log_dets)) = inverses.collect::<Option<(Vec<_>, Vec<_>)>>() else {
+            return Ok(None);
+        };
+        let residual =
+            total_of(&plan.blocks, covariances, plan.traits, |k| plan.blocks[k].is_residual);
+        let random = plan.blocks.iter().zip(covariances).filter(|own| !own.0.is_residual);
+        self.roots = random.map(|(block, covariance)| block.root(covariance, &residual)).collect();
+        self.maps = plan.nodes.strands.iter().map(|strand| self.map(strand)).collect();
+        self.weights = weights;
+
+        self.factor.clear(&plan.structure);
+        let stored = &mut self.factor.values;
+        let products = self.reweighted.as_ref().unwrap_or(&plan.products);
+        plan.prior_entries.iter().for_each(|&(position, value)| stored[position] = value);
+        for &Class { pattern, strands: [a, b], within_node, ref values, ref positions } in
+            &plan.classes
+        {
+            let mut weights = self.maps[a].tr_mul(&(&self.weights[pattern] * &self.maps[b]));
+            if within_node {
+                weights.set_diagonal(&(weights.diagonal() * 2.0));
+            }
+            for (value, positions) in
+                products[values.clone()].iter().zip(positions.chunks_exact(weights.len()))
+            {
+                positions
+                    .iter()
+                    .zip(weights.as_slice())
+                    .for_each(|(&at, weight)| stored[at] += weight * value);
+            }
+        }
+        let definite = self.factor.factorise(&plan.structure, Pivots::Positive, &self.workers)?;
+        let log_det = || self.factor.log_det(&plan.structure, plan.leading);
+        Ok(definite.then(|| log_dets.iter().sum::<f64>() + plan.log_det + log_det()))
+    }
+
+    fn is_rough(&self) -> bool {
+        self.factor.rough
+    }
+
+    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
+        let solutions = self.solutions(vectors.ncols(), |j| self.weighted(vectors.col_as_slice(j)));
+        let fit = |j| self.finish(solutions.col_as_slice(j), vectors.col_as_slice_mut(j));
+        Ok((0..solutions.ncols()).map(fit).collect())
+    }
+
+    fn traces(&mut self) -> Result<Vec<Small>> {
+        self.invert()?;
+        let plan = &self.plan;
+        // Half the derivative along each map, and each pattern's summed error covariance of the fit.
+        let mut slopes: Vec<Small> = self.maps.iter().map(|map| map * 0.0).collect();
+        let mut errors = vec![Small::zeros(plan.traits, plan.traits); plan.patterns.len()];
+        for &Class { pattern, strands: [a, b], ref values, ref positions, .. } in &plan.classes {
+            let (rows, columns) = (self.maps[a].ncols(), self.maps[b].ncols());
+            let values = &self.reweighted.as_ref().unwrap_or(&plan.products)[values.clone()];
+            let sums = Small::from_fn(rows, columns, |i, j| {
+                let own = positions[i + rows * j..].iter().step_by(rows * columns);
+                compensated_sum(own.zip(values).map(|(&at, value)| value * self.inverse[at]))
+            });
+            let across = &self.maps[a] * &sums;
+            slopes[a] += &self.weights[pattern] * &self.maps[b] * sums.transpose();
+            slopes[b] += &self.weights[pattern] * &across;
+            let half = across * self.maps[b].transpose();
+            errors[pattern] += &half + half.transpose();
+        }
+        let mut traces: Vec<Small> =
+            plan.blocks.iter().map(|own| Small::zeros(own.size(), own.size())).collect();
+        for (strand, slope) in plan.nodes.strands.iter().zip(slopes) {
+            let Some(root) = self.roots.get(strand.section) else { break };
+            let slope = slope * &root.inverse;
+            self.rows(strand)
+                .for_each(|(own, row)| traces[strand.section].set_row(row, &slope.row(own)));
+        }
+        for ((pattern, weight), error) in plan.patterns.iter().zip(&self.weights).zip(errors) {
+            let own = weight * pattern.records.len() as f64 - weight * error * weight;
+            traces[pattern.block] += plan.blocks[pattern.block].among_traits(&own);
+        }
+        Ok(traces)
+    }
+
+    fn fixed_covariance(&mut self, columns: &[usize]) -> Result<FixedCovariance> {
+        self.invert()?;
+        let EquationPlan { structure, column_of, .. } = &*self.plan;
+        let fixed = &column_of[self.fixed_equations()];
+        let mut found = Mat::zeros(fixed.len(), columns.len());
+        for (round, own) in columns.chunks(SOLVED_AT_ONCE).enumerate() {
+            watch::checkpoint()?;
+            let mut sides = Mat::from_fn(structure.size(), own.len(), |i, j| {
+                f64::from(i == fixed[own[j]] as usize)
+            });
+            self.factor.solve(structure, &mut sides, &self.workers);
+            let rows = Mat::from_fn(fixed.len(), own.len(), |i, j| sides[(fixed[i] as usize, j)]);
+            found.subcols_mut(round * SOLVED_AT_ONCE, own.len()).copy_from(rows);
+        }
+        let diagonal =
+            fixed.iter().map(|&j| self.inverse[structure.diagonal(j as usize)]).collect();
+        Ok(FixedCovariance { diagonal, columns: found })
+    }
+
+    fn prediction_errors(&mut self, block: usize) -> Result<Option<Vec<Vec<f64>>>> {
+        self.invert()?;
+        let (plan, root) = (&self.plan, &self.roots[block].matrix);
+        let section = &plan.nodes.sections[block];
+        let sources =
+            plan.priors[plan.blocks[block].term].loading.as_ref().map(|own| own.transpose());
+        let (mut errors, mut spherical) = (vec![Vec::new(); section.width], root * 0.0);
+        for level in 0..section.nodes.len() {
+            watch::checkpoint()?;
+            let own: Vec<_> =
+                sources.as_ref().map_or(vec![(level, 1.0)], |all| all.column(level).collect());
+            spherical.fill(0.0);
+            for (&(a, s), &(b, t)) in own.iter().flat_map(|a| own.iter().map(move |b| (a, b))) {
+                let equations =
+                    section.equations(b).flat_map(|j| section.equations(a).map(move |i| (i, j)));
+                for (entry, (i, j)) in spherical.iter_mut().zip(equations) {
+                    *entry += s * t * self.inverse[plan.position(i, j)];
+                }
+            }
+            for (errors, row) in errors.iter_mut().zip(root.row_iter()) {
+                errors.push((row * &spherical).dot(&row));
+            }
+        }
+        Ok(Some(errors))
+    }
+}

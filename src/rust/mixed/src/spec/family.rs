@@ -1,0 +1,63 @@
+//! How a trait's records come from their linear predictors.
+
+#[derive(Clone)]
+pub enum Family<'a> {
+    Gaussian,
+    /// Binary, ordinal or count records, whose effects are integrated by expectation propagation.
+    Latent(Sampling<'a>),
+    /// The records of a `glmer` or `glmmTMB` fit, which must keep that fit's own approximation.
+    Laplace(Rows<'a>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Link {
+    Probit,
+    Logit,
+    Cloglog,
+    Cauchit,
+    Log,
+}
+
+#[derive(Clone, Copy)]
+pub struct Sampling<'a> {
+    pub link: Link,
+    /// 2 unless the trait is ordinal. Its records are then categories, counted from 0.
+    pub categories: usize,
+    pub trials: &'a [f64],
+    pub offsets: &'a [f64],
+    /// 1 for a record on which its family's likelihood is conditional.
+    pub probands: &'a [i32],
+    /// How many margins end the parameters: none, or one for each threshold.
+    pub margins: usize,
+}
+
+/// A design times the parameters at `columns`, plus offsets.
+#[derive(Clone)]
+pub struct Predictor<'a> {
+    /// By columns.
+    pub design: &'a [f64],
+    pub columns: Vec<usize>,
+    pub offsets: &'a [f64],
+}
+
+/// Shares of successes, or under the log link counts.
+#[derive(Clone)]
+pub struct Rows<'a> {
+    pub link: Link,
+    /// The random effects are added to this one.
+    pub mean: Predictor<'a>,
+    /// The log of the size of a negative binomial count.
+    pub size: Option<Predictor<'a>>,
+    /// The log odds of an extra zero.
+    pub zero: Option<Predictor<'a>>,
+    /// The parameters whose logarithms enter the predictors.
+    pub logged: Vec<usize>,
+    /// What multiplies each row's log-likelihood, and what is added to their sum.
+    pub weights: &'a [f64],
+    pub constant: f64,
+    /// Whether the determinant has the expected information, as in lme4, or the observed.
+    pub expected: bool,
+    /// The nodes and weights of adaptive quadrature, for one term with one column. Otherwise empty.
+    pub rule: Vec<(f64, f64)>,
+    pub start: &'a [f64],
+}

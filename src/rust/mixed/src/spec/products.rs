@@ -1,0 +1,120 @@
+//! Products with V and with its derivatives, neither of which is formed.
+
+use super::block::Block;
+use super::layout::Layout;
+use crate::algebra::small::Small;
+use crate::algebra::sparse::Sparse;
+use crate::algebra::{add_scaled, dot};
+use crate::kernel::Kernel;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// One coefficient's Z, which acts on the observations of one trait.
+pub struct Loading {
+    pub observations: Range<usize>,
+    /// Levels by observations.
+    pub transposed: Sparse,
+}
+
+impl Loading {
+    /// Z'v.
+    pub fn gather(&self, vector: &[f64]) -> Vec<f64> {
+        self.transposed.times(&vector[self.observations.clone()])
+    }
+
+    /// Adds Zu to a vector.
+    pub fn spread(&self, by_level: &[f64], vector: &mut [f64]) {
+        for (j, entry) in vector[self.observations.clone()].iter_mut().enumerate() {
+            *entry += self.transposed.column(j).map(|(i, z)| z * by_level[i]).sum::<f64>();
+        }
+    }
+}
+
+/// A block, as the observations see it.
+pub struct Effect<'a> {
+    pub kernel: Arc<Kernel<'a>>,
+    pub loadings: Vec<Loading>,
+}
+
+impl<'a> Effect<'a> {
+    pub fn new(block: &Block<'a>, layout: &Layout) -> Self {
+        let loading = |index: usize| {
+            let (own, column) = block.coefficient(index);
+            let (part, column) = (&layout.parts[own], &block.columns[column]);
+            let transposed =
+                Sparse::build(block.kernel.size(), part.records.len(), |o, entries| {
+                    let record = part.records[o] as usize;
+                    let level = block.kernel.level(column.member, record);
+                    entries.add_all(level.zip(Some(column.value(record)).filter(|&z| z != 0.0)));
+                });
+            Loading { observations: part.observations.clone(), transposed }
+        };
+        Self { kernel: block.kernel.clone(), loadings: (0..block.size()).map(loading).collect() }
+    }
+
+    /// With each Z times a factor, which is given the first observation that it acts on.
+    pub fn scaled(&self, factor: impl Fn(usize) -> f64) -> Self {
+        let scaled = |Loading { observations, transposed }: &Loading| {
+            let factor = factor(observations.start);
+            let transposed =
+                Sparse::build(transposed.height(), transposed.width(), |j, entries| {
+                    entries.add_all(transposed.column(j).map(|(i, z)| (i, factor * z)));
+                });
+            Loading { observations: observations.clone(), transposed }
+        };
+        Self { kernel: self.kernel.clone(), loadings: self.loadings.iter().map(scaled).collect() }
+    }
+
+    /// The trace of ZKZ' for each coefficient.
+    pub fn traces(&self) -> impl Iterator<Item = f64> + '_ {
+        let own = |(level, _, z): (usize, usize, f64)| z * z * self.kernel.diagonal[level];
+        self.loadings.iter().map(move |loading| loading.transposed.triplets().map(own).sum())
+    }
+
+    /// W'VᵢW, along the entry (a, b) of the covariance.
+    pub fn forms(&self, (a, b): (usize, usize), vectors: &[&[f64]]) -> Small {
+        let related = Vec::from_iter(vectors.iter().map(|own| self.relate(own).swap_remove(b)));
+        let gathered = Vec::from_iter(vectors.iter().map(|own| self.loadings[a].gather(own)));
+        let half =
+            Small::from_fn(vectors.len(), vectors.len(), |i, j| dot(&gathered[i], &related[j]));
+        if a == b {
+            half
+        } else {
+            half.transpose() + half
+        }
+    }
+
+    /// KZ'v for each coefficient.
+    pub fn relate(&self, vector: &[f64]) -> Vec<Vec<f64>> {
+        self.loadings.iter().map(|own| self.kernel.times(own.gather(vector))).collect()
+    }
+
+    /// For each coefficient, the covariance of its levels with v'y.
+    pub fn covariances_with(&self, covariance: &Small, vector: &[f64]) -> Vec<Vec<f64>> {
+        mixed(covariance, &self.relate(vector))
+    }
+}
+
+/// Multiplies vectors over the levels, one for each coefficient, by G ⊗ I.
+pub fn mixed(covariance: &Small, vectors: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    let combine = |a: usize| {
+        let mut sums = vec![0.0; vectors[0].len()];
+        vectors
+            .iter()
+            .enumerate()
+            .for_each(|(b, own)| add_scaled(&mut sums, covariance[(a, b)], own));
+        sums
+    };
+    (0..vectors.len()).map(combine).collect()
+}
+
+/// Adds V times a vector to `image`.
+pub fn add_image(effects: &[Effect], covariances: &[Small], vector: &[f64], image: &mut [f64]) {
+    for (effect, covariance) in effects.iter().zip(covariances) {
+        for (loading, own) in
+            effect.loadings.iter().zip(effect.covariances_with(covariance, vector))
+        {
+            loading.spread(&own, image);
+        }
+    }
+}

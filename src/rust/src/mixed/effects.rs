@@ -1,0 +1,119 @@
+//! Entry points for a Gaussian model's estimates, predictions and draws.
+
+use super::spec::with_model;
+use crate::host;
+use crate::request::{compressed, Request};
+use extendr_api::prelude::*;
+use proflik_mixed::effects::{draw, normals_per_draw, Errors, FixedEffects, Groups, Predictions};
+use proflik_mixed::gaussian::GaussianBatch;
+use proflik_mixed::open::{for_draws, open_estimates, predictions, Wanted};
+
+/// Runs a job on a model opened for its fixed effects, at its `parameters`.
+fn at_estimates<T>(
+    request: &Request,
+    job: impl FnOnce(&GaussianBatch, &[f64]) -> proflik_model::Result<T>,
+) -> proflik_model::Result<T> {
+    with_model(request, |model, formed| {
+        job(&open_estimates(model, formed)?, request.doubles("parameters"))
+    })
+}
+
+#[extendr]
+fn rs_fixed_effects(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let describe = |FixedEffects { columns, estimates, variances }| {
+            let columns: Vec<i32> = columns.into_iter().map(|j| j as i32 + 1).collect();
+            list!(column = columns, estimate = estimates, variance = variances)
+        };
+        let all = at_estimates(request, |batch, x| batch.fixed_effects(0, x))?;
+        Ok(List::from_values(all.into_iter().map(describe)).into())
+    })
+}
+
+#[extendr]
+fn rs_fixed_covariance(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        Ok(at_estimates(request, |batch, x| batch.fixed_covariance(0, x))?.into())
+    })
+}
+
+#[extendr]
+fn rs_fixed_sensitivity(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let found = at_estimates(request, |batch, x| batch.sensitivity(0, x))?;
+        Ok(list!(slopes = found.slopes, information = found.information).into())
+    })
+}
+
+/// `parameters` has a column for each member of the batch. The reply has an item for each trait and
+/// each column of the term.
+#[extendr]
+fn rs_predictions(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let errors = match request.flag("errors") {
+            true if request.has("rows") => Errors::Of(request.integers("rows")),
+            true => Errors::All,
+            false => Errors::None,
+        };
+        let groups = request.optional_section("groups");
+        let groups = groups.as_ref().map(|given| Groups {
+            fractions: compressed(given),
+            columns: given.integers("columns"),
+            direct: given.integers("direct"),
+        });
+        let (wanted, parameters) = (
+            Wanted {
+                term: request.count("effect") - 1,
+                groups,
+                errors,
+                weights: request.flag("weights"),
+            },
+            request.doubles("parameters"),
+        );
+        let members =
+            with_model(request, |model, formed| predictions(model, formed, parameters, wanted))?;
+        let describe = |member: usize, found: Predictions| {
+            list!(
+                place = (member + found.own) as i32 + 1,
+                column = found.column as i32 + 1,
+                estimate = found.estimates,
+                weight = found.weights,
+                pev = found.errors,
+                variance = found.variances
+            )
+        };
+        let all = members
+            .into_iter()
+            .enumerate()
+            .flat_map(|(member, all)| all.into_iter().map(move |found| describe(member, found)));
+        Ok(List::from_values(Vec::from_iter(all)).into())
+    })
+}
+
+#[extendr]
+fn rs_normals_per_draw(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        with_model(request, |model, formed| {
+            Ok((normals_per_draw(&for_draws(model, formed)?) as f64).into())
+        })
+    })
+}
+
+#[extendr]
+fn rs_draw(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let (x, normals) = (request.doubles("parameters"), request.doubles("normals"));
+        Ok(with_model(request, |model, formed| draw(&for_draws(model, formed)?, x, normals))?
+            .into())
+    })
+}
+
+extendr_module! {
+    mod effects;
+    fn rs_fixed_effects;
+    fn rs_fixed_covariance;
+    fn rs_fixed_sensitivity;
+    fn rs_predictions;
+    fn rs_normals_per_draw;
+    fn rs_draw;
+}

@@ -1,0 +1,58 @@
+//! Entry points for traits that are not Gaussian, and for nonlinear models.
+
+use super::spec::with_model;
+use crate::host;
+use crate::profile::closure::{Closure, Role};
+use extendr_api::prelude::*;
+use proflik_mixed::latent::{Estimates, Linearised};
+use proflik_mixed::open::open_latent;
+
+/// `columns` is the function that `Nonlinear` describes, and gives `count` numbers. Replies `NULL`
+/// if there are no modes.
+#[extendr]
+fn rs_linearised_loglik(request: List) -> Robj {
+    host::serve(request, |request, host| {
+        let mut closure =
+            Closure::new(host, request.object("columns").clone(), &r!(NULL), Role::Loglik);
+        let mut columns = |effects: &[f64]| closure.call_again(effects, request.count("count"));
+        let (x, starts) = (request.doubles("parameters"), request.doubles("starts"));
+        let found =
+            with_model(request, |model, _| Linearised::loglik(&model, x, starts, &mut columns))?;
+        Ok(found.map_or(r!(NULL), |(loglik, modes)| list!(loglik = loglik, modes = modes).into()))
+    })
+}
+
+#[extendr]
+fn rs_latent_estimates(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let x = request.doubles("parameters");
+        let Estimates { coefficients, covariance, working, weights, entries, families } =
+            with_model(request, |model, formed| open_latent(model, formed)?.estimates(x))?;
+        let reply = list!(
+            coefficients = coefficients,
+            covariance = covariance,
+            working = working,
+            weights = weights,
+            entries = entries,
+            families = families
+        );
+        Ok(reply.into())
+    })
+}
+
+#[extendr]
+fn rs_latent_errors(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        with_model(request, |model, formed| {
+            let points = request.points("points", model.bounds.dimension());
+            Ok(open_latent(model, formed)?.errors(&points)?.into())
+        })
+    })
+}
+
+extendr_module! {
+    mod latent;
+    fn rs_linearised_loglik;
+    fn rs_latent_estimates;
+    fn rs_latent_errors;
+}

@@ -1,0 +1,154 @@
+//! Reads what `mixed_problem()` in R writes.
+
+use crate::genotypes::panel;
+use crate::pedigree::read_pedigree;
+use crate::request::{compressed, resources, Request};
+use proflik_mixed::covariance::Unstructured;
+use proflik_mixed::kernel::pedigree::Pedigree;
+use proflik_mixed::kernel::relation::Entries;
+use proflik_mixed::kernel::Source;
+use proflik_mixed::open::Formed;
+use proflik_mixed::spec::family::{Family, Link, Predictor, Rows, Sampling};
+use proflik_mixed::spec::response::by_columns;
+use proflik_mixed::spec::{Backend, Covariance, Model, Term};
+use proflik_model::Bounds;
+use std::sync::Arc;
+
+/// What a model borrows besides R's vectors.
+pub struct Owned {
+    pedigree: Option<Pedigree>,
+    formed: Formed,
+}
+
+pub fn with_model<T>(
+    request: &Request,
+    body: impl for<'a> FnOnce(Model<'a>, &'a Formed) -> T,
+) -> T {
+    Owned::new(request).with_model(request, body)
+}
+
+impl Owned {
+    pub fn new(request: &Request) -> Self {
+        let problem = request.section("problem");
+        let pedigree = problem.has("pedigree").then(|| read_pedigree(&problem.section("pedigree")));
+        Self { pedigree, formed: Formed::new(problem.sections("effects").len()) }
+    }
+
+    pub fn with_model<T>(
+        &self,
+        request: &Request,
+        body: impl for<'a> FnOnce(Model<'a>, &'a Formed) -> T,
+    ) -> T {
+        let problem = request.section("problem");
+        let [designs, effects, families] =
+            ["designs", "effects", "families"].map(|name| problem.sections(name));
+        let term_designs =
+            Vec::from_iter(effects.iter().map(|effect| effect.optional_section("design")));
+        let predictors =
+            |family: &Request| ["mean", "size", "zero"].map(|name| family.optional_section(name));
+        let predictors = Vec::from_iter(families.iter().map(predictors));
+        let [lower, upper] = ["lower", "upper"].map(|side| problem.doubles(side).to_vec());
+        let (y, held) = (
+            by_columns(problem.doubles("y"), problem.count("traits")),
+            problem.section("coefficients"),
+        );
+        let term = |(effect, design): (_, _)| self.term(effect, design, y.nrows());
+        let model = Model {
+            y,
+            designs: designs.iter().map(compressed).collect(),
+            families: families
+                .iter()
+                .zip(&predictors)
+                .map(|(given, predictors)| family(given, predictors))
+                .collect(),
+            terms: effects.iter().zip(&term_designs).map(term).collect(),
+            covariances: problem.sections("blocks").iter().map(covariance).collect(),
+            coefficients: held.indices("trait").into_iter().zip(held.indices("column")).collect(),
+            bounds: Bounds { lower, upper },
+            reml: problem.flag("reml"),
+            backend: match problem.text("backend") {
+                "dense" => Some(Backend::Dense),
+                "sparse" => Some(Backend::Sparse),
+                "iterative" => Some(Backend::Iterative),
+                _ => None,
+            },
+            probes: problem.integers("probes"),
+            resources: resources(&problem),
+        };
+        body(model, &self.formed)
+    }
+
+    fn term<'a>(
+        &'a self,
+        effect: &'a Request,
+        design: &'a Option<Request>,
+        records: usize,
+    ) -> Term<'a> {
+        let source = match effect.text("kind") {
+            "pedigree" => Source::Pedigree(self.pedigree.as_ref().expect("a pedigree")),
+            "genotypes" => Source::Genotypes(panel(effect)),
+            "inverse" => Source::Inverse(compressed(effect)),
+            "residual" => Source::Records(effect.has("weights").then(|| effect.doubles("weights"))),
+            "sparse" => Source::Matrix(Entries::Sparse(compressed(effect))),
+            "dense" => {
+                Source::Matrix(Entries::dense(effect.doubles("values"), effect.count("size")))
+            }
+            _ => Source::Matrix(Entries::Identity(effect.count("size"))),
+        };
+        let members = effect.integers("levels").chunks(records).collect();
+        Term { source, members, design: design.as_ref().map(compressed) }
+    }
+}
+
+fn covariance(block: &Request) -> Covariance {
+    let (columns, traits) = (block.indices("columns"), block.indices("traits"));
+    let structure = Arc::new(Unstructured::new(columns.len() * traits.len()));
+    Covariance { term: block.count("term") - 1, columns, traits, structure }
+}
+
+fn family<'a>(family: &'a Request, predictors: &'a [Option<Request>; 3]) -> Family<'a> {
+    let link = || match family.text("link") {
+        "probit" => Link::Probit,
+        "logit" => Link::Logit,
+        "cloglog" => Link::Cloglog,
+        "cauchit" => Link::Cauchit,
+        _ => Link::Log,
+    };
+    let [mean, size, zero] = predictors.each_ref().map(|given| given.as_ref().map(predictor));
+    match family.text("kind") {
+        "latent" => Family::Latent(Sampling {
+            link: link(),
+            categories: family.count("categories"),
+            trials: family.doubles("trials"),
+            offsets: family.doubles("offsets"),
+            probands: family.integers("probands"),
+            margins: family.count("margins"),
+        }),
+        "laplace" => Family::Laplace(Rows {
+            link: link(),
+            mean: mean.expect("a predictor of the mean"),
+            size,
+            zero,
+            logged: family.indices("logged"),
+            weights: family.doubles("weights"),
+            constant: family.number("constant"),
+            expected: family.flag("expected"),
+            rule: family
+                .doubles("nodes")
+                .iter()
+                .copied()
+                .zip(family.doubles("shares").iter().copied())
+                .collect(),
+            start: family.doubles("start"),
+        }),
+        _ => Family::Gaussian,
+    }
+}
+
+fn predictor(given: &Request) -> Predictor<'_> {
+    Predictor {
+        design: given.doubles("x"),
+        columns: given.indices("columns"),
+        offsets: given.doubles("offset"),
+    }
+}
