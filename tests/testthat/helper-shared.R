@@ -16,3 +16,13 @@ expect_close <- function(actual, expected, tolerance = 1e-5) {
     "\nnot ", toString(format(expected, digits = 10))
   ))
 }
+
+# A case gives its `right` value, or an error that matches its `or_error`.
+expect_shared_case <- function(case, name) {
+  found <- tryCatch(suppressMessages(case$got()), proflik_error = identity)
+  if (inherits(found, "error") && !is.null(case$or_error)) {
+    return(testthat::expect_match(conditionMessage(found), case$or_error, label = name))
+  }
+  right <- if (is.function(case$right)) case$right() else case$right
+  testthat::expect_equal(found, right, tolerance = 1e-4, label = name)
+}

@@ -1,0 +1,15 @@
+# These need replicated lines to be counted as individuals, correlated residuals, and `rma.mv`.
+not_covered <- c("replicated_lines", "serial_correlation", "class_not_taken")
+
+for (file in c("faults-genotypes.R", "faults-fits.R")) {
+  test_that(paste("each case of", file, "gives the right value, or names its cause"), {
+    for (package in c("glmmTMB", "lme4", "MASS", "survival")) quietly(skip_if_not_installed(package))
+    withr::local_package("survival")
+    withr::local_preserve_seed()
+    listed <- new.env(parent = globalenv())
+    sys.source(shared_path("problems", file), listed)
+    for (name in setdiff(names(listed$faults), not_covered)) {
+      expect_shared_case(listed$faults[[name]], name)
+    }
+  })
+}
