@@ -25,7 +25,7 @@ pub struct Known {
     pub values: Option<Rc<[f64]>>,
     /// Whether it was made elsewhere, and has not been asked for here.
     pub is_unused: bool,
-    is_own: bool,
+    is_local: bool,
 }
 
 #[derive(Default)]
@@ -76,7 +76,7 @@ impl Calls {
     }
 
     pub fn insert(&self, function: u64, x: &[f64], values: Option<Rc<[f64]>>) {
-        self.keep(key(function, x), Known { values, is_unused: false, is_own: true });
+        self.keep(key(function, x), Known { values, is_unused: false, is_local: true });
     }
 
     fn keep(&self, key: Key, known: Known) {
@@ -97,11 +97,11 @@ impl Calls {
 
     /// The calls that did not fail, or only those made here. For each, `shapes` has its function, and
     /// how many `numbers` are its argument and its value.
-    pub fn export(&self, only_own: bool) -> List {
+    pub fn export(&self, only_local: bool) -> List {
         let (memo, mut shapes, mut numbers) = (self.memo.borrow(), Vec::new(), Vec::new());
         for (key, _) in &memo.oldest_first {
             let known = &memo.known[key];
-            if let Some(values) = known.values.as_ref().filter(|_| known.is_own || !only_own) {
+            if let Some(values) = known.values.as_ref().filter(|_| known.is_local || !only_local) {
                 shapes.extend([key[0] as i32, key.len() as i32 - 1, values.len() as i32]);
                 numbers.extend(key[1..].iter().map(|&bits| f64::from_bits(bits)));
                 numbers.extend(values.iter());
@@ -115,7 +115,7 @@ impl Calls {
         for shape in exported.integers("shapes").chunks(3) {
             let (x, rest) = numbers.split_at(shape[1] as usize);
             let (values, rest) = rest.split_at(shape[2] as usize);
-            let known = Known { values: Some(values.into()), is_unused: true, is_own: false };
+            let known = Known { values: Some(values.into()), is_unused: true, is_local: false };
             self.keep(key(shape[0] as u64, x), known);
             numbers = rest;
         }

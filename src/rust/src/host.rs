@@ -55,7 +55,8 @@ impl Host {
         let Some((errors, running)) = self.errors.as_ref().filter(|_| !self.jumped.get()) else {
             return self.evaluate(call).map(Some);
         };
-        let mark = |kind: i32| running.borrow_mut().as_integer_slice_mut().map(|it| it.fill(kind));
+        let mark =
+            |kind: i32| running.borrow_mut().as_integer_slice_mut().map(|flags| flags.fill(kind));
         mark(kind);
         let value = self.evaluate(call);
         mark(0);

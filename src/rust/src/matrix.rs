@@ -24,7 +24,7 @@ struct Summary {
 
 impl Summary {
     fn new(diagonal: &[f64], noise: f64) -> Self {
-        let scale = |&own: &f64| if own > 0.0 { own.sqrt().recip() } else { 0.0 };
+        let scale = |&variance: &f64| if variance > 0.0 { variance.sqrt().recip() } else { 0.0 };
         let scales = diagonal.iter().map(scale).collect();
         Self { scales, noise, sums: diagonal.to_vec(), signs: [0; 2], powers: [0.0; 3] }
     }
@@ -34,9 +34,10 @@ impl Summary {
     fn add(&mut self, column: usize, top: usize, values: &[f64]) {
         let (sums, scales) = (&mut self.sums[top..][..values.len()], &self.scales[top..]);
         let (mut sum, [mut positive, mut negative], mut powers) = (0.0, self.signs, self.powers);
-        let (own, noise, scales) = (self.scales[column], self.noise, &scales[..values.len()]);
+        let (column_scale, noise, scales) =
+            (self.scales[column], self.noise, &scales[..values.len()]);
         for i in 0..values.len() {
-            let r = values[i] * scales[i] * own;
+            let r = values[i] * scales[i] * column_scale;
             sums[i] += values[i];
             sum += values[i];
             positive += u64::from(r > noise);
@@ -56,9 +57,9 @@ impl Summary {
             for top in (left..size).step_by(TILE) {
                 let end = size.min(top + TILE);
                 for column in left..size.min(left + TILE) {
-                    let own = &matrix[column * size..][..end];
+                    let entries = &matrix[column * size..][..end];
                     for row in top..end {
-                        let gap = (own[row] - matrix[row * size + column]).abs();
+                        let gap = (entries[row] - matrix[row * size + column]).abs();
                         // One comparison catches a gap that is larger, and one that is not a number.
                         if gap.to_bits() > f64::to_bits(largest) {
                             (worst, largest) = ([row, column], gap);
@@ -68,7 +69,7 @@ impl Summary {
                         }
                     }
                     let first = top.max(column + 1);
-                    self.add(column, first, &own[first..]);
+                    self.add(column, first, &entries[first..]);
                 }
             }
         }

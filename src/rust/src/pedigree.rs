@@ -60,9 +60,14 @@ fn rs_dominance(request: List) -> Robj {
     host::serve(request, |request, _| {
         let rows = from_rows(request.integers("rows"));
         let entries = read_pedigree(request).dominance(&rows, resources(request))?;
-        let i: Vec<i32> = entries.iter().map(|own| own.0 as i32 + 1).collect();
-        let j: Vec<i32> = entries.iter().map(|own| own.1 as i32 + 1).collect();
-        Ok(list!(i = i, j = j, x = entries.iter().map(|own| own.2).collect::<Vec<f64>>()).into())
+        let i: Vec<i32> = entries.iter().map(|&(row, _, _)| row as i32 + 1).collect();
+        let j: Vec<i32> = entries.iter().map(|&(_, column, _)| column as i32 + 1).collect();
+        Ok(list!(
+            i = i,
+            j = j,
+            x = entries.iter().map(|&(_, _, value)| value).collect::<Vec<f64>>()
+        )
+        .into())
     })
 }
 

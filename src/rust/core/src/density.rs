@@ -112,15 +112,18 @@ fn by_differences(
         let row = |i: usize| ((forth[i] - back[i]) / 2.0, forth[i] + back[i] - 2.0 * centre[i]);
         Ok((0..rows).map(row).collect())
     };
-    let own = (0..columns).map(|k| line([k, k])).collect::<Result<Vec<_>>>()?;
+    let along_axes = (0..columns).map(|k| line([k, k])).collect::<Result<Vec<_>>>()?;
     let per = |change: f64, step: f64| if step == 0.0 { 0.0 } else { change / step };
-    let slopes = own.iter().flatten().zip(&steps).map(|(row, &step)| per(row.0, step)).collect();
+    let slopes =
+        along_axes.iter().flatten().zip(&steps).map(|(row, &step)| per(row.0, step)).collect();
     let mut weights = vec![0.0; rows * columns * columns];
     for (j, k) in (0..columns).flat_map(|j| (0..=j).map(move |k| (j, k))) {
         let both = if j == k { None } else { Some(line([j, k])?) };
         for i in 0..rows {
-            let mixed = |both: &Vec<(f64, f64)>| (both[i].1 - own[j][i].1 - own[k][i].1) / 2.0;
-            let bend = both.as_ref().map_or(own[j][i].1, mixed);
+            let mixed = |both: &Vec<(f64, f64)>| {
+                (both[i].1 - along_axes[j][i].1 - along_axes[k][i].1) / 2.0
+            };
+            let bend = both.as_ref().map_or(along_axes[j][i].1, mixed);
             let weight = -per(per(bend, steps[j * rows + i]), steps[k * rows + i]);
             weights[(j * columns + k) * rows + i] = weight;
             weights[(k * columns + j) * rows + i] = weight;

@@ -104,7 +104,7 @@ fn main() {
         let order = fill_reducing_order(&matrix, matrix.width(), resources).expect("room");
         let [supernodal, automatic] =
             [SupernodalThreshold::FORCE_SUPERNODAL, SupernodalThreshold::AUTO]
-                .map(|own| faers(&matrix, &order, own));
+                .map(|threshold| faers(&matrix, &order, threshold));
         println!(
             "{animals:7} {sires:5} {herds:5} {:6.4} {supernodal:18.4} {automatic:21.4}",
             ours(&matrix, &order)

@@ -74,7 +74,7 @@ fn rs_predictions(request: List) -> Robj {
             with_model(request, |model, formed| predictions(model, formed, parameters, wanted))?;
         let describe = |member: usize, found: Predictions| {
             list!(
-                place = (member + found.own) as i32 + 1,
+                place = (member + found.trait_index) as i32 + 1,
                 column = found.column as i32 + 1,
                 estimate = found.estimates,
                 weight = found.weights,

@@ -74,9 +74,9 @@ fn by_member(request: &Request, name: &str) -> HashMap<usize, Vec<Vec<f64>>> {
     let (table, mut found) = (request.section(name), HashMap::<_, Vec<_>>::new());
     let points = table.points("parameters", request.object("names").len());
     for (&fit, point) in table.integers("fit").iter().zip(points) {
-        let own = found.entry(fit as usize - 1).or_default();
-        if !own.contains(&point) {
-            own.push(point);
+        let fit_points = found.entry(fit as usize - 1).or_default();
+        if !fit_points.contains(&point) {
+            fit_points.push(point);
         }
     }
     found
@@ -145,7 +145,7 @@ fn rs_profile_at(request: List) -> Robj {
         let (values, scans) = (request.doubles("values"), request.flag("scans"));
         let results = Source::new(request, host).each(|member, likelihood, mut quantities| {
             let (maximum, seeds) =
-                (&maxima[&member][0], seeds.get(&member).map_or(&[][..], |own| own));
+                (&maxima[&member][0], seeds.get(&member).map_or(&[][..], |points| points));
             profile::profile_at(likelihood, quantities.remove(0), maximum, seeds, values, scans)
         })?;
         let points = results.into_iter().collect::<Result<Vec<_>>>()?;
@@ -175,8 +175,9 @@ fn rs_loglik(request: List) -> Robj {
         let each = points.chunks((points.len() / members.len()).max(1));
         let points = HashMap::<_, _>::from_iter(members.iter().map(|&m| m as usize - 1).zip(each));
         let results = Source::new(request, host).each(|member, likelihood, _| {
-            let own = points.get(&member).copied().unwrap_or_default();
-            own.chunks(likelihood.bounds().dimension())
+            let member_points = points.get(&member).copied().unwrap_or_default();
+            member_points
+                .chunks(likelihood.bounds().dimension())
                 .map(|x| likelihood.value(x))
                 .collect::<Result<Vec<f64>>>()
         })?;

@@ -84,17 +84,25 @@ impl<'r> Source<'r> {
             }
             if let Some((pool, (batch, ratios))) = pool.as_ref().zip(threaded.as_ref()) {
                 let run = |&member: &usize| {
-                    let quantities = || ratios.iter().map(|own| own.ratio(member)).collect();
-                    settled(batch.likelihood(member)?, |own| job(member, own, quantities()))
+                    let quantities = || ratios.iter().map(|recipe| recipe.ratio(member)).collect();
+                    settled(batch.likelihood(member)?, |likelihood| {
+                        job(member, likelihood, quantities())
+                    })
                 };
                 pool.install(|| results.par_extend(round.par_iter().map(run)));
             } else {
                 let _quiet = (self.members.len() > 1).then(watch::without_progress);
                 let member = round[0];
-                let run = |own: &mut dyn Likelihood| {
-                    job(member, own, quantities(&self.recipes, self.host, member, self.names.len()))
+                let run = |likelihood: &mut dyn Likelihood| {
+                    job(
+                        member,
+                        likelihood,
+                        quantities(&self.recipes, self.host, member, self.names.len()),
+                    )
                 };
-                results.push(self.likelihood(batch, member).and_then(|own| settled(own, run)));
+                results.push(
+                    self.likelihood(batch, member).and_then(|likelihood| settled(likelihood, run)),
+                );
             }
         }
         results.resize_with(self.members.len(), || Err(Error::Interrupted));

@@ -100,7 +100,7 @@ pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
         probes = list!(
             count = column(&fits, |fit| fit.1.profile.fit.probe_errors.len() as i32),
             variance = column(&fits, |fit| {
-                fit.1.profile.fit.probe_errors.iter().map(|own| own * own).sum::<f64>()
+                fit.1.profile.fit.probe_errors.iter().map(|error| error * error).sum::<f64>()
             })
         ),
         estimates = rows_of(&fits, size, |fit| &fit.1.profile.fit.parameters),

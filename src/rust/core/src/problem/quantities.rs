@@ -30,8 +30,8 @@ impl<'a> Problem<'a> {
             return Ok(latest.2);
         }
         let value = match self.ramps[index].clone() {
-            Some(ramp) => ramp.value(&mut |x| self.own_value(index, x), x)?,
-            None => self.own_value(index, x)?,
+            Some(ramp) => ramp.value(&mut |x| self.unsmoothed_value(index, x), x)?,
+            None => self.unsmoothed_value(index, x)?,
         };
         if !self.has_closed_form(subject) {
             self.latest = Some((index, x.clone(), value));
@@ -42,11 +42,11 @@ impl<'a> Problem<'a> {
     /// By how much a quantity differs, when it is computed again, from what it gave before.
     pub fn quantity_drift(&mut self, subject: Subject, x: &Vector) -> Result<f64> {
         let Subject::Quantity(index) = subject else { return Ok(0.0) };
-        let before = self.own_value(index, x)?;
+        let before = self.unsmoothed_value(index, x)?;
         Ok((self.counted(index, x, |quantity, x| quantity.value_again(x))? - before).abs())
     }
 
-    fn own_value(&mut self, index: usize, x: &Vector) -> Result<f64> {
+    fn unsmoothed_value(&mut self, index: usize, x: &Vector) -> Result<f64> {
         self.counted(index, x, |quantity, x| quantity.value(x))
     }
 
@@ -70,7 +70,7 @@ impl<'a> Problem<'a> {
     /// Puts a ramp in a quantity's place, if that is made of steps around the maximum `x`.
     pub fn smooth_steps(&mut self, subject: Subject, x: &Vector, widths: &Vector) -> Result<()> {
         if let (Subject::Quantity(index), false) = (subject, self.has_closed_form(subject)) {
-            let ramp = Ramp::new(&mut |x| self.own_value(index, x), x, widths)?;
+            let ramp = Ramp::new(&mut |x| self.unsmoothed_value(index, x), x, widths)?;
             (self.ramps[index], self.latest) = (ramp.map(Rc::new), None);
         }
         Ok(())
@@ -83,7 +83,9 @@ impl<'a> Problem<'a> {
     /// The step that a point lies on, if the quantity is made of steps.
     pub fn step_at(&mut self, subject: Subject, x: &Vector) -> Result<Option<f64>> {
         match subject {
-            Subject::Quantity(index) if self.is_ramp(subject) => self.own_value(index, x).map(Some),
+            Subject::Quantity(index) if self.is_ramp(subject) => {
+                self.unsmoothed_value(index, x).map(Some)
+            }
             _ => Ok(None),
         }
     }

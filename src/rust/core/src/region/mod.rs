@@ -111,10 +111,11 @@ fn trace_pieces(problem: &mut Problem, task: &Task) -> Result<Region> {
 /// reaches exactly as far as those.
 fn boundary(outline: &Outline, ends: &[Place], axes: &[Axis; 2]) -> Vec<([f64; 2], Stretch)> {
     let stretches = Vec::from_iter(outline.chords().map(|(from, to)| stretch(from, to, axes)));
-    let own = outline.0.iter().enumerate().map(|(index, vertex)| ((index, 0.0), vertex.place()));
+    let vertices =
+        outline.0.iter().enumerate().map(|(index, vertex)| ((index, 0.0), vertex.place()));
     let added = ends.iter().filter_map(|&end| Some((outline.chord_under(end)?, end)));
     let added = added.filter(|((index, _), _)| stretches[*index] == Stretch::Crossing);
-    let mut points = Vec::from_iter(own.chain(added));
+    let mut points = Vec::from_iter(vertices.chain(added));
     points.sort_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
     points.dedup_by_key(|point| point.1);
     let values = |place: Place| [0, 1].map(|k| axes[k].reported(place[k]));

@@ -111,11 +111,11 @@ impl Optima {
         if count < 2 || start.is_empty() {
             return Ok(());
         }
-        let Some(own) = problem.other_starts()? else {
+        let Some(model_starts) = problem.other_starts()? else {
             return self.search_widely(problem, start, count);
         };
-        self.tried += own.len();
-        self.explore_all(problem, own)
+        self.tried += model_starts.len();
+        self.explore_all(problem, model_starts)
     }
 
     /// Half of the searches are surveys, two to a parameter. The rest start at scattered points, or at

@@ -170,13 +170,13 @@ pub fn conjugate_steps(domain: &Domain, fit: &Fit, length: f64) -> Matrix {
         let stiffness = &level.normal / level.spread;
         metric.ger(1.0, &stiffness, &stiffness, 1.0);
     }
-    let own =
+    let axis_step =
         |i: usize| (length / metric[(i, i)].sqrt()).min(RADIUS_SHARE * fit.geometry.radius[i]);
-    let open: Vec<usize> = (0..size).filter(|&i| domain.room(x, i) > own(i)).collect();
+    let open: Vec<usize> = (0..size).filter(|&i| domain.room(x, i) > axis_step(i)).collect();
     let mut steps = Matrix::zeros(size, size);
     for i in 0..size {
         let inward = domain.inward(x, i);
-        steps[(i, i)] = inward * own(i).min(ROOM_SHARE * domain.room_toward(x, i, inward));
+        steps[(i, i)] = inward * axis_step(i).min(ROOM_SHARE * domain.room_toward(x, i, inward));
     }
     let mut inverse = Matrix::identity(open.len(), open.len());
     factor(&metric, &open).l_dirty().tr_solve_lower_triangular_mut(&mut inverse);

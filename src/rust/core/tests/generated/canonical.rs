@@ -74,21 +74,22 @@ impl Canonical {
         };
         let ends: Vec<_> = sublevel_ends(&*curve).into_iter().map(end).collect();
         let endless = ends.iter().any(|end| end.1 != Crossing);
-        let own = curve.clone();
+        let profile_curve = curve.clone();
         Self {
-            profile: Some(Rc::new(move |q| own(back(q)))),
+            profile: Some(Rc::new(move |q| profile_curve(back(q)))),
             endless,
             ..Self::new(kind, &[centre], move |z| curve(z[0]), move |z| forth(z[0]), ends)
         }
     }
 
     fn disguise(self, draw: &mut Draw) -> Problem {
-        let own = self.centre.len();
-        let size = own + draw.among(&[0, 1, 1, 2, 2, 3, 4, 6]);
+        let core_size = self.centre.len();
+        let size = core_size + draw.among(&[0, 1, 1, 2, 2, 3, 4, 6]);
         // The added coordinates follow the first along a bent valley.
         let bends: Vec<f64> =
-            (own..size).map(|_| draw.among(&[0.0, 0.7]) * draw.normal()).collect();
-        let valley = move |z: &[f64], i: usize| bends[i - own] * z[0].hypot(2.0).min(50.0).ln();
+            (core_size..size).map(|_| draw.among(&[0.0, 0.7]) * draw.normal()).collect();
+        let valley =
+            move |z: &[f64], i: usize| bends[i - core_size] * z[0].hypot(2.0).min(50.0).ln();
         let axes = (0..size).map(|_| loop {
             match Axis::random(draw) {
                 axis if axis.is_open() || !self.endless => break axis,
@@ -112,7 +113,7 @@ impl Canonical {
         let (deviance, quantity, seen) = (self.deviance, self.quantity, disguise.clone());
         let loglik = move |x: &[f64]| {
             let z = seen.coordinates(x);
-            let rest: f64 = (own..size).map(|i| (z[i] - valley(&z, i)).powi(2)).sum();
+            let rest: f64 = (core_size..size).map(|i| (z[i] - valley(&z, i)).powi(2)).sum();
             let total = if rest > failure { f64::NAN } else { deviance(&z) + rest };
             constant - total / 2.0 + noise * jitter(x)
         };
@@ -321,8 +322,8 @@ fn symmetric(draw: &mut Draw) -> Problem {
         let key = |term: usize| first.coordinate(x[position(term, 0)]);
         order.sort_by(|&a, &b| key(a).total_cmp(&key(b)));
         let term = |k: usize| (0..each).map(|r| miss(position(order[k], r), position(k, r))).sum();
-        let own: f64 = (0..terms).map(|k| -> f64 { term(k) }).sum();
-        -(own + (terms * each..size).map(|i| miss(i, i)).sum::<f64>()) / 2.0
+        let in_terms: f64 = (0..terms).map(|k| -> f64 { term(k) }).sum();
+        -(in_terms + (terms * each..size).map(|i| miss(i, i)).sum::<f64>()) / 2.0
     };
     let piece = |k: usize| [-1.0, 1.0].map(|side| spacing * k as f64 + side * CUTOFF.sqrt());
     Problem {

@@ -173,8 +173,8 @@ impl Fixed {
 
     /// The weights of the records in the least-squares coefficient of one of the user's columns.
     pub fn estimator(&self, column: usize) -> Vec<f64> {
-        let own = |(&j, &scale): (&usize, &f64)| if j == column { scale } else { 0.0 };
-        let side: Vec<f64> = self.kept.iter().zip(&self.thin_scales).map(own).collect();
+        let selected_scale = |(&j, &scale): (&usize, &f64)| if j == column { scale } else { 0.0 };
+        let side: Vec<f64> = self.kept.iter().zip(&self.thin_scales).map(selected_scale).collect();
         let mut weights = self.thin.times(&self.cross_products.solve(&side));
         for full in &self.full {
             add_scaled(&mut weights, full.recipe[column], &full.values);
@@ -236,17 +236,17 @@ pub fn aliased_columns(x: Compressed, rows: usize, resources: Resources) -> Resu
     let (root, mut earlier) = (fixed.cross_products.root(), Vec::<Vec<f64>>::new());
     for (j, aliased) in aliased.iter_mut().enumerate() {
         watch::checkpoint()?;
-        let mut own = fixed.coefficients_of(&x, j);
-        let thin = root.transpose_times(&own[..root.width()]);
-        own[..thin.len()].copy_from_slice(&thin);
-        let whole = dot(&own, &own).sqrt();
+        let mut direction = fixed.coefficients_of(&x, j);
+        let thin = root.transpose_times(&direction[..root.width()]);
+        direction[..thin.len()].copy_from_slice(&thin);
+        let whole = dot(&direction, &direction).sqrt();
         for other in earlier.iter().chain(&earlier) {
-            let along = dot(other, &own);
-            add_scaled(&mut own, -along, other);
+            let along = dot(other, &direction);
+            add_scaled(&mut direction, -along, other);
         }
-        let length = dot(&own, &own).sqrt();
+        let length = dot(&direction, &direction).sqrt();
         *aliased = length <= least(j, whole);
-        earlier.extend((!*aliased).then(|| own.iter().map(|value| value / length).collect()));
+        earlier.extend((!*aliased).then(|| direction.iter().map(|value| value / length).collect()));
     }
     Ok(aliased)
 }

@@ -67,10 +67,12 @@ impl Root {
         let (mut left, mut matrix) = (covariance.clone(), Small::zeros(size, size));
         let mut order: Vec<usize> = (0..size).collect();
         for k in 0..size {
-            let own =
+            let variance_left =
                 |i: usize| left[(i, i)] * f64::from(left[(i, i)] > ROUNDING * covariance[(i, i)]);
-            order[k..].sort_by(|&a, &b| (own(b) / least[b]).total_cmp(&(own(a) / least[a])));
-            let (row, variance) = (order[k], own(order[k]));
+            order[k..].sort_by(|&a, &b| {
+                (variance_left(b) / least[b]).total_cmp(&(variance_left(a) / least[a]))
+            });
+            let (row, variance) = (order[k], variance_left(order[k]));
             matrix[(row, k)] = variance.max(least[row]).sqrt();
             for &other in order[k + 1..].iter().filter(|_| variance > 0.0) {
                 matrix[(other, k)] = left[(other, row)] / matrix[(row, k)];

@@ -31,8 +31,8 @@ pub fn normals_per_draw(model: &Model) -> usize {
 
 fn sampler<'s>(model: &'s Model, source: Source<'s>, kernel: &'s Kernel) -> Result<Sampler<'s>> {
     let by_row = |values: Vec<f64>| {
-        let own = |&level: &u32| if level == UNKNOWN { 0.0 } else { values[level as usize] };
-        kernel.places.iter().map(own).collect()
+        let value_of = |&level: &u32| if level == UNKNOWN { 0.0 } else { values[level as usize] };
+        kernel.places.iter().map(value_of).collect()
     };
     Ok(match (&kernel.form, source) {
         (_, Source::Pedigree(pedigree)) => {
@@ -40,7 +40,13 @@ fn sampler<'s>(model: &'s Model, source: Source<'s>, kernel: &'s Kernel) -> Resu
             Box::new(move |normals| pedigree.draw(normals, &inbreeding))
         }
         (Form::Lineage(_), ..) => Box::new(move |normals| {
-            by_row(normals.iter().zip(&kernel.diagonal).map(|(z, own)| z * own.sqrt()).collect())
+            by_row(
+                normals
+                    .iter()
+                    .zip(&kernel.diagonal)
+                    .map(|(z, variance)| z * variance.sqrt())
+                    .collect(),
+            )
         }),
         (Form::Precision(precision), ..) => Box::new(|normals| precision.system.draw(normals)),
         (Form::Genotypes(genotypes, threads), ..) => Box::new(move |normals| {
@@ -80,11 +86,13 @@ pub fn draw(model: &Model, x: &[f64], normals: &[f64]) -> Result<Vec<f64>> {
     let length = |block: &Block| block.columns.len() * normals_for(model, block.term);
     let each = normals_per_draw(model) / traits;
     let mut means = vec![0.0; records * traits];
-    for (&(own, column), coefficient) in model.coefficients.iter().zip(&x[parameters.count()..]) {
-        let rows = Layout::records_of_design(model, own);
-        model.designs[own]
+    for (&(trait_index, column), coefficient) in
+        model.coefficients.iter().zip(&x[parameters.count()..])
+    {
+        let rows = Layout::records_of_design(model, trait_index);
+        model.designs[trait_index]
             .column(column)
-            .for_each(|(i, value)| means[own * records + rows[i]] += coefficient * value);
+            .for_each(|(i, value)| means[trait_index * records + rows[i]] += coefficient * value);
     }
     let mut drawn = means.repeat(normals.len() / (each * traits));
     let mut first = 0;
@@ -95,20 +103,21 @@ pub fn draw(model: &Model, x: &[f64], normals: &[f64]) -> Result<Vec<f64>> {
             watch::checkpoint()?;
             let mut effects = vec![vec![0.0; block.kernel.places.len()]; block.size()];
             for (index, weights) in root.column_iter().enumerate() {
-                let (own, column) = block.coefficient(index);
-                let unit = sampler(&normals[own * each + first + column * size..][..size]);
+                let (trait_index, column) = block.coefficient(index);
+                let unit = sampler(&normals[trait_index * each + first + column * size..][..size]);
                 effects
                     .iter_mut()
                     .zip(weights)
-                    .for_each(|(own, &weight)| add_scaled(own, weight, &unit));
+                    .for_each(|(effect, &weight)| add_scaled(effect, weight, &unit));
             }
             for (index, effects) in effects.iter().enumerate() {
-                let (own, column) = block.coefficient(index);
+                let (trait_index, column) = block.coefficient(index);
                 let column = &block.columns[column];
                 for (record, &row) in
-                    term.members[column.member].iter().enumerate().filter(|own| *own.1 > 0)
+                    term.members[column.member].iter().enumerate().filter(|&(_, &row)| row > 0)
                 {
-                    y[own * records + record] += column.value(record) * effects[row as usize - 1];
+                    y[trait_index * records + record] +=
+                        column.value(record) * effects[row as usize - 1];
                 }
             }
         }

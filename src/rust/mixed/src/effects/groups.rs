@@ -30,10 +30,10 @@ impl Solution<'_> {
         predictions: &mut Predictions,
     ) -> Result<()> {
         let Prepared { blocks, layout, effects, .. } = &*self.evaluator.prepared;
-        let (own, kernel) = (blocks[block].coefficient(index).0, &blocks[block].kernel);
-        let part = &layout.parts[own];
+        let (trait_index, kernel) = (blocks[block].coefficient(index).0, &blocks[block].kernel);
+        let part = &layout.parts[trait_index];
         let fractions = Sparse::copy_of(groups.fractions, kernel.places.len());
-        let columns = &groups.columns[own * fractions.width()..][..fractions.width()];
+        let columns = &groups.columns[trait_index * fractions.width()..][..fractions.width()];
         let column_of = |group: usize| (columns[group] as usize).checked_sub(1);
         let inherited = |coefficients: &[f64]| {
             let given = part.fixed.to_given(&coefficients[part.columns.clone()]);

@@ -42,7 +42,7 @@ pub struct FixedEffects {
 
 /// The best linear unbiased predictions for all levels of one column of a term, on one trait.
 pub struct Predictions {
-    pub own: usize,
+    pub trait_index: usize,
     pub column: usize,
     pub estimates: Vec<f64>,
     /// The kernel times these gives the estimates, apart from any genetic groups.
@@ -82,8 +82,9 @@ impl<'a> GaussianBatch<'a> {
         errors: bool,
     ) -> Result<Self> {
         Self::new(Model { reml: true, ..model }, whole, |batch| {
-            let own = batch.blocks.iter().filter(|block| errors && Some(block.term) == whole);
-            Job::Predict(own.map(|block| block.columns.len() * block.kernel.size()).sum())
+            let with_errors =
+                batch.blocks.iter().filter(|block| errors && Some(block.term) == whole);
+            Job::Predict(with_errors.map(|block| block.columns.len() * block.kernel.size()).sum())
         })
     }
 
@@ -100,15 +101,15 @@ impl<'a> GaussianBatch<'a> {
         let prepared = evaluator.prepared.clone();
         let mut all = Vec::new();
         for part in &prepared.layout.parts {
-            let (fixed, own) = (&part.fixed, part.columns.clone());
-            let full: Vec<usize> = fixed.full_columns().map(|j| own.start + j).collect();
+            let (fixed, trait_columns) = (&part.fixed, part.columns.clone());
+            let full: Vec<usize> = fixed.full_columns().map(|j| trait_columns.start + j).collect();
             let covariance = evaluator.solver.fixed_covariance(&full)?;
-            let rows = covariance.columns.subrows(own.start, own.len());
-            let given = fixed.to_given(&coefficients[own.clone()]);
+            let rows = covariance.columns.subrows(trait_columns.start, trait_columns.len());
+            let given = fixed.to_given(&coefficients[trait_columns.clone()]);
             all.push(FixedEffects {
                 columns: fixed.kept.clone(),
                 estimates: fixed.kept.iter().map(|&j| given[j]).collect(),
-                variances: fixed.given_variances(&covariance.diagonal[own], rows),
+                variances: fixed.given_variances(&covariance.diagonal[trait_columns], rows),
             });
         }
         Ok(all)
@@ -124,13 +125,15 @@ impl<'a> GaussianBatch<'a> {
                 .layout
                 .parts
                 .iter()
-                .flat_map(|own| own.fixed.to_given(&basis[own.columns.clone()]))
+                .flat_map(|part| part.fixed.to_given(&basis[part.columns.clone()]))
                 .collect()
         };
         let basis = evaluator.solver.fixed_covariance(&Vec::from_iter(0..rank))?.columns;
         let half: Vec<Vec<f64>> = (0..rank).map(|j| to_given(basis.col_as_slice(j))).collect();
-        let rows = 0..self.model.designs.iter().map(|own| own.columns()).sum();
-        Ok(rows.flat_map(|i| to_given(&Vec::from_iter(half.iter().map(|own| own[i])))).collect())
+        let rows = 0..self.model.designs.iter().map(|design| design.columns()).sum();
+        Ok(rows
+            .flat_map(|i| to_given(&Vec::from_iter(half.iter().map(|column| column[i]))))
+            .collect())
     }
 
     /// For the model's `coefficients`.
@@ -140,7 +143,7 @@ impl<'a> GaussianBatch<'a> {
         let evaluation = evaluator.evaluate(&parameters.to_point(x), true)?.ok_or_else(singular)?;
         let (slopes, jacobian) =
             (evaluation.slopes(), parameters.jacobian(&x[..parameters.count()]));
-        let entries = slopes.coefficients.iter().flat_map(|own| own.covariance.iter().copied());
+        let entries = slopes.coefficients.iter().flat_map(|slope| slope.covariance.iter().copied());
         let along = Small::from_iterator(
             self.model.coefficients.len().pow(2),
             parameters.entry_count(),
@@ -161,22 +164,24 @@ impl<'a> GaussianBatch<'a> {
         wanted: Errors,
     ) -> Result<Vec<Predictions>> {
         let (mut solution, mut all) = (self.solve(member, x)?, Vec::new());
-        for (index, block) in self.blocks.iter().enumerate().filter(|own| own.1.term == term) {
+        for (index, block) in self.blocks.iter().enumerate().filter(|(_, block)| block.term == term)
+        {
             let errors = solution.errors(index, wanted)?;
             let (covariance, kernel) = (&solution.covariances[index], &block.kernel);
             let loadings = solution.evaluator.prepared.effects[index].loadings.iter();
-            let gathered = Vec::from_iter(loadings.map(|own| own.gather(&solution.projected)));
+            let gathered =
+                Vec::from_iter(loadings.map(|loading| loading.gather(&solution.projected)));
             let weights = mixed(covariance, &gathered);
             let in_given_order = |value: &dyn Fn(usize) -> f64| {
                 kernel.places.iter().map(|&level| value(level as usize)).collect()
             };
             for (row, weights) in weights.iter().enumerate() {
                 let estimates = kernel.times(weights.clone());
-                let (own, column) = block.coefficient(row);
+                let (trait_index, column) = block.coefficient(row);
                 let variance = |j: usize| covariance[(row, row)] * kernel.diagonal[j];
                 let error = |j: usize| errors[row][j].clamp(0.0, variance(j).max(0.0));
                 let mut predictions = Predictions {
-                    own,
+                    trait_index,
                     column: self.model.covariances[index].columns[column],
                     estimates: in_given_order(&|j| estimates[j]),
                     weights: in_given_order(&|j| weights[j]),
@@ -184,7 +189,7 @@ impl<'a> GaussianBatch<'a> {
                     variances: in_given_order(&variance),
                 };
                 if let Some(groups) =
-                    groups.filter(|own| own.direct.contains(&(predictions.column as i32 + 1)))
+                    groups.filter(|groups| groups.direct.contains(&(predictions.column as i32 + 1)))
                 {
                     solution.add_groups(groups, (index, row), &mut predictions)?;
                 }
@@ -217,8 +222,10 @@ impl Solution<'_> {
             let related = kernel.times_each(&units, Digits::Double, &Workers::new(1))?;
             for (index, related) in related.iter().enumerate() {
                 for (a, b) in (0..width).flat_map(|a| (0..width).map(move |b| (a, b))) {
-                    let scaled: Vec<f64> =
-                        related.iter().map(|own| own * covariance[(a, b)]).collect();
+                    let scaled: Vec<f64> = related
+                        .iter()
+                        .map(|relationship| relationship * covariance[(a, b)])
+                        .collect();
                     effect.loadings[b].spread(&scaled, columns.col_as_slice_mut(index * width + a));
                 }
             }
@@ -234,7 +241,7 @@ impl Solution<'_> {
     fn levels_for(&self, block: usize, wanted: Errors) -> Vec<usize> {
         let Prepared { blocks, plan, .. } = &*self.evaluator.prepared;
         let kernel = &blocks[block].kernel;
-        let product = plan.clone().as_iterative().map_or(0.0, |own| own.product_cost());
+        let product = plan.clone().as_iterative().map_or(0.0, |plan| plan.product_cost());
         let is_costly = product * (blocks[block].size() * kernel.size()) as f64 > ALL_ERRORS;
         match wanted {
             Errors::Of(rows) => {

@@ -52,7 +52,7 @@ impl Evaluation {
             traces.iter_mut().for_each(|trace| *trace /= factor);
             squares.iter_mut().for_each(|square| *square /= factor.powi(2));
             *products /= factor.powi(3);
-            coefficients.iter_mut().for_each(|own| own.estimates /= factor);
+            coefficients.iter_mut().for_each(|slope| slope.estimates /= factor);
         }
         self
     }
@@ -62,7 +62,7 @@ impl Evaluation {
         let Slopes { traces, squares, products, coefficients } =
             self.slopes.as_mut().expect("slopes");
         let bend: Vec<f64> =
-            products.as_slice().chunks(step.len()).map(|own| dot(own, step)).collect();
+            products.as_slice().chunks(step.len()).map(|column| dot(column, step)).collect();
         let scale = freedom / self.quadratic;
         self.log_det += dot(traces, step) - 0.5 * scale * dot(&bend, step);
         self.quadratic += dot(&bend, step) - dot(squares, step);
@@ -90,11 +90,11 @@ impl Evaluation {
             let (entries, all) = (traces.len(), traces.len() + values.len());
             let mut drift = Small::from_fn(values.len(), all, |i, j| -f64::from(entries + i == j));
             for (j, slope) in coefficients.iter().enumerate() {
-                let own = &slope.estimates - &slope.covariance * &pull;
-                squares[j] -= pull.dot(&own) + pull.dot(&slope.estimates);
-                drift.set_column(j, &own);
+                let shift = &slope.estimates - &slope.covariance * &pull;
+                squares[j] -= pull.dot(&shift) + pull.dot(&slope.estimates);
+                drift.set_column(j, &shift);
             }
-            squares.extend(pull.iter().map(|own| 2.0 * own));
+            squares.extend(pull.iter().map(|entry| 2.0 * entry));
             traces.resize(all, 0.0);
             products.resize_mut(all, all, 0.0);
             *products += drift.tr_mul(&covariance.solve(&drift)) * 2.0;

@@ -56,7 +56,8 @@ impl<'a> Prepared<'a> {
         plan: impl FnOnce(&Arc<Layout>, &mut [Effect<'a>]) -> Result<Arc<dyn Plan<'a> + 'a>>,
     ) -> Result<Self> {
         let layout = Arc::new(layout);
-        let mut effects: Vec<Effect> = blocks.iter().map(|own| Effect::new(own, &layout)).collect();
+        let mut effects: Vec<Effect> =
+            blocks.iter().map(|block| Effect::new(block, &layout)).collect();
         let unseen = blocks.iter().zip(&effects).flat_map(|(block, effect)| {
             let blind = |index| layout.reml && is_within_fixed(block, effect, index, &layout);
             let blind: Vec<bool> = (0..block.size()).map(blind).collect();
@@ -67,21 +68,22 @@ impl<'a> Prepared<'a> {
         let unseen: Vec<bool> = unseen.collect();
         let plan = plan(&layout, &mut effects)?;
         model.resources.require(4.0 * (layout.size() * model.coefficients.len()) as f64)?;
-        let coefficient = |&(own, column): &(usize, usize)| {
-            let (part, mut weights) = (&layout.parts[own], vec![0.0; layout.size()]);
+        let coefficient = |&(trait_index, column): &(usize, usize)| {
+            let (part, mut weights) = (&layout.parts[trait_index], vec![0.0; layout.size()]);
             if !part.fixed.kept.contains(&column) {
                 let message = "A quantity uses a fixed effect that these records cannot estimate.";
                 return Err(Error::refused("response", message));
             }
             weights[part.observations.clone()].copy_from_slice(&part.fixed.estimator(column));
-            Ok((own, column, plan.rotate(weights)))
+            Ok((trait_index, column, plan.rotate(weights)))
         };
         let coefficients: Vec<_> =
             model.coefficients.iter().map(coefficient).collect::<Result<_>>()?;
-        let weights = Vec::from_iter(coefficients.iter().map(|own| &own.2[..]));
-        let entries =
-            effects.iter().flat_map(|own| pairs(own.loadings.len()).map(move |at| (own, at)));
-        let unseen_covariances = (entries.enumerate().filter(|own| unseen[own.0]))
+        let weights = Vec::from_iter(coefficients.iter().map(|(_, _, weights)| &weights[..]));
+        let entries = effects
+            .iter()
+            .flat_map(|effect| pairs(effect.loadings.len()).map(move |at| (effect, at)));
+        let unseen_covariances = (entries.enumerate().filter(|&(entry, _)| unseen[entry]))
             .map(|(entry, (effect, at))| (entry, effect.forms(at, &weights)))
             .collect();
         Ok(Self {
@@ -180,11 +182,12 @@ impl<'a> Evaluator<'a> {
         let all = total_of(blocks, &covariances, traits, |k| !blocks[k].is_residual);
         let none = Small::zeros(traits, traits);
         let floor = standing_in().fold(none.clone(), |floor, k| {
-            let own = blocks[k].contribution(&covariances[k], traits);
+            let contribution = blocks[k].contribution(&covariances[k], traits);
             let least = plan.least_eigenvalue(k) / blocks[k].kernel.mean_diagonal;
-            let dwarfed = blocks[k].traits.iter().map(|&t| all[(t, t)] / own[(t, t)] / DWARFING);
+            let dwarfed =
+                blocks[k].traits.iter().map(|&t| all[(t, t)] / contribution[(t, t)] / DWARFING);
             let lengthening = dwarfed.fold(1.0, f64::max).min(MOST_LENGTHENING);
-            floor + own * (LEAST_RESIDUAL.min(LONGEST_STEP * least) * lengthening)
+            floor + contribution * (LEAST_RESIDUAL.min(LONGEST_STEP * least) * lengthening)
         });
         raise_residual(blocks, &mut covariances, &none, &floor);
         Parameters::point(&covariances)
@@ -195,7 +198,9 @@ impl<'a> Evaluator<'a> {
         for (entry, unit) in &self.prepared.unseen_covariances {
             let Some(Evaluation { coefficients, slopes, .. }) = &mut found else { break };
             coefficients.covariance += unit * point[*entry];
-            slopes.iter_mut().for_each(|own| own.coefficients[*entry].covariance.clone_from(unit));
+            slopes
+                .iter_mut()
+                .for_each(|slopes| slopes.coefficients[*entry].covariance.clone_from(unit));
         }
         Ok(found)
     }
@@ -212,7 +217,8 @@ impl<'a> Evaluator<'a> {
         let is_beside = |other: &[f64]| {
             other.iter().zip(&solvable).all(|(a, b)| (a - b).abs() <= BESIDE * b.abs())
         };
-        let beside = self.known.iter().find(|(other, _)| is_beside(other)).map(|own| own.0.clone());
+        let beside =
+            self.known.iter().find(|(other, _)| is_beside(other)).map(|(near, _)| near.clone());
         let solvable = beside.unwrap_or(solvable);
         let step: Vec<f64> = point.iter().zip(&solvable).map(|(to, from)| to - from).collect();
         let freedom = self.layout().freedom();
@@ -236,7 +242,10 @@ impl<'a> Evaluator<'a> {
         };
         if with_slopes && self.known[age].1.as_ref().is_some_and(|e| e.slopes.is_none()) {
             let slopes = Some(self.slopes()?);
-            self.known[age].1.iter_mut().for_each(|own| own.slopes.clone_from(&slopes));
+            self.known[age]
+                .1
+                .iter_mut()
+                .for_each(|evaluation| evaluation.slopes.clone_from(&slopes));
         }
         let freedom = self.layout().freedom();
         Ok(self.known[age].1.clone().map(|evaluation| evaluation.rescaled(factor, freedom)))
@@ -268,8 +277,8 @@ impl<'a> Evaluator<'a> {
             best.zip(weights).for_each(|(best, weight)| *best = weight - *best);
         }
         add_scaled(&mut fit.coefficients, 1.0, &self.response.coefficients);
-        let estimate = |&(own, column, _): &(usize, usize, _)| {
-            let part = &layout.parts[own];
+        let estimate = |&(trait_index, column, _): &(usize, usize, _)| {
+            let part = &layout.parts[trait_index];
             part.fixed.to_given(&fit.coefficients[part.columns.clone()])[column]
         };
         let [best, images] = [&self.projected, &images].map(|all| all.subcols(1, held.len()));
@@ -325,6 +334,7 @@ fn symmetric_part(matrix: &Mat<f64>) -> Small {
 fn multiple(point: &[f64], other: &[f64]) -> Option<f64> {
     let size = |point: &[f64]| point.iter().map(|value| value.abs()).sum::<f64>();
     let factor = size(point) / size(other);
-    let close = |(own, other): (&f64, &f64)| (own - factor * other).abs() <= 1e-14 * own.abs();
+    let close =
+        |(entry, other): (&f64, &f64)| (entry - factor * other).abs() <= 1e-14 * entry.abs();
     (factor > 0.0 && point.iter().zip(other).all(close)).then_some(factor)
 }

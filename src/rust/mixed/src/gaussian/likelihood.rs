@@ -50,8 +50,8 @@ impl<'a> Gaussian<'a> {
             None => self.evaluator.evaluate(&point, with_slopes)?,
         };
         Ok(found
-            .filter(|own| !own.rough)
-            .and_then(|own| own.holding(&x[self.parameters().count()..])))
+            .filter(|evaluation| !evaluation.rough)
+            .and_then(|evaluation| evaluation.holding(&x[self.parameters().count()..])))
     }
 
     /// The parameters at a point, with the fixed effects of `x`.
@@ -145,7 +145,8 @@ impl Likelihood for Gaussian<'_> {
 
     fn value(&mut self, x: &[f64]) -> Result<f64> {
         let constant = self.evaluator.layout().freedom() * TAU.ln();
-        let value = |own: Evaluation| -0.5 * (constant + own.log_det + own.quadratic);
+        let value =
+            |evaluation: Evaluation| -0.5 * (constant + evaluation.log_det + evaluation.quadratic);
         Ok(self.evaluate(x, false)?.map_or(f64::NEG_INFINITY, value))
     }
 
@@ -177,10 +178,10 @@ impl Likelihood for Gaussian<'_> {
             .roles()
             .filter(|(_, role)| matches!(role, Role::Angle | Role::Correlation));
         for (i, _) in correlations.filter(|&(i, _)| average[(i, i)] < WITHOUT_EFFECT) {
-            let own = curvature[(i, i)];
+            let diagonal = curvature[(i, i)];
             curvature.row_mut(i).fill(0.0);
             curvature.column_mut(i).fill(0.0);
-            curvature[(i, i)] = own;
+            curvature[(i, i)] = diagonal;
         }
         information.copy_from_slice((average - curvature).as_slice());
         Ok(())
@@ -191,8 +192,10 @@ impl Likelihood for Gaussian<'_> {
     }
 
     fn settle(&mut self) -> bool {
-        let has_new_nodes =
-            self.surrogate.as_mut().is_some_and(|it| std::mem::take(&mut it.has_changed));
+        let has_new_nodes = self
+            .surrogate
+            .as_mut()
+            .is_some_and(|surrogate| std::mem::take(&mut surrogate.has_changed));
         std::mem::take(&mut self.has_more_probes) || has_new_nodes
     }
 
@@ -207,8 +210,8 @@ impl Likelihood for Gaussian<'_> {
     fn probe_errors(&self, x: &[f64]) -> Vec<f64> {
         let Evaluator { prepared, response, solver, .. } = &self.evaluator;
         let unit = |block: &Block, a: usize| {
-            let own = block.coefficient(a).0;
-            block.weight(a) / response.total[(own, own)]
+            let trait_index = block.coefficient(a).0;
+            block.weight(a) / response.total[(trait_index, trait_index)]
         };
         let weights = prepared.blocks.iter().flat_map(|block| {
             pairs(block.size()).map(move |(a, b)| (unit(block, a) * unit(block, b)).sqrt())

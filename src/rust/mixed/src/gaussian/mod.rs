@@ -103,9 +103,10 @@ impl<'a> GaussianBatch<'a> {
 
     fn is_small(&self) -> bool {
         let kernels = || self.blocks.iter().map(|block| &block.kernel);
-        let dense =
-            kernels().any(|own| own.is_supplied()) || !matches!(self.method, Method::Equations(_));
-        kernels().map(|own| own.size()).sum::<usize>() <= if dense { SMALL / 4 } else { SMALL }
+        let dense = kernels().any(|kernel| kernel.is_supplied())
+            || !matches!(self.method, Method::Equations(_));
+        kernels().map(|kernel| kernel.size()).sum::<usize>()
+            <= if dense { SMALL / 4 } else { SMALL }
     }
 
     fn prepared(&self, member: usize) -> Result<Arc<Prepared<'a>>> {
@@ -158,8 +159,9 @@ impl<'a> GaussianBatch<'a> {
 
     pub(crate) fn evaluator(&self, member: usize) -> Result<Evaluator<'a>> {
         let prepared = self.prepared(member)?;
-        let response =
-            prepared.layout.response(|own, record| self.model.y[(record, member + own)])?;
+        let response = prepared
+            .layout
+            .response(|trait_index, record| self.model.y[(record, member + trait_index)])?;
         let workers = match self.suits_threads() {
             true => Workers::new(1),
             false => self.model.resources.workers(self.model.y.nrows()),
@@ -179,7 +181,8 @@ impl<'a> GaussianBatch<'a> {
         plan: Arc<IterativePlan<'a>>,
     ) -> Result<Box<dyn Likelihood + 'a>> {
         let (pattern, y) = (self.pattern_of[member], self.model.y);
-        let response = |own: usize| plan.layout.response(|_, record| y[(record, own)]);
+        let response =
+            |trait_index: usize| plan.layout.response(|_, record| y[(record, trait_index)]);
         let shared = || self.runs.lock().expect("no panic while the runs are listed");
         let known = shared().get(&pattern).cloned();
         let (members, runs) = match known {

@@ -35,7 +35,7 @@ impl Spike {
         }
         let fixed = layout.parts.iter().map(|part| part.columns.len()).max().unwrap_or(0);
         let suspects =
-            prepared.blocks.iter().map(|own| !own.is_residual && own.kernel.may_spike(fixed));
+            prepared.blocks.iter().map(|block| !block.is_residual && block.kernel.may_spike(fixed));
         let suspects: Vec<bool> = suspects.collect();
         let freedom = layout.freedom();
         let count = suspects.iter().filter(|&&suspect| suspect).count();
@@ -50,8 +50,9 @@ impl Spike {
         if !singular.contains(&true) {
             return Ok(None);
         }
-        let mut falls =
-            |cover: f64| rates_at(evaluator, &singular, cover).map(|own| own.gain(freedom) > 0.0);
+        let mut falls = |cover: f64| {
+            rates_at(evaluator, &singular, cover).map(|rates| rates.gain(freedom) > 0.0)
+        };
         for stride in 1..=STRIDES {
             let mut high = DEEP * STRIDE.powi(stride);
             if falls(high)? {
@@ -87,7 +88,7 @@ fn rates_at(evaluator: &mut Evaluator, singular: &[bool], cover: f64) -> Result<
     let among = |effect: usize| singular.iter().filter(|&&s| s == singular[effect]).count() as f64;
     let total = &evaluator.response.total;
     let share =
-        |effect: usize, own: f64| if singular[effect] { own } else { cover } / among(effect);
+        |effect: usize, whole: f64| if singular[effect] { whole } else { cover } / among(effect);
     let point = shared(evaluator, total, |effect| share(effect, 1.0));
     let direction = shared(evaluator, total, |effect| share(effect, 0.0));
     let Some(found) = evaluator.evaluate(&point, true)? else { return Ok(Rates::default()) };

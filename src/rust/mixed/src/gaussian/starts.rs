@@ -66,7 +66,7 @@ pub fn first(evaluator: &mut Evaluator, bounds: &Bounds) -> Result<Vec<f64>> {
         }
         let (slopes, mut settled) = (evaluation.slopes(), true);
         let mut covariances = parameters.covariances(&point);
-        for (k, covariance) in covariances.iter_mut().enumerate().filter(|own| !is_known(own.0)) {
+        for (k, covariance) in covariances.iter_mut().enumerate().filter(|&(k, _)| !is_known(k)) {
             let (size, entries) = (blocks[k].size(), &parameters.blocks[k].entries);
             let root = blocks[k].root(covariance, &evaluator.response.total).matrix;
             let [seen, expected] = [&slopes.squares, &slopes.traces].map(|all| {
@@ -109,8 +109,10 @@ pub fn others(evaluator: &Evaluator) -> Vec<Vec<f64>> {
     let leaders = [0, sources - 1].into_iter().chain((1..sources - 1).filter(|_| few));
     let lead = if few { 0.9 } else { 0.7 };
     let start = |(index, leader): (usize, usize)| {
-        let sign = |own: usize| if index % 2 == 0 && own % 2 == 1 { -1.0 } else { 1.0 };
-        let total = scaled(total, &DVector::from_fn(total.nrows(), |own, _| sign(own)));
+        let sign =
+            |trait_index: usize| if index % 2 == 0 && trait_index % 2 == 1 { -1.0 } else { 1.0 };
+        let total =
+            scaled(total, &DVector::from_fn(total.nrows(), |trait_index, _| sign(trait_index)));
         let rest = (1.0 - lead) / (sources - 1) as f64;
         shared(evaluator, &total, |k| if k.min(sources - 1) == leader { lead } else { rest })
     };

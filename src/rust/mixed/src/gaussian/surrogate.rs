@@ -88,10 +88,11 @@ pub struct Surrogate {
 
 /// The functions that are predicted, by row, with their derivatives in the later columns. The fixed
 /// effects' covariance is divided by what would scale it.
-fn functions(own: &Evaluation, freedom: f64) -> Small {
-    let (Slopes { traces, squares, coefficients, .. }, q) = (own.slopes(), own.quadratic);
-    let Coefficients { estimates, covariance } = &own.coefficients;
-    let mut all = vec![own.log_det + freedom * q.ln(), q.ln()];
+fn functions(evaluation: &Evaluation, freedom: f64) -> Small {
+    let (Slopes { traces, squares, coefficients, .. }, q) =
+        (evaluation.slopes(), evaluation.quadratic);
+    let Coefficients { estimates, covariance } = &evaluation.coefficients;
+    let mut all = vec![evaluation.log_det + freedom * q.ln(), q.ln()];
     all.extend(estimates.iter().chain((covariance * q).iter()));
     for ((trace, square), slope) in traces.iter().zip(squares).zip(coefficients) {
         all.extend([trace - freedom * square / q, -square / q]);
@@ -111,9 +112,9 @@ fn from_functions(
 ) -> Evaluation {
     let (q, held) = (all[(1, 0)].exp(), near.coefficients.estimates.len());
     let part = |j: usize| {
-        let own = &all.as_slice()[j * all.nrows() + 2..(j + 1) * all.nrows()];
-        let covariance = Small::from_column_slice(held, held, &own[held..]) / q;
-        Coefficients { estimates: DVector::from_column_slice(&own[..held]), covariance }
+        let entries = &all.as_slice()[j * all.nrows() + 2..(j + 1) * all.nrows()];
+        let covariance = Small::from_column_slice(held, held, &entries[held..]) / q;
+        Coefficients { estimates: DVector::from_column_slice(&entries[..held]), covariance }
     };
     let (coefficients, slopes) = (part(0), 1..all.ncols());
     let traces: Vec<f64> = slopes.clone().map(|j| all[(0, j)] - freedom * all[(1, j)]).collect();
@@ -121,14 +122,14 @@ fn from_functions(
     let growth = DVector::from_fn(traces.len(), |i, _| {
         traces[units[i].0] * traces[units[i].1] / (known[units[i].0] * known[units[i].1])
     })
-    .map(|own| own.abs().sqrt());
+    .map(|squared_growth| squared_growth.abs().sqrt());
     let slopes = Slopes {
         squares: slopes.clone().map(|j| -q * all[(1, j)]).collect(),
         products: scaled(&near.slopes().products, &growth) * (q / near.quadratic),
         coefficients: Vec::from_iter(slopes.map(|j| {
-            let mut own = part(j);
-            own.covariance -= &coefficients.covariance * all[(1, j)];
-            own
+            let mut slope = part(j);
+            slope.covariance -= &coefficients.covariance * all[(1, j)];
+            slope
         })),
         traces,
     };
@@ -218,7 +219,9 @@ impl Surrogate {
         let sums = &self.eigenvalues * DVector::from_column_slice(point);
         let mut terms = self.eigenvalues.clone().insert_column(0, 0.0);
         for (j, mut column) in terms.column_iter_mut().enumerate() {
-            column.zip_apply(&sums, |own, sum| *own = if j == 0 { sum.ln() } else { *own / sum });
+            column.zip_apply(&sums, |entry, sum| {
+                *entry = if j == 0 { sum.ln() } else { *entry / sum }
+            });
             column.add_scalar_mut(-column.mean());
         }
         terms
@@ -277,7 +280,7 @@ impl Surrogate {
                 .iter()
                 .zip(&node.point)
                 .zip(weights)
-                .map(|((a, b), own)| (a / scale - b) * own);
+                .map(|((a, b), weight)| (a / scale - b) * weight);
             gaps.map(f64::abs).sum::<f64>()
         };
         let near = self.nodes.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
@@ -322,14 +325,14 @@ impl Surrogate {
             .filter(|&j| Some(j - 1) != implied)
             .chain((!self.nodes.is_empty()).then_some(0))
         {
-            let own = self.outside(self.outside(terms.column(j).into()));
-            let length = own.norm();
+            let direction = self.outside(self.outside(terms.column(j).into()));
+            let length = direction.norm();
             if length > DEPENDENT * terms.column(j).norm() && scale * length >= noise(j) {
                 let surprise = (found.column(j) - self.weights.tr_mul(&terms.column(j))) / length;
-                let own = own / length;
-                self.weights.ger(1.0, &own, &surprise, 1.0);
+                let direction = direction / length;
+                self.weights.ger(1.0, &direction, &surprise, 1.0);
                 self.surprises.push(surprise[0]);
-                self.basis.extend(own.as_slice());
+                self.basis.extend(direction.as_slice());
             }
         }
         self.nodes.push(node);

@@ -31,8 +31,9 @@ impl Terms {
         let (mut random, mut in_every_term, mut units) = (Random::new(0), Vec::new(), Vec::new());
         for (block, Placed { entries, .. }) in blocks.iter().zip(&parameters.blocks) {
             let size = &block.size();
-            let place =
-                |pair| entries.start + pairs(*size).position(|own| own == pair).expect("one");
+            let place = |pair| {
+                entries.start + pairs(*size).position(|candidate| candidate == pair).expect("one")
+            };
             units.extend(pairs(*size).map(|(a, b)| (place((a, a)), place((b, b)))));
             in_every_term.extend(is_definite(block).then_some(entries.start));
             let greatest = match block.is_residual {
@@ -40,8 +41,8 @@ impl Terms {
                 false => block.kernel.greatest_eigenvalue() / block.kernel.mean_diagonal,
             };
             let scales = DVector::from_fn(*size, |index, _| {
-                let own = block.coefficient(index).0;
-                (block.weight(index) / evaluator.response.total[(own, own)]).sqrt()
+                let trait_index = block.coefficient(index).0;
+                (block.weight(index) / evaluator.response.total[(trait_index, trait_index)]).sqrt()
             });
             for mut term in eigenvalues.row_iter_mut() {
                 let present = is_definite(block) || random.uniform() < chance;

@@ -80,9 +80,9 @@ pub struct Kernel<'a> {
 impl<'a> Kernel<'a> {
     /// A level for each record, with its own variance.
     pub fn independent(variances: Vec<f64>) -> Self {
-        let own: Vec<u32> = (0..variances.len() as u32).collect();
+        let levels: Vec<u32> = (0..variances.len() as u32).collect();
         let form = Form::Lineage(Lineage::unrelated(variances.clone()));
-        Self::of(form, variances, own.clone(), vec![own])
+        Self::of(form, variances, levels.clone(), vec![levels])
     }
 
     /// `members` are as in `Term`. With `whole`, the levels that no record needs are kept too.
@@ -122,15 +122,16 @@ impl<'a> Kernel<'a> {
         };
         let level =
             |&given: &i32| (given as usize).checked_sub(1).map_or(UNKNOWN, |row| place[row]);
-        let levels = members.iter().map(|own| own.iter().map(level).collect()).collect();
+        let levels = members.iter().map(|member| member.iter().map(level).collect()).collect();
         let diagonal: Vec<f64> = match &form {
             Form::Lineage(lineage) => lineage.diagonal().to_vec(),
             Form::Dense(matrix, rows) => {
                 rows.iter().map(|&i| matrix[(i as usize, i as usize)]).collect()
             }
             Form::Sparse(matrix) => {
-                let own = |j| matrix.column(j).find(|&(i, _)| i == j).map_or(0.0, |entry| entry.1);
-                (0..matrix.width()).map(own).collect()
+                let diagonal_entry =
+                    |j| matrix.column(j).find(|&(i, _)| i == j).map_or(0.0, |entry| entry.1);
+                (0..matrix.width()).map(diagonal_entry).collect()
             }
             Form::Precision(precision) => precision.diagonal()?,
             Form::Genotypes(genotypes, threads) => genotypes.diagonal(&Workers::new(*threads))?,
@@ -181,7 +182,7 @@ impl<'a> Kernel<'a> {
 
     /// Whether its matrix over the records may have a null space that `fixed` effects can fill.
     pub fn may_spike(&self, fixed: usize) -> bool {
-        let vanishing = |&own: &f64| own < 1e-5 * self.mean_diagonal;
+        let vanishing = |&variance: &f64| variance < 1e-5 * self.mean_diagonal;
         let singular = self.is_supplied() || self.diagonal.iter().any(vanishing);
         fixed > 0 && (usize::from(!singular)..=fixed).contains(&self.surplus())
     }
@@ -221,11 +222,11 @@ impl<'a> Kernel<'a> {
                 watch::checkpoint()?;
                 let mut sides = Mat::zeros(matrix.nrows(), vectors.len());
                 for (j, vector) in vectors.iter().enumerate() {
-                    rows.iter().zip(vector).for_each(|(&i, &own)| sides[(i as usize, j)] = own);
+                    rows.iter().zip(vector).for_each(|(&i, &value)| sides[(i as usize, j)] = value);
                 }
                 let all = workers.run(|par| cross_product(*matrix, sides.as_ref(), par));
-                let own = |j| rows.iter().map(|&i| all[(i as usize, j)]).collect();
-                Ok((0..vectors.len()).map(own).collect())
+                let product = |j| rows.iter().map(|&i| all[(i as usize, j)]).collect();
+                Ok((0..vectors.len()).map(product).collect())
             }
             _ => workers.map(vectors, |vector| self.times(vector.clone())),
         }
@@ -239,7 +240,9 @@ impl<'a> Kernel<'a> {
     /// The operations in a product with one of many vectors.
     pub fn product_cost(&self) -> f64 {
         match &self.form {
-            Form::Genotypes(own, _) => 4.0 * own.people() as f64 * own.markers() as f64,
+            Form::Genotypes(genotypes, _) => {
+                4.0 * genotypes.people() as f64 * genotypes.markers() as f64
+            }
             Form::Dense(matrix, _) => 2.0 * (matrix.nrows() as f64).powi(2),
             _ => PER_LEVEL * self.size() as f64,
         }

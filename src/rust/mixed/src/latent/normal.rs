@@ -86,8 +86,8 @@ pub fn dependence(first: [f64; 2], second: [f64; 2], correlation: f64, log_apart
 /// The log of a sum of exponentials, and each one's share of it in place of its log.
 pub fn normalise(logs: &mut [f64]) -> f64 {
     let top = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    logs.iter_mut().for_each(|own| *own = (*own - top).exp());
+    logs.iter_mut().for_each(|term| *term = (*term - top).exp());
     let total: f64 = logs.iter().sum();
-    logs.iter_mut().for_each(|own| *own /= total);
+    logs.iter_mut().for_each(|term| *term /= total);
     top + total.ln()
 }

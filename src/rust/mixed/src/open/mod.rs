@@ -73,7 +73,7 @@ pub fn predictions<'a>(
         if let Some(all) = one_ratio(model.clone(), formed)?.predictions(parameters)? {
             let single = |[estimates, errors, variances]: [Vec<f64>; 3]| {
                 vec![Predictions {
-                    own: 0,
+                    trait_index: 0,
                     column: 0,
                     estimates,
                     weights: vec![],

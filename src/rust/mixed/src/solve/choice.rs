@@ -34,7 +34,7 @@ pub fn choose<'a>(
     job: Job,
 ) -> Method<'a> {
     // Where it pays to form the genotypes' matrix, the model has that in their place.
-    let has_genotypes = blocks.iter().any(|own| matches!(own.kernel.form, Form::Genotypes(..)));
+    let has_genotypes = blocks.iter().any(|block| matches!(block.kernel.form, Form::Genotypes(..)));
     if has_genotypes || model.backend == Some(Backend::Iterative) {
         return Method::Iterative;
     }
@@ -75,14 +75,14 @@ pub fn choose<'a>(
     };
     let records = PER_EQUATION * traits * sizes().sum::<f64>();
     let (trifle, records) =
-        match blocks.iter().any(|own| !own.is_residual && own.kernel.surplus() == 0) {
+        match blocks.iter().any(|block| !block.is_residual && block.kernel.surplus() == 0) {
             _ if matches!(job, Job::Predict(_)) => (100.0 * TRIFLE, records),
             true => (TRIFLE, records),
             false => (0.0, 0.1 * records),
         };
     let cheaper =
         dense.0 <= trifle.max(repaid * (records + blocks.iter().map(sparse).sum::<f64>()));
-    let given_dense = blocks.iter().any(|own| matches!(own.kernel.form, Form::Dense(..)));
+    let given_dense = blocks.iter().any(|block| matches!(block.kernel.form, Form::Dense(..)));
     let fits = given_dense || model.resources.holds(8.0 * stored);
     match model.backend.map_or(cheaper && fits, |backend| backend == Backend::Dense) {
         true => dense.1,

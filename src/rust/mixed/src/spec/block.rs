@@ -45,7 +45,9 @@ impl<'a> Block<'a> {
             Kernel::new(term.source, &term.members, whole == Some(k), model.resources).map(Arc::new)
         });
         let kernels: Vec<_> = kernels.collect::<proflik_model::Result<_>>()?;
-        let block = |own: &Covariance| Self::new(model, own, kernels[own.term].clone());
+        let block = |covariance: &Covariance| {
+            Self::new(model, covariance, kernels[covariance.term].clone())
+        };
         Ok(model.covariances.iter().map(block).collect())
     }
 
@@ -62,7 +64,7 @@ impl<'a> Block<'a> {
         };
         let columns: Vec<Column> = covariance.columns.iter().map(column).collect();
         let active =
-            (0..records).filter(|&r| columns.iter().any(|own| own.value(r) != 0.0)).count();
+            (0..records).filter(|&r| columns.iter().any(|column| column.value(r) != 0.0)).count();
         let moments = Small::from_fn(columns.len(), columns.len(), |a, b| {
             let (a, b) = (&columns[a], &columns[b]);
             let sum: f64 = (0..records).map(|r| a.value(r) * b.value(r)).sum();
@@ -82,8 +84,11 @@ impl<'a> Block<'a> {
     }
 
     /// The first coefficient of a trait, if the block acts on it.
-    pub fn first_of(&self, own: usize) -> Option<usize> {
-        self.traits.iter().position(|&other| other == own).map(|place| place * self.columns.len())
+    pub fn first_of(&self, trait_index: usize) -> Option<usize> {
+        self.traits
+            .iter()
+            .position(|&other| other == trait_index)
+            .map(|place| place * self.columns.len())
     }
 
     pub fn is_intercept(&self) -> bool {
@@ -123,8 +128,8 @@ impl<'a> Block<'a> {
     /// Λ, beside traits that have the positive variances on the diagonal of `total`.
     pub fn root(&self, covariance: &Small, total: &Small) -> Root {
         let least = |index: usize| {
-            let own = self.coefficient(index).0;
-            VANISHING * total[(own, own)] / self.weight(index)
+            let trait_index = self.coefficient(index).0;
+            VANISHING * total[(trait_index, trait_index)] / self.weight(index)
         };
         Root::new(covariance, &(0..self.size()).map(least).collect::<Vec<_>>())
     }
@@ -137,8 +142,8 @@ pub fn total_of(
     traits: usize,
     chosen: impl Fn(usize) -> bool,
 ) -> Small {
-    let own = (0..blocks.len()).filter(|&k| chosen(k));
-    own.fold(Small::zeros(traits, traits), |sum, k| {
+    let summed = (0..blocks.len()).filter(|&k| chosen(k));
+    summed.fold(Small::zeros(traits, traits), |sum, k| {
         sum + blocks[k].contribution(&covariances[k], traits)
     })
 }
@@ -152,7 +157,8 @@ pub fn raise_residual(
     floor: &Small,
 ) -> bool {
     let mut raised = false;
-    for (block, covariance) in blocks.iter().zip(covariances).filter(|own| own.0.is_residual) {
+    for (block, covariance) in blocks.iter().zip(covariances).filter(|(block, _)| block.is_residual)
+    {
         let [cover, floor] = [cover, floor].map(|all| block.among_traits(all) / block.weight(0));
         let missing = shortfall(&(cover + &*covariance), &floor);
         raised |= missing > 0.0 && floor.amax() > 0.0;

@@ -81,9 +81,9 @@ impl Layout {
     }
 
     /// The record in each row of a trait's design.
-    pub fn records_of_design(model: &Model, own: usize) -> Vec<usize> {
+    pub fn records_of_design(model: &Model, trait_index: usize) -> Vec<usize> {
         (0..model.y.nrows())
-            .filter(|&i| model.traits() == 1 || !model.y[(i, own)].is_nan())
+            .filter(|&i| model.traits() == 1 || !model.y[(i, trait_index)].is_nan())
             .collect()
     }
 
@@ -134,9 +134,12 @@ impl Layout {
 
     fn total_covariance(&self, residuals: &[f64]) -> Small {
         let mut by_record = Small::zeros(self.records, self.traits());
-        self.observations().zip(residuals).for_each(|((own, r), &y)| by_record[(r, own)] = y);
-        let freedom =
-            |own: usize| (self.parts[own].records.len() - self.parts[own].columns.len()) as f64;
+        self.observations()
+            .zip(residuals)
+            .for_each(|((trait_index, r), &y)| by_record[(r, trait_index)] = y);
+        let freedom = |trait_index: usize| {
+            (self.parts[trait_index].records.len() - self.parts[trait_index].columns.len()) as f64
+        };
         by_record.tr_mul(&by_record).map_with_location(|a, b, sum| {
             sum / (freedom(a) * freedom(b)).sqrt() * if a == b { 1.0 } else { 1.0 - OWN_SHARE }
         })

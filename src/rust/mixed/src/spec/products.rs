@@ -39,8 +39,8 @@ pub struct Effect<'a> {
 impl<'a> Effect<'a> {
     pub fn new(block: &Block<'a>, layout: &Layout) -> Self {
         let loading = |index: usize| {
-            let (own, column) = block.coefficient(index);
-            let (part, column) = (&layout.parts[own], &block.columns[column]);
+            let (trait_index, column) = block.coefficient(index);
+            let (part, column) = (&layout.parts[trait_index], &block.columns[column]);
             let transposed =
                 Sparse::build(block.kernel.size(), part.records.len(), |o, entries| {
                     let record = part.records[o] as usize;
@@ -67,14 +67,15 @@ impl<'a> Effect<'a> {
 
     /// The trace of ZKZ' for each coefficient.
     pub fn traces(&self) -> impl Iterator<Item = f64> + '_ {
-        let own = |(level, _, z): (usize, usize, f64)| z * z * self.kernel.diagonal[level];
-        self.loadings.iter().map(move |loading| loading.transposed.triplets().map(own).sum())
+        let variance = |(level, _, z): (usize, usize, f64)| z * z * self.kernel.diagonal[level];
+        self.loadings.iter().map(move |loading| loading.transposed.triplets().map(variance).sum())
     }
 
     /// W'VᵢW, along the entry (a, b) of the covariance.
     pub fn forms(&self, (a, b): (usize, usize), vectors: &[&[f64]]) -> Small {
-        let related = Vec::from_iter(vectors.iter().map(|own| self.relate(own).swap_remove(b)));
-        let gathered = Vec::from_iter(vectors.iter().map(|own| self.loadings[a].gather(own)));
+        let related =
+            Vec::from_iter(vectors.iter().map(|vector| self.relate(vector).swap_remove(b)));
+        let gathered = Vec::from_iter(vectors.iter().map(|vector| self.loadings[a].gather(vector)));
         let half =
             Small::from_fn(vectors.len(), vectors.len(), |i, j| dot(&gathered[i], &related[j]));
         if a == b {
@@ -86,7 +87,7 @@ impl<'a> Effect<'a> {
 
     /// KZ'v for each coefficient.
     pub fn relate(&self, vector: &[f64]) -> Vec<Vec<f64>> {
-        self.loadings.iter().map(|own| self.kernel.times(own.gather(vector))).collect()
+        self.loadings.iter().map(|loading| self.kernel.times(loading.gather(vector))).collect()
     }
 
     /// For each coefficient, the covariance of its levels with v'y.
@@ -102,7 +103,7 @@ pub fn mixed(covariance: &Small, vectors: &[Vec<f64>]) -> Vec<Vec<f64>> {
         vectors
             .iter()
             .enumerate()
-            .for_each(|(b, own)| add_scaled(&mut sums, covariance[(a, b)], own));
+            .for_each(|(b, vector)| add_scaled(&mut sums, covariance[(a, b)], vector));
         sums
     };
     (0..vectors.len()).map(combine).collect()
@@ -111,10 +112,10 @@ pub fn mixed(covariance: &Small, vectors: &[Vec<f64>]) -> Vec<Vec<f64>> {
 /// Adds V times a vector to `image`.
 pub fn add_image(effects: &[Effect], covariances: &[Small], vector: &[f64], image: &mut [f64]) {
     for (effect, covariance) in effects.iter().zip(covariances) {
-        for (loading, own) in
+        for (loading, values) in
             effect.loadings.iter().zip(effect.covariances_with(covariance, vector))
         {
-            loading.spread(&own, image);
+            loading.spread(&values, image);
         }
     }
 }

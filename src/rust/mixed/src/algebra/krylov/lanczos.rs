@@ -60,8 +60,8 @@ impl Recurrence<'_> {
     /// that matrix is not positive definite.
     pub fn squared_residual(&self, shift: f64, weight: f64) -> Option<f64> {
         let (mut residual, mut taken) = (1.0, 0.0);
-        for (own, below) in self.diagonal.iter().zip(self.below) {
-            let pivot = Some(shift + weight * own - taken).filter(|&pivot| pivot > 0.0)?;
+        for (diagonal, below) in self.diagonal.iter().zip(self.below) {
+            let pivot = Some(shift + weight * diagonal - taken).filter(|&pivot| pivot > 0.0)?;
             taken = (weight * below).powi(2) / pivot;
             residual *= taken / pivot;
         }
@@ -120,12 +120,12 @@ impl Lanczos {
         if let ([.., previous, _], Some(below)) = (&self.vectors[..], self.below.last()) {
             add_scaled(&mut image, -below, previous);
         }
-        let own = dot(&image, self.latest());
-        add_scaled(&mut image, -own, self.latest());
+        let diagonal = dot(&image, self.latest());
+        add_scaled(&mut image, -diagonal, self.latest());
         if self.of_contrasts {
             operator.remove_fixed(&mut image);
         }
-        self.diagonal.push(own);
+        self.diagonal.push(diagonal);
         self.below.push(normalise(&mut image));
         self.vectors.push(image);
         if !self.keeps_vectors && self.vectors.len() > 2 {

@@ -53,14 +53,14 @@ impl Average {
     pub fn new(count: usize, controls: impl IntoIterator<Item = (Vec<f64>, f64)>) -> Self {
         let mut average = Self { weights: vec![0.0; count], basis: Vec::new() };
         for (values, mean) in [(vec![1.0; count], 1.0)].into_iter().chain(controls) {
-            let mut own = average.residuals(&average.residuals(&values));
-            let length = dot(&own, &own).sqrt();
+            let mut direction = average.residuals(&average.residuals(&values));
+            let length = dot(&direction, &direction).sqrt();
             let has_room = average.basis.len() * PROBES_PER_CONTROL <= count;
             if has_room && length > LEAST_SPREAD * dot(&values, &values).sqrt() {
-                own.iter_mut().for_each(|entry| *entry /= length);
+                direction.iter_mut().for_each(|entry| *entry /= length);
                 let missed = mean - average.of(&values);
-                add_scaled(&mut average.weights, missed / length, &own);
-                average.basis.push(own);
+                add_scaled(&mut average.weights, missed / length, &direction);
+                average.basis.push(direction);
             }
         }
         average
@@ -81,9 +81,9 @@ impl Average {
 
     fn residuals(&self, values: &[f64]) -> Vec<f64> {
         let mut residuals = values.to_vec();
-        for own in &self.basis {
-            let along = dot(own, &residuals);
-            add_scaled(&mut residuals, -along, own);
+        for direction in &self.basis {
+            let along = dot(direction, &residuals);
+            add_scaled(&mut residuals, -along, direction);
         }
         residuals
     }

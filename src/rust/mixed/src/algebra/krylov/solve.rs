@@ -49,7 +49,7 @@ impl Descent {
         self.direction
             .iter_mut()
             .zip(&self.residual)
-            .for_each(|(own, new)| *own = new + kept * *own);
+            .for_each(|(entry, new)| *entry = new + kept * *entry);
     }
 }
 
@@ -59,20 +59,22 @@ pub fn solve(
     vectors: Vec<Vec<f64>>,
     tolerance: f64,
 ) -> Result<Vec<Solution>> {
-    let mut all = operator.workers().map(vectors, |own| Descent::new(own, tolerance, operator))?;
+    let mut all =
+        operator.workers().map(vectors, |vector| Descent::new(vector, tolerance, operator))?;
     for group in all.chunks_mut(operator.width()) {
         for step in 0.. {
-            let open = Vec::from_iter(group.iter_mut().filter(|own| own.squares > own.goal));
+            let open =
+                Vec::from_iter(group.iter_mut().filter(|descent| descent.squares > descent.goal));
             if open.is_empty() {
                 break;
             } else if step == 2 * MOST_STEPS {
                 return Err(unconverged());
             }
-            let images =
-                operator.times(&Vec::from_iter(open.iter().map(|own| &own.direction[..])))?;
+            let images = operator
+                .times(&Vec::from_iter(open.iter().map(|descent| &descent.direction[..])))?;
             let steps = open.into_iter().zip(images);
-            operator.workers().map(steps, |(own, image)| own.step(image, operator))?;
+            operator.workers().map(steps, |(descent, image)| descent.step(image, operator))?;
         }
     }
-    Ok(all.into_iter().map(|own| own.solution).collect())
+    Ok(all.into_iter().map(|descent| descent.solution).collect())
 }

@@ -72,8 +72,12 @@ impl Factor {
                         .for_each(|(&i, value)| column[i] -= factor * value);
                 };
                 if source.is_small() {
-                    for own in values.chunks_exact(source.height).map(|own| &own[span.start..]) {
-                        (0..span.len()).for_each(|j| subtract(j, own[j], &own[j..]));
+                    for source_column in values
+                        .chunks_exact(source.height)
+                        .map(|source_column| &source_column[span.start..])
+                    {
+                        (0..span.len())
+                            .for_each(|j| subtract(j, source_column[j], &source_column[j..]));
                     }
                     return;
                 }
@@ -176,7 +180,9 @@ fn factorise_blocked(node: &Supernode, panel: &mut [f64], pivots: Pivots, par: P
     // In a dropped column, faer leaves the old diagonal entry over the root of the new pivot.
     if let Pivots::DropBelow(least) = pivots {
         let diagonal = top.rb_mut().diagonal_mut().column_vector_mut().iter_mut();
-        diagonal.filter(|own| **own * **own <= least).for_each(|own| *own = DROPPED.sqrt());
+        diagonal
+            .filter(|pivot| **pivot * **pivot <= least)
+            .for_each(|pivot| *pivot = DROPPED.sqrt());
     }
     if definite {
         solve_lower_triangular_in_place(top.rb(), below.transpose_mut(), par);

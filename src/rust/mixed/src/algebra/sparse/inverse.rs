@@ -39,13 +39,14 @@ impl Factor {
                 let column = |j: usize| &panel[places[j] * node.height..][..node.height];
                 if source.is_small() {
                     let products = product.chunks_exact_mut(source.height);
-                    for (product, own) in products.zip(factor.chunks_exact(source.height)) {
+                    for (product, factor_column) in products.zip(factor.chunks_exact(source.height))
+                    {
                         for (j, row) in span.clone().enumerate() {
                             add_symmetric_column(
                                 &mut product[row..],
                                 column(j),
                                 &places[j..],
-                                &own[row..],
+                                &factor_column[row..],
                             );
                         }
                     }
@@ -53,14 +54,14 @@ impl Factor {
                 }
                 gathered.clear();
                 for j in 0..span.len() {
-                    let own = column(j);
+                    let inverse_column = column(j);
                     gathered.extend((0..j).map(|i| column(i)[places[j]]));
-                    gathered.extend(places[j..].iter().map(|&place| own[place]));
+                    gathered.extend(places[j..].iter().map(|&place| inverse_column[place]));
                 }
                 let block = MatRef::from_column_major_slice(&gathered, places.len(), span.len());
                 let product = source.view_mut(product).get_mut(span.start.., ..);
-                let own = source.view(factor).get(span.start.., ..);
-                run(source, workers, |par| add_symmetric_block(product, block, own, par));
+                let factor_rows = source.view(factor).get(span.start.., ..);
+                run(source, workers, |par| add_symmetric_block(product, block, factor_rows, par));
             })?;
         }
         Ok(())
@@ -69,12 +70,12 @@ impl Factor {
 
 /// Adds the part of a symmetric product that comes from one column of its lower triangle.
 fn add_symmetric_column(product: &mut [f64], column: &[f64], places: &[usize], source: &[f64]) {
-    let mut own = column[places[0]] * source[0];
+    let mut first_entry = column[places[0]] * source[0];
     for ((product, &place), value) in product.iter_mut().zip(places).zip(source).skip(1) {
         *product += column[place] * source[0];
-        own += column[place] * value;
+        first_entry += column[place] * value;
     }
-    product[0] += own;
+    product[0] += first_entry;
 }
 
 /// The same for several columns, whose top square is given in full.
@@ -85,8 +86,8 @@ fn add_symmetric_block(
     par: Par,
 ) {
     let width = block.ncols();
-    let (own, rest) = source.split_at_row(width);
-    matmul(product.rb_mut(), Accum::Add, block, own, 1.0, par);
+    let (top_rows, rest) = source.split_at_row(width);
+    matmul(product.rb_mut(), Accum::Add, block, top_rows, 1.0, par);
     let mirrored = block.get(width.., ..).transpose();
     matmul(product.get_mut(..width, ..), Accum::Add, mirrored, rest, 1.0, par);
 }

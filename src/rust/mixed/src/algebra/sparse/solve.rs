@@ -36,10 +36,10 @@ impl Factor {
             }
             let (top, below) = node.view(panel).split_at_row(node.width);
             let mut update = Mat::zeros(below.nrows(), sides.ncols());
-            let mut own = sides.subrows_mut(node.first, node.width);
+            let mut node_sides = sides.subrows_mut(node.first, node.width);
             run(node, workers, |par| {
-                solve_lower_triangular_in_place(top, own.rb_mut(), par);
-                matmul(&mut update, Accum::Replace, below, own.rb(), 1.0, par);
+                solve_lower_triangular_in_place(top, node_sides.rb_mut(), par);
+                matmul(&mut update, Accum::Replace, below, node_sides.rb(), 1.0, par);
             });
             for side in 0..sides.ncols() {
                 let x = sides.col_as_slice_mut(side);
@@ -68,10 +68,10 @@ impl Factor {
             let rows = structure.below(node);
             let known =
                 Mat::from_fn(rows.len(), sides.ncols(), |i, j| sides[(rows[i] as usize, j)]);
-            let mut own = sides.subrows_mut(node.first, node.width);
+            let mut node_sides = sides.subrows_mut(node.first, node.width);
             run(node, workers, |par| {
-                matmul(own.rb_mut(), Accum::Add, below.transpose(), &known, -1.0, par);
-                solve_upper_triangular_in_place(top.transpose(), own, par);
+                matmul(node_sides.rb_mut(), Accum::Add, below.transpose(), &known, -1.0, par);
+                solve_upper_triangular_in_place(top.transpose(), node_sides, par);
             });
         }
     }

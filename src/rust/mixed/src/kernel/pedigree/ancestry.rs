@@ -63,8 +63,8 @@ impl<'a> Ancestry<'a> {
             members.push(Member { individual: individual as u32, parent_slots: [0, 0] });
         }
         members[first..].reverse();
-        for (own, member) in members.iter_mut().enumerate().skip(first) {
-            slot[member.individual as usize] = own as u32;
+        for (index, member) in members.iter_mut().enumerate().skip(first) {
+            slot[member.individual as usize] = index as u32;
             let pair = pedigree.parents[member.individual as usize];
             member.parent_slots = pair.map(|p| slot.get(p as usize).map_or(0, |&slot| slot));
         }
@@ -92,8 +92,9 @@ impl<'a> Ancestry<'a> {
             let [sire, dam] = member.parent_slots.map(|p| &values[p as usize]);
             let mean: [f64; LANES] = array::from_fn(|lane| 0.5 * (sire[lane] + dam[lane]));
             values[slot] = if slot <= last {
-                let own = self.pedigree.mendelian_variance(member.individual as usize, inbreeding);
-                array::from_fn(|lane| mean[lane] + own * values[slot][lane])
+                let mendelian_variance =
+                    self.pedigree.mendelian_variance(member.individual as usize, inbreeding);
+                array::from_fn(|lane| mean[lane] + mendelian_variance * values[slot][lane])
             } else {
                 mean
             };

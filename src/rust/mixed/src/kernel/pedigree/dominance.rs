@@ -26,7 +26,7 @@ impl Pedigree {
         let (related, place) =
             (self.sparse_relationship(&parents, resources)?, places(&parents, self.size()));
         let matings: Vec<[usize; 2]> =
-            sibs.keys().map(|pair| pair.map(|own| place[own as usize] as usize)).collect();
+            sibs.keys().map(|pair| pair.map(|parent| place[parent as usize] as usize)).collect();
         let members: Vec<&Vec<u32>> = sibs.values().collect();
         let matings_of = Sparse::build(parents.len(), matings.len(), |j, column| {
             column.add_all(matings[j].map(|parent| (parent, 0.0)));
@@ -35,7 +35,7 @@ impl Pedigree {
 
         let (mut entries, mut with) = (Vec::new(), [(); 2].map(|()| vec![0.0; parents.len()]));
         let mut seen_by = vec![usize::MAX; matings.len()];
-        for (own, pair) in matings.iter().enumerate() {
+        for (mating, pair) in matings.iter().enumerate() {
             watch::checkpoint()?;
             (0..2).for_each(|side| related.column(pair[side]).for_each(|(i, a)| with[side][i] = a));
             let candidates =
@@ -43,10 +43,10 @@ impl Pedigree {
             for other in candidates.map(|&other| other as usize) {
                 let [t, e] = matings[other];
                 let value = (with[0][t] * with[1][e] + with[0][e] * with[1][t]) / 4.0;
-                if value != 0.0 && std::mem::replace(&mut seen_by[other], own) != own {
-                    let count = entries.len() + members[own].len() * members[other].len() / 2;
+                if value != 0.0 && std::mem::replace(&mut seen_by[other], mating) != mating {
+                    let count = entries.len() + members[mating].len() * members[other].len() / 2;
                     resources.require(2.0 * DOUBLES_PER_ENTRY * count as f64)?;
-                    for &i in members[own] {
+                    for &i in members[mating] {
                         entries.extend(
                             members[other].iter().filter(|&&j| i < j).map(|&j| (i, j, value)),
                         );

@@ -76,24 +76,26 @@ impl Frontier {
             watch::progress("inbreeding", (round * ROUND) as f64 / self.steps.len() as f64)?;
             let mut fresh: Vec<usize> = Vec::with_capacity(ROUND);
             let complete = |table: &mut [f64], row: usize, fresh: &[usize]| {
-                fresh.iter().for_each(|&own| table[row * width + own] = table[own * width + row]);
+                fresh
+                    .iter()
+                    .for_each(|&place| table[row * width + place] = table[place * width + row]);
             };
             for step in steps {
                 let [sire, dam] = step.parent_places.map(|p| p as usize);
                 complete(&mut table, sire, &fresh);
                 let coefficient = 0.5 * table[sire * width + dam];
                 inbreeding[step.individual as usize] = coefficient;
-                let own = step.place as usize;
-                if own == 0 {
+                let place = step.place as usize;
+                if place == 0 {
                     continue;
                 }
                 complete(&mut table, dam, &fresh);
                 let [first, second] = [sire, dam].map(|parent| &table[parent * width..][..width]);
                 let row: Vec<f64> = first.iter().zip(second).map(|(a, b)| 0.5 * (a + b)).collect();
-                table[own * width..][..width].copy_from_slice(&row);
-                fresh.iter().for_each(|&other| table[other * width + own] = row[other]);
-                table[own * width + own] = 1.0 + coefficient;
-                fresh.push(own);
+                table[place * width..][..width].copy_from_slice(&row);
+                fresh.iter().for_each(|&other| table[other * width + place] = row[other]);
+                table[place * width + place] = 1.0 + coefficient;
+                fresh.push(place);
             }
             (0..width).for_each(|row| complete(&mut table, row, &fresh));
         }

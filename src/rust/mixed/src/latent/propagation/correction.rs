@@ -91,7 +91,10 @@ impl<'r> Pair<'r> {
     fn add_threshold_slopes(&self, law: Law, log: f64, weight: f64, slopes: &mut [f64]) {
         let mut moved = law.thresholds.to_vec();
         let touches = |k| {
-            self.outcomes.iter().flat_map(|y| sides(y.value, slopes.len())).any(|own| own.1 == k)
+            self.outcomes
+                .iter()
+                .flat_map(|y| sides(y.value, slopes.len()))
+                .any(|(_, threshold)| threshold == k)
         };
         for k in Vec::from_iter((0..slopes.len()).filter(|&k| touches(k))) {
             moved[k] += STEP;
@@ -132,7 +135,8 @@ pub fn pairs(
     let mut add = |(i, j, covariance): Related, sign: f64| {
         let (a, b, cube) = (&shapes[i], &shapes[j], covariance.powi(3));
         let mut term = cube * (a.third * b.third / 6.0 + a.fourth * b.fourth * covariance / 24.0);
-        let [exact, steep] = BLENDS.map(|own| blend(own, covariance.abs() * a.scale * b.scale));
+        let [exact, steep] =
+            BLENDS.map(|bounds| blend(bounds, covariance.abs() * a.scale * b.scale));
         series[i] += sign * (1.0 - steep) * cube * a.fourth * b.third / 6.0;
         series[j] += sign * (1.0 - steep) * cube * a.third * b.fourth / 6.0;
         if exact > 0.0 {
@@ -206,7 +210,7 @@ pub fn triples(
             later[i].push((j, covariance));
         }
     })?;
-    for partners in later.iter_mut().filter(|own| own.len() > MOST_PARTNERS) {
+    for partners in later.iter_mut().filter(|partners| partners.len() > MOST_PARTNERS) {
         partners.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
         partners.truncate(MOST_PARTNERS);
     }
@@ -216,12 +220,12 @@ pub fn triples(
         watch::checkpoint()?;
         partners.iter().for_each(|&(k, covariance)| with_first[k] = covariance);
         for &(j, ij) in partners {
-            for &(k, jk) in later[j].iter().filter(|own| with_first[own.0] != 0.0) {
-                let own = [&shapes[i], &shapes[j], &shapes[k]];
-                total += records.copies[i] * triangle(own, [ij, with_first[k], jk]);
+            for &(k, jk) in later[j].iter().filter(|&&(k, _)| with_first[k] != 0.0) {
+                let corners = [&shapes[i], &shapes[j], &shapes[k]];
+                total += records.copies[i] * triangle(corners, [ij, with_first[k], jk]);
                 if repeats.joins(i, j) && repeats.joins(j, k) {
                     let common = [(i, j), (i, k), (j, k)].map(|(a, b)| loadings[a] * loadings[b]);
-                    total -= records.copies[i] * triangle(own, common);
+                    total -= records.copies[i] * triangle(corners, common);
                 }
             }
         }

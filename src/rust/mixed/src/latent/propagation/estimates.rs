@@ -35,7 +35,7 @@ impl Latent<'_> {
         let to_given = |basis: &[f64]| {
             let (effects, thresholds) = basis.split_at(state.effects().len());
             let all = self.fixed.to_given(effects).into_iter().chain(thresholds.iter().copied());
-            Vec::from_iter(all.map(|own| own / unit))
+            Vec::from_iter(all.map(|coefficient| coefficient / unit))
         };
         let mut basis = [state.effects(), state.thresholds()].concat();
         if self.margins > 0 {
@@ -51,7 +51,7 @@ impl Latent<'_> {
             to_given(&newton.finish(&newton.standardise(&pick)))
         };
         let (coefficients, half) = (to_given(&basis), Vec::from_iter((0..basis.len()).map(column)));
-        let row = |i: usize| to_given(&Vec::from_iter(half.iter().map(|own| own[i])));
+        let row = |i: usize| to_given(&Vec::from_iter(half.iter().map(|column| column[i])));
         let (precisions, shifts) = (state.precisions(), state.shifts());
         let places = || self.places.iter().map(|&place| place as usize);
         let entries = Parameters::point(&point.covariances);

@@ -39,7 +39,7 @@ impl Scaled {
     pub fn new(model: &Latent, mut covariances: Vec<Small>, held: &[f64]) -> Option<Self> {
         let residual = covariances.pop()?[0];
         let parts = model.moments.iter().zip(&covariances);
-        let variance: f64 = parts.map(|(moments, own)| moments.dot(own)).sum();
+        let variance: f64 = parts.map(|(moments, covariance)| moments.dot(covariance)).sum();
         let held = held.to_vec();
         if model.records.link == Link::Log {
             let scaled = Self { covariances, variance, residual: 0.0, unit: 1.0, held };
@@ -47,7 +47,7 @@ impl Scaled {
         }
         let residual = residual.max(LEAST_RESIDUAL * variance);
         let total = Some(variance + residual).filter(|total| *total > 0.0 && total.is_finite())?;
-        covariances.iter_mut().for_each(|own| *own /= total);
+        covariances.iter_mut().for_each(|covariance| *covariance /= total);
         let (variance, residual) = (variance / total, residual / total);
         Some(Self { covariances, variance, residual, unit: (residual / model.unit()).sqrt(), held })
     }
@@ -95,9 +95,10 @@ impl<'m, 'a> Evaluator<'m, 'a> {
         let line: Vec<(f64, &State)> = near.iter().filter_map(along).take(EXTRAPOLATED).collect();
         let through = |count: usize| {
             let mut values = vec![0.0; nearest.values.len()];
-            for (k, (own, state)) in line[..count].iter().enumerate() {
+            for (k, (position, state)) in line[..count].iter().enumerate() {
                 let others = line[..count].iter().enumerate().filter(|other| other.0 != k);
-                let weight: f64 = others.map(|(_, (other, _))| other / (other - own)).product();
+                let weight: f64 =
+                    others.map(|(_, (other, _))| other / (other - position)).product();
                 add_scaled(
                     &mut values,
                     Some(weight).filter(|w| w.abs() <= LARGEST_WEIGHT)?,
@@ -122,7 +123,7 @@ impl<'m, 'a> Evaluator<'m, 'a> {
         offsets
             .iter_mut()
             .zip(&records.offsets)
-            .for_each(|(own, o)| *own = point.unit * (*own + o));
+            .for_each(|(offset, o)| *offset = point.unit * (*offset + o));
         let setting = Setting { records, residual: point.residual, offsets, proband_variances };
         let at = point.coordinates();
         let cold = std::iter::once_with(|| State::first(records));
@@ -156,11 +157,12 @@ impl<'m, 'a> Evaluator<'m, 'a> {
     pub fn evaluate(&mut self, point: &Scaled, tolerance: f64) -> Result<Vec<f64>> {
         let has_margins = self.model.margins > 0;
         let Some(solution) = self.solve(point, tolerance)? else { return Ok(vec![f64::NAN]) };
-        let Some(own) = self.corrected(&solution)? else { return Ok(vec![f64::NAN]) };
-        let mut found = vec![own.loglik];
+        let Some(corrected) = self.corrected(&solution)? else { return Ok(vec![f64::NAN]) };
+        let mut found = vec![corrected.loglik];
         if has_margins {
             found.extend(
-                Margins::new(&solution.setting, &own.state, point.variance, own.newton).flattened(),
+                Margins::new(&solution.setting, &corrected.state, point.variance, corrected.newton)
+                    .flattened(),
             );
         }
         Ok(found)

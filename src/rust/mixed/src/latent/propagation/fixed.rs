@@ -42,8 +42,9 @@ pub fn sides(category: f64, count: usize) -> impl Iterator<Item = (usize, usize)
 impl Thresholds {
     fn new(records: &Records, law: Law, sweep: &Sweep) -> Option<Self> {
         let count = Some(law.thresholds.len()).filter(|&count| count > 0)?;
-        let own = records.outcomes.iter().zip(&sweep.sites);
-        let edges = Vec::from_iter(own.map(|(y, site)| law.edges(y, site.cavity, site.tilted.log)));
+        let observed = records.outcomes.iter().zip(&sweep.sites);
+        let edges =
+            Vec::from_iter(observed.map(|(y, site)| law.edges(y, site.cavity, site.tilted.log)));
         let shifts = Sparse::build(count, edges.len(), |i, column| {
             let sides = sides(records.outcomes[i].value, count);
             column.add_all(sides.map(|(side, k)| (k, edges[i].shifts[side])));
@@ -64,8 +65,10 @@ impl Newton {
     ) -> Result<Option<Self>> {
         let (thresholds, effects) = (Thresholds::new(records, law, sweep), records.x.width());
         let size = effects + law.thresholds.len();
-        let designs =
-            || std::iter::once(&records.x).chain(thresholds.iter().map(|own| &own.shifts));
+        let designs = || {
+            std::iter::once(&records.x)
+                .chain(thresholds.iter().map(|thresholds| &thresholds.shifts))
+        };
         let mut information = Mat::zeros(size, size);
         let columns = designs().flat_map(|design| (0..design.width()).map(|j| design.column(j)));
         for (j, column) in columns.enumerate() {
@@ -81,11 +84,15 @@ impl Newton {
                 .col_as_slice_mut(j)
                 .iter_mut()
                 .zip(products)
-                .for_each(|(to, own)| *to = own);
+                .for_each(|(to, product)| *to = product);
         }
-        for (i, edges) in thresholds.iter().flat_map(|own| own.edges.iter().enumerate()) {
-            let own = sides(records.outcomes[i].value, law.thresholds.len());
-            for ((_, a), (_, b)) in own.clone().flat_map(|a| own.clone().map(move |b| (a, b))) {
+        for (i, edges) in
+            thresholds.iter().flat_map(|thresholds| thresholds.edges.iter().enumerate())
+        {
+            let record_sides = sides(records.outcomes[i].value, law.thresholds.len());
+            for ((_, a), (_, b)) in
+                record_sides.clone().flat_map(|a| record_sides.clone().map(move |b| (a, b)))
+            {
                 let sign = if a == b { 1.0 } else { -1.0 };
                 information[(effects + a, effects + b)] +=
                     sign * records.copies[i] * edges.information;
@@ -99,7 +106,8 @@ impl Newton {
             }
         }
         // Far from the maximum, the likelihood given the probands need not be concave.
-        let factor = |mut own: Mat<f64>| cholesky(own.as_mut(), Par::Seq).map(|_| Self(own));
+        let factor =
+            |mut matrix: Mat<f64>| cholesky(matrix.as_mut(), Par::Seq).map(|_| Self(matrix));
         Ok(factor(conditional).or_else(|| factor(information)))
     }
 
@@ -129,8 +137,8 @@ impl Newton {
         let (sites, copies) = (&sweep.sites, &records.copies);
         let changes = Vec::from_iter(pulls.iter().zip(sites).map(|(new, site)| new - site.pull));
         let mut left = posterior.times(&changes);
-        for (i, own) in left.iter_mut().enumerate() {
-            *own = copies[i] * (pulls[i] - sites[i].precision * *own);
+        for (i, entry) in left.iter_mut().enumerate() {
+            *entry = copies[i] * (pulls[i] - sites[i].precision * *entry);
         }
         sweep.probands.iter().for_each(|(i, alone)| left[*i] -= copies[*i] * alone.slopes[0]);
         let (mut score, effects) = (records.x.transpose_times(&left), records.x.width());
@@ -138,9 +146,9 @@ impl Newton {
         if let Some(Thresholds { edges, shifts }) = &thresholds {
             (0..left.len()).for_each(|i| left[i] -= copies[i] * sites[i].tilted.slopes[0]);
             score.extend(shifts.transpose_times(&left));
-            for (i, own) in edges.iter().enumerate() {
+            for (i, record_edges) in edges.iter().enumerate() {
                 for (side, k) in sides(records.outcomes[i].value, law.thresholds.len()) {
-                    score[effects + k] += copies[i] * own.slopes[side];
+                    score[effects + k] += copies[i] * record_edges.slopes[side];
                 }
             }
         }
@@ -148,15 +156,15 @@ impl Newton {
         let mut coefficients = self.finish(&standardised);
         let moves = records.x.times(&coefficients[..effects]);
         let mut excess =
-            moves.iter().fold(1.0, |most, own| f64::max(most, own.abs() / LONGEST_STEP));
+            moves.iter().fold(1.0, |most, change| f64::max(most, change.abs() / LONGEST_STEP));
         let mut below = (0.0, 0.0);
         for (&at, &by) in law.thresholds.iter().zip(&coefficients[effects..]) {
             excess = excess.max((below.1 - by) / (GAP_TAKEN * (at - below.0)));
             below = (at, by);
         }
-        coefficients.iter_mut().for_each(|own| *own /= excess);
-        let shifts =
-            thresholds.map_or(Vec::new(), |own| own.shifts.times(&coefficients[effects..]));
+        coefficients.iter_mut().for_each(|coefficient| *coefficient /= excess);
+        let shifts = thresholds
+            .map_or(Vec::new(), |thresholds| thresholds.shifts.times(&coefficients[effects..]));
         Step { coefficients, standardised, shifts }
     }
 }

@@ -44,8 +44,8 @@ impl Axis {
 
     /// Counted in cells.
     pub fn position(&self, share: f64) -> f64 {
-        let [low, own, high] = [0.0, share, 1.0].map(|at| self.logit(at));
-        (own - low) / (high - low) * self.cells as f64
+        let [low, logit, high] = [0.0, share, 1.0].map(|at| self.logit(at));
+        (logit - low) / (high - low) * self.cells as f64
     }
 
     pub fn share(&self, node: usize) -> f64 {
@@ -95,7 +95,9 @@ impl Grid {
         compute: Compute,
     ) -> Result<Option<Vec<f64>>> {
         let Some(&axis) = self.axes.get(node.len()) else {
-            return Ok(Some(self.node(node, compute)?.to_vec()).filter(|own| own[0].is_finite()));
+            return Ok(
+                Some(self.node(node, compute)?.to_vec()).filter(|values| values[0].is_finite())
+            );
         };
         let position = axis.position(shares[node.len()]).clamp(0.0, axis.cells as f64);
         let cell = position as usize;
@@ -115,7 +117,8 @@ impl Grid {
         }
         let is_trusted = logliks.len() == 1 || {
             let fall = (logliks[cell - first] - logliks[cell - first + 1]).abs();
-            let last: f64 = logliks.iter().zip(LAST_TERM).map(|(own, weight)| own * weight).sum();
+            let last: f64 =
+                logliks.iter().zip(LAST_TERM).map(|(loglik, weight)| loglik * weight).sum();
             last.abs() <= TRUSTED[0] + TRUSTED[1] * fall
         };
         Ok(is_trusted.then_some(sum))

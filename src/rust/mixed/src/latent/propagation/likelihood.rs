@@ -69,17 +69,17 @@ impl Latent<'_> {
         let count = self.moments.len();
         let mut left = if self.has_free_scale() { x[count] } else { self.reference() };
         let mut shares = Vec::from_iter((0..count).rev().map(|k| {
-            let own = x[k] * self.moments[k][0];
-            left += own;
-            own / left.max(f64::MIN_POSITIVE)
+            let variance = x[k] * self.moments[k][0];
+            left += variance;
+            variance / left.max(f64::MIN_POSITIVE)
         }));
         shares.reverse();
         shares
     }
 
     pub(super) fn scaled(&self, x: &[f64]) -> Option<Scaled> {
-        let (own, rest) = x.split_at(self.parameters.count());
-        let covariances = self.parameters.covariances(&self.parameters.to_point(own));
+        let (variances, rest) = x.split_at(self.parameters.count());
+        let covariances = self.parameters.covariances(&self.parameters.to_point(variances));
         Scaled::new(self, covariances, &rest[..self.records.held.width()])
     }
 }
@@ -113,11 +113,13 @@ impl<'m, 'a> LatentLikelihood<'m, 'a> {
         let Self { evaluator, grid, points, .. } = self;
         if let Some(grid) = grid {
             let shares = evaluator.model.shares_at(x);
-            if let Some(found) = grid.at(&shares, &mut |own| evaluator.at_shares(own))? {
+            if let Some(found) =
+                grid.at(&shares, &mut |node_shares| evaluator.at_shares(node_shares))?
+            {
                 return Ok(found);
             }
         }
-        let key = Vec::from_iter(x.iter().map(|own| own.to_bits()));
+        let key = Vec::from_iter(x.iter().map(|value| value.to_bits()));
         if !points.contains_key(&key) {
             points.insert(key.clone(), evaluator.at(x, POINT_TOLERANCE)?);
         }
@@ -129,12 +131,13 @@ impl<'m, 'a> LatentLikelihood<'m, 'a> {
         let Self { evaluator, grid: Some(grid), .. } = self else { return Ok(None) };
         let share = FIRST_SHARE / grid.axes.len() as f64;
         let mut node = Vec::from_iter(grid.axes.iter().map(|axis| axis.position(share) as usize));
-        let mut compute = |own: &[f64]| evaluator.at_shares(own);
+        let mut compute = |shares: &[f64]| evaluator.at_shares(shares);
         let (mut best, mut has_moved) = (grid.node(&node, &mut compute)?[0], true);
         while std::mem::take(&mut has_moved) {
             for (k, step) in (0..node.len()).flat_map(|k| [(k, -1), (k, 1)]) {
                 let cells = grid.axes[k].cells;
-                while let Some(index) = node[k].checked_add_signed(step).filter(|&own| own <= cells)
+                while let Some(index) =
+                    node[k].checked_add_signed(step).filter(|&index| index <= cells)
                 {
                     let before = std::mem::replace(&mut node[k], index);
                     let value = grid.node(&node, &mut compute)?[0];
@@ -155,7 +158,7 @@ impl<'m, 'a> LatentLikelihood<'m, 'a> {
             if model.has_free_scale() { 1.0 } else { model.reference() / (1.0 - FIRST_SHARE) };
         let rows: usize = model.moments.iter().map(Small::nrows).sum();
         let variance = |moment: f64| total * FIRST_SHARE / (rows as f64 * moment);
-        let diagonal = |own: &Small| Small::from_diagonal(&own.diagonal().map(variance));
+        let diagonal = |moments: &Small| Small::from_diagonal(&moments.diagonal().map(variance));
         let residual = Small::repeat(1, 1, total * (1.0 - FIRST_SHARE));
         let covariances = Vec::from_iter(model.moments.iter().map(diagonal).chain([residual]));
         model.parameters.at_point(&Parameters::point(&covariances))
@@ -190,20 +193,20 @@ impl Likelihood for LatentLikelihood<'_, '_> {
     fn start(&mut self) -> Result<Vec<f64>> {
         let (model, mut x) = (self.evaluator.model, self.even_start());
         x.resize(x.len() + model.records.held.width(), 0.0);
-        let own = x.len();
-        x.resize(own + model.margins, 0.0);
+        let first_margin = x.len();
+        x.resize(first_margin + model.margins, 0.0);
         model.bounds.clamp(&mut x);
         if let Some(best) = self.best_node()?.filter(|best| best.iter().all(|v| v.is_finite())) {
             x[..best.len()].copy_from_slice(&best);
             model.bounds.clamp(&mut x);
         }
-        let found = self.found(&x[..own])?;
+        let found = self.found(&x[..first_margin])?;
         if !found[0].is_finite() || found[0] > CERTAIN {
             let message = "The fixed effects have no finite estimates: some combination of them \
                            separates the outcomes. Drop or coarsen the covariate that does.";
             return Err(Error::refused("separation", message));
         }
-        x[own..].copy_from_slice(&found[1..=model.margins]);
+        x[first_margin..].copy_from_slice(&found[1..=model.margins]);
         Ok(x)
     }
 
@@ -221,12 +224,12 @@ impl Likelihood for LatentLikelihood<'_, '_> {
 
     fn value(&mut self, x: &[f64]) -> Result<f64> {
         let model = self.evaluator.model;
-        let (own, margins) = x.split_at(x.len() - model.margins);
-        let total = if model.has_free_scale() { own.iter().sum() } else { 1.0 };
+        let (parameters, margins) = x.split_at(x.len() - model.margins);
+        let total = if model.has_free_scale() { parameters.iter().sum() } else { 1.0 };
         if total <= 0.0 {
             return Ok(f64::NEG_INFINITY);
         }
-        let found = self.found(own)?;
+        let found = self.found(parameters)?;
         if !found[0].is_finite() {
             return Ok(found[0]);
         }

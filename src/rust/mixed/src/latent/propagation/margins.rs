@@ -33,8 +33,9 @@ impl Margins {
             let expected = |&mean: &f64| match law.link {
                 Link::Log => ((mean + variance / 2.0).exp(), 1.0),
                 _ => {
-                    let own = binary.tilted(&success, Normal { mean: mean - threshold, variance });
-                    (own.log.exp(), own.slopes[0])
+                    let tilted =
+                        binary.tilted(&success, Normal { mean: mean - threshold, variance });
+                    (tilted.log.exp(), tilted.slopes[0])
                 }
             };
             let (values, mut along): (Vec<f64>, Vec<f64>) = means.iter().map(expected).unzip();
@@ -43,9 +44,14 @@ impl Margins {
             (0..along.len())
                 .for_each(|i| along[i] *= values[i] * weights[i] / (total * mean * rest));
             let mut gradient = records.x.transpose_times(&along);
-            let own = -along.iter().sum::<f64>();
-            gradient
-                .extend((1..=law.thresholds.len()).map(|other| if other == k { own } else { 0.0 }));
+            let threshold_slope = -along.iter().sum::<f64>();
+            gradient.extend((1..=law.thresholds.len()).map(|other| {
+                if other == k {
+                    threshold_slope
+                } else {
+                    0.0
+                }
+            }));
             found.push((mean / rest).ln());
             slopes.push(newton.standardise(&gradient));
         }
@@ -53,7 +59,8 @@ impl Margins {
         let covariance = Small::from_fn(size, size, |a, b| {
             dot(&slopes[a], &slopes[b]) + f64::from(a == b) * LEAST_VARIANCE
         });
-        let root = covariance.cholesky().map_or(Small::repeat(size, size, f64::NAN), |own| own.l());
+        let root =
+            covariance.cholesky().map_or(Small::repeat(size, size, f64::NAN), |factor| factor.l());
         Self { estimates: found, slopes, root }
     }
 
@@ -70,7 +77,7 @@ impl Margins {
         self.slopes
             .iter()
             .zip(&weights)
-            .for_each(|(own, &weight)| add_scaled(&mut step, weight, own));
+            .for_each(|(slope, &weight)| add_scaled(&mut step, weight, slope));
         step
     }
 }

@@ -99,7 +99,7 @@ impl<'a> Latent<'a> {
 
         let (design, all) =
             (Sparse::copy_of(model.designs[0], count), Vec::from_iter(0..count as u32));
-        let held = Vec::from_iter(model.coefficients.iter().map(|own| own.1 as u32));
+        let held = Vec::from_iter(model.coefficients.iter().map(|&(_, column)| column as u32));
         let fitted = Vec::from_iter((0..design.width() as u32).filter(|j| !held.contains(j)));
         let fixed = Fixed::new(&design.select(&all, count, &fitted), resources)?;
         let held = design.select(&all, count, &held);
@@ -112,9 +112,9 @@ impl<'a> Latent<'a> {
         let is_plain = parameters.are_variances() && held.width() == 0 && blocks.len() <= MOST_AXES;
         let sizes = if link == Link::Log { &y } else { sampling.trials };
         let information = (sizes.iter().sum::<f64>() / count as f64).max(1.0);
-        let axis = |own: &Block| {
+        let axis = |block: &Block| {
             Axis::new(
-                information * own.kernel.greatest_eigenvalue() / own.weight(0),
+                information * block.kernel.greatest_eigenvalue() / block.weight(0),
                 count,
                 blocks.len(),
             )
@@ -125,15 +125,17 @@ impl<'a> Latent<'a> {
 
         let (rows, grouping) = (design.transpose(), Grouping::finest(blocks, count));
         let (plan, standing) = PosteriorPlan::new(&model, &with_residual, &families, |i, key| {
-            let own = [y[i], sampling.trials[i], sampling.offsets[i], sampling.probands[i].into()];
-            key.extend(own.map(f64::to_bits));
+            let observed =
+                [y[i], sampling.trials[i], sampling.offsets[i], sampling.probands[i].into()];
+            key.extend(observed.map(f64::to_bits));
             key.push(rows.rows(i).len() as u64);
             key.extend(rows.column(i).flat_map(|(j, value)| [j as u64, value.to_bits()]));
         })?;
         let kept = Vec::from_iter(all.into_iter().filter(|&i| standing[i as usize] == i));
         let (moved, each) = (places(&kept, count), || kept.iter().map(|&i| i as usize));
-        let [x, held] = [fixed.basis(), held]
-            .map(|own| own.select(&moved, kept.len(), &Vec::from_iter(0..own.width() as u32)));
+        let [x, held] = [fixed.basis(), held].map(|matrix| {
+            matrix.select(&moved, kept.len(), &Vec::from_iter(0..matrix.width() as u32))
+        });
         let standing = Vec::from_iter(standing.into_iter().map(|record| moved[record as usize]));
         let mut copies = vec![0.0; kept.len()];
         standing.iter().for_each(|&place| copies[place as usize] += 1.0);
@@ -148,8 +150,8 @@ impl<'a> Latent<'a> {
             offsets: each().map(|i| sampling.offsets[i]).collect(),
             probands: each()
                 .enumerate()
-                .filter(|own| sampling.probands[own.1] > 0)
-                .map(|own| own.0)
+                .filter(|&(_, record)| sampling.probands[record] > 0)
+                .map(|(place, _)| place)
                 .collect(),
             repeats: Repeats::new(&grouping, each()),
             categories: sampling.categories,

@@ -106,7 +106,7 @@ fn interval(ends: [f64; 2], mean: f64, variance: f64) -> (f64, [f64; 4]) {
     let scale = variance.sqrt().recip();
     let ends = ends.map(|end| (end - mean) * scale);
     let (log, mut ratios) = (log_between(ends), [0.0; 4]);
-    for (z, sign) in ends.into_iter().zip([1.0, -1.0]).filter(|own| own.0.is_finite()) {
+    for (z, sign) in ends.into_iter().zip([1.0, -1.0]).filter(|(z, _)| z.is_finite()) {
         let mut factor = sign * (log_density(z) - log).exp();
         for (ratio, polynomial) in ratios.iter_mut().zip([1.0, z, z * z - 1.0, z * (z * z - 3.0)]) {
             factor *= scale;
@@ -153,7 +153,8 @@ impl Law<'_> {
         let parts = LOGISTIC.map(|(_, inverse)| part(self.mixed_variance(inverse)));
         let mut shares: [f64; 8] = std::array::from_fn(|k| parts[k].0 + LOGISTIC[k].0.ln());
         let log = normalise(&mut shares);
-        let ratio = |order: usize| parts.iter().zip(shares).map(|(own, w)| w * own.1[order]).sum();
+        let ratio =
+            |order: usize| parts.iter().zip(shares).map(|((_, ratios), w)| w * ratios[order]).sum();
         Tilted { log, slopes: cumulants(std::array::from_fn(ratio)) }
     }
 
@@ -236,10 +237,11 @@ impl Law<'_> {
         slopes[1] -= variance.recip();
         if width > NARROWED * deviation {
             let mean_of = |term: &dyn Fn(&[f64; 3]) -> f64| -> f64 {
-                given.iter().zip(shares).map(|(own, share)| share * term(own)).sum()
+                given.iter().zip(shares).map(|(at_node, share)| share * term(at_node)).sum()
             };
-            let slope = mean_of(&|own| own[1]);
-            (slopes[0], slopes[1]) = (slope, mean_of(&|own| (own[1] - slope).powi(2) - own[2]));
+            let slope = mean_of(&|at_node| at_node[1]);
+            (slopes[0], slopes[1]) =
+                (slope, mean_of(&|at_node| (at_node[1] - slope).powi(2) - at_node[2]));
         }
         Tilted { log, slopes }
     }
@@ -253,7 +255,7 @@ impl Law<'_> {
         covariance: f64,
         centre: Normal,
     ) -> f64 {
-        if outcomes.iter().all(|own| self.is_category(own)) {
+        if outcomes.iter().all(|outcome| self.is_category(outcome)) {
             return self.pair_of_categories(outcomes, predictors, covariance);
         }
         let [first, second] = predictors;
@@ -263,8 +265,9 @@ impl Law<'_> {
         let mut logs = Vec::from_iter(OUTER.iter().map(|(node, weight)| {
             let at = centre.mean + width * node;
             let other = Normal { mean: second.mean + slope * (at - first.mean), variance };
-            let own = log_density((at - first.mean) / deviation) + self.given(outcomes[0], at)[0];
-            weight + own + self.tilted(outcomes[1], other).log
+            let log_first =
+                log_density((at - first.mean) / deviation) + self.given(outcomes[0], at)[0];
+            weight + log_first + self.tilted(outcomes[1], other).log
         }));
         normalise(&mut logs) + (width / deviation).ln()
     }
@@ -272,12 +275,12 @@ impl Law<'_> {
     fn pair_of_categories(
         &self,
         outcomes: [&Outcome; 2],
-        own: [Normal; 2],
+        predictors: [Normal; 2],
         covariance: f64,
     ) -> f64 {
         let standard = |side: usize, added: f64| {
-            let scale = (own[side].variance + added).sqrt().recip();
-            let ends = self.ends(outcomes[side]).map(|end| (end - own[side].mean) * scale);
+            let scale = (predictors[side].variance + added).sqrt().recip();
+            let ends = self.ends(outcomes[side]).map(|end| (end - predictors[side].mean) * scale);
             (ends, scale, log_between(ends))
         };
         let ratio = |a: &([f64; 2], f64, f64), b: &([f64; 2], f64, f64)| {
@@ -288,10 +291,12 @@ impl Law<'_> {
             return a.2 + b.2 + ratio(&a, &b).ln();
         }
         let [a, b] = [0, 1].map(|side| {
-            let parts = ROUGH_LOGISTIC.map(|own| standard(side, self.mixed_variance(own.1)));
+            let parts = ROUGH_LOGISTIC.map(|(_, inverse_deviation)| {
+                standard(side, self.mixed_variance(inverse_deviation))
+            });
             let mut shares = [0, 1, 2].map(|k| parts[k].2 + ROUGH_LOGISTIC[k].0.ln());
             normalise(&mut shares);
-            (parts, shares, self.tilted(outcomes[side], own[side]).log)
+            (parts, shares, self.tilted(outcomes[side], predictors[side]).log)
         });
         let part = |k: usize| a.1[k / 3] * b.1[k % 3] * ratio(&a.0[k / 3], &b.0[k % 3]);
         a.2 + b.2 + (0..9).map(part).sum::<f64>().ln()

@@ -26,7 +26,9 @@ pub struct Relatives(Vec<Vec<Sparse>>);
 fn links(kernel: &Kernel) -> Sparse {
     Sparse::build(kernel.size(), kernel.size(), |j, column| match &kernel.form {
         Form::Lineage(lineage) => lineage.parents(j).for_each(|i| column.add(i, 1.0)),
-        Form::Precision(given) => column.add_all(given.inverse.column(j).filter(|own| own.1 < 0.0)),
+        Form::Precision(given) => {
+            column.add_all(given.inverse.column(j).filter(|&(_, entry)| entry < 0.0))
+        }
         _ => kernel.visit_column(j, |i, value| {
             if i != j && value >= CLOSE * kernel.diagonal[j] {
                 column.add(i, value);
@@ -41,7 +43,8 @@ impl Relatives {
         for term in blocks.chunk_by(|a, b| a.term == b.term) {
             let (kernel, links) = (&term[0].kernel, links(&term[0].kernel));
             let mut above = vec![Sparse::build(kernel.size(), records, |record, column| {
-                let levels = (0..kernel.members()).filter_map(|own| kernel.level(own, record));
+                let levels =
+                    (0..kernel.members()).filter_map(|member| kernel.level(member, record));
                 column.add_all(levels.map(|level| (level, 1.0)));
             })];
             // Only a pedigree's links have a direction, so others would soon reach everyone.
@@ -73,23 +76,23 @@ impl Relatives {
     /// weighs as the cube of its correlation.
     pub fn count(&self, reach: Reach) -> (f64, f64) {
         let (mut count, mut weights) = (0.0, [0.0; 2]);
-        self.meetings(|[near, far], own| {
+        self.meetings(|[near, far], meeting| {
             let pairs = match std::ptr::eq(near, far) {
                 true => near.len() * near.len().saturating_sub(1) / 2,
                 false => near.len() * far.len(),
             } as f64;
             let correlation =
-                0.5f64.powi(own.distance as i32) / (1.0 + own.crowd as f64 / WELL_KNOWN);
-            count += if reach.covers(own) { pairs } else { 0.0 };
-            weights[usize::from(reach.covers(own))] += pairs * correlation.powi(3);
+                0.5f64.powi(meeting.distance as i32) / (1.0 + meeting.crowd as f64 / WELL_KNOWN);
+            count += if reach.covers(meeting) { pairs } else { 0.0 };
+            weights[usize::from(reach.covers(meeting))] += pairs * correlation.powi(3);
         });
         (count, if weights[1] > 0.0 { weights[0] / weights[1] } else { 0.0 })
     }
 
     pub fn pairs(&self, reach: Reach) -> Vec<(u32, u32)> {
         let mut pairs = Vec::new();
-        self.meetings(|[near, far], own| {
-            for &i in near.iter().filter(|_| reach.covers(own)) {
+        self.meetings(|[near, far], meeting| {
+            for &i in near.iter().filter(|_| reach.covers(meeting)) {
                 pairs.extend(far.iter().filter(|&&j| j != i).map(|&j| (i.min(j), i.max(j))));
             }
         });

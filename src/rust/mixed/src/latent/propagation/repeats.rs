@@ -57,14 +57,14 @@ impl Grouping {
 
     /// The grouping with the most sets: by all random effects, or else by one term's first.
     pub fn finest(blocks: &[Block], records: usize) -> Self {
-        let columns = blocks.iter().flat_map(|own| own.columns.iter().map(move |c| (own, c)));
+        let columns = blocks.iter().flat_map(|block| block.columns.iter().map(move |c| (block, c)));
         let several = if columns.clone().count() > 1 { blocks } else { &[] };
-        let parts = several.iter().map(|own| Self {
-            labels: Self::by([(own, &own.columns[0])].into_iter(), records),
+        let parts = several.iter().map(|block| Self {
+            labels: Self::by([(block, &block.columns[0])].into_iter(), records),
             is_whole: false,
         });
         let whole = Self { labels: Self::by(columns, records), is_whole: true };
-        let count = |own: &Self| own.sets(0..records).len();
+        let count = |grouping: &Self| grouping.sets(0..records).len();
         parts.chain([whole]).max_by_key(count).expect("a grouping")
     }
 
@@ -72,7 +72,7 @@ impl Grouping {
     fn sets(&self, records: impl Iterator<Item = usize>) -> Vec<Vec<usize>> {
         let mut sets = vec![Vec::new(); self.labels.len()];
         records.enumerate().for_each(|(place, i)| sets[self.labels[i]].push(place));
-        sets.retain(|own| own.len() >= LEAST_SET);
+        sets.retain(|set| set.len() >= LEAST_SET);
         sets
     }
 }
@@ -87,7 +87,7 @@ pub struct Repeats {
 impl Repeats {
     pub fn new(grouping: &Grouping, kept: impl ExactSizeIterator<Item = usize>) -> Self {
         let (mut firsts, sets) = (Vec::from_iter(0..kept.len()), grouping.sets(kept));
-        sets.iter().for_each(|own| own.iter().for_each(|&i| firsts[i] = own[0]));
+        sets.iter().for_each(|set| set.iter().for_each(|&i| firsts[i] = set[0]));
         Self { sets, is_whole: grouping.is_whole, firsts }
     }
 
@@ -97,7 +97,7 @@ impl Repeats {
 
     /// Each record's loading on its set's factor, from the pairs `within` the sets.
     pub fn loadings(&self, sites: &[Site], within: &[Related]) -> Vec<f64> {
-        let mut loadings = Vec::from_iter(sites.iter().map(|own| own.posterior.variance.sqrt()));
+        let mut loadings = Vec::from_iter(sites.iter().map(|site| site.posterior.variance.sqrt()));
         let mut sums = vec![(0.0, 0.0); if self.is_whole { 0 } else { sites.len() }];
         for &(i, j, covariance) in within.iter().filter(|_| !self.is_whole) {
             [i, j].into_iter().for_each(|k| sums[k] = (sums[k].0 + covariance, sums[k].1 + 1.0));
@@ -146,17 +146,17 @@ pub fn integral(
                 let widening = (1.0 - site.precision * left).recip();
                 let variance = left * widening;
                 let cavity = Normal { mean: site.posterior.mean + at - variance * pull, variance };
-                let (own, slope) = if records.repeats.is_whole {
+                let (log_likelihood, slope) = if records.repeats.is_whole {
                     law.at(outcome, cavity.mean)
                 } else {
                     let tilted = law.tilted(outcome, cavity);
                     (tilted.log, tilted.slopes[0])
                 };
-                log +=
-                    own + 0.5 * (widening.ln() + variance * pull * pull - at * (site.pull + pull));
+                log += log_likelihood
+                    + 0.5 * (widening.ln() + variance * pull * pull - at * (site.pull + pull));
                 slopes[place] = widening * (slope - pull);
                 for (side, k) in sides(outcome.value, thresholds.len()) {
-                    slopes[first + k] += law.edges(outcome, cavity, own).slopes[side];
+                    slopes[first + k] += law.edges(outcome, cavity, log_likelihood).slopes[side];
                 }
             }
             logs.push(log);
@@ -168,9 +168,9 @@ pub fn integral(
     }
     let mut value = normalise(&mut logs);
     let nodes = logs.iter().zip(slopes.chunks(set.len() + thresholds.len()));
-    for (share, own) in nodes.filter(|own| *own.0 > 0.0) {
-        set.iter().zip(own).for_each(|(&i, slope)| means[i] += share * slope);
-        add_scaled(thresholds, copies * share, &own[set.len()..]);
+    for (share, node_slopes) in nodes.filter(|&(&share, _)| share > 0.0) {
+        set.iter().zip(node_slopes).for_each(|(&i, slope)| means[i] += share * slope);
+        add_scaled(thresholds, copies * share, &node_slopes[set.len()..]);
     }
     for &i in set {
         value -= sites[i].log_ratio();

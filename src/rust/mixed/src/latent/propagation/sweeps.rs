@@ -74,7 +74,9 @@ impl State {
 
     /// Takes other values, unless they put the thresholds out of order.
     pub fn moved_to(&self, mut values: Vec<f64>) -> Option<Self> {
-        values[..self.records].iter_mut().for_each(|own| *own = own.max(LEAST_PRECISION));
+        values[..self.records]
+            .iter_mut()
+            .for_each(|precision| *precision = precision.max(LEAST_PRECISION));
         let moved = Self { values, ..*self };
         let below = std::iter::once(&0.0).chain(moved.thresholds());
         below.zip(moved.thresholds()).all(|(low, high)| low < high).then_some(moved)
@@ -140,7 +142,7 @@ impl Setting<'_> {
 
     pub fn means(&self, state: &State) -> Vec<f64> {
         let fixed = self.records.x.times(state.effects());
-        fixed.into_iter().zip(&self.offsets).map(|(own, offset)| own + offset).collect()
+        fixed.into_iter().zip(&self.offsets).map(|(mean, offset)| mean + offset).collect()
     }
 }
 
@@ -237,7 +239,10 @@ impl Propagation<'_> {
             }
             let Some(newton) = &self.newton else { break };
             let step = newton.step(records, law, &sweep, &pulls, &self.posterior);
-            image[2 * count..].iter_mut().zip(&step.coefficients).for_each(|(own, by)| *own += by);
+            image[2 * count..]
+                .iter_mut()
+                .zip(&step.coefficients)
+                .for_each(|(coefficient, by)| *coefficient += by);
             for (i, by) in step.shifts.iter().enumerate() {
                 image[count + i] -= image[i] * by;
             }
@@ -256,7 +261,8 @@ impl Propagation<'_> {
                 .zip(&state.values)
                 .for_each(|(to, from)| *to = from + share * (*to - from));
             let mixed = (size <= SETTLED).then(|| anderson.mix(image.clone(), moves));
-            match mixed.and_then(|own| state.moved_to(own)).or_else(|| state.moved_to(image)) {
+            match mixed.and_then(|values| state.moved_to(values)).or_else(|| state.moved_to(image))
+            {
                 Some(next) => state = next,
                 None => break,
             }

@@ -115,8 +115,9 @@ impl Case {
                 50.0 + (1 + j) as f64 * random.normal()
             }
         });
-        let design = |own: usize| {
-            let seen: Vec<usize> = (0..records).filter(|&i| !y[(i, own)].is_nan()).collect();
+        let design = |trait_index: usize| {
+            let seen: Vec<usize> =
+                (0..records).filter(|&i| !y[(i, trait_index)].is_nan()).collect();
             let rows = if traits > 1 { seen } else { (0..records).collect() };
             Stored::new(&Mat::from_fn(rows.len(), x.ncols(), |i, j| x[(rows[i], j)]))
         };
@@ -163,13 +164,13 @@ impl Case {
     }
 
     pub fn blocks(&self) -> Vec<Covariance> {
-        let of_term = |(term, own): (usize, &Term)| {
-            let columns = Vec::from_iter(0..own.members.len() * own.width());
-            let parts = columns.chunks(if own.diagonal { 1 } else { columns.len() });
-            Vec::from_iter(parts.map(|own| Covariance {
+        let of_term = |(term, given): (usize, &Term)| {
+            let columns = Vec::from_iter(0..given.members.len() * given.width());
+            let parts = columns.chunks(if given.diagonal { 1 } else { columns.len() });
+            Vec::from_iter(parts.map(|part| Covariance {
                 term,
-                structure: Arc::new(Unstructured::new(own.len() * self.y.ncols())),
-                columns: own.to_vec(),
+                structure: Arc::new(Unstructured::new(part.len() * self.y.ncols())),
+                columns: part.to_vec(),
                 traits: (0..self.y.ncols()).collect(),
             }))
         };
@@ -191,7 +192,7 @@ impl Case {
                 Kind::Residual => Source::Records(self.weights.as_deref()),
             },
             members: term.members.iter().map(Vec::as_slice).collect(),
-            design: term.design.as_ref().map(|own| own.1.view()),
+            design: term.design.as_ref().map(|(_, sparse)| sparse.view()),
         });
         let count = self.parameters().count() + self.coefficients.len();
         Model {
@@ -211,8 +212,9 @@ impl Case {
 
     /// Each observation's trait and record.
     pub fn observations(&self) -> Vec<(usize, usize)> {
-        let all = (0..self.y.ncols()).flat_map(|own| (0..self.y.nrows()).map(move |r| (own, r)));
-        all.filter(|&(own, record)| !self.y[(record, own)].is_nan()).collect()
+        let all = (0..self.y.ncols())
+            .flat_map(|trait_index| (0..self.y.nrows()).map(move |r| (trait_index, r)));
+        all.filter(|&(trait_index, record)| !self.y[(record, trait_index)].is_nan()).collect()
     }
 
     pub fn covariances(&self, x: &[f64]) -> Vec<Small> {
@@ -227,11 +229,14 @@ impl Case {
         let (term, width) = (&self.terms[block.term], block.columns.len());
         let size = term.matrix.ncols();
         let z = Mat::from_fn(seen.len(), block.structure.rows() * size, |o, j| {
-            let ((own, record), column) = (seen[o], block.columns[j / size % width]);
-            let acts = own == j / size / width
+            let ((trait_index, record), column) = (seen[o], block.columns[j / size % width]);
+            let acts = trait_index == j / size / width
                 && term.members[column / term.width()][record] as usize == j % size + 1;
             f64::from(acts)
-                * term.design.as_ref().map_or(1.0, |own| own.0[(record, column % term.width())])
+                * term
+                    .design
+                    .as_ref()
+                    .map_or(1.0, |(dense, _)| dense[(record, column % term.width())])
         });
         let prior = |i: usize, j: usize| {
             covariance[(i / size, j / size)] * term.matrix[(i % size, j % size)]
@@ -261,7 +266,9 @@ impl Case {
         let (lost, extra) = if reml { (design.ncols(), fixed_log_det) } else { (0, 0.0) };
         let constant = (seen.len() - lost) as f64 * std::f64::consts::TAU.ln();
         let mut quadratic = (residuals.transpose() * &projected)[(0, 0)];
-        let held = Vec::from_iter(self.coefficients.iter().map(|(own, j)| own * fixed + j));
+        let held = Vec::from_iter(
+            self.coefficients.iter().map(|(trait_index, j)| trait_index * fixed + j),
+        );
         let values = &x[x.len() - held.len()..];
         let distance = Mat::from_fn(held.len(), 1, |i, _| values[i] - coefficients[(held[i], 0)]);
         let among = Mat::from_fn(held.len(), held.len(), |i, j| covariance[(held[i], held[j])]);
@@ -283,7 +290,7 @@ impl Case {
 
 impl Term {
     fn width(&self) -> usize {
-        self.design.as_ref().map_or(1, |own| own.0.ncols())
+        self.design.as_ref().map_or(1, |(dense, _)| dense.ncols())
     }
 }
 

@@ -23,7 +23,7 @@ fn the_estimate_is_within_its_error_of_the_dense_formula_and_has_exact_slopes() 
         let (direction, step) = (Vec::from_iter(x.iter().map(|_| random.normal())), 1e-4);
         let slope = dot(&gradient(&mut *likelihood, &x), &direction);
         let [below, above] = [-step, step].map(|step| {
-            let moved = x.iter().zip(&direction).map(|(own, along)| own + step * along);
+            let moved = x.iter().zip(&direction).map(|(parameter, along)| parameter + step * along);
             likelihood.value(&Vec::from_iter(moved)).unwrap()
         });
         assert_near(slope, (above - below) / (2.0 * step), 1e-4);

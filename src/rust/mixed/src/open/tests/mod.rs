@@ -179,7 +179,7 @@ fn draws_have_the_covariance_of_the_model() {
         let blocks = case.blocks();
         let count: usize = blocks
             .iter()
-            .map(|own| own.structure.rows() * case.terms[own.term].matrix.ncols())
+            .map(|block| block.structure.rows() * case.terms[block.term].matrix.ncols())
             .sum();
         // A draw is linear in its normals, so unit vectors give a root of its covariance.
         let units = Vec::from_iter((0..count * count).map(|k| f64::from(k / count == k % count)));
@@ -244,14 +244,14 @@ fn estimates_and_predictions_match_the_dense_formulas() {
         for backend in BACKENDS.into_iter().chain([Backend::Iterative]) {
             let batch =
                 GaussianBatch::for_estimates(case.model(false, backend), Some(0), true).unwrap();
-            for (own, fixed) in batch.fixed_effects(0, x).unwrap().iter().enumerate() {
+            for (trait_index, fixed) in batch.fixed_effects(0, x).unwrap().iter().enumerate() {
                 assert_eq!(fixed.columns.len(), 5);
-                for (index, j) in fixed.columns.iter().map(|j| 5 * own + j).enumerate() {
+                for (index, j) in fixed.columns.iter().map(|j| 5 * trait_index + j).enumerate() {
                     assert_near(fixed.estimates[index], truth.coefficients[(j, 0)], 1e-8);
                     assert_near(fixed.variances[index], truth.covariance[(j, j)], 1e-8);
                 }
             }
-            let expected = truth.covariance.col_iter().flat_map(|own| own.iter());
+            let expected = truth.covariance.col_iter().flat_map(|column| column.iter());
             batch
                 .fixed_covariance(0, x)
                 .unwrap()
@@ -259,7 +259,9 @@ fn estimates_and_predictions_match_the_dense_formulas() {
                 .zip(expected)
                 .for_each(|(a, &b)| assert_near(a, b, 1e-8));
             let mut found = batch.predictions(0, x, 0, None, Errors::All).unwrap().into_iter();
-            for (index, block) in case.blocks().iter().enumerate().filter(|own| own.1.term == 0) {
+            for (index, block) in
+                case.blocks().iter().enumerate().filter(|(_, block)| block.term == 0)
+            {
                 let (z, prior) = case.dense_block(index, x);
                 let with = &prior * z.transpose();
                 let (estimates, explained) =

@@ -21,7 +21,7 @@ impl Section {
 
 /// One column of a section's design, with a *predictor* for each node: its column of Z or X, over
 /// the records.
-pub struct Strand {
+pub struct DesignColumn {
     pub section: usize,
     pub column: usize,
     pub predictors: Range<usize>,
@@ -29,21 +29,26 @@ pub struct Strand {
 
 pub struct Nodes {
     pub sections: Vec<Section>,
-    pub strands: Vec<Strand>,
+    pub design_columns: Vec<DesignColumn>,
 }
 
 impl Nodes {
     /// `fixed` has each trait's number of fixed effects.
     pub fn new(blocks: &[Block], fixed: impl Iterator<Item = usize>) -> Self {
-        let random = blocks.iter().map(|own| (own.kernel.size(), own.size(), own.columns.len()));
-        let mut all = Self { sections: Vec::new(), strands: Vec::new() };
+        let random =
+            blocks.iter().map(|block| (block.kernel.size(), block.size(), block.columns.len()));
+        let mut all = Self { sections: Vec::new(), design_columns: Vec::new() };
         for (section, (size, width, columns)) in random.chain(fixed.map(|p| (p, 1, 1))).enumerate()
         {
             let (first, first_equation) = (all.count(), all.equation_count());
             all.sections.push(Section { nodes: first..first + size, first_equation, width });
             for column in 0..columns {
                 let first = all.predictor_count();
-                all.strands.push(Strand { section, column, predictors: first..first + size });
+                all.design_columns.push(DesignColumn {
+                    section,
+                    column,
+                    predictors: first..first + size,
+                });
             }
         }
         all
@@ -58,17 +63,20 @@ impl Nodes {
     }
 
     pub fn predictor_count(&self) -> usize {
-        self.strands.last().map_or(0, |last| last.predictors.end)
+        self.design_columns.last().map_or(0, |last| last.predictors.end)
     }
 
-    /// A predictor's strand, and its node within the section.
+    /// A predictor's design column, and its node within the section.
     pub fn locate(&self, predictor: usize) -> (usize, usize) {
-        let strand = self.strands.partition_point(|own| own.predictors.end <= predictor);
-        (strand, predictor - self.strands[strand].predictors.start)
+        let design_column = self
+            .design_columns
+            .partition_point(|design_column| design_column.predictors.end <= predictor);
+        (design_column, predictor - self.design_columns[design_column].predictors.start)
     }
 
     pub fn equations(&self, node: usize) -> Range<usize> {
-        let section = &self.sections[self.sections.partition_point(|own| own.nodes.end <= node)];
+        let section =
+            &self.sections[self.sections.partition_point(|section| section.nodes.end <= node)];
         section.equations(node - section.nodes.start)
     }
 
@@ -78,15 +86,16 @@ impl Nodes {
         products: impl Iterator<Item = &'p Sparse> + Clone,
         precision: &Sparse,
     ) -> Sparse {
-        let nodes = |strand: &Strand| self.sections[strand.section].nodes.clone();
-        let node_of: Vec<usize> = self.strands.iter().flat_map(nodes).collect();
+        let nodes =
+            |design_column: &DesignColumn| self.sections[design_column.section].nodes.clone();
+        let node_of: Vec<usize> = self.design_columns.iter().flat_map(nodes).collect();
         let predictors =
             Sparse::build(self.count(), node_of.len(), |j, column| column.add(node_of[j], 0.0));
         let predictors = predictors.transpose();
         Sparse::build(self.count(), self.count(), |j, column| {
             column.add_all(precision.column(j));
-            for &own in predictors.rows(j) {
-                let rows = products.clone().flat_map(|product| product.rows(own as usize));
+            for &predictor in predictors.rows(j) {
+                let rows = products.clone().flat_map(|product| product.rows(predictor as usize));
                 column.add_all(rows.map(|&i| (node_of[i as usize], 0.0)));
             }
         })

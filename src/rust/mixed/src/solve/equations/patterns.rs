@@ -19,9 +19,9 @@ pub struct Pattern {
 impl Pattern {
     pub fn all(blocks: &[Block], layout: &Layout) -> Vec<Self> {
         let mut seen = vec![0u64; layout.records];
-        layout.observations().for_each(|(own, record)| seen[record] |= 1 << own);
+        layout.observations().for_each(|(trait_index, record)| seen[record] |= 1 << trait_index);
         let mut groups: BTreeMap<(usize, u64), Vec<u32>> = BTreeMap::new();
-        for (index, block) in blocks.iter().enumerate().filter(|own| own.1.is_residual) {
+        for (index, block) in blocks.iter().enumerate().filter(|(_, block)| block.is_residual) {
             for record in
                 (0..layout.records).filter(|&r| seen[r] > 0 && block.columns[0].value(r) != 0.0)
             {
@@ -29,9 +29,12 @@ impl Pattern {
             }
         }
         let pattern = |((block, seen), records): ((usize, u64), _)| {
-            let rows =
-                blocks[block].traits.iter().enumerate().filter(|(_, &own)| seen >> own & 1 == 1);
-            let (rows, traits) = rows.map(|(row, &own)| (row, own)).unzip();
+            let rows = blocks[block]
+                .traits
+                .iter()
+                .enumerate()
+                .filter(|(_, &trait_index)| seen >> trait_index & 1 == 1);
+            let (rows, traits) = rows.map(|(row, &trait_index)| (row, trait_index)).unzip();
             Self { block, rows, traits, records }
         };
         groups.into_iter().map(pattern).collect()
@@ -40,11 +43,11 @@ impl Pattern {
     /// The inverse of its covariance, with zeros for the other traits, and the log determinant over
     /// all its records.
     pub fn invert(&self, covariances: &[Small], traits: usize) -> Option<(Small, f64)> {
-        let own = covariances[self.block].select_rows(&self.rows).select_columns(&self.rows);
-        let factor = own.clone().cholesky()?;
+        let covariance = covariances[self.block].select_rows(&self.rows).select_columns(&self.rows);
+        let factor = covariance.clone().cholesky()?;
         let pivots = factor.l_dirty().diagonal().map(|pivot| pivot * pivot);
         let regular =
-            pivots.iter().zip(&own.diagonal()).all(|(pivot, all)| *pivot > SINGULAR * all);
+            pivots.iter().zip(&covariance.diagonal()).all(|(pivot, all)| *pivot > SINGULAR * all);
         let chosen = Small::identity(traits, traits).select_rows(&self.traits);
         let log_det = self.records.len() as f64 * pivots.map(f64::ln).sum();
         regular.then(|| (chosen.tr_mul(&factor.solve(&chosen)), log_det))

@@ -14,10 +14,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// The cross-products of two strands over one pattern's records, which share their coefficients.
+/// The cross-products of two design columns over one pattern's records, which share their
+/// coefficients.
 pub struct Class {
     pub pattern: usize,
-    pub strands: [usize; 2],
+    pub design_columns: [usize; 2],
     /// Whether each is of a node with itself, and so lies on the diagonal.
     pub within_node: bool,
     /// Its place among the plan's `products`.
@@ -72,13 +73,14 @@ impl<'a> EquationPlan<'a> {
         links: Option<Links>,
         resources: Resources,
     ) -> Result<Self> {
-        let (random, residual) = blocks.split_at(blocks.partition_point(|own| !own.is_residual));
+        let (random, residual) =
+            blocks.split_at(blocks.partition_point(|block| !block.is_residual));
         let fixed = layout
             .parts
             .iter()
-            .map(|own| own.columns.len() * usize::from(placement != Placement::Absent));
+            .map(|part| part.columns.len() * usize::from(placement != Placement::Absent));
         let nodes = Nodes::new(random, fixed);
-        let squares = blocks.iter().map(|own| own.size().pow(2)).max().unwrap_or(1);
+        let squares = blocks.iter().map(|block| block.size().pow(2)).max().unwrap_or(1);
         let vectors = (40 * squares) as f64 * (nodes.count() + layout.records) as f64;
         resources.require(vectors + 8.0 * layout.x.entries() as f64)?;
         watch::progress("ordering the equations", 0.0)?;
@@ -87,7 +89,8 @@ impl<'a> EquationPlan<'a> {
         let (incidence, patterns) =
             (incidence(random, &nodes, layout), Pattern::all(&blocks, layout));
         let variances = &residual[0].kernel.diagonal;
-        let mut records: Vec<(usize, f64)> = variances.iter().map(|own| (0, own.recip())).collect();
+        let mut records: Vec<(usize, f64)> =
+            variances.iter().map(|variance| (0, variance.recip())).collect();
         let mut products = Vec::new();
         for (index, pattern) in patterns.iter().enumerate() {
             pattern.records.iter().for_each(|&record| records[record as usize].0 = index);
@@ -122,13 +125,16 @@ impl<'a> EquationPlan<'a> {
             true => 0.0,
             false => priors[block.term].least_eigenvalue,
         };
-        let log_dets = random.iter().map(|own| own.size() as f64 * priors[own.term].log_det);
+        let log_dets = random.iter().map(|block| block.size() as f64 * priors[block.term].log_det);
         let mut plan = Self {
             log_det: compensated_sum(
                 log_dets.chain(layout.observations().map(|(_, r)| variances[r].ln())),
             ),
             least_eigenvalues: blocks.iter().map(standing_in).collect(),
-            observations: layout.observations().map(|(own, r)| (own as u8, r as u32)).collect(),
+            observations: layout
+                .observations()
+                .map(|(trait_index, r)| (trait_index as u8, r as u32))
+                .collect(),
             traits: layout.traits(),
             classes: Vec::new(),
             products: Vec::new(),
@@ -179,8 +185,12 @@ impl<'a> EquationPlan<'a> {
         let mut classes = BTreeMap::<_, (Vec<f64>, Vec<usize>, Vec<[u32; 2]>)>::new();
         for (i, j, value) in product.triplets().filter(|&(i, j, _)| i >= j) {
             let [(a, rows), (b, columns)] = [i, j].map(|predictor| {
-                let (strand, level) = self.nodes.locate(predictor);
-                (strand, self.nodes.sections[self.nodes.strands[strand].section].equations(level))
+                let (design_column, level) = self.nodes.locate(predictor);
+                (
+                    design_column,
+                    self.nodes.sections[self.nodes.design_columns[design_column].section]
+                        .equations(level),
+                )
             });
             let (values, positions, predictors) =
                 classes.entry(([a, b], rows == columns)).or_default();
@@ -188,9 +198,9 @@ impl<'a> EquationPlan<'a> {
             columns.for_each(|b| positions.extend(rows.clone().map(|a| self.position(a, b))));
             predictors.extend(cells.is_some().then_some([i as u32, j as u32]));
         }
-        for ((strands, within_node), (products, positions, predictors)) in classes {
+        for ((design_columns, within_node), (products, positions, predictors)) in classes {
             let values = self.products.len()..self.products.len() + products.len();
-            self.classes.push(Class { pattern, strands, within_node, values, positions });
+            self.classes.push(Class { pattern, design_columns, within_node, values, positions });
             self.products.extend(products);
             cells.iter_mut().for_each(|cells| cells.extend(&predictors));
         }
@@ -202,30 +212,34 @@ fn join(random: &[Block], priors: &[Prior], nodes: &Nodes) -> (Sparse, Option<Sp
     let prior = |section: usize| random.get(section).map(|block| &priors[block.term]);
     let diagonal =
         |section: usize, value| Sparse::diagonal(nodes.sections[section].nodes.len(), value);
-    let precision = |k| prior(k).map_or_else(|| diagonal(k, 0.0), |own| own.precision.clone());
+    let precision = |k| prior(k).map_or_else(|| diagonal(k, 0.0), |prior| prior.precision.clone());
     let precisions: Vec<Sparse> = (0..nodes.sections.len()).map(precision).collect();
     let loading = priors.iter().any(|prior| prior.loading.is_some()).then(|| {
-        let own =
-            |k| prior(k).and_then(|own| own.loading.clone()).unwrap_or_else(|| diagonal(k, 1.0));
+        let section_loading = |k| {
+            prior(k).and_then(|prior| prior.loading.clone()).unwrap_or_else(|| diagonal(k, 1.0))
+        };
         Sparse::block_diagonal(&Vec::from_iter(
-            nodes.strands.iter().map(|strand| own(strand.section)),
+            nodes.design_columns.iter().map(|design_column| section_loading(design_column.section)),
         ))
     });
     (Sparse::block_diagonal(&precisions), loading)
 }
 
 fn incidence(random: &[Block], nodes: &Nodes, layout: &Layout) -> Sparse {
-    let (strands, fixed) = nodes.strands.split_at(nodes.strands.len() - layout.traits());
+    let (design_columns, fixed) =
+        nodes.design_columns.split_at(nodes.design_columns.len() - layout.traits());
     let record_of: Vec<u32> = layout.observations().map(|(_, record)| record as u32).collect();
     let first = fixed[0].predictors.start;
     let columns: Vec<u32> = (0..(nodes.predictor_count() - first) as u32).collect();
     let rows_of_x = layout.x.select(&record_of, layout.records, &columns).transpose();
     Sparse::build(nodes.predictor_count(), layout.records, |record, entries| {
-        for strand in strands {
-            let block = &random[strand.section];
-            let column = &block.columns[strand.column];
-            let level =
-                block.kernel.level(column.member, record).map(|own| strand.predictors.start + own);
+        for design_column in design_columns {
+            let block = &random[design_column.section];
+            let column = &block.columns[design_column.column];
+            let level = block
+                .kernel
+                .level(column.member, record)
+                .map(|level| design_column.predictors.start + level);
             entries.add_all(level.zip(Some(column.value(record)).filter(|&z| z != 0.0)));
         }
         entries.add_all(rows_of_x.column(record).map(|(j, value)| (first + j, value)));

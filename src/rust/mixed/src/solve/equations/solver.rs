@@ -1,6 +1,6 @@
 //! The likelihood's linear algebra from the Cholesky factor of the equations.
 
-use super::nodes::Strand;
+use super::nodes::DesignColumn;
 use super::plan::{Class, EquationPlan};
 use crate::algebra::compensated_sum;
 use crate::algebra::small::{Root, Small};
@@ -24,7 +24,8 @@ pub(super) struct EquationSolver<'a> {
     pub inverse: Vec<f64>,
     /// Of each block but the residual's.
     roots: Vec<Root>,
-    /// For each strand, traits by a node's equations: its rows of Λ, or a fixed effect's trait.
+    /// For each design column, traits by a node's equations: its rows of Λ, or a fixed effect's
+    /// trait.
     pub maps: Vec<Small>,
     /// The inverse residual covariance for each pattern.
     weights: Vec<Small>,
@@ -53,36 +54,38 @@ impl<'a> EquationSolver<'a> {
         Self { plan, reweighted, workers, factor, inverse, roots, maps, weights }
     }
 
-    /// The traits that a strand of a block acts on, each with its row of G.
-    fn rows(&self, strand: &Strand) -> impl Iterator<Item = (usize, usize)> + '_ {
-        let block = &self.plan.blocks[strand.section];
-        block.traits.iter().copied().zip((strand.column..).step_by(block.columns.len()))
+    /// The traits that a design column of a block acts on, each with its row of G.
+    fn rows(&self, design_column: &DesignColumn) -> impl Iterator<Item = (usize, usize)> + '_ {
+        let block = &self.plan.blocks[design_column.section];
+        block.traits.iter().copied().zip((design_column.column..).step_by(block.columns.len()))
     }
 
-    fn map(&self, strand: &Strand) -> Small {
+    fn map(&self, design_column: &DesignColumn) -> Small {
         let mut map =
-            Small::zeros(self.plan.traits, self.plan.nodes.sections[strand.section].width);
-        match self.roots.get(strand.section) {
-            Some(root) => {
-                self.rows(strand).for_each(|(own, row)| map.set_row(own, &root.matrix.row(row)))
-            }
-            None => map[strand.section - self.roots.len()] = 1.0,
+            Small::zeros(self.plan.traits, self.plan.nodes.sections[design_column.section].width);
+        match self.roots.get(design_column.section) {
+            Some(root) => self
+                .rows(design_column)
+                .for_each(|(trait_index, row)| map.set_row(trait_index, &root.matrix.row(row))),
+            None => map[design_column.section - self.roots.len()] = 1.0,
         }
         map
     }
 
     /// Visits each predictor that bears on a trait, with the column of one of its equations in the
     /// factor, and the weight between them.
-    fn for_each_link(&self, own: usize, mut visit: impl FnMut(usize, usize, f64)) {
+    fn for_each_link(&self, trait_index: usize, mut visit: impl FnMut(usize, usize, f64)) {
         let EquationPlan { nodes, column_of, .. } = &*self.plan;
-        for (strand, map) in nodes.strands.iter().zip(&self.maps) {
-            let section = &nodes.sections[strand.section];
-            for (part, &weight) in map.row(own).iter().enumerate().filter(|own| *own.1 != 0.0) {
+        for (design_column, map) in nodes.design_columns.iter().zip(&self.maps) {
+            let section = &nodes.sections[design_column.section];
+            for (part, &weight) in
+                map.row(trait_index).iter().enumerate().filter(|&(_, &weight)| weight != 0.0)
+            {
                 let columns = column_of[section.equations(0).start..]
                     .iter()
                     .skip(part)
                     .step_by(section.width);
-                strand
+                design_column
                     .predictors
                     .clone()
                     .zip(columns)
@@ -95,9 +98,9 @@ impl<'a> EquationSolver<'a> {
     fn weighted(&self, vector: &[f64]) -> ByTrait {
         let plan = &self.plan;
         let mut weighted = vec![vec![0.0; plan.records.len()]; plan.traits];
-        for (&(own, record), value) in plan.observations.iter().zip(vector) {
+        for (&(trait_index, record), value) in plan.observations.iter().zip(vector) {
             let (pattern, weight) = plan.records[record as usize];
-            let inverse = &self.weights[pattern].as_slice()[own as usize * plan.traits..];
+            let inverse = &self.weights[pattern].as_slice()[trait_index as usize * plan.traits..];
             for (weighted, entry) in weighted.iter_mut().zip(inverse) {
                 weighted[record as usize] += entry * weight * value;
             }
@@ -107,10 +110,10 @@ impl<'a> EquationSolver<'a> {
 
     fn right_side(&self, weighted: &ByTrait, side: &mut [f64]) {
         let plan = &self.plan;
-        for (own, weighted) in weighted.iter().enumerate() {
+        for (trait_index, weighted) in weighted.iter().enumerate() {
             let sums = plan.incidence.times(weighted);
             let sums = plan.loading.as_ref().map(|t| t.transpose_times(&sums)).unwrap_or(sums);
-            self.for_each_link(own, |predictor, column, weight| {
+            self.for_each_link(trait_index, |predictor, column, weight| {
                 side[column] += weight * sums[predictor]
             });
         }
@@ -139,7 +142,9 @@ impl<'a> EquationSolver<'a> {
     fn finish(&self, solution: &[f64], vector: &mut [f64]) -> Fit {
         let plan = &self.plan;
         let fitted: ByTrait = (0..plan.traits).map(|index| self.fitted(solution, index)).collect();
-        let at = |all: &ByTrait, &(own, record): &(u8, u32)| all[own as usize][record as usize];
+        let at = |all: &ByTrait, &(trait_index, record): &(u8, u32)| {
+            all[trait_index as usize][record as usize]
+        };
         vector.iter_mut().zip(&plan.observations).for_each(|(v, o)| *v -= at(&fitted, o));
         let weighted = self.weighted(vector);
         let squares = vector.iter_mut().zip(&plan.observations).map(|(value, observation)| {
@@ -176,22 +181,23 @@ impl<'a> EquationSolver<'a> {
 impl Solver for EquationSolver<'_> {
     fn factorise(&mut self, covariances: &[Small]) -> Result<Option<f64>> {
         let plan = &*self.plan.clone();
-        let inverses = plan.patterns.iter().map(|own| own.invert(covariances, plan.traits));
+        let inverses = plan.patterns.iter().map(|pattern| pattern.invert(covariances, plan.traits));
         let Some((weights, log_dets)) = inverses.collect::<Option<(Vec<_>, Vec<_>)>>() else {
             return Ok(None);
         };
         let residual =
             total_of(&plan.blocks, covariances, plan.traits, |k| plan.blocks[k].is_residual);
-        let random = plan.blocks.iter().zip(covariances).filter(|own| !own.0.is_residual);
+        let random = plan.blocks.iter().zip(covariances).filter(|(block, _)| !block.is_residual);
         self.roots = random.map(|(block, covariance)| block.root(covariance, &residual)).collect();
-        self.maps = plan.nodes.strands.iter().map(|strand| self.map(strand)).collect();
+        self.maps =
+            plan.nodes.design_columns.iter().map(|design_column| self.map(design_column)).collect();
         self.weights = weights;
 
         self.factor.clear(&plan.structure);
         let stored = &mut self.factor.values;
         let products = self.reweighted.as_ref().unwrap_or(&plan.products);
         plan.prior_entries.iter().for_each(|&(position, value)| stored[position] = value);
-        for &Class { pattern, strands: [a, b], within_node, ref values, ref positions } in
+        for &Class { pattern, design_columns: [a, b], within_node, ref values, ref positions } in
             &plan.classes
         {
             let mut weights = self.maps[a].tr_mul(&(&self.weights[pattern] * &self.maps[b]));
@@ -228,12 +234,16 @@ impl Solver for EquationSolver<'_> {
         // Half the derivative along each map, and each pattern's summed error covariance of the fit.
         let mut slopes: Vec<Small> = self.maps.iter().map(|map| map * 0.0).collect();
         let mut errors = vec![Small::zeros(plan.traits, plan.traits); plan.patterns.len()];
-        for &Class { pattern, strands: [a, b], ref values, ref positions, .. } in &plan.classes {
+        for &Class { pattern, design_columns: [a, b], ref values, ref positions, .. } in
+            &plan.classes
+        {
             let (rows, columns) = (self.maps[a].ncols(), self.maps[b].ncols());
             let values = &self.reweighted.as_ref().unwrap_or(&plan.products)[values.clone()];
             let sums = Small::from_fn(rows, columns, |i, j| {
-                let own = positions[i + rows * j..].iter().step_by(rows * columns);
-                compensated_sum(own.zip(values).map(|(&at, value)| value * self.inverse[at]))
+                let entry_positions = positions[i + rows * j..].iter().step_by(rows * columns);
+                compensated_sum(
+                    entry_positions.zip(values).map(|(&at, value)| value * self.inverse[at]),
+                )
             });
             let across = &self.maps[a] * &sums;
             slopes[a] += &self.weights[pattern] * &self.maps[b] * sums.transpose();
@@ -242,16 +252,17 @@ impl Solver for EquationSolver<'_> {
             errors[pattern] += &half + half.transpose();
         }
         let mut traces: Vec<Small> =
-            plan.blocks.iter().map(|own| Small::zeros(own.size(), own.size())).collect();
-        for (strand, slope) in plan.nodes.strands.iter().zip(slopes) {
-            let Some(root) = self.roots.get(strand.section) else { break };
+            plan.blocks.iter().map(|block| Small::zeros(block.size(), block.size())).collect();
+        for (design_column, slope) in plan.nodes.design_columns.iter().zip(slopes) {
+            let Some(root) = self.roots.get(design_column.section) else { break };
             let slope = slope * &root.inverse;
-            self.rows(strand)
-                .for_each(|(own, row)| traces[strand.section].set_row(row, &slope.row(own)));
+            self.rows(design_column).for_each(|(trait_index, row)| {
+                traces[design_column.section].set_row(row, &slope.row(trait_index))
+            });
         }
         for ((pattern, weight), error) in plan.patterns.iter().zip(&self.weights).zip(errors) {
-            let own = weight * pattern.records.len() as f64 - weight * error * weight;
-            traces[pattern.block] += plan.blocks[pattern.block].among_traits(&own);
+            let trace = weight * pattern.records.len() as f64 - weight * error * weight;
+            traces[pattern.block] += plan.blocks[pattern.block].among_traits(&trace);
         }
         Ok(traces)
     }
@@ -261,14 +272,14 @@ impl Solver for EquationSolver<'_> {
         let EquationPlan { structure, column_of, .. } = &*self.plan;
         let fixed = &column_of[self.fixed_equations()];
         let mut found = Mat::zeros(fixed.len(), columns.len());
-        for (round, own) in columns.chunks(SOLVED_AT_ONCE).enumerate() {
+        for (round, chunk) in columns.chunks(SOLVED_AT_ONCE).enumerate() {
             watch::checkpoint()?;
-            let mut sides = Mat::from_fn(structure.size(), own.len(), |i, j| {
-                f64::from(i == fixed[own[j]] as usize)
+            let mut sides = Mat::from_fn(structure.size(), chunk.len(), |i, j| {
+                f64::from(i == fixed[chunk[j]] as usize)
             });
             self.factor.solve(structure, &mut sides, &self.workers);
-            let rows = Mat::from_fn(fixed.len(), own.len(), |i, j| sides[(fixed[i] as usize, j)]);
-            found.subcols_mut(round * SOLVED_AT_ONCE, own.len()).copy_from(rows);
+            let rows = Mat::from_fn(fixed.len(), chunk.len(), |i, j| sides[(fixed[i] as usize, j)]);
+            found.subcols_mut(round * SOLVED_AT_ONCE, chunk.len()).copy_from(rows);
         }
         let diagonal =
             fixed.iter().map(|&j| self.inverse[structure.diagonal(j as usize)]).collect();
@@ -279,15 +290,19 @@ impl Solver for EquationSolver<'_> {
         self.invert()?;
         let (plan, root) = (&self.plan, &self.roots[block].matrix);
         let section = &plan.nodes.sections[block];
-        let sources =
-            plan.priors[plan.blocks[block].term].loading.as_ref().map(|own| own.transpose());
+        let sources = plan.priors[plan.blocks[block].term]
+            .loading
+            .as_ref()
+            .map(|loading| loading.transpose());
         let (mut errors, mut spherical) = (vec![Vec::new(); section.width], root * 0.0);
         for level in 0..section.nodes.len() {
             watch::checkpoint()?;
-            let own: Vec<_> =
+            let level_sources: Vec<_> =
                 sources.as_ref().map_or(vec![(level, 1.0)], |all| all.column(level).collect());
             spherical.fill(0.0);
-            for (&(a, s), &(b, t)) in own.iter().flat_map(|a| own.iter().map(move |b| (a, b))) {
+            for (&(a, s), &(b, t)) in
+                level_sources.iter().flat_map(|a| level_sources.iter().map(move |b| (a, b)))
+            {
                 let equations =
                     section.equations(b).flat_map(|j| section.equations(a).map(move |i| (i, j)));
                 for (entry, (i, j)) in spherical.iter_mut().zip(equations) {

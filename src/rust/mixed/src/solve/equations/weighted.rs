@@ -55,7 +55,7 @@ impl EquationSolver<'_> {
     /// For each cross-product, twice the posterior covariance of its two predictors' effects.
     fn covariances(&self) -> Vec<f64> {
         let mut all = Vec::with_capacity(self.plan.products.len());
-        for Class { strands: [a, b], positions, .. } in &self.plan.classes {
+        for Class { design_columns: [a, b], positions, .. } in &self.plan.classes {
             let weights = self.maps[*a].tr_mul(&self.maps[*b]) * 2.0;
             let covariance = |positions: &[usize]| -> f64 {
                 positions

@@ -78,7 +78,7 @@ impl<'a> FamilyPlan<'a> {
         let (rows, fixed) = (layout.size(), layout.x.width());
         let stored: f64 = sizes.iter().map(|&m| 0.5 * m as f64 * (m + m.min(256)) as f64).sum();
         let terms: Vec<&Block> =
-            blocks.chunk_by(|a, b| a.term == b.term).map(|own| &own[0]).collect();
+            blocks.chunk_by(|a, b| a.term == b.term).map(|of_term| &of_term[0]).collect();
         let entries: usize = blocks.iter().map(|block| block.size().pow(2)).sum();
         let tall = (3 * fixed + 8 * entries + 16) as f64 * (rows + fixed) as f64;
         let packed: usize = terms.iter().map(|term| term.kernel.members().pow(2)).sum();
@@ -94,7 +94,7 @@ impl<'a> FamilyPlan<'a> {
         let in_order =
             |values: &Vec<f64>| in_rows.iter().map(|&(_, record)| values[record]).collect();
         let design = |block: &Block| {
-            block.columns.iter().map(|own| own.values.as_ref().map(in_order)).collect()
+            block.columns.iter().map(|column| column.values.as_ref().map(in_order)).collect()
         };
         let (mut x, row_of) = (Mat::zeros(rows, fixed), places(&order, rows));
         layout.x.triplets().for_each(|(i, j, value)| x[(row_of[i] as usize, j)] = value);
@@ -135,8 +135,8 @@ impl<'a> FamilyPlan<'a> {
             return;
         };
         let matrices = &self.matrices[block.term];
-        for (j, own) in designs.iter().enumerate() {
-            let factor = own.as_ref().map_or(1.0, |values| values[run.column]);
+        for (j, column_design) in designs.iter().enumerate() {
+            let factor = column_design.as_ref().map_or(1.0, |values| values[run.column]);
             if factor == 0.0 {
                 continue;
             }
@@ -187,18 +187,18 @@ impl<'a> FamilyPlan<'a> {
     /// with its diagonal halved.
     pub(super) fn traces(&self, stored: &[f64]) -> Vec<Small> {
         let mut halves: Vec<Small> =
-            self.blocks.iter().map(|own| Small::zeros(own.size(), own.size())).collect();
+            self.blocks.iter().map(|block| Small::zeros(block.size(), block.size())).collect();
         for run in &self.runs {
             for (index, half) in halves.iter_mut().enumerate() {
                 self.pieces(index, run, |Piece { entry, factor, kernel, design }, positions| {
-                    let own = &stored[positions];
+                    let stored_run = &stored[positions];
                     half[entry] += factor
                         * match design {
-                            None => dot(kernel, own),
+                            None => dot(kernel, stored_run),
                             Some(design) => kernel
                                 .iter()
                                 .zip(design)
-                                .zip(own)
+                                .zip(stored_run)
                                 .map(|((k, z), m)| k * z * m)
                                 .sum(),
                         };
@@ -265,7 +265,7 @@ fn pack(
 
 fn runs(structure: &Structure, in_rows: &[(usize, usize)]) -> Vec<Run> {
     let mut runs = Vec::new();
-    for (column, &(own, _)) in in_rows.iter().enumerate() {
+    for (column, &(column_trait, _)) in in_rows.iter().enumerate() {
         let (Range { mut start, end }, mut first_row) = (structure.column(column).0, column);
         while start < end {
             let other = in_rows[first_row].0;
@@ -274,7 +274,7 @@ fn runs(structure: &Structure, in_rows: &[(usize, usize)]) -> Vec<Run> {
                 positions: start..start + length,
                 column,
                 first_row,
-                traits: (own, other),
+                traits: (column_trait, other),
             });
             (start, first_row) = (start + length, first_row + length);
         }
@@ -284,8 +284,10 @@ fn runs(structure: &Structure, in_rows: &[(usize, usize)]) -> Vec<Run> {
 
 fn twins(in_rows: &[(usize, usize)], layout: &Layout) -> Vec<u32> {
     let traits = layout.traits();
-    let keys: Vec<u32> =
-        in_rows.iter().map(|&(own, record)| (record * traits + own) as u32).collect();
+    let keys: Vec<u32> = in_rows
+        .iter()
+        .map(|&(trait_index, record)| (record * traits + trait_index) as u32)
+        .collect();
     let rows = places(&keys, layout.records * traits);
     in_rows.iter().flat_map(|&(_, record)| &rows[record * traits..][..traits]).copied().collect()
 }

@@ -49,7 +49,9 @@ impl<'a> FamilySolver<'a> {
         let plan = &self.plan;
         plan.assemble(covariances, &mut self.factor);
         let total = total_of(&plan.blocks, covariances, plan.traits, |_| true);
-        plan.confined.iter().for_each(|&(j, own)| self.added[j] = total[(own, own)]);
+        plan.confined
+            .iter()
+            .for_each(|&(j, trait_index)| self.added[j] = total[(trait_index, trait_index)]);
         let columns = Mat::from_fn(plan.x.nrows(), plan.confined.len(), |i, index| {
             let j = plan.confined[index].0;
             plan.x[(i, j)] * self.added[j].sqrt()

@@ -42,11 +42,11 @@ pub fn probed(
         }
         let (values, factors): (Vec<_>, Vec<_>) =
             variance.workers.map(runs, |run| value_and_factor(run, tolerance))?.into_iter().unzip();
-        let columns = Vec::from_iter(factors.iter().flatten().map(|own| &own[..]));
+        let columns = Vec::from_iter(factors.iter().flatten().map(|column| &column[..]));
         let mut forms = variance.forms(&columns)?.into_iter();
         for (value, factor) in values.into_iter().zip(&factors) {
-            let add = |sums: Vec<Small>, own: Vec<Small>| {
-                sums.into_iter().zip(own).map(|(sum, own)| sum + own).collect()
+            let add = |sums: Vec<Small>, forms: Vec<Small>| {
+                sums.into_iter().zip(forms).map(|(sum, form)| sum + form).collect()
             };
             let traces = forms.by_ref().take(factor.len()).reduce(add).expect("a column");
             all.push(Probed { value, traces });
@@ -82,7 +82,10 @@ fn value_and_factor(run: Lanczos, tolerance: f64) -> (f64, Vec<Vec<f64>>) {
     let combine = |column: DVector<f64>| {
         let weights = &rule.vectors * faer::ColRef::from_slice(column.as_slice());
         let mut sum = vec![0.0; run.vectors[0].len()];
-        run.vectors.iter().zip(weights.iter()).for_each(|(own, &w)| add_scaled(&mut sum, w, own));
+        run.vectors
+            .iter()
+            .zip(weights.iter())
+            .for_each(|(vector, &w)| add_scaled(&mut sum, w, vector));
         sum
     };
     let value = rule.points().map(|(node, weight)| weight * node.ln()).sum();

@@ -23,7 +23,8 @@ pub struct Variance<'a> {
 impl Variance<'_> {
     /// Z'v and KZ'v, for each vector v and each coefficient in turn.
     fn relate(&self, effect: &Effect, vectors: &[&[f64]]) -> Result<[Vec<Vec<f64>>; 2]> {
-        let pairs = vectors.iter().flat_map(|v| effect.loadings.iter().map(move |own| (own, v)));
+        let pairs =
+            vectors.iter().flat_map(|v| effect.loadings.iter().map(move |loading| (loading, v)));
         let gathered = self.workers.map(pairs, |(loading, vector)| loading.gather(vector))?;
         let related = effect.kernel.times_each(&gathered, self.digits, &self.workers)?;
         Ok([gathered, related])
@@ -71,7 +72,7 @@ impl Operator for Variance<'_> {
             let jobs = images.iter_mut().zip(related.chunks(effect.loadings.len()));
             self.workers.map(jobs, |(image, related)| {
                 let parts = effect.loadings.iter().zip(mixed(covariance, related));
-                parts.for_each(|(loading, own)| loading.spread(&own, image));
+                parts.for_each(|(loading, effects)| loading.spread(&effects, image));
             })?;
         }
         Ok(images)

@@ -34,7 +34,8 @@ impl<'a> IterativePlan<'a> {
         resources.require(doubles_for(FIRST_PROBES, &layout))?;
         let mut scales = vec![1.0];
         if layout.traits() > 1 {
-            let total = layout.response(|own, record| model.y[(record, own)])?.total;
+            let total =
+                layout.response(|trait_index, record| model.y[(record, trait_index)])?.total;
             scales = total.diagonal().iter().map(|variance| variance.sqrt().recip()).collect();
         }
         let scaled = |effect: &Effect<'a>| effect.scaled(|first| scales[layout.trait_of(first)]);
@@ -43,7 +44,10 @@ impl<'a> IterativePlan<'a> {
 
     /// The operations in a product of V with one of many vectors.
     pub fn product_cost(&self) -> f64 {
-        self.effects.iter().map(|own| own.loadings.len() as f64 * own.kernel.product_cost()).sum()
+        self.effects
+            .iter()
+            .map(|effect| effect.loadings.len() as f64 * effect.kernel.product_cost())
+            .sum()
     }
 
     /// V at these covariances, between the scaled traits.
@@ -61,7 +65,8 @@ impl<'a> IterativePlan<'a> {
     pub fn runs(self: &Arc<Self>, traits: Vec<Vec<f64>>) -> Result<Arc<Mutex<Runs<'a>>>> {
         let (layout, mean_diagonal) = (&self.layout, self.effects[0].kernel.mean_diagonal);
         self.require(FIRST_PROBES, traits.len())?;
-        let covariances = [mean_diagonal.recip(), 0.0].map(|own| Small::from_element(1, 1, own));
+        let covariances =
+            [mean_diagonal.recip(), 0.0].map(|variance| Small::from_element(1, 1, variance));
         let workers = self.resources.workers(layout.size());
         let operator = self.variance(covariances.into(), Digits::Single, workers);
         let setting = Setting {
@@ -88,18 +93,18 @@ impl<'a> IterativePlan<'a> {
     /// What the log determinant of the likelihood has beyond that of the operator.
     pub(super) fn log_det(&self) -> f64 {
         let reml = self.layout.reml;
-        let own = self.layout.parts.iter().zip(&self.scales).map(|(part, scale)| {
+        let by_trait = self.layout.parts.iter().zip(&self.scales).map(|(part, scale)| {
             let freedom = part.records.len() - if reml { part.fixed.rank() } else { 0 };
             let design = if reml { part.fixed.cross_log_det() - part.fixed.log_det } else { 0.0 };
             design - 2.0 * freedom as f64 * scale.ln()
         });
-        own.sum()
+        by_trait.sum()
     }
 
     /// A vector over all observations, from one over a trait's.
-    pub(super) fn of_trait(&self, own: usize, values: &[f64]) -> Vec<f64> {
+    pub(super) fn of_trait(&self, trait_index: usize, values: &[f64]) -> Vec<f64> {
         let mut vector = vec![0.0; self.layout.size()];
-        vector[self.layout.parts[own].observations.clone()].copy_from_slice(values);
+        vector[self.layout.parts[trait_index].observations.clone()].copy_from_slice(values);
         vector
     }
 }
@@ -109,11 +114,13 @@ impl Variance<'_> {
     pub fn mean_forms(&self) -> Result<Vec<f64>> {
         let (plan, layout) = (&self.plan, &self.plan.layout);
         let mut traces = Vec::from_iter(plan.effects.iter().flat_map(Effect::traces));
-        for (own, part) in layout.parts.iter().enumerate().filter(|_| layout.reml) {
+        for (trait_index, part) in layout.parts.iter().enumerate().filter(|_| layout.reml) {
             for columns in Vec::from_iter(0..part.fixed.rank()).chunks(self.width()) {
-                let column = |&j: &usize| plan.of_trait(own, &part.fixed.orthonormal(j));
+                let column = |&j: &usize| plan.of_trait(trait_index, &part.fixed.orthonormal(j));
                 let columns = Vec::from_iter(columns.iter().map(column));
-                for forms in self.forms(&Vec::from_iter(columns.iter().map(|own| &own[..])))? {
+                for forms in
+                    self.forms(&Vec::from_iter(columns.iter().map(|column| &column[..])))?
+                {
                     let pairs = traces.iter_mut().zip(super::operator::diagonals(&forms));
                     pairs.for_each(|(trace, form)| *trace -= form);
                 }

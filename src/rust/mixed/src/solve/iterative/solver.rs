@@ -84,13 +84,13 @@ impl IterativeSolver<'_> {
             Vec::from_iter((0..vectors.ncols()).map(|j| vectors.col_as_slice(j).to_vec()));
         sides.iter_mut().for_each(|side| self.scale(side));
         let mut fits = Vec::new();
-        for (j, mut own) in solve(&self.variance, sides, tolerance)?.into_iter().enumerate() {
-            self.scale(&mut own.projected);
-            vectors.col_as_slice_mut(j).copy_from_slice(&own.projected);
-            for (column, coefficient) in own.coefficients.iter_mut().enumerate() {
+        for (j, mut solution) in solve(&self.variance, sides, tolerance)?.into_iter().enumerate() {
+            self.scale(&mut solution.projected);
+            vectors.col_as_slice_mut(j).copy_from_slice(&solution.projected);
+            for (column, coefficient) in solution.coefficients.iter_mut().enumerate() {
                 *coefficient /= plan.scales[plan.layout.trait_of_column(column)];
             }
-            fits.push(Fit { quadratic: own.quadratic, coefficients: own.coefficients });
+            fits.push(Fit { quadratic: solution.quadratic, coefficients: solution.coefficients });
         }
         Ok(fits)
     }
@@ -100,7 +100,8 @@ impl IterativeSolver<'_> {
         let errors = |value: &dyn Fn(usize) -> f64| {
             average.errors(&Vec::from_iter((0..probes.len()).map(|j| factor * value(j))))
         };
-        let along = |own: &Probed| Vec::from_iter(own.traces.iter().flat_map(slopes_along_entries));
+        let along =
+            |probed: &Probed| Vec::from_iter(probed.traces.iter().flat_map(slopes_along_entries));
         let slopes = Vec::from_iter(probes.iter().map(along));
         self.errors.push(Errors {
             point: Parameters::point(&self.variance.covariances),
@@ -121,11 +122,12 @@ impl Solver for IterativeSolver<'_> {
         for group in Vec::from_iter(0..count).chunks(variance.width()) {
             let reml = variance.plan.layout.reml;
             let starts = variance.workers.map(group, |&index| probe(variance, index, reml))?;
-            let vectors = Vec::from_iter(starts.iter().map(|own| &own.vectors[0][..]));
+            let vectors = Vec::from_iter(starts.iter().map(|start| &start.vectors[0][..]));
             let found = variance.forms(&vectors)?;
-            forms.extend(found.iter().map(|own| Vec::from_iter(diagonals(own))));
+            forms.extend(found.iter().map(|probe_forms| Vec::from_iter(diagonals(probe_forms))));
         }
-        let control = |(k, mean)| (forms.iter().map(|own: &Vec<f64>| own[k]).collect(), mean);
+        let control =
+            |(k, mean)| (forms.iter().map(|diagonal: &Vec<f64>| diagonal[k]).collect(), mean);
         let controls = variance.mean_forms()?.into_iter().enumerate().map(control);
         self.average = Some(Average::new(count, controls));
         self.for_nodes = for_nodes;
@@ -141,7 +143,7 @@ impl Solver for IterativeSolver<'_> {
 
     fn factorise(&mut self, covariances: &[Small]) -> Result<Option<f64>> {
         self.variance.covariances = covariances.to_vec();
-        self.traces = covariances.iter().map(|own| own * 0.0).collect();
+        self.traces = covariances.iter().map(|covariance| covariance * 0.0).collect();
         let Some(average) = self.average.clone() else { return Ok(Some(0.0)) };
         let point = Parameters::point(covariances);
         let earlier = self.errors.iter().position(|known| known.point == point);
@@ -151,10 +153,13 @@ impl Solver for IterativeSolver<'_> {
             None => return Ok(None),
         }
         let (plan, mut log_det) = (&self.variance.plan, self.variance.plan.log_det());
-        for (own, weight) in probes.iter().zip(&average.weights) {
+        for (probed, weight) in probes.iter().zip(&average.weights) {
             let weight = weight * plan.layout.freedom();
-            log_det += weight * own.value;
-            self.traces.iter_mut().zip(&own.traces).for_each(|(sum, own)| *sum += own * weight);
+            log_det += weight * probed.value;
+            self.traces
+                .iter_mut()
+                .zip(&probed.traces)
+                .for_each(|(sum, trace)| *sum += trace * weight);
         }
         self.remember_errors(&average, probes);
         Ok(Some(log_det))
@@ -188,14 +193,15 @@ impl Solver for IterativeSolver<'_> {
         for group in Vec::from_iter(0..rank).chunks(self.variance.width()) {
             watch::progress("fixed effects", group[0] as f64 / rank as f64)?;
             let weights = Vec::from_iter(group.iter().map(|&j| {
-                let own = plan.layout.trait_of_column(j);
-                let part = &plan.layout.parts[own];
-                plan.of_trait(own, &part.fixed.basis_estimator(j - part.columns.start))
+                let trait_index = plan.layout.trait_of_column(j);
+                let part = &plan.layout.parts[trait_index];
+                plan.of_trait(trait_index, &part.fixed.basis_estimator(j - part.columns.start))
             }));
-            let images =
-                self.variance.times(&Vec::from_iter(weights.iter().map(|own| &own[..])))?;
-            for (&j, own) in group.iter().zip(solve(&self.variance, images, self.residual)?) {
-                let entry = |i: usize| own.coefficients[i] / (scale(i) * scale(j));
+            let images = self
+                .variance
+                .times(&Vec::from_iter(weights.iter().map(|estimator| &estimator[..])))?;
+            for (&j, solution) in group.iter().zip(solve(&self.variance, images, self.residual)?) {
+                let entry = |i: usize| solution.coefficients[i] / (scale(i) * scale(j));
                 found.diagonal.push(entry(j));
                 if let Some(place) = columns.iter().position(|&other| other == j) {
                     (0..rank).for_each(|i| found.columns[(i, place)] = entry(i));

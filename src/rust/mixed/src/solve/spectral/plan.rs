@@ -33,16 +33,18 @@ impl<'a> Shape<'a> {
         let is_group =
             |block: &Block| matches!(source(block), Source::Matrix(Entries::Identity(_)));
         let is_plain = |block: &Block| block.is_intercept() && block.traits.len() == model.traits();
-        let block = random.iter().position(|own| !is_group(own))?;
+        let block = random.iter().position(|block| !is_group(block))?;
         let Source::Matrix(entries) = source(&random[block]) else { return None };
         let suits = random[block + 1..].iter().all(is_group)
             && is_plain(&random[block])
             && is_plain(residual)
             && matches!(source(residual), Source::Records(None));
-        let levels =
-            random.iter().filter(|own| is_group(own)).map(|own| own.size() * own.kernel.size());
-        let gaps = |own: ColRef<f64>| {
-            own.iter().filter(|y| y.is_nan()).count() * usize::from(model.traits() > 1)
+        let levels = random
+            .iter()
+            .filter(|block| is_group(block))
+            .map(|block| block.size() * block.kernel.size());
+        let gaps = |column: ColRef<f64>| {
+            column.iter().filter(|y| y.is_nan()).count() * usize::from(model.traits() > 1)
         };
         let fixed =
             model.designs.iter().zip(model.y.col_iter()).map(|(x, y)| x.columns() + gaps(y));
@@ -53,7 +55,7 @@ impl<'a> Shape<'a> {
 
 /// Columns of W that act on one trait and have no prior.
 pub struct Free {
-    pub own: usize,
+    pub trait_index: usize,
     pub columns: Mat<f64>,
 }
 
@@ -94,8 +96,10 @@ impl<'a> SpectralPlan<'a> {
         resources.require(size as f64 * (7 * size + 8 * traits * shape.columns) as f64)?;
         let (eigenvalues, vectors) =
             spectrum(shape.relation, &records, lift && layout.is_centred(), resources)?;
-        let observations: Vec<_> =
-            layout.observations().map(|(own, r)| (own, place[r] as usize)).collect();
+        let observations: Vec<_> = layout
+            .observations()
+            .map(|(trait_index, r)| (trait_index, place[r] as usize))
+            .collect();
         // From columns by records.
         let rotate = |transposed: &Sparse| -> Result<Mat<f64>> {
             let mut rotated = Mat::zeros(size, transposed.height());
@@ -103,7 +107,7 @@ impl<'a> SpectralPlan<'a> {
                 watch::checkpoint()?;
                 for (j, value) in transposed.column(i) {
                     faer::zip!(rotated.col_mut(j), vector)
-                        .for_each(|faer::unzip!(sum, own)| *sum += value * own);
+                        .for_each(|faer::unzip!(sum, entry)| *sum += value * entry);
                 }
             }
             Ok(rotated)
@@ -139,28 +143,28 @@ impl<'a> SpectralPlan<'a> {
                 designs
             };
             for (index, loading) in effect.loadings.iter_mut().enumerate() {
-                let (own, column) = block.coefficient(index);
+                let (trait_index, column) = block.coefficient(index);
                 *loading = Loading {
-                    observations: own * size..(own + 1) * size,
+                    observations: trait_index * size..(trait_index + 1) * size,
                     transposed: designs[column].clone(),
                 };
             }
         }
 
         let mut free = Vec::new();
-        for (own, part) in layout.parts.iter().enumerate() {
+        for (trait_index, part) in layout.parts.iter().enumerate() {
             let gaps: Vec<usize> =
                 (0..size).filter(|&i| part.records.binary_search(&records[i]).is_err()).collect();
             free.push(Free {
-                own,
+                trait_index,
                 columns: Mat::from_fn(size, gaps.len(), |i, j| vectors[(i, gaps[j])]),
             });
         }
         let row_of: Vec<u32> = observations.iter().map(|&(_, row)| row as u32).collect();
-        for (own, part) in layout.parts.iter().enumerate() {
+        for (trait_index, part) in layout.parts.iter().enumerate() {
             let columns: Vec<u32> = part.columns.clone().map(|j| j as u32).collect();
             free.push(Free {
-                own,
+                trait_index,
                 columns: rotate(&layout.x.select(&row_of, size, &columns).transpose())?,
             });
         }
@@ -182,9 +186,15 @@ impl<'a> SpectralPlan<'a> {
     /// A missing value is taken as 0.
     pub(super) fn rotated(&self, vector: &[f64]) -> Vec<f64> {
         let mut by_trait = Mat::zeros(self.eigenvalues.len(), self.traits);
-        self.observations.iter().zip(vector).for_each(|(&(own, row), &y)| by_trait[(row, own)] = y);
+        self.observations
+            .iter()
+            .zip(vector)
+            .for_each(|(&(trait_index, row), &y)| by_trait[(row, trait_index)] = y);
         let rotated = cross_product(self.vectors.transpose(), by_trait.as_ref(), Par::Seq);
-        (0..self.traits).flat_map(|own| rotated.col_as_slice(own)).copied().collect()
+        (0..self.traits)
+            .flat_map(|trait_index| rotated.col_as_slice(trait_index))
+            .copied()
+            .collect()
     }
 }
 
@@ -198,8 +208,9 @@ fn spectrum(
     let records: Vec<usize> = records.iter().map(|&record| record as usize).collect();
     let (scale, constant) = (relation.scale(&records), f64::from(lift) / records.len() as f64);
     let mut matrix = relation.gather(&records, scale);
-    (0..records.len())
-        .for_each(|j| matrix.col_as_slice_mut(j)[j..].iter_mut().for_each(|own| *own += constant));
+    (0..records.len()).for_each(|j| {
+        matrix.col_as_slice_mut(j)[j..].iter_mut().for_each(|entry| *entry += constant)
+    });
     let (values, vectors) =
         decompose(matrix, ComputeEigenvectors::Yes, &Workers::new(resources.threads))?;
     if values[0] < rounding_limit(records.len()) {

@@ -64,8 +64,9 @@ impl SpectralSolver<'_> {
         let undo = sum.solve_lower_triangular(&Small::identity(plan.traits, plan.traits))?;
         let vectors = (&undo * &genetic * undo.transpose()).symmetric_eigen().eigenvectors;
         self.transform = vectors.tr_mul(&undo);
-        let [genetic, residual] = [genetic, residual]
-            .map(|own| (&self.transform * own * self.transform.transpose()).diagonal());
+        let [genetic, residual] = [genetic, residual].map(|covariance| {
+            (&self.transform * covariance * self.transform.transpose()).diagonal()
+        });
         let mean = plan.blocks[plan.dense].kernel.mean_diagonal;
         self.scales.clear();
         for (g, r) in genetic.iter().zip(&residual) {
@@ -82,15 +83,16 @@ impl SpectralSolver<'_> {
         let (plan, size) = (&self.plan, self.plan.eigenvalues.len());
         let random =
             plan.groups.iter().map(|(block, z)| plan.blocks[*block].size() * z[0].ncols()).sum();
-        let free: usize = plan.free.iter().map(|own| own.columns.ncols()).sum();
+        let free: usize = plan.free.iter().map(|free| free.columns.ncols()).sum();
         self.whitened.resize_with(self.scales.len(), random + free, |_, _| 0.0);
         let mut next = 0;
         // Each source is a trait, a weight and a column over the records.
         let mut push = |sources: &mut dyn Iterator<Item = (usize, f64, &[f64])>| {
             let column = self.whitened.col_as_slice_mut(next);
             column.fill(0.0);
-            for (own, weight, values) in sources.filter(|source| source.1 != 0.0) {
-                for (part, share) in column.chunks_mut(size).zip(self.transform.column(own)) {
+            for (trait_index, weight, values) in sources.filter(|source| source.1 != 0.0) {
+                for (part, share) in column.chunks_mut(size).zip(self.transform.column(trait_index))
+                {
                     add_scaled(part, weight * share, values);
                 }
             }
@@ -99,17 +101,18 @@ impl SpectralSolver<'_> {
         };
         for ((block, designs), root) in plan.groups.iter().zip(&self.roots) {
             for (level, weights) in (0..designs[0].ncols())
-                .flat_map(|j| root.matrix.column_iter().map(move |own| (j, own)))
+                .flat_map(|j| root.matrix.column_iter().map(move |weights| (j, weights)))
             {
                 push(&mut weights.iter().enumerate().map(|(index, &weight)| {
-                    let (own, column) = plan.blocks[*block].coefficient(index);
-                    (own, weight, designs[column].col_as_slice(level))
+                    let (trait_index, column) = plan.blocks[*block].coefficient(index);
+                    (trait_index, weight, designs[column].col_as_slice(level))
                 }));
             }
         }
-        for Free { own, columns } in &plan.free {
-            (0..columns.ncols())
-                .for_each(|j| push(&mut [(*own, 1.0, columns.col_as_slice(j))].into_iter()));
+        for Free { trait_index, columns } in &plan.free {
+            (0..columns.ncols()).for_each(|j| {
+                push(&mut [(*trait_index, 1.0, columns.col_as_slice(j))].into_iter())
+            });
         }
         random
     }
@@ -172,7 +175,7 @@ impl Solver for SpectralSolver<'_> {
     fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
         let solutions = cross_product(self.undo.as_ref(), self.whiten(vectors).as_ref(), Par::Seq);
         matmul(vectors.rb_mut(), Accum::Add, &self.whitened, &solutions, -1.0, Par::Seq);
-        let free: usize = self.plan.free.iter().map(|own| own.columns.ncols()).sum();
+        let free: usize = self.plan.free.iter().map(|free| free.columns.ncols()).sum();
         let (width, back) = (solutions.nrows(), self.transform.transpose());
         let fit = |j: usize| {
             let (vector, solution) = (vectors.col_as_slice_mut(j), solutions.col_as_slice(j));
@@ -188,7 +191,7 @@ impl Solver for SpectralSolver<'_> {
 
     fn projected_products(&self, mut vectors: Mat<f64>) -> Result<Mat<f64>> {
         let explained = self.whiten(&mut vectors);
-        let square = |own: &Mat<f64>| cross_product(own.as_ref(), own.as_ref(), Par::Seq);
+        let square = |matrix: &Mat<f64>| cross_product(matrix.as_ref(), matrix.as_ref(), Par::Seq);
         Ok(square(&vectors) - square(&explained))
     }
 
@@ -254,7 +257,7 @@ impl Solver for SpectralSolver<'_> {
             Par::Seq,
         );
         let [products, inverse] = [&self.products, &inverse]
-            .map(|own| Mat::from_fn(leading, leading, |i, j| own[(i.max(j), i.min(j))]));
+            .map(|lower| Mat::from_fn(leading, leading, |i, j| lower[(i.max(j), i.min(j))]));
         let mut first = 0;
         for ((block, designs), root) in plan.groups.iter().zip(&self.roots) {
             let (width, levels) = (root.matrix.ncols(), designs[0].ncols());

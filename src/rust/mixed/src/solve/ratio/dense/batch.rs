@@ -138,14 +138,21 @@ impl<'a> Problem<'a> {
     ) -> Result<(Eigenvalues, Rotate<'a>)> {
         Ok(match self.related {
             Related::Matrix(relation) => {
-                let own = Rotation::new(&relation, records, design, self.reml, vectors, workers)?;
-                let eigenvalues = own.eigenvalues.clone();
-                (eigenvalues, Box::new(move |y, workers| Ok(workers.run(|par| own.rotate(y, par)))))
+                let rotation =
+                    Rotation::new(&relation, records, design, self.reml, vectors, workers)?;
+                let eigenvalues = rotation.eigenvalues.clone();
+                (
+                    eigenvalues,
+                    Box::new(move |y, workers| Ok(workers.run(|par| rotation.rotate(y, par)))),
+                )
             }
             Related::Markers(markers) => {
                 let (fixed, resources) = ((design, self.reml), self.resources);
-                let own = MarkerRotation::new(markers, records, fixed, vectors, resources)?;
-                (own.eigenvalues.clone(), Box::new(move |y, workers| own.rotate(y, workers)))
+                let rotation = MarkerRotation::new(markers, records, fixed, vectors, resources)?;
+                (
+                    rotation.eigenvalues.clone(),
+                    Box::new(move |y, workers| rotation.rotate(y, workers)),
+                )
             }
         })
     }

@@ -32,14 +32,14 @@ impl Rows<'_> {
     fn by_person(&self, values: impl Iterator<Item = f64>) -> Vec<f64> {
         let mut sums = vec![0.0; self.genotypes.people()];
         let known =
-            self.people.iter().zip(values).filter_map(|(own, value)| Some(((*own)?, value)));
+            self.people.iter().zip(values).filter_map(|(person, value)| Some(((*person)?, value)));
         known.for_each(|(person, value)| sums[person] += value);
         sums
     }
 
     fn transpose_times(&self, columns: MatRef<f64>, workers: &Workers) -> Result<Mat<f64>> {
         let sums =
-            Vec::from_iter(columns.col_iter().map(|own| self.by_person(own.iter().copied())));
+            Vec::from_iter(columns.col_iter().map(|column| self.by_person(column.iter().copied())));
         let products = self.genotypes.by_marker(&sums, workers)?;
         Ok(Mat::from_fn(self.genotypes.markers(), columns.ncols(), |i, j| products[j][i]))
     }
@@ -64,7 +64,8 @@ impl<'a> MarkerRotation<'a> {
         let mut used = Vec::from_iter(records.iter().filter_map(level));
         used.sort_unstable();
         used.dedup();
-        let people = records.iter().map(|own| used.binary_search(&level(own)?).ok()).collect();
+        let people =
+            records.iter().map(|record| used.binary_search(&level(record)?).ok()).collect();
         let rows = Rows { genotypes: Genotypes::load(markers.panel, &used, resources)?, people };
         let (workers, size) = (resources.workers(records.len()), records.len());
         let counts = rows.by_person(std::iter::repeat(1.0));

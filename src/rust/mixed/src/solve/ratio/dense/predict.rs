@@ -33,7 +33,9 @@ impl Problem<'_> {
             let rotation = Rotation::new(&relation, &records, &design, true, yes, &workers)?;
             let (values, scale) = (&rotation.eigenvalues.projected, rotation.eigenvalues.scale);
             let related = Mat::from_fn(records.len(), size, |i, level| {
-                relation.level(records[i]).map_or(0.0, |own| relation.entry(own, level))
+                relation
+                    .level(records[i])
+                    .map_or(0.0, |record_level| relation.entry(record_level, level))
             });
             let related = workers.run(|par| rotation.rotate(related.as_ref(), par));
             let squared = Mat::from_fn(values.len(), size, |i, level| related[(i, level)].powi(2));
@@ -52,10 +54,11 @@ impl Problem<'_> {
                     let estimates = cross_product(related.as_ref(), rotated.as_ref(), par);
                     (estimates, cross_product(squared.as_ref(), weights.as_ref(), par))
                 });
-                for (j, &own) in chunk.iter().enumerate() {
-                    let prior = |level: usize| variances[2 * own] * relation.entry(level, level);
-                    let error = |l: usize| (prior(l) - variances[2 * own] * known[(l, j)]).max(0.0);
-                    all[own] = [
+                for (j, &member) in chunk.iter().enumerate() {
+                    let prior = |level: usize| variances[2 * member] * relation.entry(level, level);
+                    let error =
+                        |l: usize| (prior(l) - variances[2 * member] * known[(l, j)]).max(0.0);
+                    all[member] = [
                         estimates.col_as_slice(j).to_vec(),
                         (0..size).map(error).collect(),
                         (0..size).map(prior).collect(),

@@ -45,7 +45,7 @@ impl Determinant {
 
     fn at(&self, share: Share) -> Jet {
         let terms = self.each(share).zip(&self.average.weights);
-        terms.fold(Jet::line(self.constant, 0.0), |sum, (own, &weight)| sum + own * weight)
+        terms.fold(Jet::line(self.constant, 0.0), |sum, (term, &weight)| sum + term * weight)
     }
 
     /// The probes' errors in some `part` of the log determinant.
@@ -55,8 +55,9 @@ impl Determinant {
 
     /// The least and the greatest node.
     pub fn range(&self) -> (f64, f64) {
-        let nodes = self.probes.iter().flat_map(|probe| &probe.0).filter(|own| own.1 > 0.0);
-        nodes.fold((f64::INFINITY, 0.0), |(low, high), own| (low.min(own.0), high.max(own.0)))
+        let nodes =
+            self.probes.iter().flat_map(|probe| &probe.0).filter(|&&(_, weight)| weight > 0.0);
+        nodes.fold((f64::INFINITY, 0.0), |(low, high), &(node, _)| (low.min(node), high.max(node)))
     }
 }
 
@@ -90,9 +91,10 @@ impl Quadrature<'_> {
         let best = (0..samples.len()).min_by(by_deviance).expect("samples");
         let (top, least) = descend(|share| Ok(self.at(share).deviance), bracket(&samples, best))?;
         let limit = least.value + reach;
-        let mut inside = samples.iter().filter(|own| own.deviance < limit).map(|own| own.share);
+        let mut inside =
+            samples.iter().filter(|sample| sample.deviance < limit).map(|sample| sample.share);
         let mut far = inside.rfind(|share| share.above(top) > 0.0).unwrap_or(top);
-        if let Some(outside) = samples.iter().find(|own| own.share.above(far) > 0.0) {
+        if let Some(outside) = samples.iter().find(|sample| sample.share.above(far) > 0.0) {
             let mut step = outside.share.above(far);
             for _ in 0..BISECTIONS {
                 step /= 2.0;

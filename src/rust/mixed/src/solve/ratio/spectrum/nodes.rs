@@ -66,10 +66,11 @@ impl Nodes {
 }
 
 fn lagrange(places: &[f64; PANEL_NODES], at: f64) -> [f64; PANEL_NODES] {
-    places.map(|own| {
-        let others = places.iter().filter(|&&other| other != own);
-        let (top, bottom) = others
-            .fold((1.0, 1.0), |(top, bottom), other| (top * (at - other), bottom * (own - other)));
+    places.map(|place| {
+        let others = places.iter().filter(|&&other| other != place);
+        let (top, bottom) = others.fold((1.0, 1.0), |(top, bottom), other| {
+            (top * (at - other), bottom * (place - other))
+        });
         top / bottom
     })
 }
