@@ -5,10 +5,8 @@
 #' (x - 2p)(x - 2p)' / 2p(1 - p). With another ploidy, that stands in place of 2. Monomorphic
 #' markers are dropped, and so are individuals without any call.
 #'
-#' A missing call is 2p, so its term is 0, as long as that changes h2 by under about 3% of itself.
-#' With more missing calls, or less even ones, each pair is averaged over the markers that both
-#' have, as in PLINK and GCTA. Such a mean has an error, which would bias h2 towards 0. So it is
-#' shrunk by the share of its variance that is error, and negative eigenvalues are then removed.
+#' A missing call is 2p, so its term is 0, as in GEMMA and rrBLUP. PLINK and GCTA instead average
+#' each pair over the markers that both have. Uneven call rates are refused; see [genotypes].
 #'
 #' Where the number of markers times the square of that of people exceeds 1e11, the entries off the
 #' diagonal have single precision, as in GCTA's files.
@@ -29,22 +27,17 @@
 genomic_matrix <- function(x, method = c("vanraden", "gcta"), control = profile_control()) {
   method <- check_choice(method, "method", c("vanraden", "gcta"))
   given <- as_genotypes(x)
-  called <- called_genotypes(given)
-  genotypes <- called$genotypes
+  genotypes <- called_genotypes(given, check_control(control))
   if (is.null(given$id) && nrow(genotypes) < nrow(given)) {
     abort(
       "genotypes", "Some individuals have no calls, and without IDs the matrix would not show ",
       "which it lacks. Give `x` row names, or remove those rows."
     )
   }
-  matrix <- if (called$by_pairs) {
-    pairwise_matrix(genotypes, check_control(control), method)$matrix
-  } else {
-    hint <- " For a Gaussian trait, `K = genotypes` needs no matrix."
-    check_matrix_memory(nrow(genotypes), check_control(control)$memory, hint)
-    rows <- seq_len(nrow(genotypes))
-    call_genotypes(rs_genomic_matrix, panel_fields(genotypes, method), rows, control)
-  }
+  hint <- " For a Gaussian trait, `K = genotypes` needs no matrix."
+  check_matrix_memory(nrow(genotypes), control$memory, hint)
+  rows <- seq_len(nrow(genotypes))
+  matrix <- call_genotypes(rs_genomic_matrix, panel_fields(genotypes, method), rows, control)
   if (!is.null(genotypes$id)) dimnames(matrix) <- list(genotypes$id, genotypes$id)
   matrix
 }

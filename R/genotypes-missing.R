@@ -70,84 +70,131 @@ without_people <- function(genotypes, out, why) {
   kept
 }
 
-# Counting a missing call as the mean changes h2 by at most about this share of itself, or else the
-# matrix is made pair by pair.
-most_imputation_bias <- 0.03
-# Linkage leaves a genome with no more independent markers than this.
-most_independent_markers <- 1e5
-# With less than this share of the best call rate, a sample has failed or is from a smaller chip.
-least_relative_call_rate <- 0.5
+# Fewer missing calls than this share are usual on a chip, and hardly move h2.
+few_missing_calls <- 0.03
 
-# The `genotypes` that a matrix is made of, and whether it must be made `by_pairs`.
-called_genotypes <- function(genotypes) {
-  varying <- function(genotypes) {
-    used <- minor_frequencies(genotypes) > 0
-    if (any(used)) genotypes[, used] else genotypes
+imputation_remark <- function(genotypes) {
+  share <- mean(genotypes$markers$missing[minor_frequencies(genotypes) > 0])
+  if (isTRUE(share > few_missing_calls)) {
+    paste0(
+      percent(share), " of the calls are missing, and each counts as its marker's mean. That can ",
+      "move h2 either way by up to about that share",
+      if (isTRUE(genotypes$vetted)) ", or more if the call rates are uneven",
+      ", so it is better to impute them first."
+    )
   }
-  shares <- missing_by_person(varying(genotypes))
-  if (any(shares == 1)) {
-    return(called_genotypes(without_people(genotypes, shares == 1, "without calls")))
-  }
-  markers <- max(sum(minor_frequencies(genotypes) > 0), 1)
-  check_call_rates(genotypes, 1 - shares, markers)
-  # The mean shrinks all relationships by the share that is missing. It also makes the diagonal
-  # uneven, which the likelihood weighs against entries off it that have a variance of 1 / markers.
-  independent <- min(markers, most_independent_markers)
-  uneven <- mean((shares - mean(shares))^2) * independent / length(shares)
-  list(genotypes = genotypes, by_pairs = mean(shares) + uneven > most_imputation_bias)
 }
 
-check_call_rates <- function(genotypes, rates, markers) {
-  # Five standard errors allow for the extremes of chance.
-  chance <- 5 * sqrt(mean(rates) * (1 - mean(rates)) / markers)
-  low <- which(rates < least_relative_call_rate * max(rates) - chance)
+# The genotypes that a matrix is made of.
+called_genotypes <- function(genotypes, control) {
+  used <- minor_frequencies(genotypes) > 0
+  varying <- if (any(used)) genotypes[, used] else genotypes
+  rates <- 1 - missing_by_person(varying)
+  if (any(rates == 0)) {
+    return(called_genotypes(without_people(genotypes, rates == 0, "without calls"), control))
+  }
+  if (any(used) && any(rates < 1) && !isTRUE(genotypes$vetted)) {
+    check_failed_samples(varying, rates)
+    if (length(rates) > 2L) {
+      check_batches(varying, rates, control)
+      check_rate_spread(varying, rates, control)
+    }
+  }
+  genotypes
+}
+
+refuse_uneven <- function(...) {
+  abort(
+    "genotypes", "The call rates are uneven, as from merged chips, batches or failed samples: ",
+    ..., ". Impute the calls, or give `missing` to `read_genotypes()` or `as_genotypes()`: ",
+    "`c(markers = 0.1)` keeps the markers that nearly all have, and `c(people = 0.1)` the people ",
+    "who have nearly all. Everyone within a limit for `people` is used, however uneven."
+  )
+}
+
+# With less than this share of the median call rate, a sample has failed or is from a smaller chip.
+least_relative_call_rate <- 0.5
+# So many standard errors allow for the extremes of chance.
+chance_errors <- 5
+
+check_failed_samples <- function(genotypes, rates) {
+  usual <- stats::median(rates)
+  chance <- chance_errors * sqrt(usual * (1 - usual) / ncol(genotypes))
+  low <- which(rates < least_relative_call_rate * usual - chance)
   if (length(low) > 0L) {
     who <- if (is.null(genotypes$id)) low else genotypes$id[low]
     refuse_uneven(
-      genotypes, "the best has ", percent(max(rates)), " of the calls, but ",
-      counted(length(low), "individual"), if (length(low) == 1L) " has" else " have", " at most ",
-      percent(max(rates[low])), " (", listing(who), ")"
+      "the median is ", percent(usual), " of the calls, but ", counted(length(low), "individual"),
+      if (length(low) == 1L) " has" else " have", " at most ", percent(max(rates[low])), " (",
+      listing(who), ")"
     )
   }
 }
 
-refuse_uneven <- function(genotypes, ...) {
-  if (!isTRUE(genotypes$vetted)) {
-    abort(
-      "genotypes", "The call rates are uneven, as from merged chips, batches or failed samples: ",
-      ..., ". Give `missing` to `read_genotypes()` or `as_genotypes()`: `c(markers = 0.1)` keeps ",
-      "the markers that nearly all have, `c(people = 0.1)` the people who have nearly all, and ",
-      "`c(people = 1)` keeps both, and relates each pair by the calls that it shares."
-    )
-  }
+# Pairs are judged in a sample, so that the checks stay linear in the size of the cohort.
+sampled_people <- 500L
+sampled_markers <- 2000L
+
+# Steps of the golden ratio follow no period in a file's order, and draw no random numbers.
+spread_sample <- function(size, most) {
+  sort(utils::head(order((seq_len(size) * (sqrt(5) - 1) / 2) %% 1), most))
 }
 
 # Pairs' shared calls vary by this much more than their call rates explain where half the people
 # lack the same third of the markers.
 most_batching <- 0.1
-# The sums, the shared calls, and an eigendecomposition.
-pairwise_copies <- 6
 
-# The `matrix`, and the `factors` that src/rust/mixed/src/genotypes/pairs.rs describes.
-pairwise_matrix <- function(genotypes, control, method = "gcta") {
-  size <- 8 * pairwise_copies * nrow(genotypes)^2 / 2^30
-  if (size > control$memory) {
-    abort(
-      "memory", "Too many calls are missing (", percent(mean(genotypes$markers$missing)), "), or ",
-      "too unevenly, to count each as the mean. Relating ", counted(nrow(genotypes), "individual"),
-      " pair by pair takes ", signif(size, 3), " GiB, and `memory` allows ", control$memory,
-      ". Raise it, impute the calls, or drop the worst people and markers with `missing`."
+check_batches <- function(genotypes, rates, control) {
+  if (1 - mean(rates) <= few_missing_calls) {
+    return(invisible())
+  }
+  rows <- spread_sample(nrow(genotypes), sampled_people)
+  calls <- as.matrix(genotypes[rows, spread_sample(ncol(genotypes), sampled_markers)])
+  shared <- shared_calls(!is.na(calls), control)
+  totals <- rowSums(shared) - diag(shared)
+  pairs <- lower.tri(shared)
+  expected <- outer(totals, totals)[pairs]
+  expected <- expected * sum(shared[pairs]) / sum(expected)
+  excess <- (shared[pairs] - expected)^2 - expected * (1 - expected) / ncol(calls)
+  # Few people give few pairs, whose scatter is itself uncertain.
+  chance <- chance_errors * stats::sd(excess) * sqrt(length(excess))
+  if (isTRUE(sum(excess) - chance > most_batching^2 * sum(expected^2))) {
+    refuse_uneven("groups of individuals lack calls at the same markers")
+  }
+}
+
+# The share of the markers at which both of each pair are `called`.
+shared_calls <- function(called, control) {
+  markers <- ncol(called)
+  fields <- list(
+    dosages = called + 0, stored_people = nrow(called), people = seq_len(nrow(called)),
+    markers = seq_len(markers), centres = numeric(markers), scales = rep(markers^-0.5, markers)
+  )
+  call_genotypes(rs_genomic_matrix, fields, fields$people, control)
+}
+
+# The share of h2 that uneven call rates may take. Few studies have a standard error that small.
+most_attenuation <- 0.1
+
+# The diagonal follows the call rates, but people's variances do not. The likelihood weighs that
+# evidence for an h2 of 0 against the relationships, each by its sum of squares.
+check_rate_spread <- function(genotypes, rates, control) {
+  others <- length(rates) - 1L
+  chance <- mean(rates) * (1 - mean(rates)) / ncol(genotypes) *
+    stats::qchisq(stats::pnorm(chance_errors), others) / others
+  uneven <- max(stats::var(rates) - chance, 0) / mean(rates)^2
+  attenuation <- function(pair_variance) uneven / (uneven + others * pair_variance)
+  # Relationships vary least among unrelated people at independent markers.
+  if (attenuation(1 / ncol(genotypes)) <= most_attenuation) {
+    return(invisible())
+  }
+  rows <- spread_sample(nrow(genotypes), sampled_people)
+  related <- call_genotypes(rs_genomic_matrix, panel_fields(genotypes), rows, control)
+  lost <- attenuation(stats::var(related[lower.tri(related)]) / mean(diag(related))^2)
+  if (lost > most_attenuation) {
+    refuse_uneven(
+      "they run from ", percent(min(rates)), " to ", percent(max(rates)), ", which would lower h2 ",
+      "by roughly ", percent(lost), " of itself"
     )
   }
-  fields <- panel_fields(genotypes, method)
-  variances <- fields$scales^2 * fields$centres * (ploidy_of(genotypes) - fields$centres)
-  rows <- seq_len(nrow(genotypes))
-  pairs <- call_genotypes(
-    rs_pairwise_matrix, fields, rows, control,
-    shares = variances / sum(variances)
-  )
-  if (pairs$batching > most_batching) {
-    refuse_uneven(genotypes, "groups of individuals lack calls at the same markers")
-  }
-  pairs
 }

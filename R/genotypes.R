@@ -29,13 +29,15 @@
 #' keep their place, and so do people without any call, but no matrix or model uses them.
 #'
 #' @section Missing calls:
-#' A few missing calls count as the mean. Where that could change h2 by over 3% of itself, as in
-#' sequencing, each pair is related by the calls that it shares; see [genomic_matrix()].
+#' A missing call counts as its marker's mean. That can move h2 either way, by up to about the share
+#' of calls that are missing, so it is better to impute first where many are. A result says so if
+#' over 3% are missing.
 #'
-#' Matrices and models refuse uneven calls: where someone has under half the calls of the best, or
-#' where groups lack the same markers, as on merged chips. Choose with `missing`. A limit for
-#' `markers` alone keeps the markers that the chips share. With a limit for `people`, all who are
-#' within it are used, however uneven. A model drops the records of those who were left out.
+#' Matrices and models refuse uneven calls: where someone has under half the median call rate, where
+#' groups lack the same markers, as on merged chips, or where the call rates differ enough to lower
+#' h2 by over a tenth of itself. Choose with `missing`. A limit for `markers` alone keeps the
+#' markers that the chips share. With a limit for `people`, all who are within it are used, however
+#' uneven. A model drops the records of those who were left out.
 #'
 #' @section Chromosomes:
 #' `"autosomes"` leaves out X, Y, Z, W, pseudoautosomal regions, mitochondria and plastids, in any

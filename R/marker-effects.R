@@ -2,9 +2,7 @@
 #'
 #' The best linear unbiased prediction of each marker's effect, from a model with [genotypes] as its
 #' `K`. An individual's breeding value is the sum over markers of `estimate` times
-#' (count - ploidy * `frequency`), also for one who was genotyped later. Where so many calls are
-#' missing that [genomic_matrix()] is made pair by pair, that sum is for individuals with every
-#' call, and is close to [breeding_values()] but not equal.
+#' (count - ploidy * `frequency`), also for one who was genotyped later.
 #'
 #' @inheritParams breeding_values
 #' @param component The name of a set of genotypes. The default is the first.
@@ -19,18 +17,15 @@
 #' @export
 marker_effects <- function(x, component = NULL, trait = NULL) {
   x <- upgrade(x)
-  has_calls <- function(effect) effect$kind == "genotypes" || !is.null(effect[["calls"]])
-  terms <- which(vapply(x$model[["effects"]], has_calls, NA))
+  terms <- which(vapply(x$model[["effects"]], `[[`, "", "kind") == "genotypes")
   if (length(terms) == 0L) {
     abort("argument", "`x` must come from a mixed model with genotypes as its `K`.")
   }
   index <- component_index(x$model, component, term_names(x$model)[terms])
   effect <- x$model$effects[[index]]
   predictions <- predictions_of(x, index, trait, weights = TRUE)
-  calls <- effect[["calls"]]
-  if (is.null(calls)) calls <- list(genotypes = effect$matrix, factors = 1)
-  genotypes <- calls$genotypes
-  weights <- calls$factors * do.call(cbind, lapply(predictions, `[[`, "weight"))
+  genotypes <- effect$matrix
+  weights <- do.call(cbind, lapply(predictions, `[[`, "weight"))
   estimates <- matrix(0, ncol(genotypes), ncol(weights))
   estimates[minor_frequencies(genotypes) > 0, ] <- panel_fields(genotypes)$scales *
     marker_sums(genotypes, weights, x$control)

@@ -79,7 +79,6 @@ link_member <- function(linked, member, name, records, unmatched) {
 # name, kind  the kind is "identity", "pedigree", "dense", "sparse", "inverse" or "genotypes"
 # level       each record's row of the kernel, or 0; one column for each member
 # labels, matrix  of the kernel's rows; `source` names the user's matrix, if it is one
-# calls       the `genotypes` behind a dense matrix, and each row's `factors`; see pairwise_matrix()
 # design      records by columns, or NULL for an intercept
 # columns     the names of the design's columns for each member in turn
 # parts       a number for each of those; columns with different numbers are uncorrelated
@@ -119,7 +118,7 @@ kernel_levels <- function(term, records, rows, linked) {
   }
   kind <- if (is.matrix(source$matrix)) "dense" else "sparse"
   if (is_genotypes(source$matrix)) kind <- "genotypes"
-  `$<-`(effect(kind, labels, source$matrix, source = term$source), "calls", source[["calls"]])
+  effect(kind, labels, source$matrix, source = term$source)
 }
 
 within_family <- function(label, records, by_family) {

@@ -1,30 +1,20 @@
 # Genotypes as the matrix of a mixed model.
 
-# A source as as_relationship() gives. Its matrix is centred, so its columns sum to 0. One that is
-# made pair by pair is no product of the calls, so it is formed here, and they are kept as `calls`.
+# A source as as_relationship() gives. Its matrix is centred, so its columns sum to 0.
 genotype_source <- function(genotypes, what, control) {
-  called <- called_genotypes(genotypes)
-  genotypes <- called$genotypes
+  genotypes <- called_genotypes(genotypes, control)
   fields <- panel_fields(genotypes)
   has_monomorphic <- length(fields$markers) < ncol(genotypes)
-  source <- list(
-    labels = genotypes$id, what = what, markers = TRUE,
+  list(
+    matrix = genotypes, labels = genotypes$id, what = what, markers = TRUE,
+    diagonal = call_genotypes(rs_genomic_diagonal, fields, seq_len(nrow(genotypes)), control),
     entries = list(sums = numeric(nrow(genotypes))),
-    dropped = genotypes$dropped, kept = genotypes$kept, remarks = genotype_remarks(called),
+    dropped = genotypes$dropped, kept = genotypes$kept, remarks = genotype_remarks(genotypes),
     note = paste0(
       what, " is GCTA's matrix of ", counted(length(fields$markers), "marker"),
       if (has_monomorphic) paste(", without", monomorphic_count(genotypes)), "."
     )
   )
-  if (!called$by_pairs) {
-    diagonal <- call_genotypes(rs_genomic_diagonal, fields, seq_len(nrow(genotypes)), control)
-    return(c(source, list(matrix = genotypes, diagonal = diagonal)))
-  }
-  pairs <- pairwise_matrix(genotypes, control)
-  c(source, list(
-    matrix = pairs$matrix, diagonal = diag(pairs$matrix),
-    calls = list(genotypes = genotypes, factors = pairs$factors)
-  ))
 }
 
 # The records that are `kept`, less those of individuals who were left out for their missing calls.
@@ -39,18 +29,12 @@ without_uncalled <- function(kept, ids, source) {
   called
 }
 
-# For print() of a result. `called` is what called_genotypes() gives.
-genotype_remarks <- function(called, fate = "Any records of those individuals are dropped.") {
-  genotypes <- called$genotypes
+# For print() of a result.
+genotype_remarks <- function(genotypes, fate = "Any records of those individuals are dropped.") {
   remarks <- c(
     genotypes$remarks,
     if (!all(genotypes$kept) || length(genotypes$dropped) > 0L) fate,
-    if (called$by_pairs) {
-      paste(
-        percent(mean(genotypes$markers$missing)), "of the calls are missing, so each pair is",
-        "related by those that it shares; see ?genomic_matrix."
-      )
-    }
+    imputation_remark(genotypes)
   )
   if (length(remarks) > 0L) paste(remarks, collapse = " ")
 }

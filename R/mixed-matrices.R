@@ -183,7 +183,7 @@ with_unrelated <- function(source, ids) {
   if (length(ids) == 0L) {
     return(source)
   }
-  if (is_genotypes(source$matrix) || !is.null(source[["calls"]])) {
+  if (is_genotypes(source$matrix)) {
     abort(
       "unmatched", "Individuals cannot be added to genotypes: ", listing(ids), ". Set ",
       "`unmatched = \"drop\"`, or use `single_step()`.",

@@ -61,8 +61,7 @@
 #' They have their own seed, so the result is always the same. [tidy()] gives the
 #' error that they add to the ends as `mc.error`, and they are added until that is below a tenth of
 #' the standard error. The height of such a likelihood is less precise than its shape, so `AIC()`
-#' and `anova()` do not compare such fits. It is for Gaussian traits only. Genotypes with many
-#' missing calls always have their matrix formed.
+#' and `anova()` do not compare such fits. It is for Gaussian traits only.
 #'
 #' @section Genetic groups:
 #' A parent's code may name the population that an unknown parent came from. Each animal's expected

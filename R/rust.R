@@ -52,7 +52,6 @@ rs_normals_per_draw <- function(request) .Call(wrap__rs_normals_per_draw, reques
 rs_null_deviances <- function(request) .Call(wrap__rs_null_deviances, request)
 rs_open_mixed <- function(request) .Call(wrap__rs_open_mixed, request)
 rs_pack_genotypes <- function(request) .Call(wrap__rs_pack_genotypes, request)
-rs_pairwise_matrix <- function(request) .Call(wrap__rs_pairwise_matrix, request)
 rs_pedigree_order <- function(request) .Call(wrap__rs_pedigree_order, request)
 rs_predictions <- function(request) .Call(wrap__rs_predictions, request)
 rs_profile <- function(request) .Call(wrap__rs_profile, request)

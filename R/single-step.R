@@ -54,7 +54,7 @@ single_step <- function(pedigree, G, blend = 0.05, tune = TRUE, # nolint: object
   pedigree$notes <- c(pedigree$notes, description)
   if (is_genotypes(G)) {
     fate <- "Those individuals count as not genotyped."
-    pedigree$remarks <- genotype_remarks(called_genotypes(G), fate)
+    pedigree$remarks <- genotype_remarks(called_genotypes(G, control), fate)
   }
   structure(list(pedigree = pedigree, description = description), class = "single_step")
 }

@@ -24,12 +24,6 @@ doubled_haploids <- function(markers) {
   2 * t(replicate(people, cumsum(runif(markers) < switches) %% 2))
 }
 
-summed_products <- function(counts) {
-  frequency <- colMeans(counts, na.rm = TRUE) / 2
-  scaled <- scale(counts, 2 * frequency, sqrt(2 * frequency * (1 - frequency)))
-  tcrossprod(replace(scaled, is.na(scaled), 0))
-}
-
 expected_h2 <- function(kernel, truth) {
   contrasts <- qr.Q(qr(rep(1, people)), complete = TRUE)[, -1L]
   parts <- eigen(crossprod(contrasts, kernel %*% contrasts) / mean(diag(kernel)), TRUE)
@@ -48,14 +42,12 @@ populations <- list(
   "Unrelated, 3,000 markers in 150 blocks" = unrelated(150)[, rep(1:150, 20)],
   "Doubled haploids, 2,000 markers" = doubled_haploids(2000)
 )
-cat("| Population | Missing | As the mean | GCTA's pairs | Ours |\n|---|---|---|---|---|\n")
+cat("| Population | 20% missing | 50% missing |\n|---|---|---|\n")
 for (name in names(populations)) {
-  for (share in c(0.2, 0.5)) {
-    complete <- populations[[name]]
+  complete <- populations[[name]]
+  found <- vapply(c(0.2, 0.5), function(share) {
     counts <- replace(complete, runif(length(complete)) < share, NA)
-    sums <- summed_products(counts)
-    kernels <- list(sums, sums / tcrossprod(!is.na(counts)), genomic_matrix(counts, "gcta"))
-    found <- sprintf("%.2f", vapply(kernels, expected_h2, 0, summed_products(complete)))
-    cat("|", paste(c(name, paste0(100 * share, "%"), found), collapse = " | "), "|\n")
-  }
+    expected_h2(genomic_matrix(counts, "gcta"), genomic_matrix(complete, "gcta"))
+  }, 0)
+  cat("|", paste(c(name, sprintf("%.2f", found)), collapse = " | "), "|\n")
 }

@@ -23,10 +23,8 @@ With counts x and allele frequencies p, \code{"vanraden"} is the sum over marker
 markers are dropped, and so are individuals without any call.
 }
 \details{
-A missing call is 2p, so its term is 0, as long as that changes h2 by under about 3\% of itself.
-With more missing calls, or less even ones, each pair is averaged over the markers that both
-have, as in PLINK and GCTA. Such a mean has an error, which would bias h2 towards 0. So it is
-shrunk by the share of its variance that is error, and negative eigenvalues are then removed.
+A missing call is 2p, so its term is 0, as in GEMMA and rrBLUP. PLINK and GCTA instead average
+each pair over the markers that both have. Uneven call rates are refused; see \link{genotypes}.
 
 Where the number of markers times the square of that of people exceeds 1e11, the entries off the
 diagonal have single precision, as in GCTA's files.

@@ -21,9 +21,7 @@ allele. It is 0 for a monomorphic marker. Traits and a term's columns are stacke
 \description{
 The best linear unbiased prediction of each marker's effect, from a model with \link{genotypes} as its
 \code{K}. An individual's breeding value is the sum over markers of \code{estimate} times
-(count - ploidy * \code{frequency}), also for one who was genotyped later. Where so many calls are
-missing that \code{\link[=genomic_matrix]{genomic_matrix()}} is made pair by pair, that sum is for individuals with every
-call, and is close to \code{\link[=breeding_values]{breeding_values()}} but not equal.
+(count - ploidy * \code{frequency}), also for one who was genotyped later.
 }
 \examples{
 set.seed(1)

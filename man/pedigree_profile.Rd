@@ -178,8 +178,7 @@ or exceed \code{memory}. It forms no matrix, and estimates part of the likelihoo
 They have their own seed, so the result is always the same. \code{\link[=tidy]{tidy()}} gives the
 error that they add to the ends as \code{mc.error}, and they are added until that is below a tenth of
 the standard error. The height of such a likelihood is less precise than its shape, so \code{AIC()}
-and \code{anova()} do not compare such fits. It is for Gaussian traits only. Genotypes with many
-missing calls always have their matrix formed.
+and \code{anova()} do not compare such fits. It is for Gaussian traits only.
 }
 
 \section{Genetic groups}{

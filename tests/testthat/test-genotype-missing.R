@@ -82,68 +82,39 @@ test_that("`missing` removes what PLINK's --mind and --geno do", {
   expect_identical(dimnames(read_genotypes(paste0(prefix, 2))), dimnames(g))
 })
 
-test_that("the matrix of pairs follows its definition", {
-  gappy <- with_gaps(counts[, rep(1:40, 10)], seq(0.2, 0.5, length.out = 150))
-  frequency <- colMeans(gappy, na.rm = TRUE) / 2
-  for (method in c("gcta", "vanraden")) {
-    weight <- if (method == "gcta") rep(1 / 400, 400) else proportions(frequency * (1 - frequency))
-    shared <- (!is.na(gappy)) %*% (weight * t(!is.na(gappy)))
-    means <- dense_genomic(gappy, method) / shared
-    typical <- mean(diag(means))
-    error <- tcrossprod(diag(means)) * (1 / shared - 1) * sum(weight^2)
-    apart <- means + typical / 149
-    signal <- stats::weighted.mean((apart^2 - error)[lower.tri(means)], shared[lower.tri(means)]^2)
-    shrunk <- `diag<-`(apart * signal / (signal + error) - typical / 149, diag(means))
-    parts <- eigen(scale(t(scale(shrunk, scale = FALSE)), scale = FALSE), symmetric = TRUE)
-    values <- proportions(pmax(parts$values, 0)) * sum(parts$values)
-    expected <- parts$vectors %*% (values * t(parts$vectors))
-    expect_equal(unname(genomic_matrix(gappy, method)), expected, tolerance = 1e-8)
-  }
-})
-
-test_that("evenly missing calls leave h2 nearly unbiased, with linkage or without", {
-  # The h2 that maximises the expected REML likelihood, where it is truly 0.5.
-  limit <- function(kernel, truth) {
-    contrasts <- qr.Q(qr(rep(1, nrow(kernel))), complete = TRUE)[, -1L]
-    parts <- eigen(crossprod(contrasts, kernel %*% contrasts) / mean(diag(kernel)), TRUE)
-    basis <- contrasts %*% parts$vectors
-    squares <- (colSums(basis * (truth %*% basis)) / mean(diag(truth)) + 1) / 2
-    deviance <- function(h2) {
-      variances <- h2 * parts$values + 1 - h2
-      sum(log(variances)) + length(squares) * log(sum(squares / variances))
-    }
-    stats::optimize(deviance, c(0, 0.99))$minimum
-  }
-  for (complete in list(counts, counts[, rep(1:100, 20)])) {
-    for (share in list(0.2, 0.5, seq(0.1, 0.5, length.out = 150))) {
-      kernel <- genomic_matrix(with_gaps(complete, share), "gcta")
-      expect_lt(abs(limit(kernel, dense_genomic(complete)) - 0.5), 0.06)
-    }
-  }
-})
-
-test_that("every use of sequenced genotypes has the one matrix", {
-  g <- as_genotypes(with_gaps(counts, 0.3))
+test_that("evenly missing calls count as the mean on every route, and print() says so", {
+  gappy <- with_gaps(counts, 0.3)
+  g <- as_genotypes(gappy)
+  expect_equal(genomic_matrix(g), dense_genomic(gappy, "vanraden"))
   for (markers in list(1:400, 1:60)) {
-    x <- fit_to(g[, markers], records[-(1:10), ])
-    expected <- fit_to(genomic_matrix(g[, markers], "gcta"), records[-(1:10), ])
-    expect_same_answer(x, expected)
-    expect_equal(breeding_values(x), breeding_values(expected), tolerance = 1e-5)
+    expect_same_answer(fit_to(g[, markers]), fit_to(dense_genomic(gappy[, markers])), 1e-4)
   }
   x <- fit_to(g)
-  expect_match(printed(x), "30% of the calls are missing, so each pair")
+  expect_match(printed(x), "30% of the calls are missing, .* mean.* either way .* impute")
+  expect_no_match(printed(fit_to(as_genotypes(with_gaps(counts, 0.02)))), "calls are missing")
   expect_within_probe_error(pedigree_profile(y ~ 1, records, K = g, control = iterative()), x)
-  sums <- scale(counts, scale = FALSE) %*% marker_effects(x)$estimate
-  expect_gt(stats::cor(sums, breeding_values(x)$estimate), 0.9)
-  both <- pedigree_profile(cbind(y, age) ~ 1, records, K = g, control = no_curves())
-  expect_equal(marker_effects(both)$estimate[1:400], marker_effects(x)$estimate, tolerance = 1e-4)
-  pedigree <- data.frame(id = records$id, sire = paste0("s", 1:15), dam = NA)
-  expect_equal(
-    relationship_matrix(single_step(pedigree, g)),
-    relationship_matrix(single_step(pedigree, genomic_matrix(g)))
-  )
-  expect_refusal(fit_to(g[-1L, ], unmatched = "founder"), "unmatched", "cannot be added")
-  expect_refusal(
-    genomic_matrix(g, control = profile_control(memory = 5e-4)), "memory", "impute the calls"
-  )
+  centred <- replace(scale(gappy, scale = FALSE), is.na(gappy), 0)
+  sums <- as.vector(centred %*% marker_effects(x)$estimate)
+  expect_equal(sums, breeding_values(x)$estimate, tolerance = 1e-6)
+})
+
+test_that("chance variation in call rates is not refused", {
+  cases <- expand.grid(people = c(4, 20, 150), markers = c(100, 5000), share = c(0.05, 0.3, 0.6))
+  for (case in seq_len(nrow(cases))) {
+    complete <- counts[seq_len(cases$people[[case]]), rep_len(1:400, cases$markers[[case]])]
+    expect_no_error(genomic_matrix(with_gaps(complete, cases$share[[case]], case)))
+  }
+})
+
+test_that("varying depth is refused only where the relationships cannot outweigh it", {
+  shares <- seq(0.05, 0.4, length.out = 150)
+  expect_no_error(genomic_matrix(with_gaps(counts[, rep(1:400, 20)], shares)))
+  unlinked <- small_cohort(150L, 8000L, missing = 0)$counts
+  expect_refusal(genomic_matrix(with_gaps(unlinked, shares)), "genotypes", "would lower h2")
+})
+
+test_that("chips that alternate in a large cohort are found from a sample", {
+  merged <- counts[rep(1:150, 7), rep(1:400, 10)]
+  merged[row(merged) %% 2L == col(merged) %% 2L] <- NA
+  expect_refusal(genomic_matrix(unname(merged)), "genotypes", "same markers")
 })

@@ -4,7 +4,7 @@ use crate::pedigree::from_rows;
 use crate::request::resources;
 use crate::{host, request::Request};
 use extendr_api::prelude::*;
-use proflik_mixed::kernel::genotypes::{pack, Genotypes, Pairs, Panel, Store, Tally};
+use proflik_mixed::kernel::genotypes::{pack, Genotypes, Panel, Store, Tally};
 use proflik_mixed::resources::Workers;
 use proflik_mixed::spec::response::by_columns;
 
@@ -33,11 +33,11 @@ pub fn panel(genotypes: &Request) -> Panel<'_> {
 /// Runs a job on the people in some `rows` of `genotypes`.
 fn with_genotypes<T>(
     request: &Request,
-    job: impl FnOnce(Genotypes, &Workers) -> proflik_model::Result<T>,
+    job: impl FnOnce(&Genotypes, &Workers) -> proflik_model::Result<T>,
 ) -> proflik_model::Result<T> {
     let (given, rows) = (request.section("genotypes"), from_rows(request.integers("rows")));
     let resources = resources(request);
-    job(Genotypes::load(panel(&given), &rows, resources)?, &resources.workers(rows.len()))
+    job(&Genotypes::load(panel(&given), &rows, resources)?, &resources.workers(rows.len()))
 }
 
 /// Replies `NULL` if the `counts` hold fractions.
@@ -72,19 +72,6 @@ fn rs_tally_genotypes(request: List) -> Robj {
             gaps = gaps
         )
         .into())
-    })
-}
-
-#[extendr]
-fn rs_pairwise_matrix(request: List) -> Robj {
-    host::serve(request, |request, _| {
-        with_genotypes(request, |genotypes, workers| {
-            let mut matrix = RMatrix::<f64>::new(genotypes.people(), genotypes.people());
-            let (shares, digits) = (request.doubles("shares"), genotypes.matrix_digits());
-            let Pairs { factors, batching } =
-                genotypes.form_by_pairs(matrix.data_mut(), shares, digits, workers)?;
-            Ok(list!(matrix = matrix, factors = factors, batching = batching).into())
-        })
     })
 }
 
@@ -135,6 +122,5 @@ extendr_module! {
     fn rs_genotype_entries;
     fn rs_marker_sums;
     fn rs_pack_genotypes;
-    fn rs_pairwise_matrix;
     fn rs_tally_genotypes;
 }

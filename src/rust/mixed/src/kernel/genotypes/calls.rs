@@ -41,8 +41,6 @@ pub struct Genotypes<'a> {
     panel: Panel<'a>,
     calls: Calls<'a>,
     people: usize,
-    /// If given, every call that is not missing decodes as its marker's entry here.
-    pub(super) marks: Option<Vec<f64>>,
 }
 
 impl<'a> Genotypes<'a> {
@@ -50,12 +48,7 @@ impl<'a> Genotypes<'a> {
     pub fn load(panel: Panel<'a>, rows: &[u32], resources: Resources) -> Result<Self> {
         let stored = panel.stored(rows.iter().map(|&row| row as usize));
         if let Store::Dosages(all) = panel.store {
-            return Ok(Self {
-                panel,
-                calls: Calls::Dosages(all, stored),
-                people: rows.len(),
-                marks: None,
-            });
+            return Ok(Self { panel, calls: Calls::Dosages(all, stored), people: rows.len() });
         }
         let markers = panel.markers.len();
         resources.require(bytes_for(rows.len()) as f64 * markers as f64 / 8.0)?;
@@ -65,7 +58,7 @@ impl<'a> Genotypes<'a> {
             let parts = strips.iter_mut().zip(bytes.chunks(bytes_for(STRIP)));
             parts.for_each(|(strip, own)| strip.extend_from_slice(own));
         })?;
-        Ok(Self { panel, calls: Calls::Packed(strips), people: rows.len(), marks: None })
+        Ok(Self { panel, calls: Calls::Packed(strips), people: rows.len() })
     }
 
     pub fn people(&self) -> usize {
@@ -114,10 +107,9 @@ impl<'a> Genotypes<'a> {
         for (marker, column) in (first..).zip(tile.col_iter_mut()) {
             let column = column.try_as_col_major_mut().expect("columns in order").as_slice_mut();
             let (centre, scale) = (self.panel.centres[marker], self.panel.scales[marker]);
-            let mark = self.marks.as_ref().map(|marks| marks[marker]);
             let entry = |count: f64| match count.is_nan() {
                 true => T::default(),
-                false => T::rounded(mark.unwrap_or((count - centre) * scale)),
+                false => T::rounded((count - centre) * scale),
             };
             match &self.calls {
                 Calls::Packed(strips) => {

@@ -6,7 +6,6 @@
 mod bed;
 mod calls;
 mod matrix;
-mod pairs;
 mod panel;
 mod products;
 #[cfg(test)]
@@ -14,6 +13,5 @@ mod tests;
 
 pub use bed::pack;
 pub use calls::Genotypes;
-pub use pairs::Pairs;
 pub use panel::{Panel, Store, Tally};
 pub use products::Digits;
