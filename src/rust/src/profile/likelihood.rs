@@ -94,10 +94,6 @@ impl OfCovariances for ClosureLikelihood {
     fn units(&self, block: usize) -> Vec<f64> {
         self.units[block].clone()
     }
-
-    fn escapes_mut(&mut self) -> &mut Escapes {
-        &mut self.escapes
-    }
 }
 
 impl Likelihood for ClosureLikelihood {
@@ -114,7 +110,7 @@ impl Likelihood for ClosureLikelihood {
     }
 
     fn escapes(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
-        self.find_escapes(x)
+        Escapes::find(self, |likelihood| &mut likelihood.escapes, x)
     }
 
     fn neighbours(&self, x: &[f64]) -> Vec<Vec<f64>> {

@@ -3,7 +3,7 @@
 //! The profiler's own optimiser would finish each such fit. This search goes on only while it could
 //! still overtake the points asked about, which in a large model is for one or two steps.
 
-use super::escapes::{departures, parameter_units, Deviation, OfCovariances, WORTHWHILE};
+use super::singular::{departures, parameter_units, OfCovariances, WORTHWHILE};
 use crate::algebra::small::Small;
 use nalgebra::DVector;
 use proflik_model::{Derivatives, Result};
@@ -18,6 +18,14 @@ const FIRST_DAMPING: f64 = 1e-2;
 const MOST_DAMPING: f64 = 1e30;
 /// The step of a difference, in units. Second differences of an iterated likelihood keep two digits.
 const DIFFERENCE: f64 = 1e-4;
+
+/// The standard deviation of one row of a block, and its position among the parameters.
+#[derive(Clone, Copy)]
+pub(super) struct Deviation {
+    pub block: usize,
+    pub row: usize,
+    pub index: usize,
+}
 
 pub(super) struct Face {
     pub deviation: Deviation,

@@ -7,13 +7,15 @@ mod escapes;
 mod faces;
 mod log_cholesky;
 mod quantity;
+mod singular;
 mod structure;
 #[cfg(test)]
 pub(crate) mod tests;
 mod unstructured;
 
-pub use escapes::{EntrySlopes, Escapes, OfCovariances};
+pub use escapes::Escapes;
 pub use quantity::{at_limits, Share};
+pub use singular::{EntrySlopes, OfCovariances};
 pub use structure::{Labels, Role, Structure};
 pub use unstructured::Unstructured;
 

@@ -86,10 +86,6 @@ impl OfCovariances for Gaussian<'_> {
         prepared.blocks[block].contributing(&response.total).diagonal().map(f64::sqrt).data.into()
     }
 
-    fn escapes_mut(&mut self) -> &mut Escapes {
-        &mut self.escapes
-    }
-
     fn entry_slopes(&mut self, x: &[f64], block: usize) -> Result<Option<EntrySlopes>> {
         let entries = self.parameters().blocks[block].entries.clone();
         Ok(self.evaluate(x, true)?.map(|evaluation| EntrySlopes {
@@ -136,7 +132,7 @@ impl Likelihood for Gaussian<'_> {
     }
 
     fn escapes(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
-        self.find_escapes(x)
+        Escapes::find(self, |likelihood| &mut likelihood.escapes, x)
     }
 
     fn neighbours(&self, x: &[f64]) -> Vec<Vec<f64>> {

@@ -19,7 +19,7 @@ use crate::solve::families::{Families, FamilyPlan};
 use crate::solve::iterative::IterativePlan;
 use crate::solve::ratio::{interpolated, Runs};
 use crate::solve::spectral::SpectralPlan;
-use crate::solve::{equations, Plan};
+use crate::solve::{equations, Iterative, Plan};
 use crate::spec::block::Block;
 use crate::spec::layout::Layout;
 use crate::spec::response::patterns;
@@ -178,11 +178,11 @@ impl<'a> GaussianBatch<'a> {
     fn by_quadrature(
         &self,
         member: usize,
-        plan: Arc<IterativePlan<'a>>,
+        layout: &Layout,
+        plan: Arc<dyn Iterative<'a> + 'a>,
     ) -> Result<Box<dyn Likelihood + 'a>> {
         let (pattern, y) = (self.pattern_of[member], self.model.y);
-        let response =
-            |trait_index: usize| plan.layout.response(|_, record| y[(record, trait_index)]);
+        let response = |trait_index: usize| layout.response(|_, record| y[(record, trait_index)]);
         let shared = || self.runs.lock().expect("no panic while the runs are listed");
         let known = shared().get(&pattern).cloned();
         let (members, runs) = match known {
@@ -191,7 +191,7 @@ impl<'a> GaussianBatch<'a> {
                 let same = (0..self.count()).filter(|&other| self.pattern_of[other] == pattern);
                 let (members, traits): (Vec<_>, _) =
                     same.filter_map(|other| Some((other, response(other).ok()?.residuals))).unzip();
-                (Arc::<[usize]>::from(members), plan.runs(traits)?)
+                (Arc::<[usize]>::from(members), plan.clone().runs(traits)?)
             }
         };
         let Ok(index) = members.binary_search(&member) else {
@@ -211,10 +211,10 @@ impl Batch for GaussianBatch<'_> {
     }
 
     fn likelihood(&self, index: usize) -> Result<Box<dyn Likelihood + '_>> {
-        let iterative = self.prepared(index)?.plan.clone().as_iterative();
+        let prepared = self.prepared(index)?;
         if self.model.has_one_ratio() {
-            return match iterative {
-                Some(plan) => self.by_quadrature(index, plan),
+            return match prepared.plan.clone().as_iterative() {
+                Some(plan) => self.by_quadrature(index, &prepared.layout, plan),
                 None => Ok(interpolated(self.evaluator(index)?, self.model.reml)),
             };
         }

@@ -13,9 +13,9 @@ use crate::algebra::cross_product;
 use crate::algebra::small::Small;
 use crate::resources::Workers;
 use faer::{Mat, Par};
-use iterative::IterativePlan;
 use proflik_model::Result;
-use std::sync::Arc;
+use ratio::Runs;
+use std::sync::{Arc, Mutex};
 
 /// The work that does not depend on the covariances or the response.
 pub trait Plan<'a>: Send + Sync {
@@ -26,7 +26,7 @@ pub trait Plan<'a>: Send + Sync {
         0.0
     }
 
-    fn as_iterative(self: Arc<Self>) -> Option<Arc<IterativePlan<'a>>> {
+    fn as_iterative(self: Arc<Self>) -> Option<Arc<dyn Iterative<'a> + 'a>> {
         None
     }
 
@@ -45,6 +45,18 @@ pub trait Plan<'a>: Send + Sync {
     fn least_eigenvalue(&self, _block: usize) -> f64 {
         0.0
     }
+}
+
+/// What a plan offers besides, if it needs only products with V.
+pub trait Iterative<'a> {
+    /// The operations in a product of V with one of many vectors.
+    fn product_cost(&self) -> f64;
+
+    /// Refuses probes and traits that the memory does not hold.
+    fn require(&self, probes: usize, traits: usize) -> Result<()>;
+
+    /// For a model with one ratio.
+    fn runs(self: Arc<Self>, traits: Vec<Vec<f64>>) -> Result<Arc<Mutex<Runs<'a>>>>;
 }
 
 /// The generalised least-squares fit of one vector v.

@@ -1,6 +1,7 @@
 //! Columns of the relationship matrix by two passes over a set of ancestors (Colleau 2002).
 
 use super::{Pedigree, UNKNOWN};
+use proflik_model::{watch, Result};
 use std::array;
 
 /// Columns computed at once. They share one walk of the pedigree, and fill vector registers.
@@ -104,5 +105,25 @@ impl<'a> Ancestry<'a> {
     /// A member's relationship to each of the last sources.
     pub fn related(&self, individual: u32) -> &[f64; LANES] {
         &self.values[self.slot[individual as usize] as usize]
+    }
+}
+
+impl Pedigree {
+    /// Writes the relationships among `rows` into a square matrix, without forming the rest of A.
+    pub fn relationship(&self, rows: &[u32], inbreeding: &[f64], matrix: &mut [f64]) -> Result<()> {
+        let mut ancestry = Ancestry::new(self);
+        ancestry.include(rows.iter().copied());
+        for (round, sources) in rows.chunks(LANES).enumerate() {
+            watch::progress("relationships", (round * LANES) as f64 / rows.len() as f64)?;
+            ancestry.relate(sources, inbreeding);
+            for (i, &row) in rows.iter().enumerate().skip(round * LANES) {
+                for (lane, &value) in ancestry.related(row)[..sources.len()].iter().enumerate() {
+                    let j = round * LANES + lane;
+                    matrix[j * rows.len() + i] = value;
+                    matrix[i * rows.len() + j] = value;
+                }
+            }
+        }
+        Ok(())
     }
 }

@@ -14,9 +14,6 @@ pub(crate) use lineage::Lineage;
 pub use order::{parents_first, Parents};
 pub use single_step::Genomic;
 
-use ancestry::{Ancestry, LANES};
-use proflik_model::{watch, Result};
-
 /// Stands for a parent that is not known.
 pub const UNKNOWN: u32 = u32::MAX;
 
@@ -65,24 +62,6 @@ impl Pedigree {
             depth[i] = self.parents(i).map(|p| depth[p] + 1).max().unwrap_or(0);
         }
         depth
-    }
-
-    /// Writes the relationships among `rows` into a square matrix, without forming the rest of A.
-    pub fn relationship(&self, rows: &[u32], inbreeding: &[f64], matrix: &mut [f64]) -> Result<()> {
-        let mut ancestry = Ancestry::new(self);
-        ancestry.include(rows.iter().copied());
-        for (round, sources) in rows.chunks(LANES).enumerate() {
-            watch::progress("relationships", (round * LANES) as f64 / rows.len() as f64)?;
-            ancestry.relate(sources, inbreeding);
-            for (i, &row) in rows.iter().enumerate().skip(round * LANES) {
-                for (lane, &value) in ancestry.related(row)[..sources.len()].iter().enumerate() {
-                    let j = round * LANES + lane;
-                    matrix[j * rows.len() + i] = value;
-                    matrix[i * rows.len() + j] = value;
-                }
-            }
-        }
-        Ok(())
     }
 }
 

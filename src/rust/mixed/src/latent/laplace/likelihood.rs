@@ -12,7 +12,7 @@ use crate::algebra::{compensated_sum, dot};
 use crate::covariance::{EntrySlopes, Escapes, OfCovariances, Parameters};
 use crate::solve::Weighted;
 use nalgebra::DVector;
-use proflik_model::{Bounds, Derivatives, Likelihood, Result};
+use proflik_model::{Batch, Bounds, Derivatives, Likelihood, Result};
 
 /// The model at one point, linearised about some effects.
 pub struct Modes {
@@ -210,10 +210,6 @@ impl OfCovariances for LaplaceLikelihood<'_, '_> {
         (0..block.size()).map(|row| block.weight(row).sqrt().recip()).collect()
     }
 
-    fn escapes_mut(&mut self) -> &mut Escapes {
-        &mut self.escapes
-    }
-
     fn entry_slopes(&mut self, x: &[f64], block: usize) -> Result<Option<EntrySlopes>> {
         let entries = self.model.parameters.blocks[block].entries.clone();
         Ok(self
@@ -232,7 +228,7 @@ impl Likelihood for LaplaceLikelihood<'_, '_> {
     }
 
     fn escapes(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
-        self.find_escapes(x)
+        Escapes::find(self, |likelihood| &mut likelihood.escapes, x)
     }
 
     fn neighbours(&self, x: &[f64]) -> Vec<Vec<f64>> {
@@ -265,5 +261,15 @@ impl Likelihood for LaplaceLikelihood<'_, '_> {
 
     fn evaluations(&self) -> usize {
         self.evaluations
+    }
+}
+
+impl Batch for Laplace<'_> {
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn likelihood(&self, _: usize) -> Result<Box<dyn Likelihood + '_>> {
+        Ok(Box::new(LaplaceLikelihood::new(self)))
     }
 }

@@ -17,8 +17,7 @@ use crate::spec::family::Rows;
 use crate::spec::layout::Layout;
 use crate::spec::products::Effect;
 use crate::spec::Model;
-use likelihood::LaplaceLikelihood;
-use proflik_model::{Batch, Bounds, Likelihood, Result};
+use proflik_model::{Bounds, Result};
 use std::sync::Arc;
 
 /// A generalised linear mixed model. Its parameters are the covariances', then the predictors'.
@@ -57,15 +56,5 @@ impl<'a> Laplace<'a> {
             parameters,
             resources,
         })
-    }
-}
-
-impl Batch for Laplace<'_> {
-    fn count(&self) -> usize {
-        1
-    }
-
-    fn likelihood(&self, _: usize) -> Result<Box<dyn Likelihood + '_>> {
-        Ok(Box::new(LaplaceLikelihood::new(self)))
     }
 }

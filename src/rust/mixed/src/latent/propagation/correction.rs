@@ -5,12 +5,12 @@
 //! Single records add nothing. Pairs are added, which makes a family of two exact. The leading
 //! terms of triples estimate the error that remains.
 
-use super::fixed::sides;
-use super::outcome::{Law, Normal, Outcome};
+use super::common_factor;
+use super::outcome::{sides, Law, Normal, Outcome};
 use super::posterior::Posterior;
 use super::records::Records;
-use super::repeats::{self, Related};
-use super::sweeps::Site;
+use super::repeats::Related;
+use super::site::Site;
 use crate::algebra::add_scaled;
 use proflik_model::{watch, Result};
 
@@ -175,7 +175,7 @@ pub fn pairs(
     let of_pairs = value;
     for set in &repeats.sets {
         watch::checkpoint()?;
-        value += repeats::integral(
+        value += common_factor::integral(
             records,
             law,
             sites,

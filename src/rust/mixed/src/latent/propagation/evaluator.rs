@@ -3,7 +3,8 @@
 use super::correction::{pairs, triples};
 use super::fixed::Newton;
 use super::margins::Margins;
-use super::sweeps::{Propagation, Setting, State, Sweep};
+use super::site::Sweep;
+use super::sweeps::{Propagation, Setting, State};
 use super::Latent;
 use crate::algebra::small::Small;
 use crate::algebra::{add_scaled, dot};

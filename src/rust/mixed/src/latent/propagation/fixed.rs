@@ -1,9 +1,9 @@
 //! Newton's step in the *coefficients*: the fixed effects, then the thresholds after the first.
 
-use super::outcome::{Edges, Law};
+use super::outcome::{sides, Edges, Law};
 use super::posterior::Posterior;
 use super::records::Records;
-use super::sweeps::Sweep;
+use super::site::Sweep;
 use crate::algebra::cholesky;
 use crate::algebra::sparse::Sparse;
 use faer::linalg::triangular_solve::{
@@ -31,12 +31,6 @@ struct Thresholds {
     edges: Vec<Edges>,
     /// Records by thresholds.
     shifts: Sparse,
-}
-
-/// The free thresholds below and above a category, each with its side.
-pub fn sides(category: f64, count: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
-    let index = move |side: usize| (category as usize + side).checked_sub(2);
-    (0..2).filter_map(move |side| Some((side, index(side).filter(|&k| k < count)?)))
 }
 
 impl Thresholds {

@@ -175,10 +175,6 @@ impl OfCovariances for LatentLikelihood<'_, '_> {
         let moments = model.moments.get(block).map_or(DVector::repeat(1, 1.0), Small::diagonal);
         moments.iter().map(|moment| (model.reference() / moment).sqrt()).collect()
     }
-
-    fn escapes_mut(&mut self) -> &mut Escapes {
-        &mut self.escapes
-    }
 }
 
 impl Likelihood for LatentLikelihood<'_, '_> {
@@ -215,7 +211,7 @@ impl Likelihood for LatentLikelihood<'_, '_> {
     }
 
     fn escapes(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
-        self.find_escapes(x)
+        Escapes::find(self, |likelihood| &mut likelihood.escapes, x)
     }
 
     fn neighbours(&self, x: &[f64]) -> Vec<Vec<f64>> {

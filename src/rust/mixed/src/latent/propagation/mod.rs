@@ -4,6 +4,7 @@
 //! pairs of relatives make of the difference. The `evaluator` joins them at one point, and
 //! `likelihood` shows that to the profiler, through a `grid` where there are up to three variances.
 
+mod common_factor;
 mod correction;
 mod estimates;
 mod evaluator;
@@ -16,6 +17,7 @@ mod posterior;
 mod records;
 mod relatives;
 mod repeats;
+mod site;
 mod sweeps;
 
 pub use estimates::Estimates;

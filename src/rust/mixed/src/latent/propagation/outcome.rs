@@ -302,3 +302,9 @@ impl Law<'_> {
         a.2 + b.2 + (0..9).map(part).sum::<f64>().ln()
     }
 }
+
+/// The free thresholds below and above a category, each with its side.
+pub fn sides(category: f64, count: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+    let index = move |side: usize| (category as usize + side).checked_sub(2);
+    (0..2).filter_map(move |side| Some((side, index(side).filter(|&k| k < count)?)))
+}

@@ -1,7 +1,6 @@
 //! The likelihood's linear algebra from the Cholesky factor of V.
 
 use super::plan::FamilyPlan;
-use super::weighted::Reweighted;
 use crate::algebra::small::Small;
 use crate::algebra::sparse::{Factor, Pivots, Structure};
 use crate::algebra::{add_scaled, cross_product};
@@ -12,6 +11,16 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, Par};
 use proflik_model::Result;
 use std::sync::Arc;
+
+/// What the solver keeps while the weights change.
+#[derive(Default)]
+pub(super) struct Reweighted {
+    /// V without the residual, stored as the factor is, and the covariances that give it.
+    pub prior: Vec<f64>,
+    pub covariances: Vec<Small>,
+    /// The inverse weights, in the order of the rows.
+    pub noise: Vec<f64>,
+}
 
 pub(super) struct FamilySolver<'a> {
     pub plan: Arc<FamilyPlan<'a>>,

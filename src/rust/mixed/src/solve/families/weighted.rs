@@ -2,7 +2,7 @@
 //! regular even if V is not, Σ = W⁻¹ - W⁻¹PW⁻¹.
 
 use super::plan::FamilyPlan;
-use super::solver::FamilySolver;
+use super::solver::{FamilySolver, Reweighted};
 use super::Families;
 use crate::algebra::small::Small;
 use crate::algebra::sparse::{places, Pivots};
@@ -14,15 +14,6 @@ use faer::Mat;
 use proflik_model::{watch, Result};
 use std::collections::HashMap;
 use std::sync::Arc;
-
-#[derive(Default)]
-pub struct Reweighted {
-    /// V without the residual, stored as the factor is, and the covariances that give it.
-    prior: Vec<f64>,
-    covariances: Vec<Small>,
-    /// The inverse weights, in the order of the rows.
-    noise: Vec<f64>,
-}
 
 impl<'a> FamilyPlan<'a> {
     /// The plan for one trait, in which families that are alike are kept once. `describe` adds to a

@@ -20,6 +20,18 @@ pub struct Variance<'a> {
     pub(super) workers: Workers,
 }
 
+impl<'a> IterativePlan<'a> {
+    /// V at these covariances, between the scaled traits.
+    pub(super) fn variance(
+        self: &Arc<Self>,
+        covariances: Vec<Small>,
+        digits: Digits,
+        workers: Workers,
+    ) -> Variance<'a> {
+        Variance { plan: self.clone(), covariances, digits, workers }
+    }
+}
+
 impl Variance<'_> {
     /// Z'v and KZ'v, for each vector v and each coefficient in turn.
     fn relate(&self, effect: &Effect, vectors: &[&[f64]]) -> Result<[Vec<Vec<f64>>; 2]> {
@@ -44,6 +56,25 @@ impl Variance<'_> {
             }
         }
         Ok(forms)
+    }
+
+    /// For each variance of each block, the exact mean of z'ZKZ'z over all probes z.
+    pub fn mean_forms(&self) -> Result<Vec<f64>> {
+        let (plan, layout) = (&self.plan, &self.plan.layout);
+        let mut traces = Vec::from_iter(plan.effects.iter().flat_map(Effect::traces));
+        for (trait_index, part) in layout.parts.iter().enumerate().filter(|_| layout.reml) {
+            for columns in Vec::from_iter(0..part.fixed.rank()).chunks(self.width()) {
+                let column = |&j: &usize| plan.of_trait(trait_index, &part.fixed.orthonormal(j));
+                let columns = Vec::from_iter(columns.iter().map(column));
+                for forms in
+                    self.forms(&Vec::from_iter(columns.iter().map(|column| &column[..])))?
+                {
+                    let pairs = traces.iter_mut().zip(diagonals(&forms));
+                    pairs.for_each(|(trace, form)| *trace -= form);
+                }
+            }
+        }
+        Ok(traces.into_iter().map(|trace| trace / layout.freedom()).collect())
     }
 }
 

@@ -2,17 +2,18 @@
 
 use super::log_det::{probed, Probed};
 use super::operator::{diagonals, Variance};
-use super::plan::IterativePlan;
-use crate::algebra::krylov::{probe, solve, Average, Operator};
+use super::plan::{doubles_for, IterativePlan};
+use crate::algebra::krylov::{probe, solve, Average, Operator, FIRST_PROBES};
 use crate::algebra::small::{slopes_along_entries, Small};
 use crate::algebra::{add_scaled, cross_product};
 use crate::covariance::Parameters;
 use crate::kernel::genotypes::Digits;
 use crate::resources::Workers;
-use crate::solve::{Fit, FixedCovariance, Plan, Solver};
+use crate::solve::ratio::{Runs, Setting};
+use crate::solve::{Fit, FixedCovariance, Iterative, Plan, Solver};
 use faer::{Mat, Par};
 use proflik_model::{watch, Result};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 /// The relative residual of a solution. The fixed effects' error is of the same order.
 const RESIDUAL: f64 = 1e-9;
@@ -64,8 +65,41 @@ impl<'a> Plan<'a> for IterativePlan<'a> {
         })
     }
 
-    fn as_iterative(self: Arc<Self>) -> Option<Arc<Self>> {
+    fn as_iterative(self: Arc<Self>) -> Option<Arc<dyn Iterative<'a> + 'a>> {
         Some(self)
+    }
+}
+
+impl<'a> Iterative<'a> for IterativePlan<'a> {
+    fn product_cost(&self) -> f64 {
+        self.effects
+            .iter()
+            .map(|effect| effect.loadings.len() as f64 * effect.kernel.product_cost())
+            .sum()
+    }
+
+    fn require(&self, probes: usize, traits: usize) -> Result<()> {
+        self.resources.require(doubles_for(probes + traits, &self.layout))
+    }
+
+    /// The curve is fixed once the runs end, so their rounding is no noise to the profiler, and
+    /// single precision will do.
+    fn runs(self: Arc<Self>, traits: Vec<Vec<f64>>) -> Result<Arc<Mutex<Runs<'a>>>> {
+        let (layout, mean_diagonal) = (&self.layout, self.effects[0].kernel.mean_diagonal);
+        self.require(FIRST_PROBES, traits.len())?;
+        let covariances =
+            [mean_diagonal.recip(), 0.0].map(|variance| Small::from_element(1, 1, variance));
+        let workers = self.resources.workers(layout.size());
+        let operator = self.variance(covariances.into(), Digits::Single, workers);
+        let setting = Setting {
+            freedom: layout.freedom(),
+            mean_diagonal,
+            reml: layout.reml,
+            most_probes: self.most_probes(traits.len()),
+            log_det: layout.log_det + self.log_det(),
+            mean_eigenvalue: operator.mean_forms()?[0] / mean_diagonal,
+        };
+        Runs::new(Box::new(operator), setting, traits)
     }
 }
 

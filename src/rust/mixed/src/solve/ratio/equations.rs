@@ -1,8 +1,6 @@
 //! What a back end with costly factorisations must give.
 
-use super::interpolant::Interpolant;
-use super::likelihood::OneRatio;
-use proflik_model::{Likelihood, Result};
+use proflik_model::Result;
 
 /// Facts about the records' relationship matrix K (with a row per record) and the design X.
 #[derive(Clone, Copy, Debug)]
@@ -36,9 +34,4 @@ pub trait Equations {
     /// One factorisation. `genetic` may be 0. `residual` is 0 only if `least_eigenvalue` is
     /// positive, and is otherwise at least 1e-8 of the genetic variance.
     fn terms(&mut self, genetic: f64, residual: f64) -> Result<Terms>;
-}
-
-/// The likelihood in (genetic, residual), from as few factorisations as its accuracy allows.
-pub fn interpolated<'a>(equations: impl Equations + 'a, reml: bool) -> Box<dyn Likelihood + 'a> {
-    Box::new(OneRatio::new(Interpolant::new(equations, reml)))
 }

@@ -4,8 +4,9 @@ use super::axis::{Axis, Share};
 use super::curve::{bracket, descend, Curve, Frame, Local, Sample, SCAN_STEP};
 use super::equations::Equations;
 use super::expansion::Expansion;
+use super::likelihood::OneRatio;
 use super::survey::{dips, ends_in_spike, valley_index};
-use proflik_model::{watch, Error, Result};
+use proflik_model::{watch, Error, Likelihood, Result};
 
 /// The error allowed in the deviance D is this times 1 + D.
 const ACCURACY: f64 = 2e-6;
@@ -149,4 +150,9 @@ impl<E: Equations> Curve for Interpolant<E> {
     fn factorisations(&self) -> usize {
         self.expansion.nodes()
     }
+}
+
+/// The likelihood in (genetic, residual), from as few factorisations as its accuracy allows.
+pub fn interpolated<'a>(equations: impl Equations + 'a, reml: bool) -> Box<dyn Likelihood + 'a> {
+    Box::new(OneRatio::new(Interpolant::new(equations, reml)))
 }

@@ -22,5 +22,6 @@ pub use dense::{DenseBatch, Markers, Problem, Related};
 pub use exact::ExactLaw;
 pub use spectrum::Eigenvalues;
 
-pub(crate) use equations::{interpolated, Equations, Shape, Terms};
+pub(crate) use equations::{Equations, Shape, Terms};
+pub(crate) use interpolant::interpolated;
 pub(crate) use iterative::{Runs, Setting};

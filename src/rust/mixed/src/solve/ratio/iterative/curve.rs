@@ -5,7 +5,8 @@ use super::runs::{Runs, REACH, TOLERANCE};
 use crate::algebra::krylov::more_probes;
 use crate::solve::ratio::axis::Share;
 use crate::solve::ratio::curve::{Curve, Frame, Local, Sample};
-use proflik_model::Result;
+use crate::solve::ratio::likelihood::OneRatio;
+use proflik_model::{Likelihood, Result};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 /// Beyond `REACH`, the error may grow by this share of the deviance.
@@ -106,5 +107,15 @@ impl Curve for IterativeTrait<'_> {
 
     fn probe_errors(&self, share: Share) -> Vec<f64> {
         self.stages[0].determinant.errors(share, |log_det| -0.5 * log_det.value)
+    }
+}
+
+impl<'a> Runs<'a> {
+    pub fn likelihood(
+        runs: Arc<Mutex<Self>>,
+        index: usize,
+        probes: usize,
+    ) -> Result<Box<dyn Likelihood + 'a>> {
+        Ok(Box::new(OneRatio::new(IterativeTrait::new(runs, index, probes)?)))
     }
 }

@@ -1,7 +1,6 @@
 //! The recurrences of the probes and of the traits that have the same records, and how many steps
 //! they take. Each trait uses as many of the probes as it needs, from the first on.
 
-use super::curve::IterativeTrait;
 use super::quadrature::{Determinant, Measure, Quadrature, Region};
 use crate::algebra::krylov::{
     advance, probe, unconverged, Average, Lanczos, Operator, FIRST_PROBES, MOST_STEPS,
@@ -9,8 +8,7 @@ use crate::algebra::krylov::{
 use crate::kernel::indefinite::{needs_semi_definite, rounding_limit};
 use crate::solve::ratio::axis::{rounded_to_singular, Axis, Share};
 use crate::solve::ratio::curve::Frame;
-use crate::solve::ratio::likelihood::OneRatio;
-use proflik_model::{watch, Likelihood, Result};
+use proflik_model::{watch, Result};
 use std::sync::{Arc, Mutex};
 
 /// Up to a deviance of `REACH`, the bound on its error from too few steps is held below
@@ -58,14 +56,6 @@ impl<'a> Runs<'a> {
         runs.start_probes(FIRST_PROBES)?;
         runs.converge()?;
         Ok(Arc::new(Mutex::new(runs)))
-    }
-
-    pub fn likelihood(
-        runs: Arc<Mutex<Self>>,
-        index: usize,
-        probes: usize,
-    ) -> Result<Box<dyn Likelihood + 'a>> {
-        Ok(Box::new(OneRatio::new(IterativeTrait::new(runs, index, probes)?)))
     }
 
     fn start_probes(&mut self, count: usize) -> Result<()> {

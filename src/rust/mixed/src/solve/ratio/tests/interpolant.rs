@@ -14,7 +14,9 @@ impl Diagonal {
         let count = records.min(1000);
         let weight = (records / count) as f64;
         let spread = (records as f64).ln() / 12.0;
-        let value = |i: usize| f64::from(!singular || i % 3 > 0) * (spread * random.normal()).exp();
+        let value = |i: usize| {
+            f64::from(!singular || !i.is_multiple_of(3)) * (spread * random.normal()).exp()
+        };
         let values: Vec<_> = (0..count).map(value).collect();
         let mut chi = || match records / count {
             1 => random.normal().powi(2),
