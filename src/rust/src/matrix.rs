@@ -6,7 +6,7 @@ use crate::pedigree::from_rows;
 use crate::request::{compressed, resources};
 use extendr_api::prelude::*;
 use proflik_mixed::algebra::fixed::aliased_columns;
-use proflik_mixed::kernel::precision::{invert_dense, Precision};
+use proflik_mixed::kernel::precision::{invert_dense, PrecisionMatrix};
 use proflik_model::watch;
 
 /// Two tiles of this side fit in the cache, so that reading across rows is cheap.
@@ -110,7 +110,7 @@ fn rs_matrix_summary(request: List) -> Robj {
 fn rs_invert(request: List) -> Robj {
     host::serve(request, |request, _| {
         let precision =
-            Precision::new(compressed(&request.section("inverse")), resources(request))?;
+            PrecisionMatrix::new(compressed(&request.section("inverse")), resources(request))?;
         if !request.has("rows") {
             return Ok(precision.diagonal()?.into());
         }

@@ -11,10 +11,10 @@ const DISTANCES: [f64; 5] = [0.02, 0.2, 2.0, 16.0, 128.0];
 /// An edge is located to this share of a width, which differences can bear.
 const RESOLUTION: f64 = 1e-9;
 
-type Steps<'f> = &'f mut dyn FnMut(&Vector) -> Result<f64>;
+type StepFunction<'f> = &'f mut dyn FnMut(&Vector) -> Result<f64>;
 
 /// The distance to the edge of a step, and the value beyond. Infinite if there is no edge.
-type Edge = (f64, f64);
+type StepEdge = (f64, f64);
 
 pub struct Ramp {
     /// One width of the parameter that crosses the edges most steeply.
@@ -26,7 +26,7 @@ pub struct Ramp {
 
 impl Ramp {
     /// `None` unless the quantity is level at the maximum `x`, and jumps to another level nearby.
-    pub fn new(steps: Steps, x: &Vector, widths: &Vector) -> Result<Option<Self>> {
+    pub fn new(steps: StepFunction, x: &Vector, widths: &Vector) -> Result<Option<Self>> {
         let (estimate, size) = (steps(x)?, x.len());
         if size == 0 {
             return Ok(None);
@@ -69,7 +69,7 @@ impl Ramp {
         }))
     }
 
-    pub fn value(&self, steps: Steps, x: &Vector) -> Result<f64> {
+    pub fn value(&self, steps: StepFunction, x: &Vector) -> Result<f64> {
         let level = steps(x)?;
         if !level.is_finite() {
             return Ok(level);
@@ -94,11 +94,11 @@ impl Ramp {
     }
 }
 
-fn edges(steps: Steps, x: &Vector, across: &Vector, level: f64) -> Result<[Edge; 2]> {
+fn edges(steps: StepFunction, x: &Vector, across: &Vector, level: f64) -> Result<[StepEdge; 2]> {
     Ok([edge(steps, x, &-across, level)?, edge(steps, x, across, level)?])
 }
 
-fn edge(steps: Steps, x: &Vector, direction: &Vector, level: f64) -> Result<Edge> {
+fn edge(steps: StepFunction, x: &Vector, direction: &Vector, level: f64) -> Result<StepEdge> {
     let (mut near, mut far) = (0.0, (f64::INFINITY, level));
     let mut distances = DISTANCES.into_iter();
     while far.0 - near > RESOLUTION {

@@ -10,7 +10,7 @@ use faer::sparse::linalg::SupernodalThreshold;
 use faer::sparse::{SparseColMat, Triplet};
 use faer::{Par, Side};
 use proflik_mixed::algebra::sparse::{
-    fill_reducing_order, places, Factor, Pivots, Sparse, Structure,
+    fill_reducing_order, places, Factor, FactorStructure, Pivots, Sparse,
 };
 use proflik_mixed::resources::{Resources, Workers};
 use proflik_model::Random;
@@ -46,7 +46,7 @@ fn least_seconds(mut run: impl FnMut()) -> f64 {
 
 fn ours(matrix: &Sparse, order: &[u32]) -> f64 {
     let (structure, column) =
-        Structure::analyse(matrix, order, order.len(), |_| Ok(())).expect("room");
+        FactorStructure::analyse(matrix, order, order.len(), |_| Ok(())).expect("room");
     let position = |(i, j, value): (usize, usize, f64)| {
         (structure.position(column[i] as usize, column[j] as usize), value)
     };

@@ -3,7 +3,7 @@
 use crate::{host, request::Request};
 use extendr_api::prelude::*;
 use proflik_mixed::algebra::dot;
-use proflik_mixed::covariance::{Labels, Parameters, Share, Structure, Unstructured};
+use proflik_mixed::covariance::{CovarianceRatio, Labels, Parameters, Structure, Unstructured};
 use std::sync::Arc;
 
 /// The parameters of blocks with these `sizes`, or of none.
@@ -13,10 +13,14 @@ pub fn parameters(request: &Request) -> Parameters {
 }
 
 /// Reads what `covariance_quantity()` in R writes, with the blocks' sizes.
-pub fn share(quantity: &Request) -> Share {
+pub fn share(quantity: &Request) -> CovarianceRatio {
     let bottom = || ["first", "second"].map(|name| quantity.doubles(name).to_vec());
     let top = quantity.doubles("top").to_vec();
-    Share { parameters: parameters(quantity), top, bottom: quantity.has("first").then(bottom) }
+    CovarianceRatio {
+        parameters: parameters(quantity),
+        top,
+        bottom: quantity.has("first").then(bottom),
+    }
 }
 
 /// The names and bounds of one block's parameters. `together` marks the rows that are seen together.

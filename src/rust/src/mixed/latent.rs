@@ -2,7 +2,7 @@
 
 use super::spec::with_model;
 use crate::host;
-use crate::profile::closure::{Closure, Role};
+use crate::profile::closure::{Closure, ClosureRole};
 use extendr_api::prelude::*;
 use proflik_mixed::latent::{Estimates, Linearised};
 use proflik_mixed::open::open_latent;
@@ -13,7 +13,7 @@ use proflik_mixed::open::open_latent;
 fn rs_linearised_loglik(request: List) -> Robj {
     host::serve(request, |request, host| {
         let mut closure =
-            Closure::new(host, request.object("columns").clone(), &r!(NULL), Role::Loglik);
+            Closure::new(host, request.object("columns").clone(), &r!(NULL), ClosureRole::Loglik);
         let mut columns = |effects: &[f64]| closure.call_again(effects, request.count("count"));
         let (x, starts) = (request.doubles("parameters"), request.doubles("starts"));
         let found =

@@ -10,7 +10,7 @@ use proflik_mixed::kernel::Source;
 use proflik_mixed::open::Formed;
 use proflik_mixed::spec::family::{Family, Link, Predictor, Rows, Sampling};
 use proflik_mixed::spec::response::by_columns;
-use proflik_mixed::spec::{Backend, Covariance, Model, Term};
+use proflik_mixed::spec::{Backend, Covariance, Model, RandomTerm};
 use proflik_model::Bounds;
 use std::sync::Arc;
 
@@ -83,7 +83,7 @@ impl Owned {
         effect: &'a Request,
         design: &'a Option<Request>,
         records: usize,
-    ) -> Term<'a> {
+    ) -> RandomTerm<'a> {
         let source = match effect.text("kind") {
             "pedigree" => Source::Pedigree(self.pedigree.as_ref().expect("a pedigree")),
             "genotypes" => Source::Genotypes(panel(effect)),
@@ -96,7 +96,7 @@ impl Owned {
             _ => Source::Matrix(Entries::Identity(effect.count("size"))),
         };
         let members = effect.integers("levels").chunks(records).collect();
-        Term { source, members, design: design.as_ref().map(compressed) }
+        RandomTerm { source, members, design: design.as_ref().map(compressed) }
     }
 }
 

@@ -16,7 +16,7 @@ extern "C" {
 const MOST_ERRORS_IN_A_ROW: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum ClosureRole {
     Loglik,
     Gradient,
     Information,
@@ -24,7 +24,7 @@ pub enum Role {
     Quantity,
 }
 
-impl Role {
+impl ClosureRole {
     pub fn name(self) -> &'static str {
         match self {
             Self::Loglik => "log-likelihood",
@@ -43,7 +43,7 @@ pub struct Closure {
     call: Language,
     /// The argument's names, or its dimensions.
     shape: Robj,
-    role: Role,
+    role: ClosureRole,
     number: u64,
     calls: usize,
     worked_at: Option<Vec<f64>>,
@@ -51,7 +51,7 @@ pub struct Closure {
 }
 
 impl Closure {
-    pub fn new(host: &Rc<Host>, function: Robj, shape: &Robj, role: Role) -> Self {
+    pub fn new(host: &Rc<Host>, function: Robj, shape: &Robj, role: ClosureRole) -> Self {
         Self {
             host: host.clone(),
             call: Language::from_values([function, ().into()]),
@@ -96,7 +96,7 @@ impl Closure {
 
     fn count(&mut self, x: &[f64], worked: bool) {
         self.calls += 1;
-        if self.role != Role::Density {
+        if self.role != ClosureRole::Density {
             self.host.calls.count_one();
         }
         self.errors_in_a_row = if worked { 0 } else { self.errors_in_a_row + 1 };
@@ -124,7 +124,9 @@ impl Closure {
             let call = self.call.get();
             proflik_set_argument(call, x.as_ptr(), x.len() as i32, self.shape.get());
             let value = match may_fail {
-                true => self.host.try_evaluate(call, 1 + i32::from(self.role == Role::Quantity))?,
+                true => self
+                    .host
+                    .try_evaluate(call, 1 + i32::from(self.role == ClosureRole::Quantity))?,
                 false => Some(self.host.evaluate(call)?),
             };
             let Some(value) = value else { return Ok(None) };

@@ -1,6 +1,6 @@
 //! R functions as a likelihood.
 
-use super::closure::{Closure, Role};
+use super::closure::{Closure, ClosureRole};
 use crate::host::Host;
 use crate::mixed::covariance::parameters;
 use crate::request::Request;
@@ -34,18 +34,18 @@ pub struct ClosureLikelihood {
 
 impl ClosureLikelihood {
     pub fn new(host: &Rc<Host>, source: &Request, names: &Robj) -> Self {
-        let optional = |role: Role| {
+        let optional = |role: ClosureRole| {
             source.optional(role.name()).map(|function| Closure::new(host, function, names, role))
         };
         let parts = source.has("observations").then(|| source.section("observations"));
         let function = parts.as_ref().map_or(source.object("loglik"), |p| p.object("arguments"));
         let blocks = if source.has("blocks") { source.sections("blocks") } else { Vec::new() };
         Self {
-            function: Closure::new(host, function.clone(), names, Role::Loglik),
+            function: Closure::new(host, function.clone(), names, ClosureRole::Loglik),
             count: parts.as_ref().map_or(1, |parts| parts.count("rows") * parts.count("columns")),
             density: parts.as_ref().map(|parts| read_density(host, parts)),
-            gradient: optional(Role::Gradient),
-            information: optional(Role::Information),
+            gradient: optional(ClosureRole::Gradient),
+            information: optional(ClosureRole::Information),
             parameters: parameters(source),
             units: blocks.iter().map(|block| block.doubles("units").to_vec()).collect(),
             escapes: Escapes::default(),
@@ -66,7 +66,7 @@ fn read_density(host: &Rc<Host>, parts: &Request) -> Density {
         _ => {
             let (rows, function) = (parts.count("rows"), parts.object("density").clone());
             let shape = vec![rows as i32, parts.count("columns") as i32].into();
-            let mut closure = Closure::new(host, function, &shape, Role::Density);
+            let mut closure = Closure::new(host, function, &shape, ClosureRole::Density);
             Density::Rows {
                 rows,
                 function: Box::new(move |values| closure.call_again(values, rows)),

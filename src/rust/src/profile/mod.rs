@@ -1,5 +1,5 @@
 //! The profiler's entry points. Each takes `source`, `names`, `quantities`, `threads` and an
-//! optional `members`, as `source::Source` reads them.
+//! optional `members`, as `source::ModelSource` reads them.
 
 pub mod closure;
 mod likelihood;
@@ -14,7 +14,7 @@ use extendr_api::{extendr, extendr_module, list, Length, List, Robj};
 use proflik_core::profile::{self, Budget, Cutoff, Profile, Record, Settings, Term};
 use proflik_model::Result;
 use quantities::{quantities, Recipe};
-use source::Source;
+use source::ModelSource;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 use tables::Profiled;
@@ -110,7 +110,7 @@ fn rs_profile(request: List) -> Robj {
         };
         let starts = request.has("start").then(|| by_member(request, "start"));
         let cutoffs: Vec<Cutoffs> = request.sections("terms").iter().map(Cutoffs::new).collect();
-        let results = Source::new(request, host).each(|member, likelihood, quantities| {
+        let results = ModelSource::new(request, host).each(|member, likelihood, quantities| {
             let terms = quantities.into_iter().zip(&cutoffs);
             let terms = terms.map(|(quantity, term)| Term {
                 quantity,
@@ -143,11 +143,12 @@ fn rs_profile_at(request: List) -> Robj {
     serve(request, |request, host| {
         let (maxima, seeds) = (by_member(request, "maxima"), by_member(request, "seeds"));
         let (values, scans) = (request.doubles("values"), request.flag("scans"));
-        let results = Source::new(request, host).each(|member, likelihood, mut quantities| {
-            let (maximum, seeds) =
-                (&maxima[&member][0], seeds.get(&member).map_or(&[][..], |points| points));
-            profile::profile_at(likelihood, quantities.remove(0), maximum, seeds, values, scans)
-        })?;
+        let results =
+            ModelSource::new(request, host).each(|member, likelihood, mut quantities| {
+                let (maximum, seeds) =
+                    (&maxima[&member][0], seeds.get(&member).map_or(&[][..], |points| points));
+                profile::profile_at(likelihood, quantities.remove(0), maximum, seeds, values, scans)
+            })?;
         let points = results.into_iter().collect::<Result<Vec<_>>>()?;
         let points = Vec::from_iter(points.iter().flatten());
         Ok(tables::points(&points, request.object("names").len()).into())
@@ -160,7 +161,7 @@ fn rs_null_deviances(request: List) -> Robj {
         let (truth, value) = (request.doubles("truth"), request.number("value"));
         let others = request.points("others", truth.len());
         let starts = request.count("starts");
-        let results = Source::new(request, host).each(|_, likelihood, mut quantities| {
+        let results = ModelSource::new(request, host).each(|_, likelihood, mut quantities| {
             profile::null_deviance(likelihood, quantities.remove(0), truth, value, &others, starts)
         })?;
         Ok(results.into_iter().map(|result| result.unwrap_or(f64::NAN)).collect::<Vec<_>>().into())
@@ -174,7 +175,7 @@ fn rs_loglik(request: List) -> Robj {
         let (members, points) = (request.integers("members"), request.doubles("points"));
         let each = points.chunks((points.len() / members.len()).max(1));
         let points = HashMap::<_, _>::from_iter(members.iter().map(|&m| m as usize - 1).zip(each));
-        let results = Source::new(request, host).each(|member, likelihood, _| {
+        let results = ModelSource::new(request, host).each(|member, likelihood, _| {
             let member_points = points.get(&member).copied().unwrap_or_default();
             member_points
                 .chunks(likelihood.bounds().dimension())
@@ -190,7 +191,7 @@ fn rs_loglik(request: List) -> Robj {
 fn rs_gradient(request: List) -> Robj {
     serve(request, |request, host| {
         let x = request.doubles("point");
-        let mut results = Source::new(request, host).each(|_, likelihood, _| {
+        let mut results = ModelSource::new(request, host).each(|_, likelihood, _| {
             let mut gradient = vec![f64::NAN; x.len()];
             likelihood.gradient(x, &mut gradient).map(|()| gradient)
         })?;

@@ -1,11 +1,11 @@
 //! The quantities of a request. Rust computes ratios and shares by itself, on any thread.
 
-use super::closure::{Closure, Role};
+use super::closure::{Closure, ClosureRole};
 use crate::host::Host;
 use crate::mixed::covariance::{parameters, share};
 use crate::request::Request;
 use extendr_api::Robj;
-use proflik_mixed::covariance::{at_limits, Parameters, Share};
+use proflik_mixed::covariance::{at_limits, CovarianceRatio, Parameters};
 use proflik_model::{Quantity, Ratio, Result};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -32,7 +32,7 @@ impl Weights {
 /// Reads what `open_quantities()` in R writes.
 pub enum Recipe {
     Ratio(Weights),
-    Share(Share),
+    Share(CovarianceRatio),
     /// An element of what a function returns. Without a function, it is that of the quantity before.
     Element {
         function: Option<Request>,
@@ -96,8 +96,9 @@ struct Function {
 
 impl Function {
     fn new(request: &Request, host: &Rc<Host>, member: usize, count: usize) -> Self {
-        let closure =
-            |function: Robj| Closure::new(host, function, request.object("names"), Role::Quantity);
+        let closure = |function: Robj| {
+            Closure::new(host, function, request.object("names"), ClosureRole::Quantity)
+        };
         let derived = Vec::from_iter(
             request.sections("derived").iter().map(|given| Recipe::new(given, count)),
         );

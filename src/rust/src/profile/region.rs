@@ -1,7 +1,7 @@
 //! The entry point for the joint region of two quantities.
 
 use super::budget;
-use super::source::Source;
+use super::source::ModelSource;
 use crate::host::serve;
 use crate::request::Request;
 use extendr_api::{extendr, extendr_module, list, List, Robj};
@@ -18,7 +18,7 @@ fn rs_region(request: List) -> Robj {
             witnesses: read_witnesses(request),
             budget: budget(request),
         };
-        let source = Source::new(request, host);
+        let source = ModelSource::new(request, host);
         let found =
             source.each(|_, likelihood, quantities| region(likelihood, quantities, &task))?;
         Ok(columns(&found.into_iter().next().expect("one member")?).into())

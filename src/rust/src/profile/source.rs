@@ -32,7 +32,7 @@ fn settled<T>(
     Err(Error::refused("numerical", message))
 }
 
-pub struct Source<'r> {
+pub struct ModelSource<'r> {
     host: &'r Rc<Host>,
     model: Request,
     open: Option<ExternalPtr<OpenBatch>>,
@@ -43,7 +43,7 @@ pub struct Source<'r> {
     threads: usize,
 }
 
-impl<'r> Source<'r> {
+impl<'r> ModelSource<'r> {
     pub fn new(request: &Request, host: &'r Rc<Host>) -> Self {
         let model = request.section("source");
         let names = request.object("names").clone();

@@ -4,7 +4,7 @@
 
 use crate::host::describe;
 use extendr_api::{list, List, Robj};
-use proflik_core::profile::{Basis, End, Piece, Point, Profile, Record, Status, TermProfile};
+use proflik_core::profile::{Basis, CurvePoint, End, Piece, Profile, Record, Status, TermProfile};
 use proflik_model::{Caveat, Result};
 
 /// Stands among the names of the parameters on a bound, where a linear constraint holds.
@@ -32,7 +32,7 @@ fn rows_of<R>(rows: &[R], size: usize, row: impl Fn(&R) -> &[f64]) -> Robj {
     cells.collect::<Vec<f64>>().into()
 }
 
-pub fn points(points: &[&Point], size: usize) -> List {
+pub fn points(points: &[&CurvePoint], size: usize) -> List {
     list!(
         value = column(points, |point| point.value),
         loglik = column(points, |point| point.loglik),
@@ -62,7 +62,7 @@ pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
         })
         .collect();
     let pieces: Vec<(i32, &Piece)> = within(&terms, |term| &term.2.pieces);
-    let curve: Vec<(i32, &Point)> = within(&terms, |term| &term.2.curve);
+    let curve: Vec<(i32, &CurvePoint)> = within(&terms, |term| &term.2.curve);
     let seeds = within(&terms, |term| &term.2.seeds);
     let others = within(&fits, |fit| &fit.1.profile.fit.others);
     let caveats = within(&fits, |fit| &fit.1.caveats);

@@ -1,7 +1,7 @@
 //! Where derivatives lead no further: a search without them finds a way on, or shows that there is
 //! none.
 
-use super::path::{Path, Site};
+use super::path::{Path, ValuedPoint};
 use super::predictor::Stride;
 use super::ray::{Obstacle, Ray, Reach};
 use crate::linear::Vector;
@@ -78,11 +78,11 @@ pub fn search_directly(
     stride: &Stride,
     stall: &Stall,
     floor: f64,
-) -> Result<std::result::Result<Site, Barrier>> {
+) -> Result<std::result::Result<ValuedPoint, Barrier>> {
     let (side, spread) = (stride.change.signum(), path.scales().spread(from.value()));
     let floor =
         if stride.target.is_some() { floor } else { path.reference().threshold(from.value()) };
-    let mut site = Site { point: from.point(), value: from.value() };
+    let mut site = ValuedPoint { point: from.point(), value: from.value() };
     if stall.x != *from.x() {
         let value = path.quantity(&stall.x)?;
         site = Some(path.site(stall.x.clone(), value)?)
@@ -109,7 +109,7 @@ pub fn search_directly(
         let (point, finished) = advance_quantity(path.problem(), from, &site.point, &limits)?;
         let value = path.quantity(&point.x)?;
         let advance = side * (value - site.value);
-        site = Site { point, value };
+        site = ValuedPoint { point, value };
         let moved = side * (value - first) > LEAST_ADVANCE * spread.min(value.abs());
         let passed = stride.target.is_some_and(|target| side * (value - target) >= 0.0);
         if value.is_infinite() || (!passed && advance > POLE_ADVANCE * spread) {
@@ -156,7 +156,12 @@ pub fn search_directly(
 }
 
 /// The point on the way to a site at which the quantity meets its target, if it does.
-fn short_of_target(path: &mut Path, from: &Fit, stride: &Stride, site: Site) -> Result<Site> {
+fn short_of_target(
+    path: &mut Path,
+    from: &Fit,
+    stride: &Stride,
+    site: ValuedPoint,
+) -> Result<ValuedPoint> {
     let side = stride.change.signum();
     if stride.target.is_some_and(|target| side * (site.value - target) > 0.0) {
         let course = Course::straight(from.x(), &site.point.x - from.x());

@@ -17,7 +17,7 @@ mod travel;
 pub use barrier::{Barrier, Cause};
 pub use branch::Branch;
 pub use origin::{origin_near, Top};
-pub use path::{Interrupt, Path, Site, Traced};
+pub use path::{Interrupt, Path, Traced, ValuedPoint};
 pub use predictor::{advance, modelled_change, Step, Stride};
 pub use ray::is_unbroken;
 pub use reference::Reference;

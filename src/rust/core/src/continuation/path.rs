@@ -45,7 +45,7 @@ pub type Traced<T> = std::result::Result<T, Interrupt>;
 
 /// A point, and the quantity there.
 #[derive(Clone)]
-pub struct Site {
+pub struct ValuedPoint {
     pub point: Point,
     pub value: f64,
 }
@@ -118,8 +118,11 @@ impl<'p, 'a> Path<'p, 'a> {
         self.problem.step_at(self.subject, x)
     }
 
-    pub fn site(&mut self, x: Vector, value: f64) -> Result<Site> {
-        Ok(Site { point: Point { loglik: self.problem.loglik(&x)?, x, pivots: None }, value })
+    pub fn site(&mut self, x: Vector, value: f64) -> Result<ValuedPoint> {
+        Ok(ValuedPoint {
+            point: Point { loglik: self.problem.loglik(&x)?, x, pivots: None },
+            value,
+        })
     }
 
     /// Constrains a free fit to the value that the quantity has there.
@@ -140,23 +143,26 @@ impl<'p, 'a> Path<'p, 'a> {
     }
 
     /// That point, if the likelihood is defined there.
-    pub fn on_level(&mut self, guide: &Fit, x: Vector, value: f64) -> Result<Option<Site>> {
+    pub fn on_level(&mut self, guide: &Fit, x: Vector, value: f64) -> Result<Option<ValuedPoint>> {
         let site = self.retract(guide, x, value)?.map(|x| self.site(x, value)).transpose()?;
         Ok(site.filter(|site| site.point.loglik.is_finite()))
     }
 
     /// A site that a neighbour's Jacobian has brought nearer to the path, if it has one.
-    pub fn settle(&mut self, guide: &Fit, site: Site) -> Result<Site> {
+    pub fn settle(&mut self, guide: &Fit, site: ValuedPoint) -> Result<ValuedPoint> {
         if !self.problem.has_observations() || !site.point.loglik.is_finite() {
             return Ok(site);
         }
         let guide = guide.clone().with_value(site.value, self.scales.spread(site.value));
-        Ok(Site { point: chord_steps(self.problem, &guide, site.point, LEAST_SETTLING)?, ..site })
+        Ok(ValuedPoint {
+            point: chord_steps(self.problem, &guide, site.point, LEAST_SETTLING)?,
+            ..site
+        })
     }
 
     /// The constrained fit at a site, which sets out with what is known at a neighbour. Its value is
     /// the site's, unless that cannot be met.
-    pub fn correct(&mut self, guide: &Fit, site: Site, accuracy: Accuracy) -> Traced<Fit> {
+    pub fn correct(&mut self, guide: &Fit, site: ValuedPoint, accuracy: Accuracy) -> Traced<Fit> {
         let (value, fit) = (site.value, self.fit(guide, site, accuracy, &[])?);
         let doubted = !self.has_closed_form() && accuracy > Accuracy::Survey;
         let Some(length) = self.other_sheet(guide, &fit).filter(|_| doubted) else {
@@ -184,11 +190,17 @@ impl<'p, 'a> Path<'p, 'a> {
     }
 
     /// A rough fit that stops as soon as it enters the basin of a `known` one at its value.
-    pub fn correct_beside(&mut self, guide: &Fit, site: Site, known: &[Fit]) -> Traced<Fit> {
+    pub fn correct_beside(&mut self, guide: &Fit, site: ValuedPoint, known: &[Fit]) -> Traced<Fit> {
         self.fit(guide, site, Accuracy::Rough, known)
     }
 
-    fn fit(&mut self, guide: &Fit, site: Site, accuracy: Accuracy, known: &[Fit]) -> Traced<Fit> {
+    fn fit(
+        &mut self,
+        guide: &Fit,
+        site: ValuedPoint,
+        accuracy: Accuracy,
+        known: &[Fit],
+    ) -> Traced<Fit> {
         let value = site.value;
         let mut fit = guide.clone().with_value(value, self.scales.spread(value));
         let patient = accuracy > Accuracy::Rough
@@ -221,7 +233,7 @@ impl<'p, 'a> Path<'p, 'a> {
     }
 
     pub fn refit(&mut self, fit: &Fit, accuracy: Accuracy) -> Traced<Fit> {
-        self.correct(fit, Site { point: fit.point(), value: fit.value() }, accuracy)
+        self.correct(fit, ValuedPoint { point: fit.point(), value: fit.value() }, accuracy)
     }
 
     /// The fit, or a better one at its value that lies further in than its plateau.

@@ -1,7 +1,7 @@
 //! One step along the path: the predictor finds a site, and the corrector fits there.
 
 use super::barrier::{search_directly, Barrier, Cause, Stall};
-use super::path::{Path, Site, Traced};
+use super::path::{Path, Traced, ValuedPoint};
 use super::ray::{Obstacle, Ray, Reach, SHORT_OF_OBSTACLE};
 use crate::linear::Vector;
 use crate::precision::Accuracy;
@@ -50,7 +50,7 @@ pub enum Step {
 
 enum Prediction {
     /// With its length along the ray.
-    Site(Site, f64),
+    Site(ValuedPoint, f64),
     Pole(Barrier),
     Stall(Stall),
 }
@@ -138,7 +138,7 @@ fn predict(path: &mut Path, from: &Fit, stride: &Stride, floor: f64) -> Result<P
             let other = try_ray(path, &geometric, 1.0)?;
             // A step that only slides along a level set is no advance.
             let least = (site.value - from.value()).abs().min(from.quantity_width()) / 100.0;
-            let is_better = |other: &Site| {
+            let is_better = |other: &ValuedPoint| {
                 other.point.loglik > site.point.loglik
                     && (other.value - from.value()).abs() >= least
             };
@@ -161,7 +161,10 @@ fn try_ray(path: &mut Path, ray: &Ray, mut length: f64) -> Result<Prediction> {
                     || path.domain().lands_on_bound(from.x(), &x);
                 if ray.side * (value - from.value()) > 0.0 && (moves || Some(value) == ray.target) {
                     let point = ray.course.arrive(path.problem(), x)?;
-                    return Ok(Prediction::Site(path.settle(from, Site { point, value })?, length));
+                    return Ok(Prediction::Site(
+                        path.settle(from, ValuedPoint { point, value })?,
+                        length,
+                    ));
                 }
                 (Obstacle::Turn, 0.0)
             }
@@ -210,7 +213,7 @@ fn cut(path: &mut Path, ray: &Ray, mut trial: Prediction, floor: f64) -> Result<
                 if let Some(point) =
                     find_defined(path.problem(), &level, &site.point.x, &widths, floor)?
                 {
-                    return Ok(Prediction::Site(Site { point, ..site }, length));
+                    return Ok(Prediction::Site(ValuedPoint { point, ..site }, length));
                 }
             }
             undefined_at = Some(length);
@@ -229,7 +232,7 @@ fn cut(path: &mut Path, ray: &Ray, mut trial: Prediction, floor: f64) -> Result<
 fn approach_edge(
     path: &mut Path,
     ray: &Ray,
-    (mut site, mut length): (Site, f64),
+    (mut site, mut length): (ValuedPoint, f64),
     mut beyond: Option<f64>,
     floor: f64,
 ) -> Result<Prediction> {

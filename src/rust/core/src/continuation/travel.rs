@@ -1,7 +1,7 @@
 //! The constrained fit at a given value: beyond one fit, or between two.
 
 use super::barrier::Cause;
-use super::path::{Path, Site, Traced};
+use super::path::{Path, Traced, ValuedPoint};
 use super::predictor::{advance, Step, Stride};
 use crate::linear::Vector;
 use crate::precision::Accuracy;
@@ -80,7 +80,11 @@ pub fn travel(
                 }
                 // On a bound where the model is undefined, the last fit stands for the limit.
                 let point = if site.point.loglik.is_finite() { site.point } else { here.point() };
-                return Ok(Solved::at(path.correct(&here, Site { point, value }, accuracy)?));
+                return Ok(Solved::at(path.correct(
+                    &here,
+                    ValuedPoint { point, value },
+                    accuracy,
+                )?));
             }
         };
         keep(&next);
@@ -114,7 +118,7 @@ pub fn between(
     if ends[0].quantity_width() < 1e-3 * ends[1].quantity_width() {
         ends.reverse();
     }
-    let mut best: Option<(Site, &Fit)> = None;
+    let mut best: Option<(ValuedPoint, &Fit)> = None;
     let mut guesses = [(Some(chord), ends[0]), (None, ends[0]), (None, ends[1])];
     guesses.swap(0, usize::from((share - 0.5).abs() > 0.25));
     for (x, guide) in guess.map(|x| (Some(x), ends[0])).into_iter().chain(guesses) {

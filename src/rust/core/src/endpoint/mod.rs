@@ -8,4 +8,4 @@ mod trend;
 
 pub use bracket::CLOSED_FAR_OUT;
 pub use evidence::{Basis, Status, Verdict};
-pub use search::{find_end, End};
+pub use search::{find_end, FoundEnd};

@@ -35,7 +35,7 @@ const SOUND_ERROR: f64 = 1e-7;
 const ROUNDED_ZERO: (f64, f64) = (1e-12, 1e-6);
 
 #[derive(Clone)]
-pub struct End {
+pub struct FoundEnd {
     pub verdict: Verdict,
     /// -1 for a lower end, 1 for an upper one.
     pub side: f64,
@@ -75,7 +75,7 @@ pub fn find_end(
     branch: &mut Branch,
     (inner, outer): (Fit, Option<Fit>),
     side: f64,
-) -> Traced<End> {
+) -> Traced<FoundEnd> {
     let (trend, origin) = (Trend::new(path, &inner), inner.warm_start().clone());
     let mut search = Search {
         path,
@@ -292,7 +292,7 @@ impl Search<'_, '_, '_> {
         Ok(self.path.error_bound(fit)? <= SOUND_ERROR + 1e3 * (unavoidable + self.origin.noise()))
     }
 
-    fn conclude(self, finding: Finding, barrier: Option<Barrier>) -> Traced<End> {
+    fn conclude(self, finding: Finding, barrier: Option<Barrier>) -> Traced<FoundEnd> {
         let fit =
             if finding == Finding::Cutoff { self.nearest() } else { self.bracket.inner() }.clone();
         let Self { path, side, trend, bracket, .. } = self;
@@ -321,6 +321,6 @@ impl Search<'_, '_, '_> {
         let fit = if finding == Finding::Cutoff { path.confirm_far_fit(fit)? } else { fit };
         let verdict =
             classify(&Evidence { finding, side, value, stop: fit.stop(), failure, plateau });
-        Ok(End { verdict, side, fit, barrier })
+        Ok(FoundEnd { verdict, side, fit, barrier })
     }
 }

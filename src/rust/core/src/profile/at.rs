@@ -1,6 +1,6 @@
 //! Constrained fits at given values, with no set to find.
 
-use super::result::Point;
+use super::result::CurvePoint;
 use crate::continuation::{follow, origin_near, Interrupt, Path, Solved, Top, Traced};
 use crate::cutoff::Cutoff;
 use crate::precision::Accuracy;
@@ -22,7 +22,7 @@ pub fn profile_at<'a>(
     seeds: &[Vec<f64>],
     values: &[f64],
     scans: bool,
-) -> Result<Vec<Point>> {
+) -> Result<Vec<CurvePoint>> {
     let mut problem = Problem::new(likelihood, vec![quantity], maximum, |_| true);
     let start = problem.reduce(maximum);
     let optima = Optima::search(&mut problem, &start, 1, USUAL_CUTOFF)?;
@@ -45,7 +45,7 @@ pub fn profile_at<'a>(
                 *fit = better;
             }
         }
-        Ok(Point::each(path.problem(), values, &solved))
+        Ok(CurvePoint::each(path.problem(), values, &solved))
     })
 }
 

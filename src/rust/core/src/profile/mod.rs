@@ -13,6 +13,6 @@ pub use crate::endpoint::{Basis, Status};
 pub use crate::search::Record;
 pub use crate::trace::Iteration;
 pub use at::{null_deviance, profile_at};
-pub use result::{End, Fit, Piece, Point, Profile, TermProfile};
+pub use result::{CurvePoint, End, Piece, Profile, ReportedFit, TermProfile};
 pub use run::profile;
 pub use settings::{Settings, Term};

@@ -36,7 +36,7 @@ impl End {
     pub(super) fn of(
         path: &mut Path,
         top: &Top,
-        end: &endpoint::End,
+        end: &endpoint::FoundEnd,
         doubt: Option<Basis>,
     ) -> Result<Self> {
         let is_crossing = end.verdict.status == Status::Crossing && doubt.is_none();
@@ -92,14 +92,14 @@ pub struct Piece {
 /// One constrained fit. The log-likelihood is minus infinity at a value out of the quantity's
 /// range, and NaN where the search failed; `parameters` is then empty.
 #[derive(Clone, Debug)]
-pub struct Point {
+pub struct CurvePoint {
     pub value: f64,
     pub loglik: f64,
     pub converged: bool,
     pub parameters: Vec<f64>,
 }
 
-impl Point {
+impl CurvePoint {
     pub(super) fn each(problem: &Problem, values: &[f64], solved: &[Solved]) -> Vec<Self> {
         let point = |(&value, solved): (&f64, &Solved)| {
             let (loglik, converged, parameters) = match solved {
@@ -125,7 +125,7 @@ pub struct TermProfile {
     /// plateau.
     pub flat: Vec<usize>,
     pub pieces: Vec<Piece>,
-    pub curve: Vec<Point>,
+    pub curve: Vec<CurvePoint>,
     pub checks: Checks,
     /// The points from which branches set out, other than the maximum.
     pub seeds: Vec<Vec<f64>>,
@@ -160,7 +160,7 @@ impl TermProfile {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Fit {
+pub struct ReportedFit {
     pub parameters: Vec<f64>,
     pub loglik: f64,
     pub converged: bool,
@@ -174,7 +174,7 @@ pub struct Fit {
     pub probe_errors: Vec<f64>,
 }
 
-impl Fit {
+impl ReportedFit {
     /// The highest point met by a first fit that was stopped.
     pub(super) fn unfinished(problem: &Problem) -> Self {
         let (loglik, parameters) = problem.best().cloned().unwrap_or_default();
@@ -210,7 +210,7 @@ impl Fit {
 
 #[derive(Clone, Debug)]
 pub struct Profile {
-    pub fit: Fit,
+    pub fit: ReportedFit,
     /// `None` for a quantity that is not a number at the maximum.
     pub terms: Vec<Option<TermProfile>>,
     /// False if the work was stopped.

@@ -1,8 +1,8 @@
 //! A whole profile: the maximum, then each quantity in turn.
 
-use super::result::{Fit, Profile, TermProfile};
+use super::result::{Profile, ReportedFit, TermProfile};
 use super::settings::{Settings, Term};
-use super::term::{profile_term, Request};
+use super::term::{profile_term, TermRequest};
 use crate::continuation::{Interrupt, Traced};
 use crate::problem::Problem;
 use crate::search::{ascend, Optima};
@@ -23,7 +23,8 @@ pub fn profile<'a>(
     settings: &Settings,
 ) -> Result<Profile> {
     let start = settings.start.clone().map_or_else(|| likelihood.start(), Ok)?;
-    let (quantities, requests): (Vec<_>, Vec<_>) = terms.into_iter().map(Request::split).unzip();
+    let (quantities, requests): (Vec<_>, Vec<_>) =
+        terms.into_iter().map(TermRequest::split).unzip();
     let mut problem = Problem::new(likelihood, quantities, &start, |i| {
         settings.only.is_none_or(|only| i == only)
     });
@@ -35,7 +36,10 @@ pub fn profile<'a>(
     };
     let Run { problem, optima, mut terms, .. } = run;
     terms.resize(requests.len(), Some(TermProfile::unbegun()));
-    let fit = optima.map_or_else(|| Fit::unfinished(&problem), |optima| Fit::of(&problem, &optima));
+    let fit = optima.map_or_else(
+        || ReportedFit::unfinished(&problem),
+        |optima| ReportedFit::of(&problem, &optima),
+    );
     let quantity_evaluations = problem.quantity_evaluations();
     let trace = problem.trace.rows.unwrap_or_default();
     Ok(Profile { fit, terms, finished, quantity_evaluations, trace })
@@ -43,7 +47,7 @@ pub fn profile<'a>(
 
 struct Run<'r, 'a> {
     problem: Problem<'a>,
-    requests: &'r [Request],
+    requests: &'r [TermRequest],
     settings: &'r Settings,
     optima: Option<Optima>,
     /// Those that have been begun, from the present maximum.
@@ -93,7 +97,7 @@ impl Run<'_, '_> {
 fn each_term(
     problem: &mut Problem,
     optima: &Optima,
-    requests: &[Request],
+    requests: &[TermRequest],
     settings: &Settings,
     terms: &mut Vec<Option<TermProfile>>,
 ) -> Traced<()> {

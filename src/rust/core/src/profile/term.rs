@@ -1,6 +1,6 @@
 //! One quantity's set, curve and checks.
 
-use super::result::{End, Piece, Point, TermProfile};
+use super::result::{CurvePoint, End, Piece, TermProfile};
 use super::settings::{Settings, Term};
 use crate::continuation::{Interrupt, Path, Solved, Top, Traced};
 use crate::cutoff::Cutoff;
@@ -15,13 +15,13 @@ use proflik_model::{watch, Quantity, Result};
 const MOST_DRAWINGS: usize = 4;
 
 /// A term without its quantity, which the problem holds.
-pub struct Request {
+pub struct TermRequest {
     pub cutoff: Cutoff,
     pub at: Option<Vec<f64>>,
     pub follows: bool,
 }
 
-impl Request {
+impl TermRequest {
     pub fn split(term: Term<'_>) -> (Box<dyn Quantity + '_>, Self) {
         (term.quantity, Self { cutoff: term.cutoff, at: term.at, follows: term.follows })
     }
@@ -31,7 +31,7 @@ impl Request {
 pub fn profile_term(
     problem: &mut Problem,
     optima: &Optima,
-    (index, request, effort): (usize, &Request, Effort),
+    (index, request, effort): (usize, &TermRequest, Effort),
     settings: &Settings,
     band: &mut Band,
     terms: &mut Vec<Option<TermProfile>>,
@@ -45,7 +45,7 @@ pub fn profile_term(
     let standard_error =
         if top.estimate.is_finite() { top.maximum.standard_error() } else { f64::NAN };
     let profile = TermProfile { estimate: top.estimate, standard_error, ..TermProfile::unbegun() };
-    let mut job = Job { path: &mut path, top, optima, effort, set: Set::default(), profile };
+    let mut job = TermJob { path: &mut path, top, optima, effort, set: Set::default(), profile };
     let outcome = find_set(job.path, &mut job.set, &job.top.origin, optima, (effort, band));
     let doubt = outcome.is_err().then_some(Basis::Stopped);
     let outcome = outcome.and_then(|()| job.finish(request.at.as_deref(), settings.points));
@@ -61,7 +61,7 @@ pub fn profile_term(
     Ok(reported?)
 }
 
-struct Job<'j, 'p, 'a> {
+struct TermJob<'j, 'p, 'a> {
     path: &'j mut Path<'p, 'a>,
     top: Top,
     optima: &'j Optima,
@@ -70,7 +70,7 @@ struct Job<'j, 'p, 'a> {
     profile: TermProfile,
 }
 
-impl Job<'_, '_, '_> {
+impl TermJob<'_, '_, '_> {
     /// Everything that follows the set.
     fn finish(&mut self, at: Option<&[f64]>, points: usize) -> Traced<()> {
         let Self { path, top, set, profile, effort, optima } = self;
@@ -95,7 +95,7 @@ impl Job<'_, '_, '_> {
                 (values, solved) =
                     fits.into_iter().map(|fit| (fit.value(), Solved::at(fit))).unzip();
             }
-            profile.curve = Point::each(path.problem(), &values, &solved);
+            profile.curve = CurvePoint::each(path.problem(), &values, &solved);
             effort.share()?;
             // A model that knows its own optima is costly, and its curve is doubted only with cause.
             if effort.scans
@@ -110,7 +110,7 @@ impl Job<'_, '_, '_> {
                 break;
             }
         }
-        profile.curve = Point::each(path.problem(), &values, &solved);
+        profile.curve = CurvePoint::each(path.problem(), &values, &solved);
         curve.retain(|_| is_drawn);
         curve.sort_by(|a, b| a.value().total_cmp(&b.value()));
         curve.dedup_by(|a, b| a.value() == b.value());

@@ -93,7 +93,7 @@ impl Track {
 
 /// What ends the region at a point.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Limit {
+pub enum RegionLimit {
     Cutoff,
     /// The deviance jumps past the cutoff.
     Jump,
@@ -102,8 +102,8 @@ pub enum Limit {
     Frame,
 }
 
-pub enum Outcome {
-    Exit(Box<Sample>, Limit),
+pub enum CorrectorOutcome {
+    Exit(Box<Sample>, RegionLimit),
     /// The first fit had this excess, which is more than the caller would correct.
     TooFar(f64),
     Failed,
@@ -111,14 +111,14 @@ pub enum Outcome {
 
 /// The last fit inside, and the first position beyond it. That has no excess if it has no fit.
 #[derive(Default)]
-struct Bracket {
+struct ExitBracket {
     inner: Option<(f64, Sample)>,
     /// A position before the region, from which an arc has yet to enter it.
     before: Option<f64>,
     outer: Option<(f64, Option<f64>)>,
 }
 
-impl Bracket {
+impl ExitBracket {
     fn low(&self) -> Option<f64> {
         self.inner.as_ref().map(|inner| inner.0).or(self.before)
     }
@@ -129,13 +129,13 @@ pub fn exit_of_line(
     sampler: &mut dyn Sampler,
     start: &Sample,
     direction: Place,
-) -> Result<Outcome> {
+) -> Result<CorrectorOutcome> {
     let track = Track::Line { from: start.place, direction };
-    let bracket = Bracket { inner: Some((0.0, start.clone())), ..Bracket::default() };
+    let bracket = ExitBracket { inner: Some((0.0, start.clone())), ..ExitBracket::default() };
     let slope =
         start.gradient.map(|gradient| gradient.dot(&direction)).filter(|&slope| slope > 0.0);
     if start.is_on_cutoff() && slope.is_some() {
-        return Ok(Outcome::Exit(Box::new(start.clone()), Limit::Cutoff));
+        return Ok(CorrectorOutcome::Exit(Box::new(start.clone()), RegionLimit::Cutoff));
     }
     let first = slope.map_or(LINE_STEPS.0, |slope| LINE_STEPS.0.min(-start.excess / slope));
     search(sampler, &track, start, bracket, first.min(track.range().1), f64::INFINITY)
@@ -148,25 +148,25 @@ pub fn exit_of_arc(
     centre: &Sample,
     first: f64,
     most_excess: f64,
-) -> Result<Outcome> {
-    search(sampler, track, centre, Bracket::default(), first, most_excess)
+) -> Result<CorrectorOutcome> {
+    search(sampler, track, centre, ExitBracket::default(), first, most_excess)
 }
 
 fn search(
     sampler: &mut dyn Sampler,
     track: &Track,
     start: &Sample,
-    mut bracket: Bracket,
+    mut bracket: ExitBracket,
     mut position: f64,
     most_excess: f64,
-) -> Result<Outcome> {
+) -> Result<CorrectorOutcome> {
     let (mut guide, mut stride) = (start.clone(), track.steps().0);
     let mut last: Option<(f64, f64)> = None;
     for count in 0..MOST_SAMPLES {
         let sample = sampler.sample(&guide, track.at(position))?;
         let excess = sample.as_ref().map(|sample| sample.excess);
         if let Some(excess) = excess.filter(|excess| count == 0 && excess.abs() > most_excess) {
-            return Ok(Outcome::TooFar(excess.abs()));
+            return Ok(CorrectorOutcome::TooFar(excess.abs()));
         }
         let exact = sample.as_ref().and_then(|s| Some(s.gradient?.dot(&track.velocity(position))));
         let secant = excess.zip(last).map(|(now, (at, then))| (now - then) / (position - at));
@@ -177,7 +177,7 @@ fn search(
         last = excess.map(|excess| (position, excess));
         let entering = exact.is_some_and(|slope| slope < 0.0);
         if let Some(sample) = sample.as_ref().filter(|sample| sample.is_on_cutoff() && !entering) {
-            return Ok(Outcome::Exit(Box::new(sample.clone()), Limit::Cutoff));
+            return Ok(CorrectorOutcome::Exit(Box::new(sample.clone()), RegionLimit::Cutoff));
         }
         // Only a fit that sets out from next door shows that a position is outside.
         let is_confirmation = bracket.outer.is_some_and(|outer| outer.0 == position);
@@ -187,7 +187,7 @@ fn search(
                 bracket.inner = Some((position, inside));
             }
             None if is_confirmation => {
-                let limit = if excess.is_some() { Limit::Jump } else { Limit::Barrier };
+                let limit = if excess.is_some() { RegionLimit::Jump } else { RegionLimit::Barrier };
                 return Ok(exit_at(bracket, limit));
             }
             None if entering && bracket.inner.is_none() => bracket.before = Some(position),
@@ -215,18 +215,20 @@ fn search(
                 if next == position {
                     let is_line = matches!(track, Track::Line { .. });
                     return Ok(if is_line {
-                        exit_at(bracket, Limit::Frame)
+                        exit_at(bracket, RegionLimit::Frame)
                     } else {
-                        Outcome::Failed
+                        CorrectorOutcome::Failed
                     });
                 }
                 next
             }
         };
     }
-    Ok(Outcome::Failed)
+    Ok(CorrectorOutcome::Failed)
 }
 
-fn exit_at(bracket: Bracket, limit: Limit) -> Outcome {
-    bracket.inner.map_or(Outcome::Failed, |inner| Outcome::Exit(Box::new(inner.1), limit))
+fn exit_at(bracket: ExitBracket, limit: RegionLimit) -> CorrectorOutcome {
+    bracket
+        .inner
+        .map_or(CorrectorOutcome::Failed, |inner| CorrectorOutcome::Exit(Box::new(inner.1), limit))
 }

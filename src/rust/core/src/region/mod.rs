@@ -17,7 +17,7 @@ pub use frame::Axis;
 
 use crate::budget::Budget;
 use crate::problem::Problem;
-use corrector::Limit;
+use corrector::RegionLimit;
 use frame::{Place, Side};
 use outline::{Outline, Vertex};
 use pieces::Pieces;
@@ -128,7 +128,7 @@ fn stretch(from: &Vertex, to: &Vertex, axes: &[Axis; 2]) -> Stretch {
         Some(side) if axes[side.axis].open[usize::from(side.is_high)] => Stretch::Open,
         Some(_) => Stretch::Bound,
         None if !from.sample.fit.stop().is_converged() => Stretch::Unresolved,
-        None if matches!(from.limit, Limit::Barrier | Limit::Frame) => Stretch::Bound,
+        None if matches!(from.limit, RegionLimit::Barrier | RegionLimit::Frame) => Stretch::Bound,
         None => Stretch::Crossing,
     }
 }

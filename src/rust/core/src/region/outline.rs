@@ -1,6 +1,6 @@
 //! A closed curve of the boundary, as a polygon of fits.
 
-use super::corrector::Limit;
+use super::corrector::RegionLimit;
 use super::frame::{to_the_left, Place};
 use super::surface::Sample;
 
@@ -15,7 +15,7 @@ const NEAR: f64 = 6.0;
 #[derive(Clone)]
 pub struct Vertex {
     pub sample: Sample,
-    pub limit: Limit,
+    pub limit: RegionLimit,
     /// The way on along the boundary.
     pub heading: Place,
     /// Whether the boundary from here to the next vertex could not be followed.
@@ -29,7 +29,7 @@ impl Vertex {
 
     /// The gradient of the excess, if the boundary runs across it.
     pub fn normal(&self) -> Option<Place> {
-        self.sample.gradient.filter(|_| self.limit == Limit::Cutoff)
+        self.sample.gradient.filter(|_| self.limit == RegionLimit::Cutoff)
     }
 
     /// How far along the chord from here to `next` a place lies, if it is on that chord.

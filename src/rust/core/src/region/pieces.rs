@@ -1,6 +1,6 @@
 //! Gathers outlines until they hold every point that is known to lie in the region.
 
-use super::corrector::{exit_of_line, Outcome};
+use super::corrector::{exit_of_line, CorrectorOutcome};
 use super::frame::Place;
 use super::outline::Outline;
 use super::surface::{Sample, Sampler, Surface};
@@ -31,7 +31,8 @@ impl Pieces {
     /// known, be it of a piece or of a hole, that is traced.
     pub fn explore(&mut self, surface: &mut Surface, start: &Sample) -> Result<()> {
         for direction in [Place::x(), Place::y(), -Place::x(), -Place::y()] {
-            let Outcome::Exit(exit, limit) = exit_of_line(surface, start, direction)? else {
+            let CorrectorOutcome::Exit(exit, limit) = exit_of_line(surface, start, direction)?
+            else {
                 continue;
             };
             if !self.pass(exit.place) && self.traced < MOST_OUTLINES_TRACED {

@@ -3,7 +3,7 @@
 //! The predictor goes along the tangent. The corrector moves on a circle around the last point, and
 //! so finds the way around a corner too. Where the region meets the frame, the boundary follows that.
 
-use super::corrector::{exit_of_arc, exit_of_line, Limit, Outcome, Track};
+use super::corrector::{exit_of_arc, exit_of_line, CorrectorOutcome, RegionLimit, Track};
 use super::frame::{nearest_axis, room, to_the_left, Place, Side};
 use super::outline::{Outline, Vertex, SAG, VISIBLE};
 use super::rivals::Rivals;
@@ -39,7 +39,7 @@ pub fn trace(
     sampler: &mut dyn Sampler,
     anchor: &Sample,
     exit: Sample,
-    limit: Limit,
+    limit: RegionLimit,
     direction: Place,
 ) -> Result<Outline> {
     let rivals = &mut Rivals::new(sampler);
@@ -61,7 +61,7 @@ pub fn trace(
 }
 
 /// `arrival` is the heading, unless the deviance gives a better one.
-fn vertex(sample: Sample, limit: Limit, arrival: Place, turn: f64) -> Vertex {
+fn vertex(sample: Sample, limit: RegionLimit, arrival: Place, turn: f64) -> Vertex {
     let mut vertex = Vertex { sample, limit, heading: arrival.normalize(), before_gap: false };
     if let Some(normal) = vertex.normal() {
         vertex.heading = to_the_left(normal.normalize()) * turn;
@@ -118,7 +118,7 @@ impl Walk {
     /// Gives up the last vertices, as far back as fits from `guide` show them to lie inside.
     fn retreat(&mut self, rivals: &mut Rivals, guide: &Sample) -> Result<()> {
         let mut better: Option<Sample> = None;
-        while matches!(self.last().limit, Limit::Cutoff | Limit::Jump) {
+        while matches!(self.last().limit, RegionLimit::Cutoff | RegionLimit::Jump) {
             let last = self.last().clone();
             let Some(lead) = rivals.lead_over(&last.sample, better.as_ref().unwrap_or(guide))?
             else {
@@ -133,7 +133,7 @@ impl Walk {
         }
         if let Some(better) = better {
             self.step = (better.place - self.last().place()).norm() / 2.0;
-            self.leaves_frame = self.last().limit != Limit::Frame;
+            self.leaves_frame = self.last().limit != RegionLimit::Frame;
             rivals.add(self.last().sample.clone(), better);
         }
         Ok(())
@@ -145,9 +145,9 @@ impl Walk {
         let outward = nearest_axis(to_the_left(heading) * -self.turn);
         let outcome = match Side::all_at(better.place).count() {
             0 => exit_of_line(rivals, &better, outward)?,
-            _ => Outcome::Exit(Box::new(better), Limit::Frame),
+            _ => CorrectorOutcome::Exit(Box::new(better), RegionLimit::Frame),
         };
-        if let Outcome::Exit(sample, limit) = outcome {
+        if let CorrectorOutcome::Exit(sample, limit) = outcome {
             self.vertices.pop();
             self.vertices.push(vertex(*sample, limit, heading, self.turn));
         }
@@ -170,9 +170,9 @@ impl Walk {
         direction: Place,
     ) -> Result<Option<Vertex>> {
         let outcome = exit_of_line(sampler, &self.last().sample, direction)?;
-        self.leaves_frame = !matches!(outcome, Outcome::Exit(_, Limit::Frame));
+        self.leaves_frame = !matches!(outcome, CorrectorOutcome::Exit(_, RegionLimit::Frame));
         self.curvature = 0.0;
-        let Outcome::Exit(sample, limit) = outcome else { return Ok(None) };
+        let CorrectorOutcome::Exit(sample, limit) = outcome else { return Ok(None) };
         let inward = to_the_left(direction) * self.turn;
         let next = vertex(*sample, limit, inward, self.turn);
         let last = self.vertices.last_mut().expect("the start");
@@ -192,7 +192,7 @@ impl Walk {
         let outcome = exit_of_arc(sampler, &arc, &last.sample, -bend.unwrap_or(0.0), most_excess)?;
         let (next, error) = match outcome {
             // An arc that is cut off by the frame runs back through its own centre.
-            Outcome::Exit(sample, limit)
+            CorrectorOutcome::Exit(sample, limit)
                 if Side::shared_by(last.place(), sample.place).is_none() =>
             {
                 let chord = sample.place - last.place();
@@ -200,7 +200,7 @@ impl Walk {
                 let error = chord_error(last, &next);
                 (Some(next).filter(|_| error <= 1.0), error)
             }
-            Outcome::TooFar(excess) => (None, excess / (4.0 * SAG)),
+            CorrectorOutcome::TooFar(excess) => (None, excess / (4.0 * SAG)),
             _ => (None, f64::INFINITY),
         };
         if let Some(next) = &next {
@@ -222,7 +222,8 @@ impl Walk {
             return Ok(false);
         };
         let direction = nearest_axis(to_the_left(side.heading) * self.turn);
-        let Outcome::Exit(sample, limit) = exit_of_line(sampler, &side.sample, direction)? else {
+        let CorrectorOutcome::Exit(sample, limit) = exit_of_line(sampler, &side.sample, direction)?
+        else {
             return Ok(false);
         };
         let next = vertex(*sample, limit, -side.heading, self.turn);

@@ -6,7 +6,7 @@
 
 use super::union::Set;
 use crate::continuation::{is_unbroken, Path, Traced};
-use crate::endpoint::{Basis, End, Verdict};
+use crate::endpoint::{Basis, FoundEnd, Verdict};
 use crate::linear::Vector;
 use crate::sqp::{appraise, expect_step, Fit};
 
@@ -29,7 +29,7 @@ const UNEXAMINED: (f64, f64) = (0.15, 5e-3);
 /// The lower or the upper edge of a band, as far as it has come.
 #[derive(Clone)]
 struct Edge {
-    end: End,
+    end: FoundEnd,
     /// The position of each element that had a fit of its own, and the parameters at its end.
     fitted: Vec<(usize, Vector)>,
     /// The fit at an earlier end. The quantities are known all along the way to it.
@@ -71,7 +71,12 @@ impl Band {
 
     /// The end beyond the origin, unless the last element's is no guide to it, or the quantity turns
     /// or jumps on the way there.
-    pub fn find_end(&mut self, path: &mut Path, origin: &Fit, side: f64) -> Traced<Option<End>> {
+    pub fn find_end(
+        &mut self,
+        path: &mut Path,
+        origin: &Fit,
+        side: f64,
+    ) -> Traced<Option<FoundEnd>> {
         let Some(end) = self.follow_edge(path, origin.value(), side)? else { return Ok(None) };
         let Some(edge) = &mut self.edges[usize::from(side > 0.0)] else { return Ok(None) };
         let (earlier, fit) = (path.hold(edge.examined.clone().released())?, &end.fit);
@@ -83,7 +88,7 @@ impl Band {
         Ok(is_unbroken(path, origin, edge.examined.x(), side)?.then_some(end))
     }
 
-    fn follow_edge(&self, path: &mut Path, estimate: f64, side: f64) -> Traced<Option<End>> {
+    fn follow_edge(&self, path: &mut Path, estimate: f64, side: f64) -> Traced<Option<FoundEnd>> {
         let Some(edge) = &self.edges[usize::from(side > 0.0)] else { return Ok(None) };
         let (mut fit, reference) = (path.hold(edge.end.fit.clone().released())?, path.reference());
         if !fit.value().is_finite() {
@@ -99,7 +104,7 @@ impl Band {
             let value = fit.value() - reference.excess(&fit) / slope;
             if gain < NEAR_END.0 && miss < NEAR_END.1 {
                 let verdict = Verdict { value, basis: Basis::NearCutoff, ..edge.end.verdict };
-                return Ok(Some(End { verdict, fit, ..edge.end.clone() }));
+                return Ok(Some(FoundEnd { verdict, fit, ..edge.end.clone() }));
             }
             let ahead = (attempt == 0).then(|| self.extrapolate(path, &edge.fitted)).flatten();
             let x = ahead.unwrap_or_else(|| aim(path, &fit, value));

@@ -1,9 +1,9 @@
 //! Chooses the values at which a curve is drawn, and fits there.
 
-use super::union::{Part, Set};
+use super::union::{BranchInSet, Set};
 use super::witnesses::Effort;
 use crate::continuation::{Path, Reference, Traced};
-use crate::endpoint::{End, Status};
+use crate::endpoint::{FoundEnd, Status};
 use crate::linear::HUGE;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
@@ -76,7 +76,7 @@ fn walls(path: &mut Path, set: &mut Set, [left, right]: [f64; 2]) -> Traced<Vec<
         (left < fit.value() && fit.value() < right)
             && reference.deviance(fit) > PLOT_HEIGHT * reference.largest_cutoff()
     };
-    let outermost = |part: &Part| {
+    let outermost = |part: &BranchInSet| {
         let fits = part.branch.fits();
         Vec::from_iter(fits.first().into_iter().chain(fits.last()).filter(is_wall).map(Fit::value))
     };
@@ -127,7 +127,7 @@ fn has_slope(path: &Path, fit: &Fit) -> bool {
 }
 
 /// A value a little outside a crossing, reached by a step that stays within the bounds.
-fn overhang(path: &Path, end: &End, part: &Part) -> f64 {
+fn overhang(path: &Path, end: &FoundEnd, part: &BranchInSet) -> f64 {
     let (reference, value, guide) = (path.reference(), end.verdict.value, end.fit.warm_start());
     let best = part.branch.fits().iter().max_by(|a, b| a.loglik().total_cmp(&b.loglik()));
     let linear = OVERHANG * (value - best.map_or(value, Fit::value)).abs();
@@ -137,7 +137,7 @@ fn overhang(path: &Path, end: &End, part: &Part) -> f64 {
 }
 
 /// How far to draw a curve that has no end. `span` is the distance to the furthest crossing.
-fn open_end(path: &Path, end: &End, part: &Part, centre: f64, span: f64) -> f64 {
+fn open_end(path: &Path, end: &FoundEnd, part: &BranchInSet, centre: f64, span: f64) -> f64 {
     let (reference, outward) = (path.reference(), |fit: &Fit| end.side * (fit.value() - centre));
     let level = |fit: &&Fit| {
         outward(fit) > 0.0

@@ -1,6 +1,6 @@
 //! Finds the stretches between a branch's ends that lie outside the set.
 
-use super::union::{Part, MOST_BRANCHES};
+use super::union::{BranchInSet, MOST_BRANCHES};
 use crate::continuation::{Path, Reference, Traced};
 use crate::endpoint::find_end;
 use crate::precision::Accuracy;
@@ -18,7 +18,7 @@ const MONOTONE_SLOPE: f64 = 3.0;
 const FAR_APART: f64 = 4.0;
 
 /// Fits between neighbours whose slopes betray a hump or a hollow that a long step passed over.
-pub fn inspect_humps(path: &mut Path, part: &mut Part) -> Traced<()> {
+pub fn inspect_humps(path: &mut Path, part: &mut BranchInSet) -> Traced<()> {
     path.problem().trace.phase = "gaps";
     let middle = |pair: &[Fit]| (pair[0].value() + pair[1].value()) / 2.0;
     for _ in 0..MOST_INSPECTIONS {
@@ -52,7 +52,7 @@ fn may_turn(reference: Reference, left: &Fit, right: &Fit) -> bool {
 }
 
 /// Turns any fit that lies outside the set, between a branch's ends, into a gap.
-pub fn split_at_gaps(path: &mut Path, part: &mut Part) -> Traced<()> {
+pub fn split_at_gaps(path: &mut Path, part: &mut BranchInSet) -> Traced<()> {
     let reference = path.reference();
     for _ in 0..MOST_BRANCHES {
         let is_clear = |fit: &Fit, side: f64| {

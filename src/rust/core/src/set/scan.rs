@@ -1,6 +1,6 @@
 //! Scans the level set around a fit for points that may lead to a higher one.
 
-use crate::continuation::{Path, Site, Traced};
+use crate::continuation::{Path, Traced, ValuedPoint};
 use crate::linear::Vector;
 use crate::sqp::Fit;
 use proflik_model::Result;
@@ -39,10 +39,15 @@ pub fn scan_level(path: &mut Path, fit: &Fit) -> Traced<Vec<Fit>> {
 }
 
 /// The furthest point along a direction that is nearly as high as the fit, and should not be.
-fn scan(path: &mut Path, fit: &Fit, index: usize, direction: &Vector) -> Result<Option<Site>> {
-    let expected = |site: &Site| fit.distance_squared(&site.point.x) / 2.0;
-    let fall = |site: &Site| fit.loglik() - site.point.loglik;
-    let mut sites: Vec<Site> = Vec::new();
+fn scan(
+    path: &mut Path,
+    fit: &Fit,
+    index: usize,
+    direction: &Vector,
+) -> Result<Option<ValuedPoint>> {
+    let expected = |site: &ValuedPoint| fit.distance_squared(&site.point.x) / 2.0;
+    let fall = |site: &ValuedPoint| fit.loglik() - site.point.loglik;
+    let mut sites: Vec<ValuedPoint> = Vec::new();
     for distance in DISTANCES {
         let Some(site) = path.on_level(fit, fit.x() + direction * distance, fit.value())? else {
             break;

@@ -1,7 +1,7 @@
 //! The branches found so far for one quantity, and their union.
 
 use crate::continuation::{Branch, Path, Solved, Traced};
-use crate::endpoint::{Basis, End, Status};
+use crate::endpoint::{Basis, FoundEnd, Status};
 use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
@@ -13,12 +13,12 @@ pub const MOST_BRANCHES: usize = 40;
 const EQUALLY_NEAR: f64 = 1e-6;
 
 /// A branch, with the ends of those stretches of it that lie in the set.
-pub struct Part {
+pub struct BranchInSet {
     pub branch: Branch,
-    pub ends: Vec<End>,
+    pub ends: Vec<FoundEnd>,
 }
 
-impl Part {
+impl BranchInSet {
     pub fn covers(&self, value: f64) -> bool {
         let passed = |side: f64| {
             self.ends.iter().filter(|end| end.side == side && end.verdict.value < value).count()
@@ -39,7 +39,7 @@ impl Part {
 
 #[derive(Default)]
 pub struct Set {
-    pub(super) parts: Vec<Part>,
+    pub(super) parts: Vec<BranchInSet>,
     /// Points of the curve on short branches that pass over the others within the set.
     pub(super) detours: Vec<Vector>,
     /// How many fits from other starting values were compared with the profile.
@@ -55,11 +55,11 @@ impl Set {
     pub fn of_origins(origins: Vec<Fit>) -> Self {
         let parts = origins
             .into_iter()
-            .map(|origin| Part { branch: Branch::new(origin), ends: Vec::new() });
+            .map(|origin| BranchInSet { branch: Branch::new(origin), ends: Vec::new() });
         Self { parts: parts.collect(), ..Self::default() }
     }
 
-    pub fn parts(&self) -> &[Part] {
+    pub fn parts(&self) -> &[BranchInSet] {
         &self.parts
     }
 
@@ -77,17 +77,17 @@ impl Set {
 
     /// Whether two values lie in one piece.
     pub fn joins(&self, a: f64, b: f64) -> bool {
-        let holds = |[low, high]: &[&End; 2]| {
+        let holds = |[low, high]: &[&FoundEnd; 2]| {
             low.verdict.value <= a.min(b) && a.max(b) <= high.verdict.value
         };
         self.pieces().iter().any(holds)
     }
 
     /// The union of the branches' stretches, as pairs of ends in increasing order.
-    pub fn pieces(&self) -> Vec<[&End; 2]> {
+    pub fn pieces(&self) -> Vec<[&FoundEnd; 2]> {
         let mut ends = Vec::from_iter(self.parts.iter().flat_map(|part| &part.ends));
         // Adding zero puts -0 and 0 together.
-        let key = |end: &End| end.verdict.value + 0.0;
+        let key = |end: &FoundEnd| end.verdict.value + 0.0;
         ends.sort_by(|a, b| key(a).total_cmp(&key(b)).then(a.side.total_cmp(&b.side)));
         let (mut pieces, mut open) = (Vec::new(), Vec::new());
         for end in ends {
@@ -127,12 +127,12 @@ impl Set {
             self.parts.iter().map(|part| part.gap_to(value, side)).fold(f64::INFINITY, f64::min)
         };
         let nearest = [-1.0, 1.0].map(|side| (side, least(side) * (1.0 + EQUALLY_NEAR)));
-        let adjoins = |part: &Part| {
+        let adjoins = |part: &BranchInSet| {
             nearest
                 .iter()
                 .any(|&(side, least)| least.is_finite() && part.gap_to(value, side) <= least)
         };
-        let serves = |part: &&mut Part| {
+        let serves = |part: &&mut BranchInSet| {
             if covered {
                 part.covers(value)
             } else {

@@ -4,9 +4,9 @@
 use super::band::Band;
 use super::gaps::{inspect_humps, split_at_gaps};
 use super::rechecks::recheck_ends;
-use super::union::{Part, Set, MOST_BRANCHES};
+use super::union::{BranchInSet, Set, MOST_BRANCHES};
 use crate::continuation::{origin_near, Branch, Path, Traced};
-use crate::endpoint::{find_end, Basis, End, Status, CLOSED_FAR_OUT};
+use crate::endpoint::{find_end, Basis, FoundEnd, Status, CLOSED_FAR_OUT};
 use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
 use crate::search::Optima;
@@ -68,7 +68,7 @@ pub fn find_set(
     optima: &Optima,
     (effort, band): (Effort, &mut Band),
 ) -> Traced<()> {
-    let mut part = Part { branch: Branch::new(origin.clone()), ends: Vec::new() };
+    let mut part = BranchInSet { branch: Branch::new(origin.clone()), ends: Vec::new() };
     let mut is_led = true;
     for side in [-1.0, 1.0].into_iter().filter(|_| effort.takes_turn()) {
         path.problem().trace.phase = "band";
@@ -128,7 +128,7 @@ fn look_beyond_bounds(path: &mut Path, set: &mut Set) -> Traced<()> {
 pub fn grow(path: &mut Path, set: &mut Set, seed: Fit) -> Traced<()> {
     // Such an end is known only so closely, and a fit within that margin adds nothing.
     let margin = CLOSED_FAR_OUT * path.scales().spread(seed.value());
-    let is_beside = |end: &End| {
+    let is_beside = |end: &FoundEnd| {
         end.verdict.basis == Basis::DevianceJump
             && (end.verdict.value - seed.value()).abs() < margin
     };
@@ -139,7 +139,7 @@ pub fn grow(path: &mut Path, set: &mut Set, seed: Fit) -> Traced<()> {
         set.incomplete = true;
         return Ok(());
     }
-    let mut part = Part { branch: Branch::new(seed.clone()), ends: Vec::new() };
+    let mut part = BranchInSet { branch: Branch::new(seed.clone()), ends: Vec::new() };
     for side in [-1.0, 1.0] {
         part.ends.push(find_end(path, &mut part.branch, (seed.clone(), None), side)?);
     }
@@ -147,7 +147,7 @@ pub fn grow(path: &mut Path, set: &mut Set, seed: Fit) -> Traced<()> {
     add_part(path, set, part)
 }
 
-fn add_part(path: &mut Path, set: &mut Set, mut part: Part) -> Traced<()> {
+fn add_part(path: &mut Path, set: &mut Set, mut part: BranchInSet) -> Traced<()> {
     split_at_gaps(path, &mut part)?;
     let barriers = Vec::from_iter(part.ends.iter().filter_map(|end| end.barrier.clone()));
     set.parts.push(part);

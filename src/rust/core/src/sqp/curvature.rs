@@ -9,13 +9,13 @@ use crate::problem::Problem;
 use proflik_model::Result;
 
 /// The gradient of the Lagrangian as it was where the gradients were last measured.
-pub struct Slopes {
+pub struct LagrangianGradient {
     x: Vector,
     score: Vector,
     normals: Vec<Vector>,
 }
 
-impl Slopes {
+impl LagrangianGradient {
     pub fn of(fit: &Fit) -> Option<Self> {
         let x = fit.measured_at.clone().filter(|x| *x != fit.x)?;
         let normals = fit.levels.iter().map(|level| level.normal.clone()).collect();

@@ -20,22 +20,22 @@ pub struct Solution {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Limit {
+enum Inequality {
     Bound(usize),
     Constraint(usize),
 }
 
 /// The best change in the step that keeps to the active set.
-struct Face {
+struct ActiveSetStep {
     change: Vector,
     /// The active constraints and then the equalities, as the elimination left them.
-    rows: Vec<Row>,
+    rows: Vec<Equation>,
     /// The way in which an equality that the face cannot meet would have the step go.
     unmet: Option<Vector>,
 }
 
 /// The equation `weights'd = target`.
-struct Row {
+struct Equation {
     weights: Vector,
     target: f64,
     /// The parameter that it was solved for, and its weight before that. `None` if it added nothing.
@@ -55,7 +55,7 @@ impl Quadratic<'_> {
             let face = self.best_on_face(&step, &mut pull, &active);
             let (length, blocker) = self.first_block(&step, &face.change, &active);
             step.axpy(length, &face.change, 1.0);
-            if let Some(Limit::Bound(i)) = blocker {
+            if let Some(Inequality::Bound(i)) = blocker {
                 step[i] = self.bound_toward(i, face.change[i]);
             }
             self.set_pull(&mut pull, &step);
@@ -100,12 +100,17 @@ impl Quadratic<'_> {
 
     /// Solves each constraint for its main parameter and substitutes that into the model, which
     /// keeps the constraints exact however flat the model is.
-    fn best_on_face(&self, step: &Vector, pull: &mut Vector, active: &[Limit]) -> Face {
+    fn best_on_face(
+        &self,
+        step: &Vector,
+        pull: &mut Vector,
+        active: &[Inequality],
+    ) -> ActiveSetStep {
         let mut free = Vec::with_capacity(step.len());
-        free.extend((0..step.len()).filter(|&i| !active.contains(&Limit::Bound(i))));
+        free.extend((0..step.len()).filter(|&i| !active.contains(&Inequality::Bound(i))));
         let constraints = active.iter().filter_map(|limit| match *limit {
-            Limit::Constraint(k) => Some((self.steps.weights.column(k).into(), 0.0)),
-            Limit::Bound(_) => None,
+            Inequality::Constraint(k) => Some((self.steps.weights.column(k).into(), 0.0)),
+            Inequality::Bound(_) => None,
         });
         let equalities = self.equalities.iter().map(|&(normal, target)| {
             let missing = target - normal.dot(step);
@@ -113,9 +118,9 @@ impl Quadratic<'_> {
             (normal.clone(), if matters { missing } else { 0.0 })
         });
         let (mut curvature, mut rows, mut unmet) =
-            (self.curvature.clone(), Vec::<Row>::new(), None);
+            (self.curvature.clone(), Vec::<Equation>::new(), None);
         for (weights, target) in constraints.chain(equalities) {
-            let mut row = Row { weights, target, pivot: None, multiples: Vec::new() };
+            let mut row = Equation { weights, target, pivot: None, multiples: Vec::new() };
             let strength = self.strength(row.weights.as_slice());
             for earlier in &rows {
                 let multiple = earlier.pivot.map_or(0.0, |(main, _)| row.weights[main]);
@@ -135,7 +140,10 @@ impl Quadratic<'_> {
                 substitute(&mut curvature, pull, &row, main);
             } else if unmet.is_none() && target != 0.0 && row.target != 0.0 && strength > 0.0 {
                 let normal = self.equalities[rows.len()
-                    - active.iter().filter(|limit| matches!(limit, Limit::Constraint(_))).count()]
+                    - active
+                        .iter()
+                        .filter(|limit| matches!(limit, Inequality::Constraint(_)))
+                        .count()]
                 .0;
                 unmet = Some(normal * (row.target.signum() / strength));
             }
@@ -153,24 +161,24 @@ impl Quadratic<'_> {
         if !change.iter().all(|value| value.is_finite()) {
             change.fill(0.0);
         }
-        Face { change, rows, unmet }
+        ActiveSetStep { change, rows, unmet }
     }
 
     fn first_block(
         &self,
         step: &Vector,
         change: &Vector,
-        active: &[Limit],
-    ) -> (f64, Option<Limit>) {
-        let bounds = (0..step.len())
-            .filter(|&i| change[i] != 0.0)
-            .map(|i| ((self.bound_toward(i, change[i]) - step[i]) / change[i], Limit::Bound(i)));
+        active: &[Inequality],
+    ) -> (f64, Option<Inequality>) {
+        let bounds = (0..step.len()).filter(|&i| change[i] != 0.0).map(|i| {
+            ((self.bound_toward(i, change[i]) - step[i]) / change[i], Inequality::Bound(i))
+        });
         let constraints =
             self.steps.weights.column_iter().enumerate().filter_map(|(k, weights)| {
                 let fall = -weights.dot(change);
                 let size: f64 = weights.iter().zip(change.iter()).map(|(w, c)| (w * c).abs()).sum();
                 let length = (self.steps.slack[k] + weights.dot(step)) / fall;
-                (fall > DEPENDENT * size).then_some((length, Limit::Constraint(k)))
+                (fall > DEPENDENT * size).then_some((length, Inequality::Constraint(k)))
             });
         let blocks = bounds.chain(constraints).filter(|b| b.0 < 1.0 && !active.contains(&b.1));
         let first = blocks.min_by(|a, b| a.0.total_cmp(&b.0));
@@ -181,16 +189,16 @@ impl Quadratic<'_> {
     fn most_strained(
         &self,
         step: &Vector,
-        active: &[Limit],
+        active: &[Inequality],
         pull: &Vector,
         multipliers: &[f64],
     ) -> Option<usize> {
         let mut multipliers = multipliers.iter();
         let strains = active.iter().map(|limit| match *limit {
-            Limit::Bound(i) if self.steps.lower[i] == self.steps.upper[i] => 0.0,
-            Limit::Bound(i) if step[i] == self.steps.lower[i] => pull[i] * self.unit(i),
-            Limit::Bound(i) => -pull[i] * self.unit(i),
-            Limit::Constraint(k) => {
+            Inequality::Bound(i) if self.steps.lower[i] == self.steps.upper[i] => 0.0,
+            Inequality::Bound(i) if step[i] == self.steps.lower[i] => pull[i] * self.unit(i),
+            Inequality::Bound(i) => -pull[i] * self.unit(i),
+            Inequality::Constraint(k) => {
                 let strength = self.strength(self.steps.weights.column(k).as_slice());
                 multipliers.next().map_or(0.0, |multiplier| multiplier * strength)
             }
@@ -201,7 +209,7 @@ impl Quadratic<'_> {
 }
 
 /// Removes the parameter `main` from a model, by a row in which its weight is 1.
-fn substitute(curvature: &mut Matrix, pull: &mut Vector, row: &Row, main: usize) {
+fn substitute(curvature: &mut Matrix, pull: &mut Vector, row: &Equation, main: usize) {
     let mut column = curvature.column(main).clone_owned();
     pull.axpy(-row.target, &column, 1.0);
     pull.axpy(-pull[main], &row.weights, 1.0);
@@ -210,7 +218,7 @@ fn substitute(curvature: &mut Matrix, pull: &mut Vector, row: &Row, main: usize)
     curvature.ger(-1.0, &row.weights, &column, 1.0);
 }
 
-impl Face {
+impl ActiveSetStep {
     /// Takes from `pull` what the constraints hold, and returns their multipliers.
     fn absorb(&self, pull: &mut Vector) -> Vec<f64> {
         let mut shares = vec![0.0; self.rows.len()];

@@ -4,7 +4,7 @@
 //! and measured afresh when it predicts badly or must vouch for a result.
 
 use super::chord::chord_steps;
-use super::curvature::{measure_curvature, Slopes};
+use super::curvature::{measure_curvature, LagrangianGradient};
 use super::fit::Fit;
 use super::goal::{Goal, Stop};
 use super::gradients::measure_gradients;
@@ -12,7 +12,7 @@ use super::iterates::{has_met_plateau, Iterates};
 use super::line_search::{line_search, Accepted, AS_PREDICTED};
 use super::newton::newton_step;
 use super::quadratic::Solution;
-use super::stopping::{Conclusion, Source, Stopping};
+use super::stopping::{Conclusion, CurvatureSource, Stopping};
 use super::warm_start::WarmStart;
 use crate::linear::{Vector, HUGE};
 use crate::precision::Accuracy;
@@ -62,11 +62,11 @@ enum Next {
     Stop(Stop),
 }
 
-struct Solver<'s, 'a, 'k> {
+struct SqpSolver<'s, 'a, 'k> {
     problem: &'s mut Problem<'a>,
     fit: Fit,
     goal: Goal<'k>,
-    source: Source,
+    source: CurvatureSource,
     iterates: Iterates,
     /// The share of the radius that the next step may use.
     trust: f64,
@@ -81,8 +81,8 @@ struct Solver<'s, 'a, 'k> {
 pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
     let (base, each) = if goal.fallback.is_some() { PATIENT_LIMIT } else { HASTY_LIMIT };
     let limit = base + each * fit.x.len();
-    let mut solver = Solver::new(problem, fit, goal);
-    if solver.source == Source::Jacobian {
+    let mut solver = SqpSolver::new(problem, fit, goal);
+    if solver.source == CurvatureSource::Jacobian {
         let least = solver.stopping.tolerance(&solver.fit);
         let point = chord_steps(solver.problem, &solver.fit, solver.fit.point(), least)?;
         if point.x != solver.fit.x {
@@ -101,17 +101,17 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
     };
     for number in 1..=limit {
         watch::checkpoint()?;
-        let fresh = solver.source != Source::Differences || update == Update::Curvature;
+        let fresh = solver.source != CurvatureSource::Differences || update == Update::Curvature;
         let escape = solver.update_model(update, fresh)?;
         let newton = solver.newton_step();
-        if solver.source == Source::Jacobian
+        if solver.source == CurvatureSource::Jacobian
             && has_met_plateau(solver.problem, &solver.fit, goal.accuracy)
         {
             return Err(Error::Plateau);
         }
         let next = if solver.stopping.is_small(&solver.fit) {
             let vouched = (fresh && update != Update::Corrected)
-                || solver.source == Source::Jacobian
+                || solver.source == CurvatureSource::Jacobian
                 || update == Update::Gradients;
             let (problem, fit) = (&mut *solver.problem, &mut solver.fit);
             solver.stopping.conclude(problem, fit, &newton.step, escape, vouched)?.into()
@@ -120,7 +120,7 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
         };
         let next = match next {
             Next::Stall
-                if solver.source == Source::Jacobian
+                if solver.source == CurvatureSource::Jacobian
                     && !solver.stopping.is_lost_in_noise(&solver.fit) =>
             {
                 solver.use_differences()
@@ -144,11 +144,11 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
 pub fn appraise(problem: &mut Problem, fit: Fit) -> Result<Option<Fit>> {
     let (accuracy, record) = (Accuracy::End, fit.loglik);
     let goal = Goal { accuracy, aim: None, fallback: None, record, known: &[] };
-    let mut solver = Solver::new(problem, fit, goal);
+    let mut solver = SqpSolver::new(problem, fit, goal);
     let escape = solver.update_model(Update::Curvature, true)?;
     let gain = solver.newton_step().gain;
     solver.record(1, gain, &Next::Stop(Stop::Verified));
-    let is_saddle = escape.is_some() && solver.source != Source::Jacobian;
+    let is_saddle = escape.is_some() && solver.source != CurvatureSource::Jacobian;
     Ok((!is_saddle).then(|| solver.finish(Stop::Verified)))
 }
 
@@ -161,15 +161,15 @@ impl From<Conclusion> for Next {
     }
 }
 
-impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
+impl<'s, 'a, 'k> SqpSolver<'s, 'a, 'k> {
     fn new(problem: &'s mut Problem<'a>, fit: Fit, goal: Goal<'k>) -> Self {
         let closed = fit.levels.iter().all(|level| problem.has_closed_form(level.subject));
         let informed = problem.derivatives() == Derivatives::GradientAndInformation
             && (closed || fit.x.len() <= FEW_PARAMETERS);
         let source = match problem.has_observations() && !fit.x.is_empty() {
-            true => Source::Jacobian,
-            false if informed => Source::Information,
-            false => Source::Differences,
+            true => CurvatureSource::Jacobian,
+            false if informed => CurvatureSource::Information,
+            false => CurvatureSource::Differences,
         };
         let (stopping, warm_start) =
             (Stopping::new(problem, &fit, goal, source), WarmStart::default());
@@ -189,7 +189,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
 
     /// Measures the gradients, and measures or updates the curvature. Returns a way off a saddle.
     fn update_model(&mut self, update: Update, fresh: bool) -> Result<Option<Vector>> {
-        if self.source == Source::Jacobian {
+        if self.source == CurvatureSource::Jacobian {
             if let Some(flat) = self.iterates.linearise(self.problem, &mut self.fit)? {
                 return Ok(flat);
             }
@@ -198,7 +198,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
             return Ok(None);
         }
         let by_secant = update == Update::Corrected || (update == Update::Secant && !fresh);
-        let before = if by_secant { Slopes::of(&self.fit) } else { None };
+        let before = if by_secant { LagrangianGradient::of(&self.fit) } else { None };
         let lines =
             measure_gradients(self.problem, &mut self.fit, fresh || update == Update::Gradients)?;
         // The curvature of the Lagrangian needs the multipliers.
@@ -226,7 +226,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
 
     /// Goes on by differences of the log-likelihood itself, where a Jacobian is too poor a model.
     fn use_differences(&mut self) -> Next {
-        (self.source, self.failures, self.trust) = (Source::Differences, 0, 1.0);
+        (self.source, self.failures, self.trust) = (CurvatureSource::Differences, 0, 1.0);
         std::mem::take(&mut self.iterates).give_up(&mut self.fit);
         self.stopping = Stopping::new(self.problem, &self.fit, self.goal, self.source);
         Next::Iterate(Update::Curvature)
@@ -278,8 +278,8 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
             (&accepted.point.x - &self.fit.x).component_div(&self.fit.geometry.radius).amax();
         let trust = match self.source {
             // A Jacobian's model fails by the bend of the valley, which changes slowly.
-            Source::Jacobian if accepted.length < 1.0 => used,
-            Source::Jacobian => 2.0 * self.trust,
+            CurvatureSource::Jacobian if accepted.length < 1.0 => used,
+            CurvatureSource::Jacobian => 2.0 * self.trust,
             _ if accepted.length < DEEP_CUT => 2.0 * used,
             _ => 4.0 * self.trust,
         };
@@ -291,7 +291,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         if self.goal.known.iter().any(|known| known.has_in_basin(fit, BASIN_DEPTH)) {
             return Next::Stop(Stop::Merged);
         }
-        let misled = self.source == Source::Jacobian && self.iterates.is_misled();
+        let misled = self.source == CurvatureSource::Jacobian && self.iterates.is_misled();
         if self.failures >= MOST_FAILURES || misled || fit.x.amax() > HUGE {
             return Next::Stall;
         }
@@ -300,7 +300,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
             || self.age > 2 * size + 3
             || (self.failures > 0 && 3 * self.age >= size);
         let finishing = predicted < fit.precision().tie() && self.stopping.must_verify(fit);
-        Next::Iterate(match self.source != Source::Differences {
+        Next::Iterate(match self.source != CurvatureSource::Differences {
             true if surprised && predicted < 0.5 => Update::Corrected,
             true => Update::Curvature,
             false if fresh && predicted < NEAR_OPTIMUM && !surprised => Update::Gradients,
@@ -323,7 +323,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         let outcome = match next {
             Next::Iterate(Update::Secant) => "secant update",
             Next::Iterate(Update::Gradients) => "confirm gradient",
-            Next::Iterate(_) if self.source == Source::Jacobian => "measure Jacobian",
+            Next::Iterate(_) if self.source == CurvatureSource::Jacobian => "measure Jacobian",
             Next::Iterate(_) | Next::Stall => "measure curvature",
             Next::Stop(stop) => stop.name(),
         };

@@ -62,7 +62,7 @@ impl Fit {
 
 /// Where a fit's curvature comes from.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Source {
+pub enum CurvatureSource {
     Differences,
     /// The model's own, which costs nothing.
     Information,
@@ -77,7 +77,7 @@ pub enum Conclusion {
 
 pub struct Stopping<'k> {
     goal: Goal<'k>,
-    source: Source,
+    source: CurvatureSource,
     can_verify: bool,
     first_widths: Vector,
     /// What the last few steps gained, the latest first.
@@ -85,7 +85,7 @@ pub struct Stopping<'k> {
 }
 
 impl<'k> Stopping<'k> {
-    pub fn new(problem: &Problem, fit: &Fit, goal: Goal<'k>, source: Source) -> Self {
+    pub fn new(problem: &Problem, fit: &Fit, goal: Goal<'k>, source: CurvatureSource) -> Self {
         let (can_verify, widths) = (can_verify(problem, fit), fit.geometry.widths());
         Self { goal, source, can_verify, first_widths: widths, gains: [0.0; 4] }
     }
@@ -98,8 +98,8 @@ impl<'k> Stopping<'k> {
         let precision = fit.precision();
         match self.goal.accuracy {
             // Fresh information makes the predicted gain trustworthy, so less margin is needed.
-            Accuracy::Curve if self.source == Source::Information => precision.tie(),
-            accuracy if self.source == Source::Jacobian => precision.last_step(accuracy),
+            Accuracy::Curve if self.source == CurvatureSource::Information => precision.tie(),
+            accuracy if self.source == CurvatureSource::Jacobian => precision.last_step(accuracy),
             accuracy => precision.tolerance(accuracy),
         }
     }
@@ -120,7 +120,7 @@ impl<'k> Stopping<'k> {
             Accuracy::End => distance.filter(|&distance| distance > 2.0 * AT_AIM).unwrap_or(0.0),
             _ => 0.0,
         };
-        self.source == Source::Jacobian && gain < allowed.min(LAST_ROUGH_GAIN)
+        self.source == CurvatureSource::Jacobian && gain < allowed.min(LAST_ROUGH_GAIN)
     }
 
     pub fn is_lost_in_noise(&self, fit: &Fit) -> bool {
@@ -151,7 +151,7 @@ impl<'k> Stopping<'k> {
             return Ok(Conclusion::Remeasure);
         }
         let mut ways = Vec::from_iter(problem.escapes(&fit.x)?.iter().map(|x| x - &fit.x));
-        let doubted = self.source != Source::Jacobian || self.must_verify(fit);
+        let doubted = self.source != CurvatureSource::Jacobian || self.must_verify(fit);
         if let Some(direction) = escape.filter(|_| doubted) {
             let excess = direction.component_div(&fit.geometry.radius).amax().max(1.0);
             ways.extend(ESCAPE_LENGTHS.map(|length| &direction * (length / excess)));
@@ -167,19 +167,21 @@ impl<'k> Stopping<'k> {
         if fit.gain > self.strict_tolerance(fit) {
             return Ok(Conclusion::Stop(Stop::Rough));
         }
-        let careful =
-            self.source == Source::Differences && vouched && self.goal.accuracy >= Accuracy::End;
+        let careful = self.source == CurvatureSource::Differences
+            && vouched
+            && self.goal.accuracy >= Accuracy::End;
         if careful && self.is_on_kink(problem, fit)? {
             return self.search_directly(problem, fit);
         }
         if careful
             || self.goal.accuracy == Accuracy::Exact
-            || (self.goal.accuracy == Accuracy::Curve && self.source != Source::Information)
-            || (self.goal.accuracy == Accuracy::End && self.source == Source::Jacobian)
+            || (self.goal.accuracy == Accuracy::Curve
+                && self.source != CurvatureSource::Information)
+            || (self.goal.accuracy == Accuracy::End && self.source == CurvatureSource::Jacobian)
         {
             polish(problem, fit, step)?;
             // What a Jacobian promised and the step did not give was its error.
-            fit.gain *= f64::from(self.source != Source::Jacobian);
+            fit.gain *= f64::from(self.source != CurvatureSource::Jacobian);
         }
         let verified = vouched && self.goal.accuracy >= Accuracy::Curve;
         Ok(Conclusion::Stop(if verified { Stop::Verified } else { Stop::Converged }))

@@ -14,7 +14,7 @@ pub(crate) mod tests;
 mod unstructured;
 
 pub use escapes::Escapes;
-pub use quantity::{at_limits, Share};
+pub use quantity::{at_limits, CovarianceRatio};
 pub use singular::{EntrySlopes, OfCovariances};
 pub use structure::{Labels, Role, Structure};
 pub use unstructured::Unstructured;

@@ -34,13 +34,13 @@ pub fn at_limits(
 
 /// A weighted sum of the entries, over the geometric mean of two other such sums if it has them.
 #[derive(Clone)]
-pub struct Share {
+pub struct CovarianceRatio {
     pub parameters: Parameters,
     pub top: Vec<f64>,
     pub bottom: Option<[Vec<f64>; 2]>,
 }
 
-impl Quantity for Share {
+impl Quantity for CovarianceRatio {
     /// With two different sums below, it is a correlation.
     fn largest_size(&self) -> f64 {
         if self.bottom.as_ref().is_some_and(|[first, second]| first != second) {

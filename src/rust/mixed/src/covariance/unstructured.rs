@@ -13,14 +13,14 @@ use std::f64::consts::FRAC_PI_2;
 const DETERMINED: f64 = 1e-7;
 
 #[derive(Clone, Copy)]
-enum Factor {
+enum EntryFactor {
     Linear,
     Square,
     Sine,
     Cosine,
 }
 
-impl Factor {
+impl EntryFactor {
     fn value(self, x: f64) -> f64 {
         match self {
             Self::Linear => x,
@@ -45,7 +45,7 @@ impl Factor {
 /// A summand of one entry: a product of functions of distinct parameters.
 struct Product {
     entry: usize,
-    factors: Vec<(usize, Factor)>,
+    factors: Vec<(usize, EntryFactor)>,
 }
 
 impl Product {
@@ -92,23 +92,23 @@ impl Unstructured {
 fn products(rows: usize, roles: &[Role]) -> Vec<Product> {
     let at = |pair| pairs(rows).position(|other| other == pair).expect("a pair");
     let partial = |pair| match roles[at(pair)] {
-        Role::Angle => (at(pair), Factor::Sine),
-        _ => (at(pair), Factor::Linear),
+        Role::Angle => (at(pair), EntryFactor::Sine),
+        _ => (at(pair), EntryFactor::Linear),
     };
     let mut products = Vec::new();
     for (entry, (a, b)) in pairs(rows).enumerate() {
         if a == b {
-            let factor = if rows == 1 { Factor::Linear } else { Factor::Square };
+            let factor = if rows == 1 { EntryFactor::Linear } else { EntryFactor::Square };
             products.push(Product { entry, factors: vec![(entry, factor)] });
             continue;
         }
-        let mut unexplained = vec![(a, Factor::Linear), (b, Factor::Linear)];
+        let mut unexplained = vec![(a, EntryFactor::Linear), (b, EntryFactor::Linear)];
         for k in 0..=a {
             let mut factors = unexplained.clone();
             factors.push(partial((k, b)));
             if k < a {
                 factors.push(partial((k, a)));
-                unexplained.extend([a, b].map(|row| (at((k, row)), Factor::Cosine)));
+                unexplained.extend([a, b].map(|row| (at((k, row)), EntryFactor::Cosine)));
             }
             products.push(Product { entry, factors });
         }

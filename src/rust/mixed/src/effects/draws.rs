@@ -12,7 +12,7 @@ use crate::spec::Model;
 use proflik_model::{watch, Result};
 
 /// Turns normals into values for the user's rows of a kernel, with that covariance.
-type Sampler<'s> = Box<dyn Fn(&[f64]) -> Vec<f64> + 's>;
+type KernelSampler<'s> = Box<dyn Fn(&[f64]) -> Vec<f64> + 's>;
 
 /// A kernel takes one for each marker, or else for each of the user's rows.
 fn normals_for(model: &Model, term: usize) -> usize {
@@ -29,7 +29,11 @@ pub fn normals_per_draw(model: &Model) -> usize {
     each.sum::<usize>() * model.traits()
 }
 
-fn sampler<'s>(model: &'s Model, source: Source<'s>, kernel: &'s Kernel) -> Result<Sampler<'s>> {
+fn sampler<'s>(
+    model: &'s Model,
+    source: Source<'s>,
+    kernel: &'s Kernel,
+) -> Result<KernelSampler<'s>> {
     let by_row = |values: Vec<f64>| {
         let value_of = |&level: &u32| if level == UNKNOWN { 0.0 } else { values[level as usize] };
         kernel.places.iter().map(value_of).collect()

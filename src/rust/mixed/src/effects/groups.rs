@@ -3,7 +3,7 @@
 //! With fractions q, the value is q'g + u. If a'y estimates a group's effect, its error has the
 //! covariance -GZ'a with that of u.
 
-use super::{Predictions, Solution};
+use super::{Predictions, SolvedModel};
 use crate::algebra::add_scaled;
 use crate::algebra::sparse::{Compressed, Sparse};
 use crate::gaussian::evaluator::Prepared;
@@ -21,7 +21,7 @@ pub struct Groups<'a> {
     pub direct: &'a [i32],
 }
 
-impl Solution<'_> {
+impl SolvedModel<'_> {
     /// Adds the groups' effects and their errors to the predictions for one coefficient of a block.
     pub(super) fn add_groups(
         &self,

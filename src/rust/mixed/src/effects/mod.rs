@@ -62,7 +62,7 @@ pub struct Sensitivity {
     pub information: Vec<f64>,
 }
 
-pub(super) struct Solution<'a> {
+pub(super) struct SolvedModel<'a> {
     pub evaluator: Evaluator<'a>,
     pub covariances: Vec<Small>,
     projected: Vec<f64>,
@@ -88,16 +88,16 @@ impl<'a> GaussianBatch<'a> {
         })
     }
 
-    fn solve(&self, member: usize, x: &[f64]) -> Result<Solution<'a>> {
+    fn solve(&self, member: usize, x: &[f64]) -> Result<SolvedModel<'a>> {
         let mut evaluator = self.evaluator(member)?;
         let point = evaluator.solvable(&evaluator.prepared.parameters.to_point(x));
         let (projected, coefficients) = evaluator.factorise(&point)?.ok_or_else(singular)?;
         let (projected, covariances) = (projected.to_vec(), evaluator.covariances(&point));
-        Ok(Solution { evaluator, covariances, projected, coefficients })
+        Ok(SolvedModel { evaluator, covariances, projected, coefficients })
     }
 
     pub fn fixed_effects(&self, member: usize, x: &[f64]) -> Result<Vec<FixedEffects>> {
-        let Solution { mut evaluator, coefficients, .. } = self.solve(member, x)?;
+        let SolvedModel { mut evaluator, coefficients, .. } = self.solve(member, x)?;
         let prepared = evaluator.prepared.clone();
         let mut all = Vec::new();
         for part in &prepared.layout.parts {
@@ -200,7 +200,7 @@ impl<'a> GaussianBatch<'a> {
     }
 }
 
-impl Solution<'_> {
+impl SolvedModel<'_> {
     /// For each coefficient and level: the prior variance less c'Pc, for its covariance c with the
     /// records.
     fn errors(&mut self, block: usize, wanted: Errors) -> Result<Vec<Vec<f64>>> {

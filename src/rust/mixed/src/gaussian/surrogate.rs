@@ -9,7 +9,7 @@
 
 use super::evaluation::{Coefficients, Evaluation, Slopes};
 use super::evaluator::{Evaluator, Prepared};
-use super::surrogate_terms::Terms;
+use super::surrogate_terms::SurrogateTerms;
 use crate::algebra::small::{scaled, Small};
 use crate::algebra::{dot, subtract_product};
 use faer::{MatMut, MatRef, Par};
@@ -22,7 +22,7 @@ const LEAST_OBSERVATIONS: usize = 600;
 const MOST_VARIANCES: usize = 12;
 
 #[derive(Clone, Copy)]
-struct Accuracy {
+struct SurrogateAccuracy {
     /// The estimated error of a deviance D is held below this times 1 + D.
     tolerance: f64,
     /// The error of an estimate is the root of that of the deviance, so below the first of these
@@ -34,7 +34,7 @@ struct Accuracy {
     noise: (f64, f64),
 }
 
-const EXACT: Accuracy = Accuracy {
+const EXACT: SurrogateAccuracy = SurrogateAccuracy {
     tolerance: 2e-6,
     at_maximum: (1e-4, 1e-10),
     least_nodes: LATEST_NODES,
@@ -42,8 +42,12 @@ const EXACT: Accuracy = Accuracy {
 };
 /// For a likelihood from random probes, whose own error at an end is ten times this. Its nodes have
 /// rounding errors, so none may be added where it would tell nothing.
-const ESTIMATED: Accuracy =
-    Accuracy { tolerance: 5e-3, at_maximum: (1e-2, 5e-4), least_nodes: 1, noise: (3e-4, 2e-3) };
+const ESTIMATED: SurrogateAccuracy = SurrogateAccuracy {
+    tolerance: 5e-3,
+    at_maximum: (1e-2, 5e-4),
+    least_nodes: 1,
+    noise: (3e-4, 2e-3),
+};
 
 /// The scale of the errors is this many times the root mean square of the latest, which come from
 /// this many nodes.
@@ -64,7 +68,7 @@ struct Node {
 
 pub struct Surrogate {
     freedom: f64,
-    accuracy: Accuracy,
+    accuracy: SurrogateAccuracy,
     /// Terms by variances. Each row is 1 at the first node.
     eigenvalues: Small,
     in_every_term: Vec<usize>,
@@ -151,8 +155,8 @@ impl Surrogate {
         if !Self::suits(prepared) {
             return None;
         }
-        let Terms { eigenvalues, in_every_term, units } =
-            Terms::random(evaluator, TERMS_PER_VALUE * MOST_NODES);
+        let SurrogateTerms { eigenvalues, in_every_term, units } =
+            SurrogateTerms::random(evaluator, TERMS_PER_VALUE * MOST_NODES);
         let accuracy = if prepared.is_iterative() { ESTIMATED } else { EXACT };
         let (nodes, basis, weights, origin, surprises) = Default::default();
         let (freedom, least_deviance) = (prepared.layout.freedom(), f64::INFINITY);
@@ -264,7 +268,7 @@ impl Surrogate {
     }
 
     fn predict(&self, point: &[f64]) -> Option<Evaluation> {
-        let Accuracy { tolerance, at_maximum, least_nodes, .. } = self.accuracy;
+        let SurrogateAccuracy { tolerance, at_maximum, least_nodes, .. } = self.accuracy;
         if self.nodes.len() < least_nodes {
             return None;
         }

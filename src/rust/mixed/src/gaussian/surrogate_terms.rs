@@ -12,7 +12,7 @@ use proflik_model::Random;
 const BLOCKS_PER_TERM: f64 = 2.5;
 const LEAST_EIGENVALUE: f64 = 0.03;
 
-pub struct Terms {
+pub struct SurrogateTerms {
     /// Terms by entries of θ.
     pub eigenvalues: Small,
     /// The variances that keep every term positive.
@@ -21,7 +21,7 @@ pub struct Terms {
     pub units: Vec<(usize, usize)>,
 }
 
-impl Terms {
+impl SurrogateTerms {
     /// A block's covariance G enters a term as the trace of GC, for a random positive definite C.
     pub fn random(evaluator: &Evaluator, per_entry: usize) -> Self {
         let (blocks, parameters) = (&evaluator.prepared.blocks, &evaluator.prepared.parameters);

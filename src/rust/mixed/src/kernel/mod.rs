@@ -14,7 +14,7 @@ use crate::resources::{Resources, Workers};
 use faer::{Mat, MatRef};
 use genotypes::{Digits, Genotypes, Panel};
 use pedigree::{Lineage, Pedigree, UNKNOWN};
-use precision::Precision;
+use precision::PrecisionMatrix;
 use proflik_model::{watch, Random, Result};
 use relation::Entries;
 
@@ -61,7 +61,7 @@ pub enum Form<'a> {
     /// The user's whole matrix, and each level's row in it.
     Dense(MatRef<'a, f64>, Vec<u32>),
     Sparse(Sparse),
-    Precision(Box<Precision>),
+    Precision(Box<PrecisionMatrix>),
     /// With the threads that a product may use.
     Genotypes(Box<Genotypes<'a>>, usize),
 }
@@ -112,7 +112,7 @@ impl<'a> Kernel<'a> {
                 Form::Sparse(Sparse::copy_of(matrix, size).select(&place, used.len(), &used))
             }
             Source::Inverse(matrix) => {
-                Form::Precision(Box::new(Precision::new(matrix, resources)?))
+                Form::Precision(Box::new(PrecisionMatrix::new(matrix, resources)?))
             }
             Source::Genotypes(panel) => {
                 let genotypes = Genotypes::load(panel, &used, resources)?;

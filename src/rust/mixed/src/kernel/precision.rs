@@ -12,12 +12,12 @@ use proflik_model::{watch, Error, Result};
 /// Rounding to single precision leaves less.
 const SINGULAR: f64 = 1e-7;
 
-pub struct Precision {
+pub struct PrecisionMatrix {
     pub(crate) inverse: Sparse,
     pub(crate) system: System,
 }
 
-impl Precision {
+impl PrecisionMatrix {
     pub fn new(inverse: Compressed, resources: Resources) -> Result<Self> {
         let size = inverse.columns();
         let inverse = Sparse::copy_of(inverse, size);

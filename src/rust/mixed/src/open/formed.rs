@@ -2,11 +2,11 @@
 
 use crate::algebra::sparse::places;
 use crate::kernel::genotypes::Genotypes;
-use crate::kernel::precision::Precision;
+use crate::kernel::precision::PrecisionMatrix;
 use crate::kernel::relation::Entries;
 use crate::kernel::{used_rows, Source};
 use crate::resources::Resources;
-use crate::spec::{Model, Term};
+use crate::spec::{Model, RandomTerm};
 use proflik_model::Result;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -16,7 +16,7 @@ const MOST_REMEMBERED: usize = 1 << 25;
 
 static LATEST: Mutex<Option<(u64, Arc<Vec<f64>>)>> = Mutex::new(None);
 
-struct Matrix {
+struct FormedMatrix {
     entries: Arc<Vec<f64>>,
     size: usize,
     /// The term's members, as rows of this matrix.
@@ -24,7 +24,7 @@ struct Matrix {
 }
 
 /// A place for each term's matrix.
-pub struct Formed(Vec<OnceLock<Matrix>>);
+pub struct Formed(Vec<OnceLock<FormedMatrix>>);
 
 impl Formed {
     pub fn new(terms: usize) -> Self {
@@ -37,7 +37,7 @@ impl Formed {
         model: &Model<'a>,
         index: usize,
         whole: bool,
-    ) -> Result<Term<'a>> {
+    ) -> Result<RandomTerm<'a>> {
         let term = model.terms[index].clone();
         let size = match term.source {
             Source::Matrix(_) | Source::Records(_) => return Ok(term),
@@ -47,8 +47,9 @@ impl Formed {
         let (entries, place) = (form(term.source, &rows, model.resources)?, places(&rows, size));
         let moved = |&row: &i32| if row == 0 { 0 } else { place[row as usize - 1] as i32 + 1 };
         let members = term.members.iter().map(|rows| rows.iter().map(moved).collect()).collect();
-        let matrix = self.0[index].get_or_init(|| Matrix { entries, size: rows.len(), members });
-        Ok(Term {
+        let matrix =
+            self.0[index].get_or_init(|| FormedMatrix { entries, size: rows.len(), members });
+        Ok(RandomTerm {
             source: Source::Matrix(Entries::dense(&matrix.entries, matrix.size)),
             members: matrix.members.iter().map(Vec::as_slice).collect(),
             ..term
@@ -64,7 +65,7 @@ fn form(source: Source, rows: &[u32], resources: Resources) -> Result<Arc<Vec<f6
             pedigree.relationship(rows, &pedigree.inbreeding()?, &mut entries)?
         }
         Source::Inverse(inverse) => {
-            Precision::new(inverse, resources)?.among(rows, &mut entries)?
+            PrecisionMatrix::new(inverse, resources)?.among(rows, &mut entries)?
         }
         Source::Genotypes(panel) => {
             return remembered(&Genotypes::load(panel, rows, resources)?, entries, resources)

@@ -13,11 +13,11 @@ use crate::kernel::relation::{Entries, Relation};
 use crate::kernel::Source;
 use crate::latent::{Laplace, Latent};
 use crate::solve::costs::{EIGENVALUES, WORTH_OF_EIGENVALUES};
-use crate::solve::ratio::{DenseBatch, Markers, Problem, Related};
+use crate::solve::ratio::{DenseBatch, DenseProblem, Markers, Related};
 use crate::spec::family::Family;
 use crate::spec::{Backend, Model};
 use proflik_model::{Batch, Error, Result};
-use route::{Predicted, Route};
+use route::{PredictedTerm, Route};
 
 /// The model's likelihoods. They may borrow matrices that are kept in `formed`.
 pub fn open<'a>(mut model: Model<'a>, formed: &'a Formed) -> Result<Box<dyn Batch + 'a>> {
@@ -85,7 +85,8 @@ pub fn predictions<'a>(
         }
     }
     let (Wanted { term, groups, errors, .. }, size) = (wanted, model.bounds.dimension());
-    let model = routed(model, formed, Some(Predicted { term, all_errors: errors == Errors::All }))?;
+    let model =
+        routed(model, formed, Some(PredictedTerm { term, all_errors: errors == Errors::All }))?;
     let batch = GaussianBatch::for_estimates(model, Some(term), errors != Errors::None)?;
     let members = parameters.chunks(size).enumerate();
     members.map(|(member, x)| batch.predictions(member, x, term, groups, errors)).collect()
@@ -113,7 +114,7 @@ fn is_dense(model: &Model) -> bool {
 }
 
 /// A model with one ratio, as its dense back ends take it.
-pub fn one_ratio<'a>(model: Model<'a>, formed: &'a Formed) -> Result<Problem<'a>> {
+pub fn one_ratio<'a>(model: Model<'a>, formed: &'a Formed) -> Result<DenseProblem<'a>> {
     let mut model = Model { backend: Some(Backend::Dense), ..model };
     if Route::of(&model, None) != Route::Markers {
         model.terms[0] = formed.term(&model, 0, false)?;
@@ -125,14 +126,14 @@ pub fn one_ratio<'a>(model: Model<'a>, formed: &'a Formed) -> Result<Problem<'a>
         _ => unreachable!("any other matrix has been formed"),
     };
     let Model { y, reml, resources, .. } = model;
-    Ok(Problem { related, x: model.designs[0], y, reml, resources })
+    Ok(DenseProblem { related, x: model.designs[0], y, reml, resources })
 }
 
 /// The model with matrices in place of its genotypes, if that is its route.
 fn routed<'a>(
     mut model: Model<'a>,
     formed: &'a Formed,
-    predicted: Option<Predicted>,
+    predicted: Option<PredictedTerm>,
 ) -> Result<Model<'a>> {
     if Route::of(&model, predicted) == Route::Formed {
         for index in 0..model.terms.len() {

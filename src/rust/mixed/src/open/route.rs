@@ -16,13 +16,13 @@ pub enum Route {
 
 /// The term whose levels are predicted, so that its people without records count too.
 #[derive(Clone, Copy)]
-pub struct Predicted {
+pub struct PredictedTerm {
     pub term: usize,
     pub all_errors: bool,
 }
 
 impl Route {
-    pub fn of(model: &Model, predicted: Option<Predicted>) -> Self {
+    pub fn of(model: &Model, predicted: Option<PredictedTerm>) -> Self {
         let sizes = genotype_sizes(model, predicted);
         if sizes.is_empty() || model.backend == Some(Backend::Iterative) {
             return Self::Products;
@@ -43,7 +43,7 @@ impl Route {
 }
 
 /// For each term of genotypes: the people that its matrix would have, and its markers.
-fn genotype_sizes(model: &Model, predicted: Option<Predicted>) -> Vec<(f64, f64)> {
+fn genotype_sizes(model: &Model, predicted: Option<PredictedTerm>) -> Vec<(f64, f64)> {
     let sizes = model.terms.iter().enumerate().filter_map(|(index, term)| {
         let Source::Genotypes(panel) = term.source else { return None };
         let whole = predicted.is_some_and(|predicted| predicted.term == index);

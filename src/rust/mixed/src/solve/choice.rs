@@ -6,7 +6,7 @@ use super::costs::{
 };
 use crate::kernel::Form;
 use crate::solve::families::Families;
-use crate::solve::spectral::Shape;
+use crate::solve::spectral::SpectralShape;
 use crate::spec::block::Block;
 use crate::spec::{Backend, Model};
 
@@ -21,7 +21,7 @@ pub enum Job {
 #[derive(Clone, Copy)]
 pub enum Method<'a> {
     Families,
-    Spectral(Shape<'a>),
+    Spectral(SpectralShape<'a>),
     /// With the most operations that a factorisation may take, if another back end may stand in.
     Equations(Option<f64>),
     Iterative,
@@ -50,7 +50,7 @@ pub fn choose<'a>(
             ((once + traits * levels as f64 * projection, Method::Families), 1.0)
         }
     };
-    if let (Job::Profile(_), Some(shape)) = (job, Shape::of(model, blocks)) {
+    if let (Job::Profile(_), Some(shape)) = (job, SpectralShape::of(model, blocks)) {
         let (records, columns) = (model.y.nrows() as f64, shape.columns as f64);
         let cost = EIGENVECTORS_PER_EVALUATION * records.powi(3)
             + (2.0 * traits * records + columns) * columns.powi(2);

@@ -60,7 +60,7 @@ pub trait Iterative<'a> {
 }
 
 /// The generalised least-squares fit of one vector v.
-pub struct Fit {
+pub struct GlsFit {
     /// v'Pv.
     pub quadratic: f64,
     pub coefficients: Vec<f64>,
@@ -81,7 +81,7 @@ pub trait Solver {
     fn is_rough(&self) -> bool;
 
     /// Multiplies each column by P.
-    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>>;
+    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<GlsFit>>;
 
     /// W'PW.
     fn projected_products(&self, vectors: Mat<f64>) -> Result<Mat<f64>> {

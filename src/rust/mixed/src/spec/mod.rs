@@ -26,7 +26,7 @@ pub enum Backend {
 }
 
 #[derive(Clone)]
-pub struct Term<'a> {
+pub struct RandomTerm<'a> {
     pub source: Source<'a>,
     /// For each individual that acts on a record, such as the animal and its dam: its row of the
     /// kernel, counted from 1, or 0 if there is none.
@@ -53,7 +53,7 @@ pub struct Model<'a> {
     pub designs: Vec<Compressed<'a>>,
     /// One for each design.
     pub families: Vec<Family<'a>>,
-    pub terms: Vec<Term<'a>>,
+    pub terms: Vec<RandomTerm<'a>>,
     /// In the order of their terms. Each record lies in one block of the residual.
     pub covariances: Vec<Covariance>,
     /// The trait and column of each fixed effect that is a parameter, after the covariances'.
@@ -94,7 +94,7 @@ impl Model<'_> {
 
     /// Whether it is one variance beside the residual, so that its costly work depends on their ratio.
     pub(crate) fn has_one_ratio(&self) -> bool {
-        let is_plain = |term: &Term| term.design.is_none() && term.members.len() == 1;
+        let is_plain = |term: &RandomTerm| term.design.is_none() && term.members.len() == 1;
         matches!(&self.terms[..], [_, residual] if matches!(residual.source, Source::Records(None)))
             && self.terms.iter().all(is_plain)
             && self.is_gaussian()

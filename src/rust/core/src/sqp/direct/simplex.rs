@@ -41,7 +41,7 @@ impl Tolerance {
     }
 }
 
-type Vertex = (f64, Vector);
+type SimplexVertex = (f64, Vector);
 
 /// Maximises from the origin, whose value is given. Coordinates should have a scale of about 1.
 pub fn maximise(
@@ -84,10 +84,10 @@ pub fn maximise(
 
 fn run(
     function: &mut impl FnMut(&Vector) -> Result<f64>,
-    mut simplex: Vec<Vertex>,
+    mut simplex: Vec<SimplexVertex>,
     allowed: impl Fn(f64) -> f64,
     budget: &mut usize,
-) -> Result<Vertex> {
+) -> Result<SimplexVertex> {
     let size = simplex.len() - 1;
     // Gao and Han's (2012) coefficients, which hold up better beyond two dimensions.
     let inverse = 1.0 / size.max(2) as f64;

@@ -31,12 +31,12 @@ pub struct Recurrence<'a> {
 }
 
 /// T's eigenvalues in increasing order, and its eigenvectors.
-pub struct Rule {
+pub struct GaussRule {
     pub nodes: Vec<f64>,
     pub vectors: Mat<f64>,
 }
 
-impl Rule {
+impl GaussRule {
     /// Each node with its weight. The weights add up to 1.
     pub fn points(&self) -> impl Iterator<Item = (f64, f64)> + '_ {
         self.nodes
@@ -68,7 +68,7 @@ impl Recurrence<'_> {
         Some(residual)
     }
 
-    pub fn rule(&self) -> Rule {
+    pub fn rule(&self) -> GaussRule {
         let (size, yes) = (self.steps(), ComputeEigenvectors::Yes);
         let (mut nodes, mut vectors) = (Diag::zeros(size), Mat::zeros(size, size));
         let scratch = evd::self_adjoint_evd_scratch::<f64>(size, yes, Par::Seq, Default::default());
@@ -82,7 +82,7 @@ impl Recurrence<'_> {
             Default::default(),
         )
         .expect("finite entries");
-        Rule { nodes: nodes.column_vector().iter().copied().collect(), vectors }
+        GaussRule { nodes: nodes.column_vector().iter().copied().collect(), vectors }
     }
 }
 

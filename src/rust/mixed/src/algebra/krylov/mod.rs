@@ -4,7 +4,7 @@ mod lanczos;
 mod probes;
 mod solve;
 
-pub use lanczos::{advance, unconverged, Lanczos, Rule, MOST_STEPS};
+pub use lanczos::{advance, unconverged, GaussRule, Lanczos, MOST_STEPS};
 pub use probes::{more_probes, probe, Average, FIRST_PROBES, MOST_PROBES};
 pub use solve::solve;
 

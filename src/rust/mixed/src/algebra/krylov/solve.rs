@@ -5,7 +5,7 @@ use crate::algebra::{add_scaled, dot};
 use proflik_model::Result;
 
 /// The fit of one vector v. P is A⁻¹ with the fixed effects fitted.
-pub struct Solution {
+pub struct KrylovFit {
     /// Pv.
     pub projected: Vec<f64>,
     /// v'Pv.
@@ -14,7 +14,7 @@ pub struct Solution {
 }
 
 struct Descent {
-    solution: Solution,
+    solution: KrylovFit,
     residual: Vec<f64>,
     direction: Vec<f64>,
     squares: f64,
@@ -28,7 +28,7 @@ impl Descent {
         let coefficients = operator.remove_fixed(&mut residual);
         let (squares, projected) = (dot(&residual, &residual), vec![0.0; residual.len()]);
         Self {
-            solution: Solution { projected, quadratic: 0.0, coefficients },
+            solution: KrylovFit { projected, quadratic: 0.0, coefficients },
             direction: residual.clone(),
             residual,
             squares,
@@ -58,7 +58,7 @@ pub fn solve(
     operator: &dyn Operator,
     vectors: Vec<Vec<f64>>,
     tolerance: f64,
-) -> Result<Vec<Solution>> {
+) -> Result<Vec<KrylovFit>> {
     let mut all =
         operator.workers().map(vectors, |vector| Descent::new(vector, tolerance, operator))?;
     for group in all.chunks_mut(operator.width()) {

@@ -1,7 +1,7 @@
 //! The numerical Cholesky factorisation.
 
 use super::structure::{Places, Supernode};
-use super::Structure;
+use super::FactorStructure;
 use crate::algebra::{add_scaled, compensated_sum};
 use crate::resources::Workers;
 use faer::dyn_stack::{MemBuffer, MemStack};
@@ -35,8 +35,8 @@ pub struct Factor {
 
 impl Factor {
     /// The factor of a small dense matrix, if that is positive definite.
-    pub fn of_dense(matrix: &Mat<f64>) -> Result<Option<(Structure, Self)>> {
-        let (structure, mut factor) = (Structure::blocks([matrix.ncols()]), Self::default());
+    pub fn of_dense(matrix: &Mat<f64>) -> Result<Option<(FactorStructure, Self)>> {
+        let (structure, mut factor) = (FactorStructure::blocks([matrix.ncols()]), Self::default());
         factor.clear(&structure);
         for j in 0..matrix.ncols() {
             factor.values[structure.column(j).0].copy_from_slice(&matrix.col_as_slice(j)[j..]);
@@ -45,7 +45,7 @@ impl Factor {
         Ok(definite.then_some((structure, factor)))
     }
 
-    pub fn clear(&mut self, structure: &Structure) {
+    pub fn clear(&mut self, structure: &FactorStructure) {
         self.values.clear();
         self.values.resize(structure.length(), 0.0);
     }
@@ -53,7 +53,7 @@ impl Factor {
     /// Whether the matrix was positive definite.
     pub fn factorise(
         &mut self,
-        structure: &Structure,
+        structure: &FactorStructure,
         pivots: Pivots,
         workers: &Workers,
     ) -> Result<bool> {
@@ -107,16 +107,16 @@ impl Factor {
     }
 
     /// The variance that is left in a column, given the earlier ones.
-    fn pivot(&self, structure: &Structure, column: usize) -> f64 {
+    fn pivot(&self, structure: &FactorStructure, column: usize) -> f64 {
         self.values[structure.diagonal(column)].powi(2)
     }
 
-    pub fn is_dropped(&self, structure: &Structure, column: usize) -> bool {
+    pub fn is_dropped(&self, structure: &FactorStructure, column: usize) -> bool {
         self.pivot(structure, column) > 0.5 * DROPPED
     }
 
     /// The log determinant of the first `count` rows and columns.
-    pub fn log_det(&self, structure: &Structure, count: usize) -> f64 {
+    pub fn log_det(&self, structure: &FactorStructure, count: usize) -> f64 {
         compensated_sum((0..count).map(|column| self.pivot(structure, column).ln()))
     }
 }

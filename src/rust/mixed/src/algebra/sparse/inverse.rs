@@ -2,7 +2,7 @@
 
 use super::factor::run;
 use super::structure::{Places, Supernode};
-use super::{Factor, Structure};
+use super::{Factor, FactorStructure};
 use crate::algebra::{add_scaled, dot};
 use crate::resources::Workers;
 use faer::linalg::matmul::matmul;
@@ -16,7 +16,7 @@ impl Factor {
     /// with zeros for the rest. No supernode may straddle `count`.
     pub fn selected_inverse(
         &self,
-        structure: &Structure,
+        structure: &FactorStructure,
         count: usize,
         inverse: &mut Vec<f64>,
         workers: &Workers,

@@ -18,7 +18,7 @@ mod tests;
 pub use factor::{Factor, Pivots};
 pub use matrix::{Compressed, Sparse};
 pub use ordering::fill_reducing_order;
-pub use structure::Structure;
+pub use structure::FactorStructure;
 pub use system::System;
 
 /// An index that points nowhere.

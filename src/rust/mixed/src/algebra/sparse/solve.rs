@@ -2,7 +2,7 @@
 
 use super::factor::run;
 use super::structure::Supernode;
-use super::{Factor, Structure};
+use super::{Factor, FactorStructure};
 use crate::resources::Workers;
 use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::{
@@ -13,13 +13,13 @@ use faer::{Accum, Mat};
 
 impl Factor {
     /// Replaces each column of `sides` by the solution for it.
-    pub fn solve(&self, structure: &Structure, sides: &mut Mat<f64>, workers: &Workers) {
+    pub fn solve(&self, structure: &FactorStructure, sides: &mut Mat<f64>, workers: &Workers) {
         self.forward(structure, sides, workers);
         self.backward(structure, sides, workers);
     }
 
     /// Multiplies by the inverse of the factor.
-    pub fn forward(&self, structure: &Structure, sides: &mut Mat<f64>, workers: &Workers) {
+    pub fn forward(&self, structure: &FactorStructure, sides: &mut Mat<f64>, workers: &Workers) {
         for node in structure.supernodes() {
             let (panel, rows) = (&self.values[node.values()], structure.rows(node));
             if is_light(node) {
@@ -50,7 +50,7 @@ impl Factor {
     }
 
     /// Multiplies by the inverse of the factor's transpose.
-    pub fn backward(&self, structure: &Structure, sides: &mut Mat<f64>, workers: &Workers) {
+    pub fn backward(&self, structure: &FactorStructure, sides: &mut Mat<f64>, workers: &Workers) {
         for node in structure.supernodes().iter().rev() {
             let (panel, rows) = (&self.values[node.values()], structure.rows(node));
             if is_light(node) {

@@ -42,7 +42,7 @@ impl Supernode {
 }
 
 #[derive(Default)]
-pub struct Structure {
+pub struct FactorStructure {
     pub(super) nodes: Vec<Supernode>,
     owner: Vec<u32>,
     rows: Vec<u32>,
@@ -51,7 +51,7 @@ pub struct Structure {
     sources: Sparse,
 }
 
-impl Structure {
+impl FactorStructure {
     /// Dense blocks along the diagonal.
     pub fn blocks(sizes: impl IntoIterator<Item = usize>) -> Self {
         let mut structure = Self::default();

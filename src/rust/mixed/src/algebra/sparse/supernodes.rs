@@ -1,13 +1,13 @@
 //! The symbolic analysis, done once for a pattern.
 
-use super::{places, Sparse, Structure, NONE};
+use super::{places, FactorStructure, Sparse, NONE};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::sparse::linalg::cholesky::simplicial::{
     prefactorize_symbolic_cholesky, prefactorize_symbolic_cholesky_scratch,
 };
 use proflik_model::{watch, Result};
 
-impl Structure {
+impl FactorStructure {
     /// Analyses a symmetric pattern for an order of elimination, and gives each equation's column.
     /// The first `leading` equations of the order stay ahead of the rest, in supernodes of their
     /// own. `admit` hears the number of entries before any room is taken for them.

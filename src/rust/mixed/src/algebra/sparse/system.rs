@@ -1,12 +1,12 @@
 //! One symmetric matrix, analysed and factorised in a single step.
 
-use super::{Factor, Pivots, Sparse, Structure, DOUBLES_PER_ENTRY};
+use super::{Factor, FactorStructure, Pivots, Sparse, DOUBLES_PER_ENTRY};
 use crate::resources::{Resources, Workers};
 use faer::Mat;
 use proflik_model::Result;
 
 pub struct System {
-    structure: Structure,
+    structure: FactorStructure,
     column_of: Vec<u32>,
     factor: Factor,
 }
@@ -21,7 +21,7 @@ impl System {
         resources: Resources,
     ) -> Result<Option<Self>> {
         let admit = |entries| resources.require(DOUBLES_PER_ENTRY * entries);
-        let (structure, column_of) = Structure::analyse(matrix, order, order.len(), admit)?;
+        let (structure, column_of) = FactorStructure::analyse(matrix, order, order.len(), admit)?;
         let mut factor = Factor::default();
         factor.clear(&structure);
         for (i, j, value) in matrix.triplets().filter(|(i, j, _)| i >= j) {

@@ -25,7 +25,7 @@ fn the_factor_solves_and_inverts_as_dense_algebra_does() {
         for leading in [size, size - size / 5] {
             let order = fill_reducing_order(&matrix, leading, RESOURCES).unwrap();
             let (structure, column) =
-                Structure::analyse(&matrix, &order, leading, |_| Ok(())).unwrap();
+                FactorStructure::analyse(&matrix, &order, leading, |_| Ok(())).unwrap();
             let entries = || matrix.triplets().map(|(i, j, v)| (column[i], column[j], v));
             let (mut factor, mut dense) = (Factor::default(), Mat::zeros(size, size));
             factor.clear(&structure);
@@ -68,5 +68,5 @@ fn a_large_tree_is_ordered_without_fill() {
         assert!(entries <= 3.0 * size as f64);
         Ok(())
     };
-    Structure::analyse(&graph, &order, size, few).unwrap();
+    FactorStructure::analyse(&graph, &order, size, few).unwrap();
 }

@@ -7,7 +7,7 @@ use std::array;
 /// Columns computed at once. They share one walk of the pedigree, and fill vector registers.
 pub const LANES: usize = 16;
 
-struct Member {
+struct Ancestor {
     individual: u32,
     parent_slots: [u32; 2],
 }
@@ -19,13 +19,13 @@ pub struct Ancestry<'a> {
     included: Vec<u64>,
     pending: Vec<u64>,
     slot: Vec<u32>,
-    members: Vec<Member>,
+    members: Vec<Ancestor>,
     values: Vec<[f64; LANES]>,
 }
 
 impl<'a> Ancestry<'a> {
     pub fn new(pedigree: &'a Pedigree) -> Self {
-        let members = vec![Member { individual: UNKNOWN, parent_slots: [0, 0] }];
+        let members = vec![Ancestor { individual: UNKNOWN, parent_slots: [0, 0] }];
         let (slot, bits) = (vec![0; pedigree.size()], vec![0; pedigree.size().div_ceil(64)]);
         Self { pedigree, included: bits.clone(), pending: bits, slot, members, values: Vec::new() }
     }
@@ -61,7 +61,7 @@ impl<'a> Ancestry<'a> {
             let individual = 64 * word + bit;
             waiting += pedigree.parents(individual).map(|p| mark(pending, p)).sum::<usize>();
             waiting -= 1;
-            members.push(Member { individual: individual as u32, parent_slots: [0, 0] });
+            members.push(Ancestor { individual: individual as u32, parent_slots: [0, 0] });
         }
         members[first..].reverse();
         for (index, member) in members.iter_mut().enumerate().skip(first) {

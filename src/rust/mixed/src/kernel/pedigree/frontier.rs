@@ -10,14 +10,14 @@ const WIDEST: usize = 6000;
 const ROUND: usize = 64;
 
 /// An individual with its own and its parents' places in the table. Place 0 holds no one.
-struct Step {
+struct Placing {
     individual: u32,
     place: u32,
     parent_places: [u32; 2],
 }
 
 pub struct Frontier {
-    steps: Vec<Step>,
+    steps: Vec<Placing>,
     size: usize,
     width: usize,
 }
@@ -45,7 +45,7 @@ impl Frontier {
                 }
                 let parent_places =
                     pedigree.parents[i].map(|p| if p == UNKNOWN { 0 } else { place[p as usize] });
-                plan.steps.push(Step { individual: i as u32, place: place[i], parent_places });
+                plan.steps.push(Placing { individual: i as u32, place: place[i], parent_places });
             }
             for parent in pedigree.parents(child) {
                 to_come[parent] -= 1;

@@ -34,13 +34,13 @@ impl Modes {
 }
 
 /// The search for the modes at one point.
-struct Search<'s, 'a> {
+struct ModeSearch<'s, 'a> {
     model: &'s Laplace<'a>,
     solver: &'s mut (dyn Weighted + 'a),
     modes: Modes,
 }
 
-impl Search<'_, '_> {
+impl ModeSearch<'_, '_> {
     /// The modes, if each row's log-likelihood were its expansion about `random`.
     fn target(&mut self, rows: &[Row], random: impl Fn(usize) -> f64) -> Result<Option<Effects>> {
         let mut bends = Vec::from_iter(rows.iter().map(|row| row.bend));
@@ -64,7 +64,7 @@ impl Search<'_, '_> {
     }
 }
 
-impl Conditional for Search<'_, '_> {
+impl Conditional for ModeSearch<'_, '_> {
     fn loglik(&mut self, values: &[f64]) -> Result<f64> {
         values.clone_into(&mut self.modes.random);
         let row = |(i, &y): (usize, &f64)| self.model.rows.at(i, y, self.modes.predictors(i));
@@ -114,7 +114,7 @@ impl<'m, 'a> LaplaceLikelihood<'m, 'a> {
             Vec::from_iter((0..fixed.len()).map(|i| last.predictors(i)[MEAN] - fixed[i][MEAN]))
         });
         let unsolved = Modes { covariances, fixed, random, rows, log_det };
-        let mut search = Search { model, solver: self.solver.as_mut(), modes: unsolved };
+        let mut search = ModeSearch { model, solver: self.solver.as_mut(), modes: unsolved };
         // The predictors change far less than the effects do.
         let predicted = self
             .modes

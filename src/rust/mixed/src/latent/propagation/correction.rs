@@ -9,7 +9,7 @@ use super::common_factor;
 use super::outcome::{sides, Law, Normal, Outcome};
 use super::posterior::Posterior;
 use super::records::Records;
-use super::repeats::Related;
+use super::repeats::RelatedPair;
 use super::site::Site;
 use crate::algebra::add_scaled;
 use proflik_model::{watch, Result};
@@ -26,14 +26,14 @@ const MOST_PARTNERS: usize = 100;
 
 /// A record's third and fourth cumulants, each over that power of the posterior variance, and the
 /// inverse of its liability's standard deviation.
-struct Shape {
+struct Cumulants {
     third: f64,
     fourth: f64,
     scale: f64,
 }
 
-fn shapes(records: &Records, law: Law, sites: &[Site]) -> Vec<Shape> {
-    let shape = |(site, outcome): (&Site, &Outcome)| Shape {
+fn shapes(records: &Records, law: Law, sites: &[Site]) -> Vec<Cumulants> {
+    let shape = |(site, outcome): (&Site, &Outcome)| Cumulants {
         third: site.tilted.slopes[2] * site.widening().powi(3),
         fourth: site.tilted.slopes[3] * site.widening().powi(4),
         scale: (site.posterior.variance + law.noise(outcome)).sqrt().recip(),
@@ -132,7 +132,7 @@ pub fn pairs(
     // The slopes along each posterior mean, of the series and of the integrals.
     let (mut series, mut integrals) = (vec![0.0; sites.len()], vec![0.0; sites.len()]);
     let mut thresholds = vec![0.0; count];
-    let mut add = |(i, j, covariance): Related, sign: f64| {
+    let mut add = |(i, j, covariance): RelatedPair, sign: f64| {
         let (a, b, cube) = (&shapes[i], &shapes[j], covariance.powi(3));
         let mut term = cube * (a.third * b.third / 6.0 + a.fourth * b.fourth * covariance / 24.0);
         let [exact, steep] =
@@ -234,7 +234,7 @@ pub fn triples(
     Ok(total)
 }
 
-fn triangle([a, b, c]: [&Shape; 3], [ab, ac, bc]: [f64; 3]) -> f64 {
+fn triangle([a, b, c]: [&Cumulants; 3], [ab, ac, bc]: [f64; 3]) -> f64 {
     let skewed = a.fourth * b.third * c.third * ab * ac
         + a.third * b.fourth * c.third * ab * bc
         + a.third * b.third * c.fourth * ac * bc;

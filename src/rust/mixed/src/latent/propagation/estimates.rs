@@ -1,6 +1,6 @@
 //! What a model gives at known parameters, on the scale of the user's linear predictor.
 
-use super::evaluator::{Corrected, Evaluator};
+use super::evaluator::{Corrected, LatentEvaluator};
 use super::likelihood::NODE_TOLERANCE;
 use super::margins::Margins;
 use super::Latent;
@@ -28,7 +28,8 @@ impl Latent<'_> {
     pub fn estimates(&self, x: &[f64]) -> Result<Estimates> {
         let failed =
             || Error::refused("numerical", "The fit does not converge at these parameters.");
-        let (point, mut evaluator) = (self.scaled(x).ok_or_else(failed)?, Evaluator::new(self));
+        let (point, mut evaluator) =
+            (self.scaled(x).ok_or_else(failed)?, LatentEvaluator::new(self));
         let solution = evaluator.solve(&point, NODE_TOLERANCE / 100.0)?.ok_or_else(failed)?;
         let Corrected { state, newton, .. } = evaluator.corrected(&solution)?.ok_or_else(failed)?;
         let unit = point.unit;
@@ -67,7 +68,7 @@ impl Latent<'_> {
 
     /// For each point, two estimates of what its log-likelihood lacks.
     pub fn errors(&self, points: &[Vec<f64>]) -> Result<Vec<f64>> {
-        let (mut evaluator, mut all) = (Evaluator::new(self), Vec::new());
+        let (mut evaluator, mut all) = (LatentEvaluator::new(self), Vec::new());
         for x in points {
             let found = self.scaled(x).map(|point| evaluator.errors(&point, ERROR_TOLERANCE));
             all.extend(found.transpose()?.unwrap_or([f64::NAN; 2]));

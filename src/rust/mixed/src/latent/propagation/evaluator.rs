@@ -59,7 +59,7 @@ impl Scaled {
     }
 }
 
-pub struct Solution<'m> {
+pub struct ConvergedSites<'m> {
     pub setting: Setting<'m>,
     pub state: State,
     pub sweep: Sweep,
@@ -71,13 +71,13 @@ pub struct Corrected<'e> {
     pub newton: &'e Newton,
 }
 
-pub struct Evaluator<'m, 'a> {
+pub struct LatentEvaluator<'m, 'a> {
     pub model: &'m Latent<'a>,
     pub propagation: Propagation<'m>,
     recent: VecDeque<(DVector<f64>, State)>,
 }
 
-impl<'m, 'a> Evaluator<'m, 'a> {
+impl<'m, 'a> LatentEvaluator<'m, 'a> {
     pub fn new(model: &'m Latent<'a>) -> Self {
         let propagation = Propagation { posterior: model.posterior(), newton: None, sweeps: 0 };
         Self { model, propagation, recent: VecDeque::new() }
@@ -112,7 +112,7 @@ impl<'m, 'a> Evaluator<'m, 'a> {
     }
 
     /// `None` if the sweeps do not converge.
-    pub fn solve(&mut self, point: &Scaled, tolerance: f64) -> Result<Option<Solution<'m>>> {
+    pub fn solve(&mut self, point: &Scaled, tolerance: f64) -> Result<Option<ConvergedSites<'m>>> {
         let (records, posterior) = (&self.model.records, &mut self.propagation.posterior);
         posterior.set(&point.covariances);
         let mut proband_variances = Vec::new();
@@ -132,7 +132,7 @@ impl<'m, 'a> Evaluator<'m, 'a> {
             if let Some((state, sweep)) = self.propagation.converge(&setting, start, tolerance)? {
                 self.recent.truncate(REMEMBERED - 1);
                 self.recent.push_front((at, state.clone()));
-                return Ok(Some(Solution { setting, state, sweep }));
+                return Ok(Some(ConvergedSites { setting, state, sweep }));
             }
         }
         Ok(None)
@@ -141,7 +141,7 @@ impl<'m, 'a> Evaluator<'m, 'a> {
     /// Adds the pairs to the latest solution, with one step of the coefficients for their sake.
     pub fn corrected(
         &mut self,
-        Solution { setting, state, sweep }: &Solution,
+        ConvergedSites { setting, state, sweep }: &ConvergedSites,
     ) -> Result<Option<Corrected<'_>>> {
         let Propagation { posterior, newton, .. } = &mut self.propagation;
         let (records, law) = (setting.records, setting.law(state));
@@ -171,7 +171,7 @@ impl<'m, 'a> Evaluator<'m, 'a> {
 
     /// Estimates of what the log-likelihood lacks: the triples, and the pairs that were left out.
     pub fn errors(&mut self, point: &Scaled, tolerance: f64) -> Result<[f64; 2]> {
-        let Some(Solution { setting, state, sweep }) = self.solve(point, tolerance)? else {
+        let Some(ConvergedSites { setting, state, sweep }) = self.solve(point, tolerance)? else {
             return Ok([f64::NAN; 2]);
         };
         let (records, law) = (setting.records, setting.law(&state));

@@ -18,7 +18,7 @@ const LONGEST_STEP: f64 = 1.5;
 /// Nor does it take more than this share of the gap between two thresholds.
 const GAP_TAKEN: f64 = 0.7;
 
-pub struct Step {
+pub struct NewtonStep {
     pub coefficients: Vec<f64>,
     /// The step in standard errors, before any cut.
     pub standardised: Vec<f64>,
@@ -127,7 +127,7 @@ impl Newton {
         sweep: &Sweep,
         pulls: &[f64],
         posterior: &Posterior,
-    ) -> Step {
+    ) -> NewtonStep {
         let (sites, copies) = (&sweep.sites, &records.copies);
         let changes = Vec::from_iter(pulls.iter().zip(sites).map(|(new, site)| new - site.pull));
         let mut left = posterior.times(&changes);
@@ -159,6 +159,6 @@ impl Newton {
         coefficients.iter_mut().for_each(|coefficient| *coefficient /= excess);
         let shifts = thresholds
             .map_or(Vec::new(), |thresholds| thresholds.shifts.times(&coefficients[effects..]));
-        Step { coefficients, standardised, shifts }
+        NewtonStep { coefficients, standardised, shifts }
     }
 }

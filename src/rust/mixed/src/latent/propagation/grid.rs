@@ -23,12 +23,12 @@ const LAST_TERM: [f64; STENCIL] = [-0.012, 0.06, -0.12, 0.12, -0.06, 0.012];
 const TRUSTED: [f64; 2] = [5e-3, 2e-3];
 
 #[derive(Clone, Copy)]
-pub struct Axis {
+pub struct GridAxis {
     margin: f64,
     pub cells: usize,
 }
 
-impl Axis {
+impl GridAxis {
     /// The likelihood bends within `1 / steepness` of a share of 0.
     pub fn new(steepness: f64, records: usize, axes: usize) -> Self {
         let spacing = SPACING.0 * (SPACING.1 / records as f64).powf((STENCIL as f64).recip());
@@ -62,12 +62,12 @@ impl Axis {
 pub type Compute<'c> = &'c mut dyn FnMut(&[f64]) -> Result<Vec<f64>>;
 
 pub struct Grid {
-    pub axes: Vec<Axis>,
+    pub axes: Vec<GridAxis>,
     nodes: HashMap<Vec<usize>, Vec<f64>>,
 }
 
 impl Grid {
-    pub fn new(axes: Vec<Axis>) -> Self {
+    pub fn new(axes: Vec<GridAxis>) -> Self {
         Self { axes, nodes: HashMap::new() }
     }
 

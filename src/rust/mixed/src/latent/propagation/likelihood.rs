@@ -4,7 +4,7 @@
 //! margins. A liability has no scale. So where the residual variance is free, which lets it reach
 //! 0, a penalty picks the multiple of the variances that sums to 1. No ratio of them feels that.
 
-use super::evaluator::{Evaluator, Scaled};
+use super::evaluator::{LatentEvaluator, Scaled};
 use super::grid::Grid;
 use super::margins::distance;
 use super::Latent;
@@ -27,7 +27,7 @@ const CERTAIN: f64 = -0.01;
 const FIRST_SHARE: f64 = 0.3;
 
 pub struct LatentLikelihood<'m, 'a> {
-    evaluator: Evaluator<'m, 'a>,
+    evaluator: LatentEvaluator<'m, 'a>,
     grid: Option<Grid>,
     /// By the parameters other than the margins.
     points: HashMap<Vec<u64>, Vec<f64>>,
@@ -84,7 +84,7 @@ impl Latent<'_> {
     }
 }
 
-impl Evaluator<'_, '_> {
+impl LatentEvaluator<'_, '_> {
     fn at(&mut self, x: &[f64], tolerance: f64) -> Result<Vec<f64>> {
         match self.model.scaled(x) {
             Some(point) => self.evaluate(&point, tolerance),
@@ -101,7 +101,7 @@ impl<'m, 'a> LatentLikelihood<'m, 'a> {
     pub fn new(model: &'m Latent<'a>) -> Self {
         let grid = model.axes.clone().map(Grid::new);
         Self {
-            evaluator: Evaluator::new(model),
+            evaluator: LatentEvaluator::new(model),
             grid,
             points: HashMap::new(),
             escapes: Escapes::default(),

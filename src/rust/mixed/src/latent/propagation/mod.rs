@@ -31,7 +31,7 @@ use crate::solve::families::Families;
 use crate::spec::block::Block;
 use crate::spec::family::{Link, Sampling};
 use crate::spec::Model;
-use grid::Axis;
+use grid::GridAxis;
 use outcome::{Outcome, LOGISTIC_VARIANCE};
 use posterior::{Posterior, PosteriorPlan};
 use proflik_model::{Batch, Bounds, Error, Likelihood, Result};
@@ -50,7 +50,7 @@ pub struct Latent<'a> {
     fixed: Fixed,
     /// For each random block, what its entries count for in a typical record's variance.
     moments: Vec<Small>,
-    axes: Option<Vec<Axis>>,
+    axes: Option<Vec<GridAxis>>,
     parameters: Parameters,
     bounds: Bounds,
     margins: usize,
@@ -115,7 +115,7 @@ impl<'a> Latent<'a> {
         let sizes = if link == Link::Log { &y } else { sampling.trials };
         let information = (sizes.iter().sum::<f64>() / count as f64).max(1.0);
         let axis = |block: &Block| {
-            Axis::new(
+            GridAxis::new(
                 information * block.kernel.greatest_eigenvalue() / block.weight(0),
                 count,
                 blocks.len(),

@@ -1,6 +1,6 @@
 //! The normal law of the records' random parts, given a Gaussian site for each.
 
-use super::relatives::{Reach, Relatives};
+use super::relatives::{PairReach, Relatives};
 use crate::algebra::small::Small;
 use crate::kernel::indefinite::needs_semi_definite;
 use crate::resources::{Resources, Workers};
@@ -15,11 +15,11 @@ use std::sync::Arc;
 
 /// A pair's covariance needs its place in the factor. These are tried in turn, until the pairs and
 /// their factor are affordable. The last is always taken.
-const REACHES: [Reach; 4] = [
-    Reach { distance: 3, crowd: 60 },
-    Reach { distance: 2, crowd: 20 },
-    Reach { distance: 2, crowd: 6 },
-    Reach { distance: 1, crowd: 20 },
+const REACHES: [PairReach; 4] = [
+    PairReach { distance: 3, crowd: 60 },
+    PairReach { distance: 2, crowd: 20 },
+    PairReach { distance: 2, crowd: 6 },
+    PairReach { distance: 1, crowd: 20 },
 ];
 const AFFORDABLE_PAIRS: f64 = 2e5;
 /// A factor is affordable with this many entries over the square of the number of effects, since

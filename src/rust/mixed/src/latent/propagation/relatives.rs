@@ -15,7 +15,7 @@ const FARTHEST: usize = 3;
 
 /// Which pairs to take: those within `distance`, through levels of at most `crowd` records.
 #[derive(Clone, Copy)]
-pub struct Reach {
+pub struct PairReach {
     pub distance: usize,
     pub crowd: usize,
 }
@@ -57,7 +57,7 @@ impl Relatives {
     }
 
     /// Visits two lists of records that meet at a level, with their distance and the level's crowd.
-    fn meetings(&self, mut visit: impl FnMut([&[u32]; 2], Reach)) {
+    fn meetings(&self, mut visit: impl FnMut([&[u32]; 2], PairReach)) {
         for below in &self.0 {
             for level in 0..below[0].width() {
                 let lists = |depth: usize| below[depth].rows(level);
@@ -65,7 +65,7 @@ impl Relatives {
                 for (near, far) in (0..below.len()).flat_map(|far| (0..=far).map(move |n| (n, far)))
                 {
                     if near + far <= FARTHEST {
-                        visit([lists(near), lists(far)], Reach { distance: near + far, crowd });
+                        visit([lists(near), lists(far)], PairReach { distance: near + far, crowd });
                     }
                 }
             }
@@ -74,7 +74,7 @@ impl Relatives {
 
     /// At most how many pairs are within reach, and about what the rest weigh beside them. A pair
     /// weighs as the cube of its correlation.
-    pub fn count(&self, reach: Reach) -> (f64, f64) {
+    pub fn count(&self, reach: PairReach) -> (f64, f64) {
         let (mut count, mut weights) = (0.0, [0.0; 2]);
         self.meetings(|[near, far], meeting| {
             let pairs = match std::ptr::eq(near, far) {
@@ -89,7 +89,7 @@ impl Relatives {
         (count, if weights[1] > 0.0 { weights[0] / weights[1] } else { 0.0 })
     }
 
-    pub fn pairs(&self, reach: Reach) -> Vec<(u32, u32)> {
+    pub fn pairs(&self, reach: PairReach) -> Vec<(u32, u32)> {
         let mut pairs = Vec::new();
         self.meetings(|[near, far], meeting| {
             for &i in near.iter().filter(|_| reach.covers(meeting)) {
@@ -102,7 +102,7 @@ impl Relatives {
     }
 }
 
-impl Reach {
+impl PairReach {
     fn covers(self, other: Self) -> bool {
         other.distance <= self.distance && other.crowd <= self.crowd
     }

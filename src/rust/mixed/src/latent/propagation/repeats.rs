@@ -12,7 +12,7 @@ use std::collections::HashMap;
 const LEAST_SET: usize = 3;
 
 /// Two records and their posterior covariance.
-pub type Related = (usize, usize, f64);
+pub type RelatedPair = (usize, usize, f64);
 
 /// A label for each record, which is the number of some record.
 pub struct Grouping {
@@ -81,7 +81,7 @@ impl Repeats {
     }
 
     /// Each record's loading on its set's factor, from the pairs `within` the sets.
-    pub fn loadings(&self, sites: &[Site], within: &[Related]) -> Vec<f64> {
+    pub fn loadings(&self, sites: &[Site], within: &[RelatedPair]) -> Vec<f64> {
         let mut loadings = Vec::from_iter(sites.iter().map(|site| site.posterior.variance.sqrt()));
         let mut sums = vec![(0.0, 0.0); if self.is_whole { 0 } else { sites.len() }];
         for &(i, j, covariance) in within.iter().filter(|_| !self.is_whole) {

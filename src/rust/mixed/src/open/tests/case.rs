@@ -182,7 +182,7 @@ impl Case {
     }
 
     pub fn model(&self, reml: bool, backend: Backend) -> Model<'_> {
-        let terms = self.terms.iter().map(|term| crate::spec::Term {
+        let terms = self.terms.iter().map(|term| crate::spec::RandomTerm {
             source: match term.kind {
                 Kind::Animal | Kind::Maternal => Source::Pedigree(&self.pedigree),
                 Kind::Group => Source::Matrix(Entries::Identity(term.matrix.ncols())),

@@ -4,7 +4,7 @@ use super::forms::{Forms, Links};
 use super::nodes::Nodes;
 use super::patterns::Pattern;
 use crate::algebra::compensated_sum;
-use crate::algebra::sparse::{fill_reducing_order, Sparse, Structure, DOUBLES_PER_ENTRY};
+use crate::algebra::sparse::{fill_reducing_order, FactorStructure, Sparse, DOUBLES_PER_ENTRY};
 use crate::kernel::prior::Prior;
 use crate::resources::Resources;
 use crate::spec::block::Block;
@@ -33,7 +33,7 @@ pub struct EquationPlan<'a> {
     /// Of each term but the residual.
     pub(super) priors: Arc<[Prior]>,
     pub(super) nodes: Nodes,
-    pub(super) structure: Structure,
+    pub(super) structure: FactorStructure,
     pub(super) column_of: Vec<u32>,
     /// The columns whose determinant the likelihood has: for ML, those of the random effects.
     pub(super) leading: usize,
@@ -118,7 +118,7 @@ impl<'a> EquationPlan<'a> {
             resources.require(besides + DOUBLES_PER_ENTRY * entries)
         };
         let (graph, order) = nodes.expand(graph, order);
-        let (structure, column_of) = Structure::analyse(&graph, &order, leading, admit)?;
+        let (structure, column_of) = FactorStructure::analyse(&graph, &order, leading, admit)?;
         drop(graph);
 
         let standing_in = |block: &Block| match block.is_residual || block.kernel.surplus() > 0 {

@@ -5,7 +5,7 @@ use super::plan::{EquationPlan, Placement};
 use crate::algebra::small::Small;
 use crate::kernel::prior::Prior;
 use crate::resources::{Resources, Workers};
-use crate::solve::{Fit, Plan, Solver};
+use crate::solve::{GlsFit, Plan, Solver};
 use crate::spec::block::Block;
 use crate::spec::layout::Layout;
 use faer::Mat;
@@ -74,7 +74,7 @@ impl Solver for Separate<Box<dyn Solver + '_>> {
         self.whole.is_rough() || self.random.is_rough()
     }
 
-    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
+    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<GlsFit>> {
         self.whole.project(vectors)
     }
 

@@ -6,7 +6,7 @@ use crate::algebra::compensated_sum;
 use crate::algebra::small::{Root, Small};
 use crate::algebra::sparse::{Factor, Pivots};
 use crate::resources::Workers;
-use crate::solve::{Fit, FixedCovariance, Plan, Solver};
+use crate::solve::{FixedCovariance, GlsFit, Plan, Solver};
 use crate::spec::block::total_of;
 use faer::Mat;
 use proflik_model::{watch, Result};
@@ -139,7 +139,7 @@ impl<'a> EquationSolver<'a> {
 
     /// Replaces the vector by P times it. The quadratic form is taken as the penalised sum of
     /// squares, where an error in the solution counts only in second order.
-    fn finish(&self, solution: &[f64], vector: &mut [f64]) -> Fit {
+    fn finish(&self, solution: &[f64], vector: &mut [f64]) -> GlsFit {
         let plan = &self.plan;
         let fitted: ByTrait = (0..plan.traits).map(|index| self.fitted(solution, index)).collect();
         let at = |all: &ByTrait, &(trait_index, record): &(u8, u32)| {
@@ -161,7 +161,7 @@ impl<'a> EquationSolver<'a> {
                 compensated_sum(pulls.into_iter().zip(v).map(|(pull, v)| pull * v))
             })
         });
-        Fit {
+        GlsFit {
             quadratic: compensated_sum(squares.chain(penalties)),
             coefficients: self.fixed_equations().map(value).collect(),
         }
@@ -222,7 +222,7 @@ impl Solver for EquationSolver<'_> {
         self.factor.rough
     }
 
-    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
+    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<GlsFit>> {
         let solutions = self.solutions(vectors.ncols(), |j| self.weighted(vectors.col_as_slice(j)));
         let fit = |j| self.finish(solutions.col_as_slice(j), vectors.col_as_slice_mut(j));
         Ok((0..solutions.ncols()).map(fit).collect())

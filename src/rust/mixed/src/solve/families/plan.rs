@@ -2,7 +2,7 @@
 
 use super::Families;
 use crate::algebra::small::Small;
-use crate::algebra::sparse::{places, Factor, Pivots, Structure};
+use crate::algebra::sparse::{places, Factor, FactorStructure, Pivots};
 use crate::algebra::{add_scaled, dot};
 use crate::kernel::definite::{least_eigenvalue, tolerated_shift};
 use crate::kernel::indefinite::deficit;
@@ -17,7 +17,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// Stored values of one column whose rows are all of one trait.
-struct Run {
+struct ColumnRun {
     positions: Range<usize>,
     column: usize,
     first_row: usize,
@@ -27,7 +27,7 @@ struct Run {
 
 /// A run's share of the derivative of V along an entry of a block's covariance. It is `factor`
 /// times the kernel's entries, each times its row's value in the design if that is not 1.
-struct Piece<'p> {
+struct RunDerivative<'p> {
     entry: (usize, usize),
     factor: f64,
     kernel: &'p [f64],
@@ -37,10 +37,10 @@ struct Piece<'p> {
 pub struct FamilyPlan<'a> {
     pub(super) blocks: Arc<[Block<'a>]>,
     pub(super) traits: usize,
-    pub(super) structure: Structure,
+    pub(super) structure: FactorStructure,
     /// The observation in each row: the largest family first, and by trait within a family.
     pub(super) order: Vec<u32>,
-    runs: Vec<Run>,
+    runs: Vec<ColumnRun>,
     /// For each term, its kernel between each member of the rows and each member of the columns.
     /// The residual has only its diagonal.
     pub(super) matrices: Vec<Vec<Vec<f64>>>,
@@ -84,7 +84,7 @@ impl<'a> FamilyPlan<'a> {
         let packed: usize = terms.iter().map(|term| term.kernel.members().pow(2)).sum();
         resources.require((packed + 1) as f64 * stored + tall)?;
 
-        let structure = Structure::blocks(sizes.iter().copied());
+        let structure = FactorStructure::blocks(sizes.iter().copied());
         let in_rows: Vec<(usize, usize)> =
             order.iter().map(|&o| observations[o as usize]).collect();
         let matrices = terms.iter().map(|&Block { kernel, is_residual, .. }| match is_residual {
@@ -127,7 +127,12 @@ impl<'a> FamilyPlan<'a> {
     }
 
     /// Visits the pieces that a block has in a run, each with the positions of its values.
-    fn pieces(&self, index: usize, run: &Run, mut visit: impl FnMut(Piece, Range<usize>)) {
+    fn pieces(
+        &self,
+        index: usize,
+        run: &ColumnRun,
+        mut visit: impl FnMut(RunDerivative, Range<usize>),
+    ) {
         let (block, designs) = (&self.blocks[index], &self.designs[index]);
         let (Some(first), Some(other)) =
             (block.first_of(run.traits.0), block.first_of(run.traits.1))
@@ -146,7 +151,7 @@ impl<'a> FamilyPlan<'a> {
                     let (at, kernel) =
                         (run.positions.start + twin - run.first_row, &matrices[0][twin..=twin]);
                     visit(
-                        Piece { entry: (other, first), factor, kernel, design: None },
+                        RunDerivative { entry: (other, first), factor, kernel, design: None },
                         at..at + 1,
                     );
                 }
@@ -158,7 +163,7 @@ impl<'a> FamilyPlan<'a> {
                 let kernel = &matrices[members][run.positions.clone()];
                 let design = design.as_ref().map(|values| &values[run.first_row..][..kernel.len()]);
                 visit(
-                    Piece { entry: (other + i, first + j), factor, kernel, design },
+                    RunDerivative { entry: (other + i, first + j), factor, kernel, design },
                     run.positions.clone(),
                 );
             }
@@ -190,19 +195,23 @@ impl<'a> FamilyPlan<'a> {
             self.blocks.iter().map(|block| Small::zeros(block.size(), block.size())).collect();
         for run in &self.runs {
             for (index, half) in halves.iter_mut().enumerate() {
-                self.pieces(index, run, |Piece { entry, factor, kernel, design }, positions| {
-                    let stored_run = &stored[positions];
-                    half[entry] += factor
-                        * match design {
-                            None => dot(kernel, stored_run),
-                            Some(design) => kernel
-                                .iter()
-                                .zip(design)
-                                .zip(stored_run)
-                                .map(|((k, z), m)| k * z * m)
-                                .sum(),
-                        };
-                });
+                self.pieces(
+                    index,
+                    run,
+                    |RunDerivative { entry, factor, kernel, design }, positions| {
+                        let stored_run = &stored[positions];
+                        half[entry] += factor
+                            * match design {
+                                None => dot(kernel, stored_run),
+                                Some(design) => kernel
+                                    .iter()
+                                    .zip(design)
+                                    .zip(stored_run)
+                                    .map(|((k, z), m)| k * z * m)
+                                    .sum(),
+                            };
+                    },
+                );
             }
         }
         halves.into_iter().map(|half| &half + half.transpose()).collect()
@@ -213,7 +222,8 @@ impl<'a> FamilyPlan<'a> {
         let (mut factor, workers) = (Factor::default(), Workers::new(resources.threads));
         let mut is_definite = |shift: f64| {
             factor.clear(&self.structure);
-            for Run { positions, .. } in self.runs.iter().filter(|run| run.traits.0 == run.traits.1)
+            for ColumnRun { positions, .. } in
+                self.runs.iter().filter(|run| run.traits.0 == run.traits.1)
             {
                 factor.values[positions.clone()]
                     .copy_from_slice(&self.matrices[*term][0][positions.clone()]);
@@ -232,7 +242,7 @@ impl<'a> FamilyPlan<'a> {
 /// Families are unrelated, so one product with the matrix gives a column of every family.
 fn pack(
     kernel: &Kernel,
-    structure: &Structure,
+    structure: &FactorStructure,
     sizes: &[usize],
     in_rows: &[(usize, usize)],
 ) -> Result<Vec<Vec<f64>>> {
@@ -263,14 +273,14 @@ fn pack(
     Ok(packed)
 }
 
-fn runs(structure: &Structure, in_rows: &[(usize, usize)]) -> Vec<Run> {
+fn runs(structure: &FactorStructure, in_rows: &[(usize, usize)]) -> Vec<ColumnRun> {
     let mut runs = Vec::new();
     for (column, &(column_trait, _)) in in_rows.iter().enumerate() {
         let (Range { mut start, end }, mut first_row) = (structure.column(column).0, column);
         while start < end {
             let other = in_rows[first_row].0;
             let length = in_rows[first_row..][..end - start].partition_point(|row| row.0 == other);
-            runs.push(Run {
+            runs.push(ColumnRun {
                 positions: start..start + length,
                 column,
                 first_row,

@@ -2,10 +2,10 @@
 
 use super::plan::FamilyPlan;
 use crate::algebra::small::Small;
-use crate::algebra::sparse::{Factor, Pivots, Structure};
+use crate::algebra::sparse::{Factor, FactorStructure, Pivots};
 use crate::algebra::{add_scaled, cross_product};
 use crate::resources::Workers;
-use crate::solve::{Fit, FixedCovariance, Plan, Solver};
+use crate::solve::{FixedCovariance, GlsFit, Plan, Solver};
 use crate::spec::block::total_of;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, Par};
@@ -97,7 +97,7 @@ impl Solver for FamilySolver<'_> {
         self.factor.rough
     }
 
-    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
+    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<GlsFit>> {
         let FamilyPlan { structure, order, .. } = &*self.plan;
         let count = vectors.ncols();
         let mut sides = Mat::from_fn(order.len(), count, |i, j| vectors[(order[i] as usize, j)]);
@@ -105,7 +105,7 @@ impl Solver for FamilySolver<'_> {
         let along = cross_product(self.whitened.as_ref(), sides.as_ref(), Par::Seq);
         matmul(&mut sides, Accum::Add, &self.whitened, &along, -1.0, Par::Seq);
         let coefficients = cross_product(self.fixed_root.as_ref(), along.as_ref(), Par::Seq);
-        let fit = |j: usize| Fit {
+        let fit = |j: usize| GlsFit {
             quadratic: sides.col(j).squared_norm_l2(),
             coefficients: coefficients.col_as_slice(j).to_vec(),
         };
@@ -144,7 +144,7 @@ impl Solver for FamilySolver<'_> {
 }
 
 /// Adds `factor` times the blocks of CC' to values stored in a block-diagonal structure.
-fn add_outer(structure: &Structure, values: &mut [f64], columns: &Mat<f64>, factor: f64) {
+fn add_outer(structure: &FactorStructure, values: &mut [f64], columns: &Mat<f64>, factor: f64) {
     for node in structure.supernodes().iter().filter(|_| columns.ncols() > 0) {
         let panel = &mut values[node.values()];
         if node.is_small() {

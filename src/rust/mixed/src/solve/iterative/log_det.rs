@@ -6,7 +6,9 @@
 
 use super::operator::Variance;
 use crate::algebra::add_scaled;
-use crate::algebra::krylov::{advance, probe, unconverged, Lanczos, Operator, Rule, MOST_STEPS};
+use crate::algebra::krylov::{
+    advance, probe, unconverged, GaussRule, Lanczos, Operator, MOST_STEPS,
+};
 use crate::algebra::small::Small;
 use nalgebra::DVector;
 use proflik_model::Result;
@@ -93,7 +95,7 @@ fn value_and_factor(run: Lanczos, tolerance: f64) -> (f64, Vec<Vec<f64>>) {
 }
 
 /// Cholesky's factor of U'DU, with pivots, cut where the rest is that share of the whole.
-fn derivative_factor(rule: &Rule, tolerance: f64) -> Vec<DVector<f64>> {
+fn derivative_factor(rule: &GaussRule, tolerance: f64) -> Vec<DVector<f64>> {
     let (nodes, first, size) = (&rule.nodes, rule.vectors.row(0), rule.nodes.len());
     let entry = |a: usize, b: usize| {
         let (low, gap) = (nodes[a].min(nodes[b]), (nodes[a] - nodes[b]).abs());

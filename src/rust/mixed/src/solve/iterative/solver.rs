@@ -9,8 +9,8 @@ use crate::algebra::{add_scaled, cross_product};
 use crate::covariance::Parameters;
 use crate::kernel::genotypes::Digits;
 use crate::resources::Workers;
-use crate::solve::ratio::{Runs, Setting};
-use crate::solve::{Fit, FixedCovariance, Iterative, Plan, Solver};
+use crate::solve::ratio::{LanczosSetting, Runs};
+use crate::solve::{FixedCovariance, GlsFit, Iterative, Plan, Solver};
 use faer::{Mat, Par};
 use proflik_model::{watch, Result};
 use std::sync::{Arc, Mutex};
@@ -26,7 +26,7 @@ const SMOOTH: f64 = 1e-9;
 const NODE: f64 = 2e-4;
 
 /// The probes' errors at a point that was factorised: of the log-likelihood, and of its slopes.
-struct Errors {
+struct ProbeErrors {
     point: Vec<f64>,
     value: Vec<f64>,
     slopes: Vec<Vec<f64>>,
@@ -42,7 +42,7 @@ struct IterativeSolver<'a> {
     tolerance: f64,
     residual: f64,
     traces: Vec<Small>,
-    errors: Vec<Errors>,
+    errors: Vec<ProbeErrors>,
     for_nodes: bool,
 }
 
@@ -91,7 +91,7 @@ impl<'a> Iterative<'a> for IterativePlan<'a> {
             [mean_diagonal.recip(), 0.0].map(|variance| Small::from_element(1, 1, variance));
         let workers = self.resources.workers(layout.size());
         let operator = self.variance(covariances.into(), Digits::Single, workers);
-        let setting = Setting {
+        let setting = LanczosSetting {
             freedom: layout.freedom(),
             mean_diagonal,
             reml: layout.reml,
@@ -112,7 +112,7 @@ impl IterativeSolver<'_> {
         }
     }
 
-    fn project_to(&self, vectors: &mut Mat<f64>, tolerance: f64) -> Result<Vec<Fit>> {
+    fn project_to(&self, vectors: &mut Mat<f64>, tolerance: f64) -> Result<Vec<GlsFit>> {
         let plan = &self.variance.plan;
         let mut sides =
             Vec::from_iter((0..vectors.ncols()).map(|j| vectors.col_as_slice(j).to_vec()));
@@ -124,7 +124,10 @@ impl IterativeSolver<'_> {
             for (column, coefficient) in solution.coefficients.iter_mut().enumerate() {
                 *coefficient /= plan.scales[plan.layout.trait_of_column(column)];
             }
-            fits.push(Fit { quadratic: solution.quadratic, coefficients: solution.coefficients });
+            fits.push(GlsFit {
+                quadratic: solution.quadratic,
+                coefficients: solution.coefficients,
+            });
         }
         Ok(fits)
     }
@@ -137,7 +140,7 @@ impl IterativeSolver<'_> {
         let along =
             |probed: &Probed| Vec::from_iter(probed.traces.iter().flat_map(slopes_along_entries));
         let slopes = Vec::from_iter(probes.iter().map(along));
-        self.errors.push(Errors {
+        self.errors.push(ProbeErrors {
             point: Parameters::point(&self.variance.covariances),
             value: errors(&|j| probes[j].value),
             slopes: (0..slopes[0].len()).map(|entry| errors(&|j| slopes[j][entry])).collect(),
@@ -203,7 +206,7 @@ impl Solver for IterativeSolver<'_> {
         false
     }
 
-    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
+    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<GlsFit>> {
         self.project_to(vectors, self.residual)
     }
 
@@ -249,11 +252,11 @@ impl Solver for IterativeSolver<'_> {
     fn probe_errors(&self, point: &[f64], weights: &[f64]) -> Vec<f64> {
         let size =
             |point: &[f64]| point.iter().zip(weights).map(|(a, w)| (a * w).abs()).sum::<f64>();
-        let step = |from: &Errors| {
+        let step = |from: &ProbeErrors| {
             let factor = size(&from.point) / size(point);
             Vec::from_iter(point.iter().zip(&from.point).map(|(to, from)| factor * to - from))
         };
-        let distance = |from: &Errors| size(&step(from)) / size(&from.point);
+        let distance = |from: &ProbeErrors| size(&step(from)) / size(&from.point);
         let count = self.probes().0;
         let current = self.errors.iter().filter(|known| known.value.len() == count);
         let nearest = current.min_by(|a, b| distance(a).total_cmp(&distance(b)));

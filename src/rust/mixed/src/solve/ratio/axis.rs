@@ -40,14 +40,14 @@ impl Share {
 /// The position u = log((w + a (1 - w)) / (1 - w + b w)). With 1 / a above K's eigenvalues and b
 /// below them, every singularity of the likelihood lies at Im u = ±π.
 #[derive(Clone, Copy, Debug)]
-pub struct Axis {
+pub struct ShareAxis {
     a: f64,
     b: f64,
     /// The greatest share that can be evaluated: 1, unless K is singular.
     pub end: Share,
 }
 
-impl Axis {
+impl ShareAxis {
     /// Takes bounds on the eigenvalues of K at a mean diagonal of 1. K counts as singular unless
     /// `least` is positive; a negative `least` is the size of its rounding errors.
     pub fn new(least: f64, greatest: f64) -> Self {
@@ -90,7 +90,7 @@ impl Axis {
     }
 }
 
-/// A computed least eigenvalue as `Axis::new` takes it: made negative if it is only rounding.
+/// A computed least eigenvalue as `ShareAxis::new` takes it: made negative if it is only rounding.
 pub fn rounded_to_singular(least: f64) -> f64 {
     if least < NULL_EIGENVALUE {
         -least.abs()

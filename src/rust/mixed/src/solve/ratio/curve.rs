@@ -1,6 +1,6 @@
 //! The two functions of the share that determine the likelihood.
 
-use super::axis::{Axis, Share};
+use super::axis::{Share, ShareAxis};
 use super::jet::Jet;
 use proflik_model::Result;
 
@@ -16,7 +16,7 @@ pub struct Local {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Sample {
+pub struct ShareSample {
     pub share: Share,
     pub deviance: f64,
     pub log_quadratic: f64,
@@ -24,7 +24,7 @@ pub struct Sample {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Frame {
-    pub axis: Axis,
+    pub axis: ShareAxis,
     /// The number of records, less the number of fixed effects under REML.
     pub freedom: f64,
     pub mean_diagonal: f64,
@@ -60,7 +60,7 @@ pub trait Curve {
     fn frame(&self) -> &Frame;
 
     /// Samples in increasing order that include both ends and bracket every maximum.
-    fn scan(&mut self) -> Result<Vec<Sample>>;
+    fn scan(&mut self) -> Result<Vec<ShareSample>>;
 
     /// Called only after `scan`, and not beyond the axis's end.
     fn at(&mut self, share: Share) -> Result<Local>;
@@ -105,6 +105,6 @@ pub fn descend(
 }
 
 /// The sample at `index` between its neighbours.
-pub fn bracket(samples: &[Sample], index: usize) -> [Share; 3] {
+pub fn bracket(samples: &[ShareSample], index: usize) -> [Share; 3] {
     [index.saturating_sub(1), index, (index + 1).min(samples.len() - 1)].map(|i| samples[i].share)
 }

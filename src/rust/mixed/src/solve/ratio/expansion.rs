@@ -6,7 +6,7 @@
 //! prediction at a new node divided by B there. Unlike a polynomial's, this error falls
 //! everywhere with every node, wherever the node is put.
 
-use super::axis::{Axis, Share};
+use super::axis::{Share, ShareAxis};
 use super::curve::{Frame, Local};
 use super::equations::Terms;
 use super::jet::Jet;
@@ -17,7 +17,7 @@ struct Coefficient {
     log_quadratic: f64,
 }
 
-pub struct Expansion {
+pub struct CurveExpansion {
     frame: Frame,
     /// Bounds on K's eigenvalues. The tighter they are, the faster the expansion converges.
     least: f64,
@@ -26,7 +26,7 @@ pub struct Expansion {
     coefficients: Vec<Coefficient>,
 }
 
-impl Expansion {
+impl CurveExpansion {
     pub fn new(frame: Frame, least: f64, greatest: f64) -> Self {
         Self { frame, least, greatest, nodes: Vec::new(), coefficients: Vec::new() }
     }
@@ -36,7 +36,7 @@ impl Expansion {
     }
 
     fn root(&self, share: Share) -> Jet {
-        (Axis::new(self.least, self.greatest).position(share) * 0.5).exp()
+        (ShareAxis::new(self.least, self.greatest).position(share) * 0.5).exp()
     }
 
     /// The interpolated functions and B.

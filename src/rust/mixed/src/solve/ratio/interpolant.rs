@@ -1,9 +1,9 @@
 //! A curve from few factorisations, with a node added wherever its error could matter.
 
-use super::axis::{Axis, Share};
-use super::curve::{bracket, descend, Curve, Frame, Local, Sample, SCAN_STEP};
+use super::axis::{Share, ShareAxis};
+use super::curve::{bracket, descend, Curve, Frame, Local, ShareSample, SCAN_STEP};
 use super::equations::Equations;
-use super::expansion::Expansion;
+use super::expansion::CurveExpansion;
 use super::likelihood::OneRatio;
 use super::survey::{dips, ends_in_spike, valley_index};
 use proflik_model::{watch, Error, Likelihood, Result};
@@ -17,7 +17,7 @@ const MOST_NODES: usize = 120;
 pub struct Interpolant<E> {
     equations: E,
     frame: Frame,
-    expansion: Expansion,
+    expansion: CurveExpansion,
     least: f64,
 }
 
@@ -27,7 +27,7 @@ impl<E: Equations> Interpolant<E> {
         let scale = shape.mean_diagonal;
         let (least, greatest) = (shape.least_eigenvalue / scale, shape.greatest_eigenvalue / scale);
         let frame = Frame {
-            axis: Axis::new(least, greatest),
+            axis: ShareAxis::new(least, greatest),
             freedom: (shape.records - if reml { shape.fixed } else { 0 }) as f64,
             mean_diagonal: scale,
             reml,
@@ -36,7 +36,7 @@ impl<E: Equations> Interpolant<E> {
         Self {
             equations,
             frame,
-            expansion: Expansion::new(frame, least, greatest),
+            expansion: CurveExpansion::new(frame, least, greatest),
             least: f64::NAN,
         }
     }
@@ -65,13 +65,17 @@ impl<E: Equations> Interpolant<E> {
         Ok(())
     }
 
-    fn sample(&self, share: Share) -> Sample {
+    fn sample(&self, share: Share) -> ShareSample {
         let (local, _) = self.predict(share);
-        Sample { share, deviance: local.deviance.value, log_quadratic: local.log_quadratic.value }
+        ShareSample {
+            share,
+            deviance: local.deviance.value,
+            log_quadratic: local.log_quadratic.value,
+        }
     }
 
     /// Shares across each maximum, which with many records is far narrower than the scan's step.
-    fn across_maxima(&mut self, samples: &[Sample]) -> Result<Vec<Share>> {
+    fn across_maxima(&mut self, samples: &[ShareSample]) -> Result<Vec<Share>> {
         let valley =
             ends_in_spike(&self.frame, samples).then(|| valley_index(&self.frame, samples));
         let regular = &samples[..valley.flatten().map_or(samples.len(), |index| index + 1)];
@@ -107,7 +111,7 @@ impl<E: Equations> Curve for Interpolant<E> {
         &self.frame
     }
 
-    fn scan(&mut self) -> Result<Vec<Sample>> {
+    fn scan(&mut self) -> Result<Vec<ShareSample>> {
         let grid = self.frame.axis.grid(SCAN_STEP);
         let last = grid.len() - 1;
         // The slope at a singular end shows whether there is a spike.

@@ -18,10 +18,10 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-pub use dense::{DenseBatch, Markers, Problem, Related};
+pub use dense::{DenseBatch, DenseProblem, Markers, Related};
 pub use exact::ExactLaw;
 pub use spectrum::Eigenvalues;
 
 pub(crate) use equations::{Equations, Shape, Terms};
 pub(crate) use interpolant::interpolated;
-pub(crate) use iterative::{Runs, Setting};
+pub(crate) use iterative::{LanczosSetting, Runs};

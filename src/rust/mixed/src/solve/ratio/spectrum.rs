@@ -3,13 +3,13 @@
 mod determinant;
 mod nodes;
 
-use super::axis::{rounded_to_singular, Axis, Share};
-use super::curve::{Curve, Frame, Local, Sample, SCAN_STEP};
+use super::axis::{rounded_to_singular, Share, ShareAxis};
+use super::curve::{Curve, Frame, Local, ShareSample, SCAN_STEP};
 use super::jet::Jet;
 use determinant::Determinant;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
-use nodes::Nodes;
+use nodes::EigenvalueNodes;
 use proflik_model::Result;
 use std::{array, borrow::Borrow};
 
@@ -43,7 +43,7 @@ pub struct Spectrum {
     /// The distinct projected eigenvalues, and how often each occurs.
     pub values: Vec<f64>,
     pub counts: Vec<usize>,
-    nodes: Nodes,
+    nodes: EigenvalueNodes,
     lanes: Vec<[f64; LANES]>,
     determinant: Determinant,
     /// The scan's shares with their log determinants.
@@ -59,7 +59,7 @@ impl Spectrum {
         let all = &raised(eigenvalues.whole.as_ref().unwrap_or(&eigenvalues.projected));
         let reml = eigenvalues.whole.is_none();
         let frame = Frame {
-            axis: Axis::new(rounded_to_singular(all[0]), all[all.len() - 1]),
+            axis: ShareAxis::new(rounded_to_singular(all[0]), all[all.len() - 1]),
             freedom: all.len() as f64,
             mean_diagonal: eigenvalues.scale,
             reml,
@@ -70,7 +70,7 @@ impl Spectrum {
         let shares = frame.axis.grid(SCAN_STEP);
         let constant = if reml { eigenvalues.design_log_det } else { 0.0 };
         let determinant = Determinant::new(distinct(all), constant, &shares);
-        let nodes = Nodes::new(&values);
+        let nodes = EigenvalueNodes::new(&values);
         let inverse = |i: usize, j: usize| shares[j].variance(nodes.values[i]).recip();
         let weights = Mat::from_fn(nodes.values.len(), shares.len(), inverse);
         let grid = shares.into_iter().map(|share| (share, determinant.at(share).value)).collect();
@@ -151,7 +151,7 @@ impl<S: Borrow<Spectrum>> Curve for SpectralTrait<S> {
         &self.spectrum.borrow().frame
     }
 
-    fn scan(&mut self) -> Result<Vec<Sample>> {
+    fn scan(&mut self) -> Result<Vec<ShareSample>> {
         let Spectrum { frame, grid, weights, .. } = self.spectrum.borrow();
         let rows = weights.nrows();
         let squares = MatRef::from_column_major_slice(&self.squares[..rows], rows, 1);
@@ -159,7 +159,7 @@ impl<S: Borrow<Spectrum>> Curve for SpectralTrait<S> {
         matmul(&mut quadratics, Accum::Replace, weights.transpose(), squares, 1.0, Par::Seq);
         let sample = |(&(share, log_det), quadratic): (&(Share, f64), &f64)| {
             let log_quadratic = quadratic.ln();
-            Sample { share, deviance: log_det + frame.freedom * log_quadratic, log_quadratic }
+            ShareSample { share, deviance: log_det + frame.freedom * log_quadratic, log_quadratic }
         };
         Ok(grid.iter().zip(quadratics.col_as_slice(0)).map(sample).collect())
     }

@@ -1,7 +1,7 @@
 //! The maxima of a curve, and the spike that a singular K can put beyond them.
 
 use super::axis::Share;
-use super::curve::{bracket, descend, Curve, Frame, Local, Sample};
+use super::curve::{bracket, descend, Curve, Frame, Local, ShareSample};
 use super::jet::Jet;
 use crate::solve::spike::{no_regular_maximum, spike_caveat, Rates};
 use proflik_model::{Caveat, Error, Result};
@@ -22,7 +22,7 @@ pub struct Survey {
     pub maxima: Vec<(Share, Local)>,
     valley: Option<Valley>,
     /// The last two samples, if K is singular.
-    tail: Option<[Sample; 2]>,
+    tail: Option<[ShareSample; 2]>,
 }
 
 impl Survey {
@@ -78,7 +78,7 @@ impl Survey {
     }
 }
 
-pub fn ends_in_spike(frame: &Frame, samples: &[Sample]) -> bool {
+pub fn ends_in_spike(frame: &Frame, samples: &[ShareSample]) -> bool {
     let [.., before, last] = samples else { return false };
     if !frame.axis.is_singular() {
         return false;
@@ -90,12 +90,12 @@ pub fn ends_in_spike(frame: &Frame, samples: &[Sample]) -> bool {
 }
 
 /// The last sample to which the deviance rises, or none if it falls all the way.
-pub fn valley_index(frame: &Frame, samples: &[Sample]) -> Option<usize> {
+pub fn valley_index(frame: &Frame, samples: &[ShareSample]) -> Option<usize> {
     (1..samples.len())
         .rfind(|&i| samples[i].deviance > samples[i - 1].deviance + frame.noise(samples[i].share))
 }
 
-fn find_valley(curve: &mut impl Curve, samples: &[Sample], index: usize) -> Result<Valley> {
+fn find_valley(curve: &mut impl Curve, samples: &[ShareSample], index: usize) -> Result<Valley> {
     let mut share = samples[index].share;
     if samples[index].deviance < least_deviance(&samples[..index]) + NEGLIGIBLE {
         share = descend(|w| Ok(curve.at(w)?.deviance * -1.0), bracket(samples, index))?.0;
@@ -103,12 +103,12 @@ fn find_valley(curve: &mut impl Curve, samples: &[Sample], index: usize) -> Resu
     Ok(Valley { share, local: curve.at(share)? })
 }
 
-fn least_deviance(samples: &[Sample]) -> f64 {
+fn least_deviance(samples: &[ShareSample]) -> f64 {
     samples.iter().map(|sample| sample.deviance).fold(f64::INFINITY, f64::min)
 }
 
 /// The samples that are local minima of the deviance, by more than rounding, and may matter.
-pub fn dips(frame: &Frame, samples: &[Sample]) -> Vec<usize> {
+pub fn dips(frame: &Frame, samples: &[ShareSample]) -> Vec<usize> {
     let mut found = Vec::new();
     let (mut extreme, mut falling) = (0, true);
     for (i, sample) in samples.iter().enumerate() {

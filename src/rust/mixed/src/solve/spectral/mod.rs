@@ -8,4 +8,4 @@
 mod plan;
 mod solver;
 
-pub use plan::{Shape, SpectralPlan};
+pub use plan::{SpectralPlan, SpectralShape};

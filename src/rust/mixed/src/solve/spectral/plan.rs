@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 /// What decides whether a model can take this back end, and at what cost.
 #[derive(Clone, Copy)]
-pub struct Shape<'a> {
+pub struct SpectralShape<'a> {
     /// The block that has the dense kernel.
     pub block: usize,
     relation: Relation<'a>,
@@ -26,7 +26,7 @@ pub struct Shape<'a> {
     pub columns: usize,
 }
 
-impl<'a> Shape<'a> {
+impl<'a> SpectralShape<'a> {
     pub fn of(model: &Model<'a>, blocks: &[Block]) -> Option<Self> {
         let source = |block: &Block| model.terms[block.term].source;
         let (residual, random) = blocks.split_last()?;
@@ -81,7 +81,7 @@ impl<'a> SpectralPlan<'a> {
     /// to that, and it lets the residual be 0 beside a centred matrix.
     pub fn new(
         blocks: Arc<[Block<'a>]>,
-        shape: Shape,
+        shape: SpectralShape,
         layout: &Layout,
         effects: &mut [Effect<'a>],
         lift: bool,

@@ -4,7 +4,7 @@ use super::plan::{Free, SpectralPlan};
 use crate::algebra::small::{Root, Small};
 use crate::algebra::{add_scaled, cholesky, cross_product, dot, update_lower};
 use crate::resources::Workers;
-use crate::solve::{Fit, Plan, Solver};
+use crate::solve::{GlsFit, Plan, Solver};
 use crate::spec::block::total_of;
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
@@ -172,7 +172,7 @@ impl Solver for SpectralSolver<'_> {
             .any(|j| SINGULAR * self.products[(j, j)] * self.undo[(j, j)].powi(2) > 1.0)
     }
 
-    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<Fit>> {
+    fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<GlsFit>> {
         let solutions = cross_product(self.undo.as_ref(), self.whiten(vectors).as_ref(), Par::Seq);
         matmul(vectors.rb_mut(), Accum::Add, &self.whitened, &solutions, -1.0, Par::Seq);
         let free: usize = self.plan.free.iter().map(|free| free.columns.ncols()).sum();
@@ -184,7 +184,7 @@ impl Solver for SpectralSolver<'_> {
             vector.iter_mut().zip(&self.scales).for_each(|(entry, scale)| *entry *= scale);
             let mixed = self.mix(&back, vector);
             vector.copy_from_slice(&mixed);
-            Fit { quadratic, coefficients: solution[width - self.plan.fixed..].to_vec() }
+            GlsFit { quadratic, coefficients: solution[width - self.plan.fixed..].to_vec() }
         };
         Ok((0..solutions.ncols()).map(fit).collect())
     }

@@ -1,7 +1,7 @@
 //! K in band form, family by family, with X and the traits rotated along.
 
 use super::design::Design;
-use super::reduce::{to_band, Panel};
+use super::reduce::{to_band, BlockColumn};
 use crate::algebra::{cholesky, update_lower};
 use crate::kernel::indefinite::{deficit, rounding_limit};
 use crate::kernel::relation::Relation;
@@ -15,17 +15,17 @@ use faer::{concat, Accum, Mat, MatMut, Par};
 use proflik_model::{watch, Result};
 use std::sync::Arc;
 
-pub struct Band {
+pub struct BandedKernel {
     /// K over its mean diagonal. For REML, which is blind to that, a single family has the
     /// projection on X added, so that a centred K is invertible.
-    panels: Vec<Panel>,
+    panels: Vec<BlockColumn>,
     /// The basis of X, then the traits.
     carried: Mat<f64>,
     design_log_det: Option<f64>,
     shape: Shape,
 }
 
-impl Band {
+impl BandedKernel {
     /// The rows of `design` and `traits` follow the families' order.
     pub fn new(
         relation: &Relation,
@@ -49,7 +49,7 @@ impl Band {
             panels.extend(to_band(matrix, carried.subrows_mut(first, family.len()), workers)?);
             first += family.len();
         }
-        let norm = |panel: &Panel| panel.diagonal.norm_l2() + panel.below.norm_l2();
+        let norm = |panel: &BlockColumn| panel.diagonal.norm_l2() + panel.below.norm_l2();
         let greatest = 2.0 * panels.iter().map(norm).fold(1.0, f64::max);
         let shape = Shape {
             records,
@@ -123,7 +123,7 @@ fn last_true(
 }
 
 pub struct BandTrait {
-    pub band: Arc<Band>,
+    pub band: Arc<BandedKernel>,
     pub column: usize,
 }
 

@@ -1,6 +1,6 @@
 //! The traits of a dense model, grouped by their missing records so that they share the set-up.
 
-use super::band::{Band, BandTrait};
+use super::band::{BandTrait, BandedKernel};
 use super::design::Design;
 use super::markers::{MarkerRotation, Markers};
 use super::rotation::Rotation;
@@ -31,7 +31,7 @@ pub enum Related<'a> {
 type Rotate<'a> = Box<dyn Fn(MatRef<f64>, &Workers) -> Result<Mat<f64>> + 'a>;
 
 #[derive(Clone, Copy)]
-pub struct Problem<'a> {
+pub struct DenseProblem<'a> {
     pub related: Related<'a>,
     pub x: Compressed<'a>,
     /// Records by traits; NaN where missing.
@@ -47,25 +47,25 @@ pub enum Reduction {
 }
 
 #[derive(Clone)]
-enum Member {
-    Band(Arc<Band>, usize),
+enum ReducedTrait {
+    Band(Arc<BandedKernel>, usize),
     Spectral(Arc<Spectrum>, Vec<f64>),
 }
 
 pub struct DenseBatch<'a> {
-    problem: Problem<'a>,
+    problem: DenseProblem<'a>,
     /// A trait whose pattern is its own is set up only when its turn comes.
-    members: Vec<Option<Result<Member>>>,
+    members: Vec<Option<Result<ReducedTrait>>>,
     small: bool,
 }
 
 impl<'a> DenseBatch<'a> {
-    pub fn open(problem: Problem<'a>) -> Result<Self> {
+    pub fn open(problem: DenseProblem<'a>) -> Result<Self> {
         Self::reduced(problem, None)
     }
 
     /// `forced` overrides the choice of the cheaper reduction.
-    pub(crate) fn reduced(problem: Problem<'a>, forced: Option<Reduction>) -> Result<Self> {
+    pub(crate) fn reduced(problem: DenseProblem<'a>, forced: Option<Reduction>) -> Result<Self> {
         let (rows, count) = problem.y.shape();
         let patterns = patterns(problem.y);
         let shared = patterns.iter().filter(|traits| traits.len() > 1).count();
@@ -106,10 +106,10 @@ impl Batch for DenseBatch<'_> {
             }
         };
         Ok(match member {
-            Member::Band(band, column) => {
+            ReducedTrait::Band(band, column) => {
                 interpolated(BandTrait { band, column }, self.problem.reml)
             }
-            Member::Spectral(spectrum, squares) => {
+            ReducedTrait::Spectral(spectrum, squares) => {
                 Box::new(OneRatio::new(SpectralTrait::new(spectrum, squares.into_iter())))
             }
         })
@@ -120,7 +120,7 @@ impl Batch for DenseBatch<'_> {
     }
 }
 
-impl<'a> Problem<'a> {
+impl<'a> DenseProblem<'a> {
     /// All that the distribution of the deviance of h2 depends on, for one trait's records.
     pub fn eigenvalues(&self, column: usize) -> Result<Eigenvalues> {
         let (records, workers) = (self.records(column), self.workers());
@@ -185,7 +185,7 @@ impl<'a> Problem<'a> {
         traits: &[usize],
         forced: Option<Reduction>,
         workers: &Workers,
-    ) -> Result<Vec<Result<Member>>> {
+    ) -> Result<Vec<Result<ReducedTrait>>> {
         let records = self.records(traits[0]);
         if records.is_empty() {
             return Err(Error::refused("response", "The response has no values."));
@@ -207,16 +207,16 @@ impl<'a> Problem<'a> {
         families: &[Vec<usize>],
         traits: &[usize],
         workers: &Workers,
-    ) -> Result<Vec<Result<Member>>> {
+    ) -> Result<Vec<Result<ReducedTrait>>> {
         self.resources.require(self.band_size(families, traits.len()))?;
         let records = families.concat();
         let design = Design::new(self.x, self.y.nrows(), &records, self.resources)?;
         let (residuals, verdicts) =
             workers.run(|par| design.residuals(self.y, &records, traits, par));
-        let band = Band::new(relation, families, &design, residuals, self.reml, workers)?;
+        let band = BandedKernel::new(relation, families, &design, residuals, self.reml, workers)?;
         let band = Arc::new(band);
         let member = |(column, verdict): (usize, Result<()>)| {
-            verdict.map(|()| Member::Band(band.clone(), column))
+            verdict.map(|()| ReducedTrait::Band(band.clone(), column))
         };
         Ok(verdicts.into_iter().enumerate().map(member).collect())
     }
@@ -226,7 +226,7 @@ impl<'a> Problem<'a> {
         records: &[usize],
         traits: &[usize],
         workers: &Workers,
-    ) -> Result<Vec<Result<Member>>> {
+    ) -> Result<Vec<Result<ReducedTrait>>> {
         if let Related::Markers(_) = self.related {
             self.resources.require(self.spectrum_size(records.len()))?;
         }
@@ -242,7 +242,7 @@ impl<'a> Problem<'a> {
             let rotated = rotate(residuals.as_ref(), workers)?;
             members.extend(verdicts.into_iter().enumerate().map(|(j, verdict)| {
                 let squares = spectrum.squares(rotated.col_as_slice(j));
-                verdict.map(|()| Member::Spectral(spectrum.clone(), squares))
+                verdict.map(|()| ReducedTrait::Spectral(spectrum.clone(), squares))
             }));
         }
         Ok(members)

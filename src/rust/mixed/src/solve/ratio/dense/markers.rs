@@ -22,12 +22,12 @@ pub struct Markers<'a> {
 }
 
 /// W, with a row for each record.
-struct Rows<'a> {
+struct MarkerRows<'a> {
     genotypes: Genotypes<'a>,
     people: Vec<Option<usize>>,
 }
 
-impl Rows<'_> {
+impl MarkerRows<'_> {
     /// Adds up the values of each person's records.
     fn by_person(&self, values: impl Iterator<Item = f64>) -> Vec<f64> {
         let mut sums = vec![0.0; self.genotypes.people()];
@@ -47,7 +47,7 @@ impl Rows<'_> {
 
 pub struct MarkerRotation<'a> {
     pub eigenvalues: Eigenvalues,
-    rows: Rows<'a>,
+    rows: MarkerRows<'a>,
     /// W times these are the eigenvectors of K whose eigenvalues are not 0.
     loadings: Mat<f64>,
 }
@@ -66,7 +66,8 @@ impl<'a> MarkerRotation<'a> {
         used.dedup();
         let people =
             records.iter().map(|record| used.binary_search(&level(record)?).ok()).collect();
-        let rows = Rows { genotypes: Genotypes::load(markers.panel, &used, resources)?, people };
+        let rows =
+            MarkerRows { genotypes: Genotypes::load(markers.panel, &used, resources)?, people };
         let (workers, size) = (resources.workers(records.len()), records.len());
         let counts = rows.by_person(std::iter::repeat(1.0));
         let mut products = rows.genotypes.among_markers(&counts, &workers)?;

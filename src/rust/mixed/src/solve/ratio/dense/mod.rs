@@ -10,5 +10,5 @@ mod rotation;
 
 #[cfg(test)]
 pub use batch::Reduction;
-pub use batch::{DenseBatch, Problem, Related};
+pub use batch::{DenseBatch, DenseProblem, Related};
 pub use markers::Markers;

@@ -1,7 +1,7 @@
 //! Predictions for many traits from one spectrum. With the eigenvectors U outside the span of X,
 //! P = U diag(1 / variances) U', so a trait costs two products with U'ZK and no factorisation.
 
-use super::batch::{Problem, Related, CHUNK};
+use super::batch::{DenseProblem, Related, CHUNK};
 use super::design::Design;
 use super::rotation::Rotation;
 use crate::algebra::cross_product;
@@ -15,7 +15,7 @@ use proflik_model::{watch, Result};
 /// Each level's prediction, its error variance, and its variance before any record is seen.
 pub type Predicted = [Vec<f64>; 3];
 
-impl Problem<'_> {
+impl DenseProblem<'_> {
     /// `variances` has each trait's genetic and residual ones. `None` if a spectrum would not pay.
     pub fn predictions(&self, variances: &[f64]) -> Result<Option<Vec<Predicted>>> {
         let Related::Matrix(relation) = self.related else { return Ok(None) };

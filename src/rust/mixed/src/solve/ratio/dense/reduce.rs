@@ -12,7 +12,7 @@ use proflik_model::{watch, Result};
 use BlockStructure::{Rectangular, StrictTriangularUpper, TriangularLower};
 
 /// Some columns of a block tridiagonal matrix. `below` has no rows at the end of a family.
-pub struct Panel {
+pub struct BlockColumn {
     pub diagonal: Mat<f64>,
     pub below: Mat<f64>,
 }
@@ -22,7 +22,7 @@ pub fn to_band(
     mut matrix: Mat<f64>,
     mut carried: MatMut<f64>,
     workers: &Workers,
-) -> Result<Vec<Panel>> {
+) -> Result<Vec<BlockColumn>> {
     let size = matrix.nrows();
     let width = if size > 1500 { 64 } else { 32 };
     let mut panels = Vec::new();
@@ -40,7 +40,7 @@ pub fn to_band(
             });
         }
         let below = below.rb().get(..width.min(below.nrows()), ..).to_owned();
-        panels.push(Panel { diagonal: diagonal.to_owned(), below });
+        panels.push(BlockColumn { diagonal: diagonal.to_owned(), below });
     }
     Ok(panels)
 }

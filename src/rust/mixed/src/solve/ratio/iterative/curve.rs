@@ -1,10 +1,10 @@
 //! One trait's curve, which takes further steps for a share far from the maximum.
 
-use super::quadrature::{Determinant, Measure, Quadrature};
+use super::quadrature::{EstimatedDeterminant, LanczosQuadrature, Measure};
 use super::runs::{Runs, REACH, TOLERANCE};
 use crate::algebra::krylov::more_probes;
 use crate::solve::ratio::axis::Share;
-use crate::solve::ratio::curve::{Curve, Frame, Local, Sample};
+use crate::solve::ratio::curve::{Curve, Frame, Local, ShareSample};
 use crate::solve::ratio::likelihood::OneRatio;
 use proflik_model::{Likelihood, Result};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -18,7 +18,7 @@ const REMOTE: (f64, usize) = (1000.0, 4);
 /// The quadrature after some number of steps.
 struct Stage {
     steps: usize,
-    determinant: Arc<Determinant>,
+    determinant: Arc<EstimatedDeterminant>,
     response: Measure,
 }
 
@@ -29,8 +29,8 @@ impl Stage {
         Ok(Self { steps, determinant, response })
     }
 
-    fn quadrature(&self) -> Quadrature<'_> {
-        Quadrature { determinant: &self.determinant, response: &self.response }
+    fn quadrature(&self) -> LanczosQuadrature<'_> {
+        LanczosQuadrature { determinant: &self.determinant, response: &self.response }
     }
 }
 
@@ -66,7 +66,7 @@ impl Curve for IterativeTrait<'_> {
         &self.frame
     }
 
-    fn scan(&mut self) -> Result<Vec<Sample>> {
+    fn scan(&mut self) -> Result<Vec<ShareSample>> {
         Ok(self.stages[0].quadrature().scan(&self.frame.axis))
     }
 

@@ -5,4 +5,4 @@ mod curve;
 mod quadrature;
 mod runs;
 
-pub use runs::{Runs, Setting};
+pub use runs::{LanczosSetting, Runs};

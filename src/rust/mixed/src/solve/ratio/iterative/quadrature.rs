@@ -1,8 +1,8 @@
 //! The two functions of the share, from a fixed number of Lanczos steps.
 
 use crate::algebra::krylov::{Average, Lanczos};
-use crate::solve::ratio::axis::{Axis, Share};
-use crate::solve::ratio::curve::{bracket, descend, Local, Sample, SCAN_STEP};
+use crate::solve::ratio::axis::{Share, ShareAxis};
+use crate::solve::ratio::curve::{bracket, descend, Local, ShareSample, SCAN_STEP};
 use crate::solve::ratio::jet::Jet;
 use proflik_model::Result;
 
@@ -31,14 +31,14 @@ impl Measure {
 }
 
 /// The estimate of the log determinant.
-pub struct Determinant {
+pub struct EstimatedDeterminant {
     pub probes: Vec<Measure>,
     pub average: Average,
     pub constant: f64,
     pub freedom: f64,
 }
 
-impl Determinant {
+impl EstimatedDeterminant {
     fn each(&self, share: Share) -> impl Iterator<Item = Jet> + '_ {
         self.probes.iter().map(move |probe| probe.integral(share, Jet::ln))
     }
@@ -63,28 +63,28 @@ impl Determinant {
 
 /// One trait's curve.
 #[derive(Clone, Copy)]
-pub struct Quadrature<'q> {
-    pub determinant: &'q Determinant,
+pub struct LanczosQuadrature<'q> {
+    pub determinant: &'q EstimatedDeterminant,
     pub response: &'q Measure,
 }
 
-impl Quadrature<'_> {
+impl LanczosQuadrature<'_> {
     pub fn at(&self, share: Share) -> Local {
         let log_quadratic = self.response.integral(share, Jet::recip).ln();
         let deviance = self.determinant.at(share) + log_quadratic * self.determinant.freedom;
         Local { deviance, log_quadratic }
     }
 
-    pub fn scan(&self, axis: &Axis) -> Vec<Sample> {
+    pub fn scan(&self, axis: &ShareAxis) -> Vec<ShareSample> {
         let sample = |share| {
             let Local { deviance, log_quadratic } = self.at(share);
-            Sample { share, deviance: deviance.value, log_quadratic: log_quadratic.value }
+            ShareSample { share, deviance: deviance.value, log_quadratic: log_quadratic.value }
         };
         axis.grid(SCAN_STEP).into_iter().map(sample).collect()
     }
 
     /// The maximum, and the greatest share whose deviance from it is below `reach`.
-    pub fn region(&self, axis: &Axis, reach: f64) -> Result<Region> {
+    pub fn region(&self, axis: &ShareAxis, reach: f64) -> Result<ShareRegion> {
         let samples = self.scan(axis);
         let by_deviance =
             |a: &usize, b: &usize| samples[*a].deviance.total_cmp(&samples[*b].deviance);
@@ -103,11 +103,11 @@ impl Quadrature<'_> {
                 }
             }
         }
-        Ok(Region { least_deviance: least.value, far })
+        Ok(ShareRegion { least_deviance: least.value, far })
     }
 }
 
-pub struct Region {
+pub struct ShareRegion {
     pub least_deviance: f64,
     pub far: Share,
 }

@@ -1,12 +1,12 @@
 //! The recurrences of the probes and of the traits that have the same records, and how many steps
 //! they take. Each trait uses as many of the probes as it needs, from the first on.
 
-use super::quadrature::{Determinant, Measure, Quadrature, Region};
+use super::quadrature::{EstimatedDeterminant, LanczosQuadrature, Measure, ShareRegion};
 use crate::algebra::krylov::{
     advance, probe, unconverged, Average, Lanczos, Operator, FIRST_PROBES, MOST_STEPS,
 };
 use crate::kernel::indefinite::{needs_semi_definite, rounding_limit};
-use crate::solve::ratio::axis::{rounded_to_singular, Axis, Share};
+use crate::solve::ratio::axis::{rounded_to_singular, Share, ShareAxis};
 use crate::solve::ratio::curve::Frame;
 use proflik_model::{watch, Result};
 use std::sync::{Arc, Mutex};
@@ -20,7 +20,7 @@ const LEAST_RESIDUAL: f64 = 1e-5;
 
 /// What the operator does not tell. It is K over its mean diagonal.
 #[derive(Clone, Copy)]
-pub struct Setting {
+pub struct LanczosSetting {
     pub freedom: f64,
     pub mean_diagonal: f64,
     pub reml: bool,
@@ -33,20 +33,20 @@ pub struct Setting {
 
 pub struct Runs<'a> {
     operator: Box<dyn Operator + 'a>,
-    pub(super) setting: Setting,
+    pub(super) setting: LanczosSetting,
     probes: Vec<Lanczos>,
     traits: Vec<Lanczos>,
     /// Those that serve within `REACH` of every trait's maximum.
     pub(super) steps: usize,
     /// For each number of steps that a trait has asked for.
-    determinants: Vec<(usize, Arc<Determinant>)>,
+    determinants: Vec<(usize, Arc<EstimatedDeterminant>)>,
 }
 
 impl<'a> Runs<'a> {
     /// `traits` are least-squares residuals.
     pub fn new(
         operator: Box<dyn Operator + 'a>,
-        setting: Setting,
+        setting: LanczosSetting,
         traits: Vec<Vec<f64>>,
     ) -> Result<Arc<Mutex<Self>>> {
         let traits = traits.into_iter().map(|residuals| Lanczos::new(residuals, true)).collect();
@@ -75,8 +75,9 @@ impl<'a> Runs<'a> {
             let axis = self.frame(&determinant)?.axis;
             for index in 0..self.traits.len() {
                 let response = &self.response(index, self.steps)?;
-                let Region { far, .. } =
-                    Quadrature { determinant: &determinant, response }.region(&axis, REACH)?;
+                let ShareRegion { far, .. } =
+                    LanczosQuadrature { determinant: &determinant, response }
+                        .region(&axis, REACH)?;
                 if self.error_bound(index, self.steps, far) > TOLERANCE {
                     continue 'steps;
                 }
@@ -85,18 +86,22 @@ impl<'a> Runs<'a> {
         }
     }
 
-    pub(super) fn frame(&self, determinant: &Determinant) -> Result<Frame> {
-        let Setting { freedom, mean_diagonal, reml, .. } = self.setting;
+    pub(super) fn frame(&self, determinant: &EstimatedDeterminant) -> Result<Frame> {
+        let LanczosSetting { freedom, mean_diagonal, reml, .. } = self.setting;
         let (least, greatest) = determinant.range();
         if least < rounding_limit(self.operator.size()) {
             return Err(needs_semi_definite(least * mean_diagonal));
         }
-        let axis = Axis::new(rounded_to_singular(least), greatest);
+        let axis = ShareAxis::new(rounded_to_singular(least), greatest);
         Ok(Frame { axis, freedom, mean_diagonal, reml, deficit: 0.0 })
     }
 
-    pub(super) fn determinant(&mut self, steps: usize, probes: usize) -> Result<Arc<Determinant>> {
-        let is_wanted = |(taken, known): &&(usize, Arc<Determinant>)| {
+    pub(super) fn determinant(
+        &mut self,
+        steps: usize,
+        probes: usize,
+    ) -> Result<Arc<EstimatedDeterminant>> {
+        let is_wanted = |(taken, known): &&(usize, Arc<EstimatedDeterminant>)| {
             *taken == steps && known.probes.len() == probes
         };
         if let Some((_, known)) = self.determinants.iter().find(is_wanted) {
@@ -104,9 +109,9 @@ impl<'a> Runs<'a> {
         }
         self.start_probes(probes)?;
         catch_up(&*self.operator, self.probes[..probes].iter_mut().collect(), steps)?;
-        let Setting { freedom, log_det, mean_eigenvalue, .. } = self.setting;
+        let LanczosSetting { freedom, log_det, mean_eigenvalue, .. } = self.setting;
         let forms = self.probes[..probes].iter().map(|run| run.recurrence().diagonal[0]).collect();
-        let determinant = Arc::new(Determinant {
+        let determinant = Arc::new(EstimatedDeterminant {
             probes: self
                 .operator
                 .workers()

@@ -12,19 +12,19 @@ use std::f64::consts::PI;
 const PANEL_NODES: usize = 20;
 const PANEL_WIDTH: f64 = 2.8;
 
-pub struct Nodes {
+pub struct EigenvalueNodes {
     pub values: Vec<f64>,
-    panels: Vec<Panel>,
+    panels: Vec<NodePanel>,
 }
 
-enum Panel {
+enum NodePanel {
     /// An eigenvalue that is its own node.
     Single,
     /// Lagrange's polynomials at each eigenvalue.
     Interpolated(Vec<[f64; PANEL_NODES]>),
 }
 
-impl Nodes {
+impl EigenvalueNodes {
     /// Takes the distinct eigenvalues in increasing order.
     pub fn new(mut eigenvalues: &[f64]) -> Self {
         let (mut values, mut panels) = (Vec::new(), Vec::new());
@@ -32,7 +32,7 @@ impl Nodes {
             let count = eigenvalues.partition_point(|&value| value < least * PANEL_WIDTH.exp());
             if count <= 2 * PANEL_NODES {
                 values.push(least);
-                panels.push(Panel::Single);
+                panels.push(NodePanel::Single);
                 eigenvalues = &eigenvalues[1..];
                 continue;
             }
@@ -42,7 +42,7 @@ impl Nodes {
                 array::from_fn(|k| 0.5 - 0.5 * (PI * (k as f64 + 0.5) / PANEL_NODES as f64).cos());
             values.extend(places.map(|place| least * (place * width).exp()));
             let basis = |value: &f64| lagrange(&places, (value / least).ln() / width);
-            panels.push(Panel::Interpolated(panel.iter().map(basis).collect()));
+            panels.push(NodePanel::Interpolated(panel.iter().map(basis).collect()));
             eigenvalues = rest;
         }
         Self { values, panels }
@@ -52,8 +52,8 @@ impl Nodes {
     pub fn weigh(&self, mut given: impl Iterator<Item = f64>, weights: &mut Vec<f64>) {
         for panel in &self.panels {
             match panel {
-                Panel::Single => weights.extend(given.next()),
-                Panel::Interpolated(bases) => {
+                NodePanel::Single => weights.extend(given.next()),
+                NodePanel::Interpolated(bases) => {
                     let mut sums = [0.0; PANEL_NODES];
                     for (basis, weight) in bases.iter().zip(&mut given) {
                         sums.iter_mut().zip(basis).for_each(|(sum, part)| *sum += weight * part);

@@ -46,12 +46,12 @@ impl Case {
         self
     }
 
-    fn with_problem<T>(&self, body: impl FnOnce(Problem) -> T) -> T {
+    fn with_problem<T>(&self, body: impl FnOnce(DenseProblem) -> T) -> T {
         let (size, fixed) = self.x.shape();
         let starts: Vec<_> = (0..=fixed).map(|j| (j * size) as i32).collect();
         let rows: Vec<_> = (0..size * fixed).map(|k| (k % size) as i32).collect();
         let values: Vec<_> = self.x.col_iter().flat_map(|column| column.iter().copied()).collect();
-        body(Problem {
+        body(DenseProblem {
             related: Related::Matrix(Relation {
                 entries: Entries::Dense(self.k.as_ref()),
                 levels: &self.levels,
