@@ -27,14 +27,14 @@ pub fn from_codes(codes: impl Iterator<Item = u8>, bytes: &mut [u8]) {
 /// Counts by columns of `people`, as they would be in a file. `None` if some are fractions.
 pub fn pack(counts: impl Fn(usize) -> f64, people: usize, markers: usize) -> Option<Vec<u8>> {
     let (mut bytes, mut whole) = (vec![0; bytes_for(people) * markers], true);
-    for (marker, own) in bytes.chunks_mut(bytes_for(people)).enumerate() {
+    for (marker, marker_bytes) in bytes.chunks_mut(bytes_for(people)).enumerate() {
         let code_of = |person: usize| {
             let count = counts(marker * people + person);
-            let found = COUNTS.iter().position(|&own| own == count);
+            let found = COUNTS.iter().position(|&coded_count| coded_count == count);
             whole &= found.is_some() || count.is_nan();
             found.map_or(MISSING, |code| code as u8)
         };
-        from_codes((0..people).map(code_of), own);
+        from_codes((0..people).map(code_of), marker_bytes);
         if !whole {
             return None;
         }

@@ -30,7 +30,7 @@ impl Real for f32 {
     }
 }
 
-enum Calls<'a> {
+enum StoredCalls<'a> {
     /// For each strip, the bytes of each marker in turn.
     Packed(Vec<Vec<u8>>),
     /// The user's whole matrix, and each person's row in it.
@@ -39,7 +39,7 @@ enum Calls<'a> {
 
 pub struct Genotypes<'a> {
     panel: Panel<'a>,
-    calls: Calls<'a>,
+    calls: StoredCalls<'a>,
     people: usize,
 }
 
@@ -48,7 +48,11 @@ impl<'a> Genotypes<'a> {
     pub fn load(panel: Panel<'a>, rows: &[u32], resources: Resources) -> Result<Self> {
         let stored = panel.stored(rows.iter().map(|&row| row as usize));
         if let Store::Dosages(all) = panel.store {
-            return Ok(Self { panel, calls: Calls::Dosages(all, stored), people: rows.len() });
+            return Ok(Self {
+                panel,
+                calls: StoredCalls::Dosages(all, stored),
+                people: rows.len(),
+            });
         }
         let markers = panel.markers.len();
         resources.require(bytes_for(rows.len()) as f64 * markers as f64 / 8.0)?;
@@ -56,9 +60,9 @@ impl<'a> Genotypes<'a> {
         let mut strips: Vec<Vec<u8>> = rows.chunks(STRIP).map(room).collect();
         panel.visit_packed(&stored, |_, _, bytes| {
             let parts = strips.iter_mut().zip(bytes.chunks(bytes_for(STRIP)));
-            parts.for_each(|(strip, own)| strip.extend_from_slice(own));
+            parts.for_each(|(strip, strip_bytes)| strip.extend_from_slice(strip_bytes));
         })?;
-        Ok(Self { panel, calls: Calls::Packed(strips), people: rows.len() })
+        Ok(Self { panel, calls: StoredCalls::Packed(strips), people: rows.len() })
     }
 
     pub fn people(&self) -> usize {
@@ -79,8 +83,8 @@ impl<'a> Genotypes<'a> {
             .chain(self.panel.scales)
             .for_each(|v| v.to_bits().hash(&mut hasher));
         match &self.calls {
-            Calls::Packed(strips) => strips.hash(&mut hasher),
-            Calls::Dosages(all, rows) => {
+            StoredCalls::Packed(strips) => strips.hash(&mut hasher),
+            StoredCalls::Dosages(all, rows) => {
                 for column in self.panel.markers.iter().map(|&marker| all.col(marker as usize - 1))
                 {
                     rows.iter().for_each(|&row| column[row].to_bits().hash(&mut hasher));
@@ -112,15 +116,15 @@ impl<'a> Genotypes<'a> {
                 false => T::rounded((count - centre) * scale),
             };
             match &self.calls {
-                Calls::Packed(strips) => {
+                StoredCalls::Packed(strips) => {
                     let length = bytes_for(strip.len());
                     let bytes = &strips[strip.start / STRIP][marker * length..][..length];
                     unpack(bytes, COUNTS.map(entry), column);
                 }
-                Calls::Dosages(all, rows) => {
+                StoredCalls::Dosages(all, rows) => {
                     let dosages = all.col(self.panel.markers[marker] as usize - 1);
                     let pairs = column.iter_mut().zip(&rows[strip.clone()]);
-                    pairs.for_each(|(own, &row)| *own = entry(dosages[row]));
+                    pairs.for_each(|(cell, &row)| *cell = entry(dosages[row]));
                 }
             }
         }

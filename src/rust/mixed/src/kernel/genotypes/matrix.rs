@@ -42,8 +42,8 @@ impl Genotypes<'_> {
             Digits::Single => self.add_lower::<f32>(matrix, workers)?,
             Digits::Double => self.add_lower::<f64>(matrix, workers)?,
         }
-        for (j, own) in self.diagonal(workers)?.into_iter().enumerate() {
-            matrix[j * size + j] = own;
+        for (j, diagonal) in self.diagonal(workers)?.into_iter().enumerate() {
+            matrix[j * size + j] = diagonal;
         }
         for columns in runs(size, SQUARE) {
             watch::checkpoint()?;
@@ -64,13 +64,14 @@ impl Genotypes<'_> {
             let panel = room.subcols(0, markers.len());
             let jobs = runs(size, COLUMNS).into_iter().zip(matrix.chunks_mut(size * COLUMNS));
             workers.map(jobs, |(columns, entries)| {
-                let (below, own) = (panel.get(columns.start.., ..), panel.get(columns.clone(), ..));
+                let (below, top_rows) =
+                    (panel.get(columns.start.., ..), panel.get(columns.clone(), ..));
                 let mut sums = Mat::zeros(below.nrows(), columns.len());
                 matmul(
                     &mut sums,
                     Accum::Replace,
                     below,
-                    own.transpose(),
+                    top_rows.transpose(),
                     T::rounded(1.0),
                     Par::Seq,
                 );

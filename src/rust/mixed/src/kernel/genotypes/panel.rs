@@ -81,9 +81,9 @@ impl Panel<'_> {
         if let Store::Dosages(all) = self.store {
             for &marker in self.markers {
                 watch::checkpoint()?;
-                let own = people.iter().map(|&person| all[(person, marker as usize - 1)]);
-                tally.sums.push(own.clone().filter(|dosage| !dosage.is_nan()).sum());
-                let missing = own.zip(&mut tally.gaps).filter(|(dosage, _)| dosage.is_nan());
+                let dosages = people.iter().map(|&person| all[(person, marker as usize - 1)]);
+                tally.sums.push(dosages.clone().filter(|dosage| !dosage.is_nan()).sum());
+                let missing = dosages.zip(&mut tally.gaps).filter(|(dosage, _)| dosage.is_nan());
                 tally.missing.push(missing.fold(0.0, |count, (_, gaps)| {
                     *gaps += 1.0;
                     count + 1.0

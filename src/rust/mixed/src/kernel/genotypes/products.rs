@@ -98,8 +98,8 @@ impl Genotypes<'_> {
 
 /// Each part has a row for each vector.
 fn in_parts<T: Real>(vectors: &[Vec<f64>], parts: Vec<Range<usize>>) -> Vec<Mat<T>> {
-    let part = |own: Range<usize>| {
-        Mat::from_fn(vectors.len(), own.len(), |i, j| T::rounded(vectors[i][own.start + j]))
+    let part = |range: Range<usize>| {
+        Mat::from_fn(vectors.len(), range.len(), |i, j| T::rounded(vectors[i][range.start + j]))
     };
     parts.into_iter().map(part).collect()
 }

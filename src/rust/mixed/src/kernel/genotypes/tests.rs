@@ -19,7 +19,7 @@ fn as_matrix(columns: &[Vec<f64>]) -> Mat<f64> {
 
 /// Each place, counted from 1, with a `chance`. The last is always among them.
 fn some_of(count: usize, chance: f64, random: &mut Random) -> Vec<i32> {
-    (1..=count as i32).filter(|&own| random.uniform() < chance || own == count as i32).collect()
+    (1..=count as i32).filter(|&place| random.uniform() < chance || place == count as i32).collect()
 }
 
 #[test]
@@ -58,8 +58,8 @@ fn tallies_products_and_matrices_match_the_dense_formulas() {
 fn check_tally(panel: Panel, counts: &Mat<f64>) {
     let tally = panel.tally().unwrap();
     for (j, column) in counts.col_iter().enumerate() {
-        assert_eq!(tally.sums[j], column.iter().filter(|own| !own.is_nan()).sum::<f64>());
-        assert_eq!(tally.missing[j], column.iter().filter(|own| own.is_nan()).count() as f64);
+        assert_eq!(tally.sums[j], column.iter().filter(|count| !count.is_nan()).sum::<f64>());
+        assert_eq!(tally.missing[j], column.iter().filter(|count| count.is_nan()).count() as f64);
     }
     for (gaps, row) in tally.gaps.iter().zip(counts.row_iter()) {
         assert_eq!(*gaps, row.iter().filter(|count| count.is_nan()).count() as f64);
