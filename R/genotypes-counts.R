@@ -103,7 +103,7 @@ coding_of <- function(counts, ploidy) {
   if (limits[[1L]] > limits[[2L]]) abort("genotypes", "`x` has no calls: every value is missing.")
   top <- if (is.null(ploidy)) 2 else ploidy
   is_centred <- all(top == 2, limits == c(-1, 1))
-  if (is_centred && !has_excess_of_zeros(counts)) {
+  if (is_centred && lows_are_homozygotes(counts)) {
     return(list(ploidy = 2, shift = 1))
   }
   outside <- limits[limits < 0 | limits > top]
@@ -120,6 +120,8 @@ coding_of <- function(counts, ploidy) {
 }
 
 # Among -1, 0 and 1, the zeros may be heterozygotes, or homozygotes beside a code for missing calls.
+lows_are_homozygotes <- function(codes) !has_excess_of_zeros(codes) || lows_follow_frequency(codes)
+
 has_excess_of_zeros <- function(codes) {
   called <- colSums(!is.na(codes))
   means <- colMeans(codes, na.rm = TRUE)
@@ -140,6 +142,19 @@ has_excess_of_zeros <- function(codes) {
 # markers so many standard errors above that.
 crowding_errors <- 3
 least_crowded_share <- 0.02
+
+# Large families have an excess of heterozygotes too. But a -1 that is a homozygote is common just
+# where the other calls are mostly 0, and a missing call is not tied to the other calls.
+lows_follow_frequency <- function(codes) {
+  lows <- colMeans(codes == -1, na.rm = TRUE)
+  zeros <- colSums(codes == 0, na.rm = TRUE) / colSums(codes >= 0, na.rm = TRUE)
+  known <- !is.na(zeros)
+  tie <- suppressWarnings(stats::cor(lows[known], zeros[known], method = "spearman"))
+  isTRUE(tie > max(least_frequency_tie, chance_errors / sqrt(sum(known))))
+}
+
+# One family of full sibs exceeds this correlation, and calls that are missing at random have none.
+least_frequency_tie <- 0.5
 
 check_homozygotes <- function(counts, limits) {
   is_low <- limits[[2L]] <= 1

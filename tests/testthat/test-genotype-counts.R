@@ -91,3 +91,12 @@ test_that("polyploids are centred and scaled by their ploidy, on every route", {
     expect_equal(c(sums), breeding_values(x)$estimate)
   }
 })
+
+test_that("the codes -1, 0 and 1 are read in a few large families", {
+  withr::local_seed(4)
+  frequency <- rep(runif(300L, 0.1, 0.9), each = 2L)
+  strand <- function() matrix(rbinom(600L, 1L, frequency), 2L)[rep(1:2, 50L), ]
+  gamete <- function() ifelse(matrix(runif(30000L) < 0.5, 100L), strand(), strand())
+  sibs <- gamete() + gamete()
+  expect_equal(unname(as.matrix(as_genotypes(sibs - 1))), sibs)
+})
