@@ -50,17 +50,25 @@ is_alphabetical <- function(labels) {
   !is.unsorted(labels) || is_sorted(labels) || is_sorted(tolower(trim_text(labels)))
 }
 
-truth_values <- c(
-  no = 0, n = 0, false = 0, f = 0, absent = 0, negative = 0, neg = 0,
-  yes = 1, y = 1, true = 1, t = 1, present = 1, positive = 1, pos = 1
+# Both labels must come from one set: "control" beside "positive" or "dead" states no event.
+event_labels <- list(
+  truth = c(
+    no = 0, n = 0, false = 0, f = 0, absent = 0, negative = 0, neg = 0,
+    yes = 1, y = 1, true = 1, t = 1, present = 1, positive = 1, pos = 1
+  ),
+  disease = c(
+    control = 0, controls = 0, unaffected = 0, healthy = 0,
+    case = 1, cases = 1, affected = 1, sick = 1, ill = 1, diseased = 1
+  ),
+  death = c(alive = 0, dead = 1, died = 1, deceased = 1)
 )
 
-# The number that each label stands for, or NA: a truth value, a number, the start of an interval
-# from cut(), or an ordinal grade such as "2 moderate" or "stage 3".
+# The number that each label stands for, or NA: an event or its absence, a number, the start of an
+# interval from cut(), or an ordinal grade such as "2 moderate" or "stage 3".
 stated_ranks <- function(labels, family) {
-  truths <- unname(truth_values[tolower(labels)])
-  if (!anyNA(truths)) {
-    return(truths)
+  events <- Find(function(set) all(tolower(labels) %in% names(set)), event_labels)
+  if (!is.null(events)) {
+    return(unname(events[tolower(labels)]))
   }
   numbers <- as_number(sub("^[[(]([^,]+),[^,]+[])]$", "\\1", labels))
   if (!anyNA(numbers) || family$name == "binomial") {

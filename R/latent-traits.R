@@ -20,8 +20,10 @@
 #' fixed effects in `fixef()`.
 #'
 #' The alphabet never picks the event or orders the categories. Text, and an unordered factor whose
-#' levels are alphabetical, are refused unless the labels state their order, as numbers and "no" and
-#' "yes" do. Write `status == "case"`, or use [ordered()]. `print()` shows the event or the order.
+#' levels are alphabetical, are refused unless the labels state their order, as numbers do. Of no
+#' and yes, control and case, unaffected and affected, healthy and sick, or alive and dead, the
+#' second is the event. Otherwise write `sex == "F"`, or use [ordered()]. `print()` shows the event
+#' or the order.
 #'
 #' @section Scales:
 #' Variances, fixed effects and breeding values are on the scale of the link.

@@ -27,8 +27,10 @@ An ordinal trait has at most 30 categories. Its first threshold is 0, and the ot
 fixed effects in \code{fixef()}.
 
 The alphabet never picks the event or orders the categories. Text, and an unordered factor whose
-levels are alphabetical, are refused unless the labels state their order, as numbers and "no" and
-"yes" do. Write \code{status == "case"}, or use \code{\link[=ordered]{ordered()}}. \code{print()} shows the event or the order.
+levels are alphabetical, are refused unless the labels state their order, as numbers do. Of no
+and yes, control and case, unaffected and affected, healthy and sick, or alive and dead, the
+second is the event. Otherwise write \code{sex == "F"}, or use \code{\link[=ordered]{ordered()}}. \code{print()} shows the event
+or the order.
 }
 \section{Scales}{
 

@@ -14,7 +14,7 @@ sick <- herd$records$sick
 by_glm <- stats::coef(stats::glm(sick ~ x, probit, herd$records))
 
 test_that("the alphabet never picks the event", {
-  pairs <- list(c("control", "case"), c("unaffected", "Affected"), c("alive", "dead"), c("F", "M"))
+  pairs <- list(c("low", "high"), c("control", "Positive"), c("healthy", "control"), c("F", "M"))
   for (words in pairs) {
     text <- words[sick + 1L]
     for (trait in list(text, factor(text), factor(text, sort(words, method = "radix")))) {
@@ -24,7 +24,7 @@ test_that("the alphabet never picks the event", {
     expect_close(fixef(x), by_glm, 1e-4)
     expect_match(printed(x), paste0("event is that `trait` is \"", words[[2L]]))
   }
-  text <- c("control", "case")[sick + 1L]
+  text <- c("low", "high")[sick + 1L]
   expect_refusal(pedigree_profile(text, K = diag(500), family = probit), "response", "which")
   expect_refusal(fit_coded(trait ~ x, with_trait(text), prevalence = 0.1), "response", "which")
 })
@@ -33,7 +33,9 @@ test_that("labels that state the event, or an order that the user gave, are take
   traits <- list(
     c("no", "Yes")[sick + 1L], factor(c("N", "Y")[sick + 1L]), factor(sick), factor(sick == 1),
     factor(sick, 0:1, c("control", "case")), cut(sick + 1, 0:2), sick == 1,
-    factor(c("absent", "present")[sick + 1L]), c("Neg", "Pos")[sick + 1L]
+    factor(c("absent", "present")[sick + 1L]), c("Neg", "Pos")[sick + 1L],
+    factor(c("alive", "dead")[sick + 1L]), factor(c("healthy", "sick")[sick + 1L]),
+    factor(c("unaffected", "Affected")[sick + 1L]), c("control", "case")[sick + 1L]
   )
   for (trait in traits) expect_close(fixef(fit_coded(trait ~ x, with_trait(trait))), by_glm, 1e-4)
   expect_match(printed(fit_coded(sick ~ x)), "event is that `sick` is 1, and not 0")
