@@ -56,6 +56,10 @@ plink_ids <- function(path, lines) {
 
 # Names may hold commas, so those separate only where they give the `fields` of a .fam or .bim.
 plink_cells <- function(path, lines, fields = 6L) {
+  # A spreadsheet that holds each line in one cell saves it within quotes.
+  if (all(grepl("^\"[^\"]*\"$", lines$text))) {
+    lines$text <- chartr("\t", " ", gsub("\"", "", lines$text, fixed = TRUE))
+  }
   gives_all <- function(sep) length(split_line(lines$text[[1L]], sep)) %in% fields
   split_lines(path, lines, c(Find(gives_all, separators, right = TRUE), " ")[[1L]])
 }

@@ -13,6 +13,7 @@ read_cells <- function(path, header, sep, lines, is_header, least = 1L) {
   further <- round(seq(1, length(lines$text), length.out = sampled %/% 4))
   looked <- union(seq_len(min(sampled, length(lines$text))), further)
   if (is.null(sep)) sep <- find_separator(lines$text[looked])
+  written <- lines
   if (sep == " ") lines$text <- gsub("\t", " ", lines$text, fixed = TRUE)
   padded <- which(sep != "\t" & endsWith(lines$text, "\t"))
   lines$text[padded] <- trimws(lines$text[padded], "right")
@@ -32,6 +33,8 @@ read_cells <- function(path, header, sep, lines, is_header, least = 1L) {
   if (length(body$text) == 0L) refuse_file(path, "it has a header but no rows.")
   cells <- split_lines(path, body, sep)
   if (at > 0L) {
+    rows <- written$text[match(body$numbers, written$numbers)]
+    check_row_ends(path, cells, names$cells, written$text[[at]], rows, sep)
     # Between commas, a field too many is more likely a decimal comma than a row name.
     row_names <- sep != "," || startsWith(body$text[[1L]], "\"")
     cells <- with_names(path, cells, names$cells, lines$numbers[[at]], row_names)
@@ -144,6 +147,40 @@ check_fields <- function(path, lines, sep, cells) {
     ", where other lines have ", counted(width, "field"), ". Write NA for a missing value, and ",
     "check that the file is not truncated."
   )
+}
+
+# Rows that end in a separator, under a header that does not, are also what write.table() makes of
+# row names and an empty last column. Each name would then belong one column further on.
+check_row_ends <- function(path, cells, names, header, rows, sep) {
+  # A space at the end makes no field, and is so common that it counts only with quotes.
+  has_spare_field <- if (sep == " ") {
+    length(names) == length(cells) && !grepl("\\s$", header) &&
+      all(endsWith(rows, "\t") | startsWith(rows, "\"") & endsWith(rows, " "))
+  } else {
+    length(names) == length(cells) - 1L && !any(nzchar(cells[[length(cells)]]))
+  }
+  if (has_spare_field && length(names) > 1L && may_be_row_names(cells, names[[1L]])) {
+    refuse_file(
+      path, "its rows end in a separator and its header does not, so the first column may be ",
+      listing(names[[1L]]), ", or row names before an empty ", listing(names[[length(names)]]),
+      ". Write it with `row.names = FALSE`, or remove the separators at the ends."
+    )
+  }
+}
+
+may_be_row_names <- function(cells, first_name) {
+  is_id <- function(text) !any(is_blank(text), grepl("^-?[0-9]*[.,][0-9]+$", text))
+  first <- cells[[1L]]
+  if (anyDuplicated(first) > 0L || !is_id(first)) {
+    return(FALSE)
+  }
+  if (length(record_columns(first_name, "id")) == 0L) {
+    return(TRUE)
+  }
+  # Beside a column of IDs, row names are R's numbers or those IDs again.
+  second <- cells[[2L]]
+  identical(first, second) || all(grepl("^[1-9][0-9]*$", first)) && is_id(second) &&
+    !"0" %in% second
 }
 
 with_names <- function(path, cells, names, line, row_names) {

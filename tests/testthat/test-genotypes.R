@@ -117,6 +117,16 @@ test_that("a parent with the first allele throughout may be last in a cross or a
   }
 })
 
+test_that("a .fam file may have each line within quotes", {
+  prefix <- plink_files_of(cohort$counts)
+  fam <- paste0(prefix, ".fam")
+  lines <- readLines(fam)
+  for (sep in c(" ", "\t", ",", "\" \"")) {
+    writeLines(paste0("\"", gsub(" ", sep, lines), "\""), fam)
+    expect_identical(rownames(read_genotypes(prefix)), rownames(cohort$counts))
+  }
+})
+
 test_that("a .bim file may lack its centimorgans, and nothing else", {
   prefix <- plink_files_of(cohort$counts)
   g <- read_genotypes(prefix)

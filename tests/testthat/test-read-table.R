@@ -275,3 +275,19 @@ test_that("bare measurements keep their first column and their first row", {
   expect_named(read_phenotypes(file_of(c("1.145;2,5", "1.146;3,5"))), c("id", "V2"))
   expect_named(read_phenotypes(file_of(c("plot,0.5", "1,2", "2,3"))), c("plot", "0.5"))
 })
+
+test_that("row names before an empty last column never shift the columns", {
+  path <- withr::local_tempfile()
+  table <- data.frame(id = c("a", "b", "c"), y = c(1.5, 2.5, 4), note = NA)
+  tables <- list(table, transform(table, id = 11:13), `rownames<-`(table[-1L], table$id))
+  for (table in tables) {
+    for (sep in c("\t", ",", ";", " ")) {
+      for (quote in c(TRUE, if (sep != " ") FALSE)) {
+        utils::write.table(table, path, sep = sep, quote = quote, na = "")
+        expect_refusal(read_phenotypes(path), "file", "row names before an empty \"note\"")
+      }
+    }
+  }
+  expect_equal(read_phenotypes(file_of(c("id;y", "1;1.5;", "2;3;")))$y, c(1.5, 3))
+  expect_equal(read_pedigree(file_of(c("id,sire,dam", "1,0,0,", "2,1,0,")))$sire, c(NA, "1"))
+})
