@@ -23,7 +23,7 @@ marker_effects <- function(x, component = NULL, trait = NULL) {
   }
   index <- component_index(x$model, component, term_names(x$model)[terms])
   effect <- x$model$effects[[index]]
-  predictions <- predictions_of(x, index, trait, weights = TRUE)
+  predictions <- predictions_of(x, index, trait)
   genotypes <- effect$matrix
   weights <- do.call(cbind, lapply(predictions, `[[`, "weight"))
   estimates <- matrix(0, ncol(genotypes), ncol(weights))

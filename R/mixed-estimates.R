@@ -103,14 +103,13 @@ trait_names <- function(model) if (model$joint) colnames(model$y) else model$tra
 
 # For each trait and each column of an effect: the `trait`, `column`, `estimate`, `pev`, `variance`,
 # and the `weight` that the kernel turns into the estimate. Errors are for `rows`, or else all.
-predictions_of <- function(x, index, trait, errors = FALSE, groups = FALSE, rows = NULL,
-                           weights = FALSE) {
+predictions_of <- function(x, index, trait, errors = FALSE, groups = FALSE, rows = NULL) {
   if (inherits(x$model, "latent_model")) x <- working_result(x)
   model <- x$model
   picked <- pick_traits(x, trait)
   parameters <- t(x$fits$parameters[match(picked$fits, x$fits$fit), , drop = FALSE])
   all <- call_mixed(
-    rs_predictions, model, x$control, effect = index, parameters = parameters, weights = weights,
+    rs_predictions, model, x$control, effect = index, parameters = parameters, weights = FALSE,
     groups = if (groups) group_fields(model), errors = errors, rows = rows, fits = picked$fits
   )
   all <- lapply(all, function(found) {

@@ -62,12 +62,7 @@ fn rs_predictions(request: List) -> Robj {
             direct: given.integers("direct"),
         });
         let (wanted, parameters) = (
-            Wanted {
-                term: request.count("effect") - 1,
-                groups,
-                errors,
-                weights: request.flag("weights"),
-            },
+            Wanted { term: request.count("effect") - 1, groups, errors },
             request.doubles("parameters"),
         );
         let members =

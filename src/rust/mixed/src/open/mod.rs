@@ -69,7 +69,7 @@ pub fn predictions<'a>(
     parameters: &[f64],
     wanted: Wanted,
 ) -> Result<Vec<Vec<Predictions>>> {
-    if model.has_one_ratio() && is_dense(&model) && !wanted.weights {
+    if model.has_one_ratio() && is_dense(&model) {
         if let Some(all) = one_ratio(model.clone(), formed)?.predictions(parameters)? {
             let single = |[estimates, errors, variances]: [Vec<f64>; 3]| {
                 vec![Predictions {
@@ -84,7 +84,7 @@ pub fn predictions<'a>(
             return Ok(all.into_iter().map(single).collect());
         }
     }
-    let (Wanted { term, groups, errors, .. }, size) = (wanted, model.bounds.dimension());
+    let (Wanted { term, groups, errors }, size) = (wanted, model.bounds.dimension());
     let model =
         routed(model, formed, Some(PredictedTerm { term, all_errors: errors == Errors::All }))?;
     let batch = GaussianBatch::for_estimates(model, Some(term), errors != Errors::None)?;
@@ -97,8 +97,6 @@ pub struct Wanted<'w> {
     pub term: usize,
     pub groups: Option<Groups<'w>>,
     pub errors: Errors<'w>,
-    /// Whether `Predictions::weights` are needed, which a spectrum does not give.
-    pub weights: bool,
 }
 
 /// Whether the exact law of the deviance of h2 is known, and is worth its eigenvalues.
