@@ -72,7 +72,7 @@ as_lik_model.formula <- as_lik_model.function
 #' @export
 as_lik_model.lik_model <- function(object, ...) {
   check_no_dots(...)
-  object
+  with_families(object)
 }
 
 #' @method print lik_model

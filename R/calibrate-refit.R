@@ -95,7 +95,7 @@ refit_deviances <- function(model, quantity, job, search, sampler) {
 
 simulated_model <- function(sampler, truth, seed) {
   model <- sampler$model
-  if (inherits(model, "latent_model")) {
+  if (is_latent(model)) {
     return(simulated_latent_model(sampler, truth, seed))
   }
   if (inherits(model, "mixed_model")) {

@@ -56,9 +56,7 @@ estimated_in.covariance_model <- function(model) {
 #' @export
 quantities_for.covariance_model <- function(model, quantity, units) {
   builtin <- c(named_quantities(model, NA_character_), derived_quantities(model))
-  quantity <- spelt_out(quantity, model, names(builtin))
-  quantities <- as_quantities(quantity, reported_names(model), builtin, units, model)
-  list(model = model, quantities = quantities)
+  asked_quantities(model, quantity, builtin, units)
 }
 
 # The request for a model of the rows `y` that has these random effects, and no fixed ones.

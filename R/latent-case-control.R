@@ -1,6 +1,6 @@
 # A case-control sample. Its liabilities are not normal, so no latent model fits it. The records are
 # taken as Gaussian, and h2 goes to the population's liability scale by the factor of Lee et al.
-# (2011).
+# (2011). The family holds the `prevalence`, and that factor as `to_liability`.
 
 case_control_model <- function(object, data, asked, method, control) {
   prevalence <- asked$prevalence
@@ -20,28 +20,29 @@ case_control_model <- function(object, data, asked, method, control) {
   }
   check_component_names(c(entry_names(model), "h2_observed"))
   cases <- mean(y)
-  model[c("family", "prevalence")] <- list(probit, prevalence)
-  model$to_liability <- (prevalence * (1 - prevalence) / stats::dnorm(stats::qnorm(prevalence)))^2 /
+  to_liability <- (prevalence * (1 - prevalence) / stats::dnorm(stats::qnorm(prevalence)))^2 /
     (cases * (1 - cases))
+  model$families[[1L]][c("prevalence", "to_liability")] <- list(prevalence, to_liability)
   model$cautions <- c(
     paste0(
-      "h2 is on the liability scale: h2_observed times ", signif(model$to_liability, 4L),
+      "h2 is on the liability scale: h2_observed times ", signif(to_liability, 4L),
       ", for a prevalence of ", signif(prevalence, 4L), " and ", signif(100 * cases, 3L),
       "% cases. That is right only for distant relatives. The variances are those of the ",
       "0/1 records."
     ),
     setdiff(model$cautions, binary_caution(y, input$genetic))
   )
-  structure(model, class = c("case_control_model", class(model)))
+  model
 }
 
-#' @export
-quantities_for.case_control_model <- function(model, quantity, units) {
+is_case_control <- function(model) !is.null(family_of(model)$prevalence)
+
+case_control_quantities <- function(model, quantity, units) {
   model <- with_coefficients(model, names_used(quantity))
   builtin <- named_quantities(model, NA_character_)
   if (is.null(quantity)) quantity <- c(default_quantities(model, names(builtin)), "h2_observed")
   builtin$h2_observed <- builtin$h2
   top <- if (builtin$h2$kind == "ratio") "numerator" else "top"
-  builtin$h2[[top]] <- builtin$h2[[top]] * model$to_liability
+  builtin$h2[[top]] <- builtin$h2[[top]] * family_of(model)$to_liability
   asked_quantities(model, quantity, builtin, units)
 }

@@ -8,7 +8,7 @@ tolerated_shift <- 0.1
 # end's distance from the estimate. It is the worse of the two sides, each judged at the point of
 # the curve that is nearest the cutoff. NULL for other models.
 approximation_errors <- function(model, tables, reference, at, control) {
-  if (!inherits(model, "latent_model") || !isTRUE(tables$fits$finished)) {
+  if (!is_latent(model) || !isTRUE(tables$fits$finished)) {
     return(NULL)
   }
   curve <- tables$curve
@@ -37,7 +37,7 @@ approximation_errors <- function(model, tables, reference, at, control) {
 
 judge_approximation <- function(facts, x) {
   found <- x[["approximation"]]
-  if (!inherits(x$model, "latent_model")) {
+  if (!is_latent(x$model)) {
     return(NULL)
   }
   rows <- match(facts$term, found$term)

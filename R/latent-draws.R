@@ -6,6 +6,7 @@ most_proband_rounds <- 20000L
 
 # A function that draws the outcomes of all records, at `parameters`.
 outcome_sampler <- function(model, parameters, control) {
+  family <- family_of(model)
   found <- latent_estimates(model, parameters, control)
   part <- gaussian_part(model, found$entries, 0)
   gaussian <- for_draws(part$model, control)
@@ -14,13 +15,13 @@ outcome_sampler <- function(model, parameters, control) {
   draw <- function() {
     normals <- stats::rnorm(count)
     predictors <- found$means + c(drawn_records(gaussian, part$parameters, normals, control))
-    as.double(switch(model$family$name,
+    as.double(switch(family$name,
       ordinal = findInterval(predictors + stats::rnorm(size), found$thresholds),
       poisson = stats::rpois(size, exp(predictors)),
-      binomial = stats::rbinom(size, model$trials, expected_outcomes(model, predictors))
+      binomial = stats::rbinom(size, family$trials, expected_outcomes(model, predictors))
     ))
   }
-  probands <- which(model$probands > 0L)
+  probands <- which(family$probands > 0L)
   function() {
     y <- draw()
     for (round in seq_len(most_proband_rounds)) {
@@ -35,28 +36,23 @@ outcome_sampler <- function(model, parameters, control) {
 }
 
 # In the form that the user's response had.
-in_form_of_response <- function(y, model) {
-  levels <- model$levels
-  if (any(model$trials != 1)) {
-    cbind(successes = y, failures = model$trials - y)
+in_form_of_response <- function(y, family) {
+  levels <- family$levels
+  if (any(family$trials != 1)) {
+    cbind(successes = y, failures = family$trials - y)
   } else if (!is.null(levels$prototype)) {
     factor(levels$labels[y + 1], levels(levels$prototype), ordered = is.ordered(levels$prototype))
-  } else if (model$family$name == "ordinal") {
-    model$scores[y + 1]
+  } else if (family$name == "ordinal") {
+    family$scores[y + 1]
   } else {
     y
   }
 }
 
-#' @export
-simulate_from.latent_model <- function(model, x, nsim, trait = NULL, ...) {
-  check_no_dots(...)
-  check_draws_memory(2 * nsim * nrow(model$y), x$control$memory)
-  draw <- outcome_sampler(model, maximum_of(x, one_fit(x, trait)$fits), x$control)
-  structure(
-    as_draws(lapply(seq_len(nsim), function(index) in_form_of_response(draw(), model))),
-    row.names = if (anyDuplicated(model$records) > 0L) seq_along(model$records) else model$records
-  )
+latent_draws <- function(x, nsim, trait) {
+  check_draws_memory(2 * nsim * nrow(x$model$y), x$control$memory)
+  draw <- outcome_sampler(x$model, maximum_of(x, one_fit(x, trait)$fits), x$control)
+  lapply(seq_len(nsim), function(index) in_form_of_response(draw(), family_of(x$model)))
 }
 
 simulated_latent_model <- function(sampler, truth, seed) {

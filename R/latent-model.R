@@ -1,7 +1,7 @@
 # Mixed models of binary, ordinal and count traits. Such a model is a mixed model of the linear
-# predictors, whose `y` has the outcomes with no offset taken off. It also has:
+# predictors, whose `y` has the outcomes with no offset taken off. Its family has:
 #
-# family      see R/latent-response.R
+# name, link  see R/latent-response.R
 # trials, probands  for each record
 # levels      the `labels` of the outcomes, and for a factor its `prototype`
 # scores      the value of each category, for `h2_observed`
@@ -9,6 +9,15 @@
 #
 # The residual variance is the link's. Where all variances are lone and free, the profiler moves the
 # residual's too, since only then can h2 reach 1. Users see them scaled back.
+
+gaussian_family <- list(name = "gaussian", link = "identity")
+
+# A trait that is not Gaussian is analysed alone.
+family_of <- function(model) model$families[[1L]]
+
+is_latent <- function(model) inherits(model, "mixed_model") && family_of(model)$name != "gaussian"
+
+is_gaussian_mixed <- function(model) inherits(model, "mixed_model") && !is_latent(model)
 
 # Each fixed effect costs a solve at each point, and their information is a dense matrix.
 most_latent_effects <- 2000L
@@ -44,7 +53,7 @@ check_sampling <- function(family, proband, prevalence) {
   }
 }
 
-link_variance <- function(family) c(probit = 1, logit = pi^2 / 3, log = 0)[[family$link]]
+link_variance <- function(model) c(probit = 1, logit = pi^2 / 3, log = 0)[[family_of(model)$link]]
 
 latent_model <- function(input, family, asked) {
   if ("residual" %in% names(asked$known)) {
@@ -54,22 +63,21 @@ latent_model <- function(input, family, asked) {
   rows <- input$rows
   y <- records$y[rows, , drop = FALSE]
   model <- mixed_model(input, "ML", FALSE, asked$known)
-  class(model) <- c("latent_model", class(model))
   check_component_names(c(entry_names(model), "h2_observed"))
   model$cautions <- setdiff(model$cautions, binary_caution(y, input$genetic))
-  model[c("y", "family", "trials", "probands", "margins")] <- list(
-    y, family, records$trials[rows], records$probands[rows], 0L
-  )
-  model$levels <- records$levels
-  model$scores <- if (is.null(records$scores)) 0:1 else records$scores
-  model$df <- model$df - 1L + length(model$scores) - 2L
+  family <- c(family, lapply(records[c("trials", "probands")], `[`, rows), margins = 0L)
+  family$levels <- records$levels
+  family$scores <- if (is.null(records$scores)) 0:1 else records$scores
+  model[c("y", "families")] <- list(y, list(family))
+  model$df <- model$df - 1L + length(family$scores) - 2L
   model$search$rechecks <- 0L
-  model$notes <- c(family_note(model), model$notes)
+  model$notes <- c(family_note(family), model$notes)
   check_latent_model(model, input, asked$proband)
   with_scale(model, free = FALSE)
 }
 
 check_latent_model <- function(model, input, proband) {
+  family <- family_of(model)
   if (ncol(model$X) > most_latent_effects) {
     abort(
       "argument", "The model has ", format_count(ncol(model$X)), " fixed effects, and the limit ",
@@ -77,15 +85,15 @@ check_latent_model <- function(model, input, proband) {
       "as a random term, such as `(1 | herd)`."
     )
   }
-  if (length(model$scores) > 2L && !has_mean(model$X, input$control)) {
+  if (length(family$scores) > 2L && !has_mean(model$X, input$control)) {
     abort("formula", "An ordinal trait needs an intercept, since its first threshold is 0.")
   }
   if (is.null(proband)) {
     return(invisible())
   }
-  if (!any(model$probands > 0L) || all(model$probands > 0L)) {
+  if (!any(family$probands > 0L) || all(family$probands > 0L)) {
     abort(
-      "proband", "`", proband, "` marks ", if (any(model$probands > 0L)) "all" else "none",
+      "proband", "`", proband, "` marks ", if (any(family$probands > 0L)) "all" else "none",
       " of the records that can be used. Each family needs its proband's record, and a relative's."
     )
   }
@@ -102,16 +110,15 @@ check_latent_model <- function(model, input, proband) {
   }
 }
 
-family_note <- function(model) {
-  family <- model$family
+family_note <- function(family) {
   residual <- c(probit = "1", logit = "pi^2 / 3", log = "0")[[family$link]]
   c(
     paste0(
       "The family is ", family$name, ", with the ", family$link, " link. Variances and fixed ",
       "effects are on that scale, where the residual variance is ", residual, "."
     ),
-    if (any(model$probands > 0L)) {
-      paste0("The likelihood is conditional on ", counted(sum(model$probands), "proband"), ".")
+    if (any(family$probands > 0L)) {
+      paste0("The likelihood is conditional on ", counted(sum(family$probands), "proband"), ".")
     }
   )
 }
@@ -120,12 +127,14 @@ residual_position <- function(model) length(entry_names(model))
 
 with_scale <- function(model, free) {
   at <- residual_position(model)
-  model$lower[[at]] <- if (free) 0 else link_variance(model$family)
-  model$upper[[at]] <- if (free) Inf else link_variance(model$family)
+  model$lower[[at]] <- if (free) 0 else link_variance(model)
+  model$upper[[at]] <- if (free) Inf else link_variance(model)
   model
 }
 
-has_free_scale <- function(model) is.infinite(model$upper[[residual_position(model)]])
+has_free_scale <- function(model) {
+  is_latent(model) && is.infinite(model$upper[[residual_position(model)]])
+}
 
 # Rows of parameters, with their variances as multiples of `by`.
 rescaled <- function(model, rows, by) {
@@ -134,15 +143,12 @@ rescaled <- function(model, rows, by) {
   rows
 }
 
-#' @export
-as_reported.latent_model <- function(model, internal) {
-  reported <- NextMethod()
+# Rows of parameters whose scale is free, with the residual variance of the link.
+on_link_scale <- function(model, rows) {
   at <- residual_position(model)
-  if (has_free_scale(model)) {
-    reported <- rescaled(model, reported, reported[, at] / link_variance(model$family))
-    reported[!is.na(reported[, at]), at] <- link_variance(model$family)
-  }
-  reported
+  rows <- rescaled(model, rows, rows[, at] / link_variance(model))
+  rows[!is.na(rows[, at]), at] <- link_variance(model)
+  rows
 }
 
 # A residual variance of this size stands for the limit at 0.
@@ -151,11 +157,11 @@ least_residual <- 1e-50
 # A quick function from the entries of a latent model's covariances to those that users see, or NULL
 # if they are the same.
 entry_scaler <- function(model) {
-  if (!inherits(model, "latent_model") || !has_free_scale(model)) {
+  if (!has_free_scale(model)) {
     return(NULL)
   }
   at <- residual_position(model)
-  unit <- link_variance(model$family)
+  unit <- link_variance(model)
   function(entries) {
     entries[[at]] <- max(entries[[at]], least_residual)
     entries[seq_len(at)] <- entries[seq_len(at)] * (unit / entries[[at]])
@@ -163,15 +169,11 @@ entry_scaler <- function(model) {
   }
 }
 
-#' @export
-as_internal.latent_model <- function(model, reported) {
-  internal <- NextMethod()
-  if (!has_free_scale(model)) {
-    return(internal)
-  }
-  own <- seq_len(residual_position(model))
-  internal[, own] <- pmin(internal[, own], 1 / least_residual)
-  rescaled(model, internal, rowSums(internal[, own, drop = FALSE]))
+# The reverse: rows whose variances add up to 1.
+on_free_scale <- function(model, rows) {
+  variances <- seq_len(residual_position(model))
+  rows[, variances] <- pmin(rows[, variances], 1 / least_residual)
+  rescaled(model, rows, rowSums(rows[, variances, drop = FALSE]))
 }
 
 latent_offsets <- function(model) {

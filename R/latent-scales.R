@@ -2,8 +2,7 @@
 # so that joins the parameters, as *margins*: the log of the mean count, or the log odds of lying
 # above each threshold.
 
-#' @export
-quantities_for.latent_model <- function(model, quantity, units) {
+latent_quantities <- function(model, quantity, units) {
   if (!is.null(units) && is.null(names(units))) {
     abort("argument", "The latent scale has no unit. Name `units` by the terms that they label.")
   }
@@ -14,56 +13,52 @@ quantities_for.latent_model <- function(model, quantity, units) {
   }
   used <- names_used(quantity)
   model <- with_coefficients(model, used)
-  is_count <- model$family$name == "poisson"
+  is_count <- family_of(model)$name == "poisson"
   is_plain <- length(model$parameters) == length(model$blocks) &&
     sum(model$lower == model$upper) == 1L
   if (!is.null(model$shares)) {
     model <- with_scale(model, free = is_plain && !is_count)
     if (any(c("h2_observed", if (is_count) "h2") %in% used)) model <- with_margins(model)
   }
-  asked_quantities(model, quantity, latent_quantities(model), units)
-}
-
-asked_quantities <- function(model, quantity, builtin, units) {
-  quantity <- spelt_out(quantity, model, names(builtin))
-  quantities <- as_quantities(quantity, reported_names(model), builtin, units, model)
-  list(model = model, quantities = quantities)
+  asked_quantities(model, quantity, named_latent_quantities(model), units)
 }
 
 # The model without the parameters that earlier quantities needed.
 without_extras <- function(model) {
   fields <- c("parameters", "lower", "upper")
   model[fields] <- lapply(model[fields], `[`, seq_len(residual_position(model)))
-  model[c("coefficients", "margins")] <- list(no_coefficients, 0L)
+  model$coefficients <- no_coefficients
+  model$families[[1L]]$margins <- 0L
   with_scale(model, free = FALSE)
 }
 
 with_margins <- function(model) {
-  names <- if (model$family$name == "poisson") {
+  family <- family_of(model)
+  names <- if (family$name == "poisson") {
     "log_mean"
-  } else if (length(model$scores) == 2L) {
+  } else if (length(family$scores) == 2L) {
     "logit_mean"
   } else {
-    paste0("logit_above_", seq_len(length(model$scores) - 1L))
+    paste0("logit_above_", seq_len(length(family$scores) - 1L))
   }
   check_component_names(c(model$parameters, names))
-  model$margins <- length(names)
+  model$families[[1L]]$margins <- length(names)
   model$parameters <- c(model$parameters, names)
   model$lower <- c(model$lower, rep(-Inf, length(names)))
   model$upper <- c(model$upper, rep(Inf, length(names)))
   model
 }
 
-latent_quantities <- function(model) {
+named_latent_quantities <- function(model) {
   all <- named_quantities(model, NA_character_)
   if (has_free_scale(model)) {
-    residual <- all$residual$numerator / link_variance(model$family)
+    residual <- all$residual$numerator / link_variance(model)
     own <- entry_names(model)
     all[own] <- lapply(all[own], function(variance) ratio_quantity(variance$numerator, residual))
   }
-  is_count <- model$family$name == "poisson"
+  is_count <- family_of(model)$name == "poisson"
   if (is_count) all$h2 <- NULL
-  if (model$margins > 0L) {
+  if (family_of(model)$margins > 0L) {
     share <- function(scale) list(kind = "observed", scale = scale, units = NA_character_)
     all$h2_observed <- share("data")
     if (is_count) all$h2 <- share("latent")
@@ -74,23 +69,24 @@ latent_quantities <- function(model) {
 # On the data's scale, the additive variance is the latent one times the squared mean slope of the
 # inverse link (Dempster and Lerner 1950; de Villemereuil et al. 2016).
 observed_function <- function(quantity, model) {
+  family <- family_of(model)
   sum_of <- share_summer(model)
   weights <- unname(model$weights[, 1L])
   top <- sum_of(1L, 1L, weights, 1L)
   all <- sum_of(1L, 1L, weights)
   residual <- residual_position(model)
-  margins <- utils::tail(seq_along(model$parameters), model$margins)
-  gaps <- diff(model$scores)
+  margins <- utils::tail(seq_along(model$parameters), family$margins)
+  gaps <- diff(family$scores)
   function(values) {
     entries <- values[seq_along(top)]
     genetic <- sum(top * entries)
     total <- sum(all * entries)
-    if (model$family$name == "poisson") {
+    if (family$name == "poisson") {
       noise <- exp(-entries[[margins]])
       return(genetic / if (quantity$scale == "data") expm1(total) + noise else total + log1p(noise))
     }
     above <- stats::plogis(unname(entries[margins]))
-    densities <- if (model$family$link == "logit") {
+    densities <- if (family$link == "logit") {
       logistic_density(above, entries[[residual]] / total)
     } else {
       stats::dnorm(stats::qnorm(above))
@@ -129,15 +125,13 @@ logistic_density <- function(p, share) {
 }
 
 latent_scale_remark <- function(model) {
-  if (!is.null(model[["prevalence"]])) {
-    return(NULL)
-  }
+  family <- family_of(model)
   formula <- h2_formula(model$weights)
-  if (model$family$name == "poisson") {
+  if (family$name == "poisson") {
     formula <- sub("residual)$", "log(1 + 1 / mean))", formula)
     return(paste0(formula, ", on the log scale."))
   }
-  residual <- if (model$family$link == "logit") "pi^2 / 3)" else "1)"
+  residual <- if (family$link == "logit") "pi^2 / 3)" else "1)"
   formula <- sub("residual)$", residual, formula)
-  paste0(formula, ", on the ", model$family$link, " scale of liability.")
+  paste0(formula, ", on the ", family$link, " scale of liability.")
 }

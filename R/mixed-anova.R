@@ -42,7 +42,10 @@ anova.lik_profile <- function(object, ..., trait = NULL) {
 
 #' @export
 model_anova.mixed_model <- function(model, x, trait, fits, ...) {
-  if (length(fits) == 1L) wald_tests(x, trait) else ratio_tests(fits, trait)
+  if (length(fits) > 1L) {
+    return(ratio_tests(fits, trait))
+  }
+  if (is_latent(model)) latent_wald_tests(x, trait) else wald_tests(x, trait)
 }
 
 anova_table <- function(table, heading) {

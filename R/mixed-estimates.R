@@ -104,7 +104,7 @@ trait_names <- function(model) if (model$joint) colnames(model$y) else model$tra
 # For each trait and each column of an effect: the `trait`, `column`, `estimate`, `pev`, `variance`,
 # and the `weight` that the kernel turns into the estimate. Errors are for `rows`, or else all.
 predictions_of <- function(x, index, trait, errors = FALSE, groups = FALSE, rows = NULL) {
-  if (inherits(x$model, "latent_model")) x <- working_result(x)
+  if (is_latent(x$model)) x <- working_result(x)
   model <- x$model
   picked <- pick_traits(x, trait)
   parameters <- t(x$fits$parameters[match(picked$fits, x$fits$fit), , drop = FALSE])
@@ -144,6 +144,9 @@ direct_columns <- function(effect) {
 
 #' @export
 fixed_effects.mixed_model <- function(model, parameters, trait, control) {
+  if (is_latent(model)) {
+    return(latent_fixed_effects(model, parameters, control))
+  }
   fitted <- call_mixed(
     rs_fixed_effects, model, control,
     parameters = as.double(parameters), fits = trait

@@ -37,6 +37,10 @@ one_fit <- function(x, trait) {
 #' @export
 model_vcov.mixed_model <- function(model, x, trait, ...) {
   picked <- one_fit(x, trait)
+  if (is_latent(model)) {
+    covariance <- fitted_estimates(model, maximum_of(x, picked$fits), x$control)$covariance
+    return((covariance + t(covariance)) / 2)
+  }
   names <- coefficient_names(model)
   covariance <- call_mixed(
     rs_fixed_covariance, model, x$control,
@@ -123,6 +127,9 @@ with_offsets <- function(means, x, trait) {
 
 #' @export
 model_fitted.mixed_model <- function(model, x, trait, ...) {
+  if (is_latent(model)) {
+    return(latent_predictions(x, trait, NULL, TRUE, "response"))
+  }
   predict_from(model, x, NULL, trait = trait)
 }
 
@@ -139,19 +146,26 @@ predict_from.mixed_model <- function(model, x, newdata,
                                      re.form = NULL, # nolint: object_name_linter.
                                      allow.new.levels = FALSE, # nolint: object_name_linter.
                                      trait = NULL, ...) {
-  check_no_dots(...)
+  if (is_latent(model)) type <- prediction_type(...) else check_no_dots(...)
   check_flag(allow.new.levels, "allow.new.levels")
   random <- wants_random(re.form)
-  if (is.null(newdata)) {
-    return(by_trait(with_offsets(fitted_means(x, trait, random), x, trait), model$records))
-  }
   # A method's caller is that of its generic, which is predict().
-  new <- list(data = newdata, env = parent.frame(2L), allow = allow.new.levels)
-  predict_records(x, trait, new, random)
+  caller <- parent.frame(2L)
+  new <- if (!is.null(newdata)) list(data = newdata, env = caller, allow = allow.new.levels)
+  if (is_latent(model)) {
+    latent_predictions(x, trait, new, random, type)
+  } else if (is.null(new)) {
+    by_trait(with_offsets(fitted_means(x, trait, random), x, trait), model$records)
+  } else {
+    predict_records(x, trait, new, random)
+  }
 }
 
 #' @export
 model_residuals.mixed_model <- function(model, x, trait, ...) {
+  if (is_latent(model)) {
+    return(latent_residuals(model, model_fitted(model, x, trait)))
+  }
   left <- function(mean, column) model$y[, column] - mean
   by_trait(Map(left, fitted_means(x, trait, TRUE), pick_traits(x, trait)$columns), model$records)
 }
@@ -159,6 +173,15 @@ model_residuals.mixed_model <- function(model, x, trait, ...) {
 #' @export
 simulate_from.mixed_model <- function(model, x, nsim, trait = NULL, ...) {
   check_no_dots(...)
+  draws <- if (is_latent(model)) latent_draws(x, nsim, trait) else gaussian_draws(x, nsim, trait)
+  structure(
+    as_draws(draws),
+    row.names = if (anyDuplicated(model$records) > 0L) seq_along(model$records) else model$records
+  )
+}
+
+gaussian_draws <- function(x, nsim, trait) {
+  model <- x$model
   picked <- pick_traits(x, trait)
   count <- normals_per_draw(model, x$control) * nsim
   check_draws_memory(count + 3 * nsim * nrow(model$y) * length(picked$columns), x$control$memory)
@@ -170,7 +193,7 @@ simulate_from.mixed_model <- function(model, x, nsim, trait = NULL, ...) {
     parameters <- replace(maximum_of(x, fit), -seq_along(entry_names(model)), 0)
     drawn_records(model, parameters, stats::rnorm(count), x$control)
   })
-  draws <- lapply(seq_len(nsim), function(draw) {
+  lapply(seq_len(nsim), function(draw) {
     own <- function(place) {
       if (model$joint) {
         deviations[[1L]][, (draw - 1L) * ncol(model$y) + picked$columns[[place]]]
@@ -180,11 +203,6 @@ simulate_from.mixed_model <- function(model, x, nsim, trait = NULL, ...) {
     }
     by_trait(Map(function(mean, place) mean + own(place), means, seq_along(means)), NULL)
   })
-  table <- as_draws(draws)
-  structure(
-    table,
-    row.names = if (anyDuplicated(model$records) > 0L) seq_along(model$records) else model$records
-  )
 }
 
 check_draws_memory <- function(doubles, memory) {

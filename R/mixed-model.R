@@ -83,6 +83,8 @@ check_component_names <- function(names) {
 # A mixed model has, besides what every model has:
 #
 # y           records by traits, less any `offset`; `joint` tells whether they are one analysis
+# families    for each trait that is analysed with the others, or else one for all: its `name` and
+#             `link`, and what R/latent-model.R and R/latent-case-control.R add
 # X           the fixed effects, or with `joint` a list of each trait's, over its own records
 # fixed       for each of those designs, its columns' `term` and its `recipe`
 # effects, residual, pedigree  the terms; see new_effect()
@@ -110,6 +112,7 @@ mixed_model <- function(input, method, joint = FALSE, known = NULL) {
     cautions = c(kinds, model_cautions(input, y, fixed, shares)),
     search = mixed_search(input$effects, nrow(y), blocks),
     y = if (is.null(offset)) y else y - offset, offset = offset, joint = joint, X = layout$X,
+    families = rep(list(gaussian_family), if (joint) ncol(y) else 1L),
     fixed = lapply(fixed, `[`, c("term", "recipe")),
     effects = input$effects, residual = input$residual, pedigree = input$pedigree,
     blocks = lapply(blocks, `[`, block_fields), coefficients = no_coefficients,

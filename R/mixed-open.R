@@ -25,14 +25,15 @@ mixed_problem <- function(model, control, families = trait_families(model)) {
 }
 
 trait_families <- function(model) {
-  if (is_gaussian_mixed(model)) {
-    return(rep(list(list(kind = "gaussian")), joint_traits(model)))
-  }
-  list(list(
-    kind = "latent", link = model$family$link, categories = length(model$scores),
-    trials = model$trials, offsets = latent_offsets(model), probands = model$probands,
-    margins = model$margins
-  ))
+  lapply(model$families, function(family) {
+    if (family$name == "gaussian") {
+      return(list(kind = "gaussian"))
+    }
+    c(
+      list(kind = "latent", categories = length(family$scores), offsets = latent_offsets(model)),
+      family[c("link", "trials", "probands", "margins")]
+    )
+  })
 }
 
 model_terms <- function(model) c(model$effects, list(model$residual))

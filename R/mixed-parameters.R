@@ -180,7 +180,8 @@ converted <- function(model, rows, reverse = FALSE) {
 
 #' @export
 as_reported.mixed_model <- function(model, internal) {
-  `colnames<-`(converted(model, internal), reported_names(model))
+  reported <- `colnames<-`(converted(model, internal), reported_names(model))
+  if (has_free_scale(model)) on_link_scale(model, reported) else reported
 }
 
 #' @export
@@ -194,7 +195,8 @@ as_internal.mixed_model <- function(model, reported) {
       entry_rounding * max(1, abs(model$lower[[index]]))
     internal[near, index] <- model$lower[[index]]
   }
-  `colnames<-`(internal, model$parameters)
+  colnames(internal) <- model$parameters
+  if (has_free_scale(model)) on_free_scale(model, internal) else internal
 }
 
 # The share of their size by which entries may change on the way to parameters and back.

@@ -1,7 +1,14 @@
 # The terms of mixed models that can be asked for by name, and their units.
 
 # The `model` with the fixed effects that the user's `quantity` names, and the `quantities`.
-mixed_quantities <- function(model, quantity, units) {
+#' @export
+quantities_for.mixed_model <- function(model, quantity, units) {
+  if (is_latent(model)) {
+    return(latent_quantities(model, quantity, units))
+  }
+  if (is_case_control(model)) {
+    return(case_control_quantities(model, quantity, units))
+  }
   if (model$joint && identical(sort(names(units)), sort(colnames(model$y)))) {
     units <- unname(units[colnames(model$y)])
   }
@@ -9,10 +16,12 @@ mixed_quantities <- function(model, quantity, units) {
   check_residual_terms(quantity, model)
   model <- with_coefficients(model, names_used(quantity))
   builtin <- named_quantities(model, unit)
-  quantities <- as_quantities(
-    spelt_out(quantity, model, names(builtin)), reported_names(model), builtin,
-    if (!is.null(names(units))) units, model
-  )
+  asked_quantities(model, quantity, builtin, if (!is.null(names(units))) units)
+}
+
+asked_quantities <- function(model, quantity, builtin, units) {
+  quantity <- spelt_out(quantity, model, names(builtin))
+  quantities <- as_quantities(quantity, reported_names(model), builtin, units, model)
   list(model = model, quantities = quantities)
 }
 

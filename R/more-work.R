@@ -36,11 +36,6 @@ quantities_for.function_model <- function(model, quantity, units) {
   list(model = model, quantities = quantities)
 }
 
-#' @export
-quantities_for.mixed_model <- function(model, quantity, units) {
-  mixed_quantities(model, quantity, units)
-}
-
 # What another profile of the result's model need not repeat: the search that is `known`, and the
 # `calls` that a stopped run had `spent`. Ends that were rechecked without a surprise vouch for
 # those of the same terms at another level, which are then only scanned.

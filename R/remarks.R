@@ -30,8 +30,8 @@ scale_remark <- function(x) {
   if (!inherits(x$model, "mixed_model") || !any(grepl("^h2(_|$)", x$terms$term))) {
     return(NULL)
   }
-  if (!is.null(x$model[["family"]])) {
-    return(latent_scale_remark(x$model))
+  if (is_latent(x$model) || is_case_control(x$model)) {
+    return(if (is_latent(x$model)) latent_scale_remark(x$model))
   }
   weights <- x$model$weights
   scaled <- any(signif(weights, 4L) != 1)

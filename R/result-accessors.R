@@ -175,10 +175,10 @@ family.lik_profile <- function(object, ...) {
   if (is_gaussian_mixed(model) || inherits(model, "linear_model")) {
     return(stats::gaussian())
   }
-  if (!inherits(model, "latent_model") || model$family$name == "ordinal") {
+  if (!is_latent(model) || family_of(model)$name == "ordinal") {
     refuse_accessor("family", "its model keeps none of the families of glm().")
   }
-  getExportedValue("stats", model$family$name)(model$family$link)
+  getExportedValue("stats", family_of(model)$name)(family_of(model)$link)
 }
 
 #' @rdname lik_profile-accessors

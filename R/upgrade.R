@@ -23,8 +23,22 @@ upgrade <- function(x) {
 with_fields_of_format_3 <- function(x) {
   laws <- x$reference[["laws"]]
   if (!is.null(laws)) x$reference$laws <- lapply(laws, with_defaults, list(deficit = 0))
+  x$model <- with_families(x$model)
   x$format <- 3L
   x
+}
+
+# Before format 3, a subclass told the family, and what goes with that were fields of the model.
+with_families <- function(model) {
+  if (!inherits(model, "mixed_model") || !is.null(model[["families"]])) {
+    return(model)
+  }
+  moved <- c("trials", "probands", "margins", "levels", "scores", "prevalence", "to_liability")
+  family <- if (inherits(model, "latent_model")) model[["family"]] else gaussian_family
+  family <- c(family, unclass(model)[intersect(moved, names(model))])
+  model[c("family", moved)] <- NULL
+  model$families <- rep(list(family), joint_traits(model))
+  structure(model, class = setdiff(class(model), c("latent_model", "case_control_model")))
 }
 
 # What format 2 has and format 1 lacks.
