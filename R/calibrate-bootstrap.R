@@ -35,11 +35,11 @@ plan_knots <- function(knots, candidates, pilot, draws) {
   known <- split(seq_len(NROW(knots)), paste(knots$fit, knots$term))
   candidates$size <- numeric(nrow(candidates))
   for (i in seq_len(nrow(candidates))) {
-    own <- known[[paste(candidates$fit[[i]], candidates$term[[i]])]]
+    term_knots <- known[[paste(candidates$fit[[i]], candidates$term[[i]])]]
     # With discrete data the cutoff jumps, so an end needs a close knot that is rejected.
-    discrete <- candidates$crossing[[i]] & any(knots$atom[own] %in% TRUE)
+    discrete <- candidates$crossing[[i]] & any(knots$atom[term_knots] %in% TRUE)
     reach <- candidates$reach[[i]] / ifelse(discrete, 4, 1)
-    near <- knots_near(knots, own, candidates$value[[i]], reach, candidates$height[[i]])
+    near <- knots_near(knots, term_knots, candidates$value[[i]], reach, candidates$height[[i]])
     excess <- knots$deviance[near] / knots$cutoff[near]
     doubtful <- isTRUE(excess[1L] > ifelse(candidates$crossing[[i]], 0, 0.5))
     if (length(near) == 0L) {
@@ -57,29 +57,30 @@ plan_knots <- function(knots, candidates, pilot, draws) {
 
 # Those of the knots `own` that can stand for a candidate, nearest first. The curve that gave the
 # reach is too coarse to show every steep stretch, but a knot's own deviance does.
-knots_near <- function(knots, own, value, reach, height) {
-  own <- own[order(abs(knots$value[own] - value))]
-  gaps <- abs(knots$value[own] - value)
-  apart <- gaps > 0 & abs(sqrt(pmax(knots$deviance[own], 0)) / height - 1) > 0.2
-  own[gaps <= reach & !apart %in% TRUE]
+knots_near <- function(knots, rows, value, reach, height) {
+  rows <- rows[order(abs(knots$value[rows] - value))]
+  gaps <- abs(knots$value[rows] - value)
+  apart <- gaps > 0 & abs(sqrt(pmax(knots$deviance[rows], 0)) / height - 1) > 0.2
+  rows[gaps <= reach & !apart %in% TRUE]
 }
 
 knot_curves <- function(knots, terms, x, plain, draws) {
   # Data drawn on a bound may have no spread. That zero cutoff says nothing of the values nearby.
   degenerate <- knots$deviance < plain$cutoff / 10 & knots$cutoff < plain$cutoff / 4
   knots$cutoff[which(degenerate)] <- NA
-  one_curve <- function(own) {
-    full <- own$value[own$size == draws & !is.na(own$cutoff)]
+  one_curve <- function(fit_knots) {
+    full <- fit_knots$value[fit_knots$size == draws & !is.na(fit_knots$cutoff)]
     # A rough cutoff next to a precise one would only tilt the curve there.
     crowded <- function(value, reach) any(abs(full - value) < 3 * reach)
-    rough <- own$size < draws & as.logical(Map(crowded, own$value, own$reach))
-    if (any(own$atom %in% TRUE)) rough <- FALSE
-    cutoff_curve(own$value, replace(own$cutoff, rough, NA), own$error, plain)
+    rough <- fit_knots$size < draws & as.logical(Map(crowded, fit_knots$value, fit_knots$reach))
+    if (any(fit_knots$atom %in% TRUE)) rough <- FALSE
+    cutoff_curve(fit_knots$value, replace(fit_knots$cutoff, rough, NA), fit_knots$error, plain)
   }
   fits <- seq_len(max(1L, length(x$model$traits)))
   lapply(stats::setNames(nm = terms), function(term) {
-    own <- knots[knots$term == term, ]
-    list(cutoffs = unname(lapply(split(own, factor(own$fit, fits)), one_curve)), chosen = fits)
+    term_knots <- knots[knots$term == term, ]
+    by_fit <- split(term_knots, factor(term_knots$fit, fits))
+    list(cutoffs = unname(lapply(by_fit, one_curve)), chosen = fits)
   })
 }
 

@@ -17,7 +17,7 @@ candidate_knots <- function(tables) {
   side <- function(side, outward) {
     status <- sets[[paste0(side, ".status")]]
     open <- status == "infinite"
-    last <- outward * vapply(values, function(own) max(outward * own, -Inf), 0)
+    last <- outward * vapply(values, function(tried) max(outward * tried, -Inf), 0)
     value <- ifelse(open, last, sets[[paste0(side, ".reached")]])
     crossing <- status == "crossing"
     shape <- mapply(shape_at_end, value, values, heights)

@@ -47,13 +47,13 @@ judge_terms <- function(x, facts) {
   )
   checks$approximation <- judge_approximation(facts, x)
   checks$probes <- judge_probes(x)
-  own <- merge(data.frame(row = seq_along(facts$fit), fit = facts$fit), x$caveats)
-  row <- c(rep(seq_along(facts$fit), length(checks)), own$row)
+  caveats <- merge(data.frame(row = seq_along(facts$fit), fit = facts$fit), x$caveats)
+  row <- c(rep(seq_along(facts$fit), length(checks)), caveats$row)
   gather <- function(column) unlist(lapply(checks, `[[`, column), use.names = FALSE)
   table <- list(
     fit = facts$fit[row], term = facts$term[row],
-    check = c(rep(names(checks), each = nrow(facts)), own$check),
-    ok = c(gather("ok"), logical(nrow(own))), detail = c(gather("detail"), own$detail)
+    check = c(rep(names(checks), each = nrow(facts)), caveats$check),
+    ok = c(gather("ok"), logical(nrow(caveats))), detail = c(gather("detail"), caveats$detail)
   )
   name_traits(lapply(table, `[`, order(row)), x)
 }

@@ -54,8 +54,8 @@ shortcuts <- function(x, found, reference) {
     )$sets
   }
   maxima <- x$fits$parameters[match(fits, x$fits$fit), , drop = FALSE]
-  own <- match(found$fit, fits)
-  tops <- lapply(own, function(row) stats::setNames(maxima[row, ], model$parameters))
+  fit_rows <- match(found$fit, fits)
+  tops <- lapply(fit_rows, function(row) stats::setNames(maxima[row, ], model$parameters))
   functions <- Map(value_function, x$quantities[found$term], list(model), found$fit)
   used <- Map(parameters_used, functions, tops, list(model))
   moving <- sort(unique(unlist(used)))
@@ -70,7 +70,7 @@ shortcuts <- function(x, found, reference) {
   }
   list(
     slice = hulls(slices, found, found$estimate),
-    endpoints = t(mapply(combined, functions, tops, used, own))
+    endpoints = t(mapply(combined, functions, tops, used, fit_rows))
   )
 }
 

@@ -154,8 +154,8 @@ as_lik_model.multinom <- function(object, ...) {
   if (ncol(y) == 1L) y <- cbind(1 - y, y)
   coefficients <- rbind(stats::coef(object))
   predictors <- lapply(seq_len(nrow(coefficients)), function(class) {
-    own <- if (!is.null(offset)) as.matrix(offset)[, class]
-    new_predictor(x, (class - 1L) * ncol(x) + seq_len(ncol(x)), own)
+    class_offset <- if (!is.null(offset)) as.matrix(offset)[, class]
+    new_predictor(x, (class - 1L) * ncol(x) + seq_len(ncol(x)), class_offset)
   })
   classes <- if (is.matrix(stats::coef(object))) paste0(rownames(coefficients), ":")
   labels <- paste0(rep(classes, each = ncol(x)), colnames(x))

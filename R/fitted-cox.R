@@ -130,7 +130,7 @@ partial_likelihood <- function(eta, weights, sets, risk_sums) {
   set <- sets$set
   has_ties <- max(set) < length(set)
   by_set <- function(values) if (has_ties) c(rowsum(values, set, reorder = FALSE)) else values
-  over_own_sets <- function(values) {
+  over_sets_at_risk <- function(values) {
     total <- cumsum(c(0, values))
     total[sets$last + 1L] - total[sets$first]
   }
@@ -138,16 +138,16 @@ partial_likelihood <- function(eta, weights, sets, risk_sums) {
   loglik <- 0
   residuals <- replace(numeric(length(eta)), events, weights[events])
   while (any(pending)) {
-    at_risk <- over_own_sets(pending) > 0
+    at_risk <- over_sets_at_risk(pending) > 0
     relative <- eta - max(eta[at_risk])
     risk <- replace(weights * exp(relative), !at_risk, 0)
     sums <- risk_sums(risk)
     ready <- pending & sums >= least_risk_share * max(sums[pending])
     left <- sums[set] - sets$share * by_set(risk[events])[set]
-    own <- ready[set]
-    loglik <- loglik + sum((weights * relative)[events[own]] - sets$weight[own] * log(left[own]))
-    hazard <- replace(sets$weight / left, !own, 0)
-    residuals <- residuals - risk * over_own_sets(by_set(hazard))
+    due <- ready[set]
+    loglik <- loglik + sum((weights * relative)[events[due]] - sets$weight[due] * log(left[due]))
+    hazard <- replace(sets$weight / left, !due, 0)
+    residuals <- residuals - risk * over_sets_at_risk(by_set(hazard))
     residuals[events] <- residuals[events] + risk[events] * by_set(sets$share * hazard)[set]
     pending <- pending & !ready
   }

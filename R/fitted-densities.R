@@ -12,10 +12,10 @@ as_lik_model.fitdist <- function(object, ...) {
   formula <- call("~", quote(.observed), as.call(c(as.name(density), arguments)))
   # Its weights are counts.
   y <- rep(object$data, or_each(object$weights, 1, object$n))
-  own <- get(density, home, mode = "function")
-  box <- density_box(own, y[[1L]], object)
-  if (!"log" %in% names(formals(own))) {
-    home <- list2env(stats::setNames(list(with_log(own)), density), parent = baseenv())
+  density_function <- get(density, home, mode = "function")
+  box <- density_box(density_function, y[[1L]], object)
+  if (!"log" %in% names(formals(density_function))) {
+    home <- list2env(stats::setNames(list(with_log(density_function)), density), parent = baseenv())
   }
   model <- as_lik_model(
     stats::as.formula(formula, home), box$start, box$lower, box$upper,
@@ -53,8 +53,8 @@ density_box <- function(density, y, object) {
 
 # The environments of the user's code that is running, innermost first, and then the workspace.
 calling_frames <- function() {
-  is_own <- function(number) identical(environment(sys.function(number)), topenv())
-  c(rev(sys.frames()[!vapply(seq_len(sys.nframe()), is_own, NA)]), globalenv())
+  is_proflik <- function(number) identical(environment(sys.function(number)), topenv())
+  c(rev(sys.frames()[!vapply(seq_len(sys.nframe()), is_proflik, NA)]), globalenv())
 }
 
 # Where the user's code sees `name`.

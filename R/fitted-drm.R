@@ -32,8 +32,8 @@ drm_curve <- function(object, frame) {
   is_by_curve <- !is_constant & nlevels(id) < length(id) &
     as.logical(Map(function(x, rows) all(x == rows[id, ]), designs, of_curves))
   group <- make.unique(c(as.character(dose), object$dataList$names$cNames))[2L]
-  columns <- unname(Map(function(design, own, constant, by_curve) {
-    coefficients <- bquote(.par[.(own)])
+  columns <- unname(Map(function(design, indices, constant, by_curve) {
+    coefficients <- bquote(.par[.(indices)])
     if (constant) {
       return(bquote(rep(.(coefficients), length(.(dose)))))
     }
@@ -65,10 +65,10 @@ drm_box <- function(object, frame, curve) {
 
 # Those that are a parameter of some curves, such as a dose, and leave it undefined just below 0.
 positive_coefficients <- function(curve, estimate, mean_at) {
-  is_positive <- function(own, design) {
+  is_positive <- function(indices, design) {
     is_plain <- all(design %in% 0:1) && all(rowSums(design) == 1)
-    below <- replace(estimate, own, -estimate[own] * sqrt(.Machine$double.eps))
-    is_plain && all(estimate[own] > 0) && anyNA(mean_at(below))
+    below <- replace(estimate, indices, -estimate[indices] * sqrt(.Machine$double.eps))
+    is_plain && all(estimate[indices] > 0) && anyNA(mean_at(below))
   }
   unlist(curve$positions[as.logical(Map(is_positive, curve$positions, curve$designs))])
 }

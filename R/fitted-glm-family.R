@@ -64,10 +64,10 @@ standard_variance <- function(family) {
 has_standard_deviance <- function(family, standard) {
   eta <- family$linkfun(trial_means)
   ones <- rep(1, length(eta))
-  own <- -2 * standard_rows(standard, ones, ones)(eta, 0L)
+  exact <- -2 * standard_rows(standard, ones, ones)(eta, 0L)
   # MASS multiplies the rounding of a logarithm by the size.
   rounding <- 1e3 * .Machine$double.eps * sum(standard$variance$size)
-  agree(family$dev.resids(ones, family$linkinv(eta), ones), own, same_function + rounding)
+  agree(family$dev.resids(ones, family$linkinv(eta), ones), exact, same_function + rounding)
 }
 
 # The mean at `eta`, or NULL if the family does not allow it.

@@ -4,12 +4,12 @@
 # which its linkinv() hides. Unless the start was `given`, a constant mean is taken if it is better.
 glm_start <- function(model, given) {
   likelihood <- likelihood_of(model)
-  own <- likelihood$loglik(model$start)
-  if (given && is.finite(own)) {
+  at_start <- likelihood$loglik(model$start)
+  if (given && is.finite(at_start)) {
     return(model$start)
   }
   other <- constant_mean_start(model)
-  if (!is.finite(own) && !is.null(likelihood$constraints)) {
+  if (!is.finite(at_start) && !is.null(likelihood$constraints)) {
     other <- inside_constraints(other, likelihood$constraints, model)
     if (!is.finite(likelihood$loglik(other))) {
       abort(
@@ -18,7 +18,7 @@ glm_start <- function(model, given) {
       )
     }
   }
-  if (likelihood$loglik(other) > own) other else model$start
+  if (likelihood$loglik(other) > at_start) other else model$start
 }
 
 constant_mean_start <- function(model) {

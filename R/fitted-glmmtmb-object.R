@@ -21,16 +21,16 @@ glmmtmb_model <- function(object, parts) {
   ranges <- matrix(as.double(unlist(family_ranges[names(further)])), 2L)
   bars <- c(parts$terms, parts$zero_terms)
   terms <- joined_terms(bars)
-  own <- glmmtmb_box(parts)
+  fixed_box <- glmmtmb_box(parts)
   link <- object$modelInfo$family$linkfun
   has_unit <- parts$link %in% c("identity", "inverse", "sqrt")
   fields <- list(
     object = tmb_copy(object$obj), nobs = length(parts$y), ranges = ranges,
     order = order(order(match(kinds, c("theta", "beta", "psi")))), bars = bar_places(bars, terms),
-    dispersion = tmb_dispersion(parts, count_covariances(terms) + length(own$start)),
+    dispersion = tmb_dispersion(parts, count_covariances(terms) + length(fixed_box$start)),
     unit = if (has_unit) abs(diff(link(mean(parts$y) + c(0, stats::sd(parts$y))))) else 1
   )
-  box <- joined_boxes(own, box_of(further, ranges[1L, ], ranges[2L, ]))
+  box <- joined_boxes(fixed_box, box_of(further, ranges[1L, ], ranges[2L, ]))
   covariance_model("glmmtmb_model", fields, terms, box)
 }
 
@@ -106,19 +106,20 @@ glmmtmb_parameters <- function(model) {
 glmmtmb_margin <- function(model) {
   units <- column_units(model, model$unit)
   least <- unlist(lapply(model$blocks, function(block) {
-    own <- glmmtmb_margins[["deviation"]] * units[[block$term]][block$columns]
-    if (length(own) == 1L) own^2 else c(own, numeric(choose(length(own), 2L)))
+    sds <- glmmtmb_margins[["deviation"]] * units[[block$term]][block$columns]
+    if (length(sds) == 1L) sds^2 else c(sds, numeric(choose(length(sds), 2L)))
   }))
   covariances <- seq_along(least)
   # An angle's sine is within the margin of a correlation where the angle is within its root.
   upper <- as.double(unlist(lapply(block_sizes(model[["blocks"]]), block_limits)))
   upper <- upper - glmmtmb_margins[["correlation"]]^ifelse(upper == 1, 1, 0.5)
   lower <- as.double(ifelse(is.finite(upper), -upper, least))
-  own <- model$dispersion$position
+  dispersion <- model$dispersion$position
   function(p) {
     near <- replace(p, covariances, pmin.int(pmax.int(p[covariances], lower), upper))
-    if (!is.null(own)) near[own] <- clamped(p[own], model$dispersion$range)
-    share <- replace(rep(1, length(p)), own, min(near[own] / p[own], 1, na.rm = TRUE))
+    if (!is.null(dispersion)) near[dispersion] <- clamped(p[dispersion], model$dispersion$range)
+    shrunk <- min(near[dispersion] / p[dispersion], 1, na.rm = TRUE)
+    share <- replace(rep(1, length(p)), dispersion, shrunk)
     list(near = near, gap = (p - near) * share, slope = share^2)
   }
 }

@@ -47,15 +47,16 @@ glmmtmb_slack <- 1e-4
 glmmtmb_parts <- function(object) {
   info <- object$modelInfo
   data <- object$obj$env$data
-  own <- function(...) Find(function(x) length(x) > 0L, data[c(...)])
+  first_present <- function(...) Find(function(x) length(x) > 0L, data[c(...)])
   all <- unclass(glmmTMB::fixef(object))
-  coefficients <- lapply(all, function(own) own[!is.na(own)])
+  coefficients <- lapply(all, function(estimates) estimates[!is.na(estimates)])
   # The names differ between versions, and for sparse designs.
   designs <- list(
-    cond = own("X", "XS"), zi = own("Xzi", "XziS"), disp = own("Xdisp", "Xd", "XdispS", "XdS")
+    cond = first_present("X", "XS"), zi = first_present("Xzi", "XziS"),
+    disp = first_present("Xdisp", "Xd", "XdispS", "XdS")
   )
   x <- if (is.null(designs$cond)) matrix(0, length(data$yobs), 0L) else as.matrix(designs$cond)
-  offsets <- list(zi = own("zioffset"), disp = own("dispoffset", "doffset"))
+  offsets <- list(zi = first_present("zioffset"), disp = first_present("dispoffset", "doffset"))
   family <- info$family$family
   is_constant <- identical(names(coefficients$disp), "(Intercept)") && all(offsets$disp == 0)
   fixed <- info$terms$cond$fixed
@@ -74,19 +75,19 @@ glmmtmb_parts <- function(object) {
 }
 
 glmmtmb_terms <- function(object, part, z) {
-  own <- object$modelInfo$reTrms[[part]]
-  if (length(own$cnms) == 0L) {
+  random <- object$modelInfo$reTrms[[part]]
+  if (length(random$cnms) == 0L) {
     return(list())
   }
   layouts <- object$modelInfo$reStruc[[paste0(part, "ReStruc")]]
   structures <- vapply(layouts, function(layout) names(layout$blockCode), "")
   refuse_others(structures, c("us", "diag"), "covariance structure")
-  if (part == "zi") names(own$cnms) <- paste0("zi~", names(own$cnms))
-  groups <- own$flist[attr(own$flist, "assign")]
+  if (part == "zi") names(random$cnms) <- paste0("zi~", names(random$cnms))
+  groups <- random$flist[attr(random$flist, "assign")]
   covariances <- glmmTMB::VarCorr(object)[[part]]
   is_kept <- vapply(layouts, function(layout) !isTRUE(layout$fullCor == 0), NA)
   refuse_features(c("`full_cor = FALSE`" = anyNA(unlist(covariances[!is_kept]))))
-  bar_terms(z, own$cnms, groups, covariances, structures == "diag", object)
+  bar_terms(z, random$cnms, groups, covariances, structures == "diag", object)
 }
 
 # glmmTMB's weights multiply the log-likelihood, where those of a mixed model divide the variance.
@@ -108,8 +109,8 @@ is_common_glmm <- function(parts) {
 # The coefficients of the three formulas, named as in vcov(), or the dispersion for the third.
 glmmtmb_box <- function(parts) {
   named <- function(prefix) {
-    own <- parts$coefficients[[prefix]]
-    stats::setNames(own, sprintf("%s~%s", prefix, names(own)))
+    estimates <- parts$coefficients[[prefix]]
+    stats::setNames(estimates, sprintf("%s~%s", prefix, names(estimates)))
   }
   dispersion <- stats::setNames(parts$dispersion, dispersion_name(parts))
   estimate <- c(parts$coefficients$cond, named("zi"), if (is.null(parts$dispersion)) named("disp"))

@@ -37,16 +37,16 @@ exp_of <- function(name) call("exp", as.name(name))
 
 # The `distribution`, and as `response` the intervals on its scale.
 survreg_response <- function(object, frame) {
-  own <- survival::survreg.distributions[[object$dist]]
+  law <- survival::survreg.distributions[[object$dist]]
   y <- stats::model.response(frame)
   status <- y[, ncol(y)]
   if (attr(y, "type") == "left") status <- 2 - status
   times <- cbind(y[, 1L], ifelse(status == 3, y[, 2L], y[, 1L]))
   exact <- status == 1
-  constant <- ifelse(exact, if (is.null(own$trans)) 0 else log(own$dtrans(y[, 1L])), 0)
-  if (!is.null(own$trans)) times <- own$trans(times)
+  constant <- ifelse(exact, if (is.null(law$trans)) 0 else log(law$dtrans(y[, 1L])), 0)
+  if (!is.null(law$trans)) times <- law$trans(times)
   list(
-    distribution = list(name = c(own$dist, object$dist)[[1L]], df = unname(object$parms)),
+    distribution = list(name = c(law$dist, object$dist)[[1L]], df = unname(object$parms)),
     response = list(
       lower = replace(times[, 1L], status == 2, -Inf),
       upper = replace(times[, 2L], status == 0, Inf),

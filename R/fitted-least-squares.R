@@ -132,19 +132,19 @@ nonlinear_mean <- function(model) {
 # criterion is that of a mixed model's fixed effects.
 linear_least_squares <- function(model, whiten) {
   rows <- unname(cbind(as.matrix(model$X), model$y))
-  own <- seq_len(ncol(model$X))
-  others <- setdiff(seq_along(model$parameters), own)
+  fixed <- seq_len(ncol(model$X))
+  others <- setdiff(seq_along(model$parameters), fixed)
   reduced <- memoised(uses = others, capacity = length(others) + 1L, function(p) {
     white <- whiten(rows, row_deviations(model$variances, p, NULL), p)
     if (is.null(white)) {
       return(list(root = 0 * rows[1L, , drop = FALSE], height = -Inf))
     }
     root <- qr.R(qr(white$Xy, tol = 0))
-    restricted <- if (model$method == "REML") sum(log(2 * pi) / 2 - log(abs(diag(root)[own])))
+    restricted <- if (model$method == "REML") sum(log(2 * pi) / 2 - log(abs(diag(root)[fixed])))
     list(root = root, height = sum(white$logLik, restricted, model$constant))
   })
   list(loglik = function(p) {
     at <- reduced(p)
-    at$height + normal_loglik_of(sum((at$root %*% c(-p[own], 1))^2), nrow(rows))
+    at$height + normal_loglik_of(sum((at$root %*% c(-p[fixed], 1))^2), nrow(rows))
   })
 }

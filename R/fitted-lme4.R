@@ -51,7 +51,7 @@ lme4_design <- function(object, fixed, frame) {
 
 # As linear_mixed_model() takes them.
 lme4_parts <- function(object) {
-  structures <- vapply(attr(object, "reCovs"), function(own) class(own)[[1L]], "")
+  structures <- vapply(attr(object, "reCovs"), function(covariance) class(covariance)[[1L]], "")
   structures <- sub("Covariance.", "", structures, fixed = TRUE)
   refuse_others(structures, c("us", "diag"), "covariance structure")
   get <- function(name) lme4::getME(object, name)
@@ -143,8 +143,8 @@ bar_recipe <- function(design, bars, frame) {
   labels <- unlist(lapply(sides, function(side) labels(stats::terms(one_sided(side, baseenv())))))
   sides <- c(sides, lapply(labels, function(label) call("+", 0, str2lang(label))))
   gives_design <- function(side) {
-    own <- or_null(stats::model.matrix(one_sided(side, baseenv()), frame))
-    identical(colnames(own), colnames(design)) && agree(own, design)
+    rebuilt <- or_null(stats::model.matrix(one_sided(side, baseenv()), frame))
+    identical(colnames(rebuilt), colnames(design)) && agree(rebuilt, design)
   }
   side <- Find(gives_design, sides)
   if (!is.null(side)) frame_recipe(one_sided(side, baseenv()), frame)
@@ -185,15 +185,15 @@ as_lik_model.glmerMod <- function(object, ...) {
 # The model with the constant that gives it the fit's log-likelihood, if that is the right constant.
 at_glmer_height <- function(model, object, family) {
   y <- model$response$y
-  own <- likelihood_of(model)$loglik(model$start)
+  at_start <- likelihood_of(model)$loglik(model$start)
   loglik <- as.double(stats::logLik(object))
   mean <- pmax(y, .Machine$double.xmin)
   saturated <- -suppressWarnings(family$aic(y, object@resp$n, mean, model$weights, 0)) / 2
   rows <- if (is.null(model$link)) saturated else sum(model$weights * saturated_binomial(y))
   # Some versions of lme4 measure their quadrature from the saturated model.
   constants <- c(saturated, if (!is.null(model$nodes)) 0) - rows
-  constant <- constants[[which.min(abs(own + constants - loglik))]]
-  check_same_loglik(own + constant, loglik, glmer_slack * lme4::getME(object, "q"))
-  model$constant <- loglik - own
+  constant <- constants[[which.min(abs(at_start + constants - loglik))]]
+  check_same_loglik(at_start + constant, loglik, glmer_slack * lme4::getME(object, "q"))
+  model$constant <- loglik - at_start
   reproducing(model, loglik, fitter = lme4_fitter(object), height = loglik)
 }

@@ -14,7 +14,7 @@ as_lik_model.lme <- function(object, data = NULL, ...) {
   grouped <- variances[kinds == "varIdent"]
   refuse_features(c(
     `several varIdent() terms` = length(grouped) > 1L,
-    `fixed ratios in varIdent()` = any(unlist(lapply(grouped, function(own) !own$free[-1L])))
+    `fixed ratios in varIdent()` = any(unlist(lapply(grouped, function(term) !term$free[-1L])))
   ))
   frame <- nlme_frame(object$terms, data)
   x <- nlme_design(frame, object)
@@ -69,9 +69,10 @@ nlme_frame <- function(formula, data) {
 }
 
 nlme_design <- function(frame, object) {
-  own <- object$contrasts[intersect(names(object$contrasts), names(frame))]
+  contrasts <- object$contrasts[intersect(names(object$contrasts), names(frame))]
   from_workspace(
-    stats::model.matrix(attr(frame, "terms"), frame, if (length(own) > 0L) own), "Fit it again."
+    stats::model.matrix(attr(frame, "terms"), frame, if (length(contrasts) > 0L) contrasts),
+    "Fit it again."
   )
 }
 
@@ -176,8 +177,8 @@ nonlinear_fields <- function(formula, data, designs, positions) {
   unseen <- Filter(function(name) !exists(name, home, mode = "function"), functions)
   scope <- list2env(as.list(data), parent = home)
   for (name in unseen) scope[[name]] <- get(name, frame_with(name, "function"), mode = "function")
-  predictors <- Map(function(design, own) {
-    new_predictor(if (is.logical(design)) matrix(1, nrow(data), sum(design)) else design, own)
+  predictors <- Map(function(design, indices) {
+    new_predictor(if (is.logical(design)) matrix(1, nrow(data), sum(design)) else design, indices)
   }, designs, positions[names(designs)])
   list(
     y = cbind(as.double(eval(formula[[2L]], scope))), predictors = predictors,
@@ -229,9 +230,9 @@ with_nlme_design <- function(term, object) {
   term$design <- matrix(0, size, length(term$columns), dimnames = list(NULL, term$columns))
   term$enters <- character(length(term$columns))
   for (name in names(positions)) {
-    own <- object$plist[[name]]$random[[term$name]]
-    if (!is.list(own)) own <- list(own)
-    columns <- lapply(own, function(x) if (isTRUE(x)) rep(1, size) else x)
+    designs <- object$plist[[name]]$random[[term$name]]
+    if (!is.list(designs)) designs <- list(designs)
+    columns <- lapply(designs, function(x) if (isTRUE(x)) rep(1, size) else x)
     term$design[, positions[[name]]] <- do.call(cbind, columns)
     term$enters[positions[[name]]] <- name
   }

@@ -91,8 +91,8 @@ nonlinear_slopes <- function(model, varied) {
   }
   given <- function(at, value, name) attr(value, "gradient")[, name]
   is_right <- function(name) {
-    own <- or_null(given(fixed, mean_at(fixed), name))
-    isTRUE(all.equal(differenced(fixed, NULL, name), as.double(own), same_slopes))
+    slopes <- or_null(given(fixed, mean_at(fixed), name))
+    isTRUE(all.equal(differenced(fixed, NULL, name), as.double(slopes), same_slopes))
   }
   if (all(vapply(varied, is_right, NA))) given else differenced
 }

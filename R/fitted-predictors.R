@@ -16,7 +16,7 @@ constant_predictor <- function(column, size) new_predictor(rep(1, size), column)
 
 # The predictors of parameters that so many others come `before`.
 shifted_predictors <- function(predictors, before) {
-  lapply(predictors, function(own) replace(own, "columns", list(before + own$columns)))
+  lapply(predictors, function(linear) replace(linear, "columns", list(before + linear$columns)))
 }
 
 # A function of the named list of predictors. At `order` 0 it gives the rows' log-likelihoods, and
@@ -29,8 +29,8 @@ weighted_rows <- function(fields) {
   pick <- function(values) {
     unname(if (is.matrix(values)) values[kept, , drop = FALSE] else values[kept])
   }
-  fields$predictors <- lapply(fields$predictors, function(own) {
-    replace(own, c("x", "offset"), lapply(own[c("x", "offset")], pick))
+  fields$predictors <- lapply(fields$predictors, function(predictor) {
+    replace(predictor, c("x", "offset"), lapply(predictor[c("x", "offset")], pick))
   })
   fields$response <- lapply(fields$response, pick)
   fields$weights <- pick(fields$weights)
@@ -47,15 +47,15 @@ predictor_model <- function(object, kind, fields, box, slack = 0, fitter = NULL,
 
 predictors_at <- function(model, p) {
   p[model$logged] <- log(p[model$logged])
-  lapply(model$predictors, function(own) drop(own$x %*% p[own$columns]) + own$offset)
+  lapply(model$predictors, function(linear) drop(linear$x %*% p[linear$columns]) + linear$offset)
 }
 
 # The gradient in the parameters, from the rows' derivatives in the predictors.
 chained_gradient <- function(model, p, slopes) {
   gradient <- numeric(length(p))
   for (name in names(model$predictors)) {
-    own <- model$predictors[[name]]
-    gradient[own$columns] <- gradient[own$columns] + drop(crossprod(own$x, slopes[[name]]))
+    linear <- model$predictors[[name]]
+    gradient[linear$columns] <- gradient[linear$columns] + drop(crossprod(linear$x, slopes[[name]]))
   }
   gradient / parameter_scales(model, p)
 }
@@ -99,7 +99,7 @@ likelihood_of.predictor_model <- function(model) {
 predictor_information <- function(model, scores, p) {
   at <- predictors_at(model, p)
   information <- matrix(0, length(p), length(p))
-  predictors <- Filter(function(own) length(own$columns) > 0L, model$predictors)
+  predictors <- Filter(function(predictor) length(predictor$columns) > 0L, model$predictors)
   for (first in seq_along(predictors)) {
     a <- predictors[[first]]
     bends <- row_slopes(scores, at, names(predictors)[[first]], a$unit)[names(predictors)]

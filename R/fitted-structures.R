@@ -31,7 +31,7 @@ as_variance_list <- function(structure) {
 
 variance_terms <- function(structure, data) {
   # A varIdent() with one group has nothing to estimate.
-  is_empty <- function(own) inherits(own, "varIdent") && is.null(attr(own, "groupNames"))
+  is_empty <- function(part) inherits(part, "varIdent") && is.null(attr(part, "groupNames"))
   structures <- Filter(Negate(is_empty), as_variance_list(structure))
   terms <- lapply(structures, variance_term, data)
   prefix <- function(term, name) replace(term, "labels", list(sprintf("%s.%s", name, term$labels)))
@@ -128,8 +128,8 @@ correlation_box <- function(structure) {
   }
   if (kind %in% spatial_kinds) {
     least <- if (kind %in% c("corLin", "corSpher")) attr(structure, "minD") else 0
-    own <- seq_along(start)
-    return(within(c(least, 0)[own], c(Inf, 1)[own], function(r) {
+    present <- seq_along(start)
+    return(within(c(least, 0)[present], c(Inf, 1)[present], function(r) {
       c(log(r[[1L]] - least), stats::qlogis(r[-1L]))
     }))
   }

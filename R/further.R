@@ -8,7 +8,7 @@ further_tables <- function(x, quantities, reference, points = 0L, fit = 1L) {
 }
 
 # The profiler would give the elements of a long band no curves.
-with_own_curve <- function(quantity) {
+with_curve_kept <- function(quantity) {
   quantity$band$has_curve <- if (!is.null(quantity$band)) TRUE
   quantity
 }

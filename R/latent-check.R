@@ -22,7 +22,7 @@ approximation_errors <- function(model, tables, reference, at, control) {
     return(NULL)
   }
   sides <- split(usable, list(curve$term[usable], distance[usable] > 0), drop = TRUE)
-  rows <- vapply(sides, function(own) own[which.min(abs(deviance[own] - cutoff))], 0L)
+  rows <- vapply(sides, function(side) side[which.min(abs(deviance[side] - cutoff))], 0L)
   points <- rbind(tables$fits$parameters, curve$parameters[rows, , drop = FALSE])
   errors <- matrix(call_mixed(rs_latent_errors, model, control, points = c(t(points))), 2L)
   # The log-likelihood falls at an end by its deviance over its distance.

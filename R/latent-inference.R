@@ -112,10 +112,10 @@ latent_wald_tests <- function(x, trait) {
   model <- x$model
   found <- fitted_estimates(model, maximum_of(x, one_fit(x, trait)$fits), x$control)
   terms <- model$fixed[[1L]]$term
-  own <- seq_along(terms)
-  rows <- split(own, factor(terms, setdiff(terms, "(Intercept)")))
+  fixed <- seq_along(terms)
+  rows <- split(fixed, factor(terms, setdiff(terms, "(Intercept)")))
   squares <- if (length(rows) > 0L) {
-    (sequential_contrasts(own, found$covariance[own, own, drop = FALSE]) %*% found$effects)^2
+    (sequential_contrasts(fixed, found$covariance[fixed, fixed, drop = FALSE]) %*% found$effects)^2
   }
   statistic <- vapply(rows, function(term) sum(squares[term]), 0)
   table <- data.frame(

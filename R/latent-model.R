@@ -138,8 +138,8 @@ has_free_scale <- function(model) {
 
 # Rows of parameters, with their variances as multiples of `by`.
 rescaled <- function(model, rows, by) {
-  own <- seq_len(residual_position(model))
-  rows[, own] <- ifelse(rows[, own] == 0, 0, rows[, own] / by)
+  variances <- seq_len(residual_position(model))
+  rows[, variances] <- ifelse(rows[, variances] == 0, 0, rows[, variances] / by)
   rows
 }
 

@@ -53,8 +53,8 @@ named_latent_quantities <- function(model) {
   all <- named_quantities(model, NA_character_)
   if (has_free_scale(model)) {
     residual <- all$residual$numerator / link_variance(model)
-    own <- entry_names(model)
-    all[own] <- lapply(all[own], function(variance) ratio_quantity(variance$numerator, residual))
+    entries <- entry_names(model)
+    all[entries] <- lapply(all[entries], function(entry) ratio_quantity(entry$numerator, residual))
   }
   is_count <- family_of(model)$name == "poisson"
   if (is_count) all$h2 <- NULL

@@ -54,8 +54,8 @@ separated_cells <- function(design, extreme) {
   labels <- unique(design$term)
   parts <- strsplit(labels, ":", fixed = TRUE)
   is_constant <- design$term == "(Intercept)"
-  found <- lapply(stats::setNames(parts, labels), function(own) {
-    within <- labels[vapply(parts, function(other) all(other %in% own), NA)]
+  found <- lapply(stats::setNames(parts, labels), function(variables) {
+    within <- labels[vapply(parts, function(other) all(other %in% variables), NA)]
     columns <- design$X[, design$term %in% within | is_constant, drop = FALSE]
     # Sums with unrelated weights tell the rows apart.
     keys <- as.vector(columns %*% sin(seq_len(ncol(columns))))

@@ -75,8 +75,8 @@ wald_tests <- function(x, trait) {
   } else {
     rep(rep_len(x$model$nobs, picked$fits)[[picked$fits]] - length(columns), length(columns))
   }
-  f <- vapply(rows, function(own) mean((contrasts[own, , drop = FALSE] %*% estimates)^2), 0)
-  below <- vapply(rows, function(own) pooled_freedom(freedom[own]), 0)
+  f <- vapply(rows, function(term) mean((contrasts[term, , drop = FALSE] %*% estimates)^2), 0)
+  below <- vapply(rows, function(term) pooled_freedom(freedom[term]), 0)
   table <- data.frame(
     NumDF = lengths(rows), DenDF = below, `F value` = f,
     `Pr(>F)` = stats::pf(f, lengths(rows), below, lower.tail = FALSE), check.names = FALSE
@@ -91,19 +91,20 @@ wald_tests <- function(x, trait) {
 }
 
 # Independent contrasts of unit variance, each for one of the `own` columns after those before it.
-sequential_contrasts <- function(own, covariance) {
-  root <- chol(covariance[rev(own), rev(own), drop = FALSE])
-  contrasts <- matrix(0, length(own), ncol(covariance))
-  contrasts[rev(seq_along(own)), rev(own)] <- backsolve(root, diag(length(own)), transpose = TRUE)
+sequential_contrasts <- function(columns, covariance) {
+  root <- chol(covariance[rev(columns), rev(columns), drop = FALSE])
+  contrasts <- matrix(0, length(columns), ncol(covariance))
+  contrasts[rev(seq_along(columns)), rev(columns)] <-
+    backsolve(root, diag(length(columns)), transpose = TRUE)
   contrasts
 }
 
 # For each contrast: 2 over the variance of its estimated variance. Parameters on a bound are held.
 satterthwaite <- function(x, fit, columns, contrasts) {
   model <- x$model
-  own <- seq_along(entry_names(model))
-  top <- maximum_of(x, fit)[own]
-  free <- top > model$lower[own] & top < model$upper[own]
+  entries <- seq_along(entry_names(model))
+  top <- maximum_of(x, fit)[entries]
+  free <- top > model$lower[entries] & top < model$upper[entries]
   widths <- vapply(mixed_designs(model), ncol, 0L)
   model$coefficients <- list(
     trait = rep(seq_along(widths), widths)[columns], column = sequence(widths)[columns]
@@ -111,9 +112,9 @@ satterthwaite <- function(x, fit, columns, contrasts) {
   found <- call_mixed(
     rs_fixed_sensitivity, model, x$control, parameters = as.double(top), fits = fit
   )
-  slopes <- matrix(found$slopes, ncol = length(own))[, free, drop = FALSE]
+  slopes <- matrix(found$slopes, ncol = length(entries))[, free, drop = FALSE]
   along <- function(slope) rowSums(contrasts %*% matrix(slope, length(columns)) * contrasts)
-  information <- matrix(found$information, length(own))[free, free, drop = FALSE]
+  information <- matrix(found$information, length(entries))[free, free, drop = FALSE]
   scales <- sqrt(diag(information))
   if (!any(scales > 0)) {
     return(rep(Inf, nrow(contrasts)))
@@ -136,10 +137,10 @@ ratio_tests <- function(fits, trait) {
   }
   check_one_family(fits)
   picked <- lapply(fits, one_fit, trait)
-  responses <- Map(function(x, own) {
+  responses <- Map(function(x, chosen) {
     y <- x$model$y
     if (is.numeric(x$model$offset) && !anyNA(x$model$offset)) y <- y + x$model$offset
-    sort(if (x$model$joint) y else y[, own$fits])
+    sort(if (x$model$joint) y else y[, chosen$fits])
   }, fits, picked)
   if (
     !all(vapply(
@@ -153,7 +154,7 @@ ratio_tests <- function(fits, trait) {
   }
   check_comparable(unname(fits))
   table <- do.call(
-    rbind, Map(function(x, own) glance(x)[own$fits, c("df", "logLik", "nobs")], fits, picked)
+    rbind, Map(function(x, chosen) glance(x)[chosen$fits, c("df", "logLik", "nobs")], fits, picked)
   )
   order <- order(table$df)
   table <- table[order, ]
@@ -188,7 +189,7 @@ is_on_boundary <- function(smaller, larger) {
     random <- Filter(function(block) block$term <= length(model$effects), model$blocks)
     sum(
       model$upper[unlist(Map(
-        function(own, size) own$positions[seq_len(size)], random, block_sizes(random)
+        function(block, size) block$positions[seq_len(size)], random, block_sizes(random)
       ))] >
         0
     )

@@ -44,19 +44,19 @@ boundary_values <- function(value_at, model, top) {
     list(list(variances, 0)), lapply(bounded, function(index) list(index, model$lower[[index]])),
     lapply(limited, function(index) list(index, model$upper[[index]]))
   )
-  found <- lapply(tried, function(own) {
-    values <- at(own[[1L]], own[[2L]])
+  found <- lapply(tried, function(trial) {
+    values <- at(trial[[1L]], trial[[2L]])
     same <- function(a, b) isTRUE(abs(a - b) <= boundary_rounding * abs(a))
     if (same(values[[1L]], values[[2L]]) && !same(values[[1L]], inside[[1L]])) {
-      list(value = values[[1L]], lost = lost_parameters(own[[1L]], model))
+      list(value = values[[1L]], lost = lost_parameters(trial[[1L]], model))
     }
   })
   # A covariance is 0 with either variance, but also inside.
-  is_extreme <- function(own) {
+  is_extreme <- function(boundary) {
     mirrored <- or_unknown(as.double(value_at(replace(
       insides[[1L]], limited, -insides[[1L]][limited]
     ))))
-    !is.null(own) && isTRUE((mirrored - own$value) * (inside[[1L]] - own$value) > 0)
+    !is.null(boundary) && isTRUE((mirrored - boundary$value) * (inside[[1L]] - boundary$value) > 0)
   }
   Filter(is_extreme, found)
 }
@@ -64,7 +64,7 @@ boundary_values <- function(value_at, model, top) {
 # A standard deviation of 0 takes its correlations with it.
 lost_parameters <- function(positions, model) {
   with_correlations <- lapply(model$blocks, function(block) {
-    pairs <- lapply(entry_pairs(block_sizes(list(block))), function(own) block$positions[own])
+    pairs <- lapply(entry_pairs(block_sizes(list(block))), function(pair) block$positions[pair])
     block$positions[pairs$a %in% positions | pairs$b %in% positions]
   })
   sum((model$lower < model$upper)[union(positions, unlist(with_correlations))])

@@ -2,8 +2,8 @@
 
 # `fixed` has what full_rank_design() gives, for all traits or for each.
 model_cautions <- function(input, y, fixed, shares) {
-  dropped <- Map(function(own, trait) {
-    note_on(own$aliased, paste0(trait, "Dropped "), "aliased fixed effect")
+  dropped <- Map(function(design, trait) {
+    note_on(design$aliased, paste0(trait, "Dropped "), "aliased fixed effect")
   }, fixed, if (length(fixed) > 1L) paste0(colnames(y), ": ") else "")
   groups <- input$pedigree$groups$codes
   c(
@@ -25,12 +25,12 @@ repeats_caution <- function(input, y, components) {
   # In a long table, each row may hold another trait.
   again <- max(rowsum(0L + !is.na(y), individual)) > 1L
   distinct <- sum(individual == seq_along(individual))
-  is_own <- function(effect) {
-    own <- identical(match(effect$level, effect$level), individual)
+  is_permanent <- function(effect) {
+    is_by_individual <- identical(match(effect$level, effect$level), individual)
     given <- effect$kind %in% c("dense", "sparse")
-    own && (effect$kind == "identity" || given && Matrix::isDiagonal(effect$matrix))
+    is_by_individual && (effect$kind == "identity" || given && Matrix::isDiagonal(effect$matrix))
   }
-  if (!again || any(vapply(input$effects[-1L], is_own, NA))) {
+  if (!again || any(vapply(input$effects[-1L], is_permanent, NA))) {
     return(NULL)
   }
   name <- deparse1(as.name(c(records$id_columns, "id")[[1L]]), backtick = TRUE)

@@ -4,8 +4,8 @@ link_effects <- function(records, pedigree, matrices, maternal, unmatched) {
   matrices <- lapply(matrices, without_placeholders, records$id)
   terms <- all_terms(records, !is.null(pedigree), names(matrices), maternal)
   is_by_id <- function(term) {
-    own <- any(vapply(term$members, function(member) is.null(member$ids), NA))
-    own && (is.null(matrices[[term$source]]) || has_labels(matrices[[term$source]]))
+    uses_id <- any(vapply(term$members, function(member) is.null(member$ids), NA))
+    uses_id && (is.null(matrices[[term$source]]) || has_labels(matrices[[term$source]]))
   }
   through <- !vapply(terms, function(term) is.null(term$source), NA)
   usable <- usable_records(records, needs_id = any(vapply(terms[through], is_by_id, NA)))
@@ -97,8 +97,8 @@ kernel_levels <- function(term, records, rows, linked) {
     if (member$optional) unknown_partners_note(member, level, effect)
   }, term$members, levels)
   members <- lapply(term$members, function(member) {
-    own <- if (length(records$id_columns) > 0L) as.name(records$id_columns[[1L]])
-    label <- if (is.null(member$ids)) own else member$label
+    id_name <- if (length(records$id_columns) > 0L) as.name(records$id_columns[[1L]])
+    label <- if (is.null(member$ids)) id_name else member$label
     list(
       label = within_family(label, records, member$by_family), optional = member$optional,
       parent = member$parent
@@ -148,9 +148,10 @@ with_dominance <- function(effect, pedigree, control) {
     sire = pedigree$sire, dam = pedigree$dam, rows = rows, threads = control$threads,
     memory = control$memory, progress = control$progress
   )
-  own <- seq_along(rows)
+  diagonal <- seq_along(rows)
   effect$matrix <- Matrix::sparseMatrix(
-    c(above$i, above$j, own), c(above$j, above$i, own), x = c(above$x, above$x, rep(1, length(own)))
+    c(above$i, above$j, diagonal), c(above$j, above$i, diagonal),
+    x = c(above$x, above$x, rep(1, length(diagonal)))
   )
   effect$level[] <- match(effect$level, rows, nomatch = 0L)
   replace(effect, c("kind", "labels"), list("sparse", effect$labels[rows]))

@@ -53,11 +53,11 @@ breeding_values <- function(x, component = NULL, trait = NULL, id = NULL) {
     x, index, trait,
     errors = TRUE, groups = index == 1L, rows = if (!is.null(id)) members$row
   )
-  stack_traits(lapply(predictions, function(own) {
-    pev <- replace(own$pev, is.nan(own$pev), NA)
-    reliability <- ifelse(own$variance > 0, pmax(1 - pev / own$variance, 0), 0)
-    columns <- list(estimate = own$estimate, pev = pev, reliability = reliability)
-    label <- column_label(effect, own, length(members$id))
+  stack_traits(lapply(predictions, function(prediction) {
+    pev <- replace(prediction$pev, is.nan(prediction$pev), NA)
+    reliability <- ifelse(prediction$variance > 0, pmax(1 - pev / prediction$variance, 0), 0)
+    columns <- list(estimate = prediction$estimate, pev = pev, reliability = reliability)
+    label <- column_label(effect, prediction, length(members$id))
     c(label, list(id = members$id), lapply(columns, `[`, members$row))
   }))
 }
@@ -152,11 +152,11 @@ fixed_effects.mixed_model <- function(model, parameters, trait, control) {
     parameters = as.double(parameters), fits = trait
   )
   if (model$joint) names(fitted) <- colnames(model$y)
-  stack_traits(Map(function(own, design) {
-    rows <- order(own$column)
+  stack_traits(Map(function(found, design) {
+    rows <- order(found$column)
     list(
-      term = as.character(colnames(design)[own$column[rows]]), estimate = own$estimate[rows],
-      std.error = sqrt(pmax(own$variance[rows], 0))
+      term = as.character(colnames(design)[found$column[rows]]), estimate = found$estimate[rows],
+      std.error = sqrt(pmax(found$variance[rows], 0))
     )
   }, fitted, mixed_designs(model)))
 }

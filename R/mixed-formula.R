@@ -29,7 +29,7 @@ is_formula_list <- function(object) {
 # The same for a list of formulas, with `fixed` as a list. With several, each has one trait, and a
 # random term has the `traits` whose formulas hold it.
 split_formulas <- function(formulas, columns) {
-  responses <- unlist(lapply(formulas, function(own) all.vars(own[[2L]])))
+  responses <- unlist(lapply(formulas, function(formula) all.vars(formula[[2L]])))
   parts <- lapply(unname(formulas), split_formula, setdiff(columns, responses))
   each <- function(part) lapply(parts, `[[`, part)
   responses <- do.call(c, each("responses"))
@@ -39,7 +39,7 @@ split_formulas <- function(formulas, columns) {
     given <- which(nzchar(names(formulas)))
     names(responses)[given] <- names(formulas)[given]
     random <- lapply(unique(random), function(term) {
-      holds <- function(own) any(vapply(own, identical, NA, term))
+      holds <- function(trait_terms) any(vapply(trait_terms, identical, NA, term))
       c(term, list(traits = which(vapply(each("random"), holds, NA))))
     })
   }

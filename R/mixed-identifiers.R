@@ -14,14 +14,14 @@ identifiers <- function(data, id) {
     return(usual_identifiers(data))
   }
   if (anyNA(at)) refuse_column("id", id[is.na(at)], names(data))
-  own <- at[[length(at)]]
-  family <- setdiff(c(at, record_columns(names(data), "family")), own)[1L]
+  id_column <- at[[length(at)]]
+  family <- setdiff(c(at, record_columns(names(data), "family")), id_column)[1L]
   scoped <- length(at) == 2L || column_key(names(data)[family]) %in% scoping_names
   list(
-    id = as_id(data[[own]], "the records' IDs"), scoped = scoped,
+    id = as_id(data[[id_column]], "the records' IDs"), scoped = scoped,
     family = if (!is.na(family)) as_id(data[[family]], "the records' families"),
     family_column = if (!is.na(family)) names(data)[[family]],
-    id_columns = names(data)[c(own, if (scoped) family)]
+    id_columns = names(data)[c(id_column, if (scoped) family)]
   )
 }
 
@@ -30,7 +30,8 @@ default_id <- function(id, object, data, kernels) {
   if (!identical(id, "id") || !is_formula_list(object) || "id" %in% tolower(names(data))) {
     return(id)
   }
-  terms <- unlist(lapply(object, function(own) split_terms(own[[length(own)]])$random), FALSE)
+  random_terms <- function(formula) split_terms(formula[[length(formula)]])$random
+  terms <- unlist(lapply(object, random_terms), FALSE)
   groups <- Filter(function(group) is_call_to(group, kernels), lapply(terms, `[[`, "group"))
   first <- vapply(groups, function(group) deparse1(as.list(group)[2L][[1L]]), "")
   c(first[first %in% names(data) & !is_parent_column(first)], id)[[1L]]

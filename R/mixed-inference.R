@@ -63,7 +63,7 @@ model_ranef.mixed_model <- function(model, x, trait, ...) {
     if (!is.null(names(predictions))) {
       labels <- paste0(names(predictions), if (length(effect$columns) > 1L) paste0("_", labels))
     }
-    columns <- lapply(predictions, function(own) own$estimate[members$row])
+    columns <- lapply(predictions, function(prediction) prediction$estimate[members$row])
     data.frame(stats::setNames(columns, labels), row.names = members$id, check.names = FALSE)
   })
   stats::setNames(tables, utils::head(term_names(model), -1L))
@@ -98,11 +98,11 @@ with_random_effects <- function(means, x, trait, effects) {
   for (index in seq_along(effects)) {
     design <- effects[[index]]$design
     width <- max(ncol(design), 1L)
-    for (own in predictions_of(x, index, trait)) {
-      level <- as.matrix(effects[[index]]$level)[, (own$column - 1L) %/% width + 1L]
-      values <- if (is.null(design)) 1 else design[, (own$column - 1L) %% width + 1L]
-      at <- match(own$trait, columns)
-      means[[at]] <- means[[at]] + values * c(0, own$estimate)[level + 1L]
+    for (prediction in predictions_of(x, index, trait)) {
+      level <- as.matrix(effects[[index]]$level)[, (prediction$column - 1L) %/% width + 1L]
+      values <- if (is.null(design)) 1 else design[, (prediction$column - 1L) %% width + 1L]
+      at <- match(prediction$trait, columns)
+      means[[at]] <- means[[at]] + values * c(0, prediction$estimate)[level + 1L]
     }
   }
   means
@@ -113,7 +113,7 @@ with_offsets <- function(means, x, trait) {
   if (identical(offset, NA_real_)) {
     abort("format", "This saved result did not keep its offset. Fit it again.")
   }
-  own <- function(column) {
+  offset_of <- function(column) {
     if (is.null(offset)) {
       0
     } else if (is.matrix(offset)) {
@@ -122,7 +122,7 @@ with_offsets <- function(means, x, trait) {
       offset
     }
   }
-  Map(function(mean, column) mean + own(column), means, pick_traits(x, trait)$columns)
+  Map(function(mean, column) mean + offset_of(column), means, pick_traits(x, trait)$columns)
 }
 
 #' @export
@@ -194,14 +194,14 @@ gaussian_draws <- function(x, nsim, trait) {
     drawn_records(model, parameters, stats::rnorm(count), x$control)
   })
   lapply(seq_len(nsim), function(draw) {
-    own <- function(place) {
+    deviation_of <- function(place) {
       if (model$joint) {
         deviations[[1L]][, (draw - 1L) * ncol(model$y) + picked$columns[[place]]]
       } else {
         deviations[[place]][, draw]
       }
     }
-    by_trait(Map(function(mean, place) mean + own(place), means, seq_along(means)), NULL)
+    by_trait(Map(function(mean, place) mean + deviation_of(place), means, seq_along(means)), NULL)
   })
 }
 

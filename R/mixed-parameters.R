@@ -143,11 +143,11 @@ term_positions <- function(index, model) {
   term <- model_terms(model)[[index]]
   labels <- term_labels(term, if (model$joint) colnames(model$y))
   positions <- matrix(NA_integer_, length(labels), length(labels), dimnames = list(labels, labels))
-  for (block in Filter(function(own) own$term == index, model$blocks)) {
+  for (block in Filter(function(candidate) candidate$term == index, model$blocks)) {
     rows <- term_rows(
       term, rep(block$traits, each = length(block$columns)), block$columns, joint_traits(model)
     )
-    pairs <- lapply(entry_pairs(length(rows)), function(own) rows[own])
+    pairs <- lapply(entry_pairs(length(rows)), function(pair) rows[pair])
     positions[rbind(cbind(pairs$a, pairs$b), cbind(pairs$b, pairs$a))] <- block$positions
   }
   positions
@@ -168,12 +168,12 @@ parameter_arrays.mixed_model <- function(model) {
 
 # Rows of parameters as rows of entries, or the `reverse`.
 converted <- function(model, rows, reverse = FALSE) {
-  own <- seq_along(entry_names(model))
+  entries <- seq_along(entry_names(model))
   sizes <- block_sizes(model[["blocks"]])
   if (any(sizes > 1L) && nrow(rows) > 0L) {
-    points <- as.double(t(rows[, own, drop = FALSE]))
+    points <- as.double(t(rows[, entries, drop = FALSE]))
     found <- call_rust(rs_covariance_entries, sizes = sizes, points = points, reverse = reverse)
-    rows[, own] <- matrix(replace(found, is.nan(found), NA), nrow(rows), byrow = TRUE)
+    rows[, entries] <- matrix(replace(found, is.nan(found), NA), nrow(rows), byrow = TRUE)
   }
   rows
 }
@@ -205,7 +205,7 @@ entry_rounding <- 1e-7
 # Only an indefinite matrix comes back changed.
 check_semi_definite <- function(blocks, given, back) {
   for (block in blocks[block_sizes(blocks) > 1L]) {
-    pairs <- lapply(entry_pairs(block_sizes(list(block))), function(own) block$positions[own])
+    pairs <- lapply(entry_pairs(block_sizes(list(block))), function(pair) block$positions[pair])
     sizes <- sqrt(abs(given[, pairs$a] * given[, pairs$b]))
     if (any(abs(back - given)[, block$positions] > entry_rounding * sizes, na.rm = TRUE)) {
       abort(

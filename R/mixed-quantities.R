@@ -47,16 +47,17 @@ spelt_out <- function(quantity, model, builtin) {
   groups <- c(
     stats::setNames(lapply(by_term, field, "entries"), term_names(model)[seq_along(by_term)]),
     stats::setNames(
-      lapply(by_term, field, "correlations"), vapply(by_term, function(own) own[[1L]]$prefix, "")
+      lapply(by_term, field, "correlations"),
+      vapply(by_term, function(blocks) blocks[[1L]]$prefix, "")
     )
   )
   groups <- groups[lengths(groups) > 0L & !names(groups) %in% builtin]
   if (!is.character(quantity) && !is.list(quantity)) quantity <- list(quantity)
   do.call(c, lapply(seq_along(quantity), function(index) {
-    own <- quantity[[index]]
-    if (inherits(own, "formula") && length(own) == 2L) own <- deparse1(own[[2L]])
-    is_group <- is.character(own) && length(own) == 1L && own %in% names(groups)
-    if (is_group) as.list(groups[[own]]) else as.list(quantity[index])
+    asked <- quantity[[index]]
+    if (inherits(asked, "formula") && length(asked) == 2L) asked <- deparse1(asked[[2L]])
+    is_group <- is.character(asked) && length(asked) == 1L && asked %in% names(groups)
+    if (is_group) as.list(groups[[asked]]) else as.list(quantity[index])
   }))
 }
 
@@ -75,8 +76,8 @@ default_quantities <- function(model, builtin) {
   is_variance <- unlist(lapply(block_sizes(model$blocks), function(size) {
     entry_pairs(size)$a == entry_pairs(size)$b
   }))
-  whole <- unlist(lapply(model$blocks, function(own) {
-    if (all(held[own$positions])) c(own$entries, own$correlations)
+  whole <- unlist(lapply(model$blocks, function(block) {
+    if (all(held[block$positions])) c(block$entries, block$correlations)
   }))
   setdiff(
     all,
@@ -98,7 +99,7 @@ heritability_names <- function(model) {
 named_quantities <- function(model, units) {
   size <- length(model$parameters)
   pick <- function(index) replace(numeric(size), index, 1)
-  own <- lapply(model$blocks, function(block) {
+  by_block <- lapply(model$blocks, function(block) {
     pairs <- entry_pairs(block_sizes(list(block)))
     unit <- block_units(block, model, units)
     entries <- Map(function(index, a, b) {
@@ -124,7 +125,7 @@ named_quantities <- function(model, units) {
       ratio_quantity(pick(index))
     }
   )
-  all <- c(do.call(c, own), share_quantities(model), coefficients)
+  all <- c(do.call(c, by_block), share_quantities(model), coefficients)
   all[!names(all) %in% absent_terms(model)]
 }
 
@@ -155,9 +156,10 @@ share_quantities <- function(model) {
   if (!model$joint && any(weights != weights[, 1L])) {
     return(NULL)
   }
-  totals <- lapply(traits, function(own) sum_of(own, own, weights[, own]))
-  h2 <- lapply(traits, function(own) {
-    covariance_quantity(sum_of(own, own, weights[, own], 1L), totals[[own]], totals[[own]])
+  totals <- lapply(traits, function(trait) sum_of(trait, trait, weights[, trait]))
+  h2 <- lapply(traits, function(trait) {
+    genetic <- sum_of(trait, trait, weights[, trait], 1L)
+    covariance_quantity(genetic, totals[[trait]], totals[[trait]])
   })
   pairs <- lapply(entry_pairs(length(traits)), `[`, -traits)
   phenotypic <- Map(function(a, b) {

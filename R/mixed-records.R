@@ -141,7 +141,8 @@ joined_designs <- function(designs, y) {
   if (length(designs) == 1L) {
     return(list(y = y, design = design, gaps = designs[[1L]]$gaps))
   }
-  lost <- vapply(designs, function(own) Reduce(`|`, own$gaps, logical(nrow(y))), logical(nrow(y)))
+  has_gap <- function(fixed) Reduce(`|`, fixed$gaps, logical(nrow(y)))
+  lost <- vapply(designs, has_gap, logical(nrow(y)))
   counts <- colSums(lost & !is.na(y))
   notes <- paste0(
     colnames(y), ": Dropped ", vapply(counts, counted, "", "value"), " for missing covariates."

@@ -37,12 +37,12 @@ share_weights <- function(input, seen) {
 variance_shares <- function(input, seen, joint) {
   weights <- share_weights(input, seen)
   terms <- c(input$effects, list(input$residual))
-  own <- lapply(terms, shared_entries, input$pedigree)
-  if (!input$genetic && !joint || any(lengths(own) == 0L)) {
+  by_term <- lapply(terms, shared_entries, input$pedigree)
+  if (!input$genetic && !joint || any(lengths(by_term) == 0L)) {
     return(list(weights = weights[0L, , drop = FALSE]))
   }
-  each <- function(field) unlist(lapply(own, `[[`, field))
-  term <- rep(seq_along(own), lengths(lapply(own, `[[`, "a")))
+  each <- function(field) unlist(lapply(by_term, `[[`, field))
+  term <- rep(seq_along(by_term), lengths(lapply(by_term, `[[`, "a")))
   list(
     entries = list(term = term, a = each("a"), b = each("b")),
     weights = `rownames<-`(weights[term, , drop = FALSE], each("name"))
@@ -58,8 +58,8 @@ shared_entries <- function(term, pedigree) {
     return(list(a = 1L, b = 1L, name = term$name))
   }
   is_parent <- function(parents) {
-    own <- c(0L, parents)[term$level[, 1L] + 1L]
-    mean((own == term$level[, 2L])[term$level[, 2L] > 0L]) > 0.5
+    parent <- c(0L, parents)[term$level[, 1L] + 1L]
+    mean((parent == term$level[, 2L])[term$level[, 2L] > 0L]) > 0.5
   }
   related <- term$kind == "pedigree" && length(term$columns) == 2L &&
     (is_parent(pedigree$dam) || is_parent(pedigree$sire))

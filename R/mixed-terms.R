@@ -73,12 +73,12 @@ all_terms <- function(records, has_pedigree, matrices, maternal) {
   sources <- c(if (has_pedigree) "genetic", matrices)
   terms <- merged_terms(lapply(records$random, with_source, sources, has_pedigree))
   used <- vapply(terms, function(term) c(term$source, "")[[1L]], "")
-  own <- list(list(name = "id", noun = "individual", optional = FALSE))
+  individual <- list(list(name = "id", noun = "individual", optional = FALSE))
   first <- lapply(sources, function(source) {
     if (source %in% used) {
       terms[[match(source, used)]]
     } else {
-      list(name = source, source = source, members = own)
+      list(name = source, source = source, members = individual)
     }
   })
   # A second term through the same kernel is named after its individual too.
@@ -140,14 +140,14 @@ term_design <- function(term, rows) {
   if (is.null(term$designs)) {
     return(intercept_design)
   }
-  built <- lapply(term$designs, function(own) own$at(rows))
+  built <- lapply(term$designs, function(recipe) recipe$at(rows))
   design <- Matrix::drop0(do.call(cbind, lapply(built, `[[`, "X")))
   check_term_design(design, term$name, unlist(lapply(built, `[[`, "offset")))
   members <- vapply(term$members, `[[`, "", "name")
   if (anyDuplicated(members) > 0L) {
     abort("formula", "`", term$name, "()` names an individual twice.")
   }
-  widths <- vapply(built, function(own) ncol(own$X), 0L)
+  widths <- vapply(built, function(part) ncol(part$X), 0L)
   parts <- rep(rep(seq_along(built), widths), length(members))
   diagonal <- vapply(term$designs, `[[`, NA, "diagonal")[parts]
   parts[diagonal] <- -which(diagonal)

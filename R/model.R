@@ -57,7 +57,7 @@ parameter_arrays <- function(model) UseMethod("parameter_arrays")
 parameter_arrays.lik_model <- function(model) list()
 
 arrays_at <- function(positions) {
-  lapply(positions, function(own) list(positions = own, values = numeric(length(own))))
+  lapply(positions, function(indices) list(positions = indices, values = numeric(length(indices))))
 }
 
 # A data frame of fixed effects at `parameters` (`term`, `estimate`, `std.error`), or NULL.

@@ -34,7 +34,7 @@ observations_of <- function(outputs, scopes, compiled, values) {
   columns <- if (normal) lapply(values, mean_and_sd) else Map(`[`, values, lapply(outputs, varies))
   count <- max(lengths(columns), 1L)
   column <- function(k) {
-    padded <- lapply(columns, function(own) if (k > length(own)) 0 else own[[k]])
+    padded <- lapply(columns, function(given) if (k > length(given)) 0 else given[[k]])
     Map(function(value, size) call("rep_len", value, size), padded, sizes)
   }
   cells <- unlist(lapply(seq_len(count), column), recursive = FALSE)
@@ -56,11 +56,11 @@ mean_and_sd <- function(values) c(values, list(mean = 0, sd = 1))[c("mean", "sd"
 
 # The log densities of all rows, as a function of the matrix of their arguments.
 stacked_density <- function(outputs, scopes, values, sizes) {
-  parts <- Map(function(output, scope, own, size, last) {
+  parts <- Map(function(output, scope, arguments, size, last) {
     varying <- which(varies(output))
     rows <- last - size + seq_len(size)
-    own[varying] <- lapply(seq_along(varying), function(k) bquote(.arguments[.(rows), .(k)]))
-    density_code(output, scope, own)
+    arguments[varying] <- lapply(seq_along(varying), function(k) bquote(.arguments[.(rows), .(k)]))
+    density_code(output, scope, arguments)
   }, outputs, scopes, values, sizes, cumsum(sizes))
   # Differences may step outside an argument's range, which is no concern of the user's.
   code <- call("suppressWarnings", call("as.double", as.call(c(quote(c), parts))))

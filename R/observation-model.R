@@ -160,14 +160,15 @@ as_columns <- function(data) {
 }
 
 formula_scope <- function(output, formula, table, model) {
-  own <- c(".par", names(table), model$parameters, names(model$shapes))
+  supplied <- c(".par", names(table), model$parameters, names(model$shapes))
   # An argument hides a variable of its name only from the arguments after it.
   arguments <- lapply(output$arguments, function(argument) {
     call("function", blank_formals(names(argument$earlier)), argument$code)
   })
   parts <- c(list(formula[[2L]]), output$family, unname(arguments))
   code <- as.call(c(quote(list), unname(parts)))
-  as.function(c(blank_formals(intersect(own, all.vars(code))), code), formula_environment(formula))
+  used <- intersect(supplied, all.vars(code))
+  as.function(c(blank_formals(used), code), formula_environment(formula))
 }
 
 formula_environment <- function(formula) {

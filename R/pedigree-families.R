@@ -22,14 +22,14 @@ family_scope <- function(rows, is_scoping) {
 in_families <- function(rows, rowless, scope) {
   switch(scope,
     none = rows,
-    founders = own_founders(rows, rowless),
+    founders = founders_by_family(rows, rowless),
     within_families(rows, scope == "all")
   )
 }
 
 # A parent without a row belongs to its offspring's family. One whose ID is in several families is
 # several individuals, each named family:ID.
-own_founders <- function(rows, rowless) {
+founders_by_family <- function(rows, rowless) {
   parents <- c(rows$sire, rows$dam)
   family <- rep(rows$family, 2L)
   in_several <- parents[which(family != family[match(parents, parents)])]

@@ -39,8 +39,9 @@ without_groups <- function(rows, codes) {
     return(rows)
   }
   # ASReml gives each group a row.
-  own <- rows$id %in% codes
-  bred <- rows$id[own][!is_unknown_parent(rows$sire[own]) | !is_unknown_parent(rows$dam[own])]
+  is_group <- rows$id %in% codes
+  is_bred <- !is_unknown_parent(rows$sire[is_group]) | !is_unknown_parent(rows$dam[is_group])
+  bred <- rows$id[is_group][is_bred]
   if (length(bred) > 0L) {
     abort(
       "pedigree", "A genetic group has no parents, but the pedigree gives some to ", listing(bred),
@@ -48,7 +49,7 @@ without_groups <- function(rows, codes) {
       fields = id_field(bred)
     )
   }
-  rows <- lapply(rows, `[`, !own)
+  rows <- lapply(rows, `[`, !is_group)
   for (side in c("sire", "dam")) {
     group <- match(rows[[side]], codes, 0L)
     rows[[paste0(side, "_group")]] <- group

@@ -19,11 +19,11 @@ link_parents <- function(rows, found) {
   sire <- c(links[seq_along(rows$id)], integer(length(added)))
   dam <- c(links[-seq_along(rows$id)], integer(length(added)))
   id <- c(rows$id, added)
-  own <- id[sire == seq_along(id) | dam == seq_along(id)]
-  if (length(own) > 0L) {
+  looped <- id[sire == seq_along(id) | dam == seq_along(id)]
+  if (length(looped) > 0L) {
     abort(
-      "own_parent", "In the pedigree, an individual is its own parent: ", listing(own), ".",
-      fields = id_field(own)
+      "own_parent", "In the pedigree, an individual is its own parent: ", listing(looped), ".",
+      fields = id_field(looped)
     )
   }
   both <- tabulate(sire, length(id)) > 0L & tabulate(dam, length(id)) > 0L

@@ -1,17 +1,17 @@
 # Identical twins and clones are one genotype. Adds `genotype`, the row that stands for each
 # individual, and redirects parents to those rows.
 merge_twins <- function(rows) {
-  own <- seq_along(rows$id)
+  row <- seq_along(rows$id)
   label <- rows$twin
   marked <- which(!is.na(label))
   originals <- named_originals(rows, label, marked)
-  set <- replace(own, marked, if (is.null(originals)) match(label, label)[marked] else originals)
+  set <- replace(row, marked, if (is.null(originals)) match(label, label)[marked] else originals)
   # Two twins may name each other.
-  set <- ifelse(set[set] == own, pmin(set, own), set)
+  set <- ifelse(set[set] == row, pmin(set, row), set)
   # A copy may name another copy. Doubling the step reaches the original of any chain.
   for (step in seq_len(ceiling(log2(length(set) + 1)))) set <- set[set]
   # The member with the most known parents stands for its set.
-  ranked <- order(-(rows$sire > 0L) - (rows$dam > 0L), set != own)
+  ranked <- order(-(rows$sire > 0L) - (rows$dam > 0L), set != row)
   genotype <- ranked[match(set, set[ranked])]
   rows[c("sire", "dam")] <- lapply(rows[c("sire", "dam")], function(parent) {
     c(0L, genotype)[parent + 1L]
@@ -20,7 +20,7 @@ merge_twins <- function(rows) {
     parent == 0L | parent == rows$sire[genotype] | parent == rows$dam[genotype]
   }
   selfed <- rows$sire == rows$dam & rows$sire > 0L
-  descends <- (rows$sire[genotype] == genotype | rows$dam[genotype] == genotype) & genotype != own
+  descends <- (rows$sire[genotype] == genotype | rows$dam[genotype] == genotype) & genotype != row
   clash <- which(!agrees(rows$sire) | !agrees(rows$dam) | selfed & !selfed[genotype] | descends)
   if (length(clash) > 0L) {
     ids <- rows$id[c(genotype[[clash[[1L]]]], clash[[1L]])]
@@ -31,7 +31,7 @@ merge_twins <- function(rows) {
       fields = id_field(ids)
     )
   }
-  copies <- rows$id[genotype != own]
+  copies <- rows$id[genotype != row]
   rows$genotype <- genotype
   rows$notes <- c(
     rows$notes, note_on(copies, "Pedigree: ", "individual", " identical to a twin or clone")

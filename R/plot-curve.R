@@ -83,8 +83,8 @@ cutoff_layers <- function(cutoffs, reference) {
 curve_panel <- function(pieces, x, points, others) {
   fit <- pieces$fit[[1L]]
   term <- pieces$term[[1L]]
-  own <- function(table) table[table$fit == fit & table$term == term, ]
-  points <- own(points)
+  in_panel <- function(table) table[table$fit == fit & table$term == term, ]
+  points <- in_panel(points)
   # The other methods' intervals may well reach below zero.
   log <- is.null(others) && has_log_axis(pieces, points$value[!is.na(points$deviance)])
   if (log) points <- points[points$value > 0, ]
@@ -94,7 +94,7 @@ curve_panel <- function(pieces, x, points, others) {
   span <- range(curve$value, known, finite = TRUE)
   parts <- list(curve = curve, estimate = data.frame(value = pieces$estimate[[1L]], y = 0))
   if (!is.null(others)) {
-    parts <- c(parts, comparison(x, pieces, own(others), span))
+    parts <- c(parts, comparison(x, pieces, in_panel(others), span))
     span <- range(span, parts$bars$from, parts$bars$to, finite = TRUE)
   }
   parts$cutoffs <- cutoff_lines(x, span, term, fit)

@@ -12,8 +12,8 @@ plotted_points <- function(x, sets) {
   points$deviance <- pmax(curve_columns(x, points)$deviance, 0)
   cutoffs <- numeric(nrow(points))
   for (term in terms) {
-    own <- points$term == term
-    cutoffs[own] <- cutoff_at(x$reference, points$value[own], term, points$fit[own])
+    rows <- points$term == term
+    cutoffs[rows] <- cutoff_at(x$reference, points$value[rows], term, points$fit[rows])
   }
   # Far above the cutoff the fitted points are too sparse to be joined, unless the user chose them.
   sparse <- is.null(x$at) & points$deviance > highest_shown * cutoffs
@@ -35,7 +35,7 @@ break_leaps <- function(points, outside) {
 trace_curves <- function(x, terms, fits) {
   x <- verified(x, terms)
   points <- max(x$control$points, profile_control()$points)
-  further_tables(x, lapply(x$quantities[terms], with_own_curve), x$reference, points, fits)$curve
+  further_tables(x, lapply(x$quantities[terms], with_curve_kept), x$reference, points, fits)$curve
 }
 
 # The root of the deviance is nearly straight between fitted points.

@@ -8,12 +8,12 @@ formula_function <- function(formula, names, model) {
     lapply(match(used, names), function(position) bquote(.parameters[[.(position)]])),
     lapply(arrays, array_code)
   )
-  own <- c(used, names(arrays))
-  unpack <- Map(function(name, value) call("<-", as.name(name), value), own, values)
+  unpacked <- c(used, names(arrays))
+  unpack <- Map(function(name, value) call("<-", as.name(name), value), unpacked, values)
   fn <- function(.parameters) NULL
   body(fn, environment(formula)) <- as.call(c(quote(`{`), unname(unpack), formula[[2L]]))
-  if (!all(all.vars(formula) %in% own)) {
-    check_outside_names(fn, names, length(own) > 0L)
+  if (!all(all.vars(formula) %in% unpacked)) {
+    check_outside_names(fn, names, length(unpacked) > 0L)
   }
   fn
 }

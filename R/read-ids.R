@@ -50,8 +50,8 @@ plink_ids <- function(path, lines) {
   if (!is.na(header)) lines <- lines_from(lines, header + 1L)
   if (length(lines$text) == 0L) refuse_file(path, "it has a header but no rows.")
   cells <- plink_cells(path, lines)
-  own <- match("iid", names, min(length(cells), 2L))
-  list(id = cells[[own]], family = if (own > 1L) cells[[1L]])
+  id_column <- match("iid", names, min(length(cells), 2L))
+  list(id = cells[[id_column]], family = if (id_column > 1L) cells[[1L]])
 }
 
 # Names may hold commas, so those separate only where they give the `fields` of a .fam or .bim.

@@ -61,10 +61,10 @@ read_king <- function(path, ids, memory, encoding) {
   }
   if (is.null(ids)) ids <- unique(id)
   rows <- matrix(match_ids(id, ids, paste("IDs in", listing(path)), "`fam`"), 2L)
-  own <- seq_along(ids)
+  diagonal <- seq_along(ids)
   entries <- list(
-    row = c(own, rows[1L, ]), column = c(own, rows[2L, ]),
-    value = c(rep(1, length(own)), 2 * pairs$kinship)
+    row = c(diagonal, rows[1L, ]), column = c(diagonal, rows[2L, ]),
+    value = c(rep(1, length(diagonal)), 2 * pairs$kinship)
   )
   pairs_matrix(path, entries, ids, memory)
 }

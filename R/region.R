@@ -39,10 +39,10 @@ profile_region <- function(x, terms = NULL, level = NULL, trait = NULL) {
   check_number(level, "level", 0, 1, open = TRUE)
   fit <- match_fits(x, trait)
   if (length(fit) != 1L) abort("argument", "`trait` must pick one trait.")
-  own <- is.null(terms) || is.numeric(terms) || is.character(terms)
-  if (own) terms <- region_terms(x, terms)
-  x <- verified(x, intersect(if (own) terms, names(x$quantities)))
-  quantities <- region_quantities(x, terms, own)
+  are_profiled <- is.null(terms) || is.numeric(terms) || is.character(terms)
+  if (are_profiled) terms <- region_terms(x, terms)
+  x <- verified(x, intersect(if (are_profiled) terms, names(x$quantities)))
+  quantities <- region_quantities(x, terms, are_profiled)
   reference <- default_reference(x$model, level, joint_cutoff(x$model, level))
   deadline <- as.double(Sys.time()) + x$control$max_seconds
   warn_once({
@@ -103,13 +103,13 @@ region_terms <- function(x, terms) {
   unlist(lapply(terms, function(term) if (term %in% parameters) term else match_terms(x, term)))
 }
 
-region_quantities <- function(x, terms, own) {
-  if (!own && !inherits(x$model, "function_model")) {
+region_quantities <- function(x, terms, are_profiled) {
+  if (!are_profiled && !inherits(x$model, "function_model")) {
     abort("argument", "`terms` must name two of ", listing(names(x$quantities), 12L), ".")
   }
   as_new <- function(terms) as_quantities(terms, x$model$parameters, model = x$model)
   pick <- function(term) if (term %in% names(x$quantities)) x$quantities[term] else as_new(term)
-  quantities <- if (own) do.call(c, lapply(terms, pick)) else as_new(terms)
+  quantities <- if (are_profiled) do.call(c, lapply(terms, pick)) else as_new(terms)
   labels <- names(quantities)
   if (length(labels) != 2L || anyDuplicated(c(labels, "piece", "status"))) {
     abort(
@@ -117,7 +117,7 @@ region_quantities <- function(x, terms, own) {
       "It picks ", if (length(labels) > 0L) listing(labels, 12L) else "none", "."
     )
   }
-  lapply(quantities, with_own_curve)
+  lapply(quantities, with_curve_kept)
 }
 
 joint_cutoff <- function(model, level) {

@@ -54,11 +54,11 @@ new_result <- function(asked, tables) {
 # A term that the work never came to has the estimate of the best fit so far.
 with_unbegun_estimates <- function(x) {
   rows <- which(is.na(x$terms$estimate) & !x$terms$finished)
-  for (own in split(rows, x$terms$fit[rows])) {
-    fit <- x$terms$fit[[own[[1L]]]]
-    quantities <- x$quantities[x$terms$term[own]]
+  for (fit_rows in split(rows, x$terms$fit[rows])) {
+    fit <- x$terms$fit[[fit_rows[[1L]]]]
+    quantities <- x$quantities[x$terms$term[fit_rows]]
     values <- quantities_at(quantities, x$model, rbind(maximum_of(x, fit)), or_unknown, fit)
-    x$terms$estimate[own] <- unlist(values)
+    x$terms$estimate[fit_rows] <- unlist(values)
   }
   x
 }

@@ -94,8 +94,8 @@ user_gradient_at <- function(model, points) {
 }
 
 user_quantities_at <- function(quantities, model, points, guard = identity) {
-  own <- Filter(function(quantity) !is.null(quantity[["user"]]), quantities)
-  quantities_at(own, model, points, guard)
+  user_quantities <- Filter(function(quantity) !is.null(quantity[["user"]]), quantities)
+  quantities_at(user_quantities, model, points, guard)
 }
 
 # The values of each quantity at the points. The elements of a band share calls.

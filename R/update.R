@@ -64,9 +64,9 @@ changed_call <- function(call, changes) {
 # Whether the changes make another model, drop an argument, or need the unit of a trait, which only
 # the call knows.
 needs_call <- function(x, changes) {
-  own <- setdiff(names(formals(more_work)), c("x", "call"))
+  repeatable <- setdiff(names(formals(more_work)), c("x", "call"))
   has_unit <- inherits(x$model, "mixed_model") && "units" %in% c(names(x$call), names(changes))
-  !all(names(changes) %in% own) || any(vapply(changes, is.null, NA)) ||
+  !all(names(changes) %in% repeatable) || any(vapply(changes, is.null, NA)) ||
     has_unit && any(c("quantity", "units") %in% names(changes))
 }
 

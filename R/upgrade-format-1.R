@@ -12,9 +12,9 @@ from_format_1 <- function(x) {
   }
   x$stored <- fitted_points(x)
   if (inherits(x$model, "glm_model")) x$model <- glm_as_profiled(x$model, x$stored)
-  own <- x$terms[x$terms$fit == x$fits$fit[[1L]], ]
+  first_terms <- x$terms[x$terms$fit == x$fits$fit[[1L]], ]
   unknown <- rep(NA_real_, nrow(x$stored$points) - 1L)
-  x$stored$quantities <- lapply(stats::setNames(own$estimate, own$term), c, unknown)
+  x$stored$quantities <- lapply(stats::setNames(first_terms$estimate, first_terms$term), c, unknown)
   x
 }
 

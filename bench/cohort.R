@@ -45,7 +45,7 @@ bolt_reml <- function(cohort, sets = NULL) {
 
 profile_cohort <- function(cohort, threads, sets = NULL) {
   g <- read_genotypes(cohort$prefix)
-  if (!is.null(sets)) g <- lapply(split(seq_along(sets), sets), function(own) g[, own])
+  if (!is.null(sets)) g <- lapply(split(seq_along(sets), sets), function(markers) g[, markers])
   pedigree_profile(
     y ~ age, cohort$records, K = g, quantity = "h2", control = profile_control(threads = threads)
   )

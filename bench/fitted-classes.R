@@ -25,13 +25,13 @@ measure <- function(job, name, fitter) {
   # By default lme4's profile stops if it finds a deviance 1e-9 below the fit's. Its confint() can
   # fail after that, so the profile alone is timed.
   asked <- c(list(fit), if (fitter == "glmer") list(devtol = 1e-3))
-  own <- seconds(function() suppressWarnings(do.call(profile, asked)), 1L)
+  peer <- seconds(function() suppressWarnings(do.call(profile, asked)), 1L)
   ends <- seconds(function() profile_lik(fit, control = profile_control(points = 0)), 2L)
   curves <- seconds(function() profile_lik(fit), 1L)
-  data.frame(name, own, ends, curves, ends_ratio = ends / own, curves_ratio = curves / own)
+  data.frame(name, peer, ends, curves, ends_ratio = ends / peer, curves_ratio = curves / peer)
 }
 
 for (fitter in c("glmer", "glmmTMB")) {
-  own <- jobs[fitter == "glmmTMB" | !startsWith(names(jobs), "nbinom")]
-  show_table(fitter, do.call(rbind, Map(measure, own, names(own), fitter)))
+  fitter_jobs <- jobs[fitter == "glmmTMB" | !startsWith(names(jobs), "nbinom")]
+  show_table(fitter, do.call(rbind, Map(measure, fitter_jobs, names(fitter_jobs), fitter)))
 }

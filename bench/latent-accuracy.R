@@ -29,9 +29,9 @@ guide <- function(mean, inverse) {
     if (sweep == 15L) break
     left <- 1 / diag(covariance) - precision
     pulled <- centre / diag(covariance) - shift
-    own <- truncated(pulled / left, 1 / left)
-    precision <- 0.3 * precision + 0.7 * (1 / own$variance - left)
-    shift <- 0.3 * shift + 0.7 * (own$mean / own$variance - pulled)
+    tilted <- truncated(pulled / left, 1 / left)
+    precision <- 0.3 * precision + 0.7 * (1 / tilted$variance - left)
+    shift <- 0.3 * shift + 0.7 * (tilted$mean / tilted$variance - pulled)
   }
   list(precision = precision, shift = shift, centre = centre, root = t(chol(covariance)))
 }
@@ -80,7 +80,8 @@ against_sampling <- function(h2, prevalence) {
   y <- as.integer(liabilities(t(chol(related)), h2) > qnorm(1 - prevalence))
   x <- profile_h2(y, deep, quantity = "h2")
   at <- unlist(tidy(x)[c("estimate", "conf.low", "conf.high")])
-  exact <- vapply(pmin(at, 0.99), function(own) sampled_loglik(y, deep, related, own), numeric(2L))
+  loglik_of <- function(share) sampled_loglik(y, deep, related, share)
+  exact <- vapply(pmin(at, 0.99), loglik_of, numeric(2L))
   ours <- profile_at(x, pmin(at, 0.99))$loglik
   lacking <- exact["value", ] - ours
   # At an end the log-likelihood falls by the cutoff over the distance from the estimate.

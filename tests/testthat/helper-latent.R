@@ -41,7 +41,7 @@ twin_loglik <- function(records, category, h2, thresholds) {
 # The log-likelihood of groups that each share one normal effect.
 grouped_loglik <- function(density, means, group, variance) {
   z <- seq(-8, 8, by = 0.05)
-  logs <- rowsum(vapply(z, function(own) density(means + sqrt(variance) * own), means), group)
+  logs <- rowsum(vapply(z, function(node) density(means + sqrt(variance) * node), means), group)
   sum(log(exp(logs) %*% prop.table(dnorm(z))))
 }
 

@@ -25,13 +25,13 @@ test_that("a method of another package is profiled, within the user's bounds", {
   excess <- function(rate) 2 * (5 * log(5 / 26 / rate) + 26 * rate - 5) - qchisq(0.95, 1)
   ends <- c(root_of(excess, 0.01, 0.19), root_of(excess, 0.2, 1))
   for (class in c("rate_by_function", "rate_by_formula")) {
-    own <- structure(fit, class = class)
-    x <- profile_lik(own, lower = 0.1, upper = 0.3)
+    classed <- structure(fit, class = class)
+    x <- profile_lik(classed, lower = 0.1, upper = 0.3)
     expect_set(x, c(0.1, 0.3), "bb")
     expect_close(BIC(x), log(3) - 2 * fit$loglik)
-    expect_close(ends_for(own), ends)
-    own$data$events[[1L]] <- 4
-    expect_refusal(profile_lik(own), "stale_fit", "data have changed")
+    expect_close(ends_for(classed), ends)
+    classed$data$events[[1L]] <- 4
+    expect_refusal(profile_lik(classed), "stale_fit", "data have changed")
   }
 })
 

@@ -58,7 +58,7 @@ test_that("an interrupt leaves its work in last_profile()", {
   expect_identical(tidy(x)[1L, ], tidy(whole)[1L, ])
   expect_false(x$fits$finished)
   expect_identical(tidy(update(x)), tidy(whole))
-  expect_error(profile_lik(function(p) stop("own"), start = ab), "own")
+  expect_error(profile_lik(function(p) stop("raised"), start = ab), "raised")
   expect_error(last_profile(), class = "proflik_error_argument")
 })
 
@@ -80,15 +80,15 @@ test_that("errors at far points are counted and quoted, and cost no end", {
 })
 
 test_that("an error that bars the way to an end arrives as itself, and the other end is kept", {
-  own <- errorCondition("no", class = "own_error")
-  barred <- function(p) if (p[["a"]] > 2) stop(own) else normals(1:2)(p)
-  expect_error(profile_lik(barred, ~a, ab), class = "own_error")
+  raised <- errorCondition("no", class = "user_error")
+  barred <- function(p) if (p[["a"]] > 2) stop(raised) else normals(1:2)(p)
+  expect_error(profile_lik(barred, ~a, ab), class = "user_error")
   sets <- tidy(last_profile())
   expect_equal(sets$conf.low, 1 - z, tolerance = 1e-6)
   expect_identical(sets$high.status, "unresolved")
   # The best value of `b` at the upper end of the sum is beyond the errors.
-  aside <- function(p) if (p[["b"]] > 3) stop(own) else normals(1:2)(p)
-  expect_error(profile_lik(aside, ~ a + b, ab), class = "own_error")
+  aside <- function(p) if (p[["b"]] > 3) stop(raised) else normals(1:2)(p)
+  expect_error(profile_lik(aside, ~ a + b, ab), class = "user_error")
 })
 
 test_that("a time limit is not stepped back from", {

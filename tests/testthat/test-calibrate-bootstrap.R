@@ -129,13 +129,13 @@ test_that("failed refits are counted and reported", {
 })
 
 test_that("an error in the user's functions arrives as itself", {
-  own <- function() stop(errorCondition("no", class = "own_error"))
-  expect_error(calibrated(normal_mean(), 100, function(p, data) own()), class = "own_error")
+  fail <- function() stop(errorCondition("no", class = "user_error"))
+  expect_error(calibrated(normal_mean(), 100, function(p, data) fail()), class = "user_error")
   picky <- normal_mean(function(p, data) {
-    if (length(data) != 5L) own()
+    if (length(data) != 5L) fail()
     sum(dnorm(data, p[[1L]], p[[2L]], log = TRUE))
   })
-  expect_error(calibrated(picky, 100, function(p, data) rnorm(3L)), class = "own_error")
+  expect_error(calibrated(picky, 100, function(p, data) rnorm(3L)), class = "user_error")
 })
 
 test_that("bad arguments are refused", {

@@ -159,9 +159,12 @@ test_that("thousands of fixed levels stay sparse, and a job over the limit is re
 test_that("a second thread changes no answer", {
   herd <- withr::with_seed(9, simulate_pedigree(450, list(genetic = 1, pen = 1, residual = 1)))
   run <- function(threads) {
-    own <- no_curves(backend = "dense", threads = threads, starts = 1)
+    control <- no_curves(backend = "dense", threads = threads, starts = 1)
     set_table(
-      with(herd, pedigree_profile(y ~ (1 | pen), records, pedigree, quantity = "h2", control = own))
+      pedigree_profile(
+        y ~ (1 | pen), herd$records, herd$pedigree,
+        quantity = "h2", control = control
+      )
     )
   }
   expect_close(run(2), run(1), 1e-8)

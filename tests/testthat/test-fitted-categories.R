@@ -36,8 +36,8 @@ test_that("clm ends are those of refits and of its own profile", {
     expect_derivatives(fitter(grade ~ z))
   }
   fit <- ordinal::clm(grade ~ x + f, scale = ~x, data = d)
-  own <- confint(fit)
-  expect_close(ends_for(fit, rownames(own)), own, 1e-3)
+  peer <- confint(fit)
+  expect_close(ends_for(fit, rownames(peer)), peer, 1e-3)
   flexible <- quietly(ordinal::clm(grade ~ x, data = d, link = "log-gamma"))
   expect_feature_refused(flexible, "log-gamma")
 })

@@ -7,11 +7,11 @@ test_that("an nlsLM fit has the ends of nls, with weights, subset, missing rows 
     rate ~ Vm * conc / (K + conc), enzyme, list(Vm = 200, K = 0.1),
     weights = 1 / rate, subset = state == "treated", lower = c(0, 0.05)
   )
-  own <- nls(
+  peer <- nls(
     rate ~ Vm * conc / (K + conc), enzyme, list(Vm = 200, K = 0.1),
     weights = 1 / rate, subset = state == "treated", lower = c(0, 0.05), algorithm = "port"
   )
-  expect_close(ends_for(fit), ends_for(own))
+  expect_close(ends_for(fit), ends_for(peer))
   expect_identical(ends_for(fit)[2L, 1L], 0.05)
   free <- minpack.lm::nlsLM(rate ~ Vm * conc / (K + conc), treated, list(Vm = 200, K = 0.1))
   expect_refitted_ends(free, "K", function(value) lm(rate ~ 0 + I(conc / (value + conc)), treated))
@@ -36,8 +36,8 @@ test_that("fitdist ends are those of refits, with weights and fixed parameters",
 
 test_that("fitdist may have a density of the user's that gives no logarithm", {
   skip_if_not_installed("fitdistrplus")
-  own <- list(dwait = function(x, mean) exp(-x / mean) / mean)
-  attach(own, name = "densities")
+  densities <- list(dwait = function(x, mean) exp(-x / mean) / mean)
+  attach(densities, name = "densities")
   withr::defer(detach("densities"))
   fit <- quietly(fitdistrplus::fitdist(cars$dist, "wait", start = list(mean = 40)))
   expect_close(ends_for(fit), ends_for(fitdistrplus::fitdist(cars$dist, "exp"), ~ 1 / rate))
@@ -76,28 +76,28 @@ test_that("a drm fit has the ends of nls, with curves, weights, subset and missi
     rate ~ conc, state, list(~1, ~ state - 1, ~1), 1 / sqrt(rate), enzyme,
     fct = drc_function("LL.3")()
   )
-  own <- nls(
+  peer <- nls(
     rate ~ d[state] / (1 + (conc / e)^b), enzyme, list(b = -1, d = c(200, 160), e = 0.06),
     weights = 1 / rate
   )
   x <- profile_lik(fit, list("e:(Intercept)", ~ d[1] / d[2]))
-  expect_close(confint(x), ends_for(own, list("e", ~ d[1] / d[2])), 1e-4)
+  expect_close(confint(x), ends_for(peer, list("e", ~ d[1] / d[2])), 1e-4)
   expect_named(coef(x), names(coef(fit)))
   expect_close(logLik(x), logLik(fit))
   one <- drm(rate ~ conc, data = enzyme, subset = state == "treated", fct = drc_function("MM.2")())
-  own <- nls(rate ~ SSmicmen(conc, Vm, K), na.omit(enzyme), subset = state == "treated")
+  peer <- nls(rate ~ SSmicmen(conc, Vm, K), na.omit(enzyme), subset = state == "treated")
   x <- profile_lik(one)
-  expect_close(confint(x), ends_for(own), 1e-4)
-  expect_close(predict(x, data.frame(conc = 0.3)), predict(own, data.frame(conc = 0.3)))
+  expect_close(confint(x), ends_for(peer), 1e-4)
+  expect_close(predict(x, data.frame(conc = 0.3)), predict(peer, data.frame(conc = 0.3)))
 })
 
 test_that("a logistic curve keeps its direction, so its limits are not exchanged", {
   quietly(skip_if_not_installed("drc"))
   d <- DNase[DNase$Run == 1, ]
   fit <- drm(density ~ conc, data = d, fct = drc_function("LL.4")())
-  own <- nls(density ~ SSfpl(log(conc), A, B, xmid, scal), d)
+  peer <- nls(density ~ SSfpl(log(conc), A, B, xmid, scal), d)
   terms <- list(~ -1 / scal, "A", "B", ~ exp(xmid))
-  expect_close(ends_for(fit), ends_for(own, terms, lower = c(scal = 0)), 1e-4)
+  expect_close(ends_for(fit), ends_for(peer, terms, lower = c(scal = 0)), 1e-4)
 })
 
 test_that("a Weibull or log-normal curve is the one that was fitted, under any names", {
@@ -128,11 +128,13 @@ test_that("drm fits to proportions and counts have the ends of the same models w
   d$dead <- c(1, 3, 6, 11, 12, 18, 21)
   curve <- drc_function("LL.2")()
   fit <- drm(dead / total ~ dose, weights = total, data = d, fct = curve, type = "binomial")
-  own <- glm(cbind(dead, total - dead) ~ log(dose), binomial, d)
-  expect_close(ends_for(fit, "e"), ends_for(own, ~ exp(-`(Intercept)` / `log(dose)`)))
+  peer <- glm(cbind(dead, total - dead) ~ log(dose), binomial, d)
+  expect_close(ends_for(fit, "e"), ends_for(peer, ~ exp(-`(Intercept)` / `log(dose)`)))
   fit <- drm(dead ~ dose, weights = total, data = d, fct = drc_function("MM.2")(), type = "Poisson")
-  own <- profile_lik(dead ~ dpois(total * a * dose / (e + dose)), "e", c(a = 1, e = 8), 0, data = d)
-  expect_close(ends_for(fit, "e"), confint(own))
+  peer <- profile_lik(
+    dead ~ dpois(total * a * dose / (e + dose)), "e", c(a = 1, e = 8), 0, data = d
+  )
+  expect_close(ends_for(fit, "e"), confint(peer))
 })
 
 test_that("what a drm fit has beyond its likelihood is refused by name", {

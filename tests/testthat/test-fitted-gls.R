@@ -46,8 +46,9 @@ test_that("a correlation by REML has the ends of refits, and the names that the 
   other <- profile_lik(nlme::gls(y ~ z, d), "z")
   expect_equal(AIC(x, other)$AIC, c(AIC(fitter()), AIC(nlme::gls(y ~ z, d))))
   general <- nlme::gls(distance ~ age, nlme::Orthodont, nlme::corSymm(form = ~ 1 | Subject))
-  own <- coef(profile_lik(general, "age", control = ends_only))
-  expect_close(own["cor(2,4)"], nlme::corMatrix(general$modelStruct$corStruct)[[1L]][2L, 4L], 1e-4)
+  coefs <- coef(profile_lik(general, "age", control = ends_only))
+  correlations <- nlme::corMatrix(general$modelStruct$corStruct)[[1L]]
+  expect_close(coefs["cor(2,4)"], correlations[2L, 4L], 1e-4)
 })
 
 test_that("compound symmetry by REML gives a slope the ends that a random intercept does", {
@@ -81,11 +82,11 @@ test_that("a variance that follows the mean gives the full likelihood, and says 
   start <- c(a = 0.6, b = 1.5)
   fit <- nlme::gnls(dist ~ a * speed^b, cars, start = start, weights = nlme::varPower())
   x <- profile_lik(fit, "b")
-  own <- profile_lik(
+  direct <- profile_lik(
     dist ~ dnorm(mean = a * speed^b, sd = sigma * abs(mean)^power), "b", coef(x),
     lower = c(sigma = 0), data = cars
   )
-  expect_close(confint(x), confint(own))
+  expect_close(confint(x), confint(direct))
   expect_match(printed(x), "differ from its own")
   expect_feature_refused(nlme::gls(dist ~ speed, cars, weights = nlme::varPower()), "REML")
   level <- nlme::varExp(form = ~ sqrt(abs(fitted(.))))
@@ -93,10 +94,10 @@ test_that("a variance that follows the mean gives the full likelihood, and says 
 })
 
 test_that("data that a fit did not keep are found, asked for, or seen to have changed", {
-  fit_to <- function(own) nlme::gnls(rate ~ SSmicmen(conc, Vm, K), own)
+  fit_to <- function(records) nlme::gnls(rate ~ SSmicmen(conc, Vm, K), records)
   fit <- fit_to(treated)
   expect_refusal(profile_lik(fit), "stale_fit", "as_lik_model\\(fit, data = d\\)")
-  inside <- function(own) ends_for(nlme::gnls(rate ~ SSmicmen(conc, Vm, K), own), "K")
+  inside <- function(records) ends_for(nlme::gnls(rate ~ SSmicmen(conc, Vm, K), records), "K")
   expect_close(ends_for(as_lik_model(fit, data = treated), "K"), inside(treated))
   changed <- transform(treated, conc = rev(conc))
   expect_refusal(as_lik_model(fit, data = changed), "stale_fit", "data have changed")
@@ -150,8 +151,8 @@ test_that("rma ends are those of its own profile and of refits", {
   fitter <- function(..., y = d$y) quietly(metafor::rma(y, d$v, ..., subset = d$kept))
   for (method in c("REML", "ML")) {
     fit <- fitter(mods = ~ d$x + d$f, method = method)
-    own <- confint(fit, type = "PL", control = list(tol = 1e-10))$random[, -1L]
-    expect_close(ends_for(fit, c("tau2", "tau", "I2", "H2")), own, 1e-4)
+    peer <- confint(fit, type = "PL", control = list(tol = 1e-10))$random[, -1L]
+    expect_close(ends_for(fit, c("tau2", "tau", "I2", "H2")), peer, 1e-4)
   }
   x <- expect_refitted_ends(fit, "d$x", function(value) {
     fitter(mods = ~ d$f, method = "ML", y = d$y - value * d$x)

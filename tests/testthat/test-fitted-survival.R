@@ -83,19 +83,19 @@ test_that("what a survival fit has beyond its likelihood is refused by name", {
   expect_feature_refused(cox(Surv(time, dead) ~ 1), "no parameters")
   expect_feature_refused(survival::survreg(Surv(time, dead) ~ z, d, cluster = g), "robust variance")
   expect_feature_refused(survival::survreg(Surv(time, dead) ~ survival::pspline(z), d), "penalty")
-  own <- survival::survreg.distributions$weibull
-  expect_feature_refused(survival::survreg(Surv(time, dead) ~ z, d, dist = own), "distribution")
+  weibull <- survival::survreg.distributions$weibull
+  expect_feature_refused(survival::survreg(Surv(time, dead) ~ z, d, dist = weibull), "distribution")
 })
 
 test_that("a survival fit whose data have changed or gone is refused", {
-  own <- d
+  changed <- d
   formula <- Surv(time, dead) ~ z
-  fits <- list(survival::coxph(formula, own), survival::survreg(formula, own))
-  own$z[[5L]] <- 3
+  fits <- list(survival::coxph(formula, changed), survival::survreg(formula, changed))
+  changed$z[[5L]] <- 3
   for (fit in fits) expect_refusal(profile_lik(fit), "stale_fit", "data have changed")
-  own <- d[-1L, ]
+  changed <- d[-1L, ]
   for (fit in fits) expect_refusal(profile_lik(fit), "stale_fit", "120 rows")
-  rm(own)
+  rm(changed)
   for (fit in fits) expect_refusal(profile_lik(fit), "stale_fit", "model = TRUE")
 })
 

@@ -69,8 +69,8 @@ test_that("sets of markers, binary traits and traits together are as with their 
     )
   }
   Map(
-    expect_same_answer, fits(lapply(sets, function(own) cohort$g[, own])),
-    fits(lapply(sets, function(own) dense_genomic(cohort$counts[, own]))), 1e-4
+    expect_same_answer, fits(lapply(sets, function(markers) cohort$g[, markers])),
+    fits(lapply(sets, function(markers) dense_genomic(cohort$counts[, markers]))), 1e-4
   )
 })
 

@@ -3,10 +3,12 @@ cohort <- small_cohort(600L, 300L)
 test_that("over 20 cohorts the ends are within three errors of the exact ones", {
   skip_on_cran()
   misses <- vapply(1:20, function(seed) {
-    own <- small_cohort(500L + 20L * seed, c(300L, 1200L)[[1L + seed %% 2L]], seed, 0.3 + seed / 50)
+    cohort <- small_cohort(
+      500L + 20L * seed, c(300L, 1200L)[[1L + seed %% 2L]], seed, 0.3 + seed / 50
+    )
     fit <- function(backend) {
       pedigree_profile(
-        y ~ age, own$records, K = own$g, method = if (seed %% 3L == 0L) "ML" else "REML",
+        y ~ age, cohort$records, K = cohort$g, method = if (seed %% 3L == 0L) "ML" else "REML",
         control = no_curves(backend = backend)
       )
     }
@@ -111,8 +113,8 @@ test_that("a pedigree whose factor does not fit takes the iterative back end", {
   parent <- function(first) c(integer(size), born + first + sample(size / 2, length(born), TRUE))
   pedigree <- data.frame(id = seq_len(6L * size), sire = parent(0L), dam = parent(size / 2))
   value <- rnorm(nrow(pedigree), sd = sqrt(0.5))
-  for (own in split(size + seq_along(born), born)) {
-    value[own] <- value[own] + (value[pedigree$sire[own]] + value[pedigree$dam[own]]) / 2
+  for (young in split(size + seq_along(born), born)) {
+    value[young] <- value[young] + (value[pedigree$sire[young]] + value[pedigree$dam[young]]) / 2
   }
   records <- data.frame(id = pedigree$id, y = value + rnorm(length(value)))[-(1:10000), ]
   fit <- function(...) pedigree_profile(y ~ 1, records, pedigree, control = no_curves(...))

@@ -116,9 +116,9 @@ test_that("litters are right, though each member has an effect of its own", {
     pedigree_profile(formula, records, family = "ordinal", control = no_curves(), ...)
   }
   plain <- fit(y ~ x + (1 | litter))
-  own <- fit(y ~ x + (1 | litter) + (1 | id), known = c(id = 0.5))
-  expect_close(estimate_and_ends(own) / 1.5, estimate_and_ends(plain), 0.01)
-  expect_close(fixef(own) / sqrt(1.5), fixef(plain), 0.01)
+  with_individual <- fit(y ~ x + (1 | litter) + (1 | id), known = c(id = 0.5))
+  expect_close(estimate_and_ends(with_individual) / 1.5, estimate_and_ends(plain), 0.01)
+  expect_close(fixef(with_individual) / sqrt(1.5), fixef(plain), 0.01)
 })
 
 test_that("without variance the model is glm's, and so is a fixed effect's profile", {

@@ -10,11 +10,11 @@ test_that("the calibrated set of a normal mean is Student's", {
 
 test_that("a model that cannot draw its data takes `simulate`", {
   dbell <- function(x, centre, width, log) dnorm(x, centre, width, log)
-  own <- mean_of_five(y ~ dbell(mu, s))
-  expect_refusal(profile_calibrate(own), "argument", "`dbell` has no generator")
+  custom <- mean_of_five(y ~ dbell(mu, s))
+  expect_refusal(profile_calibrate(custom), "argument", "`dbell` has no generator")
   lagged <- mean_of_five(y ~ dnorm(mu + c(0, y[-5]), s))
   expect_refusal(profile_calibrate(lagged), "argument", "uses the response `y`")
-  given <- calibrated(own, 40, function(p, data) data.frame(y = rnorm(5, p[["mu"]], p[["s"]])))
+  given <- calibrated(custom, 40, function(p, data) data.frame(y = rnorm(5, p[["mu"]], p[["s"]])))
   rbell <- function(n, centre, width) rnorm(n, centre, width)
   expect_close(ends_of(given), ends_of(calibrated(mean_of_five(y ~ dbell(mu, s)), 40)))
 })

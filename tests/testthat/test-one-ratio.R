@@ -56,13 +56,13 @@ test_that("repeated records of some lines of a singular matrix match the density
   relation <- genomic(260, 90)
   for (size in c(40, 320)) {
     records <- data.frame(id = sample(rownames(relation)[-(1:30)], size, TRUE), x = rnorm(size))
-    own <- relation[records$id, records$id]
-    records$y <- c(draw_traits(own))
+    among_records <- relation[records$id, records$id]
+    records$y <- c(draw_traits(among_records))
     for (method in c("REML", "ML")) {
       x <- pedigree_profile(y ~ x, records, K = relation, method = method)
       curve <- as.data.frame(x)[seq(1L, 90L, by = 9L), ]
       expected <- apply(curve[c("par.genetic", "par.residual")], 1L, function(variances) {
-        density_of(records$y, cbind(1, records$x), own, variances, method == "REML")
+        density_of(records$y, cbind(1, records$x), among_records, variances, method == "REML")
       })
       expect_close(curve$loglik, expected, 1e-7)
     }

@@ -13,14 +13,15 @@ on_tenth_call <- function(action) {
 }
 
 test_that("an error in the user's function arrives as itself", {
-  own <- errorCondition("95% did %s", class = "own_error", detail = 7)
+  raised <- errorCondition("95% did %s", class = "user_error", detail = 7)
   calls <- 0
-  worn_out <- function(p) if ((calls <<- calls + 1) >= 10) stop(own) else bowl(p)
-  expect_identical(tryCatch(profile_lik(worn_out, ~a, ab), error = identity), own)
-  expect_identical(tryCatch(profile_lik(function(p) stop(own), ~a, ab), error = identity), own)
-  quantity <- function(p) if (p[["a"]] > 2) stop(own) else p[["a"]]
-  expect_error(profile_lik(bowl, quantity, ab), class = "own_error")
-  expect_error(profile_lik(bowl, ~a, ab, gradient = function(p) stop(own)), class = "own_error")
+  worn_out <- function(p) if ((calls <<- calls + 1) >= 10) stop(raised) else bowl(p)
+  expect_identical(tryCatch(profile_lik(worn_out, ~a, ab), error = identity), raised)
+  at_once <- function(p) stop(raised)
+  expect_identical(tryCatch(profile_lik(at_once, ~a, ab), error = identity), raised)
+  quantity <- function(p) if (p[["a"]] > 2) stop(raised) else p[["a"]]
+  expect_error(profile_lik(bowl, quantity, ab), class = "user_error")
+  expect_error(profile_lik(bowl, ~a, ab, gradient = function(p) stop(raised)), class = "user_error")
   expect_set(profile_lik(bowl, ~a, ab), 1 + c(-z, z), "cc")
 })
 
@@ -29,7 +30,7 @@ test_that("a fit that ends in the user's error lets go of the function's data", 
   count <- function(env) freed <<- freed + 1
   failing <- function() {
     reg.finalizer(environment(), count)
-    function(p) if (p[[1L]] == 1) 0 else stop("own")
+    function(p) if (p[[1L]] == 1) 0 else stop("raised")
   }
   try(profile_lik(failing(), start = c(a = 1)), silent = TRUE)
   tryCatch(profile_lik(bowl, failing(), c(a = 1, b = 1)), error = function(error) NULL)
@@ -41,11 +42,11 @@ test_that("a fit that ends in the user's error lets go of the function's data", 
 
 test_that("each distinct warning arrives once, and the run goes on", {
   noisy <- function(p) {
-    warning(warningCondition("careful", class = "own_warning"))
+    warning(warningCondition("careful", class = "user_warning"))
     bowl(p)
   }
   seen <- 0
-  x <- withCallingHandlers(profile_lik(noisy, ~a, ab), own_warning = function(warning) {
+  x <- withCallingHandlers(profile_lik(noisy, ~a, ab), user_warning = function(warning) {
     seen <<- seen + 1
     invokeRestart("muffleWarning")
   })
@@ -126,7 +127,7 @@ test_that("the bridge survives gctorture()", {
     max_seconds = Inf, errors = new_error_log(),
     terms = list(list(cutoffs = list(list(cutoff = 4)), chosen = 1L, follows = FALSE))
   )
-  failing <- modifyList(request, list(source = list(loglik = function(p) stop("own"))))
+  failing <- modifyList(request, list(source = list(loglik = function(p) stop("raised"))))
   # Compiling under torture would take minutes.
   level <- compiler::enableJIT(0)
   withr::defer(compiler::enableJIT(level))
@@ -138,7 +139,7 @@ test_that("the bridge survives gctorture()", {
   )
   gctorture(FALSE)
   expect_close(c(reply$pieces$low$value, reply$pieces$high$value), c(-4, 4))
-  expect_identical(message, "own")
+  expect_identical(message, "raised")
 })
 
 test_that("fitting is deterministic and leaves the random seed alone", {

@@ -126,7 +126,7 @@ for (file in list.files(test_path("fixtures"), "^format-[0-9]+-")) {
 }
 
 # Whether saving `x` would save code of this package.
-holds_own_code <- function(x) {
+holds_our_code <- function(x) {
   found <- FALSE
   serialize(x, NULL, refhook = function(env) {
     found <<- found || is.environment(env) && identical(parent.env(env), asNamespace("proflik"))
@@ -138,8 +138,8 @@ holds_own_code <- function(x) {
 test_that("no result holds a function of this package", {
   definitions <- new.env(parent = globalenv())
   sys.source(test_path("fixtures", "cases.R"), definitions)
-  for (case in definitions$saved_cases$base) expect_false(holds_own_code(eval(case, definitions)))
-  expect_true(holds_own_code(readRDS(test_path("fixtures", "format-1-base.rds"))$lm$result))
+  for (case in definitions$saved_cases$base) expect_false(holds_our_code(eval(case, definitions)))
+  expect_true(holds_our_code(readRDS(test_path("fixtures", "format-1-base.rds"))$lm$result))
 })
 
 test_that("the private functions that format 1 calls are gone", {

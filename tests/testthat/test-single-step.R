@@ -49,8 +49,8 @@ test_that("maternal effects and added founders go through H too", {
   )
   joint <- as.matrix(Matrix::bdiag(joint_matrix(), 1))
   ids <- c(rownames(flock$K), "stray")
-  through <- function(own) {
-    design <- outer(own, ids, "==")
+  through <- function(recorded) {
+    design <- outer(recorded, ids, "==")
     design[is.na(design)] <- FALSE
     design %*% joint %*% t(design)
   }

@@ -134,7 +134,7 @@ not_copied <- alist(
     options(y = y)
     loglik <- function(p) -sum((getOption("y") - p[["m"]])^2) / 2
   },
-  own_s4_method = {
+  defines_s4_method = {
     methods::setGeneric("squares_of", function(m) standardGeneric("squares_of"))
     methods::setMethod("squares_of", "numeric", function(m) sum((y - m)^2))
     loglik <- function(p) -squares_of(p[["m"]]) / 2
