@@ -59,3 +59,11 @@ simulated_joint_model <- function(sampler, parameters, seed) {
   model$y[seen] <- seeded_records(sampler, parameters, seed)[seen]
   model
 }
+
+simulated_latent_model <- function(sampler, truth, seed) {
+  model <- sampler$model
+  draw <- outcome_sampler(model, truth, sampler$control)
+  set.seed(seed)
+  model$y[] <- draw()
+  model
+}

@@ -62,8 +62,3 @@ curve_table <- function(key, points, model) {
 }
 
 with_parameters <- function(columns, parameters) as_table(c(columns, list(parameters = parameters)))
-
-# Unlike list2DF(), this takes matrix columns.
-as_table <- function(columns) {
-  structure(columns, class = "data.frame", row.names = .set_row_names(length(columns[[1L]])))
-}

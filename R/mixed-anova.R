@@ -200,3 +200,13 @@ is_on_boundary <- function(smaller, larger) {
     (smaller$lower[held] == larger$lower[at] | smaller$lower[held] == larger$upper[at])
   variances(smaller) < variances(larger) || any(on_bound, na.rm = TRUE)
 }
+
+check_one_family <- function(fits) {
+  sampling <- function(x) {
+    family <- family_of(x$model)
+    list(family$name, family$link, sum(family$probands))
+  }
+  if (length(unique(lapply(fits, sampling))) > 1L) {
+    abort("argument", "The fits must have the same `family` and the same probands.")
+  }
+}

@@ -148,3 +148,11 @@ are_row_numbers <- function(labels, covariates, id) {
   }
   setequal(labels, numbers) || foreign && all(grepl("^[0-9]+$", labels))
 }
+
+# The groups' columns of a design. Fractions that sum to 1 repeat the mean, so beside one the first
+# group is the reference.
+group_design <- function(fractions, with_mean) {
+  fractions <- fractions[, diff(fractions@p) > 0L, drop = FALSE]
+  whole <- all(abs(Matrix::rowSums(fractions) - 1) < sqrt(.Machine$double.eps))
+  if (whole && with_mean) fractions[, -1L, drop = FALSE] else fractions
+}

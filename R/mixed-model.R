@@ -46,15 +46,6 @@ fractions_at <- function(pedigree, rows) {
   group_fractions(pedigree)[pmax(rows, 1L), , drop = FALSE] * (rows > 0L)
 }
 
-# A single matrix is "genetic" if nothing else is. That one comes first, as h2 is the first's share.
-all_matrices <- function(matrices, inverses, has_pedigree, method, control) {
-  name <- if (has_pedigree) "K" else "genetic"
-  matrices <- as_matrices(matrices, name, "K", as_relationship, method, control)
-  name <- if (has_pedigree || "genetic" %in% names(matrices)) "Kinv" else "genetic"
-  inverses <- as_matrices(inverses, name, "Kinv", as_inverse, method, control)
-  if ("genetic" %in% names(inverses)) c(inverses, matrices) else c(matrices, inverses)
-}
-
 check_sources <- function(pedigree, maternal, groups) {
   is_name <- is.character(maternal) && length(maternal) == 1L
   if (!is.null(maternal) && (is.null(pedigree) || !is_name)) {
@@ -84,7 +75,7 @@ check_component_names <- function(names) {
 #
 # y           records by traits, less any `offset`; `joint` tells whether they are one analysis
 # families    for each trait that is analysed with the others, or else one for all: its `name` and
-#             `link`, and what R/latent-model.R and R/latent-case-control.R add
+#             `link`, and what R/mixed-latent-model.R and R/mixed-case-control.R add
 # X           the fixed effects, or with `joint` a list of each trait's, over its own records
 # fixed       for each of those designs, its columns' `term` and its `recipe`
 # effects, residual, pedigree  the terms; see new_effect()

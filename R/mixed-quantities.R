@@ -19,12 +19,6 @@ quantities_for.mixed_model <- function(model, quantity, units) {
   asked_quantities(model, quantity, builtin, if (!is.null(names(units))) units)
 }
 
-asked_quantities <- function(model, quantity, builtin, units) {
-  quantity <- spelt_out(quantity, model, names(builtin))
-  quantities <- as_quantities(quantity, reported_names(model), builtin, units, model)
-  list(model = model, quantities = quantities)
-}
-
 joint_traits <- function(model) if (model$joint) ncol(model$y) else 1L
 
 # The names in the user's `quantity`. A function may have them as text.
@@ -238,4 +232,9 @@ product_unit <- function(first, second) {
   units <- ifelse(grepl("[ /*^0-9]", units), paste0("(", units, ")"), units)
   square <- if (l10n_info()[["UTF-8"]]) "\u00b2" else "^2"
   if (first == second) paste0(units[[1L]], square) else paste(units, collapse = " ")
+}
+
+#' @export
+estimated_in.mixed_model <- function(model) {
+  union(covariance_names(model), coefficient_names(model))
 }

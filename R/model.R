@@ -11,7 +11,7 @@
 # notes       sentences for summary(): what was dropped, repaired or assumed
 # search      defaults for the search: `starts`, and `rechecks`, the number of refits of each end
 #             from other starting values; above 1, level sets are also scanned
-# user        the user's own functions and their data, if any; R/stored-values.R copies them
+# user        the user's own functions and their data, if any; R/result-stored-values.R copies them
 #
 # A model holds no function of this package: its class says which of them read it.
 new_model <- function(class, parameters, lower, upper, method = "ML", nobs = NA_integer_,
@@ -65,3 +65,6 @@ fixed_effects <- function(model, parameters, trait, control) UseMethod("fixed_ef
 
 #' @export
 fixed_effects.lik_model <- function(model, parameters, trait, control) NULL
+
+# The names of what a model estimates, which are the default quantities.
+estimated_in <- function(model) UseMethod("estimated_in")

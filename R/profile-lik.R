@@ -100,12 +100,3 @@ model_of <- function(object, start, lower, upper, gradient, data) {
   if (!is.null(gradient)) abort("argument", "`gradient` goes with a function, not a formula.")
   observation_model(object, start, lower, upper, data)
 }
-
-# The names of what a model estimates, which are the default quantities.
-estimated_in <- function(model) UseMethod("estimated_in")
-
-#' @export
-estimated_in.function_model <- function(model) {
-  free <- model$lower < model$upper
-  model$parameters[free | !any(free)]
-}

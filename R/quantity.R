@@ -2,7 +2,7 @@
 #
 # "ratio"       the weights `numerator` and `denominator`, which Rust evaluates by itself
 # "covariance"  weights of a mixed model's (co)variances; see covariance_quantity()
-# "observed"    a share of a latent trait's variance that needs its mean; see R/latent-scales.R
+# "observed"    a latent trait's share that needs its mean; see R/mixed-latent-scales.R
 # "function"    the user's `user$fn`, of the reported parameters followed by the built-in quantities
 #               listed in `derived`
 #
@@ -107,4 +107,19 @@ label_units <- function(quantities, units) {
   units <- rep_len(ifelse(nzchar(units), units, NA_character_), length(where))
   quantities[where] <- Map(replace, quantities[where], "units", units)
   quantities
+}
+
+# The model that a user's `quantity` needs, and the quantities that it means.
+quantities_for <- function(model, quantity, units) UseMethod("quantities_for")
+
+#' @export
+quantities_for.function_model <- function(model, quantity, units) {
+  quantities <- as_quantities(quantity, model$parameters, derived_quantities(model), units, model)
+  list(model = model, quantities = quantities)
+}
+
+asked_quantities <- function(model, quantity, builtin, units) {
+  quantity <- spelt_out(quantity, model, names(builtin))
+  quantities <- as_quantities(quantity, reported_names(model), builtin, units, model)
+  list(model = model, quantities = quantities)
 }

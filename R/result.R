@@ -12,38 +12,24 @@
 # sets        a row per piece: fit, term, conf.low, low.status, low.active, low.limiting (parameters
 #             but for whose bounds the end would lie elsewhere), low.reached (how far the set is
 #             known to go, also when unresolved), and the same for high. The evidence for an end is
-#             in low.basis (see R/checks-ends.R), low.nan (whether NaN stopped the search), and
-#             low.last and low.deviance (of the last fit)
+#             in low.basis (see R/result-checks-ends.R), low.nan (whether NaN stopped the search),
+#             and low.last and low.deviance (of the last fit)
 # curve       fit, term, value, loglik, converged, parameters; it holds the estimate and finite ends
 #             unless `at` was given
 # optima      the other optima found: fit, loglik, parameters
 # seeds       points on the other branches of the profile: fit, term, parameters
 # caveats     what a model found out about itself: fit, check, detail
-# approximation  for a latent trait, its effect on each term's ends; see R/latent-check.R
+# approximation  for a latent trait, its effect on each term's ends; see R/mixed-latent-check.R
 # search      for a model computed in R: `optima`, a point by each optimum met, the maximum first,
 #             and their `loglik`; the `starts` and `witnesses`; the number `tried`; and the `noise`
 # resume      if such a model's work was stopped: the `calls` made, and the search `known` before
-# trace       the iterations, if `control$trace`; see R/trace.R
-# stored      values that the user's functions must still give; see R/stored-values.R
+# trace       the iterations, if `control$trace`; see R/result-trace.R
+# stored      values that the user's functions must still give; see R/result-stored-values.R
 #
 # If the model has `probes`, then `fits` has mc.error, and `sets` low.mc.error and high.mc.error.
 #
 # A change to this layout needs a step in R/upgrade.R.
 result_format <- 3L
-
-run_profile <- function(model, quantities, reference, at, control, call, earlier = list()) {
-  asked <- list(
-    format = result_format, call = call, model = model, quantities = quantities,
-    reference = reference, at = at, control = control
-  )
-  tables <- keeping_unfinished(asked, function(on_stop) {
-    tables_in_chunks(model, quantities, reference, at, control, earlier, on_stop)
-  })
-  report_failures(tables, model, names(quantities))
-  report_doubts(tables, model)
-  tables$approximation <- approximation_errors(model, tables, reference, at, control)
-  new_result(asked, tables)
-}
 
 new_result <- function(asked, tables) {
   x <- with_unbegun_estimates(with_probes(c(asked, tables)))

@@ -55,12 +55,3 @@ with_fields_of_format_2 <- function(x) {
   x$format <- 2L
   x
 }
-
-# Adds the `defaults` that a list lacks. In a table, each is a column and is recycled.
-with_defaults <- function(holder, defaults) {
-  for (name in setdiff(names(defaults), names(holder))) {
-    value <- defaults[[name]]
-    holder[name] <- list(if (is.data.frame(holder)) rep_len(value, nrow(holder)) else value)
-  }
-  holder
-}

@@ -37,7 +37,8 @@ pub struct Host {
     progress: Option<Robj>,
     stage: RefCell<(String, f64)>,
     last_poll: Cell<Instant>,
-    /// Where R's handler notes an error that the search may step back from. See R/user-errors.R.
+    /// Where R's handler notes an error that the search may step back from.
+    /// See R/engine-user-errors.R.
     errors: Option<(Environment, RefCell<Robj>)>,
     sharing: Sharing,
     pub calls: Calls,

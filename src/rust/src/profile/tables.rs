@@ -190,7 +190,7 @@ fn status_name(status: Status) -> &'static str {
     }
 }
 
-/// R/checks-ends.R has a sentence for each.
+/// R/result-checks-ends.R has a sentence for each.
 fn basis_name(basis: Basis) -> &'static str {
     match basis {
         Basis::Verified => "verified",

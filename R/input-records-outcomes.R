@@ -1,35 +1,7 @@
-# The responses of binary, ordinal and count traits. A family is plain data: its `name`
-# ("binomial", "ordinal" or "poisson") and its `link`.
+# The responses of binary, ordinal and count traits.
 
 # Each category adds a threshold, and a parameter to `h2_observed`.
 most_categories <- 30L
-
-# NULL for a Gaussian trait.
-as_latent_family <- function(family) {
-  if (identical(family, "ordinal")) {
-    return(list(name = "ordinal", link = "probit"))
-  }
-  family <- family_object(family)
-  given <- if (inherits(family, "family")) paste0(family$family, "(\"", family$link, "\")")
-  fitted <- c("binomial(\"probit\")", "binomial(\"logit\")", "poisson(\"log\")")
-  if (is.null(family) || identical(given, "gaussian(\"identity\")")) {
-    return(NULL)
-  }
-  if (!isTRUE(given %in% fitted)) {
-    abort(
-      "argument", "`family` must be gaussian(), ", toString(fitted), " or \"ordinal\", not ",
-      c(given, describe_value(family))[[1L]], "."
-    )
-  }
-  list(name = family$family, link = family$link)
-}
-
-# A family may be given by its name or its function, as in glm().
-family_object <- function(family) {
-  known <- list(gaussian = stats::gaussian, binomial = stats::binomial, poisson = stats::poisson)
-  if (is.character(family) && isTRUE(family %in% names(known))) family <- known[[family]]
-  if (is.function(family)) tryCatch(family(), error = function(error) family) else family
-}
 
 # The records with one column of counts, successes or categories from 0. They gain their `trials`,
 # `probands`, `cautions`, and for an ordinal trait the categories' `scores`.

@@ -1,5 +1,5 @@
 # Generalised linear mixed models, which Rust integrates by Laplace's approximation or adaptive
-# quadrature. The fields are those of R/fitted-predictors.R, the random effects enter the predictor
+# quadrature. The fields are those of R/adapter-predictors.R, the random effects enter the predictor
 # `mean`, and there are also:
 #
 # link      of a binomial response; without one, the response is counts

@@ -208,3 +208,12 @@ check_matrix_memory <- function(count, memory, hint = "") {
     )
   }
 }
+
+# A single matrix is "genetic" if nothing else is. That one comes first, as h2 is the first's share.
+all_matrices <- function(matrices, inverses, has_pedigree, method, control) {
+  name <- if (has_pedigree) "K" else "genetic"
+  matrices <- as_matrices(matrices, name, "K", as_relationship, method, control)
+  name <- if (has_pedigree || "genetic" %in% names(matrices)) "Kinv" else "genetic"
+  inverses <- as_matrices(inverses, name, "Kinv", as_inverse, method, control)
+  if ("genetic" %in% names(inverses)) c(inverses, matrices) else c(matrices, inverses)
+}

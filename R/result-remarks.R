@@ -41,8 +41,6 @@ scale_remark <- function(x) {
   }
 }
 
-plain_listing <- function(values, most = 4L) listing(unique(values), most, quote = "")
-
 # Names the terms of a table's rows, or counts its traits.
 whose <- function(table) {
   terms <- plain_listing(table$term)
@@ -180,4 +178,16 @@ failure_remark <- function(x) {
       explain_error(x$failures$error[[1L]], x$model)$message
     )
   }
+}
+
+latent_scale_remark <- function(model) {
+  family <- family_of(model)
+  formula <- h2_formula(model$weights)
+  if (family$name == "poisson") {
+    formula <- sub("residual)$", "log(1 + 1 / mean))", formula)
+    return(paste0(formula, ", on the log scale."))
+  }
+  residual <- if (family$link == "logit") "pi^2 / 3)" else "1)"
+  formula <- sub("residual)$", residual, formula)
+  paste0(formula, ", on the ", family$link, " scale of liability.")
 }

@@ -58,10 +58,6 @@ with_stored_values <- function(x) {
   x
 }
 
-or_unknown <- function(code) tryCatch(suppressWarnings(code), error = function(condition) NA_real_)
-
-or_null <- function(code) tryCatch(suppressWarnings(code), error = no_value)
-
 # The first maximum, and points spread over its curves. Those far above any cutoff come last, since
 # their parameters may be too large for the function to repeat its value.
 fitted_points <- function(x) {

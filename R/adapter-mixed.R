@@ -126,11 +126,6 @@ mixed_loglik <- function(model, parameters) {
   call_profiler(rs_loglik, model, list(), profile_control(), members = 1L, points = parameters)
 }
 
-#' @export
-estimated_in.mixed_model <- function(model) {
-  union(covariance_names(model), coefficient_names(model))
-}
-
 covariance_names <- function(model) {
   default_quantities(model, names(named_quantities(model, NA_character_)))
 }

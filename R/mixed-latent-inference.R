@@ -98,16 +98,6 @@ latent_residuals <- function(model, expected) {
   unname(model$y[, 1L]) / family$trials - expected
 }
 
-check_one_family <- function(fits) {
-  sampling <- function(x) {
-    family <- family_of(x$model)
-    list(family$name, family$link, sum(family$probands))
-  }
-  if (length(unique(lapply(fits, sampling))) > 1L) {
-    abort("argument", "The fits must have the same `family` and the same probands.")
-  }
-}
-
 latent_wald_tests <- function(x, trait) {
   model <- x$model
   found <- fitted_estimates(model, maximum_of(x, one_fit(x, trait)$fits), x$control)

@@ -27,15 +27,6 @@ more_work <- function(x, call, quantity = NULL, level = NULL, control = NULL, cu
   if (is_calibrated(result$reference)) with_monte_carlo_errors(result) else result
 }
 
-# The model that a user's `quantity` needs, and the quantities that it means.
-quantities_for <- function(model, quantity, units) UseMethod("quantities_for")
-
-#' @export
-quantities_for.function_model <- function(model, quantity, units) {
-  quantities <- as_quantities(quantity, model$parameters, derived_quantities(model), units, model)
-  list(model = model, quantities = quantities)
-}
-
 # What another profile of the result's model need not repeat: the search that is `known`, and the
 # `calls` that a stopped run had `spent`. Ends that were rechecked without a surprise vouch for
 # those of the same terms at another level, which are then only scanned.

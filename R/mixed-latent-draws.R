@@ -54,11 +54,3 @@ latent_draws <- function(x, nsim, trait) {
   draw <- outcome_sampler(x$model, maximum_of(x, one_fit(x, trait)$fits), x$control)
   lapply(seq_len(nsim), function(index) in_form_of_response(draw(), family_of(x$model)))
 }
-
-simulated_latent_model <- function(sampler, truth, seed) {
-  model <- sampler$model
-  draw <- outcome_sampler(model, truth, sampler$control)
-  set.seed(seed)
-  model$y[] <- draw()
-  model
-}

@@ -1,5 +1,5 @@
 # Fits of glmmTMB::glmmTMB(). A linear mixed model runs on ours, and the commonest families on
-# R/fitted-glmm.R. Any other is computed by the fit's own TMB object.
+# R/adapter-glmm.R. Any other is computed by the fit's own TMB object.
 
 #' @export
 as_lik_model.glmmTMB <- function(object, ...) {

@@ -19,8 +19,6 @@ summary.lik_profile <- function(object, trait = NULL, ...) {
   )
 }
 
-drop_row <- function(row) stats::setNames(c(row), colnames(row))
-
 #' @rdname print.lik_profile
 #' @method print summary.lik_profile
 #' @export

@@ -80,11 +80,3 @@ descent_matrix <- function(pedigree) {
     x = rep(c(1, -0.5), c(size, sum(known))), dims = c(size, size), triangular = TRUE
   )
 }
-
-# The groups' columns of a design. Fractions that sum to 1 repeat the mean, so beside one the first
-# group is the reference.
-group_design <- function(fractions, with_mean) {
-  fractions <- fractions[, diff(fractions@p) > 0L, drop = FALSE]
-  whole <- all(abs(Matrix::rowSums(fractions) - 1) < sqrt(.Machine$double.eps))
-  if (whole && with_mean) fractions[, -1L, drop = FALSE] else fractions
-}

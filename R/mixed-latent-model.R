@@ -1,57 +1,17 @@
 # Mixed models of binary, ordinal and count traits. Such a model is a mixed model of the linear
 # predictors, whose `y` has the outcomes with no offset taken off. Its family has:
 #
-# name, link  see R/latent-response.R
+# name, link  see R/mixed-family.R
 # trials, probands  for each record
 # levels      the `labels` of the outcomes, and for a factor its `prototype`
 # scores      the value of each category, for `h2_observed`
-# margins     how many of the last parameters are the means of the records; see R/latent-scales.R
+# margins     how many of the last parameters are the records' means; see R/mixed-latent-scales.R
 #
 # The residual variance is the link's. Where all variances are lone and free, the profiler moves the
 # residual's too, since only then can h2 reach 1. Users see them scaled back.
 
-gaussian_family <- list(name = "gaussian", link = "identity")
-
-# A trait that is not Gaussian is analysed alone.
-family_of <- function(model) model$families[[1L]]
-
-is_latent <- function(model) inherits(model, "mixed_model") && family_of(model)$name != "gaussian"
-
-is_gaussian_mixed <- function(model) inherits(model, "mixed_model") && !is_latent(model)
-
 # Each fixed effect costs a solve at each point, and their information is a dense matrix.
 most_latent_effects <- 2000L
-
-# The model of any family. `asked` has the user's arguments, and `method` is as the user gave it.
-model_of_family <- function(object, data, asked, method, control, joint) {
-  family <- as_latent_family(asked$family)
-  check_sampling(family, asked$proband, asked$prevalence)
-  chosen <- check_choice(method, "method", c("REML", "ML"))
-  asked$family <- family
-  if (!is.null(asked$prevalence)) {
-    return(case_control_model(object, data, asked, chosen, control))
-  }
-  if (is.null(family)) {
-    input <- mixed_input(object, data, asked, chosen, control)
-    return(mixed_model(input, chosen, joint, asked$known))
-  }
-  if (identical(method, "REML")) {
-    abort("argument", "REML needs a Gaussian trait. Leave out `method`, and this family uses ML.")
-  }
-  latent_model(mixed_input(object, data, asked, "ML", control), family, asked)
-}
-
-check_sampling <- function(family, proband, prevalence) {
-  if (!is.null(proband) && !identical(family$name, "binomial")) {
-    abort("argument", "`proband` needs a binary trait, with a binomial `family`.")
-  }
-  if (!is.null(proband) && !is.null(prevalence)) {
-    abort(
-      "argument", "Give `proband` for families, whose records tell the prevalence, or ",
-      "`prevalence` for a case-control sample, but not both."
-    )
-  }
-}
 
 link_variance <- function(model) c(probit = 1, logit = pi^2 / 3, log = 0)[[family_of(model)$link]]
 

@@ -1,4 +1,4 @@
-# The likelihood of a model of observations, in the forms that R/function-model.R describes.
+# The likelihood of a model of observations, in the forms that R/model-function.R describes.
 
 #' @export
 likelihood_of.observation_model <- function(model) {

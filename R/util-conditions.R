@@ -36,3 +36,5 @@ note_on <- function(values, before, noun, after = "") {
     paste0(before, counted(length(values), noun), after, ": ", listing(values), ".")
   }
 }
+
+plain_listing <- function(values, most = 4L) listing(unique(values), most, quote = "")

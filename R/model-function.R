@@ -32,7 +32,7 @@ likelihood_of <- function(model) UseMethod("likelihood_of")
 #' @export
 open_model.function_model <- function(model, control) {
   opened <- c(likelihood_of(model), model[c("start", "lower", "upper")])
-  # See R/fitted-mirrors.R.
+  # See R/adapter-mirrors.R.
   sides <- model[["sides"]]
   if (!is.null(sides)) opened$constraints <- list(weights = sides, least = numeric(nrow(sides)))
   opened
@@ -84,4 +84,10 @@ with_values <- function(values, given, argument, free = TRUE) {
     refuse("has ", length(given), " values for ", counted(length(where), "parameter"), ".")
   }
   replace(values, where, as.double(given))
+}
+
+#' @export
+estimated_in.function_model <- function(model) {
+  free <- model$lower < model$upper
+  model$parameters[free | !any(free)]
 }

@@ -1,7 +1,7 @@
 # A copy of a function, or of a list that holds some, with the variables that it takes from outside
 # itself as they are now. It then gives the same values after the workspace changes, and in another
-# process. No reading of code finds all such variables, so R/stored-values.R checks a copy before
-# it is used.
+# process. No reading of code finds all such variables, so R/result-stored-values.R checks a copy
+# before it is used.
 #
 # Each environment that a function can see gets a mirror, and each variable goes to the mirror of
 # the one that holds it. Functions that share a variable through `<<-` therefore still do.

@@ -1,7 +1,7 @@
 # Models computed in R whose first parameters are covariances. They have the `effects`, `residual`
 # and `blocks` of a mixed model, and so its parameters and its names.
 
-# `terms` are as in R/fitted-mixed.R, and `box` is that of the other parameters. `residual` is the
+# `terms` are as in R/adapter-mixed.R, and `box` is that of the other parameters. `residual` is the
 # residual variance, if the model has one, and `concave` says that the rows' log-likelihoods are.
 covariance_model <- function(kind, fields, terms, box, residual = NULL, concave = FALSE) {
   if (length(terms) == 0L) {

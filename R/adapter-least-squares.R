@@ -2,7 +2,7 @@
 #
 # y            the response, as a column
 # X            the design of a linear mean; a nonlinear one has what nonlinear_fields() gives
-# variances    see R/fitted-structures.R
+# variances    see R/adapter-structures.R
 # correlation  one of nlme's structures, whose parameters are at `correlated`
 # constant     what the log-likelihood has besides
 

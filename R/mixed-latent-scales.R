@@ -123,15 +123,3 @@ logistic_density <- function(p, share) {
   }
   density
 }
-
-latent_scale_remark <- function(model) {
-  family <- family_of(model)
-  formula <- h2_formula(model$weights)
-  if (family$name == "poisson") {
-    formula <- sub("residual)$", "log(1 + 1 / mean))", formula)
-    return(paste0(formula, ", on the log scale."))
-  }
-  residual <- if (family$link == "logit") "pi^2 / 3)" else "1)"
-  formula <- sub("residual)$", residual, formula)
-  paste0(formula, ", on the ", family$link, " scale of liability.")
-}
