@@ -11,7 +11,8 @@ for_draws <- function(model, control) {
     rows <- setdiff(effect$level, 0L)
     if (effect$kind == "inverse" && length(effect$labels) <= few_inverted_rows) {
       effect[c("kind", "matrix")] <- list("dense", invert(effect$matrix$inverse, rows, control))
-    } else if (effect$kind %in% c("dense", "sparse") && !identical(rows, seq_along(effect$labels))) {
+    } else if (effect$kind %in% c("dense", "sparse") &&
+                 !identical(rows, seq_along(effect$labels))) {
       effect$matrix <- effect$matrix[rows, rows, drop = FALSE]
     } else {
       return(effect)
