@@ -119,42 +119,35 @@ coding_of <- function(counts, ploidy) {
   list(ploidy = top, shift = 0)
 }
 
-# Among -1, 0 and 1, the zeros may be heterozygotes, or homozygotes beside a code for missing calls.
-lows_are_homozygotes <- function(codes) !has_excess_of_zeros(codes) || lows_follow_frequency(codes)
-
-has_excess_of_zeros <- function(codes) {
-  called <- colSums(!is.na(codes))
-  means <- colMeans(codes, na.rm = TRUE)
-  zeros <- colSums(codes == 0, na.rm = TRUE)
-  if (sum(zeros) > most_heterozygote_excess * sum(called * (1 - means^2) / 2, na.rm = TRUE)) {
-    return(TRUE)
-  }
-  # Markers with few zeros hide that excess where 1 is the commoner allele. A -1 that is a
-  # homozygote is then common where the zeros outnumber the ones, and a missing call is not.
-  crowded <- which(zeros > called / 2 + crowding_errors * sqrt(called) / 2)
-  lows <- (called - zeros - called * means) / 2
-  share <- function(markers) sum(lows[markers], na.rm = TRUE) / sum(called[markers])
-  length(crowded) > least_crowded_share * ncol(codes) &&
-    isTRUE(share(crowded) < 2 * share(which(zeros < called / 4 & means > 0)))
+# Among -1, 0 and 1, the -1 may be a homozygote or a missing call. A homozygote is common just where
+# the other calls are mostly 0, and a missing call is not tied to the other calls. In a cross of two
+# parents no marker differs in frequency, and there the two homozygotes are equally common.
+lows_are_homozygotes <- function(codes) {
+  count <- function(code) colSums(codes == code, na.rm = TRUE)
+  lows <- count(-1)
+  zeros <- count(0)
+  highs <- count(1)
+  called <- lows + zeros + highs
+  known <- zeros + highs > 0
+  tie <- suppressWarnings(
+    stats::cor((lows / called)[known], (zeros / (zeros + highs))[known], method = "spearman")
+  )
+  expected <- sum((called - (highs - lows)^2 / called) / 2, na.rm = TRUE)
+  has_excess <- sum(zeros) > most_heterozygote_excess * expected
+  least_tie <- least_frequency_ties[[1L + has_excess]]
+  is_cross <- !has_excess && abs(sum(highs - lows)) < most_imbalance * sum(highs + lows) &&
+    findInterval(sum(zeros) / sum(called), doubtful_zeros) != 1L
+  sum(zeros) == 0 || is_cross || isTRUE(tie > max(least_tie, chance_errors / sqrt(sum(known))))
 }
 
-# At most half are heterozygous under random mating. Chance takes far less than this share of
-# markers so many standard errors above that.
-crowding_errors <- 3
-least_crowded_share <- 0.02
-
-# Large families have an excess of heterozygotes too. But a -1 that is a homozygote is common just
-# where the other calls are mostly 0, and a missing call is not tied to the other calls.
-lows_follow_frequency <- function(codes) {
-  lows <- colMeans(codes == -1, na.rm = TRUE)
-  zeros <- colSums(codes == 0, na.rm = TRUE) / colSums(codes >= 0, na.rm = TRUE)
-  known <- !is.na(zeros)
-  tie <- suppressWarnings(stats::cor(lows[known], zeros[known], method = "spearman"))
-  isTRUE(tie > max(least_frequency_tie, chance_errors / sqrt(sum(known))))
-}
-
-# One family of full sibs exceeds this correlation, and calls that are missing at random have none.
-least_frequency_tie <- 0.5
+# Inbred lines with a few heterozygotes exceed the first correlation. An excess of zeros needs the
+# second, which one family of full sibs exceeds.
+least_frequency_ties <- c(0.2, 0.5)
+# Drift and distorted segregation leave the homozygotes of a cross closer than this share.
+most_imbalance <- 0.1
+# An F2 has more heterozygotes than these shares, and inbred lines have fewer. Between them lie the
+# codes 0 and 1 with about a third of the calls missing.
+doubtful_zeros <- c(0.2, 0.45)
 
 check_homozygotes <- function(counts, limits) {
   is_low <- limits[[2L]] <= 1

@@ -100,3 +100,16 @@ test_that("the codes -1, 0 and 1 are read in a few large families", {
   sibs <- gamete() + gamete()
   expect_equal(unname(as.matrix(as_genotypes(sibs - 1))), sibs)
 })
+
+test_that("-1 for a missing call among inbred lines is never read as a homozygote", {
+  withr::local_seed(7)
+  draw <- function(ploidy, frequency) matrix(rbinom(3e4, ploidy, rep(frequency, each = 100L)), 100L)
+  for (frequency in list(runif(300L, 0.5, 0.95), runif(300L, 0.05, 0.95), rep(0.5, 300L))) {
+    for (rate in c(0.02, 0.1, 0.33)) {
+      lines <- replace(draw(1L, frequency), runif(3e4) < rate, -1L)
+      expect_refusal(as_genotypes(lines), "genotypes", "missing call as NA")
+    }
+    counts <- draw(2L, frequency)
+    expect_equal(unname(as.matrix(as_genotypes(counts - 1L))), counts)
+  }
+})
