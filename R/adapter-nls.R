@@ -59,7 +59,7 @@ likelihood_of.nls_model <- function(model) {
   kept <- which(model$weights > 0)
   roots <- sqrt(model$weights[kept])
   n <- length(kept)
-  log_weights <- c(model[["log_weights"]], sum(log(model$weights[kept])))[[1L]]
+  log_weights <- log_weights_of(model)
   residuals <- function(p) `dim<-`(roots * (y - mean_at(p))[kept], c(n, 1L))
   list(
     loglik = function(p) concentrated_loglik(sum(residuals(p)^2), n, log_weights),

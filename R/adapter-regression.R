@@ -127,3 +127,9 @@ offset_in <- function(terms, frame) {
 or_each <- function(values, default, size) {
   if (is.null(values)) rep(default, size) else as.double(values)
 }
+
+# The weights' part in that log-likelihood, unless the model states another.
+log_weights_of <- function(model) {
+  stated <- model[["log_weights"]]
+  if (is.null(stated)) sum(log(model$weights[model$weights > 0])) else stated
+}

@@ -173,7 +173,7 @@ x_by_calls <- function(candidates, number, whole, sex) {
 
 # How many are `seen` in a sample of these calls, and how many random mating would give.
 heterozygotes <- function(genotypes, people, markers) {
-  spread <- function(all) all[unique(round(seq(1, length(all), length.out = sampled_calls)))]
+  spread <- function(all) all[spread_sample(length(all), sampled_calls)]
   sample <- genotypes[spread(people), spread(markers)]
   frequency <- sample$markers$frequency
   called <- nrow(sample) * (1 - sample$markers$missing)

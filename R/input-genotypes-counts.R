@@ -31,13 +31,6 @@ people_by_markers <- function(x) {
   if (is.data.frame(x)) as.data.frame(x) else x
 }
 
-scoped_ids <- function(id, family, what) {
-  ids <- as_id(id, paste("the IDs in", what))
-  if (!is.null(family)) family <- as_id(family, "the families")
-  if (repeats_across_families(family, ids)) ids <- family_id(family, ids)
-  side_names(ids, what)
-}
-
 # The columns that describe a person mostly come first, as six do in PLINK's .raw file. Among the
 # many after those, only these names are sought.
 most_label_columns <- 8L
@@ -45,7 +38,6 @@ plink_labels <- c("id", "fid", "iid", "sid", "pat", "mat", "sex", "phenotype", "
 
 # The places of the `id`, the `family`, and the `rest` of the columns that are no markers.
 label_columns <- function(x, ploidy) {
-  is_text <- function(values) is.character(values) || is.factor(values)
   names <- as.character(colnames(x))
   sought <- which(seq_along(names) <= most_label_columns | tolower(names) %in% plink_labels)
   names <- names[sought]

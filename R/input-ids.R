@@ -123,3 +123,10 @@ match_ids <- function(ids, labels, subject, source, hint = "") {
 }
 
 id_field <- function(ids) list(ids = as.character(ids))
+
+scoped_ids <- function(id, family, what) {
+  ids <- as_id(id, paste("the IDs in", what))
+  if (!is.null(family)) family <- as_id(family, "the families")
+  if (repeats_across_families(family, ids)) ids <- family_id(family, ids)
+  side_names(ids, what)
+}

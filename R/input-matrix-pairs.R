@@ -32,7 +32,7 @@ has_pair_shape <- function(rows, columns) columns %in% c(3L, 5L) && rows > colum
 # The places of a list's IDs and then its value, or NULL if the table is no list. Names such as ID1
 # and ID2 find them in any order, and among other columns.
 pair_columns <- function(table) {
-  keys <- sub("^iid", "id", column_key(names(table)))
+  keys <- pair_keys(names(table))
   ids <- match(c(if (all(c("fid1", "fid2") %in% keys)) c("fid1", "fid2"), "id1", "id2"), keys)
   others <- setdiff(seq_along(table), ids)
   if (length(others) > 1L) others <- others[keys[others] %in% pair_value_names]
@@ -76,3 +76,6 @@ dense_if_full <- function(listed, memory = Inf) {
   check_matrix_memory(size, memory)
   as.matrix(listed)
 }
+
+# PLINK 2 and KING write IID1 where others write ID1.
+pair_keys <- function(names) sub("^iid", "id", column_key(names))

@@ -21,7 +21,7 @@ is_no_twin <- function(labels) {
 zygosity_column <- function(table) {
   named <- grep("^zyg", column_key(names(table)))
   shown <- vapply(table, function(values) {
-    top <- if (is.character(values) || is.factor(values)) toupper(utils::head(values, 1000L))
+    top <- if (is_text(values)) toupper(utils::head(values, 1000L))
     is_code <- grepl("^[MD]Z[MFOS]{0,2}$", top)
     any(is_code) && mean(is_code[!is_blank(top) & !is_no_twin(top)]) > 0.5
   }, NA)

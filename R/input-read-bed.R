@@ -38,7 +38,6 @@ read_bed <- function(files, encoding) {
 # NULL if the file does not have all six columns.
 fam_sexes <- function(path, people, encoding) {
   lines <- lapply(read_lines(path, encoding), utils::tail, people)
-  lines$text <- gsub("\t", " ", lines$text, fixed = TRUE)
   cells <- plink_cells(path, lines)
   if (ncol(cells) >= 6L) cells[[5L]]
 }
@@ -70,7 +69,6 @@ check_bed_header <- function(path) {
 
 read_bim <- function(path, encoding) {
   lines <- read_lines(path, encoding)
-  lines$text <- gsub("\t", " ", lines$text, fixed = TRUE)
   cells <- plink_cells(path, lines, 5:6)
   if (!ncol(cells) %in% 5:6) {
     refuse_file(

@@ -37,10 +37,7 @@ grm_ids <- function(fam, format, encoding) {
   } else {
     plink_ids(fam, lines)
   }
-  ids <- as_id(columns$id, paste("the IDs in", listing(fam)))
-  family <- if (!is.null(columns$family)) as_id(columns$family, "the families")
-  if (repeats_across_families(family, ids)) ids <- family_id(family, ids)
-  side_names(ids, listing(fam))
+  scoped_ids(columns$id, columns$family, listing(fam))
 }
 
 # The ID is the second field, or the only one. PLINK 2 names its columns, and may omit FID.
@@ -56,9 +53,10 @@ plink_ids <- function(path, lines) {
 
 # Names may hold commas, so those separate only where they give the `fields` of a .fam or .bim.
 plink_cells <- function(path, lines, fields = 6L) {
+  lines$text <- gsub("\t", " ", lines$text, fixed = TRUE)
   # A spreadsheet that holds each line in one cell saves it within quotes.
   if (all(grepl("^\"[^\"]*\"$", lines$text))) {
-    lines$text <- chartr("\t", " ", gsub("\"", "", lines$text, fixed = TRUE))
+    lines$text <- gsub("\"", "", lines$text, fixed = TRUE)
   }
   gives_all <- function(sep) length(split_line(lines$text[[1L]], sep)) %in% fields
   split_lines(path, lines, c(Find(gives_all, separators, right = TRUE), " ")[[1L]])

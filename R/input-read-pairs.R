@@ -72,7 +72,7 @@ read_king <- function(path, ids, memory, encoding) {
 read_king_pairs <- function(path, encoding) {
   lines <- read_lines(path, encoding)
   lines$text <- gsub("\t", " ", lines$text, fixed = TRUE)
-  names <- sub("^iid", "id", column_key(split_line(lines$text[[1L]], " ")))
+  names <- pair_keys(split_line(lines$text[[1L]], " "))
   if (!all(c("id1", "id2", "kinship") %in% names)) {
     refuse_file(path, "its header must name ID1, ID2 and Kinship.")
   }

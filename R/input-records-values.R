@@ -8,7 +8,7 @@ clean_columns <- function(data, roles, bare, policy) {
   for (name in intersect(names(roles), names(data))) {
     values <- data[[name]]
     if (roles[[name]] != "labels") values <- without_integer64(values)
-    if (is.character(values) || is.factor(values)) {
+    if (is_text(values)) {
       if (name %in% bare) check_categories(values, name)
       values <- clean_text(values)
     } else if (is.numeric(values) && !inherits(values, "integer64")) {

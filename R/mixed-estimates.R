@@ -109,7 +109,7 @@ predictions_of <- function(x, index, trait, errors = FALSE, groups = FALSE, rows
   picked <- pick_traits(x, trait)
   parameters <- t(x$fits$parameters[match(picked$fits, x$fits$fit), , drop = FALSE])
   all <- call_mixed(
-    rs_predictions, model, x$control, effect = index, parameters = parameters, weights = FALSE,
+    rs_predictions, model, x$control, effect = index, parameters = parameters,
     groups = if (groups) group_fields(model), errors = errors, rows = rows, fits = picked$fits
   )
   all <- lapply(all, function(found) {

@@ -106,7 +106,7 @@ new_grouping <- function(label, new) {
 as_fitted <- function(values, name, factors) {
   fitted <- factors[[name]]
   if (is.null(fitted)) {
-    if (is.character(values) || is.factor(values)) {
+    if (is_text(values)) {
       abort("covariate", "`", name, "` was fitted as numbers, but is text in `newdata`.")
     }
     return(without_integer64(values))

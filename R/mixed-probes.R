@@ -37,7 +37,7 @@ judge_probes <- function(x) {
   shares <- probe_shares(x)
   effect <- paste0(
     "The likelihood is estimated from ", x$model$probes[x$terms$fit], " random probes, whose ",
-    "error at an end is ", signif(100 * shares, 2L), "% of the standard error."
+    "error at an end is ", percent(shares), " of the standard error."
   )
   verdict(
     shares < most_probe_share, effect, paste(effect, "See `mc.error` in `tidy()`."),

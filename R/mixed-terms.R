@@ -10,7 +10,7 @@ read_term <- function(term, data, env, who, kernels, size) {
   group <- term$group
   kernel <- if (is_call_to(group, kernels)) as.character(group[[1L]])
   if (is.null(kernel)) {
-    check_grouping(group, env, kernels)
+    check_grouping(group, env)
     name <- deparse1(group)
     ids <- group_labels(group, data, env)
     # An unknown mother, written as 0, is no level of (1 | mother).
@@ -32,7 +32,7 @@ read_term <- function(term, data, env, who, kernels, size) {
   )
 }
 
-check_grouping <- function(group, env, kernels) {
+check_grouping <- function(group, env) {
   unknown <- is.call(group) && is.name(group[[1L]]) &&
     !exists(as.character(group[[1L]]), env, mode = "function")
   if (unknown) {

@@ -40,7 +40,7 @@ band_positions <- function(x, sets, along) {
     return(if (anyNA(labels)) index else labels)
   }
   sizes <- table(band_field(x, names(x$quantities), "name"))[unique(sets$band)]
-  if (!is.atomic(along) || is.character(along) || is.factor(along) || any(sizes != length(along))) {
+  if (!is.atomic(along) || is_text(along) || any(sizes != length(along))) {
     abort(
       "argument", "`along` must have a position for each of the ", sizes[[1L]], " elements, not ",
       describe_value(along), "."

@@ -77,7 +77,6 @@ refuse_new_rows <- function(code, hint) {
 
 # A fitted column with `count` new values below it.
 stacked <- function(old, new, name, count) {
-  is_text <- function(values) is.character(values) || is.factor(values)
   if (is_text(new) && (is.numeric(old) || is.logical(old))) {
     abort("covariate", "`", name, "` was fitted as numbers, but is text in `newdata`.")
   }

@@ -110,9 +110,7 @@ residual_deviance <- function(x) {
   if (is.null(n)) {
     return(2 * model$dispersion * (model$constant - loglik))
   }
-  log_weights <- model[["log_weights"]]
-  if (is.null(log_weights)) log_weights <- sum(log(model$weights[model$weights > 0]))
-  exp(2 * (concentrated_loglik(1, n, log_weights) - loglik) / n)
+  exp(2 * (concentrated_loglik(1, n, log_weights_of(model)) - loglik) / n)
 }
 
 #' @rdname lik_profile-accessors

@@ -11,7 +11,7 @@ summary.lik_profile <- function(object, trait = NULL, ...) {
     list(
       profile = object, sets = tidy(object), checks = profile_checks(object),
       fit = if (!is.null(top)) glance(object)[fit, ],
-      parameters = if (!is.null(top)) drop_row(as_reported(object$model, rbind(top))),
+      parameters = if (!is.null(top)) reported_point(object$model, top),
       fixed_effects = if (!is.null(top)) fixed_effects(object$model, top, fit, object$control),
       notes = object$model$notes
     ),

@@ -19,3 +19,5 @@ as_table <- function(columns) {
 }
 
 drop_row <- function(row) stats::setNames(c(row), colnames(row))
+
+is_text <- function(values) is.character(values) || is.factor(values)

@@ -73,7 +73,7 @@ test_that("a long loop in Rust can be interrupted", {
   worker <- callr::r_bg(
     function(ready) {
       traits <- matrix(rnorm(30 * 2e4), 30)
-      relationships <- 0.5 + diag(30) / 2 + outer(1:30 %% 5, 1:30 %% 5, "==")
+      relationships <- I(0.5 + diag(30) / 2 + outer(1:30 %% 5, 1:30 %% 5, "=="))
       control <- proflik::profile_control(points = 2000, threads = 1)
       proflik::pedigree_profile(traits[, 1], K = relationships)
       file.create(ready)

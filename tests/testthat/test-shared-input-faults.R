@@ -3,7 +3,8 @@ not_covered <- c("replicated_lines", "serial_correlation", "class_not_taken")
 
 for (file in c("faults-genotypes.R", "faults-fits.R")) {
   test_that(paste("each case of", file, "gives the right value, or names its cause"), {
-    for (package in c("glmmTMB", "lme4", "MASS", "survival")) quietly(skip_if_not_installed(package))
+    packages <- c("glmmTMB", "lme4", "MASS", "survival")
+    for (package in packages) quietly(skip_if_not_installed(package))
     withr::local_package("survival")
     withr::local_preserve_seed()
     listed <- new.env(parent = globalenv())

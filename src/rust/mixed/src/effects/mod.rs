@@ -15,14 +15,11 @@ use crate::solve::choice::Job;
 use crate::spec::products::mixed;
 use crate::spec::Model;
 use faer::Mat;
+use crate::solve::costs::{PRODUCTS_PER_PROJECTION, WORTH_OF_ERRORS};
 use proflik_model::{watch, Error, Result};
 
 /// Levels projected between two checkpoints.
 const CHUNK: usize = 256;
-/// The iterative back end gives the errors of all levels if one product for each takes no more
-/// operations than this. A projection takes some 30 products, so that is about a minute.
-const ALL_ERRORS: f64 = 1e11;
-
 /// The levels whose prediction errors are wanted.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Errors<'e> {
@@ -242,7 +239,8 @@ impl SolvedModel<'_> {
         let Prepared { blocks, plan, .. } = &*self.evaluator.prepared;
         let kernel = &blocks[block].kernel;
         let product = plan.clone().as_iterative().map_or(0.0, |plan| plan.product_cost());
-        let is_costly = product * (blocks[block].size() * kernel.size()) as f64 > ALL_ERRORS;
+        let projections = (blocks[block].size() * kernel.size()) as f64;
+        let is_costly = product * PRODUCTS_PER_PROJECTION * projections > WORTH_OF_ERRORS;
         match wanted {
             Errors::Of(rows) => {
                 rows.iter().map(|&row| kernel.places[row as usize - 1] as usize).collect()

@@ -34,6 +34,8 @@ pub const EIGENVALUES: Cubic = Cubic { operations: 4.0, copies: 5.0 };
 pub const ITERATIVE_PROBES: f64 = 1500.0;
 pub const ITERATIVE_TRAIT: f64 = 25.0;
 pub const ITERATIVE_PARAMETER: f64 = 1e4;
+/// Its products with V for one prediction error.
+pub const PRODUCTS_PER_PROJECTION: f64 = 30.0;
 
 /// A dense job this small is taken where the residual may be 0, since it is exact there.
 pub const TRIFLE: f64 = 8e6;
@@ -42,7 +44,7 @@ pub const SMALL_FAMILY: usize = 64;
 /// An exact route for genotypes is taken if it costs less than the first of these, a few seconds,
 /// or than the second times the iterative one.
 pub const WORTH_OF_EXACTNESS: (f64, f64) = (3e11, 3.0);
-/// Only a formed matrix gives every prediction error, which is worth about a minute.
+/// The prediction errors of all levels are worth about a minute.
 pub const WORTH_OF_ERRORS: f64 = 5e12;
 /// Past this, refitting a sparse model for each draw is cheaper than finding its eigenvalues.
 pub const WORTH_OF_EIGENVALUES: f64 = 5e11;

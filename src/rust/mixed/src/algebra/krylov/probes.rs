@@ -4,9 +4,8 @@ use super::{Lanczos, Operator};
 use crate::algebra::{add_scaled, dot};
 use proflik_model::Random;
 
-/// With a trait beside them, they fill whole vector registers, as each further batch does.
+/// With a trait beside them, they fill whole vector registers.
 pub const FIRST_PROBES: usize = 31;
-const BATCH: usize = 16;
 /// The probes' error at an end is held below this share of the standard error, which widens the
 /// interval's own uncertainty by half a percent.
 const MOST_ERROR_SHARE: f64 = 0.1;
@@ -32,10 +31,8 @@ pub fn probe(operator: &dyn Operator, index: usize, of_contrasts: bool) -> Lancz
 
 /// How many probes are needed, up to `most`, if `count` leave too great a `share` of a standard error.
 pub fn more_probes(count: usize, most: usize, share: f64) -> Option<usize> {
-    let needed =
-        (count as f64 * (share / AIMED_ERROR_SHARE).powi(2)).min(most as f64).ceil() as usize;
-    (share >= MOST_ERROR_SHARE && count < most)
-        .then(|| (count + (needed - count).next_multiple_of(BATCH)).min(most))
+    let needed = (count as f64 * (share / AIMED_ERROR_SHARE).powi(2)).min(most as f64);
+    (share >= MOST_ERROR_SHARE && count < most).then_some(needed.ceil() as usize)
 }
 
 /// A weighted mean over the probes that is exact for some *controls*, whose means are known:
