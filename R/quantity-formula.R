@@ -1,6 +1,7 @@
 # Quantities that are written as formulas.
 
-# A function that takes the parameters in the order of `names`, and evaluates the formula.
+# A function that takes the parameters in the order of `names`, and evaluates the formula. Its
+# attribute `used` has the positions that it reads.
 formula_function <- function(formula, names, model) {
   used <- intersect(names, all.vars(formula))
   arrays <- arrays_named(setdiff(all.vars(formula), names), model)
@@ -15,7 +16,23 @@ formula_function <- function(formula, names, model) {
   if (!all(all.vars(formula) %in% unpacked)) {
     check_outside_names(fn, names, length(unpacked) > 0L)
   }
-  fn
+  elements <- lapply(names(arrays), function(name) elements_read(formula, name, arrays[[name]]))
+  positions <- c(match(used, names), unlist(elements, use.names = FALSE))
+  structure(fn, used = if (!reaches_any_name(formula)) as.integer(positions[!is.na(positions)]))
+}
+
+# The positions of an array's elements that `code` reads. `G[1, 2]` is one, and `G[i, 2]` any.
+elements_read <- function(code, name, array) {
+  if (!is.recursive(code)) {
+    return(if (identical(code, as.name(name))) array$positions)
+  }
+  is_literal <- is_call_to(code, c("[", "[[")) && identical(code[[2L]], as.name(name)) &&
+    all(vapply(as.list(code)[-(1:2)], is.atomic, NA))
+  if (!is_literal) {
+    return(unlist(lapply(as.list(code), elements_read, name, array)))
+  }
+  code[[2L]] <- replace(array$values, TRUE, array$positions)
+  tryCatch(eval(code, baseenv()), error = function(error) array$positions)
 }
 
 # The model's arrays among the `wanted` names. A name of the model's is never left to be found in

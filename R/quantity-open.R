@@ -30,7 +30,7 @@ open_function <- function(quantity, model) {
   }
   list(
     fn = fn, quiet = if (any(sizes > 1L)) function(values) suppressWarnings(fn(values)),
-    names = c(reported_names(model), names(derived)), sizes = sizes,
+    names = c(reported_names(model), names(derived)), sizes = sizes, used = attr(fn, "used"),
     derived = lapply(unname(derived), open_quantity, model)
   )
 }

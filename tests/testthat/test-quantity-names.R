@@ -61,3 +61,22 @@ test_that("an element that could be a parameter or the user's variable is refuse
   fit <- lm(mtcars$mpg ~ columns)
   expect_refusal(profile_lik(fit, ~ columns1 / columns[[2]]), "quantity", "Write `columns2`")
 })
+
+test_that("a formula is called only when what it reads has moved, and gives the same set", {
+  skip_if_not_installed("lme4")
+  profile <- function(quantity) {
+    pedigree_profile(
+      Reaction ~ Days + (Days | Subject), lme4::sleepstudy, quantity = list(q = quantity),
+      control = profile_control(points = 0)
+    )
+  }
+  whole <- profile(function(p) sqrt(p[[3L]] / p[[1L]]))
+  formulas <- list(
+    ~ sqrt(Subject[2, 2] / Subject[1, 1]), ~ sqrt(Subject["Days", "Days"] / Subject[[1]]),
+    ~ sqrt(Subject[2, 2] / Subject[1, ][[1]]), ~ sqrt(Subject[2, 2] / get("Subject")[1, 1]),
+    ~ (function(all = Subject) sqrt(Subject[2, 2] / all[1, 1]))()
+  )
+  results <- lapply(formulas, profile)
+  for (x in results) expect_equal(confint(x), confint(whole), tolerance = 1e-6)
+  expect_lt(glance(results[[1L]])$quantity.evaluations, glance(whole)$quantity.evaluations)
+})

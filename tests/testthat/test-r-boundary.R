@@ -122,7 +122,8 @@ test_that("the bridge survives gctorture()", {
   model <- user_model(function(p) -p[[1]]^2 / 2, c(a = 1), -Inf, Inf)
   request <- list(
     source = open_model(model), names = "a",
-    quantities = list(list(fn = function(p) 2L * p, index = 1L, size = 1L)), threads = 1,
+    quantities = list(open_quantity(function_quantity(function(p) 2L * p, list()), model)),
+    threads = 1,
     starts = 1, rechecks = 0, scans = FALSE, points = 3, trace = FALSE, max_calls = Inf,
     max_seconds = Inf, errors = new_error_log(),
     terms = list(list(cutoffs = list(list(cutoff = 4)), chosen = 1L, follows = FALSE))

@@ -3,8 +3,9 @@
 
 use crate::request::Request;
 use extendr_api::{list, List};
+use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 /// The most numbers that are kept (64 MB). The oldest calls are then forgotten.
@@ -30,7 +31,7 @@ pub struct Known {
 
 #[derive(Default)]
 struct Memo {
-    known: HashMap<Key, Known>,
+    known: FxHashMap<Key, Known>,
     oldest_first: VecDeque<(Key, usize)>,
     numbers: usize,
 }

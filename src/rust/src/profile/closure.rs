@@ -45,6 +45,8 @@ pub struct Closure {
     shape: Robj,
     role: ClosureRole,
     number: u64,
+    /// The only elements of the argument that it reads, if those are known.
+    used: Option<Vec<usize>>,
     calls: usize,
     worked_at: Option<Vec<f64>>,
     errors_in_a_row: usize,
@@ -58,10 +60,16 @@ impl Closure {
             shape: shape.clone(),
             role,
             number: host.calls.enrol(),
+            used: None,
             calls: 0,
             worked_at: None,
             errors_in_a_row: 0,
         }
+    }
+
+    /// Points that differ only in other elements then share one call.
+    pub fn using(self, used: Option<Vec<usize>>) -> Self {
+        Self { used, ..self }
     }
 
     /// Each point counts once, wherever its value was computed.
@@ -70,7 +78,9 @@ impl Closure {
     }
 
     pub fn numbers(&mut self, x: &[f64], count: usize) -> Result<Rc<[f64]>> {
-        let values = match self.host.calls.get(self.number, x) {
+        let read = self.used.as_ref().map(|used| Vec::from_iter(used.iter().map(|&at| x[at])));
+        let read = read.as_deref().unwrap_or(x);
+        let values = match self.host.calls.get(self.number, read) {
             Some(known) if !known.is_unused => known.values,
             Some(known) => {
                 self.count(x, true);
@@ -78,7 +88,7 @@ impl Closure {
             }
             None => {
                 let values: Option<Rc<[f64]>> = self.attempt(x, count)?.map(Into::into);
-                self.host.calls.insert(self.number, x, values.clone());
+                self.host.calls.insert(self.number, read, values.clone());
                 values
             }
         };

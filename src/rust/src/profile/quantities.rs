@@ -98,6 +98,7 @@ impl Function {
     fn new(request: &Request, host: &Rc<Host>, member: usize, count: usize) -> Self {
         let closure = |function: Robj| {
             Closure::new(host, function, request.object("names"), ClosureRole::Quantity)
+                .using(request.has("used").then(|| request.indices("used")))
         };
         let derived = Vec::from_iter(
             request.sections("derived").iter().map(|given| Recipe::new(given, count)),

@@ -16,6 +16,7 @@ use faer::prelude::{Reborrow, ReborrowMut};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
 /// In several sums at once, since one would wait for each addition to end.
+#[inline]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     const LANES: usize = 8;
     let (whole, mut sums) = (a.len().min(b.len()) / LANES * LANES, [0.0; LANES]);
@@ -26,6 +27,7 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// Adds `factor` times `source` to `target`.
+#[inline]
 pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     target.iter_mut().zip(source).for_each(|(target, source)| *target += factor * source);
 }

@@ -12,10 +12,10 @@ use crate::gaussian::GaussianBatch;
 use crate::kernel::genotypes::Digits;
 use crate::resources::Workers;
 use crate::solve::choice::Job;
+use crate::solve::costs::{PRODUCTS_PER_PROJECTION, WORTH_OF_ERRORS};
 use crate::spec::products::mixed;
 use crate::spec::Model;
 use faer::Mat;
-use crate::solve::costs::{PRODUCTS_PER_PROJECTION, WORTH_OF_ERRORS};
 use proflik_model::{watch, Error, Result};
 
 /// Levels projected between two checkpoints.

@@ -332,6 +332,12 @@ fn symmetric_part(matrix: &Mat<f64>) -> Small {
 
 /// The factor by which `point` is a multiple of `other`, up to rounding.
 fn multiple(point: &[f64], other: &[f64]) -> Option<f64> {
+    // Nearly every other point fails this test of two entries, which needs no division.
+    let last = point.len() - 1;
+    let crossed = point[0] * other[last];
+    if (crossed - point[last] * other[0]).abs() > 1e-13 * crossed.abs() {
+        return None;
+    }
     let size = |point: &[f64]| point.iter().map(|value| value.abs()).sum::<f64>();
     let factor = size(point) / size(other);
     let close =

@@ -109,10 +109,12 @@ impl Sparse {
         self.rows.len()
     }
 
+    #[inline]
     pub fn rows(&self, column: usize) -> &[u32] {
         &self.rows[self.starts[column] as usize..self.starts[column + 1] as usize]
     }
 
+    #[inline]
     pub fn column(&self, column: usize) -> impl Iterator<Item = (usize, f64)> + Clone + '_ {
         let values = &self.values[self.starts[column] as usize..];
         self.rows(column).iter().zip(values).map(|(&row, &value)| (row as usize, value))

@@ -26,9 +26,10 @@ impl Factor {
                 for side in 0..sides.ncols() {
                     let x = sides.col_as_slice_mut(side);
                     for (j, column) in panel.chunks_exact(node.height).enumerate() {
-                        let solved = x[node.first + j] / column[j];
+                        // The reciprocal need not wait for the earlier columns, as a quotient would.
+                        let solved = x[node.first + j] * column[j].recip();
                         x[node.first + j] = solved;
-                        let rest = rows.iter().zip(column).skip(j + 1);
+                        let rest = rows[j + 1..].iter().zip(&column[j + 1..]);
                         rest.for_each(|(&i, value)| x[i as usize] -= value * solved);
                     }
                 }
@@ -57,9 +58,9 @@ impl Factor {
                 for side in 0..sides.ncols() {
                     let x = sides.col_as_slice_mut(side);
                     for (j, column) in panel.chunks_exact(node.height).enumerate().rev() {
-                        let rest = rows.iter().zip(column).skip(j + 1);
+                        let rest = rows[j + 1..].iter().zip(&column[j + 1..]).rev();
                         let known: f64 = rest.map(|(&i, value)| value * x[i as usize]).sum();
-                        x[node.first + j] = (x[node.first + j] - known) / column[j];
+                        x[node.first + j] = (x[node.first + j] - known) * column[j].recip();
                     }
                 }
                 continue;

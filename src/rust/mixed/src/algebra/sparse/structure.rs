@@ -91,25 +91,30 @@ impl FactorStructure {
         &self.nodes
     }
 
+    #[inline]
     pub(super) fn owner(&self, column: usize) -> &Supernode {
         &self.nodes[self.owner[column] as usize]
     }
 
+    #[inline]
     pub(super) fn rows(&self, node: &Supernode) -> &[u32] {
         &self.rows[node.rows_start..][..node.height]
     }
 
+    #[inline]
     pub(super) fn below(&self, node: &Supernode) -> &[u32] {
         &self.rows(node)[node.width..]
     }
 
     /// The positions of a column's values from the diagonal down, and their rows.
+    #[inline]
     pub fn column(&self, column: usize) -> (Range<usize>, &[u32]) {
         let node = self.owner(column);
         let (offset, skipped) = (node.offset(column), column - node.first);
         (offset + skipped..offset + node.height, &self.rows(node)[skipped..])
     }
 
+    #[inline]
     pub fn diagonal(&self, column: usize) -> usize {
         self.column(column).0.start
     }

@@ -127,6 +127,7 @@ impl<'a> FamilyPlan<'a> {
     }
 
     /// Visits the pieces that a block has in a run, each with the positions of its values.
+    #[inline]
     fn pieces(
         &self,
         index: usize,

@@ -80,6 +80,18 @@ impl<'a> FamilySolver<'a> {
         self.whitened = cross_product(whitened.transpose(), self.fixed_root.transpose(), Par::Seq);
         Ok(Some(root.log_det(&structure, fixed)))
     }
+
+    /// L⁻¹ times the vectors: their residuals from the whitened fixed effects, and their coordinates
+    /// along those.
+    fn whitened_residuals(&self, vectors: &Mat<f64>) -> (Mat<f64>, Mat<f64>) {
+        let FamilyPlan { structure, order, .. } = &*self.plan;
+        let mut sides =
+            Mat::from_fn(order.len(), vectors.ncols(), |i, j| vectors[(order[i] as usize, j)]);
+        self.factor.forward(structure, &mut sides, &self.workers);
+        let along = cross_product(self.whitened.as_ref(), sides.as_ref(), Par::Seq);
+        matmul(&mut sides, Accum::Add, &self.whitened, &along, -1.0, Par::Seq);
+        (sides, along)
+    }
 }
 
 impl Solver for FamilySolver<'_> {
@@ -99,11 +111,7 @@ impl Solver for FamilySolver<'_> {
 
     fn project(&self, vectors: &mut Mat<f64>) -> Result<Vec<GlsFit>> {
         let FamilyPlan { structure, order, .. } = &*self.plan;
-        let count = vectors.ncols();
-        let mut sides = Mat::from_fn(order.len(), count, |i, j| vectors[(order[i] as usize, j)]);
-        self.factor.forward(structure, &mut sides, &self.workers);
-        let along = cross_product(self.whitened.as_ref(), sides.as_ref(), Par::Seq);
-        matmul(&mut sides, Accum::Add, &self.whitened, &along, -1.0, Par::Seq);
+        let (count, (mut sides, along)) = (vectors.ncols(), self.whitened_residuals(vectors));
         let coefficients = cross_product(self.fixed_root.as_ref(), along.as_ref(), Par::Seq);
         let fit = |j: usize| GlsFit {
             quadratic: sides.col(j).squared_norm_l2(),
@@ -118,6 +126,11 @@ impl Solver for FamilySolver<'_> {
                 .for_each(|(&o, &v)| vectors[(o as usize, j)] = v);
         }
         Ok(fits)
+    }
+
+    fn projected_products(&self, vectors: Mat<f64>) -> Result<Mat<f64>> {
+        let (residuals, _) = self.whitened_residuals(&vectors);
+        Ok(cross_product(residuals.as_ref(), residuals.as_ref(), Par::Seq))
     }
 
     fn traces(&mut self) -> Result<Vec<Small>> {
