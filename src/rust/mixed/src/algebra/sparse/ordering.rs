@@ -14,6 +14,10 @@ use proflik_model::{watch, Result};
 const DEGREES: [usize; 8] = [2, 3, 4, 6, 9, 14, 22, 32];
 /// Minimum degree is quick on this many nodes, whatever their degrees.
 const FEW: usize = 10_000;
+/// Among so few, a node goes last if it has more neighbours than this times the root of their
+/// number. Sires end there anyway, and keeping their degrees up to date is most of the ordering's
+/// time. Among more nodes this would spoil the estimate of the factor's size.
+const DENSE_AMONG_FEW: f64 = 3.0;
 
 /// Orders the first `count` nodes of a symmetric pattern. Any others follow, as they are. A
 /// factor far too large is refused here, since counting its entries exactly would be slow.
@@ -31,11 +35,15 @@ pub fn fill_reducing_order(graph: &Sparse, count: usize, resources: Resources) -
         }
     }
     let remaining = elimination.remaining_graph();
-    let (rest, entries) = match remaining.width() <= FEW {
-        true => minimum_degree(&remaining),
-        false => Workers::new(1).run_aside(move |_| minimum_degree(&remaining))?,
+    let rest = if remaining.width() <= FEW {
+        minimum_degree(&remaining, DENSE_AMONG_FEW).0
+    } else {
+        let dense = amd::Control::default().dense;
+        let (rest, entries) =
+            Workers::new(1).run_aside(move |_| minimum_degree(&remaining, dense))?;
+        resources.require(DOUBLES_PER_ENTRY * entries)?;
+        rest
     };
-    resources.require(DOUBLES_PER_ENTRY * entries)?;
     let Elimination { mut order, waiting, .. } = elimination;
     order.extend(rest.into_iter().map(|index| waiting[index as usize]));
     order.extend(last.into_iter().chain(count as u32..graph.width() as u32));
@@ -43,12 +51,13 @@ pub fn fill_reducing_order(graph: &Sparse, count: usize, resources: Resources) -
 }
 
 /// The order, and about how many entries its factor has.
-fn minimum_degree(graph: &Sparse) -> (Vec<u32>, f64) {
+fn minimum_degree(graph: &Sparse, dense: f64) -> (Vec<u32>, f64) {
     let size = graph.width();
     let (mut order, mut inverse) = (vec![0; size], vec![0; size]);
     let mut buffer =
         MemBuffer::new(amd::order_maybe_unsorted_scratch::<u32>(size, graph.entries()));
-    let (control, stack) = (amd::Control::default(), MemStack::new(&mut buffer));
+    let (control, stack) =
+        (amd::Control { dense, ..Default::default() }, MemStack::new(&mut buffer));
     let counts =
         amd::order_maybe_unsorted(&mut order, &mut inverse, graph.pattern(), control, stack)
             .expect("a graph small enough to index");
