@@ -2,8 +2,8 @@
 # and `blocks` of a mixed model, and so its parameters and its names.
 
 # `terms` are as in R/adapter-mixed.R, and `box` is that of the other parameters. `residual` is the
-# residual variance, if the model has one, and `concave` says that the rows' log-likelihoods are.
-covariance_model <- function(kind, fields, terms, box, residual = NULL, concave = FALSE) {
+# residual variance, if the model has one.
+covariance_model <- function(kind, fields, terms, box, residual = NULL) {
   if (length(terms) == 0L) {
     return(fitted_model(kind, fields, box))
   }
@@ -27,9 +27,9 @@ covariance_model <- function(kind, fields, terms, box, residual = NULL, concave 
     c(each("lower"), box$lower), c(each("upper"), box$upper)
   )
   search <- mixed_search(effects, fields$nobs, c(blocks, if (is.null(residual)) list(NULL)))
-  # Scans cost several times the rest of the work, and only a weak correlation needs them.
-  if (all(block_sizes(blocks) == 1L)) search$rechecks <- min(search$rechecks, 1L)
-  if (!concave) search$rechecks <- max(search$rechecks, 1L)
+  # An approximate likelihood may have two optima in one variance, so every end is refitted. Scans
+  # cost several times the rest of the work, and only a weak correlation needs them.
+  search$rechecks <- if (all(block_sizes(blocks) == 1L)) 1L else max(search$rechecks, 1L)
   fitted_model(c(kind, "covariance_model"), c(shape, fields), box, search = search)
 }
 

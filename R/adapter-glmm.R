@@ -19,8 +19,7 @@ glmm_model <- function(fields, terms, box) {
   fields$logged <- before + fields$logged
   # Rows without weight stay, so that every level has one. They must add nothing.
   fields$response$y[fields$weights == 0] <- 0
-  concave <- is.null(fields$predictors$zero) && !identical(fields$link, "cauchit")
-  covariance_model("glmm_model", fields, terms, box, concave = concave)
+  covariance_model("glmm_model", fields, terms, box)
 }
 
 #' @export

@@ -19,7 +19,9 @@ expect_close <- function(actual, expected, tolerance = 1e-5) {
 
 # A case gives its `right` value, or an error that matches its `or_error`.
 expect_shared_case <- function(case, name) {
-  found <- tryCatch(suppressMessages(case$got()), proflik_error = identity)
+  # survival warns of a `cluster` that its fit ignores.
+  got <- function() suppressWarnings(suppressMessages(case$got()), "simpleWarning")
+  found <- tryCatch(got(), proflik_error = identity)
   if (inherits(found, "error") && !is.null(case$or_error)) {
     return(testthat::expect_match(conditionMessage(found), case$or_error, label = name))
   }

@@ -135,3 +135,21 @@ test_that("what is not covered in a glmmTMB fit is refused by name", {
   expect_feature_refused(tmb_fit(count ~ (1 | g), family = poisson, REML = TRUE), "REML")
   expect_feature_refused(tmb_fit(y ~ (1 | g), map = list(theta = factor(NA))), "map")
 })
+
+test_that("an end lies on the better of two optima in the variance", {
+  quietly(skip_if_not_installed("glmmTMB"))
+  # Six of these ten groups have only successes.
+  withr::local_seed(408)
+  rows <- data.frame(g = sample(10L, 60L, TRUE), h = sample(4L, 60L, TRUE), x = rnorm(60L))
+  rows$z <- rbinom(60L, 1L, 0.5)
+  effects <- rnorm(40L)[rows$g + 1L]
+  rows$o <- log(runif(60L, 0.1, 5))
+  rows$y <- rbinom(60L, 3L, -expm1(-exp(1.4 * effects + rows$x + 0.5 + rows$o)))
+  fit <- glmmTMB::glmmTMB(cbind(y, 3 - y) ~ x + offset(o) + (1 | g), rows, binomial("cloglog"))
+  end <- tidy(profile_lik(fit, "x"))$conf.high
+  held <- function(log_sd) {
+    nlminb(c(3.2, log_sd), function(free) fit$obj$fn(c(free[[1L]], end, free[[2L]])))$objective
+  }
+  deviance <- 2 * (min(vapply(c(0.5, 1.15), held, 0)) - fit$fit$objective)
+  expect_equal(deviance, qchisq(0.95, 1), tolerance = 1e-3)
+})
