@@ -74,7 +74,7 @@ test_that("a formula is called only when what it reads has moved, and gives the 
   formulas <- list(
     ~ sqrt(Subject[2, 2] / Subject[1, 1]), ~ sqrt(Subject["Days", "Days"] / Subject[[1]]),
     ~ sqrt(Subject[2, 2] / Subject[1, ][[1]]), ~ sqrt(Subject[2, 2] / get("Subject")[1, 1]),
-    ~ (function(all = Subject) sqrt(Subject[2, 2] / all[1, 1]))()
+    ~ sapply(1, function(i, all = Subject) sqrt(Subject[2, 2] / all[1, 1]))
   )
   results <- lapply(formulas, profile)
   for (x in results) expect_equal(confint(x), confint(whole), tolerance = 1e-6)
