@@ -70,7 +70,7 @@ test_that("a formula is called only when what it reads has moved, and gives the 
       control = profile_control(points = 0)
     )
   }
-  whole <- profile(function(p) sqrt(p[[3L]] / p[[1L]]))
+  whole <- profile(function(p) sqrt(p[["Subject_Days"]] / p[["Subject_(Intercept)"]]))
   formulas <- list(
     ~ sqrt(Subject[2, 2] / Subject[1, 1]), ~ sqrt(Subject["Days", "Days"] / Subject[[1]]),
     ~ sqrt(Subject[2, 2] / Subject[1, ][[1]]), ~ sqrt(Subject[2, 2] / get("Subject")[1, 1]),
