@@ -30,7 +30,8 @@ latent_model <- function(input, family, asked) {
   family$scores <- if (is.null(records$scores)) 0:1 else records$scores
   model[c("y", "families")] <- list(y, list(family))
   model$df <- model$df - 1L + length(family$scores) - 2L
-  model$search$rechecks <- 0L
+  # Refits cost several times the rest of the work, and only a covariance has needed them.
+  if (all(block_sizes(model$blocks) == 1L)) model$search$rechecks <- 0L
   model$notes <- c(family_note(family), model$notes)
   check_latent_model(model, input, asked$proband)
   with_scale(model, free = FALSE)

@@ -61,7 +61,7 @@ effect_fields <- function(effect) {
 mixed_search <- function(effects, records, blocks) {
   levels <- vapply(effects, function(effect) sum(tabulate(effect$level) > 0L), 0L)
   correlated <- any(block_sizes(blocks) > 1L)
-  weak <- (length(blocks) > 2L || correlated) &&
-    call_rust(rs_is_weakly_determined, records = records, levels = levels)
-  list(starts = 4L, rechecks = if (weak) 2L else as.integer(correlated))
+  may_branch <- length(blocks) > 2L || correlated
+  restarts <- if (may_branch) call_rust(rs_restarts, records = records, levels = levels)
+  list(starts = 4L, rechecks = max(restarts, as.integer(correlated)))
 }

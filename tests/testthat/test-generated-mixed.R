@@ -17,6 +17,18 @@ for (kind in names(seeds)) {
   })
 }
 
+test_that("a plain search confirms the hard cases among thousands", {
+  skip_on_cran()
+  hard <- c(
+    `a covariance passes 0 where the fit leaves a bound` = 501352,
+    `a coefficient grows with the liability's variance` = 501005,
+    `a count's slope has a second branch` = 500016, `two traits have a second branch` = 500791
+  )
+  for (name in names(hard)) {
+    expect_match(judge_generated(generated_model(hard[[name]]))$verdict, "^right", label = name)
+  }
+})
+
 test_that("the sample holds every kind", {
   expect_setequal(names(seeds), names(generated_shares))
 })

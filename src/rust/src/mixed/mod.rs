@@ -8,7 +8,7 @@ mod spec;
 
 use crate::host;
 use extendr_api::prelude::*;
-use proflik_mixed::gaussian::is_weakly_determined;
+use proflik_mixed::gaussian::restarts;
 use proflik_mixed::open::open;
 use proflik_model::Batch;
 use spec::Owned;
@@ -39,10 +39,10 @@ fn rs_open_mixed(request: List) -> Robj {
 }
 
 #[extendr]
-fn rs_is_weakly_determined(request: List) -> Robj {
+fn rs_restarts(request: List) -> Robj {
     host::serve(request, |request, _| {
         let levels = request.integers("levels").iter().map(|&count| count as usize);
-        Ok(is_weakly_determined(request.count("records"), levels).into())
+        Ok((restarts(request.count("records"), levels) as i32).into())
     })
 }
 
@@ -53,5 +53,5 @@ extendr_module! {
     use exact;
     use latent;
     fn rs_open_mixed;
-    fn rs_is_weakly_determined;
+    fn rs_restarts;
 }

@@ -116,7 +116,11 @@ fn look_beyond_bounds(path: &mut Path, set: &mut Set) -> Traced<()> {
     let mut next = 0;
     while let Some(part) = set.parts.get(next) {
         let short = part.ends.iter().filter(|end| end.verdict.status != Status::Crossing);
-        for x in Vec::from_iter(short.flat_map(|end| path.problem().neighbours(end.fit.x()))) {
+        // The fit at a barrier's value may have moved off the bound that stopped the path.
+        let stops = short.flat_map(|end| {
+            [end.fit.x()].into_iter().chain(end.barrier.as_ref().map(|barrier| &barrier.x))
+        });
+        for x in Vec::from_iter(stops.flat_map(|x| path.problem().neighbours(x))) {
             try_witness(path, set, x)?;
         }
         next += 1;

@@ -9,7 +9,7 @@ mod starts;
 mod surrogate;
 mod surrogate_terms;
 
-pub use starts::is_weakly_determined;
+pub use starts::restarts;
 
 use crate::algebra::krylov::FIRST_PROBES;
 use crate::resources::Workers;

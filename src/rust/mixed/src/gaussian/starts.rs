@@ -18,10 +18,21 @@ const LEAST_FACTORS: (f64, f64) = (1e-4, 0.55);
 const FEW_OBSERVATIONS: usize = 500;
 /// So it may if a term has no more levels than this.
 const FEW_LEVELS: usize = 10;
+/// The least and the most starts from which an end of such a likelihood is refitted.
+const RESTARTS: (usize, usize) = (2, 8);
 
 /// Whether a likelihood may well have several maxima, and a profile several branches.
-pub fn is_weakly_determined(observations: usize, mut levels: impl Iterator<Item = usize>) -> bool {
+fn is_weakly_determined(observations: usize, mut levels: impl Iterator<Item = usize>) -> bool {
     observations <= FEW_OBSERVATIONS || levels.any(|count| count <= FEW_LEVELS)
+}
+
+/// How often to refit each end. The fewer the observations, the likelier another branch is, and the
+/// less a refit costs.
+pub fn restarts(observations: usize, levels: impl Iterator<Item = usize>) -> usize {
+    match is_weakly_determined(observations, levels) {
+        true => (FEW_OBSERVATIONS / observations.max(1)).clamp(RESTARTS.0, RESTARTS.1),
+        false => 0,
+    }
 }
 
 /// The point at which each block adds a share of `total`.

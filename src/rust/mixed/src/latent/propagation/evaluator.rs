@@ -41,12 +41,14 @@ impl Scaled {
         let residual = covariances.pop()?[0];
         let parts = model.moments.iter().zip(&covariances);
         let variance: f64 = parts.map(|(moments, covariance)| moments.dot(covariance)).sum();
-        let held = held.to_vec();
+        let mut held = held.to_vec();
         if model.records.link == Link::Log {
             let scaled = Self { covariances, variance, residual: 0.0, unit: 1.0, held };
             return (variance <= LARGEST_LOG_VARIANCE).then_some(scaled);
         }
-        let residual = residual.max(LEAST_RESIDUAL * variance);
+        // Where the residual is raised, the coefficients keep their size beside the variance.
+        let (given, residual) = (residual, residual.max(LEAST_RESIDUAL * variance));
+        held.iter_mut().for_each(|coefficient| *coefficient *= (given / residual).sqrt());
         let total = Some(variance + residual).filter(|total| *total > 0.0 && total.is_finite())?;
         covariances.iter_mut().for_each(|covariance| *covariance /= total);
         let (variance, residual) = (variance / total, residual / total);
