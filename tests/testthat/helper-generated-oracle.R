@@ -185,13 +185,17 @@ quantity_range <- function(quantity) {
   switch(quantity$type, variance = c(0, Inf), h2 = c(0, 1), correlation = c(-1, 1), c(-Inf, Inf))
 }
 
+is_gaussian_residual <- function(quantity, model) {
+  quantity$type == "variance" && quantity$block == length(model$blocks) && !is.null(model$y)
+}
+
 # Where to test that the set holds an end that is no crossing. An infinite value, an h2 of 1, and a
 # residual of 0, where V may be singular, are limits, for which a value on the way stands in.
 inner_value <- function(end, other_end, quantity, model) {
   if (is.infinite(end)) {
     return(sign(end) * (5 + if (is.finite(other_end)) 2 * abs(other_end) else 0))
   }
-  if (quantity$type == "variance" && quantity$block == length(model$blocks) && !is.null(model$y)) {
+  if (is_gaussian_residual(quantity, model)) {
     return(max(end, 1e-7))
   }
   if (quantity$type != "h2" || end < 1) {
