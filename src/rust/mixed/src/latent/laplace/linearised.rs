@@ -4,6 +4,7 @@
 //! Effects are listed term by term, and within a term by columns, each with all its levels.
 
 use super::modes::{modes, Conditional, Effects};
+use crate::algebra::add_scaled;
 use crate::algebra::small::{map_eigenvalues, scaled, Small};
 use crate::latent::anderson::Anderson;
 use crate::latent::normal::log_density;
@@ -159,34 +160,33 @@ impl Conditional for Linearised<'_, '_> {
     fn linearise(&mut self, at: &Effects) -> Result<Option<(f64, Effects)>> {
         let (count, resources) = (self.model.y.nrows(), self.model.resources);
         self.deviations = Some(self.column(1).to_vec());
-        let weights = Vec::from_iter(self.column(1).iter().map(|deviation| deviation.powi(-2)));
+        // Each record is divided by its standard deviation, which leaves it a weight of 1.
+        let scales = Vec::from_iter(self.column(1).iter().map(|deviation| deviation.recip()));
         let mut blocks = self.blocks.clone();
         for (block, places) in blocks.iter_mut().zip(&self.places) {
             for (column, place) in block.columns.iter_mut().zip(places) {
-                column.values = Some(self.column(2 + place.0).to_vec());
+                let slopes = self.column(2 + place.0).iter().zip(&scales);
+                column.values = Some(slopes.map(|(slope, scale)| slope * scale).collect());
             }
         }
         let (blocks, layout): (Arc<[Block]>, _) =
             (blocks.into(), Layout::of_records(0..count, count)?);
-        let effects = Vec::from_iter(blocks.iter().map(|block| Effect::new(block, &layout)));
+        let random = blocks[..self.places.len()].iter();
+        let effects = Vec::from_iter(random.map(|block| Effect::new(block, &layout)));
         let loadings = || {
             effects
                 .iter()
                 .zip(&self.places)
                 .flat_map(|(effect, places)| effect.loadings.iter().zip(places))
         };
-        let mut working = Vec::from_iter(
-            self.model.y.col(0).iter().zip(self.column(0)).map(|(y, mean)| y - mean),
-        );
+        let records = self.model.y.col(0).iter().zip(self.column(0)).zip(&scales);
+        let mut working = Vec::from_iter(records.map(|((y, mean), scale)| (y - mean) * scale));
         loadings().for_each(|(z, place)| z.spread(&at.values[place.1..], &mut working));
-        let mut solver = EquationPlan::weighted(&blocks, count, resources)?
+        let mut solver = EquationPlan::without_fixed(&blocks, &layout, None, resources)?
             .weighted_solver(resources.workers(0));
-        let Some(log_det) = solver.factorise_weighted(&self.covariances, &weights)? else {
-            return Ok(None);
-        };
-        let fitted = solver
-            .times(&Vec::from_iter(working.iter().zip(&weights).map(|(y, weight)| weight * y)));
-        (0..count).for_each(|i| working[i] = weights[i] * (working[i] - fitted[i]));
+        let Some(log_det) = solver.factorise(&self.covariances)? else { return Ok(None) };
+        let fitted = solver.times(&working);
+        add_scaled(&mut working, -1.0, &fitted);
         let mut pulls = vec![0.0; at.pulls.len()];
         for (z, place) in loadings() {
             let gathered = z.gather(&working);

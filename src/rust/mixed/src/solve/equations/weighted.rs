@@ -22,17 +22,20 @@ impl<'a> EquationPlan<'a> {
         records: usize,
         resources: Resources,
     ) -> Result<Arc<Self>> {
-        let (priors, layout) =
-            (priors_of(blocks, false, resources)?, Layout::of_records(0..records, records)?);
-        Self::new(
-            blocks.clone(),
-            priors,
-            &layout,
-            Placement::Absent,
-            Some(Links::none()),
-            resources,
-        )
-        .map(Arc::new)
+        let layout = Layout::of_records(0..records, records)?;
+        Self::without_fixed(blocks, &layout, Some(Links::none()), resources)
+    }
+
+    /// Without `links` the weights stay 1, and its solver has only `factorise` and `times`. That
+    /// saves most of the set-up, for a design that is used once.
+    pub fn without_fixed(
+        blocks: &Arc<[Block<'a>]>,
+        layout: &Layout,
+        links: Option<Links>,
+        resources: Resources,
+    ) -> Result<Arc<Self>> {
+        let priors = priors_of(blocks, false, resources)?;
+        Self::new(blocks.clone(), priors, layout, Placement::Absent, links, resources).map(Arc::new)
     }
 
     /// The same plan, which also gives the covariances of some pairs.
