@@ -25,6 +25,10 @@ const LEAST_MOVE: f64 = 1e-9;
 /// Many likelihoods are undefined on a bound. A step then goes this share of the way there.
 const SHORT_OF_BOUND: f64 = 0.99;
 
+/// A change in the quantity by less than this share is rounding. Where a bound holds the quantity,
+/// as it does a correlation of 1, such changes would lead along the bound.
+const LAST_DIGITS: f64 = 8.0 * f64::EPSILON;
+
 /// How often a step is cut, and after how many cuts an edge is taken to run alongside it.
 const MOST_CUTS: usize = 30;
 const CUTS_TO_EDGE: usize = 4;
@@ -159,7 +163,10 @@ fn try_ray(path: &mut Path, ray: &Ray, mut length: f64) -> Result<Prediction> {
                 let widths = geometry.widths().inf(path.scales().widths());
                 let moves = (&x - from.x()).component_div(&widths).amax() > LEAST_MOVE
                     || path.domain().lands_on_bound(from.x(), &x);
-                if ray.side * (value - from.value()) > 0.0 && (moves || Some(value) == ray.target) {
+                let (change, arrives) =
+                    (ray.side * (value - from.value()), Some(value) == ray.target);
+                let rounding = LAST_DIGITS * value.abs().min(from.value().abs());
+                if (moves && change > rounding) || (arrives && change > 0.0) {
                     let point = ray.course.arrive(path.problem(), x)?;
                     return Ok(Prediction::Site(
                         path.settle(from, ValuedPoint { point, value })?,
