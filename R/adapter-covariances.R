@@ -29,7 +29,7 @@ covariance_model <- function(kind, fields, terms, box, residual = NULL) {
   search <- mixed_search(effects, fields$nobs, c(blocks, if (is.null(residual)) list(NULL)))
   # An approximate likelihood may have two optima in one variance, so every end is refitted. Scans
   # cost several times the rest of the work, and only a weak correlation needs them.
-  search$rechecks <- if (all(block_sizes(blocks) == 1L)) 1L else max(search$rechecks, 1L)
+  if (all(block_sizes(blocks) == 1L)) search$rechecks <- 1L
   fitted_model(c(kind, "covariance_model"), c(shape, fields), box, search = search)
 }
 

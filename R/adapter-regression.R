@@ -11,6 +11,12 @@ concentrated_loglik <- function(rss, n, log_weights) {
   (log_weights - n * (log(2 * pi * rss / n) + 1)) / 2
 }
 
+# The weights' part in that log-likelihood, unless the model states another.
+log_weights_of <- function(model) {
+  stated <- model[["log_weights"]]
+  if (is.null(stated)) sum(log(model$weights[model$weights > 0])) else stated
+}
+
 regression_model <- function(object, kind, fields, box, notes = NULL, ...) {
   described_model(object, c(kind, "regression_model"), fields, box, notes, ...)
 }
@@ -126,10 +132,4 @@ offset_in <- function(terms, frame) {
 # `values`, or `default` for each of `size` rows if the fit has none.
 or_each <- function(values, default, size) {
   if (is.null(values)) rep(default, size) else as.double(values)
-}
-
-# The weights' part in that log-likelihood, unless the model states another.
-log_weights_of <- function(model) {
-  stated <- model[["log_weights"]]
-  if (is.null(stated)) sum(log(model$weights[model$weights > 0])) else stated
 }

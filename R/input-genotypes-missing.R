@@ -46,8 +46,6 @@ with_most_missing <- function(genotypes, limits) {
   genotypes
 }
 
-percent <- function(share) paste0(signif(100 * share, 2L), "%")
-
 missing_by_person <- function(genotypes) {
   if (all(genotypes$markers$missing == 0)) {
     return(numeric(nrow(genotypes)))

@@ -21,3 +21,5 @@ as_table <- function(columns) {
 drop_row <- function(row) stats::setNames(c(row), colnames(row))
 
 is_text <- function(values) is.character(values) || is.factor(values)
+
+percent <- function(share) paste0(signif(100 * share, 2L), "%")
