@@ -10,7 +10,6 @@ dispatcher <- function(model, quantities, control, request) {
   if (workers < 2) {
     return(NULL)
   }
-  deadline <- deadline_of(control)
   control <- worker_control(control)
   asked <- NULL
   function(stretch, calls) {
@@ -18,7 +17,7 @@ dispatcher <- function(model, quantities, control, request) {
       return(list())
     }
     if (is.null(asked)) asked <<- for_other_process(model, quantities, model$start)
-    request[c("calls", "max_seconds")] <- list(calls, seconds_until(deadline))
+    request$calls <- calls
     turns <- lapply(seq_len(workers), function(worker) list(worker, stretch, workers))
     replies <- future.apply::future_lapply(
       turns, calls_on_worker, asked, control, request, future.globals = FALSE, future.seed = NULL

@@ -16,10 +16,8 @@ split_evenly <- function(values, parts) {
   unname(split(values, ceiling(seq_along(values) * parts / length(values))))
 }
 
-# A budget of time crosses to other processes as a time of day.
+# A budget of time is a time of day, which means the same in Rust and in other processes.
 deadline_of <- function(control) as.double(Sys.time()) + control$max_seconds
-
-seconds_until <- function(deadline) max(deadline - as.double(Sys.time()), 0)
 
 optional_bar <- function(wanted) progress_bar(delay = if (wanted) 2 else Inf)
 
@@ -66,9 +64,8 @@ tables_in_chunks <- function(model, quantities, reference, at, control, earlier 
   do.call(Map, c(list(function(...) `rownames<-`(rbind(...), NULL)), parts))
 }
 
-tables_on_worker <- function(members, asked, control, deadline, ...) {
+tables_on_worker <- function(members, asked, control, ...) {
   asked <- verified(asked)
-  control$max_seconds <- seconds_until(deadline)
   profile_tables(asked$model, asked$quantities, ..., control = control, members = members)
 }
 

@@ -17,13 +17,13 @@ reserved_calls <- 8
 # Rust.
 profile_tables <- function(model, quantities, reference, at, control,
                            members = seq_len(max(1L, length(model$traits))), ...,
-                           earlier = list(), on_stop = identity) {
+                           earlier = list(), on_stop = identity, deadline = deadline_of(control)) {
   effort <- utils::modifyList(search_effort(model, control), as.list(earlier$effort))
   request <- c(effort, list(
     terms = term_requests(quantities, reference, at), members = as.integer(members),
     points = control$points, trace = control$trace, known = earlier$known,
     max_calls = sum(earlier$spent, max(control$max_calls - reserved_calls, 1)),
-    max_seconds = control$max_seconds
+    deadline = deadline
   ))
   errors <- new_error_log()
   read <- function(reply) {

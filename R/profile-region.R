@@ -44,7 +44,7 @@ profile_region <- function(x, terms = NULL, level = NULL, trait = NULL) {
   x <- verified(x, intersect(if (are_profiled) terms, names(x$quantities)))
   quantities <- region_quantities(x, terms, are_profiled)
   reference <- default_reference(x$model, level, joint_cutoff(x$model, level))
-  deadline <- as.double(Sys.time()) + x$control$max_seconds
+  deadline <- deadline_of(x$control)
   warn_once({
     tables <- further_tables(x, quantities, reference, guiding_points, fit)
     report_failures(tables, x$model, names(quantities))
@@ -55,7 +55,7 @@ profile_region <- function(x, terms = NULL, level = NULL, trait = NULL) {
       region_witnesses(tables, reference$cutoff),
       list(
         members = fit, axes = unname(axes), max_calls = max(x$control$max_calls - spent, 0),
-        max_seconds = max(deadline - as.double(Sys.time()), 0)
+        deadline = deadline
       )
     ))
   })

@@ -41,9 +41,12 @@ explain_error <- function(error, model) {
 
 report_doubts <- function(tables, model) {
   if (!all(tables$fits$finished)) {
-    return(warn(
-      "budget", "The budget ran out, so unfinished ends are NA. `update()` finishes them."
-    ))
+    lost <- if (anyNA(tables$sets[c("conf.low", "conf.high")])) {
+      ", so unfinished ends are NA."
+    } else {
+      " after all ends were found, so only curves and checks are unfinished."
+    }
+    return(warn("budget", "The budget ran out", lost, " `update()` finishes them."))
   }
   warn_unresolved(tables$sets, model$traits, " See `profile_checks()`.")
   if (!all(tables$fits$converged)) {

@@ -89,3 +89,29 @@ test_that("a share near 1 from a noisy solver", {
   x <- profile_lik(normals(c(5, 3), 0.5), noisy, ab)
   expect_close(1 - ends_of(x), plogis(-8 + sqrt(0.5) * c(z, -z)), 1e-4)
 })
+
+test_that("a quantity that comes from optimize() has its ends, to its noise", {
+  # The peak of a * t - b * exp(t) is at log(a / b).
+  peak <- function(p) optimize(function(t) p[[1L]] * t - p[[2L]] * exp(t), c(-5, 5), maximum = TRUE)
+  loglik <- normals(c(3, 1), c(0.3, 0.1))
+  exact <- profile_lik(loglik, ~ log(a / b), c(a = 2, b = 2), lower = 0.01)
+  counter <- call_counter()
+  noisy <- counter$wrap(function(p) peak(p)$maximum)
+  calls <- counter$of(x <- profile_lik(loglik, noisy, c(a = 2, b = 2), lower = 0.01))
+  expect_set(x, ends_of(exact), "cc", 2e-4)
+  expect_length(failed_checks(x), 0L)
+  expect_lt(calls, 5000)
+})
+
+test_that("a quantity that fails at a singular covariance takes its limit there", {
+  withr::local_seed(5)
+  truth <- list(genetic = 0.9 + diag(0.1, 3L), residual = diag(3L))
+  herd <- simulate_pedigree(400L, truth, mean = c(a = 0, b = 0, c = 0))
+  conditional <- function(quantity) {
+    pedigree_correlation(cbind(a, b, c) ~ 1, herd$records, herd$pedigree, quantity = list(quantity))
+  }
+  by_determinants <- conditional(~ det(genetic) / det(genetic[2:3, 2:3]))
+  expect_set(conditional(~ 1 / solve(genetic)[1, 1]), c(0, max(ends_of(by_determinants))), "bc")
+  expect_close(max(ends_of(by_determinants)), 0.496, 1e-3)
+  expect_error(conditional(~ solve(genetic[1:2, ])), "must be square")
+})

@@ -23,3 +23,12 @@ test_that("the parameters of a ridge have no end, and raise no alarm", {
   expect_identical(unique(failed_checks(x)), "cutoff")
   expect_lt(glance(x)$evaluations, 30000)
 })
+
+test_that("five variances that near a bound together take few factorisations", {
+  table <- function(name) read.csv(shared_path("data", "trials", name))
+  x <- pedigree_profile(
+    yield ~ env + (0 + env || genetic(gen)), table("butron.csv"), table("butron_pedigree.csv")
+  )
+  expect_false("unresolved" %in% unlist(tidy(x)[c("low.status", "high.status")]))
+  expect_lt(glance(x)$evaluations, 20000)
+})

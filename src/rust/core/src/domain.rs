@@ -136,6 +136,13 @@ impl Domain {
         (0..to.len()).any(|i| to[i] != from[i] && self.room(to, i) == 0.0)
     }
 
+    /// Moves each parameter at least its margin from its bounds.
+    pub fn inset(&self, x: &Vector, margins: &Vector) -> Vector {
+        let inside =
+            |i: usize| x[i].max(self.lower[i] + margins[i]).min(self.upper[i] - margins[i]);
+        self.clamp(Vector::from_fn(x.len(), |i, _| inside(i)))
+    }
+
     /// Moves onto its bound each parameter that is within its margin of one.
     pub fn snap(&self, x: &Vector, margin: impl Fn(usize) -> f64) -> Vector {
         let near = |i: usize| self.room(x, i) <= margin(i);

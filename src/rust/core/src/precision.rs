@@ -39,6 +39,11 @@ pub const EXHAUSTED_DIGITS: f64 = 1e12;
 /// Beyond this ratio, too few are left to trust a plateau.
 pub const MOST_DIGITS: f64 = 1e9;
 
+/// The change in a computed value, or in a parameter, that may be rounding alone.
+pub fn rounding(value: f64) -> f64 {
+    4.0 * ROUNDINGS * f64::EPSILON * value.abs()
+}
+
 /// How much log-likelihood a fit may leave behind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Accuracy {

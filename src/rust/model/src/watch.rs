@@ -3,20 +3,14 @@
 //! The host installs a watcher on its own thread. On any other thread these functions do nothing,
 //! so threaded work goes in rounds, with a checkpoint on the calling thread between them.
 
-use crate::Result;
-use std::{cell::RefCell, rc::Rc};
+use crate::{Error, Result};
+use std::{cell::RefCell, rc::Rc, time::Instant};
 
 pub trait Watcher {
     fn checkpoint(&self) -> Result<()>;
     fn progress(&self, stage: &str, fraction: f64) -> Result<()>;
-
-    fn share(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn takes_turn(&self) -> bool {
-        true
-    }
+    fn share(&self) -> Result<()>;
+    fn takes_turn(&self) -> bool;
 }
 
 thread_local! {
@@ -60,24 +54,61 @@ pub fn share() -> Result<()> {
     WATCHER.with_borrow(Clone::clone).map_or(Ok(()), |watcher| watcher.share())
 }
 
-/// Whether to do the next job, which is false only on a worker.
-pub fn takes_turn() -> bool {
-    WATCHER.with_borrow(Clone::clone).is_none_or(|watcher| watcher.takes_turn())
+/// Those of a stretch's jobs that this process does: all of them, except on a worker.
+pub fn jobs<T>(all: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+    all.into_iter().filter(|_| WATCHER.with_borrow(Clone::clone).is_none_or(|w| w.takes_turn()))
 }
 
 /// Keeps checkpoints but drops reports of progress, for one step of a loop that reports its own.
 pub fn without_progress() -> Watching {
-    struct Quiet(Option<Rc<dyn Watcher>>);
+    install(Rc::new(Relay { reports: false, shares: false, ..Relay::new() }))
+}
 
-    impl Watcher for Quiet {
-        fn checkpoint(&self) -> Result<()> {
-            self.0.as_ref().map_or(Ok(()), |watcher| watcher.checkpoint())
+/// Makes what follows part of one job, which workers do not share among them.
+pub fn as_one_job() -> Watching {
+    install(Rc::new(Relay { shares: false, ..Relay::new() }))
+}
+
+/// Makes checkpoints fail after a deadline, so that it holds within a model's own loops too.
+pub fn until(deadline: Instant) -> Watching {
+    install(Rc::new(Relay { deadline: Some(deadline), ..Relay::new() }))
+}
+
+/// Passes some calls on to the watcher that was there before it.
+struct Relay {
+    earlier: Option<Rc<dyn Watcher>>,
+    reports: bool,
+    shares: bool,
+    deadline: Option<Instant>,
+}
+
+impl Relay {
+    fn new() -> Self {
+        let earlier = WATCHER.with_borrow(Clone::clone);
+        Self { earlier, reports: true, shares: true, deadline: None }
+    }
+}
+
+impl Watcher for Relay {
+    fn checkpoint(&self) -> Result<()> {
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Err(Error::OutOfBudget);
         }
+        self.earlier.as_ref().map_or(Ok(()), |watcher| watcher.checkpoint())
+    }
 
-        fn progress(&self, _stage: &str, _fraction: f64) -> Result<()> {
-            self.checkpoint()
+    fn progress(&self, stage: &str, fraction: f64) -> Result<()> {
+        match self.earlier.as_ref().filter(|_| self.reports) {
+            Some(watcher) => watcher.progress(stage, fraction),
+            None => self.checkpoint(),
         }
     }
 
-    install(Rc::new(Quiet(WATCHER.with_borrow(Clone::clone))))
+    fn share(&self) -> Result<()> {
+        self.earlier.as_ref().filter(|_| self.shares).map_or(Ok(()), |watcher| watcher.share())
+    }
+
+    fn takes_turn(&self) -> bool {
+        self.earlier.as_ref().filter(|_| self.shares).is_none_or(|watcher| watcher.takes_turn())
+    }
 }

@@ -49,6 +49,8 @@ pub struct Closure {
     used: Option<Vec<usize>>,
     calls: usize,
     worked_at: Option<Vec<f64>>,
+    /// Whether even its first call may fail.
+    is_fallible: bool,
     errors_in_a_row: usize,
 }
 
@@ -63,6 +65,7 @@ impl Closure {
             used: None,
             calls: 0,
             worked_at: None,
+            is_fallible: false,
             errors_in_a_row: 0,
         }
     }
@@ -70,6 +73,11 @@ impl Closure {
     /// Points that differ only in other elements then share one call.
     pub fn using(self, used: Option<Vec<usize>>) -> Self {
         Self { used, ..self }
+    }
+
+    /// For a function that is called only where it may well fail.
+    pub fn fallible(self) -> Self {
+        Self { is_fallible: true, ..self }
     }
 
     /// Each point counts once, wherever its value was computed.
@@ -116,10 +124,10 @@ impl Closure {
     }
 
     fn attempt(&mut self, x: &[f64], count: usize) -> Result<Option<Vec<f64>>> {
-        let values = self.evaluate(x, count, self.worked_at.is_some())?;
+        let values = self.evaluate(x, count, self.is_fallible || self.worked_at.is_some())?;
         self.count(x, values.is_some());
-        if self.errors_in_a_row >= MOST_ERRORS_IN_A_ROW {
-            let before = self.worked_at.clone().unwrap_or_default();
+        let is_broken = self.errors_in_a_row >= MOST_ERRORS_IN_A_ROW;
+        if let Some(before) = self.worked_at.as_ref().filter(|_| is_broken).cloned() {
             self.evaluate(&before, count, false)?;
             self.count(&before, true);
         }

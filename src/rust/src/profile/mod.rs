@@ -16,7 +16,7 @@ use proflik_model::Result;
 use quantities::{quantities, Recipe};
 use source::ModelSource;
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 use tables::Profiled;
 
 /// A term's cutoffs: a list of distinct ones, and which of them each member uses.
@@ -49,9 +49,11 @@ impl Cutoffs {
     }
 }
 
+/// The `deadline` is a time of day, so that opening the model counts against it.
 fn budget(request: &Request) -> Budget {
-    let (calls, seconds) = (request.number("max_calls"), request.number("max_seconds"));
-    let time = Duration::try_from_secs_f64(seconds).ok();
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+    let (calls, seconds) = (request.number("max_calls"), request.number("deadline") - now);
+    let time = Duration::try_from_secs_f64(seconds.max(0.0)).ok();
     Budget {
         calls: calls.is_finite().then_some(calls as usize),
         deadline: time.and_then(|time| Instant::now().checked_add(time)),

@@ -87,8 +87,8 @@ pub fn quantities(recipes: &[Recipe], host: &Rc<Host>, member: usize, count: usi
 /// the parameters some built-in quantities.
 struct Function {
     closure: Closure,
-    /// Stands in where a standard deviation is 0. The search tries such points, so warnings there
-    /// are no news.
+    /// Stands in where a standard deviation is 0. The search tries such points, so warnings and
+    /// errors there are no news.
     quiet: Option<Closure>,
     parameters: Parameters,
     derived: Quantities,
@@ -105,7 +105,7 @@ impl Function {
         );
         Self {
             closure: closure(request.object("fn").clone()),
-            quiet: request.optional("quiet").map(closure),
+            quiet: request.optional("quiet").map(|function| closure(function).fallible()),
             parameters: parameters(request),
             derived: quantities(&derived, host, member, count),
         }

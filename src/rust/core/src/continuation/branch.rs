@@ -2,6 +2,7 @@
 
 use super::path::{Path, Traced};
 use super::travel::{between, travel, Solved};
+use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::sqp::{Fit, Stop};
@@ -10,8 +11,10 @@ use crate::sqp::{Fit, Stop};
 /// would make the time grow as the square of their number.
 const KEPT_SPACING: f64 = 1e-3;
 
-/// The interpolating polynomial goes through at most this many fits.
-const MOST_NODES: usize = 5;
+/// The interpolating polynomial goes through at most this many fits. Through fewer than
+/// `LEAST_NODES`, it only says where a fit should begin.
+const MOST_NODES: usize = 6;
+const LEAST_NODES: usize = 4;
 
 /// As multiples of the gap to be filled: how far apart its nodes must be, and how far they may lie.
 const NODE_SPACING: (f64, f64) = (0.3, 6.0);
@@ -83,8 +86,21 @@ impl Branch {
                 Solved::at(if done && !exact { same.clone() } else { path.refit(same, accuracy)? })
             }
             (Some(below), Some(above)) => {
-                let guess = self.interpolate(path, index, value);
-                between(path, [below, above], value, Some(guess), accuracy)?
+                let nodes = self.nodes(path, index, value);
+                match (accuracy == Accuracy::Curve)
+                    .then(|| interpolated(path, &nodes, value))
+                    .transpose()?
+                    .flatten()
+                {
+                    Some(fit) => Solved::at(fit),
+                    None => between(
+                        path,
+                        [below, above],
+                        value,
+                        Some(point_at(&nodes, value)),
+                        accuracy,
+                    )?,
+                }
             }
             (below, above) => {
                 let from = below.or(above).unwrap_or(&self.origin).clone();
@@ -99,9 +115,11 @@ impl Branch {
         Ok(solved)
     }
 
-    /// The polynomial through the fits around a value that share its neighbours' active bounds.
-    fn interpolate(&self, path: &Path, index: usize, value: f64) -> Vector {
-        let (below, above) = (&self.fits[index - 1], &self.fits[index]);
+    /// The fits around a value that share its neighbours' active bounds, the nearest first.
+    fn nodes(&self, path: &Path, index: usize, value: f64) -> Vec<&Fit> {
+        let is_fitted = |fit: &&Fit| fit.stop() != Stop::Interpolated;
+        let below = self.fits[..index].iter().rfind(is_fitted).unwrap_or(&self.fits[index - 1]);
+        let above = self.fits[index..].iter().find(is_fitted).unwrap_or(&self.fits[index]);
         let (span, distance) =
             (above.value() - below.value(), |fit: &Fit| (fit.value() - value).abs());
         let on_bound = |fit: &Fit, i: usize| path.domain().room(fit.x(), i) == 0.0;
@@ -117,7 +135,7 @@ impl Branch {
                 && !fit.is_on_plateau()
                 && distance(fit) < NODE_SPACING.1 * span
         };
-        let mut nearby = Vec::from_iter(self.fits.iter().filter(usable));
+        let mut nearby = Vec::from_iter(self.fits.iter().filter(is_fitted).filter(usable));
         nearby.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
         let mut nodes = vec![below.warm_start(), above.warm_start()];
         for fit in nearby {
@@ -127,14 +145,42 @@ impl Branch {
                 nodes.push(fit);
             }
         }
-        let weight = |node: &Fit| -> f64 {
-            let others =
-                nodes.iter().map(|other| other.value()).filter(|&other| other != node.value());
-            others.map(|other| (value - other) / (node.value() - other)).product()
-        };
-        // Working in changes keeps a parameter that stays on its bound exactly there.
         nodes
-            .iter()
-            .fold(nodes[0].x().clone(), |x, node| x + (node.x() - nodes[0].x()) * weight(node))
     }
+}
+
+/// Lagrange's weights of the nodes at a value.
+fn weights(nodes: &[&Fit], value: f64) -> Vec<f64> {
+    let weight = |node: &&Fit| -> f64 {
+        let others = nodes.iter().map(|other| other.value()).filter(|&other| other != node.value());
+        others.map(|other| (value - other) / (node.value() - other)).product()
+    };
+    nodes.iter().map(weight).collect()
+}
+
+fn point_at(nodes: &[&Fit], value: f64) -> Vector {
+    // Working in changes keeps a parameter that stays on its bound exactly there.
+    let changes = nodes.iter().zip(weights(nodes, value));
+    changes.fold(nodes[0].x().clone(), |x, (node, weight)| x + (node.x() - nodes[0].x()) * weight)
+}
+
+/// The fit at a value, for one call and no derivative, if the nodes foretell it: the furthest of them
+/// makes no difference to the point, and the log-likelihood there is the one expected.
+fn interpolated(path: &mut Path, nodes: &[&Fit], value: f64) -> Traced<Option<Fit>> {
+    let is_sound = |node: &&Fit| node.stop().is_smooth() && node.stop().is_converged();
+    if !Heuristic::Interpolation.is_on() || nodes.len() < LEAST_NODES || !nodes.iter().all(is_sound)
+    {
+        return Ok(None);
+    }
+    let (x, precision) = (point_at(nodes, value), nodes[0].precision());
+    let doubt = &x - point_at(&nodes[..nodes.len() - 1], value);
+    if nodes[0].geometry().length_squared(&doubt) > 2.0 * precision.tie() {
+        return Ok(None);
+    }
+    let Some(site) = path.on_level(nodes[0], x, value)? else { return Ok(None) };
+    let mut fit = Fit::blend(nodes, &weights(nodes, value));
+    let is_foretold = (site.point.loglik - fit.loglik()).abs() < precision.branch_gap();
+    fit = fit.with_value(value, path.scales().spread(value));
+    fit.creep_to(site.point);
+    Ok(is_foretold.then_some(fit))
 }

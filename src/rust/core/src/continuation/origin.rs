@@ -5,7 +5,7 @@ use super::reference::Reference;
 use super::scales::Scales;
 use crate::cutoff::Cutoff;
 use crate::linear::random_normal;
-use crate::precision::Accuracy;
+use crate::precision::{rounding, Accuracy};
 use crate::problem::{Problem, Subject};
 use crate::sqp::Fit;
 use proflik_model::{Random, Result};
@@ -20,8 +20,8 @@ const GRADIENT_MISMATCH: f64 = 1e3;
 /// So is a value that is this many times those sampled.
 const POLE_HEIGHT: f64 = 30.0;
 
-/// A sample within this share of the value has not moved, as when a bound holds what it depends on.
-const ROUNDING: f64 = 16.0 * f64::EPSILON;
+/// The gradient of a noisy quantity is first measured by the long steps that suit this much noise.
+const FIRST_NOISE: f64 = 1e-3;
 
 /// A point beside an optimum is sought at distances that shrink by this factor, this many times.
 const SIDESTEPS: (f64, i32) = (0.8, 80);
@@ -49,9 +49,12 @@ impl<'p, 'a> Path<'p, 'a> {
             Scales::new(maximum.warm_start(), 0.0, f64::INFINITY),
         );
         let centre = maximum.warm_start();
-        problem.smooth_steps(subject, centre.x(), &centre.geometry().widths())?;
+        problem.examine_quantity(subject, centre.x(), &centre.geometry().widths())?;
         let mut path = Self::new(problem, subject, reference, scales, adopts);
-        let held = path.hold(maximum.clone())?;
+        let mut held = path.hold(maximum.clone())?;
+        if path.quantity_noise() > 0.0 {
+            held = path.hold(maximum.clone().with_noise(FIRST_NOISE))?.with_noise(maximum.noise());
+        }
         let estimate = settled_value(&mut path, &held)?;
         let Some(origin) = find_origin(&mut path, maximum, &held, true)? else { return Ok(None) };
         Ok(Some((path, Top { origin, maximum: held, estimate })))
@@ -74,7 +77,9 @@ fn find_origin(path: &mut Path, optimum: &Fit, held: &Fit, rescale: bool) -> Tra
         if rescale {
             path.rescale(Scales::new(fit, fit.value(), unit));
         }
-        let fit = fit.clone().with_value(fit.value(), path.scales().spread(fit.value()));
+        let fit = path.allowing_for_noise(fit.clone());
+        let (value, spread) = (fit.value(), path.scales().spread(fit.value()));
+        let fit = fit.with_value(value, spread);
         let fit = if refit { path.refit(&fit, Accuracy::Curve)? } else { fit };
         Ok(Some(fit).filter(|fit| path.reference().is_inside(fit)))
     };
@@ -131,7 +136,7 @@ fn quantity_unit(path: &mut Path, fit: &Fit) -> Result<Option<f64>> {
             random_normal(widths.len(), &mut random).map(|v| v + v.signum()).component_mul(&widths);
         let step = step.zip_map(fit.normal(), |step, slope| step.copysign(slope));
         let value = path.quantity(&path.domain().displace(fit.x(), &step, length))?;
-        if value.is_finite() && (value - fit.value()).abs() > ROUNDING * value.abs() {
+        if value.is_finite() && (value - fit.value()).abs() > rounding(value) {
             *slope = (value - fit.value()).abs() / SAMPLE_DISTANCE;
         }
         largest = largest.max(value.abs().min(f64::INFINITY));

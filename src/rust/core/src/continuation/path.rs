@@ -3,12 +3,13 @@
 use super::reference::Reference;
 use super::scales::Scales;
 use crate::domain::Domain;
+use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::{Problem, Subject};
 use crate::sqp::{
-    chord_steps, confirm_far_fit, error_bound, hold, leave_plateau, maximise, retract, Fit, Goal,
-    Point, Stop,
+    begin, chord_steps, confirm_far_fit, error_bound, hold, leave_plateau, maximise, retract, Fit,
+    Goal, Point, Stop,
 };
 use proflik_model::{Error, Result};
 
@@ -110,6 +111,10 @@ impl<'p, 'a> Path<'p, 'a> {
         Ok(self.problem.quantity_drift(self.subject, fit.x())? / self.scales.spread(fit.value()))
     }
 
+    pub fn quantity_noise(&self) -> f64 {
+        self.problem.quantity_noise(self.subject)
+    }
+
     pub fn is_ramp(&self) -> bool {
         self.problem.is_ramp(self.subject)
     }
@@ -128,7 +133,24 @@ impl<'p, 'a> Path<'p, 'a> {
     /// Constrains a free fit to the value that the quantity has there.
     pub fn hold(&mut self, fit: Fit) -> Result<Fit> {
         let value = self.quantity(fit.x())?;
+        let fit = self.allowing_for_noise(fit);
         hold(self.problem, fit, self.subject, self.scales.spread(value))
+    }
+
+    /// Noise in the quantity is noise in the profile, which at an end falls by about 2 for each unit.
+    pub(super) fn allowing_for_noise(&self, fit: Fit) -> Fit {
+        match 2.0 * self.quantity_noise() / self.scales.unit() {
+            noise if noise > fit.noise() => fit.with_noise(noise),
+            _ => fit,
+        }
+    }
+
+    /// The constrained fit that sets out from a point with nothing known, if the model is defined there.
+    pub fn begin_at(&mut self, x: &Vector, noise: f64) -> Result<Option<Fit>> {
+        match begin(self.problem, x.clone(), Some(noise)) {
+            Err(Error::NonFiniteStart) => Ok(None),
+            fit => Ok(Some(self.hold(fit?)?).filter(|fit| fit.value().is_finite())),
+        }
     }
 
     /// What a constrained fit knows of the curvature, at a distant point.
@@ -165,7 +187,9 @@ impl<'p, 'a> Path<'p, 'a> {
     pub fn correct(&mut self, guide: &Fit, site: ValuedPoint, accuracy: Accuracy) -> Traced<Fit> {
         let (value, fit) = (site.value, self.fit(guide, site, accuracy, &[])?);
         let doubted = !self.has_closed_form() && accuracy > Accuracy::Survey;
-        let Some(length) = self.other_sheet(guide, &fit).filter(|_| doubted) else {
+        let Some(length) =
+            self.other_sheet(guide, &fit).filter(|_| doubted && Heuristic::OtherSheets.is_on())
+        else {
             return Ok(fit);
         };
         let x = self.domain().displace(fit.x(), &(fit.x() - guide.x()), length);
@@ -211,7 +235,8 @@ impl<'p, 'a> Path<'p, 'a> {
         fit = maximise(self.problem, fit, goal)?;
         // The site met its value to the neighbour's scale, which may be far coarser than its own.
         let reached = self.quantity(fit.x())?;
-        if (reached - value).abs() > LEVEL_MISS * (fit.quantity_width() + value.abs() / 100.0) {
+        let allowed = LEVEL_MISS * (fit.quantity_width() + value.abs() / 100.0);
+        if (reached - value).abs() > allowed + 2.0 * self.quantity_noise() {
             match self
                 .on_level(&fit, fit.x().clone(), value)?
                 .filter(|site| site.point.x != *fit.x())
@@ -249,9 +274,10 @@ impl<'p, 'a> Path<'p, 'a> {
         confirm_far_fit(self.problem, fit, (self.scales.centre(), self.scales.widths()), goal)
     }
 
-    /// How far the quantity at a fit is from the fit's value, relative to its spread.
+    /// How far the quantity at a fit is from the fit's value beyond its noise, relative to its spread.
     pub fn level_miss(&mut self, fit: &Fit) -> Result<f64> {
-        Ok((self.quantity(fit.x())? - fit.value()).abs() / self.scales.spread(fit.value()))
+        let miss = (self.quantity(fit.x())? - fit.value()).abs();
+        Ok((miss - miss.min(2.0 * self.quantity_noise())) / self.scales.spread(fit.value()))
     }
 
     /// A bound on what a fit's log-likelihood owes to the arithmetic.

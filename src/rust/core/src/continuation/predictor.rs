@@ -3,8 +3,9 @@
 use super::barrier::{search_directly, Barrier, Cause, Stall};
 use super::path::{Path, Traced, ValuedPoint};
 use super::ray::{Obstacle, Ray, Reach, SHORT_OF_OBSTACLE};
+use crate::heuristic::Heuristic;
 use crate::linear::Vector;
-use crate::precision::Accuracy;
+use crate::precision::{rounding, Accuracy};
 use crate::problem::is_penalty;
 use crate::sqp::direct::find_defined;
 use crate::sqp::{Course, Fit, Stop, NEARLY_STRAIGHT};
@@ -25,9 +26,9 @@ const LEAST_MOVE: f64 = 1e-9;
 /// Many likelihoods are undefined on a bound. A step then goes this share of the way there.
 const SHORT_OF_BOUND: f64 = 0.99;
 
-/// A change in the quantity by less than this share is rounding. Where a bound holds the quantity,
-/// as it does a correlation of 1, such changes would lead along the bound.
-const LAST_DIGITS: f64 = 8.0 * f64::EPSILON;
+/// A likelihood that cannot level off hides nothing within this share of the quantity's spread from
+/// such a bound, where its arithmetic only gets worse.
+const LAST_APPROACH: f64 = 1e-6;
 
 /// How often a step is cut, and after how many cuts an edge is taken to run alongside it.
 const MOST_CUTS: usize = 30;
@@ -55,7 +56,7 @@ pub enum Step {
 enum Prediction {
     /// With its length along the ray.
     Site(ValuedPoint, f64),
-    Pole(Barrier),
+    Blocked(Barrier),
     Stall(Stall),
 }
 
@@ -66,7 +67,7 @@ pub fn advance(path: &mut Path, from: &Fit, stride: &Stride, accuracy: Accuracy)
     let floor = from.loglik() - loss;
     let site = match predict(path, guide, stride, floor)? {
         Prediction::Site(site, _) => site,
-        Prediction::Pole(barrier) => return Ok(Step::Blocked(barrier)),
+        Prediction::Blocked(barrier) => return Ok(Step::Blocked(barrier)),
         Prediction::Stall(_) if accuracy == Accuracy::Survey => {
             return Ok(Step::Blocked(Barrier::at(Cause::Unknown, from.x().clone(), from.value())));
         }
@@ -138,7 +139,7 @@ fn predict(path: &mut Path, from: &Fit, stride: &Stride, floor: f64) -> Result<P
         let course = Course::geometric(path.domain(), from, &step);
         let (bend, arrives) = (course.bend(), share == 1.0 && course.bend() <= 1.0);
         let geometric = ray(course, arrives);
-        if bend > NEARLY_STRAIGHT {
+        if bend > NEARLY_STRAIGHT && Heuristic::GeometricPredictor.is_on() {
             let other = try_ray(path, &geometric, 1.0)?;
             // A step that only slides along a level set is no advance.
             let least = (site.value - from.value()).abs().min(from.quantity_width()) / 100.0;
@@ -165,8 +166,10 @@ fn try_ray(path: &mut Path, ray: &Ray, mut length: f64) -> Result<Prediction> {
                     || path.domain().lands_on_bound(from.x(), &x);
                 let (change, arrives) =
                     (ray.side * (value - from.value()), Some(value) == ray.target);
-                let rounding = LAST_DIGITS * value.abs().min(from.value().abs());
-                if (moves && change > rounding) || (arrives && change > 0.0) {
+                // Where a bound holds the quantity, as it does a correlation of 1, changes in its
+                // last digits would lead along the bound.
+                let is_real = change > rounding(value.abs().min(from.value().abs()));
+                if (moves && is_real) || (arrives && change > 0.0) {
                     let point = ray.course.arrive(path.problem(), x)?;
                     return Ok(Prediction::Site(
                         path.settle(from, ValuedPoint { point, value })?,
@@ -181,7 +184,7 @@ fn try_ray(path: &mut Path, ray: &Ray, mut length: f64) -> Result<Prediction> {
         if obstacle == Obstacle::Pole {
             let (value, beside) = (ray.side * f64::INFINITY, ray.at(path, at * (1.0 - LEAST_MOVE)));
             if path.problem().loglik(&beside)? >= path.reference().threshold(value) {
-                return Ok(Prediction::Pole(
+                return Ok(Prediction::Blocked(
                     Barrier::at(Cause::Pole, x, value).crossed_from(from.x()),
                 ));
             }
@@ -210,9 +213,19 @@ fn cut(path: &mut Path, ray: &Ray, mut trial: Prediction, floor: f64) -> Result<
             (0.7 * ((from.loglik() - floor) / (from.loglik() - site.point.loglik)).sqrt())
                 .clamp(0.1, 0.6)
         } else if cuts == 0 && path.domain().lands_on_bound(from.x(), &site.point.x) {
+            let rest = (site.value - from.value()).abs() / path.scales().spread(site.value);
+            if rest < LAST_APPROACH
+                && Some(site.value) != ray.target
+                && !path.problem().may_level_off()
+            {
+                let barrier = Barrier::at(Cause::Bounds, site.point.x, site.value);
+                return Ok(Prediction::Blocked(barrier));
+            }
             SHORT_OF_BOUND
         } else {
-            if from.stop() == Stop::DerivativeFree || cuts == CUTS_TO_EDGE {
+            if (from.stop() == Stop::DerivativeFree || cuts == CUTS_TO_EDGE)
+                && Heuristic::DefinedPoints.is_on()
+            {
                 let (level, widths) = (
                     from.clone().with_value(site.value, path.scales().spread(site.value)),
                     path.scales().widths().clone(),
@@ -243,7 +256,7 @@ fn approach_edge(
     mut beyond: Option<f64>,
     floor: f64,
 ) -> Result<Prediction> {
-    for _ in 0..EDGE_BISECTIONS {
+    for _ in (0..EDGE_BISECTIONS).filter(|_| Heuristic::EdgeApproach.is_on()) {
         let outside = site.point.loglik
             < path.reference().threshold(site.value).min(ray.from.loglik() - OFF_RIDGE);
         let Some(middle) = beyond.filter(|_| !outside).map(|beyond| (length + beyond) / 2.0) else {

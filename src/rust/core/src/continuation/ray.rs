@@ -3,7 +3,8 @@
 
 use super::path::Path;
 use crate::linear::Vector;
-use crate::precision::MOST_DIGITS;
+use crate::noise::fourth_difference;
+use crate::precision::{rounding, MOST_DIGITS};
 use crate::scalar::{peak, root};
 use crate::sqp::{Course, Fit};
 use proflik_model::Result;
@@ -139,9 +140,11 @@ impl Ray<'_> {
         );
         let [before, just_before] =
             LOOK_BACK.map(|share| self.progress(path, (1.0 - share) * length));
-        if length > 0.0 && end < start.max(before?).max(just_before? - noise) {
+        if length > 0.0
+            && end + 2.0 * path.quantity_noise() < start.max(before?).max(just_before? - noise)
+        {
             let turn = peak(|t| self.progress(path, t), 0.0, length)?.unwrap_or(0.0);
-            let advances = self.progress(path, turn)? > start;
+            let advances = self.progress(path, turn)? > start + rounding(path.scales().unit());
             obstacle = Some((Obstacle::Turn, if advances { turn } else { 0.0 }));
         }
         Ok(obstacle)
@@ -154,15 +157,9 @@ impl Ray<'_> {
         mut from: f64,
         length: f64,
     ) -> Result<Option<(f64, f64)>> {
-        let least = LEAST_JUMP * path.scales().spread(self.from.value());
-        let fourth = |v: &[f64]| {
-            let difference = (v[0] - 4.0 * v[1] + 6.0 * v[2] - 4.0 * v[3] + v[4]).abs();
-            if difference.is_finite() {
-                difference
-            } else {
-                f64::INFINITY
-            }
-        };
+        let least =
+            LEAST_JUMP * path.scales().spread(self.from.value()) + 10.0 * path.quantity_noise();
+        let fourth = |five: &[f64]| fourth_difference(five).abs().min(f64::INFINITY);
         let (mut spacing, mut values) = (length / 4.0, Vec::new());
         for k in 0..5 {
             values.push(self.progress(path, from + f64::from(k) * spacing)?);

@@ -3,6 +3,7 @@
 use super::barrier::Cause;
 use super::path::{Path, Traced, ValuedPoint};
 use super::predictor::{advance, Step, Stride};
+use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
@@ -148,7 +149,9 @@ pub fn between(
         return travel(path, &fit, (value, f64::INFINITY), accuracy, &mut |_| ());
     }
     // A dip between two fits is more often a slip onto a lower branch than a real one.
-    if fit.expected_loglik() < lower.loglik() - 10.0 * fit.precision().branch_gap() {
+    if fit.expected_loglik() < lower.loglik() - 10.0 * fit.precision().branch_gap()
+        && Heuristic::Dips.is_on()
+    {
         let again = follow(path, higher, value, accuracy)?;
         return Ok(Solved::at(again.filter(|again| again.loglik() > fit.loglik()).unwrap_or(fit)));
     }

@@ -10,7 +10,7 @@ use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::set::{Effort, Set};
 use crate::sqp::{Fit, Stop};
-use proflik_model::Result;
+use proflik_model::{watch, Result};
 
 /// A kink is sought within this many widths, and shows as a bend of `KINK_BEND` of that.
 const KINK_DISTANCE: f64 = 1e-3;
@@ -49,8 +49,13 @@ pub fn run_checks(
     path.problem().trace.phase = "checks";
     let (crossings, reference) = (Vec::from_iter(set.crossings().cloned()), path.reference());
     let (restarts, improved) = set.restarts();
-    let top_gap = if effort.takes_turn() { top_gap(path, top, curve)? } else { f64::NAN };
-    let mut checks = Checks { restarts, improved, top_gap, ..Checks::default() };
+    let mut checks = Checks { restarts, improved, ..Checks::default() };
+    for is_first in watch::jobs([true, false]) {
+        match is_first {
+            true => checks.top_gap = top_gap(path, top, curve)?,
+            false => jumps::find_jumps(path, set, curve, &mut checks)?,
+        }
+    }
     // Values are remembered, which would hide a quantity that does not repeat them.
     if !effort.is_led {
         checks.constraint_error = path.quantity_drift(&top.origin)?;
@@ -67,9 +72,6 @@ pub fn run_checks(
     let is_break =
         |fit: &&Fit| reference.miss(fit).abs() > LEAST_BREAK + fit.precision().end_tolerance();
     checks.breaks.extend(crossings.iter().filter(is_break).map(Fit::value));
-    if effort.takes_turn() {
-        jumps::find_jumps(path, set, curve, &mut checks)?;
-    }
     Ok(checks)
 }
 
@@ -105,6 +107,6 @@ fn is_kink(path: &mut Path, fit: &Fit) -> Result<bool> {
     let step = Vector::from_fn(fit.x().len(), |i, _| KINK_DISTANCE * width(i) / (1.0 + i as f64));
     let mut at = |length: f64| path.quantity(&(fit.x() + &step * length));
     let bend = at(1.0)? + at(-1.0)? - 2.0 * at(0.0)?;
-    Ok(bend.abs()
-        > KINK_BEND * KINK_DISTANCE * fit.quantity_width() + 1e3 * f64::EPSILON * fit.value().abs())
+    let error = 4.0 * path.quantity_noise() + 1e3 * f64::EPSILON * fit.value().abs();
+    Ok(bend.abs() > KINK_BEND * KINK_DISTANCE * fit.quantity_width() + error)
 }

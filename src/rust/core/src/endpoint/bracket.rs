@@ -1,6 +1,7 @@
 //! The fits that lie nearest to an end, and the next value to try between them.
 
 use crate::continuation::{between, follow, Path, Reference, Traced};
+use crate::heuristic::Heuristic;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
 
@@ -111,7 +112,7 @@ impl Bracket {
             return Ok(None);
         };
         let closed = self.is_closed(path);
-        if closed || self.outer_age % STALE == STALE - 1 {
+        if closed || (self.outer_age % STALE == STALE - 1 && Heuristic::StaleBrackets.is_on()) {
             let higher = |again: &Fit| {
                 again.loglik() > outer.loglik() + 10.0 * again.precision().branch_gap()
             };

@@ -301,7 +301,12 @@ impl Search<'_, '_, '_> {
             value.abs() < (ROUNDED_ZERO.0 * way).min(ROUNDED_ZERO.1 * path.scales().spread(0.0))
         };
         let value = match (&barrier, finding, bracket.outer()) {
-            (Some(barrier), ..) if barrier.cause != Cause::Bounds && is_zero(barrier.value) => 0.0,
+            (Some(barrier), ..)
+                if (barrier.cause != Cause::Bounds || !path.has_closed_form())
+                    && is_zero(barrier.value) =>
+            {
+                0.0
+            }
             (Some(barrier), ..) => barrier.value,
             (_, Finding::Straddle { at_bound: true, .. }, Some(outer)) => outer.value(),
             _ => fit.value(),

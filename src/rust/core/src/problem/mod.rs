@@ -10,10 +10,9 @@ use crate::budget::Budget;
 use crate::domain::Domain;
 use crate::linear::{gather, Matrix, Vector};
 use crate::recent::Recent;
-use crate::staircase::Ramp;
 use crate::trace::Trace;
 use proflik_model::{Derivatives, Error, Likelihood, Quantity, Result};
-use std::rc::Rc;
+use quantities::Texture;
 
 /// Why the log-likelihood gives no usable number at a point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,8 +33,9 @@ pub fn is_penalty(from: f64, to: f64) -> bool {
 pub struct Problem<'a> {
     likelihood: &'a mut dyn Likelihood,
     quantities: Vec<Box<dyn Quantity + 'a>>,
-    /// What stands in for each quantity that is made of steps.
-    ramps: Vec<Option<Rc<Ramp>>>,
+    textures: Vec<Texture>,
+    /// The parameters' widths at the maximum, once a quantity has been examined there.
+    widths: Option<Vector>,
     free: Vec<usize>,
     /// All parameters; those that are not free keep their values.
     whole: Vec<f64>,
@@ -50,6 +50,8 @@ pub struct Problem<'a> {
     pub jacobians: Jacobians,
     /// The highest point met so far.
     best: Option<(f64, Vec<f64>)>,
+    /// The greatest log-likelihood at which derivatives led a fit no further, as at a kink.
+    pub highest_stall: f64,
     quantity_evaluations: usize,
     pub budget: Budget,
     pub trace: Trace,
@@ -79,11 +81,12 @@ impl<'a> Problem<'a> {
         );
         let (extremes, trace) = ((f64::INFINITY, f64::NEG_INFINITY), Trace::default());
         let start = gather(&whole, &free);
-        let ramps = vec![None; quantities.len()];
+        let textures = vec![Texture::default(); quantities.len()];
         Self {
             likelihood,
             quantities,
-            ramps,
+            textures,
+            widths: None,
             free,
             whole,
             start,
@@ -93,6 +96,7 @@ impl<'a> Problem<'a> {
             recent: Recent::default(),
             jacobians: Jacobians::Used,
             best: None,
+            highest_stall: f64::NEG_INFINITY,
             quantity_evaluations: 0,
             budget: Budget::default(),
             trace,

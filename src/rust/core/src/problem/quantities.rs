@@ -2,9 +2,25 @@
 
 use super::Problem;
 use crate::linear::{gather, Vector};
+use crate::noise;
 use crate::staircase::Ramp;
 use proflik_model::{Quantity, Result};
 use std::rc::Rc;
+
+/// A limit at a bound is taken at the first of these distances, in widths, that gives a number. A
+/// matrix is singular to the last digit within 1e-8 of a standard deviation of 0.
+const LIMIT_MARGINS: [f64; 4] = [1e-10, 1e-7, 1e-5, 1e-3];
+
+/// A limit is infinite, or 0, if the last hundredfold approach changes the quantity by this factor.
+const LIMIT_GROWTH: f64 = 5.0;
+
+/// How a quantity falls short of a smooth function.
+#[derive(Clone, Default)]
+pub struct Texture {
+    /// What stands in for it, if it is made of steps.
+    ramp: Option<Rc<Ramp>>,
+    noise: f64,
+}
 
 /// What a constraint holds fixed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,7 +45,7 @@ impl<'a> Problem<'a> {
         if let Some(latest) = self.latest.as_ref().filter(|l| l.0 == index && l.1 == *x) {
             return Ok(latest.2);
         }
-        let value = match self.ramps[index].clone() {
+        let value = match self.textures[index].ramp.clone() {
             Some(ramp) => ramp.value(&mut |x| self.unsmoothed_value(index, x), x)?,
             None => self.unsmoothed_value(index, x)?,
         };
@@ -46,8 +62,28 @@ impl<'a> Problem<'a> {
         Ok((self.counted(index, x, |quantity, x| quantity.value_again(x))? - before).abs())
     }
 
+    /// A quantity that is undefined on a bound, as an inverse is at a singular matrix, takes its limit.
     fn unsmoothed_value(&mut self, index: usize, x: &Vector) -> Result<f64> {
-        self.counted(index, x, |quantity, x| quantity.value(x))
+        let at = |problem: &mut Self, x: &Vector| problem.counted(index, x, |q, x| q.value(x));
+        let value = at(self, x)?;
+        for margin in LIMIT_MARGINS.into_iter().filter(|_| value.is_nan()) {
+            let Some(near) = self.inset(x, margin) else { continue };
+            let near = at(self, &near)?;
+            if let Some(far) = self.inset(x, 100.0 * margin).filter(|_| !near.is_nan()) {
+                return Ok(match (near / at(self, &far)?).abs() {
+                    growth if growth > LIMIT_GROWTH => near * f64::INFINITY,
+                    growth if growth * LIMIT_GROWTH < 1.0 => 0.0,
+                    _ => near,
+                });
+            }
+        }
+        Ok(value)
+    }
+
+    /// The point moved to this many widths from each bound, unless it is that far already.
+    fn inset(&self, x: &Vector, margin: f64) -> Option<Vector> {
+        let inside = self.domain.inset(x, &(self.widths.as_ref()? * margin));
+        (inside != *x).then_some(inside)
     }
 
     fn counted(
@@ -67,17 +103,37 @@ impl<'a> Problem<'a> {
         value
     }
 
-    /// Puts a ramp in a quantity's place, if that is made of steps around the maximum `x`.
-    pub fn smooth_steps(&mut self, subject: Subject, x: &Vector, widths: &Vector) -> Result<()> {
-        if let (Subject::Quantity(index), false) = (subject, self.has_closed_form(subject)) {
-            let ramp = Ramp::new(&mut |x| self.unsmoothed_value(index, x), x, widths)?;
-            (self.ramps[index], self.latest) = (ramp.map(Rc::new), None);
+    /// Learns whether a quantity is made of steps around the maximum `x`, or else how noisy it is.
+    pub fn examine_quantity(
+        &mut self,
+        subject: Subject,
+        x: &Vector,
+        widths: &Vector,
+    ) -> Result<()> {
+        let (Subject::Quantity(index), false) = (subject, self.has_closed_form(subject)) else {
+            return Ok(());
+        };
+        self.widths = Some(widths.clone());
+        // An error at the first call is the user's to see, so that call keeps off the bounds.
+        if let Some(inside) = self.inset(x, LIMIT_MARGINS[LIMIT_MARGINS.len() - 1]) {
+            self.unsmoothed_value(index, &inside)?;
         }
+        let step = noise::spacing(&self.domain, x, widths);
+        let mut value = |x: &Vector| self.unsmoothed_value(index, x);
+        let ramp = Ramp::new(&mut value, x, widths)?.map(Rc::new);
+        let noise = noise::of_quantity(|position| value(&(x + &step * position)))?;
+        (self.textures[index], self.latest) = (Texture { ramp, noise }, None);
         Ok(())
     }
 
+    /// By how much two values of a quantity may differ for no reason, beyond rounding.
+    pub fn quantity_noise(&self, subject: Subject) -> f64 {
+        let Subject::Quantity(index) = subject else { return 0.0 };
+        self.textures[index].noise
+    }
+
     pub fn is_ramp(&self, subject: Subject) -> bool {
-        matches!(subject, Subject::Quantity(index) if self.ramps[index].is_some())
+        matches!(subject, Subject::Quantity(index) if self.textures[index].ramp.is_some())
     }
 
     /// The step that a point lies on, if the quantity is made of steps.

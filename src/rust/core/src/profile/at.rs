@@ -30,9 +30,7 @@ pub fn profile_at<'a>(
         let mut origins = vec![top.origin];
         for seed in seeds {
             let x = path.problem().reduce(seed);
-            let fit = begin(path.problem(), x, Some(top.maximum.noise()))?;
-            let fit = path.hold(fit)?;
-            if fit.value().is_finite() {
+            if let Some(fit) = path.begin_at(&x, top.maximum.noise())? {
                 let fit = path.refit(&fit, Accuracy::Exact)?;
                 origins.push(path.leave_plateau(&fit)?);
             }

@@ -1,6 +1,7 @@
 //! The entry points: a whole profile, and constrained fits at given values.
 
 mod at;
+mod consistency;
 mod result;
 mod run;
 mod settings;

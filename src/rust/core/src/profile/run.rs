@@ -1,5 +1,6 @@
 //! A whole profile: the maximum, then each quantity in turn.
 
+use super::consistency::{curve_points, left_out};
 use super::result::{Profile, ReportedFit, TermProfile};
 use super::settings::{Settings, Term};
 use super::term::{profile_term, TermRequest};
@@ -59,12 +60,17 @@ impl Run<'_, '_> {
         let (problem, settings) = (&mut self.problem, self.settings);
         let cutoffs = self.requests.iter().map(|request| request.cutoff.largest());
         let (largest, start) = (cutoffs.fold(0.0, f64::max), problem.reduce(start));
+        // One value is always allowed, so that there is a result to give.
+        let _deadline = match settings.budget.deadline {
+            Some(deadline) => problem.loglik(&start).map(|_| Some(watch::until(deadline)))?,
+            None => None,
+        };
         let optima = self.optima.insert(match &settings.known {
             Some(record) => Optima::restore(problem, record, largest)?,
             None => Optima::fit(problem, &start, largest)?,
         });
         if optima.tried() < settings.starts {
-            optima.search_further(problem, &start, settings.starts)?;
+            optima.search_further(problem, &start, settings.starts, settings.rechecks)?;
         }
         let first = optima.top().loglik();
         for _ in 0..MOST_ADOPTIONS {
@@ -96,37 +102,59 @@ impl Run<'_, '_> {
 
 fn each_term(
     problem: &mut Problem,
-    optima: &Optima,
+    optima: &mut Optima,
     requests: &[TermRequest],
     settings: &Settings,
     terms: &mut Vec<Option<TermProfile>>,
 ) -> Traced<()> {
-    // Workers share the terms, or else the parts of the only one.
-    let (mut band, mut is_mine, shares) = (Band::default(), true, requests.len() == 1);
+    let indices = Vec::from_iter(0..requests.len());
+    let bands = Vec::from_iter(indices.chunk_by(|_, &next| requests[next].follows));
     watch::share()?;
-    for (index, request) in requests.iter().enumerate() {
-        watch::progress("Profiling", index as f64 / requests.len() as f64)?;
-        if !request.follows {
-            (band, is_mine) = (Band::default(), shares || watch::takes_turn());
+    // Workers share the bands, or else the parts of the only term.
+    let mine = if requests.len() == 1 { bands } else { watch::jobs(bands).collect() };
+    let _whole = (requests.len() > 1).then(watch::as_one_job);
+    for indices in mine {
+        let mut band = Band::default();
+        for &index in indices {
+            watch::progress("Profiling", index as f64 / requests.len() as f64)?;
+            one_term(problem, optima, (index, requests), settings, &mut band, terms)?;
         }
-        if is_mine {
-            problem.trace.term = Some(index);
-            let is_led = band.has_edges();
-            let (rechecks, scans) =
-                if is_led { (0, false) } else { (settings.rechecks, settings.scans) };
-            let leads = requests.get(index + 1).is_some_and(|next| next.follows);
-            let task = (index, request, Effort { rechecks, scans, shares, is_led, leads });
-            let begun = terms.len();
-            problem.minding_plateaus(|problem| {
-                terms.truncate(begun);
-                match profile_term(problem, optima, task, settings, &mut band, terms) {
-                    Err(Interrupt::Failed(error)) => Err(error),
-                    outcome => Ok(outcome),
-                }
-            })??;
+    }
+    // A point of one term's curve may refute another term's set, which is then found again.
+    let points = curve_points(problem, terms, requests);
+    for index in (0..requests.len()).filter(|_| terms.len() == requests.len()).collect::<Vec<_>>() {
+        let witnesses = left_out(problem, optima.top(), &points, index, requests, &terms[index])?;
+        if !witnesses.is_empty() {
+            optima.add_witnesses(witnesses);
+            let (mut band, mut again) = (Band::default(), Vec::new());
+            terms[index] = Some(TermProfile::unbegun());
+            one_term(problem, optima, (index, requests), settings, &mut band, &mut again)?;
+            terms[index] = again.remove(0);
         }
     }
     Ok(())
+}
+
+fn one_term(
+    problem: &mut Problem,
+    optima: &Optima,
+    (index, requests): (usize, &[TermRequest]),
+    settings: &Settings,
+    band: &mut Band,
+    terms: &mut Vec<Option<TermProfile>>,
+) -> Traced<()> {
+    problem.trace.term = Some(index);
+    let (is_led, begun) = (band.has_edges(), terms.len());
+    let (rechecks, scans) = if is_led { (0, false) } else { (settings.rechecks, settings.scans) };
+    let leads = requests.get(index + 1).is_some_and(|next| next.follows);
+    let task = (index, &requests[index], Effort { rechecks, scans, is_led, leads });
+    problem.minding_plateaus(|problem| {
+        terms.truncate(begun);
+        match profile_term(problem, optima, task, settings, band, terms) {
+            Err(Interrupt::Failed(error)) => Err(error),
+            outcome => Ok(outcome),
+        }
+    })?
 }
 
 /// Whether the maximum is on a penalty, with no parameter's standard error within its trust region.

@@ -91,19 +91,19 @@ impl TermJob<'_, '_, '_> {
             if at.is_some() {
                 solved = set.solve_each(path, &values)?;
             } else if points > 0 {
-                let fits = trace_curve(path, set, estimate, points, *effort)?;
+                let fits = trace_curve(path, set, estimate, points)?;
                 (values, solved) =
                     fits.into_iter().map(|fit| (fit.value(), Solved::at(fit))).unzip();
             }
             profile.curve = CurvePoint::each(path.problem(), &values, &solved);
-            effort.share()?;
+            watch::share()?;
             // A model that knows its own optima is costly, and its curve is doubted only with cause.
             if effort.scans
                 && is_drawn
                 && !path.is_ramp()
                 && (optima.is_general() || set.parts().len() > 1)
             {
-                recheck_curve(path, set, &mut solved, *effort)?;
+                recheck_curve(path, set, &mut solved)?;
             }
             curve = solved.iter().cloned().filter_map(Solved::fit).collect();
             if !learn_from(path, set, &curve)? {

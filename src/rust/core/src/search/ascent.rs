@@ -1,7 +1,7 @@
 //! The free fit, with its guards against plateaus and unbounded likelihoods.
 
 use crate::linear::along_axis;
-use crate::precision::Accuracy;
+use crate::precision::{rounding, Accuracy};
 use crate::problem::Problem;
 use crate::sqp::{confirm_far_fit, leave_plateau, maximise, measure_noise, Fit, Goal, Stop};
 use proflik_model::Result;
@@ -13,8 +13,6 @@ const SUSPECT_SHARPNESS: f64 = 1e-7;
 
 /// A change in the log-likelihood that no noise explains.
 const CLEAR_CHANGE: f64 = 0.1;
-
-const LAST_DIGITS: f64 = 4.0 * f64::EPSILON;
 
 /// The verified optimum above a free fit.
 pub fn ascend(problem: &mut Problem, fit: Fit) -> Result<Fit> {
@@ -65,7 +63,7 @@ fn is_singular(problem: &mut Problem, fit: &Fit) -> Result<bool> {
                 [change, -change].map(|change| fit.x() + along_axis(fit.x().len(), i, change));
             Ok([problem.loglik(&up)? - fit.loglik(), problem.loglik(&down)? - fit.loglik()])
         };
-        let is_needle = gains(value * LAST_DIGITS)?.iter().all(|&gain| gain < -CLEAR_CHANGE);
+        let is_needle = gains(rounding(*value))?.iter().all(|&gain| gain < -CLEAR_CHANGE);
         if is_needle
             || gains(fit.geometry().width(i) / 2.0)?.iter().any(|&gain| gain > CLEAR_CHANGE)
         {

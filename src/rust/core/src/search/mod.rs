@@ -4,9 +4,11 @@ mod ascent;
 mod multistart;
 mod optima;
 mod record;
+mod sample;
 mod survey;
 mod symmetry;
 
 pub use ascent::ascend;
 pub use optima::Optima;
 pub use record::Record;
+pub use sample::spread_out;

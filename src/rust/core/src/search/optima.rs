@@ -2,9 +2,11 @@
 
 use super::ascent::ascend;
 use super::multistart::scatter;
-use super::survey::{subjects, survey};
-use super::symmetry::{is_as_high, is_image, screen};
-use crate::linear::{Matrix, Vector};
+use super::sample::{sample, spread_out};
+use super::survey::{subjects, survey, Surveys};
+use super::symmetry::{is_as_high, is_image, screen, Symmetry};
+use crate::heuristic::Heuristic;
+use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::Problem;
 use crate::sqp::{begin, error_bound, maximise, Fit, Goal, Stop};
@@ -16,6 +18,13 @@ const MOST_ROUNDS: u64 = 5;
 
 /// A peak this far below the maximum explains the data in no comparable way.
 const FAR_BELOW: f64 = 100.0;
+
+/// A model that asks for more rechecks than this has few data. If its maximum then lies on a bound,
+/// its own starts are not enough.
+const USUAL_RECHECKS: usize = 2;
+
+/// A point is near the region if its deviance is less than twice this many cutoffs.
+const NEAR_REGION: f64 = 1.25;
 
 /// Surveys start again from a better optimum up to this many times.
 const MOST_SURVEYS: usize = 3;
@@ -42,7 +51,7 @@ pub struct Optima {
     pub(super) lesser: Vec<(f64, Vector)>,
     /// The starting points tried besides the first.
     pub(super) starts: Vec<Vector>,
-    /// Those of them that lie in the region.
+    /// Points in the region or near it. There are many if the region is irregular.
     pub(super) witnesses: Vec<Vector>,
     /// The heights of the distinct, well-defined peaks met, however low.
     pub(super) peaks: Vec<f64>,
@@ -65,7 +74,7 @@ impl Optima {
         cutoff: f64,
     ) -> Result<Self> {
         let mut optima = Self::fit(problem, start, cutoff)?;
-        optima.search_further(problem, start, count)?;
+        optima.search_further(problem, start, count, 0)?;
         Ok(optima)
     }
 
@@ -100,27 +109,92 @@ impl Optima {
         })
     }
 
-    /// Makes about `count - 1` other searches.
+    /// Makes about `count - 1` other searches, and more if the region proves irregular. A model that
+    /// knows where its optima lie says by its `rechecks` how well.
     pub fn search_further(
         &mut self,
         problem: &mut Problem,
         start: &Vector,
         count: usize,
+        rechecks: usize,
     ) -> Result<()> {
         problem.trace.phase = "other optima";
         if count < 2 || start.is_empty() {
             return Ok(());
         }
         let Some(model_starts) = problem.other_starts()? else {
-            return self.search_widely(problem, start, count);
+            let passed = self.search_widely(problem, start, count)?;
+            return if start.len() > 1
+                && Heuristic::Sample.is_on()
+                && self.is_irregular(problem, &passed)
+            {
+                self.sample_region(problem, start, passed, count)
+            } else {
+                Ok(())
+            };
         };
         self.tried += model_starts.len();
-        self.explore_all(problem, model_starts)
+        self.explore_all(problem, model_starts)?;
+        if rechecks > USUAL_RECHECKS && problem.domain().is_on_boundary(self.top().x()) {
+            let starts = scatter(problem, self.top(), start, 2 * rechecks, 1)?;
+            self.tried += starts.len();
+            self.explore_all(problem, starts)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the region is so unlike an ellipsoid that a profile may have branches of its own: it
+    /// has a plateau, a kink, a rival optimum or a parameter that the data hardly hold.
+    fn is_irregular(&self, problem: &Problem, surveys: &Surveys) -> bool {
+        let top = self.top();
+        let is_rival = |fit: &Fit| top.loglik() - fit.loglik() > top.precision().branch_gap();
+        surveys.is_weak
+            || problem.highest_stall > top.loglik() - self.cutoff
+            || self.found.iter().any(|fit| fit.is_on_plateau() || is_rival(fit))
+    }
+
+    /// Spreads points over the region. Free fits set out from `count` of them.
+    fn sample_region(
+        &mut self,
+        problem: &mut Problem,
+        start: &Vector,
+        surveys: Surveys,
+        count: usize,
+    ) -> Result<()> {
+        watch::share()?;
+        problem.trace.phase = "sample";
+        let (top, least) =
+            (self.top().warm_start(), self.top().loglik() - NEAR_REGION * self.cutoff);
+        let mut known = vec![top.x().clone(), start.clone()];
+        let others = self.others().iter().filter(|fit| !is_image(fit, self.top()));
+        known.extend(others.take(count / 2).map(|fit| fit.warm_start().x().clone()));
+        let passed = Vec::from_iter(surveys.passed.iter().filter(|point| point.0 > least));
+        known.extend(passed.iter().step_by(passed.len() / count + 1).map(|point| point.1.clone()));
+        let mut points = sample(problem, &known, start, &top.geometry().marginal_widths())?;
+        points.extend(surveys.passed);
+        self.add_witnesses(points.into_iter().filter(|point| point.0 > least).map(|point| point.1));
+        let starts =
+            spread_out(&self.witnesses, count * usize::from(Heuristic::SampleFits.is_on()));
+        self.tried += starts.len();
+        self.explore_all(problem, starts)
+    }
+
+    pub fn add_witnesses(&mut self, points: impl IntoIterator<Item = Vector>) {
+        for x in points {
+            if !self.witnesses.contains(&x) {
+                self.witnesses.push(x);
+            }
+        }
     }
 
     /// Half of the searches are surveys, two to a parameter. The rest start at scattered points, or at
     /// the most promising images of the maximum.
-    fn search_widely(&mut self, problem: &mut Problem, start: &Vector, count: usize) -> Result<()> {
+    fn search_widely(
+        &mut self,
+        problem: &mut Problem,
+        start: &Vector,
+        count: usize,
+    ) -> Result<Surveys> {
         let (surveyed, mirrored) = (count / 4, count / 8);
         let (mut fruitless, mut tried) = (0, count);
         for round in 0..MOST_ROUNDS {
@@ -129,26 +203,40 @@ impl Optima {
                 if round == 0 { count - 1 - 2 * surveyed - mirrored } else { count },
             );
             watch::share()?;
-            let starts = scatter(problem, self.top().warm_start(), start, size, round)?;
+            let starts = scatter(
+                problem,
+                self.top().warm_start(),
+                start,
+                size * usize::from(Heuristic::Scatter.is_on()),
+                round,
+            )?;
             self.explore_all(problem, starts)?;
             fruitless = if self.peaks.len() > known { 0 } else { fruitless + 1 };
-            if !self.is_rugged() || fruitless == 2 {
+            if !self.is_rugged() || fruitless == 2 || !Heuristic::Rounds.is_on() {
                 break;
             }
             tried += count;
         }
         (self.general, self.tried) = (true, tried);
         // What matters lies around the best optimum, which each pass may itself displace.
+        let mut surveys = Surveys::default();
         for pass in 0..MOST_SURVEYS {
             if pass > 0 {
                 watch::share()?;
             }
             let top = self.top().clone();
-            let screening = screen(problem, top.warm_start(), mirrored)?;
+            problem.trace.phase = "images";
+            let screening = screen(
+                problem,
+                top.warm_start(),
+                mirrored * usize::from(Heuristic::Images.is_on()),
+            )?;
             self.add_copies(problem, &screening.exact)?;
             self.explore_all(problem, screening.images)?;
+            problem.trace.phase = "surveys";
             for subject in subjects(problem, top.warm_start(), surveyed) {
-                for fit in survey(problem, &top, subject)? {
+                survey(problem, &top, subject, &mut surveys)?;
+                for fit in std::mem::take(&mut surveys.leads) {
                     self.starts.push(fit.x().clone());
                     self.witnesses.extend(
                         (fit.loglik() > top.loglik() - self.cutoff / 2.0).then(|| fit.x().clone()),
@@ -157,10 +245,11 @@ impl Optima {
                 }
             }
             if self.top().loglik() < top.loglik() + SAME_HEIGHT {
-                return self.add_copies(problem, &screening.exact);
+                self.add_copies(problem, &screening.exact)?;
+                break;
             }
         }
-        Ok(())
+        Ok(surveys)
     }
 
     /// Whether there are peaks enough to suspect more. Those far below the maximum count only if
@@ -172,10 +261,16 @@ impl Optima {
     }
 
     /// Adds every image of the optima under the symmetries, which needs no fit.
-    fn add_copies(&mut self, problem: &mut Problem, symmetries: &[Matrix]) -> Result<()> {
+    fn add_copies(&mut self, problem: &mut Problem, symmetries: &[Symmetry]) -> Result<()> {
         let mut pending = VecDeque::from(self.found.clone());
-        while let Some(optimum) = pending.pop_front().filter(|_| self.found.len() < MOST_COPIES) {
-            for copy in symmetries.iter().map(|symmetry| optimum.mirrored(symmetry)) {
+        while let Some(optimum) = pending
+            .pop_front()
+            .filter(|_| self.found.len() < MOST_COPIES && Heuristic::Copies.is_on())
+        {
+            for copy in symmetries
+                .iter()
+                .map(|symmetry| optimum.mirrored(&symmetry.matrix, &symmetry.shift))
+            {
                 if !self.knows(&copy) && is_as_high(problem, copy.warm_start())? {
                     self.add(copy.clone());
                     pending.push_back(copy);
@@ -210,11 +305,9 @@ impl Optima {
     }
 
     fn explore_all(&mut self, problem: &mut Problem, starts: Vec<Vector>) -> Result<()> {
-        for (k, x) in starts.iter().enumerate() {
+        for (k, x) in watch::jobs(starts.iter().enumerate()) {
             watch::progress("Searching for other optima", k as f64 / starts.len() as f64)?;
-            if watch::takes_turn() {
-                self.explore(problem, x.clone())?;
-            }
+            self.explore(problem, x.clone())?;
         }
         self.starts.extend(starts);
         Ok(())

@@ -6,6 +6,8 @@
 
 use crate::continuation::{advance, modelled_change, Interrupt, Path, Step, Stride, Traced};
 use crate::cutoff::Cutoff;
+use crate::heuristic::Heuristic;
+use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::{Problem, Subject};
 use crate::sqp::Fit;
@@ -20,6 +22,9 @@ const MOST_STEPS: usize = 9;
 /// in about `RANGE_STEPS` steps.
 const WHOLE_RANGE: f64 = 300.0;
 const RANGE_STEPS: usize = 20;
+
+/// A profile is weak if it is below that deviance where its curvature foretells this many times more.
+const WEAK: f64 = 4.0;
 
 /// A profile that is still rising at this deviance is given up.
 const HOPELESS: f64 = 50.0;
@@ -43,8 +48,14 @@ pub fn subjects(problem: &Problem, top: &Fit, count: usize) -> Vec<Subject> {
         (0..widths.len()).filter(|i| inflation(i) > LEAST_INFLATION || is_ranged(*i)),
     );
     order.sort_by(|a, b| inflation(b).total_cmp(&inflation(a)));
-    let mut subjects = Vec::from_iter(order.into_iter().take(count).map(Subject::Parameter));
-    for subject in problem.subjects().take(count) {
+    let mut subjects = Vec::from_iter(
+        order
+            .into_iter()
+            .take(count)
+            .filter(|_| Heuristic::ParameterSurveys.is_on())
+            .map(Subject::Parameter),
+    );
+    for subject in problem.subjects().take(count).filter(|_| Heuristic::QuantitySurveys.is_on()) {
         subjects.extend(Some(subject).filter(|subject| !subjects.contains(subject)));
     }
     subjects
@@ -56,26 +67,39 @@ fn range_of(problem: &Problem, subject: Subject) -> f64 {
     upper - lower
 }
 
-/// The fits on both sides of a profile which, set free, may reach another optimum.
-pub fn survey(problem: &mut Problem, top: &Fit, subject: Subject) -> Result<Vec<Fit>> {
+/// What the surveys have seen.
+#[derive(Default)]
+pub struct Surveys {
+    /// The fits which, set free, may reach another optimum.
+    pub leads: Vec<Fit>,
+    /// Every fit on the way, with its log-likelihood.
+    pub passed: Vec<(f64, Vector)>,
+    /// Whether some profile stayed low for much longer than its curvature foretold.
+    pub is_weak: bool,
+}
+
+pub fn survey(
+    problem: &mut Problem,
+    top: &Fit,
+    subject: Subject,
+    seen: &mut Surveys,
+) -> Result<()> {
     let range = range_of(problem, subject);
-    let (cutoff, mut points) = (Cutoff::Constant(FIRST_DEVIANCE), Vec::new());
+    let cutoff = Cutoff::Constant(FIRST_DEVIANCE);
     let surveyed = Path::open(problem, subject, &cutoff, top, true).and_then(|opened| {
         // A ramp costs many calls of the quantity, and has no edges to follow far from the maximum.
         let Some((mut path, top)) = opened.filter(|(path, _)| !path.is_ramp()) else {
             return Ok(());
         };
-        [-1.0, 1.0]
-            .into_iter()
-            .filter(|_| watch::takes_turn())
-            .try_for_each(|side| survey_side(&mut path, &top.origin, side, range, &mut points))
+        watch::jobs([-1.0, 1.0])
+            .try_for_each(|side| survey_side(&mut path, &top.origin, side, range, seen))
     });
     match surveyed {
         Err(Interrupt::Failed(error)) => return Err(error),
-        Err(Interrupt::Higher(fit)) => points.push(*fit),
+        Err(Interrupt::Higher(fit)) => seen.leads.push(*fit),
         Ok(()) => (),
     }
-    Ok(points)
+    Ok(())
 }
 
 fn survey_side(
@@ -83,7 +107,7 @@ fn survey_side(
     origin: &Fit,
     side: f64,
     range: f64,
-    points: &mut Vec<Fit>,
+    seen: &mut Surveys,
 ) -> Traced<()> {
     let (reference, unit) = (path.reference(), path.scales().unit());
     let ranged = range < WHOLE_RANGE * unit;
@@ -94,6 +118,9 @@ fn survey_side(
         let stride = Stride { change: side * change, target: None, radii: 10.0, secant: None };
         let Step::To(next) = advance(path, &here, &stride, Accuracy::Survey)? else { break };
         let (before, deviance) = (reference.deviance(&here), reference.deviance(&next));
+        seen.passed.push((next.loglik(), next.warm_start().x().clone()));
+        let distance = (next.value() - origin.value()).abs() / unit;
+        seen.is_weak |= deviance < FIRST_DEVIANCE && distance.powi(2) > WEAK * FIRST_DEVIANCE;
         // What the slope at the far end would add to the root deviance over the whole step.
         let (run, root) = (next.value() - here.value(), reference.root_deviance(&next));
         let (slope, rise) =
@@ -102,7 +129,7 @@ fn survey_side(
         let turned = deviance < before - SURVEY_ERROR || falling;
         let bent = slope > SUSPECT_BEND * rise + 1.0;
         if (turned && !descending) || bent {
-            points.push(next.warm_start().clone().released());
+            seen.leads.push(next.warm_start().clone().released());
         }
         let levelled = (step > 3 || before > SURVEY_ERROR)
             && (deviance - before).abs().max(slope.abs()) < SURVEY_ERROR / 2.0;
@@ -115,6 +142,6 @@ fn survey_side(
             .min(longest.max(2.0 * next.quantity_width()));
         (here, descending) = (*next, falling);
     }
-    points.extend((here.x() != origin.x()).then(|| here.warm_start().clone().released()));
+    seen.leads.extend((here.x() != origin.x()).then(|| here.warm_start().clone().released()));
     Ok(())
 }

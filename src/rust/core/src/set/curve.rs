@@ -1,12 +1,12 @@
 //! Chooses the values at which a curve is drawn, and fits there.
 
 use super::union::{BranchInSet, Set};
-use super::witnesses::Effort;
 use crate::continuation::{Path, Reference, Traced};
 use crate::endpoint::{FoundEnd, Status};
 use crate::linear::HUGE;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
+use proflik_model::watch;
 
 /// The curve runs on past a crossing, by about this share of the root cutoff, and uses at most
 /// `OVERHANG_ROOM` of the room to the bounds for it.
@@ -40,20 +40,19 @@ pub fn trace_curve(
     set: &mut Set,
     estimate: Option<f64>,
     count: usize,
-    effort: Effort,
 ) -> Traced<Vec<Fit>> {
     let (mut curve, mut refused) = (Vec::new(), Vec::new());
     let (landmarks, centre) =
         (landmarks(path, set, estimate), set.parts[0].branch.origin().value());
     let range = landmarks.last().zip(landmarks.first()).map_or(0.0, |(last, first)| last - first);
     // The two sides of the maximum owe nothing to each other, so a worker may draw only one.
-    let sides = [effort.takes_turn(), effort.takes_turn()];
-    let is_drawn = |value: &f64| *value == centre || sides[usize::from(*value > centre)];
+    let sides = Vec::from_iter(watch::jobs([false, true]));
+    let is_drawn = |value: &f64| *value == centre || sides.contains(&(*value > centre));
     for value in landmarks.into_iter().filter(is_drawn) {
         curve.extend(drawable(path, set, value)?);
     }
     let count = count + count / 2 * (set.pieces().len().clamp(1, MOST_PIECES_DRAWN) - 1);
-    let count = if sides == [true; 2] { count } else { count / 2 + 1 };
+    let count = if sides.len() == 2 { count } else { count / 2 + 1 };
     while curve.len() + refused.len() < count {
         let Some(index) = longest_segment(path.reference(), &curve, &refused, range) else { break };
         let value = (curve[index].value() + curve[index + 1].value()) / 2.0;

@@ -3,6 +3,7 @@
 use super::union::{BranchInSet, MOST_BRANCHES};
 use crate::continuation::{Path, Reference, Traced};
 use crate::endpoint::find_end;
+use crate::heuristic::Heuristic;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
 
@@ -21,7 +22,7 @@ const FAR_APART: f64 = 4.0;
 pub fn inspect_humps(path: &mut Path, part: &mut BranchInSet) -> Traced<()> {
     path.problem().trace.phase = "gaps";
     let middle = |pair: &[Fit]| (pair[0].value() + pair[1].value()) / 2.0;
-    for _ in 0..MOST_INSPECTIONS {
+    for _ in (0..MOST_INSPECTIONS).filter(|_| Heuristic::Humps.is_on()) {
         let suspect = |pair: &&[Fit]| {
             part.covers(middle(pair)) && may_turn(path.reference(), &pair[0], &pair[1])
         };

@@ -5,19 +5,25 @@ use super::band::Band;
 use super::gaps::{inspect_humps, split_at_gaps};
 use super::rechecks::recheck_ends;
 use super::union::{BranchInSet, Set, MOST_BRANCHES};
-use crate::continuation::{origin_near, Branch, Path, Traced};
+use crate::continuation::{follow, origin_near, Branch, Path, Traced};
 use crate::endpoint::{find_end, Basis, FoundEnd, Status, CLOSED_FAR_OUT};
+use crate::heuristic::Heuristic;
 use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
 use crate::search::Optima;
 use crate::sqp::Fit;
-use proflik_model::{watch, Random, Result};
+use proflik_model::{watch, Random};
 
 /// The far side of a pole or a jump is tried at these multiples of the step that led to it.
 const FAR_SIDES: [f64; 5] = [0.5, 0.1, 1e-2, 1e-4, 1e-7];
 
 /// Probes lie at these multiples of the region's radius. The local search uses only the first.
 const PROBE_RADII: [f64; 4] = [0.92, 0.7, 1.3, 2.5];
+
+/// These look for a place where a quantity that is constant around the maximum changes. A fit there
+/// is then brought to these shares of its distance from the set.
+const DISTANT_RADII: [f64; 3] = [1.5, 3.0, 6.0];
+const APPROACHES: [f64; 6] = [0.3, 0.1, 1e-2, 1e-3, 1e-5, 1e-5];
 
 /// The probes at each radius: a base, more for each parameter, and a ceiling.
 const PROBES: (usize, usize, usize) = (8, 2, 40);
@@ -38,26 +44,10 @@ pub struct Effort {
     pub rechecks: usize,
     /// Whether the level set around each end is scanned.
     pub scans: bool,
-    /// Whether workers may share this one quantity's jobs.
-    pub shares: bool,
     /// Whether it sets out from the ends of its neighbour in a band, which vouches for it.
     pub is_led: bool,
     /// Whether the next quantity is such a neighbour of this one.
     pub leads: bool,
-}
-
-impl Effort {
-    pub fn share(self) -> Result<()> {
-        if self.shares {
-            watch::share()
-        } else {
-            Ok(())
-        }
-    }
-
-    pub fn takes_turn(self) -> bool {
-        !self.shares || watch::takes_turn()
-    }
 }
 
 /// Fills an empty set.
@@ -70,7 +60,7 @@ pub fn find_set(
 ) -> Traced<()> {
     let mut part = BranchInSet { branch: Branch::new(origin.clone()), ends: Vec::new() };
     let mut is_led = true;
-    for side in [-1.0, 1.0].into_iter().filter(|_| effort.takes_turn()) {
+    for side in watch::jobs([-1.0, 1.0]) {
         path.problem().trace.phase = "band";
         let led = band.find_end(path, origin, side)?;
         led.iter().for_each(|end| part.branch.insert(end.fit.clone()));
@@ -79,7 +69,7 @@ pub fn find_set(
         let end = led.map_or_else(afresh, Ok)?;
         part.ends.push(end);
     }
-    effort.share()?;
+    watch::share()?;
     // The paths to a neighbour's ends join these, and leave no room for a hump.
     if !is_led {
         inspect_humps(path, &mut part)?;
@@ -92,19 +82,26 @@ pub fn find_set(
         if is_above(path, set, &seed)? {
             grow(path, set, seed)?;
         } else if beneath.len() < MOST_FOLLOWED
+            && Heuristic::LowerOptima.is_on()
             && !set.parts.iter().any(|part| is_copy(part.branch.origin(), &seed))
         {
             beneath.push(seed);
         }
     }
-    for x in optima.witnesses() {
-        try_witness(path, set, x.clone())?;
-    }
     // A ratio of sums has one piece for each pole, and those have been crossed.
     let radii =
         if optima.is_general() { PROBE_RADII.len() } else { usize::from(!path.has_closed_form()) };
-    probe_region(path, set, origin.warm_start(), &PROBE_RADII[..radii])?;
+    let mut points = optima.witnesses().to_vec();
+    points.extend(probes(
+        path,
+        origin.warm_start(),
+        &PROBE_RADII[..radii * usize::from(Heuristic::Probes.is_on())],
+    ));
+    for x in &points {
+        try_witness(path, set, x.clone())?;
+    }
     look_beyond_bounds(path, set)?;
+    approach_extremes(path, set, points)?;
     if effort.rechecks > 0 || !beneath.is_empty() || path.problem().may_level_off() {
         recheck_ends(path, set, optima, &beneath, effort)?;
     }
@@ -174,11 +171,15 @@ fn try_witness(path: &mut Path, set: &mut Set, x: Vector) -> Traced<bool> {
         return Ok(false);
     }
     let (point, origin) = (path.site(x, value)?.point, set.parts[0].branch.origin().warm_start());
-    if point.loglik <= path.reference().threshold(value) + origin.precision().branch_gap() {
+    // A point on the cutoff will do, since the fit at its value lies higher.
+    if point.loglik <= path.reference().threshold(value) - origin.precision().branch_gap() {
         return Ok(false);
     }
-    let seed = path.transplant(origin, point)?;
+    let Some(seed) = path.begin_at(&point.x, origin.noise())? else { return Ok(false) };
     let seed = path.refit(&seed, Accuracy::End)?;
+    if path.reference().miss(&seed) > -2.0 * seed.precision().branch_gap() {
+        return Ok(false);
+    }
     grow(path, set, seed)?;
     Ok(true)
 }
@@ -208,18 +209,62 @@ fn is_above(path: &mut Path, set: &mut Set, fit: &Fit) -> Traced<bool> {
         .is_none_or(|known| known.expected_loglik() < least))
 }
 
-/// Tries points around the maximum. Most are dismissed by their quantity, without a call.
-fn probe_region(path: &mut Path, set: &mut Set, centre: &Fit, radii: &[f64]) -> Traced<()> {
+/// Points around the maximum. Most are dismissed by their quantity, without a call.
+fn probes(path: &Path, centre: &Fit, radii: &[f64]) -> Vec<Vector> {
     let factor = (!radii.is_empty()).then(|| centre.geometry().covariance().cholesky());
-    let Some(root) = factor.flatten().map(|factor| factor.unpack()) else { return Ok(()) };
+    let Some(root) = factor.flatten().map(|factor| factor.unpack()) else { return Vec::new() };
     let (size, mut random) = (centre.x().len(), Random::new(2));
-    for radius in
-        radii.iter().cycle().take(radii.len() * (PROBES.0 + PROBES.1 * size).min(PROBES.2))
-    {
+    let probe = |radius: &f64| {
         let radius = radius * path.reference().cutoff(centre.value()).sqrt();
         let step = &root * random_normal(size, &mut random).normalize() * radius;
-        let length = (LONGEST_PROBE / step.component_div(path.scales().widths()).amax()).min(1.0);
-        try_witness(path, set, path.domain().displace(centre.x(), &step, length))?;
+        let longest = LONGEST_PROBE.max(radius);
+        let length = (longest / step.component_div(path.scales().widths()).amax()).min(1.0);
+        path.domain().displace(centre.x(), &step, length)
+    };
+    let count = radii.len() * (PROBES.0 + PROBES.1 * size).min(PROBES.2);
+    radii.iter().cycle().take(count).map(probe).collect()
+}
+
+/// Where a quantity stops short of the cutoff, as one does that is constant around the maximum, no
+/// slope shows whether it goes further elsewhere. So the highest point whose value lies beyond such an
+/// end is followed toward it, in case its path enters the region.
+fn approach_extremes(path: &mut Path, set: &mut Set, mut points: Vec<Vector>) -> Traced<()> {
+    let stops_short = |end: &&FoundEnd| {
+        end.verdict.status == Status::Bound && end.verdict.value.abs() < path.largest_size()
+    };
+    let ends = set.pieces().into_iter().flatten().filter(stops_short);
+    let ends = Vec::from_iter(ends.map(|end| (end.side, end.verdict.value)));
+    let origin = set.parts[0].branch.origin().warm_start().clone();
+    if ends.is_empty() || path.has_closed_form() || !Heuristic::Extremes.is_on() {
+        return Ok(());
+    }
+    points.extend(probes(path, &origin, &DISTANT_RADII));
+    for (side, end) in ends {
+        let mut beyond = Vec::new();
+        for x in &points {
+            let value = path.quantity(x)?;
+            let margin = CLOSED_FAR_OUT * path.scales().spread(value).min(value.abs());
+            if value.is_finite() && side * (value - end) > margin && !set.covers(value) {
+                beyond.push(path.site(x.clone(), value)?);
+            }
+        }
+        let highest = beyond.iter().max_by(|a, b| a.point.loglik.total_cmp(&b.point.loglik));
+        let Some(site) = highest else { continue };
+        let Some(mut fit) = path.begin_at(&site.point.x, origin.noise())? else { continue };
+        fit = path.refit(&fit, Accuracy::Rough)?;
+        for share in APPROACHES {
+            if path.reference().is_inside(&fit) {
+                let seed = path.refit(&fit, Accuracy::End)?;
+                grow(path, set, seed)?;
+                break;
+            }
+            match follow(path, &fit, end + share * (site.value - end), Accuracy::Rough)? {
+                Some(next) if next.loglik() > fit.loglik() && !set.covers(next.value()) => {
+                    fit = next
+                }
+                _ => break,
+            }
+        }
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ use super::fit::{Fit, Point};
 use super::gauss_newton::{adopt, expand};
 use super::line_search::{single_trial, AS_PREDICTED};
 use super::newton::newton_step;
+use crate::heuristic::Heuristic;
 use crate::problem::Problem;
 use proflik_model::Result;
 
@@ -19,7 +20,11 @@ const REACH: f64 = 0.7;
 /// A point at least as high as `point`, on the levels of the fit whose Jacobian is used. Gains of
 /// less than `least` are left.
 pub fn chord_steps(problem: &mut Problem, from: &Fit, point: Point, least: f64) -> Result<Point> {
-    let Some(mut jacobian) = from.jacobian.upgrade().filter(|known| !known.is_at(&point.x)) else {
+    let Some(mut jacobian) = from
+        .jacobian
+        .upgrade()
+        .filter(|known| !known.is_at(&point.x) && Heuristic::ChordSteps.is_on())
+    else {
         return Ok(point);
     };
     let way = (&point.x - jacobian.x()).component_div(&from.geometry.radius).amax();

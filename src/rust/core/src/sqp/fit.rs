@@ -25,6 +25,8 @@ pub(super) struct Level {
     pub value: f64,
     /// A change in the quantity that counts as large.
     pub spread: f64,
+    /// A miss of the value that counts as none.
+    pub noise: f64,
     /// The quantity's gradient.
     pub normal: Vector,
     /// The slope of the profile log-likelihood in the value.
@@ -170,7 +172,7 @@ impl Fit {
     }
 
     /// The copy of a free fit under a symmetry, which exchanges parameters or changes their signs.
-    pub fn mirrored(&self, symmetry: &Matrix) -> Self {
+    pub fn mirrored(&self, symmetry: &Matrix, shift: &Vector) -> Self {
         let curvature = symmetry * &self.geometry.curvature * symmetry.transpose();
         let geometry = Geometry {
             curvature,
@@ -178,8 +180,9 @@ impl Fit {
             pivots: None,
             carried: 0.0,
         };
-        let warm_start = self.warm_start.as_ref().map(|start| Rc::new(start.mirrored(symmetry)));
-        let (x, score) = (symmetry * &self.x, symmetry * &self.score);
+        let warm_start =
+            self.warm_start.as_ref().map(|start| Rc::new(start.mirrored(symmetry, shift)));
+        let (x, score) = (symmetry * &self.x + shift, symmetry * &self.score);
         Self {
             x,
             score,
@@ -189,6 +192,23 @@ impl Fit {
             jacobian: Weak::new(),
             ..self.clone()
         }
+    }
+
+    /// The mean of fits on one path, with weights that sum to 1.
+    pub fn blend(fits: &[&Self], weights: &[f64]) -> Self {
+        let mut mean = Self { stop: Stop::Interpolated, gain: 0.0, ..fits[0].clone() };
+        for (fit, &weight) in fits.iter().zip(weights) {
+            mean.x += (&fit.x - &fits[0].x) * weight;
+            mean.loglik += (fit.loglik - fits[0].loglik) * weight;
+            mean.score += (&fit.score - &fits[0].score) * weight;
+            for ((mean, level), first) in
+                mean.levels.iter_mut().zip(&fit.levels).zip(&fits[0].levels)
+            {
+                mean.normal += (&level.normal - &first.normal) * weight;
+                mean.multiplier += (level.multiplier - first.multiplier) * weight;
+            }
+        }
+        mean
     }
 
     /// Carries the derivatives along a step.
@@ -242,7 +262,12 @@ impl Fit {
     /// Whether another point lies on this optimum's own slopes, at most `depth` below it.
     pub fn has_in_basin(&self, other: &Self, depth: f64) -> bool {
         let (drop, tie) = (self.loglik - other.loglik, self.precision().tie());
-        let near = |centre: &Self| centre.distance_squared(&other.x) < BASIN_FLOOR + 2.0 * depth;
+        // A point that is much higher than the curvature says may lead to another optimum. On a
+        // plateau the curvature says nothing, so the point's own must agree.
+        let near = |centre: &Self| {
+            let back = if self.is_on_plateau() { other.distance_squared(&centre.x) } else { 0.0 };
+            centre.distance_squared(&other.x).max(back) < BASIN_FLOOR + 3.0 * drop
+        };
         (-tie..depth + tie).contains(&drop) && (near(self) || near(self.warm_start()))
     }
 }

@@ -5,8 +5,10 @@
 
 use super::convex::mended;
 use super::fit::Fit;
+use super::gradients::differentiate;
 use super::jacobian::{plan_steps, Jacobian};
 use crate::domain::Domain;
+use crate::heuristic::Heuristic;
 use crate::linear::{along_axis, quadratic_form, Matrix, Vector, HUGE};
 use crate::problem::{Jacobians, Problem};
 use proflik_model::Result;
@@ -63,7 +65,7 @@ pub fn measure(
         return Ok(None);
     }
     jacobian.remainder = known.and_then(|known| known.remainder.clone());
-    if let Some(before) = before {
+    if let Some(before) = before.filter(|_| Heuristic::Remainder.is_on()) {
         update_remainder(fit, &mut jacobian, &expanded, before);
     }
     // On a ridge, the errors in the remainder would be all the curvature that there is.
@@ -155,6 +157,10 @@ pub fn measure_normals(problem: &mut Problem, fit: &mut Fit) -> Result<bool> {
 }
 
 fn normals_by(problem: &mut Problem, fit: &mut Fit, steps: &Vector) -> Result<bool> {
+    // Correlated parameters would magnify the noise in differences along their axes.
+    if fit.levels.iter().any(|level| level.noise > 0.0) {
+        return differentiate(problem, fit, None, true).map(|_| true);
+    }
     for level in &mut fit.levels {
         if let Some(form) = problem.closed_form(level.subject, &fit.x) {
             level.normal = form.gradient;
@@ -182,7 +188,7 @@ pub fn adopt(fit: &mut Fit, expanded: Expanded) -> Option<Vector> {
     let is_singular = expanded.mended.is_some();
     (fit.score, fit.geometry.carried) = (expanded.score, 0.0);
     fit.geometry.curvature = expanded.mended.unwrap_or(expanded.information);
-    is_singular.then(|| level_flat_directions(fit)).flatten()
+    (is_singular && Heuristic::FlatDirections.is_on()).then(|| level_flat_directions(fit)).flatten()
 }
 
 /// A curvature with its eigenvalues replaced by their floored magnitudes, if any needs it.

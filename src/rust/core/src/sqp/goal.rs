@@ -25,6 +25,8 @@ pub enum Stop {
     Merged,
     /// Near enough to the optimum to steer by.
     Rough,
+    /// It was not fitted, since the fits around it foretold it.
+    Interpolated,
     /// The gradient vanishes, to the accuracy asked for.
     Converged,
     /// It does so under freshly measured curvature, which shows no way up.
@@ -35,12 +37,12 @@ pub enum Stop {
 
 impl Stop {
     pub fn is_converged(self) -> bool {
-        matches!(self, Self::Converged | Self::Verified | Self::DerivativeFree)
+        matches!(self, Self::Interpolated | Self::Converged | Self::Verified | Self::DerivativeFree)
     }
 
     /// Whether the gradients and the multipliers can be believed.
     pub fn is_smooth(self) -> bool {
-        matches!(self, Self::Rough | Self::Converged | Self::Verified)
+        matches!(self, Self::Rough | Self::Interpolated | Self::Converged | Self::Verified)
     }
 
     pub fn name(self) -> &'static str {
@@ -48,6 +50,7 @@ impl Stop {
             Self::Unfinished => "unfinished",
             Self::Merged => "known optimum",
             Self::Rough => "rough",
+            Self::Interpolated => "interpolated",
             Self::Converged => "converged",
             Self::Verified => "verified",
             Self::DerivativeFree => "derivative-free",

@@ -3,6 +3,7 @@
 use super::fit::{Fit, Level};
 use super::gauss_newton::{level_flat_directions, measure_normals};
 use super::stencil::{conjugate_steps, headroom, Line, Probe};
+use crate::heuristic::Heuristic;
 use crate::linear::{Matrix, Vector};
 use crate::problem::{Problem, Subject};
 use proflik_model::Result;
@@ -25,7 +26,14 @@ pub struct Lines(Vec<Line>);
 /// `spread` is a change in it that counts as large.
 pub fn hold(problem: &mut Problem, mut fit: Fit, subject: Subject, spread: f64) -> Result<Fit> {
     let (value, normal) = (problem.quantity(subject, &fit.x)?, Vector::zeros(fit.x.len()));
-    fit.levels.push(Level { subject, value, spread, normal, multiplier: 0.0 });
+    fit.levels.push(Level {
+        subject,
+        value,
+        spread,
+        noise: problem.quantity_noise(subject),
+        normal,
+        multiplier: 0.0,
+    });
     fit.warm_start = None;
     if !value.is_finite() || fit.x.is_empty() {
         return Ok(fit);
@@ -107,9 +115,13 @@ fn central_lines(probe: &mut Probe, fit: &Fit) -> Result<Lines> {
     let mut lines = Vec::with_capacity(steps.ncols());
     for (j, step) in steps.column_iter().enumerate() {
         let line = line_or_level(probe, step.into(), j)?;
-        lines.push(if probe.loglik.is_some() { resized(probe, fit, line, j)? } else { line });
+        lines.push(if probe.loglik.is_some() && Heuristic::ResizedSteps.is_on() {
+            resized(probe, fit, line, j)?
+        } else {
+            line
+        });
     }
-    for function in 1..=fit.levels.len() {
+    for function in (1..=fit.levels.len()).filter(|_| Heuristic::QuantitySteps.is_on()) {
         suit_quantity(probe, &mut lines, function)?;
     }
     Ok(Lines(lines))

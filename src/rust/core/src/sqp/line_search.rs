@@ -5,6 +5,7 @@ use super::chord::chord_steps;
 use super::course::Course;
 use super::fit::{Fit, Point};
 use super::retraction::visit;
+use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::problem::Problem;
 use proflik_model::Result;
@@ -109,7 +110,8 @@ fn choose_course(
     predicted: f64,
 ) -> Result<(Course, Option<Point>)> {
     let ([first, second], lands) = courses(problem, fit, step);
-    let alike = first.bend().max(second.bend()) < NEARLY_STRAIGHT;
+    let alike =
+        first.bend().max(second.bend()) < NEARLY_STRAIGHT || !Heuristic::GeometricSteps.is_on();
     let gain = |trial: &Option<Point>| {
         trial.as_ref().map_or(f64::NEG_INFINITY, |point| point.loglik - fit.loglik)
     };
@@ -134,7 +136,7 @@ fn extend(
     if best.length < 1.0 || slope < 10.0 * fit.precision().margin() {
         return Ok(best);
     }
-    for _ in 0..MOST_EXTENSIONS {
+    for _ in (0..MOST_EXTENSIONS).filter(|_| Heuristic::Extensions.is_on()) {
         let growth = (0.5 / (1.0 - linearity).max(0.0)).clamp(EXTENSION_RANGE.0, EXTENSION_RANGE.1);
         let length = best.length * growth;
         let x = course.at(problem.domain(), length);

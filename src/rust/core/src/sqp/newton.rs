@@ -4,6 +4,7 @@ use super::fit::Fit;
 use super::gauss_newton::made_positive;
 use super::quadratic::{Quadratic, Solution};
 use crate::domain::Domain;
+use crate::heuristic::Heuristic;
 use crate::linear::Matrix;
 
 /// A predicted gain above this is far from the optimum, where a step uses only `CAUTIOUS_SHARE` of
@@ -28,7 +29,7 @@ pub fn newton_step(
         Quadratic { curvature, score: &fit.score, equalities, steps }.solve()
     };
     let mut solution = solve(1.0);
-    if solution.gain > FAR_FROM_OPTIMUM {
+    if solution.gain > FAR_FROM_OPTIMUM && Heuristic::CautiousSteps.is_on() {
         let cautious = solve(CAUTIOUS_SHARE);
         if cautious.gain > solution.gain / 2.0 {
             solution = cautious;

@@ -2,39 +2,26 @@
 
 use super::fit::Fit;
 use super::stencil::Probe;
+use crate::heuristic::Heuristic;
 use crate::linear::{along_axis, Vector};
+use crate::noise;
 use crate::precision::{Precision, EXHAUSTED_DIGITS};
 use crate::problem::Problem;
 use proflik_model::{Derivatives, Result};
-
-/// The spacing of the points, in widths: a smooth function's fourth difference is then rounding.
-const SPACING: f64 = 3e-4;
-
-/// A fourth difference of independent errors is about this many times one of them.
-const FOURTH_DIFFERENCE_GAIN: f64 = 5.0;
 
 /// A tread is level over this share of the distance at which it drops by `TREAD_DROP` on both sides.
 const TREAD_SHARE: f64 = 1e-5;
 const TREAD_DROP: f64 = 0.1;
 
-/// The noise beyond rounding, from fourth differences (after More and Wild 2011).
-///
-/// The points lie to one side, so that a kink at the centre does not pass for noise.
+/// The noise beyond rounding.
 pub fn measure_noise(problem: &mut Problem, fit: &Fit) -> Result<f64> {
-    let (positions, domain) = (2..8, problem.domain());
-    let step = Vector::from_fn(fit.x.len(), |i, _| {
-        let inward = domain.inward(&fit.x, i);
-        let room = domain.room_toward(&fit.x, i, inward) / f64::from(positions.end);
-        // Unequal steps cannot all lie along a ridge.
-        inward * (SPACING * fit.geometry.width(i) / (1.0 + 0.1 * i as f64)).min(room)
-    });
+    let step = noise::spacing(problem.domain(), &fit.x, &fit.geometry.widths());
     let (mut probe, mut values) = (Probe::of_loglik(problem, fit), Vec::new());
-    for position in positions {
+    for position in noise::POSITIONS {
         let Some(change) = probe.change(&step, f64::from(position))? else { return Ok(fit.noise) };
         values.push(change[0]);
     }
-    let fourth = |v: &[f64]| (v[0] - 4.0 * v[1] + 6.0 * v[2] - 4.0 * v[3] + v[4]).abs();
-    let noise = values.windows(5).map(fourth).fold(0.0, f64::max) / FOURTH_DIFFERENCE_GAIN;
+    let noise = noise::of_values(&values);
     Ok(if noise > Precision::new(fit.loglik, 0.0).margin() { noise } else { 0.0 })
 }
 
@@ -48,7 +35,7 @@ pub fn error_bound(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<
     if problem.derivatives() == Derivatives::GradientAndInformation {
         return Ok(from_digits.max(fit.noise));
     }
-    if is_on_tread(problem, fit, widths)? {
+    if Heuristic::StaircaseTest.is_on() && is_on_tread(problem, fit, widths)? {
         return Ok(f64::INFINITY);
     }
     Ok(from_digits.max(fit.noise).max(measure_noise(problem, fit)?))

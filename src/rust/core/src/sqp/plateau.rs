@@ -13,6 +13,7 @@ use super::retraction::visit;
 use super::solver::maximise;
 use super::start::begin;
 use super::warm_start::{as_warm_start, DEPTH_RANGE};
+use crate::heuristic::Heuristic;
 use crate::linear::{along_axis, Vector};
 use crate::precision::{Accuracy, MOST_DIGITS};
 use crate::problem::{Problem, Subject};
@@ -110,7 +111,8 @@ pub fn confirm_far_fit(
 ) -> Result<Fit> {
     let travel = (&fit.x - from).component_div(widths).abs();
     let is_far = problem.may_level_off() && travel.amax() > FAR_WIDTHS;
-    let short = is_far && gains_outward(problem, &fit, travel.imax(), goal)?;
+    let short =
+        is_far && Heuristic::FarFits.is_on() && gains_outward(problem, &fit, travel.imax(), goal)?;
     Ok(if short { Fit { stop: Stop::Unfinished, ..fit } } else { fit })
 }
 

@@ -107,6 +107,7 @@ pub struct Target {
     scale: f64,
     /// The quantity's change when the parameters are rounded.
     rounding: f64,
+    noise: f64,
 }
 
 impl Target {
@@ -115,7 +116,7 @@ impl Target {
         let (value, scale) = (level.value, width.min(level.spread));
         let terms: f64 = level.normal.iter().zip(x.iter()).map(|(n, x)| (n * x).abs()).sum();
         let rounding = (f64::EPSILON * terms).min(NOISY_MISS * scale) + f64::EPSILON * value.abs();
-        Self { subject: level.subject, value, scale, rounding: 2.0 * rounding }
+        Self { subject: level.subject, value, scale, rounding: 2.0 * rounding, noise: level.noise }
     }
 
     pub fn miss(&self, problem: &mut Problem, x: &Vector) -> Result<f64> {
@@ -125,7 +126,7 @@ impl Target {
     /// A value many decades below the scale is met to its own size.
     fn is_met(&self, miss: f64, share: f64) -> bool {
         let size = if self.value == 0.0 { self.scale } else { self.scale.min(self.value.abs()) };
-        miss.abs() <= share * size + self.rounding
+        miss.abs() <= share * size + self.rounding + self.noise
     }
 
     /// Solves for the value along a direction in which the quantity rises at a rate of about 1.
@@ -167,7 +168,7 @@ impl Target {
             }
         }
         let share = if beyond.is_some() { NOISY_MISS } else { ACCEPTED_MISS };
-        let met = best.1.abs() <= share * self.scale + 8.0 * self.rounding;
+        let met = best.1.abs() <= share * self.scale + 8.0 * self.rounding + 2.0 * self.noise;
         Ok(met.then(|| problem.domain().displace(x, direction, best.0)))
     }
 }

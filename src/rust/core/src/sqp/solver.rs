@@ -14,6 +14,7 @@ use super::newton::newton_step;
 use super::quadratic::Solution;
 use super::stopping::{Conclusion, CurvatureSource, Stopping};
 use super::warm_start::WarmStart;
+use crate::heuristic::Heuristic;
 use crate::linear::{Vector, HUGE};
 use crate::precision::Accuracy;
 use crate::problem::Problem;
@@ -301,7 +302,9 @@ impl<'s, 'a, 'k> SqpSolver<'s, 'a, 'k> {
             || (self.failures > 0 && 3 * self.age >= size);
         let finishing = predicted < fit.precision().tie() && self.stopping.must_verify(fit);
         Next::Iterate(match self.source != CurvatureSource::Differences {
-            true if surprised && predicted < 0.5 => Update::Corrected,
+            true if surprised && predicted < 0.5 && Heuristic::Corrections.is_on() => {
+                Update::Corrected
+            }
             true => Update::Curvature,
             false if fresh && predicted < NEAR_OPTIMUM && !surprised => Update::Gradients,
             false if worn || finishing => Update::Curvature,

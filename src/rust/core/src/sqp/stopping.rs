@@ -7,6 +7,7 @@ use super::goal::{Goal, Stop};
 use super::noise::measure_noise;
 use super::quadratic::Quadratic;
 use super::retraction::visit;
+use crate::heuristic::Heuristic;
 use crate::linear::{Matrix, Vector};
 use crate::precision::Accuracy;
 use crate::problem::Problem;
@@ -56,7 +57,8 @@ fn can_verify(problem: &Problem, fit: &Fit) -> bool {
 impl Fit {
     /// Whether the fit has been checked as well as the size of the problem allows.
     pub fn is_vouched_for(&self, problem: &Problem) -> bool {
-        self.stop.is_converged() && (self.stop != Stop::Converged || !can_verify(problem, self))
+        matches!(self.stop, Stop::Verified | Stop::DerivativeFree)
+            || (self.stop == Stop::Converged && !can_verify(problem, self))
     }
 }
 
@@ -170,7 +172,7 @@ impl<'k> Stopping<'k> {
         let careful = self.source == CurvatureSource::Differences
             && vouched
             && self.goal.accuracy >= Accuracy::End;
-        if careful && self.is_on_kink(problem, fit)? {
+        if careful && Heuristic::KinkTest.is_on() && self.is_on_kink(problem, fit)? {
             return self.search_directly(problem, fit);
         }
         if careful
@@ -261,7 +263,7 @@ impl<'k> Stopping<'k> {
 
     /// Finishes without derivatives.
     fn search_directly(&mut self, problem: &mut Problem, fit: &mut Fit) -> Result<Conclusion> {
-        fit.gain = 0.0;
+        (fit.gain, problem.highest_stall) = (0.0, problem.highest_stall.max(fit.loglik));
         let Some(usual) = self.goal.fallback else { return Ok(Conclusion::Stop(Stop::Unfinished)) };
         let widths = direct::measure_widths(problem, fit, usual)?;
         let confirm =

@@ -2,7 +2,7 @@
 
 use crate::disguise::{Axis, Disguise};
 use crate::draw::{jitter, Draw};
-use crate::problem::{Function, Problem, CUTOFF};
+use crate::problem::{Function, Problem, Statement, CUTOFF};
 use proflik_core::profile::Status::{self, Bound, Crossing, Infinite};
 use proflik_model::Bounds;
 use std::f64::consts::{PI, TAU};
@@ -119,11 +119,13 @@ impl Canonical {
         };
         Problem {
             kind: self.kind,
-            normal: None,
-            loglik: Box::new(loglik),
+            statement: Statement {
+                loglik: Box::new(loglik),
+                normal: None,
+                bounds: Bounds { lower, upper },
+                start,
+            },
             quantity: Box::new(move |x| quantity(&disguise.coordinates(x))),
-            bounds: Bounds { lower, upper },
-            start,
             ends: self.ends,
             deviance: self.profile.map(|curve| Box::new(move |q| curve(q)) as _),
             smooth: self.smooth,
@@ -328,11 +330,13 @@ fn symmetric(draw: &mut Draw) -> Problem {
     let piece = |k: usize| [-1.0, 1.0].map(|side| spacing * k as f64 + side * CUTOFF.sqrt());
     Problem {
         kind: "symmetric",
-        normal: None,
-        loglik: Box::new(loglik),
+        statement: Statement {
+            loglik: Box::new(loglik),
+            normal: None,
+            bounds: Bounds::uniform(size, -INF, INF),
+            start,
+        },
         quantity: Box::new(move |x| first.coordinate(x[0])),
-        bounds: Bounds::uniform(size, -INF, INF),
-        start,
         ends: (1..=terms).flat_map(piece).map(|end| (end, Crossing)).collect(),
         deviance: None,
         smooth: true,

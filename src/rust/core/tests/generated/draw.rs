@@ -25,6 +25,18 @@ impl Draw {
         self.between(low.ln(), high.ln()).exp()
     }
 
+    pub fn chance(&mut self, chance: f64) -> bool {
+        self.0.uniform() < chance
+    }
+
+    pub fn poisson(&mut self, mean: f64) -> i32 {
+        let (mut count, mut time) = (0, -self.0.uniform().ln());
+        while time < mean {
+            (count, time) = (count + 1, time - self.0.uniform().ln());
+        }
+        count
+    }
+
     pub fn among<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.below(choices.len())]
     }

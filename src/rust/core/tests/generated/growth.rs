@@ -5,7 +5,7 @@
 //! closed form, so the right answer comes from searches over that square.
 
 use crate::draw::Draw;
-use crate::problem::{Normal, Problem, CUTOFF};
+use crate::problem::{Normal, Problem, Statement, CUTOFF};
 use proflik_core::profile::Status::{Crossing, Infinite};
 use proflik_model::Bounds;
 
@@ -60,7 +60,9 @@ impl Curve {
 }
 
 pub fn forecast(draw: &mut Draw) -> Problem {
-    Problem { normal: None, ..observed_forecast(draw) }
+    let mut problem = observed_forecast(draw);
+    problem.statement.normal = None;
+    problem
 }
 
 pub fn observed_forecast(draw: &mut Draw) -> Problem {
@@ -109,11 +111,13 @@ pub fn observed_forecast(draw: &mut Draw) -> Problem {
     let floor = if kind == "Hill" { 0.0 } else { -INF };
     Problem {
         kind,
-        loglik: Box::new(loglik),
-        normal,
+        statement: Statement {
+            loglik: Box::new(loglik),
+            normal,
+            bounds: Bounds { lower: vec![0.0, 0.0, floor], upper: vec![INF; 3] },
+            start: vec![2.0 * unit, rate, midpoint(8.0)],
+        },
         quantity: Box::new(move |p| curve.at(p, HORIZON)),
-        bounds: Bounds { lower: vec![0.0, 0.0, floor], upper: vec![INF; 3] },
-        start: vec![2.0 * unit, rate, midpoint(8.0)],
         ends,
         deviance: None,
         smooth: false,

@@ -7,11 +7,19 @@ mod canonical;
 mod disguise;
 mod draw;
 mod growth;
+mod invariance;
+mod models;
+mod plain_search;
 mod problem;
+mod view;
 
 use draw::Draw;
-use problem::{Problem, Verdict};
+use invariance::Case;
+use problem::{Outcome, Problem, Verdict};
+use proflik_core::heuristic::Heuristic;
 use std::collections::BTreeMap;
+
+type Solver = Box<dyn FnMut() -> Outcome>;
 
 #[derive(Clone, Copy, Default)]
 struct Tally {
@@ -21,42 +29,52 @@ struct Tally {
 }
 
 impl Tally {
+    fn add(&mut self, outcome: &Outcome) {
+        self.counts[outcome.verdict as usize] += 1;
+        self.log_calls += (outcome.calls as f64).ln();
+    }
+
+    /// The geometric mean.
+    fn calls(&self) -> f64 {
+        (self.log_calls / self.counts.iter().sum::<usize>() as f64).exp()
+    }
+
     fn share(&self, verdict: Verdict) -> f64 {
         self.counts[verdict as usize] as f64 / self.counts.iter().sum::<usize>() as f64
     }
 }
 
-/// Solves the problems, prints those that are not right and a table, which it returns.
-fn tally(generate: fn(&mut Draw) -> Problem, usual_count: u64) -> BTreeMap<&'static str, Tally> {
+fn seeds(usual_count: u64) -> std::ops::Range<u64> {
     let seeds = std::env::var("PROFLIK_SEEDS").unwrap_or(format!("0:{usual_count}"));
     let (first, count) = seeds.split_once(':').expect("first:count");
     let [first, count] = [first, count].map(|text| text.parse::<u64>().expect("a whole number"));
+    first..first + count
+}
+
+/// Solves the problems, prints those that are not right and a table, which it returns.
+fn tally(solve: fn(Draw, bool) -> Outcome, usual_count: u64) -> BTreeMap<&'static str, Tally> {
     let mut kinds = BTreeMap::<&str, Tally>::new();
-    for seed in first..first + count {
-        let problem = generate(&mut Draw::new(seed));
-        let outcome = problem.solve(count == 1);
-        if outcome.verdict != Verdict::Right {
-            let (size, calls) = (problem.start.len(), outcome.calls);
-            let heading = format!("{:?} {seed} {} p={size}", outcome.verdict, problem.kind);
-            println!("{heading} calls={calls} {}", outcome.detail);
+    for seed in seeds(usual_count) {
+        let outcome = solve(Draw::new(seed), seeds(usual_count).count() == 1);
+        let Outcome { kind, verdict, calls, detail } = &outcome;
+        if *verdict != Verdict::Right {
+            println!("{verdict:?} {seed} {kind} calls={calls} {detail}");
         }
-        for kind in [problem.kind, "All"] {
-            let tally = kinds.entry(kind).or_default();
-            tally.counts[outcome.verdict as usize] += 1;
-            tally.log_calls += (outcome.calls as f64).ln();
+        for kind in [kind, "All"] {
+            kinds.entry(kind).or_default().add(&outcome);
         }
     }
     println!("| Kind | Right | False alarm | Flagged | Silently wrong | Calls |");
-    for (kind, Tally { counts, log_calls }) in &kinds {
-        let calls = (log_calls / counts.iter().sum::<usize>() as f64).exp();
-        println!("| {kind} | {} | {calls:.0} |", counts.map(|n| n.to_string()).join(" | "));
+    for (kind, tally) in &kinds {
+        let counts = tally.counts.map(|count| count.to_string()).join(" | ");
+        println!("| {kind} | {counts} | {:.0} |", tally.calls());
     }
     kinds
 }
 
 #[test]
 fn disguised_problems() {
-    let all = tally(canonical::disguised, 400)["All"];
+    let all = tally(|mut draw, trace| canonical::disguised(&mut draw).solve(trace), 400)["All"];
     assert_eq!(all.share(Verdict::SilentlyWrong), 0.0);
     assert!(all.share(Verdict::Flagged) <= 0.01);
     assert!(all.share(Verdict::FalseAlarm) < 0.005);
@@ -64,12 +82,55 @@ fn disguised_problems() {
 
 #[test]
 fn growth_forecasts() {
-    judge_growth(&tally(growth::forecast, 60));
+    judge_growth(&tally(|mut draw, trace| growth::forecast(&mut draw).solve(trace), 60));
 }
 
 #[test]
 fn forecasts_from_observations() {
-    judge_growth(&tally(growth::observed_forecast, 60));
+    judge_growth(&tally(|mut draw, trace| growth::observed_forecast(&mut draw).solve(trace), 60));
+}
+
+#[test]
+fn statistical_models() {
+    let all = tally(|draw, trace| Case::new(draw).solve(trace), 100)["All"];
+    assert_eq!(all.share(Verdict::SilentlyWrong), 0.0);
+    assert!(all.share(Verdict::Flagged) <= 0.01);
+}
+
+/// The benchmark of `bench/heuristics.sh`: each family of problems without each heuristic in turn.
+#[test]
+#[ignore = "takes ten minutes"]
+fn without_each_heuristic() {
+    let known = |generate: fn(&mut Draw) -> Problem, count: u64| {
+        let solver = |problem: Problem| Box::new(move || problem.solve(false)) as Solver;
+        Vec::from_iter(
+            seeds(count).take(count as usize).map(|seed| solver(generate(&mut Draw::new(seed)))),
+        )
+    };
+    let solver = |mut case: Case| Box::new(move || case.solve(false)) as Solver;
+    let mut families = [
+        known(canonical::disguised, 300),
+        known(growth::forecast, 40),
+        known(growth::observed_forecast, 40),
+        seeds(250).map(|seed| solver(Case::new(Draw::new(seed)))).collect(),
+    ];
+    println!("| Without | Disguised | Forecasts | By observations | Statistical |");
+    let only = std::env::var("PROFLIK_HEURISTICS").ok();
+    let is_chosen = |name: &Heuristic| {
+        only.as_ref().is_none_or(|only| only.split(',').any(|one| one == format!("{name:?}")))
+    };
+    for off in [None].into_iter().chain(Heuristic::ALL.iter().copied().filter(is_chosen).map(Some))
+    {
+        Heuristic::switch_off(off);
+        let cells = families.each_mut().map(|family| {
+            let mut tally = Tally::default();
+            family.iter_mut().for_each(|solve| tally.add(&solve()));
+            let [_, alarmed, flagged, silent] = tally.counts;
+            format!("{silent}, {}, {:.0}", alarmed + flagged, tally.calls())
+        });
+        let name = off.map_or("Nothing".into(), |name| format!("{name:?}"));
+        println!("| {name} | {} |", cells.join(" | "));
+    }
 }
 
 fn judge_growth(kinds: &BTreeMap<&str, Tally>) {

@@ -25,14 +25,19 @@ pub struct Normal {
     pub arguments: Function<Vec<f64>>,
 }
 
-pub struct Problem {
-    pub kind: &'static str,
+/// What a user gives the profiler of a model.
+pub struct Statement {
     pub loglik: Function,
     /// The same log-likelihood as a model of observations, but for a constant.
     pub normal: Option<Normal>,
-    pub quantity: Function,
     pub bounds: Bounds,
     pub start: Vec<f64>,
+}
+
+pub struct Problem {
+    pub kind: &'static str,
+    pub statement: Statement,
+    pub quantity: Function,
     /// The ends of the pieces, in increasing order.
     pub ends: Vec<(f64, Status)>,
     /// The profile deviance, where it is known.
@@ -52,34 +57,52 @@ pub enum Verdict {
     SilentlyWrong,
 }
 
+impl Verdict {
+    pub fn of(is_right: bool, alarms: &[&str]) -> Self {
+        match (is_right, alarms.is_empty()) {
+            (true, true) => Self::Right,
+            (true, false) => Self::FalseAlarm,
+            (false, false) => Self::Flagged,
+            (false, true) => Self::SilentlyWrong,
+        }
+    }
+}
+
 pub struct Outcome {
+    pub kind: &'static str,
     pub verdict: Verdict,
     pub calls: usize,
     pub detail: String,
 }
 
-struct Counted<'p> {
-    problem: &'p Problem,
-    calls: usize,
+pub struct Counted<T> {
+    counted: T,
+    pub calls: usize,
 }
 
-impl Likelihood for Counted<'_> {
+impl<T> Counted<T> {
+    pub fn new(counted: T) -> Self {
+        Self { counted, calls: 0 }
+    }
+}
+
+impl Likelihood for Counted<&Statement> {
     fn bounds(&self) -> &Bounds {
-        &self.problem.bounds
+        &self.counted.bounds
     }
 
     fn start(&mut self) -> Result<Vec<f64>> {
-        Ok(self.problem.start.clone())
+        Ok(self.counted.start.clone())
     }
 
     fn value(&mut self, x: &[f64]) -> Result<f64> {
-        assert!(self.problem.bounds.contains(x), "called outside the bounds");
+        assert!(self.counted.bounds.contains(x), "called outside the bounds");
         self.calls += 1;
-        Ok((self.problem.loglik)(x))
+        Ok((self.counted.loglik)(x))
     }
 
     fn observations(&mut self) -> Option<&mut dyn Observations> {
-        self.problem.normal.is_some().then_some(self)
+        self.counted.normal.is_some().then_some(self)
     }
 
     fn evaluations(&self) -> usize {
@@ -87,55 +110,62 @@ impl Likelihood for Counted<'_> {
     }
 }
 
-impl Observations for Counted<'_> {
+impl Observations for Counted<&Statement> {
     fn arguments(&mut self, x: &[f64]) -> Result<Rc<[f64]>> {
-        assert!(self.problem.bounds.contains(x), "called outside the bounds");
+        assert!(self.counted.bounds.contains(x), "called outside the bounds");
         self.calls += 1;
-        Ok((self.problem.normal.as_ref().expect("observations").arguments)(x).into())
+        Ok((self.counted.normal.as_ref().expect("observations").arguments)(x).into())
     }
 
     fn expand(&mut self, arguments: &[f64], spreads: &[f64]) -> Result<Expansion> {
-        let y = self.problem.normal.as_ref().expect("observations").y.clone();
+        let y = self.counted.normal.as_ref().expect("observations").y.clone();
         Density::Normal { y }.expand(arguments, spreads)
     }
 }
 
-impl Quantity for Counted<'_> {
+impl<F: Fn(&[f64]) -> f64> Quantity for Counted<F> {
     fn value(&mut self, x: &[f64]) -> Result<f64> {
         self.calls += 1;
         assert!(self.calls < ENDLESS, "the search does not end");
-        Ok((self.problem.quantity)(x))
+        Ok((self.counted)(x))
     }
 }
 
+/// The defaults of `profile_lik()`.
+pub fn defaults(trace: bool) -> Settings {
+    Settings { starts: 16, rechecks: 2, scans: true, points: 31, trace, ..Settings::default() }
+}
+
+/// The checks that fail, of those that tell a user that a set may be wrong.
+pub fn alarms(profile: &Profile, term: &TermProfile) -> Vec<&'static str> {
+    let (mut ends, checks) = (term.pieces.iter().flat_map(|p| [&p.low, &p.high]), &term.checks);
+    let alarms = [
+        ("maximum", !profile.fit.converged),
+        ("unresolved", ends.any(|end| end.status == Status::Unresolved)),
+        ("unconverged", checks.unconverged > 0),
+        ("constraint", checks.constraint_error > 1e-6),
+        ("top", checks.top_gap > 1e-4),
+        ("break", !checks.breaks.is_empty()),
+    ];
+    alarms.iter().filter(|alarm| alarm.1).map(|alarm| alarm.0).collect()
+}
+
 impl Problem {
-    /// Profiles with the defaults of `profile_lik()`.
     pub fn solve(&self, trace: bool) -> Outcome {
-        let mut likelihood = Counted { problem: self, calls: 0 };
-        let settings = Settings {
-            starts: 16,
-            rechecks: 2,
-            scans: true,
-            points: 31,
-            trace,
-            ..Settings::default()
-        };
-        let quantity = Box::new(Counted { problem: self, calls: 0 });
+        let mut likelihood = Counted::new(&self.statement);
+        let quantity = Box::new(Counted::new(&self.quantity));
         let term = Term { quantity, cutoff: Cutoff::Constant(CUTOFF), at: None, follows: false };
-        let found =
-            catch_unwind(AssertUnwindSafe(|| profile(&mut likelihood, vec![term], &settings)));
-        let (verdict, detail) = match found {
+        let run = AssertUnwindSafe(|| profile(&mut likelihood, vec![term], &defaults(trace)));
+        let (verdict, detail) = match catch_unwind(run) {
             Ok(Ok(profile)) => self.judge(&profile),
             Ok(Err(error)) => (Verdict::Flagged, format!("{error:?}")),
             Err(_) => (Verdict::SilentlyWrong, "a panic".into()),
         };
-        Outcome { verdict, calls: likelihood.calls, detail }
+        Outcome { kind: self.kind, verdict, calls: likelihood.calls, detail }
     }
 
     fn judge(&self, profile: &Profile) -> (Verdict, String) {
-        for step in &profile.trace {
-            println!("{step:.8?}");
-        }
+        profile.trace.iter().for_each(|step| println!("{step:.8?}"));
         let Some(term) = &profile.terms[0] else {
             return (Verdict::Flagged, "no value of the quantity".into());
         };
@@ -143,26 +173,12 @@ impl Problem {
         let ends: Vec<_> = ends.map(|end| (end.value, end.status)).collect();
         let off_curve = self.worst_curve_error(profile.fit.loglik, term);
         let right = self.has_ends(&ends) && off_curve <= CURVE_TOLERANCE;
-        let checks = &term.checks;
-        let alarms = [
-            ("maximum", !profile.fit.converged),
-            ("unresolved", ends.iter().any(|end| end.1 == Status::Unresolved)),
-            ("unconverged", checks.unconverged > 0),
-            ("constraint", checks.constraint_error > 1e-6),
-            ("top", checks.top_gap > 1e-4),
-            ("break", !checks.breaks.is_empty()),
-            // A jump is reported as harmless, so it excuses no wrong answer.
-            ("jump", !checks.jumps.is_empty() && self.smooth && right),
-        ];
-        let alarms: Vec<_> = alarms.iter().filter(|alarm| alarm.1).map(|alarm| alarm.0).collect();
-        let verdict = match (right, alarms.is_empty()) {
-            (true, true) => Verdict::Right,
-            (true, false) => Verdict::FalseAlarm,
-            (false, false) => Verdict::Flagged,
-            (false, true) => Verdict::SilentlyWrong,
-        };
+        let mut alarms = alarms(profile, term);
+        // A jump is reported as harmless, so it excuses no wrong answer.
+        alarms.extend((!term.checks.jumps.is_empty() && self.smooth && right).then_some("jump"));
         let (found, wanted) = (show(&ends), show(&self.ends));
-        (verdict, format!("{alarms:?} curve {off_curve:.0e}; found {found}; right {wanted}"))
+        let detail = format!("{alarms:?} curve {off_curve:.0e}; found {found}; right {wanted}");
+        (Verdict::of(right, &alarms), detail)
     }
 
     fn has_ends(&self, found: &[(f64, Status)]) -> bool {

@@ -61,7 +61,8 @@ pub trait OfCovariances: Likelihood {
     }
 
     /// What `Likelihood::neighbours` should give: each row that has vanished, as a small multiple of
-    /// each other row and of its negative.
+    /// each other row and of its negative. Likewise each correlation of ±1 a little short of that,
+    /// with each later one that it left open at 1 and at -1.
     fn singular_neighbours(&self, x: &[f64]) -> Vec<Vec<f64>> {
         let mut neighbours = Vec::new();
         for (index, block) in
@@ -81,6 +82,24 @@ pub trait OfCovariances: Likelihood {
                     map[(row, other)] =
                         sign * NEIGHBOURING * units[row] / grown[(other, other)].sqrt();
                     neighbours.push(block.moved_to(&(&map * grown * map.transpose()), x));
+                }
+            }
+            let correlations = Vec::from_iter(block.roles().filter(|&(i, role)| {
+                matches!(role, Role::Angle | Role::Correlation) && !self.bounds().is_fixed(i)
+            }));
+            for (k, &(angle, role)) in correlations.iter().enumerate() {
+                let is_perfect = role == Role::Angle && x[angle].cos() < VANISHED;
+                for &(later, _) in correlations[k + 1..].iter().filter(|_| is_perfect) {
+                    for limit in [self.bounds().lower[later], self.bounds().upper[later]] {
+                        let mut moved = x.to_vec();
+                        moved[later] = limit;
+                        let change = block.covariance(&moved) - &covariance;
+                        moved[angle] -= NEIGHBOURING.sqrt() * x[angle].signum();
+                        let is_open =
+                            scaled(&change, &DVector::from(units.clone()).map(f64::recip)).amax()
+                                < VANISHED;
+                        neighbours.extend(is_open.then_some(moved));
+                    }
                 }
             }
         }

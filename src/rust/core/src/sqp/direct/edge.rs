@@ -5,6 +5,7 @@
 //! surface.
 
 use super::simplex::{maximise, Found, Tolerance};
+use crate::heuristic::Heuristic;
 use crate::linear::{complete_basis, random_normal, Vector};
 use proflik_model::{Random, Result};
 
@@ -41,7 +42,7 @@ pub fn maximise_within(
                 function(&(&origin + offset))
             }
         };
-        let outward = outward(&mut nearby, size)?;
+        let outward = outward(&mut nearby, size)?.filter(|_| Heuristic::EdgeSimplex.is_on());
         let mut found = match &outward {
             Some(outward) => over_edge(&mut nearby, outward, before, tolerance)?,
             None if searched => break,

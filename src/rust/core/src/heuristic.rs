@@ -1,0 +1,33 @@
+//! Switches for the benchmark that shows what each heuristic buys. Users have none.
+
+use std::cell::Cell;
+
+macro_rules! heuristics {
+    ($($name:ident)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Heuristic { $($name),* }
+
+        impl Heuristic {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+        }
+    };
+}
+
+heuristics! {
+    Scatter Rounds Copies Reflections Images ParameterSurveys QuantitySurveys Sample SampleFits Probes LowerOptima BoundRestarts RandomRestarts SampleRestarts EndScans EndPlateaus CurveScans CurveNeighbours Humps Extremes Consistency OtherSheets Dips StaleBrackets DefinedPoints EdgeApproach GeometricPredictor Interpolation ChordSteps Remainder Extensions GeometricSteps KinkTest StaircaseTest CautiousSteps QuantitySteps ResizedSteps EdgeSimplex FarFits FlatDirections Corrections
+}
+
+thread_local! {
+    static OFF: Cell<Option<Heuristic>> = const { Cell::new(None) };
+}
+
+impl Heuristic {
+    pub(crate) fn is_on(self) -> bool {
+        OFF.get() != Some(self)
+    }
+
+    /// Switches one off on this thread, and all the others on.
+    pub fn switch_off(which: Option<Self>) {
+        OFF.set(which);
+    }
+}
