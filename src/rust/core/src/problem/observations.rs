@@ -2,7 +2,7 @@
 
 use super::Problem;
 use crate::linear::Vector;
-use proflik_model::{Error, Expansion, Result};
+use proflik_model::{Expansion, Result};
 use std::rc::Rc;
 
 /// How the structure of a model of observations is used. A Jacobian cannot resolve what is left to
@@ -18,24 +18,6 @@ pub enum Jacobians {
 impl Problem<'_> {
     pub fn has_observations(&mut self) -> bool {
         self.jacobians != Jacobians::Unused && self.likelihood.observations().is_some()
-    }
-
-    /// Does a job by Jacobians, and again by differences if that meets a plateau.
-    pub fn minding_plateaus<T>(
-        &mut self,
-        mut job: impl FnMut(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        let usual = self.jacobians;
-        if usual == Jacobians::Used {
-            self.jacobians = Jacobians::UntilPlateau;
-        }
-        let mut outcome = job(self);
-        if matches!(outcome, Err(Error::Plateau)) {
-            self.jacobians = Jacobians::Unused;
-            outcome = job(self);
-        }
-        self.jacobians = usual;
-        outcome
     }
 
     /// The arguments of the density, if the model is one of observations and `x` is in its domain.

@@ -113,21 +113,6 @@ impl Fit {
         self.geometry.change_over_widths(self.normal())
     }
 
-    /// Whether the fit ran out toward an optimum at infinity.
-    pub fn is_on_plateau(&self) -> bool {
-        self.warm_start.is_some()
-    }
-
-    /// The fit from which neighbouring fits set out: this one or, if it ran out on a plateau, an
-    /// iterate at which the slopes could still be seen.
-    pub fn warm_start(&self) -> &Self {
-        self.warm_start.as_deref().unwrap_or(self)
-    }
-
-    pub fn on_ridge_of(self, other: &Self) -> Self {
-        Self { on_ridge: other.on_ridge, ..self }
-    }
-
     pub fn with_noise(self, noise: f64) -> Self {
         let warm_start =
             self.warm_start.as_deref().map(|start| Rc::new(start.clone().with_noise(noise)));

@@ -3,14 +3,13 @@
 //! The second derivatives of the predictions are left out, and so are those of the quantities. In
 //! the Lagrangian the two largely cancel, since both owe most of their bend to the parameters chosen.
 
-use super::convex::mended;
+use super::curvature::mended;
 use super::fit::Fit;
 use super::gradients::differentiate;
 use super::jacobian::{plan_steps, Jacobian};
-use crate::domain::Domain;
 use crate::heuristic::Heuristic;
 use crate::linear::{along_axis, quadratic_form, Matrix, Vector, HUGE};
-use crate::problem::{Jacobians, Problem};
+use crate::problem::Problem;
 use proflik_model::Result;
 use std::rc::Rc;
 
@@ -24,9 +23,6 @@ const MOST_PLANS: usize = 4;
 
 /// A slope along a flat direction is the error of the differences, up to this many times that error.
 const FLAT_ERRORS: f64 = 10.0;
-
-/// The others may inflate a parameter's standard error this much, whatever its radius.
-const MOST_INFLATION: f64 = 100.0;
 
 pub struct Expanded {
     pub score: Vector,
@@ -197,30 +193,6 @@ pub fn made_positive(fit: &Fit, curvature: &Matrix) -> Option<Matrix> {
         curvature.diagonal().map(|bend| bend.abs().sqrt().recip()).inf(&fit.geometry.radius);
     let (scales, floor) = (&widths * widths.transpose(), flat_error(fit).powi(2));
     Some(mended(curvature.component_mul(&scales), floor)?.component_div(&scales).symmetric_part())
-}
-
-impl Fit {
-    /// Turns the problem to differences for good if this maximum is on a plateau, and tells whether it did.
-    pub fn gives_up_jacobians(&self, problem: &mut Problem) -> bool {
-        let gives_up = problem.has_observations() && self.is_beyond_jacobian(problem.domain());
-        if gives_up {
-            problem.jacobians = Jacobians::Unused;
-        }
-        gives_up
-    }
-
-    /// Whether a parameter that is off its bounds trades off so fully against the others that the
-    /// data do not hold it within its size or its radius, and this is not known to be a ridge.
-    pub fn is_beyond_jacobian(&self, domain: &Domain) -> bool {
-        let (variances, geometry) = (self.covariance_on_levels().diagonal(), &self.geometry);
-        let held = |i: usize| {
-            geometry.radius[i]
-                .max(self.x[i].abs())
-                .max(MOST_INFLATION * geometry.conditional_error(i))
-        };
-        let is_loose = |i: usize| domain.room(&self.x, i) > 0.0 && variances[i].sqrt() > held(i);
-        !self.on_ridge && (0..variances.len()).any(is_loose)
-    }
 }
 
 fn flat_error(fit: &Fit) -> f64 {

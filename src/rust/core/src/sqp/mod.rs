@@ -4,16 +4,15 @@
 //! Every length is measured by the likelihood's own curvature, so that nothing depends on units.
 
 mod chord;
-mod convex;
 mod course;
 mod curvature;
 pub mod direct;
+mod finish;
 mod fit;
 mod gauss_newton;
 mod geometry;
 mod goal;
 mod gradients;
-mod iterates;
 mod jacobian;
 mod levels;
 mod line_search;
@@ -23,11 +22,11 @@ mod plateau;
 mod quadratic;
 mod retraction;
 mod solver;
+mod stall;
 mod start;
 mod stencil;
 mod stopping;
 mod tangent;
-mod warm_start;
 
 pub use chord::chord_steps;
 pub use course::Course;

@@ -1,29 +1,54 @@
 //! The curvature of the Lagrangian at a point: measured afresh, or updated by the last step.
 
 use super::convex::{convexify, secant_update};
-use super::fit::Fit;
-use super::gradients::Lines;
-use super::stencil::{conjugate_steps, Probe};
+use super::{Update, Updated, FEW_PARAMETERS};
 use crate::linear::{is_usable, Matrix, Vector, DEPENDENT, HUGE};
 use crate::problem::Problem;
+use crate::sqp::gradients::{measure_gradients, Lines};
+use crate::sqp::newton::newton_step;
+use crate::sqp::stencil::{conjugate_steps, Probe};
+use crate::sqp::Fit;
 use proflik_model::Result;
 
+/// Measures the gradients, and measures or updates the curvature.
+pub fn update_model(problem: &mut Problem, fit: &mut Fit, update: Update) -> Result<Updated> {
+    let is_fresh = matches!(update, Update::Curvature | Update::Corrected);
+    let verifies = matches!(update, Update::Curvature | Update::Gradients);
+    let before = if verifies { None } else { LagrangianGradient::of(fit) };
+    let lines = measure_gradients(problem, fit, is_fresh || verifies)?;
+    // The curvature of the Lagrangian needs the multipliers.
+    let is_free = fit.levels.is_empty();
+    let bends = lines.is_some()
+        || fit.geometry.is_geometric()
+        || !fit.levels.iter().all(|level| problem.is_linear(level.subject));
+    if bends && (is_fresh || (!is_free && before.is_some())) {
+        newton_step(problem.domain(), fit, 1.0, None);
+    }
+    // The curvature at the maximum is reported, as the delta method's standard error.
+    let is_reported = is_free && fit.gain < fit.precision().tie() && fit.x.len() <= FEW_PARAMETERS;
+    let upward = if is_fresh { measure_curvature(problem, fit, lines, is_reported)? } else { None };
+    if let Some(before) = before {
+        before.update(fit);
+    }
+    Ok(Updated { is_fresh, verifies, upward, flat: None })
+}
+
 /// The gradient of the Lagrangian as it was where the gradients were last measured.
-pub struct LagrangianGradient {
+struct LagrangianGradient {
     x: Vector,
     score: Vector,
     normals: Vec<Vector>,
 }
 
 impl LagrangianGradient {
-    pub fn of(fit: &Fit) -> Option<Self> {
+    fn of(fit: &Fit) -> Option<Self> {
         let x = fit.measured_at.clone().filter(|x| *x != fit.x)?;
         let normals = fit.levels.iter().map(|level| level.normal.clone()).collect();
         Some(Self { x, score: fit.score.clone(), normals })
     }
 
     /// Updates the curvature by the change in the gradients since these.
-    pub fn update(self, fit: &mut Fit) {
+    fn update(self, fit: &mut Fit) {
         // Over a step no longer than a difference's, the change in a gradient is mostly its error.
         if fit.distance_squared(&self.x).sqrt() < 10.0 * fit.precision().forward_step() {
             return;
@@ -43,7 +68,7 @@ impl LagrangianGradient {
 /// Measures the curvature, after the gradients have been measured by central differences.
 ///
 /// Returns a direction in which the point is a saddle or a minimum, if there is one.
-pub fn measure_curvature(
+fn measure_curvature(
     problem: &mut Problem,
     fit: &mut Fit,
     lines: Option<Lines>,

@@ -3,7 +3,7 @@
 //! Far out on such a plateau no slope can be seen, so a neighbouring fit that began there would stay
 //! there, even where its own optimum is finite. It begins at this earlier iterate instead.
 
-use super::fit::Fit;
+use crate::sqp::fit::Fit;
 use crate::linear::Vector;
 use std::rc::Rc;
 

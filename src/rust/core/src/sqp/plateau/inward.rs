@@ -3,15 +3,15 @@
 //! A parameter that the fit leaves undetermined is held ever further in, as one more
 //! constraint, until the log-likelihood changes. It is then set free again.
 
-use super::chord::chord_steps;
-use super::course::Course;
-use super::fit::{Fit, Point};
-use super::goal::{Goal, Stop};
-use super::gradients::{differentiate, hold};
-use super::noise::error_bound;
-use super::retraction::visit;
-use super::solver::maximise;
-use super::start::begin;
+use crate::sqp::chord::chord_steps;
+use crate::sqp::course::Course;
+use crate::sqp::fit::{Fit, Point};
+use crate::sqp::goal::{Goal, Stop};
+use crate::sqp::gradients::{differentiate, hold};
+use crate::sqp::noise::error_bound;
+use crate::sqp::retraction::visit;
+use crate::sqp::solver::maximise;
+use crate::sqp::start::begin;
 use super::warm_start::{as_warm_start, DEPTH_RANGE};
 use crate::heuristic::Heuristic;
 use crate::linear::{along_axis, Vector};
@@ -66,7 +66,7 @@ pub fn leave_plateau(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit>
             continue;
         };
         on_ridge = true;
-        let Some(start) = find_brink(problem, &fit, (held, index), pivot, goal)? else { continue };
+        let Some(start) = find_slope(problem, &fit, (held, index), pivot, goal)? else { continue };
         let again =
             maximise(problem, start.clone(), Goal { record: goal.record.max(fit.loglik), ..goal })?;
         if again.loglik > fit.loglik + fit.precision().tie() {
@@ -134,7 +134,7 @@ fn gains_outward(problem: &mut Problem, fit: &Fit, index: usize, goal: Goal) -> 
 }
 
 /// The fit, with one parameter nearer to `pivot`, at which the log-likelihood has begun to change.
-fn find_brink(
+fn find_slope(
     problem: &mut Problem,
     fit: &Fit,
     (mut held, index): (Fit, usize),

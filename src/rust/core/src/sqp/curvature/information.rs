@@ -1,0 +1,42 @@
+//! The model's own information, which costs no call and so is fresh at every step.
+
+use super::hessian::update_model;
+use super::{Curvature, Taken, Update, Updated};
+use crate::precision::{Accuracy, Precision};
+use crate::problem::Problem;
+use crate::sqp::Fit;
+use proflik_model::Result;
+
+/// Over a step that promised less than this, a surprise is the information's own error.
+const SHORT_STEP: f64 = 0.5;
+
+pub struct Information;
+
+impl Curvature for Information {
+    fn update(
+        &mut self,
+        problem: &mut Problem,
+        fit: &mut Fit,
+        update: Update,
+    ) -> Result<Option<Updated>> {
+        let update = if update == Update::Corrected { update } else { Update::Curvature };
+        update_model(problem, fit, update).map(Some)
+    }
+
+    fn plan(&mut self, _fit: &Fit, step: &Taken) -> Option<Update> {
+        let is_off = step.is_surprise && step.predicted < SHORT_STEP;
+        Some(if is_off { Update::Corrected } else { Update::Curvature })
+    }
+
+    /// The predicted gain is trustworthy, so a curve needs less margin.
+    fn tolerance(&self, precision: Precision, accuracy: Accuracy) -> f64 {
+        match accuracy {
+            Accuracy::Curve => precision.tie(),
+            _ => precision.tolerance(accuracy),
+        }
+    }
+
+    fn least_polished(&self) -> Accuracy {
+        Accuracy::Exact
+    }
+}

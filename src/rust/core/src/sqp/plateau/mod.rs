@@ -1,0 +1,29 @@
+//! Optima at infinity. Far out on a plateau no slope can be seen, so a fit that runs out there keeps
+//! a *warm start*: a point further in, from which its neighbours set out.
+
+mod inward;
+mod jacobians;
+mod warm_start;
+
+pub use inward::{confirm_far_fit, leave_plateau};
+pub use jacobians::check_within_jacobian;
+pub use warm_start::WarmStart;
+
+use super::Fit;
+
+impl Fit {
+    /// Whether the fit ran out toward an optimum at infinity.
+    pub fn is_on_plateau(&self) -> bool {
+        self.warm_start.is_some()
+    }
+
+    /// The fit from which neighbouring fits set out: this one or, if it ran out on a plateau, an
+    /// iterate at which the slopes could still be seen.
+    pub fn warm_start(&self) -> &Self {
+        self.warm_start.as_deref().unwrap_or(self)
+    }
+
+    pub fn on_ridge_of(self, other: &Self) -> Self {
+        Self { on_ridge: other.on_ridge, ..self }
+    }
+}
