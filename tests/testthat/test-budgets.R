@@ -117,3 +117,14 @@ test_that("a pedigree model keeps to a budget too", {
   expect_lte(glance(x)$evaluations, 12)
   expect_identical(tidy(update(x, control = profile_control())), tidy(fit()))
 })
+
+test_that("a budget that runs out after the last end says that the ends are known", {
+  whole <- profile_lik(normals(1:2), "a", ab, control = profile_control(trace = TRUE))
+  steps <- profile_trace(whole)
+  budget <- min(steps$evaluations[steps$phase == "curve"]) + 10
+  expect_warning(
+    x <- profile_lik(normals(1:2), "a", ab, control = profile_control(max_calls = budget)),
+    "after all ends were found", class = "proflik_warning_budget"
+  )
+  expect_identical(ends_of(x), ends_of(whole))
+})

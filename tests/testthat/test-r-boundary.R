@@ -125,7 +125,7 @@ test_that("the bridge survives gctorture()", {
     quantities = list(open_quantity(function_quantity(function(p) 2L * p, list()), model)),
     threads = 1,
     starts = 1, rechecks = 0, scans = FALSE, points = 3, trace = FALSE, max_calls = Inf,
-    max_seconds = Inf, errors = new_error_log(),
+    deadline = Inf, errors = new_error_log(),
     terms = list(list(cutoffs = list(list(cutoff = 4)), chosen = 1L, follows = FALSE))
   )
   failing <- modifyList(request, list(source = list(loglik = function(p) stop("raised"))))

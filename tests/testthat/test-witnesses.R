@@ -1,12 +1,13 @@
 # Regions that are far from an ellipsoid. Each end is held against a plain search at its value.
 
 # `best` is the greatest log-likelihood at a value, by a search that owes nothing to the profiler.
-expect_on_cutoff <- function(x, end, best, tolerance = 1e-4) {
-  expect_equal(2 * (c(logLik(x)) - best(end)), chisq, tolerance = tolerance)
+expect_on_cutoff <- function(x, end, best) {
+  expect_equal(2 * (c(logLik(x)) - best(end)), chisq, tolerance = 1e-4)
 }
 
 by_optim <- function(loglik, start) {
-  function(last) -optim(start, function(z) -loglik(c(z, last)), control = list(reltol = 1e-12))$value
+  control <- list(fnscale = -1, reltol = 1e-12)
+  function(last) optim(start, function(z) loglik(c(z, last)), control = control)$value
 }
 
 test_that("a detection rate leaves the plateau on which the occupancy is fitted", {

@@ -8,8 +8,8 @@ use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::{Problem, Subject};
 use crate::sqp::{
-    begin, chord_steps, confirm_far_fit, error_bound, hold, leave_plateau, maximise, retract, Fit,
-    Goal, Point, Stop,
+    begin, chord_steps, confirm_far_fit, error_bound, hold, leave_plateau, maximise, retract,
+    take_to, toward_apex, Fit, Goal, Point, Stop,
 };
 use proflik_model::{Error, Result};
 
@@ -147,7 +147,9 @@ impl<'p, 'a> Path<'p, 'a> {
 
     /// The constrained fit that sets out from a point with nothing known, if the model is defined there.
     pub fn begin_at(&mut self, x: &Vector, noise: f64) -> Result<Option<Fit>> {
-        match begin(self.problem, x.clone(), Some(noise)) {
+        let point = Point { loglik: self.problem.loglik(x)?, x: x.clone(), pivots: None };
+        let x = toward_apex(self.problem, point, self.scales.widths())?.x;
+        match begin(self.problem, x, Some(noise)) {
             Err(Error::NonFiniteStart) => Ok(None),
             fit => Ok(Some(self.hold(fit?)?).filter(|fit| fit.value().is_finite())),
         }
@@ -235,7 +237,8 @@ impl<'p, 'a> Path<'p, 'a> {
         fit = maximise(self.problem, fit, goal)?;
         // The site met its value to the neighbour's scale, which may be far coarser than its own.
         let reached = self.quantity(fit.x())?;
-        let allowed = LEVEL_MISS * (fit.quantity_width() + value.abs() / 100.0);
+        let scale = fit.quantity_width().min(self.scales.spread(value));
+        let allowed = LEVEL_MISS * (scale + value.abs() / 100.0);
         if (reached - value).abs() > allowed + 2.0 * self.quantity_noise() {
             match self
                 .on_level(&fit, fit.x().clone(), value)?
@@ -266,6 +269,21 @@ impl<'p, 'a> Path<'p, 'a> {
         let goal = self.goal(fit.value(), Accuracy::Rough, None);
         let fit = leave_plateau(self.problem, fit.clone(), goal)?;
         self.unless_higher(fit)
+    }
+
+    /// The rough fit that sets out with a parameter on a bound, if that is at most `depth` lower.
+    pub fn refit_from_bound(
+        &mut self,
+        fit: &Fit,
+        bound: (usize, f64),
+        depth: f64,
+    ) -> Traced<Option<Fit>> {
+        let (goal, least) = (self.goal(fit.value(), Accuracy::Rough, None), fit.loglik() - depth);
+        let Some(start) = take_to(self.problem, fit.warm_start(), bound, least, goal)? else {
+            return Ok(None);
+        };
+        let site = ValuedPoint { point: start.point(), value: fit.value() };
+        self.correct_beside(&start.cautious(), site, std::slice::from_ref(fit)).map(Some)
     }
 
     /// The fit, marked as unfinished if it has stopped short on its way to infinity.

@@ -52,7 +52,8 @@ pub fn run_checks(
     let mut checks = Checks { restarts, improved, ..Checks::default() };
     for is_first in watch::jobs([true, false]) {
         match is_first {
-            true => checks.top_gap = top_gap(path, top, curve)?,
+            true if curve.is_empty() => checks.top_gap = f64::NAN,
+            true => checks.top_gap = top_gap(path, top, set.parts()[0].branch.fits())?,
             false => jumps::find_jumps(path, set, curve, &mut checks)?,
         }
     }
@@ -77,11 +78,11 @@ pub fn run_checks(
 
 /// How far from the maximum the path comes back from a neighbour, which owes nothing to the free
 /// fit. One neighbour may lie on another branch, and the other is then tried.
-fn top_gap(path: &mut Path, top: &Top, curve: &[Fit]) -> Traced<f64> {
+fn top_gap(path: &mut Path, top: &Top, branch: &[Fit]) -> Traced<f64> {
     let (value, mut gap) = (top.maximum.value(), f64::NAN);
     let neighbours = [
-        curve.iter().rfind(|fit| fit.value() < value),
-        curve.iter().find(|fit| fit.value() > value),
+        branch.iter().rfind(|fit| fit.value() < value),
+        branch.iter().find(|fit| fit.value() > value),
     ];
     // A maximum at infinity or at a pole is no point of the path.
     for neighbour in neighbours.into_iter().flatten().filter(|_| top.origin.x() == top.maximum.x())

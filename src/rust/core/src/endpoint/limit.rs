@@ -25,7 +25,8 @@ const PACES: (f64, f64, f64) = (2e-5, 0.4, 0.7);
 /// A limit is believed only within this share of the way so far.
 const MOST_REMAINING: f64 = 0.2;
 
-/// A limit of less than this share of the way there is zero.
+/// A limit within this share of the way there from 0 or ±1 is that: shares and correlations end
+/// there, and an extrapolation must not carry them beyond.
 const VANISHED: f64 = 1e-7;
 
 /// The limit on which the fits so far and the quantity's own values further on agree.
@@ -51,7 +52,11 @@ pub fn find_limit(path: &mut Path, trend: &Trend, last: &Fit, side: f64) -> Resu
     let steady = pace > PACES.2 && trend.is_long_plateau() && covered > path.scales().unit();
     let diverges = steady || (further == Limit::Infinite && pace > PACES.1);
     Ok(match limit {
-        Some(limit) => Limit::Finite(if limit.abs() < VANISHED * covered { 0.0 } else { limit }),
+        Some(limit) if limit.abs() < VANISHED * covered => Limit::Finite(0.0),
+        Some(limit) if (limit.abs() - 1.0).abs() < VANISHED * covered.min(1.0) => {
+            Limit::Finite(limit.signum())
+        }
+        Some(limit) => Limit::Finite(limit),
         None if diverges && trend.is_level_in_quantity(path.reference().cutoff(value)) => {
             Limit::Infinite
         }

@@ -5,11 +5,11 @@ use super::evidence::{classify, Evidence, Finding, Limit, Verdict};
 use super::limit::find_limit;
 use super::trend::Trend;
 use crate::continuation::{
-    advance, modelled_change, Barrier, Branch, Cause, Path, Step, Stride, Traced,
+    advance, modelled_change, Barrier, Branch, Cause, Path, Step, Stride, Traced, ValuedPoint,
 };
 use crate::precision::Accuracy;
 use crate::sqp::direct::failure_beside;
-use crate::sqp::{Fit, Stop};
+use crate::sqp::{along_cone, Fit, Stop};
 
 /// A quantity within this share of its largest size can go no further.
 const AT_LARGEST: f64 = 1e-12;
@@ -158,6 +158,9 @@ impl Search<'_, '_, '_> {
         }
         let passing = self.trend.is_long() && self.miss() > NEAR_CUTOFF;
         let accuracy = if passing { Accuracy::Rough } else { Accuracy::End };
+        if let Some(fit) = self.scale_up(accuracy)? {
+            return Ok(Progress::Fit(Box::new(fit)));
+        }
         let stride = self.stride();
         Ok(match advance(self.path, self.bracket.inner(), &stride, accuracy)? {
             Step::To(fit) => Progress::Fit(fit),
@@ -170,6 +173,21 @@ impl Search<'_, '_, '_> {
             }
             Step::Blocked(barrier) => Progress::Blocked(barrier),
         })
+    }
+
+    /// The next fit of a search that crawls because its plateau is a cone.
+    fn scale_up(&mut self, accuracy: Accuracy) -> Traced<Option<Fit>> {
+        let (here, widths) = (self.bracket.inner(), self.path.scales().widths().clone());
+        let further = self
+            .trend
+            .has_crawled()
+            .then(|| along_cone(self.path.problem(), &here.point(), &widths));
+        let Some(point) = further.transpose()?.flatten() else { return Ok(None) };
+        let value = self.path.quantity(&point.x)?;
+        let advances = value.is_finite() && self.side * (value - here.value()) > 0.0;
+        advances
+            .then(|| self.path.correct(here, ValuedPoint { point, value }, accuracy))
+            .transpose()
     }
 
     /// The quantity's limit along a plateau need not be its own. Under separation, the deviance of a

@@ -21,6 +21,9 @@ const FAR_OUT: f64 = 5.0;
 /// A fit is recorded once the distance has grown by this factor.
 const LEAST_STRETCH: f64 = 1.5;
 
+/// A search crawls if this many steps in a row fall short of that.
+const CRAWLING: usize = 2;
+
 /// The deviance is level if it rises by less than this per e-fold, and would stay below the cutoff
 /// for `FOLDS_AHEAD` more at that rate.
 const LEVEL_RISE: f64 = 1e-2;
@@ -57,6 +60,8 @@ pub struct Trend {
     levelled: bool,
     /// Whether the deviance has fallen to that of a maximum at infinity.
     at_supremum: bool,
+    /// How many fits in a row have not gone far enough to be recorded. It stays at a crawl.
+    short_steps: usize,
 }
 
 impl Trend {
@@ -69,18 +74,21 @@ impl Trend {
             unit,
             levelled: false,
             at_supremum: false,
+            short_steps: 0,
         }
     }
 
-    /// Whether a search that set out from far away has come much nearer to the start, in some
-    /// parameter, or to the estimate. The decades on that way say nothing of what lies ahead.
+    /// Whether a search that set out from far away is heading for the start, or has come much nearer
+    /// to it in some parameter, or to the estimate. That way says nothing of what lies ahead.
     fn has_come_in(&self, path: &Path, fit: &Fit) -> bool {
         let (origin, x, scales) = (&self.marks[0], fit.warm_start().x(), path.scales());
         let is_nearer = |(i, &start): (usize, &f64)| {
             let size = if start == 0.0 { 1.0 } else { start.abs() };
             (origin.x[i] - start).abs() > COME_IN * ((x[i] - start).abs() + size)
         };
-        path.start().iter().enumerate().any(is_nearer)
+        let remoteness = |x: &Vector| (x - path.start()).component_div(scales.widths()).amax();
+        (remoteness(x) < remoteness(&origin.x) && remoteness(x) > FAR_OUT)
+            || path.start().iter().enumerate().any(is_nearer)
             || scales.spread(origin.value) > COME_IN * scales.spread(fit.value())
     }
 
@@ -99,7 +107,11 @@ impl Trend {
         }
         let distance = self.distance_to(path, fit).max(1.0 + change / self.unit);
         if distance < LEAST_STRETCH * self.mark(0).distance && self.marks.len() > 1 {
+            self.short_steps += 1;
             return;
+        }
+        if self.short_steps < CRAWLING {
+            self.short_steps = 0;
         }
         let error = 2.0 * fit.precision().tie() + 4.0 * (fit.expected_loglik() - fit.loglik());
         self.marks.push(Mark {
@@ -167,6 +179,10 @@ impl Trend {
     pub fn is_far_out(&self) -> bool {
         self.mark(0).distance >= FAR_OUT
             && (self.levelled || (self.is_slowing() && self.rise(0).abs() < 30.0 * LEVEL_RISE))
+    }
+
+    pub fn has_crawled(&self) -> bool {
+        self.short_steps >= CRAWLING
     }
 
     /// Whether a step to a fit would go far out, and further than any before.

@@ -14,6 +14,9 @@ const LIMIT_MARGINS: [f64; 4] = [1e-10, 1e-7, 1e-5, 1e-3];
 /// A limit is infinite, or 0, if the last hundredfold approach changes the quantity by this factor.
 const LIMIT_GROWTH: f64 = 5.0;
 
+/// A limit is finite if that approach changes it by less than this share.
+const LIMIT_AGREEMENT: f64 = 1e-2;
+
 /// How a quantity falls short of a smooth function.
 #[derive(Clone, Default)]
 pub struct Texture {
@@ -67,23 +70,26 @@ impl<'a> Problem<'a> {
         let at = |problem: &mut Self, x: &Vector| problem.counted(index, x, |q, x| q.value(x));
         let value = at(self, x)?;
         for margin in LIMIT_MARGINS.into_iter().filter(|_| value.is_nan()) {
-            let Some(near) = self.inset(x, margin) else { continue };
+            let Some(near) = self.inset(x, |_| margin) else { continue };
             let near = at(self, &near)?;
-            if let Some(far) = self.inset(x, 100.0 * margin).filter(|_| !near.is_nan()) {
-                return Ok(match (near / at(self, &far)?).abs() {
+            // From another direction, since 0 / 0 has no limit.
+            let far = self.inset(x, |i| 100.0 * margin * (1.0 + i as f64 / x.len() as f64));
+            if let Some(far) = far.filter(|_| !near.is_nan()) {
+                return Ok(match near / at(self, &far)? {
                     growth if growth > LIMIT_GROWTH => near * f64::INFINITY,
-                    growth if growth * LIMIT_GROWTH < 1.0 => 0.0,
-                    _ => near,
+                    growth if near == 0.0 || growth.abs() * LIMIT_GROWTH < 1.0 => 0.0,
+                    growth if (growth - 1.0).abs() < LIMIT_AGREEMENT => near,
+                    _ => f64::NAN,
                 });
             }
         }
         Ok(value)
     }
 
-    /// The point moved to this many widths from each bound, unless it is that far already.
-    fn inset(&self, x: &Vector, margin: f64) -> Option<Vector> {
-        let inside = self.domain.inset(x, &(self.widths.as_ref()? * margin));
-        (inside != *x).then_some(inside)
+    /// The point with each parameter moved to a number of widths from its bounds, unless all are.
+    fn inset(&self, x: &Vector, margin: impl Fn(usize) -> f64) -> Option<Vector> {
+        let margins = self.widths.as_ref()?.map_with_location(|i, _, width| width * margin(i));
+        Some(self.domain.inset(x, &margins)).filter(|inside| inside != x)
     }
 
     fn counted(
@@ -115,7 +121,7 @@ impl<'a> Problem<'a> {
         };
         self.widths = Some(widths.clone());
         // An error at the first call is the user's to see, so that call keeps off the bounds.
-        if let Some(inside) = self.inset(x, LIMIT_MARGINS[LIMIT_MARGINS.len() - 1]) {
+        if let Some(inside) = self.inset(x, |_| LIMIT_MARGINS[LIMIT_MARGINS.len() - 1]) {
             self.unsmoothed_value(index, &inside)?;
         }
         let step = noise::spacing(&self.domain, x, widths);

@@ -1,6 +1,7 @@
 //! The optima found so far, and the order in which more are sought.
 
 use super::ascent::ascend;
+use super::asymptotes::leads_at_infinity;
 use super::multistart::scatter;
 use super::sample::{sample, spread_out};
 use super::survey::{subjects, survey, Surveys};
@@ -9,7 +10,7 @@ use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::Problem;
-use crate::sqp::{begin, error_bound, maximise, Fit, Goal, Stop};
+use crate::sqp::{begin, error_bound, maximise, with_apex, Fit, Goal, Stop};
 use proflik_model::{watch, Error, Result};
 use std::collections::VecDeque;
 
@@ -233,6 +234,11 @@ impl Optima {
             )?;
             self.add_copies(problem, &screening.exact)?;
             self.explore_all(problem, screening.images)?;
+            problem.trace.phase = "infinity";
+            if Heuristic::Asymptotes.is_on() {
+                let leads = leads_at_infinity(problem, &top)?.into_iter().take(surveyed);
+                self.explore_all(problem, leads.collect())?;
+            }
             problem.trace.phase = "surveys";
             for subject in subjects(problem, top.warm_start(), surveyed) {
                 survey(problem, &top, subject, &mut surveys)?;
@@ -288,6 +294,11 @@ impl Optima {
         &self.found[1..]
     }
 
+    /// The optima that lie far out on a plateau. Paths set out from further in, and may not return.
+    pub fn at_infinity(&self) -> impl Iterator<Item = &Vector> {
+        self.found.iter().filter(|fit| fit.is_on_plateau()).map(Fit::x)
+    }
+
     pub fn starts(&self) -> &[Vector] {
         &self.starts
     }
@@ -322,7 +333,7 @@ impl Optima {
 
     /// Fits roughly, and refines and keeps the optimum if it is new and high enough.
     fn pursue(&mut self, problem: &mut Problem, fit: Fit) -> Result<()> {
-        let top = self.top();
+        let top = &self.found[0];
         let widths = top.warm_start().geometry().marginal_widths();
         let fallback = (top.stop() == Stop::DerivativeFree).then_some(&widths);
         let goal = Goal {
@@ -336,6 +347,9 @@ impl Optima {
         let is_merged = fit.stop() == Stop::Merged;
         let contends = self.contends(fit.loglik()) && !is_merged && !self.knows(&fit);
         if contends {
+            // On its way off a plateau, the refinement may leave this part of the region for good.
+            let is_inside = fit.loglik() > top.loglik() - self.cutoff / 2.0;
+            self.witnesses.extend(is_inside.then(|| fit.x().clone()));
             let beside_top = (fit.loglik() - top.loglik()).abs() < SAME_HEIGHT;
             fit = ascend(problem, if beside_top { fit.on_ridge_of(top) } else { fit })?;
         }
@@ -357,7 +371,7 @@ impl Optima {
         }
         self.peaks.extend(counts.then_some(fit.loglik()));
         if is_new && error_bound(problem, &fit, &widths)? <= most_error {
-            self.add(fit);
+            self.add(with_apex(problem, fit, &widths)?);
         }
         Ok(())
     }

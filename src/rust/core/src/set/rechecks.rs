@@ -11,10 +11,14 @@ use crate::search::{spread_out, Optima};
 use crate::sqp::{Fit, Point};
 use proflik_model::{watch, Random};
 
-/// A bound within this many times the region's radius may be touched by another branch. At most
-/// `MOST_BOUNDS` are tried.
-const NEAR_BOUND: f64 = 1.5;
-const MOST_BOUNDS: usize = 4;
+/// Another branch may lie on a bound that is within this many standard errors of an end, and at
+/// most `BOUND_DEPTH` below it. The nearest `MOST_BOUNDS` are tried.
+const NEAR_BOUND: f64 = 3.0;
+const BOUND_DEPTH: f64 = 2.0;
+const MOST_BOUNDS: usize = 8;
+
+/// They are tried from the end, and then from the best other optima, up to this many fits.
+const MOST_BASES: usize = 3;
 
 /// Where the region has been sampled, each recheck also sets out from this many of those points.
 const SAMPLED_STARTS: usize = 5;
@@ -43,13 +47,19 @@ pub fn recheck_ends(
 ) -> Traced<()> {
     let (mut checked, mut random) = (Vec::new(), Random::new(3));
     let origin = set.parts[0].branch.origin().warm_start().clone();
-    let sampled = spread_out(optima.witnesses(), SAMPLED_STARTS * effort.rechecks);
+    let mut sampled = spread_out(optima.witnesses(), SAMPLED_STARTS * effort.rechecks);
+    if Heuristic::FarRestarts.is_on() {
+        let start = optima.top().is_on_plateau().then(|| path.start());
+        sampled.extend(
+            start.into_iter().chain(optima.at_infinity()).take(2 * effort.rechecks).cloned(),
+        );
+    }
     loop {
         let unchecked = set.ends_on_cutoff().find(|end| !checked.contains(&end.value()));
         let Some(end) = unchecked.cloned() else { return Ok(()) };
         checked.push(end.value());
         path.problem().trace.phase = "recheck";
-        let starts = restarts(path, [&origin, &end], optima, effort.rechecks, &mut random);
+        let starts = restarts(path, origin.x(), optima, effort.rechecks, &mut random);
         for starts in watch::jobs([starts]) {
             let mut others = if effort.scans && Heuristic::EndScans.is_on() {
                 scan_level(path, &end)?
@@ -58,6 +68,9 @@ pub fn recheck_ends(
             };
             for optimum in beneath.iter().filter(|fit| set.joins(fit.value(), end.value())) {
                 others.extend(follow(path, optimum, end.value(), Accuracy::Rough)?);
+            }
+            if effort.rechecks > 0 && Heuristic::BoundRestarts.is_on() {
+                others.extend(refits_from_bounds(path, &end)?);
             }
             for x in starts.into_iter().chain(path.problem().neighbours(end.x())) {
                 let guide = path.transplant(&origin, Point { x: x.clone(), ..origin.point() })?;
@@ -68,7 +81,7 @@ pub fn recheck_ends(
             }
             for x in sampled.iter().filter(|_| Heuristic::SampleRestarts.is_on()) {
                 let Some(guide) = path.begin_at(x, origin.noise())? else { continue };
-                if let Some(site) = path.on_level(&guide, x.clone(), end.value())? {
+                if let Some(site) = path.on_level(&guide, guide.x().clone(), end.value())? {
                     others.push(path.correct_beside(&guide, site, std::slice::from_ref(&end))?);
                 }
             }
@@ -84,46 +97,66 @@ pub fn recheck_ends(
     }
 }
 
-/// The end with a parameter put on a bound that the region may touch, then scattered points.
+/// Fits at an end's value from each bound nearby, and again from the other optima that those reach.
+/// What the data hardly hold may have an optimum in any corner of its range.
+fn refits_from_bounds(path: &mut Path, end: &Fit) -> Traced<Vec<Fit>> {
+    let (mut refits, mut bases) = (Vec::new(), vec![end.clone()]);
+    while bases.len() <= MOST_BASES {
+        let base = &bases[bases.len() - 1];
+        for bound in near_bounds(path, base) {
+            refits.extend(path.refit_from_bound(base, bound, BOUND_DEPTH)?);
+        }
+        let is_new = |fit: &&Fit| {
+            let is_unlike = |base: &Fit| {
+                (base.loglik() - fit.loglik()).abs() > 10.0 * fit.precision().branch_gap()
+            };
+            fit.stop().is_converged() && bases.iter().all(is_unlike)
+        };
+        let best = refits.iter().filter(is_new).max_by(|a, b| a.loglik().total_cmp(&b.loglik()));
+        match best.filter(|best| (0.0..BOUND_DEPTH).contains(&(end.loglik() - best.loglik()))) {
+            Some(best) => bases.push(best.clone()),
+            None => break,
+        }
+    }
+    Ok(refits)
+}
+
+/// Each parameter and bound that lie near together at a fit, on a linear or a logarithmic scale.
+fn near_bounds(path: &Path, fit: &Fit) -> Vec<(usize, f64)> {
+    let (x, variances) = (fit.warm_start().x(), fit.warm_start().covariance_on_levels().diagonal());
+    let distance = |&(i, bound): &(usize, f64)| {
+        (bound - x[i]).abs().min((x[i] * (bound / x[i]).ln()).abs()) / variances[i].sqrt()
+    };
+    let bounds = (0..variances.len())
+        .flat_map(|i| <[f64; 2]>::from(path.domain().bounds(i)).map(|bound| (i, bound)));
+    let mut near = Vec::from_iter(
+        bounds.filter(|bound| (f64::MIN_POSITIVE..NEAR_BOUND).contains(&distance(bound))),
+    );
+    near.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
+    near.truncate(MOST_BOUNDS);
+    near
+}
+
+/// Points scattered around the maximum, and starts of the search for other optima.
 fn restarts(
     path: &Path,
-    [origin, end]: [&Fit; 2],
+    centre: &Vector,
     optima: &Optima,
     count: usize,
     random: &mut Random,
 ) -> Vec<Vector> {
-    let (centre, size, domain, widths) =
-        (origin.x(), end.x().len(), path.domain(), path.scales().widths());
-    if count == 0 || size < 2 {
-        return Vec::new();
-    }
-    let reach = NEAR_BOUND * path.reference().cutoff(end.value()).sqrt();
-    let touched = (0..size)
-        .filter(|&i| domain.room(centre, i) < reach * widths[i])
-        .take(MOST_BOUNDS)
-        .filter(|_| Heuristic::BoundRestarts.is_on());
-    let on_bound = |i: usize| {
-        Vector::from_fn(size, |j, _| {
-            if j == i {
-                domain.nearer_bound(centre, i)
-            } else {
-                end.warm_start().x()[j]
-            }
-        })
-    };
-    let mut starts = Vec::from_iter(
-        touched.map(on_bound).filter(|x| x != end.x()).map(|x| domain.toward(end.x(), x)),
-    );
-    for k in (0..count).filter(|_| Heuristic::RandomRestarts.is_on()) {
-        let jolt = random_normal(size, random).component_mul(widths) * RESTART_DISTANCE;
+    let (size, domain) = (centre.len(), path.domain());
+    let restart = |k: usize| {
+        let jolt =
+            random_normal(size, random).component_mul(path.scales().widths()) * RESTART_DISTANCE;
         let room = |i: usize| domain.room_toward(centre, i, jolt[i]).max(f64::MIN_POSITIVE);
         let jolt = Vector::from_fn(size, |i, _| jolt[i] / (1.0 + jolt[i].abs() / room(i)));
-        starts.push(match optima.starts() {
+        match optima.starts() {
             known if k % 2 == 1 && !known.is_empty() => known[random.below(known.len())].clone(),
             _ => domain.displace(centre, &jolt, 1.0),
-        });
-    }
-    starts
+        }
+    };
+    (0..count).filter(|_| size > 1 && Heuristic::RandomRestarts.is_on()).map(restart).collect()
 }
 
 /// The best of other fits at the same value, refitted, if it is clearly above `fit`.

@@ -92,6 +92,7 @@ pub fn find_set(
     let radii =
         if optima.is_general() { PROBE_RADII.len() } else { usize::from(!path.has_closed_form()) };
     let mut points = optima.witnesses().to_vec();
+    points.extend(optima.at_infinity().cloned());
     points.extend(probes(
         path,
         origin.warm_start(),

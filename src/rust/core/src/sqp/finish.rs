@@ -44,34 +44,33 @@ pub fn escape(
     Ok(false)
 }
 
-    /// Differences across a kink pass for very high curvature, under which any point looks optimal.
-    pub fn is_on_kink(problem: &mut Problem, fit: &Fit, usual: &Vector) -> Result<bool> {
-        let (geometry, sharpness) = (&fit.geometry, fit.geometry.widths().component_div(usual));
-        let mut sharp = Vec::from_iter((0..fit.x.len()).filter(|&i| sharpness[i] < SHARPENED));
-        sharp.sort_by(|&a, &b| sharpness[a].total_cmp(&sharpness[b]));
-        let equalities = &fit.equalities();
-        for &i in sharp.iter().take(2) {
-            // The step nearest to one width of this parameter that is open in both directions.
-            let (domain, score) =
-                (problem.domain(), &(geometry.curvature.column(i) * geometry.width(i)));
-            let steps = domain.steps_from(&fit.x, 1.0).within(|j| domain.room(&fit.x, j));
-            let open =
-                Quadratic { curvature: &geometry.curvature, score, equalities, steps }.solve();
-            let predicted = KINK_STEP.powi(2) * geometry.length_squared(&open.step);
-            if predicted <= 3.0 * fit.precision().branch_gap() {
-                continue;
-            }
-            let (course, mut loss) = (Course::straight(&fit.x, open.step), 0.0);
-            for length in [KINK_STEP, -KINK_STEP] {
-                let point = visit(problem, fit, &course, length)?;
-                loss += point.map_or(f64::INFINITY, |point| fit.loglik - point.loglik);
-            }
-            if loss != 0.0 && loss < KINK_STEP * predicted {
-                return Ok(true);
-            }
+/// Differences across a kink pass for very high curvature, under which any point looks optimal.
+pub fn is_on_kink(problem: &mut Problem, fit: &Fit, usual: &Vector) -> Result<bool> {
+    let (geometry, sharpness) = (&fit.geometry, fit.geometry.widths().component_div(usual));
+    let mut sharp = Vec::from_iter((0..fit.x.len()).filter(|&i| sharpness[i] < SHARPENED));
+    sharp.sort_by(|&a, &b| sharpness[a].total_cmp(&sharpness[b]));
+    let equalities = &fit.equalities();
+    for &i in sharp.iter().take(2) {
+        // The step nearest to one width of this parameter that is open in both directions.
+        let (domain, score) =
+            (problem.domain(), &(geometry.curvature.column(i) * geometry.width(i)));
+        let steps = domain.steps_from(&fit.x, 1.0).within(|j| domain.room(&fit.x, j));
+        let open = Quadratic { curvature: &geometry.curvature, score, equalities, steps }.solve();
+        let predicted = KINK_STEP.powi(2) * geometry.length_squared(&open.step);
+        if predicted <= 3.0 * fit.precision().branch_gap() {
+            continue;
         }
-        Ok(false)
+        let (course, mut loss) = (Course::straight(&fit.x, open.step), 0.0);
+        for length in [KINK_STEP, -KINK_STEP] {
+            let point = visit(problem, fit, &course, length)?;
+            loss += point.map_or(f64::INFINITY, |point| fit.loglik - point.loglik);
+        }
+        if loss != 0.0 && loss < KINK_STEP * predicted {
+            return Ok(true);
+        }
     }
+    Ok(false)
+}
 
 /// Takes a step too small to test, which sharpens the parameters and settles them on a bound.
 pub fn polish(problem: &mut Problem, fit: &mut Fit, step: &Vector) -> Result<()> {

@@ -1,13 +1,14 @@
 //! Measures the error in the log-likelihood at a point: from a solver, or from cancellation.
 
 use super::fit::Fit;
+use super::plateau::along_cone;
 use super::stencil::Probe;
 use crate::heuristic::Heuristic;
 use crate::linear::{along_axis, Vector};
 use crate::noise;
 use crate::precision::{Precision, EXHAUSTED_DIGITS};
 use crate::problem::Problem;
-use proflik_model::{Derivatives, Result};
+use proflik_model::{Derivatives, Error, Result};
 
 /// A tread is level over this share of the distance at which it drops by `TREAD_DROP` on both sides.
 const TREAD_SHARE: f64 = 1e-5;
@@ -35,7 +36,16 @@ pub fn error_bound(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<
     if problem.derivatives() == Derivatives::GradientAndInformation {
         return Ok(from_digits.max(fit.noise));
     }
-    if Heuristic::StaircaseTest.is_on() && is_on_tread(problem, fit, widths)? {
+    // A cone is level between steep walls too. It is sound if the fit may move along it.
+    let is_cone = |problem: &mut Problem| {
+        let Some(further) = along_cone(problem, &fit.point(), widths)? else { return Ok(false) };
+        fit.levels.iter().try_fold(true, |is_free, level| {
+            let change = problem.quantity(level.subject, &further.x)? - level.value;
+            Ok::<_, Error>(is_free && change.abs() < TREAD_SHARE * level.spread)
+        })
+    };
+    if Heuristic::StaircaseTest.is_on() && is_on_tread(problem, fit, widths)? && !is_cone(problem)?
+    {
         return Ok(f64::INFINITY);
     }
     Ok(from_digits.max(fit.noise).max(measure_noise(problem, fit)?))
@@ -50,11 +60,7 @@ fn is_on_tread(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<bool
         let mut fall = |change: f64| {
             let x = &fit.x + along_axis(fit.x.len(), i, change);
             let inside = problem.domain().in_box(&x);
-            Ok::<f64, proflik_model::Error>(if inside {
-                fit.loglik - problem.loglik(&x)?
-            } else {
-                f64::NAN
-            })
+            Ok::<f64, Error>(if inside { fit.loglik - problem.loglik(&x)? } else { f64::NAN })
         };
         for length in [fit.x[i] / 2.0, 100.0 * widths[i]] {
             // The point itself may be on a riser, so two points beside it are compared.

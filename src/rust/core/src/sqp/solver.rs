@@ -69,7 +69,7 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
         check_within_jacobian(solver.problem, &solver.fit, goal.accuracy)?;
         let next = match solver.progress().decide(updated.verifies) {
             Decision::Step => solver.take_step(&newton, updated.is_fresh)?,
-            Decision::Stop(stop) => solver.conclude(stop, &newton, updated)?.into(),
+            Decision::Stop(stop) => solver.conclude(stop, &newton, updated)?,
             remeasure => remeasure.into(),
         };
         let next = if matches!(next, Next::Stall) { solver.recover()? } else { next };
@@ -196,11 +196,13 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         };
         let (progress, fit) = (self.progress(), &mut self.fit);
         let used = (&accepted.point.x - &fit.x).component_div(&fit.geometry.radius).amax();
-        self.trust = self.source.next_trust(self.trust, used, accepted.length).clamp(LEAST_TRUST, 1.0);
+        self.trust =
+            self.source.next_trust(self.trust, used, accepted.length).clamp(LEAST_TRUST, 1.0);
         let share = (accepted.point.loglik - fit.loglik) / newton.gain;
         let point = chord_steps(self.problem, fit, accepted.point, progress.tolerance())?;
         let (gain, is_surprise) = (point.loglik - fit.loglik, (share - 1.0).abs() > AS_PREDICTED);
-        let is_last = !is_surprise && self.source.converges_at_once() && progress.may_end_with(gain);
+        let is_last =
+            !is_surprise && self.source.converges_at_once() && progress.may_end_with(gain);
         self.warm_start.consider(fit, &newton.step, gain);
         if is_last {
             fit.score -= &fit.geometry.curvature * &newton.step;
@@ -223,27 +225,31 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
     }
 
     /// The model promises no more. Looks for a way off a saddle or a kink, then takes the last step.
-    fn conclude(&mut self, stop: Stop, newton: &Solution, updated: Updated) -> Result<Decision> {
+    fn conclude(&mut self, stop: Stop, newton: &Solution, updated: Updated) -> Result<Next> {
         let progress = self.progress();
         let (problem, fit) = (&mut *self.problem, &mut self.fit);
         let direction = updated.upward.or(updated.flat.filter(|_| progress.must_verify()));
         if escape(problem, fit, direction, progress.strict_tolerance)? {
-            return Ok(Decision::Remeasure);
+            return Ok(Next::Iterate(Update::Curvature));
         }
         let is_doubted = stop == Stop::Verified
             && progress.accuracy >= Accuracy::End
             && self.source.hides_kinks()
             && Heuristic::KinkTest.is_on();
-        match self.goal.fallback {
-            Some(usual) if is_doubted && is_on_kink(problem, fit, usual)? => {
-                return self.stalls.search_directly(problem, fit, progress)
+        if let Some(usual) = self.goal.fallback.filter(|_| is_doubted) {
+            if is_on_kink(problem, fit, usual)? {
+                return Ok(self.stalls.search_directly(problem, fit, progress)?.into());
             }
-            _ if stop != Stop::Rough && progress.accuracy >= self.source.least_polished() => {
-                polish(problem, fit, &newton.step)?
-            }
-            _ => (),
         }
-        Ok(Decision::Stop(stop))
+        let before = fit.loglik;
+        if stop != Stop::Rough && progress.accuracy >= self.source.least_polished() {
+            polish(problem, fit, &newton.step)?;
+        }
+        // A last step that gains more than it promised was not the last.
+        let is_surprise =
+            fit.loglik - before > ((1.0 + AS_PREDICTED) * newton.gain).max(fit.precision().tie());
+        let goes_on = is_surprise && self.turn_to_differences();
+        Ok(if goes_on { Next::Iterate(Update::Curvature) } else { Next::Stop(stop) })
     }
 
     fn recover(&mut self) -> Result<Next> {

@@ -83,7 +83,12 @@ impl<'k> Stalls<'k> {
     }
 
     /// Finishes without derivatives.
-    pub fn search_directly(&mut self, problem: &mut Problem, fit: &mut Fit, progress: Progress) -> Result<Decision> {
+    pub fn search_directly(
+        &mut self,
+        problem: &mut Problem,
+        fit: &mut Fit,
+        progress: Progress,
+    ) -> Result<Decision> {
         (fit.gain, problem.highest_stall) = (0.0, problem.highest_stall.max(fit.loglik));
         let Some(usual) = self.goal.fallback else { return Ok(Decision::Stop(Stop::Unfinished)) };
         let widths = direct::measure_widths(problem, fit, usual)?;

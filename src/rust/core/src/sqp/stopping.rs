@@ -95,7 +95,15 @@ mod tests {
     fn progress(accuracy: Accuracy, lead: Option<f64>, gain: f64) -> Progress {
         let precision = Precision::new(-10.0, 0.0);
         let strict_tolerance = precision.tolerance(accuracy);
-        Progress { accuracy, precision, lead, gain, strict_tolerance, can_verify: true, carried: 0.0 }
+        Progress {
+            accuracy,
+            precision,
+            lead,
+            gain,
+            strict_tolerance,
+            can_verify: true,
+            carried: 0.0,
+        }
     }
 
     #[test]
@@ -117,10 +125,14 @@ mod tests {
 
     #[test]
     fn curvature_is_measured_again_if_it_is_stale_but_not_if_that_is_too_costly() {
-        let (curve, end) = (progress(Accuracy::Curve, None, 0.0), progress(Accuracy::End, None, 0.0));
+        let (curve, end) =
+            (progress(Accuracy::Curve, None, 0.0), progress(Accuracy::End, None, 0.0));
         assert_eq!(curve.decide(false), Decision::Stop(Stop::Converged));
         assert_eq!(Progress { carried: 1e3, ..curve }.decide(false), Decision::Remeasure);
-        assert_eq!(Progress { can_verify: false, ..end }.decide(false), Decision::Stop(Stop::Converged));
+        assert_eq!(
+            Progress { can_verify: false, ..end }.decide(false),
+            Decision::Stop(Stop::Converged)
+        );
     }
 
     #[test]

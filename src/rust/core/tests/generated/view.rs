@@ -1,9 +1,9 @@
 //! The ways in which users may write one model. No set depends on the choice among them.
 
 use crate::draw::Draw;
-use crate::models::{Model, Target};
+use crate::models::{Model, Shared, Target};
 use crate::plain_search::Point;
-use crate::problem::{alarms, defaults, Counted, Normal, Statement, CUTOFF};
+use crate::problem::{alarms, defaults, Counted, Function, Normal, Statement, CUTOFF};
 use proflik_core::profile::{profile, Cutoff, Status, Term};
 use proflik_model::{Bounds, Quantity, Ratio};
 use std::panic::{catch_unwind, AssertUnwindSafe};
@@ -113,7 +113,7 @@ impl View {
         self.parameters.iter().map(|&(position, scale)| scale.natural(u[position])).collect()
     }
 
-    fn through<T: 'static>(&self, function: &crate::models::Shared<T>) -> Box<dyn Fn(&[f64]) -> T> {
+    fn through<T: 'static>(&self, function: &Shared<T>) -> Function<T> {
         let (view, function) = (self.clone(), function.clone());
         Box::new(move |u| function(&view.natural(u)))
     }
@@ -163,6 +163,9 @@ impl View {
             answer.sets.push(pieces.collect());
             let fitted = term.curve.iter().filter(|point| !point.parameters.is_empty());
             answer.points.extend(fitted.map(|point| model.point(self.natural(&point.parameters))));
+            if trace {
+                println!("{:.5?}\n{:?}", term.pieces, term.checks);
+            }
             answer.alarms.extend(alarms(&found, term));
         }
         answer

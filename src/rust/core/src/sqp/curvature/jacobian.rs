@@ -25,7 +25,12 @@ pub struct GaussNewton {
 }
 
 impl Curvature for GaussNewton {
-    fn update(&mut self, problem: &mut Problem, fit: &mut Fit, _: Update) -> Result<Option<Updated>> {
+    fn update(
+        &mut self,
+        problem: &mut Problem,
+        fit: &mut Fit,
+        _: Update,
+    ) -> Result<Option<Updated>> {
         let Some(expanded) = measure(problem, fit, self.before.as_ref())? else { return Ok(None) };
         let normals = fit.levels.iter().map(|level| level.normal.clone()).collect();
         self.before = fit.jacobian.upgrade().map(|jacobian| Before { jacobian, normals });

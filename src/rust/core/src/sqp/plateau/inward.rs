@@ -3,20 +3,18 @@
 //! A parameter that the fit leaves undetermined is held ever further in, as one more
 //! constraint, until the log-likelihood changes. It is then set free again.
 
-use crate::sqp::chord::chord_steps;
-use crate::sqp::course::Course;
-use crate::sqp::fit::{Fit, Point};
-use crate::sqp::goal::{Goal, Stop};
-use crate::sqp::gradients::{differentiate, hold};
-use crate::sqp::noise::error_bound;
-use crate::sqp::retraction::visit;
-use crate::sqp::solver::maximise;
-use crate::sqp::start::begin;
 use super::warm_start::{as_warm_start, DEPTH_RANGE};
 use crate::heuristic::Heuristic;
-use crate::linear::{along_axis, Vector};
+use crate::linear::Vector;
 use crate::precision::{Accuracy, MOST_DIGITS};
 use crate::problem::{Problem, Subject};
+use crate::sqp::fit::Fit;
+use crate::sqp::goal::{Goal, Stop};
+use crate::sqp::gradients::{differentiate, hold};
+use crate::sqp::held::{predict, HOPELESS_LOSS};
+use crate::sqp::noise::error_bound;
+use crate::sqp::solver::maximise;
+use crate::sqp::start::begin;
 use proflik_model::Result;
 
 /// A parameter is undetermined if its standard error is this many times its size or its radius, or as many times
@@ -35,9 +33,6 @@ const MOST_FITS: usize = 16;
 
 /// A parameter within this share of its width, and of a bound's size, has come to that bound.
 const ARRIVED: f64 = 1e-2;
-
-/// A stage that loses more than this is shortened without a fit.
-const HOPELESS_LOSS: f64 = 30.0;
 
 /// The e-folds by which the first stage shrinks a parameter, and the most for any stage.
 const STAGE_FOLDS: (f64, f64) = (0.5, 2.5);
@@ -184,31 +179,4 @@ fn find_slope(
         }
     }
     Ok(None)
-}
-
-/// The best point at a value of the parameter: along the ridge, straight or geometric, or with the
-/// others left where they are. The first that is as high as `enough` will do.
-fn predict(
-    problem: &mut Problem,
-    held: &Fit,
-    index: usize,
-    value: f64,
-    enough: f64,
-) -> Result<Option<Point>> {
-    let (domain, change) = (problem.domain(), value - held.value());
-    let step = held.tangent(domain, change, f64::INFINITY).step;
-    let zero = domain.nearest_zero(index);
-    let geometric = Course::geometric(domain, held, &(&step * ((zero - held.value()) / change)));
-    let geometric = geometric.length_to(index, value).map(|length| (geometric, length));
-    let straight = [step, along_axis(held.x.len(), index, change)]
-        .map(|step| (Course::straight(&held.x, step), 1.0));
-    let (target, mut best) = (held.clone().with_value(value, f64::INFINITY), None::<Point>);
-    for (course, length) in geometric.into_iter().chain(straight) {
-        let point = visit(problem, &target, &course, length)?;
-        best = [best, point].into_iter().flatten().max_by(|a, b| a.loglik.total_cmp(&b.loglik));
-        if best.as_ref().is_some_and(|point| point.loglik >= enough) {
-            return Ok(best);
-        }
-    }
-    best.map(|point| chord_steps(problem, &target, point, DEPTH_RANGE.0)).transpose()
 }

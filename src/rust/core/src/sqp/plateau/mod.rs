@@ -1,10 +1,12 @@
 //! Optima at infinity. Far out on a plateau no slope can be seen, so a fit that runs out there keeps
 //! a *warm start*: a point further in, from which its neighbours set out.
 
+mod cone;
 mod inward;
 mod jacobians;
 mod warm_start;
 
+pub use cone::{along_cone, toward_apex, with_apex};
 pub use inward::{confirm_far_fit, leave_plateau};
 pub use jacobians::check_within_jacobian;
 pub use warm_start::WarmStart;

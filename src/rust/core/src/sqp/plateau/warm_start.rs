@@ -3,8 +3,8 @@
 //! Far out on such a plateau no slope can be seen, so a neighbouring fit that began there would stay
 //! there, even where its own optimum is finite. It begins at this earlier iterate instead.
 
-use crate::sqp::fit::Fit;
 use crate::linear::Vector;
+use crate::sqp::fit::Fit;
 use std::rc::Rc;
 
 /// The range of depths below the optimum at which slopes are clear and the iterate is still close.

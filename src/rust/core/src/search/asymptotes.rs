@@ -1,0 +1,57 @@
+//! Looks for optima at infinity that no slope leads to.
+//!
+//! Where one parameter saturates, as the intercept of a logistic curve does, the others lose their
+//! effect until they are as large. What they then do, such as make the curve a step, is unseen.
+
+use crate::linear::{along_axis, Vector};
+use crate::problem::Problem;
+use crate::sqp::Fit;
+use proflik_model::Result;
+use std::f64::consts::PI;
+
+/// A parameter is far out at this many times its size and its standard error together.
+const FAR_OUT: f64 = 100.0;
+
+/// A plateau that lies this far below the maximum leads to nothing.
+const TOO_DEEP: f64 = 30.0;
+
+/// A smaller change in the log-likelihood is none.
+const LEVEL: f64 = 1e-2;
+
+/// The angle at which a plateau ends is located to this share of a half turn.
+const FINEST_TURN: f64 = 1e-3;
+
+/// Starts for free fits: points on a plateau at which a second large parameter gains something.
+pub fn leads_at_infinity(problem: &mut Problem, top: &Fit) -> Result<Vec<Vector>> {
+    let centre = top.warm_start().x();
+    let scales = centre.abs() + top.warm_start().geometry().marginal_widths();
+    let axes = (0..centre.len()).flat_map(|i| [(i, -1.0), (i, 1.0)]);
+    let is_open =
+        |&(i, side): &(usize, f64)| problem.domain().room_toward(centre, i, side).is_infinite();
+    let (open, mut leads) = (Vec::from_iter(axes.filter(is_open)), Vec::new());
+    for &(first, side) in &open {
+        let outward = along_axis(centre.len(), first, side * FAR_OUT * scales[first]);
+        let level = problem.loglik(&(centre + &outward))?;
+        if level < top.loglik() - TOO_DEEP
+            || (problem.loglik(&(centre + &outward * 2.0))? - level).abs() > LEVEL
+        {
+            continue;
+        }
+        for &(second, side) in open.iter().filter(|axis| axis.0 != first) {
+            let aside = along_axis(centre.len(), second, side * FAR_OUT * scales[second]);
+            // Turns from the one toward the other, as far as the log-likelihood does not fall.
+            let (mut best, mut angle, mut turn) = ((level + LEVEL, None), 0.0, PI / 2.0);
+            while turn > FINEST_TURN * PI {
+                let (sine, cosine) = (angle + turn).sin_cos();
+                let x = problem.domain().clamp(centre + &outward * cosine + &aside * sine);
+                let loglik = problem.loglik(&x)?;
+                angle += if loglik > best.0 - 2.0 * LEVEL { turn } else { 0.0 };
+                best = if loglik > best.0 { (loglik, Some(x)) } else { best };
+                turn /= 2.0;
+            }
+            leads.extend(best.1.map(|x| (best.0, x)));
+        }
+    }
+    leads.sort_by(|a, b| b.0.total_cmp(&a.0));
+    Ok(leads.into_iter().map(|lead| lead.1).collect())
+}

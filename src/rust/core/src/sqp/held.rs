@@ -1,0 +1,76 @@
+//! Moves one parameter of a fit, as one more constraint, while the others follow.
+
+use super::chord::chord_steps;
+use super::course::Course;
+use super::fit::{Fit, Point};
+use super::goal::Goal;
+use super::gradients::hold;
+use super::retraction::visit;
+use super::solver::maximise;
+use crate::linear::along_axis;
+use crate::problem::{Problem, Subject};
+use proflik_model::Result;
+
+/// A stage that loses more than this is not worth a fit.
+pub const HOPELESS_LOSS: f64 = 30.0;
+
+/// A prediction that loses less than this needs no mending.
+const SMALL_LOSS: f64 = 2e-3;
+
+/// A way that spans orders of magnitude is made in stages of an e-fold, up to this many.
+const MOST_STAGES: f64 = 6.0;
+
+/// The fit with a parameter taken to a value and set free again, unless the log-likelihood falls
+/// below `least` on the way.
+pub fn take_to(
+    problem: &mut Problem,
+    fit: &Fit,
+    (index, end): (usize, f64),
+    least: f64,
+    goal: Goal,
+) -> Result<Option<Fit>> {
+    let mut held = hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?;
+    let folds = Some((held.value() / end).ln()).filter(|folds| folds.is_finite()).unwrap_or(0.0);
+    let stages = folds.abs().clamp(1.0, MOST_STAGES).ceil();
+    for left in (0..stages as u8).rev() {
+        let value = end * (folds * f64::from(left) / stages).exp();
+        let point = predict(problem, &held, index, value, least)?;
+        let Some(point) = point.filter(|point| point.loglik > least - HOPELESS_LOSS) else {
+            return Ok(None);
+        };
+        held = held.with_value(value, f64::INFINITY);
+        held.move_to(point);
+        held = maximise(problem, held, goal)?;
+        if held.loglik < least {
+            return Ok(None);
+        }
+    }
+    Ok(Some(held.released()))
+}
+
+/// The best point at a value of the parameter: along the ridge, straight or geometric, or with the
+/// others left where they are. The first that is as high as `enough` will do.
+pub fn predict(
+    problem: &mut Problem,
+    held: &Fit,
+    index: usize,
+    value: f64,
+    enough: f64,
+) -> Result<Option<Point>> {
+    let (domain, change) = (problem.domain(), value - held.value());
+    let step = held.tangent(domain, change, f64::INFINITY).step;
+    let zero = domain.nearest_zero(index);
+    let geometric = Course::geometric(domain, held, &(&step * ((zero - held.value()) / change)));
+    let geometric = geometric.length_to(index, value).map(|length| (geometric, length));
+    let straight = [step, along_axis(held.x.len(), index, change)]
+        .map(|step| (Course::straight(&held.x, step), 1.0));
+    let (target, mut best) = (held.clone().with_value(value, f64::INFINITY), None::<Point>);
+    for (course, length) in geometric.into_iter().chain(straight) {
+        let point = visit(problem, &target, &course, length)?;
+        best = [best, point].into_iter().flatten().max_by(|a, b| a.loglik.total_cmp(&b.loglik));
+        if best.as_ref().is_some_and(|point| point.loglik >= enough) {
+            return Ok(best);
+        }
+    }
+    best.map(|point| chord_steps(problem, &target, point, SMALL_LOSS)).transpose()
+}

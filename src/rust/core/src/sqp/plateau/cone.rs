@@ -1,0 +1,65 @@
+//! Where a logistic curve has become a step, only the ratio of its parameters matters, and the
+//! plateau is a cone. Tangents glance from wall to wall of it, but a multiple stays inside.
+
+use super::warm_start::DEPTH_RANGE;
+use crate::linear::Vector;
+use crate::precision::Precision;
+use crate::problem::Problem;
+use crate::sqp::{begin, Fit, Point};
+use proflik_model::Result;
+
+/// A parameter has run out if it is this many times its width at the maximum, and its start.
+const RUN_OUT: f64 = 5.0;
+
+/// The factor by which all such parameters grow together.
+const GROWTH: f64 = 10.0;
+
+/// Each halves the e-folds within which the cone's slopes begin.
+const BISECTIONS: usize = 8;
+
+/// The point further out on the cone, if `from` lies on one. `widths` are those at the maximum.
+pub fn along_cone(problem: &mut Problem, from: &Point, widths: &Vector) -> Result<Option<Point>> {
+    let has_run_out = |i: usize| {
+        from.x[i].abs() > RUN_OUT * widths[i].max(problem.start()[i].abs())
+            && problem.domain().room_toward(&from.x, i, from.x[i]).is_infinite()
+    };
+    let pivots = Vector::from_fn(widths.len(), |i, _| if has_run_out(i) { 0.0 } else { f64::NAN });
+    if pivots.iter().filter(|&&pivot| pivot == 0.0).count() < 2 {
+        return Ok(None);
+    }
+    let further = scaled(problem, &from.x, pivots, GROWTH)?;
+    let gap = Precision::new(from.loglik, 0.0).branch_gap();
+    Ok(Some(further).filter(|further| further.loglik > from.loglik - gap))
+}
+
+/// The point of a cone at which its slopes can be seen, or else `from` itself.
+pub fn toward_apex(problem: &mut Problem, from: Point, widths: &Vector) -> Result<Point> {
+    let Some(pivots) = along_cone(problem, &from, widths)?.and_then(|point| point.pivots) else {
+        return Ok(from);
+    };
+    let (least, mut folds) =
+        (from.loglik - DEPTH_RANGE.0, from.x.component_div(widths).amax().ln());
+    let mut point = from;
+    for _ in 0..BISECTIONS {
+        folds /= 2.0;
+        let nearer = scaled(problem, &point.x, pivots.clone(), (-folds).exp())?;
+        point = if nearer.loglik > least { nearer } else { point };
+    }
+    Ok(point)
+}
+
+/// A free fit with that point as its warm start, if it lies on a cone.
+pub fn with_apex(problem: &mut Problem, fit: Fit, widths: &Vector) -> Result<Fit> {
+    let apex = toward_apex(problem, fit.warm_start().point(), widths)?.x;
+    if apex == fit.warm_start().x {
+        return Ok(fit);
+    }
+    let start = Fit { score: apex.map(|_| 0.0), ..begin(problem, apex, Some(fit.noise))? };
+    Ok(Fit { warm_start: Some(start.into()), ..fit })
+}
+
+fn scaled(problem: &mut Problem, x: &Vector, pivots: Vector, factor: f64) -> Result<Point> {
+    let x = x.zip_map(&pivots, |x, pivot| if pivot == 0.0 { factor * x } else { x });
+    let x = problem.domain().clamp(x);
+    Ok(Point { loglik: problem.loglik(&x)?, x, pivots: Some(pivots) })
+}
