@@ -14,7 +14,11 @@ macro_rules! heuristics {
 }
 
 heuristics! {
-    Asymptotes FarRestarts Scatter Rounds Copies Reflections Images ParameterSurveys QuantitySurveys Sample SampleFits Probes LowerOptima BoundRestarts RandomRestarts SampleRestarts EndScans EndPlateaus CurveScans CurveNeighbours Humps Extremes Consistency OtherSheets Dips StaleBrackets DefinedPoints EdgeApproach GeometricPredictor Interpolation ChordSteps Remainder Extensions GeometricSteps KinkTest StaircaseTest CautiousSteps QuantitySteps ResizedSteps EdgeSimplex FarFits FlatDirections
+    Asymptotes FarRestarts Scatter Rounds Copies Reflections Images ParameterSurveys QuantitySurveys
+    Sample SampleFits Probes LowerOptima BoundRestarts RandomRestarts SampleRestarts EndScans
+    EndPlateaus CurveScans CurveNeighbours Humps Extremes Consistency OtherSheets Dips StaleBrackets
+    DefinedPoints EdgeApproach GeometricPredictor Interpolation ChordSteps Extensions GeometricSteps
+    StaircaseTest CautiousSteps QuantitySteps ResizedSteps EdgeSimplex FarFits FlatDirections
 }
 
 thread_local! {

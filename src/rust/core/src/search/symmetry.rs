@@ -18,7 +18,7 @@ const LARGEST_TERM: usize = 4;
 const MOST_TERMS: usize = 4;
 
 /// The highest exchanges are also tried with each reflection, as a mixture's weight needs.
-const MOST_REFLECTED: usize = 3;
+const MOST_REFLECTED: usize = 12;
 
 /// The map from x to `matrix * x + shift`, where the matrix is a signed permutation.
 #[derive(Clone)]

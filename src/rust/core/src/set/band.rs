@@ -8,7 +8,7 @@ use super::union::Set;
 use crate::continuation::{is_unbroken, Path, Traced};
 use crate::endpoint::{Basis, FoundEnd, Verdict};
 use crate::linear::Vector;
-use crate::sqp::{appraise, expect_step, Fit};
+use crate::sqp::{appraise, newton_step, Fit};
 
 /// A fit gives an end if it is predicted to gain less than the first of these, and then misses the
 /// cutoff by less than the second. The end is within about 1e-5 of the set's width.
@@ -94,7 +94,7 @@ impl Band {
         if !fit.value().is_finite() {
             return Ok(None);
         }
-        expect_step(path.domain(), &mut fit);
+        newton_step(path.domain(), &mut fit, 1.0);
         for attempt in 0..=MOST_FITS {
             let (gain, miss) = (fit.expected_loglik() - fit.loglik(), reference.miss(&fit).abs());
             let is_like =

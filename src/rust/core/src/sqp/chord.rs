@@ -36,8 +36,8 @@ pub fn chord_steps(problem: &mut Problem, from: &Fit, point: Point, least: f64) 
         let Some(carried) = jacobian.carried_to(problem, &fit)? else { break };
         let Some(expanded) = expand(problem, &fit, &carried)? else { break };
         adopt(&mut fit, expanded);
-        let (trust, remainder) = ((REACH * way).min(1.0), carried.remainder.as_ref());
-        let newton = newton_step(problem.domain(), &mut fit, trust, remainder);
+
+        let newton = newton_step(problem.domain(), &mut fit, (REACH * way).min(1.0));
         if newton.gain < least {
             break;
         }

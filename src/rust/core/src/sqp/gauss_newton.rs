@@ -8,10 +8,9 @@ use super::fit::Fit;
 use super::gradients::differentiate;
 use super::jacobian::{plan_steps, Jacobian};
 use crate::heuristic::Heuristic;
-use crate::linear::{along_axis, quadratic_form, Matrix, Vector, HUGE};
+use crate::linear::{along_axis, Matrix, Vector, HUGE};
 use crate::problem::Problem;
 use proflik_model::Result;
-use std::rc::Rc;
 
 /// Before any standard error is known, it is guessed to be this share of a parameter's size.
 const GUESSED_ERROR: f64 = 0.1;
@@ -29,8 +28,6 @@ pub struct Expanded {
     pub information: Matrix,
     /// What replaces the information, if that is singular.
     mended: Option<Matrix>,
-    /// The derivatives in the density's arguments.
-    pulls: Vector,
 }
 
 /// Gives a fit that knows nothing yet the scales by which its first Jacobian is planned.
@@ -40,32 +37,16 @@ pub fn guess_scales(fit: &mut Fit) {
     fit.geometry.curvature = Matrix::from_diagonal(&errors.map(|error| error.powi(-2)));
 }
 
-/// What was known at a fit's last iterate.
-pub struct Before {
-    pub jacobian: Rc<Jacobian>,
-    pub normals: Vec<Vector>,
-}
-
 /// Measures the Jacobian, which the fit keeps, and the normals. `None` if either is not finite.
-pub fn measure(
-    problem: &mut Problem,
-    fit: &mut Fit,
-    before: Option<&Before>,
-) -> Result<Option<Expanded>> {
+pub fn measure(problem: &mut Problem, fit: &mut Fit) -> Result<Option<Expanded>> {
     let known = fit.jacobian.upgrade();
     if let Some(known) = known.as_ref().filter(|known| known.is_at(&fit.x)) {
         return if measure_normals(problem, fit)? { expand(problem, fit, known) } else { Ok(None) };
     }
-    let Some((mut jacobian, expanded)) = measure_jacobian(problem, fit)? else { return Ok(None) };
+    let Some((jacobian, expanded)) = measure_jacobian(problem, fit)? else { return Ok(None) };
     if !normals_by(problem, fit, &jacobian.steps)? {
         return Ok(None);
     }
-    jacobian.remainder = known.and_then(|known| known.remainder.clone());
-    if let Some(before) = before.filter(|_| Heuristic::Remainder.is_on()) {
-        update_remainder(fit, &mut jacobian, &expanded, before);
-    }
-    // On a ridge, the errors in the remainder would be all the curvature that there is.
-    jacobian.remainder.take_if(|_| expanded.mended.is_some());
     fit.jacobian = problem.recent.keep(jacobian.slopes().len(), jacobian);
     Ok(Some(expanded))
 }
@@ -92,29 +73,6 @@ fn measure_jacobian(problem: &mut Problem, fit: &Fit) -> Result<Option<(Jacobian
     Ok(found.map(|expanded| (jacobian, expanded)))
 }
 
-/// The secant update of Dennis, Gay and Welsch (1981), by the change in the Jacobian and the normals.
-fn update_remainder(fit: &Fit, jacobian: &mut Jacobian, expanded: &Expanded, before: &Before) {
-    let step = &fit.x - before.jacobian.x();
-    let mut bend = before.jacobian.slopes().tr_mul(&expanded.pulls) - &expanded.score;
-    for (level, normal) in fit.levels.iter().zip(&before.normals) {
-        bend += (&level.normal - normal) * level.multiplier;
-    }
-    let fall = &expanded.information * &step + &bend;
-    let length = fall.dot(&step);
-    // A step of over a standard error leaves the remainder behind, and a tiny one shows only error.
-    if !((FLAT_ERRORS * flat_error(fit)).powi(2)..1.0).contains(&length) {
-        jacobian.remainder.take_if(|_| length.abs() > flat_error(fit));
-        return;
-    }
-    let mut remainder = jacobian.remainder.take().unwrap_or(&expanded.information * 0.0);
-    remainder *= (bend.dot(&step) / quadratic_form(&remainder, &step)).abs().min(1.0);
-    let miss = bend - &remainder * &step;
-    remainder.ger(length.recip(), &miss, &fall, 1.0);
-    remainder.ger(length.recip(), &fall, &miss, 1.0);
-    remainder.ger(-miss.dot(&step) / length / length, &fall, &fall, 1.0);
-    jacobian.remainder = remainder.iter().all(|v| v.is_finite()).then_some(remainder);
-}
-
 fn errors_of(fit: &Fit) -> Vector {
     Vector::from_fn(fit.x.len(), |i, _| fit.geometry.conditional_error(i))
 }
@@ -132,16 +90,10 @@ pub fn expand(problem: &mut Problem, fit: &Fit, jacobian: &Jacobian) -> Result<O
             (0..rows).for_each(|i| sums[to + i] += weights[i] * slopes[from + i]);
         }
     }
-    let pulls = Vector::from_vec(density.slopes);
-    let score = slopes.tr_mul(&pulls);
+    let score = slopes.tr_mul(&Vector::from_vec(density.slopes));
     let information = slopes.tr_mul(&weighted).symmetric_part();
     let usable = score.iter().chain(&information).all(|v| v.abs() < HUGE * HUGE);
-    Ok(usable.then(|| Expanded {
-        mended: made_positive(fit, &information),
-        score,
-        information,
-        pulls,
-    }))
+    Ok(usable.then(|| Expanded { mended: made_positive(fit, &information), score, information }))
 }
 
 /// Sets the normals by the Jacobian's own steps, and tells whether it could.
@@ -188,7 +140,7 @@ pub fn adopt(fit: &mut Fit, expanded: Expanded) -> Option<Vector> {
 }
 
 /// A curvature with its eigenvalues replaced by their floored magnitudes, if any needs it.
-pub fn made_positive(fit: &Fit, curvature: &Matrix) -> Option<Matrix> {
+fn made_positive(fit: &Fit, curvature: &Matrix) -> Option<Matrix> {
     let widths =
         curvature.diagonal().map(|bend| bend.abs().sqrt().recip()).inf(&fit.geometry.radius);
     let (scales, floor) = (&widths * widths.transpose(), flat_error(fit).powi(2));

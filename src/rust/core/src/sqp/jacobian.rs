@@ -16,8 +16,6 @@ pub struct Jacobian {
     slopes: Matrix,
     /// The step by which each column was measured.
     pub steps: Vector,
-    /// What the information lacks of the Lagrangian's curvature, as far as earlier steps have shown.
-    pub remainder: Option<Matrix>,
 }
 
 impl Jacobian {
@@ -25,7 +23,7 @@ impl Jacobian {
     pub fn blank(problem: &mut Problem, x: &Vector) -> Result<Option<Self>> {
         Ok(problem.arguments(x)?.map(|arguments| {
             let slopes = Matrix::zeros(arguments.len(), x.len());
-            Self { x: x.clone(), arguments, slopes, steps: Vector::zeros(x.len()), remainder: None }
+            Self { x: x.clone(), arguments, slopes, steps: Vector::zeros(x.len()) }
         }))
     }
 
@@ -69,8 +67,8 @@ impl Jacobian {
         if !self.is_at(&fit.x) {
             slopes.ger(weights.dot(&step).recip(), &miss, &weights, 1.0);
         }
-        let (steps, remainder) = (self.steps.clone(), self.remainder.clone());
-        Ok(Some(Self { x: fit.x.clone(), arguments, slopes, steps, remainder }))
+
+        Ok(Some(Self { x: fit.x.clone(), arguments, slopes, steps: self.steps.clone() }))
     }
 
     /// An argument may be infinite and stay so, as the logarithm of a mean of zero does.

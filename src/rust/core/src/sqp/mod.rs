@@ -36,7 +36,7 @@ pub use goal::{Goal, Stop};
 pub use gradients::hold;
 pub use held::take_to;
 pub use line_search::NEARLY_STRAIGHT;
-pub use newton::expect_step;
+pub use newton::newton_step;
 pub use noise::{error_bound, measure_noise};
 pub use plateau::{along_cone, confirm_far_fit, leave_plateau, toward_apex, with_apex};
 pub use retraction::retract;

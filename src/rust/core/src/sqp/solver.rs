@@ -4,7 +4,7 @@
 
 use super::chord::chord_steps;
 use super::curvature::{source_for, Curvature, Differences, Taken, Update, Updated};
-use super::finish::{escape, is_on_kink, polish};
+use super::finish::{escape, polish};
 use super::fit::Fit;
 use super::goal::{Goal, Stop};
 use super::line_search::{line_search, AS_PREDICTED};
@@ -13,7 +13,6 @@ use super::plateau::{check_within_jacobian, WarmStart};
 use super::quadratic::Solution;
 use super::stall::Stalls;
 use super::stopping::{Decision, Progress};
-use crate::heuristic::Heuristic;
 use crate::linear::HUGE;
 use crate::precision::Accuracy;
 use crate::problem::Problem;
@@ -179,8 +178,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
     }
 
     fn newton_step(&mut self) -> Solution {
-        let remainder = self.source.remainder();
-        let solution = newton_step(self.problem.domain(), &mut self.fit, self.trust, remainder);
+        let solution = newton_step(self.problem.domain(), &mut self.fit, self.trust);
         // A small gain must not be due to a small trust region.
         if self.trust < 1.0 && self.progress().is_small() {
             self.trust = 1.0;
@@ -224,22 +222,13 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         })
     }
 
-    /// The model promises no more. Looks for a way off a saddle or a kink, then takes the last step.
+    /// The model promises no more. Looks for a way off a saddle, then takes the last step.
     fn conclude(&mut self, stop: Stop, newton: &Solution, updated: Updated) -> Result<Next> {
         let progress = self.progress();
         let (problem, fit) = (&mut *self.problem, &mut self.fit);
         let direction = updated.upward.or(updated.flat.filter(|_| progress.must_verify()));
         if escape(problem, fit, direction, progress.strict_tolerance)? {
             return Ok(Next::Iterate(Update::Curvature));
-        }
-        let is_doubted = stop == Stop::Verified
-            && progress.accuracy >= Accuracy::End
-            && self.source.hides_kinks()
-            && Heuristic::KinkTest.is_on();
-        if let Some(usual) = self.goal.fallback.filter(|_| is_doubted) {
-            if is_on_kink(problem, fit, usual)? {
-                return Ok(self.stalls.search_directly(problem, fit, progress)?.into());
-            }
         }
         let before = fit.loglik;
         if stop != Stop::Rough && progress.accuracy >= self.source.least_polished() {

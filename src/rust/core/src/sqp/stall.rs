@@ -83,7 +83,7 @@ impl<'k> Stalls<'k> {
     }
 
     /// Finishes without derivatives.
-    pub fn search_directly(
+    fn search_directly(
         &mut self,
         problem: &mut Problem,
         fit: &mut Fit,

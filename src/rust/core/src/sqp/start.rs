@@ -64,7 +64,7 @@ pub fn begin(problem: &mut Problem, x: Vector, noise: Option<f64>) -> Result<Fit
         on_ridge: false,
     };
     guess_scales(&mut fit);
-    let (information, score) = match gauss_newton::measure(problem, &mut fit, None)? {
+    let (information, score) = match gauss_newton::measure(problem, &mut fit)? {
         Some(expanded) => (Some(expanded.information), Some(expanded.score)),
         None => (problem.information(&fit.x)?, problem.score(&fit.x)?),
     };

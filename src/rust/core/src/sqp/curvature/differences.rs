@@ -46,8 +46,4 @@ impl Curvature for Differences {
             Update::Secant
         })
     }
-
-    fn hides_kinks(&self) -> bool {
-        true
-    }
 }

@@ -22,7 +22,7 @@ pub fn update_model(problem: &mut Problem, fit: &mut Fit, update: Update) -> Res
         || fit.geometry.is_geometric()
         || !fit.levels.iter().all(|level| problem.is_linear(level.subject));
     if bends && (is_fresh || (!is_free && before.is_some())) {
-        newton_step(problem.domain(), fit, 1.0, None);
+        newton_step(problem.domain(), fit, 1.0);
     }
     // The curvature at the maximum is reported, as the delta method's standard error.
     let is_reported = is_free && fit.gain < fit.precision().tie() && fit.x.len() <= FEW_PARAMETERS;

@@ -4,7 +4,7 @@ use super::{Curvature, Taken, Update, Updated};
 use crate::linear::Matrix;
 use crate::precision::{Accuracy, Precision};
 use crate::problem::Problem;
-use crate::sqp::gauss_newton::{adopt, measure, Before};
+use crate::sqp::gauss_newton::{adopt, measure};
 use crate::sqp::Fit;
 use proflik_model::Result;
 use std::rc::Weak;
@@ -19,7 +19,6 @@ const LEAST_CURVATURE: f64 = 1e-6;
 
 #[derive(Default)]
 pub struct GaussNewton {
-    before: Option<Before>,
     /// How many steps near the optimum have been predicted badly.
     surprises: usize,
 }
@@ -31,9 +30,7 @@ impl Curvature for GaussNewton {
         fit: &mut Fit,
         _: Update,
     ) -> Result<Option<Updated>> {
-        let Some(expanded) = measure(problem, fit, self.before.as_ref())? else { return Ok(None) };
-        let normals = fit.levels.iter().map(|level| level.normal.clone()).collect();
-        self.before = fit.jacobian.upgrade().map(|jacobian| Before { jacobian, normals });
+        let Some(expanded) = measure(problem, fit)? else { return Ok(None) };
         fit.measured_at = Some(fit.x.clone());
         let flat = adopt(fit, expanded);
         Ok(Some(Updated { is_fresh: true, verifies: true, upward: None, flat }))
@@ -59,10 +56,6 @@ impl Curvature for GaussNewton {
         } else {
             2.0 * trust
         }
-    }
-
-    fn remainder(&self) -> Option<&Matrix> {
-        self.before.as_ref()?.jacobian.remainder.as_ref()
     }
 
     /// The information's flat directions would make the steps of differences far too long.

@@ -10,7 +10,7 @@ pub use convex::mended;
 pub use differences::Differences;
 
 use super::fit::Fit;
-use crate::linear::{Matrix, Vector};
+use crate::linear::Vector;
 use crate::precision::{Accuracy, Precision};
 use crate::problem::Problem;
 use information::Information;
@@ -85,11 +85,6 @@ pub trait Curvature {
         false
     }
 
-    /// Whether a kink would pass for very high curvature.
-    fn hides_kinks(&self) -> bool {
-        false
-    }
-
     /// The share of the radius for the next step, after one that `used` a share of it and was cut to
     /// a `length`.
     fn next_trust(&self, trust: f64, used: f64, length: f64) -> f64 {
@@ -98,11 +93,6 @@ pub trait Curvature {
         } else {
             4.0 * trust
         }
-    }
-
-    /// Curvature that the fit's own leaves out.
-    fn remainder(&self) -> Option<&Matrix> {
-        None
     }
 
     /// Readies the fit for differences, if they may succeed where this source has failed.
