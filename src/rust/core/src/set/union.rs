@@ -37,6 +37,24 @@ impl BranchInSet {
     }
 }
 
+/// The stretches that have passed more lower ends than upper ones, in increasing order.
+fn stretches<'e>(ends: impl Iterator<Item = &'e FoundEnd>) -> Vec<[&'e FoundEnd; 2]> {
+    let mut ends = Vec::from_iter(ends);
+    // Adding zero puts -0 and 0 together.
+    let key = |end: &FoundEnd| end.verdict.value + 0.0;
+    ends.sort_by(|a, b| key(a).total_cmp(&key(b)).then(a.side.total_cmp(&b.side)));
+    let (mut stretches, mut low, mut depth) = (Vec::new(), None, 0.0);
+    for end in ends {
+        depth -= end.side;
+        if depth > 0.0 {
+            low = low.or(Some(end));
+        } else {
+            stretches.extend(low.take().map(|low| [low, end]));
+        }
+    }
+    stretches
+}
+
 #[derive(Default)]
 pub struct Set {
     pub(super) parts: Vec<BranchInSet>,
@@ -85,19 +103,8 @@ impl Set {
 
     /// The union of the branches' stretches, as pairs of ends in increasing order.
     pub fn pieces(&self) -> Vec<[&FoundEnd; 2]> {
-        let mut ends = Vec::from_iter(self.parts.iter().flat_map(|part| &part.ends));
-        // Adding zero puts -0 and 0 together.
-        let key = |end: &FoundEnd| end.verdict.value + 0.0;
-        ends.sort_by(|a, b| key(a).total_cmp(&key(b)).then(a.side.total_cmp(&b.side)));
-        let (mut pieces, mut open) = (Vec::new(), Vec::new());
-        for end in ends {
-            if end.side < 0.0 {
-                open.push(end);
-            } else if let Some(low) = open.pop().filter(|_| open.is_empty()) {
-                pieces.push([low, end]);
-            }
-        }
-        pieces
+        // Where a branch's gaps overlap, they must not cut into another branch.
+        stretches(self.parts.iter().flat_map(|part| stretches(part.ends.iter()).concat()))
     }
 
     /// The points, besides the maximum, from which fits must set out to find this profile again.

@@ -78,6 +78,7 @@ fn disguised_problems() {
     assert_eq!(all.share(Verdict::SilentlyWrong), 0.0);
     assert!(all.share(Verdict::Flagged) <= 0.01);
     assert!(all.share(Verdict::FalseAlarm) < 0.005);
+    assert!(all.calls() < 2300.0);
 }
 
 #[test]
@@ -95,11 +96,27 @@ fn statistical_models() {
     let all = tally(|draw, trace| Case::new(draw).solve(trace), 100)["All"];
     assert_eq!(all.share(Verdict::SilentlyWrong), 0.0);
     assert!(all.share(Verdict::Flagged) <= 0.01);
+    assert!(all.calls() < 8500.0);
+}
+
+#[test]
+fn hard_cases_among_thousands() {
+    let cases = [
+        (49, "a second step, of the other sign"),
+        (213, "a search that heads inward from a cone"),
+        (2925, "a path that never returns to the maximum"),
+        (3119, "the twin of a mixture with a small weight"),
+        (3_000_448, "gaps that overlap"),
+    ];
+    for (seed, name) in cases {
+        let outcome = Case::new(Draw::new(seed)).solve(false);
+        assert!(outcome.verdict <= Verdict::FalseAlarm, "{name}: {}", outcome.detail);
+    }
 }
 
 /// The benchmark of `bench/heuristics.sh`: each family of problems without each heuristic in turn.
 #[test]
-#[ignore = "takes ten minutes"]
+#[ignore = "takes several minutes"]
 fn without_each_heuristic() {
     let known = |generate: fn(&mut Draw) -> Problem, count: u64| {
         let solver = |problem: Problem| Box::new(move || problem.solve(false)) as Solver;
@@ -110,8 +127,8 @@ fn without_each_heuristic() {
     let solver = |mut case: Case| Box::new(move || case.solve(false)) as Solver;
     let mut families = [
         known(canonical::disguised, 300),
-        known(growth::forecast, 40),
-        known(growth::observed_forecast, 40),
+        known(growth::forecast, 15),
+        known(growth::observed_forecast, 15),
         seeds(250).map(|seed| solver(Case::new(Draw::new(seed)))).collect(),
     ];
     println!("| Without | Disguised | Forecasts | By observations | Statistical |");
@@ -139,4 +156,5 @@ fn judge_growth(kinds: &BTreeMap<&str, Tally>) {
     let attainable = |verdict: usize| all.counts[verdict] - beyond.map_or(0, |b| b.counts[verdict]);
     let counts = std::array::from_fn(attainable);
     assert!(Tally { counts, ..all }.share(Verdict::Flagged) <= 0.05);
+    assert!(all.calls() < 20_000.0);
 }
