@@ -29,8 +29,8 @@ without_codes <- function(values, names, policy, role) {
     counted(length(coded), "value"), " of ", listing(unique(values[coded]), quote = ""), " in ",
     listing(unique(names[(coded - 1) %/% size + 1]), quote = "`")
   )
-  is_declared <- identical(names, policy$status) && is_plink_phenotype(names, policy$plink) &&
-    is_plink_status(values[chosen])
+  is_declared <- length(names) == 1L && names %in% policy$status &&
+    is_plink_phenotype(names, policy$plink) && is_plink_status(values[chosen])
   if (policy$missing_codes == "error" && !is_declared) {
     abort(
       "missing_code", "Found ", found, ", set apart from the other values as a code would be. Set ",

@@ -1,23 +1,36 @@
 # Which outcome of a binary trait is the event, and in which order an ordinal trait's categories
 # are. The alphabet decides neither: it puts "control" after "case", and "high" before "low".
 
-# A list of responses with a factor's levels as their numbers, and the `labels` of those.
-numbered_levels <- function(values, family) {
-  first <- values[[1L]]
-  is_one <- length(values) == 1L && is.null(dim(first))
-  if (!is_one || !isTRUE(family$name %in% c("binomial", "ordinal"))) {
+# The family of each response that is one trait by itself, and otherwise NULL.
+response_families <- function(responses, asked) {
+  is_joint <- isTRUE(asked$joint)
+  if (is.null(asked$families) || (length(responses) > 1L) != is_joint) {
+    return(vector("list", length(responses)))
+  }
+  families_for(asked$families, names(responses), is_joint)
+}
+
+# The responses' `values` with a factor's levels as their numbers, and each one's `levels`.
+numbered_levels <- function(values, asked) {
+  all <- Map(numbered_response, values, names(values), response_families(values, asked))
+  list(values = lapply(all, `[[`, "values"), levels = lapply(unname(all), `[`, -1L))
+}
+
+numbered_response <- function(values, name, family) {
+  if (!is.null(dim(values)) || !isTRUE(family$name %in% c("binomial", "ordinal"))) {
     return(list(values = values))
   }
-  if (is.logical(first) && family$name == "binomial") {
-    values[[1L]] <- first + 1L
-    return(list(values = values, labels = c("FALSE", "TRUE")))
+  if (is.logical(values) && family$name == "binomial") {
+    return(list(values = values + 1L, labels = c("FALSE", "TRUE")))
   }
-  if (!is.factor(first) && !is.character(first)) {
+  if (!is.factor(values) && !is.character(values)) {
     return(list(values = values))
   }
-  first <- in_meant_order(first, names(values), family)
-  values[[1L]] <- stats::setNames(as.integer(first), names(values[[1L]]))
-  list(values = values, labels = levels(first), prototype = unname(first[0L]))
+  ordered <- in_meant_order(values, name, family)
+  list(
+    values = stats::setNames(as.integer(ordered), names(values)), labels = levels(ordered),
+    prototype = unname(ordered[0L])
+  )
 }
 
 # A factor of the values that occur, in the order that the user chose or that the labels state.
@@ -139,8 +152,9 @@ with_successes_named <- function(records) {
   if (is_binary(y[, 1L]) && is_binary(y[, 2L]) && length(unique(rowSums(y))) > 1L) {
     abort(
       "response", listing(names, quote = "`"), " look like two binary traits, but this family ",
-      "takes two columns for successes and failures. Fit one trait at a time. If they are counts, ",
-      "give the proportion of successes as the response, and the trials as `weights`."
+      "takes two columns for successes and failures. Fit one at a time, or both with ",
+      "`pedigree_correlation()`. If they are counts, give the proportion of successes as the ",
+      "response, and the trials as `weights`."
     )
   }
   records$cautions <- c(
@@ -150,7 +164,8 @@ with_successes_named <- function(records) {
   records
 }
 
-# Whether the response is one column, as it stands, with a binomial family.
-is_one_status <- function(responses, family) {
-  identical(family$name, "binomial") && length(responses) == 1L && is.name(responses[[1L]])
+# The binary responses that are a column as it stands.
+status_names <- function(responses, asked) {
+  is_status <- function(response, family) is.name(response) && identical(family$name, "binomial")
+  names(Filter(isTRUE, Map(is_status, responses, response_families(responses, asked))))
 }

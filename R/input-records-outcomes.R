@@ -3,13 +3,46 @@
 # Each category adds a threshold, and a parameter to `h2_observed`.
 most_categories <- 30L
 
-# The records with one column of counts, successes or categories from 0. They gain their `trials`,
-# `probands`, `cautions`, and for an ordinal trait the categories' `scores`.
+# The records with each trait that is not Gaussian as counts, successes or categories from 0. They
+# gain `cautions`, and the traits' `families` as R/mixed-latent-model.R describes them.
 as_outcomes <- function(records, data, asked) {
-  family <- asked$family
   if (!is.null(records$strata)) {
-    abort("argument", "`residual` needs a Gaussian trait. The link fixes the residual variance.")
+    abort("argument", "`residual` needs traits that are all Gaussian.")
   }
+  families <- families_for(asked$families, colnames(records$y), asked$joint)
+  if (!asked$joint) {
+    records$levels <- records$levels[[1L]]
+    records <- one_trait_outcomes(records, families[[1L]], data, asked$proband)
+    return(replace(records, "families", list(list(records$family_found))))
+  }
+  if (!is.null(records$weights)) {
+    abort("argument", "With several traits, `weights` needs them all to be Gaussian.")
+  }
+  for (trait in which(are_latent(families))) {
+    check_joint_family(families[[trait]])
+    alone <- replace(records, c("y", "levels", "design"), list(
+      records$y[, trait, drop = FALSE], records$levels[trait][[1L]],
+      function(rows, ...) records$design(rows, trait)
+    ))
+    alone <- one_trait_outcomes(alone, families[[trait]], data, NULL)
+    records$y[, trait] <- replace(alone$y, alone$gaps[[separated_gap]], NA)
+    records$cautions <- alone$cautions
+    families[[trait]] <- alone$family_found
+  }
+  replace(records, "families", list(families))
+}
+
+check_joint_family <- function(family) {
+  if (family$name == "binomial" && family$link != "probit") {
+    abort(
+      "argument", "A binary trait is analysed with others through a normal liability. Use ",
+      "`binomial(\"probit\")`, not the ", family$link, " link."
+    )
+  }
+}
+
+# The same for records with one trait, whose family becomes `family_found`.
+one_trait_outcomes <- function(records, family, data, proband) {
   is_binomial <- family$name == "binomial"
   if (ncol(records$y) > 1L + is_binomial) {
     abort(
@@ -27,9 +60,12 @@ as_outcomes <- function(records, data, asked) {
   records$trials <- rep(1, nrow(records$y))
   if (is_binomial) records <- as_successes(records)
   if (family$name == "poisson") check_counts(records$y)
-  records$probands <- probands_in(asked$proband, records_table(data), nrow(records$y))
+  records$probands <- probands_in(proband, records_table(data), nrow(records$y))
   records <- without_separated(records, family)
-  if (family$name == "ordinal") as_categories(records) else records
+  records <- if (family$name == "ordinal") as_categories(records) else c(records, list(scores = 0:1))
+  records$family_found <- c(family, records[c("trials", "probands", "scores")], margins = 0L)
+  records$family_found$levels <- records[["levels"]]
+  records
 }
 
 check_counts <- function(y, hint = NULL) {

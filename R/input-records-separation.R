@@ -2,8 +2,9 @@
 # effect. Those records then have the probability 1 whatever the variances, so dropping them leaves
 # the likelihood as it is.
 
+separated_gap <- "a fixed level with one outcome"
+
 without_separated <- function(records, family) {
-  name <- "a fixed level with one outcome"
   terms <- NULL
   repeat {
     rows <- which(is_complete(records))
@@ -15,8 +16,8 @@ without_separated <- function(records, family) {
     found <- separated_cells(records$design(rows, 1L), extreme)
     if (length(found) == 0L) break
     terms <- union(terms, names(found))
-    dropped <- c(which(records$gaps[[name]] %in% TRUE), rows[Reduce(`|`, found)])
-    records$gaps[[name]] <- seq_len(nrow(records$y)) %in% dropped
+    dropped <- c(which(records$gaps[[separated_gap]] %in% TRUE), rows[Reduce(`|`, found)])
+    records$gaps[[separated_gap]] <- seq_len(nrow(records$y)) %in% dropped
   }
   if (!is.null(terms)) {
     records$cautions <- c(records$cautions, paste0(

@@ -39,8 +39,8 @@ as_records <- function(object, data, asked) {
     if (!is.null(asked$X)) abort("argument", "Fixed effects go in the formula, not in `X`.")
     formula_records(object, data, who, asked, policy)
   } else {
-    levels <- numbered_levels(list(y = object), asked$family)
-    c(matrix_records(levels$values$y, asked$X, who$id, policy), list(levels = levels[-1L]))
+    levels <- numbered_levels(list(y = object), asked)
+    c(matrix_records(levels$values$y, asked$X, who$id, policy), levels["levels"])
   }
   records$notes <- c(who$note, records$notes)
   known <- Filter(Negate(is.null), who[c("id", "family", "scoped", "id_columns", "family_column")])
@@ -81,13 +81,13 @@ formula_records <- function(formulas, data, who, asked, policy) {
   identifying <- c(who$id_columns, asked$maternal)
   parts <- split_formulas(formulas, setdiff(names(data), identifying))
   refuse_near_names(variables_sought(parts, asked$kernels), data, env)
-  if (is_one_status(parts$responses, asked$family)) policy$status <- names(parts$responses)
+  policy$status <- status_names(parts$responses, asked)
   cleaned <- cleaned_for(formulas, parts, data, identifying, asked$kernels, policy)
   values <- lapply(parts$responses, function(term) evaluate_term(eval(term, cleaned$data, env)))
   if (length(unique(vapply(values, NROW, 0))) != 1L) {
     abort("response", "The responses ", listing(names(values)), " differ in length.")
   }
-  levels <- numbered_levels(values, asked$family)
+  levels <- numbered_levels(values, asked)
   values <- unname(Map(response_matrix, levels$values, names(values)))
   y <- if (length(values) == 1L) values[[1L]] else do.call(cbind, values)
   if (length(formulas) > 1L && ncol(y) > length(formulas)) refuse_shared_formula()
@@ -99,7 +99,7 @@ formula_records <- function(formulas, data, who, asked, policy) {
   )
   gaps <- c(fixed$gaps, unlist(lapply(random, `[[`, "gaps"), recursive = FALSE))
   list(
-    y = fixed$y, id = if (is.null(data)) row_ids(y), random = random, levels = levels[-1L],
+    y = fixed$y, id = if (is.null(data)) row_ids(y), random = random, levels = levels$levels,
     gaps = gaps[!duplicated(names(gaps))], design = fixed$design,
     inputs = transformed_inputs(formulas, cleaned$data, env, nrow(y), asked$kernels),
     formula = if (length(formulas) == 1L) deparse1(formulas[[1L]]),

@@ -202,9 +202,11 @@ is_on_boundary <- function(smaller, larger) {
 }
 
 check_one_family <- function(fits) {
+  if (!all(vapply(fits, function(x) x$model$has_loglik, NA))) {
+    abort("argument", "Fits with `prevalence` have no likelihood to compare. Use `profile_at()`.")
+  }
   sampling <- function(x) {
-    family <- family_of(x$model)
-    list(family$name, family$link, sum(family$probands))
+    lapply(x$model$families, function(family) list(family$name, family$link, sum(family$probands)))
   }
   if (length(unique(lapply(fits, sampling))) > 1L) {
     abort("argument", "The fits must have the same `family` and the same probands.")

@@ -3,30 +3,54 @@
 
 gaussian_family <- list(name = "gaussian", link = "identity")
 
-# A trait that is not Gaussian is analysed alone.
-family_of <- function(model) model$families[[1L]]
+family_of <- function(model, trait = 1L) model$families[[trait]]
 
-is_latent <- function(model) inherits(model, "mixed_model") && family_of(model)$name != "gaussian"
+# Of the traits that are analysed together, whether each is not Gaussian.
+are_latent <- function(families) vapply(families, `[[`, "", "name") != "gaussian"
+
+is_latent <- function(model) inherits(model, "mixed_model") && any(are_latent(model$families))
 
 is_gaussian_mixed <- function(model) inherits(model, "mixed_model") && !is_latent(model)
 
 # The model of any family. `asked` has the user's arguments, and `method` is as the user gave it.
 model_of_family <- function(object, data, asked, method, control, joint) {
-  family <- as_latent_family(asked$family)
-  check_sampling(family, asked$proband, asked$prevalence)
-  chosen <- check_choice(method, "method", c("REML", "ML"))
-  asked$family <- family
-  if (!is.null(asked$prevalence)) {
-    return(case_control_model(object, data, asked, chosen, control))
+  method <- check_choice(method, "method", c("REML", "ML"))
+  families <- as_families(asked$family, joint, asked$prevalence)
+  check_sampling(families[[1L]], asked$proband, asked$prevalence)
+  asked[c("families", "joint")] <- list(if (any(are_latent(families))) families, joint)
+  input <- mixed_input(object, data, asked, method, control)
+  model <- mixed_model(input, method, joint, asked$known)
+  if (is.null(asked$families)) {
+    families_for(families, colnames(model$y), joint)
+    return(model)
   }
-  if (is.null(family)) {
-    input <- mixed_input(object, data, asked, chosen, control)
-    return(mixed_model(input, chosen, joint, asked$known))
+  model <- latent_model(model, input, asked)
+  if (is.null(asked$prevalence)) model else case_control_model(model, asked$prevalence, control)
+}
+
+as_families <- function(family, joint, prevalence) {
+  is_several <- is.list(family) && !inherits(family, "family") || is.character(family)
+  if (!joint && is_several && length(family) > 1L) {
+    abort("argument", "A `family` for each trait is for `pedigree_correlation()`.")
   }
-  if (identical(method, "REML")) {
-    abort("argument", "REML needs a Gaussian trait. Leave out `method`, and this family uses ML.")
+  families <- lapply(if (is_several && length(family) > 0L) as.list(family) else list(family), as_family)
+  if (is.null(prevalence)) families else list(case_control_family(families[[1L]], prevalence))
+}
+
+# The family of each trait that is analysed with the others: by name if the list has names.
+families_for <- function(families, traits, joint) {
+  if (!joint) {
+    return(families)
   }
-  latent_model(mixed_input(object, data, asked, "ML", control), family, asked)
+  given <- names(families)
+  if (!length(families) %in% c(if (is.null(given)) 1L, length(traits)) ||
+        !is.null(given) && !setequal(given, traits)) {
+    abort(
+      "argument", "`family` must be one for all traits, or a list with one for each of ",
+      listing(traits, 12L, "`"), ", in that order or by those names."
+    )
+  }
+  unname(if (is.null(given)) rep_len(families, length(traits)) else families[traits])
 }
 
 check_sampling <- function(family, proband, prevalence) {
@@ -41,16 +65,15 @@ check_sampling <- function(family, proband, prevalence) {
   }
 }
 
-# NULL for a Gaussian trait.
-as_latent_family <- function(family) {
+as_family <- function(family) {
   if (identical(family, "ordinal")) {
     return(list(name = "ordinal", link = "probit"))
   }
   family <- family_object(family)
   given <- if (inherits(family, "family")) paste0(family$family, "(\"", family$link, "\")")
-  fitted <- c("binomial(\"probit\")", "binomial(\"logit\")", "poisson(\"log\")")
+  fitted <- c(sprintf("binomial(\"%s\")", c("probit", "logit", "cloglog")), "poisson(\"log\")")
   if (is.null(family) || identical(given, "gaussian(\"identity\")")) {
-    return(NULL)
+    return(gaussian_family)
   }
   if (!isTRUE(given %in% fitted)) {
     abort(

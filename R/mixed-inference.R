@@ -38,8 +38,7 @@ one_fit <- function(x, trait) {
 model_vcov.mixed_model <- function(model, x, trait, ...) {
   picked <- one_fit(x, trait)
   if (is_latent(model)) {
-    covariance <- fitted_estimates(model, maximum_of(x, picked$fits), x$control)$covariance
-    return((covariance + t(covariance)) / 2)
+    return(latent_covariance(x, picked))
   }
   names <- coefficient_names(model)
   covariance <- call_mixed(
@@ -77,14 +76,14 @@ level_order <- function(labels) {
 
 # Records by the traits picked, without any offset. A trait that is analysed together with others
 # has fixed effects only on its own records, and NA elsewhere.
-fitted_means <- function(x, trait, random) {
+fitted_means <- function(x, trait, random, all_coefficients = coefficients_of(x, trait)) {
   model <- x$model
   columns <- pick_traits(x, trait)$columns
   means <- Map(function(coefficients, column) {
     design <- mixed_designs(model)[[if (model$joint) column else 1L]]
     rows <- if (model$joint) !is.na(model$y[, column]) else TRUE
     replace(rep(NA_real_, nrow(model$y)), rows, linear_predictor(design, coefficients))
-  }, coefficients_of(x, trait), columns)
+  }, all_coefficients, columns)
   if (random) with_random_effects(means, x, trait, model$effects) else means
 }
 
@@ -164,7 +163,7 @@ predict_from.mixed_model <- function(model, x, newdata,
 #' @export
 model_residuals.mixed_model <- function(model, x, trait, ...) {
   if (is_latent(model)) {
-    return(latent_residuals(model, model_fitted(model, x, trait)))
+    return(latent_residuals(x, trait))
   }
   left <- function(mean, column) model$y[, column] - mean
   by_trait(Map(left, fitted_means(x, trait, TRUE), pick_traits(x, trait)$columns), model$records)

@@ -4,11 +4,13 @@
 # error and costs a 95% set half a point of coverage.
 tolerated_shift <- 0.1
 
+is_approximate <- function(model) is_latent(model) && !is_case_control(model)
+
 # For each term: the `shift` of an end, were the likelihood exact, and that as a `share` of the
 # end's distance from the estimate. It is the worse of the two sides, each judged at the point of
 # the curve that is nearest the cutoff. NULL for other models.
 approximation_errors <- function(model, tables, reference, at, control) {
-  if (!is_latent(model) || !isTRUE(tables$fits$finished)) {
+  if (!is_approximate(model) || !isTRUE(tables$fits$finished)) {
     return(NULL)
   }
   curve <- tables$curve
@@ -24,9 +26,9 @@ approximation_errors <- function(model, tables, reference, at, control) {
   sides <- split(usable, list(curve$term[usable], distance[usable] > 0), drop = TRUE)
   rows <- vapply(sides, function(side) side[which.min(abs(deviance[side] - cutoff))], 0L)
   points <- rbind(tables$fits$parameters, curve$parameters[rows, , drop = FALSE])
-  errors <- matrix(call_mixed(rs_latent_errors, model, control, points = c(t(points))), 2L)
+  errors <- call_mixed(rs_latent_errors, model, control, points = c(t(points)))
   # The log-likelihood falls at an end by its deviance over its distance.
-  share <- colSums(abs(errors[, -1L, drop = FALSE] - errors[, 1L])) / pmax(deviance[rows], cutoff)
+  share <- errors / pmax(deviance[rows], cutoff)
   share[is.na(share)] <- Inf
   worst <- order(-share)[!duplicated(curve$term[rows][order(-share)])]
   as_table(list(
@@ -37,7 +39,7 @@ approximation_errors <- function(model, tables, reference, at, control) {
 
 judge_approximation <- function(facts, x) {
   found <- x[["approximation"]]
-  if (!is_latent(x$model)) {
+  if (!is_approximate(x$model)) {
     return(NULL)
   }
   rows <- match(facts$term, found$term)

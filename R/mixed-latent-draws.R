@@ -4,22 +4,27 @@
 # suffice for a prevalence of about 1 in 1,000.
 most_proband_rounds <- 20000L
 
-# A function that draws the outcomes of all records, at `parameters`.
+# A function that draws the outcomes at `parameters`, as the model's `y` has them.
 outcome_sampler <- function(model, parameters, control) {
+  if (is_case_control(model)) {
+    abort("argument", "A case-control sample cannot be simulated, since its sampling chose its people.")
+  }
   family <- family_of(model)
   found <- latent_estimates(model, parameters, control)
-  part <- gaussian_part(model, found$entries, 0)
+  entries <- reported_point(model, parameters)[seq_along(entry_names(model))]
+  part <- gaussian_part(model, if (lacks_scale(model)) c(found$entries, 0) else entries)
   gaussian <- for_draws(part$model, control)
-  size <- nrow(model$y)
   count <- normals_per_draw(gaussian, control)
   draw <- function() {
-    normals <- stats::rnorm(count)
-    predictors <- found$means + c(drawn_records(gaussian, part$parameters, normals, control))
-    as.double(switch(family$name,
-      ordinal = findInterval(predictors + stats::rnorm(size), found$thresholds),
-      poisson = stats::rpois(size, exp(predictors)),
-      binomial = stats::rbinom(size, family$trials, expected_outcomes(model, predictors))
-    ))
+    y <- found$means + drawn_records(gaussian, part$parameters, stats::rnorm(count), control)
+    y[is.na(model$y)] <- NA
+    for (trait in which(are_latent(model$families))) {
+      seen <- !is.na(model$y[, trait])
+      y[seen, trait] <- drawn_outcomes(
+        family_of(model, trait), y[seen, trait], found$thresholds[[trait]], model$joint
+      )
+    }
+    y
   }
   probands <- which(family$probands > 0L)
   function() {
@@ -32,6 +37,18 @@ outcome_sampler <- function(model, parameters, control) {
       y[again] <- draw()[again]
     }
     abort("proband", "The probands' outcomes are too rare under the model to be drawn.")
+  }
+}
+
+# Beside other traits, the `predictors` of a liability are drawn with its residual.
+drawn_outcomes <- function(family, predictors, thresholds, joint) {
+  size <- length(predictors)
+  if (family$name == "poisson") {
+    stats::rpois(size, exp(predictors))
+  } else if (joint || family$name == "ordinal") {
+    findInterval(predictors + if (joint) 0 else stats::rnorm(size), thresholds)
+  } else {
+    stats::rbinom(size, family$trials, expected_outcomes(family, predictors))
   }
 }
 
@@ -49,8 +66,20 @@ in_form_of_response <- function(y, family) {
   }
 }
 
+# Several traits are a matrix of numbers, in which a category is its score.
 latent_draws <- function(x, nsim, trait) {
-  check_draws_memory(2 * nsim * nrow(x$model$y), x$control$memory)
-  draw <- outcome_sampler(x$model, maximum_of(x, one_fit(x, trait)$fits), x$control)
-  lapply(seq_len(nsim), function(index) in_form_of_response(draw(), family_of(x$model)))
+  model <- x$model
+  columns <- pick_traits(x, trait)$columns
+  check_draws_memory(2 * nsim * length(model$y), x$control$memory)
+  draw <- outcome_sampler(model, maximum_of(x), x$control)
+  offsets <- with_offsets(as.list(0 * columns), x, trait)
+  lapply(seq_len(nsim), function(index) {
+    y <- draw()
+    drawn <- Map(function(column, offset) {
+      family <- family_of(model, column)
+      if (length(columns) > 1L) family$levels <- NULL
+      if (family$name == "gaussian") y[, column] + offset else in_form_of_response(y[, column], family)
+    }, stats::setNames(columns, trait_names(model)[columns]), offsets)
+    if (length(columns) == 1L) drawn[[1L]] else by_trait(drawn, NULL)
+  })
 }

@@ -1,16 +1,23 @@
-# A latent model's effects, predictions and draws at its estimates.
+# A latent model's effects and predictions at its estimates.
 
-# What Rust gives at `parameters`, with all fixed `effects` and the `thresholds`, the first being 0.
+# What Rust gives at `parameters`. Each coefficient has its `term` and `trait`. For each trait there
+# are the fixed `effects`, and the `thresholds`, the first being 0. `means` is records by traits.
 latent_estimates <- function(model, parameters, control) {
   found <- call_mixed(rs_latent_estimates, model, control, parameters = as.double(parameters))
-  held <- model$coefficients$column
-  fitted <- setdiff(seq_len(ncol(model$X)), held)
-  found$effects <- numeric(ncol(model$X))
-  found$effects[c(fitted, held)] <- c(
-    found$coefficients[seq_along(fitted)], parameters[residual_position(model) + seq_along(held)]
-  )
-  found$thresholds <- c(0, utils::tail(found$coefficients, length(family_of(model)$scores) - 2L))
-  found$means <- as.vector(model$X %*% found$effects) + latent_offsets(model)
+  traits <- seq_along(model$families)
+  columns <- lapply(mixed_designs(model), function(design) as.character(colnames(design)))
+  cuts <- lapply(model$families, function(family) {
+    labels <- family$levels$labels
+    paste(labels[-length(labels)], labels[-1L], sep = "|")[-1L]
+  })
+  found$term <- unlist(c(columns, cuts))
+  found$trait <- rep(c(traits, traits), lengths(c(columns, cuts)))
+  by_trait <- split(stats::setNames(found$coefficients, found$term), factor(found$trait, traits))
+  found$effects <- unname(Map(utils::head, by_trait, lengths(columns)))
+  found$thresholds <- unname(Map(c, 0, Map(utils::tail, by_trait, lengths(cuts))))
+  found$means <- latent_offsets(model)
+  found$means[!is.na(model$y)] <- found$means[!is.na(model$y)] +
+    unlist(Map(function(x, b) as.vector(x %*% b), mixed_designs(model), found$effects))
   found
 }
 
@@ -18,54 +25,45 @@ latent_estimates <- function(model, parameters, control) {
 fitted_estimates <- function(model, parameters, control) {
   if (length(model$coefficients$column) > 0L) model <- without_extras(model)
   found <- latent_estimates(model, parameters[seq_along(model$parameters)], control)
-  labels <- family_of(model)$levels$labels
-  names <- c(colnames(model$X), paste(labels[-length(labels)], labels[-1L], sep = "|")[-1L])
-  names(found$coefficients) <- names
+  names <- if (model$joint) paste0(colnames(model$y)[found$trait], ":", found$term) else found$term
   found$covariance <- matrix(found$covariance, length(names), dimnames = list(names, names))
   found
 }
 
 latent_fixed_effects <- function(model, parameters, control) {
   found <- fitted_estimates(model, parameters, control)
-  as_table(list(
-    term = as.character(names(found$coefficients)), estimate = unname(found$coefficients),
+  columns <- list(
+    term = found$term, estimate = found$coefficients,
     std.error = sqrt(diag(found$covariance, names = FALSE))
-  ))
+  )
+  tables <- lapply(seq_along(model$families), function(trait) {
+    lapply(columns, `[`, found$trait == trait)
+  })
+  stack_traits(stats::setNames(tables, trait_names(model)))
 }
 
-# The Gaussian `model` of the linear predictors and its `parameters`, with this `residual` variance.
-gaussian_part <- function(model, entries, residual) {
-  model <- without_extras(model)
-  model$families <- list(gaussian_family)
-  parameters <- converted(model, rbind(c(entries, residual)), reverse = TRUE)
-  list(model = model, parameters = parameters)
+latent_covariance <- function(x, picked) {
+  found <- fitted_estimates(x$model, maximum_of(x, picked$fits), x$control)
+  kept <- found$trait %in% picked$columns
+  (found$covariance + t(found$covariance))[kept, kept, drop = FALSE] / 2
 }
 
-# The result as that of the weighted Gaussian records that give the same random effects. With
-# probands, such records would not give the same fixed effects, which are then taken as known.
-working_result <- function(x, found = latent_estimates(x$model, maximum_of(x), x$control)) {
-  part <- gaussian_part(x$model, found$entries, 1)
-  model <- part$model
-  model$residual$weights <- found$weights
-  model$y[] <- found$working - latent_offsets(model)
-  if (any(family_of(x$model)$probands > 0L)) {
-    model$y[] <- found$working - found$means
-    model$X <- model$X[, 0L, drop = FALSE]
-  }
-  x$model <- model
-  x$fits$parameters <- part$parameters
-  x
-}
+inverse_links <- list(
+  identity = identity, log = exp, probit = stats::pnorm, logit = stats::plogis,
+  cloglog = function(predictors) -expm1(-exp(predictors))
+)
 
 # The mean outcome at given linear predictors, or for an ordinal trait each category's probability.
-expected_outcomes <- function(model, predictors, thresholds) {
-  family <- family_of(model)
+expected_outcomes <- function(family, predictors, thresholds) {
   if (family$name != "ordinal") {
-    inverse <- list(probit = stats::pnorm, logit = stats::plogis, log = exp)[[family$link]]
-    return(inverse(predictors))
+    return(inverse_links[[family$link]](predictors))
   }
-  above <- stats::pnorm(outer(predictors, thresholds, `-`))
+  above <- stats::pnorm(outer(predictors, unname(thresholds), `-`))
   `colnames<-`(cbind(1, above) - cbind(above, 0), family$levels$labels)
+}
+
+expected_scores <- function(expected, family) {
+  if (family$name == "ordinal") drop(expected %*% family$scores) else expected
 }
 
 prediction_type <- function(type = c("link", "response"), ...) {
@@ -73,44 +71,63 @@ prediction_type <- function(type = c("link", "response"), ...) {
   check_choice(type, "type", c("link", "response"))
 }
 
-# `new` is as predict_records() takes it, or NULL for the fitted records.
+# `new` is as predict_records() takes it, or NULL for the fitted records. Beside other traits, an
+# ordinal one has its mean score.
 latent_predictions <- function(x, trait, new, random, type) {
   model <- x$model
-  one_fit(x, trait)
+  columns <- pick_traits(x, trait)$columns
   found <- latent_estimates(model, maximum_of(x), x$control)
   working <- working_result(x, found)
+  effects <- stats::setNames(found$effects, trait_names(model))[columns]
   if (is.null(new)) {
-    means <- list(found$means)
-    if (random) means <- with_random_effects(means, working, NULL, model$effects)
+    means <- with_offsets(fitted_means(x, trait, FALSE, effects), x, trait)
+    if (random) means <- with_random_effects(means, working, trait, model$effects)
     predictors <- by_trait(means, model$records)
   } else {
-    effects <- list(stats::setNames(found$effects, colnames(model$X)))
-    predictors <- predict_records(working, NULL, new, random, effects)
+    predictors <- predict_records(working, trait, new, random, effects, model$effects)
   }
-  if (type == "link") predictors else expected_outcomes(model, predictors, found$thresholds)
+  if (type == "link") {
+    return(predictors)
+  }
+  if (length(columns) == 1L) {
+    return(expected_outcomes(family_of(model, columns), predictors, found$thresholds[[columns]]))
+  }
+  for (place in seq_along(columns)) {
+    family <- family_of(model, columns[[place]])
+    expected <- expected_outcomes(family, predictors[, place], found$thresholds[[columns[[place]]]])
+    predictors[, place] <- expected_scores(expected, family)
+  }
+  predictors
 }
 
-latent_residuals <- function(model, expected) {
-  family <- family_of(model)
-  if (is.matrix(expected)) {
-    return(family$scores[model$y[, 1L] + 1] - drop(expected %*% family$scores))
-  }
-  unname(model$y[, 1L]) / family$trials - expected
+latent_residuals <- function(x, trait) {
+  model <- x$model
+  columns <- pick_traits(x, trait)$columns
+  observed <- Map(function(family, column, offset) {
+    y <- unname(model$y[, column])
+    switch(family$name, gaussian = y + offset, ordinal = family$scores[y + 1], y / family$trials)
+  }, model$families[columns], columns, with_offsets(as.list(0 * columns), x, trait))
+  expected <- model_fitted(model, x, trait)
+  if (length(columns) == 1L) expected <- expected_scores(expected, family_of(model, columns))
+  -expected + unlist(observed)
 }
 
 latent_wald_tests <- function(x, trait) {
   model <- x$model
-  found <- fitted_estimates(model, maximum_of(x, one_fit(x, trait)$fits), x$control)
-  terms <- model$fixed[[1L]]$term
-  fixed <- seq_along(terms)
-  rows <- split(fixed, factor(terms, setdiff(terms, "(Intercept)")))
-  squares <- if (length(rows) > 0L) {
-    (sequential_contrasts(fixed, found$covariance[fixed, fixed, drop = FALSE]) %*% found$effects)^2
-  }
-  statistic <- vapply(rows, function(term) sum(squares[term]), 0)
-  table <- data.frame(
-    Df = lengths(rows), Chisq = statistic,
-    `Pr(>Chisq)` = stats::pchisq(statistic, lengths(rows), lower.tail = FALSE), check.names = FALSE
-  )
+  picked <- one_fit(x, trait)
+  found <- fitted_estimates(model, maximum_of(x, picked$fits), x$control)
+  tests <- lapply(picked$columns, function(column) {
+    terms <- model$fixed[[column]]$term
+    fixed <- which(found$trait == column)[seq_along(terms)]
+    rows <- split(seq_along(terms), factor(terms, setdiff(terms, "(Intercept)")))
+    squares <- if (length(rows) > 0L) {
+      covariance <- found$covariance[fixed, fixed, drop = FALSE]
+      (sequential_contrasts(seq_along(terms), covariance) %*% found$coefficients[fixed])^2
+    }
+    if (model$joint) names(rows) <- sprintf("%s:%s", colnames(model$y)[[column]], names(rows))
+    data.frame(Df = lengths(rows), Chisq = vapply(rows, function(term) sum(squares[term]), 0))
+  })
+  table <- do.call(rbind, tests)
+  table$`Pr(>Chisq)` <- stats::pchisq(table$Chisq, table$Df, lower.tail = FALSE)
   anova_table(table, "Sequential Wald tests")
 }

@@ -1,57 +1,93 @@
-# Mixed models of binary, ordinal and count traits. Such a model is a mixed model of the linear
-# predictors, whose `y` has the outcomes with no offset taken off. Its family has:
+# Mixed models with binary, ordinal or count traits. Such a model is a mixed model of the linear
+# predictors, whose `y` has those traits' outcomes with no offset taken off. Their families have:
 #
 # name, link  see R/mixed-family.R
 # trials, probands  for each record
 # levels      the `labels` of the outcomes, and for a factor its `prototype`
 # scores      the value of each category, for `h2_observed`
+# overdispersed  whether the residual variance is that of each record's own effect, or the link's
 # margins     how many of the last parameters are the records' means; see R/mixed-latent-scales.R
 #
-# The residual variance is the link's. Where all variances are lone and free, the profiler moves the
-# residual's too, since only then can h2 reach 1. Users see them scaled back.
+# Where one trait has the link's residual, and all other variances are lone and free, the profiler
+# moves the residual's too, since only then can h2 reach 1. Users see them scaled back.
 
-# Each fixed effect costs a solve at each point, and their information is a dense matrix.
+# Each fixed effect costs a solve, and their information is a dense matrix.
 most_latent_effects <- 2000L
 
-link_variance <- function(model) c(probit = 1, logit = pi^2 / 3, log = 0)[[family_of(model)$link]]
+link_variances <- c(probit = 1, logit = pi^2 / 3, cloglog = pi^2 / 6)
 
-latent_model <- function(input, family, asked) {
-  if ("residual" %in% names(asked$known)) {
-    abort("argument", "`known` cannot give `residual`, which the link fixes.")
-  }
-  records <- input$records
-  rows <- input$rows
-  y <- records$y[rows, , drop = FALSE]
-  model <- mixed_model(input, "ML", FALSE, asked$known)
-  check_component_names(c(entry_names(model), "h2_observed"))
-  model$cautions <- setdiff(model$cautions, binary_caution(y, input$genetic))
-  family <- c(family, lapply(records[c("trials", "probands")], `[`, rows), margins = 0L)
-  family$levels <- records$levels
-  family$scores <- if (is.null(records$scores)) 0:1 else records$scores
-  model[c("y", "families")] <- list(y, list(family))
-  model$df <- model$df - 1L + length(family$scores) - 2L
+link_variance <- function(model) link_variances[[family_of(model)$link]]
+
+# From the Gaussian `model` of the same `input`.
+latent_model <- function(model, input, asked) {
+  y <- input$records$y[input$rows, , drop = FALSE]
+  latent <- are_latent(input$records$families)
+  model$y[, latent] <- y[, latent]
+  model$families <- input$records$families
+  model$families[latent] <- lapply(model$families[latent], function(family) {
+    family[c("trials", "probands")] <- lapply(family[c("trials", "probands")], `[`, input$rows)
+    c(family, overdispersed = family$name == "poisson" || any(family$trials > 1))
+  })
+  check_component_names(c(entry_names(model), trait_terms(model, "h2_observed")))
+  model$cautions <- c(
+    setdiff(model$cautions, binary_caution(y, input$genetic)),
+    binary_caution(y[, !latent, drop = FALSE], input$genetic)
+  )
+  free <- sum(model$lower < model$upper)
+  for (trait in which(latent)) model <- with_latent_residual(model, trait)
+  thresholds <- vapply(model$families[latent], function(family) length(family$scores) - 2L, 0L)
+  model$df <- model$df + sum(model$lower < model$upper) - free + sum(thresholds)
   # Refits cost several times the rest of the work, and only a covariance has needed them.
   if (all(block_sizes(model$blocks) == 1L)) model$search$rechecks <- 0L
-  model$notes <- c(family_note(family), model$notes)
+  model$notes <- c(unlist(lapply(which(latent), family_note, model)), model$notes)
   check_latent_model(model, input, asked$proband)
-  with_scale(model, free = FALSE)
+  model
+}
+
+# A link may fix a trait's residual variance. A term with a level for each record takes its place.
+with_latent_residual <- function(model, trait) {
+  family <- family_of(model, trait)
+  at <- residual_position(model, trait)
+  is_known <- model$lower[[at]] == model$upper[[at]]
+  if (!family$overdispersed) {
+    variance <- link_variances[[family$link]]
+    if (is_known && (!model$joint || model$lower[[at]] != variance)) {
+      abort("argument", "`known` cannot give `", entry_names(model)[[at]], "`, which the link fixes.")
+    }
+    model$lower[[at]] <- model$upper[[at]] <- variance
+    return(model)
+  }
+  is_by_record <- function(effect) {
+    effect$kind == "identity" && is.null(effect$design) && anyDuplicated(effect$level) == 0L
+  }
+  by_record <- Find(is_by_record, model$effects)
+  if (!is_known && !model$joint && !is.null(by_record)) {
+    model$upper[[at]] <- 0
+    model$notes <- c(model$notes, paste0(
+      "`", by_record$name, "` has a level for each record, so it stands for `residual`, which is 0."
+    ))
+  }
+  model
 }
 
 check_latent_model <- function(model, input, proband) {
-  family <- family_of(model)
-  if (ncol(model$X) > most_latent_effects) {
+  effects <- length(coefficient_names(model))
+  if (effects > most_latent_effects) {
     abort(
-      "argument", "The model has ", format_count(ncol(model$X)), " fixed effects, and the limit ",
+      "argument", "The model has ", format_count(effects), " fixed effects, and the limit ",
       "for this family is ", format_count(most_latent_effects), ". Fit a factor with many levels ",
       "as a random term, such as `(1 | herd)`."
     )
   }
-  if (length(family$scores) > 2L && !has_mean(model$X, input$control)) {
+  is_ordinal <- vapply(model$families, function(family) length(family$scores) > 2L, NA)
+  if (!all(vapply(mixed_designs(model)[is_ordinal], has_mean, NA, input$control))) {
     abort("formula", "An ordinal trait needs an intercept, since its first threshold is 0.")
   }
-  if (is.null(proband)) {
-    return(invisible())
-  }
+  if (!is.null(proband)) check_probands(model, input, proband)
+}
+
+check_probands <- function(model, input, proband) {
+  family <- family_of(model)
   if (!any(family$probands > 0L) || all(family$probands > 0L)) {
     abort(
       "proband", "`", proband, "` marks ", if (any(family$probands > 0L)) "all" else "none",
@@ -71,12 +107,20 @@ check_latent_model <- function(model, input, proband) {
   }
 }
 
-family_note <- function(family) {
-  residual <- c(probit = "1", logit = "pi^2 / 3", log = "0")[[family$link]]
+link_variance_text <- c(probit = "1", logit = "pi^2 / 3", cloglog = "pi^2 / 6")
+
+family_note <- function(trait, model) {
+  family <- family_of(model, trait)
+  residual <- if (family$overdispersed) {
+    "the residual is each record's own effect"
+  } else {
+    paste("the residual variance is", link_variance_text[[family$link]])
+  }
   c(
     paste0(
-      "The family is ", family$name, ", with the ", family$link, " link. Variances and fixed ",
-      "effects are on that scale, where the residual variance is ", residual, "."
+      "The family", if (model$joint) paste0(" of `", colnames(model$y)[[trait]], "`"), " is ",
+      family$name, ", with the ", family$link, " link. Variances and fixed effects are on that ",
+      "scale, where ", residual, "."
     ),
     if (any(family$probands > 0L)) {
       paste0("The likelihood is conditional on ", counted(sum(family$probands), "proband"), ".")
@@ -84,17 +128,25 @@ family_note <- function(family) {
   )
 }
 
-residual_position <- function(model) length(entry_names(model))
+# Of a trait's residual variance among the entries, and of its parameter.
+residual_position <- function(model, trait = 1L) {
+  block <- model$blocks[[length(model$blocks)]]
+  block$positions[[match(trait, block$traits)]]
+}
+
+lacks_scale <- function(model) is_latent(model) && !model$joint && !family_of(model)$overdispersed
 
 with_scale <- function(model, free) {
-  at <- residual_position(model)
-  model$lower[[at]] <- if (free) 0 else link_variance(model)
-  model$upper[[at]] <- if (free) Inf else link_variance(model)
+  if (lacks_scale(model)) {
+    at <- residual_position(model)
+    model$lower[[at]] <- if (free) 0 else link_variance(model)
+    model$upper[[at]] <- if (free) Inf else link_variance(model)
+  }
   model
 }
 
 has_free_scale <- function(model) {
-  is_latent(model) && is.infinite(model$upper[[residual_position(model)]])
+  lacks_scale(model) && is.infinite(model$upper[[residual_position(model)]])
 }
 
 # Rows of parameters, with their variances as multiples of `by`.
@@ -137,6 +189,8 @@ on_free_scale <- function(model, rows) {
   rescaled(model, rows, rowSums(rows[, variances, drop = FALSE]))
 }
 
+# Records by traits: the offsets that have not been taken off `y`.
 latent_offsets <- function(model) {
-  if (is.null(model$offset)) numeric(nrow(model$y)) else as.double(model$offset)
+  given <- if (is.null(model$offset)) 0 else as.double(model$offset)
+  matrix(given, nrow(model$y), ncol(model$y)) * rep(are_latent(model$families), each = nrow(model$y))
 }

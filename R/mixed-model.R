@@ -14,7 +14,7 @@ mixed_input <- function(object, data, asked, method = "REML", control = profile_
   given <- Filter(is_matrix_list, asked[c("K", "Kinv")])
   asked$kernels <- c("genetic", "dominance", "K", "Kinv", unlist(lapply(given, names)))
   records <- as_records(object, data, asked)
-  if (!is.null(asked$family)) records <- as_outcomes(records, data, asked)
+  if (!is.null(asked$families)) records <- as_outcomes(records, data, asked)
   if (!is.null(pedigree)) pedigree <- as_pedigree(pedigree, asked$groups)
   matrices <- all_matrices(asked[["K"]], asked[["Kinv"]], !is.null(pedigree), method, control)
   check_component_names(c(if (!is.null(pedigree)) "genetic", names(matrices)))

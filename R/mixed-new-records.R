@@ -1,7 +1,8 @@
 # Predictions for records that were not fitted. `new` has their `data`, the `env` in which to find
 # functions, whether to `allow` new levels, and the model's `inputs`.
 
-predict_records <- function(x, trait, new, random, coefficients = coefficients_of(x, trait)) {
+predict_records <- function(x, trait, new, random, coefficients = coefficients_of(x, trait),
+                            effects = x$model$effects) {
   model <- x$model
   new$data <- records_table(new$data)
   new$inputs <- model[["inputs"]]
@@ -14,7 +15,7 @@ predict_records <- function(x, trait, new, random, coefficients = coefficients_o
     replace(mean, fixed$gaps, NA)
   }, coefficients, pick_traits(x, trait)$columns)
   if (random) {
-    means <- with_random_effects(means, x, trait, lapply(model$effects, new_effect_at, model, new))
+    means <- with_random_effects(means, x, trait, lapply(effects, new_effect_at, model, new))
   }
   by_trait(means, rownames(new$data))
 }

@@ -25,15 +25,17 @@ mixed_problem <- function(model, control, families = trait_families(model)) {
 }
 
 trait_families <- function(model) {
-  lapply(model$families, function(family) {
+  offsets <- if (is_latent(model)) latent_offsets(model)
+  Map(function(family, trait) {
     if (family$name == "gaussian") {
       return(list(kind = "gaussian"))
     }
-    c(
-      list(kind = "latent", categories = length(family$scores), offsets = latent_offsets(model)),
-      family[c("link", "trials", "probands", "margins")]
-    )
-  })
+    kind <- if (is_case_control(model)) "case_control" else "latent"
+    c(family[names(family) != "levels"], list(
+      kind = kind, categories = length(family$scores), offsets = offsets[, trait],
+      weights = as.double(model$weights)
+    ))
+  }, model$families, seq_along(model$families))
 }
 
 model_terms <- function(model) c(model$effects, list(model$residual))

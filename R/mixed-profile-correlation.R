@@ -54,6 +54,6 @@ pedigree_correlation <- function(object, data = NULL, pedigree = NULL,
                                  missing_codes = c("error", "missing", "real"),
                                  Kinv = NULL, # nolint: object_name_linter.
                                  groups = NULL, subset = NULL, residual = ~1, weights = NULL,
-                                 known = NULL) {
+                                 known = NULL, family = stats::gaussian()) {
   profile_mixed(object, environment(), parent.frame(), match.call(), joint = TRUE)
 }

@@ -156,9 +156,9 @@ profile_mixed <- function(object, frame, caller, call, joint) {
   control <- check_control(frame$control)
   passed <- c(
     "pedigree", "K", "Kinv", "id", "maternal", "X", "unmatched", "missing_codes", "groups",
-    "residual", "known"
+    "residual", "known", "family"
   )
-  if (!joint) passed <- c(passed, "family", "proband", "prevalence")
+  if (!joint) passed <- c(passed, "proband", "prevalence")
   asked <- lapply(stats::setNames(nm = passed), get, frame)
   for (name in c("subset", "weights")) {
     code <- eval(call("substitute", as.name(name)), frame)

@@ -6,9 +6,6 @@ quantities_for.mixed_model <- function(model, quantity, units) {
   if (is_latent(model)) {
     return(latent_quantities(model, quantity, units))
   }
-  if (is_case_control(model)) {
-    return(case_control_quantities(model, quantity, units))
-  }
   if (model$joint && identical(sort(names(units)), sort(colnames(model$y)))) {
     units <- unname(units[colnames(model$y)])
   }
@@ -62,7 +59,8 @@ default_quantities <- function(model, builtin) {
   if (model$joint && length(correlations) > 0L) {
     return(correlations)
   }
-  all <- intersect(c(entry_names(model), correlations, heritability_names(model)), builtin)
+  all <- c(entry_names(model), correlations, heritability_names(model), "h2_observed")
+  all <- intersect(all, builtin)
   held <- model$lower == model$upper
   if (all(held[seq_along(entry_names(model))])) {
     return(all)
@@ -80,13 +78,6 @@ default_quantities <- function(model, builtin) {
       whole
     )
   )
-}
-
-heritability_names <- function(model) {
-  is_genetic <- model$blocks[[1L]]$prefix == "rg"
-  if (!is.null(model$shares) && is_genetic) {
-    paste0("h2", if (model$joint) paste0("_", colnames(model$y)))
-  }
 }
 
 # Each entry of the covariances, each correlation, h2, and the fixed effects that are parameters.
@@ -131,57 +122,6 @@ block_units <- function(block, model, units) {
     if (plain) units[block$traits] else rep(NA_character_, length(block$traits)),
     each = length(block$columns)
   )
-}
-
-# h2, and for traits analysed together each one's h2 and the phenotypic correlations.
-share_quantities <- function(model) {
-  weights <- unname(model$weights)
-  if (is.null(model$shares)) {
-    return(NULL)
-  }
-  sum_of <- share_summer(model)
-  if (all(block_sizes(model$blocks) == 1L) && !model$joint) {
-    padded <- drop(rbind(
-      weights, matrix(0, length(model$parameters) - nrow(weights), ncol(weights))
-    ))
-    return(list(h2 = ratio_quantity(padded * (seq_along(model$parameters) == 1L), padded)))
-  }
-  traits <- seq_len(joint_traits(model))
-  if (!model$joint && any(weights != weights[, 1L])) {
-    return(NULL)
-  }
-  totals <- lapply(traits, function(trait) sum_of(trait, trait, weights[, trait]))
-  h2 <- lapply(traits, function(trait) {
-    genetic <- sum_of(trait, trait, weights[, trait], 1L)
-    covariance_quantity(genetic, totals[[trait]], totals[[trait]])
-  })
-  pairs <- lapply(entry_pairs(length(traits)), `[`, -traits)
-  phenotypic <- Map(function(a, b) {
-    covariance_quantity(sum_of(a, b, sqrt(weights[, a] * weights[, b])), totals[[a]], totals[[b]])
-  }, pairs$a, pairs$b)
-  c(
-    stats::setNames(h2[seq_along(heritability_names(model))], heritability_names(model)),
-    stats::setNames(phenotypic, pair_labels("rp", colnames(model$y)[traits]))
-  )
-}
-
-# A function for the weights of the entries in the covariance of two traits, given the `weights` of
-# the model's shares, of which only some `rows` may count.
-share_summer <- function(model) {
-  shares <- model$shares
-  terms <- model_terms(model)
-  positions <- lapply(seq_along(terms), term_positions, model)
-  function(first, second, weights, rows = seq_along(shares$term)) {
-    total <- numeric(length(model$parameters))
-    for (row in rows) {
-      term <- shares$term[[row]]
-      at <- function(trait, columns) term_rows(terms[[term]], trait, columns, joint_traits(model))
-      columns <- c(shares$a[[row]], shares$b[[row]])
-      found <- positions[[term]][cbind(at(first, columns), at(second, rev(columns)))]
-      for (index in found[!is.na(found)]) total[[index]] <- total[[index]] + weights[[row]] / 2
-    }
-    total
-  }
 }
 
 # The terms that would need a residual covariance of two traits that no record has together.

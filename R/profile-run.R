@@ -5,11 +5,15 @@ run_profile <- function(model, quantities, reference, at, control, call, earlier
     format = result_format, call = call, model = model, quantities = quantities,
     reference = reference, at = at, control = control
   )
+  # The check of an approximation needs the ends' parameters, which the least curve has.
+  needs_curve <- is_approximate(model) && control$points == 0 && is.null(at)
+  if (needs_curve) control$points <- 1
   tables <- keeping_unfinished(asked, function(on_stop) {
     tables_in_chunks(model, quantities, reference, at, control, earlier, on_stop)
   })
   report_failures(tables, model, names(quantities))
   report_doubts(tables, model)
   tables$approximation <- approximation_errors(model, tables, reference, at, control)
+  if (needs_curve) tables$curve <- tables$curve[0L, ]
   new_result(asked, tables)
 }

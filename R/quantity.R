@@ -2,7 +2,7 @@
 #
 # "ratio"       the weights `numerator` and `denominator`, which Rust evaluates by itself
 # "covariance"  weights of a mixed model's (co)variances; see covariance_quantity()
-# "observed"    a latent trait's share that needs its mean; see R/mixed-latent-scales.R
+# "observed"    a latent trait's share that is no ratio; see R/mixed-latent-scales.R
 # "function"    the user's `user$fn`, of the reported parameters followed by the built-in quantities
 #               listed in `derived`
 #

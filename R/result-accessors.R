@@ -173,7 +173,7 @@ family.lik_profile <- function(object, ...) {
   if (is_gaussian_mixed(model) || inherits(model, "linear_model")) {
     return(stats::gaussian())
   }
-  if (!is_latent(model) || family_of(model)$name == "ordinal") {
+  if (!is_latent(model) || model$joint || family_of(model)$name == "ordinal") {
     refuse_accessor("family", "its model keeps none of the families of glm().")
   }
   getExportedValue("stats", family_of(model)$name)(family_of(model)$link)

@@ -30,8 +30,11 @@ scale_remark <- function(x) {
   if (!inherits(x$model, "mixed_model") || !any(grepl("^h2(_|$)", x$terms$term))) {
     return(NULL)
   }
-  if (is_latent(x$model) || is_case_control(x$model)) {
-    return(if (is_latent(x$model)) latent_scale_remark(x$model))
+  if (is_latent(x$model)) {
+    return(unlist(lapply(which(are_latent(x$model$families)), latent_scale_remark, x$model)))
+  }
+  if (is_case_control(x$model)) {
+    return(NULL)
   }
   weights <- x$model$weights
   scaled <- any(signif(weights, 4L) != 1)
@@ -180,14 +183,15 @@ failure_remark <- function(x) {
   }
 }
 
-latent_scale_remark <- function(model) {
-  family <- family_of(model)
-  formula <- h2_formula(model$weights)
-  if (family$name == "poisson") {
-    formula <- sub("residual)$", "log(1 + 1 / mean))", formula)
-    return(paste0(formula, ", on the log scale."))
-  }
-  residual <- if (family$link == "logit") "pi^2 / 3)" else "1)"
-  formula <- sub("residual)$", residual, formula)
-  paste0(formula, ", on the ", family$link, " scale of liability.")
+latent_scale_remark <- function(trait, model) {
+  family <- family_of(model, trait)
+  is_count <- family$name == "poisson"
+  noise <- if (is_count) "log(1 + 1 / mean)" else link_variance_text[[family$link]]
+  has_residual <- family$overdispersed && model$upper[[residual_position(model, trait)]] > 0
+  formula <- h2_formula(model$weights[, trait, drop = FALSE])
+  formula <- sub("residual)$", paste0(if (has_residual) "residual + ", noise, ")"), formula)
+  paste0(
+    if (model$joint) paste0("For `", colnames(model$y)[[trait]], "`, "), formula, ", on the ",
+    family$link, " scale", if (!is_count) " of liability", "."
+  )
 }

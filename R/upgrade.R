@@ -9,17 +9,42 @@ upgrade <- function(x) {
   if (identical(format, result_format)) {
     return(x)
   }
-  if (!identical(format, 1L) && !identical(format, 2L)) {
+  if (!is.integer(format) || !isTRUE(format %in% seq_len(result_format))) {
     abort(
       "format", "This result has format ", describe_value(format), ", and this version of proflik ",
       "reads formats up to ", result_format, ". Install the version that saved it, or a later one."
     )
   }
   if (format == 1L) x <- with_fields_of_format_2(from_format_1(x))
-  with_fields_of_format_3(x)
+  if (format <= 2L) x <- with_fields_of_format_3(x)
+  with_fields_of_format_4(x)
 }
 
-# What format 3 has and format 2 lacks. A new field, column or setting gets its default here.
+# What format 4 has and format 3 lacks. A new field, column or setting gets its default here.
+with_fields_of_format_4 <- function(x) {
+  if (inherits(x$model, "mixed_model")) {
+    x$model$families <- lapply(x$model$families, family_of_format_4)
+    x$quantities <- lapply(x$quantities, quantity_of_format_4)
+  }
+  x$format <- 4L
+  x
+}
+
+# Before format 4, a count had its residual held at 0, and totals had only the link's. A
+# case-control sample was fitted as Gaussian, and its share was scaled to give h2.
+family_of_format_4 <- function(family) {
+  if (family$name != "gaussian") family$overdispersed <- family$name == "poisson"
+  if (!is.null(family$to_liability)) family$scales <- c(h2 = family$to_liability, h2_observed = 1)
+  family[names(family) != "to_liability"]
+}
+
+quantity_of_format_4 <- function(quantity) {
+  if (quantity$kind == "observed") quantity[c("trait", "row")] <- list(1L, 1L)
+  if (quantity$kind == "function") quantity$derived <- lapply(quantity$derived, quantity_of_format_4)
+  quantity
+}
+
+# What format 3 has and format 2 lacks.
 with_fields_of_format_3 <- function(x) {
   laws <- x$reference[["laws"]]
   if (!is.null(laws)) x$reference$laws <- lapply(laws, with_defaults, list(deficit = 0))

@@ -1,11 +1,11 @@
 //! Entry points for traits that are not Gaussian, and for nonlinear models.
 
-use super::spec::with_model;
+use super::spec::{link, with_model};
 use crate::host;
 use crate::profile::closure::{Closure, ClosureRole};
 use extendr_api::prelude::*;
-use proflik_mixed::latent::{Estimates, Linearised};
-use proflik_mixed::open::open_latent;
+use proflik_mixed::latent::{threshold_density, Estimates, Linearised};
+use proflik_mixed::open::{latent_estimates, open_latent};
 
 /// `columns` is the function that `Nonlinear` describes, and gives `count` numbers. Replies `NULL`
 /// if there are no modes.
@@ -27,7 +27,7 @@ fn rs_latent_estimates(request: List) -> Robj {
     host::serve(request, |request, _| {
         let x = request.doubles("parameters");
         let Estimates { coefficients, covariance, working, weights, entries, families } =
-            with_model(request, |model, formed| open_latent(model, formed)?.estimates(x))?;
+            with_model(request, |model, formed| latent_estimates(model, formed, x))?;
         let reply = list!(
             coefficients = coefficients,
             covariance = covariance,
@@ -50,8 +50,18 @@ fn rs_latent_errors(request: List) -> Robj {
     })
 }
 
+#[extendr]
+fn rs_threshold_density(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let (link, share) = (link(request.text("link")), request.number("share"));
+        let densities = request.doubles("above").iter().map(|&p| threshold_density(link, p, share));
+        Ok(Vec::from_iter(densities).into())
+    })
+}
+
 extendr_module! {
     mod latent;
+    fn rs_threshold_density;
     fn rs_linearised_loglik;
     fn rs_latent_estimates;
     fn rs_latent_errors;

@@ -8,7 +8,7 @@ use proflik_mixed::kernel::pedigree::Pedigree;
 use proflik_mixed::kernel::relation::Entries;
 use proflik_mixed::kernel::Source;
 use proflik_mixed::open::Formed;
-use proflik_mixed::spec::family::{Family, Link, Predictor, Rows, Sampling};
+use proflik_mixed::spec::family::{Ascertainment, Family, Link, Predictor, Rows, Sampling};
 use proflik_mixed::spec::response::by_columns;
 use proflik_mixed::spec::{Backend, Covariance, Model, RandomTerm};
 use proflik_model::Bounds;
@@ -106,23 +106,33 @@ fn covariance(block: &Request) -> Covariance {
     Covariance { term: block.count("term") - 1, columns, traits, structure }
 }
 
-fn family<'a>(family: &'a Request, predictors: &'a [Option<Request>; 3]) -> Family<'a> {
-    let link = || match family.text("link") {
+pub fn link(name: &str) -> Link {
+    match name {
         "probit" => Link::Probit,
         "logit" => Link::Logit,
         "cloglog" => Link::Cloglog,
         "cauchit" => Link::Cauchit,
         _ => Link::Log,
-    };
+    }
+}
+
+fn family<'a>(family: &'a Request, predictors: &'a [Option<Request>; 3]) -> Family<'a> {
+    let link = || link(family.text("link"));
     let [mean, size, zero] = predictors.each_ref().map(|given| given.as_ref().map(predictor));
     match family.text("kind") {
         "latent" => Family::Latent(Sampling {
             link: link(),
             categories: family.count("categories"),
+            is_overdispersed: family.flag("overdispersed"),
             trials: family.doubles("trials"),
             offsets: family.doubles("offsets"),
             probands: family.integers("probands"),
             margins: family.count("margins"),
+        }),
+        "case_control" => Family::CaseControl(Ascertainment {
+            prevalence: family.number("prevalence"),
+            offsets: family.doubles("offsets"),
+            weights: family.doubles("weights"),
         }),
         "laplace" => Family::Laplace(Rows {
             link: link(),

@@ -1,5 +1,6 @@
 //! Small pieces of dense linear algebra that every back end uses.
 
+pub(crate) mod disjoint;
 pub(crate) mod eigen;
 pub mod fixed;
 pub(crate) mod krylov;

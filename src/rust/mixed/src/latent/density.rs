@@ -56,7 +56,7 @@ pub fn success(link: Link, z: f64) -> LogTerms {
             let slope = (-log).exp() / (PI * (1.0 + z * z));
             LogTerms { log, slope, bend: slope * (slope + 2.0 * z / (1.0 + z * z)) }
         }
-        Link::Log => unreachable!("the link of counts"),
+        Link::Log | Link::Identity => unreachable!("a link without trials"),
     }
 }
 

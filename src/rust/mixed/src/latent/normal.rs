@@ -1,4 +1,4 @@
-//! Normal probabilities of intervals and rectangles, and the quadrature rules behind them.
+//! Normal probabilities of intervals and rectangles, and the quadrature rule behind them.
 
 use nalgebra::DMatrix;
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
@@ -10,34 +10,29 @@ const FAR_TAIL: f64 = -35.0;
 /// A rectangle this much less likely than under independence is lost in the quadrature's error.
 const LEAST_DEPENDENCE: f64 = 1e-9;
 
-/// Nodes and weights, which sum to 1.
-pub type Rule = Vec<(f64, f64)>;
-
-/// Golub and Welsch (1969), from the polynomials' recurrence.
-fn gauss(size: usize, recurrence: impl Fn(f64) -> f64) -> Rule {
-    let entry = |i: usize, j: usize| match i.abs_diff(j) {
-        1 => recurrence(i.max(j) as f64),
+/// The nodes and weights, which sum to 1, of Gauss and Legendre's rule on 8 points. They come from
+/// the polynomials' recurrence (Golub and Welsch 1969).
+static LEGENDRE: LazyLock<Vec<(f64, f64)>> = LazyLock::new(|| {
+    let entry = |i: usize, j: usize| match (i.abs_diff(j), i.max(j) as f64) {
+        (1, k) => k / (4.0 * k * k - 1.0).sqrt(),
         _ => 0.0,
     };
-    let eigen = DMatrix::from_fn(size, size, entry).symmetric_eigen();
-    (0..size).map(|k| (eigen.eigenvalues[k], eigen.eigenvectors[(0, k)].powi(2))).collect()
-}
-
-/// For integrals over the line: the weights are the logs of those of the plain integrand.
-pub fn hermite(size: usize) -> Rule {
-    let plain = |(z, weight): (f64, f64)| (z, weight.ln() - log_density(z));
-    gauss(size, f64::sqrt).into_iter().map(plain).collect()
-}
-
-static LEGENDRE: LazyLock<Rule> = LazyLock::new(|| gauss(8, |k| k / (4.0 * k * k - 1.0).sqrt()));
+    let eigen = DMatrix::from_fn(8, 8, entry).symmetric_eigen();
+    (0..8).map(|k| (eigen.eigenvalues[k], eigen.eigenvectors[(0, k)].powi(2))).collect()
+});
 
 pub fn log_density(z: f64) -> f64 {
     -0.5 * z * z - LOG_ROOT_TAU
 }
 
+/// The probability between two ends, one of which is infinite.
+pub fn tail([low, high]: [f64; 2]) -> f64 {
+    0.5 * libm::erfc(FRAC_1_SQRT_2 * if low.is_finite() { low } else { -high })
+}
+
 pub fn log_below(z: f64) -> f64 {
     if z > FAR_TAIL {
-        return (0.5 * libm::erfc(-z * FRAC_1_SQRT_2)).ln();
+        return tail([f64::NEG_INFINITY, z]).ln();
     }
     let w = (z * z).recip();
     let series = w * (-1.0 + w * (3.0 + w * (-15.0 + w * (105.0 - 945.0 * w))));

@@ -11,7 +11,7 @@ use crate::effects::{Errors, Groups, Predictions};
 use crate::gaussian::GaussianBatch;
 use crate::kernel::relation::{Entries, Relation};
 use crate::kernel::Source;
-use crate::latent::{Laplace, Latent};
+use crate::latent::{CaseControl, Estimates, Laplace, Latent};
 use crate::solve::costs::{EIGENVALUES, WORTH_OF_EIGENVALUES};
 use crate::solve::ratio::{DenseBatch, DenseProblem, Markers, Related};
 use crate::spec::family::Family;
@@ -25,12 +25,13 @@ pub fn open<'a>(mut model: Model<'a>, formed: &'a Formed) -> Result<Box<dyn Batc
         model.backend = model.backend.or(Some(Backend::Iterative));
     }
     Ok(match model.families[0].clone() {
-        Family::Latent(_) => Box::new(open_latent(model, formed)?),
         Family::Laplace(rows) => Box::new(Laplace::open(model, rows)?),
-        Family::Gaussian if Route::of(&model, None) == Route::Markers => {
+        Family::CaseControl(sampling) => Box::new(CaseControl::open(model, sampling)?),
+        _ if !model.is_gaussian() => Box::new(open_latent(model, formed)?),
+        _ if Route::of(&model, None) == Route::Markers => {
             Box::new(DenseBatch::open(one_ratio(model, formed)?)?)
         }
-        Family::Gaussian => {
+        _ => {
             let model = routed(model, formed, None)?;
             match GaussianBatch::open(model.clone())? {
                 Some(batch) => Box::new(batch),
@@ -40,16 +41,23 @@ pub fn open<'a>(mut model: Model<'a>, formed: &'a Formed) -> Result<Box<dyn Batc
     })
 }
 
-/// A model whose one trait is `Family::Latent`.
+/// A model that has a trait of `Family::Latent`.
 pub fn open_latent<'a>(model: Model<'a>, formed: &'a Formed) -> Result<Latent<'a>> {
-    let Family::Latent(sampling) = model.families[0] else { unreachable!("a latent trait") };
     if model.backend == Some(Backend::Iterative) {
         return Err(Error::refused(
             "argument",
             "The iterative back end is for Gaussian traits only.",
         ));
     }
-    Latent::open(routed(model, formed, None)?, sampling)
+    Latent::open(routed(model, formed, None)?)
+}
+
+/// Of such a model, or of a case-control sample.
+pub fn latent_estimates<'a>(model: Model<'a>, formed: &'a Formed, x: &[f64]) -> Result<Estimates> {
+    match model.families[0] {
+        Family::CaseControl(sampling) => CaseControl::open(model, sampling)?.estimates(x),
+        _ => open_latent(model, formed)?.estimates(x),
+    }
 }
 
 /// A Gaussian model opened for its fixed effects.

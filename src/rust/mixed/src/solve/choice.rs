@@ -104,13 +104,14 @@ pub fn weighted_by_families(model: &Model, blocks: &[Block], families: &Families
     // A supplied matrix enters the equations through its root, which has about half of its entries.
     let per_level = |block: &Block| match &block.kernel.form {
         Form::Sparse(matrix) => 0.5 + 0.5 * matrix.entries() as f64 / matrix.width() as f64,
+        Form::Dense(..) => 0.5 + 0.5 * block.kernel.size() as f64,
         _ => 1.0,
     };
     let loaded = |block: &Block| (block.size() * block.kernel.members()) as f64 * per_level(block);
-    let products = 0.5 * model.y.nrows() as f64 * random().map(loaded).sum::<f64>().powi(2);
+    let records = families.sizes().sum::<usize>() as f64;
+    let products = 0.5 * records * random().map(loaded).sum::<f64>().powi(2);
     let cubes: f64 = families.sizes().map(|size| (size as f64).powi(3)).sum();
-    let cheaper = random().any(|block| matches!(block.kernel.form, Form::Dense(..)))
-        || families.sizes().all(|size| size <= SMALL_FAMILY)
+    let cheaper = families.sizes().all(|size| size <= SMALL_FAMILY)
         || cubes < PER_GATHERED_PRODUCT * products;
     model.backend.map_or(cheaper, |backend| backend == Backend::Dense)
 }

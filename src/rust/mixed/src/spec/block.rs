@@ -51,7 +51,34 @@ impl<'a> Block<'a> {
         Ok(model.covariances.iter().map(block).collect())
     }
 
-    fn new(model: &Model, covariance: &Covariance, kernel: Arc<Kernel<'a>>) -> Self {
+    /// An intercept for one trait.
+    pub fn intercept(term: usize, kernel: Kernel<'a>, is_residual: bool) -> Self {
+        let (columns, moments) =
+            (vec![Column { member: 0, values: None }], Small::repeat(1, 1, kernel.mean_diagonal));
+        Self { term, kernel: Arc::new(kernel), columns, traits: vec![0], is_residual, moments }
+    }
+
+    /// The same random effects, with the `observations` of all traits as the records of one. Each
+    /// is a trait and a record, and the kernel must have been made for them.
+    pub fn stacked(&self, observations: &[(usize, usize)]) -> Self {
+        let column = |index: usize| {
+            let (trait_index, column) = self.coefficient(index);
+            let column = &self.columns[column];
+            let value =
+                |&(of, record): &_| if of == trait_index { column.value(record) } else { 0.0 };
+            Column { member: column.member, values: Some(observations.iter().map(value).collect()) }
+        };
+        Self {
+            term: self.term,
+            kernel: self.kernel.clone(),
+            columns: (0..self.size()).map(column).collect(),
+            traits: vec![0],
+            is_residual: false,
+            moments: Small::identity(self.traits.len(), self.traits.len()).kronecker(&self.moments),
+        }
+    }
+
+    pub fn new(model: &Model, covariance: &Covariance, kernel: Arc<Kernel<'a>>) -> Self {
         let (design, records) = (model.terms[covariance.term].design, model.y.nrows());
         let width = design.map_or(1, |design| design.columns());
         let column = |&index: &usize| Column {

@@ -1,5 +1,7 @@
 //! How a trait's records come from their linear predictors.
 
+use std::f64::consts::PI;
+
 #[derive(Clone)]
 pub enum Family<'a> {
     Gaussian,
@@ -7,6 +9,8 @@ pub enum Family<'a> {
     Latent(Sampling<'a>),
     /// The records of a `glmer` or `glmmTMB` fit, which must keep that fit's own approximation.
     Laplace(Rows<'a>),
+    /// Binary records of people who were chosen by their outcomes.
+    CaseControl(Ascertainment<'a>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,6 +20,33 @@ pub enum Link {
     Cloglog,
     Cauchit,
     Log,
+    Identity,
+}
+
+impl Link {
+    /// Whether a trial succeeds where a *liability*, the predictor plus noise, is above 0.
+    pub fn has_liability(self) -> bool {
+        !matches!(self, Self::Log | Self::Identity)
+    }
+
+    /// The variance of that noise. For counts it is a unit of the same order.
+    pub fn variance(self) -> f64 {
+        match self {
+            Self::Logit => PI * PI / 3.0,
+            Self::Cloglog => PI * PI / 6.0,
+            Self::Identity => 0.0,
+            _ => 1.0,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Ascertainment<'a> {
+    /// The share of the population that is affected.
+    pub prevalence: f64,
+    pub offsets: &'a [f64],
+    /// What each term's variance counts for in that of the liability.
+    pub weights: &'a [f64],
 }
 
 #[derive(Clone, Copy)]
@@ -23,6 +54,9 @@ pub struct Sampling<'a> {
     pub link: Link,
     /// 2 unless the trait is ordinal. Its records are then categories, counted from 0.
     pub categories: usize,
+    /// Whether the residual variance is that of a normal effect of each record. If not, it is the
+    /// variance of a liability's own noise.
+    pub is_overdispersed: bool,
     pub trials: &'a [f64],
     pub offsets: &'a [f64],
     /// 1 for a record on which its family's likelihood is conditional.

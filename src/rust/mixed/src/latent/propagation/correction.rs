@@ -1,243 +1,93 @@
 //! What expectation propagation leaves out of the log-likelihood.
 //!
-//! The exact likelihood is that of the sites times the posterior mean of a product of ratios, one
-//! for each record. Its log is a sum over clusters of records (Opper, Paquet and Winther 2013).
-//! Single records add nothing. Pairs are added, which makes a family of two exact. The leading
-//! terms of triples estimate the error that remains.
+//! The exact likelihood is that of the sites times the posterior mean of a product of *ratios*: each
+//! record's probability over its site. The log of that mean is a sum over clusters of records
+//! (Opper, Paquet and Winther 2013), to which single records add nothing. The sum over pairs grows
+//! without limit where many records are alike. So each set of such records gets one integral over
+//! its common factor, and its pairs add only the part of their covariance that the factor lacks.
 
-use super::common_factor;
-use super::outcome::{sides, Law, Normal, Outcome};
-use super::posterior::Posterior;
-use super::records::Records;
-use super::repeats::RelatedPair;
-use super::site::Site;
-use crate::algebra::add_scaled;
+use super::common_factor::{Factor, Terms};
+use super::nesting::{Nesting, Set};
+use super::pairs::{blend, PairSum, Shape};
+use super::site::Sited;
+use crate::algebra::dot;
 use proflik_model::{watch, Result};
 
-/// Up to the first of two correlations between liabilities, a pair's term is a series in it. From
-/// the second it is an integral. The same holds for its slopes, which need fewer digits.
-const BLENDS: [[f64; 2]; 2] = [[0.12, 0.2], [0.3, 0.45]];
-/// The step of a difference, in a mean or a threshold.
-const STEP: f64 = 1e-5;
-/// Triples are sought among the pairs with at least this correlation, and at most this many for
-/// each record.
-const LEAST_IN_TRIPLE: f64 = 0.03;
-const MOST_PARTNERS: usize = 100;
+/// A set whose factor has a skewness and a kurtosis that add up to less than the first of these is
+/// left to its pairs, which then err by under a tenth of a small term. From the second it is not.
+const INTEGRATED: [f64; 2] = [0.1, 0.2];
+/// The same for the correlation that a factor leaves to a pair, below which a series is enough.
+const LEFT_TO_PAIR: [f64; 2] = [0.015, 0.03];
+/// Each round halves the error of a factor's loadings.
+const LOADING_ROUNDS: usize = 8;
 
-/// A record's third and fourth cumulants, each over that power of the posterior variance, and the
-/// inverse of its liability's standard deviation.
-struct Cumulants {
-    third: f64,
-    fourth: f64,
-    scale: f64,
+/// Is given a function, and calls it with each pair of related records and their covariance.
+pub type Pairs<'p> = &'p mut dyn FnMut(&mut dyn FnMut(usize, usize, f64)) -> Result<()>;
+
+/// Two positions among a set's members, and their covariance.
+type Owned = ([u32; 2], f64);
+
+/// Also gives the sum of the terms of the pairs that no set owns.
+pub fn correction(sited: Sited, nesting: &Nesting, pairs: Pairs) -> Result<(Terms, f64)> {
+    let (mut sum, mut owned) = (PairSum::new(sited), vec![Vec::new(); nesting.sets.len()]);
+    pairs(&mut |i, j, covariance| match nesting.owner(i, j) {
+        None => sum.add([i, j], covariance, 1.0, 1.0),
+        Some((set, _)) if nesting.sets[set].is_whole => (),
+        Some((set, positions)) => owned[set].push((positions, covariance)),
+    })?;
+    let of_pairs = dot(&sum.terms.values, &sited.records.copies);
+    for (set, owned) in nesting.sets.iter().zip(owned) {
+        watch::checkpoint()?;
+        add_set(sited, set, &owned, &mut sum);
+    }
+    Ok((sum.finish(), of_pairs))
 }
 
-fn shapes(records: &Records, law: Law, sites: &[Site]) -> Vec<Cumulants> {
-    let shape = |(site, outcome): (&Site, &Outcome)| Cumulants {
-        third: site.tilted.slopes[2] * site.widening().powi(3),
-        fourth: site.tilted.slopes[3] * site.widening().powi(4),
-        scale: (site.posterior.variance + law.noise(outcome)).sqrt().recip(),
-    };
-    sites.iter().zip(&records.outcomes).map(shape).collect()
-}
-
-/// Two records in their joint cavity.
-struct Pair<'r> {
-    outcomes: [&'r Outcome; 2],
-    sites: [&'r Site; 2],
-    cavities: [Normal; 2],
-    covariance: f64,
-    /// What the sites add to the pair's term.
-    log_sites: f64,
-}
-
-impl<'r> Pair<'r> {
-    fn new(outcomes: [&'r Outcome; 2], sites: [&'r Site; 2], covariance: f64) -> Self {
-        let ([a, b], square) = (sites, covariance * covariance);
-        let [left_a, left_b] = sites.map(|site| site.widening().recip());
-        let determinant = left_a * left_b - a.precision * b.precision * square;
-        let first = (left_b * a.posterior.variance + b.precision * square) / determinant;
-        let second = (left_a * b.posterior.variance + a.precision * square) / determinant;
-        let covariance = covariance / determinant;
-        let moves = [first * a.pull + covariance * b.pull, covariance * a.pull + second * b.pull];
-        let cavities = [
-            Normal { mean: a.posterior.mean - moves[0], variance: first },
-            Normal { mean: b.posterior.mean - moves[1], variance: second },
-        ];
-        let both = 0.5 * (a.pull * moves[0] + b.pull * moves[1] - determinant.ln());
-        let log_sites = both - a.log_ratio() - b.log_ratio();
-        Self { outcomes, sites, cavities, covariance, log_sites }
-    }
-
-    fn log(&self, law: Law, cavities: [Normal; 2]) -> f64 {
-        law.pair(self.outcomes, cavities, self.covariance, self.sites[0].posterior)
-    }
-
-    /// The term's slopes along the two posterior means, with the sites held. `log` is the pair's.
-    fn slopes(&self, law: Law, log: f64) -> [f64; 2] {
-        let excess = [0, 1].map(|side| {
-            let mut moved = self.cavities;
-            moved[side].mean += STEP;
-            (self.log(law, moved) - log) / STEP - self.sites[side].pull
-        });
-        [0, 1].map(|side| {
-            let pulled =
-                self.cavities[side].variance * excess[side] + self.covariance * excess[1 - side];
-            excess[side] + self.sites[side].precision * pulled
-        })
-    }
-
-    /// Adds a multiple of its slopes along the thresholds.
-    fn add_threshold_slopes(&self, law: Law, log: f64, weight: f64, slopes: &mut [f64]) {
-        let mut moved = law.thresholds.to_vec();
-        let touches = |k| {
-            self.outcomes
-                .iter()
-                .flat_map(|y| sides(y.value, slopes.len()))
-                .any(|(_, threshold)| threshold == k)
+fn add_set(sited: Sited, set: &Set, owned: &[Owned], sum: &mut PairSum) {
+    let deviations = set.members.iter().map(|&i| sited.sites[i].posterior.variance.sqrt());
+    let (mut loadings, mut weight) = (Vec::from_iter(deviations), f64::from(set.is_whole));
+    // Loadings cannot be told from some of the pairs, which would be the closest.
+    if owned.len() == set.owned_pairs() {
+        loadings = fitted_loadings(&loadings, owned);
+        let departure = |(&record, loading): (&usize, &f64)| {
+            let Shape { third, fourth, .. } = sum.shapes[record];
+            (third * loading.powi(3)).hypot(fourth * loading.powi(4))
         };
-        for k in Vec::from_iter((0..slopes.len()).filter(|&k| touches(k))) {
-            moved[k] += STEP;
-            slopes[k] +=
-                weight * (self.log(Law { thresholds: &moved, ..law }, self.cavities) - log) / STEP;
-            moved[k] = law.thresholds[k];
+        weight = blend(INTEGRATED, set.members.iter().zip(&loadings).map(departure).sum());
+    }
+    for &(positions, covariance) in owned {
+        let [i, j] = positions.map(|position| set.members[position as usize]);
+        let common: f64 = positions.map(|position| loadings[position as usize]).iter().product();
+        let left = (covariance - common).abs() * sum.shapes[i].scale * sum.shapes[j].scale;
+        let exactness = blend(LEFT_TO_PAIR, left);
+        sum.add([i, j], covariance, 1.0, 1.0 - weight + weight * exactness);
+        if weight > 0.0 {
+            sum.add([i, j], common, -weight, exactness);
         }
-        for (outcome, site) in self.outcomes.iter().zip(self.sites) {
-            site.take_threshold_slopes(law, outcome, weight, slopes);
-        }
+    }
+    if weight > 0.0 && sum.shapes[set.members[0]].scale > 0.0 {
+        let factor =
+            Factor { members: &set.members, loadings: &loadings, cell_sizes: &set.cell_sizes };
+        factor.add_integral(sited, weight, &mut sum.terms);
     }
 }
 
-/// Rises smoothly from 0 to 1 between two correlations.
-fn blend([from, to]: [f64; 2], correlation: f64) -> f64 {
-    let along = ((correlation - from) / (to - from)).clamp(0.0, 1.0);
-    along.powi(3) * (10.0 + along * (6.0 * along - 15.0))
-}
-
-pub struct Correction {
-    pub value: f64,
-    /// The part of that which comes from pairs, and not from sets.
-    pub of_pairs: f64,
-    /// Its slopes along the coefficients.
-    pub score: Vec<f64>,
-}
-
-pub fn pairs(
-    records: &Records,
-    law: Law,
-    sites: &[Site],
-    posterior: &mut Posterior,
-) -> Result<Correction> {
-    let (shapes, count, mut value) = (shapes(records, law, sites), law.thresholds.len(), 0.0);
-    // The slopes along each posterior mean, of the series and of the integrals.
-    let (mut series, mut integrals) = (vec![0.0; sites.len()], vec![0.0; sites.len()]);
-    let mut thresholds = vec![0.0; count];
-    let mut add = |(i, j, covariance): RelatedPair, sign: f64| {
-        let (a, b, cube) = (&shapes[i], &shapes[j], covariance.powi(3));
-        let mut term = cube * (a.third * b.third / 6.0 + a.fourth * b.fourth * covariance / 24.0);
-        let [exact, steep] =
-            BLENDS.map(|bounds| blend(bounds, covariance.abs() * a.scale * b.scale));
-        series[i] += sign * (1.0 - steep) * cube * a.fourth * b.third / 6.0;
-        series[j] += sign * (1.0 - steep) * cube * a.third * b.fourth / 6.0;
-        if exact > 0.0 {
-            let pair =
-                Pair::new([i, j].map(|k| &records.outcomes[k]), [&sites[i], &sites[j]], covariance);
-            let log = pair.log(law, pair.cavities);
-            term += exact * (log + pair.log_sites - term);
-            if steep > 0.0 {
-                let (slopes, weight) = (pair.slopes(law, log), sign * steep);
-                [i, j]
-                    .into_iter()
-                    .zip(slopes)
-                    .for_each(|(k, slope)| integrals[k] += weight * slope);
-                pair.add_threshold_slopes(law, log, weight * records.copies[i], &mut thresholds);
+/// The loadings whose products fit the covariances by least squares, from 0 up to the `deviations`.
+fn fitted_loadings(deviations: &[f64], owned: &[Owned]) -> Vec<f64> {
+    let (mut loadings, mut sums) = (deviations.to_vec(), Vec::new());
+    for _ in 0..LOADING_ROUNDS {
+        sums.resize(loadings.len(), (0.0, f64::MIN_POSITIVE));
+        for &([a, b], covariance) in owned {
+            for (to, from) in [(a, b), (b, a)] {
+                let (sum, other) = (&mut sums[to as usize], loadings[from as usize]);
+                *sum = (sum.0 + covariance * other, sum.1 + other * other);
             }
         }
-        value += sign * records.copies[i] * term;
-    };
-    let (repeats, mut within) = (&records.repeats, Vec::new());
-    posterior.pairs(&mut |i, j, covariance| match repeats.joins(i, j) {
-        false => add((i, j, covariance), 1.0),
-        true => within.extend((!repeats.is_whole).then_some((i, j, covariance))),
-    })?;
-    let loadings = repeats.loadings(sites, &within);
-    for &(i, j, covariance) in &within {
-        watch::checkpoint()?;
-        add((i, j, covariance), 1.0);
-        add((i, j, loadings[i] * loadings[j]), -1.0);
-    }
-    for (i, (outcome, site)) in records.outcomes.iter().zip(sites).enumerate().filter(|_| count > 0)
-    {
-        let shifts = law.edges(outcome, site.cavity, site.tilted.log).shifts;
-        let slope = records.copies[i] * series[i] / site.widening();
-        sides(outcome.value, count).for_each(|(side, k)| thresholds[k] += slope * shifts[side]);
-    }
-    let of_pairs = value;
-    for set in &repeats.sets {
-        watch::checkpoint()?;
-        value += common_factor::integral(
-            records,
-            law,
-            sites,
-            set,
-            &loadings,
-            [&mut integrals, &mut thresholds],
-        );
-    }
-    add_scaled(&mut series, 1.0, &integrals);
-    for (i, absorbed) in posterior.times(&series).into_iter().enumerate() {
-        series[i] = records.copies[i] * (series[i] - sites[i].precision * absorbed);
-    }
-    Ok(Correction {
-        value,
-        of_pairs,
-        score: [records.x.transpose_times(&series), thresholds].concat(),
-    })
-}
-
-/// The terms of triples in the third and fourth cumulants.
-pub fn triples(
-    records: &Records,
-    law: Law,
-    sites: &[Site],
-    posterior: &mut Posterior,
-) -> Result<f64> {
-    let (shapes, mut later) = (shapes(records, law, sites), vec![Vec::new(); sites.len()]);
-    let (repeats, mut within) = (&records.repeats, Vec::new());
-    posterior.pairs(&mut |i, j, covariance| {
-        within.extend(repeats.joins(i, j).then_some((i, j, covariance)));
-        if covariance.abs() * shapes[i].scale * shapes[j].scale > LEAST_IN_TRIPLE {
-            later[i].push((j, covariance));
+        for ((loading, (across, squares)), most) in
+            loadings.iter_mut().zip(sums.drain(..)).zip(deviations)
+        {
+            *loading = (*loading * f64::max(across / squares, 0.0)).sqrt().min(*most);
         }
-    })?;
-    for partners in later.iter_mut().filter(|partners| partners.len() > MOST_PARTNERS) {
-        partners.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
-        partners.truncate(MOST_PARTNERS);
     }
-    let loadings = repeats.loadings(sites, &within);
-    let (mut with_first, mut total) = (vec![0.0; sites.len()], 0.0);
-    for (i, partners) in later.iter().enumerate() {
-        watch::checkpoint()?;
-        partners.iter().for_each(|&(k, covariance)| with_first[k] = covariance);
-        for &(j, ij) in partners {
-            for &(k, jk) in later[j].iter().filter(|&&(k, _)| with_first[k] != 0.0) {
-                let corners = [&shapes[i], &shapes[j], &shapes[k]];
-                total += records.copies[i] * triangle(corners, [ij, with_first[k], jk]);
-                if repeats.joins(i, j) && repeats.joins(j, k) {
-                    let common = [(i, j), (i, k), (j, k)].map(|(a, b)| loadings[a] * loadings[b]);
-                    total -= records.copies[i] * triangle(corners, common);
-                }
-            }
-        }
-        partners.iter().for_each(|&(k, _)| with_first[k] = 0.0);
-    }
-    Ok(total)
-}
-
-fn triangle([a, b, c]: [&Cumulants; 3], [ab, ac, bc]: [f64; 3]) -> f64 {
-    let skewed = a.fourth * b.third * c.third * ab * ac
-        + a.third * b.fourth * c.third * ab * bc
-        + a.third * b.third * c.fourth * ac * bc;
-    let around = ab * ac * bc;
-    around * (skewed / 4.0 + a.fourth * b.fourth * c.fourth * around / 8.0)
+    loadings
 }

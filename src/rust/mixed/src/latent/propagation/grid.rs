@@ -24,22 +24,26 @@ const TRUSTED: [f64; 2] = [5e-3, 2e-3];
 
 #[derive(Clone, Copy)]
 pub struct GridAxis {
-    margin: f64,
+    /// Below 0, and above 1.
+    margins: [f64; 2],
     pub cells: usize,
 }
 
 impl GridAxis {
-    /// The likelihood bends within `1 / steepness` of a share of 0.
-    pub fn new(steepness: f64, records: usize, axes: usize) -> Self {
+    /// The likelihood bends within `1 / steepness` of a share of 0, and of 1.
+    pub fn new(steepness: [f64; 2], records: usize, axes: usize) -> Self {
         let spacing = SPACING.0 * (SPACING.1 / records as f64).powf((STENCIL as f64).recip());
         let spacing = spacing.min(WIDEST[usize::from(axes > 1)]);
-        let mut axis = Self { margin: steepness.recip().min(WIDEST_MARGIN), cells: 1 };
+        let mut axis = Self {
+            margins: steepness.map(|steepness| steepness.recip().min(WIDEST_MARGIN)),
+            cells: 1,
+        };
         axis.cells = ((axis.logit(1.0) - axis.logit(0.0)) / spacing).ceil() as usize;
         axis
     }
 
     fn logit(&self, share: f64) -> f64 {
-        ((share + self.margin) / (1.0 - share + WIDEST_MARGIN)).ln()
+        ((share + self.margins[0]) / (1.0 - share + self.margins[1])).ln()
     }
 
     /// Counted in cells.
@@ -54,7 +58,7 @@ impl GridAxis {
         }
         let (low, high) = (self.logit(0.0), self.logit(1.0));
         let odds = (low + (high - low) * node as f64 / self.cells as f64).exp();
-        (odds * (1.0 + WIDEST_MARGIN) - self.margin) / (1.0 + odds)
+        (odds * (1.0 + self.margins[1]) - self.margins[0]) / (1.0 + odds)
     }
 }
 

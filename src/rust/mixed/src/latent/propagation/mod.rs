@@ -1,190 +1,176 @@
-//! Expectation propagation, for binary, ordinal and count records.
+//! Expectation propagation, for binary, ordinal and count records, alone or beside Gaussian ones.
 //!
-//! `sweeps` replace each record by a Gaussian site, through the `posterior`. `correction` adds what
-//! pairs of relatives make of the difference. The `evaluator` joins them at one point, and
-//! `likelihood` shows that to the profiler, through a `grid` where there are up to three variances.
+//! The traits are laid out as one `stack`. `sweeps` replace each record by a Gaussian site, through
+//! the `posterior`. `correction` adds what relatives make of the difference, and `check` measures
+//! what that lacks. The `evaluator` joins them at one point, and `likelihood` shows that to the
+//! profiler.
 
+mod check;
 mod common_factor;
 mod correction;
+mod design;
 mod estimates;
 mod evaluator;
-mod fixed;
 mod grid;
+mod law;
 mod likelihood;
 mod margins;
-mod outcome;
+mod nesting;
+mod newton;
+mod pairs;
 mod posterior;
+mod quadrature;
 mod records;
 mod relatives;
-mod repeats;
+mod restricted;
+mod sampling;
+mod scaled;
 mod site;
+mod stack;
+mod state;
 mod sweeps;
 
-pub use estimates::Estimates;
+pub use margins::threshold_density;
 
-use crate::algebra::fixed::Fixed;
-use crate::algebra::small::Small;
-use crate::algebra::sparse::{places, Sparse};
+use crate::algebra::add_scaled;
+use crate::algebra::sparse::Sparse;
 use crate::covariance::Parameters;
+use crate::kernel::Kernel;
 use crate::resources::Resources;
 use crate::solve::families::Families;
 use crate::spec::block::Block;
-use crate::spec::family::{Link, Sampling};
 use crate::spec::Model;
-use grid::GridAxis;
-use outcome::{Outcome, LOGISTIC_VARIANCE};
+use design::Design;
+use nesting::{Grouping, Nesting};
 use posterior::{Posterior, PosteriorPlan};
-use proflik_model::{Batch, Bounds, Error, Likelihood, Result};
-use records::Records;
-use repeats::{Grouping, Repeats};
-use std::sync::Arc;
-
-/// With more variances than this, a grid has more nodes than the profiler has points.
-const MOST_AXES: usize = 3;
+use proflik_model::{Batch, Bounds, Likelihood, Result};
+use records::{Merged, Records};
+use restricted::{factor_block, factors_of_levels, FlatPrior};
+use scaled::Scaled;
+use stack::Stack;
 
 pub struct Latent<'a> {
+    stack: Stack,
+    /// One for each of the model's covariances.
+    blocks: Vec<Block<'a>>,
     plan: PosteriorPlan<'a>,
+    merged: Merged,
     records: Records,
-    /// The place among `records` of each of the user's.
-    places: Vec<u32>,
-    fixed: Fixed,
-    /// For each random block, what its entries count for in a typical record's variance.
-    moments: Vec<Small>,
-    axes: Option<Vec<GridAxis>>,
+    groupings: Vec<Grouping>,
+    nesting: Nesting,
+    /// The least-squares coefficients of the user's columns, which are part of the records'
+    /// offsets, and the variance that they leave to each trait.
+    first_effects: Vec<f64>,
+    first_variances: Vec<f64>,
+    design: Design,
+    /// The same with the coefficients that are parameters, if there are any.
+    freed: Option<Design>,
+    /// Their columns over the records.
+    held: Sparse,
+    /// Under REML: the prior, the number of factors of small levels, and their columns.
+    prior: Option<FlatPrior>,
+    factors: usize,
+    level_columns: Vec<u32>,
+    levels: Sparse,
     parameters: Parameters,
     bounds: Bounds,
-    margins: usize,
-    /// A number for each record's family.
+    /// A number for each observation's family.
     families: Vec<i32>,
     resources: Resources,
 }
 
-fn check_sampling(sampling: &Sampling, y: &[f64], families: &Families) -> Result<()> {
-    let mut probands = vec![0; y.len()];
-    sampling
-        .probands
-        .iter()
-        .enumerate()
-        .for_each(|(record, count)| probands[families.of(record)] += count);
-    if let Some(most) = probands.into_iter().max().filter(|&most| most > 1) {
-        let message = format!(
-            "{most} probands are related, through the pedigree or another random term. The \
-             likelihood is conditional on one proband in each unrelated family."
-        );
-        return Err(Error::refused("proband", message));
-    }
-    let is_seen = |category: usize| y.contains(&(category as f64));
-    match sampling.categories == 2 || (0..sampling.categories).all(is_seen) {
-        true => Ok(()),
-        false => Err(Error::refused("response", "A category of the trait has no records.")),
-    }
-}
-
-fn moments(block: &Block) -> Small {
-    let size = block.size();
-    Small::from_fn(size, size, |a, b| match a == b {
-        true => block.weight(a),
-        false => block
-            .contribution(&Small::from_fn(size, size, |i, j| f64::from((i, j) == (a, b))), 1)[0],
-    })
-}
-
 impl<'a> Latent<'a> {
-    /// The model has one trait, and a residual with one variance.
-    pub(crate) fn open(model: Model<'a>, sampling: Sampling) -> Result<Self> {
-        let (count, resources, link) = (model.y.nrows(), model.resources, sampling.link);
-        let y = Vec::from_iter(model.y.col(0).iter().copied());
-        let with_residual: Arc<[Block]> = Block::all(&model, None)?.into();
-        let blocks = &with_residual[..with_residual.len() - 1];
-        let families = Families::new(blocks, count);
-        check_sampling(&sampling, &y, &families)?;
-
-        let (design, all) =
-            (Sparse::copy_of(model.designs[0], count), Vec::from_iter(0..count as u32));
-        let held = Vec::from_iter(model.coefficients.iter().map(|&(_, column)| column as u32));
-        let fitted = Vec::from_iter((0..design.width() as u32).filter(|j| !held.contains(j)));
-        let fixed = Fixed::new(&design.select(&all, count, &fitted), resources)?;
-        let held = design.select(&all, count, &held);
-        let mut means = vec![0.0; count];
-        if link == Link::Log {
-            (0..count).for_each(|i| means[i] = (y[i] + 0.5).ln() - sampling.offsets[i]);
+    /// The model's residual has one block, and no weights.
+    pub(crate) fn open(model: Model<'a>) -> Result<Self> {
+        let (stack, resources) = (Stack::new(&model)?, model.resources);
+        let (blocks, count) = (stack.blocks(&model)?, stack.count());
+        let factors = if model.reml { factors_of_levels(&stack) } else { Vec::new() };
+        let (mut random, level_columns) = (stack.random(&blocks), factors.concat());
+        let relating = random.len();
+        let next_term = |random: &[Block]| random.last().map_or(0, |last| last.term + 1);
+        for columns in &factors {
+            random.push(factor_block(&stack, columns, next_term(&random), resources)?);
         }
+        let families = Families::new(&random, count);
+        stack.check_probands(&families)?;
 
-        let parameters = model.parameters();
-        let is_plain = parameters.are_variances() && held.width() == 0 && blocks.len() <= MOST_AXES;
-        let sizes = if link == Link::Log { &y } else { sampling.trials };
-        let information = (sizes.iter().sum::<f64>() / count as f64).max(1.0);
-        let axis = |block: &Block| {
-            GridAxis::new(
-                information * block.kernel.greatest_eigenvalue() / block.weight(0),
-                count,
-                blocks.len(),
-            )
-        };
-        let axes = (is_plain && !(0..blocks.len()).any(|k| model.bounds.is_fixed(k)))
-            .then(|| blocks.iter().map(axis).collect());
-        let moments = blocks.iter().map(moments).collect();
+        let unit =
+            Block::intercept(next_term(&random), Kernel::independent(vec![1.0; count]), true);
+        let (all_blocks, rows) =
+            (random.iter().cloned().chain([unit]).collect(), stack.x.transpose());
+        let (plan, standing) =
+            PosteriorPlan::new(&model, &all_blocks, relating, &families, |i, key| {
+                let outcome = &stack.outcomes[i];
+                key.extend([outcome.value, outcome.trials, stack.offsets[i]].map(f64::to_bits));
+                key.extend(
+                    [outcome.trait_index, stack.is_proband[i].into(), rows.rows(i).len()]
+                        .map(|v| v as u64),
+                );
+                key.extend(rows.column(i).flat_map(|(j, value)| [j as u64, value.to_bits()]));
+            })?;
+        let merged = Merged::new(&standing);
+        let groupings = Grouping::all(&random, &merged.kept);
 
-        let (rows, grouping) = (design.transpose(), Grouping::finest(blocks, count));
-        let (plan, standing) = PosteriorPlan::new(&model, &with_residual, &families, |i, key| {
-            let observed =
-                [y[i], sampling.trials[i], sampling.offsets[i], sampling.probands[i].into()];
-            key.extend(observed.map(f64::to_bits));
-            key.push(rows.rows(i).len() as u64);
-            key.extend(rows.column(i).flat_map(|(j, value)| [j as u64, value.to_bits()]));
-        })?;
-        let kept = Vec::from_iter(all.into_iter().filter(|&i| standing[i as usize] == i));
-        let (moved, each) = (places(&kept, count), || kept.iter().map(|&i| i as usize));
-        let [x, held] = [fixed.basis(), held].map(|matrix| {
-            matrix.select(&moved, kept.len(), &Vec::from_iter(0..matrix.width() as u32))
-        });
-        let standing = Vec::from_iter(standing.into_iter().map(|record| moved[record as usize]));
-        let mut copies = vec![0.0; kept.len()];
-        standing.iter().for_each(|&place| copies[place as usize] += 1.0);
+        let columns = Vec::from_iter(0..stack.x.width() as u32);
+        let fixed = stack.basis(&columns, resources)?;
+        let (first_effects, first_variances) = stack.least_squares(&fixed)?;
+        let (mut offsets, proband) = (stack.offsets.clone(), merged.values(&stack.is_proband));
+        add_scaled(&mut offsets, 1.0, &stack.x.times(&first_effects));
         let records = Records {
-            link,
-            outcomes: each().map(|i| Outcome::new(link, y[i], sampling.trials[i])).collect(),
-            copies,
+            traits: stack.traits.clone(),
+            outcomes: merged.values(&stack.outcomes),
+            copies: merged.copies(),
             total: count as f64,
-            rows: x.transpose(),
-            x,
-            held,
-            offsets: each().map(|i| sampling.offsets[i]).collect(),
-            probands: each()
-                .enumerate()
-                .filter(|&(_, record)| sampling.probands[record] > 0)
-                .map(|(place, _)| place)
-                .collect(),
-            repeats: Repeats::new(&grouping, each()),
-            categories: sampling.categories,
-            first_effects: fixed.remove_from(&mut means),
+            offsets: merged.values(&offsets),
+            probands: (0..proband.len()).filter(|&i| proband[i]).collect(),
         };
+        let design = |held: &[u32]| {
+            let fitted =
+                columns.iter().copied().filter(|j| !held.contains(j) && !level_columns.contains(j));
+            Design::new(&stack, &merged, fitted.collect(), model.reml, resources)
+        };
+        let prior = || FlatPrior::new(&stack, &fixed, &blocks[..relating], level_columns.len());
         Ok(Self {
-            plan,
-            records,
-            places: standing,
-            fixed,
-            moments,
-            axes,
-            parameters,
+            design: design(&stack.held)?,
+            freed: (!stack.held.is_empty()).then(|| design(&[])).transpose()?,
+            held: merged.rows(&stack.x, &stack.held),
+            prior: model.reml.then(prior).transpose()?,
+            factors: factors.len(),
+            levels: merged.rows(&stack.x, &level_columns),
+            nesting: Nesting::new(&groupings),
+            parameters: model.parameters(),
             bounds: model.bounds,
-            margins: sampling.margins,
             families: (0..count).map(|record| families.of(record) as i32 + 1).collect(),
+            stack,
+            blocks,
+            plan,
+            merged,
+            records,
+            groupings,
+            first_effects,
+            first_variances,
+            level_columns,
             resources,
         })
     }
 
-    /// The residual variance on the scale of the user's linear predictor.
-    fn unit(&self) -> f64 {
-        if self.records.link == Link::Logit {
-            LOGISTIC_VARIANCE
-        } else {
-            1.0
-        }
+    /// Whether the residual variance of a liability is a parameter, though only its share counts.
+    fn has_free_scale(&self) -> bool {
+        matches!(&self.stack.traits[..], [only] if !only.is_overdispersed)
+            && !self.bounds.is_fixed(self.parameters.count() - 1)
     }
 
-    fn has_free_scale(&self) -> bool {
-        !self.bounds.is_fixed(self.parameters.count() - 1)
+    /// What the coefficients that are parameters add to the records' offsets.
+    fn held_offsets(&self, point: &Scaled) -> Vec<f64> {
+        let first = |&j: &u32| {
+            self.first_effects[j as usize] * point.laws[self.stack.column_traits[j as usize]].unit
+        };
+        let changes = point
+            .held
+            .iter()
+            .zip(self.stack.held.iter().map(first))
+            .map(|(held, first)| held - first);
+        self.held.times(&Vec::from_iter(changes))
     }
 
     fn posterior(&self) -> Posterior<'a> {

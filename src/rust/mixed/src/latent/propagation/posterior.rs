@@ -39,17 +39,19 @@ pub enum PosteriorPlan<'a> {
 }
 
 impl<'a> PosteriorPlan<'a> {
-    /// `describe` and the records that stand for others are as for `FamilyPlan::weighted`.
+    /// `describe` and the records that stand for others are as for `FamilyPlan::weighted`. The first
+    /// `relating` blocks say who is a relative.
     pub fn new(
         model: &Model,
         blocks: &Arc<[Block<'a>]>,
+        relating: usize,
         families: &Families,
         describe: impl Fn(usize, &mut Vec<u64>),
     ) -> Result<(Self, Vec<u32>)> {
         if !weighted_by_families(model, blocks, families) {
-            let records = model.y.nrows();
+            let records = families.sizes().sum();
             return Ok((
-                Self::equations(blocks, records, model.resources)?,
+                Self::equations(blocks, relating, records, model.resources)?,
                 (0..records as u32).collect(),
             ));
         }
@@ -60,9 +62,14 @@ impl<'a> PosteriorPlan<'a> {
         }
     }
 
-    fn equations(blocks: &Arc<[Block<'a>]>, records: usize, resources: Resources) -> Result<Self> {
+    fn equations(
+        blocks: &Arc<[Block<'a>]>,
+        relating: usize,
+        records: usize,
+        resources: Resources,
+    ) -> Result<Self> {
         let (plain, random) =
-            (EquationPlan::weighted(blocks, records, resources)?, &blocks[..blocks.len() - 1]);
+            (EquationPlan::weighted(blocks, records, resources)?, &blocks[..relating]);
         let (relatives, effects) =
             (Relatives::new(random, records)?, random.iter().map(Block::size).sum::<usize>());
         let affordable = (AFFORDABLE_ENTRIES / effects.pow(2) as f64)

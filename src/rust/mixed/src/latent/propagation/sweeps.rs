@@ -4,13 +4,16 @@
 //! predictor. Its *cavity* is the law of η given all other sites. Each sweep also takes a Newton
 //! step in the fixed effects and the thresholds, so they converge with the sites.
 
-use super::fixed::Newton;
-use super::outcome::{Law, Normal};
+use super::design::Design;
+use super::law::{Law, Normal};
+use super::newton::{Newton, Score};
 use super::posterior::Posterior;
 use super::records::Records;
-use super::site::{Site, Sweep, LEAST_LEFT, LEAST_PRECISION};
-use crate::algebra::{add_scaled, compensated_sum, dot};
+use super::site::{cavity, Site, Sited, Sweep};
+use super::state::State;
+use crate::algebra::{compensated_sum, dot};
 use crate::latent::anderson::Anderson;
+use crate::latent::separation;
 use crate::spec::family::Link;
 use proflik_model::{watch, Result};
 
@@ -23,86 +26,49 @@ const MOST_SWEEPS: usize = 150;
 const DAMPING: f64 = 0.7;
 const LEAST_DAMPED: f64 = 0.2;
 
-/// The precisions, the shifts, then the fixed effects and the thresholds.
-#[derive(Clone)]
-pub struct State {
-    pub values: Vec<f64>,
-    records: usize,
-    effects: usize,
-}
-
-impl State {
-    pub fn first(records: &Records) -> Self {
-        let site = |index: usize| match records.link {
-            Link::Log => {
-                let count = records.outcomes[index].value + 0.5;
-                [count, count * count.ln()]
-            }
-            _ => [0.5, 0.0],
-        };
-        let sites = (0..2).flat_map(|part| (0..records.count()).map(move |i| site(i)[part]));
-        let values = sites.chain(records.first_coefficients()).collect();
-        Self { values, records: records.count(), effects: records.x.width() }
-    }
-
-    pub fn precisions(&self) -> &[f64] {
-        &self.values[..self.records]
-    }
-
-    pub fn shifts(&self) -> &[f64] {
-        &self.values[self.records..2 * self.records]
-    }
-
-    pub fn effects(&self) -> &[f64] {
-        &self.values[2 * self.records..][..self.effects]
-    }
-
-    pub fn thresholds(&self) -> &[f64] {
-        &self.values[2 * self.records + self.effects..]
-    }
-
-    /// The same sites, with a step in the coefficients.
-    pub fn stepped(&self, step: &[f64]) -> Option<Self> {
-        let mut values = self.values.clone();
-        add_scaled(&mut values[2 * self.records..], 1.0, step);
-        self.moved_to(values)
-    }
-
-    /// Takes other values, unless they put the thresholds out of order.
-    pub fn moved_to(&self, mut values: Vec<f64>) -> Option<Self> {
-        values[..self.records]
-            .iter_mut()
-            .for_each(|precision| *precision = precision.max(LEAST_PRECISION));
-        let moved = Self { values, ..*self };
-        let below = std::iter::once(&0.0).chain(moved.thresholds());
-        below.zip(moved.thresholds()).all(|(low, high)| low < high).then_some(moved)
-    }
-}
-
 /// What stays the same through the sweeps at one point.
 pub struct Setting<'r> {
     pub records: &'r Records,
-    pub residual: f64,
+    pub design: &'r Design,
+    /// Without their thresholds.
+    pub laws: Vec<Law<'static>>,
     pub offsets: Vec<f64>,
     /// The variance of each proband's predictor before any record is seen.
     pub proband_variances: Vec<f64>,
 }
 
 impl Setting<'_> {
-    pub fn law<'s>(&self, state: &'s State) -> Law<'s> {
-        Law { link: self.records.link, residual: self.residual, thresholds: state.thresholds() }
+    pub fn laws<'s>(&self, state: &'s State) -> Vec<Law<'s>> {
+        let thresholds =
+            self.records.traits.iter().map(|of| &state.thresholds()[of.thresholds.clone()]);
+        self.laws
+            .iter()
+            .zip(thresholds)
+            .map(|(&law, thresholds)| Law { thresholds, ..law })
+            .collect()
     }
 
-    pub fn means(&self, state: &State) -> Vec<f64> {
-        let fixed = self.records.x.times(state.effects());
+    pub fn sited<'s>(&'s self, laws: &'s [Law], sweep: &'s Sweep) -> Sited<'s> {
+        Sited { records: self.records, laws, sites: &sweep.sites }
+    }
+
+    fn means(&self, state: &State) -> Vec<f64> {
+        let fixed = self.design.x.times(state.effects());
         fixed.into_iter().zip(&self.offsets).map(|(mean, offset)| mean + offset).collect()
     }
 }
 
 impl Sweep {
-    fn new(setting: &Setting, posterior: &mut Posterior, state: &State) -> Result<Option<Self>> {
+    pub fn new(
+        setting: &Setting,
+        posterior: &mut Posterior,
+        state: &State,
+    ) -> Result<Option<Self>> {
         watch::checkpoint()?;
-        let (records, law, means) = (setting.records, setting.law(state), setting.means(state));
+        let (records, laws, means) = (setting.records, setting.laws(state), setting.means(state));
+        let tilted = |i: usize, predictor: Normal| {
+            laws[records.outcomes[i].trait_index].tilted(&records.outcomes[i], predictor)
+        };
         let (precisions, shifts) = (state.precisions(), state.shifts());
         let Some((log_det, variances)) = posterior.factorise(precisions)? else {
             return Ok(None);
@@ -112,23 +78,28 @@ impl Sweep {
         let site = |i: usize| {
             let posterior = Normal { mean: means[i] + random[i], variance: variances[i].max(0.0) };
             let (precision, pull) = (precisions[i], pulls[i] - precisions[i] * random[i]);
-            let variance =
-                posterior.variance / (1.0 - precision * posterior.variance).max(LEAST_LEFT);
-            let cavity = Normal { mean: posterior.mean - variance * pull, variance };
-            Site {
-                precision,
-                pull,
-                posterior,
-                cavity,
-                tilted: law.tilted(&records.outcomes[i], cavity),
-            }
+            let cavity = cavity(posterior, precision, pull);
+            Site { precision, pull, posterior, cavity, tilted: tilted(i, cavity) }
         };
         let sites = (0..means.len()).map(site).collect();
-        let alone = |(&i, &variance): (&usize, &f64)| {
-            (i, law.tilted(&records.outcomes[i], Normal { mean: means[i], variance }))
-        };
+        let alone =
+            |(&i, &variance): (&usize, &f64)| (i, tilted(i, Normal { mean: means[i], variance }));
         let probands = records.probands.iter().zip(&setting.proband_variances).map(alone).collect();
         Ok(Some(Self { sites, means, probands, log_det }))
+    }
+
+    /// Refuses fixed effects that, multiplied without limit, would predict every record of a trait.
+    fn check_separation(&self, setting: &Setting, sited: Sited) -> Result<()> {
+        for (t, law) in sited.laws.iter().enumerate().filter(|(_, law)| law.link.has_liability()) {
+            let mut outcomes =
+                sited.records.outcomes.iter().enumerate().filter(|at| at.1.trait_index == t);
+            if outcomes
+                .all(|(i, outcome)| law.is_separated(outcome, self.means[i] - setting.offsets[i]))
+            {
+                return Err(separation());
+            }
+        }
+        Ok(())
     }
 
     pub fn loglik(&self, records: &Records) -> f64 {
@@ -158,15 +129,22 @@ impl Propagation<'_> {
     ) -> Result<Option<(State, Sweep)>> {
         let (records, count) = (setting.records, setting.records.count());
         let (mut anderson, mut before, mut share) = (Anderson::default(), f64::INFINITY, 1.0);
+        let mut longest = 0.0;
         for round in 0..MOST_SWEEPS {
             self.sweeps += 1;
             let Some(sweep) = Sweep::new(setting, &mut self.posterior, &state)? else { break };
-            let law = setting.law(&state);
+            let laws = setting.laws(&state);
+            let sited = setting.sited(&laws, &sweep);
+            sweep.check_separation(setting, sited)?;
             let (mut image, mut moves) = (state.values.clone(), vec![0.0; 2 * count]);
-            let mut pulls = vec![0.0; count];
-            for (i, site) in sweep.sites.iter().enumerate() {
+            let mut pulls = Vec::from_iter(sweep.sites.iter().map(|site| site.pull));
+            for i in 0..count {
+                let (law, outcome, site) = sited.at(i);
+                if law.link == Link::Identity {
+                    continue;
+                }
                 let (precision, pull) = site.matched();
-                let variance = site.posterior.variance + law.noise(&records.outcomes[i]);
+                let variance = site.posterior.variance + law.blur(outcome);
                 let variance = variance / (1.0 + precision.max(site.precision) * variance);
                 (image[i], image[count + i]) = (precision, pull + precision * site.posterior.mean);
                 let root = records.copies[i].sqrt();
@@ -176,13 +154,16 @@ impl Propagation<'_> {
             }
             let size = |moves: &[f64]| (dot(moves, moves) / records.total).sqrt();
             // A slow iteration may be due to information that is out of date.
-            let is_stale = size(&moves) > SETTLED || round % 12 == 11;
+            let is_stale = size(&moves).max(longest) > SETTLED || round % 12 == 11;
             if is_stale || self.newton.is_none() {
-                self.newton = Newton::new(records, law, &sweep, &self.posterior)?;
+                self.newton = Newton::new(setting.design, sited, &sweep.probands, &self.posterior)?;
                 anderson = Anderson::default();
             }
             let Some(newton) = &self.newton else { break };
-            let step = newton.step(records, law, &sweep, &pulls, &self.posterior);
+            let score = Score::new(setting, &state, &sweep, &pulls, &self.posterior);
+            let step = newton.step(setting.design, sited, score);
+            // The integral over a coefficient feels where it lies, even if the likelihood does not.
+            longest = if setting.design.ridge.is_empty() { 0.0 } else { step.longest };
             image[2 * count..]
                 .iter_mut()
                 .zip(&step.coefficients)
@@ -194,7 +175,9 @@ impl Propagation<'_> {
             let size = size(&moves);
             if !size.is_finite() {
                 break;
-            } else if size < tolerance || size < ROUNDING && size > before {
+            } else if longest < tolerance.sqrt()
+                && (size < tolerance || size < ROUNDING && size > before)
+            {
                 return Ok(Some((state, sweep)));
             } else if size > before && size > SETTLED {
                 share = f64::max(share * DAMPING, LEAST_DAMPED);
@@ -204,8 +187,10 @@ impl Propagation<'_> {
                 .iter_mut()
                 .zip(&state.values)
                 .for_each(|(to, from)| *to = from + share * (*to - from));
-            let mixed = (size <= SETTLED).then(|| anderson.mix(image.clone(), moves));
-            match mixed.and_then(|values| state.moved_to(values)).or_else(|| state.moved_to(image))
+            let mixed = (size.max(longest) <= SETTLED).then(|| anderson.mix(image.clone(), moves));
+            match mixed
+                .and_then(|values| state.moved_to(records, values))
+                .or_else(|| state.moved_to(records, image))
             {
                 Some(next) => state = next,
                 None => break,

@@ -2,11 +2,12 @@
 //!
 //! The *form* of two records is the symmetric product of their rows of Z, laid out as the plan's
 //! cross-products are. Those are the weighted sum of each record's form with itself. And the
-//! posterior covariance of two records is twice their form times the inverse of the equations.
+//! posterior covariance of two records is their form times the inverse of the equations.
 
 use crate::algebra::sparse::Sparse;
 use crate::resources::Resources;
 use proflik_model::{Error, Result};
+use std::collections::BTreeSet;
 
 /// A form's entry takes about this many doubles, with the pattern that it adds.
 const DOUBLES_PER_PRODUCT: f64 = 4.0;
@@ -28,6 +29,7 @@ impl Links {
         &self,
         products: &mut Sparse,
         rows: &Sparse,
+        loading: Option<&Sparse>,
         resources: Resources,
     ) -> Result<()> {
         let size = |(i, j): (u32, u32)| rows.rows(i as usize).len() * rows.rows(j as usize).len();
@@ -41,7 +43,15 @@ impl Links {
                 column.add(pair.1 as usize, 0.0);
             }
         });
-        let half = rows.product(&later)?.product(&rows.transpose())?;
+        let mut half = rows.product(&later)?.product(&rows.transpose())?;
+        if let Some(loading) = loading {
+            let sources = loading.transpose();
+            let size = |(a, b, _)| (sources.rows(a).len() * sources.rows(b).len()) as f64;
+            let entries: f64 = half.triplets().map(size).sum();
+            self.admit(entries)?;
+            resources.require(DOUBLES_PER_PRODUCT * entries)?;
+            half = sources.product(&half.product(loading)?)?;
+        }
         *products = Sparse::sum(&[products, &half, &half.transpose()]);
         Ok(())
     }
@@ -55,35 +65,76 @@ impl Links {
 }
 
 pub struct Forms {
-    /// Cross-products by records, and by pairs.
+    /// Cells by records, and by pairs. A *cell* is the product of two predictors.
     pub of_records: Sparse,
     pub of_pairs: Sparse,
     pub pairs: Vec<(u32, u32)>,
+    /// Cross-products by cells, if the predictors enter the equations through a root of their
+    /// matrix. Otherwise the cells are the cross-products.
+    pub of_cells: Option<Sparse>,
+}
+
+/// A column for each pair of columns of `rows`. `place` numbers two rows, the greater first.
+fn forms(
+    rows: &Sparse,
+    pairs: impl ExactSizeIterator<Item = (u32, u32)>,
+    height: usize,
+    mut place: impl FnMut([u32; 2]) -> usize,
+) -> Sparse {
+    let mut pairs = pairs.map(|(first, second)| (first as usize, second as usize));
+    Sparse::build(height, pairs.len(), |_, column| {
+        let (first, second) = pairs.next().expect("a pair for each column");
+        for (a, z) in rows.column(first) {
+            for (b, other) in rows.column(second) {
+                column.add(place([a.max(b) as u32, a.min(b) as u32]), z * other);
+            }
+        }
+    })
 }
 
 impl Forms {
-    /// `cells` has the two predictors of each cross-product, the greater first.
-    pub fn new(rows: &Sparse, pairs: Vec<(u32, u32)>, cells: &[[u32; 2]]) -> Self {
-        let mut sorted = Vec::from_iter(cells.iter().copied().zip(0u32..));
-        sorted.sort_unstable();
-        let place = |a: usize, b: usize| {
-            let cell = [a.max(b) as u32, a.min(b) as u32];
-            sorted[sorted.partition_point(|(other, _)| *other < cell)].1 as usize
+    /// `products` has the two predictors of each cross-product, the greater first.
+    pub fn new(
+        rows: &Sparse,
+        loading: Option<&Sparse>,
+        pairs: Vec<(u32, u32)>,
+        products: &[[u32; 2]],
+    ) -> Self {
+        let numbered = |cells: &[[u32; 2]]| {
+            let mut sorted = Vec::from_iter(cells.iter().copied().zip(0u32..));
+            sorted.sort_unstable();
+            move |cell: [u32; 2]| sorted[sorted.partition_point(|other| other.0 < cell)].1 as usize
         };
-        let forms = |count: usize, records: &dyn Fn(usize) -> (usize, usize)| {
-            Sparse::build(cells.len(), count, |index, column| {
-                let (first, second) = records(index);
-                for (a, z) in rows.column(first) {
-                    column.add_all(
-                        rows.column(second).map(|(b, other)| (place(a, b), 0.5 * z * other)),
-                    );
+        let records = || (0..rows.width() as u32).map(|record| (record, record));
+        let met = loading.map(|_| {
+            let mut met = BTreeSet::new();
+            for (i, j) in records().chain(pairs.iter().copied()) {
+                for &a in rows.rows(i as usize) {
+                    met.extend(rows.rows(j as usize).iter().map(|&b| [a.max(b), a.min(b)]));
                 }
-            })
-        };
+            }
+            Vec::from_iter(met)
+        });
+        let cells = met.as_deref().unwrap_or(products);
+        let place = numbered(cells);
+        let of_cells = loading.map(|loading| {
+            let cells = cells.iter().map(|&[a, b]| (a, b));
+            forms(&loading.transpose(), cells, products.len(), numbered(products))
+        });
         Self {
-            of_records: forms(rows.width(), &|record| (record, record)),
-            of_pairs: forms(pairs.len(), &|k| (pairs[k].0 as usize, pairs[k].1 as usize)),
+            of_records: forms(rows, records(), cells.len(), &place),
+            of_pairs: forms(rows, pairs.iter().copied(), cells.len(), &place),
             pairs,
+            of_cells,
         }
+    }
+
+    /// The plan's cross-products under some weights of the records.
+    pub fn cross_products(&self, weights: &[f64]) -> Vec<f64> {
+        let cells = self.of_records.times(weights);
+        let mut products = self.of_cells.as_ref().map(|all| all.times(&cells)).unwrap_or(cells);
+        // Each stands for its mirror image too.
+        products.iter_mut().for_each(|product| *product *= 0.5);
+        products
     }
 }

@@ -102,10 +102,8 @@ impl<'a> EquationPlan<'a> {
             )?);
         }
 
-        let loaded = |loading: &Sparse| loading.transpose().product(&incidence);
-        let loaded = loading.as_ref().filter(|_| links.is_some()).map(loaded).transpose()?;
         if let Some(links) = &links {
-            links.widen(&mut products[0], loaded.as_ref().unwrap_or(&incidence), resources)?;
+            links.widen(&mut products[0], &incidence, loading.as_ref(), resources)?;
         }
         let graph = nodes.graph(products.iter(), &precision);
         let first_fixed = nodes.sections[random.len()].nodes.start;
@@ -156,8 +154,9 @@ impl<'a> EquationPlan<'a> {
             watch::checkpoint()?;
             plan.classify(pattern, product, cells.as_mut());
         }
-        let rows = loaded.as_ref().unwrap_or(&plan.incidence);
-        plan.forms = links.zip(cells).map(|(links, cells)| Forms::new(rows, links.pairs, &cells));
+        plan.forms = links.zip(cells).map(|(links, cells)| {
+            Forms::new(&plan.incidence, plan.loading.as_ref(), links.pairs, &cells)
+        });
         for (i, j, value) in precision.triplets().filter(|&(i, j, _)| i >= j) {
             for (a, b) in plan.nodes.equations(i).zip(plan.nodes.equations(j)) {
                 plan.prior_entries.push((plan.position(a, b), value));

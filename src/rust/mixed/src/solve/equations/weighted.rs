@@ -55,11 +55,11 @@ impl EquationSolver<'_> {
         self.plan.forms.as_ref().expect("a plan for weights")
     }
 
-    /// For each cross-product, twice the posterior covariance of its two predictors' effects.
+    /// For each cell of the forms, the posterior covariance of its two predictors' effects.
     fn covariances(&self) -> Vec<f64> {
         let mut all = Vec::with_capacity(self.plan.products.len());
         for Class { design_columns: [a, b], positions, .. } in &self.plan.classes {
-            let weights = self.maps[*a].tr_mul(&self.maps[*b]) * 2.0;
+            let weights = self.maps[*a].tr_mul(&self.maps[*b]);
             let covariance = |positions: &[usize]| -> f64 {
                 positions
                     .iter()
@@ -69,7 +69,7 @@ impl EquationSolver<'_> {
             };
             all.extend(positions.chunks_exact(weights.len()).map(covariance));
         }
-        all
+        self.forms().of_cells.as_ref().map(|cells| cells.transpose_times(&all)).unwrap_or(all)
     }
 }
 
@@ -79,7 +79,7 @@ impl Weighted for EquationSolver<'_> {
         covariances: &[Small],
         weights: &[f64],
     ) -> Result<Option<f64>> {
-        self.reweighted = Some(self.forms().of_records.times(weights));
+        self.reweighted = Some(self.forms().cross_products(weights));
         crate::solve::Solver::factorise(self, covariances)
     }
 

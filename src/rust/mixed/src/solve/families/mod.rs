@@ -6,6 +6,7 @@ mod weighted;
 
 pub use plan::FamilyPlan;
 
+use crate::algebra::disjoint::DisjointSets;
 use crate::kernel::Form;
 use crate::spec::block::Block;
 
@@ -17,11 +18,11 @@ pub struct Families {
 
 impl Families {
     pub fn new(blocks: &[Block], records: usize) -> Self {
-        let mut sets = Sets((0..records as u32).collect());
+        let mut sets = DisjointSets::default();
+        sets.add(records);
         for term in blocks.chunk_by(|a, b| a.term == b.term).filter(|term| !term[0].is_residual) {
             let kernel = &term[0].kernel;
-            let first = sets.0.len();
-            sets.0.extend(first as u32..(first + kernel.size()) as u32);
+            let first = sets.add(kernel.size());
             for (member, record) in
                 (0..kernel.members()).flat_map(|m| (0..records).map(move |r| (m, r)))
             {
@@ -59,23 +60,5 @@ impl Families {
 
     pub fn sizes(&self) -> impl Iterator<Item = usize> + '_ {
         self.sizes.iter().filter(|&&size| size > 0).map(|&size| size as usize)
-    }
-}
-
-/// Disjoint sets, each named by its least member.
-struct Sets(Vec<u32>);
-
-impl Sets {
-    fn find(&mut self, mut member: usize) -> usize {
-        while self.0[member] as usize != member {
-            self.0[member] = self.0[self.0[member] as usize];
-            member = self.0[member] as usize;
-        }
-        member
-    }
-
-    fn join(&mut self, a: usize, b: usize) {
-        let (a, b) = (self.find(a), self.find(b));
-        self.0[a.max(b)] = a.min(b) as u32;
     }
 }

@@ -1,0 +1,92 @@
+# The terms of mixed models that are shares of a record's variance.
+
+# The name of a term of each trait that is analysed with the others.
+trait_terms <- function(model, name) paste0(name, if (model$joint) paste0("_", colnames(model$y)))
+
+has_heritability <- function(model) !is.null(model$shares) && model$blocks[[1L]]$prefix == "rg"
+
+heritability_names <- function(model) if (has_heritability(model)) trait_terms(model, "h2")
+
+# The row of the model's shares that each named share has on top.
+share_rows <- function(model) {
+  if (!has_heritability(model)) {
+    return(NULL)
+  }
+  is_taken <- any(trait_terms(model, "c2") %in% c(entry_names(model), coefficient_names(model)))
+  c(h2 = 1L, c2 = if (!is_taken) match(family_term(model), model$shares$term))
+}
+
+family_words <- "fam|^fid$|pair|twin|sib|litter|nest|brood|clutch|house|dam|mother"
+
+# The number of the term that relatives share as an environment, if one term can be told to be that:
+# the only grouping of different individuals, or the only one with a family's name.
+family_term <- function(model) {
+  individuals <- first_levels(model$effects[[1L]])
+  groups <- which(vapply(model$effects, function(effect) {
+    effect$kind == "identity" && any(individuals != individuals[match(effect$level, effect$level)])
+  }, NA))
+  if (length(groups) > 1L) groups <- groups[grepl(family_words, tolower(term_names(model)[groups]))]
+  if (length(groups) == 1L) groups
+}
+
+# Those shares for each trait, and for traits analysed together the phenotypic correlations.
+share_quantities <- function(model) {
+  if (is.null(model$shares)) {
+    return(NULL)
+  }
+  rows <- share_rows(model)
+  weights <- unname(model$weights)
+  scales <- family_of(model)$scales
+  if (all(block_sizes(model$blocks) == 1L) && !model$joint) {
+    padding <- matrix(0, length(model$parameters) - nrow(weights), ncol(weights))
+    total <- drop(rbind(weights, padding))
+    share <- function(row, scale = 1) {
+      ratio_quantity(scale * total * (seq_along(model$parameters) == row), total)
+    }
+    return(with_defaults(lapply(scales, share, row = 1L), lapply(rows, share)))
+  }
+  if (!model$joint && any(weights != weights[, 1L])) {
+    return(NULL)
+  }
+  sum_of <- share_summer(model)
+  traits <- seq_len(joint_traits(model))
+  totals <- lapply(traits, function(trait) sum_of(trait, trait, weights[, trait]))
+  share <- function(row, trait, scale = 1) {
+    top <- scale * sum_of(trait, trait, weights[, trait], row)
+    covariance_quantity(top, totals[[trait]], totals[[trait]])
+  }
+  shares <- with_defaults(
+    lapply(scales, share, row = 1L, trait = 1L), for_each_share(model, traits, share)
+  )
+  pairs <- lapply(entry_pairs(length(traits)), `[`, -traits)
+  phenotypic <- Map(function(a, b) {
+    covariance_quantity(sum_of(a, b, sqrt(weights[, a] * weights[, b])), totals[[a]], totals[[b]])
+  }, pairs$a, pairs$b)
+  c(shares, stats::setNames(phenotypic, pair_labels("rp", colnames(model$y)[traits])))
+}
+
+# A named list of what `quantity` makes of each share's row and each of some traits.
+for_each_share <- function(model, traits, quantity, rows = share_rows(model)) {
+  do.call(c, lapply(names(rows), function(name) {
+    stats::setNames(lapply(traits, quantity, row = rows[[name]]), trait_terms(model, name)[traits])
+  }))
+}
+
+# A function for the weights of the entries in the covariance of two traits, given the `weights` of
+# the model's shares, of which only some `rows` may count.
+share_summer <- function(model) {
+  shares <- model$shares
+  terms <- model_terms(model)
+  positions <- lapply(seq_along(terms), term_positions, model)
+  function(first, second, weights, rows = seq_along(shares$term)) {
+    total <- numeric(length(model$parameters))
+    for (row in rows) {
+      term <- shares$term[[row]]
+      at <- function(trait, columns) term_rows(terms[[term]], trait, columns, joint_traits(model))
+      columns <- c(shares$a[[row]], shares$b[[row]])
+      found <- positions[[term]][cbind(at(first, columns), at(second, rev(columns)))]
+      for (index in found[!is.na(found)]) total[[index]] <- total[[index]] + weights[[row]] / 2
+    }
+    total
+  }
+}

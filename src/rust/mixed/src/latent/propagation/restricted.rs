@@ -1,0 +1,172 @@
+//! REML: the fixed effects and the thresholds are integrated out, under a flat prior.
+//!
+//! Laplace's approximation of that integral is poor for a level with a few binary records. So the
+//! small *levels* of factors become random effects with a vast variance, which the sites integrate.
+
+use super::design::Design;
+use super::stack::Stack;
+use crate::algebra::fixed::Fixed;
+use crate::algebra::small::Small;
+use crate::algebra::sparse::Sparse;
+use crate::algebra::{add_scaled, dot};
+use crate::kernel::relation::Entries;
+use crate::kernel::{Kernel, Source};
+use crate::resources::Resources;
+use crate::spec::block::Block;
+use proflik_model::{watch, Result};
+use std::f64::consts::TAU;
+
+/// The variance of a prior that is as good as flat, in units of a trait's variance. It keeps the
+/// integral finite where a covariate separates some outcomes.
+pub const FLAT_VARIANCE: f64 = 1e4;
+/// Laplace's approximation will do for a level with more records than this, and for fewer levels.
+const SMALL_LEVEL: usize = 100;
+const MANY_LEVELS: usize = 10;
+/// Each factor of levels adds to the equations, so at most this many may cross.
+const MOST_FACTORS: usize = 4;
+/// A record with less than this share outside the fixed effects is in no contrast.
+const LEAST_OUTSIDE: f64 = 1e-8;
+
+/// The columns that are levels, in factors within which no two share a record.
+pub fn factors_of_levels(stack: &Stack) -> Vec<Vec<u32>> {
+    let is_level = |&j: &u32| {
+        let is_indicator = stack.x.column(j as usize).all(|(_, value)| value == 1.0);
+        is_indicator && stack.x.rows(j as usize).len() <= SMALL_LEVEL && !stack.held.contains(&j)
+    };
+    let levels = Vec::from_iter((0..stack.x.width() as u32).filter(is_level));
+    // The likelihood given the probands needs their own law, which a flat prior leaves undefined.
+    if levels.len() < MANY_LEVELS || stack.is_proband.contains(&true) {
+        return Vec::new();
+    }
+    let mut factors = vec![(Vec::new(), vec![false; stack.count()]); MOST_FACTORS];
+    for level in levels {
+        let records = || stack.x.rows(level as usize).iter().map(|&i| i as usize);
+        if let Some((columns, taken)) = factors.iter_mut().find(|f| !records().any(|i| f.1[i])) {
+            columns.push(level);
+            records().for_each(|i| taken[i] = true);
+        }
+    }
+    factors.into_iter().map(|factor| factor.0).filter(|columns| !columns.is_empty()).collect()
+}
+
+/// One such factor as the random term with this number.
+pub fn factor_block<'a>(
+    stack: &Stack,
+    columns: &[u32],
+    term: usize,
+    resources: Resources,
+) -> Result<Block<'a>> {
+    let mut levels = vec![0; stack.count()];
+    for (&column, level) in columns.iter().zip(1..) {
+        stack.x.rows(column as usize).iter().for_each(|&i| levels[i as usize] = level);
+    }
+    let source = Source::Matrix(Entries::Identity(columns.len()));
+    Ok(Block::intercept(term, Kernel::new(source, &[&levels], false, resources)?, false))
+}
+
+/// The prior is flat in the user's units for a trait that has a scale. A liability has none, and its
+/// effects are measured against the standard deviation of the contrasts within the fixed levels.
+/// The chance that a level has both outcomes, and so is kept, is proportional to that. And a random
+/// term that the fixed effects absorb then leaves the likelihood as it is.
+pub struct FlatPrior {
+    /// For each trait, how many effects and thresholds it has.
+    counts: Vec<f64>,
+    /// For each trait and random block, what its entries count for in a contrast's variance.
+    moments: Vec<Vec<Small>>,
+    levels: f64,
+}
+
+impl FlatPrior {
+    /// `fixed` has all the user's columns. The `blocks` are random, and not stacked.
+    pub fn new(stack: &Stack, fixed: &Fixed, blocks: &[Block], levels: usize) -> Result<Self> {
+        let mut prior = Self { counts: Vec::new(), moments: Vec::new(), levels: levels as f64 };
+        for (index, of) in stack.traits.iter().enumerate() {
+            let is_of_trait = |&j: &usize| stack.column_traits[fixed.kept[j]] == index;
+            let columns = Vec::from_iter((0..fixed.rank()).filter(is_of_trait));
+            prior.counts.push((columns.len() + of.thresholds.len()) as f64);
+            // Totals have a scale, as far as they have both outcomes.
+            let outcomes = || stack.outcomes.iter().filter(|outcome| outcome.trait_index == index);
+            let extreme = outcomes().filter(|outcome| outcome.is_extreme()).count() as f64;
+            let share = f64::from(of.link.has_liability()) * extreme / outcomes().count() as f64;
+            let moments = match share > 0.0 {
+                true => contrast_moments(stack, index, fixed, &columns, blocks)?,
+                false => Vec::new(),
+            };
+            prior.moments.push(moments.into_iter().map(|moments| moments * share).collect());
+        }
+        Ok(prior)
+    }
+
+    /// The variance that the random blocks add to a trait's contrasts.
+    pub fn contrast_variance(&self, trait_index: usize, covariances: &[Small]) -> f64 {
+        self.moments[trait_index].iter().zip(covariances).map(|(a, b)| a.dot(b)).sum()
+    }
+
+    /// What the integral adds to the log-likelihood at the coefficients' mode, where their
+    /// information has this log determinant. `units` are those in which each trait's prior is 1.
+    pub fn integral(&self, design: &Design, log_det: f64, units: &[f64]) -> f64 {
+        let widths =
+            self.counts.iter().zip(units).map(|(count, unit)| count * (TAU.sqrt() / unit).ln());
+        widths.sum::<f64>()
+            + 0.5 * (self.levels * FLAT_VARIANCE.ln() - log_det - design.fixed.log_det)
+    }
+}
+
+/// tr(DMV) over tr(DM), where M leaves the residuals of least squares. D has each record's odds of
+/// leverage, so that every level counts alike, whatever its size.
+fn contrast_moments(
+    stack: &Stack,
+    trait_index: usize,
+    fixed: &Fixed,
+    columns: &[usize],
+    blocks: &[Block],
+) -> Result<Vec<Small>> {
+    let mut leverages = vec![0.0; stack.count()];
+    for &j in columns {
+        watch::checkpoint()?;
+        leverages.iter_mut().zip(fixed.orthonormal(j)).for_each(|(sum, q)| *sum += q * q);
+    }
+    let odds = |&h: &f64| if 1.0 - h > LEAST_OUTSIDE { h / (1.0 - h) } else { 0.0 };
+    let weights = Vec::from_iter(leverages.iter().map(odds));
+    let total = weights.iter().zip(&leverages).map(|(d, h)| d * (1.0 - h)).sum::<f64>();
+    let mut all = Vec::new();
+    for block in blocks {
+        let mut moments = Small::zeros(block.size(), block.size());
+        let Some(first) = block.first_of(trait_index).filter(|_| total > 0.0) else {
+            all.push(moments);
+            continue;
+        };
+        // A column's transpose times a vector over the observations.
+        let gathered = |column: usize, value: &dyn Fn(usize, usize) -> f64| {
+            let (column, mut sums) = (&block.columns[column], vec![0.0; block.kernel.size()]);
+            for (i, &(_, record)) in stack.observations.iter().enumerate() {
+                let level = block.kernel.level(column.member, i);
+                level.inspect(|&level| sums[level] += column.value(record) * value(i, record));
+            }
+            sums
+        };
+        for (a, b) in
+            (0..block.columns.len()).flat_map(|a| (0..block.columns.len()).map(move |b| (a, b)))
+        {
+            if block.columns[a].member != block.columns[b].member {
+                continue;
+            }
+            let diagonal = gathered(a, &|i, record| weights[i] * block.columns[b].value(record));
+            let mut trace = dot(&diagonal, &block.kernel.diagonal);
+            for &j in columns {
+                watch::checkpoint()?;
+                let q = fixed.orthonormal(j);
+                let related = block.kernel.times(gathered(a, &|i, _| q[i]));
+                trace -= dot(&related, &gathered(b, &|i, _| weights[i] * q[i]));
+            }
+            moments[(first + a, first + b)] = trace / total;
+        }
+        all.push(moments);
+    }
+    Ok(all)
+}
+
+/// Adds to `target` the covariance of the levels' effects over the records, times a vector.
+pub fn add_spread(levels: &Sparse, vector: &[f64], target: &mut [f64]) {
+    add_scaled(target, FLAT_VARIANCE, &levels.times(&levels.transpose_times(vector)));
+}
