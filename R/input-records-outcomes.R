@@ -13,7 +13,7 @@ as_outcomes <- function(records, data, asked) {
   if (!asked$joint) {
     records$levels <- records$levels[[1L]]
     records <- one_trait_outcomes(records, families[[1L]], data, asked$proband)
-    return(replace(records, "families", list(list(records$family_found))))
+    return(replace(records, "families", list(list(records$outcome_family))))
   }
   if (!is.null(records$weights)) {
     abort("argument", "With several traits, `weights` needs them all to be Gaussian.")
@@ -27,7 +27,7 @@ as_outcomes <- function(records, data, asked) {
     alone <- one_trait_outcomes(alone, families[[trait]], data, NULL)
     records$y[, trait] <- replace(alone$y, alone$gaps[[separated_gap]], NA)
     records$cautions <- alone$cautions
-    families[[trait]] <- alone$family_found
+    families[[trait]] <- alone$outcome_family
   }
   replace(records, "families", list(families))
 }
@@ -41,7 +41,7 @@ check_joint_family <- function(family) {
   }
 }
 
-# The same for records with one trait, whose family becomes `family_found`.
+# The same for records with one trait, whose family becomes `outcome_family`.
 one_trait_outcomes <- function(records, family, data, proband) {
   is_binomial <- family$name == "binomial"
   if (ncol(records$y) > 1L + is_binomial) {
@@ -63,8 +63,8 @@ one_trait_outcomes <- function(records, family, data, proband) {
   records$probands <- probands_in(proband, records_table(data), nrow(records$y))
   records <- without_separated(records, family)
   records <- if (family$name == "ordinal") as_categories(records) else c(records, list(scores = 0:1))
-  records$family_found <- c(family, records[c("trials", "probands", "scores")], margins = 0L)
-  records$family_found$levels <- records[["levels"]]
+  records$outcome_family <- c(family, records[c("trials", "probands", "scores")], margins = 0L)
+  records$outcome_family$levels <- records[["levels"]]
   records
 }
 

@@ -2,6 +2,10 @@
 
 probit <- binomial("probit")
 
+# The exact answers are those of maximum likelihood, and have no residual for counts or totals.
+by_ml <- function(...) pedigree_profile(..., method = "ML")
+no_residual <- c(residual = 0)
+
 # Pairs of twins, identical and fraternal by turns, with a standard liability.
 twin_pairs <- function(pairs, h2, seed) {
   withr::local_seed(seed)

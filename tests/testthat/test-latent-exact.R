@@ -1,7 +1,7 @@
 test_that("every exact answer of the shared problems is met", {
   answers <- utils::read.csv(shared_path("problems", "liability.csv"))
   check <- function(case, study, formula, quantity = "h2", family = probit, ...) {
-    x <- pedigree_profile(
+    x <- by_ml(
       formula, shared_table(study, "phenotypes"), shared_table(study, "pedigree"),
       quantity = quantity, family = family, ...
     )
@@ -13,15 +13,12 @@ test_that("every exact answer of the shared problems is met", {
     expect_true(all(checks$ok[checks$check %in% c("approximation", "converged")]))
   }
   check("twins_ae", "twins", y ~ sex)
-  check(
-    "twins_ace", "twins", y ~ sex + (1 | family),
-    list("h2", c2 = ~ family / (genetic + family + residual))
-  )
+  check("twins_ace", "twins", y ~ sex + (1 | family), c("h2", "c2"))
   check("families_binary", "families", y ~ sex)
   check("families_binary", "families", y ~ sex, control = profile_control(backend = "sparse"))
   check("families_rare", "families_rare", y ~ sex)
   check("families_ordinal", "families", y_ordinal ~ sex, family = "ordinal")
-  check("families_count", "families", y_count ~ sex, "genetic", poisson())
+  check("families_count", "families", y_count ~ sex, "genetic", poisson(), known = no_residual)
   check("families_proband", "families_proband", y ~ 1, proband = "proband")
   check("families_proband_ignored", "families_proband", y ~ 1)
   check("sires_binary", "sires_binary", y ~ 1)
@@ -31,7 +28,7 @@ test_that("twins have their exact profile, in two categories or four", {
   twins <- twin_pairs(1500L, 0.8, 1L)
   for (cuts in list(1.3, c(-0.5, 0.4, 1.3))) {
     twins$records$y <- findInterval(twins$records$liability, cuts) + 1L
-    x <- pedigree_profile(y ~ 1, twins$records, twins$pedigree, family = "ordinal", quantity = "h2")
+    x <- by_ml(y ~ 1, twins$records, twins$pedigree, family = "ordinal", quantity = "h2")
     profile <- function(h2) {
       loss <- function(at) -twin_loglik(twins$records, twins$records$y, h2, at)
       -stats::optim(cuts, loss, method = "BFGS", control = list(parscale = 0.03 + 0 * cuts))$value
@@ -45,7 +42,7 @@ test_that("twins have their exact profile, in two categories or four", {
 test_that("the set of h2 on the observed scale is its profile set", {
   twins <- twin_pairs(1500L, 0.6, 2L)
   twins$records$y <- twins$records$liability > 1.2
-  x <- pedigree_profile(
+  x <- by_ml(
     y ~ 1, twins$records, twins$pedigree, family = probit, quantity = "h2_observed"
   )
   profile <- function(observed) {
@@ -66,8 +63,8 @@ test_that("each link agrees with quadrature over groups", {
   records$one <- rbinom(450L, 1L, plogis(predictors))
   records$some <- rbinom(450L, records$n, plogis(predictors))
   records$count <- rpois(450L, records$n * exp(predictors))
-  check <- function(formula, family, density) {
-    x <- pedigree_profile(formula, records, family = family)
+  check <- function(formula, family, density, known = no_residual) {
+    x <- by_ml(formula, records, family = family, known = known)
     loss <- function(p) {
       -grouped_loglik(density, p[[1L]] + p[[2L]] * records$x, records$group, p[[3L]])
     }
@@ -77,7 +74,10 @@ test_that("each link agrees with quadrature over groups", {
     expect_close(sqrt(diag(vcov(x))), sqrt(diag(solve(exact$hessian[1:2, 1:2]))), 0.05)
   }
   with(records, {
-    check(one ~ x + (1 | group), binomial, function(at) dbinom(one, 1L, plogis(at), log = TRUE))
+    single <- one ~ x + (1 | group)
+    check(single, binomial, function(at) dbinom(one, 1L, plogis(at), log = TRUE), NULL)
+    cloglog <- binomial("cloglog")
+    check(single, cloglog, function(at) dbinom(one, 1L, cloglog$linkinv(at), log = TRUE), NULL)
     trials <- cbind(some, n - some) ~ x + (1 | group)
     check(trials, binomial(), function(at) dbinom(some, n, plogis(at), log = TRUE))
     check(trials, probit, function(at) dbinom(some, n, pnorm(at), log = TRUE))
@@ -94,7 +94,7 @@ test_that("many repeated records are exact, however alike", {
   liability <- 3 * rnorm(60L)[records$group] + rnorm(1200L)
   for (cuts in list(2, c(1, 3))) {
     y <- findInterval(liability, cuts) + 1L
-    x <- pedigree_profile(y ~ (1 | group), records, family = "ordinal")
+    x <- by_ml(y ~ (1 | group), records, family = "ordinal")
     loss <- function(p) {
       ends <- c(-Inf, 0, p[-(1:2)], Inf)
       density <- function(at) log(pnorm(ends[y + 1L] - at) - pnorm(ends[y] - at))
@@ -113,7 +113,7 @@ test_that("litters are right, though each member has an effect of its own", {
   liability <- 2 * rnorm(50L)[records$litter] + records$x + rnorm(400L)
   records$y <- findInterval(liability, c(1, 2.5))
   fit <- function(formula, ...) {
-    pedigree_profile(formula, records, family = "ordinal", control = no_curves(), ...)
+    by_ml(formula, records, family = "ordinal", control = no_curves(), ...)
   }
   plain <- fit(y ~ x + (1 | litter))
   with_individual <- fit(y ~ x + (1 | litter) + (1 | id), known = c(id = 0.5))
@@ -123,10 +123,10 @@ test_that("litters are right, though each member has an effect of its own", {
 
 test_that("without variance the model is glm's, and so is a fixed effect's profile", {
   herd <- latent_herd()
-  for (family in list(probit, binomial(), poisson())) {
-    x <- pedigree_profile(
+  for (family in list(probit, binomial(), binomial("cloglog"), poisson())) {
+    x <- by_ml(
       sick ~ x + offset(x^2 / 5), herd$records, herd$pedigree, family = family,
-      known = c(genetic = 0), quantity = "x"
+      known = c(genetic = 0, if (family$family == "poisson") no_residual), quantity = "x"
     )
     fit <- glm(sick ~ x + offset(x^2 / 5), family, herd$records, epsilon = 1e-12)
     expect_equal(c(logLik(x)), c(logLik(fit)), tolerance = 1e-7)
@@ -190,7 +190,8 @@ test_that("the logistic law's density at a quantile is right for any share", {
     over <- function(law, at) {
       integrate(function(z) dnorm(z) * law(at, sqrt(1 - share) * z, scale), -9, 9, rel.tol = 1e-10)
     }
-    expect_close(logistic_density(over(plogis, -2)$value, share), over(dlogis, -2)$value, 1e-6)
+    found <- threshold_densities("logit", over(plogis, -2)$value, share)
+    expect_close(found, over(dlogis, -2)$value, 1e-6)
   }
 })
 
@@ -199,8 +200,9 @@ test_that("a set of a model with slopes goes on past a standard deviation of 0",
     withr::local_seed(seed)
     d <- data.frame(x = stats::rnorm(40), g = gl(8, 5))
     d$y <- stats::rpois(40, exp(d$x / 2 + stats::rnorm(8, sd = 0.5)[d$g]))
-    x <- pedigree_profile(
-      y ~ x + (x | g), d, family = poisson(), method = "ML", quantity = "x", control = no_curves()
+    x <- by_ml(
+      y ~ x + (x | g), d, family = poisson(), known = no_residual, quantity = "x",
+      control = no_curves()
     )
     # A free Cholesky factor does not stall where the matrix is singular.
     deviance <- function(root, slope) {

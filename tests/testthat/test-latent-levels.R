@@ -2,7 +2,7 @@ herd <- latent_herd()
 
 # With the variance held, a fit is quick, and its fixed effects show the response's coding.
 fit_coded <- function(formula, records = herd$records, family = probit, ...) {
-  pedigree_profile(
+  by_ml(
     formula, records, herd$pedigree,
     family = family, known = c(genetic = 0), quantity = "x", control = no_curves(), ...
   )

@@ -26,10 +26,11 @@ test_that("the terms follow their definitions", {
   cut <- fixef(x)[[1L]] / sqrt(1 + terms(x)$genetic)
   expect_close(terms(x)$h2_observed, terms(x)$h2 * dnorm(cut)^2 / (pnorm(cut) * pnorm(-cut)), 0.005)
   x <- fit_latent(count ~ 1, poisson())
-  variance <- terms(x)$genetic
+  genetic <- terms(x)$genetic
+  variance <- genetic + terms(x)$residual
   mean <- exp(fixef(x)[[1L]] + variance / 2)
-  expect_close(terms(x)$h2, variance / (variance + log1p(1 / mean)), 0.005)
-  expect_close(terms(x)$h2_observed, variance / (expm1(variance) + 1 / mean), 0.005)
+  expect_close(terms(x)$h2, genetic / (variance + log1p(1 / mean)), 0.005)
+  expect_close(terms(x)$h2_observed, genetic / (expm1(variance) + 1 / mean), 0.005)
   expect_output(print(x), "log(1 + 1 / mean)", fixed = TRUE)
 })
 
@@ -61,8 +62,8 @@ test_that("what cannot be fitted is refused by name", {
   refused(fit_latent(sick ~ factor(score > 3 | sick == 1)), "separation", "perfectly")
   refused(fit_latent(sick ~ I(sick + pnorm(x) / 2)), "separation", "separates")
   refused(fit_latent(score ~ 0 + x, "ordinal"), "formula", "intercept")
-  refused(fit_latent(sick ~ 1, binomial("cloglog")), "argument", "cloglog")
-  refused(fit_latent(sick ~ 1, method = "REML"), "argument", "REML")
+  refused(fit_latent(sick ~ 1, binomial("cauchit")), "argument", "cauchit")
+  refused(fit_latent(sick ~ 1, list(probit, probit)), "argument", "pedigree_correlation")
   refused(fit_latent(sick ~ 1, residual = ~sex), "argument", "`residual`")
   refused(fit_latent(sick ~ 1, known = c(residual = 2)), "argument", "link fixes")
   refused(fit_latent(count ~ 1, poisson(), weights = rep(2, 500L)), "argument", "offset")
@@ -78,7 +79,7 @@ test_that("what cannot be fitted is refused by name", {
 test_that("breeding values are the posterior means and variances", {
   records <- data.frame(id = 1:300, y = rep(c(1, 0, 0), 100L))
   pedigree <- data.frame(id = 1:301, sire = c(rep(NA, 300L), 1L), dam = NA)
-  x <- pedigree_profile(y ~ 1, records, pedigree, family = probit, known = c(genetic = 2))
+  x <- by_ml(y ~ 1, records, pedigree, family = probit, known = c(genetic = 2))
   cut <- qnorm(1 / 3)
   ratio <- dnorm(cut) / c(1 / 3, -2 / 3)
   values <- breeding_values(x)
@@ -95,7 +96,7 @@ test_that("predictions and draws are on the scales that they claim", {
   expect_equal(predict(x, herd$records, type = "response"), fitted(x))
   expect_equal(unname(residuals(x) + fitted(x)), herd$records$count)
   draws <- as.matrix(simulate(x, 200L, seed = 1L))
-  expect_close(mean(draws), mean(exp(fixed + tidy(x)$estimate / 2)), 0.03)
+  expect_close(mean(draws), mean(exp(fixed + sum(coef(x)[c("genetic", "residual")]) / 2)), 0.03)
 
   x <- fit_latent(ordered(score, labels = letters[1:4]) ~ x, "ordinal")
   expect_named(fixef(x), c("(Intercept)", "x", "b|c", "c|d"))
@@ -110,9 +111,7 @@ test_that("twins found through a proband have their conditional likelihood", {
   twins <- twin_pairs(6000L, 0.6, 5L)
   records <- transform(twins$records, y = liability > 1.3, first = id %% 2L == 1L)
   records <- records[records$pair %in% records$pair[records$first & records$y], ]
-  x <- pedigree_profile(
-    y ~ 1, records, twins$pedigree, family = probit, proband = "first", quantity = "h2"
-  )
+  x <- by_ml(y ~ 1, records, twins$pedigree, family = probit, proband = "first", quantity = "h2")
   loss <- function(p) {
     nrow(records) / 2 * pnorm(-p[[2L]], log.p = TRUE) -
       twin_loglik(records, records$y + 1L, p[[1L]], p[[2L]])
@@ -124,15 +123,6 @@ test_that("twins found through a proband have their conditional likelihood", {
   expect_true(all(draws[records$first, ] == 1))
   expect_close(mean(unlist(draws[!records$first, ])), mean(records$y[!records$first]), 0.08)
   expect_true(all(breeding_values(x)$estimate[records$id[records$y]] > 0))
-})
-
-test_that("a prevalence takes a case-control sample to the liability scale", {
-  x <- fit_latent(sick ~ x, prevalence = 0.05, quantity = c("h2", "h2_observed"))
-  observed <- estimate_and_ends(fit_latent(sick ~ x, gaussian(), quantity = "h2"))
-  cases <- mean(herd$records$sick)
-  factor <- 0.05^2 * 0.95^2 / (dnorm(qnorm(0.05))^2 * cases * (1 - cases))
-  expect_close(estimate_and_ends(x), rbind(observed * factor, observed))
-  expect_output(print(x), "liability scale")
 })
 
 test_that("a result is calibrated, updated and saved", {

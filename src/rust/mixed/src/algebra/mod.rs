@@ -4,6 +4,7 @@ pub(crate) mod disjoint;
 pub(crate) mod eigen;
 pub mod fixed;
 pub(crate) mod krylov;
+pub(crate) mod log_sums;
 pub(crate) mod small;
 pub mod sparse;
 

@@ -15,6 +15,7 @@ mod unstructured;
 
 pub use escapes::Escapes;
 pub use quantity::{at_limits, CovarianceRatio};
+pub(crate) use singular::parameter_units;
 pub use singular::{EntrySlopes, OfCovariances};
 pub use structure::{Labels, Role, Structure};
 pub use unstructured::Unstructured;

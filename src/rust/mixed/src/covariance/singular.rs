@@ -108,7 +108,7 @@ pub trait OfCovariances: Likelihood {
 }
 
 /// A change in each parameter that would matter much. The other parameters have no such limit.
-pub(super) fn parameter_units(model: &dyn OfCovariances) -> Vec<f64> {
+pub(crate) fn parameter_units(model: &dyn OfCovariances) -> Vec<f64> {
     let mut all = Vec::new();
     for (block, placed) in model.parameters().blocks.iter().enumerate() {
         let units = model.units(block);

@@ -38,12 +38,12 @@ impl Stack {
         let (mut left, mut variances) = (values.clone(), Vec::new());
         let coefficients = fixed.to_given(&fixed.remove_from(&mut left));
         for (t, of) in self.traits.iter().enumerate() {
-            let [start, end] = [t, t + 1].map(|t| self.observations.partition_point(|o| o.0 < t));
-            let [whole, left] = [&values, &left].map(|all| dot(&all[start..end], &all[start..end]));
+            let squares = |all: &Vec<f64>| dot(&all[self.range(t)], &all[self.range(t)]);
+            let [whole, left] = [&values, &left].map(squares);
             if of.link == Link::Identity {
                 check_response(whole.sqrt(), left.sqrt())?;
             }
-            variances.push(left / (end - start) as f64);
+            variances.push(left / self.range(t).len() as f64);
         }
         Ok((coefficients, variances))
     }

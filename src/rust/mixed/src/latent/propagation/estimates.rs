@@ -2,8 +2,8 @@
 
 use super::design::Design;
 use super::evaluator::{Corrected, LatentEvaluator};
-use super::likelihood::NODE_TOLERANCE;
 use super::newton::Newton;
+use super::points::NODE_TOLERANCE;
 use super::restricted::FLAT_VARIANCE;
 use super::scaled::Scaled;
 use super::site::Sweep;
@@ -48,8 +48,7 @@ impl Latent<'_> {
     ) -> Result<Vec<f64>> {
         let point = Scaled::new(self, x).ok_or_else(unconverged)?;
         let state = evaluator.solve(&point, NODE_TOLERANCE)?.ok_or_else(unconverged)?.state;
-        let design = self.freed.as_ref().unwrap_or(&self.design);
-        let fitted = self.to_given(design, state.effects(), &self.units(&point));
+        let fitted = self.to_given(evaluator.design, state.effects(), &self.units(&point));
         Ok(self
             .stack
             .held

@@ -40,7 +40,7 @@ pub struct Corrected<'e> {
 
 pub struct LatentEvaluator<'m, 'a> {
     pub model: &'m Latent<'a>,
-    design: &'m Design,
+    pub design: &'m Design,
     pub propagation: Propagation<'m>,
     /// A trait that has a scale is in the user's units here, since its sites change less in those.
     recent: VecDeque<(DVector<f64>, State)>,

@@ -247,14 +247,6 @@ impl Law<'_> {
         };
         LogTerms { log: log_constant + terms.log, ..terms }
     }
-
-    /// The same log probability for any record but a measurement, in the units of the sites.
-    pub fn log_given(&self, outcome: &Outcome, predictor: f64) -> f64 {
-        match self.link == Link::Probit && self.is_category(outcome) {
-            true => log_between(standardised(self.ends(outcome), predictor, self.noise).0),
-            false => self.given(outcome, predictor / self.unit).log,
-        }
-    }
 }
 
 /// The log probability of two records that are each a category, under one link.

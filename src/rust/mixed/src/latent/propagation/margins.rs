@@ -140,6 +140,20 @@ pub fn distance(flattened: &[f64], held: &[f64]) -> DVector<f64> {
     Small::from_column_slice(held.len(), held.len(), root).solve_lower_triangular_unchecked(&gaps)
 }
 
+/// The same distance and its Jacobian, along the other parameters and then along `held`. The first
+/// column of `flattened` has the margins, and the later ones their slopes.
+pub fn distance_slopes(flattened: &Small, held: &[f64]) -> (DVector<f64>, Small) {
+    let (size, others) = (held.len(), flattened.ncols() - 1);
+    let root =
+        |j: usize| Small::from_iterator(size, size, flattened.column(j).iter().skip(size).copied());
+    let gaps = distance(flattened.column(0).as_slice(), held);
+    let mut jacobian = Small::identity(size, size).insert_columns(0, others, 0.0);
+    (0..others).for_each(|j| {
+        jacobian.set_column(j, &-(root(1 + j) * &gaps + flattened.column(1 + j).rows(0, size)))
+    });
+    (gaps, root(0).solve_lower_triangular_unchecked(&jacobian))
+}
+
 /// The density of a standard liability at the threshold that it passes with this `probability`. A
 /// `share` of its variance is the link's, and the rest is normal.
 pub fn threshold_density(link: Link, probability: f64, share: f64) -> f64 {

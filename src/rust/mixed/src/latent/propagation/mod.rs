@@ -3,7 +3,7 @@
 //! The traits are laid out as one `stack`. `sweeps` replace each record by a Gaussian site, through
 //! the `posterior`. `correction` adds what relatives make of the difference, and `check` measures
 //! what that lacks. The `evaluator` joins them at one point, and `likelihood` shows that to the
-//! profiler.
+//! profiler: through a `grid` for one variance, and otherwise through a `surrogate`.
 
 mod check;
 mod common_factor;
@@ -18,6 +18,7 @@ mod margins;
 mod nesting;
 mod newton;
 mod pairs;
+mod points;
 mod posterior;
 mod quadrature;
 mod records;
@@ -28,6 +29,8 @@ mod scaled;
 mod site;
 mod stack;
 mod state;
+mod surrogate;
+mod surrogate_terms;
 mod sweeps;
 
 pub use margins::threshold_density;

@@ -11,6 +11,7 @@ use crate::spec::family::{Family, Link};
 use crate::spec::layout::Layout;
 use crate::spec::Model;
 use proflik_model::{Error, Result};
+use std::ops::Range;
 use std::sync::Arc;
 
 pub struct Stack {
@@ -72,6 +73,12 @@ impl Stack {
 
     pub fn count(&self) -> usize {
         self.outcomes.len()
+    }
+
+    /// One trait's observations.
+    pub fn range(&self, trait_index: usize) -> Range<usize> {
+        let first = |t: usize| self.observations.partition_point(|&(of, _)| of < t);
+        first(trait_index)..first(trait_index + 1)
     }
 
     /// The model's blocks, with kernels over the observations. With several traits the residual
