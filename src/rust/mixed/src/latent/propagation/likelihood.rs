@@ -162,8 +162,10 @@ impl Likelihood for LatentLikelihood<'_, '_> {
     }
 
     fn derivatives(&self) -> Derivatives {
-        match self.shortcut {
-            Shortcut::Surrogate(_) => Derivatives::GradientAndInformation,
+        match &self.shortcut {
+            Shortcut::Surrogate(surrogate) if !surrogate.has_failed() => {
+                Derivatives::GradientAndInformation
+            }
             _ => Derivatives::None,
         }
     }
@@ -185,10 +187,6 @@ impl Likelihood for LatentLikelihood<'_, '_> {
 
     fn settle(&mut self) -> bool {
         let Shortcut::Surrogate(surrogate) = &mut self.shortcut else { return false };
-        let has_changed = surrogate.settle();
-        if has_changed {
-            self.escapes = Escapes::default();
-        }
-        has_changed
+        surrogate.settle()
     }
 }

@@ -3,7 +3,7 @@
 //! The traits are laid out as one `stack`. `sweeps` replace each record by a Gaussian site, through
 //! the `posterior`. `correction` adds what relatives make of the difference, and `check` measures
 //! what that lacks. The `evaluator` joins them at one point, and `likelihood` shows that to the
-//! profiler: through a `grid` for one variance, and otherwise through a `surrogate`.
+//! profiler: through a `grid` for one variance, or a `surrogate` for several.
 
 mod check;
 mod common_factor;

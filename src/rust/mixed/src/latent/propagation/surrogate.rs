@@ -10,11 +10,13 @@ use crate::algebra::small::{map_eigenvalues, scaled, Small};
 use nalgebra::DVector;
 use proflik_model::Result;
 
-/// Beyond this many (co)variances, the nodes that would be needed cost more than they save.
-const MOST_ENTRIES: usize = 12;
+/// Beyond this many variances, the nodes that would be needed cost more than they save.
+const MOST_VARIANCES: usize = 8;
 /// The nodes that are kept for each free parameter, and the terms for each node.
 const NODES_PER_PARAMETER: usize = 45;
 const TERMS_PER_NODE: usize = 2;
+/// A likelihood that has needed that many nodes this often is too rough to be predicted.
+const MOST_RENEWALS: usize = 3;
 /// The error of a log-likelihood at the deviance D is held below this times 1 + D.
 const TOLERANCE: f64 = 4e-4;
 /// From this deviance on, a step is likely to be rejected, and this share of it will do. A point
@@ -24,13 +26,15 @@ const FAR: (f64, f64) = (20.0, 0.02);
 /// that cost is held below the second, or on the way up below the third's share of what is to gain.
 const AT_MAXIMUM: (f64, f64, f64) = (0.01, 3e-6, 0.03);
 /// The error of a node's own log-likelihood.
-const NOISE: f64 = 2e-5;
+const NOISE: f64 = 1.5e-4;
 /// The scale of the errors is this many times the root mean square of the latest, of which there
 /// are this many for each parameter.
 const SAFETY: f64 = 1.5;
 const LATEST_PER_PARAMETER: usize = 3;
 /// A node for a slope lies this many standard errors away, and at most this share of a unit.
 const STEP: [f64; 2] = [0.6, 0.15];
+/// The error of a slope that holds a variance at 0 counts for this share, since only its sign matters.
+const AT_BOUND: f64 = 0.15;
 /// Slopes that were trusted at a point are trusted within this many standard errors of it.
 const TRUSTED_WITHIN: f64 = 0.1;
 
@@ -45,6 +49,7 @@ pub struct Surrogate<'m, 'a> {
     free: usize,
     /// Each one's parameters and functions. The first is the origin.
     nodes: Vec<(Vec<f64>, DVector<f64>)>,
+    computed: usize,
     best: f64,
     /// Until a fit asks for slopes, every value is computed.
     is_fitting: bool,
@@ -55,14 +60,20 @@ pub struct Surrogate<'m, 'a> {
     has_changed: bool,
 }
 
+fn with_constant(x: &[f64]) -> Vec<f64> {
+    [x, &[1.0]].concat()
+}
+
 impl<'m, 'a> Surrogate<'m, 'a> {
     pub fn new(model: &'m Latent<'a>, units: &[f64]) -> Option<Self> {
         let count = model.parameters.count();
         let units = DVector::from_fn(count, |j, _| f64::from(!model.bounds.is_fixed(j)) * units[j]);
         let free = units.iter().filter(|&&unit| unit > 0.0).count();
-        (model.stack.held.is_empty() && free > 0 && count <= MOST_ENTRIES).then(|| Self {
+        let is_plain = model.parameters.are_variances() && model.stack.held.is_empty();
+        (is_plain && (1..=MOST_VARIANCES).contains(&free)).then(|| Self {
             sums: LogSums::new(model.random_terms(TERMS_PER_NODE * NODES_PER_PARAMETER * free)),
             nodes: Vec::new(),
+            computed: 0,
             best: f64::NEG_INFINITY,
             is_fitting: false,
             trusted: None,
@@ -81,23 +92,17 @@ impl<'m, 'a> Surrogate<'m, 'a> {
             self.nodes.len(),
             self.has_changed,
             self.scale()
-        ); // DEBUG
         self.repeats += f64::from(self.has_changed);
         std::mem::take(&mut self.has_changed)
     }
 
-    fn point(&self, x: &[f64]) -> Vec<f64> {
-        let mut point = self.model.parameters.to_point(x);
-        point.push(1.0);
-        point
+    pub fn has_failed(&self) -> bool {
+        self.computed > MOST_RENEWALS * NODES_PER_PARAMETER * self.free
     }
 
-    /// The terms, and their derivatives along the parameters.
+    /// The terms, and their derivatives along the variances.
     fn terms(&self, x: &[f64]) -> Small {
-        let (all, jacobian) = (self.sums.terms(&self.point(x)), self.model.parameters.jacobian(x));
-        let mut terms = (all.columns(1, jacobian.nrows()) * jacobian).insert_column(0, 0.0);
-        terms.set_column(0, &all.column(0));
-        terms
+        self.sums.terms(&with_constant(x)).remove_column(1 + x.len())
     }
 
     fn predict(&self, terms: &Small) -> Prediction {
@@ -108,16 +113,7 @@ impl<'m, 'a> Surrogate<'m, 'a> {
 
     /// Minus the Hessian of the log-likelihood.
     pub fn information(&self, x: &[f64]) -> Small {
-        let (point, parameters) = (self.point(x), &self.model.parameters);
-        let (jacobian, entries) = (parameters.jacobian(x), parameters.entry_count());
-        let information = jacobian
-            .tr_mul(&(self.sums.information(&point).view((0, 0), (entries, entries)) * &jacobian));
-        if parameters.are_variances() {
-            return information;
-        }
-        let score =
-            self.sums.terms(&point).columns(1, entries).tr_mul(&self.sums.weights.column(0));
-        information - parameters.curvature(x, score.as_slice())
+        self.sums.information(&with_constant(x)).resize(x.len(), x.len(), 0.0)
     }
 
     /// The standard deviation of the terms' weights. Nothing is known of it before any curvature is.
@@ -137,13 +133,15 @@ impl<'m, 'a> Surrogate<'m, 'a> {
     }
 
     fn error(&self, x: &[f64]) -> (Small, f64) {
-        let terms = self.sums.terms(&self.point(x)).columns(0, 1).into_owned();
+        let terms = self.terms(x).columns(0, 1).into_owned();
         let error = self.scale() * self.sums.outside(terms.clone()).norm();
         (terms, error)
     }
 
     pub fn values(&mut self, x: &[f64], points: &mut Points) -> Result<Vec<f64>> {
-        if self.is_fitting && !self.nodes.is_empty() {
+        if self.has_failed() {
+            return points.point(x);
+        } else if self.is_fitting && !self.nodes.is_empty() {
             let (terms, error) = self.error(x);
             let predicted = self.predict(&terms);
             let deviance = self.deviance(predicted[0]);
@@ -156,6 +154,10 @@ impl<'m, 'a> Surrogate<'m, 'a> {
 
     fn compute(&mut self, x: &[f64], points: &mut Points) -> Result<Vec<f64>> {
         let found = points.node(x)?;
+        if self.is_fitting {
+            self.computed += 1;
+            self.has_changed |= self.has_failed();
+        }
         if found.iter().all(|value| value.is_finite()) {
             if self.nodes.len() == NODES_PER_PARAMETER * self.free {
                 self.forget();
@@ -178,11 +180,11 @@ impl<'m, 'a> Surrogate<'m, 'a> {
         self.best = self.best.max(values[0]);
         let is_news = match self.nodes.first() {
             None => {
-                self.sums.restart(&self.point(&x), values.len());
+                self.sums.restart(&with_constant(&x), values.len());
                 true
             }
             Some((_, origin)) => {
-                let (terms, least) = (self.sums.terms(&self.point(&x)), NOISE / self.scale());
+                let (terms, least) = (self.terms(&x), NOISE / self.scale());
                 self.sums.condition(terms.column(0), (&values - origin).column(0), least)
             }
         };
@@ -193,10 +195,10 @@ impl<'m, 'a> Surrogate<'m, 'a> {
         is_news
     }
 
-    /// With slopes that can be trusted. `None` where the likelihood is not finite.
+    /// With slopes that can be trusted. `None` where there are none.
     pub fn slopes(&mut self, x: &[f64], points: &mut Points) -> Result<Option<Prediction>> {
         self.is_fitting = true;
-        if self.nodes.is_empty() && !self.compute(x, points)?[0].is_finite() {
+        if self.has_failed() || self.nodes.is_empty() && !self.compute(x, points)?[0].is_finite() {
             return Ok(None);
         }
         let at = DVector::from_column_slice(x);
@@ -230,10 +232,9 @@ impl<'m, 'a> Surrogate<'m, 'a> {
         let root =
             |power: f64| map_eigenvalues(&information, |value| (value.abs() + floor).powf(power));
         let widths = Small::from_diagonal(&self.units) * root(-0.5);
-        let missed = errors.columns(1, size) * &widths;
-        let is_stopped = |j: usize| {
-            x[j] == if predicted[(0, 1 + j)] > 0.0 { bounds.upper[j] } else { bounds.lower[j] }
-        };
+        let is_stopped = |j: usize| x[j] == bounds.lower[j] && predicted[(0, 1 + j)] < 0.0;
+        let counted = DVector::from_fn(size, |j, _| if is_stopped(j) { AT_BOUND } else { 1.0 });
+        let missed = errors.columns(1, size) * (Small::from_diagonal(&counted) * &widths);
         let slopes =
             DVector::from_fn(size, |j, _| f64::from(!is_stopped(j)) * predicted[(0, 1 + j)]);
         let is_at_top = deviance < AT_MAXIMUM.0;
@@ -260,7 +261,7 @@ impl<'m, 'a> Surrogate<'m, 'a> {
         sides
             .into_iter()
             .max_by(|a, b| a.0.total_cmp(&b.0))
-            .filter(|side| side.0 > NOISE)
+            .filter(|side| side.0 > 2.0 * NOISE)
             .map(|side| side.1)
     }
 }
