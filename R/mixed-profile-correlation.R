@@ -16,6 +16,7 @@
 #' | `rg`, `re`, `rp` | the genetic, residual and phenotypic correlations |
 #' | `r_g` | the correlation of any other component `g` |
 #' | `h2_a`, `h2_b` | each trait's heritability, defined as in [pedigree_profile()] |
+#' | `c2_a`, `c2_b` | the same for the family's term, if there is one |
 #' | `genetic_a`, `genetic_b`, `genetic_cov` | the genetic variances and covariance |
 #' | `residual_a`, `g_cov` and so on | the same for each other component |
 #' | `genetic`, `residual` and so on | in a formula, the covariance matrix |
@@ -31,6 +32,8 @@
 #'   fixed effects. A random term then acts on the traits whose formulas hold it.
 #' @param quantity Names of terms, formulas in them, or a named list of these. The default is the
 #'   correlations of the first random term.
+#' @param family One family for all traits, or a list with one for each, in their order or by their
+#'   names; see [latent-traits].
 #' @param units The unit of all traits, or of each. A named vector labels each term instead.
 #' @return A `lik_profile`. `profile_at(x, c(0, 1), "rg")` tests whether the traits are genetically
 #'   uncorrelated, and whether they are genetically one trait.

@@ -53,6 +53,9 @@
 #' counts once in the sum. With `weights`, `h2` is that of a record of weight 1. With slopes or
 #' residual groups the variance differs between records, so there is no `h2`: write its formula.
 #'
+#' `c2` is the like share of the family's term. That is the only `(1 | g)` that groups different
+#' individuals, or of several the only one with a name such as `family`, `pair`, `litter` or `nest`.
+#'
 #' @section Genotypes and large models:
 #' [Genotypes][genotypes] as `K` stand for their `"gcta"` [genomic_matrix()]. For small samples it
 #' is formed, and a single set of few markers is decomposed in its place. Both are exact.
@@ -110,8 +113,8 @@
 #' @param known Values at which to hold components, as in `c(genetic = 20, residual = 40)`. It may
 #'   name a term, one of its variances, or the correlation of a 2 by 2 matrix. Give matrices in a
 #'   list.
-#' @param family `gaussian()`, `binomial("probit")`, `binomial("logit")`, `poisson()` or
-#'   `"ordinal"`. The last four use ML; see [latent-traits].
+#' @param family `gaussian()`, `binomial("probit")`, `binomial("logit")`, `binomial("cloglog")`,
+#'   `poisson()` or `"ordinal"`; see [latent-traits].
 #' @param proband For a binary trait, the column of `data` that marks who brought each family in.
 #' @param prevalence For a case-control sample, the share of the population that is affected.
 #' @return A `lik_profile`. `summary()` lists what was repaired or dropped.
