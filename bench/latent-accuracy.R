@@ -1,13 +1,11 @@
-# How right the sets of a binary trait's h2 are: against importance sampling on a deep, looped
-# pedigree, and by their coverage. The argument is the number of data sets for each coverage.
+# The sets of a binary trait's h2 on a deep, looped pedigree, against importance sampling.
 library(proflik)
 source("bench/timing.R")
 source(shared("problems", "herd.R"))
-replicates <- as.integer(c(commandArgs(TRUE), 300L)[[1L]])
 
 profile_h2 <- function(y, pedigree, ...) {
   records <- data.frame(id = pedigree$id, y)
-  pedigree_profile(y ~ 1, records, pedigree, family = binomial("probit"), ...)
+  pedigree_profile(y ~ 1, records, pedigree, family = binomial("probit"), method = "ML", ...)
 }
 liabilities <- function(root, h2) {
   sqrt(h2) * drop(root %*% rnorm(nrow(root))) + sqrt(1 - h2) * rnorm(nrow(root))
@@ -98,26 +96,3 @@ show_table(
   paste("600 animals in 12 generations; the last is inbred by", round(inbreeding, 2L)),
   rbind(against_sampling(0.3, 0.3), against_sampling(0.5, 0.1), against_sampling(0.6, 0.3))
 )
-
-set.seed(2)
-flock <- simulate_herd(2400, generations = 3, sires = 10)$pedigree
-ids <- as.character(flock$id)
-root <- t(chol(as.matrix(relationship_matrix(flock))[ids, ids]))
-coverage <- function(h2, prevalence) {
-  set.seed(round(1000 * h2 + 100 * prevalence))
-  sets <- replicate(replicates, {
-    y <- as.integer(liabilities(root, h2) > qnorm(1 - prevalence))
-    x <- profile_h2(y, flock, quantity = "h2", control = profile_control(points = 1, threads = 1))
-    checks <- profile_checks(x)
-    flagged <- !all(checks$ok[checks$check == "approximation"])
-    c(unlist(tidy(x)[c("estimate", "conf.low", "conf.high")]), flagged)
-  })
-  data.frame(
-    h2, prevalence, mean = mean(sets[1L, ]), covered = mean(sets[2L, ] <= h2 & h2 <= sets[3L, ]),
-    error = sqrt(0.95 * 0.05 / replicates), flagged = mean(sets[4L, ])
-  )
-}
-if (replicates > 0L) {
-  cases <- expand.grid(h2 = c(0.1, 0.3, 0.6), prevalence = c(0.05, 0.3))
-  show_table("Coverage of 95% sets", do.call(rbind, Map(coverage, cases$h2, cases$prevalence)))
-}

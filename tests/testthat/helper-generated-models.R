@@ -342,6 +342,10 @@ latent_model <- function(link, layout, fitter = NULL) {
   )
   if (is.null(fitter)) {
     arguments <- c(model$arguments, list(family = family, method = "ML"))
+    if (link == "poisson" || any(data$total > 1L)) {
+      # The search knows h2 only beside the link's variance.
+      arguments$known <- c(residual = 0)
+    }
     profile <- function(...) do.call(pedigree_profile, c(list(formula, data, ...), arguments))
     return(c(result, list(profile = profile)))
   }

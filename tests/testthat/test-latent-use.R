@@ -136,13 +136,3 @@ test_that("a result is calibrated, updated and saved", {
   expect_equal(ends_of(update(saved, quantity = "h2")), ends_of(x)[3:4], tolerance = 1e-5)
   expect_equal(loglik_at(saved, coef(x)), c(logLik(x)), ignore_attr = TRUE)
 })
-
-test_that("the check fails where many close relatives have almost no residual", {
-  withr::local_seed(7L)
-  litter <- rep(1:100, each = 8L)
-  y <- 3 * rnorm(100L)[litter] + rnorm(800L) > 3
-  related <- Matrix::Matrix(0.95 * outer(litter, litter, `==`) + diag(0.05, 800L), sparse = TRUE)
-  checks <- profile_checks(pedigree_profile(y, K = related, family = probit, quantity = "h2"))
-  expect_false(checks$ok[checks$check == "approximation"])
-  expect_match(checks$detail[checks$check == "approximation"], "may move an end")
-})

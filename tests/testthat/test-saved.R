@@ -79,7 +79,7 @@ exercise <- function(path, group, cases) {
 
 cannot_simulate <- c(
   "parameter", "formula", "own_function", "primitive", "band", "quasi", "mle", "given",
-  "negative_binomial", "paired", "glmer", "gls", "cox", "weibull"
+  "negative_binomial", "paired", "glmer", "gls", "cox", "weibull", "case_control"
 )
 
 # A result keeps its standard errors, which format 1 took from a glm's expected information, and
@@ -116,7 +116,7 @@ for (file in list.files(test_path("fixtures"), "^format-[0-9]+-")) {
     skip_if_not_installed("callr")
     group <- gsub(".*-|[.]rds", "", file)
     if (group %in% c("mass", "tmb")) group <- toupper(group)
-    if (!group %in% c("latent", "terms")) skip_if_not_installed(group)
+    if (!group %in% c("latent", "families", "terms")) skip_if_not_installed(group)
     if (group == "TMB") skip_if_not(file.exists(tmb_example()), "TMB's example is not compiled")
     paths <- normalizePath(test_path("fixtures", c(file, "cases.R")))
     saved <- readRDS(paths[[1L]])

@@ -32,6 +32,8 @@ mod state;
 mod surrogate;
 mod surrogate_terms;
 mod sweeps;
+#[cfg(test)]
+mod tests;
 
 pub use margins::threshold_density;
 
