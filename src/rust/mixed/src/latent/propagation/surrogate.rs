@@ -87,11 +87,6 @@ impl<'m, 'a> Surrogate<'m, 'a> {
 
     /// As `Likelihood::settle`.
     pub fn settle(&mut self) -> bool {
-        eprintln!(
-            "pass nodes {} sweeps changed {} scale {:.3}",
-            self.nodes.len(),
-            self.has_changed,
-            self.scale()
         self.repeats += f64::from(self.has_changed);
         std::mem::take(&mut self.has_changed)
     }

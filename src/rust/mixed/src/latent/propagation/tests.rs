@@ -40,13 +40,18 @@ fn a_record_has_its_probability_and_slopes_at_any_variance() {
             for (mean, variance) in [(0.3, 0.01), (-2.0, 1.0), (1.0, 8.0), (-6.0, 300.0)] {
                 let outcome = Outcome::new(0, link, value, trials);
                 let found = |mean| law(link).tilted(&outcome, Normal { mean, variance });
-                let exact = mean_over(Normal { mean, variance }, 2e-3, |at| probability(link, &outcome, at));
+                let exact = mean_over(Normal { mean, variance }, 2e-3, |at| {
+                    probability(link, &outcome, at)
+                });
                 let (here, above, below) = (found(mean), found(mean + 1e-3), found(mean - 1e-3));
                 let case = format!("{link:?} {value} of {trials} at {mean}, {variance}");
                 assert!((here.log - exact.ln()).abs() < 1e-6, "{case}");
                 let differences = [above.log - below.log, above.slopes[0] - below.slopes[0]];
                 for (slope, difference) in here.slopes.iter().zip(differences) {
-                    assert!((slope - difference / 2e-3).abs() < 1e-4 * (1.0 + slope.abs()), "{case}");
+                    assert!(
+                        (slope - difference / 2e-3).abs() < 1e-4 * (1.0 + slope.abs()),
+                        "{case}"
+                    );
                 }
             }
         }
@@ -60,11 +65,15 @@ fn two_categories_have_their_joint_probability() {
         for (values, covariance) in [([1.0, 1.0], 2.9), ([0.0, 1.0], 1.5), ([1.0, 0.0], 0.3)] {
             let outcomes = values.map(|value| Outcome::new(0, link, value, 1.0));
             let given = |side: usize, shared: f64| {
-                let left = Normal { mean: predictors[side].mean + shared, variance: 3.0 - covariance };
+                let left =
+                    Normal { mean: predictors[side].mean + shared, variance: 3.0 - covariance };
                 mean_over(left, 0.1, |at| probability(link, &outcomes[side], at))
             };
-            let exact = mean_over(Normal { mean: 0.0, variance: covariance }, 0.1, |u| given(0, u) * given(1, u));
-            let found = pair_of_categories([law(link); 2], outcomes.each_ref(), predictors, covariance);
+            let exact = mean_over(Normal { mean: 0.0, variance: covariance }, 0.1, |u| {
+                given(0, u) * given(1, u)
+            });
+            let found =
+                pair_of_categories([law(link); 2], outcomes.each_ref(), predictors, covariance);
             assert!((found - exact.ln()).abs() < 5e-4, "{link:?} {values:?}");
         }
     }
@@ -74,12 +83,18 @@ fn two_categories_have_their_joint_probability() {
 fn a_liability_has_its_density_at_a_threshold() {
     for link in [Link::Probit, Link::Logit, Link::Cloglog] {
         for (share, mean) in [(0.05, -1.5), (0.5, 0.8), (0.95, -2.0)] {
-            let (unit, success) = (f64::sqrt(share / link.variance()), Outcome::new(0, link, 1.0, 1.0));
+            let (unit, success) =
+                (f64::sqrt(share / link.variance()), Outcome::new(0, link, 1.0, 1.0));
             let above = |mean| {
-                mean_over(Normal { mean, variance: 1.0 - share }, 0.01, |at| probability(link, &success, at / unit))
+                mean_over(Normal { mean, variance: 1.0 - share }, 0.01, |at| {
+                    probability(link, &success, at / unit)
+                })
             };
             let density = (above(mean + 1e-4) - above(mean - 1e-4)) / 2e-4;
-            assert!((threshold_density(link, above(mean), share) / density - 1.0).abs() < 1e-5, "{link:?}");
+            assert!(
+                (threshold_density(link, above(mean), share) / density - 1.0).abs() < 1e-5,
+                "{link:?}"
+            );
         }
     }
 }
@@ -89,22 +104,43 @@ const SIBS: usize = 6;
 const RECORDS: usize = SIBSHIPS * SIBS;
 
 /// Opens sibships whose intercept is a parameter, and which have these correlations by distance.
-fn with_sibships<T>(link: Link, y: &[f64], related: fn(usize) -> f64, backend: Backend, body: impl Fn(&Latent) -> T) -> T {
+fn with_sibships<T>(
+    link: Link,
+    y: &[f64],
+    related: fn(usize) -> f64,
+    backend: Backend,
+    body: impl Fn(&Latent) -> T,
+) -> T {
     let entry = |k: usize| {
         let (i, j) = (k / RECORDS, k % RECORDS);
         f64::from(i / SIBS == j / SIBS) * related(i.abs_diff(j))
     };
-    let (matrix, ones, zeros) = (Vec::from_iter((0..RECORDS * RECORDS).map(entry)), [1.0; RECORDS], [0.0; RECORDS]);
+    let (matrix, ones, zeros) =
+        (Vec::from_iter((0..RECORDS * RECORDS).map(entry)), [1.0; RECORDS], [0.0; RECORDS]);
     let (rows, levels) = (Vec::from_iter(0..RECORDS as i32), Vec::from_iter(1..=RECORDS as i32));
     let sources = [Source::Matrix(Entries::dense(&matrix, RECORDS)), Source::Records(None)];
-    let block = |term| Covariance { term, columns: vec![0], traits: vec![0], structure: Arc::new(Unstructured::new(1)) };
-    let sampling =
-        Sampling { link, categories: 2, is_overdispersed: true, trials: &ones, offsets: &zeros, probands: &[0; RECORDS], margins: 0 };
+    let block = |term| Covariance {
+        term,
+        columns: vec![0],
+        traits: vec![0],
+        structure: Arc::new(Unstructured::new(1)),
+    };
+    let sampling = Sampling {
+        link,
+        categories: 2,
+        is_overdispersed: true,
+        trials: &ones,
+        offsets: &zeros,
+        probands: &[0; RECORDS],
+        margins: 0,
+    };
     let model = Model {
         y: by_columns(y, 1),
         designs: vec![Compressed { starts: &[0, RECORDS as i32], rows: &rows, values: &ones }],
         families: vec![Family::Latent(sampling)],
-        terms: sources.map(|source| RandomTerm { source, members: vec![&levels], design: None }).into(),
+        terms: sources
+            .map(|source| RandomTerm { source, members: vec![&levels], design: None })
+            .into(),
         covariances: vec![block(0), block(1)],
         coefficients: vec![(0, 0)],
         bounds: Bounds::uniform(3, f64::NEG_INFINITY, f64::INFINITY),
@@ -119,18 +155,24 @@ fn with_sibships<T>(link: Link, y: &[f64], related: fn(usize) -> f64, backend: B
 /// Most sibships have no events, and a few have many.
 fn rare_events() -> Vec<f64> {
     let mut random = Random::new(3);
-    (0..RECORDS).map(|i| f64::from(random.uniform() < if i < 3 * SIBS { 0.6 } else { 0.03 })).collect()
+    (0..RECORDS)
+        .map(|i| f64::from(random.uniform() < if i < 3 * SIBS { 0.6 } else { 0.03 }))
+        .collect()
 }
 
 #[test]
 fn full_sibs_have_their_exact_likelihood_on_both_back_ends() {
     let (y, full_sibs) = (rare_events(), |distance| if distance == 0 { 1.0 } else { 0.5 });
-    for (link, x) in LINKS.into_iter().flat_map(|link| [(link, [1.0, 0.0, -2.0]), (link, [8.0, 0.5, -4.0])]) {
+    for (link, x) in
+        LINKS.into_iter().flat_map(|link| [(link, [1.0, 0.0, -2.0]), (link, [8.0, 0.5, -4.0])])
+    {
         let sibship = |values: &[f64]| {
             let given = |mean: f64| {
                 let each = [0.0, 1.0].map(|value| {
                     let left = Normal { mean, variance: x[0] / 2.0 + x[1] };
-                    mean_over(left, 0.1, |at| probability(link, &Outcome::new(0, link, value, 1.0), at))
+                    mean_over(left, 0.1, |at| {
+                        probability(link, &Outcome::new(0, link, value, 1.0), at)
+                    })
                 });
                 values.iter().map(|&value| each[value as usize]).product::<f64>()
             };
@@ -138,8 +180,13 @@ fn full_sibs_have_their_exact_likelihood_on_both_back_ends() {
         };
         let exact: f64 = y.chunks(SIBS).map(sibship).sum();
         for backend in [Backend::Dense, Backend::Sparse] {
-            let found = with_sibships(link, &y, full_sibs, backend, |model| Points::new(model).point(&x).unwrap()[0]);
-            assert!((found - exact).abs() < 0.01, "{link:?} {backend:?} {x:?}: {found}, not {exact}");
+            let found = with_sibships(link, &y, full_sibs, backend, |model| {
+                Points::new(model).point(&x).unwrap()[0]
+            });
+            assert!(
+                (found - exact).abs() < 0.01,
+                "{link:?} {backend:?} {x:?}: {found}, not {exact}"
+            );
         }
     }
 }
@@ -156,10 +203,14 @@ fn the_check_finds_the_error_along_a_chain() {
             let mut masses = Vec::from_iter(grid.iter().map(|&z| 0.02 * log_density(z).exp()));
             for &value in values {
                 let outcome = Outcome::new(0, Link::Probit, value, 1.0);
-                let seen = |(mass, z): (&f64, &f64)| mass * probability(Link::Probit, &outcome, x[2] + x[0].sqrt() * z);
+                let seen = |(mass, z): (&f64, &f64)| {
+                    mass * probability(Link::Probit, &outcome, x[2] + x[0].sqrt() * z)
+                };
                 let seen = Vec::from_iter(masses.iter().zip(&grid).map(seen));
                 let moved = |to: &f64| -> f64 {
-                    let step = |(mass, from): (&f64, &f64)| mass * log_density((to - NEXT * from) / spread).exp();
+                    let step = |(mass, from): (&f64, &f64)| {
+                        mass * log_density((to - NEXT * from) / spread).exp()
+                    };
                     seen.iter().zip(&grid).map(step).sum::<f64>() * 0.02 / spread
                 };
                 masses = grid.iter().map(moved).collect();
@@ -168,9 +219,16 @@ fn the_check_finds_the_error_along_a_chain() {
         }
         total
     };
-    with_sibships(Link::Probit, &y, |distance| NEXT.powi(distance as i32), Backend::Dense, |model| {
-        let [first, other] = points.each_ref().map(|x| exact(x) - Points::new(model).point(x).unwrap()[0]);
-        let found = model.errors(&points).unwrap()[0];
-        assert!((found - (other - first).abs()).abs() < 0.12, "{found}, not {}", other - first);
-    });
+    with_sibships(
+        Link::Probit,
+        &y,
+        |distance| NEXT.powi(distance as i32),
+        Backend::Dense,
+        |model| {
+            let [first, other] =
+                points.each_ref().map(|x| exact(x) - Points::new(model).point(x).unwrap()[0]);
+            let found = model.errors(&points).unwrap()[0];
+            assert!((found - (other - first).abs()).abs() < 0.12, "{found}, not {}", other - first);
+        },
+    );
 }
