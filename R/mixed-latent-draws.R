@@ -55,7 +55,7 @@ drawn_outcomes <- function(family, predictors, thresholds, joint) {
 # In the form that the user's response had.
 in_form_of_response <- function(y, family) {
   levels <- family$levels
-  if (any(family$trials != 1)) {
+  if (any(family$trials != 1, na.rm = TRUE)) {
     cbind(successes = y, failures = family$trials - y)
   } else if (!is.null(levels$prototype)) {
     factor(levels$labels[y + 1], levels(levels$prototype), ordered = is.ordered(levels$prototype))

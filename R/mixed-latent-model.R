@@ -26,7 +26,7 @@ latent_model <- function(model, input, asked) {
   model$families <- input$records$families
   model$families[latent] <- lapply(model$families[latent], function(family) {
     family[c("trials", "probands")] <- lapply(family[c("trials", "probands")], `[`, input$rows)
-    c(family, overdispersed = family$name == "poisson" || any(family$trials > 1))
+    c(family, overdispersed = family$name == "poisson" || any(family$trials > 1, na.rm = TRUE))
   })
   check_component_names(c(entry_names(model), trait_terms(model, "h2_observed")))
   model$cautions <- c(

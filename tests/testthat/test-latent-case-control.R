@@ -14,7 +14,7 @@ fit_sampled <- function(formula, related = sampled$genotypes, ...) {
 }
 
 test_that("h2 is that of the regression of all pairs, with or without covariates", {
-  related <- as.matrix(genomic_matrix(sampled$genotypes))
+  related <- as.matrix(genomic_matrix(sampled$genotypes, "gcta"))
   sick <- sampled$records$sick
   for (formula in c(sick ~ 1, sick ~ sex)) {
     # Each sex's share of cases gives its prevalence, through the odds of being sampled.

@@ -37,7 +37,7 @@ half_sib_loglik <- function(genetic, residual, means) {
   records <- half_sibs$records
   z <- seq(-4.5, 4.5, by = 0.6)
   nodes <- as.matrix(expand.grid(z, z))
-  effects <- nodes %*% chol(genetic / 4)
+  effects <- nodes %*% chol(genetic / 4 + diag(1e-12, 2L))
   within <- 0.75 * genetic + residual
   gaps <- outer(records$weight - means[[1L]], effects[, 1L], `-`)
   measured <- !is.na(records$weight)
@@ -92,7 +92,7 @@ test_that("uncorrelated traits of any families have the sum of their own likelih
     )
     expect_lt(abs(logLik(x) - sum(vapply(alone, logLik, 0))), 0.01)
     for (trait in names(families)) {
-      seen <- names(fitted(alone[[trait]]))
+      seen <- names(residuals(alone[[trait]]))
       expect_equal(fixef(x, trait = trait), fixef(alone[[trait]]), tolerance = 1e-3)
       expect_equal(residuals(x, trait = trait)[seen], residuals(alone[[trait]]), tolerance = 1e-3)
       values <- breeding_values(x, trait = trait)

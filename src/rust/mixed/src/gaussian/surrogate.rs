@@ -2,17 +2,15 @@
 //!
 //! If the kernels commuted, the log determinant would be a sum of terms log λ'θ, one for each joint
 //! eigenvector. It, the logarithm of the quadratic form and the fit of the fixed effects are all
-//! close to such sums anyway. So each is taken as a sum over many random λ, with independent normal
-//! weights, and conditioned on the values and scores at the *nodes* (Rasmussen and Williams 2006,
-//! 2.1 and 9.4). That also gives each prediction's error, up to a scale, which the latest nodes
-//! measure. A point whose error may matter is evaluated, and becomes a node.
+//! close to such sums anyway. So each is taken as one of the `LogSums`, given the values and scores
+//! at the *nodes*. A point whose error may matter is evaluated, and becomes a node.
 
 use super::evaluation::{Coefficients, Evaluation, Slopes};
 use super::evaluator::{Evaluator, Prepared};
 use super::surrogate_terms::SurrogateTerms;
+use crate::algebra::dot;
+use crate::algebra::log_sums::LogSums;
 use crate::algebra::small::{scaled, Small};
-use crate::algebra::{dot, subtract_product};
-use faer::{MatMut, MatRef, Par};
 use nalgebra::DVector;
 use proflik_model::Result;
 
@@ -58,8 +56,6 @@ const MOST_NODES: usize = 64;
 const KEPT_ONE_IN: usize = 3;
 /// There are this many terms for each value that the nodes can give.
 const TERMS_PER_VALUE: usize = 2;
-/// A value with less than this share outside the earlier ones would add only rounding.
-const DEPENDENT: f64 = 1e-9;
 
 struct Node {
     point: Vec<f64>,
@@ -69,19 +65,12 @@ struct Node {
 pub struct Surrogate {
     freedom: f64,
     accuracy: SurrogateAccuracy,
-    /// Terms by variances. Each row is 1 at the first node.
-    eigenvalues: Small,
+    sums: LogSums,
     in_every_term: Vec<usize>,
     units: Vec<(usize, usize)>,
     nodes: Vec<Node>,
-    /// Orthonormal columns that span the terms' values and derivatives at the nodes.
-    basis: Vec<f64>,
-    /// Terms by functions: the least weights that fit the nodes.
-    weights: Small,
     /// The functions at the first node.
     origin: DVector<f64>,
-    /// The deviance's coordinate along each column of the basis, which is a standardised error.
-    surprises: Vec<f64>,
     least_deviance: f64,
     /// Until a fit asks for slopes, every value is computed.
     fitting: bool,
@@ -158,19 +147,16 @@ impl Surrogate {
         let SurrogateTerms { eigenvalues, in_every_term, units } =
             SurrogateTerms::random(evaluator, TERMS_PER_VALUE * MOST_NODES);
         let accuracy = if prepared.is_iterative() { ESTIMATED } else { EXACT };
-        let (nodes, basis, weights, origin, surprises) = Default::default();
+        let (nodes, origin) = Default::default();
         let (freedom, least_deviance) = (prepared.layout.freedom(), f64::INFINITY);
         Some(Self {
             freedom,
             accuracy,
-            eigenvalues,
+            sums: LogSums::new(eigenvalues),
             in_every_term,
             units,
             nodes,
-            basis,
-            weights,
             origin,
-            surprises,
             least_deviance,
             fitting: false,
             latest: None,
@@ -217,24 +203,10 @@ impl Surrogate {
         Ok(())
     }
 
-    /// The terms at a point, and their derivatives in the later columns. They are centred, so that
-    /// no sum of them changes with the scale.
-    fn terms(&self, point: &[f64]) -> Small {
-        let sums = &self.eigenvalues * DVector::from_column_slice(point);
-        let mut terms = self.eigenvalues.clone().insert_column(0, 0.0);
-        for (j, mut column) in terms.column_iter_mut().enumerate() {
-            column.zip_apply(&sums, |entry, sum| {
-                *entry = if j == 0 { sum.ln() } else { *entry / sum }
-            });
-            column.add_scalar_mut(-column.mean());
-        }
-        terms
-    }
-
     /// The part of the functions that follows from the scale alone: log q falls as the mean term
     /// rises.
     fn trend(&self, point: &[f64]) -> Small {
-        let reference = self.eigenvalues.row_mean();
+        let reference = self.sums.eigenvalues.row_mean();
         let scale = dot(reference.as_slice(), point);
         let mut trend = Small::zeros(self.origin.len(), 1 + point.len());
         trend.set_column(0, &self.origin);
@@ -243,27 +215,13 @@ impl Surrogate {
         trend
     }
 
-    /// Takes out of a vector what the basis spans.
-    fn outside(&self, mut vector: DVector<f64>) -> DVector<f64> {
-        let rows = vector.len();
-        let basis = MatRef::from_column_major_slice(&self.basis, rows, self.surprises.len());
-        subtract_product(
-            MatMut::from_column_major_slice_mut(vector.as_mut_slice(), rows, 1),
-            basis,
-            basis,
-            Par::Seq,
-        );
-        vector
-    }
-
     /// The standard deviation of the terms' weights.
     fn scale(&self) -> f64 {
-        let (terms, entries) = self.eigenvalues.shape();
-        let latest = &self.surprises[self.surprises.len().saturating_sub(LATEST_NODES * entries)..];
+        let (terms, entries) = self.sums.eigenvalues.shape();
         match self.nodes.len() < LATEST_NODES {
             // With this, nothing is known of the curvature.
             true => self.freedom / (terms as f64).sqrt(),
-            false => SAFETY * (dot(latest, latest) / latest.len() as f64).sqrt(),
+            false => SAFETY * self.sums.scale(LATEST_NODES * entries),
         }
     }
 
@@ -272,9 +230,9 @@ impl Surrogate {
         if self.nodes.len() < least_nodes {
             return None;
         }
-        let terms = self.terms(point);
-        let error = self.scale() * self.outside(terms.column(0).into()).norm();
-        let all = self.trend(point) + self.weights.tr_mul(&terms);
+        let terms = self.sums.terms(point);
+        let error = self.scale() * self.sums.outside(terms.columns(0, 1).into()).norm();
+        let all = self.trend(point) + self.sums.weights.tr_mul(&terms);
         let deviance = all[(0, 0)] - self.least_deviance;
         let distance = |node: &&Node| {
             let traces = &node.evaluation.slopes().traces;
@@ -307,16 +265,11 @@ impl Surrogate {
         }
         let found = functions(&node.evaluation, self.freedom);
         if self.nodes.is_empty() {
-            let sums = &self.eigenvalues * DVector::from_column_slice(&node.point);
-            self.eigenvalues
-                .column_iter_mut()
-                .for_each(|mut column| column.component_div_assign(&sums));
-            (self.origin, self.weights) =
-                (found.column(0).into(), Small::zeros(sums.len(), found.nrows()));
-            (self.basis, self.surprises) = Default::default();
+            self.sums.restart(&node.point, found.nrows());
+            self.origin = found.column(0).into();
         }
         self.least_deviance = self.least_deviance.min(found[(0, 0)]);
-        let (terms, found) = (self.terms(&node.point), found - self.trend(&node.point));
+        let (terms, found) = (self.sums.terms(&node.point), found - self.trend(&node.point));
         // The scale makes one derivative follow from the others: that of the largest share.
         let share = |j: usize| node.point[j] * node.evaluation.slopes().traces[j];
         let implied = (0..node.point.len()).max_by(|&a, &b| share(a).total_cmp(&share(b)));
@@ -329,15 +282,7 @@ impl Surrogate {
             .filter(|&j| Some(j - 1) != implied)
             .chain((!self.nodes.is_empty()).then_some(0))
         {
-            let direction = self.outside(self.outside(terms.column(j).into()));
-            let length = direction.norm();
-            if length > DEPENDENT * terms.column(j).norm() && scale * length >= noise(j) {
-                let surprise = (found.column(j) - self.weights.tr_mul(&terms.column(j))) / length;
-                let direction = direction / length;
-                self.weights.ger(1.0, &direction, &surprise, 1.0);
-                self.surprises.push(surprise[0]);
-                self.basis.extend(direction.as_slice());
-            }
+            self.sums.condition(terms.column(j), found.column(j), noise(j) / scale);
         }
         self.nodes.push(node);
     }

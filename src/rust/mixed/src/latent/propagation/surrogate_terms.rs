@@ -24,6 +24,7 @@ impl Latent<'_> {
     pub(super) fn random_terms(&self, count: usize) -> Small {
         let (of, size) = (&self.stack.traits[0], self.blocks.len());
         let (mut terms, mut random) = (Small::zeros(count, size + 1), Random::new(0));
+        let typical = self.typical_variances()[0];
         let kernels = self.blocks.iter().map(|block| &block.kernel);
         let greatest = Vec::from_iter(
             kernels.map(|kernel| kernel.greatest_eigenvalue() / kernel.mean_diagonal),
@@ -34,6 +35,8 @@ impl Latent<'_> {
             // A liability's site has a noise in proportion to its whole variance.
             let (proportional, constant) = match of.link {
                 _ if !of.is_overdispersed => (noise, 0.0),
+                // Precise records are Gaussian, whose likelihood also falls as its variances shrink.
+                _ if random.uniform() > PRESENT => (0.0, noise * typical),
                 Link::Log => (0.0, noise / (1.0 + outcome.value)),
                 link => (0.0, noise * link.variance() / outcome.trials),
             };
