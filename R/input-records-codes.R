@@ -29,8 +29,7 @@ without_codes <- function(values, names, policy, role) {
     counted(length(coded), "value"), " of ", listing(unique(values[coded]), quote = ""), " in ",
     listing(unique(names[(coded - 1) %/% size + 1]), quote = "`")
   )
-  is_declared <- length(names) == 1L && names %in% policy$status &&
-    is_plink_phenotype(names, policy$plink) && is_plink_status(values[chosen])
+  is_declared <- is_status_column(names, policy) && is_plink_status(values[chosen])
   if (policy$missing_codes == "error" && !is_declared) {
     abort(
       "missing_code", "Found ", found, ", set apart from the other values as a code would be. Set ",
@@ -39,6 +38,10 @@ without_codes <- function(values, names, policy, role) {
     )
   }
   list(values = replace(values, coded, NA), note = paste0("Took ", found, " as missing."))
+}
+
+is_status_column <- function(names, policy) {
+  length(names) == 1L && names %in% policy$status && is_plink_phenotype(names, policy$plink)
 }
 
 # The numbers of the columns that hold `any_of` some values. A double matrix is not copied.

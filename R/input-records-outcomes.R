@@ -62,7 +62,8 @@ one_trait_outcomes <- function(records, family, data, proband) {
   if (family$name == "poisson") check_counts(records$y)
   records$probands <- probands_in(proband, records_table(data), nrow(records$y))
   records <- without_separated(records, family)
-  records <- if (family$name == "ordinal") as_categories(records) else c(records, list(scores = 0:1))
+  records$scores <- 0:1
+  if (family$name == "ordinal") records <- as_categories(records)
   records$outcome_family <- c(family, records[c("trials", "probands", "scores")], margins = 0L)
   records$outcome_family$levels <- records[["levels"]]
   records

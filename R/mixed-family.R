@@ -33,7 +33,8 @@ as_families <- function(family, joint, prevalence) {
   if (!joint && is_several && length(family) > 1L) {
     abort("argument", "A `family` for each trait is for `pedigree_correlation()`.")
   }
-  families <- lapply(if (is_several && length(family) > 0L) as.list(family) else list(family), as_family)
+  given <- if (is_several && length(family) > 0L) as.list(family) else list(family)
+  families <- lapply(given, as_family)
   if (is.null(prevalence)) families else list(case_control_family(families[[1L]], prevalence))
 }
 

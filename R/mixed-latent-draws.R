@@ -7,7 +7,7 @@ most_proband_rounds <- 20000L
 # A function that draws the outcomes at `parameters`, as the model's `y` has them.
 outcome_sampler <- function(model, parameters, control) {
   if (is_case_control(model)) {
-    abort("argument", "A case-control sample cannot be simulated, since its sampling chose its people.")
+    abort("argument", "A case-control sample cannot be simulated: the outcomes chose its people.")
   }
   family <- family_of(model)
   found <- latent_estimates(model, parameters, control)
@@ -78,7 +78,8 @@ latent_draws <- function(x, nsim, trait) {
     drawn <- Map(function(column, offset) {
       family <- family_of(model, column)
       if (length(columns) > 1L) family$levels <- NULL
-      if (family$name == "gaussian") y[, column] + offset else in_form_of_response(y[, column], family)
+      values <- y[, column]
+      if (family$name == "gaussian") values + offset else in_form_of_response(values, family)
     }, stats::setNames(columns, trait_names(model)[columns]), offsets)
     if (length(columns) == 1L) drawn[[1L]] else by_trait(drawn, NULL)
   })

@@ -34,7 +34,8 @@ latent_model <- function(model, input, asked) {
     binary_caution(y[, !latent, drop = FALSE], input$genetic)
   )
   free <- sum(model$lower < model$upper)
-  for (trait in which(latent)) model <- with_latent_residual(model, trait)
+  for (trait in which(latent & !are_overdispersed(model))) model <- with_link_residual(model, trait)
+  if (!model$joint) model <- without_second_residual(model)
   thresholds <- vapply(model$families[latent], function(family) length(family$scores) - 2L, 0L)
   model$df <- model$df + sum(model$lower < model$upper) - free + sum(thresholds)
   # Refits cost several times the rest of the work, and only a covariance has needed them.
@@ -44,24 +45,29 @@ latent_model <- function(model, input, asked) {
   model
 }
 
-# A link may fix a trait's residual variance. A term with a level for each record takes its place.
-with_latent_residual <- function(model, trait) {
-  family <- family_of(model, trait)
+are_overdispersed <- function(model) {
+  vapply(model$families, function(family) isTRUE(family$overdispersed), NA)
+}
+
+with_link_residual <- function(model, trait) {
   at <- residual_position(model, trait)
-  is_known <- model$lower[[at]] == model$upper[[at]]
-  if (!family$overdispersed) {
-    variance <- link_variances[[family$link]]
-    if (is_known && (!model$joint || model$lower[[at]] != variance)) {
-      abort("argument", "`known` cannot give `", entry_names(model)[[at]], "`, which the link fixes.")
-    }
-    model$lower[[at]] <- model$upper[[at]] <- variance
-    return(model)
+  variance <- link_variances[[family_of(model, trait)$link]]
+  if (model$lower[[at]] == model$upper[[at]] && (!model$joint || model$lower[[at]] != variance)) {
+    name <- entry_names(model)[[at]]
+    abort("argument", "`known` cannot give `", name, "`, which the link fixes.")
   }
+  model$lower[[at]] <- model$upper[[at]] <- variance
+  model
+}
+
+# A term with a level for each record takes the place of one trait's residual.
+without_second_residual <- function(model) {
+  at <- residual_position(model)
   is_by_record <- function(effect) {
     effect$kind == "identity" && is.null(effect$design) && anyDuplicated(effect$level) == 0L
   }
   by_record <- Find(is_by_record, model$effects)
-  if (!is_known && !model$joint && !is.null(by_record)) {
+  if (model$lower[[at]] < model$upper[[at]] && !is.null(by_record)) {
     model$upper[[at]] <- 0
     model$notes <- c(model$notes, paste0(
       "`", by_record$name, "` has a level for each record, so it stands for `residual`, which is 0."
@@ -192,5 +198,6 @@ on_free_scale <- function(model, rows) {
 # Records by traits: the offsets that have not been taken off `y`.
 latent_offsets <- function(model) {
   given <- if (is.null(model$offset)) 0 else as.double(model$offset)
-  matrix(given, nrow(model$y), ncol(model$y)) * rep(are_latent(model$families), each = nrow(model$y))
+  size <- nrow(model$y)
+  matrix(given, size, ncol(model$y)) * rep(are_latent(model$families), each = size)
 }

@@ -8,7 +8,9 @@ latent_quantities <- function(model, quantity, units) {
   }
   check_residual_terms(quantity, model)
   model <- without_extras(model)
-  if (is.null(quantity)) quantity <- default_quantities(model, names(named_latent_quantities(model)))
+  if (is.null(quantity)) {
+    quantity <- default_quantities(model, names(named_latent_quantities(model)))
+  }
   used <- names_used(quantity)
   model <- with_coefficients(model, used)
   is_plain <- length(model$parameters) == length(model$blocks) &&
@@ -76,9 +78,8 @@ observed_quantities <- function(model) {
       list(kind = "observed", scale = scale, trait = trait, row = row, units = NA_character_)
     }
   }
-  overdispersed <- vapply(model$families, function(family) isTRUE(family$overdispersed), NA)
   c(
-    for_each_share(model, which(overdispersed), on("latent")),
+    for_each_share(model, which(are_overdispersed(model)), on("latent")),
     for_each_share(model, which(are_latent(model$families)), on("data"), c(h2_observed = 1L))
   )
 }

@@ -42,6 +42,8 @@ one_trait_per_record <- function(model) {
   model$residual <- residual_term(list(), rows)
   model$y <- replace(model$y[rows, ], outer(seen[, 2L], seq_len(ncol(model$y)), `!=`), NA)
   blocks <- covariance_blocks(model_terms(model), !is.na(model$y), has_heritability(model))
-  for (field in c("parameters", "lower", "upper")) model[[field]] <- unlist(lapply(blocks, `[[`, field))
+  for (field in c("parameters", "lower", "upper")) {
+    model[[field]] <- unlist(lapply(blocks, `[[`, field))
+  }
   replace(model, "blocks", list(lapply(blocks, `[`, block_fields)))
 }

@@ -40,10 +40,10 @@ share_quantities <- function(model) {
   if (all(block_sizes(model$blocks) == 1L) && !model$joint) {
     padding <- matrix(0, length(model$parameters) - nrow(weights), ncol(weights))
     total <- drop(rbind(weights, padding))
-    share <- function(row, scale = 1) {
+    ratio <- function(row, scale = 1) {
       ratio_quantity(scale * total * (seq_along(model$parameters) == row), total)
     }
-    return(with_defaults(lapply(scales, share, row = 1L), lapply(rows, share)))
+    return(with_defaults(lapply(scales, ratio, row = 1L), lapply(rows, ratio)))
   }
   if (!model$joint && any(weights != weights[, 1L])) {
     return(NULL)

@@ -40,7 +40,9 @@ family_of_format_4 <- function(family) {
 
 quantity_of_format_4 <- function(quantity) {
   if (quantity$kind == "observed") quantity[c("trait", "row")] <- list(1L, 1L)
-  if (quantity$kind == "function") quantity$derived <- lapply(quantity$derived, quantity_of_format_4)
+  if (quantity$kind == "function") {
+    quantity$derived <- lapply(quantity$derived, quantity_of_format_4)
+  }
   quantity
 }
 

@@ -1,5 +1,5 @@
 # Usage: Rscript bench/latent-coverage.R [REPLICATES] [PATTERN]
-# The bias of h2 and the coverage of its 95% sets, under the defaults, in the cells whose names match.
+# The bias of h2 and the coverage of its 95% sets, under the defaults, in the cells that match.
 library(proflik)
 source("bench/timing.R")
 arguments <- commandArgs(TRUE)

@@ -64,10 +64,13 @@ if ("cohort" %in% commandArgs(TRUE)) {
   people <- problems$simulate_cohort(prefix, 2e4, 2e4)
   people$sick <- people$y > median(people$y)
   of_people <- function(formula, ...) {
-    function() pedigree_profile(formula, people, K = read_genotypes(prefix), ..., control = one_thread)
+    function() {
+      pedigree_profile(formula, people, K = read_genotypes(prefix), ..., control = one_thread)
+    }
   }
   speeds <- rbind(speeds, row(
-    "case-control, 20,000 by 20,000", of_people(sick ~ age, prevalence = 0.1), of_people(y ~ age), 1L
+    "case-control, 20,000 by 20,000", of_people(sick ~ age, prevalence = 0.1),
+    of_people(y ~ age), 1L
   ))
 }
 show_table("CPU seconds", speeds)

@@ -4,24 +4,30 @@
 \alias{latent-traits}
 \title{Binary, ordinal and count traits}
 \description{
-With a \code{family}, \code{\link[=pedigree_profile]{pedigree_profile()}} fits a generalised mixed model by maximum likelihood. It
-takes the random terms, pedigrees and matrices that a Gaussian trait does, for one trait at a
-time.
+With a \code{family}, \code{\link[=pedigree_profile]{pedigree_profile()}} fits a generalised mixed model. It takes the random terms,
+pedigrees and matrices that a Gaussian trait does. \code{\link[=pedigree_correlation]{pedigree_correlation()}} analyses such traits
+together, and with Gaussian ones.
 }
 \details{
 \tabular{lll}{
-   \code{family} \tab Response \tab Residual variance \cr
+   \code{family} \tab Response \tab Variance of the link \cr
    \code{binomial("probit")} \tab see below \tab 1 \cr
    \code{binomial("logit")} \tab see below \tab pi^2 / 3 \cr
+   \code{binomial("cloglog")} \tab see below \tab pi^2 / 6 \cr
    \code{"ordinal"} (probit) \tab numbers, or an ordered factor \tab 1 \cr
-   \code{poisson()} \tab counts, with any \code{offset()} \tab 0; add \verb{(1 \| record)} for overdispersion \cr
+   \code{poisson()} \tab counts, with any \code{offset()} \tab none \cr
 }
 
 
+For a binary or ordinal record, \code{residual} is the variance of the link. A count, or a binomial
+total above 1, has a normal effect of its own on the latent scale, and \code{residual} is the variance
+of that. Without it, overdispersion would pass for genetic variance. \code{known = c(residual = 0)}
+leaves it out, and a term with a level for each record takes its place.
+
 A binomial response is 0 or 1, logical, a factor whose second level is the event,
-\code{cbind(successes, failures)}, or a proportion with its trials as \code{weights}. Two binary traits in
-\code{cbind()} are refused. PLINK's status has 1 for a control, 2 for a case, and 0 or -9 for neither.
-It is read so beside a column \code{IID} or \code{FID}, or under a name such as \code{PHENO1}.
+\code{cbind(successes, failures)}, or a proportion with its trials as \code{weights}. PLINK's status has 1
+for a control, 2 for a case, and 0 or -9 for neither. It is read so beside a column \code{IID} or
+\code{FID}, or under a name such as \code{PHENO1}.
 
 An ordinal trait has at most 30 categories. Its first threshold is 0, and the others follow the
 fixed effects in \code{fixef()}.
@@ -37,7 +43,8 @@ or the order.
 Variances, fixed effects and breeding values are on the scale of the link.
 \itemize{
 \item \code{h2} is the genetic share of the liability's variance, without that of the fixed effects. It
-may be 1, where \code{genetic} is \code{Inf}. For counts, log(1 + 1 / mean) stands in for the residual.
+may be 1, where \code{genetic} is \code{Inf}. For totals the sum also has the variance of the link, and
+for counts it has log(1 + 1 / mean).
 \item \code{h2_observed} is the additive share on the data's scale, for one trial or one record whose mean
 is that of all records. For the probit it is \code{h2} times z^2 / (p (1 - p)), with the prevalence
 p and the normal density z at its threshold. A factor's categories score 1, 2, 3 and so on. The
@@ -46,7 +53,25 @@ set allows for the uncertainty of the mean, which joins the parameters as \code{
 }
 
 For twins, mark the identical ones in the pedigree. Then \code{y ~ sex} is the AE model,
-\code{y ~ sex + (1 | pair)} is ACE, and \code{y ~ sex + (1 | dominance(id))} is ADE.
+\code{y ~ sex + (1 | pair)} is ACE, with \code{c2}, and \code{y ~ sex + (1 | dominance(id))} is ADE.
+}
+
+\section{REML and ML}{
+
+\code{method = "REML"} integrates the fixed effects and the thresholds out, under a flat prior. \code{"ML"}
+maximises over them, which overstates h2 beside many small fixed levels such as herds. Use ML to
+compare fits that differ in their fixed effects.
+
+The records of a fixed level with no cases, or only cases, say nothing of the variances. They are
+left out, and so is an empty category. The limit is 2,000 fixed effects.
+}
+
+\section{Several traits}{
+
+In \code{\link[=pedigree_correlation]{pedigree_correlation()}}, each trait may be Gaussian, \code{binomial("probit")} with one trial,
+\code{"ordinal"} or \code{poisson()}. A record may lack any of them. The correlations are those of the
+latent scale, and each trait has its own terms, such as \code{h2_ill} and \code{h2_observed_ill}.
+\code{weights}, \code{residual} groups, \code{proband} and \code{prevalence} do not apply.
 }
 
 \section{Selected samples}{
@@ -55,22 +80,20 @@ For twins, mark the identical ones in the pedigree. Then \code{y ~ sex} is the A
 its proband's record, and the prevalence is estimated. That is right where each family was found
 through one member. Families must be unrelated, with at most one proband each.
 
-\code{prevalence} is for cases and controls who are only distantly related. Their 0/1 records are
-fitted as Gaussian, by \code{method}, which gives \code{h2_observed}. \code{h2} is that times the factor of Lee
-et al. (2011), and may exceed 1. It is biased down where a rare disease has a large sample.
+\code{prevalence} is for cases and controls who are only distantly related. h2 then comes from the
+likelihood of all pairs of people, given that they were sampled, as in PCGC regression (Golan et
+al. 2014; Weissbrod et al. 2018). It refers to the population's liability, given the covariates,
+and \code{h2_observed} to the sample's 0/1 records (Lee et al. 2011). \link[=genotypes]{Genotypes} are used
+without forming their matrix. Relatives of the second degree or closer are refused; in a large
+sample they are sought for 100 people only. There is no \code{method}, \code{logLik()} or \code{simulate()}.
 }
 
 \section{Accuracy}{
 
-The likelihood comes from expectation propagation, corrected for each pair of close relatives.
-It is exact for twins, and for repeated records of unrelated individuals. The check
-\code{approximation} of \code{\link[=profile_checks]{profile_checks()}} estimates how far the rest may move each end, and fails
-beyond a tenth of the end's distance from the estimate. That may happen where three or more
-relatives have liabilities that are correlated by well over a half.
-
-The records of a fixed level with no cases, or only cases, say nothing of the variances. They are
-left out, and so is an empty category. ML underestimates variances beside many fixed effects, so
-fit herds and their like as random terms. The limit is 2,000 fixed effects.
+The likelihood comes from expectation propagation, corrected for each pair and each group of
+close relatives. It is exact for twins, and for repeated records of unrelated individuals. The
+check \code{approximation} of \code{\link[=profile_checks]{profile_checks()}} finds by importance sampling how far the rest may
+move each end, and fails beyond a tenth of the end's distance from the estimate.
 }
 
 \section{Methods}{
@@ -94,7 +117,14 @@ head(breeding_values(x))
 Dempster, E. R. and Lerner, I. M. (1950). Heritability of threshold characters. \emph{Genetics} 35,
 212-236.
 
+Golan, D., Lander, E. S. and Rosset, S. (2014). Measuring missing heritability: inferring the
+contribution of common variants. \emph{PNAS} 111, E5272-E5281.
+
 Lee, S. H., Wray, N. R., Goddard, M. E. and Visscher, P. M. (2011). Estimating missing
 heritability for disease from genome-wide association studies. \emph{American Journal of Human
 Genetics} 88, 294-305.
+
+Weissbrod, O., Flint, J. and Rosset, S. (2018). Estimating SNP-based heritability and genetic
+correlation in case-control studies directly and with summary statistics. \emph{American Journal of
+Human Genetics} 103, 89-99.
 }

@@ -26,7 +26,8 @@ pedigree_correlation(
   subset = NULL,
   residual = ~1,
   weights = NULL,
-  known = NULL
+  known = NULL,
+  family = stats::gaussian()
 )
 }
 \arguments{
@@ -92,6 +93,9 @@ record of weight 0 is dropped.}
 \item{known}{Values at which to hold components, as in \code{c(genetic = 20, residual = 40)}. It may
 name a term, one of its variances, or the correlation of a 2 by 2 matrix. Give matrices in a
 list.}
+
+\item{family}{One family for all traits, or a list with one for each, in their order or by their
+names; see \link{latent-traits}.}
 }
 \value{
 A \code{lik_profile}. \code{profile_at(x, c(0, 1), "rg")} tests whether the traits are genetically
@@ -114,6 +118,7 @@ For traits \code{a} and \code{b}, and components named as in \code{\link[=pedigr
    \code{rg}, \code{re}, \code{rp} \tab the genetic, residual and phenotypic correlations \cr
    \code{r_g} \tab the correlation of any other component \code{g} \cr
    \code{h2_a}, \code{h2_b} \tab each trait's heritability, defined as in \code{\link[=pedigree_profile]{pedigree_profile()}} \cr
+   \code{c2_a}, \code{c2_b} \tab the same for the family's term, if there is one \cr
    \code{genetic_a}, \code{genetic_b}, \code{genetic_cov} \tab the genetic variances and covariance \cr
    \code{residual_a}, \code{g_cov} and so on \tab the same for each other component \cr
    \code{genetic}, \code{residual} and so on \tab in a formula, the covariance matrix \cr

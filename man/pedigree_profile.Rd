@@ -97,8 +97,8 @@ record of weight 0 is dropped.}
 name a term, one of its variances, or the correlation of a 2 by 2 matrix. Give matrices in a
 list.}
 
-\item{family}{\code{gaussian()}, \code{binomial("probit")}, \code{binomial("logit")}, \code{poisson()} or
-\code{"ordinal"}. The last four use ML; see \link{latent-traits}.}
+\item{family}{\code{gaussian()}, \code{binomial("probit")}, \code{binomial("logit")}, \code{binomial("cloglog")},
+\code{poisson()} or \code{"ordinal"}; see \link{latent-traits}.}
 
 \item{proband}{For a binary trait, the column of \code{data} that marks who brought each family in.}
 
@@ -167,6 +167,9 @@ GEMMA. A pedigree's component enters as it is, and refers to the base population
 themselves are on the scale of the matrix as given. The covariance of direct and maternal effects
 counts once in the sum. With \code{weights}, \code{h2} is that of a record of weight 1. With slopes or
 residual groups the variance differs between records, so there is no \code{h2}: write its formula.
+
+\code{c2} is the like share of the family's term. That is the only \code{(1 | g)} that groups different
+individuals, or of several the only one with a name such as \code{family}, \code{pair}, \code{litter} or \code{nest}.
 }
 
 \section{Genotypes and large models}{

@@ -7,7 +7,8 @@ sampled <- withr::with_seed(1L, local({
     rnorm(2e4, 0.4 * sex, sqrt(0.5))
   sick <- liability > quantile(liability, 0.98)
   id <- c(sample(which(sick), 300L), sample(which(!sick), 300L))
-  list(records = data.frame(id, sex = sex[id], sick = sick[id]), genotypes = as_genotypes(calls[id, ]))
+  records <- data.frame(id, sex = sex[id], sick = sick[id])
+  list(records = records, genotypes = as_genotypes(calls[id, ]))
 }))
 fit_sampled <- function(formula, related = sampled$genotypes, ...) {
   pedigree_profile(formula, sampled$records, K = related, prevalence = 0.02, ...)
@@ -28,8 +29,10 @@ test_that("h2 is that of the regression of all pairs, with or without covariates
     x <- fit_sampled(formula, quantity = "h2")
     expect_lt(abs(tidy(x)$estimate - right), 0.01)
     expect_true(confint(x)[[1L]] < 0.5 && 0.5 < confint(x)[[2L]])
-    expect_close(estimate_and_ends(fit_sampled(formula, related, quantity = "h2")), estimate_and_ends(x), 1e-4)
-    expect_close(fixef(x)[[1L]] * sqrt(1 - tidy(x)$estimate), qnorm(prevalence[sampled$records$sex == 0][[1L]]))
+    formed <- fit_sampled(formula, related, quantity = "h2")
+    expect_close(estimate_and_ends(formed), estimate_and_ends(x), 1e-4)
+    threshold <- qnorm(prevalence[sampled$records$sex == 0][[1L]])
+    expect_close(fixef(x)[[1L]] * sqrt(1 - tidy(x)$estimate), threshold)
   }
 })
 

@@ -53,14 +53,15 @@ test_that("overdispersion is not taken for genetic variance", {
   expect_gt(totals$conf.low[totals$term == "residual"], 0.5)
 })
 
-test_that("REML is the integral over the fixed effects, for few of them and for many small levels", {
+test_that("REML is the integral over the fixed effects, for one and for many small levels", {
   withr::local_seed(2L)
   grid <- seq(-12, 12, by = 0.02)
   records <- data.frame(herd = factor(rep(1:30, each = 4L)), id = 1:120)
   records$y <- rpois(120L, exp(1.5 + rnorm(30L)[records$herd] + rnorm(120L, sd = 0.7)))
   records <- droplevels(records[stats::ave(records$y, records$herd) > 0, ])
   exact <- function(groups, variance) {
-    each <- dnorm(outer(grid, grid, `-`), sd = sqrt(variance)) %*% outer(exp(grid), records$y, \(m, y) dpois(y, m))
+    each <- dnorm(outer(grid, grid, `-`), sd = sqrt(variance)) %*%
+      t(outer(records$y, exp(grid), dpois))
     sum(log(0.02 * rowSums(exp(rowsum(t(log(0.02 * each)), groups)))))
   }
   for (formula in c(y ~ (1 | id), y ~ herd + (1 | id))) {
@@ -122,18 +123,21 @@ test_that("the surrogate agrees with points that are computed, and takes few swe
 
 test_that("the check runs without a curve, and finds what the approximation lacks", {
   withr::local_seed(7L)
-  # Places along lines, whose neighbours are alike in a way that no common factor describes.
-  near <- 0.97^abs(outer(1:10, 1:10, `-`))
-  y <- c(3 * t(chol(near)) %*% matrix(rnorm(800L), 10L)) + rnorm(800L) > 3
-  fit <- function(within) {
-    related <- Matrix::bdiag(rep(list(within), 80L))
-    x <- pedigree_profile(y, K = I(related), family = probit, quantity = "h2", control = no_curves())
+  # Rows cross columns, so that no set of relatives has one common factor.
+  cells <- expand.grid(row = 1:8, column = 1:8, field = 1:12)
+  groups <- lapply(cells[1:2], function(line) line + 8L * cells$field)
+  related <- Reduce(`+`, lapply(groups, function(group) outer(group, group, `==`))) / 2
+  fit <- function(spread) {
+    y <- spread * (rnorm(104L)[groups$row] + rnorm(104L)[groups$column]) + rnorm(768L) > 2 * spread
+    x <- pedigree_profile(y, K = related, family = probit, quantity = "h2", control = no_curves())
     expect_identical(nrow(x$curve), 0L)
     checks <- profile_checks(x)
     checks[checks$check == "approximation", ]
   }
-  expect_true(fit((diag(10L) + 1) / 2)$ok)
-  expect_match(fit(near)$detail, "may move an end")
+  expect_true(fit(0.5)$ok)
+  strong <- fit(8)
+  expect_false(strong$ok)
+  expect_match(strong$detail, "may move an end")
 })
 
 test_that("c2 is the share of the family's term", {
@@ -142,9 +146,7 @@ test_that("c2 is the share of the family's term", {
   fit <- function(formula, ...) pedigree_profile(formula, records, twins$pedigree, ...)
   written <- list(c2 = ~ pair / (genetic + pair + clinic + residual))
   formula <- liability ~ (1 | pair) + (1 | clinic)
-  expect_equal(
-    estimate_and_ends(fit(formula, quantity = "c2")), estimate_and_ends(fit(formula, quantity = written)),
-    tolerance = 1e-4
-  )
+  sets <- estimate_and_ends(fit(formula, quantity = c(named = "c2", written)))
+  expect_equal(sets[1L, ], sets[2L, ], tolerance = 1e-4)
   expect_refusal(fit(liability ~ 1, quantity = "c2"), "quantity", "c2")
 })

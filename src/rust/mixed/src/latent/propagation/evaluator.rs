@@ -4,6 +4,7 @@ use super::correction::correction;
 use super::design::Design;
 use super::margins::Margins;
 use super::newton::Newton;
+use super::restricted::bias_adjustment;
 use super::scaled::Scaled;
 use super::site::Sweep;
 use super::state::State;
@@ -136,7 +137,9 @@ impl<'m, 'a> LatentEvaluator<'m, 'a> {
         Ok(Some(Corrected {
             loglik: sweep.loglik(&model.records) + added - self.design.penalty(state.effects()),
             integral: model.prior.as_ref().map_or(0.0, |prior| {
-                prior.integral(self.design, newton.log_det, &point.prior_units(model))
+                let units = point.prior_units(model);
+                prior.integral(self.design, newton.log_det, &units)
+                    + bias_adjustment(&model.levels, sited, &units)
             }),
             margins: Margins::new(model, point, solution, newton, posterior).moved_by(&step),
             step,

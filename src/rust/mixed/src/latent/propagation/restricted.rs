@@ -4,6 +4,7 @@
 //! small *levels* of factors become random effects with a vast variance, which the sites integrate.
 
 use super::design::Design;
+use super::site::Sited;
 use super::stack::Stack;
 use crate::algebra::fixed::Fixed;
 use crate::algebra::small::Small;
@@ -13,8 +14,9 @@ use crate::kernel::relation::Entries;
 use crate::kernel::{Kernel, Source};
 use crate::resources::Resources;
 use crate::spec::block::Block;
+use crate::spec::family::Link;
 use proflik_model::{watch, Result};
-use std::f64::consts::TAU;
+use std::f64::consts::{PI, TAU};
 
 /// The variance of a prior that is as good as flat, in units of a trait's variance. It keeps the
 /// integral finite where a covariate separates some outcomes.
@@ -24,6 +26,9 @@ const SMALL_LEVEL: usize = 100;
 const MANY_LEVELS: usize = 10;
 /// Each factor of levels adds to the equations, so at most this many may cross.
 const MOST_FACTORS: usize = 4;
+/// Beside a level of m probit records, a record's squared score is too large by this over m. That is
+/// λ''/λ for the inverse Mills ratio λ at 0, and changes little with the prevalence.
+const EXCESS_SCORE: f64 = 4.0 / PI - 1.0;
 /// A record with less than this share outside the fixed effects is in no contrast.
 const LEAST_OUTSIDE: f64 = 1e-8;
 
@@ -110,6 +115,24 @@ impl FlatPrior {
         widths.sum::<f64>()
             + 0.5 * (self.levels * FLAT_VARIANCE.ln() - log_det - design.fixed.log_det)
     }
+}
+
+/// Under a flat prior a small level's effect strays too far, and its binary records then seem more
+/// surprising than they are. That overcharges each for the variance which its relatives explain,
+/// and lowers h2 by about a tenth. This term repays it to first order; it is 0 for the logit.
+pub fn bias_adjustment(levels: &Sparse, sited: Sited, units: &[f64]) -> f64 {
+    let of_record = |(record, level, _): (usize, usize, f64)| {
+        let ((law, outcome, site), size) = (sited.at(record), levels.rows(level).len() as f64);
+        let is_binary =
+            law.link == Link::Probit && law.is_category(outcome) && law.thresholds.is_empty();
+        let left = (site.cavity.variance + law.noise) / units[outcome.trait_index].powi(2);
+        if is_binary {
+            (size - 1.0) / (size * size) * left.ln()
+        } else {
+            0.0
+        }
+    };
+    -0.5 * EXCESS_SCORE * levels.triplets().map(of_record).sum::<f64>()
 }
 
 /// tr(DMV) over tr(DM), where M leaves the residuals of least squares. D has each record's odds of
