@@ -38,7 +38,7 @@
 #'   may be 1, where `genetic` is `Inf`. For totals the sum also has the variance of the link, and
 #'   for counts it has log(1 + 1 / mean).
 #' * `h2_observed` is the additive share on the data's scale, for one trial or one record whose mean
-#'   is that of all records. For the probit it is `h2` times z^2 / (p (1 - p)), with the prevalence
+#'   is that of the records used. For the probit it is `h2` times z^2 / (p (1 - p)), with the prevalence
 #'   p and the normal density z at its threshold. A factor's categories score 1, 2, 3 and so on. The
 #'   set allows for the uncertainty of the mean, which joins the parameters as `logit_mean`,
 #'   `logit_above_1` and so on, or `log_mean`.
@@ -71,6 +71,7 @@
 #' and `h2_observed` to the sample's 0/1 records (Lee et al. 2011). [Genotypes][genotypes] are used
 #' without forming their matrix. Relatives of the second degree or closer are refused; in a large
 #' sample they are sought for 100 people only. There is no `method`, `logLik()` or `simulate()`.
+#' The chance of being sampled must depend on the outcome alone, and not on a covariate too.
 #'
 #' @section Accuracy:
 #' The likelihood comes from expectation propagation, corrected for each pair and each group of

@@ -90,6 +90,28 @@ check_latent_model <- function(model, input, proband) {
     abort("formula", "An ordinal trait needs an intercept, since its first threshold is 0.")
   }
   if (!is.null(proband)) check_probands(model, input, proband)
+  if (model$joint) check_not_cut(model)
+}
+
+# So many records are not in order by chance.
+least_cut_records <- 40L
+
+# A binary or ordinal trait may be no more than the classes of another.
+check_not_cut <- function(model) {
+  is_classes <- are_latent(model$families) & !are_overdispersed(model)
+  for (trait in which(is_classes)) {
+    for (other in which(!is_classes)) {
+      both <- stats::na.omit(model$y[, c(trait, other)])
+      ranges <- vapply(split(both[, 2L], both[, 1L]), range, numeric(2L))
+      ranges <- c(ranges[, order(ranges[1L, ])])
+      if (nrow(both) >= least_cut_records && length(ranges) > 2L && !is.unsorted(ranges)) {
+        names <- paste0("`", colnames(both), "`")
+        abort(
+          "response", names[[1L]], " is ", names[[2L]], " cut into classes, so they are one trait."
+        )
+      }
+    }
+  }
 }
 
 check_probands <- function(model, input, proband) {

@@ -58,3 +58,13 @@ test_that("close relatives and models that the pairs cannot tell are refused", {
   expect_refusal(fit_sampled(sick ~ 0 + sex), "formula", "intercept")
   expect_refusal(fit_sampled(sick ~ 1, family = binomial("logit")), "argument", "probit")
 })
+
+test_that("many small levels of noise leave h2 as it is", {
+  h2 <- function(formula) tidy(fit_sampled(formula, quantity = "h2"))$estimate
+  withr::local_seed(1L)
+  beside <- replicate(8L, {
+    batch <- factor(sample(rep(1:100, 6L)))
+    h2(sick ~ batch)
+  })
+  expect_lt(abs(mean(beside) - h2(sick ~ 1)), 0.04)
+})

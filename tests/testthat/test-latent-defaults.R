@@ -88,6 +88,46 @@ test_that("small herds do not inflate h2, however they are coded", {
   expect_gt(cor(fitted(x), x$model$y[, 1L]), 0.5)
 })
 
+test_that("beside small levels, REML of many categories is near that of the liability", {
+  withr::local_seed(3L)
+  records <- data.frame(g = rep(1:100, each = 4L), pen = factor(sample(rep(1:40, 10L))))
+  records$liability <- rnorm(100L)[records$g] + rnorm(400L)
+  records$grade <- cut(records$liability, quantile(records$liability, 0:20 / 20), FALSE, TRUE)
+  fit <- function(formula, ...) {
+    tidy(pedigree_profile(formula, records, quantity = ~ g / residual, ...))$estimate
+  }
+  expect_close(fit(grade ~ pen + (1 | g), family = "ordinal"), fit(liability ~ pen + (1 | g)), 0.06)
+})
+
+test_that("under REML, totals are their single trials with an effect for each record", {
+  herd <- latent_herd(200L)
+  withr::local_seed(4L)
+  records <- transform(herd$records, pen = factor(id %% 20L), record = id)
+  trials <- records[rep(1:200, 2L), ]
+  trials$hit <- rbinom(400L, 1L, plogis(rep(records$y + rnorm(200L), 2L)))
+  records$hits <- c(rowsum(trials$hit, trials$record))
+  fit <- function(formula, data) {
+    estimate_and_ends(pedigree_profile(
+      formula, data, herd$pedigree, family = binomial(), quantity = "genetic", control = no_curves()
+    ))
+  }
+  totals <- fit(cbind(hits, 2 - hits) ~ pen, records)
+  expect_lt(max(abs(totals - fit(hit ~ pen + (1 | record), trials))), 0.05 * totals[[3L]])
+})
+
+test_that("a dose that separates some outcomes leaves the variances of the rest", {
+  herd <- latent_herd(300L)
+  records <- transform(herd$records, dose = sick * (id %% 4L == 0L) * exp(2 * x))
+  for (family in list(probit, binomial())) {
+    fit <- function(formula, data, ...) {
+      pedigree_profile(formula, data, herd$pedigree, family = family, quantity = "h2", ...)
+    }
+    rest <- estimate_and_ends(fit(sick ~ 1, records[records$dose == 0, ], method = "ML"))
+    expect_close(estimate_and_ends(fit(sick ~ dose, records, method = "ML")), rest, 0.01)
+    expect_lt(max(abs(estimate_and_ends(fit(sick ~ dose, records)) - rest)), 0.05)
+  }
+})
+
 test_that("under REML, a term that the fixed effects absorb changes nothing", {
   herd <- latent_herd(300L)
   records <- transform(herd$records, pen = factor(id %% 5L), again = factor(id %% 5L))

@@ -124,5 +124,6 @@ test_that("what cannot be fitted jointly is refused by name", {
   expect_refusal(fit_half_sibs(formula, list(a = gaussian(), b = probit)), "argument", "names")
   expect_refusal(fit_half_sibs(formula, residual = ~ x > 0), "argument", "`residual`")
   expect_refusal(fit_half_sibs(formula, known = c(residual_ill = 2)), "argument", "link fixes")
+  expect_refusal(fit_half_sibs(cbind(weight, weight > 52) ~ 1), "response", "cut into classes")
   expect_refusal(fit_half_sibs(formula, probit), "response", "0 or 1")
 })

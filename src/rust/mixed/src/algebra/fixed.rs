@@ -192,6 +192,16 @@ impl Fixed {
         self.combination(column, |unit| self.cross_products.draw(unit))
     }
 
+    /// For each record, the share of its variance that least squares leaves to its residual.
+    pub fn residual_shares(&self) -> Result<Vec<f64>> {
+        let mut shares = vec![1.0; self.thin.height()];
+        for column in 0..self.rank() {
+            watch::checkpoint()?;
+            shares.iter_mut().zip(self.orthonormal(column)).for_each(|(share, q)| *share -= q * q);
+        }
+        Ok(shares.into_iter().map(|share| share.max(LEAST_THIN_SHARE)).collect())
+    }
+
     /// A full column as it is, or the thin ones with the `weights` that a unit vector gets.
     fn combination(&self, column: usize, weights: impl Fn(&[f64]) -> Vec<f64>) -> Vec<f64> {
         let unit = Vec::from_iter((0..self.thin.width()).map(|j| f64::from(j == column)));

@@ -26,6 +26,8 @@ pub struct Marginal {
     /// Each record's standardised residual, and that residual's slope along its mean liability.
     pub residuals: Vec<f64>,
     pub slopes: Vec<f64>,
+    /// What the fixed effects leave of each residual's variance.
+    pub shares: Vec<f64>,
     /// The design, with each row times its slope.
     pub fixed: Fixed,
 }
@@ -65,7 +67,10 @@ impl Marginal {
             let step = fixed.to_given(&fixed.remove_from(&mut left));
             let moves = weighted.times(&step);
             if dot(&moves, &moves).sqrt() < TOLERANCE {
-                return Ok(Self { coefficients, predictors, residuals, slopes, fixed });
+                let shares = fixed.residual_shares()?;
+                return Ok(
+                    Self { coefficients, predictors, residuals, slopes, shares, fixed }.unbiased()
+                );
             }
             let longest =
                 x.times(&step).into_iter().fold(LONGEST_STEP, |most, by| most.max(by.abs()));
@@ -75,6 +80,16 @@ impl Marginal {
             "numerical",
             "The fixed effects of the case-control sample do not converge.",
         ))
+    }
+
+    /// A fitted probability p has too small a p(1 - p), by the record's leverage. Beside many small
+    /// levels, that would inflate the residuals and shrink their slopes.
+    fn unbiased(mut self) -> Self {
+        for (i, share) in self.shares.iter().enumerate() {
+            self.residuals[i] *= share.sqrt();
+            self.slopes[i] /= share.sqrt();
+        }
+        self
     }
 
     /// Of some columns' coefficients.

@@ -26,8 +26,6 @@ const OUTSTANDING: f64 = 7.5;
 const CLOSE: [f64; 2] = [0.177, 0.7];
 /// The standard deviation of a normal law, over its median absolute value.
 const PER_MEDIAN: f64 = 1.4826;
-/// A record with less than this share outside the fixed effects has no residual.
-const LEAST_OUTSIDE: f64 = 1e-8;
 /// The score has no variance along an eigenvalue below this share of the greatest.
 const SINGULAR: f64 = 1e-10;
 
@@ -73,8 +71,8 @@ impl Term<'_> {
 
     /// D is the diagonal of MQKQM over that of M, so that B has no trace.
     fn find_diagonal(&mut self) -> Result<()> {
-        let Marginal { fixed, slopes, .. } = self.marginal;
-        let (mut diagonal, mut outside) = (self.diagonal.clone(), vec![1.0; slopes.len()]);
+        let Marginal { fixed, slopes, shares, .. } = self.marginal;
+        let mut diagonal = self.diagonal.clone();
         self.levels().for_each(|(i, level)| {
             diagonal[i] = slopes[i].powi(2) * self.block.kernel.diagonal[level]
         });
@@ -85,15 +83,10 @@ impl Term<'_> {
                 fixed.remove_from(&mut left);
                 for (i, entry) in column.iter().enumerate() {
                     diagonal[i] -= entry * (product[i] + left[i]);
-                    outside[i] -= entry * entry;
                 }
             }
         }
-        self.diagonal = diagonal
-            .iter()
-            .zip(outside)
-            .map(|(d, outside)| d / outside.max(LEAST_OUTSIDE))
-            .collect();
+        self.diagonal = diagonal.iter().zip(shares).map(|(entry, share)| entry / share).collect();
         Ok(())
     }
 

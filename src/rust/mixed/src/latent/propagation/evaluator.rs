@@ -128,19 +128,21 @@ impl<'m, 'a> LatentEvaluator<'m, 'a> {
         let (Propagation { posterior, newton, .. }, laws) =
             (&mut self.propagation, setting.laws(state));
         let sited = setting.sited(&laws, sweep);
-        let (terms, _) = correction(sited, &model.nesting, &mut |visit| posterior.pairs(visit))?;
+        let (mut terms, _) =
+            correction(sited, &model.nesting, &mut |visit| posterior.pairs(visit))?;
         *newton = Newton::new(self.design, sited, &sweep.probands, posterior)?;
         let Some(newton) = newton else { return Ok(None) };
+        let integral = model.prior.as_ref().map_or(0.0, |prior| {
+            let contrasts = prior.contrast_variances(point);
+            prior.integral(self.design, newton.log_det, &laws, &contrasts, &mut terms.thresholds)
+                + bias_adjustment(&model.levels, sited, &contrasts)
+        });
         let score = self.design.x.transpose_times(&sited.unabsorbed(terms.means, posterior));
         let step = newton.standardise(&[score, terms.thresholds].concat());
         let added = dot(&terms.values, &model.records.copies) + 0.5 * dot(&step, &step);
         Ok(Some(Corrected {
             loglik: sweep.loglik(&model.records) + added - self.design.penalty(state.effects()),
-            integral: model.prior.as_ref().map_or(0.0, |prior| {
-                let units = point.prior_units(model);
-                prior.integral(self.design, newton.log_det, &units)
-                    + bias_adjustment(&model.levels, sited, &units)
-            }),
+            integral,
             margins: Margins::new(model, point, solution, newton, posterior).moved_by(&step),
             step,
             newton,

@@ -58,11 +58,6 @@ impl Outcome {
             _ => 0.0,
         }
     }
-
-    /// Whether all of its trials had one outcome.
-    pub fn is_extreme(&self) -> bool {
-        self.value % self.trials == 0.0
-    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -159,7 +154,10 @@ impl Law<'_> {
     /// Whether this predictor makes the outcome certain as it is multiplied without limit.
     pub fn is_separated(&self, outcome: &Outcome, predictor: f64) -> bool {
         let [low, high] = self.ends(&Outcome { value: outcome.value / outcome.trials, ..*outcome });
-        self.link.has_liability() && outcome.is_extreme() && low < predictor && predictor < high
+        self.link.has_liability()
+            && outcome.value % outcome.trials == 0.0
+            && low < predictor
+            && predictor < high
     }
 
     /// The variance of a record as a measurement of its predictor. For a Gaussian one it is exact.

@@ -3,7 +3,7 @@
 use super::design::Design;
 use super::law::{Edges, Tilted};
 use super::posterior::Posterior;
-use super::site::{Sited, Sweep};
+use super::site::{Site, Sited, Sweep};
 use super::state::State;
 use super::sweeps::Setting;
 use crate::algebra::cholesky;
@@ -18,6 +18,8 @@ use proflik_model::{watch, Result};
 const LONGEST_STEP: f64 = 1.5;
 /// Nor does it take more than this share of the gap between two thresholds.
 const GAP_TAKEN: f64 = 0.7;
+/// A record whose site has less precision is as good as certain.
+const CERTAIN: f64 = 1e-3;
 
 pub struct NewtonStep {
     pub coefficients: Vec<f64>,
@@ -170,7 +172,15 @@ impl Newton {
         let (standardised, effects) = (self.standardise(&slopes), design.x.width());
         let mut coefficients = self.finish(&standardised);
         let moves = design.x.times(&coefficients[..effects]);
-        let longest = moves.iter().fold(0.0, |most, change| f64::max(most, change.abs()));
+        // A record that is already certain may become more so, as beside a covariate that separates.
+        let matters = |(by, site): &(f64, &Site)| {
+            site.precision > CERTAIN || by * site.tilted.slopes[0] < 0.0
+        };
+        let longest = moves
+            .into_iter()
+            .zip(sited.sites)
+            .filter(matters)
+            .fold(0.0, |most, (by, _)| by.abs().max(most));
         let mut excess = f64::max(longest / LONGEST_STEP, 1.0);
         for law in sited.laws {
             let mut below = (0.0, 0.0);

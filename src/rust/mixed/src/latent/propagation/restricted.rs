@@ -4,6 +4,8 @@
 //! small *levels* of factors become random effects with a vast variance, which the sites integrate.
 
 use super::design::Design;
+use super::law::{Law, Outcome};
+use super::scaled::Scaled;
 use super::site::Sited;
 use super::stack::Stack;
 use crate::algebra::fixed::Fixed;
@@ -30,7 +32,9 @@ const MOST_FACTORS: usize = 4;
 /// λ''/λ for the inverse Mills ratio λ at 0, and changes little with the prevalence.
 const EXCESS_SCORE: f64 = 4.0 / PI - 1.0;
 /// A record with less than this share outside the fixed effects is in no contrast.
-const LEAST_OUTSIDE: f64 = 1e-8;
+const LEAST_OUTSIDE: f64 = 1e-6;
+/// A total with this many of each outcome measures its predictor.
+const LEAST_OF_EACH: f64 = 3.0;
 
 /// The columns that are levels, in factors within which no two share a record.
 pub fn factors_of_levels(stack: &Stack) -> Vec<Vec<u32>> {
@@ -69,64 +73,101 @@ pub fn factor_block<'a>(
     Ok(Block::intercept(term, Kernel::new(source, &[&levels], false, resources)?, false))
 }
 
-/// The prior is flat in the user's units for a trait that has a scale. A liability has none, and its
-/// effects are measured against the standard deviation of the contrasts within the fixed levels.
+/// The prior is flat in the user's units for a trait that has a scale. A binary trait has none, and
+/// its effects are measured against the standard deviation of the contrasts within the fixed levels.
 /// The chance that a level has both outcomes, and so is kept, is proportional to that. And a random
 /// term that the fixed effects absorb then leaves the likelihood as it is.
+///
+/// A record between two thresholds is a measurement, whose unit is their span. So is a large total,
+/// in units of the link. Such a trait's unit is a geometric mean, by the share of those records.
 pub struct FlatPrior {
-    /// For each trait, how many effects and thresholds it has.
-    counts: Vec<f64>,
-    /// For each trait and random block, what its entries count for in a contrast's variance.
-    moments: Vec<Vec<Small>>,
+    traits: Vec<TraitPrior>,
     levels: f64,
+}
+
+struct TraitPrior {
+    /// How many effects and thresholds it has.
+    count: f64,
+    /// The share of its records that are measurements.
+    measured: f64,
+    /// For each random block, what its entries count for in a contrast's variance.
+    moments: Vec<Small>,
 }
 
 impl FlatPrior {
     /// `fixed` has all the user's columns. The `blocks` are random, and not stacked.
     pub fn new(stack: &Stack, fixed: &Fixed, blocks: &[Block], levels: usize) -> Result<Self> {
-        let mut prior = Self { counts: Vec::new(), moments: Vec::new(), levels: levels as f64 };
+        let mut traits = Vec::new();
         for (index, of) in stack.traits.iter().enumerate() {
             let is_of_trait = |&j: &usize| stack.column_traits[fixed.kept[j]] == index;
             let columns = Vec::from_iter((0..fixed.rank()).filter(is_of_trait));
-            prior.counts.push((columns.len() + of.thresholds.len()) as f64);
-            // Totals have a scale, as far as they have both outcomes.
-            let outcomes = || stack.outcomes.iter().filter(|outcome| outcome.trait_index == index);
-            let extreme = outcomes().filter(|outcome| outcome.is_extreme()).count() as f64;
-            let share = f64::from(of.link.has_liability()) * extreme / outcomes().count() as f64;
-            let moments = match share > 0.0 {
+            let is_measured = |y: &&Outcome| match of.thresholds.len() {
+                _ if !of.link.has_liability() => true,
+                0 => y.value.min(y.trials - y.value) >= LEAST_OF_EACH,
+                last => (1..=last).contains(&(y.value as usize)),
+            };
+            let outcomes = &stack.outcomes[stack.range(index)];
+            let measured =
+                outcomes.iter().filter(is_measured).count() as f64 / outcomes.len() as f64;
+            let moments = match measured < 1.0 {
                 true => contrast_moments(stack, index, fixed, &columns, blocks)?,
                 false => Vec::new(),
             };
-            prior.moments.push(moments.into_iter().map(|moments| moments * share).collect());
+            traits.push(TraitPrior {
+                count: (columns.len() + of.thresholds.len()) as f64,
+                measured,
+                moments,
+            });
         }
-        Ok(prior)
+        Ok(Self { traits, levels: levels as f64 })
     }
 
-    /// The variance that the random blocks add to a trait's contrasts.
-    pub fn contrast_variance(&self, trait_index: usize, covariances: &[Small]) -> f64 {
-        self.moments[trait_index].iter().zip(covariances).map(|(a, b)| a.dot(b)).sum()
+    /// For each trait, the variance of a contrast of its liabilities.
+    pub fn contrast_variances(&self, point: &Scaled) -> Vec<f64> {
+        let variance = |(prior, law): (&TraitPrior, &Law)| {
+            let random = prior.moments.iter().zip(&point.covariances).map(|(a, b)| a.dot(b));
+            random.sum::<f64>() + law.overdispersion + law.noise
+        };
+        self.traits.iter().zip(&point.laws).map(variance).collect()
     }
 
     /// What the integral adds to the log-likelihood at the coefficients' mode, where their
-    /// information has this log determinant. `units` are those in which each trait's prior is 1.
-    pub fn integral(&self, design: &Design, log_det: f64, units: &[f64]) -> f64 {
-        let widths =
-            self.counts.iter().zip(units).map(|(count, unit)| count * (TAU.sqrt() / unit).ln());
-        widths.sum::<f64>()
-            + 0.5 * (self.levels * FLAT_VARIANCE.ln() - log_det - design.fixed.log_det)
+    /// information has this log determinant. Adds its `slopes` along the thresholds.
+    pub fn integral(
+        &self,
+        design: &Design,
+        log_det: f64,
+        laws: &[Law],
+        contrasts: &[f64],
+        slopes: &mut [f64],
+    ) -> f64 {
+        let mut total = 0.5 * (self.levels * FLAT_VARIANCE.ln() - log_det - design.fixed.log_det);
+        for ((&TraitPrior { count, measured, .. }, law), contrast) in
+            self.traits.iter().zip(laws).zip(contrasts)
+        {
+            let unit = *law.thresholds.last().unwrap_or(&law.unit);
+            total += count * (0.5 * TAU.ln() - measured * unit.ln());
+            if measured < 1.0 {
+                total -= 0.5 * count * (1.0 - measured) * (contrast / law.link.variance()).ln();
+            }
+            if let Some(last) = law.thresholds.len().checked_sub(1) {
+                slopes[law.first_threshold + last] -= count * measured / unit;
+            }
+        }
+        total
     }
 }
 
 /// Under a flat prior a small level's effect strays too far, and its binary records then seem more
 /// surprising than they are. That overcharges each for the variance which its relatives explain,
 /// and lowers h2 by about a tenth. This term repays it to first order; it is 0 for the logit.
-pub fn bias_adjustment(levels: &Sparse, sited: Sited, units: &[f64]) -> f64 {
+pub fn bias_adjustment(levels: &Sparse, sited: Sited, contrasts: &[f64]) -> f64 {
     let of_record = |(record, level, _): (usize, usize, f64)| {
         let ((law, outcome, site), size) = (sited.at(record), levels.rows(level).len() as f64);
-        let is_binary =
-            law.link == Link::Probit && law.is_category(outcome) && law.thresholds.is_empty();
-        let left = (site.cavity.variance + law.noise) / units[outcome.trait_index].powi(2);
-        if is_binary {
+        let is_outer = outcome.value == 0.0 || outcome.value > law.thresholds.len() as f64;
+        let counts = law.link == Link::Probit && law.is_category(outcome) && is_outer;
+        let left = (site.cavity.variance + law.blur(outcome)) / contrasts[outcome.trait_index];
+        if counts {
             (size - 1.0) / (size * size) * left.ln()
         } else {
             0.0
@@ -144,14 +185,11 @@ fn contrast_moments(
     columns: &[usize],
     blocks: &[Block],
 ) -> Result<Vec<Small>> {
-    let mut leverages = vec![0.0; stack.count()];
-    for &j in columns {
-        watch::checkpoint()?;
-        leverages.iter_mut().zip(fixed.orthonormal(j)).for_each(|(sum, q)| *sum += q * q);
+    let (shares, mut weights, mut total) =
+        (fixed.residual_shares()?, vec![0.0; stack.count()], 0.0);
+    for i in stack.range(trait_index).filter(|&i| shares[i] > LEAST_OUTSIDE) {
+        (weights[i], total) = (shares[i].recip() - 1.0, total + 1.0 - shares[i]);
     }
-    let odds = |&h: &f64| if 1.0 - h > LEAST_OUTSIDE { h / (1.0 - h) } else { 0.0 };
-    let weights = Vec::from_iter(leverages.iter().map(odds));
-    let total = weights.iter().zip(&leverages).map(|(d, h)| d * (1.0 - h)).sum::<f64>();
     let mut all = Vec::new();
     for block in blocks {
         let mut moments = Small::zeros(block.size(), block.size());

@@ -74,19 +74,6 @@ impl Scaled {
         Some(Self { held: held.collect(), covariances, laws, variances })
     }
 
-    /// For each trait, the unit in which a flat prior on its coefficients is 1.
-    pub fn prior_units(&self, model: &Latent) -> Vec<f64> {
-        let Some(prior) = &model.prior else { return Vec::new() };
-        let unit = |(t, law): (usize, &Law)| match law.link.has_liability() {
-            true => {
-                let contrasts = prior.contrast_variance(t, &self.covariances);
-                ((contrasts + law.noise) / law.link.variance()).sqrt()
-            }
-            false => law.unit,
-        };
-        self.laws.iter().enumerate().map(unit).collect()
-    }
-
     pub fn coordinates(&self) -> DVector<f64> {
         let apart = self.laws.iter().flat_map(|law| [law.noise, law.overdispersion]);
         let entries = self.covariances.iter().flatten().chain(&self.held).copied();
