@@ -46,7 +46,7 @@ Variances, fixed effects and breeding values are on the scale of the link.
 may be 1, where \code{genetic} is \code{Inf}. For totals the sum also has the variance of the link, and
 for counts it has log(1 + 1 / mean).
 \item \code{h2_observed} is the additive share on the data's scale, for one trial or one record whose mean
-is that of all records. For the probit it is \code{h2} times z^2 / (p (1 - p)), with the prevalence
+is that of the records used. For the probit it is \code{h2} times z^2 / (p (1 - p)), with the prevalence
 p and the normal density z at its threshold. A factor's categories score 1, 2, 3 and so on. The
 set allows for the uncertainty of the mean, which joins the parameters as \code{logit_mean},
 \code{logit_above_1} and so on, or \code{log_mean}.
@@ -86,6 +86,7 @@ al. 2014; Weissbrod et al. 2018). It refers to the population's liability, given
 and \code{h2_observed} to the sample's 0/1 records (Lee et al. 2011). \link[=genotypes]{Genotypes} are used
 without forming their matrix. Relatives of the second degree or closer are refused; in a large
 sample they are sought for 100 people only. There is no \code{method}, \code{logLik()} or \code{simulate()}.
+The chance of being sampled must depend on the outcome alone, and not on a covariate too.
 }
 
 \section{Accuracy}{

@@ -162,20 +162,20 @@ test_that("the surrogate agrees with points that are computed, and takes few swe
 })
 
 test_that("the check runs without a curve, and finds what the approximation lacks", {
-  withr::local_seed(7L)
   # Rows cross columns, so that no set of relatives has one common factor.
-  cells <- expand.grid(row = 1:8, column = 1:8, field = 1:12)
-  groups <- lapply(cells[1:2], function(line) line + 8L * cells$field)
+  cells <- expand.grid(row = 1:3, column = 1:3, field = 1:40)
+  groups <- lapply(cells[1:2], function(line) line + 3L * cells$field)
   related <- Reduce(`+`, lapply(groups, function(group) outer(group, group, `==`))) / 2
   fit <- function(spread) {
-    y <- spread * (rnorm(104L)[groups$row] + rnorm(104L)[groups$column]) + rnorm(768L) > 2 * spread
+    withr::local_seed(2L)
+    y <- spread * (rnorm(200L)[groups$row] + rnorm(200L)[groups$column]) + rnorm(360L) > 0
     x <- pedigree_profile(y, K = related, family = probit, quantity = "h2", control = no_curves())
     expect_identical(nrow(x$curve), 0L)
     checks <- profile_checks(x)
     checks[checks$check == "approximation", ]
   }
   expect_true(fit(0.5)$ok)
-  strong <- fit(8)
+  strong <- fit(10)
   expect_false(strong$ok)
   expect_match(strong$detail, "may move an end")
 })

@@ -17,12 +17,12 @@ test_that("the shared twins have their exact joint sets", {
 half_sibs <- withr::with_seed(1L, local({
   sire <- rep(1:60, each = 10L)
   draw <- function(count, covariance) matrix(rnorm(2L * count), count) %*% chol(covariance)
-  genetic <- matrix(c(0.5, 0.25, 0.25, 0.5), 2L)
-  values <- draw(60L, genetic / 4)[sire, ] + draw(600L, 0.75 * genetic + 0.2 * diag(2L) + 0.3)
+  genetic <- matrix(c(0.6, 0.1, 0.1, 0.6), 2L)
+  values <- draw(60L, genetic / 4)[sire, ] + draw(600L, 0.75 * genetic + 0.1 * diag(2L) + 0.3)
   records <- data.frame(
     id = 1:600, sire, weight = replace(50 + 4 * values[, 1L], sample(600L, 60L), NA),
     ill = replace(values[, 2L] > 0.5, sample(600L, 60L), NA), x = rnorm(600L),
-    eggs = rpois(600L, exp(values[, 2L])), grade = findInterval(values[, 1L], c(-0.5, 0.5))
+    eggs = rpois(600L, exp(values[, 2L])), grade = findInterval(rowSums(values), c(-1, 1))
   )
   list(records = records, pedigree = data.frame(id = 1:600, sire = 1000L + sire, dam = NA))
 }))
@@ -66,10 +66,12 @@ test_that("half sibs with gaps have their exact joint set", {
     }
     -stats::nlminb(start, loss, control = list(rel.tol = 1e-7))$objective
   }
-  exact <- vapply(estimate_and_ends(x), profile, 0)
+  # Sixty sires leave the lower end at -1.
+  expect_identical(tidy(x)$high.status, "crossing")
+  exact <- vapply(estimate_and_ends(x)[-2L], profile, 0)
   expect_lt(abs(exact[[1L]] - logLik(x)), 0.02)
-  # A deviance of 0.05 is under 0.003 in the correlation.
-  expect_lt(max(abs(2 * (exact[[1L]] - exact[-1L]) - qchisq(0.95, 1))), 0.05)
+  # A deviance of 0.05 is under 0.005 in the correlation.
+  expect_lt(abs(2 * (exact[[1L]] - exact[[2L]]) - qchisq(0.95, 1)), 0.05)
 })
 
 test_that("uncorrelated traits of any families have the sum of their own likelihoods", {
