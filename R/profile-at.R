@@ -33,6 +33,12 @@ profile_at <- function(x, value, term = NULL, trait = NULL) {
     abort("argument", "`term` must pick one of ", listing(term, 12L), ".")
   }
   x <- verified(x, term)
+  # An earlier release may have approximated the likelihood otherwise.
+  if (is_approximate(x$model)) {
+    x$fits$loglik <- call_profiler(
+      rs_loglik, x$model, list(), x$control, members = 1L, points = as.double(maximum_of(x))
+    )
+  }
   points <- constrained_fits(x, value, term, match_fits(x, trait), open_model(x$model, x$control))
   columns <- curve_columns(x, points)
   deviance <- columns$deviance

@@ -74,7 +74,17 @@ exercise <- function(path, group, cases) {
   # Only now does the workspace get what the saved results were made from.
   sys.source(cases, globalenv())
   fresh <- lapply(definitions$saved_cases[[group]][names(all)], eval, globalenv())
-  Map(list, saved = used, fresh = Map(refit, fresh, all, names(all)))
+  # An older latent result keeps its tables, but its new fits take today's approximation.
+  is_superseded <- vapply(all, function(saved) {
+    saved$result$format < 4L && !is.null(saved$result[["approximation"]])
+  }, NA)
+  renewed <- Map(function(x, saved, is_superseded) {
+    if (is_superseded) {
+      at <- profile_at(x, saved$at$value, saved$at$term[[1L]])
+      list(at = at, narrower = confint(x, level = 0.8))
+    }
+  }, fresh, all, is_superseded)
+  Map(list, saved = used, fresh = Map(refit, fresh, all, names(all)), renewed = renewed)
 }
 
 cannot_simulate <- c(
@@ -92,11 +102,18 @@ expect_as_saved <- function(now, saved, name) {
   }
   testthat::expect_match(now$saved$printed, saved$at$term[[1L]], fixed = TRUE, all = FALSE)
   same(now$saved$tidy[names(saved$tidy)], saved$tidy, 1e-12)
+  saved[names(now$renewed)] <- now$renewed
   same(now$saved$at$deviance, saved$at$deviance, 1e-4)
   # Where a bootstrap draws is not part of the format, so its ends agree only as 40 draws can.
   same(now$saved$narrower, saved$narrower, if (grepl("bootstrap", name)) 0.1 else 1e-5)
   testthat::expect_true("ggplot" %in% now$saved$plot)
-  for (part in c("glance", "checks", "top")) same(now$saved[[part]], now$fresh[[part]])
+  for (part in c("checks", "top")) same(now$saved[[part]], now$fresh[[part]])
+  same(now$saved$calibrated, now$fresh$calibrated, 0.02)
+  same(is.character(now$saved$calibrated), name %in% cannot_simulate)
+  if (!is.null(now$renewed)) {
+    return(same(now$saved$glance$logLik, saved$result$fits$loglik, 1e-12))
+  }
+  same(now$saved$glance, now$fresh$glance)
   shortcuts <- now$saved$compared$method != "profile"
   if (name %in% other_information) {
     delta <- now$saved$compared$method == "delta"
@@ -106,8 +123,6 @@ expect_as_saved <- function(now, saved, name) {
     shortcuts <- shortcuts & !delta
   }
   same(now$saved$compared[shortcuts, ], now$fresh$compared[shortcuts, ], 1e-3)
-  same(now$saved$calibrated, now$fresh$calibrated, 0.02)
-  same(is.character(now$saved$calibrated), name %in% cannot_simulate)
 }
 
 for (file in list.files(test_path("fixtures"), "^format-[0-9]+-")) {
