@@ -38,10 +38,10 @@
 #'   may be 1, where `genetic` is `Inf`. For totals the sum also has the variance of the link, and
 #'   for counts it has log(1 + 1 / mean).
 #' * `h2_observed` is the additive share on the data's scale, for one trial or one record whose mean
-#'   is that of the records used. For the probit it is `h2` times z^2 / (p (1 - p)), with the prevalence
-#'   p and the normal density z at its threshold. A factor's categories score 1, 2, 3 and so on. The
-#'   set allows for the uncertainty of the mean, which joins the parameters as `logit_mean`,
-#'   `logit_above_1` and so on, or `log_mean`.
+#'   is that of the records used. For the probit it is `h2` times z^2 / (p (1 - p)), with the
+#'   prevalence p and the normal density z at its threshold. A factor's categories score 1, 2, 3 and
+#'   so on. The set allows for the uncertainty of the mean, which joins the parameters as
+#'   `logit_mean`, `logit_above_1` and so on, or `log_mean`.
 #'
 #' For twins, mark the identical ones in the pedigree. Then `y ~ sex` is the AE model,
 #' `y ~ sex + (1 | pair)` is ACE, with `c2`, and `y ~ sex + (1 | dominance(id))` is ADE.

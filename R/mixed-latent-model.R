@@ -96,16 +96,20 @@ check_latent_model <- function(model, input, proband) {
 # So many records are not in order by chance.
 least_cut_records <- 40L
 
+# Whether the classes in the first column have ranges of the second that do not meet.
+is_cut <- function(both) {
+  ranges <- vapply(split(both[, 2L], both[, 1L]), range, numeric(2L))
+  nrow(both) >= least_cut_records && ncol(ranges) > 1L &&
+    all(sort(ranges[1L, ])[-1L] > utils::head(sort(ranges[2L, ]), -1L))
+}
+
 # A binary or ordinal trait may be no more than the classes of another.
 check_not_cut <- function(model) {
   is_classes <- are_latent(model$families) & !are_overdispersed(model)
   for (trait in which(is_classes)) {
     for (other in which(!is_classes)) {
-      both <- stats::na.omit(model$y[, c(trait, other)])
-      ranges <- vapply(split(both[, 2L], both[, 1L]), range, numeric(2L))
-      ranges <- c(ranges[, order(ranges[1L, ])])
-      if (nrow(both) >= least_cut_records && length(ranges) > 2L && !is.unsorted(ranges)) {
-        names <- paste0("`", colnames(both), "`")
+      if (is_cut(stats::na.omit(model$y[, c(trait, other)]))) {
+        names <- paste0("`", colnames(model$y)[c(trait, other)], "`")
         abort(
           "response", names[[1L]], " is ", names[[2L]], " cut into classes, so they are one trait."
         )

@@ -46,10 +46,10 @@ Variances, fixed effects and breeding values are on the scale of the link.
 may be 1, where \code{genetic} is \code{Inf}. For totals the sum also has the variance of the link, and
 for counts it has log(1 + 1 / mean).
 \item \code{h2_observed} is the additive share on the data's scale, for one trial or one record whose mean
-is that of the records used. For the probit it is \code{h2} times z^2 / (p (1 - p)), with the prevalence
-p and the normal density z at its threshold. A factor's categories score 1, 2, 3 and so on. The
-set allows for the uncertainty of the mean, which joins the parameters as \code{logit_mean},
-\code{logit_above_1} and so on, or \code{log_mean}.
+is that of the records used. For the probit it is \code{h2} times z^2 / (p (1 - p)), with the
+prevalence p and the normal density z at its threshold. A factor's categories score 1, 2, 3 and
+so on. The set allows for the uncertainty of the mean, which joins the parameters as
+\code{logit_mean}, \code{logit_above_1} and so on, or \code{log_mean}.
 }
 
 For twins, mark the identical ones in the pedigree. Then \code{y ~ sex} is the AE model,

@@ -63,13 +63,8 @@ impl Latent<'_> {
 
 impl<'m, 'a> LatentLikelihood<'m, 'a> {
     pub fn new(model: &'m Latent<'a>) -> Self {
-        let (points, escapes) = (Points::new(model), Escapes::default());
-        let mut likelihood = Self { model, points, shortcut: Shortcut::None, escapes };
-        let surrogate = || Surrogate::new(model, &parameter_units(&likelihood)).map(Box::new);
-        let shortcut =
-            Grid::new(model).map(Shortcut::Grid).or_else(|| surrogate().map(Shortcut::Surrogate));
-        likelihood.shortcut = shortcut.unwrap_or(Shortcut::None);
-        likelihood
+        let shortcut = Grid::new(model).map_or(Shortcut::None, Shortcut::Grid);
+        Self { model, points: Points::new(model), shortcut, escapes: Escapes::default() }
     }
 
     /// The log-likelihood and the margins, at parameters that leave the margins out.
@@ -122,7 +117,12 @@ impl Likelihood for LatentLikelihood<'_, '_> {
         has_liability && !self.model.has_free_scale()
     }
 
+    /// Only a whole profile asks for a start. Single values and fits are not worth a surrogate.
     fn start(&mut self) -> Result<Vec<f64>> {
+        if matches!(self.shortcut, Shortcut::None) {
+            let surrogate = Surrogate::new(self.model, &parameter_units(self));
+            self.shortcut = surrogate.map(Box::new).map_or(Shortcut::None, Shortcut::Surrogate);
+        }
         let (model, mut x) = (self.model, self.model.even_start());
         let (variances, first_margin) = (x.len(), x.len() + model.stack.held.len());
         x.resize(model.bounds.dimension(), 0.0);

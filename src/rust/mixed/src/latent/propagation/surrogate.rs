@@ -51,8 +51,6 @@ pub struct Surrogate<'m, 'a> {
     nodes: Vec<(Vec<f64>, DVector<f64>)>,
     computed: usize,
     best: f64,
-    /// Until a fit asks for slopes, every value is computed.
-    is_fitting: bool,
     /// The latest point whose slopes were trusted, and a root of the information there.
     trusted: Option<(DVector<f64>, Small)>,
     /// The tolerance grows with each repeat of the work, or that might never end.
@@ -75,7 +73,6 @@ impl<'m, 'a> Surrogate<'m, 'a> {
             nodes: Vec::new(),
             computed: 0,
             best: f64::NEG_INFINITY,
-            is_fitting: false,
             trusted: None,
             repeats: 0.0,
             has_changed: false,
@@ -136,7 +133,7 @@ impl<'m, 'a> Surrogate<'m, 'a> {
     pub fn values(&mut self, x: &[f64], points: &mut Points) -> Result<Vec<f64>> {
         if self.has_failed() {
             return points.point(x);
-        } else if self.is_fitting && !self.nodes.is_empty() {
+        } else if !self.nodes.is_empty() {
             let (terms, error) = self.error(x);
             let predicted = self.predict(&terms);
             let deviance = self.deviance(predicted[0]);
@@ -149,15 +146,13 @@ impl<'m, 'a> Surrogate<'m, 'a> {
 
     fn compute(&mut self, x: &[f64], points: &mut Points) -> Result<Vec<f64>> {
         let found = points.node(x)?;
-        if self.is_fitting {
-            self.computed += 1;
-            self.has_changed |= self.has_failed();
-        }
+        self.computed += 1;
+        self.has_changed |= self.has_failed();
         if found.iter().all(|value| value.is_finite()) {
             if self.nodes.len() == NODES_PER_PARAMETER * self.free {
                 self.forget();
             }
-            self.has_changed |= self.add(x.to_vec(), found.clone().into()) && self.is_fitting;
+            self.has_changed |= self.add(x.to_vec(), found.clone().into());
         }
         Ok(found)
     }
@@ -192,7 +187,6 @@ impl<'m, 'a> Surrogate<'m, 'a> {
 
     /// With slopes that can be trusted. `None` where there are none.
     pub fn slopes(&mut self, x: &[f64], points: &mut Points) -> Result<Option<Prediction>> {
-        self.is_fitting = true;
         if self.has_failed() || self.nodes.is_empty() && !self.compute(x, points)?[0].is_finite() {
             return Ok(None);
         }
