@@ -16,7 +16,7 @@ case_control_family <- function(family, prevalence) {
 
 # From the latent `model` of the same records.
 case_control_model <- function(model, prevalence, control) {
-  if (family_of(model)$overdispersed || is.null(model$shares) ||
+  if (family_of(model)$overdispersed || !has_heritability(model) ||
         any(block_sizes(model$blocks) > 1L) || length(model$blocks) > length(model_terms(model))) {
     abort(
       "argument", "`prevalence` needs one outcome for each record, a relationship matrix, and one ",

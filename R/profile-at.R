@@ -33,12 +33,6 @@ profile_at <- function(x, value, term = NULL, trait = NULL) {
     abort("argument", "`term` must pick one of ", listing(term, 12L), ".")
   }
   x <- verified(x, term)
-  # An earlier release may have approximated the likelihood otherwise.
-  if (is_approximate(x$model)) {
-    x$fits$loglik <- call_profiler(
-      rs_loglik, x$model, list(), x$control, members = 1L, points = as.double(maximum_of(x))
-    )
-  }
   points <- constrained_fits(x, value, term, match_fits(x, trait), open_model(x$model, x$control))
   columns <- curve_columns(x, points)
   deviance <- columns$deviance
@@ -71,12 +65,15 @@ constrained_fits <- function(x, value, term, fits, source) {
   seeds <- Map(
     c, points_by_fit(x$seeds, fits, x$seeds$term == term), points_by_fit(x$optima, fits, best)
   )
-  points <- call_stepping_back(
-    function(points) all(is.finite(points$loglik) & points$converged),
+  found <- call_stepping_back(
+    function(found) all(is.finite(found$points$loglik) & found$points$converged),
     rs_profile_at, x$model, x$quantities[term], x$control,
     members = fits, maxima = points_by_fit(x$fits, fits), seeds = seeds, values = value,
     scans = search_effort(x$model, x$control)$scans, source = source
   )
+  points <- found$points
+  # The result's maximum may be that of another approximation, such as an earlier release's.
+  if (is_approximate(x$model)) points$loglik <- points$loglik + x$fits$loglik - found$tops
   fit <- rep(fits, each = length(value))
   curve_table(list(fit = fit, term = rep(term, length(fit))), points, x$model)
 }

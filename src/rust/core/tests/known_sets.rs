@@ -180,7 +180,7 @@ fn fits_at_given_values() {
     let sum = || Box::new(Function(|x: &[f64]| x[0] + x[1]));
     let mut likelihood = model(normal([1.0, 2.0]), &[1.0, 1.0], 0.0);
     let points =
-        profile_at(&mut likelihood, sum(), &[1.0, 2.0], &[], &[5.0, 0.5, -1.0], true).unwrap();
+        profile_at(&mut likelihood, sum(), &[1.0, 2.0], &[], &[5.0, 0.5, -1.0], true).unwrap().1;
     assert!((points[0].loglik + 1.0).abs() < 1e-9);
     assert_eq!(points[1].parameters[0], 0.0);
     assert!((points[1].loglik + 1.625).abs() < 1e-9);

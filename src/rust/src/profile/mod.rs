@@ -151,9 +151,10 @@ fn rs_profile_at(request: List) -> Robj {
                     (&maxima[&member][0], seeds.get(&member).map_or(&[][..], |points| points));
                 profile::profile_at(likelihood, quantities.remove(0), maximum, seeds, values, scans)
             })?;
-        let points = results.into_iter().collect::<Result<Vec<_>>>()?;
+        let (tops, points): (Vec<f64>, Vec<_>) = results.into_iter().collect::<Result<_>>()?;
         let points = Vec::from_iter(points.iter().flatten());
-        Ok(tables::points(&points, request.object("names").len()).into())
+        Ok(list!(tops = tops, points = tables::points(&points, request.object("names").len()))
+            .into())
     })
 }
 

@@ -15,6 +15,7 @@ const USUAL_CUTOFF: f64 = 4.0;
 
 /// Constrained fits at the values, each the best over paths from the maximum and from the seeds.
 /// `scans` also looks for a higher branch around each fit.
+/// They come after the maximum's log-likelihood.
 pub fn profile_at<'a>(
     likelihood: &'a mut dyn Likelihood,
     quantity: Box<dyn Quantity + 'a>,
@@ -22,7 +23,7 @@ pub fn profile_at<'a>(
     seeds: &[Vec<f64>],
     values: &[f64],
     scans: bool,
-) -> Result<Vec<CurvePoint>> {
+) -> Result<(f64, Vec<CurvePoint>)> {
     let mut problem = Problem::new(likelihood, vec![quantity], maximum, |_| true);
     let start = problem.reduce(maximum);
     let optima = Optima::search(&mut problem, &start, 1, USUAL_CUTOFF)?;
@@ -43,7 +44,7 @@ pub fn profile_at<'a>(
                 *fit = better;
             }
         }
-        Ok(CurvePoint::each(path.problem(), values, &solved))
+        Ok((top.maximum.loglik(), CurvePoint::each(path.problem(), values, &solved)))
     })
 }
 

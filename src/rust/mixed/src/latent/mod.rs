@@ -18,6 +18,9 @@ pub use propagation::{threshold_density, Latent};
 
 use proflik_model::Error;
 
+/// A liability or a measurement keeps this share of its variance to itself, so that every record is
+/// possible and every estimate finite.
+const LEAST_RESIDUAL: f64 = 1e-6;
 /// The curvature of `scale_penalty`, which is like that of a share in a sample of a few thousand.
 const SCALE_INFORMATION: f64 = 400.0;
 

@@ -8,7 +8,7 @@
 mod marginal;
 mod pairs;
 
-use super::{scale_penalty, Estimates};
+use super::{scale_penalty, Estimates, LEAST_RESIDUAL};
 use crate::algebra::dot;
 use crate::algebra::small::Small;
 use crate::spec::block::Block;
@@ -18,9 +18,6 @@ use marginal::Marginal;
 use nalgebra::DVector;
 use pairs::PairScore;
 use proflik_model::{Batch, Bounds, Error, Likelihood, Result};
-
-/// A liability keeps this share of its variance as a residual, so that estimates are finite.
-const LEAST_RESIDUAL: f64 = 1e-6;
 
 pub struct CaseControl {
     marginal: Marginal,

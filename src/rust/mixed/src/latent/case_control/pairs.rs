@@ -6,10 +6,12 @@
 
 use super::marginal::Marginal;
 use crate::algebra::small::{map_eigenvalues, Small};
+use crate::algebra::sparse::Sparse;
 use crate::algebra::{add_scaled, dot};
 use crate::kernel::genotypes::Digits;
 use crate::resources::{Resources, Workers};
 use crate::spec::block::Block;
+use crate::spec::products::Loading;
 use nalgebra::DVector;
 use proflik_model::{Error, Random, Result};
 
@@ -33,27 +35,19 @@ struct Term<'t> {
     block: &'t Block<'t>,
     marginal: &'t Marginal,
     workers: &'t Workers,
-    /// D.
+    /// QZ and D.
+    sloped: Loading,
     diagonal: Vec<f64>,
 }
 
 impl Term<'_> {
-    fn levels(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
-        (0..self.diagonal.len())
-            .filter_map(|record| Some((record, self.block.kernel.level(0, record)?)))
-    }
-
-    /// K times each vector over the records, which are weighted on both sides.
-    fn related(&self, vectors: &[Vec<f64>], weights: &[f64]) -> Result<Vec<Vec<f64>>> {
-        let gathered = Vec::from_iter(vectors.iter().map(|vector| {
-            let mut sums = vec![0.0; self.block.kernel.size()];
-            self.levels().for_each(|(i, level)| sums[level] += weights[i] * vector[i]);
-            sums
-        }));
+    /// K times each vector over the records, with `loading` on both sides.
+    fn related(&self, vectors: &[Vec<f64>], loading: &Loading) -> Result<Vec<Vec<f64>>> {
+        let gathered = Vec::from_iter(vectors.iter().map(|vector| loading.gather(vector)));
         let products = self.block.kernel.times_each(&gathered, Digits::Single, self.workers)?;
         let spread = |product: Vec<f64>| {
-            let mut all = vec![0.0; weights.len()];
-            self.levels().for_each(|(i, level)| all[i] = weights[i] * product[level]);
+            let mut all = vec![0.0; self.diagonal.len()];
+            loading.spread(&product, &mut all);
             all
         };
         Ok(products.into_iter().map(spread).collect())
@@ -61,7 +55,7 @@ impl Term<'_> {
 
     /// B times each of some vectors that M leaves as they are.
     fn times(&self, vectors: &[Vec<f64>]) -> Result<Vec<Vec<f64>>> {
-        let mut products = self.related(vectors, &self.marginal.slopes)?;
+        let mut products = self.related(vectors, &self.sloped)?;
         for (product, vector) in products.iter_mut().zip(vectors) {
             (0..vector.len()).for_each(|i| product[i] -= self.diagonal[i] * vector[i]);
             self.marginal.fixed.remove_from(product);
@@ -71,14 +65,15 @@ impl Term<'_> {
 
     /// D is the diagonal of MQKQM over that of M, so that B has no trace.
     fn find_diagonal(&mut self) -> Result<()> {
-        let Marginal { fixed, slopes, shares, .. } = self.marginal;
-        let mut diagonal = self.diagonal.clone();
-        self.levels().for_each(|(i, level)| {
-            diagonal[i] = slopes[i].powi(2) * self.block.kernel.diagonal[level]
-        });
+        let Marginal { fixed, shares, .. } = self.marginal;
+        let (mut diagonal, kernel) = (self.diagonal.clone(), &self.block.kernel);
+        self.sloped
+            .transposed
+            .triplets()
+            .for_each(|(level, i, q)| diagonal[i] = q * q * kernel.diagonal[level]);
         for batch in Vec::from_iter(0..fixed.rank()).chunks(BATCH) {
             let basis = Vec::from_iter(batch.iter().map(|&j| fixed.orthonormal(j)));
-            for (column, product) in basis.iter().zip(self.related(&basis, slopes)?) {
+            for (column, product) in basis.iter().zip(self.related(&basis, &self.sloped)?) {
                 let mut left = product.clone();
                 fixed.remove_from(&mut left);
                 for (i, entry) in column.iter().enumerate() {
@@ -93,8 +88,10 @@ impl Term<'_> {
     /// Looks at the relatives of some records.
     fn check_distant(&self, records: &[usize]) -> Result<()> {
         let (count, mean) = (self.diagonal.len(), self.block.kernel.mean_diagonal);
-        let columns = self
-            .related(&Vec::from_iter(records.iter().map(|&i| unit(i, count))), &vec![1.0; count])?;
+        let columns = self.related(
+            &Vec::from_iter(records.iter().map(|&i| unit(i, count))),
+            &loading(self.block, &vec![1.0; count]),
+        )?;
         for (&record, mut column) in records.iter().zip(columns) {
             column[record] = 0.0;
             let (other, closest) =
@@ -112,6 +109,14 @@ impl Term<'_> {
         }
         Ok(())
     }
+}
+
+/// A block's Z, with each record's row times its weight.
+fn loading(block: &Block, weights: &[f64]) -> Loading {
+    let transposed = Sparse::build(block.kernel.size(), weights.len(), |record, column| {
+        column.add_all(block.kernel.level(0, record).map(|level| (level, weights[record])));
+    });
+    Loading { observations: 0..weights.len(), transposed }
 }
 
 fn close_relatives(records: [usize; 2], correlation: f64) -> Error {
@@ -148,7 +153,13 @@ impl PairScore {
         let chosen = Vec::from_iter((0..vectors).map(|k| k * count / vectors));
         let mut terms = Vec::new();
         for block in blocks {
-            let mut term = Term { block, marginal, workers, diagonal: vec![0.0; count] };
+            let mut term = Term {
+                block,
+                marginal,
+                workers,
+                sloped: loading(block, &marginal.slopes),
+                diagonal: vec![0.0; count],
+            };
             chosen.chunks(BATCH).try_for_each(|records| term.check_distant(records))?;
             term.find_diagonal()?;
             terms.push(term);

@@ -4,12 +4,9 @@ use super::law::Law;
 use super::restricted::FLAT_VARIANCE;
 use super::Latent;
 use crate::algebra::small::{scaled, Small};
+use crate::latent::LEAST_RESIDUAL;
 use crate::spec::block::total_of;
 use nalgebra::DVector;
-
-/// A liability or a measurement keeps this share of its variance to itself, so that every record is
-/// possible.
-const LEAST_RESIDUAL: f64 = 1e-6;
 
 #[derive(Clone)]
 pub struct Scaled {
