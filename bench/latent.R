@@ -12,10 +12,10 @@ birds$y <- as.integer(birds$bwt > quantile(birds$bwt, 0.7))
 birds$id <- birds$animal
 gryphon <- list(records = birds, pedigree = read.csv(shared("data", "gryphon", "pedigree.csv")))
 
-profile_h2 <- function(formula, study, family) {
+profile_h2 <- function(formula, study, family, ...) {
   pedigree_profile(
     formula, study$records, study$pedigree, id = "id", quantity = "h2", family = family,
-    control = profile_control(threads = 1)
+    control = profile_control(threads = 1), ...
   )
 }
 against_gaussian <- function(name, formula, study, times) {
@@ -31,7 +31,7 @@ speeds <- rbind(
 )
 show_table("Seconds, and ratios to the Gaussian call", speeds)
 
-ours <- tidy(profile_h2(y ~ factor(sex), gryphon, binomial("probit")))
+ours <- tidy(profile_h2(y ~ factor(sex), gryphon, binomial("probit"), method = "ML"))
 peers <- data.frame(
   peer = "proflik", ours[c("estimate", "conf.low", "conf.high")], seconds = speeds$probit[[1L]]
 )
@@ -68,7 +68,7 @@ show_table("h2 of the gryphons", cbind(peers, ratio = peers$seconds / peers$seco
 against_laplace <- function(name, study) {
   ids <- as.character(study$records$id)
   root <- Matrix::drop0(t(chol(as.matrix(relationship_matrix(study$pedigree))[ids, ids])))
-  ours <- system.time(x <- profile_h2(y ~ factor(sex), study, binomial("probit")))
+  ours <- system.time(x <- profile_h2(y ~ factor(sex), study, binomial("probit"), method = "ML"))
   theirs <- system.time({
     model <- glmmTMB::glmmTMB(
       y ~ factor(sex) + (1 | id), study$records, binomial("probit"), doFit = FALSE
