@@ -29,6 +29,7 @@ nonlinear_mixed_model <- function(object, fields, terms) {
 #' @export
 likelihood_of.nonlinear_mixed_model <- function(model) {
   problem <- effects_problem(model, c(model$y), profile_control(threads = 1L))
+  opened <- call_rust(rs_open_linearised, problem = problem)
   columns_at <- nonlinear_columns(model)
   residual <- length(entry_names(model))
   count <- length(model$y) * (2L + length(unlist(model$enters)))
@@ -37,7 +38,7 @@ likelihood_of.nonlinear_mixed_model <- function(model) {
   loglik <- function(p) {
     found <- suppressWarnings(call_rust(
       rs_linearised_loglik,
-      problem = problem, parameters = as.double(p), starts = c(fitted, last), count = count,
+      model = opened, parameters = as.double(p), starts = c(fitted, last), count = count,
       columns = columns_at(p, sqrt(p[[residual]]))
     ))
     if (is.null(found)) {

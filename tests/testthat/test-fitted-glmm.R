@@ -153,3 +153,19 @@ test_that("an end lies on the better of two optima in the variance", {
   deviance <- 2 * (min(vapply(c(0.5, 1.15), held, 0)) - fit$fit$objective)
   expect_equal(deviance, qchisq(0.95, 1), tolerance = 1e-3)
 })
+
+test_that("the pole that extra zeros give Laplace's approximation is not taken for a maximum", {
+  skip_if_not_installed("glmmTMB")
+  withr::local_seed(3)
+  counts <- data.frame(g = gl(10, sample(c(4, 6, 10), 1L)))
+  counts$x <- rnorm(40)
+  counts$y <- rpois(40, exp(0.7 + 0.3 * counts$x + rnorm(10)[counts$g])) * rbinom(40, 1, 0.7)
+  fit <- glmmTMB::glmmTMB(y ~ x + (1 | g), counts, poisson, ziformula = ~1)
+  x <- profile_lik(fit, c("x", "(Intercept)"))
+  expect_close(glance(x)$logLik, c(logLik(fit)), 1e-7)
+  for (end in confint(x)["x", ]) {
+    held <- glmmTMB::glmmTMB(y ~ offset(end * x) + (1 | g), counts, poisson, ziformula = ~1)
+    expect_close(2 * c(logLik(fit) - logLik(held)), qchisq(0.95, 1), 1e-4)
+  }
+  expect_identical(with(profile_checks(x), term[check == "ends" & !ok]), "(Intercept)")
+})

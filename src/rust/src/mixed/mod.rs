@@ -7,35 +7,43 @@ mod latent;
 mod spec;
 
 use crate::host;
+use crate::request::Request;
 use extendr_api::prelude::*;
 use proflik_mixed::gaussian::restarts;
-use proflik_mixed::open::open;
+use proflik_mixed::open::{open, Formed};
+use proflik_mixed::spec::Model;
 use proflik_model::Batch;
 use spec::Owned;
 
-/// A model's likelihoods, held by R as an external pointer for the length of one user call.
-pub struct OpenBatch {
+/// An opened model, held by R as an external pointer for the length of one user call.
+pub struct Opened<T> {
     // Declared first, so that it is dropped before what it borrows.
-    pub batch: Box<dyn Batch>,
+    pub model: T,
     _borrowed: (Box<Owned>, Robj),
+}
+
+pub type OpenBatch = Opened<Box<dyn Batch>>;
+
+/// Hands R what `open` makes of the request's model, and keeps alive all that it may borrow.
+fn opened<T: 'static>(
+    request: &Request,
+    open: impl FnOnce(Model<'static>, &'static Formed) -> proflik_model::Result<T>,
+) -> proflik_model::Result<Robj> {
+    let owned = Box::new(Owned::new(request));
+    let model = owned.with_model(request, |model, formed| {
+        // SAFETY: both borrow only from `owned` and from the R list, which `Opened` keeps.
+        let (model, formed) = unsafe {
+            std::mem::transmute::<(Model, &Formed), (Model<'static>, &'static Formed)>((model, formed))
+        };
+        open(model, formed)
+    })?;
+    let _borrowed = (owned, request.object("problem").clone());
+    Ok(ExternalPtr::new(Opened { model, _borrowed }).into())
 }
 
 #[extendr]
 fn rs_open_mixed(request: List) -> Robj {
-    host::serve(request, |request, _| {
-        let owned = Box::new(Owned::new(request));
-        let batch = owned.with_model(request, |model, formed| {
-            // SAFETY: the batch borrows only from `owned` and from the R list, which it keeps.
-            open(model, formed).map(|batch| unsafe {
-                std::mem::transmute::<Box<dyn Batch + '_>, Box<dyn Batch>>(batch)
-            })
-        })?;
-        Ok(ExternalPtr::new(OpenBatch {
-            batch,
-            _borrowed: (owned, request.object("problem").clone()),
-        })
-        .into())
-    })
+    host::serve(request, |request, _| opened(request, open))
 }
 
 #[extendr]

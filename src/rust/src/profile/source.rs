@@ -54,7 +54,7 @@ impl<'r> ModelSource<'r> {
             model.optional("batch").map(|pointer| pointer.try_into().expect("an open batch"));
         let members = match request.has("members") {
             true => request.integers("members").iter().map(|&member| member as usize - 1).collect(),
-            false => (0..open.as_ref().map_or(1, |open| open.batch.count())).collect(),
+            false => (0..open.as_ref().map_or(1, |open| open.model.count())).collect(),
         };
         Self { host, model, open, names, recipes, members, threads: request.count("threads") }
     }
@@ -65,7 +65,7 @@ impl<'r> ModelSource<'r> {
         &self,
         job: impl Fn(usize, &mut dyn Likelihood, Quantities) -> Result<T> + Sync,
     ) -> Result<Vec<Result<T>>> {
-        let batch = self.open.as_ref().map(|open| open.batch.as_ref());
+        let batch = self.open.as_ref().map(|open| open.model.as_ref());
         let ratios: Option<Vec<&Weights>> = self.recipes.iter().map(Recipe::weights).collect();
         let threaded = batch
             .filter(|batch| batch.suits_threads() && self.threads > 1 && self.members.len() > 1)

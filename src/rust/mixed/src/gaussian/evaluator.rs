@@ -189,7 +189,7 @@ impl<'a> Evaluator<'a> {
             let lengthening = dwarfed.fold(1.0, f64::max).min(MOST_LENGTHENING);
             floor + contribution * (LEAST_RESIDUAL.min(LONGEST_STEP * least) * lengthening)
         });
-        raise_residual(blocks, &mut covariances, &none, &floor);
+        raise_residual(blocks, &mut covariances, &none, &floor, |_| true);
         Parameters::point(&covariances)
     }
 

@@ -21,7 +21,7 @@ pub struct Gaussian<'a> {
     evaluator: Evaluator<'a>,
     escapes: Escapes,
     bounds: Bounds,
-    spike: Option<Spike>,
+    spikes: Vec<Spike>,
     surrogate: Option<Surrogate>,
     has_more_probes: bool,
 }
@@ -29,16 +29,18 @@ pub struct Gaussian<'a> {
 impl<'a> Gaussian<'a> {
     /// Only the iterative back end uses `probes`.
     pub fn new(mut evaluator: Evaluator<'a>, bounds: Bounds, probes: usize) -> Result<Self> {
-        let spike = Spike::find(&mut evaluator, &bounds)?;
+        let spikes = Spike::all(&mut evaluator, &bounds)?;
         let surrogate = Surrogate::new(&evaluator);
         evaluator.use_probes(probes, surrogate.is_some())?;
         let (escapes, has_more_probes) = Default::default();
-        Ok(Self { evaluator, escapes, bounds, spike, surrogate, has_more_probes })
+        Ok(Self { evaluator, escapes, bounds, spikes, surrogate, has_more_probes })
     }
 
-    /// The point at which to evaluate in place of one within the spike.
+    /// The point at which to evaluate in place of one within a spike.
     fn beside_spike(&self, point: &[f64]) -> Option<Vec<f64>> {
-        self.spike.as_ref()?.nearest_regular(&self.evaluator, point)
+        self.spikes.iter().fold(None, |moved: Option<Vec<f64>>, spike| {
+            spike.nearest_regular(&self.evaluator, moved.as_deref().unwrap_or(point)).or(moved)
+        })
     }
 
     /// Its slopes are along the point's entries, and then any fixed effects.
@@ -216,7 +218,7 @@ impl Likelihood for Gaussian<'_> {
     }
 
     fn caveats(&self) -> Vec<Caveat> {
-        let spike = self.spike.iter().map(Spike::caveat);
+        let spike = self.spikes.iter().take(1).map(Spike::caveat);
         spike.chain(indefinite::caveat(self.evaluator.prepared.plan.deficit())).collect()
     }
 }

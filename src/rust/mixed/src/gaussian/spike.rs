@@ -2,13 +2,14 @@
 //!
 //! Where the fixed effects can fit the data exactly in the null space of some effects' matrices,
 //! the likelihood rises without limit as all other variances, the cover, go to 0. It is held level
-//! from the valley before that rise.
+//! from the valley before that rise. Where the residual has a variance for each level of a factor,
+//! the records of one level may make a spike of their own.
 
 use super::evaluator::Evaluator;
 use super::starts::shared;
 use crate::algebra::dot;
 use crate::covariance::Parameters;
-use crate::solve::spike::{no_regular_maximum, spike_caveat, Rates};
+use crate::solve::spike::{no_regular_maximum, spike_caveat, Cause, Rates};
 use crate::spec::block::{raise_residual, total_of};
 use proflik_model::{Bounds, Caveat, Result};
 
@@ -20,36 +21,68 @@ const STRIDES: i32 = 19;
 const BISECTIONS: usize = 8;
 
 pub struct Spike {
+    /// The blocks that are not part of the cover.
     singular: Vec<bool>,
-    /// The least ratio of the cover to the singular effects' variance.
+    /// The least ratio of the cover to their variance.
     valley: f64,
+    cause: Cause,
 }
 
 impl Spike {
-    pub fn find(evaluator: &mut Evaluator, bounds: &Bounds) -> Result<Option<Self>> {
-        let (prepared, layout) = (evaluator.prepared.clone(), evaluator.layout());
-        let residual = &prepared.parameters.blocks.last().expect("a residual").parameters;
+    pub fn all(evaluator: &mut Evaluator, bounds: &Bounds) -> Result<Vec<Self>> {
+        let prepared = evaluator.prepared.clone();
         // Probes do not resolve the few eigenvalues that make a spike.
-        if layout.reml || bounds.is_fixed(residual.start) || prepared.is_iterative() {
-            return Ok(None);
+        if prepared.layout.reml || prepared.is_iterative() {
+            return Ok(Vec::new());
         }
-        let fixed = layout.parts.iter().map(|part| part.columns.len()).max().unwrap_or(0);
-        let suspects =
-            prepared.blocks.iter().map(|block| !block.is_residual && block.kernel.may_spike(fixed));
-        let suspects: Vec<bool> = suspects.collect();
-        let freedom = layout.freedom();
-        let count = suspects.iter().filter(|&&suspect| suspect).count();
-        let mut singular = suspects.clone();
-        if count == 0 || !rates_at(evaluator, &suspects, DEEP)?.show_spike(freedom, false) {
-            for (effect, singular) in singular.iter_mut().enumerate() {
-                let alone: Vec<bool> = (0..suspects.len()).map(|other| other == effect).collect();
-                *singular &=
-                    count > 1 && rates_at(evaluator, &alone, DEEP)?.show_spike(freedom, false);
+        let (blocks, records) = (&prepared.blocks, prepared.layout.records);
+        let is_free = |k: usize| !bounds.is_fixed(prepared.parameters.blocks[k].parameters.start);
+        let mut spikes = Vec::new();
+        if is_free(blocks.len() - 1) {
+            spikes.extend(Self::find(evaluator, None, &Vec::from_iter(0..records))?);
+        }
+        for k in (0..blocks.len()).filter(|&k| blocks[k].is_residual && is_free(k)) {
+            let mut within = Vec::from_iter(prepared.layout.observations().map(|(_, r)| r));
+            within.retain(|&record| blocks[k].columns[0].value(record) != 0.0);
+            if within.len() < prepared.layout.size() {
+                within.sort_unstable();
+                within.dedup();
+                spikes.extend(Self::find(evaluator, Some(k), &within)?);
             }
         }
-        if !singular.contains(&true) {
+        Ok(spikes)
+    }
+
+    /// The spike among the `records` of one `level` of the residual, or else of all.
+    fn find(
+        evaluator: &mut Evaluator,
+        level: Option<usize>,
+        records: &[usize],
+    ) -> Result<Option<Self>> {
+        let (blocks, layout) = (evaluator.prepared.blocks.clone(), evaluator.layout());
+        let fixed = layout.parts.iter().map(|part| part.columns.len()).max().unwrap_or(0);
+        let freedom = layout.freedom();
+        let beside_other_levels = |effects: &[usize]| {
+            let is_other = |k: usize| blocks[k].is_residual && level.is_some_and(|level| level != k);
+            Vec::from_iter((0..blocks.len()).map(|k| effects.contains(&k) || is_other(k)))
+        };
+        let mut spikes = |effects: &[usize]| {
+            rates_at(evaluator, &beside_other_levels(effects), DEEP)
+                .map(|rates| rates.show_spike(freedom, false))
+        };
+        let mut effects = Vec::from_iter(0..blocks.len());
+        effects.retain(|&k| !blocks[k].is_residual && blocks[k].kernel.may_spike(records, fixed));
+        if !effects.is_empty() && !spikes(&effects)? {
+            let suspects = std::mem::take(&mut effects);
+            for &effect in suspects.iter().filter(|_| suspects.len() > 1) {
+                effects.extend(spikes(&[effect])?.then_some(effect));
+            }
+        }
+        if effects.is_empty() && !(level.is_some() && records.len() <= fixed && spikes(&[])?) {
             return Ok(None);
         }
+        let singular = beside_other_levels(&effects);
+        let cause = if level.is_some() { Cause::SmallLevel } else { Cause::SingularMatrix };
         let mut falls = |cover: f64| {
             rates_at(evaluator, &singular, cover).map(|rates| rates.gain(freedom) > 0.0)
         };
@@ -63,9 +96,9 @@ impl Spike {
                 let middle = (low * high).sqrt();
                 *(if falls(middle)? { &mut low } else { &mut high }) = middle;
             }
-            return Ok(Some(Self { singular, valley: high }));
+            return Ok(Some(Self { singular, valley: high, cause }));
         }
-        Err(no_regular_maximum(false))
+        Err(no_regular_maximum(cause, false))
     }
 
     /// For a point within the spike, the one with just enough residual to be outside it.
@@ -75,12 +108,12 @@ impl Spike {
         let floor = total_of(blocks, &covariances, traits, |k| self.singular[k]) * self.valley;
         let cover =
             total_of(blocks, &covariances, traits, |k| !self.singular[k] && !blocks[k].is_residual);
-        raise_residual(blocks, &mut covariances, &cover, &floor)
+        raise_residual(blocks, &mut covariances, &cover, &floor, |k| !self.singular[k])
             .then(|| Parameters::point(&covariances))
     }
 
     pub fn caveat(&self) -> Caveat {
-        spike_caveat(self.valley / (1.0 + self.valley))
+        spike_caveat(self.cause, self.valley / (1.0 + self.valley))
     }
 }
 

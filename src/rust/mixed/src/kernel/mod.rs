@@ -180,11 +180,14 @@ impl<'a> Kernel<'a> {
         self.levels[0].len() - self.counts().iter().filter(|&&count| count > 0.0).count()
     }
 
-    /// Whether its matrix over the records may have a null space that `fixed` effects can fill.
-    pub fn may_spike(&self, fixed: usize) -> bool {
+    /// Whether its matrix over some `records` may have a null space that `fixed` effects can fill.
+    pub fn may_spike(&self, records: &[usize], fixed: usize) -> bool {
         let vanishing = |&variance: &f64| variance < 1e-5 * self.mean_diagonal;
         let singular = self.is_supplied() || self.diagonal.iter().any(vanishing);
-        fixed > 0 && (usize::from(!singular)..=fixed).contains(&self.surplus())
+        let mut is_met = vec![false; self.size()];
+        let levels = records.iter().filter_map(|&record| self.level(0, record));
+        let distinct = levels.filter(|&level| !std::mem::replace(&mut is_met[level], true)).count();
+        fixed > 0 && (usize::from(!singular)..=fixed).contains(&(records.len() - distinct))
     }
 
     /// The entries of a supplied matrix's column that are not 0.

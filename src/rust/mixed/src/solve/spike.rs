@@ -1,4 +1,4 @@
-//! Whether a singular K lets the likelihood rise without limit, and what the user is then told.
+//! Whether the likelihood rises without limit, and what the user is then told.
 
 use proflik_model::{Caveat, Error};
 
@@ -23,30 +23,46 @@ impl Rates {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum Cause {
+    SingularMatrix,
+    /// A level of the residual whose records the fixed effects can fit exactly.
+    SmallLevel,
+}
+
+impl Cause {
+    fn rise(self) -> &'static str {
+        match self {
+            Self::SingularMatrix => {
+                "The relationship matrix is singular, and the likelihood rises without limit as \
+                 the residual variance goes to 0."
+            }
+            Self::SmallLevel => {
+                "A level of `residual` has so few records that they can be fitted exactly, and the \
+                 likelihood rises without limit as its variance goes to 0."
+            }
+        }
+    }
+}
+
 /// For a likelihood held level below this share of residual variance.
-pub fn spike_caveat(share: f64) -> Caveat {
+pub fn spike_caveat(cause: Cause, share: f64) -> Caveat {
     Caveat {
         check: "spike",
         detail: format!(
-            "The relationship matrix is singular, and the likelihood rises without limit as \
-             the residual variance goes to 0. That spike is no estimate: the regular maximum \
-             is used, and the likelihood is held level where the residual's share of the \
-             variance is below {share:.2e}."
+            "{} That spike is no estimate: the regular maximum is used, and the likelihood is held \
+             level where the residual's share of the variance is below {share:.2e}.",
+            cause.rise()
         ),
     }
 }
 
-pub fn no_regular_maximum(reml: bool) -> Error {
-    let hint = if reml {
-        "Look for duplicated records."
-    } else {
-        "Use `method = \"REML\"`, which has no such spike when K is centred."
+pub fn no_regular_maximum(cause: Cause, reml: bool) -> Error {
+    let hint = match cause {
+        _ if reml => "Look for duplicated records.",
+        Cause::SingularMatrix => "Use `method = \"REML\"`, which has no such spike when K is centred.",
+        Cause::SmallLevel => "Use `method = \"REML\"`, or join that level to another.",
     };
-    Error::refused(
-        "spike",
-        format!(
-            "The likelihood has no regular maximum: the relationship matrix is singular, and the \
-             likelihood rises without limit as the residual variance goes to 0. {hint}"
-        ),
-    )
+    let message = format!("The likelihood has no regular maximum. {} {hint}", cause.rise());
+    Error::refused("spike", message)
 }

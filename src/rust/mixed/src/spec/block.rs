@@ -175,17 +175,18 @@ pub fn total_of(
     })
 }
 
-/// Raises each block of the residual until, with `cover`, it is at least `floor`. Tells whether any
-/// had to be raised.
+/// Raises each `chosen` block of the residual until, with `cover`, it is at least `floor`. Tells
+/// whether any had to be raised.
 pub fn raise_residual(
     blocks: &[Block],
     covariances: &mut [Small],
     cover: &Small,
     floor: &Small,
+    chosen: impl Fn(usize) -> bool,
 ) -> bool {
     let mut raised = false;
-    for (block, covariance) in blocks.iter().zip(covariances).filter(|(block, _)| block.is_residual)
-    {
+    for k in (0..blocks.len()).filter(|&k| blocks[k].is_residual && chosen(k)) {
+        let (block, covariance) = (&blocks[k], &mut covariances[k]);
         let [cover, floor] = [cover, floor].map(|all| block.among_traits(all) / block.weight(0));
         let missing = shortfall(&(cover + &*covariance), &floor);
         raised |= missing > 0.0 && floor.amax() > 0.0;

@@ -14,6 +14,10 @@ use crate::solve::Weighted;
 use nalgebra::DVector;
 use proflik_model::{Batch, Bounds, Derivatives, Likelihood, Result};
 
+/// Extra zeros can flatten a mode until it vanishes, and the approximation has a pole there. It is
+/// taken as undefined where a mode has less than this share of the prior's curvature.
+const LEAST_CURVATURE: f64 = 0.5;
+
 /// The model at one point, linearised about some effects.
 pub struct Modes {
     /// They end with the residual's, of 1.
@@ -85,6 +89,8 @@ pub struct LaplaceLikelihood<'m, 'a> {
     /// With the rows' bends as weights, and with their information if that is something else.
     solver: Box<dyn Weighted + 'a>,
     for_determinant: Option<Box<dyn Weighted + 'a>>,
+    /// Only with extra zeros, whose bends may be negative.
+    for_flatness: Option<Box<dyn Weighted + 'a>>,
     /// The latest modes that were found. The solvers hold them if `latest` is finite.
     modes: Option<Modes>,
     latest: (Vec<f64>, f64),
@@ -98,7 +104,8 @@ impl<'m, 'a> LaplaceLikelihood<'m, 'a> {
         let solver = || model.plan.clone().weighted_solver(workers.clone());
         let (modes, latest, evaluations, escapes) = Default::default();
         let for_determinant = model.rows.has_other_information().then(solver);
-        Self { model, solver: solver(), for_determinant, modes, latest, evaluations, escapes }
+        let for_flatness = model.rows.zero.is_some().then(solver);
+        Self { model, solver: solver(), for_determinant, for_flatness, modes, latest, evaluations, escapes }
     }
 
     fn evaluate(&mut self, x: &[f64]) -> Result<f64> {
@@ -130,6 +137,13 @@ impl<'m, 'a> LaplaceLikelihood<'m, 'a> {
         let (Some((_, height)), Some(mut log_det)) = (found, search.modes.log_det) else {
             return Ok(f64::NAN);
         };
+        if let Some(solver) = &mut self.for_flatness {
+            let Modes { rows, covariances, .. } = &search.modes;
+            let bends = Vec::from_iter(rows.iter().map(|row| row.bend / (1.0 - LEAST_CURVATURE)));
+            if solver.factorise_weighted(covariances, &bends)?.is_none() {
+                return Ok(f64::NAN);
+            }
+        }
         let modes = self.modes.insert(search.modes);
         if let Some(solver) = &mut self.for_determinant {
             let information = Vec::from_iter(modes.rows.iter().map(|row| row.information));

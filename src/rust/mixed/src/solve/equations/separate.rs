@@ -78,6 +78,10 @@ impl Solver for Separate<Box<dyn Solver + '_>> {
         self.whole.project(vectors)
     }
 
+    fn projected_products(&self, vectors: Mat<f64>) -> Result<Mat<f64>> {
+        self.whole.projected_products(vectors)
+    }
+
     fn traces(&mut self) -> Result<Vec<Small>> {
         self.random.traces()
     }

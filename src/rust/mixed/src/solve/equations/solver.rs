@@ -2,13 +2,13 @@
 
 use super::nodes::DesignColumn;
 use super::plan::{Class, EquationPlan};
-use crate::algebra::compensated_sum;
+use crate::algebra::{compensated_sum, cross_product};
 use crate::algebra::small::{Root, Small};
 use crate::algebra::sparse::{Factor, Pivots};
 use crate::resources::Workers;
 use crate::solve::{FixedCovariance, GlsFit, Plan, Solver};
 use crate::spec::block::total_of;
-use faer::Mat;
+use faer::{Mat, Par};
 use proflik_model::{watch, Result};
 use std::sync::Arc;
 
@@ -119,10 +119,15 @@ impl<'a> EquationSolver<'a> {
         }
     }
 
-    /// The solution of the equations for each of `count` weighted vectors.
-    pub fn solutions(&self, count: usize, weighted: impl Fn(usize) -> ByTrait) -> Mat<f64> {
+    fn right_sides(&self, count: usize, mut weighted: impl FnMut(usize) -> ByTrait) -> Mat<f64> {
         let mut sides = Mat::zeros(self.plan.structure.size(), count);
         (0..count).for_each(|j| self.right_side(&weighted(j), sides.col_as_slice_mut(j)));
+        sides
+    }
+
+    /// The solution of the equations for each of `count` weighted vectors.
+    pub fn solutions(&self, count: usize, weighted: impl Fn(usize) -> ByTrait) -> Mat<f64> {
+        let mut sides = self.right_sides(count, weighted);
         self.factor.solve(&self.plan.structure, &mut sides, &self.workers);
         sides
     }
@@ -226,6 +231,20 @@ impl Solver for EquationSolver<'_> {
         let solutions = self.solutions(vectors.ncols(), |j| self.weighted(vectors.col_as_slice(j)));
         let fit = |j| self.finish(solutions.col_as_slice(j), vectors.col_as_slice_mut(j));
         Ok((0..solutions.ncols()).map(fit).collect())
+    }
+
+    /// W'R⁻¹W less what the equations explain, which takes only half of each solution.
+    fn projected_products(&self, vectors: Mat<f64>) -> Result<Mat<f64>> {
+        let mut images = Mat::zeros(vectors.nrows(), vectors.ncols());
+        let mut sides = self.right_sides(vectors.ncols(), |j| {
+            let weighted = self.weighted(vectors.col_as_slice(j));
+            let image = images.col_as_slice_mut(j).iter_mut().zip(&self.plan.observations);
+            image.for_each(|(value, &(t, record))| *value = weighted[t as usize][record as usize]);
+            weighted
+        });
+        self.factor.forward(&self.plan.structure, &mut sides, &self.workers);
+        Ok(cross_product(vectors.as_ref(), images.as_ref(), Par::Seq)
+            - cross_product(sides.as_ref(), sides.as_ref(), Par::Seq))
     }
 
     fn traces(&mut self) -> Result<Vec<Small>> {

@@ -5,6 +5,7 @@ use super::plan::{Class, EquationPlan, Placement};
 use super::separate::priors_of;
 use super::solver::EquationSolver;
 use crate::algebra::small::Small;
+use crate::kernel::prior::Prior;
 use crate::resources::{Resources, Workers};
 use crate::solve::Weighted;
 use crate::spec::block::Block;
@@ -22,27 +23,31 @@ impl<'a> EquationPlan<'a> {
         records: usize,
         resources: Resources,
     ) -> Result<Arc<Self>> {
-        let layout = Layout::of_records(0..records, records)?;
-        Self::without_fixed(blocks, &layout, Some(Links::none()), resources)
-    }
-
-    /// Without `links` the weights stay 1, and its solver has only `factorise` and `times`. That
-    /// saves most of the set-up, for a design that is used once.
-    pub fn without_fixed(
-        blocks: &Arc<[Block<'a>]>,
-        layout: &Layout,
-        links: Option<Links>,
-        resources: Resources,
-    ) -> Result<Arc<Self>> {
         let priors = priors_of(blocks, false, resources)?;
-        Self::new(blocks.clone(), priors, layout, Placement::Absent, links, resources).map(Arc::new)
+        Self::without_fixed(blocks.clone(), priors, records, Links::none(), resources)
     }
 
     /// The same plan, which also gives the covariances of some pairs.
     pub fn linking(&self, links: Links, resources: Resources) -> Result<Arc<Self>> {
-        let layout = Layout::of_records(0..self.records.len(), self.records.len())?;
         let (blocks, priors) = (self.blocks.clone(), self.priors.clone());
+        Self::without_fixed(blocks, priors, self.records.len(), links, resources)
+    }
+
+    fn without_fixed(
+        blocks: Arc<[Block<'a>]>,
+        priors: Arc<[Prior]>,
+        records: usize,
+        links: Links,
+        resources: Resources,
+    ) -> Result<Arc<Self>> {
+        let layout = Layout::of_records(0..records, records)?;
         Self::new(blocks, priors, &layout, Placement::Absent, Some(links), resources).map(Arc::new)
+    }
+
+    /// Gives a design without zeros other values: for each record, each column of each block.
+    pub fn redesign(&mut self, values: impl Iterator<Item = f64>) {
+        self.incidence.refill(values);
+        self.forms.as_mut().expect("a plan for weights").redesign(&self.incidence);
     }
 
     pub fn weighted_solver(self: Arc<Self>, workers: Workers) -> Box<dyn Weighted + 'a> {

@@ -3,7 +3,7 @@
 use super::axis::Share;
 use super::curve::{bracket, descend, Curve, Frame, Local, ShareSample};
 use super::jet::Jet;
-use crate::solve::spike::{no_regular_maximum, spike_caveat, Rates};
+use crate::solve::spike::{no_regular_maximum, spike_caveat, Cause, Rates};
 use proflik_model::{Caveat, Error, Result};
 
 /// A maximum this far below the best, in deviance, is in no confidence set.
@@ -36,7 +36,7 @@ impl Survey {
         let mut valley = None;
         if ends_in_spike(&frame, &samples) {
             let index =
-                valley_index(&frame, &samples).ok_or_else(|| no_regular_maximum(frame.reml))?;
+                valley_index(&frame, &samples).ok_or_else(|| no_regular_maximum(Cause::SingularMatrix, frame.reml))?;
             valley = Some(find_valley(curve, &samples, index)?);
             samples.truncate(index + 1);
         }
@@ -74,7 +74,7 @@ impl Survey {
     }
 
     pub fn caveat(&self) -> Option<Caveat> {
-        self.valley.map(|valley| spike_caveat(valley.share.residual))
+        self.valley.map(|valley| spike_caveat(Cause::SingularMatrix, valley.share.residual))
     }
 }
 
