@@ -73,7 +73,7 @@ nonlinear_columns <- function(model) {
       mean <- as.double(value)
       slopes <- lapply(varied, function(name) slope_at(at, value, name))
       deviations <- rep_len(sigma * row_deviations(model$variances, p, mean), length(mean))
-      c(mean, deviations, design * unlist(slopes[enters], use.names = FALSE))
+      cbind(mean, deviations, design * unlist(slopes[enters], use.names = FALSE), deparse.level = 0)
     }
   }
 }

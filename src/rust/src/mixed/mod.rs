@@ -33,7 +33,9 @@ fn opened<T: 'static>(
     let model = owned.with_model(request, |model, formed| {
         // SAFETY: both borrow only from `owned` and from the R list, which `Opened` keeps.
         let (model, formed) = unsafe {
-            std::mem::transmute::<(Model, &Formed), (Model<'static>, &'static Formed)>((model, formed))
+            std::mem::transmute::<(Model, &Formed), (Model<'static>, &'static Formed)>((
+                model, formed,
+            ))
         };
         open(model, formed)
     })?;

@@ -63,7 +63,8 @@ impl Spike {
         let fixed = layout.parts.iter().map(|part| part.columns.len()).max().unwrap_or(0);
         let freedom = layout.freedom();
         let beside_other_levels = |effects: &[usize]| {
-            let is_other = |k: usize| blocks[k].is_residual && level.is_some_and(|level| level != k);
+            let is_other =
+                |k: usize| blocks[k].is_residual && level.is_some_and(|level| level != k);
             Vec::from_iter((0..blocks.len()).map(|k| effects.contains(&k) || is_other(k)))
         };
         let mut spikes = |effects: &[usize]| {

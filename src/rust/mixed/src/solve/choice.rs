@@ -2,7 +2,7 @@
 
 use super::costs::{
     EIGENVECTORS_PER_EVALUATION, FILLED, PER_EQUATION, PER_GATHERED_PRODUCT, PER_RECORD,
-    SMALL_FAMILY, TRIFLE,
+    PER_SMALL_ENTRY, SMALL_FAMILY, TRIFLE,
 };
 use crate::kernel::Form;
 use crate::solve::families::Families;
@@ -74,14 +74,16 @@ pub fn choose<'a>(
         PER_EQUATION * width * equations + matrix
     };
     let records = PER_EQUATION * traits * sizes().sum::<f64>();
-    let (trifle, records) =
+    let pieces: usize = blocks.iter().map(|block| block.columns.len().pow(2)).sum();
+    let small_entries: f64 = sizes().map(|size| size * size.min(SMALL_FAMILY as f64)).sum();
+    let (trifle, records, assembly) =
         match blocks.iter().any(|block| !block.is_residual && block.kernel.surplus() == 0) {
-            _ if matches!(job, Job::Predict(_)) => (100.0 * TRIFLE, records),
-            true => (TRIFLE, records),
-            false => (0.0, 0.1 * records),
+            _ if matches!(job, Job::Predict(_)) => (100.0 * TRIFLE, records, 0.0),
+            true => (TRIFLE, records, 0.0),
+            false => (0.0, 0.1 * records, PER_SMALL_ENTRY * pieces as f64 * small_entries),
         };
-    let cheaper =
-        dense.0 <= trifle.max(repaid * (records + blocks.iter().map(sparse).sum::<f64>()));
+    let equations = records + blocks.iter().map(sparse).sum::<f64>();
+    let cheaper = dense.0 + assembly <= trifle.max(repaid * equations);
     let given_dense = blocks.iter().any(|block| matches!(block.kernel.form, Form::Dense(..)));
     let fits = given_dense || model.resources.holds(8.0 * stored);
     match model.backend.map_or(cheaper && fits, |backend| backend == Backend::Dense) {

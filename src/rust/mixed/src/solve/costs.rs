@@ -7,6 +7,8 @@ pub const PER_EQUATION: f64 = 1e4;
 pub const PER_RECORD: f64 = 500.0;
 /// A product that is gathered from a sparse factor.
 pub const PER_GATHERED_PRODUCT: f64 = 50.0;
+/// What a block's pair of columns adds to one entry of a small family, in loops too short to be fast.
+pub const PER_SMALL_ENTRY: f64 = 500.0;
 /// Eigenvectors cost about 5 dense evaluations, and a profile needs at least 25 of those.
 pub const EIGENVECTORS_PER_EVALUATION: f64 = 0.2;
 /// With one ratio, one dense decomposition does the work of about this many sparse ones.

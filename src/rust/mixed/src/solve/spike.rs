@@ -60,7 +60,9 @@ pub fn spike_caveat(cause: Cause, share: f64) -> Caveat {
 pub fn no_regular_maximum(cause: Cause, reml: bool) -> Error {
     let hint = match cause {
         _ if reml => "Look for duplicated records.",
-        Cause::SingularMatrix => "Use `method = \"REML\"`, which has no such spike when K is centred.",
+        Cause::SingularMatrix => {
+            "Use `method = \"REML\"`, which has no such spike when K is centred."
+        }
         Cause::SmallLevel => "Use `method = \"REML\"`, or join that level to another.",
     };
     let message = format!("The likelihood has no regular maximum. {} {hint}", cause.rise());

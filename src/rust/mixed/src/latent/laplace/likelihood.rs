@@ -105,7 +105,16 @@ impl<'m, 'a> LaplaceLikelihood<'m, 'a> {
         let (modes, latest, evaluations, escapes) = Default::default();
         let for_determinant = model.rows.has_other_information().then(solver);
         let for_flatness = model.rows.zero.is_some().then(solver);
-        Self { model, solver: solver(), for_determinant, for_flatness, modes, latest, evaluations, escapes }
+        Self {
+            model,
+            solver: solver(),
+            for_determinant,
+            for_flatness,
+            modes,
+            latest,
+            evaluations,
+            escapes,
+        }
     }
 
     fn evaluate(&mut self, x: &[f64]) -> Result<f64> {

@@ -63,7 +63,8 @@ impl<'a> Linearised<'a> {
                     of_records: (0..count).map(|record| first + level(record)).collect(),
                 }
             };
-            columns.extend(term.iter().map(|(_, of)| Vec::from_iter(of.columns.iter().map(column))));
+            columns
+                .extend(term.iter().map(|(_, of)| Vec::from_iter(of.columns.iter().map(column))));
             let width: usize = term.iter().map(|(block, _)| block.size()).sum();
             before = (before.0 + width, before.1 + width * kernel.size());
         }
@@ -187,7 +188,8 @@ impl Conditional for LinearisedSearch<'_, '_> {
         let weights = Vec::from_iter(given[1].iter().map(|deviation| deviation.powi(-2)));
         let design =
             Vec::from_iter(columns.iter().flatten().map(|c| (&c.of_records, given[2 + c.index])));
-        let row = |record: usize| design.iter().map(move |(of, slopes)| (of[record], slopes[record]));
+        let row =
+            |record: usize| design.iter().map(move |(of, slopes)| (of[record], slopes[record]));
         let entries = (0..y.len()).flat_map(row).map(|(_, slope)| slope);
         Arc::get_mut(plan).expect("no solver between steps").redesign(entries);
         let mut solver = plan.clone().weighted_solver(Workers::new(1));

@@ -2,9 +2,9 @@
 
 use super::nodes::DesignColumn;
 use super::plan::{Class, EquationPlan};
-use crate::algebra::{compensated_sum, cross_product};
 use crate::algebra::small::{Root, Small};
 use crate::algebra::sparse::{Factor, Pivots};
+use crate::algebra::{compensated_sum, cross_product};
 use crate::resources::Workers;
 use crate::solve::{FixedCovariance, GlsFit, Plan, Solver};
 use crate::spec::block::total_of;

@@ -35,8 +35,8 @@ impl Survey {
         let tail = samples.last_chunk().copied().filter(|_| frame.axis.is_singular());
         let mut valley = None;
         if ends_in_spike(&frame, &samples) {
-            let index =
-                valley_index(&frame, &samples).ok_or_else(|| no_regular_maximum(Cause::SingularMatrix, frame.reml))?;
+            let index = valley_index(&frame, &samples)
+                .ok_or_else(|| no_regular_maximum(Cause::SingularMatrix, frame.reml))?;
             valley = Some(find_valley(curve, &samples, index)?);
             samples.truncate(index + 1);
         }
