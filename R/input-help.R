@@ -36,6 +36,23 @@
 #' * **Refused:** a loop, an individual that is its own parent, and conflicting rows for one ID.
 #'   Identical repeated rows are dropped.
 #'
+#' @section Trees:
+#' `pedigree` may be a phylogeny of ape's class `phylo`, and so may `K` or an element of its list.
+#' The model is that of `K = I(ape::vcv(tree))`, but a large tree needs no matrix. The variance is
+#' for each unit of branch length, and counts in `h2` times the records' mean distance from the
+#' root. With one record for each tip of a dated tree, `h2` is Pagel's lambda. Above 500 tips, a
+#' trait that is not Gaussian has a slightly coarser approximation than it has with the matrix.
+#'
+#' * **Records** are matched to the tips' labels by `id`, never by position. A tip needs no record.
+#'   With several records for a species, add `(1 | species)` for what the tree does not explain.
+#' * **Polytomies and branches of length 0** are accepted. A root edge is left out, as in `vcv()`.
+#' * **Nodes** follow the tips in [breeding_values()], as departures from the root. A node keeps a
+#'   label that is a name of its own, and records may then name it. Where the label is missing,
+#'   repeated or a number, the name is as in `node12`, with ape's number for that node.
+#' * **Refused:** missing or negative lengths, repeated tip labels, networks, a list of trees, and
+#'   an unrooted tree. Three or more branches at the base are taken for a root only if the tree has
+#'   a `root.edge`, which may be 0, or all its tips are at one depth.
+#'
 #' @section Matrices:
 #' Records are matched to a matrix by its row or column names. It may also be a data frame with a
 #' row for each pair: two IDs and a value. It may be singular, and may carry rounding from single

@@ -2,6 +2,7 @@
 
 # A source as as_relationship() gives. A sparse inverse stays one, and is marked `inverted`.
 as_inverse <- function(given, what, method, control) {
+  if (is_tree(given)) abort("matrix", what, " is a tree. Give it as `pedigree` or `K`.")
   source <- checked_matrix(given, what)
   as_is <- inherits(given, "AsIs")
   refuse_uninverted <- function(why) {
@@ -57,4 +58,13 @@ invert <- function(inverse, rows, control) {
 }
 
 # Stands for the relationship matrix in a model, so that its inverse is never mistaken for it.
-inverted_matrix <- function(inverse) list(inverse = inverse)
+# `rows` has each label's row, if labels share rows.
+inverted_matrix <- function(inverse, rows = NULL) {
+  c(list(inverse = inverse), if (!is.null(rows)) list(rows = rows))
+}
+
+# The row of an effect's kernel for each of its labels.
+label_rows <- function(effect) {
+  rows <- if (effect$kind == "inverse") effect$matrix[["rows"]]
+  if (is.null(rows)) seq_along(effect$labels) else rows
+}

@@ -21,11 +21,14 @@ as_matrices <- function(given, single_name, argument, prepare, ...) {
   Map(prepare, given, paste0("`", argument, "$", names(given), "`"), MoreArgs = list(...))
 }
 
-is_matrix_list <- function(given) is.list(given) && is.null(dim(given))
+is_matrix_list <- function(given) is.list(given) && is.null(dim(given)) && !is_tree(given)
 
 as_relationship <- function(given, what, method, control) {
   if (is_genotypes(given)) {
     return(genotype_source(given, what, control))
+  }
+  if (is_tree(given)) {
+    return(tree_source(given, what))
   }
   source <- checked_matrix(given, what)
   if (inherits(given, "AsIs")) {
@@ -190,7 +193,10 @@ with_unrelated <- function(source, ids) {
       fields = id_field(ids)
     )
   }
-  extra <- rep(mean(source$diagonal), length(ids))
+  # A tree's members are its tips.
+  members <- source_rows(source, seq_len(c(source[["tips"]], length(source$diagonal))[[1L]]))
+  extra <- rep(mean(source$diagonal[members]), length(ids))
+  if (is_tree_source(source)) source$rows <- c(source$rows, nrow(source$matrix) + seq_along(ids))
   entries <- if (isTRUE(source$inverted)) 1 / extra else extra
   grown <- Matrix::bdiag(source$matrix, Matrix::Diagonal(x = entries))
   source$matrix <- if (is.matrix(source$matrix)) as.matrix(grown) else as_sparse(grown)
@@ -210,10 +216,13 @@ check_matrix_memory <- function(count, memory, hint = "") {
 }
 
 # A single matrix is "genetic" if nothing else is. That one comes first, as h2 is the first's share.
-all_matrices <- function(matrices, inverses, has_pedigree, method, control) {
+all_matrices <- function(asked, method, control) {
+  tree <- if (!is.null(asked[["tree"]])) list(genetic = tree_source(asked$tree))
+  has_pedigree <- !is.null(asked$pedigree) || !is.null(tree)
   name <- if (has_pedigree) "K" else "genetic"
-  matrices <- as_matrices(matrices, name, "K", as_relationship, method, control)
+  matrices <- c(tree, as_matrices(asked[["K"]], name, "K", as_relationship, method, control))
   name <- if (has_pedigree || "genetic" %in% names(matrices)) "Kinv" else "genetic"
-  inverses <- as_matrices(inverses, name, "Kinv", as_inverse, method, control)
+  inverses <- as_matrices(asked[["Kinv"]], name, "Kinv", as_inverse, method, control)
+  if (!is.null(asked$families)) matrices <- lapply(matrices, for_latent_trait, control)
   if ("genetic" %in% names(inverses)) c(inverses, matrices) else c(matrices, inverses)
 }

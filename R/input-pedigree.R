@@ -11,6 +11,7 @@ as_pedigree <- function(pedigree, groups = NULL) {
   if (inherits(pedigree, "single_step")) {
     return(single_step_pedigree(pedigree, groups))
   }
+  if (is_tree(pedigree)) abort("pedigree", "This needs a pedigree of parents, not a tree.")
   check_groups(groups)
   given <- pedigree_rows(pedigree_table(pedigree), groups)
   codes <- given$codes

@@ -6,6 +6,9 @@ pedigree_source <- function(pedigree) {
 
 has_labels <- function(source) !is.null(source$labels)
 
+# The rows of a pedigree or a tree are in no order that records would share.
+needs_ids <- function(source) is.null(source$matrix) || is_tree_source(source)
+
 # V1, V2 ... count as a matrix's names only if the records use them.
 without_placeholders <- function(source, id) {
   if (are_placeholders(source$labels) && !any(source$labels %in% id)) source$labels <- NULL
@@ -22,7 +25,7 @@ link_records <- function(records, kept, source, unmatched) {
   }
   # GEMMA's phenotypes have no IDs, and are in the order of its matrix.
   may_have_ids <- !all(grepl("^PHENO[0-9]+$", records$columns))
-  if (is.null(source$matrix) || has_labels(source) && may_have_ids) {
+  if (needs_ids(source) || has_labels(source) && may_have_ids) {
     hint <- if (is.null(records$columns)) {
       "Name the response's values or rows by ID."
     } else {

@@ -54,6 +54,7 @@ link_member <- function(linked, member, name, records, unmatched) {
     level <- c(0L, linked$pedigree$members$row)[level + 1L]
   } else {
     linked$matrices[[name]] <- with_unrelated(matrix, link$added)
+    level <- source_rows(linked$matrices[[name]], level)
   }
   if (!is.null(member$parent)) {
     if (!is.null(matrix)) refuse_column("genetic()", member$name, records$columns)
@@ -114,7 +115,8 @@ kernel_levels <- function(term, records, rows, linked) {
   }
   labels <- if (has_labels(source)) source$labels else position_labels(records, source$kept)
   if (isTRUE(source$inverted)) {
-    return(effect("inverse", labels, inverted_matrix(source$matrix), source = term$source))
+    matrix <- inverted_matrix(source$matrix, source[["rows"]])
+    return(effect("inverse", labels, matrix, source = term$source))
   }
   kind <- if (is.matrix(source$matrix)) "dense" else "sparse"
   if (is_genotypes(source$matrix)) kind <- "genotypes"

@@ -84,7 +84,7 @@ effect_members <- function(effect, model) {
   if (effect$kind == "pedigree") {
     return(model$pedigree$members)
   }
-  list(id = effect$labels, row = seq_along(effect$labels))
+  list(id = effect$labels, row = label_rows(effect))
 }
 
 # The `fits` that hold the traits that the user's `trait` picks, and those traits' `columns` of y.

@@ -9,6 +9,7 @@ mixed_input <- function(object, data, asked, method = "REML", control = profile_
   asked$missing_codes <- check_choice(
     asked$missing_codes, "missing_codes", c("error", "missing", "real")
   )
+  asked <- with_tree_apart(asked)
   pedigree <- asked$pedigree
   check_sources(pedigree, asked$maternal, asked$groups)
   given <- Filter(is_matrix_list, asked[c("K", "Kinv")])
@@ -16,7 +17,7 @@ mixed_input <- function(object, data, asked, method = "REML", control = profile_
   records <- as_records(object, data, asked)
   if (!is.null(asked$families)) records <- as_outcomes(records, data, asked)
   if (!is.null(pedigree)) pedigree <- as_pedigree(pedigree, asked$groups)
-  matrices <- all_matrices(asked[["K"]], asked[["Kinv"]], !is.null(pedigree), method, control)
+  matrices <- all_matrices(asked, method, control)
   check_component_names(c(if (!is.null(pedigree)) "genetic", names(matrices)))
   input <- link_effects(records, pedigree, matrices, asked$maternal, unmatched)
   input$residual <- residual_term(records, input$rows)

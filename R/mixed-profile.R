@@ -75,8 +75,8 @@
 #'   matrix, with IDs as its names or row names. Several columns, or `cbind()` on the left of the
 #'   formula, give a separate analysis of each trait.
 #' @param data A data frame of records. Records with missing values are dropped and counted.
-#' @param pedigree A data frame of individual, sire and dam, or a result of [single_step()]. See
-#'   [pedigree_input] for its forms.
+#' @param pedigree A data frame of individual, sire and dam, a result of [single_step()], or a tree
+#'   of the package ape. See [pedigree_input] for its forms.
 #' @param K A dense or sparse relationship matrix, [genotypes], or a named list of them. Records are
 #'   matched to its names. Without names it needs exactly one row per record, dropped records
 #'   included. `I(K)` is used as it is: never centred, and never taken for an inverse.

@@ -1,7 +1,8 @@
 #' Relationships and inbreeding from a pedigree
 #'
 #' `relationship_matrix()` gives the additive relationship matrix A, which is twice the kinship
-#' matrix. `inbreeding()` gives its diagonal minus one, without forming A.
+#' matrix. `inbreeding()` gives its diagonal minus one, without forming A. For a tree,
+#' `relationship_matrix()` gives the matrix of `ape::vcv()`, and `id` may name nodes too.
 #'
 #' @param pedigree A data frame of individual, sire and dam. See [pedigree_input] for its forms.
 #' @param id The individuals wanted, in this order. The default is everyone, in the order of the
@@ -23,7 +24,8 @@
 #' @export
 relationship_matrix <- function(pedigree, id = NULL, memory = 8, groups = NULL) {
   check_number(memory, "memory", 0, Inf)
-  pedigree <- as_pedigree(pedigree, groups)
+  asked <- with_tree_apart(list(pedigree = pedigree, groups = groups))
+  pedigree <- if (is_tree(pedigree)) tree_members(asked$tree, id) else as_pedigree(pedigree, groups)
   members <- pedigree$members
   id <- if (is.null(id)) members$id else as_id(id, "`id`")
   rows <- members$row[match_ids(id, members$id, "IDs asked for", "the pedigree")]
@@ -32,6 +34,14 @@ relationship_matrix <- function(pedigree, id = NULL, memory = 8, groups = NULL) 
     " Choose individuals with `id`. `pedigree_profile()` takes the pedigree and needs no matrix."
   )
   `dimnames<-`(pedigree_matrix(pedigree, rows, profile_control(memory = memory)), list(id, id))
+}
+
+# What relationship_matrix() needs of a tree. Its nodes are given only if `id` names them.
+tree_members <- function(tree, id) {
+  source <- tree_source(tree)
+  listed <- if (is.null(id)) seq_len(source$tips) else TRUE
+  members <- list(id = source$labels[listed], row = source$rows[listed])
+  list(members = members, inverse = source$matrix)
 }
 
 pedigree_matrix <- function(pedigree, rows, control) {

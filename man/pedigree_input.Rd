@@ -45,6 +45,26 @@ Identical repeated rows are dropped.
 }
 }
 
+\section{Trees}{
+
+\code{pedigree} may be a phylogeny of ape's class \code{phylo}, and so may \code{K} or an element of its list.
+The model is that of \code{K = I(ape::vcv(tree))}, but a large tree needs no matrix. The variance is
+for each unit of branch length, and counts in \code{h2} times the records' mean distance from the
+root. With one record for each tip of a dated tree, \code{h2} is Pagel's lambda. Above 500 tips, a
+trait that is not Gaussian has a slightly coarser approximation than it has with the matrix.
+\itemize{
+\item \strong{Records} are matched to the tips' labels by \code{id}, never by position. A tip needs no record.
+With several records for a species, add \code{(1 | species)} for what the tree does not explain.
+\item \strong{Polytomies and branches of length 0} are accepted. A root edge is left out, as in \code{vcv()}.
+\item \strong{Nodes} follow the tips in \code{\link[=breeding_values]{breeding_values()}}, as departures from the root. A node keeps a
+label that is a name of its own, and records may then name it. Where the label is missing,
+repeated or a number, the name is as in \code{node12}, with ape's number for that node.
+\item \strong{Refused:} missing or negative lengths, repeated tip labels, networks, a list of trees, and
+an unrooted tree. Three or more branches at the base are taken for a root only if the tree has
+a \code{root.edge}, which may be 0, or all its tips are at one depth.
+}
+}
+
 \section{Matrices}{
 
 Records are matched to a matrix by its row or column names. It may also be a data frame with a

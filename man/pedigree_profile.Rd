@@ -39,8 +39,8 @@ formula, give a separate analysis of each trait.}
 
 \item{data}{A data frame of records. Records with missing values are dropped and counted.}
 
-\item{pedigree}{A data frame of individual, sire and dam, or a result of \code{\link[=single_step]{single_step()}}. See
-\link{pedigree_input} for its forms.}
+\item{pedigree}{A data frame of individual, sire and dam, a result of \code{\link[=single_step]{single_step()}}, or a tree
+of the package ape. See \link{pedigree_input} for its forms.}
 
 \item{K}{A dense or sparse relationship matrix, \link{genotypes}, or a named list of them. Records are
 matched to its names. Without names it needs exactly one row per record, dropped records

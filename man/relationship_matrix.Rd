@@ -25,7 +25,8 @@ A matrix with dimnames, or a named vector.
 }
 \description{
 \code{relationship_matrix()} gives the additive relationship matrix A, which is twice the kinship
-matrix. \code{inbreeding()} gives its diagonal minus one, without forming A.
+matrix. \code{inbreeding()} gives its diagonal minus one, without forming A. For a tree,
+\code{relationship_matrix()} gives the matrix of \code{ape::vcv()}, and \code{id} may name nodes too.
 }
 \examples{
 pedigree <- data.frame(
