@@ -4,12 +4,16 @@
 \alias{genomic_matrix}
 \title{The relationship matrix of genotypes}
 \usage{
-genomic_matrix(x, method = c("vanraden", "gcta"), control = profile_control())
+genomic_matrix(
+  x,
+  method = c("vanraden", "gcta", "dominance"),
+  control = profile_control()
+)
 }
 \arguments{
 \item{x}{\link[=genotypes]{Genotypes}, or a matrix that \code{\link[=as_genotypes]{as_genotypes()}} takes.}
 
-\item{method}{\code{"vanraden"} or \code{"gcta"}.}
+\item{method}{\code{"vanraden"}, \code{"gcta"} or \code{"dominance"}.}
 
 \item{control}{Its \code{threads}, \code{memory} and \code{progress} are used.}
 }
@@ -23,7 +27,13 @@ With counts x and allele frequencies p, \code{"vanraden"} is the sum over marker
 markers are dropped, and so are individuals without any call.
 }
 \details{
-A missing call is 2p, so its term is 0, as in GEMMA and rrBLUP. PLINK and GCTA instead average
+\code{"dominance"} is the matrix of dominance deviations of Vitezica et al. (2013). With q = 1 - p, it
+codes 0, 1 and 2 copies as -2p^2, 2pq and -2q^2, and divides the sum of their products by that of
+(2pq)^2. Give it beside the additive matrix, as in the example; \code{h2} is the share of the first in
+the list. The two are orthogonal under random mating only. Dosages and other ploidies than 2 are
+refused, and so are inbred lines, with under a fifth of the heterozygotes of random mating.
+
+A missing call's term is 0, its mean, as in GEMMA and rrBLUP. PLINK and GCTA instead average
 each pair over the markers that both have. Uneven call rates are refused; see \link{genotypes}.
 
 Where the number of markers times the square of that of people exceeds 1e11, the entries off the
@@ -32,10 +42,19 @@ diagonal have single precision, as in GCTA's files.
 \examples{
 counts <- rbind(a = c(0, 1, 2, 1), b = c(0, 1, 2, 2), c = c(2, NA, 0, 0))
 genomic_matrix(as_genotypes(counts))
+
+set.seed(1)
+counts <- matrix(rbinom(200 * 100, 2, 0.4), 200, dimnames = list(paste0("p", 1:200), NULL))
+y <- drop(counts \%*\% rnorm(100, sd = 0.1) + (counts == 1) \%*\% rnorm(100, sd = 0.1)) + rnorm(200)
+K <- list(additive = genomic_matrix(counts), dominance = genomic_matrix(counts, "dominance"))
+pedigree_profile(y, K = K)
 }
 \references{
 VanRaden, P. M. (2008). Efficient methods to compute genomic predictions. \emph{Journal of
 Dairy Science} 91, 4414-4423.
+
+Vitezica, Z. G., Varona, L. and Legarra, A. (2013). On the additive and dominant variance and
+covariance of individuals within the genomic selection scope. \emph{Genetics} 195, 1223-1230.
 
 Yang, J., Lee, S. H., Goddard, M. E. and Visscher, P. M. (2011). GCTA: a tool for genome-wide
 complex trait analysis. \emph{American Journal of Human Genetics} 88, 76-82.

@@ -4,7 +4,7 @@ use crate::pedigree::from_rows;
 use crate::request::resources;
 use crate::{host, request::Request};
 use extendr_api::prelude::*;
-use proflik_mixed::kernel::genotypes::{pack, Genotypes, Panel, Store, Tally};
+use proflik_mixed::kernel::genotypes::{pack, Coding, Genotypes, Panel, Store, Tally};
 use proflik_mixed::resources::Workers;
 use proflik_mixed::spec::response::by_columns;
 
@@ -27,6 +27,7 @@ pub fn panel(genotypes: &Request) -> Panel<'_> {
         markers: genotypes.integers("markers"),
         centres: genotypes.doubles("centres"),
         scales: genotypes.doubles("scales"),
+        coding: if genotypes.has("dominance") { Coding::Dominance } else { Coding::Additive },
     }
 }
 

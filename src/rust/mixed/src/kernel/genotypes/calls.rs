@@ -76,7 +76,7 @@ impl<'a> Genotypes<'a> {
     /// A hash of W, by which a matrix that was formed from it is known again.
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        self.people.hash(&mut hasher);
+        (self.people, self.panel.coding).hash(&mut hasher);
         self.panel
             .centres
             .iter()
@@ -113,7 +113,7 @@ impl<'a> Genotypes<'a> {
             let (centre, scale) = (self.panel.centres[marker], self.panel.scales[marker]);
             let entry = |count: f64| match count.is_nan() {
                 true => T::default(),
-                false => T::rounded((count - centre) * scale),
+                false => T::rounded(self.panel.coding.of(count, centre) * scale),
             };
             match &self.calls {
                 StoredCalls::Packed(strips) => {

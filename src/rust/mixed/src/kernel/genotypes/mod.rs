@@ -1,7 +1,7 @@
 //! Genotypes, and products with their relationship matrix K = WW', which is formed only on request.
 //!
-//! W has a row for each person and a column for each marker. An entry is an allele count less the
-//! marker's centre, times its scale. A missing call is 0.
+//! W has a row for each person and a column for each marker. An entry is the `Coding` of an
+//! allele count about the marker's centre, times its scale. A missing call is 0.
 
 mod bed;
 mod calls;
@@ -13,5 +13,5 @@ mod tests;
 
 pub use bed::pack;
 pub use calls::Genotypes;
-pub use panel::{Panel, Store, Tally};
+pub use panel::{Coding, Panel, Store, Tally};
 pub use products::Digits;

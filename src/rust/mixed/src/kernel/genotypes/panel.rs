@@ -14,6 +14,25 @@ pub enum Store<'a> {
     Dosages(MatRef<'a, f64>),
 }
 
+/// What a call contributes.
+#[derive(Clone, Copy, Hash)]
+pub enum Coding {
+    /// The count less its centre.
+    Additive,
+    /// For diploids: -2p², 2pq and -2q² for 0, 1 and 2 copies of an allele of frequency p, which is
+    /// half the centre (Vitezica, Varona and Legarra 2013).
+    Dominance,
+}
+
+impl Coding {
+    pub(super) fn of(self, count: f64, centre: f64) -> f64 {
+        match self {
+            Self::Additive => count - centre,
+            Self::Dominance => count * (1.0 + centre - count) - 0.5 * centre * centre,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Panel<'a> {
     pub store: Store<'a>,
@@ -24,6 +43,7 @@ pub struct Panel<'a> {
     /// For each chosen marker. A tally needs neither.
     pub centres: &'a [f64],
     pub scales: &'a [f64],
+    pub coding: Coding,
 }
 
 /// For each chosen marker, over the chosen people.

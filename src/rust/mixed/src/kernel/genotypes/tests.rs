@@ -1,6 +1,6 @@
 //! Every product against W written out in full, for sizes on both sides of a byte, strip and tile.
 
-use super::{pack, Digits, Genotypes, Panel, Store};
+use super::{pack, Coding, Digits, Genotypes, Panel, Store};
 use crate::resources::{Resources, Workers};
 use faer::{Mat, MatRef};
 use proflik_model::Random;
@@ -47,7 +47,9 @@ fn tallies_products_and_matrices_match_the_dense_formulas() {
         for store in [Store::Packed(&packed), Store::Dosages(counts)] {
             let (people, markers, centres, scales) =
                 (&people[..], &markers[..], &centres[..], &scales[..]);
-            let panel = Panel { store, stored_people: size, people, markers, centres, scales };
+            let coding = Coding::Additive;
+            let panel =
+                Panel { store, stored_people: size, people, markers, centres, scales, coding };
             check_tally(panel, &chosen);
             let rows = Vec::from_iter(0..people.len() as u32);
             check_products(&Genotypes::load(panel, &rows, RESOURCES).unwrap(), &w, random);
@@ -88,4 +90,12 @@ fn check_products(genotypes: &Genotypes, w: &Mat<f64>, random: &mut Random) {
 fn fractions_are_not_packed() {
     assert_eq!(pack(|i| [2.0, f64::NAN, 1.0, 0.0, 0.0][i], 5, 1), Some(vec![0b1110_0100, 0b11]));
     assert_eq!(pack(|i| [2.0, 0.5][i], 2, 1), None);
+}
+
+#[test]
+fn dominance_has_the_published_codes() {
+    let (p, q) = (0.3, 0.7);
+    for (count, code) in [(0.0, -2.0 * p * p), (1.0, 2.0 * p * q), (2.0, -2.0 * q * q)] {
+        assert!((Coding::Dominance.of(count, 2.0 * p) - code).abs() < 1e-15);
+    }
 }

@@ -1,5 +1,5 @@
 use super::case::{Case, Kind};
-use crate::kernel::genotypes::{Panel, Store};
+use crate::kernel::genotypes::{Coding, Panel, Store};
 use crate::kernel::Source;
 use crate::open::route::Route;
 use crate::spec::{Backend, Model};
@@ -17,6 +17,7 @@ fn route(people: i32, markers: i32, memory: f64, backend: Option<Backend>) -> Ro
         markers: &markers,
         centres: &[],
         scales: &[],
+        coding: Coding::Additive,
     };
     (model.terms[0].source, model.terms[0].members) = (Source::Genotypes(panel), vec![&people[..]]);
     model.resources.memory = memory;
