@@ -2,7 +2,8 @@
 # quadrature. The fields are those of R/adapter-predictors.R, the random effects enter the predictor
 # `mean`, and there are also:
 #
-# link      of a binomial response; without one, the response is counts
+# link      of a binomial response, or with the predictors `lower` and `upper` of an ordinal one;
+#           without one, the response is counts
 # expected  whether the determinant has the expected information, as in lme4, or the observed
 # nodes     the `z` and `w` of a Gauss-Hermite rule, for one term with one column
 # constant  what the log-likelihood has besides
@@ -11,6 +12,9 @@
 glmm_links <- list(
   binomial = c("logit", "probit", "cloglog", "cauchit"), poisson = "log", nbinom2 = "log"
 )
+
+# One node is Laplace's approximation, which needs no rule.
+hermite_rule <- function(count) if (count > 1L) call_rust(rs_hermite_rule, count = count)
 
 # `fields` have their columns among the parameters in `box`, which come after the covariances.
 glmm_model <- function(fields, terms, box) {

@@ -15,7 +15,8 @@
 #' | `survival::survreg()` | The coefficients, and `` `Log(scale)` `` or `scale` | Chi-square |
 #' | `survival::coxph()`, `clogit()` | The coefficients | Chi-square |
 #' | `lme4::lmer()`, `glmer()`, `glmer.nb()` | Variances and coefficients | Chi-square |
-#' | `nlme::lme()`, `nlme()` | The same | Chi-square |
+#' | `ordinal::clmm()` | Variances, thresholds and coefficients | Chi-square |
+#' | `nlme::lme()`, `nlme()` | Variances and coefficients | Chi-square |
 #' | `glmmTMB::glmmTMB()` | The same, `` `zi~x` ``, `dispersion` or `` `disp~x` `` | Chi-square |
 #' | `nlme::gls()`, `gnls()` | The coefficients, `sigma`, `Phi`, `power` and so on | See below |
 #' | `metafor::rma()` | The coefficients, and `tau2`, `tau`, `I2` or `H2` | Chi-square |
@@ -75,6 +76,7 @@
 #' | `survreg`, `coxph` | Penalties, robust variances, `tt()`, several states |
 #' | `glm.nb`, `zeroinfl` | Another link than the log for counts; the log link for zeros |
 #' | `polr`, `clm` | `polr()`'s cauchit link or empty levels; links with a parameter |
+#' | `clmm` | A negative `nAGQ`; an offset that it misread, as one after the random terms may be |
 #' | `multinom` | `decay`, `censored`, `summ` |
 #' | `lme` | Correlations; variance functions other than `varIdent()` and `varFixed()` |
 #' | `nlme` | Correlations, REML, `naPattern`, one grouping named twice |
@@ -145,9 +147,9 @@ check_fit <- function(object, classes, ...) {
 extended_classes <- c("glm", "lm", "nls", "merMod", "lme", "gls", "maxLik")
 
 fit_packages <- c(
-  clm = "ordinal", coxph = "survival", drc = "drc", fitdist = "fitdistrplus", glmmTMB = "glmmTMB",
-  multinom = "nnet", negbin = "MASS", polr = "MASS", rma = "metafor", survreg = "survival",
-  zeroinfl = "pscl"
+  clm = "ordinal", clmm = "ordinal", coxph = "survival", drc = "drc", fitdist = "fitdistrplus",
+  glmmTMB = "glmmTMB", multinom = "nnet", negbin = "MASS", polr = "MASS", rma = "metafor",
+  survreg = "survival", zeroinfl = "pscl"
 )
 
 # `found` says of each feature, by its name, whether the fit has it.

@@ -43,6 +43,7 @@ input_definitions <- alist(
   negbin_fit = MASS::glm.nb(count ~ a + b, rows),
   polr_fit = MASS::polr(grade ~ a + b, rows, Hess = TRUE),
   clm_fit = ordinal::clm(grade ~ a + b, data = rows),
+  clmm_fit = ordinal::clmm(cut(grouped, c(-Inf, -1, 0, 1, Inf)) ~ a + (1 | batch), rows),
   multinom_fit = nnet::multinom(grade ~ a, rows, trace = FALSE),
   zeroinfl_fit = pscl::zeroinfl(count ~ a + b | 1, batches),
   survreg_fit = survival::survreg(survival::Surv(time, seen) ~ a + b, rows),

@@ -26,6 +26,7 @@ jobs <- list(
   "as_lik_model.negbin" = job(profile_lik(negbin_fit), confint(negbin_fit)),
   "as_lik_model.polr" = job(profile_lik(polr_fit), confint(polr_fit)),
   "as_lik_model.clm" = job(profile_lik(clm_fit), confint(clm_fit)),
+  "as_lik_model.clmm" = job(profile_lik(clmm_fit)),
   "as_lik_model.multinom" = job(profile_lik(multinom_fit)),
   "as_lik_model.zeroinfl" = job(profile_lik(zeroinfl_fit)),
   "as_lik_model.survreg" = job(profile_lik(survreg_fit)),

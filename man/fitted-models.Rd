@@ -20,7 +20,8 @@ and the bounds then come from the fit, with its weights, offsets and dropped row
    \code{survival::survreg()} \tab The coefficients, and \code{`Log(scale)`} or \code{scale} \tab Chi-square \cr
    \code{survival::coxph()}, \code{clogit()} \tab The coefficients \tab Chi-square \cr
    \code{lme4::lmer()}, \code{glmer()}, \code{glmer.nb()} \tab Variances and coefficients \tab Chi-square \cr
-   \code{nlme::lme()}, \code{nlme()} \tab The same \tab Chi-square \cr
+   \code{ordinal::clmm()} \tab Variances, thresholds and coefficients \tab Chi-square \cr
+   \code{nlme::lme()}, \code{nlme()} \tab Variances and coefficients \tab Chi-square \cr
    \code{glmmTMB::glmmTMB()} \tab The same, \code{`zi~x`}, \code{dispersion} or \code{`disp~x`} \tab Chi-square \cr
    \code{nlme::gls()}, \code{gnls()} \tab The coefficients, \code{sigma}, \code{Phi}, \code{power} and so on \tab See below \cr
    \code{metafor::rma()} \tab The coefficients, and \code{tau2}, \code{tau}, \code{I2} or \code{H2} \tab Chi-square \cr
@@ -83,6 +84,7 @@ Any other class is refused, and so is each of these, by name:\tabular{ll}{
    \code{survreg}, \code{coxph} \tab Penalties, robust variances, \code{tt()}, several states \cr
    \code{glm.nb}, \code{zeroinfl} \tab Another link than the log for counts; the log link for zeros \cr
    \code{polr}, \code{clm} \tab \code{polr()}'s cauchit link or empty levels; links with a parameter \cr
+   \code{clmm} \tab A negative \code{nAGQ}; an offset that it misread, as one after the random terms may be \cr
    \code{multinom} \tab \code{decay}, \code{censored}, \code{summ} \cr
    \code{lme} \tab Correlations; variance functions other than \code{varIdent()} and \code{varFixed()} \cr
    \code{nlme} \tab Correlations, REML, \code{naPattern}, one grouping named twice \cr

@@ -5,7 +5,7 @@ use super::{opened, Opened};
 use crate::host;
 use crate::profile::closure::{Closure, ClosureRole};
 use extendr_api::prelude::*;
-use proflik_mixed::latent::{threshold_density, Estimates, Linearised};
+use proflik_mixed::latent::{hermite_rule, threshold_density, Estimates, Linearised};
 use proflik_mixed::open::{latent_estimates, open_latent};
 
 #[extendr]
@@ -66,8 +66,17 @@ fn rs_threshold_density(request: List) -> Robj {
     })
 }
 
+#[extendr]
+fn rs_hermite_rule(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let (z, w): (Vec<f64>, Vec<f64>) = hermite_rule(request.count("count")).into_iter().unzip();
+        Ok(list!(z = z, w = w).into())
+    })
+}
+
 extendr_module! {
     mod latent;
+    fn rs_hermite_rule;
     fn rs_threshold_density;
     fn rs_open_linearised;
     fn rs_linearised_loglik;

@@ -44,8 +44,9 @@ impl Owned {
             ["designs", "effects", "families"].map(|name| problem.sections(name));
         let term_designs =
             Vec::from_iter(effects.iter().map(|effect| effect.optional_section("design")));
-        let predictors =
-            |family: &Request| ["mean", "size", "zero"].map(|name| family.optional_section(name));
+        let predictors = |family: &Request| {
+            ["mean", "size", "zero", "lower", "upper"].map(|name| family.optional_section(name))
+        };
         let predictors = Vec::from_iter(families.iter().map(predictors));
         let [lower, upper] = ["lower", "upper"].map(|side| problem.doubles(side).to_vec());
         let (y, held) = (
@@ -116,9 +117,10 @@ pub fn link(name: &str) -> Link {
     }
 }
 
-fn family<'a>(family: &'a Request, predictors: &'a [Option<Request>; 3]) -> Family<'a> {
+fn family<'a>(family: &'a Request, predictors: &'a [Option<Request>; 5]) -> Family<'a> {
     let link = || link(family.text("link"));
-    let [mean, size, zero] = predictors.each_ref().map(|given| given.as_ref().map(predictor));
+    let [mean, size, zero, lower, upper] =
+        predictors.each_ref().map(|given| given.as_ref().map(predictor));
     match family.text("kind") {
         "latent" => Family::Latent(Sampling {
             link: link(),
@@ -139,6 +141,7 @@ fn family<'a>(family: &'a Request, predictors: &'a [Option<Request>; 3]) -> Fami
             mean: mean.expect("a predictor of the mean"),
             size,
             zero,
+            thresholds: lower.zip(upper).map(|pair| Box::new(pair.into())),
             logged: family.indices("logged"),
             weights: family.doubles("weights"),
             constant: family.number("constant"),

@@ -77,6 +77,34 @@ pub fn binomial(link: Link, successes: f64, failures: f64, z: f64) -> LogTerms {
     total
 }
 
+/// The chance of a success at `upper` less that at `lower`, as the two move together. Also gives the
+/// slope along each alone. One of them may be infinite.
+pub fn between(link: Link, [lower, upper]: [f64; 2]) -> (LogTerms, [f64; 2]) {
+    // It is a difference in the tail where no digits cancel.
+    let is_above = lower + upper > 0.0;
+    let (tail, near, far): (fn(Link, f64) -> LogTerms, _, _) =
+        if is_above { (failure, lower, upper) } else { (success, upper, lower) };
+    let mut whole = tail(link, near);
+    let mut slopes = [whole.slope, 0.0];
+    if far.is_finite() {
+        let cut = tail(link, far);
+        let gap = (whole.log - cut.log).max(0.0);
+        let excess = gap.exp_m1().recip();
+        // A cut without a share has no say, though its slope may be infinite.
+        if excess > 0.0 {
+            let steeper = whole.slope - cut.slope;
+            slopes = [(1.0 + excess) * whole.slope, -excess * cut.slope];
+            whole = LogTerms {
+                log: whole.log - excess.ln_1p(),
+                slope: whole.slope + excess * steeper,
+                bend: whole.bend
+                    + excess * (whole.bend - cut.bend + (1.0 + excess) * steeper * steeper),
+            };
+        }
+    }
+    (whole, if is_above { slopes } else { [slopes[1], slopes[0]] })
+}
+
 /// Without the count's factorial.
 pub fn poisson(count: f64, log_mean: f64) -> LogTerms {
     let mean = log_mean.exp();
@@ -137,6 +165,31 @@ mod tests {
                     (success(link, z).log.exp() + failure(link, z).log.exp() - 1.0).abs() < 1e-14
                 );
             }
+        }
+    }
+
+    #[test]
+    fn intervals_match_differences() {
+        let pairs = [[-9.0, -8.0], [-1.0, 0.4], [0.2, 0.3], [2.0, 3.5]];
+        for link in [Link::Logit, Link::Probit, Link::Cloglog, Link::Cauchit] {
+            for [low, high] in
+                pairs.into_iter().chain([[-f64::INFINITY, 1.0], [-1.0, f64::INFINITY]])
+            {
+                let at = |a: f64, b: f64| between(link, [low + a, high + b]).0;
+                let (here, slopes) = between(link, [low, high]);
+                let chance = |z: f64| match z.is_finite() {
+                    true => success(link, z).log.exp(),
+                    false => f64::from(z > 0.0),
+                };
+                assert!((here.log.exp() - chance(high) + chance(low)).abs() < 1e-14);
+                let rate = |a: f64, b: f64| (at(a, b).log - at(-a, -b).log) / 2e-6;
+                assert!((slopes[0] - rate(1e-6, 0.0)).abs() < 1e-6, "{link:?} {low}");
+                assert!((slopes[1] - rate(0.0, 1e-6)).abs() < 1e-6, "{link:?} {low}");
+                assert!((here.slope - rate(1e-6, 1e-6)).abs() < 1e-6, "{link:?} {low}");
+                let change = at(1e-5, 1e-5).slope - at(-1e-5, -1e-5).slope;
+                assert!((here.bend + change / 2e-5).abs() < 1e-6, "{link:?} {low}");
+            }
+            assert_eq!(between(link, [0.5, 0.4]).0.log, f64::NEG_INFINITY);
         }
     }
 

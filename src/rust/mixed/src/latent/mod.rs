@@ -14,6 +14,7 @@ mod propagation;
 
 pub use case_control::CaseControl;
 pub use laplace::{Laplace, Linearised, Nonlinear};
+pub use normal::hermite_rule;
 pub use propagation::{threshold_density, Latent};
 
 use proflik_model::Error;

@@ -1,4 +1,4 @@
-//! Normal probabilities of intervals and rectangles, and the quadrature rule behind them.
+//! Normal probabilities of intervals and rectangles, and Gauss's quadrature rules.
 
 use nalgebra::DMatrix;
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
@@ -10,16 +10,37 @@ const FAR_TAIL: f64 = -35.0;
 /// A rectangle this much less likely than under independence is lost in the quadrature's error.
 const LEAST_DEPENDENCE: f64 = 1e-9;
 
-/// The nodes and weights, which sum to 1, of Gauss and Legendre's rule on 8 points. They come from
-/// the polynomials' recurrence (Golub and Welsch 1969).
-static LEGENDRE: LazyLock<Vec<(f64, f64)>> = LazyLock::new(|| {
-    let entry = |i: usize, j: usize| match (i.abs_diff(j), i.max(j) as f64) {
-        (1, k) => k / (4.0 * k * k - 1.0).sqrt(),
+static LEGENDRE: LazyLock<Vec<(f64, f64)>> =
+    LazyLock::new(|| gauss_rule(8, |k| k / (4.0 * k * k - 1.0).sqrt()));
+
+/// Gauss and Hermite's rule for a standard normal variable.
+pub fn hermite_rule(count: usize) -> Vec<(f64, f64)> {
+    gauss_rule(count, f64::sqrt)
+}
+
+/// The nodes and weights, which sum to 1, of a symmetric law's rule, from the coefficients of its
+/// polynomials' `recurrence` (Golub and Welsch 1969). The weights come from the polynomials, since
+/// eigenvectors would leave the smallest no digits.
+fn gauss_rule(count: usize, recurrence: fn(f64) -> f64) -> Vec<(f64, f64)> {
+    let entry = |i: usize, j: usize| match i.abs_diff(j) {
+        1 => recurrence(i.max(j) as f64),
         _ => 0.0,
     };
-    let eigen = DMatrix::from_fn(8, 8, entry).symmetric_eigen();
-    (0..8).map(|k| (eigen.eigenvalues[k], eigen.eigenvectors[(0, k)].powi(2))).collect()
-});
+    let weighted = |&node: &f64| {
+        let (mut carried, mut value, mut squares) = (0.0, 1.0, 1.0);
+        for coefficient in (1..count).map(|k| recurrence(k as f64)) {
+            (carried, value) = (coefficient * value, (node * value - carried) / coefficient);
+            squares += value * value;
+        }
+        (node, 1.0 / squares)
+    };
+    DMatrix::from_fn(count, count, entry)
+        .symmetric_eigen()
+        .eigenvalues
+        .iter()
+        .map(weighted)
+        .collect()
+}
 
 pub fn log_density(z: f64) -> f64 {
     -0.5 * z * z - LOG_ROOT_TAU

@@ -7,7 +7,7 @@ pub enum Family<'a> {
     Gaussian,
     /// Binary, ordinal or count records, whose effects are integrated by expectation propagation.
     Latent(Sampling<'a>),
-    /// The records of a `glmer` or `glmmTMB` fit, which must keep that fit's own approximation.
+    /// The records of a fit such as `glmer`'s, which must keep that fit's own approximation.
     Laplace(Rows<'a>),
     /// Binary records of people who were chosen by their outcomes.
     CaseControl(Ascertainment<'a>),
@@ -74,7 +74,7 @@ pub struct Predictor<'a> {
     pub offsets: &'a [f64],
 }
 
-/// Shares of successes, or under the log link counts.
+/// Shares of successes, ordered categories, or under the log link counts.
 #[derive(Clone)]
 pub struct Rows<'a> {
     pub link: Link,
@@ -84,6 +84,8 @@ pub struct Rows<'a> {
     pub size: Option<Predictor<'a>>,
     /// The log odds of an extra zero.
     pub zero: Option<Predictor<'a>>,
+    /// For ordered categories: the thresholds below and above each row's, which may be infinite.
+    pub thresholds: Option<Box<[Predictor<'a>; 2]>>,
     /// The parameters whose logarithms enter the predictors.
     pub logged: Vec<usize>,
     /// What multiplies each row's log-likelihood, and what is added to their sum.

@@ -14,8 +14,9 @@ use crate::solve::Weighted;
 use nalgebra::DVector;
 use proflik_model::{Batch, Bounds, Derivatives, Likelihood, Result};
 
-/// Extra zeros can flatten a mode until it vanishes, and the approximation has a pole there. It is
-/// taken as undefined where a mode has less than this share of the prior's curvature.
+/// Extra zeros or Cauchy's tails can flatten a mode until it vanishes, and the approximation has a
+/// pole there. It is taken as undefined where a mode has less than this share of the prior's
+/// curvature.
 const LEAST_CURVATURE: f64 = 0.5;
 
 /// The model at one point, linearised about some effects.
@@ -89,7 +90,7 @@ pub struct LaplaceLikelihood<'m, 'a> {
     /// With the rows' bends as weights, and with their information if that is something else.
     solver: Box<dyn Weighted + 'a>,
     for_determinant: Option<Box<dyn Weighted + 'a>>,
-    /// Only with extra zeros, whose bends may be negative.
+    /// Only where bends may be negative.
     for_flatness: Option<Box<dyn Weighted + 'a>>,
     /// The latest modes that were found. The solvers hold them if `latest` is finite.
     modes: Option<Modes>,
@@ -104,7 +105,7 @@ impl<'m, 'a> LaplaceLikelihood<'m, 'a> {
         let solver = || model.plan.clone().weighted_solver(workers.clone());
         let (modes, latest, evaluations, escapes) = Default::default();
         let for_determinant = model.rows.has_other_information().then(solver);
-        let for_flatness = model.rows.zero.is_some().then(solver);
+        let for_flatness = model.rows.may_flatten().then(solver);
         Self {
             model,
             solver: solver(),

@@ -1,7 +1,8 @@
 //! Each row's log-likelihood as a function of its predictors.
 
 use crate::latent::density::{
-    binomial, failure, log_factorial, log_ways, negative_binomial, poisson, success, LogTerms,
+    between, binomial, failure, log_factorial, log_ways, negative_binomial, poisson, success,
+    LogTerms,
 };
 use crate::spec::family::{Link, Predictor, Rows};
 use std::collections::HashMap;
@@ -9,7 +10,8 @@ use std::collections::HashMap;
 /// In a central difference of this step, rounding and truncation are both about 1e-10.
 const STEP: f64 = 1e-5;
 
-/// A row's predictors, or derivatives along them: the mean's, the size's and the zeros'.
+/// A row's predictors, or derivatives along them: the mean's, the size's and the zeros'. A category
+/// has its lower and its upper threshold in the last two places.
 pub type Triple = [f64; 3];
 pub const MEAN: usize = 0;
 pub const SIZE: usize = 1;
@@ -29,7 +31,10 @@ pub struct Row {
 impl<'a> Rows<'a> {
     /// The predictors that the model has, each with its place in a `Triple`.
     pub(super) fn predictors(&self) -> impl Iterator<Item = (usize, &Predictor<'a>)> {
-        let all = [Some(&self.mean), self.size.as_ref(), self.zero.as_ref()];
+        let all = match self.thresholds.as_deref() {
+            Some([lower, upper]) => [Some(&self.mean), Some(lower), Some(upper)],
+            None => [Some(&self.mean), self.size.as_ref(), self.zero.as_ref()],
+        };
         all.into_iter().enumerate().filter_map(|(place, predictor)| Some((place, predictor?)))
     }
 
@@ -76,12 +81,16 @@ impl<'a> Rows<'a> {
         if weight == 0.0 {
             return Row::default();
         }
-        let (LogTerms { log, slope, bend }, along_size) = match self.link {
-            Link::Log if self.size.is_some() => negative_binomial(y, at[MEAN], at[SIZE]),
-            Link::Log => (poisson(y, at[MEAN]), 0.0),
-            link => (binomial(link, y, 1.0 - y, at[MEAN]), 0.0),
+        let (LogTerms { log, slope, bend }, [second, third]) = match self.link {
+            link if self.thresholds.is_some() => category(link, at),
+            Link::Log if self.size.is_some() => {
+                let (terms, along_size) = negative_binomial(y, at[MEAN], at[SIZE]);
+                (terms, [along_size, 0.0])
+            }
+            Link::Log => (poisson(y, at[MEAN]), [0.0; 2]),
+            link => (binomial(link, y, 1.0 - y, at[MEAN]), [0.0; 2]),
         };
-        let mut row = Row { log, slopes: [slope, along_size, 0.0], bend, information: bend };
+        let mut row = Row { log, slopes: [slope, second, third], bend, information: bend };
         if self.zero.is_some() {
             row = with_extra_zeros(row, y == 0.0, at[ZERO]);
         } else if self.has_other_information() {
@@ -93,6 +102,11 @@ impl<'a> Rows<'a> {
         let [log, bend, information] =
             [row.log, row.bend, row.information].map(|value| weight * value);
         Row { log, slopes: row.slopes.map(|slope| weight * slope), bend, information }
+    }
+
+    /// Whether rows with negative bends can flatten a mode.
+    pub(super) fn may_flatten(&self) -> bool {
+        self.zero.is_some() || self.thresholds.is_some() && self.link == Link::Cauchit
     }
 
     /// Under a canonical link the expected information is the observed.
@@ -110,6 +124,12 @@ impl<'a> Rows<'a> {
         let rate = |change: f64| change / (2.0 * STEP);
         (rate(above.slopes[MEAN] - below.slopes[MEAN]), rate(above.information - below.information))
     }
+}
+
+/// The thresholds are measured from the mean's predictor.
+fn category(link: Link, [mean, lower, upper]: Triple) -> (LogTerms, [f64; 2]) {
+    let (terms, along_thresholds) = between(link, [lower - mean, upper - mean]);
+    (LogTerms { slope: -terms.slope, ..terms }, along_thresholds)
 }
 
 fn with_extra_zeros(counted: Row, is_zero: bool, log_odds: f64) -> Row {
