@@ -17,16 +17,12 @@ as_lik_model.rma <- function(object, ...) {
   refuse_features(c("a negative `tau2.min`" = least < 0))
   x <- as_sparse(unname(object$X))
   method <- if (object$method == "REML") "REML" else "ML"
-  has_spread <- method == "REML" && !isFALSE(object$control$REMLf)
-  spread <- if (has_spread) Matrix::crossprod(x) else diag(0)
   tau2 <- quote(tau2)
   fields <- list(
-    y = cbind(as.double(object$yi)), X = x, constant = c(Matrix::determinant(spread)$modulus) / 2,
+    y = cbind(as.double(object$yi)), X = x, constant = rma_constant(object),
     variances = list(single_term("added", c(tau2 = object$tau2), is_fitted, as.double(object$vi))),
     notes = left_out_notes(which(!object$not.na)),
-    cautions = if (object$test != "z") {
-      paste("The fit's test", listing(object$test), "has no part in its likelihood or these sets.")
-    },
+    cautions = rma_test_caution(object),
     derived = if (is_fitted) {
       list(
         tau = call("sqrt", tau2), I2 = bquote(100 * .(tau2) / (.(tau2) + .(object$vt))),

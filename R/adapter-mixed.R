@@ -3,6 +3,8 @@
 # A fit's term has a `name`, the expression `label` of its grouping, each row's `level` as a factor,
 # its `design`, the `parts` of that as in new_effect(), its estimated `covariance`, and `recipes`
 # of its design for new records. If its levels are related, it has their `kinship` too.
+# `known` has its variances and then any lone correlation, where the fit held them, and else NA. A
+# term that `is_error` stands for the records' own errors, and is in no prediction.
 
 # lme4 and glmmTMB make a term of each bar. Those of one grouping are uncorrelated parts of one.
 joined_terms <- function(terms) {
@@ -46,13 +48,28 @@ as_effects <- function(terms, coefficients) {
 as_effect <- function(term) {
   is_intercept <- identical(colnames(term$design), "(Intercept)") && all(term$design == 1)
   level <- droplevels(term$level)
-  new_effect(
-    term$name, if (is.null(term$kinship)) "identity" else "sparse", as.integer(level),
+  kind <- if (is.matrix(term$kinship)) "dense" else "sparse"
+  effect <- new_effect(
+    term$name, if (is.null(term$kinship)) "identity" else kind, as.integer(level),
     levels(level), term$kinship,
     members = list(list(label = term$label, optional = FALSE)),
     design = if (!is_intercept) as_sparse(`rownames<-`(term$design, NULL)),
     columns = colnames(term$design), parts = term$parts, recipes = if (!is_intercept) term$recipes
   )
+  c(effect, if (isTRUE(term$is_error)) list(is_error = TRUE))
+}
+
+# The effects that fitted values and predictions hold. Those of errors come last.
+predicted_effects <- function(model) {
+  Filter(function(effect) is.null(effect$is_error), model$effects)
+}
+
+# What the fit held of a term, by the names that `known` has in pedigree_profile().
+known_in <- function(term, effect) {
+  variances <- effect$name
+  if (length(effect$columns) > 1L) variances <- paste(variances, effect$columns, sep = "_")
+  held <- which(!is.na(term$known))
+  stats::setNames(as.double(term$known[held]), c(variances, paste0("r_", effect$name))[held])
 }
 
 # How to build the design of `formula` for new records. `frame` is a model frame with its variables.
@@ -88,6 +105,7 @@ covariance_start <- function(model, covariances) {
 
 # `parts` has the response `y`, the fixed effects `x` with `beta`, `offset`, `labels` and `recipe`,
 # the random `terms`, the `residual` variance of each of the `strata`, and the records' `weights`.
+# A fit without a formula gives the name of its `response`, and may say that `is_residual_known`.
 linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(object), fitter = NULL) {
   refuse_features(c(`weights of 0` = any(parts$weights == 0)), "Leave those rows out.")
   terms <- joined_terms(parts$terms)
@@ -97,18 +115,25 @@ linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(objec
     term = c("(Intercept)", parts$labels)[attr(parts$x, "assign") + 1L],
     offset = if (any(parts$offset != 0)) as.double(parts$offset)
   )
+  response <- parts[["response"]]
+  if (is.null(response)) response <- deparse1(stats::formula(object)[[2L]])
   records <- list(
-    y = matrix(as.double(parts$y), dimnames = list(NULL, deparse1(stats::formula(object)[[2L]]))),
+    y = matrix(as.double(parts$y), dimnames = list(NULL, response)),
     names = rownames(parts$x), weights = if (any(parts$weights != 1)) as.double(parts$weights),
     strata = parts$strata, design = function(rows, trait) fixed
   )
   random <- as_effects(terms, colnames(parts$x))
+  known <- c(
+    unlist(Map(known_in, terms, random$effects)),
+    if (isTRUE(parts$is_residual_known)) c(residual = parts$residual)
+  )
   input <- list(
     records = records, rows = rows, effects = random$effects, genetic = FALSE,
-    residual = residual_term(records, rows), unknowns = length(terms) + 1L,
+    residual = residual_term(records, rows), unknowns = max(length(terms) + 1L - length(known), 0L),
     notes = left_out_notes(parts$dropped), control = profile_control()
   )
-  model <- with_aliased(mixed_model(input, if (reml) "REML" else "ML"), parts$aliased)
+  model <- mixed_model(input, if (reml) "REML" else "ML", known = known)
+  model <- with_aliased(model, parts$aliased)
   residual <- diag(parts$residual, length(parts$residual))
   start <- covariance_start(model, c(lapply(terms, `[[`, "covariance"), list(residual)))
   # The model would solve for its own coefficients, so the fit's are given as parameters.
@@ -118,7 +143,7 @@ linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(objec
   height <- mixed_loglik(whole, unname(estimates))
   model$as_fitted <- reproducing(whole, loglik, 0, fitter, estimates, height)$as_fitted
   model$cautions <- c(model$cautions, random$cautions)
-  model$inputs <- if (inherits(object, "lme")) parts$inputs else inputs_of_fit(object)
+  model$inputs <- if (inherits(object, c("lme", "rma"))) parts$inputs else inputs_of_fit(object)
   with_origin(replace(model, "from_fit", TRUE), object)
 }
 

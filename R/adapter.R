@@ -20,6 +20,7 @@
 #' | `glmmTMB::glmmTMB()` | The same, `` `zi~x` ``, `dispersion` or `` `disp~x` `` | Chi-square |
 #' | `nlme::gls()`, `gnls()` | The coefficients, `sigma`, `Phi`, `power` and so on | See below |
 #' | `metafor::rma()` | The coefficients, and `tau2`, `tau`, `I2` or `H2` | Chi-square |
+#' | `metafor::rma.mv()` | Variances and coefficients | Chi-square |
 #' | `drc::drm()` | The coefficients; `e[2]` is the second curve's `e` | F; for counts chi-square |
 #' | `fitdistrplus::fitdist()` | Those of the density | Chi-square |
 #' | `stats4::mle()`, `bbmle::mle2()`, `maxLik::maxLik()` | All; fixed ones are held | Chi-square |
@@ -54,6 +55,20 @@
 #' of a linear mixed model. With lme4's `autoscale`, the coefficients are those of the covariates as
 #' they are given.
 #'
+#' # Multilevel and multivariate meta-analyses
+#' An `rma.mv()` fit is a linear mixed model. Its terms are named after their groupings:
+#'
+#' | `random` | Names |
+#' |---|---|
+#' | `~ 1 \| study / effect`, with or without `R` | `study` and `` `study:effect` `` |
+#' | `~ outcome \| trial`, struct `"ID"` | `` `trial:outcome` `` |
+#' | The same, `"DIAG"` or `"UN"` | `trial_A`, `trial_B`, `r_trial` and the matrix `trial` |
+#'
+#' A grouping's second term ends in `_1`. Variances that the fit held stay held. The sampling
+#' covariance `V` is that of `residual`, or unless it is diagonal that of a term `sampling`, and is
+#' multiplied by 1. [fitted()] includes the random effects, but not the sampling errors. Under REML,
+#' [logLik()] has lme4's constant and not metafor's, which changes no set.
+#'
 #' # Curves with a mirror image
 #' A four-parameter logistic curve is the same with the opposite slope and its two limits exchanged,
 #' and a Weibull curve is then another model. So the slope of `SSfpl()`, `SSweibull()` and drc's
@@ -85,6 +100,7 @@
 #' | `glmmTMB` | `map`, priors, REML unless it is linear |
 #' | Any mixed model | Covariance structures other than unstructured, diagonal and blocks of those |
 #' | `rma` | Estimators other than REML, ML and the common effect; your weights; `tau2.min` < 0 |
+#' | `rma.mv` | A `struct` but ID, DIAG and UN; `W`; fixed correlations among three or more levels |
 #' | `drm` | Robust losses, Box-Cox, event times, `separate`, `pshifts` |
 #' | `fitdist`, `maxLik` | Methods other than maximum likelihood; constraints |
 #'

@@ -53,7 +53,7 @@ model_vcov.mixed_model <- function(model, x, trait, ...) {
 
 #' @export
 model_ranef.mixed_model <- function(model, x, trait, ...) {
-  tables <- lapply(seq_along(model$effects), function(index) {
+  tables <- lapply(seq_along(predicted_effects(model)), function(index) {
     effect <- model$effects[[index]]
     members <- effect_members(effect, model)
     if (effect$kind == "identity") members <- lapply(members, `[`, level_order(members$id))
@@ -65,7 +65,7 @@ model_ranef.mixed_model <- function(model, x, trait, ...) {
     columns <- lapply(predictions, function(prediction) prediction$estimate[members$row])
     data.frame(stats::setNames(columns, labels), row.names = members$id, check.names = FALSE)
   })
-  stats::setNames(tables, utils::head(term_names(model), -1L))
+  stats::setNames(tables, term_names(model)[seq_along(tables)])
 }
 
 # The order that factor() would give, had numbers not become text.
@@ -84,7 +84,7 @@ fitted_means <- function(x, trait, random, all_coefficients = coefficients_of(x,
     rows <- if (model$joint) !is.na(model$y[, column]) else TRUE
     replace(rep(NA_real_, nrow(model$y)), rows, linear_predictor(design, coefficients))
   }, all_coefficients, columns)
-  if (random) with_random_effects(means, x, trait, model$effects) else means
+  if (random) with_random_effects(means, x, trait, predicted_effects(model)) else means
 }
 
 linear_predictor <- function(design, coefficients) {

@@ -176,5 +176,5 @@ product_unit <- function(first, second) {
 
 #' @export
 estimated_in.mixed_model <- function(model) {
-  union(covariance_names(model), coefficient_names(model))
+  union(if (any(model$lower < model$upper)) covariance_names(model), coefficient_names(model))
 }

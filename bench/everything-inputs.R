@@ -51,6 +51,9 @@ input_definitions <- alist(
   fitdist_fit = fitdistrplus::fitdist(rows$time, "weibull"),
   maxlik_fit = maxLik::maxLik(function(p) -weibull(p[[1L]], p[[2L]]), start = mle_fit@coef),
   rma_fit = metafor::rma(y, 0.1 + b / 2, mods = ~a, data = rows[seq_len(20 * scale), ]),
+  rma_mv_fit = metafor::rma.mv(
+    grouped, 0.1 + b / 2, mods = ~a, random = ~ 1 | batch / dose, data = rows[seq_len(40 * scale), ]
+  ),
   drm_fit = drc::drm(effect ~ dose, data = rows, fct = drc::LL.4()),
   gls_fit = nlme::gls(y ~ a + b, rows, weights = nlme::varExp(form = ~b), method = "ML"),
   gnls_fit = nlme::gnls(effect ~ base + top * dose / (half + dose), rows, start = coef(nls_fit)),

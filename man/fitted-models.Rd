@@ -25,6 +25,7 @@ and the bounds then come from the fit, with its weights, offsets and dropped row
    \code{glmmTMB::glmmTMB()} \tab The same, \code{`zi~x`}, \code{dispersion} or \code{`disp~x`} \tab Chi-square \cr
    \code{nlme::gls()}, \code{gnls()} \tab The coefficients, \code{sigma}, \code{Phi}, \code{power} and so on \tab See below \cr
    \code{metafor::rma()} \tab The coefficients, and \code{tau2}, \code{tau}, \code{I2} or \code{H2} \tab Chi-square \cr
+   \code{metafor::rma.mv()} \tab Variances and coefficients \tab Chi-square \cr
    \code{drc::drm()} \tab The coefficients; \code{e[2]} is the second curve's \code{e} \tab F; for counts chi-square \cr
    \code{fitdistrplus::fitdist()} \tab Those of the density \tab Chi-square \cr
    \code{stats4::mle()}, \code{bbmle::mle2()}, \code{maxLik::maxLik()} \tab All; fixed ones are held \tab Chi-square \cr
@@ -62,6 +63,21 @@ of a linear mixed model. With lme4's \code{autoscale}, the coefficients are thos
 they are given.
 }
 
+\section{Multilevel and multivariate meta-analyses}{
+An \code{rma.mv()} fit is a linear mixed model. Its terms are named after their groupings:\tabular{ll}{
+   \code{random} \tab Names \cr
+   \verb{~ 1 \| study / effect}, with or without \code{R} \tab \code{study} and \code{`study:effect`} \cr
+   \verb{~ outcome \| trial}, struct \code{"ID"} \tab \code{`trial:outcome`} \cr
+   The same, \code{"DIAG"} or \code{"UN"} \tab \code{trial_A}, \code{trial_B}, \code{r_trial} and the matrix \code{trial} \cr
+}
+
+
+A grouping's second term ends in \verb{_1}. Variances that the fit held stay held. The sampling
+covariance \code{V} is that of \code{residual}, or unless it is diagonal that of a term \code{sampling}, and is
+multiplied by 1. \code{\link[=fitted]{fitted()}} includes the random effects, but not the sampling errors. Under REML,
+\code{\link[=logLik]{logLik()}} has lme4's constant and not metafor's, which changes no set.
+}
+
 \section{Curves with a mirror image}{
 A four-parameter logistic curve is the same with the opposite slope and its two limits exchanged,
 and a Weibull curve is then another model. So the slope of \code{SSfpl()}, \code{SSweibull()} and drc's
@@ -93,6 +109,7 @@ Any other class is refused, and so is each of these, by name:\tabular{ll}{
    \code{glmmTMB} \tab \code{map}, priors, REML unless it is linear \cr
    Any mixed model \tab Covariance structures other than unstructured, diagonal and blocks of those \cr
    \code{rma} \tab Estimators other than REML, ML and the common effect; your weights; \code{tau2.min} < 0 \cr
+   \code{rma.mv} \tab A \code{struct} but ID, DIAG and UN; \code{W}; fixed correlations among three or more levels \cr
    \code{drm} \tab Robust losses, Box-Cox, event times, \code{separate}, \code{pshifts} \cr
    \code{fitdist}, \code{maxLik} \tab Methods other than maximum likelihood; constraints \cr
 }

@@ -164,5 +164,5 @@ test_that("rma ends are those of its own profile and of refits", {
   expect_match(printed(profile_lik(fitter(test = "knha"))), "knha")
   expect_feature_refused(fitter(method = "DL"), "DL")
   expect_feature_refused(fitter(weights = d$w), "weights")
-  expect_feature_refused(metafor::rma.mv(y, v, random = ~ 1 | g, data = d), "rma.mv")
+  expect_feature_refused(metafor::robust(fitter(), d$g), "robust.rma")
 })

@@ -1,9 +1,9 @@
-# These need replicated lines to be counted as individuals, correlated residuals, and `rma.mv`.
-not_covered <- c("replicated_lines", "serial_correlation", "class_not_taken")
+# These need replicated lines to be counted as individuals, and correlated residuals.
+not_covered <- c("replicated_lines", "serial_correlation")
 
 for (file in c("faults-genotypes.R", "faults-fits.R")) {
   test_that(paste("each case of", file, "gives the right value, or names its cause"), {
-    packages <- c("glmmTMB", "lme4", "MASS", "survival")
+    packages <- c("glmmTMB", "lme4", "MASS", "metafor", "survival")
     for (package in packages) quietly(skip_if_not_installed(package))
     withr::local_package("survival")
     withr::local_preserve_seed()
