@@ -134,6 +134,6 @@ test_that("a region steps back from errors, and keeps to a budget", {
   expect_region(profile_region(failing_beyond(3.465)), function(a, b) a^2 + b^2, 1L, pi * joint)
   cut <- failing_beyond(3.3)
   expect_error(profile_region(cut), "too stiff")
-  x <- profile_lik(normals(0), start = ab, control = profile_control(starts = 1, max_calls = 600))
+  x <- profile_lik(normals(0), start = ab, control = profile_control(starts = 1, max_calls = 450))
   expect_refusal(profile_region(x), "budget", "before the region was closed")
 })

@@ -82,6 +82,42 @@ test_that("the slope of a broken stick is bounded over every position of the kno
   }
 })
 
+test_that("the jump at a change point is bounded over every split of the rows", {
+  for (seed in c(4, 10, 16, 40, 57)) {
+    withr::local_seed(seed)
+    d <- data.frame(x = runif(24L, 0, 10))
+    d$y <- 1.5 * (d$x > 5) + rnorm(24L)
+    splits <- sort(d$x)[3:21]
+    fits <- lapply(splits, function(split) lm(y ~ I(x > split), d))
+    squares <- vapply(fits, deviance, 0)
+    room <- min(squares) * exp(chisq / 24) - squares
+    jumps <- vapply(fits, function(fit) coef(fit)[[2L]], 0)[room > 0]
+    reach <- sqrt((room * (1 / 3:21 + 1 / 21:3))[room > 0])
+    x <- profile_lik(
+      y ~ dnorm(a + b * (x > c), s), "b", c(a = 0, b = 1, c = 5, s = 1),
+      c(c = splits[[1L]], s = 0), c(c = sort(d$x)[[22L]] - 1e-9), data = d
+    )
+    expect_close(range(ends_of(x)), range(jumps - reach, jumps + reach))
+  }
+})
+
+test_that("the rounding in a difference of lgamma() is not taken for a gain", {
+  for (catches in list(c(9, 10, 12, 5), c(14, 10, 11, 2), c(13, 7, 8, 4))) {
+    n <- sum(catches)
+    ends <- function(log_orders) {
+      loglik <- function(p) {
+        misses <- 4 * p[[1L]] - sum(cumsum(catches))
+        log_orders(p[[1L]]) + n * log(p[[2L]]) + misses * log1p(-p[[2L]])
+      }
+      ends_of(profile_lik(loglik, "N", c(N = 2 * n, p = 0.2), c(n, 0), c(Inf, 1)))
+    }
+    expect_equal(
+      ends(function(size) lgamma(size + 1) - lgamma(size - n + 1)),
+      ends(function(size) sum(log(size + 1 - seq_len(n)))), tolerance = 1e-5
+    )
+  }
+})
+
 test_that("a quantity that is flat at the estimate reaches the values that it takes elsewhere", {
   # Warfarin in one subject (O'Reilly et al. 1963, 1968).
   d <- data.frame(

@@ -15,10 +15,10 @@ macro_rules! heuristics {
 
 heuristics! {
     Asymptotes FarRestarts Scatter Rounds Copies Reflections Images ParameterSurveys QuantitySurveys
-    Sample SampleFits Probes LowerOptima BoundRestarts RandomRestarts SampleRestarts EndScans
-    EndPlateaus CurveScans CurveNeighbours Humps Extremes Consistency OtherSheets Dips StaleBrackets
+    Sample SampleFits Probes LowerOptima BoundRestarts SampleRestarts EndScans EndTraverses
+    TopTraverses CurveScans CurveNeighbours Humps Extremes Consistency OtherSheets Dips StaleBrackets
     DefinedPoints EdgeApproach GeometricPredictor Interpolation ChordSteps Extensions GeometricSteps
-    StaircaseTest CautiousSteps QuantitySteps ResizedSteps EdgeSimplex FarFits FlatDirections
+    StaircaseTest CautiousSteps QuantitySteps ResizedSteps EdgeSimplex FlatDirections
 }
 
 thread_local! {

@@ -1,4 +1,4 @@
-//! The noise in a function, from fourth differences of close values (after More and Wild 2011).
+//! The noise and the breaks in a function, from fourth differences (after More and Wild 2011).
 
 use crate::domain::Domain;
 use crate::linear::Vector;
@@ -14,7 +14,7 @@ pub const POSITIONS: Range<i32> = 2..8;
 
 /// A quantity that shows any noise there is sampled up to this position. That of a search, such as
 /// R's `optimize()`, takes a few values only, and six points may miss the large ones.
-const LAST_POSITION: i32 = 24;
+pub const LAST_POSITION: i32 = 24;
 
 /// A fourth difference of independent errors is about this many times one of them.
 const FOURTH_DIFFERENCE_GAIN: f64 = 5.0;
@@ -33,7 +33,7 @@ pub fn spacing(domain: &Domain, x: &Vector, widths: &Vector) -> Vector {
     })
 }
 
-pub fn fourth_difference(values: &[f64]) -> f64 {
+fn fourth_difference(values: &[f64]) -> f64 {
     values[0] - 4.0 * values[1] + 6.0 * values[2] - 4.0 * values[3] + values[4]
 }
 
@@ -64,4 +64,35 @@ pub fn of_quantity(mut at: impl FnMut(f64) -> Result<f64>) -> Result<f64> {
     sizes.sort_by(f64::total_cmp);
     let is_widespread = sizes[sizes.len() / 2] > 1e-4 * noise && 3 * sign_changes > sizes.len();
     Ok(if is_widespread { noise } else { 0.0 })
+}
+
+/// Halves a stretch toward its roughest part, and gives the quarter of that which changes most.
+/// `None` once it `is_smooth`, by its fourth difference, the spacing of its points and its change.
+pub fn find_break(
+    mut at: impl FnMut(f64) -> Result<f64>,
+    (mut from, length): (f64, f64),
+    halvings: usize,
+    mut is_smooth: impl FnMut(f64, f64, f64) -> bool,
+) -> Result<Option<(f64, f64)>> {
+    let fourth = |five: &[f64]| fourth_difference(five).abs().min(f64::INFINITY);
+    let mut spacing = length / 4.0;
+    let mut values =
+        (0..5).map(|k| at(from + f64::from(k) * spacing)).collect::<Result<Vec<_>>>()?;
+    for _ in 0..halvings {
+        if is_smooth(fourth(&values), spacing, values[4] - values[0]) {
+            return Ok(None);
+        }
+        spacing /= 2.0;
+        for k in [1, 3, 5, 7] {
+            values.insert(k, at(from + k as f64 * spacing)?);
+        }
+        // A tie goes to the nearest part.
+        let roughest =
+            |a: &usize, b: &usize| fourth(&values[*a..]).total_cmp(&fourth(&values[*b..]));
+        let first = [4, 2, 0].into_iter().max_by(roughest).unwrap_or(0);
+        (from, values) = (from + first as f64 * spacing, values[first..first + 5].to_vec());
+    }
+    let size = |k: &usize| (values[k + 1] - values[*k]).abs().min(f64::INFINITY);
+    let last = (0..4).rev().max_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0);
+    Ok(Some((from + last as f64 * spacing, from + (last + 1) as f64 * spacing)))
 }

@@ -5,7 +5,7 @@
 const ROUNDINGS: f64 = 4.0;
 
 /// A change must be this many errors to mean anything.
-const SIGNIFICANCE: f64 = 10.0;
+pub const SIGNIFICANCE: f64 = 10.0;
 
 /// Differences are planned for at least this error, since terms that cancel hide their size.
 const LEAST_PLANNED_ERROR: f64 = 1e-13;

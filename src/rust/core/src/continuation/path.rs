@@ -8,8 +8,8 @@ use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::{Problem, Subject};
 use crate::sqp::{
-    begin, chord_steps, confirm_far_fit, error_bound, hold, leave_plateau, maximise, retract,
-    take_to, toward_apex, Fit, Goal, Point, Stop,
+    begin, chord_steps, error_bound, hold, is_cancellation, leave_plateau, maximise, retract,
+    take_to, toward_apex, Fit, Goal, Point, Stop, Traverse,
 };
 use proflik_model::{Error, Result};
 
@@ -148,7 +148,10 @@ impl<'p, 'a> Path<'p, 'a> {
     /// The constrained fit that sets out from a point with nothing known, if the model is defined there.
     pub fn begin_at(&mut self, x: &Vector, noise: f64) -> Result<Option<Fit>> {
         let point = Point { loglik: self.problem.loglik(x)?, x: x.clone(), pivots: None };
-        let x = toward_apex(self.problem, point, self.scales.widths())?.x;
+        // A point of the region must stay within it.
+        let room = point.loglik - self.reference.maximum() + self.reference.largest_cutoff() / 2.0;
+        let depth = if room > 0.0 { room / 2.0 } else { f64::INFINITY };
+        let x = toward_apex(self.problem, point, self.scales.widths(), depth)?.x;
         match begin(self.problem, x, Some(noise)) {
             Err(Error::NonFiniteStart) => Ok(None),
             fit => Ok(Some(self.hold(fit?)?).filter(|fit| fit.value().is_finite())),
@@ -286,10 +289,11 @@ impl<'p, 'a> Path<'p, 'a> {
         self.correct_beside(&start.cautious(), site, std::slice::from_ref(fit)).map(Some)
     }
 
-    /// The fit, marked as unfinished if it has stopped short on its way to infinity.
-    pub fn confirm_far_fit(&mut self, fit: Fit) -> Result<Fit> {
+    /// The other optima at a fit's value that a parameter's own profile leads to.
+    pub fn traverse(&mut self, fit: &Fit, traverse: &Traverse) -> Traced<Vec<Fit>> {
         let goal = self.goal(fit.value(), Accuracy::Rough, None);
-        confirm_far_fit(self.problem, fit, (self.scales.centre(), self.scales.widths()), goal)
+        let leads = traverse.leads(self.problem, fit, goal)?;
+        leads.iter().map(|lead| self.refit(lead, Accuracy::Curve)).collect()
     }
 
     /// How far the quantity at a fit is from the fit's value beyond its noise, relative to its spread.
@@ -307,11 +311,17 @@ impl<'p, 'a> Path<'p, 'a> {
     /// Whether a fit is above a log-likelihood by more than `gap`, and by more than its own error.
     pub fn exceeds(&mut self, fit: &Fit, loglik: f64, gap: f64) -> Result<bool> {
         let lead = fit.loglik() - loglik;
-        Ok(lead > gap && lead > LEAD_IN_ERRORS * self.error_bound(fit)?)
+        Ok(lead > gap
+            && lead > LEAD_IN_ERRORS * self.error_bound(fit)?
+            && !is_cancellation(self.problem, fit.x(), lead)?)
     }
 
     fn goal<'w>(&self, value: f64, accuracy: Accuracy, fallback: Option<&'w Vector>) -> Goal<'w> {
-        let aim = (accuracy == Accuracy::End).then(|| self.reference.threshold(value));
+        let aim = match accuracy {
+            Accuracy::End => Some(self.reference.threshold(value)),
+            Accuracy::Survey => Some(self.reference.maximum()),
+            _ => None,
+        };
         Goal { accuracy, aim, fallback, record: self.reference.maximum(), known: &[] }
     }
 

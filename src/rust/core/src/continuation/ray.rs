@@ -3,7 +3,7 @@
 
 use super::path::Path;
 use crate::linear::Vector;
-use crate::noise::fourth_difference;
+use crate::noise::find_break;
 use crate::precision::{rounding, MOST_DIGITS};
 use crate::scalar::{peak, root};
 use crate::sqp::{Course, Fit};
@@ -150,43 +150,13 @@ impl Ray<'_> {
         Ok(obstacle)
     }
 
-    /// Halves a stretch toward its roughest part, until that is smooth or has no length left.
-    fn find_break(
-        &self,
-        path: &mut Path,
-        mut from: f64,
-        length: f64,
-    ) -> Result<Option<(f64, f64)>> {
+    fn find_break(&self, path: &mut Path, from: f64, length: f64) -> Result<Option<(f64, f64)>> {
         let least =
             LEAST_JUMP * path.scales().spread(self.from.value()) + 10.0 * path.quantity_noise();
-        let fourth = |five: &[f64]| fourth_difference(five).abs().min(f64::INFINITY);
-        let (mut spacing, mut values) = (length / 4.0, Vec::new());
-        for k in 0..5 {
-            values.push(self.progress(path, from + f64::from(k) * spacing)?);
-        }
-        for _ in 0..HALVINGS {
-            let roughness = fourth(&values);
-            if roughness.is_finite() && roughness <= SMOOTH * (values[4] - values[0]).abs() + least
-            {
-                return Ok(None);
-            }
-            spacing /= 2.0;
-            for k in [1, 3, 5, 7] {
-                values.insert(k, self.progress(path, from + k as f64 * spacing)?);
-            }
-            // A tie goes to the nearest part.
-            let roughest =
-                |a: &usize, b: &usize| fourth(&values[*a..]).total_cmp(&fourth(&values[*b..]));
-            let first = [4, 2, 0].into_iter().max_by(roughest).unwrap_or(0);
-            (from, values) = (from + first as f64 * spacing, values[first..first + 5].to_vec());
-        }
-        let size = |k: &usize| {
-            Some((values[k + 1] - values[*k]).abs())
-                .filter(|s| s.is_finite())
-                .unwrap_or(f64::INFINITY)
+        let is_smooth = |roughness: f64, _, change: f64| {
+            roughness.is_finite() && roughness <= SMOOTH * change.abs() + least
         };
-        let last = (0..4).rev().max_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0);
-        Ok(Some((from + last as f64 * spacing, from + (last + 1) as f64 * spacing)))
+        find_break(|t| self.progress(path, t), (from, length), HALVINGS, is_smooth)
     }
 
     /// The break that lies within `margin` beyond `near`, and the last length that is clear of it.

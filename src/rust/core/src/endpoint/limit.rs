@@ -50,7 +50,10 @@ pub fn find_limit(path: &mut Path, trend: &Trend, last: &Fit, side: f64) -> Resu
             .or((pace < PACES.0).then_some(value));
     }
     let steady = pace > PACES.2 && trend.is_long_plateau() && covered > path.scales().unit();
-    let diverges = steady || (further == Limit::Infinite && pace > PACES.1);
+    // A quantity that is on its way back from far out has shown nothing of what lies beyond.
+    let is_outbound =
+        side * value > 0.0 || side * (value - path.quantity(&path.start().clone())?) > 0.0;
+    let diverges = is_outbound && (steady || (further == Limit::Infinite && pace > PACES.1));
     Ok(match limit {
         Some(limit) if limit.abs() < VANISHED * covered => Limit::Finite(0.0),
         Some(limit) if (limit.abs() - 1.0).abs() < VANISHED * covered.min(1.0) => {

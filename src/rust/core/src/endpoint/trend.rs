@@ -7,7 +7,7 @@ use super::bracket::CLOSED_FAR_OUT;
 use crate::continuation::Path;
 use crate::linear::Vector;
 use crate::precision::MOST_DIGITS;
-use crate::sqp::Fit;
+use crate::sqp::{Fit, Stop};
 
 /// A plateau is followed to this many times the scales at the maximum.
 const HORIZON: f64 = 1e12;
@@ -51,6 +51,8 @@ struct Mark {
     deviance: f64,
     /// How far off the deviance may be.
     error: f64,
+    /// Whether the fit was finished, without which the deviance is only a bound.
+    is_fitted: bool,
     x: Vector,
 }
 
@@ -70,7 +72,14 @@ impl Trend {
         let unit =
             origin.normal().component_mul(path.scales().widths()).norm().max(path.scales().unit());
         Self {
-            marks: vec![Mark { distance: 1.0, value: origin.value(), deviance, error: 0.0, x }],
+            marks: vec![Mark {
+                distance: 1.0,
+                value: origin.value(),
+                deviance,
+                error: 0.0,
+                is_fitted: true,
+                x,
+            }],
             unit,
             levelled: false,
             at_supremum: false,
@@ -119,6 +128,7 @@ impl Trend {
             value: fit.value(),
             deviance,
             error,
+            is_fitted: fit.stop() != Stop::Unfinished,
             x: fit.warm_start().x().clone(),
         });
         let (rise, smooth) = (self.rise(0), fit.stop().is_smooth());
@@ -243,9 +253,13 @@ impl Trend {
         let (early, middle, late) = (self.mark_at(0.25), self.mark_at(0.75), self.mark(0));
         let last = rise(middle, late)
             .min(rise(self.mark(1), late).abs() + rise(self.mark(2), self.mark(1)).abs());
-        let has_room = late.deviance + (late.deviance - middle.deviance) < cutoff;
+        // A rise that keeps slowing adds up to this much more.
+        let ahead = (late.deviance - middle.deviance).max(last / (1.0 - SLOWING));
+        // A fit that stopped short makes the rise before it steep, and the one after it slow.
+        let is_measured = |mark: &Mark| mark.is_fitted || mark.distance < early.distance;
+        let earlier = if self.marks.iter().all(is_measured) { rise(early, middle) } else { 0.0 };
         !self.is_long_plateau()
-            || has_room && last.abs() < LEVEL_RISE.max(SLOWING * rise(early, middle))
+            || late.deviance + ahead < cutoff && last.abs() < LEVEL_RISE.max(SLOWING * earlier)
     }
 
     /// The last mark within a share of the e-folds so far.

@@ -52,6 +52,8 @@ pub struct Problem<'a> {
     best: Option<(f64, Vec<f64>)>,
     /// The greatest log-likelihood at which derivatives led a fit no further, as at a kink.
     pub highest_stall: f64,
+    /// The parameters of which the log-likelihood is known to be a step function.
+    pub stepped: Vec<usize>,
     quantity_evaluations: usize,
     pub budget: Budget,
     pub trace: Trace,
@@ -97,6 +99,7 @@ impl<'a> Problem<'a> {
             jacobians: Jacobians::Used,
             best: None,
             highest_stall: f64::NEG_INFINITY,
+            stepped: Vec::new(),
             quantity_evaluations: 0,
             budget: Budget::default(),
             trace,
@@ -109,6 +112,11 @@ impl<'a> Problem<'a> {
 
     pub fn start(&self) -> &Vector {
         &self.start
+    }
+
+    /// The user's hint at a parameter's scale.
+    pub fn start_size(&self, index: usize) -> f64 {
+        Some(self.start[index].abs()).filter(|&size| size > 0.0).unwrap_or(1.0)
     }
 
     pub fn derivatives(&self) -> Derivatives {

@@ -85,7 +85,8 @@ impl Run<'_, '_> {
                     self.terms.clear();
                     let top = ascend(problem, (*fit).clone())?;
                     let again = top.gives_up_jacobians(problem);
-                    optima.adopt(if again { ascend(problem, *fit)? } else { top });
+                    let top = if again { ascend(problem, *fit)? } else { top };
+                    optima.adopt(problem, top, settings.starts)?;
                 }
             }
         }

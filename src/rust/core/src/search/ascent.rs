@@ -3,7 +3,7 @@
 use crate::linear::along_axis;
 use crate::precision::{rounding, Accuracy};
 use crate::problem::Problem;
-use crate::sqp::{confirm_far_fit, leave_plateau, maximise, measure_noise, Fit, Goal, Stop};
+use crate::sqp::{leave_plateau, maximise, measure_noise, Fit, Goal, Stop};
 use proflik_model::Result;
 
 /// A fit that has gained this much may have found a singularity, if it is not a quiet peak or if
@@ -16,7 +16,7 @@ const CLEAR_CHANGE: f64 = 0.1;
 
 /// The verified optimum above a free fit.
 pub fn ascend(problem: &mut Problem, fit: Fit) -> Result<Fit> {
-    let (widths, start) = (fit.geometry().marginal_widths(), fit.x().clone());
+    let widths = fit.geometry().marginal_widths();
     let goal = Goal {
         accuracy: Accuracy::Exact,
         aim: None,
@@ -44,14 +44,7 @@ pub fn ascend(problem: &mut Problem, fit: Fit) -> Result<Fit> {
     if suspect && is_singular(problem, &fit)? {
         return Err(problem.unbounded(fit.x()));
     }
-    let fit = leave_plateau(problem, fit, goal)?;
-    // A fit that was adopted far out has come from its warm start.
-    let from = if fit.is_on_plateau() { fit.warm_start() } else { &fit };
-    let (from, near) = (
-        from.x().zip_map(&start, |a, b| if a.abs() < b.abs() { a } else { b }),
-        from.geometry().marginal_widths().inf(&widths),
-    );
-    confirm_far_fit(problem, fit, (&from, &near), goal)
+    leave_plateau(problem, fit, goal)
 }
 
 /// Whether the fit has run a parameter into its last digits, or stopped short where some parameter

@@ -39,15 +39,23 @@ pub fn leads_at_infinity(problem: &mut Problem, top: &Fit) -> Result<Vec<Vector>
         }
         for &(second, side) in open.iter().filter(|axis| axis.0 != first) {
             let aside = along_axis(centre.len(), second, side * FAR_OUT * scales[second]);
-            // Turns from the one toward the other, as far as the log-likelihood does not fall.
-            let (mut best, mut angle, mut turn) = ((level + LEVEL, None), 0.0, PI / 2.0);
-            while turn > FINEST_TURN * PI {
-                let (sine, cosine) = (angle + turn).sin_cos();
-                let x = problem.domain().clamp(centre + &outward * cosine + &aside * sine);
-                let loglik = problem.loglik(&x)?;
-                angle += if loglik > best.0 - 2.0 * LEVEL { turn } else { 0.0 };
-                best = if loglik > best.0 { (loglik, Some(x)) } else { best };
-                turn /= 2.0;
+            let mut best = (level, None);
+            for radius in [1.0, FAR_OUT] {
+                // Turns from the one toward the other, as far as the log-likelihood does not fall.
+                let (mut highest, mut angle, mut turn) = (level, 0.0, PI / 2.0);
+                while turn > FINEST_TURN * PI / radius {
+                    let (sine, cosine) = (angle + turn).sin_cos();
+                    let x = centre + (&outward * cosine + &aside * sine) * radius;
+                    let x = problem.domain().clamp(x);
+                    let loglik = problem.loglik(&x)?;
+                    angle += if loglik > highest - LEVEL { turn } else { 0.0 };
+                    best = if loglik > best.0 + LEVEL { (loglik, Some(x)) } else { best };
+                    (highest, turn) = (highest.max(loglik), turn / 2.0);
+                }
+                // Only a step that has been found is worth making steeper.
+                if best.1.is_none() {
+                    break;
+                }
             }
             leads.extend(best.1.map(|x| (best.0, x)));
         }

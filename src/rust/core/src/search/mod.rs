@@ -2,6 +2,7 @@
 
 mod ascent;
 mod asymptotes;
+mod kinks;
 mod multistart;
 mod optima;
 mod record;
@@ -10,6 +11,7 @@ mod survey;
 mod symmetry;
 
 pub use ascent::ascend;
+pub use asymptotes::leads_at_infinity;
 pub use optima::Optima;
 pub use record::Record;
 pub use sample::spread_out;

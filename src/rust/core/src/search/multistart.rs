@@ -22,6 +22,11 @@ const LOCAL_ERRORS: f64 = 8.0;
 const FORMAL_SIZES: f64 = 30.0;
 const FORMAL_ERRORS: f64 = 1e4;
 
+/// Parameters whose range is within this many standard errors may have an optimum in the opposite
+/// corner, as the chances of leaving a hidden state do. The first point lies this share short of it.
+const NARROW_RANGE: f64 = 30.0;
+const SHORT_OF_CORNER: f64 = 0.1;
+
 /// Up to `count` points of a Latin hypercube around the maximum and the user's start. In later
 /// rounds, every other point covers the whole range of each parameter that has one.
 pub fn scatter(
@@ -39,7 +44,10 @@ pub fn scatter(
             let domain = problem.domain();
             let x = Vector::from_fn(size, |i, _| {
                 let ((lower, upper), score) = (domain.bounds(i), retry * scores[i]);
-                if round > 0 && k % 2 == 0 && upper - lower < FORMAL_ERRORS * widths[i] {
+                if (round, k) == (0, 0) && upper - lower < NARROW_RANGE * widths[i] {
+                    let far = lower + upper - domain.nearer_bound(centre, i);
+                    return far + (centre[i] - far) * SHORT_OF_CORNER;
+                } else if round > 0 && k % 2 == 0 && upper - lower < FORMAL_ERRORS * widths[i] {
                     return lower + (upper - lower) * Normal::standard().cdf(score);
                 }
                 let size = (k % 3 != 2).then(|| centre[i].abs().max((start[i] - top.x()[i]).abs()));

@@ -2,15 +2,18 @@
 
 use super::ascent::ascend;
 use super::asymptotes::leads_at_infinity;
+use super::kinks::find_kinks;
 use super::multistart::scatter;
-use super::sample::{sample, spread_out};
+use super::sample::{sample, spread_out, WALKERS};
 use super::survey::{subjects, survey, Surveys};
 use super::symmetry::{is_as_high, is_image, screen, Symmetry};
 use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::Problem;
-use crate::sqp::{begin, error_bound, maximise, with_apex, Fit, Goal, Stop};
+use crate::sqp::{
+    begin, error_bound, is_cancellation, maximise, with_apex, Fit, Goal, Stop, Traverse,
+};
 use proflik_model::{watch, Error, Result};
 use std::collections::VecDeque;
 
@@ -27,8 +30,8 @@ const USUAL_RECHECKS: usize = 2;
 /// A point is near the region if its deviance is less than twice this many cutoffs.
 const NEAR_REGION: f64 = 1.25;
 
-/// Surveys start again from a better optimum up to this many times.
-const MOST_SURVEYS: usize = 3;
+/// The search starts again from a better optimum up to this many times.
+const MOST_PASSES: usize = 3;
 
 /// Enough for every order of four terms, with one change of sign.
 const MOST_COPIES: usize = 48;
@@ -54,6 +57,8 @@ pub struct Optima {
     pub(super) starts: Vec<Vector>,
     /// Points in the region or near it. There are many if the region is irregular.
     pub(super) witnesses: Vec<Vector>,
+    /// The parameters in which the log-likelihood has kinks near the maximum.
+    pub(super) kinked: Vec<Traverse>,
     /// The heights of the distinct, well-defined peaks met, however low.
     pub(super) peaks: Vec<f64>,
     /// How many searches came to an optimum that was known.
@@ -102,6 +107,7 @@ impl Optima {
             lesser: Vec::new(),
             starts: Vec::new(),
             witnesses: Vec::new(),
+            kinked: Vec::new(),
             peaks: Vec::new(),
             merged: 0,
             tried: 1,
@@ -124,15 +130,8 @@ impl Optima {
             return Ok(());
         }
         let Some(model_starts) = problem.other_starts()? else {
-            let passed = self.search_widely(problem, start, count)?;
-            return if start.len() > 1
-                && Heuristic::Sample.is_on()
-                && self.is_irregular(problem, &passed)
-            {
-                self.sample_region(problem, start, passed, count)
-            } else {
-                Ok(())
-            };
+            self.scatter_widely(problem, start, count)?;
+            return self.search_around(problem, start, count);
         };
         self.tried += model_starts.len();
         self.explore_all(problem, model_starts)?;
@@ -180,6 +179,15 @@ impl Optima {
         self.explore_all(problem, starts)
     }
 
+    /// Whether the region proved irregular. Only a sample leaves so many witnesses.
+    pub fn is_sampled(&self) -> bool {
+        self.general && self.witnesses.len() >= WALKERS
+    }
+
+    pub fn kinked(&self) -> &[Traverse] {
+        &self.kinked
+    }
+
     pub fn add_witnesses(&mut self, points: impl IntoIterator<Item = Vector>) {
         for x in points {
             if !self.witnesses.contains(&x) {
@@ -190,12 +198,12 @@ impl Optima {
 
     /// Half of the searches are surveys, two to a parameter. The rest start at scattered points, or at
     /// the most promising images of the maximum.
-    fn search_widely(
+    fn scatter_widely(
         &mut self,
         problem: &mut Problem,
         start: &Vector,
         count: usize,
-    ) -> Result<Surveys> {
+    ) -> Result<()> {
         let (surveyed, mirrored) = (count / 4, count / 8);
         let (mut fruitless, mut tried) = (0, count);
         for round in 0..MOST_ROUNDS {
@@ -219,43 +227,71 @@ impl Optima {
             tried += count;
         }
         (self.general, self.tried) = (true, tried);
-        // What matters lies around the best optimum, which each pass may itself displace.
-        let mut surveys = Surveys::default();
-        for pass in 0..MOST_SURVEYS {
-            if pass > 0 {
-                watch::share()?;
-            }
+        Ok(())
+    }
+
+    /// The searches that set out from the maximum. They begin again if one of them displaces it.
+    fn search_around(&mut self, problem: &mut Problem, start: &Vector, count: usize) -> Result<()> {
+        for _ in 0..MOST_PASSES {
             let top = self.top().clone();
+            let stands = |optima: &Self| optima.top().loglik() < top.loglik() + SAME_HEIGHT;
             problem.trace.phase = "images";
-            let screening = screen(
-                problem,
-                top.warm_start(),
-                mirrored * usize::from(Heuristic::Images.is_on()),
-            )?;
+            let images = count / 8 * usize::from(Heuristic::Images.is_on());
+            let screening = screen(problem, top.warm_start(), images)?;
             self.add_copies(problem, &screening.exact)?;
             self.explore_all(problem, screening.images)?;
             problem.trace.phase = "infinity";
             if Heuristic::Asymptotes.is_on() {
-                let leads = leads_at_infinity(problem, &top)?.into_iter().take(surveyed);
+                let leads = leads_at_infinity(problem, &top)?.into_iter().take(count / 4);
                 self.explore_all(problem, leads.collect())?;
             }
-            problem.trace.phase = "surveys";
-            for subject in subjects(problem, top.warm_start(), surveyed) {
-                survey(problem, &top, subject, &mut surveys)?;
-                for fit in std::mem::take(&mut surveys.leads) {
-                    self.starts.push(fit.x().clone());
-                    self.witnesses.extend(
-                        (fit.loglik() > top.loglik() - self.cutoff / 2.0).then(|| fit.x().clone()),
-                    );
-                    self.pursue(problem, fit.cautious())?;
-                }
+            let surveys = self.survey_from(problem, &top, count / 4)?;
+            self.cross_kinks(problem)?;
+            let is_worth_sampling = start.len() > 1 && stands(self) && Heuristic::Sample.is_on();
+            if is_worth_sampling && self.is_irregular(problem, &surveys) {
+                self.sample_region(problem, start, surveys, count)?;
             }
-            if self.top().loglik() < top.loglik() + SAME_HEIGHT {
-                self.add_copies(problem, &screening.exact)?;
+            self.add_copies(problem, &screening.exact)?;
+            if stands(self) {
                 break;
+            }
+            watch::share()?;
+        }
+        Ok(())
+    }
+
+    fn survey_from(&mut self, problem: &mut Problem, top: &Fit, count: usize) -> Result<Surveys> {
+        problem.trace.phase = "surveys";
+        let mut surveys = Surveys::default();
+        for subject in subjects(problem, top.warm_start(), count) {
+            survey(problem, top, subject, &mut surveys)?;
+            for fit in std::mem::take(&mut surveys.leads) {
+                self.starts.push(fit.x().clone());
+                self.witnesses.extend(self.is_inside(&fit).then(|| fit.x().clone()));
+                self.pursue(problem, fit.cautious(), true)?;
             }
         }
         Ok(surveys)
+    }
+
+    /// Optima that only a kink divides are too near for a survey, or to be told apart by distance.
+    fn cross_kinks(&mut self, problem: &mut Problem) -> Result<()> {
+        problem.trace.phase = "kinks";
+        let top = self.top().clone();
+        self.kinked = find_kinks(problem, top.warm_start())?;
+        let (accuracy, record) = (Accuracy::Rough, top.loglik());
+        let goal = Goal { accuracy, aim: None, fallback: None, record, known: &[] };
+        for traverse in self.kinked.clone().into_iter().filter(|_| Heuristic::TopTraverses.is_on())
+        {
+            for lead in traverse.leads(problem, &top, goal)? {
+                self.pursue(problem, lead, false)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_inside(&self, fit: &Fit) -> bool {
+        fit.loglik() > self.top().loglik() - self.cutoff / 2.0
     }
 
     /// Whether there are peaks enough to suspect more. Those far below the maximum count only if
@@ -277,7 +313,7 @@ impl Optima {
                 .iter()
                 .map(|symmetry| optimum.mirrored(&symmetry.matrix, &symmetry.shift))
             {
-                if !self.knows(&copy) && is_as_high(problem, copy.warm_start())? {
+                if !self.knows(&copy) && is_as_high(problem, &copy)? {
                     self.add(copy.clone());
                     pending.push_back(copy);
                 }
@@ -327,12 +363,24 @@ impl Optima {
     pub fn explore(&mut self, problem: &mut Problem, x: Vector) -> Result<()> {
         match begin(problem, x, Some(self.top().noise())) {
             Err(Error::NonFiniteStart) => Ok(()),
-            fit => self.pursue(problem, fit?),
+            fit => self.pursue(problem, fit?, true),
         }
     }
 
     /// Fits roughly, and refines and keeps the optimum if it is new and high enough.
-    fn pursue(&mut self, problem: &mut Problem, fit: Fit) -> Result<()> {
+    fn pursue(&mut self, problem: &mut Problem, fit: Fit, may_merge: bool) -> Result<()> {
+        let outcome = self.climb(problem, fit, may_merge);
+        let Err(Error::Unbounded { point }) = &outcome else { return outcome };
+        let x = problem.reduce(point);
+        let lead = problem.loglik(&x)? - self.top().loglik();
+        if is_cancellation(problem, &x, lead)? {
+            Ok(())
+        } else {
+            outcome
+        }
+    }
+
+    fn climb(&mut self, problem: &mut Problem, fit: Fit, may_merge: bool) -> Result<()> {
         let top = &self.found[0];
         let widths = top.warm_start().geometry().marginal_widths();
         let fallback = (top.stop() == Stop::DerivativeFree).then_some(&widths);
@@ -341,15 +389,14 @@ impl Optima {
             aim: Some(top.loglik()),
             fallback,
             record: top.loglik(),
-            known: &self.found,
+            known: if may_merge { &self.found } else { &[] },
         };
         let mut fit = maximise(problem, fit, goal)?;
         let is_merged = fit.stop() == Stop::Merged;
         let contends = self.contends(fit.loglik()) && !is_merged && !self.knows(&fit);
         if contends {
             // On its way off a plateau, the refinement may leave this part of the region for good.
-            let is_inside = fit.loglik() > top.loglik() - self.cutoff / 2.0;
-            self.witnesses.extend(is_inside.then(|| fit.x().clone()));
+            self.witnesses.extend(self.is_inside(&fit).then(|| fit.x().clone()));
             let beside_top = (fit.loglik() - top.loglik()).abs() < SAME_HEIGHT;
             fit = ascend(problem, if beside_top { fit.on_ridge_of(top) } else { fit })?;
         }
@@ -370,7 +417,10 @@ impl Optima {
             self.lesser.push((fit.loglik(), fit.warm_start().x().clone()));
         }
         self.peaks.extend(counts.then_some(fit.loglik()));
-        if is_new && error_bound(problem, &fit, &widths)? <= most_error {
+        if is_new
+            && error_bound(problem, &fit, &widths)? <= most_error
+            && !is_cancellation(problem, fit.x(), SAME_HEIGHT)?
+        {
             self.add(with_apex(problem, fit, &widths)?);
         }
         Ok(())
@@ -384,10 +434,15 @@ impl Optima {
         self.found.iter().any(|known| known.has_in_basin(fit, ON_SLOPES))
     }
 
-    /// Makes an optimum that a profile ran into the maximum.
-    pub fn adopt(&mut self, optimum: Fit) {
+    /// Makes an optimum that a profile ran into the maximum, and searches around it if it is new.
+    pub fn adopt(&mut self, problem: &mut Problem, optimum: Fit, count: usize) -> Result<()> {
+        let is_new = self.general && optimum.loglik() > self.top().loglik() + SAME_HEIGHT;
         self.found.retain(|known| !optimum.has_in_basin(known, ON_SLOPES));
         self.found.insert(0, optimum);
+        if is_new {
+            self.search_around(problem, &problem.start().clone(), count)?;
+        }
+        Ok(())
     }
 
     /// A tie leaves the maximum nearest the user's start.

@@ -1,5 +1,6 @@
 //! What a search for optima found, as plain numbers, so that it need not be made again.
 
+use super::kinks::find_kinks;
 use super::optima::Optima;
 use crate::linear::Vector;
 use crate::problem::Problem;
@@ -36,6 +37,9 @@ impl Optima {
         let reduced = |all: &[Vec<f64>]| all.iter().map(|x| problem.reduce(x)).collect();
         let (starts, witnesses) = (reduced(&record.starts), reduced(&record.witnesses));
         let general = record.tried > 1 && problem.other_starts()?.is_none();
+        if general {
+            optima.kinked = find_kinks(problem, optima.top().warm_start())?;
+        }
         Ok(Self { starts, witnesses, tried: record.tried, general, ..optima })
     }
 

@@ -7,7 +7,7 @@ use crate::linear::Vector;
 use crate::problem::Problem;
 use proflik_model::{watch, Random, Result};
 
-const WALKERS: usize = 32;
+pub const WALKERS: usize = 32;
 
 /// Each walker takes this many steps for each parameter, up to the number of parameters that follows.
 const STEPS: usize = 8;

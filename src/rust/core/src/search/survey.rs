@@ -7,7 +7,7 @@
 use crate::continuation::{advance, modelled_change, Interrupt, Path, Step, Stride, Traced};
 use crate::cutoff::Cutoff;
 use crate::heuristic::Heuristic;
-use crate::linear::Vector;
+use crate::linear::{Vector, DEPENDENT};
 use crate::precision::Accuracy;
 use crate::problem::{Problem, Subject};
 use crate::sqp::Fit;
@@ -26,8 +26,8 @@ const RANGE_STEPS: usize = 20;
 /// A profile is weak if it is below that deviance where its curvature foretells this many times more.
 const WEAK: f64 = 4.0;
 
-/// A profile that is still rising at this deviance is given up.
-const HOPELESS: f64 = 50.0;
+/// A profile that is still rising at this deviance is given up: a parabola, after two steps.
+const HOPELESS: f64 = 40.0;
 
 /// A step within which the root deviance bends by more than this factor may have passed a hollow.
 const SUSPECT_BEND: f64 = 1.6;
@@ -76,6 +76,8 @@ pub struct Surveys {
     pub passed: Vec<(f64, Vector)>,
     /// Whether some profile stayed low for much longer than its curvature foretold.
     pub is_weak: bool,
+    /// The parameters whose profiles have been followed.
+    followed: Vec<usize>,
 }
 
 pub fn survey(
@@ -91,6 +93,13 @@ pub fn survey(
         let Some((mut path, top)) = opened.filter(|(path, _)| !path.is_ramp()) else {
             return Ok(());
         };
+        // A quantity that is a function of one parameter has that parameter's profile.
+        let slopes = top.origin.normal().component_mul(path.scales().widths()).abs();
+        let is_alone = slopes.sum() - slopes.max() < DEPENDENT.sqrt() * slopes.max();
+        if is_alone && seen.followed.contains(&slopes.imax()) {
+            return Ok(());
+        }
+        seen.followed.extend(is_alone.then(|| slopes.imax()));
         watch::jobs([-1.0, 1.0])
             .try_for_each(|side| survey_side(&mut path, &top.origin, side, range, seen))
     });

@@ -98,8 +98,15 @@ pub fn screen(problem: &mut Problem, optimum: &Fit, most_images: usize) -> Resul
 
 /// Whether the copy of a fit has the log-likelihood that it claims.
 pub fn is_as_high(problem: &mut Problem, copy: &Fit) -> Result<bool> {
-    Ok(problem.domain().in_box(copy.x())
-        && (problem.loglik(copy.x())? - copy.loglik()).abs() <= copy.precision().tie())
+    for fit in [copy.warm_start(), copy].into_iter().take(1 + usize::from(copy.is_on_plateau())) {
+        let tie = fit.precision().tie();
+        if !problem.domain().in_box(fit.x())
+            || (problem.loglik(fit.x())? - fit.loglik()).abs() > tie
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Whether one optimum's parameters are all found in another, but for their order and signs.

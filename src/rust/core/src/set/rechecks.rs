@@ -7,21 +7,23 @@ use crate::continuation::{follow, Path, Solved, Traced};
 use crate::heuristic::Heuristic;
 use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
-use crate::search::{spread_out, Optima};
-use crate::sqp::{Fit, Point};
+use crate::search::{leads_at_infinity, spread_out, Optima};
+use crate::sqp::{Fit, Point, Stop, Traverse, VALLEY_DEPTH};
 use proflik_model::{watch, Random};
 
-/// Another branch may lie on a bound that is within this many standard errors of an end, and at
-/// most `BOUND_DEPTH` below it. The nearest `MOST_BOUNDS` are tried.
+/// Another branch may lie on a bound that is within this many standard errors of an end.
+/// The nearest `MOST_BOUNDS` are tried.
 const NEAR_BOUND: f64 = 3.0;
-const BOUND_DEPTH: f64 = 2.0;
 const MOST_BOUNDS: usize = 8;
 
 /// They are tried from the end, and then from the best other optima, up to this many fits.
 const MOST_BASES: usize = 3;
 
 /// Where the region has been sampled, each recheck also sets out from this many of those points.
-const SAMPLED_STARTS: usize = 5;
+const SAMPLED_STARTS: usize = 6;
+
+/// And this many parameters are traversed.
+const MOST_TRAVERSED: usize = 2;
 
 /// A restart lies about this many widths from the maximum in each parameter.
 const RESTART_DISTANCE: f64 = 3.0;
@@ -47,30 +49,27 @@ pub fn recheck_ends(
 ) -> Traced<()> {
     let (mut checked, mut random) = (Vec::new(), Random::new(3));
     let origin = set.parts[0].branch.origin().warm_start().clone();
-    let mut sampled = spread_out(optima.witnesses(), SAMPLED_STARTS * effort.rechecks);
-    if Heuristic::FarRestarts.is_on() {
-        let start = optima.top().is_on_plateau().then(|| path.start());
-        sampled.extend(
-            start.into_iter().chain(optima.at_infinity()).take(2 * effort.rechecks).cloned(),
-        );
-    }
     loop {
         let unchecked = set.ends_on_cutoff().find(|end| !checked.contains(&end.value()));
         let Some(end) = unchecked.cloned() else { return Ok(()) };
         checked.push(end.value());
         path.problem().trace.phase = "recheck";
-        let starts = restarts(path, origin.x(), optima, effort.rechecks, &mut random);
+        // The general search has scattered its own starts, and sampled the region if there was cause.
+        let count = if optima.is_general() { 0 } else { effort.rechecks };
+        let starts = restarts(path, origin.x(), optima, count, &mut random);
         for starts in watch::jobs([starts]) {
-            let mut others = if effort.scans && Heuristic::EndScans.is_on() {
-                scan_level(path, &end)?
-            } else {
-                Vec::new()
-            };
+            let scans = effort.scans && Heuristic::EndScans.is_on();
+            let mut others = if scans { scan_level(path, &end)? } else { Vec::new() };
             for optimum in beneath.iter().filter(|fit| set.joins(fit.value(), end.value())) {
                 others.extend(follow(path, optimum, end.value(), Accuracy::Rough)?);
             }
             if effort.rechecks > 0 && Heuristic::BoundRestarts.is_on() {
                 others.extend(refits_from_bounds(path, &end)?);
+            }
+            if effort.rechecks > 0 && Heuristic::EndTraverses.is_on() {
+                for traverse in traverses(&end, optima) {
+                    others.extend(path.traverse(&end, &traverse)?);
+                }
             }
             for x in starts.into_iter().chain(path.problem().neighbours(end.x())) {
                 let guide = path.transplant(&origin, Point { x: x.clone(), ..origin.point() })?;
@@ -79,22 +78,59 @@ pub fn recheck_ends(
                     others.push(path.correct_beside(&guide, site, std::slice::from_ref(&end))?);
                 }
             }
-            for x in sampled.iter().filter(|_| Heuristic::SampleRestarts.is_on()) {
-                let Some(guide) = path.begin_at(x, origin.noise())? else { continue };
+            for x in distant_starts(path, set, optima, &end, effort.rechecks)? {
+                let Some(guide) = path.begin_at(&x, origin.noise())? else { continue };
                 if let Some(site) = path.on_level(&guide, guide.x().clone(), end.value())? {
                     others.push(path.correct_beside(&guide, site, std::slice::from_ref(&end))?);
                 }
             }
             set.restarts += others.len();
-            if Heuristic::EndPlateaus.is_on() {
-                others.push(path.leave_plateau(&end)?);
-            }
             if let Some(seed) = best_lead(path, &end, others)? {
                 set.improved += 1;
                 grow(path, set, seed)?;
             }
         }
     }
+}
+
+/// Points that are spread over an end's own piece of the region, and points at infinity.
+fn distant_starts(
+    path: &mut Path,
+    set: &Set,
+    optima: &Optima,
+    end: &Fit,
+    rechecks: usize,
+) -> Traced<Vec<Vector>> {
+    let mut near = Vec::new();
+    for x in optima.witnesses().iter().filter(|_| Heuristic::SampleRestarts.is_on()) {
+        if rechecks > 0 && !set.divides(path, x, end)? {
+            near.push(x.clone());
+        }
+    }
+    let mut starts = spread_out(&near, SAMPLED_STARTS * rechecks);
+    if Heuristic::FarRestarts.is_on() {
+        let start = optima.top().is_on_plateau().then(|| path.start());
+        starts.extend(start.into_iter().chain(optima.at_infinity()).take(2 * rechecks).cloned());
+    }
+    if rechecks > 0 && optima.is_sampled() && Heuristic::Asymptotes.is_on() {
+        starts.extend(leads_at_infinity(path.problem(), end)?.into_iter().take(rechecks));
+    }
+    Ok(starts)
+}
+
+/// The parameters along which another optimum may lie near an end: those with kinks and, in an
+/// irregular region, those that trade off most against the others.
+fn traverses(end: &Fit, optima: &Optima) -> Vec<Traverse> {
+    let (fit, kinked) = (end.warm_start(), optima.kinked());
+    let errors = fit.covariance_on_levels().diagonal().map(f64::sqrt);
+    let inflation = |i: &usize| errors[*i] / fit.geometry().width(*i);
+    let mut order = Vec::from_iter((0..errors.len()).filter(|&i| errors[i] > 0.0));
+    order.sort_by(|a, b| inflation(b).total_cmp(&inflation(a)));
+    let paced = order.into_iter().enumerate().filter_map(|(rank, i)| {
+        let smooth = (optima.is_sampled() && rank < MOST_TRAVERSED).then(|| Traverse::smooth(i));
+        kinked.iter().find(|traverse| traverse.index == i).cloned().or(smooth)
+    });
+    paced.collect()
 }
 
 /// Fits at an end's value from each bound nearby, and again from the other optima that those reach.
@@ -104,21 +140,21 @@ fn refits_from_bounds(path: &mut Path, end: &Fit) -> Traced<Vec<Fit>> {
     while bases.len() <= MOST_BASES {
         let base = &bases[bases.len() - 1];
         for bound in near_bounds(path, base) {
-            refits.extend(path.refit_from_bound(base, bound, BOUND_DEPTH)?);
+            refits.extend(path.refit_from_bound(base, bound, VALLEY_DEPTH)?);
         }
-        let is_new = |fit: &&Fit| {
-            let is_unlike = |base: &Fit| {
-                (base.loglik() - fit.loglik()).abs() > 10.0 * fit.precision().branch_gap()
-            };
-            fit.stop().is_converged() && bases.iter().all(is_unlike)
-        };
+        let is_new =
+            |fit: &&Fit| fit.stop().is_converged() && bases.iter().all(|base| is_unlike(base, fit));
         let best = refits.iter().filter(is_new).max_by(|a, b| a.loglik().total_cmp(&b.loglik()));
-        match best.filter(|best| (0.0..BOUND_DEPTH).contains(&(end.loglik() - best.loglik()))) {
+        match best.filter(|best| (0.0..VALLEY_DEPTH).contains(&(end.loglik() - best.loglik()))) {
             Some(best) => bases.push(best.clone()),
             None => break,
         }
     }
     Ok(refits)
+}
+
+fn is_unlike(first: &Fit, second: &Fit) -> bool {
+    (first.loglik() - second.loglik()).abs() > 10.0 * second.precision().branch_gap()
 }
 
 /// Each parameter and bound that lie near together at a fit, on a linear or a logarithmic scale.
@@ -156,7 +192,7 @@ fn restarts(
             _ => domain.displace(centre, &jolt, 1.0),
         }
     };
-    (0..count).filter(|_| size > 1 && Heuristic::RandomRestarts.is_on()).map(restart).collect()
+    (0..count).filter(|_| size > 1).map(restart).collect()
 }
 
 /// The best of other fits at the same value, refitted, if it is clearly above `fit`.
@@ -187,7 +223,9 @@ pub fn recheck_curve(path: &mut Path, set: &mut Set, curve: &mut [Solved]) -> Tr
         );
         for index in watch::jobs(due) {
             let mut others = scan_level(path, fits[index])?;
-            surprised |= !others.is_empty();
+            surprised |= others
+                .iter()
+                .any(|other| other.stop() != Stop::Merged && is_unlike(other, fits[index]));
             others.push(path.leave_plateau(fits[index])?);
             raise(path, set, fits[index], others)?;
         }

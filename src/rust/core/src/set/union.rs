@@ -101,6 +101,16 @@ impl Set {
         self.pieces().iter().any(holds)
     }
 
+    /// Whether another piece holds a point's value, or lies between that and an end.
+    pub fn divides(&self, path: &mut Path, x: &Vector, end: &Fit) -> Traced<bool> {
+        let mut others = self.pieces();
+        others
+            .retain(|[low, high]| !(low.verdict.value..=high.verdict.value).contains(&end.value()));
+        let value = if others.is_empty() { end.value() } else { path.quantity(x)? };
+        let (from, to) = (value.min(end.value()), value.max(end.value()));
+        Ok(others.iter().any(|[low, high]| low.verdict.value <= to && from <= high.verdict.value))
+    }
+
     /// The union of the branches' stretches, as pairs of ends in increasing order.
     pub fn pieces(&self) -> Vec<[&FoundEnd; 2]> {
         // Where a branch's gaps overlap, they must not cut into another branch.

@@ -8,10 +8,10 @@ use super::union::{BranchInSet, Set, MOST_BRANCHES};
 use crate::continuation::{follow, origin_near, Branch, Path, Traced};
 use crate::endpoint::{find_end, Basis, FoundEnd, Status, CLOSED_FAR_OUT};
 use crate::heuristic::Heuristic;
-use crate::linear::{random_normal, Vector};
+use crate::linear::{along_axis, random_normal, Vector};
 use crate::precision::Accuracy;
 use crate::search::Optima;
-use crate::sqp::Fit;
+use crate::sqp::{has_run_out, is_cancellation, Fit};
 use proflik_model::{watch, Random};
 
 /// The far side of a pole or a jump is tried at these multiples of the step that led to it.
@@ -134,7 +134,10 @@ pub fn grow(path: &mut Path, set: &mut Set, seed: Fit) -> Traced<()> {
         end.verdict.basis == Basis::DevianceJump
             && (end.verdict.value - seed.value()).abs() < margin
     };
-    if set.parts.iter().flat_map(|part| &part.ends).any(is_beside) {
+    let lead = path.reference().miss(&seed).abs() / 2.0 + seed.precision().branch_gap();
+    if set.parts.iter().flat_map(|part| &part.ends).any(is_beside)
+        || is_cancellation(path.problem(), seed.x(), lead)?
+    {
         return Ok(());
     }
     if set.parts.len() == MOST_BRANCHES {
@@ -152,7 +155,20 @@ pub fn grow(path: &mut Path, set: &mut Set, seed: Fit) -> Traced<()> {
 fn add_part(path: &mut Path, set: &mut Set, mut part: BranchInSet) -> Traced<()> {
     split_at_gaps(path, &mut part)?;
     let barriers = Vec::from_iter(part.ends.iter().filter_map(|end| end.barrier.clone()));
+    // A parameter that has lost its effect on its way to infinity may as well have the other sign.
+    let mut mirrored = Vec::new();
+    for end in part.ends.iter().filter(|end| end.verdict.basis == Basis::Plateau) {
+        let x = end.fit.x();
+        for i in (0..x.len()).filter(|&i| has_run_out(path.problem(), x, i, 0.0)) {
+            mirrored.push(x - along_axis(x.len(), i, 2.0 * x[i]));
+        }
+    }
     set.parts.push(part);
+    for x in mirrored {
+        if path.domain().in_box(&x) {
+            try_witness(path, set, x)?;
+        }
+    }
     for (x, across) in
         barriers.into_iter().filter_map(|barrier| Some(barrier.x).zip(barrier.across))
     {

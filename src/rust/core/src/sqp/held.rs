@@ -5,6 +5,7 @@ use super::course::Course;
 use super::fit::{Fit, Point};
 use super::goal::Goal;
 use super::gradients::hold;
+use super::plateau::step_on_cone;
 use super::retraction::visit;
 use super::solver::maximise;
 use crate::linear::along_axis;
@@ -34,22 +35,33 @@ pub fn take_to(
     let stages = folds.abs().clamp(1.0, MOST_STAGES).ceil();
     for left in (0..stages as u8).rev() {
         let value = end * (folds * f64::from(left) / stages).exp();
-        let point = predict(problem, &held, index, value, least)?;
-        let Some(point) = point.filter(|point| point.loglik > least - HOPELESS_LOSS) else {
-            return Ok(None);
-        };
-        held = held.with_value(value, f64::INFINITY);
-        held.move_to(point);
-        held = maximise(problem, held, goal)?;
-        if held.loglik < least {
-            return Ok(None);
+        match move_held(problem, &held, (index, value), least, goal)? {
+            Some(next) if next.loglik >= least => held = next,
+            _ => return Ok(None),
         }
     }
     Ok(Some(held.released()))
 }
 
-/// The best point at a value of the parameter: along the ridge, straight or geometric, or with the
-/// others left where they are. The first that is as high as `enough` will do.
+/// The fit at another value of the parameter that is held, unless that is far below `least`.
+pub fn move_held(
+    problem: &mut Problem,
+    held: &Fit,
+    (index, value): (usize, f64),
+    least: f64,
+    goal: Goal,
+) -> Result<Option<Fit>> {
+    let point = predict(problem, held, index, value, least)?;
+    let Some(point) = point.filter(|point| point.loglik > least - HOPELESS_LOSS) else {
+        return Ok(None);
+    };
+    let mut next = held.clone().with_value(value, f64::INFINITY);
+    next.move_to(point);
+    maximise(problem, next, goal).map(Some)
+}
+
+/// The best point at a value of the parameter: along the ridge, straight or geometric, with the
+/// others left where they are, or along a cone. The first that is as high as `enough` will do.
 pub fn predict(
     problem: &mut Problem,
     held: &Fit,
@@ -62,7 +74,10 @@ pub fn predict(
     let zero = domain.nearest_zero(index);
     let geometric = Course::geometric(domain, held, &(&step * ((zero - held.value()) / change)));
     let geometric = geometric.length_to(index, value).map(|length| (geometric, length));
+    let on_cone = step_on_cone(problem, &held.x, index, value);
     let straight = [step, along_axis(held.x.len(), index, change)]
+        .into_iter()
+        .chain(on_cone)
         .map(|step| (Course::straight(&held.x, step), 1.0));
     let (target, mut best) = (held.clone().with_value(value, f64::INFINITY), None::<Point>);
     for (course, length) in geometric.into_iter().chain(straight) {

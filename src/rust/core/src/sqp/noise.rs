@@ -1,12 +1,12 @@
 //! Measures the error in the log-likelihood at a point: from a solver, or from cancellation.
 
 use super::fit::Fit;
-use super::plateau::along_cone;
+use super::plateau::{along_cone, has_run_out};
 use super::stencil::Probe;
 use crate::heuristic::Heuristic;
 use crate::linear::{along_axis, Vector};
 use crate::noise;
-use crate::precision::{Precision, EXHAUSTED_DIGITS};
+use crate::precision::{Precision, EXHAUSTED_DIGITS, MOST_DIGITS, SIGNIFICANCE};
 use crate::problem::Problem;
 use proflik_model::{Derivatives, Error, Result};
 
@@ -36,19 +36,39 @@ pub fn error_bound(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<
     if problem.derivatives() == Derivatives::GradientAndInformation {
         return Ok(from_digits.max(fit.noise));
     }
-    // A cone is level between steep walls too. It is sound if the fit may move along it.
-    let is_cone = |problem: &mut Problem| {
-        let Some(further) = along_cone(problem, &fit.point(), widths)? else { return Ok(false) };
-        fit.levels.iter().try_fold(true, |is_free, level| {
-            let change = problem.quantity(level.subject, &further.x)? - level.value;
-            Ok::<_, Error>(is_free && change.abs() < TREAD_SHARE * level.spread)
-        })
-    };
-    if Heuristic::StaircaseTest.is_on() && is_on_tread(problem, fit, widths)? && !is_cone(problem)?
-    {
-        return Ok(f64::INFINITY);
+    let on_tread = Heuristic::StaircaseTest.is_on() && is_on_tread(problem, fit, widths)?;
+    let mut error = if on_tread { f64::INFINITY } else { measure_noise(problem, fit)? };
+    // The steep walls of a cone pass for a tread, or for noise. A point further out shows the truth.
+    if error > fit.noise {
+        if let Some(further) = along_cone(problem, &fit.point(), widths)? {
+            let mut keeps_levels = true;
+            for level in &fit.levels {
+                let change = problem.quantity(level.subject, &further.x)? - level.value;
+                keeps_levels &= change.abs() < TREAD_SHARE * level.spread;
+            }
+            if keeps_levels {
+                error = if on_tread { measure_noise(problem, fit)? } else { error };
+                error = error.min((further.loglik - fit.loglik).abs());
+            }
+        }
     }
-    Ok(from_digits.max(fit.noise).max(measure_noise(problem, fit)?))
+    Ok(from_digits.max(fit.noise).max(error))
+}
+
+/// Whether a `lead` in log-likelihood may be an accident of huge terms that cancel, as they do in
+/// `lgamma(N + 1) - lgamma(N - n + 1)`. The last digits of a parameter that has run out then matter.
+pub fn is_cancellation(problem: &mut Problem, x: &Vector, lead: f64) -> Result<bool> {
+    for i in 0..x.len() {
+        if has_run_out(problem, x, i, MOST_DIGITS * problem.start_size(i)) {
+            let nudged = |k: i32| x + along_axis(x.len(), i, x[i] * f64::from(k) / MOST_DIGITS);
+            let values = (0..noise::LAST_POSITION).map(|k| problem.loglik(&nudged(k)));
+            let error = noise::of_values(&values.collect::<Result<Vec<_>>>()?);
+            if error.is_finite() && SIGNIFICANCE * error > lead {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 /// Cancellation, as in `1 - exp(-x)` for tiny `x`, makes a staircase too coarse for differences to
@@ -56,7 +76,9 @@ pub fn error_bound(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<
 fn is_on_tread(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<bool> {
     let jacobian = fit.jacobian.upgrade().filter(|_| problem.has_observations());
     let has_slope = |i: usize| jacobian.as_ref().is_some_and(|j| j.slopes().column(i).amax() > 0.0);
-    for i in (0..fit.x.len()).filter(|&i| !has_slope(i)) {
+    for i in
+        Vec::from_iter((0..fit.x.len()).filter(|i| !has_slope(*i) && !problem.stepped.contains(i)))
+    {
         let mut fall = |change: f64| {
             let x = &fit.x + along_axis(fit.x.len(), i, change);
             let inside = problem.domain().in_box(&x);

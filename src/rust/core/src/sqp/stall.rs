@@ -5,7 +5,7 @@ use super::direct;
 use super::fit::Fit;
 use super::goal::{Goal, Stop};
 use super::gradients::differentiate;
-use super::noise::measure_noise;
+use super::noise::{is_cancellation, measure_noise};
 use super::stopping::{Decision, Progress};
 use crate::linear::{Matrix, Vector};
 use crate::precision::Accuracy;
@@ -67,7 +67,7 @@ impl<'k> Stalls<'k> {
     }
 
     /// Fails if the fit still gains in earnest after its scales have changed beyond all reason.
-    pub fn check_bounded(&self, problem: &Problem, fit: &Fit) -> Result<()> {
+    pub fn check_bounded(&self, problem: &mut Problem, fit: &Fit) -> Result<()> {
         let extreme = |i: usize| {
             fit.geometry.width(i) < RUNAWAY_SCALES.0 * self.first_widths[i]
                 || fit.geometry.radius[i] > RUNAWAY_SCALES.1 * self.first_widths[i]
@@ -76,7 +76,9 @@ impl<'k> Stalls<'k> {
         // The way out of a dreadful start also gains much, but by shrinking a huge deficit.
         let recovering = -fit.loglik > 1e3 && recent > -0.01 * fit.loglik;
         let rising = fit.loglik > self.goal.record + RUNAWAY_LEAD && recent > RUNAWAY_GAIN;
-        match rising && !recovering && (0..fit.x.len()).any(extreme) {
+        let runs_away = rising && !recovering && (0..fit.x.len()).any(extreme);
+        let lead = fit.loglik - self.goal.record;
+        match runs_away && (fit.levels.is_empty() || !is_cancellation(problem, &fit.x, lead)?) {
             true => Err(problem.unbounded(&fit.x)),
             false => Ok(()),
         }

@@ -9,6 +9,9 @@ const STALE_WIDTHS: f64 = 100.0;
 /// Away from its aim, a fit may leave behind this share of its squared distance from it.
 const ROUGH_SHARE: f64 = 3e-3;
 
+/// A survey only asks where a profile turns, so it may leave this share of its depth.
+const SURVEY_SHARE: f64 = 0.02;
+
 /// Within this of its aim, a fit is the one that counts, and is verified.
 const AT_AIM: f64 = 1e-3;
 
@@ -60,7 +63,10 @@ impl Progress {
     }
 
     pub fn tolerance(self) -> f64 {
-        self.strict_tolerance.max(ROUGH_SHARE * self.distance_from_aim().powi(2))
+        self.strict_tolerance.max(match (self.accuracy, self.lead) {
+            (Accuracy::Survey, Some(lead)) => SURVEY_SHARE * (lead + self.gain).abs(),
+            _ => ROUGH_SHARE * self.distance_from_aim().powi(2),
+        })
     }
 
     pub fn is_small(self) -> bool {

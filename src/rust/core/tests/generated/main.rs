@@ -107,11 +107,31 @@ fn hard_cases_among_thousands() {
         (2925, "a path that never returns to the maximum"),
         (3119, "the twin of a mixture with a small weight"),
         (3_000_448, "gaps that overlap"),
+        (4_000_404, "a neighbouring knot at an end"),
+        (4_000_686, "a neighbouring knot at the maximum"),
+        (4_000_723, "a finite optimum at the apex of a cone"),
+        (4_001_273, "a witness on a cone, near the cutoff"),
+        (4_001_694, "two optima with a shallow valley between them"),
+        (4_001_981, "a neighbouring knot, and a narrow peak"),
+        (5_000_961, "an optimum in the opposite corner"),
+        (5_001_184, "the twin of a maximum that the sample found"),
+        (5_001_930, "a mean that may run out on either side"),
+        (5_002_660, "a cone so narrow that its walls pass for noise"),
+        (5_003_976, "a neighbouring knot, where all else is regular"),
+        (6_100_269, "a slope that comes in from far out"),
+        (6_101_152, "a step that fits only at an end"),
+        (6_200_887, "a knot beyond a deep valley"),
     ];
     for (seed, name) in cases {
         let outcome = Case::new(Draw::new(seed)).solve(false);
         assert!(outcome.verdict <= Verdict::FalseAlarm, "{name}: {}", outcome.detail);
     }
+}
+
+#[test]
+fn an_end_beyond_the_doubles_is_not_called_infinite() {
+    let outcome = growth::forecast(&mut Draw::new(3_000_079)).solve(false);
+    assert_ne!(outcome.verdict, Verdict::SilentlyWrong, "{}", outcome.detail);
 }
 
 /// The benchmark of `bench/heuristics.sh`: each family of problems without each heuristic in turn.

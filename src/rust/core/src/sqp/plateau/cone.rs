@@ -17,13 +17,24 @@ const GROWTH: f64 = 10.0;
 /// Each halves the e-folds within which the cone's slopes begin.
 const BISECTIONS: usize = 8;
 
+/// Whether a parameter lies far beyond its start and a `width`, with no bound ahead.
+pub fn has_run_out(problem: &Problem, x: &Vector, index: usize, width: f64) -> bool {
+    x[index].abs() > RUN_OUT * width.max(problem.start()[index].abs())
+        && problem.domain().room_toward(x, index, x[index]).is_infinite()
+}
+
+/// The step that takes a parameter to a value, and scales with it the others that have run out.
+pub fn step_on_cone(problem: &Problem, x: &Vector, index: usize, value: f64) -> Option<Vector> {
+    let is_out = |i: usize| problem.may_level_off() && has_run_out(problem, x, i, 1.0);
+    let step =
+        Vector::from_fn(x.len(), |i, _| x[i] * f64::from(is_out(i)) * (value / x[index] - 1.0));
+    (is_out(index) && (0..x.len()).any(|i| i != index && is_out(i))).then_some(step)
+}
+
 /// The point further out on the cone, if `from` lies on one. `widths` are those at the maximum.
 pub fn along_cone(problem: &mut Problem, from: &Point, widths: &Vector) -> Result<Option<Point>> {
-    let has_run_out = |i: usize| {
-        from.x[i].abs() > RUN_OUT * widths[i].max(problem.start()[i].abs())
-            && problem.domain().room_toward(&from.x, i, from.x[i]).is_infinite()
-    };
-    let pivots = Vector::from_fn(widths.len(), |i, _| if has_run_out(i) { 0.0 } else { f64::NAN });
+    let pivot = |i: usize| if has_run_out(problem, &from.x, i, widths[i]) { 0.0 } else { f64::NAN };
+    let pivots = Vector::from_fn(widths.len(), |i, _| pivot(i));
     if pivots.iter().filter(|&&pivot| pivot == 0.0).count() < 2 {
         return Ok(None);
     }
@@ -32,13 +43,18 @@ pub fn along_cone(problem: &mut Problem, from: &Point, widths: &Vector) -> Resul
     Ok(Some(further).filter(|further| further.loglik > from.loglik - gap))
 }
 
-/// The point of a cone at which its slopes can be seen, or else `from` itself.
-pub fn toward_apex(problem: &mut Problem, from: Point, widths: &Vector) -> Result<Point> {
+/// The point of a cone at which its slopes can be seen, at most `depth` lower, or else `from` itself.
+pub fn toward_apex(
+    problem: &mut Problem,
+    from: Point,
+    widths: &Vector,
+    depth: f64,
+) -> Result<Point> {
     let Some(pivots) = along_cone(problem, &from, widths)?.and_then(|point| point.pivots) else {
         return Ok(from);
     };
     let (least, mut folds) =
-        (from.loglik - DEPTH_RANGE.0, from.x.component_div(widths).amax().ln());
+        (from.loglik - DEPTH_RANGE.0.min(depth), from.x.component_div(widths).amax().ln());
     let mut point = from;
     for _ in 0..BISECTIONS {
         folds /= 2.0;
@@ -50,7 +66,7 @@ pub fn toward_apex(problem: &mut Problem, from: Point, widths: &Vector) -> Resul
 
 /// A free fit with that point as its warm start, if it lies on a cone.
 pub fn with_apex(problem: &mut Problem, fit: Fit, widths: &Vector) -> Result<Fit> {
-    let apex = toward_apex(problem, fit.warm_start().point(), widths)?.x;
+    let apex = toward_apex(problem, fit.warm_start().point(), widths, f64::INFINITY)?.x;
     if apex == fit.warm_start().x {
         return Ok(fit);
     }

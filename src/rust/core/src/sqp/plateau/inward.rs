@@ -4,12 +4,11 @@
 //! constraint, until the log-likelihood changes. It is then set free again.
 
 use super::warm_start::{as_warm_start, DEPTH_RANGE};
-use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::precision::{Accuracy, MOST_DIGITS};
 use crate::problem::{Problem, Subject};
 use crate::sqp::fit::Fit;
-use crate::sqp::goal::{Goal, Stop};
+use crate::sqp::goal::Goal;
 use crate::sqp::gradients::{differentiate, hold};
 use crate::sqp::held::{predict, HOPELESS_LOSS};
 use crate::sqp::noise::error_bound;
@@ -23,8 +22,6 @@ const UNDETERMINED: (f64, f64) = (3.0, 1e4);
 
 /// By its curvature, such a parameter can go to zero, or a third of that error, for far less than this loss.
 const SURPRISING_LOSS: f64 = 0.2;
-
-const FAR_WIDTHS: f64 = 1e6;
 
 /// How many parameters are tried, and with how many stages and fits each.
 const MOST_TRIED: usize = 2;
@@ -49,7 +46,7 @@ pub fn leave_plateau(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit>
         (UNDETERMINED.0 * size(i).min(fit.geometry.radius[i]))
             .min(UNDETERMINED.1 * fit.geometry.conditional_error(i))
     };
-    let loose = |&i: &usize| covariance[(i, i)].sqrt() > enough(i);
+    let loose = |&i: &usize| covariance[(i, i)].sqrt() > enough(i) && !problem.stepped.contains(&i);
     let mut undetermined = Vec::from_iter((0..fit.x.len()).filter(loose));
     let digits = |i: usize| size(i) / fit.geometry.width(i);
     undetermined.sort_by(|&a, &b| digits(b).total_cmp(&digits(a)));
@@ -93,39 +90,6 @@ fn find_drop(problem: &mut Problem, held: &Fit, index: usize, error: f64) -> Res
         }
     }
     Ok(None)
-}
-
-/// Along a ridge that levels off as slowly as 1 / log(x), a fit seems to converge long before it has.
-/// So a parameter that has come many decades of its `widths` is held further out, and the fit is
-/// marked as unfinished if that gains.
-pub fn confirm_far_fit(
-    problem: &mut Problem,
-    fit: Fit,
-    (from, widths): (&Vector, &Vector),
-    goal: Goal,
-) -> Result<Fit> {
-    let travel = (&fit.x - from).component_div(widths).abs();
-    let is_far = problem.may_level_off() && travel.amax() > FAR_WIDTHS;
-    let short =
-        is_far && Heuristic::FarFits.is_on() && gains_outward(problem, &fit, travel.imax(), goal)?;
-    Ok(if short { Fit { stop: Stop::Unfinished, ..fit } } else { fit })
-}
-
-fn gains_outward(problem: &mut Problem, fit: &Fit, index: usize, goal: Goal) -> Result<bool> {
-    let (zero, mut held) = (
-        problem.domain().nearest_zero(index),
-        hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?,
-    );
-    let value = zero + (held.value() - zero) * STAGE_FOLDS.1.exp();
-    let Some(point) = predict(problem, &held, index, value, fit.loglik)? else { return Ok(false) };
-    held = held.with_value(value, f64::INFINITY);
-    held.move_to(point);
-    let further = maximise(
-        problem,
-        held,
-        Goal { accuracy: Accuracy::Curve, aim: None, fallback: None, ..goal },
-    )?;
-    Ok(further.loglik > fit.loglik + fit.precision().branch_gap())
 }
 
 /// The fit, with one parameter nearer to `pivot`, at which the log-likelihood has begun to change.

@@ -6,8 +6,8 @@ mod inward;
 mod jacobians;
 mod warm_start;
 
-pub use cone::{along_cone, toward_apex, with_apex};
-pub use inward::{confirm_far_fit, leave_plateau};
+pub use cone::{along_cone, has_run_out, step_on_cone, toward_apex, with_apex};
+pub use inward::leave_plateau;
 pub use jacobians::check_within_jacobian;
 pub use warm_start::WarmStart;
 
