@@ -17,7 +17,7 @@ covariance_model <- function(kind, fields, terms, box, residual = NULL) {
     joint = FALSE
   )
   blocks <- covariance_blocks(model_terms(shape), NULL, FALSE)
-  shape$blocks <- lapply(blocks, `[`, block_fields)
+  shape$blocks <- lapply(blocks, stored_block)
   each <- function(field) unlist(lapply(blocks, `[[`, field))
   start <- covariance_start(shape, c(lapply(terms, `[[`, "covariance"), residual))
   taken <- c(each("entries"), each("correlations"))

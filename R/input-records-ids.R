@@ -32,7 +32,7 @@ default_id <- function(id, object, data, kernels) {
   }
   random_terms <- function(formula) split_terms(formula[[length(formula)]])$random
   terms <- unlist(lapply(object, random_terms), FALSE)
-  groups <- Filter(function(group) is_call_to(group, kernels), lapply(terms, `[[`, "group"))
+  groups <- unlist(lapply(terms, function(term) related_factor(term$group, kernels)))
   first <- vapply(groups, function(group) deparse1(as.list(group)[2L][[1L]]), "")
   c(first[first %in% names(data) & !is_parent_column(first)], id)[[1L]]
 }

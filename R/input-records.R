@@ -7,6 +7,7 @@
 # mother     each record's dam, or NULL
 # random     the formula's random terms, as read_term() gives them
 # weights, strata  each record's weight and its group for the residual variance, or NULL
+# field      the residual's kernel, as R/mixed-fields.R describes it, or NULL
 # names      each record's row name
 # gaps       named list of logical vectors: where a variable other than the response is missing
 # design     a function of row numbers and a trait's number, which gives the fixed effects as `X`
@@ -118,7 +119,7 @@ cleaned_for <- function(formulas, parts, data, identifying, kernels, policy) {
     intersect(all.vars(design), variables)
   }))
   groups <- lapply(parts$random, `[[`, "group")
-  individuals <- all_variables(Filter(function(group) is_call_to(group, kernels), groups))
+  individuals <- all_variables(lapply(groups, related_factor, kernels))
   identifying <- c(identifying, setdiff(individuals, all_variables(designs)))
   grouping <- setdiff(intersect(vapply(groups, deparse1, ""), names(data)), identifying)
   # A factor's levels are the user's choice, and are left alone.

@@ -187,12 +187,11 @@ ratio_tests <- function(fits, trait) {
 is_on_boundary <- function(smaller, larger) {
   variances <- function(model) {
     random <- Filter(function(block) block$term <= length(model$effects), model$blocks)
-    sum(
-      model$upper[unlist(Map(
-        function(block, size) block$positions[seq_len(size)], random, block_sizes(random)
-      ))] >
-        0
-    )
+    sum(vapply(random, function(block) {
+      count <- if (is_loadings(block)) length(block$positions) else block_sizes(list(block))
+      if (isTRUE(block$structure$homogeneous)) block$positions <- rep(block$positions[[1L]], count)
+      sum(model$upper[block$positions[seq_len(count)]] > 0)
+    }, 0L))
   }
   held <- which(smaller$lower == smaller$upper)
   at <- match(smaller$parameters[held], larger$parameters)

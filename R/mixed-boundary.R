@@ -64,6 +64,11 @@ boundary_values <- function(value_at, model, top) {
 # A standard deviation of 0 takes its correlations with it.
 lost_parameters <- function(positions, model) {
   with_correlations <- lapply(model$blocks, function(block) {
+    if (is_structured(block)) {
+      # Its first parameter is its only variance, or else one of several.
+      is_gone <- isTRUE(block$structure$homogeneous) && block$positions[[1L]] %in% positions
+      return(if (is_gone) block$positions)
+    }
     pairs <- lapply(entry_pairs(block_sizes(list(block))), function(pair) block$positions[pair])
     block$positions[pairs$a %in% positions | pairs$b %in% positions]
   })

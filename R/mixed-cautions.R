@@ -7,7 +7,8 @@ model_cautions <- function(input, y, fixed, shares) {
   }, fixed, if (length(fixed) > 1L) paste0(colnames(y), ": ") else "")
   groups <- input$pedigree$groups$codes
   c(
-    input$records$cautions,
+    input$records$cautions, unlist(lapply(input$effects, serial_caution)),
+    unlist(lapply(input$effects, shared_position_caution)),
     if (nrow(shares$weights) > 0L) repeats_caution(input, y, rownames(shares$weights)),
     binary_caution(y, input$genetic), zeros_caution(y),
     note_on(groups, "The fixed effects hold ", "genetic group", ", whose variance is not in h2"),

@@ -21,11 +21,14 @@ link_effects <- function(records, pedigree, matrices, maternal, unmatched) {
   rows <- which(linked$kept)
   by_family <- any(unlist(lapply(terms[through], function(term) term$members[[1L]]$by_family)))
   effects <- lapply(terms, function(term) {
-    levels <- if (is.null(term$source)) {
+    levels <- if (!is.null(term$field)) {
+      field_levels(term, rows)
+    } else if (is.null(term$source)) {
       group_levels(term, records, rows, by_family, maternal)
     } else {
       kernel_levels(term, records, rows, linked)
     }
+    if (!is.null(term$within)) levels$within <- replace(term$within, "ids", list(term$within$ids[rows]))
     c(levels, term_design(term, rows))
   })
   notes <- c(usable$notes, unique(linked$notes), unlist(lapply(effects, `[[`, "notes")))
@@ -77,12 +80,14 @@ link_member <- function(linked, member, name, records, unmatched) {
 
 # An effect is a random term as it is stored:
 #
-# name, kind  the kind is "identity", "pedigree", "dense", "sparse", "inverse" or "genotypes"
+# name, kind  the kind is "identity", "pedigree", "dense", "sparse", "inverse", "genotypes" or
+#             "field"
 # level       each record's row of the kernel, or 0; one column for each member
 # labels, matrix  of the kernel's rows; `source` names the user's matrix, if it is one
 # design      records by columns, or NULL for an intercept
 # columns     the names of the design's columns for each member in turn
 # parts       a number for each of those; columns with different numbers are uncorrelated
+# structure, field  if it has them; see R/mixed-structures.R and R/mixed-fields.R
 # traits      the numbers of the traits that it acts on, or NULL for all
 # members, recipes  how to find the levels and the design of new records
 new_effect <- function(name, kind, level, labels, matrix = NULL, ...) {

@@ -79,6 +79,9 @@ split_terms <- function(term) {
   if (is_call_to(term, c("|", "||"))) {
     return(list(random = random_terms(term)))
   }
+  if (is_wrapped(term)) {
+    return(list(random = wrapped_terms(term)))
+  }
   if (!has_bar(term)) {
     return(list(fixed = term))
   }
@@ -104,8 +107,9 @@ check_added <- function(term) {
 
 # A bar inside a function, as in I(a | b), is R's "or".
 has_bar <- function(term) {
-  is_call_to(term, c("|", "||")) || is_call_to(term, c("(", "+", "-", "*", ":", "/", "^")) &&
-    any(vapply(as.list(term)[-1L], has_bar, NA))
+  is_call_to(term, c("|", "||")) || is_wrapped(term) ||
+    is_call_to(term, c("(", "+", "-", "*", ":", "/", "^")) &&
+      any(vapply(as.list(term)[-1L], has_bar, NA))
 }
 
 # A term for each grouping: its `design` and `group` as expressions, and whether it is `diagonal`.
@@ -148,7 +152,7 @@ group_labels <- function(group, data, env) {
 # whatever its column is called.
 variables_sought <- function(parts, kernels) {
   groups <- lapply(parts$random, function(term) {
-    setdiff(free_variables(term$group), if (is_call_to(term$group, kernels)) "id")
+    setdiff(free_variables(term$group), if (has_factor(term$group, kernels)) "id")
   })
   designs <- c(parts$responses, parts$fixed, lapply(parts$random, `[[`, "design"))
   unlist(c(lapply(designs, free_variables), groups), use.names = FALSE)

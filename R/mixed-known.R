@@ -12,6 +12,7 @@ with_known <- function(model, known) {
       "`c(genetic = 20, residual = 40)`, or a named list that may hold matrices."
     )
   }
+  model <- with_free_signs(model, known)
   for (name in names) {
     held <- known_parameters(model, name, known[[name]])
     at <- held$positions
@@ -30,6 +31,13 @@ with_known <- function(model, known) {
 known_parameters <- function(model, name, value) {
   arrays <- parameter_arrays(model)
   if (name %in% names(arrays)) {
+    if (any(arrays[[name]]$positions > length(model$parameters), na.rm = TRUE)) {
+      blocks <- Filter(function(block) term_names(model)[[block$term]] == name, model$blocks)
+      abort(
+        "argument", "`", name, "` has a structure, so `known` must name its parameters: ",
+        listing(unlist(lapply(blocks, `[[`, "entries")), 20L, "`"), "."
+      )
+    }
     return(known_matrix(model, name, arrays[[name]], value))
   }
   direct <- match(name, model$parameters)

@@ -45,5 +45,5 @@ one_trait_per_record <- function(model) {
   for (field in c("parameters", "lower", "upper")) {
     model[[field]] <- unlist(lapply(blocks, `[[`, field))
   }
-  replace(model, "blocks", list(lapply(blocks, `[`, block_fields)))
+  replace(model, "blocks", list(lapply(blocks, stored_block)))
 }

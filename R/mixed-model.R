@@ -21,7 +21,7 @@ mixed_input <- function(object, data, asked, method = "REML", control = profile_
   check_component_names(c(if (!is.null(pedigree)) "genetic", names(matrices)))
   input <- link_effects(records, pedigree, matrices, asked$maternal, unmatched)
   input$residual <- residual_term(records, input$rows)
-  if (length(input$effects) == 0L && is.null(records$strata)) {
+  if (length(input$effects) == 0L && is.null(records$strata) && is.null(records$field)) {
     abort(
       "argument", "Give a `pedigree`, a relationship matrix as `K` or `Kinv`, or a random term ",
       "such as `(1 | g)`."
@@ -37,6 +37,9 @@ mixed_input <- function(object, data, asked, method = "REML", control = profile_
   if (!is.null(pedigree)) input$pedigree <- named_in_text(input$pedigree)
   input$effects <- lapply(input$effects, with_dominance, input$pedigree, control)
   if (!is.null(pedigree$groups)) {
+    if (!is.null(input$effects[[1L]]$within)) {
+      abort("formula", "Genetic groups need a term `genetic()` that is not within groups.")
+    }
     input$fractions <- fractions_at(input$pedigree, first_levels(input$effects[[1L]]))
   }
   c(input, list(records = records, control = control))
@@ -80,7 +83,7 @@ check_component_names <- function(names) {
 # X           the fixed effects, or with `joint` a list of each trait's, over its own records
 # fixed       for each of those designs, its columns' `term` and its `recipe`
 # effects, residual, pedigree  the terms; see new_effect()
-# blocks      the unstructured blocks of their covariances; see covariance_blocks()
+# blocks      the blocks of their covariances; see covariance_blocks()
 # coefficients  the `trait` and `column` of each fixed effect that is a parameter
 # shares, weights  what the covariances count for in h2; see variance_shares()
 # records     the records' row names
@@ -91,6 +94,7 @@ mixed_model <- function(input, method, joint = FALSE, known = NULL) {
   layout <- if (joint) traits_together(input, y) else traits_apart(input, y)
   fixed <- layout$fixed
   terms <- c(input$effects, list(input$residual))
+  if (joint) refuse_structures(terms, "one trait at a time")
   blocks <- covariance_blocks(terms, if (joint) layout$seen, input$genetic)
   shares <- variance_shares(input, layout$seen, joint)
   offset <- offsets(fixed, layout$seen)
@@ -106,17 +110,20 @@ mixed_model <- function(input, method, joint = FALSE, known = NULL) {
     y = if (is.null(offset)) y else y - offset, offset = offset, joint = joint, X = layout$X,
     families = rep(list(gaussian_family), if (joint) ncol(y) else 1L),
     fixed = lapply(fixed, `[`, c("term", "recipe")),
-    effects = input$effects, residual = input$residual, pedigree = input$pedigree,
-    blocks = lapply(blocks, `[`, block_fields), coefficients = no_coefficients,
+    effects = lapply(input$effects, with_product_kernel, input$pedigree, input$control),
+    residual = input$residual, pedigree = input$pedigree,
+    blocks = lapply(blocks, stored_block), coefficients = no_coefficients,
     shares = shares$entries, weights = shares$weights,
     records = if (is.null(input$records$names)) input$rows else input$records$names[input$rows],
     residual_covariance = if (joint) any(rowSums(layout$seen) > 1L)
   )
   model$omitted <- omitted_records(input$records, input$rows)
   model$inputs <- input$records[["inputs"]]
-  check_component_names(c(each("entries"), each("correlations"), heritability_names(model)))
+  check_component_names(c(each("entries"), each("correlations"), heritability_names(model), cell_names(model)))
   model <- with_known(model, known)
   check_random_columns(model)
+  model <- with_best_anchors(model, known, input$control)
+  model$notes <- c(model$notes, anchor_notes(model))
   model$df <- sum(model$lower < model$upper) + sum(vapply(mixed_designs(model), ncol, 0L))
   model
 }

@@ -130,12 +130,21 @@ new_effect_at <- function(effect, model, new) {
   list(level = level, design = do.call(cbind, lapply(designs, `[[`, "X")))
 }
 
+new_ids <- function(label, effect, new) {
+  if (is.null(label)) {
+    rownames(new$data)
+  } else if (effect$kind == "field") {
+    position_ids(read_field(label, new$data, new$env))
+  } else {
+    group_labels(new_grouping(label, new), new$data, new$env)
+  }
+}
+
 # Records by members.
 new_levels <- function(effect, model, new) {
   known <- effect_members(effect, model)
   levels <- lapply(effect$members, function(member) {
-    label <- new_grouping(member$label, new)
-    ids <- if (is.null(label)) rownames(new$data) else group_labels(label, new$data, new$env)
+    ids <- new_ids(member$label, effect, new)
     if (member$optional && is.null(member$parent)) {
       ids <- known_parents(replace(ids, ids %in% model$pedigree$groups$codes, NA), known$id)
     }

@@ -13,11 +13,12 @@ call_mixed <- function(entry, model, control, ..., fits = NULL) {
 
 # The one request from which Rust chooses the route, the back end and the probes.
 mixed_problem <- function(model, control, families = trait_families(model)) {
-  terms <- lapply(model_terms(model), as_inverse_effect, model$pedigree)
+  parts <- with_residual_fields(model_terms(model), model$blocks)
+  terms <- lapply(parts$terms, as_inverse_effect, model$pedigree)
   list(
     y = model$y, traits = ncol(model$y), designs = lapply(mixed_designs(model), compressed_fields),
     families = families, effects = lapply(terms, effect_fields), pedigree = model$pedigree,
-    blocks = model$blocks, coefficients = model$coefficients,
+    blocks = parts$blocks, coefficients = model$coefficients,
     lower = model$lower, upper = model$upper, reml = model$method == "REML",
     backend = control$backend, probes = as.integer(model[["probes"]]), threads = control$threads,
     memory = control$memory
@@ -53,7 +54,7 @@ effect_fields <- function(effect) {
   design <- if (!is.null(effect$design)) compressed_fields(effect$design)
   c(
     list(kind = effect$kind, size = size, levels = as.integer(effect$level), design = design),
-    entries, list(weights = effect$weights)
+    entries, list(weights = effect$weights, field = effect$field)
   )
 }
 
@@ -62,7 +63,7 @@ effect_fields <- function(effect) {
 # where a variance at 0 would leave a correlation undetermined.
 mixed_search <- function(effects, records, blocks) {
   levels <- vapply(effects, function(effect) sum(tabulate(effect$level) > 0L), 0L)
-  correlated <- any(block_sizes(blocks) > 1L)
+  correlated <- any(block_sizes(blocks) > 1L, vapply(blocks, is_structured, NA))
   may_branch <- length(blocks) > 2L || correlated
   restarts <- if (may_branch) call_rust(rs_restarts, records = records, levels = levels)
   list(starts = 4L, rechecks = max(restarts, as.integer(correlated)))

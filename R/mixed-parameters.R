@@ -4,21 +4,28 @@
 
 # The time of a fit grows as the cube of the parameters' number, and the profiles are more too.
 largest_block <- 12L
-most_covariances <- 250L
+most_covariances <- 500L
 
-check_block_size <- function(size, name) {
-  if (size > largest_block) {
+# A matrix with a structure has few parameters, but a name for each of its entries.
+largest_structure <- 100L
+
+check_block_size <- function(size, name, limit = largest_block) {
+  if (size > limit) {
     abort(
-      "argument", "`", name, "` would have an unstructured covariance matrix of ", size,
-      " rows, and the limit is ", largest_block, ". Use fewer traits or columns, or `||`."
+      "argument", "`", name, "` would have ", if (limit == largest_block) "an unstructured" else "a",
+      " covariance matrix of ", size, " rows, and the limit is ", limit, ". Use fewer traits or ",
+      "columns, or `||`", if (limit == largest_block) ", or a structure such as `fa()`", "."
     )
   }
 }
 
 # A block has its `term`, and the `columns` of that for each of its `traits`. It has `positions`
 # among the parameters, and names for its `entries` there and for its `correlations`, whose `prefix`
-# is the term's.
-block_fields <- c("term", "columns", "traits", "positions", "entries", "correlations", "prefix")
+# is the term's. It may have a `structure`; see R/mixed-structures.R.
+stored_block <- function(block) {
+  fields <- c("term", "columns", "traits", "positions", "entries", "correlations", "prefix")
+  block[c(fields, if (is_structured(block)) "structure")]
+}
 
 no_coefficients <- list(trait = integer(), column = integer())
 
@@ -84,10 +91,11 @@ covariance_blocks <- function(terms, seen, genetic) {
       block <- c(
         list(term = index, columns = columns, prefix = prefix), block_traits(term, columns, seen)
       )
-      check_block_size(block_sizes(list(block)), term$name)
-      block <- c(block, block_parameters(block, term, colnames(seen)))
-      block$positions <- count + seq_along(block$entries)
-      count <- count + length(block$entries)
+      for (block in named_blocks(block, term, colnames(seen))) {
+        block$positions <- count + seq_along(block$entries)
+        count <- count + length(block$entries)
+        blocks <- c(blocks, list(block))
+      }
       if (count > most_covariances) {
         abort(
           "argument", "The model has more than ", most_covariances,
@@ -95,10 +103,24 @@ covariance_blocks <- function(terms, seen, genetic) {
           counted(length(term$columns), "column"), "."
         )
       }
-      blocks <- c(blocks, list(block))
     }
   }
-  blocks
+  with_distinct_names(blocks, terms)
+}
+
+# The block with its parameters, or the several blocks that its term's structure makes of it.
+named_blocks <- function(block, term, traits) {
+  limit <- if (is.null(term$structure)) largest_block else largest_structure
+  check_block_size(block_sizes(list(block)), term$name, limit)
+  names <- entry_labels(block, term, traits)
+  if (!is.null(term$structure)) {
+    structured_blocks(block, term, names)
+  } else if (!is.null(term$field)) {
+    list(field_block(block, term, names$entries))
+  } else {
+    variances <- utils::head(names$entries, block_sizes(list(block)))
+    list(c(block, names, structure_parameters(block, variances, names$correlations)))
+  }
 }
 
 # A block's `traits`, and for the residual which of them are `together` on some record. Those that
@@ -113,7 +135,8 @@ block_traits <- function(term, columns, seen) {
   list(traits = traits, together = together[traits, traits, drop = FALSE])
 }
 
-block_parameters <- function(block, term, traits) {
+# The names of a block's `entries` and `correlations`.
+entry_labels <- function(block, term, traits) {
   labels <- term_labels(term, traits)
   rows <- term_rows(
     term, rep(block$traits, each = length(block$columns)), block$columns, max(1L, length(traits))
@@ -122,13 +145,8 @@ block_parameters <- function(block, term, traits) {
   within <- lapply(entry_pairs(length(rows)), function(side) rows[side[-seq_along(rows)]])
   pairs <- list(a = pmin(within$a, within$b), b = pmax(within$a, within$b))
   correlations <- pair_labels(block$prefix, labels, pairs)
-  parameters <- call_rust(
-    rs_structure,
-    variances = enc2utf8(variances), correlations = enc2utf8(correlations),
-    together = as.integer(block$together)
-  )
   covariances <- pair_labels(paste0(term$name, "_cov"), labels, pairs)
-  c(list(entries = c(variances, covariances), correlations = correlations), parameters)
+  list(entries = c(variances, covariances), correlations = correlations)
 }
 
 entry_names <- function(model) unlist(lapply(model[["blocks"]], `[[`, "entries"))
@@ -138,17 +156,19 @@ reported_names <- function(model) {
   replace(model$parameters, seq_along(entries), entries)
 }
 
-# A term's covariance matrix, with each entry's position among the parameters, or NA for a 0.
+# A term's covariance matrix, with each entry's position among the extended names, or NA for a 0.
 term_positions <- function(index, model) {
   term <- model_terms(model)[[index]]
   labels <- term_labels(term, if (model$joint) colnames(model$y))
   positions <- matrix(NA_integer_, length(labels), length(labels), dimnames = list(labels, labels))
-  for (block in Filter(function(candidate) candidate$term == index, model$blocks)) {
+  cells <- cell_positions(model)
+  for (k in which(vapply(model$blocks, `[[`, 0L, "term") == index & lengths(cells) > 0L)) {
+    block <- model$blocks[[k]]
     rows <- term_rows(
       term, rep(block$traits, each = length(block$columns)), block$columns, joint_traits(model)
     )
     pairs <- lapply(entry_pairs(length(rows)), function(pair) rows[pair])
-    positions[rbind(cbind(pairs$a, pairs$b), cbind(pairs$b, pairs$a))] <- block$positions
+    positions[rbind(cbind(pairs$a, pairs$b), cbind(pairs$b, pairs$a))] <- cells[[k]]
   }
   positions
 }
@@ -169,10 +189,13 @@ parameter_arrays.mixed_model <- function(model) {
 # Rows of parameters as rows of entries, or the `reverse`.
 converted <- function(model, rows, reverse = FALSE) {
   entries <- seq_along(entry_names(model))
-  sizes <- block_sizes(model[["blocks"]])
-  if (any(sizes > 1L) && nrow(rows) > 0L) {
+  shapes <- block_shapes(model)
+  if (any(shapes$sizes > 1L) && nrow(rows) > 0L) {
     points <- as.double(t(rows[, entries, drop = FALSE]))
-    found <- call_rust(rs_covariance_entries, sizes = sizes, points = points, reverse = reverse)
+    found <- call_rust(
+      rs_covariance_entries,
+      sizes = shapes$sizes, structures = shapes$structures, points = points, reverse = reverse
+    )
     rows[, entries] <- matrix(replace(found, is.nan(found), NA), nrow(rows), byrow = TRUE)
   }
   rows
@@ -204,7 +227,7 @@ entry_rounding <- 1e-7
 
 # Only an indefinite matrix comes back changed.
 check_semi_definite <- function(blocks, given, back) {
-  for (block in blocks[block_sizes(blocks) > 1L]) {
+  for (block in blocks[block_sizes(blocks) > 1L & !vapply(blocks, is_structured, NA)]) {
     pairs <- lapply(entry_pairs(block_sizes(list(block))), function(pair) block$positions[pair])
     sizes <- sqrt(abs(given[, pairs$a] * given[, pairs$b]))
     if (any(abs(back - given)[, block$positions] > entry_rounding * sizes, na.rm = TRUE)) {
@@ -227,7 +250,7 @@ coefficient_names <- function(model) {
 # names.
 with_coefficients <- function(model, names) {
   taken <- c(
-    term_names(model), entry_names(model), model$parameters, heritability_names(model),
+    term_names(model), extended_names(model), model$parameters, heritability_names(model),
     unlist(lapply(model$blocks, `[[`, "correlations"))
   )
   all <- coefficient_names(model)

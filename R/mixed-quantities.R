@@ -12,7 +12,7 @@ quantities_for.mixed_model <- function(model, quantity, units) {
   unit <- trait_units(units, joint_traits(model))
   check_residual_terms(quantity, model)
   model <- with_coefficients(model, names_used(quantity))
-  builtin <- named_quantities(model, unit)
+  builtin <- c(named_quantities(model, unit), cullis_quantities(model))
   asked_quantities(model, quantity, builtin, if (!is.null(names(units))) units)
 }
 
@@ -30,7 +30,9 @@ names_used <- function(quantity) {
 # The user's `quantity`, with its default, and with a matrix's name replaced by those of its
 # entries. With several correlations, `rg` and its like stand for all of them.
 spelt_out <- function(quantity, model, builtin) {
-  field <- function(blocks, name) intersect(unlist(lapply(blocks, `[[`, name)), builtin)
+  field <- function(blocks, name) {
+    intersect(unlist(lapply(blocks, function(block) matrix_names(block)[[name]])), builtin)
+  }
   by_term <- split(model$blocks, vapply(model$blocks, `[[`, 0L, "term"))
   if (is.null(quantity)) {
     return(default_quantities(model, builtin))
@@ -52,6 +54,16 @@ spelt_out <- function(quantity, model, builtin) {
   }))
 }
 
+# The names of the `entries` and `correlations` of a block's matrix.
+matrix_names <- function(block) {
+  if (is_structured(block)) {
+    entries <- if (!is.null(block$structure$laws)) block$entries[1L] else block$structure$cells
+    list(entries = entries, correlations = block$structure$correlations)
+  } else {
+    block
+  }
+}
+
 # For traits analysed together, the first term's correlations. Otherwise all that is estimated.
 default_quantities <- function(model, builtin) {
   blocks <- Filter(function(block) !model$joint || block$term == 1L, model$blocks)
@@ -65,8 +77,8 @@ default_quantities <- function(model, builtin) {
   if (all(held[seq_along(entry_names(model))])) {
     return(all)
   }
-  is_variance <- unlist(lapply(block_sizes(model$blocks), function(size) {
-    entry_pairs(size)$a == entry_pairs(size)$b
+  is_variance <- unlist(lapply(model$blocks, function(block) {
+    seq_along(block$entries) <= block_sizes(list(block))
   }))
   whole <- unlist(lapply(model$blocks, function(block) {
     if (all(held[block$positions])) c(block$entries, block$correlations)
@@ -84,7 +96,9 @@ default_quantities <- function(model, builtin) {
 named_quantities <- function(model, units) {
   size <- length(model$parameters)
   pick <- function(index) replace(numeric(size), index, 1)
-  by_block <- lapply(model$blocks, function(block) {
+  cell <- function(index) replace(numeric(size + length(cells)), index, 1)
+  cells <- cell_names(model)
+  by_block <- Map(function(block, positions) {
     pairs <- entry_pairs(block_sizes(list(block)))
     unit <- block_units(block, model, units)
     entries <- Map(function(index, a, b) {
@@ -92,17 +106,20 @@ named_quantities <- function(model, units) {
       if (length(unit) == 1L) {
         ratio_quantity(pick(index), units = label)
       } else {
-        covariance_quantity(pick(index), units = label)
+        covariance_quantity(cell(index), units = label)
       }
-    }, block$positions, pairs$a, pairs$b)
+    }, positions, pairs$a[seq_along(positions)], pairs$b[seq_along(positions)])
     correlations <- Map(function(index, a, b) {
-      if (length(unit) == 2L) {
+      if (length(unit) == 2L && !is_structured(block)) {
         return(ratio_quantity(pick(index)))
       }
-      covariance_quantity(pick(index), pick(block$positions[[a]]), pick(block$positions[[b]]))
-    }, block$positions, pairs$a, pairs$b)[pairs$a < pairs$b]
-    c(stats::setNames(entries, block$entries), stats::setNames(correlations, block$correlations))
-  })
+      covariance_quantity(cell(index), cell(positions[[a]]), cell(positions[[b]]))
+    }, positions[pairs$a < pairs$b], pairs$a[pairs$a < pairs$b], pairs$b[pairs$a < pairs$b])
+    names <- matrix_names(block)
+    shown <- c(stats::setNames(entries, names$entries), stats::setNames(correlations, names$correlations))
+    others <- stats::setNames(block$positions, block$entries)[!block$entries %in% names(shown)]
+    c(shown, lapply(others, function(index) ratio_quantity(pick(index))))
+  }, model$blocks, cell_positions(model))
   coefficients <- setdiff(seq_len(size), seq_along(entry_names(model)))
   coefficients <- lapply(
     stats::setNames(coefficients, model$parameters[coefficients]),
@@ -112,6 +129,17 @@ named_quantities <- function(model, units) {
   )
   all <- c(do.call(c, by_block), share_quantities(model), coefficients)
   all[!names(all) %in% absent_terms(model)]
+}
+
+# Cullis's heritability of each term that has one variance and a kernel without parameters.
+cullis_quantities <- function(model) {
+  is_plain <- function(effect) {
+    !model$joint && length(effect$columns) == 1L && effect$kind != "field" && length(effect$labels) > 1L
+  }
+  plain <- which(vapply(model$effects, is_plain, NA))
+  names <- sprintf("cullis_%s", term_names(model)[plain])
+  all <- lapply(plain, function(index) list(kind = "cullis", effect = index, units = NA_character_))
+  stats::setNames(all, names)[!names %in% extended_names(model)]
 }
 
 # A slope's unit has that of its covariate too, which is not known.

@@ -1,18 +1,22 @@
-# The residual as a term: the records' weights, and the groups that have their own variance.
+# The residual as a term: the records' weights, the groups that have their own variance, and any
+# kernel.
 
-# Adds the records' `weights` and `strata`, and the gaps in them.
+# Adds the records' `weights`, `strata` and `field`, and the gaps in them.
 with_residual <- function(records, data, asked, policy) {
   records$weights <- checked_weights(
     if (!is.null(asked$find_weights)) asked$find_weights(data), data, policy$chosen
   )
-  groups <- residual_groups(asked$residual, data, policy)
+  parts <- split_residual(asked$residual)
+  records$field <- residual_field(parts$kernel, data, policy, nrow(records$y))
+  groups <- residual_groups(parts$groups, data, policy)
   if (!is.null(groups)) {
     records$strata <- interaction(groups, drop = TRUE, sep = ":", lex.order = TRUE)
     records$cautions <- numbered_groups_caution(groups)
   }
   gaps <- list(
     `weights that are NA or 0` = if (!is.null(records$weights)) !(records$weights > 0) %in% TRUE,
-    `residual group` = if (!is.null(records$strata)) is.na(records$strata)
+    `residual group` = if (!is.null(records$strata)) is.na(records$strata),
+    `residual kernel` = if (!is.null(records$field)) field_gaps(records$field)
   )
   records$gaps <- c(records$gaps, Filter(Negate(is.null), gaps))
   records
@@ -44,21 +48,54 @@ checked_weights <- function(weights, data, chosen) {
   as.double(weights)
 }
 
-# The formula's variables, of which each combination is a group, or NULL for `~ 1`.
-residual_groups <- function(residual, data, policy) {
-  is_groups <- inherits(residual, "formula") && length(residual) == 2L && !has_bar(residual[[2L]])
-  if (!is.null(residual) && !is_groups) {
-    abort(
-      "argument", "`residual` must be a one-sided formula of groups, such as `~ sex`, not ",
-      describe_value(residual), "."
-    )
-  }
-  used <- all.vars(residual)
-  if (length(used) == 0L) {
+# The `kernel` and the `groups` of `~ kernel | groups`, each as a formula if it is there.
+split_residual <- function(residual) {
+  if (is.null(residual)) {
     return(NULL)
   }
-  refuse_near_names(free_variables(residual), data, environment(residual))
-  data <- clean_columns(data, stats::setNames(rep("labels", length(used)), used), NULL, policy)$data
+  side <- if (inherits(residual, "formula") && length(residual) == 2L) without_brackets(residual[[2L]])
+  sides <- if (is_call_to(side, "|")) as.list(side)[-1L] else list(side)
+  is_kernel <- vapply(sides, has_factor, NA, c(axis_laws, "loglinear"))
+  is_stray <- function(side) has_bar(side) || any(c(axis_laws, "loglinear") %in% called_names(side))
+  if (is.null(side) || length(sides) == 2L && !identical(is_kernel, c(TRUE, FALSE)) ||
+        any(vapply(sides[!is_kernel], is_stray, NA))) {
+    abort(
+      "argument", "`residual` must be a one-sided formula of groups, such as `~ sex`, or of a ",
+      "kernel, such as `~ ar1(row):ar1(col) | site`, not ", describe_value(residual), "."
+    )
+  }
+  formulas <- lapply(sides, one_sided, environment(residual))
+  stats::setNames(formulas, ifelse(is_kernel, "kernel", "groups"))
+}
+
+called_names <- function(code) setdiff(all.names(code), all.vars(code))
+
+residual_field <- function(kernel, data, policy, size) {
+  if (is.null(kernel)) {
+    return(NULL)
+  }
+  group <- kernel[[2L]]
+  if (has_factor(group, "loglinear")) {
+    data <- residual_columns(kernel, data, policy, measured_variables(group))
+    return(read_loglinear(group, data, environment(kernel), size))
+  }
+  read_field(group, residual_columns(kernel, data, policy), environment(kernel))
+}
+
+# The data, with the columns that a formula uses checked.
+residual_columns <- function(formula, data, policy, covariates = character()) {
+  refuse_near_names(free_variables(formula), data, environment(formula))
+  used <- all.vars(formula)
+  roles <- stats::setNames(ifelse(used %in% covariates, "covariate", "labels"), used)
+  clean_columns(data, roles, NULL, policy)$data
+}
+
+# The formula's variables, of which each combination is a group, or NULL for `~ 1`.
+residual_groups <- function(residual, data, policy) {
+  if (length(all.vars(residual)) == 0L) {
+    return(NULL)
+  }
+  data <- residual_columns(residual, data, policy)
   frame <- evaluate_term(stats::model.frame(residual, data, na.action = stats::na.pass))
   Map(check_stratum, frame, names(frame))
   frame
@@ -73,8 +110,8 @@ check_stratum <- function(values, name) {
   } else if (!is.factor(values) && length(distinct) > 2L && !are_class_numbers(values)) {
     abort(
       "argument", "`residual` takes groups, and `", name, "` is a numeric covariate with ",
-      length(distinct), " values. Write factor(", name, ") for a variance at each value, or use ",
-      "`cut()` for classes, or `weights` for a variance that follows it in a known way."
+      length(distinct), " values. Write factor(", name, ") for a variance at each value, `cut()` ",
+      "for classes, or `loglinear()` for a variance that follows it."
     )
   }
 }
@@ -103,6 +140,10 @@ least_stratum <- 3L
 residual_term <- function(records, rows) {
   term <- new_effect("residual", "residual", seq_along(rows), NULL, weights = records$weights[rows])
   strata <- if (!is.null(records$strata)) droplevels(records$strata[rows])
+  if (!is.null(records$field)) {
+    term$field <- field_rows(records$field, rows)
+    check_one_record_each(term$field, strata, rows)
+  }
   if (nlevels(strata) < 2L) {
     return(c(term, intercept_design))
   }
@@ -110,7 +151,7 @@ residual_term <- function(records, rows) {
     abort(
       "argument", "`residual` makes ", nlevels(strata), " groups of ",
       counted(length(rows), "record"),
-      ", each with its own variance. For one that follows a covariate, use `cut()` or `weights`."
+      ", each with its own variance. For one that follows a covariate, use `loglinear()`."
     )
   }
   design <- Matrix::t(Matrix::fac2sparse(strata))

@@ -51,7 +51,7 @@ variance_shares <- function(input, seen, joint) {
 
 # An individual and its parent are related by a half, so their effects' covariance counts once.
 shared_entries <- function(term, pedigree) {
-  if (!is.null(term$design)) {
+  if (!is.null(term$design) || !is.null(term$field) && length(term$field$axes) == 0L) {
     return(NULL)
   }
   if (length(term$columns) == 1L) {

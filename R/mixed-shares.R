@@ -37,7 +37,7 @@ share_quantities <- function(model) {
   rows <- share_rows(model)
   weights <- unname(model$weights)
   scales <- family_of(model)$scales
-  if (all(block_sizes(model$blocks) == 1L) && !model$joint) {
+  if (all(block_sizes(model$blocks) == 1L) && !model$joint && !has_structures(model)) {
     padding <- matrix(0, length(model$parameters) - nrow(weights), ncol(weights))
     total <- drop(rbind(weights, padding))
     ratio <- function(row, scale = 1) {

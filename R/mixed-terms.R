@@ -6,29 +6,51 @@
 # the record's individual  with no `ids`
 # its parent in the pedigree  with no `ids`, and "dam" or "sire" as `parent`
 # a level or an individual that the data name  with `ids`; if `optional`, it may be unknown
+#
+# A term may also have a `structure` and a `field`, and may lie `within` groups.
 read_term <- function(term, data, env, who, kernels, size) {
-  group <- term$group
-  kernel <- if (is_call_to(group, kernels)) as.character(group[[1L]])
-  if (is.null(kernel)) {
-    check_grouping(group, env)
-    name <- deparse1(group)
-    ids <- group_labels(group, data, env)
-    # An unknown mother, written as 0, is no level of (1 | mother).
-    if (is_parent_column(name)) ids <- known_parents(ids, who$id)
-    members <- list(list(name = name, label = group, ids = ids, optional = FALSE))
+  read <- if (has_factor(term$group, kernels)) {
+    read_related(term$group, data, env, who, kernels)
   } else {
-    if (length(group) == 1L) abort("formula", "Name the individual, as in `", kernel, "(id)`.")
-    members <- Map(
-      read_member, as.list(group)[-1L], seq_len(length(group) - 1L), MoreArgs = list(data, env, who)
-    )
+    read_grouping(term$group, data, env, who)
   }
+  wrapper <- if (is.null(term$wrapper)) term else read_wrapper(term$wrapper, env)
   design <- formula_design(one_sided(term$design, env), data, size)
-  named <- Filter(function(member) !is.null(member$ids), unname(members))
+  named <- Filter(function(member) !is.null(member$ids), c(read$members, list(read$within)))
   gaps <- lapply(named, function(member) is.na(member$ids) & !member$optional)
-  list(
-    name = if (is.null(kernel)) name else kernel, kernel = kernel, members = unname(members),
-    designs = list(list(at = design$design, diagonal = term$diagonal)), traits = term$traits,
+  c(read, list(
+    designs = list(list(at = design$design, diagonal = isTRUE(wrapper$diagonal))),
+    structure = wrapper$structure, traits = term$traits,
     gaps = c(design$gaps, stats::setNames(gaps, vapply(named, `[[`, "", "name")))
+  ))
+}
+
+read_grouping <- function(group, data, env, who) {
+  name <- deparse1(group)
+  field <- if (has_factor(group, axis_laws)) read_field(group, data, env)
+  if (is.null(field)) check_grouping(group, env)
+  ids <- if (is.null(field)) group_labels(group, data, env) else position_ids(field)
+  # An unknown mother, written as 0, is no level of (1 | mother).
+  if (is_parent_column(name)) ids <- known_parents(ids, who$id)
+  list(name = name, members = list(grouping_member(name, group, ids)), field = field)
+}
+
+grouping_member <- function(name, label, ids) {
+  list(name = name, label = label, ids = ids, optional = FALSE)
+}
+
+read_related <- function(group, data, env, who, kernels) {
+  related <- related_factor(group, kernels)
+  kernel <- as.character(related[[1L]])
+  if (length(related) == 1L) abort("formula", "Name the individual, as in `", kernel, "(id)`.")
+  labels <- unname(as.list(related)[-1L])
+  within <- related_within(group, kernels)
+  list(
+    name = kernel, kernel = kernel,
+    members = Map(read_member, labels, seq_along(labels), MoreArgs = list(data, env, who)),
+    within = if (!is.null(within)) {
+      grouping_member(deparse1(within), within, group_labels(within, data, env))
+    }
   )
 }
 
@@ -38,7 +60,7 @@ check_grouping <- function(group, env) {
   if (unknown) {
     abort(
       "formula", "`", deparse1(group), "` names neither a function nor a relationship: those are ",
-      "`genetic()`, `dominance()` and the names of a `K` or `Kinv` list."
+      "`genetic()`, `dominance()`, `ar1()`, `matern()` and the names of a `K` or `Kinv` list."
     )
   }
 }
@@ -72,6 +94,7 @@ read_member <- function(label, position, data, env, who) {
 all_terms <- function(records, has_pedigree, matrices, maternal) {
   sources <- c(if (has_pedigree) "genetic", matrices)
   terms <- merged_terms(lapply(records$random, with_source, sources, has_pedigree))
+  terms <- terms[order(!vapply(terms, function(term) is.null(term$within), NA))]
   used <- vapply(terms, function(term) c(term$source, "")[[1L]], "")
   individual <- list(list(name = "id", noun = "individual", optional = FALSE))
   first <- lapply(sources, function(source) {
@@ -82,7 +105,7 @@ all_terms <- function(records, has_pedigree, matrices, maternal) {
     }
   })
   # A second term through the same kernel is named after its individual too.
-  again <- which(nzchar(used) & duplicated(used))
+  again <- which(nzchar(used) & duplicated(vapply(terms, `[[`, "", "name")))
   terms[again] <- lapply(terms[again], function(term) {
     replace(term, "name", paste0(term$name, "_", term$members[[1L]]$name))
   })
@@ -106,7 +129,8 @@ with_source <- function(term, sources, has_pedigree) {
     )
     abort("formula", "`", kernel, "()` needs ", needs, ".")
   }
-  replace(term, c("name", "source"), kernel)
+  name <- paste(c(kernel, term$within$name), collapse = ":")
+  replace(term, c("name", "source"), list(name, kernel))
 }
 
 maternal_term <- function(records, maternal) {
@@ -129,6 +153,12 @@ merged_terms <- function(terms) {
     list(term$name, lapply(term$members, `[[`, "name"), term$traits)
   })
   lapply(unname(split(terms, match(keys, keys))), function(same) {
+    if (length(same) > 1L && !all(vapply(same, function(term) is.null(term$structure), NA))) {
+      abort(
+        "formula", "`", same[[1L]]$name, "` has a structure, and so can be in one term only. For ",
+        "a second, copy its column under another name."
+      )
+    }
     replace(same[[1L]], "designs", list(do.call(c, lapply(same, `[[`, "designs"))))
   })
 }
@@ -160,10 +190,16 @@ term_design <- function(term, rows) {
       paste(rep(members, each = ncol(design)), columns, sep = "_")
     }
   }
-  list(
+  if (!is.null(term$field) && length(columns) > 1L) {
+    abort("formula", "`", term$name, "` takes one column, as in `(1 | ", term$name, ")`.")
+  }
+  if (!is.null(term$structure)) check_structure(term$structure, columns, term$name)
+  described <- list(
     design = if (!is_intercept) design, columns = columns, parts = match(parts, unique(parts)),
     traits = term$traits, recipes = if (!is_intercept) lapply(built, `[[`, "recipe")
   )
+  described$structure <- term$structure
+  described
 }
 
 check_term_design <- function(design, name, offset) {

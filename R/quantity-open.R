@@ -11,7 +11,11 @@ open_quantity <- function(quantity, model, is_next = FALSE) {
     return(quantity)
   }
   if (quantity$kind == "covariance") {
-    return(c(quantity, list(sizes = block_sizes(model$blocks))))
+    return(c(quantity, block_shapes(model)))
+  }
+  if (quantity$kind == "cullis") {
+    errors <- call_mixed(rs_open_errors, model, profile_control(), effect = quantity$effect)
+    return(c(quantity, list(errors = errors)))
   }
   band <- if (is.null(quantity$band)) list(index = 1L, size = 1L) else quantity$band
   c(band[c("index", "size")], list(`function` = if (!is_next) open_function(quantity, model)))
@@ -20,7 +24,7 @@ open_quantity <- function(quantity, model, is_next = FALSE) {
 # Rust calls `fn` with the entries of any covariances, the other parameters and the `derived`
 # quantities. It calls `quiet` in its place where a standard deviation is 0.
 open_function <- function(quantity, model) {
-  sizes <- block_sizes(model[["blocks"]])
+  shapes <- block_shapes(model)
   is_observed <- vapply(quantity$derived, function(derived) derived$kind == "observed", NA)
   derived <- replace(as.list(quantity$derived), is_observed, list(ratio_quantity(0)))
   fn <- if (quantity$kind == "observed") {
@@ -28,11 +32,11 @@ open_function <- function(quantity, model) {
   } else {
     on_latent_scale(quantity$user$fn, quantity$derived[is_observed], model)
   }
-  list(
-    fn = fn, quiet = if (any(sizes > 1L)) function(values) suppressWarnings(fn(values)),
-    names = c(reported_names(model), names(derived)), sizes = sizes, used = attr(fn, "used"),
+  c(shapes, list(
+    fn = fn, quiet = if (any(shapes$sizes > 1L)) function(values) suppressWarnings(fn(values)),
+    names = c(extended_names(model), names(derived)), used = attr(fn, "used"),
     derived = lapply(unname(derived), open_quantity, model)
-  )
+  ))
 }
 
 # `fn`, after the variances are scaled and the `observed` shares are filled in, if need be.
@@ -76,6 +80,10 @@ opened_function <- function(opened, fit) {
 unlimited_value <- function(quantity, model, point) {
   opened <- open_function(quantity, model)
   derived <- opened_function(opened$derived, 1L)(point)
-  values <- stats::setNames(c(converted(model, rbind(point)), derived), opened$names)
+  seen <- call_rust(
+    rs_extended_point,
+    sizes = opened$sizes, structures = opened$structures, point = as.double(point)
+  )
+  values <- stats::setNames(c(seen, derived), opened$names)
   if (is.null(opened$quiet)) opened$fn(values) else opened$quiet(values)
 }

@@ -2,6 +2,7 @@
 #
 # "ratio"       the weights `numerator` and `denominator`, which Rust evaluates by itself
 # "covariance"  weights of a mixed model's (co)variances; see covariance_quantity()
+# "cullis"      Cullis's heritability of the term numbered `effect`
 # "observed"    a latent trait's share that is no ratio; see R/mixed-latent-scales.R
 # "function"    the user's `user$fn`, of the reported parameters followed by the built-in quantities
 #               listed in `derived`
@@ -120,6 +121,6 @@ quantities_for.function_model <- function(model, quantity, units) {
 
 asked_quantities <- function(model, quantity, builtin, units) {
   quantity <- spelt_out(quantity, model, names(builtin))
-  quantities <- as_quantities(quantity, reported_names(model), builtin, units, model)
+  quantities <- as_quantities(quantity, extended_names(model), builtin, units, model)
   list(model = model, quantities = quantities)
 }

@@ -35,16 +35,10 @@ single_step <- function(pedigree, G, blend = 0.05, tune = TRUE, # nolint: object
   if (inherits(pedigree, "single_step")) abort("argument", "`pedigree` already has genotypes.")
   pedigree <- as_pedigree(pedigree, groups)
   genomic <- genomic_source(G, control)
-  inverse <- call_rust(
-    rs_single_step,
-    sire = pedigree$sire, dam = pedigree$dam, rows = genotyped_rows(genomic$labels, pedigree),
-    genomic = as.matrix(genomic$matrix), blend = blend, tune = tune, threads = control$threads,
-    memory = control$memory, progress = control$progress
-  )
-  pedigree$inverse <- methods::new(
-    "dgCMatrix",
-    i = inverse$rows, p = c(0L, cumsum(inverse$sizes)), x = inverse$values,
-    Dim = rep(length(pedigree$id), 2L)
+  pedigree$inverse <- pedigree_inverse(
+    pedigree, control,
+    rows = genotyped_rows(genomic$labels, pedigree), genomic = as.matrix(genomic$matrix),
+    blend = blend, tune = tune
   )
   description <- paste0(
     "Single-step relationships: ", length(genomic$labels), " of ",
@@ -57,6 +51,20 @@ single_step <- function(pedigree, G, blend = 0.05, tune = TRUE, # nolint: object
     pedigree$remarks <- genotype_remarks(called_genotypes(G, control), fate)
   }
   structure(list(pedigree = pedigree, description = description), class = "single_step")
+}
+
+# The inverse of a pedigree's relationships, which `...` may join with genomic ones.
+pedigree_inverse <- function(pedigree, control, ...) {
+  inverse <- call_rust(
+    rs_pedigree_inverse,
+    sire = pedigree$sire, dam = pedigree$dam, ..., threads = control$threads,
+    memory = control$memory, progress = control$progress
+  )
+  methods::new(
+    "dgCMatrix",
+    i = inverse$rows, p = c(0L, cumsum(inverse$sizes)), x = inverse$values,
+    Dim = rep(length(pedigree$id), 2L)
+  )
 }
 
 genomic_source <- function(given, control) {

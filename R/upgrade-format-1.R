@@ -110,7 +110,7 @@ mixed_from_format_1 <- function(model, call) {
   blocks <- covariance_blocks(model_terms(model), if (joint) !is.na(model$y), genetic = TRUE)
   terms <- seq_along(blocks)
   fields <- list(
-    joint = joint, blocks = lapply(blocks, `[`, block_fields), coefficients = no_coefficients,
+    joint = joint, blocks = lapply(blocks, stored_block), coefficients = no_coefficients,
     shares = list(term = terms, a = rep(1L, length(terms)), b = rep(1L, length(terms))),
     fixed = lapply(mixed_designs(model), function(design) list(term = colnames(design))),
     offset = if ("offset" %in% all.names(call$object)) NA_real_, records = records

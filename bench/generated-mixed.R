@@ -1,17 +1,22 @@
-# Usage: Rscript bench/generated-mixed.R FIRST_SEED COUNT [PATTERN]
+# Usage: Rscript bench/generated-mixed.R FIRST_SEED COUNT [PATTERN] [structures]
 # Profiles generated mixed models, and has a plain search judge each maximum and end. With a
-# pattern, seeds of other kinds are passed over, so a seed always means the same model.
+# pattern, seeds of other kinds are passed over, so a seed always means the same model. The last
+# word picks the models with covariance structures and fields.
 library(proflik)
 source("tests/testthat/helper-generated-models.R")
+source("tests/testthat/helper-generated-structures.R")
 source("tests/testthat/helper-generated-oracle.R")
 
-arguments <- commandArgs(TRUE)
+has_structures <- "structures" %in% commandArgs(TRUE)
+shares <- if (has_structures) structure_shares else generated_shares
+generate <- if (has_structures) generated_structure else generated_model
+arguments <- commandArgs(TRUE)[commandArgs(TRUE) != "structures"]
 numbers <- suppressWarnings(as.integer(arguments[1:2]))
 if (anyNA(numbers) || numbers[[2L]] < 1L) stop("Give the first seed and the number of models.")
-kinds <- grep(c(arguments[-(1:2)], "")[[1L]], names(generated_shares), value = TRUE)
-if (length(kinds) == 0L) stop("The kinds are ", toString(names(generated_shares)), ".")
-seeds <- seq(numbers[[1L]], length.out = numbers[[2L]] * sum(generated_shares))
-seeds <- head(seeds[generated_kind(seeds) %in% kinds], numbers[[2L]])
+kinds <- grep(c(arguments[-(1:2)], "")[[1L]], names(shares), value = TRUE)
+if (length(kinds) == 0L) stop("The kinds are ", toString(names(shares)), ".")
+seeds <- seq(numbers[[1L]], length.out = numbers[[2L]] * sum(shares))
+seeds <- head(seeds[generated_kind(seeds, shares) %in% kinds], numbers[[2L]])
 
 # One error must not cost a long run its table. It counts as not right.
 not_judged <- function(error) {
@@ -19,9 +24,9 @@ not_judged <- function(error) {
 }
 reports <- NULL
 for (seed in seeds) {
-  kind <- generated_kind(seed)
+  kind <- generated_kind(seed, shares)
   time <- system.time(gcFirst = FALSE, {
-    report <- tryCatch(judge_generated(generated_model(seed)), error = not_judged)
+    report <- tryCatch(judge_generated(generate(seed)), error = not_judged)
   })
   if (!startsWith(report$verdict, "right")) {
     cat(sprintf("%d %s, %s. %s\n", seed, kind, report$verdict, gsub("\n", " ", report$details)))

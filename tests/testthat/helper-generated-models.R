@@ -13,9 +13,9 @@ generated_shares <- c(
   `ordinal-slopes` = 1, glmer = 2, glmmTMB = 2
 )
 
-# A stride that shares no factor with the 100 shares spreads any run of seeds over the kinds.
-generated_kind <- function(seed) {
-  deck <- rep(names(generated_shares), generated_shares)
+# A stride that shares no factor with their sum spreads any run of seeds over the kinds.
+generated_kind <- function(seed, shares = generated_shares) {
+  deck <- rep(names(shares), shares)
   deck[(seed * 37) %% length(deck) + 1]
 }
 

@@ -182,11 +182,14 @@ plain_search <- function(model, likelihood, effects) {
 }
 
 quantity_range <- function(quantity) {
-  switch(quantity$type, variance = c(0, Inf), h2 = c(0, 1), correlation = c(-1, 1), c(-Inf, Inf))
+  switch(quantity$type,
+    variance = , range = c(0, Inf), h2 = c(0, 1), correlation = c(-1, 1), c(-Inf, Inf)
+  )
 }
 
 is_gaussian_residual <- function(quantity, model) {
-  quantity$type == "variance" && quantity$block == length(model$blocks) && !is.null(model$y)
+  is_last <- is.null(quantity$block) || quantity$block == length(model$blocks)
+  quantity$type == "variance" && is_last && !is.null(model$y)
 }
 
 # Where to test that the set holds an end that is no crossing. An infinite value, an h2 of 1, and a
@@ -306,6 +309,11 @@ refutations <- function(model, result) {
     search = plain_search(model, likelihood, effects),
     curves = as.data.frame(result)
   )
+  if (!is.null(model$covariance)) {
+    entries <- names(model$parameters)
+    likelihood <- function(points) list(deviance = structure_deviance(model, points[1L, ]))
+    case$search <- structure_search(model)
+  }
   faults <- refute_maximum(case, likelihood, top[c(entries, effects)])
   if (length(faults) > 0L) {
     return(c(maximum = toString(faults)))

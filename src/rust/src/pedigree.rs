@@ -71,18 +71,25 @@ fn rs_dominance(request: List) -> Robj {
     })
 }
 
-/// Replies with the compressed columns of H⁻¹, for the matrix `genomic` among some `rows`.
+/// Replies with the compressed columns of A⁻¹, or of H⁻¹ for the matrix `genomic` among some `rows`.
 #[extendr]
-fn rs_single_step(request: List) -> Robj {
+fn rs_pedigree_inverse(request: List) -> Robj {
     host::serve(request, |request, _| {
-        let rows = from_rows(request.integers("rows"));
-        let genomic = Genomic {
-            matrix: by_columns(request.doubles("genomic"), rows.len()),
-            rows: &rows,
-            blend: request.number("blend"),
-            tune: request.flag("tune"),
+        let pedigree = read_pedigree(request);
+        let inverse = if request.has("genomic") {
+            let rows = from_rows(request.integers("rows"));
+            let genomic = Genomic {
+                matrix: by_columns(request.doubles("genomic"), rows.len()),
+                rows: &rows,
+                blend: request.number("blend"),
+                tune: request.flag("tune"),
+            };
+            pedigree.single_step(genomic, resources(request))?
+        } else {
+            pedigree.inverse(&pedigree.inbreeding()?)?
         };
-        let inverse = read_pedigree(request).single_step(genomic, resources(request))?;
+        // It is symmetric, and this puts each column's rows in order.
+        let inverse = inverse.transpose();
         let sizes: Vec<i32> = (0..inverse.width()).map(|j| inverse.rows(j).len() as i32).collect();
         let (rows, values): (Vec<i32>, Vec<f64>) =
             inverse.triplets().map(|(i, _, value)| (i as i32, value)).unzip();
@@ -96,5 +103,5 @@ extendr_module! {
     fn rs_dominance;
     fn rs_inbreeding;
     fn rs_relationship;
-    fn rs_single_step;
+    fn rs_pedigree_inverse;
 }

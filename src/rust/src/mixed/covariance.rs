@@ -3,13 +3,48 @@
 use crate::{host, request::Request};
 use extendr_api::prelude::*;
 use proflik_mixed::algebra::dot;
-use proflik_mixed::covariance::{CovarianceRatio, Labels, Parameters, Structure, Unstructured};
+use proflik_mixed::covariance::{
+    Absent, CovarianceRatio, Labels, Loadings, Parameters, Pattern, Patterned, Shape, Structure,
+    Unstructured,
+};
+use proflik_mixed::kernel::field::Lattice;
 use std::sync::Arc;
 
-/// The parameters of blocks with these `sizes`, or of none.
+/// Reads a block's `structure`, which an unstructured block lacks. Without the `lattice` of a field,
+/// its kernel's parameters have their bounds but no useful starts.
+pub fn structure(
+    given: Option<Request>,
+    rows: usize,
+    lattice: Option<&Lattice>,
+) -> Arc<dyn Structure> {
+    let Some(given) = given.filter(|given| given.has("kind")) else {
+        return Arc::new(Unstructured::new(rows));
+    };
+    let pattern = match given.text("kind") {
+        "absent" => return Arc::new(Absent),
+        "fa" => return Arc::new(Loadings::new(rows, given.indices("anchors"))),
+        "cs" => Pattern::Exchangeable,
+        "ar1" => Pattern::Serial,
+        _ => Pattern::Independent,
+    };
+    let of_law = |law: &str| match law {
+        "ar1" => Shape::correlation(-1.0),
+        "matern" => Shape::range(1.0),
+        _ => Shape::coefficient(),
+    };
+    let laws = || {
+        given.object("laws").as_str_vector().unwrap_or_default().into_iter().map(of_law).collect()
+    };
+    let kernel = lattice.map_or_else(laws, Lattice::shapes);
+    Arc::new(Patterned::new(rows, pattern, given.flag("homogeneous"), kernel))
+}
+
+/// The parameters of blocks with these `sizes` and any `structures`, or of none.
 pub fn parameters(request: &Request) -> Parameters {
     let sizes = if request.has("sizes") { request.integers("sizes") } else { &[] };
-    Parameters::new(sizes.iter().map(|&rows| Arc::new(Unstructured::new(rows as usize)) as _))
+    let given = if request.has("structures") { request.sections("structures") } else { Vec::new() };
+    let mut given = given.into_iter();
+    Parameters::new(sizes.iter().map(|&rows| structure(given.next(), rows as usize, None)))
 }
 
 /// Reads what `covariance_quantity()` in R writes, with the blocks' sizes.
@@ -29,14 +64,36 @@ fn rs_structure(request: List) -> Robj {
     host::serve(request, |request, _| {
         let [variances, correlations] = ["variances", "correlations"]
             .map(|name| request.object(name).as_str_vector().unwrap_or_default());
-        let (rows, together) = (variances.len(), request.integers("together"));
-        let structure =
-            Unstructured::seen_in_part(rows, |a, b| together.get(a * rows + b) != Some(&0));
+        let (rows, together) = (request.count("rows"), request.integers("together"));
+        let structure = match request.optional_section("structure") {
+            None => Arc::new(Unstructured::seen_in_part(rows, |a, b| {
+                together.get(a * rows + b) != Some(&0)
+            })),
+            given => structure(given, rows, None),
+        };
         let (names, bounds) = (
             structure.names(&Labels { variances: &variances, correlations: &correlations }),
             structure.bounds(),
         );
         Ok(list!(parameters = names, lower = bounds.lower, upper = bounds.upper).into())
+    })
+}
+
+/// The rows that hold some `loadings` best.
+#[extendr]
+fn rs_best_anchors(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let loadings = Loadings::new(request.count("rows"), request.indices("anchors"));
+        let anchors = loadings.best_anchors(request.doubles("loadings"));
+        Ok(Vec::from_iter(anchors.into_iter().map(|row| row as i32 + 1)).into())
+    })
+}
+
+/// All that a quantity sees of one point.
+#[extendr]
+fn rs_extended_point(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        Ok(parameters(request).extended(request.doubles("point")).into())
     })
 }
 
@@ -82,6 +139,8 @@ fn rs_log_cholesky(request: List) -> Robj {
 extendr_module! {
     mod covariance;
     fn rs_structure;
+    fn rs_best_anchors;
+    fn rs_extended_point;
     fn rs_covariance_entries;
     fn rs_log_cholesky;
 }

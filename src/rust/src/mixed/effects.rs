@@ -1,12 +1,13 @@
 //! Entry points for a Gaussian model's estimates, predictions and draws.
 
+use super::opened;
 use super::spec::with_model;
 use crate::host;
 use crate::request::{compressed, Request};
 use extendr_api::prelude::*;
 use proflik_mixed::effects::{draw, normals_per_draw, Errors, FixedEffects, Groups, Predictions};
 use proflik_mixed::gaussian::GaussianBatch;
-use proflik_mixed::open::{for_draws, open_estimates, predictions, Wanted};
+use proflik_mixed::open::{for_draws, open_errors, open_estimates, predictions, Wanted};
 
 /// Runs a job on a model opened for its fixed effects, at its `parameters`.
 fn at_estimates<T>(
@@ -85,6 +86,14 @@ fn rs_predictions(request: List) -> Robj {
     })
 }
 
+/// For a quantity that needs a term's prediction errors at every point.
+#[extendr]
+fn rs_open_errors(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        opened(request, |model, formed| open_errors(model, formed, request.count("effect") - 1))
+    })
+}
+
 #[extendr]
 fn rs_normals_per_draw(request: List) -> Robj {
     host::serve(request, |request, _| {
@@ -109,6 +118,7 @@ extendr_module! {
     fn rs_fixed_covariance;
     fn rs_fixed_sensitivity;
     fn rs_predictions;
+    fn rs_open_errors;
     fn rs_normals_per_draw;
     fn rs_draw;
 }

@@ -1,9 +1,10 @@
 //! Reads what `mixed_problem()` in R writes.
 
+use super::covariance::structure;
 use crate::genotypes::panel;
 use crate::pedigree::read_pedigree;
 use crate::request::{compressed, resources, Request};
-use proflik_mixed::covariance::Unstructured;
+use proflik_mixed::kernel::field::{Axis, Lattice, Law};
 use proflik_mixed::kernel::pedigree::Pedigree;
 use proflik_mixed::kernel::relation::Entries;
 use proflik_mixed::kernel::Source;
@@ -18,6 +19,8 @@ use std::sync::Arc;
 pub struct Owned {
     pedigree: Option<Pedigree>,
     formed: Formed,
+    /// For each term that is a field.
+    lattices: Vec<Option<Arc<Lattice>>>,
 }
 
 pub fn with_model<T>(
@@ -31,7 +34,9 @@ impl Owned {
     pub fn new(request: &Request) -> Self {
         let problem = request.section("problem");
         let pedigree = problem.has("pedigree").then(|| read_pedigree(&problem.section("pedigree")));
-        Self { pedigree, formed: Formed::new(problem.sections("effects").len()) }
+        let effects = problem.sections("effects");
+        let lattices = effects.iter().map(|effect| effect.optional_section("field").map(lattice));
+        Self { pedigree, formed: Formed::new(effects.len()), lattices: lattices.collect() }
     }
 
     pub fn with_model<T>(
@@ -53,7 +58,7 @@ impl Owned {
             by_columns(problem.doubles("y"), problem.count("traits")),
             problem.section("coefficients"),
         );
-        let term = |(effect, design): (_, _)| self.term(effect, design, y.nrows());
+        let term = |(index, (effect, design))| self.term(index, effect, design, y.nrows());
         let model = Model {
             y,
             designs: designs.iter().map(compressed).collect(),
@@ -62,8 +67,12 @@ impl Owned {
                 .zip(&predictors)
                 .map(|(given, predictors)| family(given, predictors))
                 .collect(),
-            terms: effects.iter().zip(&term_designs).map(term).collect(),
-            covariances: problem.sections("blocks").iter().map(covariance).collect(),
+            terms: effects.iter().zip(&term_designs).enumerate().map(term).collect(),
+            covariances: problem
+                .sections("blocks")
+                .iter()
+                .map(|block| self.covariance(block))
+                .collect(),
             coefficients: held.indices("trait").into_iter().zip(held.indices("column")).collect(),
             bounds: Bounds { lower, upper },
             reml: problem.flag("reml"),
@@ -81,12 +90,14 @@ impl Owned {
 
     fn term<'a>(
         &'a self,
+        index: usize,
         effect: &'a Request,
         design: &'a Option<Request>,
         records: usize,
     ) -> RandomTerm<'a> {
         let source = match effect.text("kind") {
             "pedigree" => Source::Pedigree(self.pedigree.as_ref().expect("a pedigree")),
+            "field" => Source::Field(self.lattices[index].as_ref().expect("a lattice")),
             "genotypes" => Source::Genotypes(panel(effect)),
             "inverse" => Source::Inverse(compressed(effect)),
             "residual" => Source::Records(effect.has("weights").then(|| effect.doubles("weights"))),
@@ -99,12 +110,26 @@ impl Owned {
         let members = effect.integers("levels").chunks(records).collect();
         RandomTerm { source, members, design: design.as_ref().map(compressed) }
     }
+
+    fn covariance(&self, block: &Request) -> Covariance {
+        let (columns, traits) = (block.indices("columns"), block.indices("traits"));
+        let (term, rows) = (block.count("term") - 1, columns.len() * traits.len());
+        let structure =
+            structure(block.optional_section("structure"), rows, self.lattices[term].as_deref());
+        Covariance { term, columns, traits, structure }
+    }
 }
 
-fn covariance(block: &Request) -> Covariance {
-    let (columns, traits) = (block.indices("columns"), block.indices("traits"));
-    let structure = Arc::new(Unstructured::new(columns.len() * traits.len()));
-    Covariance { term: block.count("term") - 1, columns, traits, structure }
+fn lattice(field: Request) -> Arc<Lattice> {
+    let axis = |axis: &Request| Axis {
+        law: match axis.text("law") {
+            "ar1" => Law::Autoregressive,
+            _ => Law::Matern(axis.number("nu")),
+        },
+        width: axis.count("width"),
+    };
+    let axes = field.sections("axes").iter().map(axis).collect();
+    Arc::new(Lattice::new(axes, field.integers("patches"), field.doubles("columns")))
 }
 
 pub fn link(name: &str) -> Link {

@@ -3,9 +3,11 @@
 use super::closure::{Closure, ClosureRole};
 use crate::host::Host;
 use crate::mixed::covariance::{parameters, share};
+use crate::mixed::Opened;
 use crate::request::Request;
-use extendr_api::Robj;
+use extendr_api::{ExternalPtr, Robj};
 use proflik_mixed::covariance::{at_limits, CovarianceRatio, Parameters};
+use proflik_mixed::gaussian::GaussianBatch;
 use proflik_model::{Quantity, Ratio, Result};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -33,6 +35,7 @@ impl Weights {
 pub enum Recipe {
     Ratio(Weights),
     Share(CovarianceRatio),
+    Cullis(Cullis),
     /// An element of what a function returns. Without a function, it is that of the quantity before.
     Element {
         function: Option<Request>,
@@ -50,6 +53,11 @@ impl Recipe {
                 index: quantity.count("index") - 1,
                 size: quantity.count("size"),
             },
+            false if quantity.has("errors") => Self::Cullis(Cullis {
+                model: quantity.object("errors").clone(),
+                term: quantity.count("effect") - 1,
+                member: 0,
+            }),
             false if quantity.has("top") => Self::Share(share(quantity)),
             false => Self::Ratio(Weights {
                 numerator: quantity.doubles("numerator").to_vec(),
@@ -62,7 +70,7 @@ impl Recipe {
     pub fn weights(&self) -> Option<&Weights> {
         match self {
             Self::Ratio(weights) => Some(weights),
-            Self::Share(_) | Self::Element { .. } => None,
+            Self::Share(_) | Self::Cullis(_) | Self::Element { .. } => None,
         }
     }
 }
@@ -73,6 +81,7 @@ pub fn quantities(recipes: &[Recipe], host: &Rc<Host>, member: usize, count: usi
     let quantity = |recipe: &Recipe| match *recipe {
         Recipe::Ratio(ref weights) => weights.ratio(member),
         Recipe::Share(ref share) => Box::new(share.clone()),
+        Recipe::Cullis(ref cullis) => Box::new(Cullis { member, ..cullis.clone() }),
         Recipe::Element { ref function, index, size } => {
             if let Some(function) = function {
                 shared = Some(Rc::new(RefCell::new(Function::new(function, host, member, count))));
@@ -81,6 +90,22 @@ pub fn quantities(recipes: &[Recipe], host: &Rc<Host>, member: usize, count: usi
         }
     };
     recipes.iter().map(quantity).collect()
+}
+
+/// Cullis's heritability of a term, from a model that `rs_open_errors` has opened.
+#[derive(Clone)]
+pub struct Cullis {
+    model: Robj,
+    term: usize,
+    member: usize,
+}
+
+impl Quantity for Cullis {
+    fn value(&mut self, x: &[f64]) -> Result<f64> {
+        let open: &ExternalPtr<Opened<GaussianBatch>> =
+            (&self.model).try_into().expect("an open model");
+        open.model.cullis(self.member, x, self.term)
+    }
 }
 
 /// An R function of what users see: any covariances' entries in place of their parameters, and after
@@ -118,7 +143,7 @@ impl Function {
     ) -> Result<f64> {
         let Self { closure, quiet, parameters, derived } = self;
         at_limits(parameters, x, |x, has_vanished| {
-            let mut seen = parameters.reported(x);
+            let mut seen = parameters.extended(x);
             for quantity in derived.iter_mut() {
                 seen.push(quantity.value(x)?);
             }

@@ -83,6 +83,36 @@ impl Root {
         matrix.select_rows(&order).solve_lower_triangular_mut(&mut inverse);
         Self { matrix, inverse }
     }
+
+    /// Its first columns, with a left inverse of those.
+    pub fn truncated(self, rank: usize) -> Self {
+        Self {
+            matrix: self.matrix.columns(0, rank).into(),
+            inverse: self.inverse.rows(0, rank).into(),
+        }
+    }
+
+    /// A symmetric D, given DΛ. Between directions that Λ does not reach, it is arbitrary.
+    pub fn divide(&self, product: &Small) -> Small {
+        let half = product * &self.inverse;
+        match self.matrix.is_square() {
+            true => half,
+            false => &half + half.transpose() - (&self.matrix * &self.inverse).tr_mul(&half),
+        }
+    }
+}
+
+/// Cholesky's factor of a matrix that may be singular, with its rows in their order.
+pub fn lower_root(mut left: Small) -> Small {
+    let mut root = &left * 0.0;
+    let least = left.diagonal() * f64::EPSILON.sqrt();
+    for k in 0..left.ncols() {
+        if left[(k, k)] > least[k] {
+            root.set_column(k, &(left.column(k) / left[(k, k)].sqrt()));
+            left.ger(-1.0, &root.column(k), &root.column(k), 1.0);
+        }
+    }
+    root
 }
 
 /// The least multiple of `floor` that, added to a covariance, makes it at least `floor`.

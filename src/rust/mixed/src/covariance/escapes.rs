@@ -5,7 +5,9 @@
 //! best point with a standard deviation of 0 is a floor under the profile of its correlations.
 
 use super::faces::{Deviation, Face};
-use super::singular::{departures, parameter_units, OfCovariances, VANISHED};
+use super::singular::{
+    departures, parameter_units, structures_neighbours, OfCovariances, VANISHED, WORTHWHILE,
+};
 use super::{Parameters, Placed, Role};
 use proflik_model::Result;
 
@@ -35,6 +37,9 @@ impl Escapes {
 
     fn search(&mut self, model: &mut dyn OfCovariances, x: &[f64]) -> Result<Vec<Vec<f64>>> {
         let (value, mut escapes) = (model.value(x)?, departures(model, x)?);
+        for neighbour in structures_neighbours(model, x) {
+            escapes.extend((model.value(&neighbour)? > value + WORTHWHILE).then_some(neighbour));
+        }
         if self.faces.is_none() {
             let faces = free_deviations(model).into_iter().map(|at| Face::new(model, at, x));
             self.faces = Some(faces.collect::<Result<_>>()?);
@@ -72,7 +77,9 @@ impl Escapes {
 
 fn free_deviations(model: &dyn OfCovariances) -> Vec<Deviation> {
     let mut found = Vec::new();
-    for (block, placed) in model.parameters().blocks.iter().enumerate() {
+    for (block, placed) in
+        model.parameters().blocks.iter().enumerate().filter(|(_, b)| b.is_in_entries())
+    {
         for (index, role) in placed.roles().filter(|&(index, _)| !model.bounds().is_fixed(index)) {
             if let Role::Deviation(row) = role {
                 found.push(Deviation { block, row, index });

@@ -1,11 +1,14 @@
 //! From the profiler's parameters to covariance matrices, for every likelihood.
 //!
 //! Each block of a term's covariance has a `Structure`. A *point* lists the blocks' entries in the
-//! order of `pairs`. A model's other parameters come after those of its blocks.
+//! order of `pairs`, or the parameters of a block that is not in entries. A model's other parameters come after those of its blocks.
 
+mod absent;
 mod escapes;
 mod faces;
+mod loadings;
 mod log_cholesky;
+mod patterned;
 mod quantity;
 mod singular;
 mod structure;
@@ -13,14 +16,18 @@ mod structure;
 pub(crate) mod tests;
 mod unstructured;
 
+pub use absent::Absent;
 pub use escapes::Escapes;
+pub use loadings::Loadings;
+pub use patterned::{Pattern, Patterned};
 pub use quantity::{at_limits, CovarianceRatio};
 pub(crate) use singular::parameter_units;
 pub use singular::{EntrySlopes, OfCovariances};
-pub use structure::{Labels, Role, Structure};
+pub use structure::{Labels, Role, Shape, Structure};
 pub use unstructured::Unstructured;
 
-use crate::algebra::small::{entries, pairs, symmetric, Small};
+use crate::algebra::add_scaled;
+use crate::algebra::small::{entries, pairs, slopes_along_entries, symmetric, Small};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -42,11 +49,56 @@ impl Placed {
         self.parameters.clone().zip(self.structure.roles().iter().copied())
     }
 
+    pub fn is_in_entries(&self) -> bool {
+        self.structure.is_in_entries()
+    }
+
     /// Its matrix, at the parameters of the whole model.
     pub fn covariance(&self, x: &[f64]) -> Small {
-        let mut entries = vec![0.0; self.entries.len()];
-        self.structure.fill_entries(&x[self.parameters.clone()], &mut entries);
-        symmetric(self.rows(), &entries)
+        symmetric(self.rows(), &self.entries_at(&x[self.parameters.clone()]))
+    }
+
+    fn entries_at(&self, parameters: &[f64]) -> Vec<f64> {
+        let mut entries = vec![0.0; pairs(self.rows()).count()];
+        self.structure.fill_entries(parameters, &mut entries);
+        entries
+    }
+
+    /// The places of its kernel's parameters in a point.
+    pub(crate) fn kernel_entries(&self) -> Range<usize> {
+        self.entries.end - self.structure.kernel_parameters()..self.entries.end
+    }
+
+    /// For each of its places in a point but those: the entries of its matrix that change along it,
+    /// each with its derivative.
+    pub(crate) fn changes(&self, point: &[f64]) -> Vec<Vec<((usize, usize), f64)>> {
+        if self.is_in_entries() {
+            return pairs(self.rows()).map(|pair| vec![(pair, 1.0)]).collect();
+        }
+        let jacobian = self.structure.jacobian(&point[self.entries.clone()]);
+        let along = |j: usize| {
+            let changes = pairs(self.rows()).zip(jacobian.column(j).into_iter().copied());
+            changes.filter(|change| change.1 != 0.0).collect()
+        };
+        (0..self.kernel_entries().start - self.entries.start).map(along).collect()
+    }
+
+    /// The derivatives of the trace of DG along those places.
+    pub(crate) fn slopes(&self, point: &[f64], d: &Small) -> Vec<f64> {
+        if self.is_in_entries() {
+            return slopes_along_entries(d).collect();
+        }
+        let slope = |&((a, b), change): &((usize, usize), f64)| {
+            change * if a == b { d[(a, a)] } else { d[(a, b)] + d[(b, a)] }
+        };
+        self.changes(point).iter().map(|changes| changes.iter().map(slope).sum()).collect()
+    }
+
+    /// For each of its places in a point, the power of the matrix's size that it grows with.
+    pub(crate) fn powers(&self) -> impl Iterator<Item = (usize, f64)> + '_ {
+        let power =
+            |k: usize| if self.is_in_entries() { 1.0 } else { self.structure.roles()[k].power() };
+        self.entries.clone().enumerate().map(move |(k, place)| (place, power(k)))
     }
 
     /// The parameters of the whole model, with this block's moved to a matrix.
@@ -66,7 +118,11 @@ impl Parameters {
         let mut all = Self::default();
         for structure in structures {
             let parameters = all.count()..all.count() + structure.roles().len();
-            let entries = all.entry_count()..all.entry_count() + pairs(structure.rows()).count();
+            let count = match structure.is_in_entries() {
+                true => pairs(structure.rows()).count(),
+                false => parameters.len(),
+            };
+            let entries = all.entry_count()..all.entry_count() + count;
             all.blocks.push(Placed { structure, parameters, entries });
         }
         all
@@ -81,7 +137,12 @@ impl Parameters {
     }
 
     pub fn are_variances(&self) -> bool {
-        self.entry_count() == self.blocks.len()
+        self.entry_count() == self.blocks.len() && self.are_in_entries()
+    }
+
+    /// Whether V is linear in a point.
+    pub fn are_in_entries(&self) -> bool {
+        self.blocks.iter().all(Placed::is_in_entries)
     }
 
     pub fn roles(&self) -> impl Iterator<Item = (usize, Role)> + '_ {
@@ -91,7 +152,11 @@ impl Parameters {
     pub fn to_point(&self, x: &[f64]) -> Vec<f64> {
         let mut point = vec![0.0; self.entry_count()];
         for Placed { structure, parameters, entries } in &self.blocks {
-            structure.fill_entries(&x[parameters.clone()], &mut point[entries.clone()]);
+            let (x, part) = (&x[parameters.clone()], &mut point[entries.clone()]);
+            match structure.is_in_entries() {
+                true => structure.fill_entries(x, part),
+                false => part.copy_from_slice(x),
+            }
         }
         point
     }
@@ -103,16 +168,48 @@ impl Parameters {
         reported
     }
 
+    /// What quantities see: that, then the matrix of each block of several rows that is not in
+    /// entries. Loadings include their specific variances, which are the parameters after them.
+    pub fn extended(&self, x: &[f64]) -> Vec<f64> {
+        let mut values = self.reported(x);
+        for block in self.blocks.iter().filter(|block| !block.is_in_entries() && block.rows() > 1) {
+            let mut entries = block.entries_at(&x[block.parameters.clone()]);
+            if block.structure.rank() < block.rows() {
+                add_scaled(&mut entries[..block.rows()], 1.0, &x[block.parameters.end..]);
+            }
+            values.extend(entries);
+        }
+        values
+    }
+
     pub fn at_point(&self, point: &[f64]) -> Vec<f64> {
-        let blocks = self.blocks.iter().zip(self.covariances(point));
-        blocks.flat_map(|(block, covariance)| block.structure.parameters(&covariance)).collect()
+        let parameters = |(block, covariance): (&Placed, Small)| match block.is_in_entries() {
+            true => block.structure.parameters(&covariance),
+            false => point[block.entries.clone()].to_vec(),
+        };
+        self.blocks.iter().zip(self.covariances(point)).flat_map(parameters).collect()
     }
 
     pub(crate) fn covariances(&self, point: &[f64]) -> Vec<Small> {
-        let matrix = |block: &Placed| symmetric(block.rows(), &point[block.entries.clone()]);
+        let matrix = |block: &Placed| match (&point[block.entries.clone()], block.is_in_entries()) {
+            (entries, true) => symmetric(block.rows(), entries),
+            (parameters, false) => symmetric(block.rows(), &block.entries_at(parameters)),
+        };
         self.blocks.iter().map(matrix).collect()
     }
 
+    /// The point of these matrices. A block that is not in entries keeps its part of the point
+    /// `kept`, or without one takes parameters near its matrix.
+    pub(crate) fn point_of(&self, covariances: &[Small], kept: Option<&[f64]>) -> Vec<f64> {
+        let part = |(block, covariance): (&Placed, &Small)| match kept {
+            _ if block.is_in_entries() => entries(covariance).collect(),
+            Some(kept) => kept[block.entries.clone()].to_vec(),
+            None => block.structure.parameters(covariance),
+        };
+        self.blocks.iter().zip(covariances).flat_map(part).collect()
+    }
+
+    /// The same for blocks that are all in entries.
     pub(crate) fn point(covariances: &[Small]) -> Vec<f64> {
         covariances.iter().flat_map(entries).collect()
     }
@@ -122,7 +219,10 @@ impl Parameters {
         let others = x.len() - self.count();
         let mut jacobian = Small::zeros(self.entry_count() + others, x.len());
         for Placed { structure, parameters, entries } in &self.blocks {
-            let block = structure.jacobian(&x[parameters.clone()]);
+            let block = match structure.is_in_entries() {
+                true => structure.jacobian(&x[parameters.clone()]),
+                false => Small::identity(entries.len(), entries.len()),
+            };
             jacobian.view_range_mut(entries.clone(), parameters.clone()).copy_from(&block);
         }
         jacobian.view_range_mut(self.entry_count().., self.count()..).fill_diagonal(1.0);
@@ -132,7 +232,9 @@ impl Parameters {
     /// As `Structure::curvature`, with respect to all of `x`.
     pub(crate) fn curvature(&self, x: &[f64], score: &[f64]) -> Small {
         let mut curvature = Small::zeros(x.len(), x.len());
-        for Placed { structure, parameters, entries } in &self.blocks {
+        for Placed { structure, parameters, entries } in
+            self.blocks.iter().filter(|b| b.is_in_entries())
+        {
             let block = structure.curvature(&x[parameters.clone()], &score[entries.clone()]);
             curvature.view_range_mut(parameters.clone(), parameters.clone()).copy_from(&block);
         }

@@ -1,6 +1,6 @@
 //! Quantities of covariance matrices, and their limits where a standard deviation is 0.
 
-use super::{Parameters, Role};
+use super::{Parameters, Placed, Role};
 use crate::algebra::dot;
 use proflik_model::{Quantity, Result};
 
@@ -15,9 +15,11 @@ pub fn at_limits(
     x: &[f64],
     mut function: impl FnMut(&[f64], bool) -> Result<f64>,
 ) -> Result<f64> {
-    let has_vanished =
-        |&(i, role): &(usize, Role)| matches!(role, Role::Deviation(_)) && x[i] < LEAST_DEVIATION;
-    let vanished = Vec::from_iter(parameters.roles().filter(has_vanished));
+    let has_vanished = |&(i, role): &(usize, Role)| {
+        matches!(role, Role::Deviation(_) | Role::Variance(_)) && x[i] < LEAST_DEVIATION
+    };
+    let correlated = parameters.blocks.iter().filter(|block| block.rows() > 1);
+    let vanished = Vec::from_iter(correlated.flat_map(Placed::roles).filter(has_vanished));
     if vanished.is_empty() {
         return function(x, false);
     }
@@ -52,7 +54,7 @@ impl Quantity for CovarianceRatio {
 
     fn value(&mut self, x: &[f64]) -> Result<f64> {
         at_limits(&self.parameters, x, |x, _| {
-            let point = self.parameters.to_point(x);
+            let point = self.parameters.extended(x);
             let roots = self.bottom.iter().flatten().map(|weights| dot(weights, &point).sqrt());
             Ok(dot(&self.top, &point) / roots.product::<f64>())
         })

@@ -9,7 +9,7 @@ use proflik_model::{Likelihood, Result};
 /// A standard deviation below this share of its unit is as good as 0, as is such a cosine.
 pub(super) const VANISHED: f64 = 1e-3;
 /// A neighbour has this standard deviation in place of such a one: beyond doubt not 0, yet close.
-const NEIGHBOURING: f64 = 3e-3;
+pub(super) const NEIGHBOURING: f64 = 3e-3;
 /// The least gain in log-likelihood that is worth a step.
 pub(super) const WORTHWHILE: f64 = 1e-8;
 /// Steps away from a singular matrix are tried at this many lengths, each this share of the last.
@@ -64,9 +64,9 @@ pub trait OfCovariances: Likelihood {
     /// each other row and of its negative. Likewise each correlation of ±1 a little short of that,
     /// with each later one that it left open at 1 and at -1.
     fn singular_neighbours(&self, x: &[f64]) -> Vec<Vec<f64>> {
-        let mut neighbours = Vec::new();
-        for (index, block) in
-            self.parameters().blocks.iter().enumerate().filter(|(_, block)| block.rows() > 1)
+        let mut neighbours = structures_neighbours(self, x);
+        let blocks = self.parameters().blocks.iter().enumerate();
+        for (index, block) in blocks.filter(|(_, block)| block.rows() > 1 && block.is_in_entries())
         {
             let (covariance, units) = (block.covariance(x), self.units(index));
             let has_vanished =
@@ -107,6 +107,25 @@ pub trait OfCovariances: Likelihood {
     }
 }
 
+/// Those that the blocks which are not in entries name themselves.
+pub(super) fn structures_neighbours<M: OfCovariances + ?Sized>(
+    model: &M,
+    x: &[f64],
+) -> Vec<Vec<f64>> {
+    let mut neighbours = Vec::new();
+    for (index, block) in
+        model.parameters().blocks.iter().enumerate().filter(|(_, b)| !b.is_in_entries())
+    {
+        for part in block.structure.neighbours(&x[block.parameters.clone()], &model.units(index)) {
+            let mut moved = x.to_vec();
+            moved[block.parameters.clone()].copy_from_slice(&part);
+            model.bounds().clamp(&mut moved);
+            neighbours.push(moved);
+        }
+    }
+    neighbours
+}
+
 /// A change in each parameter that would matter much. The other parameters have no such limit.
 pub(crate) fn parameter_units(model: &dyn OfCovariances) -> Vec<f64> {
     let mut all = Vec::new();
@@ -114,7 +133,8 @@ pub(crate) fn parameter_units(model: &dyn OfCovariances) -> Vec<f64> {
         let units = model.units(block);
         all.extend(placed.roles().map(|(_, role)| match role {
             Role::Variance(row) => units[row].powi(2),
-            Role::Deviation(row) => units[row],
+            Role::Deviation(row) | Role::Loading(row) => units[row],
+            Role::Shape => f64::INFINITY,
             Role::Angle | Role::Correlation => 1.0,
         }));
     }
@@ -138,7 +158,7 @@ pub(super) fn departures(model: &mut dyn OfCovariances, x: &[f64]) -> Result<Vec
             _ => None,
         };
         let vanished: Vec<(usize, f64)> = placed.roles().filter_map(inward).collect();
-        if vanished.is_empty() {
+        if vanished.is_empty() || !placed.is_in_entries() {
             continue;
         }
         let Some(slopes) = model.entry_slopes(x, block)? else { break };

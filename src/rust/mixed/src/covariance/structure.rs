@@ -14,9 +14,58 @@ pub enum Role {
     /// The arcsine of a correlation. At ±π/2, later correlations may have no effect.
     Angle,
     Correlation,
+    /// What a factor adds to this row.
+    Loading(usize),
+    /// A parameter of a pattern of correlations, or of the term's kernel.
+    Shape,
 }
 
-/// The names of a matrix's variances, and of its correlations in the order of `pairs`.
+impl Role {
+    /// The power of the matrix's size that the parameter grows with.
+    pub fn power(self) -> f64 {
+        match self {
+            Self::Variance(_) => 1.0,
+            Self::Deviation(_) | Self::Loading(_) => 0.5,
+            Self::Angle | Self::Correlation | Self::Shape => 0.0,
+        }
+    }
+}
+
+/// A parameter whose role is `Role::Shape`.
+#[derive(Clone)]
+pub struct Shape {
+    pub limits: (f64, f64),
+    /// Where fits begin, the likeliest first.
+    pub trials: Vec<f64>,
+}
+
+impl Shape {
+    pub fn correlation(least: f64) -> Self {
+        Self { limits: (least, 1.0), trials: vec![0.4, 0.9, 0.6 * least] }
+    }
+
+    /// For a correlation whose trials are to hold at this lag.
+    pub fn over_lag(mut self, lag: f64) -> Self {
+        self.trials
+            .iter_mut()
+            .for_each(|trial| *trial = trial.abs().powf(lag.recip()).copysign(*trial));
+        self
+    }
+
+    /// For points that are typically this far apart.
+    pub fn range(distance: f64) -> Self {
+        let trials = [0.5, 3.0, 0.1].map(|factor| factor * distance).into();
+        Self { limits: (0.0, f64::INFINITY), trials }
+    }
+
+    /// Of a log variance.
+    pub fn coefficient() -> Self {
+        Self { limits: (f64::NEG_INFINITY, f64::INFINITY), trials: vec![0.0] }
+    }
+}
+
+/// The names of a matrix's variances, and of its correlations in the order of `pairs`, or else of its
+/// shapes.
 pub struct Labels<'a> {
     pub variances: &'a [&'a str],
     pub correlations: &'a [&'a str],
@@ -41,7 +90,36 @@ pub trait Structure: Send + Sync {
     /// The derivatives of the entries, by row, with respect to the parameters.
     fn jacobian(&self, x: &[f64]) -> Small;
 
+    /// Whether a point holds the entries, in which V is linear. That costs a solution for each entry,
+    /// so a structure with few parameters has those in their place.
+    fn is_in_entries(&self) -> bool {
+        false
+    }
+
     /// The second derivatives of the entries, summed with the weights `score`. Without them a
     /// standard deviation of 0 would seem to have no information.
-    fn curvature(&self, x: &[f64], score: &[f64]) -> Small;
+    fn curvature(&self, _x: &[f64], _score: &[f64]) -> Small {
+        unreachable!("a structure that is in entries gives this")
+    }
+
+    /// The greatest that the matrix can have.
+    fn rank(&self) -> usize {
+        self.rows()
+    }
+
+    /// How many of its last parameters belong to the term's kernel.
+    fn kernel_parameters(&self) -> usize {
+        0
+    }
+
+    /// Other starts, whose matrices are of about the same size.
+    fn variants(&self, _x: &[f64]) -> Vec<Vec<f64>> {
+        Vec::new()
+    }
+
+    /// As `Likelihood::neighbours`, for a structure that is not in entries. `units` are standard
+    /// deviations of the rows that would matter much.
+    fn neighbours(&self, _x: &[f64], _units: &[f64]) -> Vec<Vec<f64>> {
+        Vec::new()
+    }
 }

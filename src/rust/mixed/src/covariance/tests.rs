@@ -36,6 +36,10 @@ impl Structure for Exchangeable {
         Small::from_fn(pairs(self.0).count(), 2, |entry, j| f64::from(j == 0 || entry < self.0))
     }
 
+    fn is_in_entries(&self) -> bool {
+        true
+    }
+
     fn curvature(&self, _: &[f64], _: &[f64]) -> Small {
         Small::zeros(2, 2)
     }
@@ -48,7 +52,7 @@ fn random_case(random: &mut Random) -> (Parameters, Vec<f64>) {
     let parameters = Parameters::new([first, Arc::new(Exchangeable(3)), unstructured(2)]);
     let value = |(_, role)| match role {
         Role::Variance(_) | Role::Deviation(_) => 0.2 + random.uniform(),
-        Role::Angle | Role::Correlation => 1.8 * random.uniform() - 0.9,
+        _ => 1.8 * random.uniform() - 0.9,
     };
     let x = parameters.roles().map(value).chain([7.0]).collect();
     (parameters, x)

@@ -130,7 +130,7 @@ impl Structure for Unstructured {
             Role::Deviation(_) => format!("sd_{label}"),
             Role::Angle => format!("angle_{label}"),
             Role::Correlation if self.rows > 2 => format!("partial_{label}"),
-            Role::Variance(_) | Role::Correlation => label.to_string(),
+            _ => label.to_string(),
         };
         let labels = labels.variances.iter().chain(labels.correlations);
         self.roles.iter().zip(labels).map(name).collect()
@@ -141,7 +141,7 @@ impl Structure for Unstructured {
             Role::Variance(_) | Role::Deviation(_) => (0.0, f64::INFINITY),
             _ if !self.has_effect[index - self.rows] => (0.0, 0.0),
             Role::Angle => (-FRAC_PI_2, FRAC_PI_2),
-            Role::Correlation => (-1.0, 1.0),
+            _ => (-1.0, 1.0),
         };
         let (lower, upper) = self.roles.iter().enumerate().map(limits).unzip();
         Bounds { lower, upper }
@@ -177,6 +177,10 @@ impl Structure for Unstructured {
             }
         }
         jacobian
+    }
+
+    fn is_in_entries(&self) -> bool {
+        true
     }
 
     fn curvature(&self, x: &[f64], score: &[f64]) -> Small {

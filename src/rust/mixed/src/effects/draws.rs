@@ -1,7 +1,7 @@
 //! Records drawn from a model, out of the host's normal deviates.
 
 use crate::algebra::add_scaled;
-use crate::algebra::small::Small;
+use crate::algebra::small::lower_root;
 use crate::kernel::pedigree::UNKNOWN;
 use crate::kernel::prior::Prior;
 use crate::kernel::{Form, Kernel, Source};
@@ -19,6 +19,7 @@ fn normals_for(model: &Model, term: usize) -> usize {
     match model.terms[term].source {
         Source::Genotypes(panel) => panel.markers.len(),
         Source::Records(_) => model.y.nrows(),
+        Source::Field(lattice) => lattice.size(),
         source => source.size(),
     }
 }
@@ -52,6 +53,7 @@ fn sampler<'s>(
                     .collect(),
             )
         }),
+        (Form::Field(field), ..) => Box::new(move |normals| by_row(field.draw(normals))),
         (Form::Precision(precision), ..) => Box::new(|normals| precision.system.draw(normals)),
         (Form::Genotypes(genotypes, threads), ..) => Box::new(move |normals| {
             let _unwatched = watch::suspend();
@@ -67,19 +69,6 @@ fn sampler<'s>(
             })
         }
     })
-}
-
-/// Cholesky's factor of a matrix that may be singular, with its rows in their order.
-fn lower_root(mut left: Small) -> Small {
-    let mut root = &left * 0.0;
-    let least = left.diagonal() * f64::EPSILON.sqrt();
-    for k in 0..left.ncols() {
-        if left[(k, k)] > least[k] {
-            root.set_column(k, &(left.column(k) / left[(k, k)].sqrt()));
-            left.ger(-1.0, &root.column(k), &root.column(k), 1.0);
-        }
-    }
-    root
 }
 
 /// Records by traits, for each draw in turn. Only the fixed effects that are parameters are not 0.
@@ -100,9 +89,12 @@ pub fn draw(model: &Model, x: &[f64], normals: &[f64]) -> Result<Vec<f64>> {
     }
     let mut drawn = means.repeat(normals.len() / (each * traits));
     let mut first = 0;
-    for (block, covariance) in blocks.iter().zip(parameters.covariances(&parameters.to_point(x))) {
+    let point = parameters.to_point(x);
+    let covariances = parameters.covariances(&point);
+    for ((block, placed), covariance) in blocks.iter().zip(&parameters.blocks).zip(covariances) {
+        let kernel = block.kernel.at(&point[placed.kernel_entries()]);
         let (term, size) = (&model.terms[block.term], normals_for(model, block.term));
-        let (sampler, root) = (sampler(model, term.source, &block.kernel)?, lower_root(covariance));
+        let (sampler, root) = (sampler(model, term.source, &kernel)?, lower_root(covariance));
         for (y, normals) in drawn.chunks_mut(means.len()).zip(normals.chunks(each * traits)) {
             watch::checkpoint()?;
             let mut effects = vec![vec![0.0; block.kernel.places.len()]; block.size()];

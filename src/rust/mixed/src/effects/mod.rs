@@ -1,5 +1,6 @@
 //! Estimates of the fixed effects, and predictions of the random ones, at given parameters.
 
+mod cullis;
 mod draws;
 mod groups;
 
@@ -13,12 +14,13 @@ use crate::kernel::genotypes::Digits;
 use crate::resources::Workers;
 use crate::solve::choice::Job;
 use crate::solve::costs::{PRODUCTS_PER_PROJECTION, WORTH_OF_ERRORS};
+use crate::spec::block::{rows_within, with_contained};
 use crate::spec::products::mixed;
 use crate::spec::Model;
 use faer::Mat;
 use proflik_model::{watch, Error, Result};
 
-/// Levels projected between two checkpoints.
+/// Vectors projected between two checkpoints.
 const CHUNK: usize = 256;
 /// The levels whose prediction errors are wanted.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,6 +63,7 @@ pub struct Sensitivity {
 
 pub(super) struct SolvedModel<'a> {
     pub evaluator: Evaluator<'a>,
+    /// For each block, with those that lie within it.
     pub covariances: Vec<Small>,
     projected: Vec<f64>,
     pub coefficients: Vec<f64>,
@@ -90,6 +93,8 @@ impl<'a> GaussianBatch<'a> {
         let point = evaluator.solvable(&evaluator.prepared.parameters.to_point(x));
         let (projected, coefficients) = evaluator.factorise(&point)?.ok_or_else(singular)?;
         let (projected, covariances) = (projected.to_vec(), evaluator.covariances(&point));
+        let covariances =
+            (0..covariances.len()).map(|k| with_contained(&self.blocks, &covariances, k)).collect();
         Ok(SolvedModel { evaluator, covariances, projected, coefficients })
     }
 
@@ -163,9 +168,14 @@ impl<'a> GaussianBatch<'a> {
         let (mut solution, mut all) = (self.solve(member, x)?, Vec::new());
         for (index, block) in self.blocks.iter().enumerate().filter(|(_, block)| block.term == term)
         {
+            // A specific variance is predicted together with the factors.
+            if self.blocks[..index].iter().any(|outer| rows_within(block, outer).is_some()) {
+                continue;
+            }
             let errors = solution.errors(index, wanted)?;
-            let (covariance, kernel) = (&solution.covariances[index], &block.kernel);
-            let loadings = solution.evaluator.prepared.effects[index].loadings.iter();
+            let (covariance, effect) =
+                (&solution.covariances[index], &solution.evaluator.effects()[index]);
+            let (kernel, loadings) = (&effect.kernel, effect.loadings.iter());
             let gathered =
                 Vec::from_iter(loadings.map(|loading| loading.gather(&solution.projected)));
             let weights = mixed(covariance, &gathered);
@@ -201,18 +211,19 @@ impl SolvedModel<'_> {
     /// For each coefficient and level: the prior variance less c'Pc, for its covariance c with the
     /// records.
     fn errors(&mut self, block: usize, wanted: Errors) -> Result<Vec<Vec<f64>>> {
-        if wanted != Errors::None {
+        let whole = &self.evaluator.prepared.blocks[block];
+        if wanted != Errors::None && whole.rank == whole.size() {
             if let Some(errors) = self.evaluator.solver.prediction_errors(block)? {
                 return Ok(errors);
             }
         }
-        let (Prepared { effects, layout, .. }, covariance) =
-            (&*self.evaluator.prepared, &self.covariances[block]);
-        let (effect, width) = (&effects[block], covariance.nrows());
+        let (layout, covariance) = (self.evaluator.layout(), &self.covariances[block]);
+        let (effect, width) = (&self.evaluator.effects()[block], covariance.nrows());
         let (kernel, levels) = (&effect.kernel, self.levels_for(block, wanted));
         let mut errors = vec![vec![f64::NAN; kernel.size()]; width];
-        for (index, chunk) in levels.chunks(CHUNK).enumerate() {
-            watch::progress("prediction errors", (index * CHUNK) as f64 / levels.len() as f64)?;
+        let at_once = CHUNK.div_ceil(width);
+        for (index, chunk) in levels.chunks(at_once).enumerate() {
+            watch::progress("prediction errors", (index * at_once) as f64 / levels.len() as f64)?;
             let unit = |&level: &usize| (0..kernel.size()).map(|j| f64::from(j == level)).collect();
             let units = Vec::from_iter(chunk.iter().map(unit));
             let mut columns = Mat::zeros(layout.size(), chunk.len() * width);

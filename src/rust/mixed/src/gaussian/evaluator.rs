@@ -1,14 +1,16 @@
 //! The likelihood and its derivatives in the (co)variances, on any back end.
 //!
-//! V is linear in a point θ, and Vᵢ is the derivative along its i-th entry.
+//! Vᵢ is the derivative of V along the i-th entry of a point θ. V is linear in θ unless a block has
+//! its parameters there.
 
 use super::evaluation::{Coefficients, Evaluation, Slopes};
-use crate::algebra::small::{pairs, slopes_along_entries, Small};
+use super::solvable::StandIns;
+use crate::algebra::small::{entries, pairs, Small};
 use crate::algebra::{add_scaled, cross_product};
 use crate::covariance::Parameters;
 use crate::resources::Workers;
 use crate::solve::{Plan, Solver};
-use crate::spec::block::{raise_residual, total_of, Block};
+use crate::spec::block::Block;
 use crate::spec::layout::{Layout, Response};
 use crate::spec::products::{add_image, Effect};
 use crate::spec::Model;
@@ -18,14 +20,6 @@ use proflik_model::{Error, Random, Result};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-/// The equations lose digits as the residual vanishes. They are solved where it is at least this
-/// share of an effect that can stand in for it, and the rest of the way is a Taylor step.
-const LEAST_RESIDUAL: f64 = 1e-5;
-/// That step is also no more than this share of the least eigenvalue of V.
-const LONGEST_STEP: f64 = 1e-3;
-/// Beside an effect this many times larger, rounding is worse, and the step is lengthened.
-const DWARFING: f64 = 100.0;
-const MOST_LENGTHENING: f64 = 30.0;
 /// Points whose entries differ by less than this share take their steps from one factorisation.
 const BESIDE: f64 = 3e-5;
 const REMEMBERED: usize = 256;
@@ -45,6 +39,7 @@ pub struct Prepared<'a> {
     pub unseen: Vec<bool>,
     /// Each such entry, with what a unit of it adds to the covariance of those fixed effects.
     unseen_covariances: Vec<(usize, Small)>,
+    pub stand_ins: Vec<StandIns>,
 }
 
 impl<'a> Prepared<'a> {
@@ -58,14 +53,20 @@ impl<'a> Prepared<'a> {
         let layout = Arc::new(layout);
         let mut effects: Vec<Effect> =
             blocks.iter().map(|block| Effect::new(block, &layout)).collect();
-        let unseen = blocks.iter().zip(&effects).flat_map(|(block, effect)| {
-            let blind = |index| layout.reml && is_within_fixed(block, effect, index, &layout);
-            let blind: Vec<bool> = (0..block.size()).map(blind).collect();
+        let parameters = model.parameters();
+        let mut unseen = vec![false; parameters.entry_count()];
+        let mut unseen_pairs = Vec::new();
+        for (k, placed) in parameters.blocks.iter().enumerate().filter(|(_, b)| b.is_in_entries()) {
+            let blind =
+                |index| layout.reml && is_within_fixed(&blocks[k], &effects[k], index, &layout);
+            let blind: Vec<bool> = (0..placed.rows()).map(blind).collect();
             // A covariance with an effect that is seen moves the estimates of the fixed effects.
             let is_inert = model.coefficients.is_empty() || !blind.contains(&false);
-            pairs(block.size()).map(move |(a, b)| is_inert && (blind[a] || blind[b]))
-        });
-        let unseen: Vec<bool> = unseen.collect();
+            for (entry, (a, b)) in placed.entries.clone().zip(pairs(placed.rows())) {
+                unseen[entry] = is_inert && (blind[a] || blind[b]);
+                unseen_pairs.extend(unseen[entry].then_some((entry, k, (a, b))));
+            }
+        }
         let plan = plan(&layout, &mut effects)?;
         model.resources.require(4.0 * (layout.size() * model.coefficients.len()) as f64)?;
         let coefficient = |&(trait_index, column): &(usize, usize)| {
@@ -80,21 +81,21 @@ impl<'a> Prepared<'a> {
         let coefficients: Vec<_> =
             model.coefficients.iter().map(coefficient).collect::<Result<_>>()?;
         let weights = Vec::from_iter(coefficients.iter().map(|(_, _, weights)| &weights[..]));
-        let entries = effects
-            .iter()
-            .flat_map(|effect| pairs(effect.loadings.len()).map(move |at| (effect, at)));
-        let unseen_covariances = (entries.enumerate().filter(|&(entry, _)| unseen[entry]))
-            .map(|(entry, (effect, at))| (entry, effect.forms(at, &weights)))
+        let unseen_covariances = unseen_pairs
+            .into_iter()
+            .map(|(entry, k, at)| (entry, effects[k].forms(at, &weights)))
             .collect();
+        let stand_ins = StandIns::all(&blocks, |k| plan.least_eigenvalue(k) > 0.0);
         Ok(Self {
             blocks,
             layout,
-            parameters: model.parameters(),
+            parameters,
             plan,
             effects,
             coefficients,
             unseen,
             unseen_covariances,
+            stand_ins,
         })
     }
 }
@@ -127,6 +128,8 @@ pub struct Evaluator<'a> {
     /// At the latest of them, whose factor the solver holds: Py, then the weights of the best
     /// estimate of each fixed effect that is a parameter.
     projected: Mat<f64>,
+    /// There too, if some kernel has parameters.
+    effects: Option<Vec<Effect<'a>>>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -134,7 +137,14 @@ impl<'a> Evaluator<'a> {
         let solver = prepared.plan.clone().solver(workers);
         response.residuals = prepared.plan.rotate(response.residuals);
         let (known, projected) = (VecDeque::new(), Mat::new());
-        Self { prepared, response, solver, factorisations: 0, known, projected }
+        let has_fields = prepared.blocks.iter().any(|block| block.kernel.field().is_some());
+        let effects = has_fields.then(|| prepared.effects.clone());
+        Self { prepared, response, solver, factorisations: 0, known, projected, effects }
+    }
+
+    /// With their kernels as they are at the point last factorised.
+    pub fn effects(&self) -> &[Effect<'a>] {
+        self.effects.as_ref().unwrap_or(&self.prepared.effects)
     }
 
     /// Forgets all points, since their log determinants came from other probes.
@@ -154,13 +164,20 @@ impl<'a> Evaluator<'a> {
             return Ok(None);
         };
         evaluation.log_det = log_det + self.layout().log_det;
-        evaluation.slopes.as_mut().expect("slopes").traces = self.traces()?;
+        evaluation.slopes.as_mut().expect("slopes").traces = self.traces(point)?;
         Ok(Some(evaluation))
     }
 
-    fn traces(&mut self) -> Result<Vec<f64>> {
-        let traces = self.solver.traces()?;
-        Ok(self.seen(traces.iter().flat_map(slopes_along_entries)))
+    fn traces(&mut self, point: &[f64]) -> Result<Vec<f64>> {
+        let mut slopes = Vec::new();
+        for (k, trace) in self.solver.traces()?.iter().enumerate() {
+            let placed = &self.prepared.parameters.blocks[k];
+            slopes.extend(placed.slopes(point, trace));
+            if !placed.kernel_entries().is_empty() {
+                slopes.extend(self.solver.field_traces(k, &self.covariances(point)[k]));
+            }
+        }
+        Ok(self.seen(slopes.into_iter()))
     }
 
     pub fn layout(&self) -> &Layout {
@@ -169,28 +186,6 @@ impl<'a> Evaluator<'a> {
 
     pub fn covariances(&self, point: &[f64]) -> Vec<Small> {
         self.prepared.parameters.covariances(point)
-    }
-
-    /// The point itself, or the nearest one with as much residual as the back end needs.
-    pub fn solvable(&self, point: &[f64]) -> Vec<f64> {
-        let Prepared { blocks, plan, layout, .. } = &*self.prepared;
-        let standing_in = || (0..blocks.len()).filter(|&k| plan.least_eigenvalue(k) > 0.0);
-        if standing_in().next().is_none() {
-            return point.to_vec();
-        }
-        let (mut covariances, traits) = (self.covariances(point), layout.traits());
-        let all = total_of(blocks, &covariances, traits, |k| !blocks[k].is_residual);
-        let none = Small::zeros(traits, traits);
-        let floor = standing_in().fold(none.clone(), |floor, k| {
-            let contribution = blocks[k].contribution(&covariances[k], traits);
-            let least = plan.least_eigenvalue(k) / blocks[k].kernel.mean_diagonal;
-            let dwarfed =
-                blocks[k].traits.iter().map(|&t| all[(t, t)] / contribution[(t, t)] / DWARFING);
-            let lengthening = dwarfed.fold(1.0, f64::max).min(MOST_LENGTHENING);
-            floor + contribution * (LEAST_RESIDUAL.min(LONGEST_STEP * least) * lengthening)
-        });
-        raise_residual(blocks, &mut covariances, &none, &floor, |_| true);
-        Parameters::point(&covariances)
     }
 
     pub fn evaluate(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
@@ -230,8 +225,13 @@ impl<'a> Evaluator<'a> {
         entries.zip(unseen).map(|(entry, &unseen)| if unseen { 0.0 } else { entry }).collect()
     }
 
-    /// A multiple of a known point needs no factorisation.
+    /// A multiple of a known point needs no factorisation, where V is linear.
     fn recall(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
+        let is_linear = self.prepared.parameters.are_in_entries();
+        let multiple = |point: &[f64], other: &[f64]| match is_linear {
+            true => multiple(point, other),
+            false => (point == other).then_some(1.0),
+        };
         let found = self.known.iter().enumerate().find_map(|(age, (other, evaluation))| {
             let enough = evaluation.as_ref().is_none_or(|e| e.slopes.is_some() || !with_slopes);
             Some((age, multiple(point, other)?)).filter(|_| enough || age == 0)
@@ -241,7 +241,7 @@ impl<'a> Evaluator<'a> {
             None => self.factorise(point).map(|_| (0, 1.0))?,
         };
         if with_slopes && self.known[age].1.as_ref().is_some_and(|e| e.slopes.is_none()) {
-            let slopes = Some(self.slopes()?);
+            let slopes = Some(self.slopes(&self.known[0].0.clone())?);
             self.known[age]
                 .1
                 .iter_mut()
@@ -258,17 +258,22 @@ impl<'a> Evaluator<'a> {
         self.known.truncate(REMEMBERED);
         self.known.push_front((vec![f64::NAN; point.len()], None));
         let covariances = self.covariances(point);
+        let placed = &self.prepared.parameters.blocks;
+        for (k, effect) in self.effects.iter_mut().flatten().enumerate() {
+            effect.kernel = effect.kernel.at(&point[placed[k].kernel_entries()]);
+            effect.kernel.field().inspect(|&field| self.solver.use_field(k, field.clone()));
+        }
         let log_det = self.solver.factorise(&covariances)?;
         self.known[0].0 = point.to_vec();
         let Some(log_det) = log_det else { return Ok(None) };
 
         // If w'y is any unbiased estimate, the best one has the weights w - PVw.
-        let Prepared { layout, effects, coefficients: held, .. } = &*self.prepared;
+        let Prepared { layout, coefficients: held, .. } = &*self.prepared;
         let y = &self.response.residuals;
         let mut images = Mat::zeros(y.len(), 1 + held.len());
         images.col_as_slice_mut(0).copy_from_slice(y);
         for (j, (.., weights)) in held.iter().enumerate() {
-            add_image(effects, &covariances, weights, images.col_as_slice_mut(1 + j));
+            add_image(self.effects(), &covariances, weights, images.col_as_slice_mut(1 + j));
         }
         self.projected = images.clone();
         let mut fit = self.solver.project(&mut self.projected)?.swap_remove(0);
@@ -293,23 +298,33 @@ impl<'a> Evaluator<'a> {
         Ok(Some((self.projected.col_as_slice(0), fit.coefficients)))
     }
 
-    fn slopes(&mut self) -> Result<Slopes> {
-        let (projected, count) = (&self.projected, self.prepared.parameters.entry_count());
+    fn slopes(&mut self, point: &[f64]) -> Result<Slopes> {
+        let (projected, parameters) = (&self.projected, &self.prepared.parameters);
         let (size, held) = (projected.nrows(), projected.ncols() - 1);
         let (mut working, mut squares, mut coefficients) =
-            (Mat::zeros(size, count), vec![], vec![]);
-        for effect in &self.prepared.effects {
-            let related: Vec<_> =
-                (0..=held).map(|j| effect.relate(projected.col_as_slice(j))).collect();
-            for (a, b) in pairs(effect.loadings.len()) {
+            (Mat::zeros(size, point.len()), vec![], vec![]);
+        for (k, (effect, placed)) in self.effects().iter().zip(&parameters.blocks).enumerate() {
+            // The change in V is Z(C ⊗ K)Z', where either C or K is a derivative.
+            let related = |along: Option<usize>| {
+                Vec::from_iter(
+                    (0..=held).map(|j| effect.relate_along(projected.col_as_slice(j), along)),
+                )
+            };
+            let of_kernel = (0..placed.kernel_entries().len()).map(|along| {
+                let covariance = &self.covariances(point)[k];
+                (
+                    pairs(placed.rows()).zip(entries(covariance)).collect(),
+                    Some(related(Some(along))),
+                )
+            });
+            let plain = related(None);
+            for (change, related) in
+                placed.changes(point).into_iter().map(|c| (c, None)).chain(of_kernel)
+            {
                 let (entry, mut images) = (squares.len(), Mat::zeros(size, 1 + held));
-                for (j, related) in
-                    related.iter().enumerate().filter(|_| !self.prepared.unseen[entry])
-                {
-                    effect.loadings[a].spread(&related[b], images.col_as_slice_mut(j));
-                    if a != b {
-                        effect.loadings[b].spread(&related[a], images.col_as_slice_mut(j));
-                    }
+                let related = related.as_ref().unwrap_or(&plain).iter().enumerate();
+                for (j, related) in related.filter(|_| !self.prepared.unseen[entry]) {
+                    effect.spread_mixed(&change, related, images.col_as_slice_mut(j));
                 }
                 working.col_mut(entry).copy_from(images.col(0));
                 let forms =
@@ -322,7 +337,7 @@ impl<'a> Evaluator<'a> {
             }
         }
         let products = symmetric_part(&self.solver.projected_products(working)?);
-        Ok(Slopes { traces: self.traces()?, squares, products, coefficients })
+        Ok(Slopes { traces: self.traces(point)?, squares, products, coefficients })
     }
 }
 

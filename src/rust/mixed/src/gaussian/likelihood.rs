@@ -24,6 +24,8 @@ pub struct Gaussian<'a> {
     spikes: Vec<Spike>,
     surrogate: Option<Surrogate>,
     has_more_probes: bool,
+    /// The point of the first start.
+    first: Option<Vec<f64>>,
 }
 
 impl<'a> Gaussian<'a> {
@@ -32,8 +34,8 @@ impl<'a> Gaussian<'a> {
         let spikes = Spike::all(&mut evaluator, &bounds)?;
         let surrogate = Surrogate::new(&evaluator);
         evaluator.use_probes(probes, surrogate.is_some())?;
-        let (escapes, has_more_probes) = Default::default();
-        Ok(Self { evaluator, escapes, bounds, spikes, surrogate, has_more_probes })
+        let (escapes, has_more_probes, first) = Default::default();
+        Ok(Self { evaluator, escapes, bounds, spikes, surrogate, has_more_probes, first })
     }
 
     /// The point at which to evaluate in place of one within a spike.
@@ -101,7 +103,8 @@ impl OfCovariances for Gaussian<'_> {
     /// The variance goes to the residual, or from that to the first block.
     fn compensated(&self, x: &[f64], block: usize, row: usize) -> Vec<f64> {
         let blocks = &self.evaluator.prepared.blocks;
-        let mut covariances = self.evaluator.covariances(&self.parameters().to_point(x));
+        let point = self.parameters().to_point(x);
+        let mut covariances = self.evaluator.covariances(&point);
         let variance = covariances[block][(row, row)] * blocks[block].weight(row);
         let takes =
             |&k: &usize| if blocks[block].is_residual { k == 0 } else { blocks[k].is_residual };
@@ -110,7 +113,7 @@ impl OfCovariances for Gaussian<'_> {
                 covariances[k][(first, first)] += variance / blocks[k].weight(first);
             }
         }
-        self.moved_to(&Parameters::point(&covariances), x)
+        self.moved_to(&self.parameters().point_of(&covariances, Some(&point)), x)
     }
 }
 
@@ -119,17 +122,21 @@ impl Likelihood for Gaussian<'_> {
         &self.bounds
     }
 
+    /// A field's variance and its reach can grow together, toward a random walk.
     fn may_level_off(&self) -> bool {
-        false
+        let mut fields =
+            self.evaluator.prepared.blocks.iter().filter_map(|block| block.kernel.field());
+        fields.any(|field| field.lattice.axis_count() > 0)
     }
 
     fn start(&mut self) -> Result<Vec<f64>> {
         let point = starts::first(&mut self.evaluator, &self.bounds)?;
+        self.first = Some(point.clone());
         self.fitted_at(&point)
     }
 
     fn other_starts(&mut self) -> Result<Option<Vec<Vec<f64>>>> {
-        let points = starts::others(&self.evaluator);
+        let points = starts::others(&self.evaluator, self.first.as_deref());
         points.iter().map(|point| self.fitted_at(point)).collect::<Result<_>>().map(Some)
     }
 

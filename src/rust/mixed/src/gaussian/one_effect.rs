@@ -18,7 +18,11 @@ impl Equations for Evaluator<'_> {
             records: layout.size(),
             fixed: layout.x.width(),
             mean_diagonal: kernel.mean_diagonal,
-            least_eigenvalue: if least > 0.0 { least } else { -ROUNDING * greatest },
+            least_eigenvalue: if least > 0.0 && kernel.surplus() == 0 {
+                least
+            } else {
+                -ROUNDING * greatest
+            },
             greatest_eigenvalue: greatest,
             deficit: 0.0,
         }

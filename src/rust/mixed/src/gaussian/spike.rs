@@ -6,9 +6,8 @@
 //! the records of one level may make a spike of their own.
 
 use super::evaluator::Evaluator;
-use super::starts::shared;
+use super::starts::{is_known, shared};
 use crate::algebra::dot;
-use crate::covariance::Parameters;
 use crate::solve::spike::{no_regular_maximum, spike_caveat, Cause, Rates};
 use crate::spec::block::{raise_residual, total_of};
 use proflik_model::{Bounds, Caveat, Result};
@@ -36,7 +35,7 @@ impl Spike {
             return Ok(Vec::new());
         }
         let (blocks, records) = (&prepared.blocks, prepared.layout.records);
-        let is_free = |k: usize| !bounds.is_fixed(prepared.parameters.blocks[k].parameters.start);
+        let is_free = |k: usize| !is_known(&prepared.parameters.blocks[k], bounds);
         let mut spikes = Vec::new();
         if is_free(blocks.len() - 1) {
             spikes.extend(Self::find(evaluator, None, &Vec::from_iter(0..records))?);
@@ -110,7 +109,7 @@ impl Spike {
         let cover =
             total_of(blocks, &covariances, traits, |k| !self.singular[k] && !blocks[k].is_residual);
         raise_residual(blocks, &mut covariances, &cover, &floor, |k| !self.singular[k])
-            .then(|| Parameters::point(&covariances))
+            .then(|| evaluator.prepared.parameters.point_of(&covariances, Some(point)))
     }
 
     pub fn caveat(&self) -> Caveat {
@@ -121,10 +120,16 @@ impl Spike {
 fn rates_at(evaluator: &mut Evaluator, singular: &[bool], cover: f64) -> Result<Rates> {
     let among = |effect: usize| singular.iter().filter(|&&s| s == singular[effect]).count() as f64;
     let total = &evaluator.response.total;
-    let share =
-        |effect: usize, whole: f64| if singular[effect] { whole } else { cover } / among(effect);
-    let point = shared(evaluator, total, |effect| share(effect, 1.0));
-    let direction = shared(evaluator, total, |effect| share(effect, 0.0));
+    let share = |effect: usize| if singular[effect] { 1.0 } else { cover } / among(effect);
+    let point = shared(evaluator, total, share);
+    let blocks = evaluator.prepared.parameters.blocks.iter().zip(singular);
+    let direction = Vec::from_iter(
+        blocks
+            .flat_map(|(block, &singular)| {
+                block.powers().map(move |(place, power)| (place, f64::from(!singular) * power))
+            })
+            .map(|(place, power)| power * point[place]),
+    );
     let Some(found) = evaluator.evaluate(&point, true)? else { return Ok(Rates::default()) };
     let quadratic = dot(&direction, &found.slopes().squares) / found.quadratic;
     Ok(Rates { log_det: dot(&direction, &found.slopes().traces), quadratic })

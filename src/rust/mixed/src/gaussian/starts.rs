@@ -1,8 +1,10 @@
 //! Where the fits begin.
 
 use super::evaluator::{Evaluator, Prepared};
+use crate::algebra::dot;
 use crate::algebra::small::{map_eigenvalues, scaled, slope_matrix, Small};
-use crate::covariance::Parameters;
+use crate::covariance::Placed;
+use crate::spec::block::with_contained;
 use nalgebra::DVector;
 use proflik_model::{Bounds, Result};
 
@@ -14,6 +16,9 @@ const UNINFORMED: f64 = 1e-6;
 /// One step shrinks a lone variance by no more than the first of these. A matrix shrinks by no more
 /// than the second in any direction, since its parameters are ill-scaled near a singular one.
 const LEAST_FACTORS: (f64, f64) = (1e-4, 0.55);
+/// The factors of a term begin with this share of its variance, and a column with at least the
+/// second share of the mean variance.
+const COMMON_SHARE: (f64, f64) = (0.8, 0.05);
 /// Up to this many observations a likelihood may well have several maxima, and is cheap.
 const FEW_OBSERVATIONS: usize = 500;
 /// So it may if a term has no more levels than this.
@@ -38,9 +43,22 @@ pub fn restarts(observations: usize, levels: impl Iterator<Item = usize>) -> usi
 /// The point at which each block adds a share of `total`.
 pub fn shared(evaluator: &Evaluator, total: &Small, share: impl Fn(usize) -> f64) -> Vec<f64> {
     let blocks = evaluator.prepared.blocks.iter().enumerate();
-    Parameters::point(&Vec::from_iter(
-        blocks.map(|(k, block)| block.contributing(total) * share(k)),
-    ))
+    let covariances = Vec::from_iter(blocks.map(|(k, block)| block.contributing(total) * share(k)));
+    evaluator.prepared.parameters.point_of(&covariances, None)
+}
+
+/// Whether a block's size is held.
+pub fn is_known(block: &Placed, bounds: &Bounds) -> bool {
+    let mut scales =
+        block.roles().filter(|(_, role)| role.power() > 0.0).map(|(i, _)| bounds.is_fixed(i));
+    match block.is_in_entries() {
+        true => scales.next().unwrap_or(true),
+        false => scales.all(|is_fixed| is_fixed),
+    }
+}
+
+fn scale_block(block: &Placed, point: &mut [f64], factor: f64) {
+    block.powers().for_each(|(place, power)| point[place] *= factor.powf(power));
 }
 
 /// The number of blocks, with the residual's as one.
@@ -48,14 +66,45 @@ fn sources(evaluator: &Evaluator) -> usize {
     1 + evaluator.prepared.blocks.iter().filter(|block| !block.is_residual).count()
 }
 
-/// Equal shares, moved by multiplicative steps. Unlike Newton's, these cross orders of magnitude.
+/// Equal shares, balanced. Any loadings then take the pattern that is left in the records.
 pub fn first(evaluator: &mut Evaluator, bounds: &Bounds) -> Result<Vec<f64>> {
+    let (blocks, share) = (evaluator.prepared.blocks.clone(), (sources(evaluator) as f64).recip());
+    let is_common = |k: usize| blocks[k].rank < blocks[k].size();
+    let share = |k: usize| if is_common(k) { UNINFORMED } else { share };
+    let mut point =
+        balanced(evaluator, bounds, shared(evaluator, &evaluator.response.total, share))?;
+    if !(0..blocks.len()).any(is_common) {
+        return Ok(point);
+    }
+    let (prepared, covariances) = (evaluator.prepared.clone(), evaluator.covariances(&point));
+    let solvable = evaluator.solvable(&point);
+    let Some(projected) = evaluator.factorise(&solvable)?.map(|found| found.0.to_vec()) else {
+        return Ok(point);
+    };
+    for k in (0..blocks.len()).filter(|&k| is_common(k)) {
+        let (effect, placed) = (&evaluator.effects()[k], &prepared.parameters.blocks[k]);
+        let (related, variances) =
+            (effect.relate(&projected), with_contained(&blocks, &covariances, k).diagonal());
+        let sums = Vec::from_iter(effect.loadings.iter().map(|loading| loading.gather(&projected)));
+        let seen = Small::from_fn(sums.len(), sums.len(), |a, b| dot(&sums[a], &related[b]));
+        let least = COMMON_SHARE.1 * variances.mean();
+        let scales = variances.zip_map(&seen.diagonal(), |variance, square| {
+            (COMMON_SHARE.0 * variance.max(least) / square.max(f64::MIN_POSITIVE)).sqrt()
+        });
+        let common = scaled(&seen, &scales);
+        if common.iter().all(|entry| entry.is_finite()) {
+            point[placed.entries.clone()].copy_from_slice(&placed.structure.parameters(&common));
+        }
+    }
+    balanced(evaluator, bounds, point)
+}
+
+/// A point moved by multiplicative steps. Unlike Newton's, these cross orders of magnitude.
+fn balanced(evaluator: &mut Evaluator, bounds: &Bounds, mut point: Vec<f64>) -> Result<Vec<f64>> {
     let prepared = evaluator.prepared.clone();
     let Prepared { blocks, parameters, layout, .. } = &*prepared;
-    let share = (sources(evaluator) as f64).recip();
-    let mut point = shared(evaluator, &evaluator.response.total, |_| share);
-    let is_known = |k: usize| bounds.is_fixed(parameters.blocks[k].parameters.start);
-    let scalable = !(0..blocks.len()).any(is_known);
+    let is_known = |k: usize| is_known(&parameters.blocks[k], bounds);
+    let scalable = parameters.are_in_entries() && !(0..blocks.len()).any(is_known);
     let mut regular = None;
     for step in 0..=MOST_STEPS {
         let mut x = parameters.at_point(&point);
@@ -76,8 +125,19 @@ pub fn first(evaluator: &mut Evaluator, bounds: &Bounds) -> Result<Vec<f64>> {
             evaluation = evaluation.rescaled(scale, layout.freedom());
         }
         let (slopes, mut settled) = (evaluation.slopes(), true);
-        let mut covariances = parameters.covariances(&point);
+        let (mut covariances, mut next) = (parameters.covariances(&point), point.clone());
         for (k, covariance) in covariances.iter_mut().enumerate().filter(|&(k, _)| !is_known(k)) {
+            if !parameters.blocks[k].is_in_entries() {
+                let [seen, expected] = [&slopes.squares, &slopes.traces].map(|all| {
+                    let growth =
+                        parameters.blocks[k].powers().map(|(i, power)| power * point[i] * all[i]);
+                    growth.sum::<f64>() + UNINFORMED
+                });
+                let ratio = (seen / expected).max(LEAST_FACTORS.0);
+                settled &= ratio.max(ratio.recip()) < ROUGH;
+                scale_block(&parameters.blocks[k], &mut next, ratio);
+                continue;
+            }
             let (size, entries) = (blocks[k].size(), &parameters.blocks[k].entries);
             let root = blocks[k].root(covariance, &evaluator.response.total).matrix;
             let [seen, expected] = [&slopes.squares, &slopes.traces].map(|all| {
@@ -94,21 +154,40 @@ pub fn first(evaluator: &mut Evaluator, bounds: &Bounds) -> Result<Vec<f64>> {
         if step == MOST_STEPS || settled {
             break;
         }
-        point = Parameters::point(&covariances);
+        point = parameters.point_of(&covariances, Some(&next));
     }
     Ok(point)
 }
 
 fn with_more_residual(evaluator: &Evaluator, point: &[f64]) -> Vec<f64> {
-    let blocks = evaluator.covariances(point).into_iter().zip(evaluator.prepared.blocks.iter());
-    let moved =
-        blocks.map(|(covariance, block)| covariance * if block.is_residual { 2.0 } else { 0.5 });
-    Parameters::point(&Vec::from_iter(moved))
+    let (Prepared { blocks, parameters, .. }, mut point) = (&*evaluator.prepared, point.to_vec());
+    for (block, placed) in blocks.iter().zip(&parameters.blocks) {
+        scale_block(placed, &mut point, if block.is_residual { 2.0 } else { 0.5 });
+    }
+    point
+}
+
+/// The other starts. Those of structures that are not in entries vary the `first`.
+pub fn others(evaluator: &Evaluator, first: Option<&[f64]>) -> Vec<Vec<f64>> {
+    let share = (sources(evaluator) as f64).recip();
+    let first = first
+        .map_or_else(|| shared(evaluator, &evaluator.response.total, |_| share), <[f64]>::to_vec);
+    let (blocks, mut variants) = (&evaluator.prepared.parameters.blocks, Vec::<Vec<f64>>::new());
+    // All blocks vary at once, so that the starts do not grow with the number of sites.
+    for block in blocks.iter().filter(|block| !block.is_in_entries()) {
+        for (k, part) in block.structure.variants(&first[block.entries.clone()]).iter().enumerate()
+        {
+            variants.resize(variants.len().max(k + 1), first.clone());
+            variants[k][block.entries.clone()].copy_from_slice(part);
+        }
+    }
+    variants.extend(with_leaders(evaluator));
+    variants
 }
 
 /// Points at which one block has most of the variance: the first, the residual, and in a small
 /// sample each of the others. The signs of the correlations between traits alternate.
-pub fn others(evaluator: &Evaluator) -> Vec<Vec<f64>> {
+fn with_leaders(evaluator: &Evaluator) -> Vec<Vec<f64>> {
     let (sources, total) = (sources(evaluator), &evaluator.response.total);
     let few = evaluator.layout().size() <= FEW_OBSERVATIONS;
     let levels = evaluator.prepared.blocks.iter().map(|block| block.kernel.size());

@@ -136,6 +136,7 @@ impl Surrogate {
         (prepared.parameters.are_variances() || prepared.is_iterative())
             && (2..=MOST_VARIANCES).contains(&prepared.parameters.entry_count())
             && prepared.layout.size() >= LEAST_OBSERVATIONS
+            && prepared.parameters.are_in_entries()
             && !prepared.unseen.contains(&true)
     }
 

@@ -1,6 +1,7 @@
 //! One term's relationship matrix, over the levels that matter.
 
 pub(crate) mod definite;
+pub mod field;
 pub mod genotypes;
 pub(crate) mod indefinite;
 pub mod pedigree;
@@ -12,11 +13,13 @@ use crate::algebra::sparse::{places, Compressed, Sparse};
 use crate::algebra::{cross_product, dot};
 use crate::resources::{Resources, Workers};
 use faer::{Mat, MatRef};
+use field::{Field, Lattice};
 use genotypes::{Digits, Genotypes, Panel};
 use pedigree::{Lineage, Pedigree, UNKNOWN};
 use precision::PrecisionMatrix;
 use proflik_model::{watch, Random, Result};
 use relation::Entries;
+use std::sync::Arc;
 
 /// From a random start, this many power iterations come within a factor of 2 of the greatest
 /// eigenvalue of a million rows. The margin is twice that.
@@ -25,6 +28,9 @@ const POWER_MARGIN: f64 = 4.0;
 /// A level of a sparse kernel costs about this many operations of a dense product.
 const PER_LEVEL: f64 = 1e3;
 
+/// What the vectors over a field's levels hold at once.
+const DOUBLES_PER_FIELD_LEVEL: f64 = 40.0;
+
 /// Where a term's kernel comes from.
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
@@ -32,6 +38,7 @@ pub enum Source<'a> {
     Pedigree(&'a Pedigree),
     Genotypes(Panel<'a>),
     Inverse(Compressed<'a>),
+    Field(&'a Arc<Lattice>),
     /// A level for each record, with the inverse of its weight as its variance.
     Records(Option<&'a [f64]>),
 }
@@ -44,6 +51,7 @@ impl Source<'_> {
             Self::Pedigree(pedigree) => pedigree.size(),
             Self::Inverse(matrix) => matrix.columns(),
             Self::Genotypes(panel) => panel.people.len(),
+            Self::Field(lattice) => lattice.places.len(),
             Self::Records(_) => unreachable!("the residual has a row for each record"),
         }
     }
@@ -62,6 +70,7 @@ pub enum Form<'a> {
     Dense(MatRef<'a, f64>, Vec<u32>),
     Sparse(Sparse),
     Precision(Box<PrecisionMatrix>),
+    Field(Arc<Field>),
     /// With the threads that a product may use.
     Genotypes(Box<Genotypes<'a>>, usize),
 }
@@ -71,7 +80,7 @@ pub struct Kernel<'a> {
     /// The level of each of the user's rows, or `UNKNOWN`.
     pub places: Vec<u32>,
     pub diagonal: Vec<f64>,
-    /// Over the records; 1 where that is not positive.
+    /// Over the records; 1 where that is not positive, and for a field, which may cover only some.
     pub mean_diagonal: f64,
     /// For each member, each record's level or `UNKNOWN`.
     levels: Vec<Vec<u32>>,
@@ -118,6 +127,15 @@ impl<'a> Kernel<'a> {
                 let genotypes = Genotypes::load(panel, &used, resources)?;
                 Form::Genotypes(Box::new(genotypes), resources.threads)
             }
+            Source::Field(lattice) => {
+                let formed =
+                    if lattice.has_sparse_inverse() { 0.0 } else { lattice.dense_entries() };
+                resources
+                    .require(DOUBLES_PER_FIELD_LEVEL * lattice.size() as f64 + 6.0 * formed)?;
+                place = lattice.places.iter().map(|&level| level as u32).collect();
+                let start = Vec::from_iter(lattice.shapes().iter().map(|shape| shape.trials[0]));
+                Form::Field(Arc::new(Field::new(lattice.clone(), &start)))
+            }
             _ => Form::Lineage(Lineage::unrelated(vec![1.0; used.len()])),
         };
         let level =
@@ -134,6 +152,7 @@ impl<'a> Kernel<'a> {
                 (0..matrix.width()).map(diagonal_entry).collect()
             }
             Form::Precision(precision) => precision.diagonal()?,
+            Form::Field(field) => field.diagonal(),
             Form::Genotypes(genotypes, threads) => genotypes.diagonal(&Workers::new(*threads))?,
         };
         Ok(Self::of(form, diagonal, place, levels))
@@ -141,12 +160,33 @@ impl<'a> Kernel<'a> {
 
     fn of(form: Form<'a>, diagonal: Vec<f64>, places: Vec<u32>, levels: Vec<Vec<u32>>) -> Self {
         let total: f64 = levels[0].iter().filter_map(|&level| diagonal.get(level as usize)).sum();
-        let mean_diagonal = if total > 0.0 { total / levels[0].len() as f64 } else { 1.0 };
+        let mean_diagonal = if total > 0.0 && !matches!(form, Form::Field(_)) {
+            total / levels[0].len() as f64
+        } else {
+            1.0
+        };
         Self { form, places, diagonal, mean_diagonal, levels }
+    }
+
+    pub fn field(&self) -> Option<&Arc<Field>> {
+        let Form::Field(field) = &self.form else { return None };
+        Some(field)
+    }
+
+    /// The kernel at some values of its parameters, if it has any.
+    pub fn at(self: &Arc<Self>, parameters: &[f64]) -> Arc<Self> {
+        let Some(field) = self.field() else { return self.clone() };
+        let field = Field::new(field.lattice.clone(), parameters);
+        let (diagonal, form) = (field.diagonal(), Form::Field(Arc::new(field)));
+        Arc::new(Self::of(form, diagonal, self.places.clone(), self.levels.clone()))
     }
 
     pub fn size(&self) -> usize {
         self.diagonal.len()
+    }
+
+    pub fn records(&self) -> usize {
+        self.levels[0].len()
     }
 
     pub fn members(&self) -> usize {
@@ -272,6 +312,7 @@ impl<'a> Kernel<'a> {
     fn times_mapped(&self, vector: Vec<f64>, map: impl Fn(f64) -> f64) -> Vec<f64> {
         match &self.form {
             Form::Lineage(lineage) => return lineage.times(vector),
+            Form::Field(field) => return field.times(vector, None),
             Form::Precision(precision) => return precision.times(&vector),
             Form::Genotypes(genotypes, threads) => {
                 let _unwatched = watch::suspend();

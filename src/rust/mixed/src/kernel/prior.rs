@@ -28,6 +28,7 @@ impl Prior {
         let (precision, log_det) = match &kernel.form {
             Form::Lineage(lineage) => (lineage.inverse()?, lineage.log_det()),
             Form::Precision(given) => (given.inverse.clone(), given.log_det()),
+            Form::Field(field) => (field.precision(None), field.log_det(None)),
             _ => return Self::supplied(kernel, centred, resources),
         };
         let row_sum = |j| precision.column(j).map(|(_, value)| value.abs()).sum::<f64>();

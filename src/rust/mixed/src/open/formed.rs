@@ -40,7 +40,7 @@ impl Formed {
     ) -> Result<RandomTerm<'a>> {
         let term = model.terms[index].clone();
         let size = match term.source {
-            Source::Matrix(_) | Source::Records(_) => return Ok(term),
+            Source::Matrix(_) | Source::Records(_) | Source::Field(_) => return Ok(term),
             source => source.size(),
         };
         let rows = used_rows(size, &term.members, whole);
@@ -70,7 +70,9 @@ fn form(source: Source, rows: &[u32], resources: Resources) -> Result<Arc<Vec<f6
         Source::Genotypes(panel) => {
             return remembered(&Genotypes::load(panel, rows, resources)?, entries, resources)
         }
-        Source::Matrix(_) | Source::Records(_) => unreachable!("a kernel that has its entries"),
+        Source::Matrix(_) | Source::Records(_) | Source::Field(_) => {
+            unreachable!("a kernel that has its entries")
+        }
     }
     Ok(Arc::new(entries))
 }

@@ -24,6 +24,10 @@ pub fn open<'a>(mut model: Model<'a>, formed: &'a Formed) -> Result<Box<dyn Batc
     if !model.probes.is_empty() {
         model.backend = model.backend.or(Some(Backend::Iterative));
     }
+    if model.backend == Some(Backend::Iterative) && !model.parameters().are_in_entries() {
+        let message = "The iterative back end takes no covariance structures and no fields.";
+        return Err(Error::refused("argument", message));
+    }
     Ok(match model.families[0].clone() {
         Family::Laplace(rows) => Box::new(Laplace::open(model, rows)?),
         Family::CaseControl(sampling) => Box::new(CaseControl::open(model, sampling)?),
@@ -63,6 +67,16 @@ pub fn latent_estimates<'a>(model: Model<'a>, formed: &'a Formed, x: &[f64]) -> 
 /// A Gaussian model opened for its fixed effects.
 pub fn open_estimates<'a>(model: Model<'a>, formed: &'a Formed) -> Result<GaussianBatch<'a>> {
     GaussianBatch::for_estimates(routed(model, formed, None)?, None, false)
+}
+
+/// The same, for the errors of predicting one term.
+pub fn open_errors<'a>(
+    model: Model<'a>,
+    formed: &'a Formed,
+    term: usize,
+) -> Result<GaussianBatch<'a>> {
+    let model = routed(model, formed, Some(PredictedTerm { term, all_errors: true }))?;
+    GaussianBatch::for_estimates(model, Some(term), true)
 }
 
 /// A model as `effects::draw` takes it.

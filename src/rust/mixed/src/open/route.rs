@@ -26,7 +26,10 @@ impl Route {
         let sizes = genotype_sizes(model, predicted);
         if sizes.is_empty() || model.backend == Some(Backend::Iterative) {
             return Self::Products;
-        } else if model.backend == Some(Backend::Sparse) || !model.is_gaussian() {
+        } else if model.backend == Some(Backend::Sparse)
+            || !model.is_gaussian()
+            || !model.parameters().are_in_entries()
+        {
             return Self::Formed;
         }
         let all_errors = predicted.is_some_and(|predicted| predicted.all_errors);

@@ -38,6 +38,10 @@ pub fn choose<'a>(
     if has_genotypes || model.backend == Some(Backend::Iterative) {
         return Method::Iterative;
     }
+    let mut fields = blocks.iter().filter_map(|block| block.kernel.field());
+    if fields.any(|field| !field.lattice.has_sparse_inverse()) {
+        return Method::Families;
+    }
     let traits = model.traits() as f64;
     let fixed = model.designs.iter().map(|x| x.columns()).sum::<usize>() as f64;
     let sizes = || families.sizes().map(|size| traits * size as f64);
@@ -59,10 +63,10 @@ pub fn choose<'a>(
         }
     }
     let sparse = |block: &Block| {
-        let (width, equations) = (block.size() as f64, (block.size() * block.kernel.size()) as f64);
+        let (width, equations) = (block.rank as f64, (block.rank * block.kernel.size()) as f64);
         let matrix = match &block.kernel.form {
             _ if block.is_residual => return 0.0,
-            Form::Lineage(_) | Form::Genotypes(..) => 0.0,
+            Form::Lineage(_) | Form::Genotypes(..) | Form::Field(_) => 0.0,
             Form::Precision(precision) => {
                 0.02 * PER_EQUATION * width.powi(3) * precision.inverse.entries() as f64
             }
@@ -88,7 +92,10 @@ pub fn choose<'a>(
     let fits = given_dense || model.resources.holds(8.0 * stored);
     match model.backend.map_or(cheaper && fits, |backend| backend == Backend::Dense) {
         true => dense.1,
-        false => Method::Equations(model.backend.is_none().then(|| most_operations(model, job))),
+        false => {
+            let may_iterate = model.backend.is_none() && model.parameters().are_in_entries();
+            Method::Equations(may_iterate.then(|| most_operations(model, job)))
+        }
     }
 }
 

@@ -11,6 +11,7 @@ pub(crate) mod spike;
 
 use crate::algebra::cross_product;
 use crate::algebra::small::Small;
+use crate::kernel::field::Field;
 use crate::resources::Workers;
 use faer::{Mat, Par};
 use proflik_model::Result;
@@ -40,8 +41,12 @@ pub trait Plan<'a>: Send + Sync {
         0.0
     }
 
-    /// For a back end that needs a residual: a lower bound of the eigenvalues of a block's kernel
-    /// over the records. Where it is positive, the block can stand in for the residual.
+    /// Whether it works with the inverses of the residual and of the fields, which must so be regular.
+    fn needs_inverses(&self) -> bool {
+        false
+    }
+
+    /// For such a back end: a lower bound of the eigenvalues of a block's kernel over its levels.
     fn least_eigenvalue(&self, _block: usize) -> f64 {
         0.0
     }
@@ -92,6 +97,16 @@ pub trait Solver {
 
     /// For each block, the D for which the log determinant changes by the trace of D dG.
     fn traces(&mut self) -> Result<Vec<Small>>;
+
+    /// For the back ends that take fields: gives a block's kernel other parameters.
+    fn use_field(&mut self, _block: usize, _field: Arc<Field>) {
+        unreachable!("a back end that is not chosen for fields")
+    }
+
+    /// After `traces`, the derivatives of the log determinant along those parameters.
+    fn field_traces(&self, _block: usize, _covariance: &Small) -> Vec<f64> {
+        unreachable!("a back end that is not chosen for fields")
+    }
 
     /// For the back ends that predict, and for REML only, as is the next.
     fn fixed_covariance(&mut self, _columns: &[usize]) -> Result<FixedCovariance> {

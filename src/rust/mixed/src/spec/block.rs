@@ -13,6 +13,8 @@ const VANISHING: f64 = 1e-30;
 
 #[derive(Clone)]
 pub struct Column {
+    /// Its place among its term's columns, which two blocks may share.
+    pub index: usize,
     pub member: usize,
     /// For each record; `None` for an intercept.
     pub values: Option<Vec<f64>>,
@@ -32,6 +34,10 @@ pub struct Block<'a> {
     pub columns: Vec<Column>,
     pub traits: Vec<usize>,
     pub is_residual: bool,
+    /// The greatest that its covariance can have.
+    pub rank: usize,
+    /// At most how many vectors over the records its derivatives hold at once.
+    pub vectors: usize,
     /// The mean products of each member's columns, over the records that the block acts on, times
     /// the kernel's mean diagonal.
     moments: Small,
@@ -53,9 +59,20 @@ impl<'a> Block<'a> {
 
     /// An intercept for one trait.
     pub fn intercept(term: usize, kernel: Kernel<'a>, is_residual: bool) -> Self {
-        let (columns, moments) =
-            (vec![Column { member: 0, values: None }], Small::repeat(1, 1, kernel.mean_diagonal));
-        Self { term, kernel: Arc::new(kernel), columns, traits: vec![0], is_residual, moments }
+        let (columns, moments) = (
+            vec![Column { index: 0, member: 0, values: None }],
+            Small::repeat(1, 1, kernel.mean_diagonal),
+        );
+        Self {
+            term,
+            kernel: Arc::new(kernel),
+            columns,
+            traits: vec![0],
+            is_residual,
+            rank: 1,
+            vectors: 1,
+            moments,
+        }
     }
 
     /// The same random effects, with the `observations` of all traits as the records of one. Each
@@ -66,7 +83,11 @@ impl<'a> Block<'a> {
             let column = &self.columns[column];
             let value =
                 |&(of, record): &_| if of == trait_index { column.value(record) } else { 0.0 };
-            Column { member: column.member, values: Some(observations.iter().map(value).collect()) }
+            Column {
+                index,
+                member: column.member,
+                values: Some(observations.iter().map(value).collect()),
+            }
         };
         Self {
             term: self.term,
@@ -74,6 +95,8 @@ impl<'a> Block<'a> {
             columns: (0..self.size()).map(column).collect(),
             traits: vec![0],
             is_residual: false,
+            rank: self.rank,
+            vectors: self.vectors,
             moments: Small::identity(self.traits.len(), self.traits.len()).kronecker(&self.moments),
         }
     }
@@ -82,6 +105,7 @@ impl<'a> Block<'a> {
         let (design, records) = (model.terms[covariance.term].design, model.y.nrows());
         let width = design.map_or(1, |design| design.columns());
         let column = |&index: &usize| Column {
+            index,
             member: index / width,
             values: design.map(|design| {
                 let mut values = vec![0.0; records];
@@ -98,7 +122,12 @@ impl<'a> Block<'a> {
             f64::from(a.member == b.member) * kernel.mean_diagonal * sum / active.max(1) as f64
         });
         let (term, traits) = (covariance.term, covariance.traits.clone());
-        Self { term, is_residual: term + 1 == model.terms.len(), kernel, columns, traits, moments }
+        let (is_residual, structure) = (term + 1 == model.terms.len(), &covariance.structure);
+        let (rank, vectors) = match structure.is_in_entries() {
+            true => (columns.len() * traits.len(), (columns.len() * traits.len()).pow(2)),
+            false => (structure.rank(), structure.roles().len()),
+        };
+        Self { term, is_residual, kernel, columns, traits, rank, vectors, moments }
     }
 
     pub fn size(&self) -> usize {
@@ -120,6 +149,31 @@ impl<'a> Block<'a> {
 
     pub fn is_intercept(&self) -> bool {
         matches!(self.columns[..], [Column { values: None, .. }])
+    }
+
+    /// The records that it acts on, if it gives each of them an effect of its own. There it can stand
+    /// in for the residual.
+    pub fn separated_records(&self) -> Option<Vec<usize>> {
+        let (kernel, width) = (&self.kernel, self.columns.len());
+        if self.is_residual || self.rank < self.size() {
+            return None;
+        } else if kernel.surplus() == 0 && width > 1 {
+            return Some((0..kernel.records()).collect());
+        }
+        let (mut is_taken, mut records) = (vec![false; kernel.size() * width], Vec::new());
+        for record in 0..kernel.records() {
+            let mut acting = (0..width).filter(|&j| self.columns[j].value(record) != 0.0);
+            let (Some(level), Some(column)) = (kernel.level(0, record), acting.next()) else {
+                continue;
+            };
+            if acting.next().is_some()
+                || std::mem::replace(&mut is_taken[level * width + column], true)
+            {
+                return None;
+            }
+            records.push(record);
+        }
+        Some(records)
     }
 
     /// What a coefficient's variance counts for in a typical record's.
@@ -193,4 +247,26 @@ pub fn raise_residual(
         *covariance += floor * missing;
     }
     raised
+}
+
+/// The covariance of a block's coefficients, from all blocks of its term that lie within it.
+pub fn with_contained(blocks: &[Block], covariances: &[Small], outer: usize) -> Small {
+    let mut total = &covariances[outer] * 0.0;
+    for (block, covariance) in blocks.iter().zip(covariances) {
+        let Some(rows) = rows_within(block, &blocks[outer]) else { continue };
+        for (a, b) in (0..rows.len()).flat_map(|a| (0..rows.len()).map(move |b| (a, b))) {
+            total[(rows[a], rows[b])] += covariance[(a, b)];
+        }
+    }
+    total
+}
+
+/// The rows of `outer` that are the coefficients of `inner`, if it has them all.
+pub fn rows_within(inner: &Block, outer: &Block) -> Option<Vec<usize>> {
+    let row = |index: usize| {
+        let (trait_index, column) = inner.coefficient(index);
+        let place = outer.columns.iter().position(|c| c.index == inner.columns[column].index)?;
+        Some(outer.first_of(trait_index)? + place)
+    };
+    (inner.term == outer.term).then(|| (0..inner.size()).map(row).collect())?
 }

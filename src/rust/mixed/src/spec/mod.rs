@@ -98,6 +98,7 @@ impl Model<'_> {
         matches!(&self.terms[..], [_, residual] if matches!(residual.source, Source::Records(None)))
             && self.terms.iter().all(is_plain)
             && self.is_gaussian()
+            && self.parameters().are_in_entries()
             && self.bounds.dimension() == 2
             && !(0..2).any(|index| self.bounds.is_fixed(index))
     }

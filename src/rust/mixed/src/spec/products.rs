@@ -10,27 +10,50 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// One coefficient's Z, which acts on the observations of one trait.
+#[derive(Clone)]
 pub struct Loading {
     pub observations: Range<usize>,
     /// Levels by observations.
     pub transposed: Sparse,
+    /// The runs of observations that it acts on, which are few of them for one site of many.
+    acting: Vec<Range<usize>>,
 }
 
 impl Loading {
+    pub fn new(observations: Range<usize>, transposed: Sparse) -> Self {
+        let mut acting: Vec<Range<usize>> = Vec::new();
+        for j in (0..transposed.width()).filter(|&j| !transposed.rows(j).is_empty()) {
+            match acting.last_mut() {
+                Some(run) if run.end == j => run.end += 1,
+                _ => acting.push(j..j + 1),
+            }
+        }
+        Self { observations, transposed, acting }
+    }
+
     /// Z'v.
     pub fn gather(&self, vector: &[f64]) -> Vec<f64> {
-        self.transposed.times(&vector[self.observations.clone()])
+        let (vector, mut sums) =
+            (&vector[self.observations.clone()], vec![0.0; self.transposed.height()]);
+        self.acting
+            .iter()
+            .cloned()
+            .flatten()
+            .for_each(|j| self.transposed.column(j).for_each(|(i, z)| sums[i] += z * vector[j]));
+        sums
     }
 
     /// Adds Zu to a vector.
     pub fn spread(&self, by_level: &[f64], vector: &mut [f64]) {
-        for (j, entry) in vector[self.observations.clone()].iter_mut().enumerate() {
-            *entry += self.transposed.column(j).map(|(i, z)| z * by_level[i]).sum::<f64>();
-        }
+        let vector = &mut vector[self.observations.clone()];
+        self.acting.iter().cloned().flatten().for_each(|j| {
+            vector[j] += self.transposed.column(j).map(|(i, z)| z * by_level[i]).sum::<f64>()
+        });
     }
 }
 
 /// A block, as the observations see it.
+#[derive(Clone)]
 pub struct Effect<'a> {
     pub kernel: Arc<Kernel<'a>>,
     pub loadings: Vec<Loading>,
@@ -47,20 +70,20 @@ impl<'a> Effect<'a> {
                     let level = block.kernel.level(column.member, record);
                     entries.add_all(level.zip(Some(column.value(record)).filter(|&z| z != 0.0)));
                 });
-            Loading { observations: part.observations.clone(), transposed }
+            Loading::new(part.observations.clone(), transposed)
         };
         Self { kernel: block.kernel.clone(), loadings: (0..block.size()).map(loading).collect() }
     }
 
     /// With each Z times a factor, which is given the first observation that it acts on.
     pub fn scaled(&self, factor: impl Fn(usize) -> f64) -> Self {
-        let scaled = |Loading { observations, transposed }: &Loading| {
+        let scaled = |Loading { observations, transposed, .. }: &Loading| {
             let factor = factor(observations.start);
             let transposed =
                 Sparse::build(transposed.height(), transposed.width(), |j, entries| {
                     entries.add_all(transposed.column(j).map(|(i, z)| (i, factor * z)));
                 });
-            Loading { observations: observations.clone(), transposed }
+            Loading::new(observations.clone(), transposed)
         };
         Self { kernel: self.kernel.clone(), loadings: self.loadings.iter().map(scaled).collect() }
     }
@@ -87,7 +110,36 @@ impl<'a> Effect<'a> {
 
     /// KZ'v for each coefficient.
     pub fn relate(&self, vector: &[f64]) -> Vec<Vec<f64>> {
-        self.loadings.iter().map(|loading| self.kernel.times(loading.gather(vector))).collect()
+        self.relate_along(vector, None)
+    }
+
+    /// The same, or its derivative along a parameter of the kernel.
+    pub fn relate_along(&self, vector: &[f64], along: Option<usize>) -> Vec<Vec<f64>> {
+        let times = |sums| match self.kernel.field() {
+            Some(field) => field.times(sums, along),
+            None => self.kernel.times(sums),
+        };
+        self.loadings.iter().map(|loading| times(loading.gather(vector))).collect()
+    }
+
+    /// Adds Z(C ⊗ I) times vectors over the levels to `image`, for a symmetric C with these entries
+    /// on and above its diagonal.
+    pub fn spread_mixed(
+        &self,
+        entries: &[((usize, usize), f64)],
+        vectors: &[Vec<f64>],
+        image: &mut [f64],
+    ) {
+        let mut sums = vec![Vec::new(); vectors.len()];
+        for &((a, b), entry) in entries {
+            for (row, column) in [(a, b), (b, a)].into_iter().take(1 + usize::from(a != b)) {
+                sums[row].resize(vectors[column].len(), 0.0);
+                add_scaled(&mut sums[row], entry, &vectors[column]);
+            }
+        }
+        for (loading, sum) in self.loadings.iter().zip(sums).filter(|(_, sum)| !sum.is_empty()) {
+            loading.spread(&sum, image);
+        }
     }
 
     /// For each coefficient, the covariance of its levels with v'y.

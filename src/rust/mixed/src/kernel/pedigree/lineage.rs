@@ -88,7 +88,7 @@ fn inverse_of(parents: &[Parents], variances: &[f64]) -> Result<Sparse> {
 
 impl Pedigree {
     /// Of the whole of A, in the pedigree's order.
-    pub(super) fn inverse(&self, inbreeding: &[f64]) -> Result<Sparse> {
+    pub fn inverse(&self, inbreeding: &[f64]) -> Result<Sparse> {
         let variance = |i| self.mendelian_variance(i, inbreeding).max(LEAST_VARIANCE);
         inverse_of(&self.parents, &Vec::from_iter((0..self.size()).map(variance)))
     }

@@ -57,8 +57,7 @@ impl Pedigree {
                 column.add(i as usize, added[at] - taken[at]);
             }
         });
-        // It is symmetric, and this puts each column's rows in order.
-        Ok(joint.transpose())
+        Ok(joint)
     }
 }
 

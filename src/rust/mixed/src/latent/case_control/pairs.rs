@@ -116,7 +116,7 @@ fn loading(block: &Block, weights: &[f64]) -> Loading {
     let transposed = Sparse::build(block.kernel.size(), weights.len(), |record, column| {
         column.add_all(block.kernel.level(0, record).map(|level| (level, weights[record])));
     });
-    Loading { observations: 0..weights.len(), transposed }
+    Loading::new(0..weights.len(), transposed)
 }
 
 fn close_relatives(records: [usize; 2], correlation: f64) -> Error {

@@ -36,7 +36,7 @@ impl Nodes {
     /// `fixed` has each trait's number of fixed effects.
     pub fn new(blocks: &[Block], fixed: impl Iterator<Item = usize>) -> Self {
         let random =
-            blocks.iter().map(|block| (block.kernel.size(), block.size(), block.columns.len()));
+            blocks.iter().map(|block| (block.kernel.size(), block.rank, block.columns.len()));
         let mut all = Self { sections: Vec::new(), design_columns: Vec::new() };
         for (section, (size, width, columns)) in random.chain(fixed.map(|p| (p, 1, 1))).enumerate()
         {

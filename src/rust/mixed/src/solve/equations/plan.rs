@@ -42,7 +42,9 @@ pub struct EquationPlan<'a> {
     pub(super) products: Vec<f64>,
     /// Only if the records are to be weighted anew.
     pub(super) forms: Option<Forms>,
-    pub(super) prior_entries: Vec<(usize, f64)>,
+    /// For each section: the position and value of each entry of Q's lower triangle, for each of a
+    /// node's equations.
+    pub(super) prior_entries: Vec<Vec<(usize, f64)>>,
     /// Predictors by records.
     pub(super) incidence: Sparse,
     pub(super) loading: Option<Sparse>,
@@ -80,8 +82,10 @@ impl<'a> EquationPlan<'a> {
             .iter()
             .map(|part| part.columns.len() * usize::from(placement != Placement::Absent));
         let nodes = Nodes::new(random, fixed);
-        let squares = blocks.iter().map(|block| block.size().pow(2)).max().unwrap_or(1);
-        let vectors = (40 * squares) as f64 * (nodes.count() + layout.records) as f64;
+        let most = |count: fn(&Block) -> usize| blocks.iter().map(count).max().unwrap_or(1);
+        let squares = most(|block| block.rank.pow(2));
+        let vectors =
+            (40 * most(|block| block.vectors)) as f64 * (nodes.count() + layout.records) as f64;
         resources.require(vectors + 8.0 * layout.x.entries() as f64)?;
         watch::progress("ordering the equations", 0.0)?;
 
@@ -119,16 +123,16 @@ impl<'a> EquationPlan<'a> {
         let (structure, column_of) = FactorStructure::analyse(&graph, &order, leading, admit)?;
         drop(graph);
 
-        let standing_in = |block: &Block| match block.is_residual || block.kernel.surplus() > 0 {
+        let least_eigenvalue = |block: &Block| match block.is_residual {
             true => 0.0,
             false => priors[block.term].least_eigenvalue,
         };
-        let log_dets = random.iter().map(|block| block.size() as f64 * priors[block.term].log_det);
+        let log_dets = random.iter().map(|block| block.rank as f64 * priors[block.term].log_det);
         let mut plan = Self {
             log_det: compensated_sum(
                 log_dets.chain(layout.observations().map(|(_, r)| variances[r].ln())),
             ),
-            least_eigenvalues: blocks.iter().map(standing_in).collect(),
+            least_eigenvalues: blocks.iter().map(least_eigenvalue).collect(),
             observations: layout
                 .observations()
                 .map(|(trait_index, r)| (trait_index as u8, r as u32))
@@ -137,7 +141,7 @@ impl<'a> EquationPlan<'a> {
             classes: Vec::new(),
             products: Vec::new(),
             forms: None,
-            prior_entries: Vec::new(),
+            prior_entries: vec![Vec::new(); nodes.sections.len()],
             blocks: blocks.clone(),
             priors,
             nodes,
@@ -158,8 +162,10 @@ impl<'a> EquationPlan<'a> {
             Forms::new(&plan.incidence, plan.loading.as_ref(), links.pairs, &cells)
         });
         for (i, j, value) in precision.triplets().filter(|&(i, j, _)| i >= j) {
+            let section = plan.nodes.sections.partition_point(|section| section.nodes.end <= j);
             for (a, b) in plan.nodes.equations(i).zip(plan.nodes.equations(j)) {
-                plan.prior_entries.push((plan.position(a, b), value));
+                let position = plan.position(a, b);
+                plan.prior_entries[section].push((position, value));
             }
         }
         Ok(plan)

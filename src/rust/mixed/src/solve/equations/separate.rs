@@ -3,6 +3,7 @@
 
 use super::plan::{EquationPlan, Placement};
 use crate::algebra::small::Small;
+use crate::kernel::field::Field;
 use crate::kernel::prior::Prior;
 use crate::resources::{Resources, Workers};
 use crate::solve::{GlsFit, Plan, Solver};
@@ -60,6 +61,10 @@ impl<'a> Plan<'a> for Separate<Arc<EquationPlan<'a>>> {
         self.whole.operations() + self.random.operations()
     }
 
+    fn needs_inverses(&self) -> bool {
+        true
+    }
+
     fn least_eigenvalue(&self, block: usize) -> f64 {
         self.whole.least_eigenvalue(block)
     }
@@ -84,5 +89,14 @@ impl Solver for Separate<Box<dyn Solver + '_>> {
 
     fn traces(&mut self) -> Result<Vec<Small>> {
         self.random.traces()
+    }
+
+    fn use_field(&mut self, block: usize, field: Arc<Field>) {
+        self.whole.use_field(block, field.clone());
+        self.random.use_field(block, field);
+    }
+
+    fn field_traces(&self, block: usize, covariance: &Small) -> Vec<f64> {
+        self.random.field_traces(block, covariance)
     }
 }

@@ -3,13 +3,15 @@
 use super::nodes::DesignColumn;
 use super::plan::{Class, EquationPlan};
 use crate::algebra::small::{Root, Small};
-use crate::algebra::sparse::{Factor, Pivots};
+use crate::algebra::sparse::{Factor, Pivots, Sparse};
 use crate::algebra::{compensated_sum, cross_product};
+use crate::kernel::field::Field;
 use crate::resources::Workers;
 use crate::solve::{FixedCovariance, GlsFit, Plan, Solver};
 use crate::spec::block::total_of;
 use faer::{Mat, Par};
 use proflik_model::{watch, Result};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// Columns of the inverse that are held together.
@@ -29,6 +31,8 @@ pub(super) struct EquationSolver<'a> {
     pub maps: Vec<Small>,
     /// The inverse residual covariance for each pattern.
     weights: Vec<Small>,
+    /// The blocks whose kernels have parameters, each with its field and the inverse of that.
+    fields: BTreeMap<usize, (Arc<Field>, Sparse)>,
 }
 
 /// A vector for each trait.
@@ -43,6 +47,10 @@ impl<'a> Plan<'a> for EquationPlan<'a> {
         self.structure.operations()
     }
 
+    fn needs_inverses(&self) -> bool {
+        true
+    }
+
     fn least_eigenvalue(&self, block: usize) -> f64 {
         self.least_eigenvalues[block]
     }
@@ -50,8 +58,8 @@ impl<'a> Plan<'a> for EquationPlan<'a> {
 
 impl<'a> EquationSolver<'a> {
     pub fn new(plan: Arc<EquationPlan<'a>>, workers: Workers) -> Self {
-        let (reweighted, factor, inverse, roots, maps, weights) = Default::default();
-        Self { plan, reweighted, workers, factor, inverse, roots, maps, weights }
+        let (reweighted, factor, inverse, roots, maps, weights, fields) = Default::default();
+        Self { plan, reweighted, workers, factor, inverse, roots, maps, weights, fields }
     }
 
     /// The traits that a design column of a block acts on, each with its row of G.
@@ -157,12 +165,16 @@ impl<'a> EquationSolver<'a> {
         });
         let value = |equation: usize| solution[plan.column_of[equation] as usize];
         let random = plan.nodes.sections.iter().zip(&plan.blocks[..self.roots.len()]);
-        let penalties = random.flat_map(|(section, block)| {
+        let penalties = random.enumerate().flat_map(|(index, (section, block))| {
+            let precision = self
+                .fields
+                .get(&index)
+                .map_or(&plan.priors[block.term].precision, |field| &field.1);
             (0..section.width).map(move |part| {
                 let levels = 0..section.nodes.len();
                 let v: Vec<f64> =
                     levels.map(|level| value(section.equations(level).start + part)).collect();
-                let pulls = plan.priors[block.term].precision.transpose_times(&v);
+                let pulls = precision.transpose_times(&v);
                 compensated_sum(pulls.into_iter().zip(v).map(|(pull, v)| pull * v))
             })
         });
@@ -170,6 +182,20 @@ impl<'a> EquationSolver<'a> {
             quadratic: compensated_sum(squares.chain(penalties)),
             coefficients: self.fixed_equations().map(value).collect(),
         }
+    }
+
+    /// Each entry of the lower triangle of a matrix with the pattern of a block's Q, with its position
+    /// in the factor, and whether it lies on the diagonal.
+    fn placed<'m>(
+        plan: &'m EquationPlan,
+        block: usize,
+        matrix: &'m Sparse,
+    ) -> impl Iterator<Item = (usize, f64, bool)> + 'm {
+        let places = plan.prior_entries[block].chunks(plan.blocks[block].rank);
+        let lower = matrix.triplets().filter(|&(i, j, _)| i >= j);
+        lower.zip(places).flat_map(|((i, j, value), places)| {
+            places.iter().map(move |place| (place.0, value, i == j))
+        })
     }
 
     fn fixed_equations(&self) -> std::ops::Range<usize> {
@@ -193,7 +219,9 @@ impl Solver for EquationSolver<'_> {
         let residual =
             total_of(&plan.blocks, covariances, plan.traits, |k| plan.blocks[k].is_residual);
         let random = plan.blocks.iter().zip(covariances).filter(|(block, _)| !block.is_residual);
-        self.roots = random.map(|(block, covariance)| block.root(covariance, &residual)).collect();
+        self.roots = random
+            .map(|(block, covariance)| block.root(covariance, &residual).truncated(block.rank))
+            .collect();
         self.maps =
             plan.nodes.design_columns.iter().map(|design_column| self.map(design_column)).collect();
         self.weights = weights;
@@ -201,7 +229,14 @@ impl Solver for EquationSolver<'_> {
         self.factor.clear(&plan.structure);
         let stored = &mut self.factor.values;
         let products = self.reweighted.as_ref().unwrap_or(&plan.products);
-        plan.prior_entries.iter().for_each(|&(position, value)| stored[position] = value);
+        plan.prior_entries.iter().flatten().for_each(|&(at, value)| stored[at] = value);
+        let mut priors_log_det = plan.log_det;
+        for (&index, (field, precision)) in &self.fields {
+            Self::placed(plan, index, precision).for_each(|(at, value, _)| stored[at] = value);
+            let block = &plan.blocks[index];
+            priors_log_det +=
+                block.rank as f64 * (field.log_det(None) - plan.priors[block.term].log_det);
+        }
         for &Class { pattern, design_columns: [a, b], within_node, ref values, ref positions } in
             &plan.classes
         {
@@ -220,7 +255,7 @@ impl Solver for EquationSolver<'_> {
         }
         let definite = self.factor.factorise(&plan.structure, Pivots::Positive, &self.workers)?;
         let log_det = || self.factor.log_det(&plan.structure, plan.leading);
-        Ok(definite.then(|| log_dets.iter().sum::<f64>() + plan.log_det + log_det()))
+        Ok(definite.then(|| log_dets.iter().sum::<f64>() + priors_log_det + log_det()))
     }
 
     fn is_rough(&self) -> bool {
@@ -272,18 +307,37 @@ impl Solver for EquationSolver<'_> {
         }
         let mut traces: Vec<Small> =
             plan.blocks.iter().map(|block| Small::zeros(block.size(), block.size())).collect();
+        let mut halves = Vec::from_iter(self.roots.iter().map(|root| &root.matrix * 0.0));
         for (design_column, slope) in plan.nodes.design_columns.iter().zip(slopes) {
-            let Some(root) = self.roots.get(design_column.section) else { break };
-            let slope = slope * &root.inverse;
-            self.rows(design_column).for_each(|(trait_index, row)| {
-                traces[design_column.section].set_row(row, &slope.row(trait_index))
-            });
+            let Some(half) = halves.get_mut(design_column.section) else { break };
+            self.rows(design_column)
+                .for_each(|(trait_index, row)| half.set_row(row, &slope.row(trait_index)));
+        }
+        for ((trace, root), half) in traces.iter_mut().zip(&self.roots).zip(halves) {
+            *trace = root.divide(&half);
         }
         for ((pattern, weight), error) in plan.patterns.iter().zip(&self.weights).zip(errors) {
             let trace = weight * pattern.records.len() as f64 - weight * error * weight;
             traces[pattern.block] += plan.blocks[pattern.block].among_traits(&trace);
         }
         Ok(traces)
+    }
+
+    fn use_field(&mut self, block: usize, field: Arc<Field>) {
+        let precision = field.precision(None);
+        self.fields.insert(block, (field, precision));
+    }
+
+    fn field_traces(&self, block: usize, _: &Small) -> Vec<f64> {
+        let (plan, field) = (&*self.plan, &self.fields[&block].0);
+        let slope = |along: Option<usize>| {
+            let change = field.precision(along);
+            let terms = Self::placed(plan, block, &change).map(|(at, value, is_diagonal)| {
+                (2.0 - f64::from(is_diagonal)) * value * self.inverse[at]
+            });
+            compensated_sum(terms) + plan.blocks[block].rank as f64 * field.log_det(along)
+        };
+        (0..field.parameter_count()).map(Some).map(slope).collect()
     }
 
     fn fixed_covariance(&mut self, columns: &[usize]) -> Result<FixedCovariance> {

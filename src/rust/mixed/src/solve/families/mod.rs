@@ -40,6 +40,7 @@ impl Families {
                         precision.inverse.column(j).for_each(|(i, _)| join(i));
                     }
                     Form::Genotypes(..) => join(0),
+                    Form::Field(field) => join(field.lattice.first_in_patch(j)),
                     _ => kernel.visit_column(j, |i, _| join(i)),
                 }
                 if kernel.is_supplied() && related == kernel.size() {

@@ -5,6 +5,7 @@ use crate::algebra::small::Small;
 use crate::algebra::sparse::{places, Factor, FactorStructure, Pivots};
 use crate::algebra::{add_scaled, dot};
 use crate::kernel::definite::{least_eigenvalue, tolerated_shift};
+use crate::kernel::field::Field;
 use crate::kernel::indefinite::deficit;
 use crate::kernel::Kernel;
 use crate::resources::{Resources, Workers};
@@ -13,6 +14,7 @@ use crate::spec::layout::Layout;
 use faer::Mat;
 use proflik_model::{watch, Result};
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -34,6 +36,9 @@ struct RunDerivative<'p> {
     design: Option<&'p [f64]>,
 }
 
+/// For some blocks, what stands in for their term's `matrices`.
+pub(super) type Packed = BTreeMap<usize, Vec<Vec<f64>>>;
+
 pub struct FamilyPlan<'a> {
     pub(super) blocks: Arc<[Block<'a>]>,
     pub(super) traits: usize,
@@ -44,6 +49,8 @@ pub struct FamilyPlan<'a> {
     /// For each term, its kernel between each member of the rows and each member of the columns.
     /// The residual has only its diagonal.
     pub(super) matrices: Vec<Vec<Vec<f64>>>,
+    /// For each term that is a field: where each row lies in it, if it does.
+    locations: Vec<Vec<Option<Vec<usize>>>>,
     /// Each block's columns of its design, in the order of the rows.
     pub(super) designs: Vec<Vec<Option<Vec<f64>>>>,
     /// For each row and trait, the row of that trait on the same record.
@@ -79,7 +86,7 @@ impl<'a> FamilyPlan<'a> {
         let stored: f64 = sizes.iter().map(|&m| 0.5 * m as f64 * (m + m.min(256)) as f64).sum();
         let terms: Vec<&Block> =
             blocks.chunk_by(|a, b| a.term == b.term).map(|of_term| &of_term[0]).collect();
-        let entries: usize = blocks.iter().map(|block| block.size().pow(2)).sum();
+        let entries: usize = blocks.iter().map(|block| block.vectors).sum();
         let tall = (3 * fixed + 8 * entries + 16) as f64 * (rows + fixed) as f64;
         let packed: usize = terms.iter().map(|term| term.kernel.members().pow(2)).sum();
         resources.require((packed + 1) as f64 * stored + tall)?;
@@ -89,7 +96,14 @@ impl<'a> FamilyPlan<'a> {
             order.iter().map(|&o| observations[o as usize]).collect();
         let matrices = terms.iter().map(|&Block { kernel, is_residual, .. }| match is_residual {
             true => Ok(vec![in_rows.iter().map(|&(_, record)| kernel.diagonal[record]).collect()]),
+            false if kernel.field().is_some() => Ok(Vec::new()),
             false => pack(kernel, &structure, &sizes, &in_rows),
+        });
+        let locations = terms.iter().map(|&Block { kernel, .. }| {
+            let locate =
+                |field: &Arc<Field>, record| Some(field.lattice.locate(kernel.level(0, record)?));
+            let rows = |field| in_rows.iter().map(move |&(_, record)| locate(field, record));
+            kernel.field().into_iter().flat_map(rows).collect()
         });
         let in_order =
             |values: &Vec<f64>| in_rows.iter().map(|&(_, record)| values[record]).collect();
@@ -104,6 +118,7 @@ impl<'a> FamilyPlan<'a> {
         };
         let mut plan = Self {
             matrices: matrices.collect::<Result<_>>()?,
+            locations: locations.collect(),
             runs: runs(&structure, &in_rows),
             confined: (0..fixed)
                 .filter(is_confined)
@@ -126,11 +141,29 @@ impl<'a> FamilyPlan<'a> {
         Ok(plan)
     }
 
+    /// A block's field, or its derivative `along` a parameter, as one of the `matrices`.
+    pub(super) fn pack_field(
+        &self,
+        block: usize,
+        field: &Field,
+        along: Option<usize>,
+    ) -> Vec<Vec<f64>> {
+        let (locations, entry) = (&self.locations[self.blocks[block].term], field.entries(along));
+        let mut packed = vec![0.0; self.structure.length()];
+        for (j, column) in locations.iter().enumerate() {
+            let Some(column) = column else { continue };
+            for (value, row) in packed[self.structure.column(j).0].iter_mut().zip(&locations[j..]) {
+                *value = row.as_ref().map_or(0.0, |row| entry(row, column));
+            }
+        }
+        vec![packed]
+    }
+
     /// Visits the pieces that a block has in a run, each with the positions of its values.
     #[inline]
     fn pieces(
         &self,
-        index: usize,
+        (index, fields): (usize, &Packed),
         run: &ColumnRun,
         mut visit: impl FnMut(RunDerivative, Range<usize>),
     ) {
@@ -140,7 +173,7 @@ impl<'a> FamilyPlan<'a> {
         else {
             return;
         };
-        let matrices = &self.matrices[block.term];
+        let matrices = fields.get(&index).unwrap_or(&self.matrices[block.term]);
         for (j, column_design) in designs.iter().enumerate() {
             let factor = column_design.as_ref().map_or(1.0, |values| values[run.column]);
             if factor == 0.0 {
@@ -172,11 +205,11 @@ impl<'a> FamilyPlan<'a> {
     }
 
     /// Writes V.
-    pub(super) fn assemble(&self, covariances: &[Small], factor: &mut Factor) {
+    pub(super) fn assemble(&self, covariances: &[Small], fields: &Packed, factor: &mut Factor) {
         factor.clear(&self.structure);
         for run in &self.runs {
             for (index, covariance) in covariances.iter().enumerate() {
-                self.pieces(index, run, |piece, positions| {
+                self.pieces((index, fields), run, |piece, positions| {
                     let (target, weight) =
                         (&mut factor.values[positions], piece.factor * covariance[piece.entry]);
                     let Some(design) = piece.design else {
@@ -189,33 +222,21 @@ impl<'a> FamilyPlan<'a> {
         }
     }
 
-    /// For each block, the D for which the trace of M dV is that of D dG. M is symmetric, and stored
+    /// For a block, the D for which the trace of M dV is that of D dG. M is symmetric, and stored
     /// with its diagonal halved.
-    pub(super) fn traces(&self, stored: &[f64]) -> Vec<Small> {
-        let mut halves: Vec<Small> =
-            self.blocks.iter().map(|block| Small::zeros(block.size(), block.size())).collect();
+    pub(super) fn trace(&self, index: usize, fields: &Packed, stored: &[f64]) -> Small {
+        let mut half = Small::zeros(self.blocks[index].size(), self.blocks[index].size());
         for run in &self.runs {
-            for (index, half) in halves.iter_mut().enumerate() {
-                self.pieces(
-                    index,
-                    run,
-                    |RunDerivative { entry, factor, kernel, design }, positions| {
-                        let stored_run = &stored[positions];
-                        half[entry] += factor
-                            * match design {
-                                None => dot(kernel, stored_run),
-                                Some(design) => kernel
-                                    .iter()
-                                    .zip(design)
-                                    .zip(stored_run)
-                                    .map(|((k, z), m)| k * z * m)
-                                    .sum(),
-                            };
-                    },
-                );
-            }
+            self.pieces((index, fields), run, |piece, positions| {
+                let (RunDerivative { entry, factor, kernel, design }, stored) =
+                    (piece, &stored[positions]);
+                let weighted = |design: &[f64]| {
+                    kernel.iter().zip(design).zip(stored).map(|((k, z), m)| k * z * m).sum()
+                };
+                half[entry] += factor * design.map_or_else(|| dot(kernel, stored), weighted);
+            });
         }
-        halves.into_iter().map(|half| &half + half.transpose()).collect()
+        &half + half.transpose()
     }
 
     fn deficit_of(&self, block: &Block, resources: Resources) -> Result<f64> {

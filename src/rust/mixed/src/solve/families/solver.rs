@@ -1,15 +1,17 @@
 //! The likelihood's linear algebra from the Cholesky factor of V.
 
-use super::plan::FamilyPlan;
+use super::plan::{FamilyPlan, Packed};
 use crate::algebra::small::Small;
 use crate::algebra::sparse::{Factor, FactorStructure, Pivots};
 use crate::algebra::{add_scaled, cross_product};
+use crate::kernel::field::Field;
 use crate::resources::Workers;
 use crate::solve::{FixedCovariance, GlsFit, Plan, Solver};
 use crate::spec::block::total_of;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, Par};
 use proflik_model::Result;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// What the solver keeps while the weights change.
@@ -35,6 +37,9 @@ pub(super) struct FamilySolver<'a> {
     /// V has this multiple of xx' added for each column x of X. REML is blind to that, and it lets
     /// the residual be 0 when a centred matrix is singular only along the intercept.
     added: Vec<f64>,
+    /// The kernels that have parameters, by their blocks.
+    fields: BTreeMap<usize, Arc<Field>>,
+    pub packed: Packed,
 }
 
 impl<'a> Plan<'a> for FamilyPlan<'a> {
@@ -50,13 +55,24 @@ impl<'a> Plan<'a> for FamilyPlan<'a> {
 impl<'a> FamilySolver<'a> {
     pub fn new(plan: Arc<FamilyPlan<'a>>, workers: Workers) -> Self {
         let (whitened, fixed_root, added) = (Mat::new(), Mat::new(), vec![0.0; plan.x.ncols()]);
-        let (factor, inverse, reweighted) = Default::default();
-        Self { plan, workers, factor, inverse, reweighted, whitened, fixed_root, added }
+        let (factor, inverse, reweighted, fields, packed) = Default::default();
+        Self {
+            plan,
+            workers,
+            factor,
+            inverse,
+            reweighted,
+            whitened,
+            fixed_root,
+            added,
+            fields,
+            packed,
+        }
     }
 
     fn assemble(&mut self, covariances: &[Small]) {
         let plan = &self.plan;
-        plan.assemble(covariances, &mut self.factor);
+        plan.assemble(covariances, &self.packed, &mut self.factor);
         let total = total_of(&plan.blocks, covariances, plan.traits, |_| true);
         plan.confined
             .iter()
@@ -143,7 +159,21 @@ impl Solver for FamilySolver<'_> {
             add_outer(structure, inverse, &fitted, -1.0);
         }
         (0..structure.size()).for_each(|j| inverse[structure.diagonal(j)] /= 2.0);
-        Ok(self.plan.traces(inverse))
+        Ok((0..self.plan.blocks.len()).map(|k| self.plan.trace(k, &self.packed, inverse)).collect())
+    }
+
+    fn use_field(&mut self, block: usize, field: Arc<Field>) {
+        self.packed.insert(block, self.plan.pack_field(block, &field, None));
+        self.fields.insert(block, field);
+    }
+
+    fn field_traces(&self, block: usize, covariance: &Small) -> Vec<f64> {
+        let field = &self.fields[&block];
+        let slope = |along: usize| {
+            let change = Packed::from([(block, self.plan.pack_field(block, field, Some(along)))]);
+            self.plan.trace(block, &change, &self.inverse).dot(covariance)
+        };
+        (0..field.parameter_count()).map(slope).collect()
     }
 
     fn fixed_covariance(&mut self, columns: &[usize]) -> Result<FixedCovariance> {

@@ -81,7 +81,11 @@ impl<'a> FamilyPlan<'a> {
 impl FamilySolver<'_> {
     fn assemble_prior(&mut self, covariances: &[Small]) {
         if self.reweighted.covariances != covariances {
-            self.plan.assemble(&covariances[..covariances.len() - 1], &mut self.factor);
+            self.plan.assemble(
+                &covariances[..covariances.len() - 1],
+                &self.packed,
+                &mut self.factor,
+            );
             self.reweighted.prior.clone_from(&self.factor.values);
             self.reweighted.covariances = covariances.to_vec();
         }

@@ -144,10 +144,10 @@ impl<'a> SpectralPlan<'a> {
             };
             for (index, loading) in effect.loadings.iter_mut().enumerate() {
                 let (trait_index, column) = block.coefficient(index);
-                *loading = Loading {
-                    observations: trait_index * size..(trait_index + 1) * size,
-                    transposed: designs[column].clone(),
-                };
+                *loading = Loading::new(
+                    trait_index * size..(trait_index + 1) * size,
+                    designs[column].clone(),
+                );
             }
         }
 

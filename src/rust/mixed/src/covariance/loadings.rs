@@ -1,0 +1,147 @@
+//! The common part ΛΛ' of a factor-analytic covariance. The specific variances are other blocks.
+//!
+//! Any rotation of Λ gives the same matrix. So each factor has an *anchor*: a row on which it is not
+//! negative, and all later factors are 0. The parameters are Λ by columns.
+
+use super::singular::{NEIGHBOURING, VANISHED};
+use super::structure::{Labels, Role, Structure};
+use crate::algebra::small::{entries, pairs, Small};
+use proflik_model::{Bounds, Random};
+
+/// Patterns of loadings that are drawn for each further start, and for a factor that has vanished.
+const VARIANTS: usize = 3;
+/// A factor has at least this share of the first one's length at a start, since 0 is stationary.
+const LEAST_FACTOR: f64 = 0.1;
+
+pub struct Loadings {
+    rows: usize,
+    anchors: Vec<usize>,
+    roles: Vec<Role>,
+}
+
+impl Loadings {
+    pub fn new(rows: usize, anchors: Vec<usize>) -> Self {
+        let roles = anchors.iter().flat_map(|_| (0..rows).map(Role::Loading)).collect();
+        Self { rows, anchors, roles }
+    }
+
+    /// The rows that hold these loadings best: each factor's largest, given the earlier anchors.
+    pub fn best_anchors(&self, x: &[f64]) -> Vec<usize> {
+        let (mut left, mut anchors) = (self.matrix(x), Vec::new());
+        for _ in &self.anchors {
+            let rows = (0..self.rows).rev().filter(|row| !anchors.contains(row));
+            let best = rows.max_by(|&a, &b| left.row(a).norm().total_cmp(&left.row(b).norm()));
+            anchors.push(best.expect("more rows than factors"));
+            if let Some(direction) = left.row(anchors[anchors.len() - 1]).try_normalize(0.0) {
+                left -= &left * direction.transpose() * direction;
+            }
+        }
+        anchors
+    }
+
+    fn matrix(&self, x: &[f64]) -> Small {
+        Small::from_column_slice(self.rows, self.anchors.len(), x)
+    }
+
+    /// The parameters of any loadings.
+    fn anchored(&self, loadings: Small) -> Vec<f64> {
+        let mut rotated = &loadings * loadings.select_rows(&self.anchors).transpose().qr().q();
+        for (j, mut column) in rotated.column_iter_mut().enumerate() {
+            column *= column[self.anchors[j]].signum();
+            self.anchors[..j].iter().for_each(|&row| column[row] = 0.0);
+        }
+        rotated.data.into()
+    }
+}
+
+impl Structure for Loadings {
+    fn rows(&self) -> usize {
+        self.rows
+    }
+
+    fn roles(&self) -> &[Role] {
+        &self.roles
+    }
+
+    fn names(&self, labels: &Labels) -> Vec<String> {
+        let of_factor = |j| labels.variances.iter().map(move |label| format!("loading{j}_{label}"));
+        (1..=self.anchors.len()).flat_map(of_factor).collect()
+    }
+
+    fn bounds(&self) -> Bounds {
+        let limits = |index: usize| {
+            let anchored = self.anchors.iter().position(|&row| row == index % self.rows);
+            match anchored.map(|factor| factor.cmp(&(index / self.rows))) {
+                Some(std::cmp::Ordering::Less) => (0.0, 0.0),
+                Some(std::cmp::Ordering::Equal) => (0.0, f64::INFINITY),
+                _ => (f64::NEG_INFINITY, f64::INFINITY),
+            }
+        };
+        let (lower, upper) = (0..self.roles.len()).map(limits).unzip();
+        Bounds { lower, upper }
+    }
+
+    fn fill_entries(&self, x: &[f64], filled: &mut [f64]) {
+        let product = self.matrix(x) * self.matrix(x).transpose();
+        filled.iter_mut().zip(entries(&product)).for_each(|(entry, value)| *entry = value);
+    }
+
+    /// The leading principal components.
+    fn parameters(&self, covariance: &Small) -> Vec<f64> {
+        let parts = covariance.clone().symmetric_eigen();
+        let mut order = Vec::from_iter(0..self.rows);
+        order.sort_by(|&a, &b| parts.eigenvalues[b].total_cmp(&parts.eigenvalues[a]));
+        let least = LEAST_FACTOR.powi(2) * parts.eigenvalues[order[0]];
+        self.anchored(Small::from_fn(self.rows, self.anchors.len(), |i, j| {
+            parts.eigenvectors[(i, order[j])] * parts.eigenvalues[order[j]].max(least).sqrt()
+        }))
+    }
+
+    fn jacobian(&self, x: &[f64]) -> Small {
+        let mut jacobian = Small::zeros(pairs(self.rows).count(), x.len());
+        for (entry, (a, b)) in pairs(self.rows).enumerate() {
+            for first in (0..x.len()).step_by(self.rows) {
+                jacobian[(entry, first + a)] += x[first + b];
+                jacobian[(entry, first + b)] += x[first + a];
+            }
+        }
+        jacobian
+    }
+
+    fn rank(&self) -> usize {
+        self.anchors.len()
+    }
+
+    /// The last factor, which is the weakest, takes other patterns.
+    fn variants(&self, x: &[f64]) -> Vec<Vec<f64>> {
+        let (mut random, size) = (Random::new(0), self.matrix(x).norm() / (x.len() as f64).sqrt());
+        let variant = |_| {
+            let mut loadings = self.matrix(x);
+            loadings.column_mut(self.rank() - 1).apply(|loading| *loading = size * random.normal());
+            self.anchored(loadings)
+        };
+        (0..VARIANTS).map(variant).collect()
+    }
+
+    /// Where a factor is 0 on its anchor, its mirror image is the same model.
+    fn neighbours(&self, x: &[f64], units: &[f64]) -> Vec<Vec<f64>> {
+        let (mut random, mut neighbours) = (Random::new(0), Vec::new());
+        let is_small =
+            |factor: usize, row: usize| x[factor * self.rows + row].abs() < VANISHED * units[row];
+        for (factor, &anchor) in self.anchors.iter().enumerate().filter(|&(j, &a)| is_small(j, a)) {
+            let has_vanished = (0..self.rows).all(|row| is_small(factor, row));
+            for _ in 0..if has_vanished { VARIANTS } else { 1 } {
+                let mut loadings = self.matrix(x);
+                for (row, loading) in loadings.column_mut(factor).iter_mut().enumerate() {
+                    *loading = match row == anchor {
+                        true => NEIGHBOURING * units[row],
+                        false if has_vanished => NEIGHBOURING * units[row] * random.normal(),
+                        false => -*loading,
+                    };
+                }
+                neighbours.push(self.anchored(loadings));
+            }
+        }
+        neighbours
+    }
+}
