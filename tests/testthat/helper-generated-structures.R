@@ -31,10 +31,10 @@ matern_matrix <- function(distances, range, nu) {
 structured_layout <- function(kind) {
   sites <- if (kind == "fa-2") 5L else draw_one(3:4)
   lines <- if (kind == "fa-pedigree") 16L else draw_one(8:13)
-  data <- expand.grid(site = factor(letters[seq_len(sites)]), g = paste0("a", seq_len(lines)))
+  data <- expand.grid(site = factor(letters[seq_len(sites)]), g = paste0("a", 25L - seq_len(lines)))
   is_replicated <- !kind %in% c("fa-pedigree", "ar1")
   data <- data[c(seq_len(nrow(data))[-sample(nrow(data), 3L)], sample(nrow(data), 15L * is_replicated)), ]
-  pedigree <- if (kind %in% c("fa-pedigree", "product")) draw_pedigree(max(lines, 16L), TRUE)
+  pedigree <- if (kind %in% c("fa-pedigree", "product")) draw_pedigree(24L, TRUE)
   g <- as.character(data$g)
   related <- if (is.null(pedigree)) same_matrix(g) else pedigree$additive[g, g]
   term <- if (is.null(pedigree)) "g" else "genetic"

@@ -33,7 +33,8 @@ pub fn structure(
         _ => Shape::coefficient(),
     };
     let laws = || {
-        given.object("laws").as_str_vector().unwrap_or_default().into_iter().map(of_law).collect()
+        let laws = given.optional("laws").unwrap_or_default();
+ laws.as_str_vector().unwrap_or_default().into_iter().map(of_law).collect()
     };
     let kernel = lattice.map_or_else(laws, Lattice::shapes);
     Arc::new(Patterned::new(rows, pattern, given.flag("homogeneous"), kernel))

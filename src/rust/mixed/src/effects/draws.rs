@@ -92,7 +92,7 @@ pub fn draw(model: &Model, x: &[f64], normals: &[f64]) -> Result<Vec<f64>> {
     let point = parameters.to_point(x);
     let covariances = parameters.covariances(&point);
     for ((block, placed), covariance) in blocks.iter().zip(&parameters.blocks).zip(covariances) {
-        let kernel = block.kernel.at(&point[placed.kernel_entries()]);
+        let kernel = block.kernel.at(&point[placed.kernel_entries()], false);
         let (term, size) = (&model.terms[block.term], normals_for(model, block.term));
         let (sampler, root) = (sampler(model, term.source, &kernel)?, lower_root(covariance));
         for (y, normals) in drawn.chunks_mut(means.len()).zip(normals.chunks(each * traits)) {

@@ -8,6 +8,7 @@ use super::solvable::StandIns;
 use crate::algebra::small::{entries, pairs, Small};
 use crate::algebra::{add_scaled, cross_product};
 use crate::covariance::Parameters;
+use crate::kernel::Kernel;
 use crate::resources::Workers;
 use crate::solve::{Plan, Solver};
 use crate::spec::block::Block;
@@ -58,7 +59,7 @@ impl<'a> Prepared<'a> {
         let mut unseen_pairs = Vec::new();
         for (k, placed) in parameters.blocks.iter().enumerate().filter(|(_, b)| b.is_in_entries()) {
             let blind =
-                |index| layout.reml && is_within_fixed(&blocks[k], &effects[k], index, &layout);
+                |index| layout.reml && is_within_fixed(&blocks[k], &effects[k], index, &layout, arbitrary_values(&blocks[k].kernel));
             let blind: Vec<bool> = (0..placed.rows()).map(blind).collect();
             // A covariance with an effect that is seen moves the estimates of the fixed effects.
             let is_inert = model.coefficients.is_empty() || !blind.contains(&false);
@@ -106,12 +107,16 @@ impl Prepared<'_> {
     }
 }
 
-/// Whether a coefficient's effects lie within the fixed ones, so that REML cannot see them.
-fn is_within_fixed(block: &Block, effect: &Effect, index: usize, layout: &Layout) -> bool {
-    let (mut random, loading) = (Random::new(0), &effect.loadings[index]);
-    let probe = (0..effect.kernel.size()).map(|_| random.uniform() - 0.5).collect();
-    let mut image = vec![0.0; layout.size()];
-    loading.spread(&effect.kernel.times(probe), &mut image);
+/// Values of the levels that are as general as a kernel allows.
+fn arbitrary_values(kernel: &Kernel) -> Vec<f64> {
+    let mut random = Random::new(0);
+    kernel.times((0..kernel.size()).map(|_| random.uniform() - 0.5).collect())
+}
+
+/// Whether these `values` of a coefficient lie within the fixed effects, so that REML cannot see them.
+fn is_within_fixed(block: &Block, effect: &Effect, index: usize, layout: &Layout, values: Vec<f64>) -> bool {
+    let (loading, mut image) = (&effect.loadings[index], vec![0.0; layout.size()]);
+    loading.spread(&values, &mut image);
     layout.parts[block.coefficient(index).0]
         .fixed
         .spans(image[loading.observations.clone()].to_vec())
@@ -130,6 +135,8 @@ pub struct Evaluator<'a> {
     projected: Mat<f64>,
     /// There too, if some kernel has parameters.
     effects: Option<Vec<Effect<'a>>>,
+    /// The fields that may lose their constants.
+    centred: Vec<usize>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -139,7 +146,19 @@ impl<'a> Evaluator<'a> {
         let (known, projected) = (VecDeque::new(), Mat::new());
         let has_fields = prepared.blocks.iter().any(|block| block.kernel.field().is_some());
         let effects = has_fields.then(|| prepared.effects.clone());
-        Self { prepared, response, solver, factorisations: 0, known, projected, effects }
+        Self { prepared, response, solver, factorisations: 0, known, projected, effects, centred: Vec::new() }
+    }
+
+    /// For the likelihood alone, which under REML is blind to what the fixed effects can fit.
+    pub fn centre_fields(&mut self) {
+        let Prepared { blocks, effects, layout, coefficients, .. } = &*self.prepared;
+        let is_blind = |&k: &usize| {
+            let Some(field) = blocks[k].kernel.field() else { return false };
+            let by_patch = |level| Random::new(field.lattice.first_in_patch(level) as u64).uniform();
+            is_within_fixed(&blocks[k], &effects[k], 0, layout, Vec::from_iter((0..field.lattice.size()).map(by_patch)))
+        };
+        let count = if layout.reml && coefficients.is_empty() { blocks.len() } else { 0 };
+        self.centred = (0..count).filter(is_blind).collect();
     }
 
     /// With their kernels as they are at the point last factorised.
@@ -260,7 +279,7 @@ impl<'a> Evaluator<'a> {
         let covariances = self.covariances(point);
         let placed = &self.prepared.parameters.blocks;
         for (k, effect) in self.effects.iter_mut().flatten().enumerate() {
-            effect.kernel = effect.kernel.at(&point[placed[k].kernel_entries()]);
+            effect.kernel = effect.kernel.at(&point[placed[k].kernel_entries()], self.centred.contains(&k));
             effect.kernel.field().inspect(|&field| self.solver.use_field(k, field.clone()));
         }
         let log_det = self.solver.factorise(&covariances)?;

@@ -31,6 +31,7 @@ pub struct Gaussian<'a> {
 impl<'a> Gaussian<'a> {
     /// Only the iterative back end uses `probes`.
     pub fn new(mut evaluator: Evaluator<'a>, bounds: Bounds, probes: usize) -> Result<Self> {
+        evaluator.centre_fields();
         let spikes = Spike::all(&mut evaluator, &bounds)?;
         let surrogate = Surrogate::new(&evaluator);
         evaluator.use_probes(probes, surrogate.is_some())?;

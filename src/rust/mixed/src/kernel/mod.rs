@@ -134,7 +134,7 @@ impl<'a> Kernel<'a> {
                     .require(DOUBLES_PER_FIELD_LEVEL * lattice.size() as f64 + 6.0 * formed)?;
                 place = lattice.places.iter().map(|&level| level as u32).collect();
                 let start = Vec::from_iter(lattice.shapes().iter().map(|shape| shape.trials[0]));
-                Form::Field(Arc::new(Field::new(lattice.clone(), &start)))
+                Form::Field(Arc::new(Field::new(lattice.clone(), &start, false)))
             }
             _ => Form::Lineage(Lineage::unrelated(vec![1.0; used.len()])),
         };
@@ -173,10 +173,10 @@ impl<'a> Kernel<'a> {
         Some(field)
     }
 
-    /// The kernel at some values of its parameters, if it has any.
-    pub fn at(self: &Arc<Self>, parameters: &[f64]) -> Arc<Self> {
+    /// The kernel at some values of its parameters, if it has any. `is_centred` is as for a field.
+    pub fn at(self: &Arc<Self>, parameters: &[f64], is_centred: bool) -> Arc<Self> {
         let Some(field) = self.field() else { return self.clone() };
-        let field = Field::new(field.lattice.clone(), parameters);
+        let field = Field::new(field.lattice.clone(), parameters, is_centred);
         let (diagonal, form) = (field.diagonal(), Form::Field(Arc::new(field)));
         Arc::new(Self::of(form, diagonal, self.places.clone(), self.levels.clone()))
     }

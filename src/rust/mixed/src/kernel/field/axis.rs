@@ -4,7 +4,11 @@ use super::matern::Matern;
 use super::Law;
 use crate::algebra::small::{lower_root, Small};
 use nalgebra::DVector;
+use std::borrow::Cow;
 use std::sync::OnceLock;
+
+/// A constant of this many times the greatest semivariance keeps V positive definite.
+const CONSTANT_KEPT: f64 = 1e5;
 
 pub enum AxisMatrix {
     /// Each point's correlation with the one before, which is 0 for the first, and its derivative.
@@ -15,7 +19,9 @@ pub enum AxisMatrix {
 }
 
 impl AxisMatrix {
-    pub fn new(law: Law, points: &[Vec<f64>], parameter: f64) -> Self {
+    /// With `is_centred`, the likelihood is blind to a constant in the matrix, so a dense one keeps
+    /// no more of that than it needs. Its digits then last however long the range is.
+    pub fn new(law: Law, points: &[Vec<f64>], parameter: f64, is_centred: bool) -> Self {
         let distance = |i: usize, j: usize| {
             points[i].iter().zip(&points[j]).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
         };
@@ -25,13 +31,22 @@ impl AxisMatrix {
             return Self::Markov([[0.0; 2]].into_iter().chain(links).collect());
         };
         let (size, matern) = (points.len(), Matern::new(smoothness));
-        let mut matrices = [Small::identity(size, size), Small::zeros(size, size)];
+        let mut matrices = [Small::zeros(size, size), Small::zeros(size, size)];
         for (i, j) in (0..size).flat_map(|j| (0..j).map(move |i| (i, j))) {
             for (matrix, value) in matrices.iter_mut().zip(matern.at(distance(i, j), parameter)) {
                 (matrix[(i, j)], matrix[(j, i)]) = (value, value);
             }
         }
+        let constant = if is_centred { (CONSTANT_KEPT * matrices[0].max()).min(1.0) } else { 1.0 };
+        matrices[0].apply(|entry| *entry = constant - *entry);
         Self::Dense(matrices, OnceLock::new())
+    }
+
+    pub fn diagonal(&self) -> f64 {
+        match self {
+            Self::Markov(_) => 1.0,
+            Self::Dense([matrix, _], _) => matrix[0],
+        }
     }
 
     pub fn multiply(&self, line: &mut [f64], is_slope: bool) {
@@ -66,14 +81,14 @@ impl AxisMatrix {
         }
     }
 
-    pub fn dense(&self, is_slope: bool) -> Small {
+    pub fn dense(&self, is_slope: bool) -> Cow<'_, Small> {
         let size = match self {
             Self::Markov(links) => links.len(),
-            Self::Dense(matrices, _) => return matrices[usize::from(is_slope)].clone(),
+            Self::Dense(matrices, _) => return Cow::Borrowed(&matrices[usize::from(is_slope)]),
         };
         let mut matrix = Small::identity(size, size);
         matrix.as_mut_slice().chunks_mut(size).for_each(|column| self.multiply(column, is_slope));
-        matrix
+        Cow::Owned(matrix)
     }
 
     /// For a point of a Markov axis: its link, and the inverse of its variance given the point

@@ -53,6 +53,12 @@ impl Patch {
     }
 }
 
+/// Where some levels lie: in which patch, if any, and for each axis at which of its points.
+pub struct Locations {
+    pub(super) patches: Vec<Option<usize>>,
+    pub(super) places: Vec<Vec<usize>>,
+}
+
 pub struct Lattice {
     pub(super) axes: Vec<Axis>,
     pub(super) patches: Vec<Patch>,
@@ -106,10 +112,15 @@ impl Lattice {
         self.patches[self.patch_of(level)].levels.start
     }
 
-    /// A level's patch, then its place on each axis.
-    pub fn locate(&self, level: usize) -> Vec<usize> {
-        let patch = self.patch_of(level);
-        [patch].into_iter().chain(self.patches[patch].places(level).map(|(_, at)| at)).collect()
+    pub fn locate(&self, levels: impl Iterator<Item = Option<usize>>) -> Locations {
+        let mut found = Locations { patches: Vec::new(), places: vec![Vec::new(); self.axes.len()] };
+        for level in levels {
+            let patch = level.map(|level| self.patch_of(level));
+            found.patches.push(patch);
+            let places = self.patches[patch.unwrap_or(0)].places(level.unwrap_or(0));
+            found.places.iter_mut().zip(places).for_each(|(all, (_, place))| all.push(place));
+        }
+        found
     }
 
     pub fn axis_count(&self) -> usize {

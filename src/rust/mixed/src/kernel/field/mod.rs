@@ -10,13 +10,13 @@ mod matern;
 #[cfg(test)]
 mod tests;
 
-pub use lattice::{Axis, Lattice, Law};
+pub use lattice::{Axis, Lattice, Law, Locations};
 
 use crate::algebra::dot;
-use crate::algebra::small::Small;
 use crate::algebra::sparse::Sparse;
 use axis::AxisMatrix;
 use lattice::Patch;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// A field's kernel at some parameters: one for each axis, then one for each covariate.
@@ -30,10 +30,12 @@ pub struct Field {
 }
 
 impl Field {
-    pub fn new(lattice: Arc<Lattice>, parameters: &[f64]) -> Self {
+    /// With `is_centred`, the likelihood is blind to a constant within each patch.
+    pub fn new(lattice: Arc<Lattice>, parameters: &[f64], is_centred: bool) -> Self {
+        let is_centred = is_centred && lattice.axes.len() == 1;
         let of_patch = |patch: &Patch| {
             let axes = lattice.axes.iter().zip(&patch.points).zip(parameters);
-            axes.map(|((axis, points), &value)| AxisMatrix::new(axis.law, points, value)).collect()
+            axes.map(|((axis, points), &value)| AxisMatrix::new(axis.law, points, value, is_centred)).collect()
         };
         let matrices = lattice.patches.iter().map(of_patch).collect();
         Self { parameters: parameters.to_vec(), matrices, lattice }
@@ -57,9 +59,11 @@ impl Field {
     }
 
     pub fn diagonal(&self) -> Vec<f64> {
-        let of_patch =
-            |patch: &Patch| std::iter::repeat_n(self.variance(patch), patch.levels.len());
-        self.lattice.patches.iter().flat_map(of_patch).collect()
+        let of_patch = |(patch, axes): (&Patch, &[AxisMatrix])| {
+            let entry = self.variance(patch) * axes.iter().map(AxisMatrix::diagonal).product::<f64>();
+            std::iter::repeat_n(entry, patch.levels.len())
+        };
+        self.patches().flat_map(of_patch).collect()
     }
 
     pub fn times(&self, mut vector: Vec<f64>, along: Option<usize>) -> Vec<f64> {
@@ -82,21 +86,23 @@ impl Field {
         values
     }
 
-    /// A function for the entry between two levels, as `Lattice::locate` gives them.
-    pub fn entries(&self, along: Option<usize>) -> impl Fn(&[usize], &[usize]) -> f64 {
-        let of_patch = |(patch, matrices): (&Patch, &[AxisMatrix])| {
+    /// Fills columns of the kernel among some `locations`, each from its diagonal down. `column`
+    /// gives the part of `values` that each has.
+    pub fn fill(&self, along: Option<usize>, locations: &Locations, values: &mut [f64], column: impl Fn(usize) -> Range<usize>) {
+        let patches = Vec::from_iter(self.patches().map(|(patch, matrices)| {
             let dense = matrices.iter().enumerate().map(|(k, axis)| axis.dense(along == Some(k)));
-            let factor = self.variance(patch) * self.covariate(patch, along).unwrap_or(1.0);
-            (factor, Vec::from_iter(dense))
-        };
-        let patches: Vec<(f64, Vec<Small>)> = self.patches().map(of_patch).collect();
-        move |first, second| {
-            if first[0] != second[0] {
-                return 0.0;
+            (self.variance(patch) * self.covariate(patch, along).unwrap_or(1.0), Vec::from_iter(dense))
+        }));
+        for (j, patch) in locations.patches.iter().enumerate() {
+            let Some((factor, axes)) = patch.map(|patch| &patches[patch]) else { continue };
+            let (values, rows) = (&mut values[column(j)], &locations.patches[j..]);
+            values.iter_mut().zip(rows).for_each(|(value, row)| *value = factor * f64::from(row == patch));
+            for (axis, places) in axes.iter().zip(&locations.places) {
+                let entries = &axis.as_slice()[places[j] * axis.nrows()..][..axis.nrows()];
+                let pairs = values.iter_mut().zip(&places[j..]);
+                // A place beyond these entries is in another patch, whose value is 0.
+                pairs.for_each(|(value, &i)| *value *= entries.get(i).unwrap_or(&0.0));
             }
-            let (factor, axes) = &patches[first[0]];
-            let places = first[1..].iter().zip(&second[1..]);
-            axes.iter().zip(places).fold(*factor, |entry, (axis, (&i, &j))| entry * axis[(i, j)])
         }
     }
 

@@ -1,5 +1,6 @@
 use super::matern::Matern;
 use super::*;
+use crate::algebra::small::Small;
 use proflik_model::Random;
 
 const POSITIONS: usize = 14;
@@ -34,10 +35,10 @@ fn products_entries_and_draws_follow_the_formula() {
         let (lattice, patches, columns) = case(law, &mut random);
         let x = [1.8 * random.uniform() - 0.9, 0.1 + 0.8 * random.uniform(), random.normal()];
         let kernel = |x: &[f64], along| {
-            let field = Field::new(lattice.clone(), x);
+            let field = Field::new(lattice.clone(), x, false);
             formed(lattice.size(), |vector| field.times(vector, along))
         };
-        let (field, matrix) = (Field::new(lattice.clone(), &x), kernel(&x, None));
+        let (field, matrix) = (Field::new(lattice.clone(), &x, false), kernel(&x, None));
         for (i, j) in (0..POSITIONS).flat_map(|i| (0..POSITIONS).map(move |j| (i, j))) {
             let lag = |k: usize| (columns[k * POSITIONS + i] - columns[k * POSITIONS + j]).abs();
             let second =
@@ -51,10 +52,10 @@ fn products_entries_and_draws_follow_the_formula() {
         assert!((&root * root.transpose() - &matrix).amax() < 1e-10);
         for along in [None, Some(0), Some(1), Some(2)] {
             let expected = along.map_or(matrix.clone(), |k| difference(&x, k, |x| kernel(x, None)));
-            let entry = field.entries(along);
-            let found =
-                matrix.map_with_location(|i, j, _| entry(&lattice.locate(i), &lattice.locate(j)));
-            assert!((found - &expected).amax() < 1e-6);
+            let (size, mut found) = (lattice.size(), &matrix * 0.0);
+            let locations = lattice.locate((0..size).map(Some));
+            field.fill(along, &locations, found.as_mut_slice(), |j| j * size + j..(j + 1) * size);
+            assert!((found - expected.lower_triangle()).amax() < 1e-6);
             assert!((kernel(&x, along) - expected).amax() < 1e-6);
         }
     }
@@ -66,7 +67,7 @@ fn the_sparse_inverse_is_the_inverse() {
     for _ in 0..10 {
         let lattice = case(Law::Autoregressive, &mut random).0;
         let (x, size) = ([0; 3].map(|_| 1.6 * random.uniform() - 0.8), lattice.size());
-        let field = Field::new(lattice, &x);
+        let field = Field::new(lattice, &x, false);
         let kernel = |along| formed(size, |vector| field.times(vector, along));
         let precision = |along| formed(size, |vector| field.precision(along).times(&vector));
         let inverse = kernel(None).try_inverse().unwrap();
@@ -84,9 +85,9 @@ fn the_sparse_inverse_is_the_inverse() {
 fn the_matern_quadrature_meets_the_closed_forms() {
     for smoothness in [0.5, 1.5, 2.5] {
         let [closed, summed] = [smoothness, smoothness + 1e-13].map(Matern::new);
-        for distance in [1e-4, 0.1, 1.0, 7.0, 60.0] {
+        for distance in [1e-12, 1e-4, 0.1, 1.0, 7.0, 60.0] {
             let [a, b] = [&closed, &summed].map(|matern| matern.at(distance, 2.0));
-            assert!((a[0] - b[0]).abs().max((a[1] - b[1]).abs()) < 1e-10, "{a:?} {b:?}");
+            assert!((a[0] - b[0]).abs().max((a[1] - b[1]).abs()) < 1e-10 * a[0], "{a:?} {b:?}");
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::algebra::small::Small;
 use crate::algebra::sparse::{places, Factor, FactorStructure, Pivots};
 use crate::algebra::{add_scaled, dot};
 use crate::kernel::definite::{least_eigenvalue, tolerated_shift};
-use crate::kernel::field::Field;
+use crate::kernel::field::{Field, Locations};
 use crate::kernel::indefinite::deficit;
 use crate::kernel::Kernel;
 use crate::resources::{Resources, Workers};
@@ -49,8 +49,8 @@ pub struct FamilyPlan<'a> {
     /// For each term, its kernel between each member of the rows and each member of the columns.
     /// The residual has only its diagonal.
     pub(super) matrices: Vec<Vec<Vec<f64>>>,
-    /// For each term that is a field: where each row lies in it, if it does.
-    locations: Vec<Vec<Option<Vec<usize>>>>,
+    /// For each term that is a field: where each row lies in it.
+    locations: Vec<Option<Locations>>,
     /// Each block's columns of its design, in the order of the rows.
     pub(super) designs: Vec<Vec<Option<Vec<f64>>>>,
     /// For each row and trait, the row of that trait on the same record.
@@ -100,10 +100,8 @@ impl<'a> FamilyPlan<'a> {
             false => pack(kernel, &structure, &sizes, &in_rows),
         });
         let locations = terms.iter().map(|&Block { kernel, .. }| {
-            let locate =
-                |field: &Arc<Field>, record| Some(field.lattice.locate(kernel.level(0, record)?));
-            let rows = |field| in_rows.iter().map(move |&(_, record)| locate(field, record));
-            kernel.field().into_iter().flat_map(rows).collect()
+            let levels = in_rows.iter().map(|&(_, record)| kernel.level(0, record));
+            kernel.field().map(|field| field.lattice.locate(levels))
         });
         let in_order =
             |values: &Vec<f64>| in_rows.iter().map(|&(_, record)| values[record]).collect();
@@ -148,14 +146,9 @@ impl<'a> FamilyPlan<'a> {
         field: &Field,
         along: Option<usize>,
     ) -> Vec<Vec<f64>> {
-        let (locations, entry) = (&self.locations[self.blocks[block].term], field.entries(along));
+        let locations = self.locations[self.blocks[block].term].as_ref().expect("a field");
         let mut packed = vec![0.0; self.structure.length()];
-        for (j, column) in locations.iter().enumerate() {
-            let Some(column) = column else { continue };
-            for (value, row) in packed[self.structure.column(j).0].iter_mut().zip(&locations[j..]) {
-                *value = row.as_ref().map_or(0.0, |row| entry(row, column));
-            }
-        }
+        field.fill(along, locations, &mut packed, |j| self.structure.column(j).0);
         vec![packed]
     }
 

@@ -73,7 +73,12 @@ impl<'a> FamilySolver<'a> {
     fn assemble(&mut self, covariances: &[Small]) {
         let plan = &self.plan;
         plan.assemble(covariances, &self.packed, &mut self.factor);
-        let total = total_of(&plan.blocks, covariances, plan.traits, |_| true);
+        let mut total = total_of(&plan.blocks, covariances, plan.traits, |k| !self.fields.contains_key(&k));
+        for (&k, field) in &self.fields {
+            let variances = field.diagonal();
+            let mean = variances.iter().sum::<f64>() / variances.len() as f64;
+            total += plan.blocks[k].contribution(&covariances[k], plan.traits) * mean;
+        }
         plan.confined
             .iter()
             .for_each(|&(j, trait_index)| self.added[j] = total[(trait_index, trait_index)]);
