@@ -15,6 +15,7 @@ reference:
   - title: Pedigrees and relationship matrices
     contents:
       - starts_with("pedigree_")
+      - covariance-structures
       - latent-traits
       - breeding_values
       - genotypes

@@ -18,6 +18,7 @@ covariance_model <- function(kind, fields, terms, box, residual = NULL) {
   )
   blocks <- covariance_blocks(model_terms(shape), NULL, FALSE)
   shape$blocks <- lapply(blocks, stored_block)
+  for (block in blocks[block_sizes(blocks) > 1L]) check_origins(effects[[block$term]], block)
   each <- function(field) unlist(lapply(blocks, `[[`, field))
   start <- covariance_start(shape, c(lapply(terms, `[[`, "covariance"), residual))
   taken <- c(each("entries"), each("correlations"))

@@ -21,6 +21,30 @@ check_random_columns <- function(model) {
         if (ncol(seen) > 1L) paste0(" for `", colnames(model$y)[[trait]], "`")
       )
     }
+    check_origins(effect, block)
+  }
+}
+
+# A slope and an intercept have a correlation within the square of this ratio of -1, which then has
+# too few digits left.
+least_spread <- 1e-4
+
+check_origins <- function(effect, block) {
+  if (is.null(effect$design)) {
+    return(invisible())
+  }
+  design <- effect$design[, unique((block$columns - 1L) %% ncol(effect$design) + 1L), drop = FALSE]
+  spreads <- vapply(seq_len(ncol(design)), function(column) {
+    values <- design[, column][design[, column] != 0]
+    stats::sd(values) / abs(mean(values))
+  }, 0)
+  far <- which(spreads > 0 & spreads < least_spread)
+  if (length(far) > 0L && ncol(design) > 1L) {
+    abort(
+      "covariate", "In the random term `", effect$name, "`, the mean of ",
+      listing(colnames(design)[far], quote = "`"), " is over ", format_count(1 / least_spread),
+      " times its spread, so its covariances would lose their digits. Subtract a constant from it."
+    )
   }
 }
 

@@ -24,6 +24,9 @@
 #' later individual is unknown is kept, without that effect. Terms with the same individuals are
 #' uncorrelated parts of one term. A second term through one kernel is named as in `genetic_dam`.
 #'
+#' [covariance-structures] has the wrappers `fa()`, `cs()`, `ar1()`, `diag()` and `us()`, spatial
+#' and serial kernels, products such as `genetic(gen):site`, and Cullis's heritability.
+#'
 #' @section Quantities:
 #' A term's name is its variance, or its covariance matrix with dimnames, as in
 #' `~ cov2cor(genetic)[1, 2]`. With groups in `residual`, that name is a vector with an element for
@@ -107,7 +110,8 @@
 #' @param subset The records to use, found in `data` as in [lm()].
 #' @param residual A one-sided formula of groups, such as `~ sex`, each with its own residual
 #'   variance. Numbers need `factor()`, unless they have two values or number up to nine classes
-#'   from 0 or 1.
+#'   from 0 or 1. Or a kernel, such as `~ ar1(row):ar1(col) | site` or `~ loglinear(age)`; see
+#'   [covariance-structures].
 #' @param weights What divides each record's residual variance, found in `data` as in [lm()]. A
 #'   record of weight 0 is dropped.
 #' @param known Values at which to hold components, as in `c(genetic = 20, residual = 40)`. It may

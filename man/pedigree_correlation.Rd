@@ -85,7 +85,8 @@ is the negative codes, if there are several.}
 
 \item{residual}{A one-sided formula of groups, such as \code{~ sex}, each with its own residual
 variance. Numbers need \code{factor()}, unless they have two values or number up to nine classes
-from 0 or 1.}
+from 0 or 1. Or a kernel, such as \code{~ ar1(row):ar1(col) | site} or \code{~ loglinear(age)}; see
+\link{covariance-structures}.}
 
 \item{weights}{What divides each record's residual variance, found in \code{data} as in \code{\link[=lm]{lm()}}. A
 record of weight 0 is dropped.}

@@ -88,7 +88,8 @@ is the negative codes, if there are several.}
 
 \item{residual}{A one-sided formula of groups, such as \code{~ sex}, each with its own residual
 variance. Numbers need \code{factor()}, unless they have two values or number up to nine classes
-from 0 or 1.}
+from 0 or 1. Or a kernel, such as \code{~ ar1(row):ar1(col) | site} or \code{~ loglinear(age)}; see
+\link{covariance-structures}.}
 
 \item{weights}{What divides each record's residual variance, found in \code{data} as in \code{\link[=lm]{lm()}}. A
 record of weight 0 is dropped.}
@@ -132,6 +133,9 @@ pedigree or matrix that the formula does not name gets an intercept for each rec
 \code{dam} and \code{sire} are the pedigree's, unless \code{data} has such columns. A record whose parent or
 later individual is unknown is kept, without that effect. Terms with the same individuals are
 uncorrelated parts of one term. A second term through one kernel is named as in \code{genetic_dam}.
+
+\link{covariance-structures} has the wrappers \code{fa()}, \code{cs()}, \code{ar1()}, \code{diag()} and \code{us()}, spatial
+and serial kernels, products such as \code{genetic(gen):site}, and Cullis's heritability.
 }
 
 \section{Quantities}{

@@ -182,6 +182,9 @@ plain_search <- function(model, likelihood, effects) {
 }
 
 quantity_range <- function(quantity) {
+  if (!is.null(quantity$limits)) {
+    return(quantity$limits)
+  }
   switch(quantity$type,
     variance = , range = c(0, Inf), h2 = c(0, 1), correlation = c(-1, 1), c(-Inf, Inf)
   )
@@ -200,6 +203,10 @@ inner_value <- function(end, other_end, quantity, model) {
   }
   if (is_gaussian_residual(quantity, model)) {
     return(max(end, 1e-7))
+  }
+  # As a field's correlation nears 1, its variance may grow without limit.
+  if (quantity$type == "correlation" && !is.null(model$covariance)) {
+    return(end * (1 - 1e-4))
   }
   if (quantity$type != "h2" || end < 1) {
     return(end)

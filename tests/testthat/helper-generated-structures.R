@@ -46,6 +46,8 @@ structured_layout <- function(kind) {
     list(entry("variance", function(m) m[2L, 2L]), entry("correlation", function(m) m[1L, 3L] / sqrt(m[1L, 1L] * m[3L, 3L]))),
     c(paste0(term, "_siteb"), paste0(if (term == "g") "r_g" else "rg", "_sitea_sitec"))
   )
+  # Two steps of a series have the correlation rho^2.
+  quantities[[2L]]$limits <- switch(sub("-.*", "", kind), ar1 = c(0, 1), cs = c(-1 / (sites - 1), 1))
   list(
     data = data, text = model$text, parameters = c(model$parameters, residual = "variance"),
     arguments = list(pedigree = pedigree$table), quantities = if (kind != "product") quantities,

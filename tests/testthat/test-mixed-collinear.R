@@ -51,3 +51,15 @@ test_that("a random design is refused exactly when its rank falls short", {
     expect_identical(inherits(found, "error"), qr(data$Z)$rank < size)
   }
 })
+
+test_that("a slope on a covariate far from 0 is right, or else refused", {
+  withr::local_seed(3)
+  records <- data.frame(g = gl(8, 6), day = sample(-3:3, 48, TRUE))
+  records$y <- rnorm(8)[records$g] * (1 + records$day / 3) + rnorm(8)[records$g] + rnorm(48)
+  sets <- function(origin, formula = y ~ day + (day | g)) {
+    shifted <- transform(records, day = day + origin)
+    confint(pedigree_profile(formula, shifted, quantity = c("g_day", "residual")))
+  }
+  expect_close(sets(15000), sets(0), 1e-4)
+  expect_error(sets(2460000), "Subtract a constant", class = "proflik_error_covariate")
+})

@@ -34,7 +34,7 @@ pub fn structure(
     };
     let laws = || {
         let laws = given.optional("laws").unwrap_or_default();
- laws.as_str_vector().unwrap_or_default().into_iter().map(of_law).collect()
+        laws.as_str_vector().unwrap_or_default().into_iter().map(of_law).collect()
     };
     let kernel = lattice.map_or_else(laws, Lattice::shapes);
     Arc::new(Patterned::new(rows, pattern, given.flag("homogeneous"), kernel))

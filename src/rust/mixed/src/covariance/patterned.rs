@@ -146,7 +146,9 @@ impl Structure for Patterned {
         let left =
             (0..self.scales()).filter(|&a| x[a] >= (VANISHED * units[a]).powi(power)).count();
         // One standard deviation alone has no correlation.
-        if left > usize::from(!self.is_homogeneous()) {
+        let mut shapes = self.shapes.iter().zip(&x[self.scales()..]);
+        let is_inert = shapes.any(|(shape, &value)| value < shape.inert_below);
+        if left > usize::from(!self.is_homogeneous()) && !is_inert {
             return Vec::new();
         }
         let raised = |a: usize| x[a].max((NEIGHBOURING * units[a]).powi(power));

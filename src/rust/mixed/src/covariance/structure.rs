@@ -37,11 +37,13 @@ pub struct Shape {
     pub limits: (f64, f64),
     /// Where fits begin, the likeliest first.
     pub trials: Vec<f64>,
+    /// Below this it has next to no slope, so that no fit leaves it.
+    pub inert_below: f64,
 }
 
 impl Shape {
     pub fn correlation(least: f64) -> Self {
-        Self { limits: (least, 1.0), trials: vec![0.4, 0.9, 0.6 * least] }
+        Self { limits: (least, 1.0), trials: vec![0.4, 0.9, 0.6 * least], inert_below: least }
     }
 
     /// For a correlation whose trials are to hold at this lag.
@@ -55,12 +57,16 @@ impl Shape {
     /// For points that are typically this far apart.
     pub fn range(distance: f64) -> Self {
         let trials = [0.5, 3.0, 0.1].map(|factor| factor * distance).into();
-        Self { limits: (0.0, f64::INFINITY), trials }
+        Self { limits: (0.0, f64::INFINITY), trials, inert_below: 0.05 * distance }
     }
 
     /// Of a log variance.
     pub fn coefficient() -> Self {
-        Self { limits: (f64::NEG_INFINITY, f64::INFINITY), trials: vec![0.0] }
+        Self {
+            limits: (f64::NEG_INFINITY, f64::INFINITY),
+            trials: vec![0.0],
+            inert_below: f64::NEG_INFINITY,
+        }
     }
 }
 

@@ -22,6 +22,15 @@ pub struct Coefficients {
     pub covariance: Small,
 }
 
+impl Coefficients {
+    fn step(&mut self, slopes: &[Self], lengths: &[f64]) {
+        for (slope, &length) in slopes.iter().zip(lengths) {
+            self.estimates += &slope.estimates * length;
+            self.covariance += &slope.covariance * length;
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Slopes {
     /// The derivatives of `log_det`.
@@ -57,6 +66,25 @@ impl Evaluation {
         self
     }
 
+    /// With its slopes along other coordinates. `jacobian` has the point's derivatives along those.
+    pub fn through(mut self, jacobian: &Small) -> Self {
+        let Some(Slopes { traces, squares, products, coefficients }) = &mut self.slopes else {
+            return self;
+        };
+        for slopes in [traces, squares] {
+            *slopes = jacobian.tr_mul(&DVector::from_column_slice(slopes)).data.into();
+        }
+        *products = jacobian.tr_mul(products) * jacobian;
+        let Coefficients { estimates, covariance } = &self.coefficients;
+        let along = |lengths: &[f64]| {
+            let mut sum = Coefficients { estimates: estimates * 0.0, covariance: covariance * 0.0 };
+            sum.step(coefficients, lengths);
+            sum
+        };
+        *coefficients = jacobian.as_slice().chunks(jacobian.nrows()).map(along).collect();
+        self
+    }
+
     /// The second derivatives of `log_det` are estimated from those of `quadratic`.
     pub fn stepped(mut self, step: &[f64], freedom: f64) -> Self {
         let Slopes { traces, squares, products, coefficients } =
@@ -68,10 +96,7 @@ impl Evaluation {
         self.quadratic += dot(&bend, step) - dot(squares, step);
         add_scaled(traces, -scale, &bend);
         add_scaled(squares, -2.0, &bend);
-        for (slope, &length) in coefficients.iter().zip(step) {
-            self.coefficients.estimates += &slope.estimates * length;
-            self.coefficients.covariance += &slope.covariance * length;
-        }
+        self.coefficients.step(coefficients, step);
         self
     }
 

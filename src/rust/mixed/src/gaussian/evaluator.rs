@@ -6,9 +6,8 @@
 use super::evaluation::{Coefficients, Evaluation, Slopes};
 use super::solvable::StandIns;
 use crate::algebra::small::{entries, pairs, Small};
-use crate::algebra::{add_scaled, cross_product};
+use crate::algebra::{add_scaled, cross_product, dot};
 use crate::covariance::Parameters;
-use crate::kernel::Kernel;
 use crate::resources::Workers;
 use crate::solve::{Plan, Solver};
 use crate::spec::block::Block;
@@ -59,7 +58,7 @@ impl<'a> Prepared<'a> {
         let mut unseen_pairs = Vec::new();
         for (k, placed) in parameters.blocks.iter().enumerate().filter(|(_, b)| b.is_in_entries()) {
             let blind =
-                |index| layout.reml && is_within_fixed(&blocks[k], &effects[k], index, &layout, arbitrary_values(&blocks[k].kernel));
+                |index| layout.reml && is_within_fixed(&blocks[k], &effects[k], index, &layout);
             let blind: Vec<bool> = (0..placed.rows()).map(blind).collect();
             // A covariance with an effect that is seen moves the estimates of the fixed effects.
             let is_inert = model.coefficients.is_empty() || !blind.contains(&false);
@@ -107,19 +106,20 @@ impl Prepared<'_> {
     }
 }
 
-/// Values of the levels that are as general as a kernel allows.
-fn arbitrary_values(kernel: &Kernel) -> Vec<f64> {
-    let mut random = Random::new(0);
-    kernel.times((0..kernel.size()).map(|_| random.uniform() - 0.5).collect())
+/// What some `values` of a coefficient's levels add to the observations.
+fn image_of(effect: &Effect, index: usize, layout: &Layout, values: Vec<f64>) -> Vec<f64> {
+    let mut image = vec![0.0; layout.size()];
+    effect.loadings[index].spread(&values, &mut image);
+    image
 }
 
-/// Whether these `values` of a coefficient lie within the fixed effects, so that REML cannot see them.
-fn is_within_fixed(block: &Block, effect: &Effect, index: usize, layout: &Layout, values: Vec<f64>) -> bool {
-    let (loading, mut image) = (&effect.loadings[index], vec![0.0; layout.size()]);
-    loading.spread(&values, &mut image);
-    layout.parts[block.coefficient(index).0]
-        .fixed
-        .spans(image[loading.observations.clone()].to_vec())
+/// Whether a coefficient's effects lie within the fixed ones, so that REML cannot see them.
+fn is_within_fixed(block: &Block, effect: &Effect, index: usize, layout: &Layout) -> bool {
+    let mut random = Random::new(0);
+    let probe = (0..effect.kernel.size()).map(|_| random.uniform() - 0.5).collect();
+    let image = image_of(effect, index, layout, effect.kernel.times(probe));
+    let part = &layout.parts[block.coefficient(index).0];
+    part.fixed.spans(image[part.observations.clone()].to_vec())
 }
 
 pub struct Evaluator<'a> {
@@ -136,7 +136,7 @@ pub struct Evaluator<'a> {
     /// There too, if some kernel has parameters.
     effects: Option<Vec<Effect<'a>>>,
     /// The fields that may lose their constants.
-    centred: Vec<usize>,
+    pub centred: Vec<usize>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -146,7 +146,16 @@ impl<'a> Evaluator<'a> {
         let (known, projected) = (VecDeque::new(), Mat::new());
         let has_fields = prepared.blocks.iter().any(|block| block.kernel.field().is_some());
         let effects = has_fields.then(|| prepared.effects.clone());
-        Self { prepared, response, solver, factorisations: 0, known, projected, effects, centred: Vec::new() }
+        Self {
+            prepared,
+            response,
+            solver,
+            factorisations: 0,
+            known,
+            projected,
+            effects,
+            centred: Vec::new(),
+        }
     }
 
     /// For the likelihood alone, which under REML is blind to what the fixed effects can fit.
@@ -154,10 +163,17 @@ impl<'a> Evaluator<'a> {
         let Prepared { blocks, effects, layout, coefficients, .. } = &*self.prepared;
         let is_blind = |&k: &usize| {
             let Some(field) = blocks[k].kernel.field() else { return false };
-            let by_patch = |level| Random::new(field.lattice.first_in_patch(level) as u64).uniform();
-            is_within_fixed(&blocks[k], &effects[k], 0, layout, Vec::from_iter((0..field.lattice.size()).map(by_patch)))
+            let by_patch =
+                |level| Random::new(field.lattice.first_in_patch(level) as u64).uniform();
+            let image =
+                image_of(&effects[k], 0, layout, (0..field.lattice.size()).map(by_patch).collect());
+            let is_apart = |(.., weights): &(usize, usize, Vec<f64>)| {
+                dot(weights, &image).powi(2)
+                    <= f64::EPSILON * dot(weights, weights) * dot(&image, &image)
+            };
+            coefficients.iter().all(is_apart) && layout.parts[0].fixed.spans(image)
         };
-        let count = if layout.reml && coefficients.is_empty() { blocks.len() } else { 0 };
+        let count = if layout.reml { blocks.len() } else { 0 };
         self.centred = (0..count).filter(is_blind).collect();
     }
 
@@ -208,7 +224,13 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn evaluate(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
-        let mut found = self.evaluate_seen(&self.seen(point.iter().copied()), with_slopes)?;
+        let seen = self.seen(point.iter().copied());
+        let mut found = match self.short_of_random_walks(&seen) {
+            Some((moved, slopes)) => {
+                self.evaluate_seen(&moved, with_slopes)?.map(|e| e.through(&slopes))
+            }
+            None => self.evaluate_seen(&seen, with_slopes)?,
+        };
         for (entry, unit) in &self.prepared.unseen_covariances {
             let Some(Evaluation { coefficients, slopes, .. }) = &mut found else { break };
             coefficients.covariance += unit * point[*entry];
@@ -220,7 +242,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn evaluate_seen(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
-        if !point.iter().all(|entry| entry.is_finite()) {
+        if !point.iter().all(|entry| entry.is_finite()) || self.is_lost_in_rounding(point) {
             return Ok(None);
         }
         let solvable = self.solvable(point);
@@ -279,7 +301,8 @@ impl<'a> Evaluator<'a> {
         let covariances = self.covariances(point);
         let placed = &self.prepared.parameters.blocks;
         for (k, effect) in self.effects.iter_mut().flatten().enumerate() {
-            effect.kernel = effect.kernel.at(&point[placed[k].kernel_entries()], self.centred.contains(&k));
+            effect.kernel =
+                effect.kernel.at(&point[placed[k].kernel_entries()], self.centred.contains(&k));
             effect.kernel.field().inspect(|&field| self.solver.use_field(k, field.clone()));
         }
         let log_det = self.solver.factorise(&covariances)?;

@@ -130,6 +130,10 @@ impl Likelihood for Gaussian<'_> {
         fields.any(|field| field.lattice.axis_count() > 0)
     }
 
+    fn overflows(&mut self, x: &[f64]) -> Result<bool> {
+        Ok(self.evaluator.is_lost_in_rounding(&self.parameters().to_point(x)))
+    }
+
     fn start(&mut self) -> Result<Vec<f64>> {
         let point = starts::first(&mut self.evaluator, &self.bounds)?;
         self.first = Some(point.clone());

@@ -4,6 +4,7 @@ pub(crate) mod evaluation;
 pub(crate) mod evaluator;
 mod likelihood;
 mod one_effect;
+mod random_walk;
 mod solvable;
 mod spike;
 mod starts;

@@ -13,8 +13,13 @@ const LONGEST_STEP: f64 = 1e-3;
 /// Beside an effect this many times larger, rounding is worse, and the step is lengthened.
 const DWARFING: f64 = 100.0;
 const MOST_LENGTHENING: f64 = 30.0;
-/// A field's inverse has entries as large as the reciprocal of this gap between ρ and ±1.
+/// A field's inverse has entries as large as the reciprocal of the gap between ρ and ±1. It is taken
+/// with a gap of at least the first of these. In a field whose variance is over the second times the
+/// records', the gap narrows in proportion, which keeps the step short.
 const LEAST_GAP: f64 = 1e-5;
+const LARGE_FIELD: f64 = 10.0;
+/// Where the gaps of a field's axes multiply to less than this, the equations have lost their digits.
+const LEAST_GAPS: f64 = 1e-16;
 
 /// A block of the residual, and the blocks that together can stand in for it, each with the share of
 /// its records that it covers.
@@ -48,18 +53,33 @@ impl StandIns {
 }
 
 impl Evaluator<'_> {
+    /// The point with each field's correlations as far from ±1 as the back end needs, and the least
+    /// product of a field's gaps there.
+    fn with_gaps(&self, point: &[f64]) -> (Vec<f64>, f64) {
+        let Prepared { blocks, plan, parameters, .. } = &*self.prepared;
+        let (mut point, mut least) = (point.to_vec(), 1.0_f64);
+        for (block, placed) in blocks.iter().zip(&parameters.blocks) {
+            let Some(field) = block.kernel.field().filter(|_| plan.needs_inverses()) else {
+                continue;
+            };
+            let variance = point[placed.entries.start] * block.weight(0);
+            let gap = LEAST_GAP * (LARGE_FIELD * self.response.total[0] / variance).min(1.0);
+            let correlations = &mut point[placed.kernel_entries()][..field.lattice.axis_count()];
+            correlations.iter_mut().for_each(|rho| *rho = rho.clamp(gap - 1.0, 1.0 - gap));
+            least = least.min(correlations.iter().map(|rho| 1.0 - rho.abs()).product());
+        }
+        (point, least)
+    }
+
+    /// Whether a field has come so near a random walk that the back end cannot follow it.
+    pub fn is_lost_in_rounding(&self, point: &[f64]) -> bool {
+        self.with_gaps(point).1 < LEAST_GAPS
+    }
+
     /// The point itself, or the nearest one at which the back end can work.
     pub fn solvable(&self, point: &[f64]) -> Vec<f64> {
         let Prepared { blocks, plan, layout, parameters, stand_ins, .. } = &*self.prepared;
-        let mut point = point.to_vec();
-        for (block, placed) in
-            blocks.iter().zip(&parameters.blocks).filter(|_| plan.needs_inverses())
-        {
-            let axes = block.kernel.field().map_or(0, |field| field.lattice.axis_count());
-            for place in placed.kernel_entries().take(axes) {
-                point[place] = point[place].clamp(LEAST_GAP - 1.0, 1.0 - LEAST_GAP);
-            }
-        }
+        let point = self.with_gaps(point).0;
         if stand_ins.is_empty() {
             return point;
         }

@@ -113,7 +113,8 @@ impl Lattice {
     }
 
     pub fn locate(&self, levels: impl Iterator<Item = Option<usize>>) -> Locations {
-        let mut found = Locations { patches: Vec::new(), places: vec![Vec::new(); self.axes.len()] };
+        let mut found =
+            Locations { patches: Vec::new(), places: vec![Vec::new(); self.axes.len()] };
         for level in levels {
             let patch = level.map(|level| self.patch_of(level));
             found.patches.push(patch);

@@ -66,7 +66,10 @@ impl Matern {
                 self.rule[..near].iter().fold([beyond, 0.0], |sums, node| {
                     let power = x * x * node.rate;
                     let lost = -(-power).exp_m1();
-                    [sums[0] + node.weight * lost, sums[1] + 2.0 * power * node.weight * (1.0 - lost)]
+                    [
+                        sums[0] + node.weight * lost,
+                        sums[1] + 2.0 * power * node.weight * (1.0 - lost),
+                    ]
                 })
             }
         };

@@ -35,7 +35,10 @@ impl Field {
         let is_centred = is_centred && lattice.axes.len() == 1;
         let of_patch = |patch: &Patch| {
             let axes = lattice.axes.iter().zip(&patch.points).zip(parameters);
-            axes.map(|((axis, points), &value)| AxisMatrix::new(axis.law, points, value, is_centred)).collect()
+            axes.map(|((axis, points), &value)| {
+                AxisMatrix::new(axis.law, points, value, is_centred)
+            })
+            .collect()
         };
         let matrices = lattice.patches.iter().map(of_patch).collect();
         Self { parameters: parameters.to_vec(), matrices, lattice }
@@ -60,7 +63,8 @@ impl Field {
 
     pub fn diagonal(&self) -> Vec<f64> {
         let of_patch = |(patch, axes): (&Patch, &[AxisMatrix])| {
-            let entry = self.variance(patch) * axes.iter().map(AxisMatrix::diagonal).product::<f64>();
+            let entry =
+                self.variance(patch) * axes.iter().map(AxisMatrix::diagonal).product::<f64>();
             std::iter::repeat_n(entry, patch.levels.len())
         };
         self.patches().flat_map(of_patch).collect()
@@ -88,15 +92,27 @@ impl Field {
 
     /// Fills columns of the kernel among some `locations`, each from its diagonal down. `column`
     /// gives the part of `values` that each has.
-    pub fn fill(&self, along: Option<usize>, locations: &Locations, values: &mut [f64], column: impl Fn(usize) -> Range<usize>) {
+    pub fn fill(
+        &self,
+        along: Option<usize>,
+        locations: &Locations,
+        values: &mut [f64],
+        column: impl Fn(usize) -> Range<usize>,
+    ) {
         let patches = Vec::from_iter(self.patches().map(|(patch, matrices)| {
             let dense = matrices.iter().enumerate().map(|(k, axis)| axis.dense(along == Some(k)));
-            (self.variance(patch) * self.covariate(patch, along).unwrap_or(1.0), Vec::from_iter(dense))
+            (
+                self.variance(patch) * self.covariate(patch, along).unwrap_or(1.0),
+                Vec::from_iter(dense),
+            )
         }));
         for (j, patch) in locations.patches.iter().enumerate() {
             let Some((factor, axes)) = patch.map(|patch| &patches[patch]) else { continue };
             let (values, rows) = (&mut values[column(j)], &locations.patches[j..]);
-            values.iter_mut().zip(rows).for_each(|(value, row)| *value = factor * f64::from(row == patch));
+            values
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(value, row)| *value = factor * f64::from(row == patch));
             for (axis, places) in axes.iter().zip(&locations.places) {
                 let entries = &axis.as_slice()[places[j] * axis.nrows()..][..axis.nrows()];
                 let pairs = values.iter_mut().zip(&places[j..]);

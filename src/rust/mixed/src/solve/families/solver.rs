@@ -73,7 +73,8 @@ impl<'a> FamilySolver<'a> {
     fn assemble(&mut self, covariances: &[Small]) {
         let plan = &self.plan;
         plan.assemble(covariances, &self.packed, &mut self.factor);
-        let mut total = total_of(&plan.blocks, covariances, plan.traits, |k| !self.fields.contains_key(&k));
+        let mut total =
+            total_of(&plan.blocks, covariances, plan.traits, |k| !self.fields.contains_key(&k));
         for (&k, field) in &self.fields {
             let variances = field.diagonal();
             let mean = variances.iter().sum::<f64>() / variances.len() as f64;
