@@ -15,8 +15,7 @@ as_lik_model.rma.mv <- function(object, ...) { # nolint: object_name_linter.
     dropped = which(!object$not.na), aliased = meta_aliased(object$coef.na, names(beta))
   )
   parts <- with_sampling_errors(parts, object$V)
-  labels <- make.unique(vapply(parts$terms, `[[`, "", "name"), "_")
-  parts$terms <- Map(replace, parts$terms, "name", labels)
+  parts$terms <- lapply(parts$terms, c, is_apart = TRUE)
   shift <- rma_constant(object)
   model <- linear_mixed_model(object, parts, object$method == "REML", stats::logLik(object) - shift)
   model$notes <- c(model$notes, if (shift != 0) {
@@ -40,11 +39,11 @@ with_sampling_errors <- function(parts, covariance) {
   covariance <- Matrix::drop0(as_sparse(`dimnames<-`(covariance, list(NULL, NULL))))
   variances <- Matrix::diag(covariance)
   if (Matrix::isDiagonal(covariance) && all(variances > 0)) {
-    return(c(parts, list(weights = 1 / variances, residual = 1, is_residual_known = TRUE)))
+    return(c(parts, list(weights = 1 / variances, residual = 1, known = c(residual = 1))))
   }
   errors <- meta_intercept("sampling", factor(seq_along(variances)), 1, TRUE, covariance)
   parts$terms <- c(parts$terms, list(c(errors, is_error = TRUE)))
-  c(parts, list(residual = 0, is_residual_known = TRUE))
+  c(parts, list(residual = 0, known = c(residual = 0)))
 }
 
 meta_intercept <- function(name, level, variance, is_known, kinship = NULL) {
@@ -72,26 +71,53 @@ meta_fields <- list(
   H = c(frame = "mf.h", names = "h.names", levels = "h.levels.f", sizes = "gamma2", ties = "phi")
 )
 
+meta_patterns <- list(
+  CS = list(kind = "cs", homogeneous = TRUE), HCS = list(kind = "cs", homogeneous = FALSE),
+  AR = list(kind = "ar1", homogeneous = TRUE), HAR = list(kind = "ar1", homogeneous = FALSE)
+)
+
 meta_structures <- function(object) {
   lapply(which(c(object$withG, object$withH)), function(index) {
     struct <- object$struct[[index]]
-    refuse_others(struct, c("ID", "DIAG", "UN"), "struct", paste(
-      "\"ID\", \"DIAG\" and \"UN\" are covered.",
-      if (struct == "CS") "With a `rho` that is not negative, this one is `~ 1 | outer/inner`."
-    ))
+    covered <- c("ID", "DIAG", "UN", names(meta_patterns))
+    refuse_others(struct, covered, "struct", paste(listing(covered, Inf), "are covered."))
     fields <- meta_fields[[index]]
     given <- stats::setNames(object[fields], names(fields))
     given$fixed <- stats::setNames(object$vc.fix[fields[c("sizes", "ties")]], c("sizes", "ties"))
+    if (struct %in% c("DIAG", "UN")) {
+      return(meta_unpatterned(given, object[[names(meta_fields)[[index]]]], struct == "DIAG"))
+    }
     if (struct != "ID") {
-      return(meta_levels(given, object[[names(meta_fields)[[index]]]], struct == "DIAG"))
+      return(meta_patterned(given, meta_patterns[[struct]]))
     }
     cells <- interaction(given$frame[2:1], drop = TRUE, sep = ":", lex.order = TRUE)
     meta_intercept(paste(rev(given$names), collapse = ":"), cells, given$sizes, given$fixed$sizes)
   })
 }
 
-# A term with a column for each inner level that has rows.
-meta_levels <- function(given, covariance, is_diagonal) {
+# A term with a column for each of the inner levels that are `kept`.
+meta_levels <- function(given, kept) {
+  columns <- stats::setNames(nm = given$levels[[1L]][kept])
+  list(
+    name = given$names[[2L]], level = given$frame$outer, parts = rep(1L, length(kept)),
+    design = outer(as.character(given$frame$inner), columns, "==") + 0
+  )
+}
+
+meta_patterned <- function(given, structure) {
+  all <- seq_along(given$levels[[1L]])
+  refuse_features(
+    c(`an inner level without rows` = !all(given$levels[[1L]] %in% given$frame$inner)),
+    "Under this struct, leave out the rows with missing values first."
+  )
+  known <- replace(c(given$sizes, given$ties), !unlist(given$fixed), NA)
+  if (length(all) == 1L) {
+    return(c(meta_levels(given, all), list(covariance = given$sizes, known = known[[1L]])))
+  }
+  c(meta_levels(given, all), patterned(structure, given$sizes, given$ties), list(known = known))
+}
+
+meta_unpatterned <- function(given, covariance, is_diagonal) {
   all <- given$levels[[1L]]
   kept <- which(all %in% given$frame$inner)
   among_kept <- function(values) {
@@ -104,13 +130,12 @@ meta_levels <- function(given, covariance, is_diagonal) {
     c(`a fixed correlation among more than two levels` = length(held) > 1L && !all(is.na(held))),
     "rma.mv() also fixes that of two levels that never meet. Use the struct \"DIAG\", or drop one."
   )
-  list(
-    name = given$names[[2L]], level = given$frame$outer,
-    design = outer(as.character(given$frame$inner), stats::setNames(nm = all[kept]), "==") + 0,
-    parts = if (is_diagonal) seq_along(kept) else rep(1L, length(kept)),
+  term <- meta_levels(given, kept)
+  if (is_diagonal) term$parts <- seq_along(kept)
+  c(term, list(
     covariance = as.matrix(covariance)[kept, kept, drop = FALSE],
     known = c(replace(given$sizes, !given$fixed$sizes, NA)[kept], held)
-  )
+  ))
 }
 
 # What metafor adds to a restricted log-likelihood, to free it of the design's scale.

@@ -5,9 +5,13 @@
 # of its design for new records. If its levels are related, it has their `kinship` too.
 # `known` has its variances and then any lone correlation, where the fit held them, and else NA. A
 # term that `is_error` stands for the records' own errors, and is in no prediction.
+#
+# A term may have a `structure` or a `field`, as an effect does, and then has the `start` of its
+# parameters in place of a covariance.
 
 # lme4 and glmmTMB make a term of each bar. Those of one grouping are uncorrelated parts of one.
 joined_terms <- function(terms) {
+  terms <- named_apart(terms)
   names <- vapply(terms, `[[`, "", "name")
   lapply(unname(split(terms, match(names, names))), function(same) {
     each <- function(field) lapply(same, `[[`, field)
@@ -17,11 +21,27 @@ joined_terms <- function(terms) {
     check_term_design(as_sparse(design), same[[1L]]$name, NULL)
     joined <- list(
       design = design, parts = match(parts, unique(parts)),
-      covariance = as.matrix(Matrix::bdiag(each("covariance"))),
+      covariance = if (is.null(same[[1L]]$start)) as.matrix(Matrix::bdiag(each("covariance"))),
       recipes = do.call(c, each("recipes"))
     )
     replace(same[[1L]], names(joined), joined)
   })
+}
+
+# A term that `is_apart`, or has its own parameters, joins no other. If its name is taken it gets a
+# number, as in `g_1`.
+named_apart <- function(terms) {
+  names <- vapply(terms, `[[`, "", "name")
+  is_apart <- vapply(terms, function(term) isTRUE(term$is_apart) || !is.null(term$start), NA)
+  joined <- unique(names[!is_apart])
+  names[is_apart] <- utils::tail(make.unique(c(joined, names[is_apart]), "_"), sum(is_apart))
+  Map(replace, terms, "name", names)
+}
+
+# The fields of a term whose columns have a `structure` of the kind "cs" or "ar1".
+patterned <- function(structure, variances, correlation) {
+  scales <- if (structure$homogeneous) variances[[1L]] else sqrt(variances)
+  list(structure = structure, start = unname(c(scales, correlation)))
 }
 
 refuse_kinship <- function(found) {
@@ -49,14 +69,15 @@ as_effect <- function(term) {
   is_intercept <- identical(colnames(term$design), "(Intercept)") && all(term$design == 1)
   level <- droplevels(term$level)
   kind <- if (is.matrix(term$kinship)) "dense" else "sparse"
+  if (is.null(term$kinship)) kind <- if (is.null(term$field)) "identity" else "field"
   effect <- new_effect(
-    term$name, if (is.null(term$kinship)) "identity" else kind, as.integer(level),
-    levels(level), term$kinship,
+    term$name, kind, as.integer(level), levels(level), term$kinship,
     members = list(list(label = term$label, optional = FALSE)),
     design = if (!is_intercept) as_sparse(`rownames<-`(term$design, NULL)),
     columns = colnames(term$design), parts = term$parts, recipes = if (!is_intercept) term$recipes
   )
-  c(effect, if (isTRUE(term$is_error)) list(is_error = TRUE))
+  if (!is.null(term$field)) effect$field <- field_rows(term$field, seq_along(level))
+  c(effect, term[intersect(c("structure", "is_error"), names(term))])
 }
 
 # The effects that fitted values and predictions hold. Those of errors come last.
@@ -68,8 +89,10 @@ predicted_effects <- function(model) {
 known_in <- function(term, effect) {
   variances <- effect$name
   if (length(effect$columns) > 1L) variances <- paste(variances, effect$columns, sep = "_")
+  if (isTRUE(effect$structure$homogeneous)) variances <- paste0("var_", effect$name)
+  correlation <- paste0(if (is.null(effect$structure)) "r_" else "rho_", effect$name)
   held <- which(!is.na(term$known))
-  stats::setNames(as.double(term$known[held]), c(variances, paste0("r_", effect$name))[held])
+  stats::setNames(as.double(term$known[held]), c(variances, correlation)[held])
 }
 
 # How to build the design of `formula` for new records. `frame` is a model frame with its variables.
@@ -91,11 +114,13 @@ frame_recipe <- function(formula, frame, contrasts = NULL) {
   list(terms = `environment<-`(terms, baseenv()), factors = factors)
 }
 
-# The model's parameters at the `covariances` of its terms, which are in their order.
+# The model's parameters at the `covariances` of its terms, which are in their order. A term with
+# a structure or a field has its parameters there instead.
 covariance_start <- function(model, covariances) {
   entries <- numeric(length(entry_names(model)))
   for (index in seq_along(covariances)) {
-    positions <- term_positions(index, model)
+    block <- Find(function(block) block$term == index && is_structured(block), model$blocks)
+    positions <- if (is.null(block)) term_positions(index, model) else block$positions
     entries[positions[!is.na(positions)]] <- as.matrix(covariances[[index]])[!is.na(positions)]
   }
   start <- c(converted(model, rbind(entries), reverse = TRUE))
@@ -105,7 +130,8 @@ covariance_start <- function(model, covariances) {
 
 # `parts` has the response `y`, the fixed effects `x` with `beta`, `offset`, `labels` and `recipe`,
 # the random `terms`, the `residual` variance of each of the `strata`, and the records' `weights`.
-# A fit without a formula gives the name of its `response`, and may say that `is_residual_known`.
+# A fit without a formula gives the name of its `response`. A residual `field` has the `shape` of
+# its kernel. There may also be `known` values, and `cautions`.
 linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(object), fitter = NULL) {
   refuse_features(c(`weights of 0` = any(parts$weights == 0)), "Leave those rows out.")
   terms <- joined_terms(parts$terms)
@@ -120,13 +146,10 @@ linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(objec
   records <- list(
     y = matrix(as.double(parts$y), dimnames = list(NULL, response)),
     names = rownames(parts$x), weights = if (any(parts$weights != 1)) as.double(parts$weights),
-    strata = parts$strata, design = function(rows, trait) fixed
+    strata = parts$strata, field = parts$field, design = function(rows, trait) fixed
   )
   random <- as_effects(terms, colnames(parts$x))
-  known <- c(
-    unlist(Map(known_in, terms, random$effects)),
-    if (isTRUE(parts$is_residual_known)) c(residual = parts$residual)
-  )
+  known <- c(unlist(Map(known_in, terms, random$effects)), parts$known)
   input <- list(
     records = records, rows = rows, effects = random$effects, genetic = FALSE,
     residual = residual_term(records, rows), unknowns = max(length(terms) + 1L - length(known), 0L),
@@ -135,14 +158,15 @@ linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(objec
   model <- mixed_model(input, if (reml) "REML" else "ML", known = known)
   model <- with_aliased(model, parts$aliased)
   residual <- diag(parts$residual, length(parts$residual))
-  start <- covariance_start(model, c(lapply(terms, `[[`, "covariance"), list(residual)))
+  fitted <- lapply(terms, function(term) c(term$start, term$covariance))
+  start <- covariance_start(model, c(fitted, list(c(residual, parts$shape))))
   # The model would solve for its own coefficients, so the fit's are given as parameters.
   whole <- with_coefficients(model, colnames(parts$x))
   beta <- parts$beta[match(whole$parameters[-seq_along(start)], colnames(parts$x))]
   estimates <- stats::setNames(c(start, beta), whole$parameters)
   height <- mixed_loglik(whole, unname(estimates))
   model$as_fitted <- reproducing(whole, loglik, 0, fitter, estimates, height)$as_fitted
-  model$cautions <- c(model$cautions, random$cautions)
+  model$cautions <- c(model$cautions, random$cautions, parts$cautions)
   model$inputs <- if (inherits(object, c("lme", "rma"))) parts$inputs else inputs_of_fit(object)
   with_origin(replace(model, "from_fit", TRUE), object)
 }

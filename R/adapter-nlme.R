@@ -4,7 +4,8 @@
 as_lik_model.lme <- function(object, data = NULL, ...) {
   check_fit(object, "lme", ...)
   structures <- object$modelStruct
-  refuse_others(class(structures$corStruct)[[1L]], "NULL", "correlation structure")
+  correlation <- correlation_kind(structures$corStruct)
+  refuse_others(correlation, c("NULL", lme_correlations), "correlation structure")
   refuse_features(c("a fixed `sigma`" = has_fixed_sigma(object)))
   formulas <- c(object$terms, stats::formula(structures$reStruct))
   data <- nlme_rows(object, data, formulas)
@@ -28,6 +29,7 @@ as_lik_model.lme <- function(object, data = NULL, ...) {
     inputs = transformed_inputs(unlist(formulas), data, attr(data, "env"), nrow(data)),
     residual = (object$sigma * ratios)^2, beta = nlme::fixef(object)
   )
+  parts <- with_lme_correlation(parts, structures$corStruct, data)
   linear_mixed_model(object, parts, object$method == "REML")
 }
 

@@ -55,6 +55,22 @@
 #' of a linear mixed model. With lme4's `autoscale`, the coefficients are those of the covariates as
 #' they are given.
 #'
+#' # Correlations in linear mixed models
+#'
+#' | In the fit | Names |
+#' |---|---|
+#' | `lme()` with `corAR1()` | `residual` and `Phi` |
+#' | `corCAR1()` | `residual` and `range`; its `Phi` is `~ exp(-1 / range)` |
+#' | `corExp()` | `residual` and `range` |
+#' | `corExp(nugget = TRUE)` | `correlated`, `range`, and `residual` for the nugget's variance |
+#' | `corCompSymm()` | `var_within` and `rho_within` |
+#' | `glmmTMB()` with `ar1(0 + visit \| id)` | `var_id` and `rho_id` |
+#' | `cs(0 + site \| id)` | `sd_id_siteA`, `sd_id_siteB` and `rho_id` |
+#'
+#' Beside another term of its grouping, such a term ends in `_1`, as in `rho_id_1`. It may have up
+#' to 100 columns, and `corCompSymm()` as many rows in a group. The `glmmTMB()` fit must be
+#' Gaussian, without weights or a `dispformula`.
+#'
 #' # Multilevel and multivariate meta-analyses
 #' An `rma.mv()` fit is a linear mixed model. Its terms are named after their groupings:
 #'
@@ -63,6 +79,8 @@
 #' | `~ 1 \| study / effect`, with or without `R` | `study` and `` `study:effect` `` |
 #' | `~ outcome \| trial`, struct `"ID"` | `` `trial:outcome` `` |
 #' | The same, `"DIAG"` or `"UN"` | `trial_A`, `trial_B`, `r_trial` and the matrix `trial` |
+#' | The same, `"CS"` or `"AR"` | `var_trial` and `rho_trial` |
+#' | The same, `"HCS"` or `"HAR"` | `sd_trial_A`, `sd_trial_B` and `rho_trial` |
 #'
 #' A grouping's second term ends in `_1`. Variances that the fit held stay held. The sampling
 #' covariance `V` is that of `residual`, or unless it is diagonal that of a term `sampling`, and is
@@ -93,14 +111,15 @@
 #' | `polr`, `clm` | `polr()`'s cauchit link or empty levels; links with a parameter |
 #' | `clmm` | A negative `nAGQ`; an offset that it misread, as one after the random terms may be |
 #' | `multinom` | `decay`, `censored`, `summ` |
-#' | `lme` | Correlations; variance functions other than `varIdent()` and `varFixed()` |
+#' | `lme` | Other correlations than those above; any correlation beside `varIdent()` |
+#' | `lme` | Variance functions other than `varIdent()` and `varFixed()` |
 #' | `nlme` | Correlations, REML, `naPattern`, one grouping named twice |
 #' | `lmer`, `glmer` | `autoscale` where `fixef()` does not undo it; any other change to Z |
 #' | `glmer` | `nAGQ = 0`; families with a scale; links with a limit, such as the identity |
 #' | `glmmTMB` | `map`, priors, REML unless it is linear |
-#' | Any mixed model | Covariance structures other than unstructured, diagonal and blocks of those |
+#' | Any mixed model | Covariance structures other than unstructured, diagonal and those above |
 #' | `rma` | Estimators other than REML, ML and the common effect; your weights; `tau2.min` < 0 |
-#' | `rma.mv` | A `struct` but ID, DIAG and UN; `W`; fixed correlations among three or more levels |
+#' | `rma.mv` | Other structs than those above; `W`; under UN, a fixed correlation of several |
 #' | `drm` | Robust losses, Box-Cox, event times, `separate`, `pshifts` |
 #' | `fitdist`, `maxLik` | Methods other than maximum likelihood; constraints |
 #'

@@ -2,7 +2,7 @@
 # functions, whether to `allow` new levels, and the model's `inputs`.
 
 predict_records <- function(x, trait, new, random, coefficients = coefficients_of(x, trait),
-                            effects = x$model$effects) {
+                            effects = predicted_effects(x$model)) {
   model <- x$model
   new$data <- records_table(new$data)
   new$inputs <- model[["inputs"]]

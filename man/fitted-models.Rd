@@ -63,12 +63,32 @@ of a linear mixed model. With lme4's \code{autoscale}, the coefficients are thos
 they are given.
 }
 
+\section{Correlations in linear mixed models}{
+\tabular{ll}{
+   In the fit \tab Names \cr
+   \code{lme()} with \code{corAR1()} \tab \code{residual} and \code{Phi} \cr
+   \code{corCAR1()} \tab \code{residual} and \code{range}; its \code{Phi} is \code{~ exp(-1 / range)} \cr
+   \code{corExp()} \tab \code{residual} and \code{range} \cr
+   \code{corExp(nugget = TRUE)} \tab \code{correlated}, \code{range}, and \code{residual} for the nugget's variance \cr
+   \code{corCompSymm()} \tab \code{var_within} and \code{rho_within} \cr
+   \code{glmmTMB()} with \verb{ar1(0 + visit \| id)} \tab \code{var_id} and \code{rho_id} \cr
+   \verb{cs(0 + site \| id)} \tab \code{sd_id_siteA}, \code{sd_id_siteB} and \code{rho_id} \cr
+}
+
+
+Beside another term of its grouping, such a term ends in \verb{_1}, as in \code{rho_id_1}. It may have up
+to 100 columns, and \code{corCompSymm()} as many rows in a group. The \code{glmmTMB()} fit must be
+Gaussian, without weights or a \code{dispformula}.
+}
+
 \section{Multilevel and multivariate meta-analyses}{
 An \code{rma.mv()} fit is a linear mixed model. Its terms are named after their groupings:\tabular{ll}{
    \code{random} \tab Names \cr
    \verb{~ 1 \| study / effect}, with or without \code{R} \tab \code{study} and \code{`study:effect`} \cr
    \verb{~ outcome \| trial}, struct \code{"ID"} \tab \code{`trial:outcome`} \cr
    The same, \code{"DIAG"} or \code{"UN"} \tab \code{trial_A}, \code{trial_B}, \code{r_trial} and the matrix \code{trial} \cr
+   The same, \code{"CS"} or \code{"AR"} \tab \code{var_trial} and \code{rho_trial} \cr
+   The same, \code{"HCS"} or \code{"HAR"} \tab \code{sd_trial_A}, \code{sd_trial_B} and \code{rho_trial} \cr
 }
 
 
@@ -102,14 +122,15 @@ Any other class is refused, and so is each of these, by name:\tabular{ll}{
    \code{polr}, \code{clm} \tab \code{polr()}'s cauchit link or empty levels; links with a parameter \cr
    \code{clmm} \tab A negative \code{nAGQ}; an offset that it misread, as one after the random terms may be \cr
    \code{multinom} \tab \code{decay}, \code{censored}, \code{summ} \cr
-   \code{lme} \tab Correlations; variance functions other than \code{varIdent()} and \code{varFixed()} \cr
+   \code{lme} \tab Other correlations than those above; any correlation beside \code{varIdent()} \cr
+   \code{lme} \tab Variance functions other than \code{varIdent()} and \code{varFixed()} \cr
    \code{nlme} \tab Correlations, REML, \code{naPattern}, one grouping named twice \cr
    \code{lmer}, \code{glmer} \tab \code{autoscale} where \code{fixef()} does not undo it; any other change to Z \cr
    \code{glmer} \tab \code{nAGQ = 0}; families with a scale; links with a limit, such as the identity \cr
    \code{glmmTMB} \tab \code{map}, priors, REML unless it is linear \cr
-   Any mixed model \tab Covariance structures other than unstructured, diagonal and blocks of those \cr
+   Any mixed model \tab Covariance structures other than unstructured, diagonal and those above \cr
    \code{rma} \tab Estimators other than REML, ML and the common effect; your weights; \code{tau2.min} < 0 \cr
-   \code{rma.mv} \tab A \code{struct} but ID, DIAG and UN; \code{W}; fixed correlations among three or more levels \cr
+   \code{rma.mv} \tab Other structs than those above; \code{W}; under UN, a fixed correlation of several \cr
    \code{drm} \tab Robust losses, Box-Cox, event times, \code{separate}, \code{pshifts} \cr
    \code{fitdist}, \code{maxLik} \tab Methods other than maximum likelihood; constraints \cr
 }

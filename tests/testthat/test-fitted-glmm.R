@@ -131,7 +131,7 @@ test_that("counts without extra scatter give the Poisson's ends, by TMB's likeli
 test_that("what is not covered in a glmmTMB fit is refused by name", {
   skip_on_cran()
   quietly(skip_if_not_installed("glmmTMB"))
-  expect_feature_refused(tmb_fit(y ~ ar1(0 + f | g)), "ar1")
+  expect_feature_refused(tmb_fit(y ~ toep(0 + f | g)), "toep")
   expect_feature_refused(tmb_fit(count ~ (1 | g), family = poisson, REML = TRUE), "REML")
   expect_feature_refused(tmb_fit(y ~ (1 | g), map = list(theta = factor(NA))), "map")
 })

@@ -70,7 +70,7 @@ test_that("an lme fit by REML is the mixed model of its formula", {
 
 test_that("what our mixed model lacks is refused by name", {
   fit <- function(...) nlme::lme(y ~ z, d, ...)
-  expect_feature_refused(fit(~ 1 | g, nlme::corAR1()), "corAR1")
+  expect_feature_refused(fit(~ 1 | g, nlme::corARMA(q = 1)), "corARMA")
   expect_feature_refused(fit(~ 1 | g, weights = nlme::varExp(form = ~z)), "varExp")
   expect_feature_refused(fit(list(g = nlme::pdCompSymm(~ f - 1))), "pdCompSymm")
   expect_feature_refused(fit(list(g = nlme::pdIdent(~ f - 1))), "pdIdent")

@@ -68,6 +68,17 @@ test_that("the structs ID, DIAG and UN are those of rma.mv", {
   expect_meta_ends("g_b", second, ~ f | g, struct = "DIAG", y = lacking)
 })
 
+test_that("the structs CS, HCS, AR and HAR are those of rma.mv", {
+  for (struct in c("CS", "HCS", "AR", "HAR")) {
+    expect_meta_ends("rho_g", function(value) list(rho = value), ~ f | g, struct = struct)
+  }
+  expect_meta_ends("var_g", function(value) list(tau2 = value), ~ f | g, rho = 0.3, v = shared)
+  expect_meta_ends(
+    "rho_g", function(value) list(rho = value), ~ f | g, struct = "HAR", tau2 = c(NA, 2, NA)
+  )
+  expect_meta_ends("rho_g", function(value) list(rho = value), ~ f | g, struct = "AR", tau2 = 2)
+})
+
 test_that("what rma.mv held stays held", {
   first <- function(value) list(sigma2 = c(value, 0.3))
   fit <- meta_of(~ 1 | g / row, sigma2 = c(NA, 0.3))
@@ -101,8 +112,9 @@ test_that("sampling errors are in the draws of an rma.mv result, and not in its 
 })
 
 test_that("what else rma.mv fits is refused by name", {
-  expect_feature_refused(meta_of(~ f | g), "struct \"CS\".*outer/inner")
-  expect_feature_refused(meta_of(list(~ f | g, ~ f | h), struct = c("ID", "AR")), "struct \"AR\"")
+  expect_feature_refused(meta_of(~ z | g, struct = "GEN"), "struct \"GEN\"")
+  expect_feature_refused(meta_of(~ f | g, y = replace(d$y, d$f == "a", NA)), "without rows")
+  expect_feature_refused(meta_of(list(~ f | g, ~ w | h), struct = c("ID", "CAR")), "\"CAR\"")
   expect_feature_refused(meta_of(~ 1 | g, W = d$w), "weights of your own")
   expect_feature_refused(meta_of(~ f | g, struct = "UN", rho = c(0, NA, NA)), "fixed correlation")
   expect_feature_refused(meta_of(~ 1 | g, outlist = "minimal"), "outlist")

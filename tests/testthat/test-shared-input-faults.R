@@ -1,5 +1,5 @@
-# These need replicated lines to be counted as individuals, and correlated residuals.
-not_covered <- c("replicated_lines", "serial_correlation")
+# This needs replicated lines to be counted as individuals.
+not_covered <- "replicated_lines"
 
 for (file in c("faults-genotypes.R", "faults-fits.R")) {
   test_that(paste("each case of", file, "gives the right value, or names its cause"), {
