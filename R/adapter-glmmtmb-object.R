@@ -126,8 +126,8 @@ glmmtmb_margin <- function(model) {
 
 # The upper bounds of a block's parameters, whatever bounds the user has set.
 block_limits <- function(size) {
-  labels <- character(choose(size, 2L))
-  call_rust(rs_structure, variances = character(size), correlations = labels, together = 1L)$upper
+  block <- list(columns = seq_len(size), traits = 1L)
+  structure_parameters(block, character(size), character(choose(size, 2L)))$upper
 }
 
 #' @export
