@@ -34,11 +34,16 @@ with_product_kernel <- function(effect, pedigree, control) {
   level <- as.matrix(effect$level)
   # Leaving a level out of an inverse would change the relationships of the rest.
   rows <- lapply(seq_along(groups), function(index) {
-    if (effect$kind == "inverse") seq_along(effect$labels) else setdiff(level[group == index, ], 0L)
+    if (effect$kind == "inverse") {
+      seq_len(ncol(effect$matrix$inverse))
+    } else {
+      setdiff(level[group == index, ], 0L)
+    }
   })
   keys <- unlist(rows) * as.double(length(groups)) + rep(seq_along(groups), lengths(rows))
   effect$level[] <- match(level * as.double(length(groups)) + group, keys, nomatch = 0L)
-  effect$labels <- family_id(effect$labels[unlist(rows)], rep(groups, lengths(rows)))
+  named <- if (effect$kind == "inverse") rep(list(seq_along(effect$labels)), length(rows)) else rows
+  effect$labels <- family_id(effect$labels[unlist(named)], rep(groups, lengths(named)))
   effect$members <- lapply(effect$members, function(member) {
     replace(member, "label", list(call(":", member$label, within$label)))
   })
@@ -54,5 +59,11 @@ product_matrix <- function(effect, rows, control) {
     effect$matrix
   )
   blocks <- as_sparse(Matrix::bdiag(lapply(rows, function(rows) matrix[rows, rows, drop = FALSE])))
-  if (effect$kind == "inverse") list("inverse", inverted_matrix(blocks)) else list("sparse", blocks)
+  if (effect$kind != "inverse") {
+    return(list("sparse", blocks))
+  }
+  # The labels of a tree may share rows.
+  shared <- effect$matrix[["rows"]]
+  if (!is.null(shared)) shared <- c(outer(shared, (seq_along(rows) - 1L) * ncol(matrix), "+"))
+  list("inverse", inverted_matrix(blocks, shared))
 }

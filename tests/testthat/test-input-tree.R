@@ -128,6 +128,15 @@ test_that("a tree stands beside other matrices, and serves other families and se
   expect_as_matrix(tree, cbind(y, z) ~ x, d, fit = pedigree_correlation, tolerance = 1e-4)
 })
 
+test_that("a tree whose tips share rows may be multiplied by a grouping", {
+  stunted <- tree
+  stunted$edge.length[which(tree$edge[, 2L] <= 40L)[1:25]] <- 0
+  d <- rbind(species_records(stunted, 2L), species_records(stunted, 2L, seed = 6L))
+  d$site <- gl(2L, 80L)
+  both <- expect_as_matrix(stunted, y ~ x + (1 | genetic(id):site), d)
+  expect_equal(predict(both$tree, d), predict(both$dense, d), tolerance = 1e-5)
+})
+
 test_that("draws have the tree's covariances", {
   small <- ape::read.tree(text = "(a:0,((b:0,c:0,d:1):1,(e:1.5,f:2):0.5):1);")
   d <- species_records(small, 2L)
