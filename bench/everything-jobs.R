@@ -34,7 +34,7 @@ jobs <- list(
   "as_lik_model.fitdist" = job(profile_lik(fitdist_fit)),
   "as_lik_model.maxLik" = job(profile_lik(maxlik_fit)),
   "as_lik_model.rma" = job(profile_lik(rma_fit), confint(rma_fit, type = "PL")),
-  "as_lik_model.rma.mv" = job(profile_lik(rma_mv_fit, control = one), confint(rma_mv_fit)),
+  "as_lik_model.rma.mv" = job(profile_lik(rma_mv_fit, control = one)),
   "as_lik_model.drc" = job(profile_lik(drm_fit)),
   "as_lik_model.gls" = job(profile_lik(gls_fit)),
   "as_lik_model.gnls" = job(profile_lik(gnls_fit)),
