@@ -168,6 +168,8 @@ field_block <- function(block, term, variance) {
   names <- paste0(c(each("name"), sprintf("residual_%s", covariates)), sprintf("_%s", stratum))
   laws <- c(each("law"), rep("loglinear", length(covariates)))
   structure <- list(kind = "diag", homogeneous = TRUE, laws = laws)
+  # The variance at 0 may be far from any record's, and nearly a function of the slopes.
+  if (length(covariates) > 0L) structure$origins <- unname(colMeans(field$columns))
   with_seen_shapes(structured_block(block, structure, variance, names), field, is.null(stratum))
 }
 
@@ -193,6 +195,14 @@ with_seen_shapes <- function(block, field, is_alone) {
   block
 }
 
+# A variance that is `known` is that at 0, so it must be the parameter.
+with_known_origins <- function(block, known) {
+  if (!is.null(block$structure$origins) && any(c("residual", block$entries[[1L]]) %in% names(known))) {
+    block$structure$origins[] <- 0
+  }
+  block
+}
+
 # The `terms` and `blocks` as Rust takes them. A residual that is a field becomes a term for each of
 # its strata, beside an independent residual that is absent.
 with_residual_fields <- function(terms, blocks) {
@@ -207,6 +217,8 @@ with_residual_fields <- function(terms, blocks) {
     is_within <- residual$level > 0L
     if (!is.null(residual$design)) is_within <- residual$design[, block$columns] != 0
     field <- block_field(residual, block$columns)
+    origins <- block$structure$origins
+    if (!is.null(origins)) field$columns <- field$columns - rep(origins, each = nrow(field$columns))
     new_effect("residual", "field", cumsum(is_within) * is_within, NULL, field = field, design = design)
   })
   moved <- Map(function(block, term) {

@@ -12,6 +12,7 @@ with_known <- function(model, known) {
       "`c(genetic = 20, residual = 40)`, or a named list that may hold matrices."
     )
   }
+  model$blocks <- lapply(model$blocks, with_known_origins, known)
   model <- with_free_signs(model, known)
   for (name in names) {
     held <- known_parameters(model, name, known[[name]])

@@ -190,7 +190,7 @@ parameter_arrays.mixed_model <- function(model) {
 converted <- function(model, rows, reverse = FALSE) {
   entries <- seq_along(entry_names(model))
   shapes <- block_shapes(model)
-  if (any(shapes$sizes > 1L) && nrow(rows) > 0L) {
+  if (!are_reported_as_they_are(shapes) && nrow(rows) > 0L) {
     points <- as.double(t(rows[, entries, drop = FALSE]))
     found <- call_rust(
       rs_covariance_entries,

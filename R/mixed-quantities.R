@@ -103,7 +103,7 @@ named_quantities <- function(model, units) {
     unit <- block_units(block, model, units)
     entries <- Map(function(index, a, b) {
       label <- product_unit(unit[[a]], unit[[b]])
-      if (length(unit) == 1L) {
+      if (length(unit) == 1L && is.null(block$structure$origins)) {
         ratio_quantity(pick(index), units = label)
       } else {
         covariance_quantity(cell(index), units = label)

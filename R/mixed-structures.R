@@ -147,6 +147,8 @@ block_shapes <- function(model) {
   )
 }
 
+are_reported_as_they_are <- function(shapes) all(shapes$sizes == 1L) && is.null(shapes$structures)
+
 cell_names <- function(model) unlist(lapply(model[["blocks"]], function(block) block$structure$cells))
 
 # The names of all that a quantity sees.

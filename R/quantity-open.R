@@ -61,7 +61,7 @@ value_function <- function(quantity, model, fit = 1L) {
 whole_function <- function(quantity, model, fit = 1L) {
   first <- open_quantity(quantity, model)
   opened <- first[["function"]]
-  if (!is.null(opened) && all(opened$sizes == 1L) && length(opened$derived) == 0L) {
+  if (!is.null(opened) && are_reported_as_they_are(opened) && length(opened$derived) == 0L) {
     return(opened$fn)
   }
   first[names(first) == "index"] <- 1L

@@ -237,3 +237,22 @@ test_that("a series that is a random walk has no upper end, on both back ends", 
     expect_close(held$objective - limit$value, qchisq(0.95, 1), 1e-3)
   }
 })
+
+test_that("a log-linear variance does not depend on its covariate's origin", {
+  withr::local_seed(10)
+  records <- data.frame(g = gl(12, 5), year = sample(1990:2020, 60, TRUE))
+  records$y <- rnorm(12)[records$g] + rnorm(60) * exp(0.05 * (records$year - 2005))
+  profile <- function(origin, quantity, ...) {
+    shifted <- transform(records, year = year - origin)
+    pedigree_profile(y ~ (1 | g), shifted, residual = ~ loglinear(year), quantity = quantity, ...)
+  }
+  centred <- profile(2005, c("g", "residual_year", "residual"))
+  for (backend in c("dense", "sparse")) {
+    at_2005 <- list("g", "residual_year", ~ residual * exp(2005 * residual_year))
+    x <- profile(0, at_2005, control = no_curves(backend = backend))
+    expect_close(unname(confint(x)), unname(confint(centred)), 1e-5)
+    expect_close(loglik_at(x, coef(x)), c(logLik(centred)), 1e-8)
+  }
+  held <- profile(2005, "g", known = coef(centred)["residual"])
+  expect_close(c(logLik(held)), c(logLik(centred)), 1e-8)
+})

@@ -27,14 +27,14 @@ pub fn structure(
         "ar1" => Pattern::Serial,
         _ => Pattern::Independent,
     };
-    let of_law = |law: &str| match law {
+    let of_law = |(k, law): (usize, &str)| match law {
         "ar1" => Shape::correlation(-1.0),
         "matern" => Shape::range(1.0),
-        _ => Shape::coefficient(),
+        _ => Shape::coefficient(given.doubles("origins")[k]),
     };
     let laws = || {
         let laws = given.optional("laws").unwrap_or_default();
-        laws.as_str_vector().unwrap_or_default().into_iter().map(of_law).collect()
+        laws.as_str_vector().unwrap_or_default().into_iter().enumerate().map(of_law).collect()
     };
     let kernel = lattice.map_or_else(laws, Lattice::shapes);
     Arc::new(Patterned::new(rows, pattern, given.flag("homogeneous"), kernel))
@@ -106,10 +106,10 @@ fn rs_covariance_entries(request: List) -> Robj {
         let converted: Vec<f64> = match request.flag("reverse") {
             true => points
                 .chunks(parameters.entry_count())
-                .flat_map(|point| parameters.at_point(point))
+                .flat_map(|point| parameters.at_reported(point))
                 .collect(),
             false => {
-                points.chunks(parameters.count()).flat_map(|x| parameters.to_point(x)).collect()
+                points.chunks(parameters.count()).flat_map(|x| parameters.reported(x)).collect()
             }
         };
         Ok(converted.into())

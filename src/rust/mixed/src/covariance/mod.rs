@@ -163,9 +163,19 @@ impl Parameters {
 
     /// What users see: the point, then the model's other parameters.
     pub fn reported(&self, x: &[f64]) -> Vec<f64> {
-        let mut reported = self.to_point(x);
+        let mut reported = self.reporting(self.to_point(x), 1.0);
         reported.extend(&x[self.count()..]);
         reported
+    }
+
+    /// The reverse, without other parameters.
+    pub fn at_reported(&self, reported: &[f64]) -> Vec<f64> {
+        self.at_point(&self.reporting(reported.to_vec(), -1.0))
+    }
+
+    fn reporting(&self, mut values: Vec<f64>, sign: f64) -> Vec<f64> {
+        self.blocks.iter().for_each(|block| block.structure.report(&mut values[block.entries.clone()], sign));
+        values
     }
 
     /// What quantities see: that, then the matrix of each block of several rows that is not in
@@ -182,7 +192,7 @@ impl Parameters {
         values
     }
 
-    pub fn at_point(&self, point: &[f64]) -> Vec<f64> {
+    pub(crate) fn at_point(&self, point: &[f64]) -> Vec<f64> {
         let parameters = |(block, covariance): (&Placed, Small)| match block.is_in_entries() {
             true => block.structure.parameters(&covariance),
             false => point[block.entries.clone()].to_vec(),

@@ -132,6 +132,13 @@ impl Structure for Patterned {
         self.shapes.len() - usize::from(self.pattern != Pattern::Independent)
     }
 
+    /// The variance is fitted at the covariates' origins, and reported where they are 0.
+    fn report(&self, values: &mut [f64], sign: f64) {
+        let terms = self.shapes.iter().zip(&values[self.scales()..]);
+        let shift: f64 = terms.filter(|term| term.0.origin != 0.0).map(|(shape, value)| shape.origin * value).sum();
+        values[0] *= (-sign * shift).exp();
+    }
+
     fn variants(&self, x: &[f64]) -> Vec<Vec<f64>> {
         let trials = self.shapes.iter().map(|shape| shape.trials.len()).max().unwrap_or(0);
         let variant = |k: usize| {

@@ -39,11 +39,13 @@ pub struct Shape {
     pub trials: Vec<f64>,
     /// Below this it has next to no slope, so that no fit leaves it.
     pub inert_below: f64,
+    /// For a coefficient of the log variance: what has been subtracted from its covariate.
+    pub origin: f64,
 }
 
 impl Shape {
     pub fn correlation(least: f64) -> Self {
-        Self { limits: (least, 1.0), trials: vec![0.4, 0.9, 0.6 * least], inert_below: least }
+        Self { limits: (least, 1.0), trials: vec![0.4, 0.9, 0.6 * least], inert_below: least, origin: 0.0 }
     }
 
     /// For a correlation whose trials are to hold at this lag.
@@ -57,15 +59,15 @@ impl Shape {
     /// For points that are typically this far apart.
     pub fn range(distance: f64) -> Self {
         let trials = [0.5, 3.0, 0.1].map(|factor| factor * distance).into();
-        Self { limits: (0.0, f64::INFINITY), trials, inert_below: 0.05 * distance }
+        Self { limits: (0.0, f64::INFINITY), trials, inert_below: 0.05 * distance, origin: 0.0 }
     }
 
     /// Of a log variance.
-    pub fn coefficient() -> Self {
+    pub fn coefficient(origin: f64) -> Self {
         Self {
             limits: (f64::NEG_INFINITY, f64::INFINITY),
             trials: vec![0.0],
-            inert_below: f64::NEG_INFINITY,
+            inert_below: f64::NEG_INFINITY, origin,
         }
     }
 }
@@ -117,6 +119,9 @@ pub trait Structure: Send + Sync {
     fn kernel_parameters(&self) -> usize {
         0
     }
+
+    /// Turns its part of a point into what users see, or with a `sign` of -1 back.
+    fn report(&self, _values: &mut [f64], _sign: f64) {}
 
     /// Other starts, whose matrices are of about the same size.
     fn variants(&self, _x: &[f64]) -> Vec<Vec<f64>> {

@@ -144,7 +144,7 @@ impl Lattice {
             Law::Autoregressive => Shape::correlation(-1.0).over_lag(self.usual_lag(k)),
             Law::Matern(_) => Shape::range(self.middle_distance(k)),
         };
-        let covariates = self.patches[0].covariates.iter().map(|_| Shape::coefficient());
+        let covariates = self.patches[0].covariates.iter().map(|_| Shape::coefficient(0.0));
         self.axes.iter().enumerate().map(of_axis).chain(covariates).collect()
     }
 
