@@ -12,7 +12,7 @@ use crate::host::serve;
 use crate::request::Request;
 use extendr_api::{extendr, extendr_module, list, Length, List, Robj};
 use proflik_core::profile::{self, Budget, Cutoff, Profile, Record, Settings, Term};
-use proflik_model::Result;
+use proflik_model::{watch, Error, Likelihood, Result};
 use quantities::{quantities, Recipe};
 use source::ModelSource;
 use std::collections::HashMap;
@@ -94,6 +94,16 @@ fn probe_share(profile: &Profile) -> f64 {
     shares.filter(|share| share.is_finite()).fold(0.0, f64::max)
 }
 
+/// A mixed model's start takes several evaluations, which it cuts short at the deadline. One that
+/// cannot is left to the profiler.
+fn start_in_time(likelihood: &mut dyn Likelihood, budget: Budget) -> Result<Option<Vec<f64>>> {
+    let Some(_watching) = budget.deadline.map(watch::until) else { return Ok(None) };
+    match likelihood.start() {
+        Err(Error::OutOfBudget) => Ok(None),
+        start => start.map(Some),
+    }
+}
+
 #[extendr]
 fn rs_profile(request: List) -> Robj {
     serve(request, |request, host| {
@@ -120,7 +130,10 @@ fn rs_profile(request: List) -> Robj {
                 at: term.at.clone(),
                 follows: term.follows,
             });
-            let start = starts.as_ref().map(|starts| starts[&member][0].clone());
+            let start = match &starts {
+                Some(starts) => Some(starts[&member][0].clone()),
+                None => start_in_time(likelihood, settings.budget)?,
+            };
             let settings = Settings { start, ..settings.clone() };
             let profile = profile::profile(likelihood, terms.collect(), &settings)?;
             let (evaluations, caveats) = (likelihood.evaluations(), likelihood.caveats());

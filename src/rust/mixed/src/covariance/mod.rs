@@ -174,7 +174,9 @@ impl Parameters {
     }
 
     fn reporting(&self, mut values: Vec<f64>, sign: f64) -> Vec<f64> {
-        self.blocks.iter().for_each(|block| block.structure.report(&mut values[block.entries.clone()], sign));
+        self.blocks
+            .iter()
+            .for_each(|block| block.structure.report(&mut values[block.entries.clone()], sign));
         values
     }
 

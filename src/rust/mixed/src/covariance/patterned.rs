@@ -135,7 +135,10 @@ impl Structure for Patterned {
     /// The variance is fitted at the covariates' origins, and reported where they are 0.
     fn report(&self, values: &mut [f64], sign: f64) {
         let terms = self.shapes.iter().zip(&values[self.scales()..]);
-        let shift: f64 = terms.filter(|term| term.0.origin != 0.0).map(|(shape, value)| shape.origin * value).sum();
+        let shift: f64 = terms
+            .filter(|term| term.0.origin != 0.0)
+            .map(|(shape, value)| shape.origin * value)
+            .sum();
         values[0] *= (-sign * shift).exp();
     }
 

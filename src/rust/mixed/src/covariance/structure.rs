@@ -45,7 +45,12 @@ pub struct Shape {
 
 impl Shape {
     pub fn correlation(least: f64) -> Self {
-        Self { limits: (least, 1.0), trials: vec![0.4, 0.9, 0.6 * least], inert_below: least, origin: 0.0 }
+        Self {
+            limits: (least, 1.0),
+            trials: vec![0.4, 0.9, 0.6 * least],
+            inert_below: least,
+            origin: 0.0,
+        }
     }
 
     /// For a correlation whose trials are to hold at this lag.
@@ -67,7 +72,8 @@ impl Shape {
         Self {
             limits: (f64::NEG_INFINITY, f64::INFINITY),
             trials: vec![0.0],
-            inert_below: f64::NEG_INFINITY, origin,
+            inert_below: f64::NEG_INFINITY,
+            origin,
         }
     }
 }

@@ -6,7 +6,7 @@ use crate::algebra::small::{map_eigenvalues, scaled, slope_matrix, Small};
 use crate::covariance::Placed;
 use crate::spec::block::with_contained;
 use nalgebra::DVector;
-use proflik_model::{Bounds, Result};
+use proflik_model::{Bounds, Error, Result};
 
 /// The first start is improved while some variance asks to change by more than this factor.
 const ROUGH: f64 = 2.0;
@@ -110,7 +110,11 @@ fn balanced(evaluator: &mut Evaluator, bounds: &Bounds, mut point: Vec<f64>) -> 
         let mut x = parameters.at_point(&point);
         bounds.clamp(&mut x);
         point = parameters.to_point(&x);
-        let Some(mut evaluation) = evaluator.evaluate(&point, true)? else {
+        let evaluation = match evaluator.evaluate(&point, true) {
+            Err(Error::OutOfBudget) => return Ok(regular.unwrap_or(point)),
+            evaluation => evaluation?,
+        };
+        let Some(mut evaluation) = evaluation else {
             // An indefinite kernel needs more residual. Otherwise no step would help.
             if prepared.plan.deficit() == 0.0 || regular.is_some() {
                 return Ok(regular.unwrap_or(point));
