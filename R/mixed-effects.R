@@ -28,7 +28,9 @@ link_effects <- function(records, pedigree, matrices, maternal, unmatched) {
     } else {
       kernel_levels(term, records, rows, linked)
     }
-    if (!is.null(term$within)) levels$within <- replace(term$within, "ids", list(term$within$ids[rows]))
+    if (!is.null(term$within)) {
+      levels$within <- list(label = term$within$label, ids = term$within$ids[rows])
+    }
     c(levels, term_design(term, rows))
   })
   notes <- c(usable$notes, unique(linked$notes), unlist(lapply(effects, `[[`, "notes")))

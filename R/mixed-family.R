@@ -19,7 +19,7 @@ model_of_family <- function(object, data, asked, method, control, joint) {
   check_sampling(families[[1L]], asked$proband, asked$prevalence)
   asked[c("families", "joint")] <- list(if (any(are_latent(families))) families, joint)
   input <- mixed_input(object, data, asked, method, control)
-  if (!is.null(asked$families)) refuse_structures(c(input$effects, list(input$residual)), "Gaussian traits")
+  if (!is.null(asked$families)) refuse_structures(model_terms(input), "Gaussian traits")
   model <- mixed_model(input, method, joint, asked$known)
   if (is.null(asked$families)) {
     families_for(families, colnames(model$y), joint)

@@ -1,7 +1,7 @@
 # Kernels with parameters: ar1() and matern() on positions, and loglinear() of covariates.
 #
-# A field has `axes`, each with its `law`, the `name` of its parameter, its `width` and any `nu`. For
-# each of its rows it has the `columns` of coordinates and then of covariates, and one of the
+# A field has `axes`, each with its `law`, the `name` of its parameter, its `width` and any `nu`.
+# For each of its rows it has the `columns` of coordinates and then of covariates, and one of the
 # `patches`, which are independent.
 
 axis_laws <- c("ar1", "matern")
@@ -88,8 +88,8 @@ read_loglinear <- function(group, data, env, size) {
 
 # Each record's position as text.
 position_ids <- function(field) {
-  parts <- c(asplit(field$columns, 2L), if (any(nzchar(field$patches))) list(field$patches))
-  text <- lapply(parts, function(values) if (is.numeric(values)) sprintf("%.15g", values) else values)
+  text <- lapply(asplit(field$columns, 2L), sprintf, fmt = "%.15g")
+  if (any(nzchar(field$patches))) text <- c(text, list(field$patches))
   replace(do.call(paste, c(text, sep = ":")), field_gaps(field), NA)
 }
 
@@ -145,8 +145,8 @@ check_one_record_each <- function(field, strata, rows) {
     abort(
       "records", "Records ", rows[[first[[again]]]], " and ", rows[[again]], " are both at the ",
       "position ", toString(field$columns[again, ]), ", so `residual` would make them equal. If ",
-      "they are from different sites or subjects, add `| site` or `:subject` to it. Otherwise write ",
-      "the kernel as a term, such as `(1 | ar1(row):ar1(col))`, beside an independent residual."
+      "they are from different sites or subjects, add `| site` or `:subject` to it. Otherwise ",
+      "write the kernel as a term, such as `(1 | ar1(row):ar1(col))`."
     )
   }
 }
@@ -197,9 +197,8 @@ with_seen_shapes <- function(block, field, is_alone) {
 
 # A variance that is `known` is that at 0, so it must be the parameter.
 with_known_origins <- function(block, known) {
-  if (!is.null(block$structure$origins) && any(c("residual", block$entries[[1L]]) %in% names(known))) {
-    block$structure$origins[] <- 0
-  }
+  is_held <- any(c("residual", block$entries[[1L]]) %in% names(known))
+  if (is_held && !is.null(block$structure$origins)) block$structure$origins[] <- 0
   block
 }
 
@@ -219,7 +218,8 @@ with_residual_fields <- function(terms, blocks) {
     field <- block_field(residual, block$columns)
     origins <- block$structure$origins
     if (!is.null(origins)) field$columns <- field$columns - rep(origins, each = nrow(field$columns))
-    new_effect("residual", "field", cumsum(is_within) * is_within, NULL, field = field, design = design)
+    level <- cumsum(is_within) * is_within
+    new_effect("residual", "field", level, NULL, field = field, design = design)
   })
   moved <- Map(function(block, term) {
     replace(block, c("term", "columns"), list(term, 1L))
@@ -228,5 +228,6 @@ with_residual_fields <- function(terms, blocks) {
     replace(block, c("term", "structure"), list(last + length(fields), list(kind = "absent")))
   })
   residual$field <- NULL
-  list(terms = c(terms[-last], fields, list(residual)), blocks = c(blocks[!is_residual], moved, absent))
+  terms <- c(terms[-last], fields, list(residual))
+  list(terms = terms, blocks = c(blocks[!is_residual], moved, absent))
 }

@@ -119,7 +119,7 @@ mixed_model <- function(input, method, joint = FALSE, known = NULL) {
   )
   model$omitted <- omitted_records(input$records, input$rows)
   model$inputs <- input$records[["inputs"]]
-  check_component_names(c(each("entries"), each("correlations"), heritability_names(model), cell_names(model)))
+  check_component_names(c(extended_names(model), each("correlations"), heritability_names(model)))
   model <- with_known(model, known)
   check_random_columns(model)
   model <- with_best_anchors(model, known, input$control)

@@ -11,10 +11,11 @@ largest_structure <- 100L
 
 check_block_size <- function(size, name, limit = largest_block) {
   if (size > limit) {
+    is_unstructured <- limit == largest_block
     abort(
-      "argument", "`", name, "` would have ", if (limit == largest_block) "an unstructured" else "a",
+      "argument", "`", name, "` would have a", if (is_unstructured) "n unstructured",
       " covariance matrix of ", size, " rows, and the limit is ", limit, ". Use fewer traits or ",
-      "columns, or `||`", if (limit == largest_block) ", or a structure such as `fa()`", "."
+      "columns, or `||`", if (is_unstructured) ", or a structure such as `fa()`", "."
     )
   }
 }

@@ -29,7 +29,7 @@ with_product_kernel <- function(effect, pedigree, control) {
   group <- match(within$ids, groups)
   effect <- as_inverse_effect(effect, pedigree)
   if (effect$kind == "pedigree") {
-    effect[c("kind", "matrix")] <- list("inverse", inverted_matrix(pedigree_inverse(pedigree, control)))
+    effect <- as_inverse_effect(effect, list(inverse = pedigree_inverse(pedigree, control)))
   }
   level <- as.matrix(effect$level)
   # Leaving a level out of an inverse would change the relationships of the rest.

@@ -116,7 +116,7 @@ named_quantities <- function(model, units) {
       covariance_quantity(cell(index), cell(positions[[a]]), cell(positions[[b]]))
     }, positions[pairs$a < pairs$b], pairs$a[pairs$a < pairs$b], pairs$b[pairs$a < pairs$b])
     names <- matrix_names(block)
-    shown <- c(stats::setNames(entries, names$entries), stats::setNames(correlations, names$correlations))
+    shown <- stats::setNames(c(entries, correlations), c(names$entries, names$correlations))
     others <- stats::setNames(block$positions, block$entries)[!block$entries %in% names(shown)]
     c(shown, lapply(others, function(index) ratio_quantity(pick(index))))
   }, model$blocks, cell_positions(model))
@@ -134,7 +134,8 @@ named_quantities <- function(model, units) {
 # Cullis's heritability of each term that has one variance and a kernel without parameters.
 cullis_quantities <- function(model) {
   is_plain <- function(effect) {
-    !model$joint && length(effect$columns) == 1L && effect$kind != "field" && length(effect$labels) > 1L
+    !model$joint && length(effect$columns) == 1L && effect$kind != "field" &&
+      length(effect$labels) > 1L
   }
   plain <- which(vapply(model$effects, is_plain, NA))
   names <- sprintf("cullis_%s", term_names(model)[plain])

@@ -53,12 +53,14 @@ split_residual <- function(residual) {
   if (is.null(residual)) {
     return(NULL)
   }
-  side <- if (inherits(residual, "formula") && length(residual) == 2L) without_brackets(residual[[2L]])
+  is_formula <- inherits(residual, "formula") && length(residual) == 2L
+  side <- if (is_formula) without_brackets(residual[[2L]])
   sides <- if (is_call_to(side, "|")) as.list(side)[-1L] else list(side)
-  is_kernel <- vapply(sides, has_factor, NA, c(axis_laws, "loglinear"))
-  is_stray <- function(side) has_bar(side) || any(c(axis_laws, "loglinear") %in% called_names(side))
-  if (is.null(side) || length(sides) == 2L && !identical(is_kernel, c(TRUE, FALSE)) ||
-        any(vapply(sides[!is_kernel], is_stray, NA))) {
+  laws <- c(axis_laws, "loglinear")
+  is_kernel <- vapply(sides, has_factor, NA, laws)
+  is_stray <- function(side) any(has_bar(side), laws %in% called_names(side))
+  is_misplaced <- length(sides) == 2L && !identical(is_kernel, c(TRUE, FALSE))
+  if (any(!is_formula, is_misplaced, vapply(sides[!is_kernel], is_stray, NA))) {
     abort(
       "argument", "`residual` must be a one-sided formula of groups, such as `~ sex`, or of a ",
       "kernel, such as `~ ar1(row):ar1(col) | site`, not ", describe_value(residual), "."

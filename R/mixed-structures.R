@@ -116,8 +116,9 @@ structured_block <- function(block, structure, variances, shapes = character()) 
 structure_parameters <- function(block, variances, correlations) {
   call_rust(
     rs_structure,
-    rows = block_sizes(list(block)), structure = block$structure, together = as.integer(block$together),
-    variances = enc2utf8(variances), correlations = enc2utf8(as.character(correlations))
+    rows = block_sizes(list(block)), structure = block$structure,
+    together = as.integer(block$together), variances = enc2utf8(variances),
+    correlations = enc2utf8(as.character(correlations))
   )
 }
 
@@ -149,7 +150,9 @@ block_shapes <- function(model) {
 
 are_reported_as_they_are <- function(shapes) all(shapes$sizes == 1L) && is.null(shapes$structures)
 
-cell_names <- function(model) unlist(lapply(model[["blocks"]], function(block) block$structure$cells))
+cell_names <- function(model) {
+  unlist(lapply(model[["blocks"]], function(block) block$structure$cells))
+}
 
 # The names of all that a quantity sees.
 extended_names <- function(model) c(reported_names(model), cell_names(model))

@@ -58,7 +58,9 @@ padded <- function(values, model) {
 # The columns that the right sides of `formulas` pass to a function, or NULL if there are none.
 # `kernels` may stand around a grouping, and transform nothing.
 transformed_inputs <- function(formulas, data, env, size, kernels = character()) {
-  operators <- c("+", "-", "*", ":", "/", "^", "(", "|", "||", kernels, names(structure_options), axis_laws)
+  operators <- c(
+    "+", "-", "*", ":", "/", "^", "(", "|", "||", kernels, names(structure_options), axis_laws
+  )
   within_calls <- function(code) {
     if (is_call_to(code, operators)) {
       unlist(lapply(as.list(code)[-1L], within_calls))

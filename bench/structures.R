@@ -10,7 +10,8 @@ trial <- function(name) utils::read.csv(shared("data", "trials", paste0(name, ".
 measure <- function(run, baseline, times = 1L) {
   result <- NULL
   time <- seconds(function() result <<- run(), times)
-  data.frame(factorisations = glance(result)$evaluations, seconds = time, baseline, ratio = time / baseline)
+  factorisations <- glance(result)$evaluations
+  data.frame(factorisations, seconds = time, baseline, ratio = time / baseline)
 }
 
 nin <- stats::na.omit(trial("nin"))
@@ -35,15 +36,15 @@ field_of <- function(rows, columns) {
 series_of <- function(lines, sites) {
   plots <- expand.grid(gen = factor(seq_len(lines)), site = factor(seq_len(sites)), block = 1:2)
   loadings <- rbind(stats::runif(sites, 0.5, 1.2), stats::rnorm(sites, sd = 0.5))
-  values <- matrix(stats::rnorm(2L * lines), lines) %*% loadings + stats::rnorm(lines * sites, sd = 0.5)
+  values <- matrix(stats::rnorm(2L * lines), lines) %*% loadings +
+    stats::rnorm(lines * sites, sd = 0.5)
   cbind(plots, yield = values[cbind(plots$gen, plots$site)] + stats::rnorm(nrow(plots)))
 }
 
 two_factors <- function(plots, correlations) {
   quantity <- sprintf("r_gen_site%d_site%d", seq_len(correlations), seq_len(correlations) + 1L)
-  function() {
-    pedigree_profile(yield ~ site + fa(0 + site | gen, k = 2), plots, quantity = quantity, control = control)
-  }
+  formula <- yield ~ site + fa(0 + site | gen, k = 2)
+  function() pedigree_profile(formula, plots, quantity = quantity, control = control)
 }
 
 jobs <- list(
@@ -52,7 +53,9 @@ jobs <- list(
     measure(run, nin_peer())
   },
   `AR1 x AR1 on nin, to glmmTMB` = function() {
-    run <- function() pedigree_profile(yield ~ gen, nin, residual = ~ ar1(row):ar1(col), control = control)
+    run <- function() {
+      pedigree_profile(yield ~ gen, nin, residual = ~ ar1(row):ar1(col), control = control)
+    }
     measure(run, nin_peer(), 3L)
   },
   `lupins, to a dense factorisation` = function() {
@@ -71,7 +74,8 @@ jobs <- list(
   `two factors at 20 sites, to glmmTMB` = function() {
     plots <- series_of(300, 20)
     formula <- yield ~ site + rr(0 + site | gen, d = 2) + diag(0 + site | gen)
-    measure(two_factors(plots, 10L), seconds(function() glmmTMB::glmmTMB(formula, plots, REML = TRUE), 1L))
+    peer <- seconds(function() glmmTMB::glmmTMB(formula, plots, REML = TRUE), 1L)
+    measure(two_factors(plots, 10L), peer)
   },
   `two factors at 50 sites` = function() measure(two_factors(series_of(100, 50), 1L), NA)
 )

@@ -205,10 +205,10 @@ inner_value <- function(end, other_end, quantity, model) {
     return(max(end, 1e-7))
   }
   # As a field's correlation nears 1, its variance may grow without limit.
-  if (quantity$type == "correlation" && !is.null(model$covariance)) {
+  if (all(quantity$type == "correlation", !is.null(model$covariance))) {
     return(end * (1 - 1e-4))
   }
-  if (quantity$type != "h2" || end < 1) {
+  if (any(quantity$type != "h2", end < 1)) {
     return(end)
   }
   max(if (is.null(model$y)) 0.95 else 1 - 1e-7, min(other_end, 1 - 1e-7))

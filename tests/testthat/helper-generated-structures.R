@@ -33,7 +33,8 @@ structured_layout <- function(kind) {
   lines <- if (kind == "fa-pedigree") 16L else draw_one(8:13)
   data <- expand.grid(site = factor(letters[seq_len(sites)]), g = paste0("a", 25L - seq_len(lines)))
   is_replicated <- !kind %in% c("fa-pedigree", "ar1")
-  data <- data[c(seq_len(nrow(data))[-sample(nrow(data), 3L)], sample(nrow(data), 15L * is_replicated)), ]
+  kept <- seq_len(nrow(data))[-sample(nrow(data), 3L)]
+  data <- data[c(kept, sample(nrow(data), 15L * is_replicated)), ]
   pedigree <- if (kind %in% c("fa-pedigree", "product")) draw_pedigree(24L, TRUE)
   g <- as.character(data$g)
   related <- if (is.null(pedigree)) same_matrix(g) else pedigree$additive[g, g]
@@ -43,11 +44,15 @@ structured_layout <- function(kind) {
   at <- as.integer(data$site)
   entry <- function(type, value) list(type = type, of = function(p) value(model$matrix(p)))
   quantities <- setNames(
-    list(entry("variance", function(m) m[2L, 2L]), entry("correlation", function(m) m[1L, 3L] / sqrt(m[1L, 1L] * m[3L, 3L]))),
+    list(
+      entry("variance", function(m) m[2L, 2L]),
+      entry("correlation", function(m) m[1L, 3L] / sqrt(m[1L, 1L] * m[3L, 3L]))
+    ),
     c(paste0(term, "_siteb"), paste0(if (term == "g") "r_g" else "rg", "_sitea_sitec"))
   )
   # Two steps of a series have the correlation rho^2.
-  quantities[[2L]]$limits <- switch(sub("-.*", "", kind), ar1 = c(0, 1), cs = c(-1 / (sites - 1), 1))
+  limits <- list(ar1 = c(0, 1), cs = c(-1 / (sites - 1), 1))
+  quantities[[2L]]$limits <- limits[[sub("-.*", "", kind)]]
   list(
     data = data, text = model$text, parameters = c(model$parameters, residual = "variance"),
     arguments = list(pedigree = pedigree$table), quantities = if (kind != "product") quantities,
@@ -93,14 +98,16 @@ site_matrix <- function(kind, term, columns) {
 # Plots in a field, with some empty and a row left out.
 field_layout <- function(kind) {
   sites <- if (kind %in% c("field-sites", "series-residual")) c("a", "b") else "a"
-  data <- expand.grid(row = c(1:3, 5:draw_one(6:8)), col = seq_len(7L - length(sites)), site = sites)
+  rows <- c(1:3, 5:draw_one(6:8))
+  data <- expand.grid(row = rows, col = seq_len(7L - length(sites)), site = sites)
   data <- data[-sample(nrow(data), 4L), ]
   data$g <- factor(sample(rep_len(1:10, nrow(data))))
   data[c("u", "v")] <- data[c("row", "col")] + runif(2L * nrow(data), -0.4, 0.4)
   nu <- draw_one(c(0.5, 1, 1.5))
   distances <- as.matrix(dist(data[c("u", "v")]))
   field <- function(p, site = "") {
-    serial_matrix(p[[paste0("rho_row", site)]], data$row) * serial_matrix(p[[paste0("rho_col", site)]], data$col)
+    serial_matrix(p[[paste0("rho_row", site)]], data$row) *
+      serial_matrix(p[[paste0("rho_col", site)]], data$col)
   }
   rhos <- typed("correlation", c("rho_row", "rho_col"))
   matern <- sprintf("matern(u, v, nu = %s)", nu)
@@ -113,20 +120,29 @@ field_layout <- function(kind) {
   }
   as_term <- function(text, parameters, kernel) {
     list(
-      text = paste0("(1 | ", text, ")"), parameters = c(typed("variance", c(text, "residual")), parameters),
+      text = paste0("(1 | ", text, ")"),
+      parameters = c(typed("variance", c(text, "residual")), parameters),
       covariance = function(p) p[[text]] * kernel(p) + diag(p[["residual"]], nrow(data))
     )
   }
   residual <- c(residual = "variance")
-  by_site <- c(typed("variance", c("residual_a", "residual_b")), typed("correlation", outer(names(rhos), c("_a", "_b"), paste0)))
+  by_site <- c(
+    typed("variance", c("residual_a", "residual_b")),
+    typed("correlation", outer(names(rhos), c("_a", "_b"), paste0))
+  )
   at_site <- function(p, site) {
     p[[paste0("residual_", site)]] * field(p, paste0("_", site)) * tcrossprod(data$site == site)
   }
   model <- switch(kind,
-    `field-residual` = as_residual("ar1(row):ar1(col)", c(residual, rhos), function(p) p[["residual"]] * field(p)),
-    `field-sites` = as_residual("ar1(row):ar1(col) | site", by_site, function(p) at_site(p, "a") + at_site(p, "b")),
+    `field-residual` = as_residual("ar1(row):ar1(col)", c(residual, rhos), function(p) {
+      p[["residual"]] * field(p)
+    }),
+    `field-sites` = as_residual("ar1(row):ar1(col) | site", by_site, function(p) {
+      at_site(p, "a") + at_site(p, "b")
+    }),
     `series-residual` = as_residual("ar1(row):col:site", c(residual, rhos[1L]), function(p) {
-      p[["residual"]] * serial_matrix(p[["rho_row"]], data$row) * same_matrix(paste(data$col, data$site))
+      p[["residual"]] * serial_matrix(p[["rho_row"]], data$row) *
+        same_matrix(paste(data$col, data$site))
     }),
     `matern-residual` = as_residual(matern, c(residual, range = "range"), function(p) {
       p[["residual"]] * matern_matrix(distances, p[["range"]], nu)
@@ -135,7 +151,9 @@ field_layout <- function(kind) {
       diag(p[["residual"]] * exp(p[["residual_u"]] * data$u))
     }),
     `field-nugget` = as_term("ar1(row):ar1(col)", rhos, field),
-    matern = as_term(matern, c(range = "range"), function(p) matern_matrix(distances, p[["range"]], nu))
+    matern = as_term(matern, c(range = "range"), function(p) {
+      matern_matrix(distances, p[["range"]], nu)
+    })
   )
   c(model, list(data = data))
 }
@@ -154,7 +172,8 @@ generated_structure <- function(seed) {
   root <- chol(model$covariance(truth) + diag(1e-8, nrow(data)))
   data$y <- 3 + data$x / 2 + drop(rnorm(nrow(data)) %*% root)
   # A loading's value depends on the anchors, which the search does not know.
-  asked <- names(types)[types != "loading" & !startsWith(names(types), "sd_") & !names(types) %in% if (startsWith(kind, "cs")) "rho_g"]
+  asked <- names(types)[types != "loading" & !startsWith(names(types), "sd_")]
+  if (startsWith(kind, "cs")) asked <- setdiff(asked, "rho_g")
   direct <- Map(function(name) list(type = types[[name]], of = function(p) p[[name]]), asked)
   quantities <- c(model$quantities, direct)
   method <- draw_one(c("REML", "ML"))
@@ -181,11 +200,11 @@ structure_deviance <- function(model, point) {
   length(model$y) * log(2 * pi) + 2 * sum(log(diag(root))) + pivots[[3L]]^2 + restricted
 }
 
-# As plain_search(). A parameter is held at its value, and any other quantity by penalties that grow.
+# As plain_search(). A parameter is held at its value, and another quantity by growing penalties.
 structure_search <- function(model) {
   types <- model$parameters
-  limits <- vapply(types, function(type) quantity_range(list(type = type)), c(0, 0))
   function(held, near, draws, ...) {
+    limits <- vapply(types, function(type) quantity_range(list(type = type)), c(0, 0))
     is_direct <- any(names(held) %in% names(types))
     target <- if (length(held) > 0L) held[[1L]]$value
     if (is_direct) limits[, names(held)] <- target
@@ -196,7 +215,8 @@ structure_search <- function(model) {
           min(structure_deviance(model, p) + weight * miss^2, no_likelihood, na.rm = TRUE)
         }
         point <- pmin(pmax(point, limits[1L, ]), limits[2L, ])
-        fit <- nlminb(point, loss, scale = 1 / (0.3 + abs(point)), lower = limits[1L, ], upper = limits[2L, ])
+        scale <- 1 / (0.3 + abs(point))
+        fit <- nlminb(point, loss, scale = scale, lower = limits[1L, ], upper = limits[2L, ])
         point <- fit$par
       }
       list(deviance = fit$objective, point = point)

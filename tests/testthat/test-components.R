@@ -147,12 +147,12 @@ test_that("a residual level that the fixed effects fit exactly is a spike under 
   records <- data.frame(x = rnorm(90), pen = gl(15, 6), lab = c("u", rep_len(c("a", "b"), 89)))
   records$y <- rnorm(15)[records$pen] + rnorm(90) + 3 * (records$lab == "u")
   loss <- function(p) {
-    covariance <- p[[1L]] * outer(records$pen, records$pen, "==") + diag(p[-1L][factor(records$lab)])
+    covariance <- p[[1L]] * same_matrix(records$pen) + diag(p[-1L][factor(records$lab)])
     -dense_fit(records$y, cbind(1, records$x), covariance, FALSE)$loglik
   }
-  regular <- optim(c(1, 1, 1, 5), loss, method = "L-BFGS-B", lower = 0.1, control = list(factr = 10))
+  regular <- nlminb(c(1, 1, 1, 5), loss, lower = 0.1)
   x <- pedigree_profile(y ~ x + (1 | pen), records, residual = ~lab, method = "ML")
-  expect_close(glance(x)$logLik, -regular$value, 1e-7)
+  expect_close(glance(x)$logLik, -regular$objective, 1e-7)
   expect_match(with(profile_checks(x), detail[check == "spike" & !ok]), "level of `residual`")
   restricted <- pedigree_profile(y ~ x + (1 | pen), records, residual = ~lab)
   expect_false("spike" %in% profile_checks(restricted)$check)

@@ -80,7 +80,8 @@ test_that("a plain search finds no fault in a generated model of each structure"
 })
 
 series <- function(lines = 30, loadings = c(1, 0.8, -0.9, 0.6)) {
-  plots <- expand.grid(rep = 1:2, site = factor(LETTERS[seq_along(loadings)]), gen = factor(1:lines))
+  sites <- factor(LETTERS[seq_along(loadings)])
+  plots <- expand.grid(rep = 1:2, site = sites, gen = factor(1:lines))
   values <- outer(rnorm(lines), loadings) + rnorm(lines * length(loadings), sd = 0.5)
   plots$y <- values[cbind(plots$gen, plots$site)] + rnorm(nrow(plots), sd = 0.7)
   plots
@@ -103,7 +104,9 @@ test_that("a factor's sets do not depend on the order of the sites, and are in o
   withr::local_seed(2)
   plots <- series(loadings = c(0, 0.8, -1.2, 0.6))
   asked <- c("loading1_siteA", "loading1_siteB", "loading1_siteC", "specific_siteC")
-  sets <- function(data) tidy(pedigree_profile(y ~ site + fa(0 + site | gen), data, quantity = asked))
+  sets <- function(data) {
+    tidy(pedigree_profile(y ~ site + fa(0 + site | gen), data, quantity = asked))
+  }
   first <- sets(plots)
   expect_identical(first$term, asked)
   expect_true(first$conf.low[[1L]] < 0 && first$conf.high[[1L]] > 0 && first$conf.high[[2L]] < 0)
@@ -117,7 +120,8 @@ test_that("predictions of a factor-analytic term are those of its whole matrix",
   plots <- series()[-(1:5), ]
   for (backend in c("dense", "sparse")) {
     x <- pedigree_profile(
-      y ~ site + fa(0 + site | gen), plots, quantity = "residual", control = no_curves(backend = backend)
+      y ~ site + fa(0 + site | gen), plots, quantity = "residual",
+      control = no_curves(backend = backend)
     )
     estimates <- coef(x)
     whole <- unname(tcrossprod(estimates[1:4]) + diag(estimates[5:8]))
@@ -200,7 +204,8 @@ test_that("what cannot be fitted is refused with its cause", {
   withr::local_seed(8)
   plots <- transform(series(8), row = rep(1:8, each = 8), col = 1:8, z = rnorm(64))
   refused <- function(formula, message, class, ...) {
-    expect_error(pedigree_profile(formula, plots, ...), message, class = paste0("proflik_error_", class))
+    class <- paste0("proflik_error_", class)
+    expect_error(pedigree_profile(formula, plots, ...), message, class = class)
   }
   refused(y ~ 1, "both at the position", "records", residual = ~ ar1(row):ar1(rep))
   refused(y ~ (1 | ar1(row / 2)), "whole numbers", "covariate")
