@@ -26,6 +26,7 @@ rs_chi_square_cutoff <- function(request) .Call(wrap__rs_chi_square_cutoff, requ
 rs_chi_square_tail <- function(request) .Call(wrap__rs_chi_square_tail, request)
 rs_columns_holding <- function(request) .Call(wrap__rs_columns_holding, request)
 rs_covariance_entries <- function(request) .Call(wrap__rs_covariance_entries, request)
+rs_differences <- function(request) .Call(wrap__rs_differences, request)
 rs_dominance <- function(request) .Call(wrap__rs_dominance, request)
 rs_draw <- function(request) .Call(wrap__rs_draw, request)
 rs_exact_deviances <- function(request) .Call(wrap__rs_exact_deviances, request)

@@ -25,6 +25,7 @@
 #'   prediction error variance) and `reliability`, in the order of the pedigree or matrix. With
 #'   several traits the first column is `trait`. If the term has several columns, such as an
 #'   intercept and a slope, each has its rows, and `effect` names it.
+#' @seealso [breeding_differences()] for comparing two individuals.
 #' @references Henderson, C. R. (1975). Best linear unbiased estimation and prediction under a
 #'   selection model. *Biometrics* 31, 423-447.
 #' @examples
@@ -37,18 +38,9 @@
 #' @export
 breeding_values <- function(x, component = NULL, trait = NULL, id = NULL) {
   x <- upgrade(x)
-  model <- x$model
-  if (!inherits(model, "mixed_model")) {
-    abort("argument", "`x` must come from `pedigree_profile()` or `pedigree_correlation()`.")
-  }
-  if (length(model$effects) == 0L) abort("argument", "The model has no random term to predict.")
-  index <- component_index(model, component, utils::head(term_names(model), -1L))
-  effect <- model$effects[[index]]
-  members <- effect_members(effect, model)
-  if (!is.null(id)) {
-    chosen <- match_ids(as_id(id, "`id`"), members$id, "IDs asked for", "the model")
-    members <- lapply(members, `[`, chosen)
-  }
+  index <- predicted_term(x$model, component)
+  effect <- x$model$effects[[index]]
+  members <- chosen_members(effect, x$model, id)
   predictions <- predictions_of(
     x, index, trait,
     errors = TRUE, groups = index == 1L, rows = if (!is.null(id)) members$row
@@ -60,6 +52,23 @@ breeding_values <- function(x, component = NULL, trait = NULL, id = NULL) {
     label <- column_label(effect, prediction, length(members$id))
     c(label, list(id = members$id), lapply(columns, `[`, members$row))
   }))
+}
+
+predicted_term <- function(model, component) {
+  if (!inherits(model, "mixed_model")) {
+    abort("argument", "`x` must come from `pedigree_profile()` or `pedigree_correlation()`.")
+  }
+  if (length(model$effects) == 0L) abort("argument", "The model has no random term to predict.")
+  component_index(model, component, utils::head(term_names(model), -1L))
+}
+
+# The members that the user's `id` picks, by default all.
+chosen_members <- function(effect, model, id) {
+  members <- effect_members(effect, model)
+  if (is.null(id)) {
+    return(members)
+  }
+  lapply(members, `[`, match_ids(as_id(id, "`id`"), members$id, "IDs asked for", "the model"))
 }
 
 # The number of the term that the user's `component` picks from `choices`, by default the first.
@@ -105,13 +114,18 @@ trait_names <- function(model) if (model$joint) colnames(model$y) else model$tra
 # and the `weight` that the kernel turns into the estimate. Errors are for `rows`, or else all.
 predictions_of <- function(x, index, trait, errors = FALSE, groups = FALSE, rows = NULL) {
   if (is_latent(x$model)) x <- working_result(x)
+  for_each_column(
+    rs_predictions, x, trait,
+    effect = index, groups = if (groups) group_fields(x$model), errors = errors, rows = rows
+  )
+}
+
+# What an entry point finds at a Gaussian result's estimates, by trait and then by column.
+for_each_column <- function(entry, x, trait, ...) {
   model <- x$model
   picked <- pick_traits(x, trait)
   parameters <- t(x$fits$parameters[match(picked$fits, x$fits$fit), , drop = FALSE])
-  all <- call_mixed(
-    rs_predictions, model, x$control, effect = index, parameters = parameters,
-    groups = if (groups) group_fields(model), errors = errors, rows = rows, fits = picked$fits
-  )
+  all <- call_mixed(entry, model, x$control, parameters = parameters, ..., fits = picked$fits)
   all <- lapply(all, function(found) {
     c(found, trait = if (model$joint) found$place else picked$fits[[found$place]])
   })

@@ -107,6 +107,7 @@ jobs <- list(
   "breeding_values binary" = job(breeding_values(x_binary)),
   "breeding_values dense" = job(breeding_values(x_dense), solve(dense$K + diag(nrow(dense$K)))),
   "breeding_values traits" = job(breeding_values(x_many)),
+  "breeding_differences pens" = job(breeding_differences(x_pens, id = herd$records$id[1:100])),
   "fixef groups" = job(fixef(x_mixed), fixef(lmer_fit)),
   "ranef groups" = job(ranef(x_mixed), ranef(lmer_fit)),
   "vcov groups" = job(vcov(x_mixed), vcov(lmer_fit)),

@@ -52,3 +52,6 @@ breeding_values(pedigree_profile(y ~ 1, records, pedigree))
 Henderson, C. R. (1975). Best linear unbiased estimation and prediction under a
 selection model. \emph{Biometrics} 31, 423-447.
 }
+\seealso{
+\code{\link[=breeding_differences]{breeding_differences()}} for comparing two individuals.
+}

@@ -78,12 +78,40 @@ fn rs_predictions(request: List) -> Robj {
                 variance = found.variances
             )
         };
-        let all = members
-            .into_iter()
-            .enumerate()
-            .flat_map(|(member, all)| all.into_iter().map(move |found| describe(member, found)));
-        Ok(List::from_values(Vec::from_iter(all)).into())
+        Ok(listed(members, describe))
     })
+}
+
+/// As for predictions, among the kernel's `rows`.
+#[extendr]
+fn rs_differences(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let (term, rows) = (request.count("effect") - 1, request.indices("rows"));
+        let members = with_model(request, |model, formed| {
+            let points = request.doubles("parameters").chunks(model.bounds.dimension());
+            let batch = open_errors(model, formed, term)?;
+            let each =
+                points.enumerate().map(|(member, x)| batch.differences(member, x, term, &rows));
+            each.collect::<proflik_model::Result<Vec<_>>>()
+        })?;
+        Ok(listed(members, |member, found| {
+            list!(
+                place = (member + found.trait_index) as i32 + 1,
+                column = found.column as i32 + 1,
+                estimate = found.estimates,
+                pev = found.errors
+            )
+        }))
+    })
+}
+
+/// One list of what was found for all members of a batch.
+fn listed<T>(members: Vec<Vec<T>>, describe: impl Fn(usize, T) -> List + Copy) -> Robj {
+    let all = members
+        .into_iter()
+        .enumerate()
+        .flat_map(|(member, all)| all.into_iter().map(move |found| describe(member, found)));
+    List::from_values(Vec::from_iter(all)).into()
 }
 
 /// For a quantity that needs a term's prediction errors at every point.
@@ -118,6 +146,7 @@ extendr_module! {
     fn rs_fixed_covariance;
     fn rs_fixed_sensitivity;
     fn rs_predictions;
+    fn rs_differences;
     fn rs_open_errors;
     fn rs_normals_per_draw;
     fn rs_draw;

@@ -1,9 +1,11 @@
 //! Estimates of the fixed effects, and predictions of the random ones, at given parameters.
 
 mod cullis;
+mod differences;
 mod draws;
 mod groups;
 
+pub use differences::Differences;
 pub use draws::{draw, normals_per_draw};
 pub use groups::Groups;
 
@@ -14,7 +16,7 @@ use crate::kernel::genotypes::Digits;
 use crate::resources::Workers;
 use crate::solve::choice::Job;
 use crate::solve::costs::{PRODUCTS_PER_PROJECTION, WORTH_OF_ERRORS};
-use crate::spec::block::{rows_within, with_contained};
+use crate::spec::block::{rows_within, with_contained, Block};
 use crate::spec::products::mixed;
 use crate::spec::Model;
 use faer::Mat;
@@ -157,6 +159,14 @@ impl<'a> GaussianBatch<'a> {
         })
     }
 
+    /// A term's blocks, less any specific variance, which is predicted together with the factors.
+    fn predicted_blocks(&self, term: usize) -> impl Iterator<Item = (usize, &Block<'a>)> {
+        self.blocks.iter().enumerate().filter(move |&(index, block)| {
+            block.term == term
+                && self.blocks[..index].iter().all(|outer| rows_within(block, outer).is_none())
+        })
+    }
+
     pub fn predictions(
         &self,
         member: usize,
@@ -166,12 +176,7 @@ impl<'a> GaussianBatch<'a> {
         wanted: Errors,
     ) -> Result<Vec<Predictions>> {
         let (mut solution, mut all) = (self.solve(member, x)?, Vec::new());
-        for (index, block) in self.blocks.iter().enumerate().filter(|(_, block)| block.term == term)
-        {
-            // A specific variance is predicted together with the factors.
-            if self.blocks[..index].iter().any(|outer| rows_within(block, outer).is_some()) {
-                continue;
-            }
+        for (index, block) in self.predicted_blocks(term) {
             let errors = solution.errors(index, wanted)?;
             let (covariance, effect) =
                 (&solution.covariances[index], &solution.evaluator.effects()[index]);
@@ -217,26 +222,14 @@ impl SolvedModel<'_> {
                 return Ok(errors);
             }
         }
-        let (layout, covariance) = (self.evaluator.layout(), &self.covariances[block]);
+        let covariance = &self.covariances[block];
         let (effect, width) = (&self.evaluator.effects()[block], covariance.nrows());
         let (kernel, levels) = (&effect.kernel, self.levels_for(block, wanted));
         let mut errors = vec![vec![f64::NAN; kernel.size()]; width];
         let at_once = CHUNK.div_ceil(width);
         for (index, chunk) in levels.chunks(at_once).enumerate() {
             watch::progress("prediction errors", (index * at_once) as f64 / levels.len() as f64)?;
-            let unit = |&level: &usize| (0..kernel.size()).map(|j| f64::from(j == level)).collect();
-            let units = Vec::from_iter(chunk.iter().map(unit));
-            let mut columns = Mat::zeros(layout.size(), chunk.len() * width);
-            let related = kernel.times_each(&units, Digits::Double, &Workers::new(1))?;
-            for (index, related) in related.iter().enumerate() {
-                for (a, b) in (0..width).flat_map(|a| (0..width).map(move |b| (a, b))) {
-                    let scaled: Vec<f64> = related
-                        .iter()
-                        .map(|relationship| relationship * covariance[(a, b)])
-                        .collect();
-                    effect.loadings[b].spread(&scaled, columns.col_as_slice_mut(index * width + a));
-                }
-            }
+            let mut columns = self.with_records(block, chunk)?.1;
             for (j, fit) in self.evaluator.solver.project(&mut columns)?.iter().enumerate() {
                 let (row, level) = (j % width, chunk[j / width]);
                 errors[row][level] =
@@ -244,6 +237,26 @@ impl SolvedModel<'_> {
             }
         }
         Ok(errors)
+    }
+
+    /// The kernel's column for each level, and the covariances with the records of each level's
+    /// coefficients in turn.
+    fn with_records(&self, block: usize, levels: &[usize]) -> Result<(Vec<Vec<f64>>, Mat<f64>)> {
+        let (layout, covariance) = (self.evaluator.layout(), &self.covariances[block]);
+        let effect = &self.evaluator.effects()[block];
+        let (kernel, width) = (&effect.kernel, covariance.nrows());
+        let unit = |&level: &usize| (0..kernel.size()).map(|j| f64::from(j == level)).collect();
+        let units = Vec::from_iter(levels.iter().map(unit));
+        let mut columns = Mat::zeros(layout.size(), levels.len() * width);
+        let related = kernel.times_each(&units, Digits::Double, &Workers::new(1))?;
+        for (index, related) in related.iter().enumerate() {
+            for (a, b) in (0..width).flat_map(|a| (0..width).map(move |b| (a, b))) {
+                let scaled: Vec<f64> =
+                    related.iter().map(|relationship| relationship * covariance[(a, b)]).collect();
+                effect.loadings[b].spread(&scaled, columns.col_as_slice_mut(index * width + a));
+            }
+        }
+        Ok((related, columns))
     }
 
     fn levels_for(&self, block: usize, wanted: Errors) -> Vec<usize> {
