@@ -74,5 +74,5 @@ region_caption <- function(region, has_estimate) {
     paste0("Shaded: the ", format_level(attributes(region)), " joint confidence region."),
     notes[names(notes) %in% region$status], if (has_estimate) "Dot: the estimate."
   )
-  paste(strwrap(paste(sentences, collapse = " "), caption_width), collapse = "\n")
+  wrapped_caption(sentences)
 }

@@ -28,6 +28,18 @@ most_panels <- 12L
 # The characters of a caption that fit under a figure six inches wide.
 caption_width <- 90L
 
+wrapped_caption <- function(sentences) {
+  paste(strwrap(paste(sentences, collapse = " "), caption_width), collapse = "\n")
+}
+
+# From -`limit` to `limit`. The middle is grey, so that 0 differs from a place without a value.
+diverging_fill <- function(limit) {
+  ggplot2::scale_fill_gradient2(
+    low = set_colour, mid = "grey92", high = mark_colour, limits = c(-limit, limit),
+    na.value = "transparent"
+  )
+}
+
 check_panels <- function(sets) {
   if (count_sets(sets) > 3L * most_panels) {
     abort(

@@ -13,11 +13,18 @@ ggplot2::autoplot
 #' | `"paths"` | The other parameters along the profile of the first term, marked where on a bound |
 #' | `"intervals"` | Each set as a line, with the status of its ends |
 #' | `"band"` | The pointwise band of a quantity that returns a vector |
+#' | `"field"` | A field's fitted surface and the residuals, by position, at each site |
+#' | `"correlations"` | A heat map of the correlations among a random term's columns or traits |
 #'
 #' A calibrated cutoff is drawn as a curve, beside the chi-square line. An open set is shaded to
 #' the edge of the panel, or ends in an arrow. A positive set or path that spans more than a factor
 #' of 30 gets a logarithmic axis, in its own panel. Curves that the result lacks, as after
 #' `profile_control(points = 0)`, are traced for the plot.
+#'
+#' The last two kinds show a mixed model at its estimates; see [covariance-structures]. The surface
+#' of a field that is a term is its predicted effects. A field that is the residual is shown by the
+#' residuals themselves, beside the fitted values less each site's mean. Empty plots are blank. A
+#' heat map of more than 12 columns puts those that are alike together, unless the term is `ar1()`.
 #'
 #' @param object,x A `lik_profile`.
 #' @param type The kind of plot. The default is the band if there is only a vector quantity, the
@@ -29,6 +36,9 @@ ggplot2::autoplot
 #'   vector's names if they are numbers, and otherwise 1, 2, and so on.
 #' @param parameters For paths: the names of the parameters to show. The default is at most 12 of
 #'   them: those that meet a bound, and then those that change most.
+#' @param component For a field or correlations: the name of the term, or `"residual"` for its
+#'   field. The default is the first that has a field or correlations.
+#' @param site For a field: the sites to show, by name or number. The default is all.
 #' @param ... For `plot()`, passed to `autoplot()`, where it must be empty.
 #' @return A ggplot. `plot()` returns it invisibly.
 #' @references Bates, D. M. and Watts, D. G. (1988). *Nonlinear Regression Analysis and Its
@@ -42,11 +52,26 @@ ggplot2::autoplot
 #' doses <- seq(0, 1, by = 0.05)
 #' band <- profile_lik(fit, list(rate = ~ Vm * doses / (K + doses)))
 #' autoplot(band, along = doses)
+#'
+#' set.seed(1)
+#' plots <- expand.grid(row = 1:12, col = 1:8)
+#' plots$yield <- sin(plots$row / 2) + plots$col / 4 + rnorm(96, sd = 0.6)
+#' trial <- pedigree_profile(yield ~ (1 | ar1(col):ar1(row)), plots, quantity = "residual")
+#' autoplot(trial, "field")
 #' @export
 autoplot.lik_profile <- function(object, type = NULL, term = NULL, trait = NULL, compare = FALSE,
-                                 along = NULL, parameters = NULL, ...) {
+                                 along = NULL, parameters = NULL, component = NULL, site = NULL,
+                                 ...) {
   check_no_dots(...)
   object <- upgrade(object)
+  if (!is.null(type)) type <- check_choice(type, "type", c(set_plots, model_plots))
+  check_plot_arguments(type, term, component, site)
+  if (isTRUE(type %in% model_plots)) {
+    return(switch(type,
+      field = field_plot(object, component, trait, site),
+      correlations = correlations_plot(object, component, trait)
+    ))
+  }
   along_title <- if (is.name(substitute(along))) deparse(substitute(along))
   sets <- described_sets(object)
   terms <- match_terms(object, term)
@@ -54,7 +79,6 @@ autoplot.lik_profile <- function(object, type = NULL, term = NULL, trait = NULL,
   if (nrow(sets) == 0L) abort("argument", "`term` and `trait` leave nothing to plot.")
   sets <- sets[order(sets$fit, match(sets$term, terms)), ]
   if (is.null(type)) type <- default_plot(object, sets)
-  type <- check_choice(type, "type", c("deviance", "loglik", "paths", "intervals", "band"))
   others <- function() compared_sets(object, sets, compare)
   switch(type,
     deviance = ,
@@ -71,6 +95,31 @@ plot.lik_profile <- function(x, ...) {
   plot <- autoplot(x, ...)
   print(plot)
   invisible(plot)
+}
+
+set_plots <- c("deviance", "loglik", "paths", "intervals", "band")
+model_plots <- c("field", "correlations")
+
+# A choice that the kind of plot would pass over must not seem to have been made.
+check_plot_arguments <- function(type, term, component, site) {
+  is_of_model <- isTRUE(type %in% model_plots)
+  if (is_of_model && !is.null(term)) {
+    abort("argument", "`term` chooses among the sets. For this plot, name a term in `component`.")
+  }
+  if (!is_of_model && !is.null(component)) {
+    abort("argument", "`component` needs `type = \"field\"` or `type = \"correlations\"`.")
+  }
+  if (!identical(type, "field") && !is.null(site)) {
+    abort("argument", "`site` needs `type = \"field\"`.")
+  }
+}
+
+# The number of the term that `component` picks, among those that a plot `takes`.
+plotted_term <- function(model, component, takes, what) {
+  terms <- if (inherits(model, "mixed_model")) model_terms(model)
+  taken <- vapply(seq_along(terms), function(index) takes(terms[[index]], index), NA)
+  if (!any(taken)) abort("argument", "This plot needs ", what, ", and the model has none.")
+  component_index(model, component, term_names(model)[taken])
 }
 
 default_plot <- function(x, sets) {

@@ -13,6 +13,8 @@
   compare = FALSE,
   along = NULL,
   parameters = NULL,
+  component = NULL,
+  site = NULL,
   ...
 )
 
@@ -35,6 +37,11 @@ vector's names if they are numbers, and otherwise 1, 2, and so on.}
 \item{parameters}{For paths: the names of the parameters to show. The default is at most 12 of
 them: those that meet a bound, and then those that change most.}
 
+\item{component}{For a field or correlations: the name of the term, or \code{"residual"} for its
+field. The default is the first that has a field or correlations.}
+
+\item{site}{For a field: the sites to show, by name or number. The default is all.}
+
 \item{...}{For \code{plot()}, passed to \code{autoplot()}, where it must be empty.}
 }
 \value{
@@ -51,6 +58,8 @@ A ggplot. \code{plot()} returns it invisibly.
    \code{"paths"} \tab The other parameters along the profile of the first term, marked where on a bound \cr
    \code{"intervals"} \tab Each set as a line, with the status of its ends \cr
    \code{"band"} \tab The pointwise band of a quantity that returns a vector \cr
+   \code{"field"} \tab A field's fitted surface and the residuals, by position, at each site \cr
+   \code{"correlations"} \tab A heat map of the correlations among a random term's columns or traits \cr
 }
 
 
@@ -58,6 +67,11 @@ A calibrated cutoff is drawn as a curve, beside the chi-square line. An open set
 the edge of the panel, or ends in an arrow. A positive set or path that spans more than a factor
 of 30 gets a logarithmic axis, in its own panel. Curves that the result lacks, as after
 \code{profile_control(points = 0)}, are traced for the plot.
+
+The last two kinds show a mixed model at its estimates; see \link{covariance-structures}. The surface
+of a field that is a term is its predicted effects. A field that is the residual is shown by the
+residuals themselves, beside the fitted values less each site's mean. Empty plots are blank. A
+heat map of more than 12 columns puts those that are alike together, unless the term is \code{ar1()}.
 }
 \examples{
 fit <- nls(rate ~ Vm * conc / (K + conc), Puromycin, c(Vm = 200, K = 0.1))
@@ -68,6 +82,12 @@ plot(x, "paths")
 doses <- seq(0, 1, by = 0.05)
 band <- profile_lik(fit, list(rate = ~ Vm * doses / (K + doses)))
 autoplot(band, along = doses)
+
+set.seed(1)
+plots <- expand.grid(row = 1:12, col = 1:8)
+plots$yield <- sin(plots$row / 2) + plots$col / 4 + rnorm(96, sd = 0.6)
+trial <- pedigree_profile(yield ~ (1 | ar1(col):ar1(row)), plots, quantity = "residual")
+autoplot(trial, "field")
 }
 \references{
 Bates, D. M. and Watts, D. G. (1988). \emph{Nonlinear Regression Analysis and Its
