@@ -18,6 +18,7 @@ reference:
       - covariance-structures
       - latent-traits
       - breeding_values
+      - breeding_differences
       - genotypes
       - genomic_matrix
       - marker_effects
@@ -53,6 +54,7 @@ articles:
       - variance-component
       - animal-model
       - genotypes
+      - field-trials
       - binary-trait
       - pharmacokinetics
       - calibration
