@@ -38,9 +38,21 @@ term_cells <- function(x, index, trait) {
   residuals <- model_residuals(x$model, x, trait)
   means <- tapply(residuals, factor(level, seq_along(term$labels)), mean)
   surface <- replace(predictions_of(x, index, trait)[[1L]]$estimate, is.na(means), NA)
-  # A level's label is its coordinates and then its site.
-  sites <- sub(sprintf("^([^:]*:?){%d}", ncol(term$field$columns)), "", term$labels)
-  field_cells(term$field, in_given_order(sites), list(Field = surface, Residuals = c(means)))
+  field_cells(term$field, term_sites(term, x$model), list(Field = surface, Residuals = c(means)))
+}
+
+# A level's label is its coordinates and then its site, unless the field came from another fit.
+term_sites <- function(term, model) {
+  if (!has_factor(term$members[[1L]]$label, axis_laws)) {
+    return(unlabelled_sites(match(term$field$patches, term$level), model))
+  }
+  in_given_order(sub(sprintf("^([^:]*:?){%d}", ncol(term$field$columns)), "", term$labels))
+}
+
+# Patches without labels go by their `first` records.
+unlabelled_sites <- function(first, model) {
+  is_one <- all(first == first[[1L]])
+  in_given_order(if (is_one) rep("", length(first)) else paste("From record", model$records[first]))
 }
 
 # Such a field's prediction is the residuals themselves, so the surface is the rest of the model.
@@ -53,22 +65,18 @@ residual_cells <- function(x, trait) {
   ))
 }
 
-# The patches of a residual have no labels, and go by their first records.
 residual_sites <- function(model) {
   term <- model$residual
-  patches <- term$field$patches
-  parts <- list(
-    if (!is.null(term$design)) {
-      entries <- Matrix::summary(term$design)
-      factor(term$columns, term$columns)[entries$j[order(entries$i)]]
-    },
-    if (any(patches > 1L)) in_given_order(paste("Group of record", model$records[patches]))
-  )
-  parts <- Filter(Negate(is.null), parts)
-  if (length(parts) == 0L) {
-    return(factor(character(length(patches))))
+  patches <- unlabelled_sites(match(term$field$patches, term$field$patches), model)
+  if (is.null(term$design)) {
+    return(patches)
   }
-  interaction(parts, drop = TRUE, sep = ", ", lex.order = TRUE)
+  entries <- Matrix::summary(term$design)
+  strata <- factor(term$columns, term$columns)[entries$j[order(entries$i)]]
+  if (nlevels(patches) == 1L) {
+    return(strata)
+  }
+  interaction(strata, patches, drop = TRUE, sep = ", ", lex.order = TRUE)
 }
 
 # `residual` is the code of that argument, which may be only a name.
@@ -110,7 +118,7 @@ most_sites_in_row <- 6L
 
 site_panels <- function(sites, scales) {
   title <- function(labels) {
-    list(paste0(labels$site, ifelse(labels$site == "", "", ": "), labels$layer))
+    list(paste0(labels$site, ifelse(labels$site == "", "", "\n"), labels$layer))
   }
   is_one_row <- sites > 1L && sites <= most_sites_in_row
   ggplot2::facet_wrap(
@@ -158,11 +166,12 @@ map_layers <- function(cells, axes) {
   # One axis of two coordinates measures distances, which only equal scales show as they are.
   is_to_scale <- length(axes) == 1L && sites == 1L
   breaks <- ifelse(rep_len(is_counted, 2L), list(whole_breaks), list(ggplot2::waiver()))
+  margin <- ggplot2::expansion(mult = 0.02)
   list(
     marks, diverging_fill(max(abs(cells$value))), site_panels(sites, "free"),
     if (is_to_scale) ggplot2::coord_equal(),
-    ggplot2::scale_x_continuous(breaks = breaks[[1L]]),
-    ggplot2::scale_y_continuous(breaks = breaks[[2L]])
+    ggplot2::scale_x_continuous(breaks = breaks[[1L]], expand = margin),
+    ggplot2::scale_y_continuous(breaks = breaks[[2L]], expand = margin)
   )
 }
 

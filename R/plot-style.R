@@ -35,7 +35,7 @@ wrapped_caption <- function(sentences) {
 # From -`limit` to `limit`. The middle is grey, so that 0 differs from a place without a value.
 diverging_fill <- function(limit) {
   ggplot2::scale_fill_gradient2(
-    low = set_colour, mid = "grey92", high = mark_colour, limits = c(-limit, limit),
+    low = set_colour, mid = "grey88", high = mark_colour, limits = c(-limit, limit),
     na.value = "transparent"
   )
 }

@@ -118,7 +118,7 @@ check_plot_arguments <- function(type, term, component, site) {
 plotted_term <- function(model, component, takes, what) {
   terms <- if (inherits(model, "mixed_model")) model_terms(model)
   taken <- vapply(seq_along(terms), function(index) takes(terms[[index]], index), NA)
-  if (!any(taken)) abort("argument", "This plot needs ", what, ", and the model has none.")
+  if (!any(taken)) abort("argument", "This plot needs a mixed model that has ", what, ".")
   component_index(model, component, term_names(model)[taken])
 }
 

@@ -119,6 +119,20 @@ test_that("differences are those of the breeding values, for several traits and 
   }
 })
 
+test_that("genotypes give the differences of their matrix, for people without records too", {
+  withr::local_seed(6)
+  counts <- matrix(rbinom(40 * 80, 2, 0.4), 40, dimnames = list(1:40, NULL))
+  people <- data.frame(id = 1:30, y = c(counts[1:30, ] %*% rnorm(80, sd = 0.2)) + rnorm(30))
+  differences <- function(kernel, ...) {
+    x <- estimated(y ~ 1, people, K = kernel, known = c(genetic = 1, residual = 1), ...)
+    breeding_differences(x, id = c(3, 38, 12))
+  }
+  expected <- differences(genomic_matrix(counts, "gcta"))
+  for (backend in c("auto", "iterative")) {
+    expect_equal(differences(as_genotypes(counts), backend = backend), expected, tolerance = 1e-5)
+  }
+})
+
 test_that("a variance of 0 gives differences and errors of 0", {
   plots <- data.frame(gen = gl(4, 2), y = c(1, 4, 2, 3, 0, 5, 3, 2))
   found <- breeding_differences(estimated(y ~ (1 | gen), plots))

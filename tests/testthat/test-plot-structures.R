@@ -68,6 +68,18 @@ test_that("many series share their panels, and many maps are refused", {
   expect_error(autoplot(x, "field"), "two coordinates", class = "proflik_error_limit")
 })
 
+test_that("the groups of an lme fit's correlation are its sites, with a nugget or without", {
+  for (nugget in c(FALSE, TRUE)) {
+    correlation <- nlme::corExp(form = ~ Time | Mare, nugget = nugget)
+    fit <- nlme::lme(follicles ~ Time, nlme::Ovary, ~ 1 | Mare, correlation)
+    plot <- autoplot(profile_lik(fit, "Time", control = no_curves()), "field")
+    shown <- layer_of(plot, "Residuals")
+    expect_equal(shown$x, nlme::Ovary$Time)
+    expect_identical(as.integer(shown$site), match(nlme::Ovary$Mare, unique(nlme::Ovary$Mare)))
+    expect_identical(nlevels(layers_of(plot, "GeomPoint")[[1L]]$PANEL), 22L)
+  }
+})
+
 heat_map <- function(plot) with(plot$data, tapply(correlation, list(row, column), identity))
 
 test_that("a heat map has a term's correlations, under any structure", {
@@ -111,8 +123,8 @@ test_that("a model without a field or correlations is refused, as are stray argu
     estimated(y ~ diag(0 + site | gen, hom = TRUE), plots, residual = ~ loglinear(row))
   )
   for (x in results) {
-    refused("needs a field", x, "field")
-    refused("needs a random term with correlations", x, "correlations")
+    refused("that has a field", x, "field")
+    refused("that has a random term with correlations", x, "correlations")
   }
   x <- estimated(y ~ cs(0 + site | gen) + (1 | ar1(row)), plots)
   refused("must be one of \"ar1\\(row\\)\"", x, "field", component = "gen")
