@@ -162,7 +162,9 @@ ratio_tests <- function(fits, trait) {
   lost <- c(NA, diff(table$df))
   deviance <- pmax(c(NA, 2 * diff(table$logLik)), 0)
   boundary <- c(FALSE, as.logical(Map(is_on_boundary, models[-length(models)], models[-1L])))
-  tested <- ifelse(lost > 0L, lost, NA)
+  regular <- c(TRUE, as.logical(Map(has_regular_test, models[-length(models)], models[-1L])))
+  boundary <- boundary & regular
+  tested <- ifelse(lost > 0L & regular, lost, NA)
   p <- ifelse(
     boundary, boundary_tail(deviance, tested), stats::pchisq(deviance, tested, lower.tail = FALSE)
   )
@@ -178,6 +180,12 @@ ratio_tests <- function(fits, trait) {
       "Likelihood-ratio tests (", models[[1L]]$method, ")",
       if (any(boundary)) {
         paste0("\nWith the null distribution at a boundary: ", toString(names(models)[boundary]))
+      },
+      if (!all(regular)) {
+        paste0(
+          "\nNo test of ", toString(names(models)[!regular]), ": the structures are not nested, or ",
+          "the smaller leaves a parameter undetermined. Compare AIC."
+        )
       }
     )
   )

@@ -80,6 +80,9 @@ read_loglinear <- function(group, data, env, size) {
   if (!is_call_to(group, "loglinear") || length(group) == 1L) {
     abort("formula", "Write `loglinear()` alone, with its covariates, as in `~ loglinear(age)`.")
   }
+  if ("offset" %in% called_names(group)) {
+    abort("formula", "`loglinear()` takes no offset. Give `weights = exp(-offset)` in its place.")
+  }
   sum <- Reduce(function(left, right) call("+", left, right), as.list(group)[-1L])
   design <- formula_design(one_sided(sum, env), data, size)
   patches <- replace(seq_len(size), Reduce(`|`, design$gaps, FALSE), NA)

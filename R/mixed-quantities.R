@@ -78,7 +78,7 @@ default_quantities <- function(model, builtin) {
     return(all)
   }
   is_variance <- unlist(lapply(model$blocks, function(block) {
-    seq_along(block$entries) <= block_sizes(list(block))
+    seq_along(block$entries) <= block_sizes(list(block)) | is_structured(block)
   }))
   whole <- unlist(lapply(model$blocks, function(block) {
     if (all(held[block$positions])) c(block$entries, block$correlations)
@@ -118,7 +118,15 @@ named_quantities <- function(model, units) {
     names <- matrix_names(block)
     shown <- stats::setNames(c(entries, correlations), c(names$entries, names$correlations))
     others <- stats::setNames(block$positions, block$entries)[!block$entries %in% names(shown)]
-    c(shown, lapply(others, function(index) ratio_quantity(pick(index))))
+    parameter <- function(index, name) {
+      units <- parameter_unit(name, unit[[1L]])
+      if (is.null(block$structure$standardised)) {
+        ratio_quantity(pick(index), units = units)
+      } else {
+        covariance_quantity(cell(index), units = units)
+      }
+    }
+    c(shown, Map(parameter, others, names(others)))
   }, model$blocks, cell_positions(model))
   coefficients <- setdiff(seq_len(size), seq_along(entry_names(model)))
   coefficients <- lapply(
@@ -141,6 +149,17 @@ cullis_quantities <- function(model) {
   names <- sprintf("cullis_%s", term_names(model)[plain])
   all <- lapply(plain, function(index) list(kind = "cullis", effect = index, units = NA_character_))
   stats::setNames(all, names)[!names %in% extended_names(model)]
+}
+
+# The unit of a structure's parameter, which its name tells.
+parameter_unit <- function(name, unit) {
+  if (grepl("^(specific|var)_", name)) {
+    product_unit(unit, unit)
+  } else if (grepl("^(loading[0-9]+|sd)_", name)) {
+    unit
+  } else {
+    NA_character_
+  }
 }
 
 # A slope's unit has that of its covariate too, which is not known.

@@ -63,7 +63,8 @@ split_residual <- function(residual) {
   if (any(!is_formula, is_misplaced, vapply(sides[!is_kernel], is_stray, NA))) {
     abort(
       "argument", "`residual` must be a one-sided formula of groups, such as `~ sex`, or of a ",
-      "kernel, such as `~ ar1(row):ar1(col) | site`, not ", describe_value(residual), "."
+      "kernel, such as `~ ar1(row):ar1(col) | site`, not ",
+      if (is_formula) listing(deparse1(residual), quote = "`") else describe_value(residual), "."
     )
   }
   formulas <- lapply(sides, one_sided, environment(residual))

@@ -28,9 +28,12 @@
 #'
 #' Loadings can be rotated and reflected without changing the model. So each factor has an anchor,
 #' which is the column where a first fit finds it largest. The factor is positive at its anchor,
-#' and all later factors are 0 there. `summary()` names the anchors. If `known` holds a loading, the
-#' anchors are the first `k` columns. Variances and correlations do not depend on the anchors. Three
-#' columns allow one factor, five allow two, six allow three, and eight allow four.
+#' and all later factors are 0 there. `summary()` names the anchors. If `known` holds a loading or
+#' a specific variance, the anchors are the first `k` columns. Variances and correlations do not
+#' depend on the anchors. A specific variance of 0 shows as a bound on `r_common`, the correlation
+#' of a column's effects with their common part.
+#'
+#' Three columns allow one factor, five allow two, six allow three, and eight allow four.
 #'
 #' @section Kernels:
 #' | Term | Correlation between two records | New parameters |
@@ -61,7 +64,8 @@
 #' @section Cullis's heritability:
 #' For a term `gen` with one variance, the quantity `"cullis_gen"` is 1 less the mean error variance
 #' of a difference between two predictions, over twice that variance. The mean is over all pairs of
-#' levels that have records. It changes with all the parameters, and gets a set like any quantity.
+#' levels that have records. A supplied matrix's variance counts times its mean diagonal over those
+#' levels. The heritability changes with all the parameters, and gets a set like any quantity.
 #'
 #' @references Cullis, B. R., Smith, A. B. and Coombes, N. E. (2006). On the design of early
 #'   generation variety trials with correlated data. *Journal of Agricultural, Biological, and

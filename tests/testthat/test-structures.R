@@ -261,3 +261,47 @@ test_that("a log-linear variance does not depend on its covariate's origin", {
   held <- profile(2005, "g", known = coef(centred)["residual"])
   expect_close(c(logLik(held)), c(logLik(centred)), 1e-8)
 })
+
+test_that("a correlation with a site that may have no variance reaches as far as the other allows", {
+  withr::local_seed(11)
+  plots <- series(14, c(1, -0.8, 0.6, 0))
+  plots$y[plots$site == "D"] <- rnorm(28, sd = 0.7)
+  x <- pedigree_profile(y ~ site + fa(0 + site | gen), plots, quantity = "r_gen_siteC_siteD")
+  # With no variance at D, only the part of C that the factor explains limits the correlation.
+  without <- pedigree_profile(
+    y ~ site + fa(0 + site | gen), plots, known = c(loading1_siteD = 0, specific_siteD = 0),
+    quantity = ~ abs(loading1_siteC) / sqrt(gen_siteC)
+  )
+  lost <- 2 * c(logLik(x) - logLik(without))
+  reach <- confint(update(without, cutoff = qchisq(0.95, 1) - lost))[[2L]]
+  expect_true(all(abs(confint(x)) >= reach - 1e-4))
+  expect_lt(glance(x)$evaluations, 5000)
+})
+
+test_that("Cullis's heritability does not depend on the scale of a matrix", {
+  withr::local_seed(12)
+  related <- draw_pedigree(24L, TRUE)$additive
+  plots <- transform(series(24, c(1, 1)), gen = paste0("a", gen))
+  sets <- lapply(c(1, 10), function(scale) {
+    formula <- y ~ (1 | genetic(gen))
+    confint(pedigree_profile(formula, plots, K = scale * related, quantity = "cullis_genetic"))
+  })
+  expect_close(sets[[1L]], sets[[2L]], 1e-5)
+})
+
+test_that("anova() tests structures only where the test has a known law", {
+  withr::local_seed(13)
+  plots <- transform(series(12), row = rep(1:12, each = 8), col = 1:8)
+  fit <- function(term, ...) {
+    pedigree_profile(reformulate(c("site", term), "y"), plots, quantity = "residual", ...)
+  }
+  is_tested <- function(...) !is.na(anova(...)$`Pr(>Chisq)`[[2L]])
+  diagonal <- fit("diag(0 + site | gen)")
+  common <- fit("cs(0 + site | gen)")
+  expect_true(is_tested(diagonal, common))
+  expect_true(is_tested(common, fit("us(0 + site | gen)")))
+  expect_true(is_tested(diagonal, fit("diag(0 + site | gen)", residual = ~ ar1(row):ar1(col))))
+  expect_false(is_tested(fit("ar1(0 + site | gen)"), common))
+  expect_false(is_tested(diagonal, fit("fa(0 + site | gen)")))
+  expect_false(is_tested(diagonal, fit(c("diag(0 + site | gen)", "(1 | ar1(row))"))))
+})

@@ -22,7 +22,13 @@ pub fn structure(
     };
     let pattern = match given.text("kind") {
         "absent" => return Arc::new(Absent),
-        "fa" => return Arc::new(Loadings::new(rows, given.indices("anchors"))),
+        "fa" => {
+            return Arc::new(Loadings::new(
+                rows,
+                given.indices("anchors"),
+                given.has("standardised"),
+            ))
+        }
         "cs" => Pattern::Exchangeable,
         "ar1" => Pattern::Serial,
         _ => Pattern::Independent,
@@ -84,7 +90,7 @@ fn rs_structure(request: List) -> Robj {
 #[extendr]
 fn rs_best_anchors(request: List) -> Robj {
     host::serve(request, |request, _| {
-        let loadings = Loadings::new(request.count("rows"), request.indices("anchors"));
+        let loadings = Loadings::new(request.count("rows"), request.indices("anchors"), false);
         let anchors = loadings.best_anchors(request.doubles("loadings"));
         Ok(Vec::from_iter(anchors.into_iter().map(|row| row as i32 + 1)).into())
     })

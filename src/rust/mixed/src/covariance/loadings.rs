@@ -1,9 +1,10 @@
 //! The common part ΛΛ' of a factor-analytic covariance. The specific variances are other blocks.
 //!
 //! Any rotation of Λ gives the same matrix. So each factor has an *anchor*: a row on which it is not
-//! negative, and all later factors are 0. The parameters are Λ by columns.
+//! negative, and all later factors are 0. A point holds Λ by columns.
 
 use super::singular::{NEIGHBOURING, VANISHED};
+use super::standardised::Standardised;
 use super::structure::{Labels, Role, Structure};
 use crate::algebra::small::{entries, pairs, Small};
 use proflik_model::{Bounds, Random};
@@ -17,12 +18,14 @@ pub struct Loadings {
     rows: usize,
     anchors: Vec<usize>,
     roles: Vec<Role>,
+    standardised: Option<Standardised>,
 }
 
 impl Loadings {
-    pub fn new(rows: usize, anchors: Vec<usize>) -> Self {
+    pub fn new(rows: usize, anchors: Vec<usize>, is_standardised: bool) -> Self {
         let roles = anchors.iter().flat_map(|_| (0..rows).map(Role::Loading)).collect();
-        Self { rows, anchors, roles }
+        let standardised = is_standardised.then(|| Standardised::new(rows, &anchors));
+        Self { rows, anchors, roles, standardised }
     }
 
     /// The rows that hold these loadings best: each factor's largest, given the earlier anchors.
@@ -40,7 +43,7 @@ impl Loadings {
     }
 
     fn matrix(&self, x: &[f64]) -> Small {
-        Small::from_column_slice(self.rows, self.anchors.len(), x)
+        Small::from_column_slice(self.rows, self.anchors.len(), &x[..self.roles.len()])
     }
 
     /// The parameters of any loadings.
@@ -64,11 +67,24 @@ impl Structure for Loadings {
     }
 
     fn names(&self, labels: &Labels) -> Vec<String> {
-        let of_factor = |j| labels.variances.iter().map(move |label| format!("loading{j}_{label}"));
-        (1..=self.anchors.len()).flat_map(of_factor).collect()
+        let prefix = |factor: usize| match (&self.standardised, factor) {
+            (None, _) => format!("loading{}", factor + 1),
+            (Some(_), 0) => "r_common".to_string(),
+            (Some(_), _) => format!("angle{factor}"),
+        };
+        let of_factor =
+            |j| labels.variances.iter().map(move |label| format!("{}_{label}", prefix(j)));
+        (0..self.anchors.len()).flat_map(of_factor).collect()
+    }
+
+    fn standardised(&self) -> Option<&Standardised> {
+        self.standardised.as_ref()
     }
 
     fn bounds(&self) -> Bounds {
+        if let Some(standardised) = &self.standardised {
+            return standardised.bounds();
+        }
         let limits = |index: usize| {
             let anchored = self.anchors.iter().position(|&row| row == index % self.rows);
             match anchored.map(|factor| factor.cmp(&(index / self.rows))) {
@@ -123,7 +139,8 @@ impl Structure for Loadings {
         (0..VARIANTS).map(variant).collect()
     }
 
-    /// Where a factor is 0 on its anchor, its mirror image is the same model.
+    /// Where a factor is 0 on its anchor, its mirror image is the same model. A row that has no
+    /// variance may have any correlation with each factor.
     fn neighbours(&self, x: &[f64], units: &[f64]) -> Vec<Vec<f64>> {
         let (mut random, mut neighbours) = (Random::new(0), Vec::new());
         let is_small =
@@ -140,6 +157,18 @@ impl Structure for Loadings {
                     };
                 }
                 neighbours.push(self.anchored(loadings));
+            }
+        }
+        let specific = |row: usize| self.roles.len() + row;
+        let has_no_variance = |&row: &usize| {
+            (0..self.rank()).all(|j| is_small(j, row))
+                && x[specific(row)] < (VANISHED * units[row]).powi(2)
+        };
+        for row in (0..self.rows).filter(has_no_variance) {
+            for (factor, sign) in (0..self.rank()).flat_map(|j| [(j, -1.0), (j, 1.0)]) {
+                let mut moved = x[..specific(self.rows)].to_vec();
+                moved[factor * self.rows + row] = sign * NEIGHBOURING * units[row];
+                neighbours.push(moved);
             }
         }
         neighbours

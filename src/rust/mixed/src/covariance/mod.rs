@@ -9,8 +9,10 @@ mod faces;
 mod loadings;
 mod log_cholesky;
 mod patterned;
+mod products;
 mod quantity;
 mod singular;
+mod standardised;
 mod structure;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -23,6 +25,7 @@ pub use patterned::{Pattern, Patterned};
 pub use quantity::{at_limits, CovarianceRatio};
 pub(crate) use singular::parameter_units;
 pub use singular::{EntrySlopes, OfCovariances};
+use standardised::Standardised;
 pub use structure::{Labels, Role, Shape, Structure};
 pub use unstructured::Unstructured;
 
@@ -62,6 +65,13 @@ impl Placed {
         let mut entries = vec![0.0; pairs(self.rows()).count()];
         self.structure.fill_entries(parameters, &mut entries);
         entries
+    }
+
+    /// Its parameters and its places in a point, with any that are standardised together with those.
+    fn spans(&self) -> (Range<usize>, Range<usize>) {
+        let count =
+            self.structure.standardised().map_or(self.parameters.len(), Standardised::count);
+        [&self.parameters, &self.entries].map(|all| all.start..all.start + count).into()
     }
 
     /// The places of its kernel's parameters in a point.
@@ -149,6 +159,24 @@ impl Parameters {
         self.blocks.iter().flat_map(Placed::roles)
     }
 
+    /// The parameters that lose their effect with a standard deviation.
+    pub(crate) fn correlations(&self) -> impl Iterator<Item = usize> + '_ {
+        let is_correlation =
+            |(_, role): &(usize, Role)| matches!(role, Role::Angle | Role::Correlation);
+        let standardised =
+            self.blocks.iter().filter(|block| block.structure.standardised().is_some());
+        self.roles()
+            .filter(is_correlation)
+            .chain(standardised.flat_map(Placed::roles))
+            .map(|(i, _)| i)
+    }
+
+    fn standardised(&self) -> impl Iterator<Item = (&Standardised, (Range<usize>, Range<usize>))> {
+        self.blocks
+            .iter()
+            .filter_map(|block| Some((block.structure.standardised()?, block.spans())))
+    }
+
     pub fn to_point(&self, x: &[f64]) -> Vec<f64> {
         let mut point = vec![0.0; self.entry_count()];
         for Placed { structure, parameters, entries } in &self.blocks {
@@ -157,6 +185,9 @@ impl Parameters {
                 true => structure.fill_entries(x, part),
                 false => part.copy_from_slice(x),
             }
+        }
+        for (standardised, (parameters, entries)) in self.standardised() {
+            standardised.products.fill_entries(&x[parameters], &mut point[entries]);
         }
         point
     }
@@ -185,9 +216,9 @@ impl Parameters {
     pub fn extended(&self, x: &[f64]) -> Vec<f64> {
         let mut values = self.reported(x);
         for block in self.blocks.iter().filter(|block| !block.is_in_entries() && block.rows() > 1) {
-            let mut entries = block.entries_at(&x[block.parameters.clone()]);
+            let mut entries = block.entries_at(&values[block.entries.clone()]);
             if block.structure.rank() < block.rows() {
-                add_scaled(&mut entries[..block.rows()], 1.0, &x[block.parameters.end..]);
+                add_scaled(&mut entries[..block.rows()], 1.0, &values[block.entries.end..]);
             }
             values.extend(entries);
         }
@@ -199,7 +230,12 @@ impl Parameters {
             true => block.structure.parameters(&covariance),
             false => point[block.entries.clone()].to_vec(),
         };
-        self.blocks.iter().zip(self.covariances(point)).flat_map(parameters).collect()
+        let mut x =
+            Vec::from_iter(self.blocks.iter().zip(self.covariances(point)).flat_map(parameters));
+        for (standardised, (parameters, entries)) in self.standardised() {
+            x[parameters].copy_from_slice(&standardised.parameters(&point[entries]));
+        }
+        x
     }
 
     pub(crate) fn covariances(&self, point: &[f64]) -> Vec<Small> {
@@ -237,6 +273,10 @@ impl Parameters {
             };
             jacobian.view_range_mut(entries.clone(), parameters.clone()).copy_from(&block);
         }
+        for (standardised, (parameters, entries)) in self.standardised() {
+            let block = standardised.products.jacobian(&x[parameters.clone()]);
+            jacobian.view_range_mut(entries, parameters).copy_from(&block);
+        }
         jacobian.view_range_mut(self.entry_count().., self.count()..).fill_diagonal(1.0);
         jacobian
     }
@@ -249,6 +289,10 @@ impl Parameters {
         {
             let block = structure.curvature(&x[parameters.clone()], &score[entries.clone()]);
             curvature.view_range_mut(parameters.clone(), parameters.clone()).copy_from(&block);
+        }
+        for (standardised, (parameters, entries)) in self.standardised() {
+            let block = standardised.products.curvature(&x[parameters.clone()], &score[entries]);
+            curvature.view_range_mut(parameters.clone(), parameters).copy_from(&block);
         }
         curvature
     }

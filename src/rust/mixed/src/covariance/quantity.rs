@@ -1,6 +1,6 @@
 //! Quantities of covariance matrices, and their limits where a standard deviation is 0.
 
-use super::{Parameters, Placed, Role};
+use super::{Parameters, Role};
 use crate::algebra::dot;
 use proflik_model::{Quantity, Result};
 
@@ -15,17 +15,23 @@ pub fn at_limits(
     x: &[f64],
     mut function: impl FnMut(&[f64], bool) -> Result<f64>,
 ) -> Result<f64> {
-    let has_vanished = |&(i, role): &(usize, Role)| {
-        matches!(role, Role::Deviation(_) | Role::Variance(_)) && x[i] < LEAST_DEVIATION
-    };
     let correlated = parameters.blocks.iter().filter(|block| block.rows() > 1);
-    let vanished = Vec::from_iter(correlated.flat_map(Placed::roles).filter(has_vanished));
+    let scales = correlated.flat_map(|block| {
+        let is_scale =
+            |(_, role): &(usize, Role)| matches!(role, Role::Deviation(_) | Role::Variance(_));
+        block
+            .roles()
+            .filter(is_scale)
+            .map(|(i, _)| i)
+            .chain(block.parameters.end..block.spans().0.end)
+    });
+    let vanished = Vec::from_iter(scales.filter(|&i| x[i] < LEAST_DEVIATION));
     if vanished.is_empty() {
         return function(x, false);
     }
     let mut at = |deviation: f64| {
         let mut x = x.to_vec();
-        vanished.iter().for_each(|&(i, _)| x[i] = deviation);
+        vanished.iter().for_each(|&i| x[i] = deviation);
         function(&x, true)
     };
     match at(0.0)? {

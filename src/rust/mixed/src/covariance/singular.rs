@@ -112,13 +112,14 @@ pub(super) fn structures_neighbours<M: OfCovariances + ?Sized>(
     model: &M,
     x: &[f64],
 ) -> Vec<Vec<f64>> {
-    let mut neighbours = Vec::new();
-    for (index, block) in
-        model.parameters().blocks.iter().enumerate().filter(|(_, b)| !b.is_in_entries())
-    {
-        for part in block.structure.neighbours(&x[block.parameters.clone()], &model.units(index)) {
-            let mut moved = x.to_vec();
-            moved[block.parameters.clone()].copy_from_slice(&part);
+    let (parameters, mut neighbours) = (model.parameters(), Vec::new());
+    let point = parameters.to_point(x);
+    for (index, block) in parameters.blocks.iter().enumerate().filter(|(_, b)| !b.is_in_entries()) {
+        let (places, entries) = block.spans();
+        for part in block.structure.neighbours(&point[entries.start..], &model.units(index)) {
+            let (mut moved, mut changed) = (x.to_vec(), point.clone());
+            changed[entries.start..][..part.len()].copy_from_slice(&part);
+            moved[places.clone()].copy_from_slice(&parameters.at_point(&changed)[places.clone()]);
             model.bounds().clamp(&mut moved);
             neighbours.push(moved);
         }

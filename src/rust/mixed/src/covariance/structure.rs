@@ -1,5 +1,6 @@
 //! What every covariance structure gives. A new structure is one more implementation of this.
 
+use super::standardised::Standardised;
 use crate::algebra::small::Small;
 use proflik_model::Bounds;
 
@@ -126,6 +127,11 @@ pub trait Structure: Send + Sync {
         0
     }
 
+    /// For loadings, if they and the specific variances that follow are not their own parameters.
+    fn standardised(&self) -> Option<&Standardised> {
+        None
+    }
+
     /// Turns its part of a point into what users see, or with a `sign` of -1 back.
     fn report(&self, _values: &mut [f64], _sign: f64) {}
 
@@ -134,7 +140,8 @@ pub trait Structure: Send + Sync {
         Vec::new()
     }
 
-    /// As `Likelihood::neighbours`, for a structure that is not in entries. `units` are standard
+    /// As `Likelihood::neighbours`, for a structure that is not in entries, but from a point and to
+    /// points. `x` begins at its part, and each result replaces as much. `units` are standard
     /// deviations of the rows that would matter much.
     fn neighbours(&self, _x: &[f64], _units: &[f64]) -> Vec<Vec<f64>> {
         Vec::new()

@@ -4,6 +4,7 @@
 //! of rows their partial correlation given the rows before both (Lewandowski, Kurowicka and Joe
 //! 2009). All but the last of those are held as arcsines, in which the entries are smooth at ±1.
 
+use super::products::{EntryFactor, Product, Products};
 use super::structure::{Labels, Role, Structure};
 use crate::algebra::small::{pairs, Small};
 use proflik_model::Bounds;
@@ -12,58 +13,10 @@ use std::f64::consts::FRAC_PI_2;
 /// A partial correlation has no meaning given one whose cosine is below this.
 const DETERMINED: f64 = 1e-7;
 
-#[derive(Clone, Copy)]
-enum EntryFactor {
-    Linear,
-    Square,
-    Sine,
-    Cosine,
-}
-
-impl EntryFactor {
-    fn value(self, x: f64) -> f64 {
-        match self {
-            Self::Linear => x,
-            Self::Square => x * x,
-            Self::Sine => x.sin(),
-            Self::Cosine => x.cos(),
-        }
-    }
-
-    /// The value and two derivatives.
-    fn at(self, x: f64) -> [f64; 3] {
-        let value = self.value(x);
-        match self {
-            Self::Linear => [value, 1.0, 0.0],
-            Self::Square => [value, 2.0 * x, 2.0],
-            Self::Sine => [value, x.cos(), -value],
-            Self::Cosine => [value, -x.sin(), -value],
-        }
-    }
-}
-
-/// A summand of one entry: a product of functions of distinct parameters.
-struct Product {
-    entry: usize,
-    factors: Vec<(usize, EntryFactor)>,
-}
-
-impl Product {
-    fn values(&self, x: &[f64]) -> Vec<[f64; 3]> {
-        self.factors.iter().map(|&(index, factor)| factor.at(x[index])).collect()
-    }
-}
-
-/// The derivative of a product along the factors listed.
-fn derivative(values: &[[f64; 3]], along: &[usize]) -> f64 {
-    let order = |k: usize| along.iter().filter(|&&other| other == k).count();
-    values.iter().enumerate().map(|(k, factor)| factor[order(k)]).product()
-}
-
 pub struct Unstructured {
     rows: usize,
     roles: Vec<Role>,
-    products: Vec<Product>,
+    products: Products,
     /// For each pair of rows, whether its partial correlation bears on any entry that is seen.
     has_effect: Vec<bool>,
 }
@@ -85,7 +38,7 @@ impl Unstructured {
         let roles = Vec::from_iter(pairs(rows).enumerate().map(role));
         let has_effect = |(a, b)| (a + 1..rows).any(|c| together(a, c) && together(b, c));
         let has_effect = pairs(rows).skip(rows).map(has_effect).collect();
-        Self { rows, products: products(rows, &roles), roles, has_effect }
+        Self { rows, products: Products(products(rows, &roles)), roles, has_effect }
     }
 }
 
@@ -148,11 +101,7 @@ impl Structure for Unstructured {
     }
 
     fn fill_entries(&self, x: &[f64], entries: &mut [f64]) {
-        entries.fill(0.0);
-        for Product { entry, factors } in &self.products {
-            entries[*entry] +=
-                factors.iter().map(|&(i, factor)| factor.value(x[i])).product::<f64>();
-        }
+        self.products.fill_entries(x, entries)
     }
 
     /// A correlation that has no effect is 0. An indefinite matrix has its partial correlations
@@ -169,14 +118,7 @@ impl Structure for Unstructured {
     }
 
     fn jacobian(&self, x: &[f64]) -> Small {
-        let mut jacobian = Small::zeros(x.len(), x.len());
-        for product in &self.products {
-            let values = product.values(x);
-            for (k, &(index, _)) in product.factors.iter().enumerate() {
-                jacobian[(product.entry, index)] += derivative(&values, &[k]);
-            }
-        }
-        jacobian
+        self.products.jacobian(x)
     }
 
     fn is_in_entries(&self) -> bool {
@@ -184,16 +126,7 @@ impl Structure for Unstructured {
     }
 
     fn curvature(&self, x: &[f64], score: &[f64]) -> Small {
-        let mut curvature = Small::zeros(x.len(), x.len());
-        for product in &self.products {
-            let values = product.values(x);
-            for (k, &(i, _)) in product.factors.iter().enumerate() {
-                for (l, &(j, _)) in product.factors.iter().enumerate() {
-                    curvature[(i, j)] += score[product.entry] * derivative(&values, &[k, l]);
-                }
-            }
-        }
-        curvature
+        self.products.curvature(x, score)
     }
 }
 

@@ -4,6 +4,7 @@
 use super::{Errors, SolvedModel};
 use crate::algebra::dot;
 use crate::gaussian::GaussianBatch;
+use crate::kernel::Form;
 use faer::Mat;
 use proflik_model::Result;
 
@@ -31,6 +32,9 @@ impl GaussianBatch<'_> {
             true => dot(&chosen, &errors) / variance,
             false => dot(&chosen, &effect.kernel.diagonal),
         };
-        Ok(1.0 - (of_levels - of_sum / count) / (count - 1.0))
+        // As in h2, a supplied matrix counts by its diagonal, so that its scale has no effect.
+        let is_supplied = !matches!(effect.kernel.form, Form::Lineage(_));
+        let scale = if is_supplied { dot(&chosen, &effect.kernel.diagonal) / count } else { 1.0 };
+        Ok(1.0 - (of_levels - of_sum / count) / ((count - 1.0) * scale))
     }
 }

@@ -7,7 +7,7 @@ use super::starts;
 use super::surrogate::Surrogate;
 use crate::algebra::krylov::more_probes;
 use crate::algebra::small::pairs;
-use crate::covariance::{EntrySlopes, Escapes, OfCovariances, Parameters, Role};
+use crate::covariance::{EntrySlopes, Escapes, OfCovariances, Parameters};
 use crate::kernel::indefinite;
 use crate::spec::block::Block;
 use nalgebra::DVector;
@@ -183,11 +183,8 @@ impl Likelihood for Gaussian<'_> {
         let average = jacobian.tr_mul(&(&evaluation.slopes().products * &jacobian)) * 0.5;
         // A correlation without effect still bends other slopes. That saddle is left to the escapes,
         // since no curvature of its own could make it convex.
-        let correlations = self
-            .parameters()
-            .roles()
-            .filter(|(_, role)| matches!(role, Role::Angle | Role::Correlation));
-        for (i, _) in correlations.filter(|&(i, _)| average[(i, i)] < WITHOUT_EFFECT) {
+        let correlations = self.parameters().correlations();
+        for i in correlations.filter(|&i| average[(i, i)] < WITHOUT_EFFECT) {
             let diagonal = curvature[(i, i)];
             curvature.row_mut(i).fill(0.0);
             curvature.column_mut(i).fill(0.0);
