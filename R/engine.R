@@ -4,8 +4,8 @@ call_profiler <- function(entry, model, quantities, control, ...,
                           source = open_model(model, control)) {
   warn_once(call_rust(
     entry,
-    source = source, names = model$parameters, quantities = open_quantities(quantities, model),
-    threads = control$threads, ..., progress = control$progress
+    source = source, names = model$parameters, threads = control$threads,
+    quantities = open_quantities(quantities, model, control), ..., progress = control$progress
   ))
 }
 

@@ -5,7 +5,7 @@ formula_design <- function(fixed, data, size) {
   if (is.null(data)) data <- data.frame(row.names = seq_len(size))
   frame <- evaluate_term(stats::model.frame(fixed, data, na.action = stats::na.pass))
   list(
-    gaps = lapply(frame, function(values) !stats::complete.cases(values)),
+    frame = frame, gaps = lapply(frame, function(values) !stats::complete.cases(values)),
     design = function(rows) {
       offset <- stats::model.offset(frame)
       terms <- `environment<-`(attr(frame, "terms"), baseenv())

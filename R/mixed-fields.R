@@ -23,7 +23,8 @@ has_factor <- function(group, names) any(vapply(product_factors(group), is_call_
 read_field <- function(group, data, env) {
   factors <- product_factors(group)
   is_axis <- vapply(factors, is_call_to, NA, axis_laws)
-  axes <- lapply(factors[is_axis], read_axis, data, env)
+  has_several_ranges <- sum(vapply(factors, is_call_to, NA, "matern")) > 1L
+  axes <- lapply(factors[is_axis], read_axis, data, env, has_several_ranges)
   others <- as_product(factors[!is_axis])
   if (!is.null(others)) lapply(factors[!is_axis], check_grouping, env)
   columns <- do.call(cbind, lapply(axes, `[[`, "columns"))
@@ -37,21 +38,24 @@ read_field <- function(group, data, env) {
 # Beyond this the field is as good as Gaussian, and its matrix is singular to working precision.
 greatest_smoothness <- 10
 
-read_axis <- function(axis, data, env) {
+read_axis <- function(axis, data, env, has_several_ranges) {
   law <- as.character(axis[[1L]])
   codes <- as.list(axis)[-1L]
   is_nu <- seq_along(codes) %in% which(names(codes) == "nu" & law == "matern")
   nu <- if (any(is_nu)) evaluate_term(eval(codes$nu, env)) else 0.5
   check_number(nu, "nu", 0.1, greatest_smoothness)
   codes <- codes[!is_nu]
-  if (length(codes) == 0L || any(nzchar(names(codes))) || law == "ar1" && length(codes) > 1L) {
+  is_stray <- function(code) is.numeric(code) || is_call_to(code, "+") && length(all.vars(code)) > 1L
+  is_miscounted <- length(codes) == 0L || law == "ar1" && length(codes) > 1L
+  if (any(is_miscounted, nzchar(names(codes)), vapply(codes, is_stray, NA))) {
     abort(
       "formula", "`", deparse1(axis), "` is no kernel. Write `ar1(row)`, `ar1(row):ar1(col)` or ",
       "`matern(x, y, nu = 0.5)`."
     )
   }
+  name <- paste0(c(ar1 = "rho_", matern = "range_")[[law]], deparse1(codes[[1L]]))
   list(
-    law = law, name = if (law == "ar1") paste0("rho_", deparse1(codes[[1L]])) else "range",
+    law = law, name = if (law == "ar1" || has_several_ranges) name else "range",
     width = length(codes), nu = as.double(nu),
     columns = do.call(cbind, lapply(unname(codes), coordinate_values, law, data, env))
   )
@@ -62,6 +66,7 @@ coordinate_values <- function(code, law, data, env) {
   given <- without_integer64(evaluate_term(eval(code, data, env)))
   refuse <- function(...) abort("covariate", "`", deparse1(code), "` in `", law, "()` ", ...)
   if (!is.atomic(given) || NCOL(given) != 1L) refuse("must be one column of numbers.")
+  if (length(given) == 1L) refuse("is one value, and no coordinate. A smoothness needs `nu =`.")
   values <- if (is_text(given)) as_number(as.character(given)) else as.double(given)
   wrong <- !is.na(given) & !is.finite(values)
   if (any(wrong)) refuse("must be finite numbers, but has ", listing(unique(given[wrong])), ".")
@@ -113,11 +118,7 @@ field_rows <- function(field, rows) {
 }
 
 # For each row, the first that has its position.
-same_positions <- function(field) {
-  codes <- lapply(asplit(field$columns, 2L), function(values) match(values, values))
-  keys <- do.call(paste, c(list(field$patches), codes))
-  match(keys, keys)
-}
+same_positions <- function(field) first_alike(field[c("patches", "columns")], length(field$patches))
 
 # The effect of a term that is a field.
 field_levels <- function(term, rows) {

@@ -31,39 +31,37 @@ with_product_kernel <- function(effect, pedigree, control) {
   if (effect$kind == "pedigree") {
     effect <- as_inverse_effect(effect, list(inverse = pedigree_inverse(pedigree, control)))
   }
-  level <- as.matrix(effect$level)
-  # Leaving a level out of an inverse would change the relationships of the rest.
-  rows <- lapply(seq_along(groups), function(index) {
-    if (effect$kind == "inverse") {
-      seq_len(ncol(effect$matrix$inverse))
-    } else {
-      setdiff(level[group == index, ], 0L)
-    }
-  })
-  keys <- unlist(rows) * as.double(length(groups)) + rep(seq_along(groups), lengths(rows))
-  effect$level[] <- match(level * as.double(length(groups)) + group, keys, nomatch = 0L)
-  named <- if (effect$kind == "inverse") rep(list(seq_along(effect$labels)), length(rows)) else rows
-  effect$labels <- family_id(effect$labels[unlist(named)], rep(groups, lengths(named)))
+  effect[c("kind", "matrix")] <- product_matrix(effect, length(groups), control)
+  size <- length(effect$labels)
+  rows <- if (effect$kind == "inverse") ncol(effect$matrix$inverse) %/% length(groups) else size
+  effect$level <- (effect$level + (group - 1L) * rows) * (effect$level > 0L)
+  effect$labels <- family_id(rep(effect$labels, length(groups)), rep(groups, each = size))
   effect$members <- lapply(effect$members, function(member) {
     replace(member, "label", list(call(":", member$label, within$label)))
   })
-  effect[c("kind", "matrix")] <- product_matrix(effect, rows, control)
   effect[!names(effect) %in% c("within", "source")]
 }
 
-# The `kind` and `matrix` of the kernel that has these `rows` of an effect's in each group.
-product_matrix <- function(effect, rows, control) {
+# A sparse entry takes as much memory as this many dense ones, while its blocks are joined.
+product_copies <- 4
+
+# The `kind` and `matrix` of the kernel that has a copy of an effect's for each of `count` groups.
+product_matrix <- function(effect, count, control) {
   matrix <- switch(effect$kind,
     inverse = effect$matrix$inverse,
     genotypes = genomic_matrix(effect$matrix, "gcta", control),
     effect$matrix
   )
-  blocks <- as_sparse(Matrix::bdiag(lapply(rows, function(rows) matrix[rows, rows, drop = FALSE])))
+  if (is.matrix(matrix)) {
+    hint <- " It is repeated for each group, so keep only the individuals that you need."
+    check_matrix_memory(ceiling(nrow(matrix) * sqrt(product_copies * count)), control$memory, hint)
+  }
+  blocks <- as_sparse(Matrix::bdiag(rep(list(as_sparse(matrix)), count)))
   if (effect$kind != "inverse") {
     return(list("sparse", blocks))
   }
   # The labels of a tree may share rows.
   shared <- effect$matrix[["rows"]]
-  if (!is.null(shared)) shared <- c(outer(shared, (seq_along(rows) - 1L) * ncol(matrix), "+"))
+  if (!is.null(shared)) shared <- c(outer(shared, (seq_len(count) - 1L) * ncol(matrix), "+"))
   list("inverse", inverted_matrix(blocks, shared))
 }

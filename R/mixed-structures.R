@@ -63,19 +63,37 @@ check_structure <- function(structure, columns, name) {
       if (most > 0L) paste("at most", most) else "none", ". Use fewer factors, or `us()`."
     )
   }
-  if (structure$kind == "ar1" && isTRUE(is.unsorted(column_numbers(columns)))) {
-    refuse(
-      "takes its columns in their order, which is ", listing(columns), ". Make them a factor ",
-      "whose levels are in the order of time."
+}
+
+# The columns of ar1() are steps of time, so none may be out of order or missing between others.
+# `given` is their variable in all records.
+check_steps <- function(given, columns, recipe, name) {
+  numbers <- column_numbers(columns)
+  if (isTRUE(is.unsorted(numbers)) || is.character(given) && is.null(numbers)) {
+    abort(
+      "formula", "`ar1()` of `", name, "` would take its columns in the order ", listing(columns),
+      ". Make them a factor whose levels are in the order of time."
+    )
+  }
+  kept <- if (is.factor(given)) match(levels(recipe$factors[[1L]]), levels(given)) else 1L
+  skipped <- levels(given)[setdiff(min(kept):max(kept), kept)]
+  if (length(skipped) > 0L) {
+    abort(
+      "formula", "`ar1()` of `", name, "` has no usable record at ", listing(skipped), ". To count ",
+      "that step, write the term as `(1 | ar1(time):", name, ")` with `time` as numbers. To leave it ",
+      "out, use `droplevels()`."
     )
   }
 }
 
 # The number within each column's name, or NULL unless the names differ in that alone.
 column_numbers <- function(columns) {
-  number <- "[0-9]+([.][0-9]+)?$"
-  if (all(grepl(number, columns)) && length(unique(sub(number, "", columns))) == 1L) {
-    as.double(regmatches(columns, regexpr(number, columns)))
+  found <- regexpr("-?[0-9]+([.][0-9]+)?(?=[^0-9]*$)", columns, perl = TRUE)
+  around <- regmatches(columns, found, invert = TRUE)
+  if (all(found > 0L) && length(unique(around)) == 1L) {
+    numbers <- as.double(regmatches(columns, found))
+    # In visit-1, visit-2 and so on, the dash is no sign.
+    if (all(numbers < 0) && !is.unsorted(-numbers)) -numbers else numbers
   }
 }
 

@@ -20,6 +20,7 @@ read_term <- function(term, data, env, who, kernels, size) {
   gaps <- lapply(named, function(member) is.na(member$ids) & !member$optional)
   c(read, list(
     designs = list(list(at = design$design, diagonal = isTRUE(wrapper$diagonal))),
+    steps = if (identical(wrapper$structure$kind, "ar1")) Find(is_text, design$frame),
     structure = wrapper$structure, traits = term$traits,
     gaps = c(design$gaps, stats::setNames(gaps, vapply(named, `[[`, "", "name")))
   ))
@@ -194,6 +195,7 @@ term_design <- function(term, rows) {
     abort("formula", "`", term$name, "` takes one column, as in `(1 | ", term$name, ")`.")
   }
   if (!is.null(term$structure)) check_structure(term$structure, columns, term$name)
+  if (!is.null(term$steps)) check_steps(term$steps, columns, built[[1L]]$recipe, term$name)
   described <- list(
     design = if (!is_intercept) design, columns = columns, parts = match(parts, unique(parts)),
     traits = term$traits, recipes = if (!is_intercept) lapply(built, `[[`, "recipe")

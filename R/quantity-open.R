@@ -2,11 +2,11 @@
 
 # Each is weights, or an element of what a function returns. The elements of a band after the first
 # have no function of their own, and so share its calls.
-open_quantities <- function(quantities, model) {
-  Map(open_quantity, unname(quantities), list(model), continues_band(quantities))
+open_quantities <- function(quantities, model, control = profile_control()) {
+  Map(open_quantity, unname(quantities), list(model), continues_band(quantities), list(control))
 }
 
-open_quantity <- function(quantity, model, is_next = FALSE) {
+open_quantity <- function(quantity, model, is_next = FALSE, control = profile_control()) {
   if (quantity$kind == "ratio") {
     return(quantity)
   }
@@ -14,16 +14,17 @@ open_quantity <- function(quantity, model, is_next = FALSE) {
     return(c(quantity, block_shapes(model)))
   }
   if (quantity$kind == "cullis") {
-    errors <- call_mixed(rs_open_errors, model, profile_control(), effect = quantity$effect)
+    errors <- call_mixed(rs_open_errors, model, control, effect = quantity$effect)
     return(c(quantity, list(errors = errors)))
   }
   band <- if (is.null(quantity$band)) list(index = 1L, size = 1L) else quantity$band
-  c(band[c("index", "size")], list(`function` = if (!is_next) open_function(quantity, model)))
+  opened <- if (!is_next) open_function(quantity, model, control)
+  c(band[c("index", "size")], list(`function` = opened))
 }
 
 # Rust calls `fn` with the entries of any covariances, the other parameters and the `derived`
 # quantities. It calls `quiet` in its place where a standard deviation is 0.
-open_function <- function(quantity, model) {
+open_function <- function(quantity, model, control = profile_control()) {
   shapes <- block_shapes(model)
   is_observed <- vapply(quantity$derived, function(derived) derived$kind == "observed", NA)
   derived <- replace(as.list(quantity$derived), is_observed, list(ratio_quantity(0)))
@@ -35,7 +36,7 @@ open_function <- function(quantity, model) {
   c(shapes, list(
     fn = fn, quiet = if (any(shapes$sizes > 1L)) function(values) suppressWarnings(fn(values)),
     names = c(extended_names(model), names(derived)), used = attr(fn, "used"),
-    derived = lapply(unname(derived), open_quantity, model)
+    derived = lapply(unname(derived), open_quantity, model, control = control)
   ))
 }
 

@@ -191,12 +191,15 @@ test_that("a relationship within sites is the same through every kind of kernel"
     pedigree_profile(formula, plots, ..., quantity = "residual", control = no_curves())
   }
   written_out <- profile(y ~ site + (1 | genetic(cell)), K = product)
+  untested <- data.frame(gen = "a1", site = c("A", "B"))
+  by_column <- profile(y ~ site + diag(0 + site | genetic(gen), hom = TRUE), K = pedigree$additive)
   sources <- list(pedigree = pedigree$table, K = pedigree$additive, Kinv = solve(pedigree$additive))
   for (name in names(sources)) {
     x <- do.call(profile, c(y ~ site + (1 | genetic(gen):site), sources[name]))
     expect_named(coef(x), c("genetic:site", "residual"))
     expect_close(confint(x), confint(written_out), 1e-6)
     expect_close(predict(x, plots[1:9, ]), fitted(written_out)[1:9], 1e-5)
+    expect_close(predict(x, untested), predict(by_column, untested), 1e-4)
   }
 })
 
@@ -216,6 +219,10 @@ test_that("what cannot be fitted is refused with its cause", {
   refused(y ~ fa(0 + site | gen, d = 1), "only its term and `k`", "formula")
   refused(y ~ rr(0 + site | gen), "is not fitted", "formula")
   refused(y ~ ar1(0 + as.character(col + 5) | gen), "order of time", "formula")
+  refused(y ~ ar1(0 + month.abb[col] | gen), "order of time", "formula")
+  refused(y ~ ar1(0 + site | gen), "no usable record at", "formula", subset = plots$site != "B")
+  refused(y ~ (1 | matern(row, col, 1.5)), "is no kernel", "formula")
+  refused(y ~ 1, "takes no offset", "formula", residual = ~ loglinear(z + offset(row)))
   refused(I(y > 0) ~ cs(0 + site | gen), "Gaussian traits only", "formula", family = binomial())
   refused(y ~ fa(0 + site | gen), "name its parameters", "argument", known = list(gen = diag(4)))
   refused(y ~ 1, "one-sided formula", "argument", residual = ~ site + ar1(row))
@@ -304,4 +311,21 @@ test_that("anova() tests structures only where the test has a known law", {
   expect_false(is_tested(fit("ar1(0 + site | gen)"), common))
   expect_false(is_tested(diagonal, fit("fa(0 + site | gen)")))
   expect_false(is_tested(diagonal, fit(c("diag(0 + site | gen)", "(1 | ar1(row))"))))
+})
+
+test_that("a series has the same sets in days and in seconds, on both back ends", {
+  withr::local_seed(14)
+  days <- sort(sample(900, 90))
+  y <- drop(rnorm(90) %*% chol(serial_matrix(0.98, days))) + rnorm(90, sd = 0.3)
+  sets <- function(time, backend) {
+    profile <- function(...) {
+      control <- no_curves(backend = backend)
+      x <- pedigree_profile(..., data.frame(y, time), quantity = "residual", control = control)
+      c(logLik(x), confint(x))
+    }
+    c(profile(y ~ (1 | ar1(time))), profile(y ~ 1, residual = ~ ar1(time)))
+  }
+  for (backend in c("dense", "sparse")) {
+    expect_equal(sets(days * 86400, backend), sets(days, "dense"), tolerance = 1e-5)
+  }
 })

@@ -7,7 +7,7 @@ use super::evaluation::{Coefficients, Evaluation, Slopes};
 use super::solvable::StandIns;
 use crate::algebra::small::{entries, pairs, Small};
 use crate::algebra::{add_scaled, cross_product, dot};
-use crate::covariance::Parameters;
+use crate::covariance::{Parameters, Placed};
 use crate::resources::Workers;
 use crate::solve::{Plan, Solver};
 use crate::spec::block::Block;
@@ -250,8 +250,17 @@ impl<'a> Evaluator<'a> {
             return self.recall(point, with_slopes);
         }
         // Rounding there could hide the gain of a fit's last step, which so sets out from the same point.
+        let mut sizes = Vec::from_iter(solvable.iter().map(|entry| entry.abs()));
+        // A field's correlation counts by its gap from ±1.
+        for place in self.prepared.parameters.blocks.iter().flat_map(Placed::kernel_entries) {
+            sizes[place] = sizes[place].min((1.0 - sizes[place]).abs());
+        }
         let is_beside = |other: &[f64]| {
-            other.iter().zip(&solvable).all(|(a, b)| (a - b).abs() <= BESIDE * b.abs())
+            other
+                .iter()
+                .zip(&solvable)
+                .zip(&sizes)
+                .all(|((a, b), size)| (a - b).abs() <= BESIDE * size)
         };
         let beside =
             self.known.iter().find(|(other, _)| is_beside(other)).map(|(near, _)| near.clone());

@@ -10,7 +10,7 @@ use crate::algebra::small::Small;
 /// That variance, over the records', with one axis and with more. The likelihood is within about its
 /// reciprocal of the limit, and rounding grows as its power of the number of axes.
 const LARGEST: (f64, f64) = (1e5, 4e4);
-/// An axis whose correlation decays faster than this is no part of the walk.
+/// An axis whose correlation decays faster than this between neighbours is no part of the walk.
 const SLOW_DECAY: f64 = 0.1;
 
 impl Evaluator<'_> {
@@ -19,26 +19,27 @@ impl Evaluator<'_> {
         let mut found = None;
         for &k in self.centred.iter().filter(|_| self.prepared.plan.needs_inverses()) {
             let (block, placed) = (&self.prepared.blocks[k], &self.prepared.parameters.blocks[k]);
-            let (axes, at) = (block.kernel.field()?.lattice.axis_count(), placed.entries.start);
+            let (lags, at) = (&block.kernel.field()?.lattice.lags, placed.entries.start);
             let unit = self.response.total[0] / block.weight(0);
-            let largest = unit * if axes == 1 { LARGEST.0 } else { LARGEST.1 };
+            let largest = unit * if lags.len() == 1 { LARGEST.0 } else { LARGEST.1 };
             let excess = point[at] / largest;
-            let is_slow = |&i: &usize| point[i] > (-SLOW_DECAY).exp();
-            let slow = Vec::from_iter(placed.kernel_entries().take(axes).filter(is_slow));
+            let limits =
+                placed.kernel_entries().zip(lags.iter().map(|lags| SLOW_DECAY / lags.usual));
+            let slow = Vec::from_iter(limits.filter(|&(i, limit)| point[i] > (-limit).exp()));
             if excess <= 1.0 || slow.is_empty() {
                 continue;
             }
             let (moved, slopes) = found
                 .get_or_insert_with(|| (point.to_vec(), Small::identity(point.len(), point.len())));
             (moved[at], slopes[(at, at)]) = (largest, 0.0);
-            for i in slow {
+            for (i, limit) in slow {
                 // The decay grows by the excess while it is slow, and joins the others smoothly.
                 let decay = -point[i].ln();
-                let damping = 1.0 + (excess - 1.0) * decay / SLOW_DECAY;
+                let damping = 1.0 + (excess - 1.0) * decay / limit;
                 moved[i] = (-decay * excess / damping).exp();
                 slopes[(i, i)] = moved[i] * excess / (point[i] * damping * damping);
                 slopes[(i, at)] =
-                    -moved[i] * decay * (1.0 - decay / SLOW_DECAY) / (largest * damping * damping);
+                    -moved[i] * decay * (1.0 - decay / limit) / (largest * damping * damping);
             }
         }
         found

@@ -14,10 +14,12 @@ const LONGEST_STEP: f64 = 1e-3;
 const DWARFING: f64 = 100.0;
 const MOST_LENGTHENING: f64 = 30.0;
 /// A field's inverse has entries as large as the reciprocal of the gap between ρ and ±1. It is taken
-/// with a gap of at least the first of these. In a field whose variance is over the second times the
-/// records', the gap narrows in proportion, which keeps the step short.
+/// with at least this gap.
 const LEAST_GAP: f64 = 1e-5;
+/// To keep the step short, the gap narrows in proportion where a field has over this many times the
+/// records' variance, and where an axis is longer than the next.
 const LARGE_FIELD: f64 = 10.0;
+const LONG_AXIS: f64 = 100.0;
 /// Where the gaps of a field's axes multiply to less than this, the equations have lost their digits.
 const LEAST_GAPS: f64 = 1e-16;
 
@@ -63,10 +65,14 @@ impl Evaluator<'_> {
                 continue;
             };
             let variance = point[placed.entries.start] * block.weight(0);
-            let gap = LEAST_GAP * (LARGE_FIELD * self.response.total[0] / variance).min(1.0);
-            let correlations = &mut point[placed.kernel_entries()][..field.lattice.axis_count()];
-            correlations.iter_mut().for_each(|rho| *rho = rho.clamp(gap - 1.0, 1.0 - gap));
-            least = least.min(correlations.iter().map(|rho| 1.0 - rho.abs()).product());
+            let (narrowing, mut gaps) =
+                ((LARGE_FIELD * self.response.total[0] / variance).min(1.0), 1.0);
+            for (rho, lags) in point[placed.kernel_entries()].iter_mut().zip(&field.lattice.lags) {
+                let gap = LEAST_GAP * narrowing * (LONG_AXIS / lags.longest).min(1.0);
+                *rho = rho.clamp(gap - 1.0, 1.0 - gap);
+                gaps *= lags.gap(*rho);
+            }
+            least = least.min(gaps);
         }
         (point, least)
     }

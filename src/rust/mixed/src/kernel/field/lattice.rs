@@ -59,9 +59,37 @@ pub struct Locations {
     pub(super) places: Vec<Vec<usize>>,
 }
 
+/// The distances along an axis: the least and the median between neighbours, and the longest of all.
+#[derive(Clone, Copy)]
+pub struct Lags {
+    pub least: f64,
+    pub usual: f64,
+    pub longest: f64,
+}
+
+impl Lags {
+    fn of(patches: &[Patch], axis: usize) -> Self {
+        let lines = || patches.iter().map(|patch| &patch.points[axis]);
+        let neighbours = lines().flat_map(|points| points.windows(2));
+        let mut lags = Vec::from_iter(neighbours.map(|pair| pair[1][0] - pair[0][0]));
+        lags.sort_by(f64::total_cmp);
+        let [least, usual] = [0, lags.len() / 2].map(|k| lags.get(k).copied().unwrap_or(1.0));
+        let longest =
+            lines().map(|points| points[points.len() - 1][0] - points[0][0]).fold(1.0, f64::max);
+        Self { least, usual, longest }
+    }
+
+    /// How far the correlation of the nearest neighbours is from ±1.
+    pub fn gap(&self, rho: f64) -> f64 {
+        1.0 - rho.abs().powf(self.least)
+    }
+}
+
 pub struct Lattice {
     pub(super) axes: Vec<Axis>,
     pub(super) patches: Vec<Patch>,
+    /// For each axis, along its first coordinate.
+    pub lags: Vec<Lags>,
     /// The level of each of the user's positions.
     pub places: Vec<usize>,
 }
@@ -97,7 +125,8 @@ impl Lattice {
             patches.push(Patch { levels: first..first + stride, points, covariates });
             first += stride;
         }
-        Self { axes, patches, places }
+        let lags = (0..axes.len()).map(|axis| Lags::of(&patches, axis)).collect();
+        Self { axes, patches, lags, places }
     }
 
     pub fn size(&self) -> usize {
@@ -141,19 +170,11 @@ impl Lattice {
     /// The kernel's parameters.
     pub fn shapes(&self) -> Vec<Shape> {
         let of_axis = |(k, axis): (usize, &Axis)| match axis.law {
-            Law::Autoregressive => Shape::correlation(-1.0).over_lag(self.usual_lag(k)),
+            Law::Autoregressive => Shape::correlation(-1.0).over_lag(self.lags[k].usual),
             Law::Matern(_) => Shape::range(self.middle_distance(k)),
         };
         let covariates = self.patches[0].covariates.iter().map(|_| Shape::coefficient(0.0));
         self.axes.iter().enumerate().map(of_axis).chain(covariates).collect()
-    }
-
-    /// The median distance between neighbouring points of an axis.
-    fn usual_lag(&self, axis: usize) -> f64 {
-        let neighbours = self.patches.iter().flat_map(|patch| patch.points[axis].windows(2));
-        let mut lags = Vec::from_iter(neighbours.map(|pair| pair[1][0] - pair[0][0]));
-        lags.sort_by(f64::total_cmp);
-        lags.get(lags.len() / 2).copied().unwrap_or(1.0)
     }
 
     /// The geometric mean of the extent of an axis and of the spacing of its points, in the patch

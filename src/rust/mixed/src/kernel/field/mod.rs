@@ -162,7 +162,7 @@ impl Field {
     pub fn least_eigenvalue(&self, parameters: &[f64]) -> f64 {
         let (correlations, coefficients) = parameters.split_at(self.lattice.axes.len());
         let variances = self.lattice.patches.iter().map(|p| dot(&p.covariates, coefficients).exp());
-        let axes = correlations.iter().map(|rho| (1.0 - rho.abs()) / (1.0 + rho.abs()));
-        axes.product::<f64>() * variances.fold(f64::INFINITY, f64::min)
+        let axes = correlations.iter().zip(&self.lattice.lags).map(|(&rho, lags)| lags.gap(rho));
+        axes.map(|gap| gap / (2.0 - gap)).product::<f64>() * variances.fold(f64::INFINITY, f64::min)
     }
 }
