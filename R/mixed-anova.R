@@ -183,8 +183,8 @@ ratio_tests <- function(fits, trait) {
       },
       if (!all(regular)) {
         paste0(
-          "\nNo test of ", toString(names(models)[!regular]), ": the structures are not nested, or ",
-          "the smaller leaves a parameter undetermined. Compare AIC."
+          "\nNo test of ", toString(names(models)[!regular]), ": the structures are not nested, ",
+          "or the smaller leaves a parameter undetermined. Compare AIC."
         )
       }
     )

@@ -45,7 +45,9 @@ read_axis <- function(axis, data, env, has_several_ranges) {
   nu <- if (any(is_nu)) evaluate_term(eval(codes$nu, env)) else 0.5
   check_number(nu, "nu", 0.1, greatest_smoothness)
   codes <- codes[!is_nu]
-  is_stray <- function(code) is.numeric(code) || is_call_to(code, "+") && length(all.vars(code)) > 1L
+  is_stray <- function(code) {
+    is.numeric(code) || is_call_to(code, "+") && length(all.vars(code)) > 1L
+  }
   is_miscounted <- length(codes) == 0L || law == "ar1" && length(codes) > 1L
   if (any(is_miscounted, nzchar(names(codes)), vapply(codes, is_stray, NA))) {
     abort(

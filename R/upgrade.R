@@ -17,7 +17,9 @@ upgrade <- function(x) {
   }
   if (format == 1L) x <- with_fields_of_format_2(from_format_1(x))
   if (format <= 2L) x <- with_fields_of_format_3(x)
-  with_fields_of_format_4(x)
+  if (format <= 3L) x <- with_fields_of_format_4(x)
+  # Format 5 adds kinds of term and of quantity, which an earlier release would misread.
+  replace(x, "format", 5L)
 }
 
 # What format 4 has and format 3 lacks. A new field, column or setting gets its default here.
@@ -26,7 +28,6 @@ with_fields_of_format_4 <- function(x) {
     x$model$families <- lapply(x$model$families, family_of_format_4)
     x$quantities <- lapply(x$quantities, quantity_of_format_4)
   }
-  x$format <- 4L
   x
 }
 

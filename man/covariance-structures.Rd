@@ -33,9 +33,12 @@ formula the term's name is its whole matrix, as in \code{~ cov2cor(gen)[1, 3]}.
 
 Loadings can be rotated and reflected without changing the model. So each factor has an anchor,
 which is the column where a first fit finds it largest. The factor is positive at its anchor,
-and all later factors are 0 there. \code{summary()} names the anchors. If \code{known} holds a loading, the
-anchors are the first \code{k} columns. Variances and correlations do not depend on the anchors. Three
-columns allow one factor, five allow two, six allow three, and eight allow four.
+and all later factors are 0 there. \code{summary()} names the anchors. If \code{known} holds a loading or
+a specific variance, the anchors are the first \code{k} columns. Variances and correlations do not
+depend on the anchors. A specific variance of 0 shows as a bound on \code{r_common}, the correlation
+of a column's effects with their common part.
+
+Three columns allow one factor, five allow two, six allow three, and eight allow four.
 }
 
 \section{Kernels}{
@@ -71,7 +74,8 @@ has no effect, and it is taken as positive. A correlation that one site cannot s
 
 For a term \code{gen} with one variance, the quantity \code{"cullis_gen"} is 1 less the mean error variance
 of a difference between two predictions, over twice that variance. The mean is over all pairs of
-levels that have records. It changes with all the parameters, and gets a set like any quantity.
+levels that have records. A supplied matrix's variance counts times its mean diagonal over those
+levels. The heritability changes with all the parameters, and gets a set like any quantity.
 }
 
 \examples{

@@ -131,7 +131,7 @@ for (file in list.files(test_path("fixtures"), "^format-[0-9]+-")) {
     skip_if_not_installed("callr")
     group <- gsub(".*-|[.]rds", "", file)
     if (group %in% c("mass", "tmb")) group <- toupper(group)
-    if (!group %in% c("latent", "families", "terms")) skip_if_not_installed(group)
+    if (!group %in% c("latent", "families", "terms", "structures")) skip_if_not_installed(group)
     if (group == "TMB") skip_if_not(file.exists(tmb_example()), "TMB's example is not compiled")
     paths <- normalizePath(test_path("fixtures", c(file, "cases.R")))
     saved <- readRDS(paths[[1L]])

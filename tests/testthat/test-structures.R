@@ -269,7 +269,7 @@ test_that("a log-linear variance does not depend on its covariate's origin", {
   expect_close(c(logLik(held)), c(logLik(centred)), 1e-8)
 })
 
-test_that("a correlation with a site that may have no variance reaches as far as the other allows", {
+test_that("a correlation with a site of no variance reaches as far as the other allows", {
   withr::local_seed(11)
   plots <- series(14, c(1, -0.8, 0.6, 0))
   plots$y[plots$site == "D"] <- rnorm(28, sd = 0.7)
