@@ -110,3 +110,46 @@ fn derivatives_match_differences() {
         }
     }
 }
+
+/// Each structure that is not in entries, with any specific variances, and a point within its bounds.
+fn structured_case(random: &mut Random) -> (Parameters, Vec<f64>) {
+    let (rows, factors) = (6, 1 + random.below(3));
+    let anchors = [4, 0, 3][..factors].to_vec();
+    let mut all: Vec<Arc<dyn Structure>> =
+        vec![Arc::new(Loadings::new(rows, anchors, random.below(2) == 0))];
+    all.extend((0..rows).map(|_| Arc::new(Unstructured::new(1)) as _));
+    for pattern in [Pattern::Independent, Pattern::Exchangeable, Pattern::Serial] {
+        all.push(Arc::new(Patterned::new(4, pattern, random.below(2) == 0, Vec::new())));
+    }
+    let mut x = Vec::new();
+    for Bounds { lower, upper } in all.iter().map(|structure| structure.bounds()) {
+        let inside = |(lower, upper): (f64, f64)| {
+            lower.max(-1.0) + (0.1 + 0.8 * random.uniform()) * (upper.min(1.0) - lower.max(-1.0))
+        };
+        x.extend(lower.into_iter().zip(upper).map(inside));
+    }
+    (Parameters::new(all), x)
+}
+
+#[test]
+fn structures_come_back_from_their_points_and_match_differences() {
+    let mut random = Random::new(3);
+    for _ in 0..30 {
+        let (parameters, x) = structured_case(&mut random);
+        let (point, jacobian) = (parameters.to_point(&x), parameters.jacobian(&x));
+        // Several sets of angles give one direction.
+        assert_close(&parameters.to_point(&parameters.at_point(&point)), &point);
+        for j in 0..x.len() {
+            assert_close(
+                jacobian.column(j).as_slice(),
+                &central_difference(&x, j, |x| parameters.to_point(x)),
+            );
+        }
+        for (k, block) in parameters.blocks.iter().enumerate() {
+            let d = Small::from_fn(block.rows(), block.rows(), |_, _| random.normal());
+            let trace = |point: &[f64]| vec![parameters.covariances(point)[k].dot(&d)];
+            let expected = block.entries.clone().flat_map(|j| central_difference(&point, j, trace));
+            assert_close(&block.slopes(&point, &d), &Vec::from_iter(expected));
+        }
+    }
+}
