@@ -226,16 +226,20 @@ search_at <- function(case, term, value, ...) {
 }
 
 # For a value that should be in the set. Before the search denies that, it tries more starts, and
-# the nearest points of the package's curve.
+# the package's own fit there and the nearest points of its curve.
 search_inside <- function(case, term, value, draws) {
   found <- search_at(case, term, value, list(case$top), draws)
   if (found$excess <= oracle_tolerance) {
     return(found)
   }
   curve <- case$curves[case$curves$term == term, ]
-  curve <- curve[head(order(abs(curve$value - value)), 2L), startsWith(names(curve), "par.")]
-  names(curve) <- substring(names(curve), 5L)
-  near <- lapply(seq_len(nrow(curve)), function(i) unlist(curve[i, ]))
+  curve <- curve[head(order(abs(curve$value - value)), 2L), ]
+  points_of <- function(table) {
+    table <- table[startsWith(names(table), "par.")]
+    names(table) <- substring(names(table), 5L)
+    lapply(seq_len(nrow(table)), function(i) unlist(table[i, ]))
+  }
+  near <- c(points_of(curve), points_of(suppressWarnings(profile_at(case$result, value, term))))
   search_at(case, term, value, c(near, list(found$point, case$top)), 4L * case$draws, 1e-6)
 }
 
@@ -314,7 +318,7 @@ refutations <- function(model, result) {
   case <- list(
     model = model, top = top, deviance = -2 * c(logLik(result)), draws = if (gaussian) 3L else 2L,
     search = plain_search(model, likelihood, effects),
-    curves = as.data.frame(result)
+    result = result, curves = as.data.frame(result)
   )
   if (!is.null(model$covariance)) {
     entries <- names(model$parameters)
