@@ -26,6 +26,8 @@ pub struct Gaussian<'a> {
     has_more_probes: bool,
     /// The point of the first start.
     first: Option<Vec<f64>>,
+    /// That of the latest fit to end.
+    stationary: Option<Vec<f64>>,
 }
 
 impl<'a> Gaussian<'a> {
@@ -35,8 +37,17 @@ impl<'a> Gaussian<'a> {
         let spikes = Spike::all(&mut evaluator, &bounds)?;
         let surrogate = Surrogate::new(&evaluator);
         evaluator.use_probes(probes, surrogate.is_some())?;
-        let (escapes, has_more_probes, first) = Default::default();
-        Ok(Self { evaluator, escapes, bounds, spikes, surrogate, has_more_probes, first })
+        let (escapes, has_more_probes, first, stationary) = Default::default();
+        Ok(Self {
+            evaluator,
+            escapes,
+            bounds,
+            spikes,
+            surrogate,
+            has_more_probes,
+            first,
+            stationary,
+        })
     }
 
     /// The point at which to evaluate in place of one within a spike.
@@ -141,11 +152,14 @@ impl Likelihood for Gaussian<'_> {
     }
 
     fn other_starts(&mut self) -> Result<Option<Vec<Vec<f64>>>> {
-        let points = starts::others(&self.evaluator, self.first.as_deref());
+        let mut points = starts::others(&self.evaluator, self.first.as_deref());
+        points
+            .extend(self.stationary.iter().flat_map(|top| starts::reflected(&self.evaluator, top)));
         points.iter().map(|point| self.fitted_at(point)).collect::<Result<_>>().map(Some)
     }
 
     fn escapes(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
+        self.stationary = Some(self.parameters().to_point(x));
         Escapes::find(self, |likelihood| &mut likelihood.escapes, x)
     }
 

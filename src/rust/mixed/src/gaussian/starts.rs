@@ -189,6 +189,24 @@ pub fn others(evaluator: &Evaluator, first: Option<&[f64]>) -> Vec<Vec<f64>> {
     variants
 }
 
+/// In a small sample a covariance may have an optimum of each sign. These are `top` with one row's
+/// covariances reversed, for each row of each block of several columns.
+pub fn reflected(evaluator: &Evaluator, top: &[f64]) -> Vec<Vec<f64>> {
+    let (Prepared { blocks, parameters, layout, .. }, mut points) =
+        (&*evaluator.prepared, Vec::new());
+    for (k, block) in blocks.iter().enumerate().filter(|_| layout.size() <= FEW_OBSERVATIONS) {
+        let has_covariances = block.columns.len() > 1 && parameters.blocks[k].is_in_entries();
+        // Of two rows, either gives the same matrix.
+        for row in (usize::from(block.size() == 2)..block.size()).filter(|_| has_covariances) {
+            let mut covariances = evaluator.covariances(top);
+            let signs = DVector::from_fn(block.size(), |a, _| if a == row { -1.0 } else { 1.0 });
+            covariances[k] = scaled(&covariances[k], &signs);
+            points.push(parameters.point_of(&covariances, Some(top)));
+        }
+    }
+    points
+}
+
 /// Points at which one block has most of the variance: the first, the residual, and in a small
 /// sample each of the others. The signs of the correlations between traits alternate.
 fn with_leaders(evaluator: &Evaluator) -> Vec<Vec<f64>> {
