@@ -1,7 +1,7 @@
 //! Finds the stretches between a branch's ends that lie outside the set.
 
 use super::union::{BranchInSet, MOST_BRANCHES};
-use crate::continuation::{Path, Reference, Traced};
+use crate::continuation::{Branch, Path, Reference, Traced};
 use crate::endpoint::find_end;
 use crate::heuristic::Heuristic;
 use crate::precision::Accuracy;
@@ -71,12 +71,16 @@ pub fn split_at_gaps(path: &mut Path, part: &mut BranchInSet) -> Traced<()> {
         let real =
             outer.stop().is_converged() && reference.miss(&outer) > path.error_bound(&outer)?;
         let Some((left, right)) = left.zip(right).filter(|_| real) else { continue };
-        let high = find_end(path, &mut part.branch, (left, Some(outer.clone())), 1.0)?;
-        let low = find_end(path, &mut part.branch, (right, Some(outer)), -1.0)?;
-        // The ends overlap if the fit between them had only fallen on a lower branch.
-        if high.verdict.value < low.verdict.value {
-            part.ends.extend([high, low]);
+        let mut found = Branch::new(left.clone());
+        let high = find_end(path, &mut found, (left, Some(outer.clone())), 1.0)?;
+        let low = find_end(path, &mut found, (right, Some(outer)), -1.0)?;
+        // The ends overlap if the fit between them had only fallen on a lower branch. Other fits on
+        // that branch would raise the same doubt again.
+        let is_gap = high.verdict.value < low.verdict.value;
+        for fit in found.fits().iter().filter(|fit| is_gap || reference.is_inside(fit)) {
+            part.branch.insert(fit.clone());
         }
+        part.ends.extend([high, low].into_iter().filter(|_| is_gap));
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use crate::heuristic::Heuristic;
 use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
 use crate::search::{leads_at_infinity, spread_out, Optima};
-use crate::sqp::{Fit, Point, Stop, Traverse, VALLEY_DEPTH};
+use crate::sqp::{Fit, Point, Stop, Traverse, FEW_PARAMETERS, VALLEY_DEPTH};
 use proflik_model::{watch, Random};
 
 /// Another branch may lie on a bound that is within this many standard errors of an end.
@@ -66,11 +66,6 @@ pub fn recheck_ends(
             if effort.rechecks > 0 && Heuristic::BoundRestarts.is_on() {
                 others.extend(refits_from_bounds(path, &end)?);
             }
-            if effort.rechecks > 0 && Heuristic::EndTraverses.is_on() {
-                for traverse in traverses(&end, optima) {
-                    others.extend(path.traverse(&end, &traverse)?);
-                }
-            }
             for x in starts.into_iter().chain(path.problem().neighbours(end.x())) {
                 let guide = path.transplant(&origin, Point { x: x.clone(), ..origin.point() })?;
                 if let Some(site) = path.on_level(&guide, x, end.value())? {
@@ -82,6 +77,11 @@ pub fn recheck_ends(
                 let Some(guide) = path.begin_at(&x, origin.noise())? else { continue };
                 if let Some(site) = path.on_level(&guide, guide.x().clone(), end.value())? {
                     others.push(path.correct_beside(&guide, site, std::slice::from_ref(&end))?);
+                }
+            }
+            if effort.rechecks > 0 && Heuristic::EndTraverses.is_on() {
+                for traverse in traverses(&end, &others, optima) {
+                    others.extend(path.traverse(&end, &traverse)?);
                 }
             }
             set.restarts += others.len();
@@ -119,15 +119,24 @@ fn distant_starts(
 }
 
 /// The parameters along which another optimum may lie near an end: those with kinks and, in an
-/// irregular region, those that trade off most against the others.
-fn traverses(end: &Fit, optima: &Optima) -> Vec<Traverse> {
+/// irregular region, those that trade off most against the others. Where the `refits` have shown
+/// several optima, there may be one for every corner, and all are taken.
+fn traverses(end: &Fit, refits: &[Fit], optima: &Optima) -> Vec<Traverse> {
     let (fit, kinked) = (end.warm_start(), optima.kinked());
     let errors = fit.covariance_on_levels().diagonal().map(f64::sqrt);
     let inflation = |i: &usize| errors[*i] / fit.geometry().width(*i);
     let mut order = Vec::from_iter((0..errors.len()).filter(|&i| errors[i] > 0.0));
     order.sort_by(|a, b| inflation(b).total_cmp(&inflation(a)));
+    let is_rival = |fit: &&Fit| {
+        fit.stop().is_converged()
+            && is_unlike(fit, end)
+            && fit.loglik() > end.loglik() - VALLEY_DEPTH
+    };
+    let rivals = Vec::from_iter(refits.iter().filter(is_rival));
+    let is_rugged = rivals.iter().any(|fit| is_unlike(fit, rivals[0]));
+    let count = if is_rugged { FEW_PARAMETERS } else { MOST_TRAVERSED };
     let paced = order.into_iter().enumerate().filter_map(|(rank, i)| {
-        let smooth = (optima.is_sampled() && rank < MOST_TRAVERSED).then(|| Traverse::smooth(i));
+        let smooth = (optima.is_sampled() && rank < count).then(|| Traverse::smooth(i));
         kinked.iter().find(|traverse| traverse.index == i).cloned().or(smooth)
     });
     paced.collect()

@@ -32,6 +32,7 @@ mod traverse;
 
 pub use chord::chord_steps;
 pub use course::Course;
+pub use curvature::FEW_PARAMETERS;
 pub use fit::{Fit, Point};
 pub use goal::{Goal, Stop};
 pub use gradients::hold;

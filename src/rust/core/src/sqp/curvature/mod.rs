@@ -17,8 +17,8 @@ use information::Information;
 use jacobian::GaussNewton;
 use proflik_model::{Derivatives, Result};
 
-/// Up to this many parameters, second differences of a quantity are cheap enough for every step.
-const FEW_PARAMETERS: usize = 12;
+/// Up to this many parameters, work that grows as the square of their number is cheap.
+pub const FEW_PARAMETERS: usize = 12;
 
 /// A step that was cut to less than this share shrinks the trust region.
 const DEEP_CUT: f64 = 0.3;
