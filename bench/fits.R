@@ -29,6 +29,16 @@ measure <- function(problem, name, form, control) {
   )
 }
 
+# The share of a formula's calls that each part of the default search takes.
+shares <- function(problem) {
+  steps <- profile_trace(suppressWarnings(profile_formula(problem, profile_control(trace = TRUE))))
+  calls <- tapply(diff(c(0, steps$evaluations)), steps$phase, sum)
+  data.frame(phase = names(calls), share = c(calls) / sum(calls))
+}
+parts <- do.call(rbind, lapply(problems, shares))
+parts <- aggregate(share ~ phase, parts, function(share) sum(share) / length(problems))
+show_table("Mean share of the calls", parts[order(-parts$share), ])
+
 for (form in c("formula", "function")) {
   for (setting in c("local", "defaults")) {
     control <- if (setting == "local") ends_only else profile_control()

@@ -149,4 +149,13 @@ test_that("the ends in a poorly identified model are the same on any scale", {
   right <- c(0.263809, -0.4171115)
   expect_close(c(confint(fault$a)[1L, 2L], confint(fault$a)[2L, 1L]), right)
   expect_close(c(10^confint(fault$b)[1L, 2L], confint(fault$b)[2L, 1L]), right)
+
+  # From this start the search meets other corners of the loose rates first.
+  spreads <- rep(c(0.3, 0.03, 0.05, 0.2), c(8L, 1L, 1L, 4L))
+  fault$moved <- fault$to(fault$start) + withr::with_seed(1L, rnorm(14L)) * spreads
+  again <- with(fault, profile_lik(
+    y ~ dnorm(means(from(.par[1:10])), 10^c(cv1, cv2, cv3, cv4)[output] * mean), "alpha_cer",
+    pmin(pmax(moved, to(lower)), to(upper)), to(lower), to(upper), data = d
+  ))
+  expect_close(confint(again)[[1L]], right[[2L]])
 })

@@ -2,8 +2,8 @@
 //!
 //! Each module uses only those above it in this list.
 //!
-//! - `precision`, `budget`, `density`, `domain`, `staircase`, `problem`: what can be evaluated, where,
-//!   and how exactly.
+//! - `precision`, `thresholds`, `budget`, `density`, `domain`, `staircase`, `problem`: what can be
+//!   evaluated, where, and how exactly.
 //! - `sqp`: a fit, free or with quantities held at given values.
 //! - `continuation`: from one constrained fit to the next.
 //! - `endpoint`: the search for one end, and its status.
@@ -33,5 +33,6 @@ mod search;
 mod set;
 mod sqp;
 mod staircase;
+mod thresholds;
 pub mod ties;
 mod trace;

@@ -1,6 +1,8 @@
 //! The one account of precision. Every difference step, every tolerance on the log-likelihood and
 //! every judgement that one value exceeds another follows from the error in a single evaluation.
 
+use crate::thresholds::BRANCH_GAP;
+
 /// The rounding errors in a log-likelihood, which is a sum of many terms.
 const ROUNDINGS: f64 = 4.0;
 
@@ -29,9 +31,6 @@ const LEFT_BY_LAST_STEP: f64 = 5e-3;
 
 /// Log-likelihoods this close are equal: the deviance is promised to about twice this.
 const TIE: f64 = 5e-7;
-
-/// Fits at one value of the quantity that differ by this much lie on different branches.
-const BRANCH_GAP: f64 = 1e-4;
 
 /// A parameter whose size is this many times its standard error has no digits left to fit with.
 pub const EXHAUSTED_DIGITS: f64 = 1e12;

@@ -3,13 +3,11 @@
 //! the estimate. So the two have the same profile at the values of the steps.
 
 use crate::linear::{along_axis, Vector};
+use crate::thresholds::NO_MOVE;
 use proflik_model::Result;
 
 /// The next step is sought at these multiples of a parameter's width.
 const DISTANCES: [f64; 5] = [0.02, 0.2, 2.0, 16.0, 128.0];
-
-/// An edge is located to this share of a width, which differences can bear.
-const RESOLUTION: f64 = 1e-9;
 
 type StepFunction<'f> = &'f mut dyn FnMut(&Vector) -> Result<f64>;
 
@@ -31,7 +29,7 @@ impl Ramp {
         if size == 0 {
             return Ok(None);
         }
-        let aside = Vector::from_fn(size, |i, _| widths[i] / (1.0 + i as f64)) * (1e3 * RESOLUTION);
+        let aside = Vector::from_fn(size, |i, _| widths[i] / (1.0 + i as f64)) * (1e3 * NO_MOVE);
         if steps(&(x + &aside))? != estimate || steps(&(x - aside))? != estimate {
             return Ok(None);
         }
@@ -57,7 +55,7 @@ impl Ramp {
         for (side, (distance, beyond)) in
             [-1.0, 1.0].into_iter().zip(edges).filter(|(_, edge)| edge.0.is_finite())
         {
-            if steps(&(x + &across * (side * (distance + 1e3 * RESOLUTION))))? != beyond {
+            if steps(&(x + &across * (side * (distance + 1e3 * NO_MOVE))))? != beyond {
                 return Ok(None);
             }
         }
@@ -101,7 +99,7 @@ fn edges(steps: StepFunction, x: &Vector, across: &Vector, level: f64) -> Result
 fn edge(steps: StepFunction, x: &Vector, direction: &Vector, level: f64) -> Result<StepEdge> {
     let (mut near, mut far) = (0.0, (f64::INFINITY, level));
     let mut distances = DISTANCES.into_iter();
-    while far.0 - near > RESOLUTION {
+    while far.0 - near > NO_MOVE {
         let Some(distance) =
             (if far.0.is_finite() { Some((near + far.0) / 2.0) } else { distances.next() })
         else {

@@ -8,25 +8,14 @@ use crate::linear::Vector;
 use crate::problem::Failure;
 use crate::sqp::direct::{advance_quantity, failure_beside, Advance};
 use crate::sqp::{Course, Fit, Stop};
+use crate::thresholds::{CLOSED, LEVEL, MOST_ROUNDS, VISIBLE};
 use proflik_model::Result;
-
-/// An advance of less than this share of the quantity's spread only locates a barrier better.
-const CLEAR_ADVANCE: f64 = 1e-3;
 
 /// An obstacle that lies further on than this share was only near by the widths of a plateau.
 const FAR_OBSTACLE: f64 = 0.3;
 
 /// An advance of more than this has found a pole.
 const POLE_ADVANCE: f64 = 1e8;
-
-/// An advance of less than this share is none.
-const LEAST_ADVANCE: f64 = 1e-10;
-
-/// Each round leaves a few hundredths of its advance behind, so these reach the last digit.
-const MOST_ROUNDS: usize = 12;
-
-/// A search that ends this near its least log-likelihood was stopped by that, and by no barrier.
-const AT_FLOOR: f64 = 1e-2;
 
 /// Why the quantity can go no further.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -97,7 +86,7 @@ pub fn search_directly(
         .normal()
         .dot(&from.tangent(path.domain(), side * from.quantity_width(), f64::INFINITY).step);
     let mut settled =
-        path.has_closed_form() && side * free_change <= LEAST_ADVANCE * from.quantity_width();
+        path.has_closed_form() && side * free_change <= CLOSED * from.quantity_width();
     let widths = path.scales().widths_at(from.x());
     let longest = match stall.obstacle {
         Some(Obstacle::Jump(size)) if size > 0.0 => size / 2.0,
@@ -110,18 +99,18 @@ pub fn search_directly(
         let value = path.quantity(&point.x)?;
         let advance = side * (value - site.value);
         site = ValuedPoint { point, value };
-        let moved = side * (value - first) > LEAST_ADVANCE * spread.min(value.abs());
+        let moved = side * (value - first) > CLOSED * spread.min(value.abs());
         let passed = stride.target.is_some_and(|target| side * (value - target) >= 0.0);
         if value.is_infinite() || (!passed && advance > POLE_ADVANCE * spread) {
             return Ok(Err(
                 Barrier::at(Cause::Pole, site.point.x, side * f64::INFINITY).crossed_from(from.x())
             ));
         } else if passed
-            || side * (value - first) > CLEAR_ADVANCE * spread
-            || (moved && site.point.loglik < floor + AT_FLOOR)
+            || side * (value - first) > VISIBLE * spread
+            || (moved && site.point.loglik < floor + LEVEL)
         {
             return short_of_target(path, from, stride, site).map(Ok);
-        } else if advance <= LEAST_ADVANCE * spread {
+        } else if advance <= CLOSED * spread {
             settled = finished;
             break;
         }

@@ -6,10 +6,7 @@ use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::sqp::{Fit, Stop};
-
-/// Of a user's grid, fits are kept this share of their distance from the origin apart. Keeping all
-/// would make the time grow as the square of their number.
-const KEPT_SPACING: f64 = 1e-3;
+use crate::thresholds::VISIBLE;
 
 /// The interpolating polynomial goes through at most this many fits. Through fewer than
 /// `LEAST_NODES`, it only says where a fit should begin.
@@ -77,7 +74,7 @@ impl Branch {
     /// The fit at a value, which the branch keeps.
     pub fn solve(&mut self, path: &mut Path, value: f64, accuracy: Accuracy) -> Traced<Solved> {
         let exact = accuracy == Accuracy::Exact;
-        let spacing = if exact { KEPT_SPACING * (value - self.origin.value()).abs() } else { 0.0 };
+        let spacing = if exact { VISIBLE * (value - self.origin.value()).abs() } else { 0.0 };
         let index = self.position(value);
         let solved = match (index.checked_sub(1).map(|i| &self.fits[i]), self.fits.get(index)) {
             (_, Some(same)) if same.value() == value => {

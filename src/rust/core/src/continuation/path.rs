@@ -11,10 +11,8 @@ use crate::sqp::{
     begin, chord_steps, error_bound, hold, is_cancellation, leave_plateau, maximise, retract,
     take_to, toward_apex, Fit, Goal, Point, Stop, Traverse,
 };
+use crate::thresholds::{ON_SLOPES, SAME_VALUE};
 use proflik_model::{Error, Result};
-
-/// A fit is on its level if it misses by less than this share of its own scale.
-const LEVEL_MISS: f64 = 1e-7;
 
 /// A fit that cannot be brought within this share of its value takes the value that it has.
 const GROSS_MISS: f64 = 1e-2;
@@ -22,9 +20,6 @@ const GROSS_MISS: f64 = 1e-2;
 /// A quantity that changes by this many spreads over a width may be near a singular point.
 const SINGULAR_STEEPNESS: f64 = 100.0;
 const STEEPER_THAN_USUAL: f64 = 10.0;
-
-/// Gains below this make no difference to whether a site will do.
-const LEAST_SETTLING: f64 = 0.3;
 
 /// A lead must be this many times the error in a fit.
 const LEAD_IN_ERRORS: f64 = 30.0;
@@ -181,10 +176,7 @@ impl<'p, 'a> Path<'p, 'a> {
             return Ok(site);
         }
         let guide = guide.clone().with_value(site.value, self.scales.spread(site.value));
-        Ok(ValuedPoint {
-            point: chord_steps(self.problem, &guide, site.point, LEAST_SETTLING)?,
-            ..site
-        })
+        Ok(ValuedPoint { point: chord_steps(self.problem, &guide, site.point, ON_SLOPES)?, ..site })
     }
 
     /// The constrained fit at a site, which sets out with what is known at a neighbour. Its value is
@@ -241,7 +233,7 @@ impl<'p, 'a> Path<'p, 'a> {
         // The site met its value to the neighbour's scale, which may be far coarser than its own.
         let reached = self.quantity(fit.x())?;
         let scale = fit.quantity_width().min(self.scales.spread(value));
-        let allowed = LEVEL_MISS * (scale + value.abs() / 100.0);
+        let allowed = SAME_VALUE * (scale + value.abs() / 100.0);
         if (reached - value).abs() > allowed + 2.0 * self.quantity_noise() {
             match self
                 .on_level(&fit, fit.x().clone(), value)?

@@ -9,30 +9,20 @@ use crate::precision::{rounding, Accuracy};
 use crate::problem::is_penalty;
 use crate::sqp::direct::find_defined;
 use crate::sqp::{Course, Fit, Stop, NEARLY_STRAIGHT};
+use crate::thresholds::{MOST_TRIES, NEGLIGIBLE, NO_MOVE, ON_SLOPES};
 use proflik_model::Result;
 
 /// A site may lie this much further below its neighbour than the cutoff, in log-likelihood.
 const AFFORDABLE_LOSS: f64 = 4.0;
 
-/// A straight step that loses this much more than the model said may have left a curved ridge.
-const OFF_RIDGE: f64 = 0.3;
-
 /// Within this many widths of an obstacle, derivatives lead no further.
 const AT_OBSTACLE: f64 = 0.03;
-
-/// A move of less than this many widths is none.
-const LEAST_MOVE: f64 = 1e-9;
 
 /// Many likelihoods are undefined on a bound. A step then goes this share of the way there.
 const SHORT_OF_BOUND: f64 = 0.99;
 
-/// A likelihood that cannot level off hides nothing within this share of the quantity's spread from
-/// such a bound, where its arithmetic only gets worse.
-const LAST_APPROACH: f64 = 1e-6;
-
-/// How often a step is cut, and after how many cuts an edge is taken to run alongside it.
+/// How often a step is cut. After `MOST_TRIES` cuts, an edge is taken to run alongside it.
 const MOST_CUTS: usize = 30;
-const CUTS_TO_EDGE: usize = 4;
 
 /// Bisections that bring a step to the edge of an undefined region.
 const EDGE_BISECTIONS: usize = 40;
@@ -131,9 +121,9 @@ fn predict(path: &mut Path, from: &Fit, stride: &Stride, floor: f64) -> Result<P
     let straight = ray(Course::straight(from.x(), step), share == 1.0);
     let trial = try_ray(path, &straight, 1.0)?;
     let Prediction::Site(site, _) = &trial else { return Ok(trial) };
-    let on_ridge = from.geometry().is_geometric() || loss < OFF_RIDGE;
+    let on_ridge = from.geometry().is_geometric() || loss < ON_SLOPES;
     if site.point.loglik
-        < if on_ridge { floor.max(from.loglik() - 2.0 * loss - OFF_RIDGE) } else { floor }
+        < if on_ridge { floor.max(from.loglik() - 2.0 * loss - ON_SLOPES) } else { floor }
     {
         let (step, share, _) = cut_tangent(path, from, stride, f64::INFINITY);
         let course = Course::geometric(path.domain(), from, &step);
@@ -162,7 +152,7 @@ fn try_ray(path: &mut Path, ray: &Ray, mut length: f64) -> Result<Prediction> {
         let (obstacle, at) = match ray.reach(path, length)? {
             Reach::Point(x, value, length) => {
                 let widths = geometry.widths().inf(path.scales().widths());
-                let moves = (&x - from.x()).component_div(&widths).amax() > LEAST_MOVE
+                let moves = (&x - from.x()).component_div(&widths).amax() > NO_MOVE
                     || path.domain().lands_on_bound(from.x(), &x);
                 let (change, arrives) =
                     (ray.side * (value - from.value()), Some(value) == ray.target);
@@ -182,7 +172,7 @@ fn try_ray(path: &mut Path, ray: &Ray, mut length: f64) -> Result<Prediction> {
         };
         let x = ray.at(path, at);
         if obstacle == Obstacle::Pole {
-            let (value, beside) = (ray.side * f64::INFINITY, ray.at(path, at * (1.0 - LEAST_MOVE)));
+            let (value, beside) = (ray.side * f64::INFINITY, ray.at(path, at * (1.0 - NO_MOVE)));
             if path.problem().loglik(&beside)? >= path.reference().threshold(value) {
                 return Ok(Prediction::Blocked(
                     Barrier::at(Cause::Pole, x, value).crossed_from(from.x()),
@@ -214,7 +204,8 @@ fn cut(path: &mut Path, ray: &Ray, mut trial: Prediction, floor: f64) -> Result<
                 .clamp(0.1, 0.6)
         } else if cuts == 0 && path.domain().lands_on_bound(from.x(), &site.point.x) {
             let rest = (site.value - from.value()).abs() / path.scales().spread(site.value);
-            if rest < LAST_APPROACH
+            // A likelihood that cannot level off hides nothing so near, and its arithmetic only worsens.
+            if rest < NEGLIGIBLE
                 && Some(site.value) != ray.target
                 && !path.problem().may_level_off()
             {
@@ -223,7 +214,7 @@ fn cut(path: &mut Path, ray: &Ray, mut trial: Prediction, floor: f64) -> Result<
             }
             SHORT_OF_BOUND
         } else {
-            if (from.stop() == Stop::DerivativeFree || cuts == CUTS_TO_EDGE)
+            if (from.stop() == Stop::DerivativeFree || cuts == MOST_TRIES)
                 && Heuristic::DefinedPoints.is_on()
             {
                 let (level, widths) = (
@@ -237,7 +228,7 @@ fn cut(path: &mut Path, ray: &Ray, mut trial: Prediction, floor: f64) -> Result<
                 }
             }
             undefined_at = Some(length);
-            if cuts <= CUTS_TO_EDGE {
+            if cuts <= MOST_TRIES {
                 0.5
             } else {
                 0.1
@@ -258,7 +249,7 @@ fn approach_edge(
 ) -> Result<Prediction> {
     for _ in (0..EDGE_BISECTIONS).filter(|_| Heuristic::EdgeApproach.is_on()) {
         let outside = site.point.loglik
-            < path.reference().threshold(site.value).min(ray.from.loglik() - OFF_RIDGE);
+            < path.reference().threshold(site.value).min(ray.from.loglik() - ON_SLOPES);
         let Some(middle) = beyond.filter(|_| !outside).map(|beyond| (length + beyond) / 2.0) else {
             break;
         };

@@ -7,14 +7,12 @@ use crate::noise::find_break;
 use crate::precision::{rounding, MOST_DIGITS};
 use crate::scalar::{peak, root};
 use crate::sqp::{Course, Fit};
+use crate::thresholds::{NO_MOVE, VISIBLE};
 use proflik_model::Result;
 
 /// A stretch is smooth if its fourth difference is below this share of its change, plus
-/// `LEAST_JUMP`.
+/// `VISIBLE`.
 const SMOOTH: f64 = 5e-3;
-
-/// A jump of less than this share of the quantity's spread may be a solver's noise.
-const LEAST_JUMP: f64 = 1e-3;
 
 /// The quantity has turned if it was further on at these shares of a ray before its end.
 const LOOK_BACK: [f64; 2] = [1e-2, 1e-4];
@@ -24,9 +22,6 @@ const PARTS: u32 = 4;
 
 /// Halvings that locate a break to the last digit.
 const HALVINGS: usize = 52;
-
-/// Within this share of a ray, rounding may put a point on either side of a jump.
-const FLICKER: f64 = 1e-9;
 
 /// At a pole, each of these approaches adds nearly as much as the one before.
 const APPROACHES: [f64; 3] = [1e-2, 1e-4, 1e-6];
@@ -131,12 +126,12 @@ impl Ray<'_> {
                 )
             });
             let Some((near, far)) = breaks.find_map(Result::transpose).transpose()? else { break };
-            obstacle = Some(self.name_break(path, near, far - near + FLICKER * length)?);
+            obstacle = Some(self.name_break(path, near, far - near + NO_MOVE * length)?);
             length = SHORT_OF_OBSTACLE * near;
         }
         let (end, noise) = (
             self.progress(path, length)?,
-            LEAST_JUMP.powi(2) * path.scales().spread(self.from.value()),
+            VISIBLE.powi(2) * path.scales().spread(self.from.value()),
         );
         let [before, just_before] =
             LOOK_BACK.map(|share| self.progress(path, (1.0 - share) * length));
@@ -152,7 +147,7 @@ impl Ray<'_> {
 
     fn find_break(&self, path: &mut Path, from: f64, length: f64) -> Result<Option<(f64, f64)>> {
         let least =
-            LEAST_JUMP * path.scales().spread(self.from.value()) + 10.0 * path.quantity_noise();
+            VISIBLE * path.scales().spread(self.from.value()) + 10.0 * path.quantity_noise();
         let is_smooth = |roughness: f64, _, change: f64| {
             roughness.is_finite() && roughness <= SMOOTH * change.abs() + least
         };
@@ -168,7 +163,7 @@ impl Ray<'_> {
         let (first, second) = (approach[1] - approach[0], approach[2] - approach[1]);
         let clear = (near - margin).max(0.0);
         let size = self.progress(path, near + margin)? - self.progress(path, clear)?;
-        let grows = first > LEAST_JUMP * path.scales().unit() && second > SHORT_OF_OBSTACLE * first;
+        let grows = first > VISIBLE * path.scales().unit() && second > SHORT_OF_OBSTACLE * first;
         // Within rounding of a pole, only the jump from one infinity to the other is left.
         let grows =
             grows || (MOST_DIGITS * path.scales().unit()..f64::INFINITY).contains(&size.abs());

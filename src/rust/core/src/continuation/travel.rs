@@ -7,6 +7,7 @@ use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
+use crate::thresholds::NO_MOVE;
 
 const MOST_STEPS: usize = 200;
 
@@ -15,9 +16,6 @@ const RADII: (f64, f64) = (30.0, 3.0);
 
 /// A value that the quantity only nears is out of range once the deviance is beyond any use.
 const USELESS_DEVIANCE: f64 = 1e15;
-
-/// A barrier within this share of the quantity's spread is at the value.
-const AT_VALUE: f64 = 1e-9;
 
 /// An interpolated site is good if it is within the first of these of the log-likelihood expected,
 /// and useless if it is the second below both neighbours.
@@ -76,7 +74,7 @@ pub fn travel(
             }
             Step::Blocked(barrier) => {
                 let site = path.site(barrier.x, value)?;
-                if (barrier.value - value).abs() > AT_VALUE * path.scales().spread(value) {
+                if (barrier.value - value).abs() > NO_MOVE * path.scales().spread(value) {
                     return Ok(Solved::OutOfRange);
                 }
                 // On a bound where the model is undefined, the last fit stands for the limit.

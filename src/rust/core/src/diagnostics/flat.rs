@@ -5,10 +5,10 @@ use crate::endpoint::Basis;
 use crate::precision::Accuracy;
 use crate::set::Set;
 use crate::sqp::Fit;
+use crate::thresholds::UNIT_LOSS;
 
-/// The top is probed at this share of the distance at which the deviance passes `CLEAR_DEVIANCE`.
+/// The top is probed at this share of the distance at which the deviance passes `UNIT_LOSS`.
 const PROBE_SHARE: f64 = 0.03;
-const CLEAR_DEVIANCE: f64 = 0.5;
 
 /// A parameter takes part if it moves by this share of the one that moves most, or of its width.
 const LEAST_MOVE: f64 = 1e-2;
@@ -52,7 +52,7 @@ pub fn flat_parameters(path: &mut Path, set: &mut Set, top: &Top) -> Traced<Vec<
             continue;
         }
         let clear = |fit: &&Fit| {
-            reference.deviance(fit) > CLEAR_DEVIANCE && end.side * (fit.value() - centre) > 0.0
+            reference.deviance(fit) > UNIT_LOSS && end.side * (fit.value() - centre) > 0.0
         };
         let near = centre
             + end.side

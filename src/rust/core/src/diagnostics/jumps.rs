@@ -5,6 +5,7 @@ use crate::continuation::{follow, Path, Traced};
 use crate::precision::Accuracy;
 use crate::set::{best_lead, Set};
 use crate::sqp::Fit;
+use crate::thresholds::MOST_ROUNDS;
 
 /// The least jump that is looked into: in standard errors, and in deviance.
 const LEAST_JUMPS: [f64; 2] = [1.0, 0.1];
@@ -12,8 +13,6 @@ const LEAST_JUMPS: [f64; 2] = [1.0, 0.1];
 /// A segment stands out if it changes this many times as fast as both of its neighbours. It holds no
 /// jump once halving has shrunk it by as much.
 const CONTRAST: f64 = 3.0;
-
-const HALVINGS: usize = 16;
 
 /// Where two explanations cross, the slope of the deviance changes by at least this over the
 /// quantity's spread. Along a ridge, where the parameters may wander freely, it does not.
@@ -66,7 +65,7 @@ fn confirm(
     let remains = |left: &Fit, right: &Fit, k: usize| {
         CONTRAST * changes(left, right)[k] >= first[k].max(LEAST_JUMPS[k])
     };
-    for halving in 0..HALVINGS {
+    for halving in 0..MOST_ROUNDS {
         // Where the path is merely steep in the quantity, halving in the parameters shows it.
         let chord = path.quantity(&left.warm_start().x().lerp(right.warm_start().x(), 0.5))?;
         let within = halving % 2 == 0 && left.value() < chord && chord < right.value();

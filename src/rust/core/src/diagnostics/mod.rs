@@ -10,14 +10,11 @@ use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::set::{Effort, Set};
 use crate::sqp::{Fit, Stop};
+use crate::thresholds::{LEVEL, VISIBLE};
 use proflik_model::{watch, Result};
 
-/// A kink is sought within this many widths, and shows as a bend of `KINK_BEND` of that.
-const KINK_DISTANCE: f64 = 1e-3;
+/// Over the least visible step, a kink bends a quantity by this share of its change.
 const KINK_BEND: f64 = 0.1;
-
-/// An end that misses the cutoff by more than this lies on a break in the deviance.
-const LEAST_BREAK: f64 = 1e-2;
 
 #[derive(Clone, Debug, Default)]
 pub struct Checks {
@@ -70,8 +67,7 @@ pub fn run_checks(
         checks.constraint_error = checks.constraint_error.max(miss);
         checks.unconverged += usize::from(!fit.stop().is_converged());
     }
-    let is_break =
-        |fit: &&Fit| reference.miss(fit).abs() > LEAST_BREAK + fit.precision().end_tolerance();
+    let is_break = |fit: &&Fit| reference.miss(fit).abs() > LEVEL + fit.precision().end_tolerance();
     checks.breaks.extend(crossings.iter().filter(is_break).map(Fit::value));
     Ok(checks)
 }
@@ -105,9 +101,9 @@ fn is_kink(path: &mut Path, fit: &Fit) -> Result<bool> {
         return Ok(false);
     }
     let width = |i: usize| fit.geometry().width(i).min(path.domain().room(fit.x(), i));
-    let step = Vector::from_fn(fit.x().len(), |i, _| KINK_DISTANCE * width(i) / (1.0 + i as f64));
+    let step = Vector::from_fn(fit.x().len(), |i, _| VISIBLE * width(i) / (1.0 + i as f64));
     let mut at = |length: f64| path.quantity(&(fit.x() + &step * length));
     let bend = at(1.0)? + at(-1.0)? - 2.0 * at(0.0)?;
     let error = 4.0 * path.quantity_noise() + 1e3 * f64::EPSILON * fit.value().abs();
-    Ok(bend.abs() > KINK_BEND * KINK_DISTANCE * fit.quantity_width() + error)
+    Ok(bend.abs() > KINK_BEND * VISIBLE * fit.quantity_width() + error)
 }

@@ -4,16 +4,10 @@ use crate::continuation::{between, follow, Path, Reference, Traced};
 use crate::heuristic::Heuristic;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
-
-/// A bracket that is narrower than this share of its values has closed.
-const CLOSED: f64 = 1e-10;
+use crate::thresholds::{CLOSED, MOST_TRIES};
 
 /// Where the parameters have lost digits, values are told apart only to this share of their spread.
 pub const CLOSED_FAR_OUT: f64 = 2e-5;
-
-/// An outer fit that has stood for this many steps may have fallen on a lower branch, or be a poor
-/// guide. It is then refitted, and the bracket is halved.
-const STALE: usize = 4;
 
 /// Hermite's estimate is believed within this factor of Newton's.
 const HERMITE_RANGE: f64 = 3.0;
@@ -112,7 +106,9 @@ impl Bracket {
             return Ok(None);
         };
         let closed = self.is_closed(path);
-        if closed || (self.outer_age % STALE == STALE - 1 && Heuristic::StaleBrackets.is_on()) {
+        if closed
+            || (self.outer_age % MOST_TRIES == MOST_TRIES - 1 && Heuristic::StaleBrackets.is_on())
+        {
             let higher = |again: &Fit| {
                 again.loglik() > outer.loglik() + 10.0 * again.precision().branch_gap()
             };
@@ -125,7 +121,7 @@ impl Bracket {
         let far = if std::ptr::eq(near, inner) { outer } else { inner };
         let gaining =
             |before: &Fit| reference.excess(inner) > reference.excess(before) / HERMITE_RANGE;
-        let converging = self.outer_age < STALE || self.before().is_some_and(gaining);
+        let converging = self.outer_age < MOST_TRIES || self.before().is_some_and(gaining);
         let span = outer.value() - inner.value();
         let within =
             |value: &f64| (CLOSED..1.0 - CLOSED).contains(&((value - inner.value()) / span));

@@ -6,6 +6,7 @@ use super::trend::Trend;
 use crate::continuation::Path;
 use crate::linear::Vector;
 use crate::sqp::Fit;
+use crate::thresholds::{SAME_VALUE, VISIBLE};
 use proflik_model::Result;
 
 /// The quantity is evaluated at these multiples of the last step. As each is the square of the one
@@ -15,9 +16,6 @@ const LENGTHS: [f64; 7] = [1e2, 1e4, 1e8, 1e16, 1e32, 1e64, 1e128];
 /// Increments that keep this share of their size diverge.
 const STEADY: f64 = 0.95;
 
-/// A parameter that moved by less than this share of the fastest may only have drifted.
-const DRIFT: f64 = 1e-3;
-
 /// A quantity whose late pace is below the first of these has converged. Above the second it may
 /// diverge, and above the third it does, as a logarithm would.
 const PACES: (f64, f64, f64) = (2e-5, 0.4, 0.7);
@@ -25,14 +23,10 @@ const PACES: (f64, f64, f64) = (2e-5, 0.4, 0.7);
 /// A limit is believed only within this share of the way so far.
 const MOST_REMAINING: f64 = 0.2;
 
-/// A limit within this share of the way there from 0 or ±1 is that: shares and correlations end
-/// there, and an extrapolation must not carry them beyond.
-const VANISHED: f64 = 1e-7;
-
 /// The limit on which the fits so far and the quantity's own values further on agree.
 pub fn find_limit(path: &mut Path, trend: &Trend, last: &Fit, side: f64) -> Result<Limit> {
     let (pace, value, covered) = (trend.late_pace(), last.value(), trend.covered());
-    let reach = covered * ((pace + VANISHED) / (1.0 - STEADY)).min(MOST_REMAINING);
+    let reach = covered * ((pace + SAME_VALUE) / (1.0 - STEADY)).min(MOST_REMAINING);
     let agreed = |limit: Limit| match limit {
         Limit::Finite(limit) => ((limit - value).abs() <= reach).then_some(limit),
         _ => None,
@@ -42,7 +36,7 @@ pub fn find_limit(path: &mut Path, trend: &Trend, last: &Fit, side: f64) -> Resu
     let mut limit = agreed(further);
     if limit.is_none() && pace < PACES.1 {
         let widths = path.scales().widths();
-        let least = DRIFT * heading.component_div(widths).amax();
+        let least = VISIBLE * heading.component_div(widths).amax();
         let main = heading
             .zip_map(widths, |step, width| if step.abs() < least * width { 0.0 } else { step });
         limit = agreed(extrapolate(path, last, &main, side, covered)?)
@@ -55,8 +49,8 @@ pub fn find_limit(path: &mut Path, trend: &Trend, last: &Fit, side: f64) -> Resu
         side * value > 0.0 || side * (value - path.quantity(&path.start().clone())?) > 0.0;
     let diverges = is_outbound && (steady || (further == Limit::Infinite && pace > PACES.1));
     Ok(match limit {
-        Some(limit) if limit.abs() < VANISHED * covered => Limit::Finite(0.0),
-        Some(limit) if (limit.abs() - 1.0).abs() < VANISHED * covered.min(1.0) => {
+        Some(limit) if limit.abs() < SAME_VALUE * covered => Limit::Finite(0.0),
+        Some(limit) if (limit.abs() - 1.0).abs() < SAME_VALUE * covered.min(1.0) => {
             Limit::Finite(limit.signum())
         }
         Some(limit) => Limit::Finite(limit),

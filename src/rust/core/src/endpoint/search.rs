@@ -10,6 +10,7 @@ use crate::continuation::{
 use crate::precision::Accuracy;
 use crate::sqp::direct::failure_beside;
 use crate::sqp::{along_cone, Fit, Stop};
+use crate::thresholds::QUIET;
 
 /// A quantity within this share of its largest size can go no further.
 const AT_LARGEST: f64 = 1e-12;
@@ -26,9 +27,6 @@ const NEAR_CUTOFF: f64 = 0.4;
 
 /// A step into rounding error is taken back at most this many times, and each time cut as much.
 const MOST_RETREATS: i32 = 3;
-
-/// A plateau's fits are sound while their error is below this, beyond the noise at the maximum.
-const SOUND_ERROR: f64 = 1e-7;
 
 /// A limit of less than these shares, of the way there and of the quantity's spread, is zero but for
 /// rounding.
@@ -307,7 +305,7 @@ impl Search<'_, '_, '_> {
         let fit = fit.warm_start();
         // Rounding the parameters themselves causes an error that no arithmetic could avoid.
         let unavoidable = f64::EPSILON * fit.score().abs().dot(&fit.x().abs());
-        Ok(self.path.error_bound(fit)? <= SOUND_ERROR + 1e3 * (unavoidable + self.origin.noise()))
+        Ok(self.path.error_bound(fit)? <= QUIET + 1e3 * (unavoidable + self.origin.noise()))
     }
 
     fn conclude(self, finding: Finding, barrier: Option<Barrier>) -> Traced<FoundEnd> {

@@ -8,6 +8,7 @@ use crate::continuation::Path;
 use crate::linear::Vector;
 use crate::precision::MOST_DIGITS;
 use crate::sqp::{Fit, Stop};
+use crate::thresholds::{CLOSED, QUIET};
 
 /// A plateau is followed to this many times the scales at the maximum.
 const HORIZON: f64 = 1e12;
@@ -29,14 +30,8 @@ const CRAWLING: usize = 2;
 const LEVEL_RISE: f64 = 1e-2;
 const FOLDS_AHEAD: f64 = 100.0;
 
-/// A fit with less noise than this is quiet.
-const QUIET: f64 = 1e-7;
-
 /// A rise that is at most this share of the one before is dying away.
 const SLOWING: f64 = 0.7;
-
-/// A quantity that moves by less than this share of its whole way has arrived at its limit.
-const ARRIVED: f64 = 1e-10;
 
 /// A search that has come this many times nearer is judged afresh from there.
 const COME_IN: f64 = 100.0;
@@ -238,7 +233,7 @@ impl Trend {
 
     /// Whether the quantity has stopped changing. Many digits in the parameters leave fewer for it.
     pub fn has_arrived(&self, last: &Fit) -> bool {
-        let share = (ARRIVED * last.digits_needed()).clamp(ARRIVED, CLOSED_FAR_OUT / 2.0);
+        let share = (CLOSED * last.digits_needed()).clamp(CLOSED, CLOSED_FAR_OUT / 2.0);
         let change = (self.mark(0).value - self.mark(1).value).abs();
         self.marks.len() > 2 && change < share * self.covered()
     }

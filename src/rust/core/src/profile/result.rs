@@ -6,11 +6,9 @@ use crate::endpoint::{self, Basis, Status};
 use crate::problem::Problem;
 use crate::search::{Optima, Record};
 use crate::sqp;
+use crate::thresholds::BRANCH_GAP;
 use crate::trace::Iteration;
 use proflik_model::Result;
-
-/// A bound limits an end if the log-likelihood would gain this much over a width beyond it.
-const LEAST_PULL: f64 = 1e-4;
 
 #[derive(Clone, Debug)]
 pub struct End {
@@ -53,7 +51,7 @@ impl End {
             verdict.status == Status::Crossing
                 && active[i]
                 && x[i] != maximum[i]
-                && pull(i) > LEAST_PULL
+                && pull(i) > BRANCH_GAP
         };
         let (status, basis) =
             doubt.map_or((verdict.status, verdict.basis), |basis| (Status::Unresolved, basis));

@@ -9,10 +9,8 @@ use crate::endpoint::Basis;
 use crate::problem::{Problem, Subject};
 use crate::search::Optima;
 use crate::set::{find_set, learn_from, recheck_curve, trace_curve, Band, Effort, Set};
+use crate::thresholds::MOST_TRIES;
 use proflik_model::{watch, Quantity, Result};
-
-/// A curve may show a gap or a piece that was missed, and is then drawn again, up to this often.
-const MOST_DRAWINGS: usize = 4;
 
 /// A term without its quantity, which the problem holds.
 pub struct TermRequest {
@@ -86,7 +84,7 @@ impl TermJob<'_, '_, '_> {
             (at.unwrap_or_default().to_vec(), Vec::new(), Vec::new());
         // The least curve, of the top and the ends, is too coarse to check.
         let is_drawn = at.is_some() || points > 1;
-        for _ in 0..MOST_DRAWINGS {
+        for _ in 0..MOST_TRIES {
             path.problem().trace.phase = "curve";
             if at.is_some() {
                 solved = set.solve_each(path, &values)?;

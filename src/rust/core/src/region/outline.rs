@@ -3,11 +3,11 @@
 use super::corrector::RegionLimit;
 use super::frame::{to_the_left, Place};
 use super::surface::Sample;
+use crate::thresholds::VISIBLE;
 
-/// A chord may stray from the boundary by this much excess, and by this share of the frame.
-/// The first takes about 60 points around an ellipse of any shape, and 0.2% of its area.
+/// A chord may stray from the boundary by this much excess, and by what is `VISIBLE` of the frame.
+/// That takes about 60 points around an ellipse of any shape, and 0.2% of its area.
 pub const SAG: f64 = 1.5e-3;
-pub const VISIBLE: f64 = 1e-3;
 
 /// A point of the boundary is within this many times those of its chord, also at a corner.
 const NEAR: f64 = 6.0;

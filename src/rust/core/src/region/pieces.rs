@@ -5,10 +5,8 @@ use super::frame::Place;
 use super::outline::Outline;
 use super::surface::{Sample, Sampler, Surface};
 use super::trace::trace;
+use crate::thresholds::MOST_BRANCHES;
 use proflik_model::Result;
-
-/// A region that needs more is reported as incomplete.
-const MOST_OUTLINES_TRACED: usize = 40;
 
 #[derive(Default)]
 pub struct Pieces {
@@ -35,7 +33,7 @@ impl Pieces {
             else {
                 continue;
             };
-            if !self.pass(exit.place) && self.traced < MOST_OUTLINES_TRACED {
+            if !self.pass(exit.place) && self.traced < MOST_BRANCHES {
                 self.traced += 1;
                 let outline = trace(surface, start, *exit, limit, direction)?;
                 self.add(surface, outline)?;

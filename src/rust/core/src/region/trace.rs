@@ -5,9 +5,10 @@
 
 use super::corrector::{exit_of_arc, exit_of_line, CorrectorOutcome, RegionLimit, Track};
 use super::frame::{nearest_axis, room, to_the_left, Place, Side};
-use super::outline::{Outline, Vertex, SAG, VISIBLE};
+use super::outline::{Outline, Vertex, SAG};
 use super::rivals::Rivals;
 use super::surface::{Sample, Sampler};
+use crate::thresholds::VISIBLE;
 use proflik_model::{watch, Result};
 
 /// Steps as shares of the frame. The least is that at which fits stay inside the frame's sides.

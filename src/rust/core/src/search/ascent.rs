@@ -4,6 +4,7 @@ use crate::linear::along_axis;
 use crate::precision::{rounding, Accuracy};
 use crate::problem::Problem;
 use crate::sqp::{leave_plateau, maximise, measure_noise, Fit, Goal, Stop};
+use crate::thresholds::CLEAR_CHANGE;
 use proflik_model::Result;
 
 /// A fit that has gained this much may have found a singularity, if it is not a quiet peak or if
@@ -11,19 +12,10 @@ use proflik_model::Result;
 const SUSPECT_GAIN: f64 = 10.0;
 const SUSPECT_SHARPNESS: f64 = 1e-7;
 
-/// A change in the log-likelihood that no noise explains.
-const CLEAR_CHANGE: f64 = 0.1;
-
 /// The verified optimum above a free fit.
 pub fn ascend(problem: &mut Problem, fit: Fit) -> Result<Fit> {
     let widths = fit.geometry().marginal_widths();
-    let goal = Goal {
-        accuracy: Accuracy::Exact,
-        aim: None,
-        fallback: Some(&widths),
-        record: fit.loglik(),
-        known: &[],
-    };
+    let goal = Goal { fallback: Some(&widths), ..Goal::plain(Accuracy::Exact, fit.loglik()) };
     let mut fit = maximise(problem, fit, goal)?;
     // Noise that was measured at a poor start overstates the noise at the optimum.
     while fit.precision().margin() > fit.precision().tolerance(Accuracy::Exact) / 10.0

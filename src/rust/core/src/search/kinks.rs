@@ -5,7 +5,8 @@ use crate::linear::along_axis;
 use crate::noise::find_break;
 use crate::precision::SIGNIFICANCE;
 use crate::problem::Problem;
-use crate::sqp::{Fit, Traverse, HOPELESS_LOSS};
+use crate::sqp::{Fit, Traverse};
+use crate::thresholds::HOPELESS_LOSS;
 use proflik_model::Result;
 use std::collections::VecDeque;
 

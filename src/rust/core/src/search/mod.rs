@@ -1,7 +1,6 @@
 //! The maximum, and the other optima. The search depends on nothing but the problem.
 
 mod ascent;
-mod asymptotes;
 mod kinks;
 mod multistart;
 mod optima;
@@ -11,7 +10,7 @@ mod survey;
 mod symmetry;
 
 pub use ascent::ascend;
-pub use asymptotes::leads_at_infinity;
+pub use kinks::find_kinks;
 pub use optima::Optima;
 pub use record::Record;
 pub use sample::spread_out;

@@ -1,7 +1,6 @@
 //! The optima found so far, and the order in which more are sought.
 
 use super::ascent::ascend;
-use super::asymptotes::leads_at_infinity;
 use super::kinks::find_kinks;
 use super::multistart::scatter;
 use super::sample::{sample, spread_out, WALKERS};
@@ -12,8 +11,10 @@ use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::Problem;
 use crate::sqp::{
-    begin, error_bound, is_cancellation, maximise, with_apex, Fit, Goal, Stop, Traverse,
+    begin, error_bound, is_cancellation, leads_at_infinity, maximise, with_apex, Fit, Goal, Stop,
+    Traverse,
 };
+use crate::thresholds::{ON_SLOPES, SMALL_GAIN, VALLEY_DEPTH};
 use proflik_model::{watch, Error, Result};
 use std::collections::VecDeque;
 
@@ -35,15 +36,6 @@ const MOST_PASSES: usize = 3;
 
 /// Enough for every order of four terms, with one change of sign.
 const MOST_COPIES: usize = 48;
-
-/// An optimum this far below the cutoff, in log-likelihood, may still add to a set once refined.
-const CONTENDING: f64 = 2.0;
-
-/// A point this little below an optimum, and as near as that implies, is on its slopes.
-const ON_SLOPES: f64 = 0.3;
-
-/// Peaks whose heights differ by less than this may be one, since they are located roughly.
-const SAME_HEIGHT: f64 = 0.05;
 
 /// An optimum whose error is above this, and far above the maximum's, is an accident of rounding.
 const MOST_ERROR: f64 = 1e-5;
@@ -234,7 +226,7 @@ impl Optima {
     fn search_around(&mut self, problem: &mut Problem, start: &Vector, count: usize) -> Result<()> {
         for _ in 0..MOST_PASSES {
             let top = self.top().clone();
-            let stands = |optima: &Self| optima.top().loglik() < top.loglik() + SAME_HEIGHT;
+            let stands = |optima: &Self| optima.top().loglik() < top.loglik() + SMALL_GAIN;
             problem.trace.phase = "images";
             let images = count / 8 * usize::from(Heuristic::Images.is_on());
             let screening = screen(problem, top.warm_start(), images)?;
@@ -279,8 +271,7 @@ impl Optima {
         problem.trace.phase = "kinks";
         let top = self.top().clone();
         self.kinked = find_kinks(problem, top.warm_start())?;
-        let (accuracy, record) = (Accuracy::Rough, top.loglik());
-        let goal = Goal { accuracy, aim: None, fallback: None, record, known: &[] };
+        let goal = Goal::plain(Accuracy::Rough, top.loglik());
         for traverse in self.kinked.clone().into_iter().filter(|_| Heuristic::TopTraverses.is_on())
         {
             for lead in traverse.leads(problem, &top, goal)? {
@@ -397,7 +388,7 @@ impl Optima {
         if contends {
             // On its way off a plateau, the refinement may leave this part of the region for good.
             self.witnesses.extend(self.is_inside(&fit).then(|| fit.x().clone()));
-            let beside_top = (fit.loglik() - top.loglik()).abs() < SAME_HEIGHT;
+            let beside_top = (fit.loglik() - top.loglik()).abs() < SMALL_GAIN;
             fit = ascend(problem, if beside_top { fit.on_ridge_of(top) } else { fit })?;
         }
         let is_new = contends && !self.knows(&fit);
@@ -410,7 +401,7 @@ impl Optima {
         let heights = || self.peaks.iter().copied().chain([top.loglik()]);
         let counts = is_peak
             && ((is_new && !is_image(&fit, top))
-                || heights().all(|peak| (peak - fit.loglik()).abs() > SAME_HEIGHT));
+                || heights().all(|peak| (peak - fit.loglik()).abs() > SMALL_GAIN));
         let most_error = MOST_ERROR + 100.0 * top.noise();
         self.merged += usize::from(is_merged);
         if !contends && !is_merged && !self.knows(&fit) {
@@ -419,7 +410,7 @@ impl Optima {
         self.peaks.extend(counts.then_some(fit.loglik()));
         if is_new
             && error_bound(problem, &fit, &widths)? <= most_error
-            && !is_cancellation(problem, fit.x(), SAME_HEIGHT)?
+            && !is_cancellation(problem, fit.x(), SMALL_GAIN)?
         {
             self.add(with_apex(problem, fit, &widths)?);
         }
@@ -427,7 +418,7 @@ impl Optima {
     }
 
     pub(super) fn contends(&self, loglik: f64) -> bool {
-        loglik > self.top().loglik() - self.cutoff / 2.0 - CONTENDING
+        loglik > self.top().loglik() - self.cutoff / 2.0 - VALLEY_DEPTH
     }
 
     fn knows(&self, fit: &Fit) -> bool {
@@ -436,7 +427,7 @@ impl Optima {
 
     /// Makes an optimum that a profile ran into the maximum, and searches around it if it is new.
     pub fn adopt(&mut self, problem: &mut Problem, optimum: Fit, count: usize) -> Result<()> {
-        let is_new = self.general && optimum.loglik() > self.top().loglik() + SAME_HEIGHT;
+        let is_new = self.general && optimum.loglik() > self.top().loglik() + SMALL_GAIN;
         self.found.retain(|known| !optimum.has_in_basin(known, ON_SLOPES));
         self.found.insert(0, optimum);
         if is_new {

@@ -11,6 +11,7 @@ use crate::linear::{Vector, DEPENDENT};
 use crate::precision::Accuracy;
 use crate::problem::{Problem, Subject};
 use crate::sqp::Fit;
+use crate::thresholds::CLEAR_CHANGE;
 use proflik_model::{watch, Result};
 
 /// The first step aims at this deviance, and each later one multiplies the distance by `GROWTH`.
@@ -31,9 +32,6 @@ const HOPELESS: f64 = 40.0;
 
 /// A step within which the root deviance bends by more than this factor may have passed a hollow.
 const SUSPECT_BEND: f64 = 1.6;
-
-/// Changes of the deviance below this are within the error of a survey's fits.
-const SURVEY_ERROR: f64 = 0.1;
 
 /// A parameter whose variance the others inflate by less than this has no valley to follow.
 const LEAST_INFLATION: f64 = 1.05;
@@ -134,14 +132,14 @@ fn survey_side(
         let (run, root) = (next.value() - here.value(), reference.root_deviance(&next));
         let (slope, rise) =
             (-next.multiplier() * run / root.max(1.0), root - reference.root_deviance(&here));
-        let falling = slope < -SURVEY_ERROR;
-        let turned = deviance < before - SURVEY_ERROR || falling;
+        let falling = slope < -CLEAR_CHANGE;
+        let turned = deviance < before - CLEAR_CHANGE || falling;
         let bent = slope > SUSPECT_BEND * rise + 1.0;
         if (turned && !descending) || bent {
             seen.leads.push(next.warm_start().clone().released());
         }
-        let levelled = (step > 3 || before > SURVEY_ERROR)
-            && (deviance - before).abs().max(slope.abs()) < SURVEY_ERROR / 2.0;
+        let levelled = (step > 3 || before > CLEAR_CHANGE)
+            && (deviance - before).abs().max(slope.abs()) < CLEAR_CHANGE / 2.0;
         let hopeless =
             deviance > HOPELESS && slope > 0.0 && (!ranged || slope > rise / SUSPECT_BEND / 2.0);
         if hopeless || (!ranged && (turned || levelled)) {

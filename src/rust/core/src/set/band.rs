@@ -9,15 +9,11 @@ use crate::continuation::{is_unbroken, Path, Traced};
 use crate::endpoint::{Basis, FoundEnd, Verdict};
 use crate::linear::Vector;
 use crate::sqp::{appraise, newton_step, Fit};
+use crate::thresholds::{BASIN_DEPTH, MOST_TRIES};
 
 /// A fit gives an end if it is predicted to gain less than the first of these, and then misses the
 /// cutoff by less than the second. The end is within about 1e-5 of the set's width.
 const NEAR_END: (f64, f64) = (2.5e-4, 8e-3);
-
-/// An end that this much log-likelihood separates from a neighbour's is sought afresh, and so is one
-/// that `MOST_FITS` do not reach.
-const UNLIKE_GAIN: f64 = 1.0;
-const MOST_FITS: usize = 4;
 
 /// The ends' parameters are extrapolated at most this many times their last spacing.
 const FURTHEST: f64 = 2.0;
@@ -95,10 +91,10 @@ impl Band {
             return Ok(None);
         }
         newton_step(path.domain(), &mut fit, 1.0);
-        for attempt in 0..=MOST_FITS {
+        for attempt in 0..=MOST_TRIES {
             let (gain, miss) = (fit.expected_loglik() - fit.loglik(), reference.miss(&fit).abs());
             let is_like =
-                gain.max(miss / 2.0) < UNLIKE_GAIN && side * (fit.value() - estimate) > 0.0;
+                gain.max(miss / 2.0) < BASIN_DEPTH && side * (fit.value() - estimate) > 0.0;
             let slope = reference.excess_slope(&fit).filter(|slope| is_like && side * slope > 0.0);
             let Some(slope) = slope else { break };
             let value = fit.value() - reference.excess(&fit) / slope;
@@ -110,7 +106,7 @@ impl Band {
             let x = ahead.unwrap_or_else(|| aim(path, &fit, value));
             let value = path.quantity(&x)?;
             let point = path.site(x, value)?.point;
-            if attempt == MOST_FITS || !(point.loglik + value).is_finite() {
+            if attempt == MOST_TRIES || !(point.loglik + value).is_finite() {
                 break;
             }
             fit = fit.with_value(value, path.scales().spread(value));

@@ -6,6 +6,7 @@ use crate::endpoint::{FoundEnd, Status};
 use crate::linear::HUGE;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
+use crate::thresholds::{CLEAR_CHANGE, SAME_VALUE, VISIBLE};
 use proflik_model::watch;
 
 /// The curve runs on past a crossing, by about this share of the root cutoff, and uses at most
@@ -16,21 +17,16 @@ const OVERHANG_ROOM: f64 = 0.7;
 /// Each piece after the first adds half as many points again, up to this many pieces.
 const MOST_PIECES_DRAWN: usize = 5;
 
-/// A curve without an end is drawn until it is within this of its final deviance, and for this
-/// range of multiples of the distance to the furthest crossing.
-const NEARLY_LEVEL: f64 = 0.1;
+/// A curve without an end is drawn until it is level, and for this range of multiples
+/// of the distance to the furthest crossing.
 const OPEN_SPANS: (f64, f64) = (2.0, 8.0);
 
 /// A plot is about this many times as wide as the root cutoff is high, and `PLOT_HEIGHT` cutoffs high.
 const PLOT_WIDTH: f64 = 2.5;
 const PLOT_HEIGHT: f64 = 2.2;
 
-/// Values that differ by less than this share are one landmark.
-const SAME_VALUE: f64 = 1e-7;
-
-/// A segment narrower than this share of the plot is not split, unless its ends differ by this
+/// A segment that is too narrow to see is not split, unless its ends differ by this
 /// range of e-folds: a skewed set may well turn within a sliver of its range.
-const NARROWEST: f64 = 1e-3;
 const SKEWED_FOLDS: std::ops::Range<f64> = 0.2..20.0;
 
 /// About `count` fits, spaced evenly along the drawn curve and including its ends and its top.
@@ -140,10 +136,10 @@ fn open_end(path: &Path, end: &FoundEnd, part: &BranchInSet, centre: f64, span: 
     let (reference, outward) = (path.reference(), |fit: &Fit| end.side * (fit.value() - centre));
     let level = |fit: &&Fit| {
         outward(fit) > 0.0
-            && (reference.deviance(fit) - reference.deviance(&end.fit)).abs() < NEARLY_LEVEL
+            && (reference.deviance(fit) - reference.deviance(&end.fit)).abs() < CLEAR_CHANGE
     };
     let levelled = part.branch.fits().iter().filter(level).map(outward).reduce(f64::min);
-    let least = OPEN_SPANS.0 * path.scales().unit().max(NARROWEST * centre.abs());
+    let least = OPEN_SPANS.0 * path.scales().unit().max(VISIBLE * centre.abs());
     let distance = match levelled {
         _ if span > 0.0 => {
             levelled.unwrap_or(f64::INFINITY).max(OPEN_SPANS.0 * span).min(OPEN_SPANS.1 * span)
@@ -182,7 +178,7 @@ fn longest_segment(
     let open = |pair: &[Fit]| {
         let (left, right) = (pair[0].value(), pair[1].value());
         let wide =
-            right - left > NARROWEST * range || SKEWED_FOLDS.contains(&(left / right).ln().abs());
+            right - left > VISIBLE * range || SKEWED_FOLDS.contains(&(left / right).ln().abs());
         wide && left < (left + right) / 2.0 && !refused.contains(&((left + right) / 2.0))
     };
     let segments = curve.windows(2).enumerate().filter(|(_, pair)| open(pair));

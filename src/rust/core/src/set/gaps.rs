@@ -1,16 +1,14 @@
 //! Finds the stretches between a branch's ends that lie outside the set.
 
-use super::union::{BranchInSet, MOST_BRANCHES};
+use super::union::BranchInSet;
 use crate::continuation::{Branch, Path, Reference, Traced};
 use crate::endpoint::find_end;
 use crate::heuristic::Heuristic;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
+use crate::thresholds::{MOST_BRANCHES, UNIT_LOSS};
 
 const MOST_INSPECTIONS: usize = 12;
-
-/// A hump or a hollow of less than this deviance is not looked into.
-const LEAST_HUMP: f64 = 0.5;
 
 /// A monotone cubic has slopes of at most this many times its chord's (Fritsch and Carlson 1980).
 const MONOTONE_SLOPE: f64 = 3.0;
@@ -47,9 +45,9 @@ fn may_turn(reference: Reference, left: &Fit, right: &Fit) -> bool {
         && highest > left.precision().branch_gap()
         && reference.is_inside(left)
         && reference.is_inside(right))
-        || slopes.iter().any(|slope| slope * rise < 0.0 && slope.abs() > LEAST_HUMP)
-        || slopes.iter().all(|slope| slope.abs() > MONOTONE_SLOPE * rise.abs() + LEAST_HUMP)
-        || (rise.abs() > LEAST_HUMP && left.separation(right) > FAR_APART)
+        || slopes.iter().any(|slope| slope * rise < 0.0 && slope.abs() > UNIT_LOSS)
+        || slopes.iter().all(|slope| slope.abs() > MONOTONE_SLOPE * rise.abs() + UNIT_LOSS)
+        || (rise.abs() > UNIT_LOSS && left.separation(right) > FAR_APART)
 }
 
 /// Turns any fit that lies outside the set, between a branch's ends, into a gap.

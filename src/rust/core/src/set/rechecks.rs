@@ -1,19 +1,18 @@
 //! Refits each end, and the curve, from other starting values: does another branch pass overhead?
 
 use super::scan::scan_level;
-use super::union::{Set, MOST_BRANCHES};
+use super::union::Set;
 use super::witnesses::{grow, Effort};
 use crate::continuation::{follow, Path, Solved, Traced};
 use crate::heuristic::Heuristic;
 use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
-use crate::search::{leads_at_infinity, spread_out, Optima};
-use crate::sqp::{Fit, Point, Stop, Traverse, FEW_PARAMETERS, VALLEY_DEPTH};
+use crate::search::{find_kinks, spread_out, Optima};
+use crate::sqp::{leads_at_infinity, Fit, Point, Stop, Traverse};
+use crate::thresholds::{BEYOND_REGION, CLEAR_CHANGE, FEW_PARAMETERS, MOST_BRANCHES, VALLEY_DEPTH};
 use proflik_model::{watch, Random};
 
-/// Another branch may lie on a bound that is within this many standard errors of an end.
-/// The nearest `MOST_BOUNDS` are tried.
-const NEAR_BOUND: f64 = 3.0;
+/// Another branch may lie on a bound near an end. At most this many are tried.
 const MOST_BOUNDS: usize = 8;
 
 /// They are tried from the end, and then from the best other optima, up to this many fits.
@@ -25,19 +24,8 @@ const SAMPLED_STARTS: usize = 6;
 /// And this many parameters are traversed.
 const MOST_TRAVERSED: usize = 2;
 
-/// A restart lies about this many widths from the maximum in each parameter.
-const RESTART_DISTANCE: f64 = 3.0;
-
-/// Of the curve's points within `NEAR_SET` of the cutoff, one in this many is scanned, and all if
-/// that shows a surprise.
+/// Of the curve's points in or near the set, one in this many is scanned, and all after a surprise.
 const SCAN_SPACING: usize = 4;
-const NEAR_SET: f64 = 2.0;
-
-/// A neighbour whose squared distance from a fit's tangent is above this may be on another branch.
-const OFF_TANGENT: f64 = 0.1;
-
-/// Fits whose squared distance is above this may lie on different branches.
-const UNLIKE: f64 = 2.0;
 
 /// Grows any branch that passes over an end. `beneath` are optima that lie under the profile.
 pub fn recheck_ends(
@@ -80,7 +68,7 @@ pub fn recheck_ends(
                 }
             }
             if effort.rechecks > 0 && Heuristic::EndTraverses.is_on() {
-                for traverse in traverses(&end, &others, optima) {
+                for traverse in traverses(path, &end, &others, optima)? {
                     others.extend(path.traverse(&end, &traverse)?);
                 }
             }
@@ -120,26 +108,28 @@ fn distant_starts(
 
 /// The parameters along which another optimum may lie near an end: those with kinks and, in an
 /// irregular region, those that trade off most against the others. Where the `refits` have shown
-/// several optima, there may be one for every corner, and all are taken.
-fn traverses(end: &Fit, refits: &[Fit], optima: &Optima) -> Vec<Traverse> {
-    let (fit, kinked) = (end.warm_start(), optima.kinked());
+/// a second optimum, there may be one for every corner, and all are taken.
+fn traverses(path: &mut Path, end: &Fit, refits: &[Fit], optima: &Optima) -> Traced<Vec<Traverse>> {
+    let (fit, mut kinked) = (end.warm_start(), optima.kinked().to_vec());
+    // An irregular region may reach kinks that are far from the maximum.
+    if optima.is_sampled() && kinked.is_empty() {
+        kinked = find_kinks(path.problem(), fit)?;
+    }
     let errors = fit.covariance_on_levels().diagonal().map(f64::sqrt);
     let inflation = |i: &usize| errors[*i] / fit.geometry().width(*i);
     let mut order = Vec::from_iter((0..errors.len()).filter(|&i| errors[i] > 0.0));
     order.sort_by(|a, b| inflation(b).total_cmp(&inflation(a)));
-    let is_rival = |fit: &&Fit| {
+    let is_rival = |fit: &Fit| {
         fit.stop().is_converged()
             && is_unlike(fit, end)
             && fit.loglik() > end.loglik() - VALLEY_DEPTH
     };
-    let rivals = Vec::from_iter(refits.iter().filter(is_rival));
-    let is_rugged = rivals.iter().any(|fit| is_unlike(fit, rivals[0]));
-    let count = if is_rugged { FEW_PARAMETERS } else { MOST_TRAVERSED };
+    let count = if refits.iter().any(is_rival) { FEW_PARAMETERS } else { MOST_TRAVERSED };
     let paced = order.into_iter().enumerate().filter_map(|(rank, i)| {
         let smooth = (optima.is_sampled() && rank < count).then(|| Traverse::smooth(i));
         kinked.iter().find(|traverse| traverse.index == i).cloned().or(smooth)
     });
-    paced.collect()
+    Ok(paced.collect())
 }
 
 /// Fits at an end's value from each bound nearby, and again from the other optima that those reach.
@@ -175,7 +165,7 @@ fn near_bounds(path: &Path, fit: &Fit) -> Vec<(usize, f64)> {
     let bounds = (0..variances.len())
         .flat_map(|i| <[f64; 2]>::from(path.domain().bounds(i)).map(|bound| (i, bound)));
     let mut near = Vec::from_iter(
-        bounds.filter(|bound| (f64::MIN_POSITIVE..NEAR_BOUND).contains(&distance(bound))),
+        bounds.filter(|bound| (f64::MIN_POSITIVE..BEYOND_REGION).contains(&distance(bound))),
     );
     near.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
     near.truncate(MOST_BOUNDS);
@@ -193,7 +183,7 @@ fn restarts(
     let (size, domain) = (centre.len(), path.domain());
     let restart = |k: usize| {
         let jolt =
-            random_normal(size, random).component_mul(path.scales().widths()) * RESTART_DISTANCE;
+            random_normal(size, random).component_mul(path.scales().widths()) * BEYOND_REGION;
         let room = |i: usize| domain.room_toward(centre, i, jolt[i]).max(f64::MIN_POSITIVE);
         let jolt = Vector::from_fn(size, |i, _| jolt[i] / (1.0 + jolt[i].abs() / room(i)));
         match optima.starts() {
@@ -221,7 +211,10 @@ pub fn recheck_curve(path: &mut Path, set: &mut Set, curve: &mut [Solved]) -> Tr
     path.problem().trace.phase = "recheck";
     let reference = path.reference();
     let mut fits = Vec::from_iter(
-        curve.iter_mut().filter_map(Solved::fit_mut).filter(|fit| reference.miss(fit) < NEAR_SET),
+        curve
+            .iter_mut()
+            .filter_map(Solved::fit_mut)
+            .filter(|fit| reference.miss(fit) < VALLEY_DEPTH),
     );
     let mut surprised = false;
     for sampled in [true, false] {
@@ -244,7 +237,7 @@ pub fn recheck_curve(path: &mut Path, set: &mut Set, curve: &mut [Solved]) -> Tr
         let (guide, change) = (fits[from].warm_start(), fits[to].value() - fits[from].value());
         let aside = fits[to].warm_start().x() - guide.tangent(path.domain(), change, 1.0).step;
         if set.covers(guide.value() + change / 2.0)
-            && guide.distance_squared(&aside) > OFF_TANGENT
+            && guide.distance_squared(&aside) > CLEAR_CHANGE
             && Heuristic::CurveNeighbours.is_on()
         {
             let other = follow(path, fits[from], fits[to].value(), Accuracy::Rough)?;
@@ -262,7 +255,7 @@ fn raise(path: &mut Path, set: &mut Set, fit: &mut Fit, others: Vec<Fit>) -> Tra
     }
     set.improved += 1;
     if set.detours.len() < MOST_BRANCHES
-        && set.detours.iter().all(|x| better.distance_squared(x) > UNLIKE)
+        && set.detours.iter().all(|x| better.distance_squared(x) > VALLEY_DEPTH)
     {
         set.detours.push(better.x().clone());
     }

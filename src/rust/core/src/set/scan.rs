@@ -3,16 +3,11 @@
 use crate::continuation::{Path, Traced, ValuedPoint};
 use crate::linear::Vector;
 use crate::sqp::Fit;
+use crate::thresholds::{FEW_PARAMETERS, VALLEY_DEPTH};
 use proflik_model::Result;
-
-/// The level set is scanned for models with at most this many parameters.
-const MOST_SCANNED: usize = 12;
 
 /// The points of a scan lie at these multiples of a standard error.
 const DISTANCES: [f64; 6] = [1.5, 3.0, 6.0, 12.0, 25.0, 50.0];
-
-/// A point that is less than this below a fit may lead to a higher one.
-const NEARLY_AS_HIGH: f64 = 2.0;
 
 /// A point surprises if it loses less than this share of what the curvature says.
 const SURPRISE: f64 = 0.4;
@@ -23,7 +18,7 @@ const PARALLEL: f64 = 0.98;
 /// Rough fits from the points of a fit's level set that lie much higher than its curvature says.
 pub fn scan_level(path: &mut Path, fit: &Fit) -> Traced<Vec<Fit>> {
     let (mut others, centre) = (Vec::new(), fit.warm_start());
-    if !(2..=MOST_SCANNED).contains(&fit.x().len()) || !fit.stop().is_smooth() {
+    if !(2..=FEW_PARAMETERS).contains(&fit.x().len()) || !fit.stop().is_smooth() {
         return Ok(others);
     }
     for (index, direction) in level_directions(centre) {
@@ -56,12 +51,12 @@ fn scan(
             sites.last().map_or((0.0, 0.0), |last| (expected(last), fall(last)));
         let (blocked, past_peak) =
             (expected(&site) <= 1.2 * reached, fallen < fall(&site).min(0.0));
-        if fall(&site) > NEARLY_AS_HIGH || blocked || past_peak {
+        if fall(&site) > VALLEY_DEPTH || blocked || past_peak {
             break;
         }
         // A fall that keeps to the parabola will be too deep at the next point.
         let regular =
-            fall(&site) > 2.0 * SURPRISE * expected(&site) && fall(&site) > NEARLY_AS_HIGH / 4.0;
+            fall(&site) > 2.0 * SURPRISE * expected(&site) && fall(&site) > VALLEY_DEPTH / 4.0;
         if regular && sites.is_empty() {
             return Ok(None);
         }
@@ -71,7 +66,7 @@ fn scan(
     if !sites.is_empty() && sites.iter().all(|site| fall(site) > 0.0) {
         let mut x = fit.x().clone();
         x[index] += DISTANCES[DISTANCES.len() - 2] * direction[index];
-        sites.extend(path.on_level(fit, x, fit.value())?.filter(|far| fall(far) < NEARLY_AS_HIGH));
+        sites.extend(path.on_level(fit, x, fit.value())?.filter(|far| fall(far) < VALLEY_DEPTH));
     }
     Ok(sites
         .into_iter()

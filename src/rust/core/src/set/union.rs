@@ -5,12 +5,7 @@ use crate::endpoint::{Basis, FoundEnd, Status};
 use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
-
-/// More branches than this means a quantity that oscillates. Its ends are then left unresolved.
-pub const MOST_BRANCHES: usize = 40;
-
-/// Ends that are equally far from a value, to this share, are both its neighbours.
-const EQUALLY_NEAR: f64 = 1e-6;
+use crate::thresholds::NEGLIGIBLE;
 
 /// A branch, with the ends of those stretches of it that lie in the set.
 pub struct BranchInSet {
@@ -143,7 +138,7 @@ impl Set {
         let least = |side: f64| {
             self.parts.iter().map(|part| part.gap_to(value, side)).fold(f64::INFINITY, f64::min)
         };
-        let nearest = [-1.0, 1.0].map(|side| (side, least(side) * (1.0 + EQUALLY_NEAR)));
+        let nearest = [-1.0, 1.0].map(|side| (side, least(side) * (1.0 + NEGLIGIBLE)));
         let adjoins = |part: &BranchInSet| {
             nearest
                 .iter()

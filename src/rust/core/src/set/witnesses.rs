@@ -4,14 +4,15 @@
 use super::band::Band;
 use super::gaps::{inspect_humps, split_at_gaps};
 use super::rechecks::recheck_ends;
-use super::union::{BranchInSet, Set, MOST_BRANCHES};
+use super::union::{BranchInSet, Set};
 use crate::continuation::{follow, origin_near, Branch, Path, Traced};
 use crate::endpoint::{find_end, Basis, FoundEnd, Status, CLOSED_FAR_OUT};
 use crate::heuristic::Heuristic;
-use crate::linear::{along_axis, random_normal, Vector};
+use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
 use crate::search::Optima;
-use crate::sqp::{has_run_out, is_cancellation, Fit};
+use crate::sqp::{is_cancellation, other_signs, Fit};
+use crate::thresholds::{BEYOND_REGION, MOST_BRANCHES, VISIBLE};
 use proflik_model::{watch, Random};
 
 /// The far side of a pole or a jump is tried at these multiples of the step that led to it.
@@ -28,14 +29,8 @@ const APPROACHES: [f64; 6] = [0.3, 0.1, 1e-2, 1e-3, 1e-5, 1e-5];
 /// The probes at each radius: a base, more for each parameter, and a ceiling.
 const PROBES: (usize, usize, usize) = (8, 2, 40);
 
-/// No probe moves a parameter by more than this many widths, however flat the direction.
-const LONGEST_PROBE: f64 = 3.0;
-
 /// At most this many optima that lie under the profile are followed to each end.
 const MOST_FOLLOWED: usize = 3;
-
-/// The share of a standard error to which two copies of an optimum are located.
-const ALIKE: f64 = 1e-3;
 
 /// How hard to look for branches that pass over the ends.
 #[derive(Clone, Copy)]
@@ -155,19 +150,12 @@ pub fn grow(path: &mut Path, set: &mut Set, seed: Fit) -> Traced<()> {
 fn add_part(path: &mut Path, set: &mut Set, mut part: BranchInSet) -> Traced<()> {
     split_at_gaps(path, &mut part)?;
     let barriers = Vec::from_iter(part.ends.iter().filter_map(|end| end.barrier.clone()));
-    // A parameter that has lost its effect on its way to infinity may as well have the other sign.
-    let mut mirrored = Vec::new();
-    for end in part.ends.iter().filter(|end| end.verdict.basis == Basis::Plateau) {
-        let x = end.fit.x();
-        for i in (0..x.len()).filter(|&i| has_run_out(path.problem(), x, i, 0.0)) {
-            mirrored.push(x - along_axis(x.len(), i, 2.0 * x[i]));
-        }
-    }
+    let on_plateaus = part.ends.iter().filter(|end| end.verdict.basis == Basis::Plateau);
+    let mirrored =
+        Vec::from_iter(on_plateaus.flat_map(|end| other_signs(path.problem(), end.fit.x())));
     set.parts.push(part);
     for x in mirrored {
-        if path.domain().in_box(&x) {
-            try_witness(path, set, x)?;
-        }
+        try_witness(path, set, x)?;
     }
     for (x, across) in
         barriers.into_iter().filter_map(|barrier| Some(barrier.x).zip(barrier.across))
@@ -206,11 +194,11 @@ fn try_witness(path: &mut Path, set: &mut Set, x: Vector) -> Traced<bool> {
 fn is_copy(known: &Fit, fit: &Fit) -> bool {
     has_same_value(known, fit)
         && (known.loglik() - fit.loglik()).abs() < fit.precision().tie()
-        && (fit.standard_error() / known.standard_error() - 1.0).abs() < ALIKE
+        && (fit.standard_error() / known.standard_error() - 1.0).abs() < VISIBLE
 }
 
 fn has_same_value(known: &Fit, fit: &Fit) -> bool {
-    (known.value() - fit.value()).abs() < ALIKE * known.standard_error()
+    (known.value() - fit.value()).abs() < VISIBLE * known.standard_error()
 }
 
 /// Whether a fit lies clearly above the profile found so far.
@@ -234,7 +222,7 @@ fn probes(path: &Path, centre: &Fit, radii: &[f64]) -> Vec<Vector> {
     let probe = |radius: &f64| {
         let radius = radius * path.reference().cutoff(centre.value()).sqrt();
         let step = &root * random_normal(size, &mut random).normalize() * radius;
-        let longest = LONGEST_PROBE.max(radius);
+        let longest = BEYOND_REGION.max(radius);
         let length = (longest / step.component_div(path.scales().widths()).amax()).min(1.0);
         path.domain().displace(centre.x(), &step, length)
     };

@@ -7,11 +7,10 @@ use super::line_search::{single_trial, AS_PREDICTED};
 use super::newton::newton_step;
 use crate::heuristic::Heuristic;
 use crate::problem::Problem;
+use crate::thresholds::BRANCH_GAP;
 use proflik_model::Result;
 
-/// A smaller gain than this is lost in the error of an old Jacobian, and so is one of less than the
-/// share that follows of an earlier step's.
-const LEAST_GAIN: f64 = 1e-4;
+/// A gain of less than this share of an earlier step's is lost in the error of an old Jacobian.
 const LEAST_SHARE: f64 = 1e-2;
 
 /// These steps mend the one that led to the point, and go at most this share as far.
@@ -28,7 +27,7 @@ pub fn chord_steps(problem: &mut Problem, from: &Fit, point: Point, least: f64) 
         return Ok(point);
     };
     let way = (&point.x - jacobian.x()).component_div(&from.geometry.radius).amax();
-    let mut least = least.max(LEAST_GAIN).max(from.precision().margin());
+    let mut least = least.max(BRANCH_GAP).max(from.precision().margin());
     let (mut fit, pivots) = (from.clone(), point.pivots.clone());
     fit.move_to(point);
     // Beyond this many, a new Jacobian is the better buy.

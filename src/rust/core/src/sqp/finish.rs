@@ -6,13 +6,11 @@ use super::retraction::visit;
 use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::Problem;
+use crate::thresholds::NEGLIGIBLE;
 use proflik_model::Result;
 
 /// The lengths, in standard errors, at which a way off a saddle is tried.
 const ESCAPE_LENGTHS: [f64; 4] = [0.3, -0.3, 0.02, -0.02];
-
-/// A parameter within this many widths of a bound is put on it.
-const SNAP_WIDTHS: f64 = 1e-6;
 
 /// Moves the fit off a saddle, by the model's own ways or along a direction, if that gains more than
 /// `least`. Tells whether it did.
@@ -41,8 +39,7 @@ pub fn escape(
 /// Takes a step too small to test, which sharpens the parameters and settles them on a bound.
 pub fn polish(problem: &mut Problem, fit: &mut Fit, step: &Vector) -> Result<()> {
     let x = problem.domain().displace(&fit.x, step, 1.0);
-    let mut candidates =
-        vec![problem.domain().snap(&x, |i| SNAP_WIDTHS * fit.geometry.width(i)), x];
+    let mut candidates = vec![problem.domain().snap(&x, |i| NEGLIGIBLE * fit.geometry.width(i)), x];
     candidates.dedup();
     let least =
         fit.loglik - fit.precision().margin() - fit.precision().tolerance(Accuracy::Exact) / 100.0;

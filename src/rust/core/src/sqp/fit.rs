@@ -7,6 +7,7 @@ use crate::domain::Domain;
 use crate::linear::{Matrix, Vector};
 use crate::precision::Precision;
 use crate::problem::Subject;
+use crate::thresholds::{CLEAR_CHANGE, SAME_VALUE};
 use std::rc::{Rc, Weak};
 
 /// A place for a fit to move to.
@@ -225,7 +226,7 @@ impl Fit {
     /// A point nearby, with each parameter that has all but reached a bound put on it. Where the fit
     /// is flat, the `usual` widths say what is near.
     pub fn settled(&self, domain: &Domain, x: &Vector, usual: &Vector) -> Vector {
-        domain.snap(x, |i| AT_BOUND * self.geometry.width(i).min(usual[i]))
+        domain.snap(x, |i| SAME_VALUE * self.geometry.width(i).min(usual[i]))
     }
 
     /// The largest ratio of a parameter's size to its width.
@@ -251,14 +252,8 @@ impl Fit {
         // plateau the curvature says nothing, so the point's own must agree.
         let near = |centre: &Self| {
             let back = if self.is_on_plateau() { other.distance_squared(&centre.x) } else { 0.0 };
-            centre.distance_squared(&other.x).max(back) < BASIN_FLOOR + 3.0 * drop
+            centre.distance_squared(&other.x).max(back) < CLEAR_CHANGE + 3.0 * drop
         };
         (-tie..depth + tie).contains(&drop) && (near(self) || near(self.warm_start()))
     }
 }
-
-/// A parameter within this many widths of a bound has reached it.
-const AT_BOUND: f64 = 1e-7;
-
-/// Points within this squared distance of an optimum are that optimum.
-const BASIN_FLOOR: f64 = 0.1;

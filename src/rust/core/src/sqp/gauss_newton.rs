@@ -10,15 +10,15 @@ use super::jacobian::{plan_steps, Jacobian};
 use crate::heuristic::Heuristic;
 use crate::linear::{along_axis, Matrix, Vector, HUGE};
 use crate::problem::Problem;
+use crate::thresholds::MOST_TRIES;
 use proflik_model::Result;
 
 /// Before any standard error is known, it is guessed to be this share of a parameter's size.
 const GUESSED_ERROR: f64 = 0.1;
 
-/// A column is measured again, at most `MOST_PLANS` times, if the information that it gives asks for
+/// A column is measured again, at most `MOST_TRIES` times, if the information that it gives asks for
 /// a step that differs by this factor.
 const MISPLANNED: f64 = 100.0;
-const MOST_PLANS: usize = 4;
 
 /// A slope along a flat direction is the error of the differences, up to this many times that error.
 const FLAT_ERRORS: f64 = 10.0;
@@ -54,7 +54,7 @@ pub fn measure(problem: &mut Problem, fit: &mut Fit) -> Result<Option<Expanded>>
 fn measure_jacobian(problem: &mut Problem, fit: &Fit) -> Result<Option<(Jacobian, Expanded)>> {
     let Some(mut jacobian) = Jacobian::blank(problem, &fit.x)? else { return Ok(None) };
     let (mut errors, mut found) = (errors_of(fit), None);
-    for _ in 0..MOST_PLANS {
+    for _ in 0..MOST_TRIES {
         let steps = plan_steps(problem, fit, &errors);
         let is_off = |&i: &usize| (steps[i] / jacobian.steps[i]).abs().ln().abs() > MISPLANNED.ln();
         let redone = Vec::from_iter((0..steps.len()).filter(is_off));

@@ -17,6 +17,13 @@ pub struct Goal<'k> {
     pub known: &'k [Fit],
 }
 
+impl Goal<'_> {
+    /// With no aim, no search without derivatives and no known optima.
+    pub fn plain(accuracy: Accuracy, record: f64) -> Self {
+        Self { accuracy, aim: None, fallback: None, record, known: &[] }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
     /// The iterations ran out, or nothing led further up.

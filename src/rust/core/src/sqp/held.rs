@@ -10,13 +10,8 @@ use super::retraction::visit;
 use super::solver::maximise;
 use crate::linear::along_axis;
 use crate::problem::{Problem, Subject};
+use crate::thresholds::{FAINT_LOSS, HOPELESS_LOSS};
 use proflik_model::Result;
-
-/// A stage that loses more than this is not worth a fit.
-pub const HOPELESS_LOSS: f64 = 30.0;
-
-/// A prediction that loses less than this needs no mending.
-const SMALL_LOSS: f64 = 2e-3;
 
 /// A way that spans orders of magnitude is made in stages of an e-fold, up to this many.
 const MOST_STAGES: f64 = 6.0;
@@ -87,5 +82,5 @@ pub fn predict(
             return Ok(best);
         }
     }
-    best.map(|point| chord_steps(problem, &target, point, SMALL_LOSS)).transpose()
+    best.map(|point| chord_steps(problem, &target, point, FAINT_LOSS)).transpose()
 }

@@ -8,6 +8,7 @@ use super::retraction::visit;
 use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::problem::Problem;
+use crate::thresholds::{MOST_TRIES, VALLEY_DEPTH};
 use proflik_model::Result;
 
 /// Armijo's share of the linear prediction that a step must gain.
@@ -30,10 +31,9 @@ pub const NEARLY_STRAIGHT: f64 = 0.02;
 /// A Newton step gains half of its linear prediction. One that gains this share fell short.
 const FELL_SHORT: f64 = 0.62;
 
-/// Such a step is lengthened by a factor in this range, at most `MOST_EXTENSIONS` times, and to at
+/// Such a step is lengthened by a factor in this range, at most `MOST_TRIES` times, and to at
 /// most `FURTHEST` radii.
 const EXTENSION_RANGE: (f64, f64) = (2.0, 4.0);
-const MOST_EXTENSIONS: usize = 4;
 const FURTHEST: f64 = 30.0;
 
 pub struct Accepted {
@@ -136,14 +136,13 @@ fn extend(
     if best.length < 1.0 || slope < 10.0 * fit.precision().margin() {
         return Ok(best);
     }
-    for _ in (0..MOST_EXTENSIONS).filter(|_| Heuristic::Extensions.is_on()) {
+    for _ in (0..MOST_TRIES).filter(|_| Heuristic::Extensions.is_on()) {
         let growth = (0.5 / (1.0 - linearity).max(0.0)).clamp(EXTENSION_RANGE.0, EXTENSION_RANGE.1);
         let length = best.length * growth;
         let x = course.at(problem.domain(), length);
         let too_far = (&x - &fit.x).component_div(&fit.geometry.radius).amax() > FURTHEST;
         // Far from the optimum, a jump onto a bound often lands where other parameters lose effect.
-        let hasty = slope > super::newton::FAR_FROM_OPTIMUM
-            && problem.domain().lands_on_bound(&best.point.x, &x);
+        let hasty = slope > VALLEY_DEPTH && problem.domain().lands_on_bound(&best.point.x, &x);
         if linearity < FELL_SHORT || x == best.point.x || too_far || hasty {
             break;
         }

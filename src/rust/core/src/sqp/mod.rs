@@ -32,16 +32,18 @@ mod traverse;
 
 pub use chord::chord_steps;
 pub use course::Course;
-pub use curvature::FEW_PARAMETERS;
 pub use fit::{Fit, Point};
 pub use goal::{Goal, Stop};
 pub use gradients::hold;
-pub use held::{take_to, HOPELESS_LOSS};
+pub use held::take_to;
 pub use line_search::NEARLY_STRAIGHT;
 pub use newton::newton_step;
-pub use noise::{error_bound, is_cancellation, measure_noise};
-pub use plateau::{along_cone, has_run_out, leave_plateau, toward_apex, with_apex};
+pub use noise::measure_noise;
+pub use plateau::{
+    along_cone, error_bound, is_cancellation, leads_at_infinity, leave_plateau, other_signs,
+    toward_apex, with_apex,
+};
 pub use retraction::retract;
 pub use solver::{appraise, maximise};
 pub use start::begin;
-pub use traverse::{Traverse, VALLEY_DEPTH};
+pub use traverse::Traverse;

@@ -4,10 +4,10 @@ use super::fit::Fit;
 use super::quadratic::{Quadratic, Solution};
 use crate::domain::Domain;
 use crate::heuristic::Heuristic;
+use crate::thresholds::VALLEY_DEPTH;
 
-/// A predicted gain above this is far from the optimum, where a step uses only `CAUTIOUS_SHARE` of
-/// the room to a bound: on a bound, other parameters often lose their effect.
-pub const FAR_FROM_OPTIMUM: f64 = 2.0;
+/// Far from the optimum, a step uses only this share of the room to a bound: on a bound, other
+/// parameters often lose their effect.
 const CAUTIOUS_SHARE: f64 = 0.8;
 
 /// Sets the fit's gain and multipliers. `trust` is the share of the radius that the step may use.
@@ -19,7 +19,7 @@ pub fn newton_step(domain: &Domain, fit: &mut Fit, trust: f64) -> Solution {
         Quadratic { curvature, score: &fit.score, equalities, steps }.solve()
     };
     let mut solution = solve(1.0);
-    if solution.gain > FAR_FROM_OPTIMUM && Heuristic::CautiousSteps.is_on() {
+    if solution.gain > VALLEY_DEPTH && Heuristic::CautiousSteps.is_on() {
         let cautious = solve(CAUTIOUS_SHARE);
         if cautious.gain > solution.gain / 2.0 {
             solution = cautious;

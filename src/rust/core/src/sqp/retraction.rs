@@ -6,24 +6,14 @@ use super::quadratic::Quadratic;
 use crate::linear::{Matrix, Vector};
 use crate::problem::{Problem, Subject};
 use crate::scalar::root;
+use crate::thresholds::{EXACT_SHARE, MOST_ROUNDS, NO_MOVE};
 use proflik_model::Result;
-
-/// The miss that is aimed at, as a share of the quantity's scale.
-const EXACT_MISS: f64 = 1e-11;
-
-/// The miss that is accepted where no step does better.
-const ACCEPTED_MISS: f64 = 1e-9;
 
 /// The miss that is accepted between points on both sides of the level: a solver's noise.
 const NOISY_MISS: f64 = 1e-5;
 
-const MOST_SECANT_STEPS: usize = 16;
-
 /// A secant step may be this many times as long as the last, and a failed one is cut by as much.
 const SECANT_GROWTH: f64 = 4.0;
-
-/// Meeting one constraint disturbs the others, by less in each sweep over them.
-const MOST_SWEEPS: usize = 12;
 
 /// The point on the fit's levels that a course leads to, if the likelihood is defined there.
 pub fn visit(
@@ -40,12 +30,12 @@ pub fn visit(
 /// The point near `x` on the fit's levels, along the direction that costs the least likelihood by
 /// the fit's model. Limits that the point lies on are kept if the other parameters can do the work.
 pub fn retract(problem: &mut Problem, fit: &Fit, mut x: Vector) -> Result<Option<Vector>> {
-    for _ in 0..MOST_SWEEPS {
+    for _ in 0..MOST_ROUNDS {
         let mut moved = false;
         for (index, level) in fit.levels.iter().enumerate() {
             let target = Target::new(level, fit.geometry.change_over_widths(&level.normal), &x);
             let miss = target.miss(problem, &x)?;
-            if target.is_met(miss, if fit.levels.len() > 1 { ACCEPTED_MISS } else { EXACT_MISS }) {
+            if target.is_met(miss, if fit.levels.len() > 1 { NO_MOVE } else { EXACT_SHARE }) {
                 continue;
             }
             let mut found = None;
@@ -145,8 +135,8 @@ impl Target {
             self.miss(problem, &moved)
         };
         let (mut best, mut beyond, mut t) = ((0.0, miss), None, -miss);
-        for _ in 0..MOST_SECANT_STEPS {
-            if self.is_met(best.1, EXACT_MISS) {
+        for _ in 0..MOST_ROUNDS {
+            if self.is_met(best.1, EXACT_SHARE) {
                 break;
             }
             let there = miss_at(t)?;
@@ -167,7 +157,7 @@ impl Target {
                 best = (t, miss_at(t)?);
             }
         }
-        let share = if beyond.is_some() { NOISY_MISS } else { ACCEPTED_MISS };
+        let share = if beyond.is_some() { NOISY_MISS } else { NO_MOVE };
         let met = best.1.abs() <= share * self.scale + 8.0 * self.rounding + 2.0 * self.noise;
         Ok(met.then(|| problem.domain().displace(x, direction, best.0)))
     }

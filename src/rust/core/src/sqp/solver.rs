@@ -16,6 +16,7 @@ use super::stopping::{Decision, Progress};
 use crate::linear::HUGE;
 use crate::precision::Accuracy;
 use crate::problem::Problem;
+use crate::thresholds::{BASIN_DEPTH, MOST_TRIES};
 use crate::trace::Iteration;
 use proflik_model::{watch, Derivatives, Result};
 
@@ -26,16 +27,12 @@ const HASTY_LIMIT: (usize, usize) = (50, 3);
 /// Beyond this many parameters, differencing a whole Hessian to vouch for each end costs too much.
 const MOST_VERIFIED: usize = 40;
 
-/// A step that gains or goes less than this share of the model's is a failure, and `MOST_FAILURES`
+/// A step that gains or goes less than this share of the model's is a failure, and `MOST_TRIES`
 /// of them in a row are a stall.
 const FAILED_SHARE: f64 = 1e-2;
-const MOST_FAILURES: usize = 4;
 
 /// The trust region shrinks to no less than this share of the radius.
 const LEAST_TRUST: f64 = 1e-6;
-
-/// How deep an iterate may lie in a known optimum's basin, and be taken to lead there.
-const BASIN_DEPTH: f64 = 1.0;
 
 enum Next {
     Iterate(Update),
@@ -86,8 +83,7 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
 
 /// The fit with fresh curvature, and with the gain that a step would make. `None` on a saddle.
 pub fn appraise(problem: &mut Problem, fit: Fit) -> Result<Option<Fit>> {
-    let (accuracy, record) = (Accuracy::End, fit.loglik);
-    let goal = Goal { accuracy, aim: None, fallback: None, record, known: &[] };
+    let goal = Goal::plain(Accuracy::End, fit.loglik);
     let mut solver = Solver::new(problem, fit, goal);
     let updated = solver.update_model(Update::Curvature)?;
     let gain = solver.newton_step().gain;
@@ -212,7 +208,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         self.failures = if has_failed { self.failures + 1 } else { 0 };
         let must_verify = self.progress().must_verify();
         let step = Taken { predicted: newton.gain, gain, is_surprise, has_failed, must_verify };
-        let is_stuck = self.failures >= MOST_FAILURES || self.fit.x.amax() > HUGE;
+        let is_stuck = self.failures >= MOST_TRIES || self.fit.x.amax() > HUGE;
         let is_known = |known: &Fit| known.has_in_basin(&self.fit, BASIN_DEPTH);
         Ok(match self.source.plan(&self.fit, &step).filter(|_| !is_stuck) {
             _ if self.goal.known.iter().any(is_known) => Next::Stop(Stop::Merged),

@@ -5,23 +5,18 @@ use super::direct;
 use super::fit::Fit;
 use super::goal::{Goal, Stop};
 use super::gradients::differentiate;
-use super::noise::{is_cancellation, measure_noise};
+use super::noise::measure_noise;
+use super::plateau::is_cancellation;
 use super::stopping::{Decision, Progress};
 use crate::linear::{Matrix, Vector};
 use crate::precision::Accuracy;
 use crate::problem::Problem;
+use crate::thresholds::{CLEAR_CHANGE, ON_SLOPES, UNIT_LOSS};
 use proflik_model::{Derivatives, Result};
 
-/// Noise above this leaves nothing to fit, and is more likely a jump or a kink.
-const MOST_NOISE: f64 = 0.1;
-
-/// Within this of its aim, the result of a search without derivatives is confirmed.
-const NEAR_AIM: f64 = 0.3;
-
-/// A fit runs away if it is this far above the record and still gains this much in a few steps,
+/// A fit runs away if it is this far above the record and still gains `UNIT_LOSS` in a few steps,
 /// after a width has shrunk or a radius has grown by these factors.
 const RUNAWAY_LEAD: f64 = 3.0;
-const RUNAWAY_GAIN: f64 = 0.5;
 const RUNAWAY_SCALES: (f64, f64) = (1e-9, 1e15);
 
 pub struct Stalls<'k> {
@@ -56,7 +51,7 @@ impl<'k> Stalls<'k> {
             return Ok(Decision::Stop(Stop::Verified));
         }
         let noise = measure_noise(problem, fit)?;
-        if (4.0 * fit.noise..MOST_NOISE).contains(&noise) && noise > 0.0 {
+        if (4.0 * fit.noise..CLEAR_CHANGE).contains(&noise) && noise > 0.0 {
             fit.noise = noise;
             return Ok(Decision::Remeasure);
         }
@@ -75,7 +70,7 @@ impl<'k> Stalls<'k> {
         let recent: f64 = self.gains.iter().sum();
         // The way out of a dreadful start also gains much, but by shrinking a huge deficit.
         let recovering = -fit.loglik > 1e3 && recent > -0.01 * fit.loglik;
-        let rising = fit.loglik > self.goal.record + RUNAWAY_LEAD && recent > RUNAWAY_GAIN;
+        let rising = fit.loglik > self.goal.record + RUNAWAY_LEAD && recent > UNIT_LOSS;
         let runs_away = rising && !recovering && (0..fit.x.len()).any(extreme);
         let lead = fit.loglik - self.goal.record;
         match runs_away && (fit.levels.is_empty() || !is_cancellation(problem, &fit.x, lead)?) {
@@ -95,7 +90,7 @@ impl<'k> Stalls<'k> {
         let Some(usual) = self.goal.fallback else { return Ok(Decision::Stop(Stop::Unfinished)) };
         let widths = direct::measure_widths(problem, fit, usual)?;
         let confirm =
-            self.goal.accuracy >= Accuracy::End && progress.distance_from_aim() < NEAR_AIM;
+            self.goal.accuracy >= Accuracy::End && progress.distance_from_aim() < ON_SLOPES;
         let (point, settled) = direct::maximise_loglik(problem, fit, &widths, confirm)?;
         let gain = point.loglik - fit.loglik;
         fit.move_to(point);
@@ -104,7 +99,7 @@ impl<'k> Stalls<'k> {
         (fit.measured_at, fit.geometry.pivots, self.gains) = (None, None, [0.0; 4]);
         differentiate(problem, fit, None, true)?;
         Ok(match settled {
-            true if gain > MOST_NOISE => Decision::Remeasure,
+            true if gain > CLEAR_CHANGE => Decision::Remeasure,
             true => Decision::Stop(Stop::DerivativeFree),
             false => Decision::Stop(Stop::Unfinished),
         })

@@ -9,13 +9,12 @@ use super::stencil::{Line, Probe, ROOM_SHARE};
 use crate::linear::{along_axis, Matrix, Vector, HUGE};
 use crate::precision::Precision;
 use crate::problem::Problem;
+use crate::thresholds::MOST_ROUNDS;
 use proflik_model::{Error, Result};
 use std::rc::Weak;
 
 /// The first trial step, as a share of a parameter's size.
 const FIRST_TRIAL: f64 = 0.02;
-
-const MOST_TRIALS: usize = 16;
 
 /// A trial step should bend the log-likelihood by the middle value, and will do within the others.
 const BENDS: [f64; 3] = [1e-3, 0.03, 10.0];
@@ -109,7 +108,7 @@ fn probe_width(problem: &mut Problem, fit: &Fit, index: usize) -> Result<(f64, f
         BENDS.map(|bend| bend * (LEAST_RELATIVE_BEND * fit.loglik.abs()).max(1.0));
     let (mut length, mut found) = (FIRST_TRIAL * guess, (guess, 0.0));
     let (mut may_grow, mut seen) = (true, 0.0);
-    for _ in 0..MOST_TRIALS {
+    for _ in 0..MOST_ROUNDS {
         let Some(mut line) = along(problem, fit, index, length)? else { break };
         // What looks like an edge on one side may be a steep slope, which a shorter step would show.
         if !line.is_central && length < problem.domain().room(&fit.x, index) {

@@ -2,6 +2,7 @@
 
 use super::goal::Stop;
 use crate::precision::{Accuracy, Precision};
+use crate::thresholds::ON_SLOPES;
 
 /// Curvature that was carried this far may be much too high, and hide any slope.
 const STALE_WIDTHS: f64 = 100.0;
@@ -14,9 +15,6 @@ const SURVEY_SHARE: f64 = 0.02;
 
 /// Within this of its aim, a fit is the one that counts, and is verified.
 const AT_AIM: f64 = 1e-3;
-
-/// Up to this gain, a Gauss-Newton step that goes as predicted leaves a small share of it behind.
-const LAST_ROUGH_GAIN: f64 = 0.3;
 
 /// Where a fit stands against its goal.
 #[derive(Clone, Copy)]
@@ -86,8 +84,8 @@ impl Progress {
     pub fn may_end_with(self, gain: f64) -> bool {
         let distance = self.lead.map_or(0.0, |lead| (lead + gain).abs());
         let allowed = match self.accuracy {
-            Accuracy::Survey => LAST_ROUGH_GAIN,
-            Accuracy::End if distance > 2.0 * AT_AIM => distance.min(LAST_ROUGH_GAIN),
+            Accuracy::Survey => ON_SLOPES,
+            Accuracy::End if distance > 2.0 * AT_AIM => distance.min(ON_SLOPES),
             _ => 0.0,
         };
         gain < allowed

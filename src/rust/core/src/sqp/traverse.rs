@@ -6,10 +6,8 @@ use super::gradients::hold;
 use super::held::move_held;
 use super::plateau::has_run_out;
 use crate::problem::{Problem, Subject};
+use crate::thresholds::VALLEY_DEPTH;
 use proflik_model::Result;
-
-/// A profile that has fallen this far is not followed in search of another optimum.
-pub const VALLEY_DEPTH: f64 = 2.0;
 
 /// The first step in standard errors, and the factor by which steps grow, where the log-likelihood is
 /// smooth and where it has kinks.

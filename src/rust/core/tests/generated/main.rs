@@ -121,6 +121,8 @@ fn hard_cases_among_thousands() {
         (6_100_269, "a slope that comes in from far out"),
         (6_101_152, "a step that fits only at an end"),
         (6_200_887, "a knot beyond a deep valley"),
+        (6_400_029, "a false gap, which must be doubted only once"),
+        (6_401_347, "kinks that lie far from the maximum"),
     ];
     for (seed, name) in cases {
         let outcome = Case::new(Draw::new(seed)).solve(false);

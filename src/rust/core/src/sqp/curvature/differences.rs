@@ -5,10 +5,8 @@ use super::hessian::update_model;
 use super::{Curvature, Taken, Update, Updated};
 use crate::problem::Problem;
 use crate::sqp::Fit;
+use crate::thresholds::BRANCH_GAP;
 use proflik_model::Result;
-
-/// Below this predicted gain, a Newton step is expected to be the last.
-const NEAR_OPTIMUM: f64 = 1e-4;
 
 #[derive(Default)]
 pub struct Differences {
@@ -38,7 +36,7 @@ impl Curvature for Differences {
         let is_worn = (step.is_surprise && age > size)
             || age > 2 * size + 3
             || (step.has_failed && 3 * age >= size);
-        Some(if self.is_fresh && step.predicted < NEAR_OPTIMUM && !step.is_surprise {
+        Some(if self.is_fresh && step.predicted < BRANCH_GAP && !step.is_surprise {
             Update::Gradients
         } else if is_worn || (step.predicted < fit.precision().tie() && step.must_verify) {
             Update::Curvature

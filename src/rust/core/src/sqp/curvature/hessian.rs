@@ -1,13 +1,14 @@
 //! The curvature of the Lagrangian at a point: measured afresh, or updated by the last step.
 
 use super::convex::{convexify, secant_update};
-use super::{Update, Updated, FEW_PARAMETERS};
+use super::{Update, Updated};
 use crate::linear::{is_usable, Matrix, Vector, DEPENDENT, HUGE};
 use crate::problem::Problem;
 use crate::sqp::gradients::{measure_gradients, Lines};
 use crate::sqp::newton::newton_step;
 use crate::sqp::stencil::{conjugate_steps, Probe};
 use crate::sqp::Fit;
+use crate::thresholds::FEW_PARAMETERS;
 use proflik_model::Result;
 
 /// Measures the gradients, and measures or updates the curvature.

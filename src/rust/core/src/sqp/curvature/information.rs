@@ -5,10 +5,8 @@ use super::{Curvature, Taken, Update, Updated};
 use crate::precision::{Accuracy, Precision};
 use crate::problem::Problem;
 use crate::sqp::Fit;
+use crate::thresholds::UNIT_LOSS;
 use proflik_model::Result;
-
-/// Over a step that promised less than this, a surprise is the information's own error.
-const SHORT_STEP: f64 = 0.5;
 
 pub struct Information;
 
@@ -24,7 +22,7 @@ impl Curvature for Information {
     }
 
     fn plan(&mut self, _fit: &Fit, step: &Taken) -> Option<Update> {
-        let is_off = step.is_surprise && step.predicted < SHORT_STEP;
+        let is_off = step.is_surprise && step.predicted < UNIT_LOSS;
         Some(if is_off { Update::Corrected } else { Update::Curvature })
     }
 

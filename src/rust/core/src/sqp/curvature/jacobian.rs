@@ -6,13 +6,13 @@ use crate::precision::{Accuracy, Precision};
 use crate::problem::Problem;
 use crate::sqp::gauss_newton::{adopt, measure};
 use crate::sqp::Fit;
+use crate::thresholds::SMALL_GAIN;
 use proflik_model::Result;
 use std::rc::Weak;
 
 /// Gauss-Newton steps converge slowly where the residuals' curvature matters. They are given up once
 /// more than this many have been predicted badly and have gained less than `SMALL_GAIN`.
 const MOST_SURPRISES: usize = 6;
-const SMALL_GAIN: f64 = 0.05;
 
 /// The share of its diagonal that is then added to the curvature.
 const LEAST_CURVATURE: f64 = 1e-6;

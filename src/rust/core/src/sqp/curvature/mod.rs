@@ -13,12 +13,10 @@ use super::fit::Fit;
 use crate::linear::Vector;
 use crate::precision::{Accuracy, Precision};
 use crate::problem::Problem;
+use crate::thresholds::FEW_PARAMETERS;
 use information::Information;
 use jacobian::GaussNewton;
 use proflik_model::{Derivatives, Result};
-
-/// Up to this many parameters, work that grows as the square of their number is cheap.
-pub const FEW_PARAMETERS: usize = 12;
 
 /// A step that was cut to less than this share shrinks the trust region.
 const DEEP_CUT: f64 = 0.3;

@@ -9,6 +9,7 @@ use super::stencil::Probe;
 use crate::linear::{along_axis, complete_basis, random_normal, Matrix, Vector};
 use crate::precision::Accuracy;
 use crate::problem::{is_penalty, Failure, Problem};
+use crate::thresholds::EXACT_SHARE;
 use edge::{maximise_within, EDGE_DISTANCE};
 use proflik_model::{Random, Result};
 use simplex::Tolerance;
@@ -19,9 +20,6 @@ const LONG_DIFFERENCE: f64 = 0.01;
 
 /// Over one width, the log-likelihood should change by an amount in this range.
 const WIDTH_CHANGE: Range<f64> = 0.05..3.0;
-
-/// The extreme of a quantity is located to this share of its scale.
-const QUANTITY_RESOLUTION: f64 = 1e-11;
 
 /// A search for any advance at all may leave this share of it behind.
 const ADVANCE_SHARE: f64 = 0.03;
@@ -190,8 +188,8 @@ pub fn advance_quantity(
             || (value - start <= limits.longest && problem.loglik(&x)? >= limits.floor);
         Ok(if allowed { value.min(f64::MAX) } else { f64::NEG_INFINITY })
     };
-    let amount = QUANTITY_RESOLUTION * level.spread.min(fit.quantity_width())
-        + 4.0 * f64::EPSILON * start.abs();
+    let amount =
+        EXACT_SHARE * level.spread.min(fit.quantity_width()) + 4.0 * f64::EPSILON * start.abs();
     let tolerance = Tolerance { amount, share: ADVANCE_SHARE, confirm: true };
     let found = maximise_within(progress, from.x.len(), start, tolerance)?;
     if found.value <= start {

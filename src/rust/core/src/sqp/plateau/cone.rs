@@ -1,11 +1,11 @@
 //! Where a logistic curve has become a step, only the ratio of its parameters matters, and the
 //! plateau is a cone. Tangents glance from wall to wall of it, but a multiple stays inside.
 
-use super::warm_start::DEPTH_RANGE;
-use crate::linear::Vector;
+use crate::linear::{along_axis, Vector};
 use crate::precision::Precision;
 use crate::problem::Problem;
 use crate::sqp::{begin, Fit, Point};
+use crate::thresholds::FAINT_LOSS;
 use proflik_model::Result;
 
 /// A parameter has run out if it is this many times its width at the maximum, and its start.
@@ -21,6 +21,13 @@ const BISECTIONS: usize = 8;
 pub fn has_run_out(problem: &Problem, x: &Vector, index: usize, width: f64) -> bool {
     x[index].abs() > RUN_OUT * width.max(problem.start()[index].abs())
         && problem.domain().room_toward(x, index, x[index]).is_infinite()
+}
+
+/// A parameter that has lost its effect on its way to infinity may as well have the other sign.
+pub fn other_signs(problem: &Problem, x: &Vector) -> Vec<Vector> {
+    let far = (0..x.len()).filter(|&i| has_run_out(problem, x, i, 0.0));
+    let flipped = far.map(|i| x - along_axis(x.len(), i, 2.0 * x[i]));
+    flipped.filter(|x| problem.domain().in_box(x)).collect()
 }
 
 /// The step that takes a parameter to a value, and scales with it the others that have run out.
@@ -54,7 +61,7 @@ pub fn toward_apex(
         return Ok(from);
     };
     let (least, mut folds) =
-        (from.loglik - DEPTH_RANGE.0.min(depth), from.x.component_div(widths).amax().ln());
+        (from.loglik - FAINT_LOSS.min(depth), from.x.component_div(widths).amax().ln());
     let mut point = from;
     for _ in 0..BISECTIONS {
         folds /= 2.0;

@@ -3,17 +3,18 @@
 //! A parameter that the fit leaves undetermined is held ever further in, as one more
 //! constraint, until the log-likelihood changes. It is then set free again.
 
-use super::warm_start::{as_warm_start, DEPTH_RANGE};
+use super::rounding::error_bound;
+use super::warm_start::as_warm_start;
 use crate::linear::Vector;
 use crate::precision::{Accuracy, MOST_DIGITS};
 use crate::problem::{Problem, Subject};
 use crate::sqp::fit::Fit;
 use crate::sqp::goal::Goal;
 use crate::sqp::gradients::{differentiate, hold};
-use crate::sqp::held::{predict, HOPELESS_LOSS};
-use crate::sqp::noise::error_bound;
+use crate::sqp::held::predict;
 use crate::sqp::solver::maximise;
 use crate::sqp::start::begin;
+use crate::thresholds::{FAINT_LOSS, HOPELESS_LOSS, MOST_ROUNDS, ON_SLOPES};
 use proflik_model::Result;
 
 /// A parameter is undetermined if its standard error is this many times its size or its radius, or as many times
@@ -23,10 +24,9 @@ const UNDETERMINED: (f64, f64) = (3.0, 1e4);
 /// By its curvature, such a parameter can go to zero, or a third of that error, for far less than this loss.
 const SURPRISING_LOSS: f64 = 0.2;
 
-/// How many parameters are tried, and with how many stages and fits each.
+/// How many parameters are tried, and with how many stages each.
 const MOST_TRIED: usize = 2;
 const MOST_STAGES: usize = 60;
-const MOST_FITS: usize = 16;
 
 /// A parameter within this share of its width, and of a bound's size, has come to that bound.
 const ARRIVED: f64 = 1e-2;
@@ -81,7 +81,7 @@ fn find_drop(problem: &mut Problem, held: &Fit, index: usize, error: f64) -> Res
         // At its floor the curvature foresees too much, so zero is tried unless a slope speaks.
         let is_zero = value == problem.domain().nearest_zero(index);
         let expected = if is_zero { held.score[index] * (x - value) } else { 2.0 * foreseen };
-        let level = held.loglik - (4.0 * (foreseen + DEPTH_RANGE.0)).min(SURPRISING_LOSS);
+        let level = held.loglik - (4.0 * (foreseen + FAINT_LOSS)).min(SURPRISING_LOSS);
         if value != x
             && expected <= SURPRISING_LOSS
             && predict(problem, held, index, value, level)?.is_none_or(|point| point.loglik < level)
@@ -106,28 +106,28 @@ fn find_slope(
         let value = pivot + (held.value() - pivot) * (-folds).exp();
         let mut next =
             Fit { loglik: f64::NEG_INFINITY, ..held.clone().with_value(value, f64::INFINITY) };
-        if let Some(point) = predict(problem, &held, index, value, fit.loglik - DEPTH_RANGE.0)? {
+        if let Some(point) = predict(problem, &held, index, value, fit.loglik - FAINT_LOSS)? {
             next.move_to(point);
         }
-        if (DEPTH_RANGE.0..HOPELESS_LOSS).contains(&(fit.loglik - next.loglik)) {
+        if (FAINT_LOSS..HOPELESS_LOSS).contains(&(fit.loglik - next.loglik)) {
             (next, fits) = (maximise(problem, next, goal)?, fits + 1);
         }
         let loss = fit.loglik - next.loglik;
         // A ridge that ends on a bound, or where the digits do, is no plateau.
-        let on_bound = problem.domain().lands_on_bound(&held.x, &next.x) && loss > DEPTH_RANGE.0;
+        let on_bound = problem.domain().lands_on_bound(&held.x, &next.x) && loss > FAINT_LOSS;
         let extreme = next.geometry.widths().component_div(&fit.geometry.widths()).amin()
             < MOST_DIGITS.powi(-2);
         let arrived = (value - pivot).abs() < ARRIVED * pivot.abs().min(next.geometry.width(index));
         if on_bound
             || arrived
             || extreme
-            || fits > MOST_FITS
+            || fits > MOST_ROUNDS
             || next.digits_needed() > MOST_DIGITS.max(fit.digits_needed())
         {
             break;
-        } else if loss > DEPTH_RANGE.1 {
+        } else if loss > ON_SLOPES {
             (folds, growth) = (folds / 2.0, 1.0);
-        } else if loss.abs() <= DEPTH_RANGE.0 {
+        } else if loss.abs() <= FAINT_LOSS {
             (held, folds, growth) = (next, (growth * folds).min(STAGE_FOLDS.1), 2.0);
         } else {
             // The plateau's scales would let the first step leap back out.

@@ -5,13 +5,11 @@ use crate::domain::Domain;
 use crate::precision::Accuracy;
 use crate::problem::{Jacobians, Problem};
 use crate::sqp::Fit;
+use crate::thresholds::SMALL_GAIN;
 use proflik_model::{Error, Result};
 
 /// The others may inflate a parameter's standard error this much, whatever its radius.
 const MOST_INFLATION: f64 = 100.0;
-
-/// A fit that is predicted to gain less than this is all but finished.
-const SMALL_GAIN: f64 = 0.05;
 
 impl Problem<'_> {
     /// Does a job by Jacobians, and again by differences if that meets a plateau.

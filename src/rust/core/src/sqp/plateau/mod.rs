@@ -1,14 +1,18 @@
 //! Optima at infinity. Far out on a plateau no slope can be seen, so a fit that runs out there keeps
 //! a *warm start*: a point further in, from which its neighbours set out.
 
+mod asymptotes;
 mod cone;
 mod inward;
 mod jacobians;
+mod rounding;
 mod warm_start;
 
-pub use cone::{along_cone, has_run_out, step_on_cone, toward_apex, with_apex};
+pub use asymptotes::leads_at_infinity;
+pub use cone::{along_cone, has_run_out, other_signs, step_on_cone, toward_apex, with_apex};
 pub use inward::leave_plateau;
 pub use jacobians::check_within_jacobian;
+pub use rounding::{error_bound, is_cancellation};
 pub use warm_start::WarmStart;
 
 use super::Fit;

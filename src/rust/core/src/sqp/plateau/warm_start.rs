@@ -5,10 +5,8 @@
 
 use crate::linear::Vector;
 use crate::sqp::fit::Fit;
+use crate::thresholds::{FAINT_LOSS, ON_SLOPES};
 use std::rc::Rc;
-
-/// The range of depths below the optimum at which slopes are clear and the iterate is still close.
-pub const DEPTH_RANGE: (f64, f64) = (2e-3, 0.3);
 
 /// On the way to a finite optimum, a fit moves about as far as its curvature says. One whose
 /// squared distance is this many times that has run out on a plateau.
@@ -22,9 +20,9 @@ pub struct WarmStart {
 impl WarmStart {
     /// Sees an iterate with its Newton step, and what the line search is about to gain.
     pub fn consider(&mut self, fit: &Fit, step: &Vector, gain: f64) {
-        if gain > DEPTH_RANGE.1 {
+        if gain > ON_SLOPES {
             self.iterate = None;
-        } else if gain > DEPTH_RANGE.0 || self.iterate.is_none() {
+        } else if gain > FAINT_LOSS || self.iterate.is_none() {
             // It is made to look stationary, so that predictions from it keep its depth.
             let score = &fit.score - &fit.geometry.curvature * step;
             self.iterate = Some(Fit { score, measured_at: None, ..fit.clone() });

@@ -6,17 +6,12 @@
 use crate::linear::{along_axis, Vector};
 use crate::problem::Problem;
 use crate::sqp::Fit;
+use crate::thresholds::{HOPELESS_LOSS, LEVEL};
 use proflik_model::Result;
 use std::f64::consts::PI;
 
 /// A parameter is far out at this many times its size and its standard error together.
 const FAR_OUT: f64 = 100.0;
-
-/// A plateau that lies this far below the maximum leads to nothing.
-const TOO_DEEP: f64 = 30.0;
-
-/// A smaller change in the log-likelihood is none.
-const LEVEL: f64 = 1e-2;
 
 /// The angle at which a plateau ends is located to this share of a half turn.
 const FINEST_TURN: f64 = 1e-3;
@@ -32,7 +27,7 @@ pub fn leads_at_infinity(problem: &mut Problem, top: &Fit) -> Result<Vec<Vector>
     for &(first, side) in &open {
         let outward = along_axis(centre.len(), first, side * FAR_OUT * scales[first]);
         let level = problem.loglik(&(centre + &outward))?;
-        if level < top.loglik() - TOO_DEEP
+        if level < top.loglik() - HOPELESS_LOSS
             || (problem.loglik(&(centre + &outward * 2.0))? - level).abs() > LEVEL
         {
             continue;
