@@ -18,7 +18,7 @@ heuristics! {
     Sample SampleFits Probes LowerOptima BoundRestarts SampleRestarts EndScans EndTraverses
     TopTraverses CurveScans CurveNeighbours Humps Extremes Consistency OtherSheets Dips StaleBrackets
     DefinedPoints EdgeApproach GeometricPredictor Interpolation ChordSteps Extensions GeometricSteps
-    StaircaseTest CautiousSteps QuantitySteps ResizedSteps EdgeSimplex FlatDirections
+    StaircaseTest CautiousSteps QuantitySteps ResizedSteps EdgeSimplex FarFits FlatDirections
 }
 
 thread_local! {

@@ -8,7 +8,7 @@ use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::{Problem, Subject};
 use crate::sqp::{
-    begin, chord_steps, error_bound, hold, is_cancellation, leave_plateau, maximise, retract,
+    begin, chord_steps, confirm_far_fit, error_bound, hold, is_cancellation, leave_plateau, maximise, retract,
     take_to, toward_apex, Fit, Goal, Point, Stop, Traverse,
 };
 use crate::thresholds::{ON_SLOPES, SAME_VALUE};
@@ -286,6 +286,12 @@ impl<'p, 'a> Path<'p, 'a> {
         let goal = self.goal(fit.value(), Accuracy::Rough, None);
         let leads = traverse.leads(self.problem, fit, goal)?;
         leads.iter().map(|lead| self.refit(lead, Accuracy::Curve)).collect()
+    }
+
+    /// The fit, marked as unfinished if it has stopped short on its way to infinity.
+    pub fn confirm_far_fit(&mut self, fit: Fit) -> Result<Fit> {
+        let goal = self.goal(fit.value(), Accuracy::Rough, None);
+        confirm_far_fit(self.problem, fit, (self.scales.centre(), self.scales.widths()), goal)
     }
 
     /// How far the quantity at a fit is from the fit's value beyond its noise, relative to its spread.

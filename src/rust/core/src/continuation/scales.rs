@@ -27,6 +27,10 @@ impl Scales {
         Self { centre: fit.x().clone(), widths, value, unit, steepness: change / unit }
     }
 
+    pub fn centre(&self) -> &Vector {
+        &self.centre
+    }
+
     pub fn widths(&self) -> &Vector {
         &self.widths
     }

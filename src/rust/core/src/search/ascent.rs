@@ -3,7 +3,7 @@
 use crate::linear::along_axis;
 use crate::precision::{rounding, Accuracy};
 use crate::problem::Problem;
-use crate::sqp::{leave_plateau, maximise, measure_noise, Fit, Goal, Stop};
+use crate::sqp::{confirm_far_fit, leave_plateau, maximise, measure_noise, Fit, Goal, Stop};
 use crate::thresholds::CLEAR_CHANGE;
 use proflik_model::Result;
 
@@ -14,7 +14,7 @@ const SUSPECT_SHARPNESS: f64 = 1e-7;
 
 /// The verified optimum above a free fit.
 pub fn ascend(problem: &mut Problem, fit: Fit) -> Result<Fit> {
-    let widths = fit.geometry().marginal_widths();
+    let (widths, start) = (fit.geometry().marginal_widths(), fit.x().clone());
     let goal = Goal { fallback: Some(&widths), ..Goal::plain(Accuracy::Exact, fit.loglik()) };
     let mut fit = maximise(problem, fit, goal)?;
     // Noise that was measured at a poor start overstates the noise at the optimum.
@@ -36,7 +36,14 @@ pub fn ascend(problem: &mut Problem, fit: Fit) -> Result<Fit> {
     if suspect && is_singular(problem, &fit)? {
         return Err(problem.unbounded(fit.x()));
     }
-    leave_plateau(problem, fit, goal)
+    let fit = leave_plateau(problem, fit, goal)?;
+    // A fit that was adopted far out has come from its warm start.
+    let from = if fit.is_on_plateau() { fit.warm_start() } else { &fit };
+    let (from, near) = (
+        from.x().zip_map(&start, |a, b| if a.abs() < b.abs() { a } else { b }),
+        from.geometry().marginal_widths().inf(&widths),
+    );
+    confirm_far_fit(problem, fit, (&from, &near), goal)
 }
 
 /// Whether the fit has run a parameter into its last digits, or stopped short where some parameter

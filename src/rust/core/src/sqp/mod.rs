@@ -40,7 +40,7 @@ pub use line_search::NEARLY_STRAIGHT;
 pub use newton::newton_step;
 pub use noise::measure_noise;
 pub use plateau::{
-    along_cone, error_bound, is_cancellation, leads_at_infinity, leave_plateau, other_signs,
+    along_cone, confirm_far_fit, error_bound, is_cancellation, leads_at_infinity, leave_plateau, other_signs,
     toward_apex, with_apex,
 };
 pub use retraction::retract;

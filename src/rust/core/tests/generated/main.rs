@@ -131,9 +131,12 @@ fn hard_cases_among_thousands() {
 }
 
 #[test]
-fn an_end_beyond_the_doubles_is_not_called_infinite() {
-    let outcome = growth::forecast(&mut Draw::new(3_000_079)).solve(false);
-    assert_ne!(outcome.verdict, Verdict::SilentlyWrong, "{}", outcome.detail);
+fn an_end_near_the_limit_of_the_doubles_is_right_or_flagged() {
+    let plain = growth::forecast(&mut Draw::new(3_000_079));
+    for problem in [plain, growth::observed_forecast(&mut Draw::new(7_000_168))] {
+        let outcome = problem.solve(false);
+        assert_ne!(outcome.verdict, Verdict::SilentlyWrong, "{}", outcome.detail);
+    }
 }
 
 /// The benchmark of `bench/heuristics.sh`: each family of problems without each heuristic in turn.

@@ -9,7 +9,8 @@ use crate::linear::Vector;
 use crate::precision::{Accuracy, MOST_DIGITS};
 use crate::problem::{Problem, Subject};
 use crate::sqp::fit::Fit;
-use crate::sqp::goal::Goal;
+use crate::sqp::goal::{Goal, Stop};
+use crate::heuristic::Heuristic;
 use crate::sqp::gradients::{differentiate, hold};
 use crate::sqp::held::predict;
 use crate::sqp::solver::maximise;
@@ -23,6 +24,9 @@ const UNDETERMINED: (f64, f64) = (3.0, 1e4);
 
 /// By its curvature, such a parameter can go to zero, or a third of that error, for far less than this loss.
 const SURPRISING_LOSS: f64 = 0.2;
+
+/// A fit that has come this many widths may have stopped short on its way to infinity.
+const FAR_WIDTHS: f64 = 1e6;
 
 /// How many parameters are tried, and with how many stages each.
 const MOST_TRIED: usize = 2;
@@ -90,6 +94,39 @@ fn find_drop(problem: &mut Problem, held: &Fit, index: usize, error: f64) -> Res
         }
     }
     Ok(None)
+}
+
+/// Along a ridge that levels off as slowly as 1 / log(x), a fit seems to converge long before it has.
+/// So a parameter that has come many decades of its `widths` is held further out, and the fit is
+/// marked as unfinished if that gains.
+pub fn confirm_far_fit(
+    problem: &mut Problem,
+    fit: Fit,
+    (from, widths): (&Vector, &Vector),
+    goal: Goal,
+) -> Result<Fit> {
+    let travel = (&fit.x - from).component_div(widths).abs();
+    let is_far = problem.may_level_off() && travel.amax() > FAR_WIDTHS;
+    let short =
+        is_far && Heuristic::FarFits.is_on() && gains_outward(problem, &fit, travel.imax(), goal)?;
+    Ok(if short { Fit { stop: Stop::Unfinished, ..fit } } else { fit })
+}
+
+fn gains_outward(problem: &mut Problem, fit: &Fit, index: usize, goal: Goal) -> Result<bool> {
+    let (zero, mut held) = (
+        problem.domain().nearest_zero(index),
+        hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?,
+    );
+    let value = zero + (held.value() - zero) * STAGE_FOLDS.1.exp();
+    let Some(point) = predict(problem, &held, index, value, fit.loglik)? else { return Ok(false) };
+    held = held.with_value(value, f64::INFINITY);
+    held.move_to(point);
+    let further = maximise(
+        problem,
+        held,
+        Goal { accuracy: Accuracy::Curve, aim: None, fallback: None, ..goal },
+    )?;
+    Ok(further.loglik > fit.loglik + fit.precision().branch_gap())
 }
 
 /// The fit, with one parameter nearer to `pivot`, at which the log-likelihood has begun to change.
