@@ -8,8 +8,8 @@ use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::{Problem, Subject};
 use crate::sqp::{
-    begin, chord_steps, confirm_far_fit, error_bound, hold, is_cancellation, leave_plateau, maximise, retract,
-    take_to, toward_apex, Fit, Goal, Point, Stop, Traverse,
+    begin, chord_steps, confirm_far_fit, error_bound, hold, is_cancellation, leave_plateau,
+    maximise, retract, take_to, toward_apex, Fit, Goal, Point, Stop, Traverse,
 };
 use crate::thresholds::{ON_SLOPES, SAME_VALUE};
 use proflik_model::{Error, Result};

@@ -340,7 +340,8 @@ impl Search<'_, '_, '_> {
         let wanted = cut_short && !trend.has_bound_ahead(path);
         let plateau = if wanted { Some(find_limit(path, &trend, &fit, side)?) } else { None };
         let fit = if finding == Finding::Cutoff { path.confirm_far_fit(fit)? } else { fit };
-        let verdict = classify(&Evidence { finding, side, value, stop: fit.stop(), failure, plateau });
+        let verdict =
+            classify(&Evidence { finding, side, value, stop: fit.stop(), failure, plateau });
         Ok(FoundEnd { verdict, side, fit, barrier })
     }
 }

@@ -5,7 +5,7 @@ use crate::linear::along_axis;
 use crate::noise::find_break;
 use crate::precision::SIGNIFICANCE;
 use crate::problem::Problem;
-use crate::sqp::{Fit, Traverse};
+use crate::sqp::{has_run_out, Fit, Traverse};
 use crate::thresholds::HOPELESS_LOSS;
 use proflik_model::Result;
 use std::collections::VecDeque;
@@ -86,7 +86,7 @@ fn steps(problem: &mut Problem, top: &Fit, index: usize, error: f64) -> Result<O
         }
         Ok(false)
     };
-    if !is_level(problem, (x, top.loglik()))? {
+    if has_run_out(problem, top.x(), index, 1.0) || !is_level(problem, (x, top.loglik()))? {
         return Ok(None);
     }
     let at = |problem: &mut Problem, value| {

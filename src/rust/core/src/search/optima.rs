@@ -11,8 +11,8 @@ use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::Problem;
 use crate::sqp::{
-    begin, error_bound, is_cancellation, leads_at_infinity, maximise, with_apex, Fit, Goal, Stop,
-    Traverse,
+    begin, error_bound, is_cancellation, leads_at_infinity, maximise, settle_lead, with_apex, Fit,
+    Goal, Stop, Traverse,
 };
 use crate::thresholds::{ON_SLOPES, SMALL_GAIN, VALLEY_DEPTH};
 use proflik_model::{watch, Error, Result};
@@ -235,7 +235,8 @@ impl Optima {
             problem.trace.phase = "infinity";
             if Heuristic::Asymptotes.is_on() {
                 let leads = leads_at_infinity(problem, &top)?.into_iter().take(count / 4);
-                self.explore_all(problem, leads.collect())?;
+                let leads = leads.map(|x| settle_lead(problem, x, &top)).collect::<Result<_>>()?;
+                self.explore_all(problem, leads)?;
             }
             let surveys = self.survey_from(problem, &top, count / 4)?;
             self.cross_kinks(problem)?;

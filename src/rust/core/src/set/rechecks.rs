@@ -46,7 +46,8 @@ pub fn recheck_ends(
         let count = if optima.is_general() { 0 } else { effort.rechecks };
         let starts = restarts(path, origin.x(), optima, count, &mut random);
         for starts in watch::jobs([starts]) {
-            let scans = effort.scans && Heuristic::EndScans.is_on();
+            // In a sampled region, the traverses below look further than a scan does.
+            let scans = effort.scans && !optima.is_sampled() && Heuristic::EndScans.is_on();
             let mut others = if scans { scan_level(path, &end)? } else { Vec::new() };
             for optimum in beneath.iter().filter(|fit| set.joins(fit.value(), end.value())) {
                 others.extend(follow(path, optimum, end.value(), Accuracy::Rough)?);

@@ -122,6 +122,7 @@ fn hard_cases_among_thousands() {
         (6_101_152, "a step that fits only at an end"),
         (6_200_887, "a knot beyond a deep valley"),
         (6_400_029, "a false gap, which must be doubted only once"),
+        (6_200_883, "a step whose gain is small beside what the rate gains"),
         (6_401_347, "kinks that lie far from the maximum"),
     ];
     for (seed, name) in cases {

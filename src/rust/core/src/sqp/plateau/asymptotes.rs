@@ -3,9 +3,11 @@
 //! Where one parameter saturates, as the intercept of a logistic curve does, the others lose their
 //! effect until they are as large. What they then do, such as make the curve a step, is unseen.
 
+use super::cone::has_run_out;
 use crate::linear::{along_axis, Vector};
-use crate::problem::Problem;
-use crate::sqp::Fit;
+use crate::precision::Accuracy;
+use crate::problem::{Problem, Subject};
+use crate::sqp::{begin, hold, maximise, Fit, Goal};
 use crate::thresholds::{HOPELESS_LOSS, LEVEL};
 use proflik_model::Result;
 use std::f64::consts::PI;
@@ -57,4 +59,16 @@ pub fn leads_at_infinity(problem: &mut Problem, top: &Fit) -> Result<Vec<Vector>
     }
     leads.sort_by(|a, b| b.0.total_cmp(&a.0));
     Ok(leads.into_iter().map(|lead| lead.1).collect())
+}
+
+/// A lead with the other parameters fitted first. While they still gain, a free step could lose the
+/// lead's own small gain unnoticed.
+pub fn settle_lead(problem: &mut Problem, x: Vector, top: &Fit) -> Result<Vector> {
+    let mut fit = begin(problem, x.clone(), Some(top.noise()))?;
+    for (i, &width) in top.warm_start().geometry().marginal_widths().iter().enumerate() {
+        if has_run_out(problem, &x, i, width) {
+            fit = hold(problem, fit, Subject::Parameter(i), f64::INFINITY)?;
+        }
+    }
+    Ok(maximise(problem, fit, Goal::plain(Accuracy::Rough, top.loglik()))?.x)
 }

@@ -5,12 +5,12 @@
 
 use super::rounding::error_bound;
 use super::warm_start::as_warm_start;
+use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::precision::{Accuracy, MOST_DIGITS};
 use crate::problem::{Problem, Subject};
 use crate::sqp::fit::Fit;
 use crate::sqp::goal::{Goal, Stop};
-use crate::heuristic::Heuristic;
 use crate::sqp::gradients::{differentiate, hold};
 use crate::sqp::held::predict;
 use crate::sqp::solver::maximise;
