@@ -8,7 +8,7 @@ use crate::heuristic::Heuristic;
 use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
 use crate::search::{find_kinks, spread_out, Optima};
-use crate::sqp::{leads_at_infinity, Fit, Point, Stop, Traverse};
+use crate::sqp::{apex, leads_at_infinity, Fit, Point, Stop, Traverse};
 use crate::thresholds::{BEYOND_REGION, CLEAR_CHANGE, FEW_PARAMETERS, MOST_BRANCHES, VALLEY_DEPTH};
 use proflik_model::{watch, Random};
 
@@ -98,6 +98,10 @@ fn distant_starts(
     }
     let mut starts = spread_out(&near, SAMPLED_STARTS * rechecks);
     if Heuristic::FarRestarts.is_on() {
+        // The start and the whole sample may lie on the end's plateau too.
+        if optima.is_sampled() && end.is_on_plateau() && starts.pop().is_some() {
+            starts.push(apex(path.problem(), end));
+        }
         let start = optima.top().is_on_plateau().then(|| path.start());
         starts.extend(start.into_iter().chain(optima.at_infinity()).take(2 * rechecks).cloned());
     }
