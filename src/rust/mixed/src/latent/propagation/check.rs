@@ -29,13 +29,20 @@ const ENOUGH: [f64; 2] = [0.06, 0.25];
 /// Or when this many predictors have been drawn at each point.
 const MOST_DRAWN: usize = 1 << 19;
 
+/// Where relatives overlap, any one set of clusters misses part of the error. Above this, which is a
+/// third of what a 95% set tolerates, a second set is examined.
+const DOUBTFUL: f64 = 0.13;
+
 /// Joins the most correlated records first, so long as every pair in a cluster is related.
+/// Correlations within their tolerance are tied, so that rounding does not choose the clusters.
 fn clusters(mut pairs: Vec<(f64, u32, u32)>, records: usize) -> Vec<Vec<usize>> {
     let related =
         FxHashSet::from_iter(pairs.iter().map(|&(_, i, j)| (i.min(j) as usize, i.max(j) as usize)));
     let (mut all, mut of) =
         (Vec::from_iter((0..records).map(|i| vec![i])), Vec::from_iter(0..records));
-    pairs.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+    pairs.sort_unstable_by_key(|&(correlation, i, j)| {
+        (-(correlation / TOLERANCE).round() as i64, i.min(j), i.max(j))
+    });
     for (_, i, j) in pairs {
         let (a, b) = (of[i as usize], of[j as usize]);
         let meets_all =
@@ -197,11 +204,22 @@ fn differences(all: &mut [Examined], copies: &[f64]) -> Result<Vec<[f64; 2]>> {
 impl Latent<'_> {
     /// For each point after the first, about how far its log-likelihood is off beside the first's.
     pub fn errors(&self, points: &[Vec<f64>]) -> Result<Vec<f64>> {
+        let mean = |j: usize| points.iter().map(|x| x[j]).sum::<f64>() / points.len() as f64;
+        let mut errors =
+            self.errors_within(points, &Vec::from_iter((0..points[0].len()).map(mean)))?;
+        if errors.iter().any(|&error| error > DOUBTFUL) {
+            for (error, other) in errors.iter_mut().zip(self.errors_within(points, &points[0])?) {
+                *error = if other > *error { other } else { *error };
+            }
+        }
+        Ok(errors)
+    }
+
+    /// The same, within the clusters that the records form at `centre`.
+    fn errors_within(&self, points: &[Vec<f64>], centre: &[f64]) -> Result<Vec<f64>> {
         let (mut evaluator, unknown) =
             (LatentEvaluator::new(self, &self.design), vec![f64::NAN; points.len() - 1]);
-        let mean = |j: usize| points.iter().map(|x| x[j]).sum::<f64>() / points.len() as f64;
-        let Some(members) = evaluator.clusters(&Vec::from_iter((0..points[0].len()).map(mean)))?
-        else {
+        let Some(members) = evaluator.clusters(centre)? else {
             return Ok(unknown);
         };
         let parts = Vec::from_iter(
