@@ -62,9 +62,21 @@ effect_fields <- function(effect) {
 # from other starts only where a component is weak enough for a profile to have two branches, or
 # where a variance at 0 would leave a correlation undetermined.
 mixed_search <- function(effects, records, blocks) {
-  levels <- vapply(effects, function(effect) sum(tabulate(effect$level) > 0L), 0L)
   correlated <- any(block_sizes(blocks) > 1L, vapply(blocks, is_structured, NA))
   may_branch <- length(blocks) > 2L || correlated
-  restarts <- if (may_branch) call_rust(rs_restarts, records = records, levels = levels)
+  restarts <- if (may_branch) restarts_for(effects, records)
   list(starts = 4L, rechecks = max(restarts, as.integer(correlated)))
+}
+
+restarts_for <- function(effects, records) {
+  levels <- vapply(effects, function(effect) sum(tabulate(effect$level) > 0L), 0L)
+  call_rust(rs_restarts, records = records, levels = levels)
+}
+
+# Even beside one weak variance, the profile of a fixed effect may have two branches.
+with_coefficient_search <- function(model) {
+  if (length(model$coefficients$column) > 0L && model$search$rechecks == 0L) {
+    model$search$rechecks <- min(restarts_for(model$effects, nrow(model$y)), 1L)
+  }
+  model
 }

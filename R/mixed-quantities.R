@@ -11,7 +11,7 @@ quantities_for.mixed_model <- function(model, quantity, units) {
   }
   unit <- trait_units(units, joint_traits(model))
   check_residual_terms(quantity, model)
-  model <- with_coefficients(model, names_used(quantity))
+  model <- with_coefficient_search(with_coefficients(model, names_used(quantity)))
   builtin <- c(named_quantities(model, unit), cullis_quantities(model))
   asked_quantities(model, quantity, builtin, if (!is.null(names(units))) units)
 }

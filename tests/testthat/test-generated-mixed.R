@@ -23,7 +23,8 @@ test_that("a plain search confirms the hard cases among thousands", {
     `a covariance passes 0 where the fit leaves a bound` = 501352,
     `a coefficient grows with the liability's variance` = 501005,
     `a count's slope has a second branch` = 500016, `two traits have a second branch` = 500791,
-    `a correlation of -1 hides a higher maximum at 1` = 900812
+    `a correlation of -1 hides a higher maximum at 1` = 900812,
+    `a fixed effect has a second branch without a residual` = 1000961
   )
   for (name in names(hard)) {
     expect_match(judge_generated(generated_model(hard[[name]]))$verdict, "^right", label = name)
