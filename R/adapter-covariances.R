@@ -7,6 +7,7 @@ covariance_model <- function(kind, fields, terms, box, residual = NULL) {
   if (length(terms) == 0L) {
     return(fitted_model(kind, fields, box))
   }
+  refuse_patterns(terms)
   refuse_kinship(!all(vapply(terms, function(term) is.null(term$kinship), NA)))
   random <- as_effects(terms, names(box$start))
   effects <- random$effects

@@ -23,11 +23,6 @@ as_lik_model.glmmTMB <- function(object, ...) {
     parts$beta <- parts$coefficients$cond
     return(linear_mixed_model(object, parts, info$REML, loglik, fitter))
   }
-  patterns <- unlist(lapply(c(parts$terms, parts$zero_terms), `[[`, "pattern"))
-  refuse_others(
-    patterns, NULL, "covariance structure",
-    "It is covered in a Gaussian fit without weights, extra zeros or a `dispformula`."
-  )
   refuse_features(c(`REML, unless it is a linear mixed model,` = info$REML))
   model <- if (is_common_glmm(parts)) glmmtmb_glmm(parts) else glmmtmb_model(object, parts)
   model$notes <- left_out_notes(parts$dropped)
@@ -86,28 +81,17 @@ glmmtmb_terms <- function(object, part, z) {
   }
   layouts <- object$modelInfo$reStruc[[paste0(part, "ReStruc")]]
   structures <- vapply(layouts, function(layout) names(layout$blockCode), "")
-  refuse_others(structures, c("us", "diag", names(glmmtmb_patterns)), "covariance structure")
   if (part == "zi") names(random$cnms) <- paste0("zi~", names(random$cnms))
   groups <- random$flist[attr(random$flist, "assign")]
   covariances <- glmmTMB::VarCorr(object)[[part]]
   is_kept <- vapply(layouts, function(layout) !isTRUE(layout$fullCor == 0), NA)
   refuse_features(c("`full_cor = FALSE`" = anyNA(unlist(covariances[!is_kept]))))
-  terms <- bar_terms(z, random$cnms, groups, covariances, structures == "diag", object)
-  Map(with_glmmtmb_pattern, terms, structures, covariances)
-}
-
-glmmtmb_patterns <- list(
-  ar1 = list(kind = "ar1", homogeneous = TRUE), cs = list(kind = "cs", homogeneous = FALSE)
-)
-
-# A single column has no correlation, and so needs no pattern.
-with_glmmtmb_pattern <- function(term, name, covariance) {
-  pattern <- glmmtmb_patterns[[name]]
-  if (is.null(pattern) || ncol(term$design) == 1L) {
-    return(term)
+  terms <- bar_terms(z, random$cnms, groups, covariances, structures, object)
+  if (!"rr" %in% structures) {
+    return(terms)
   }
-  correlation <- attr(covariance, "correlation")[2L, 1L]
-  c(term, patterned(pattern, diag(covariance), correlation), pattern = name)
+  refuse_features(c("`rr()` in `ziformula`" = part == "zi"))
+  with_reduced_ranks(terms, structures, object$obj$report(object$fit$parfull)$fact_load)
 }
 
 # glmmTMB's weights multiply the log-likelihood, where those of a mixed model divide the variance.

@@ -51,19 +51,19 @@ lme4_design <- function(object, fixed, frame) {
 
 # As linear_mixed_model() takes them.
 lme4_parts <- function(object) {
-  structures <- vapply(attr(object, "reCovs"), function(covariance) class(covariance)[[1L]], "")
-  structures <- sub("Covariance.", "", structures, fixed = TRUE)
-  refuse_others(structures, c("us", "diag"), "covariance structure")
   get <- function(name) lme4::getME(object, name)
   frame <- stats::model.frame(object)
   groups <- get("flist")[attr(get("flist"), "assign")]
-  diagonal <- c(structures, character(length(groups)))[seq_along(groups)] == "diag"
-  terms <- bar_terms(get("Z"), get("cnms"), groups, lme4::VarCorr(object), diagonal, object)
+  structures <- lme4_structures(object)
+  terms <- bar_terms(get("Z"), get("cnms"), groups, lme4::VarCorr(object), structures, object)
   refuse_kinship(!has_independent_levels(object))
   fixed <- stats::terms(object, fixed.only = TRUE)
   design <- lme4_design(object, fixed, frame)
   x <- design$x
-  refuse_features(c(`variances that are tied` = count_covariances(terms) != length(get("theta"))))
+  is_plain <- all(structures %in% c("us", "diag"))
+  refuse_features(c(
+    `variances that are tied` = is_plain && count_covariances(terms) != length(get("theta"))
+  ))
   list(
     y = get("y"), x = x, offset = get("offset"), weights = object@resp$weights,
     labels = attr(fixed, "term.labels"), terms = terms, dropped = attr(frame, "na.action"),
@@ -91,27 +91,28 @@ has_independent_levels <- function(object) {
 }
 
 # The terms of a matrix Z, in which each term's columns are together within each of its levels.
-bar_terms <- function(z, columns, groups, covariances, diagonal, object) {
+bar_terms <- function(z, columns, groups, covariances, structures, object) {
+  refuse_others(structures, c("us", "diag", "rr", names(bar_patterns)), "covariance structure")
   sizes <- lengths(columns) * vapply(groups, nlevels, 0L)
   refuse_kinship(ncol(z) != sum(sizes))
   bars <- left_of_bars(stats::formula(object)[[3L]])
   frame <- stats::model.frame(object)
   unname(Map(
-    function(name, labels, level, last, covariance, is_diagonal) {
+    function(name, labels, level, last, covariance, structure) {
       width <- length(labels)
       block <- z[, last - width * nlevels(level) + seq_len(width * nlevels(level)), drop = FALSE]
       kinship <- kinship_in(block, level, labels)
       design <- as.matrix(block %*% kronecker(rep(1, nlevels(level)), diag(width)))
       if (!is.null(kinship)) design[] <- 1
       dimnames(design) <- list(NULL, labels)
-      list(
+      term <- list(
         name = name, label = or_null(str2lang(name)), level = level, design = design,
-        kinship = kinship,
-        parts = if (is_diagonal) seq_len(width) else rep(1L, width),
+        kinship = kinship, parts = rep(1L, width),
         covariance = matrix(covariance, width), recipes = list(bar_recipe(design, bars, frame))
       )
+      with_bar_structure(term, structure, covariance)
     },
-    names(columns), columns, groups, cumsum(sizes), covariances, diagonal
+    names(columns), columns, groups, cumsum(sizes), covariances, structures
   ))
 }
 

@@ -3,8 +3,8 @@
 # A fit's term has a `name`, the expression `label` of its grouping, each row's `level` as a factor,
 # its `design`, the `parts` of that as in new_effect(), its estimated `covariance`, and `recipes`
 # of its design for new records. If its levels are related, it has their `kinship` too.
-# `known` has its variances and then any lone correlation, where the fit held them, and else NA. A
-# term that `is_error` stands for the records' own errors, and is in no prediction.
+# `known` has its parameters where the fit held them, and else NA, with a variance for a standard
+# deviation. A term that `is_error` stands for the records' own errors, and is in no prediction.
 #
 # A term may have a `structure` or a `field`, as an effect does, and then has the `start` of its
 # parameters in place of a covariance.
@@ -38,7 +38,7 @@ named_apart <- function(terms) {
   Map(replace, terms, "name", names)
 }
 
-# The fields of a term whose columns have a `structure` of the kind "cs" or "ar1".
+# The fields of a term whose columns have a `structure` of the kind "cs", "ar1" or "diag".
 patterned <- function(structure, variances, correlation) {
   scales <- if (structure$homogeneous) variances[[1L]] else sqrt(variances)
   list(structure = structure, start = unname(c(scales, correlation)))
@@ -85,14 +85,20 @@ predicted_effects <- function(model) {
   Filter(function(effect) is.null(effect$is_error), model$effects)
 }
 
-# What the fit held of a term, by the names that `known` has in pedigree_profile().
-known_in <- function(term, effect) {
-  variances <- effect$name
-  if (length(effect$columns) > 1L) variances <- paste(variances, effect$columns, sep = "_")
-  if (isTRUE(effect$structure$homogeneous)) variances <- paste0("var_", effect$name)
-  correlation <- paste0(if (is.null(effect$structure)) "r_" else "rho_", effect$name)
-  held <- which(!is.na(term$known))
-  stats::setNames(as.double(term$known[held]), c(variances, correlation)[held])
+# What the fit held of its terms, by the names that `known` has in pedigree_profile().
+known_in <- function(terms, effects, residual) {
+  held <- lapply(terms, `[[`, "known")
+  if (all(is.na(unlist(held)))) {
+    return(NULL)
+  }
+  blocks <- covariance_blocks(c(effects, list(residual)), NULL, FALSE)
+  names_of <- function(block) {
+    if (length(block$columns) > 1L) sub("^sd_", "", block$parameters) else block$parameters
+  }
+  unlist(Map(function(values, index) {
+    names <- unlist(lapply(Filter(function(block) block$term == index, blocks), names_of))
+    stats::setNames(as.double(values), names[seq_along(values)])[!is.na(values)]
+  }, held, seq_along(held)))
 }
 
 # How to build the design of `formula` for new records. `frame` is a model frame with its variables.
@@ -119,9 +125,15 @@ frame_recipe <- function(formula, frame, contrasts = NULL) {
 covariance_start <- function(model, covariances) {
   entries <- numeric(length(entry_names(model)))
   for (index in seq_along(covariances)) {
-    block <- Find(function(block) block$term == index && is_structured(block), model$blocks)
-    positions <- if (is.null(block)) term_positions(index, model) else block$positions
-    entries[positions[!is.na(positions)]] <- as.matrix(covariances[[index]])[!is.na(positions)]
+    values <- as.matrix(covariances[[index]])
+    blocks <- Filter(function(block) block$term == index && is_structured(block), model$blocks)
+    for (block in Filter(is_loadings, blocks)) {
+      loadings <- seq_along(block$positions)
+      values[loadings] <- call_loadings(rs_anchored_loadings, block, values[loadings])
+    }
+    positions <- unlist(lapply(blocks, `[[`, "positions"))
+    if (is.null(positions)) positions <- term_positions(index, model)
+    entries[positions[!is.na(positions)]] <- values[!is.na(positions)]
   }
   start <- c(converted(model, rbind(entries), reverse = TRUE))
   # A variance of 0 leaves its correlations open.
@@ -149,10 +161,11 @@ linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(objec
     strata = parts$strata, field = parts$field, design = function(rows, trait) fixed
   )
   random <- as_effects(terms, colnames(parts$x))
-  known <- c(unlist(Map(known_in, terms, random$effects)), parts$known)
+  errors <- residual_term(records, rows)
+  known <- c(known_in(terms, random$effects, errors), parts$known)
   input <- list(
     records = records, rows = rows, effects = random$effects, genetic = FALSE,
-    residual = residual_term(records, rows), unknowns = max(length(terms) + 1L - length(known), 0L),
+    residual = errors, unknowns = max(length(terms) + 1L - length(known), 0L),
     notes = left_out_notes(parts$dropped), control = profile_control()
   )
   model <- mixed_model(input, if (reml) "REML" else "ML", known = known)

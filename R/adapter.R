@@ -66,10 +66,13 @@
 #' | `corCompSymm()` | `var_within` and `rho_within` |
 #' | `glmmTMB()` with `ar1(0 + visit \| id)` | `var_id` and `rho_id` |
 #' | `cs(0 + site \| id)` | `sd_id_siteA`, `sd_id_siteB` and `rho_id` |
+#' | `rr(0 + site \| id, d = 1)` | `loading1_siteA` and so on, as [`fa()`][covariance-structures] |
+#' | That beside `diag(0 + site \| id)` | Also `specific_siteA` and so on, which are otherwise 0 |
 #'
 #' Beside another term of its grouping, such a term ends in `_1`, as in `rho_id_1`. It may have up
 #' to 100 columns, and `corCompSymm()` as many rows in a group. The `glmmTMB()` fit must be
-#' Gaussian, without weights or a `dispformula`.
+#' Gaussian, without weights or a `dispformula`. Its `hetar1()`, `homcs()` and `homdiag()` are
+#' covered too, and so are `ar1()`, `cs()` and `diag()` in an `lmer()` fit of lme4 2.
 #'
 #' # Multilevel and multivariate meta-analyses
 #' An `rma.mv()` fit is a linear mixed model. Its terms are named after their groupings:

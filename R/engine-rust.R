@@ -21,6 +21,7 @@ raise_rust_error <- function(error) {
 
 # The entry points. Each names its routine, so that R CMD check can verify the registration.
 rs_aliased_columns <- function(request) .Call(wrap__rs_aliased_columns, request)
+rs_anchored_loadings <- function(request) .Call(wrap__rs_anchored_loadings, request)
 rs_best_anchors <- function(request) .Call(wrap__rs_best_anchors, request)
 rs_chi_square_cutoff <- function(request) .Call(wrap__rs_chi_square_cutoff, request)
 rs_chi_square_tail <- function(request) .Call(wrap__rs_chi_square_tail, request)

@@ -20,12 +20,14 @@ with_best_anchors <- function(model, known, control) {
   for (index in chosen[nrow(fitted) > 0L && !anyNA(fitted)]) {
     block <- model$blocks[[index]]
     loadings <- as.double(converted(model, fitted)[1L, block$positions])
-    model$blocks[[index]]$structure$anchors <- call_rust(
-      rs_best_anchors,
-      rows = length(block$columns), anchors = block$structure$anchors, loadings = loadings
-    )
+    model$blocks[[index]]$structure$anchors <- call_loadings(rs_best_anchors, block, loadings)
   }
   Reduce(with_factor_parameters, chosen, model)
+}
+
+call_loadings <- function(entry, block, loadings) {
+  rows <- length(block$columns)
+  call_rust(entry, rows = rows, anchors = block$structure$anchors, loadings = loadings)
 }
 
 # The model with the names and bounds of one standardised block, and of the variances after it.

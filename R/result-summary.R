@@ -52,9 +52,24 @@ maximum_title <- function(fit) {
   )
 }
 
+# Optima are one if they agree to this in log-likelihood, and to this share of their largest value.
+same_optimum <- 1e-4
+
+# Which optima are an earlier one in other angles, as those of a factor-analytic term may be.
+repeated_optima <- function(x) {
+  if (nrow(x$fits) > 1L || !has_structures(x$model)) {
+    return(logical(nrow(x$optima)))
+  }
+  points <- as_reported(x$model, rbind(x$fits$parameters, x$optima$parameters))
+  points <- cbind(points / max(abs(points[1L, ])), c(x$fits$loglik, x$optima$loglik))
+  is_near <- as.matrix(stats::dist(points, "maximum")) < same_optimum
+  (rowSums(is_near & lower.tri(is_near), na.rm = TRUE) > 0L)[-1L]
+}
+
 search_sentences <- function(x, digits) {
   starts <- max(x$fits$starts)
-  gaps <- sort(pmax(2 * (x$fits$loglik[match(x$optima$fit, x$fits$fit)] - x$optima$loglik), 0))
+  gaps <- pmax(2 * (x$fits$loglik[match(x$optima$fit, x$fits$fit)] - x$optima$loglik), 0)
+  gaps <- sort(gaps[!repeated_optima(x)])
   found <- if (length(gaps) == 0L) {
     "No other optimum was found."
   } else if (nrow(x$fits) > 1L) {

@@ -52,7 +52,11 @@ messy_records <- function(n = 120L, seed = 1L) {
 # log-likelihood with the term held, lies the cutoff below that.
 expect_refitted_ends <- function(fit, term, refit, tolerance = 1e-4, model = fit) {
   x <- profile_lik(model, term, control = profile_control(points = 0))
-  height <- function(fit) as.double(if (is.numeric(fit)) fit else logLik(fit))
+  height <- function(fit) {
+    # With a variance at 0, logLik() of some versions of glmmTMB is NA.
+    if (inherits(fit, "glmmTMB")) fit <- -fit$fit$objective
+    as.double(if (is.numeric(fit)) fit else logLik(fit))
+  }
   testthat::expect_lt(abs(height(x) - height(fit)), tolerance)
   deviances <- 2 * (height(fit) - vapply(ends_of(x), function(end) height(refit(end)), 0))
   expect_close(deviances, rep(x$reference$cutoff, 2L), tolerance)

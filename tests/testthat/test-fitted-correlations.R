@@ -106,3 +106,51 @@ test_that("the ends of glmmTMB's ar1 and cs are those of refits", {
   expect_feature_refused(fitter(y > 0 ~ ar1(0 + f | g), family = binomial), "ar1.*Gaussian")
   expect_feature_refused(fitter(y ~ cs(0 + third | g), dispformula = ~o), "cs.*Gaussian")
 })
+
+test_that("glmmTMB's rr is a factor-analytic term, with or without a diag beside it", {
+  skip_on_cran()
+  quietly(skip_if_not_installed("glmmTMB"))
+  d <- withr::with_seed(2, {
+    d <- expand.grid(rep = 1:2, site = factor(LETTERS[1:6]), g = gl(30L, 1L))
+    values <- matrix(rnorm(60L), 30L) %*% rbind(c(0.3, 1, 0.8, -0.9, 1, 1), c(1, 0, -1, 1, 0.5, 1))
+    values <- values + rnorm(180L, sd = 0.6)
+    d$y <- values[cbind(d$g, d$site)] + rnorm(360L, sd = 0.6)
+    transform(d, x = c(rnorm(359L), NA), o = runif(360L))
+  })
+  fitter <- function(formula, ...) quietly(do.call(glmmTMB::glmmTMB, list(formula, d, ...)))
+  formulas <- c(
+    y ~ rr(0 + site | g, d = 2), y ~ rr(site | g, d = 1) + (1 | g),
+    y ~ diag(0 + site | g) + rr(0 + site | g, d = 2)
+  )
+  for (formula in formulas) {
+    expect_s3_class(expect_offset_ends(fitter, formula)$model, "mixed_model")
+  }
+  fit <- fitter(y ~ x + rr(0 + site | g, d = 2) + diag(0 + site | g), REML = TRUE)
+  quantity <- c("r_g_siteB_siteD", "specific_siteC")
+  x <- profile_lik(fit, quantity = quantity, control = no_curves())
+  formula <- y ~ x + fa(0 + site | g, k = 2)
+  direct <- pedigree_profile(formula, d, quantity = quantity, control = no_curves())
+  expect_close(ends_of(x), ends_of(direct), 1e-4)
+  expect_summary_says(direct, "No other optimum")
+  expect_close(predict(x, d[1:12, ]), predict(fit, d[1:12, ]), 1e-3)
+  expect_feature_refused(fitter(y > 0 ~ rr(0 + site | g, d = 1), family = binomial), "rr.*Gaussian")
+})
+
+test_that("the structures of lme4 2 give the ends of refits, and the sets of our own formula", {
+  skip_on_cran()
+  skip_if_not_installed("lme4", "2.0.0")
+  d$third <- factor((d$visit + 2L) %/% 3L)
+  fitter <- function(formula, ...) quietly(do.call(lme4::lmer, list(formula, d, FALSE, ...)))
+  formulas <- c(
+    y ~ ar1(0 + third | g), y ~ ar1(0 + third | g, hom = FALSE), y ~ cs(0 + third | g),
+    y ~ cs(0 + third | g, hom = TRUE), y ~ (1 | clinic) + diag(0 + third | g, hom = TRUE)
+  )
+  for (formula in formulas) {
+    expect_offset_ends(fitter, formula)
+    direct <- pedigree_profile(formula, d, method = "ML", control = no_curves())
+    x <- profile_lik(fitter(formula), quantity = rownames(confint(direct)), control = no_curves())
+    expect_close(ends_of(x), ends_of(direct), 1e-4)
+  }
+  binary <- quietly(lme4::glmer(y > 0 ~ ar1(0 + third | g), d, binomial))
+  expect_feature_refused(binary, "ar1.*linear mixed model")
+})

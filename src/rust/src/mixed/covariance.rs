@@ -90,10 +90,21 @@ fn rs_structure(request: List) -> Robj {
 #[extendr]
 fn rs_best_anchors(request: List) -> Robj {
     host::serve(request, |request, _| {
-        let loadings = Loadings::new(request.count("rows"), request.indices("anchors"), false);
-        let anchors = loadings.best_anchors(request.doubles("loadings"));
+        let anchors = loadings(request).best_anchors(request.doubles("loadings"));
         Ok(Vec::from_iter(anchors.into_iter().map(|row| row as i32 + 1)).into())
     })
+}
+
+/// The rotation of any `loadings` that has these `anchors`.
+#[extendr]
+fn rs_anchored_loadings(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        Ok(loadings(request).rotated(request.doubles("loadings")).into())
+    })
+}
+
+fn loadings(request: &Request) -> Loadings {
+    Loadings::new(request.count("rows"), request.indices("anchors"), false)
 }
 
 /// All that a quantity sees of one point.
@@ -146,6 +157,7 @@ fn rs_log_cholesky(request: List) -> Robj {
 extendr_module! {
     mod covariance;
     fn rs_structure;
+    fn rs_anchored_loadings;
     fn rs_best_anchors;
     fn rs_extended_point;
     fn rs_covariance_entries;

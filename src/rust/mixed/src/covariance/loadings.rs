@@ -7,6 +7,7 @@ use super::singular::{NEIGHBOURING, VANISHED};
 use super::standardised::Standardised;
 use super::structure::{Labels, Role, Structure};
 use crate::algebra::small::{entries, pairs, Small};
+use nalgebra::DVector;
 use proflik_model::{Bounds, Random};
 
 /// Patterns of loadings that are drawn for each further start, and for a factor that has vanished.
@@ -42,8 +43,20 @@ impl Loadings {
         anchors
     }
 
+    pub fn rotated(&self, x: &[f64]) -> Vec<f64> {
+        self.anchored(self.matrix(x))
+    }
+
     fn matrix(&self, x: &[f64]) -> Small {
         Small::from_column_slice(self.rows, self.anchors.len(), &x[..self.roles.len()])
+    }
+
+    fn is_small(&self, x: &[f64], units: &[f64], factor: usize, row: usize) -> bool {
+        x[factor * self.rows + row].abs() < VANISHED * units[row]
+    }
+
+    fn has_vanished(&self, x: &[f64], units: &[f64], factor: usize) -> bool {
+        (0..self.rows).all(|row| self.is_small(x, units, factor, row))
     }
 
     /// The parameters of any loadings.
@@ -139,14 +152,20 @@ impl Structure for Loadings {
         (0..VARIANTS).map(variant).collect()
     }
 
+    fn with_new_factor(&self, x: &[f64], units: &[f64], new: &DVector<f64>) -> Option<Vec<f64>> {
+        let mut loadings = self.matrix(x);
+        let factor = (0..self.rank()).rfind(|&factor| self.has_vanished(x, units, factor))?;
+        loadings.set_column(factor, new);
+        Some(self.anchored(loadings))
+    }
+
     /// Where a factor is 0 on its anchor, its mirror image is the same model. A row that has no
     /// variance may have any correlation with each factor.
     fn neighbours(&self, x: &[f64], units: &[f64]) -> Vec<Vec<f64>> {
         let (mut random, mut neighbours) = (Random::new(0), Vec::new());
-        let is_small =
-            |factor: usize, row: usize| x[factor * self.rows + row].abs() < VANISHED * units[row];
+        let is_small = |factor: usize, row: usize| self.is_small(x, units, factor, row);
         for (factor, &anchor) in self.anchors.iter().enumerate().filter(|&(j, &a)| is_small(j, a)) {
-            let has_vanished = (0..self.rows).all(|row| is_small(factor, row));
+            let has_vanished = self.has_vanished(x, units, factor);
             for _ in 0..if has_vanished { VARIANTS } else { 1 } {
                 let mut loadings = self.matrix(x);
                 for (row, loading) in loadings.column_mut(factor).iter_mut().enumerate() {

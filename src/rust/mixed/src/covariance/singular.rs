@@ -37,22 +37,11 @@ pub trait OfCovariances: Likelihood {
     fn entry_slopes(&mut self, x: &[f64], block: usize) -> Result<Option<EntrySlopes>> {
         let (placed, units) =
             (self.parameters().blocks[block].clone(), DVector::from(self.units(block)));
-        let (covariance, value, mut gains) = (placed.covariance(x), self.value(x)?, Vec::new());
-        // Only a step that keeps the matrix semi-definite can be taken from a singular one.
-        for (a, b) in pairs(placed.rows()) {
-            let direction =
-                units.map_with_location(|i, _, unit| unit * f64::from(i == a || i == b));
-            let grown = &covariance + &direction * direction.transpose() * ADDED_VARIANCE;
-            gains.push((self.value(&placed.moved_to(&grown, x))? - value) / ADDED_VARIANCE);
-        }
-        let slope = |((a, b), gain): ((usize, usize), &f64)| {
-            (if a == b { *gain } else { gain - gains[a] - gains[b] }) / (units[a] * units[b])
-        };
-        let score = Vec::from_iter(pairs(placed.rows()).zip(&gains).map(slope));
-        Ok(score
-            .iter()
-            .all(|slope| slope.is_finite())
-            .then_some(EntrySlopes { score, information: None }))
+        let covariance = placed.covariance(x);
+        let score = score_by_growth(self, x, &units, |added| {
+            placed.moved_to(&(&covariance + added * added.transpose()), x)
+        })?;
+        Ok(score.map(|score| EntrySlopes { score, information: None }))
     }
 
     /// A start for the fit without one row of a block: `x`, with that variance given to another.
@@ -107,6 +96,62 @@ pub trait OfCovariances: Likelihood {
     }
 }
 
+/// The score of a matrix's entries, from steps that keep it semi-definite, since no others can be
+/// taken from a singular one. `grown` gives the parameters at which vv' is added to it.
+fn score_by_growth<M: OfCovariances + ?Sized>(
+    model: &mut M,
+    x: &[f64],
+    units: &DVector<f64>,
+    grown: impl Fn(&DVector<f64>) -> Vec<f64>,
+) -> Result<Option<Vec<f64>>> {
+    let (value, mut gains) = (model.value(x)?, Vec::new());
+    for (a, b) in pairs(units.len()) {
+        let direction = units.map_with_location(|i, _, unit| unit * f64::from(i == a || i == b));
+        let to = grown(&(direction * ADDED_VARIANCE.sqrt()));
+        gains.push((model.value(&to)? - value) / ADDED_VARIANCE);
+    }
+    let slope = |((a, b), gain): ((usize, usize), &f64)| {
+        (if a == b { *gain } else { gain - gains[a] - gains[b] }) / (units[a] * units[b])
+    };
+    let score = Vec::from_iter(pairs(units.len()).zip(&gains).map(slope));
+    Ok(score.iter().all(|slope| slope.is_finite()).then_some(score))
+}
+
+/// `x` with a block's part of the point replaced.
+fn with_part(parameters: &Parameters, block: &Placed, x: &[f64], part: &[f64]) -> Vec<f64> {
+    let (places, entries) = block.spans();
+    let (mut moved, mut changed) = (x.to_vec(), parameters.to_point(x));
+    changed[entries.start..][..part.len()].copy_from_slice(part);
+    moved[places.clone()].copy_from_slice(&parameters.at_point(&changed)[places]);
+    moved
+}
+
+/// A factor that has vanished is stationary, and rises most along the score's leading eigenvector.
+fn along_new_factor(
+    model: &mut dyn OfCovariances,
+    index: usize,
+    x: &[f64],
+) -> Result<Option<Vec<f64>>> {
+    let (parameters, bounds) = (model.parameters().clone(), model.bounds().clone());
+    let (block, units) = (&parameters.blocks[index], DVector::from(model.units(index)));
+    let part = &parameters.to_point(x)[block.entries.clone()];
+    let grown = |loadings: &DVector<f64>| {
+        let part = block.structure.with_new_factor(part, units.as_slice(), loadings)?;
+        let mut moved = with_part(&parameters, block, x, &part);
+        bounds.clamp(&mut moved);
+        Some(moved)
+    };
+    if grown(&units).is_none() {
+        return Ok(None);
+    }
+    let grown = |loadings: &DVector<f64>| grown(loadings).expect("a factor has vanished");
+    let Some(score) = score_by_growth(model, x, &units, grown)? else { return Ok(None) };
+    let parts = scaled(&slope_matrix(units.len(), &score), &units).symmetric_eigen();
+    let direction = parts.eigenvectors.column(parts.eigenvalues.imax()).component_mul(&units);
+    let slopes = EntrySlopes { score, information: None };
+    best_of(model, block, x, &slopes, lengths().map(|t| grown(&(&direction * t))).collect())
+}
+
 /// Those that the blocks which are not in entries name themselves.
 pub(super) fn structures_neighbours<M: OfCovariances + ?Sized>(
     model: &M,
@@ -115,11 +160,9 @@ pub(super) fn structures_neighbours<M: OfCovariances + ?Sized>(
     let (parameters, mut neighbours) = (model.parameters(), Vec::new());
     let point = parameters.to_point(x);
     for (index, block) in parameters.blocks.iter().enumerate().filter(|(_, b)| !b.is_in_entries()) {
-        let (places, entries) = block.spans();
-        for part in block.structure.neighbours(&point[entries.start..], &model.units(index)) {
-            let (mut moved, mut changed) = (x.to_vec(), point.clone());
-            changed[entries.start..][..part.len()].copy_from_slice(&part);
-            moved[places.clone()].copy_from_slice(&parameters.at_point(&changed)[places.clone()]);
+        let start = block.spans().1.start;
+        for part in block.structure.neighbours(&point[start..], &model.units(index)) {
+            let mut moved = with_part(parameters, block, x, &part);
             model.bounds().clamp(&mut moved);
             neighbours.push(moved);
         }
@@ -152,6 +195,10 @@ fn lengths() -> impl Iterator<Item = f64> {
 pub(super) fn departures(model: &mut dyn OfCovariances, x: &[f64]) -> Result<Vec<Vec<f64>>> {
     let (units, mut departures) = (parameter_units(model), Vec::new());
     for (block, placed) in model.parameters().blocks.clone().iter().enumerate() {
+        if !placed.is_in_entries() {
+            departures.extend(along_new_factor(model, block, x)?);
+            continue;
+        }
         let inward = |(i, role)| match role {
             _ if model.bounds().is_fixed(i) => None,
             Role::Deviation(_) if x[i] < VANISHED * units[i] => Some((i, units[i])),
@@ -159,7 +206,7 @@ pub(super) fn departures(model: &mut dyn OfCovariances, x: &[f64]) -> Result<Vec
             _ => None,
         };
         let vanished: Vec<(usize, f64)> = placed.roles().filter_map(inward).collect();
-        if vanished.is_empty() || !placed.is_in_entries() {
+        if vanished.is_empty() {
             continue;
         }
         let Some(slopes) = model.entry_slopes(x, block)? else { break };

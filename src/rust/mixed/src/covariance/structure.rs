@@ -2,6 +2,7 @@
 
 use super::standardised::Standardised;
 use crate::algebra::small::Small;
+use nalgebra::DVector;
 use proflik_model::Bounds;
 
 /// What a parameter is. That tells where a matrix is singular, and which parameters then lose their
@@ -138,6 +139,11 @@ pub trait Structure: Send + Sync {
     /// Other starts, whose matrices are of about the same size.
     fn variants(&self, _x: &[f64]) -> Vec<Vec<f64>> {
         Vec::new()
+    }
+
+    /// Its part of a point with these loadings on a factor that has vanished, if one has.
+    fn with_new_factor(&self, _x: &[f64], _units: &[f64], _: &DVector<f64>) -> Option<Vec<f64>> {
+        None
     }
 
     /// As `Likelihood::neighbours`, for a structure that is not in entries, but from a point and to
