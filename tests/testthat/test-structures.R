@@ -73,8 +73,8 @@ test_that("a factor beside a field at each site matches the reference", {
 
 test_that("a plain search finds no fault in a generated model of each structure", {
   seeds <- seq_len(sum(structure_shares))
-  # Two fields of long reach, and a factor whose way up from 0 is narrow.
-  hard <- c(5012L, 5184L, 5266L)
+  # Two fields of long reach, one that is nearly constant, and a factor with a narrow way up from 0.
+  hard <- c(5012L, 5184L, 5226L, 5266L)
   for (seed in c(seeds[!duplicated(generated_kind(seeds, structure_shares))], hard)) {
     report <- judge_generated(generated_structure(seed))
     expect_match(report$verdict, "^right", info = paste(seed, report$details))

@@ -159,9 +159,7 @@ impl Structure for Patterned {
         let mut shapes = self.shapes.iter().zip(&x[self.scales()..]);
         let is_inert = shapes.any(|(shape, &value)| value < shape.inert_below);
         if left > usize::from(!self.is_homogeneous()) && !is_inert {
-            // A field of long reach is nearly a constant, and so may have a much greater variance.
-            let reaching = self.variants(x).into_iter().take(1);
-            return reaching.filter(|_| self.kernel_parameters() > 0).collect();
+            return Vec::new();
         }
         let raised = |a: usize| x[a].max((NEIGHBOURING * units[a]).powi(power));
         self.with_trials(&Vec::from_iter((0..self.scales()).map(raised)))

@@ -49,6 +49,20 @@ pub trait OfCovariances: Likelihood {
         x.to_vec()
     }
 
+    /// `x` with each field in turn at a long reach. It is then nearly a constant, and may have a much
+    /// greater variance, if a nugget takes over the differences between neighbours.
+    fn with_long_reaches(&self, x: &[f64]) -> Vec<Vec<f64>> {
+        let (parameters, point) = (self.parameters(), self.parameters().to_point(x));
+        let reaching = |block: &Placed| {
+            let variants = block.structure.variants(&point[block.entries.clone()]);
+            let mut moved = with_part(parameters, block, x, variants.first()?);
+            self.bounds().clamp(&mut moved);
+            Some(moved)
+        };
+        let fields = parameters.blocks.iter().filter(|b| b.structure.kernel_parameters() > 0);
+        fields.filter_map(reaching).collect()
+    }
+
     /// What `Likelihood::neighbours` should give: each row that has vanished, as a small multiple of
     /// each other row and of its negative. Likewise each correlation of ±1 a little short of that,
     /// with each later one that it left open at 1 and at -1.

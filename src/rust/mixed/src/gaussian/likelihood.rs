@@ -164,7 +164,12 @@ impl Likelihood for Gaussian<'_> {
     }
 
     fn neighbours(&self, x: &[f64]) -> Vec<Vec<f64>> {
-        self.singular_neighbours(x)
+        let mut neighbours = self.singular_neighbours(x);
+        let mut blocks = self.evaluator.prepared.blocks.iter().zip(&self.parameters().blocks);
+        if blocks.any(|(block, placed)| block.is_residual && placed.roles().next().is_some()) {
+            neighbours.extend(self.with_long_reaches(x));
+        }
+        neighbours
     }
 
     fn value(&mut self, x: &[f64]) -> Result<f64> {

@@ -7,9 +7,13 @@
 use super::evaluator::Evaluator;
 use crate::algebra::small::Small;
 
-/// That variance, over the records', with one axis and with more. The likelihood is within about its
-/// reciprocal of the limit, and rounding grows as its power of the number of axes.
+/// That variance, over the semivariance of neighbours or the records' variance if that is less, with
+/// one axis and with more. The likelihood is within about its reciprocal of the limit, and rounding
+/// grows as its power of the number of axes.
 const LARGEST: (f64, f64) = (1e5, 4e4);
+/// The semivariance counts as at least this share of the records' variance. A field of the size that
+/// this gives loses no digits.
+const LEAST_STEP: f64 = 2.5e-4;
 /// An axis whose correlation decays faster than this between neighbours is no part of the walk.
 const SLOW_DECAY: f64 = 0.1;
 
@@ -21,7 +25,11 @@ impl Evaluator<'_> {
             let (block, placed) = (&self.prepared.blocks[k], &self.prepared.parameters.blocks[k]);
             let (lags, at) = (&block.kernel.field()?.lattice.lags, placed.entries.start);
             let unit = self.response.total[0] / block.weight(0);
-            let largest = unit * if lags.len() == 1 { LARGEST.0 } else { LARGEST.1 };
+            let decays = placed.kernel_entries().zip(lags);
+            let fastest = decays.map(|(i, lags)| -point[i].max(0.0).ln() * lags.usual);
+            let step = point[at] * fastest.fold(0.0, f64::max);
+            let largest = step.max(LEAST_STEP * unit).min(unit)
+                * if lags.len() == 1 { LARGEST.0 } else { LARGEST.1 };
             let excess = point[at] / largest;
             let limits =
                 placed.kernel_entries().zip(lags.iter().map(|lags| SLOW_DECAY / lags.usual));

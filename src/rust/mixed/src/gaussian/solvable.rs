@@ -21,7 +21,7 @@ const LEAST_GAP: f64 = 1e-5;
 const LARGE_FIELD: f64 = 10.0;
 const LONG_AXIS: f64 = 100.0;
 /// Where the gaps of a field's axes multiply to less than this, the equations have lost their digits.
-const LEAST_GAPS: f64 = 1e-16;
+const LEAST_GAPS: f64 = 1e-15;
 
 /// A block of the residual, and the blocks that together can stand in for it, each with the share of
 /// its records that it covers.
