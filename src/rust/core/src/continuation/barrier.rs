@@ -14,7 +14,7 @@ use proflik_model::Result;
 /// An obstacle that lies further on than this share was only near by the widths of a plateau.
 const FAR_OBSTACLE: f64 = 0.3;
 
-/// An advance of more than this has found a pole.
+/// An advance of more than this, beyond any target, has found a pole.
 const POLE_ADVANCE: f64 = 1e8;
 
 /// Why the quantity can go no further.
@@ -98,18 +98,23 @@ pub fn search_directly(
         let (point, finished) = advance_quantity(path.problem(), from, &site.point, &limits)?;
         let value = path.quantity(&point.x)?;
         let advance = side * (value - site.value);
+        let passed = stride.target.filter(|target| side * (value - target) >= 0.0);
+        let wanted = passed.unwrap_or(site.value);
         site = ValuedPoint { point, value };
+        if passed.is_some() && value.is_finite() {
+            site = short_of_target(path, from, stride, site)?;
+        }
         let moved = side * (value - first) > CLOSED * spread.min(value.abs());
-        let passed = stride.target.is_some_and(|target| side * (value - target) >= 0.0);
-        if value.is_infinite() || (!passed && advance > POLE_ADVANCE * spread) {
+        let leap = side * (site.value - wanted) / spread.max(path.scales().spread(wanted));
+        if value.is_infinite() || leap > POLE_ADVANCE {
             return Ok(Err(
                 Barrier::at(Cause::Pole, site.point.x, side * f64::INFINITY).crossed_from(from.x())
             ));
-        } else if passed
+        } else if passed.is_some()
             || side * (value - first) > VISIBLE * spread
             || (moved && site.point.loglik < floor + LEVEL)
         {
-            return short_of_target(path, from, stride, site).map(Ok);
+            return Ok(Ok(site));
         } else if advance <= CLOSED * spread {
             settled = finished;
             break;
