@@ -98,7 +98,7 @@ fn find_drop(problem: &mut Problem, held: &Fit, index: usize, error: f64) -> Res
 
 /// Along a ridge that levels off as slowly as 1 / log(x), a fit seems to converge long before it has.
 /// So a parameter that has come many decades of its `widths` is held further out, and the fit is
-/// marked as unfinished if that gains.
+/// marked as unfinished if that shows that much is left to gain.
 pub fn confirm_far_fit(
     problem: &mut Problem,
     fit: Fit,
@@ -106,19 +106,23 @@ pub fn confirm_far_fit(
     goal: Goal,
 ) -> Result<Fit> {
     let travel = (&fit.x - from).component_div(widths).abs();
-    let is_far = problem.may_level_off() && travel.amax() > FAR_WIDTHS;
-    let short =
-        is_far && Heuristic::FarFits.is_on() && gains_outward(problem, &fit, travel.imax(), goal)?;
-    Ok(if short { Fit { stop: Stop::Unfinished, ..fit } } else { fit })
+    if !(problem.may_level_off() && travel.amax() > FAR_WIDTHS && Heuristic::FarFits.is_on()) {
+        return Ok(fit);
+    }
+    let (gain, precision) = (gain_outward(problem, &fit, travel.imax(), goal)?, fit.precision());
+    // On such a ridge, what is left is the gain per e-fold times the e-folds travelled.
+    let left = gain / STAGE_FOLDS.1 * travel.amax().ln();
+    let is_short = gain > precision.tie() && left > precision.branch_gap();
+    Ok(if is_short { Fit { stop: Stop::Unfinished, ..fit } } else { fit })
 }
 
-fn gains_outward(problem: &mut Problem, fit: &Fit, index: usize, goal: Goal) -> Result<bool> {
+fn gain_outward(problem: &mut Problem, fit: &Fit, index: usize, goal: Goal) -> Result<f64> {
     let (zero, mut held) = (
         problem.domain().nearest_zero(index),
         hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?,
     );
     let value = zero + (held.value() - zero) * STAGE_FOLDS.1.exp();
-    let Some(point) = predict(problem, &held, index, value, fit.loglik)? else { return Ok(false) };
+    let Some(point) = predict(problem, &held, index, value, fit.loglik)? else { return Ok(0.0) };
     held = held.with_value(value, f64::INFINITY);
     held.move_to(point);
     let further = maximise(
@@ -126,7 +130,7 @@ fn gains_outward(problem: &mut Problem, fit: &Fit, index: usize, goal: Goal) -> 
         held,
         Goal { accuracy: Accuracy::Curve, aim: None, fallback: None, ..goal },
     )?;
-    Ok(further.loglik > fit.loglik + fit.precision().branch_gap())
+    Ok(further.loglik - fit.loglik)
 }
 
 /// The fit, with one parameter nearer to `pivot`, at which the log-likelihood has begun to change.
