@@ -42,7 +42,7 @@ pub fn find_jumps(
         // Toward a limit of the quantity, the parameters move without end.
         let within = |fit: &Fit| {
             set.covers(fit.value() - run / 1e3) && set.covers(fit.value() + run / 1e3)
-                || set.crossings().any(|end| end.value() == fit.value())
+                || set.crossings().any(|end| end.fit.value() == fit.value())
         };
         if (stands_out(0) || stands_out(1))
             && set.covers(curve[index].value() + run / 2.0)

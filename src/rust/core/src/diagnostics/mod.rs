@@ -44,7 +44,8 @@ pub fn run_checks(
     effort: Effort,
 ) -> Traced<Checks> {
     path.problem().trace.phase = "checks";
-    let (crossings, reference) = (Vec::from_iter(set.crossings().cloned()), path.reference());
+    let (crossings, reference) =
+        (Vec::from_iter(set.crossings().map(|end| end.fit.clone())), path.reference());
     let (restarts, improved) = set.restarts();
     let mut checks = Checks { restarts, improved, ..Checks::default() };
     for is_first in watch::jobs([true, false]) {

@@ -28,18 +28,25 @@ const PARTS: u32 = 32;
 const NARROWEST_STEP: f64 = 1e-4;
 const MOST_CALLS: usize = 2000;
 
-pub fn find_kinks(problem: &mut Problem, top: &Fit) -> Result<Vec<Traverse>> {
-    let mut traverses = Vec::new();
+pub struct Kinks {
+    /// One for each parameter with kinks or steps.
+    pub traverses: Vec<Traverse>,
+    /// The parameters with steps.
+    pub stepped: Vec<usize>,
+}
+
+pub fn find_kinks(problem: &mut Problem, top: &Fit) -> Result<Kinks> {
+    let (mut traverses, mut stepped) = (Vec::new(), Vec::new());
     for (index, &error) in top.geometry().marginal_widths().iter().enumerate() {
         let (lower, upper) = problem.domain().bounds(index);
         let mut stations = steps(problem, top, index, error)?;
-        problem.stepped.extend(stations.is_some().then_some(index));
+        stepped.extend(stations.is_some().then_some(index));
         if stations.is_none() && is_kinked(problem, top, index, error)? {
             stations = Some(grid(lower, upper).filter(|value| value.is_finite()).collect());
         }
         traverses.extend(stations.map(|stations| Traverse::across_kinks(index, stations)));
     }
-    Ok(traverses)
+    Ok(Kinks { traverses, stepped })
 }
 
 fn loglik_at(problem: &mut Problem, top: &Fit, index: usize, value: f64) -> Result<f64> {

@@ -267,11 +267,18 @@ impl Optima {
         Ok(surveys)
     }
 
+    /// Only the maximum decides which parameters are stepped, so that no set depends on the others.
+    pub(super) fn note_kinks(&mut self, problem: &mut Problem) -> Result<()> {
+        let kinks = find_kinks(problem, self.top().warm_start())?;
+        (self.kinked, problem.stepped) = (kinks.traverses, kinks.stepped);
+        Ok(())
+    }
+
     /// Optima that only a kink divides are too near for a survey, or to be told apart by distance.
     fn cross_kinks(&mut self, problem: &mut Problem) -> Result<()> {
         problem.trace.phase = "kinks";
         let top = self.top().clone();
-        self.kinked = find_kinks(problem, top.warm_start())?;
+        self.note_kinks(problem)?;
         let goal = Goal::plain(Accuracy::Rough, top.loglik());
         for traverse in self.kinked.clone().into_iter().filter(|_| Heuristic::TopTraverses.is_on())
         {
@@ -423,13 +430,13 @@ impl Optima {
     }
 
     fn knows(&self, fit: &Fit) -> bool {
-        self.found.iter().any(|known| known.has_in_basin(fit, ON_SLOPES))
+        self.found.iter().any(|known| leads_to(fit, known))
     }
 
     /// Makes an optimum that a profile ran into the maximum, and searches around it if it is new.
     pub fn adopt(&mut self, problem: &mut Problem, optimum: Fit, count: usize) -> Result<()> {
         let is_new = self.general && optimum.loglik() > self.top().loglik() + SMALL_GAIN;
-        self.found.retain(|known| !optimum.has_in_basin(known, ON_SLOPES));
+        self.found.retain(|known| !leads_to(known, &optimum));
         self.found.insert(0, optimum);
         if is_new {
             self.search_around(problem, &problem.start().clone(), count)?;
@@ -440,8 +447,13 @@ impl Optima {
     /// A tie leaves the maximum nearest the user's start.
     fn add(&mut self, optimum: Fit) {
         let least = optimum.loglik() - optimum.precision().tie();
-        self.found
-            .retain(|known| known.loglik() >= least || !optimum.has_in_basin(known, ON_SLOPES));
+        self.found.retain(|known| known.loglik() >= least || !leads_to(known, &optimum));
         self.found.insert(self.found.partition_point(|known| known.loglik() >= least), optimum);
     }
+}
+
+/// Whether a fit is on its way to an optimum. One that has converged well below it is not, however
+/// near the curvature makes it seem: on a plateau everything seems near.
+fn leads_to(fit: &Fit, optimum: &Fit) -> bool {
+    optimum.has_in_basin(fit, if fit.stop().is_converged() { SMALL_GAIN } else { ON_SLOPES })
 }

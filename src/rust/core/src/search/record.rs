@@ -1,6 +1,5 @@
 //! What a search for optima found, as plain numbers, so that it need not be made again.
 
-use super::kinks::find_kinks;
 use super::optima::Optima;
 use crate::linear::Vector;
 use crate::problem::Problem;
@@ -38,7 +37,7 @@ impl Optima {
         let (starts, witnesses) = (reduced(&record.starts), reduced(&record.witnesses));
         let general = record.tried > 1 && problem.other_starts()?.is_none();
         if general {
-            optima.kinked = find_kinks(problem, optima.top().warm_start())?;
+            optima.note_kinks(problem)?;
         }
         Ok(Self { starts, witnesses, tried: record.tried, general, ..optima })
     }

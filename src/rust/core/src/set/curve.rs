@@ -94,7 +94,7 @@ fn landmarks(path: &Path, set: &Set, estimate: Option<f64>) -> Vec<f64> {
     let mut values =
         Vec::from_iter(estimate.into_iter().chain(origins).filter(|&value| set.covers(value)));
     let centre = set.parts[0].branch.origin().value();
-    let span = set.crossings().map(|end| (end.value() - centre).abs()).fold(0.0, f64::max);
+    let span = set.crossings().map(|end| (end.fit.value() - centre).abs()).fold(0.0, f64::max);
     let outermost = set.pieces().concat();
     for part in &set.parts {
         for end in

@@ -4,6 +4,7 @@ use super::scan::scan_level;
 use super::union::Set;
 use super::witnesses::{grow, Effort};
 use crate::continuation::{follow, Path, Solved, Traced};
+use crate::endpoint::{Basis, FoundEnd, CLOSED_FAR_OUT};
 use crate::heuristic::Heuristic;
 use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
@@ -38,10 +39,12 @@ pub fn recheck_ends(
     let (mut checked, mut random) = (Vec::new(), Random::new(3));
     let origin = set.parts[0].branch.origin().warm_start().clone();
     loop {
-        let unchecked = set.ends_on_cutoff().find(|end| !checked.contains(&end.value()));
+        let unchecked = set.crossings().find(|end| !checked.contains(&end.fit.value()));
         let Some(end) = unchecked.cloned() else { return Ok(()) };
-        checked.push(end.value());
+        checked.push(end.fit.value());
         path.problem().trace.phase = "recheck";
+        let is_jump = end.verdict.basis == Basis::DevianceJump;
+        let Some(end) = fit_to_beat(path, set, end)? else { continue };
         // The general search has scattered its own starts, and sampled the region if there was cause.
         let count = if optima.is_general() { 0 } else { effort.rechecks };
         let starts = restarts(path, origin.x(), optima, count, &mut random);
@@ -74,12 +77,24 @@ pub fn recheck_ends(
                 }
             }
             set.restarts += others.len();
-            if let Some(seed) = best_lead(path, &end, others)? {
+            let lead = best_lead(path, &end, others)?;
+            if let Some(seed) = lead.filter(|seed| !is_jump || path.reference().is_inside(seed)) {
                 set.improved += 1;
                 grow(path, set, seed)?;
             }
         }
     }
+}
+
+/// The fit that a branch must pass over to reach beyond an end. Where the deviance jumps, it lies
+/// on the far side, since the end's own fit is well inside the set.
+fn fit_to_beat(path: &mut Path, set: &mut Set, end: FoundEnd) -> Traced<Option<Fit>> {
+    if end.verdict.basis != Basis::DevianceJump {
+        return Ok(Some(end.fit));
+    }
+    let value = end.verdict.value;
+    let beyond = value + end.side * 2.0 * CLOSED_FAR_OUT * path.scales().spread(value);
+    Ok(set.solve(path, beyond, Accuracy::Rough)?.fit())
 }
 
 /// Points that are spread over an end's own piece of the region, and points at infinity.
@@ -118,7 +133,7 @@ fn traverses(path: &mut Path, end: &Fit, refits: &[Fit], optima: &Optima) -> Tra
     let (fit, mut kinked) = (end.warm_start(), optima.kinked().to_vec());
     // An irregular region may reach kinks that are far from the maximum.
     if optima.is_sampled() && kinked.is_empty() {
-        kinked = find_kinks(path.problem(), fit)?;
+        kinked = find_kinks(path.problem(), fit)?.traverses;
     }
     let errors = fit.covariance_on_levels().diagonal().map(f64::sqrt);
     let inflation = |i: &usize| errors[*i] / fit.geometry().width(*i);
@@ -234,7 +249,7 @@ pub fn recheck_curve(path: &mut Path, set: &mut Set, curve: &mut [Solved]) -> Tr
                 .iter()
                 .any(|other| other.stop() != Stop::Merged && is_unlike(other, fits[index]));
             others.push(path.leave_plateau(fits[index])?);
-            raise(path, set, fits[index], others)?;
+            surprised |= raise(path, set, fits[index], others)?;
         }
     }
     let forth = (1..fits.len()).map(|index| (index - 1, index));
@@ -252,9 +267,9 @@ pub fn recheck_curve(path: &mut Path, set: &mut Set, curve: &mut [Solved]) -> Tr
     Ok(())
 }
 
-/// Puts the best of the others in a fit's place, if it leads.
-fn raise(path: &mut Path, set: &mut Set, fit: &mut Fit, others: Vec<Fit>) -> Traced<()> {
-    let Some(better) = best_lead(path, fit, others)? else { return Ok(()) };
+/// Puts the best of the others in a fit's place, if it leads, and tells whether it did.
+fn raise(path: &mut Path, set: &mut Set, fit: &mut Fit, others: Vec<Fit>) -> Traced<bool> {
+    let Some(better) = best_lead(path, fit, others)? else { return Ok(false) };
     for part in set.parts.iter_mut().filter(|part| part.branch.has(fit.value())) {
         part.branch.insert(better.clone());
     }
@@ -265,5 +280,5 @@ fn raise(path: &mut Path, set: &mut Set, fit: &mut Fit, others: Vec<Fit>) -> Tra
         set.detours.push(better.x().clone());
     }
     *fit = better;
-    Ok(())
+    Ok(true)
 }

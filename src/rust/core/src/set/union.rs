@@ -117,19 +117,14 @@ impl Set {
         self.parts[1..].iter().map(|part| part.branch.origin().x()).chain(&self.detours)
     }
 
-    /// The fits at those ends of the set where the deviance reaches the cutoff.
-    pub fn crossings(&self) -> impl Iterator<Item = &Fit> {
-        let ends = self.pieces().into_iter().flatten();
-        ends.filter(|end| end.verdict.status == Status::Crossing).map(|end| &end.fit)
+    /// Those ends of the set where the deviance reaches the cutoff.
+    pub fn crossings(&self) -> impl Iterator<Item = &FoundEnd> {
+        self.pieces().into_iter().flatten().filter(|end| end.verdict.status == Status::Crossing)
     }
 
-    /// Those of them that lie on the cutoff, and not beside a jump over it.
+    /// The fits of those that lie on the cutoff, and not beside a jump over it.
     pub fn ends_on_cutoff(&self) -> impl Iterator<Item = &Fit> {
-        let ends = self.pieces().into_iter().flatten().map(|end| (end.verdict, &end.fit));
-        ends.filter(|(verdict, _)| {
-            verdict.status == Status::Crossing && verdict.basis != Basis::DevianceJump
-        })
-        .map(|(_, fit)| fit)
+        self.crossings().filter(|end| end.verdict.basis != Basis::DevianceJump).map(|end| &end.fit)
     }
 
     /// The best fit at a value over the branches that reach it, or else over the nearest on each side.

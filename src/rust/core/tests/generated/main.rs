@@ -124,6 +124,8 @@ fn hard_cases_among_thousands() {
         (6_400_029, "a false gap, which must be doubted only once"),
         (6_200_883, "a step whose gain is small beside what the rate gains"),
         (6_401_347, "kinks that lie far from the maximum"),
+        (8_001_042, "a branch beyond a jump in the deviance"),
+        (8_001_225, "an optimum that seems near another's plateau"),
     ];
     for (seed, name) in cases {
         let outcome = Case::new(Draw::new(seed)).solve(false);
@@ -132,9 +134,23 @@ fn hard_cases_among_thousands() {
 }
 
 #[test]
+fn hard_curves_among_thousands() {
+    let cases = [
+        (8_001_428, "a search that leaps past its target to a pole"),
+        (8_001_759, "fits that stop early under curvature that is far too high"),
+    ];
+    for (seed, name) in cases {
+        let outcome = canonical::disguised(&mut Draw::new(seed)).solve(false);
+        assert_eq!(outcome.verdict, Verdict::Right, "{name}: {}", outcome.detail);
+    }
+}
+
+#[test]
 fn an_end_near_the_limit_of_the_doubles_is_right_or_flagged() {
     let plain = growth::forecast(&mut Draw::new(3_000_079));
-    for problem in [plain, growth::observed_forecast(&mut Draw::new(7_000_168))] {
+    let observed =
+        [7_000_168, 8_000_197].map(|seed| growth::observed_forecast(&mut Draw::new(seed)));
+    for problem in observed.into_iter().chain([plain]) {
         let outcome = problem.solve(false);
         assert_ne!(outcome.verdict, Verdict::SilentlyWrong, "{}", outcome.detail);
     }
