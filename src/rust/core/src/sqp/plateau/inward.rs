@@ -109,28 +109,37 @@ pub fn confirm_far_fit(
     if !(problem.may_level_off() && travel.amax() > FAR_WIDTHS && Heuristic::FarFits.is_on()) {
         return Ok(fit);
     }
-    let (gain, precision) = (gain_outward(problem, &fit, travel.imax(), goal)?, fit.precision());
-    // On such a ridge, what is left is the gain per e-fold times the e-folds travelled.
-    let left = gain / STAGE_FOLDS.1 * travel.amax().ln();
-    let is_short = gain > precision.tie() && left > precision.branch_gap();
-    Ok(if is_short { Fit { stop: Stop::Unfinished, ..fit } } else { fit })
+    let (index, precision) = (travel.imax(), fit.precision());
+    let mut held = hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?;
+    // The first stage may gain all that a ridge has left, so a second must keep up the pace.
+    for _ in 0..2 {
+        let Some(further) = hold_further_out(problem, &held, index, goal)? else { return Ok(fit) };
+        let gain = further.loglik - held.loglik;
+        // What such a ridge has left is the gain per e-fold times the e-folds travelled.
+        let left = gain / STAGE_FOLDS.1 * travel.amax().ln();
+        if further.loglik > fit.loglik + precision.branch_gap() {
+            break;
+        } else if gain < precision.tie() || left < precision.branch_gap() {
+            return Ok(fit);
+        }
+        held = further;
+    }
+    Ok(Fit { stop: Stop::Unfinished, ..fit })
 }
 
-fn gain_outward(problem: &mut Problem, fit: &Fit, index: usize, goal: Goal) -> Result<f64> {
-    let (zero, mut held) = (
-        problem.domain().nearest_zero(index),
-        hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?,
-    );
+fn hold_further_out(
+    problem: &mut Problem,
+    held: &Fit,
+    index: usize,
+    goal: Goal,
+) -> Result<Option<Fit>> {
+    let zero = problem.domain().nearest_zero(index);
     let value = zero + (held.value() - zero) * STAGE_FOLDS.1.exp();
-    let Some(point) = predict(problem, &held, index, value, fit.loglik)? else { return Ok(0.0) };
-    held = held.with_value(value, f64::INFINITY);
-    held.move_to(point);
-    let further = maximise(
-        problem,
-        held,
-        Goal { accuracy: Accuracy::Curve, aim: None, fallback: None, ..goal },
-    )?;
-    Ok(further.loglik - fit.loglik)
+    let Some(point) = predict(problem, held, index, value, held.loglik)? else { return Ok(None) };
+    let mut next = held.clone().with_value(value, f64::INFINITY);
+    next.move_to(point);
+    let goal = Goal { accuracy: Accuracy::Curve, aim: None, fallback: None, ..goal };
+    maximise(problem, next, goal).map(Some)
 }
 
 /// The fit, with one parameter nearer to `pivot`, at which the log-likelihood has begun to change.
