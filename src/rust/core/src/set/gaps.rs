@@ -54,8 +54,10 @@ fn may_turn(reference: Reference, left: &Fit, right: &Fit) -> bool {
 pub fn split_at_gaps(path: &mut Path, part: &mut BranchInSet) -> Traced<()> {
     let reference = path.reference();
     for _ in 0..MOST_BRANCHES {
+        // A fit outside is refitted and tested below, so the least excess is worth a look.
         let is_clear = |fit: &Fit, side: f64| {
-            side * reference.miss(fit) > 10.0 * fit.precision().branch_gap()
+            let gaps = if side > 0.0 { 1.0 } else { 10.0 };
+            side * reference.miss(fit) > gaps * fit.precision().branch_gap()
                 && part.covers(fit.value())
         };
         let is_end = |fit: &Fit| part.ends.iter().any(|end| end.verdict.value == fit.value());

@@ -5,7 +5,7 @@ use super::direct;
 use super::fit::Fit;
 use super::goal::{Goal, Stop};
 use super::gradients::differentiate;
-use super::noise::measure_noise;
+use super::noise::{is_noisy_beyond, measure_noise};
 use super::plateau::is_cancellation;
 use super::stopping::{Decision, Progress};
 use crate::linear::{Matrix, Vector};
@@ -51,7 +51,10 @@ impl<'k> Stalls<'k> {
             return Ok(Decision::Stop(Stop::Verified));
         }
         let noise = measure_noise(problem, fit)?;
-        if (4.0 * fit.noise..CLEAR_CHANGE).contains(&noise) && noise > 0.0 {
+        if (4.0 * fit.noise..CLEAR_CHANGE).contains(&noise)
+            && noise > 0.0
+            && is_noisy_beyond(problem, fit)?
+        {
             fit.noise = noise;
             return Ok(Decision::Remeasure);
         }

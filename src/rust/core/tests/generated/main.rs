@@ -126,6 +126,8 @@ fn hard_cases_among_thousands() {
         (6_401_347, "kinks that lie far from the maximum"),
         (8_001_042, "a branch beyond a jump in the deviance"),
         (8_001_225, "an optimum that seems near another's plateau"),
+        (8_101_259, "a finite branch, and a distant plateau that passes for its tread"),
+        (8_102_715, "a kink that passes for noise"),
     ];
     for (seed, name) in cases {
         let outcome = Case::new(Draw::new(seed)).solve(false);
@@ -134,10 +136,11 @@ fn hard_cases_among_thousands() {
 }
 
 #[test]
-fn hard_curves_among_thousands() {
+fn hard_disguises_among_thousands() {
     let cases = [
         (8_001_428, "a search that leaps past its target to a pole"),
         (8_001_759, "fits that stop early under curvature that is far too high"),
+        (8_100_624, "a gap that barely clears the cutoff"),
     ];
     for (seed, name) in cases {
         let outcome = canonical::disguised(&mut Draw::new(seed)).solve(false);

@@ -71,11 +71,13 @@ fn is_on_tread(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<bool
             let inside = problem.domain().in_box(&x);
             Ok::<f64, Error>(if inside { fit.loglik - problem.loglik(&x)? } else { f64::NAN })
         };
-        for length in [fit.x[i] / 2.0, 100.0 * widths[i]] {
+        for length in [fit.x[i] / 2.0, 100.0 * widths[i]].into_iter().filter(|&l| l != 0.0) {
             // The point itself may be on a riser, so two points beside it are compared.
             let near = TREAD_SHARE * length;
-            let level = near != 0.0 && fall(near)? - fall(2.0 * near)? == 0.0;
-            if level && fall(length)? > CLEAR_CHANGE && fall(-length)? > CLEAR_CHANGE {
+            let tread = fall(near)?;
+            let level = tread - fall(2.0 * near)? == 0.0;
+            let drop = tread.max(0.0) + CLEAR_CHANGE;
+            if level && fall(length)? > drop && fall(-length)? > drop {
                 return Ok(true);
             }
         }
