@@ -26,8 +26,11 @@ pub fn convexify(
     let open = size - closed;
     let mut turned = basis.tr_mul(&matrix) * &basis;
     let face = Mended::new(turned.view((closed, closed), (open, open)).into(), floor);
-    let coupling = turned.view((closed, 0), (open, closed));
-    let explained = coupling.tr_mul(&(face.power(-1) * coupling));
+    // Along a direction whose sign was mended, a coupling would double at each measurement.
+    let coupling = face.without_negative(turned.view((closed, 0), (open, closed)).into());
+    turned.view_mut((closed, 0), (open, closed)).copy_from(&coupling);
+    turned.view_mut((0, closed), (closed, open)).copy_from(&coupling.transpose());
+    let explained = coupling.tr_mul(&(face.power(-1) * &coupling));
     let rest = Mended::new(turned.view((0, 0), (closed, closed)) - &explained, floor);
     turned.view_mut((0, 0), (closed, closed)).copy_from(&(rest.power(1) + explained));
     turned.view_mut((closed, closed), (open, open)).copy_from(&face.power(1));
@@ -51,22 +54,37 @@ fn exceeds(matrix: &Matrix, floor: f64) -> bool {
 struct Mended {
     vectors: Matrix,
     values: Vector,
+    /// The eigenvectors whose values were negative.
+    negative: Vec<usize>,
     upward: Option<Vector>,
 }
 
 impl Mended {
     fn new(matrix: Matrix, floor: f64) -> Self {
         if matrix.is_empty() {
-            return Self { vectors: matrix, values: Vector::zeros(0), upward: None };
+            return Self {
+                vectors: matrix,
+                values: Vector::zeros(0),
+                negative: Vec::new(),
+                upward: None,
+            };
         }
         let eigen = matrix.symmetric_eigen();
         let (least, value) = eigen.eigenvalues.argmin();
         Self {
             upward: (value < -CLEARLY_NEGATIVE * floor)
                 .then(|| eigen.eigenvectors.column(least).into()),
+            negative: (0..eigen.eigenvalues.len())
+                .filter(|&j| eigen.eigenvalues[j] < 0.0)
+                .collect(),
             values: eigen.eigenvalues.map(|v| v.abs().max(floor)),
             vectors: eigen.eigenvectors,
         }
+    }
+
+    fn without_negative(&self, columns: Matrix) -> Matrix {
+        let negative = self.vectors.select_columns(&self.negative);
+        &columns - &negative * negative.tr_mul(&columns)
     }
 
     fn power(&self, exponent: i32) -> Matrix {
@@ -89,5 +107,26 @@ pub fn secant_update(curvature: &mut Matrix, step: &Vector, mut fall: Vector) {
     updated.ger(fall.dot(step).recip(), &fall, &fall, 1.0);
     if modelled > 0.0 && is_usable(&updated) {
         *curvature = updated;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mending_a_saddle_again_and_again_keeps_the_coupling_bounded() {
+        let truth = Matrix::from_row_slice(2, 2, &[-1.0, 0.5, 0.5, 1.0]);
+        let mut curvature = Matrix::from_row_slice(2, 2, &[1.0, 0.1, 0.1, 1.0]);
+        for _ in 0..20 {
+            // The second step is conjugate to the first, under the last curvature.
+            let follows = -curvature[(0, 1)] / curvature[(0, 0)];
+            let [steps, inverse] = [follows, -follows]
+                .map(|skew| Matrix::from_row_slice(2, 2, &[1.0, skew, 0.0, 1.0]));
+            let pinned = [steps.row(1).transpose()].into_iter();
+            let (convex, _) = convexify(steps.tr_mul(&truth) * &steps, pinned, 1e-8);
+            curvature = inverse.tr_mul(&convex) * inverse;
+        }
+        assert!(curvature[(0, 1)].abs() < 1.0);
     }
 }
