@@ -223,7 +223,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         let progress = self.progress();
         let (problem, fit) = (&mut *self.problem, &mut self.fit);
         let direction = updated.upward.or(updated.flat.filter(|_| progress.must_verify()));
-        if escape(problem, fit, direction, progress.strict_tolerance)? {
+        if escape(problem, fit, direction, progress.tolerance())? {
             return Ok(Next::Iterate(Update::Curvature));
         }
         let before = fit.loglik;
