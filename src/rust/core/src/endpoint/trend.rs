@@ -8,7 +8,7 @@ use crate::continuation::Path;
 use crate::linear::Vector;
 use crate::precision::MOST_DIGITS;
 use crate::sqp::{Fit, Stop};
-use crate::thresholds::{CLOSED, QUIET};
+use crate::thresholds::{CLEAR_CHANGE, CLOSED, QUIET};
 
 /// A plateau is followed to this many times the scales at the maximum.
 const HORIZON: f64 = 1e12;
@@ -55,6 +55,8 @@ pub struct Trend {
     marks: Vec<Mark>,
     unit: f64,
     levelled: bool,
+    /// Whether the slope at the latest mark shows more of a rise than the stretch before it had.
+    is_steep: bool,
     /// Whether the deviance has fallen to that of a maximum at infinity.
     at_supremum: bool,
     /// How many fits in a row have not gone far enough to be recorded. It stays at a crawl.
@@ -77,6 +79,7 @@ impl Trend {
             }],
             unit,
             levelled: false,
+            is_steep: false,
             at_supremum: false,
             short_steps: 0,
         }
@@ -134,8 +137,10 @@ impl Trend {
         let local = -2.0 * fit.multiplier() * self.rate(0, |mark| mark.value);
         let faded =
             smooth && self.marks.len() > 2 && local.abs() < rise.abs() / 10.0 && is_level(local);
+        // Two fits may also be equally high on either side of a hollow.
+        self.is_steep = smooth && fit.noise() < QUIET && local > rise.abs() + CLEAR_CHANGE;
         if (still && error < LEVEL_RISE) || faded || (self.is_slowing() && is_level(rise)) {
-            self.levelled = true;
+            self.levelled |= !self.is_steep;
         } else if smooth && fit.noise() < QUIET && !still && rise.abs() > LEVEL_RISE {
             // Rounding far out may ruffle a plateau, so only a quiet fit can say that it has ended.
             self.levelled = false;
@@ -168,7 +173,9 @@ impl Trend {
 
     fn is_slowing(&self) -> bool {
         let earlier = [1, self.marks.len() / 2].map(|back| self.rise(back).abs());
-        self.marks.len() > 2 && self.rise(0).abs() < SLOWING * earlier[0].max(earlier[1])
+        self.marks.len() > 2
+            && !self.is_steep
+            && self.rise(0).abs() < SLOWING * earlier[0].max(earlier[1])
     }
 
     pub fn is_level(&self) -> bool {

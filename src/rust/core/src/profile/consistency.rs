@@ -1,4 +1,4 @@
-//! Holds each term's set against the points that the other terms' curves have found.
+//! Holds each term's set against the points that the other terms' curves have found, and their images.
 
 use super::result::TermProfile;
 use super::term::TermRequest;
@@ -6,6 +6,7 @@ use crate::endpoint::Status;
 use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::problem::{Problem, Subject};
+use crate::search::Optima;
 use crate::sqp::Fit;
 use proflik_model::Result;
 
@@ -17,13 +18,15 @@ const MOST_POINTS: usize = 200;
 const CLEARLY_OUTSIDE: f64 = 1e-4;
 
 pub struct KnownPoint {
-    term: usize,
+    /// Whose curve it lies on. An image lies on none.
+    term: Option<usize>,
     x: Vector,
     loglik: f64,
 }
 
 pub fn curve_points(
     problem: &Problem,
+    optima: &Optima,
     terms: &[Option<TermProfile>],
     requests: &[TermRequest],
 ) -> Vec<KnownPoint> {
@@ -34,10 +37,13 @@ pub fn curve_points(
     });
     let points = Vec::from_iter(points.filter(|(_, point)| point.loglik.is_finite()));
     let chosen = points.iter().step_by(points.len().div_ceil(MOST_POINTS).max(1));
-    Vec::from_iter(chosen.map(|&(term, point)| KnownPoint {
-        term,
-        x: problem.reduce(&point.parameters),
-        loglik: point.loglik,
+    Vec::from_iter(chosen.flat_map(|&(term, point)| {
+        let images = optima.with_images(problem, &problem.reduce(&point.parameters));
+        images.into_iter().enumerate().map(move |(k, x)| KnownPoint {
+            term: (k == 0).then_some(term),
+            x,
+            loglik: point.loglik,
+        })
     }))
 }
 
@@ -55,7 +61,7 @@ pub fn left_out(
     let is_within = |point: &KnownPoint, cutoff: f64| {
         point.loglik > top.loglik() - cutoff / 2.0 - top.precision().tie()
     };
-    for point in points.iter().filter(|p| p.term != index && is_within(p, cutoff.largest())) {
+    for point in points.iter().filter(|p| p.term != Some(index) && is_within(p, cutoff.largest())) {
         let subject = Subject::Quantity(index);
         let value = match problem.step_at(subject, &point.x)? {
             Some(step) => step,

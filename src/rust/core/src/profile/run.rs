@@ -122,7 +122,7 @@ fn each_term(
         }
     }
     // A point of one term's curve may refute another term's set, which is then found again.
-    let points = curve_points(problem, terms, requests);
+    let points = curve_points(problem, optima, terms, requests);
     for index in (0..requests.len()).filter(|_| terms.len() == requests.len()).collect::<Vec<_>>() {
         let witnesses = left_out(problem, optima.top(), &points, index, requests, &terms[index])?;
         if !witnesses.is_empty() {

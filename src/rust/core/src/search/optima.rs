@@ -51,6 +51,8 @@ pub struct Optima {
     pub(super) witnesses: Vec<Vector>,
     /// The parameters in which the log-likelihood has kinks near the maximum.
     pub(super) kinked: Vec<Traverse>,
+    /// Those under which the maximum has a twin.
+    pub(super) symmetries: Vec<Symmetry>,
     /// The heights of the distinct, well-defined peaks met, however low.
     pub(super) peaks: Vec<f64>,
     /// How many searches came to an optimum that was known.
@@ -100,6 +102,7 @@ impl Optima {
             starts: Vec::new(),
             witnesses: Vec::new(),
             kinked: Vec::new(),
+            symmetries: Vec::new(),
             peaks: Vec::new(),
             merged: 0,
             tried: 1,
@@ -230,7 +233,8 @@ impl Optima {
             problem.trace.phase = "images";
             let images = count / 8 * usize::from(Heuristic::Images.is_on());
             let screening = screen(problem, top.warm_start(), images)?;
-            self.add_copies(problem, &screening.exact)?;
+            self.symmetries = screening.exact;
+            self.add_copies(problem)?;
             self.explore_all(problem, screening.images)?;
             problem.trace.phase = "infinity";
             if Heuristic::Asymptotes.is_on() {
@@ -244,7 +248,7 @@ impl Optima {
             if is_worth_sampling && self.is_irregular(problem, &surveys) {
                 self.sample_region(problem, start, surveys, count)?;
             }
-            self.add_copies(problem, &screening.exact)?;
+            self.add_copies(problem)?;
             if stands(self) {
                 break;
             }
@@ -302,7 +306,8 @@ impl Optima {
     }
 
     /// Adds every image of the optima under the symmetries, which needs no fit.
-    fn add_copies(&mut self, problem: &mut Problem, symmetries: &[Symmetry]) -> Result<()> {
+    fn add_copies(&mut self, problem: &mut Problem) -> Result<()> {
+        let symmetries = self.symmetries.clone();
         let mut pending = VecDeque::from(self.found.clone());
         while let Some(optimum) = pending
             .pop_front()
@@ -319,6 +324,14 @@ impl Optima {
             }
         }
         Ok(())
+    }
+
+    /// A point and its images under the symmetries, which are presumably as high.
+    pub fn with_images(&self, problem: &Problem, x: &Vector) -> Vec<Vector> {
+        let images = self.symmetries.iter().map(|symmetry| &symmetry.matrix * x + &symmetry.shift);
+        let domain = problem.domain();
+        let allowed = images.filter(|x| domain.in_box(x) && domain.meets_constraints(x));
+        [x.clone()].into_iter().chain(allowed).collect()
     }
 
     pub fn top(&self) -> &Fit {

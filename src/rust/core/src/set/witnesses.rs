@@ -97,6 +97,9 @@ pub fn find_set(
         try_witness(path, set, x.clone())?;
     }
     look_beyond_bounds(path, set)?;
+    // On a kink the widths collapse, and no probe gets far along that parameter.
+    let across = optima.kinked().iter().flat_map(|traverse| traverse.points_from(origin.x()));
+    points.extend(across.map(|x| path.domain().toward(origin.x(), x)));
     approach_extremes(path, set, points)?;
     if effort.rechecks > 0 || !beneath.is_empty() || path.problem().may_level_off() {
         recheck_ends(path, set, optima, &beneath, effort)?;

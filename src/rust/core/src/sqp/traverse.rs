@@ -5,6 +5,7 @@ use super::goal::Goal;
 use super::gradients::hold;
 use super::held::move_held;
 use super::plateau::has_run_out;
+use crate::linear::Vector;
 use crate::problem::{Problem, Subject};
 use crate::thresholds::VALLEY_DEPTH;
 use proflik_model::Result;
@@ -34,6 +35,13 @@ impl Traverse {
 
     pub fn across_kinks(index: usize, stations: Vec<f64>) -> Self {
         Self { index, pace: KINKED_PACE, stations }
+    }
+
+    /// A point with this parameter at each of its stations in turn.
+    pub fn points_from<'t>(&'t self, x: &'t Vector) -> impl Iterator<Item = Vector> + 't {
+        self.stations.iter().map(|&station| {
+            x.map_with_location(|i, _, x| if i == self.index { station } else { x })
+        })
     }
 
     /// The fits beside each other peak of the profile, on the optimum's levels and otherwise free.

@@ -7,6 +7,7 @@ mod canonical;
 mod disguise;
 mod draw;
 mod growth;
+mod hard;
 mod invariance;
 mod models;
 mod plain_search;
@@ -101,35 +102,7 @@ fn statistical_models() {
 
 #[test]
 fn hard_cases_among_thousands() {
-    let cases = [
-        (49, "a second step, of the other sign"),
-        (213, "a search that heads inward from a cone"),
-        (2925, "a path that never returns to the maximum"),
-        (3119, "the twin of a mixture with a small weight"),
-        (3_000_448, "gaps that overlap"),
-        (4_000_404, "a neighbouring knot at an end"),
-        (4_000_686, "a neighbouring knot at the maximum"),
-        (4_000_723, "a finite optimum at the apex of a cone"),
-        (4_001_273, "a witness on a cone, near the cutoff"),
-        (4_001_694, "two optima with a shallow valley between them"),
-        (4_001_981, "a neighbouring knot, and a narrow peak"),
-        (5_000_961, "an optimum in the opposite corner"),
-        (5_001_184, "the twin of a maximum that the sample found"),
-        (5_001_930, "a mean that may run out on either side"),
-        (5_002_660, "a cone so narrow that its walls pass for noise"),
-        (5_003_976, "a neighbouring knot, where all else is regular"),
-        (6_100_269, "a slope that comes in from far out"),
-        (6_101_152, "a step that fits only at an end"),
-        (6_200_887, "a knot beyond a deep valley"),
-        (6_400_029, "a false gap, which must be doubted only once"),
-        (6_200_883, "a step whose gain is small beside what the rate gains"),
-        (6_401_347, "kinks that lie far from the maximum"),
-        (8_001_042, "a branch beyond a jump in the deviance"),
-        (8_001_225, "an optimum that seems near another's plateau"),
-        (8_101_259, "a finite branch, and a distant plateau that passes for its tread"),
-        (8_102_715, "a kink that passes for noise"),
-    ];
-    for (seed, name) in cases {
+    for &(seed, name) in hard::STATISTICAL {
         let outcome = Case::new(Draw::new(seed)).solve(false);
         assert!(outcome.verdict <= Verdict::FalseAlarm, "{name}: {}", outcome.detail);
     }
@@ -137,12 +110,7 @@ fn hard_cases_among_thousands() {
 
 #[test]
 fn hard_disguises_among_thousands() {
-    let cases = [
-        (8_001_428, "a search that leaps past its target to a pole"),
-        (8_001_759, "fits that stop early under curvature that is far too high"),
-        (8_100_624, "a gap that barely clears the cutoff"),
-    ];
-    for (seed, name) in cases {
+    for &(seed, name) in hard::DISGUISED {
         let outcome = canonical::disguised(&mut Draw::new(seed)).solve(false);
         assert_eq!(outcome.verdict, Verdict::Right, "{name}: {}", outcome.detail);
     }
@@ -175,8 +143,9 @@ fn without_each_heuristic() {
         known(growth::forecast, 15),
         known(growth::observed_forecast, 15),
         seeds(250).map(|seed| solver(Case::new(Draw::new(seed)))).collect(),
+        hard::STATISTICAL.iter().map(|case| solver(Case::new(Draw::new(case.0)))).collect(),
     ];
-    println!("| Without | Disguised | Forecasts | By observations | Statistical |");
+    println!("| Without | Disguised | Forecasts | By observations | Statistical | Hard |");
     let only = std::env::var("PROFLIK_HEURISTICS").ok();
     let is_chosen = |name: &Heuristic| {
         only.as_ref().is_none_or(|only| only.split(',').any(|one| one == format!("{name:?}")))

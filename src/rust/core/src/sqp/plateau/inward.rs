@@ -25,6 +25,10 @@ const UNDETERMINED: (f64, f64) = (3.0, 1e4);
 /// By its curvature, such a parameter can go to zero, or a third of that error, for far less than this loss.
 const SURPRISING_LOSS: f64 = 0.2;
 
+/// A drop is sought within this many radii. Further off, the tangent's own cost of moving would
+/// pass for one that the curvature foresees.
+const MOST_RADII: f64 = 20.0;
+
 /// A fit that has come this many widths may have stopped short on its way to infinity.
 const FAR_WIDTHS: f64 = 1e6;
 
@@ -78,8 +82,8 @@ pub fn leave_plateau(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit>
 /// A value of the parameter at which the log-likelihood is far lower than the curvature says: zero
 /// if possible, since plateaus mostly lie far from it.
 fn find_drop(problem: &mut Problem, held: &Fit, index: usize, error: f64) -> Result<Option<f64>> {
-    let ((lower, upper), x, reach) =
-        (problem.domain().bounds(index), held.value(), error / UNDETERMINED.0);
+    let ((lower, upper), x) = (problem.domain().bounds(index), held.value());
+    let reach = (error / UNDETERMINED.0).min(MOST_RADII * held.geometry.radius[index]);
     for value in [0.0, x - reach, x + reach].map(|value| value.clamp(lower, upper)) {
         let foreseen = -held.tangent(problem.domain(), value - x, 1.0).gain;
         // At its floor the curvature foresees too much, so zero is tried unless a slope speaks.
