@@ -74,8 +74,9 @@ pub fn begin(problem: &mut Problem, x: Vector, noise: Option<f64>) -> Result<Fit
             let bend = if matrix[(i, i)] == 0.0 { score[i] } else { matrix[(i, i)].abs().sqrt() };
             (bend.abs().recip(), score[i])
         });
-        let (width, slope) =
-            known.filter(|k| k.0 < HUGE).map_or_else(|| probe_width(problem, &fit, i), Ok)?;
+        let (width, slope) = known
+            .filter(|k| k.0 < HUGE)
+            .map_or_else(|| probe_width(problem, &fit, i, noise.is_none()), Ok)?;
         fit.score[i] = slope;
         let width = width.max(HUGE.recip()).min(HUGE);
         fit.geometry.curvature[(i, i)] = width.powi(-2);
@@ -100,7 +101,13 @@ fn along(problem: &mut Problem, fit: &Fit, index: usize, length: f64) -> Result<
 }
 
 /// A parameter's width and slope, from a step long enough to stand clear of any noise.
-fn probe_width(problem: &mut Problem, fit: &Fit, index: usize) -> Result<(f64, f64)> {
+/// Only the user's start `may_be_tiny`, and lie many decades nearer to an edge than to any slope.
+fn probe_width(
+    problem: &mut Problem,
+    fit: &Fit,
+    index: usize,
+    may_be_tiny: bool,
+) -> Result<(f64, f64)> {
     let (x, domain) = (fit.x[index], problem.domain());
     let longest = ROOM_SHARE * domain.room_toward(&fit.x, index, domain.inward(&fit.x, index));
     let guess = if x == 0.0 { 1.0 } else { x.abs() }.min(longest);
@@ -112,6 +119,7 @@ fn probe_width(problem: &mut Problem, fit: &Fit, index: usize) -> Result<(f64, f
         let Some(mut line) = along(problem, fit, index, length)? else { break };
         // What looks like an edge on one side may be a steep slope, which a shorter step would show.
         if !line.is_central && length < problem.domain().room(&fit.x, index) {
+            may_grow &= may_be_tiny;
             let shorter =
                 Probe::of_loglik(problem, fit).central_line(&(&line.step / 10.0), index)?;
             if let Some(shorter) =
