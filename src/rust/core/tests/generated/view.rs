@@ -145,7 +145,9 @@ impl View {
         let (mut likelihood, terms) =
             (Counted::new(&statement), targets.iter().map(term).collect());
         let run = AssertUnwindSafe(|| profile(&mut likelihood, terms, &defaults(trace)));
-        let (outcome, calls) = (catch_unwind(run).expect("no panic"), likelihood.calls);
+        let (outcome, calls) = (catch_unwind(run), likelihood.calls);
+        // With no set and no alarm, a panic counts as wrong in silence.
+        let Ok(outcome) = outcome else { return Answer { calls, ..Answer::default() } };
         let Some(found) = outcome.ok().filter(|found| found.terms.iter().all(Option::is_some))
         else {
             return Answer { alarms: vec!["error"], calls, ..Answer::default() };
