@@ -55,6 +55,11 @@ pub const NEGLIGIBLE: f64 = 1e-6;
 /// A smaller difference cannot be seen on a plot, and may be a solver's noise.
 pub const VISIBLE: f64 = 1e-3;
 
+// Distances in standard errors.
+
+/// Points within this squared distance lie in one place, as far as a rough fit can tell.
+pub const SAME_PLACE: f64 = 0.1;
+
 /// This many standard errors reach well beyond a regular region.
 pub const BEYOND_REGION: f64 = 3.0;
 

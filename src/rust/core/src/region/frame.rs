@@ -1,6 +1,5 @@
 //! The rectangle in which a region is traced, as a unit square.
 
-use crate::thresholds::SAME_VALUE;
 use nalgebra::Vector2;
 
 /// A place in the unit square, or a direction there.
@@ -8,6 +7,9 @@ pub type Place = Vector2<f64>;
 
 /// A value this share of an axis beyond it still counts as on its side.
 const ON_SIDE: f64 = 1e-5;
+
+/// Fits stay this share of an axis inside it, since a model is often undefined on a bound.
+const INSET: f64 = 1e-7;
 
 /// The range of one quantity.
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +31,7 @@ impl Axis {
 
     /// The value that a fit holds at a position, and its change per unit of position.
     pub fn level(&self, position: f64) -> (f64, f64) {
-        let value = self.value(SAME_VALUE + (1.0 - 2.0 * SAME_VALUE) * position);
+        let value = self.value(INSET + (1.0 - 2.0 * INSET) * position);
         match self.logarithmic {
             true => (value, value * (self.high / self.low).ln()),
             false => (value, self.high - self.low),
@@ -50,7 +52,7 @@ impl Axis {
             true => (value / self.low).ln() / (self.high / self.low).ln(),
             false => (value - self.low) / (self.high - self.low),
         };
-        let position = ((share - SAME_VALUE) / (1.0 - 2.0 * SAME_VALUE)).clamp(0.0, 1.0);
+        let position = ((share - INSET) / (1.0 - 2.0 * INSET)).clamp(0.0, 1.0);
         (-ON_SIDE..=1.0 + ON_SIDE).contains(&share).then_some(position)
     }
 }

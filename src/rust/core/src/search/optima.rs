@@ -19,7 +19,7 @@ use proflik_model::{watch, Error, Result};
 use std::collections::VecDeque;
 
 /// A surface that keeps showing new peaks gets up to this many rounds of scattered starts.
-const MOST_ROUNDS: u64 = 5;
+const MOST_SCATTERINGS: u64 = 5;
 
 /// A peak this far below the maximum explains the data in no comparable way.
 const FAR_BELOW: f64 = 100.0;
@@ -201,7 +201,7 @@ impl Optima {
     ) -> Result<()> {
         let (surveyed, mirrored) = (count / 4, count / 8);
         let (mut fruitless, mut tried) = (0, count);
-        for round in 0..MOST_ROUNDS {
+        for round in 0..MOST_SCATTERINGS {
             let (known, size) = (
                 self.peaks.len(),
                 if round == 0 { count - 1 - 2 * surveyed - mirrored } else { count },

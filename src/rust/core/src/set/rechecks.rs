@@ -10,7 +10,7 @@ use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
 use crate::search::{find_kinks, spread_out, Optima};
 use crate::sqp::{apex, leads_at_infinity, Fit, Point, Stop, Traverse};
-use crate::thresholds::{BEYOND_REGION, CLEAR_CHANGE, FEW_PARAMETERS, MOST_BRANCHES, VALLEY_DEPTH};
+use crate::thresholds::{BEYOND_REGION, FEW_PARAMETERS, MOST_BRANCHES, SAME_PLACE, VALLEY_DEPTH};
 use proflik_model::{watch, Random};
 
 /// Another branch may lie on a bound near an end. At most this many are tried.
@@ -27,6 +27,9 @@ const MOST_TRAVERSED: usize = 2;
 
 /// Of the curve's points in or near the set, one in this many is scanned, and all after a surprise.
 const SCAN_SPACING: usize = 4;
+
+/// Points at a greater squared distance, in standard errors, may lie on different branches.
+const DETOUR_SPACING: f64 = 2.0;
 
 /// Grows any branch that passes over an end. `beneath` are optima that lie under the profile.
 pub fn recheck_ends(
@@ -257,7 +260,7 @@ pub fn recheck_curve(path: &mut Path, set: &mut Set, curve: &mut [Solved]) -> Tr
         let (guide, change) = (fits[from].warm_start(), fits[to].value() - fits[from].value());
         let aside = fits[to].warm_start().x() - guide.tangent(path.domain(), change, 1.0).step;
         if set.covers(guide.value() + change / 2.0)
-            && guide.distance_squared(&aside) > CLEAR_CHANGE
+            && guide.distance_squared(&aside) > SAME_PLACE
             && Heuristic::CurveNeighbours.is_on()
         {
             let other = follow(path, fits[from], fits[to].value(), Accuracy::Rough)?;
@@ -275,7 +278,7 @@ fn raise(path: &mut Path, set: &mut Set, fit: &mut Fit, others: Vec<Fit>) -> Tra
     }
     set.improved += 1;
     if set.detours.len() < MOST_BRANCHES
-        && set.detours.iter().all(|x| better.distance_squared(x) > VALLEY_DEPTH)
+        && set.detours.iter().all(|x| better.distance_squared(x) > DETOUR_SPACING)
     {
         set.detours.push(better.x().clone());
     }

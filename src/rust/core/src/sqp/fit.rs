@@ -7,7 +7,7 @@ use crate::domain::Domain;
 use crate::linear::{Matrix, Vector};
 use crate::precision::Precision;
 use crate::problem::Subject;
-use crate::thresholds::{CLEAR_CHANGE, SAME_VALUE};
+use crate::thresholds::{SAME_PLACE, SAME_VALUE};
 use std::rc::{Rc, Weak};
 
 /// A place for a fit to move to.
@@ -252,7 +252,7 @@ impl Fit {
         // plateau the curvature says nothing, so the point's own must agree.
         let near = |centre: &Self| {
             let back = if self.is_on_plateau() { other.distance_squared(&centre.x) } else { 0.0 };
-            centre.distance_squared(&other.x).max(back) < CLEAR_CHANGE + 3.0 * drop
+            centre.distance_squared(&other.x).max(back) < SAME_PLACE + 3.0 * drop
         };
         (-tie..depth + tie).contains(&drop) && (near(self) || near(self.warm_start()))
     }

@@ -12,7 +12,7 @@ use proflik_model::{Random, Result};
 const MOST_CALLS: usize = 200_000;
 
 /// Each round finds the edge's direction afresh, since it may curve.
-const MOST_ROUNDS: usize = 8;
+const MOST_TURNS: usize = 8;
 
 /// A point within this many widths of an undefined region is on its edge.
 pub const EDGE_DISTANCE: f64 = 1e-4;
@@ -32,7 +32,7 @@ pub fn maximise_within(
     let mut best = Found { point: Vector::zeros(size), value, settled: true };
     let mut searched = false;
     let mut calls = 0;
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MOST_TURNS {
         let (origin, before) = (best.point.clone(), best.value);
         let mut nearby = |offset: &Vector| {
             calls += 1;
