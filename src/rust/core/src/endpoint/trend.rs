@@ -138,7 +138,8 @@ impl Trend {
         let faded =
             smooth && self.marks.len() > 2 && local.abs() < rise.abs() / 10.0 && is_level(local);
         // Two fits may also be equally high on either side of a hollow.
-        self.is_steep = smooth && fit.noise() < QUIET && local > rise.abs() + CLEAR_CHANGE;
+        let steepness = local.min(self.rise_ahead(fit));
+        self.is_steep = smooth && fit.noise() < QUIET && steepness > rise.abs() + CLEAR_CHANGE;
         if (still && error < LEVEL_RISE) || faded || (self.is_slowing() && is_level(rise)) {
             self.levelled |= !self.is_steep;
         } else if smooth && fit.noise() < QUIET && !still && rise.abs() > LEVEL_RISE {
@@ -169,6 +170,13 @@ impl Trend {
 
     fn rise(&self, back: usize) -> f64 {
         self.rate(back, |mark| mark.deviance)
+    }
+
+    /// The rise per e-fold if the parameters go straight on from the latest fit. The quantity's mean
+    /// pace over the stretch would overstate it, where the quantity nears a limit.
+    fn rise_ahead(&self, latest: &Fit) -> f64 {
+        let share = 1.0 - self.mark(1).distance / self.mark(0).distance;
+        -2.0 * latest.multiplier() * latest.normal().dot(&self.heading()) / share
     }
 
     fn is_slowing(&self) -> bool {
