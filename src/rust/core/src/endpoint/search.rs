@@ -10,7 +10,7 @@ use crate::continuation::{
 use crate::precision::Accuracy;
 use crate::sqp::direct::failure_beside;
 use crate::sqp::{along_cone, Fit, Stop};
-use crate::thresholds::QUIET;
+use crate::thresholds::{QUIET, VISIBLE};
 
 /// A quantity within this share of its largest size can go no further.
 const AT_LARGEST: f64 = 1e-12;
@@ -148,8 +148,10 @@ impl Search<'_, '_, '_> {
         }
         if trend.is_at_horizon(last) && !trend.has_bound_ahead(self.path) {
             match find_limit(self.path, trend, last, self.side)? {
-                Limit::Finite(limit) => return self.cross_limit(limit),
-                Limit::Unknown if trend.has_arrived(last) => return self.cross_limit(last.value()),
+                Limit::Finite(limit) => return self.cross_limit(limit).map(Progress::Done),
+                Limit::Unknown if trend.has_arrived(last) => {
+                    return self.cross_limit(last.value()).map(Progress::Done)
+                }
                 Limit::Unknown if !trend.is_exhausted(last) => (),
                 _ => return Ok(Progress::Done(Finding::Horizon)),
             }
@@ -190,17 +192,30 @@ impl Search<'_, '_, '_> {
 
     /// The quantity's limit along a plateau need not be its own. Under separation, the deviance of a
     /// median dose jumps there.
-    fn cross_limit(&mut self, limit: f64) -> Traced<Progress> {
+    fn cross_limit(&mut self, limit: f64) -> Traced<Finding> {
         let value = limit + self.side * CLOSED_FAR_OUT / 4.0 * self.path.scales().spread(limit);
         let Some(site) = self.path.on_level(&self.origin, self.origin.x().clone(), value)? else {
-            return Ok(Progress::Done(Finding::Horizon));
+            return Ok(Finding::Horizon);
         };
         let fit = self.path.correct(&self.origin, site, Accuracy::End)?;
         if self.path.reference().is_inside(&fit) {
-            return Ok(Progress::Done(Finding::Failure));
+            return Ok(Finding::Failure);
         }
         let outer = fit.stop();
-        Ok(Progress::Done(Finding::Straddle { outer, at_bound: false }))
+        Ok(Finding::Straddle { outer, at_bound: false })
+    }
+
+    /// Rounding error has cut a plateau short. If the quantity has all but stopped, and its limit is
+    /// still in doubt, a fit just beyond may show that the deviance jumps there.
+    fn cut_short(&mut self) -> Traced<Finding> {
+        let last = self.bracket.inner();
+        let is_in_doubt = self.trend.late_pace() < VISIBLE
+            && find_limit(self.path, &self.trend, last, self.side)? == Limit::Unknown;
+        if is_in_doubt {
+            self.cross_limit(last.value())
+        } else {
+            Ok(Finding::Horizon)
+        }
     }
 
     fn stride(&self) -> Stride {
@@ -290,7 +305,7 @@ impl Search<'_, '_, '_> {
             // The plateau that lies on the way must be seen before it can be believed.
             self.retreats += 1;
             let seen = far_out && (self.trend.is_level() || self.retreats > MOST_RETREATS);
-            return Ok(seen.then_some(Finding::Horizon));
+            return seen.then(|| self.cut_short()).transpose();
         }
         self.retreats = 0;
         branch.insert(fit.clone());
