@@ -257,6 +257,11 @@ impl Trend {
     /// may run through many decades while it has hardly begun. And the last quarter of them,
     /// had it come again, must not have reached the cutoff.
     pub fn is_level_in_quantity(&self, cutoff: f64) -> bool {
+        // A rise that rounding cut short must leave room to go on up to the horizon.
+        if !self.is_long_plateau() {
+            let ahead = self.rise(0) * (HORIZON / self.mark(0).distance).ln();
+            return self.levelled || self.mark(0).deviance + ahead < cutoff;
+        }
         let folds = |mark: &Mark| ((mark.value - self.marks[0].value).abs() / self.unit).ln_1p();
         let rise =
             |from: &Mark, to: &Mark| (to.deviance - from.deviance) / (folds(to) - folds(from));
@@ -268,8 +273,7 @@ impl Trend {
         // A fit that stopped short makes the rise before it steep, and the one after it slow.
         let is_measured = |mark: &Mark| mark.is_fitted || mark.distance < early.distance;
         let earlier = if self.marks.iter().all(is_measured) { rise(early, middle) } else { 0.0 };
-        !self.is_long_plateau()
-            || late.deviance + ahead < cutoff && last.abs() < LEVEL_RISE.max(SLOWING * earlier)
+        late.deviance + ahead < cutoff && last.abs() < LEVEL_RISE.max(SLOWING * earlier)
     }
 
     /// The last mark within a share of the e-folds so far.
