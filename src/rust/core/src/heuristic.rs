@@ -19,6 +19,7 @@ heuristics! {
     TopTraverses CurveScans CurveNeighbours Humps Extremes Consistency OtherSheets Dips StaleBrackets
     DefinedPoints EdgeApproach GeometricPredictor Interpolation ChordSteps Extensions GeometricSteps
     StaircaseTest CautiousSteps QuantitySteps ResizedSteps EdgeSimplex FarFits FlatDirections
+    RangeEnds
 }
 
 thread_local! {

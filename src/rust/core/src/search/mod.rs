@@ -1,6 +1,7 @@
 //! The maximum, and the other optima. The search depends on nothing but the problem.
 
 mod ascent;
+mod extremes;
 mod kinks;
 mod multistart;
 mod optima;

@@ -1,6 +1,7 @@
 //! The optima found so far, and the order in which more are sought.
 
 use super::ascent::ascend;
+use super::extremes::fits_at_extremes;
 use super::kinks::find_kinks;
 use super::multistart::scatter;
 use super::sample::{sample, spread_out, WALKERS};
@@ -174,6 +175,20 @@ impl Optima {
         self.explore_all(problem, starts)
     }
 
+    /// A fit at an extreme is set free unless it is too low to matter.
+    fn try_extremes(&mut self, problem: &mut Problem, start: &Vector) -> Result<()> {
+        problem.trace.phase = "extremes";
+        if Heuristic::RangeEnds.is_on() {
+            for fit in fits_at_extremes(problem, self.top(), start)? {
+                self.witnesses.extend(self.is_inside(&fit).then(|| fit.x().clone()));
+                if self.contends(fit.loglik()) {
+                    self.pursue(problem, fit.released().cautious(), true)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Whether the region proved irregular. Only a sample leaves so many witnesses.
     pub fn is_sampled(&self) -> bool {
         self.general && self.witnesses.len() >= WALKERS
@@ -247,6 +262,7 @@ impl Optima {
             let is_worth_sampling = start.len() > 1 && stands(self) && Heuristic::Sample.is_on();
             if is_worth_sampling && self.is_irregular(problem, &surveys) {
                 self.sample_region(problem, start, surveys, count)?;
+                self.try_extremes(problem, start)?;
             }
             self.add_copies(problem)?;
             if stands(self) {

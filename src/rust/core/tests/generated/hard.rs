@@ -30,6 +30,8 @@ pub const STATISTICAL: &[(u64, &str)] = &[
     (8_200_543, "equal heights on either side of a hollow"),
     (8_201_804, "a ridge that only the twin of a curve reaches"),
     (8_202_792, "a flat quantity, at a maximum on a kink"),
+    (11_000_708, "a component that holds only the zeros"),
+    (11_102_609, "a hidden state whose mean is zero"),
 ];
 
 pub const DISGUISED: &[(u64, &str)] = &[

@@ -117,6 +117,12 @@ fn hard_disguises_among_thousands() {
 }
 
 #[test]
+fn a_slow_rise_that_rounding_cuts_short_is_no_plateau() {
+    let outcome = canonical::disguised(&mut Draw::new(11_105_623)).solve(false);
+    assert_ne!(outcome.verdict, Verdict::SilentlyWrong, "{}", outcome.detail);
+}
+
+#[test]
 fn an_end_near_the_limit_of_the_doubles_is_right_or_flagged() {
     let plain = growth::forecast(&mut Draw::new(3_000_079));
     let observed =

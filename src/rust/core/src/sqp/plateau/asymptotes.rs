@@ -13,7 +13,7 @@ use proflik_model::Result;
 use std::f64::consts::PI;
 
 /// A parameter is far out at this many times its size and its standard error together.
-const FAR_OUT: f64 = 100.0;
+pub const FAR_OUT: f64 = 100.0;
 
 /// The angle at which a plateau ends is located to this share of a half turn.
 const FINEST_TURN: f64 = 1e-3;

@@ -8,7 +8,7 @@ mod jacobians;
 mod rounding;
 mod warm_start;
 
-pub use asymptotes::{leads_at_infinity, settle_lead};
+pub use asymptotes::{leads_at_infinity, settle_lead, FAR_OUT};
 pub use cone::{along_cone, apex, has_run_out, other_signs, step_on_cone, toward_apex, with_apex};
 pub use inward::{confirm_far_fit, leave_plateau};
 pub use jacobians::check_within_jacobian;
