@@ -149,7 +149,8 @@ impl Optima {
             || self.found.iter().any(|fit| fit.is_on_plateau() || is_rival(fit))
     }
 
-    /// Spreads points over the region. Free fits set out from `count` of them.
+    /// Spreads points over the region. Of about `count` free fits, three in four set out from
+    /// those, and the rest are left to the ends of the parameters' ranges.
     fn sample_region(
         &mut self,
         problem: &mut Problem,
@@ -169,8 +170,8 @@ impl Optima {
         let mut points = sample(problem, &known, start, &top.geometry().marginal_widths())?;
         points.extend(surveys.passed);
         self.add_witnesses(points.into_iter().filter(|point| point.0 > least).map(|point| point.1));
-        let starts =
-            spread_out(&self.witnesses, count * usize::from(Heuristic::SampleFits.is_on()));
+        let fits = count - count / 4;
+        let starts = spread_out(&self.witnesses, fits * usize::from(Heuristic::SampleFits.is_on()));
         self.tried += starts.len();
         self.explore_all(problem, starts)
     }
