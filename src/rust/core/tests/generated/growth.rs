@@ -28,6 +28,8 @@ const GRID: i32 = 120;
 enum Curve {
     Logistic,
     Gompertz,
+    /// The Gompertz curves that are all but steps, which lie too near an edge of its square.
+    SteepGompertz,
     /// Its "times" are the doses' logarithms to base 1.5.
     Hill,
 }
@@ -37,7 +39,7 @@ impl Curve {
     fn at(self, p: &[f64], time: f64) -> f64 {
         match self {
             Self::Logistic => p[0] / (1.0 + (-p[1] * (time - p[2])).exp()),
-            Self::Gompertz => p[0] * (-(-p[1] * (time - p[2])).exp()).exp(),
+            Self::Gompertz | Self::SteepGompertz => p[0] * (-(-p[1] * (time - p[2])).exp()).exp(),
             Self::Hill => p[0] / (1.0 + (p[2] / 1.5f64.powf(time)).powf(p[1])),
         }
     }
@@ -55,7 +57,18 @@ impl Curve {
                 let slope = (1.0 + rate) * v / (1.01 - v);
                 (-slope * (-6.0 * rate).exp() * (rate * ahead).exp_m1() / rate).exp()
             }
+            Self::SteepGompertz => {
+                let p = [1.0, 50f64.powf(u), 1.0 + 10.0 * v];
+                self.at(&p, time) / self.at(&p, HORIZON)
+            }
         }
+    }
+
+    /// The greatest value over all of the curve's shapes.
+    fn highest(self, function: impl Fn(Self, [f64; 2]) -> f64) -> f64 {
+        let steep = matches!(self, Self::Gompertz).then_some(Self::SteepGompertz);
+        let on_square = |curve| highest_along(|u| highest_along(|v| function(curve, [u, v])));
+        [self].into_iter().chain(steep).map(on_square).fold(-INF, f64::max)
     }
 }
 
@@ -79,27 +92,27 @@ pub fn observed_forecast(draw: &mut Draw) -> Problem {
     let y: Vec<f64> = (1..=10).map(|t| curve.at(&truth, t.into()) + sd * draw.normal()).collect();
 
     // The best forecast for a shape, its deviance and its standard error.
-    let regress = |at: [f64; 2]| {
+    let regress = |curve: Curve, at: [f64; 2]| {
         let shape: Vec<f64> = (1..=10).map(|t| curve.shape(at, t.into())).collect();
         let squares: f64 = shape.iter().map(|s| s * s).sum();
         let best = shape.iter().zip(&y).map(|(s, y)| s * y).sum::<f64>() / squares;
         let misses = shape.iter().zip(&y).map(|(s, y)| ((y - best * s) / sd).powi(2));
         (best, misses.sum::<f64>(), sd / squares.sqrt())
     };
-    let least = -highest(|at| -regress(at).1);
-    let reach = |side: f64, at: [f64; 2]| match regress(at) {
+    let least = -curve.highest(|curve, at| -regress(curve, at).1);
+    let reach = |side: f64, curve: Curve, at: [f64; 2]| match regress(curve, at) {
         (best, deviance, error) if deviance <= least + CUTOFF => {
             side * best + error * (least + CUTOFF - deviance).sqrt()
         }
         // Outside the region, the search is led toward it.
         (_, deviance, _) => -1e12 * deviance,
     };
-    let end = |side: f64| match side * highest(|at| reach(side, at)) {
+    let end = |side: f64| match side * curve.highest(|curve, at| reach(side, curve, at)) {
         value if value > UNDERFLOWING => (INF, Infinite),
         value => (value, Crossing),
     };
     let ends = vec![end(-1.0), end(1.0)];
-    let at_limit = highest_along(|v| reach(1.0, [0.0, v])) > NEAR_LIMIT * ends[1].0;
+    let at_limit = highest_along(|v| reach(1.0, curve, [0.0, v])) > NEAR_LIMIT * ends[1].0;
     let kind = if kind == "Gompertz" && at_limit { BEYOND_THE_DOUBLES } else { kind };
     let arguments =
         move |p: &[f64]| (1..=10).map(|t| curve.at(p, t.into())).chain([sd; 10]).collect();
@@ -124,11 +137,7 @@ pub fn observed_forecast(draw: &mut Draw) -> Problem {
     }
 }
 
-/// The greatest value on the unit square, by nested scans that each end in a golden section.
-fn highest(function: impl Fn([f64; 2]) -> f64) -> f64 {
-    highest_along(|u| highest_along(|v| function([u, v])))
-}
-
+/// The greatest value on the unit interval, by a scan that ends in a golden section.
 fn highest_along(function: impl Fn(f64) -> f64) -> f64 {
     let point = |k: i32| f64::from(k.clamp(0, GRID)) / f64::from(GRID);
     let scan = (0..=GRID).map(|k| (function(point(k)), k)).filter(|(value, _)| !value.is_nan());

@@ -123,6 +123,12 @@ fn a_slow_rise_that_rounding_cuts_short_is_no_plateau() {
 }
 
 #[test]
+fn a_forecast_may_end_where_its_curve_is_a_step() {
+    let outcome = growth::forecast(&mut Draw::new(12_000_187)).solve(false);
+    assert_eq!(outcome.verdict, Verdict::Right, "{}", outcome.detail);
+}
+
+#[test]
 fn an_end_near_the_limit_of_the_doubles_is_right_or_flagged() {
     let plain = growth::forecast(&mut Draw::new(3_000_079));
     let observed =
