@@ -220,9 +220,14 @@ fn restarts(
 /// The best of other fits at the same value, refitted, if it is clearly above `fit`.
 pub fn best_lead(path: &mut Path, fit: &Fit, mut others: Vec<Fit>) -> Traced<Option<Fit>> {
     others.sort_by(|a, b| b.loglik().total_cmp(&a.loglik()));
-    for other in others.iter().filter(|other| other.value() == fit.value()) {
-        if path.exceeds(other, fit.loglik(), fit.precision().branch_gap())? {
-            return path.refit(other, Accuracy::Exact).map(Some);
+    let gap = fit.precision().branch_gap();
+    for mut other in others.into_iter().filter(|other| other.loglik() > fit.loglik() + gap) {
+        // Refits set out from the warm start, whose value the last steps to an end leave behind.
+        if other.value() != fit.value() && other.value() == fit.warm_start().value() {
+            other = follow(path, &other, fit.value(), Accuracy::Curve)?.unwrap_or(other);
+        }
+        if other.value() == fit.value() && path.exceeds(&other, fit.loglik(), gap)? {
+            return path.refit(&other, Accuracy::Exact).map(Some);
         }
     }
     Ok(None)

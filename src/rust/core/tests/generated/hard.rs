@@ -32,6 +32,7 @@ pub const STATISTICAL: &[(u64, &str)] = &[
     (8_202_792, "a flat quantity, at a maximum on a kink"),
     (11_000_708, "a component that holds only the zeros"),
     (11_102_609, "a hidden state whose mean is zero"),
+    (12_102_136, "a higher branch that is found at the warm start's value"),
 ];
 
 pub const DISGUISED: &[(u64, &str)] = &[
