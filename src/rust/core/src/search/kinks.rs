@@ -18,6 +18,9 @@ const REACH: (f64, f64) = (3.0, 0.6);
 const SMOOTH_FALL: f64 = 8.0;
 const HALVINGS: usize = 4;
 
+/// A smooth stretch takes two halvings to fall this far. One that does so at once has shed a kink.
+const SUDDEN_FALL: f64 = 256.0;
+
 /// A smaller change of slope, per standard error, makes no valley that matters.
 const LEAST_KINK: f64 = 1e-3;
 
@@ -58,6 +61,9 @@ fn is_kinked(problem: &mut Problem, top: &Fit, index: usize, error: f64) -> Resu
     let [back, forth] = [-1.0, 1.0].map(|side| (REACH.0 * error).min(REACH.1 * room(side)));
     let (mut seen, mut falls, mut is_smooth) = (Vec::new(), 0, false);
     let is_settled = |roughness: f64, spacing: f64, _| {
+        if seen.last().is_some_and(|&before| roughness * SUDDEN_FALL < before) {
+            return true;
+        }
         let has_fallen = seen.last().is_some_and(|&before| roughness * SMOOTH_FALL < before);
         // One fourth difference may be small by chance, though not as small as rounding.
         let slight = if seen.is_empty() { 0.0 } else { LEAST_KINK * spacing / error };

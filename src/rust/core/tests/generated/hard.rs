@@ -33,6 +33,7 @@ pub const STATISTICAL: &[(u64, &str)] = &[
     (11_000_708, "a component that holds only the zeros"),
     (11_102_609, "a hidden state whose mean is zero"),
     (12_102_136, "a higher branch that is found at the warm start's value"),
+    (12_104_627, "a kink that halving leaves behind"),
 ];
 
 pub const DISGUISED: &[(u64, &str)] = &[
