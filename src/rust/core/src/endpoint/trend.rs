@@ -260,7 +260,7 @@ impl Trend {
         // A rise that rounding cut short must leave room to go on up to the horizon.
         if !self.is_long_plateau() {
             let ahead = self.rise(0) * (HORIZON / self.mark(0).distance).ln();
-            return self.levelled || self.mark(0).deviance + ahead < cutoff;
+            return self.levelled || self.at_supremum || self.mark(0).deviance + ahead < cutoff;
         }
         let folds = |mark: &Mark| ((mark.value - self.marks[0].value).abs() / self.unit).ln_1p();
         let rise =
