@@ -39,7 +39,7 @@ open_model.glmm_model <- function(model, control) {
     shares = as.double(model$nodes$w), start = model$start
   ))
   problem <- effects_problem(model, model$response$y, control, family)
-  list(batch = call_rust(rs_open_mixed, problem = problem))
+  call_rust(rs_open_mixed, problem = problem)["batch"]
 }
 
 #' @export

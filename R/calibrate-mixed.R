@@ -51,6 +51,7 @@ simulated_traits_model <- function(sampler, parameters, fit, seeds) {
   model <- sampler$model
   y <- seeded_records(sampler, parameters, seeds)
   y[is.na(model$y[, fit]), ] <- NA
+  model$centres <- NULL
   replace(model, c("y", "traits"), list(y, as.character(seq_along(seeds))))
 }
 

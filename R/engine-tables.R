@@ -5,6 +5,7 @@ read_tables <- function(reply, model, term_names, members) {
   fits <- reply$fits[names(reply$fits) != "noise"]
   fits$fit <- members[fits$fit]
   fits[c("probes", "mc.error")] <- list(reply$probes$count, sqrt(reply$probes$variance))
+  fits$centre <- as_matrix(reply$probes$centres)
   terms <- reply$terms
   terms$fit <- members[terms$fit]
   terms$term <- term_names[terms$term]

@@ -25,6 +25,9 @@
 #' checks that they have not changed. A saved result therefore needs the file, at the same path, for
 #' new fits and predictions. Its tables and plots do not.
 #'
+#' A `.pgen` file is read into memory: at two bits a call, or eight bytes if it has dosages. The ALT
+#' allele is counted, and several ALT alleles count as one.
+#'
 #' Allele frequencies are those of the people chosen. Markers that are monomorphic in those people
 #' keep their place, and so do people without any call, but no matrix or model uses them.
 #'
@@ -50,7 +53,8 @@
 #' nor sexes, you are asked to give the autosomes.
 #'
 #' @param path The `.bed` file, with or without its ending. The `.bim` and `.fam` files lie beside
-#'   it. Or a `.raw` file. For `.pgen` or VCF files, first run `plink2 --make-bed`.
+#'   it. Or likewise a `.pgen` file, which needs the package pgenlibr, or a `.raw` file. For a VCF
+#'   or BGEN file, the error gives the command that converts it.
 #' @param people,markers,i,j Those to keep, by name, number or a logical vector. The default is all.
 #'   `people` and `markers` count the lines of the files, before anything is left out.
 #' @param maf Markers with a lower minor allele frequency are removed, after those with too many
@@ -65,12 +69,15 @@
 #'   and 1, and `NA` where missing. Otherwise, genotypes.
 #' @param ploidy The count of a homozygote: 4 for tetraploids, and 1 for inbred lines coded 0 and 1.
 #'   The default is 2, and refuses codes that suggest another.
-#' @param drop Ignored: the result is always genotypes.
+#' @param f For `split()`: `"chromosome"`, or the set of each marker, in their order or named by
+#'   them. A model takes up to 200 sets.
+#' @param drop Ignored: the result is always genotypes, and no set is empty.
 #' @param ... Must be empty.
 #' @return Genotypes, with [dim()], [dimnames()], `[` and [as.matrix()]. `$markers` is a data frame
 #'   of each `marker`, its `frequency` and its share of `missing` calls. From a file it also has
 #'   `chromosome`, `position`, the `allele` that is counted, which is the `.bim` file's first, and
-#'   the `other`.
+#'   the `other`. `split()` gives a named list of genotypes, for `K`. Chromosomes are named as in
+#'   `chr1`.
 #' @seealso [marker_effects()], and `vignette("genotypes")`.
 #' @examples
 #' set.seed(1)

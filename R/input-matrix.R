@@ -18,6 +18,7 @@ as_matrices <- function(given, single_name, argument, prepare, ...) {
       "component's name."
     )
   }
+  check_set_count(sum(vapply(given, is_genotypes, NA)))
   Map(prepare, given, paste0("`", argument, "$", names(given), "`"), MoreArgs = list(...))
 }
 

@@ -10,16 +10,32 @@ read_genotypes <- function(path, people = NULL, markers = NULL, maf = 0, encodin
   wanted <- check_chromosomes(chromosomes)
   index <- function(given) if (!is.null(given)) list(given)
   chosen <- function(whole) chosen_genotypes(whole, index(people), index(markers))
-  if (has_extension(check_file(path), "raw")) {
+  refuse_other_formats(check_file(path))
+  if (has_extension(path, "raw")) {
     if (!all(wanted %in% c("autosomes", "all"))) {
       abort("argument", "A .raw file names no chromosomes. Choose its `markers` instead.")
     }
     return(as_genotypes(chosen(read_raw(path, encoding)), maf, missing))
   }
-  files <- plink_files(path)
-  whole <- read_bed(files, encoding)
-  find_sex <- function() fam_sexes(files$fam, nrow(whole), encoding)
+  endings <- if (is_pgen(path)) c("pgen", "pvar", "psam") else c("bed", "bim", "fam")
+  files <- plink_files(path, endings)
+  whole <- if (is_pgen(path)) read_pgen(files, encoding) else read_bed(files, encoding)
+  find_sex <- function() fam_sexes(files[[3L]], nrow(whole), encoding)
   as_genotypes(on_chromosomes(chosen(whole), wanted, whole, find_sex), maf, missing)
+}
+
+refuse_other_formats <- function(path) {
+  inputs <- c(
+    vcf = "--vcf FILE", bcf = "--bcf FILE", bgen = "--bgen FILE ref-first --sample FILE.sample"
+  )
+  ending <- Find(function(ending) has_extension(path, ending), names(inputs))
+  if (!is.null(ending)) {
+    refuse_file(
+      path, "convert it with `plink2 ", inputs[[ending]], " --make-pgen --out STEM`, and read ",
+      "STEM.",
+      if (ending != "bgen") " For imputed dosages, add `dosage=DS` after the file's name."
+    )
+  }
 }
 
 read_bed <- function(files, encoding) {
@@ -35,27 +51,32 @@ read_bed <- function(files, encoding) {
   whole
 }
 
-# NULL if the file does not have all six columns.
+# NULL if the file has no such column. A .psam file names its columns, or else is a .fam file.
 fam_sexes <- function(path, people, encoding) {
-  lines <- lapply(read_lines(path, encoding), utils::tail, people)
-  cells <- plink_cells(path, lines)
-  if (ncol(cells) >= 6L) cells[[5L]]
+  lines <- read_lines(path, encoding)
+  header <- grep("^#[FI]ID\\s", lines$text, value = TRUE)
+  cells <- plink_cells(path, lapply(lines, utils::tail, people))
+  column <- if (ncol(cells) >= 6L) 5L else NA
+  if (length(header) > 0L) column <- match("SEX", strsplit(header[[1L]], "\\s+")[[1L]])
+  if (!is.na(column)) cells[[column]]
 }
 
-plink_files <- function(path) {
-  stems <- c(path, sub("[.](bed|bim|fam)$", "", path, ignore.case = TRUE))
+plink_files <- function(path, endings) {
+  pattern <- paste0("[.](", paste(endings, collapse = "|"), ")$")
+  stems <- c(path, sub(pattern, "", path, ignore.case = TRUE))
   beside <- function(ending) {
     candidates <- c(outer(rev(stems), c(ending, toupper(ending)), paste, sep = "."))
     found <- Find(is_file, candidates)
     if (is.null(found)) {
       refuse_file(
-        path, "there is no file ", listing(candidates[[1L]]), ". PLINK's .bed, .bim and .fam ",
-        "files are all needed, unpacked. `plink2 --make-bed` writes them from other formats."
+        path, "there is no file ", listing(candidates[[1L]]), ". PLINK's .", endings[[1L]], ", .",
+        endings[[2L]], " and .", endings[[3L]], " files are all needed, unpacked. `plink2 --make-",
+        endings[[1L]], "` writes them from other formats."
       )
     }
     found
   }
-  lapply(c(bed = "bed", bim = "bim", fam = "fam"), beside)
+  lapply(stats::setNames(nm = endings), beside)
 }
 
 check_bed_header <- function(path) {
@@ -77,14 +98,7 @@ read_bim <- function(path, encoding) {
     )
   }
   last <- stats::setNames(cells[ncol(cells) - 2:0], c("position", "allele", "other"))
-  position <- as_number(last$position)
-  odd <- which(is.na(position) & !is_blank(last$position))[1L]
-  if (!is.na(odd)) {
-    refuse_file(
-      path, "line ", lines$numbers[[odd]], " has ", listing(last$position[[odd]]), " for its ",
-      "position, which must be a plain number."
-    )
-  }
+  position <- marker_positions(last$position, lines, path)
   # Alleles may be numbered, but only up to 4.
   if (ncol(cells) == 5L && any(as_number(last$allele) > 4, na.rm = TRUE)) {
     refuse_file(path, "its 5 columns are not the chromosome, marker, position and two alleles.")
@@ -93,6 +107,18 @@ read_bim <- function(path, encoding) {
     marker = cells[[2L]], chromosome = cells[[1L]], position = position, allele = last$allele,
     other = last$other
   )
+}
+
+marker_positions <- function(text, lines, path) {
+  position <- as_number(text)
+  odd <- which(is.na(position) & !is_blank(text))[1L]
+  if (!is.na(odd)) {
+    refuse_file(
+      path, "line ", lines$numbers[[odd]], " has ", listing(text[[odd]]), " for its position, ",
+      "which must be a plain number."
+    )
+  }
+  position
 }
 
 check_bed_size <- function(files, people, markers) {

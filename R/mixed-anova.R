@@ -7,6 +7,8 @@
 #'
 #' For several fits to the same records, each is tested against the next smaller by the likelihood
 #' ratio. They must be nested, which is not checked. REML fits need the same fixed effects.
+#' Fits with random probes do too: each one's estimates are put into the likelihood of the largest,
+#' so that all have the same probes. One set of markers is nested in any split of it.
 #'
 #' Where the smaller model lies on a boundary of the larger, as when it lacks a random effect, the
 #' null distribution is an equal mixture of chi-squares with `Df` - 1 and `Df` degrees of freedom.
@@ -152,10 +154,13 @@ ratio_tests <- function(fits, trait) {
       "The fits must have the same response and records. Drop any with missing values first."
     )
   }
-  check_comparable(unname(fits))
+  check_comparable(unname(fits), allow_probes = TRUE)
   table <- do.call(
     rbind, Map(function(x, chosen) glance(x)[chosen$fits, c("df", "logLik", "nobs")], fits, picked)
   )
+  if (any(vapply(fits, function(x) has_probes(x$model), NA))) {
+    table$logLik <- embedded_logliks(fits, picked)
+  }
   order <- order(table$df)
   table <- table[order, ]
   models <- lapply(fits[order], `[[`, "model")

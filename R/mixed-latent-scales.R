@@ -28,9 +28,7 @@ latent_quantities <- function(model, quantity, units) {
 
 # The model without the parameters that earlier quantities needed.
 without_extras <- function(model) {
-  fields <- c("parameters", "lower", "upper")
-  model[fields] <- lapply(model[fields], `[`, seq_along(entry_names(model)))
-  model$coefficients <- no_coefficients
+  model <- without_coefficients(model)
   for (trait in which(are_latent(model$families))) model$families[[trait]]$margins <- 0L
   with_scale(model, free = FALSE)
 }
@@ -80,7 +78,9 @@ observed_quantities <- function(model) {
   }
   c(
     for_each_share(model, which(are_overdispersed(model)), on("latent")),
-    for_each_share(model, which(are_latent(model$families)), on("data"), c(h2_observed = 1L))
+    for_each_share(
+      model, which(are_latent(model$families)), on("data"), list(h2_observed = share_rows(model)$h2)
+    )
   )
 }
 

@@ -86,8 +86,11 @@ check_component_names <- function(names) {
 # blocks      the blocks of their covariances; see covariance_blocks()
 # coefficients  the `trait` and `column` of each fixed effect that is a parameter
 # shares, weights  what the covariances count for in h2; see variance_shares()
+# was_exact   TRUE once a model with genotypes has been fitted without probes
+# sets        with several sets of markers; see marker_sets()
 # records     the records' row names
 # probes      for each trait, how many the iterative back end took; absent with any other
+# centres     traits by parameters: where its reduced model had its centre, if it had one
 mixed_model <- function(input, method, joint = FALSE, known = NULL) {
   y <- input$records$y
   if (length(input$rows) < nrow(y)) y <- y[input$rows, , drop = FALSE]
@@ -98,7 +101,11 @@ mixed_model <- function(input, method, joint = FALSE, known = NULL) {
   blocks <- covariance_blocks(terms, if (joint) layout$seen, input$genetic)
   shares <- variance_shares(input, layout$seen, joint)
   offset <- offsets(fixed, layout$seen)
-  definition <- if (!is.null(shares$entries) && input$genetic) h2_definition(input, shares$weights)
+  effects <- lapply(input$effects, with_product_kernel, input$pedigree, input$control)
+  sets <- marker_sets(effects, shares$entries)
+  definition <- if (!is.null(shares$entries) && input$genetic) {
+    h2_definition(input, shares$weights, heritable_rows(sets))
+  }
   kinds <- if (!is.null(definition)) unlist(lapply(unname(input$matrices), `[[`, "kind"))
   each <- function(field) unlist(lapply(blocks, `[[`, field))
   model <- new_model(
@@ -110,16 +117,19 @@ mixed_model <- function(input, method, joint = FALSE, known = NULL) {
     y = if (is.null(offset)) y else y - offset, offset = offset, joint = joint, X = layout$X,
     families = rep(list(gaussian_family), if (joint) ncol(y) else 1L),
     fixed = lapply(fixed, `[`, c("term", "recipe")),
-    effects = lapply(input$effects, with_product_kernel, input$pedigree, input$control),
-    residual = input$residual, pedigree = input$pedigree,
+    effects = effects, residual = input$residual, pedigree = input$pedigree,
     blocks = lapply(blocks, stored_block), coefficients = no_coefficients,
     shares = shares$entries, weights = shares$weights,
     records = if (is.null(input$records$names)) input$rows else input$records$names[input$rows],
     residual_covariance = if (joint) any(rowSums(layout$seen) > 1L)
   )
+  model$sets <- sets
   model$omitted <- omitted_records(input$records, input$rows)
   model$inputs <- input$records[["inputs"]]
-  check_component_names(c(extended_names(model), each("correlations"), heritability_names(model)))
+  check_component_names(c(
+    extended_names(model), each("correlations"), heritability_names(model),
+    set_terms(model, "enrichment")
+  ))
   model <- with_known(model, known)
   check_random_columns(model)
   model <- with_best_anchors(model, known, input$control)

@@ -1,8 +1,21 @@
 # Mixed models as Rust takes them, for one trait at a time or for several jointly.
 
+# The latest model, if it is iterative: its `batch`, and the `key` by which it is known again. Its
+# likelihood took many passes over the data, which later work on the result need not repeat.
+latest_model <- new.env()
+
 #' @export
 open_model.mixed_model <- function(model, control) {
-  list(batch = call_mixed(rs_open_mixed, model, control))
+  problem <- mixed_problem(model, control)
+  # Threads do not survive a fork.
+  key <- c(problem[!names(problem) %in% c("probes", "centres")], Sys.getpid())
+  latest <- if (identical(key, latest_model$key)) latest_model$batch
+  latest_model$key <- latest_model$batch <- NULL
+  opened <- call_rust(
+    rs_open_mixed, problem = problem, latest = latest, progress = control$progress
+  )
+  if (opened$is_iterative) list2env(list(key = key, batch = opened$batch), latest_model)
+  opened["batch"]
 }
 
 # `fits` picks some of the traits that are analysed apart.
@@ -20,8 +33,8 @@ mixed_problem <- function(model, control, families = trait_families(model)) {
     families = families, effects = lapply(terms, effect_fields), pedigree = model$pedigree,
     blocks = parts$blocks, coefficients = model$coefficients,
     lower = model$lower, upper = model$upper, reml = model$method == "REML",
-    backend = control$backend, probes = as.integer(model[["probes"]]), threads = control$threads,
-    memory = control$memory
+    backend = control$backend, probes = as.integer(model[["probes"]]), centres = centres_of(model),
+    was_exact = isTRUE(model[["was_exact"]]), threads = control$threads, memory = control$memory
   )
 }
 

@@ -265,3 +265,10 @@ with_coefficients <- function(model, names) {
   model$upper <- c(model$upper, rep(Inf, length(added)))
   model
 }
+
+# The model with the covariances' parameters alone.
+without_coefficients <- function(model) {
+  fields <- c("parameters", "lower", "upper")
+  model[fields] <- lapply(model[fields], `[`, seq_along(entry_names(model)))
+  replace(model, "coefficients", list(no_coefficients))
+}

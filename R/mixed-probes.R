@@ -16,17 +16,32 @@ probe_shares <- function(tables) {
 with_probes_of <- function(model, fits) {
   probes <- rep(max(fits$probes), max(1L, length(model$traits)))
   fits <- fits[fits$probes > 0L, ]
-  replace(model, "probes", list(as.integer(replace(probes, fits$fit, fits$probes))))
+  model$probes <- as.integer(replace(probes, fits$fit, fits$probes))
+  centres <- matrix(NaN, length(probes), length(entry_names(model)))
+  centres[fits$fit, ] <- fits$centre[, seq_len(ncol(centres))]
+  model$was_exact <- NULL
+  model$centres <- if (!all(is.na(centres))) centres
+  model
 }
+
+# Later work on genotypes must not take the iterative route, whose likelihood has another height.
+without_probes <- function(model) {
+  model$probes <- model$centres <- NULL
+  if ("genotypes" %in% vapply(model[["effects"]], `[[`, "", "kind")) model$was_exact <- TRUE
+  model
+}
+
+centres_of <- function(model) if (is.null(model[["centres"]])) numeric() else c(t(model$centres))
 
 # A result has the probes' columns only if it has probes.
 with_probes <- function(x) {
   if (any(x$fits$probes > 0L)) {
     x$model <- with_probes_of(x$model, x$fits)
   } else {
-    x$model$probes <- x$fits$mc.error <- x$sets$low.mc.error <- x$sets$high.mc.error <- NULL
+    x$model <- without_probes(x$model)
+    x$fits$mc.error <- x$sets$low.mc.error <- x$sets$high.mc.error <- NULL
   }
-  x$fits$probes <- NULL
+  x$fits$probes <- x$fits$centre <- NULL
   x
 }
 

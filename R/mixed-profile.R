@@ -56,6 +56,11 @@
 #' counts once in the sum. With `weights`, `h2` is that of a record of weight 1. With slopes or
 #' residual groups the variance differs between records, so there is no `h2`: write its formula.
 #'
+#' With several sets of [genotypes] in `K`, as from `split(g, "chromosome")`, `h2` is their total.
+#' `h2_<set>` is each one's share of the variance. `enrichment_<set>` is its share of what the sets
+#' explain, over its share of their markers, and `"enrichment"` asks for all of those. Sets that
+#' overlap have no enrichment.
+#'
 #' `c2` is the like share of the family's term. That is the only `(1 | g)` that groups different
 #' individuals, or of several the only one with a name such as `family`, `pair`, `litter` or `nest`.
 #'
@@ -67,7 +72,7 @@
 #' They have their own seed, so the result is always the same. [tidy()] gives the
 #' error that they add to the ends as `mc.error`, and they are added until that is below a tenth of
 #' the standard error. The height of such a likelihood is less precise than its shape, so `AIC()`
-#' and `anova()` do not compare such fits. It is for Gaussian traits only.
+#' does not compare such fits, though `anova()` tests nested ones. It is for Gaussian traits only.
 #'
 #' @section Genetic groups:
 #' A parent's code may name the population that an unknown parent came from. Each animal's expected
@@ -89,7 +94,8 @@
 #'   column, `"dam"` takes the pedigree's dams. A record with an unknown mother is kept, and has no
 #'   maternal effect.
 #' @param quantity Names of components, `"h2"`, formulas in the components, or a named list of
-#'   these. The default is every variance, covariance and correlation that is estimated, and `h2`.
+#'   these. The default is every variance, covariance and correlation that is estimated, and `h2`
+#'   with each set's share.
 #' @param method `"REML"` or `"ML"`. The REML log-likelihood has lme4's constant.
 #' @param level The confidence level.
 #' @param cutoff Replaces the cutoff on the deviance scale.

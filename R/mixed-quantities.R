@@ -28,7 +28,8 @@ names_used <- function(quantity) {
 }
 
 # The user's `quantity`, with its default, and with a matrix's name replaced by those of its
-# entries. With several correlations, `rg` and its like stand for all of them.
+# entries. With several correlations, `rg` and its like stand for all of them, as `enrichment` does
+# for that of each set of markers.
 spelt_out <- function(quantity, model, builtin) {
   field <- function(blocks, name) {
     intersect(unlist(lapply(blocks, function(block) matrix_names(block)[[name]])), builtin)
@@ -42,7 +43,8 @@ spelt_out <- function(quantity, model, builtin) {
     stats::setNames(
       lapply(by_term, field, "correlations"),
       vapply(by_term, function(blocks) blocks[[1L]]$prefix, "")
-    )
+    ),
+    list(enrichment = intersect(set_terms(model, "enrichment"), builtin))
   )
   groups <- groups[lengths(groups) > 0L & !names(groups) %in% builtin]
   if (!is.character(quantity) && !is.list(quantity)) quantity <- list(quantity)

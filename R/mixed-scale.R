@@ -32,8 +32,8 @@ share_weights <- function(input, seen) {
 }
 
 # The `entries` of the terms' covariances that add up to a record's variance, as a table of their
-# `term` and two columns `a` and `b`, and their `weights` in it. The first is h2's numerator. There
-# are none unless the model has a genetic term or joint traits, and all records have one variance.
+# `term` and two columns `a` and `b`, and their `weights` in it. There are
+# none unless the model has a genetic term or joint traits, and all records have one variance.
 variance_shares <- function(input, seen, joint) {
   weights <- share_weights(input, seen)
   terms <- c(input$effects, list(input$residual))
@@ -82,16 +82,19 @@ mean_entries <- function(source, shares, control) {
 }
 
 # `weights` has a row for each component. With several columns their mean is shown.
-h2_formula <- function(weights) {
+h2_formula <- function(weights, top) {
   factors <- signif(rowMeans(weights), 4L)
   terms <- paste0(ifelse(factors == 1, "", paste(factors, "* ")), rownames(weights))
-  paste0("h2 = ", terms[[1L]], " / (", paste(terms, collapse = " + "), ")")
+  sum_of <- function(terms) {
+    if (length(terms) == 1L) terms else paste0("(", paste(terms, collapse = " + "), ")")
+  }
+  paste0("h2 = ", sum_of(terms[top]), " / ", sum_of(terms))
 }
 
-h2_definition <- function(input, weights) {
+h2_definition <- function(input, weights, top) {
   markers <- vapply(input$matrices, `[[`, NA, "markers")
   paste0(
-    h2_formula(weights), ".",
+    h2_formula(weights, top), ".",
     if (any(!markers)) " A matrix counts by its mean diagonal over the records used.",
     if (any(markers)) {
       " A marker matrix counts by its mean diagonal less its mean, over the records used."

@@ -5,15 +5,18 @@ trait_terms <- function(model, name) paste0(name, if (model$joint) paste0("_", c
 
 has_heritability <- function(model) !is.null(model$shares) && model$blocks[[1L]]$prefix == "rg"
 
-heritability_names <- function(model) if (has_heritability(model)) trait_terms(model, "h2")
+heritability_names <- function(model) {
+  if (has_heritability(model)) c(trait_terms(model, "h2"), set_terms(model))
+}
 
-# The row of the model's shares that each named share has on top.
+# The rows of the model's shares that each named share has on top.
 share_rows <- function(model) {
   if (!has_heritability(model)) {
     return(NULL)
   }
   is_taken <- any(trait_terms(model, "c2") %in% c(entry_names(model), coefficient_names(model)))
-  c(h2 = 1L, c2 = if (!is_taken) match(family_term(model), model$shares$term))
+  family <- c(c2 = if (!is_taken) match(family_term(model), model$shares$term))
+  c(list(h2 = heritable_rows(model[["sets"]])), set_rows(model), as.list(family))
 }
 
 family_words <- "fam|^fid$|pair|twin|sib|litter|nest|brood|clutch|house|dam|mother"
@@ -31,38 +34,54 @@ family_term <- function(model) {
 
 # Those shares for each trait, and for traits analysed together the phenotypic correlations.
 share_quantities <- function(model) {
-  if (is.null(model$shares)) {
+  share <- share_maker(model)
+  if (is.null(share)) {
     return(NULL)
   }
-  rows <- share_rows(model)
+  traits <- seq_len(joint_traits(model))
+  scaled <- lapply(family_of(model)$scales, share, row = share_rows(model)$h2, trait = 1L)
+  c(
+    with_defaults(scaled, for_each_share(model, traits, share)),
+    enrichment_quantities(model, share), if (model$joint) phenotypic_correlations(model)
+  )
+}
+
+# A function for `scale` times the share that the components in `row` have of those `among`. NULL
+# if the model has no shares.
+share_maker <- function(model) {
   weights <- unname(model$weights)
-  scales <- family_of(model)$scales
+  all <- seq_along(model$shares$term)
+  if (length(all) == 0L) {
+    return(NULL)
+  }
   if (all(block_sizes(model$blocks) == 1L) && !model$joint && !has_structures(model)) {
     padding <- matrix(0, length(model$parameters) - nrow(weights), ncol(weights))
     total <- drop(rbind(weights, padding))
-    ratio <- function(row, scale = 1) {
-      ratio_quantity(scale * total * (seq_along(model$parameters) == row), total)
-    }
-    return(with_defaults(lapply(scales, ratio, row = 1L), lapply(rows, ratio)))
+    part <- function(rows) total * (seq_along(model$parameters) %in% rows)
+    return(function(row, trait, scale = 1, among = all) {
+      ratio_quantity(scale * part(row), part(among))
+    })
   }
   if (!model$joint && any(weights != weights[, 1L])) {
     return(NULL)
   }
   sum_of <- share_summer(model)
-  traits <- seq_len(joint_traits(model))
-  totals <- lapply(traits, function(trait) sum_of(trait, trait, weights[, trait]))
-  share <- function(row, trait, scale = 1) {
-    top <- scale * sum_of(trait, trait, weights[, trait], row)
-    covariance_quantity(top, totals[[trait]], totals[[trait]])
+  function(row, trait, scale = 1, among = all) {
+    part <- function(rows) sum_of(trait, trait, weights[, trait], rows)
+    total <- part(among)
+    covariance_quantity(scale * part(row), total, total)
   }
-  shares <- with_defaults(
-    lapply(scales, share, row = 1L, trait = 1L), for_each_share(model, traits, share)
-  )
-  pairs <- lapply(entry_pairs(length(traits)), `[`, -traits)
-  phenotypic <- Map(function(a, b) {
-    covariance_quantity(sum_of(a, b, sqrt(weights[, a] * weights[, b])), totals[[a]], totals[[b]])
+}
+
+phenotypic_correlations <- function(model) {
+  sum_of <- share_summer(model)
+  weights <- unname(model$weights)
+  covariance <- function(a, b) sum_of(a, b, sqrt(weights[, a] * weights[, b]))
+  pairs <- lapply(entry_pairs(ncol(model$y)), `[`, -seq_len(ncol(model$y)))
+  all <- Map(function(a, b) {
+    covariance_quantity(covariance(a, b), covariance(a, a), covariance(b, b))
   }, pairs$a, pairs$b)
-  c(shares, stats::setNames(phenotypic, pair_labels("rp", colnames(model$y)[traits])))
+  stats::setNames(all, pair_labels("rp", colnames(model$y)))
 }
 
 # A named list of what `quantity` makes of each share's row and each of some traits.

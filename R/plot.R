@@ -13,6 +13,7 @@ ggplot2::autoplot
 #' | `"paths"` | The other parameters along the profile of the first term, marked where on a bound |
 #' | `"intervals"` | Each set as a line, with the status of its ends |
 #' | `"band"` | The pointwise band of a quantity that returns a vector |
+#' | `"shares"` | Each set of markers' share of the variance, against its number of markers |
 #' | `"field"` | A field's fitted surface and the residuals, by position, at each site |
 #' | `"correlations"` | A heat map of the correlations among a random term's columns or traits |
 #'
@@ -85,7 +86,8 @@ autoplot.lik_profile <- function(object, type = NULL, term = NULL, trait = NULL,
     loglik = curve_plot(object, check_panels(sets), type, others()),
     paths = paths_plot(object, split_sets(sets, 1L)[[1L]], parameters),
     intervals = intervals_plot(object, sets, others()),
-    band = band_plot(object, sets, along, along_title)
+    band = band_plot(object, sets, along, along_title),
+    shares = shares_plot(object, sets)
   )
 }
 
@@ -97,7 +99,7 @@ plot.lik_profile <- function(x, ...) {
   invisible(plot)
 }
 
-set_plots <- c("deviance", "loglik", "paths", "intervals", "band")
+set_plots <- c("deviance", "loglik", "paths", "intervals", "band", "shares")
 model_plots <- c("field", "correlations")
 
 # A choice that the kind of plot would pass over must not seem to have been made.

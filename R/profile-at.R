@@ -73,7 +73,10 @@ constrained_fits <- function(x, value, term, fits, source) {
   )
   points <- found$points
   # The result's maximum may be that of another approximation, such as an earlier release's.
-  if (is_approximate(x$model)) points$loglik <- points$loglik + x$fits$loglik - found$tops
+  if (is_approximate(x$model) || has_probes(x$model)) {
+    gaps <- x$fits$loglik[match(fits, x$fits$fit)] - found$tops
+    points$loglik <- points$loglik + rep(gaps, each = length(value))
+  }
   fit <- rep(fits, each = length(value))
   curve_table(list(fit = fit, term = rep(term, length(fit))), points, x$model)
 }

@@ -16,16 +16,15 @@ BIC.lik_profile <- function(object, ...) {
   NextMethod()
 }
 
-check_comparable <- function(fits) {
+check_comparable <- function(fits, allow_probes = FALSE) {
   is_fit <- vapply(fits, function(fit) is.list(fit) || is.object(fit), NA)
   refuse_arguments(c(names(fits), character(length(fits)))[which(!is_fit)])
   is_result <- vapply(fits, inherits, NA, "lik_profile")
   models <- lapply(fits[is_result], function(x) upgrade(x)$model)
-  if (length(fits) > 1L && any(vapply(models, has_probes, NA))) {
+  if (!allow_probes && length(fits) > 1L && any(vapply(models, has_probes, NA))) {
     abort(
       "argument", "Likelihoods that are estimated from random probes cannot be compared, since ",
-      "their errors are larger than the differences that matter. Test a variance of the larger ",
-      "model with `profile_at()`, and its fixed terms with `anova()` of that fit alone."
+      "their errors are larger than the differences that matter. `anova()` tests nested fits."
     )
   }
   restricted <- vapply(models, function(model) model$method == "REML", NA)

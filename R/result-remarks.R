@@ -40,7 +40,7 @@ scale_remark <- function(x) {
   scaled <- any(signif(weights, 4L) != 1)
   if (scaled || nrow(weights) > 2L) {
     why <- if (scaled) ": a matrix counts by its variance over the records"
-    paste0(h2_formula(weights), why, ".")
+    paste0(h2_formula(weights, heritable_rows(x$model[["sets"]])), why, ".")
   }
 }
 
@@ -188,7 +188,7 @@ latent_scale_remark <- function(trait, model) {
   is_count <- family$name == "poisson"
   noise <- if (is_count) "log(1 + 1 / mean)" else link_variance_text[[family$link]]
   has_residual <- family$overdispersed && model$upper[[residual_position(model, trait)]] > 0
-  formula <- h2_formula(model$weights[, trait, drop = FALSE])
+  formula <- h2_formula(model$weights[, trait, drop = FALSE], heritable_rows(model[["sets"]]))
   formula <- sub("residual)$", paste0(if (has_residual) "residual + ", noise, ")"), formula)
   paste0(
     if (model$joint) paste0("For `", colnames(model$y)[[trait]], "`, "), formula, ", on the ",

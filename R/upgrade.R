@@ -18,7 +18,18 @@ upgrade <- function(x) {
   if (format == 1L) x <- with_fields_of_format_2(from_format_1(x))
   if (format <= 2L) x <- with_fields_of_format_3(x)
   if (format <= 3L) x <- with_fields_of_format_4(x)
-  # Format 5 adds kinds of term and of quantity, which an earlier release would misread.
+  with_fields_of_format_5(x)
+}
+
+# Format 5 also adds kinds of term and of quantity, which an earlier release would misread.
+with_fields_of_format_5 <- function(x) {
+  if (inherits(x$model, "mixed_model") && !has_probes(x$model)) {
+    x$model <- without_probes(x$model)
+  } else if (has_probes(x$model)) {
+    probes <- x$model$probes[x$fits$fit]
+    found <- replace(x$fits, c("probes", "centre"), list(probes, x$fits$parameters))
+    x$model$centres <- with_probes_of(x$model, found)$centres
+  }
   replace(x, "format", 5L)
 }
 

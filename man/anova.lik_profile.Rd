@@ -25,6 +25,8 @@ varies only between the levels of a random one.
 \details{
 For several fits to the same records, each is tested against the next smaller by the likelihood
 ratio. They must be nested, which is not checked. REML fits need the same fixed effects.
+Fits with random probes do too: each one's estimates are put into the likelihood of the largest,
+so that all have the same probes. One set of markers is nested in any split of it.
 
 Where the smaller model lies on a boundary of the larger, as when it lacks a random effect, the
 null distribution is an equal mixture of chi-squares with \code{Df} - 1 and \code{Df} degrees of freedom.

@@ -58,6 +58,7 @@ A ggplot. \code{plot()} returns it invisibly.
    \code{"paths"} \tab The other parameters along the profile of the first term, marked where on a bound \cr
    \code{"intervals"} \tab Each set as a line, with the status of its ends \cr
    \code{"band"} \tab The pointwise band of a quantity that returns a vector \cr
+   \code{"shares"} \tab Each set of markers' share of the variance, against its number of markers \cr
    \code{"field"} \tab A field's fitted surface and the residuals, by position, at each site \cr
    \code{"correlations"} \tab A heat map of the correlations among a random term's columns or traits \cr
 }

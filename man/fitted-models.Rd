@@ -73,12 +73,15 @@ they are given.
    \code{corCompSymm()} \tab \code{var_within} and \code{rho_within} \cr
    \code{glmmTMB()} with \verb{ar1(0 + visit \| id)} \tab \code{var_id} and \code{rho_id} \cr
    \verb{cs(0 + site \| id)} \tab \code{sd_id_siteA}, \code{sd_id_siteB} and \code{rho_id} \cr
+   \verb{rr(0 + site \| id, d = 1)} \tab \code{loading1_siteA} and so on, as \code{\link[=covariance-structures]{fa()}} \cr
+   That beside \verb{diag(0 + site \| id)} \tab Also \code{specific_siteA} and so on, which are otherwise 0 \cr
 }
 
 
 Beside another term of its grouping, such a term ends in \verb{_1}, as in \code{rho_id_1}. It may have up
 to 100 columns, and \code{corCompSymm()} as many rows in a group. The \code{glmmTMB()} fit must be
-Gaussian, without weights or a \code{dispformula}.
+Gaussian, without weights or a \code{dispformula}. Its \code{hetar1()}, \code{homcs()} and \code{homdiag()} are
+covered too, and so are \code{ar1()}, \code{cs()} and \code{diag()} in an \code{lmer()} fit of lme4 2.
 }
 
 \section{Multilevel and multivariate meta-analyses}{

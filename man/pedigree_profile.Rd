@@ -54,7 +54,8 @@ column, \code{"dam"} takes the pedigree's dams. A record with an unknown mother 
 maternal effect.}
 
 \item{quantity}{Names of components, \code{"h2"}, formulas in the components, or a named list of
-these. The default is every variance, covariance and correlation that is estimated, and \code{h2}.}
+these. The default is every variance, covariance and correlation that is estimated, and \code{h2}
+with each set's share.}
 
 \item{method}{\code{"REML"} or \code{"ML"}. The REML log-likelihood has lme4's constant.}
 
@@ -172,6 +173,11 @@ themselves are on the scale of the matrix as given. The covariance of direct and
 counts once in the sum. With \code{weights}, \code{h2} is that of a record of weight 1. With slopes or
 residual groups the variance differs between records, so there is no \code{h2}: write its formula.
 
+With several sets of \link{genotypes} in \code{K}, as from \code{split(g, "chromosome")}, \code{h2} is their total.
+\verb{h2_<set>} is each one's share of the variance. \verb{enrichment_<set>} is its share of what the sets
+explain, over its share of their markers, and \code{"enrichment"} asks for all of those. Sets that
+overlap have no enrichment.
+
 \code{c2} is the like share of the family's term. That is the only \code{(1 | g)} that groups different
 individuals, or of several the only one with a name such as \code{family}, \code{pair}, \code{litter} or \code{nest}.
 }
@@ -185,7 +191,7 @@ or exceed \code{memory}. It forms no matrix, and estimates part of the likelihoo
 They have their own seed, so the result is always the same. \code{\link[=tidy]{tidy()}} gives the
 error that they add to the ends as \code{mc.error}, and they are added until that is below a tenth of
 the standard error. The height of such a likelihood is less precise than its shape, so \code{AIC()}
-and \code{anova()} do not compare such fits. It is for Gaussian traits only.
+does not compare such fits, though \code{anova()} tests nested ones. It is for Gaussian traits only.
 }
 
 \section{Genetic groups}{

@@ -19,4 +19,4 @@ micromamba $action --yes --prefix "$3" --override-channels --channel conda-forge
   $(echo "$packages" | sed 's/^/r-/')
 
 unset R_LIBS
-_R_CHECK_FORCE_SUGGESTS_=false micromamba run --prefix "$3" sh tools/check.sh "$1" "$2"
+micromamba run --prefix "$3" sh tools/check.sh "$1" "$2"

@@ -15,6 +15,8 @@ export R_PROFILE_USER="$folder/Rprofile"
 export _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false
 # CRAN's limit is 10 MB, and R 4.2 still has the former one.
 export _R_CHECK_CRAN_INCOMING_TARBALL_THRESHOLD_=10000000
+# Debian lacks one suggested package, and conda-forge another.
+export _R_CHECK_FORCE_SUGGESTS_=false
 # The manual's default typewriter font would need another gigabyte of LaTeX.
 export R_RD4PDF=times,hyper
 R CMD check --as-cran --output="$folder" "$tarball"

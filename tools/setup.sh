@@ -31,6 +31,8 @@ case $1 in
     ;;
 esac
 
+not_in_debian=$(sh tools/needs.sh Config/Needs/conda | grep .)
+
 find_missing() {
   debian=""
   for pair in $programs; do
@@ -41,7 +43,7 @@ find_missing() {
     debian="$debian texlive-fonts-recommended"
   fi
   # shellcheck disable=SC2086
-  packages=$(sh tools/needs.sh $fields)
+  packages=$(sh tools/needs.sh $fields | grep -vxF "$not_in_debian")
   if command -v Rscript > /dev/null; then
     packages=$(echo "$packages" |
       Rscript -e 'writeLines(setdiff(readLines("stdin"), .packages(all.available = TRUE)))')

@@ -89,7 +89,7 @@ site_matrix <- function(kind, term, columns) {
     matrix = function(p) {
       rho <- p[["rho_g"]]
       pattern <- if (is_serial) serial_matrix(rho, seq_len(size)) else rho + diag(1 - rho, size)
-      if (!is_serial && rho < -1 / (size - 1) - 1e-12) pattern <- NaN * pattern
+      if (!is_serial && isTRUE(rho < -1 / (size - 1) - 1e-12)) pattern <- NaN * pattern
       pattern * if (is_one) p[[scales]] else tcrossprod(p[scales])
     }
   )

@@ -70,3 +70,58 @@ expect_within_probe_error <- function(x, exact) {
   testthat::expect_lt(max(abs(probe_misses(x, exact))), 3)
   testthat::expect_lt(max(tidy(x)$mc.error / tidy(x)$std.error), 0.1)
 }
+
+# Three diverged populations, with markers in linked blocks, sib pairs and missing calls. The traits
+# `y` and `z` are correlated, and differ between batches.
+structured_cohort <- function(people, markers, seed = 1L, h2 = 0.5) {
+  withr::local_seed(seed)
+  population <- rep(sample(3L, people / 2L, TRUE, c(5, 3, 2)), each = 2L)
+  block <- ceiling(seq_len(markers) / 5)
+  drift <- matrix(rnorm(3L * max(block), sd = 0.4), 3L)
+  frequency <- plogis(rep(rnorm(max(block), -0.7, 0.7), each = 3L) + drift)[population, block]
+  is_sib <- seq_len(people) %% 2L == 0L & seq_len(people) < people / 3
+  haplotypes <- function() {
+    linked <- matrix(runif(people * max(block)), people)[, block]
+    draws <- ifelse(runif(length(linked)) < 0.75, linked, runif(length(linked)))
+    shared <- which(is_sib & matrix(runif(people * max(block)) < 0.5, people)[, block])
+    replace(draws, shared, draws[shared - 1L]) < frequency
+  }
+  counts <- haplotypes() + haplotypes()
+  scaled <- replace(scale(counts), is.na(scale(counts)), 0)
+  genetic <- scaled %*% matrix(rnorm(2L * markers, sd = sqrt(h2 / markers)), markers)
+  counts[runif(length(counts)) < 0.01] <- NA
+  dimnames(counts) <- list(paste0("p", seq_len(people)), paste0("m", seq_len(markers)))
+  batch <- sample(12L, people, TRUE, 1:12)
+  noise <- matrix(rnorm(2L * people, sd = sqrt(1 - h2)), people)
+  traits <- (genetic + noise) %*% rbind(c(1, 0.5), c(0, 0.85)) + rnorm(12L, sd = 0.3)[batch]
+  records <- data.frame(
+    id = rownames(counts), age = runif(people, 40, 70), batch, y = traits[, 1L], z = traits[, 2L]
+  )
+  list(counts = counts, g = as_genotypes(counts), records = records)
+}
+
+in_sets <- function(g, count) split(g, paste0("s", ceiling(count * seq_len(ncol(g)) / ncol(g))))
+
+# The models that cohorts are analysed with, each a function of the cohort and the control.
+cohort_models <- local({
+  sets <- function(count, quantity) {
+    function(cohort, control) {
+      pedigree_profile(
+        y ~ age, cohort$records, K = in_sets(cohort$g, count), quantity = quantity, control = control
+      )
+    }
+  }
+  list(
+    one = sets(1L, "h2"), two = sets(2L, c("h2", "h2_s1", "h2_s2", "enrichment_s1")),
+    many = sets(22L, c("h2", "h2_s1", "h2_s22")),
+    traits = function(cohort, control) {
+      pedigree_correlation(
+        cbind(y, z) ~ age, cohort$records, K = cohort$g, quantity = c("rg", "h2_y", "h2_z"),
+        control = control
+      )
+    },
+    batch = function(cohort, control) {
+      pedigree_profile(y ~ age + (1 | batch), cohort$records, K = cohort$g, control = control)
+    }
+  )
+})

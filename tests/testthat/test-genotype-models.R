@@ -60,7 +60,10 @@ test_that("sets of markers, binary traits and traits together are as with their 
   recorded$z <- recorded$y + rev(recorded$y)
   fits <- function(kernels) {
     list(
-      pedigree_profile(y ~ age + (1 | site), recorded, K = kernels, control = no_curves()),
+      pedigree_profile(
+        y ~ age + (1 | site), recorded, K = kernels, control = no_curves(),
+        quantity = c("first", "rest", "site", "residual", "c2")
+      ),
       pedigree_profile(
         high ~ 1, recorded, K = kernels$rest, family = binomial("probit"), quantity = "h2",
         control = no_curves()

@@ -43,7 +43,6 @@ test_that("the result is always the same, and later work sees the same likelihoo
   far <- c(0, 0.1, 0.9, 0.99)
   expect_close(profile_at(x, far, "h2")$deviance, profile_at(exact, far, "h2")$deviance, 0.05)
   expect_refusal(AIC(x, exact), "argument", "random probes")
-  expect_refusal(anova(x, x), "argument", "random probes")
 })
 
 test_that("a maximum on either boundary is found", {
@@ -89,7 +88,62 @@ test_that("several sets, groups, weights and fixed effects take few evaluations"
   expect_within_probe_error(x, fit("dense"))
   expect_length(failed_checks(x), 0L)
   expect_lte(glance(x)$evaluations, 25)
-  expect_equal(profile_at(x, tidy(x)$conf.low[[2L]], "h2")$deviance, 3.84, tolerance = 0.01)
+  at_end <- function() profile_at(x, tidy(x)$conf.low[[2L]], "h2")$deviance
+  expect_equal(at_end(), 3.84, tolerance = 0.01)
+  # The dense fit had taken the place of the kept likelihood, so that was made again.
+  expect_equal(loglik_at(x, coef(x)), c(logLik(x)), tolerance = 1e-5)
+})
+
+test_that("later work takes no new centre, and is right far from it", {
+  skip_on_cran()
+  fit <- function(backend) cohort_models$two(cohort, no_curves(backend = backend))
+  exact <- fit("dense")
+  x <- fit("iterative")
+  kept <- latest_model$batch
+  expect_equal(loglik_at(x, coef(x)), c(logLik(x)))
+  far <- c(0, 0.1, 0.9, 0.97)
+  found <- profile_at(x, far, "h2")$deviance
+  expect_identical(latest_model$batch, kept)
+  expect_close(found, profile_at(exact, far, "h2")$deviance, 0.05)
+  expect_null(latest_model$batch)
+})
+
+test_that("with linkage, structure and relatives, the ends are within three errors", {
+  skip_on_cran()
+  cohort <- structured_cohort(500L, 660L)
+  for (model in cohort_models[c("one", "two", "traits", "batch")]) {
+    x <- model(cohort, no_curves(backend = "iterative"))
+    expect_within_probe_error(x, model(cohort, no_curves(backend = "dense")))
+    expect_length(failed_checks(x), 0L)
+  }
+})
+
+test_that("anova() tests nested fits on the probes of the largest", {
+  skip_on_cran()
+  records <- transform(cohort$records, y = y + sin(site^2) / 4)
+  halves <- split(cohort$g, rep(c("a", "b"), c(120L, 180L)))
+  fits <- function(backend) {
+    fit <- function(formula, kernel, quantity = "h2") {
+      control <- no_curves(backend = backend)
+      pedigree_profile(formula, records, K = kernel, quantity = quantity, control = control)
+    }
+    list(fit(y ~ age, cohort$g), fit(y ~ age, halves), fit(y ~ age + (1 | site), halves, "age"))
+  }
+  x <- fits("iterative")
+  exact <- do.call(anova, fits("dense"))$Chisq[-1L]
+  # Three errors of the root of a deviance, as at an end.
+  expect_lt(max(abs(sqrt(do.call(anova, x)$Chisq[-1L]) - sqrt(exact))), 0.3)
+  other <- function(formula, kernel) pedigree_profile(formula, records, K = kernel, method = "ML")
+  ml <- pedigree_profile(y ~ age, records, K = halves, method = "ML", control = iterative())
+  expect_refusal(anova(other(y ~ 1, cohort$g), ml), "argument", "fixed effects")
+  expect_refusal(anova(other(y ~ age, cohort$g[, 1:200]), ml), "argument", "lacks the term")
+})
+
+test_that("sets that were not checked in time are withdrawn", {
+  expect_warning(
+    x <- cohort_models$many(cohort, iterative(max_seconds = 0.05)), class = "proflik_warning_budget"
+  )
+  expect_true(all(is.na(confint(x))))
 })
 
 test_that("traits together, on different scales, have their correlation", {

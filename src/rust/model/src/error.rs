@@ -12,6 +12,9 @@ pub enum Error {
     /// The profiler catches this, and starts again by differences of the log-likelihood.
     #[error("A fit by the Jacobian has met a plateau.")]
     Plateau,
+    /// The likelihood is no longer the same, so the work so far is done again.
+    #[error("The approximation of the likelihood has changed.")]
+    Changed,
     #[error("The log-likelihood is not finite at the start.")]
     NonFiniteStart,
     #[error("The log-likelihood rises without limit.")]
@@ -30,7 +33,7 @@ impl Error {
         match self {
             Self::Interrupted => "interrupted",
             Self::OutOfBudget => "budget",
-            Self::Plateau => "internal",
+            Self::Plateau | Self::Changed => "internal",
             Self::NonFiniteStart => "start",
             Self::Unbounded { .. } => "unbounded",
             Self::Refused { kind, .. } => kind,

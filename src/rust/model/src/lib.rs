@@ -10,7 +10,7 @@ pub mod watch;
 
 pub use bounds::{Bounds, LinearConstraint};
 pub use error::{Error, Result};
-pub use likelihood::{Batch, Caveat, Derivatives, Likelihood};
+pub use likelihood::{Batch, Caveat, Derivatives, Likelihood, Probes};
 pub use observations::{Expansion, Observations};
 pub use quantity::{Quantity, Ratio};
 pub use random::Random;

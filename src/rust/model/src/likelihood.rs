@@ -17,6 +17,14 @@ pub struct Caveat {
     pub detail: String,
 }
 
+/// What it takes to make the same likelihood from random probes again.
+#[derive(Clone, Debug, Default)]
+pub struct Probes {
+    pub count: usize,
+    /// The parameters at which they were run, if the likelihood depends on that.
+    pub centre: Vec<f64>,
+}
+
 /// The profiler calls these methods only inside the bounds and the constraints. It asks for
 /// derivatives only where the value is finite, and nearly always at the point whose value it asked
 /// for last.
@@ -84,15 +92,24 @@ pub trait Likelihood {
     /// The costly steps taken so far: calls of a user's function, or factorisations.
     fn evaluations(&self) -> usize;
 
+    /// Checks an approximation at the points where fits have ended since this was last asked, and
+    /// tells whether their results stand. If not, `settle` reports the change.
+    fn confirm(&mut self) -> Result<bool> {
+        Ok(true)
+    }
+
     /// Whether its values have changed since this was last asked, as those of an approximation do
     /// while it is refined. Work that was done meanwhile is then done again.
     fn settle(&mut self) -> bool {
         false
     }
 
-    /// For a log-likelihood that is estimated from random probes, an entry for each probe. The
-    /// length of this vector is the Monte Carlo error at `x`, and that of a difference of two is
-    /// the error of the difference.
+    fn probes(&self) -> Probes {
+        Probes::default()
+    }
+
+    /// For a log-likelihood that is estimated from random probes, a vector whose length is the
+    /// Monte Carlo error at `x`. That of a difference of two is the error of the difference.
     fn probe_errors(&self, _x: &[f64]) -> Vec<f64> {
         Vec::new()
     }
@@ -114,6 +131,11 @@ pub trait Batch: Sync {
 
     /// An error other than an interrupt costs only this member of the batch.
     fn likelihood(&self, index: usize) -> Result<Box<dyn Likelihood + '_>>;
+
+    /// Whether it is one likelihood from random probes, which is costly to make again.
+    fn is_iterative(&self) -> bool {
+        false
+    }
 
     /// Whether members are small enough that it pays to profile several at once.
     fn suits_threads(&self) -> bool {

@@ -3,26 +3,27 @@
 pub mod covariance;
 mod effects;
 mod exact;
+mod kept;
 mod latent;
 mod spec;
 
 use crate::host;
 use crate::request::Request;
 use extendr_api::prelude::*;
+pub use kept::KeptBatch;
 use proflik_mixed::gaussian::restarts;
 use proflik_mixed::open::{open, Formed};
 use proflik_mixed::spec::Model;
-use proflik_model::Batch;
 use spec::Owned;
 
-/// An opened model, held by R as an external pointer for the length of one user call.
+/// An opened model, held by R as an external pointer.
 pub struct Opened<T> {
     // Declared first, so that it is dropped before what it borrows.
     pub model: T,
     _borrowed: (Box<Owned>, Robj),
 }
 
-pub type OpenBatch = Opened<Box<dyn Batch>>;
+pub type OpenBatch = Opened<KeptBatch>;
 
 /// Hands R what `open` makes of the request's model, and keeps alive all that it may borrow.
 fn opened<T: 'static>(
@@ -43,9 +44,24 @@ fn opened<T: 'static>(
     Ok(ExternalPtr::new(Opened { model, _borrowed }).into())
 }
 
+/// `latest` is a batch of the same model, which serves again if it has the same probes.
 #[extendr]
 fn rs_open_mixed(request: List) -> Robj {
-    host::serve(request, |request, _| opened(request, open))
+    host::serve(request, |request, _| {
+        let as_batch =
+            |pointer: Robj| ExternalPtr::<OpenBatch>::try_from(pointer).expect("a batch");
+        let problem = request.section("problem");
+        let serves = |latest: &ExternalPtr<OpenBatch>| {
+            latest.model.has_kept(problem.integers("probes"), problem.doubles("centres"))
+        };
+        let batch = match request.optional("latest").map(as_batch).filter(serves) {
+            Some(latest) => latest,
+            None => {
+                as_batch(opened(request, |model, formed| open(model, formed).map(KeptBatch::new))?)
+            }
+        };
+        Ok(list!(is_iterative = batch.model.batch().is_iterative(), batch = batch).into())
+    })
 }
 
 #[extendr]

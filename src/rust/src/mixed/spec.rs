@@ -83,6 +83,8 @@ impl Owned {
                 _ => None,
             },
             probes: problem.integers("probes"),
+            centres: problem.doubles("centres"),
+            was_exact: problem.flag("was_exact"),
             resources: resources(&problem),
         };
         body(model, &self.formed)

@@ -94,6 +94,25 @@ fn probe_share(profile: &Profile) -> f64 {
     shares.filter(|share| share.is_finite()).fold(0.0, f64::max)
 }
 
+/// Lets an approximate likelihood improve on what a profile found, so that the profile is repeated.
+/// Where no budget is left for that, sets that do not stand are withdrawn.
+fn refine(likelihood: &mut dyn Likelihood, profile: &mut Profile, budget: Budget) -> Result<()> {
+    if profile.finished {
+        likelihood.add_probes(probe_share(profile))?;
+    }
+    let deadline = budget.deadline.map(watch::until);
+    let confirmed = likelihood.confirm();
+    drop(deadline);
+    match confirmed {
+        Ok(_) if profile.finished => return Ok(()),
+        Ok(true) => (),
+        Ok(false) | Err(Error::OutOfBudget | Error::Interrupted) => profile.withdraw(),
+        Err(error) => return Err(error),
+    }
+    likelihood.settle();
+    Ok(())
+}
+
 /// A mixed model's start takes several evaluations, which it cuts short at the deadline. One that
 /// cannot is left to the profiler.
 fn start_in_time(likelihood: &mut dyn Likelihood, budget: Budget) -> Result<Option<Vec<f64>>> {
@@ -135,15 +154,10 @@ fn rs_profile(request: List) -> Robj {
                 None => start_in_time(likelihood, settings.budget)?,
             };
             let settings = Settings { start, ..settings.clone() };
-            let profile = profile::profile(likelihood, terms.collect(), &settings)?;
-            let (evaluations, caveats) = (likelihood.evaluations(), likelihood.caveats());
-            if profile.finished {
-                likelihood.add_probes(probe_share(&profile))?;
-            } else {
-                // No budget is left for a repeat.
-                likelihood.settle();
-            }
-            Ok(Profiled { profile, evaluations, caveats })
+            let mut profile = profile::profile(likelihood, terms.collect(), &settings)?;
+            let (probes, caveats) = (likelihood.probes(), likelihood.caveats());
+            refine(likelihood, &mut profile, settings.budget)?;
+            Ok(Profiled { profile, evaluations: likelihood.evaluations(), probes, caveats })
         })?;
         let names = request.object("names").as_str_vector().expect("names");
         let stopped = results.iter().flatten().any(|done| !done.profile.finished);

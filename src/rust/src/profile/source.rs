@@ -6,23 +6,26 @@ use crate::host::Host;
 use crate::mixed::OpenBatch;
 use crate::request::Request;
 use extendr_api::{ExternalPtr, Length, Robj};
-use proflik_model::{watch, Batch, Error, Likelihood, Result};
+use proflik_model::{watch, Error, Likelihood, Result};
 use rayon::prelude::*;
 use std::rc::Rc;
 
 /// Members per round of threaded work. Interrupts are seen between rounds.
 const ROUND: usize = 256;
-/// A likelihood usually settles after one or two.
-const MOST_REPEATS: usize = 8;
+/// A likelihood usually settles after two to five.
+const MOST_REPEATS: usize = 24;
 
-/// Repeats a job until the likelihood has stayed the same throughout. It changes while its surrogate
-/// gains nodes, and when it is given more probes. One that never settles has no result.
+/// Repeats a job until the likelihood has stayed the same throughout. It changes while its
+/// approximation is refined, and when it is given more probes. One that never settles has no result.
 fn settled<T>(
-    mut likelihood: Box<dyn Likelihood + '_>,
+    likelihood: &mut dyn Likelihood,
     job: impl Fn(&mut dyn Likelihood) -> Result<T>,
 ) -> Result<T> {
     for _ in 0..=MOST_REPEATS {
-        let outcome = job(likelihood.as_mut());
+        let outcome = job(likelihood);
+        if outcome.is_ok() {
+            likelihood.confirm()?;
+        }
         if !likelihood.settle() || watch::checkpoint().is_err() {
             return outcome;
         }
@@ -54,7 +57,7 @@ impl<'r> ModelSource<'r> {
             model.optional("batch").map(|pointer| pointer.try_into().expect("an open batch"));
         let members = match request.has("members") {
             true => request.integers("members").iter().map(|&member| member as usize - 1).collect(),
-            false => (0..open.as_ref().map_or(1, |open| open.model.count())).collect(),
+            false => (0..open.as_ref().map_or(1, |open| open.model.batch().count())).collect(),
         };
         Self { host, model, open, names, recipes, members, threads: request.count("threads") }
     }
@@ -65,7 +68,7 @@ impl<'r> ModelSource<'r> {
         &self,
         job: impl Fn(usize, &mut dyn Likelihood, Quantities) -> Result<T> + Sync,
     ) -> Result<Vec<Result<T>>> {
-        let batch = self.open.as_ref().map(|open| open.model.as_ref());
+        let batch = self.open.as_ref().map(|open| open.model.batch());
         let ratios: Option<Vec<&Weights>> = self.recipes.iter().map(Recipe::weights).collect();
         let threaded = batch
             .filter(|batch| batch.suits_threads() && self.threads > 1 && self.members.len() > 1)
@@ -85,7 +88,7 @@ impl<'r> ModelSource<'r> {
             if let Some((pool, (batch, ratios))) = pool.as_ref().zip(threaded.as_ref()) {
                 let run = |&member: &usize| {
                     let quantities = || ratios.iter().map(|recipe| recipe.ratio(member)).collect();
-                    settled(batch.likelihood(member)?, |likelihood| {
+                    settled(batch.likelihood(member)?.as_mut(), |likelihood| {
                         job(member, likelihood, quantities())
                     })
                 };
@@ -100,23 +103,16 @@ impl<'r> ModelSource<'r> {
                         quantities(&self.recipes, self.host, member, self.names.len()),
                     )
                 };
-                results.push(
-                    self.likelihood(batch, member).and_then(|likelihood| settled(likelihood, run)),
-                );
+                results.push(match &self.open {
+                    Some(open) => open.model.run(member, |likelihood| settled(likelihood, run)),
+                    None => settled(
+                        &mut ClosureLikelihood::new(self.host, &self.model, &self.names),
+                        run,
+                    ),
+                });
             }
         }
         results.resize_with(self.members.len(), || Err(Error::Interrupted));
         Ok(results)
-    }
-
-    fn likelihood<'b>(
-        &self,
-        batch: Option<&'b dyn Batch>,
-        member: usize,
-    ) -> Result<Box<dyn Likelihood + 'b>> {
-        match batch {
-            Some(batch) => batch.likelihood(member),
-            None => Ok(Box::new(ClosureLikelihood::new(self.host, &self.model, &self.names))),
-        }
     }
 }

@@ -5,7 +5,7 @@
 use crate::host::describe;
 use extendr_api::{list, List, Robj};
 use proflik_core::profile::{Basis, CurvePoint, End, Piece, Profile, Record, Status, TermProfile};
-use proflik_model::{Caveat, Result};
+use proflik_model::{Caveat, Probes, Result};
 
 /// Stands among the names of the parameters on a bound, where a linear constraint holds.
 const CONSTRAINT: &str = "(constraint)";
@@ -13,6 +13,7 @@ const CONSTRAINT: &str = "(constraint)";
 pub struct Profiled {
     pub profile: Profile,
     pub evaluations: usize,
+    pub probes: Probes,
     pub caveats: Vec<Caveat>,
 }
 
@@ -98,7 +99,8 @@ pub fn profiles(results: &[Result<Profiled>], names: &[&str]) -> List {
             finished = column(&fits, |fit| fit.1.profile.finished)
         ),
         probes = list!(
-            count = column(&fits, |fit| fit.1.profile.fit.probe_errors.len() as i32),
+            count = column(&fits, |fit| fit.1.probes.count as i32),
+            centres = rows_of(&fits, size, |fit| &fit.1.probes.centre),
             variance = column(&fits, |fit| {
                 fit.1.profile.fit.probe_errors.iter().map(|error| error * error).sum::<f64>()
             })

@@ -217,3 +217,11 @@ pub struct Profile {
     /// Empty unless the settings ask for it.
     pub trace: Vec<Iteration>,
 }
+
+impl Profile {
+    /// Leaves it as if the work had been stopped before the first set.
+    pub fn withdraw(&mut self) {
+        self.terms.fill(Some(TermProfile::unbegun()));
+        (self.finished, self.fit.converged) = (false, false);
+    }
+}

@@ -42,6 +42,18 @@ pub struct Slopes {
     pub coefficients: Vec<Coefficients>,
 }
 
+impl Slopes {
+    /// `forms` has each Vᵢ between Py and then the weights of the best estimates.
+    pub fn new(traces: Vec<f64>, forms: &[Small], products: Small) -> Self {
+        let slope = |form: &Small| Coefficients {
+            estimates: -form.view_range(1.., 0),
+            covariance: form.view_range(1.., 1..).into(),
+        };
+        let squares = forms.iter().map(|form| form[0]).collect();
+        Self { traces, squares, products, coefficients: forms.iter().map(slope).collect() }
+    }
+}
+
 impl Evaluation {
     pub fn slopes(&self) -> &Slopes {
         self.slopes.as_ref().expect("an evaluation with slopes")

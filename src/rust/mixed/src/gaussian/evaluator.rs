@@ -4,6 +4,7 @@
 //! its parameters there.
 
 use super::evaluation::{Coefficients, Evaluation, Slopes};
+use super::reduced::ReducedModel;
 use super::solvable::StandIns;
 use crate::algebra::small::{entries, pairs, Small};
 use crate::algebra::{add_scaled, cross_product, dot};
@@ -16,7 +17,7 @@ use crate::spec::products::{add_image, Effect};
 use crate::spec::Model;
 use faer::{Mat, Par};
 use nalgebra::DVector;
-use proflik_model::{Error, Random, Result};
+use proflik_model::{watch, Error, Random, Result};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -34,7 +35,7 @@ pub struct Prepared<'a> {
     pub effects: Vec<Effect<'a>>,
     /// Each fixed effect that is a parameter: its trait, its column, and the weights of its
     /// least-squares estimate in the plan's coordinates.
-    coefficients: Vec<(usize, usize, Vec<f64>)>,
+    pub coefficients: Vec<(usize, usize, Vec<f64>)>,
     /// The entries that REML cannot see. They are taken as 0, since large ones would add rounding.
     pub unseen: Vec<bool>,
     /// Each such entry, with what a unit of it adds to the covariance of those fixed effects.
@@ -104,6 +105,15 @@ impl Prepared<'_> {
     pub fn is_iterative(&self) -> bool {
         self.plan.clone().as_iterative().is_some()
     }
+
+    /// The fixed effects that are parameters, from the coefficients of the layout's design.
+    pub fn held_estimates(&self, all: &[f64]) -> DVector<f64> {
+        let estimate = |&(trait_index, column, _): &(usize, usize, _)| {
+            let part = &self.layout.parts[trait_index];
+            part.fixed.to_given(&all[part.columns.clone()])[column]
+        };
+        Vec::from_iter(self.coefficients.iter().map(estimate)).into()
+    }
 }
 
 /// What some `values` of a coefficient's levels add to the observations.
@@ -137,6 +147,7 @@ pub struct Evaluator<'a> {
     effects: Option<Vec<Effect<'a>>>,
     /// The fields that may lose their constants.
     pub centred: Vec<usize>,
+    pub reduced: Option<ReducedModel<'a>>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -155,6 +166,7 @@ impl<'a> Evaluator<'a> {
             projected,
             effects,
             centred: Vec::new(),
+            reduced: None,
         }
     }
 
@@ -182,25 +194,16 @@ impl<'a> Evaluator<'a> {
         self.effects.as_ref().unwrap_or(&self.prepared.effects)
     }
 
-    /// Forgets all points, since their log determinants came from other probes.
-    pub fn use_probes(&mut self, count: usize, for_nodes: bool) -> Result<()> {
+    /// For the iterative back end: the model that from now on gives all evaluations. Those so far
+    /// are forgotten, since the caller may change it.
+    pub fn reduced(&mut self) -> Result<&mut ReducedModel<'a>> {
         self.known.clear();
-        self.solver.use_probes(count, for_nodes)
-    }
-
-    /// An earlier evaluation, with the log determinant that the probes in use give.
-    pub fn revised(
-        &mut self,
-        point: &[f64],
-        mut evaluation: Evaluation,
-    ) -> Result<Option<Evaluation>> {
-        self.known.clear();
-        let Some(log_det) = self.solver.factorise(&self.covariances(point))? else {
-            return Ok(None);
-        };
-        evaluation.log_det = log_det + self.layout().log_det;
-        evaluation.slopes.as_mut().expect("slopes").traces = self.traces(point)?;
-        Ok(Some(evaluation))
+        if self.reduced.is_none() {
+            let plan = self.prepared.plan.clone().as_iterative().expect("an iterative plan");
+            let model = ReducedModel::new(self.prepared.clone(), &self.response, plan.operator())?;
+            self.reduced = Some(model);
+        }
+        Ok(self.reduced.as_mut().expect("one was made"))
     }
 
     fn traces(&mut self, point: &[f64]) -> Result<Vec<f64>> {
@@ -270,7 +273,7 @@ impl<'a> Evaluator<'a> {
         Ok(self.recall(&solvable, true)?.map(|there| there.stepped(&step, freedom)))
     }
 
-    fn seen(&self, entries: impl Iterator<Item = f64>) -> Vec<f64> {
+    pub fn seen(&self, entries: impl Iterator<Item = f64>) -> Vec<f64> {
         let unseen = &self.prepared.unseen;
         entries.zip(unseen).map(|(entry, &unseen)| if unseen { 0.0 } else { entry }).collect()
     }
@@ -288,7 +291,7 @@ impl<'a> Evaluator<'a> {
         });
         let (age, factor) = match found {
             Some(found) => found,
-            None => self.factorise(point).map(|_| (0, 1.0))?,
+            None => self.remember(point).map(|()| (0, 1.0))?,
         };
         if with_slopes && self.known[age].1.as_ref().is_some_and(|e| e.slopes.is_none()) {
             let slopes = Some(self.slopes(&self.known[0].0.clone())?);
@@ -299,6 +302,14 @@ impl<'a> Evaluator<'a> {
         }
         let freedom = self.layout().freedom();
         Ok(self.known[age].1.clone().map(|evaluation| evaluation.rescaled(factor, freedom)))
+    }
+
+    fn remember(&mut self, point: &[f64]) -> Result<()> {
+        let Some(reduced) = &self.reduced else { return self.factorise(point).map(drop) };
+        watch::checkpoint()?;
+        self.known.truncate(REMEMBERED);
+        self.known.push_front((point.to_vec(), reduced.evaluate(point)));
+        Ok(())
     }
 
     /// Makes the solver hold this point. Gives Py and the fixed effects, unless V is singular.
@@ -333,13 +344,9 @@ impl<'a> Evaluator<'a> {
             best.zip(weights).for_each(|(best, weight)| *best = weight - *best);
         }
         add_scaled(&mut fit.coefficients, 1.0, &self.response.coefficients);
-        let estimate = |&(trait_index, column, _): &(usize, usize, _)| {
-            let part = &layout.parts[trait_index];
-            part.fixed.to_given(&fit.coefficients[part.columns.clone()])[column]
-        };
         let [best, images] = [&self.projected, &images].map(|all| all.subcols(1, held.len()));
         let coefficients = Coefficients {
-            estimates: DVector::from_iterator(held.len(), held.iter().map(estimate)),
+            estimates: self.prepared.held_estimates(&fit.coefficients),
             covariance: symmetric_part(&cross_product(best, images, Par::Seq)),
         };
         let (log_det, quadratic, rough) =
@@ -352,8 +359,7 @@ impl<'a> Evaluator<'a> {
     fn slopes(&mut self, point: &[f64]) -> Result<Slopes> {
         let (projected, parameters) = (&self.projected, &self.prepared.parameters);
         let (size, held) = (projected.nrows(), projected.ncols() - 1);
-        let (mut working, mut squares, mut coefficients) =
-            (Mat::zeros(size, point.len()), vec![], vec![]);
+        let (mut working, mut forms) = (Mat::zeros(size, point.len()), Vec::new());
         for (k, (effect, placed)) in self.effects().iter().zip(&parameters.blocks).enumerate() {
             // The change in V is Z(C ⊗ K)Z', where either C or K is a derivative.
             let related = |along: Option<usize>| {
@@ -372,23 +378,21 @@ impl<'a> Evaluator<'a> {
             for (change, related) in
                 placed.changes(point).into_iter().map(|c| (c, None)).chain(of_kernel)
             {
-                let (entry, mut images) = (squares.len(), Mat::zeros(size, 1 + held));
+                let (entry, mut images) = (forms.len(), Mat::zeros(size, 1 + held));
                 let related = related.as_ref().unwrap_or(&plain).iter().enumerate();
                 for (j, related) in related.filter(|_| !self.prepared.unseen[entry]) {
                     effect.spread_mixed(&change, related, images.col_as_slice_mut(j));
                 }
                 working.col_mut(entry).copy_from(images.col(0));
-                let forms =
-                    symmetric_part(&cross_product(projected.as_ref(), images.as_ref(), Par::Seq));
-                squares.push(forms[(0, 0)]);
-                coefficients.push(Coefficients {
-                    estimates: DVector::from_fn(held, |i, _| -forms[(1 + i, 0)]),
-                    covariance: Small::from_fn(held, held, |i, j| forms[(1 + i, 1 + j)]),
-                });
+                forms.push(symmetric_part(&cross_product(
+                    projected.as_ref(),
+                    images.as_ref(),
+                    Par::Seq,
+                )));
             }
         }
         let products = symmetric_part(&self.solver.projected_products(working)?);
-        Ok(Slopes { traces: self.traces(point)?, squares, products, coefficients })
+        Ok(Slopes::new(self.traces(point)?, &forms, products))
     }
 }
 

@@ -1,17 +1,16 @@
 //! The profiler's view of a mixed model.
 
+use super::centre::Centre;
 use super::evaluation::Evaluation;
 use super::evaluator::Evaluator;
 use super::spike::Spike;
 use super::starts;
 use super::surrogate::Surrogate;
 use crate::algebra::krylov::more_probes;
-use crate::algebra::small::pairs;
 use crate::covariance::{EntrySlopes, Escapes, OfCovariances, Parameters};
 use crate::kernel::indefinite;
-use crate::spec::block::Block;
 use nalgebra::DVector;
-use proflik_model::{Bounds, Caveat, Derivatives, Likelihood, Result};
+use proflik_model::{Bounds, Caveat, Derivatives, Error, Likelihood, Probes, Result};
 use std::f64::consts::TAU;
 
 /// A correlation with less information than this moves the likelihood by next to nothing.
@@ -23,7 +22,11 @@ pub struct Gaussian<'a> {
     bounds: Bounds,
     spikes: Vec<Spike>,
     surrogate: Option<Surrogate>,
-    has_more_probes: bool,
+    /// Only for the iterative back end.
+    centre: Option<Centre>,
+    has_changed: bool,
+    /// Until a fit asks for slopes, each value is a result.
+    is_fitting: bool,
     /// The point of the first start.
     first: Option<Vec<f64>>,
     /// That of the latest fit to end.
@@ -31,23 +34,45 @@ pub struct Gaussian<'a> {
 }
 
 impl<'a> Gaussian<'a> {
-    /// Only the iterative back end uses `probes`.
-    pub fn new(mut evaluator: Evaluator<'a>, bounds: Bounds, probes: usize) -> Result<Self> {
+    /// Only the iterative back end uses `probes` and a `centre`.
+    pub fn new(
+        mut evaluator: Evaluator<'a>,
+        bounds: Bounds,
+        probes: usize,
+        centre: Option<&[f64]>,
+    ) -> Result<Self> {
         evaluator.centre_fields();
         let spikes = Spike::all(&mut evaluator, &bounds)?;
         let surrogate = Surrogate::new(&evaluator);
-        evaluator.use_probes(probes, surrogate.is_some())?;
-        let (escapes, has_more_probes, first, stationary) = Default::default();
+        let is_iterative = evaluator.prepared.is_iterative();
+        let centre = is_iterative
+            .then(|| Centre::open(&mut evaluator, &bounds, centre, probes))
+            .transpose()?;
+        let (escapes, has_changed, is_fitting, first, stationary) = Default::default();
         Ok(Self {
             evaluator,
             escapes,
             bounds,
             spikes,
             surrogate,
-            has_more_probes,
+            centre,
+            has_changed,
+            is_fitting,
             first,
             stationary,
         })
+    }
+
+    /// Has a reduced model check itself at `x` before the result stands.
+    fn report(&mut self, x: &[f64]) -> Result<()> {
+        let point = self.evaluator.seen(self.parameters().to_point(x).into_iter());
+        if self.centre.is_some() {
+            let found = self.evaluator.evaluate(&point, true)?;
+            if let Some((reduced, found)) = self.evaluator.reduced.as_mut().zip(found) {
+                reduced.report(&point, &found);
+            }
+        }
+        Ok(())
     }
 
     /// The point at which to evaluate in place of one within a spike.
@@ -59,6 +84,7 @@ impl<'a> Gaussian<'a> {
 
     /// Its slopes are along the point's entries, and then any fixed effects.
     fn evaluate(&mut self, x: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
+        self.is_fitting |= with_slopes;
         let point = self.parameters().to_point(x);
         let point = self.beside_spike(&point).unwrap_or(point);
         let found = match &mut self.surrogate {
@@ -146,7 +172,10 @@ impl Likelihood for Gaussian<'_> {
     }
 
     fn start(&mut self) -> Result<Vec<f64>> {
-        let point = starts::first(&mut self.evaluator, &self.bounds)?;
+        let point = match &self.centre {
+            Some(centre) => self.parameters().to_point(&centre.x),
+            None => starts::first(&mut self.evaluator, &self.bounds)?,
+        };
         self.first = Some(point.clone());
         self.fitted_at(&point)
     }
@@ -159,7 +188,15 @@ impl Likelihood for Gaussian<'_> {
     }
 
     fn escapes(&mut self, x: &[f64]) -> Result<Vec<Vec<f64>>> {
-        self.stationary = Some(self.parameters().to_point(x));
+        let point = self.parameters().to_point(x);
+        if let Some(centre) = &mut self.centre {
+            if centre.follow(&mut self.evaluator, &point)? {
+                (self.has_changed, self.escapes) = (true, Escapes::default());
+                return Err(Error::Changed);
+            }
+        }
+        self.report(x)?;
+        self.stationary = Some(point);
         Escapes::find(self, |likelihood| &mut likelihood.escapes, x)
     }
 
@@ -173,6 +210,9 @@ impl Likelihood for Gaussian<'_> {
     }
 
     fn value(&mut self, x: &[f64]) -> Result<f64> {
+        if !self.is_fitting {
+            self.report(x)?;
+        }
         let constant = self.evaluator.layout().freedom() * TAU.ln();
         let value =
             |evaluation: Evaluation| -0.5 * (constant + evaluation.log_det + evaluation.quadratic);
@@ -214,35 +254,39 @@ impl Likelihood for Gaussian<'_> {
     }
 
     fn evaluations(&self) -> usize {
-        self.evaluator.factorisations
+        self.evaluator.reduced.as_ref().map_or(self.evaluator.factorisations, |model| model.steps)
+    }
+
+    fn confirm(&mut self) -> Result<bool> {
+        let stands = self.centre.is_none() || self.evaluator.reduced()?.confirm()?;
+        if !stands {
+            (self.has_changed, self.escapes) = (true, Escapes::default());
+        }
+        Ok(stands)
     }
 
     fn settle(&mut self) -> bool {
-        let has_new_nodes = self
-            .surrogate
-            .as_mut()
-            .is_some_and(|surrogate| std::mem::take(&mut surrogate.has_changed));
-        std::mem::take(&mut self.has_more_probes) || has_new_nodes
+        self.is_fitting = false;
+        std::mem::take(&mut self.has_changed)
     }
 
     fn add_probes(&mut self, error_share: f64) -> Result<()> {
-        let (count, most) = self.evaluator.solver.probes();
-        let Some(probes) = more_probes(count, most, error_share) else { return Ok(()) };
-        (self.has_more_probes, self.escapes) = (true, Escapes::default());
-        self.evaluator.use_probes(probes, self.surrogate.is_some())?;
-        self.surrogate.as_mut().map_or(Ok(()), |surrogate| surrogate.revise(&mut self.evaluator))
+        let Some(reduced) = &self.evaluator.reduced else { return Ok(()) };
+        if let Some(count) = more_probes(reduced.probes(), reduced.most_probes(), error_share) {
+            (self.has_changed, self.escapes) = (true, Escapes::default());
+            self.evaluator.reduced()?.use_probes(count)?;
+        }
+        Ok(())
+    }
+
+    fn probes(&self) -> Probes {
+        let count = self.evaluator.reduced.as_ref().map_or(0, |reduced| reduced.probes());
+        Probes { count, centre: self.centre.as_ref().map_or(Vec::new(), |at| at.x.clone()) }
     }
 
     fn probe_errors(&self, x: &[f64]) -> Vec<f64> {
-        let Evaluator { prepared, response, solver, .. } = &self.evaluator;
-        let unit = |block: &Block, a: usize| {
-            let trait_index = block.coefficient(a).0;
-            block.weight(a) / response.total[(trait_index, trait_index)]
-        };
-        let weights = prepared.blocks.iter().flat_map(|block| {
-            pairs(block.size()).map(move |(a, b)| (unit(block, a) * unit(block, b)).sqrt())
-        });
-        solver.probe_errors(&self.parameters().to_point(x), &Vec::from_iter(weights))
+        let point = || self.parameters().to_point(x);
+        self.evaluator.reduced.as_ref().map_or(Vec::new(), |model| model.probe_errors(&point()))
     }
 
     fn caveats(&self) -> Vec<Caveat> {

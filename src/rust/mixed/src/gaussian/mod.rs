@@ -1,10 +1,12 @@
 //! A model's likelihoods, one for each trait, sharing what they can.
 
+mod centre;
 pub(crate) mod evaluation;
 pub(crate) mod evaluator;
 mod likelihood;
 mod one_effect;
 mod random_walk;
+mod reduced;
 mod solvable;
 mod spike;
 mod starts;
@@ -12,6 +14,8 @@ mod surrogate;
 mod surrogate_terms;
 
 pub use starts::restarts;
+pub(crate) use starts::FEW_OBSERVATIONS;
+pub(crate) use surrogate::suits_surrogate;
 
 use crate::algebra::krylov::FIRST_PROBES;
 use crate::resources::Workers;
@@ -220,11 +224,15 @@ impl Batch for GaussianBatch<'_> {
                 None => Ok(interpolated(self.evaluator(index)?, self.model.reml)),
             };
         }
-        Ok(Box::new(Gaussian::new(
-            self.evaluator(index)?,
-            self.model.bounds.clone(),
-            self.probes(index),
-        )?))
+        let size = prepared.parameters.count();
+        let centre = self.model.centres.get(index * size..(index + 1) * size);
+        let centre = centre.filter(|x| x.iter().all(|entry| entry.is_finite()));
+        let (evaluator, bounds) = (self.evaluator(index)?, self.model.bounds.clone());
+        Ok(Box::new(Gaussian::new(evaluator, bounds, self.probes(index), centre)?))
+    }
+
+    fn is_iterative(&self) -> bool {
+        self.count() == 1 && self.prepared(0).is_ok_and(|prepared| prepared.is_iterative())
     }
 
     fn suits_threads(&self) -> bool {

@@ -20,7 +20,7 @@ const LEAST_FACTORS: (f64, f64) = (1e-4, 0.55);
 /// second share of the mean variance.
 const COMMON_SHARE: (f64, f64) = (0.8, 0.05);
 /// Up to this many observations a likelihood may well have several maxima, and is cheap.
-const FEW_OBSERVATIONS: usize = 500;
+pub const FEW_OBSERVATIONS: usize = 500;
 /// So it may if a term has no more levels than this.
 const FEW_LEVELS: usize = 10;
 /// The least and the most starts from which an end of such a likelihood is refitted.

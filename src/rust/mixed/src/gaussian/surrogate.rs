@@ -6,50 +6,28 @@
 //! at the *nodes*. A point whose error may matter is evaluated, and becomes a node.
 
 use super::evaluation::{Coefficients, Evaluation, Slopes};
-use super::evaluator::{Evaluator, Prepared};
+use super::evaluator::Evaluator;
 use super::surrogate_terms::SurrogateTerms;
 use crate::algebra::dot;
 use crate::algebra::log_sums::LogSums;
 use crate::algebra::small::{scaled, Small};
+use crate::covariance::Parameters;
 use nalgebra::DVector;
 use proflik_model::Result;
 
 /// Below this many observations a factorisation costs little more than a prediction.
 const LEAST_OBSERVATIONS: usize = 600;
-/// Beyond this many (co)variances, the nodes that would be needed cost more than they save.
+/// Beyond this many variances, the nodes that would be needed cost more than they save.
 const MOST_VARIANCES: usize = 12;
 
-#[derive(Clone, Copy)]
-struct SurrogateAccuracy {
-    /// The estimated error of a deviance D is held below this times 1 + D.
-    tolerance: f64,
-    /// The error of an estimate is the root of that of the deviance, so below the first of these
-    /// deviances the error is held below the second.
-    at_maximum: (f64, f64),
-    /// Nothing is predicted from fewer nodes.
-    least_nodes: usize,
-    /// A node's error in the deviance, and in its slope over a standard error.
-    noise: (f64, f64),
-}
+/// The estimated error of a deviance D is held below this times 1 + D.
+const TOLERANCE: f64 = 2e-6;
+/// The error of an estimate is the root of that of the deviance, so below the first of these
+/// deviances the error is held below the second.
+const AT_MAXIMUM: (f64, f64) = (1e-4, 1e-10);
 
-const EXACT: SurrogateAccuracy = SurrogateAccuracy {
-    tolerance: 2e-6,
-    at_maximum: (1e-4, 1e-10),
-    least_nodes: LATEST_NODES,
-    noise: (0.0, 0.0),
-};
-/// For a likelihood from random probes, whose own error at an end is ten times this. Its nodes have
-/// rounding errors, so none may be added where it would tell nothing.
-const ESTIMATED: SurrogateAccuracy = SurrogateAccuracy {
-    tolerance: 5e-3,
-    at_maximum: (1e-2, 5e-4),
-    least_nodes: 1,
-    noise: (3e-4, 2e-3),
-};
-
-/// The scale of the errors is this many times the root mean square of the latest, which come from
-/// this many nodes.
-const SAFETY: f64 = 1.0;
+/// The scale of the errors is the root mean square of those at this many of the latest nodes.
+/// Nothing is predicted from fewer.
 const LATEST_NODES: usize = 4;
 /// When there are this many nodes, all are forgotten but the best, and the latest one in this many.
 const MOST_NODES: usize = 64;
@@ -64,10 +42,8 @@ struct Node {
 
 pub struct Surrogate {
     freedom: f64,
-    accuracy: SurrogateAccuracy,
     sums: LogSums,
     in_every_term: Vec<usize>,
-    units: Vec<(usize, usize)>,
     nodes: Vec<Node>,
     /// The functions at the first node.
     origin: DVector<f64>,
@@ -75,8 +51,6 @@ pub struct Surrogate {
     /// Until a fit asks for slopes, every value is computed.
     fitting: bool,
     latest: Option<Node>,
-    /// Whether a node has moved the predictions by enough to matter, since this was last cleared.
-    pub has_changed: bool,
 }
 
 /// The functions that are predicted, by row, with their derivatives in the later columns. The fixed
@@ -96,13 +70,8 @@ fn functions(evaluation: &Evaluation, freedom: f64) -> Small {
     Small::from_vec(all.len() / (1 + traces.len()), 1 + traces.len(), all)
 }
 
-/// The reverse, with the information of a node nearby. Each entry has the `units` of two variances.
-fn from_functions(
-    all: &Small,
-    freedom: f64,
-    near: &Evaluation,
-    units: &[(usize, usize)],
-) -> Evaluation {
+/// The reverse, with the information of a node nearby.
+fn from_functions(all: &Small, freedom: f64, near: &Evaluation) -> Evaluation {
     let (q, held) = (all[(1, 0)].exp(), near.coefficients.estimates.len());
     let part = |j: usize| {
         let entries = &all.as_slice()[j * all.nrows() + 2..(j + 1) * all.nrows()];
@@ -112,10 +81,7 @@ fn from_functions(
     let (coefficients, slopes) = (part(0), 1..all.ncols());
     let traces: Vec<f64> = slopes.clone().map(|j| all[(0, j)] - freedom * all[(1, j)]).collect();
     let known = &near.slopes().traces;
-    let growth = DVector::from_fn(traces.len(), |i, _| {
-        traces[units[i].0] * traces[units[i].1] / (known[units[i].0] * known[units[i].1])
-    })
-    .map(|squared_growth| squared_growth.abs().sqrt());
+    let growth = DVector::from_fn(traces.len(), |i, _| (traces[i] / known[i]).abs());
     let slopes = Slopes {
         squares: slopes.clone().map(|j| -q * all[(1, j)]).collect(),
         products: scaled(&near.slopes().products, &growth) * (q / near.quadratic),
@@ -130,38 +96,34 @@ fn from_functions(
     Evaluation { log_det, quadratic: q, coefficients, rough: false, slopes: Some(slopes) }
 }
 
-impl Surrogate {
-    /// The terms follow covariances less closely, which will do only for an estimated likelihood.
-    pub fn suits(prepared: &Prepared) -> bool {
-        (prepared.parameters.are_variances() || prepared.is_iterative())
-            && (2..=MOST_VARIANCES).contains(&prepared.parameters.entry_count())
-            && prepared.layout.size() >= LEAST_OBSERVATIONS
-            && prepared.parameters.are_in_entries()
-            && !prepared.unseen.contains(&true)
-    }
+/// The terms would follow covariances too loosely.
+pub fn suits_surrogate(parameters: &Parameters, observations: usize) -> bool {
+    parameters.are_variances()
+        && parameters.are_in_entries()
+        && (2..=MOST_VARIANCES).contains(&parameters.entry_count())
+        && observations >= LEAST_OBSERVATIONS
+}
 
+impl Surrogate {
     pub fn new(evaluator: &Evaluator) -> Option<Self> {
         let prepared = &evaluator.prepared;
-        if !Self::suits(prepared) {
+        let is_exact = !prepared.is_iterative() && !prepared.unseen.contains(&true);
+        if !is_exact || !suits_surrogate(&prepared.parameters, prepared.layout.size()) {
             return None;
         }
-        let SurrogateTerms { eigenvalues, in_every_term, units } =
+        let SurrogateTerms { eigenvalues, in_every_term } =
             SurrogateTerms::random(evaluator, TERMS_PER_VALUE * MOST_NODES);
-        let accuracy = if prepared.is_iterative() { ESTIMATED } else { EXACT };
         let (nodes, origin) = Default::default();
         let (freedom, least_deviance) = (prepared.layout.freedom(), f64::INFINITY);
         Some(Self {
             freedom,
-            accuracy,
             sums: LogSums::new(eigenvalues),
             in_every_term,
-            units,
             nodes,
             origin,
             least_deviance,
             fitting: false,
             latest: None,
-            has_changed: false,
         })
     }
 
@@ -182,7 +144,6 @@ impl Surrogate {
                 None => match evaluator.evaluate(point, true)? {
                     Some(found) if !found.rough => {
                         self.add(Node { point: point.to_vec(), evaluation: found.clone() });
-                        self.has_changed |= evaluator.prepared.is_iterative();
                         found
                     }
                     unusable => return Ok(unusable),
@@ -191,17 +152,6 @@ impl Surrogate {
             self.latest = Some(Node { point: point.to_vec(), evaluation });
         }
         Ok(self.latest.as_ref().map(|latest| latest.evaluation.clone()))
-    }
-
-    /// Keeps the nodes when the evaluator has been given more probes.
-    pub fn revise(&mut self, evaluator: &mut Evaluator) -> Result<()> {
-        (self.latest, self.least_deviance) = (None, f64::INFINITY);
-        for Node { point, evaluation } in std::mem::take(&mut self.nodes) {
-            if let Some(evaluation) = evaluator.revised(&point, evaluation)? {
-                self.add(Node { point, evaluation });
-            }
-        }
-        Ok(())
     }
 
     /// The part of the functions that follows from the scale alone: log q falls as the mean term
@@ -216,29 +166,19 @@ impl Surrogate {
         trend
     }
 
-    /// The standard deviation of the terms' weights.
-    fn scale(&self) -> f64 {
-        let (terms, entries) = self.sums.eigenvalues.shape();
-        match self.nodes.len() < LATEST_NODES {
-            // With this, nothing is known of the curvature.
-            true => self.freedom / (terms as f64).sqrt(),
-            false => SAFETY * self.sums.scale(LATEST_NODES * entries),
-        }
-    }
-
     fn predict(&self, point: &[f64]) -> Option<Evaluation> {
-        let SurrogateAccuracy { tolerance, at_maximum, least_nodes, .. } = self.accuracy;
-        if self.nodes.len() < least_nodes {
+        if self.nodes.len() < LATEST_NODES {
             return None;
         }
         let terms = self.sums.terms(point);
-        let error = self.scale() * self.sums.outside(terms.columns(0, 1).into()).norm();
+        let scale = self.sums.scale(LATEST_NODES * point.len());
+        let error = scale * self.sums.outside(terms.columns(0, 1).into()).norm();
         let all = self.trend(point) + self.sums.weights.tr_mul(&terms);
         let deviance = all[(0, 0)] - self.least_deviance;
         let distance = |node: &&Node| {
             let traces = &node.evaluation.slopes().traces;
             let scale = dot(traces, point) / self.freedom;
-            let weights = self.units.iter().map(|&(a, b)| (traces[a] * traces[b]).abs().sqrt());
+            let weights = traces.iter().map(|trace| trace.abs());
             let gaps = point
                 .iter()
                 .zip(&node.point)
@@ -248,9 +188,8 @@ impl Surrogate {
         };
         let near = self.nodes.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
         let allowed =
-            if deviance < at_maximum.0 { at_maximum.1 } else { tolerance * (1.0 + deviance) };
-        (error <= allowed)
-            .then(|| from_functions(&all, self.freedom, &near.evaluation, &self.units))
+            if deviance < AT_MAXIMUM.0 { AT_MAXIMUM.1 } else { TOLERANCE * (1.0 + deviance) };
+        (error <= allowed).then(|| from_functions(&all, self.freedom, &near.evaluation))
     }
 
     fn add(&mut self, node: Node) {
@@ -274,16 +213,11 @@ impl Surrogate {
         // The scale makes one derivative follow from the others: that of the largest share.
         let share = |j: usize| node.point[j] * node.evaluation.slopes().traces[j];
         let implied = (0..node.point.len()).max_by(|&a, &b| share(a).total_cmp(&share(b)));
-        let (scale, (of_value, of_slope)) = (self.scale(), self.accuracy.noise);
-        let noise = |j: usize| match j.checked_sub(1) {
-            Some(j) => of_slope * (0.5 * node.evaluation.slopes().products[(j, j)].abs()).sqrt(),
-            None => of_value,
-        };
         for j in (1..terms.ncols())
             .filter(|&j| Some(j - 1) != implied)
             .chain((!self.nodes.is_empty()).then_some(0))
         {
-            self.sums.condition(terms.column(j), found.column(j), noise(j) / scale);
+            self.sums.condition(terms.column(j), found.column(j), 0.0);
         }
         self.nodes.push(node);
     }

@@ -26,16 +26,29 @@ pub struct Cubic {
 }
 
 pub const ONE_RATIO: Cubic = Cubic { operations: 3.0, copies: 2.0 };
-pub const EACH_PARAMETER: Cubic = Cubic { operations: 7.0, copies: 4.0 };
+/// With the surrogate, and without it.
+pub const EACH_VARIANCE: Cubic = Cubic { operations: 10.0, copies: 4.0 };
+pub const EACH_PARAMETER: Cubic = Cubic { operations: 300.0, copies: 4.0 };
+/// A whole profile on the spectral back end.
+pub const SPECTRAL: Cubic = Cubic { operations: 16.0, copies: 4.0 };
 pub const ALL_ERRORS: Cubic = Cubic { operations: 5.0, copies: 4.0 };
 pub const EIGENVECTORS: Cubic = Cubic { operations: 12.0, copies: 7.0 };
 pub const EIGENVALUES: Cubic = Cubic { operations: 4.0, copies: 5.0 };
 
+/// The equations of some levels cost as much as V does for this many times as many records.
+pub const RECORDS_PER_LEVEL: f64 = 3.0;
+/// The evaluations that a profile takes for each parameter, without the surrogate.
+pub const EVALUATIONS_PER_PARAMETER: f64 = 100.0;
+
 /// The iterative back end, per entry of the genotypes: for the probes and for each trait of a model
-/// with one ratio, and for each parameter of any other.
+/// with one ratio, and for the centre and each parameter of a reduced model.
 pub const ITERATIVE_PROBES: f64 = 1500.0;
 pub const ITERATIVE_TRAIT: f64 = 25.0;
-pub const ITERATIVE_PARAMETER: f64 = 1e4;
+pub const REDUCED: (f64, f64) = (2500.0, 600.0);
+/// Each term's work on a record is that of this many markers.
+pub const MARKERS_PER_TERM: f64 = 200.0;
+/// Profiling a reduced model, for each square of its number of parameters.
+pub const REDUCED_PROFILE: f64 = 4e8;
 /// Its products with V for one prediction error.
 pub const PRODUCTS_PER_PROJECTION: f64 = 30.0;
 
@@ -43,9 +56,9 @@ pub const PRODUCTS_PER_PROJECTION: f64 = 30.0;
 pub const TRIFLE: f64 = 8e6;
 /// Families of up to this many records of a latent trait are taken whole, with all their pairs.
 pub const SMALL_FAMILY: usize = 64;
-/// An exact route for genotypes is taken if it costs less than the first of these, a few seconds,
+/// An exact route for genotypes is taken if it costs less than the first of these, about a second,
 /// or than the second times the iterative one.
-pub const WORTH_OF_EXACTNESS: (f64, f64) = (3e11, 3.0);
+pub const WORTH_OF_EXACTNESS: (f64, f64) = (1e11, 1.3);
 /// The prediction errors of all levels are worth about a minute.
 pub const WORTH_OF_ERRORS: f64 = 5e12;
 /// Past this, refitting a sparse model for each draw is cheaper than finding its eigenvalues.

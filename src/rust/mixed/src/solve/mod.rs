@@ -60,6 +60,9 @@ pub trait Iterative<'a> {
     /// Refuses probes and traits that the memory does not hold.
     fn require(&self, probes: usize, traits: usize) -> Result<()>;
 
+    /// V for a likelihood, as yet without covariances.
+    fn operator(self: Arc<Self>) -> iterative::Variance<'a>;
+
     /// For a model with one ratio.
     fn runs(self: Arc<Self>, traits: Vec<Vec<f64>>) -> Result<Arc<Mutex<Runs<'a>>>>;
 }
@@ -117,22 +120,6 @@ pub trait Solver {
     /// back end has a quicker way to it than a projection for each.
     fn prediction_errors(&mut self, _block: usize) -> Result<Option<Vec<Vec<f64>>>> {
         Ok(None)
-    }
-
-    /// The rest is for a back end that estimates the log determinant. This comes before any point.
-    /// Points that are only nodes of the surrogate need less precision.
-    fn use_probes(&mut self, _count: usize, _for_nodes: bool) -> Result<()> {
-        Ok(())
-    }
-
-    /// The probes in use, and the most that the memory allows.
-    fn probes(&self) -> (usize, usize) {
-        (0, 0)
-    }
-
-    /// As `Likelihood::probe_errors`, at any point. `weights` are its entries' inverse units.
-    fn probe_errors(&self, _point: &[f64], _weights: &[f64]) -> Vec<f64> {
-        Vec::new()
     }
 }
 

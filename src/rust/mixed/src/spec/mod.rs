@@ -65,6 +65,10 @@ pub struct Model<'a> {
     /// The probes with which each likelihood was last fitted, recycled. A model that has them keeps
     /// the iterative back end, since any other would give another likelihood.
     pub probes: &'a [i32],
+    /// The centre of each one's reduced model in turn, where it has had one.
+    pub centres: &'a [f64],
+    /// Whether it was fitted without probes. It then keeps an exact route, for the same reason.
+    pub was_exact: bool,
     pub resources: Resources,
 }
 

@@ -15,7 +15,8 @@ pub struct Loading {
     pub observations: Range<usize>,
     /// Levels by observations.
     pub transposed: Sparse,
-    /// The runs of observations that it acts on, which are few of them for one site of many.
+    /// The runs of observations that it acts on, which are few of them for one site of many. Nearly
+    /// always each of them has one level, and a run then needs no loop within its loop.
     acting: Vec<Range<usize>>,
 }
 
@@ -35,20 +36,33 @@ impl Loading {
     pub fn gather(&self, vector: &[f64]) -> Vec<f64> {
         let (vector, mut sums) =
             (&vector[self.observations.clone()], vec![0.0; self.transposed.height()]);
-        self.acting
-            .iter()
-            .cloned()
-            .flatten()
-            .for_each(|j| self.transposed.column(j).for_each(|(i, z)| sums[i] += z * vector[j]));
+        for run in &self.acting {
+            let (levels, values) = self.transposed.entries_in(run);
+            if levels.len() == run.len() {
+                let entries = levels.iter().zip(values).zip(&vector[run.clone()]);
+                entries.for_each(|((&i, z), entry)| sums[i as usize] += z * entry);
+            } else {
+                let add = |j| self.transposed.column(j).for_each(|(i, z)| sums[i] += z * vector[j]);
+                run.clone().for_each(add);
+            }
+        }
         sums
     }
 
     /// Adds Zu to a vector.
     pub fn spread(&self, by_level: &[f64], vector: &mut [f64]) {
         let vector = &mut vector[self.observations.clone()];
-        self.acting.iter().cloned().flatten().for_each(|j| {
-            vector[j] += self.transposed.column(j).map(|(i, z)| z * by_level[i]).sum::<f64>()
-        });
+        for run in &self.acting {
+            let (levels, values) = self.transposed.entries_in(run);
+            if levels.len() == run.len() {
+                let entries = levels.iter().zip(values).zip(&mut vector[run.clone()]);
+                entries.for_each(|((&i, z), entry)| *entry += z * by_level[i as usize]);
+            } else {
+                let image =
+                    |j| self.transposed.column(j).map(|(i, z)| z * by_level[i]).sum::<f64>();
+                run.clone().for_each(|j| vector[j] += image(j));
+            }
+        }
     }
 }
 

@@ -55,17 +55,18 @@ impl Recurrence<'_> {
         Self { diagonal: &self.diagonal[..steps], below: &self.below[..steps] }
     }
 
-    /// The squared relative residual that conjugate gradients would have on `shift` I + `weight` A,
-    /// which about bounds the relative errors of its quadratic form and log determinant. `None` if
-    /// that matrix is not positive definite.
-    pub fn squared_residual(&self, shift: f64, weight: f64) -> Option<f64> {
-        let (mut residual, mut taken) = (1.0, 0.0);
+    /// What conjugate gradients would reach on `shift` I + `weight` A from a unit vector: its
+    /// quadratic form, and the squared residual, which about bounds the relative errors of that and
+    /// of the log determinant. `None` if the matrix is not positive definite.
+    pub fn descent(&self, shift: f64, weight: f64) -> Option<(f64, f64)> {
+        let (mut form, mut residual, mut taken) = (0.0, 1.0, 0.0);
         for (diagonal, below) in self.diagonal.iter().zip(self.below) {
             let pivot = Some(shift + weight * diagonal - taken).filter(|&pivot| pivot > 0.0)?;
+            form += residual / pivot;
             taken = (weight * below).powi(2) / pivot;
             residual *= taken / pivot;
         }
-        Some(residual)
+        Some((form, residual))
     }
 
     pub fn rule(&self) -> GaussRule {

@@ -4,8 +4,8 @@ mod lanczos;
 mod probes;
 mod solve;
 
-pub use lanczos::{advance, unconverged, GaussRule, Lanczos, MOST_STEPS};
-pub use probes::{more_probes, probe, Average, FIRST_PROBES, MOST_PROBES};
+pub use lanczos::{advance, unconverged, Lanczos, MOST_STEPS};
+pub use probes::{more_probes, probe, Average, FIRST_PROBES, MOST_PROBES, PROBES_PER_CONTROL};
 pub use solve::solve;
 
 use crate::resources::Workers;

@@ -17,7 +17,7 @@ const SEED: u64 = 0x70726f626573;
 /// A control with less than this share of its size outside the earlier ones is only rounding.
 const LEAST_SPREAD: f64 = 1e-6;
 /// Each control costs a degree of freedom, so there are at least this many probes for each.
-const PROBES_PER_CONTROL: usize = 4;
+pub const PROBES_PER_CONTROL: usize = 4;
 
 /// Uniform on the unit sphere, or with `of_contrasts` on that of the contrasts.
 pub fn probe(operator: &dyn Operator, index: usize, of_contrasts: bool) -> Lanczos {

@@ -97,6 +97,12 @@ impl Sparse {
         all
     }
 
+    /// The rows and values of the entries in some columns.
+    pub fn entries_in(&self, columns: &std::ops::Range<usize>) -> (&[u32], &[f64]) {
+        let places = self.starts[columns.start] as usize..self.starts[columns.end] as usize;
+        (&self.rows[places.clone()], &self.values[places])
+    }
+
     pub fn height(&self) -> usize {
         self.height
     }

@@ -147,6 +147,8 @@ fn with_sibships<T>(
         reml: false,
         backend: Some(backend),
         probes: &[],
+        centres: &[],
+        was_exact: false,
         resources: Resources { threads: 1, memory: 1.0 },
     };
     body(&Latent::open(model).unwrap())

@@ -206,6 +206,8 @@ impl Case {
             reml,
             backend: Some(backend),
             probes: &[],
+            centres: &[],
+            was_exact: false,
             resources: Resources { threads: 1, memory: 1.0 },
         }
     }

@@ -15,11 +15,14 @@ fn the_estimate_is_within_its_error_of_the_dense_formula_and_has_exact_slopes() 
         let model = Model { probes: &[40], ..case.model(reml, Backend::Iterative) };
         let batch = GaussianBatch::open(model).unwrap().unwrap();
         let mut likelihood = batch.likelihood(0).unwrap();
+        while likelihood.value(&x).and_then(|_| likelihood.confirm()) == Ok(false) {}
         let miss = likelihood.value(&x).unwrap() - case.truth(&x, reml).value;
         let errors = likelihood.probe_errors(&x);
-        assert_eq!(errors.len(), 40);
+        assert_eq!(likelihood.probes().count, 40);
         squares.push(miss * miss / dot(&errors, &errors));
 
+        // Far off, the slopes are those of the penalty too.
+        let x = Vec::from_iter(x.iter().map(|x| if seed < 8 { *x } else { x * random.uniform() }));
         let (direction, step) = (Vec::from_iter(x.iter().map(|_| random.normal())), 1e-4);
         let slope = dot(&gradient(&mut *likelihood, &x), &direction);
         let [below, above] = [-step, step].map(|step| {

@@ -1,11 +1,13 @@
 //! The iterative back end, which needs only products with the kernels.
 //!
-//! Quadratic forms are solved to a tolerance. The log determinant is estimated from random probes,
-//! which are the same at every point, so the estimate is a smooth function.
+//! It solves for estimates and predictions by itself. Its likelihoods, whose log determinant is
+//! estimated from random probes, are in `solve::ratio::iterative` and `gaussian::reduced`.
 
-mod log_det;
 mod operator;
 mod plan;
+mod powers;
 mod solver;
 
-pub use plan::IterativePlan;
+pub use operator::Variance;
+pub use plan::{curved_probes, IterativePlan};
+pub use powers::Power;

@@ -14,14 +14,27 @@ const VECTORS: (f64, f64) = (280.0, 2.0);
 
 pub struct IterativePlan<'a> {
     pub(super) effects: Vec<Effect<'a>>,
+    /// The residual's blocks come last.
+    pub(super) first_residual: usize,
     pub(super) layout: Arc<Layout>,
     /// Each trait is multiplied by its own, so that their units do not slow the convergence.
     pub(super) scales: Vec<f64>,
     pub(super) resources: Resources,
 }
 
+/// The curvature of a reduced model is taken from at least this share of the probes.
+const LEAST_CURVED: f64 = 0.2;
+/// Its subspaces begin with a vector for each entry, and grow to about this many.
+const VECTORS_PER_ENTRY: usize = 3;
+
 pub(super) fn doubles_for(recurrences: usize, layout: &Layout) -> f64 {
     (VECTORS.0 + VECTORS.1 * recurrences as f64) * layout.size() as f64
+}
+
+/// How many of the `probes` get a subspace. Each takes a solve for all but one of the `entries`, so
+/// with few entries they take as many solves again as the probes do.
+pub fn curved_probes(probes: usize, entries: usize) -> usize {
+    (probes as f64 * LEAST_CURVED.max(1.0 / (entries.max(3) - 1) as f64)) as usize
 }
 
 impl<'a> IterativePlan<'a> {
@@ -35,11 +48,24 @@ impl<'a> IterativePlan<'a> {
             scales = total.diagonal().iter().map(|variance| variance.sqrt().recip()).collect();
         }
         let scaled = |effect: &Effect<'a>| effect.scaled(|first| scales[layout.trait_of(first)]);
-        Ok(Self { effects: effects.iter().map(scaled).collect(), layout, scales, resources })
+        let first_residual =
+            model.covariances.partition_point(|block| block.term + 1 < model.terms.len());
+        Ok(Self {
+            effects: effects.iter().map(scaled).collect(),
+            first_residual,
+            layout,
+            scales,
+            resources,
+        })
     }
 
-    pub(super) fn most_probes(&self, traits: usize) -> usize {
-        let fit = |probes: &usize| self.resources.holds(doubles_for(probes + traits, &self.layout));
+    /// `entries` is 0 unless they are for a reduced model.
+    pub(super) fn most_probes(&self, traits: usize, entries: usize) -> usize {
+        let fit = |&probes: &usize| {
+            let subspaces = VECTORS_PER_ENTRY * entries * curved_probes(probes, entries);
+            let doubles = doubles_for(probes + traits, &self.layout);
+            self.resources.holds(doubles + (subspaces * self.layout.size()) as f64)
+        };
         (FIRST_PROBES..=MOST_PROBES).rfind(fit).unwrap_or(FIRST_PROBES)
     }
 
@@ -51,7 +77,7 @@ impl<'a> IterativePlan<'a> {
             let design = if reml { part.fixed.cross_log_det() - part.fixed.log_det } else { 0.0 };
             design - 2.0 * freedom as f64 * scale.ln()
         });
-        by_trait.sum()
+        self.layout.log_det + by_trait.sum::<f64>()
     }
 
     /// A vector over all observations, from one over a trait's.

@@ -4,7 +4,7 @@ use super::axis::Share;
 use super::curve::{Curve, Frame, Local};
 use super::survey::Survey;
 use crate::kernel::indefinite;
-use proflik_model::{Bounds, Caveat, Derivatives, Likelihood, Result};
+use proflik_model::{Bounds, Caveat, Derivatives, Likelihood, Probes, Result};
 use std::f64::consts::TAU;
 
 pub struct OneRatio<C> {
@@ -176,6 +176,10 @@ impl<C: Curve> Likelihood for OneRatio<C> {
 
     fn settle(&mut self) -> bool {
         std::mem::take(&mut self.has_changed)
+    }
+
+    fn probes(&self) -> Probes {
+        Probes { count: self.curve.probe_errors(Share::of(0.0, 1.0)).len(), centre: Vec::new() }
     }
 
     fn probe_errors(&self, x: &[f64]) -> Vec<f64> {

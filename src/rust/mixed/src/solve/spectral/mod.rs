@@ -8,4 +8,4 @@
 mod plan;
 mod solver;
 
-pub use plan::{SpectralPlan, SpectralShape};
+pub use plan::{fixed_columns, SpectralPlan, SpectralShape};

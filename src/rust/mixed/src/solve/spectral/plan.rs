@@ -43,14 +43,21 @@ impl<'a> SpectralShape<'a> {
             .iter()
             .filter(|block| is_group(block))
             .map(|block| block.size() * block.kernel.size());
-        let gaps = |column: ColRef<f64>| {
-            column.iter().filter(|y| y.is_nan()).count() * usize::from(model.traits() > 1)
-        };
-        let fixed =
-            model.designs.iter().zip(model.y.col_iter()).map(|(x, y)| x.columns() + gaps(y));
         let relation = Relation { entries, levels: model.terms[random[block].term].members[0] };
-        suits.then(|| Self { block, relation, columns: levels.chain(fixed).sum() })
+        suits.then(|| Self {
+            block,
+            relation,
+            columns: levels.sum::<usize>() + fixed_columns(model),
+        })
     }
+}
+
+/// The columns of W that have no prior: the fixed effects, and one for each gap in joint traits.
+pub fn fixed_columns(model: &Model) -> usize {
+    let gaps = |column: ColRef<f64>| {
+        column.iter().filter(|y| y.is_nan()).count() * usize::from(model.traits() > 1)
+    };
+    model.designs.iter().zip(model.y.col_iter()).map(|(x, y)| x.columns() + gaps(y)).sum()
 }
 
 /// Columns of W that act on one trait and have no prior.

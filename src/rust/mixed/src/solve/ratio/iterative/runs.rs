@@ -134,8 +134,9 @@ impl<'a> Runs<'a> {
     pub(super) fn error_bound(&self, index: usize, steps: usize, share: Share) -> f64 {
         let residual = |run: &Lanczos| {
             let recurrence = run.recurrence().first(steps);
-            let found =
-                recurrence.squared_residual(share.residual.max(LEAST_RESIDUAL), share.genetic);
+            let found = recurrence
+                .descent(share.residual.max(LEAST_RESIDUAL), share.genetic)
+                .map(|found| found.1);
             found.unwrap_or(f64::INFINITY)
         };
         let probes = self.probes[..FIRST_PROBES].iter().map(residual).sum::<f64>();

@@ -1,0 +1,62 @@
+# Several sets of markers in one model: their total, and each one's share and enrichment.
+
+# Twice the annotations of the largest published partitions. The work grows as the cube of the sets.
+most_sets <- 200L
+
+check_set_count <- function(count) {
+  if (count > most_sets) {
+    abort(
+      "argument", "There are ", count, " sets of markers, and a model takes at most ", most_sets,
+      ". Join some of them."
+    )
+  }
+}
+
+used_markers <- function(genotypes) genotypes$columns[minor_frequencies(genotypes) > 0]
+
+# Of the terms that are genotypes of each record's own individual, if there are several: their
+# `rows` in the model's `shares`, by name, and their counts of `markers`. Sets that overlap have no
+# counts, since a marker's variance would be in several of them.
+marker_sets <- function(effects, shares) {
+  is_set <- function(effect) effect$kind == "genotypes" && length(effect$columns) == 1L
+  terms <- which(vapply(effects, is_set, NA))
+  individuals <- lapply(effects[terms], function(effect) effect$labels[effect$level])
+  terms <- terms[vapply(individuals, identical, NA, unlist(individuals[1L]))]
+  if (length(terms) < 2L || is.null(shares)) {
+    return(NULL)
+  }
+  sets <- lapply(effects[terms], `[[`, "matrix")
+  markers <- lapply(sets, used_markers)
+  stores <- lapply(sets, `[[`, "store")
+  first <- vapply(stores, function(store) Position(function(s) identical(s, store), stores), 0L)
+  overlap <- vapply(split(markers, first), function(one) anyDuplicated(unlist(one)) > 0L, NA)
+  list(
+    rows = stats::setNames(match(terms, shares$term), vapply(effects[terms], `[[`, "", "name")),
+    markers = if (!any(overlap)) lengths(markers)
+  )
+}
+
+# The rows of the shares that h2 has on top: the first term's, or all the sets if it is one of them.
+heritable_rows <- function(sets) if (1L %in% sets$rows) unname(sets$rows) else 1L
+
+set_rows <- function(model, prefix = "h2") {
+  rows <- model[["sets"]]$rows
+  stats::setNames(as.list(rows), sprintf("%s_%s", prefix, names(rows)))
+}
+
+# The names of the terms with that prefix, for each set and each trait.
+set_terms <- function(model, prefix = "h2") {
+  unlist(lapply(names(set_rows(model, prefix)), trait_terms, model = model))
+}
+
+# A set's share of what all sets explain, over its share of their markers. `share` is from
+# share_maker().
+enrichment_quantities <- function(model, share) {
+  sets <- model[["sets"]]
+  enrichment <- function(row, trait) {
+    share(row, trait, sum(sets$markers) / sets$markers[[match(row, sets$rows)]], sets$rows)
+  }
+  if (!is.null(sets$markers) && has_heritability(model)) {
+    for_each_share(model, seq_len(joint_traits(model)), enrichment, set_rows(model, "enrichment"))
+  }
+}
