@@ -19,10 +19,14 @@ read_pgen <- function(files, encoding) {
   calling <- function(value) {
     tryCatch(value, error = function(e) refuse_file(files$pgen, conditionMessage(e)))
   }
-  pvar <- calling(pgenlibr::NewPvar(path.expand(files$pvar)))
-  on.exit(pgenlibr::ClosePvar(pvar))
-  pgen <- calling(pgenlibr::NewPgen(path.expand(files$pgen), pvar, length(id)))
-  on.exit(pgenlibr::ClosePgen(pgen), add = TRUE, after = FALSE)
+  pgen <- calling(pgenlibr::NewPgen(path.expand(files$pgen), raw_sample_ct = length(id)))
+  on.exit(pgenlibr::ClosePgen(pgen))
+  if (pgenlibr::GetVariantCt(pgen) != length(listed$marker)) {
+    refuse_file(
+      files$pgen, "it has ", counted(pgenlibr::GetVariantCt(pgen), "marker"), ", and ",
+      listing(files$pvar), " has ", length(listed$marker), ". The two do not belong together."
+    )
+  }
   read <- function(markers) calling(pgenlibr::ReadList(pgen, markers))
   store <- pgen_store(read, length(id), length(listed$marker), files$pgen)
   tallied(new_genotypes(store, length(id), id, listed))

@@ -1,7 +1,7 @@
-# Genotypes: from the file to the set of h2 with its curve, against BOLT-REML's fit, and the matrix
-# against PLINK 2's. Each side has one thread. The arguments choose among the jobs "matrix",
-# "small", "sets" and "large"; BOLT takes an hour on the last. Simulated cohorts are kept in the
-# folder that PROFLIK_COHORTS names, if it names one.
+# Genotypes: from the file to the sets with their curves, against BOLT-REML's fit, and the matrix
+# against PLINK 2's. Each side has one thread. The arguments choose among the jobs "matrix", "small",
+# "models", "later", "large" and "large-sets"; BOLT takes an hour on "large". With "alone", BOLT is
+# left out. Simulated cohorts are kept in the folder that PROFLIK_COHORTS names, if it names one.
 
 library(proflik)
 source("bench/timing.R")
@@ -10,7 +10,7 @@ source(shared("problems", "cohort.R"), problems)
 Sys.setenv(OPENBLAS_NUM_THREADS = 1, OMP_NUM_THREADS = 1)
 
 jobs <- commandArgs(trailingOnly = TRUE)
-if (length(jobs) == 0L) jobs <- c("large", "small", "sets", "matrix")
+if (all(jobs == "alone")) jobs <- c(jobs, "large", "small", "models", "later", "matrix")
 
 cohort <- function(people, markers) {
   prefix <- file.path(Sys.getenv("PROFLIK_COHORTS", tempdir()), sprintf("c%.0f", people))
@@ -25,53 +25,82 @@ run_peer <- function(program, ...) {
   list(seconds = time, log = readLines(log))
 }
 
-# `sets` names each marker's component.
-bolt_reml <- function(cohort, sets = NULL) {
+# A job has its `traits`, and perhaps `sets`, which names each marker's component, or a `grouping`.
+bolt_reml <- function(cohort, traits = "y", sets = NULL, grouping = NULL) {
+  if ("alone" %in% jobs || !is.null(grouping)) {
+    return(NA)
+  }
   files <- c(records = tempfile(), sets = tempfile())
+  records <- cohort$records
   write.table(
-    data.frame(FID = cohort$records$id, IID = cohort$records$id, cohort$records[c("age", "y")]),
-    files[["records"]], quote = FALSE, row.names = FALSE
+    data.frame(FID = records$id, IID = records$id, records[c("age", traits)]), files[["records"]],
+    quote = FALSE, row.names = FALSE
   )
   writeLines(paste0("m", seq_along(sets), " ", sets), files[["sets"]])
-  fit <- run_peer(
+  run_peer(
     "bolt", "--reml", "--bfile", cohort$prefix,
-    "--phenoFile", files[["records"]], "--phenoCol", "y",
+    "--phenoFile", files[["records"]], rbind("--phenoCol", traits),
     "--covarFile", files[["records"]], "--qCovarCol", "age", "--numThreads", "1",
     if (!is.null(sets)) c("--modelSnps", files[["sets"]])
-  )
-  line <- grep("h2g (1,1)", fit$log, fixed = TRUE, value = TRUE)[[1L]]
-  list(seconds = fit$seconds, h2 = as.numeric(sub(".*: *([^ ]+) .*", "\\1", line)))
+  )$seconds
 }
 
-profile_cohort <- function(cohort, threads, sets = NULL) {
+profile_cohort <- function(cohort, threads, traits = "y", sets = NULL, grouping = NULL) {
   g <- read_genotypes(cohort$prefix)
-  if (!is.null(sets)) g <- lapply(split(seq_along(sets), sets), function(markers) g[, markers])
+  control <- profile_control(threads = threads)
+  if (length(traits) > 1L) {
+    return(pedigree_correlation(
+      cbind(y, z) ~ age, cohort$records, K = g, quantity = c("rg", "h2_y", "h2_z"), control = control
+    ))
+  }
   pedigree_profile(
-    y ~ age, cohort$records, K = g, quantity = "h2", control = profile_control(threads = threads)
+    reformulate(c("age", grouping), traits), cohort$records,
+    K = if (is.null(sets)) g else split(g, sets),
+    quantity = c("h2", sprintf("h2_%s", unique(sets))), control = control
   )
 }
 
-against_bolt <- function(title, cohort, sets = NULL) {
+against_bolt <- function(cohort, ...) {
   x <- NULL
-  ours <- seconds(function() x <<- profile_cohort(cohort, 1, sets), 1L)
+  ours <- seconds(function() x <<- profile_cohort(cohort, 1, ...), 1L)
   peak <- peak_gib()
-  bolt <- bolt_reml(cohort, sets)
-  show_table(title, data.frame(
-    seconds = ours, bolt = bolt$seconds, ratio = ours / bolt$seconds, peak_gib = peak,
+  bolt <- bolt_reml(cohort, ...)
+  data.frame(
+    seconds = ours, bolt = bolt, ratio = ours / bolt, peak_gib = peak,
     file_gib = file.size(paste0(cohort$prefix, ".bed")) / 2^30,
-    glance(x)[c("probes", "evaluations")], bolt_h2 = bolt$h2,
-    tidy(x)[c("estimate", "conf.low", "conf.high", "mc.error", "std.error")]
-  ))
+    glance(x)[c("probes", "evaluations")],
+    tidy(x)[1L, c("term", "estimate", "conf.low", "conf.high", "mc.error", "std.error")]
+  )
+}
+
+chromosomes <- function(cohort) paste0("chr", ceiling(22 * seq_len(cohort$markers) / cohort$markers))
+
+# A second trait `z` that shares some of the first's causes, and the first with 50 batches' effects.
+with_more_traits <- function(cohort) {
+  set.seed(1)
+  counts <- as.matrix(read_genotypes(cohort$prefix, markers = seq(1, cohort$markers, 10)))
+  counts <- replace(scale(counts), is.na(counts), 0)
+  genetic <- drop(counts %*% rnorm(ncol(counts), sd = sqrt(0.3 / ncol(counts))))
+  records <- cohort$records
+  records$z <- 0.4 * records$y + genetic + rnorm(cohort$people, sd = 0.7)
+  records$batch <- sample(50L, cohort$people, TRUE)
+  records$batched <- records$y + rnorm(50L, sd = 0.2)[records$batch]
+  replace(cohort, "records", list(records))
 }
 
 # This goes first, so that the peak of memory is its own.
 if ("large" %in% jobs) {
-  against_bolt("100,000 people, 50,000 markers (ratio at most 0.5)", cohort(1e5, 5e4))
+  show_table("100,000 people, 50,000 markers (ratio at most 0.5)", against_bolt(cohort(1e5, 5e4)))
+}
+
+if ("large-sets" %in% jobs) {
+  large <- cohort(1e5, 5e4)
+  show_table("The same cohort in 22 sets", against_bolt(large, sets = chromosomes(large)))
 }
 
 if ("small" %in% jobs) {
   small <- cohort(2e4, 2e4)
-  against_bolt("20,000 people, 20,000 markers (ratio at most 0.5)", small)
+  show_table("20,000 people, 20,000 markers (ratio at most 0.5)", against_bolt(small))
   fit <- glance(profile_cohort(small, 2))
   wall <- function(threads) seconds(function() profile_cohort(small, threads), 2L, "wall")
   alone <- wall(1)
@@ -82,8 +111,44 @@ if ("small" %in% jobs) {
   ))
 }
 
-if ("sets" %in% jobs) {
-  against_bolt("The same, in two sets", cohort(2e4, 2e4), rep(c("a", "b"), c(5e3, 1.5e4)))
+if ("models" %in% jobs) {
+  small <- with_more_traits(cohort(2e4, 2e4))
+  models <- list(
+    `Two sets (at most 5 times one set)` = list(sets = rep(c("a", "b"), c(5e3, 1.5e4))),
+    `One set and 50 batches (at most 4)` = list(traits = "batched", grouping = "(1 | batch)"),
+    `Two traits (at most 6)` = list(traits = c("y", "z")),
+    `22 sets (at most 12)` = list(sets = chromosomes(small))
+  )
+  for (title in names(models)) {
+    one_set <- seconds(function() profile_cohort(small, 1), 1L)
+    found <- do.call(against_bolt, c(list(small), models[[title]]))
+    show_table(title, cbind(times_one_set = found$seconds / one_set, found))
+  }
+}
+
+# Predictions are in single precision at this size. With a seventh of the markers, they can be set
+# against the exact ones.
+if ("later" %in% jobs) {
+  small <- cohort(2e4, 2e4)
+  x <- NULL
+  time <- function(run) seconds(run, 1L)
+  show_table("Seconds of later work on two sets", data.frame(
+    fit = time(function() x <<- profile_cohort(small, 1, sets = rep(c("a", "b"), c(5e3, 1.5e4)))),
+    profile_at = time(function() profile_at(x, 0.41, "h2")),
+    level = time(function() confint(x, level = 0.9)),
+    predictions = time(function() breeding_values(x))
+  ))
+  g <- read_genotypes(small$prefix, markers = seq(1, 2e4, 7))
+  x <- pedigree_profile(y ~ age, small$records, K = g, control = profile_control(threads = 1))
+  counts <- sweep(as.matrix(g), 2L, 2 * g$markers$frequency)
+  spread <- sqrt(2 * g$markers$frequency * (1 - g$markers$frequency) * ncol(g))
+  design <- cbind(1, small$records$age, t(t(replace(counts, is.na(counts), 0)) / spread))
+  ridge <- c(0, 0, rep(coef(x)[["residual"]] / coef(x)[["genetic"]], ncol(g)))
+  effects <- solve(crossprod(design) + diag(ridge), crossprod(design, small$records$y))
+  exact <- drop(design[, -(1:2)] %*% effects[-(1:2)])
+  show_table("Predictions against ridge regression in double precision", data.frame(
+    error_in_sd = max(abs(breeding_values(x)$estimate - exact)) / sd(exact)
+  ))
 }
 
 if ("matrix" %in% jobs) {

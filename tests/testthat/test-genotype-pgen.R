@@ -1,14 +1,15 @@
 counts <- small_cohort(41L, 30L)$counts
 
 # Has PLINK 2 convert a VCF file of the `counts`, and gives the stem of its files.
-pgen_files_of <- function(counts, chromosomes = 1, dosages = FALSE, env = parent.frame()) {
+pgen_files_of <- function(counts, chromosomes = 1, dosages = FALSE,
+                          calls = c("0/0", "0/1", "1/1"), alleles = "A", env = parent.frame()) {
   testthat::skip_if_not_installed("pgenlibr")
   testthat::skip_if(!nzchar(Sys.which("plink2")), "needs plink2")
   stem <- file.path(withr::local_tempdir(.local_envir = env), "cohort")
-  calls <- if (dosages) as.character(counts) else c("0/0", "0/1", "1/1")[counts + 1L]
+  calls <- if (dosages) as.character(counts) else calls[counts + 1L]
   calls <- matrix(replace(calls, is.na(calls), "."), nrow(counts))
   fixed <- paste(
-    chromosomes, seq_len(ncol(counts)), colnames(counts), "G", "A", ".", ".", "NOTE=a,\"b",
+    chromosomes, seq_len(ncol(counts)), colnames(counts), "G", alleles, ".", ".", "NOTE=a,\"b",
     if (dosages) "DS" else "GT", sep = "\t"
   )
   columns <- c("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
@@ -32,6 +33,11 @@ test_that("a .pgen file gives its calls, packed, on the autosomes", {
   expect_identical(unlist(g$markers[12L, 1:5], use.names = FALSE), c("m12", "2", "12", "A", "G"))
   chosen <- read_genotypes(stem, people = c("p9", "p2"), chromosomes = 2)
   expect_equal(as.matrix(chosen), counts[c(9L, 2L), 11:20])
+})
+
+test_that("several ALT alleles count as one", {
+  stem <- pgen_files_of(counts, calls = c("0/0", "0/2", "1/2"), alleles = "A,T")
+  expect_equal(as.matrix(read_genotypes(stem)), counts)
 })
 
 test_that("a .pgen file gives its dosages", {
