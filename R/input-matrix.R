@@ -216,7 +216,7 @@ check_matrix_memory <- function(count, memory, hint = "") {
   }
 }
 
-# A single matrix is "genetic" if nothing else is. That one comes first, as h2 is the first's share.
+# A single matrix is "genetic" if nothing else is. That one comes first, since h2 begins with it.
 all_matrices <- function(asked, method, control) {
   tree <- if (!is.null(asked[["tree"]])) list(genetic = tree_source(asked$tree))
   has_pedigree <- !is.null(asked$pedigree) || !is.null(tree)

@@ -10,8 +10,7 @@ read_genotypes <- function(path, people = NULL, markers = NULL, maf = 0, encodin
   wanted <- check_chromosomes(chromosomes)
   index <- function(given) if (!is.null(given)) list(given)
   chosen <- function(whole) chosen_genotypes(whole, index(people), index(markers))
-  refuse_other_formats(check_file(path))
-  if (has_extension(path, "raw")) {
+  if (has_extension(check_file(path), "raw")) {
     if (!all(wanted %in% c("autosomes", "all"))) {
       abort("argument", "A .raw file names no chromosomes. Choose its `markers` instead.")
     }
@@ -68,6 +67,7 @@ plink_files <- function(path, endings) {
     candidates <- c(outer(rev(stems), c(ending, toupper(ending)), paste, sep = "."))
     found <- Find(is_file, candidates)
     if (is.null(found)) {
+      refuse_other_formats(path)
       refuse_file(
         path, "there is no file ", listing(candidates[[1L]]), ". PLINK's .", endings[[1L]], ", .",
         endings[[2L]], " and .", endings[[3L]], " files are all needed, unpacked. `plink2 --make-",

@@ -56,7 +56,8 @@
 #' counts once in the sum. With `weights`, `h2` is that of a record of weight 1. With slopes or
 #' residual groups the variance differs between records, so there is no `h2`: write its formula.
 #'
-#' With several sets of [genotypes] in `K`, as from `split(g, "chromosome")`, `h2` is their total.
+#' With several sets of [genotypes] in `K`, as from `split(g, "chromosome")`, `h2` is their total,
+#' unless a pedigree or a matrix comes before them.
 #' `h2_<set>` is each one's share of the variance. `enrichment_<set>` is its share of what the sets
 #' explain, over its share of their markers, and `"enrichment"` asks for all of those. Sets that
 #' overlap have no enrichment.

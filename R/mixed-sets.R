@@ -26,14 +26,21 @@ marker_sets <- function(effects, shares) {
     return(NULL)
   }
   sets <- lapply(effects[terms], `[[`, "matrix")
-  markers <- lapply(sets, used_markers)
-  stores <- lapply(sets, `[[`, "store")
-  first <- vapply(stores, function(store) Position(function(s) identical(s, store), stores), 0L)
-  overlap <- vapply(split(markers, first), function(one) anyDuplicated(unlist(one)) > 0L, NA)
   list(
     rows = stats::setNames(match(terms, shares$term), vapply(effects[terms], `[[`, "", "name")),
-    markers = if (!any(overlap)) lengths(markers)
+    markers = if (!do_overlap(sets)) lengths(lapply(sets, used_markers))
   )
+}
+
+# Markers are known by their places in one store, and by any names that tell them apart.
+do_overlap <- function(sets) {
+  stores <- lapply(sets, `[[`, "store")
+  places <- Map(function(set, store) {
+    paste(Position(function(other) identical(other, store), stores), set$columns)
+  }, sets, stores)
+  is_named <- function(set) anyDuplicated(colnames(set)) == 0L && any(colnames(set) != set$columns)
+  names <- lapply(Filter(is_named, sets), colnames)
+  anyDuplicated(unlist(places)) > 0L || anyDuplicated(unlist(names)) > 0L
 }
 
 # The rows of the shares that h2 has on top: the first term's, or all the sets if it is one of them.

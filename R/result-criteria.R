@@ -21,12 +21,7 @@ check_comparable <- function(fits, allow_probes = FALSE) {
   refuse_arguments(c(names(fits), character(length(fits)))[which(!is_fit)])
   is_result <- vapply(fits, inherits, NA, "lik_profile")
   models <- lapply(fits[is_result], function(x) upgrade(x)$model)
-  if (!allow_probes && length(fits) > 1L && any(vapply(models, has_probes, NA))) {
-    abort(
-      "argument", "Likelihoods that are estimated from random probes cannot be compared, since ",
-      "their errors are larger than the differences that matter. `anova()` tests nested fits."
-    )
-  }
+  if (!allow_probes && length(fits) > 1L) refuse_probes(models)
   restricted <- vapply(models, function(model) model$method == "REML", NA)
   if (length(fits) == 1L || !any(restricted)) {
     return()
@@ -44,6 +39,15 @@ check_comparable <- function(fits, allow_probes = FALSE) {
   }
   if (!all(vapply(designs, same, NA))) {
     refuse("The REML likelihoods of fits with different fixed effects or records")
+  }
+}
+
+refuse_probes <- function(models) {
+  if (any(vapply(models, has_probes, NA))) {
+    abort(
+      "argument", "Likelihoods that are estimated from random probes cannot be compared, since ",
+      "their errors are larger than the differences that matter. `anova()` tests nested fits."
+    )
   }
 }
 

@@ -1,7 +1,7 @@
 # Genotypes: from the file to the sets with their curves, against BOLT-REML's fit, and the matrix
-# against PLINK 2's. Each side has one thread. The arguments choose among the jobs "matrix", "small",
-# "models", "later", "large" and "large-sets"; BOLT takes an hour on "large". With "alone", BOLT is
-# left out. Simulated cohorts are kept in the folder that PROFLIK_COHORTS names, if it names one.
+# against PLINK 2's. Each side has one thread. The arguments choose among the jobs "matrix",
+# "small", "models", "later", "large" and "large-sets"; BOLT takes an hour on "large". With "alone",
+# BOLT is left out. Simulated cohorts are kept in the folder that PROFLIK_COHORTS names, if any.
 
 library(proflik)
 source("bench/timing.R")
@@ -50,7 +50,8 @@ profile_cohort <- function(cohort, threads, traits = "y", sets = NULL, grouping 
   control <- profile_control(threads = threads)
   if (length(traits) > 1L) {
     return(pedigree_correlation(
-      cbind(y, z) ~ age, cohort$records, K = g, quantity = c("rg", "h2_y", "h2_z"), control = control
+      cbind(y, z) ~ age, cohort$records, K = g, quantity = c("rg", "h2_y", "h2_z"),
+      control = control
     ))
   }
   pedigree_profile(
@@ -73,7 +74,9 @@ against_bolt <- function(cohort, ...) {
   )
 }
 
-chromosomes <- function(cohort) paste0("chr", ceiling(22 * seq_len(cohort$markers) / cohort$markers))
+chromosomes <- function(cohort) {
+  paste0("chr", ceiling(22 * seq_len(cohort$markers) / cohort$markers))
+}
 
 # A second trait `z` that shares some of the first's causes, and the first with 50 batches' effects.
 with_more_traits <- function(cohort) {

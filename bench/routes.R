@@ -7,9 +7,11 @@ source("bench/timing.R")
 source("tests/testthat/helper-genotypes.R")
 
 limit <- 12
-backends <- if (length(commandArgs(TRUE)) > 0L) commandArgs(TRUE) else c("auto", "dense", "iterative")
+backends <- commandArgs(TRUE)
+if (length(backends) == 0L) backends <- c("auto", "dense", "iterative")
 sizes <- data.frame(
-  people = c(500L, 1000L, 1500L, 2500L, 4000L, 5000L), markers = c(2000L, 10000L, 1000L, 5000L, 600L, 3000L)
+  people = c(500L, 1000L, 1500L, 2500L, 4000L, 5000L),
+  markers = c(2000L, 10000L, 1000L, 5000L, 600L, 3000L)
 )
 
 time_route <- function(backend, model, cohort) {

@@ -173,7 +173,8 @@ themselves are on the scale of the matrix as given. The covariance of direct and
 counts once in the sum. With \code{weights}, \code{h2} is that of a record of weight 1. With slopes or
 residual groups the variance differs between records, so there is no \code{h2}: write its formula.
 
-With several sets of \link{genotypes} in \code{K}, as from \code{split(g, "chromosome")}, \code{h2} is their total.
+With several sets of \link{genotypes} in \code{K}, as from \code{split(g, "chromosome")}, \code{h2} is their total,
+unless a pedigree or a matrix comes before them.
 \verb{h2_<set>} is each one's share of the variance. \verb{enrichment_<set>} is its share of what the sets
 explain, over its share of their markers, and \code{"enrichment"} asks for all of those. Sets that
 overlap have no enrichment.

@@ -107,7 +107,8 @@ cohort_models <- local({
   sets <- function(count, quantity) {
     function(cohort, control) {
       pedigree_profile(
-        y ~ age, cohort$records, K = in_sets(cohort$g, count), quantity = quantity, control = control
+        y ~ age, cohort$records, K = in_sets(cohort$g, count), quantity = quantity,
+        control = control
       )
     }
   }

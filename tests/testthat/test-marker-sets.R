@@ -29,7 +29,7 @@ test_that("h2 is the total of the sets in any order, and the shares are those of
 })
 
 test_that("a set without effects has a share and an enrichment that end on 0", {
-  idle <- as_genotypes(small_cohort(300L, 100L, seed = 9L)$counts)
+  idle <- as_genotypes(`colnames<-`(small_cohort(300L, 100L, seed = 9L)$counts, NULL))
   x <- fit_sets(list(all = cohort$g, idle = idle), quantity = c("h2_idle", "enrichment_idle"))
   expect_identical(tidy(x)$conf.low, c(0, 0))
   expect_identical(tidy(x)$low.status, c("bound", "bound"))
@@ -62,7 +62,9 @@ test_that("traits together, traits apart and binary traits have the total too", 
 test_that("sets that overlap have no enrichment", {
   overlapping <- list(all = cohort$g, coding = sets$coding)
   expect_refusal(fit_sets(overlapping, quantity = "enrichment_coding"), "quantity", "enrichment")
-  expect_refusal(autoplot(fit_sets(overlapping, quantity = "h2_all"), "shares"), "argument", "overlap")
+  overlapping$coding <- as_genotypes(cohort$counts[, 1:50])
+  x <- fit_sets(overlapping, quantity = "h2_all")
+  expect_refusal(autoplot(x, "shares"), "argument", "overlap")
 })
 
 test_that("split() takes chromosomes, or each marker's set by place or by name", {

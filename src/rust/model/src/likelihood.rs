@@ -92,7 +92,10 @@ pub trait Likelihood {
     /// The costly steps taken so far: calls of a user's function, or factorisations.
     fn evaluations(&self) -> usize;
 
-    /// Checks an approximation at the points where fits have ended since this was last asked, and
+    /// Is told a point whose value may become part of a result, as where a fit has ended.
+    fn report(&mut self, _x: &[f64]) {}
+
+    /// Checks an approximation at the points that were reported since this was last asked, and
     /// tells whether their results stand. If not, `settle` reports the change.
     fn confirm(&mut self) -> Result<bool> {
         Ok(true)

@@ -209,7 +209,10 @@ fn rs_loglik(request: List) -> Robj {
             let member_points = points.get(&member).copied().unwrap_or_default();
             member_points
                 .chunks(likelihood.bounds().dimension())
-                .map(|x| likelihood.value(x))
+                .map(|x| {
+                    likelihood.report(x);
+                    likelihood.value(x)
+                })
                 .collect::<Result<Vec<f64>>>()
         })?;
         Ok(results.into_iter().collect::<Result<Vec<_>>>()?.concat().into())

@@ -26,9 +26,10 @@ fn settled<T>(
         if outcome.is_ok() {
             likelihood.confirm()?;
         }
-        if !likelihood.settle() || watch::checkpoint().is_err() {
+        if !likelihood.settle() {
             return outcome;
         }
+        watch::checkpoint()?;
     }
     let message = "The approximation of this likelihood kept changing while it was profiled. Set \
                    `backend = \"dense\"` in `profile_control()`, or fit fewer variances.";

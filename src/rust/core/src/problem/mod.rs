@@ -169,6 +169,11 @@ impl<'a> Problem<'a> {
         Ok(points.iter().map(|point| self.reduce(point)).collect())
     }
 
+    pub fn report(&mut self, x: &Vector) {
+        self.load(x);
+        self.likelihood.report(&self.whole);
+    }
+
     pub fn neighbours(&self, x: &Vector) -> Vec<Vector> {
         self.likelihood.neighbours(&self.expand(x)).iter().map(|point| self.reduce(point)).collect()
     }

@@ -272,6 +272,7 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
     }
 
     fn finish(self, stop: Stop) -> Fit {
+        self.problem.report(&self.fit.x);
         let warm_start = self.warm_start.before(&self.fit).or(self.fit.warm_start.clone());
         Fit { stop, warm_start, ..self.fit }
     }

@@ -59,6 +59,11 @@ impl Evaluation {
         self.slopes.as_ref().expect("an evaluation with slopes")
     }
 
+    /// At the best multiple of the point, less a constant.
+    pub fn scale_free_deviance(&self, freedom: f64) -> f64 {
+        self.log_det + freedom * self.quadratic.ln()
+    }
+
     /// The derivatives of the log-likelihood.
     pub fn score(&self) -> Vec<f64> {
         let Slopes { squares, traces, .. } = self.slopes();

@@ -273,7 +273,7 @@ impl<'a> Evaluator<'a> {
         Ok(self.recall(&solvable, true)?.map(|there| there.stepped(&step, freedom)))
     }
 
-    pub fn seen(&self, entries: impl Iterator<Item = f64>) -> Vec<f64> {
+    fn seen(&self, entries: impl Iterator<Item = f64>) -> Vec<f64> {
         let unseen = &self.prepared.unseen;
         entries.zip(unseen).map(|(entry, &unseen)| if unseen { 0.0 } else { entry }).collect()
     }

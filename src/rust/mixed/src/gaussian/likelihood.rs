@@ -25,8 +25,6 @@ pub struct Gaussian<'a> {
     /// Only for the iterative back end.
     centre: Option<Centre>,
     has_changed: bool,
-    /// Until a fit asks for slopes, each value is a result.
-    is_fitting: bool,
     /// The point of the first start.
     first: Option<Vec<f64>>,
     /// That of the latest fit to end.
@@ -48,7 +46,7 @@ impl<'a> Gaussian<'a> {
         let centre = is_iterative
             .then(|| Centre::open(&mut evaluator, &bounds, centre, probes))
             .transpose()?;
-        let (escapes, has_changed, is_fitting, first, stationary) = Default::default();
+        let (escapes, has_changed, first, stationary) = Default::default();
         Ok(Self {
             evaluator,
             escapes,
@@ -57,22 +55,14 @@ impl<'a> Gaussian<'a> {
             surrogate,
             centre,
             has_changed,
-            is_fitting,
             first,
             stationary,
         })
     }
 
-    /// Has a reduced model check itself at `x` before the result stands.
-    fn report(&mut self, x: &[f64]) -> Result<()> {
-        let point = self.evaluator.seen(self.parameters().to_point(x).into_iter());
-        if self.centre.is_some() {
-            let found = self.evaluator.evaluate(&point, true)?;
-            if let Some((reduced, found)) = self.evaluator.reduced.as_mut().zip(found) {
-                reduced.report(&point, &found);
-            }
-        }
-        Ok(())
+    /// The fits so far are void, and so is what was kept from them.
+    fn mark_changed(&mut self) {
+        (self.has_changed, self.escapes) = (true, Escapes::default());
     }
 
     /// The point at which to evaluate in place of one within a spike.
@@ -84,7 +74,6 @@ impl<'a> Gaussian<'a> {
 
     /// Its slopes are along the point's entries, and then any fixed effects.
     fn evaluate(&mut self, x: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
-        self.is_fitting |= with_slopes;
         let point = self.parameters().to_point(x);
         let point = self.beside_spike(&point).unwrap_or(point);
         let found = match &mut self.surrogate {
@@ -191,11 +180,10 @@ impl Likelihood for Gaussian<'_> {
         let point = self.parameters().to_point(x);
         if let Some(centre) = &mut self.centre {
             if centre.follow(&mut self.evaluator, &point)? {
-                (self.has_changed, self.escapes) = (true, Escapes::default());
+                self.mark_changed();
                 return Err(Error::Changed);
             }
         }
-        self.report(x)?;
         self.stationary = Some(point);
         Escapes::find(self, |likelihood| &mut likelihood.escapes, x)
     }
@@ -210,9 +198,6 @@ impl Likelihood for Gaussian<'_> {
     }
 
     fn value(&mut self, x: &[f64]) -> Result<f64> {
-        if !self.is_fitting {
-            self.report(x)?;
-        }
         let constant = self.evaluator.layout().freedom() * TAU.ln();
         let value =
             |evaluation: Evaluation| -0.5 * (constant + evaluation.log_det + evaluation.quadratic);
@@ -257,23 +242,29 @@ impl Likelihood for Gaussian<'_> {
         self.evaluator.reduced.as_ref().map_or(self.evaluator.factorisations, |model| model.steps)
     }
 
+    fn report(&mut self, x: &[f64]) {
+        let Evaluator { prepared, reduced, .. } = &mut self.evaluator;
+        if let Some(reduced) = reduced {
+            reduced.report(prepared.parameters.to_point(x));
+        }
+    }
+
     fn confirm(&mut self) -> Result<bool> {
         let stands = self.centre.is_none() || self.evaluator.reduced()?.confirm()?;
         if !stands {
-            (self.has_changed, self.escapes) = (true, Escapes::default());
+            self.mark_changed();
         }
         Ok(stands)
     }
 
     fn settle(&mut self) -> bool {
-        self.is_fitting = false;
         std::mem::take(&mut self.has_changed)
     }
 
     fn add_probes(&mut self, error_share: f64) -> Result<()> {
         let Some(reduced) = &self.evaluator.reduced else { return Ok(()) };
         if let Some(count) = more_probes(reduced.probes(), reduced.most_probes(), error_share) {
-            (self.has_changed, self.escapes) = (true, Escapes::default());
+            self.mark_changed();
             self.evaluator.reduced()?.use_probes(count)?;
         }
         Ok(())

@@ -59,7 +59,7 @@ fn functions(evaluation: &Evaluation, freedom: f64) -> Small {
     let (Slopes { traces, squares, coefficients, .. }, q) =
         (evaluation.slopes(), evaluation.quadratic);
     let Coefficients { estimates, covariance } = &evaluation.coefficients;
-    let mut all = vec![evaluation.log_det + freedom * q.ln(), q.ln()];
+    let mut all = vec![evaluation.scale_free_deviance(freedom), q.ln()];
     all.extend(estimates.iter().chain((covariance * q).iter()));
     for ((trace, square), slope) in traces.iter().zip(squares).zip(coefficients) {
         all.extend([trace - freedom * square / q, -square / q]);
@@ -196,9 +196,7 @@ impl Surrogate {
         if self.nodes.len() == MOST_NODES {
             let older = self.nodes.len() - self.nodes.len() / KEPT_ONE_IN;
             let mut kept = std::mem::take(&mut self.nodes);
-            let deviance = |node: &Node| {
-                node.evaluation.log_det + self.freedom * node.evaluation.quadratic.ln()
-            };
+            let deviance = |node: &Node| node.evaluation.scale_free_deviance(self.freedom);
             kept[..older].sort_by(|a, b| deviance(a).total_cmp(&deviance(b)));
             kept.drain(1..older);
             kept.into_iter().for_each(|node| self.add(node));

@@ -26,11 +26,6 @@ impl Segment {
         Self { from: self.to.clone(), ..self }
     }
 
-    /// Whether it is the point itself. The maximum is held to a smaller error than any other.
-    pub fn ends_near(&self, place: &DVector<f64>) -> bool {
-        self.to.metric_distance(place) <= REACH.1
-    }
-
     pub fn covers(&self, place: &DVector<f64>) -> bool {
         let (way, offset) = (&self.to - &self.from, place - &self.from);
         let along = (way.dot(&offset) / way.norm_squared().max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);

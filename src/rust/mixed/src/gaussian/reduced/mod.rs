@@ -4,6 +4,7 @@
 //! must act on gets a small subspace, in which any other point is cheap. Where fits end, the
 //! subspaces are checked against V itself, and grow until they are accurate there.
 
+mod checks;
 mod cover;
 mod growth;
 mod log_det;
@@ -12,12 +13,12 @@ mod traces;
 
 use super::evaluation::{Coefficients, Evaluation, Slopes};
 use super::evaluator::Prepared;
-use crate::algebra::krylov::{probe, unconverged, Lanczos, Operator};
+use crate::algebra::krylov::{probe, Lanczos, Operator};
 use crate::algebra::small::Small;
 use crate::solve::iterative::{curved_probes, Power, Variance};
 use crate::spec::layout::Response;
-use cover::Segment;
-use growth::{add_derivatives, correct, Check, Excess, ROUND};
+use checks::Checks;
+use growth::add_derivatives;
 use log_det::{Logarithms, Regression};
 use nalgebra::DVector;
 use proflik_model::Result;
@@ -27,36 +28,10 @@ use traces::{Controls, Probed, Traces};
 
 /// The error that the runs at the centre leave in the deviance.
 const AT_CENTRE: f64 = 2e-3;
-/// A bound on the error of a deviance D is held below this times 1 + D. At an end that is 0.01
-/// standard errors, of which the true error is about half.
-const TOLERANCE: f64 = 0.008;
-/// Beyond this deviance, the share that is allowed grows in proportion, up to the second.
-const FAR: (f64, f64) = (100.0, 0.05);
-/// With an error of more than this many times what is allowed, a point's corrections may not serve
-/// the way to it.
-const SLIGHT: f64 = 10.0;
-/// A point needs about as many corrections as a run takes steps. One that no set could reach gets
-/// at most the second of these.
-const MOST_CORRECTIONS: (usize, usize) = (150, 10);
-
-/// Probes have like errors, so only the first of these are checked, unless one has over the second
-/// share of what is allowed.
-const SAMPLED: (usize, f64) = (3, 0.7);
-
 /// Far from the centre the subspaces make the fit too good, and would draw the profiler there. So
 /// the deviance has a penalty beyond a squared distance, in standard errors. That is the first of
 /// these and one for each entry, which holds most sets, or the second for each observation.
 const TRUSTED: (f64, f64) = (40.0, 0.01);
-/// No result has the penalty. Where a fit ends beyond that distance, it grows to this multiple.
-const TRUST_GROWTH: f64 = 2.0;
-
-/// A point at which a result may be reported.
-struct Reported {
-    point: Vec<f64>,
-    /// At its best scale.
-    deviance: f64,
-    place: DVector<f64>,
-}
 
 pub struct ReducedModel<'a> {
     prepared: Arc<Prepared<'a>>,
@@ -75,9 +50,7 @@ pub struct ReducedModel<'a> {
     regression: Regression,
     /// The squared distance from the centre, in standard errors, within which there is no penalty.
     trusted: f64,
-    unchecked: Vec<Reported>,
-    checked: Vec<Segment>,
-    best: Option<Reported>,
+    checks: Checks,
     /// The centres and rounds of checks so far.
     pub steps: usize,
 }
@@ -92,7 +65,7 @@ impl<'a> ReducedModel<'a> {
         variance.ignored.clone_from(&prepared.unseen);
         let weights = prepared.coefficients.iter().map(|(.., weights)| weights);
         let (centre, probes, traces, subspaces, regression) = Default::default();
-        let (trusted, unchecked, checked, best, steps) = Default::default();
+        let (trusted, checks, steps) = Default::default();
         Ok(Self {
             response: variance.scaled(&response.residuals, 1),
             estimators: weights.map(|weights| variance.scaled(weights, -1)).collect(),
@@ -106,9 +79,7 @@ impl<'a> ReducedModel<'a> {
             subspaces,
             regression,
             trusted,
-            unchecked,
-            checked,
-            best,
+            checks,
             steps,
         })
     }
@@ -194,7 +165,7 @@ impl<'a> ReducedModel<'a> {
             self.trusted = (TRUSTED.0 + centre.len() as f64).max(TRUSTED.1 * variance.freedom());
         }
         (self.variance, self.centre, self.steps) = (variance, centre, self.steps + 1);
-        (self.unchecked, self.checked, self.best) = Default::default();
+        self.checks = Checks::default();
         Ok(())
     }
 
@@ -267,94 +238,5 @@ impl<'a> ReducedModel<'a> {
         let Some(at) = self.logarithms(point) else { return Vec::new() };
         let errors = self.regression.errors(&self.traces, &at);
         errors.iter().map(|error| -0.5 * self.variance.freedom() * error).collect()
-    }
-
-    /// Notes a point for `confirm`.
-    pub fn report(&mut self, point: &[f64], evaluation: &Evaluation) {
-        let Some(place) = self.place(point) else { return };
-        let deviance = evaluation.log_det + self.variance.freedom() * evaluation.quadratic.ln()
-            - self.penalty(place.norm_squared()).0;
-        if self.best.as_ref().is_none_or(|best| deviance < best.deviance) {
-            self.best = Some(Reported { point: point.to_vec(), deviance, place: place.clone() });
-        }
-        self.unchecked.push(Reported { point: point.to_vec(), deviance, place });
-    }
-
-    /// Checks the points that were reported. Tells whether the model has stayed as it was.
-    pub fn confirm(&mut self) -> Result<bool> {
-        let mut open = std::mem::take(&mut self.unchecked);
-        let Some(best) = self.best.take() else { return Ok(true) };
-        let distance = |reported: &Reported| reported.place.metric_distance(&best.place);
-        open.sort_by(|a, b| distance(b).total_cmp(&distance(a)));
-        let size = |model: &Self| model.subspaces.iter().map(Subspace::size).sum::<usize>();
-        let (before, most) = (size(self), ROUND / (1 + SAMPLED.0 + self.estimators.len()));
-        let furthest = open.iter().map(|at| at.place.norm_squared()).fold(0.0, f64::max);
-        let was_trusted = furthest <= self.trusted;
-        self.trusted = if was_trusted { self.trusted } else { TRUST_GROWTH * furthest };
-        let mut chosen = vec![&best];
-        chosen.retain(|best| !self.checked.iter().any(|known| known.ends_near(&best.place)));
-        loop {
-            let way = |reported: &Reported| Segment::new(&best.place, &reported.place);
-            let mut ways = Vec::from_iter(chosen.iter().copied().map(way));
-            for reported in &open {
-                let mut all = ways.iter().chain(&self.checked);
-                if ways.len() < most.max(1) && !all.any(|way| way.covers(&reported.place)) {
-                    chosen.push(reported);
-                    ways.push(way(reported));
-                }
-            }
-            if chosen.is_empty() {
-                return Ok(was_trusted && size(self) == before);
-            }
-            let checks =
-                chosen.drain(..).map(|at| self.check(&at.point, at.deviance - best.deviance));
-            let checks = Vec::from_iter(checks);
-            for (way, excess) in ways.into_iter().zip(self.make_accurate(checks)?) {
-                self.checked.extend([way.clone().end()]);
-                self.checked.extend((excess <= SLIGHT).then_some(way));
-            }
-        }
-    }
-
-    fn check(&self, point: &[f64], deviance: f64) -> Check {
-        let relative = (TOLERANCE * deviance / FAR.0).clamp(TOLERANCE, FAR.1);
-        Check {
-            covariances: self.prepared.parameters.covariances(point),
-            point: point.to_vec(),
-            absolute: relative * (1.0 + deviance),
-            relative,
-            rounds: if relative < FAR.1 { usize::MAX } else { MOST_CORRECTIONS.1 },
-            subspaces: 1 + SAMPLED.0,
-        }
-    }
-
-    /// Gives each point's first error, as a multiple of what is allowed.
-    fn make_accurate(&mut self, mut open: Vec<Check>) -> Result<Vec<f64>> {
-        let mut first = None;
-        for round in 1..=MOST_CORRECTIONS.0 {
-            let (count, mut excesses) = (self.subspaces.len(), Vec::new());
-            let widest = open.iter().map(|check| check.subspaces).fold(1, usize::max);
-            for checks in open.chunks(ROUND.div_ceil(widest)) {
-                let found = correct(&mut self.subspaces, &self.variance, &self.centre, checks);
-                // Subspaces that have grown stay so, even if the work was stopped.
-                self.regression = Regression::new(&self.subspaces[1..], &self.traces);
-                excesses.extend(found?);
-            }
-            self.steps += 1;
-            first.get_or_insert(Vec::from_iter(
-                excesses.iter().map(|at| at.response.max(at.probes)),
-            ));
-            let mut excesses = excesses.into_iter();
-            open.retain_mut(|check| {
-                let Excess { response, probes } = excesses.next().expect("one for each");
-                let widens = probes > SAMPLED.1 && check.subspaces < count;
-                check.subspaces = if widens { count } else { check.subspaces };
-                (widens || response.max(probes) > 1.0) && round < check.rounds
-            });
-            if open.is_empty() {
-                return Ok(first.unwrap_or_default());
-            }
-        }
-        Err(unconverged())
     }
 }

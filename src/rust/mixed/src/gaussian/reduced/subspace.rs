@@ -57,12 +57,27 @@ impl Subspace {
         !added.is_empty()
     }
 
-    /// Gives each subspace the forms of its new vectors, which share the products.
+    /// Gives each subspace the forms of its new vectors, which share the products. If that is
+    /// stopped, it loses those vectors.
     pub fn complete(all: &mut [Self], variance: &Variance, centre: &[f64]) -> Result<()> {
+        let outcome = Self::add_forms(all, variance, centre.len());
+        for subspace in all {
+            let (rows, known) = (subspace.vectors.nrows(), subspace.held + subspace.target.len());
+            if outcome.is_err() {
+                subspace.vectors.truncate(rows, known);
+                subspace.forms.iter_mut().for_each(|form| form.resize_mut(known, known, 0.0));
+            } else if known < subspace.size() {
+                subspace.prepare(centre);
+            }
+        }
+        outcome
+    }
+
+    fn add_forms(all: &mut [Self], variance: &Variance, entries: usize) -> Result<()> {
         let mut new = Vec::new();
         for (index, subspace) in all.iter_mut().enumerate() {
             let size = subspace.size();
-            subspace.forms.resize(centre.len(), Small::default());
+            subspace.forms.resize(entries, Small::default());
             new.extend((subspace.forms[0].nrows()..size).map(|column| (index, column)));
             subspace.forms.iter_mut().for_each(|form| form.resize_mut(size, size, 0.0));
         }
@@ -85,8 +100,6 @@ impl Subspace {
                 }
             })?;
         }
-        new.dedup_by_key(|place| place.0);
-        new.into_iter().for_each(|(index, _)| all[index].prepare(centre));
         Ok(())
     }
 

@@ -15,7 +15,8 @@ fn the_estimate_is_within_its_error_of_the_dense_formula_and_has_exact_slopes() 
         let model = Model { probes: &[40], ..case.model(reml, Backend::Iterative) };
         let batch = GaussianBatch::open(model).unwrap().unwrap();
         let mut likelihood = batch.likelihood(0).unwrap();
-        while likelihood.value(&x).and_then(|_| likelihood.confirm()) == Ok(false) {}
+        likelihood.report(&x);
+        likelihood.confirm().unwrap();
         let miss = likelihood.value(&x).unwrap() - case.truth(&x, reml).value;
         let errors = likelihood.probe_errors(&x);
         assert_eq!(likelihood.probes().count, 40);
