@@ -73,6 +73,12 @@ impl<'a> Genotypes<'a> {
         self.panel.markers.len()
     }
 
+    /// The memory of its own copy of the calls, in doubles.
+    pub fn doubles(&self) -> f64 {
+        let StoredCalls::Packed(strips) = &self.calls else { return 0.0 };
+        strips.iter().map(Vec::len).sum::<usize>() as f64 / 8.0
+    }
+
     /// A hash of W, by which a matrix that was formed from it is known again.
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();

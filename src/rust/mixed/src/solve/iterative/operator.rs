@@ -53,7 +53,7 @@ impl Variance<'_> {
 
     /// Refuses more vectors than the memory holds.
     pub fn require(&self, vectors: usize) -> Result<()> {
-        self.plan.resources.require((vectors * self.size()) as f64)
+        self.plan.reserve((vectors * self.size()) as f64)
     }
 
     /// A vector with each trait's part multiplied by a power of its scale.

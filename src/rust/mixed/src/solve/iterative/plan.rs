@@ -1,6 +1,7 @@
 //! What the iterative back end computes once for a pattern of records.
 
 use crate::algebra::krylov::{FIRST_PROBES, MOST_PROBES};
+use crate::kernel::Form;
 use crate::resources::Resources;
 use crate::spec::layout::Layout;
 use crate::spec::products::Effect;
@@ -20,6 +21,8 @@ pub struct IterativePlan<'a> {
     /// Each trait is multiplied by its own, so that their units do not slow the convergence.
     pub(super) scales: Vec<f64>,
     pub(super) resources: Resources,
+    /// The doubles that the genotypes take, beside which all else must fit.
+    calls: f64,
 }
 
 /// The curvature of a reduced model is taken from at least this share of the probes.
@@ -40,7 +43,12 @@ pub fn curved_probes(probes: usize, entries: usize) -> usize {
 impl<'a> IterativePlan<'a> {
     pub fn new(model: &Model, layout: Arc<Layout>, effects: &[Effect<'a>]) -> Result<Self> {
         let resources = model.resources;
-        resources.require(doubles_for(FIRST_PROBES, &layout))?;
+        let calls = effects.iter().map(|effect| match &effect.kernel.form {
+            Form::Genotypes(genotypes, _) => genotypes.doubles(),
+            _ => 0.0,
+        });
+        let calls: f64 = calls.sum();
+        resources.require(calls + doubles_for(FIRST_PROBES, &layout))?;
         let mut scales = vec![1.0];
         if layout.traits() > 1 {
             let total =
@@ -56,7 +64,16 @@ impl<'a> IterativePlan<'a> {
             layout,
             scales,
             resources,
+            calls,
         })
+    }
+
+    pub(super) fn holds(&self, doubles: f64) -> bool {
+        self.resources.holds(self.calls + doubles)
+    }
+
+    pub(super) fn reserve(&self, doubles: f64) -> Result<()> {
+        self.resources.require(self.calls + doubles)
     }
 
     /// `entries` is 0 unless they are for a reduced model.
@@ -64,7 +81,7 @@ impl<'a> IterativePlan<'a> {
         let fit = |&probes: &usize| {
             let subspaces = VECTORS_PER_ENTRY * entries * curved_probes(probes, entries);
             let doubles = doubles_for(probes + traits, &self.layout);
-            self.resources.holds(doubles + (subspaces * self.layout.size()) as f64)
+            self.holds(doubles + (subspaces * self.layout.size()) as f64)
         };
         (FIRST_PROBES..=MOST_PROBES).rfind(fit).unwrap_or(FIRST_PROBES)
     }

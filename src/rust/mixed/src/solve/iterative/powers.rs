@@ -32,8 +32,8 @@ pub struct Powered {
 impl Variance<'_> {
     /// Each run stops by itself, so the grouping changes nothing.
     pub fn powers(&self, all: impl IntoIterator<Item = Power>) -> Result<Vec<Powered>> {
-        let (resources, size) = (self.plan.resources, self.size() as f64);
-        let fits = |&width: &usize| resources.holds(USUAL_STEPS * size * width as f64);
+        let size = self.size() as f64;
+        let fits = |&width: &usize| self.plan.holds(USUAL_STEPS * size * width as f64);
         let width = (1..=self.width()).rfind(fits).unwrap_or(1);
         let (least, mut found) = (self.least_eigenvalue(), Vec::new());
         let mut all = all.into_iter().peekable();
@@ -53,7 +53,7 @@ impl Variance<'_> {
             if open.is_empty() {
                 return Ok(());
             }
-            self.plan.resources.require((step * open.len() * self.size()) as f64)?;
+            self.require(step * open.len())?;
             advance(self, open.iter_mut().map(|power| &mut power.start))?;
             let is_indefinite = |power: &&mut Power| {
                 power.start.recurrence().descent(-BELOW_RESIDUAL * least, 1.0).is_none()

@@ -49,7 +49,7 @@ impl<'a> Iterative<'a> for IterativePlan<'a> {
     }
 
     fn require(&self, probes: usize, traits: usize) -> Result<()> {
-        self.resources.require(doubles_for(probes + traits, &self.layout))
+        self.reserve(doubles_for(probes + traits, &self.layout))
     }
 
     /// A likelihood is fixed once its products are made, so their rounding is no noise to the
