@@ -18,7 +18,8 @@
 #'
 #' @param x A result of [pedigree_profile()] or [pedigree_correlation()].
 #' @param component The component to predict, such as `"maternal"` or the name of a `(1 | g)` term.
-#'   The default is the first genetic one.
+#'   The default is the first genetic one. With several sets of markers it is their total, whose
+#'   `pev` and `reliability` are `NA`.
 #' @param trait With several traits, the names or numbers of those wanted. The default is all.
 #' @param id The individuals or levels wanted, in this order. The default is all.
 #' @return A data frame of `id`, `estimate` (the best linear unbiased prediction), `pev` (its
@@ -38,6 +39,9 @@
 #' @export
 breeding_values <- function(x, component = NULL, trait = NULL, id = NULL) {
   x <- upgrade(x)
+  if (is.null(component) && sets_lead(x$model[["sets"]])) {
+    return(total_breeding_values(x, trait, id))
+  }
   index <- predicted_term(x$model, component)
   effect <- x$model$effects[[index]]
   members <- chosen_members(effect, x$model, id)
@@ -59,6 +63,9 @@ predicted_term <- function(model, component) {
     abort("argument", "`x` must come from `pedigree_profile()` or `pedigree_correlation()`.")
   }
   if (length(model$effects) == 0L) abort("argument", "The model has no random term to predict.")
+  if (is.null(component) && sets_lead(model[["sets"]])) {
+    abort("argument", "Name a set as `component`: ", listing(names(model$sets$rows)), ".")
+  }
   component_index(model, component, utils::head(term_names(model), -1L))
 }
 

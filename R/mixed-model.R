@@ -98,11 +98,11 @@ mixed_model <- function(input, method, joint = FALSE, known = NULL) {
   fixed <- layout$fixed
   terms <- c(input$effects, list(input$residual))
   if (joint) refuse_structures(terms, "one trait at a time")
-  blocks <- covariance_blocks(terms, if (joint) layout$seen, input$genetic)
   shares <- variance_shares(input, layout$seen, joint)
   offset <- offsets(fixed, layout$seen)
   effects <- lapply(input$effects, with_product_kernel, input$pedigree, input$control)
   sets <- marker_sets(effects, shares$entries)
+  blocks <- covariance_blocks(terms, if (joint) layout$seen, input$genetic && !sets_lead(sets))
   definition <- if (!is.null(shares$entries) && input$genetic) {
     h2_definition(input, shares$weights, heritable_rows(sets))
   }

@@ -31,7 +31,8 @@
 #'   own coefficients for the fixed effects. Or a list of formulas, one for each trait, with its own
 #'   fixed effects. A random term then acts on the traits whose formulas hold it.
 #' @param quantity Names of terms, formulas in them, or a named list of these. The default is the
-#'   correlations of the first random term.
+#'   correlations of the first random term. With several sets of markers, `rg` is that of their
+#'   total, and `r_<set>` that of one set.
 #' @param family One family for all traits, or a list with one for each, in their order or by their
 #'   names; see [latent-traits].
 #' @param units The unit of all traits, or of each. A named vector labels each term instead.

@@ -44,7 +44,10 @@ spelt_out <- function(quantity, model, builtin) {
       lapply(by_term, field, "correlations"),
       vapply(by_term, function(blocks) blocks[[1L]]$prefix, "")
     ),
-    list(enrichment = intersect(set_terms(model, "enrichment"), builtin))
+    list(
+      enrichment = intersect(set_terms(model, "enrichment"), builtin),
+      rg = total_correlation_names(model)
+    )
   )
   groups <- groups[lengths(groups) > 0L & !names(groups) %in% builtin]
   if (!is.character(quantity) && !is.list(quantity)) quantity <- list(quantity)
@@ -68,6 +71,10 @@ matrix_names <- function(block) {
 
 # For traits analysed together, the first term's correlations. Otherwise all that is estimated.
 default_quantities <- function(model, builtin) {
+  totals <- intersect(total_correlation_names(model), builtin)
+  if (length(totals) > 0L) {
+    return(totals)
+  }
   blocks <- Filter(function(block) !model$joint || block$term == 1L, model$blocks)
   correlations <- intersect(unlist(lapply(blocks, `[[`, "correlations")), builtin)
   if (model$joint && length(correlations) > 0L) {

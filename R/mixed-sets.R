@@ -43,8 +43,31 @@ do_overlap <- function(sets) {
   anyDuplicated(unlist(places)) > 0L || anyDuplicated(unlist(names)) > 0L
 }
 
-# The rows of the shares that h2 has on top: the first term's, or all the sets if it is one of them.
-heritable_rows <- function(sets) if (1L %in% sets$rows) unname(sets$rows) else 1L
+# Whether the model's first term is one of the sets. Their total is then its genetic part.
+sets_lead <- function(sets) 1L %in% sets$rows
+
+# The rows of the shares that h2 has on top.
+heritable_rows <- function(sets) if (sets_lead(sets)) unname(sets$rows) else 1L
+
+# For traits analysed together, the names of the correlations of that total.
+total_correlation_names <- function(model) {
+  if (model$joint && sets_lead(model[["sets"]])) pair_labels("rg", colnames(model$y))
+}
+
+# The error of a sum would need the covariances between the sets' errors.
+total_breeding_values <- function(x, trait, id) {
+  terms <- x$model$shares$term[x$model$sets$rows]
+  ids <- chosen_members(x$model$effects[[1L]], x$model, id)$id
+  by_set <- lapply(terms, function(index) {
+    rows <- chosen_members(x$model$effects[[index]], x$model, ids)$row
+    lapply(predictions_of(x, index, trait), function(prediction) prediction$estimate[rows])
+  })
+  totals <- Reduce(function(sums, more) Map(`+`, sums, more), by_set)
+  unknown <- rep(NA_real_, length(ids))
+  stack_traits(lapply(totals, function(estimate) {
+    list(id = ids, estimate = estimate, pev = unknown, reliability = unknown)
+  }))
+}
 
 set_rows <- function(model, prefix = "h2") {
   rows <- model[["sets"]]$rows

@@ -3,7 +3,9 @@
 # The name of a term of each trait that is analysed with the others.
 trait_terms <- function(model, name) paste0(name, if (model$joint) paste0("_", colnames(model$y)))
 
-has_heritability <- function(model) !is.null(model$shares) && model$blocks[[1L]]$prefix == "rg"
+has_heritability <- function(model) {
+  !is.null(model$shares) && (model$blocks[[1L]]$prefix == "rg" || sets_lead(model[["sets"]]))
+}
 
 heritability_names <- function(model) {
   if (has_heritability(model)) c(trait_terms(model, "h2"), set_terms(model))
@@ -42,7 +44,10 @@ share_quantities <- function(model) {
   scaled <- lapply(family_of(model)$scales, share, row = share_rows(model)$h2, trait = 1L)
   c(
     with_defaults(scaled, for_each_share(model, traits, share)),
-    enrichment_quantities(model, share), if (model$joint) phenotypic_correlations(model)
+    enrichment_quantities(model, share), if (model$joint) summed_correlations(model, "rp"),
+    if (length(total_correlation_names(model)) > 0L) {
+      summed_correlations(model, "rg", model$sets$rows)
+    }
   )
 }
 
@@ -73,15 +78,16 @@ share_maker <- function(model) {
   }
 }
 
-phenotypic_correlations <- function(model) {
+# Between traits, for the sum of the components in some `rows`.
+summed_correlations <- function(model, prefix, rows = seq_along(model$shares$term)) {
   sum_of <- share_summer(model)
   weights <- unname(model$weights)
-  covariance <- function(a, b) sum_of(a, b, sqrt(weights[, a] * weights[, b]))
+  covariance <- function(a, b) sum_of(a, b, sqrt(weights[, a] * weights[, b]), rows)
   pairs <- lapply(entry_pairs(ncol(model$y)), `[`, -seq_len(ncol(model$y)))
   all <- Map(function(a, b) {
     covariance_quantity(covariance(a, b), covariance(a, a), covariance(b, b))
   }, pairs$a, pairs$b)
-  stats::setNames(all, pair_labels("rp", colnames(model$y)))
+  stats::setNames(all, pair_labels(prefix, colnames(model$y)))
 }
 
 # A named list of what `quantity` makes of each share's row and each of some traits.

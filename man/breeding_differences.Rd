@@ -10,7 +10,8 @@ breeding_differences(x, component = NULL, trait = NULL, id = NULL)
 \item{x}{A result of \code{\link[=pedigree_profile]{pedigree_profile()}} or \code{\link[=pedigree_correlation]{pedigree_correlation()}}.}
 
 \item{component}{The component to predict, such as \code{"maternal"} or the name of a \code{(1 | g)} term.
-The default is the first genetic one.}
+The default is the first genetic one. With several sets of markers it is their total, whose
+\code{pev} and \code{reliability} are \code{NA}.}
 
 \item{trait}{With several traits, the names or numbers of those wanted. The default is all.}
 

@@ -52,7 +52,8 @@ column, \code{"dam"} takes the pedigree's dams. A record with an unknown mother 
 maternal effect.}
 
 \item{quantity}{Names of terms, formulas in them, or a named list of these. The default is the
-correlations of the first random term.}
+correlations of the first random term. With several sets of markers, \code{rg} is that of their
+total, and \verb{r_<set>} that of one set.}
 
 \item{method}{\code{"REML"} or \code{"ML"}. The REML log-likelihood has lme4's constant.}
 

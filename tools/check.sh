@@ -7,6 +7,10 @@ tarball=$1
 folder=$2
 mkdir -p "$folder/repository/src/contrib"
 : > "$folder/repository/src/contrib/PACKAGES"
+# R looks there for the maintainer of a suggested package that is not installed.
+mkdir -p "$folder/repository/web/packages"
+Rscript -e 'saveRDS(data.frame(Package = "", Maintainer = "")[0, ], commandArgs(TRUE))' \
+  "$folder/repository/web/packages/packages.rds"
 echo "options(repos = c(CRAN = 'file://$folder/repository'))" > "$folder/Rprofile"
 
 # The check builds as a user does, from the vendored crates.

@@ -194,3 +194,28 @@ test_that("what the iterative back end cannot take is refused", {
     pedigree_profile(y ~ 1, records, K = I(bent), control = iterative()), "indefinite", "eigenvalue"
   )
 })
+
+test_that("probes that are added after a check are checked too", {
+  skip_on_cran()
+  # A cross has a few large eigenvalues, and its estimate of 0 puts the centre far from the end.
+  withr::local_seed(2L)
+  line <- function() 2L * (cumsum(c(runif(1L) < 0.5, runif(199L) < 0.02)) %% 2L)
+  g <- as_genotypes(t(replicate(500L, line())), ploidy = 2)
+  y <- rnorm(500L)
+  fit <- function(backend) {
+    control <- no_curves(backend = backend)
+    pedigree_profile(y, K = in_sets(g, 2L), quantity = c("h2", "h2_s1"), control = control)
+  }
+  expect_lt(max(abs(probe_misses(fit("iterative"), fit("dense")))), 3)
+})
+
+test_that("widely spread weights take the exact route", {
+  skip_on_cran()
+  cohort <- small_cohort(1500L, 300L)
+  records <- transform(cohort$records, weight = exp(7 * sin(seq_along(y))))
+  x <- pedigree_profile(
+    y ~ 1, records, K = in_sets(cohort$g, 2L), weights = weight, quantity = "h2",
+    control = no_curves()
+  )
+  expect_null(tidy(x)$mc.error)
+})

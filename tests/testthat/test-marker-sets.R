@@ -87,3 +87,23 @@ test_that("the plot has each share at its set's size", {
   expect_equal(layers[[2L]]$x, c(50, 100, 250))
   expect_equal(layers[[2L]]$ymax, shares$conf.high)
 })
+
+test_that("rg and breeding values are those of the total, in any order", {
+  records <- transform(cohort$records, z = y / 2 + withr::with_seed(1L, rnorm(300L)))
+  two <- split(cohort$g, ifelse(kinds == "rest", "b", "a"))
+  fit <- function(kernels) {
+    pedigree_correlation(cbind(y, z) ~ age, records, K = kernels, control = no_curves())
+  }
+  x <- fit(two)
+  expect_identical(tidy(x)$term, "rg")
+  expect_equal(confint(fit(rev(two))), confint(x), tolerance = 1e-4)
+  w <- x$model$weights[c("a", "b"), 1L]
+  total <- function(entry) sum(w * coef(x)[paste0(c("a_", "b_"), entry)])
+  expect_equal(tidy(x)$estimate, total("cov") / sqrt(total("y") * total("z")), tolerance = 1e-6)
+
+  parts <- lapply(names(two), breeding_values, x = x, id = c("p9", "p2"))
+  values <- breeding_values(x, id = c("p9", "p2"))
+  expect_equal(values$estimate, parts[[1L]]$estimate + parts[[2L]]$estimate)
+  expect_identical(values[c("trait", "id")], parts[[1L]][c("trait", "id")])
+  expect_refusal(breeding_differences(x), "argument", "Name a set")
+})

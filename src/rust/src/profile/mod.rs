@@ -97,13 +97,14 @@ fn probe_share(profile: &Profile) -> f64 {
 /// Lets an approximate likelihood improve on what a profile found, so that the profile is repeated.
 /// Where no budget is left for that, sets that do not stand are withdrawn.
 fn refine(likelihood: &mut dyn Likelihood, profile: &mut Profile, budget: Budget) -> Result<()> {
+    let _deadline = budget.deadline.map(watch::until);
     if profile.finished {
-        likelihood.add_probes(probe_share(profile))?;
+        match likelihood.add_probes(probe_share(profile)) {
+            Err(Error::OutOfBudget) => profile.finished = false,
+            added => added?,
+        }
     }
-    let deadline = budget.deadline.map(watch::until);
-    let confirmed = likelihood.confirm();
-    drop(deadline);
-    match confirmed {
+    match likelihood.confirm() {
         Ok(_) if profile.finished => return Ok(()),
         Ok(true) => (),
         Ok(false) | Err(Error::OutOfBudget | Error::Interrupted) => profile.withdraw(),

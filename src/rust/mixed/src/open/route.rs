@@ -106,7 +106,17 @@ fn route_costs(model: &Model, sizes: &[(f64, f64)], all_errors: bool) -> [f64; 3
     }
     let reduced = entries * traits * (costs::REDUCED.0 + costs::REDUCED.1 * parameters)
         + costs::REDUCED_PROFILE * parameters * parameters;
-    [forming + exact, f64::INFINITY, fits * reduced]
+    [forming + exact, f64::INFINITY, fits * reduced * weights_slowing(model)]
+}
+
+/// The factor by which the records' weights lengthen a run, whose steps grow as the root of V's
+/// condition number.
+fn weights_slowing(model: &Model) -> f64 {
+    let Some(Source::Records(Some(weights))) = model.terms.last().map(|term| term.source) else {
+        return 1.0;
+    };
+    let extreme = |pick: fn(f64, f64) -> f64| weights.iter().copied().fold(weights[0], pick);
+    (extreme(f64::max) / extreme(f64::min) / costs::USUAL_CONDITION).sqrt().max(1.0)
 }
 
 /// The effects of the random terms that are not genotypes, for one trait.

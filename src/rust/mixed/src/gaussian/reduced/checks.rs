@@ -21,8 +21,8 @@ const SLIGHT: f64 = 10.0;
 /// at most the second of these.
 const MOST_CORRECTIONS: (usize, usize) = (150, 10);
 
-/// Probes have like errors, so only the first of these are checked, unless one has over the second
-/// share of what is allowed.
+/// Probes have like errors, so only as many as the first of these are checked, unless
+/// one has over the second share of what is allowed.
 const SAMPLED: (usize, f64) = (3, 0.7);
 
 /// No result has the penalty. Where a fit ends beyond that distance, it grows to this multiple.
@@ -116,7 +116,7 @@ impl ReducedModel<'_> {
             absolute: relative * (1.0 + deviance),
             relative,
             rounds: if relative < FAR.1 { usize::MAX } else { MOST_CORRECTIONS.1 },
-            subspaces: 1 + SAMPLED.0,
+            probes: SAMPLED.0,
         }
     }
 
@@ -124,8 +124,8 @@ impl ReducedModel<'_> {
     fn make_accurate(&mut self, mut open: Vec<Check>) -> Result<Vec<f64>> {
         let mut first = None;
         for round in 1..=MOST_CORRECTIONS.0 {
-            let (count, mut excesses) = (self.subspaces.len(), Vec::new());
-            let widest = open.iter().map(|check| check.subspaces).fold(1, usize::max);
+            let (count, mut excesses) = (self.subspaces.len() - 1, Vec::new());
+            let widest = open.iter().map(|check| check.probes).fold(1, usize::max);
             for checks in open.chunks(ROUND.div_ceil(widest)) {
                 excesses.extend(correct(
                     &mut self.subspaces,
@@ -142,8 +142,8 @@ impl ReducedModel<'_> {
             let mut excesses = excesses.into_iter();
             open.retain_mut(|check| {
                 let Excess { response, probes } = excesses.next().expect("one for each");
-                let widens = probes > SAMPLED.1 && check.subspaces < count;
-                check.subspaces = if widens { count } else { check.subspaces };
+                let widens = probes > SAMPLED.1 && check.probes < count;
+                check.probes = if widens { count } else { check.probes };
                 (widens || response.max(probes) > 1.0) && round < check.rounds
             });
             if open.is_empty() {

@@ -27,8 +27,8 @@ pub struct Check {
     pub relative: f64,
     /// The most corrections that it is worth.
     pub rounds: usize,
-    /// How many of the subspaces are checked.
-    pub subspaces: usize,
+    /// How many probes' subspaces are checked. They are the latest, which have grown least.
+    pub probes: usize,
 }
 
 /// The greatest errors at a point, as multiples of what is allowed.
@@ -112,7 +112,9 @@ pub fn correct(
 ) -> Result<Vec<Excess>> {
     let (mut wanted, mut solutions) = (Vec::new(), Vec::new());
     for (place, check) in checks.iter().enumerate() {
-        for (owner, subspace) in all.iter().enumerate().take(check.subspaces) {
+        for (owner, subspace) in
+            all.iter().enumerate().filter(|&(k, _)| k == 0 || k + check.probes >= all.len())
+        {
             let matrix = subspace.at(&check.point);
             let Some((coordinates, _)) = subspace.solve(&matrix) else { continue };
             // Residuals are measured by the centre's V, which may be greater by this much.
