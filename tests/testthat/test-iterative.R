@@ -198,7 +198,7 @@ test_that("what the iterative back end cannot take is refused", {
 test_that("probes that are added after a check are checked too", {
   skip_on_cran()
   # A cross has a few large eigenvalues, and its estimate of 0 puts the centre far from the end.
-  withr::local_seed(2L)
+  withr::local_seed(7L)
   line <- function() 2L * (cumsum(c(runif(1L) < 0.5, runif(199L) < 0.02)) %% 2L)
   g <- as_genotypes(t(replicate(500L, line())), ploidy = 2)
   y <- rnorm(500L)
