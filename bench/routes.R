@@ -1,4 +1,3 @@
-# Usage: Rscript bench/routes.R [BACKEND...]
 # The default route for genotypes against the faster of the exact and the iterative one, over a grid
 # of sizes and models, on one thread. A route that is still running at the limit is stopped.
 
@@ -6,9 +5,8 @@ library(proflik)
 source("bench/timing.R")
 source("tests/testthat/helper-genotypes.R")
 
-limit <- 12
-backends <- commandArgs(TRUE)
-if (length(backends) == 0L) backends <- c("auto", "dense", "iterative")
+limit <- 20
+backends <- c("auto", "dense", "iterative")
 sizes <- data.frame(
   people = c(500L, 1000L, 1500L, 2500L, 4000L, 5000L),
   markers = c(2000L, 10000L, 1000L, 5000L, 600L, 3000L)
@@ -30,5 +28,5 @@ rows <- lapply(seq_len(nrow(sizes)), function(size) {
   data.frame(sizes[size, ], model = names(cohort_models), times, row.names = NULL)
 })
 table <- do.call(rbind, rows)
-if (length(backends) == 3L) table$ratio <- table$auto / pmin(table$dense, table$iterative)
+table$ratio <- table$auto / pmin(table$dense, table$iterative)
 show_table("CPU seconds (ratio at most 1.5)", table)

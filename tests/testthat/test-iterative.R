@@ -219,3 +219,19 @@ test_that("widely spread weights take the exact route", {
   )
   expect_null(tidy(x)$mc.error)
 })
+
+test_that("a result of format 4 keeps its route, and takes its maximum as the centre", {
+  skip_on_cran()
+  as_format_4 <- function(x) {
+    x$model[c("centres", "sets", "was_exact")] <- NULL
+    replace(x, "format", 4L)
+  }
+  at_end <- function(x) profile_at(as_format_4(x), tidy(x)$conf.low[[1L]], "h2")$deviance
+  exact <- cohort_models$two(small_cohort(1500L, 300L), no_curves(backend = "dense"))
+  exact$control$backend <- "auto"
+  expect_equal(at_end(exact), qchisq(0.95, 1), tolerance = 1e-4)
+  x <- cohort_models$two(cohort, no_curves(backend = "iterative"))
+  expect_equal(upgrade(as_format_4(x))$model$centres, rbind(unname(coef(x))))
+  # A tenth of a standard error, which the probes' error may reach.
+  expect_lt(abs(sqrt(at_end(x)) - qnorm(0.975)), 0.1)
+})
