@@ -28,9 +28,10 @@ fn route(people: i32, markers: i32, memory: f64, backend: Option<Backend>) -> Ro
 fn the_route_follows_the_size_of_the_job() {
     assert_eq!(route(600, 40, 8.0, None), Route::Markers);
     assert_eq!(route(600, 400, 8.0, None), Route::Formed);
-    assert_eq!(route(2000, 500_000, 8.0, None), Route::Formed);
+    assert_eq!(route(1000, 500_000, 8.0, None), Route::Formed);
+    assert_eq!(route(4000, 500_000, 8.0, None), Route::Products);
     assert_eq!(route(100_000, 2000, 8.0, None), Route::Markers);
     assert_eq!(route(20_000, 20_000, 8.0, None), Route::Products);
-    assert_eq!(route(2000, 500_000, 0.05, None), Route::Products);
+    assert_eq!(route(1000, 500_000, 0.01, None), Route::Products);
     assert_eq!(route(20_000, 30_000, 8.0, Some(Backend::Dense)), Route::Formed);
 }
