@@ -94,7 +94,12 @@ fn route_costs(model: &Model, sizes: &[(f64, f64)], all_errors: bool) -> [f64; 3
             true => people * markers * markers + cubic(markers, costs::EIGENVECTORS, 0.0),
             false => f64::INFINITY,
         };
-        return [forming + cubic(side, costs::ONE_RATIO, held), from_markers, by_ratio];
+        let more_probes = (people / markers / costs::PEOPLE_PER_MARKER).max(1.0);
+        return [
+            forming + cubic(side, costs::ONE_RATIO, held),
+            from_markers,
+            by_ratio * more_probes,
+        ];
     }
     let is_predicted = suits_surrogate(&model.parameters(), (records * traits) as usize);
     let each = if is_predicted { costs::EACH_VARIANCE } else { costs::EACH_PARAMETER };

@@ -45,6 +45,8 @@ pub const EVALUATIONS_PER_PARAMETER: f64 = 100.0;
 pub const ITERATIVE_PROBES: f64 = 1500.0;
 pub const ITERATIVE_TRAIT: f64 = 25.0;
 pub const REDUCED: (f64, f64) = (2500.0, 600.0);
+/// With more people than this for each marker, one ratio needs more probes in proportion.
+pub const PEOPLE_PER_MARKER: f64 = 1.5;
 /// Those costs are for a V with about this condition number.
 pub const USUAL_CONDITION: f64 = 10.0;
 /// Each term's work on a record is that of this many markers.
