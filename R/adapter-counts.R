@@ -65,76 +65,13 @@ with_size <- function(fields, coefficients, theta) {
 
 # The predictors are the logs of the `mean` and of any `size`, and the link of any extra `zero`.
 #' @export
-row_terms.count_model <- function(model) {
-  y <- model$response$y
-  counts <- if (is.null(model$predictors$size)) poisson_terms(y) else negative_binomial_terms(y)
-  if (is.null(model$predictors$zero)) counts else zero_inflated(counts, y == 0, model$zero_link)
-}
-
-poisson_terms <- function(y) {
-  constant <- -lgamma(y + 1)
-  function(at, order) {
-    mean <- exp(at$mean)
-    switch(order + 1L, constant + y * at$mean - mean, list(mean = y - mean))
-  }
-}
-
-# No term grows with the size, so a huge one gives the Poisson's values.
-negative_binomial_terms <- function(y) {
-  positive <- which(y > 0)
-  counts <- unique(y[positive])
-  index <- match(y[positive], counts)
-  # A function of the count and the size that is 0 at a count of 0. Mostly there is one size.
-  of_counts <- function(fn, size) {
-    is_constant <- isTRUE(all(size == size[[1L]]))
-    values <- if (is_constant) fn(counts, size[[1L]])[index] else fn(y[positive], size[positive])
-    replace(numeric(length(y)), positive, values)
-  }
-  function(at, order) {
-    size <- exp(at$size)
-    log_odds <- at$mean - at$size
-    if (order == 0L) {
-      ways <- of_counts(function(y, size) -lbeta(y, size) - log(y), size)
-      return(ways + y * log_odds - (y + size) * log_one_plus_exp(log_odds))
-    }
-    slope <- y / (1 + exp(log_odds)) - size / (1 + exp(-log_odds))
-    gain <- of_counts(digamma_gain, size) - log_one_plus_exp(log_odds)
-    list(mean = slope, size = size * gain - slope)
-  }
-}
-
-log_one_plus_exp <- function(x) pmax.int(x, 0) + log1p(exp(-abs(x)))
-
-# Above this, three terms of the asymptotic series lose less than a difference of digammas does.
-large_size <- 1e3
-
-digamma_gain <- function(y, size) {
-  total <- y + size
-  series <- log1p(y / size) + y / (2 * size * total) + y * (size + total) / (12 * (size * total)^2)
-  ifelse(rep_len(size > large_size, length(y)), series, digamma(total) - digamma(size))
-}
-
-zero_inflated <- function(counts, is_zero, link) {
-  link <- link_functions(list(name = link))
-  zeros <- which(is_zero)
-  function(at, order) {
-    links <- list(
-      count = lapply(0:order, link$log_complement, eta = at$zero),
-      extra = lapply(0:order, link$log_mean, eta = at$zero[zeros])
-    )
-    counted <- links$count[[1L]] + counts(at, 0L)
-    extra <- links$extra[[1L]]
-    log_odds <- counted[zeros] - extra
-    if (order == 0L) {
-      return(replace(counted, zeros, pmax.int(counted[zeros], extra) + log1p(exp(-abs(log_odds)))))
-    }
-    share <- replace(rep(1, length(counted)), zeros, 1 / (1 + exp(-log_odds)))
-    # A part without a share has no say, though its own slope may be infinite.
-    shared <- function(slope) replace(slope * share, which(share == 0), 0)
-    zero <- shared(links$count[[2L]])
-    zero[zeros] <- zero[zeros] + links$extra[[2L]] / (1 + exp(log_odds))
-    c(lapply(counts(at, 1L), shared), list(zero = zero))
-  }
+rows_of.count_model <- function(model, tape) {
+  predictors <- model$predictors
+  # Rust takes the size itself, which is 1 unless it is a parameter.
+  if (length(predictors$size) > 0L) predictors$size$offset[] <- length(predictors$size$columns) == 0L
+  density <- list(kind = "counts", has_size = !is.null(predictors$size), zeros = model[["zero_link"]])
+  predictors <- predictors[intersect(c("mean", "size", "zero"), names(predictors))]
+  list(tables = list(new_table(density, predictors, model$response$y, model$weights)))
 }
 
 #' @export
@@ -168,20 +105,7 @@ as_lik_model.multinom <- function(object, ...) {
 }
 
 #' @export
-row_terms.multinomial_model <- function(model) {
-  y <- model$response$y
-  rows <- seq_len(nrow(y))
-  function(at, order) {
-    eta <- matrix(c(numeric(nrow(y)), unlist(at, use.names = FALSE)), nrow(y))
-    top <- cbind(rows, max.col(eta, "first"))
-    eta <- eta - eta[top]
-    # Without the likeliest class, the sum keeps its digits under separation.
-    others <- rowSums(replace(exp(eta), top, 0))
-    if (order == 0L) {
-      return(rowSums(y * eta) - log1p(others))
-    }
-    slopes <- y - exp(eta) / (1 + others)
-    slopes[top] <- y[top] - 1 + others / (1 + others)
-    stats::setNames(lapply(seq_along(at), function(class) slopes[, class + 1L]), names(at))
-  }
+rows_of.multinomial_model <- function(model, tape) {
+  table <- new_table(list(kind = "multinomial"), model$predictors, model$response$y, model$weights)
+  list(tables = list(table))
 }

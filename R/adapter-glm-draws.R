@@ -5,8 +5,9 @@ with_drawn_response.glm_model <- function(model, parameters) {
   family <- model$user$family
   eta <- clamped(drop(model$x %*% parameters) + model$offset, model$limits)
   dispersion <- model$dispersion
-  if (is.null(dispersion)) dispersion <- -2 * sum(row_loglik(model)(eta, 0L)) / model$nobs
-  model$y <- simulate_response(family, family$linkinv(eta), model$weights, dispersion)
+  mu <- family$linkinv(eta)
+  if (is.null(dispersion)) dispersion <- sum(family$dev.resids(model$y, mu, model$weights)) / model$nobs
+  model$y <- simulate_response(family, mu, model$weights, dispersion)
   model$constant <- 0
   if (!is.null(model$dispersion) && is.na(fixed_dispersion(family))) {
     model$dispersion <- refitted_dispersion(model, parameters)

@@ -40,7 +40,8 @@ standard_link <- function(family) {
   links <- lapply(named, function(name) list(name = name))
   links <- c(links, list(list(name = "power", exponent = exponent_of(family$linkinv))))
   Find(x = links, function(link) {
-    agree(exp(link_functions(link)$log_mean(eta, 0L)), family$linkinv(eta))
+    mean <- if (link$name == "power") eta^link$exponent else stats::make.link(link$name)$linkinv(eta)
+    agree(mean, family$linkinv(eta))
   })
 }
 
@@ -64,10 +65,12 @@ standard_variance <- function(family) {
 has_standard_deviance <- function(family, standard) {
   eta <- family$linkfun(trial_means)
   ones <- rep(1, length(eta))
-  exact <- -2 * standard_rows(standard, ones, ones)(eta, 0L)
+  rows <- list(tables = list(glm_table(standard, new_predictor(diag(ones), seq_along(eta)), ones, ones)))
+  model <- function_model("table_model", eta, NULL, NULL, rows = rows)
+  exact <- -2 * likelihood_of(model)$loglik(eta)
   # MASS multiplies the rounding of a logarithm by the size.
   rounding <- 1e3 * .Machine$double.eps * sum(standard$variance$size)
-  agree(family$dev.resids(ones, family$linkinv(eta), ones), exact, same_function + rounding)
+  agree(sum(family$dev.resids(ones, family$linkinv(eta), ones)), exact, same_function + rounding)
 }
 
 # The mean at `eta`, or NULL if the family does not allow it.

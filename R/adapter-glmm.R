@@ -43,14 +43,4 @@ open_model.glmm_model <- function(model, control) {
 }
 
 #' @export
-likelihood_of.glmm_model <- function(model) {
-  control <- profile_control()
-  source <- open_model(model, control)
-  call <- function(entry, ...) {
-    call_profiler(entry, model, list(), control, members = 1L, ..., source = source)
-  }
-  list(
-    loglik = function(p) call(rs_loglik, points = as.double(p)),
-    gradient = function(p) call(rs_gradient, point = as.double(p))
-  )
-}
+likelihood_of.glmm_model <- function(model) in_rust(model)[c("loglik", "gradient")]

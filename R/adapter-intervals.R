@@ -19,7 +19,7 @@ as_lik_model.survreg <- function(object, ...) {
   names(scales) <- sprintf("Log(%s)", labels[is_fitted])
   fields <- c(survreg_response(object, frame), list(
     predictors = list(
-      location = new_predictor(x, seq_len(ncol(x)), stats::model.offset(frame), min(object$scale)),
+      location = new_predictor(x, seq_len(ncol(x)), stats::model.offset(frame)),
       scale = new_predictor(
         outer(strata, seq_along(scales), "=="), ncol(x) + seq_along(scales),
         if (!is_fitted) rep(log(object$scale), size)
@@ -79,9 +79,10 @@ as_lik_model.polr <- function(object, ...) {
   design <- stats::model.matrix(object$terms, frame, object$contrasts)
   x <- design[, names(stats::coef(object)), drop = FALSE]
   side <- function(cut) cbind(-x, outer(cut, seq_along(object$zeta), "=="))
-  fields <- ordinal_fields(
-    side(level - 1L), side(level), level, offset_in(object$terms, frame), weights, object$method
-  )
+  offset <- offset_in(object$terms, frame)
+  fields <- ordinal_fields(side(level - 1L), side(level), level, offset, weights, object$method)
+  cuts <- seq_along(object$zeta)
+  fields <- with_thresholds(fields, level, offset, diag(length(cuts)), ncol(x) + cuts)
   box <- fit_box(c(stats::coef(object), object$zeta))
   model <- predictor_model(
     object, "interval_model", fields, box,
@@ -98,10 +99,12 @@ as_lik_model.clm <- function(object, ...) {
   weights <- or_each(stats::model.weights(object$model), 1, nrow(object$model))
   frame <- object$model[weights > 0, , drop = FALSE]
   sides <- stats::model.matrix(object, type = "B")
-  fields <- ordinal_fields(
-    sides$B2, sides$B1, as.integer(droplevels(frame[[1L]])), offset_in(object$terms, frame),
-    weights[weights > 0], object$link
-  )
+  level <- as.integer(droplevels(frame[[1L]]))
+  offset <- offset_in(object$terms, frame)
+  fields <- ordinal_fields(sides$B2, sides$B1, level, offset, weights[weights > 0], object$link)
+  nominal <- if (is.null(object$nom.terms)) matrix(1, nrow(frame)) else stats::model.matrix(object)$NOM[weights > 0, , drop = FALSE]
+  if (identical(object$control$sign.nominal, "negative")) nominal[, -1L] <- -nominal[, -1L]
+  fields <- with_thresholds(fields, level, offset, object$tJac, seq_along(object$alpha), nominal)
   estimate <- stats::na.omit(stats::coef(object))
   scales <- setdiff(seq_along(estimate), seq_len(ncol(sides$B1)))
   if (!is.null(object$S.terms)) {
@@ -131,76 +134,35 @@ ordinal_fields <- function(lower, upper, level, offset, weights, link) {
   )
 }
 
+# The `fields`, with what it takes to give a row another level. `map` gives the thresholds from their
+# parameters, of which the `columns` hold one set for each column of `nominal`.
+with_thresholds <- function(fields, level, offset, map, columns, nominal = cbind(rep(1, length(level)))) {
+  drawable <- c(fields, list(thresholds = list(map = unname(map), columns = columns)))
+  drawable$response <- list(offset = offset, nominal = unname(nominal))
+  rebuilt <- or_null(threshold_predictor(drawable, level)$x[level <= nrow(map), , drop = FALSE])
+  is_right <- isTRUE(all.equal(rebuilt, fields$predictors$upper$x[level <= nrow(map), , drop = FALSE]))
+  if (is_right) drawable else fields
+}
+
+# Each row's threshold of the number `cut`, less its linear predictor.
+threshold_predictor <- function(model, cut) {
+  map <- rbind(0, model$thresholds$map, 0)
+  nominal <- model$response$nominal
+  linear <- model$predictors$upper
+  linear$x[, model$thresholds$columns] <- map[cut + 1L, rep(seq_len(ncol(map)), ncol(nominal))] *
+    nominal[, rep(seq_len(ncol(nominal)), each = ncol(map))]
+  far <- if (model$distribution$name == "cauchy") outer_cauchy_threshold else Inf
+  linear$offset <- c(-far, numeric(nrow(map) - 2L), far)[cut + 1L] - model$response$offset
+  linear
+}
+
 #' @export
-row_terms.interval_model <- function(model) {
-  distribution <- latent_distribution(model$distribution)
-  constants <- c(model$response, list(location = 0, scale = 0, constant = 0))
-  exact <- which(as.logical(model$response$exact))
-  wide <- setdiff(seq_along(model$weights), exact)
-  function(at, order) {
-    at <- c(at, constants)
-    scale <- exp(at$scale)
-    lower <- (at$lower - at$location) / scale
-    upper <- (at$upper - at$location) / scale
-    value <- numeric(length(lower))
-    value[wide] <- log_between(distribution, lower[wide], upper[wide])
-    if (order == 0L) {
-      if (length(exact) > 0L) value[exact] <- distribution$density(lower[exact]) - at$scale[exact]
-      return(value + at$constant)
-    }
-    # The derivatives in an end and in its logarithm, which are 0 at infinity.
-    at_end <- function(z, sign) {
-      rows <- wide[is.finite(z[wide])]
-      slope <- stretch <- numeric(length(z))
-      slope[rows] <- sign * exp(distribution$density(z[rows]) - value[rows])
-      stretch[rows] <- slope[rows] * z[rows]
-      list(slope = slope, stretch = stretch)
-    }
-    low <- at_end(lower, -1)
-    high <- at_end(upper, 1)
-    low$slope[exact] <- distribution$slope(lower[exact])
-    low$stretch[exact] <- low$slope[exact] * lower[exact] + 1
-    list(
-      lower = low$slope / scale, upper = high$slope / scale,
-      location = -(low$slope + high$slope) / scale, scale = -(low$stretch + high$stretch)
-    )
-  }
-}
-
-# The log probability of each interval, from the tail in which no digits cancel.
-log_between <- function(distribution, lower, upper) {
-  right <- which(lower + upper > 0)
-  left <- setdiff(seq_along(lower), right)
-  more <- less <- rep(NaN, length(lower))
-  more[left] <- distribution$below(upper[left])
-  less[left] <- distribution$below(lower[left])
-  more[right] <- distribution$above(lower[right])
-  less[right] <- distribution$above(upper[right])
-  replace(more + stats::pexp(more - less, log.p = TRUE), which(more == -Inf), -Inf)
-}
-
-# The logarithms of the probabilities `below` and `above` and of the `density`, and its `slope`.
-latent_distribution <- function(distribution) {
-  df <- if (distribution$name == "cauchy") 1 else distribution$df
-  symmetric <- function(p, d, slope, ...) {
-    list(
-      below = function(z) p(z, ..., log.p = TRUE), above = function(z) p(-z, ..., log.p = TRUE),
-      density = function(z) d(z, ..., log = TRUE), slope = slope
-    )
-  }
-  extreme <- list(
-    below = function(z) log_gumbel(z, 0L), above = function(z) -exp(z),
-    density = function(z) z - exp(z), slope = function(z) -expm1(z)
-  )
-  mirrored <- function(fn) function(z) fn(-z)
-  switch(distribution$name,
-    logistic = symmetric(stats::plogis, stats::dlogis, function(z) -tanh(z / 2)),
-    gaussian = symmetric(stats::pnorm, stats::dnorm, function(z) -z),
-    extreme = extreme,
-    gumbel = list(
-      below = mirrored(extreme$above), above = mirrored(extreme$below),
-      density = mirrored(extreme$density), slope = function(z) expm1(-z)
-    ),
-    symmetric(stats::pt, stats::dt, function(z) -(df + 1) * z / (df + z^2), df = df)
-  )
+rows_of.interval_model <- function(model, tape) {
+  fixed <- with_defaults(as.list(model[["response"]]), list(location = 0, scale = 0, exact = FALSE))
+  predictors <- lapply(c("lower", "upper", "location", "scale"), function(name) {
+    if (is.null(model$predictors[[name]])) fixed_predictor(fixed[[name]], model) else model$predictors[[name]]
+  })
+  density <- c(list(kind = "intervals"), model$distribution)
+  table <- new_table(density, predictors, rep_len(fixed$exact, length(model$weights)), model$weights)
+  list(tables = list(table), constant = sum(model$weights * fixed[["constant"]]))
 }

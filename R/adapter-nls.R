@@ -70,6 +70,19 @@ likelihood_of.nls_model <- function(model) {
 }
 
 #' @export
+rows_of.nls_model <- function(model, tape) {
+  kept <- which(model$weights > 0)
+  code <- bquote(rep_len(.(nls_mean_function(model))(p), .(length(model$y)))[.(kept)])
+  mean <- trace_with(code, list(p = tape$parameters), baseenv(), tape)
+  squares <- bquote(.(-model$weights[kept] / 2) * (.(model$y[kept]) - mean)^2)
+  formula <- traced_formula(squares, list(mean = mean), tape)
+  list(
+    calls = tape$calls, formulas = list(formula), squares = length(kept),
+    log_weights = log_weights_of(model)
+  )
+}
+
+#' @export
 with_drawn_response.nls_model <- function(model, parameters) {
   mean <- nls_mean_function(model)(parameters)
   variance <- nls_rss(mean, model$y, model$weights) / model$nobs

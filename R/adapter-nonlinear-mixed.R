@@ -78,6 +78,9 @@ nonlinear_columns <- function(model) {
   }
 }
 
+# In a central difference of this step, rounding and truncation are both about 1e-10.
+predictor_step <- 1e-5
+
 # Differences are right to 1e-10, and a gradient that is further off than this is another's.
 same_slopes <- 1e-6
 
@@ -88,7 +91,9 @@ nonlinear_slopes <- function(model, varied) {
   fixed <- predictors_at(model, model$start)
   sizes <- typical_sizes(model)
   differenced <- function(at, value, name) {
-    row_slopes(function(at) list(as.double(mean_at(at))), at, name, sizes[[name]])[[1L]]
+    step <- predictor_step * sizes[[name]]
+    moved <- function(by) as.double(mean_at(replace(at, name, list(at[[name]] + by))))
+    (moved(step) - moved(-step)) / (2 * step)
   }
   given <- function(at, value, name) attr(value, "gradient")[, name]
   is_right <- function(name) {

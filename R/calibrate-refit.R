@@ -7,6 +7,8 @@ new_sampler <- function(x, recipe) {
   list(
     model = model, quantities = x$quantities, control = worker_control(x$control),
     simulate = verified_simulate(recipe, x), generator = recipe$generator,
+    is_compiled = identical(x$fits$obstacle, "") && inherits(model, "function_model") &&
+      !inherits(model, "glmm_model"),
     searches = refit_searches(x), stored = x$stored, process = Sys.getpid(),
     seeds = with_generator(recipe$generator, {
       set.seed(recipe$seed)
@@ -56,24 +58,25 @@ refit_draws <- function(job, sampler, searches) {
     if (is.matrix(field)) field[, job$fit] else field
   })
   problem <- NULL
-  refit <- function(search, model) {
-    tryCatch(refit_deviances(model, quantity, job, search, sampler), error = function(error) {
-      problem <<- error
-      rep(NA_real_, max(1L, length(model$traits)))
-    })
+  # For each search and each of the `count` data sets that the source holds.
+  refit <- function(model, count, source = open_model(model, sampler$control)) {
+    do.call(rbind, lapply(searches, function(search) {
+      tryCatch(refit_deviances(model, quantity, job, search, sampler, source), error = function(error) {
+        problem <<- error
+        rep(NA_real_, count)
+      })
+    }))
   }
   # Each trait has its own draws, so that their Monte Carlo errors do not all point one way.
   seeds <- (sampler$seeds[job$numbers] + (job$fit - 1)) %% .Machine$integer.max
   signed <- with_generator(sampler$generator, if (sampler$batched) {
-    model <- simulated_traits_model(sampler, job$truth, job$fit, seeds)
-    refit(searches[[1L]], model)
+    refit(simulated_traits_model(sampler, job$truth, job$fit, seeds), length(seeds))
   } else {
-    vapply(seeds, function(seed) {
-      model <- simulated_model(sampler, job$truth, seed)
-      vapply(searches, refit, 0, model)
-    }, numeric(length(searches)))
+    models <- lapply(seeds, simulated_model, sampler = sampler, truth = job$truth)
+    # Draws that Rust computes go to it together, where threads share them.
+    together <- if (sampler$is_compiled) open_rows(models, sampler$control, is_checked = FALSE)
+    if (is.null(together[["rows"]])) do.call(cbind, lapply(models, refit, 1L)) else refit(models[[1L]], length(seeds), together)
   })
-  signed <- matrix(signed, length(searches))
   kept <- signed[length(searches), ]
   list(
     deviances = abs(kept), missed = sum(abs(abs(kept) - abs(signed[1L, ])) > 0.05, na.rm = TRUE),
@@ -83,12 +86,12 @@ refit_draws <- function(job, sampler, searches) {
 
 # For each data set in the model, the deviance at the job's value, or NA where the constrained fit
 # failed. A minus sign marks a lower bound: the free fit did not converge.
-refit_deviances <- function(model, quantity, job, search, sampler) {
+refit_deviances <- function(model, quantity, job, search, sampler, source) {
   deviances <- call_stepping_back(
     function(deviances) !anyNA(deviances),
     rs_null_deviances, model, list(quantity), sampler$control,
     truth = as.double(job$truth), value = job$value, starts = search$starts,
-    others = as.double(search$others)
+    others = as.double(search$others), source = source
   )
   replace(deviances, is.nan(deviances), NA)
 }

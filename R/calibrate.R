@@ -9,8 +9,8 @@
 #'   records share their cutoffs. `profile_at(x, 0, "h2")` then gives the exact test of no genetic
 #'   variance. A pedigree or sparse matrix may have up to 5,000 records; a dense matrix is limited
 #'   only by `memory` in [profile_control()].
-#' * **Bootstrap**, for everything else: other pedigree quantities, larger models, `lm`, `glm` and
-#'   `nls` fits, [models of observations][observation-models], and functions with `data` and
+#' * **Bootstrap**, for everything else: other pedigree quantities, larger models, the
+#'   regressions among the [fitted-models], [models of observations][observation-models], and functions with `data` and
 #'   `simulate`. Data are drawn at the constrained estimate for a value, and refitted from there and
 #'   from the optima of `x`. If the first draws show that this misses other optima, every refit
 #'   repeats the whole search, which takes some ten times longer. Most draws are made at the ends of
@@ -59,7 +59,7 @@ profile_calibrate <- function(x, draws = NULL, simulate = NULL, term = NULL) {
 }
 
 check_simulate <- function(model, simulate) {
-  if (inherits(model, c("mixed_model", "regression_model"))) {
+  if (inherits(model, c("mixed_model", "regression_model", "predictor_model"))) {
     if (!is.null(simulate)) {
       abort("argument", "This model simulates its own data, so `simulate` must be left out.")
     }

@@ -3,8 +3,8 @@
 #' @param starts How many starting points to try in the search for other optima. `1` searches only
 #'   the region around `start`. `NULL` lets the model choose.
 #' @param points About how many points each curve has. `0` finds the ends without a curve.
-#' @param threads Threads for matrix work, many traits and exact calibration. The workers of a
-#'   `future` plan share them, with at least one each.
+#' @param threads Threads for matrix work, many traits, compiled models and calibration. The
+#'   workers of a `future` plan share them, with at least one each.
 #' @param progress Whether a run that lasts more than two seconds shows its phase, calls and time.
 #' @param memory The most memory, in GiB, that a pedigree model may take. A larger job is refused
 #'   before it starts.
@@ -15,6 +15,8 @@
 #'   the likelihood and of the quantities both count. When it runs out, the result comes back with a
 #'   warning, and ends that were not finished are `"unresolved"`. [update()][update.lik_profile()]
 #'   goes on from there.
+#' @param compile Whether formulas and quantities are [compiled][compiled-models] where they can be.
+#'   `FALSE` has R evaluate them at every point, which gives the same sets more slowly.
 #' @param ... Must be empty.
 #' @return A list of class `profile_control`.
 #' @examples
@@ -22,7 +24,7 @@
 #' @export
 profile_control <- function(starts = NULL, points = 31, threads = 2, progress = interactive(),
                             memory = 8, backend = c("auto", "dense", "sparse", "iterative"),
-                            trace = FALSE, max_calls = Inf, max_seconds = Inf, ...) {
+                            trace = FALSE, max_calls = Inf, max_seconds = Inf, compile = TRUE, ...) {
   check_no_dots(...)
   if (!is.null(starts)) check_number(starts, "starts", 1, 1e4, whole = TRUE)
   check_number(points, "points", 0, 1e4, whole = TRUE)
@@ -31,12 +33,14 @@ profile_control <- function(starts = NULL, points = 31, threads = 2, progress = 
   check_number(max_seconds, "max_seconds", 0, Inf)
   check_flag(progress, "progress")
   check_flag(trace, "trace")
+  check_flag(compile, "compile")
   check_number(memory, "memory", 0, Inf)
   backend <- check_choice(backend, "backend", c("auto", "dense", "sparse", "iterative"))
   structure(
     list(
       starts = starts, points = points, threads = threads, progress = progress, memory = memory,
-      backend = backend, trace = trace, max_calls = max_calls, max_seconds = max_seconds
+      backend = backend, trace = trace, max_calls = max_calls, max_seconds = max_seconds,
+      compile = compile
     ),
     class = "profile_control"
   )

@@ -4,9 +4,7 @@
 # The function that Rust calls for each stretch of jobs, or NULL if there are no workers to use.
 # Workers would spend calls that a budget of them could not count.
 dispatcher <- function(model, quantities, control, request) {
-  is_shared <- inherits(model, "function_model") && !inherits(model, "glmm_model") &&
-    !is.finite(control$max_calls)
-  workers <- if (is_shared) plan_workers() else 0
+  workers <- if (is.finite(control$max_calls)) 0 else plan_workers()
   if (workers < 2) {
     return(NULL)
   }

@@ -1,11 +1,12 @@
 # The calls into the profiler, which every kind of model shares.
 
 call_profiler <- function(entry, model, quantities, control, ...,
-                          source = open_model(model, control)) {
+                          source = open_model(model, control),
+                          opened = open_quantities(quantities, model, control)) {
   warn_once(call_rust(
     entry,
     source = source, names = model$parameters, threads = control$threads,
-    quantities = open_quantities(quantities, model, control), ..., progress = control$progress
+    quantities = opened, ..., progress = control$progress
   ))
 }
 
@@ -17,7 +18,8 @@ reserved_calls <- 8
 # Rust.
 profile_tables <- function(model, quantities, reference, at, control,
                            members = seq_len(max(1L, length(model$traits))), ...,
-                           earlier = list(), on_stop = identity, deadline = deadline_of(control)) {
+                           earlier = list(), on_stop = identity, deadline = deadline_of(control),
+                           source = warn_once(open_model(model, control))) {
   effort <- utils::modifyList(search_effort(model, control), as.list(earlier$effort))
   request <- c(effort, list(
     terms = term_requests(quantities, reference, at), members = as.integer(members),
@@ -26,8 +28,10 @@ profile_tables <- function(model, quantities, reference, at, control,
     deadline = deadline
   ))
   errors <- new_error_log()
+  opened <- open_quantities(quantities, model, control)
   read <- function(reply) {
     tables <- read_tables(reply$tables, model, names(quantities), members)
+    tables$fits$obstacle <- rep(c(source[["obstacle"]], "")[[1L]], nrow(tables$fits))
     if (inherits(model, "function_model")) {
       tables$search <- read_search(reply$tables, model)
       is_stopped <- length(reply$calls) > 0L
@@ -35,10 +39,12 @@ profile_tables <- function(model, quantities, reference, at, control,
     }
     with_errors(tables, errors)
   }
-  run <- function(...) call_profiler(rs_profile, model, quantities, control, ...)
+  run <- function(...) {
+    call_profiler(rs_profile, model, quantities, control, ..., source = source, opened = opened)
+  }
   more <- list(
     calls = earlier$calls, errors = errors, on_jump = function(reply) on_stop(read(reply)),
-    dispatch = dispatcher(model, quantities, control, request)
+    dispatch = if (!is.null(source[["obstacle"]])) dispatcher(model, quantities, control, request)
   )
   tables <- read(logging_errors(errors, do.call(run, c(request, more, list(...)))))
   if (is_blocked(tables, errors, names(quantities))) {

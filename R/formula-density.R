@@ -6,29 +6,62 @@ family_member <- function(output, role, scope) function_named(output$family[[rol
 density_code <- function(output, scope, values) {
   size <- length(output$kept)
   kept <- function(value) on_rows(value, output$kept, NROW(output$y))
-  call_of <- function(role, at, values, ...) {
+  call_of <- function(role, at, rows, ...) {
     # R's own functions are called by name, which their warnings then show.
     fn <- if (is.na(output$standard)) family_member(output, role, scope) else output$family[[role]]
-    as.call(c(list(fn, at), values, list(...)))
+    is_whole <- length(rows) == size
+    picked <- if (is_whole) values else lapply(values, function(value) call("on_rows", value, rows, size))
+    as.call(c(list(fn, if (is_whole) at else at[rows]), picked, list(...)))
   }
-  rows <- censored_rows(output)
-  if (length(rows$exact) == size) {
-    return(call_of("density", kept(output$y), values, log = TRUE))
-  }
-  part <- function(rows, role, at, ...) {
-    if (length(rows) > 0L) {
-      picked <- lapply(values, function(value) call("on_rows", value, rows, size))
-      call_of(role, rep_len(kept(at), size)[rows], picked, ...)
+  # For the `rows` in which the response lies between two ends, with each part's rows.
+  chances <- function(ends, rows) {
+    ends <- lapply(ends, function(end) rep_len(kept(end), size))
+    # A count that is at least its limit exceeds the count before that.
+    if (output$discrete) ends$from <- ceiling(ends$from) - 1
+    tail <- function(end, rows, is_lower) {
+      call_of("distribution", ends[[end]], rows, lower.tail = is_lower, log.p = TRUE)
     }
+    kinds <- split(rows, ifelse(ends$from[rows] == -Inf, "below", ifelse(ends$to[rows] == Inf, "above", "between")))
+    Map(function(kind, rows) {
+      list(rows = rows, code = switch(kind,
+        below = tail("to", rows, TRUE),
+        above = tail("from", rows, FALSE),
+        between = as.call(c(quote(log_between), Map(tail, c("from", "to"), list(rows), rep(c(TRUE, FALSE), each = 2L), USE.NAMES = FALSE)))
+      ))
+    }, names(kinds), kinds)
   }
-  # A count that is at least its limit exceeds the count before that.
-  high <- if (output$discrete) ceiling(output$high) - 1 else output$high
-  parts <- call(
-    "c", part(rows$below, "distribution", output$low, log.p = TRUE),
-    part(rows$above, "distribution", high, lower.tail = FALSE, log.p = TRUE),
-    part(rows$exact, "density", output$y, log = TRUE)
+  exact <- censored_rows(output)$exact
+  points <- if (length(exact) > 0L) list(list(rows = exact, code = call_of("density", kept(output$y), exact, log = TRUE)))
+  censored <- if (length(exact) < size) chances(observed_ends(output), setdiff(seq_len(size), exact))
+  code <- in_row_order(c(points, censored))
+  truncation <- output[["truncation"]]
+  if (is.null(truncation)) code else call("-", code, in_row_order(chances(truncation, seq_len(size))))
+}
+
+in_row_order <- function(parts) {
+  codes <- unname(lapply(parts, `[[`, "code"))
+  rows <- unlist(lapply(parts, `[[`, "rows"), use.names = FALSE)
+  if (length(parts) == 1L) codes[[1L]] else call("[", as.call(c(quote(c), codes)), order(rows))
+}
+
+# From the log probabilities below and above each end, in the tail where no digits cancel.
+log_between <- function(below_from, below_to, above_from, above_to) {
+  ifelse(
+    above_from < below_to, above_from + log(-expm1(above_to - above_from)),
+    ifelse(below_to == -Inf, -Inf, below_to + log(-expm1(below_from - below_to)))
   )
-  call("[", parts, order(c(rows$below, rows$above, rows$exact)))
+}
+
+# Where the response of a censored row lies.
+observed_ends <- function(output) {
+  is_below <- output$y <= output$low
+  is_above <- output$y >= output$high
+  until <- if (is.null(output[["until"]])) output$y else output$until
+  limits <- with_defaults(as.list(output[["truncation"]]), list(from = -Inf, to = Inf))
+  list(
+    from = pmax(ifelse(is_below, -Inf, ifelse(is_above, output$high, output$y)), limits$from),
+    to = pmin(ifelse(is_above, Inf, ifelse(is_below, output$low, until)), limits$to)
+  )
 }
 
 log_densities <- function(output, scope, values) {

@@ -15,6 +15,34 @@ likelihood_of.observation_model <- function(model) {
   )
 }
 
+#' @export
+rows_of.observation_model <- function(model, tape) {
+  formulas <- Map(function(output, scope) {
+    values <- lapply(traced_values(output, scope, model, tape), function(value) {
+      if (length(output$kept) == NROW(output$y)) {
+        return(value)
+      }
+      trace_with(call("on_rows", quote(value), output$kept, NROW(output$y)), list(value = value), topenv(), tape)
+    })
+    if (is_plain_normal(output)) values <- mean_and_sd(values)
+    inputs <- sprintf(".argument%d", seq_along(values))
+    code <- density_code(output, scope, stats::setNames(lapply(inputs, as.name), names(values)))
+    traced_formula(code, stats::setNames(values, inputs), tape, is_plain_normal(output), output$elementwise)
+  }, unname(model$outputs), argument_scopes(model))
+  list(calls = tape$calls, formulas = formulas)
+}
+
+# The density's arguments, on all rows.
+traced_values <- function(output, scope, model, tape) {
+  values <- list()
+  for (argument in output$arguments) {
+    code <- as.call(c(quote(`{`), unpacking(argument$code, model), list(argument$code)))
+    earlier <- stats::setNames(values[argument$earlier], names(argument$earlier))
+    values <- c(values, list(trace_with(code, c(list(.parameters = tape$parameters), earlier), scope, tape)))
+  }
+  stats::setNames(values, names(output$arguments))
+}
+
 argument_scopes <- function(model) Map(without_removed_rows, data_scopes(model), model$outputs)
 
 # The code of each argument on the rows that count. A constant is picked from once.
@@ -49,7 +77,8 @@ observations_of <- function(outputs, scopes, compiled, values) {
 }
 
 is_plain_normal <- function(output) {
-  output$standard %in% "dnorm" && length(censored_rows(output)$exact) == length(output$kept)
+  output$standard %in% "dnorm" && is.null(output[["truncation"]]) &&
+    length(censored_rows(output)$exact) == length(output$kept)
 }
 
 mean_and_sd <- function(values) c(values, list(mean = 0, sd = 1))[c("mean", "sd")]

@@ -69,6 +69,7 @@ observation_model <- function(formulas, start, lower, upper, data) {
   if (inherits(formulas, "formula")) formulas <- list(formulas)
   model <- function_model("observation_model", start, lower, upper)
   model$shapes <- start_shapes(start)
+  lapply(formulas, check_code_size)
   tables <- data_by_formula(data, formulas)
   Map(check_no_random_terms, formulas, tables, list(model))
   model$outputs <- Map(read_formula, formulas, tables, list(model))

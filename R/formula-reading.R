@@ -2,6 +2,8 @@
 
 # `formula`    the formula, without its environment
 # `response`, `below`, `above`   the code of the left side and of its limits
+# `interval`   that of the upper end, if the response is the lower end of an interval
+# `truncated`  that of the `lower` and `upper` limits of what could be observed
 # `family`     code that gives the `density` and, where they exist, its `distribution`, `quantile`
 #              and `random` functions
 # `standard`   the density's name if it is one of R's that work element by element, or else NA
@@ -13,7 +15,7 @@ read_formula <- function(formula, table, model) {
   left <- read_left_side(formula[[2L]], model)
   density <- density_called(formula, env)
   family <- family_code(formula[[3L]][[1L]], density, env)
-  if (!is.null(left[["below"]]) || !is.null(left[["above"]])) check_distribution(family, env)
+  if (length(left) > 1L) check_distribution(family, env)
   codes <- matched_arguments(formula[[3L]], density)
   c(left, list(
     formula = as.call(as.list(formula)), label = deparse1(left$response), family = family,
@@ -38,17 +40,30 @@ read_left_side <- function(code, model) {
     )
   }
   limits <- list()
-  while (is.call(code) && deparse1(code[[1L]]) %in% setdiff(c("below", "above"), names(limits))) {
-    side <- deparse1(code[[1L]])
-    parts <- or_null(match.call(function(x, limit) NULL, code))
-    if (length(parts) != 3L) {
-      abort("formula", "`", side, "()` takes the response and its `limit`: `", side, "(y, 0.1)`.")
+  while (is_call_to(code, setdiff(names(left_sides), names(limits)))) {
+    side <- as.character(code[[1L]])
+    parts <- as.list(or_null(match.call(left_sides[[side]]$arguments, code)))[-1L]
+    if (length(parts) < 2L || names(parts)[[1L]] != names(formals(left_sides[[side]]$arguments))[[1L]]) {
+      abort("formula", "`", side, "()` takes ", left_sides[[side]]$usage, ".")
     }
-    limits[[side]] <- parts$limit
-    code <- parts$x
+    limits[[side]] <- if (side == "truncated") parts[-1L] else parts[[2L]]
+    code <- parts[[1L]]
+  }
+  if ("interval" %in% names(limits) && any(c("below", "above") %in% names(limits))) {
+    abort("formula", "`interval()` needs no `below()` or `above()`: an end of `NA` leaves it open.")
   }
   c(list(response = code), limits)
 }
+
+left_sides <- list(
+  below = list(arguments = function(x, limit) NULL, usage = "the response and its `limit`: `below(y, 0.1)`"),
+  above = list(arguments = function(x, limit) NULL, usage = "the response and its `limit`: `above(y, 0.1)`"),
+  interval = list(arguments = function(lower, upper) NULL, usage = "both ends: `interval(left, right)`"),
+  truncated = list(
+    arguments = function(x, lower, upper) NULL,
+    usage = "the response, and `lower`, `upper` or both: `truncated(y, lower = 1)`"
+  )
+)
 
 density_called <- function(formula, env) {
   head <- formula[[3L]][[1L]]
@@ -107,7 +122,7 @@ check_distribution <- function(family, env) {
   }
   if (!"..." %in% accepted && !all(c("lower.tail", "log.p") %in% accepted)) {
     abort(
-      "formula", "Censored observations need the distribution function of `",
+      "formula", "Censored or truncated observations need the distribution function of `",
       deparse1(family$density), "`: one named with `p` for its `d`, which takes the same ",
       "arguments, `lower.tail` and `log.p`."
     )

@@ -6,12 +6,15 @@
 # recorded     the first such variable of the response, as `conc` is in `log(conc / dose)`
 # removed      rows that the arguments do not see
 # y, low, high the response and its limits, on the other rows
+# until        the upper ends of intervals, if there are any
+# truncation   any limits `from` and `to` of what could be observed
 # kept         which of those count in the likelihood. The rest still reach the arguments, as a row
 #              that records a dose must
 # elementwise  whether the density of row i depends only on element i of each argument
 # discrete     whether the response is a count
 with_rows <- function(output, scope, model) {
-  output[c("y", "low", "high")] <- read_response(output, scope, model)
+  observed <- read_response(output, scope, model)
+  output[names(observed)] <- observed
   output$columns <- row_variables(argument_variables(output, model), NROW(output$y), scope)
   recorded <- row_variables(variables_in(output$response), NROW(output$y), scope)
   output$recorded <- utils::head(Filter(function(name) is.atomic(get(name, scope)), recorded), 1L)
@@ -35,18 +38,38 @@ read_response <- function(output, scope, model) {
     })
   }
   y <- check_response(value_of(output$response), output)
-  limit <- function(side, none) {
-    if (is.null(output[[side]])) none else check_limit(value_of(output[[side]]), y, side, none)
+  limit <- function(side, none, code = output[[side]]) {
+    if (is.null(code)) none else check_limit(value_of(code), y, side, none)
   }
-  low <- limit("below", -Inf)
-  high <- limit("above", Inf)
+  observed <- list(y = y, low = limit("below", -Inf), high = limit("above", Inf))
+  if (!is.null(output[["interval"]])) observed <- interval_response(y, limit("interval", Inf), output)
+  check_censoring(observed$y, observed$low, observed$high, output)
+  ends <- output[["truncated"]]
+  if (!is.null(ends)) {
+    observed$truncation <- list(from = limit("truncated", -Inf, ends$lower), to = limit("truncated", Inf, ends$upper))
+    seen <- observed_ends(observed)
+    refuse_rows(seen$from > seen$to, output, "lies outside its limits of truncation")
+  }
+  observed
+}
+
+# An interval that is open at one end is censoring at the other. One that is open at both is missing.
+interval_response <- function(lower, upper, output) {
+  refuse_rows(lower > upper, output, "is above the upper end of its interval")
+  is_open <- is.na(lower) | lower == -Inf
+  list(
+    y = ifelse(is_open, ifelse(upper < Inf, upper, NA), lower), until = rep_len(upper, length(lower)),
+    low = ifelse(is_open & upper < Inf, upper, -Inf), high = ifelse(!is_open & upper == Inf, lower, Inf)
+  )
+}
+
+check_censoring <- function(y, low, high, output) {
   refuse_rows(low >= high, output, "has a lower limit that is not below its upper one")
   if (is.numeric(y)) {
     censored <- y <= low & is.finite(low) | y >= high & is.finite(high)
     made_nan <- is.nan(y) & is.call(output$response)
     refuse_rows(is.infinite(y) & !censored | made_nan, output, "is not finite")
   }
-  list(y, low, high)
 }
 
 check_response <- function(y, output) {
@@ -54,7 +77,7 @@ check_response <- function(y, output) {
   numbers <- is.logical(y) || is.numeric(y)
   if (numbers) y <- if (NCOL(y) > 1L) unclass(y) + 0 else as.double(y)
   # The user's own density may take a matrix or a factor.
-  anything <- is.na(output$standard) & !any(c("below", "above") %in% names(output))
+  anything <- is.na(output$standard) & !any(names(left_sides) %in% names(output))
   usable <- numbers & is.null(dim(y)) | anything & is.atomic(y) & length(y) > 0L
   if (!usable) {
     abort(
@@ -67,6 +90,7 @@ check_response <- function(y, output) {
 }
 
 check_limit <- function(limit, y, side, none) {
+  if (is.logical(limit) && all(is.na(limit))) limit <- as.double(limit)
   if (!is.numeric(limit) || !length(limit) %in% c(1L, length(y))) {
     abort(
       "data", "The limit in `", side, "()` must be one number or one for each of the ", length(y),
@@ -115,8 +139,8 @@ without_incomplete_rows <- function(output, scope, model) {
     output$kept <- setdiff(output$kept, undefined)
   } else if (!all(output$kept %in% incomplete)) {
     others <- seq_len(NROW(output$y))[-incomplete]
-    observed <- c("y", "low", "high")
-    output[observed] <- lapply(output[observed], on_rows, others, NROW(output$y))
+    observed <- intersect(c("y", "low", "high", "until", "truncation"), names(output))
+    output[observed] <- rapply(output[observed], on_rows, how = "replace", rows = others, size = NROW(output$y))
     output$kept <- which(others %in% output$kept)
     output$removed <- incomplete
   }
@@ -158,8 +182,9 @@ check_names_found <- function(output, scope, model) {
 
 row_notes <- function(output, name) {
   total <- NROW(output$y) + length(output$removed)
-  censored <- lengths(censored_rows(output)[c("below", "above")])
-  notes <- paste0("Rows of ", name, " censored ", names(censored), " a limit: ", censored, ".")
+  censored <- lengths(censored_rows(output)[c("below", "above", "within")])
+  kinds <- c("below a limit", "above a limit", "to an interval")
+  notes <- paste0("Rows of ", name, " censored ", kinds, ": ", censored, ".")
   c(
     if (length(output$kept) < total) {
       paste0("Rows of ", name, " dropped for missing values: ", total - length(output$kept), ".")
@@ -171,10 +196,12 @@ row_notes <- function(output, name) {
 # Positions among the kept rows. A value on its limit is censored, since that is how most data sets
 # record one.
 censored_rows <- function(output) {
-  beyond <- function(side, compare, limit) {
-    if (is.null(output[[side]])) integer() else which(compare(output$y, limit)[output$kept])
+  rows <- function(compare, limit) {
+    if (any(is.finite(limit))) which((compare(output$y, limit) & is.finite(limit))[output$kept])
   }
-  below <- beyond("below", `<=`, output$low)
-  above <- beyond("above", `>=`, output$high)
-  list(below = below, above = above, exact = setdiff(seq_along(output$kept), c(below, above)))
+  found <- list(
+    below = rows(`<=`, output$low), above = rows(`>=`, output$high), within = rows(`<`, output[["until"]])
+  )
+  exact <- seq_along(output$kept)
+  c(found, list(exact = if (all(lengths(found) == 0L)) exact else exact[-unlist(found, use.names = FALSE)]))
 }

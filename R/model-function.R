@@ -1,8 +1,8 @@
 # Curvature is kept as a dense matrix at each point of a path, which sets this limit.
 most_parameters <- 1000L
 
-# A model whose likelihood is computed in R. `kind` has a method of likelihood_of(), which reads the
-# fields in `...`.
+# A model whose likelihood is a function of its parameters. `kind` has a method of likelihood_of(),
+# and may have one of rows_of(). They read the fields in `...`.
 function_model <- function(kind, start, lower, upper, ...) {
   box <- checked_box(start, lower, upper)
   classes <- c(kind, "function_model")
@@ -31,7 +31,12 @@ likelihood_of <- function(model) UseMethod("likelihood_of")
 
 #' @export
 open_model.function_model <- function(model, control) {
-  opened <- c(likelihood_of(model), model[c("start", "lower", "upper")])
+  opened <- open_rows(list(model), control)
+  if (is.null(opened[["obstacle"]])) opened else with_space(c(likelihood_of(model), opened), model)
+}
+
+with_space <- function(opened, model) {
+  opened <- c(opened, model[c("start", "lower", "upper")])
   # See R/adapter-mirrors.R.
   sides <- model[["sides"]]
   if (!is.null(sides)) opened$constraints <- list(weights = sides, least = numeric(nrow(sides)))

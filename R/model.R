@@ -28,7 +28,8 @@ new_model <- function(class, parameters, lower, upper, method = "ML", nobs = NA_
   )
 }
 
-# The model as Rust takes it: `list(batch = <external pointer>)`, or the closures of an R function.
+# The model as Rust takes it: a pointer to a `batch` of mixed models or to `rows`, or else the
+# closures of an R function, with the `obstacle` to doing without them.
 open_model <- function(model, control) UseMethod("open_model")
 
 # The parameters that users see, from those that the profiler moves, and back. Both take and return

@@ -80,12 +80,27 @@ for_one_more_row <- function(reference) {
   new_reference("F", reference$level, df = reference$df, n = reference$n + 1)
 }
 
+without_deviate <- function(model) {
+  each <- c("parameters", "start", "lower", "upper")
+  model[each] <- lapply(model[each], utils::head, -1L)
+  structure(model, class = class(model)[-1L])
+}
+
+#' @export
+rows_of.with_deviate <- function(model, tape) {
+  last <- length(model$parameters)
+  tape$parameters <- trace_with(bquote(p[-.(last)]), list(p = tape$parameters), baseenv(), tape)
+  rows <- rows_of(without_deviate(model), tape)
+  normal <- list(link = list(name = "power", exponent = 1), variance = list(name = "constant"))
+  rows$tables <- list(glm_table(normal, constant_predictor(last, 1L), 0, 1))
+  if (is.null(rows[["squares"]])) rows$constant <- stats::dnorm(0, log = TRUE) else rows$squares <- rows$squares + 1
+  rows
+}
+
 #' @export
 likelihood_of.with_deviate <- function(model) {
   last <- length(model$parameters)
-  each <- c("parameters", "start", "lower", "upper")
-  model[each] <- lapply(model[each], `[`, -last)
-  base <- likelihood_of(structure(model, class = class(model)[-1L]))
+  base <- likelihood_of(without_deviate(model))
   rows <- if (!is.null(base$observations)) with_deviate_row(base$observations, last)
   loglik <- if (identical(rows$kind, "residuals")) {
     function(p) concentrated_loglik(sum(rows$arguments(p)^2), rows$rows, rows$log_weights)

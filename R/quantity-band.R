@@ -19,12 +19,14 @@ split_elements <- function(quantity, name, model) {
   stats::setNames(elements, paste0(name, "[", labels, "]"))
 }
 
-trial_value <- function(quantity, name, model) {
+trial_point <- function(model) {
   point <- model[["start"]]
-  if (is.null(point)) {
-    point <- pmin(pmax(0.5, model$lower), model$upper)
-  }
-  names(point) <- model$parameters
+  if (is.null(point)) point <- pmin(pmax(0.5, model$lower), model$upper)
+  stats::setNames(point, model$parameters)
+}
+
+trial_value <- function(quantity, name, model) {
+  point <- trial_point(model)
   value <- withCallingHandlers(
     unlimited_value(quantity, model, point),
     subscriptOutOfBoundsError = function(error) {

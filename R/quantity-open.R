@@ -3,7 +3,31 @@
 # Each is weights, or an element of what a function returns. The elements of a band after the first
 # have no function of their own, and so share its calls.
 open_quantities <- function(quantities, model, control = profile_control()) {
-  Map(open_quantity, unname(quantities), list(model), continues_band(quantities), list(control))
+  opened <- Map(open_quantity, unname(quantities), list(model), continues_band(quantities), list(control))
+  lapply(opened, function(quantity) {
+    fn <- quantity[["function"]]
+    if (!is.null(fn)) quantity[["function"]]$tape <- quantity_tape(fn, model, control)
+    quantity
+  })
+}
+
+# What open_function() gives, as a tape that gives R's values, or NULL.
+quantity_tape <- function(opened, model, control) {
+  is_native <- function(derived) derived$kind %in% c("ratio", "covariance")
+  if (!all(vapply(opened$derived, is_native, NA))) {
+    return(NULL)
+  }
+  points <- trial_points(trial_point(model), model)
+  points <- do.call(rbind, at_each(points, function(point) seen_at(opened, point)))
+  found <- unless_obstacle({
+    tape <- new_tape(drop_row(points[1L, , drop = FALSE]), control)
+    result <- id_of(trace_with(as.call(c(opened$fn, quote(p))), list(p = tape$parameters), baseenv(), tape), tape)
+    tape <- list(calls = tape$calls, result = result, inputs = ncol(points))
+    on_tape <- call_rust(rs_tape_values, tape = tape, points = c(t(points)))$values
+    check_same_as_r(on_tape, as.double(unlist(at_each(points, opened$fn))))
+    tape
+  })
+  if (is.null(found[["obstacle"]])) found
 }
 
 open_quantity <- function(quantity, model, is_next = FALSE, control = profile_control()) {
@@ -80,11 +104,15 @@ opened_function <- function(opened, fit) {
 # What a function returns at a point, whatever its shape.
 unlimited_value <- function(quantity, model, point) {
   opened <- open_function(quantity, model)
-  derived <- opened_function(opened$derived, 1L)(point)
-  seen <- call_rust(
-    rs_extended_point,
-    sizes = opened$sizes, structures = opened$structures, point = as.double(point)
-  )
-  values <- stats::setNames(c(seen, derived), opened$names)
+  values <- seen_at(opened, point)
   if (is.null(opened$quiet)) opened$fn(values) else opened$quiet(values)
+}
+
+# What such a function is given at a point.
+seen_at <- function(opened, point) {
+  seen <- if (!are_reported_as_they_are(opened)) {
+    call_rust(rs_extended_point, sizes = opened$sizes, structures = opened$structures, point = as.double(point))
+  }
+  derived <- if (length(opened$derived) > 0L) opened_function(opened$derived, 1L)(point)
+  stats::setNames(c(if (is.null(seen)) as.double(point) else seen, derived), opened$names)
 }

@@ -21,6 +21,7 @@ as_quantities <- function(quantity, names, builtin = list(), units = NULL, model
   if (length(requests) == 0L) {
     abort("quantity", "`quantity` is empty.")
   }
+  lapply(requests, check_code_size)
   given <- if (is.null(names(requests))) character(length(requests)) else names(requests)
   unnamed <- is.na(given) | !nzchar(given)
   given[unnamed] <- vapply(requests[unnamed], default_label, "")

@@ -90,7 +90,8 @@ search_sentences <- function(x, digits) {
         if (length(gaps) > 0L) found
       ), collapse = " ")
     },
-    paste0("Evaluations of the likelihood: ", format_count(sum(x$fits$evaluations)), ".")
+    paste0("Evaluations of the likelihood: ", format_count(sum(x$fits$evaluations)), "."),
+    sprintf("R computed the likelihood, because of %s.", setdiff(x$fits$obstacle, c("", NA)))
   )
 }
 

@@ -129,7 +129,8 @@ glance.lik_profile <- function(x, ...) {
     fit = all, logLik = if (x$model$has_loglik) fits$loglik else NA_real_,
     nobs = each(x$model$nobs), df = each(x$model$df),
     method = each(x$model$method), converged = fits$converged %in% TRUE,
-    evaluations = fits$evaluations, quantity.evaluations = fits$quantity_evaluations
+    evaluations = fits$evaluations, quantity.evaluations = fits$quantity_evaluations,
+    compiled = !nzchar(fits$obstacle, keepNA = TRUE)
   )
   if (has_probes(x$model)) columns[c("probes", "mc.error")] <- list(x$model$probes, fits$mc.error)
   name_traits(columns, x)

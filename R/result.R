@@ -5,7 +5,8 @@
 # format      the version of this layout
 # call, model, quantities, reference, at, control   what was asked
 # fits        a row per trait fitted: fit, loglik, converged, evaluations, quantity_evaluations,
-#             active, starts, finished (FALSE if the work was stopped), parameters
+#             active, starts, finished (FALSE if the work was stopped), obstacle (what kept the
+#             likelihood in R, "" if nothing did, NA if not known), parameters
 # failures    a row per trait not fitted: fit, error (a list of kind, message and point)
 # terms       fit, term, estimate, se, flat (the parameters that move along a plateau), and what
 #             profile_checks() reads
@@ -29,7 +30,7 @@
 # If the model has `probes`, then `fits` has mc.error, and `sets` low.mc.error and high.mc.error.
 #
 # A change to this layout needs a step in R/upgrade.R.
-result_format <- 5L
+result_format <- 6L
 
 new_result <- function(asked, tables) {
   x <- with_unbegun_estimates(with_probes(c(asked, tables)))

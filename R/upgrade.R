@@ -18,7 +18,15 @@ upgrade <- function(x) {
   if (format == 1L) x <- with_fields_of_format_2(from_format_1(x))
   if (format <= 2L) x <- with_fields_of_format_3(x)
   if (format <= 3L) x <- with_fields_of_format_4(x)
-  with_fields_of_format_5(x)
+  if (format <= 4L) x <- with_fields_of_format_5(x)
+  with_fields_of_format_6(x)
+}
+
+# Format 6 also adds intervals and truncation, which an earlier release would leave out.
+with_fields_of_format_6 <- function(x) {
+  x$control <- with_defaults(x$control, list(compile = TRUE))
+  x$fits <- with_defaults(x$fits, list(obstacle = NA_character_))
+  replace(x, "format", 6L)
 }
 
 # Format 5 also adds kinds of term and of quantity, which an earlier release would misread.

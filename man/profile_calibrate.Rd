@@ -33,8 +33,8 @@ on \code{h2} and on eigenvalues, so no matrix is factorised for a draw, and trai
 records share their cutoffs. \code{profile_at(x, 0, "h2")} then gives the exact test of no genetic
 variance. A pedigree or sparse matrix may have up to 5,000 records; a dense matrix is limited
 only by \code{memory} in \code{\link[=profile_control]{profile_control()}}.
-\item \strong{Bootstrap}, for everything else: other pedigree quantities, larger models, \code{lm}, \code{glm} and
-\code{nls} fits, \link[=observation-models]{models of observations}, and functions with \code{data} and
+\item \strong{Bootstrap}, for everything else: other pedigree quantities, larger models, the
+regressions among the \link{fitted-models}, \link[=observation-models]{models of observations}, and functions with \code{data} and
 \code{simulate}. Data are drawn at the constrained estimate for a value, and refitted from there and
 from the optima of \code{x}. If the first draws show that this misses other optima, every refit
 repeats the whole search, which takes some ten times longer. Most draws are made at the ends of

@@ -14,6 +14,7 @@ profile_control(
   trace = FALSE,
   max_calls = Inf,
   max_seconds = Inf,
+  compile = TRUE,
   ...
 )
 }
@@ -23,8 +24,8 @@ the region around \code{start}. \code{NULL} lets the model choose.}
 
 \item{points}{About how many points each curve has. \code{0} finds the ends without a curve.}
 
-\item{threads}{Threads for matrix work, many traits and exact calibration. The workers of a
-\code{future} plan share them, with at least one each.}
+\item{threads}{Threads for matrix work, many traits, compiled models and calibration. The
+workers of a \code{future} plan share them, with at least one each.}
 
 \item{progress}{Whether a run that lasts more than two seconds shows its phase, calls and time.}
 
@@ -40,6 +41,9 @@ choice. The last estimates the likelihood from random probes; see \code{\link[=p
 the likelihood and of the quantities both count. When it runs out, the result comes back with a
 warning, and ends that were not finished are \code{"unresolved"}. \link[=update.lik_profile]{update()}
 goes on from there.}
+
+\item{compile}{Whether formulas and quantities are \link[=compiled-models]{compiled} where they can be.
+\code{FALSE} has R evaluate them at every point, which gives the same sets more slowly.}
 
 \item{...}{Must be empty.}
 }

@@ -29,3 +29,14 @@ brute_ends <- function(profile, range, top = NULL, cutoff = qchisq(0.95, 1)) {
     if (excess(edge) < 0) edge else uniroot(excess, sort(c(edge, peak$maximum)), tol = 1e-12)$root
   }, 0)
 }
+
+# Each row's log-likelihood less the saturated one, or its derivative of `order` 1 or 2.
+standard_rows <- function(standard, y, weights) {
+  function(eta, order) {
+    as.double(Map(function(eta, y, weight) {
+      rows <- list(tables = list(glm_table(standard, constant_predictor(1L, 1L), y, weight)))
+      row <- likelihood_of(function_model("table_model", eta, NULL, NULL, rows = rows))
+      switch(order + 1L, row$loglik(eta), row$gradient(eta), -row$information(eta))
+    }, eta, y, weights))
+  }
+}

@@ -1,12 +1,12 @@
-//! The values that R functions have given, so that no point is paid for twice. They also pass
+//! The values that costly functions have given, so that no point is paid for twice. They also pass
 //! between workers, and from a stopped profile to the one that goes on with it.
 
 use crate::request::Request;
 use extendr_api::{list, List};
 use rustc_hash::FxHashMap;
-use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// The most numbers that are kept (64 MB). The oldest calls are then forgotten.
 const MOST_NUMBERS: usize = 1 << 23;
@@ -18,12 +18,12 @@ const OVERHEAD: usize = 16;
 const LEAST_KEPT: usize = 8;
 
 /// The function's number, then the bits of its argument.
-type Key = Rc<[u64]>;
+type Key = Arc<[u64]>;
 
 #[derive(Clone)]
 pub struct Known {
     /// `None` if the function failed.
-    pub values: Option<Rc<[f64]>>,
+    pub values: Option<Arc<[f64]>>,
     /// Whether it was made elsewhere, and has not been asked for here.
     pub is_unused: bool,
     is_local: bool,
@@ -38,9 +38,9 @@ struct Memo {
 
 #[derive(Default)]
 pub struct Calls {
-    memo: RefCell<Memo>,
-    functions: Cell<u64>,
-    made: Cell<usize>,
+    memo: Mutex<Memo>,
+    functions: AtomicU64,
+    made: AtomicUsize,
 }
 
 fn key(function: u64, x: &[f64]) -> Key {
@@ -56,32 +56,36 @@ impl Calls {
         calls
     }
 
+    fn memo(&self) -> MutexGuard<'_, Memo> {
+        self.memo.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// A number for a function. The same request gives its functions the same numbers.
     pub fn enrol(&self) -> u64 {
-        self.functions.replace(self.functions.get() + 1)
+        self.functions.fetch_add(1, Relaxed)
     }
 
     /// How many calls have been asked for, each counted once.
     pub fn made(&self) -> usize {
-        self.made.get()
+        self.made.load(Relaxed)
     }
 
     pub fn count_one(&self) {
-        self.made.set(self.made.get() + 1);
+        self.made.fetch_add(1, Relaxed);
     }
 
     pub fn get(&self, function: u64, x: &[f64]) -> Option<Known> {
-        let mut memo = self.memo.borrow_mut();
+        let mut memo = Some(self.memo()).filter(|memo| !memo.known.is_empty())?;
         let known = memo.known.get_mut(&key(function, x))?;
         Some(std::mem::replace(known, Known { is_unused: false, ..known.clone() }))
     }
 
-    pub fn insert(&self, function: u64, x: &[f64], values: Option<Rc<[f64]>>) {
+    pub fn insert(&self, function: u64, x: &[f64], values: Option<Arc<[f64]>>) {
         self.keep(key(function, x), Known { values, is_unused: false, is_local: true });
     }
 
     fn keep(&self, key: Key, known: Known) {
-        let memo = &mut *self.memo.borrow_mut();
+        let memo = &mut *self.memo();
         if memo.known.contains_key(&key) {
             return;
         }
@@ -99,7 +103,7 @@ impl Calls {
     /// The calls that did not fail, or only those made here. For each, `shapes` has its function, and
     /// how many `numbers` are its argument and its value.
     pub fn export(&self, only_local: bool) -> List {
-        let (memo, mut shapes, mut numbers) = (self.memo.borrow(), Vec::new(), Vec::new());
+        let (memo, mut shapes, mut numbers) = (self.memo(), Vec::new(), Vec::new());
         for (key, _) in &memo.oldest_first {
             let known = &memo.known[key];
             if let Some(values) = known.values.as_ref().filter(|_| known.is_local || !only_local) {

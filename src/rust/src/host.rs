@@ -9,6 +9,7 @@ use proflik_model::{Error, Result};
 use std::cell::{Cell, RefCell};
 use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 // R's objects are opaque, and cross only as pointers.
@@ -27,7 +28,7 @@ fn variable(environment: &Environment, name: &str) -> Robj {
     unsafe { Robj::from_sexp(Rf_eval(Symbol::from_string(name).get(), environment.get())) }
 }
 
-const POLL_INTERVAL: Duration = Duration::from_millis(20);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// One call from R into Rust.
 pub struct Host {
@@ -40,8 +41,8 @@ pub struct Host {
     /// Where R's handler notes an error that the search may step back from.
     /// See R/engine-user-errors.R.
     errors: Option<(Environment, RefCell<Robj>)>,
-    sharing: Sharing,
-    pub calls: Calls,
+    pub sharing: Sharing,
+    pub calls: Arc<Calls>,
 }
 
 impl Host {
@@ -146,7 +147,7 @@ pub fn serve(request: List, body: impl FnOnce(&Request, &Rc<Host>) -> Result<Rob
             Some((errors, RefCell::new(running)))
         }),
         sharing: Sharing::new(&request),
-        calls: Calls::new(&request),
+        calls: Arc::new(Calls::new(&request)),
     });
     let _watching = watch::install(host.clone());
     let outcome = catch_unwind(AssertUnwindSafe(|| body(&request, &host)));

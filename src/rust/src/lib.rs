@@ -12,6 +12,7 @@ mod mixed;
 mod pedigree;
 mod profile;
 mod request;
+mod rows;
 mod sharing;
 mod ties;
 
@@ -22,5 +23,6 @@ extendr_module! {
     use mixed;
     use pedigree;
     use profile;
+    use rows;
     use ties;
 }

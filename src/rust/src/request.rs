@@ -92,6 +92,14 @@ impl Request {
         self.has(name).then(|| self.section(name))
     }
 
+    pub fn optional_sections(&self, name: &str) -> Vec<Self> {
+        if self.has(name) {
+            self.sections(name)
+        } else {
+            Vec::new()
+        }
+    }
+
     /// A field that is a list of named lists.
     pub fn sections(&self, name: &str) -> Vec<Self> {
         let items = self.typed(name, Robj::as_list);

@@ -44,4 +44,11 @@ pub struct LinearConstraint {
 impl LinearConstraint {
     /// A point that lies on a constraint misses it by some rounding errors.
     pub const SLACK: f64 = 1e-11;
+
+    /// Allows for that slack, as a share of the terms in the sum.
+    pub fn is_met(&self, x: &[f64]) -> bool {
+        let terms = || self.weights.iter().zip(x).map(|(weight, value)| weight * value);
+        let size = 1.0 + terms().map(f64::abs).sum::<f64>();
+        terms().sum::<f64>() - self.least >= -Self::SLACK * size
+    }
 }

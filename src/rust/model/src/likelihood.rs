@@ -84,7 +84,13 @@ pub trait Likelihood {
         Ok(())
     }
 
-    /// The parts of a model of observations, from which the profiler gets its own derivatives.
+    /// Whether it is a model of observations whose `gradient` and `information` come from the exact
+    /// Jacobian of its predictions, by Gauss and Newton's rule, whatever `derivatives` says.
+    fn has_exact_jacobian(&self) -> bool {
+        false
+    }
+
+    /// The parts of any other model of observations, from which the profiler gets its own derivatives.
     fn observations(&mut self) -> Option<&mut dyn Observations> {
         None
     }

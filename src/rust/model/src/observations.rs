@@ -1,7 +1,7 @@
 //! A log-likelihood that is a sum over rows, each of a cheap density at costly arguments.
 
 use crate::Result;
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// The rows' log densities to second order in their arguments.
 pub struct Expansion {
@@ -15,7 +15,7 @@ pub struct Expansion {
 
 pub trait Observations {
     /// The arguments of the density, such as the predicted means, one column after another.
-    fn arguments(&mut self, x: &[f64]) -> Result<Rc<[f64]>>;
+    fn arguments(&mut self, x: &[f64]) -> Result<Arc<[f64]>>;
 
     /// `spreads` says how much each argument changes over a standard error of the parameters.
     fn expand(&mut self, arguments: &[f64], spreads: &[f64]) -> Result<Expansion>;

@@ -11,6 +11,11 @@ pub trait Quantity {
         self.value(x)
     }
 
+    /// The exact gradient, if it has one.
+    fn gradient(&mut self, _x: &[f64]) -> Result<Option<Vec<f64>>> {
+        Ok(None)
+    }
+
     /// The costly calls made so far, by this quantity and any that share its function.
     fn evaluations(&self) -> usize {
         0

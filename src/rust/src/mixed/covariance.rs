@@ -49,8 +49,7 @@ pub fn structure(
 /// The parameters of blocks with these `sizes` and any `structures`, or of none.
 pub fn parameters(request: &Request) -> Parameters {
     let sizes = if request.has("sizes") { request.integers("sizes") } else { &[] };
-    let given = if request.has("structures") { request.sections("structures") } else { Vec::new() };
-    let mut given = given.into_iter();
+    let mut given = request.optional_sections("structures").into_iter();
     Parameters::new(sizes.iter().map(|&rows| structure(given.next(), rows as usize, None)))
 }
 

@@ -4,6 +4,7 @@ use crate::host::Host;
 use extendr_api::{GetSexp, Language, Robj, SEXP};
 use proflik_model::{Error, Result};
 use std::rc::Rc;
+use std::sync::Arc;
 
 // R's objects are opaque, and cross only as pointers.
 #[allow(improper_ctypes)]
@@ -85,7 +86,7 @@ impl Closure {
         self.calls
     }
 
-    pub fn numbers(&mut self, x: &[f64], count: usize) -> Result<Rc<[f64]>> {
+    pub fn numbers(&mut self, x: &[f64], count: usize) -> Result<Arc<[f64]>> {
         let read = self.used.as_ref().map(|used| Vec::from_iter(used.iter().map(|&at| x[at])));
         let read = read.as_deref().unwrap_or(x);
         let values = match self.host.calls.get(self.number, read) {
@@ -95,7 +96,7 @@ impl Closure {
                 known.values
             }
             None => {
-                let values: Option<Rc<[f64]>> = self.attempt(x, count)?.map(Into::into);
+                let values: Option<Arc<[f64]>> = self.attempt(x, count)?.map(Into::into);
                 self.host.calls.insert(self.number, read, values.clone());
                 values
             }

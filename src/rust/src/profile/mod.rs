@@ -2,6 +2,8 @@
 //! optional `members`, as `source::ModelSource` reads them.
 
 pub mod closure;
+mod compiled;
+mod in_r;
 mod likelihood;
 mod quantities;
 mod region;
@@ -142,7 +144,7 @@ fn rs_profile(request: List) -> Robj {
         };
         let starts = request.has("start").then(|| by_member(request, "start"));
         let cutoffs: Vec<Cutoffs> = request.sections("terms").iter().map(Cutoffs::new).collect();
-        let results = ModelSource::new(request, host).each(|member, likelihood, quantities| {
+        let results = ModelSource::new(request, host)?.each(|member, likelihood, quantities| {
             let terms = quantities.into_iter().zip(&cutoffs);
             let terms = terms.map(|(quantity, term)| Term {
                 quantity,
@@ -174,7 +176,7 @@ fn rs_profile_at(request: List) -> Robj {
         let (maxima, seeds) = (by_member(request, "maxima"), by_member(request, "seeds"));
         let (values, scans) = (request.doubles("values"), request.flag("scans"));
         let results =
-            ModelSource::new(request, host).each(|member, likelihood, mut quantities| {
+            ModelSource::new(request, host)?.each(|member, likelihood, mut quantities| {
                 let (maximum, seeds) =
                     (&maxima[&member][0], seeds.get(&member).map_or(&[][..], |points| points));
                 profile::profile_at(likelihood, quantities.remove(0), maximum, seeds, values, scans)
@@ -192,7 +194,7 @@ fn rs_null_deviances(request: List) -> Robj {
         let (truth, value) = (request.doubles("truth"), request.number("value"));
         let others = request.points("others", truth.len());
         let starts = request.count("starts");
-        let results = ModelSource::new(request, host).each(|_, likelihood, mut quantities| {
+        let results = ModelSource::new(request, host)?.each(|_, likelihood, mut quantities| {
             profile::null_deviance(likelihood, quantities.remove(0), truth, value, &others, starts)
         })?;
         Ok(results.into_iter().map(|result| result.unwrap_or(f64::NAN)).collect::<Vec<_>>().into())
@@ -206,11 +208,14 @@ fn rs_loglik(request: List) -> Robj {
         let (members, points) = (request.integers("members"), request.doubles("points"));
         let each = points.chunks((points.len() / members.len()).max(1));
         let points = HashMap::<_, _>::from_iter(members.iter().map(|&m| m as usize - 1).zip(each));
-        let results = ModelSource::new(request, host).each(|member, likelihood, _| {
+        let results = ModelSource::new(request, host)?.each(|member, likelihood, _| {
             let member_points = points.get(&member).copied().unwrap_or_default();
             member_points
                 .chunks(likelihood.bounds().dimension())
                 .map(|x| {
+                    if !likelihood.constraints().iter().all(|constraint| constraint.is_met(x)) {
+                        return Ok(f64::NEG_INFINITY);
+                    }
                     likelihood.report(x);
                     likelihood.value(x)
                 })
@@ -220,14 +225,18 @@ fn rs_loglik(request: List) -> Robj {
     })
 }
 
-/// The gradient of the first member's log-likelihood at one `point`.
+/// The first member's gradient at one `point`, or else its `information`.
 #[extendr]
-fn rs_gradient(request: List) -> Robj {
+fn rs_derivatives(request: List) -> Robj {
     serve(request, |request, host| {
-        let x = request.doubles("point");
-        let mut results = ModelSource::new(request, host).each(|_, likelihood, _| {
-            let mut gradient = vec![f64::NAN; x.len()];
-            likelihood.gradient(x, &mut gradient).map(|()| gradient)
+        let (x, wants_information) = (request.doubles("point"), request.flag("information"));
+        let mut results = ModelSource::new(request, host)?.each(|_, likelihood, _| {
+            let mut found = vec![f64::NAN; x.len().pow(1 + u32::from(wants_information))];
+            match wants_information {
+                true => likelihood.information(x, &mut found)?,
+                false => likelihood.gradient(x, &mut found)?,
+            }
+            Ok(found)
         })?;
         Ok(results.remove(0)?.into())
     })
@@ -238,10 +247,8 @@ fn rs_gradient(request: List) -> Robj {
 fn rs_quantity_values(request: List) -> Robj {
     serve(request, |request, host| {
         let x = request.doubles("point");
-        let recipes = Vec::from_iter(
-            request.sections("quantities").iter().map(|given| Recipe::new(given, x.len())),
-        );
-        let mut quantities = quantities(&recipes, host, request.count("member") - 1, x.len());
+        let recipes = Recipe::all(&request.sections("quantities"), x.len())?;
+        let mut quantities = quantities(&recipes, host, request.count("member") - 1, x.len())?;
         Ok(quantities
             .iter_mut()
             .map(|quantity| quantity.value(x))
@@ -270,7 +277,7 @@ extendr_module! {
     fn rs_profile_at;
     fn rs_null_deviances;
     fn rs_loglik;
-    fn rs_gradient;
+    fn rs_derivatives;
     fn rs_quantity_values;
     fn rs_chi_square_cutoff;
     fn rs_chi_square_tail;

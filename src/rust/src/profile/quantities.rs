@@ -1,16 +1,19 @@
-//! The quantities of a request. Rust computes ratios and shares by itself, on any thread.
+//! The quantities of a request. Rust computes ratios, shares and tapes by itself, on any thread.
 
 use super::closure::{Closure, ClosureRole};
 use crate::host::Host;
 use crate::mixed::covariance::{parameters, share};
 use crate::mixed::Opened;
 use crate::request::Request;
+use crate::rows::expressions;
 use extendr_api::{ExternalPtr, Robj};
 use proflik_mixed::covariance::{at_limits, CovarianceRatio, Parameters};
 use proflik_mixed::gaussian::GaussianBatch;
 use proflik_model::{Quantity, Ratio, Result};
+use proflik_rows::model::Expression;
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 pub type Quantities = Vec<Box<dyn Quantity>>;
 
@@ -22,7 +25,7 @@ pub struct Weights {
 }
 
 impl Weights {
-    pub fn ratio(&self, member: usize) -> Box<dyn Quantity> {
+    fn ratio(&self, member: usize) -> Box<dyn Quantity> {
         let column = |all: &Vec<f64>| all.chunks(self.size).nth(member).unwrap_or(all).to_vec();
         Box::new(Ratio {
             numerator: column(&self.numerator),
@@ -31,10 +34,41 @@ impl Weights {
     }
 }
 
-/// Reads what `open_quantities()` in R writes.
-pub enum Recipe {
+/// A quantity that needs no R.
+pub enum Native {
     Ratio(Weights),
     Share(CovarianceRatio),
+    /// A tape of what a `Function` sees.
+    Tape(Expression, Parameters, Arc<[Native]>),
+}
+
+impl Native {
+    fn new(quantity: &Request, count: usize) -> Self {
+        match quantity.has("top") {
+            true => Self::Share(share(quantity)),
+            false => Self::Ratio(Weights {
+                numerator: quantity.doubles("numerator").to_vec(),
+                denominator: quantity.optional_doubles("denominator"),
+                size: count,
+            }),
+        }
+    }
+
+    pub fn quantity(&self, member: usize) -> Box<dyn Quantity> {
+        match self {
+            Self::Ratio(weights) => weights.ratio(member),
+            Self::Share(share) => Box::new(share.clone()),
+            Self::Tape(expression, parameters, derived) => {
+                let derived = derived.iter().map(|native| native.quantity(member)).collect();
+                let view = View { parameters: parameters.clone(), derived };
+                Box::new(Taped { expression: expression.clone(), view, calls: 0 })
+            }
+        }
+    }
+}
+
+pub enum Recipe {
+    Native(Native),
     Cullis(Cullis),
     /// An element of what a function returns. Without a function, it is that of the quantity before.
     Element {
@@ -45,49 +79,69 @@ pub enum Recipe {
 }
 
 impl Recipe {
-    /// `count` is that of the model's parameters.
-    pub fn new(quantity: &Request, count: usize) -> Self {
-        match quantity.has("index") {
-            true => Self::Element {
-                function: quantity.optional_section("function"),
-                index: quantity.count("index") - 1,
-                size: quantity.count("size"),
-            },
-            false if quantity.has("errors") => Self::Cullis(Cullis {
-                model: quantity.object("errors").clone(),
-                term: quantity.count("effect") - 1,
-                member: 0,
-            }),
-            false if quantity.has("top") => Self::Share(share(quantity)),
-            false => Self::Ratio(Weights {
-                numerator: quantity.doubles("numerator").to_vec(),
-                denominator: quantity.optional_doubles("denominator"),
-                size: count,
-            }),
+    /// Reads what `open_quantities()` in R writes. `count` is that of the model's parameters.
+    pub fn all(quantities: &[Request], count: usize) -> Result<Vec<Self>> {
+        let (mut recipes, mut tape) = (Vec::new(), None);
+        for quantity in quantities {
+            let function = quantity.optional_section("function");
+            if let Some(function) = &function {
+                let derived = function.sections("derived");
+                let read = |tape: Request| {
+                    let derived: Arc<[_]> =
+                        derived.iter().map(|given| Native::new(given, count)).collect();
+                    expressions(&tape).map(|elements| (elements, parameters(function), derived))
+                };
+                tape = function.optional_section("tape").map(read).transpose()?;
+            }
+            let index = quantity.has("index").then(|| quantity.count("index") - 1);
+            recipes.push(match (index, &tape) {
+                (Some(index), Some((elements, parameters, derived))) => Self::Native(Native::Tape(
+                    elements[index].clone(),
+                    parameters.clone(),
+                    derived.clone(),
+                )),
+                (Some(index), None) => {
+                    Self::Element { function, index, size: quantity.count("size") }
+                }
+                _ if quantity.has("errors") => Self::Cullis(Cullis {
+                    model: quantity.object("errors").clone(),
+                    term: quantity.count("effect") - 1,
+                    member: 0,
+                }),
+                _ => Self::Native(Native::new(quantity, count)),
+            });
         }
+        Ok(recipes)
     }
 
-    pub fn weights(&self) -> Option<&Weights> {
+    pub fn native(&self) -> Option<&Native> {
         match self {
-            Self::Ratio(weights) => Some(weights),
-            Self::Share(_) | Self::Cullis(_) | Self::Element { .. } => None,
+            Self::Native(native) => Some(native),
+            Self::Cullis(_) | Self::Element { .. } => None,
         }
     }
 }
 
 /// For one member of a batch.
-pub fn quantities(recipes: &[Recipe], host: &Rc<Host>, member: usize, count: usize) -> Quantities {
+pub fn quantities(
+    recipes: &[Recipe],
+    host: &Rc<Host>,
+    member: usize,
+    count: usize,
+) -> Result<Quantities> {
     let mut shared = None;
-    let quantity = |recipe: &Recipe| match *recipe {
-        Recipe::Ratio(ref weights) => weights.ratio(member),
-        Recipe::Share(ref share) => Box::new(share.clone()),
-        Recipe::Cullis(ref cullis) => Box::new(Cullis { member, ..cullis.clone() }),
-        Recipe::Element { ref function, index, size } => {
-            if let Some(function) = function {
-                shared = Some(Rc::new(RefCell::new(Function::new(function, host, member, count))));
+    let quantity = |recipe: &Recipe| -> Result<Box<dyn Quantity>> {
+        Ok(match *recipe {
+            Recipe::Native(ref native) => native.quantity(member),
+            Recipe::Cullis(ref cullis) => Box::new(Cullis { member, ..cullis.clone() }),
+            Recipe::Element { ref function, index, size } => {
+                if let Some(function) = function {
+                    shared =
+                        Some(Rc::new(RefCell::new(Function::new(function, host, member, count)?)));
+                }
+                Box::new(Element { function: shared.clone().expect("a function"), index, size })
             }
-            Box::new(Element { function: shared.clone().expect("a function"), index, size })
-        }
+        })
     };
     recipes.iter().map(quantity).collect()
 }
@@ -108,32 +162,76 @@ impl Quantity for Cullis {
     }
 }
 
-/// An R function of what users see: any covariances' entries in place of their parameters, and after
-/// the parameters some built-in quantities.
+/// What users' quantities see: any covariances' entries in place of their parameters, and after the
+/// parameters some built-in quantities.
+struct View {
+    parameters: Parameters,
+    derived: Quantities,
+}
+
+impl View {
+    /// `function` is also told whether a standard deviation is 0.
+    fn value(
+        &mut self,
+        x: &[f64],
+        mut function: impl FnMut(&[f64], bool) -> Result<f64>,
+    ) -> Result<f64> {
+        at_limits(&self.parameters, x, |x, has_vanished| {
+            let mut seen = self.parameters.extended(x);
+            for quantity in &mut self.derived {
+                seen.push(quantity.value(x)?);
+            }
+            function(&seen, has_vanished)
+        })
+    }
+}
+
+struct Taped {
+    expression: Expression,
+    view: View,
+    calls: usize,
+}
+
+impl Quantity for Taped {
+    fn value(&mut self, x: &[f64]) -> Result<f64> {
+        self.calls += 1;
+        self.view.value(x, |seen, _| Ok(self.expression.value(seen)))
+    }
+
+    /// Beside a jump or a kink, differences see what a derivative does not.
+    fn gradient(&mut self, x: &[f64]) -> Result<Option<Vec<f64>>> {
+        let sees_parameters = self.view.derived.is_empty() && self.view.parameters.are_variances();
+        Ok((sees_parameters && !self.expression.is_rough).then(|| self.expression.gradient(x)))
+    }
+
+    fn evaluations(&self) -> usize {
+        self.calls
+    }
+}
+
 struct Function {
     closure: Closure,
     /// Stands in where a standard deviation is 0. The search tries such points, so warnings and
     /// errors there are no news.
     quiet: Option<Closure>,
-    parameters: Parameters,
-    derived: Quantities,
+    view: View,
 }
 
 impl Function {
-    fn new(request: &Request, host: &Rc<Host>, member: usize, count: usize) -> Self {
+    fn new(request: &Request, host: &Rc<Host>, member: usize, count: usize) -> Result<Self> {
         let closure = |function: Robj| {
             Closure::new(host, function, request.object("names"), ClosureRole::Quantity)
                 .using(request.has("used").then(|| request.indices("used")))
         };
-        let derived = Vec::from_iter(
-            request.sections("derived").iter().map(|given| Recipe::new(given, count)),
-        );
-        Self {
+        let derived = Recipe::all(&request.sections("derived"), count)?;
+        Ok(Self {
             closure: closure(request.object("fn").clone()),
             quiet: request.optional("quiet").map(|function| closure(function).fallible()),
-            parameters: parameters(request),
-            derived: quantities(&derived, host, member, count),
-        }
+            view: View {
+                parameters: parameters(request),
+                derived: quantities(&derived, host, member, count)?,
+            },
+        })
     }
 
     fn value(
@@ -141,13 +239,9 @@ impl Function {
         x: &[f64],
         call: impl Fn(&mut Closure, &[f64]) -> Result<f64>,
     ) -> Result<f64> {
-        let Self { closure, quiet, parameters, derived } = self;
-        at_limits(parameters, x, |x, has_vanished| {
-            let mut seen = parameters.extended(x);
-            for quantity in derived.iter_mut() {
-                seen.push(quantity.value(x)?);
-            }
-            call(quiet.as_mut().filter(|_| has_vanished).unwrap_or(closure), &seen)
+        let Self { closure, quiet, view } = self;
+        view.value(x, |seen, has_vanished| {
+            call(quiet.as_mut().filter(|_| has_vanished).unwrap_or(closure), seen)
         })
     }
 }

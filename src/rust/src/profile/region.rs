@@ -18,7 +18,7 @@ fn rs_region(request: List) -> Robj {
             witnesses: read_witnesses(request),
             budget: budget(request),
         };
-        let source = ModelSource::new(request, host);
+        let source = ModelSource::new(request, host)?;
         let found =
             source.each(|_, likelihood, quantities| region(likelihood, quantities, &task))?;
         Ok(columns(&found.into_iter().next().expect("one member")?).into())

@@ -1,14 +1,19 @@
 //! The likelihoods and quantities of a request, whether they live in R or in Rust.
 
-use super::likelihood::ClosureLikelihood;
-use super::quantities::{quantities, Quantities, Recipe, Weights};
+use super::compiled::{Compiled, Remembered};
+use super::in_r::InR;
+use super::likelihood::{FunctionLikelihood, Space};
+use super::quantities::{quantities, Native, Quantities, Recipe};
+use crate::calls::Calls;
 use crate::host::Host;
 use crate::mixed::OpenBatch;
 use crate::request::Request;
+use crate::rows::OpenRows;
 use extendr_api::{ExternalPtr, Length, Robj};
-use proflik_model::{watch, Error, Likelihood, Result};
+use proflik_model::{watch, Batch, Error, Likelihood, Result};
 use rayon::prelude::*;
 use std::rc::Rc;
+use std::sync::Arc;
 
 /// Members per round of threaded work. Interrupts are seen between rounds.
 const ROUND: usize = 256;
@@ -36,31 +41,64 @@ fn settled<T>(
     Err(Error::refused("numerical", message))
 }
 
+struct CompiledBatch<'m> {
+    members: &'m [proflik_rows::model::Rows],
+    space: Space,
+    /// For a single member: where its costly calls are kept, and the numbers of its two functions.
+    calls: Option<(Arc<Calls>, [u64; 2])>,
+}
+
+impl Batch for CompiledBatch<'_> {
+    fn count(&self) -> usize {
+        self.members.len()
+    }
+
+    fn likelihood(&self, index: usize) -> Result<Box<dyn Likelihood + '_>> {
+        let kept =
+            |k: usize| self.calls.as_ref().map(|(calls, numbers)| (calls.clone(), numbers[k]));
+        let function =
+            Compiled::new(&self.members[index], [0, 1].map(|k| Remembered::new(kept(k))));
+        Ok(Box::new(FunctionLikelihood::new(function, &self.space)))
+    }
+
+    fn suits_threads(&self) -> bool {
+        true
+    }
+}
+
 pub struct ModelSource<'r> {
     host: &'r Rc<Host>,
     model: Request,
-    open: Option<ExternalPtr<OpenBatch>>,
+    mixed: Option<ExternalPtr<OpenBatch>>,
+    rows: Option<ExternalPtr<OpenRows>>,
     names: Robj,
     recipes: Vec<Recipe>,
     /// Which members of the batch to work on, counting from 0.
-    members: Vec<usize>,
+    members: Option<Vec<usize>>,
     threads: usize,
 }
 
 impl<'r> ModelSource<'r> {
-    pub fn new(request: &Request, host: &'r Rc<Host>) -> Self {
-        let model = request.section("source");
-        let names = request.object("names").clone();
-        let quantities = request.sections("quantities");
-        let recipes =
-            quantities.iter().map(|quantity| Recipe::new(quantity, names.len())).collect();
-        let open: Option<ExternalPtr<OpenBatch>> =
-            model.optional("batch").map(|pointer| pointer.try_into().expect("an open batch"));
-        let members = match request.has("members") {
-            true => request.integers("members").iter().map(|&member| member as usize - 1).collect(),
-            false => (0..open.as_ref().map_or(1, |open| open.model.batch().count())).collect(),
-        };
-        Self { host, model, open, names, recipes, members, threads: request.count("threads") }
+    pub fn new(request: &Request, host: &'r Rc<Host>) -> Result<Self> {
+        let (model, names) = (request.section("source"), request.object("names").clone());
+        Ok(Self {
+            recipes: Recipe::all(&request.sections("quantities"), names.len())?,
+            mixed: model
+                .optional("batch")
+                .map(|pointer| pointer.try_into().expect("an open batch")),
+            rows: model.optional("rows").map(|pointer| pointer.try_into().expect("open rows")),
+            members: request.has("members").then(|| request.indices("members")),
+            threads: request.count("threads"),
+            host,
+            model,
+            names,
+        })
+    }
+
+    fn compiled(&self) -> Option<CompiledBatch<'_>> {
+        let (members, calls) = (&self.rows.as_ref()?.0, &self.host.calls);
+        let calls = (members.len() == 1).then(|| (calls.clone(), [calls.enrol(), calls.enrol()]));
+        Some(CompiledBatch { members, space: Space::new(&self.model), calls })
     }
 
     /// Runs a job on each member. A member's failure is its result, and after an interrupt that of
@@ -69,51 +107,64 @@ impl<'r> ModelSource<'r> {
         &self,
         job: impl Fn(usize, &mut dyn Likelihood, Quantities) -> Result<T> + Sync,
     ) -> Result<Vec<Result<T>>> {
-        let batch = self.open.as_ref().map(|open| open.model.batch());
-        let ratios: Option<Vec<&Weights>> = self.recipes.iter().map(Recipe::weights).collect();
-        let threaded = batch
-            .filter(|batch| batch.suits_threads() && self.threads > 1 && self.members.len() > 1)
-            .zip(ratios);
-        let pool = threaded
-            .as_ref()
-            .and_then(|_| rayon::ThreadPoolBuilder::new().num_threads(self.threads).build().ok());
-        let mut results = Vec::with_capacity(self.members.len());
-        for round in self.members.chunks(if pool.is_some() { ROUND } else { 1 }) {
-            if self.members.len() > 1 {
-                let done = results.len() as f64 / self.members.len() as f64;
-                // What has been finished outlives an interrupt.
-                if watch::progress("Traits", done).is_err() {
-                    break;
-                }
+        let compiled = self.compiled();
+        let mixed = self.mixed.as_ref().map(|open| open.model.batch());
+        let batch = mixed.or(compiled.as_ref().map(|batch| batch as &dyn Batch));
+        let members =
+            self.members.clone().unwrap_or_else(|| (0..batch.map_or(1, Batch::count)).collect());
+        let natives: Option<Vec<&Native>> = self.recipes.iter().map(Recipe::native).collect();
+        let without_r =
+            batch.filter(|batch| batch.suits_threads() && self.threads > 1).zip(natives);
+        let on_any_thread = without_r.as_ref().map(|(batch, natives)| {
+            |member: usize| {
+                let quantities = || natives.iter().map(|native| native.quantity(member)).collect();
+                settled(batch.likelihood(member)?.as_mut(), |model| {
+                    job(member, model, quantities())
+                })
             }
-            if let Some((pool, (batch, ratios))) = pool.as_ref().zip(threaded.as_ref()) {
-                let run = |&member: &usize| {
-                    let quantities = || ratios.iter().map(|recipe| recipe.ratio(member)).collect();
-                    settled(batch.likelihood(member)?.as_mut(), |likelihood| {
-                        job(member, likelihood, quantities())
-                    })
-                };
-                pool.install(|| results.par_extend(round.par_iter().map(run)));
-            } else {
-                let _quiet = (self.members.len() > 1).then(watch::without_progress);
-                let member = round[0];
-                let run = |likelihood: &mut dyn Likelihood| {
-                    job(
-                        member,
-                        likelihood,
-                        quantities(&self.recipes, self.host, member, self.names.len()),
-                    )
-                };
-                results.push(match &self.open {
-                    Some(open) => open.model.run(member, |likelihood| settled(likelihood, run)),
-                    None => settled(
-                        &mut ClosureLikelihood::new(self.host, &self.model, &self.names),
-                        run,
-                    ),
-                });
+        });
+        let pool = on_any_thread.as_ref().filter(|_| members.len() > 1).and_then(|run| {
+            Some((rayon::ThreadPoolBuilder::new().num_threads(self.threads).build().ok()?, run))
+        });
+        let mut results = Vec::with_capacity(members.len());
+        for round in members.chunks(if pool.is_some() { ROUND } else { 1 }) {
+            let done = results.len() as f64 / members.len() as f64;
+            // What has been finished outlives an interrupt.
+            if members.len() > 1 && watch::progress("Traits", done).is_err() {
+                break;
+            } else if let Some((pool, run)) = &pool {
+                pool.install(|| results.par_extend(round.par_iter().map(|&member| run(member))));
+                continue;
+            }
+            let _quiet = (members.len() > 1).then(watch::without_progress);
+            let here = || self.run_here(round[0], compiled.as_ref(), &job);
+            results.push(match on_any_thread.as_ref().filter(|_| compiled.is_some()) {
+                Some(run) => {
+                    self.host.sharing.with_threads(self.threads, &|| drop(run(round[0])), here)
+                }
+                None => here(),
+            });
+        }
+        results.resize_with(members.len(), || Err(Error::Interrupted));
+        Ok(results)
+    }
+
+    fn run_here<T>(
+        &self,
+        member: usize,
+        compiled: Option<&CompiledBatch>,
+        job: &impl Fn(usize, &mut dyn Likelihood, Quantities) -> Result<T>,
+    ) -> Result<T> {
+        let run = |likelihood: &mut dyn Likelihood| {
+            job(member, likelihood, quantities(&self.recipes, self.host, member, self.names.len())?)
+        };
+        match (&self.mixed, compiled) {
+            (Some(open), _) => open.model.run(member, |likelihood| settled(likelihood, run)),
+            (_, Some(batch)) => run(batch.likelihood(member)?.as_mut()),
+            _ => {
+                let function = InR::new(self.host, &self.model, &self.names);
+                run(&mut FunctionLikelihood::new(function, &Space::new(&self.model)))
             }
         }
-        results.resize_with(self.members.len(), || Err(Error::Interrupted));
-        Ok(results)
     }
 }

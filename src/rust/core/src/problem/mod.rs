@@ -243,7 +243,15 @@ impl<'a> Problem<'a> {
 
     /// The model's own gradient, if it has one and it is finite here.
     pub fn score(&mut self, x: &Vector) -> Result<Option<Vector>> {
-        if self.derivatives() == Derivatives::None || !self.load(x) {
+        if self.derivatives() == Derivatives::None {
+            Ok(None)
+        } else {
+            self.own_score(x)
+        }
+    }
+
+    fn own_score(&mut self, x: &Vector) -> Result<Option<Vector>> {
+        if !self.load(x) {
             return Ok(None);
         }
         let mut whole = vec![f64::NAN; self.whole.len()];
@@ -253,7 +261,16 @@ impl<'a> Problem<'a> {
     }
 
     pub fn information(&mut self, x: &Vector) -> Result<Option<Matrix>> {
-        if self.derivatives() != Derivatives::GradientAndInformation || !self.load(x) {
+        let is_informed = self.derivatives() == Derivatives::GradientAndInformation;
+        if is_informed {
+            self.own_information(x)
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn own_information(&mut self, x: &Vector) -> Result<Option<Matrix>> {
+        if !self.load(x) {
             return Ok(None);
         }
         let (all, size) = (self.whole.len(), x.len());

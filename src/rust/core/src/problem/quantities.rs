@@ -181,6 +181,18 @@ impl<'a> Problem<'a> {
         self.quantities[index].as_ratio().is_some_and(|ratio| ratio.denominator.is_none())
     }
 
+    /// The exact gradient, if the quantity has one and it is finite here.
+    pub fn normal(&mut self, subject: Subject, x: &Vector) -> Result<Option<Vector>> {
+        let (Subject::Quantity(index), false) = (subject, self.has_closed_form(subject)) else {
+            return Ok(self.closed_form(subject, x).map(|form| form.gradient));
+        };
+        if self.is_ramp(subject) || !self.load(x) {
+            return Ok(None);
+        }
+        let gradient = self.quantities[index].gradient(&self.whole)?;
+        Ok(gradient.map(|all| gather(&all, &self.free)).filter(|g| g.iter().all(|v| v.is_finite())))
+    }
+
     pub fn closed_form(&mut self, subject: Subject, x: &Vector) -> Option<ClosedForm> {
         let ratio = match subject {
             Subject::Parameter(index) => {

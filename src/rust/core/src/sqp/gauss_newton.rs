@@ -30,6 +30,13 @@ pub struct Expanded {
     mended: Option<Matrix>,
 }
 
+impl Expanded {
+    /// The standard errors, each with the other parameters held.
+    fn errors(&self) -> Vector {
+        self.information.diagonal().map(|bend| bend.abs().sqrt().recip().min(HUGE))
+    }
+}
+
 /// Gives a fit that knows nothing yet the scales by which its first Jacobian is planned.
 pub fn guess_scales(fit: &mut Fit) {
     fit.geometry.radius = fit.x.map(|x| if x.abs() > HUGE.recip() { x.abs() } else { 1.0 });
@@ -53,6 +60,11 @@ pub fn measure(problem: &mut Problem, fit: &mut Fit) -> Result<Option<Expanded>>
 
 fn measure_jacobian(problem: &mut Problem, fit: &Fit) -> Result<Option<(Jacobian, Expanded)>> {
     let Some(mut jacobian) = Jacobian::blank(problem, &fit.x)? else { return Ok(None) };
+    if problem.has_exact_jacobian() {
+        let Some(expanded) = expand(problem, fit, &jacobian)? else { return Ok(None) };
+        jacobian.steps = plan_steps(problem, fit, &expanded.errors());
+        return Ok(Some((jacobian, expanded)));
+    }
     let (mut errors, mut found) = (errors_of(fit), None);
     for _ in 0..MOST_TRIES {
         let steps = plan_steps(problem, fit, &errors);
@@ -67,7 +79,7 @@ fn measure_jacobian(problem: &mut Problem, fit: &Fit) -> Result<Option<(Jacobian
             }
         }
         let Some(expanded) = expand(problem, fit, &jacobian)? else { return Ok(None) };
-        errors = expanded.information.diagonal().map(|bend| bend.abs().sqrt().recip().min(HUGE));
+        errors = expanded.errors();
         found = Some(expanded);
     }
     Ok(found.map(|expanded| (jacobian, expanded)))
@@ -77,21 +89,8 @@ fn errors_of(fit: &Fit) -> Vector {
     Vector::from_fn(fit.x.len(), |i, _| fit.geometry.conditional_error(i))
 }
 
-/// The chain rule, through the Jacobian.
 pub fn expand(problem: &mut Problem, fit: &Fit, jacobian: &Jacobian) -> Result<Option<Expanded>> {
-    let slopes = jacobian.slopes();
-    let spreads = slopes.abs() * fit.geometry.widths();
-    let density = problem.expand_density(jacobian.arguments(), spreads.as_slice())?;
-    let (rows, columns) = (density.rows, slopes.nrows() / density.rows);
-    let mut weighted = Matrix::zeros(slopes.nrows(), slopes.ncols());
-    for (pair, weights) in density.weights.chunks(rows).enumerate() {
-        let (to, from) = (pair / columns * rows, pair % columns * rows);
-        for (mut sums, slopes) in weighted.column_iter_mut().zip(slopes.column_iter()) {
-            (0..rows).for_each(|i| sums[to + i] += weights[i] * slopes[from + i]);
-        }
-    }
-    let score = slopes.tr_mul(&Vector::from_vec(density.slopes));
-    let information = slopes.tr_mul(&weighted).symmetric_part();
+    let (score, information) = jacobian.score_and_information(problem, fit)?;
     let usable = score.iter().chain(&information).all(|v| v.abs() < HUGE * HUGE);
     Ok(usable.then(|| Expanded { mended: made_positive(fit, &information), score, information }))
 }
@@ -105,14 +104,14 @@ pub fn measure_normals(problem: &mut Problem, fit: &mut Fit) -> Result<bool> {
 }
 
 fn normals_by(problem: &mut Problem, fit: &mut Fit, steps: &Vector) -> Result<bool> {
-    // Correlated parameters would magnify the noise in differences along their axes.
-    if fit.levels.iter().any(|level| level.noise > 0.0) {
-        return differentiate(problem, fit, None, true).map(|_| true);
-    }
-    for level in &mut fit.levels {
-        if let Some(form) = problem.closed_form(level.subject, &fit.x) {
-            level.normal = form.gradient;
+    for k in 0..fit.levels.len() {
+        let level = &mut fit.levels[k];
+        if let Some(normal) = problem.normal(level.subject, &fit.x)? {
+            level.normal = normal;
             continue;
+        } else if level.noise > 0.0 {
+            // Correlated parameters would magnify the noise in differences along their axes.
+            return differentiate(problem, fit, None, true).map(|_| true);
         }
         let centre = problem.quantity(level.subject, &fit.x)?;
         for (i, &step) in steps.iter().enumerate() {

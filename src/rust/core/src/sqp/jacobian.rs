@@ -1,5 +1,5 @@
-//! The Jacobian of a density's arguments: measured at a call for each parameter, or carried along a
-//! step at no cost.
+//! The Jacobian of a density's arguments. Unless the model has it exactly, it is measured at a call
+//! for each parameter, or carried along a step at no cost.
 
 use super::fit::Fit;
 use super::stencil::{RADIUS_SHARE, ROOM_SHARE};
@@ -7,32 +7,78 @@ use crate::linear::{along_axis, Matrix, Vector, HUGE};
 use crate::precision::Precision;
 use crate::problem::Problem;
 use proflik_model::Result;
-use std::rc::Rc;
+use std::sync::Arc;
 
 #[derive(Clone, Debug)]
 pub struct Jacobian {
     x: Vector,
-    arguments: Rc<[f64]>,
-    slopes: Matrix,
-    /// The step by which each column was measured.
+    form: Form,
+    /// The step by which each column was measured, or would be.
     pub steps: Vector,
 }
 
+#[derive(Clone, Debug)]
+enum Form {
+    Measured {
+        arguments: Arc<[f64]>,
+        slopes: Matrix,
+    },
+    /// The model keeps it, and gives what follows from it.
+    Exact {
+        score: Vector,
+        information: Matrix,
+    },
+}
+
 impl Jacobian {
-    /// One that is yet to be measured. `None` unless the model is one of observations.
+    /// An exact one, or one that is yet to be measured. `None` unless the model is one of observations.
     pub fn blank(problem: &mut Problem, x: &Vector) -> Result<Option<Self>> {
-        Ok(problem.arguments(x)?.map(|arguments| {
-            let slopes = Matrix::zeros(arguments.len(), x.len());
-            Self { x: x.clone(), arguments, slopes, steps: Vector::zeros(x.len()) }
-        }))
+        let form = match problem.has_exact_jacobian() {
+            true => problem
+                .linearised(x)?
+                .map(|(score, information)| Form::Exact { score, information }),
+            false => problem.arguments(x)?.map(|arguments| Form::Measured {
+                slopes: Matrix::zeros(arguments.len(), x.len()),
+                arguments,
+            }),
+        };
+        Ok(form.map(|form| Self { x: x.clone(), form, steps: Vector::zeros(x.len()) }))
     }
 
-    pub fn arguments(&self) -> &[f64] {
-        &self.arguments
-    }
-
+    /// Has a column for each parameter, which is 0 if that moves no argument.
     pub fn slopes(&self) -> &Matrix {
-        &self.slopes
+        match &self.form {
+            Form::Measured { slopes, .. } => slopes,
+            Form::Exact { information, .. } => information,
+        }
+    }
+
+    /// By the chain rule.
+    pub fn score_and_information(
+        &self,
+        problem: &mut Problem,
+        fit: &Fit,
+    ) -> Result<(Vector, Matrix)> {
+        let (arguments, slopes) = match &self.form {
+            Form::Measured { arguments, slopes } => (arguments, slopes),
+            Form::Exact { score, information } => {
+                return Ok((score.clone(), information.symmetric_part()))
+            }
+        };
+        let spreads = slopes.abs() * fit.geometry.widths();
+        let density = problem.expand_density(arguments, spreads.as_slice())?;
+        let (rows, columns) = (density.rows, slopes.nrows() / density.rows);
+        let mut weighted = Matrix::zeros(slopes.nrows(), slopes.ncols());
+        for (pair, weights) in density.weights.chunks(rows).enumerate() {
+            let (to, from) = (pair / columns * rows, pair % columns * rows);
+            for (mut sums, slopes) in weighted.column_iter_mut().zip(slopes.column_iter()) {
+                (0..rows).for_each(|i| sums[to + i] += weights[i] * slopes[from + i]);
+            }
+        }
+        Ok((
+            slopes.tr_mul(&Vector::from_vec(density.slopes)),
+            slopes.tr_mul(&weighted).symmetric_part(),
+        ))
     }
 
     pub fn x(&self) -> &Vector {
@@ -45,12 +91,13 @@ impl Jacobian {
 
     /// Measures one column by a step, or else by the opposite one, and tells whether it could.
     pub fn measure(&mut self, problem: &mut Problem, index: usize, step: f64) -> Result<bool> {
+        let Form::Measured { arguments, slopes } = &mut self.form else { return Ok(false) };
         for step in [step, -step] {
             let moved = &self.x + along_axis(self.x.len(), index, step);
             let Some(there) = problem.arguments(&moved)? else { continue };
-            let column = self.change_to(&there) / (moved[index] - self.x[index]);
+            let column = change(arguments, &there) / (moved[index] - self.x[index]);
             if column.iter().all(|slope| slope.is_finite()) {
-                self.slopes.set_column(index, &column);
+                slopes.set_column(index, &column);
                 self.steps[index] = step;
                 return Ok(true);
             }
@@ -60,22 +107,25 @@ impl Jacobian {
 
     /// Broyden's (1965) update: the least change, in the parameters' widths, that fits the step.
     pub fn carried_to(&self, problem: &mut Problem, fit: &Fit) -> Result<Option<Self>> {
+        let Form::Measured { arguments: before, slopes } = &self.form else {
+            return Self::blank(problem, &fit.x);
+        };
         let Some(arguments) = problem.arguments(&fit.x)? else { return Ok(None) };
-        let (step, mut slopes) = (&fit.x - &self.x, self.slopes.clone());
-        let miss = self.change_to(&arguments) - &slopes * &step;
+        let (step, mut slopes) = (&fit.x - &self.x, slopes.clone());
+        let miss = change(before, &arguments) - &slopes * &step;
         let weights = step.zip_map(&fit.geometry.widths(), |step, width| step / width / width);
         if !self.is_at(&fit.x) {
             slopes.ger(weights.dot(&step).recip(), &miss, &weights, 1.0);
         }
-
-        Ok(Some(Self { x: fit.x.clone(), arguments, slopes, steps: self.steps.clone() }))
+        let form = Form::Measured { arguments, slopes };
+        Ok(Some(Self { x: fit.x.clone(), form, steps: self.steps.clone() }))
     }
+}
 
-    /// An argument may be infinite and stay so, as the logarithm of a mean of zero does.
-    fn change_to(&self, arguments: &[f64]) -> Vector {
-        let change = |(to, from): (&f64, &f64)| if to == from { 0.0 } else { to - from };
-        Vector::from_iterator(arguments.len(), arguments.iter().zip(&*self.arguments).map(change))
-    }
+/// An argument may be infinite and stay so, as the logarithm of a mean of zero does.
+fn change(from: &[f64], to: &[f64]) -> Vector {
+    let change = |(to, from): (&f64, &f64)| if to == from { 0.0 } else { to - from };
+    Vector::from_iterator(to.len(), to.iter().zip(from).map(change))
 }
 
 /// Each parameter's difference step, away from its nearer bound. `errors` are the standard errors

@@ -4,7 +4,7 @@ use proflik_core::density::Density;
 use proflik_core::profile::{profile, Cutoff, Profile, Settings, Status, Term, TermProfile};
 use proflik_model::{Bounds, Expansion, Likelihood, Observations, Quantity, Result};
 use std::panic::{catch_unwind, AssertUnwindSafe};
-use std::rc::Rc;
+use std::sync::Arc;
 
 pub const CUTOFF: f64 = 3.841_458_820_694_124;
 
@@ -111,7 +111,7 @@ impl Likelihood for Counted<&Statement> {
 }
 
 impl Observations for Counted<&Statement> {
-    fn arguments(&mut self, x: &[f64]) -> Result<Rc<[f64]>> {
+    fn arguments(&mut self, x: &[f64]) -> Result<Arc<[f64]>> {
         assert!(self.counted.bounds.contains(x), "called outside the bounds");
         self.calls += 1;
         Ok((self.counted.normal.as_ref().expect("observations").arguments)(x).into())

@@ -1,12 +1,7 @@
 //! The log probability of one record at known predictors, with its derivatives.
 
-use super::normal::{log_below, log_density};
 use crate::spec::family::Link;
-use statrs::function::gamma::digamma;
-use std::f64::consts::PI;
-
-/// Above this size, Stirling's series loses less than a difference of log gamma functions does.
-const LARGE_SIZE: f64 = 1e3;
+use proflik_rows::special::{log_add_exp, stirling_error, Law};
 
 /// A log probability, its slope along the predictor, and minus its second derivative.
 #[derive(Clone, Copy, Default)]
@@ -27,45 +22,30 @@ impl LogTerms {
     }
 }
 
-/// The log of 1 + exp(x).
-fn softplus(x: f64) -> f64 {
-    x.max(0.0) + (-x.abs()).exp().ln_1p()
-}
-
 /// Of a success.
 pub fn success(link: Link, z: f64) -> LogTerms {
+    below(law_of(link), z)
+}
+
+fn law_of(link: Link) -> Law {
     match link {
-        Link::Logit => {
-            let log = -softplus(-z);
-            LogTerms { log, slope: -log.exp_m1(), bend: (2.0 * log - z).exp() }
-        }
-        Link::Probit => {
-            let log = log_below(z);
-            let slope = (log_density(z) - log).exp();
-            LogTerms { log, slope, bend: (slope * (slope + z)).clamp(0.0, 1.0) }
-        }
-        Link::Cloglog => {
-            let rate = z.exp().clamp(f64::MIN_POSITIVE, f64::MAX);
-            let log = if rate < f64::EPSILON { z } else { (-(-rate).exp_m1()).ln() };
-            let slope = rate / rate.exp_m1();
-            LogTerms { log, slope, bend: slope * (rate + slope - 1.0) }
-        }
-        Link::Cauchit => {
-            let tail = 1f64.atan2(z.abs()) / PI;
-            let log = if z > 0.0 { (-tail).ln_1p() } else { tail.ln() };
-            let slope = (-log).exp() / (PI * (1.0 + z * z));
-            LogTerms { log, slope, bend: slope * (slope + 2.0 * z / (1.0 + z * z)) }
-        }
+        Link::Logit => Law::Logistic,
+        Link::Probit => Law::Normal,
+        Link::Cloglog => Law::Extreme,
+        Link::Cauchit => Law::Cauchy,
         Link::Log | Link::Identity => unreachable!("a link without trials"),
     }
 }
 
+fn below(law: Law, z: f64) -> LogTerms {
+    let shared = law.shared(z);
+    let slope = law.slope(z, shared);
+    LogTerms { log: law.log_below(z, shared), slope, bend: law.bend(z, shared, slope) }
+}
+
 /// Of a failure.
 pub fn failure(link: Link, z: f64) -> LogTerms {
-    if link == Link::Cloglog {
-        return poisson(0.0, z);
-    }
-    let mirrored = success(link, -z);
+    let mirrored = below(law_of(link).mirrored(), -z);
     LogTerms { slope: -mirrored.slope, ..mirrored }
 }
 
@@ -119,7 +99,7 @@ pub fn log_factorial(count: f64) -> f64 {
 /// Poisson's values. Also gives the slope along the log size.
 pub fn negative_binomial(count: f64, log_mean: f64, log_size: f64) -> (LogTerms, f64) {
     let (size, log_odds) = (log_size.exp(), log_mean - log_size);
-    let (spread, share) = (softplus(log_odds), 1.0 / (1.0 + (-log_odds).exp()));
+    let (spread, share) = (log_add_exp(log_odds, 0.0), 1.0 / (1.0 + (-log_odds).exp()));
     let rest = (-spread).exp();
     let slope = count * rest - size * share;
     let terms = LogTerms {
@@ -132,17 +112,13 @@ pub fn negative_binomial(count: f64, log_mean: f64, log_size: f64) -> (LogTerms,
 
 /// The log of Γ(count + size) over Γ(size) size^count, and its slope along the log size.
 pub fn log_ways(count: f64, size: f64) -> (f64, f64) {
-    let total = count + size;
-    if count == 0.0 {
-        (0.0, 0.0)
-    } else if size > LARGE_SIZE {
-        let (growth, both) = ((count / size).ln_1p(), size * total);
-        let series = count / (2.0 * total) + count * (size + total) / (12.0 * both * total);
-        ((total - 0.5) * growth - count - count / (12.0 * both), size * growth + series - count)
-    } else {
-        let log = libm::lgamma(total) - libm::lgamma(size) - count * size.ln();
-        (log, size * (digamma(total) - digamma(size)) - count)
+    if count == 0.0 || size.is_infinite() {
+        return (0.0, 0.0);
     }
+    let (total, growth) = (count + size, (count / size).ln_1p());
+    let errors = |order: i32| stirling_error(total, order) - stirling_error(size, order);
+    let slope = size * (growth + errors(1)) + count / (2.0 * total) - count;
+    ((total - 0.5) * growth - count + errors(0), slope)
 }
 
 #[cfg(test)]

@@ -1,12 +1,11 @@
 //! Normal probabilities of intervals and rectangles, and Gauss's quadrature rules.
 
 use nalgebra::DMatrix;
-use std::f64::consts::{FRAC_1_SQRT_2, PI};
+pub use proflik_rows::special::log_normal_density as log_density;
+use proflik_rows::special::Law;
+use std::f64::consts::PI;
 use std::sync::LazyLock;
 
-const LOG_ROOT_TAU: f64 = 0.918_938_533_204_672_7;
-/// Below this the error function nears underflow, and the asymptotic series is exact.
-const FAR_TAIL: f64 = -35.0;
 /// A rectangle this much less likely than under independence is lost in the quadrature's error.
 const LEAST_DEPENDENCE: f64 = 1e-9;
 
@@ -42,22 +41,13 @@ fn gauss_rule(count: usize, recurrence: fn(f64) -> f64) -> Vec<(f64, f64)> {
         .collect()
 }
 
-pub fn log_density(z: f64) -> f64 {
-    -0.5 * z * z - LOG_ROOT_TAU
-}
-
 /// The probability between two ends, one of which is infinite.
 pub fn tail([low, high]: [f64; 2]) -> f64 {
-    0.5 * libm::erfc(FRAC_1_SQRT_2 * if low.is_finite() { low } else { -high })
+    Law::Normal.below(if low.is_finite() { -low } else { high })
 }
 
-pub fn log_below(z: f64) -> f64 {
-    if z > FAR_TAIL {
-        return tail([f64::NEG_INFINITY, z]).ln();
-    }
-    let w = (z * z).recip();
-    let series = w * (-1.0 + w * (3.0 + w * (-15.0 + w * (105.0 - 945.0 * w))));
-    log_density(z) - (-z).ln() + series.ln_1p()
+fn log_below(z: f64) -> f64 {
+    Law::Normal.log_below(z, Law::Normal.shared(z))
 }
 
 pub fn log_between([low, high]: [f64; 2]) -> f64 {

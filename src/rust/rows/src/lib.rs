@@ -1,0 +1,12 @@
+//! Likelihoods that are sums over rows, and quantities, computed without R.
+//! `docs/compiled.md` explains them. Each module uses only those above it in this list.
+//!
+//! - `special`: functions of numbers, right far into their tails.
+//! - `tape`: expressions as a graph, their derivatives, and the program that evaluates them.
+//! - `density`: each density and distribution function, as an expression.
+//! - `model`: R's code and the tables of fitted models, as likelihoods and quantities.
+
+mod density;
+pub mod model;
+pub mod special;
+mod tape;

@@ -1,0 +1,14 @@
+//! What R hands over, as likelihoods and quantities.
+
+mod code;
+mod functions;
+mod information;
+mod likelihood;
+mod quantity;
+mod table;
+
+pub use crate::density::{Latent, Link, Variance};
+pub use code::{Call, Formula};
+pub use likelihood::{Rows, Shape, Spec, Total};
+pub use quantity::Expression;
+pub use table::{Density, Predictor, Table};

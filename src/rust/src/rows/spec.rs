@@ -1,0 +1,127 @@
+//! Reads what `R/tape.R` and the methods of `rows_of()` write.
+
+use crate::request::Request;
+use proflik_model::Result;
+use proflik_rows::model::{
+    Call, Density, Expression, Formula, Latent, Link, Predictor, Spec, Table, Total, Variance,
+};
+use proflik_rows::special::Law;
+
+fn calls(calls: &[Request]) -> Vec<Call<'_>> {
+    let read = |call| {
+        let call: &Request = call;
+        Call {
+            name: call.text("name"),
+            operands: call.indices("operands"),
+            len: call.count("len"),
+            numbers: if call.has("numbers") { call.doubles("numbers") } else { &[] },
+        }
+    };
+    calls.iter().map(read).collect()
+}
+
+/// One for each element of the `result` of some `calls` of so many `inputs`.
+pub fn expressions(tape: &Request) -> Result<Vec<Expression>> {
+    Expression::each(
+        &calls(&tape.sections("calls")),
+        tape.count("result") - 1,
+        tape.count("inputs"),
+    )
+}
+
+pub fn with_spec<T>(given: &Request, body: impl FnOnce(&Spec) -> T) -> T {
+    let (code, tables) = (given.optional_sections("calls"), given.optional_sections("tables"));
+    let predictors = Vec::from_iter(tables.iter().map(|table| table.sections("predictors")));
+    body(&Spec {
+        parameters: given.count("parameters"),
+        calls: calls(&code),
+        formulas: given.optional_sections("formulas").iter().map(formula).collect(),
+        tables: tables
+            .iter()
+            .zip(&predictors)
+            .map(|(given, linear)| table(given, linear))
+            .collect(),
+        total: match given.has("squares") {
+            true => Total::Squares {
+                rows: given.number("squares"),
+                log_weights: given.number("log_weights"),
+            },
+            false => Total::Sum {
+                constant: given.number("constant"),
+                dispersion: given.number("dispersion"),
+            },
+        },
+    })
+}
+
+fn formula(given: &Request) -> Formula {
+    Formula {
+        arguments: given.indices("arguments"),
+        log_densities: given.count("log_densities") - 1,
+        is_normal: given.flag("is_normal"),
+        is_by_rows: given.flag("is_by_rows"),
+    }
+}
+
+fn table<'a>(given: &'a Request, predictors: &'a [Request]) -> Table<'a> {
+    let predictor = |given: &'a Request| Predictor {
+        design: given.doubles("x"),
+        columns: given.indices("columns"),
+        offsets: given.doubles("offset"),
+    };
+    Table {
+        density: density(&given.section("density")),
+        predictors: predictors.iter().map(predictor).collect(),
+        response: given.doubles("response"),
+        weights: given.doubles("weights"),
+    }
+}
+
+/// By the name of a distribution, or of the link that is its quantile function.
+fn law(name: &str) -> Law {
+    match name {
+        "gaussian" | "probit" => Law::Normal,
+        "logistic" | "logit" => Law::Logistic,
+        "cauchy" | "cauchit" => Law::Cauchy,
+        "extreme" | "cloglog" => Law::Extreme,
+        "gumbel" => Law::Gumbel,
+        _ => panic!("bad law `{name}`"),
+    }
+}
+
+fn density(given: &Request) -> Density {
+    match given.text("kind") {
+        "family" => Density::Family {
+            link: link(&given.section("link")),
+            variance: variance(&given.section("variance")),
+            limits: [0, 1].map(|side| given.doubles("limits")[side]),
+            unit: given.number("unit"),
+        },
+        "counts" => Density::Counts {
+            has_size: given.flag("has_size"),
+            zeros: given.has("zeros").then(|| law(given.text("zeros"))),
+        },
+        "intervals" => Density::Intervals(match given.text("name") {
+            "t" => Latent::Student(given.number("df")),
+            name => Latent::Law(law(name)),
+        }),
+        _ => Density::Multinomial,
+    }
+}
+
+fn link(given: &Request) -> Link {
+    match given.text("name") {
+        "log" => Link::Log,
+        "power" => Link::Power(given.number("exponent")),
+        name => Link::Latent(law(name)),
+    }
+}
+
+fn variance(given: &Request) -> Variance {
+    match given.text("name") {
+        "constant" => Variance::Constant,
+        "binomial" => Variance::Binomial,
+        "power" => Variance::Power(given.number("exponent")),
+        _ => Variance::NegativeBinomial(given.number("size")),
+    }
+}
