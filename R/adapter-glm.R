@@ -9,6 +9,9 @@ as_lik_model.glm <- function(object, ...) {
   object <- without_false_aliasing(object)
   model <- glm_model(object, fit_box(estimable(object)))
   model$predictor_unit <- predictor_unit(model)
+  # A package's own family takes nothing from the workspace, and so needs no copy.
+  is_packaged <- function(part) !is.function(part) || isNamespace(topenv(environment(part)))
+  if (!is.null(model$standard) && all(vapply(object$family, is_packaged, NA))) model$originals <- list()
   if (is_concave(model$standard)) model$search <- one_optimum
   loglik <- glm_height(model, object$deviance)
   fitter <- unrecorded("`method`", !is_glm_fit(object), noticed_gains[["newton"]])

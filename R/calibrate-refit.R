@@ -4,18 +4,21 @@
 new_sampler <- function(x, recipe) {
   model <- x$model
   batched <- is_gaussian_mixed(model) && !model$joint
+  is_compiled <- identical(x$fits$obstacle, "") && !inherits(model, c("mixed_model", "glmm_model"))
+  # The draws of a chunk share a decomposition or a call into Rust, within a limit of memory.
+  fitting <- function(numbers, most) min(max(5e6 %/% numbers, 4), most)
+  chunk <- if (batched) fitting(nrow(model$y), 2000) else 25
+  if (is_compiled) chunk <- fitting(4 * model$nobs * length(model$start), 250)
   list(
     model = model, quantities = x$quantities, control = worker_control(x$control),
     simulate = verified_simulate(recipe, x), generator = recipe$generator,
-    is_compiled = identical(x$fits$obstacle, "") && inherits(model, "function_model") &&
-      !inherits(model, "glmm_model"),
+    is_compiled = is_compiled,
     searches = refit_searches(x), stored = x$stored, process = Sys.getpid(),
     seeds = with_generator(recipe$generator, {
       set.seed(recipe$seed)
       sample.int(.Machine$integer.max, draw_count("bootstrap", recipe))
     }),
-    # The responses of one chunk share a decomposition, so such chunks are large.
-    chunk = if (batched) min(max(5e6 %/% nrow(model$y), 4), 2000) else 25, batched = batched
+    chunk = chunk, batched = batched
   )
 }
 

@@ -1,6 +1,7 @@
 //! The gamma function's relatives, from which the densities are built in Loader's (2000) form. In
 //! that form no term grows with a count or a shape, so huge ones lose no digits.
 
+use super::arithmetic::log_one_plus;
 use super::latent::LOG_ROOT_TAU;
 
 /// The coefficients of Stirling's series, of 1/x, 1/x³ and so on.
@@ -71,7 +72,7 @@ pub fn log_gamma_slope(mut x: f64, order: i32) -> f64 {
 fn times_log(weight: f64, excess: f64, ratio: impl FnOnce() -> f64) -> f64 {
     match weight == 0.0 {
         true => 0.0,
-        false if excess.abs() < NEAR_ONE => weight * excess.ln_1p(),
+        false if excess.abs() < NEAR_ONE => weight * log_one_plus(excess),
         false => weight * ratio().ln(),
     }
 }

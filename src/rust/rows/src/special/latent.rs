@@ -1,6 +1,6 @@
 //! The laws behind links, thresholds and survival times, each at location 0 and scale 1.
 
-use super::arithmetic::log_one_minus_exp;
+use super::arithmetic::{log_one_minus_exp, log_one_plus};
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, PI};
 
 pub const LOG_ROOT_TAU: f64 = 0.918_938_533_204_672_7;
@@ -37,7 +37,7 @@ fn mills_excess(z: f64) -> f64 {
 /// The log probability below z, from the probability `beyond` it, away from 0.
 fn log_below_from(z: f64, beyond: f64) -> f64 {
     if z > 0.0 {
-        (-beyond).ln_1p()
+        log_one_plus(-beyond)
     } else {
         beyond.ln()
     }
@@ -53,6 +53,7 @@ impl Law {
         }
     }
 
+    #[inline(always)]
     pub fn below(self, z: f64) -> f64 {
         match self {
             Self::Normal => 0.5 * libm::erfc(-z * FRAC_1_SQRT_2),
@@ -64,6 +65,7 @@ impl Law {
     }
 
     /// The costly part of the next three functions, which each takes as `shared`.
+    #[inline(always)]
     pub fn shared(self, z: f64) -> f64 {
         match self {
             Self::Normal if z < FAR_NORMAL_TAIL.0 => {
@@ -76,10 +78,11 @@ impl Law {
         }
     }
 
+    #[inline(always)]
     pub fn log_below(self, z: f64, shared: f64) -> f64 {
         match self {
             Self::Normal | Self::Cauchy => shared,
-            Self::Logistic => z.min(0.0) - shared.ln_1p(),
+            Self::Logistic => z.min(0.0) - log_one_plus(shared),
             Self::Extreme if z < FAR_EXTREME_TAIL => z,
             Self::Extreme => log_one_minus_exp(-shared),
             Self::Gumbel => -shared,
@@ -87,6 +90,7 @@ impl Law {
     }
 
     /// The derivative of `log_below`.
+    #[inline(always)]
     pub fn slope(self, z: f64, shared: f64) -> f64 {
         match self {
             Self::Normal if z < FAR_NORMAL_TAIL.0 => mills_excess(z) - z,
@@ -101,6 +105,7 @@ impl Law {
     }
 
     /// Minus the derivative of that `slope`.
+    #[inline(always)]
     pub fn bend(self, z: f64, shared: f64, slope: f64) -> f64 {
         match self {
             Self::Logistic => shared / ((1.0 + shared) * (1.0 + shared)),

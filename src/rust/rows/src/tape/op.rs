@@ -186,7 +186,7 @@ impl Op {
             Self::Exp => to.one(f64::exp),
             Self::Expm1 => to.one(f64::exp_m1),
             Self::Log => to.one(f64::ln),
-            Self::Log1p => to.one(f64::ln_1p),
+            Self::Log1p => to.one(special::log_one_plus),
             Self::Log2 => to.one(f64::log2),
             Self::Log10 => to.one(f64::log10),
             Self::Sin => to.one(f64::sin),
