@@ -76,10 +76,8 @@ rows_of.nls_model <- function(model, tape) {
   mean <- trace_with(code, list(p = tape$parameters), baseenv(), tape)
   squares <- bquote(.(-model$weights[kept] / 2) * (.(model$y[kept]) - mean)^2)
   formula <- traced_formula(squares, list(mean = mean), tape)
-  list(
-    calls = tape$calls, formulas = list(formula), squares = length(kept),
-    log_weights = log_weights_of(model)
-  )
+  total <- list(squares = length(kept), log_weights = log_weights_of(model))
+  c(tape_fields(tape), list(formulas = list(formula)), total)
 }
 
 #' @export

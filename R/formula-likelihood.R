@@ -29,7 +29,7 @@ rows_of.observation_model <- function(model, tape) {
     code <- density_code(output, scope, stats::setNames(lapply(inputs, as.name), names(values)))
     traced_formula(code, stats::setNames(values, inputs), tape, is_plain_normal(output), output$elementwise)
   }, unname(model$outputs), argument_scopes(model))
-  list(calls = tape$calls, formulas = formulas)
+  c(tape_fields(tape), list(formulas = formulas))
 }
 
 # The density's arguments, on all rows.

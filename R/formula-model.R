@@ -64,18 +64,24 @@ NULL
 # outputs      one for each formula: the fields of read_formula() and of with_rows()
 # user$scopes  for each formula, a function in its environment that holds its code. It is never
 #              called, but its copy brings along all that the formula takes from the workspace
+# system       any named expressions and differential equations; see R/system-reading.R
+# user$system  the same as `user$scopes`, for those
 # user$data    as given
 observation_model <- function(formulas, start, lower, upper, data) {
   if (inherits(formulas, "formula")) formulas <- list(formulas)
   model <- function_model("observation_model", start, lower, upper)
   model$shapes <- start_shapes(start)
   lapply(formulas, check_code_size)
-  tables <- data_by_formula(data, formulas)
+  parts <- read_system(formulas, model, data)
+  model$system <- parts$system
+  model$user <- list(system = parts$scope)
+  formulas <- parts$observations
+  tables <- formula_tables(model, data, formulas)
   Map(check_no_random_terms, formulas, tables, list(model))
   model$outputs <- Map(read_formula, formulas, tables, list(model))
   names(model$outputs) <- output_names(formulas, model$outputs)
   check_all_used(model)
-  model$user <- list(scopes = Map(formula_scope, model$outputs, formulas, tables, list(model)))
+  model$user$scopes <- Map(formula_scope, model$outputs, formulas, tables, list(model))
   with_data(model, data)
 }
 
@@ -114,8 +120,16 @@ data_scopes <- function(model, data = model$user[["data"]]) {
   formulas <- lapply(model$outputs, `[[`, "formula")
   Map(
     function(table, scope) list2env(table, parent = environment(scope)),
-    data_by_formula(data, formulas), model$user$scopes
+    formula_tables(model, data, formulas), model$user$scopes
   )
+}
+
+# With differential equations there is one table, which also has their solution.
+formula_tables <- function(model, data, formulas) {
+  if (!has_states(model)) {
+    return(data_by_formula(data, formulas))
+  }
+  rep(list(solved_columns(model, read_study(data, model))), length(formulas))
 }
 
 # The columns that each formula sees, as a list of named lists.
@@ -184,6 +198,7 @@ blank_formals <- function(names) {
 check_all_used <- function(model) {
   arguments <- unlist(lapply(model$outputs, `[[`, "arguments"), recursive = FALSE)
   used <- seq_along(model$parameters) %in% unlist(lapply(arguments, `[[`, "uses"))
+  used[model$system$uses] <- TRUE
   unused <- model$parameters[!used & model$lower < model$upper]
   if (length(unused) > 0L) {
     abort(

@@ -6,6 +6,10 @@ predict_from.observation_model <- function(model, x, newdata, interval = "none",
   check_no_dots(...)
   interval <- check_interval(interval)
   x <- verified(x, character())
+  named <- Find(function(name) names_part_of_system(name, model), list(output, type))
+  if (!is.null(named)) {
+    return(expression_predictions(x, as.name(named), newdata, interval, level))
+  }
   chosen <- match_outputs(model, output)
   # A new observation is on the scale of the density, and so is the value beside it.
   if (is.null(type) && interval != "prediction") type <- model[["fitted_type"]]
@@ -50,6 +54,9 @@ with_removed_rows <- function(output) {
 output_predictions <- function(x, index, newdata, afresh, interval, level, type) {
   output <- x$model$outputs[[index]]
   scope <- argument_scopes(x$model)[[index]]
+  if (has_states(x$model) && interval != "prediction") {
+    return(expression_predictions(x, fitted_code(output, scope, type), newdata, interval, level))
+  }
   at <- list(scope = scope, size = NROW(output$y), rows = with_removed_rows(output))
   if (!is.null(newdata)) {
     # One argument needs only its own columns, as a probability needs no number of trials.
@@ -73,10 +80,9 @@ output_predictions <- function(x, index, newdata, afresh, interval, level, type)
 output_at_new_rows <- function(x, index, scope, newdata, afresh, only = NULL) {
   model <- x$model
   output <- model$outputs[[index]]
-  codes <- list()
-  for (argument in output$arguments) {
-    earlier <- stats::setNames(codes[argument$earlier], names(argument$earlier))
-    codes <- c(codes, list(with_earlier_arguments(argument$code, earlier)))
+  codes <- whole_codes(output)
+  if (has_states(model)) {
+    return(codes_at_new_rows(model, codes, new_rows_of(model, newdata), maximum_of(x)))
   }
   columns <- output$columns
   if (!is.null(only)) {
@@ -95,6 +101,16 @@ output_at_new_rows <- function(x, index, scope, newdata, afresh, only = NULL) {
   listed <- as.call(c(quote(list), lapply(stats::setNames(nm = parameters), as.name)))
   unpack <- step_function(listed, list(), scope, model)$fn
   formula_at_new_rows(codes, fitted, columns, newdata, afresh, x, unpack)
+}
+
+# Each argument's code, without the others.
+whole_codes <- function(output) {
+  codes <- list()
+  for (argument in output$arguments) {
+    earlier <- stats::setNames(codes[argument$earlier], names(argument$earlier))
+    codes <- c(codes, list(with_earlier_arguments(argument$code, earlier)))
+  }
+  stats::setNames(codes, names(output$arguments))
 }
 
 # Code that holds the `earlier` arguments that it uses, as `sd` may use `mean`.
@@ -141,15 +157,22 @@ standard_means <- list(
 )
 
 fitted_value <- function(output, scope, type) {
+  inputs <- lapply(seq_along(output$arguments), function(k) bquote(...elt(.(k))))
+  code <- fitted_code(output, scope, type, stats::setNames(inputs, names(output$arguments)))
+  as.function(c(blank_formals("..."), code), baseenv())
+}
+
+# From the `codes` of the arguments.
+fitted_code <- function(output, scope, type, codes = whole_codes(output)) {
   arguments <- setdiff(names(output$arguments), "")
   mean <- standard_means[[output$standard]]
   has_mean <- !is.null(mean) && all(arguments %in% names(formals(mean)))
   types <- unique(c("mean"[has_mean], "median"[!is.null(output$family$quantile)], arguments))
   type <- check_choice(if (is.null(type)) types else type, "type", types)
   if (type %in% arguments) {
-    return(function(...) list(...)[[type]])
+    return(codes[[type]])
   }
-  if (type == "mean") mean else function(...) family_member(output, "quantile", scope)(0.5, ...)
+  as.call(c(if (type == "mean") mean else list(family_member(output, "quantile", scope), 0.5), codes))
 }
 
 # A function of a normal deviate and the density's arguments. For a count it rises through each

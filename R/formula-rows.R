@@ -38,6 +38,7 @@ read_response <- function(output, scope, model) {
     })
   }
   y <- check_response(value_of(output$response), output)
+  if (has_states(model)) y <- on_observed_rows(y, scope, output)
   limit <- function(side, none, code = output[[side]]) {
     if (is.null(code)) none else check_limit(value_of(code), y, side, none)
   }

@@ -3,7 +3,7 @@
 # A list with some of the following, or an obstacle. The `tape` of the parameters is made only if it
 # is used.
 #
-# calls, formulas       the tape's calls, and what traced_formula() gives for each formula on it
+# formulas              what traced_formula() gives for each, with the tape_fields()
 # tables                each from new_table()
 # constant, dispersion  the log-likelihood is the constant, plus the rows' sum over the dispersion
 # squares, log_weights  or else that sum is minus half the squares of so many normal errors, as

@@ -14,6 +14,7 @@ ggplot2::autoplot
 #' | `"intervals"` | Each set as a line, with the status of its ends |
 #' | `"band"` | The pointwise band of a quantity that returns a vector |
 #' | `"shares"` | Each set of markers' share of the variance, against its number of markers |
+#' | `"solution"` | The fitted curves of [differential-equations] with their bands, and the data |
 #' | `"field"` | A field's fitted surface and the residuals, by position, at each site |
 #' | `"correlations"` | A heat map of the correlations among a random term's columns or traits |
 #'
@@ -30,16 +31,18 @@ ggplot2::autoplot
 #' @param object,x A `lik_profile`.
 #' @param type The kind of plot. The default is the band if there is only a vector quantity, the
 #'   deviance for up to 12 sets, or 36 that have their curves, and otherwise the intervals.
-#' @param term,trait The terms and traits to show, by name or number. The default is all.
+#' @param term,trait The terms and traits to show, by name or number. The default is all. For a
+#'   solution, the terms are responses, states or named expressions, by default the responses.
 #' @param compare For the deviance, log-likelihood and intervals: `TRUE` adds the intervals of
 #'   [profile_compare()]. Any of `"delta"`, `"slice"` and `"endpoints"` adds only those.
 #' @param along For a band: the position of each element, such as its time. The default is the
-#'   vector's names if they are numbers, and otherwise 1, 2, and so on.
+#'   vector's names if they are numbers, and otherwise 1, 2, and so on. For a solution: the times.
 #' @param parameters For paths: the names of the parameters to show. The default is at most 12 of
 #'   them: those that meet a bound, and then those that change most.
 #' @param component For a field or correlations: the name of the term, or `"residual"` for its
 #'   field. The default is the first that has a field or correlations.
 #' @param site For a field: the sites to show, by name or number. The default is all.
+#' @param id For a solution: the subjects to show. The default is the first four.
 #' @param ... For `plot()`, passed to `autoplot()`, where it must be empty.
 #' @return A ggplot. `plot()` returns it invisibly.
 #' @references Bates, D. M. and Watts, D. G. (1988). *Nonlinear Regression Analysis and Its
@@ -62,11 +65,15 @@ ggplot2::autoplot
 #' @export
 autoplot.lik_profile <- function(object, type = NULL, term = NULL, trait = NULL, compare = FALSE,
                                  along = NULL, parameters = NULL, component = NULL, site = NULL,
-                                 ...) {
+                                 id = NULL, ...) {
   check_no_dots(...)
   object <- upgrade(object)
-  if (!is.null(type)) type <- check_choice(type, "type", c(set_plots, model_plots))
+  if (!is.null(type)) type <- check_choice(type, "type", c(set_plots, model_plots, "solution"))
   check_plot_arguments(type, term, component, site)
+  if (identical(type, "solution")) {
+    return(solution_plot(object, term, along, id))
+  }
+  if (!is.null(id)) abort("argument", "`id` needs `type = \"solution\"`.")
   if (isTRUE(type %in% model_plots)) {
     return(switch(type,
       field = field_plot(object, component, trait, site),

@@ -1,8 +1,9 @@
 #' @rdname profile_at
 #' @order 2
 #' @export
-loglik_at <- function(x, parameters, trait = NULL) {
-  x <- verified(upgrade(x), terms = character())
+loglik_at <- function(x, parameters = NULL, trait = NULL) {
+  x <- if (inherits(x, "function_model")) at_its_start(x) else verified(upgrade(x), character())
+  if (is.null(parameters)) parameters <- as_reported(x$model, x$fits$parameters[1L, , drop = FALSE])
   given <- as_points(parameters, colnames(as_reported(x$model, x$fits$parameters)))
   fits <- match_fits(x, trait)
   tops <- x$fits$parameters[match(fits, x$fits$fit), , drop = FALSE]
@@ -14,6 +15,12 @@ loglik_at <- function(x, parameters, trait = NULL) {
     return(values)
   }
   matrix(values, nrow(given), length(fits), dimnames = list(NULL, x$model$traits[fits]))
+}
+
+# What loglik_at() reads of a result, for a model that has not been profiled.
+at_its_start <- function(model) {
+  fits <- with_parameters(list(fit = 1L), rbind(model$start))
+  list(model = model, fits = fits, control = profile_control(progress = FALSE))
 }
 
 # The user's parameters as a matrix with a row for each point.

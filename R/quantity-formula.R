@@ -4,6 +4,7 @@
 # attribute `used` has the positions that it reads.
 formula_function <- function(formula, names, model) {
   used <- intersect(names, all.vars(formula))
+  takes_all <- ".parameters" %in% all.vars(formula)
   arrays <- arrays_named(setdiff(all.vars(formula), names), model)
   values <- c(
     lapply(match(used, names), function(position) bquote(.parameters[[.(position)]])),
@@ -14,11 +15,12 @@ formula_function <- function(formula, names, model) {
   fn <- function(.parameters) NULL
   body(fn, environment(formula)) <- as.call(c(quote(`{`), unname(unpack), formula[[2L]]))
   if (!all(all.vars(formula) %in% unpacked)) {
-    check_outside_names(fn, names, length(unpacked) > 0L)
+    check_outside_names(fn, names, length(unpacked) > 0L || takes_all)
   }
   elements <- lapply(names(arrays), function(name) elements_read(formula, name, arrays[[name]]))
   positions <- c(match(used, names), unlist(elements, use.names = FALSE))
-  structure(fn, used = if (!reaches_any_name(formula)) as.integer(positions[!is.na(positions)]))
+  is_known <- !takes_all && !reaches_any_name(formula)
+  structure(fn, used = if (is_known) as.integer(positions[!is.na(positions)]))
 }
 
 # The positions of an array's elements that `code` reads. `G[1, 2]` is one, and `G[i, 2]` any.

@@ -20,9 +20,7 @@ quantity_tape <- function(opened, model, control) {
   points <- trial_points(trial_point(model), model)
   points <- do.call(rbind, at_each(points, function(point) seen_at(opened, point)))
   found <- unless_obstacle({
-    tape <- new_tape(drop_row(points[1L, , drop = FALSE]), control)
-    result <- id_of(trace_with(as.call(c(opened$fn, quote(p))), list(p = tape$parameters), baseenv(), tape), tape)
-    tape <- list(calls = tape$calls, result = result, inputs = ncol(points))
+    tape <- function_tape(opened$fn, drop_row(points[1L, , drop = FALSE]), control)
     on_tape <- call_rust(rs_tape_values, tape = tape, points = c(t(points)))$values
     check_same_as_r(on_tape, as.double(unlist(at_each(points, opened$fn))))
     tape
@@ -55,7 +53,7 @@ open_function <- function(quantity, model, control = profile_control()) {
   fn <- if (quantity$kind == "observed") {
     observed_function(quantity, model)
   } else {
-    on_latent_scale(quantity$user$fn, quantity$derived[is_observed], model)
+    on_latent_scale(with_solutions(quantity, model), quantity$derived[is_observed], model)
   }
   c(shapes, list(
     fn = fn, quiet = if (any(shapes$sizes > 1L)) function(values) suppressWarnings(fn(values)),

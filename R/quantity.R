@@ -5,7 +5,7 @@
 # "cullis"      Cullis's heritability of the term numbered `effect`
 # "observed"    a latent trait's share that is no ratio; see R/mixed-latent-scales.R
 # "function"    the user's `user$fn`, of the reported parameters followed by the built-in quantities
-#               listed in `derived`
+#               listed in `derived`; it may call on `solved` values (R/system-quantities.R)
 #
 # An element of a quantity that returns a vector also has `band`: the quantity's `name` and `size`,
 # and the element's `index` and `label`.
@@ -48,6 +48,9 @@ default_label <- function(request) {
 }
 
 one_quantity <- function(request, names, builtin, model) {
+  if (is_of_system(request, model)) {
+    return(system_quantity(request, names, builtin, model))
+  }
   if (is.function(request)) {
     return(function_quantity(request, list()))
   }

@@ -83,3 +83,15 @@ trace_in_list <- function(name, fn, code, env, tape) {
   if (!is.list(data)) call_obstacle(code)
   trace_with(code$expr, as.list(data)[nzchar(names(data))], env, tape)
 }
+
+# What goes row by row is then computed, and solved for, in those rows alone.
+trace_rows <- function(name, fn, code, env, tape) {
+  given <- traced_arguments(code, env, tape)
+  value <- value_at_point(given[[1L]])
+  is_column <- is_varying(given[[1L]]) && NCOL(value) == 1L && length(value) == given[[3L]]
+  if (!is_column || anyNA(given[[2L]])) {
+    return(trace_closure_call(fn, as.call(c(fn, given)), baseenv(), tape))
+  }
+  positions <- as.double(seq_along(value)[given[[2L]]])
+  record(tape, "rows", given[1L], result_at_point(fn, given, code), positions)
+}

@@ -9,7 +9,7 @@ tape_functions <- function() {
     for (kind in kinds_of_function()) {
       for (name in kind$names) {
         known <- list(name = name, trace = kind$trace)
-        utils::sethash(known_functions$table, get(name, asNamespace("stats")), known)
+        utils::sethash(known_functions$table, get(name, if (name == "on_rows") topenv() else asNamespace("stats")), known)
       }
     }
   }
@@ -50,7 +50,7 @@ kinds_of_function <- function() {
       "seq_along", "is.null", "is.numeric", "is.matrix"
     ),
     kind(trace_summary, "sum", "cumsum", names(summaries)), kind(trace_rewritten, names(rewritten)),
-    kind(trace_product, "%*%"), kind(trace_short_circuit, "&&", "||"),
+    kind(trace_rows, "on_rows"), kind(trace_product, "%*%"), kind(trace_short_circuit, "&&", "||"),
     kind(trace_list, "list", "as.list"), kind(trace_in_list, "with"),
     kind(trace_closure, "function"), kind(trace_statement, setdiff(keywords, "return")),
     kind(trace_operand, "(", "identity", "invisible", "force", "I", "suppressWarnings")

@@ -15,8 +15,21 @@ most_traced <- c(calls = 3e4, numbers = 2e8)
 new_tape <- function(point, control = profile_control()) {
   if (!control$compile) obstacle("`compile = FALSE`")
   tape <- list2env(list(calls = list(), count = 0L, steps = 0L, numbers = 0, names = character()))
+  tape$systems <- list()
   tape$parameters <- record(tape, "parameters", list(), point)
   tape
+}
+
+# What Rust reads of a tape, with the call that gives its `result` if it has one.
+tape_fields <- function(tape, result = NULL) {
+  if (!is.null(result)) result <- id_of(result, tape)
+  list(calls = tape$calls, systems = tape$systems, parameters = tape$calls[[1L]]$len, result = result)
+}
+
+# The tape of a function of the parameters.
+function_tape <- function(fn, point, control = profile_control()) {
+  tape <- new_tape(point, control)
+  tape_fields(tape, trace_with(as.call(c(fn, quote(p))), list(p = tape$parameters), baseenv(), tape))
 }
 
 obstacle <- function(...) abort("compile", ...)
@@ -30,7 +43,7 @@ unless_obstacle <- function(code) {
     if (is_nan) invokeRestart("muffleWarning") else obstacle("a warning at the start")
   }
   tryCatch(withCallingHandlers(code, warning = stepping_over_nan), error = function(error) {
-    if (is_time_limit(error)) stop(error)
+    if (is_time_limit(error) || inherits(error, "proflik_error_formula")) stop(error)
     is_named <- inherits(error, "proflik_error_compile")
     list(obstacle = if (is_named) conditionMessage(error) else "an error near the start")
   })
@@ -100,7 +113,7 @@ trace_code <- function(code, env, tape) {
   tape$steps <- tape$steps + 1L
   if (tape$steps > most_traced[["calls"]]) obstacle("the size of the code")
   fn <- function_called(code, env, tape)
-  known <- tape_functions()[[fn]]
+  known <- if (inherits(fn, "proflik_solution")) list(trace = trace_solution) else tape_functions()[[fn]]
   if (is.null(known)) trace_closure_call(fn, code, env, tape) else known$trace(known$name, fn, code, env, tape)
 }
 

@@ -15,6 +15,7 @@
   parameters = NULL,
   component = NULL,
   site = NULL,
+  id = NULL,
   ...
 )
 
@@ -26,13 +27,14 @@
 \item{type}{The kind of plot. The default is the band if there is only a vector quantity, the
 deviance for up to 12 sets, or 36 that have their curves, and otherwise the intervals.}
 
-\item{term, trait}{The terms and traits to show, by name or number. The default is all.}
+\item{term, trait}{The terms and traits to show, by name or number. The default is all. For a
+solution, the terms are responses, states or named expressions, by default the responses.}
 
 \item{compare}{For the deviance, log-likelihood and intervals: \code{TRUE} adds the intervals of
 \code{\link[=profile_compare]{profile_compare()}}. Any of \code{"delta"}, \code{"slice"} and \code{"endpoints"} adds only those.}
 
 \item{along}{For a band: the position of each element, such as its time. The default is the
-vector's names if they are numbers, and otherwise 1, 2, and so on.}
+vector's names if they are numbers, and otherwise 1, 2, and so on. For a solution: the times.}
 
 \item{parameters}{For paths: the names of the parameters to show. The default is at most 12 of
 them: those that meet a bound, and then those that change most.}
@@ -41,6 +43,8 @@ them: those that meet a bound, and then those that change most.}
 field. The default is the first that has a field or correlations.}
 
 \item{site}{For a field: the sites to show, by name or number. The default is all.}
+
+\item{id}{For a solution: the subjects to show. The default is the first four.}
 
 \item{...}{For \code{plot()}, passed to \code{autoplot()}, where it must be empty.}
 }
@@ -59,6 +63,7 @@ A ggplot. \code{plot()} returns it invisibly.
    \code{"intervals"} \tab Each set as a line, with the status of its ends \cr
    \code{"band"} \tab The pointwise band of a quantity that returns a vector \cr
    \code{"shares"} \tab Each set of markers' share of the variance, against its number of markers \cr
+   \code{"solution"} \tab The fitted curves of \link{differential-equations} with their bands, and the data \cr
    \code{"field"} \tab A field's fitted surface and the residuals, by position, at each site \cr
    \code{"correlations"} \tab A heat map of the correlations among a random term's columns or traits \cr
 }

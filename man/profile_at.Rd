@@ -7,7 +7,7 @@
 \usage{
 profile_at(x, value, term = NULL, trait = NULL)
 
-loglik_at(x, parameters, trait = NULL)
+loglik_at(x, parameters = NULL, trait = NULL)
 }
 \arguments{
 \item{x}{A \link{lik_profile}.}

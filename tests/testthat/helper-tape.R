@@ -2,8 +2,7 @@
 # down at the point `at`. The `slopes` have a row for each element, and are those at the first point.
 on_tape <- function(code, points, at = points[1L, ], env = parent.frame()) {
   tape <- new_tape(at)
-  result <- id_of(suppressWarnings(trace_with(code, list(p = tape$parameters), env, tape)), tape)
-  tape <- list(calls = tape$calls, result = result, inputs = length(at))
+  tape <- tape_fields(tape, suppressWarnings(trace_with(code, list(p = tape$parameters), env, tape)))
   found <- call_rust(rs_tape_values, tape = tape, points = as.double(t(points)))
   list(
     values = matrix(found$values, nrow(points), byrow = TRUE),

@@ -67,7 +67,7 @@ test_that("a formula is called only when what it reads has moved, and gives the 
   profile <- function(quantity) {
     pedigree_profile(
       Reaction ~ Days + (Days | Subject), lme4::sleepstudy, quantity = list(q = quantity),
-      control = profile_control(points = 0)
+      control = uncompiled(points = 0)
     )
   }
   whole <- profile(function(p) sqrt(p[["Subject_Days"]] / p[["Subject_(Intercept)"]]))

@@ -5,7 +5,7 @@ test_that("the tables have the stated columns", {
     "term", "estimate", "units", "conf.low", "conf.high", "low.status", "high.status",
     "low.active", "high.active", "boundary", "flat", "calibration", "std.error"
   ))
-  counts <- c("evaluations", "quantity.evaluations")
+  counts <- c("evaluations", "quantity.evaluations", "compiled")
   expect_named(glance(x), c("logLik", "nobs", "df", "method", "converged", counts))
   curve <- c("term", "value", "loglik", "deviance", "converged", "par.a", "par.b")
   expect_named(as.data.frame(x), curve)

@@ -89,7 +89,7 @@ exercise <- function(path, group, cases) {
 
 cannot_simulate <- c(
   "parameter", "formula", "own_function", "primitive", "band", "quasi", "mle", "given",
-  "negative_binomial", "paired", "glmer", "gls", "cox", "weibull", "case_control"
+  "negative_binomial", "paired", "glmer", "gls", "cox", "case_control"
 )
 
 # A result keeps its standard errors, which format 1 took from a glm's expected information, and

@@ -10,7 +10,7 @@ test_that("workers make most of a costly model's calls, and change nothing", {
   }
   quantities <- list(oral_problem()$quantity, c("V", "k"))
   profile <- function(quantity, ...) profile_formula(oral_problem(), quantity = quantity, ...)
-  alone <- lapply(quantities, profile)
+  alone <- lapply(quantities, profile, wrap = counter$wrap)
   previous <- future::plan("multisession", workers = 2L)
   on.exit(future::plan(previous))
   for (k in seq_along(quantities)) {

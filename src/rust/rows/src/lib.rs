@@ -4,9 +4,11 @@
 //! - `special`: functions of numbers, right far into their tails.
 //! - `tape`: expressions as a graph, their derivatives, and the program that evaluates them.
 //! - `density`: each density and distribution function, as an expression.
+//! - `ode`: differential equations with doses.
 //! - `model`: R's code and the tables of fitted models, as likelihoods and quantities.
 
 mod density;
 pub mod model;
+pub mod ode;
 pub mod special;
 mod tape;

@@ -13,6 +13,20 @@ const WORTH_KEEPING: Duration = Duration::from_micros(20);
 /// The clock is read, for an interrupt, once in so many calls that are not worth keeping.
 const CALLS_PER_CHECKPOINT: usize = 64;
 
+/// Where the costly calls of a function and of its derivatives are kept, if they are.
+pub struct Kept(Option<(Arc<Calls>, [u64; 2])>);
+
+impl Kept {
+    pub fn new(calls: Option<&Arc<Calls>>) -> Self {
+        Self(calls.map(|calls| (calls.clone(), [calls.enrol(), calls.enrol()])))
+    }
+
+    pub fn functions(&self) -> [Remembered; 2] {
+        let calls = |k: usize| self.0.as_ref().map(|(calls, numbers)| (calls.clone(), numbers[k]));
+        [0, 1].map(|k| Remembered { calls: calls(k), latest: None, count: 0 })
+    }
+}
+
 /// One function of the parameters, with its latest call and any costly ones.
 pub struct Remembered {
     /// With the function's number among them.
@@ -22,10 +36,6 @@ pub struct Remembered {
 }
 
 impl Remembered {
-    pub fn new(calls: Option<(Arc<Calls>, u64)>) -> Self {
-        Self { calls, latest: None, count: 0 }
-    }
-
     pub fn at(
         &mut self,
         x: &[f64],
@@ -48,15 +58,15 @@ impl Remembered {
         let began = Instant::now();
         let values = compute()?;
         let is_costly = began.elapsed() > WORTH_KEEPING;
+        // A solve that was stopped gave NaN, which must not be kept. The first value is always given.
+        if self.count > 0 && (is_costly || self.count.is_multiple_of(CALLS_PER_CHECKPOINT)) {
+            watch::checkpoint()?;
+        }
         if let Some((calls, number)) = &self.calls {
             calls.count_one();
             if is_costly {
                 calls.insert(*number, x, Some(values.clone()));
             }
-        }
-        // The first value is always given, so that there is a result.
-        if self.count > 0 && (is_costly || self.count.is_multiple_of(CALLS_PER_CHECKPOINT)) {
-            watch::checkpoint()?;
         }
         Ok(values)
     }

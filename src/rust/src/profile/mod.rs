@@ -247,7 +247,7 @@ fn rs_derivatives(request: List) -> Robj {
 fn rs_quantity_values(request: List) -> Robj {
     serve(request, |request, host| {
         let x = request.doubles("point");
-        let recipes = Recipe::all(&request.sections("quantities"), x.len())?;
+        let recipes = Recipe::all(&request.sections("quantities"), x.len(), &host.calls)?;
         let mut quantities = quantities(&recipes, host, request.count("member") - 1, x.len())?;
         Ok(quantities
             .iter_mut()

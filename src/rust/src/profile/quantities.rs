@@ -1,6 +1,8 @@
 //! The quantities of a request. Rust computes ratios, shares and tapes by itself, on any thread.
 
 use super::closure::{Closure, ClosureRole};
+use super::compiled::{Kept, Remembered};
+use crate::calls::Calls;
 use crate::host::Host;
 use crate::mixed::covariance::{parameters, share};
 use crate::mixed::Opened;
@@ -39,7 +41,7 @@ pub enum Native {
     Ratio(Weights),
     Share(CovarianceRatio),
     /// A tape of what a `Function` sees.
-    Tape(Expression, Parameters, Arc<[Native]>),
+    Tape(Box<Expression>, Parameters, Arc<[Native]>, Kept),
 }
 
 impl Native {
@@ -58,10 +60,10 @@ impl Native {
         match self {
             Self::Ratio(weights) => weights.ratio(member),
             Self::Share(share) => Box::new(share.clone()),
-            Self::Tape(expression, parameters, derived) => {
+            Self::Tape(expression, parameters, derived, kept) => {
                 let derived = derived.iter().map(|native| native.quantity(member)).collect();
                 let view = View { parameters: parameters.clone(), derived };
-                Box::new(Taped { expression: expression.clone(), view, calls: 0 })
+                Box::new(Taped { expression: (**expression).clone(), view, kept: kept.functions() })
             }
         }
     }
@@ -80,7 +82,7 @@ pub enum Recipe {
 
 impl Recipe {
     /// Reads what `open_quantities()` in R writes. `count` is that of the model's parameters.
-    pub fn all(quantities: &[Request], count: usize) -> Result<Vec<Self>> {
+    pub fn all(quantities: &[Request], count: usize, calls: &Arc<Calls>) -> Result<Vec<Self>> {
         let (mut recipes, mut tape) = (Vec::new(), None);
         for quantity in quantities {
             let function = quantity.optional_section("function");
@@ -96,9 +98,7 @@ impl Recipe {
             let index = quantity.has("index").then(|| quantity.count("index") - 1);
             recipes.push(match (index, &tape) {
                 (Some(index), Some((elements, parameters, derived))) => Self::Native(Native::Tape(
-                    elements[index].clone(),
-                    parameters.clone(),
-                    derived.clone(),
+                    elements[index].clone().into(), parameters.clone(), derived.clone(), Kept::new(elements[index].is_costly().then_some(calls)),
                 )),
                 (Some(index), None) => {
                     Self::Element { function, index, size: quantity.count("size") }
@@ -189,23 +189,25 @@ impl View {
 struct Taped {
     expression: Expression,
     view: View,
-    calls: usize,
+    kept: [Remembered; 2],
 }
 
 impl Quantity for Taped {
     fn value(&mut self, x: &[f64]) -> Result<f64> {
-        self.calls += 1;
-        self.view.value(x, |seen, _| Ok(self.expression.value(seen)))
+        let Self { expression, view, kept: [values, _] } = self;
+        view.value(x, |seen, _| Ok(values.at(seen, || Ok([expression.value(seen)].into()))?[0]))
     }
 
     /// Beside a jump or a kink, differences see what a derivative does not.
     fn gradient(&mut self, x: &[f64]) -> Result<Option<Vec<f64>>> {
         let sees_parameters = self.view.derived.is_empty() && self.view.parameters.are_variances();
-        Ok((sees_parameters && !self.expression.is_rough).then(|| self.expression.gradient(x)))
+        let Self { expression, kept: [_, gradients], .. } = self;
+        let is_exact = sees_parameters && !expression.is_rough;
+        is_exact.then(|| Ok(gradients.at(x, || Ok(expression.gradient(x).into()))?.to_vec())).transpose()
     }
 
     fn evaluations(&self) -> usize {
-        self.calls
+        self.kept[0].count
     }
 }
 
@@ -223,7 +225,7 @@ impl Function {
             Closure::new(host, function, request.object("names"), ClosureRole::Quantity)
                 .using(request.has("used").then(|| request.indices("used")))
         };
-        let derived = Recipe::all(&request.sections("derived"), count)?;
+        let derived = Recipe::all(&request.sections("derived"), count, &host.calls)?;
         Ok(Self {
             closure: closure(request.object("fn").clone()),
             quiet: request.optional("quiet").map(|function| closure(function).fallible()),

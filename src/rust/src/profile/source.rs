@@ -1,10 +1,9 @@
 //! The likelihoods and quantities of a request, whether they live in R or in Rust.
 
-use super::compiled::{Compiled, Remembered};
+use super::compiled::{Compiled, Kept};
 use super::in_r::InR;
 use super::likelihood::{FunctionLikelihood, Space};
 use super::quantities::{quantities, Native, Quantities, Recipe};
-use crate::calls::Calls;
 use crate::host::Host;
 use crate::mixed::OpenBatch;
 use crate::request::Request;
@@ -13,7 +12,6 @@ use extendr_api::{ExternalPtr, Length, Robj};
 use proflik_model::{watch, Batch, Error, Likelihood, Result};
 use rayon::prelude::*;
 use std::rc::Rc;
-use std::sync::Arc;
 
 /// Members per round of threaded work. Interrupts are seen between rounds.
 const ROUND: usize = 256;
@@ -44,8 +42,7 @@ fn settled<T>(
 struct CompiledBatch<'m> {
     members: &'m [proflik_rows::model::Rows],
     space: Space,
-    /// For a single member: where its costly calls are kept, and the numbers of its two functions.
-    calls: Option<(Arc<Calls>, [u64; 2])>,
+    kept: Kept,
 }
 
 impl Batch for CompiledBatch<'_> {
@@ -54,10 +51,7 @@ impl Batch for CompiledBatch<'_> {
     }
 
     fn likelihood(&self, index: usize) -> Result<Box<dyn Likelihood + '_>> {
-        let kept =
-            |k: usize| self.calls.as_ref().map(|(calls, numbers)| (calls.clone(), numbers[k]));
-        let function =
-            Compiled::new(&self.members[index], [0, 1].map(|k| Remembered::new(kept(k))));
+        let function = Compiled::new(&self.members[index], self.kept.functions());
         Ok(Box::new(FunctionLikelihood::new(function, &self.space)))
     }
 
@@ -82,7 +76,7 @@ impl<'r> ModelSource<'r> {
     pub fn new(request: &Request, host: &'r Rc<Host>) -> Result<Self> {
         let (model, names) = (request.section("source"), request.object("names").clone());
         Ok(Self {
-            recipes: Recipe::all(&request.sections("quantities"), names.len())?,
+            recipes: Recipe::all(&request.sections("quantities"), names.len(), &host.calls)?,
             mixed: model
                 .optional("batch")
                 .map(|pointer| pointer.try_into().expect("an open batch")),
@@ -96,9 +90,9 @@ impl<'r> ModelSource<'r> {
     }
 
     fn compiled(&self) -> Option<CompiledBatch<'_>> {
-        let (members, calls) = (&self.rows.as_ref()?.0, &self.host.calls);
-        let calls = (members.len() == 1).then(|| (calls.clone(), [calls.enrol(), calls.enrol()]));
-        Some(CompiledBatch { members, space: Space::new(&self.model), calls })
+        let members = &self.rows.as_ref()?.0;
+        let kept = Kept::new((members.len() == 1).then_some(&self.host.calls));
+        Some(CompiledBatch { members, space: Space::new(&self.model), kept })
     }
 
     /// Runs a job on each member. A member's failure is its result, and after an interrupt that of

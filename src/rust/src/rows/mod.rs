@@ -1,6 +1,7 @@
 //! Entry points for compiled models.
 
 mod spec;
+mod system;
 
 use crate::host::serve;
 use extendr_api::prelude::*;
@@ -25,7 +26,7 @@ fn rs_tape_values(request: List) -> Robj {
     serve(request, |request, _| {
         let tape = request.section("tape");
         let (mut elements, points) =
-            (expressions(&tape)?, request.points("points", tape.count("inputs")));
+            (expressions(&tape)?, request.points("points", tape.count("parameters")));
         let mut at = |x: &Vec<f64>| Vec::from_iter(elements.iter_mut().map(|one| one.value(x)));
         let values = Vec::from_iter(points.iter().flat_map(&mut at));
         let gradient = |one: &mut Expression| one.gradient(&points[0]);
@@ -34,8 +35,28 @@ fn rs_tape_values(request: List) -> Robj {
     })
 }
 
+#[extendr]
+fn rs_open_tape(request: List) -> Robj {
+    serve(request, |request, _| {
+        let given = request.section("tape");
+        let whole = spec::with_tape(&given, |tape| Expression::whole(&tape, given.count("result") - 1))?;
+        Ok(ExternalPtr::new(whole).into())
+    })
+}
+
+/// The result of an opened tape at one `point`.
+#[extendr]
+fn rs_run_tape(request: List) -> Robj {
+    serve(request, |request, _| {
+        let mut whole: ExternalPtr<Expression> = request.object("opened").try_into().expect("a tape");
+        Ok(whole.values(request.doubles("point")).into())
+    })
+}
+
 extendr_module! {
     mod rows;
     fn rs_open_rows;
+    fn rs_open_tape;
+    fn rs_run_tape;
     fn rs_tape_values;
 }

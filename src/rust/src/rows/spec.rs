@@ -1,40 +1,41 @@
 //! Reads what `R/tape.R` and the methods of `rows_of()` write.
 
+use super::system::statement;
 use crate::request::Request;
 use proflik_model::Result;
 use proflik_rows::model::{
-    Call, Density, Expression, Formula, Latent, Link, Predictor, Spec, Table, Total, Variance,
+    Call, Density, Expression, Formula, Latent, Link, Predictor, Spec, Table, Tape, Total, Variance,
 };
 use proflik_rows::special::Law;
 
-fn calls(calls: &[Request]) -> Vec<Call<'_>> {
-    let read = |call| {
-        let call: &Request = call;
-        Call {
-            name: call.text("name"),
-            operands: call.indices("operands"),
-            len: call.count("len"),
-            numbers: if call.has("numbers") { call.doubles("numbers") } else { &[] },
-        }
-    };
-    calls.iter().map(read).collect()
+pub fn with_tape<T>(given: &Request, body: impl FnOnce(Tape) -> T) -> T {
+    let calls = given.optional_sections("calls");
+    body(Tape {
+        parameters: given.count("parameters"),
+        calls: calls.iter().map(call).collect(),
+        systems: given.optional_sections("systems").iter().map(statement).collect(),
+    })
 }
 
-/// One for each element of the `result` of some `calls` of so many `inputs`.
-pub fn expressions(tape: &Request) -> Result<Vec<Expression>> {
-    Expression::each(
-        &calls(&tape.sections("calls")),
-        tape.count("result") - 1,
-        tape.count("inputs"),
-    )
+fn call(given: &Request) -> Call<'_> {
+    Call {
+        name: given.text("name"),
+        operands: given.indices("operands"),
+        len: given.count("len"),
+        numbers: if given.has("numbers") { given.doubles("numbers") } else { &[] },
+    }
+}
+
+/// One for each element of a tape's `result`.
+pub fn expressions(given: &Request) -> Result<Vec<Expression>> {
+    with_tape(given, |tape| Expression::each(&tape, given.count("result") - 1))
 }
 
 pub fn with_spec<T>(given: &Request, body: impl FnOnce(&Spec) -> T) -> T {
-    let (code, tables) = (given.optional_sections("calls"), given.optional_sections("tables"));
+    let tables = given.optional_sections("tables");
     let predictors = Vec::from_iter(tables.iter().map(|table| table.sections("predictors")));
-    body(&Spec {
-        parameters: given.count("parameters"),
-        calls: calls(&code),
+    with_tape(given, |tape| body(&Spec {
+        tape,
         formulas: given.optional_sections("formulas").iter().map(formula).collect(),
         tables: tables
             .iter()
@@ -51,7 +52,7 @@ pub fn with_spec<T>(given: &Request, body: impl FnOnce(&Spec) -> T) -> T {
                 dispersion: given.number("dispersion"),
             },
         },
-    })
+    }))
 }
 
 fn formula(given: &Request) -> Formula {

@@ -1,6 +1,8 @@
 //! R's code as `R/tape.R` writes it down: a list of calls, each of earlier ones.
 
+use super::evaluator::{Evaluator, Solution};
 use super::functions;
+use crate::ode::{Solver, Statement};
 use crate::density::Terms;
 use crate::tape::{Ancestry, Graph, Map, Term};
 use proflik_model::{Error, Result};
@@ -10,8 +12,15 @@ pub struct Call<'a> {
     pub operands: Vec<usize>,
     /// The length of its value in R.
     pub len: usize,
-    /// The values of `data`, the positions of `gather`, or the matrix of `%*%`.
+    /// The values of `data`, the positions of `gather` and `rows`, or the matrix of `%*%`.
     pub numbers: &'a [f64],
+}
+
+pub struct Tape<'a> {
+    pub parameters: usize,
+    pub calls: Vec<Call<'a>>,
+    /// Differential equations, by the positions of their calls.
+    pub systems: Vec<Statement<usize>>,
 }
 
 /// One formula of a model, by the positions of its calls.
@@ -33,35 +42,69 @@ pub struct Output<'g> {
 }
 
 pub struct Code<'a, 'g> {
+    graph: &'g Graph,
     calls: &'a [Call<'a>],
+    /// The parameters, and then any random effects.
+    pub inputs: Vec<Term<'g>>,
     pub values: Vec<Term<'g>>,
+    solutions: Vec<Solution<'g>>,
 }
 
 impl<'a, 'g> Code<'a, 'g> {
-    pub fn read(graph: &'g Graph, calls: &'a [Call<'a>], parameters: &[Term<'g>]) -> Result<Self> {
-        let mut code = Self { calls, values: Vec::with_capacity(calls.len()) };
+    pub fn read(graph: &'g Graph, tape: &'a Tape<'a>) -> Result<Self> {
+        let (calls, parameters) = (&tape.calls, &Vec::from_iter((0..tape.parameters).map(|_| graph.input(1))));
+        let mut code = Self { graph, calls, inputs: parameters.clone(), values: Vec::new(), solutions: Vec::new() };
         for call in calls {
-            let value = code
+let value = code
                 .value_of(graph, call, parameters)
                 .ok_or_else(|| Error::refused("compile", format!("`{}()`", call.name)))?;
+            code.inputs.extend((call.name == "effect").then_some(value));
             code.values.push(value);
         }
+        for system in &tape.systems {
+            let given = system.mapped(|call| code.values[call]);
+            let (solver, rows) = (Solver::new(graph, &given, &code.inputs)?, calls[system.time].len);
+            let extreme = given.watched.iter().flat_map(|watched| &watched[1..]);
+            let results = given.equations.iter().map(|one| &one.state).chain(extreme);
+            let slopes = || solver.directions.iter().map(|_| graph.input(rows)).collect();
+            let results = results.map(|&result| (result, slopes())).collect();
+            code.solutions.push(Solution { solver, results, rows });
+        }
         Ok(code)
+    }
+
+    /// How fast the input at `index`, and the solutions' results, change with that input.
+    pub fn rates(&self, index: usize) -> Vec<(Term<'g>, Term<'g>)> {
+        let mut rates = vec![(self.inputs[index], self.graph.number(1.0))];
+        for Solution { solver, results, .. } in &self.solutions {
+            if let Some(direction) = solver.directions.iter().position(|&input| input == index) {
+                rates.extend(results.iter().map(|(result, slopes)| (*result, slopes[direction])));
+            }
+        }
+        rates
+    }
+
+    pub fn evaluator(&self, phases: [Vec<Term<'g>>; 2]) -> Evaluator {
+        Evaluator::new(self.graph, &self.inputs, &self.solutions, phases)
+    }
+
+    pub fn has_rough_solution(&self) -> bool {
+        self.solutions.iter().any(|solution| solution.solver.is_rough)
     }
 
     fn value_of(&self, graph: &'g Graph, call: &Call, parameters: &[Term<'g>]) -> Option<Term<'g>> {
         let operands =
             Vec::from_iter(call.operands.iter().map(|&k| (self.values[k], self.calls[k].len)));
         let mapped = |map: Map| graph.map(&map, operands[0].0, [operands[0].1, call.len]);
+        let positions = || Vec::from_iter(call.numbers.iter().map(|&i| i as u32 - 1));
         Some(match call.name {
             "parameters" => graph.join(&Vec::from_iter(parameters.iter().map(|&one| (one, 1)))),
             "data" => graph.data(call.numbers),
-            "argument" => graph.input(call.len),
+            "argument" | "state" | "effect" => graph.input(call.len),
+            "rows" => Ancestry::of(graph, &[operands[0].0]).rows(&positions())[0],
             "c" => graph.join(&operands),
-            "gather" => {
-                graph.gather(operands[0].0, call.numbers.iter().map(|&i| i as u32 - 1).collect())
-            }
-            "sum" => mapped(Map::Sum),
+            "gather" => graph.gather(operands[0].0, positions()),
+"sum" => mapped(Map::Sum),
             "cumsum" => mapped(Map::CumulativeSum),
             "%*%" => mapped(Map::matrix(call.numbers.into())),
             name => {

@@ -1,6 +1,7 @@
 //! A log-likelihood that is a sum over rows, with its score and Gauss and Newton's information.
 
-use super::code::{Call, Code, Formula, Output};
+use super::code::{Code, Formula, Output, Tape};
+use super::evaluator::Evaluator;
 use super::information::{Derivatives, Scratch};
 use super::table::Table;
 use crate::tape::{Ancestry, Graph, Machine, Map, Place, Term};
@@ -9,9 +10,6 @@ use std::f64::consts::TAU;
 
 /// Derivatives are not made of more operations than this, which take seconds to build.
 const MOST_NODES: usize = 5_000_000;
-
-const VALUE: usize = 0;
-const DERIVATIVES: usize = 1;
 
 /// How the sum over the rows gives the log-likelihood.
 #[derive(Clone, Copy)]
@@ -28,8 +26,7 @@ pub enum Total {
 }
 
 pub struct Spec<'a> {
-    pub parameters: usize,
-    pub calls: Vec<Call<'a>>,
+    pub tape: Tape<'a>,
     pub formulas: Vec<Formula>,
     pub tables: Vec<Table<'a>>,
     pub total: Total,
@@ -37,8 +34,7 @@ pub struct Spec<'a> {
 
 #[derive(Clone)]
 pub struct Rows {
-    machine: Machine,
-    parameters: Vec<Option<Place>>,
+    evaluator: Evaluator,
     sum: Place,
     outputs: Vec<Derivatives>,
     total: Total,
@@ -61,16 +57,16 @@ pub struct Shape {
 /// For each argument, the parameters that move it, with its derivatives in them.
 type Jacobians<'g> = Vec<Vec<(usize, Term<'g>)>>;
 
-fn jacobians<'g>(output: &Output<'g>, parameters: &[Term<'g>]) -> Result<Jacobians<'g>> {
+fn jacobians<'g>(output: &Output<'g>, code: &Code<'_, 'g>) -> Result<Jacobians<'g>> {
     let graph = output.terms.log.graph;
     let ancestry = Ancestry::of(graph, &output.arguments);
     let mut jacobians = vec![Vec::new(); output.arguments.len()];
-    for (index, &parameter) in parameters.iter().enumerate() {
+    for index in 0..code.inputs.len() {
         watch::checkpoint()?;
         if graph.nodes().len() + ancestry.size() > MOST_NODES {
             return Err(Error::refused("compile", "the size of its derivatives"));
         }
-        for (columns, slope) in jacobians.iter_mut().zip(ancestry.slopes(parameter)) {
+        for (columns, slope) in jacobians.iter_mut().zip(ancestry.tangents(&code.rates(index))) {
             columns.extend(slope.map(|slope| (index, slope)));
         }
     }
@@ -80,18 +76,17 @@ fn jacobians<'g>(output: &Output<'g>, parameters: &[Term<'g>]) -> Result<Jacobia
 impl Rows {
     pub fn new(spec: &Spec) -> Result<Self> {
         let graph = &Graph::default();
-        let parameters = Vec::from_iter((0..spec.parameters).map(|_| graph.input(1)));
-        let code = Code::read(graph, &spec.calls, &parameters)?;
+        let code = Code::read(graph, &spec.tape)?;
         let mut outputs = Vec::from_iter(spec.formulas.iter().map(|formula| code.output(formula)));
         let is_by_rows = spec.formulas.iter().all(|formula| formula.is_by_rows);
-        let is_rough = outputs.iter().any(Output::is_rough);
-        outputs.extend(spec.tables.iter().flat_map(|table| table.outputs(graph, &parameters)));
+        let is_rough = outputs.iter().any(Output::is_rough) || code.has_rough_solution();
+        outputs.extend(spec.tables.iter().flat_map(|table| table.outputs(graph, &code.inputs)));
         let sums =
             outputs.iter().map(|output| graph.map(&Map::Sum, output.terms.log, [output.rows, 1]));
         let sum = sums.fold(graph.number(0.0), |total, sum| total + sum);
         let (mut all, mut wanted) = (Vec::new(), Vec::new());
         for output in outputs {
-            let (jacobians, terms) = (jacobians(&output, &parameters)?, output.terms);
+            let (jacobians, terms) = (jacobians(&output, &code)?, output.terms);
             let moves = |k: usize| !jacobians[k].is_empty();
             let slopes = terms.slopes.into_iter().enumerate();
             let slopes = Vec::from_iter(
@@ -104,18 +99,18 @@ impl Rows {
             wanted.extend(weights.iter().map(|pair| pair.1));
             all.push((output.rows, jacobians, slopes, weights));
         }
-        let machine = Machine::new(graph, &[vec![sum], wanted]);
+        let evaluator = code.evaluator([vec![sum], wanted]);
+        let machine = &evaluator.machine;
         let outputs = all.iter().map(|(rows, jacobians, slopes, weights)| Derivatives {
             rows: *rows,
-            jacobians: jacobians.iter().map(|columns| placed(&machine, columns)).collect(),
-            slopes: placed(&machine, slopes),
-            weights: placed(&machine, weights),
+            jacobians: jacobians.iter().map(|columns| placed(machine, columns)).collect(),
+            slopes: placed(machine, slopes),
+            weights: placed(machine, weights),
         });
         Ok(Self {
-            parameters: parameters.iter().map(|&parameter| machine.input(parameter)).collect(),
             sum: machine.output(sum),
             outputs: outputs.collect(),
-            machine,
+            evaluator,
             total: spec.total,
             scratch: Scratch::default(),
             at: Vec::new(),
@@ -125,10 +120,9 @@ impl Rows {
 
     /// Is computed afresh at each call.
     pub fn value(&mut self, x: &[f64]) -> f64 {
-        self.machine.set(&self.parameters, x);
-        self.machine.run(VALUE);
+        self.evaluator.run(x, &[], false);
         x.clone_into(&mut self.at);
-        let sum = self.machine.read(self.sum)[0];
+        let sum = self.evaluator.machine.number(self.sum);
         match self.total {
             // The parameters of a fitted model are out of their range, as thresholds out of order are.
             _ if sum.is_nan() && self.shape.is_linear => f64::NEG_INFINITY,
@@ -144,15 +138,15 @@ impl Rows {
         if self.at != x {
             self.value(x);
         }
-        self.machine.run(DERIVATIVES);
+        self.evaluator.run(x, &[], true);
         let mut all = vec![0.0; x.len() * (1 + x.len())];
         let (score, information) = all.split_at_mut(x.len());
         for output in &self.outputs {
-            output.add(&self.machine, &mut self.scratch, score, information);
+            output.add(&self.evaluator.machine, &mut self.scratch, score, information);
         }
         let dispersion = match self.total {
             Total::Sum { dispersion, .. } => dispersion,
-            Total::Squares { rows, .. } => -2.0 * self.machine.read(self.sum)[0] / rows,
+            Total::Squares { rows, .. } => -2.0 * self.evaluator.machine.number(self.sum) / rows,
         };
         all.iter_mut().for_each(|value| *value /= dispersion);
         all

@@ -1,6 +1,7 @@
 //! What R hands over, as likelihoods and quantities.
 
 mod code;
+mod evaluator;
 mod functions;
 mod information;
 mod likelihood;
@@ -8,7 +9,7 @@ mod quantity;
 mod table;
 
 pub use crate::density::{Latent, Link, Variance};
-pub use code::{Call, Formula};
+pub use code::{Call, Formula, Tape};
 pub use likelihood::{Rows, Shape, Spec, Total};
 pub use quantity::Expression;
 pub use table::{Density, Predictor, Table};

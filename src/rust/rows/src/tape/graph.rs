@@ -211,7 +211,9 @@ impl Graph {
         while let Some((inner, moved)) = self.nearer_source(source, &positions) {
             (source, positions) = (self.term(inner), moved);
         }
-        if positions.iter().all(|&position| position == positions[0]) {
+        if source.len() == 1 {
+            return source;
+        } else if positions.iter().all(|&position| position == positions[0]) {
             positions.truncate(1);
         }
         if positions.len() == source.len() && positions.iter().copied().eq(0..source.len() as u32) {

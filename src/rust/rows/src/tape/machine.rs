@@ -42,6 +42,26 @@ impl Machine {
         self.memory.read(&self.program, place)
     }
 
+    #[inline(always)]
+    pub fn number(&self, place: Place) -> f64 {
+        self.element(place, 0)
+    }
+
+    #[inline(always)]
+    pub fn element(&self, place: Place, row: usize) -> f64 {
+        match place {
+            Place::Number(index) => self.memory.numbers[index as usize],
+            _ => self.read(place)[row],
+        }
+    }
+
+    pub fn set_each(&mut self, inputs: &[Option<Place>], values: &[&[f64]]) {
+        for (input, values) in inputs.iter().zip(values) {
+            input.iter().for_each(|&place| self.write(place).copy_from_slice(values));
+        }
+    }
+
+    #[inline]
     pub fn write(&mut self, place: Place) -> &mut [f64] {
         self.allocate();
         match place {
@@ -60,6 +80,7 @@ impl Machine {
         }
     }
 
+    #[inline]
     fn allocate(&mut self) {
         if self.memory.vectors.len() < self.program.lengths.len() {
             self.memory.vectors = self.program.lengths.iter().map(|&len| vec![0.0; len]).collect();

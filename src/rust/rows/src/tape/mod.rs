@@ -7,6 +7,7 @@ mod machine;
 mod op;
 mod partials;
 mod program;
+mod rows;
 mod slopes;
 mod term;
 

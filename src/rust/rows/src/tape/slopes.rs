@@ -8,8 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Some terms, and all that they are computed from, in order.
 pub struct Ancestry<'g> {
-    graph: &'g Graph,
-    terms: Vec<Term<'g>>,
+    pub(super) graph: &'g Graph,
+    pub(super) terms: Vec<Term<'g>>,
     pub(super) nodes: Vec<(Id, Node, Vec<Id>)>,
 }
 
@@ -36,10 +36,7 @@ impl<'g> Ancestry<'g> {
 
     /// Whether a term can jump or has a kink.
     pub fn is_rough(&self) -> bool {
-        let is_frozen = |&id: &Id| {
-            let node = &self.graph.nodes()[id as usize];
-            matches!(node.kind, Kind::Apply(Op::Frozen, ..) | Kind::Constant(_))
-        };
+        let is_frozen = |&id: &Id| self.graph.term(id).is_frozen();
         self.nodes.iter().any(|(_, node, operands)| {
             matches!(node.kind, Kind::Apply(op, ..) if op.is_rough())
                 && !operands.iter().all(is_frozen)
@@ -47,10 +44,10 @@ impl<'g> Ancestry<'g> {
     }
 
     /// Goes through the nodes that depend on the `seeds`, and notes what `visit` makes of each.
-    fn follow(
+    pub(super) fn follow(
         &self,
         seeds: &[(Term<'g>, Term<'g>)],
-        visit: impl Fn(Term<'g>, &Node, &[(Term<'g>, Option<Term<'g>>)]) -> Option<Term<'g>>,
+        mut visit: impl FnMut(Term<'g>, &Node, &[(Term<'g>, Option<Term<'g>>)]) -> Option<Term<'g>>,
     ) -> Vec<Option<Term<'g>>> {
         let mut found = FxHashMap::from_iter(seeds.iter().map(|(term, seed)| (term.id, *seed)));
         for (id, node, operands) in &self.nodes {
@@ -64,7 +61,7 @@ impl<'g> Ancestry<'g> {
     }
 
     /// The same kind of node, on other operands.
-    fn remake(&self, node: &Node, operands: &[Term<'g>]) -> Term<'g> {
+    pub(super) fn remake(&self, node: &Node, operands: &[Term<'g>]) -> Term<'g> {
         match &node.kind {
             Kind::Apply(op, ..) => self.graph.apply(*op, operands),
             Kind::Gather(_, positions) => self.graph.gather_at(operands[0], positions.clone()),
@@ -104,30 +101,14 @@ impl<'g> Ancestry<'g> {
 
     /// The terms, with the first of each pair replaced by the second.
     pub fn replaced(&self, pairs: &[(Term<'g>, Term<'g>)]) -> Vec<Term<'g>> {
-        let found = self.follow(pairs, |_, node, operands| {
-            let operands = operands.iter().map(|(old, new)| new.unwrap_or(*old));
-            Some(self.remake(node, &Vec::from_iter(operands)))
-        });
-        found.iter().zip(&self.terms).map(|(new, old)| new.unwrap_or(*old)).collect()
+        self.rebuilt(pairs, |node, operands| self.remake(node, operands))
     }
 
-    /// One row of each term. What goes row by row is then computed for that row alone.
-    pub fn row(&self, row: usize) -> Vec<Term<'g>> {
-        let is_rowwise = |node: &Node| matches!(node.kind, Kind::Apply(..)) && node.len > 1;
-        let mut wanted = FxHashSet::from_iter(self.terms.iter().map(|term| term.id));
-        for (id, node, operands) in self.nodes.iter().rev() {
-            if is_rowwise(node) && wanted.contains(id) {
-                wanted.extend(operands);
-            }
-        }
-        let mut found = FxHashMap::default();
-        for (id, node, operands) in self.nodes.iter().filter(|node| wanted.contains(&node.0)) {
-            let element = match is_rowwise(node) {
-                true => self.remake(node, &Vec::from_iter(operands.iter().map(|id| found[id]))),
-                false => self.graph.gather(self.graph.term(*id), vec![row as u32]),
-            };
-            found.insert(*id, element);
-        }
-        self.terms.iter().map(|term| found[&term.id]).collect()
+    /// The same, with what `make` gives for each node whose operands have changed.
+    pub(super) fn rebuilt(&self, pairs: &[(Term<'g>, Term<'g>)], mut make: impl FnMut(&Node, &[Term<'g>]) -> Term<'g>) -> Vec<Term<'g>> {
+        let found = self.follow(pairs, |_, node, operands| {
+            Some(make(node, &Vec::from_iter(operands.iter().map(|(old, new)| new.unwrap_or(*old)))))
+        });
+        found.iter().zip(&self.terms).map(|(new, old)| new.unwrap_or(*old)).collect()
     }
 }

@@ -85,6 +85,12 @@ impl<'g> Term<'g> {
         }
     }
 
+    /// Whether it is a constant, or is taken for one.
+    pub fn is_frozen(self) -> bool {
+        let node = &self.graph.nodes()[self.id as usize];
+        matches!(node.kind, Kind::Apply(Op::Frozen, ..) | Kind::Constant(_))
+    }
+
     pub fn unless_zero(self) -> Option<Self> {
         (self.as_number() != Some(0.0)).then_some(self)
     }

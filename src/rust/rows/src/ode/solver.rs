@@ -1,0 +1,177 @@
+//! Takes each subject through its records.
+
+use super::course::Course;
+use super::dosing::SAME_TIME;
+use super::radau::State;
+use super::schedule::{Action, Record};
+use super::system::{Statement, System};
+use super::Solved;
+use crate::tape::{Ancestry, Graph, Machine, Place, Term};
+use proflik_model::Result;
+use std::sync::Arc;
+
+/// A system's coefficients in every row, and after them each state's initial value, lag and fraction.
+#[derive(Clone)]
+pub struct Coefficients {
+    machine: Machine,
+    inputs: Vec<Option<Place>>,
+    /// Each with its derivatives that are not 0.
+    places: Vec<(Place, Vec<(usize, Place)>)>,
+    count: usize,
+    /// The system's own, in the row that is in force, and in the one that was last looked at.
+    pub loaded: State,
+    next: State,
+    /// A 0 for each parameter.
+    pub still: Vec<f64>,
+    pub scratch: Vec<f64>,
+}
+
+impl Coefficients {
+    /// Also fills in the derivatives, unless there is no room for them.
+    fn at(&self, index: usize, row: usize, slopes: &mut [f64]) -> f64 {
+        let (value, of_slopes) = &self.places[index];
+        if !slopes.is_empty() {
+            slopes.fill(0.0);
+            of_slopes.iter().for_each(|&(j, place)| slopes[j] = self.machine.element(place, row));
+        }
+        self.machine.element(*value, row)
+    }
+
+    pub fn initial(&self, state: usize, row: usize, slopes: &mut [f64]) -> f64 {
+        self.at(self.count + 3 * state, row, slopes)
+    }
+
+    pub fn lag(&self, state: usize, row: usize, slopes: &mut [f64]) -> f64 {
+        self.at(self.count + 3 * state + 1, row, slopes)
+    }
+
+    pub fn fraction(&self, state: usize, row: usize, slopes: &mut [f64]) -> f64 {
+        self.at(self.count + 3 * state + 2, row, slopes)
+    }
+
+    fn differ_in(&mut self, row: usize) -> bool {
+        let (mut next, width) = (std::mem::take(&mut self.next), self.still.len());
+        next.y.resize(self.count, 0.0);
+        next.slopes.resize(self.count * width, 0.0);
+        (0..self.count).for_each(|k| next.y[k] = self.at(k, row, &mut next.slopes[k * width..][..width]));
+        self.next = next;
+        // A time of NaN marks that nothing is loaded.
+        self.loaded.time.is_nan() || self.next.y != self.loaded.y || self.next.slopes != self.loaded.slopes
+    }
+
+    pub fn load(&mut self, row: usize) -> bool {
+        let differ = self.differ_in(row);
+        std::mem::swap(&mut self.loaded, &mut self.next);
+        self.loaded.time = 0.0;
+        differ
+    }
+}
+
+#[derive(Clone)]
+pub struct Solver {
+    course: Course,
+    records: Arc<[Record]>,
+    /// The inputs that move the solution, by their positions.
+    pub directions: Vec<usize>,
+    /// Whether the solution can have kinks in the parameters.
+    pub is_rough: bool,
+}
+
+impl Solver {
+    /// An input has one value, or has several of which each subject depends on its own alone.
+    pub fn new<'g>(graph: &'g Graph, given: &Statement<Term<'g>>, inputs: &[Term<'g>]) -> Result<Self> {
+        let (system, mut terms) = System::new(graph, given)?;
+        let count = terms.len();
+        terms.extend(given.equations.iter().flat_map(|one| [one.initial, one.lag, one.fraction]));
+        let ancestry = Ancestry::of(graph, &terms);
+        let slopes = inputs.iter().map(|&input| ancestry.slopes(input)).enumerate();
+        let (directions, slopes): (Vec<_>, Vec<_>) = slopes.filter(|(_, all)| all.iter().any(Option::is_some)).unzip();
+        let machine = Machine::new(graph, &[terms.clone(), slopes.iter().flatten().flatten().copied().collect()]);
+        let placed = |(k, &term): (usize, &Term)| {
+            let moving = slopes.iter().enumerate().filter_map(|(j, all)| Some((j, machine.output(all[k]?))));
+            (machine.output(term), moving.collect())
+        };
+        let moves_doses = given.equations.iter().any(|one| one.lag.values().is_none());
+        let is_rough = ancestry.is_rough() || system.mode_count > 0 || moves_doses;
+        let coefficients = Coefficients {
+            inputs: inputs.iter().map(|&input| machine.input(input)).collect(),
+            places: terms.iter().enumerate().map(placed).collect(),
+            count,
+            loaded: State::default(),
+            next: State::default(),
+            still: Vec::new(),
+            scratch: Vec::new(),
+            machine,
+        };
+        let state = State { y: vec![0.0; system.rates.count()], ..State::default() };
+        let (pending, modes) = Default::default();
+        let course = Course { system, state, coefficients, pending, modes, best: None, is_watching: false, moving_time: f64::NAN };
+        Ok(Self { course, records: given.records[..].into(), directions, is_rough })
+    }
+
+    /// Calls `write` for each row that `is_wanted`, with the user's states and then any extreme and its
+    /// time. Each has a row of derivatives if `with_slopes`. Where a solve fails, all are NaN.
+    pub fn solve(&mut self, inputs: &[&[f64]], with_slopes: bool, is_wanted: &[bool], mut write: impl FnMut(usize, &State)) {
+        let (course, width) = (&mut self.course, if with_slopes { self.directions.len() } else { 0 });
+        let coefficients = &mut course.coefficients;
+        coefficients.machine.set_each(&coefficients.inputs, inputs);
+        (0..=usize::from(with_slopes)).for_each(|phase| coefficients.machine.run(phase));
+        (coefficients.still, coefficients.loaded.time) = (vec![0.0; width], f64::NAN);
+        course.state.slopes.resize(course.state.y.len() * width, 0.0);
+        let (count, mut found) = (course.system.infusions.len(), State::default());
+        for subject in self.records.chunk_by(|_, next| !next.is_first) {
+            let Some(last) = subject.iter().rposition(|record| is_wanted[record.row]) else { continue };
+            (course.best, course.is_watching) = (None, false);
+            let mut outcome = course.reset(subject[0].time.min(0.0), subject[0].row);
+            for record in &subject[..=last] {
+                outcome = outcome.and_then(|()| course.follow(record, is_wanted[record.row]));
+                if is_wanted[record.row] {
+                    course.report(count, outcome.is_ok(), &mut found);
+                    write(record.row, &found);
+                }
+            }
+        }
+    }
+}
+
+impl Course {
+    fn follow(&mut self, record: &Record, is_wanted: bool) -> Solved {
+        let Record { time, row, action, .. } = *record;
+        let changes = self.coefficients.differ_in(row);
+        match action {
+            Action::Reset => return self.reset(time, row),
+            Action::Observe if !is_wanted && !changes => return Ok(()),
+            _ => self.run_to(time, action != Action::ObserveFirst)?,
+        }
+        if changes {
+            self.jump(None, |course| course.load(row))?;
+        }
+        self.is_watching |= action == Action::Watch;
+        if let Action::Dose(dose) = action {
+            self.give(dose, row)?;
+        }
+        if self.is_watching {
+            self.note_extreme(&self.coefficients.still.clone());
+        }
+        Ok(())
+    }
+
+    fn report(&self, count: usize, is_defined: bool, found: &mut State) {
+        let (State { time, y, slopes }, width) = (&self.state, self.state.width());
+        y[..count].clone_into(&mut found.y);
+        slopes[..count * width].clone_into(&mut found.slopes);
+        if let Some(best) = self.best.as_ref().filter(|_| is_defined) {
+            found.y.extend(&best.y);
+            found.slopes.extend(&best.slopes);
+        }
+        found.y.resize(count + 2, f64::NAN);
+        found.slopes.resize((count + 2) * width, f64::NAN);
+        if !is_defined {
+            found.y.fill(f64::NAN);
+        }
+        // An observation at the very moment of a lagged dose or of a switch has a kink in the parameters.
+        if !is_defined || (self.moving_time - time).abs() <= SAME_TIME * time.abs() {
+            found.slopes.fill(f64::NAN);
+        }
+    }
+}
