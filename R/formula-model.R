@@ -19,14 +19,16 @@
 #' An argument of one of R's densities has one value, or one for each row. There are no random
 #' effects, so a term such as `(1 | id)` is refused. A logical OR of conditions is R's own.
 #'
-#' A call in an argument is made again only when a parameter that it uses has changed. So
+#' Most formulas are [compiled][compiled-models]. In one that is not, a call in an argument is made
+#' again only when a parameter that it uses has changed. So
 #' `amounts(ka, ke) / V` is not solved again for another `V` or another `sd`. `.par` uses every
 #' parameter, but `.par[c("ka", "ke")]` and `.par[1:2]` use only those.
 #'
 #' # Several outputs
 #' The log-likelihoods of a list of formulas add up. `data` is then one table for all of them, or a
 #' list with a table for each, matched by name if both lists have the same names. Formulas that
-#' hold the same call, on the same data, share its value.
+#' hold the same call, on the same data, share its value. The list may also hold named expressions,
+#' such as `ke = ~ CL / V`, and [differential-equations].
 #'
 #' # Censoring
 #' With `below(conc, limit)` on the left, a value at or below the limit counts only as being there.
@@ -35,13 +37,24 @@
 #' limit is one number or one for each row, and `NA` is no limit. A density of your own, `dfoo`,
 #' needs its distribution function `pfoo`, with `lower.tail` and `log.p`.
 #'
+#' `interval(left, right)` is a value that is known only to lie between two ends. An end of `NA` is
+#' open, equal ends are an exact value, and a count may equal either end.
+#'
+#' # Truncation
+#' `truncated(y, lower, upper)` is for values that would not have been seen at all outside the limits,
+#' of which either may be left out. Each row's likelihood is divided by its chance of being seen. The
+#' limits themselves can be seen, so `truncated(litter, lower = 1)` has no zeros. It may hold censoring,
+#' as late entry needs: `truncated(above(exit, end), entry)`. `predict()` describes the law before
+#' truncation.
+#'
 #' # Missing values
 #' A row whose response is `NA` adds nothing to the likelihood, also under `below()`. The arguments
 #' still see it, so it can record a dose. A row is dropped too if a missing covariate leaves its
 #' arguments undefined. [summary()] counts the rows dropped and censored.
 #'
 #' # Simulation
-#' `simulate()` and [profile_calibrate()] draw new responses, and censor them at the same limits.
+#' `simulate()` and [profile_calibrate()] draw new responses, and censor and truncate them at the same
+#' limits. Intervals cannot be drawn.
 #' A density of your own, `dfoo`, needs its generator `rfoo(n, ...)`. Without one, or if an argument
 #' uses a response, give `profile_calibrate()` a function `simulate`.
 #'

@@ -138,6 +138,9 @@ without_incomplete_rows <- function(output, scope, model) {
   undefined <- intersect(undefined, output$kept)
   if (!is.null(values) && all(undefined %in% incomplete)) {
     output$kept <- setdiff(output$kept, undefined)
+  } else if (has_states(model)) {
+    missing <- names(Filter(anyNA, columns))[[1L]]
+    refuse_study_rows(seq_len(NROW(output$y)) %in% incomplete, "`", missing, "` is missing")
   } else if (!all(output$kept %in% incomplete)) {
     others <- seq_len(NROW(output$y))[-incomplete]
     observed <- intersect(c("y", "low", "high", "until", "truncation"), names(output))

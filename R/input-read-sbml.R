@@ -71,8 +71,7 @@ elements_at <- function(node, path) {
 unsupported_in_sbml <- c(
   "an algebraic rule" = "//*[local-name() = 'algebraicRule']", "a delay" = "//*[local-name() = 'delay']",
   "an event's priority" = "//*[local-name() = 'priority']", "a constraint" = "//*[local-name() = 'constraint']",
-  "a fast reaction" = "//*[@fast = 'true' or @fast = '1']", "a conversion factor" = "//*[@conversionFactor]",
-  "a required package" = "/*/@*[local-name() = 'required' and (. = 'true' or . = '1')]"
+  "a fast reaction" = "//*[@fast = 'true' or @fast = '1']", "a conversion factor" = "//*[@conversionFactor]"
 )
 
 is_set <- function(nodes, attribute, default = "false") xml2::xml_attr(nodes, attribute, default = default) %in% c("true", "1")
@@ -91,6 +90,7 @@ sbml_system <- function(path) {
   for (feature in names(unsupported_in_sbml)) {
     if (length(xml2::xml_find_all(document, unsupported_in_sbml[[feature]], ns = character())) > 0L) refuse_unsupported(feature)
   }
+  check_packages_unused(document)
   all <- function(path) elements_at(document, paste0("model/", path))
   functions <- sbml_functions(all("listOfFunctionDefinitions/functionDefinition"))
   math <- function(node) {
@@ -116,6 +116,18 @@ sbml_system <- function(path) {
   if (length(changing) > 0L) refuse_unsupported("a compartment that changes, ", listing(changing))
   check_symbols_defined(system_codes(system), c(names(values), defined_names(system)))
   system
+}
+
+# Some tools declare a package that they do not use, or use only for ports, which change nothing.
+check_packages_unused <- function(document) {
+  spaces <- xml2::xml_ns(document)
+  for (prefix in names(spaces)) {
+    find <- function(path) xml2::xml_find_all(document, path, ns = c(package = spaces[[prefix]]))
+    is_required <- any(xml2::xml_text(find("/*/@package:required")) %in% c("true", "1"))
+    if (is_required && !all(xml2::xml_name(find("//package:*")) %in% c("listOfPorts", "port"))) {
+      refuse_unsupported("elements of the package ", listing(prefix))
+    }
+  }
 }
 
 system_codes <- function(system) c(equation_codes(system), unname(system$definitions))

@@ -69,8 +69,7 @@ extended_columns <- function(study, sources, given, extended, model) {
   is_alone <- is.na(sources[extended$new])
   sources[extended$new][is_alone] <- match(extended$like, study$rows$subject, 1L)[is_alone]
   columns <- lapply(study$columns, on_rows, sources, size)
-  codes <- c(list(body(model$user$system)), unlist(lapply(model$outputs, whole_codes), FALSE))
-  for (name in covariates_of(model, study$columns, codes)) {
+  for (name in covariates_of(model, study$columns)) {
     if (is.null(given[[name]])) {
       check_constant(name, study, extended$like[is_alone])
     } else {

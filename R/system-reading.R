@@ -4,6 +4,7 @@
 # rates, initial, lag, fraction   the code for each state that has one
 # events                   each with its `trigger`, the `values` that it gives states, and `at_start`
 # observed                 the states that the observations read
+# variables                the names on all right sides, other than the responses
 # uses                     the positions of the parameters that the equations use
 
 state_parts <- c(d = "rates", initial = "initial", lag = "lag", fraction = "fraction")
@@ -39,6 +40,7 @@ read_system <- function(formulas, model, data) {
   system$uses <- positions_used(equations, model)
   observations <- Map(function(formula, side) replace(formula, 3L, list(with_states(side, system))), observations, sides)
   all <- as.call(c(quote(list), equations, unname(system$definitions)))
+  system$variables <- setdiff(variables_of(c(list(all), sides)), responses)
   scope <- as.function(c(blank_formals(intersect(known, all.vars(all))), all), env)
   list(system = system, observations = observations, scope = scope)
 }

@@ -98,6 +98,7 @@ traced_system <- function(problem, parameters, tape) {
       )
     }),
     watched = if (!is.null(system$watched)) c(moving(system$watched), ids[c(".extreme", ".extreme_time")]),
+    has_changes = has_changing_covariates(problem$study, problem$model, codes),
     records = records_of(problem$study$rows, states)
   )))
   labels <- solution_labels(system)

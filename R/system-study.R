@@ -48,19 +48,18 @@ read_study <- function(data, model, table = "data") {
   }
   columns$time <- column_of_numbers(time, "time", table)
   rows <- dosing_rows(columns, names(model$system$rates), table)
-  covariates <- covariates_of(model, columns)
   if (!any(rows$action == "dose")) check_no_stray_doses(columns, model)
-  order <- order(rows$subject)
-  for (name in covariates) {
-    columns[[name]] <- carried(columns[[name]], rows$subject, order)
+  covariates <- covariates_of(model, columns)
+  columns[covariates] <- lapply(columns[covariates], carried, rows$subject, order(rows$subject))
+  for (name in intersect(covariates, variables_of(equation_codes(model$system)))) {
     refuse_study_rows(is.na(columns[[name]]), "`", name, "` is missing, as in all of that subject's rows", table = table)
   }
   list(columns = columns, rows = rows)
 }
 
-# The columns that the equations read.
-covariates_of <- function(model, columns, codes = equation_codes(model$system)) {
-  names <- setdiff(intersect(variables_of(codes), names(columns)), defined_names(model$system))
+# The columns that the right sides of the formulas read.
+covariates_of <- function(model, columns) {
+  names <- setdiff(intersect(model$system$variables, names(columns)), defined_names(model$system))
   Filter(function(name) is.null(dim(columns[[name]])) && length(columns[[name]]) == length(columns$time), names)
 }
 
@@ -159,4 +158,13 @@ records_of <- function(rows, states) {
   records$state <- match(records$state, states, 1L)
   records$action <- match(records$action, record_actions)
   c(records, list(row = order))
+}
+
+has_changing_covariates <- function(study, model, codes) {
+  first <- match(study$rows$subject, study$rows$subject)
+  read <- study$columns[setdiff(intersect(variables_of(codes), names(study$columns)), defined_names(model$system))]
+  outside <- setdiff(variables_of(codes), c(names(study$columns), defined_names(model$system), model$parameters))
+  read <- c(read, mget(outside, environment(model$user$system), ifnotfound = list(NULL), inherits = TRUE))
+  changes <- function(values) !is.function(values) && !identical(unname(on_rows(values, first, length(first))), unname(values))
+  any(study$rows$time < 0) || any(vapply(read, function(values) is.list(values) || changes(values), NA))
 }

@@ -24,7 +24,8 @@ A name with two of these meanings is refused, except that the workspace gives wa
 An argument of one of R's densities has one value, or one for each row. There are no random
 effects, so a term such as \code{(1 | id)} is refused. A logical OR of conditions is R's own.
 
-A call in an argument is made again only when a parameter that it uses has changed. So
+Most formulas are \link[=compiled-models]{compiled}. In one that is not, a call in an argument is made
+again only when a parameter that it uses has changed. So
 \code{amounts(ka, ke) / V} is not solved again for another \code{V} or another \code{sd}. \code{.par} uses every
 parameter, but \code{.par[c("ka", "ke")]} and \code{.par[1:2]} use only those.
 }
@@ -32,7 +33,8 @@ parameter, but \code{.par[c("ka", "ke")]} and \code{.par[1:2]} use only those.
 \section{Several outputs}{
 The log-likelihoods of a list of formulas add up. \code{data} is then one table for all of them, or a
 list with a table for each, matched by name if both lists have the same names. Formulas that
-hold the same call, on the same data, share its value.
+hold the same call, on the same data, share its value. The list may also hold named expressions,
+such as \code{ke = ~ CL / V}, and \link{differential-equations}.
 }
 
 \section{Censoring}{
@@ -41,6 +43,17 @@ So a value under a limit of quantification may be recorded as 0, as the limit, o
 between. \code{above(time, limit)} does the same at or above a limit, and one may hold the other. A
 limit is one number or one for each row, and \code{NA} is no limit. A density of your own, \code{dfoo},
 needs its distribution function \code{pfoo}, with \code{lower.tail} and \code{log.p}.
+
+\code{interval(left, right)} is a value that is known only to lie between two ends. An end of \code{NA} is
+open, equal ends are an exact value, and a count may equal either end.
+}
+
+\section{Truncation}{
+\code{truncated(y, lower, upper)} is for values that would not have been seen at all outside the limits,
+of which either may be left out. Each row's likelihood is divided by its chance of being seen. The
+limits themselves can be seen, so \code{truncated(litter, lower = 1)} has no zeros. It may hold censoring,
+as late entry needs: \code{truncated(above(exit, end), entry)}. \code{predict()} describes the law before
+truncation.
 }
 
 \section{Missing values}{
@@ -50,7 +63,8 @@ arguments undefined. \code{\link[=summary]{summary()}} counts the rows dropped a
 }
 
 \section{Simulation}{
-\code{simulate()} and \code{\link[=profile_calibrate]{profile_calibrate()}} draw new responses, and censor them at the same limits.
+\code{simulate()} and \code{\link[=profile_calibrate]{profile_calibrate()}} draw new responses, and censor and truncate them at the same
+limits. Intervals cannot be drawn.
 A density of your own, \code{dfoo}, needs its generator \code{rfoo(n, ...)}. Without one, or if an argument
 uses a response, give \code{profile_calibrate()} a function \code{simulate}.
 }

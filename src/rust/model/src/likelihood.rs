@@ -60,6 +60,11 @@ pub trait Likelihood {
         true
     }
 
+    /// Whether it is known to have no kinks and no steps, so that none need be sought.
+    fn is_smooth(&self) -> bool {
+        false
+    }
+
     /// The log-likelihood; NaN or minus infinity where the model is not defined.
     fn value(&mut self, x: &[f64]) -> Result<f64>;
 

@@ -112,6 +112,10 @@ impl Function for Compiled {
         self.rows.shape.is_by_rows && !self.rows.shape.is_linear
     }
 
+    fn is_smooth(&self) -> bool {
+        !self.rows.shape.is_rough
+    }
+
     fn gradient(&mut self, x: &[f64], gradient: &mut [f64]) -> Result<()> {
         self.derivatives_at(x).map(|all| gradient.copy_from_slice(all.0))
     }

@@ -23,6 +23,10 @@ pub trait Function {
         false
     }
 
+    fn is_smooth(&self) -> bool {
+        false
+    }
+
     fn observations(&mut self) -> Option<&mut dyn Observations> {
         None
     }
@@ -121,6 +125,10 @@ impl<F: Function> Likelihood for FunctionLikelihood<'_, F> {
 
     fn has_exact_jacobian(&self) -> bool {
         self.function.has_exact_jacobian()
+    }
+
+    fn is_smooth(&self) -> bool {
+        self.function.is_smooth()
     }
 
     fn gradient(&mut self, x: &[f64], gradient: &mut [f64]) -> Result<()> {

@@ -98,7 +98,10 @@ impl Recipe {
             let index = quantity.has("index").then(|| quantity.count("index") - 1);
             recipes.push(match (index, &tape) {
                 (Some(index), Some((elements, parameters, derived))) => Self::Native(Native::Tape(
-                    elements[index].clone().into(), parameters.clone(), derived.clone(), Kept::new(elements[index].is_costly().then_some(calls)),
+                    elements[index].clone().into(),
+                    parameters.clone(),
+                    derived.clone(),
+                    Kept::new(elements[index].is_costly().then_some(calls)),
                 )),
                 (Some(index), None) => {
                     Self::Element { function, index, size: quantity.count("size") }
@@ -203,7 +206,9 @@ impl Quantity for Taped {
         let sees_parameters = self.view.derived.is_empty() && self.view.parameters.are_variances();
         let Self { expression, kept: [_, gradients], .. } = self;
         let is_exact = sees_parameters && !expression.is_rough;
-        is_exact.then(|| Ok(gradients.at(x, || Ok(expression.gradient(x).into()))?.to_vec())).transpose()
+        is_exact
+            .then(|| Ok(gradients.at(x, || Ok(expression.gradient(x).into()))?.to_vec()))
+            .transpose()
     }
 
     fn evaluations(&self) -> usize {

@@ -39,7 +39,8 @@ fn rs_tape_values(request: List) -> Robj {
 fn rs_open_tape(request: List) -> Robj {
     serve(request, |request, _| {
         let given = request.section("tape");
-        let whole = spec::with_tape(&given, |tape| Expression::whole(&tape, given.count("result") - 1))?;
+        let whole =
+            spec::with_tape(&given, |tape| Expression::whole(&tape, given.count("result") - 1))?;
         Ok(ExternalPtr::new(whole).into())
     })
 }
@@ -48,7 +49,8 @@ fn rs_open_tape(request: List) -> Robj {
 #[extendr]
 fn rs_run_tape(request: List) -> Robj {
     serve(request, |request, _| {
-        let mut whole: ExternalPtr<Expression> = request.object("opened").try_into().expect("a tape");
+        let mut whole: ExternalPtr<Expression> =
+            request.object("opened").try_into().expect("a tape");
         Ok(whole.values(request.doubles("point")).into())
     })
 }

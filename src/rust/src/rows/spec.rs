@@ -34,25 +34,27 @@ pub fn expressions(given: &Request) -> Result<Vec<Expression>> {
 pub fn with_spec<T>(given: &Request, body: impl FnOnce(&Spec) -> T) -> T {
     let tables = given.optional_sections("tables");
     let predictors = Vec::from_iter(tables.iter().map(|table| table.sections("predictors")));
-    with_tape(given, |tape| body(&Spec {
-        tape,
-        formulas: given.optional_sections("formulas").iter().map(formula).collect(),
-        tables: tables
-            .iter()
-            .zip(&predictors)
-            .map(|(given, linear)| table(given, linear))
-            .collect(),
-        total: match given.has("squares") {
-            true => Total::Squares {
-                rows: given.number("squares"),
-                log_weights: given.number("log_weights"),
+    with_tape(given, |tape| {
+        body(&Spec {
+            tape,
+            formulas: given.optional_sections("formulas").iter().map(formula).collect(),
+            tables: tables
+                .iter()
+                .zip(&predictors)
+                .map(|(given, linear)| table(given, linear))
+                .collect(),
+            total: match given.has("squares") {
+                true => Total::Squares {
+                    rows: given.number("squares"),
+                    log_weights: given.number("log_weights"),
+                },
+                false => Total::Sum {
+                    constant: given.number("constant"),
+                    dispersion: given.number("dispersion"),
+                },
             },
-            false => Total::Sum {
-                constant: given.number("constant"),
-                dispersion: given.number("dispersion"),
-            },
-        },
-    }))
+        })
+    })
 }
 
 fn formula(given: &Request) -> Formula {

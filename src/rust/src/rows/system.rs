@@ -18,7 +18,10 @@ pub fn statement(given: &Request) -> Statement<usize> {
         time: given.count("time") - 1,
         equations: (0..parts[0].len()).map(equation).collect(),
         events: given.sections("events").iter().map(event).collect(),
-        watched: given.has("watched").then(|| given.indices("watched").try_into().expect("three calls")),
+        watched: given
+            .has("watched")
+            .then(|| given.indices("watched").try_into().expect("three calls")),
+        has_changes: given.flag("has_changes"),
         records: records(&given.section("records")),
     }
 }
@@ -26,7 +29,8 @@ pub fn statement(given: &Request) -> Statement<usize> {
 fn records(given: &Request) -> Vec<Record> {
     let [time, amount, rate, duration, interval, additional, steady] =
         ["time", "amt", "rate", "dur", "ii", "addl", "ss"].map(|name| given.doubles(name));
-    let [subject, state, action, row] = ["subject", "state", "action", "row"].map(|name| given.indices(name));
+    let [subject, state, action, row] =
+        ["subject", "state", "action", "row"].map(|name| given.indices(name));
     let dose = |k: usize| Dose {
         state: state[k],
         amount: amount[k],
@@ -43,7 +47,13 @@ fn records(given: &Request) -> Vec<Record> {
         time: time[k],
         row: row[k],
         // In the order of `record_actions` in R.
-        action: [Action::Observe, Action::ObserveFirst, Action::Dose(dose(k)), Action::Reset, Action::Watch][action[k]],
+        action: [
+            Action::Observe,
+            Action::ObserveFirst,
+            Action::Dose(dose(k)),
+            Action::Reset,
+            Action::Watch,
+        ][action[k]],
         is_first: k == 0 || subject[k] != subject[k - 1],
     };
     (0..time.len()).map(record).collect()

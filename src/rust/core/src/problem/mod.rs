@@ -123,6 +123,10 @@ impl<'a> Problem<'a> {
         self.likelihood.derivatives()
     }
 
+    pub fn is_smooth(&self) -> bool {
+        self.likelihood.is_smooth()
+    }
+
     pub fn may_level_off(&self) -> bool {
         self.likelihood.may_level_off()
     }

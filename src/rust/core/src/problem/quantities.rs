@@ -181,7 +181,8 @@ impl<'a> Problem<'a> {
         self.quantities[index].as_ratio().is_some_and(|ratio| ratio.denominator.is_none())
     }
 
-    /// The exact gradient, if the quantity has one and it is finite here.
+    /// The exact gradient, if the quantity has one that is finite here. Where it is 0, differences see
+    /// further.
     pub fn normal(&mut self, subject: Subject, x: &Vector) -> Result<Option<Vector>> {
         let (Subject::Quantity(index), false) = (subject, self.has_closed_form(subject)) else {
             return Ok(self.closed_form(subject, x).map(|form| form.gradient));
@@ -190,7 +191,9 @@ impl<'a> Problem<'a> {
             return Ok(None);
         }
         let gradient = self.quantities[index].gradient(&self.whole)?;
-        Ok(gradient.map(|all| gather(&all, &self.free)).filter(|g| g.iter().all(|v| v.is_finite())))
+        let is_usable =
+            |normal: &Vector| normal.iter().all(|v| v.is_finite()) && normal.amax() > 0.0;
+        Ok(gradient.map(|all| gather(&all, &self.free)).filter(is_usable))
     }
 
     pub fn closed_form(&mut self, subject: Subject, x: &Vector) -> Option<ClosedForm> {

@@ -40,7 +40,8 @@ pub struct Kinks {
 
 pub fn find_kinks(problem: &mut Problem, top: &Fit) -> Result<Kinks> {
     let (mut traverses, mut stepped) = (Vec::new(), Vec::new());
-    for (index, &error) in top.geometry().marginal_widths().iter().enumerate() {
+    let errors = Some(top.geometry().marginal_widths()).filter(|_| !problem.is_smooth());
+    for (index, &error) in errors.iter().flatten().enumerate() {
         let (lower, upper) = problem.domain().bounds(index);
         let mut stations = steps(problem, top, index, error)?;
         stepped.extend(stations.is_some().then_some(index));

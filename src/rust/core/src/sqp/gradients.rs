@@ -71,11 +71,10 @@ pub fn differentiate(
     loglik: Option<f64>,
     central: bool,
 ) -> Result<Option<Lines>> {
-    let mut is_exact = Vec::new();
     for level in &mut fit.levels {
-        let normal = problem.normal(level.subject, &fit.x)?;
-        is_exact.push(normal.is_some());
-        level.normal = normal.unwrap_or_else(|| level.normal.clone());
+        if let Some(form) = problem.closed_form(level.subject, &fit.x) {
+            level.normal = form.gradient;
+        }
     }
     let mut probe = Probe::around(problem, fit, loglik)?;
     if probe.is_idle() {
@@ -83,11 +82,11 @@ pub fn differentiate(
     }
     let lines =
         if central { central_lines(&mut probe, fit) } else { forward_lines(&mut probe, fit) }?;
-    let steps = lines.steps();
+    let (steps, differenced) = (lines.steps(), probe.quantities);
     if loglik.is_some() {
         fit.score = lines.gradient(&steps, 0);
     }
-    for (k, level) in fit.levels.iter_mut().enumerate().filter(|(k, _)| !is_exact[*k]) {
+    for (k, level) in fit.levels.iter_mut().enumerate().filter(|(k, _)| differenced[*k].is_some()) {
         level.normal = lines.gradient(&steps, 1 + k);
     }
     Ok(central.then_some(lines))

@@ -2,8 +2,8 @@
 
 use super::evaluator::{Evaluator, Solution};
 use super::functions;
-use crate::ode::{Solver, Statement};
 use crate::density::Terms;
+use crate::ode::{Solver, Statement};
 use crate::tape::{Ancestry, Graph, Map, Term};
 use proflik_model::{Error, Result};
 
@@ -52,10 +52,17 @@ pub struct Code<'a, 'g> {
 
 impl<'a, 'g> Code<'a, 'g> {
     pub fn read(graph: &'g Graph, tape: &'a Tape<'a>) -> Result<Self> {
-        let (calls, parameters) = (&tape.calls, &Vec::from_iter((0..tape.parameters).map(|_| graph.input(1))));
-        let mut code = Self { graph, calls, inputs: parameters.clone(), values: Vec::new(), solutions: Vec::new() };
+        let (calls, parameters) =
+            (&tape.calls, &Vec::from_iter((0..tape.parameters).map(|_| graph.input(1))));
+        let mut code = Self {
+            graph,
+            calls,
+            inputs: parameters.clone(),
+            values: Vec::new(),
+            solutions: Vec::new(),
+        };
         for call in calls {
-let value = code
+            let value = code
                 .value_of(graph, call, parameters)
                 .ok_or_else(|| Error::refused("compile", format!("`{}()`", call.name)))?;
             code.inputs.extend((call.name == "effect").then_some(value));
@@ -63,7 +70,8 @@ let value = code
         }
         for system in &tape.systems {
             let given = system.mapped(|call| code.values[call]);
-            let (solver, rows) = (Solver::new(graph, &given, &code.inputs)?, calls[system.time].len);
+            let (solver, rows) =
+                (Solver::new(graph, &given, &code.inputs)?, calls[system.time].len);
             let extreme = given.watched.iter().flat_map(|watched| &watched[1..]);
             let results = given.equations.iter().map(|one| &one.state).chain(extreme);
             let slopes = || solver.directions.iter().map(|_| graph.input(rows)).collect();
@@ -104,7 +112,7 @@ let value = code
             "rows" => Ancestry::of(graph, &[operands[0].0]).rows(&positions())[0],
             "c" => graph.join(&operands),
             "gather" => graph.gather(operands[0].0, positions()),
-"sum" => mapped(Map::Sum),
+            "sum" => mapped(Map::Sum),
             "cumsum" => mapped(Map::CumulativeSum),
             "%*%" => mapped(Map::matrix(call.numbers.into())),
             name => {

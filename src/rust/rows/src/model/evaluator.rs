@@ -28,12 +28,26 @@ pub struct Evaluator {
 
 impl Evaluator {
     /// The first phase has values, and the second their derivatives.
-    pub fn new<'g>(graph: &'g Graph, inputs: &[Term<'g>], solutions: &[Solution<'g>], phases: [Vec<Term<'g>>; 2]) -> Self {
+    pub fn new<'g>(
+        graph: &'g Graph,
+        inputs: &[Term<'g>],
+        solutions: &[Solution<'g>],
+        phases: [Vec<Term<'g>>; 2],
+    ) -> Self {
         let machine = Machine::new(graph, &phases);
         let coupling = |Solution { solver, results, rows }: &Solution<'g>| {
-            let [values, slopes]: [Vec<_>; 2] =
-                [results.iter().map(|one| one.0).collect(), results.iter().flat_map(|one| one.1.clone()).collect()];
-            let used = |terms: &[Term]| Vec::from_iter(terms.iter().enumerate().filter_map(|(k, &term)| Some((k, machine.input(term)?))));
+            let [values, slopes]: [Vec<_>; 2] = [
+                results.iter().map(|one| one.0).collect(),
+                results.iter().flat_map(|one| one.1.clone()).collect(),
+            ];
+            let used = |terms: &[Term]| {
+                Vec::from_iter(
+                    terms
+                        .iter()
+                        .enumerate()
+                        .filter_map(|(k, &term)| Some((k, machine.input(term)?))),
+                )
+            };
             let is_wanted = Ancestry::of(graph, &phases[0]).rows_read(&values, *rows);
             let places = [used(&values), used(&slopes)];
             (!places[0].is_empty()).then(|| Coupling { solver: solver.clone(), is_wanted, places })
@@ -59,7 +73,9 @@ impl Evaluator {
         }
         let inputs = Vec::from_iter(x.chunks(1).chain(vectors.iter().map(Vec::as_slice)));
         machine.set_each(&self.inputs, &inputs);
-        for Coupling { solver, is_wanted, places } in self.couplings.iter_mut().filter(|one| !one.places[phase].is_empty()) {
+        for Coupling { solver, is_wanted, places } in
+            self.couplings.iter_mut().filter(|one| !one.places[phase].is_empty())
+        {
             solver.solve(&inputs, with_slopes, is_wanted, |row, found| {
                 let found = if with_slopes { &found.slopes } else { &found.y };
                 places[phase].iter().for_each(|&(k, place)| machine.write(place)[row] = found[k]);

@@ -63,15 +63,18 @@ impl Collocation {
         let nodes = nodes();
         let others = |j: usize| (0..STAGES).filter(move |&k| k != j).map(|k| nodes[k]);
         let product = |j: usize, x: f64| others(j).map(|node| x - node).product::<f64>();
-        let scales: [f64; STAGES] = std::array::from_fn(|j| 1.0 / (nodes[j] * product(j, nodes[j])));
+        let scales: [f64; STAGES] =
+            std::array::from_fn(|j| 1.0 / (nodes[j] * product(j, nodes[j])));
         let slopes = DMatrix::from_fn(STAGES, STAGES, |i, j| match i == j {
             true => others(j).chain([0.0]).map(|node| 1.0 / (nodes[j] - node)).sum(),
             false => scales[j] / scales[i] / (nodes[i] - nodes[j]),
         });
-        let upper = Vec::from_iter(slopes.complex_eigenvalues().iter().copied().filter(|z| z.im > 0.0));
+        let upper =
+            Vec::from_iter(slopes.complex_eigenvalues().iter().copied().filter(|z| z.im > 0.0));
         let slopes = slopes.map(Complex::from);
         let pairs: [_; PAIRS] = std::array::from_fn(|k| {
-            let (left, right) = (eigenvector(&slopes.transpose(), upper[k]), eigenvector(&slopes, upper[k]));
+            let (left, right) =
+                (eigenvector(&slopes.transpose(), upper[k]), eigenvector(&slopes, upper[k]));
             let left = &left / left.dot(&right);
             (left.dot(&(&slopes * &right)), left, right)
         });

@@ -83,8 +83,12 @@ impl Course {
         while self.state.time < end {
             let System { integrator, rates, guards, .. } = &mut self.system;
             let radau = match integrator {
-                Integrator::Linear(exponential, _) => return exponential.advance(&mut self.state, end),
-                Integrator::General(radau) if radau.attempts > MOST_ATTEMPTS => return Err(Undefined),
+                Integrator::Linear(exponential, _) => {
+                    return exponential.advance(&mut self.state, end)
+                }
+                Integrator::General(radau) if radau.attempts > MOST_ATTEMPTS => {
+                    return Err(Undefined)
+                }
                 Integrator::General(radau) => radau,
             };
             let (state, mut y) = (&mut self.state, Vec::new());
@@ -94,7 +98,8 @@ impl Course {
                 guards.run(state.time + share * length, &y).position(|guard| guard < 0.0)
             };
             let nodes = if self.modes.is_empty() { &[][..] } else { &RADAU.nodes };
-            let broken = nodes.iter().enumerate().find_map(|(j, &node)| Some((j, broken_guard(node)?)));
+            let broken =
+                nodes.iter().enumerate().find_map(|(j, &node)| Some((j, broken_guard(node)?)));
             let Some((j, mut guard)) = broken else {
                 radau.take_step(state, reached);
                 continue;
@@ -119,7 +124,11 @@ impl Course {
     /// Repeats `stretch` until it changes nothing, and sets the clock back after each. It is told how
     /// many came before, and tells whether they are all alike. Totals keep their values unless they
     /// `have_limits` too.
-    pub fn until_steady(&mut self, have_limits: bool, mut stretch: impl FnMut(&mut Self, i32) -> Solved<bool>) -> Solved {
+    pub fn until_steady(
+        &mut self,
+        have_limits: bool,
+        mut stretch: impl FnMut(&mut Self, i32) -> Solved<bool>,
+    ) -> Solved {
         let (first, width) = (self.state.clone(), self.state.width());
         let (mut peaks, mut last_change) = (vec![0.0; first.y.len()], f64::INFINITY);
         let mut reaches = vec![0f64; width];
@@ -138,11 +147,20 @@ impl Course {
                 change = change.max((now.y[i] - before.y[i]).abs() / scale / STEADY_SHARES[0]);
                 for (k, reach) in row.zip(&mut reaches).filter(|_| scale > 0.0) {
                     *reach = reach.max(now.slopes[k].abs() / scale);
-                    change = change.max((now.slopes[k] - before.slopes[k]).abs() / scale / *reach / STEADY_SHARES[1]);
+                    change = change.max(
+                        (now.slopes[k] - before.slopes[k]).abs()
+                            / scale
+                            / *reach
+                            / STEADY_SHARES[1],
+                    );
                 }
             }
             // Changes that shrink by a constant ratio add up to this much more.
-            let left = if are_alike && change < last_change { change / (1.0 - change / last_change) } else { change };
+            let left = if are_alike && change < last_change {
+                change / (1.0 - change / last_change)
+            } else {
+                change
+            };
             if !now.y.iter().all(|y| y.is_finite()) {
                 return Err(Undefined);
             } else if left < 1.0 && last_change < 1.0 {

@@ -34,7 +34,11 @@ impl Course {
                 course.expect(Dose { additional: 0, ..dose }, row)?;
                 course.run_to(time + dose.interval, false)?;
                 course.set_clock(time)?;
-                if count < MOST_CYCLES { Ok(true) } else { Err(Undefined) }
+                if count < MOST_CYCLES {
+                    Ok(true)
+                } else {
+                    Err(Undefined)
+                }
             })?;
         }
         self.expect(dose, row)?;
@@ -43,7 +47,8 @@ impl Course {
 
     fn infuse_for_ever(&mut self, dose: Dose) -> Solved {
         let set = |course: &mut Self, share: f64| {
-            if let (Input::Rate(rate), Some(i)) = (dose.input, course.system.infusions[dose.state]) {
+            if let (Input::Rate(rate), Some(i)) = (dose.input, course.system.infusions[dose.state])
+            {
                 course.state.y[i] = share * rate;
             }
         };
@@ -54,14 +59,25 @@ impl Course {
 
     fn expect(&mut self, dose: Dose, row: usize) -> Solved {
         let lag = self.coefficients.lag(dose.state, row, &mut []);
-        self.pending.push(Pending { time: self.state.time + lag, dose, row, repeat: 0, is_end: false });
-        if lag >= 0.0 { Ok(()) } else { Err(Undefined) }
+        self.pending.push(Pending {
+            time: self.state.time + lag,
+            dose,
+            row,
+            repeat: 0,
+            is_end: false,
+        });
+        if lag >= 0.0 {
+            Ok(())
+        } else {
+            Err(Undefined)
+        }
     }
 
     /// Gives the doses that are due before `end`, and if `is_inclusive` those at it.
     pub fn run_to(&mut self, end: f64, is_inclusive: bool) -> Solved {
         let margin = if end.is_finite() { SAME_TIME * end.abs() } else { 0.0 };
-        let is_due = |time: f64| if is_inclusive { time <= end + margin } else { time < end - margin };
+        let is_due =
+            |time: f64| if is_inclusive { time <= end + margin } else { time < end - margin };
         loop {
             let times = self.pending.iter().map(|pending| pending.time).enumerate();
             match times.min_by(|a, b| a.1.total_cmp(&b.1)).filter(|next| is_due(next.1)) {
@@ -92,15 +108,24 @@ impl Course {
         if is_end && fixed > 0.0 {
             add_scaled(shift, dose.amount / fixed, slopes);
         } else if !is_end {
-            self.pending.extend(length.map(|length| Pending { time: time + length, is_end: true, ..pending }));
+            self.pending.extend(length.map(|length| Pending {
+                time: time + length,
+                is_end: true,
+                ..pending
+            }));
             let next = Pending { time: time + dose.interval, repeat: repeat + 1, ..pending };
             self.pending.extend((repeat < dose.additional).then_some(next));
         }
         let target = length.and(self.system.infusions[dose.state]).unwrap_or(dose.state);
-        let is_last = is_end && !self.pending.iter().any(|other| other.is_end && other.dose.state == dose.state);
-        let (sign, shift) = (if is_end { -1.0 } else { 1.0 }, Some(&*shift).filter(|all| all.iter().any(|&s| s != 0.0)));
+        let is_last = is_end
+            && !self.pending.iter().any(|other| other.is_end && other.dose.state == dose.state);
+        let (sign, shift) = (
+            if is_end { -1.0 } else { 1.0 },
+            Some(&*shift).filter(|all| all.iter().any(|&s| s != 0.0)),
+        );
         let outcome = self.jump(shift, |course| {
-            let (y, of_target) = (&mut course.state.y[target], &mut course.state.slopes[target * width..][..width]);
+            let (y, of_target) =
+                (&mut course.state.y[target], &mut course.state.slopes[target * width..][..width]);
             *y += sign * (scaled * fraction + fixed);
             add_scaled(of_target, sign * scaled, slopes);
             // Rounding must not leave a trickle.
@@ -110,6 +135,10 @@ impl Course {
             }
         });
         self.coefficients.scratch = scratch;
-        if length.is_some_and(|length| length < 0.0 || length.is_nan()) { Err(Undefined) } else { outcome }
+        if length.is_some_and(|length| length < 0.0 || length.is_nan()) {
+            Err(Undefined)
+        } else {
+            outcome
+        }
     }
 }

@@ -24,7 +24,10 @@ impl Matrix {
     fn multiply(&self, entries: &[[usize; 2]], factor: f64, from: &State, to: &mut State) {
         let width = from.width();
         to.y.fill(0.0);
-        entries.iter().zip(&self.values).for_each(|(&[i, j], value)| to.y[i] += factor * value * from.y[j]);
+        entries
+            .iter()
+            .zip(&self.values)
+            .for_each(|(&[i, j], value)| to.y[i] += factor * value * from.y[j]);
         if width > 0 {
             to.slopes.fill(0.0);
             add_product(&mut to.slopes, entries, &self.values, &from.slopes, width);
@@ -82,7 +85,11 @@ impl Exponential {
         if let ([y], [rate]) = (&mut state.y[..], &self.matrix.values[..]) {
             let growth = (rate * span).exp();
             *y *= growth;
-            state.slopes.iter_mut().zip(&self.matrix.slopes).for_each(|(s, a)| *s = growth * *s + a * span * *y);
+            state
+                .slopes
+                .iter_mut()
+                .zip(&self.matrix.slopes)
+                .for_each(|(s, a)| *s = growth * *s + a * span * *y);
             return Ok(());
         }
         let units = (span * self.norm / UNIT).floor();
@@ -132,9 +139,11 @@ impl Exponential {
             if let Some(half) = level.checked_sub(1).map(|earlier| &self.doublings[earlier]) {
                 let from = &mut self.scratch[0];
                 from.y.copy_from_slice(&half.values[j * size..][..size]);
-                from.slopes.copy_from_slice(&half.slopes[j * like.slopes.len()..][..like.slopes.len()]);
+                from.slopes
+                    .copy_from_slice(&half.slopes[j * like.slopes.len()..][..like.slopes.len()]);
                 half.multiply(&self.all, 1.0, from, &mut column);
-                let returning = (0..size).filter(|&k| k != j).map(|k| half.values[j + k * size] * from.y[k]);
+                let returning =
+                    (0..size).filter(|&k| k != j).map(|k| half.values[j + k * size] * from.y[k]);
                 self.excess[j] = self.excess[j] * (2.0 + self.excess[j]) + returning.sum::<f64>();
             } else {
                 column.y.fill(0.0);

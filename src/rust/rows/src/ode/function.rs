@@ -37,7 +37,13 @@ pub fn partials<'g>(terms: &[Term<'g>], inputs: &[Term<'g>]) -> Vec<([usize; 2],
     let Some(first) = terms.first() else { return Vec::new() };
     let (ancestry, mut found) = (Ancestry::of(first.graph, terms), Vec::new());
     for (j, &input) in inputs.iter().enumerate() {
-        found.extend(ancestry.slopes(input).iter().enumerate().filter_map(|(i, &slope)| Some(([i, j], slope?))));
+        found.extend(
+            ancestry
+                .slopes(input)
+                .iter()
+                .enumerate()
+                .filter_map(|(i, &slope)| Some(([i, j], slope?))),
+        );
     }
     found
 }
@@ -48,13 +54,15 @@ impl Function {
         let groups = [&states[..], &[*time], coefficients, modes];
         let slopes = [0, 1, 2].map(|k| partials(terms, groups[k]));
         let only_terms = |k: usize| slopes[k].iter().map(|slope| slope.1);
-        let phases = [terms.to_vec(), only_terms(0).collect(), only_terms(1).chain(only_terms(2)).collect()];
+        let phases =
+            [terms.to_vec(), only_terms(0).collect(), only_terms(1).chain(only_terms(2)).collect()];
         let machine = Machine::new(graph, &phases);
         Self {
             inputs: groups.map(|group| group.iter().map(|&input| machine.input(input)).collect()),
             values: terms.iter().map(|&term| machine.output(term)).collect(),
             partials: slopes.map(|slopes| {
-                let (entries, places) = slopes.iter().map(|slope| (slope.0, machine.output(slope.1))).unzip();
+                let (entries, places) =
+                    slopes.iter().map(|slope| (slope.0, machine.output(slope.1))).unzip();
                 Partials { entries, places }
             }),
             coefficient_slopes: Vec::new(),
@@ -123,7 +131,10 @@ impl Equations for Function {
     fn slopes(&mut self, time: f64, y: &[f64], jacobian: &mut [f64], forcing: &mut [f64]) {
         let _ = self.run(time, y);
         self.machine.run(1);
-        jacobian.iter_mut().zip(&self.partials[0].places).for_each(|(to, &at)| *to = self.machine.number(at));
+        jacobian
+            .iter_mut()
+            .zip(&self.partials[0].places)
+            .for_each(|(to, &at)| *to = self.machine.number(at));
         if !forcing.is_empty() {
             self.machine.run(2);
             forcing.fill(0.0);

@@ -93,7 +93,10 @@ impl Stages {
         for (changes, node) in self.changes.chunks_mut(len).zip(RADAU.nodes) {
             let mut weights = RADAU.weights(1.0 + ratio * node);
             weights[STAGES - 1] -= 1.0;
-            self.earlier.chunks(len).zip(weights).for_each(|(old, weight)| add_scaled(changes, weight, old));
+            self.earlier
+                .chunks(len)
+                .zip(weights)
+                .for_each(|(old, weight)| add_scaled(changes, weight, old));
         }
         for (transformed, left) in self.transformed.chunks_mut(len).zip(&RADAU.left) {
             add_transformed(transformed, left, &self.changes);
@@ -102,18 +105,28 @@ impl Stages {
 
     /// One step of Newton's method, after the `rates` are set. Gives the change's weighted size.
     #[inline(always)]
-    fn improve(&mut self, pattern: &Pattern, factors: &[Factors], length: f64, width: usize) -> f64 {
+    fn improve(
+        &mut self,
+        pattern: &Pattern,
+        factors: &[Factors],
+        length: f64,
+        width: usize,
+    ) -> f64 {
         let mut size = 0f64;
         self.changes.fill(0.0);
         for (k, transformed) in self.transformed.chunks_mut(self.len).enumerate() {
             let shift = RADAU.eigenvalues[k] / length;
-            self.side.iter_mut().zip(&*transformed).for_each(|(side, value)| *side = -shift * value);
+            self.side
+                .iter_mut()
+                .zip(&*transformed)
+                .for_each(|(side, value)| *side = -shift * value);
             add_transformed(&mut self.side, &RADAU.left[k], &self.rates);
             pattern.solve(&factors[k], &mut self.side, width);
             transformed.iter_mut().zip(&self.side).for_each(|(value, change)| *value += change);
             size += weighted_squares(&self.side, &self.weights);
             for (changes, right) in self.changes.chunks_mut(self.len).zip(&RADAU.right[k]) {
-                let add = |(sum, z): (&mut f64, &Complex<f64>)| *sum += right.re * z.re - right.im * z.im;
+                let add =
+                    |(sum, z): (&mut f64, &Complex<f64>)| *sum += right.re * z.re - right.im * z.im;
                 changes.iter_mut().zip(&*transformed).for_each(add);
             }
         }
@@ -125,7 +138,8 @@ impl Stages {
     #[inline(always)]
     fn error(&mut self, pattern: &Pattern, factors: &Factors, length: f64, width: usize) -> f64 {
         for (i, side) in self.side.iter_mut().enumerate() {
-            let slopes = (0..STAGES).map(|j| RADAU.first_slopes[j] * self.changes[j * self.len + i]);
+            let slopes =
+                (0..STAGES).map(|j| RADAU.first_slopes[j] * self.changes[j * self.len + i]);
             *side = (self.rates[STAGES * self.len + i] - slopes.sum::<f64>() / length).into();
         }
         pattern.solve(factors, &mut self.side, width);
@@ -150,7 +164,10 @@ fn converge(share: f64, mut iterate: impl FnMut() -> f64) -> Option<usize> {
     for count in 1..=MOST_ITERATIONS {
         let size = iterate();
         let rate = size / last;
-        if size < share || rate < 0.5 && rate * size < share * (1.0 - rate) || rate >= 0.5 && size < STALLED_SHARE {
+        if size < share
+            || rate < 0.5 && rate * size < share * (1.0 - rate)
+            || rate >= 0.5 && size < STALLED_SHARE
+        {
             return Some(count);
         } else if !size.is_finite() || rate > 0.7 && count > 3 {
             return None;
@@ -224,7 +241,12 @@ impl Radau {
     }
 
     /// Finds a step that ends at `limit` or before, and gives its end. It is not yet taken.
-    pub fn find_step(&mut self, equations: &mut impl Equations, from: &State, limit: f64) -> Solved<f64> {
+    pub fn find_step(
+        &mut self,
+        equations: &mut impl Equations,
+        from: &State,
+        limit: f64,
+    ) -> Solved<f64> {
         let (way, count, len) = (limit - from.time, self.entries.len(), from.slopes.len());
         self.forcing.resize((STAGES + 1) * len, 0.0);
         self.reaches.resize(from.width(), [0.0; 2]);
@@ -244,11 +266,14 @@ impl Radau {
             let parts = (way * SAFETY / wanted).ceil().max(1.0);
             self.length = if parts <= 2.0 { way / parts } else { wanted };
             self.attempts += 1;
-            let (error, iterations) = self.attempt(equations, from, self.length < FIRST_STEP_SHARE * way);
-            let factor = (SAFETY * error.powf(-1.0 / (STAGES + 1) as f64)).clamp(STEP_FACTORS.0, STEP_FACTORS.1);
+            let (error, iterations) =
+                self.attempt(equations, from, self.length < FIRST_STEP_SHARE * way);
+            let factor = (SAFETY * error.powf(-1.0 / (STAGES + 1) as f64))
+                .clamp(STEP_FACTORS.0, STEP_FACTORS.1);
             if error <= 1.0 {
                 let is_cut = self.length < wanted && factor > 1.0;
-                let factor = if 2 * iterations > MOST_ITERATIONS { factor.min(1.0) } else { factor };
+                let factor =
+                    if 2 * iterations > MOST_ITERATIONS { factor.min(1.0) } else { factor };
                 self.next = Some((self.length * factor).max(if is_cut { wanted } else { 0.0 }));
                 return Ok(if parts == 1.0 { limit } else { from.time + self.length });
             }
@@ -261,28 +286,50 @@ impl Radau {
     }
 
     /// The error, which is NaN if Newton's method fails, and the iterations of that.
-    fn attempt(&mut self, equations: &mut impl Equations, from: &State, is_first: bool) -> (f64, usize) {
+    fn attempt(
+        &mut self,
+        equations: &mut impl Equations,
+        from: &State,
+        is_first: bool,
+    ) -> (f64, usize) {
         let (size, length) = (from.y.len(), self.length);
         let jacobian = &self.jacobians[STAGES * self.entries.len()..];
         for (factors, eigenvalue) in self.factors.iter_mut().zip(RADAU.eigenvalues) {
             self.pattern.factor(eigenvalue / length, jacobian, factors);
         }
-        let ratio = self.taken.map(|taken| length / taken).filter(|&ratio| ratio <= FARTHEST_EXTRAPOLATION);
+        let ratio =
+            self.taken.map(|taken| length / taken).filter(|&ratio| ratio <= FARTHEST_EXTRAPOLATION);
         let Self { stages: [stages, _], pattern, factors, point, peaks, fluxes, .. } = self;
         stages.begin(size, ratio);
         let mut is_weighed = false;
         let Some(iterations) = converge(NEWTON_SHARES[0], || {
             for (j, node) in RADAU.nodes.iter().enumerate() {
-                point.iter_mut().zip(&from.y).zip(stages.stage(j)).for_each(|((to, y), z)| *to = y + z);
-                equations.rates(from.time + node * length, point, &mut stages.rates[j * size..][..size]);
+                point
+                    .iter_mut()
+                    .zip(&from.y)
+                    .zip(stages.stage(j))
+                    .for_each(|((to, y), z)| *to = y + z);
+                equations.rates(
+                    from.time + node * length,
+                    point,
+                    &mut stages.rates[j * size..][..size],
+                );
             }
             // `point` is the end of the step, or on a first pass a guess at it.
             for (i, weight) in stages.weights.iter_mut().enumerate() {
                 let damped = length / (1.0 + length * fluxes[i][1]);
-                let guess = if is_weighed { point[i] } else { damped * stages.rates[(STAGES - 1) * size + i] };
+                let guess = if is_weighed {
+                    point[i]
+                } else {
+                    damped * stages.rates[(STAGES - 1) * size + i]
+                };
                 let scale = from.y[i].abs().max(guess.abs()) + LEAST_SHARES[0] * peaks[i];
                 let is_spared = is_first && peaks[i] == 0.0 && from.y[i] == 0.0;
-                *weight = if is_spared { 0.0 } else { weight_of(TOLERANCES[0] * scale + ROUNDING * damped * fluxes[i][0]) };
+                *weight = if is_spared {
+                    0.0
+                } else {
+                    weight_of(TOLERANCES[0] * scale + ROUNDING * damped * fluxes[i][0])
+                };
             }
             is_weighed = true;
             stages.improve(pattern, factors, length, 1)
@@ -299,42 +346,70 @@ impl Radau {
         (if is_first || of_slopes.is_nan() { error } else { of_slopes.max(error) }, iterations)
     }
 
-    fn sensitivities(&mut self, equations: &mut impl Equations, from: &State, ratio: Option<f64>) -> f64 {
-        let (width, len, count, length) = (from.width(), from.slopes.len(), self.entries.len(), self.length);
-        let Self { stages: [states, stages], pattern, factors, point, entries, jacobians, forcing, reaches, .. } = self;
+    fn sensitivities(
+        &mut self,
+        equations: &mut impl Equations,
+        from: &State,
+        ratio: Option<f64>,
+    ) -> f64 {
+        let (width, len, count, length) =
+            (from.width(), from.slopes.len(), self.entries.len(), self.length);
+        let Self {
+            stages: [states, stages],
+            pattern,
+            factors,
+            point,
+            entries,
+            jacobians,
+            forcing,
+            reaches,
+            ..
+        } = self;
         for (j, node) in RADAU.nodes.iter().enumerate() {
             point.iter_mut().zip(&from.y).zip(states.stage(j)).for_each(|((to, y), z)| *to = y + z);
-            let (jacobian, forcing) = (&mut jacobians[j * count..][..count], &mut forcing[j * len..][..len]);
+            let (jacobian, forcing) =
+                (&mut jacobians[j * count..][..count], &mut forcing[j * len..][..len]);
             equations.slopes(from.time + node * length, point, jacobian, forcing);
             add_product(forcing, entries, jacobian, &from.slopes, width);
         }
         stages.begin(len, ratio);
-        let mut passes = 0;
-        let iterations = converge(NEWTON_SHARES[1], || {
+        let iterate = |stages: &mut Stages| {
             stages.rates.copy_from_slice(forcing);
             for (j, rates) in stages.rates.chunks_mut(len).enumerate().take(STAGES) {
-                add_product(rates, entries, &jacobians[j * count..], &stages.changes[j * len..], width);
+                add_product(
+                    rates,
+                    entries,
+                    &jacobians[j * count..],
+                    &stages.changes[j * len..],
+                    width,
+                );
             }
-            let size = stages.improve(pattern, factors, length, width);
-            passes += 1;
-            if passes > 1 {
-                return size;
-            }
-            weigh_slopes(stages, from, &states.weights, reaches);
-            // The first change had no weights to be measured by.
-            f64::MAX
-        });
+            stages.improve(pattern, factors, length, width)
+        };
+        iterate(stages);
+        weigh_slopes(stages, from, &states.weights, reaches);
+        let iterations = converge(NEWTON_SHARES[1], || iterate(stages));
         if stages.changes.iter().any(|change| change.is_nan()) {
             return f64::NAN;
         }
-        add_product(&mut stages.rates[STAGES * len..], entries, &jacobians[STAGES * count..], &from.slopes, width);
+        add_product(
+            &mut stages.rates[STAGES * len..],
+            entries,
+            &jacobians[STAGES * count..],
+            &from.slopes,
+            width,
+        );
         iterations.map_or(f64::INFINITY, |_| stages.error(pattern, &factors[0], length, width))
     }
 
     /// The states at a share of the step that was found.
     pub fn states_at(&self, from: &State, share: f64, y: &mut Vec<f64>) {
         y.clone_from(&from.y);
-        RADAU.weights(share).iter().enumerate().for_each(|(j, &weight)| add_scaled(y, weight, self.stages[0].stage(j)));
+        RADAU
+            .weights(share)
+            .iter()
+            .enumerate()
+            .for_each(|(j, &weight)| add_scaled(y, weight, self.stages[0].stage(j)));
     }
 
     /// Takes the step that was found, whose `end` that gave.
@@ -353,7 +428,13 @@ impl Radau {
 
 /// Adds a sparse matrix times one that has `width` columns, by rows.
 #[inline(always)]
-pub fn add_product(to: &mut [f64], entries: &[[usize; 2]], values: &[f64], from: &[f64], width: usize) {
+pub fn add_product(
+    to: &mut [f64],
+    entries: &[[usize; 2]],
+    values: &[f64],
+    from: &[f64],
+    width: usize,
+) {
     for (&[i, j], &value) in entries.iter().zip(values) {
         // A root has no derivative at 0, which does no harm to a state that nothing moves.
         if value.is_finite() || from[j * width..][..width].iter().any(|&slope| slope != 0.0) {
@@ -366,7 +447,8 @@ pub fn add_product(to: &mut [f64], entries: &[[usize; 2]], values: &[f64], from:
 /// effect on any state.
 fn weigh_slopes(stages: &mut Stages, from: &State, of_states: &[f64], reaches: &mut [[f64; 2]]) {
     let (width, last) = (from.width(), (STAGES - 1) * stages.len);
-    let size = |k: usize| from.slopes[k].abs().max((from.slopes[k] + stages.changes[last + k]).abs());
+    let size =
+        |k: usize| from.slopes[k].abs().max((from.slopes[k] + stages.changes[last + k]).abs());
     for (j, reach) in reaches.iter_mut().enumerate() {
         let relative = of_states.iter().enumerate().map(|(i, weight)| size(i * width + j) * weight);
         reach[1] = relative.fold(0.0, f64::max);

@@ -18,6 +18,10 @@ pub struct Coefficients {
     /// Each with its derivatives that are not 0.
     places: Vec<(Place, Vec<(usize, Place)>)>,
     count: usize,
+    has_changes: bool,
+    /// Those that the inputs move, if the sensitivities are solved for in them. That is done where they
+    /// are fewer than the inputs, and hold throughout a subject.
+    moved: Option<Vec<usize>>,
     /// The system's own, in the row that is in force, and in the one that was last looked at.
     pub loaded: State,
     next: State,
@@ -30,9 +34,17 @@ impl Coefficients {
     /// Also fills in the derivatives, unless there is no room for them.
     fn at(&self, index: usize, row: usize, slopes: &mut [f64]) -> f64 {
         let (value, of_slopes) = &self.places[index];
-        if !slopes.is_empty() {
-            slopes.fill(0.0);
-            of_slopes.iter().for_each(|&(j, place)| slopes[j] = self.machine.element(place, row));
+        match self.moved.as_ref().filter(|_| !slopes.is_empty()) {
+            Some(moved) => {
+                slopes.iter_mut().zip(moved).for_each(|(slope, &k)| *slope = f64::from(k == index))
+            }
+            None if slopes.is_empty() => (),
+            None => {
+                slopes.fill(0.0);
+                of_slopes
+                    .iter()
+                    .for_each(|&(j, place)| slopes[j] = self.machine.element(place, row));
+            }
         }
         self.machine.element(*value, row)
     }
@@ -49,14 +61,33 @@ impl Coefficients {
         self.at(self.count + 3 * state + 2, row, slopes)
     }
 
+    /// Turns rows of sensitivities in the coefficients into rows in `width` inputs.
+    fn chain(&mut self, row: usize, width: usize, slopes: &mut Vec<f64>) {
+        let Some(moved) = self.moved.as_ref().filter(|_| !slopes.is_empty()) else { return };
+        self.scratch.clear();
+        self.scratch.resize(slopes.len() / moved.len() * width, 0.0);
+        for (to, from) in self.scratch.chunks_mut(width).zip(slopes.chunks(moved.len())) {
+            for (&k, slope) in moved.iter().zip(from) {
+                self.places[k]
+                    .1
+                    .iter()
+                    .for_each(|&(j, place)| to[j] += slope * self.machine.element(place, row));
+            }
+        }
+        std::mem::swap(slopes, &mut self.scratch);
+    }
+
     fn differ_in(&mut self, row: usize) -> bool {
         let (mut next, width) = (std::mem::take(&mut self.next), self.still.len());
         next.y.resize(self.count, 0.0);
         next.slopes.resize(self.count * width, 0.0);
-        (0..self.count).for_each(|k| next.y[k] = self.at(k, row, &mut next.slopes[k * width..][..width]));
+        (0..self.count)
+            .for_each(|k| next.y[k] = self.at(k, row, &mut next.slopes[k * width..][..width]));
         self.next = next;
         // A time of NaN marks that nothing is loaded.
-        self.loaded.time.is_nan() || self.next.y != self.loaded.y || self.next.slopes != self.loaded.slopes
+        self.loaded.time.is_nan()
+            || self.next.y != self.loaded.y
+            || self.next.slopes != self.loaded.slopes
     }
 
     pub fn load(&mut self, row: usize) -> bool {
@@ -79,21 +110,34 @@ pub struct Solver {
 
 impl Solver {
     /// An input has one value, or has several of which each subject depends on its own alone.
-    pub fn new<'g>(graph: &'g Graph, given: &Statement<Term<'g>>, inputs: &[Term<'g>]) -> Result<Self> {
+    pub fn new<'g>(
+        graph: &'g Graph,
+        given: &Statement<Term<'g>>,
+        inputs: &[Term<'g>],
+    ) -> Result<Self> {
         let (system, mut terms) = System::new(graph, given)?;
         let count = terms.len();
         terms.extend(given.equations.iter().flat_map(|one| [one.initial, one.lag, one.fraction]));
         let ancestry = Ancestry::of(graph, &terms);
         let slopes = inputs.iter().map(|&input| ancestry.slopes(input)).enumerate();
-        let (directions, slopes): (Vec<_>, Vec<_>) = slopes.filter(|(_, all)| all.iter().any(Option::is_some)).unzip();
-        let machine = Machine::new(graph, &[terms.clone(), slopes.iter().flatten().flatten().copied().collect()]);
+        let (directions, slopes): (Vec<_>, Vec<_>) =
+            slopes.filter(|(_, all)| all.iter().any(Option::is_some)).unzip();
+        let machine = Machine::new(
+            graph,
+            &[terms.clone(), slopes.iter().flatten().flatten().copied().collect()],
+        );
         let placed = |(k, &term): (usize, &Term)| {
-            let moving = slopes.iter().enumerate().filter_map(|(j, all)| Some((j, machine.output(all[k]?))));
+            let moving =
+                slopes.iter().enumerate().filter_map(|(j, all)| Some((j, machine.output(all[k]?))));
             (machine.output(term), moving.collect())
         };
         let moves_doses = given.equations.iter().any(|one| one.lag.values().is_none());
         let is_rough = ancestry.is_rough() || system.mode_count > 0 || moves_doses;
+        let moved =
+            Vec::from_iter((0..terms.len()).filter(|&k| slopes.iter().any(|all| all[k].is_some())));
         let coefficients = Coefficients {
+            has_changes: given.has_changes,
+            moved: (!given.has_changes && moved.len() < directions.len()).then_some(moved),
             inputs: inputs.iter().map(|&input| machine.input(input)).collect(),
             places: terms.iter().enumerate().map(placed).collect(),
             count,
@@ -105,28 +149,48 @@ impl Solver {
         };
         let state = State { y: vec![0.0; system.rates.count()], ..State::default() };
         let (pending, modes) = Default::default();
-        let course = Course { system, state, coefficients, pending, modes, best: None, is_watching: false, moving_time: f64::NAN };
+        let course = Course {
+            system,
+            state,
+            coefficients,
+            pending,
+            modes,
+            best: None,
+            is_watching: false,
+            moving_time: f64::NAN,
+        };
         Ok(Self { course, records: given.records[..].into(), directions, is_rough })
     }
 
     /// Calls `write` for each row that `is_wanted`, with the user's states and then any extreme and its
     /// time. Each has a row of derivatives if `with_slopes`. Where a solve fails, all are NaN.
-    pub fn solve(&mut self, inputs: &[&[f64]], with_slopes: bool, is_wanted: &[bool], mut write: impl FnMut(usize, &State)) {
-        let (course, width) = (&mut self.course, if with_slopes { self.directions.len() } else { 0 });
+    pub fn solve(
+        &mut self,
+        inputs: &[&[f64]],
+        with_slopes: bool,
+        is_wanted: &[bool],
+        mut write: impl FnMut(usize, &State),
+    ) {
+        let (course, directions) = (&mut self.course, self.directions.len());
         let coefficients = &mut course.coefficients;
+        let width =
+            usize::from(with_slopes) * coefficients.moved.as_ref().map_or(directions, Vec::len);
         coefficients.machine.set_each(&coefficients.inputs, inputs);
         (0..=usize::from(with_slopes)).for_each(|phase| coefficients.machine.run(phase));
         (coefficients.still, coefficients.loaded.time) = (vec![0.0; width], f64::NAN);
         course.state.slopes.resize(course.state.y.len() * width, 0.0);
         let (count, mut found) = (course.system.infusions.len(), State::default());
         for subject in self.records.chunk_by(|_, next| !next.is_first) {
-            let Some(last) = subject.iter().rposition(|record| is_wanted[record.row]) else { continue };
+            let Some(last) = subject.iter().rposition(|record| is_wanted[record.row]) else {
+                continue;
+            };
             (course.best, course.is_watching) = (None, false);
             let mut outcome = course.reset(subject[0].time.min(0.0), subject[0].row);
             for record in &subject[..=last] {
                 outcome = outcome.and_then(|()| course.follow(record, is_wanted[record.row]));
                 if is_wanted[record.row] {
                     course.report(count, outcome.is_ok(), &mut found);
+                    course.coefficients.chain(record.row, directions, &mut found.slopes);
                     write(record.row, &found);
                 }
             }
@@ -137,7 +201,7 @@ impl Solver {
 impl Course {
     fn follow(&mut self, record: &Record, is_wanted: bool) -> Solved {
         let Record { time, row, action, .. } = *record;
-        let changes = self.coefficients.differ_in(row);
+        let changes = self.coefficients.has_changes && self.coefficients.differ_in(row);
         match action {
             Action::Reset => return self.reset(time, row),
             Action::Observe if !is_wanted && !changes => return Ok(()),

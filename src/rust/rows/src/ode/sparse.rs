@@ -38,11 +38,14 @@ impl Pattern {
                 in_column[j].insert(i);
             }
         }
-        let mut pattern = Self { rows: Vec::new(), ranks: vec![size; size], columns: Vec::new(), given };
+        let mut pattern =
+            Self { rows: Vec::new(), ranks: vec![size; size], columns: Vec::new(), given };
         for rank in 0..size {
             let left = (0..size).filter(|&i| pattern.ranks[i] == size);
-            let pivot = left.min_by_key(|&i| in_row[i].len() * in_column[i].len()).expect("a state");
-            let (upper, below) = (std::mem::take(&mut in_row[pivot]), std::mem::take(&mut in_column[pivot]));
+            let pivot =
+                left.min_by_key(|&i| in_row[i].len() * in_column[i].len()).expect("a state");
+            let (upper, below) =
+                (std::mem::take(&mut in_row[pivot]), std::mem::take(&mut in_column[pivot]));
             for &i in &below {
                 lower[i].push(pivot);
                 in_row[i].remove(&pivot);
@@ -52,7 +55,8 @@ impl Pattern {
                 in_column[j].remove(&pivot);
                 in_column[j].extend(below.iter().filter(|&&i| i != j));
             }
-            let (first, middle) = (pattern.columns.len(), pattern.columns.len() + lower[pivot].len());
+            let (first, middle) =
+                (pattern.columns.len(), pattern.columns.len() + lower[pivot].len());
             pattern.columns.extend(lower[pivot].iter().chain(&upper));
             pattern.rows.push((pivot, [first..middle, middle..pattern.columns.len()]));
             pattern.ranks[pivot] = rank;
@@ -85,7 +89,9 @@ impl Pattern {
     #[inline(always)]
     pub fn solve(&self, factors: &Factors, sides: &mut [Complex<f64>], width: usize) {
         let eliminate = |sides: &mut [Complex<f64>], i: usize, entries: &Range<usize>| {
-            for (&j, entry) in self.columns[entries.clone()].iter().zip(&factors.entries[entries.clone()]) {
+            for (&j, entry) in
+                self.columns[entries.clone()].iter().zip(&factors.entries[entries.clone()])
+            {
                 let spans = [i, j].map(|k| k * width..(k + 1) * width);
                 let [to, from] = sides.get_disjoint_mut(spans).expect("two rows");
                 to.iter_mut().zip(from).for_each(|(to, from)| *to -= entry * *from);
@@ -94,7 +100,9 @@ impl Pattern {
         self.rows.iter().for_each(|(i, [lower, _])| eliminate(sides, *i, lower));
         for (i, [_, upper]) in self.rows.iter().rev() {
             eliminate(sides, *i, upper);
-            sides[i * width..][..width].iter_mut().for_each(|side| *side *= factors.inverse_pivots[*i]);
+            sides[i * width..][..width]
+                .iter_mut()
+                .for_each(|side| *side *= factors.inverse_pivots[*i]);
         }
     }
 }

@@ -57,12 +57,24 @@ impl Course {
 
     /// There the solution has a kink in the parameters.
     fn is_on_moving_switch(&mut self) -> bool {
-        let (width, count) = (self.state.width(), self.system.guards.count() - usize::from(self.system.watched.is_some()));
-        if width == 0 || !self.system.guards.run(self.state.time, &self.state.y).take(count).any(|guard| guard == 0.0) {
+        let (width, count) = (
+            self.state.width(),
+            self.system.guards.count() - usize::from(self.system.watched.is_some()),
+        );
+        if width == 0
+            || !self
+                .system
+                .guards
+                .run(self.state.time, &self.state.y)
+                .take(count)
+                .any(|guard| guard == 0.0)
+        {
             return false;
         }
         let guards = self.system.guards.with_slopes(&self.state, &self.coefficients.still);
-        (0..count).any(|k| guards.y[k] == 0.0 && guards.slopes[k * width..][..width].iter().any(|&s| s != 0.0))
+        (0..count).any(|k| {
+            guards.y[k] == 0.0 && guards.slopes[k * width..][..width].iter().any(|&s| s != 0.0)
+        })
     }
 
     /// Sets the switches as the states ask, and lets each event happen whose trigger has become true.
@@ -72,11 +84,15 @@ impl Course {
             self.system.functions().for_each(|function| function.set_modes(&self.modes));
             let tests = Vec::from_iter(self.system.tests.run(self.state.time, &self.state.y));
             // A switch that reads another is wrong, and may be NaN, until that one is right.
-            if let Some(first) = (0..count).find(|&k| tests[k] != self.modes[k] && !tests[k].is_nan()) {
+            if let Some(first) =
+                (0..count).find(|&k| tests[k] != self.modes[k] && !tests[k].is_nan())
+            {
                 self.modes[first..count].copy_from_slice(&tests[first..count]);
                 continue;
             }
-            let fired = Vec::from_iter((count..tests.len()).filter(|&k| tests[k] == 1.0 && self.modes[k] != 1.0));
+            let fired = Vec::from_iter(
+                (count..tests.len()).filter(|&k| tests[k] == 1.0 && self.modes[k] != 1.0),
+            );
             self.modes = tests;
             if fired.is_empty() {
                 return Ok(());
@@ -86,7 +102,8 @@ impl Course {
                 let values = self.system.assignments[event].with_slopes(&before, shift);
                 for (k, &(i, ())) in self.system.events[event].assignments.iter().enumerate() {
                     self.state.y[i] = values.y[k];
-                    self.state.slopes[i * width..][..width].copy_from_slice(&values.slopes[k * width..][..width]);
+                    self.state.slopes[i * width..][..width]
+                        .copy_from_slice(&values.slopes[k * width..][..width]);
                 }
             }
         }
@@ -94,10 +111,13 @@ impl Course {
     }
 
     pub fn note_extreme(&mut self, shift: &[f64]) {
-        let Some(watched) = self.system.watched.as_mut().filter(|_| self.is_watching) else { return };
+        let Some(watched) = self.system.watched.as_mut().filter(|_| self.is_watching) else {
+            return;
+        };
         let State { time, y, slopes } = watched.with_slopes(&self.state, shift);
         if self.best.as_ref().is_none_or(|best| y[0] > best.y[0] || y[0].is_nan()) {
-            self.best = Some(State { time, y: vec![y[0], time], slopes: [&slopes, shift].concat() });
+            self.best =
+                Some(State { time, y: vec![y[0], time], slopes: [&slopes, shift].concat() });
         }
     }
 
@@ -110,7 +130,8 @@ impl Course {
         let is_crossing = correction.abs() < MOST_CORRECTION * length;
         let before = self.state.clone();
         for nudges in (0..=MOST_NUDGES).filter(|_| is_crossing) {
-            let nudge = f64::EPSILON * before.time.abs().max(length) * (4f64.powi(nudges) - 1.0) / 3.0;
+            let nudge =
+                f64::EPSILON * before.time.abs().max(length) * (4f64.powi(nudges) - 1.0) / 3.0;
             self.state.clone_from(&before);
             self.state.time += correction + nudge;
             add_scaled(&mut self.state.y, correction + nudge, &rates);
@@ -120,7 +141,8 @@ impl Course {
             }
         }
         let slopes = guards.slopes[guard * width..][..width].iter();
-        let shift = Vec::from_iter(slopes.map(|slope| if is_crossing { -slope / change } else { 0.0 }));
+        let shift =
+            Vec::from_iter(slopes.map(|slope| if is_crossing { -slope / change } else { 0.0 }));
         self.jump(Some(&shift), |_| ())
     }
 }

@@ -40,6 +40,8 @@ pub struct Statement<T> {
     /// An expression, and the two inputs that stand for its greatest value and for the time of that.
     pub watched: Option<[T; 3]>,
     pub records: Vec<Record>,
+    /// Whether any covariate of the equations changes within a subject.
+    pub has_changes: bool,
 }
 
 #[derive(Clone)]
@@ -122,7 +124,8 @@ impl System {
     pub fn new<'g>(graph: &'g Graph, given: &Statement<Term<'g>>) -> Result<(Self, Vec<Term<'g>>)> {
         let (size, time) = (given.equations.len(), graph.input(1));
         let mut states = Vec::from_iter((0..size).map(|_| graph.input(1)));
-        let mut moving = Vec::from_iter(given.equations.iter().map(|one| one.state).zip(states.clone()));
+        let mut moving =
+            Vec::from_iter(given.equations.iter().map(|one| one.state).zip(states.clone()));
         moving.push((given.time, time));
         let mut terms = Vec::from_iter(given.equations.iter().map(|one| one.rate));
         terms.extend(given.events.iter().map(|event| event.trigger));
@@ -136,24 +139,32 @@ impl System {
         })?;
         let mut switched = Switched { modes: Vec::new(), tests: Vec::new(), guards: Vec::new() };
         let moving = Vec::from_iter(moving.iter().map(|pair| pair.1));
-        let mut rates = Ancestry::of(graph, &terms[..switching]).rewritten(&moving, |op, at| switched.apply(op, at));
+        let mut rates = Ancestry::of(graph, &terms[..switching])
+            .rewritten(&moving, |op, at| switched.apply(op, at));
         let watched = given.watched.and_then(|_| rates.pop());
         let triggers = rates.split_off(size);
-        let infusions = Vec::from_iter((0..size).map(|i| is_infused(&given.records, i).then(|| {
-            states.push(graph.input(1));
-            rates[i] = rates[i] + states[states.len() - 1];
-            rates.push(graph.number(0.0));
-            states.len() - 1
-        })));
+        let infusions = Vec::from_iter((0..size).map(|i| {
+            is_infused(&given.records, i).then(|| {
+                states.push(graph.input(1));
+                rates[i] = rates[i] + states[states.len() - 1];
+                rates.push(graph.number(0.0));
+                states.len() - 1
+            })
+        }));
         if let Some(watched) = watched {
-            let along = Vec::from_iter(states.iter().copied().zip(rates.clone()).chain([(time, graph.number(1.0))]));
-            let change = Ancestry::of(graph, &[watched]).tangents(&along)[0].unwrap_or(graph.number(0.0));
+            let along = Vec::from_iter(
+                states.iter().copied().zip(rates.clone()).chain([(time, graph.number(1.0))]),
+            );
+            let change =
+                Ancestry::of(graph, &[watched]).tangents(&along)[0].unwrap_or(graph.number(0.0));
             switched.compare(Op::Less, graph.number(0.0), change + 0.0 * time);
         }
         let jacobian = partials(&rates, &states);
         let is_total = (0..size).map(|j| jacobian.iter().all(|entry| entry.0[1] != j)).collect();
-        let matrix = linear_entries(&rates, &states, time, jacobian).filter(|_| switched.modes.is_empty());
-        let constant = matrix.as_ref().is_some_and(|all| all.iter().any(|entry| entry.0[1] == states.len()));
+        let matrix =
+            linear_entries(&rates, &states, time, jacobian).filter(|_| switched.modes.is_empty());
+        let constant =
+            matrix.as_ref().is_some_and(|all| all.iter().any(|entry| entry.0[1] == states.len()));
         if constant {
             states.push(graph.input(1));
             rates.push(graph.number(0.0));
@@ -164,7 +175,9 @@ impl System {
         let (rates, mut assigned) = (function(&rates), &terms[switching..]);
         let system = Self {
             integrator: match matrix.map(|all| all.into_iter().unzip::<_, _, Vec<_>, Vec<_>>()) {
-                Some((entries, terms)) => Integrator::Linear(Exponential::new(count, entries), function(&terms)),
+                Some((entries, terms)) => {
+                    Integrator::Linear(Exponential::new(count, entries), function(&terms))
+                }
                 None => Integrator::General(Radau::new(count, rates.partials[0].entries.clone())),
             },
             rates,
@@ -184,9 +197,17 @@ impl System {
     }
 
     pub fn functions(&mut self) -> impl Iterator<Item = &mut Function> {
-        let linear = if let Integrator::Linear(_, entries) = &mut self.integrator { Some(entries) } else { None };
+        let linear = if let Integrator::Linear(_, entries) = &mut self.integrator {
+            Some(entries)
+        } else {
+            None
+        };
         let always = [&mut self.rates, &mut self.tests, &mut self.guards].into_iter();
-        always.chain(&mut self.assignments).chain(&mut self.watched).chain(linear).filter(|f| f.count() > 0)
+        always
+            .chain(&mut self.assignments)
+            .chain(&mut self.watched)
+            .chain(linear)
+            .filter(|f| f.count() > 0)
     }
 }
 
@@ -203,7 +224,8 @@ fn linear_entries<'g>(
 ) -> Option<Vec<([usize; 2], Term<'g>)>> {
     let graph = time.graph;
     let at_rest = Ancestry::of(graph, rates).at_zero(states);
-    let sources = at_rest.into_iter().enumerate().filter_map(|(i, rate)| Some(([i, states.len()], rate?)));
+    let sources =
+        at_rest.into_iter().enumerate().filter_map(|(i, rate)| Some(([i, states.len()], rate?)));
     entries.extend(sources);
     let ancestry = Ancestry::of(graph, &Vec::from_iter(entries.iter().map(|entry| entry.1)));
     let is_constant = !states.iter().chain([&time]).any(|&input| ancestry.holds(input));
@@ -212,7 +234,8 @@ fn linear_entries<'g>(
 
 impl<T: Copy> Event<T> {
     fn mapped<U>(&self, map: impl Fn(T) -> U) -> Event<U> {
-        let assignments = self.assignments.iter().map(|&(state, value)| (state, map(value))).collect();
+        let assignments =
+            self.assignments.iter().map(|&(state, value)| (state, map(value))).collect();
         Event { trigger: map(self.trigger), assignments, may_be_first: self.may_be_first }
     }
 
@@ -224,7 +247,8 @@ impl<T: Copy> Event<T> {
 impl<T: Copy> Statement<T> {
     pub fn mapped<U>(&self, map: impl Fn(T) -> U + Copy) -> Statement<U> {
         let equation = |&Equation { state, rate, initial, lag, fraction }: &Equation<T>| {
-            let [state, rate, initial, lag, fraction] = [state, rate, initial, lag, fraction].map(map);
+            let [state, rate, initial, lag, fraction] =
+                [state, rate, initial, lag, fraction].map(map);
             Equation { state, rate, initial, lag, fraction }
         };
         Statement {
@@ -233,6 +257,7 @@ impl<T: Copy> Statement<T> {
             events: self.events.iter().map(|event| event.mapped(map)).collect(),
             watched: self.watched.map(|terms| terms.map(map)),
             records: self.records.clone(),
+            has_changes: self.has_changes,
         }
     }
 }

@@ -52,7 +52,9 @@ impl<'g> Ancestry<'g> {
         let is_input = |&id: &_| inputs.contains(&self.graph.term(id));
         for (_, node, _) in self.nodes.iter().filter(|node| node.2.iter().any(is_input)) {
             match &node.kind {
-                Kind::Gather(_, positions) => positions.iter().for_each(|&row| is_read[row as usize] = true),
+                Kind::Gather(_, positions) => {
+                    positions.iter().for_each(|&row| is_read[row as usize] = true)
+                }
                 _ => is_read.fill(true),
             }
         }
@@ -61,8 +63,12 @@ impl<'g> Ancestry<'g> {
 
     /// The terms in one row, where the first of each `moving` pair is the second. Each greatest part
     /// that depends on none of those becomes an input. `None` if the rows of one are combined.
-    pub fn of_one_row(&self, moving: &[(Term<'g>, Term<'g>)]) -> Option<(Vec<Term<'g>>, Vec<Coefficient<'g>>)> {
-        let (mut coefficients, mut known, mut is_rowwise) = (Vec::new(), FxHashMap::default(), true);
+    pub fn of_one_row(
+        &self,
+        moving: &[(Term<'g>, Term<'g>)],
+    ) -> Option<(Vec<Term<'g>>, Vec<Coefficient<'g>>)> {
+        let (mut coefficients, mut known, mut is_rowwise) =
+            (Vec::new(), FxHashMap::default(), true);
         let mut as_input = |part: Term<'g>| match part.as_number() {
             Some(_) => part,
             None => *known.entry(part.id).or_insert_with(|| {
@@ -75,12 +81,17 @@ impl<'g> Ancestry<'g> {
             let operands = operands.iter().map(|&(old, new)| new.unwrap_or_else(|| as_input(old)));
             is_rowwise.then(|| self.remake(node, &Vec::from_iter(operands)))
         });
-        let terms = found.iter().zip(&self.terms).map(|(new, &old)| new.unwrap_or_else(|| as_input(old)));
+        let terms =
+            found.iter().zip(&self.terms).map(|(new, &old)| new.unwrap_or_else(|| as_input(old)));
         is_rowwise.then_some((terms.collect(), coefficients))
     }
 
     /// The terms, with what `apply` makes of each operation that depends on the `inputs`.
-    pub fn rewritten(&self, inputs: &[Term<'g>], mut apply: impl FnMut(Op, &[Term<'g>]) -> Term<'g>) -> Vec<Term<'g>> {
+    pub fn rewritten(
+        &self,
+        inputs: &[Term<'g>],
+        mut apply: impl FnMut(Op, &[Term<'g>]) -> Term<'g>,
+    ) -> Vec<Term<'g>> {
         let same = Vec::from_iter(inputs.iter().map(|&input| (input, input)));
         self.rebuilt(&same, |node, operands| match node.kind {
             Kind::Apply(op, ..) => apply(op, operands),

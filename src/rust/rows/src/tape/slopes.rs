@@ -105,7 +105,11 @@ impl<'g> Ancestry<'g> {
     }
 
     /// The same, with what `make` gives for each node whose operands have changed.
-    pub(super) fn rebuilt(&self, pairs: &[(Term<'g>, Term<'g>)], mut make: impl FnMut(&Node, &[Term<'g>]) -> Term<'g>) -> Vec<Term<'g>> {
+    pub(super) fn rebuilt(
+        &self,
+        pairs: &[(Term<'g>, Term<'g>)],
+        mut make: impl FnMut(&Node, &[Term<'g>]) -> Term<'g>,
+    ) -> Vec<Term<'g>> {
         let found = self.follow(pairs, |_, node, operands| {
             Some(make(node, &Vec::from_iter(operands.iter().map(|(old, new)| new.unwrap_or(*old)))))
         });
