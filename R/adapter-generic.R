@@ -52,10 +52,10 @@ as_lik_model <- function(object, ...) UseMethod("as_lik_model")
 #' @rdname as_lik_model
 #' @export
 as_lik_model.function <- function(object, start, lower = -Inf, upper = Inf, gradient = NULL,
-                                  data = NULL, loglik = NULL, concave = FALSE, ...) {
+                                  data = NULL, loglik = NULL, concave = FALSE, random = NULL, ...) {
   check_no_dots(...)
   check_flag(concave, "concave")
-  model <- model_of(object, if (!missing(start)) start, lower, upper, gradient, data)
+  model <- model_of(object, if (!missing(start)) start, lower, upper, gradient, data, random)
   if (concave) model$search <- one_optimum
   if (is.null(loglik)) {
     return(model)

@@ -183,6 +183,8 @@ as_lik_model.glmerMod <- function(object, ...) {
   with_aliased(at_glmer_height(model, object, family), parts$aliased)
 }
 
+saturated_binomial <- function(y) ifelse(y > 0 & y < 1, y * log(y) + (1 - y) * log1p(-y), 0)
+
 # The model with the constant that gives it the fit's log-likelihood, if that is the right constant.
 at_glmer_height <- function(model, object, family) {
   y <- model$response$y

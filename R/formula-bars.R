@@ -13,8 +13,8 @@ check_no_random_terms <- function(formula, table, model) {
     if (is_call_to(code, c("|", "||")) && is_random_term(code, is_condition, scope, parameters)) {
       abort(
         "formula", listing(deparse1(code), 1L, "`"), " reads as a random term, and a model of ",
-        "observations has none: R would take it for a logical OR. Use `pedigree_profile()`, or ",
-        "profile a fit of lme4, nlme or glmmTMB. For an OR, write conditions: `a > 0 | b > 0`."
+        "observations has none: R would take it for a logical OR. Name an effect in `random`, or ",
+        "use `pedigree_profile()`. For an OR, write conditions: `a > 0 | b > 0`."
       )
     }
     if (!is_call_to(code, "(")) is_condition <- is_call_to(code, takes_condition)

@@ -2,7 +2,10 @@
 
 # For each formula, a list of `count` responses like its `y`. A row that the likelihood leaves out
 # is NA, and a value beyond a limit is recorded as that limit.
-drawn_responses <- function(model, parameters, count = 1L) {
+drawn_responses <- function(model, parameters, count = 1L) UseMethod("drawn_responses")
+
+#' @export
+drawn_responses.observation_model <- function(model, parameters, count = 1L) {
   outputs <- model$outputs
   scopes <- argument_scopes(model)
   Map(function(output, scope, values) {

@@ -16,8 +16,8 @@
 #' * the arguments before them, as `sd` sees `mean` above.
 #'
 #' A name with two of these meanings is refused, except that the workspace gives way to the others.
-#' An argument of one of R's densities has one value, or one for each row. There are no random
-#' effects, so a term such as `(1 | id)` is refused. A logical OR of conditions is R's own.
+#' An argument of one of R's densities has one value, or one for each row. Random effects are named
+#' as in [population-models], and a term such as `(1 | id)` is refused. A logical OR of conditions is R's own.
 #'
 #' Most formulas are [compiled][compiled-models]. In one that is not, a call in an argument is made
 #' again only when a parameter that it uses has changed. So
@@ -79,11 +79,13 @@ NULL
 #              called, but its copy brings along all that the formula takes from the workspace
 # system       any named expressions and differential equations; see R/system-reading.R
 # user$system  the same as `user$scopes`, for those
+# random       any random effects, which are then columns; see R/population-model.R
 # user$data    as given
-observation_model <- function(formulas, start, lower, upper, data) {
+observation_model <- function(formulas, start, lower, upper, data, random = NULL) {
   if (inherits(formulas, "formula")) formulas <- list(formulas)
   model <- function_model("observation_model", start, lower, upper)
   model$shapes <- start_shapes(start)
+  model$random <- random
   lapply(formulas, check_code_size)
   parts <- read_system(formulas, model, data)
   model$system <- parts$system
@@ -140,7 +142,7 @@ data_scopes <- function(model, data = model$user[["data"]]) {
 # With differential equations there is one table, which also has their solution.
 formula_tables <- function(model, data, formulas) {
   if (!has_states(model)) {
-    return(data_by_formula(data, formulas))
+    return(with_effect_columns(data_by_formula(data, formulas), model))
   }
   rep(list(solved_columns(model, read_study(data, model))), length(formulas))
 }

@@ -165,7 +165,8 @@ without_removed_rows <- function(scope, output) {
     return(scope)
   }
   size <- NROW(output$y) + length(output$removed)
-  columns <- lapply(mget(output$columns, scope, inherits = TRUE), on_rows, -output$removed, size)
+  names <- c(output$columns, intersect(".subject", names(scope)))
+  columns <- lapply(mget(names, scope, inherits = TRUE), on_rows, -output$removed, size)
   list2env(columns, parent = scope)
 }
 

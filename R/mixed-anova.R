@@ -161,9 +161,13 @@ ratio_tests <- function(fits, trait) {
   if (any(vapply(fits, function(x) has_probes(x$model), NA))) {
     table$logLik <- embedded_logliks(fits, picked)
   }
-  order <- order(table$df)
-  table <- table[order, ]
-  models <- lapply(fits[order], `[[`, "model")
+  ratio_table(lapply(fits, `[[`, "model"), table, is_on_boundary, has_regular_test)
+}
+
+# `table` has the `df`, `logLik` and `nobs` of each model. The functions judge a smaller and a larger.
+ratio_table <- function(models, table, is_on_boundary, has_regular_test) {
+  models <- models[order(table$df)]
+  table <- table[order(table$df), ]
   lost <- c(NA, diff(table$df))
   deviance <- pmax(c(NA, 2 * diff(table$logLik)), 0)
   boundary <- c(FALSE, as.logical(Map(is_on_boundary, models[-length(models)], models[-1L])))
@@ -206,11 +210,15 @@ is_on_boundary <- function(smaller, larger) {
       sum(model$upper[block$positions[seq_len(count)]] > 0)
     }, 0L))
   }
+  variances(smaller) < variances(larger) || holds_on_bound(smaller, larger)
+}
+
+holds_on_bound <- function(smaller, larger) {
   held <- which(smaller$lower == smaller$upper)
   at <- match(smaller$parameters[held], larger$parameters)
   on_bound <- larger$lower[at] < larger$upper[at] &
     (smaller$lower[held] == larger$lower[at] | smaller$lower[held] == larger$upper[at])
-  variances(smaller) < variances(larger) || any(on_bound, na.rm = TRUE)
+  any(on_bound, na.rm = TRUE)
 }
 
 check_one_family <- function(fits) {

@@ -63,7 +63,7 @@ boundary_values <- function(value_at, model, top) {
 
 # A standard deviation of 0 takes its correlations with it.
 lost_parameters <- function(positions, model) {
-  with_correlations <- lapply(model$blocks, function(block) {
+  with_correlations <- lapply(c(model$blocks, model$random$blocks), function(block) {
     if (is_structured(block)) {
       # Its first parameter is its only variance, or else one of several.
       is_gone <- isTRUE(block$structure$homogeneous) && block$positions[[1L]] %in% positions

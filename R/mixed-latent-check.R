@@ -1,15 +1,17 @@
-# The check of a latent model's approximation, on the user's own records.
+# The check of an approximate likelihood, on the user's own records.
 
 # An end may be off by this share of its distance from the estimate, which is a fifth of a standard
 # error and costs a 95% set half a point of coverage.
 tolerated_shift <- 0.1
 
-is_approximate <- function(model) is_latent(model) && !is_case_control(model)
+# A population's rule can be made finer, and so is held to this.
+tolerated_by_rule <- 0.01
 
-# For each term: the `shift` of an end, were the likelihood exact, and that as a `share` of the
-# end's distance from the estimate. It is the worse of the two sides, each judged at the point of
-# the curve that is nearest the cutoff. NULL for other models.
-approximation_errors <- function(model, tables, reference, at, control) {
+is_approximate <- function(model) is_population(model) || is_latent(model) && !is_case_control(model)
+
+# On each side of each term, the point of the curve that is nearest the cutoff: its `term`, `distance`
+# from the estimate and `deviance`. The `points` begin with the maximum. NULL for an exact model.
+ends_of_curves <- function(model, tables, reference, at) {
   if (!is_approximate(model) || !isTRUE(tables$fits$finished)) {
     return(NULL)
   }
@@ -25,16 +27,27 @@ approximation_errors <- function(model, tables, reference, at, control) {
   }
   sides <- split(usable, list(curve$term[usable], distance[usable] > 0), drop = TRUE)
   rows <- vapply(sides, function(side) side[which.min(abs(deviance[side] - cutoff))], 0L)
-  points <- rbind(tables$fits$parameters, curve$parameters[rows, , drop = FALSE])
-  errors <- call_mixed(rs_latent_errors, model, control, points = c(t(points)))
+  list(
+    term = curve$term[rows], distance = abs(distance[rows]), deviance = pmax(deviance[rows], cutoff),
+    points = rbind(tables$fits$parameters, curve$parameters[rows, , drop = FALSE])
+  )
+}
+
+# For each term: the `shift` of an end, were the likelihood exact, and that as a `share` of the
+# end's distance from the estimate. It is the worse of the two sides.
+approximation_errors <- function(model, ends, control = profile_control()) {
+  if (is.null(ends)) {
+    return(NULL)
+  }
+  errors <- if (is_population(model)) {
+    rule_errors(model, ends$points)
+  } else {
+    call_mixed(rs_latent_errors, model, control, points = c(t(ends$points)))
+  }
   # The log-likelihood falls at an end by its deviance over its distance.
-  share <- errors / pmax(deviance[rows], cutoff)
-  share[is.na(share)] <- Inf
-  worst <- order(-share)[!duplicated(curve$term[rows][order(-share)])]
-  as_table(list(
-    term = curve$term[rows][worst], share = share[worst],
-    shift = (share * abs(distance[rows]))[worst]
-  ))
+  share <- replace(errors / ends$deviance, is.na(errors), Inf)
+  worst <- order(-share)[!duplicated(ends$term[order(-share)])]
+  as_table(list(term = ends$term[worst], share = share[worst], shift = (share * ends$distance)[worst]))
 }
 
 judge_approximation <- function(facts, x) {
@@ -50,7 +63,8 @@ judge_approximation <- function(facts, x) {
     "% of its distance from the estimate."
   )
   verdict(
-    share <= tolerated_shift, effect, paste(effect, "`profile_calibrate()` allows for that."),
+    share <= if (is_population(x$model)) tolerated_by_rule else tolerated_shift,
+    effect, paste(effect, "`profile_calibrate()` allows for that."),
     "The curve has no point near an end."
   )
 }

@@ -36,7 +36,7 @@ open_model.function_model <- function(model, control) {
 }
 
 with_space <- function(opened, model) {
-  opened <- c(opened, model[c("start", "lower", "upper")])
+  opened <- c(opened, model[c("start", "lower", "upper")], covariance_space(model))
   # See R/adapter-mirrors.R.
   sides <- model[["sides"]]
   if (!is.null(sides)) opened$constraints <- list(weights = sides, least = numeric(nrow(sides)))

@@ -8,6 +8,7 @@
 # constant, dispersion  the log-likelihood is the constant, plus the rows' sum over the dispersion
 # squares, log_weights  or else that sum is minus half the squares of so many normal errors, as
 #                       concentrated_loglik() takes them
+# nodes                 of the rule for random effects, if there are any
 # constraints           as in likelihood_of()
 rows_of <- function(model, tape) UseMethod("rows_of")
 
@@ -39,21 +40,25 @@ traced_formula <- function(code, values, tape, is_normal = FALSE, by_rows = TRUE
   if (!by_rows) densities <- as_argument(densities)
   list(
     arguments = vapply(if (by_rows) values[moving] else list(densities), id_of, 0L, tape),
-    log_densities = id_of(densities, tape), is_normal = is_normal, is_by_rows = by_rows
+    log_densities = id_of(densities, tape), is_normal = is_normal, is_by_rows = by_rows,
+    subjects = integer()
   )
+}
+
+whole_rows <- function(model, control = profile_control()) {
+  rows <- rows_of(model, new_tape(model$start, control))
+  with_defaults(rows, list(parameters = length(model$start), constant = 0, dispersion = 1))
 }
 
 # The `rows` of models that have the same parameters, as Rust holds them, or else the `obstacle`.
 open_rows <- function(models, control, is_checked = TRUE) {
   unless_obstacle({
-    members <- lapply(models, function(model) {
-      rows <- rows_of(model, new_tape(model$start, control))
-      with_defaults(rows, list(parameters = length(model$start), constant = 0, dispersion = 1))
-    })
+    members <- lapply(models, whole_rows, control)
     opened <- list(rows = call_rust(rs_open_rows, members = members))
     opened$constraints <- members[[1L]][["constraints"]]
     opened <- with_space(opened, models[[1L]])
-    if (is_checked && !is.null(members[[1L]][["calls"]])) check_tape(opened, models[[1L]])
+    has_r_form <- !is.null(members[[1L]][["calls"]]) && is.null(members[[1L]][["nodes"]])
+    if (is_checked && has_r_form) check_tape(opened, models[[1L]])
     opened
   })
 }

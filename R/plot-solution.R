@@ -15,8 +15,9 @@ solution_plot <- function(x, term, along, id) {
   grid <- do.call(rbind, lapply(id, function(one) {
     data.frame(id = one, time = if (is.null(along)) plotted_times(lapply(study$rows, `[`, ids == one)) else along)
   }))
+  typical <- if (is_population(model)) list(re.form = NA)
   curves <- do.call(rbind, lapply(term, function(name) {
-    cbind(grid, name, predict(x, grid, interval = "confidence", output = name))
+    cbind(grid, name, do.call(predict, c(list(x, grid, interval = "confidence", output = name), typical)))
   }))
   points <- do.call(rbind, lapply(intersect(term, names(model$outputs)), function(name) {
     output <- model$outputs[[name]]

@@ -15,6 +15,7 @@ ggplot2::autoplot
 #' | `"band"` | The pointwise band of a quantity that returns a vector |
 #' | `"shares"` | Each set of markers' share of the variance, against its number of markers |
 #' | `"solution"` | The fitted curves of [differential-equations] with their bands, and the data |
+#' | `"percentiles"` | A formula's data against the percentiles of data simulated from it |
 #' | `"field"` | A field's fitted surface and the residuals, by position, at each site |
 #' | `"correlations"` | A heat map of the correlations among a random term's columns or traits |
 #'
@@ -37,6 +38,7 @@ ggplot2::autoplot
 #'   [profile_compare()]. Any of `"delta"`, `"slice"` and `"endpoints"` adds only those.
 #' @param along For a band: the position of each element, such as its time. The default is the
 #'   vector's names if they are numbers, and otherwise 1, 2, and so on. For a solution: the times.
+#'   For percentiles: the name of the column on the horizontal axis, by default `time`.
 #' @param parameters For paths: the names of the parameters to show. The default is at most 12 of
 #'   them: those that meet a bound, and then those that change most.
 #' @param component For a field or correlations: the name of the term, or `"residual"` for its
@@ -68,10 +70,13 @@ autoplot.lik_profile <- function(object, type = NULL, term = NULL, trait = NULL,
                                  id = NULL, ...) {
   check_no_dots(...)
   object <- upgrade(object)
-  if (!is.null(type)) type <- check_choice(type, "type", c(set_plots, model_plots, "solution"))
+  if (!is.null(type)) type <- check_choice(type, "type", c(set_plots, model_plots, "solution", "percentiles"))
   check_plot_arguments(type, term, component, site)
   if (identical(type, "solution")) {
     return(solution_plot(object, term, along, id))
+  }
+  if (identical(type, "percentiles")) {
+    return(percentiles_plot(object, term, along))
   }
   if (!is.null(id)) abort("argument", "`id` needs `type = \"solution\"`.")
   if (isTRUE(type %in% model_plots)) {

@@ -14,6 +14,10 @@ predictions_with <- function(x, fitted, new_value, interval, level) {
   if (interval == "none") {
     return(fit)
   }
+  # The typical subject of a population stands in for the whole; see R/population-methods.R.
+  if (!is.null(x[["whole"]])) {
+    return(predictions_with(x$whole, by_names(fitted, x$model$parameters), NULL, interval, level))
+  }
   if (!is.null(level)) check_number(level, "level", 0, 1, open = TRUE)
   reference <- plain_reference(x, level)
   value <- fitted
@@ -27,6 +31,12 @@ predictions_with <- function(x, fitted, new_value, interval, level) {
   rows <- which(is.finite(value(maximum_of(x))))
   if (length(rows) > 0L) ends[rows, ] <- outermost_ends(x, on_elements(value, rows), reference)
   data.frame(fit = fit, ends)
+}
+
+by_names <- function(fn, names) {
+  force(fn)
+  force(names)
+  function(p) fn(p[names])
 }
 
 of_last_parameter <- function(fn, last) {

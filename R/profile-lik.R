@@ -22,6 +22,8 @@
 #' # Models of observations
 #' A formula such as `conc ~ dnorm(mean = dose / V * exp(-CL / V * time), sd = cv * mean)` states a
 #' model in one line, with any density, several outputs and censoring. See [observation-models].
+#' Such a model may have [differential-equations] and [random effects][population-models], and is
+#' [compiled][compiled-models].
 #'
 #' # Fitted models
 #' Fits from [lm()], [glm()], [nls()], lme4, nlme, glmmTMB, survival and other packages bring their
@@ -48,6 +50,8 @@
 #' @param at The values at which to fit the curve, or a list of them named by term.
 #' @param units Labels for the quantities: one, one for each, or named by term.
 #' @param control Settings from [profile_control()].
+#' @param random For formulas: random effects and their grouping, as in `~ a + b | id`. See
+#'   [population-models].
 #' @return A [lik_profile].
 #' @references
 #' Venzon, D. J. and Moolgavkar, S. H. (1988). A method for computing profile-likelihood-based
@@ -68,7 +72,7 @@
 #' @export
 profile_lik <- function(object, quantity = NULL, start, lower = -Inf, upper = Inf, gradient = NULL,
                         data = NULL, level = 0.95, cutoff = NULL, at = NULL, units = NULL,
-                        control = profile_control()) {
+                        control = profile_control(), random = NULL) {
   check_control(control)
   if (missing(object)) {
     abort("argument", "`object` is needed: a log-likelihood function, a formula or a fit.")
@@ -76,7 +80,7 @@ profile_lik <- function(object, quantity = NULL, start, lower = -Inf, upper = In
   if (missing(start)) start <- NULL
   if (missing(lower)) lower <- NULL
   if (missing(upper)) upper <- NULL
-  model <- model_of(object, start, lower, upper, gradient, data)
+  model <- model_of(object, start, lower, upper, gradient, data, random)
   reference <- default_reference(model, level, cutoff)
   if (is.null(quantity)) quantity <- estimated_in(model)
   found <- quantities_for(model, quantity, units)
@@ -86,7 +90,10 @@ profile_lik <- function(object, quantity = NULL, start, lower = -Inf, upper = In
   )
 }
 
-model_of <- function(object, start, lower, upper, gradient, data) {
+model_of <- function(object, start, lower, upper, gradient, data, random = NULL) {
+  if (!is.null(random) && !is_observation_formula(object)) {
+    abort("argument", "`random` goes with a formula, or a list of them.")
+  }
   if (!is.function(object) && !is_observation_formula(object)) {
     if (!is.null(gradient) || !is.null(data)) {
       abort("argument", "`gradient` and `data` go with a function. A fitted model brings its own.")
@@ -98,5 +105,5 @@ model_of <- function(object, start, lower, upper, gradient, data) {
     return(user_model(object, start, lower, upper, gradient, data))
   }
   if (!is.null(gradient)) abort("argument", "`gradient` goes with a function, not a formula.")
-  observation_model(object, start, lower, upper, data)
+  if (is.null(random)) observation_model(object, start, lower, upper, data) else population_model(object, start, lower, upper, data, random)
 }

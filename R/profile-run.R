@@ -12,8 +12,13 @@ run_profile <- function(model, quantities, reference, at, control, call, earlier
     tables_in_chunks(model, quantities, reference, at, control, earlier, on_stop)
   })
   report_failures(tables, model, names(quantities))
+  ends <- ends_of_curves(model, tables, reference, at)
+  tables$approximation <- approximation_errors(model, ends, control)
+  finer <- with_finer_rule(model, ends, tables$approximation)
+  if (!is.null(finer)) {
+    return(run_profile(finer, quantities, reference, at, asked$control, call))
+  }
   report_doubts(tables, model)
-  tables$approximation <- approximation_errors(model, tables, reference, at, control)
   if (needs_curve) tables$curve <- tables$curve[0L, ]
   new_result(asked, tables)
 }

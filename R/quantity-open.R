@@ -53,7 +53,7 @@ open_function <- function(quantity, model, control = profile_control()) {
   fn <- if (quantity$kind == "observed") {
     observed_function(quantity, model)
   } else {
-    on_latent_scale(with_solutions(quantity, model), quantity$derived[is_observed], model)
+    on_latent_scale(of_reported(with_solutions(quantity, model), model), quantity$derived[is_observed], model)
   }
   c(shapes, list(
     fn = fn, quiet = if (any(shapes$sizes > 1L)) function(values) suppressWarnings(fn(values)),

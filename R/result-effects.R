@@ -70,9 +70,9 @@ ranef.lik_profile <- function(object, trait = NULL, ...) {
 #' @importFrom stats fitted
 #' @export
 fitted.lik_profile <- function(object, trait = NULL, ...) {
-  check_no_dots(...)
   x <- upgrade(object)
-  padded(model_fitted(x$model, x, trait), x$model)
+  check_dots_among(if (is_population(x$model)) "re.form", ...)
+  padded(model_fitted(x$model, x, trait, ...), x$model)
 }
 
 #' @rdname mixed-methods

@@ -69,7 +69,7 @@ p_values <- function(reference, deviance, ...) UseMethod("p_values")
 #' @export
 p_values.lik_reference <- function(reference, deviance, x = NULL, fit = 1L, ...) {
   deviance <- pmax(as.double(deviance), 0)
-  if (inherits(x$model, "mixed_model")) {
+  if (inherits(x$model, c("mixed_model", "population_model"))) {
     # The boundaries are the model's, and so the same for every trait.
     return(mixed_p_values(deviance, x, ..., fit = fit[1L]))
   }

@@ -29,14 +29,15 @@ system_quantity <- function(request, names, builtin, model) {
   solved <- list()
   masked <- function(code) {
     if (has_states(model) && is_call_to(code, names(solution_functions))) {
-      solved <<- c(solved, list(read_solved(code, env, model)))
+      solved <<- c(solved, list(read_solved(code, env, typical_model(model))))
       return(call(paste0(".solved", length(solved)), quote(.parameters)))
     }
     inner <- if (is.call(code)) which(vapply(as.list(code), is.call, NA))
     if (length(inner) > 0L) code[inner] <- lapply(as.list(code)[inner], masked)
     code
   }
-  code <- written_out(masked(request[[2L]]), model$system)
+  typical <- lapply(stats::setNames(nm = model$random$effects), function(effect) 0)
+  code <- substituted(written_out(masked(request[[2L]]), model$system), typical)
   by_row <- setdiff(intersect(all.vars(code), c(defined_names(model$system), data_names(model))), names)
   if (length(by_row) > 0L) {
     abort(
@@ -58,7 +59,7 @@ read_solved <- function(call, env, model) {
   needed <- setdiff(names(formals(solution_functions[[name]])), "id")
   refuse <- function(...) abort("quantity", "In ", listing(deparse1(call), 1L, "`"), ", ", ..., ".")
   if (!all(needed %in% names(given))) refuse("the arguments must be ", listing(needed, quote = "`"), " and any `id`")
-  known <- c(model$parameters, names(model$shapes), defined_names(model$system), data_names(model))
+  known <- c(model$parameters, names(model$shapes), defined_names(model$system), data_names(model), model$random$effects)
   fixed <- given[intersect(names(given), c("time", "from", "to", "id"))]
   if (any(variables_of(fixed) %in% c(model$parameters, names(model$system$definitions)))) refuse("the times cannot depend on the parameters")
   fixed <- lapply(fixed, eval, env)
@@ -81,7 +82,7 @@ read_solved <- function(call, env, model) {
 with_solutions <- function(quantity, model) {
   fn <- quantity$user$fn
   if (length(quantity[["solved"]]) > 0L) {
-    solved <- stats::setNames(lapply(quantity$solved, solved_function, model), paste0(".solved", seq_along(quantity$solved)))
+    solved <- stats::setNames(lapply(quantity$solved, solved_function, typical_model(model)), paste0(".solved", seq_along(quantity$solved)))
     environment(fn) <- list2env(solved, parent = environment(fn))
   }
   fn
@@ -108,6 +109,6 @@ solved_function <- function(solved, model) {
   }
   system$uses <- seq_along(model$parameters)
   at_rows <- function_at_new_rows(model, code, new, system = system)
-  by_name <- function(p) at_rows(p[model$parameters])
+  by_name <- by_names(at_rows, model$parameters)
   if (is.null(system$rates$.total)) by_name else function(p) diff(by_name(p))
 }

@@ -27,7 +27,7 @@ read_system <- function(formulas, model, data) {
   }
   env <- formula_environment(observations[[1L]])
   system <- system_parts(formulas, kinds)
-  columns <- unique(unlist(lapply(data_by_formula(data, observations), names)))
+  columns <- unique(c(unlist(lapply(data_by_formula(data, observations), names)), model$random$effects))
   responses <- unlist(lapply(observations, function(formula) all.vars(formula[[2L]])))
   system <- with_one_meaning(system, model, setdiff(columns, responses))
   known <- c(".par", model$parameters, names(model$shapes), columns, defined_names(system))

@@ -48,6 +48,8 @@ read_study <- function(data, model, table = "data") {
   }
   columns$time <- column_of_numbers(time, "time", table)
   rows <- dosing_rows(columns, names(model$system$rates), table)
+  columns <- with_effect_columns(list(columns), model)[[1L]]
+  check_effects_span_subjects(columns$.subject, rows$subject, model)
   if (!any(rows$action == "dose")) check_no_stray_doses(columns, model)
   covariates <- covariates_of(model, columns)
   columns[covariates] <- lapply(columns[covariates], carried, rows$subject, order(rows$subject))

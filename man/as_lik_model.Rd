@@ -17,6 +17,7 @@ as_lik_model(object, ...)
   data = NULL,
   loglik = NULL,
   concave = FALSE,
+  random = NULL,
   ...
 )
 
@@ -29,6 +30,7 @@ as_lik_model(object, ...)
   data = NULL,
   loglik = NULL,
   concave = FALSE,
+  random = NULL,
   ...
 )
 }
@@ -50,6 +52,9 @@ as \code{object(p, data)}.}
 \item{loglik}{The fit's log-likelihood, which \code{object} must give at \code{start}.}
 
 \item{concave}{Whether the log-likelihood is concave, so that no other optimum need be sought.}
+
+\item{random}{For formulas: random effects and their grouping, as in \code{~ a + b | id}. See
+\link{population-models}.}
 }
 \value{
 A \code{lik_model}, which \code{\link[=profile_lik]{profile_lik()}} takes in place of the fit. Its fields are private.

@@ -34,7 +34,8 @@ solution, the terms are responses, states or named expressions, by default the r
 \code{\link[=profile_compare]{profile_compare()}}. Any of \code{"delta"}, \code{"slice"} and \code{"endpoints"} adds only those.}
 
 \item{along}{For a band: the position of each element, such as its time. The default is the
-vector's names if they are numbers, and otherwise 1, 2, and so on. For a solution: the times.}
+vector's names if they are numbers, and otherwise 1, 2, and so on. For a solution: the times.
+For percentiles: the name of the column on the horizontal axis, by default \code{time}.}
 
 \item{parameters}{For paths: the names of the parameters to show. The default is at most 12 of
 them: those that meet a bound, and then those that change most.}
@@ -64,6 +65,7 @@ A ggplot. \code{plot()} returns it invisibly.
    \code{"band"} \tab The pointwise band of a quantity that returns a vector \cr
    \code{"shares"} \tab Each set of markers' share of the variance, against its number of markers \cr
    \code{"solution"} \tab The fitted curves of \link{differential-equations} with their bands, and the data \cr
+   \code{"percentiles"} \tab A formula's data against the percentiles of data simulated from it \cr
    \code{"field"} \tab A field's fitted surface and the residuals, by position, at each site \cr
    \code{"correlations"} \tab A heat map of the correlations among a random term's columns or traits \cr
 }

@@ -21,8 +21,8 @@ see:
 }
 
 A name with two of these meanings is refused, except that the workspace gives way to the others.
-An argument of one of R's densities has one value, or one for each row. There are no random
-effects, so a term such as \code{(1 | id)} is refused. A logical OR of conditions is R's own.
+An argument of one of R's densities has one value, or one for each row. Random effects are named
+as in \link{population-models}, and a term such as \code{(1 | id)} is refused. A logical OR of conditions is R's own.
 
 Most formulas are \link[=compiled-models]{compiled}. In one that is not, a call in an argument is made
 again only when a parameter that it uses has changed. So

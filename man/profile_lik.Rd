@@ -16,7 +16,8 @@ profile_lik(
   cutoff = NULL,
   at = NULL,
   units = NULL,
-  control = profile_control()
+  control = profile_control(),
+  random = NULL
 )
 }
 \arguments{
@@ -49,6 +50,9 @@ as \code{object(p, data)}.}
 \item{units}{Labels for the quantities: one, one for each, or named by term.}
 
 \item{control}{Settings from \code{\link[=profile_control]{profile_control()}}.}
+
+\item{random}{For formulas: random effects and their grouping, as in \code{~ a + b | id}. See
+\link{population-models}.}
 }
 \value{
 A \link{lik_profile}.
@@ -77,6 +81,8 @@ a budget, and a \code{future} plan shares the calls among workers, with the same
 \section{Models of observations}{
 A formula such as \code{conc ~ dnorm(mean = dose / V * exp(-CL / V * time), sd = cv * mean)} states a
 model in one line, with any density, several outputs and censoring. See \link{observation-models}.
+Such a model may have \link{differential-equations} and \link[=population-models]{random effects}, and is
+\link[=compiled-models]{compiled}.
 }
 
 \section{Fitted models}{

@@ -6,8 +6,10 @@
 //! - `density`: each density and distribution function, as an expression.
 //! - `ode`: differential equations with doses.
 //! - `model`: R's code and the tables of fitted models, as likelihoods and quantities.
+//! - `effects`: the same with random effects, which are integrated out.
 
 mod density;
+pub mod effects;
 pub mod model;
 pub mod ode;
 pub mod special;

@@ -3,7 +3,7 @@
 use super::likelihood::Function;
 use crate::calls::Calls;
 use proflik_model::{watch, Derivatives, Result};
-use proflik_rows::model::{Rows, Shape};
+use proflik_rows::model::{Model, Shape};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -73,14 +73,14 @@ impl Remembered {
 }
 
 pub struct Compiled {
-    rows: Rows,
+    rows: Box<dyn Model>,
     values: Remembered,
     derivatives: Remembered,
 }
 
 impl Compiled {
-    pub fn new(rows: &Rows, [values, derivatives]: [Remembered; 2]) -> Self {
-        Self { rows: rows.clone(), values, derivatives }
+    pub fn new(rows: &dyn Model, [values, derivatives]: [Remembered; 2]) -> Self {
+        Self { rows: rows.copy(), values, derivatives }
     }
 
     fn derivatives_at(&mut self, x: &[f64]) -> Result<(&[f64], &[f64])> {
@@ -101,7 +101,7 @@ impl Function for Compiled {
 
     /// Beside a jump or a kink, differences see what a derivative does not.
     fn derivatives(&self) -> Derivatives {
-        match self.rows.shape {
+        match self.rows.shape() {
             Shape { is_linear: true, .. } => Derivatives::GradientAndInformation,
             Shape { is_rough: true, .. } => Derivatives::None,
             _ => Derivatives::Gradient,
@@ -109,11 +109,11 @@ impl Function for Compiled {
     }
 
     fn has_exact_jacobian(&self) -> bool {
-        self.rows.shape.is_by_rows && !self.rows.shape.is_linear
+        self.rows.shape().is_by_rows && !self.rows.shape().is_linear
     }
 
     fn is_smooth(&self) -> bool {
-        !self.rows.shape.is_rough
+        !self.rows.shape().is_rough
     }
 
     fn gradient(&mut self, x: &[f64], gradient: &mut [f64]) -> Result<()> {

@@ -40,7 +40,7 @@ fn settled<T>(
 }
 
 struct CompiledBatch<'m> {
-    members: &'m [proflik_rows::model::Rows],
+    members: &'m [Box<dyn proflik_rows::model::Model>],
     space: Space,
     kept: Kept,
 }
@@ -51,7 +51,7 @@ impl Batch for CompiledBatch<'_> {
     }
 
     fn likelihood(&self, index: usize) -> Result<Box<dyn Likelihood + '_>> {
-        let function = Compiled::new(&self.members[index], self.kept.functions());
+        let function = Compiled::new(self.members[index].as_ref(), self.kept.functions());
         Ok(Box::new(FunctionLikelihood::new(function, &self.space)))
     }
 

@@ -5,18 +5,34 @@ mod system;
 
 use crate::host::serve;
 use extendr_api::prelude::*;
-use proflik_rows::model::{Expression, Rows};
+use proflik_rows::model::{Expression, Model, Rows};
+use proflik_rows::effects::{Population, Summary};
 pub use spec::expressions;
 
 /// Models with the same parameters, such as those of simulated data.
-pub struct OpenRows(pub Vec<Rows>);
+pub struct OpenRows(pub Vec<Box<dyn Model>>);
 
 #[extendr]
 fn rs_open_rows(request: List) -> Robj {
     serve(request, |request, _| {
         let members = request.sections("members");
-        let rows = members.iter().map(|member| spec::with_spec(member, Rows::new));
+        let rows = members.iter().map(|member| spec::with_spec(member, |spec| -> proflik_model::Result<Box<dyn Model>> {
+            Ok(match member.has("nodes") {
+                true => Box::new(Population::new(spec, member.count("nodes"))?),
+                false => Box::new(Rows::new(spec)?),
+            })
+        }));
         Ok(ExternalPtr::new(OpenRows(rows.collect::<proflik_model::Result<_>>()?)).into())
+    })
+}
+
+/// What `Summary` has of a population's standard normal effects, at one `point`.
+#[extendr]
+fn rs_population_modes(request: List) -> Robj {
+    serve(request, |request, _| {
+        let mut population = spec::with_spec(&request.section("rows"), |spec| Population::new(spec, 1))?;
+        let Summary { modes, covariances, information } = population.summary(request.doubles("point"));
+        Ok(list!(modes = modes, covariances = covariances, information = information).into())
     })
 }
 
@@ -59,6 +75,7 @@ extendr_module! {
     mod rows;
     fn rs_open_rows;
     fn rs_open_tape;
+    fn rs_population_modes;
     fn rs_run_tape;
     fn rs_tape_values;
 }

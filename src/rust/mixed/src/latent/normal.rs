@@ -1,8 +1,7 @@
-//! Normal probabilities of intervals and rectangles, and Gauss's quadrature rules.
+//! Normal probabilities of intervals and rectangles.
 
-use nalgebra::DMatrix;
-pub use proflik_rows::special::log_normal_density as log_density;
-use proflik_rows::special::Law;
+pub use proflik_rows::special::{hermite_rule, log_normal_density as log_density, normalise};
+use proflik_rows::special::{gauss_rule, Law};
 use std::f64::consts::PI;
 use std::sync::LazyLock;
 
@@ -11,35 +10,6 @@ const LEAST_DEPENDENCE: f64 = 1e-9;
 
 static LEGENDRE: LazyLock<Vec<(f64, f64)>> =
     LazyLock::new(|| gauss_rule(8, |k| k / (4.0 * k * k - 1.0).sqrt()));
-
-/// Gauss and Hermite's rule for a standard normal variable.
-pub fn hermite_rule(count: usize) -> Vec<(f64, f64)> {
-    gauss_rule(count, f64::sqrt)
-}
-
-/// The nodes and weights, which sum to 1, of a symmetric law's rule, from the coefficients of its
-/// polynomials' `recurrence` (Golub and Welsch 1969). The weights come from the polynomials, since
-/// eigenvectors would leave the smallest no digits.
-fn gauss_rule(count: usize, recurrence: fn(f64) -> f64) -> Vec<(f64, f64)> {
-    let entry = |i: usize, j: usize| match i.abs_diff(j) {
-        1 => recurrence(i.max(j) as f64),
-        _ => 0.0,
-    };
-    let weighted = |&node: &f64| {
-        let (mut carried, mut value, mut squares) = (0.0, 1.0, 1.0);
-        for coefficient in (1..count).map(|k| recurrence(k as f64)) {
-            (carried, value) = (coefficient * value, (node * value - carried) / coefficient);
-            squares += value * value;
-        }
-        (node, 1.0 / squares)
-    };
-    DMatrix::from_fn(count, count, entry)
-        .symmetric_eigen()
-        .eigenvalues
-        .iter()
-        .map(weighted)
-        .collect()
-}
 
 /// The probability between two ends, one of which is infinite.
 pub fn tail([low, high]: [f64; 2]) -> f64 {
@@ -87,13 +57,4 @@ pub fn dependence(first: [f64; 2], second: [f64; 2], correlation: f64, log_apart
         }
     }
     (1.0 + total / PI).max(LEAST_DEPENDENCE)
-}
-
-/// The log of a sum of exponentials, and each one's share of it in place of its log.
-pub fn normalise(logs: &mut [f64]) -> f64 {
-    let top = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    logs.iter_mut().for_each(|term| *term = (*term - top).exp());
-    let total: f64 = logs.iter().sum();
-    logs.iter_mut().for_each(|term| *term /= total);
-    top + total.ln()
 }

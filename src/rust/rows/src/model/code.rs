@@ -32,6 +32,8 @@ pub struct Formula {
     pub is_normal: bool,
     /// If not, the one argument is the whole log-likelihood.
     pub is_by_rows: bool,
+    /// That of each row, in a model with random effects.
+    pub subjects: std::sync::Arc<[usize]>,
 }
 
 /// Rows whose log densities depend on their own `arguments` alone.

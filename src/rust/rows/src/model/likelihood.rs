@@ -32,6 +32,19 @@ pub struct Spec<'a> {
     pub total: Total,
 }
 
+/// A log-likelihood with its own memory. A copy can run on another thread.
+pub trait Model: Send + Sync {
+    fn shape(&self) -> Shape;
+
+    fn copy(&self) -> Box<dyn Model>;
+
+    /// Is computed afresh at each call.
+    fn value(&mut self, x: &[f64]) -> f64;
+
+    /// The score, and then any information by columns.
+    fn derivatives(&mut self, x: &[f64]) -> Vec<f64>;
+}
+
 #[derive(Clone)]
 pub struct Rows {
     evaluator: Evaluator,
@@ -41,7 +54,7 @@ pub struct Rows {
     scratch: Scratch,
     /// Where the machine's values were computed.
     at: Vec<f64>,
-    pub shape: Shape,
+    shape: Shape,
 }
 
 #[derive(Clone, Copy)]
@@ -57,7 +70,7 @@ pub struct Shape {
 /// For each argument, the parameters that move it, with its derivatives in them.
 type Jacobians<'g> = Vec<Vec<(usize, Term<'g>)>>;
 
-fn jacobians<'g>(output: &Output<'g>, code: &Code<'_, 'g>) -> Result<Jacobians<'g>> {
+pub fn jacobians<'g>(output: &Output<'g>, code: &Code<'_, 'g>) -> Result<Jacobians<'g>> {
     let graph = output.terms.log.graph;
     let ancestry = Ancestry::of(graph, &output.arguments);
     let mut jacobians = vec![Vec::new(); output.arguments.len()];
@@ -118,8 +131,18 @@ impl Rows {
         })
     }
 
-    /// Is computed afresh at each call.
-    pub fn value(&mut self, x: &[f64]) -> f64 {
+}
+
+impl Model for Rows {
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn copy(&self) -> Box<dyn Model> {
+        Box::new(self.clone())
+    }
+
+    fn value(&mut self, x: &[f64]) -> f64 {
         self.evaluator.run(x, &[], false);
         x.clone_into(&mut self.at);
         let sum = self.evaluator.machine.number(self.sum);
@@ -133,8 +156,8 @@ impl Rows {
         }
     }
 
-    /// The score, and then the information by columns. A fitted variance is held in that.
-    pub fn derivatives(&mut self, x: &[f64]) -> Vec<f64> {
+    /// A fitted variance is held in the information.
+    fn derivatives(&mut self, x: &[f64]) -> Vec<f64> {
         if self.at != x {
             self.value(x);
         }

@@ -10,6 +10,7 @@ mod table;
 
 pub use crate::density::{Latent, Link, Variance};
 pub use code::{Call, Formula, Tape};
-pub use likelihood::{Rows, Shape, Spec, Total};
+pub use likelihood::{Model, Rows, Shape, Spec, Total};
 pub use quantity::Expression;
 pub use table::{Density, Predictor, Table};
+pub(crate) use {code::Code, code::Output, evaluator::Evaluator, likelihood::jacobians};

@@ -1,0 +1,156 @@
+#' Population models
+#'
+#' `random = ~ a + b | id` gives each subject of a [model of observations][observation-models] its own
+#' values of the effects `a` and `b`, which are normal with mean 0. The formulas use them like columns,
+#' as in `CL * exp(a)`. With `||` they are independent. The model may have [differential-equations] and
+#' any density, and must be one that is [compiled][compiled-models].
+#'
+#' # Terms and quantities
+#' The effects add the terms `sd_a`, `sd_b` and `cor_a_b`. They need no start, but `start`, `lower` and
+#' `upper` may name a standard deviation, or the correlation of two effects. A standard deviation of 0
+#' and a correlation of -1 or 1 are legal estimates and ends, and [profile_at()] tests them as
+#' boundaries.
+#'
+#' A quantity is that of the typical subject, whose effects are 0. It may use the effects' terms, as the
+#' coefficient of variation `~ sqrt(exp(sd_a^2) - 1)` does.
+#'
+#' # The likelihood
+#' Each subject's effects are integrated out by adaptive Gauss-Hermite quadrature, which with one node
+#' is Laplace's approximation. A finer rule is then tried at every end. If that would move an end by
+#' more than 1% of its distance from the estimate, the profile is made again with more nodes. The check
+#' `approximation` of [profile_checks()] reports what is left, and fails if the finest rule that the
+#' number of effects allows does not serve.
+#'
+#' # Methods
+#' * [ranef()] gives each subject's most probable effects with their standard errors. `shrinkage` is 1
+#'   less an effect's spread among the subjects over its standard deviation.
+#' * `fitted()` and `predict()` use those effects. With `re.form = NA` they are for the typical subject,
+#'   and `predict()` then gives confidence intervals too.
+#' * `simulate()` and [profile_calibrate()] draw new effects and new observations.
+#' * `anova()` compares nested models of the same data.
+#' * `autoplot(x, "percentiles")` sets the data's 5th, 50th and 95th percentiles against those of
+#'   simulated studies.
+#' @references Pinheiro, J. C. and Bates, D. M. (1995). Approximations to the log-likelihood function in
+#'   the nonlinear mixed-effects model. *Journal of Computational and Graphical Statistics* 4, 12-35.
+#' @examples
+#' x <- profile_lik(
+#'   circumference ~ dnorm((size + tree) * plogis(age, middle, spread), sigma),
+#'   c("size", "sd_tree"),
+#'   start = c(size = 200, middle = 700, spread = 350, sigma = 10), lower = 0, data = Orange,
+#'   random = ~ tree | Tree
+#' )
+#' x
+#' ranef(x)
+#' @name population-models
+NULL
+
+# The effects of standard normal ones, which have a column for each subject.
+effects_of <- function(model, point, standard) {
+  values <- c(as.list(point), stats::setNames(asplit(standard, 1L), paste0(".u", seq_len(nrow(standard)))))
+  do.call(cbind, lapply(effect_codes(model), function(code) c(eval(code, values, baseenv()))))
+}
+
+# The `values` and the `errors`, with a row for each subject.
+subject_effects <- function(x) {
+  model <- x$model
+  top <- maximum_of(x)
+  count <- length(model$random$effects)
+  found <- population_modes(model, top)
+  # Each effect's variance is a weighted sum of the covariances of the standard ones.
+  weights <- apply(effects_of(model, top, diag(count)), 2L, function(row) outer(row, row))
+  list(
+    values = effects_of(model, top, matrix(found$modes, count)),
+    errors = sqrt(crossprod(matrix(found$covariances, count^2), matrix(weights, count^2)))
+  )
+}
+
+#' @export
+model_ranef.population_model <- function(model, x, ...) {
+  x <- verified(x, character())
+  found <- subject_effects(x)
+  deviations <- reported_point(model, maximum_of(x))[paste0("sd_", model$random$effects)]
+  shrinkage <- ifelse(deviations > 0, 1 - apply(found$values, 2L, stats::sd) / deviations, NA)
+  table <- data.frame(
+    id = subjects_of(model), effect = model$random$effects[col(found$values)],
+    estimate = c(found$values), std.error = c(found$errors), shrinkage = unname(shrinkage)[col(found$values)]
+  )
+  stats::setNames(table, c(model$random$id, names(table)[-1L]))
+}
+
+# What the methods of a model of observations take: the result for given effects, with the `whole`.
+typical_result <- function(x, values = NULL) {
+  whole <- verified(x, character())
+  x$model <- typical_model(whole$model, values)
+  x$fits$parameters <- x$fits$parameters[, x$model$parameters, drop = FALSE]
+  x$stored <- list(points = x$fits$parameters[0L, , drop = FALSE], loglik = numeric())
+  replace(x, "whole", list(whole))
+}
+
+#' @export
+predict_from.population_model <- function(model, x, newdata, interval = "none", re.form = NULL, ...) { # nolint
+  interval <- check_interval(interval)
+  is_individual <- wants_random(re.form)
+  if (interval == "prediction" || is_individual && interval != "none") {
+    abort(
+      "argument", "A population has intervals only for its typical subject: give `re.form = NA` and ",
+      "`interval = \"confidence\"`. For the spread of new subjects, use simulate()."
+    )
+  }
+  x <- typical_result(x, if (is_individual) subject_effects(verified(x, character()))$values)
+  if (!is.null(newdata) && is_individual) {
+    subjects <- subjects_of(model)
+    with_effects <- function(table) {
+      id <- or_null(group_column(table, model$random$id))
+      if (is.null(id) || !all(id %in% subjects)) {
+        abort("argument", "Each new row needs a fitted `", model$random$id, "`. For the typical subject, give `re.form = NA`.")
+      }
+      with_effect_columns(list(table), x$model, subjects)[[1L]]
+    }
+    is_several <- has_table_for_each(newdata, lapply(model$outputs, `[[`, "formula"))
+    newdata <- if (is_several) lapply(newdata, with_effects) else with_effects(newdata)
+  }
+  predict_from(x$model, x, newdata, interval = interval, ...)
+}
+
+#' @export
+model_fitted.population_model <- function(model, x, trait, ...) predict_from(model, x, NULL, ...)
+
+#' @export
+model_sigma.population_model <- function(model, x) {
+  x <- typical_result(x, subject_effects(verified(x, character()))$values)
+  model_sigma(x$model, x)
+}
+
+with_drawn_effects <- function(model, parameters) {
+  count <- length(model$random$effects)
+  typical_model(model, effects_of(model, parameters, matrix(stats::rnorm(count * length(subjects_of(model))), count)))
+}
+
+#' @export
+drawn_responses.population_model <- function(model, parameters, count = 1L) {
+  draws <- replicate(count, simplify = FALSE, {
+    typical <- with_drawn_effects(model, parameters)
+    drawn_responses(typical, parameters[typical$parameters])
+  })
+  do.call(Map, c(list(c), draws))
+}
+
+#' @export
+model_anova.population_model <- function(model, x, trait, fits, ...) {
+  models <- lapply(fits, `[[`, "model")
+  seen <- function(model) unname(lapply(model[["outputs"]], function(output) sort(output$y[output$kept])))
+  if (length(fits) < 2L || length(unique(lapply(models, seen))) > 1L) {
+    abort("argument", "`anova()` compares two or more formula models of the same observations.")
+  }
+  spreads <- function(model) {
+    sum(model$upper[which(startsWith(as.character(names(model$random$reported)), "sd_"))] > 0)
+  }
+  ratio_table(
+    models, do.call(rbind, lapply(fits, function(x) glance(x)[c("df", "logLik", "nobs")])),
+    function(smaller, larger) spreads(smaller) < spreads(larger) || holds_on_bound(smaller, larger),
+    function(smaller, larger) TRUE
+  )
+}
+
+#' @export
+model_anova.observation_model <- model_anova.population_model
