@@ -108,7 +108,15 @@ fn cut_tangent(path: &Path, from: &Fit, stride: &Stride, room: f64) -> (Vector, 
     (Vector::zeros(from.x().len()), 0.0, 0.0)
 }
 
-/// Tries the straight step, then the geometric one, then cuts the better of them.
+/// The step that changes the quantity fastest in the usual scales, by at most one of its units. What
+/// has no effect on the quantity stays where it is.
+fn steepest_step(path: &Path, from: &Fit, change: f64) -> Vector {
+    let slopes = from.normal().component_mul(path.scales().widths());
+    let length = (change / slopes.norm()).clamp(-1.0, 1.0);
+    slopes.normalize().component_mul(path.scales().widths()) * length
+}
+
+/// Tries the straight step, then the geometric and the steepest one, then cuts the first that is better.
 fn predict(path: &mut Path, from: &Fit, stride: &Stride, floor: f64) -> Result<Prediction> {
     let ray = |course, arrives| Ray {
         from,
@@ -128,17 +136,23 @@ fn predict(path: &mut Path, from: &Fit, stride: &Stride, floor: f64) -> Result<P
         let (step, share, _) = cut_tangent(path, from, stride, f64::INFINITY);
         let course = Course::geometric(path.domain(), from, &step);
         let (bend, arrives) = (course.bend(), share == 1.0 && course.bend() <= 1.0);
-        let geometric = ray(course, arrives);
-        if bend > NEARLY_STRAIGHT && Heuristic::GeometricPredictor.is_on() {
-            let other = try_ray(path, &geometric, 1.0)?;
-            // A step that only slides along a level set is no advance.
-            let least = (site.value - from.value()).abs().min(from.quantity_width()) / 100.0;
+        let is_bent = bend > NEARLY_STRAIGHT && Heuristic::GeometricPredictor.is_on();
+        // A step that only slides along a level set is no advance.
+        let advance = (site.value - from.value()).abs();
+        let geometric =
+            is_bent.then(|| (ray(course, arrives), advance.min(from.quantity_width()) / 100.0));
+        // Far out on a plateau, the tangent spends its radii on parameters that have no slope.
+        let step = steepest_step(path, from, stride.change);
+        let steepest = (loss < ON_SLOPES && step.iter().all(|change| change.is_finite()))
+            .then(|| (ray(Course::straight(from.x(), step), false), advance));
+        for (ray, least) in geometric.into_iter().chain(steepest) {
+            let other = try_ray(path, &ray, 1.0)?;
             let is_better = |other: &ValuedPoint| {
                 other.point.loglik > site.point.loglik
                     && (other.value - from.value()).abs() >= least
             };
             if matches!(&other, Prediction::Site(other, _) if is_better(other)) {
-                return cut(path, &geometric, other, floor);
+                return cut(path, &ray, other, floor);
             }
         }
     }

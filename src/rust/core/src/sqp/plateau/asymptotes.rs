@@ -8,12 +8,15 @@ use crate::linear::{along_axis, Vector};
 use crate::precision::Accuracy;
 use crate::problem::{Problem, Subject};
 use crate::sqp::{begin, hold, maximise, Fit, Goal};
-use crate::thresholds::{HOPELESS_LOSS, LEVEL};
+use crate::thresholds::{FAINT_LOSS, HOPELESS_LOSS, LEVEL, MOST_TRIES};
 use proflik_model::Result;
 use std::f64::consts::PI;
 
 /// A parameter is far out at this many times its size and its standard error together.
 pub const FAR_OUT: f64 = 100.0;
+
+/// A step that must fall between two close observations is sought this many times further out.
+const STEEPEST: f64 = 1e4;
 
 /// The angle at which a plateau ends is located to this share of a half turn.
 const FINEST_TURN: f64 = 1e-3;
@@ -37,7 +40,7 @@ pub fn leads_at_infinity(problem: &mut Problem, top: &Fit) -> Result<Vec<Vector>
         for &(second, side) in open.iter().filter(|axis| axis.0 != first) {
             let aside = along_axis(centre.len(), second, side * FAR_OUT * scales[second]);
             let mut best = (level, None);
-            for radius in [1.0, FAR_OUT] {
+            for radius in [1.0, STEEPEST] {
                 // Turns from the one toward the other, as far as the log-likelihood does not fall.
                 let (mut highest, mut angle, mut turn) = (level, 0.0, PI / 2.0);
                 while turn > FINEST_TURN * PI / radius {
@@ -49,12 +52,18 @@ pub fn leads_at_infinity(problem: &mut Problem, top: &Fit) -> Result<Vec<Vector>
                     best = if loglik > best.0 + LEVEL { (loglik, Some(x)) } else { best };
                     (highest, turn) = (highest.max(loglik), turn / 2.0);
                 }
-                // Only a step that has been found is worth making steeper.
-                if best.1.is_none() {
+            }
+            let Some(mut x) = best.1 else { continue };
+            // A step that is steeper than it need be costs the fits their digits.
+            for _ in 0..MOST_TRIES {
+                let nearer = centre.lerp(&x, 0.1);
+                let is_far = (&nearer - centre).component_div(&scales).amax() > FAR_OUT / 2.0;
+                if !is_far || problem.loglik(&nearer)? < best.0 - FAINT_LOSS {
                     break;
                 }
+                x = nearer;
             }
-            leads.extend(best.1.map(|x| (best.0, x)));
+            leads.push((best.0, x));
         }
     }
     leads.sort_by(|a, b| b.0.total_cmp(&a.0));

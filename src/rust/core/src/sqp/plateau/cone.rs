@@ -5,7 +5,7 @@ use crate::linear::{along_axis, Vector};
 use crate::precision::Precision;
 use crate::problem::Problem;
 use crate::sqp::{begin, Fit, Point};
-use crate::thresholds::FAINT_LOSS;
+use crate::thresholds::{FAINT_LOSS, MOST_TRIES};
 use proflik_model::Result;
 
 /// A parameter has run out if it is this many times its width at the maximum, and its start.
@@ -48,14 +48,20 @@ pub fn step_on_cone(problem: &Problem, x: &Vector, index: usize, value: f64) -> 
 
 /// The point further out on the cone, if `from` lies on one. `widths` are those at the maximum.
 pub fn along_cone(problem: &mut Problem, from: &Point, widths: &Vector) -> Result<Option<Point>> {
-    let pivot = |i: usize| if has_run_out(problem, &from.x, i, widths[i]) { 0.0 } else { f64::NAN };
-    let pivots = Vector::from_fn(widths.len(), |i, _| pivot(i));
-    if pivots.iter().filter(|&&pivot| pivot == 0.0).count() < 2 {
-        return Ok(None);
-    }
-    let further = scaled(problem, &from.x, pivots, GROWTH)?;
+    let mut far =
+        Vec::from_iter((0..widths.len()).filter(|&i| has_run_out(problem, &from.x, i, widths[i])));
+    far.sort_by(|&a, &b| (from.x[b] / widths[b]).abs().total_cmp(&(from.x[a] / widths[a]).abs()));
     let gap = Precision::new(from.loglik, 0.0).branch_gap();
-    Ok(Some(further).filter(|further| further.loglik > from.loglik - gap))
+    // The nearest of them may be an ordinary parameter, whose optimum is far from its start.
+    for count in (2..=far.len()).rev().take(MOST_TRIES) {
+        let mut pivots = Vector::repeat(widths.len(), f64::NAN);
+        far[..count].iter().for_each(|&i| pivots[i] = 0.0);
+        let further = scaled(problem, &from.x, pivots, GROWTH)?;
+        if further.loglik > from.loglik - gap {
+            return Ok(Some(further));
+        }
+    }
+    Ok(None)
 }
 
 /// The point of a cone at which its slopes can be seen, at most `depth` lower, or else `from` itself.

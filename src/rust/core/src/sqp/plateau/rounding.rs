@@ -35,7 +35,7 @@ pub fn error_bound(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<
             }
             if keeps_levels {
                 error = if on_tread { measure_noise(problem, fit)? } else { error };
-                error = error.min((further.loglik - fit.loglik).abs());
+                error = error.min((fit.loglik - further.loglik).max(0.0));
             }
         }
     }
