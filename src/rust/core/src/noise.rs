@@ -7,7 +7,7 @@ use proflik_model::Result;
 use std::ops::Range;
 
 /// The spacing of the points, in widths: a smooth function's fourth difference is then rounding.
-const SPACING: f64 = 3e-4;
+pub const SPACING: f64 = 3e-4;
 
 /// The points lie to one side, so that a kink at the centre does not pass for noise.
 pub const POSITIONS: Range<i32> = 2..8;

@@ -34,6 +34,10 @@ const FAILED_SHARE: f64 = 1e-2;
 /// The trust region shrinks to no less than this share of the radius.
 const LEAST_TRUST: f64 = 1e-6;
 
+/// A Newton step gains twice its prediction if the log-likelihood is straight. With this multiple, it
+/// may be straight along half of the step, where any gain could be left.
+const NO_BEND: f64 = 1.5;
+
 enum Next {
     Iterate(Update),
     Stall,
@@ -72,13 +76,13 @@ pub fn maximise(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit> {
         solver.record(number, newton.gain, &next);
         match next {
             Next::Iterate(following) => update = following,
-            Next::Stop(stop) => return Ok(solver.finish(stop)),
+            Next::Stop(stop) => return solver.finish(stop),
             Next::Stall => break,
         }
     }
     solver.stalls.check_bounded(solver.problem, &solver.fit)?;
     solver.fit.gain = 0.0;
-    Ok(solver.finish(Stop::Unfinished))
+    solver.finish(Stop::Unfinished)
 }
 
 /// The fit with fresh curvature, and with the gain that a step would make. `None` on a saddle.
@@ -88,7 +92,7 @@ pub fn appraise(problem: &mut Problem, fit: Fit) -> Result<Option<Fit>> {
     let updated = solver.update_model(Update::Curvature)?;
     let gain = solver.newton_step().gain;
     solver.record(1, gain, &Next::Stop(Stop::Verified));
-    Ok(updated.upward.is_none().then(|| solver.finish(Stop::Verified)))
+    updated.upward.is_none().then(|| solver.finish(Stop::Verified)).transpose()
 }
 
 fn can_verify(problem: &Problem, fit: &Fit) -> bool {
@@ -231,9 +235,12 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
             polish(problem, fit, &newton.step)?;
         }
         // A last step that gains more than it promised was not the last.
-        let is_surprise =
-            fit.loglik - before > ((1.0 + AS_PREDICTED) * newton.gain).max(fit.precision().tie());
-        let goes_on = is_surprise && self.turn_to_differences();
+        let (gain, precision) = (fit.loglik - before, fit.precision());
+        let is_surprise = gain > ((1.0 + AS_PREDICTED) * newton.gain).max(precision.tie());
+        // One that shows no bend at all was cut short by curvature that is out of date.
+        let is_straight = gain > (NO_BEND * newton.gain).max(precision.margin() / 2.0);
+        let goes_on = (is_straight && !updated.verifies && progress.can_verify)
+            || (is_surprise && self.turn_to_differences());
         Ok(if goes_on { Next::Iterate(Update::Curvature) } else { Next::Stop(stop) })
     }
 
@@ -271,9 +278,10 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         });
     }
 
-    fn finish(self, stop: Stop) -> Fit {
+    fn finish(self, stop: Stop) -> Result<Fit> {
         self.problem.report(&self.fit.x);
-        let warm_start = self.warm_start.before(&self.fit).or(self.fit.warm_start.clone());
-        Fit { stop, warm_start, ..self.fit }
+        let warm_start =
+            self.warm_start.before(self.problem, &self.fit)?.or(self.fit.warm_start.clone());
+        Ok(Fit { stop, warm_start, ..self.fit })
     }
 }

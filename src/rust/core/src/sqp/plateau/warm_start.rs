@@ -4,13 +4,18 @@
 //! there, even where its own optimum is finite. It begins at this earlier iterate instead.
 
 use crate::linear::Vector;
+use crate::problem::Problem;
 use crate::sqp::fit::Fit;
 use crate::thresholds::{FAINT_LOSS, ON_SLOPES};
+use proflik_model::Result;
 use std::rc::Rc;
 
 /// On the way to a finite optimum, a fit moves about as far as its curvature says. One whose
 /// squared distance is this many times that has run out on a plateau.
 const EXCESS_DISTANCE: f64 = 8.0;
+
+/// Near a finite optimum, a parabola foretells the loss to this share. On a plateau it foretells none.
+const ON_PARABOLA: f64 = 0.1;
 
 #[derive(Default)]
 pub struct WarmStart {
@@ -30,8 +35,16 @@ impl WarmStart {
     }
 
     /// The iterate, if the fit went on from it to a plateau.
-    pub fn before(self, fit: &Fit) -> Option<Rc<Fit>> {
-        self.iterate.and_then(|iterate| as_warm_start(iterate, fit))
+    pub fn before(self, problem: &mut Problem, fit: &Fit) -> Result<Option<Rc<Fit>>> {
+        let Some(start) = self.iterate.and_then(|iterate| as_warm_start(iterate, fit)) else {
+            return Ok(None);
+        };
+        // Curvature that was far too high makes any way seem long, even one along a parabola.
+        let is_depth = |loss: f64| (loss / (fit.loglik - start.loglik) - 1.0).abs() < ON_PARABOLA;
+        let is_parabola = fit.levels.is_empty()
+            && is_depth(fit.distance_squared(&start.x) / 2.0)
+            && is_depth(4.0 * (fit.loglik - problem.loglik(&fit.x.lerp(&start.x, 0.5))?));
+        Ok((!is_parabola).then_some(start))
     }
 }
 
