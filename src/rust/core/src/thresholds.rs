@@ -63,6 +63,9 @@ pub const SAME_PLACE: f64 = 0.1;
 /// This many standard errors reach well beyond a regular region.
 pub const BEYOND_REGION: f64 = 3.0;
 
+/// Nothing is followed beyond this many times its scale, where products of derivatives underflow.
+pub const LAST_HORIZON: f64 = 1e60;
+
 // Limits on work.
 
 /// A step that corrects itself succeeds within this many tries, if it ever does.

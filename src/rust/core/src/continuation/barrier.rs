@@ -102,7 +102,7 @@ pub fn search_directly(
         let wanted = passed.unwrap_or(site.value);
         site = ValuedPoint { point, value };
         if passed.is_some() && value.is_finite() {
-            site = short_of_target(path, from, stride, site)?;
+            site = short_of_target(path, from, stride, site, floor)?;
         }
         let moved = side * (value - first) > CLOSED * spread.min(value.abs());
         let leap = side * (site.value - wanted) / spread.max(path.scales().spread(wanted));
@@ -149,12 +149,14 @@ pub fn search_directly(
     Ok(Err(barrier))
 }
 
-/// The point on the way to a site at which the quantity meets its target, if it does.
+/// The point on the way to a site at which the quantity meets its target, unless the chord has
+/// left a curved valley there.
 fn short_of_target(
     path: &mut Path,
     from: &Fit,
     stride: &Stride,
     site: ValuedPoint,
+    floor: f64,
 ) -> Result<ValuedPoint> {
     let side = stride.change.signum();
     if stride.target.is_some_and(|target| side * (site.value - target) > 0.0) {
@@ -162,7 +164,7 @@ fn short_of_target(
         let chord = Ray { from, course, side, target: stride.target, arrives: false };
         if let Reach::Point(x, value, _) = chord.reach(path, 1.0)? {
             return Ok(Some(path.site(x, value)?)
-                .filter(|nearer| nearer.point.loglik.is_finite())
+                .filter(|nearer| nearer.point.loglik >= floor)
                 .unwrap_or(site));
         }
     }

@@ -5,9 +5,9 @@ use super::path::{Path, Traced, ValuedPoint};
 use super::predictor::{advance, Step, Stride};
 use crate::heuristic::Heuristic;
 use crate::linear::Vector;
-use crate::precision::Accuracy;
+use crate::precision::{rounding, Accuracy};
 use crate::sqp::Fit;
-use crate::thresholds::NO_MOVE;
+use crate::thresholds::{MOST_ROUNDS, MOST_TRIES, NO_MOVE};
 
 const MOST_STEPS: usize = 200;
 
@@ -86,7 +86,17 @@ pub fn travel(
                 )?));
             }
         };
+        // Far out, the parameters may have too few digits to meet the value exactly.
+        let has_arrived = (next.value() - value).abs() <= rounding(value);
+        let next =
+            if has_arrived { next.with_value(value, path.scales().spread(value)) } else { next };
         keep(&next);
+        // A rough fit is only a second opinion, and not worth a crawl that would never arrive.
+        let in_steps = |to: f64| ((to - next.value()) / (next.value() - here.value())).abs();
+        let crawls = steps >= MOST_ROUNDS && in_steps(from.value()) > MOST_TRIES as f64;
+        if accuracy <= Accuracy::Rough && crawls && in_steps(value) > MOST_STEPS as f64 {
+            break;
+        }
         secant = Some((next.x() - here.x()) / (next.value() - here.value()));
         here = next;
     }

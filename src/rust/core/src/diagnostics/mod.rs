@@ -6,6 +6,7 @@ mod jumps;
 pub use flat::{flat_parameters, limit_at_maximum};
 
 use crate::continuation::{follow, Path, Top, Traced};
+use crate::endpoint::{Basis, FoundEnd};
 use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::set::{Effort, Set};
@@ -68,8 +69,11 @@ pub fn run_checks(
         checks.constraint_error = checks.constraint_error.max(miss);
         checks.unconverged += usize::from(!fit.stop().is_converged());
     }
-    let is_break = |fit: &&Fit| reference.miss(fit).abs() > LEVEL + fit.precision().end_tolerance();
-    checks.breaks.extend(crossings.iter().filter(is_break).map(Fit::value));
+    let is_break = |end: &&FoundEnd| {
+        end.verdict.basis == Basis::DevianceJump
+            || reference.miss(&end.fit).abs() > LEVEL + end.fit.precision().end_tolerance()
+    };
+    checks.breaks.extend(set.crossings().filter(is_break).map(|end| end.fit.value()));
     Ok(checks)
 }
 

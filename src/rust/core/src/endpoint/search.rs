@@ -10,7 +10,7 @@ use crate::continuation::{
 use crate::precision::Accuracy;
 use crate::sqp::direct::failure_beside;
 use crate::sqp::{along_cone, Fit, Stop};
-use crate::thresholds::{QUIET, VISIBLE};
+use crate::thresholds::{NEGLIGIBLE, QUIET, VISIBLE};
 
 /// A quantity within this share of its largest size can go no further.
 const AT_LARGEST: f64 = 1e-12;
@@ -272,22 +272,27 @@ impl Search<'_, '_, '_> {
                 stuck.then_some(Progress::Done(Finding::Cutoff))
             });
         }
-        if miss <= near.precision().end_tolerance() {
-            return Ok(Some(Progress::Done(Finding::Cutoff)));
-        }
+        let done =
+            (miss <= near.precision().end_tolerance()).then_some(Progress::Done(Finding::Cutoff));
         let Some(slope) = reference.excess_slope(&near).filter(|slope| self.side * slope > 0.0)
         else {
-            return Ok(None);
+            return Ok(done);
         };
         let value = near.value() - reference.excess(&near) / slope;
+        // Where the profile is shallow, a miss within the tolerance may still cost the end its digits.
+        let has_digits = (value - near.value()).abs() < 10.0 * NEGLIGIBLE * value.abs();
+        if done.is_some() && (has_digits || miss < near.precision().margin()) {
+            return Ok(done);
+        }
         let x = near.x() + near.tangent(self.path.domain(), value - near.value(), 1.0).step;
         let short = near.distance_squared(&x).sqrt() < 1.5 * LAST_STRETCH && value != near.value();
         let Some(site) = (if short { self.path.on_level(&near, x, value)? } else { None }) else {
-            return Ok(None);
+            return Ok(done);
         };
         let mut fit = near.with_value(value, self.path.scales().spread(value));
         fit.creep_to(site.point);
-        Ok((reference.miss(&fit).abs() < miss / 10.0).then(|| Progress::Fit(Box::new(fit))))
+        let is_nearer = reference.miss(&fit).abs() < (miss / 10.0).max(fit.precision().margin());
+        Ok(is_nearer.then(|| Progress::Fit(Box::new(fit))).or(done))
     }
 
     /// Takes a new fit into the bracket, unless it is lost in rounding error. A finding ends the
@@ -309,8 +314,10 @@ impl Search<'_, '_, '_> {
         }
         self.retreats = 0;
         branch.insert(fit.clone());
+        // A refit may slide far along a ridge, which would pass for a plateau.
+        let is_refit = fit.value() == self.bracket.inner().value();
         self.bracket.insert(self.path.reference(), fit);
-        if self.bracket.outer().is_none() {
+        if self.bracket.outer().is_none() && !is_refit {
             self.trend.record(self.path, self.bracket.inner());
         }
         Ok(None)

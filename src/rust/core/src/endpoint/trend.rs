@@ -8,13 +8,10 @@ use crate::continuation::Path;
 use crate::linear::Vector;
 use crate::precision::MOST_DIGITS;
 use crate::sqp::{Fit, Stop};
-use crate::thresholds::{CLEAR_CHANGE, CLOSED, QUIET};
+use crate::thresholds::{CLEAR_CHANGE, CLOSED, LAST_HORIZON, QUIET};
 
 /// A plateau is followed to this many times the scales at the maximum.
 const HORIZON: f64 = 1e12;
-
-/// While the quantity itself has neither come far nor slowed, it is followed to this distance.
-const LAST_HORIZON: f64 = 1e60;
 
 /// Beyond this distance, the arithmetic of a plateau is suspect.
 const FAR_OUT: f64 = 5.0;
@@ -226,15 +223,22 @@ impl Trend {
 
     /// Whether a plateau has been followed far enough to ask where the quantity goes.
     pub fn is_at_horizon(&self, last: &Fit) -> bool {
-        let far = self.covered() > HORIZON.sqrt() * self.unit || self.late_pace() < SLOWING / 2.0;
         // A deviance that grows by a power of the quantity is tiny for many decades before it shows.
         let (latest, before) = (self.mark(0), self.mark(1));
-        let is_clear =
-            latest.deviance - before.deviance > CLEAR_RISE * (latest.error + before.error);
-        let steady =
-            self.rise(0) < self.rise(1).max(if is_clear { 0.0 } else { LEVEL_RISE / 10.0 });
+        let has_risen = |from: &Mark| {
+            latest.deviance - from.deviance > CLEAR_RISE * (latest.error + from.error)
+        };
+        // While it still rises, the quantity itself must have come as far as the horizon.
+        let enough = if has_risen(self.mark_at(0.75)) { HORIZON } else { HORIZON.sqrt() };
+        let far = self.covered() > enough * self.unit || self.late_pace() < SLOWING / 2.0;
+        let steady = self.rise(0)
+            < self.rise(1).max(if has_risen(before) { 0.0 } else { LEVEL_RISE / 10.0 });
+        // A parameter that leaps toward its bound need not move the quantity, which then seems to stop.
+        let has_leapt =
+            latest.distance > HORIZON.sqrt() * before.distance && self.late_pace() < SLOWING / 2.0;
         self.levelled
             && steady
+            && !has_leapt
             && (self.is_exhausted(last) || (self.mark(0).distance > HORIZON && far))
     }
 

@@ -2,7 +2,7 @@
 
 use super::union::{BranchInSet, Set};
 use crate::continuation::{Path, Reference, Traced};
-use crate::endpoint::{FoundEnd, Status};
+use crate::endpoint::{Basis, FoundEnd, Status};
 use crate::linear::HUGE;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
@@ -103,7 +103,7 @@ fn landmarks(path: &Path, set: &Set, estimate: Option<f64>) -> Vec<f64> {
             match end.verdict.status {
                 Status::Crossing => values.extend([end.verdict.value, overhang(path, end, part)]),
                 Status::Bound
-                    if end.verdict.value == end.fit.value() && has_slope(path, &end.fit) =>
+                    if end.verdict.value == end.fit.value() && is_distinct(path, end, &end.fit) =>
                 {
                     values.push(end.verdict.value)
                 }
@@ -116,9 +116,10 @@ fn landmarks(path: &Path, set: &Set, estimate: Option<f64>) -> Vec<f64> {
     values
 }
 
-/// Where the quantity has underflowed, it no longer tells the fits apart.
-fn has_slope(path: &Path, fit: &Fit) -> bool {
-    fit.quantity_width() * HUGE > path.scales().unit()
+/// Where the quantity has underflowed, or been rounded to its limit, it no longer tells the fits apart.
+fn is_distinct(path: &Path, end: &FoundEnd, fit: &Fit) -> bool {
+    let is_limit = end.verdict.basis == Basis::Plateau && end.verdict.value == fit.value();
+    !is_limit && fit.quantity_width() * HUGE > path.scales().unit()
 }
 
 /// A value a little outside a crossing, reached by a step that stays within the bounds.
@@ -152,7 +153,7 @@ fn open_end(path: &Path, end: &FoundEnd, part: &BranchInSet, centre: f64, span: 
             .branch
             .fits()
             .iter()
-            .filter(|fit| has_slope(path, fit) && outward(fit) <= outward(&end.fit));
+            .filter(|fit| is_distinct(path, end, fit) && outward(fit) <= outward(&end.fit));
         return moving.max_by(|a, b| outward(a).total_cmp(&outward(b))).map_or(centre, Fit::value);
     }
     centre + end.side * distance

@@ -15,7 +15,7 @@ use crate::sqp::gradients::{differentiate, hold};
 use crate::sqp::held::predict;
 use crate::sqp::solver::maximise;
 use crate::sqp::start::begin;
-use crate::thresholds::{FAINT_LOSS, HOPELESS_LOSS, MOST_ROUNDS, ON_SLOPES};
+use crate::thresholds::{FAINT_LOSS, HOPELESS_LOSS, LAST_HORIZON, MOST_ROUNDS, ON_SLOPES};
 use proflik_model::Result;
 
 /// A parameter is undetermined if its standard error is this many times its size or its radius, or as many times
@@ -114,6 +114,10 @@ pub fn confirm_far_fit(
         return Ok(fit);
     }
     let (index, precision) = (travel.imax(), fit.precision());
+    // So far out, a fit stops because the arithmetic does, and no trial can get further.
+    if fit.x[index].abs() > LAST_HORIZON * problem.start_size(index).max(1.0) {
+        return Ok(Fit { stop: Stop::Unfinished, ..fit });
+    }
     let mut held = hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?;
     // The first stage may gain all that a ridge has left, so a second must keep up the pace.
     for _ in 0..2 {
