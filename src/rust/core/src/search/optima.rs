@@ -8,15 +8,15 @@ use super::sample::{sample, spread_out, WALKERS};
 use super::survey::{subjects, survey, Surveys};
 use super::symmetry::{is_as_high, is_image, screen, Symmetry};
 use crate::heuristic::Heuristic;
-use crate::linear::Vector;
+use crate::linear::{along_axis, Vector};
 use crate::precision::Accuracy;
 use crate::problem::Problem;
 use crate::sqp::{
     begin, error_bound, is_cancellation, leads_at_infinity, maximise, settle_lead, with_apex, Fit,
     Goal, Stop, Traverse,
 };
-use crate::thresholds::{ON_SLOPES, SMALL_GAIN, VALLEY_DEPTH};
-use proflik_model::{watch, Error, Result};
+use crate::thresholds::{BEYOND_REGION, CLEAR_CHANGE, ON_SLOPES, SMALL_GAIN, VALLEY_DEPTH};
+use proflik_model::{watch, Derivatives, Error, Result};
 use std::collections::VecDeque;
 
 /// A surface that keeps showing new peaks gets up to this many rounds of scattered starts.
@@ -140,17 +140,19 @@ impl Optima {
     }
 
     /// Whether the region is so unlike an ellipsoid that a profile may have branches of its own: it
-    /// has a plateau, a kink, a rival optimum or a parameter that the data hardly hold.
+    /// has a plateau, a kink, a rival optimum, a parameter that the data hardly hold, or terms that
+    /// can change places and are not far from merging.
     fn is_irregular(&self, problem: &Problem, surveys: &Surveys) -> bool {
         let top = self.top();
         let is_rival = |fit: &Fit| top.loglik() - fit.loglik() > top.precision().branch_gap();
         surveys.is_weak
+            || (surveys.is_shallow && !self.symmetries.is_empty())
             || problem.highest_stall > top.loglik() - self.cutoff
             || self.found.iter().any(|fit| fit.is_on_plateau() || is_rival(fit))
     }
 
-    /// Spreads points over the region. Of about `count` free fits, three in four set out from
-    /// those, and the rest are left to the ends of the parameters' ranges.
+    /// Spreads points over the region. Few free fits set out from those, since the refits of each
+    /// end will too.
     fn sample_region(
         &mut self,
         problem: &mut Problem,
@@ -170,7 +172,7 @@ impl Optima {
         let mut points = sample(problem, &known, start, &top.geometry().marginal_widths())?;
         points.extend(surveys.passed);
         self.add_witnesses(points.into_iter().filter(|point| point.0 > least).map(|point| point.1));
-        let fits = count - count / 4;
+        let fits = count / 4;
         let starts = spread_out(&self.witnesses, fits * usize::from(Heuristic::SampleFits.is_on()));
         self.tried += starts.len();
         self.explore_all(problem, starts)
@@ -423,23 +425,20 @@ impl Optima {
         let mut fit = maximise(problem, fit, goal)?;
         let is_merged = fit.stop() == Stop::Merged;
         let contends = self.contends(fit.loglik()) && !is_merged && !self.knows(&fit);
+        // On its way off a plateau, the refinement may leave this part of the region for good. And two
+        // plateaus that are equally high pass for one.
+        if self.is_inside(&fit) && (contends || self.at_infinity().next().is_some()) {
+            self.witnesses.push(fit.x().clone());
+        }
         if contends {
-            // On its way off a plateau, the refinement may leave this part of the region for good.
-            self.witnesses.extend(self.is_inside(&fit).then(|| fit.x().clone()));
             let beside_top = (fit.loglik() - top.loglik()).abs() < SMALL_GAIN;
             fit = ascend(problem, if beside_top { fit.on_ridge_of(top) } else { fit })?;
         }
         let is_new = contends && !self.knows(&fit);
-        let geometry = fit.geometry();
-        let defined = |i: usize| {
-            geometry.width(i) < geometry.radius()[i] && problem.domain().room(fit.x(), i) > 0.0
-        };
-        let is_peak =
-            fit.stop().is_smooth() && !fit.is_on_plateau() && (0..fit.x().len()).all(defined);
         let heights = || self.peaks.iter().copied().chain([top.loglik()]);
-        let counts = is_peak
-            && ((is_new && !is_image(&fit, top))
-                || heights().all(|peak| (peak - fit.loglik()).abs() > SMALL_GAIN));
+        let counts = ((is_new && !is_image(&fit, top))
+            || heights().all(|peak| (peak - fit.loglik()).abs() > SMALL_GAIN))
+            && is_peak(problem, &fit)?;
         let most_error = MOST_ERROR + 100.0 * top.noise();
         self.merged += usize::from(is_merged);
         if !contends && !is_merged && !self.knows(&fit) {
@@ -480,6 +479,29 @@ impl Optima {
         self.found.retain(|known| known.loglik() >= least || !leads_to(known, &optimum));
         self.found.insert(self.found.partition_point(|known| known.loglik() >= least), optimum);
     }
+}
+
+/// Whether a fit has stopped at a well-defined peak. A rough fit may stop on a plateau with curvature
+/// that it has carried from the slopes, so the log-likelihood must be seen to fall.
+fn is_peak(problem: &mut Problem, fit: &Fit) -> Result<bool> {
+    let (geometry, size) = (fit.geometry(), fit.x().len());
+    let defined = |i: usize| {
+        geometry.width(i) < geometry.radius()[i] && problem.domain().room(fit.x(), i) > 0.0
+    };
+    if !fit.stop().is_smooth() || fit.is_on_plateau() || !(0..size).all(defined) {
+        return Ok(false);
+    }
+    let is_carried =
+        !problem.has_observations() && problem.derivatives() != Derivatives::GradientAndInformation;
+    for (i, side) in (0..size).filter(|_| is_carried).flat_map(|i| [(i, -1.0), (i, 1.0)]) {
+        let x = problem
+            .domain()
+            .clamp(fit.x() + along_axis(size, i, side * BEYOND_REGION * geometry.width(i)));
+        if problem.loglik(&x)? > fit.loglik() - CLEAR_CHANGE {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Whether a fit is on its way to an optimum. One that has converged well below it is not, however

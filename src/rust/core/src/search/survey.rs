@@ -74,6 +74,8 @@ pub struct Surveys {
     pub passed: Vec<(f64, Vector)>,
     /// Whether some profile stayed low for much longer than its curvature foretold.
     pub is_weak: bool,
+    /// Whether one did so at any height short of hopeless.
+    pub is_shallow: bool,
     /// The parameters whose profiles have been followed.
     followed: Vec<usize>,
 }
@@ -127,7 +129,9 @@ fn survey_side(
         let (before, deviance) = (reference.deviance(&here), reference.deviance(&next));
         seen.passed.push((next.loglik(), next.warm_start().x().clone()));
         let distance = (next.value() - origin.value()).abs() / unit;
-        seen.is_weak |= deviance < FIRST_DEVIANCE && distance.powi(2) > WEAK * FIRST_DEVIANCE;
+        let is_low = distance.powi(2) > WEAK * deviance.max(FIRST_DEVIANCE);
+        seen.is_weak |= is_low && deviance < FIRST_DEVIANCE;
+        seen.is_shallow |= is_low && deviance < HOPELESS;
         // What the slope at the far end would add to the root deviance over the whole step.
         let (run, root) = (next.value() - here.value(), reference.root_deviance(&next));
         let (slope, rise) =

@@ -20,7 +20,7 @@ const MOST_BOUNDS: usize = 8;
 const MOST_BASES: usize = 3;
 
 /// Where the region has been sampled, each recheck also sets out from this many of those points.
-const SAMPLED_STARTS: usize = 6;
+const SAMPLED_STARTS: usize = 4;
 
 /// And this many parameters are traversed.
 const MOST_TRAVERSED: usize = 2;
@@ -123,10 +123,27 @@ fn distant_starts(
         let start = optima.top().is_on_plateau().then(|| path.start());
         starts.extend(start.into_iter().chain(optima.at_infinity()).take(2 * rechecks).cloned());
     }
+    if optima.is_sampled() {
+        starts.extend(twins(path, set, optima, end)?.into_iter().take(rechecks + rechecks / 2));
+    }
     if rechecks > 0 && optima.is_sampled() && Heuristic::Asymptotes.is_on() {
         starts.extend(leads_at_infinity(path.problem(), end)?.into_iter().take(rechecks));
     }
     Ok(starts)
+}
+
+/// The images of an end under the symmetries, and then those of other ends, the nearest first. A
+/// twin's branch may have ended early, at a valley that another branch has got beyond.
+fn twins(path: &mut Path, set: &Set, optima: &Optima, end: &Fit) -> Traced<Vec<Vector>> {
+    let mut twins = Vec::new();
+    for other in set.parts.iter().flat_map(|part| &part.ends).map(|other| other.fit.x()) {
+        for x in optima.with_images(path.problem(), other).split_off(1) {
+            let distance = (path.quantity(&x)? - end.value()).abs() * f64::from(other != end.x());
+            twins.extend((!set.divides(path, &x, end)?).then_some((distance, x)));
+        }
+    }
+    twins.sort_by(|a, b| a.0.total_cmp(&b.0));
+    Ok(twins.into_iter().map(|twin| twin.1).collect())
 }
 
 /// The parameters along which another optimum may lie near an end: those with kinks and, in an

@@ -93,7 +93,8 @@ impl Traverse {
             let is_rising = slope > gap || (rise > gap && slope > -gap);
             let is_bent =
                 self.pace == KINKED_PACE && slope < SUSPECT_FALL * rise - gap && slope < -gap;
-            if !is_rising && (was_rising || rise > gap) {
+            // A profile that rises at both ends of a step, and yet has fallen, has passed a peak too.
+            if (!is_rising && (was_rising || rise > gap)) || (was_rising && rise < -gap) {
                 peaks.push((
                     if rise > 0.0 { next.clone() } else { held },
                     step.abs().min((value - from).abs()),
