@@ -32,8 +32,21 @@ pub const STATISTICAL: &[(u64, &str)] = &[
     (8_202_792, "a flat quantity, at a maximum on a kink"),
     (11_000_708, "a component that holds only the zeros"),
     (11_102_609, "a hidden state whose mean is zero"),
+    (11_104_570, "an end whose twin lies on a higher branch"),
+    (11_105_399, "two steps of opposite sign that are equally high"),
     (12_102_136, "a higher branch that is found at the warm start's value"),
     (12_104_627, "a kink that halving leaves behind"),
+    (13_001_468, "a lead on a cone, which grows further out"),
+    (14_000_746, "a cone that the tangent leaves at once"),
+    (20_000_622, "a twin's branch that ends at a valley"),
+    (20_004_552, "a quantity that pauses while a parameter nears its bound"),
+    (21_001_543, "hidden states that are not far from merging"),
+    (21_003_591, "a step between two close observations"),
+    (21_004_496, "a maximum at such a step"),
+    (21_007_116, "a cone, beside a parameter that is far from its start"),
+    (21_007_538, "an end on a bound, and a higher optimum inside"),
+    (22_001_143, "a peak between two rising stretches of a traverse"),
+    (22_002_869, "the twin of an end that another branch has passed"),
 ];
 
 pub const DISGUISED: &[(u64, &str)] = &[
@@ -41,4 +54,9 @@ pub const DISGUISED: &[(u64, &str)] = &[
     (8_001_759, "fits that stop early under curvature that is far too high"),
     (8_100_624, "a gap that barely clears the cutoff"),
     (8_200_143, "a plateau whose standard error dwarfs its radius"),
+    (11_103_229, "curvature that goes out of date beside a pole"),
+    (11_103_441, "an end near zero on a shallow profile"),
+    (12_001_053, "a last step that shows no bend"),
+    (13_000_029, "a quantity that underflows to its limit"),
+    (21_003_758, "a bend that passes for noise"),
 ];

@@ -129,11 +129,18 @@ fn a_forecast_may_end_where_its_curve_is_a_step() {
 }
 
 #[test]
+fn a_refit_that_slides_along_a_ridge_shows_no_plateau() {
+    let outcome = growth::forecast(&mut Draw::new(14_000_460)).solve(false);
+    assert_eq!(outcome.verdict, Verdict::Right, "{}", outcome.detail);
+}
+
+#[test]
 fn an_end_near_the_limit_of_the_doubles_is_right_or_flagged() {
-    let plain = growth::forecast(&mut Draw::new(3_000_079));
-    let observed =
-        [7_000_168, 8_000_197].map(|seed| growth::observed_forecast(&mut Draw::new(seed)));
-    for problem in observed.into_iter().chain([plain]) {
+    let plain =
+        [3_000_079, 14_000_386, 16_000_339].map(|seed| growth::forecast(&mut Draw::new(seed)));
+    let observed = [7_000_168, 8_000_197, 16_000_231]
+        .map(|seed| growth::observed_forecast(&mut Draw::new(seed)));
+    for problem in observed.into_iter().chain(plain) {
         let outcome = problem.solve(false);
         assert_ne!(outcome.verdict, Verdict::SilentlyWrong, "{}", outcome.detail);
     }
