@@ -9,7 +9,7 @@ use crate::continuation::{
 };
 use crate::precision::Accuracy;
 use crate::sqp::direct::failure_beside;
-use crate::sqp::{along_cone, Fit, Stop};
+use crate::sqp::{along_cone, is_beyond_horizon, Fit, Stop};
 use crate::thresholds::{NEGLIGIBLE, QUIET, VISIBLE};
 
 /// A quantity within this share of its largest size can go no further.
@@ -170,6 +170,12 @@ impl Search<'_, '_, '_> {
                     && self.miss() < 50.0 * self.nearest().precision().end_tolerance() =>
             {
                 Progress::Done(Finding::Cutoff)
+            }
+            Step::Blocked(barrier)
+                if barrier.cause == Cause::Extreme
+                    && is_beyond_horizon(self.path.problem(), &barrier.x) =>
+            {
+                Progress::Done(Finding::OutOfRange)
             }
             Step::Blocked(barrier) => Progress::Blocked(barrier),
         })

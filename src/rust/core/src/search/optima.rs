@@ -52,7 +52,7 @@ pub struct Optima {
     pub(super) witnesses: Vec<Vector>,
     /// The parameters in which the log-likelihood has kinks near the maximum.
     pub(super) kinked: Vec<Traverse>,
-    /// Those under which the maximum has a twin.
+    /// Those under which the maximum, or else the next optimum, has a twin.
     pub(super) symmetries: Vec<Symmetry>,
     /// The heights of the distinct, well-defined peaks met, however low.
     pub(super) peaks: Vec<f64>,
@@ -266,6 +266,10 @@ impl Optima {
             if is_worth_sampling && self.is_irregular(problem, &surveys) {
                 self.sample_region(problem, start, surveys, count)?;
                 self.try_extremes(problem, start)?;
+                // Where two terms have merged, the maximum is its own twin and shows no symmetry.
+                if let Some(other) = self.others().first().filter(|_| self.symmetries.is_empty()) {
+                    self.symmetries = screen(problem, other, 0)?.exact;
+                }
             }
             self.add_copies(problem)?;
             if stands(self) {

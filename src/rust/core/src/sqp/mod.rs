@@ -40,8 +40,9 @@ pub use line_search::NEARLY_STRAIGHT;
 pub use newton::newton_step;
 pub use noise::measure_noise;
 pub use plateau::{
-    along_cone, apex, confirm_far_fit, error_bound, has_run_out, is_cancellation,
-    leads_at_infinity, leave_plateau, other_signs, settle_lead, toward_apex, with_apex, FAR_OUT,
+    along_cone, apex, confirm_far_fit, error_bound, has_run_out, is_beyond_horizon,
+    is_cancellation, leads_at_infinity, leave_plateau, other_signs, settle_lead, toward_apex,
+    with_apex, FAR_OUT,
 };
 pub use retraction::retract;
 pub use solver::{appraise, maximise};

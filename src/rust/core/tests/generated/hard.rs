@@ -38,6 +38,7 @@ pub const STATISTICAL: &[(u64, &str)] = &[
     (12_104_627, "a kink that halving leaves behind"),
     (13_001_468, "a lead on a cone, which grows further out"),
     (14_000_746, "a cone that the tangent leaves at once"),
+    (17_000_223, "a maximum that is its own twin"),
     (20_000_622, "a twin's branch that ends at a valley"),
     (20_004_552, "a quantity that pauses while a parameter nears its bound"),
     (21_001_543, "hidden states that are not far from merging"),

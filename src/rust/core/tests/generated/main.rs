@@ -136,8 +136,8 @@ fn a_refit_that_slides_along_a_ridge_shows_no_plateau() {
 
 #[test]
 fn an_end_near_the_limit_of_the_doubles_is_right_or_flagged() {
-    let plain =
-        [3_000_079, 14_000_386, 16_000_339].map(|seed| growth::forecast(&mut Draw::new(seed)));
+    let plain = [3_000_079, 14_000_386, 16_000_339, 17_000_019]
+        .map(|seed| growth::forecast(&mut Draw::new(seed)));
     let observed = [7_000_168, 8_000_197, 16_000_231]
         .map(|seed| growth::observed_forecast(&mut Draw::new(seed)));
     for problem in observed.into_iter().chain(plain) {

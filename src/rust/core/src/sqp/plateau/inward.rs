@@ -114,8 +114,7 @@ pub fn confirm_far_fit(
         return Ok(fit);
     }
     let (index, precision) = (travel.imax(), fit.precision());
-    // So far out, a fit stops because the arithmetic does, and no trial can get further.
-    if fit.x[index].abs() > LAST_HORIZON * problem.start_size(index).max(1.0) {
+    if is_beyond_horizon(problem, &fit.x) {
         return Ok(Fit { stop: Stop::Unfinished, ..fit });
     }
     let mut held = hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?;
@@ -133,6 +132,11 @@ pub fn confirm_far_fit(
         held = further;
     }
     Ok(Fit { stop: Stop::Unfinished, ..fit })
+}
+
+/// Whether a point is so far out that whatever stops there may have been stopped by the arithmetic.
+pub fn is_beyond_horizon(problem: &Problem, x: &Vector) -> bool {
+    (0..x.len()).any(|i| x[i].abs() > LAST_HORIZON * problem.start_size(i).max(1.0))
 }
 
 fn hold_further_out(

@@ -10,7 +10,7 @@ mod warm_start;
 
 pub use asymptotes::{leads_at_infinity, settle_lead, FAR_OUT};
 pub use cone::{along_cone, apex, has_run_out, other_signs, step_on_cone, toward_apex, with_apex};
-pub use inward::{confirm_far_fit, leave_plateau};
+pub use inward::{confirm_far_fit, is_beyond_horizon, leave_plateau};
 pub use jacobians::check_within_jacobian;
 pub use rounding::{error_bound, is_cancellation};
 pub use warm_start::WarmStart;
