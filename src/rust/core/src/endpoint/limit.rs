@@ -28,7 +28,10 @@ pub fn find_limit(path: &mut Path, trend: &Trend, last: &Fit, side: f64) -> Resu
     let (pace, value, covered) = (trend.late_pace(), last.value(), trend.covered());
     let reach = covered * ((pace + SAME_VALUE) / (1.0 - STEADY)).min(MOST_REMAINING);
     let agreed = |limit: Limit| match limit {
-        Limit::Finite(limit) => ((limit - value).abs() <= reach).then_some(limit),
+        // The last fit is in the set, so no limit lies clearly short of it.
+        Limit::Finite(limit) => (-reach.min(PACES.0 * covered)..=reach)
+            .contains(&(side * (limit - value)))
+            .then_some(limit),
         _ => None,
     };
     let heading = trend.heading();

@@ -138,7 +138,7 @@ fn a_refit_that_slides_along_a_ridge_shows_no_plateau() {
 fn an_end_near_the_limit_of_the_doubles_is_right_or_flagged() {
     let plain = [3_000_079, 14_000_386, 16_000_339, 17_000_019]
         .map(|seed| growth::forecast(&mut Draw::new(seed)));
-    let observed = [7_000_168, 8_000_197, 16_000_231]
+    let observed = [7_000_168, 8_000_197, 16_000_231, 18_000_588]
         .map(|seed| growth::observed_forecast(&mut Draw::new(seed)));
     for problem in observed.into_iter().chain(plain) {
         let outcome = problem.solve(false);
