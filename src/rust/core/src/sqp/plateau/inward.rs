@@ -15,7 +15,7 @@ use crate::sqp::gradients::{differentiate, hold};
 use crate::sqp::held::predict;
 use crate::sqp::solver::maximise;
 use crate::sqp::start::begin;
-use crate::thresholds::{FAINT_LOSS, HOPELESS_LOSS, MOST_ROUNDS, ON_SLOPES};
+use crate::thresholds::{FAINT_LOSS, HOPELESS_LOSS, LAST_HORIZON, MOST_ROUNDS, ON_SLOPES};
 use proflik_model::Result;
 
 /// A parameter is undetermined if its standard error is this many times its size or its radius, or as many times
@@ -114,6 +114,9 @@ pub fn confirm_far_fit(
         return Ok(fit);
     }
     let (index, precision) = (travel.imax(), fit.precision());
+    if is_beyond_horizon(problem, &fit.x) {
+        return Ok(Fit { stop: Stop::Unfinished, ..fit });
+    }
     let mut held = hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?;
     // The first stage may gain all that a ridge has left, so a second must keep up the pace.
     for _ in 0..2 {
@@ -129,6 +132,11 @@ pub fn confirm_far_fit(
         held = further;
     }
     Ok(Fit { stop: Stop::Unfinished, ..fit })
+}
+
+/// Whether a point is so far out that whatever stops there may have been stopped by the arithmetic.
+pub fn is_beyond_horizon(problem: &Problem, x: &Vector) -> bool {
+    (0..x.len()).any(|i| x[i].abs() > LAST_HORIZON * problem.start_size(i).max(1.0))
 }
 
 fn hold_further_out(
