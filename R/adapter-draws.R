@@ -3,7 +3,9 @@
 refuse_draws <- function(...) abort("argument", "The model cannot simulate its data: ", ..., ".")
 
 observation_counts <- function(model) {
-  if (!agree(model$weights, round(model$weights))) refuse_draws("its weights are not counts")
+  if (!agree(model$weights, round(model$weights))) {
+    refuse_draws("its weights are not counts")
+  }
   round(model$weights)
 }
 
@@ -17,11 +19,16 @@ one_row_each <- function(model) {
 
 # By the name of a distribution, or of the link that is its quantile function.
 draw_latent <- function(name, count, df = NULL) {
-  switch(name,
-    gaussian = , probit = stats::rnorm(count),
-    logistic = , logit = stats::rlogis(count),
-    cauchy = , cauchit = stats::rcauchy(count),
-    extreme = , cloglog = log(stats::rexp(count)),
+  switch(
+    name,
+    gaussian = ,
+    probit = stats::rnorm(count),
+    logistic = ,
+    logit = stats::rlogis(count),
+    cauchy = ,
+    cauchit = stats::rcauchy(count),
+    extreme = ,
+    cloglog = log(stats::rexp(count)),
     gumbel = -log(stats::rexp(count)),
     t = stats::rt(count, df)
   )
@@ -32,8 +39,14 @@ with_drawn_response.count_model <- function(model, parameters) {
   model <- one_row_each(model)
   at <- predictors_at(model, parameters)
   size <- length(model$weights)
-  y <- if (is.null(at$size)) stats::rpois(size, exp(at$mean)) else stats::rnbinom(size, exp(at$size), mu = exp(at$mean))
-  if (!is.null(at$zero)) y[draw_latent(model$zero_link, size) < at$zero] <- 0
+  y <- if (is.null(at$size)) {
+    stats::rpois(size, exp(at$mean))
+  } else {
+    stats::rnbinom(size, exp(at$size), mu = exp(at$mean))
+  }
+  if (!is.null(at$zero)) {
+    y[draw_latent(model$zero_link, size) < at$zero] <- 0
+  }
   replace(model, "response", list(list(y = y)))
 }
 
@@ -58,19 +71,30 @@ with_drawn_response.interval_model <- function(model, parameters) {
   at <- with_defaults(predictors_at(model, parameters), list(scale = 0))
   law <- model$distribution
   noise <- exp(at$scale) * draw_latent(law$name, length(model$weights), law$df)
-  if (is.null(at$location)) with_drawn_levels(model, parameters, noise) else with_drawn_times(model, at$location + noise)
+  if (is.null(at$location)) {
+    with_drawn_levels(model, parameters, noise)
+  } else {
+    with_drawn_times(model, at$location + noise)
+  }
 }
 
 with_drawn_levels <- function(model, parameters, noise) {
   if (is.null(model[["thresholds"]])) {
-    refuse_draws("it does not hold the design of its thresholds. Profile a fit without aliased ones again")
+    refuse_draws(
+      "it does not hold the design of its thresholds. Profile a fit without aliased ones again"
+    )
   }
   level <- rep(1L, length(noise))
   for (cut in seq_len(nrow(model$thresholds$map))) {
     threshold <- threshold_predictor(model, rep(cut, length(noise)))
-    level <- level + (noise > drop(threshold$x %*% parameters[threshold$columns]) + threshold$offset)
+    level <- level +
+      (noise > drop(threshold$x %*% parameters[threshold$columns]) + threshold$offset)
   }
-  model$predictors[c("lower", "upper")] <- lapply(list(level - 1L, level), threshold_predictor, model = model)
+  model$predictors[c("lower", "upper")] <- lapply(
+    list(level - 1L, level),
+    threshold_predictor,
+    model = model
+  )
   model
 }
 
@@ -86,7 +110,8 @@ with_drawn_times <- function(model, times) {
   model$response <- list(
     lower = ifelse(times <= first, -Inf, pmin(times, last)),
     upper = ifelse(times <= first, first, ifelse(times > last, Inf, times)),
-    exact = times > first & times <= last, constant = 0 * times
+    exact = times > first & times <= last,
+    constant = 0 * times
   )
   model
 }

@@ -25,38 +25,83 @@ read_petab <- function(path) {
   files <- petab_files(path)
   system <- sbml_system(files$sbml_files)
   parameters <- petab_parameters(files$parameter_file)
-  observables <- petab_table(files$observable_files, c("observableId", "observableFormula", "noiseFormula"), c("observableTransformation", "noiseDistribution"))
+  observables <- petab_table(
+    files$observable_files,
+    c("observableId", "observableFormula", "noiseFormula"),
+    c("observableTransformation", "noiseDistribution")
+  )
   rows <- petab_rows(files$measurement_files, observables$observableId)
   set <- intersect(parameters$id, c(names(system$rates), moving_names(system)))
-  if (length(set) > 0L) abort("file", "The parameter table sets ", listing(set), ", which the model computes.")
+  if (length(set) > 0L) {
+    abort("file", "The parameter table sets ", listing(set), ", which the model computes.")
+  }
   system$definitions[parameters$id] <- NULL
   system$definitions <- c(system$definitions, as.list(parameters$value[!parameters$is_estimated]))
   picker <- new_picker(parameters$id)
-  system <- with_conditions(system, petab_table(files$condition_files, "conditionId", "conditionName"), rows, picker)
-  observed <- petab_observations(observables[observables$observableId %in% rows$observableId, ], rows, system, picker)
+  system <- with_conditions(
+    system,
+    petab_table(files$condition_files, "conditionId", "conditionName"),
+    rows,
+    picker
+  )
+  observed <- petab_observations(
+    observables[observables$observableId %in% rows$observableId, ],
+    rows,
+    system,
+    picker
+  )
   system$definitions <- c(system$definitions, observed$definitions)
-  columns <- c(list(time = rows$time, ID = rows$id, SS = as.double(rows$is_first & nzchar(rows$before))), picker$columns(), observed$columns)
+  columns <- c(
+    list(time = rows$time, ID = rows$id, SS = as.double(rows$is_first & nzchar(rows$before))),
+    picker$columns(),
+    observed$columns
+  )
   known <- c(parameters$id, defined_names(system), names(picker$columns()))
   check_symbols_defined(c(system_codes(system), lapply(observed$formulas, `[[`, 3L)), known)
   free <- lapply(parameters[c("value", "lower", "upper")], `[`, parameters$is_estimated)
-  observation_model(c(system_formulas(system), observed$formulas), free$value, free$lower, free$upper, as_table(columns))
+  observation_model(
+    c(system_formulas(system), observed$formulas),
+    free$value,
+    free$lower,
+    free$upper,
+    as_table(columns)
+  )
 }
 
 petab_files <- function(path) {
   need_package("yaml", "Reading PEtab")
   check_is_file(path)
-  index <- tryCatch(suppressWarnings(yaml::read_yaml(path, eval.expr = FALSE)), error = function(error) {
-    abort("file", listing(path), " is not YAML: ", conditionMessage(error))
-  })
+  index <- tryCatch(
+    suppressWarnings(yaml::read_yaml(path, eval.expr = FALSE)),
+    error = function(error) {
+      abort("file", listing(path), " is not YAML: ", conditionMessage(error))
+    }
+  )
   version <- if (is.list(index)) as.character(index[["format_version"]])
-  if (length(version) != 1L) abort("file", listing(path), " has no `format_version`, so it is no PEtab problem.")
-  if (!grepl("^1([.]|$)", version)) refuse_unsupported("PEtab version ", version)
-  if (length(index[["extensions"]]) > 0L) refuse_unsupported("an extension of PEtab")
-  if (length(index[["problems"]]) != 1L || length(index$problems[[1L]][["sbml_files"]]) != 1L) refuse_unsupported("more or fewer models than one")
+  if (length(version) != 1L) {
+    abort("file", listing(path), " has no `format_version`, so it is no PEtab problem.")
+  }
+  if (!grepl("^1([.]|$)", version)) {
+    refuse_unsupported("PEtab version ", version)
+  }
+  if (length(index[["extensions"]]) > 0L) {
+    refuse_unsupported("an extension of PEtab")
+  }
+  if (length(index[["problems"]]) != 1L || length(index$problems[[1L]][["sbml_files"]]) != 1L) {
+    refuse_unsupported("more or fewer models than one")
+  }
   files <- c(index["parameter_file"], index$problems[[1L]])
-  kinds <- c("parameter_file", "sbml_files", "condition_files", "observable_files", "measurement_files")
+  kinds <- c(
+    "parameter_file",
+    "sbml_files",
+    "condition_files",
+    "observable_files",
+    "measurement_files"
+  )
   lapply(stats::setNames(nm = kinds), function(kind) {
-    if (length(files[[kind]]) == 0L) abort("file", listing(path), " has no `", kind, "`.")
+    if (length(files[[kind]]) == 0L) {
+      abort("file", listing(path), " has no `", kind, "`.")
+    }
     file.path(dirname(path), unlist(files[[kind]]))
   })
 }
@@ -65,19 +110,41 @@ petab_files <- function(path) {
 petab_table <- function(paths, needed, optional = character()) {
   tables <- lapply(paths, function(path) {
     check_is_file(path)
-    table <- tryCatch(error = identity, warning = identity, utils::read.delim(
-      text = readLines(path, encoding = "UTF-8", warn = FALSE), colClasses = "character",
-      check.names = FALSE, na.strings = character(), row.names = NULL
-    ))
-    if (!is.data.frame(table)) abort("file", listing(path), " cannot be read as text with tabs: ", conditionMessage(table))
+    table <- tryCatch(
+      error = identity,
+      warning = identity,
+      utils::read.delim(
+        text = readLines(path, encoding = "UTF-8", warn = FALSE),
+        colClasses = "character",
+        check.names = FALSE,
+        na.strings = character(),
+        row.names = NULL
+      )
+    )
+    if (!is.data.frame(table)) {
+      abort("file", listing(path), " cannot be read as text with tabs: ", conditionMessage(table))
+    }
     known <- match(tolower(trimws(names(table))), tolower(c(needed, optional)))
     names(table) <- ifelse(is.na(known), trimws(names(table)), c(needed, optional)[known])
-    if (!all(needed %in% names(table)) || "row.names" %in% names(table) || anyDuplicated(names(table)[nzchar(names(table))])) {
-      abort("file", "The first line of ", listing(path), " must name each column once, between tabs, with ", listing(needed, 9L, "`"), ".")
+    if (
+      !all(needed %in% names(table)) ||
+        "row.names" %in% names(table) ||
+        anyDuplicated(names(table)[nzchar(names(table))])
+    ) {
+      abort(
+        "file",
+        "The first line of ",
+        listing(path),
+        " must name each column once, between tabs, with ",
+        listing(needed, 9L, "`"),
+        "."
+      )
     }
     table[nzchar(names(table))]
   })
-  table <- lapply(data.table::rbindlist(tables, fill = TRUE), function(text) trimws(replace(text, is.na(text), "")))
+  table <- lapply(data.table::rbindlist(tables, fill = TRUE), function(text) {
+    trimws(replace(text, is.na(text), ""))
+  })
   table <- with_defaults(as_table(table), lapply(stats::setNames(nm = optional), function(name) ""))
   table[Reduce(`|`, lapply(table, nzchar)), , drop = FALSE]
 }
@@ -87,46 +154,101 @@ is_unset <- function(text) tolower(text) %in% c("", "nan", "na")
 petab_numbers <- function(text, column, may_be_blank = FALSE) {
   values <- suppressWarnings(as.double(text))
   wrong <- is.na(values) & !(may_be_blank & is_unset(text))
-  if (any(wrong)) abort("file", "`", column, "` is ", listing(text[wrong], 1L), " in row ", which(wrong)[[1L]], ", which is no number.")
+  if (any(wrong)) {
+    abort(
+      "file",
+      "`",
+      column,
+      "` is ",
+      listing(text[wrong], 1L),
+      " in row ",
+      which(wrong)[[1L]],
+      ", which is no number."
+    )
+  }
   values
 }
 
 check_once <- function(ids, column) {
   wrong <- ids[duplicated(ids) | !nzchar(ids)]
-  if (length(wrong) > 0L) abort("file", "`", column, "` is empty or repeated: ", listing(wrong), ".")
+  if (length(wrong) > 0L) {
+    abort("file", "`", column, "` is empty or repeated: ", listing(wrong), ".")
+  }
 }
 
 petab_parameters <- function(paths) {
   priors <- c("objectivePriorType", "objectivePriorParameters", "priorType")
-  table <- petab_table(paths, c("parameterId", "lowerBound", "upperBound", "nominalValue", "estimate"), c("parameterScale", priors))
+  table <- petab_table(
+    paths,
+    c("parameterId", "lowerBound", "upperBound", "nominalValue", "estimate"),
+    c("parameterScale", priors)
+  )
   check_once(table$parameterId, "parameterId")
   is_estimated <- petab_numbers(table$estimate, "estimate") == 1
   has_prior <- is_estimated & !Reduce(`&`, lapply(table[priors], is_unset))
-  if (any(has_prior)) refuse_unsupported("a prior for ", listing(table$parameterId[has_prior]))
-  number <- function(column, may_be_blank) stats::setNames(petab_numbers(table[[column]], column, may_be_blank), table$parameterId)
+  if (any(has_prior)) {
+    refuse_unsupported("a prior for ", listing(table$parameterId[has_prior]))
+  }
+  number <- function(column, may_be_blank) {
+    stats::setNames(petab_numbers(table[[column]], column, may_be_blank), table$parameterId)
+  }
   lower <- number("lowerBound", !is_estimated)
   upper <- number("upperBound", !is_estimated)
   value <- number("nominalValue", is_estimated)
-  middle <- ifelse(startsWith(table$parameterScale, "log"), sqrt(abs(lower * upper)), (lower + upper) / 2)
+  middle <- ifelse(
+    startsWith(table$parameterScale, "log"),
+    sqrt(abs(lower * upper)),
+    (lower + upper) / 2
+  )
   value[is_estimated] <- pmin(pmax(ifelse(is.na(value), middle, value), lower), upper)[is_estimated]
-  list(id = table$parameterId, is_estimated = is_estimated, value = value, lower = lower, upper = upper)
+  list(
+    id = table$parameterId,
+    is_estimated = is_estimated,
+    value = value,
+    lower = lower,
+    upper = upper
+  )
 }
 
 # The measurements by condition and time. Each `id` begins with a row of its own, which is under the
 # condition `before` if it has a pre-equilibration, and then a row at time 0.
 petab_rows <- function(paths, observables) {
   optional <- c("preequilibrationConditionId", "observableParameters", "noiseParameters")
-  table <- petab_table(paths, c("observableId", "simulationConditionId", "measurement", "time"), optional)
+  table <- petab_table(
+    paths,
+    c("observableId", "simulationConditionId", "measurement", "time"),
+    optional
+  )
   unknown <- setdiff(table$observableId, observables)
-  if (length(unknown) > 0L) abort("file", "The measurements have the unknown observable ", listing(unknown), ".")
-  table[c("measurement", "time")] <- Map(petab_numbers, table[c("measurement", "time")], c("measurement", "time"))
-  if (any(table$time < 0)) refuse_unsupported("a measurement before time 0")
-  table$before <- replace(table$preequilibrationConditionId, is_unset(table$preequilibrationConditionId), "")
-  table$id <- paste0(table$before, ifelse(nzchar(table$before), ":", ""), table$simulationConditionId)
+  if (length(unknown) > 0L) {
+    abort("file", "The measurements have the unknown observable ", listing(unknown), ".")
+  }
+  table[c("measurement", "time")] <- Map(
+    petab_numbers,
+    table[c("measurement", "time")],
+    c("measurement", "time")
+  )
+  if (any(table$time < 0)) {
+    refuse_unsupported("a measurement before time 0")
+  }
+  table$before <- replace(
+    table$preequilibrationConditionId,
+    is_unset(table$preequilibrationConditionId),
+    ""
+  )
+  table$id <- paste0(
+    table$before,
+    ifelse(nzchar(table$before), ":", ""),
+    table$simulationConditionId
+  )
   starts <- replace(table[!duplicated(table$id), ], c("observableId", "time"), list("", 0))
   rows <- rbind(starts, starts, table)
   rows$is_first <- seq_len(nrow(rows)) <= nrow(starts)
-  rows$condition <- ifelse(rows$is_first & nzchar(rows$before), rows$before, rows$simulationConditionId)
+  rows$condition <- ifelse(
+    rows$is_first & nzchar(rows$before),
+    rows$before,
+    rows$simulationConditionId
+  )
   rows[order(match(rows$id, starts$id), rows$time), ]
 }
 
@@ -140,7 +262,9 @@ new_picker <- function(parameters) {
   }
   pick <- function(text, default = NaN) {
     choices <- unique(text[!is_unset(text)])
-    codes <- lapply(choices, function(choice) if (choice %in% parameters) as.name(choice) else text_code(choice))
+    codes <- lapply(choices, function(choice) {
+      if (choice %in% parameters) as.name(choice) else text_code(choice)
+    })
     numbers <- suppressWarnings(as.double(choices))
     index <- match(text, choices, 1L)
     code <- if (length(choices) < 2L) {
@@ -150,7 +274,11 @@ new_picker <- function(parameters) {
     } else {
       column(numbers[index])
     }
-    if (any(is_unset(text)) && !identical(default, NaN)) call("ifelse", column(is_unset(text)), default, code) else code
+    if (any(is_unset(text)) && !identical(default, NaN)) {
+      call("ifelse", column(is_unset(text)), default, code)
+    } else {
+      code
+    }
   }
   list(pick = pick, column = column, columns = function() columns)
 }
@@ -159,19 +287,36 @@ new_picker <- function(parameters) {
 with_conditions <- function(system, conditions, rows, picker) {
   check_once(conditions$conditionId, "conditionId")
   index <- match(rows$condition, conditions$conditionId)
-  if (anyNA(index)) abort("file", "The measurements have the unknown condition ", listing(unique(rows$condition[is.na(index)])), ".")
+  if (anyNA(index)) {
+    abort(
+      "file",
+      "The measurements have the unknown condition ",
+      listing(unique(rows$condition[is.na(index)])),
+      "."
+    )
+  }
   targets <- setdiff(names(conditions), c("conditionId", "conditionName"))
   states <- intersect(targets, names(system$rates))
   computed <- setdiff(intersect(targets, moving_names(system)), states)
-  if (length(computed) > 0L) abort("file", "The conditions set ", listing(computed), ", which the model computes.")
+  if (length(computed) > 0L) {
+    abort("file", "The conditions set ", listing(computed), ", which the model computes.")
+  }
   for (name in targets) {
     part <- if (name %in% states) "initial" else "definitions"
-    system[[part]][[name]] <- picker$pick(conditions[[name]][index], c(system[[part]][[name]], NA_real_)[[1L]])
+    system[[part]][[name]] <- picker$pick(
+      conditions[[name]][index],
+      c(system[[part]][[name]], NA_real_)[[1L]]
+    )
   }
   if (length(states) > 0L && any(nzchar(rows$before))) {
-    values <- lapply(stats::setNames(nm = states), function(name) picker$pick(conditions[[name]][index], as.name(name)))
+    values <- lapply(stats::setNames(nm = states), function(name) {
+      picker$pick(conditions[[name]][index], as.name(name))
+    })
     trigger <- picker$column(!(rows$is_first & nzchar(rows$before)))
-    system$events <- c(system$events, list(list(trigger = trigger, values = values, at_start = FALSE)))
+    system$events <- c(
+      system$events,
+      list(list(trigger = trigger, values = values, at_start = FALSE))
+    )
   }
   system
 }
@@ -180,51 +325,115 @@ petab_observations <- function(observables, rows, system, picker) {
   ids <- stats::setNames(nm = observables$observableId)
   check_once(ids, "observableId")
   formulas <- function(column, overrides, kind) {
-    Map(function(id, text) with_overrides(text_code(text), id, kind, replace(rows[[overrides]], rows$observableId != id, NA), picker), ids, observables[[column]])
+    Map(
+      function(id, text) {
+        with_overrides(
+          text_code(text),
+          id,
+          kind,
+          replace(rows[[overrides]], rows$observableId != id, NA),
+          picker
+        )
+      },
+      ids,
+      observables[[column]]
+    )
   }
   means <- formulas("observableFormula", "observableParameters", "observable")
   is_free <- !ids %in% defined_names(system)
-  noises <- lapply(formulas("noiseFormula", "noiseParameters", "noise"), substituted, means[is_free])
-  responses <- ifelse(tolower(ids) %in% c("time", "id", "cmt", dosing_columns), paste0(ids, "_observed"), ids)
+  noises <- lapply(
+    formulas("noiseFormula", "noiseParameters", "noise"),
+    substituted,
+    means[is_free]
+  )
+  responses <- ifelse(
+    tolower(ids) %in% c("time", "id", "cmt", dosing_columns),
+    paste0(ids, "_observed"),
+    ids
+  )
   list(
-    formulas = unname(Map(petab_formula, responses, means, noises, observables$observableTransformation, observables$noiseDistribution)),
-    columns = stats::setNames(lapply(ids, function(id) ifelse(rows$observableId == id, rows$measurement, NA)), responses),
+    formulas = unname(Map(
+      petab_formula,
+      responses,
+      means,
+      noises,
+      observables$observableTransformation,
+      observables$noiseDistribution
+    )),
+    columns = stats::setNames(
+      lapply(ids, function(id) ifelse(rows$observableId == id, rows$measurement, NA)),
+      responses
+    ),
     definitions = Filter(Negate(is.numeric), means[is_free])
   )
 }
 
 # `overrides` has a list of values, between semicolons, in each row of the observable, and else NA.
 with_overrides <- function(code, id, kind, overrides, picker) {
-  placeholders <- Filter(function(name) sub("^[a-z]+Parameter[0-9]+", "", name) == paste0("_", id) && startsWith(name, kind), all.vars(code))
+  placeholders <- Filter(
+    function(name) {
+      sub("^[a-z]+Parameter[0-9]+", "", name) == paste0("_", id) && startsWith(name, kind)
+    },
+    all.vars(code)
+  )
   numbers <- as.integer(sub("^[a-z]+Parameter([0-9]+).*", "\\1", placeholders))
   values <- lapply(strsplit(replace(overrides, is_unset(overrides), ""), ";", fixed = TRUE), trimws)
   if (any(!is.na(overrides) & lengths(values) != max(numbers, 0L))) {
-    abort("file", "Each measurement of ", listing(id), " needs ", counted(max(numbers, 0L), "value"), " in `", kind, "Parameters`.")
+    abort(
+      "file",
+      "Each measurement of ",
+      listing(id),
+      " needs ",
+      counted(max(numbers, 0L), "value"),
+      " in `",
+      kind,
+      "Parameters`."
+    )
   }
-  picked <- lapply(numbers, function(k) picker$pick(ifelse(is.na(overrides), "", vapply(values, `[`, "", k))))
+  picked <- lapply(numbers, function(k) {
+    picker$pick(ifelse(is.na(overrides), "", vapply(values, `[`, "", k)))
+  })
   substituted(code, stats::setNames(picked, placeholders))
 }
 
 petab_formula <- function(response, mean, noise, transformation, distribution) {
   transformation <- if (is_unset(transformation)) "lin" else transformation
   distribution <- if (is_unset(distribution)) "normal" else distribution
-  if (!transformation %in% c("lin", "log", "log10")) refuse_unsupported("the transformation ", listing(transformation))
-  if (!distribution %in% c("normal", "laplace")) refuse_unsupported("the noise distribution ", listing(distribution))
-  if (transformation != "lin") mean <- call("log", mean)
-  if (transformation == "log10") noise <- call("*", noise, log(10))
+  if (!transformation %in% c("lin", "log", "log10")) {
+    refuse_unsupported("the transformation ", listing(transformation))
+  }
+  if (!distribution %in% c("normal", "laplace")) {
+    refuse_unsupported("the noise distribution ", listing(distribution))
+  }
+  if (transformation != "lin") {
+    mean <- call("log", mean)
+  }
+  if (transformation == "log10") {
+    noise <- call("*", noise, log(10))
+  }
   density <- petab_densities[[distribution]][[1L + (transformation != "lin")]]
-  stats::as.formula(call("~", as.name(response), as.call(list(density, mean, noise))), laplace_family())
+  stats::as.formula(
+    call("~", as.name(response), as.call(list(density, mean, noise))),
+    laplace_family()
+  )
 }
 
-petab_densities <- list(normal = alist(stats::dnorm, stats::dlnorm), laplace = alist(dlaplace, dloglaplace))
+petab_densities <- list(
+  normal = alist(stats::dnorm, stats::dlnorm),
+  laplace = alist(dlaplace, dloglaplace)
+)
 
 # The functions that a result keeps, which so must not be this package's.
 laplace_family <- function() {
   local(envir = new.env(parent = baseenv()), {
-    dlaplace <- function(x, centre, scale, log = TRUE) -abs(x - centre) / scale - base::log(2 * scale)
+    dlaplace <- function(x, centre, scale, log = TRUE) {
+      -abs(x - centre) / scale - base::log(2 * scale)
+    }
     qlaplace <- function(p, centre, scale) centre - scale * sign(p - 0.5) * log1p(-abs(2 * p - 1))
     rlaplace <- function(n, centre, scale) qlaplace(stats::runif(n), centre, scale)
-    dloglaplace <- function(x, centre, scale, log = TRUE) dlaplace(base::log(x), centre, scale) - base::log(x)
+    dloglaplace <- function(x, centre, scale, log = TRUE) {
+      dlaplace(base::log(x), centre, scale) - base::log(x)
+    }
     qloglaplace <- function(p, centre, scale) exp(qlaplace(p, centre, scale))
     rloglaplace <- function(n, centre, scale) exp(rlaplace(n, centre, scale))
     environment()

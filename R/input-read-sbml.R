@@ -24,26 +24,39 @@
 read_sbml <- function(path) system_formulas(sbml_system(path))
 
 need_package <- function(package, purpose) {
-  if (!requireNamespace(package, quietly = TRUE)) abort("file", purpose, " needs the package ", package, ".")
+  if (!requireNamespace(package, quietly = TRUE)) {
+    abort("file", purpose, " needs the package ", package, ".")
+  }
 }
 
 check_is_file <- function(path) {
   if (!is.character(path) || length(path) != 1L || !isTRUE(utils::file_test("-f", path))) {
-    abort("file", "There is no file ", if (is.character(path)) listing(path) else describe_value(path), ".")
+    abort(
+      "file",
+      "There is no file ",
+      if (is.character(path)) listing(path) else describe_value(path),
+      "."
+    )
   }
 }
 
 system_formulas <- function(system) {
   two_sided <- function(left, right) stats::as.formula(call("~", left, right), baseenv())
   of_states <- function(head, codes) {
-    unname(Map(function(name, code) two_sided(call(head, as.name(name)), code), names(codes), codes))
+    unname(Map(
+      function(name, code) two_sided(call(head, as.name(name)), code),
+      names(codes),
+      codes
+    ))
   }
   of_event <- function(event) {
     left <- as.call(c(quote(when), event$trigger, if (event$at_start) list(at_start = TRUE)))
     two_sided(left, as.call(c(quote(list), event$values)))
   }
   c(
-    of_states("d", system$rates), of_states("initial", system$initial), lapply(system$events, of_event),
+    of_states("d", system$rates),
+    of_states("initial", system$initial),
+    lapply(system$events, of_event),
     lapply(system$definitions, one_sided, baseenv())
   )
 }
@@ -58,7 +71,9 @@ sbml_document <- function(path) {
   if (xml2::xml_name(document) != "sbml" || !xml2::xml_attr(document, "level") %in% 2:3) {
     abort("file", listing(path), " is not SBML of level 2 or 3.")
   }
-  if (grepl("<!ENTITY", as.character(document), fixed = TRUE)) refuse_unsupported("XML entities")
+  if (grepl("<!ENTITY", as.character(document), fixed = TRUE)) {
+    refuse_unsupported("XML entities")
+  }
   document
 }
 
@@ -69,51 +84,78 @@ elements_at <- function(node, path) {
 }
 
 unsupported_in_sbml <- c(
-  "an algebraic rule" = "//*[local-name() = 'algebraicRule']", "a delay" = "//*[local-name() = 'delay']",
-  "an event's priority" = "//*[local-name() = 'priority']", "a constraint" = "//*[local-name() = 'constraint']",
-  "a fast reaction" = "//*[@fast = 'true' or @fast = '1']", "a conversion factor" = "//*[@conversionFactor]"
+  "an algebraic rule" = "//*[local-name() = 'algebraicRule']",
+  "a delay" = "//*[local-name() = 'delay']",
+  "an event's priority" = "//*[local-name() = 'priority']",
+  "a constraint" = "//*[local-name() = 'constraint']",
+  "a fast reaction" = "//*[@fast = 'true' or @fast = '1']",
+  "a conversion factor" = "//*[@conversionFactor]"
 )
 
-is_set <- function(nodes, attribute, default = "false") xml2::xml_attr(nodes, attribute, default = default) %in% c("true", "1")
+is_set <- function(nodes, attribute, default = "false") {
+  xml2::xml_attr(nodes, attribute, default = default) %in% c("true", "1")
+}
 
-by_attribute <- function(nodes, attribute, read) stats::setNames(lapply(nodes, read), xml2::xml_attr(nodes, attribute))
+by_attribute <- function(nodes, attribute, read) {
+  stats::setNames(lapply(nodes, read), xml2::xml_attr(nodes, attribute))
+}
 
 number_in <- function(node, attribute) {
   text <- xml2::xml_attr(node, attribute)
   value <- suppressWarnings(as.double(text))
-  if (!is.na(text) && is.na(value) && !is.nan(value)) refuse_unsupported("the number ", listing(text))
+  if (!is.na(text) && is.na(value) && !is.nan(value)) {
+    refuse_unsupported("the number ", listing(text))
+  }
   if (!is.na(value)) value
 }
 
 sbml_system <- function(path) {
   document <- sbml_document(path)
   for (feature in names(unsupported_in_sbml)) {
-    if (length(xml2::xml_find_all(document, unsupported_in_sbml[[feature]], ns = character())) > 0L) refuse_unsupported(feature)
+    if (
+      length(xml2::xml_find_all(document, unsupported_in_sbml[[feature]], ns = character())) > 0L
+    ) {
+      refuse_unsupported(feature)
+    }
   }
   check_packages_unused(document)
   all <- function(path) elements_at(document, paste0("model/", path))
   functions <- sbml_functions(all("listOfFunctionDefinitions/functionDefinition"))
   math <- function(node) {
     found <- elements_at(node, "math")
-    if (length(found) == 0L) refuse_unsupported("<", xml2::xml_name(node), "> without a formula")
+    if (length(found) == 0L) {
+      refuse_unsupported("<", xml2::xml_name(node), "> without a formula")
+    }
     mathml_code(found[[1L]], functions)
   }
   species <- all("listOfSpecies/species")
-  sizes <- by_attribute(all("listOfCompartments/compartment"), "id", function(node) number_in(node, "size"))
+  sizes <- by_attribute(all("listOfCompartments/compartment"), "id", function(node) {
+    number_in(node, "size")
+  })
   values <- c(
-    sizes, by_attribute(all("listOfParameters/parameter"), "id", function(node) number_in(node, "value")),
+    sizes,
+    by_attribute(all("listOfParameters/parameter"), "id", function(node) number_in(node, "value")),
     by_attribute(species, "id", species_value)
   )
-  if ("time" %in% names(values)) refuse_unsupported("a symbol of its own named `time`")
+  if ("time" %in% names(values)) {
+    refuse_unsupported("a symbol of its own named `time`")
+  }
   assigned <- by_attribute(all("listOfInitialAssignments/initialAssignment"), "symbol", math)
   ruled <- by_attribute(all("listOfRules/assignmentRule"), "variable", math)
-  reactions <- sbml_reactions(all("listOfReactions/reaction"), species, math, c(names(assigned), names(ruled)))
+  reactions <- sbml_reactions(
+    all("listOfReactions/reaction"),
+    species,
+    math,
+    c(names(assigned), names(ruled))
+  )
   rates <- c(reactions$changes, by_attribute(all("listOfRules/rateRule"), "variable", math))
   events <- lapply(all("listOfEvents/event"), sbml_event, math)
   values[names(assigned)] <- assigned
   system <- sbml_states(Filter(Negate(is.null), values), rates, c(ruled, reactions$rates), events)
   changing <- intersect(names(sizes), moving_names(system))
-  if (length(changing) > 0L) refuse_unsupported("a compartment that changes, ", listing(changing))
+  if (length(changing) > 0L) {
+    refuse_unsupported("a compartment that changes, ", listing(changing))
+  }
   check_symbols_defined(system_codes(system), c(names(values), defined_names(system)))
   system
 }
@@ -134,16 +176,22 @@ system_codes <- function(system) c(equation_codes(system), unname(system$definit
 
 check_symbols_defined <- function(codes, known) {
   unknown <- setdiff(variables_of(codes), c(known, "time"))
-  if (length(unknown) > 0L) abort("file", "A formula uses ", listing(unknown), ", which the files do not define.")
+  if (length(unknown) > 0L) {
+    abort("file", "A formula uses ", listing(unknown), ", which the files do not define.")
+  }
 }
 
 sbml_functions <- function(nodes) {
   functions <- list()
   for (node in nodes) {
-    parts <- xml2::xml_children(c(elements_at(node, "math/lambda"), elements_at(node, "math/semantics/lambda"))[[1L]])
+    parts <- xml2::xml_children(c(
+      elements_at(node, "math/lambda"),
+      elements_at(node, "math/semantics/lambda")
+    )[[1L]])
     is_argument <- xml2::xml_name(parts) == "bvar"
     functions[[xml2::xml_attr(node, "id")]] <- list(
-      arguments = trimws(xml2::xml_text(parts[is_argument])), body = mathml_code(parts[!is_argument][[1L]], functions)
+      arguments = trimws(xml2::xml_text(parts[is_argument])),
+      body = mathml_code(parts[!is_argument][[1L]], functions)
     )
   }
   functions
@@ -168,24 +216,45 @@ counts_substance <- function(species) is_set(species, "hasOnlySubstanceUnits")
 sbml_reactions <- function(nodes, species, math, varying) {
   rate_of <- function(node) {
     law <- elements_at(node, "kineticLaw")
-    if (length(law) == 0L) refuse_unsupported("a reaction without a kinetic law, ", listing(xml2::xml_attr(node, "id")))
-    locals <- c(elements_at(law, "listOfParameters/parameter"), elements_at(law, "listOfLocalParameters/localParameter"))
+    if (length(law) == 0L) {
+      refuse_unsupported("a reaction without a kinetic law, ", listing(xml2::xml_attr(node, "id")))
+    }
+    locals <- c(
+      elements_at(law, "listOfParameters/parameter"),
+      elements_at(law, "listOfLocalParameters/localParameter")
+    )
     values <- lapply(locals, function(local) c(number_in(local, "value"), NaN)[[1L]])
     substituted(math(law[[1L]]), stats::setNames(values, vapply(locals, xml2::xml_attr, "", "id")))
   }
   flows <- function(node, side) {
-    by_attribute(elements_at(node, paste0(side, "/speciesReference")), "species", function(reference) {
-      count <- stoichiometry(reference, math, varying)
-      flow <- as.name(xml2::xml_attr(node, "id"))
-      if (!identical(count, 1)) flow <- call("*", count, flow)
-      if (side == "listOfReactants") call("-", flow) else flow
-    })
+    by_attribute(
+      elements_at(node, paste0(side, "/speciesReference")),
+      "species",
+      function(reference) {
+        count <- stoichiometry(reference, math, varying)
+        flow <- as.name(xml2::xml_attr(node, "id"))
+        if (!identical(count, 1)) {
+          flow <- call("*", count, flow)
+        }
+        if (side == "listOfReactants") call("-", flow) else flow
+      }
+    )
   }
-  all <- unlist(lapply(nodes, function(node) c(flows(node, "listOfReactants"), flows(node, "listOfProducts"))), FALSE)
-  is_reacting <- xml2::xml_attr(species, "id") %in% names(all) & !is_set(species, "boundaryCondition") & !is_set(species, "constant")
+  all <- unlist(
+    lapply(nodes, function(node) c(flows(node, "listOfReactants"), flows(node, "listOfProducts"))),
+    FALSE
+  )
+  is_reacting <- xml2::xml_attr(species, "id") %in%
+    names(all) &
+    !is_set(species, "boundaryCondition") &
+    !is_set(species, "constant")
   changes <- by_attribute(species[is_reacting], "id", function(node) {
     total <- combined("+", unname(all[names(all) == xml2::xml_attr(node, "id")]), 0)
-    if (counts_substance(node)) total else call("/", total, as.name(xml2::xml_attr(node, "compartment")))
+    if (counts_substance(node)) {
+      total
+    } else {
+      call("/", total, as.name(xml2::xml_attr(node, "compartment")))
+    }
   })
   list(rates = by_attribute(nodes, "id", rate_of), changes = changes)
 }
@@ -201,10 +270,17 @@ stoichiometry <- function(reference, math, varying) {
 
 sbml_event <- function(node, math) {
   trigger <- elements_at(node, "trigger")
-  if (length(trigger) == 0L) refuse_unsupported("an event without a trigger")
+  if (length(trigger) == 0L) {
+    refuse_unsupported("an event without a trigger")
+  }
   list(
-    trigger = math(trigger[[1L]]), at_start = !is_set(trigger, "initialValue", "true"),
-    values = by_attribute(elements_at(node, "listOfEventAssignments/eventAssignment"), "variable", math)
+    trigger = math(trigger[[1L]]),
+    at_start = !is_set(trigger, "initialValue", "true"),
+    values = by_attribute(
+      elements_at(node, "listOfEventAssignments/eventAssignment"),
+      "variable",
+      math
+    )
   )
 }
 
@@ -225,7 +301,12 @@ sbml_states <- function(values, rates, ruled, events) {
   repeat {
     rates[setdiff(held, names(rates))] <- list(0)
     is_state <- names(values) %in% names(rates)
-    system <- list(rates = rates, initial = values[is_state], definitions = c(values[!is_state], ruled), events = events)
+    system <- list(
+      rates = rates,
+      initial = values[is_state],
+      definitions = c(values[!is_state], ruled),
+      events = events
+    )
     held <- setdiff(moving_names(system), c("time", names(rates), names(ruled)))
     if (length(held) == 0L) {
       return(system)

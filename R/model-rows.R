@@ -25,8 +25,10 @@ new_table <- function(density, predictors, response, weights) {
     list(x = linear$x, columns = as.integer(linear$columns), offset = as.double(linear$offset))
   }
   list(
-    density = density, predictors = unname(lapply(predictors, plain)),
-    response = as.double(response), weights = as.double(weights)
+    density = density,
+    predictors = unname(lapply(predictors, plain)),
+    response = as.double(response),
+    weights = as.double(weights)
   )
 }
 
@@ -37,10 +39,14 @@ traced_formula <- function(code, values, tape, is_normal = FALSE, by_rows = TRUE
   moving <- is_normal | by_rows & vapply(values, is_varying, NA)
   values[moving] <- lapply(values[moving], as_argument)
   densities <- trace_with(if (by_rows) code else call("sum", code), values, topenv(), tape)
-  if (!by_rows) densities <- as_argument(densities)
+  if (!by_rows) {
+    densities <- as_argument(densities)
+  }
   list(
     arguments = vapply(if (by_rows) values[moving] else list(densities), id_of, 0L, tape),
-    log_densities = id_of(densities, tape), is_normal = is_normal, is_by_rows = by_rows,
+    log_densities = id_of(densities, tape),
+    is_normal = is_normal,
+    is_by_rows = by_rows,
     subjects = integer()
   )
 }
@@ -58,7 +64,9 @@ open_rows <- function(models, control, is_checked = TRUE) {
     opened$constraints <- members[[1L]][["constraints"]]
     opened <- with_space(opened, models[[1L]])
     has_r_form <- !is.null(members[[1L]][["calls"]]) && is.null(members[[1L]][["nodes"]])
-    if (is_checked && has_r_form) check_tape(opened, models[[1L]])
+    if (is_checked && has_r_form) {
+      check_tape(opened, models[[1L]])
+    }
     opened
   })
 }
@@ -66,7 +74,11 @@ open_rows <- function(models, control, is_checked = TRUE) {
 # Each parameter moves by another share, so that no two that start alike stay so.
 trial_points <- function(point, model) {
   shares <- 0.02 + 0.1 * (seq_along(point) * (sqrt(5) - 1) / 2) %% 1
-  points <- rbind(point, point_beside(point, model, shares), point_beside(point, model, 4 * rev(shares)))
+  points <- rbind(
+    point,
+    point_beside(point, model, shares),
+    point_beside(point, model, 4 * rev(shares))
+  )
   `colnames<-`(points, names(point))
 }
 
@@ -74,9 +86,13 @@ trial_points <- function(point, model) {
 same_on_tape <- 1e-9
 
 check_same_as_r <- function(on_tape, in_r, size = abs(in_r)) {
-  is_same <- is.na(on_tape) & is.na(in_r) | on_tape == in_r |
+  is_same <- is.na(on_tape) &
+    is.na(in_r) |
+    on_tape == in_r |
     is.finite(in_r) & abs(on_tape - in_r) <= same_on_tape * size
-  if (length(on_tape) != length(in_r) || !isTRUE(all(is_same))) obstacle("a value that R does not confirm")
+  if (length(on_tape) != length(in_r) || !isTRUE(all(is_same))) {
+    obstacle("a value that R does not confirm")
+  }
 }
 
 check_tape <- function(source, model) {
@@ -92,7 +108,12 @@ in_rust <- function(model, source = open_model(model, profile_control())) {
   call <- function(entry, ...) {
     call_rust(
       entry,
-      source = source, names = model$parameters, threads = 1L, quantities = list(), members = 1L, ...
+      source = source,
+      names = model$parameters,
+      threads = 1L,
+      quantities = list(),
+      members = 1L,
+      ...
     )
   }
   derivatives <- function(p, information) {

@@ -46,7 +46,10 @@ NULL
 
 # The effects of standard normal ones, which have a column for each subject.
 effects_of <- function(model, point, standard) {
-  values <- c(as.list(point), stats::setNames(asplit(standard, 1L), paste0(".u", seq_len(nrow(standard)))))
+  values <- c(
+    as.list(point),
+    stats::setNames(asplit(standard, 1L), paste0(".u", seq_len(nrow(standard))))
+  )
   do.call(cbind, lapply(effect_codes(model), function(code) c(eval(code, values, baseenv()))))
 }
 
@@ -71,8 +74,11 @@ model_ranef.population_model <- function(model, x, ...) {
   deviations <- reported_point(model, maximum_of(x))[paste0("sd_", model$random$effects)]
   shrinkage <- ifelse(deviations > 0, 1 - apply(found$values, 2L, stats::sd) / deviations, NA)
   table <- data.frame(
-    id = subjects_of(model), effect = model$random$effects[col(found$values)],
-    estimate = c(found$values), std.error = c(found$errors), shrinkage = unname(shrinkage)[col(found$values)]
+    id = subjects_of(model),
+    effect = model$random$effects[col(found$values)],
+    estimate = c(found$values),
+    std.error = c(found$errors),
+    shrinkage = unname(shrinkage)[col(found$values)]
   )
   stats::setNames(table, c(model$random$id, names(table)[-1L]))
 }
@@ -87,12 +93,21 @@ typical_result <- function(x, values = NULL) {
 }
 
 #' @export
-predict_from.population_model <- function(model, x, newdata, interval = "none", re.form = NULL, ...) { # nolint
+predict_from.population_model <- function(
+  model,
+  x,
+  newdata,
+  interval = "none",
+  re.form = NULL,
+  ...
+) {
+  # nolint
   interval <- check_interval(interval)
   is_individual <- wants_random(re.form)
   if (interval == "prediction" || is_individual && interval != "none") {
     abort(
-      "argument", "A population has intervals only for its typical subject: give `re.form = NA` and ",
+      "argument",
+      "A population has intervals only for its typical subject: give `re.form = NA` and ",
       "`interval = \"confidence\"`. For the spread of new subjects, use simulate()."
     )
   }
@@ -102,7 +117,12 @@ predict_from.population_model <- function(model, x, newdata, interval = "none", 
     with_effects <- function(table) {
       id <- or_null(group_column(table, model$random$id))
       if (is.null(id) || !all(id %in% subjects)) {
-        abort("argument", "Each new row needs a fitted `", model$random$id, "`. For the typical subject, give `re.form = NA`.")
+        abort(
+          "argument",
+          "Each new row needs a fitted `",
+          model$random$id,
+          "`. For the typical subject, give `re.form = NA`."
+        )
       }
       with_effect_columns(list(table), x$model, subjects)[[1L]]
     }
@@ -123,7 +143,10 @@ model_sigma.population_model <- function(model, x) {
 
 with_drawn_effects <- function(model, parameters) {
   count <- length(model$random$effects)
-  typical_model(model, effects_of(model, parameters, matrix(stats::rnorm(count * length(subjects_of(model))), count)))
+  typical_model(
+    model,
+    effects_of(model, parameters, matrix(stats::rnorm(count * length(subjects_of(model))), count))
+  )
 }
 
 #' @export
@@ -138,7 +161,9 @@ drawn_responses.population_model <- function(model, parameters, count = 1L) {
 #' @export
 model_anova.population_model <- function(model, x, trait, fits, ...) {
   models <- lapply(fits, `[[`, "model")
-  seen <- function(model) unname(lapply(model[["outputs"]], function(output) sort(output$y[output$kept])))
+  seen <- function(model) {
+    unname(lapply(model[["outputs"]], function(output) sort(output$y[output$kept])))
+  }
   if (length(fits) < 2L || length(unique(lapply(models, seen))) > 1L) {
     abort("argument", "`anova()` compares two or more formula models of the same observations.")
   }
@@ -146,7 +171,8 @@ model_anova.population_model <- function(model, x, trait, fits, ...) {
     sum(model$upper[which(startsWith(as.character(names(model$random$reported)), "sd_"))] > 0)
   }
   ratio_table(
-    models, do.call(rbind, lapply(fits, function(x) glance(x)[c("df", "logLik", "nobs")])),
+    models,
+    do.call(rbind, lapply(fits, function(x) glance(x)[c("df", "logLik", "nobs")])),
     function(smaller, larger) spreads(smaller) < spreads(larger) || holds_on_bound(smaller, larger),
     function(smaller, larger) TRUE
   )

@@ -19,66 +19,126 @@ population_model <- function(formulas, start, lower, upper, data, random) {
   random <- read_random(random)
   covariance <- covariance_parameters(random)
   given <- lapply(list(start = start, lower = lower, upper = upper), function(values) {
-    is_of_effects <- c(names(values), character(length(values)))[seq_along(values)] %in% names(covariance$reported)
+    is_of_effects <- c(names(values), character(length(values)))[seq_along(values)] %in%
+      names(covariance$reported)
     others <- values[!is_of_effects]
     list(effects = unlist(values[is_of_effects]), others = if (length(others) > 0L) others)
   })
-  typical <- observation_model(formulas, given$start$others, given$lower$others, given$upper$others, data, random)
+  typical <- observation_model(
+    formulas,
+    given$start$others,
+    given$lower$others,
+    given$upper$others,
+    data,
+    random
+  )
   check_effects(typical, c(covariance$parameters, names(covariance$reported)))
   model <- typical
-  model$random <- c(random, covariance[c("blocks", "reported")], list(units = 0 * seq_along(random$effects), nodes = 1L))
+  model$random <- c(
+    random,
+    covariance[c("blocks", "reported")],
+    list(units = 0 * seq_along(random$effects), nodes = 1L)
+  )
   model$parameters <- c(covariance$parameters, typical$parameters)
-  for (part in names(given)) model[[part]] <- stats::setNames(c(covariance[[part]], typical[[part]]), model$parameters)
+  for (part in names(given)) {
+    model[[part]] <- stats::setNames(c(covariance[[part]], typical[[part]]), model$parameters)
+  }
   class(model) <- c("population_model", class(model))
   model <- with_effect_start(model, lapply(given, `[[`, "effects"))
   model$random$nodes <- first_rule(length(random$effects))
   model$df <- sum(model$lower < model$upper)
-  model$search <- list(starts = 4L, rechecks = as.integer(length(covariance$blocks) < length(random$effects)))
-  model$notes <- c(model$notes, paste0("The effects are those of ", counted(length(subjects_of(model)), "subject"), "."))
+  model$search <- list(
+    starts = 4L,
+    rechecks = as.integer(length(covariance$blocks) < length(random$effects))
+  )
+  model$notes <- c(
+    model$notes,
+    paste0("The effects are those of ", counted(length(subjects_of(model)), "subject"), ".")
+  )
   model
 }
 
 read_random <- function(random) {
   bar <- if (inherits(random, "formula") && length(random) == 2L) without_brackets(random[[2L]])
   effects <- if (is_call_to(bar, c("|", "||"))) all.vars(bar[[2L]], unique = FALSE)
-  is_plain <- length(effects) > 0L && is.name(bar[[3L]]) && !anyDuplicated(effects) &&
+  is_plain <- length(effects) > 0L &&
+    is.name(bar[[3L]]) &&
+    !anyDuplicated(effects) &&
     identical(bar[[2L]], Reduce(function(sum, name) call("+", sum, name), lapply(effects, as.name)))
   if (!is_plain) {
     abort(
-      "formula", "`random` must name each effect once and one grouping, as in `~ a + b | id`, or ",
+      "formula",
+      "`random` must name each effect once and one grouping, as in `~ a + b | id`, or ",
       "`~ a + b || id` for independent effects. The formulas then use them, as in `CL * exp(a)`."
     )
   }
-  if (length(effects) > most_effects) abort("limit", "There are ", length(effects), " effects, and the limit is ", most_effects, ".")
+  if (length(effects) > most_effects) {
+    abort("limit", "There are ", length(effects), " effects, and the limit is ", most_effects, ".")
+  }
   list(effects = effects, id = as.character(bar[[3L]]), is_independent = is_call_to(bar, "||"))
 }
 
 # Rust's structure names and bounds them. At their `start`, each effect is standard normal.
 covariance_parameters <- function(random) {
-  sets <- if (random$is_independent) as.list(seq_along(random$effects)) else list(seq_along(random$effects))
+  sets <- if (random$is_independent) {
+    as.list(seq_along(random$effects))
+  } else {
+    list(seq_along(random$effects))
+  }
   found <- list()
   for (columns in sets) {
     effects <- random$effects[columns]
     pairs <- entry_pairs(length(effects))
-    labels <- ifelse(pairs$a == pairs$b, paste0("sd_", effects[pairs$a]), paste("cor", effects[pairs$a], effects[pairs$b], sep = "_"))
-    block <- list(columns = columns, traits = 1L, positions = length(found$parameters) + seq_along(labels))
-    box <- structure_parameters(block, if (length(effects) == 1L) paste0("var_", effects) else effects, labels[pairs$a != pairs$b])
+    labels <- ifelse(
+      pairs$a == pairs$b,
+      paste0("sd_", effects[pairs$a]),
+      paste("cor", effects[pairs$a], effects[pairs$b], sep = "_")
+    )
+    block <- list(
+      columns = columns,
+      traits = 1L,
+      positions = length(found$parameters) + seq_along(labels)
+    )
+    box <- structure_parameters(
+      block,
+      if (length(effects) == 1L) paste0("var_", effects) else effects,
+      labels[pairs$a != pairs$b]
+    )
     standard <- correlation_root(box$parameters, length(effects))
     code_of <- function(a, b) {
-      if (a == b) deviation_code(box$parameters, a) else combined("+", Map(times_code, standard[[a]], standard[[b]][seq_len(a)]), 0)
+      if (a == b) {
+        deviation_code(box$parameters, a)
+      } else {
+        combined("+", Map(times_code, standard[[a]], standard[[b]][seq_len(a)]), 0)
+      }
     }
     box$start <- as.double(pairs$a == pairs$b)
-    box[c("blocks", "reported")] <- list(list(block), stats::setNames(Map(code_of, pairs$a, pairs$b), labels))
+    box[c("blocks", "reported")] <- list(
+      list(block),
+      stats::setNames(Map(code_of, pairs$a, pairs$b), labels)
+    )
     found <- if (length(found) == 0L) box else Map(c, found, box)
   }
   found
 }
 
-times_code <- function(a, b) if (identical(a, 1)) b else if (identical(b, 1)) a else call("*", a, b)
+times_code <- function(a, b) {
+  if (identical(a, 1)) {
+    b
+  } else if (identical(b, 1)) {
+    a
+  } else {
+    call("*", a, b)
+  }
+}
 
 deviation_code <- function(parameters, row, least = NULL) {
   name <- as.name(parameters[[row]])
-  if (length(parameters) > 1L) name else call("sqrt", if (is.null(least)) name else call("+", name, least^2))
+  if (length(parameters) > 1L) {
+    name
+  } else {
+    call("sqrt", if (is.null(least)) name else call("+", name, least^2))
+  }
 }
 
 # Where a root's derivative would be infinite, it is taken this far from 0, in the effect's units.
@@ -95,7 +155,10 @@ correlation_root <- function(parameters, size) {
       name <- as.name(parameters[[position]])
       is_angle <- position < length(parameters)
       row <- c(row, times_code(left, if (is_angle) call("sin", name) else name))
-      left <- times_code(left, if (is_angle) call("cos", name) else bquote(sqrt(.(1 + least_root^2) - .(name)^2)))
+      left <- times_code(
+        left,
+        if (is_angle) call("cos", name) else bquote(sqrt(.(1 + least_root^2) - .(name)^2))
+      )
     }
     c(row, left)
   })
@@ -106,36 +169,67 @@ effect_codes <- function(model) {
   codes <- lapply(model$random$blocks, function(block) {
     parameters <- model$parameters[block$positions]
     standard <- lapply(paste0(".u", block$columns), as.name)
-    Map(function(row, index) {
-      scale <- deviation_code(parameters, index, least_root * model$random$units[[block$columns[[index]]]])
-      call("*", scale, combined("+", Map(times_code, row, standard[seq_along(row)]), 0))
-    }, correlation_root(parameters, length(standard)), seq_along(standard))
+    Map(
+      function(row, index) {
+        scale <- deviation_code(
+          parameters,
+          index,
+          least_root * model$random$units[[block$columns[[index]]]]
+        )
+        call("*", scale, combined("+", Map(times_code, row, standard[seq_along(row)]), 0))
+      },
+      correlation_root(parameters, length(standard)),
+      seq_along(standard)
+    )
   })
   stats::setNames(unlist(codes, FALSE), model$random$effects)
 }
 
 check_effects <- function(typical, taken) {
   effects <- typical$random$effects
-  check_one_meaning(c(effects, taken), list(
-    "a random effect or its term" = c(effects, taken), "a parameter" = c(typical$parameters, names(typical$shapes)),
-    "a column of `data`" = intersect(effects, data_names(typical))
-  ))
-  codes <- c(unlist(lapply(typical$outputs, whole_codes), FALSE), if (has_states(typical)) equation_codes(typical$system))
+  check_one_meaning(
+    c(effects, taken),
+    list(
+      "a random effect or its term" = c(effects, taken),
+      "a parameter" = c(typical$parameters, names(typical$shapes)),
+      "a column of `data`" = intersect(effects, data_names(typical))
+    )
+  )
+  codes <- c(
+    unlist(lapply(typical$outputs, whole_codes), FALSE),
+    if (has_states(typical)) equation_codes(typical$system)
+  )
   unused <- setdiff(effects, variables_of(codes))
-  if (length(unused) > 0L) abort("formula", "`random` has ", listing(unused, quote = "`"), ", which no formula uses.")
-  if (length(subjects_of(typical)) < 2L) abort("data", "Random effects need at least two values of `", typical$random$id, "`.")
+  if (length(unused) > 0L) {
+    abort("formula", "`random` has ", listing(unused, quote = "`"), ", which no formula uses.")
+  }
+  if (length(subjects_of(typical)) < 2L) {
+    abort("data", "Random effects need at least two values of `", typical$random$id, "`.")
+  }
   likelihood_of(typical)$loglik(typical$start)
   compiled_population(open_rows(list(typical), profile_control()))
 }
 
 group_column <- function(table, id, argument = "data") {
   values <- if (id %in% names(table)) table[[id]] else column_named(table, tolower(id))
-  if (is.null(values)) abort("data", "`", argument, "` lacks the column `", id, "`, by which `random` groups the rows.")
+  if (is.null(values)) {
+    abort(
+      "data",
+      "`",
+      argument,
+      "` lacks the column `",
+      id,
+      "`, by which `random` groups the rows."
+    )
+  }
   refuse_study_rows(is.na(values), "`", id, "` is missing", table = argument)
   as.character(values)
 }
 
-subjects_of <- function(model, tables = data_by_formula(model$user$data, lapply(model$outputs, `[[`, "formula"))) {
+subjects_of <- function(
+  model,
+  tables = data_by_formula(model$user$data, lapply(model$outputs, `[[`, "formula"))
+) {
   unique(unlist(lapply(tables, group_column, model$random$id)))
 }
 
@@ -147,13 +241,24 @@ with_effect_columns <- function(tables, model, subjects = subjects_of(model, tab
   lapply(tables, function(table) {
     table$.subject <- match(group_column(table, model$random$id), subjects)
     values <- model$random[["values"]]
-    for (effect in model$random$effects) table[[effect]] <- if (is.null(values)) 0 * table$.subject else unname(values[table$.subject, effect])
+    for (effect in model$random$effects) {
+      table[[effect]] <- if (is.null(values)) {
+        0 * table$.subject
+      } else {
+        unname(values[table$.subject, effect])
+      }
+    }
     table
   })
 }
 
 check_effects_span_subjects <- function(group, subject, model) {
-  refuse_study_rows(group != group[match(subject, subject)], "`", model$random$id, "` changes within one `id`, whose states carry over")
+  refuse_study_rows(
+    group != group[match(subject, subject)],
+    "`",
+    model$random$id,
+    "` changes within one `id`, whose states carry over"
+  )
 }
 
 covariance_count <- function(model) length(model$random$reported)
@@ -174,13 +279,30 @@ trial_deviations <- c(3, 1, 0.3, 0.1, 0.01)
 # `given` has any `start`, `lower` and `upper` of the standard deviations and correlations.
 with_effect_start <- function(model, given) {
   count <- length(model$random$effects)
-  information <- matrix(population_modes(model, model$start)$information, count^2)[diag(count) == 1, , drop = FALSE] - 1
+  information <- matrix(population_modes(model, model$start)$information, count^2)[
+    diag(count) == 1,
+    ,
+    drop = FALSE
+  ] -
+    1
   units <- 1 / sqrt(rowMeans(information))
   model$random$units <- ifelse(is.finite(units) & units > 0, units, 1)
-  box <- with_box.function_model(model, NULL, in_parameters(given$lower, model), in_parameters(given$upper, model))
+  box <- with_box.function_model(
+    model,
+    NULL,
+    in_parameters(given$lower, model),
+    in_parameters(given$upper, model)
+  )
   deviations <- paste0("sd_", model$random$effects)
   starts <- lapply(trial_deviations, function(multiple) {
-    values <- in_parameters(replace(stats::setNames(multiple * model$random$units, deviations), names(given$start), given$start), model)
+    values <- in_parameters(
+      replace(
+        stats::setNames(multiple * model$random$units, deviations),
+        names(given$start),
+        given$start
+      ),
+      model
+    )
     pmin(pmax(replace(model$start, names(values), values), box$lower), box$upper)
   })
   heights <- in_rust(model)$loglik(unlist(starts))
@@ -195,7 +317,10 @@ in_parameters <- function(values, model) {
   codes <- model$random$reported[names(values)]
   is_root <- vapply(codes, is_call_to, NA, "sqrt")
   if (!all(is_root | vapply(codes, is.name, NA))) {
-    abort("argument", "A correlation among more than two effects takes no `start`, `lower` or `upper`.")
+    abort(
+      "argument",
+      "A correlation among more than two effects takes no `start`, `lower` or `upper`."
+    )
   }
   is_deviation <- startsWith(names(values), "sd_")
   values <- ifelse(is_deviation, pmax(values, 0)^(1 + is_root), pmin(pmax(values, -1), 1))
@@ -205,9 +330,16 @@ in_parameters <- function(values, model) {
 #' @export
 rows_of.population_model <- function(model, tape) {
   count <- length(subjects_of(model))
-  standard <- lapply(model$random$effects, function(effect) record(tape, "effect", list(), numeric(count)))
-  values <- c(stats::setNames(standard, paste0(".u", seq_along(standard))), list(.parameters = tape$parameters))
-  traced <- function(code) trace_with(as.call(c(quote(`{`), unpacking(code, model), code)), values, baseenv(), tape)
+  standard <- lapply(model$random$effects, function(effect) {
+    record(tape, "effect", list(), numeric(count))
+  })
+  values <- c(
+    stats::setNames(standard, paste0(".u", seq_along(standard))),
+    list(.parameters = tape$parameters)
+  )
+  traced <- function(code) {
+    trace_with(as.call(c(quote(`{`), unpacking(code, model), code)), values, baseenv(), tape)
+  }
   tape$by_subject <- lapply(effect_codes(replace(model, "shapes", list(NULL))), traced)
   tape$parameters <- traced(bquote(.parameters[-seq_len(.(covariance_count(model)))]))
   c(rows_of(typical_model(model), tape), list(nodes = model$random$nodes))
@@ -222,7 +354,9 @@ compiled_population <- function(code) {
   found <- unless_obstacle(code)
   if (!is.null(found[["obstacle"]])) {
     abort(
-      "formula", "A model with random effects must be compiled, which ", found$obstacle,
+      "formula",
+      "A model with random effects must be compiled, which ",
+      found$obstacle,
       " prevents. See ?\"compiled-models\"."
     )
   }
@@ -233,7 +367,10 @@ compiled_population <- function(code) {
 covariance_space <- function(model) {
   blocks <- model[["random"]][["blocks"]]
   if (is_population(model)) {
-    list(sizes = block_sizes(blocks), blocks = lapply(blocks, function(block) list(units = 3 * model$random$units[block$columns])))
+    list(
+      sizes = block_sizes(blocks),
+      blocks = lapply(blocks, function(block) list(units = 3 * model$random$units[block$columns]))
+    )
   }
 }
 

@@ -18,7 +18,10 @@ with_rule <- function(model, nodes) {
 
 # Two neighbouring rules may agree by chance, so the check skips one where it can.
 checking_rule <- function(model) {
-  finer <- Filter(function(nodes) nodes > model$random$nodes, rules_within(length(model$random$effects), "check"))
+  finer <- Filter(
+    function(nodes) nodes > model$random$nodes,
+    rules_within(length(model$random$effects), "check")
+  )
   if (length(finer) == 0L) 0L else finer[[min(2L, length(finer))]]
 }
 
@@ -35,8 +38,13 @@ with_finer_rule <- function(model, ends, errors) {
   if (!is_population(model) || all(errors$share <= tolerated_by_rule)) {
     return(NULL)
   }
-  finer <- Filter(function(nodes) nodes > model$random$nodes, rules_within(length(model$random$effects), "profile"))
-  serves <- function(nodes) all(approximation_errors(with_rule(model, nodes), ends)$share <= tolerated_by_rule / 2)
+  finer <- Filter(
+    function(nodes) nodes > model$random$nodes,
+    rules_within(length(model$random$effects), "profile")
+  )
+  serves <- function(nodes) {
+    all(approximation_errors(with_rule(model, nodes), ends)$share <= tolerated_by_rule / 2)
+  }
   if (length(finer) > 0L) {
     model$start[] <- ends$points[1L, ]
     with_rule(model, c(Find(serves, utils::head(finer, -1L)), max(finer))[[1L]])

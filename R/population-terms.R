@@ -5,8 +5,16 @@ reported_terms <- function(model) c(names(model$random$reported), typical_model(
 
 #' @export
 as_reported.population_model <- function(model, internal) {
-  columns <- stats::setNames(lapply(seq_along(model$parameters), function(k) internal[, k]), model$parameters)
-  internal[, seq_len(covariance_count(model))] <- unlist(lapply(model$random$reported, eval, columns, baseenv()))
+  columns <- stats::setNames(
+    lapply(seq_along(model$parameters), function(k) internal[, k]),
+    model$parameters
+  )
+  internal[, seq_len(covariance_count(model))] <- unlist(lapply(
+    model$random$reported,
+    eval,
+    columns,
+    baseenv()
+  ))
   `colnames<-`(internal, reported_terms(model))
 }
 
@@ -16,12 +24,20 @@ as_internal.population_model <- function(model, reported) {
   for (block in model$random$blocks) {
     size <- length(block$columns)
     deviations <- block$positions[seq_len(size)]
-    standard <- t(replace(reported, col(reported) %in% deviations, 1)[, block$positions, drop = FALSE])
-    convert <- function(points, reverse) call_rust(rs_covariance_entries, sizes = size, points = as.double(points), reverse = reverse)
+    standard <- t(replace(reported, col(reported) %in% deviations, 1)[,
+      block$positions,
+      drop = FALSE
+    ])
+    convert <- function(points, reverse) {
+      call_rust(rs_covariance_entries, sizes = size, points = as.double(points), reverse = reverse)
+    }
     found <- convert(standard, TRUE)
-    if (any(abs(convert(found, FALSE) - standard) > entry_rounding)) abort("argument", "No covariance matrix has these correlations.")
+    if (any(abs(convert(found, FALSE) - standard) > entry_rounding)) {
+      abort("argument", "No covariance matrix has these correlations.")
+    }
     internal[, block$positions] <- matrix(found, nrow(reported), byrow = TRUE)
-    internal[, deviations] <- reported[, deviations] * if (size == 1L) abs(reported[, deviations]) else 1
+    internal[, deviations] <- reported[, deviations] *
+      if (size == 1L) abs(reported[, deviations]) else 1
   }
   `colnames<-`(internal, model$parameters)
 }
@@ -54,7 +70,11 @@ of_reported <- function(fn, model) {
   if (!is_population(model)) {
     return(fn)
   }
-  terms <- as.call(c(quote(c), model$random$reported, bquote(.parameters[-seq_len(.(covariance_count(model)))])))
+  terms <- as.call(c(
+    quote(c),
+    model$random$reported,
+    bquote(.parameters[-seq_len(.(covariance_count(model)))])
+  ))
   code <- as.call(c(quote(`{`), unpacking(terms, model), as.call(c(fn, terms))))
   as.function(c(blank_formals(".parameters"), code), baseenv())
 }

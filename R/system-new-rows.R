@@ -11,22 +11,37 @@ new_rows_of <- function(model, newdata, action = "observe") {
     return(list(study = study, rows = seq_len(size), fitted = study))
   }
   given <- as_columns(newdata)
-  own_doses <- any(column_of_numbers(c(as.vector(column_named(given, "amt")), 0), "amt", "newdata") > 0, na.rm = TRUE) ||
+  own_doses <- any(
+    column_of_numbers(c(as.vector(column_named(given, "amt")), 0), "amt", "newdata") > 0,
+    na.rm = TRUE
+  ) ||
     any(column_named(given, "ss") %in% 1)
   new <- new_study(given, model, own_doses)
-  new$rows$action[new$rows$action == "observe"] <- rep_len(action, length(new$rows$time))[new$rows$action == "observe"]
+  new$rows$action[new$rows$action == "observe"] <- rep_len(action, length(new$rows$time))[
+    new$rows$action == "observe"
+  ]
   like <- fitted_subjects(column_named(given, "id"), length(new$rows$time), study, own_doses)
   copied <- if (!own_doses) which(study$rows$subject %in% like)
   if (!own_doses) {
-    if (any(tapply(study$rows$occasion[copied], study$rows$subject[copied], stats::sd) > 0, na.rm = TRUE)) {
-      abort("argument", "A reset sets this subject's clock back, so a time does not say which occasion is meant.")
+    if (
+      any(
+        tapply(study$rows$occasion[copied], study$rows$subject[copied], stats::sd) > 0,
+        na.rm = TRUE
+      )
+    ) {
+      abort(
+        "argument",
+        "A reset sets this subject's clock back, so a time does not say which occasion is meant."
+      )
     }
     new$rows$subject <- like
   }
   rows <- Map(c, study$rows, lapply(study$rows, `[`, copied), new$rows[names(study$rows)])
   added <- seq_along(rows$time) > size
   rows$subject[added] <- rows$subject[added] + max(study$rows$subject)
-  if (!own_doses) rows$occasion[added] <- 0L
+  if (!own_doses) {
+    rows$occasion[added] <- 0L
+  }
   extended <- list(rows = rows, new = size + length(copied) + seq_along(like), like = like)
   columns <- extended_columns(study, c(seq_len(size), copied), new$columns, extended, model)
   list(study = list(columns = columns, rows = rows), rows = extended$new, fitted = study)
@@ -35,11 +50,17 @@ new_rows_of <- function(model, newdata, action = "observe") {
 # Without doses, the rows may come in any order.
 new_study <- function(given, model, own_doses) {
   time <- column_named(given, "time")
-  if (length(time) == 0L) abort("argument", "`newdata` needs a column `time`.")
+  if (length(time) == 0L) {
+    abort("argument", "`newdata` needs a column `time`.")
+  }
   given$time <- column_of_numbers(time, "time", "newdata")
   refuse_study_rows(is.na(given$time), "`time` is missing", table = "newdata")
   states <- names(model$system$rates)
-  rows <- dosing_rows(if (own_doses) given else list(time = numeric(length(time))), states, "newdata")
+  rows <- dosing_rows(
+    if (own_doses) given else list(time = numeric(length(time))),
+    states,
+    "newdata"
+  )
   list(columns = given, rows = replace(rows, "time", list(given$time)))
 }
 
@@ -52,8 +73,11 @@ fitted_subjects <- function(id, count, study, own_doses) {
   like <- if (is.null(id)) rep(NA_integer_, count) else match(as.character(id), as.character(ids))
   if (anyNA(like) && !own_doses) {
     abort(
-      "argument", "Each new row needs the `id` of a subject whose doses it keeps, or else doses of its ",
-      "own in `amt`. The subjects are ", listing(ids, 12L), "."
+      "argument",
+      "Each new row needs the `id` of a subject whose doses it keeps, or else doses of its ",
+      "own in `amt`. The subjects are ",
+      listing(ids, 12L),
+      "."
     )
   }
   like
@@ -84,7 +108,9 @@ check_constant <- function(name, study, like) {
     values <- study$columns[[name]][is.na(subject) | study$rows$subject == subject]
     length(unique(values[!is.na(values)])) > 1L
   }
-  if (any(vapply(unique(like), varies, NA))) abort("argument", "`newdata` has doses of its own, and so needs the column `", name, "` too.")
+  if (any(vapply(unique(like), varies, NA))) {
+    abort("argument", "`newdata` has doses of its own, and so needs the column `", name, "` too.")
+  }
 }
 
 # A subject for which the new rows bring other values has those throughout.
@@ -92,7 +118,9 @@ with_new_values <- function(column, values, name, extended, order) {
   if (is_text(column)) {
     values <- as.character(values)
     unknown <- setdiff(values, c(NA, as.character(column)))
-    if (length(unknown) > 0L) abort("argument", "`", name, "` has the new level ", listing(unknown), ".")
+    if (length(unknown) > 0L) {
+      abort("argument", "`", name, "` has the new level ", listing(unknown), ".")
+    }
   } else {
     values <- column_of_numbers(values, name, "newdata")
   }
@@ -125,25 +153,42 @@ codes_at_new_rows <- function(model, codes, new, point, system = model$system) {
   home <- environment(model$user$system)
   fixed <- function(code) with_summaries_fixed(code, new$fitted$columns, home, moving)
   codes <- lapply(codes, function(code) fixed(with_states(written_out(code, system), system)))
-  system[c(state_parts, "definitions")] <- lapply(system[c(state_parts, "definitions")], lapply, fixed)
+  system[c(state_parts, "definitions")] <- lapply(
+    system[c(state_parts, "definitions")],
+    lapply,
+    fixed
+  )
   system$events <- lapply(system$events, function(event) {
-    utils::modifyList(event, list(trigger = fixed(event$trigger), values = lapply(event$values, fixed)))
+    utils::modifyList(
+      event,
+      list(trigger = fixed(event$trigger), values = lapply(event$values, fixed))
+    )
   })
   system$watched <- fixed(system$watched)
   system$observed <- intersect(names(system$rates), spelt_names(codes))
   scope_of <- function(study) list2env(solved_columns(model, study, system), parent = home)
-  at <- list(codes = codes, scope = scope_of(new$study), size = length(new$study$rows$time), rows = new$rows)
-  if (!is.null(point)) check_rows_kept(at, scope_of(new$fitted), length(new$fitted$rows$time), model, point)
+  at <- list(
+    codes = codes,
+    scope = scope_of(new$study),
+    size = length(new$study$rows$time),
+    rows = new$rows
+  )
+  if (!is.null(point)) {
+    check_rows_kept(at, scope_of(new$fitted), length(new$fitted$rows$time), model, point)
+  }
   at
 }
 
 check_rows_kept <- function(at, fitted, size, model, point) {
   values <- function(scope) {
-    lapply(at$codes, function(code) rep_len(step_function(code, list(), scope, model)$fn(point), at$size)[seq_len(size)])
+    lapply(at$codes, function(code) {
+      rep_len(step_function(code, list(), scope, model)$fn(point), at$size)[seq_len(size)]
+    })
   }
   if (at$size > size && !isTRUE(all.equal(values(fitted), values(at$scope), tolerance = 1e-6))) {
     abort(
-      "argument", "The new rows change the fitted ones, as they do where a formula ranks or scales a ",
+      "argument",
+      "The new rows change the fitted ones, as they do where a formula ranks or scales a ",
       "column. Compute that in `data`, and give it in `newdata`."
     )
   }
@@ -157,12 +202,18 @@ function_at_new_rows <- function(model, code, new, point = NULL, system = model$
 }
 
 names_part_of_system <- function(name, model) {
-  is.character(name) && isTRUE(name %in% setdiff(defined_names(model[["system"]]), c("time", names(model$outputs))))
+  is.character(name) &&
+    isTRUE(name %in% setdiff(defined_names(model[["system"]]), c("time", names(model$outputs))))
 }
 
 expression_predictions <- function(x, code, newdata, interval, level) {
   if (interval == "prediction") {
-    abort("argument", "`", deparse1(code), "` is not observed, so it has no new observation. Ask for `\"confidence\"`.")
+    abort(
+      "argument",
+      "`",
+      deparse1(code),
+      "` is not observed, so it has no new observation. Ask for `\"confidence\"`."
+    )
   }
   fitted <- function_at_new_rows(x$model, code, new_rows_of(x$model, newdata), maximum_of(x))
   predictions_with(x, fitted, NULL, interval, level)

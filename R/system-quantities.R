@@ -17,14 +17,18 @@ is_of_system <- function(request, model) {
   }
   defined <- setdiff(defined_names(model$system), "time")
   if (inherits(request, "formula") && length(request) == 2L) {
-    any(all.vars(request) %in% defined) || has_states(model) && any(all.names(request) %in% setdiff(names(solution_functions), all.vars(request)))
+    any(all.vars(request) %in% defined) ||
+      has_states(model) &&
+        any(all.names(request) %in% setdiff(names(solution_functions), all.vars(request)))
   } else {
     is.character(request) && isTRUE(request %in% defined)
   }
 }
 
 system_quantity <- function(request, names, builtin, model) {
-  if (is.character(request)) request <- one_sided(as.name(request), environment(model$user$system))
+  if (is.character(request)) {
+    request <- one_sided(as.name(request), environment(model$user$system))
+  }
   env <- formula_environment(request)
   solved <- list()
   masked <- function(code) {
@@ -33,24 +37,40 @@ system_quantity <- function(request, names, builtin, model) {
       return(call(paste0(".solved", length(solved)), quote(.parameters)))
     }
     inner <- if (is.call(code)) which(vapply(as.list(code), is.call, NA))
-    if (length(inner) > 0L) code[inner] <- lapply(as.list(code)[inner], masked)
+    if (length(inner) > 0L) {
+      code[inner] <- lapply(as.list(code)[inner], masked)
+    }
     code
   }
   typical <- lapply(stats::setNames(nm = model$random$effects), function(effect) 0)
   code <- substituted(written_out(masked(request[[2L]]), model$system), typical)
-  by_row <- setdiff(intersect(all.vars(code), c(defined_names(model$system), data_names(model))), names)
+  by_row <- setdiff(
+    intersect(all.vars(code), c(defined_names(model$system), data_names(model))),
+    names
+  )
   if (length(by_row) > 0L) {
     abort(
-      "quantity", "The quantity depends on `", by_row[[1L]], "`, which differs from row to row.",
+      "quantity",
+      "The quantity depends on `",
+      by_row[[1L]],
+      "`, which differs from row to row.",
       if (has_states(model)) " Say when and for whom, as in `at(cp, 24, id = 1)`."
     )
   }
-  quantity <- one_quantity(one_sided(call("(", code), env), names, builtin, replace(model, "system", list(NULL)))
+  quantity <- one_quantity(
+    one_sided(call("(", code), env),
+    names,
+    builtin,
+    replace(model, "system", list(NULL))
+  )
   c(quantity, list(solved = solved))
 }
 
 data_names <- function(model) {
-  unique(unlist(lapply(data_by_formula(model$user$data, lapply(model$outputs, `[[`, "formula")), names)))
+  unique(unlist(lapply(
+    data_by_formula(model$user$data, lapply(model$outputs, `[[`, "formula")),
+    names
+  )))
 }
 
 read_solved <- function(call, env, model) {
@@ -58,10 +78,20 @@ read_solved <- function(call, env, model) {
   given <- as.list(or_null(match.call(solution_functions[[name]], call)))[-1L]
   needed <- setdiff(names(formals(solution_functions[[name]])), "id")
   refuse <- function(...) abort("quantity", "In ", listing(deparse1(call), 1L, "`"), ", ", ..., ".")
-  if (!all(needed %in% names(given))) refuse("the arguments must be ", listing(needed, quote = "`"), " and any `id`")
-  known <- c(model$parameters, names(model$shapes), defined_names(model$system), data_names(model), model$random$effects)
+  if (!all(needed %in% names(given))) {
+    refuse("the arguments must be ", listing(needed, quote = "`"), " and any `id`")
+  }
+  known <- c(
+    model$parameters,
+    names(model$shapes),
+    defined_names(model$system),
+    data_names(model),
+    model$random$effects
+  )
   fixed <- given[intersect(names(given), c("time", "from", "to", "id"))]
-  if (any(variables_of(fixed) %in% c(model$parameters, names(model$system$definitions)))) refuse("the times cannot depend on the parameters")
+  if (any(variables_of(fixed) %in% c(model$parameters, names(model$system$definitions)))) {
+    refuse("the times cannot depend on the parameters")
+  }
   fixed <- lapply(fixed, eval, env)
   times <- unlist(fixed[names(fixed) != "id"], use.names = name == "at")
   is_window <- length(times) == 2L && isTRUE(times[[1L]] < times[[2L]])
@@ -69,12 +99,20 @@ read_solved <- function(call, env, model) {
     refuse("the times must be numbers, `from` before `to`, for one `id`")
   }
   with_values <- function(code) {
-    unknown <- c(doubtful_names(code, known, env), intersect(setdiff(all.names(code), known), names(solution_functions)))
-    if (length(unknown) > 0L) refuse(listing(unknown, quote = "`"), " is no state, parameter, named expression or column")
+    unknown <- c(
+      doubtful_names(code, known, env),
+      intersect(setdiff(all.names(code), known), names(solution_functions))
+    )
+    if (length(unknown) > 0L) {
+      refuse(listing(unknown, quote = "`"), " is no state, parameter, named expression or column")
+    }
     substituted(code, mget(setdiff(variables_in(code), known), env, inherits = TRUE))
   }
   list(
-    name = name, code = with_values(given$expression), times = unname(times), id = fixed$id,
+    name = name,
+    code = with_values(given$expression),
+    times = unname(times),
+    id = fixed$id,
     level = if (name == "time_above") with_values(given$level)
   )
 }
@@ -82,7 +120,10 @@ read_solved <- function(call, env, model) {
 with_solutions <- function(quantity, model) {
   fn <- quantity$user$fn
   if (length(quantity[["solved"]]) > 0L) {
-    solved <- stats::setNames(lapply(quantity$solved, solved_function, typical_model(model)), paste0(".solved", seq_along(quantity$solved)))
+    solved <- stats::setNames(
+      lapply(quantity$solved, solved_function, typical_model(model)),
+      paste0(".solved", seq_along(quantity$solved))
+    )
     environment(fn) <- list2env(solved, parent = environment(fn))
   }
   fn
@@ -100,11 +141,19 @@ solved_function <- function(solved, model) {
   sign <- if (startsWith(solved$name, "trough")) -1 else 1
   column <- function(label) bquote(.states(.par)[, .(label)])
   if (solved$name %in% c("auc", "time_above")) {
-    system$rates$.total <- if (solved$name == "auc") code else call(">", code, written_out(solved$level, system))
+    system$rates$.total <- if (solved$name == "auc") {
+      code
+    } else {
+      call(">", code, written_out(solved$level, system))
+    }
     code <- quote(.total)
   } else if (solved$name != "at") {
     system$watched <- call("*", sign, code)
-    code <- if (endsWith(solved$name, "time")) column(".extreme_time") else call("*", sign, column(".extreme"))
+    code <- if (endsWith(solved$name, "time")) {
+      column(".extreme_time")
+    } else {
+      call("*", sign, column(".extreme"))
+    }
     new$rows <- new$rows[[2L]]
   }
   system$uses <- seq_along(model$parameters)

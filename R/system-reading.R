@@ -27,7 +27,10 @@ read_system <- function(formulas, model, data) {
   }
   env <- formula_environment(observations[[1L]])
   system <- system_parts(formulas, kinds)
-  columns <- unique(c(unlist(lapply(data_by_formula(data, observations), names)), model$random$effects))
+  columns <- unique(c(
+    unlist(lapply(data_by_formula(data, observations), names)),
+    model$random$effects
+  ))
   responses <- unlist(lapply(observations, function(formula) all.vars(formula[[2L]])))
   system <- with_one_meaning(system, model, setdiff(columns, responses))
   known <- c(".par", model$parameters, names(model$shapes), columns, defined_names(system))
@@ -38,7 +41,11 @@ read_system <- function(formulas, model, data) {
   system$observed <- intersect(names(system$rates), unlist(lapply(sides, all.vars)))
   equations <- as.call(c(quote(list), equation_codes(system)))
   system$uses <- positions_used(equations, model)
-  observations <- Map(function(formula, side) replace(formula, 3L, list(with_states(side, system))), observations, sides)
+  observations <- Map(
+    function(formula, side) replace(formula, 3L, list(with_states(side, system))),
+    observations,
+    sides
+  )
   all <- as.call(c(quote(list), equations, unname(system$definitions)))
   system$variables <- setdiff(variables_of(c(list(all), sides)), responses)
   scope <- as.function(c(blank_formals(intersect(known, all.vars(all))), all), env)
@@ -51,19 +58,27 @@ defined_names <- function(system) {
 
 # The left sides of states mean that only beside a `d()` that is no function of the user's.
 kinds_of_formula <- function(formulas) {
-  heads <- vapply(formulas, function(formula) {
-    is_part <- length(formula) == 3L && is_call_to(formula[[2L]], c(names(state_parts), "when"))
-    if (is_part) as.character(formula[[2L]][[1L]]) else "observation"
-  }, "")
+  heads <- vapply(
+    formulas,
+    function(formula) {
+      is_part <- length(formula) == 3L && is_call_to(formula[[2L]], c(names(state_parts), "when"))
+      if (is_part) as.character(formula[[2L]][[1L]]) else "observation"
+    },
+    ""
+  )
   is_named <- nzchar(c(names(formulas), character(length(formulas)))[seq_along(formulas)])
   is_derivative <- function(formula) {
     is.null(function_named(quote(d), formula_environment(formula))) || !calls_density(formula)
   }
-  if (!any(vapply(formulas[heads == "d"], is_derivative, NA))) heads[] <- "observation"
+  if (!any(vapply(formulas[heads == "d"], is_derivative, NA))) {
+    heads[] <- "observation"
+  }
   replace(heads, lengths(formulas) == 2L & is_named, "definition")
 }
 
-calls_density <- function(formula) !is.null(or_null(density_called(formula, formula_environment(formula))))
+calls_density <- function(formula) {
+  !is.null(or_null(density_called(formula, formula_environment(formula))))
+}
 
 refuse_formula <- function(formula, ...) {
   abort("formula", "In ", listing(substr(deparse1(formula), 1L, 200L), 1L, "`"), ", ", ..., ".")
@@ -72,7 +87,9 @@ refuse_formula <- function(formula, ...) {
 system_parts <- function(formulas, kinds) {
   state_of <- function(formula) {
     left <- formula[[2L]]
-    if (length(left) != 2L || !is.name(left[[2L]])) refuse_formula(formula, "the left side must name one state")
+    if (length(left) != 2L || !is.name(left[[2L]])) {
+      refuse_formula(formula, "the left side must name one state")
+    }
     as.character(left[[2L]])
   }
   states <- vapply(formulas[kinds == "d"], state_of, "", USE.NAMES = FALSE)
@@ -82,8 +99,12 @@ system_parts <- function(formulas, kinds) {
   system <- lapply(stats::setNames(names(state_parts), state_parts), function(kind) {
     given <- formulas[kinds == kind]
     names <- vapply(given, state_of, "", USE.NAMES = FALSE)
-    for (formula in given[!names %in% states]) refuse_formula(formula, "there is no such state: ", states_listed(states))
-    for (formula in given[duplicated(names)]) refuse_formula(formula, "the state has such a formula already")
+    for (formula in given[!names %in% states]) {
+      refuse_formula(formula, "there is no such state: ", states_listed(states))
+    }
+    for (formula in given[duplicated(names)]) {
+      refuse_formula(formula, "the state has such a formula already")
+    }
     stats::setNames(lapply(given, `[[`, 3L), names)
   })
   system$definitions <- lapply(formulas[kinds == "definition"], `[[`, 2L)
@@ -97,7 +118,11 @@ read_event <- function(formula, states) {
   left <- or_null(match.call(function(trigger, at_start = FALSE) NULL, formula[[2L]]))
   values <- if (is_call_to(formula[[3L]], "list")) as.list(formula[[3L]])[-1L]
   if (is.null(left$trigger) || is.null(names(values)) || !all(names(values) %in% states)) {
-    refuse_formula(formula, "an event must read `when(condition) ~ list(state = value)`, and ", states_listed(states))
+    refuse_formula(
+      formula,
+      "an event must read `when(condition) ~ list(state = value)`, and ",
+      states_listed(states)
+    )
   }
   list(trigger = left$trigger, values = values, at_start = isTRUE(left$at_start))
 }
@@ -108,10 +133,14 @@ with_one_meaning <- function(system, model, columns) {
   is_default <- vapply(system$definitions, is.numeric, NA)
   system$definitions[is_default & names(system$definitions) %in% c(parameters, columns)] <- NULL
   repeated <- names(system$definitions)[duplicated(names(system$definitions))]
-  if (length(repeated) > 0L) abort("formula", "`", repeated[[1L]], "` is defined twice.")
+  if (length(repeated) > 0L) {
+    abort("formula", "`", repeated[[1L]], "` is defined twice.")
+  }
   meanings <- list(
-    "a state" = names(system$rates), "a named expression" = names(system$definitions),
-    "a parameter" = parameters, "a column of `data`" = setdiff(columns, "time"),
+    "a state" = names(system$rates),
+    "a named expression" = names(system$definitions),
+    "a parameter" = parameters,
+    "a column of `data`" = setdiff(columns, "time"),
     "the time" = if (length(system$rates) > 0L) "time"
   )
   used <- unlist(lapply(equation_codes(system), all.vars))
@@ -123,18 +152,31 @@ with_one_meaning <- function(system, model, columns) {
 # The code is evaluated where the first observation was written.
 check_names_known <- function(formula, known, env) {
   home <- formula_environment(formula)
-  code <- as.call(c(quote(list), if (is_call_to(formula[[2L]], "when")) formula[[2L]][[2L]], formula[[length(formula)]]))
+  code <- as.call(c(
+    quote(list),
+    if (is_call_to(formula[[2L]], "when")) formula[[2L]][[2L]],
+    formula[[length(formula)]]
+  ))
   if (all(all.vars(code) %in% known) && (identical(home, env) || identical(home, baseenv()))) {
     return()
   }
   unknown <- doubtful_names(code, known, home)
   if (length(unknown) > 0L) {
-    refuse_formula(formula, listing(unknown, quote = "`"), " is no state, parameter, named expression or column")
+    refuse_formula(
+      formula,
+      listing(unknown, quote = "`"),
+      " is no state, parameter, named expression or column"
+    )
   }
   check_not_logical(code, known, home)
   for (name in setdiff(all.names(code), known)) {
     if (!identical(get0(name, home), get0(name, env))) {
-      refuse_formula(formula, "`", name, "` differs from what it is where the observations were written")
+      refuse_formula(
+        formula,
+        "`",
+        name,
+        "` differs from what it is where the observations were written"
+      )
     }
   }
 }
@@ -158,11 +200,15 @@ variables_of <- function(codes) unique(unlist(lapply(codes, all.vars), use.names
 in_order <- function(codes, wanted) {
   needs <- lapply(codes, function(code) intersect(all.vars(code), names(codes)))
   wanted <- intersect(wanted, names(codes))
-  while (length(more <- setdiff(unlist(needs[wanted]), wanted)) > 0L) wanted <- c(wanted, more)
+  while (length(more <- setdiff(unlist(needs[wanted]), wanted)) > 0L) {
+    wanted <- c(wanted, more)
+  }
   ordered <- character()
   while (length(wanted) > 0L) {
     is_ready <- !vapply(needs[wanted], function(names) any(names %in% wanted), NA)
-    if (!any(is_ready)) refuse_circle(needs[wanted])
+    if (!any(is_ready)) {
+      refuse_circle(needs[wanted])
+    }
     ordered <- c(ordered, wanted[is_ready])
     wanted <- wanted[!is_ready]
   }
@@ -171,14 +217,24 @@ in_order <- function(codes, wanted) {
 
 refuse_circle <- function(needs) {
   path <- names(needs)[[1L]]
-  while (!anyDuplicated(path)) path <- c(path, intersect(needs[[path[[length(path)]]]], names(needs))[[1L]])
+  while (!anyDuplicated(path)) {
+    path <- c(path, intersect(needs[[path[[length(path)]]]], names(needs))[[1L]])
+  }
   circle <- path[match(path[[length(path)]], path):length(path)]
-  abort("formula", "These definitions form a circle: ", paste0("`", circle, "`", collapse = " uses "), ".")
+  abort(
+    "formula",
+    "These definitions form a circle: ",
+    paste0("`", circle, "`", collapse = " uses "),
+    "."
+  )
 }
 
 # At the start a state is its initial value, which may use those of others.
 initial_order <- function(system) {
-  codes <- c(with_defaults(system$initial, lapply(system$rates, function(rate) 0)), system$definitions)
+  codes <- c(
+    with_defaults(system$initial, lapply(system$rates, function(rate) 0)),
+    system$definitions
+  )
   codes[in_order(codes, names(system$rates))]
 }
 

@@ -11,7 +11,9 @@ solution_function <- function(model, study, system) {
   labels <- solution_labels(problem$system)
   opened <- NULL
   solve <- function(p) {
-    if (is.null(opened)) opened <<- open_solution(solve, model$start)
+    if (is.null(opened)) {
+      opened <<- open_solution(solve, model$start)
+    }
     given <- intersect(names(p), model$parameters)
     values <- call_rust(rs_run_tape, opened = opened, point = replace(model$start, given, p[given]))
     matrix(values, length(study$rows$time), length(labels), dimnames = list(NULL, labels))
@@ -25,10 +27,14 @@ solution_labels <- function(system) {
 }
 
 open_solution <- function(solve, point) {
-  opened <- unless_obstacle(list(tape = call_rust(rs_open_tape, tape = function_tape(solve, point))))
+  opened <- unless_obstacle(list(
+    tape = call_rust(rs_open_tape, tape = function_tape(solve, point))
+  ))
   if (!is.null(opened[["obstacle"]])) {
     abort(
-      "formula", "The differential equations cannot be compiled, because of ", opened$obstacle,
+      "formula",
+      "The differential equations cannot be compiled, because of ",
+      opened$obstacle,
       ". ?\"compiled-models\" lists what they may use. Write `ifelse()` for `if`."
     )
   }
@@ -39,7 +45,10 @@ open_solution <- function(solve, point) {
 needed_part <- function(system) {
   all <- names(system$rates)
   states <- character()
-  wanted <- intersect(all, c(system$observed, all.vars(system$watched), all[length(system$observed) == 0L][1L]))
+  wanted <- intersect(
+    all,
+    c(system$observed, all.vars(system$watched), all[length(system$observed) == 0L][1L])
+  )
   while (length(wanted) > length(states)) {
     states <- wanted
     wanted <- intersect(all, c(states, variables_of(equation_codes(system, states))))
@@ -53,13 +62,19 @@ needed_part <- function(system) {
 
 # All calls of one solution on a tape share it.
 trace_solution <- function(name, fn, code, env, tape) {
-  if (is.null(tape$solutions)) tape$solutions <- utils::hashtab("address")
+  if (is.null(tape$solutions)) {
+    tape$solutions <- utils::hashtab("address")
+  }
   if (is.null(tape$solutions[[fn]])) {
     problem <- attr(fn, "problem")
     p <- trace_code(code[[2L]], env, tape)
     given <- intersect(names(value_at_point(p)), problem$model$parameters)
     whole <- bquote(replace(.(problem$model$start), .(given), p[.(given)]))
-    tape$solutions[[fn]] <- traced_system(problem, trace_with(whole, list(p = p), baseenv(), tape), tape)
+    tape$solutions[[fn]] <- traced_system(
+      problem,
+      trace_with(whole, list(p = p), baseenv(), tape),
+      tape
+    )
   }
   tape$solutions[[fn]]
 }
@@ -76,10 +91,17 @@ traced_system <- function(problem, parameters, tape) {
   run_statements(unpacking(as.call(c(quote(list), codes)), problem$model), outer, tape)
   with_named <- function(values, named) {
     frame <- frame_of(values, outer, tape)
-    run_statements(unname(Map(function(name, code) call("<-", as.name(name), code), names(named), named)), frame, tape)
+    run_statements(
+      unname(Map(function(name, code) call("<-", as.name(name), code), names(named), named)),
+      frame,
+      tape
+    )
     function(code) checked_id(run_statements(list(code), frame, tape), code, size, tape)
   }
-  moving <- with_named(inputs, system$definitions[in_order(system$definitions, variables_of(codes))])
+  moving <- with_named(
+    inputs,
+    system$definitions[in_order(system$definitions, variables_of(codes))]
+  )
   at_start <- with_named(list(time = pmin(problem$study$rows$time, 0)), initial_order(system))
   of_doses <- function(codes, default) {
     codes <- with_defaults(codes, lapply(system$rates, function(rate) default))[states]
@@ -87,20 +109,30 @@ traced_system <- function(problem, parameters, tape) {
     vapply(codes, moving, 0L)
   }
   ids <- vapply(inputs, `[[`, 0L, "id")
-  tape$systems <- c(tape$systems, list(list(
-    time = ids[["time"]], states = ids[states], rates = vapply(system$rates, moving, 0L),
-    initial = vapply(lapply(states, as.name), at_start, 0L),
-    lag = of_doses(system$lag, 0), fraction = of_doses(system$fraction, 1),
-    events = lapply(system$events, function(event) {
-      list(
-        trigger = moving(bquote(.(event$trigger) & TRUE)), states = match(names(event$values), states),
-        values = vapply(event$values, moving, 0L), at_start = event$at_start
-      )
-    }),
-    watched = if (!is.null(system$watched)) c(moving(system$watched), ids[c(".extreme", ".extreme_time")]),
-    has_changes = has_changing_covariates(problem$study, problem$model, codes),
-    records = records_of(problem$study$rows, states)
-  )))
+  tape$systems <- c(
+    tape$systems,
+    list(list(
+      time = ids[["time"]],
+      states = ids[states],
+      rates = vapply(system$rates, moving, 0L),
+      initial = vapply(lapply(states, as.name), at_start, 0L),
+      lag = of_doses(system$lag, 0),
+      fraction = of_doses(system$fraction, 1),
+      events = lapply(system$events, function(event) {
+        list(
+          trigger = moving(bquote(.(event$trigger) & TRUE)),
+          states = match(names(event$values), states),
+          values = vapply(event$values, moving, 0L),
+          at_start = event$at_start
+        )
+      }),
+      watched = if (!is.null(system$watched)) {
+        c(moving(system$watched), ids[c(".extreme", ".extreme_time")])
+      },
+      has_changes = has_changing_covariates(problem$study, problem$model, codes),
+      records = records_of(problem$study$rows, states)
+    ))
+  )
   labels <- solution_labels(system)
   record(tape, "c", inputs[labels], matrix(1, size, length(labels), dimnames = list(NULL, labels)))
 }
@@ -115,5 +147,7 @@ checked_id <- function(value, code, size, tape) {
 check_fixed_in_time <- function(code, system) {
   named <- system$definitions[in_order(system$definitions, all.vars(code))]
   moving <- intersect(variables_of(c(list(code), named)), c("time", names(system$rates)))
-  if (length(moving) > 0L) refuse_formula(code, "a lag or a fraction cannot depend on `", moving[[1L]], "`")
+  if (length(moving) > 0L) {
+    refuse_formula(code, "a lag or a fraction cannot depend on `", moving[[1L]], "`")
+  }
 }

@@ -17,14 +17,23 @@ most_additional_doses <- 1e5
 column_named <- function(columns, name) {
   found <- which(tolower(names(columns)) == name)
   if (length(found) > 1L && !name %in% names(columns)) {
-    abort("data", "The columns ", listing(names(columns)[found], quote = "`"), " could each be `", name, "`.")
+    abort(
+      "data",
+      "The columns ",
+      listing(names(columns)[found], quote = "`"),
+      " could each be `",
+      name,
+      "`."
+    )
   }
   if (length(found) > 0L) columns[[if (name %in% names(columns)) name else found]]
 }
 
 refuse_study_rows <- function(wrong, ..., table = "data") {
   rows <- which(wrong)
-  if (length(rows) > 0L) abort("data", "In row ", listing(rows, quote = ""), " of `", table, "`, ", ..., ".")
+  if (length(rows) > 0L) {
+    abort("data", "In row ", listing(rows, quote = ""), " of `", table, "`, ", ..., ".")
+  }
 }
 
 # NONMEM's files have a dot for an empty cell.
@@ -32,10 +41,23 @@ column_of_numbers <- function(values, name, table) {
   if (is_text(values)) {
     text <- trimws(as.character(values))
     values <- suppressWarnings(as.double(text))
-    refuse_study_rows(is.na(values) & !text %in% c(NA, ".", "", "NA"), "`", name, "` is not a number", table = table)
+    refuse_study_rows(
+      is.na(values) & !text %in% c(NA, ".", "", "NA"),
+      "`",
+      name,
+      "` is not a number",
+      table = table
+    )
   }
   if (!is.numeric(values) && !is.logical(values)) {
-    abort("data", "`", name, "` must be plain numbers, in the model's units, not ", describe_value(values), ".")
+    abort(
+      "data",
+      "`",
+      name,
+      "` must be plain numbers, in the model's units, not ",
+      describe_value(values),
+      "."
+    )
   }
   as.double(values)
 }
@@ -44,17 +66,30 @@ read_study <- function(data, model, table = "data") {
   columns <- if (!has_table_for_each(data, list(y ~ 1))) as_columns(data)
   time <- column_named(columns, "time")
   if (length(time) == 0L) {
-    abort("data", "Differential equations need `", table, "` to be one table, with a column `time`.")
+    abort(
+      "data",
+      "Differential equations need `",
+      table,
+      "` to be one table, with a column `time`."
+    )
   }
   columns$time <- column_of_numbers(time, "time", table)
   rows <- dosing_rows(columns, names(model$system$rates), table)
   columns <- with_effect_columns(list(columns), model)[[1L]]
   check_effects_span_subjects(columns$.subject, rows$subject, model)
-  if (!any(rows$action == "dose")) check_no_stray_doses(columns, model)
+  if (!any(rows$action == "dose")) {
+    check_no_stray_doses(columns, model)
+  }
   covariates <- covariates_of(model, columns)
   columns[covariates] <- lapply(columns[covariates], carried, rows$subject, order(rows$subject))
   for (name in intersect(covariates, variables_of(equation_codes(model$system)))) {
-    refuse_study_rows(is.na(columns[[name]]), "`", name, "` is missing, as in all of that subject's rows", table = table)
+    refuse_study_rows(
+      is.na(columns[[name]]),
+      "`",
+      name,
+      "` is missing, as in all of that subject's rows",
+      table = table
+    )
   }
   list(columns = columns, rows = rows)
 }
@@ -62,14 +97,26 @@ read_study <- function(data, model, table = "data") {
 # The columns that the right sides of the formulas read.
 covariates_of <- function(model, columns) {
   names <- setdiff(intersect(model$system$variables, names(columns)), defined_names(model$system))
-  Filter(function(name) is.null(dim(columns[[name]])) && length(columns[[name]]) == length(columns$time), names)
+  Filter(
+    function(name) is.null(dim(columns[[name]])) && length(columns[[name]]) == length(columns$time),
+    names
+  )
 }
 
 check_no_stray_doses <- function(columns, model) {
   stray <- grep("^(dose|amount)s?([._].*)?$", names(columns), ignore.case = TRUE, value = TRUE)
   stray <- setdiff(stray, all.vars(body(model$user$system)))
-  if (length(stray) > 0L && length(model$system$initial) == 0L && is.null(column_named(columns, "amt"))) {
-    abort("data", "No equation uses the column `", stray[[1L]], "`. If it holds the doses, name it `amt`.")
+  if (
+    length(stray) > 0L &&
+      length(model$system$initial) == 0L &&
+      is.null(column_named(columns, "amt"))
+  ) {
+    abort(
+      "data",
+      "No equation uses the column `",
+      stray[[1L]],
+      "`. If it holds the doses, name it `amt`."
+    )
   }
 }
 
@@ -99,13 +146,21 @@ dosing_rows <- function(columns, states, table) {
   rows$subject <- if (is.null(id)) rep(1L, length(time)) else match(id, unique(id))
   order <- order(rows$subject)
   goes_back <- logical(length(time))
-  goes_back[order] <- duplicated(rows$subject[order]) & time[order] < c(-Inf, time[order])[seq_along(time)]
-  refuse(goes_back & rows$evid < 3, "`time` is before that of the subject's row above. Sort the rows by time")
+  goes_back[order] <- duplicated(rows$subject[order]) &
+    time[order] < c(-Inf, time[order])[seq_along(time)]
+  refuse(
+    goes_back & rows$evid < 3,
+    "`time` is before that of the subject's row above. Sort the rows by time"
+  )
   rows$occasion[order] <- cumsum(goes_back[order])
-  c(rows, list(
-    time = time, state = dosed_states(column_named(columns, "cmt"), is_dose, states, refuse),
-    action = ifelse(is_dose, "dose", "observe")
-  ))
+  c(
+    rows,
+    list(
+      time = time,
+      state = dosed_states(column_named(columns, "cmt"), is_dose, states, refuse),
+      action = ifelse(is_dose, "dose", "observe")
+    )
+  )
 }
 
 check_doses <- function(rows, is_dose, time, has_evid, refuse) {
@@ -114,8 +169,15 @@ check_doses <- function(rows, is_dose, time, has_evid, refuse) {
   refuse(!rows$ss %in% 0:1, "`ss` is neither 0 nor 1")
   refuse(!rows$mdv %in% 0:1, "`mdv` is neither 0 nor 1")
   refuse(is_dose & time == Inf, "a dose has no finite `time`")
-  refuse(rows$addl != round(rows$addl) | rows$addl > most_additional_doses, "`addl` is not a count up to ", format_count(most_additional_doses))
-  refuse(rows$amt > 0 & rows$ii == 0 & (rows$addl > 0 | rows$ss > 0), "a dose with `addl` or `ss` has no interval `ii`")
+  refuse(
+    rows$addl != round(rows$addl) | rows$addl > most_additional_doses,
+    "`addl` is not a count up to ",
+    format_count(most_additional_doses)
+  )
+  refuse(
+    rows$amt > 0 & rows$ii == 0 & (rows$addl > 0 | rows$ss > 0),
+    "a dose with `addl` or `ss` has no interval `ii`"
+  )
   disagree <- abs(rows$rate * rows$dur - rows$amt) > 1e-3 * rows$amt
   refuse(is_dose & rows$rate > 0 & rows$dur > 0 & disagree, "`rate` times `dur` is not `amt`")
 }
@@ -124,7 +186,13 @@ dosed_states <- function(cmt, is_dose, states, refuse) {
   given <- trimws(as.character(c(as.vector(cmt), rep(NA, length(is_dose)))[seq_along(is_dose)]))
   given[!is_dose | given %in% c(NA, ".", "", "0")] <- "1"
   state <- ifelse(given %in% states, given, states[match(given, seq_along(states))])
-  refuse(is.na(state), "the dose enters ", listing(unique(given[is.na(state)]), quote = "`"), ", but ", states_listed(states))
+  refuse(
+    is.na(state),
+    "the dose enters ",
+    listing(unique(given[is.na(state)]), quote = "`"),
+    ", but ",
+    states_listed(states)
+  )
   state
 }
 
@@ -132,16 +200,29 @@ dosed_states <- function(cmt, is_dose, states, refuse) {
 on_observed_rows <- function(y, scope, output) {
   rows <- scope$.rows
   if (NROW(y) != length(rows$time)) {
-    abort("data", "`", output$label, "` must have a value for each of the ", length(rows$time), " rows.")
+    abort(
+      "data",
+      "`",
+      output$label,
+      "` must have a value for each of the ",
+      length(rows$time),
+      " rows."
+    )
   }
   is_left_out <- rows$mdv == 1 | rows$evid > 0
   if (is.null(column_named(as.list(scope), "mdv"))) {
-    recorded <- mget(row_variables(variables_in(output$response), NROW(y), scope), scope, inherits = TRUE)
+    recorded <- mget(
+      row_variables(variables_in(output$response), NROW(y), scope),
+      scope,
+      inherits = TRUE
+    )
     is_zero <- Reduce(`|`, lapply(recorded, `%in%`, 0), FALSE)
     is_dose <- rows$action == "dose"
     refuse_study_rows(
-      is_dose & !is_left_out & !is_zero & stats::complete.cases(y), "a dose also has a value of `",
-      output$label, "`. Give an observation its own row, or mark those that are none by `mdv = 1`"
+      is_dose & !is_left_out & !is_zero & stats::complete.cases(y),
+      "a dose also has a value of `",
+      output$label,
+      "`. Give an observation its own row, or mark those that are none by `mdv = 1`"
     )
     is_left_out <- is_left_out | is_dose
   }
@@ -156,7 +237,9 @@ records_of <- function(rows, states) {
   is_idle <- !records$state %in% states
   records$action[is_idle & records$action == "dose" & records$ss == 0] <- "observe"
   records$action[duplicated(order, fromLast = TRUE)] <- "reset"
-  for (name in c("amt", "rate", "dur")) records[[name]][is_idle] <- 0
+  for (name in c("amt", "rate", "dur")) {
+    records[[name]][is_idle] <- 0
+  }
   records$state <- match(records$state, states, 1L)
   records$action <- match(records$action, record_actions)
   c(records, list(row = order))
@@ -164,9 +247,22 @@ records_of <- function(rows, states) {
 
 has_changing_covariates <- function(study, model, codes) {
   first <- match(study$rows$subject, study$rows$subject)
-  read <- study$columns[setdiff(intersect(variables_of(codes), names(study$columns)), defined_names(model$system))]
-  outside <- setdiff(variables_of(codes), c(names(study$columns), defined_names(model$system), model$parameters))
-  read <- c(read, mget(outside, environment(model$user$system), ifnotfound = list(NULL), inherits = TRUE))
-  changes <- function(values) !is.function(values) && !identical(unname(on_rows(values, first, length(first))), unname(values))
-  any(study$rows$time < 0) || any(vapply(read, function(values) is.list(values) || changes(values), NA))
+  read <- study$columns[setdiff(
+    intersect(variables_of(codes), names(study$columns)),
+    defined_names(model$system)
+  )]
+  outside <- setdiff(
+    variables_of(codes),
+    c(names(study$columns), defined_names(model$system), model$parameters)
+  )
+  read <- c(
+    read,
+    mget(outside, environment(model$user$system), ifnotfound = list(NULL), inherits = TRUE)
+  )
+  changes <- function(values) {
+    !is.function(values) &&
+      !identical(unname(on_rows(values, first, length(first))), unname(values))
+  }
+  any(study$rows$time < 0) ||
+    any(vapply(read, function(values) is.list(values) || changes(values), NA))
 }

@@ -5,9 +5,13 @@
 joining_functions <- c("c", "cbind", "rbind")
 
 trace_arrangement <- function(name, fn, code, env, tape) {
-  if (name == "$") code[[3L]] <- as.character(code[[3L]])
+  if (name == "$") {
+    code[[3L]] <- as.character(code[[3L]])
+  }
   arguments <- traced_arguments(code, env, tape)
-  if (name %in% c("cbind", "rbind")) names(arguments) <- names_as_bound(code)
+  if (name %in% c("cbind", "rbind")) {
+    names(arguments) <- names_as_bound(code)
+  }
   varies <- vapply(arguments, is_varying, NA)
   if (!any(varies)) {
     return(do.call(fn, arguments))
@@ -16,8 +20,12 @@ trace_arrangement <- function(name, fn, code, env, tape) {
     return(of_parts(name, fn, arguments, code, tape))
   }
   holds <- name %in% joining_functions | seq_along(arguments) == 1L
-  if (name %in% c("[<-", "[[<-", "replace")) holds[[length(holds)]] <- TRUE
-  if (any(varies & !holds)) obstacle("an index or a size that depends on the parameters")
+  if (name %in% c("[<-", "[[<-", "replace")) {
+    holds[[length(holds)]] <- TRUE
+  }
+  if (any(varies & !holds)) {
+    obstacle("an index or a size that depends on the parameters")
+  }
   holds <- which(holds)[lengths(lapply(arguments[holds], value_at_point)) > 0L]
   value <- result_at_point(fn, arguments, code)
   if (length(value) == 0L) value else arranged(fn, arguments, holds, value, tape)
@@ -49,7 +57,9 @@ arranged <- function(fn, arguments, holds, value, tape) {
   record(tape, "gather", list(whole), value, positions)
 }
 
-as_parts <- function(parts) if (any(vapply(parts, is_varying, NA))) varying(parts = parts) else parts
+as_parts <- function(parts) {
+  if (any(vapply(parts, is_varying, NA))) varying(parts = parts) else parts
+}
 
 of_parts <- function(name, fn, arguments, code, tape) {
   if (!name %in% c("[[", "$", "[", "unlist") || any(vapply(arguments[-1L], is_varying, NA))) {
@@ -72,15 +82,21 @@ trace_list <- function(name, fn, code, env, tape) {
   if (!is_varying(whole) || is.null(whole[["id"]])) {
     return(if (is_varying(whole)) whole else do.call(fn, arguments))
   }
-  element <- function(value, position) record(tape, "gather", list(whole), value, as.double(position))
+  element <- function(value, position) {
+    record(tape, "gather", list(whole), value, as.double(position))
+  }
   varying(parts = Map(element, as.list(whole[["value"]]), seq_along(whole[["value"]])))
 }
 
 trace_in_list <- function(name, fn, code, env, tape) {
   code <- match.call(fn, code)
   data <- trace_code(code$data, env, tape)
-  if (is_varying(data)) data <- data[["parts"]]
-  if (!is.list(data)) call_obstacle(code)
+  if (is_varying(data)) {
+    data <- data[["parts"]]
+  }
+  if (!is.list(data)) {
+    call_obstacle(code)
+  }
   trace_with(code$expr, as.list(data)[nzchar(names(data))], env, tape)
 }
 

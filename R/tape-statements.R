@@ -20,7 +20,9 @@ of_constants <- function(fn, code, env, tape) {
   arguments <- if (typeof(fn) != "special") {
     tryCatch(traced_arguments(code, env, tape), proflik_error_compile = no_value)
   }
-  if (is.null(arguments) || any(vapply(arguments, is_varying, NA))) call_obstacle(code)
+  if (is.null(arguments) || any(vapply(arguments, is_varying, NA))) {
+    call_obstacle(code)
+  }
   do.call(fn, arguments, quote = TRUE)
 }
 
@@ -94,7 +96,8 @@ branches_of <- function(code) list(list(code[[3L]]), list(if (length(code) > 3L)
 
 # The statements that one stands for, or NULL, or the test of an `if` that depends on the parameters.
 inner_statements <- function(keyword, code, frame, tape) {
-  switch(keyword,
+  switch(
+    keyword,
     `{` = if (length(code) > 1L) as.list(code)[-1L] else list(NULL),
     `if` = {
       test <- trace_code(code[[2L]], frame, tape)
@@ -108,10 +111,16 @@ inner_statements <- function(keyword, code, frame, tape) {
       if (is.null(case)) list(NULL) else unname(cases[case])
     },
     `for` = {
-      if (any(c("break", "next") %in% all.names(code))) obstacle("`break` or `next`")
+      if (any(c("break", "next") %in% all.names(code))) {
+        obstacle("`break` or `next`")
+      }
       values <- constant_part(code[[3L]], code, frame, tape)
-      if (length(values) > most_traced[["calls"]]) obstacle("the size of the code")
-      rounds <- lapply(values, function(value) list(call("<-", code[[2L]], enquote(value)), code[[4L]]))
+      if (length(values) > most_traced[["calls"]]) {
+        obstacle("the size of the code")
+      }
+      rounds <- lapply(values, function(value) {
+        list(call("<-", code[[2L]], enquote(value)), code[[4L]])
+      })
       c(unlist(rounds, FALSE, FALSE), list(NULL))
     }
   )
@@ -128,7 +137,9 @@ one_statement <- function(keyword, code, is_last, frame, tape) {
     return(assign_traced(code[[2L]], code[[3L]], frame, tape))
   }
   acts <- is.call(code) && !is_last && !is_call_to(code, c("force", "stopifnot"))
-  if (acts || is_call_to(code, c("stop", "warning", "message"))) call_obstacle(code)
+  if (acts || is_call_to(code, c("stop", "warning", "message"))) {
+    call_obstacle(code)
+  }
   trace_code(code, frame, tape)
 }
 
@@ -139,13 +150,17 @@ assign_traced <- function(target, code, frame, tape) {
     target <- target[[2L]]
   }
   value <- trace_code(code, frame, tape)
-  if (is_varying(value)) tape$names <- union(tape$names, as.character(target))
+  if (is_varying(value)) {
+    tape$names <- union(tape$names, as.character(target))
+  }
   assign(as.character(target), value, frame)
 }
 
 # Each branch has a frame of its own, for what it assigns.
 both_branches <- function(test, branches, frame, tape) {
-  if (length(test[["value"]]) != 1L) obstacle("an `if` of several values")
+  if (length(test[["value"]]) != 1L) {
+    obstacle("an `if` of several values")
+  }
   frames <- lapply(branches, function(branch) new.env(parent = frame))
   values <- Map(run_statements, branches, frames, list(tape))
   outcome <- list2env(list(frames = frames))
@@ -174,7 +189,9 @@ either_value <- function(test, yes, no, tape) {
   values <- lapply(list(yes, no), value_at_point)
   is_alike <- length(values[[1L]]) == length(values[[2L]]) &&
     identical(dim(values[[1L]]), dim(values[[2L]]))
-  if (!is_alike) obstacle("an `if` whose branches differ in shape")
+  if (!is_alike) {
+    obstacle("an `if` whose branches differ in shape")
+  }
   record(tape, "ifelse", list(test, yes, no), values[[if (isTRUE(test[["value"]])) 1L else 2L]])
 }
 
@@ -185,6 +202,8 @@ as_test <- function(value, tape) {
 
 # The same statements within an expression, from which a `return()` would have to jump.
 trace_statement <- function(name, fn, code, env, tape) {
-  if ("return" %in% all.names(code)) obstacle("`return()` within an expression")
+  if ("return" %in% all.names(code)) {
+    obstacle("`return()` within an expression")
+  }
   run_statements(list(replace(code, 1L, list(as.name(name)))), env, tape)
 }

@@ -13,7 +13,9 @@
 most_traced <- c(calls = 3e4, numbers = 2e8)
 
 new_tape <- function(point, control = profile_control()) {
-  if (!control$compile) obstacle("`compile = FALSE`")
+  if (!control$compile) {
+    obstacle("`compile = FALSE`")
+  }
   tape <- list2env(list(calls = list(), count = 0L, steps = 0L, numbers = 0, names = character()))
   tape$systems <- list()
   tape$parameters <- record(tape, "parameters", list(), point)
@@ -22,14 +24,24 @@ new_tape <- function(point, control = profile_control()) {
 
 # What Rust reads of a tape, with the call that gives its `result` if it has one.
 tape_fields <- function(tape, result = NULL) {
-  if (!is.null(result)) result <- id_of(result, tape)
-  list(calls = tape$calls, systems = tape$systems, parameters = tape$calls[[1L]]$len, result = result)
+  if (!is.null(result)) {
+    result <- id_of(result, tape)
+  }
+  list(
+    calls = tape$calls,
+    systems = tape$systems,
+    parameters = tape$calls[[1L]]$len,
+    result = result
+  )
 }
 
 # The tape of a function of the parameters.
 function_tape <- function(fn, point, control = profile_control()) {
   tape <- new_tape(point, control)
-  tape_fields(tape, trace_with(as.call(c(fn, quote(p))), list(p = tape$parameters), baseenv(), tape))
+  tape_fields(
+    tape,
+    trace_with(as.call(c(fn, quote(p))), list(p = tape$parameters), baseenv(), tape)
+  )
 }
 
 obstacle <- function(...) abort("compile", ...)
@@ -43,7 +55,9 @@ unless_obstacle <- function(code) {
     if (is_nan) invokeRestart("muffleWarning") else obstacle("a warning at the start")
   }
   tryCatch(withCallingHandlers(code, warning = stepping_over_nan), error = function(error) {
-    if (is_time_limit(error) || inherits(error, "proflik_error_formula")) stop(error)
+    if (is_time_limit(error) || inherits(error, "proflik_error_formula")) {
+      stop(error)
+    }
     is_named <- inherits(error, "proflik_error_compile")
     list(obstacle = if (is_named) conditionMessage(error) else "an error near the start")
   })
@@ -61,11 +75,20 @@ is_plain_numbers <- function(value) {
 
 record <- function(tape, name, operands, value, numbers = NULL) {
   ids <- vapply(operands, id_of, 0L, tape, USE.NAMES = FALSE)
-  if (!is_plain_numbers(value)) obstacle("a value of `", name, "()` that is not numbers")
+  if (!is_plain_numbers(value)) {
+    obstacle("a value of `", name, "()` that is not numbers")
+  }
   tape$numbers <- tape$numbers + length(value)
-  if (tape$numbers > most_traced[["numbers"]]) obstacle("the size of the code")
+  if (tape$numbers > most_traced[["numbers"]]) {
+    obstacle("the size of the code")
+  }
   tape$count <- tape$count + 1L
-  tape$calls[[tape$count]] <- list(name = name, operands = ids, len = length(value), numbers = numbers)
+  tape$calls[[tape$count]] <- list(
+    name = name,
+    operands = ids,
+    len = length(value),
+    numbers = numbers
+  )
   varying(id = tape$count, value = value)
 }
 
@@ -73,7 +96,9 @@ id_of <- function(value, tape) {
   if (is_varying(value) && !is.null(value[["id"]])) {
     return(value[["id"]])
   }
-  if (!is_plain_numbers(value)) obstacle("arithmetic on ", describe_value(value))
+  if (!is_plain_numbers(value)) {
+    obstacle("arithmetic on ", describe_value(value))
+  }
   record(tape, "data", list(), value, as.double(value))[["id"]]
 }
 
@@ -89,15 +114,30 @@ trace_with <- function(code, values, parent, tape) {
 
 # Code that calls one of these depends on more than the values of its names, or acts beyond them.
 reaching_outside <- c(
-  "<<-", "...", "environment", "match.arg", "match.call", "missing", "nargs", "NextMethod",
-  "on.exit", "parent.frame", "Recall", "standardGeneric", "substitute", "sys.call", "sys.function",
+  "<<-",
+  "...",
+  "environment",
+  "match.arg",
+  "match.call",
+  "missing",
+  "nargs",
+  "NextMethod",
+  "on.exit",
+  "parent.frame",
+  "Recall",
+  "standardGeneric",
+  "substitute",
+  "sys.call",
+  "sys.function",
   "UseMethod"
 )
 
 is_constant_code <- function(code, env, tape) {
   names <- all.names(code, unique = TRUE)
   outside <- names[names %in% c(reaching_outside, indirect_access)]
-  if (length(outside) > 0L) obstacle("`", outside[[1L]], "`")
+  if (length(outside) > 0L) {
+    obstacle("`", outside[[1L]], "`")
+  }
   for (name in names[names %in% tape$names]) {
     if (is_varying(get0(name, env))) {
       return(FALSE)
@@ -111,10 +151,20 @@ trace_code <- function(code, env, tape) {
     return(eval(code, env))
   }
   tape$steps <- tape$steps + 1L
-  if (tape$steps > most_traced[["calls"]]) obstacle("the size of the code")
+  if (tape$steps > most_traced[["calls"]]) {
+    obstacle("the size of the code")
+  }
   fn <- function_called(code, env, tape)
-  known <- if (inherits(fn, "proflik_solution")) list(trace = trace_solution) else tape_functions()[[fn]]
-  if (is.null(known)) trace_closure_call(fn, code, env, tape) else known$trace(known$name, fn, code, env, tape)
+  known <- if (inherits(fn, "proflik_solution")) {
+    list(trace = trace_solution)
+  } else {
+    tape_functions()[[fn]]
+  }
+  if (is.null(known)) {
+    trace_closure_call(fn, code, env, tape)
+  } else {
+    known$trace(known$name, fn, code, env, tape)
+  }
 }
 
 # A parameter such as `beta` or `c` does not hide the function of its name.
@@ -122,7 +172,9 @@ function_called <- function(code, env, tape) {
   head <- code[[1L]]
   local <- if (is.name(head)) get0(as.character(head), env) else trace_code(head, env, tape)
   fn <- if (is_varying(local)) local[["fn"]] else local
-  if (!is.function(fn) && is.name(head)) fn <- function_named(head, env)
+  if (!is.function(fn) && is.name(head)) {
+    fn <- function_named(head, env)
+  }
   if (is.function(fn)) fn else call_obstacle(code)
 }
 
@@ -139,7 +191,9 @@ traced_arguments <- function(code, env, tape) {
 # R's own answer, which also gives the result its names and dimensions.
 result_at_point <- function(fn, arguments, code) {
   for (k in which(vapply(arguments, is_varying, NA))) {
-    if (is.null(arguments[[k]][["id"]])) call_obstacle(code)
+    if (is.null(arguments[[k]][["id"]])) {
+      call_obstacle(code)
+    }
     arguments[[k]] <- arguments[[k]][["value"]]
   }
   do.call(fn, arguments)
@@ -159,8 +213,12 @@ check_code_size <- function(code) {
   }
   if (length(level) > 0L) {
     abort(
-      "limit", "An expression may nest its calls ", most_in_code[["depth"]], " deep and have ",
-      format_count(most_in_code[["parts"]]), " parts. Write a long sum with `sum()` or `%*%`."
+      "limit",
+      "An expression may nest its calls ",
+      most_in_code[["depth"]],
+      " deep and have ",
+      format_count(most_in_code[["parts"]]),
+      " parts. Write a long sum with `sum()` or `%*%`."
     )
   }
 }

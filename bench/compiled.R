@@ -30,13 +30,17 @@ by_bbmle <- function(data) {
 tmb_library <- function() {
   path <- file.path(tempdir(), "hill.cpp")
   if (!file.exists(path)) {
-    writeLines(con = path, c(
-      "#include <TMB.hpp>", "template<class Type> Type objective_function<Type>::operator()() {",
-      "DATA_VECTOR(dose); DATA_VECTOR(y); PARAMETER_VECTOR(logs); vector<Type> p = exp(logs);",
-      "Type total = 0; for (int i = 0; i < y.size(); i++) { Type mu = p(0);",
-      "if (dose(i) > 0) mu += p(1) / (1 + exp(p(3) * (logs(2) - log(dose(i)))));",
-      "total -= dnbinom2(y(i), mu, mu + mu * mu / p(4), true); } return total; }"
-    ))
+    writeLines(
+      con = path,
+      c(
+        "#include <TMB.hpp>",
+        "template<class Type> Type objective_function<Type>::operator()() {",
+        "DATA_VECTOR(dose); DATA_VECTOR(y); PARAMETER_VECTOR(logs); vector<Type> p = exp(logs);",
+        "Type total = 0; for (int i = 0; i < y.size(); i++) { Type mu = p(0);",
+        "if (dose(i) > 0) mu += p(1) / (1 + exp(p(3) * (logs(2) - log(dose(i)))));",
+        "total -= dnbinom2(y(i), mu, mu + mu * mu / p(4), true); } return total; }"
+      )
+    )
     TMB::compile(path, "-O2 -w")
     dyn.load(TMB::dynlib(sub("[.]cpp$", "", path)))
   }
@@ -66,7 +70,9 @@ fitted_job <- function(call) {
   function(rows) {
     fit <- eval(call, list(data = regression_data(rows)), globalenv())
     fit$call$data <- environment(formula(fit))$data
-    list(ours = function(control) profile_lik(fit, control = control), peer = function() profile(fit))
+    list(ours = function(control) profile_lik(fit, control = control), peer = function() {
+      profile(fit)
+    })
   }
 }
 
@@ -97,18 +103,34 @@ jobs <- list(
   glm.nb = list(fitted_job(quote(MASS::glm.nb(count ~ a + b + g, data))), c(200, 20000)),
   glm = list(fitted_job(quote(glm(ill ~ a + b + g, binomial, data))), c(200, 20000)),
   nls = list(
-    fitted_job(quote(nls(rate ~ c + v * x / (k + x), data, c(c = 1, v = 4, k = 1)))), c(50, 20000)
+    fitted_job(quote(nls(rate ~ c + v * x / (k + x), data, c(c = 1, v = 4, k = 1)))),
+    c(50, 20000)
   ),
   calibrate = list(calibration_job, c(60, 1000))
 )
-if (length(commandArgs(TRUE)) > 0L) jobs <- jobs[commandArgs(TRUE)]
+if (length(commandArgs(TRUE)) > 0L) {
+  jobs <- jobs[commandArgs(TRUE)]
+}
 
 # A quick job is repeated until the clock can time it.
 per_run <- function(run, clock = "cpu") {
   quiet <- function() suppressMessages(suppressWarnings(run()))
   first <- seconds(quiet, 1L, clock)
   count <- ceiling(0.1 / max(first, 0.005))
-  if (first > 1) first else seconds(function() for (k in seq_len(count)) quiet(), 2L, clock) / count
+  if (first > 1) {
+    first
+  } else {
+    seconds(
+      function() {
+        for (k in seq_len(count)) {
+          quiet()
+        }
+      },
+      2L,
+      clock
+    ) /
+      count
+  }
 }
 
 measure <- function(rows, name) {

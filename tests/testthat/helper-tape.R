@@ -2,7 +2,10 @@
 # down at the point `at`. The `slopes` have a row for each element, and are those at the first point.
 on_tape <- function(code, points, at = points[1L, ], env = parent.frame()) {
   tape <- new_tape(at)
-  tape <- tape_fields(tape, suppressWarnings(trace_with(code, list(p = tape$parameters), env, tape)))
+  tape <- tape_fields(
+    tape,
+    suppressWarnings(trace_with(code, list(p = tape$parameters), env, tape))
+  )
   found <- call_rust(rs_tape_values, tape = tape, points = as.double(t(points)))
   list(
     values = matrix(found$values, nrow(points), byrow = TRUE),
@@ -26,9 +29,18 @@ expect_as_in_r <- function(code, points, ..., env = parent.frame()) {
   expected <- in_r(code, points, env)
   wrong <- differing(found, expected, ...)[1L]
   at <- points[(wrong - 1L) %% nrow(points) + 1L, ]
-  testthat::expect(is.na(wrong), paste(
-    deparse1(code), "at", toString(at), "gives", found[wrong], "for", expected[wrong]
-  ))
+  testthat::expect(
+    is.na(wrong),
+    paste(
+      deparse1(code),
+      "at",
+      toString(at),
+      "gives",
+      found[wrong],
+      "for",
+      expected[wrong]
+    )
+  )
 }
 
 expect_slopes <- function(code, point, tolerance = 1e-6, env = parent.frame()) {

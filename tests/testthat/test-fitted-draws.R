@@ -6,16 +6,27 @@ expect_true_draws <- function(fit, draws = 300L) {
   model <- as_lik_model(fit)
   drawn <- replicate(draws, likelihood_of(resample(model, model$start)), FALSE)
   scores <- vapply(drawn, function(one) one$gradient(model$start), model$start)
-  information <- rowMeans(vapply(drawn, function(one) diag(one$information(model$start)), model$start))
+  information <- rowMeans(vapply(
+    drawn,
+    function(one) diag(one$information(model$start)),
+    model$start
+  ))
   testthat::expect_lt(max(abs(rowMeans(scores)) / sqrt(information / draws)), 4)
   testthat::expect_lt(max(abs(log(apply(scores, 1L, stats::var) / information))), 0.4)
 }
 
 test_that("models of counts and categories draw from their own laws", {
-  for (package in c("MASS", "nnet", "ordinal", "pscl")) skip_if_not_installed(package)
+  for (package in c("MASS", "nnet", "ordinal", "pscl")) {
+    skip_if_not_installed(package)
+  }
   housing <- MASS::housing
   expect_true_draws(MASS::glm.nb(Days ~ Sex + Eth, MASS::quine))
-  expect_true_draws(pscl::zeroinfl(art ~ fem | ment, pscl::bioChemists, dist = "negbin", link = "probit"))
+  expect_true_draws(pscl::zeroinfl(
+    art ~ fem | ment,
+    pscl::bioChemists,
+    dist = "negbin",
+    link = "probit"
+  ))
   expect_true_draws(nnet::multinom(Sat ~ Infl, housing, Freq, trace = FALSE))
   expect_true_draws(MASS::polr(Sat ~ Infl + Cont, housing, Freq, method = "cloglog"))
   expect_true_draws(ordinal::clm(Sat ~ Infl, ~Type, ~Cont, housing, Freq, link = "loglog"))
@@ -37,11 +48,17 @@ test_that("survival times are drawn with the censoring that the data had", {
 })
 
 test_that("they calibrate, or say why they cannot", {
-  for (package in c("MASS", "survival")) skip_if_not_installed(package)
+  for (package in c("MASS", "survival")) {
+    skip_if_not_installed(package)
+  }
   x <- profile_lik(MASS::polr(Sat ~ Cont, MASS::housing, Freq), "ContHigh")
   expect_equal(ends_of(withr::with_seed(1, profile_calibrate(x, 300))), ends_of(x), tolerance = 0.2)
   weighted <- quietly(MASS::polr(Sat ~ Cont, MASS::housing, Freq / 7))
-  expect_refusal(profile_calibrate(profile_lik(weighted), 100), "argument", "weights are not counts")
+  expect_refusal(
+    profile_calibrate(profile_lik(weighted), 100),
+    "argument",
+    "weights are not counts"
+  )
   visits <- survival::survreg(survival::Surv(1:6, c(3, 3, 5, 9, 6, 8), type = "interval2") ~ 1)
   expect_refusal(profile_calibrate(profile_lik(visits), 100), "argument", "censored to an interval")
 })

@@ -21,29 +21,46 @@ expect_solution <- function(formulas, start, rows, code, expected, tolerance = 1
 # The second formula for `central` is the same, but not linear for all that the solver can tell.
 oral_forms <- lapply(alist(ke * central, ke * central * exp(0 * central)), function(elimination) {
   list(
-    d(gut) ~ -ka * gut, stats::as.formula(bquote(d(central) ~ ka * gut - .(elimination))),
-    lag(gut) ~ tlag, fraction(gut) ~ share, fraction(central) ~ share^2
+    d(gut) ~ -ka * gut,
+    stats::as.formula(bquote(d(central) ~ ka * gut - .(elimination))),
+    lag(gut) ~ tlag,
+    fraction(gut) ~ share,
+    fraction(central) ~ share^2
   )
 })
 
 # By superposition, from each dose's own curve. A steady state is 300 earlier doses.
 superposed <- function(rows, p) {
   curve <- function(t, is_oral, integrated) {
-    decay <- function(k) if (integrated) -expm1(-k * pmax(t, 0)) / k else (t >= 0) * exp(-k * pmax(t, 0))
-    if (is_oral) p[["ka"]] / (p[["ka"]] - p[["ke"]]) * (decay(p[["ke"]]) - decay(p[["ka"]])) else decay(p[["ke"]])
+    decay <- function(k) {
+      if (integrated) -expm1(-k * pmax(t, 0)) / k else (t >= 0) * exp(-k * pmax(t, 0))
+    }
+    if (is_oral) {
+      p[["ka"]] / (p[["ka"]] - p[["ke"]]) * (decay(p[["ke"]]) - decay(p[["ka"]]))
+    } else {
+      decay(p[["ke"]])
+    }
   }
   total <- numeric(nrow(rows))
   for (k in seq_len(nrow(rows))) {
     row <- rows[k, ]
     later <- k:nrow(rows)
-    if (row$evid >= 3 || row$ss == 1) total[later] <- 0
-    if (row$amt == 0) next
+    if (row$evid >= 3 || row$ss == 1) {
+      total[later] <- 0
+    }
+    if (row$amt == 0) {
+      next
+    }
     is_oral <- row$cmt == "gut"
     amount <- row$amt * p[["share"]]^(2 - is_oral)
     span <- if (row$rate > 0) amount / row$rate else row$dur
     for (start in row$time + is_oral * p[["tlag"]] + row$ii * (-300 * row$ss):row$addl) {
       t <- rows$time[later] - start
-      added <- if (span > 0) (curve(t, is_oral, TRUE) - curve(t - span, is_oral, TRUE)) / span else curve(t, is_oral, FALSE)
+      added <- if (span > 0) {
+        (curve(t, is_oral, TRUE) - curve(t - span, is_oral, TRUE)) / span
+      } else {
+        curve(t, is_oral, FALSE)
+      }
       total[later] <- total[later] + amount * added
     }
   }
@@ -54,9 +71,14 @@ random_dosing <- function(count = 14L) {
   is_dose <- c(TRUE, runif(count - 2L) < 0.4, FALSE)
   pick <- function(...) is_dose * sample(c(...), count, TRUE)
   rows <- data.frame(
-    time = cumsum(sample(c(0, 0.5, 2, 7), count, TRUE)), amt = pick(10, 45), ii = pick(4, 12),
-    addl = pick(0, 0, 3), ss = pick(0, 0, 0, 1), cmt = sample(c("gut", "central"), count, TRUE),
-    rate = pick(0, 0, 7), evid = pick(1, 1, 1, 4)
+    time = cumsum(sample(c(0, 0.5, 2, 7), count, TRUE)),
+    amt = pick(10, 45),
+    ii = pick(4, 12),
+    addl = pick(0, 0, 3),
+    ss = pick(0, 0, 0, 1),
+    cmt = sample(c("gut", "central"), count, TRUE),
+    rate = pick(0, 0, 7),
+    evid = pick(1, 1, 1, 4)
   )
   rows$dur <- (rows$rate == 0) * pick(0, 1.25)
   rows
@@ -66,20 +88,39 @@ test_that("random dosing tables give the closed form and its derivatives, by bot
   withr::local_seed(30)
   for (draw in 1:12) {
     rows <- random_dosing()
-    p <- c(ka = exp(rnorm(1L)), ke = runif(1L, 0.05, 0.3), tlag = runif(1L, 0.1, 5), share = runif(1L, 0.4, 1))
-    for (form in oral_forms) expect_solution(form, p, rows, quote(central), function(p) superposed(rows, p))
+    p <- c(
+      ka = exp(rnorm(1L)),
+      ke = runif(1L, 0.05, 0.3),
+      tlag = runif(1L, 0.1, 5),
+      share = runif(1L, 0.4, 1)
+    )
+    for (form in oral_forms) {
+      expect_solution(form, p, rows, quote(central), function(p) superposed(rows, p))
+    }
   }
 })
 
 test_that("random dosing tables agree with rxode2", {
   skip_if_not_installed("rxode2")
   withr::local_seed(31)
-  model <- rxode2::rxode2("d/dt(gut) = -ka * gut; d/dt(central) = ka * gut - ke * central / (1 + central / 9)")
+  model <- rxode2::rxode2(
+    "d/dt(gut) = -ka * gut; d/dt(central) = ka * gut - ke * central / (1 + central / 9)"
+  )
   p <- c(ka = 0.9, ke = 3)
   for (draw in 1:5) {
-    rows <- transform(random_dosing(), time = time + seq_along(time) / 7, ss = 0, evid = pmin(evid, 1))
+    rows <- transform(
+      random_dosing(),
+      time = time + seq_along(time) / 7,
+      ss = 0,
+      evid = pmin(evid, 1)
+    )
     rows$ii <- rows$ii * (rows$addl > 0)
-    ours <- solution_for(list(d(gut) ~ -ka * gut, d(central) ~ ka * gut - ke * central / (1 + central / 9)), p, rows, quote(central))
+    ours <- solution_for(
+      list(d(gut) ~ -ka * gut, d(central) ~ ka * gut - ke * central / (1 + central / 9)),
+      p,
+      rows,
+      quote(central)
+    )
     theirs <- rxode2::rxSolve(model, p, rows, rtol = 1e-11, atol = 1e-13)
     expect_equal(ours$at(p)[rows$amt == 0], theirs$central, tolerance = 1e-7)
   }
@@ -90,7 +131,12 @@ test_that("equal rates, very fast ones and a far tail keep their digits", {
   chain <- list(d(a) ~ -k * a, d(b) ~ k * (a - b), d(c) ~ k * (b - c))
   solution <- solution_for(chain, c(k = 1), rows, quote(c))
   expect_close(solution$at(c(k = 1))[-1L], dgamma(rows$time[-1L], 3), 1e-12)
-  quick <- solution_for(list(d(a) ~ -ka * a, d(b) ~ ka * a - ke * b), c(ka = 1, ke = 1), rows, quote(b))
+  quick <- solution_for(
+    list(d(a) ~ -ka * a, d(b) ~ ka * a - ke * b),
+    c(ka = 1, ke = 1),
+    rows,
+    quote(b)
+  )
   expect_close(quick$at(c(ka = 1e8, ke = 0.01))[-1L], absorbed(1e8, 0.01, rows$time[-1L]), 1e-12)
 })
 
@@ -119,13 +165,26 @@ test_that("switches, events and changing covariates have the right derivatives",
 test_that("a stiff system, and a long chain, agree with deSolve", {
   skip_if_not_installed("deSolve")
   rows <- data.frame(time = 10^(-3:4))
-  robertson <- list(d(a) ~ v * b * c - u * a, d(c) ~ w * b^2, d(b) ~ u * a - v * b * c - w * b^2, initial(a) ~ 1)
+  robertson <- list(
+    d(a) ~ v * b * c - u * a,
+    d(c) ~ w * b^2,
+    d(b) ~ u * a - v * b * c - w * b^2,
+    initial(a) ~ 1
+  )
   p <- c(u = 0.04, v = 1e4, w = 3e7)
-  rates <- function(t, y, p) list(c(-1, 1, 0) * (p[[1L]] * y[1L] - p[[2L]] * y[2L] * y[3L]) + c(0, -1, 1) * p[[3L]] * y[2L]^2)
+  rates <- function(t, y, p) {
+    list(
+      c(-1, 1, 0) * (p[[1L]] * y[1L] - p[[2L]] * y[2L] * y[3L]) + c(0, -1, 1) * p[[3L]] * y[2L]^2
+    )
+  }
   expected <- deSolve::radau(c(1, 0, 0), c(0, rows$time), rates, p, rtol = 1e-12, atol = 1e-20)
   expect_close(solution_for(robertson, p, rows, quote(b))$at(p), expected[-1L, 3L], 1e-8)
   states <- lapply(paste0("s", 1:60), as.name)
-  chain <- Map(function(to, from) stats::as.formula(bquote(d(.(to)) ~ k * (.(from) - .(to)))), states, c(0, states[-60L]))
+  chain <- Map(
+    function(to, from) stats::as.formula(bquote(d(.(to)) ~ k * (.(from) - .(to)))),
+    states,
+    c(0, states[-60L])
+  )
   rows <- data.frame(time = c(0, 20, 30, 45), amt = c(1, 0, 0, 0))
   expect_solution(chain, c(k = 2), rows, quote(s60), function(p) dgamma(rows$time * p[["k"]], 60))
 })
@@ -135,7 +194,12 @@ test_that("a solution that blows up or chatters is an undefined point, and print
   blowing <- solution_for(list(d(a) ~ k * a^2, initial(a) ~ 1), c(k = 0.1), rows, quote(a))
   expect_silent(values <- blowing$at(c(k = 1)))
   expect_equal(values, c(2, NaN), tolerance = 1e-8)
-  chattering <- solution_for(list(d(a) ~ ifelse(a > 0, -k, k), initial(a) ~ 1), c(k = 0.1), rows, quote(a))
+  chattering <- solution_for(
+    list(d(a) ~ ifelse(a > 0, -k, k), initial(a) ~ 1),
+    c(k = 0.1),
+    rows,
+    quote(a)
+  )
   expect_equal(chattering$at(c(k = 1)), c(0.5, NaN))
 })
 
@@ -149,30 +213,50 @@ test_that("the shared systems give their sets", {
 })
 
 two_subjects <- data.frame(
-  ID = rep(c("a", "b"), each = 6L), TIME = c(0, 1, 2, 6, 13, 20), AMT = c(100, 0, 0, 0, 0, 0),
-  ADDL = c(1, 0, 0, 0, 0, 0), II = 12, wt = rep(c(60, 90), each = 6L),
+  ID = rep(c("a", "b"), each = 6L),
+  TIME = c(0, 1, 2, 6, 13, 20),
+  AMT = c(100, 0, 0, 0, 0, 0),
+  ADDL = c(1, 0, 0, 0, 0, 0),
+  II = 12,
+  wt = rep(c(60, 90), each = 6L),
   DV = c(0, 6.9, 8.1, 6, 9.6, 6.5, 0, 4.2, 5.8, 3.9, 6.8, 4.1)
 )
 oral_model <- list(
-  d(gut) ~ -ka * gut, d(central) ~ ka * gut - ke * central, cp = ~ central / volume,
-  volume = ~ V * wt / mean(wt), half_life = ~ log(2) / ke, DV ~ dnorm(cp, s)
+  d(gut) ~ -ka * gut,
+  d(central) ~ ka * gut - ke * central,
+  cp = ~ central / volume,
+  volume = ~ V * wt / mean(wt),
+  half_life = ~ log(2) / ke,
+  DV ~ dnorm(cp, s)
 )
 oral_fit <- function(quantity = "half_life", data = two_subjects, model = oral_model) {
-  profile_lik(model, quantity, c(ka = 1.5, ke = 0.1, V = 12, s = 0.5), 0, data = data, control = ends_only)
+  profile_lik(
+    model,
+    quantity,
+    c(ka = 1.5, ke = 0.1, V = 12, s = 0.5),
+    0,
+    data = data,
+    control = ends_only
+  )
 }
 
 test_that("quantities on the solution give the sets of their closed forms", {
   top <- quote(log(ka / ke) / (ka - ke))
   curve <- function(t, wt = 60) bquote(100 / (V * .(wt) / 75) * absorbed(ka, ke, .(t)))
   pairs <- list(
-    c(quote(at(cp, 5, id = "b")), curve(5, 90)), c(quote(peak_time(cp, 0, 12)), top),
-    c(quote(peak(cp, 0, 12)), curve(top)), c(quote(trough(cp, 6, 12)), curve(12)),
-    c(quote(auc(cp, 0, Inf)), quote(200 / (ke * V * 0.8))), c(quote(half_life), quote(log(2) / ke)),
+    c(quote(at(cp, 5, id = "b")), curve(5, 90)),
+    c(quote(peak_time(cp, 0, 12)), top),
+    c(quote(peak(cp, 0, 12)), curve(top)),
+    c(quote(trough(cp, 6, 12)), curve(12)),
+    c(quote(auc(cp, 0, Inf)), quote(200 / (ke * V * 0.8))),
+    c(quote(half_life), quote(log(2) / ke)),
     c(quote(auc(gut, 12, 13)), quote(100 * (1 + exp(-12 * ka)) * -expm1(-ka) / ka)),
     c(quote(time_above(gut, 20 * s, 0, 12)), quote(log(5 / s) / ka)),
     c(quote(ke * trough_time(cp, 6, 20)), quote(12 * ke))
   )
-  ends <- function(k) ends_of(oral_fit(lapply(pairs, function(pair) one_sided(pair[[k]], environment()))))
+  ends <- function(k) {
+    ends_of(oral_fit(lapply(pairs, function(pair) one_sided(pair[[k]], environment()))))
+  }
   expect_close(ends(1L), ends(2L), 1e-6)
 })
 
@@ -181,7 +265,11 @@ test_that("predictions keep each subject's doses, or take those of the new rows"
   p <- as.list(maximum_of(x))
   single <- function(t, wt) (t >= 0) * 100 / (p$V * wt / 75) * absorbed(p$ka, p$ke, t)
   new <- data.frame(id = c("b", "a", "b"), time = c(30, 4, 12.5))
-  expect_close(predict(x, new), single(new$time, c(90, 60, 90)) + single(new$time - 12, c(90, 60, 90)), 1e-9)
+  expect_close(
+    predict(x, new),
+    single(new$time, c(90, 60, 90)) + single(new$time - 12, c(90, 60, 90)),
+    1e-9
+  )
   expect_close(predict(x, data.frame(id = "a", time = 4, wt = 120)), single(4, 120), 1e-9)
   regimen <- data.frame(time = c(0, 15), amt = c(50, 0), wt = 70)
   expect_close(predict(x, regimen, output = "gut"), 50 * exp(-p$ka * c(0, 15)), 1e-9)
@@ -214,13 +302,35 @@ test_that("a wrong table or formula is refused, with its row or its text", {
   expect_refusal(with_more(ke = ~ ka / 2), "formula", "both a named expression and a parameter")
   expect_refusal(with_more(lag(gut) ~ central), "formula", "cannot depend on `central`")
   expect_refusal(with_more(fraction(gut) ~ besselI(ka, 1)), "formula", "because of `besselI")
-  expect_refusal(oral_fit(model = replace(oral_model, 1L, list(d(gut) ~ -ka * max(gut, 0)))), "formula", "pmax")
+  expect_refusal(
+    oral_fit(model = replace(oral_model, 1L, list(d(gut) ~ -ka * max(gut, 0)))),
+    "formula",
+    "pmax"
+  )
   expect_refusal(oral_fit(~ 2 * cp), "quantity", "Say when")
   expect_refusal(oral_fit(~ peak(cp, 5, 1)), "quantity", "`from` before `to`")
 })
 
 test_that("named expressions serve a model without states too", {
-  named <- list(ke = ~ CL / V, curve = ~ absorbed(ka, ke, time) * dose / V, dose = ~4, conc ~ dnorm(curve, s))
-  fit <- function(model, quantity) profile_lik(model, quantity, c(CL = 0.02, V = 0.4, ka = 2, s = 1), 0, data = one_subject, control = ends_only)
-  expect_equal(ends_of(fit(named, "ke")), ends_of(fit(conc ~ dnorm(absorbed(ka, CL / V, time) * 4 / V, s), ~ CL / V)), tolerance = 1e-6)
+  named <- list(
+    ke = ~ CL / V,
+    curve = ~ absorbed(ka, ke, time) * dose / V,
+    dose = ~4,
+    conc ~ dnorm(curve, s)
+  )
+  fit <- function(model, quantity) {
+    profile_lik(
+      model,
+      quantity,
+      c(CL = 0.02, V = 0.4, ka = 2, s = 1),
+      0,
+      data = one_subject,
+      control = ends_only
+    )
+  }
+  expect_equal(
+    ends_of(fit(named, "ke")),
+    ends_of(fit(conc ~ dnorm(absorbed(ka, CL / V, time) * 4 / V, s), ~ CL / V)),
+    tolerance = 1e-6
+  )
 })

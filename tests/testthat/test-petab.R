@@ -6,7 +6,11 @@ test_that("every case of PEtab's test suite has its log-likelihood", {
   expect_length(cases, 20L)
   for (case in cases) {
     file <- function(ending) file.path(case, paste0("_", basename(case), ending))
-    expect_equal(loglik_at(read_petab(file(".yaml"))), yaml::read_yaml(file("_solution.yaml"))$llh, tolerance = 1e-9)
+    expect_equal(
+      loglik_at(read_petab(file(".yaml"))),
+      yaml::read_yaml(file("_solution.yaml"))$llh,
+      tolerance = 1e-9
+    )
   }
 })
 
@@ -18,10 +22,18 @@ test_that("the published problems have their log-likelihoods, and the scores tha
     likelihood <- in_rust(model)
     logs <- function(change) likelihood$loglik(model$start * exp(change - 1e-4))
     exact <- likelihood$gradient(model$start * exp(-1e-4)) * model$start * exp(-1e-4)
-    slopes <- vapply(seq_along(exact), function(j) diff(vapply(c(-1e-6, 1e-6), function(h) logs(h * (seq_along(exact) == j)), 0)) / 2e-6, 0)
+    slopes <- vapply(
+      seq_along(exact),
+      function(j) {
+        diff(vapply(c(-1e-6, 1e-6), function(h) logs(h * (seq_along(exact) == j)), 0)) / 2e-6
+      },
+      0
+    )
     expect_equal(unname(exact), slopes, tolerance = 1e-4, label = answers$problem[[k]])
     # That answer gives the control group the virus too, against the problem's table of conditions.
-    if (startsWith(answers$problem[[k]], "Liu")) model$user$data$.petab1[] <- 1e9
+    if (startsWith(answers$problem[[k]], "Liu")) {
+      model$user$data$.petab1[] <- 1e9
+    }
     expect_lt(abs(loglik_at(model) - answers$loglik[[k]]), 1e-5)
   }
 })
@@ -29,16 +41,33 @@ test_that("the published problems have their log-likelihoods, and the scores tha
 test_that("a condition overrides an initial assignment, as in the problem's own simulations", {
   name <- "Liu_IFACPapersOnLine2025"
   model <- petab_problem(name)
-  simulated <- read.delim(shared_path("data", "petab", "models", name, paste0("simulatedData_", name, ".tsv")))
+  simulated <- read.delim(shared_path(
+    "data",
+    "petab",
+    "models",
+    name,
+    paste0("simulatedData_", name, ".tsv")
+  ))
   new <- new_rows_of(model, data.frame(id = simulated$simulationConditionId, time = simulated$time))
-  expect_close(function_at_new_rows(model, quote(tumor_num), new)(model$start), simulated$simulation, 1e-6)
+  expect_close(
+    function_at_new_rows(model, quote(tumor_num), new)(model$start),
+    simulated$simulation,
+    1e-6
+  )
 })
 
 test_that("Armistead's problem gives the best known sets", {
   skip_on_cran()
   model <- petab_problem("Armistead_CellDeathDis2024")
   quantities <- list(
-    "k00", "k3", "k4", "alpha_cer", "k_d", "k2", cv_Sphinga = "sd_Sphinga_obs", cv_S1P = "sd_S1P_obs",
+    "k00",
+    "k3",
+    "k4",
+    "alpha_cer",
+    "k_d",
+    "k2",
+    cv_Sphinga = "sd_Sphinga_obs",
+    cv_S1P = "sd_S1P_obs",
     flux_ratio = ~ at(k2 * Sphingo / (k0 * Sphinga), 1)
   )
   expect_kinetic_answers(profile_lik(model, quantities), "armistead", 1e-4, 1e-4)
@@ -48,66 +77,112 @@ test_that("Armistead's problem gives the best known sets", {
 changed_problem <- function(file, text, replacement) {
   skip_without_petab()
   folder <- withr::local_tempdir(.local_envir = parent.frame())
-  file.copy(list.files(system.file("extdata", "decay", package = "proflik"), full.names = TRUE), folder)
+  file.copy(
+    list.files(system.file("extdata", "decay", package = "proflik"), full.names = TRUE),
+    folder
+  )
   path <- file.path(folder, file)
   writeLines(gsub(text, replacement, readLines(path), fixed = TRUE), path)
   file.path(folder, "problem.yaml")
 }
 
-decay_rows <- data.frame(first = rep(c(5, 10), each = 3L), time = c(1, 2, 4), y = c(2.1, 3, 4.4, 3.8, 6.5, 8.5))
+decay_rows <- data.frame(
+  first = rep(c(5, 10), each = 3L),
+  time = c(1, 2, 4),
+  y = c(2.1, 3, 4.4, 3.8, 6.5, 8.5)
+)
 
 test_that("Laplace noise, transformations and a steady state give their closed forms", {
   means <- with(decay_rows, first * -expm1(-0.4 * time))
   noisy <- function(more) {
-    path <- changed_problem("observables.tsv", "noiseFormula", "noiseFormula\tnoiseDistribution\tobservableTransformation")
+    path <- changed_problem(
+      "observables.tsv",
+      "noiseFormula",
+      "noiseFormula\tnoiseDistribution\tobservableTransformation"
+    )
     table <- file.path(dirname(path), "observables.tsv")
     writeLines(paste0(readLines(table), c("", more)), table)
     loglik_at(read_petab(path))
   }
   laplace <- function(miss) sum(-abs(miss) / 0.3 - log(0.6))
   expect_close(noisy("\tlaplace\tlin"), laplace(decay_rows$y - means), 1e-10)
-  expect_close(noisy("\tlaplace\tlog10"), laplace(log10(decay_rows$y / means)) - sum(log(decay_rows$y * log(10))), 1e-10)
+  expect_close(
+    noisy("\tlaplace\tlog10"),
+    laplace(log10(decay_rows$y / means)) - sum(log(decay_rows$y * log(10))),
+    1e-10
+  )
   steady <- read_petab(changed_problem("measurements.tsv", "\t4\t", "\tinf\t"))
-  expect_close(loglik_at(steady), sum(dnorm(decay_rows$y, replace(means, c(3L, 6L), c(5, 10)), 0.3, TRUE)), 1e-9)
+  expect_close(
+    loglik_at(steady),
+    sum(dnorm(decay_rows$y, replace(means, c(3L, 6L), c(5, 10)), 0.3, TRUE)),
+    1e-9
+  )
 })
 
 test_that("functions, local parameters, amounts and events of SBML are read", {
   math <- function(...) paste0("<math xmlns='http://www.w3.org/1998/Math/MathML'>", ..., "</math>")
   time <- "<csymbol definitionURL='http://www.sbml.org/sbml/symbols/time'>t</csymbol>"
-  path <- withr::local_tempfile(lines = c(
-    "<sbml xmlns='http://www.sbml.org/sbml/level3/version1/core' level='3' version='1'><model>",
-    "<listOfFunctionDefinitions><functionDefinition id='twice'>",
-    math("<lambda><bvar><ci>k</ci></bvar><apply><times/><cn type='rational'>4<sep/>2</cn><ci>k</ci></apply></lambda>"),
-    "</functionDefinition></listOfFunctionDefinitions>",
-    "<listOfCompartments><compartment id='cell' size='4'/></listOfCompartments><listOfSpecies>",
-    "<species id='A' compartment='cell' initialAmount='8'/>",
-    "<species id='B' compartment='cell' initialConcentration='1' hasOnlySubstanceUnits='true'/></listOfSpecies>",
-    "<listOfParameters><parameter id='k' value='9'/><parameter id='on' value='1' constant='false'/></listOfParameters>",
-    "<listOfReactions><reaction id='flow'><listOfReactants><speciesReference species='A' stoichiometry='1'/>",
-    "</listOfReactants><listOfProducts><speciesReference species='B' stoichiometry='3'/></listOfProducts><kineticLaw>",
-    math("<apply><times/><apply><ci>twice</ci><ci>A</ci></apply><ci>k</ci><ci>on</ci></apply>"),
-    "<listOfLocalParameters><localParameter id='k' value='1'/></listOfLocalParameters></kineticLaw></reaction></listOfReactions>",
-    "<listOfEvents><event><trigger initialValue='true'>", math("<apply><geq/>", time, "<cn>2</cn></apply>"),
-    "</trigger><listOfEventAssignments><eventAssignment variable='on'>", math("<cn>0</cn>"),
-    "</eventAssignment></listOfEventAssignments></event></listOfEvents></model></sbml>"
-  ))
+  path <- withr::local_tempfile(
+    lines = c(
+      "<sbml xmlns='http://www.sbml.org/sbml/level3/version1/core' level='3' version='1'><model>",
+      "<listOfFunctionDefinitions><functionDefinition id='twice'>",
+      math(
+        "<lambda><bvar><ci>k</ci></bvar><apply><times/><cn type='rational'>4<sep/>2</cn><ci>k</ci></apply></lambda>"
+      ),
+      "</functionDefinition></listOfFunctionDefinitions>",
+      "<listOfCompartments><compartment id='cell' size='4'/></listOfCompartments><listOfSpecies>",
+      "<species id='A' compartment='cell' initialAmount='8'/>",
+      "<species id='B' compartment='cell' initialConcentration='1' hasOnlySubstanceUnits='true'/></listOfSpecies>",
+      "<listOfParameters><parameter id='k' value='9'/><parameter id='on' value='1' constant='false'/></listOfParameters>",
+      "<listOfReactions><reaction id='flow'><listOfReactants><speciesReference species='A' stoichiometry='1'/>",
+      "</listOfReactants><listOfProducts><speciesReference species='B' stoichiometry='3'/></listOfProducts><kineticLaw>",
+      math("<apply><times/><apply><ci>twice</ci><ci>A</ci></apply><ci>k</ci><ci>on</ci></apply>"),
+      "<listOfLocalParameters><localParameter id='k' value='1'/></listOfLocalParameters></kineticLaw></reaction></listOfReactions>",
+      "<listOfEvents><event><trigger initialValue='true'>",
+      math("<apply><geq/>", time, "<cn>2</cn></apply>"),
+      "</trigger><listOfEventAssignments><eventAssignment variable='on'>",
+      math("<cn>0</cn>"),
+      "</eventAssignment></listOfEventAssignments></event></listOfEvents></model></sbml>"
+    )
+  )
   skip_without_petab()
-  model <- as_lik_model(c(read_sbml(path), y ~ dnorm(B, s)), c(s = 1), data = list(time = c(1, 5), y = c(0, 0)))
+  model <- as_lik_model(
+    c(read_sbml(path), y ~ dnorm(B, s)),
+    c(s = 1),
+    data = list(time = c(1, 5), y = c(0, 0))
+  )
   expect_close(loglik_at(model), sum(dnorm(4 + 24 * -expm1(-c(1, 2) / 2), log = TRUE)), 1e-8)
 })
 
 test_that("what is not supported is refused by name, and no formula is run", {
-  refused <- function(message, ...) expect_refusal(read_petab(changed_problem(...)), "file", message)
+  refused <- function(message, ...) {
+    expect_refusal(read_petab(changed_problem(...)), "file", message)
+  }
   refused("version 2", "problem.yaml", "format_version: 1", "format_version: 2.0.0")
-  refused("algebraic rule", "model.xml", "</model>", "<listOfRules><algebraicRule/></listOfRules></model>")
+  refused(
+    "algebraic rule",
+    "model.xml",
+    "</model>",
+    "<listOfRules><algebraicRule/></listOfRules></model>"
+  )
   delay <- "<apply><csymbol definitionURL='http://www.sbml.org/sbml/symbols/delay'/><ci>A</ci><cn>1</cn></apply>"
   refused("delay", "model.xml", "<ci>A</ci>", delay)
   refused("fast reaction", "model.xml", "reversible=", "fast='true' reversible=")
-  refused("entities", "model.xml", "<sbml ", "<!DOCTYPE sbml [<!ENTITY x SYSTEM 'absent.txt'>]><sbml ")
+  refused(
+    "entities",
+    "model.xml",
+    "<sbml ",
+    "<!DOCTYPE sbml [<!ENTITY x SYSTEM 'absent.txt'>]><sbml "
+  )
   refused("prior for \"k\"", "parameters.tsv", "parameterScale", "objectivePriorType")
   refused("the function \"quit\"", "observables.tsv", "\tB\t", "\tquit(B)\t")
   refused("cannot be read", "observables.tsv", "\tB\t", "\tB; k <- 1\t")
-  refused("\"letters\", which the files do not define", "observables.tsv", "\tB\t", "\tB * letters\t")
+  refused(
+    "\"letters\", which the files do not define",
+    "observables.tsv",
+    "\tB\t",
+    "\tB * letters\t"
+  )
   refused("calls \"system\"", "model.xml", "<ci>A</ci>", "<apply><ci>system</ci><ci>A</ci></apply>")
   refused("unknown condition \"high\"", "conditions.tsv", "high", "tall")
   refused("between tabs", "measurements.tsv", "\t", ",")

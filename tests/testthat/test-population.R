@@ -3,25 +3,48 @@
 phenobarbital_fit <- function(quantity = NULL, ...) {
   rows <- kinetic_data("phenobarbital")
   model <- list(
-    d(central) ~ -CL * exp(eta_CL) * wt * cp, cp = ~ central / (V * exp(eta_V) * wt), y ~ dnorm(cp, sigma)
+    d(central) ~ -CL * exp(eta_CL) * wt * cp,
+    cp = ~ central / (V * exp(eta_V) * wt),
+    y ~ dnorm(cp, sigma)
   )
   profile_lik(
-    model, quantity, c(CL = 0.01, V = 2, sigma = 5), 0,
-    data = cbind(rows, amt = rows$amount), random = ~ eta_CL + eta_V || id, ...
+    model,
+    quantity,
+    c(CL = 0.01, V = 2, sigma = 5),
+    0,
+    data = cbind(rows, amt = rows$amount),
+    random = ~ eta_CL + eta_V || id,
+    ...
   )
 }
 
 sleep_fit <- function(quantity, random = ~ a + b | Subject, ...) {
-  mean <- if ("b" %in% all.vars(random)) quote(first + a + (slope + b) * Days) else quote(first + a + slope * Days)
+  mean <- if ("b" %in% all.vars(random)) {
+    quote(first + a + (slope + b) * Days)
+  } else {
+    quote(first + a + slope * Days)
+  }
   profile_lik(
-    stats::as.formula(bquote(Reaction ~ dnorm(.(mean), sigma))), quantity,
-    c(first = 200, slope = 0, sigma = 50), c(sigma = 0), data = lme4::sleepstudy, random = random, ...
+    stats::as.formula(bquote(Reaction ~ dnorm(.(mean), sigma))),
+    quantity,
+    c(first = 200, slope = 0, sigma = 50),
+    c(sigma = 0),
+    data = lme4::sleepstudy,
+    random = random,
+    ...
   )
 }
 
 test_that("phenobarbital has its sets", {
   skip_on_cran()
-  x <- phenobarbital_fit(list("CL", "V", "sd_eta_CL", "sd_eta_V", "sigma", half_life = ~ log(2) * V / CL))
+  x <- phenobarbital_fit(list(
+    "CL",
+    "V",
+    "sd_eta_CL",
+    "sd_eta_V",
+    "sigma",
+    half_life = ~ log(2) * V / CL
+  ))
   expect_kinetic_answers(x, "phenobarbital", 1e-2, 1e-2)
   checks <- profile_checks(x)
   expect_true(all(checks$ok[checks$check == "approximation"]))
@@ -36,7 +59,12 @@ test_that("a model that is linear in its effects is lmer()'s, with its effects a
   expect_identical(glance(x)$df, 6L)
   expect_close(ends_of(x), ends_of(same), 1e-5)
   theirs <- as.data.frame(lme4::ranef(fit))
-  expect_equal(ranef(x)[c("estimate", "std.error")], theirs[c("condval", "condsd")], tolerance = 1e-3, ignore_attr = TRUE)
+  expect_equal(
+    ranef(x)[c("estimate", "std.error")],
+    theirs[c("condval", "condsd")],
+    tolerance = 1e-3,
+    ignore_attr = TRUE
+  )
   expect_equal(fitted(x), fitted(fit), tolerance = 1e-5, ignore_attr = TRUE)
   new <- data.frame(Days = c(12, 0), Subject = c("335", "308"))
   expect_equal(predict(x, new), predict(fit, new), tolerance = 1e-4, ignore_attr = TRUE)
@@ -44,20 +72,36 @@ test_that("a model that is linear in its effects is lmer()'s, with its effects a
   expect_close(unlist(typical[2L, -1L]), ends_of(profile_lik(fit, "(Intercept)")), 1e-5)
   expect_refusal(predict(x, new[1L]), "argument", "re.form = NA")
   expect_close(sigma(x), sigma(fit), 1e-4)
-  expect_close(loglik_at(x, c(sd_b = 0, cor_a_b = 0.3)), loglik_at(x, c(sd_b = 0, cor_a_b = -1)), 1e-9)
+  expect_close(
+    loglik_at(x, c(sd_b = 0, cor_a_b = 0.3)),
+    loglik_at(x, c(sd_b = 0, cor_a_b = -1)),
+    1e-9
+  )
   smaller <- sleep_fit("slope", ~ a | Subject)
   tests <- anova(smaller, x)
   expect_close(tests[2L, "Pr(>Chisq)"], mean(pchisq(tests[2L, "Chisq"], 1:2, lower.tail = FALSE)))
   at_zero <- profile_at(x, 0, "sd_b")
-  expect_close(c(at_zero$deviance, at_zero$p.value), unlist(tests[2L, c("Chisq", "Pr(>Chisq)")]), 1e-4)
+  expect_close(
+    c(at_zero$deviance, at_zero$p.value),
+    unlist(tests[2L, c("Chisq", "Pr(>Chisq)")]),
+    1e-4
+  )
 })
 
 test_that("a binomial model is glmer()'s with 25 nodes", {
   skip_if_not_installed("lme4")
-  fit <- lme4::glmer(cbind(incidence, size - incidence) ~ period + (1 | herd), lme4::cbpp, binomial, nAGQ = 25)
+  fit <- lme4::glmer(
+    cbind(incidence, size - incidence) ~ period + (1 | herd),
+    lme4::cbpp,
+    binomial,
+    nAGQ = 25
+  )
   x <- profile_lik(
-    incidence ~ dbinom(size, plogis(b[period] + u)), list(~ b[2] - b[1], "sd_u"), list(b = numeric(4L)),
-    data = lme4::cbpp, random = ~ u | herd
+    incidence ~ dbinom(size, plogis(b[period] + u)),
+    list(~ b[2] - b[1], "sd_u"),
+    list(b = numeric(4L)),
+    data = lme4::cbpp,
+    random = ~ u | herd
   )
   expect_close(ends_of(x), ends_of(profile_lik(fit, list("period2", ~ sqrt(herd)))), 1e-5)
 })
@@ -72,7 +116,12 @@ test_that("the gradient is that of the value, for any rule and on the bounds", {
   inside <- replace(model$start, 1:6, c(0.6, 0.2, 0.15, 0.3, -0.4, 0.5))
   for (nodes in c(1L, 3L)) {
     likelihood <- likelihood_of(with_rule(model, nodes))
-    expect_equal(likelihood$gradient(inside), c(central_difference(likelihood$loglik, inside, 1e-5)), tolerance = 1e-4, ignore_attr = TRUE)
+    expect_equal(
+      likelihood$gradient(inside),
+      c(central_difference(likelihood$loglik, inside, 1e-5)),
+      tolerance = 1e-4,
+      ignore_attr = TRUE
+    )
   }
   model <- theoph_model(~ a + b + c || Subject)
   for (nodes in c(1L, 3L)) {
@@ -97,16 +146,28 @@ test_that("the effects have the covariance that Rust's structure gives their par
 test_that("the rule is made finer where the data need that", {
   withr::local_seed(4)
   rows <- data.frame(id = gl(60L, 3L), x = c(-1, 0, 1))
-  rows$y <- rbinom(180L, 1L, plogis(rnorm(60L, sd = 4)[rows$id] + rows$x * (1 + rnorm(60L)[rows$id])))
+  rows$y <- rbinom(
+    180L,
+    1L,
+    plogis(rnorm(60L, sd = 4)[rows$id] + rows$x * (1 + rnorm(60L)[rows$id]))
+  )
   x <- profile_lik(
-    y ~ dbinom(1, plogis(m + a + (s + b) * x)), "sd_a", c(m = 0, s = 1), c(sd_b = 1), c(sd_b = 1),
-    data = rows, random = ~ a + b || id
+    y ~ dbinom(1, plogis(m + a + (s + b) * x)),
+    "sd_a",
+    c(m = 0, s = 1),
+    c(sd_b = 1),
+    c(sd_b = 1),
+    data = rows,
+    random = ~ a + b || id
   )
   expect_gt(x$model$random$nodes, 5L)
   grid <- expand.grid(a = seq(-6, 6, 0.1), b = seq(-6, 6, 0.5))
   by_grid <- function(p) {
     eta <- outer(rep(1, 180L), p[["m"]] + p[["sd_a"]] * grid$a) + outer(rows$x, p[["s"]] + grid$b)
-    sum(log(exp(rowsum(plogis((2 * rows$y - 1) * eta, log.p = TRUE), rows$id)) %*% (dnorm(grid$a) * dnorm(grid$b) * 0.05)))
+    sum(log(
+      exp(rowsum(plogis((2 * rows$y - 1) * eta, log.p = TRUE), rows$id)) %*%
+        (dnorm(grid$a) * dnorm(grid$b) * 0.05)
+    ))
   }
   ends <- profile_at(x, c(tidy(x)$estimate, ends_of(x)))
   heights <- apply(`names<-`(ends[c("par.m", "par.s", "value")], c("m", "s", "sd_a")), 1L, by_grid)
@@ -127,7 +188,11 @@ test_that("a population simulates, calibrates, plots and is stored", {
   x <- sleep_fit("sd_a", ~ a | Subject)
   draws <- as.matrix(simulate(x, 200, seed = 1))
   spread <- reported_point(x$model, maximum_of(x))
-  expect_close(mean(apply(rowsum(draws, lme4::sleepstudy$Subject) / 10, 2L, var)), spread[["sd_a"]]^2 + spread[["sigma"]]^2 / 10, 0.08)
+  expect_close(
+    mean(apply(rowsum(draws, lme4::sleepstudy$Subject) / 10, 2L, var)),
+    spread[["sd_a"]]^2 + spread[["sigma"]]^2 / 10,
+    0.08
+  )
   expect_close(ends_of(withr::with_seed(1, profile_calibrate(x, 100))), ends_of(x), 0.2)
   drawn <- ggplot2::ggplot_build(autoplot(x, "percentiles", along = "Days"))$data
   expect_gt(mean(drawn[[1L]]$ymin < drawn[[3L]]$y & drawn[[3L]]$y < drawn[[1L]]$ymax), 0.7)
@@ -137,21 +202,36 @@ test_that("a population simulates, calibrates, plots and is stored", {
 })
 
 test_that("a subject's states follow its own effects", {
-  x <- phenobarbital_fit(list(level = ~ at(cp, 2)), control = profile_control(starts = 1, points = 0))
+  x <- phenobarbital_fit(
+    list(level = ~ at(cp, 2)),
+    control = profile_control(starts = 1, points = 0)
+  )
   p <- as.list(maximum_of(x))
-  level <- function(eta) 25 / (p$V * exp(eta[[2L]]) * 1.4) * exp(-2 * p$CL / p$V * exp(eta[[1L]] - eta[[2L]]))
+  level <- function(eta) {
+    25 / (p$V * exp(eta[[2L]]) * 1.4) * exp(-2 * p$CL / p$V * exp(eta[[1L]] - eta[[2L]]))
+  }
   effects <- ranef(x)
   expect_close(tidy(x)$estimate, level(c(0, 0)), 1e-6)
-  expect_close(predict(x, data.frame(id = 1, time = 2)), level(effects$estimate[effects$id == "1"]), 1e-9)
+  expect_close(
+    predict(x, data.frame(id = 1, time = 2)),
+    level(effects$estimate[effects$id == "1"]),
+    1e-9
+  )
 })
 
 test_that("wrong effects are refused", {
   rows <- data.frame(id = gl(3L, 2L), y = c(1, 3, 4, 6, 2, 2), w = 1:6)
-  fit <- function(formula, random) profile_lik(formula, NULL, c(m = 0), data = rows, random = random)
+  fit <- function(formula, random) {
+    profile_lik(formula, NULL, c(m = 0), data = rows, random = random)
+  }
   expect_refusal(fit(y ~ dnorm(m + a), ~ a + b | id), "formula", "`b`, which no formula uses")
   expect_refusal(fit(y ~ dnorm(m + a), ~ 1 | id), "formula", "name each effect")
   expect_refusal(fit(y ~ dnorm(m + a), ~ a | site), "data", "lacks the column `site`")
   expect_refusal(fit(y ~ dnorm(m + w), ~ w | id), "formula", "`w` is both")
   expect_refusal(fit(y ~ dnorm(m + a - mean(a)), ~ a | id), "formula", "not independent")
-  expect_refusal(fit(y ~ dnorm(m + besselI(a^2, 1)), ~ a | id), "formula", "`besselI\\(\\)` prevents")
+  expect_refusal(
+    fit(y ~ dnorm(m + besselI(a^2, 1)), ~ a | id),
+    "formula",
+    "`besselI\\(\\)` prevents"
+  )
 })

@@ -6,11 +6,37 @@ awkward <- c(0, 1, -1, 2, -2.5, 0.5, 3, 1e-3, 40, Inf, -Inf, NA, NaN)
 test_that("each function gives R's value at zeros, infinities and NA", {
   singles <- cbind(awkward)
   # R takes its sines of whole and half turns exactly.
-  for (name in one_operand) expect_as_in_r(call(name, quote(p)), singles, least = endsWith(name, "pi") * 1e3)
+  for (name in one_operand) {
+    expect_as_in_r(call(name, quote(p)), singles, least = endsWith(name, "pi") * 1e3)
+  }
   pairs <- as.matrix(expand.grid(awkward, awkward))
   two <- c(
-    "+", "-", "*", "/", "^", "%%", "%/%", "<", "<=", ">", ">=", "==", "!=", "&", "|", "xor",
-    "pmin", "pmax", "min", "max", "prod", "sum", "atan2", "log", "any", "all"
+    "+",
+    "-",
+    "*",
+    "/",
+    "^",
+    "%%",
+    "%/%",
+    "<",
+    "<=",
+    ">",
+    ">=",
+    "==",
+    "!=",
+    "&",
+    "|",
+    "xor",
+    "pmin",
+    "pmax",
+    "min",
+    "max",
+    "prod",
+    "sum",
+    "atan2",
+    "log",
+    "any",
+    "all"
   )
   for (name in two) {
     expect_as_in_r(call(name, quote(p[[1L]]), quote(p[[2L]])), pairs, least = (name == "%%") * 1e3)
@@ -21,7 +47,8 @@ test_that("random expressions give R's values, with recycling", {
   withr::local_seed(29)
   functions <- c(
     arity(1L, "-", "exp", "log", "sqrt", "abs", "sum", "rev", "cumsum", "!", "max", "is.na"),
-    arity(2L, "+", "*", "/", "^", "<", "==", "&", "|", "pmin", "pmax", "c"), arity(3L, "ifelse")
+    arity(2L, "+", "*", "/", "^", "<", "==", "&", "|", "pmin", "pmax", "c"),
+    arity(3L, "ifelse")
   )
   leaves <- c(
     alist(p[[1L]], p[[2L]], p, p[c(2L, 1L, 1L)], p[-1L], p[c(3L, 7L)], p[factor(c(5, 1, 5, 9))]),
@@ -39,12 +66,19 @@ test_that("random expressions have the derivatives that differences show", {
   design <- matrix(runif(18L), 6L)
   functions <- c(
     arity(1L, "sin", "cos", "tanh", "atan", "asinh", "plogis", "pnorm", "dnorm", "mean", "smooth"),
-    arity(2L, "+", "-", "*", "atan2", "pmax", "dlogis"), arity(1L, "cumsum", "rev")
+    arity(2L, "+", "-", "*", "atan2", "pmax", "dlogis"),
+    arity(1L, "cumsum", "rev")
   )
   functions <- functions[names(functions) != "dlogis"]
   leaves <- alist(
-    p[[1L]], p[2L] / p[3L], rep(p, 2L), design %*% p, design[, 1L]^p[[2L]], lgamma(p[[3L]]),
-    exp(p)[c(1L, 1L, 1L, 1L, 3L, 3L)], ifelse(design[, 2L] > p[[1L]] / 2, log(p[[2L]]), sqrt(p[[3L]]))
+    p[[1L]],
+    p[2L] / p[3L],
+    rep(p, 2L),
+    design %*% p,
+    design[, 1L]^p[[2L]],
+    lgamma(p[[3L]]),
+    exp(p)[c(1L, 1L, 1L, 1L, 3L, 3L)],
+    ifelse(design[, 2L] > p[[1L]] / 2, log(p[[2L]]), sqrt(p[[3L]]))
   )
   compared <- 0
   for (draw in 1:150) {
@@ -57,29 +91,62 @@ test_that("random expressions have the derivatives that differences show", {
     }
   }
   expect_gt(compared, 135)
-  for (name in c("tan", "asin", "acos", "sinh", "cosh", "atanh", "expm1", "log1p", "log2", "log10",
-                 "gamma", "digamma", "trigamma", "factorial")) {
+  for (name in c(
+    "tan",
+    "asin",
+    "acos",
+    "sinh",
+    "cosh",
+    "atanh",
+    "expm1",
+    "log1p",
+    "log2",
+    "log10",
+    "gamma",
+    "digamma",
+    "trigamma",
+    "factorial"
+  )) {
     expect_slopes(call(name, quote(p)), 0.37)
   }
-  expect_slopes(quote(c(acosh(p[1L]), lbeta(p[1L], p[2L]), lchoose(p[2L], 3), p[2L] %% p[1L])), c(1.7, 9.1))
+  expect_slopes(
+    quote(c(acosh(p[1L]), lbeta(p[1L], p[2L]), lchoose(p[2L], 3), p[2L] %% p[1L])),
+    c(1.7, 9.1)
+  )
 })
 
 test_that("a derivative is 0 at a dose of 0, and is withheld at a kink or a pole", {
   slopes <- function(code, ...) c(on_tape(code, rbind(c(...)))$slopes)
   expect_identical(slopes(quote(1 / (1 + (0 / p[[1L]])^p[[2L]])), 2, 0.5), c(0, 0))
   expect_identical(slopes(quote(1 / (1 + exp(p[[2L]] * (log(0) - log(p[[1L]]))))), 2, -3), c(0, 0))
-  for (code in alist(abs(p), pmax(-p, 0), sqrt(p)^2, exp(log(p)), 1 / (1 + 2 / p), ifelse(p >= 0, p, 0))) {
+  for (code in alist(
+    abs(p),
+    pmax(-p, 0),
+    sqrt(p)^2,
+    exp(log(p)),
+    1 / (1 + 2 / p),
+    ifelse(p >= 0, p, 0)
+  )) {
     expect_true(is.nan(slopes(code, 0)), label = deparse1(code))
   }
 })
 
 laws <- list(
-  norm = list(c(-3, 1e4), c(0.01, 2)), lnorm = list(c(-1, 5), c(0.2, 3)), logis = list(1, c(0.1, 4)),
-  cauchy = list(-2, c(0.1, 4)), t = list(c(0.4, 3, 250, 1e9)), exp = list(c(1e-3, 7)),
-  gamma = list(c(0.02, 1, 7.5, 3e4), c(0.3, 20)), chisq = list(c(0.5, 3, 900)),
-  weibull = list(c(0.3, 1, 6), c(0.5, 40)), beta = list(c(0.05, 2, 4e3), c(0.3, 1, 700)),
-  f = list(c(1, 2, 40), c(3, 2e3)), unif = list(-1, c(0.5, 80)), pois = list(c(1e-4, 3, 2e5)),
-  binom = list(c(1, 30, 1e6), c(1e-5, 0.4, 0.999)), nbinom = list(c(0.1, 4, 3e3), c(1e-3, 0.7)),
+  norm = list(c(-3, 1e4), c(0.01, 2)),
+  lnorm = list(c(-1, 5), c(0.2, 3)),
+  logis = list(1, c(0.1, 4)),
+  cauchy = list(-2, c(0.1, 4)),
+  t = list(c(0.4, 3, 250, 1e9)),
+  exp = list(c(1e-3, 7)),
+  gamma = list(c(0.02, 1, 7.5, 3e4), c(0.3, 20)),
+  chisq = list(c(0.5, 3, 900)),
+  weibull = list(c(0.3, 1, 6), c(0.5, 40)),
+  beta = list(c(0.05, 2, 4e3), c(0.3, 1, 700)),
+  f = list(c(1, 2, 40), c(3, 2e3)),
+  unif = list(-1, c(0.5, 80)),
+  pois = list(c(1e-4, 3, 2e5)),
+  binom = list(c(1, 30, 1e6), c(1e-5, 0.4, 0.999)),
+  nbinom = list(c(0.1, 4, 3e3), c(1e-3, 0.7)),
   geom = list(c(1e-4, 0.6))
 )
 law_call <- function(role, law, count, ...) {
@@ -97,7 +164,8 @@ test_that("densities and distribution functions are R's, far into the tails", {
     for (is_lower in c(TRUE, FALSE)) {
       tail <- function(...) law_call("p", law, ncol(points), lower.tail = is_lower, ...)
       # R's incomplete beta function loses its digits, or underflows, beyond this.
-      is_sound <- !law %in% c("binom", "nbinom", "beta", "f") | c(in_r(tail(log.p = TRUE), points)) > -600
+      is_sound <- !law %in% c("binom", "nbinom", "beta", "f") |
+        c(in_r(tail(log.p = TRUE), points)) > -600
       expect_as_in_r(tail(log.p = TRUE), points[is_sound %in% c(TRUE, NA), ], 1e-9, 1e-280)
       expect_as_in_r(tail(), points, 1e-9, 1e-280)
     }
@@ -105,9 +173,17 @@ test_that("densities and distribution functions are R's, far into the tails", {
   counts <- as.matrix(expand.grid(c(0, 3, 400), c(0, 0.1, 50, 1e4, Inf), c(0, 2, 300)))
   counts <- counts[counts[, 2L] + counts[, 3L] > 0, ]
   expect_as_in_r(quote(dnbinom(p[[1L]], p[[2L]], mu = p[[3L]], log = TRUE)), counts, 1e-10, 1)
-  expect_as_in_r(quote(pnbinom(p[[1L]], p[[2L]], mu = p[[3L]])), counts[counts[, 2L] %in% 50, ], 1e-9)
+  expect_as_in_r(
+    quote(pnbinom(p[[1L]], p[[2L]], mu = p[[3L]])),
+    counts[counts[, 2L] %in% 50, ],
+    1e-9
+  )
   far <- on_tape(quote(pbinom(3, 1e4, p, log.p = TRUE)), cbind(0.5))$values
-  expect_close(far, lchoose(1e4, 3) - 1e4 * log(2) + log(sum(choose(1e4, 0:3)) / choose(1e4, 3)), 1e-13)
+  expect_close(
+    far,
+    lchoose(1e4, 3) - 1e4 * log(2) + log(sum(choose(1e4, 0:3)) / choose(1e4, 3)),
+    1e-13
+  )
 })
 
 test_that("a parameter outside its range gives NaN, and one on its edge what R gives", {
@@ -128,16 +204,29 @@ test_that("quantile functions are R's", {
       expect_as_in_r(code, points[is_sound, ], 1e-7, 1e-9)
     }
   }
-  expect_close(on_tape(quote(qnorm(pnorm(p, log.p = TRUE), log.p = TRUE)), cbind(-300))$values, -300, 1e-13)
+  expect_close(
+    on_tape(quote(qnorm(pnorm(p, log.p = TRUE), log.p = TRUE)), cbind(-300))$values,
+    -300,
+    1e-13
+  )
 })
 
 test_that("the d, p and q functions have derivatives in all their parameters", {
   for (law in names(laws)) {
     is_count <- law %in% counting_laws
-    parameters <- switch(law, binom = 0.3, nbinom = c(2.5, 0.4), geom = 0.3, unif = c(0.1, 2), c(1.3, 2.2)[seq_along(laws[[law]])])
+    parameters <- switch(
+      law,
+      binom = 0.3,
+      nbinom = c(2.5, 0.4),
+      geom = 0.3,
+      unif = c(0.1, 2),
+      c(1.3, 2.2)[seq_along(laws[[law]])]
+    )
     for (role in c("d", "p", if (!is_count) "q")) {
       code <- law_call(role, law, length(parameters) + !is_count)
-      if (is_count) code <- as.call(append(as.list(code), as.list(c(2, if (law == "binom") 9)), 1L))
+      if (is_count) {
+        code <- as.call(append(as.list(code), as.list(c(2, if (law == "binom") 9)), 1L))
+      }
       expect_slopes(code, c(if (!is_count) 0.6, parameters))
     }
   }
@@ -146,23 +235,42 @@ test_that("the d, p and q functions have derivatives in all their parameters", {
 test_that("the user's functions may assign, branch, loop and call each other", {
   times <- c(0.5, 2, 9, 14)
   one_dose <- function(t, ka, ke = ka / 3) {
-    if (abs(ka - ke) < 1e-3) return(ka * t * exp(-ka * t))
+    if (abs(ka - ke) < 1e-3) {
+      return(ka * t * exp(-ka * t))
+    }
     ifelse(t > 0, ka / (ka - ke) * (exp(-ke * t) - exp(-ka * t)), 0)
   }
   regimen <- function(rates, route = "oral") {
     total <- numeric(length(times))
-    for (start in c(0, 8)) total <- total + with(as.list(rates), one_dose(times - start, ka, ke))
+    for (start in c(0, 8)) {
+      total <- total + with(as.list(rates), one_dose(times - start, ka, ke))
+    }
     scaled <- function(x) x * rates[["ke"]]
-    if (rates[["ka"]] > 1) total <- scaled(total) else total[2L] <- 0
+    if (rates[["ka"]] > 1) {
+      total <- scaled(total)
+    } else {
+      total[2L] <- 0
+    }
     parts <- list(early = total[1:2], late = total[3:4])
-    switch(route, iv = stop("no"), oral = cbind(parts$early, b = parts[["late"]])[, "b"] + parts$early)
+    switch(
+      route,
+      iv = stop("no"),
+      oral = cbind(parts$early, b = parts[["late"]])[, "b"] + parts$early
+    )
   }
   points <- cbind(ka = c(2, 0.5, 0.7, 3), ke = c(0.3, 0.2, 0.7, 3))
   expect_as_in_r(quote(regimen(p)), points)
   expect_slopes(quote(regimen(p)), points[1L, ])
   square <- matrix(1:4, 2L)
-  for (code in alist(p %*% square, diag(p) %*% t(square), crossprod(p), rowSums(square * p),
-                     SSlogis(times, 2, p[[1L]], p[[2L]]), p[["ka"]] > 1 && p[["ke"]] < 1, diff(c(p, 1)))) {
+  for (code in alist(
+    p %*% square,
+    diag(p) %*% t(square),
+    crossprod(p),
+    rowSums(square * p),
+    SSlogis(times, 2, p[[1L]], p[[2L]]),
+    p[["ka"]] > 1 && p[["ke"]] < 1,
+    diff(c(p, 1))
+  )) {
     expect_as_in_r(code, points)
   }
 })
@@ -187,7 +295,15 @@ test_that("what acts, or looks beyond its arguments, is left to R", {
     x
   }
   endless <- function(x) endless(x + 1)
-  for (code in alist(counting(p), guarded(p), noisy(p), get("p"), (1:3)[p], round(p, 2), dt(p, 3, ncp = 1))) {
+  for (code in alist(
+    counting(p),
+    guarded(p),
+    noisy(p),
+    get("p"),
+    (1:3)[p],
+    round(p, 2),
+    dt(p, 3, ncp = 1)
+  )) {
     expect_error(on_tape(code, cbind(1)), class = "proflik_error_compile")
   }
   expect_identical(calls, 0)

@@ -27,8 +27,15 @@ impl Network {
     fn each_slope(&self, y: &[f64], mut add: impl FnMut(usize, usize, f64)) {
         for ((reactants, changes), constant) in self.reactions.iter().zip(&self.constants) {
             for (k, &j) in reactants.iter().enumerate() {
-                let slope = constant * if reactants.len() == 2 { y[reactants[1 - k]] } else { 1.0 };
-                changes.iter().for_each(|&(i, count)| add(i, j, count * slope));
+                let slope = constant
+                    * if reactants.len() == 2 {
+                        y[reactants[1 - k]]
+                    } else {
+                        1.0
+                    };
+                changes
+                    .iter()
+                    .for_each(|&(i, count)| add(i, j, count * slope));
             }
         }
     }
@@ -37,7 +44,9 @@ impl Network {
     fn each_flow(&self, y: &[f64], mut add: impl FnMut(usize, usize, f64)) {
         for (r, (reactants, changes)) in self.reactions.iter().enumerate() {
             let flow: f64 = reactants.iter().map(|&j| y[j]).product();
-            changes.iter().for_each(|&(i, count)| add(i, r, count * flow));
+            changes
+                .iter()
+                .for_each(|&(i, count)| add(i, r, count * flow));
         }
     }
 
@@ -47,7 +56,9 @@ impl Network {
     }
 
     fn times(&self) -> Vec<f64> {
-        (1..=OUTPUTS).map(|k| self.end * (k as f64 / OUTPUTS as f64).powi(2)).collect()
+        (1..=OUTPUTS)
+            .map(|k| self.end * (k as f64 / OUTPUTS as f64).powi(2))
+            .collect()
     }
 
     /// `parts` forces so many steps between two outputs.
@@ -55,7 +66,14 @@ impl Network {
         let (mut entries, size) = (Vec::new(), self.initial.len());
         self.each_slope(&self.initial, |i, j, _| entries.push([i, j]));
         let slopes = vec![0.0; size * self.constants.len()];
-        let (mut radau, mut state) = (Radau::new(size, entries), State { time: 0.0, y: self.initial.clone(), slopes });
+        let (mut radau, mut state) = (
+            Radau::new(size, entries),
+            State {
+                time: 0.0,
+                y: self.initial.clone(),
+                slopes,
+            },
+        );
         for time in self.times() {
             for left in (1..=parts).rev() {
                 let limit = time - (time - state.time) * (left - 1) as f64 / left as f64;
@@ -69,7 +87,10 @@ impl Network {
     }
 
     fn by_diffsol(&self, method: &str, tolerance: f64) -> Option<Vec<f64>> {
-        let (size, scale) = (self.initial.len(), self.initial.iter().fold(0.0, |most, y| y.max(most)));
+        let (size, scale) = (
+            self.initial.len(),
+            self.initial.iter().fold(0.0, |most, y| y.max(most)),
+        );
         let problem = OdeBuilder::<NalgebraMat<f64>>::new()
             .p(self.constants.clone())
             .rtol(tolerance)
@@ -83,17 +104,34 @@ impl Network {
                 },
                 |y, _, _, along, rates| self.rates_at(y, along, rates),
             )
-            .init_sens(|_, _, y| y.copy_from_slice(&self.initial), |_, _, _, y| y.fill(0.0), size)
+            .init_sens(
+                |_, _, y| y.copy_from_slice(&self.initial),
+                |_, _, _, y| y.fill(0.0),
+                size,
+            )
             .build()
             .ok()?;
         let times = self.times();
         let (states, ..) = match method {
-            "bdf" => problem.bdf_sens::<NalgebraLU<f64>>().ok()?.solve_dense_sensitivities(&times),
-            "esdirk34" => problem.esdirk34_sens::<NalgebraLU<f64>>().ok()?.solve_dense_sensitivities(&times),
-            _ => problem.tsit45_sens().ok()?.solve_dense_sensitivities(&times),
+            "bdf" => problem
+                .bdf_sens::<NalgebraLU<f64>>()
+                .ok()?
+                .solve_dense_sensitivities(&times),
+            "esdirk34" => problem
+                .esdirk34_sens::<NalgebraLU<f64>>()
+                .ok()?
+                .solve_dense_sensitivities(&times),
+            _ => problem
+                .tsit45_sens()
+                .ok()?
+                .solve_dense_sensitivities(&times),
         }
         .ok()?;
-        Some((0..size).map(|i| diffsol::DenseMatrix::get_index(&states, i, OUTPUTS - 1)).collect())
+        Some(
+            (0..size)
+                .map(|i| diffsol::DenseMatrix::get_index(&states, i, OUTPUTS - 1))
+                .collect(),
+        )
     }
 }
 
@@ -106,23 +144,69 @@ impl Equations for Network {
         let mut entries = jacobian.iter_mut();
         self.each_slope(y, |_, _, slope| *entries.next().expect("an entry") = slope);
         forcing.fill(0.0);
-        self.each_flow(y, |i, r, flow| forcing[i * self.constants.len() + r] += flow);
+        self.each_flow(y, |i, r, flow| {
+            forcing[i * self.constants.len() + r] += flow
+        });
     }
 }
 
 fn networks() -> [Network; 3] {
     let step = |from: &[usize], to: &[usize]| {
-        (from.to_vec(), from.iter().map(|&i| (i, -1.0)).chain(to.iter().map(|&i| (i, 1.0))).collect())
+        (
+            from.to_vec(),
+            from.iter()
+                .map(|&i| (i, -1.0))
+                .chain(to.iter().map(|&i| (i, 1.0)))
+                .collect(),
+        )
     };
-    let network = |name, reactions, constants, initial, end| Network { name, reactions, constants, initial, end };
+    let network = |name, reactions, constants, initial, end| Network {
+        name,
+        reactions,
+        constants,
+        initial,
+        end,
+    };
     let epidemic = vec![step(&[0, 2], &[1, 2]), step(&[1], &[2]), step(&[2], &[])];
-    let robertson = vec![step(&[0], &[1]), step(&[1, 1], &[1, 2]), step(&[1, 2], &[0, 2])];
-    let mut binding = vec![step(&[0], &[]), step(&[0], &[3]), step(&[3], &[0]), step(&[0, 1], &[2])];
-    binding.extend([step(&[2], &[0, 1]), step(&[2], &[]), step(&[], &[1]), step(&[1], &[])]);
+    let robertson = vec![
+        step(&[0], &[1]),
+        step(&[1, 1], &[1, 2]),
+        step(&[1, 2], &[0, 2]),
+    ];
+    let mut binding = vec![
+        step(&[0], &[]),
+        step(&[0], &[3]),
+        step(&[3], &[0]),
+        step(&[0, 1], &[2]),
+    ];
+    binding.extend([
+        step(&[2], &[0, 1]),
+        step(&[2], &[]),
+        step(&[], &[1]),
+        step(&[1], &[]),
+    ]);
     [
-        network("epidemic", epidemic, vec![0.004, 1.3, 0.5], vec![762.0, 0.0, 1.0], 14.0),
-        network("target binding", binding, vec![0.02, 0.3, 0.2, 50.0, 0.5, 0.1, 0.2, 0.2], vec![30.0, 1.0, 0.0, 0.0], 120.0),
-        network("Robertson", robertson, vec![0.04, 3e7, 1e4], vec![1.0, 0.0, 0.0], 4e3),
+        network(
+            "epidemic",
+            epidemic,
+            vec![0.004, 1.3, 0.5],
+            vec![762.0, 0.0, 1.0],
+            14.0,
+        ),
+        network(
+            "target binding",
+            binding,
+            vec![0.02, 0.3, 0.2, 50.0, 0.5, 0.1, 0.2, 0.2],
+            vec![30.0, 1.0, 0.0, 0.0],
+            120.0,
+        ),
+        network(
+            "Robertson",
+            robertson,
+            vec![0.04, 3e7, 1e4],
+            vec![1.0, 0.0, 0.0],
+            4e3,
+        ),
     ]
 }
 
@@ -138,15 +222,27 @@ fn least_seconds<T>(mut run: impl FnMut() -> T) -> f64 {
 fn main() {
     for mut network in networks() {
         let exact = network.by_package(200);
-        let error = |y: &[f64]| y.iter().zip(&exact).map(|(y, exact)| (y / exact - 1.0).abs()).fold(0.0, f64::max);
-        let (found, ours) = (error(&network.by_package(1)), least_seconds(|| network.by_package(1)));
+        let error = |y: &[f64]| {
+            y.iter()
+                .zip(&exact)
+                .map(|(y, exact)| (y / exact - 1.0).abs())
+                .fold(0.0, f64::max)
+        };
+        let (found, ours) = (
+            error(&network.by_package(1)),
+            least_seconds(|| network.by_package(1)),
+        );
         println!("{}: {:.3} ms, error {found:.0e}", network.name, 1e3 * ours);
         for method in ["bdf", "esdirk34", "tsit45"] {
             let runs = (6..=TIGHTEST).map(|digits| 0.1f64.powi(digits));
-            let mut runs = runs.map_while(|tolerance| Some((tolerance, error(&network.by_diffsol(method, tolerance)?))));
+            let mut runs = runs.map_while(|tolerance| {
+                Some((tolerance, error(&network.by_diffsol(method, tolerance)?)))
+            });
             let mut last = None;
             runs.find(|run| last.insert(*run).1 <= found.max(EXACT_ENOUGH));
-            let Some((tolerance, error)) = last else { continue };
+            let Some((tolerance, error)) = last else {
+                continue;
+            };
             let ratio = least_seconds(|| network.by_diffsol(method, tolerance)) / ours;
             println!("  {method}: {ratio:.1} times as long, at the tolerance {tolerance:.0e}, error {error:.0e}");
         }

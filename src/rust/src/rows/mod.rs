@@ -5,8 +5,8 @@ mod system;
 
 use crate::host::serve;
 use extendr_api::prelude::*;
-use proflik_rows::model::{Expression, Model, Rows};
 use proflik_rows::effects::{Population, Summary};
+use proflik_rows::model::{Expression, Model, Rows};
 pub use spec::expressions;
 
 /// Models with the same parameters, such as those of simulated data.
@@ -16,12 +16,14 @@ pub struct OpenRows(pub Vec<Box<dyn Model>>);
 fn rs_open_rows(request: List) -> Robj {
     serve(request, |request, _| {
         let members = request.sections("members");
-        let rows = members.iter().map(|member| spec::with_spec(member, |spec| -> proflik_model::Result<Box<dyn Model>> {
-            Ok(match member.has("nodes") {
-                true => Box::new(Population::new(spec, member.count("nodes"))?),
-                false => Box::new(Rows::new(spec)?),
+        let rows = members.iter().map(|member| {
+            spec::with_spec(member, |spec| -> proflik_model::Result<Box<dyn Model>> {
+                Ok(match member.has("nodes") {
+                    true => Box::new(Population::new(spec, member.count("nodes"))?),
+                    false => Box::new(Rows::new(spec)?),
+                })
             })
-        }));
+        });
         Ok(ExternalPtr::new(OpenRows(rows.collect::<proflik_model::Result<_>>()?)).into())
     })
 }
@@ -30,8 +32,10 @@ fn rs_open_rows(request: List) -> Robj {
 #[extendr]
 fn rs_population_modes(request: List) -> Robj {
     serve(request, |request, _| {
-        let mut population = spec::with_spec(&request.section("rows"), |spec| Population::new(spec, 1))?;
-        let Summary { modes, covariances, information } = population.summary(request.doubles("point"));
+        let mut population =
+            spec::with_spec(&request.section("rows"), |spec| Population::new(spec, 1))?;
+        let Summary { modes, covariances, information } =
+            population.summary(request.doubles("point"));
         Ok(list!(modes = modes, covariances = covariances, information = information).into())
     })
 }

@@ -24,17 +24,28 @@ pub struct Conditional {
 }
 
 /// Each row's score in each input, and its information for each pair of the last `count` by columns.
-fn row_derivatives<'g>(output: &Output<'g>, code: &Code<'_, 'g>, count: usize) -> Result<[Vec<Term<'g>>; 2]> {
-    let (terms, zero, inputs) = (&output.terms, output.terms.log.graph.number(0.0), code.inputs.len());
+fn row_derivatives<'g>(
+    output: &Output<'g>,
+    code: &Code<'_, 'g>,
+    count: usize,
+) -> Result<[Vec<Term<'g>>; 2]> {
+    let (terms, zero, inputs) =
+        (&output.terms, output.terms.log.graph.number(0.0), code.inputs.len());
     let (jacobians, first) = (jacobians(output, code)?, inputs - count);
     let (mut scores, mut information) = (vec![zero; inputs], vec![zero; count * count]);
     for (columns, slope) in jacobians.iter().zip(&terms.slopes) {
         columns.iter().for_each(|&(j, rate)| scores[j] = scores[j] + slope.with(Op::Chain, rate));
     }
-    let of_effects = |k: usize| jacobians[k].iter().filter_map(move |&(j, rate)| Some((j.checked_sub(first)?, rate)));
+    let of_effects = |k: usize| {
+        jacobians[k].iter().filter_map(move |&(j, rate)| Some((j.checked_sub(first)?, rate)))
+    };
     for &([k, l], weight) in &terms.weights {
-        for ((i, left), (j, right)) in of_effects(k).flat_map(|left| of_effects(l).map(move |right| (left, right))) {
-            for entry in [(i, j), (j, i)].into_iter().take(1 + usize::from(k != l)).filter(|(i, j)| i >= j) {
+        for ((i, left), (j, right)) in
+            of_effects(k).flat_map(|left| of_effects(l).map(move |right| (left, right)))
+        {
+            for entry in
+                [(i, j), (j, i)].into_iter().take(1 + usize::from(k != l)).filter(|(i, j)| i >= j)
+            {
                 let sum = &mut information[entry.0 + count * entry.1];
                 *sum = *sum + weight * left * right;
             }
@@ -46,20 +57,39 @@ fn row_derivatives<'g>(output: &Output<'g>, code: &Code<'_, 'g>, count: usize) -
 impl Conditional {
     /// The first has the scores in the `count` effects, and then the lower triangle of their
     /// information. The second has the scores in the parameters, and then in the effects.
-    pub fn both<'g>(code: &Code<'_, 'g>, outputs: &[(Output<'g>, Arc<[usize]>)], count: usize, subjects: usize) -> Result<[Self; 2]> {
-        let rows = outputs.iter().map(|output| row_derivatives(&output.0, code, count)).collect::<Result<Vec<_>>>()?;
+    pub fn both<'g>(
+        code: &Code<'_, 'g>,
+        outputs: &[(Output<'g>, Arc<[usize]>)],
+        count: usize,
+        subjects: usize,
+    ) -> Result<[Self; 2]> {
+        let rows = outputs
+            .iter()
+            .map(|output| row_derivatives(&output.0, code, count))
+            .collect::<Result<Vec<_>>>()?;
         let with = |pick: &dyn Fn(&[Vec<Term<'g>>; 2]) -> Vec<Term<'g>>| {
             let derivatives = Vec::from_iter(rows.iter().map(pick));
-            let evaluator = code.evaluator([outputs.iter().map(|output| output.0.terms.log).collect(), derivatives.concat()]);
+            let evaluator = code.evaluator([
+                outputs.iter().map(|output| output.0.terms.log).collect(),
+                derivatives.concat(),
+            ]);
             let place = |term: Term| evaluator.machine.output(term);
             let part = |((output, subjects), terms): (&(Output, Arc<[usize]>), &Vec<Term>)| {
-                let moving = terms.iter().enumerate().filter_map(|(k, term)| Some((1 + k, place(term.unless_zero()?))));
-                Part { subjects: subjects.clone(), sums: [vec![(0, place(output.terms.log))], moving.collect()] }
+                let moving = terms
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(k, term)| Some((1 + k, place(term.unless_zero()?))));
+                Part {
+                    subjects: subjects.clone(),
+                    sums: [vec![(0, place(output.terms.log))], moving.collect()],
+                }
             };
             let parts = outputs.iter().zip(&derivatives).map(part).collect();
             Self { parts, columns: vec![vec![0.0; subjects]; 1 + derivatives[0].len()], evaluator }
         };
-        let of_effects = |[scores, information]: &[Vec<Term<'g>>; 2]| [&scores[scores.len() - count..], information].concat();
+        let of_effects = |[scores, information]: &[Vec<Term<'g>>; 2]| {
+            [&scores[scores.len() - count..], information].concat()
+        };
         Ok([with(&of_effects), with(&|all| all[0].clone())])
     }
 
@@ -70,7 +100,8 @@ impl Conditional {
             self.evaluator.run(x, effects, phase == 1);
             for Part { subjects, sums } in &self.parts {
                 for &(column, place) in &sums[phase] {
-                    let (sums, values) = (&mut self.columns[column], self.evaluator.machine.read(place));
+                    let (sums, values) =
+                        (&mut self.columns[column], self.evaluator.machine.read(place));
                     match values {
                         [value] => subjects.iter().for_each(|&i| sums[i] += value),
                         _ => subjects.iter().zip(values).for_each(|(&i, value)| sums[i] += value),

@@ -76,7 +76,8 @@ impl Search {
 
     fn plan(&mut self) {
         let Centre { score, information, .. } = &self.best;
-        let factor = (information + &self.correction).cholesky().or_else(|| information.clone().cholesky());
+        let factor =
+            (information + &self.correction).cholesky().or_else(|| information.clone().cholesky());
         self.step = factor.map_or_else(|| score.clone(), |factor| factor.solve(score));
         (self.gain, self.length) = (0.5 * self.step.dot(score), 1.0);
         self.step *= (STEP_LIMITS.0 / self.step.norm()).min(1.0);
@@ -90,9 +91,11 @@ impl Search {
         }
         // Powell's symmetric update, which is the least change that fits the step.
         let step = &trial.effects - &self.best.effects;
-        let miss = &self.best.score - &trial.score - (&trial.information + &self.correction) * &step;
+        let miss =
+            &self.best.score - &trial.score - (&trial.information + &self.correction) * &step;
         let along = &step / step.norm_squared();
-        self.correction += &miss * along.transpose() + &along * (&miss - &along * miss.dot(&step)).transpose();
+        self.correction +=
+            &miss * along.transpose() + &along * (&miss - &along * miss.dot(&step)).transpose();
         if self.gain > NEAR_GAIN || !self.correction.sum().is_finite() {
             self.correction.fill(0.0);
         }
@@ -106,7 +109,9 @@ pub fn find_modes(conditional: &mut Conditional, x: &[f64], count: usize) -> Vec
     let subjects = conditional.columns[0].len();
     let mut effects = vec![vec![0.0; subjects]; count];
     conditional.run(x, &effects, true);
-    let mut searches = Vec::from_iter((0..subjects).map(|i| Search::new(Centre::of(i, &effects, &conditional.columns))));
+    let mut searches = Vec::from_iter(
+        (0..subjects).map(|i| Search::new(Centre::of(i, &effects, &conditional.columns))),
+    );
     for _ in 0..MOST_ITERATIONS {
         let open = Vec::from_iter((0..subjects).filter(|&i| !searches[i].is_done()));
         if open.is_empty() {
@@ -116,7 +121,8 @@ pub fn find_modes(conditional: &mut Conditional, x: &[f64], count: usize) -> Vec
             effects[k][i] = searches[i].best.effects[k] + searches[i].length * searches[i].step[k];
         }
         conditional.run(x, &effects, true);
-        open.iter().for_each(|&i| searches[i].consider(Centre::of(i, &effects, &conditional.columns)));
+        open.iter()
+            .for_each(|&i| searches[i].consider(Centre::of(i, &effects, &conditional.columns)));
     }
     searches.into_iter().map(|search| search.best).collect()
 }

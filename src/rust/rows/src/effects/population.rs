@@ -53,20 +53,30 @@ impl Population {
         let graph = &Graph::default();
         let code = Code::read(graph, &spec.tape)?;
         let effects = &code.inputs[spec.tape.parameters..];
-        let outputs = Vec::from_iter(spec.formulas.iter().map(|one| (code.output(one), one.subjects.clone())));
-        let logs = Ancestry::of(graph, &Vec::from_iter(outputs.iter().map(|output| output.0.terms.log)));
+        let outputs = Vec::from_iter(
+            spec.formulas.iter().map(|one| (code.output(one), one.subjects.clone())),
+        );
+        let logs =
+            Ancestry::of(graph, &Vec::from_iter(outputs.iter().map(|output| output.0.terms.log)));
         if logs.adds_rows_of(effects) {
             let message = "A formula adds up rows that have random effects, so its subjects are not independent.";
             return Err(Error::refused("formula", message));
         }
-        let [at_centres, at_nodes] = Conditional::both(&code, &outputs, effects.len(), effects[0].len())?;
+        let [at_centres, at_nodes] =
+            Conditional::both(&code, &outputs, effects.len(), effects[0].len())?;
         let weighted = |(node, weight): (Vec<f64>, f64)| {
             let node = DVector::from_vec(node);
             let log = weight.ln() + 0.5 * node.norm_squared();
             (node, log)
         };
         let rule = product_rule(nodes, effects.len()).into_iter().map(weighted).collect();
-        Ok(Self { at_centres, at_nodes, rule, latest: Integrated::default(), is_rough: logs.is_rough() })
+        Ok(Self {
+            at_centres,
+            at_nodes,
+            rule,
+            latest: Integrated::default(),
+            is_rough: logs.is_rough(),
+        })
     }
 
     /// Runs the node numbered `index` for all subjects, and gives their effects there.
@@ -75,7 +85,8 @@ impl Population {
         effects.resize(node.len(), vec![0.0; centres.len()]);
         for (k, column) in effects.iter_mut().enumerate() {
             for ((effect, centre), spread) in column.iter_mut().zip(centres).zip(spreads) {
-                *effect = centre.effects[k] + (k..node.len()).map(|j| spread[(k, j)] * node[j]).sum::<f64>();
+                *effect = centre.effects[k]
+                    + (k..node.len()).map(|j| spread[(k, j)] * node[j]).sum::<f64>();
             }
         }
         self.at_nodes.run(x, effects, with_slopes);
@@ -84,7 +95,9 @@ impl Population {
     /// The centres' effects in columns, where `change` may move each.
     fn centres_at(&mut self, x: &[f64], change: impl Fn(usize, usize) -> f64) -> Vec<Centre> {
         let centres = &self.latest.centres;
-        let column = |k: usize| centres.iter().enumerate().map(|(i, centre)| centre.effects[k] + change(i, k)).collect();
+        let column = |k: usize| {
+            centres.iter().enumerate().map(|(i, centre)| centre.effects[k] + change(i, k)).collect()
+        };
         let effects = Vec::from_iter((0..self.rule[0].0.len()).map(column));
         self.at_centres.run(x, &effects, true);
         (0..centres.len()).map(|i| Centre::of(i, &effects, &self.at_centres.columns)).collect()
@@ -92,41 +105,59 @@ impl Population {
 
     /// Adds what the parameters do by moving the nodes. For each subject, `pulls` has the derivatives of
     /// its log integral in its centre and, but for the determinant, in its spread.
-    fn add_motion(&mut self, gradient: &mut [f64], steps: &[f64], pulls: &[(DVector<f64>, DMatrix<f64>)]) {
-        let (x, centres, count) = (self.latest.x.clone(), self.latest.centres.clone(), self.rule[0].0.len());
+    fn add_motion(
+        &mut self,
+        gradient: &mut [f64],
+        steps: &[f64],
+        pulls: &[(DVector<f64>, DMatrix<f64>)],
+    ) {
+        let (x, centres, count) =
+            (self.latest.x.clone(), self.latest.centres.clone(), self.rule[0].0.len());
         let by_spread = |i: usize, centre: &Centre| {
             let spread = centre.spread();
             pulls[i].1.dot(&spread) + spread.diagonal().product().ln()
         };
-        let before = Vec::from_iter(centres.iter().enumerate().map(|(i, centre)| by_spread(i, centre)));
-        let mut systems = Vec::from_iter(pulls.iter().map(|pull| (DMatrix::zeros(count, count), pull.0.clone())));
+        let before =
+            Vec::from_iter(centres.iter().enumerate().map(|(i, centre)| by_spread(i, centre)));
+        let mut systems =
+            Vec::from_iter(pulls.iter().map(|pull| (DMatrix::zeros(count, count), pull.0.clone())));
         for k in 0..count {
             let step = |i: usize| STEP / centres[i].information[(k, k)].abs().sqrt();
-            for (i, moved) in self.centres_at(&x, |i, j| f64::from(j == k) * step(i)).iter().enumerate() {
+            for (i, moved) in
+                self.centres_at(&x, |i, j| f64::from(j == k) * step(i)).iter().enumerate()
+            {
                 systems[i].0.set_column(k, &((&centres[i].score - &moved.score) / step(i)));
                 systems[i].1[k] += (by_spread(i, moved) - before[i]) / step(i);
             }
         }
-        let solved = |(bend, pull): (DMatrix<f64>, DVector<f64>)| bend.lu().solve(&pull).unwrap_or(pull * 0.0);
+        let solved = |(bend, pull): (DMatrix<f64>, DVector<f64>)| {
+            bend.lu().solve(&pull).unwrap_or(pull * 0.0)
+        };
         let multipliers = Vec::from_iter(systems.into_iter().map(solved));
         for (j, (slope, &step)) in gradient.iter_mut().zip(steps).enumerate() {
             let mut differences = [step, -step].into_iter().map(|step| {
                 let mut moved = x.clone();
                 moved[j] += step;
                 let change = |(i, centre): (usize, &Centre)| {
-                    by_spread(i, centre) - before[i] + multipliers[i].dot(&(&centre.score - &centres[i].score))
+                    by_spread(i, centre) - before[i]
+                        + multipliers[i].dot(&(&centre.score - &centres[i].score))
                 };
-                self.centres_at(&moved, |_, _| 0.0).iter().enumerate().map(change).sum::<f64>() / (moved[j] - x[j])
+                self.centres_at(&moved, |_, _| 0.0).iter().enumerate().map(change).sum::<f64>()
+                    / (moved[j] - x[j])
             });
             *slope += differences.find(|slope| slope.is_finite()).unwrap_or(f64::NAN);
         }
     }
 
     pub fn summary(&mut self, x: &[f64]) -> Summary {
-        self.latest = Integrated { centres: find_modes(&mut self.at_centres, x, self.rule[0].0.len()), ..Integrated::default() };
+        self.latest = Integrated {
+            centres: find_modes(&mut self.at_centres, x, self.rule[0].0.len()),
+            ..Integrated::default()
+        };
         let centres = self.latest.centres.clone();
         let at_zero = self.centres_at(x, |i, k| -centres[i].effects[k]);
-        let covariance = |centre: &Centre| (centre.spread() * centre.spread().transpose()).data.as_vec().clone();
+        let covariance =
+            |centre: &Centre| (centre.spread() * centre.spread().transpose()).data.as_vec().clone();
         Summary {
             modes: centres.iter().flat_map(|centre| &centre.effects).copied().collect(),
             covariances: centres.iter().flat_map(covariance).collect(),
@@ -158,7 +189,8 @@ impl Model for Population {
             self.run_node(index, false, &mut effects);
             for (i, log) in self.at_nodes.columns[0].iter().enumerate() {
                 let squares = effects.iter().map(|column| column[i] * column[i]).sum::<f64>();
-                shares[i * nodes + index] = (self.rule[index].1 + log - 0.5 * squares).max(f64::NEG_INFINITY);
+                shares[i * nodes + index] =
+                    (self.rule[index].1 + log - 0.5 * squares).max(f64::NEG_INFINITY);
             }
             // The caller sees the interrupt too, and drops this value.
             if index > 0 && watch::checkpoint().is_err() {
@@ -166,8 +198,11 @@ impl Model for Population {
                 return f64::NAN;
             }
         }
-        let integral = |(logs, spread): (&mut [f64], &DMatrix<f64>)| normalise(logs) + spread.diagonal().product().ln();
-        let total = sum(&Vec::from_iter(shares.chunks_mut(nodes).zip(&self.latest.spreads).map(integral)));
+        let integral = |(logs, spread): (&mut [f64], &DMatrix<f64>)| {
+            normalise(logs) + spread.diagonal().product().ln()
+        };
+        let total =
+            sum(&Vec::from_iter(shares.chunks_mut(nodes).zip(&self.latest.spreads).map(integral)));
         self.latest.shares = shares;
         total
     }
@@ -176,15 +211,19 @@ impl Model for Population {
         if self.latest.x != x && !self.value(x).is_finite() {
             return vec![f64::NAN; x.len()];
         }
-        let (nodes, count, subjects) = (self.rule.len(), self.rule[0].0.len(), self.latest.centres.len());
-        let (mut gradient, mut squares, mut effects) = (vec![0.0; x.len()], vec![0.0; x.len()], Vec::new());
+        let (nodes, count, subjects) =
+            (self.rule.len(), self.rule[0].0.len(), self.latest.centres.len());
+        let (mut gradient, mut squares, mut effects) =
+            (vec![0.0; x.len()], vec![0.0; x.len()], Vec::new());
         let mut pulls = vec![(DVector::zeros(count), DMatrix::zeros(count, count)); subjects];
         for index in 0..nodes {
             self.run_node(index, true, &mut effects);
             let (of_parameters, of_effects) = self.at_nodes.columns[1..].split_at(x.len());
             let shares = self.latest.shares.iter().skip(index).step_by(nodes).enumerate();
             for (i, &share) in shares.filter(|share| *share.1 > f64::EPSILON) {
-                for ((slope, square), column) in gradient.iter_mut().zip(&mut squares).zip(of_parameters) {
+                for ((slope, square), column) in
+                    gradient.iter_mut().zip(&mut squares).zip(of_parameters)
+                {
                     *slope += share * column[i];
                     *square += share * column[i] * column[i];
                 }
@@ -195,7 +234,9 @@ impl Model for Population {
                 }
             }
         }
-        let steps = Vec::from_iter(squares.iter().zip(x).map(|(square, &x)| step_at(x, (subjects as f64 / square).sqrt())));
+        let steps = Vec::from_iter(
+            squares.iter().zip(x).map(|(square, &x)| step_at(x, (subjects as f64 / square).sqrt())),
+        );
         self.add_motion(&mut gradient, &steps, &pulls);
         gradient
     }

@@ -130,7 +130,6 @@ impl Rows {
             shape: Shape { is_by_rows, is_linear: spec.formulas.is_empty(), is_rough },
         })
     }
-
 }
 
 impl Model for Rows {

@@ -10,5 +10,5 @@ mod tails;
 pub use arithmetic::{log_add_exp, log_one_minus_exp, log_one_plus, modulo, power, sum};
 pub use gamma::{log_gamma_slope, negative_binomial_deviance, poisson_deviance, stirling_error};
 pub use latent::{log_normal_density, normal_quantile, Law, LOG_ROOT_TAU};
-pub use tails::{Family, Tail};
 pub use rules::{gauss_rule, hermite_rule, normalise, product_rule};
+pub use tails::{Family, Tail};

@@ -40,16 +40,21 @@ pub fn gauss_rule(count: usize, recurrence: fn(f64) -> f64) -> Vec<(f64, f64)> {
 pub fn product_rule(nodes: usize, dimensions: usize) -> Vec<(Vec<f64>, f64)> {
     if nodes == 0 {
         let mut random = Random::new(0);
-        let draws = (0..SAMPLED_NODES / 2).map(|_| Vec::from_iter((0..dimensions).map(|_| random.normal())));
+        let draws = (0..SAMPLED_NODES / 2)
+            .map(|_| Vec::from_iter((0..dimensions).map(|_| random.normal())));
         let pairs = draws.flat_map(|node| [node.iter().map(|z| -z).collect(), node]);
         return pairs.map(|node| (node, 1.0 / SAMPLED_NODES as f64)).collect();
     }
     let mut line = hermite_rule(nodes);
     line.sort_by(|a, b| a.0.total_cmp(&b.0));
     // Exact symmetry keeps the digits of the slope along a variance of 0.
-    let line = Vec::from_iter(line.iter().zip(line.iter().rev()).map(|(a, b)| ((a.0 - b.0) / 2.0, (a.1 + b.1) / 2.0)));
+    let line = Vec::from_iter(
+        line.iter().zip(line.iter().rev()).map(|(a, b)| ((a.0 - b.0) / 2.0, (a.1 + b.1) / 2.0)),
+    );
     (0..dimensions).fold(vec![(Vec::new(), 1.0)], |rule, _| {
-        let extended = |(node, weight): &(Vec<f64>, f64)| Vec::from_iter(line.iter().map(|(z, w)| ([&node[..], &[*z]].concat(), weight * w)));
+        let extended = |(node, weight): &(Vec<f64>, f64)| {
+            Vec::from_iter(line.iter().map(|(z, w)| ([&node[..], &[*z]].concat(), weight * w)))
+        };
         rule.iter().flat_map(extended).collect()
     })
 }
