@@ -9,6 +9,11 @@ reference:
     contents:
       - profile_lik
       - observation-models
+      - compiled-models
+      - differential-equations
+      - population-models
+      - read_sbml
+      - read_petab
       - fitted-models
       - as_lik_model
       - profile_control

@@ -20,17 +20,9 @@ one_row_each <- function(model) {
 # By the name of a distribution, or of the link that is its quantile function.
 draw_latent <- function(name, count, df = NULL) {
   switch(
-    name,
-    gaussian = ,
-    probit = stats::rnorm(count),
-    logistic = ,
-    logit = stats::rlogis(count),
-    cauchy = ,
-    cauchit = stats::rcauchy(count),
-    extreme = ,
-    cloglog = log(stats::rexp(count)),
-    gumbel = -log(stats::rexp(count)),
-    t = stats::rt(count, df)
+    name, gaussian = , probit = stats::rnorm(count), logistic = , logit = stats::rlogis(count),
+    cauchy = , cauchit = stats::rcauchy(count), extreme = , cloglog = log(stats::rexp(count)),
+    gumbel = -log(stats::rexp(count)), t = stats::rt(count, df)
   )
 }
 
@@ -91,9 +83,7 @@ with_drawn_levels <- function(model, parameters, noise) {
       (noise > drop(threshold$x %*% parameters[threshold$columns]) + threshold$offset)
   }
   model$predictors[c("lower", "upper")] <- lapply(
-    list(level - 1L, level),
-    threshold_predictor,
-    model = model
+    list(level - 1L, level), threshold_predictor, model = model
   )
   model
 }
@@ -110,8 +100,7 @@ with_drawn_times <- function(model, times) {
   model$response <- list(
     lower = ifelse(times <= first, -Inf, pmin(times, last)),
     upper = ifelse(times <= first, first, ifelse(times > last, Inf, times)),
-    exact = times > first & times <= last,
-    constant = 0 * times
+    exact = times > first & times <= last, constant = 0 * times
   )
   model
 }

@@ -8,7 +8,7 @@
 # constant, dispersion  the log-likelihood is the constant, plus the rows' sum over the dispersion
 # squares, log_weights  or else that sum is minus half the squares of so many normal errors, as
 #                       concentrated_loglik() takes them
-# nodes                 of the rule for random effects, if there are any
+# nodes, limits         with random effects: those of the rule, and gradient_limits()
 # constraints           as in likelihood_of()
 rows_of <- function(model, tape) UseMethod("rows_of")
 
@@ -27,8 +27,7 @@ new_table <- function(density, predictors, response, weights) {
   list(
     density = density,
     predictors = unname(lapply(predictors, plain)),
-    response = as.double(response),
-    weights = as.double(weights)
+    response = as.double(response), weights = as.double(weights)
   )
 }
 
@@ -44,9 +43,7 @@ traced_formula <- function(code, values, tape, is_normal = FALSE, by_rows = TRUE
   }
   list(
     arguments = vapply(if (by_rows) values[moving] else list(densities), id_of, 0L, tape),
-    log_densities = id_of(densities, tape),
-    is_normal = is_normal,
-    is_by_rows = by_rows,
+    log_densities = id_of(densities, tape), is_normal = is_normal, is_by_rows = by_rows,
     subjects = integer()
   )
 }
@@ -75,9 +72,7 @@ open_rows <- function(models, control, is_checked = TRUE) {
 trial_points <- function(point, model) {
   shares <- 0.02 + 0.1 * (seq_along(point) * (sqrt(5) - 1) / 2) %% 1
   points <- rbind(
-    point,
-    point_beside(point, model, shares),
-    point_beside(point, model, 4 * rev(shares))
+    point, point_beside(point, model, shares), point_beside(point, model, 4 * rev(shares))
   )
   `colnames<-`(points, names(point))
 }
@@ -107,13 +102,8 @@ check_tape <- function(source, model) {
 in_rust <- function(model, source = open_model(model, profile_control())) {
   call <- function(entry, ...) {
     call_rust(
-      entry,
-      source = source,
-      names = model$parameters,
-      threads = 1L,
-      quantities = list(),
-      members = 1L,
-      ...
+      entry, source = source, names = model$parameters, threads = 1L, quantities = list(),
+      members = 1L, ...
     )
   }
   derivatives <- function(p, information) {

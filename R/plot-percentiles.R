@@ -41,30 +41,23 @@ percentiles_plot <- function(x, term, along) {
   drawn <- simulate(x, percentile_draws, seed = 1, output = index)[rows, ]
   ranges <- apply(
     vapply(drawn, percentiles, percentiles(points$y)),
-    1L,
-    stats::quantile,
-    c(0.025, 0.975)
+    1L, stats::quantile, c(0.025, 0.975)
   )
   table <- data.frame(
     position = rep(tapply(points$position, bin, stats::median), each = length(shown_percentiles)),
-    share = shown_percentiles,
-    y = percentiles(points$y),
-    low = ranges[1L, ],
-    high = ranges[2L, ]
+    share = shown_percentiles, y = percentiles(points$y), low = ranges[1L, ], high = ranges[2L, ]
   )
   ggplot2::ggplot(table, aes(.data$position, .data$y)) +
     list(
       ggplot2::geom_ribbon(
         aes(ymin = .data$low, ymax = .data$high, group = .data$share),
-        fill = set_colour,
-        alpha = 0.25
+        fill = set_colour, alpha = 0.25
       ),
       ggplot2::geom_point(data = points, size = 0.7, alpha = 0.4, na.rm = TRUE),
       ggplot2::geom_line(aes(group = .data$share), linewidth = 0.7)
     ) +
     ggplot2::labs(
-      x = name,
-      y = names(index),
+      x = name, y = names(index),
       caption = "Lines: the data's 5th, 50th and 95th percentiles. Shaded: where 95% of simulated ones lie."
     ) +
     paper_theme()

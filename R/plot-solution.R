@@ -35,8 +35,7 @@ solution_plot <- function(x, term, along, id) {
     rbind,
     lapply(term, function(name) {
       cbind(
-        grid,
-        name,
+        grid, name,
         do.call(predict, c(list(x, grid, interval = "confidence", output = name), typical))
       )
     })
@@ -56,10 +55,7 @@ solution_plot <- function(x, term, along, id) {
   ggplot2::ggplot(in_panels(curves), aes(.data$time, .data$fit)) +
     list(
       ggplot2::geom_ribbon(
-        aes(ymin = .data$lwr, ymax = .data$upr),
-        fill = set_colour,
-        alpha = 0.25,
-        na.rm = TRUE
+        aes(ymin = .data$lwr, ymax = .data$upr), fill = set_colour, alpha = 0.25, na.rm = TRUE
       ),
       ggplot2::geom_line(linewidth = 0.7, na.rm = TRUE),
       if (!is.null(points)) ggplot2::geom_point(data = in_panels(points[is.finite(points$time), ])),
@@ -70,12 +66,9 @@ solution_plot <- function(x, term, along, id) {
       )
     ) +
     ggplot2::labs(
-      x = "Time",
-      y = NULL,
+      x = "Time", y = NULL,
       caption = paste(
-        "Line: the estimate. Shaded: pointwise",
-        format_level(x$reference),
-        "confidence sets."
+        "Line: the estimate. Shaded: pointwise", format_level(x$reference), "confidence sets."
       )
     ) +
     paper_theme()
@@ -89,9 +82,7 @@ plotted_times <- function(rows) {
   ])
   times <- c(
     seq(span[[1L]], span[[2L]], length.out = solution_points),
-    rows$time,
-    doses,
-    doses - 1e-6 * diff(span)
+    rows$time, doses, doses - 1e-6 * diff(span)
   )
   sort(unique(times[times >= span[[1L]] & times <= span[[2L]]]))
 }

@@ -76,8 +76,7 @@ model_ranef.population_model <- function(model, x, ...) {
   table <- data.frame(
     id = subjects_of(model),
     effect = model$random$effects[col(found$values)],
-    estimate = c(found$values),
-    std.error = c(found$errors),
+    estimate = c(found$values), std.error = c(found$errors),
     shrinkage = unname(shrinkage)[col(found$values)]
   )
   stats::setNames(table, c(model$random$id, names(table)[-1L]))
@@ -94,12 +93,7 @@ typical_result <- function(x, values = NULL) {
 
 #' @export
 predict_from.population_model <- function(
-  model,
-  x,
-  newdata,
-  interval = "none",
-  re.form = NULL,
-  ...
+  model, x, newdata, interval = "none", re.form = NULL, ...
 ) {
   # nolint
   interval <- check_interval(interval)
@@ -118,9 +112,7 @@ predict_from.population_model <- function(
       id <- or_null(group_column(table, model$random$id))
       if (is.null(id) || !all(id %in% subjects)) {
         abort(
-          "argument",
-          "Each new row needs a fitted `",
-          model$random$id,
+          "argument", "Each new row needs a fitted `", model$random$id,
           "`. For the typical subject, give `re.form = NA`."
         )
       }

@@ -25,18 +25,12 @@ population_model <- function(formulas, start, lower, upper, data, random) {
     list(effects = unlist(values[is_of_effects]), others = if (length(others) > 0L) others)
   })
   typical <- observation_model(
-    formulas,
-    given$start$others,
-    given$lower$others,
-    given$upper$others,
-    data,
-    random
+    formulas, given$start$others, given$lower$others, given$upper$others, data, random
   )
   check_effects(typical, c(covariance$parameters, names(covariance$reported)))
   model <- typical
   model$random <- c(
-    random,
-    covariance[c("blocks", "reported")],
+    random, covariance[c("blocks", "reported")],
     list(units = 0 * seq_along(random$effects), nodes = 1L)
   )
   model$parameters <- c(covariance$parameters, typical$parameters)
@@ -90,13 +84,11 @@ covariance_parameters <- function(random) {
     effects <- random$effects[columns]
     pairs <- entry_pairs(length(effects))
     labels <- ifelse(
-      pairs$a == pairs$b,
-      paste0("sd_", effects[pairs$a]),
+      pairs$a == pairs$b, paste0("sd_", effects[pairs$a]),
       paste("cor", effects[pairs$a], effects[pairs$b], sep = "_")
     )
     block <- list(
-      columns = columns,
-      traits = 1L,
+      columns = columns, traits = 1L,
       positions = length(found$parameters) + seq_along(labels)
     )
     box <- structure_parameters(
@@ -132,17 +124,27 @@ times_code <- function(a, b) {
   }
 }
 
-deviation_code <- function(parameters, row, least = NULL) {
+deviation_code <- function(parameters, row) {
   name <- as.name(parameters[[row]])
-  if (length(parameters) > 1L) {
-    name
-  } else {
-    call("sqrt", if (is.null(least)) name else call("+", name, least^2))
-  }
+  if (length(parameters) > 1L) name else call("sqrt", name)
 }
 
-# Where a root's derivative would be infinite, it is taken this far from 0, in the effect's units.
-least_root <- 1e-4
+# The effects have infinite derivatives at a variance of 0 and at a correlation of -1 or 1, though the
+# likelihood has not. Its gradient is taken this far inside, where differences still have their digits.
+root_margin <- 1e-6
+
+# Those limits of the covariance's parameters, in two rows.
+gradient_limits <- function(model) {
+  limits <- matrix(c(-Inf, Inf), 2L, covariance_count(model))
+  for (block in model$random$blocks) {
+    limits[, max(block$positions)] <- if (length(block$columns) == 1L) {
+      c(root_margin * model$random$units[[block$columns]]^2, Inf)
+    } else {
+      c(-1, 1) * (1 - root_margin)
+    }
+  }
+  limits
+}
 
 # The code of each row of the Cholesky factor of the correlations. The parameters are those of
 # `Unstructured` in Rust: arcsines of partial correlations, but for the last, which is one itself.
@@ -157,7 +159,7 @@ correlation_root <- function(parameters, size) {
       row <- c(row, times_code(left, if (is_angle) call("sin", name) else name))
       left <- times_code(
         left,
-        if (is_angle) call("cos", name) else bquote(sqrt(.(1 + least_root^2) - .(name)^2))
+        if (is_angle) call("cos", name) else bquote(sqrt(1 - .(name)^2))
       )
     }
     c(row, left)
@@ -171,11 +173,7 @@ effect_codes <- function(model) {
     standard <- lapply(paste0(".u", block$columns), as.name)
     Map(
       function(row, index) {
-        scale <- deviation_code(
-          parameters,
-          index,
-          least_root * model$random$units[[block$columns[[index]]]]
-        )
+        scale <- deviation_code(parameters, index)
         call("*", scale, combined("+", Map(times_code, row, standard[seq_along(row)]), 0))
       },
       correlation_root(parameters, length(standard)),
@@ -214,12 +212,7 @@ group_column <- function(table, id, argument = "data") {
   values <- if (id %in% names(table)) table[[id]] else column_named(table, tolower(id))
   if (is.null(values)) {
     abort(
-      "data",
-      "`",
-      argument,
-      "` lacks the column `",
-      id,
-      "`, by which `random` groups the rows."
+      "data", "`", argument, "` lacks the column `", id, "`, by which `random` groups the rows."
     )
   }
   refuse_study_rows(is.na(values), "`", id, "` is missing", table = argument)
@@ -254,9 +247,7 @@ with_effect_columns <- function(tables, model, subjects = subjects_of(model, tab
 
 check_effects_span_subjects <- function(group, subject, model) {
   refuse_study_rows(
-    group != group[match(subject, subject)],
-    "`",
-    model$random$id,
+    group != group[match(subject, subject)], "`", model$random$id,
     "` changes within one `id`, whose states carry over"
   )
 }
@@ -280,26 +271,20 @@ trial_deviations <- c(3, 1, 0.3, 0.1, 0.01)
 with_effect_start <- function(model, given) {
   count <- length(model$random$effects)
   information <- matrix(population_modes(model, model$start)$information, count^2)[
-    diag(count) == 1,
-    ,
-    drop = FALSE
+    diag(count) == 1, , drop = FALSE
   ] -
     1
   units <- 1 / sqrt(rowMeans(information))
   model$random$units <- ifelse(is.finite(units) & units > 0, units, 1)
   box <- with_box.function_model(
-    model,
-    NULL,
-    in_parameters(given$lower, model),
-    in_parameters(given$upper, model)
+    model, NULL, in_parameters(given$lower, model), in_parameters(given$upper, model)
   )
   deviations <- paste0("sd_", model$random$effects)
   starts <- lapply(trial_deviations, function(multiple) {
     values <- in_parameters(
       replace(
         stats::setNames(multiple * model$random$units, deviations),
-        names(given$start),
-        given$start
+        names(given$start), given$start
       ),
       model
     )
@@ -342,7 +327,8 @@ rows_of.population_model <- function(model, tape) {
   }
   tape$by_subject <- lapply(effect_codes(replace(model, "shapes", list(NULL))), traced)
   tape$parameters <- traced(bquote(.parameters[-seq_len(.(covariance_count(model)))]))
-  c(rows_of(typical_model(model), tape), list(nodes = model$random$nodes))
+  rule <- list(nodes = model$random$nodes, limits = c(gradient_limits(model)))
+  c(rows_of(typical_model(model), tape), rule)
 }
 
 #' @export
@@ -356,8 +342,7 @@ compiled_population <- function(code) {
     abort(
       "formula",
       "A model with random effects must be compiled, which ",
-      found$obstacle,
-      " prevents. See ?\"compiled-models\"."
+      found$obstacle, " prevents. See ?\"compiled-models\"."
     )
   }
   found

@@ -10,10 +10,7 @@ as_reported.population_model <- function(model, internal) {
     model$parameters
   )
   internal[, seq_len(covariance_count(model))] <- unlist(lapply(
-    model$random$reported,
-    eval,
-    columns,
-    baseenv()
+    model$random$reported, eval, columns, baseenv()
   ))
   `colnames<-`(internal, reported_terms(model))
 }
@@ -25,8 +22,7 @@ as_internal.population_model <- function(model, reported) {
     size <- length(block$columns)
     deviations <- block$positions[seq_len(size)]
     standard <- t(replace(reported, col(reported) %in% deviations, 1)[,
-      block$positions,
-      drop = FALSE
+      block$positions, drop = FALSE
     ])
     convert <- function(points, reverse) {
       call_rust(rs_covariance_entries, sizes = size, points = as.double(points), reverse = reverse)
@@ -71,8 +67,7 @@ of_reported <- function(fn, model) {
     return(fn)
   }
   terms <- as.call(c(
-    quote(c),
-    model$random$reported,
+    quote(c), model$random$reported,
     bquote(.parameters[-seq_len(.(covariance_count(model)))])
   ))
   code <- as.call(c(quote(`{`), unpacking(terms, model), as.call(c(fn, terms))))

@@ -4,7 +4,8 @@
 #' `loglik_at()` evaluates the log-likelihood with no profiling; in a pedigree model the fixed
 #' effects are still fitted.
 #'
-#' @param x A [lik_profile].
+#' @param x A [lik_profile]. `loglik_at()` also takes a model from [as_lik_model()] or
+#'   [read_petab()], whose start stands in for the estimates.
 #' @param value Values of the quantity.
 #' @param term Which quantity. It may be left out if there is only one.
 #' @param trait With several traits, which of them. The default is all.

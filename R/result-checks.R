@@ -15,8 +15,8 @@
 #'   already in the set, but more may exist: raise `starts` in [profile_control()].
 #' * `cutoff`: the cutoff suits the case. A maximum on a bound, a small sample, a weakly determined
 #'   or non-smooth quantity and a set in pieces call for [profile_calibrate()].
-#' * `approximation`, for [binary, ordinal and count traits][latent-traits]: what the likelihood
-#'   leaves out would hardly move the ends.
+#' * `approximation`, for [binary, ordinal and count traits][latent-traits] and
+#'   [population-models]: what the likelihood leaves out would hardly move the ends.
 #' * `probes`, for the iterative back end: their error at each end is below a tenth of the standard
 #'   error.
 #'

@@ -26,7 +26,8 @@
 #'
 #' `glance()` has one row for each analysis: `logLik`, `nobs`, `df`, `method`, `converged`,
 #' `evaluations` (the calls of the log-likelihood or of the predictions, or the matrix
-#' factorisations) and `quantity.evaluations`. With random probes it adds their number, `probes`,
+#' factorisations), `quantity.evaluations` and `compiled` (see [compiled-models]).
+#' With random probes it adds their number, `probes`,
 #' and `mc.error`, the standard error of `logLik`.
 #'
 #' `as.data.frame()` gives the curves: `term`, `value`, `loglik`, `deviance`, `converged`, and

@@ -20,7 +20,7 @@
 # optima      the other optima found: fit, loglik, parameters
 # seeds       points on the other branches of the profile: fit, term, parameters
 # caveats     what a model found out about itself: fit, check, detail
-# approximation  for a latent trait, its effect on each term's ends; see R/mixed-latent-check.R
+# approximation  for a latent trait or a population, its effect on each term's ends
 # search      for a model computed in R: `optima`, a point by each optimum met, the maximum first,
 #             and their `loglik`; the `starts` and `witnesses`; the number `tried`; and the `noise`
 # resume      if such a model's work was stopped: the `calls` made, and the search `known` before

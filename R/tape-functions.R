@@ -21,90 +21,24 @@ tape_functions <- function() {
 }
 
 continuous_laws <- c(
-  "norm",
-  "lnorm",
-  "logis",
-  "cauchy",
-  "t",
-  "exp",
-  "gamma",
-  "chisq",
-  "weibull",
-  "beta",
-  "f",
-  "unif"
+  "norm", "lnorm", "logis", "cauchy", "t", "exp", "gamma", "chisq", "weibull", "beta", "f", "unif"
 )
 counting_laws <- c("pois", "binom", "nbinom", "geom")
 
 one_operand <- c(
-  "abs",
-  "sign",
-  "floor",
-  "ceiling",
-  "trunc",
-  "round",
-  "sqrt",
-  "exp",
-  "expm1",
-  "log1p",
-  "log2",
-  "log10",
-  "sin",
-  "cos",
-  "tan",
-  "sinpi",
-  "cospi",
-  "asin",
-  "acos",
-  "atan",
-  "sinh",
-  "cosh",
-  "tanh",
-  "asinh",
-  "acosh",
-  "atanh",
-  "gamma",
-  "lgamma",
-  "digamma",
-  "trigamma",
-  "factorial",
-  "lfactorial",
-  "is.na",
-  "is.finite",
-  "!"
+  "abs", "sign", "floor", "ceiling", "trunc", "round", "sqrt", "exp", "expm1", "log1p", "log2",
+  "log10", "sin", "cos", "tan", "sinpi", "cospi", "asin", "acos", "atan", "sinh", "cosh", "tanh",
+  "asinh", "acosh", "atanh", "gamma", "lgamma", "digamma", "trigamma", "factorial", "lfactorial",
+  "is.na", "is.finite", "!"
 )
 
 kinds_of_function <- function() {
   kind <- function(trace, ...) list(trace = trace, names = c(...))
   list(
     kind(
-      trace_elementwise,
-      one_operand,
-      "+",
-      "-",
-      "*",
-      "/",
-      "^",
-      "%%",
-      "%/%",
-      "<",
-      "<=",
-      ">",
-      ">=",
-      "==",
-      "!=",
-      "&",
-      "|",
-      "log",
-      "atan2",
-      "beta",
-      "lbeta",
-      "lchoose",
-      "ifelse",
-      "pmin",
-      "pmax",
-      "pmin.int",
-      "pmax.int"
+      trace_elementwise, one_operand, "+", "-", "*", "/", "^", "%%", "%/%", "<", "<=", ">", ">=",
+      "==", "!=", "&", "|", "log", "atan2", "beta", "lbeta", "lchoose", "ifelse", "pmin", "pmax",
+      "pmin.int", "pmax.int"
     ),
     kind(
       trace_distribution,
@@ -119,50 +53,21 @@ kinds_of_function <- function() {
       "$",
       "[<-",
       "[[<-",
-      "replace",
-      "rep",
-      "rep_len",
-      "rep.int",
-      "rev",
-      "t",
-      "matrix",
-      "array",
-      "diag",
-      "drop",
-      "as.double",
-      "as.vector",
-      "as.matrix",
-      "unname",
-      "unlist",
-      "setNames",
+      "replace", "rep", "rep_len", "rep.int", "rev", "t", "matrix", "array", "diag", "drop",
+      "as.double", "as.vector", "as.matrix", "unname", "unlist", "setNames",
       "names<-",
       "dim<-",
       "colnames<-",
       "dimnames<-"
     ),
     kind(
-      trace_shape,
-      "length",
-      "dim",
-      "nrow",
-      "ncol",
-      "NROW",
-      "NCOL",
-      "names",
-      "colnames",
-      "rownames",
-      "seq_along",
-      "is.null",
-      "is.numeric",
-      "is.matrix"
+      trace_shape, "length", "dim", "nrow", "ncol", "NROW", "NCOL", "names", "colnames", "rownames",
+      "seq_along", "is.null", "is.numeric", "is.matrix"
     ),
     kind(trace_summary, "sum", "cumsum", names(summaries)),
-    kind(trace_rewritten, names(rewritten)),
-    kind(trace_rows, "on_rows"),
-    kind(trace_product, "%*%"),
-    kind(trace_short_circuit, "&&", "||"),
-    kind(trace_list, "list", "as.list"),
-    kind(trace_in_list, "with"),
+    kind(trace_rewritten, names(rewritten)), kind(trace_rows, "on_rows"),
+    kind(trace_product, "%*%"), kind(trace_short_circuit, "&&", "||"),
+    kind(trace_list, "list", "as.list"), kind(trace_in_list, "with"),
     kind(trace_closure, "function"),
     kind(trace_statement, setdiff(keywords, "return")),
     kind(trace_operand, "(", "identity", "invisible", "force", "I", "suppressWarnings")
@@ -234,9 +139,7 @@ in_pairs <- function(x, pair) {
 }
 
 summaries <- alist(
-  max = in_pairs(x, pmax),
-  min = in_pairs(x, pmin),
-  prod = in_pairs(x, `*`),
+  max = in_pairs(x, pmax), min = in_pairs(x, pmin), prod = in_pairs(x, `*`),
   any = sum(x & !is.na(x)) > 0 | sum(x != 0) > 0,
   all = !any(!x)
 )

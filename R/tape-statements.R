@@ -52,6 +52,7 @@ call_frame <- function(fn, code, env, tape) {
     } else if (is.name(formals[[name]]) && !nzchar(as.character(formals[[name]]))) {
       promise(name, as.call(list(obstacle, "the missing argument `", name, "`")), baseenv())
     } else {
+      tape$deferred <- union(tape$deferred, all.names(formals[[name]]))
       promise(name, formals[[name]], frame)
     }
   }
@@ -156,13 +157,17 @@ assign_traced <- function(target, code, frame, tape) {
   assign(as.character(target), value, frame)
 }
 
-# Each branch has a frame of its own, for what it assigns.
+# Each branch has a frame of its own, for what it assigns. Local functions and default arguments,
+# whose names are the tape's `deferred` ones, would not see that frame.
 both_branches <- function(test, branches, frame, tape) {
   if (length(test[["value"]]) != 1L) {
     obstacle("an `if` of several values")
   }
   frames <- lapply(branches, function(branch) new.env(parent = frame))
   values <- Map(run_statements, branches, frames, list(tape))
+  if (any(unlist(lapply(frames, names)) %in% tape$deferred)) {
+    obstacle("an `if` that assigns what a local function or a default argument reads")
+  }
   outcome <- list2env(list(frames = frames))
   delayedAssign("value", either_value(test, values[[1L]], values[[2L]], tape), assign.env = outcome)
   outcome
@@ -187,9 +192,8 @@ either_value <- function(test, yes, no, tape) {
     return(yes)
   }
   values <- lapply(list(yes, no), value_at_point)
-  is_alike <- length(values[[1L]]) == length(values[[2L]]) &&
-    identical(dim(values[[1L]]), dim(values[[2L]]))
-  if (!is_alike) {
+  shape <- function(x) list(length(x), is.logical(x), dim(x), if (length(x) > 1L) attributes(x))
+  if (!identical(shape(values[[1L]]), shape(values[[2L]]))) {
     obstacle("an `if` whose branches differ in shape")
   }
   record(tape, "ifelse", list(test, yes, no), values[[if (isTRUE(test[["value"]])) 1L else 2L]])

@@ -18,6 +18,7 @@ new_tape <- function(point, control = profile_control()) {
   }
   tape <- list2env(list(calls = list(), count = 0L, steps = 0L, numbers = 0, names = character()))
   tape$systems <- list()
+  tape$deferred <- character()
   tape$parameters <- record(tape, "parameters", list(), point)
   tape
 }
@@ -28,10 +29,7 @@ tape_fields <- function(tape, result = NULL) {
     result <- id_of(result, tape)
   }
   list(
-    calls = tape$calls,
-    systems = tape$systems,
-    parameters = tape$calls[[1L]]$len,
-    result = result
+    calls = tape$calls, systems = tape$systems, parameters = tape$calls[[1L]]$len, result = result
   )
 }
 
@@ -84,10 +82,7 @@ record <- function(tape, name, operands, value, numbers = NULL) {
   }
   tape$count <- tape$count + 1L
   tape$calls[[tape$count]] <- list(
-    name = name,
-    operands = ids,
-    len = length(value),
-    numbers = numbers
+    name = name, operands = ids, len = length(value), numbers = numbers
   )
   varying(id = tape$count, value = value)
 }
@@ -115,19 +110,8 @@ trace_with <- function(code, values, parent, tape) {
 # Code that calls one of these depends on more than the values of its names, or acts beyond them.
 reaching_outside <- c(
   "<<-",
-  "...",
-  "environment",
-  "match.arg",
-  "match.call",
-  "missing",
-  "nargs",
-  "NextMethod",
-  "on.exit",
-  "parent.frame",
-  "Recall",
-  "standardGeneric",
-  "substitute",
-  "sys.call",
+  "...", "environment", "match.arg", "match.call", "missing", "nargs", "NextMethod", "on.exit",
+  "parent.frame", "Recall", "standardGeneric", "substitute", "sys.call",
   "sys.function",
   "UseMethod"
 )
@@ -137,6 +121,9 @@ is_constant_code <- function(code, env, tape) {
   outside <- names[names %in% c(reaching_outside, indirect_access)]
   if (length(outside) > 0L) {
     obstacle("`", outside[[1L]], "`")
+  }
+  if ("function" %in% names) {
+    tape$deferred <- union(tape$deferred, names)
   }
   for (name in names[names %in% tape$names]) {
     if (is_varying(get0(name, env))) {
@@ -213,10 +200,7 @@ check_code_size <- function(code) {
   }
   if (length(level) > 0L) {
     abort(
-      "limit",
-      "An expression may nest its calls ",
-      most_in_code[["depth"]],
-      " deep and have ",
+      "limit", "An expression may nest its calls ", most_in_code[["depth"]], " deep and have ",
       format_count(most_in_code[["parts"]]),
       " parts. Write a long sum with `sum()` or `%*%`."
     )

@@ -126,8 +126,7 @@ per_run <- function(run, clock = "cpu") {
           quiet()
         }
       },
-      2L,
-      clock
+      2L, clock
     ) /
       count
   }

@@ -32,13 +32,7 @@ expect_as_in_r <- function(code, points, ..., env = parent.frame()) {
   testthat::expect(
     is.na(wrong),
     paste(
-      deparse1(code),
-      "at",
-      toString(at),
-      "gives",
-      found[wrong],
-      "for",
-      expected[wrong]
+      deparse1(code), "at", toString(at), "gives", found[wrong], "for", expected[wrong]
     )
   )
 }

@@ -23,39 +23,24 @@ test_that("formulas of every form give the same sets both ways", {
   plants <- transform(PlantGrowth, weight = replace(weight, 3L, NA), limit = 4.3)
   expect_same_both_ways(
     below(weight, limit) ~ dlnorm(log(m[group]), s),
-    list(~ m[3] / m[1], ~ max(m)),
-    list(m = c(5, 5, 5), s = 1),
-    0,
-    data = plants
+    list(~ m[3] / m[1], ~ max(m)), list(m = c(5, 5, 5), s = 1), 0, data = plants
   )
   design <- cbind(1, mtcars$wt)
   expect_same_both_ways(
     list(am ~ dbinom(1, plogis(design %*% b)), mpg ~ dgamma(shape, scale = mu * wt^b[2] / shape)),
-    "b",
-    list(b = c(1, -1), mu = 50, shape = 5),
-    c(-Inf, -Inf, 0, 0),
-    data = mtcars
+    "b", list(b = c(1, -1), mu = 50, shape = 5), c(-Inf, -Inf, 0, 0), data = mtcars
   )
   dmixed <- function(x, share, mean, log = FALSE) {
     base::log(share * dnorm(x, 2, 0.3) + (1 - share) * dnorm(x, mean, 0.4))
   }
   expect_same_both_ways(
-    eruptions ~ dmixed(w, m),
-    NULL,
-    c(w = 0.5, m = 4),
-    0,
-    c(1, 9),
-    data = faithful
+    eruptions ~ dmixed(w, m), NULL, c(w = 0.5, m = 4), 0, c(1, 9), data = faithful
   )
   dserial <- function(x, rho, s, log = TRUE) {
     dnorm(x[-1L] - 2.4, rho * (x[-length(x)] - 2.4), s, log = TRUE)
   }
   expect_same_both_ways(
-    y ~ dserial(rho, s),
-    NULL,
-    c(rho = 0, s = 1),
-    c(-1, 0),
-    data = list(y = c(lh))
+    y ~ dserial(rho, s), NULL, c(rho = 0, s = 1), c(-1, 0), data = list(y = c(lh))
   )
   enzyme <- nls(rate ~ SSmicmen(conc, Vm, K), Puromycin, weights = rep(0:2, length.out = 23L))
   expect_same_both_ways(enzyme, list(~ Vm / K))
@@ -67,11 +52,7 @@ test_that("a start on a kink or a pole, and an estimate on a bound, do no harm",
   expect_same_both_ways(lagged, "lag", start, 0, data = one_subject)
   level <- data.frame(x = 1:8, y = c(5.2, 4.9, 5.1, 4.8, 5, 5.1, 4.7, 5))
   x <- expect_same_both_ways(
-    y ~ dnorm(top / (1 + K / x), s),
-    "K",
-    c(top = 4, K = 0, s = 1),
-    0,
-    data = level
+    y ~ dnorm(top / (1 + K / x), s), "K", c(top = 4, K = 0, s = 1), 0, data = level
   )
   expect_identical(tidy(x)$low.status, "bound")
 })
@@ -111,8 +92,7 @@ test_that("an absurd expression is refused, and a long sum works", {
   doubled <- Reduce(function(code, k) call("+", code, code), 1:18, quote(m))
   expect_refusal(
     fit(one_sided(quote(m), baseenv())[[2L]], one_sided(doubled, baseenv())),
-    "limit",
-    "parts"
+    "limit", "parts"
   )
 })
 
@@ -130,9 +110,7 @@ test_that("threads give the digits of one thread", {
   }
   calibrated <- function(threads) {
     x <- profile_lik(
-      glm(am ~ wt, binomial, mtcars),
-      "wt",
-      control = profile_control(threads = threads)
+      glm(am ~ wt, binomial, mtcars), "wt", control = profile_control(threads = threads)
     )
     withr::with_seed(1, suppressWarnings(profile_calibrate(x, 100)))$sets
   }

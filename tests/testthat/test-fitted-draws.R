@@ -22,10 +22,7 @@ test_that("models of counts and categories draw from their own laws", {
   housing <- MASS::housing
   expect_true_draws(MASS::glm.nb(Days ~ Sex + Eth, MASS::quine))
   expect_true_draws(pscl::zeroinfl(
-    art ~ fem | ment,
-    pscl::bioChemists,
-    dist = "negbin",
-    link = "probit"
+    art ~ fem | ment, pscl::bioChemists, dist = "negbin", link = "probit"
   ))
   expect_true_draws(nnet::multinom(Sat ~ Infl, housing, Freq, trace = FALSE))
   expect_true_draws(MASS::polr(Sat ~ Infl + Cont, housing, Freq, method = "cloglog"))
@@ -56,8 +53,7 @@ test_that("they calibrate, or say why they cannot", {
   weighted <- quietly(MASS::polr(Sat ~ Cont, MASS::housing, Freq / 7))
   expect_refusal(
     profile_calibrate(profile_lik(weighted), 100),
-    "argument",
-    "weights are not counts"
+    "argument", "weights are not counts"
   )
   visits <- survival::survreg(survival::Surv(1:6, c(3, 3, 5, 9, 6, 8), type = "interval2") ~ 1)
   expect_refusal(profile_calibrate(profile_lik(visits), 100), "argument", "censored to an interval")

@@ -10,10 +10,7 @@ test_that("intervals, open ends and points give survreg()'s sets", {
   seen$left[seen$left == 0] <- NA
   x <- expect_same_both_ways(
     interval(left, right) ~ dweibull(shape, size),
-    list(~ log(size), ~ -log(shape)),
-    c(shape = 1, size = 3),
-    0,
-    data = seen
+    list(~ log(size), ~ -log(shape)), c(shape = 1, size = 3), 0, data = seen
   )
   fit <- survival::survreg(survival::Surv(left, right, type = "interval2") ~ 1, seen)
   expect_close(x$fits$loglik, c(logLik(fit)), 1e-9)
@@ -27,9 +24,7 @@ test_that("an interval of counts holds both ends, and one far in a tail keeps it
   expected <- log(c(ppois(1, 2), sum(dpois(2:4, 2)), dpois(3, 2), ppois(4, 2, FALSE)))
   expect_loglik(interval(from, to) ~ dpois(m), c(m = 2), counts, sum(expected), "density")
   far <- likelihood_for(
-    interval(from, to) ~ dnorm(m),
-    c(m = 0),
-    list(from = c(50, -60), to = c(60, -50))
+    interval(from, to) ~ dnorm(m), c(m = 0), list(from = c(50, -60), to = c(60, -50))
   )
   expect_close(far$loglik(c(m = 0)), 2 * pnorm(-50, log.p = TRUE), 1e-12)
 })
@@ -45,18 +40,14 @@ test_that("truncation divides by the chance of being seen, also with censoring",
   lives <- data.frame(entry = c(0, 1, 2, 2), exit = c(3, 2, 6, 4), end = 5)
   expect_loglik(
     truncated(above(exit, end), entry) ~ dexp(rate),
-    c(rate = 0.4),
-    lives,
+    c(rate = 0.4), lives,
     3 * log(0.4) - 0.4 * sum(pmin(lives$exit, 5) - lives$entry),
     "density"
   )
   window <- log(c(pnorm(0) - pnorm(-1), dnorm(1)) / (pnorm(2) - pnorm(-1)))
   expect_loglik(
     below(truncated(y, -1, 2), 0) ~ dnorm(m - 1),
-    c(m = 1),
-    list(y = c(-0.5, 1)),
-    sum(window),
-    "density"
+    c(m = 1), list(y = c(-0.5, 1)), sum(window), "density"
   )
 })
 
@@ -66,9 +57,7 @@ test_that("ends in the wrong order, or a value outside its limits, are refused b
   }
   expect_refusal(fit(interval(a, b) ~ dnorm(m)), "data", "row 2")
   expect_refusal(
-    fit(truncated(a, upper = b) ~ dnorm(m)),
-    "data",
-    "outside its limits of truncation in row 2"
+    fit(truncated(a, upper = b) ~ dnorm(m)), "data", "outside its limits of truncation in row 2"
   )
   expect_refusal(fit(truncated(a) ~ dnorm(m)), "formula", "`lower`, `upper` or both")
 })

@@ -3,18 +3,12 @@
 phenobarbital_fit <- function(quantity = NULL, ...) {
   rows <- kinetic_data("phenobarbital")
   model <- list(
-    d(central) ~ -CL * exp(eta_CL) * wt * cp,
-    cp = ~ central / (V * exp(eta_V) * wt),
+    d(central) ~ -CL * exp(eta_CL) * wt * cp, cp = ~ central / (V * exp(eta_V) * wt),
     y ~ dnorm(cp, sigma)
   )
   profile_lik(
-    model,
-    quantity,
-    c(CL = 0.01, V = 2, sigma = 5),
-    0,
-    data = cbind(rows, amt = rows$amount),
-    random = ~ eta_CL + eta_V || id,
-    ...
+    model, quantity, c(CL = 0.01, V = 2, sigma = 5), 0, data = cbind(rows, amt = rows$amount),
+    random = ~ eta_CL + eta_V || id, ...
   )
 }
 
@@ -26,24 +20,15 @@ sleep_fit <- function(quantity, random = ~ a + b | Subject, ...) {
   }
   profile_lik(
     stats::as.formula(bquote(Reaction ~ dnorm(.(mean), sigma))),
-    quantity,
-    c(first = 200, slope = 0, sigma = 50),
-    c(sigma = 0),
-    data = lme4::sleepstudy,
-    random = random,
-    ...
+    quantity, c(first = 200, slope = 0, sigma = 50), c(sigma = 0), data = lme4::sleepstudy,
+    random = random, ...
   )
 }
 
 test_that("phenobarbital has its sets", {
   skip_on_cran()
   x <- phenobarbital_fit(list(
-    "CL",
-    "V",
-    "sd_eta_CL",
-    "sd_eta_V",
-    "sigma",
-    half_life = ~ log(2) * V / CL
+    "CL", "V", "sd_eta_CL", "sd_eta_V", "sigma", half_life = ~ log(2) * V / CL
   ))
   expect_kinetic_answers(x, "phenobarbital", 1e-2, 1e-2)
   checks <- profile_checks(x)
@@ -60,9 +45,7 @@ test_that("a model that is linear in its effects is lmer()'s, with its effects a
   expect_close(ends_of(x), ends_of(same), 1e-5)
   theirs <- as.data.frame(lme4::ranef(fit))
   expect_equal(
-    ranef(x)[c("estimate", "std.error")],
-    theirs[c("condval", "condsd")],
-    tolerance = 1e-3,
+    ranef(x)[c("estimate", "std.error")], theirs[c("condval", "condsd")], tolerance = 1e-3,
     ignore_attr = TRUE
   )
   expect_equal(fitted(x), fitted(fit), tolerance = 1e-5, ignore_attr = TRUE)
@@ -73,18 +56,14 @@ test_that("a model that is linear in its effects is lmer()'s, with its effects a
   expect_refusal(predict(x, new[1L]), "argument", "re.form = NA")
   expect_close(sigma(x), sigma(fit), 1e-4)
   expect_close(
-    loglik_at(x, c(sd_b = 0, cor_a_b = 0.3)),
-    loglik_at(x, c(sd_b = 0, cor_a_b = -1)),
-    1e-9
+    loglik_at(x, c(sd_b = 0, cor_a_b = 0.3)), loglik_at(x, c(sd_b = 0, cor_a_b = -1)), 1e-9
   )
   smaller <- sleep_fit("slope", ~ a | Subject)
   tests <- anova(smaller, x)
   expect_close(tests[2L, "Pr(>Chisq)"], mean(pchisq(tests[2L, "Chisq"], 1:2, lower.tail = FALSE)))
   at_zero <- profile_at(x, 0, "sd_b")
   expect_close(
-    c(at_zero$deviance, at_zero$p.value),
-    unlist(tests[2L, c("Chisq", "Pr(>Chisq)")]),
-    1e-4
+    c(at_zero$deviance, at_zero$p.value), unlist(tests[2L, c("Chisq", "Pr(>Chisq)")]), 1e-4
   )
 })
 
@@ -92,16 +71,11 @@ test_that("a binomial model is glmer()'s with 25 nodes", {
   skip_if_not_installed("lme4")
   fit <- lme4::glmer(
     cbind(incidence, size - incidence) ~ period + (1 | herd),
-    lme4::cbpp,
-    binomial,
-    nAGQ = 25
+    lme4::cbpp, binomial, nAGQ = 25
   )
   x <- profile_lik(
     incidence ~ dbinom(size, plogis(b[period] + u)),
-    list(~ b[2] - b[1], "sd_u"),
-    list(b = numeric(4L)),
-    data = lme4::cbpp,
-    random = ~ u | herd
+    list(~ b[2] - b[1], "sd_u"), list(b = numeric(4L)), data = lme4::cbpp, random = ~ u | herd
   )
   expect_close(ends_of(x), ends_of(profile_lik(fit, list("period2", ~ sqrt(herd)))), 1e-5)
 })
@@ -119,8 +93,7 @@ test_that("the gradient is that of the value, for any rule and on the bounds", {
     expect_equal(
       likelihood$gradient(inside),
       c(central_difference(likelihood$loglik, inside, 1e-5)),
-      tolerance = 1e-4,
-      ignore_attr = TRUE
+      tolerance = 1e-4, ignore_attr = TRUE
     )
   }
   model <- theoph_model(~ a + b + c || Subject)
@@ -147,18 +120,12 @@ test_that("the rule is made finer where the data need that", {
   withr::local_seed(4)
   rows <- data.frame(id = gl(60L, 3L), x = c(-1, 0, 1))
   rows$y <- rbinom(
-    180L,
-    1L,
+    180L, 1L,
     plogis(rnorm(60L, sd = 4)[rows$id] + rows$x * (1 + rnorm(60L)[rows$id]))
   )
   x <- profile_lik(
-    y ~ dbinom(1, plogis(m + a + (s + b) * x)),
-    "sd_a",
-    c(m = 0, s = 1),
-    c(sd_b = 1),
-    c(sd_b = 1),
-    data = rows,
-    random = ~ a + b || id
+    y ~ dbinom(1, plogis(m + a + (s + b) * x)), "sd_a", c(m = 0, s = 1), c(sd_b = 1), c(sd_b = 1),
+    data = rows, random = ~ a + b || id
   )
   expect_gt(x$model$random$nodes, 5L)
   grid <- expand.grid(a = seq(-6, 6, 0.1), b = seq(-6, 6, 0.5))
@@ -213,9 +180,7 @@ test_that("a subject's states follow its own effects", {
   effects <- ranef(x)
   expect_close(tidy(x)$estimate, level(c(0, 0)), 1e-6)
   expect_close(
-    predict(x, data.frame(id = 1, time = 2)),
-    level(effects$estimate[effects$id == "1"]),
-    1e-9
+    predict(x, data.frame(id = 1, time = 2)), level(effects$estimate[effects$id == "1"]), 1e-9
   )
 })
 
@@ -231,7 +196,6 @@ test_that("wrong effects are refused", {
   expect_refusal(fit(y ~ dnorm(m + a - mean(a)), ~ a | id), "formula", "not independent")
   expect_refusal(
     fit(y ~ dnorm(m + besselI(a^2, 1)), ~ a | id),
-    "formula",
-    "`besselI\\(\\)` prevents"
+    "formula", "`besselI\\(\\)` prevents"
   )
 })

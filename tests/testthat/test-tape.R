@@ -11,32 +11,8 @@ test_that("each function gives R's value at zeros, infinities and NA", {
   }
   pairs <- as.matrix(expand.grid(awkward, awkward))
   two <- c(
-    "+",
-    "-",
-    "*",
-    "/",
-    "^",
-    "%%",
-    "%/%",
-    "<",
-    "<=",
-    ">",
-    ">=",
-    "==",
-    "!=",
-    "&",
-    "|",
-    "xor",
-    "pmin",
-    "pmax",
-    "min",
-    "max",
-    "prod",
-    "sum",
-    "atan2",
-    "log",
-    "any",
-    "all"
+    "+", "-", "*", "/", "^", "%%", "%/%", "<", "<=", ">", ">=", "==", "!=", "&", "|", "xor", "pmin",
+    "pmax", "min", "max", "prod", "sum", "atan2", "log", "any", "all"
   )
   for (name in two) {
     expect_as_in_r(call(name, quote(p[[1L]]), quote(p[[2L]])), pairs, least = (name == "%%") * 1e3)
@@ -71,12 +47,7 @@ test_that("random expressions have the derivatives that differences show", {
   )
   functions <- functions[names(functions) != "dlogis"]
   leaves <- alist(
-    p[[1L]],
-    p[2L] / p[3L],
-    rep(p, 2L),
-    design %*% p,
-    design[, 1L]^p[[2L]],
-    lgamma(p[[3L]]),
+    p[[1L]], p[2L] / p[3L], rep(p, 2L), design %*% p, design[, 1L]^p[[2L]], lgamma(p[[3L]]),
     exp(p)[c(1L, 1L, 1L, 1L, 3L, 3L)],
     ifelse(design[, 2L] > p[[1L]] / 2, log(p[[2L]]), sqrt(p[[3L]]))
   )
@@ -92,20 +63,8 @@ test_that("random expressions have the derivatives that differences show", {
   }
   expect_gt(compared, 135)
   for (name in c(
-    "tan",
-    "asin",
-    "acos",
-    "sinh",
-    "cosh",
-    "atanh",
-    "expm1",
-    "log1p",
-    "log2",
-    "log10",
-    "gamma",
-    "digamma",
-    "trigamma",
-    "factorial"
+    "tan", "asin", "acos", "sinh", "cosh", "atanh", "expm1", "log1p", "log2", "log10", "gamma",
+    "digamma", "trigamma", "factorial"
   )) {
     expect_slopes(call(name, quote(p)), 0.37)
   }
@@ -120,34 +79,22 @@ test_that("a derivative is 0 at a dose of 0, and is withheld at a kink or a pole
   expect_identical(slopes(quote(1 / (1 + (0 / p[[1L]])^p[[2L]])), 2, 0.5), c(0, 0))
   expect_identical(slopes(quote(1 / (1 + exp(p[[2L]] * (log(0) - log(p[[1L]]))))), 2, -3), c(0, 0))
   for (code in alist(
-    abs(p),
-    pmax(-p, 0),
-    sqrt(p)^2,
-    exp(log(p)),
-    1 / (1 + 2 / p),
-    ifelse(p >= 0, p, 0)
+    abs(p), pmax(-p, 0), sqrt(p)^2, exp(log(p)), 1 / (1 + 2 / p), ifelse(p >= 0, p, 0)
   )) {
     expect_true(is.nan(slopes(code, 0)), label = deparse1(code))
   }
 })
 
 laws <- list(
-  norm = list(c(-3, 1e4), c(0.01, 2)),
-  lnorm = list(c(-1, 5), c(0.2, 3)),
-  logis = list(1, c(0.1, 4)),
-  cauchy = list(-2, c(0.1, 4)),
-  t = list(c(0.4, 3, 250, 1e9)),
+  norm = list(c(-3, 1e4), c(0.01, 2)), lnorm = list(c(-1, 5), c(0.2, 3)),
+  logis = list(1, c(0.1, 4)), cauchy = list(-2, c(0.1, 4)), t = list(c(0.4, 3, 250, 1e9)),
   exp = list(c(1e-3, 7)),
   gamma = list(c(0.02, 1, 7.5, 3e4), c(0.3, 20)),
-  chisq = list(c(0.5, 3, 900)),
-  weibull = list(c(0.3, 1, 6), c(0.5, 40)),
+  chisq = list(c(0.5, 3, 900)), weibull = list(c(0.3, 1, 6), c(0.5, 40)),
   beta = list(c(0.05, 2, 4e3), c(0.3, 1, 700)),
-  f = list(c(1, 2, 40), c(3, 2e3)),
-  unif = list(-1, c(0.5, 80)),
-  pois = list(c(1e-4, 3, 2e5)),
+  f = list(c(1, 2, 40), c(3, 2e3)), unif = list(-1, c(0.5, 80)), pois = list(c(1e-4, 3, 2e5)),
   binom = list(c(1, 30, 1e6), c(1e-5, 0.4, 0.999)),
-  nbinom = list(c(0.1, 4, 3e3), c(1e-3, 0.7)),
-  geom = list(c(1e-4, 0.6))
+  nbinom = list(c(0.1, 4, 3e3), c(1e-3, 0.7)), geom = list(c(1e-4, 0.6))
 )
 law_call <- function(role, law, count, ...) {
   as.call(c(as.name(paste0(role, law)), lapply(seq_len(count), function(k) bquote(p[[.(k)]])), ...))
@@ -175,8 +122,7 @@ test_that("densities and distribution functions are R's, far into the tails", {
   expect_as_in_r(quote(dnbinom(p[[1L]], p[[2L]], mu = p[[3L]], log = TRUE)), counts, 1e-10, 1)
   expect_as_in_r(
     quote(pnbinom(p[[1L]], p[[2L]], mu = p[[3L]])),
-    counts[counts[, 2L] %in% 50, ],
-    1e-9
+    counts[counts[, 2L] %in% 50, ], 1e-9
   )
   far <- on_tape(quote(pbinom(3, 1e4, p, log.p = TRUE)), cbind(0.5))$values
   expect_close(
@@ -206,8 +152,7 @@ test_that("quantile functions are R's", {
   }
   expect_close(
     on_tape(quote(qnorm(pnorm(p, log.p = TRUE), log.p = TRUE)), cbind(-300))$values,
-    -300,
-    1e-13
+    -300, 1e-13
   )
 })
 
@@ -215,11 +160,7 @@ test_that("the d, p and q functions have derivatives in all their parameters", {
   for (law in names(laws)) {
     is_count <- law %in% counting_laws
     parameters <- switch(
-      law,
-      binom = 0.3,
-      nbinom = c(2.5, 0.4),
-      geom = 0.3,
-      unif = c(0.1, 2),
+      law, binom = 0.3, nbinom = c(2.5, 0.4), geom = 0.3, unif = c(0.1, 2),
       c(1.3, 2.2)[seq_along(laws[[law]])]
     )
     for (role in c("d", "p", if (!is_count) "q")) {
@@ -253,8 +194,7 @@ test_that("the user's functions may assign, branch, loop and call each other", {
     }
     parts <- list(early = total[1:2], late = total[3:4])
     switch(
-      route,
-      iv = stop("no"),
+      route, iv = stop("no"),
       oral = cbind(parts$early, b = parts[["late"]])[, "b"] + parts$early
     )
   }
@@ -263,13 +203,8 @@ test_that("the user's functions may assign, branch, loop and call each other", {
   expect_slopes(quote(regimen(p)), points[1L, ])
   square <- matrix(1:4, 2L)
   for (code in alist(
-    p %*% square,
-    diag(p) %*% t(square),
-    crossprod(p),
-    rowSums(square * p),
-    SSlogis(times, 2, p[[1L]], p[[2L]]),
-    p[["ka"]] > 1 && p[["ke"]] < 1,
-    diff(c(p, 1))
+    p %*% square, diag(p) %*% t(square), crossprod(p), rowSums(square * p),
+    SSlogis(times, 2, p[[1L]], p[[2L]]), p[["ka"]] > 1 && p[["ke"]] < 1, diff(c(p, 1))
   )) {
     expect_as_in_r(code, points)
   }
@@ -281,6 +216,28 @@ test_that("a name is compiled only if it means R's function", {
   grow <- base::exp
   expect_as_in_r(quote(exp(p) + grow(p) + base::log(p)), cbind(c(1, 3)))
   expect_error(on_tape(quote(log(p)), cbind(1)), "optimize", class = "proflik_error_compile")
+})
+
+test_that("a branch that the start does not take is right, or is left to R", {
+  closure <- function(a, b) {
+    top <- 5
+    cap <- function(v) pmin(v, top)
+    if (a > 1) top <- b
+    cap(4 * a)
+  }
+  default <- function(a, b, top = 2 * b) {
+    if (a > 1) {
+      b <- 1
+      return(top)
+    }
+    top + a
+  }
+  named <- function(a, b) (if (a > 1) c(low = a, high = b) else c(high = a, low = b))[["low"]]
+  typed <- function(a, b) if (is.numeric(if (a > 1) b > 0 else b)) b else -b
+  for (fn in list(closure, default, named, typed)) {
+    code <- as.call(c(fn, quote(p[[1L]]), quote(p[[2L]])))
+    expect_error(on_tape(code, cbind(0.5, 3)), class = "proflik_error_compile")
+  }
 })
 
 test_that("what acts, or looks beyond its arguments, is left to R", {
@@ -296,13 +253,7 @@ test_that("what acts, or looks beyond its arguments, is left to R", {
   }
   endless <- function(x) endless(x + 1)
   for (code in alist(
-    counting(p),
-    guarded(p),
-    noisy(p),
-    get("p"),
-    (1:3)[p],
-    round(p, 2),
-    dt(p, 3, ncp = 1)
+    counting(p), guarded(p), noisy(p), get("p"), (1:3)[p], round(p, 2), dt(p, 3, ncp = 1)
   )) {
     expect_error(on_tape(code, cbind(1)), class = "proflik_error_compile")
   }

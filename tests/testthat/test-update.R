@@ -1,14 +1,14 @@
-test_that("another level costs at most a fifth of the first call, and agrees with a fresh one", {
+test_that("another level costs under 450 calls, and agrees with a fresh one", {
   counter <- call_counter()
   problem <- oral_problem()
   problem$loglik <- counter$wrap(problem$loglik)
   for (profile in list(profile_problem, function(p) profile_formula(p, wrap = counter$wrap))) {
-    first <- counter$of(x <- profile(problem))
+    x <- profile(problem)
     for (level in c(0.8, 0.99)) {
       fresh <- profile_problem(replace(problem, "level", level))
-      expect_lt(counter$of(ends <- confint(x, level = level)), first / 5)
+      expect_lt(counter$of(ends <- confint(x, level = level)), 450)
       expect_equal(c(ends), ends_of(fresh), tolerance = 1e-6)
-      expect_lt(counter$of(again <- update(x, level = level)), first / 5)
+      expect_lt(counter$of(again <- update(x, level = level)), 450)
       expect_equal(ends_of(again), ends_of(fresh), tolerance = 1e-6)
       curve <- as.data.frame(again)
       expect_gt(nrow(curve), 15L)

@@ -19,7 +19,11 @@ fn rs_open_rows(request: List) -> Robj {
         let rows = members.iter().map(|member| {
             spec::with_spec(member, |spec| -> proflik_model::Result<Box<dyn Model>> {
                 Ok(match member.has("nodes") {
-                    true => Box::new(Population::new(spec, member.count("nodes"))?),
+                    true => Box::new(Population::new(
+                        spec,
+                        member.count("nodes"),
+                        member.doubles("limits"),
+                    )?),
                     false => Box::new(Rows::new(spec)?),
                 })
             })
@@ -33,7 +37,7 @@ fn rs_open_rows(request: List) -> Robj {
 fn rs_population_modes(request: List) -> Robj {
     serve(request, |request, _| {
         let mut population =
-            spec::with_spec(&request.section("rows"), |spec| Population::new(spec, 1))?;
+            spec::with_spec(&request.section("rows"), |spec| Population::new(spec, 1, &[]))?;
         let Summary { modes, covariances, information } =
             population.summary(request.doubles("point"));
         Ok(list!(modes = modes, covariances = covariances, information = information).into())

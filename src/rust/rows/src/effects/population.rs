@@ -36,6 +36,8 @@ pub struct Population {
     at_nodes: Conditional,
     /// Nodes for standard normal effects, each with the log of its weight over their density.
     rule: Arc<[(DVector<f64>, f64)]>,
+    /// The gradient beyond these is taken at them.
+    limits: Vec<(f64, f64)>,
     latest: Integrated,
     is_rough: bool,
 }
@@ -48,8 +50,8 @@ pub struct Summary {
 }
 
 impl Population {
-    /// `nodes` is as in `product_rule`.
-    pub fn new(spec: &Spec, nodes: usize) -> Result<Self> {
+    /// `nodes` is as in `product_rule`. `limits` has a pair for each of the first parameters.
+    pub fn new(spec: &Spec, nodes: usize, limits: &[f64]) -> Result<Self> {
         let graph = &Graph::default();
         let code = Code::read(graph, &spec.tape)?;
         let effects = &code.inputs[spec.tape.parameters..];
@@ -74,6 +76,7 @@ impl Population {
             at_centres,
             at_nodes,
             rule,
+            limits: limits.chunks(2).map(|pair| (pair[0], pair[1])).collect(),
             latest: Integrated::default(),
             is_rough: logs.is_rough(),
         })
@@ -208,6 +211,9 @@ impl Model for Population {
     }
 
     fn derivatives(&mut self, x: &[f64]) -> Vec<f64> {
+        let mut inside = x.to_vec();
+        inside.iter_mut().zip(&self.limits).for_each(|(x, &(low, high))| *x = x.clamp(low, high));
+        let x = inside.as_slice();
         if self.latest.x != x && !self.value(x).is_finite() {
             return vec![f64::NAN; x.len()];
         }
