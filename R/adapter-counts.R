@@ -68,8 +68,12 @@ with_size <- function(fields, coefficients, theta) {
 rows_of.count_model <- function(model, tape) {
   predictors <- model$predictors
   # Rust takes the size itself, which is 1 unless it is a parameter.
-  if (length(predictors$size) > 0L) predictors$size$offset[] <- length(predictors$size$columns) == 0L
-  density <- list(kind = "counts", has_size = !is.null(predictors$size), zeros = model[["zero_link"]])
+  if (length(predictors$size) > 0L) {
+    predictors$size$offset[] <- length(predictors$size$columns) == 0L
+  }
+  density <- list(
+    kind = "counts", has_size = !is.null(predictors$size), zeros = model[["zero_link"]]
+  )
   predictors <- predictors[intersect(c("mean", "size", "zero"), names(predictors))]
   list(tables = list(new_table(density, predictors, model$response$y, model$weights)))
 }

@@ -105,8 +105,9 @@ with_drawn_times <- function(model, times) {
   model
 }
 
-# A censored row keeps its time. Any other gets one from Kaplan and Meier's estimate of the censoring
-# law, given that it was not censored before its own time (Davison and Hinkley 1997, section 3.5).
+# A censored row keeps its time. Any other gets one from Kaplan and Meier's estimate of the
+# censoring law, given that it was not censored before its own time (Davison and Hinkley 1997,
+# section 3.5).
 censoring_times <- function(time, is_censored) {
   steps <- sort(unique(time[is_censored]))
   leaving <- tabulate(match(time[is_censored], steps), length(steps))

@@ -6,7 +6,9 @@ with_drawn_response.glm_model <- function(model, parameters) {
   eta <- clamped(drop(model$x %*% parameters) + model$offset, model$limits)
   dispersion <- model$dispersion
   mu <- family$linkinv(eta)
-  if (is.null(dispersion)) dispersion <- sum(family$dev.resids(model$y, mu, model$weights)) / model$nobs
+  if (is.null(dispersion)) {
+    dispersion <- sum(family$dev.resids(model$y, mu, model$weights)) / model$nobs
+  }
   model$y <- simulate_response(family, mu, model$weights, dispersion)
   model$constant <- 0
   if (!is.null(model$dispersion) && is.na(fixed_dispersion(family))) {

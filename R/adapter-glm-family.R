@@ -40,7 +40,11 @@ standard_link <- function(family) {
   links <- lapply(named, function(name) list(name = name))
   links <- c(links, list(list(name = "power", exponent = exponent_of(family$linkinv))))
   Find(x = links, function(link) {
-    mean <- if (link$name == "power") eta^link$exponent else stats::make.link(link$name)$linkinv(eta)
+    mean <- if (link$name == "power") {
+      eta^link$exponent
+    } else {
+      stats::make.link(link$name)$linkinv(eta)
+    }
     agree(mean, family$linkinv(eta))
   })
 }
@@ -65,7 +69,9 @@ standard_variance <- function(family) {
 has_standard_deviance <- function(family, standard) {
   eta <- family$linkfun(trial_means)
   ones <- rep(1, length(eta))
-  rows <- list(tables = list(glm_table(standard, new_predictor(diag(ones), seq_along(eta)), ones, ones)))
+  rows <- list(
+    tables = list(glm_table(standard, new_predictor(diag(ones), seq_along(eta)), ones, ones))
+  )
   model <- function_model("table_model", eta, NULL, NULL, rows = rows)
   exact <- -2 * likelihood_of(model)$loglik(eta)
   # MASS multiplies the rounding of a logarithm by the size.

@@ -1,14 +1,19 @@
 # The likelihood of a glm. Rust has the standard families, and R calls the functions of any other.
 
 glm_table <- function(standard, linear, y, weights, limits = c(-Inf, Inf), unit = 1) {
-  new_table(c(standard, list(kind = "family", limits = limits, unit = unit)), list(linear), y, weights)
+  new_table(
+    c(standard, list(kind = "family", limits = limits, unit = unit)),
+    list(linear), y, weights
+  )
 }
 
 #' @export
 rows_of.glm_model <- function(model, tape) {
   if (is.null(model$standard)) obstacle("the functions of its family")
   linear <- list(x = model$x, columns = seq_len(ncol(model$x)), offset = model$offset)
-  table <- glm_table(model$standard, linear, model$y, model$weights, model$limits, predictor_unit(model))
+  table <- glm_table(
+    model$standard, linear, model$y, model$weights, model$limits, predictor_unit(model)
+  )
   total <- if (is.null(model$dispersion)) {
     list(squares = model$nobs, log_weights = sum(log(model$weights)))
   } else {
@@ -44,8 +49,13 @@ likelihood_of_family <- function(model) {
     here <- at(p)
     dispersion <- if (is.null(model$dispersion)) here$deviance / model$nobs else model$dispersion
     slope <- family$mu.eta(here$eta)
-    weights <- if (is.null(here$mu)) NaN * slope else model$weights * slope / family$variance(here$mu)
-    drop(crossprod(model$x, factor(slope, c(here$mu, NaN)[seq_along(slope)]) * weights)) / dispersion
+    weights <- if (is.null(here$mu)) {
+      NaN * slope
+    } else {
+      model$weights * slope / family$variance(here$mu)
+    }
+    drop(crossprod(model$x, factor(slope, c(here$mu, NaN)[seq_along(slope)]) * weights)) /
+      dispersion
   }
   list(
     loglik = function(p) {

@@ -11,8 +11,12 @@ as_lik_model.glm <- function(object, ...) {
   model$predictor_unit <- predictor_unit(model)
   # A package's own family takes nothing from the workspace, and so needs no copy.
   is_packaged <- function(part) !is.function(part) || isNamespace(topenv(environment(part)))
-  if (!is.null(model$standard) && all(vapply(object$family, is_packaged, NA))) model$originals <- list()
-  if (is_concave(model$standard)) model$search <- one_optimum
+  if (!is.null(model$standard) && all(vapply(object$family, is_packaged, NA))) {
+    model$originals <- list()
+  }
+  if (is_concave(model$standard)) {
+    model$search <- one_optimum
+  }
   loglik <- glm_height(model, object$deviance)
   fitter <- unrecorded("`method`", !is_glm_fit(object), noticed_gains[["newton"]])
   # glm.fit()'s deviance follows from the linear predictors, which were checked, but it is too small

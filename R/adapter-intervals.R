@@ -102,8 +102,14 @@ as_lik_model.clm <- function(object, ...) {
   level <- as.integer(droplevels(frame[[1L]]))
   offset <- offset_in(object$terms, frame)
   fields <- ordinal_fields(sides$B2, sides$B1, level, offset, weights[weights > 0], object$link)
-  nominal <- if (is.null(object$nom.terms)) matrix(1, nrow(frame)) else stats::model.matrix(object)$NOM[weights > 0, , drop = FALSE]
-  if (identical(object$control$sign.nominal, "negative")) nominal[, -1L] <- -nominal[, -1L]
+  nominal <- if (is.null(object$nom.terms)) {
+    matrix(1, nrow(frame))
+  } else {
+    stats::model.matrix(object)$NOM[weights > 0, , drop = FALSE]
+  }
+  if (identical(object$control$sign.nominal, "negative")) {
+    nominal[, -1L] <- -nominal[, -1L]
+  }
   fields <- with_thresholds(fields, level, offset, object$tJac, seq_along(object$alpha), nominal)
   estimate <- stats::na.omit(stats::coef(object))
   scales <- setdiff(seq_along(estimate), seq_len(ncol(sides$B1)))
@@ -134,13 +140,18 @@ ordinal_fields <- function(lower, upper, level, offset, weights, link) {
   )
 }
 
-# The `fields`, with what it takes to give a row another level. `map` gives the thresholds from their
-# parameters, of which the `columns` hold one set for each column of `nominal`.
-with_thresholds <- function(fields, level, offset, map, columns, nominal = cbind(rep(1, length(level)))) {
+# The `fields`, with what it takes to give a row another level. `map` gives the thresholds from
+# their parameters, of which the `columns` hold one set for each column of `nominal`.
+with_thresholds <- function(
+  fields, level, offset, map, columns, nominal = cbind(rep(1, length(level)))
+) {
   drawable <- c(fields, list(thresholds = list(map = unname(map), columns = columns)))
   drawable$response <- list(offset = offset, nominal = unname(nominal))
   rebuilt <- or_null(threshold_predictor(drawable, level)$x[level <= nrow(map), , drop = FALSE])
-  is_right <- isTRUE(all.equal(rebuilt, fields$predictors$upper$x[level <= nrow(map), , drop = FALSE]))
+  is_right <- isTRUE(all.equal(
+    rebuilt,
+    fields$predictors$upper$x[level <= nrow(map), , drop = FALSE]
+  ))
   if (is_right) drawable else fields
 }
 
@@ -160,9 +171,15 @@ threshold_predictor <- function(model, cut) {
 rows_of.interval_model <- function(model, tape) {
   fixed <- with_defaults(as.list(model[["response"]]), list(location = 0, scale = 0, exact = FALSE))
   predictors <- lapply(c("lower", "upper", "location", "scale"), function(name) {
-    if (is.null(model$predictors[[name]])) fixed_predictor(fixed[[name]], model) else model$predictors[[name]]
+    if (is.null(model$predictors[[name]])) {
+      fixed_predictor(fixed[[name]], model)
+    } else {
+      model$predictors[[name]]
+    }
   })
   density <- c(list(kind = "intervals"), model$distribution)
-  table <- new_table(density, predictors, rep_len(fixed$exact, length(model$weights)), model$weights)
+  table <- new_table(
+    density, predictors, rep_len(fixed$exact, length(model$weights)), model$weights
+  )
   list(tables = list(table), constant = sum(model$weights * fixed[["constant"]]))
 }

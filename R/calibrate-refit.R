@@ -56,33 +56,49 @@ with_generator <- function(generator, code) {
 # those that the first search `missed` and those left `unconverged`, and gives a `problem` that one
 # of them met.
 refit_draws <- function(job, sampler, searches) {
-  if (Sys.getpid() != sampler$process) sampler <- verified(sampler, job$term)
+  if (Sys.getpid() != sampler$process) {
+    sampler <- verified(sampler, job$term)
+  }
   quantity <- lapply(sampler$quantities[[job$term]], function(field) {
     if (is.matrix(field)) field[, job$fit] else field
   })
   problem <- NULL
   # For each search and each of the `count` data sets that the source holds.
   refit <- function(model, count, source = open_model(model, sampler$control)) {
-    do.call(rbind, lapply(searches, function(search) {
-      tryCatch(refit_deviances(model, quantity, job, search, sampler, source), error = function(error) {
-        problem <<- error
-        rep(NA_real_, count)
+    do.call(
+      rbind,
+      lapply(searches, function(search) {
+        tryCatch(
+          refit_deviances(model, quantity, job, search, sampler, source),
+          error = function(error) {
+            problem <<- error
+            rep(NA_real_, count)
+          }
+        )
       })
-    }))
+    )
   }
   # Each trait has its own draws, so that their Monte Carlo errors do not all point one way.
   seeds <- (sampler$seeds[job$numbers] + (job$fit - 1)) %% .Machine$integer.max
-  signed <- with_generator(sampler$generator, if (sampler$batched) {
-    refit(simulated_traits_model(sampler, job$truth, job$fit, seeds), length(seeds))
-  } else {
-    models <- lapply(seeds, simulated_model, sampler = sampler, truth = job$truth)
-    # Draws that Rust computes go to it together, where threads share them.
-    together <- if (sampler$is_compiled) open_rows(models, sampler$control, is_checked = FALSE)
-    if (is.null(together[["rows"]])) do.call(cbind, lapply(models, refit, 1L)) else refit(models[[1L]], length(seeds), together)
-  })
+  signed <- with_generator(
+    sampler$generator,
+    if (sampler$batched) {
+      refit(simulated_traits_model(sampler, job$truth, job$fit, seeds), length(seeds))
+    } else {
+      models <- lapply(seeds, simulated_model, sampler = sampler, truth = job$truth)
+      # Draws that Rust computes go to it together, where threads share them.
+      together <- if (sampler$is_compiled) open_rows(models, sampler$control, is_checked = FALSE)
+      if (is.null(together[["rows"]])) {
+        do.call(cbind, lapply(models, refit, 1L))
+      } else {
+        refit(models[[1L]], length(seeds), together)
+      }
+    }
+  )
   kept <- signed[length(searches), ]
   list(
-    deviances = abs(kept), missed = sum(abs(abs(kept) - abs(signed[1L, ])) > 0.05, na.rm = TRUE),
+    deviances = abs(kept),
+    missed = sum(abs(abs(kept) - abs(signed[1L, ])) > 0.05, na.rm = TRUE),
     unconverged = sum(kept < 0, na.rm = TRUE), problem = problem
   )
 }

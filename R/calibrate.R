@@ -10,11 +10,11 @@
 #'   variance. A pedigree or sparse matrix may have up to 5,000 records; a dense matrix is limited
 #'   only by `memory` in [profile_control()].
 #' * **Bootstrap**, for everything else: other pedigree quantities, larger models, the
-#'   regressions among the [fitted-models], [models of observations][observation-models], and functions with `data` and
-#'   `simulate`. Data are drawn at the constrained estimate for a value, and refitted from there and
-#'   from the optima of `x`. If the first draws show that this misses other optima, every refit
-#'   repeats the whole search, which takes some ten times longer. Most draws are made at the ends of
-#'   the set. Refits that fail are counted and reported.
+#'   regressions among the [fitted-models], [models of observations][observation-models], and
+#'   functions with `data` and `simulate`. Data are drawn at the constrained estimate for a value,
+#'   and refitted from there and from the optima of `x`. If the first draws show that this misses
+#'   other optima, every refit repeats the whole search, which takes some ten times longer. Most
+#'   draws are made at the ends of the set. Refits that fail are counted and reported.
 #'
 #' [set.seed()] reproduces a run, whatever the number of threads or workers. If a `future` plan is
 #' set and future.apply is installed, the refits run on that plan.

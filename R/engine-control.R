@@ -22,9 +22,11 @@
 #' @examples
 #' profile_control(starts = 1, points = 0)
 #' @export
-profile_control <- function(starts = NULL, points = 31, threads = 2, progress = interactive(),
-                            memory = 8, backend = c("auto", "dense", "sparse", "iterative"),
-                            trace = FALSE, max_calls = Inf, max_seconds = Inf, compile = TRUE, ...) {
+profile_control <- function(
+  starts = NULL, points = 31, threads = 2, progress = interactive(), memory = 8,
+  backend = c("auto", "dense", "sparse", "iterative"), trace = FALSE, max_calls = Inf,
+  max_seconds = Inf, compile = TRUE, ...
+) {
   check_no_dots(...)
   if (!is.null(starts)) check_number(starts, "starts", 1, 1e4, whole = TRUE)
   check_number(points, "points", 0, 1e4, whole = TRUE)

@@ -10,7 +10,11 @@ density_code <- function(output, scope, values) {
     # R's own functions are called by name, which their warnings then show.
     fn <- if (is.na(output$standard)) family_member(output, role, scope) else output$family[[role]]
     is_whole <- length(rows) == size
-    picked <- if (is_whole) values else lapply(values, function(value) call("on_rows", value, rows, size))
+    picked <- if (is_whole) {
+      values
+    } else {
+      lapply(values, function(value) call("on_rows", value, rows, size))
+    }
     as.call(c(list(fn, if (is_whole) at else at[rows]), picked, list(...)))
   }
   # For the `rows` in which the response lies between two ends, with each part's rows.
@@ -21,21 +25,42 @@ density_code <- function(output, scope, values) {
     tail <- function(end, rows, is_lower) {
       call_of("distribution", ends[[end]], rows, lower.tail = is_lower, log.p = TRUE)
     }
-    kinds <- split(rows, ifelse(ends$from[rows] == -Inf, "below", ifelse(ends$to[rows] == Inf, "above", "between")))
-    Map(function(kind, rows) {
-      list(rows = rows, code = switch(kind,
-        below = tail("to", rows, TRUE),
-        above = tail("from", rows, FALSE),
-        between = as.call(c(quote(log_between), Map(tail, c("from", "to"), list(rows), rep(c(TRUE, FALSE), each = 2L), USE.NAMES = FALSE)))
-      ))
-    }, names(kinds), kinds)
+    kinds <- split(
+      rows,
+      ifelse(ends$from[rows] == -Inf, "below", ifelse(ends$to[rows] == Inf, "above", "between"))
+    )
+    Map(
+      function(kind, rows) {
+        list(
+          rows = rows,
+          code = switch(
+            kind, below = tail("to", rows, TRUE), above = tail("from", rows, FALSE),
+            between = as.call(c(
+              quote(log_between),
+              Map(
+                tail, c("from", "to"), list(rows), rep(c(TRUE, FALSE), each = 2L), USE.NAMES = FALSE
+              )
+            ))
+          )
+        )
+      },
+      names(kinds), kinds
+    )
   }
   exact <- censored_rows(output)$exact
-  points <- if (length(exact) > 0L) list(list(rows = exact, code = call_of("density", kept(output$y), exact, log = TRUE)))
-  censored <- if (length(exact) < size) chances(observed_ends(output), setdiff(seq_len(size), exact))
+  points <- if (length(exact) > 0L) {
+    list(list(rows = exact, code = call_of("density", kept(output$y), exact, log = TRUE)))
+  }
+  censored <- if (length(exact) < size) {
+    chances(observed_ends(output), setdiff(seq_len(size), exact))
+  }
   code <- in_row_order(c(points, censored))
   truncation <- output[["truncation"]]
-  if (is.null(truncation)) code else call("-", code, in_row_order(chances(truncation, seq_len(size))))
+  if (is.null(truncation)) {
+    code
+  } else {
+    call("-", code, in_row_order(chances(truncation, seq_len(size))))
+  }
 }
 
 in_row_order <- function(parts) {

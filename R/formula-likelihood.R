@@ -17,21 +17,36 @@ likelihood_of.observation_model <- function(model) {
 
 #' @export
 rows_of.observation_model <- function(model, tape) {
-  formulas <- Map(function(output, scope) {
-    subjects <- as.integer(get0(".subject", scope))
-    tape$effects <- lapply(tape$by_subject, function(effect) trace_with(bquote(effect[.(subjects)]), list(effect = effect), baseenv(), tape))
-    values <- lapply(traced_values(output, scope, model, tape), function(value) {
-      if (length(output$kept) == NROW(output$y)) {
-        return(value)
+  formulas <- Map(
+    function(output, scope) {
+      subjects <- as.integer(get0(".subject", scope))
+      tape$effects <- lapply(tape$by_subject, function(effect) {
+        trace_with(bquote(effect[.(subjects)]), list(effect = effect), baseenv(), tape)
+      })
+      values <- lapply(traced_values(output, scope, model, tape), function(value) {
+        if (length(output$kept) == NROW(output$y)) {
+          return(value)
+        }
+        trace_with(
+          call("on_rows", quote(value), output$kept, NROW(output$y)), list(value = value), topenv(),
+          tape
+        )
+      })
+      if (is_plain_normal(output)) {
+        values <- mean_and_sd(values)
       }
-      trace_with(call("on_rows", quote(value), output$kept, NROW(output$y)), list(value = value), topenv(), tape)
-    })
-    if (is_plain_normal(output)) values <- mean_and_sd(values)
-    inputs <- sprintf(".argument%d", seq_along(values))
-    code <- density_code(output, scope, stats::setNames(lapply(inputs, as.name), names(values)))
-    formula <- traced_formula(code, stats::setNames(values, inputs), tape, is_plain_normal(output), output$elementwise)
-    replace(formula, "subjects", list(if (length(subjects) > 0L) subjects[output$kept] else subjects))
-  }, unname(model$outputs), argument_scopes(model))
+      inputs <- sprintf(".argument%d", seq_along(values))
+      code <- density_code(output, scope, stats::setNames(lapply(inputs, as.name), names(values)))
+      formula <- traced_formula(
+        code, stats::setNames(values, inputs), tape, is_plain_normal(output), output$elementwise
+      )
+      replace(
+        formula, "subjects",
+        list(if (length(subjects) > 0L) subjects[output$kept] else subjects)
+      )
+    },
+    unname(model$outputs), argument_scopes(model)
+  )
   c(tape_fields(tape), list(formulas = formulas))
 }
 
@@ -41,7 +56,14 @@ traced_values <- function(output, scope, model, tape) {
   for (argument in output$arguments) {
     code <- as.call(c(quote(`{`), unpacking(argument$code, model), list(argument$code)))
     earlier <- stats::setNames(values[argument$earlier], names(argument$earlier))
-    values <- c(values, list(trace_with(code, c(list(.parameters = tape$parameters), tape$effects, earlier), scope, tape)))
+    values <- c(
+      values,
+      list(trace_with(
+        code,
+        c(list(.parameters = tape$parameters), tape$effects, earlier),
+        scope, tape
+      ))
+    )
   }
   stats::setNames(values, names(output$arguments))
 }

@@ -17,7 +17,8 @@
 #'
 #' A name with two of these meanings is refused, except that the workspace gives way to the others.
 #' An argument of one of R's densities has one value, or one for each row. Random effects are named
-#' as in [population-models], and a term such as `(1 | id)` is refused. A logical OR of conditions is R's own.
+#' as in [population-models], and a term such as `(1 | id)` is refused. A logical OR of conditions
+#' is R's own.
 #'
 #' Most formulas are [compiled][compiled-models]. In one that is not, a call in an argument is made
 #' again only when a parameter that it uses has changed. So
@@ -41,11 +42,11 @@
 #' open, equal ends are an exact value, and a count may equal either end.
 #'
 #' # Truncation
-#' `truncated(y, lower, upper)` is for values that would not have been seen at all outside the limits,
-#' of which either may be left out. Each row's likelihood is divided by its chance of being seen. The
-#' limits themselves can be seen, so `truncated(litter, lower = 1)` has no zeros. It may hold censoring,
-#' as late entry needs: `truncated(above(exit, end), entry)`. `predict()` describes the law before
-#' truncation.
+#' `truncated(y, lower, upper)` is for values that would not have been seen at all outside the
+#' limits, of which either may be left out. Each row's likelihood is divided by its chance of being
+#' seen. The limits themselves can be seen, so `truncated(litter, lower = 1)` has no zeros. It may
+#' hold censoring, as late entry needs: `truncated(above(exit, end), entry)`. `predict()` describes
+#' the law before truncation.
 #'
 #' # Missing values
 #' A row whose response is `NA` adds nothing to the likelihood, also under `below()`. The arguments
@@ -53,8 +54,8 @@
 #' arguments undefined. [summary()] counts the rows dropped and censored.
 #'
 #' # Simulation
-#' `simulate()` and [profile_calibrate()] draw new responses, and censor and truncate them at the same
-#' limits. Intervals cannot be drawn.
+#' `simulate()` and [profile_calibrate()] draw new responses, and censor and truncate them at the
+#' same limits. Intervals cannot be drawn.
 #' A density of your own, `dfoo`, needs its generator `rfoo(n, ...)`. Without one, or if an argument
 #' uses a response, give `profile_calibrate()` a function `simulate`.
 #'

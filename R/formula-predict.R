@@ -172,7 +172,10 @@ fitted_code <- function(output, scope, type, codes = whole_codes(output)) {
   if (type %in% arguments) {
     return(codes[[type]])
   }
-  as.call(c(if (type == "mean") mean else list(family_member(output, "quantile", scope), 0.5), codes))
+  as.call(c(
+    if (type == "mean") mean else list(family_member(output, "quantile", scope), 0.5),
+    codes
+  ))
 }
 
 # A function of a normal deviate and the density's arguments. For a count it rises through each

@@ -43,7 +43,9 @@ read_left_side <- function(code, model) {
   while (is_call_to(code, setdiff(names(left_sides), names(limits)))) {
     side <- as.character(code[[1L]])
     parts <- as.list(or_null(match.call(left_sides[[side]]$arguments, code)))[-1L]
-    if (length(parts) < 2L || names(parts)[[1L]] != names(formals(left_sides[[side]]$arguments))[[1L]]) {
+    if (
+      length(parts) < 2L || names(parts)[[1L]] != names(formals(left_sides[[side]]$arguments))[[1L]]
+    ) {
       abort("formula", "`", side, "()` takes ", left_sides[[side]]$usage, ".")
     }
     limits[[side]] <- if (side == "truncated") parts[-1L] else parts[[2L]]
@@ -56,9 +58,18 @@ read_left_side <- function(code, model) {
 }
 
 left_sides <- list(
-  below = list(arguments = function(x, limit) NULL, usage = "the response and its `limit`: `below(y, 0.1)`"),
-  above = list(arguments = function(x, limit) NULL, usage = "the response and its `limit`: `above(y, 0.1)`"),
-  interval = list(arguments = function(lower, upper) NULL, usage = "both ends: `interval(left, right)`"),
+  below = list(
+    arguments = function(x, limit) NULL,
+    usage = "the response and its `limit`: `below(y, 0.1)`"
+  ),
+  above = list(
+    arguments = function(x, limit) NULL,
+    usage = "the response and its `limit`: `above(y, 0.1)`"
+  ),
+  interval = list(
+    arguments = function(lower, upper) NULL,
+    usage = "both ends: `interval(left, right)`"
+  ),
   truncated = list(
     arguments = function(x, lower, upper) NULL,
     usage = "the response, and `lower`, `upper` or both: `truncated(y, lower = 1)`"

@@ -43,24 +43,30 @@ read_response <- function(output, scope, model) {
     if (is.null(code)) none else check_limit(value_of(code), y, side, none)
   }
   observed <- list(y = y, low = limit("below", -Inf), high = limit("above", Inf))
-  if (!is.null(output[["interval"]])) observed <- interval_response(y, limit("interval", Inf), output)
+  if (!is.null(output[["interval"]])) {
+    observed <- interval_response(y, limit("interval", Inf), output)
+  }
   check_censoring(observed$y, observed$low, observed$high, output)
   ends <- output[["truncated"]]
   if (!is.null(ends)) {
-    observed$truncation <- list(from = limit("truncated", -Inf, ends$lower), to = limit("truncated", Inf, ends$upper))
+    observed$truncation <- list(
+      from = limit("truncated", -Inf, ends$lower), to = limit("truncated", Inf, ends$upper)
+    )
     seen <- observed_ends(observed)
     refuse_rows(seen$from > seen$to, output, "lies outside its limits of truncation")
   }
   observed
 }
 
-# An interval that is open at one end is censoring at the other. One that is open at both is missing.
+# An interval that is open at one end is censoring at the other. One that is open at both is
+# missing.
 interval_response <- function(lower, upper, output) {
   refuse_rows(lower > upper, output, "is above the upper end of its interval")
   is_open <- is.na(lower) | lower == -Inf
   list(
-    y = ifelse(is_open, ifelse(upper < Inf, upper, NA), lower), until = rep_len(upper, length(lower)),
-    low = ifelse(is_open & upper < Inf, upper, -Inf), high = ifelse(!is_open & upper == Inf, lower, Inf)
+    y = ifelse(is_open, ifelse(upper < Inf, upper, NA), lower),
+    until = rep_len(upper, length(lower)), low = ifelse(is_open & upper < Inf, upper, -Inf),
+    high = ifelse(!is_open & upper == Inf, lower, Inf)
   )
 }
 
@@ -144,7 +150,9 @@ without_incomplete_rows <- function(output, scope, model) {
   } else if (!all(output$kept %in% incomplete)) {
     others <- seq_len(NROW(output$y))[-incomplete]
     observed <- intersect(c("y", "low", "high", "until", "truncation"), names(output))
-    output[observed] <- rapply(output[observed], on_rows, how = "replace", rows = others, size = NROW(output$y))
+    output[observed] <- rapply(
+      output[observed], on_rows, how = "replace", rows = others, size = NROW(output$y)
+    )
     output$kept <- which(others %in% output$kept)
     output$removed <- incomplete
   }
@@ -205,8 +213,12 @@ censored_rows <- function(output) {
     if (any(is.finite(limit))) which((compare(output$y, limit) & is.finite(limit))[output$kept])
   }
   found <- list(
-    below = rows(`<=`, output$low), above = rows(`>=`, output$high), within = rows(`<`, output[["until"]])
+    below = rows(`<=`, output$low), above = rows(`>=`, output$high),
+    within = rows(`<`, output[["until"]])
   )
   exact <- seq_along(output$kept)
-  c(found, list(exact = if (all(lengths(found) == 0L)) exact else exact[-unlist(found, use.names = FALSE)]))
+  c(
+    found,
+    list(exact = if (all(lengths(found) == 0L)) exact else exact[-unlist(found, use.names = FALSE)])
+  )
 }

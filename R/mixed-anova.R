@@ -164,7 +164,8 @@ ratio_tests <- function(fits, trait) {
   ratio_table(lapply(fits, `[[`, "model"), table, is_on_boundary, has_regular_test)
 }
 
-# `table` has the `df`, `logLik` and `nobs` of each model. The functions judge a smaller and a larger.
+# `table` has the `df`, `logLik` and `nobs` of each model. The functions judge a smaller and a
+# larger.
 ratio_table <- function(models, table, is_on_boundary, has_regular_test) {
   models <- models[order(table$df)]
   table <- table[order(table$df), ]

@@ -7,10 +7,13 @@ tolerated_shift <- 0.1
 # A population's rule can be made finer, and so is held to this.
 tolerated_by_rule <- 0.01
 
-is_approximate <- function(model) is_population(model) || is_latent(model) && !is_case_control(model)
+is_approximate <- function(model) {
+  is_population(model) || is_latent(model) && !is_case_control(model)
+}
 
-# On each side of each term, the point of the curve that is nearest the cutoff: its `term`, `distance`
-# from the estimate and `deviance`. The `points` begin with the maximum. NULL for an exact model.
+# On each side of each term, the point of the curve that is nearest the cutoff: its `term`,
+# `distance` from the estimate and `deviance`. The `points` begin with the maximum. NULL for an
+# exact model.
 ends_of_curves <- function(model, tables, reference, at) {
   if (!is_approximate(model) || !isTRUE(tables$fits$finished)) {
     return(NULL)
@@ -28,7 +31,8 @@ ends_of_curves <- function(model, tables, reference, at) {
   sides <- split(usable, list(curve$term[usable], distance[usable] > 0), drop = TRUE)
   rows <- vapply(sides, function(side) side[which.min(abs(deviance[side] - cutoff))], 0L)
   list(
-    term = curve$term[rows], distance = abs(distance[rows]), deviance = pmax(deviance[rows], cutoff),
+    term = curve$term[rows], distance = abs(distance[rows]),
+    deviance = pmax(deviance[rows], cutoff),
     points = rbind(tables$fits$parameters, curve$parameters[rows, , drop = FALSE])
   )
 }
@@ -47,7 +51,9 @@ approximation_errors <- function(model, ends, control = profile_control()) {
   # The log-likelihood falls at an end by its deviance over its distance.
   share <- replace(errors / ends$deviance, is.na(errors), Inf)
   worst <- order(-share)[!duplicated(ends$term[order(-share)])]
-  as_table(list(term = ends$term[worst], share = share[worst], shift = (share * ends$distance)[worst]))
+  as_table(list(
+    term = ends$term[worst], share = share[worst], shift = (share * ends$distance)[worst]
+  ))
 }
 
 judge_approximation <- function(facts, x) {

@@ -58,7 +58,7 @@ percentiles_plot <- function(x, term, along) {
     ) +
     ggplot2::labs(
       x = name, y = names(index),
-      caption = "Lines: the data's 5th, 50th and 95th percentiles. Shaded: where 95% of simulated ones lie."
+      caption = "Lines: the data's 5th, 50th and 95th percentiles. Shaded: 95% of simulated ones."
     ) +
     paper_theme()
 }

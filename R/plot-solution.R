@@ -74,7 +74,8 @@ solution_plot <- function(x, term, along, id) {
     paper_theme()
 }
 
-# An even grid, and the times around which the curve turns: the rows' own, and both sides of each dose.
+# An even grid, and the times around which the curve turns: the rows' own, and both sides of each
+# dose.
 plotted_times <- function(rows) {
   span <- range(0, rows$time[is.finite(rows$time)])
   doses <- unlist(Map(function(time, ii, addl) time + ii * 0:addl, rows$time, rows$ii, rows$addl)[

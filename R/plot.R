@@ -70,7 +70,9 @@ autoplot.lik_profile <- function(object, type = NULL, term = NULL, trait = NULL,
                                  id = NULL, ...) {
   check_no_dots(...)
   object <- upgrade(object)
-  if (!is.null(type)) type <- check_choice(type, "type", c(set_plots, model_plots, "solution", "percentiles"))
+  if (!is.null(type)) {
+    type <- check_choice(type, "type", c(set_plots, model_plots, "solution", "percentiles"))
+  }
   check_plot_arguments(type, term, component, site)
   if (identical(type, "solution")) {
     return(solution_plot(object, term, along, id))

@@ -1,37 +1,38 @@
 #' Population models
 #'
-#' `random = ~ a + b | id` gives each subject of a [model of observations][observation-models] its own
-#' values of the effects `a` and `b`, which are normal with mean 0. The formulas use them like columns,
-#' as in `CL * exp(a)`. With `||` they are independent. The model may have [differential-equations] and
-#' any density, and must be one that is [compiled][compiled-models].
+#' `random = ~ a + b | id` gives each subject of a [model of observations][observation-models] its
+#' own values of the effects `a` and `b`, which are normal with mean 0. The formulas use them like
+#' columns, as in `CL * exp(a)`. With `||` they are independent. The model may have
+#' [differential-equations] and any density, and must be one that is [compiled][compiled-models].
 #'
 #' # Terms and quantities
-#' The effects add the terms `sd_a`, `sd_b` and `cor_a_b`. They need no start, but `start`, `lower` and
-#' `upper` may name a standard deviation, or the correlation of two effects. A standard deviation of 0
-#' and a correlation of -1 or 1 are legal estimates and ends, and [profile_at()] tests them as
-#' boundaries.
+#' The effects add the terms `sd_a`, `sd_b` and `cor_a_b`. They need no start, but `start`, `lower`
+#' and `upper` may name a standard deviation, or the correlation of two effects. A standard
+#' deviation of 0 and a correlation of -1 or 1 are legal estimates and ends, and [profile_at()]
+#' tests them as boundaries.
 #'
-#' A quantity is that of the typical subject, whose effects are 0. It may use the effects' terms, as the
-#' coefficient of variation `~ sqrt(exp(sd_a^2) - 1)` does.
+#' A quantity is that of the typical subject, whose effects are 0. It may use the effects' terms, as
+#' the coefficient of variation `~ sqrt(exp(sd_a^2) - 1)` does.
 #'
 #' # The likelihood
-#' Each subject's effects are integrated out by adaptive Gauss-Hermite quadrature, which with one node
-#' is Laplace's approximation. A finer rule is then tried at every end. If that would move an end by
-#' more than 1% of its distance from the estimate, the profile is made again with more nodes. The check
-#' `approximation` of [profile_checks()] reports what is left, and fails if the finest rule that the
-#' number of effects allows does not serve.
+#' Each subject's effects are integrated out by adaptive Gauss-Hermite quadrature, which with one
+#' node is Laplace's approximation. A finer rule is then tried at every end. If that would move an
+#' end by more than 1% of its distance from the estimate, the profile is made again with more nodes.
+#' The check `approximation` of [profile_checks()] reports what is left, and fails if the finest
+#' rule that the number of effects allows does not serve.
 #'
 #' # Methods
-#' * [ranef()] gives each subject's most probable effects with their standard errors. `shrinkage` is 1
-#'   less an effect's spread among the subjects over its standard deviation.
-#' * `fitted()` and `predict()` use those effects. With `re.form = NA` they are for the typical subject,
-#'   and `predict()` then gives confidence intervals too.
+#' * [ranef()] gives each subject's most probable effects with their standard errors. `shrinkage` is
+#'   1 less an effect's spread among the subjects over its standard deviation.
+#' * `fitted()` and `predict()` use those effects. With `re.form = NA` they are for the typical
+#'   subject, and `predict()` then gives confidence intervals too.
 #' * `simulate()` and [profile_calibrate()] draw new effects and new observations.
 #' * `anova()` compares nested models of the same data.
 #' * `autoplot(x, "percentiles")` sets the data's 5th, 50th and 95th percentiles against those of
 #'   simulated studies.
-#' @references Pinheiro, J. C. and Bates, D. M. (1995). Approximations to the log-likelihood function in
-#'   the nonlinear mixed-effects model. *Journal of Computational and Graphical Statistics* 4, 12-35.
+#' @references Pinheiro, J. C. and Bates, D. M. (1995). Approximations to the log-likelihood
+#'   function in the nonlinear mixed-effects model. *Journal of Computational and Graphical
+#'   Statistics* 4, 12-35.
 #' @examples
 #' x <- profile_lik(
 #'   circumference ~ dnorm((size + tree) * plogis(age, middle, spread), sigma),
@@ -93,7 +94,7 @@ typical_result <- function(x, values = NULL) {
 
 #' @export
 predict_from.population_model <- function(
-  model, x, newdata, interval = "none", re.form = NULL, ...
+  model, x, newdata, interval = "none", re.form = NULL, ... # nolint: object_name_linter.
 ) {
   # nolint
   interval <- check_interval(interval)
@@ -171,4 +172,4 @@ model_anova.population_model <- function(model, x, trait, fits, ...) {
 }
 
 #' @export
-model_anova.observation_model <- model_anova.population_model
+model_anova.observation_model <- function(model, ...) model_anova.population_model(model, ...)

@@ -1,10 +1,10 @@
-# A model of observations whose subjects have random effects. Its parameters are those of the effects'
-# covariance, and then those of the formulas. Without the former it is the model of a typical subject,
-# in which each effect is a column of zeros. Its `random` has:
+# A model of observations whose subjects have random effects. Its parameters are those of the
+# effects' covariance, and then those of the formulas. Without the former it is the model of a
+# typical subject, in which each effect is a column of zeros. Its `random` has:
 #
 # effects, id   the names of the effects and of the column that groups the rows
-# blocks        for each set of correlated effects: their `columns` among those, and their `positions`
-#               among the parameters
+# blocks        for each set of correlated effects: their `columns` among those, and their
+#               `positions` among the parameters
 # reported      the code of each standard deviation and correlation, in the parameters
 # units         for each effect, a size that changes a subject's likelihood noticeably
 # nodes         of the rule along each effect; see R/population-rule.R
@@ -129,8 +129,9 @@ deviation_code <- function(parameters, row) {
   if (length(parameters) > 1L) name else call("sqrt", name)
 }
 
-# The effects have infinite derivatives at a variance of 0 and at a correlation of -1 or 1, though the
-# likelihood has not. Its gradient is taken this far inside, where differences still have their digits.
+# The effects have infinite derivatives at a variance of 0 and at a correlation of -1 or 1, though
+# the likelihood has not. Its gradient is taken this far inside, where differences still have their
+# digits.
 root_margin <- 1e-6
 
 # Those limits of the covariance's parameters, in two rows.

@@ -1,10 +1,11 @@
-# The choice of a population's quadrature rule. It is made finer until a still finer one moves no end.
+# The choice of a population's quadrature rule. It is made finer until a still finer one moves no
+# end.
 
 # Nodes along each effect. One is Laplace's approximation, and 0 stands for importance sampling.
 rule_nodes <- c(1L, 3L, 5L, 7L, 11L, 15L, 21L, 31L, 45L, 65L)
 
-# The nodes in all: that cost no more than the search for the modes does, that a profile may take, and
-# that the few values of a check may.
+# The nodes in all: that cost no more than the search for the modes does, that a profile may take,
+# and that the few values of a check may.
 most_nodes <- c(first = 27, profile = 2500, check = 20000)
 
 rules_within <- function(effects, purpose) rule_nodes[rule_nodes^effects <= most_nodes[[purpose]]]
@@ -25,15 +26,16 @@ checking_rule <- function(model) {
   if (length(finer) == 0L) 0L else finer[[min(2L, length(finer))]]
 }
 
-# What a finer rule changes in the fall of the log-likelihood from the first point to each other one.
+# What a finer rule changes in the fall of the log-likelihood from the first point to each other
+# one.
 rule_errors <- function(model, points) {
   heights <- function(model) in_rust(model)$loglik(t(points))
   errors <- heights(with_rule(model, checking_rule(model))) - heights(model)
   abs(errors[-1L] - errors[[1L]])
 }
 
-# The model with the coarsest rule that clearly serves at these `ends`, or else the finest. NULL if its
-# own rule serves, by the `errors` of that, or is the finest.
+# The model with the coarsest rule that clearly serves at these `ends`, or else the finest. NULL if
+# its own rule serves, by the `errors` of that, or is the finest.
 with_finer_rule <- function(model, ends, errors) {
   if (!is_population(model) || all(errors$share <= tolerated_by_rule)) {
     return(NULL)

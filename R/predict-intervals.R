@@ -103,7 +103,11 @@ rows_of.with_deviate <- function(model, tape) {
   rows <- rows_of(without_deviate(model), tape)
   normal <- list(link = list(name = "power", exponent = 1), variance = list(name = "constant"))
   rows$tables <- list(glm_table(normal, constant_predictor(last, 1L), 0, 1))
-  if (is.null(rows[["squares"]])) rows$constant <- stats::dnorm(0, log = TRUE) else rows$squares <- rows$squares + 1
+  if (is.null(rows[["squares"]])) {
+    rows$constant <- stats::dnorm(0, log = TRUE)
+  } else {
+    rows$squares <- rows$squares + 1
+  }
   rows
 }
 

@@ -91,19 +91,32 @@ profile_lik <- function(object, quantity = NULL, start, lower = -Inf, upper = In
 }
 
 model_of <- function(object, start, lower, upper, gradient, data, random = NULL) {
-  if (!is.null(random) && !is_observation_formula(object)) {
-    abort("argument", "`random` goes with a formula, or a list of them.")
+  if (is_observation_formula(object)) {
+    return(formula_model(object, start, lower, upper, gradient, data, random))
   }
-  if (!is.function(object) && !is_observation_formula(object)) {
+  if (!is.null(random)) abort("argument", "`random` goes with a formula, or a list of them.")
+  if (!is.function(object)) {
     if (!is.null(gradient) || !is.null(data)) {
       abort("argument", "`gradient` and `data` go with a function. A fitted model brings its own.")
     }
     return(with_box(checked_model(object), start, lower, upper))
   }
+  check_has_start(start)
+  user_model(object, start, lower, upper, gradient, data)
+}
+
+check_has_start <- function(start) {
   if (is.null(start)) abort("start", "`start` is needed: named values of the parameters.")
-  if (is.function(object)) {
-    return(user_model(object, start, lower, upper, gradient, data))
+}
+
+formula_model <- function(object, start, lower, upper, gradient, data, random) {
+  check_has_start(start)
+  if (!is.null(gradient)) {
+    abort("argument", "`gradient` goes with a function, not a formula.")
   }
-  if (!is.null(gradient)) abort("argument", "`gradient` goes with a function, not a formula.")
-  if (is.null(random)) observation_model(object, start, lower, upper, data) else population_model(object, start, lower, upper, data, random)
+  if (is.null(random)) {
+    observation_model(object, start, lower, upper, data)
+  } else {
+    population_model(object, start, lower, upper, data, random)
+  }
 }

@@ -3,7 +3,9 @@
 # Each is weights, or an element of what a function returns. The elements of a band after the first
 # have no function of their own, and so share its calls.
 open_quantities <- function(quantities, model, control = profile_control()) {
-  opened <- Map(open_quantity, unname(quantities), list(model), continues_band(quantities), list(control))
+  opened <- Map(
+    open_quantity, unname(quantities), list(model), continues_band(quantities), list(control)
+  )
   lapply(opened, function(quantity) {
     fn <- quantity[["function"]]
     if (!is.null(fn)) quantity[["function"]]$tape <- quantity_tape(fn, model, control)
@@ -53,7 +55,9 @@ open_function <- function(quantity, model, control = profile_control()) {
   fn <- if (quantity$kind == "observed") {
     observed_function(quantity, model)
   } else {
-    on_latent_scale(of_reported(with_solutions(quantity, model), model), quantity$derived[is_observed], model)
+    on_latent_scale(
+      of_reported(with_solutions(quantity, model), model), quantity$derived[is_observed], model
+    )
   }
   c(shapes, list(
     fn = fn, quiet = if (any(shapes$sizes > 1L)) function(values) suppressWarnings(fn(values)),
@@ -109,7 +113,10 @@ unlimited_value <- function(quantity, model, point) {
 # What such a function is given at a point.
 seen_at <- function(opened, point) {
   seen <- if (!are_reported_as_they_are(opened)) {
-    call_rust(rs_extended_point, sizes = opened$sizes, structures = opened$structures, point = as.double(point))
+    call_rust(
+      rs_extended_point, sizes = opened$sizes, structures = opened$structures,
+      point = as.double(point)
+    )
   }
   derived <- if (length(opened$derived) > 0L) opened_function(opened$derived, 1L)(point)
   stats::setNames(c(if (is.null(seen)) as.double(point) else seen, derived), opened$names)

@@ -1,5 +1,5 @@
-# Functions that only pick and arrange elements. R applies each to the elements' positions, so names,
-# factors, matrices and negative indices all mean on a tape what they mean in R.
+# Functions that only pick and arrange elements. R applies each to the elements' positions, so
+# names, factors, matrices and negative indices all mean on a tape what they mean in R.
 
 # All arguments of these are elements. Of the others, the first and any `value` are.
 joining_functions <- c("c", "cbind", "rbind")

@@ -1,6 +1,7 @@
 # The user's own functions on a tape: their arguments, local variables, branches and loops.
 
-# An obstacle within a package's function goes by that function's name, which is what the user wrote.
+# An obstacle within a package's function goes by that function's name, which is what the user
+# wrote.
 trace_closure_call <- function(fn, code, env, tape) {
   home <- if (!is.primitive(fn)) environmentName(topenv(environment(fn)))
   is_self_starting <- inherits(fn, "selfStart")
@@ -95,7 +96,8 @@ keyword_of <- function(code, frame) {
 
 branches_of <- function(code) list(list(code[[3L]]), list(if (length(code) > 3L) code[[4L]]))
 
-# The statements that one stands for, or NULL, or the test of an `if` that depends on the parameters.
+# The statements that one stands for, or NULL, or the test of an `if` that depends on the
+# parameters.
 inner_statements <- function(keyword, code, frame, tape) {
   switch(
     keyword,

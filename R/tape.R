@@ -1,7 +1,7 @@
 # Writes R code down as a tape: a list of calls, each of earlier ones, which Rust evaluates.
 #
-# The code is followed at one point. Whatever does not depend on the parameters is evaluated by R, and
-# is an ordinary value. Whatever does is a `varying` one, of one of three kinds:
+# The code is followed at one point. Whatever does not depend on the parameters is evaluated by R,
+# and is an ordinary value. Whatever does is a `varying` one, of one of three kinds:
 #
 # id, value  the call that gives it, and what R makes of that call at the point
 # parts      a list that holds such values
@@ -46,7 +46,8 @@ obstacle <- function(...) abort("compile", ...)
 
 call_obstacle <- function(code) obstacle("`", substr(deparse1(code[[1L]]), 1L, 60L), "()`")
 
-# The value of `code`, or a list with the `obstacle`. R itself then gives any error or warning again.
+# The value of `code`, or a list with the `obstacle`. R itself then gives any error or warning
+# again.
 unless_obstacle <- function(code) {
   stepping_over_nan <- function(warning) {
     is_nan <- conditionMessage(warning) == gettext("NaNs produced", domain = "R")

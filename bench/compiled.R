@@ -1,5 +1,5 @@
-# Compiled formulas and fitted regressions, against each peer's own profile. Each time is that of the
-# default call for all parameters on one thread, and `gain` is what a second thread does for the
+# Compiled formulas and fitted regressions, against each peer's own profile. Each time is that of
+# the default call for all parameters on one thread, and `gain` is what a second thread does for the
 # elapsed time. Arguments name the jobs to run.
 
 library(proflik)
@@ -58,7 +58,7 @@ by_tmb <- function(data) {
 
 regression_data <- function(rows) {
   data <- data.frame(a = rnorm(rows), b = runif(rows), g = gl(3L, 1L, rows), x = rexp(rows))
-  eta <- with(data, a / 2 - b + c(0, 0.5, 1)[g])
+  eta <- data$a / 2 - data$b + c(0, 0.5, 1)[data$g]
   data$grade <- cut(eta + rlogis(rows), c(-Inf, -1, 0, 1.5, Inf))
   data$ill <- rbinom(rows, 1L, plogis(eta))
   data$count <- rnbinom(rows, size = 2, mu = exp(1 + eta))

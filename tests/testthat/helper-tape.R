@@ -1,5 +1,6 @@
 # What a tape of `code` gives at the `points`, whose columns are the parameters `p`. It is written
-# down at the point `at`. The `slopes` have a row for each element, and are those at the first point.
+# down at the point `at`. The `slopes` have a row for each element, and are those at the first
+# point.
 on_tape <- function(code, points, at = points[1L, ], env = parent.frame()) {
   tape <- new_tape(at)
   tape <- tape_fields(

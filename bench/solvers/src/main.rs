@@ -1,6 +1,7 @@
-//! The package's solver against diffsol's, on mass-action systems with all their sensitivities. Both
-//! call the same compiled functions. Each of diffsol's methods gets the loosest tolerance at which its
-//! states are exact enough, or as exact as the package's, or else the tightest that is tried.
+//! The package's solver against diffsol's, on mass-action systems with all their sensitivities.
+//! Both call the same compiled functions. Each of diffsol's methods gets the loosest tolerance at
+//! which its states are exact enough, or as exact as the package's, or else the tightest that is
+//! tried.
 
 use diffsol::{NalgebraLU, NalgebraMat, OdeBuilder, SensitivitiesOdeSolverMethod};
 use proflik_rows::ode::{Equations, Radau, State};
@@ -23,7 +24,8 @@ struct Network {
 }
 
 impl Network {
-    /// Calls `add` with each species, reaction and reactant, and the part of the Jacobian that they give.
+    /// Calls `add` with each species, reaction and reactant, and the part of the Jacobian that they
+    /// give.
     fn each_slope(&self, y: &[f64], mut add: impl FnMut(usize, usize, f64)) {
         for ((reactants, changes), constant) in self.reactions.iter().zip(&self.constants) {
             for (k, &j) in reactants.iter().enumerate() {
@@ -244,7 +246,7 @@ fn main() {
                 continue;
             };
             let ratio = least_seconds(|| network.by_diffsol(method, tolerance)) / ours;
-            println!("  {method}: {ratio:.1} times as long, at the tolerance {tolerance:.0e}, error {error:.0e}");
+            println!("  {method}: {ratio:.1} times, tolerance {tolerance:.0e}, error {error:.0e}");
         }
     }
 }

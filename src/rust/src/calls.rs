@@ -100,8 +100,8 @@ impl Calls {
         }
     }
 
-    /// The calls that did not fail, or only those made here. For each, `shapes` has its function, and
-    /// how many `numbers` are its argument and its value.
+    /// The calls that did not fail, or only those made here. For each, `shapes` has its function,
+    /// and how many `numbers` are its argument and its value.
     pub fn export(&self, only_local: bool) -> List {
         let (memo, mut shapes, mut numbers) = (self.memo(), Vec::new(), Vec::new());
         for (key, _) in &memo.oldest_first {

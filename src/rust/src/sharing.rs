@@ -139,7 +139,8 @@ impl Watcher for Thread {
     }
 }
 
-/// This thread only looks out for an interrupt. A thread that fails or cannot start costs only time.
+/// This thread only looks out for an interrupt. A thread that fails or cannot start costs only
+/// time.
 fn on_threads(count: usize, stretch: usize, replay: Replay) -> Result<()> {
     let (crew, (running, finished)) = (Arc::new(Crew::default()), channel::<()>());
     std::thread::scope(|scope| {

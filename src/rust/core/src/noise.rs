@@ -19,8 +19,8 @@ pub const LAST_POSITION: i32 = 24;
 /// A fourth difference of independent errors is about this many times one of them.
 const FOURTH_DIFFERENCE_GAIN: f64 = 5.0;
 
-/// The share of its change over a width within which a quantity's noise is allowed for. Less does no
-/// harm, and more is taken for jumps.
+/// The share of its change over a width within which a quantity's noise is allowed for. Less does
+/// no harm, and more is taken for jumps.
 const QUANTITY_NOISE: Range<f64> = 1e-6..3e-2;
 
 /// The step from one point to the next, into the domain.

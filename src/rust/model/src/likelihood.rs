@@ -95,7 +95,8 @@ pub trait Likelihood {
         false
     }
 
-    /// The parts of any other model of observations, from which the profiler gets its own derivatives.
+    /// The parts of any other model of observations, from which the profiler gets its own
+    /// derivatives.
     fn observations(&mut self) -> Option<&mut dyn Observations> {
         None
     }

@@ -47,9 +47,10 @@ pub fn progress(stage: &str, fraction: f64) -> Result<()> {
 
 /// Begins a stretch of jobs that workers can share, and ends the one before.
 ///
-/// Each worker, which is a process or a thread, repeats the computation up to here from the calls already made, does the jobs that
-/// are its turn, and hands back its calls. The host then does every job itself, and finds their calls
-/// made. So the result cannot depend on the workers, and a wrong guess costs only time.
+/// Each worker, which is a process or a thread, repeats the computation up to here from the calls
+/// already made, does the jobs that are its turn, and hands back its calls. The host then does
+/// every job itself, and finds their calls made. So the result cannot depend on the workers, and a
+/// wrong guess costs only time.
 pub fn share() -> Result<()> {
     WATCHER.with_borrow(Clone::clone).map_or(Ok(()), |watcher| watcher.share())
 }

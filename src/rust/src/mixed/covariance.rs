@@ -10,8 +10,8 @@ use proflik_mixed::covariance::{
 use proflik_mixed::kernel::field::Lattice;
 use std::sync::Arc;
 
-/// Reads a block's `structure`, which an unstructured block lacks. Without the `lattice` of a field,
-/// its kernel's parameters have their bounds but no useful starts.
+/// Reads a block's `structure`, which an unstructured block lacks. Without the `lattice` of a
+/// field, its kernel's parameters have their bounds but no useful starts.
 pub fn structure(
     given: Option<Request>,
     rows: usize,
@@ -64,7 +64,8 @@ pub fn share(quantity: &Request) -> CovarianceRatio {
     }
 }
 
-/// The names and bounds of one block's parameters. `together` marks the rows that are seen together.
+/// The names and bounds of one block's parameters. `together` marks the rows that are seen
+/// together.
 #[extendr]
 fn rs_structure(request: List) -> Robj {
     host::serve(request, |request, _| {

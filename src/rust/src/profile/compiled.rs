@@ -58,7 +58,8 @@ impl Remembered {
         let began = Instant::now();
         let values = compute()?;
         let is_costly = began.elapsed() > WORTH_KEEPING;
-        // A solve that was stopped gave NaN, which must not be kept. The first value is always given.
+        // A solve that was stopped gave NaN, which must not be kept. The first value is always
+        // given.
         if self.count > 0 && (is_costly || self.count.is_multiple_of(CALLS_PER_CHECKPOINT)) {
             watch::checkpoint()?;
         }

@@ -72,7 +72,8 @@ impl Native {
 pub enum Recipe {
     Native(Native),
     Cullis(Cullis),
-    /// An element of what a function returns. Without a function, it is that of the quantity before.
+    /// An element of what a function returns. Without a function, it is that of the quantity
+    /// before.
     Element {
         function: Option<Request>,
         index: usize,

@@ -19,7 +19,8 @@ const ROUND: usize = 256;
 const MOST_REPEATS: usize = 24;
 
 /// Repeats a job until the likelihood has stayed the same throughout. It changes while its
-/// approximation is refined, and when it is given more probes. One that never settles has no result.
+/// approximation is refined, and when it is given more probes. One that never settles has no
+/// result.
 fn settled<T>(
     likelihood: &mut dyn Likelihood,
     job: impl Fn(&mut dyn Likelihood) -> Result<T>,

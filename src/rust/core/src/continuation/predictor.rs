@@ -108,15 +108,16 @@ fn cut_tangent(path: &Path, from: &Fit, stride: &Stride, room: f64) -> (Vector, 
     (Vector::zeros(from.x().len()), 0.0, 0.0)
 }
 
-/// The step that changes the quantity fastest in the usual scales, by at most one of its units. What
-/// has no effect on the quantity stays where it is.
+/// The step that changes the quantity fastest in the usual scales, by at most one of its units.
+/// What has no effect on the quantity stays where it is.
 fn steepest_step(path: &Path, from: &Fit, change: f64) -> Vector {
     let slopes = from.normal().component_mul(path.scales().widths());
     let length = (change / slopes.norm()).clamp(-1.0, 1.0);
     slopes.normalize().component_mul(path.scales().widths()) * length
 }
 
-/// Tries the straight step, then the geometric and the steepest one, then cuts the first that is better.
+/// Tries the straight step, then the geometric and the steepest one, then cuts the first that is
+/// better.
 fn predict(path: &mut Path, from: &Fit, stride: &Stride, floor: f64) -> Result<Prediction> {
     let ray = |course, arrives| Ray {
         from,
@@ -218,7 +219,8 @@ fn cut(path: &mut Path, ray: &Ray, mut trial: Prediction, floor: f64) -> Result<
                 .clamp(0.1, 0.6)
         } else if cuts == 0 && path.domain().lands_on_bound(from.x(), &site.point.x) {
             let rest = (site.value - from.value()).abs() / path.scales().spread(site.value);
-            // A likelihood that cannot level off hides nothing so near, and its arithmetic only worsens.
+            // A likelihood that cannot level off hides nothing so near, and its arithmetic only
+            // worsens.
             if rest < NEGLIGIBLE
                 && Some(site.value) != ray.target
                 && !path.problem().may_level_off()

@@ -49,8 +49,8 @@ impl Solved {
     }
 }
 
-/// Follows the path from a fit to a value, while the deviance is at most `furthest`, and shows `keep`
-/// every fit on the way.
+/// Follows the path from a fit to a value, while the deviance is at most `furthest`, and shows
+/// `keep` every fit on the way.
 pub fn travel(
     path: &mut Path,
     from: &Fit,

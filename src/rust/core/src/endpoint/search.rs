@@ -28,8 +28,8 @@ const NEAR_CUTOFF: f64 = 0.4;
 /// A step into rounding error is taken back at most this many times, and each time cut as much.
 const MOST_RETREATS: i32 = 3;
 
-/// A limit of less than these shares, of the way there and of the quantity's spread, is zero but for
-/// rounding.
+/// A limit of less than these shares, of the way there and of the quantity's spread, is zero but
+/// for rounding.
 const ROUNDED_ZERO: (f64, f64) = (1e-12, 1e-6);
 
 #[derive(Clone)]
@@ -196,8 +196,8 @@ impl Search<'_, '_, '_> {
             .transpose()
     }
 
-    /// The quantity's limit along a plateau need not be its own. Under separation, the deviance of a
-    /// median dose jumps there.
+    /// The quantity's limit along a plateau need not be its own. Under separation, the deviance of
+    /// a median dose jumps there.
     fn cross_limit(&mut self, limit: f64) -> Traced<Finding> {
         let value = limit + self.side * CLOSED_FAR_OUT / 4.0 * self.path.scales().spread(limit);
         let Some(site) = self.path.on_level(&self.origin, self.origin.x().clone(), value)? else {
@@ -211,8 +211,8 @@ impl Search<'_, '_, '_> {
         Ok(Finding::Straddle { outer, at_bound: false })
     }
 
-    /// Rounding error has cut a plateau short. If the quantity has all but stopped, and its limit is
-    /// still in doubt, a fit just beyond may show that the deviance jumps there.
+    /// Rounding error has cut a plateau short. If the quantity has all but stopped, and its limit
+    /// is still in doubt, a fit just beyond may show that the deviance jumps there.
     fn cut_short(&mut self) -> Traced<Finding> {
         let last = self.bracket.inner();
         let is_in_doubt = self.trend.late_pace() < VISIBLE
@@ -285,7 +285,8 @@ impl Search<'_, '_, '_> {
             return Ok(done);
         };
         let value = near.value() - reference.excess(&near) / slope;
-        // Where the profile is shallow, a miss within the tolerance may still cost the end its digits.
+        // Where the profile is shallow, a miss within the tolerance may still cost the end its
+        // digits.
         let has_digits = (value - near.value()).abs() < 10.0 * NEGLIGIBLE * value.abs();
         if done.is_some() && (has_digits || miss < near.precision().margin()) {
             return Ok(done);

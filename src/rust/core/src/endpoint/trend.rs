@@ -82,8 +82,9 @@ impl Trend {
         }
     }
 
-    /// Whether a search that set out from far away is heading for the start, or has come much nearer
-    /// to it in some parameter, or to the estimate. That way says nothing of what lies ahead.
+    /// Whether a search that set out from far away is heading for the start, or has come much
+    /// nearer to it in some parameter, or to the estimate. That way says nothing of what lies
+    /// ahead.
     fn has_come_in(&self, path: &Path, fit: &Fit) -> bool {
         let (origin, x, scales) = (&self.marks[0], fit.warm_start().x(), path.scales());
         let is_nearer = |(i, &start): (usize, &f64)| {
@@ -169,8 +170,8 @@ impl Trend {
         self.rate(back, |mark| mark.deviance)
     }
 
-    /// The rise per e-fold if the parameters go straight on from the latest fit. The quantity's mean
-    /// pace over the stretch would overstate it, where the quantity nears a limit.
+    /// The rise per e-fold if the parameters go straight on from the latest fit. The quantity's
+    /// mean pace over the stretch would overstate it, where the quantity nears a limit.
     fn rise_ahead(&self, latest: &Fit) -> f64 {
         let share = 1.0 - self.mark(1).distance / self.mark(0).distance;
         -2.0 * latest.multiplier() * latest.normal().dot(&self.heading()) / share
@@ -223,7 +224,8 @@ impl Trend {
 
     /// Whether a plateau has been followed far enough to ask where the quantity goes.
     pub fn is_at_horizon(&self, last: &Fit) -> bool {
-        // A deviance that grows by a power of the quantity is tiny for many decades before it shows.
+        // A deviance that grows by a power of the quantity is tiny for many decades before it
+        // shows.
         let (latest, before) = (self.mark(0), self.mark(1));
         let has_risen = |from: &Mark| {
             latest.deviance - from.deviance > CLEAR_RISE * (latest.error + from.error)
@@ -233,7 +235,8 @@ impl Trend {
         let far = self.covered() > enough * self.unit || self.late_pace() < SLOWING / 2.0;
         let steady = self.rise(0)
             < self.rise(1).max(if has_risen(before) { 0.0 } else { LEVEL_RISE / 10.0 });
-        // A parameter that leaps toward its bound need not move the quantity, which then seems to stop.
+        // A parameter that leaps toward its bound need not move the quantity, which then seems to
+        // stop.
         let has_leapt =
             latest.distance > HORIZON.sqrt() * before.distance && self.late_pace() < SLOWING / 2.0;
         self.levelled

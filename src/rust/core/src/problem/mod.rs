@@ -45,7 +45,8 @@ pub struct Problem<'a> {
     latest: Option<(usize, Vector, f64)>,
     /// The least and the greatest log-likelihood met so far.
     extremes: (f64, f64),
-    /// The latest Jacobians. Fits only refer to them, so that a long path of them does not fill the memory.
+    /// The latest Jacobians. Fits only refer to them, so that a long path of them does not fill the
+    /// memory.
     pub recent: Recent,
     pub jacobians: Jacobians,
     /// The highest point met so far.

@@ -65,7 +65,8 @@ impl<'a> Problem<'a> {
         Ok((self.counted(index, x, |quantity, x| quantity.value_again(x))? - before).abs())
     }
 
-    /// A quantity that is undefined on a bound, as an inverse is at a singular matrix, takes its limit.
+    /// A quantity that is undefined on a bound, as an inverse is at a singular matrix, takes its
+    /// limit.
     fn unsmoothed_value(&mut self, index: usize, x: &Vector) -> Result<f64> {
         let at = |problem: &mut Self, x: &Vector| problem.counted(index, x, |q, x| q.value(x));
         let value = at(self, x)?;
@@ -181,8 +182,8 @@ impl<'a> Problem<'a> {
         self.quantities[index].as_ratio().is_some_and(|ratio| ratio.denominator.is_none())
     }
 
-    /// The exact gradient, if the quantity has one that is finite here. Where it is 0, differences see
-    /// further.
+    /// The exact gradient, if the quantity has one that is finite here. Where it is 0, differences
+    /// see further.
     pub fn normal(&mut self, subject: Subject, x: &Vector) -> Result<Option<Vector>> {
         let (Subject::Quantity(index), false) = (subject, self.has_closed_form(subject)) else {
             return Ok(self.closed_form(subject, x).map(|form| form.gradient));

@@ -1,5 +1,5 @@
-//! Finds the parameters in which the log-likelihood has kinks or steps, as it has in a change point.
-//! Each stretch between two of those may hold an optimum of its own.
+//! Finds the parameters in which the log-likelihood has kinks or steps, as it has in a change
+//! point. Each stretch between two of those may hold an optimum of its own.
 
 use crate::linear::along_axis;
 use crate::noise::find_break;

@@ -112,8 +112,8 @@ impl Optima {
         })
     }
 
-    /// Makes about `count - 1` other searches, and more if the region proves irregular. A model that
-    /// knows where its optima lie says by its `rechecks` how well.
+    /// Makes about `count - 1` other searches, and more if the region proves irregular. A model
+    /// that knows where its optima lie says by its `rechecks` how well.
     pub fn search_further(
         &mut self,
         problem: &mut Problem,
@@ -209,8 +209,8 @@ impl Optima {
         }
     }
 
-    /// Half of the searches are surveys, two to a parameter. The rest start at scattered points, or at
-    /// the most promising images of the maximum.
+    /// Half of the searches are surveys, two to a parameter. The rest start at scattered points, or
+    /// at the most promising images of the maximum.
     fn scatter_widely(
         &mut self,
         problem: &mut Problem,
@@ -429,8 +429,8 @@ impl Optima {
         let mut fit = maximise(problem, fit, goal)?;
         let is_merged = fit.stop() == Stop::Merged;
         let contends = self.contends(fit.loglik()) && !is_merged && !self.knows(&fit);
-        // On its way off a plateau, the refinement may leave this part of the region for good. And two
-        // plateaus that are equally high pass for one.
+        // On its way off a plateau, the refinement may leave this part of the region for good. And
+        // two plateaus that are equally high pass for one.
         if self.is_inside(&fit) && (contends || self.at_infinity().next().is_some()) {
             self.witnesses.push(fit.x().clone());
         }
@@ -485,8 +485,8 @@ impl Optima {
     }
 }
 
-/// Whether a fit has stopped at a well-defined peak. A rough fit may stop on a plateau with curvature
-/// that it has carried from the slopes, so the log-likelihood must be seen to fall.
+/// Whether a fit has stopped at a well-defined peak. A rough fit may stop on a plateau with
+/// curvature that it has carried from the slopes, so the log-likelihood must be seen to fall.
 fn is_peak(problem: &mut Problem, fit: &Fit) -> Result<bool> {
     let (geometry, size) = (fit.geometry(), fit.x().len());
     let defined = |i: usize| {

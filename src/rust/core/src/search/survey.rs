@@ -24,7 +24,8 @@ const MOST_STEPS: usize = 9;
 const WHOLE_RANGE: f64 = 300.0;
 const RANGE_STEPS: usize = 20;
 
-/// A profile is weak if it is below that deviance where its curvature foretells this many times more.
+/// A profile is weak if it is below that deviance where its curvature foretells this many times
+/// more.
 const WEAK: f64 = 4.0;
 
 /// A profile that is still rising at this deviance is given up: a parabola, after two steps.

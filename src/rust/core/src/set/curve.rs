@@ -21,7 +21,8 @@ const MOST_PIECES_DRAWN: usize = 5;
 /// of the distance to the furthest crossing.
 const OPEN_SPANS: (f64, f64) = (2.0, 8.0);
 
-/// A plot is about this many times as wide as the root cutoff is high, and `PLOT_HEIGHT` cutoffs high.
+/// A plot is about this many times as wide as the root cutoff is high, and `PLOT_HEIGHT` cutoffs
+/// high.
 const PLOT_WIDTH: f64 = 2.5;
 const PLOT_HEIGHT: f64 = 2.2;
 
@@ -116,7 +117,8 @@ fn landmarks(path: &Path, set: &Set, estimate: Option<f64>) -> Vec<f64> {
     values
 }
 
-/// Where the quantity has underflowed, or been rounded to its limit, it no longer tells the fits apart.
+/// Where the quantity has underflowed, or been rounded to its limit, it no longer tells the fits
+/// apart.
 fn is_distinct(path: &Path, end: &FoundEnd, fit: &Fit) -> bool {
     let is_limit = end.verdict.basis == Basis::Plateau && end.verdict.value == fit.value();
     !is_limit && fit.quantity_width() * HUGE > path.scales().unit()

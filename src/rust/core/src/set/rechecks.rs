@@ -48,7 +48,8 @@ pub fn recheck_ends(
         path.problem().trace.phase = "recheck";
         let is_jump = end.verdict.basis == Basis::DevianceJump;
         let Some(end) = fit_to_beat(path, set, end)? else { continue };
-        // The general search has scattered its own starts, and sampled the region if there was cause.
+        // The general search has scattered its own starts, and sampled the region if there was
+        // cause.
         let count = if optima.is_general() { 0 } else { effort.rechecks };
         let starts = restarts(path, origin.x(), optima, count, &mut random);
         for starts in watch::jobs([starts]) {
@@ -250,8 +251,9 @@ pub fn best_lead(path: &mut Path, fit: &Fit, mut others: Vec<Fit>) -> Traced<Opt
     Ok(None)
 }
 
-/// Raises the fits of a curve that lie under another branch. Each fit is carried to a neighbour that
-/// is off its tangent, so that a branch found at one value is followed for as long as it leads.
+/// Raises the fits of a curve that lie under another branch. Each fit is carried to a neighbour
+/// that is off its tangent, so that a branch found at one value is followed for as long as it
+/// leads.
 pub fn recheck_curve(path: &mut Path, set: &mut Set, curve: &mut [Solved]) -> Traced<()> {
     path.problem().trace.phase = "recheck";
     let reference = path.reference();

@@ -1,7 +1,8 @@
 //! A fit's model of the log-likelihood from one Jacobian, for a model of observations.
 //!
 //! The second derivatives of the predictions are left out, and so are those of the quantities. In
-//! the Lagrangian the two largely cancel, since both owe most of their bend to the parameters chosen.
+//! the Lagrangian the two largely cancel, since both owe most of their bend to the parameters
+//! chosen.
 
 use super::curvature::mended;
 use super::fit::Fit;
@@ -16,11 +17,12 @@ use proflik_model::Result;
 /// Before any standard error is known, it is guessed to be this share of a parameter's size.
 const GUESSED_ERROR: f64 = 0.1;
 
-/// A column is measured again, at most `MOST_TRIES` times, if the information that it gives asks for
-/// a step that differs by this factor.
+/// A column is measured again, at most `MOST_TRIES` times, if the information that it gives asks
+/// for a step that differs by this factor.
 const MISPLANNED: f64 = 100.0;
 
-/// A slope along a flat direction is the error of the differences, up to this many times that error.
+/// A slope along a flat direction is the error of the differences, up to this many times that
+/// error.
 const FLAT_ERRORS: f64 = 10.0;
 
 pub struct Expanded {

@@ -31,7 +31,8 @@ enum Form {
 }
 
 impl Jacobian {
-    /// An exact one, or one that is yet to be measured. `None` unless the model is one of observations.
+    /// An exact one, or one that is yet to be measured. `None` unless the model is one of
+    /// observations.
     pub fn blank(problem: &mut Problem, x: &Vector) -> Result<Option<Self>> {
         let form = match problem.has_exact_jacobian() {
             true => problem

@@ -14,7 +14,8 @@ pub fn measure_noise(problem: &mut Problem, fit: &Fit) -> Result<f64> {
     noise_at(problem, fit, noise::POSITIONS)
 }
 
-/// Whether there is noise further on too. A kink passes for noise only among the points that span it.
+/// Whether there is noise further on too. A kink passes for noise only among the points that span
+/// it.
 pub fn is_noisy_beyond(problem: &mut Problem, fit: &Fit) -> Result<bool> {
     Ok(noise_at(problem, fit, noise::POSITIONS.end..noise::LAST_POSITION)? > 0.0)
 }
@@ -34,7 +35,8 @@ fn noise_at(problem: &mut Problem, fit: &Fit, positions: Range<i32>) -> Result<f
         if noise <= Precision::new(fit.loglik, 0.0).margin() {
             return Ok(0.0);
         }
-        // Over widths that are far too long, a smooth surface passes for noise, but bends by much more.
+        // Over widths that are far too long, a smooth surface passes for noise, but bends by much
+        // more.
         let bend = (values[0] - 2.0 * values[2] + values[4]).abs() / 4.0;
         if bend < BRANCH_GAP + SIGNIFICANCE * noise {
             break;

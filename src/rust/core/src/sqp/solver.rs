@@ -34,8 +34,8 @@ const FAILED_SHARE: f64 = 1e-2;
 /// The trust region shrinks to no less than this share of the radius.
 const LEAST_TRUST: f64 = 1e-6;
 
-/// A Newton step gains twice its prediction if the log-likelihood is straight. With this multiple, it
-/// may be straight along half of the step, where any gain could be left.
+/// A Newton step gains twice its prediction if the log-likelihood is straight. With this multiple,
+/// it may be straight along half of the step, where any gain could be left.
 const NO_BEND: f64 = 1.5;
 
 enum Next {

@@ -10,14 +10,14 @@ use crate::problem::{Problem, Subject};
 use crate::thresholds::VALLEY_DEPTH;
 use proflik_model::Result;
 
-/// The first step in standard errors, and the factor by which steps grow, where the log-likelihood is
-/// smooth and where it has kinks.
+/// The first step in standard errors, and the factor by which steps grow, where the log-likelihood
+/// is smooth and where it has kinks.
 const SMOOTH_PACE: (f64, f64) = (0.3, 1.6);
 const KINKED_PACE: (f64, f64) = (0.04, 1.35);
 const MOST_STEPS: usize = 20;
 
-/// A step at whose end a profile falls this many times as fast as on average may have passed a peak.
-/// On a parabola the ratio is at most 2.
+/// A step at whose end a profile falls this many times as fast as on average may have passed a
+/// peak. On a parabola the ratio is at most 2.
 const SUSPECT_FALL: f64 = 2.5;
 
 #[derive(Clone)]
@@ -93,7 +93,8 @@ impl Traverse {
             let is_rising = slope > gap || (rise > gap && slope > -gap);
             let is_bent =
                 self.pace == KINKED_PACE && slope < SUSPECT_FALL * rise - gap && slope < -gap;
-            // A profile that rises at both ends of a step, and yet has fallen, has passed a peak too.
+            // A profile that rises at both ends of a step, and yet has fallen, has passed a peak
+            // too.
             if (!is_rising && (was_rising || rise > gap)) || (was_rising && rise < -gap) {
                 peaks.push((
                     if rise > 0.0 { next.clone() } else { held },

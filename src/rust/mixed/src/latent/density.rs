@@ -57,8 +57,8 @@ pub fn binomial(link: Link, successes: f64, failures: f64, z: f64) -> LogTerms {
     total
 }
 
-/// The chance of a success at `upper` less that at `lower`, as the two move together. Also gives the
-/// slope along each alone. One of them may be infinite.
+/// The chance of a success at `upper` less that at `lower`, as the two move together. Also gives
+/// the slope along each alone. One of them may be infinite.
 pub fn between(link: Link, [lower, upper]: [f64; 2]) -> (LogTerms, [f64; 2]) {
     // It is a difference in the tail where no digits cancel.
     let is_above = lower + upper > 0.0;

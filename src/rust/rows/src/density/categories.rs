@@ -3,8 +3,8 @@
 use super::terms::Terms;
 use crate::tape::{Op, Term};
 
-/// `shares` has a term for each class, and `logits` for each but the first. All is measured from the
-/// likeliest class, whose chance then keeps its digits under separation.
+/// `shares` has a term for each class, and `logits` for each but the first. All is measured from
+/// the likeliest class, whose chance then keeps its digits under separation.
 pub fn multinomial<'g>(shares: &[Term<'g>], logits: &[Term<'g>]) -> Terms<'g> {
     let zero = shares[0].graph.number(0.0);
     let sum = |terms: &mut dyn Iterator<Item = Term<'g>>| terms.fold(zero, |sum, term| sum + term);

@@ -1,4 +1,5 @@
-//! The rows of a generalised linear model, at a dispersion of 1 and less those of the saturated model.
+//! The rows of a generalised linear model, at a dispersion of 1 and less those of the saturated
+//! model.
 
 use super::terms::Terms;
 use crate::special::Law;
@@ -55,8 +56,8 @@ impl Link {
 }
 
 impl Variance {
-    /// A response at an end of its range lacks a term, which may be infinite. So rows are sorted into
-    /// kinds: 0 for a response of 0, 1 for a proportion of 1, and 2 for the rest.
+    /// A response at an end of its range lacks a term, which may be infinite. So rows are sorted
+    /// into kinds: 0 for a response of 0, 1 for a proportion of 1, and 2 for the rest.
     pub fn kind(self, y: f64) -> usize {
         match (self, y) {
             (Self::Binomial | Self::Power(_), 0.0) => 0,

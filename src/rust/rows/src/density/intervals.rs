@@ -1,4 +1,5 @@
-//! The log probability that a latent variable lies in an interval, as of a category or a censored time.
+//! The log probability that a latent variable lies in an interval, as of a category or a censored
+//! time.
 
 use super::standard::of_law;
 use crate::special::{Family, Law, Tail};

@@ -7,8 +7,8 @@ pub struct Terms<'g> {
     pub log: Term<'g>,
     /// The derivative in each argument.
     pub slopes: Vec<Term<'g>>,
-    /// Minus the second derivatives, or their expectations, for each pair of arguments that has one.
-    /// The first of a pair is the later argument.
+    /// Minus the second derivatives, or their expectations, for each pair of arguments that has
+    /// one. The first of a pair is the later argument.
     pub weights: Vec<([usize; 2], Term<'g>)>,
 }
 

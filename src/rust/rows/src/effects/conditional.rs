@@ -23,7 +23,8 @@ pub struct Conditional {
     pub columns: Columns,
 }
 
-/// Each row's score in each input, and its information for each pair of the last `count` by columns.
+/// Each row's score in each input, and its information for each pair of the last `count` by
+/// columns.
 fn row_derivatives<'g>(
     output: &Output<'g>,
     code: &Code<'_, 'g>,

@@ -6,7 +6,8 @@ use nalgebra::{DMatrix, DVector};
 /// A mode is found when a step would gain less than this, and so move it by 1e-8 of its spread.
 const LEAST_GAIN: f64 = 1e-16;
 
-/// Below this gain the model's error in curvature is learnt from the steps, which then converge quickly.
+/// Below this gain the model's error in curvature is learnt from the steps, which then converge
+/// quickly.
 const NEAR_GAIN: f64 = 0.1;
 
 /// A step that loses less than this share of the log density has met the noise of its computation.
@@ -42,8 +43,8 @@ impl Centre {
         }
     }
 
-    /// An upper triangular root of the covariance. Where the information gives none, the effects' own
-    /// law stands in.
+    /// An upper triangular root of the covariance. Where the information gives none, the effects'
+    /// own law stands in.
     pub fn spread(&self) -> DMatrix<f64> {
         let mut spread = DMatrix::identity(self.effects.len(), self.effects.len());
         if let Some(factor) = self.information.clone().cholesky() {

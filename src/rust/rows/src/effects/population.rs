@@ -13,7 +13,8 @@ use std::sync::Arc;
 /// part of the gradient is as small as the rule's error.
 const STEP: f64 = 1e-5;
 
-/// The effects are roots in a variance near 0 and in a correlation near 1 or -1, so steps shrink there.
+/// The effects are roots in a variance near 0 and in a correlation near 1 or -1, so steps shrink
+/// there.
 fn step_at(x: f64, spread: f64) -> f64 {
     let spread = if spread.is_finite() { spread } else { 1.0 };
     let room = x.abs().min((1.0 - x.abs()).abs());
@@ -61,7 +62,7 @@ impl Population {
         let logs =
             Ancestry::of(graph, &Vec::from_iter(outputs.iter().map(|output| output.0.terms.log)));
         if logs.adds_rows_of(effects) {
-            let message = "A formula adds up rows that have random effects, so its subjects are not independent.";
+            let message = "A formula adds up rows with effects, so its subjects are not independent.";
             return Err(Error::refused("formula", message));
         }
         let [at_centres, at_nodes] =
@@ -106,8 +107,8 @@ impl Population {
         (0..centres.len()).map(|i| Centre::of(i, &effects, &self.at_centres.columns)).collect()
     }
 
-    /// Adds what the parameters do by moving the nodes. For each subject, `pulls` has the derivatives of
-    /// its log integral in its centre and, but for the determinant, in its spread.
+    /// Adds what the parameters do by moving the nodes. For each subject, `pulls` has the
+    /// derivatives of its log integral in its centre and, but for the determinant, in its spread.
     fn add_motion(
         &mut self,
         gradient: &mut [f64],

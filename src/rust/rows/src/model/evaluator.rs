@@ -15,7 +15,8 @@ pub struct Solution<'g> {
 struct Coupling {
     solver: Solver,
     is_wanted: Vec<bool>,
-    /// The places of the results that are read, by their positions. Then the same for the derivatives.
+    /// The places of the results that are read, by their positions. Then the same for the
+    /// derivatives.
     places: [Vec<(usize, Place)>; 2],
 }
 
@@ -63,8 +64,8 @@ impl Evaluator {
         !self.couplings.is_empty()
     }
 
-    /// The derivatives need the values to have been run at the same point. The inputs are the numbers
-    /// `x`, and then the `vectors`.
+    /// The derivatives need the values to have been run at the same point. The inputs are the
+    /// numbers `x`, and then the `vectors`.
     pub fn run(&mut self, x: &[f64], vectors: &[Vec<f64>], with_slopes: bool) {
         let (phase, machine) = (usize::from(with_slopes), &mut self.machine);
         if self.couplings.is_empty() && vectors.is_empty() {

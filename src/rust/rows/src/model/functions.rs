@@ -70,11 +70,11 @@ pub fn call<'g>(name: &str, operands: &[Term<'g>]) -> Option<Term<'g>> {
             let whole = ((a - rest) / b).to(Op::Round);
             let is_endless = rest.to(Op::Abs).test(Op::Equal, f64::INFINITY);
             let at_limit = rest.to(Op::IsNan).select((a / b).to(Op::Floor), -is_endless);
-            (whole - whole).to(Op::IsNan).select(at_limit, whole)
+            is_finite(whole).select(whole, at_limit)
         }
         ("ceiling", &[a]) => -(-a).to(Op::Floor),
         ("trunc", &[a]) => a.to(Op::Sign) * a.to(Op::Abs).to(Op::Floor),
-        ("is.finite", &[a]) => (a - a).to(Op::IsNan).to(Op::Not),
+        ("is.finite", &[a]) => is_finite(a),
         ("log", &[a, base]) => a.ln() / base.ln(),
         ("atan", &[a]) => a.with(Op::Atan2, 1.0),
         ("sinpi", &[a]) => (PI * a).to(Op::Sin),
@@ -109,4 +109,9 @@ fn of_distribution<'g>(name: &str, operands: &[Term<'g>]) -> Option<Term<'g>> {
         ("q", _) => quantile(family, tail, if is_log { x } else { x.ln() }, parameters),
         _ => None,
     }
+}
+
+fn is_finite(a: Term<'_>) -> Term<'_> {
+    let is_endless = a.to(Op::Abs).test(Op::Equal, f64::INFINITY);
+    a.to(Op::IsNan).select(a.graph.number(0.0), is_endless.to(Op::Not))
 }

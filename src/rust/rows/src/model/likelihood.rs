@@ -146,7 +146,8 @@ impl Model for Rows {
         x.clone_into(&mut self.at);
         let sum = self.evaluator.machine.number(self.sum);
         match self.total {
-            // The parameters of a fitted model are out of their range, as thresholds out of order are.
+            // The parameters of a fitted model are out of their range, as thresholds out of order
+            // are.
             _ if sum.is_nan() && self.shape.is_linear => f64::NEG_INFINITY,
             Total::Sum { constant, dispersion } => constant + sum / dispersion,
             Total::Squares { rows, log_weights } => {

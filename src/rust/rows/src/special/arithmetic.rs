@@ -31,8 +31,8 @@ pub fn modulo(value: f64, divisor: f64) -> f64 {
     }
 }
 
-/// The plain logarithm, corrected for the rounding of 1 + x. It is as exact as C's `log1p`, and takes
-/// a third of glibc's time.
+/// The plain logarithm, corrected for the rounding of 1 + x. It is as exact as C's `log1p`, and
+/// takes a third of glibc's time.
 #[inline]
 pub fn log_one_plus(x: f64) -> f64 {
     let sum = 1.0 + x;

@@ -143,8 +143,8 @@ impl Graph {
         }
     }
 
-    /// A column. What depends on no other, such as a curve at a few doses, is then computed once for
-    /// each of its distinct values.
+    /// A column. What depends on no other, such as a curve at a few doses, is then computed once
+    /// for each of its distinct values.
     pub fn data(&self, values: &[f64]) -> Term<'_> {
         self.once(Key::Data(values.iter().map(|value| value.to_bits()).collect()), || {
             let (mut distinct, mut known) = (Vec::new(), FxHashMap::default());

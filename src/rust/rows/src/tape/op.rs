@@ -149,8 +149,8 @@ fn compared(a: f64, b: f64, holds: bool) -> f64 {
     either(a.is_nan() | b.is_nan(), f64::NAN, either(holds, 1.0, 0.0))
 }
 
-/// What does not move has no effect, whatever the slope there. Nor has an infinite tangent where the
-/// function has levelled off, as at the log of a dose of 0.
+/// What does not move has no effect, whatever the slope there. Nor has an infinite tangent where
+/// the function has levelled off, as at the log of a dose of 0.
 #[inline(always)]
 fn chain(partial: f64, tangent: f64) -> f64 {
     either((tangent == 0.0) | ((partial == 0.0) & tangent.is_infinite()), 0.0, partial * tangent)

@@ -71,8 +71,8 @@ impl<'g> Ancestry<'g> {
         is_read
     }
 
-    /// The terms in one row, where the first of each `moving` pair is the second. Each greatest part
-    /// that depends on none of those becomes an input. `None` if the rows of one are combined.
+    /// The terms in one row, where the first of each `moving` pair is the second. Each greatest
+    /// part that depends on none of those becomes an input. `None` if the rows of one are combined.
     pub fn of_one_row(
         &self,
         moving: &[(Term<'g>, Term<'g>)],

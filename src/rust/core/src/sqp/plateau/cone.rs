@@ -64,7 +64,8 @@ pub fn along_cone(problem: &mut Problem, from: &Point, widths: &Vector) -> Resul
     Ok(None)
 }
 
-/// The point of a cone at which its slopes can be seen, at most `depth` lower, or else `from` itself.
+/// The point of a cone at which its slopes can be seen, at most `depth` lower, or else `from`
+/// itself.
 pub fn toward_apex(
     problem: &mut Problem,
     from: Point,

@@ -18,11 +18,12 @@ use crate::sqp::start::begin;
 use crate::thresholds::{FAINT_LOSS, HOPELESS_LOSS, LAST_HORIZON, MOST_ROUNDS, ON_SLOPES};
 use proflik_model::Result;
 
-/// A parameter is undetermined if its standard error is this many times its size or its radius, or as many times
-/// that with the others held as rounding lets it be.
+/// A parameter is undetermined if its standard error is this many times its size or its radius, or
+/// as many times that with the others held as rounding lets it be.
 const UNDETERMINED: (f64, f64) = (3.0, 1e4);
 
-/// By its curvature, such a parameter can go to zero, or a third of that error, for far less than this loss.
+/// By its curvature, such a parameter can go to zero, or a third of that error, for far less than
+/// this loss.
 const SURPRISING_LOSS: f64 = 0.2;
 
 /// A drop is sought within this many radii. Further off, the tangent's own cost of moving would
@@ -100,9 +101,9 @@ fn find_drop(problem: &mut Problem, held: &Fit, index: usize, error: f64) -> Res
     Ok(None)
 }
 
-/// Along a ridge that levels off as slowly as 1 / log(x), a fit seems to converge long before it has.
-/// So a parameter that has come many decades of its `widths` is held further out, and the fit is
-/// marked as unfinished if that shows that much is left to gain.
+/// Along a ridge that levels off as slowly as 1 / log(x), a fit seems to converge long before it
+/// has. So a parameter that has come many decades of its `widths` is held further out, and the fit
+/// is marked as unfinished if that shows that much is left to gain.
 pub fn confirm_far_fit(
     problem: &mut Problem,
     fit: Fit,

@@ -1,5 +1,5 @@
-//! Optima at infinity. Far out on a plateau no slope can be seen, so a fit that runs out there keeps
-//! a *warm start*: a point further in, from which its neighbours set out.
+//! Optima at infinity. Far out on a plateau no slope can be seen, so a fit that runs out there
+//! keeps a *warm start*: a point further in, from which its neighbours set out.
 
 mod asymptotes;
 mod cone;

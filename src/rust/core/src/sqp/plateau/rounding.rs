@@ -10,7 +10,8 @@ use crate::sqp::{measure_noise, Fit};
 use crate::thresholds::CLEAR_CHANGE;
 use proflik_model::{Derivatives, Error, Result};
 
-/// A tread is level over this share of the distance at which it drops by `CLEAR_CHANGE` on both sides.
+/// A tread is level over this share of the distance at which it drops by `CLEAR_CHANGE` on both
+/// sides.
 const TREAD_SHARE: f64 = 1e-5;
 
 /// The one test of how far a fit's log-likelihood can be trusted: a bound on what it owes to the
@@ -25,7 +26,8 @@ pub fn error_bound(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<
     }
     let on_tread = Heuristic::StaircaseTest.is_on() && is_on_tread(problem, fit, widths)?;
     let mut error = if on_tread { f64::INFINITY } else { measure_noise(problem, fit)? };
-    // The steep walls of a cone pass for a tread, or for noise. A point further out shows the truth.
+    // The steep walls of a cone pass for a tread, or for noise. A point further out shows the
+    // truth.
     if error > fit.noise {
         if let Some(further) = along_cone(problem, &fit.point(), widths)? {
             let mut keeps_levels = true;
@@ -43,7 +45,8 @@ pub fn error_bound(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<
 }
 
 /// Whether a `lead` in log-likelihood may be an accident of huge terms that cancel, as they do in
-/// `lgamma(N + 1) - lgamma(N - n + 1)`. The last digits of a parameter that has run out then matter.
+/// `lgamma(N + 1) - lgamma(N - n + 1)`. The last digits of a parameter that has run out then
+/// matter.
 pub fn is_cancellation(problem: &mut Problem, x: &Vector, lead: f64) -> Result<bool> {
     for i in 0..x.len() {
         if has_run_out(problem, x, i, MOST_DIGITS * problem.start_size(i)) {

@@ -1,7 +1,7 @@
 //! Remembers where a fit was before it ran out toward an optimum at infinity.
 //!
-//! Far out on such a plateau no slope can be seen, so a neighbouring fit that began there would stay
-//! there, even where its own optimum is finite. It begins at this earlier iterate instead.
+//! Far out on such a plateau no slope can be seen, so a neighbouring fit that began there would
+//! stay there, even where its own optimum is finite. It begins at this earlier iterate instead.
 
 use crate::linear::Vector;
 use crate::problem::Problem;
@@ -14,7 +14,8 @@ use std::rc::Rc;
 /// squared distance is this many times that has run out on a plateau.
 const EXCESS_DISTANCE: f64 = 8.0;
 
-/// Near a finite optimum, a parabola foretells the loss to this share. On a plateau it foretells none.
+/// Near a finite optimum, a parabola foretells the loss to this share. On a plateau it foretells
+/// none.
 const ON_PARABOLA: f64 = 0.1;
 
 #[derive(Default)]
