@@ -43,11 +43,18 @@ approximation_errors <- function(model, ends, control = profile_control()) {
   if (is.null(ends)) {
     return(NULL)
   }
-  errors <- if (is_population(model)) {
-    rule_errors(model, ends$points)
-  } else {
-    call_mixed(rs_latent_errors, model, control, points = c(t(ends$points)))
+  if (!is_population(model)) {
+    return(end_shifts(
+      ends,
+      call_mixed(rs_latent_errors, model, control, points = c(t(ends$points)))
+    ))
   }
+  by_rule <- rule_errors(model, ends$points)
+  found <- end_shifts(ends, by_rule + mode_errors(model, ends$points))
+  structure(found, needs_finer_rule = !rule_serves(ends, by_rule))
+}
+
+end_shifts <- function(ends, errors) {
   # The log-likelihood falls at an end by its deviance over its distance.
   share <- replace(errors / ends$deviance, is.na(errors), Inf)
   worst <- order(-share)[!duplicated(ends$term[order(-share)])]
@@ -68,9 +75,14 @@ judge_approximation <- function(facts, x) {
     signif(as.double(found$shift)[rows], 1L), ", ", signif(100 * share, 1L),
     "% of its distance from the estimate."
   )
+  advice <- if (is_population(x$model)) {
+    "A subject's effects may have several modes, and the rule covers only one."
+  } else {
+    "`profile_calibrate()` allows for that."
+  }
   verdict(
     share <= if (is_population(x$model)) tolerated_by_rule else tolerated_shift,
-    effect, paste(effect, "`profile_calibrate()` allows for that."),
+    effect, paste(effect, advice),
     "The curve has no point near an end."
   )
 }

@@ -8,7 +8,7 @@
 # constant, dispersion  the log-likelihood is the constant, plus the rows' sum over the dispersion
 # squares, log_weights  or else that sum is minus half the squares of so many normal errors, as
 #                       concentrated_loglik() takes them
-# nodes, limits         with random effects: those of the rule, and gradient_limits()
+# nodes, is_independent of the rule and of the random effects, if there are any
 # constraints           as in likelihood_of()
 rows_of <- function(model, tape) UseMethod("rows_of")
 

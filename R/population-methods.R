@@ -19,7 +19,8 @@
 #' node is Laplace's approximation. A finer rule is then tried at every end. If that would move an
 #' end by more than 1% of its distance from the estimate, the profile is made again with more nodes.
 #' The check `approximation` of [profile_checks()] reports what is left, and fails if the finest
-#' rule that the number of effects allows does not serve.
+#' rule that the number of effects allows does not serve. It also fails if
+#' a subject's effects have further modes that matter, since the rule is centred on one.
 #'
 #' # Methods
 #' * [ranef()] gives each subject's most probable effects with their standard errors. `shrinkage` is
@@ -59,7 +60,7 @@ subject_effects <- function(x) {
   model <- x$model
   top <- maximum_of(x)
   count <- length(model$random$effects)
-  found <- population_modes(model, top)
+  found <- population_modes(model, point = top)
   # Each effect's variance is a weighted sum of the covariances of the standard ones.
   weights <- apply(effects_of(model, top, diag(count)), 2L, function(row) outer(row, row))
   list(

@@ -40,7 +40,8 @@ population_model <- function(formulas, start, lower, upper, data, random) {
   class(model) <- c("population_model", class(model))
   model <- with_effect_start(model, lapply(given, `[[`, "effects"))
   model$random$nodes <- first_rule(length(random$effects))
-  model$df <- sum(model$lower < model$upper)
+  check_subjects_apart(model)
+  model$df <- sum(model$lower < model$upper) - idle_correlations(model)
   model$search <- list(
     starts = 4L,
     rechecks = as.integer(length(covariance$blocks) < length(random$effects))
@@ -52,7 +53,14 @@ population_model <- function(formulas, start, lower, upper, data, random) {
   model
 }
 
-read_random <- function(random) {
+# Those of an effect whose standard deviation is held at 0 are no parameters.
+idle_correlations <- function(model) {
+  count <- length(model$random$effects)
+  live <- sum(model$upper[seq_len(count)] > 0)
+  if (model$random$is_independent) 0L else as.integer(choose(count, 2L) - choose(live, 2L))
+}
+
+read_random <-  function(random) {
   bar <- if (inherits(random, "formula") && length(random) == 2L) without_brackets(random[[2L]])
   effects <- if (is_call_to(bar, c("|", "||"))) all.vars(bar[[2L]], unique = FALSE)
   is_plain <- length(effects) > 0L &&
@@ -69,7 +77,10 @@ read_random <- function(random) {
   if (length(effects) > most_effects) {
     abort("limit", "There are ", length(effects), " effects, and the limit is ", most_effects, ".")
   }
-  list(effects = effects, id = as.character(bar[[3L]]), is_independent = is_call_to(bar, "||"))
+  list(
+    effects = effects, id = as.character(bar[[3L]]),
+    is_independent = is_call_to(bar, "||") || length(effects) == 1L
+  )
 }
 
 # Rust's structure names and bounds them. At their `start`, each effect is standard normal.
@@ -127,24 +138,6 @@ times_code <- function(a, b) {
 deviation_code <- function(parameters, row) {
   name <- as.name(parameters[[row]])
   if (length(parameters) > 1L) name else call("sqrt", name)
-}
-
-# The effects have infinite derivatives at a variance of 0 and at a correlation of -1 or 1, though
-# the likelihood has not. Its gradient is taken this far inside, where differences still have their
-# digits.
-root_margin <- 1e-6
-
-# Those limits of the covariance's parameters, in two rows.
-gradient_limits <- function(model) {
-  limits <- matrix(c(-Inf, Inf), 2L, covariance_count(model))
-  for (block in model$random$blocks) {
-    limits[, max(block$positions)] <- if (length(block$columns) == 1L) {
-      c(root_margin * model$random$units[[block$columns]]^2, Inf)
-    } else {
-      c(-1, 1) * (1 - root_margin)
-    }
-  }
-  limits
 }
 
 # The code of each row of the Cholesky factor of the correlations. The parameters are those of
@@ -209,7 +202,28 @@ check_effects <- function(typical, taken) {
   compiled_population(open_rows(list(typical), profile_control()))
 }
 
-group_column <- function(table, id, argument = "data") {
+# If the subjects are independent, what the effects of one half do adds to what the others' do.
+check_subjects_apart <- function(model) {
+  count <- length(subjects_of(model))
+  effects <- outer(sin(seq_len(count)), stats::setNames(model$random$units, model$random$effects))
+  is_odd <- seq_len(count) %% 2L
+  heights <- vapply(list(1, 0, is_odd, 1 - is_odd), function(is_moved) {
+    typical <- typical_model(model, effects * is_moved)
+    typical <- with_data(typical, typical$user$data)
+    likelihood_of(typical)$loglik(typical$start)
+  }, 0)
+  if (isTRUE(abs(sum(heights * c(1, 1, -1, -1))) > same_apart * (count + max(abs(heights))))) {
+    abort(
+      "formula", "A formula joins the effects of several rows, so its subjects are not ",
+      "independent. Write `pmax()` for `max()`, and do not index an effect."
+    )
+  }
+}
+
+# A solver's errors stay below this share of a log-likelihood.
+same_apart <- 1e-7
+
+group_column <-  function(table, id, argument = "data") {
   values <- if (id %in% names(table)) table[[id]] else column_named(table, tolower(id))
   if (is.null(values)) {
     abort(
@@ -217,7 +231,7 @@ group_column <- function(table, id, argument = "data") {
     )
   }
   refuse_study_rows(is.na(values), "`", id, "` is missing", table = argument)
-  as.character(values)
+  id_labels(values)
 }
 
 subjects_of <- function(
@@ -271,7 +285,7 @@ trial_deviations <- c(3, 1, 0.3, 0.1, 0.01)
 # `given` has any `start`, `lower` and `upper` of the standard deviations and correlations.
 with_effect_start <- function(model, given) {
   count <- length(model$random$effects)
-  information <- matrix(population_modes(model, model$start)$information, count^2)[
+  information <- matrix(population_modes(model, point = model$start)$information, count^2)[
     diag(count) == 1, , drop = FALSE
   ] -
     1
@@ -328,7 +342,7 @@ rows_of.population_model <- function(model, tape) {
   }
   tape$by_subject <- lapply(effect_codes(replace(model, "shapes", list(NULL))), traced)
   tape$parameters <- traced(bquote(.parameters[-seq_len(.(covariance_count(model)))]))
-  rule <- list(nodes = model$random$nodes, limits = c(gradient_limits(model)))
+  rule <- list(nodes = model$random$nodes, is_independent = model$random$is_independent)
   c(rows_of(typical_model(model), tape), rule)
 }
 
@@ -369,7 +383,14 @@ with_data.population_model <- function(model, data) {
   replace(model, c("user", "outputs", "nobs"), typical[c("user", "outputs", "nobs")])
 }
 
-population_modes <- function(model, point) {
+# With `points` in place of a `point`, what other modes would add to the log-likelihood at each.
+population_modes <- function(model, ...) {
   rows <- compiled_population(whole_rows(model))
-  call_rust(rs_population_modes, rows = rows, point = as.double(point))
+  call_rust(rs_population_modes, rows = rows, ...)
+}
+
+# as.character() would write a double as 1e+05, and cut a long one to 15 digits.
+id_labels <- function(values) {
+  is_whole <- is.double(values) && !is.object(values) && all(values == round(values), na.rm = TRUE)
+  if (is_whole) sprintf("%.0f", values) else as.character(values)
 }

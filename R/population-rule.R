@@ -34,10 +34,29 @@ rule_errors <- function(model, points) {
   abs(errors[-1L] - errors[[1L]])
 }
 
+# A subject far from the others shows only once the effects are given so many times their spread.
+wider_spreads <- c(2, 4, 8)
+
+# As rule_errors(), for the modes of a subject's effects that no rule is centred on. They are
+# infinite if, with those modes, a wider spread beats the maximum.
+mode_errors <- function(model, points) {
+  deviations <- seq_along(model$random$effects)
+  wider <- vapply(wider_spreads^(1 + model$random$is_independent), function(multiple) {
+    pmin(replace(points[1L, ], deviations, multiple * points[1L, deviations]), model$upper)
+  }, model$start)
+  missed <- population_modes(model, points = c(t(points), wider))
+  own <- seq_len(nrow(points))
+  heights <- in_rust(model)$loglik(c(points[1L, ], wider)) + c(missed[[1L]], missed[-own])
+  is_beaten <- any(heights[-1L] > heights[[1L]] + tolerated_by_rule, na.rm = TRUE)
+  abs(missed[own[-1L]] - missed[[1L]]) + if (is_beaten) Inf else 0
+}
+
+rule_serves <- function(ends, errors) all(end_shifts(ends, errors)$share <= tolerated_by_rule)
+
 # The model with the coarsest rule that clearly serves at these `ends`, or else the finest. NULL if
 # its own rule serves, by the `errors` of that, or is the finest.
 with_finer_rule <- function(model, ends, errors) {
-  if (!is_population(model) || all(errors$share <= tolerated_by_rule)) {
+  if (!isTRUE(attr(errors, "needs_finer_rule"))) {
     return(NULL)
   }
   finer <- Filter(
@@ -45,7 +64,7 @@ with_finer_rule <- function(model, ends, errors) {
     rules_within(length(model$random$effects), "profile")
   )
   serves <- function(nodes) {
-    all(approximation_errors(with_rule(model, nodes), ends)$share <= tolerated_by_rule / 2)
+    rule_serves(ends, 2 * rule_errors(with_rule(model, nodes), ends$points))
   }
   if (length(finer) > 0L) {
     model$start[] <- ends$points[1L, ]

@@ -184,6 +184,35 @@ test_that("a subject's states follow its own effects", {
   )
 })
 
+test_that("modes of the effects that the rule leaves out fail its check", {
+  is_flagged <- function(...) {
+    checks <- profile_checks(suppressWarnings(profile_lik(..., random = ~ a | id)))
+    !any(checks$ok[checks$check == "approximation"])
+  }
+  withr::local_seed(2)
+  rows <- data.frame(id = rep(1:10, each = 13L), t = seq(0, 24, 2))
+  late <- c(rnorm(9L, 0, 0.7), 8)[rows$id]
+  rows$y <- rnorm(130L, 5 * exp(-(rows$t - 10 - late)^2 / 3.38), 0.4)
+  peak <- y ~ dnorm(top * exp(-(t - m - a)^2 / (2 * w^2)), s)
+  expect_true(is_flagged(peak, "s", c(m = 10, top = 5, w = 1.3, s = 0.4), 0, data = rows))
+  rows$y <- rnorm(130L, 3 * cospi((rows$t - 6 - rnorm(10L, 0, 7)[rows$id]) / 12), 0.7)
+  wave <- y ~ dnorm(top * cospi((t - 6 - a) / 12), s)
+  expect_true(is_flagged(wave, "sd_a", c(top = 2, s = 1), 0, data = rows))
+})
+
+test_that("the sets do not depend on a far start, or on how the ids are stored", {
+  skip_if_not_installed("lme4")
+  rows <- lme4::sleepstudy
+  rows$id <- 2024010100000000 + as.integer(rows$Subject)
+  x <- profile_lik(
+    Reaction ~ dnorm(m + a + b * Days, s), "sd_a", c(m = 250, b = 10, s = 1e6), c(s = 0),
+    data = rows, random = ~ a | id
+  )
+  expect_close(ends_of(x), ends_of(sleep_fit("sd_a", ~ a | Subject)), 1e-5)
+  held <- sleep_fit("slope", upper = c(sd_b = 0))
+  expect_identical(glance(held)$df, 4L)
+})
+
 test_that("wrong effects are refused", {
   rows <- data.frame(id = gl(3L, 2L), y = c(1, 3, 4, 6, 2, 2), w = 1:6)
   fit <- function(formula, random) {
@@ -193,6 +222,7 @@ test_that("wrong effects are refused", {
   expect_refusal(fit(y ~ dnorm(m + a), ~ 1 | id), "formula", "name each effect")
   expect_refusal(fit(y ~ dnorm(m + a), ~ a | site), "data", "lacks the column `site`")
   expect_refusal(fit(y ~ dnorm(m + w), ~ w | id), "formula", "`w` is both")
+  expect_refusal(fit(y ~ dnorm(m + max(a, 0)), ~ a | id), "formula", "not independent")
   expect_refusal(fit(y ~ dnorm(m + a - mean(a)), ~ a | id), "formula", "not independent")
   expect_refusal(
     fit(y ~ dnorm(m + besselI(a^2, 1)), ~ a | id),

@@ -22,7 +22,7 @@ fn rs_open_rows(request: List) -> Robj {
                     true => Box::new(Population::new(
                         spec,
                         member.count("nodes"),
-                        member.doubles("limits"),
+                        member.flag("is_independent"),
                     )?),
                     false => Box::new(Rows::new(spec)?),
                 })
@@ -32,12 +32,17 @@ fn rs_open_rows(request: List) -> Robj {
     })
 }
 
-/// What `Summary` has of a population's standard normal effects, at one `point`.
+/// What `Summary` has of a population's standard normal effects, at one `point`. With `points`
+/// instead, what their other modes would add to the log-likelihood at each.
 #[extendr]
 fn rs_population_modes(request: List) -> Robj {
     serve(request, |request, _| {
         let mut population =
-            spec::with_spec(&request.section("rows"), |spec| Population::new(spec, 1, &[]))?;
+            spec::with_spec(&request.section("rows"), |spec| Population::new(spec, 1, false))?;
+        if request.has("points") {
+            let points = request.points("points", request.section("rows").count("parameters"));
+            return Ok(Vec::from_iter(points.iter().map(|point| population.missed(point))).into());
+        }
         let Summary { modes, covariances, information } =
             population.summary(request.doubles("point"));
         Ok(list!(modes = modes, covariances = covariances, information = information).into())

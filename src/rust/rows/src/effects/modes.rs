@@ -1,6 +1,7 @@
 //! Each subject's most probable effects, and the spread around them.
 
 use super::conditional::{Columns, Conditional};
+use crate::special::normalise;
 use nalgebra::{DMatrix, DVector};
 
 /// A mode is found when a step would gain less than this, and so move it by 1e-8 of its spread.
@@ -18,6 +19,12 @@ const NOISE: f64 = 1e-9;
 const STEP_LIMITS: (f64, f64) = (3.0, 1e-6);
 
 const MOST_ITERATIONS: usize = 100;
+
+/// Standard deviations from 0 at which a search for another mode starts.
+const OTHER_STARTS: [f64; 10] = [-3.75, -3.0, -2.25, -1.5, -0.75, 0.75, 1.5, 2.25, 3.0, 3.75];
+
+/// A finer rule around one mode covers another that is within so many of its spreads.
+const COVERED_SPREADS: f64 = 3.0;
 
 /// The log density of one subject's data and effects to second order, at some effects.
 #[derive(Clone)]
@@ -41,6 +48,11 @@ impl Centre {
             information: DMatrix::from_fn(count, count, |i, j| entry(i, j) + f64::from(i == j)),
             effects,
         }
+    }
+
+    fn is_apart_from(&self, other: &Self) -> bool {
+        let gap = &other.effects - &self.effects;
+        gap.dot(&(&self.information * &gap)) > COVERED_SPREADS * COVERED_SPREADS
     }
 
     /// An upper triangular root of the covariance. Where the information gives none, the effects'
@@ -107,8 +119,31 @@ impl Search {
 
 /// Each search starts at 0, so that the result depends on `x` alone.
 pub fn find_modes(conditional: &mut Conditional, x: &[f64], count: usize) -> Vec<Centre> {
-    let subjects = conditional.columns[0].len();
-    let mut effects = vec![vec![0.0; subjects]; count];
+    modes_from(conditional, x, &vec![0.0; count])
+}
+
+/// What other modes than those that `find_modes` gives would add to the log-likelihood, by
+/// Laplace's approximation. They are sought from points along each effect.
+pub fn missed_log(conditional: &mut Conditional, x: &[f64], count: usize) -> f64 {
+    let mut modes = Vec::from_iter(find_modes(conditional, x, count).into_iter().map(|m| vec![m]));
+    for (k, distance) in (0..count).flat_map(|k| OTHER_STARTS.map(|distance| (k, distance))) {
+        let start = Vec::from_iter((0..count).map(|j| f64::from(j == k) * distance));
+        for (known, mode) in modes.iter_mut().zip(modes_from(conditional, x, &start)) {
+            if mode.log.is_finite() && known.iter().all(|other| other.is_apart_from(&mode)) {
+                known.push(mode);
+            }
+        }
+    }
+    let missed = |modes: &Vec<Centre>| {
+        let mass = |mode: &Centre| mode.log + mode.spread().diagonal().product().ln();
+        normalise(&mut Vec::from_iter(modes.iter().map(mass))) - mass(&modes[0])
+    };
+    modes.iter().map(missed).sum()
+}
+
+fn modes_from(conditional: &mut Conditional, x: &[f64], start: &[f64]) -> Vec<Centre> {
+    let (subjects, count) = (conditional.columns[0].len(), start.len());
+    let mut effects = Vec::from_iter(start.iter().map(|&effect| vec![effect; subjects]));
     conditional.run(x, &effects, true);
     let mut searches = Vec::from_iter(
         (0..subjects).map(|i| Search::new(Centre::of(i, &effects, &conditional.columns))),

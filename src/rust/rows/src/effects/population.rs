@@ -1,7 +1,7 @@
 //! Adaptive quadrature over each subject's effects, and the gradient of that.
 
 use super::conditional::{Columns, Conditional};
-use super::modes::{find_modes, Centre};
+use super::modes::{find_modes, missed_log, Centre};
 use crate::model::{Code, Model, Shape, Spec};
 use crate::special::{normalise, product_rule, sum};
 use crate::tape::{Ancestry, Graph};
@@ -12,6 +12,14 @@ use std::sync::Arc;
 /// How the nodes move with the parameters is differenced over this share of each one's spread. That
 /// part of the gradient is as small as the rule's error.
 const STEP: f64 = 1e-5;
+
+/// The effects have infinite derivatives at a variance of 0 and at a correlation of 1 or -1, though
+/// the likelihood has not. Its gradient is taken this far inside, where differences still have
+/// their digits. A variance is measured by what it does to a subject's log-likelihood.
+const EDGE: f64 = 1e-6;
+
+/// That is found in proportion from a variance whose root's square does not underflow.
+const LEAST_VARIANCE: f64 = 1e-200;
 
 /// The effects are roots in a variance near 0 and in a correlation near 1 or -1, so steps shrink
 /// there.
@@ -37,8 +45,9 @@ pub struct Population {
     at_nodes: Conditional,
     /// Nodes for standard normal effects, each with the log of its weight over their density.
     rule: Arc<[(DVector<f64>, f64)]>,
-    /// The gradient beyond these is taken at them.
-    limits: Vec<(f64, f64)>,
+    /// The first parameters are then the effects' variances. Otherwise the last of their
+    /// covariance's is a correlation.
+    is_independent: bool,
     latest: Integrated,
     is_rough: bool,
 }
@@ -51,8 +60,8 @@ pub struct Summary {
 }
 
 impl Population {
-    /// `nodes` is as in `product_rule`. `limits` has a pair for each of the first parameters.
-    pub fn new(spec: &Spec, nodes: usize, limits: &[f64]) -> Result<Self> {
+    /// `nodes` is as in `product_rule`.
+    pub fn new(spec: &Spec, nodes: usize, is_independent: bool) -> Result<Self> {
         let graph = &Graph::default();
         let code = Code::read(graph, &spec.tape)?;
         let effects = &code.inputs[spec.tape.parameters..];
@@ -62,7 +71,8 @@ impl Population {
         let logs =
             Ancestry::of(graph, &Vec::from_iter(outputs.iter().map(|output| output.0.terms.log)));
         if logs.adds_rows_of(effects) {
-            let message = "A formula adds up rows with effects, so its subjects are not independent.";
+            let message =
+                "A formula adds up rows with effects, so its subjects are not independent.";
             return Err(Error::refused("formula", message));
         }
         let [at_centres, at_nodes] =
@@ -77,7 +87,7 @@ impl Population {
             at_centres,
             at_nodes,
             rule,
-            limits: limits.chunks(2).map(|pair| (pair[0], pair[1])).collect(),
+            is_independent,
             latest: Integrated::default(),
             is_rough: logs.is_rough(),
         })
@@ -153,6 +163,33 @@ impl Population {
         }
     }
 
+    fn off_the_edges(&mut self, x: &[f64]) -> Vec<f64> {
+        let (mut x, count) = (x.to_vec(), self.rule[0].0.len());
+        if !self.is_independent {
+            let last = &mut x[count * (count + 1) / 2 - 1];
+            *last = last.clamp(EDGE - 1.0, 1.0 - EDGE);
+            return x;
+        }
+        x[..count].iter_mut().for_each(|variance| *variance = variance.max(LEAST_VARIANCE));
+        let subjects = self.at_centres.columns[0].len();
+        self.at_centres.run(&x, &vec![vec![0.0; subjects]; count], true);
+        for (k, variance) in x[..count].iter_mut().enumerate() {
+            let columns = &self.at_centres.columns;
+            let rows = columns[1 + k].iter().zip(&columns[1 + count + k * (count + 1)]);
+            let effect: f64 =
+                rows.map(|(score, information)| score * score + information.abs()).sum();
+            if effect > 0.0 {
+                *variance *= (EDGE * subjects as f64 / effect).max(1.0);
+            }
+        }
+        x
+    }
+
+    /// As `missed_log`.
+    pub fn missed(&mut self, x: &[f64]) -> f64 {
+        missed_log(&mut self.at_centres, x, self.rule[0].0.len())
+    }
+
     pub fn summary(&mut self, x: &[f64]) -> Summary {
         self.latest = Integrated {
             centres: find_modes(&mut self.at_centres, x, self.rule[0].0.len()),
@@ -212,9 +249,7 @@ impl Model for Population {
     }
 
     fn derivatives(&mut self, x: &[f64]) -> Vec<f64> {
-        let mut inside = x.to_vec();
-        inside.iter_mut().zip(&self.limits).for_each(|(x, &(low, high))| *x = x.clamp(low, high));
-        let x = inside.as_slice();
+        let x = &self.off_the_edges(x)[..];
         if self.latest.x != x && !self.value(x).is_finite() {
             return vec![f64::NAN; x.len()];
         }
