@@ -92,7 +92,7 @@ mathml_code <- function(node, functions, depth = 0L) {
         return(inner(piece))
       }
       both <- lapply(xml2::xml_children(piece), inner)
-      piecewise(both[[2L]], both[[1L]], rest)
+      call("ifelse", both[[2L]], both[[1L]], rest)
     }),
     apply = mathml_call(
       parts[[1L]],
@@ -106,9 +106,6 @@ mathml_code <- function(node, functions, depth = 0L) {
     }
   )
 }
-
-# ifelse() has the length of its test, which may be one number beside branches that go by rows.
-piecewise <- function(test, yes, no) call("ifelse", bquote(.(test) & !is.na(time)), yes, no)
 
 mathml_number <- function(node) {
   parts <- trimws(xml2::xml_text(xml2::xml_find_all(node, "text()")))

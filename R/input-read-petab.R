@@ -3,14 +3,16 @@
 #' Reads a problem of PEtab version 1, with its SBML model, conditions, observables, measurements and
 #' parameters, as a model for [profile_lik()].
 #'
-#' The parameters are those that the table estimates, on their natural scale, with its nominal values
-#' as the start and with its bounds. Each condition is a subject, whose `id` is the condition's name,
-#' after that of any pre-equilibration and a colon. Each observable is a response. Species, observables
-#' and other symbols can be named in quantities and in `predict()`; see [differential-equations].
+#' The parameters are those that the table estimates, on their natural scale, with its nominal
+#' values as the start and with its bounds. A nominal value outside those is moved, with a warning.
+#' Each condition is a subject, whose `id` is the condition's name, after that of any
+#' pre-equilibration and a colon. Each observable is a response. Species, observables and other
+#' symbols can be named in quantities and in `predict()`; see [differential-equations].
 #'
-#' Pre-equilibration, measurements at the steady state, overrides, the log and log10 transformations,
-#' and normal and Laplace noise are read. Priors and version 2 are refused, as is what [read_sbml()]
-#' refuses. No formula of the files is run as R code.
+#' Pre-equilibration, measurements at the steady state, overrides, the log and log10
+#' transformations, and normal and Laplace noise are read. Priors and version 2 are refused, as is
+#' what [read_sbml()] refuses, and a parameter or a condition's column that names nothing in the
+#' problem. No formula of the files is run as R code.
 #'
 #' @param path The problem's YAML file.
 #' @return A `lik_model`, for [profile_lik()] and [loglik_at()].
@@ -35,15 +37,12 @@ read_petab <- function(path) {
   if (length(set) > 0L) {
     abort("file", "The parameter table sets ", listing(set), ", which the model computes.")
   }
+  conditions <- petab_table(files$condition_files, "conditionId", "conditionName")
+  check_petab_names(system, parameters, conditions, observables, rows)
   system$definitions[parameters$id] <- NULL
   system$definitions <- c(system$definitions, as.list(parameters$value[!parameters$is_estimated]))
   picker <- new_picker(parameters$id)
-  system <- with_conditions(
-    system,
-    petab_table(files$condition_files, "conditionId", "conditionName"),
-    rows,
-    picker
-  )
+  system <- with_conditions(system, conditions, rows, picker)
   observed <- petab_observations(
     observables[observables$observableId %in% rows$observableId, ],
     rows,
@@ -51,12 +50,10 @@ read_petab <- function(path) {
     picker
   )
   system$definitions <- c(system$definitions, observed$definitions)
-  columns <- c(
-    list(time = rows$time, ID = rows$id, SS = as.double(rows$is_first & nzchar(rows$before))),
-    picker$columns(),
-    observed$columns
-  )
   known <- c(parameters$id, defined_names(system), names(picker$columns()))
+  layout <- list(rows$time, rows$id, as.double(rows$is_first & nzchar(rows$before)))
+  names(layout) <- c("time", free_spelling("ID", known), free_spelling("SS", known))
+  columns <- c(layout, picker$columns(), observed$columns)
   check_symbols_defined(c(system_codes(system), lapply(observed$formulas, `[[`, 3L)), known)
   free <- lapply(parameters[c("value", "lower", "upper")], `[`, parameters$is_estimated)
   observation_model(
@@ -68,191 +65,45 @@ read_petab <- function(path) {
   )
 }
 
-petab_files <- function(path) {
-  need_package("yaml", "Reading PEtab")
-  check_is_file(path)
-  index <- tryCatch(
-    suppressWarnings(yaml::read_yaml(path, eval.expr = FALSE)),
-    error = function(error) {
-      abort("file", listing(path), " is not YAML: ", conditionMessage(error))
-    }
-  )
-  version <- if (is.list(index)) as.character(index[["format_version"]])
-  if (length(version) != 1L) {
-    abort("file", listing(path), " has no `format_version`, so it is no PEtab problem.")
+# A study's columns may have any letter case, so these need not hide a symbol of the problem.
+free_spelling <- function(name, taken) {
+  cases <- lapply(strsplit(name, "")[[1L]], function(letter) c(letter, tolower(letter)))
+  free <- setdiff(do.call(paste0, expand.grid(cases)), taken)
+  if (length(free) == 0L) {
+    refuse_unsupported("a symbol for every spelling of ", listing(name))
   }
-  if (!grepl("^1([.]|$)", version)) {
-    refuse_unsupported("PEtab version ", version)
-  }
-  if (length(index[["extensions"]]) > 0L) {
-    refuse_unsupported("an extension of PEtab")
-  }
-  if (length(index[["problems"]]) != 1L || length(index$problems[[1L]][["sbml_files"]]) != 1L) {
-    refuse_unsupported("more or fewer models than one")
-  }
-  files <- c(index["parameter_file"], index$problems[[1L]])
-  kinds <- c(
-    "parameter_file",
-    "sbml_files",
-    "condition_files",
-    "observable_files",
-    "measurement_files"
-  )
-  lapply(stats::setNames(nm = kinds), function(kind) {
-    if (length(files[[kind]]) == 0L) {
-      abort("file", listing(path), " has no `", kind, "`.")
-    }
-    file.path(dirname(path), unlist(files[[kind]]))
-  })
+  free[[1L]]
 }
 
-# The rows of some files together, as text. The columns that PEtab defines may have any letter case.
-petab_table <- function(paths, needed, optional = character()) {
-  tables <- lapply(paths, function(path) {
-    check_is_file(path)
-    table <- tryCatch(
-      error = identity,
-      warning = identity,
-      utils::read.delim(
-        text = readLines(path, encoding = "UTF-8", warn = FALSE),
-        colClasses = "character",
-        check.names = FALSE,
-        na.strings = character(),
-        row.names = NULL
-      )
-    )
-    if (!is.data.frame(table)) {
-      abort("file", listing(path), " cannot be read as text with tabs: ", conditionMessage(table))
-    }
-    known <- match(tolower(trimws(names(table))), tolower(c(needed, optional)))
-    names(table) <- ifelse(is.na(known), trimws(names(table)), c(needed, optional)[known])
-    if (
-      !all(needed %in% names(table)) ||
-        "row.names" %in% names(table) ||
-        anyDuplicated(names(table)[nzchar(names(table))])
-    ) {
+# A value for a name that nothing reads is a misspelling, and the symbol meant would keep its own.
+check_petab_names <- function(system, parameters, conditions, observables, rows) {
+  targets <- setdiff(names(conditions), c("conditionId", "conditionName"))
+  texts <- unique(unlist(use.names = FALSE, c(
+    observables[c("observableFormula", "noiseFormula")],
+    rows[c("observableParameters", "noiseParameters")],
+    conditions[targets]
+  )))
+  words <- unlist(strsplit(texts, "[^A-Za-z0-9_.]+"))
+  known <- c(system$symbols, defined_names(system), variables_of(system_codes(system)), words)
+  given <- list("The conditions set " = targets, "The parameter table sets " = parameters$id)
+  for (table in names(given)) {
+    unknown <- setdiff(given[[table]], known)
+    if (length(unknown) > 0L) {
+      alike <- unique(known[tolower(known) %in% tolower(unknown)])
       abort(
         "file",
-        "The first line of ",
-        listing(path),
-        " must name each column once, between tabs, with ",
-        listing(needed, 9L, "`"),
-        "."
+        table, listing(unknown), ", which neither the model nor another table has. Correct or ",
+        "remove it.", if (length(alike) > 0L) paste0(" The problem has ", listing(alike), ".")
       )
     }
-    table[nzchar(names(table))]
-  })
-  table <- lapply(data.table::rbindlist(tables, fill = TRUE), function(text) {
-    trimws(replace(text, is.na(text), ""))
-  })
-  table <- with_defaults(as_table(table), lapply(stats::setNames(nm = optional), function(name) ""))
-  table[Reduce(`|`, lapply(table, nzchar)), , drop = FALSE]
-}
-
-is_unset <- function(text) tolower(text) %in% c("", "nan", "na")
-
-petab_numbers <- function(text, column, may_be_blank = FALSE) {
-  values <- suppressWarnings(as.double(text))
-  wrong <- is.na(values) & !(may_be_blank & is_unset(text))
-  if (any(wrong)) {
-    abort(
-      "file",
-      "`",
-      column,
-      "` is ",
-      listing(text[wrong], 1L),
-      " in row ",
-      which(wrong)[[1L]],
-      ", which is no number."
-    )
   }
-  values
-}
-
-check_once <- function(ids, column) {
-  wrong <- ids[duplicated(ids) | !nzchar(ids)]
-  if (length(wrong) > 0L) {
-    abort("file", "`", column, "` is empty or repeated: ", listing(wrong), ".")
+  twice <- intersect(targets, parameters$id[parameters$is_estimated])
+  if (length(twice) > 0L) {
+    abort("file", "The conditions set ", listing(twice), ", which the parameter table estimates.")
   }
 }
 
-petab_parameters <- function(paths) {
-  priors <- c("objectivePriorType", "objectivePriorParameters", "priorType")
-  table <- petab_table(
-    paths,
-    c("parameterId", "lowerBound", "upperBound", "nominalValue", "estimate"),
-    c("parameterScale", priors)
-  )
-  check_once(table$parameterId, "parameterId")
-  is_estimated <- petab_numbers(table$estimate, "estimate") == 1
-  has_prior <- is_estimated & !Reduce(`&`, lapply(table[priors], is_unset))
-  if (any(has_prior)) {
-    refuse_unsupported("a prior for ", listing(table$parameterId[has_prior]))
-  }
-  number <- function(column, may_be_blank) {
-    stats::setNames(petab_numbers(table[[column]], column, may_be_blank), table$parameterId)
-  }
-  lower <- number("lowerBound", !is_estimated)
-  upper <- number("upperBound", !is_estimated)
-  value <- number("nominalValue", is_estimated)
-  middle <- ifelse(
-    startsWith(table$parameterScale, "log"),
-    sqrt(abs(lower * upper)),
-    (lower + upper) / 2
-  )
-  value[is_estimated] <- pmin(pmax(ifelse(is.na(value), middle, value), lower), upper)[is_estimated]
-  list(
-    id = table$parameterId,
-    is_estimated = is_estimated,
-    value = value,
-    lower = lower,
-    upper = upper
-  )
-}
-
-# The measurements by condition and time. Each `id` begins with a row of its own, which is under the
-# condition `before` if it has a pre-equilibration, and then a row at time 0.
-petab_rows <- function(paths, observables) {
-  optional <- c("preequilibrationConditionId", "observableParameters", "noiseParameters")
-  table <- petab_table(
-    paths,
-    c("observableId", "simulationConditionId", "measurement", "time"),
-    optional
-  )
-  unknown <- setdiff(table$observableId, observables)
-  if (length(unknown) > 0L) {
-    abort("file", "The measurements have the unknown observable ", listing(unknown), ".")
-  }
-  table[c("measurement", "time")] <- Map(
-    petab_numbers,
-    table[c("measurement", "time")],
-    c("measurement", "time")
-  )
-  if (any(table$time < 0)) {
-    refuse_unsupported("a measurement before time 0")
-  }
-  table$before <- replace(
-    table$preequilibrationConditionId,
-    is_unset(table$preequilibrationConditionId),
-    ""
-  )
-  table$id <- paste0(
-    table$before,
-    ifelse(nzchar(table$before), ":", ""),
-    table$simulationConditionId
-  )
-  starts <- replace(table[!duplicated(table$id), ], c("observableId", "time"), list("", 0))
-  rows <- rbind(starts, starts, table)
-  rows$is_first <- seq_len(nrow(rows)) <= nrow(starts)
-  rows$condition <- ifelse(
-    rows$is_first & nzchar(rows$before),
-    rows$before,
-    rows$simulationConditionId
-  )
-  rows[order(match(rows$id, starts$id), rows$time), ]
-}
-
-# Makes code that has a number or one of the `parameters` in each row, and keeps the columns for it.
+# Makes code that has a number or one of the `parameters` in each row, and keeps its columns.
 new_picker <- function(parameters) {
   columns <- list()
   column <- function(values) {

@@ -9,8 +9,9 @@
 #'
 #' Reactions, local parameters, rate and assignment rules, initial assignments, functions and events
 #' are read. These are refused by name: algebraic rules, delays, priorities, constraints, fast
-#' reactions, conversion factors, compartments that change, and packages that the file requires. No
-#' formula of the file is run as R code, and no entity is fetched.
+#' reactions, conversion factors, compartments that change, and packages that the file requires. So
+#' is an event with `useValuesFromTriggerTime="false"` that reads what another may set at the same
+#' moment. No formula of the file is run as R code, and no entity is fetched.
 #'
 #' @param path The file.
 #' @return A list of formulas.
@@ -135,21 +136,21 @@ sbml_system <- function(path) {
   values <- c(
     sizes,
     by_attribute(all("listOfParameters/parameter"), "id", function(node) number_in(node, "value")),
-    by_attribute(species, "id", species_value)
+    by_attribute(species, "id", species_value),
+    stoichiometries(all("listOfReactions/reaction"))
   )
   if ("time" %in% names(values)) {
     refuse_unsupported("a symbol of its own named `time`")
   }
   assigned <- by_attribute(all("listOfInitialAssignments/initialAssignment"), "symbol", math)
   ruled <- by_attribute(all("listOfRules/assignmentRule"), "variable", math)
-  reactions <- sbml_reactions(
-    all("listOfReactions/reaction"),
-    species,
-    math,
-    c(names(assigned), names(ruled))
-  )
+  reactions <- sbml_reactions(all("listOfReactions/reaction"), species, math)
   rates <- c(reactions$changes, by_attribute(all("listOfRules/rateRule"), "variable", math))
   events <- lapply(all("listOfEvents/event"), sbml_event, math)
+  set <- c(names(assigned), names(ruled), names(rates), unlist(lapply(events, assigned_names)))
+  if (!base::all(set %in% names(values))) {
+    abort("file", "The file sets the undefined symbol ", listing(setdiff(set, names(values))), ".")
+  }
   values[names(assigned)] <- assigned
   system <- sbml_states(Filter(Negate(is.null), values), rates, c(ruled, reactions$rates), events)
   changing <- intersect(names(sizes), moving_names(system))
@@ -157,7 +158,8 @@ sbml_system <- function(path) {
     refuse_unsupported("a compartment that changes, ", listing(changing))
   }
   check_symbols_defined(system_codes(system), c(names(values), defined_names(system)))
-  system
+  check_events_apart(system)
+  c(system, list(symbols = names(values)))
 }
 
 # Some tools declare a package that they do not use, or use only for ports, which change nothing.
@@ -211,9 +213,8 @@ species_value <- function(node) {
 
 counts_substance <- function(species) is_set(species, "hasOnlySubstanceUnits")
 
-# The `rates` of the reactions, and the `changes` that they make in species. `varying` are the symbols
-# that rules set, which a stoichiometry may be among.
-sbml_reactions <- function(nodes, species, math, varying) {
+# The `rates` of the reactions, and the `changes` that they make in species.
+sbml_reactions <- function(nodes, species, math) {
   rate_of <- function(node) {
     law <- elements_at(node, "kineticLaw")
     if (length(law) == 0L) {
@@ -231,7 +232,7 @@ sbml_reactions <- function(nodes, species, math, varying) {
       elements_at(node, paste0(side, "/speciesReference")),
       "species",
       function(reference) {
-        count <- stoichiometry(reference, math, varying)
+        count <- stoichiometry(reference, math)
         flow <- as.name(xml2::xml_attr(node, "id"))
         if (!identical(count, 1)) {
           flow <- call("*", count, flow)
@@ -259,13 +260,21 @@ sbml_reactions <- function(nodes, species, math, varying) {
   list(rates = by_attribute(nodes, "id", rate_of), changes = changes)
 }
 
-stoichiometry <- function(reference, math, varying) {
+stoichiometry <- function(reference, math) {
   formula <- elements_at(reference, "stoichiometryMath")
   id <- xml2::xml_attr(reference, "id")
   if (length(formula) > 0L) {
     return(math(formula[[1L]]))
   }
-  if (id %in% varying) as.name(id) else c(number_in(reference, "stoichiometry"), 1)[[1L]]
+  if (is.na(id)) stated_stoichiometry(reference) else as.name(id)
+}
+
+stated_stoichiometry <- function(reference) c(number_in(reference, "stoichiometry"), 1)[[1L]]
+
+# One with an id is a symbol like a parameter, which formulas may read and set.
+stoichiometries <- function(reactions) {
+  path <- "*/*[local-name() = 'speciesReference'][@id][not(*[local-name() = 'stoichiometryMath'])]"
+  by_attribute(xml2::xml_find_all(reactions, path, ns = character()), "id", stated_stoichiometry)
 }
 
 sbml_event <- function(node, math) {
@@ -276,12 +285,45 @@ sbml_event <- function(node, math) {
   list(
     trigger = math(trigger[[1L]]),
     at_start = !is_set(trigger, "initialValue", "true"),
+    reads_late = !is_set(node, "useValuesFromTriggerTime", "true"),
     values = by_attribute(
       elements_at(node, "listOfEventAssignments/eventAssignment"),
       "variable",
       math
     )
   )
+}
+
+assigned_names <- function(event) names(event$values)
+
+# The solver computes the values of all events of one moment before it assigns any.
+check_events_apart <- function(system) {
+  events <- system$events
+  times <- vapply(events, function(event) stated_time(event$trigger), 0)
+  for (k in which(vapply(events, `[[`, NA, "reads_late"))) {
+    named <- system$definitions[in_order(system$definitions, variables_of(events[[k]]$values))]
+    others <- events[setdiff(which(!(times != times[[k]]) %in% TRUE), k)]
+    shared <- intersect(
+      variables_of(c(events[[k]]$values, named)),
+      unlist(lapply(others, assigned_names))
+    )
+    if (length(shared) > 0L) {
+      abort(
+        "file",
+        "An event with useValuesFromTriggerTime=\"false\" reads ", listing(shared),
+        ", which another may set at the same moment. That is not supported. Join them in one ",
+        "event, or write \"true\" if they never coincide."
+      )
+    }
+  }
+}
+
+# The number in a trigger such as `time >= 2`, or else NA.
+stated_time <- function(trigger) {
+  is_stated <- is_call_to(trigger, c(">", ">=", "==")) &&
+    identical(trigger[[2L]], quote(time)) &&
+    is.numeric(trigger[[3L]])
+  if (is_stated) max(trigger[[3L]], 0) else NA_real_
 }
 
 # The states, and the named expressions that change with them or with the time.
@@ -296,7 +338,7 @@ moving_names <- function(system) {
 # A constant is a state too if an event sets it, or if its initial assignment reads what then changes.
 sbml_states <- function(values, rates, ruled, events) {
   events <- Filter(function(event) length(event$values) > 0L, events)
-  held <- unlist(lapply(events, function(event) names(event$values)))
+  held <- unlist(lapply(events, assigned_names))
   values <- values[setdiff(names(values), names(ruled))]
   repeat {
     rates[setdiff(held, names(rates))] <- list(0)

@@ -1,7 +1,7 @@
-# Expressions of a system at times, and under doses, that its data do not have.
+# The rows for times, and doses, that the data of a system do not have.
 #
-# New rows form new subjects beside the fitted ones, so that factors keep their levels. A new subject is
-# a copy of a fitted one with the new times among its rows, or has doses of its own.
+# New rows form new subjects beside the fitted ones, so that factors keep their levels. A new
+# subject is a copy of a fitted one with the new times among its rows, or has doses of its own.
 
 # The `study` with the new rows, and their positions as `rows`.
 new_rows_of <- function(model, newdata, action = "observe") {
@@ -10,58 +10,172 @@ new_rows_of <- function(model, newdata, action = "observe") {
   if (is.null(newdata)) {
     return(list(study = study, rows = seq_len(size), fitted = study))
   }
-  given <- as_columns(newdata)
-  own_doses <- any(
-    column_of_numbers(c(as.vector(column_named(given, "amt")), 0), "amt", "newdata") > 0,
-    na.rm = TRUE
-  ) ||
-    any(column_named(given, "ss") %in% 1)
-  new <- new_study(given, model, own_doses)
-  new$rows$action[new$rows$action == "observe"] <- rep_len(action, length(new$rows$time))[
-    new$rows$action == "observe"
-  ]
-  like <- fitted_subjects(column_named(given, "id"), length(new$rows$time), study, own_doses)
-  copied <- if (!own_doses) which(study$rows$subject %in% like)
-  if (!own_doses) {
-    if (
-      any(
-        tapply(study$rows$occasion[copied], study$rows$subject[copied], stats::sd) > 0,
-        na.rm = TRUE
-      )
-    ) {
-      abort(
-        "argument",
-        "A reset sets this subject's clock back, so a time does not say which occasion is meant."
-      )
-    }
-    new$rows$subject <- like
+  new <- new_study(as_columns(newdata), study, model)
+  is_observed <- new$rows$action == "observe"
+  new$rows$action[is_observed] <- rep_len(action, length(is_observed))[is_observed]
+  copies <- if (!new$has_doses) {
+    split(seq_len(size), study$rows$subject)[new$like[!duplicated(new$rows$subject)]]
   }
+  copied <- unlist(copies, use.names = FALSE)
   rows <- Map(c, study$rows, lapply(study$rows, `[`, copied), new$rows[names(study$rows)])
   added <- seq_along(rows$time) > size
-  rows$subject[added] <- rows$subject[added] + max(study$rows$subject)
-  if (!own_doses) {
+  rows$subject[added] <- max(study$rows$subject) +
+    c(rep(seq_along(copies), lengths(copies)), new$rows$subject)
+  if (!new$has_doses) {
     rows$occasion[added] <- 0L
   }
-  extended <- list(rows = rows, new = size + length(copied) + seq_along(like), like = like)
-  columns <- extended_columns(study, c(seq_len(size), copied), new$columns, extended, model)
-  list(study = list(columns = columns, rows = rows), rows = extended$new, fitted = study)
+  new$positions <- size + length(copied) + seq_along(new$like)
+  columns <- extended_columns(study, c(seq_len(size), copied), new, rows, model)
+  list(study = list(columns = columns, rows = rows), rows = new$positions, fitted = study)
 }
 
-# Without doses, the rows may come in any order.
-new_study <- function(given, model, own_doses) {
+# The new `rows`, the `covariates` that they give, the fitted subject that each is `like`, whether
+# the study `has_doses`, and the covariates that form a `grid`. Without doses, any order will do.
+new_study <- function(given, study, model) {
   time <- column_named(given, "time")
   if (length(time) == 0L) {
     abort("argument", "`newdata` needs a column `time`.")
   }
   given$time <- column_of_numbers(time, "time", "newdata")
   refuse_study_rows(is.na(given$time), "`time` is missing", table = "newdata")
-  states <- names(model$system$rates)
-  rows <- dosing_rows(
-    if (own_doses) given else list(time = numeric(length(time))),
-    states,
-    "newdata"
+  new <- list(has_doses = has_own_doses(given, study))
+  dosing <- if (new$has_doses) given else list(time = numeric(length(time)))
+  new$rows <- dosing_rows(dosing, names(model$system$rates), "newdata")
+  new$rows$time <- given$time
+  new$like <- fitted_subjects(column_named(given, "id"), length(time), study, new$has_doses)
+  new$covariates <- new_covariates(given, study, model)
+  solved <- new$covariates[names(new$covariates) %in% covariates_in_equations(model, study$columns)]
+  if (new$has_doses) {
+    check_own_covariates(solved, new$rows)
+    return(new)
+  }
+  check_times_placed(new, study)
+  with_grid_subjects(new, solved)
+}
+
+# Amounts that are all 0 may be a placebo, or the rows of the data that are no doses.
+has_own_doses <- function(given, study) {
+  number <- function(name) given_numbers(given, name, "newdata")
+  if (any(number("amt") != 0, number("ss") != 0, number("evid") %in% c(1, 4), na.rm = TRUE)) {
+    return(TRUE)
+  }
+  like <- fitted_subjects(column_named(given, "id"), length(given$time), study, TRUE)
+  is_dosed <- any(study$rows$action == "dose" & study$rows$subject %in% like)
+  has_zeros <- any(number("amt") %in% 0)
+  has_resets <- !all(number("evid") %in% c(NA, 0, 2))
+  if (is_dosed && (has_zeros || has_resets)) {
+    column <- if (has_zeros) "amt" else "evid"
+    abort(
+      "argument",
+      "`newdata` has `", column, "` but no dose. To keep the subject's fitted doses, leave `",
+      column, "` out. Otherwise give all its doses: a placebo is a row with `evid = 1, amt = 0`."
+    )
+  }
+  has_resets || has_zeros && anyNA(like)
+}
+
+check_times_placed <- function(new, study) {
+  of_subject <- function(values, summary) tapply(values, study$rows$subject, summary)[new$like]
+  if (any(of_subject(study$rows$occasion, max) > of_subject(study$rows$occasion, min))) {
+    abort(
+      "argument",
+      "A reset sets this subject's clock back, so a time does not say which occasion is meant."
+    )
+  }
+  start <- pmin(of_subject(study$rows$time, min), 0)
+  early <- which(new$rows$time < start)
+  if (length(early) > 0L) {
+    abort(
+      "argument",
+      "The time ", new$rows$time[[early[[1L]]]], " is before its subject starts, at ",
+      start[[early[[1L]]]], ". Ask for later times, or begin the subject's rows in `data` earlier."
+    )
+  }
+}
+
+# By the fitted names, which `newdata` may spell in another case.
+new_covariates <- function(given, study, model) {
+  others <- setdiff(names(given), setdiff(names(study$columns), "time"))
+  constants <- intersect(others, names(Filter(is.numeric, model$system$definitions)))
+  if (length(constants) > 0L) {
+    abort(
+      "argument",
+      "`newdata` has ", listing(constants, quote = "`"), ", which is a constant of the model. ",
+      "To vary it, make it a column of `data` too."
+    )
+  }
+  others <- setdiff(others, c(model$parameters, defined_names(model$system)))
+  found <- lapply(stats::setNames(nm = covariates_of(model, study$columns)), function(name) {
+    values <- given[[name]]
+    if (is.null(values)) {
+      values <- column_named(given[others], tolower(name))
+    }
+    if (!is.null(values)) as_fitted_column(values, study$columns[[name]], name)
+  })
+  lapply(Filter(Negate(is.null), found), rep_len, length(given$time))
+}
+
+as_fitted_column <- function(values, column, name) {
+  if (!is_text(column)) {
+    return(column_of_numbers(values, name, "newdata"))
+  }
+  values <- as.character(values)
+  values[trimws(values) %in% c(".", "")] <- NA
+  unknown <- setdiff(values, c(NA, as.character(column)))
+  if (length(unknown) > 0L) {
+    abort("argument", "`", name, "` has the new level ", listing(unknown), ".")
+  }
+  values
+}
+
+# Numbers the distinct combinations of some `columns`, in the order in which they appear.
+combination_of <- function(columns) {
+  keys <- do.call(paste, unname(lapply(columns, function(values) match(values, values))))
+  match(keys, unique(keys))
+}
+
+# The names of the `covariates` that have two values at one of the `moments`.
+conflicting_names <- function(covariates, moments) {
+  names(Filter(
+    function(values) {
+      is_new <- !is.na(values) & !duplicated(combination_of(list(moments, values)))
+      anyDuplicated(moments[is_new], incomparables = NA) > 0L
+    },
+    covariates
+  ))
+}
+
+refuse_conflict <- function(names) {
+  abort(
+    "argument",
+    "`newdata` gives one subject several values of ", listing(names, quote = "`"),
+    " at one time. Predict for each value in turn, or give each its own `id` and doses."
   )
-  list(columns = given, rows = replace(rows, "time", list(given$time)))
+}
+
+check_own_covariates <- function(covariates, rows) {
+  for (name in names(covariates)) {
+    filled <- carried(covariates[[name]], rows$subject, order(rows$subject))
+    check_covariate_given(filled, name, "newdata")
+  }
+  moments <- combination_of(rows[c("subject", "occasion", "time")])
+  moments[rows$action != "observe" | rows$evid > 0] <- NA
+  conflicts <- conflicting_names(covariates, moments)
+  if (length(conflicts) > 0L) refuse_conflict(conflicts)
+}
+
+# In a grid of times by covariates, each combination of those is a subject. Where they do not share
+# their times, the rows may as well mean a covariate that changes.
+with_grid_subjects <- function(new, covariates) {
+  moments <- combination_of(list(new$like, new$rows$time))
+  new$grid <- conflicting_names(covariates, moments)
+  subject <- combination_of(c(list(new$like), covariates[new$grid]))
+  distinct <- function(values, by) stats::ave(values, by, FUN = function(v) length(unique(v)))
+  if (any(distinct(moments, subject) != distinct(moments, new$like))) {
+    refuse_conflict(new$grid)
+  }
+  new$rows$subject <- subject
+  new
 }
 
 # For each new row the fitted subject that it stands for, which one with doses of its own may lack.
@@ -84,20 +198,19 @@ fitted_subjects <- function(id, count, study, own_doses) {
 }
 
 # `sources` are the fitted rows that the rows before the new ones are.
-extended_columns <- function(study, sources, given, extended, model) {
-  rows <- extended$rows
+extended_columns <- function(study, sources, new, rows, model) {
   size <- length(study$rows$time)
-  sources <- c(sources, rep(NA, length(extended$new)))
+  sources <- c(sources, rep(NA, length(new$positions)))
   order <- order(rows$subject, rows$occasion, rows$time, rows$action != "observe_first")
   sources <- carried(sources, rows$subject, order)
-  is_alone <- is.na(sources[extended$new])
-  sources[extended$new][is_alone] <- match(extended$like, study$rows$subject, 1L)[is_alone]
+  is_alone <- is.na(sources[new$positions])
+  sources[new$positions][is_alone] <- match(new$like, study$rows$subject, 1L)[is_alone]
   columns <- lapply(study$columns, on_rows, sources, size)
   for (name in covariates_of(model, study$columns)) {
-    if (is.null(given[[name]])) {
-      check_constant(name, study, extended$like[is_alone])
+    if (is.null(new$covariates[[name]])) {
+      check_constant(name, study, new$like[is_alone])
     } else {
-      columns[[name]] <- with_new_values(columns[[name]], given[[name]], name, extended, order)
+      columns[[name]] <- with_new_values(columns[[name]], name, new, rows$subject, order)
     }
   }
   replace(columns, "time", list(rows$time))
@@ -114,107 +227,13 @@ check_constant <- function(name, study, like) {
 }
 
 # A subject for which the new rows bring other values has those throughout.
-with_new_values <- function(column, values, name, extended, order) {
-  if (is_text(column)) {
-    values <- as.character(values)
-    unknown <- setdiff(values, c(NA, as.character(column)))
-    if (length(unknown) > 0L) {
-      abort("argument", "`", name, "` has the new level ", listing(unknown), ".")
-    }
-  } else {
-    values <- column_of_numbers(values, name, "newdata")
-  }
-  subject <- extended$rows$subject
-  differs <- !is.na(values) & !(values == column[extended$new]) %in% TRUE
-  is_changed <- subject %in% subject[extended$new][differs]
+with_new_values <- function(column, name, new, subject, order) {
+  values <- new$covariates[[name]]
+  is_kept <- !name %in% new$grid & (values == column[new$positions]) %in% TRUE
+  differs <- new$has_doses | !is.na(values) & !is_kept
+  is_changed <- subject %in% subject[new$positions][differs]
   column[is_changed] <- NA
-  column[extended$new[is_changed[extended$new]]] <- values[is_changed[extended$new]]
+  column[new$positions[is_changed[new$positions]]] <- values[is_changed[new$positions]]
   filled <- carried(column, subject, order)
   replace(column, is_changed, filled[is_changed])
-}
-
-# `code` with what it computes from whole columns, such as `median(wt)`, at its fitted value.
-with_summaries_fixed <- function(code, columns, scope, moving) {
-  if (!is.call(code) || !any(all.vars(code) %in% names(columns))) {
-    return(code)
-  }
-  value <- if (!any(all.vars(code) %in% moving)) or_null(eval(code, columns, scope))
-  if (is.atomic(value) && length(value) > 0L && NROW(value) != length(columns$time)) {
-    return(value)
-  }
-  inner <- which(vapply(as.list(code), is.call, NA))
-  replace(code, inner, lapply(as.list(code)[inner], with_summaries_fixed, columns, scope, moving))
-}
-
-# The `codes` in a `scope` of `size` rows, of which `rows` are the new ones. The codes and the `system`
-# may use its states, and the fitted rows must keep their values at the `point`.
-codes_at_new_rows <- function(model, codes, new, point, system = model$system) {
-  moving <- c(".par", model$parameters, names(model$shapes), setdiff(defined_names(system), "time"))
-  home <- environment(model$user$system)
-  fixed <- function(code) with_summaries_fixed(code, new$fitted$columns, home, moving)
-  codes <- lapply(codes, function(code) fixed(with_states(written_out(code, system), system)))
-  system[c(state_parts, "definitions")] <- lapply(
-    system[c(state_parts, "definitions")],
-    lapply,
-    fixed
-  )
-  system$events <- lapply(system$events, function(event) {
-    utils::modifyList(
-      event,
-      list(trigger = fixed(event$trigger), values = lapply(event$values, fixed))
-    )
-  })
-  system$watched <- fixed(system$watched)
-  system$observed <- intersect(names(system$rates), spelt_names(codes))
-  scope_of <- function(study) list2env(solved_columns(model, study, system), parent = home)
-  at <- list(
-    codes = codes,
-    scope = scope_of(new$study),
-    size = length(new$study$rows$time),
-    rows = new$rows
-  )
-  if (!is.null(point)) {
-    check_rows_kept(at, scope_of(new$fitted), length(new$fitted$rows$time), model, point)
-  }
-  at
-}
-
-check_rows_kept <- function(at, fitted, size, model, point) {
-  values <- function(scope) {
-    lapply(at$codes, function(code) {
-      rep_len(step_function(code, list(), scope, model)$fn(point), at$size)[seq_len(size)]
-    })
-  }
-  if (at$size > size && !isTRUE(all.equal(values(fitted), values(at$scope), tolerance = 1e-6))) {
-    abort(
-      "argument",
-      "The new rows change the fitted ones, as they do where a formula ranks or scales a ",
-      "column. Compute that in `data`, and give it in `newdata`."
-    )
-  }
-}
-
-# `code` in the new rows, as a function of the parameters by name.
-function_at_new_rows <- function(model, code, new, point = NULL, system = model$system) {
-  at <- codes_at_new_rows(model, list(code), new, point, system)
-  picked <- as.call(list(on_rows, call("+", at$codes[[1L]], numeric(at$size)), at$rows, at$size))
-  step_function(picked, list(), at$scope, model)$fn
-}
-
-names_part_of_system <- function(name, model) {
-  is.character(name) &&
-    isTRUE(name %in% setdiff(defined_names(model[["system"]]), c("time", names(model$outputs))))
-}
-
-expression_predictions <- function(x, code, newdata, interval, level) {
-  if (interval == "prediction") {
-    abort(
-      "argument",
-      "`",
-      deparse1(code),
-      "` is not observed, so it has no new observation. Ask for `\"confidence\"`."
-    )
-  }
-  fitted <- function_at_new_rows(x$model, code, new_rows_of(x$model, newdata), maximum_of(x))
-  predictions_with(x, fitted, NULL, interval, level)
 }

@@ -5,6 +5,7 @@
 # events                   each with its `trigger`, the `values` that it gives states, and `at_start`
 # observed                 the states that the observations read
 # variables                the names on all right sides, other than the responses
+# compared                 those of them that `<` and its relatives take for numbers
 # uses                     the positions of the parameters that the equations use
 
 state_parts <- c(d = "rates", initial = "initial", lag = "lag", fraction = "fraction")
@@ -14,8 +15,8 @@ most_states <- 2000L
 
 has_states <- function(model) length(model[["system"]][["rates"]]) > 0L
 
-# Also gives the formulas of the `observations`, in terms of parameters, columns and `.states()`, and
-# the function that is the system's `scope`.
+# Also gives the formulas of the `observations`, in terms of parameters, columns and `.states()`,
+# and the function that is the system's `scope`.
 read_system <- function(formulas, model, data) {
   kinds <- kinds_of_formula(formulas)
   observations <- formulas[kinds == "observation"]
@@ -27,17 +28,21 @@ read_system <- function(formulas, model, data) {
   }
   env <- formula_environment(observations[[1L]])
   system <- system_parts(formulas, kinds)
-  columns <- unique(c(
-    unlist(lapply(data_by_formula(data, observations), names)),
-    model$random$effects
-  ))
+  tables <- data_by_formula(data, observations)
+  columns <- unique(c(unlist(lapply(tables, names)), model$random$effects))
   responses <- unlist(lapply(observations, function(formula) all.vars(formula[[2L]])))
   system <- with_one_meaning(system, model, setdiff(columns, responses))
+  system <- with_time_column(system, columns)
   known <- c(".par", model$parameters, names(model$shapes), columns, defined_names(system))
   lapply(formulas[kinds != "observation"], check_names_known, known, env)
   in_order(system$definitions, names(system$definitions))
   initial_order(system)
-  sides <- lapply(observations, function(formula) written_out(formula[[3L]], system))
+  roots <- row_roots(system, c(row_columns(tables, system), model$random$effects))
+  system <- with_each_code(system, function(code) for_each_row(code, roots, env))
+  sides <- lapply(observations, function(formula) {
+    side <- if (length(system$rates) > 0L) for_each_row(formula[[3L]], roots, env)
+    written_out(if (is.null(side)) formula[[3L]] else side, system)
+  })
   system$observed <- intersect(names(system$rates), unlist(lapply(sides, all.vars)))
   equations <- as.call(c(quote(list), equation_codes(system)))
   system$uses <- positions_used(equations, model)
@@ -49,7 +54,44 @@ read_system <- function(formulas, model, data) {
   all <- as.call(c(quote(list), equations, unname(system$definitions)))
   system$variables <- setdiff(variables_of(c(list(all), sides)), responses)
   scope <- as.function(c(blank_formals(intersect(known, all.vars(all))), all), env)
+  system$compared <- compared_names(as.call(c(all, sides)))
+  model[c("system", "user")] <- list(system, list(system = scope))
+  if (has_states(model)) {
+    check_rows_apart(model, data, roots)
+  }
   list(system = system, observations = observations, scope = scope)
+}
+
+# The column `TIME` is the time, which also runs between the rows.
+with_time_column <- function(system, columns) {
+  name <- columns[tolower(columns) == "time"]
+  if (length(system$rates) > 0L && length(name) == 1L && name != "time") {
+    system$definitions[[name]] <- quote(time)
+  }
+  system
+}
+
+with_each_code <- function(system, change) {
+  parts <- c(state_parts, "definitions")
+  system[parts] <- lapply(system[parts], lapply, change)
+  system$events <- lapply(system$events, function(event) {
+    changed <- list(change(event$trigger), lapply(event$values, change))
+    replace(event, c("trigger", "values"), changed)
+  })
+  system
+}
+
+compared_names <- function(code) {
+  orders <- c("<", "<=", ">", ">=")
+  if (!is.call(code) || !any(orders %in% all.names(code))) {
+    return(NULL)
+  }
+  parts <- as.list(code)[-1L]
+  is_of_numbers <- is_call_to(code, orders) && !any(vapply(parts, is.character, NA))
+  unique(c(
+    if (is_of_numbers) as.character(Filter(is.name, parts)),
+    unlist(lapply(Filter(is.call, parts), compared_names), use.names = FALSE)
+  ))
 }
 
 defined_names <- function(system) {

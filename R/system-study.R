@@ -62,6 +62,24 @@ column_of_numbers <- function(values, name, table) {
   as.double(values)
 }
 
+# A dot or a blank is missing, and has made text of a column that may hold numbers.
+without_dots <- function(values) {
+  if (!is_text(values) || !is.null(dim(values))) {
+    return(values)
+  }
+  text <- trimws(as.character(values))
+  is_empty <- text %in% c(".", "")
+  if (!any(is_empty)) {
+    return(values)
+  }
+  numbers <- suppressWarnings(as.double(text))
+  if (all(!is.na(numbers) | is_empty | text %in% c(NA, "NA"))) {
+    return(numbers)
+  }
+  values[is_empty] <- NA
+  if (is.factor(values)) factor(values, setdiff(levels(values), c(".", ""))) else values
+}
+
 read_study <- function(data, model, table = "data") {
   columns <- if (!has_table_for_each(data, list(y ~ 1))) as_columns(data)
   time <- column_named(columns, "time")
@@ -74,6 +92,11 @@ read_study <- function(data, model, table = "data") {
     )
   }
   columns$time <- column_of_numbers(time, "time", table)
+  dotted <- setdiff(names(columns), model$random$id)
+  columns[dotted] <- lapply(columns[dotted], without_dots)
+  for (name in intersect(model$system$compared, names(Filter(is.character, columns)))) {
+    columns[[name]] <- column_of_numbers(columns[[name]], name, table)
+  }
   rows <- dosing_rows(columns, names(model$system$rates), table)
   columns <- with_effect_columns(list(columns), model)[[1L]]
   check_effects_span_subjects(columns$.subject, rows$subject, model)
@@ -82,16 +105,25 @@ read_study <- function(data, model, table = "data") {
   }
   covariates <- covariates_of(model, columns)
   columns[covariates] <- lapply(columns[covariates], carried, rows$subject, order(rows$subject))
-  for (name in intersect(covariates, variables_of(equation_codes(model$system)))) {
-    refuse_study_rows(
-      is.na(columns[[name]]),
-      "`",
-      name,
-      "` is missing, as in all of that subject's rows",
-      table = table
-    )
+  for (name in covariates_in_equations(model, columns)) {
+    check_covariate_given(columns[[name]], name, table)
   }
   list(columns = columns, rows = rows)
+}
+
+check_covariate_given <- function(values, name, table) {
+  problem <- paste0("`", name, "` is missing, as in all of that subject's rows")
+  refuse_study_rows(is.na(values), problem, table = table)
+}
+
+covariates_in_equations <- function(model, columns) {
+  intersect(covariates_of(model, columns), variables_of(equation_codes(model$system)))
+}
+
+# A dosing column as numbers, which are missing if there is no such column.
+given_numbers <- function(columns, name, table = "data") {
+  values <- column_named(columns, name)
+  if (is.null(values)) NA_real_ else column_of_numbers(values, name, table)
 }
 
 # The columns that the right sides of the formulas read.
@@ -140,7 +172,11 @@ dosing_rows <- function(columns, states, table) {
   })
   id <- column_named(columns, "id")
   refuse(is.na(time) | time == -Inf, "`time` is missing")
-  refuse(is.na(id), "`id` is missing")
+  refuse(is.na(without_dots(id)), "`id` is missing")
+  refuse(
+    rows$evid %in% c(1, 4) & rows$ss == 0 & is.na(given_numbers(columns, "amt", table)),
+    "`evid` marks a dose, but no column `amt` gives its amount"
+  )
   is_dose <- rows$amt > 0 | rows$ss > 0
   check_doses(rows, is_dose, time, !is.null(column_named(columns, "evid")), refuse)
   rows$subject <- if (is.null(id)) rep(1L, length(time)) else match(id, unique(id))
@@ -196,7 +232,8 @@ dosed_states <- function(cmt, is_dose, states, refuse) {
   state
 }
 
-# A dose's row often has 0 for its response. Any other value there may or may not be an observation.
+# A dose's row often has 0 for its response. Any other value there is an observation only if `mdv`
+# says so.
 on_observed_rows <- function(y, scope, output) {
   rows <- scope$.rows
   if (NROW(y) != length(rows$time)) {
@@ -209,23 +246,18 @@ on_observed_rows <- function(y, scope, output) {
       " rows."
     )
   }
-  is_left_out <- rows$mdv == 1 | rows$evid > 0
-  if (is.null(column_named(as.list(scope), "mdv"))) {
-    recorded <- mget(
-      row_variables(variables_in(output$response), NROW(y), scope),
-      scope,
-      inherits = TRUE
-    )
-    is_zero <- Reduce(`|`, lapply(recorded, `%in%`, 0), FALSE)
-    is_dose <- rows$action == "dose"
-    refuse_study_rows(
-      is_dose & !is_left_out & !is_zero & stats::complete.cases(y),
-      "a dose also has a value of `",
-      output$label,
-      "`. Give an observation its own row, or mark those that are none by `mdv = 1`"
-    )
-    is_left_out <- is_left_out | is_dose
-  }
+  recorded <- row_variables(variables_in(output$response), NROW(y), scope)
+  is_zero <- Reduce(`|`, lapply(mget(recorded, scope, inherits = TRUE), `%in%`, 0), FALSE)
+  is_dose <- rows$action == "dose"
+  is_left_out <- rows$mdv == 1 | rows$evid > 0 | is_dose & is_zero
+  is_unmarked <- is_dose & is.na(given_numbers(as.list(scope), "mdv"))
+  refuse_study_rows(
+    is_unmarked & !is_left_out & stats::complete.cases(y),
+    "a dose also has a value of `",
+    output$label,
+    "`. Give an observation its own row, or mark those that are none by `mdv = 1`"
+  )
+  is_left_out <- is_left_out | is_unmarked
   replace(y, rep_len(is_left_out, length(y)), NA)
 }
 

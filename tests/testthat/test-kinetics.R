@@ -334,3 +334,99 @@ test_that("named expressions serve a model without states too", {
     tolerance = 1e-6
   )
 })
+
+two_weights <- data.frame(
+  ID = rep(1:2, each = 3L),
+  TIME = c(0, 2, 4),
+  AMT = c(10, 0, 0),
+  WT = rep(c(50, 100), each = 3L),
+  DV = c(NA, 9, 8)
+)
+
+decay_model <- function(rate, rows = two_weights, ...) {
+  formulas <- list(stats::as.formula(bquote(d(A) ~ .(rate)), parent.frame()), DV ~ dnorm(A, 1), ...)
+  as_lik_model(formulas, c(k = 0.05), data = rows)
+}
+
+amounts_in <- function(model, newdata = NULL, code = quote(A)) {
+  function_at_new_rows(model, code, new_rows_of(model, newdata), model$start)(model$start)
+}
+
+test_that("the time runs between the rows however its column is spelt", {
+  model <- decay_model(quote(-k * TIME * A))
+  expect_close(amounts_in(model), 10 * exp(-0.025 * two_weights$TIME^2), 1e-8)
+  expect_close(amounts_in(model, list(id = 1, time = 3), quote(A * TIME)), 30 * exp(-0.225), 1e-8)
+})
+
+test_that("zeros beside doses, dots and blanks are no values", {
+  loglik <- function(...) loglik_at(decay_model(quote(-k * A), transform(two_weights, ...)))
+  right <- 2 * sum(dnorm(9:8, 10 * exp(-0.05 * c(2, 4)), log = TRUE))
+  expect_close(loglik(DV = c(0, 9, 8), MDV = 0), right, 1e-10)
+  expect_close(loglik(DV = c(0, 9, 8), MDV = c(NA, 0, 0)), right, 1e-10)
+  expect_close(loglik(DV = c(".", "9", "8")), right, 1e-10)
+  expect_close(loglik(DV = c(10, 9, 8), MDV = 0), right + 2 * dnorm(0, log = TRUE), 1e-10)
+  expect_refusal(loglik(DV = c(10, 9, 8), MDV = c(NA, 0, 0)), "data", "also has a value")
+  expect_refusal(loglik(ID = c("1", ".", ".")), "data", "`id` is missing")
+  expect_refusal(loglik(AMT = NULL, EVID = c(1, 0, 0)), "data", "row 1, 4 .*`amt`")
+  amounts <- function(test, values) {
+    amounts_in(decay_model(bquote(-k * (1 + .(test)) * A), transform(two_weights, WT = values)))
+  }
+  right <- 10 * exp(-0.05 * two_weights$ID * two_weights$TIME)
+  dotted <- c("50", ".", "", "100", " .", ".")
+  for (values in list(dotted, factor(dotted), as.character(two_weights$WT))) {
+    expect_close(amounts(quote(WT > 80), values), right, 1e-10)
+  }
+  expect_close(amounts(quote(WT == "high"), c("low", ".", "", "high", ".", "")), right, 1e-10)
+  expect_refusal(amounts(quote(WT > 80), "heavy"), "data", "`WT` is not a number")
+})
+
+test_that("a call gives each row its own value, or is refused", {
+  decayed <- function(factor) 10 * exp(-0.05 * factor * two_weights$TIME)
+  weights <- two_weights$WT
+  capped <- function(w) pmin(w, 80)
+  pairs <- list(
+    list(quote(-ifelse(k > 0, k * A, 0)), 1),
+    list(quote(-ifelse(no = 0, test = k > 0, yes = k * WT / 70) * A), weights / 70),
+    list(quote(-k * ifelse(mean(WT) > 0, WT / max(WT), 0) * A), weights / 100),
+    list(quote(-k * capped(WT) / median(WT[TIME == 0]) * A), pmin(weights, 80) / 75),
+    list(quote(-k * c(1, 3)[ID] * A), c(1, 3)[two_weights$ID])
+  )
+  for (pair in pairs) {
+    expect_close(amounts_in(decay_model(pair[[1L]])), decayed(pair[[2L]]), 1e-8)
+  }
+  named <- decay_model(quote(-ke * A), ke = ~ ifelse(k > 0, k * size, 0), size = ~ WT / 70)
+  expect_close(amounts_in(named), decayed(weights / 70), 1e-8)
+  expect_close(amounts_in(named, code = quote(ifelse(k > 0, A, 0))), decayed(weights / 70), 1e-8)
+  pooled <- function(w) min(w, 80)
+  mixed <- function(w) w * min(w, 80)
+  factors <- alist(
+    min(WT, 80), base::max(c(WT, 80)), isTRUE(A > 0), sum(WT, 1), WT[1], pooled(WT), mixed(WT),
+    A[1], length(A), any(A > 0), mean(time), rev(A), mixed(A)
+  )
+  for (factor in factors) {
+    expect_refusal(decay_model(bquote(-k * .(factor) * A)), "formula", "their own value")
+  }
+  expect_refusal(decay_model(quote(-ke * A), ke = ~ k * min(WT, 80)), "formula", "`pmin\\(\\)`")
+})
+
+test_that("predictions use all that the new rows say, or refuse it", {
+  model <- decay_model(quote(-k * WT / usual * A), usual = ~50)
+  at <- function(...) amounts_in(model, data.frame(...))
+  grid <- expand.grid(time = c(1, 4), WT = c(50, 200), id = 2:1)
+  expect_close(at(grid), 10 * exp(-1e-3 * grid$WT * grid$time), 1e-10)
+  expect_close(at(id = 1, time = 4, wt = 200), 10 * exp(-0.8), 1e-10)
+  expect_close(at(id = 1, time = c(0, 1, 4), WT = c(50, 200, NA))[[3L]], 10 * exp(-0.65), 1e-10)
+  expect_identical(at(id = 1, time = c(0, 4), amt = 0, evid = 1:0), c(0, 0))
+  expect_identical(at(id = 9, time = c(0, 4), amt = 0, WT = 70), c(0, 0))
+  expect_refusal(at(id = 1, time = c(1, 1, 4), WT = 1:3), "argument", "several values of `WT`")
+  expect_refusal(at(time = c(0, 1, 1), amt = c(5, 0, 0), WT = 1:3), "argument", "several values")
+  expect_refusal(at(id = 1, time = c(0, 4), amt = 0), "argument", "placebo")
+  expect_refusal(at(id = 1, time = c(2, 4), evid = c(3, 0)), "argument", "`evid` but no dose")
+  expect_refusal(at(id = 9, time = c(0, 4), amt = c(5, 0), WT = NA), "data", "`WT` is missing")
+  expect_refusal(at(id = 1, time = c(-5, 5)), "argument", "-5 is before")
+  expect_refusal(at(id = 1, time = 5, usual = 70), "argument", "constant of the model")
+  rows <- data.frame(time = 1:2, dose = 100, DV = 90)
+  grid <- expand.grid(time = c(1, 4), dose = c(50, 200))
+  started <- decay_model(quote(-k * A), rows, initial(A) ~ dose)
+  expect_close(amounts_in(started, grid), grid$dose * exp(-0.05 * grid$time), 1e-10)
+})

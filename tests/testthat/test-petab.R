@@ -188,3 +188,111 @@ test_that("what is not supported is refused by name, and no formula is run", {
   refused("between tabs", "measurements.tsv", "\t", ",")
   refused("\"6,5\" in row 5", "measurements.tsv", "6.5", "6,5")
 })
+
+# The same problem with one more change.
+changed_again <- function(path, file, text, replacement) {
+  file <- file.path(dirname(path), file)
+  writeLines(gsub(text, replacement, readLines(file), fixed = TRUE), file)
+  path
+}
+
+decay_loglik <- function(means) sum(dnorm(decay_rows$y, means, 0.3, TRUE))
+
+test_that("no value in a PEtab table is dropped or changed in silence", {
+  refused <- function(message, ...) {
+    expect_refusal(read_petab(changed_problem(...)), "file", message)
+  }
+  refused("conditions set \"a\".*has \"A\"", "conditions.tsv", "\tA", "\ta")
+  refused("table sets \"K\".*has \"k\"", "parameters.tsv", "k\tlog10", "K\tlog10")
+  refused("table estimates", "conditions.tsv", "\tA", "\tk")
+  refused("neither 0 nor 1", "parameters.tsv", "0.4\t1", "0.4\t2")
+  path <- changed_problem("parameters.tsv", "\t0.4\t", "\t40\t")
+  expect_warning(read_petab(path), "\"k\" is outside", class = "proflik_warning_file")
+  path <- changed_problem("parameters.tsv", "k", "k")
+  table <- file.path(dirname(path), "conditions.tsv")
+  bytes <- readBin(table, "raw", 1000L)
+  writeBin(append(bytes, as.raw(0L), 12L), table)
+  expect_refusal(read_petab(path), "file", "NUL")
+  table <- file.path(dirname(path), "measurements.tsv")
+  writeLines(readLines(table)[[1L]], table)
+  expect_no_warning(expect_refusal(read_petab(path), "file", "no rows"))
+  for (name in c("SS", "ID")) {
+    path <- changed_problem("parameters.tsv", "0.3\t1", paste0("0.3\t1\n", name, "\tlin\t\t\t2\t0"))
+    changed_again(path, "observables.tsv", "\tB\t", paste0("\tB * ", name, "\t"))
+    means <- with(decay_rows, 2 * first * -expm1(-0.4 * time))
+    expect_close(loglik_at(read_petab(path)), decay_loglik(means), 1e-10)
+  }
+})
+
+mathml <- function(...) paste0("<math xmlns='http://www.w3.org/1998/Math/MathML'>", ..., "</math>")
+
+sbml_list <- function(kind, ...) paste0("<listOf", kind, "s>", ..., "</listOf", kind, "s></model>")
+
+event_after <- function(time, variable, value, attribute = "") {
+  paste0(
+    "<event ", attribute, "><trigger>",
+    mathml(
+      "<apply><gt/><csymbol definitionURL='http://www.sbml.org/sbml/symbols/time'/><cn>", time,
+      "</cn></apply>"
+    ),
+    "</trigger><listOfEventAssignments><eventAssignment variable='", variable, "'>", mathml(value),
+    "</eventAssignment></listOfEventAssignments></event>"
+  )
+}
+
+test_that("a stoichiometry's id is a symbol like any other", {
+  expect_product <- function(text, replacement, means) {
+    path <- changed_problem("model.xml", "species=\"B\"", "species='B' id='n' stoichiometry='2'")
+    model <- read_petab(changed_again(path, "model.xml", text, replacement))
+    expect_close(loglik_at(model), decay_loglik(decay_rows$first * means), 1e-8)
+  }
+  t <- decay_rows$time
+  expect_product("<ci>k</ci>", "<ci>k</ci><ci>n</ci>", -2 * expm1(-0.8 * t))
+  expect_product(
+    "</model>",
+    sbml_list("Event", event_after(1.5, "n", "<cn>0</cn>")),
+    -2 * expm1(-0.4 * pmin(t, 1.5))
+  )
+  rule <- function(name) {
+    sbml_list("Rule", "<rateRule variable='", name, "'>", mathml("<cn>1</cn>"), "</rateRule>")
+  }
+  expect_product("</model>", rule("n"), 4.5 - (4.5 + t) * exp(-0.4 * t))
+  expect_refusal(expect_product("</model>", rule("N"), 0), "file", "undefined symbol \"N\"")
+})
+
+test_that("a piecewise initial assignment is a constant, which follows the condition", {
+  assignment <- function(symbol) {
+    sbml_list(
+      "InitialAssignment",
+      "<initialAssignment symbol='", symbol, "'>",
+      mathml(
+        "<piecewise><piece><ci>u</ci><apply><gt/><ci>u</ci><cn>0</cn></apply></piece>",
+        "<otherwise><cn>0</cn></otherwise></piecewise>"
+      ),
+      "</initialAssignment>"
+    )
+  }
+  for (symbol in c("cell", "w")) {
+    path <- changed_problem("model.xml", "</model>", assignment(symbol))
+    more <- "<listOfParameters><parameter id='u'/><parameter id='w'/>"
+    changed_again(path, "model.xml", "<listOfParameters>", more)
+    changed_again(path, "observables.tsv", "\tB\t", paste0("\tB * ", symbol, "\t"))
+    changed_again(path, "conditions.tsv", "\tA", "\tu\nbefore\t1")
+    changed_again(path, "measurements.tsv", "Parameters", "Parameters\tpreequilibrationConditionId")
+    changed_again(path, "measurements.tsv", "\tnoise", "\tnoise\tbefore")
+    changed_again(path, "measurements.tsv", "noise\tbeforeParameters", "noiseParameters")
+    expect_close(loglik_at(read_petab(path)), decay_loglik(10 * decay_rows$first), 1e-8)
+  }
+})
+
+test_that("events that read each other's values are read only if they cannot coincide", {
+  loglik <- function(times) {
+    more <- "<apply><plus/><ci>B</ci><cn>1</cn></apply>"
+    events <- vapply(times, event_after, "", "B", more, "useValuesFromTriggerTime='false'")
+    events <- sbml_list("Event", paste(events, collapse = ""))
+    loglik_at(read_petab(changed_problem("model.xml", "</model>", events)))
+  }
+  means <- with(decay_rows, first * -expm1(-0.4 * time) + (time > 1.5) + (time > 3))
+  expect_close(loglik(c(1.5, 3)), decay_loglik(means), 1e-8)
+  expect_refusal(loglik(c(3, 3)), "file", "useValuesFromTriggerTime")
+})
