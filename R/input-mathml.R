@@ -1,5 +1,5 @@
-# Formulas in files, as R code. The code is built from the few calls that are listed here, so nothing
-# that a file holds is ever run as R.
+# Formulas in files, as R code. The code is built from the few calls that are listed here, so
+# nothing that a file holds is ever run as R.
 
 refuse_unsupported <- function(...) abort("file", "The file has ", ..., ", which is not supported.")
 

@@ -1,7 +1,7 @@
 #' Read an estimation problem in PEtab
 #'
-#' Reads a problem of PEtab version 1, with its SBML model, conditions, observables, measurements and
-#' parameters, as a model for [profile_lik()].
+#' Reads a problem of PEtab version 1, with its SBML model, conditions, observables, measurements
+#' and parameters, as a model for [profile_lik()].
 #'
 #' The parameters are those that the table estimates, on their natural scale, with its nominal
 #' values as the start and with its bounds. A nominal value outside those is moved, with a warning.
@@ -134,7 +134,7 @@ new_picker <- function(parameters) {
   list(pick = pick, column = column, columns = function() columns)
 }
 
-# A condition sets a constant, or a state's initial value. After a pre-equilibration that is an event.
+# A condition sets a constant, or a state's initial value. After pre-equilibration that is an event.
 with_conditions <- function(system, conditions, rows, picker) {
   check_once(conditions$conditionId, "conditionId")
   index <- match(rows$condition, conditions$conditionId)

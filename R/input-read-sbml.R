@@ -4,8 +4,8 @@
 #' [differential-equations]. Add the observations, and pass the list to [profile_lik()].
 #'
 #' A species is a concentration unless it has only substance units. Each parameter, compartment,
-#' assignment rule and reaction rate is a named expression. One that is a plain number gives way to a
-#' parameter in `start`, or a column of `data`, that has its name.
+#' assignment rule and reaction rate is a named expression. One that is a plain number gives way to
+#' a parameter in `start`, or a column of `data`, that has its name.
 #'
 #' Reactions, local parameters, rate and assignment rules, initial assignments, functions and events
 #' are read. These are refused by name: algebraic rules, delays, priorities, constraints, fast
@@ -335,7 +335,7 @@ moving_names <- function(system) {
   moving
 }
 
-# A constant is a state too if an event sets it, or if its initial assignment reads what then changes.
+# A constant is a state too if an event sets it, or if its initial assignment reads what changes.
 sbml_states <- function(values, rates, ruled, events) {
   events <- Filter(function(event) length(event$values) > 0L, events)
   held <- unlist(lapply(events, assigned_names))

@@ -32,7 +32,7 @@
 #' | `id` | The subject. Each starts at time 0, or at its first row if that is earlier |
 #' | `amt` | A row with an amount above 0 is a dose |
 #' | `cmt` | The state that the dose enters, by name or number. The default is the first |
-#' | `rate` or `dur` | Makes it an infusion. A fraction scales the duration, or with `dur` the rate |
+#' | `rate` or `dur` | Makes it an infusion. A fraction shortens one with a rate, and slows others |
 #' | `addl`, `ii` | So many more doses follow, at this interval |
 #' | `ss` | 1 if the same dose has always been given at the interval `ii` |
 #' | `evid` | 0 for an observation, 1 a dose, 2 neither, 3 a reset, 4 a reset and a dose |

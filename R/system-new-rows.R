@@ -50,7 +50,7 @@ new_study <- function(given, study, model) {
     return(new)
   }
   check_times_placed(new, study)
-  with_grid_subjects(new, solved)
+  with_grid_subjects(new, solved, column_named(given, "id"))
 }
 
 # Amounts that are all 0 may be a placebo, or the rows of the data that are no doses.
@@ -166,12 +166,13 @@ check_own_covariates <- function(covariates, rows) {
 
 # In a grid of times by covariates, each combination of those is a subject. Where they do not share
 # their times, the rows may as well mean a covariate that changes.
-with_grid_subjects <- function(new, covariates) {
-  moments <- combination_of(list(new$like, new$rows$time))
+with_grid_subjects <- function(new, covariates, id) {
+  named <- combination_of(list(new$like, id))
+  moments <- combination_of(list(named, new$rows$time))
   new$grid <- conflicting_names(covariates, moments)
-  subject <- combination_of(c(list(new$like), covariates[new$grid]))
+  subject <- combination_of(c(list(named), covariates[new$grid]))
   distinct <- function(values, by) stats::ave(values, by, FUN = function(v) length(unique(v)))
-  if (any(distinct(moments, subject) != distinct(moments, new$like))) {
+  if (any(distinct(moments, subject) != distinct(moments, named))) {
     refuse_conflict(new$grid)
   }
   new$rows$subject <- subject
@@ -184,7 +185,7 @@ fitted_subjects <- function(id, count, study, own_doses) {
   if (length(ids) <= 1L && (is.null(id) || own_doses) || is.null(ids)) {
     return(rep(1L, count))
   }
-  like <- if (is.null(id)) rep(NA_integer_, count) else match(as.character(id), as.character(ids))
+  like <- if (is.null(id)) rep(NA_integer_, count) else match(id, ids)
   if (anyNA(like) && !own_doses) {
     abort(
       "argument",

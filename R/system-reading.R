@@ -2,7 +2,7 @@
 #
 # definitions              the code of each named expression
 # rates, initial, lag, fraction   the code for each state that has one
-# events                   each with its `trigger`, the `values` that it gives states, and `at_start`
+# events                   each with its `trigger`, the `values` of states, and `at_start`
 # observed                 the states that the observations read
 # variables                the names on all right sides, other than the responses
 # compared                 those of them that `<` and its relatives take for numbers
@@ -54,7 +54,7 @@ read_system <- function(formulas, model, data) {
   all <- as.call(c(quote(list), equations, unname(system$definitions)))
   system$variables <- setdiff(variables_of(c(list(all), sides)), responses)
   scope <- as.function(c(blank_formals(intersect(known, all.vars(all))), all), env)
-  system$compared <- compared_names(as.call(c(all, sides)))
+  system$compared <- compared_names(as.call(c(quote(list), all, sides)))
   model[c("system", "user")] <- list(system, list(system = scope))
   if (has_states(model)) {
     check_rows_apart(model, data, roots)

@@ -344,8 +344,8 @@ two_weights <- data.frame(
 )
 
 decay_model <- function(rate, rows = two_weights, ...) {
-  formulas <- list(stats::as.formula(bquote(d(A) ~ .(rate)), parent.frame()), DV ~ dnorm(A, 1), ...)
-  as_lik_model(formulas, c(k = 0.05), data = rows)
+  formulas <- lapply(c(bquote(d(A) ~ .(rate)), quote(DV ~ dnorm(A, 1))), eval, parent.frame())
+  as_lik_model(c(formulas, list(...)), c(k = 0.05), data = rows)
 }
 
 amounts_in <- function(model, newdata = NULL, code = quote(A)) {
@@ -388,7 +388,8 @@ test_that("a call gives each row its own value, or is refused", {
     list(quote(-ifelse(k > 0, k * A, 0)), 1),
     list(quote(-ifelse(no = 0, test = k > 0, yes = k * WT / 70) * A), weights / 70),
     list(quote(-k * ifelse(mean(WT) > 0, WT / max(WT), 0) * A), weights / 100),
-    list(quote(-k * capped(WT) / median(WT[TIME == 0]) * A), pmin(weights, 80) / 75),
+    list(quote(-k * capped(WT) / median(WT[AMT > 0]) * A), pmin(weights, 80) / 75),
+    list(quote(-k * cbind(1, WT)[, 2] / 70 * A), weights / 70),
     list(quote(-k * c(1, 3)[ID] * A), c(1, 3)[two_weights$ID])
   )
   for (pair in pairs) {
@@ -429,4 +430,6 @@ test_that("predictions use all that the new rows say, or refuse it", {
   grid <- expand.grid(time = c(1, 4), dose = c(50, 200))
   started <- decay_model(quote(-k * A), rows, initial(A) ~ dose)
   expect_close(amounts_in(started, grid), grid$dose * exp(-0.05 * grid$time), 1e-10)
+  apart <- list(id = 1:2, time = c(1, 4), dose = c(50, 200))
+  expect_close(amounts_in(started, apart), apart$dose * exp(-0.05 * apart$time), 1e-10)
 })

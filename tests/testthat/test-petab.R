@@ -14,7 +14,7 @@ test_that("every case of PEtab's test suite has its log-likelihood", {
   }
 })
 
-test_that("the published problems have their log-likelihoods, and the scores that differences show", {
+test_that("the published problems have their log-likelihoods, and the scores of differences", {
   answers <- read.csv(shared_path("problems", "petab.csv"))
   for (k in seq_len(nrow(answers))) {
     model <- petab_problem(answers$problem[[k]])
@@ -127,17 +127,23 @@ test_that("functions, local parameters, amounts and events of SBML are read", {
       "<sbml xmlns='http://www.sbml.org/sbml/level3/version1/core' level='3' version='1'><model>",
       "<listOfFunctionDefinitions><functionDefinition id='twice'>",
       math(
-        "<lambda><bvar><ci>k</ci></bvar><apply><times/><cn type='rational'>4<sep/>2</cn><ci>k</ci></apply></lambda>"
+        "<lambda><bvar><ci>k</ci></bvar><apply><times/>",
+        "<cn type='rational'>4<sep/>2</cn><ci>k</ci></apply></lambda>"
       ),
       "</functionDefinition></listOfFunctionDefinitions>",
       "<listOfCompartments><compartment id='cell' size='4'/></listOfCompartments><listOfSpecies>",
       "<species id='A' compartment='cell' initialAmount='8'/>",
-      "<species id='B' compartment='cell' initialConcentration='1' hasOnlySubstanceUnits='true'/></listOfSpecies>",
-      "<listOfParameters><parameter id='k' value='9'/><parameter id='on' value='1' constant='false'/></listOfParameters>",
-      "<listOfReactions><reaction id='flow'><listOfReactants><speciesReference species='A' stoichiometry='1'/>",
-      "</listOfReactants><listOfProducts><speciesReference species='B' stoichiometry='3'/></listOfProducts><kineticLaw>",
+      "<species id='B' compartment='cell' initialConcentration='1' hasOnlySubstanceUnits='true'/>",
+      "</listOfSpecies>",
+      "<listOfParameters><parameter id='k' value='9'/>",
+      "<parameter id='on' value='1' constant='false'/></listOfParameters>",
+      "<listOfReactions><reaction id='flow'><listOfReactants>",
+      "<speciesReference species='A' stoichiometry='1'/>",
+      "</listOfReactants><listOfProducts><speciesReference species='B' stoichiometry='3'/>",
+      "</listOfProducts><kineticLaw>",
       math("<apply><times/><apply><ci>twice</ci><ci>A</ci></apply><ci>k</ci><ci>on</ci></apply>"),
-      "<listOfLocalParameters><localParameter id='k' value='1'/></listOfLocalParameters></kineticLaw></reaction></listOfReactions>",
+      "<listOfLocalParameters><localParameter id='k' value='1'/></listOfLocalParameters>",
+      "</kineticLaw></reaction></listOfReactions>",
       "<listOfEvents><event><trigger initialValue='true'>",
       math("<apply><geq/>", time, "<cn>2</cn></apply>"),
       "</trigger><listOfEventAssignments><eventAssignment variable='on'>",
@@ -165,7 +171,10 @@ test_that("what is not supported is refused by name, and no formula is run", {
     "</model>",
     "<listOfRules><algebraicRule/></listOfRules></model>"
   )
-  delay <- "<apply><csymbol definitionURL='http://www.sbml.org/sbml/symbols/delay'/><ci>A</ci><cn>1</cn></apply>"
+  delay <- paste0(
+    "<apply><csymbol definitionURL='http://www.sbml.org/sbml/symbols/delay'/>",
+    "<ci>A</ci><cn>1</cn></apply>"
+  )
   refused("delay", "model.xml", "<ci>A</ci>", delay)
   refused("fast reaction", "model.xml", "reversible=", "fast='true' reversible=")
   refused(
@@ -276,12 +285,12 @@ test_that("a piecewise initial assignment is a constant, which follows the condi
     path <- changed_problem("model.xml", "</model>", assignment(symbol))
     more <- "<listOfParameters><parameter id='u'/><parameter id='w'/>"
     changed_again(path, "model.xml", "<listOfParameters>", more)
-    changed_again(path, "observables.tsv", "\tB\t", paste0("\tB * ", symbol, "\t"))
+    changed_again(path, "observables.tsv", "\tB\t", paste0("\tA + ", symbol, "\t"))
     changed_again(path, "conditions.tsv", "\tA", "\tu\nbefore\t1")
     changed_again(path, "measurements.tsv", "Parameters", "Parameters\tpreequilibrationConditionId")
     changed_again(path, "measurements.tsv", "\tnoise", "\tnoise\tbefore")
     changed_again(path, "measurements.tsv", "noise\tbeforeParameters", "noiseParameters")
-    expect_close(loglik_at(read_petab(path)), decay_loglik(10 * decay_rows$first), 1e-8)
+    expect_close(loglik_at(read_petab(path)), decay_loglik(decay_rows$first), 1e-8)
   }
 })
 
