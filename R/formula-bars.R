@@ -8,7 +8,7 @@ takes_condition <- c(
 
 check_no_random_terms <- function(formula, table, model) {
   scope <- list2env(table, parent = formula_environment(formula))
-  parameters <- c(".par", model$parameters, names(model$shapes))
+  parameters <- parameter_symbols(model)
   check <- function(code, is_condition) {
     if (is_call_to(code, c("|", "||")) && is_random_term(code, is_condition, scope, parameters)) {
       abort(

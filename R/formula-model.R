@@ -109,7 +109,7 @@ is_observation_formula <- function(object) {
 }
 
 output_names <- function(formulas, outputs) {
-  given <- c(names(formulas), character(length(formulas)))[seq_along(formulas)]
+  given <- names_or_blanks(formulas)
   make.unique(ifelse(nzchar(given), given, vapply(outputs, `[[`, "", "label")))
 }
 
@@ -133,7 +133,7 @@ formula_arrays <- function(model) arrays_of_shapes(model[["shapes"]])
 
 # For each formula, an environment with its data, in front of the one that it was written in.
 data_scopes <- function(model, data = model$user[["data"]]) {
-  formulas <- lapply(model$outputs, `[[`, "formula")
+  formulas <- formulas_of(model)
   Map(
     function(table, scope) list2env(table, parent = environment(scope)),
     formula_tables(model, data, formulas), model$user$scopes
@@ -191,7 +191,7 @@ as_columns <- function(data) {
 }
 
 formula_scope <- function(output, formula, table, model) {
-  supplied <- c(".par", names(table), model$parameters, names(model$shapes))
+  supplied <- c(names(table), parameter_symbols(model))
   # An argument hides a variable of its name only from the arguments after it.
   arguments <- lapply(output$arguments, function(argument) {
     call("function", blank_formals(names(argument$earlier)), argument$code)
@@ -223,3 +223,5 @@ check_all_used <- function(model) {
     )
   }
 }
+
+formulas_of <- function(model) lapply(model[["outputs"]], `[[`, "formula")

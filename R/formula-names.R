@@ -2,7 +2,7 @@
 
 with_dependencies <- function(codes, table, model, env) {
   arguments <- list()
-  parameters <- c(".par", model$parameters, names(model$shapes))
+  parameters <- parameter_symbols(model)
   for (i in seq_along(codes)) {
     code <- codes[[i]]
     before <- codes[seq_len(i - 1L)]
@@ -52,7 +52,7 @@ check_not_logical <- function(code, known, env) {
     }
   } else if (is.call(code) && !deparse1(code[[1L]]) %in% c("$", "with", "function")) {
     parts <- as.list(code)[-1L]
-    is_flag <- !c(names(parts), character(length(parts)))[seq_along(parts)] %in% c("", "F", "T")
+    is_flag <- !names_or_blanks(parts) %in% c("", "F", "T")
     lapply(parts[!is_flag | vapply(parts, is.call, NA)], check_not_logical, known, env)
   }
 }
@@ -114,3 +114,6 @@ refuse_doubtful <- function(names, model, error) {
     ".\nIt stopped with: ", conditionMessage(error), fields = list(parent = error)
   )
 }
+
+# The names by which a formula reads the parameters.
+parameter_symbols <- function(model) c(".par", model$parameters, names(model$shapes))

@@ -90,7 +90,7 @@ output_at_new_rows <- function(x, index, scope, newdata, afresh, only = NULL) {
     used <- unlist(lapply(codes, all.names))
     if (!any(vapply(codes, reaches_any_name, NA))) columns <- intersect(columns, used)
   }
-  formulas <- lapply(model$outputs, `[[`, "formula")
+  formulas <- formulas_of(model)
   names <- data_by_formula(model$user[["data"]], formulas, rownames)[[index]]
   if (is.null(names)) names <- seq_along(with_removed_rows(output))
   fitted <- list(

@@ -32,7 +32,7 @@ refuse_shape <- function(formula, cause = NULL) {
 }
 
 read_left_side <- function(code, model) {
-  parameters <- intersect(all.vars(code), c(".par", model$parameters, names(model$shapes)))
+  parameters <- intersect(all.vars(code), parameter_symbols(model))
   if (length(parameters) > 0L) {
     abort(
       "formula", "The left side `", deparse1(code), "` uses the parameter ",
@@ -149,7 +149,7 @@ matched_arguments <- function(call, density) {
     refuse_arguments_of(call, density)
   })
   places <- unlist(matched)
-  labels <- c(names(places), character(length(places)))[seq_along(places)]
+  labels <- names_or_blanks(places)
   names(codes) <- labels[match(seq_along(codes), places)]
   blank <- !nzchar(vapply(codes, deparse1, ""))
   is_log <- names(codes) == "log"

@@ -119,7 +119,7 @@ argument_variables <- function(output, model) {
   variables <- lapply(output$arguments, function(argument) {
     setdiff(variables_in(argument$code), names(argument$earlier))
   })
-  setdiff(unlist(variables), c(".par", model$parameters, names(model$shapes)))
+  setdiff(unlist(variables), parameter_symbols(model))
 }
 
 row_variables <- function(variables, size, scope) {

@@ -18,6 +18,11 @@ has_extension <- function(path, extensions) {
 
 refuse_file <- function(path, ...) abort("file", "Cannot read ", listing(path), ": ", ...)
 
+check_is_file <- function(path) {
+  check_file(path)
+  if (!is_file(path)) refuse_file(path, "there is no such file.")
+}
+
 # R and fread() report damage in warnings and go on. Here it ends the reading.
 reading <- function(path, value) {
   failed <- function(condition) refuse_file(path, conditionMessage(condition))
@@ -26,8 +31,7 @@ reading <- function(path, value) {
 
 # Calls `use` with a connection that decompresses the file if need be.
 with_file <- function(path, mode, use) {
-  check_file(path)
-  if (!is_file(path)) refuse_file(path, "there is no such file.")
+  check_is_file(path)
   if (starts_with_bytes(path, c(0x28, 0xb5, 0x2f, 0xfd))) {
     refuse_file(
       path, "it is compressed with Zstandard (.zst). Unpack it with `zstd -d` or ",

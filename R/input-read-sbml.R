@@ -30,17 +30,6 @@ need_package <- function(package, purpose) {
   }
 }
 
-check_is_file <- function(path) {
-  if (!is.character(path) || length(path) != 1L || !isTRUE(utils::file_test("-f", path))) {
-    abort(
-      "file",
-      "There is no file ",
-      if (is.character(path)) listing(path) else describe_value(path),
-      "."
-    )
-  }
-}
-
 system_formulas <- function(system) {
   two_sided <- function(left, right) stats::as.formula(call("~", left, right), baseenv())
   of_states <- function(head, codes) {

@@ -35,7 +35,7 @@
 #' @export
 anova.lik_profile <- function(object, ..., trait = NULL) {
   fits <- list(object, ...)
-  refuse_arguments(c(names(fits), character(length(fits)))[which(!vapply(fits, is.list, NA))])
+  refuse_arguments(names_or_blanks(fits)[which(!vapply(fits, is.list, NA))])
   fits <- lapply(fits, upgrade)
   codes <- as.list(substitute(list(object, ...)))[-1L]
   labels <- ifelse(vapply(codes, is.name, NA), as.character(codes), paste("Model", seq_along(fits)))

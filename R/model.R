@@ -69,3 +69,10 @@ fixed_effects.lik_model <- function(model, parameters, trait, control) NULL
 
 # The names of what a model estimates, which are the default quantities.
 estimated_in <- function(model) UseMethod("estimated_in")
+
+# What a model's first class wraps, which lacks the parameters at these positions.
+inner_model <- function(model, added) {
+  each <- c("parameters", "start", "lower", "upper")
+  model[each] <- lapply(model[each], `[`, -added)
+  structure(model, class = class(model)[-1L])
+}

@@ -120,7 +120,7 @@ predict_from.population_model <- function(
       }
       with_effect_columns(list(table), x$model, subjects)[[1L]]
     }
-    is_several <- has_table_for_each(newdata, lapply(model$outputs, `[[`, "formula"))
+    is_several <- has_table_for_each(newdata, formulas_of(model))
     newdata <- if (is_several) lapply(newdata, with_effects) else with_effects(newdata)
   }
   predict_from(x$model, x, newdata, interval = interval, ...)

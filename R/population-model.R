@@ -19,7 +19,7 @@ population_model <- function(formulas, start, lower, upper, data, random) {
   random <- read_random(random)
   covariance <- covariance_parameters(random)
   given <- lapply(list(start = start, lower = lower, upper = upper), function(values) {
-    is_of_effects <- c(names(values), character(length(values)))[seq_along(values)] %in%
+    is_of_effects <- names_or_blanks(values) %in%
       names(covariance$reported)
     others <- values[!is_of_effects]
     list(effects = unlist(values[is_of_effects]), others = if (length(others) > 0L) others)
@@ -223,20 +223,20 @@ check_subjects_apart <- function(model) {
 # A solver's errors stay below this share of a log-likelihood.
 same_apart <- 1e-7
 
-group_column <-  function(table, id, argument = "data") {
+group_column <- function(table, id) {
   values <- if (id %in% names(table)) table[[id]] else column_named(table, tolower(id))
   if (is.null(values)) {
     abort(
-      "data", "`", argument, "` lacks the column `", id, "`, by which `random` groups the rows."
+      "data", "The table lacks the column `", id, "`, by which `random` groups the rows."
     )
   }
-  refuse_study_rows(is.na(values), "`", id, "` is missing", table = argument)
+  refuse_study_rows(is.na(values), "`", id, "` is missing")
   id_labels(values)
 }
 
 subjects_of <- function(
   model,
-  tables = data_by_formula(model$user$data, lapply(model$outputs, `[[`, "formula"))
+  tables = data_by_formula(model$user$data, formulas_of(model))
 ) {
   unique(unlist(lapply(tables, group_column, model$random$id)))
 }
@@ -273,10 +273,8 @@ typical_model <- function(model, values = NULL) {
   if (!is_population(model)) {
     return(model)
   }
-  each <- c("parameters", "start", "lower", "upper")
-  model[each] <- lapply(model[each], utils::tail, -covariance_count(model))
   model$random$values <- values
-  structure(model, class = class(model)[-1L])
+  inner_model(model, seq_len(covariance_count(model)))
 }
 
 # Multiples of its unit, of which the likeliest starts each standard deviation.

@@ -10,6 +10,11 @@ most_nodes <- c(first = 27, profile = 2500, check = 20000)
 
 rules_within <- function(effects, purpose) rule_nodes[rule_nodes^effects <= most_nodes[[purpose]]]
 
+finer_rules <- function(model, purpose) {
+  rules <- rules_within(length(model$random$effects), purpose)
+  rules[rules > model$random$nodes]
+}
+
 first_rule <- function(effects) max(rules_within(effects, "first"))
 
 with_rule <- function(model, nodes) {
@@ -19,10 +24,7 @@ with_rule <- function(model, nodes) {
 
 # Two neighbouring rules may agree by chance, so the check skips one where it can.
 checking_rule <- function(model) {
-  finer <- Filter(
-    function(nodes) nodes > model$random$nodes,
-    rules_within(length(model$random$effects), "check")
-  )
+  finer <- finer_rules(model, "check")
   if (length(finer) == 0L) 0L else finer[[min(2L, length(finer))]]
 }
 
@@ -59,10 +61,7 @@ with_finer_rule <- function(model, ends, errors) {
   if (!isTRUE(attr(errors, "needs_finer_rule"))) {
     return(NULL)
   }
-  finer <- Filter(
-    function(nodes) nodes > model$random$nodes,
-    rules_within(length(model$random$effects), "profile")
-  )
+  finer <- finer_rules(model, "profile")
   serves <- function(nodes) {
     rule_serves(ends, 2 * rule_errors(with_rule(model, nodes), ends$points))
   }

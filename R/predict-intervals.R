@@ -90,11 +90,7 @@ for_one_more_row <- function(reference) {
   new_reference("F", reference$level, df = reference$df, n = reference$n + 1)
 }
 
-without_deviate <- function(model) {
-  each <- c("parameters", "start", "lower", "upper")
-  model[each] <- lapply(model[each], utils::head, -1L)
-  structure(model, class = class(model)[-1L])
-}
+without_deviate <- function(model) inner_model(model, length(model$parameters))
 
 #' @export
 rows_of.with_deviate <- function(model, tape) {

@@ -153,7 +153,7 @@ formula.lik_profile <- function(x, env = parent.frame(), ...) {
   check_no_dots(...)
   model <- upgrade(x)$model
   code <- model[["formula"]]
-  if (is.null(code)) code <- one_or_list(lapply(model[["outputs"]], `[[`, "formula"))
+  if (is.null(code)) code <- one_or_list(formulas_of(model))
   # The formula of a fitdist() fit is ours, and names no column of the user's.
   if (length(code) == 0L || is.call(code) && identical(code[[2L]], quote(.observed))) {
     refuse_accessor("formula", "its model has none, or an earlier version did not save it.")

@@ -18,7 +18,7 @@ BIC.lik_profile <- function(object, ...) {
 
 check_comparable <- function(fits, allow_probes = FALSE) {
   is_fit <- vapply(fits, function(fit) is.list(fit) || is.object(fit), NA)
-  refuse_arguments(c(names(fits), character(length(fits)))[which(!is_fit)])
+  refuse_arguments(names_or_blanks(fits)[which(!is_fit)])
   is_result <- vapply(fits, inherits, NA, "lik_profile")
   models <- lapply(fits[is_result], function(x) upgrade(x)$model)
   if (!allow_probes && length(fits) > 1L) refuse_probes(models)

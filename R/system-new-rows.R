@@ -202,7 +202,7 @@ fitted_subjects <- function(id, count, study, own_doses) {
 extended_columns <- function(study, sources, new, rows, model) {
   size <- length(study$rows$time)
   sources <- c(sources, rep(NA, length(new$positions)))
-  order <- order(rows$subject, rows$occasion, rows$time, rows$action != "observe_first")
+  order <- record_order(rows)
   sources <- carried(sources, rows$subject, order)
   is_alone <- is.na(sources[new$positions])
   sources[new$positions][is_alone] <- match(new$like, study$rows$subject, 1L)[is_alone]

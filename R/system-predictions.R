@@ -16,7 +16,7 @@ with_summaries_fixed <- function(code, columns, scope, moving) {
 # The `codes` in a `scope` of `size` rows, of which `rows` are the new ones. The codes and the
 # `system` may use its states, and the fitted rows must keep their values at the `point`.
 codes_at_new_rows <- function(model, codes, new, point, system = model$system) {
-  moving <- c(".par", model$parameters, names(model$shapes), setdiff(defined_names(system), "time"))
+  moving <- c(parameter_symbols(model), setdiff(defined_names(system), "time"))
   home <- environment(model$user$system)
   roots <- row_roots(system, row_columns(list(new$fitted$columns), system))
   fixed <- function(code) {

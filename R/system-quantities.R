@@ -68,7 +68,7 @@ system_quantity <- function(request, names, builtin, model) {
 
 data_names <- function(model) {
   unique(unlist(lapply(
-    data_by_formula(model$user$data, lapply(model$outputs, `[[`, "formula")),
+    data_by_formula(model$user$data, formulas_of(model)),
     names
   )))
 }

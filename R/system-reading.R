@@ -33,7 +33,7 @@ read_system <- function(formulas, model, data) {
   responses <- unlist(lapply(observations, function(formula) all.vars(formula[[2L]])))
   system <- with_one_meaning(system, model, setdiff(columns, responses))
   system <- with_time_column(system, columns)
-  known <- c(".par", model$parameters, names(model$shapes), columns, defined_names(system))
+  known <- c(parameter_symbols(model), columns, defined_names(system))
   lapply(formulas[kinds != "observation"], check_names_known, known, env)
   in_order(system$definitions, names(system$definitions))
   initial_order(system)
@@ -108,7 +108,7 @@ kinds_of_formula <- function(formulas) {
     },
     ""
   )
-  is_named <- nzchar(c(names(formulas), character(length(formulas)))[seq_along(formulas)])
+  is_named <- nzchar(names_or_blanks(formulas))
   is_derivative <- function(formula) {
     is.null(function_named(quote(d), formula_environment(formula))) || !calls_density(formula)
   }

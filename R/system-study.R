@@ -263,7 +263,7 @@ on_observed_rows <- function(y, scope, output) {
 
 # The rows in the order in which they happen, as Rust takes them. A reset is a record of its own.
 records_of <- function(rows, states) {
-  order <- order(rows$subject, rows$occasion, rows$time, rows$action != "observe_first")
+  order <- record_order(rows)
   order <- rep(order, 1L + (rows$evid[order] >= 3))
   records <- lapply(rows, `[`, order)
   is_idle <- !records$state %in% states
@@ -297,4 +297,8 @@ has_changing_covariates <- function(study, model, codes) {
   }
   any(study$rows$time < 0) ||
     any(vapply(read, function(values) is.list(values) || changes(values), NA))
+}
+
+record_order <- function(rows) {
+  order(rows$subject, rows$occasion, rows$time, rows$action != "observe_first")
 }

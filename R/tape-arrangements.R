@@ -34,7 +34,7 @@ trace_arrangement <- function(name, fn, code, env, tape) {
 # A name that is given as an argument becomes that of its column.
 names_as_bound <- function(code) {
   parts <- as.list(code)[-1L]
-  given <- c(names(parts), character(length(parts)))[seq_along(parts)]
+  given <- names_or_blanks(parts)
   ifelse(nzchar(given) | !vapply(parts, is.name, NA), given, as.character(parts))
 }
 

@@ -50,7 +50,7 @@ call_frame <- function(fn, code, env, tape) {
   for (name in setdiff(names(formals), "...")) {
     if (name %in% names(given)) {
       promise(name, given[[name]], env)
-    } else if (is.name(formals[[name]]) && !nzchar(as.character(formals[[name]]))) {
+    } else if (is_empty_argument(formals[[name]])) {
       promise(name, as.call(list(obstacle, "the missing argument `", name, "`")), baseenv())
     } else {
       tape$deferred <- union(tape$deferred, all.names(formals[[name]]))

@@ -166,12 +166,15 @@ function_called <- function(code, env, tape) {
   if (is.function(fn)) fn else call_obstacle(code)
 }
 
+is_empty_argument <- function(code) is.name(code) && !nzchar(as.character(code))
+
 # The values of a call's arguments. One that is left empty, as in `x[, 2]`, stays so.
 traced_arguments <- function(code, env, tape) {
   arguments <- as.list(code)[-1L]
   for (k in seq_along(arguments)) {
-    is_empty <- is.name(arguments[[k]]) && !nzchar(as.character(arguments[[k]]))
-    if (!is_empty) arguments[k] <- list(trace_code(arguments[[k]], env, tape))
+    if (!is_empty_argument(arguments[[k]])) {
+      arguments[k] <- list(trace_code(arguments[[k]], env, tape))
+    }
   }
   arguments
 }

@@ -23,3 +23,5 @@ drop_row <- function(row) stats::setNames(c(row), colnames(row))
 is_text <- function(values) is.character(values) || is.factor(values)
 
 percent <- function(share) paste0(signif(100 * share, 2L), "%")
+
+names_or_blanks <- function(x) c(names(x), character(length(x)))[seq_along(x)]

@@ -7,7 +7,7 @@ on_tape <- function(code, points, at = points[1L, ], env = parent.frame()) {
     tape,
     suppressWarnings(trace_with(code, list(p = tape$parameters), env, tape))
   )
-  found <- call_rust(rs_tape_values, tape = tape, points = as.double(t(points)))
+  found <- call_rust(rs_tape_values, tape = tape, points = as.double(t(points)), slopes = TRUE)
   list(
     values = matrix(found$values, nrow(points), byrow = TRUE),
     slopes = matrix(found$slopes, ncol = length(at), byrow = TRUE)

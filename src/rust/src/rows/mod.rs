@@ -49,7 +49,7 @@ fn rs_population_modes(request: List) -> Robj {
     })
 }
 
-/// Each element of a tape's result at each of the `points`, and its gradient at the first.
+/// Each element of a tape's result at each of the `points`, and any `slopes` at the first.
 #[extendr]
 fn rs_tape_values(request: List) -> Robj {
     serve(request, |request, _| {
@@ -58,9 +58,9 @@ fn rs_tape_values(request: List) -> Robj {
             (expressions(&tape)?, request.points("points", tape.count("parameters")));
         let mut at = |x: &Vec<f64>| Vec::from_iter(elements.iter_mut().map(|one| one.value(x)));
         let values = Vec::from_iter(points.iter().flat_map(&mut at));
-        let gradient = |one: &mut Expression| one.gradient(&points[0]);
-        Ok(list!(values = values, slopes = Vec::from_iter(elements.iter_mut().flat_map(gradient)))
-            .into())
+        let wanted = elements.iter_mut().filter(|_| request.has("slopes"));
+        let slopes = Vec::from_iter(wanted.flat_map(|one| one.gradient(&points[0])));
+        Ok(list!(values = values, slopes = slopes).into())
     })
 }
 

@@ -1,7 +1,7 @@
 //! The logs of R's densities.
 
 use crate::special::{Law, LOG_ROOT_TAU};
-use crate::tape::{beta_kernel, gamma_kernel, student_density, Edge, Op, Term};
+use crate::tape::{beta_kernel, gamma_kernel, gamma_kernel_peak, student_density, Edge, Op, Term};
 use std::f64::consts::PI;
 
 /// At location 0 and scale 1.
@@ -41,7 +41,7 @@ fn binomial<'g>(count: Term<'g>, size: Term<'g>, chance: Term<'g>) -> Term<'g> {
 }
 
 pub fn log_beta<'g>(a: Term<'g>, b: Term<'g>) -> Term<'g> {
-    let kernel = |shape: Term<'g>| 0.5 * shape.ln() - LOG_ROOT_TAU - shape.to(Op::StirlingError(0));
+    let kernel = gamma_kernel_peak;
     let shares = a * (b / a).to(Op::Log1p) + b * (a / b).to(Op::Log1p);
     let has_zero = (a.not_negative() * b.not_negative()).test(Op::Equal, 0.0);
     has_zero.select(f64::INFINITY, kernel(a + b) - kernel(a) - kernel(b) - shares)

@@ -15,7 +15,7 @@ pub use edges::{Edge, WHOLE_NUMBER};
 pub use graph::{Graph, Map};
 pub use machine::Machine;
 pub use op::Op;
-pub use partials::{beta_kernel, gamma_kernel, student_density};
+pub use partials::{beta_kernel, gamma_kernel, gamma_kernel_peak, student_density};
 pub use program::Place;
 pub use slopes::Ancestry;
 pub use term::Term;

@@ -15,14 +15,19 @@ const SHAPE_STEP: f64 = 1e-4;
 
 /// The log of x^a exp(-x) / Γ(a).
 pub fn gamma_kernel<'g>(x: Term<'g>, a: Term<'g>) -> Term<'g> {
-    (0.5 * a.ln() - LOG_ROOT_TAU - a.to(Op::StirlingError(0))) - a.with(Op::PoissonDeviance, x)
+    gamma_kernel_peak(a) - a.with(Op::PoissonDeviance, x)
+}
+
+/// That at x = a.
+pub fn gamma_kernel_peak(a: Term<'_>) -> Term<'_> {
+    0.5 * a.ln() - LOG_ROOT_TAU - a.to(Op::StirlingError(0))
 }
 
 /// The log of x^a y^b / B(a, b), where y is 1 - x.
 pub fn beta_kernel<'g>([x, y]: [Term<'g>; 2], [a, b]: [Term<'g>; 2]) -> Term<'g> {
     let total = a + b;
-    let constant = 0.5 * total.ln() - LOG_ROOT_TAU - total.to(Op::StirlingError(0));
-    gamma_kernel(total * x, a) + gamma_kernel(total * y, b) - constant
+
+    gamma_kernel(total * x, a) + gamma_kernel(total * y, b) - gamma_kernel_peak(total)
 }
 
 pub fn student_density<'g>(x: Term<'g>, df: Term<'g>) -> Term<'g> {
