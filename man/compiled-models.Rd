@@ -6,15 +6,15 @@
 \description{
 \code{\link[=profile_lik]{profile_lik()}} compiles a \link[=observation-models]{model of observations}, an \code{nls} fit and the
 quantities, so that Rust evaluates them, with exact derivatives, on several threads. Nothing need
-be installed or asked for. \code{glance(x)$compiled} says whether the likelihood ran without R, and if it
-did not, \code{\link[=summary]{summary()}} names the call that prevented that. The sets are the same either way.
+be installed or asked for. \code{glance(x)$compiled} says whether the likelihood ran without R, and if
+it did not, \code{\link[=summary]{summary()}} names the call that prevented that. The sets are the same either way.
 }
 \section{What is compiled}{
 Whatever does not depend on the parameters may be any R code, and R evaluates it beforehand. What
 depends on them may use these:\tabular{ll}{
    Kind \tab Functions \cr
    Arithmetic and tests \tab The operators, \code{ifelse}, \code{pmin}, \code{pmax}, \code{is.na}, \code{is.finite}, \code{xor} \cr
-   Mathematics \tab \code{exp}, \code{log}, \code{sqrt}, \code{abs}, \code{sign} and their relatives; rounding to whole numbers \cr
+   Mathematics \tab \code{exp}, \code{log}, \code{sqrt}, \code{abs}, \code{sign} and their relatives; \code{floor}, \code{round} \cr
     \tab The trigonometric and hyperbolic functions; \code{gamma}, \code{beta}, \code{lchoose} and their relatives \cr
    Summaries \tab \code{sum}, \code{prod}, \code{mean}, \code{min}, \code{max}, \code{any}, \code{all}, \code{cumsum}, \code{diff} \cr
    Matrices \tab \code{\%*\%}, \code{crossprod}, \code{rowSums}, \code{rowMeans}, \code{colSums} \cr
@@ -27,15 +27,16 @@ depends on them may use these:\tabular{ll}{
 
 
 Your own functions, and your own densities, are compiled if they are made of those. They may have
-local variables and functions, lists, \code{with()}, \code{if}, \code{switch()}, \code{return()}, and \code{for} over known
-values. A name is taken for one of R's functions only if it still means that function.
+local variables and functions, lists, \code{with()}, \code{if}, \code{switch()}, \code{return()}, and \code{for} over
+known values. A name is taken for one of R's functions only if it still means that function.
 }
 
 \section{What stays in R}{
 Any other call of the parameters keeps the whole likelihood, or that quantity, in R. So does code
 that acts or looks beyond its arguments: \verb{<<-}, \code{stop()}, \code{print()}, \code{get()} or \code{...}. So does a
-log-likelihood that is given as a function. Compiled code must also give R's own values at the start
-and at two points beside it, or it is not used. \code{profile_control(compile = FALSE)} leaves all to R.
+log-likelihood that is given as a function. Compiled code must also give R's own values at the
+start and at two points beside it, or it is not used. \code{profile_control(compile = FALSE)} leaves
+all to R.
 
 Fits of \code{glm()} with a standard family, \code{glm.nb()}, \code{polr()}, \code{clm()}, \code{multinom()}, \code{zeroinfl()}
 and \code{survreg()} are always computed in Rust.

@@ -4,9 +4,10 @@
 \alias{differential-equations}
 \title{Differential equations and doses}
 \description{
-A model for \code{\link[=profile_lik]{profile_lik()}} may be a list of formulas that holds differential equations beside its
-\link[=observation-models]{observations}. Rust solves them, with their derivatives in the parameters, and
-takes the doses from the data. \code{\link[=read_sbml]{read_sbml()}} and \code{\link[=read_petab]{read_petab()}} read such models from files.
+A model for \code{\link[=profile_lik]{profile_lik()}} may be a list of formulas that holds differential equations beside
+its \link[=observation-models]{observations}. Rust solves them, with their derivatives in the
+parameters, and takes the doses from the data. \code{\link[=read_sbml]{read_sbml()}} and \code{\link[=read_petab]{read_petab()}} read such models
+from files.
 }
 \details{
 \tabular{ll}{
@@ -21,20 +22,22 @@ takes the doses from the data. \code{\link[=read_sbml]{read_sbml()}} and \code{\
 
 
 The order of the formulas does not matter. They may use the functions of \link{compiled-models}, with
-\code{ifelse()}, \code{pmin()} and \code{pmax()} in place of \code{if}, \code{min()} and \code{max()}. The solver stops at each
-switch, such as \code{time < 2}. An event whose condition holds from the start does not happen then,
-unless \code{when()} has \code{at_start = TRUE}. Named expressions also serve models without states. One that
-is a plain number gives way to a parameter or a column of its name.
+\code{ifelse()}, \code{pmin()} and \code{pmax()} in place of \code{if}, \code{min()} and \code{max()}. A formula speaks of one
+row: a call that would give all rows one value, as \code{min(wt, 80)} or \code{isTRUE(gut > 0)} would, is
+refused. A summary of one column, such as \code{median(wt)}, is over all rows of the table. The solver
+stops at each switch, such as \code{time < 2}. An event whose condition holds from the start does not
+happen then, unless \code{when()} has \code{at_start = TRUE}. Named expressions also serve models without
+states. One that is a plain number gives way to a parameter or a column of its name.
 }
 \section{The data}{
-\code{data} is one table in NONMEM's layout. These columns may have any letter case, and all but \code{time}
-may be left out:\tabular{ll}{
+\code{data} is one table in NONMEM's layout. These columns may have any letter case, and all but
+\code{time} may be left out:\tabular{ll}{
    Column \tab Meaning \cr
-   \code{time} \tab \code{Inf} is the state that is reached in the end \cr
+   \code{time} \tab \code{Inf} is the state that is reached in the end. Formulas may use either spelling \cr
    \code{id} \tab The subject. Each starts at time 0, or at its first row if that is earlier \cr
    \code{amt} \tab A row with an amount above 0 is a dose \cr
    \code{cmt} \tab The state that the dose enters, by name or number. The default is the first \cr
-   \code{rate} or \code{dur} \tab Makes it an infusion. A fraction shortens one with a rate, and slows the other \cr
+   \code{rate} or \code{dur} \tab Makes it an infusion. A fraction shortens one with a rate, and slows others \cr
    \code{addl}, \code{ii} \tab So many more doses follow, at this interval \cr
    \code{ss} \tab 1 if the same dose has always been given at the interval \code{ii} \cr
    \code{evid} \tab 0 for an observation, 1 a dose, 2 neither, 3 a reset, 4 a reset and a dose \cr
@@ -46,16 +49,17 @@ A steady state replaces what earlier doses left. \code{ss = 1} without an amount
 under the row's \code{rate} of infusion, or under none. A reset returns the states to their initial
 values, drops the doses to come, and may set the clock back.
 
-Other columns are covariates. Each value holds until the next row that has one. Rows at one time
-apply in the table's order, so an observation above a dose is its trough. A dose that an earlier row
-has left for that time comes first. A missing response is no observation, and nor is a 0 in the row
-of a dose. \code{cmt} does not choose among responses: give each its own column, or write
-\code{ifelse(dvid == 1, dv, NA)} on the left.
+Other columns are covariates. Each value holds until the next row that has one. A dot or a blank
+is a missing value in any column. Rows at one time apply in the table's order, so an observation
+above a dose is its trough. A dose that an earlier row has left for that time comes first. A
+missing response is no observation, and nor is a 0 in the row of a dose. Any other response there
+needs \code{mdv} to say which it is. \code{cmt} does not choose among responses: give each its own column,
+or write \code{ifelse(dvid == 1, dv, NA)} on the left.
 }
 
 \section{Quantities}{
-A quantity that is a formula may use named expressions of the parameters, and these functions of any
-expression of the states:\tabular{ll}{
+A quantity that is a formula may use named expressions of the parameters, and these functions of
+any expression of the states:\tabular{ll}{
    Function \tab Value \cr
    \code{at(cp, 24)} \tab At that time, after any dose then. Several times give a band \cr
    \code{auc(cp, from, to)} \tab The area. \code{to} may be \code{Inf} \cr
@@ -65,21 +69,23 @@ expression of the states:\tabular{ll}{
 }
 
 
-Each takes \code{id}, which by default is the first subject. A window begins after any dose at \code{from}, and
-ends before any at \code{to}.
+Each takes \code{id}, which by default is the first subject. A window begins after any dose at \code{from},
+and ends before any at \code{to}.
 }
 
 \section{Predictions}{
-\code{predict(x, newdata)} keeps each \code{id}'s doses, and those of its covariates that \code{newdata} does not
-give. If \code{newdata} has doses, it is a study of its own. \code{output} may name a state or a named
-expression, whether or not it was observed. \code{autoplot(x, "solution")} draws the curves with their
-bands and the data.
+\code{predict(x, newdata)} keeps each \code{id}'s doses, and those of its covariates that \code{newdata} does
+not give. A subject's new rows are one course in time, unless they are a grid of times by
+covariates: then each combination of those is a subject. Times before a subject starts are
+refused. If \code{newdata} has doses, it is a study of its own. A placebo is a dose with \code{evid = 1}
+and \code{amt = 0}. \code{output} may name a state or a named expression, whether or not it was observed.
+\code{autoplot(x, "solution")} draws the curves with their bands and the data.
 }
 
 \section{Accuracy}{
-A linear system is solved by its matrix exponential, and any other to about 1e-10 of each state, by a
-method that suits stiff systems. Parameters at which the solution blows up, or sticks at a switch
-that pushes it back from both sides, are outside the model. A model may have 2,000 states.
+A linear system is solved by its matrix exponential, and any other to about 1e-10 of each state,
+by a method that suits stiff systems. Parameters at which the solution blows up, or sticks at a
+switch that pushes it back from both sides, are outside the model. A model may have 2,000 states.
 }
 
 \examples{

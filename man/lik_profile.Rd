@@ -73,7 +73,8 @@ not use it. As in broom, \code{exponentiate} leaves it alone.
 
 \code{glance()} has one row for each analysis: \code{logLik}, \code{nobs}, \code{df}, \code{method}, \code{converged},
 \code{evaluations} (the calls of the log-likelihood or of the predictions, or the matrix
-factorisations) and \code{quantity.evaluations}. With random probes it adds their number, \code{probes},
+factorisations), \code{quantity.evaluations} and \code{compiled} (see \link{compiled-models}).
+With random probes it adds their number, \code{probes},
 and \code{mc.error}, the standard error of \code{logLik}.
 
 \code{as.data.frame()} gives the curves: \code{term}, \code{value}, \code{loglik}, \code{deviance}, \code{converged}, and

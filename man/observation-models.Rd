@@ -22,7 +22,8 @@ see:
 
 A name with two of these meanings is refused, except that the workspace gives way to the others.
 An argument of one of R's densities has one value, or one for each row. Random effects are named
-as in \link{population-models}, and a term such as \code{(1 | id)} is refused. A logical OR of conditions is R's own.
+as in \link{population-models}, and a term such as \code{(1 | id)} is refused. A logical OR of conditions
+is R's own.
 
 Most formulas are \link[=compiled-models]{compiled}. In one that is not, a call in an argument is made
 again only when a parameter that it uses has changed. So
@@ -49,11 +50,11 @@ open, equal ends are an exact value, and a count may equal either end.
 }
 
 \section{Truncation}{
-\code{truncated(y, lower, upper)} is for values that would not have been seen at all outside the limits,
-of which either may be left out. Each row's likelihood is divided by its chance of being seen. The
-limits themselves can be seen, so \code{truncated(litter, lower = 1)} has no zeros. It may hold censoring,
-as late entry needs: \code{truncated(above(exit, end), entry)}. \code{predict()} describes the law before
-truncation.
+\code{truncated(y, lower, upper)} is for values that would not have been seen at all outside the
+limits, of which either may be left out. Each row's likelihood is divided by its chance of being
+seen. The limits themselves can be seen, so \code{truncated(litter, lower = 1)} has no zeros. It may
+hold censoring, as late entry needs: \code{truncated(above(exit, end), entry)}. \code{predict()} describes
+the law before truncation.
 }
 
 \section{Missing values}{
@@ -63,8 +64,8 @@ arguments undefined. \code{\link[=summary]{summary()}} counts the rows dropped a
 }
 
 \section{Simulation}{
-\code{simulate()} and \code{\link[=profile_calibrate]{profile_calibrate()}} draw new responses, and censor and truncate them at the same
-limits. Intervals cannot be drawn.
+\code{simulate()} and \code{\link[=profile_calibrate]{profile_calibrate()}} draw new responses, and censor and truncate them at the
+same limits. Intervals cannot be drawn.
 A density of your own, \code{dfoo}, needs its generator \code{rfoo(n, ...)}. Without one, or if an argument
 uses a response, give \code{profile_calibrate()} a function \code{simulate}.
 }

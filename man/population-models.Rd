@@ -4,35 +4,36 @@
 \alias{population-models}
 \title{Population models}
 \description{
-\code{random = ~ a + b | id} gives each subject of a \link[=observation-models]{model of observations} its own
-values of the effects \code{a} and \code{b}, which are normal with mean 0. The formulas use them like columns,
-as in \code{CL * exp(a)}. With \code{||} they are independent. The model may have \link{differential-equations} and
-any density, and must be one that is \link[=compiled-models]{compiled}.
+\code{random = ~ a + b | id} gives each subject of a \link[=observation-models]{model of observations} its
+own values of the effects \code{a} and \code{b}, which are normal with mean 0. The formulas use them like
+columns, as in \code{CL * exp(a)}. With \code{||} they are independent. The model may have
+\link{differential-equations} and any density, and must be one that is \link[=compiled-models]{compiled}.
 }
 \section{Terms and quantities}{
-The effects add the terms \code{sd_a}, \code{sd_b} and \code{cor_a_b}. They need no start, but \code{start}, \code{lower} and
-\code{upper} may name a standard deviation, or the correlation of two effects. A standard deviation of 0
-and a correlation of -1 or 1 are legal estimates and ends, and \code{\link[=profile_at]{profile_at()}} tests them as
-boundaries.
+The effects add the terms \code{sd_a}, \code{sd_b} and \code{cor_a_b}. They need no start, but \code{start}, \code{lower}
+and \code{upper} may name a standard deviation, or the correlation of two effects. A standard
+deviation of 0 and a correlation of -1 or 1 are legal estimates and ends, and \code{\link[=profile_at]{profile_at()}}
+tests them as boundaries.
 
-A quantity is that of the typical subject, whose effects are 0. It may use the effects' terms, as the
-coefficient of variation \code{~ sqrt(exp(sd_a^2) - 1)} does.
+A quantity is that of the typical subject, whose effects are 0. It may use the effects' terms, as
+the coefficient of variation \code{~ sqrt(exp(sd_a^2) - 1)} does.
 }
 
 \section{The likelihood}{
-Each subject's effects are integrated out by adaptive Gauss-Hermite quadrature, which with one node
-is Laplace's approximation. A finer rule is then tried at every end. If that would move an end by
-more than 1\% of its distance from the estimate, the profile is made again with more nodes. The check
-\code{approximation} of \code{\link[=profile_checks]{profile_checks()}} reports what is left, and fails if the finest rule that the
-number of effects allows does not serve.
+Each subject's effects are integrated out by adaptive Gauss-Hermite quadrature, which with one
+node is Laplace's approximation. A finer rule is then tried at every end. If that would move an
+end by more than 1\% of its distance from the estimate, the profile is made again with more nodes.
+The check \code{approximation} of \code{\link[=profile_checks]{profile_checks()}} reports what is left, and fails if the finest
+rule that the number of effects allows does not serve. It also fails if
+a subject's effects have further modes that matter, since the rule is centred on one.
 }
 
 \section{Methods}{
 \itemize{
-\item \code{\link[=ranef]{ranef()}} gives each subject's most probable effects with their standard errors. \code{shrinkage} is 1
-less an effect's spread among the subjects over its standard deviation.
-\item \code{fitted()} and \code{predict()} use those effects. With \code{re.form = NA} they are for the typical subject,
-and \code{predict()} then gives confidence intervals too.
+\item \code{\link[=ranef]{ranef()}} gives each subject's most probable effects with their standard errors. \code{shrinkage} is
+1 less an effect's spread among the subjects over its standard deviation.
+\item \code{fitted()} and \code{predict()} use those effects. With \code{re.form = NA} they are for the typical
+subject, and \code{predict()} then gives confidence intervals too.
 \item \code{simulate()} and \code{\link[=profile_calibrate]{profile_calibrate()}} draw new effects and new observations.
 \item \code{anova()} compares nested models of the same data.
 \item \code{autoplot(x, "percentiles")} sets the data's 5th, 50th and 95th percentiles against those of
@@ -51,6 +52,7 @@ x
 ranef(x)
 }
 \references{
-Pinheiro, J. C. and Bates, D. M. (1995). Approximations to the log-likelihood function in
-the nonlinear mixed-effects model. \emph{Journal of Computational and Graphical Statistics} 4, 12-35.
+Pinheiro, J. C. and Bates, D. M. (1995). Approximations to the log-likelihood
+function in the nonlinear mixed-effects model. \emph{Journal of Computational and Graphical
+Statistics} 4, 12-35.
 }

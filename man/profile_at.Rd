@@ -10,7 +10,8 @@ profile_at(x, value, term = NULL, trait = NULL)
 loglik_at(x, parameters = NULL, trait = NULL)
 }
 \arguments{
-\item{x}{A \link{lik_profile}.}
+\item{x}{A \link{lik_profile}. \code{loglik_at()} also takes a model from \code{\link[=as_lik_model]{as_lik_model()}} or
+\code{\link[=read_petab]{read_petab()}}, whose start stands in for the estimates.}
 
 \item{value}{Values of the quantity.}
 

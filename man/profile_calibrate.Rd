@@ -34,11 +34,11 @@ records share their cutoffs. \code{profile_at(x, 0, "h2")} then gives the exact 
 variance. A pedigree or sparse matrix may have up to 5,000 records; a dense matrix is limited
 only by \code{memory} in \code{\link[=profile_control]{profile_control()}}.
 \item \strong{Bootstrap}, for everything else: other pedigree quantities, larger models, the
-regressions among the \link{fitted-models}, \link[=observation-models]{models of observations}, and functions with \code{data} and
-\code{simulate}. Data are drawn at the constrained estimate for a value, and refitted from there and
-from the optima of \code{x}. If the first draws show that this misses other optima, every refit
-repeats the whole search, which takes some ten times longer. Most draws are made at the ends of
-the set. Refits that fail are counted and reported.
+regressions among the \link{fitted-models}, \link[=observation-models]{models of observations}, and
+functions with \code{data} and \code{simulate}. Data are drawn at the constrained estimate for a value,
+and refitted from there and from the optima of \code{x}. If the first draws show that this misses
+other optima, every refit repeats the whole search, which takes some ten times longer. Most
+draws are made at the ends of the set. Refits that fail are counted and reported.
 }
 
 \code{\link[=set.seed]{set.seed()}} reproduces a run, whatever the number of threads or workers. If a \code{future} plan is

@@ -31,8 +31,8 @@ between two explanations of the data. The set is still right; look at \code{auto
 already in the set, but more may exist: raise \code{starts} in \code{\link[=profile_control]{profile_control()}}.
 \item \code{cutoff}: the cutoff suits the case. A maximum on a bound, a small sample, a weakly determined
 or non-smooth quantity and a set in pieces call for \code{\link[=profile_calibrate]{profile_calibrate()}}.
-\item \code{approximation}, for \link[=latent-traits]{binary, ordinal and count traits}: what the likelihood
-leaves out would hardly move the ends.
+\item \code{approximation}, for \link[=latent-traits]{binary, ordinal and count traits} and
+\link{population-models}: what the likelihood leaves out would hardly move the ends.
 \item \code{probes}, for the iterative back end: their error at each end is below a tenth of the standard
 error.
 }

@@ -13,18 +13,20 @@ read_petab(path)
 A \code{lik_model}, for \code{\link[=profile_lik]{profile_lik()}} and \code{\link[=loglik_at]{loglik_at()}}.
 }
 \description{
-Reads a problem of PEtab version 1, with its SBML model, conditions, observables, measurements and
-parameters, as a model for \code{\link[=profile_lik]{profile_lik()}}.
+Reads a problem of PEtab version 1, with its SBML model, conditions, observables, measurements
+and parameters, as a model for \code{\link[=profile_lik]{profile_lik()}}.
 }
 \details{
-The parameters are those that the table estimates, on their natural scale, with its nominal values
-as the start and with its bounds. Each condition is a subject, whose \code{id} is the condition's name,
-after that of any pre-equilibration and a colon. Each observable is a response. Species, observables
-and other symbols can be named in quantities and in \code{predict()}; see \link{differential-equations}.
+The parameters are those that the table estimates, on their natural scale, with its nominal
+values as the start and with its bounds. A nominal value outside those is moved, with a warning.
+Each condition is a subject, whose \code{id} is the condition's name, after that of any
+pre-equilibration and a colon. Each observable is a response. Species, observables and other
+symbols can be named in quantities and in \code{predict()}; see \link{differential-equations}.
 
-Pre-equilibration, measurements at the steady state, overrides, the log and log10 transformations,
-and normal and Laplace noise are read. Priors and version 2 are refused, as is what \code{\link[=read_sbml]{read_sbml()}}
-refuses. No formula of the files is run as R code.
+Pre-equilibration, measurements at the steady state, overrides, the log and log10
+transformations, and normal and Laplace noise are read. Priors and version 2 are refused, as is
+what \code{\link[=read_sbml]{read_sbml()}} refuses, and a parameter or a condition's column that names nothing in the
+problem. No formula of the files is run as R code.
 }
 \examples{
 \dontshow{if (requireNamespace("xml2", quietly = TRUE) && requireNamespace("yaml", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

@@ -18,13 +18,14 @@ Turns a file of the Systems Biology Markup Language, level 2 or 3, into the form
 }
 \details{
 A species is a concentration unless it has only substance units. Each parameter, compartment,
-assignment rule and reaction rate is a named expression. One that is a plain number gives way to a
-parameter in \code{start}, or a column of \code{data}, that has its name.
+assignment rule and reaction rate is a named expression. One that is a plain number gives way to
+a parameter in \code{start}, or a column of \code{data}, that has its name.
 
 Reactions, local parameters, rate and assignment rules, initial assignments, functions and events
 are read. These are refused by name: algebraic rules, delays, priorities, constraints, fast
-reactions, conversion factors, compartments that change, and packages that the file requires. No
-formula of the file is run as R code, and no entity is fetched.
+reactions, conversion factors, compartments that change, and packages that the file requires. So
+is an event with \code{useValuesFromTriggerTime="false"} that reads what another may set at the same
+moment. No formula of the file is run as R code, and no entity is fetched.
 }
 \examples{
 \dontshow{if (requireNamespace("xml2", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
