@@ -1,8 +1,8 @@
 # Quantities of a system: its named expressions, and values, areas and extremes of its solution.
 #
 # The quantity's function calls `.solved1()`, `.solved2()` and so on. Each of its `solved` says what
-# one is: the `name` of the function that the user wrote, the `code` of the expression, the `times`, the
-# subject's `id`, and any `level`.
+# one is: the `name` of the function that the user wrote, the `code` of the expression, the `times`,
+# the subject's `id`, and any `level`.
 
 solution_functions <- list(
   at = function(expression, time, id = NULL) NULL,
@@ -129,13 +129,29 @@ with_solutions <- function(quantity, model) {
   fn
 }
 
-# An area, and a time above a level, are each one more state. The end of a window comes before any
-# doses at that time, and its start after them.
+# The `id` as the data spell it. Numbers are compared as numbers, since 100000 prints as 1e+05.
+subject_named <- function(id, ids) {
+  if (is.null(id)) {
+    return(ids[1L])
+  }
+  if (is.null(ids)) {
+    abort("quantity", "The quantity asks for `id = ", id, "`, but `data` has no column `id`.")
+  }
+  found <- match(as.character(id), as.character(ids))
+  if (is.na(found) && (is.numeric(id) || is.numeric(ids))) {
+    as_number <- function(x) suppressWarnings(as.double(as.character(x)))
+    found <- match(as_number(id), as_number(ids), incomparables = NA)
+  }
+  if (is.na(found)) id else ids[found]
+}
+
+# An area, and a time above a level, are each one more state. Rust takes the last state for it, and
+# keeps it through resets. The end of a window comes before any doses at that time, and its start
+# after them.
 solved_function <- function(solved, model) {
   system <- model$system
   code <- written_out(solved$code, system)
-  ids <- column_named(as_columns(model$user$data), "id")
-  id <- if (is.null(solved$id)) ids[1L] else solved$id
+  id <- subject_named(solved$id, column_named(as_columns(model$user$data), "id"))
   actions <- if (solved$name == "at") "observe" else c("watch", "observe_first")
   new <- new_rows_of(model, list(time = solved$times, id = rep(id, length(solved$times))), actions)
   sign <- if (startsWith(solved$name, "trough")) -1 else 1

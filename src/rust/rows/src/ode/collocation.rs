@@ -3,8 +3,8 @@
 use nalgebra::{Complex, DMatrix, DVector};
 use std::sync::LazyLock;
 
-/// The method has order 11, which suits errors near 1e-10. An even number of stages gives eigenvalues
-/// that all come in complex pairs.
+/// The method has order 11, which suits errors near 1e-10. An even number of stages gives
+/// eigenvalues that all come in complex pairs.
 pub const STAGES: usize = 6;
 pub const PAIRS: usize = STAGES / 2;
 
@@ -29,7 +29,8 @@ pub struct Collocation {
 
 pub static RADAU: LazyLock<Collocation> = LazyLock::new(Collocation::new);
 
-/// The difference of the last two Legendre polynomials on the unit interval, whose roots are the nodes.
+/// The difference of the last two Legendre polynomials on the unit interval, whose roots are the
+/// nodes.
 fn radau_polynomial(x: f64) -> f64 {
     let (earlier, last) = (1..=STAGES).fold((0.0, 1.0), |(earlier, last), degree| {
         let k = degree as f64;

@@ -1,27 +1,25 @@
 //! One subject's states through time, between the records.
 
-use super::collocation::RADAU;
 use super::dosing::Pending;
+use super::lookout::first_break;
 use super::radau::State;
 use super::solver::Coefficients;
 use super::system::{Integrator, System};
 use super::{Solved, Undefined};
 use proflik_model::watch;
 
-/// From one stop to the next, so many steps follow hundreds of oscillations. A solve that needs more
-/// is blowing up, or chattering at a switch.
+/// From one stop to the next, so many steps follow hundreds of oscillations. A solve that needs
+/// more is blowing up, or chattering at a switch.
 const MOST_ATTEMPTS: usize = 5000;
 
-/// A switch is located on a step's polynomial to this share of the step.
-const SWITCH_SHARE: f64 = 1e-9;
-
 /// A steady state is reached once the states have this share of themselves left to go, and the
-/// sensitivities this share of the greatest. A state that dies out is measured by a share of its peak.
+/// sensitivities this share of the greatest. A state that dies out is measured by a share of its
+/// peak.
 const STEADY_SHARES: [f64; 2] = [1e-10, 1e-7];
 const VANISHED_SHARE: f64 = 1e-4;
 
-/// Without doses, each stretch of the way to it is so many times as long as the last, up to the second
-/// number. Two in a row must change nothing, since a short one does not show a slow rate.
+/// Without doses, each stretch of the way to it is so many times as long as the last, up to the
+/// second number. Two in a row must change nothing, since a short one does not show a slow rate.
 const STRETCHES: (f64, f64) = (8.0, 1e18);
 
 #[derive(Clone)]
@@ -35,6 +33,9 @@ pub struct Course {
     /// The watched expression's greatest value so far, and its time.
     pub best: Option<State>,
     pub is_watching: bool,
+    /// Whether no time has passed since a reset. Its states are then no extreme, since a dose may
+    /// yet replace them.
+    pub is_fresh: bool,
     /// When something last happened at a time that the parameters move.
     pub moving_time: f64,
 }
@@ -57,13 +58,16 @@ impl Course {
     /// Gives the states their initial values.
     pub fn reset(&mut self, time: f64, row: usize) -> Solved {
         let (width, State { y, slopes, .. }) = (self.state.width(), &mut self.state);
-        y.fill(0.0);
-        slopes.fill(0.0);
-        for i in 0..self.system.infusions.len() {
+        let kept = self.system.window_total.filter(|_| self.is_watching);
+        for i in (0..y.len()).filter(|&i| Some(i) != kept) {
+            y[i] = 0.0;
+            slopes[i * width..][..width].fill(0.0);
+        }
+        for i in (0..self.system.infusions.len()).filter(|&i| Some(i) != kept) {
             y[i] = self.coefficients.initial(i, row, &mut slopes[i * width..][..width]);
         }
         self.system.constant.iter().for_each(|&i| y[i] = 1.0);
-        (self.state.time, self.moving_time) = (time, f64::NAN);
+        (self.state.time, self.moving_time, self.is_fresh) = (time, f64::NAN, true);
         self.pending.clear();
         self.load(row);
         if let Integrator::General(radau) = &mut self.system.integrator {
@@ -80,7 +84,11 @@ impl Course {
         if let Integrator::General(radau) = &mut self.system.integrator {
             radau.attempts = 0;
         }
+        if self.state.time < end && std::mem::take(&mut self.is_fresh) && self.is_watching {
+            self.note_extreme(&self.coefficients.still.clone());
+        }
         while self.state.time < end {
+            let longest = self.system.longest_step(&self.state);
             let System { integrator, rates, guards, .. } = &mut self.system;
             let radau = match integrator {
                 Integrator::Linear(exponential, _) => {
@@ -92,28 +100,23 @@ impl Course {
                 Integrator::General(radau) => radau,
             };
             let (state, mut y) = (&mut self.state, Vec::new());
-            let (reached, length) = (radau.find_step(rates, state, end)?, radau.length);
-            let mut broken_guard = |share: f64| {
-                radau.states_at(state, share, &mut y);
-                guards.run(state.time + share * length, &y).position(|guard| guard < 0.0)
-            };
-            let nodes = if self.modes.is_empty() { &[][..] } else { &RADAU.nodes };
-            let broken =
-                nodes.iter().enumerate().find_map(|(j, &node)| Some((j, broken_guard(node)?)));
-            let Some((j, mut guard)) = broken else {
+            let (reached, length) = (radau.find_step(rates, state, end, longest)?, radau.length);
+            let broken = (guards.count() > 0).then(|| {
+                first_break(guards.count(), |share, values| {
+                    radau.states_at(state, share, &mut y);
+                    values.extend(guards.run(reached.min(state.time + share * length), &y));
+                })
+            });
+            let Some((share, guard)) = broken.flatten() else {
                 radau.take_step(state, reached);
+                if let Some((spent, rate)) = radau.spent_state(rates, state) {
+                    self.empty(spent, rate)?;
+                }
                 continue;
             };
-            let (mut low, mut high) = (if j == 0 { 0.0 } else { nodes[j - 1] }, nodes[j]);
-            while high - low > SWITCH_SHARE {
-                match broken_guard(low.midpoint(high)) {
-                    Some(first) => (high, guard) = (low.midpoint(high), first),
-                    None => low = low.midpoint(high),
-                }
-            }
-            let switch = (state.time + high * length).max(state.time.next_up()).min(reached);
+            let switch = (state.time + share * length).max(state.time.next_up()).min(reached);
             while state.time < switch && radau.attempts <= MOST_ATTEMPTS {
-                let reached = radau.find_step(rates, state, switch)?;
+                let reached = radau.find_step(rates, state, switch, longest)?;
                 radau.take_step(state, reached);
             }
             self.cross(guard, length)?;
@@ -121,9 +124,24 @@ impl Course {
         Ok(())
     }
 
-    /// Repeats `stretch` until it changes nothing, and sets the clock back after each. It is told how
+    /// Sets a state to 0. If it runs out at a `rate`, the parameters move that moment.
+    fn empty(&mut self, state: usize, rate: Option<f64>) -> Solved {
+        let width = self.state.width();
+        let clear = |course: &mut Self| {
+            course.state.y[state] = 0.0;
+            course.state.slopes[state * width..][..width].fill(0.0);
+        };
+        let Some(rate) = rate else {
+            clear(self);
+            return self.meet_switches();
+        };
+        let slopes = self.state.slopes[state * width..][..width].iter();
+        self.jump(Some(&Vec::from_iter(slopes.map(|slope| -slope / rate))), clear)
+    }
+
+    /// Repeats `stretch` until it changes nothing, and then sets the clock back. It is told how
     /// many came before, and tells whether they are all alike. Totals keep their values unless they
-    /// `have_limits` too.
+    /// `have_limits` too, which is at the end of time, after all that the clock brings.
     pub fn until_steady(
         &mut self,
         have_limits: bool,
@@ -164,7 +182,10 @@ impl Course {
             if !now.y.iter().all(|y| y.is_finite()) {
                 return Err(Undefined);
             } else if left < 1.0 && last_change < 1.0 {
-                break;
+                let rested = now.time - before.time;
+                if !(have_limits && self.system.has_more_to_come(now, rested)) {
+                    break;
+                }
             }
             last_change = change;
         }

@@ -7,6 +7,9 @@ use super::{add_scaled, Solved, Undefined};
 /// The way to a steady state takes 35 half-lives, so this allows one of 600 dosing intervals.
 const MOST_CYCLES: i32 = 20_000;
 
+/// An endless infusion is begun 1, 2, 4 and more units of time ago, up to this power of 2.
+const MOST_DOUBLINGS: i32 = 60;
+
 /// Times that differ by less than this share are the same, as 3 × 0.1 and 0.3 are.
 pub const SAME_TIME: f64 = 1e-13;
 
@@ -27,33 +30,75 @@ impl Course {
         let time = self.state.time;
         if dose.is_steady {
             self.reset(time, row)?;
-            if dose.interval == 0.0 {
-                return self.infuse_for_ever(dose);
+            // The way to a steady state is no part of a window.
+            let is_watching = std::mem::take(&mut self.is_watching);
+            let is_endless =
+                dose.interval == 0.0 || dose.amount == 0.0 && matches!(dose.input, Input::Rate(_));
+            if is_endless {
+                self.infuse_for_ever(dose, row)?;
+            } else {
+                self.repeat_for_ever(Dose { additional: 0, ..dose }, row)?;
             }
-            self.until_steady(false, |course, count| {
-                course.expect(Dose { additional: 0, ..dose }, row)?;
-                course.run_to(time + dose.interval, false)?;
-                course.set_clock(time)?;
-                if count < MOST_CYCLES {
-                    Ok(true)
-                } else {
-                    Err(Undefined)
-                }
-            })?;
+            (self.is_watching, self.is_fresh) = (is_watching, true);
+            if is_endless {
+                return Ok(());
+            }
         }
         self.expect(dose, row)?;
         self.run_to(time, true)
     }
 
-    fn infuse_for_ever(&mut self, dose: Dose) -> Solved {
+    /// Equations that read the clock get their doses in the past, from ever earlier starts. For
+    /// others one interval is like the next, so that each can go on from the last.
+    fn repeat_for_ever(&mut self, dose: Dose, row: usize) -> Solved {
+        let (time, reads_clock) = (self.state.time, self.system.reads_clock);
+        // Until the first dose has arrived, nothing changes although nothing is steady.
+        let first = 1.0 + (self.coefficients.lag(dose.state, row, &mut []) / dose.interval).floor();
+        self.until_steady(false, |course, count| {
+            let cycles = match count {
+                _ if reads_clock => first * 2f64.powi(count),
+                0 => first,
+                _ => 1.0,
+            };
+            if count >= MOST_CYCLES || !(1.0..f64::from(MOST_CYCLES)).contains(&cycles) {
+                return Err(Undefined);
+            }
+            let origin = if reads_clock { time } else { time + cycles * dose.interval };
+            if reads_clock {
+                course.reset(time - cycles * dose.interval, row)?;
+            }
+            for left in (0..cycles as i32).rev() {
+                course.expect(dose, row)?;
+                course.run_to(origin - f64::from(left) * dose.interval, false)?;
+            }
+            course.set_clock(time).map(|()| !reads_clock)
+        })
+    }
+
+    /// Without an infusion it is a pre-equilibration, whose clock runs forward as PEtab's does.
+    fn infuse_for_ever(&mut self, dose: Dose, row: usize) -> Solved {
+        let time = self.state.time;
         let set = |course: &mut Self, share: f64| {
             if let (Input::Rate(rate), Some(i)) = (dose.input, course.system.infusions[dose.state])
             {
                 course.state.y[i] = share * rate;
             }
         };
-        self.jump(None, |course| set(course, 1.0))?;
-        self.equilibrate(false)?;
+        if self.system.reads_clock && matches!(dose.input, Input::Rate(_)) {
+            self.until_steady(false, |course, count| {
+                if count > MOST_DOUBLINGS {
+                    return Err(Undefined);
+                }
+                course.reset(time - 2f64.powi(count), row)?;
+                course.jump(None, |course| set(course, 1.0))?;
+                // The same stops give the same errors, which then cancel in the comparison.
+                (0..count).rev().try_for_each(|power| course.advance(time - 2f64.powi(power)))?;
+                course.advance(time).map(|()| false)
+            })?;
+        } else {
+            self.jump(None, |course| set(course, 1.0))?;
+            self.equilibrate(false)?;
+        }
         self.jump(None, |course| set(course, 0.0))
     }
 
@@ -86,7 +131,10 @@ impl Course {
                     let pending = self.pending.remove(next);
                     self.apply(pending)?;
                 }
-                None if end.is_finite() => return self.advance(end),
+                None if end.is_finite() => {
+                    self.advance(end)?;
+                    return if is_inclusive { self.meet_switches() } else { Ok(()) };
+                }
                 None => return self.equilibrate(true),
             }
         }

@@ -1,7 +1,8 @@
 //! The solution of a linear system with constant coefficients, and its derivatives.
 //!
-//! A stretch of time is a short rest, which a Taylor series covers, and some doublings of a unit. The
-//! matrix exponentials of those come from squaring and are kept. Equal rates need no special care.
+//! A stretch of time is a short rest, which a Taylor series covers, and some doublings of a unit.
+//! The matrix exponentials of those come from squaring and are kept. Equal rates need no special
+//! care.
 
 use super::radau::{add_product, State};
 use super::{add_scaled, Solved, Undefined};
@@ -112,8 +113,8 @@ impl Exponential {
         Ok(())
     }
 
-    /// Adds the series' terms after the first, which is in `scratch[0]`. The last of a chain of states
-    /// is first reached by a late term, and is as exact as the others.
+    /// Adds the series' terms after the first, which is in `scratch[0]`. The last of a chain of
+    /// states is first reached by a late term, and is as exact as the others.
     fn add_series(&mut self, span: f64, sum: &mut State) {
         let ([term, next], depth, mut bound) = (self.scratch.each_mut(), self.moves.len(), 1.0);
         for order in 1.. {

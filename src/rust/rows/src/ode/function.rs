@@ -99,7 +99,8 @@ impl Function {
         add_product(to, entries, &self.scratch, from.unwrap_or(&self.coefficient_slopes), width);
     }
 
-    /// The values, and a row of derivatives in the parameters for each. `shift` is that of the time.
+    /// The values, and a row of derivatives in the parameters for each. `shift` is that of the
+    /// time.
     pub fn with_slopes(&mut self, at: &State, shift: &[f64]) -> State {
         let (y, width) = (self.run(at.time, &at.y).collect(), at.width());
         let mut slopes = vec![0.0; self.count() * width];

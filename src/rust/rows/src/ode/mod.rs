@@ -6,6 +6,7 @@ mod course;
 mod dosing;
 mod exponential;
 mod function;
+mod lookout;
 mod radau;
 mod schedule;
 mod solver;

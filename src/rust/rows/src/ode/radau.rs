@@ -1,13 +1,13 @@
-//! Steps of an implicit Runge-Kutta method, for stiff and other systems alike. The sensitivities are
-//! solved after the states, all at once, with the states' factorisation.
+//! Steps of an implicit Runge-Kutta method, for stiff and other systems alike. The sensitivities
+//! are solved after the states, all at once, with the states' factorisation.
 
 use super::collocation::{PAIRS, RADAU, STAGES};
 use super::sparse::{Factors, Pattern};
 use super::{add_scaled, Solved, Undefined};
 use nalgebra::Complex;
 
-/// What the estimate of a step's error may be, as a share of each state, and of each sensitivity. The
-/// estimate has order 6 and the step 11, so the true errors are near 1e-10 and 1e-7. With 1,000
+/// What the estimate of a step's error may be, as a share of each state, and of each sensitivity.
+/// The estimate has order 6 and the step 11, so the true errors are near 1e-10 and 1e-7. With 1,000
 /// values that are each known to 0.1%, that moves an end by 1e-6 of its set's width.
 const TOLERANCES: [f64; 2] = [1e-6, 1e-4];
 
@@ -20,14 +20,26 @@ const STALLED_SHARE: f64 = 1e-2;
 /// It is given up after so many iterations, and a step does not grow after half of them.
 const MOST_ITERATIONS: usize = 20;
 
-/// A state, and a sensitivity, keeps its relative accuracy down to this share of its peak.
-const LEAST_SHARES: [f64; 2] = [1e-8, 1e-4];
+/// A state keeps its relative accuracy down to this share of its peak, which is far below what can
+/// be measured. Each further factor of 10 costs a step or two.
+const LEAST_SHARE: f64 = 1e-30;
+
+/// One whose rate of decay varies may grow back from any depth, so it keeps its accuracy for as
+/// long as the squares of its errors are numbers.
+const LEAST_REGROWING_SHARE: f64 = 1e-120;
+
+/// A sensitivity keeps its relative accuracy down to this share of its peak.
+const LEAST_SLOPE_SHARE: f64 = 1e-4;
+
+/// A state below this share of its peak, which runs out within this share of the time on the clock,
+/// does so at once. The clock has too few digits to follow it much further.
+const RUN_OUT_SHARE: f64 = 1e-10;
 
 /// Errors below this share of the fluxes that a state is the balance of are rounding.
 const ROUNDING: f64 = 1e-11;
 
-/// A state that leaves 0 as a high power of time has the same relative error in a step of any length.
-/// It is not held against a step that is shorter than this share of the way.
+/// A state that leaves 0 as a high power of time has the same relative error in a step of any
+/// length. It is not held against a step that is shorter than this share of the way.
 const FIRST_STEP_SHARE: f64 = 1e-6;
 
 /// A step aims at this share of the longest that would pass, and changes within these factors.
@@ -197,7 +209,10 @@ pub struct Radau {
     point: Vec<f64>,
     /// Each state's fluxes, and its rate of decay.
     fluxes: Vec<[f64; 2]>,
-    pub peaks: Vec<f64>,
+    peaks: Vec<f64>,
+    least_shares: Vec<f64>,
+    /// The states that were set to 0 because they had become too small to follow.
+    are_lost: Vec<bool>,
     /// For each parameter, the greatest relative sensitivity so far, and at present.
     reaches: Vec<[f64; 2]>,
     /// The length of the step that was found, of the next to try, and of the last that was taken.
@@ -209,7 +224,9 @@ pub struct Radau {
 
 impl Radau {
     /// `entries` are the rows and columns of the Jacobian's.
-    pub fn new(size: usize, entries: Vec<[usize; 2]>) -> Self {
+    pub fn new(size: usize, entries: Vec<[usize; 2]>, may_regrow: &[usize]) -> Self {
+        let mut least_shares = vec![LEAST_SHARE; size];
+        may_regrow.iter().for_each(|&i| least_shares[i] = LEAST_REGROWING_SHARE);
         Self {
             pattern: Pattern::new(size, &entries),
             factors: Default::default(),
@@ -219,6 +236,8 @@ impl Radau {
             point: vec![0.0; size],
             fluxes: vec![[0.0; 2]; size],
             peaks: vec![0.0; size],
+            least_shares,
+            are_lost: vec![false; size],
             reaches: Vec::new(),
             length: 0.0,
             next: None,
@@ -231,6 +250,7 @@ impl Radau {
     /// For a new solution, which then does not depend on those before it.
     pub fn forget(&mut self) {
         self.peaks.fill(0.0);
+        self.are_lost.fill(false);
         self.reaches.clear();
         self.restart();
     }
@@ -246,6 +266,7 @@ impl Radau {
         equations: &mut impl Equations,
         from: &State,
         limit: f64,
+        longest: f64,
     ) -> Solved<f64> {
         let (way, count, len) = (limit - from.time, self.entries.len(), from.slopes.len());
         self.forcing.resize((STAGES + 1) * len, 0.0);
@@ -258,9 +279,13 @@ impl Radau {
             *entry = if entry.is_finite() { *entry } else { 0.0 };
             self.fluxes[i][0] += (*entry * from.y[j]).abs();
             self.fluxes[i][1] += if i == j { entry.abs() } else { 0.0 };
+            // What was left of it would grow back, from a depth that is not known.
+            if i == j && *entry > 0.0 && self.are_lost[i] && from.y[i] == 0.0 {
+                return Err(Undefined);
+            }
         }
         let fastest = self.fluxes.iter().fold(0.0, |most, fluxes| fluxes[1].max(most));
-        let mut wanted = self.next.unwrap_or(fastest.recip().min(way));
+        let mut wanted = self.next.unwrap_or(fastest.recip().min(way)).min(longest);
         loop {
             // A sliver at the end would cost a whole step.
             let parts = (way * SAFETY / wanted).ceil().max(1.0);
@@ -299,7 +324,9 @@ impl Radau {
         }
         let ratio =
             self.taken.map(|taken| length / taken).filter(|&ratio| ratio <= FARTHEST_EXTRAPOLATION);
-        let Self { stages: [stages, _], pattern, factors, point, peaks, fluxes, .. } = self;
+        let Self {
+            stages: [stages, _], pattern, factors, point, peaks, fluxes, least_shares, ..
+        } = self;
         stages.begin(size, ratio);
         let mut is_weighed = false;
         let Some(iterations) = converge(NEWTON_SHARES[0], || {
@@ -323,7 +350,7 @@ impl Radau {
                 } else {
                     damped * stages.rates[(STAGES - 1) * size + i]
                 };
-                let scale = from.y[i].abs().max(guess.abs()) + LEAST_SHARES[0] * peaks[i];
+                let scale = from.y[i].abs().max(guess.abs()) + least_shares[i] * peaks[i];
                 let is_spared = is_first && peaks[i] == 0.0 && from.y[i] == 0.0;
                 *weight = if is_spared {
                     0.0
@@ -337,13 +364,66 @@ impl Radau {
             return (f64::NAN, 0);
         };
         equations.rates(from.time, &from.y, &mut stages.rates[STAGES * size..]);
-        let error = stages.error(pattern, &factors[0], length, 1);
+        let error = if stages.rates[STAGES * size..].iter().all(|rate| rate.is_finite()) {
+            stages.error(pattern, &factors[0], length, 1)
+        } else {
+            // A rate with a pole at the start, as Weibull's has, is left by a step that is too
+            // short for its whole change to matter.
+            let changes = stages.stage(STAGES - 1).iter().zip(&stages.weights);
+            changes.map(|(change, weight)| (change * weight).abs()).sum::<f64>() / NEWTON_SHARES[0]
+        };
+        if error <= 1.0 && self.passes_barrier(equations, from) {
+            return (f64::NAN, 0);
+        }
         if from.slopes.is_empty() || error > 1.0 || error.is_nan() {
             return (error, iterations);
         }
         // Sensitivities that cannot be had are NaN, and do not hold the states up.
         let of_slopes = self.sensitivities(equations, from, ratio);
         (if is_first || of_slopes.is_nan() { error } else { of_slopes.max(error) }, iterations)
+    }
+
+    /// Whether the step takes a state through 0, where its rate would have stopped it. A saturated
+    /// elimination looks the same on both sides, so the error does not show that.
+    fn passes_barrier(&mut self, equations: &mut impl Equations, from: &State) -> bool {
+        let stages = &self.stages[0];
+        stages.stage(STAGES - 1).iter().zip(&from.y).enumerate().any(|(i, (change, &y))| {
+            y * (y + change) < 0.0 && y.abs() * stages.weights[i] > 1.0 && {
+                let (share, mut point, mut rates) = (-y / change, Vec::new(), from.y.clone());
+                self.states_at(from, share, &mut point);
+                point[i] = 0.0;
+                equations.rates(from.time + share * self.length, &point, &mut rates);
+                rates[i] * y.signum() >= 0.0
+            }
+        })
+    }
+
+    /// A state that is as good as 0 and would stay there, with its rate if it runs out in a finite
+    /// time. Left alone it would turn negative, where its powers are not defined.
+    pub fn spent_state(
+        &mut self,
+        equations: &mut impl Equations,
+        at: &State,
+    ) -> Option<(usize, Option<f64>)> {
+        let moment = RUN_OUT_SHARE * at.time.abs();
+        for (i, &y) in at.y.iter().enumerate().filter(|pair| *pair.1 != 0.0) {
+            let is_lost = y.abs() < self.least_shares[i] * self.peaks[i];
+            if !(is_lost || self.length < moment && y.abs() < RUN_OUT_SHARE * self.peaks[i]) {
+                continue;
+            }
+            let mut rates = at.y.clone();
+            equations.rates(at.time, &at.y, &mut rates);
+            let rate = rates[i];
+            self.point.copy_from_slice(&at.y);
+            self.point[i] = 0.0;
+            equations.rates(at.time, &self.point, &mut rates);
+            if rates[i] == 0.0 && (is_lost || (0.0..moment).contains(&(-y / rate))) {
+                self.are_lost[i] = true;
+                self.taken = None;
+                return Some((i, (!is_lost).then_some(rate)));
+            }
+        }
+        None
     }
 
     fn sensitivities(
@@ -452,7 +532,7 @@ fn weigh_slopes(stages: &mut Stages, from: &State, of_states: &[f64], reaches: &
     for (j, reach) in reaches.iter_mut().enumerate() {
         let relative = of_states.iter().enumerate().map(|(i, weight)| size(i * width + j) * weight);
         reach[1] = relative.fold(0.0, f64::max);
-        let least = reach[1].max(LEAST_SHARES[1] * reach[0]);
+        let least = reach[1].max(LEAST_SLOPE_SHARE * reach[0]);
         for (i, &weight) in of_states.iter().enumerate() {
             let allowed = size(i * width + j) + if weight > 0.0 { least / weight } else { 0.0 };
             stages.weights[i * width + j] = weight_of(TOLERANCES[1] * allowed);

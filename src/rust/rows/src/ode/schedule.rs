@@ -17,8 +17,8 @@ pub struct Dose {
     pub interval: f64,
     /// How many more follow at that interval.
     pub additional: u32,
-    /// Whether the same dose has been given for ever. Without an interval it is an endless infusion,
-    /// or nothing at all, and stops here.
+    /// Whether the same dose has been given for ever. Without an interval or an amount it is an
+    /// endless infusion, or nothing at all, and stops here.
     pub is_steady: bool,
 }
 
@@ -31,7 +31,7 @@ pub enum Action {
     Dose(Dose),
     /// The states take their initial values, and the doses to come are dropped.
     Reset,
-    /// The search for an extreme begins.
+    /// A window begins: the search for an extreme, or else the total in the last state.
     Watch,
 }
 

@@ -10,7 +10,8 @@ use crate::tape::{Ancestry, Graph, Machine, Place, Term};
 use proflik_model::Result;
 use std::sync::Arc;
 
-/// A system's coefficients in every row, and after them each state's initial value, lag and fraction.
+/// A system's coefficients in every row, and after them each state's initial value, lag and
+/// fraction.
 #[derive(Clone)]
 pub struct Coefficients {
     machine: Machine,
@@ -19,8 +20,8 @@ pub struct Coefficients {
     places: Vec<(Place, Vec<(usize, Place)>)>,
     count: usize,
     has_changes: bool,
-    /// Those that the inputs move, if the sensitivities are solved for in them. That is done where they
-    /// are fewer than the inputs, and hold throughout a subject.
+    /// Those that the inputs move, if the sensitivities are solved for in them. That is done where
+    /// they are fewer than the inputs, and hold throughout a subject.
     moved: Option<Vec<usize>>,
     /// The system's own, in the row that is in force, and in the one that was last looked at.
     pub loaded: State,
@@ -157,13 +158,14 @@ impl Solver {
             modes,
             best: None,
             is_watching: false,
+            is_fresh: true,
             moving_time: f64::NAN,
         };
         Ok(Self { course, records: given.records[..].into(), directions, is_rough })
     }
 
-    /// Calls `write` for each row that `is_wanted`, with the user's states and then any extreme and its
-    /// time. Each has a row of derivatives if `with_slopes`. Where a solve fails, all are NaN.
+    /// Calls `write` for each row that `is_wanted`, with the user's states and then any extreme and
+    /// its time. Each has a row of derivatives if `with_slopes`. Where a solve fails, all are NaN.
     pub fn solve(
         &mut self,
         inputs: &[&[f64]],
@@ -203,7 +205,13 @@ impl Course {
         let Record { time, row, action, .. } = *record;
         let changes = self.coefficients.has_changes && self.coefficients.differ_in(row);
         match action {
-            Action::Reset => return self.reset(time, row),
+            Action::Reset => {
+                if self.is_watching {
+                    self.run_to(time, false)?;
+                    self.note_extreme(&self.coefficients.still.clone());
+                }
+                return self.reset(time, row);
+            }
             Action::Observe if !is_wanted && !changes => return Ok(()),
             _ => self.run_to(time, action != Action::ObserveFirst)?,
         }
@@ -211,7 +219,16 @@ impl Course {
             self.jump(None, |course| course.load(row))?;
         }
         self.is_watching |= action == Action::Watch;
+        if let (Action::Watch, Some(i)) = (action, self.system.window_total) {
+            // What came before the window would cost a late one its digits.
+            let width = self.state.width();
+            self.state.y[i] = 0.0;
+            self.state.slopes[i * width..][..width].fill(0.0);
+        }
         if let Action::Dose(dose) = action {
+            if dose.is_steady && self.is_watching {
+                self.note_extreme(&self.coefficients.still.clone());
+            }
             self.give(dose, row)?;
         }
         if self.is_watching {
@@ -233,7 +250,8 @@ impl Course {
         if !is_defined {
             found.y.fill(f64::NAN);
         }
-        // An observation at the very moment of a lagged dose or of a switch has a kink in the parameters.
+        // An observation at the very moment of a lagged dose or of a switch has a kink in the
+        // parameters.
         if !is_defined || (self.moving_time - time).abs() <= SAME_TIME * time.abs() {
             found.slopes.fill(f64::NAN);
         }

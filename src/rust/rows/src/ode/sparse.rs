@@ -26,8 +26,8 @@ pub struct Factors {
 }
 
 impl Pattern {
-    /// `entries` are the rows and columns of the Jacobian's. The next pivot is the one that can fill in
-    /// least (Markowitz 1957).
+    /// `entries` are the rows and columns of the Jacobian's. The next pivot is the one that can
+    /// fill in least (Markowitz 1957).
     pub fn new(size: usize, entries: &[[usize; 2]]) -> Self {
         let [mut in_row, mut in_column] = [0; 2].map(|_| vec![BTreeSet::new(); size]);
         let (mut given, mut lower) = (vec![Vec::new(); size], vec![Vec::new(); size]);

@@ -1,12 +1,12 @@
 //! What changes at one moment: switches, events and the extreme that is watched for.
 //!
-//! If the parameters move that moment, the sensitivities are first made those along the moving moment,
-//! by adding the rates times its derivatives. Whatever happens then acts on them as on the states.
-//! Afterwards the new rates are taken off again.
+//! If the parameters move that moment, the sensitivities are first made those along the moving
+//! moment, by adding the rates times its derivatives. Whatever happens then acts on them as on the
+//! states. Afterwards the new rates are taken off again.
 
 use super::course::Course;
 use super::radau::State;
-use super::system::Integrator;
+use super::system::{Integrator, System};
 use super::{add_scaled, Solved, Undefined};
 
 /// Switches and events that set each other off more often than this do so for ever.
@@ -77,7 +77,8 @@ impl Course {
         })
     }
 
-    /// Sets the switches as the states ask, and lets each event happen whose trigger has become true.
+    /// Sets the switches as the states ask, and lets each event happen whose trigger has become
+    /// true.
     fn settle(&mut self, shift: &[f64]) -> Solved {
         let (count, width) = (self.system.mode_count, shift.len());
         for _ in 0..MOST_CASCADES {
@@ -111,7 +112,8 @@ impl Course {
     }
 
     pub fn note_extreme(&mut self, shift: &[f64]) {
-        let Some(watched) = self.system.watched.as_mut().filter(|_| self.is_watching) else {
+        let is_open = self.is_watching && !self.is_fresh;
+        let Some(watched) = self.system.watched.as_mut().filter(|_| is_open) else {
             return;
         };
         let State { time, y, slopes } = watched.with_slopes(&self.state, shift);
@@ -119,6 +121,20 @@ impl Course {
             self.best =
                 Some(State { time, y: vec![y[0], time], slopes: [&slopes, shift].concat() });
         }
+    }
+
+    /// Throws the switches that are due at this very moment, as that of `time >= 3` is at 3. Their
+    /// guards are 0, and so not yet broken.
+    pub fn meet_switches(&mut self) -> Solved {
+        let (System { tests, guards, mode_count, .. }, at) = (&mut self.system, &self.state);
+        let differs = |(test, &mode): (f64, &f64)| test != mode && !test.is_nan();
+        if *mode_count == 0
+            || !tests.run(at.time, &at.y).zip(&self.modes[..*mode_count]).any(differs)
+        {
+            return Ok(());
+        }
+        let due = guards.run(at.time, &at.y).position(|guard| guard <= 0.0);
+        due.map_or(Ok(()), |guard| self.cross(guard, f64::MIN_POSITIVE))
     }
 
     /// From a moment that is nearly that at which a `guard` is 0, in a step of this `length`.

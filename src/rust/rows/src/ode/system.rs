@@ -1,7 +1,7 @@
 //! From equations over the rows of a table to functions of one moment.
 //!
-//! Whatever depends on neither the states nor the time is a *coefficient*. Those are computed for all
-//! rows at once, with their derivatives, and hold from one record to the next.
+//! Whatever depends on neither the states nor the time is a *coefficient*. Those are computed for
+//! all rows at once, with their derivatives, and hold from one record to the next.
 
 use super::exponential::Exponential;
 use super::function::{partials, Function, Variables};
@@ -37,7 +37,8 @@ pub struct Statement<T> {
     pub time: T,
     pub equations: Vec<Equation<T>>,
     pub events: Vec<Event<T>>,
-    /// An expression, and the two inputs that stand for its greatest value and for the time of that.
+    /// An expression, and the two inputs that stand for its greatest value and for the time of
+    /// that.
     pub watched: Option<[T; 3]>,
     pub records: Vec<Record>,
     /// Whether any covariate of the equations changes within a subject.
@@ -47,12 +48,12 @@ pub struct Statement<T> {
 #[derive(Clone)]
 pub enum Integrator {
     /// With the function that gives the matrix's entries.
-    Linear(Exponential, Function),
-    General(Radau),
+    Linear(Box<Exponential>, Box<Function>),
+    General(Box<Radau>),
 }
 
-/// After the user's states come one for the rate of infusion into each state that has infusions, and
-/// in a linear system one that stays 1.
+/// After the user's states come one for the rate of infusion into each state that has infusions,
+/// and in a linear system one that stays 1.
 #[derive(Clone)]
 pub struct System {
     pub rates: Function,
@@ -65,18 +66,30 @@ pub struct System {
     /// What the switches should be, and after them the events' triggers.
     pub tests: Function,
     pub mode_count: usize,
-    /// All are at least 0 while no switch must change. The last is the watched expression's, if any.
+    /// All are at least 0 while no switch must change. The last is the watched expression's, if
+    /// any.
     pub guards: Function,
     pub events: Vec<Event<()>>,
     pub assignments: Vec<Function>,
     pub watched: Option<Function>,
+    /// The state that adds up over a window. It is the user's last, if a window watches nothing.
+    pub window_total: Option<usize>,
+    /// The arguments that move with the time, first of waves and then of functions that bend.
+    pub phases: Function,
+    pub wave_count: usize,
+    /// Whether the course of the states depends on the clock.
+    pub reads_clock: bool,
 }
 
 /// Terms of single numbers, in which each jump is an input: a *mode*.
+#[derive(Default)]
 struct Switched<'g> {
     modes: Vec<Term<'g>>,
     tests: Vec<Term<'g>>,
     guards: Vec<Term<'g>>,
+    /// The arguments of periodic functions, and of those that bend around 0.
+    waves: Vec<Term<'g>>,
+    bends: Vec<Term<'g>>,
 }
 
 impl<'g> Switched<'g> {
@@ -105,6 +118,14 @@ impl<'g> Switched<'g> {
         let zero = a.graph.number(0.0);
         let is_mode = |term: &Term| self.modes.contains(term) || term.is_frozen();
         match op {
+            Op::Sin | Op::Cos | Op::Tan => self.waves.push(a),
+            Op::Exp | Op::Expm1 | Op::Square | Op::Power | Op::Tanh | Op::Cosh | Op::Atan2 => {
+                self.bends.push(a)
+            }
+            Op::Below(_) | Op::Shared(_) | Op::LogBelow(_) => self.bends.push(a),
+            _ => (),
+        }
+        match op {
             _ if operands.iter().all(is_mode) => a.graph.apply(op, operands),
             Op::Less | Op::LessOrEqual => self.compare(op, a, b),
             Op::Max => self.compare(Op::Less, a, b).select(b, a),
@@ -117,6 +138,37 @@ impl<'g> Switched<'g> {
             _ => a.graph.apply(op, operands),
         }
     }
+
+    /// An equality of what is `flowing` holds for one moment. The solver can stop exactly at a
+    /// given time, but would pass over any other such moment.
+    fn triggers(
+        &mut self,
+        triggers: &[Term<'g>],
+        moving: &[Term<'g>],
+        flowing: &[Term<'g>],
+        time: Term<'g>,
+    ) -> Result<Vec<Term<'g>>> {
+        let (graph, mut is_fleeting) = (time.graph, false);
+        let flows = |term: Term<'g>| {
+            let ancestry = Ancestry::of(graph, &[term]);
+            !term.is_frozen() && flowing.iter().any(|&input| ancestry.holds(input))
+        };
+        let triggers = Ancestry::of(graph, triggers).rewritten(moving, |op, at| match (op, at) {
+            (Op::Equal, &[a, b]) if flows(a) || flows(b) => {
+                is_fleeting |= !(a == time && !flows(b) || b == time && !flows(a));
+                let is_reached = self.compare(Op::LessOrEqual, b, a);
+                is_reached.with(Op::And, self.compare(Op::LessOrEqual, a, b))
+            }
+            _ => self.apply(op, at),
+        });
+        if is_fleeting {
+            let message = "The condition of an event tests a changing value for equality, which \
+                           only `time` itself may be. Write an inequality that becomes true at \
+                           that moment, such as `A <= 5`, or `time %% 2 < 1` for every 2 units.";
+            return Err(Error::refused("formula", message));
+        }
+        Ok(triggers)
+    }
 }
 
 impl System {
@@ -128,21 +180,31 @@ impl System {
             Vec::from_iter(given.equations.iter().map(|one| one.state).zip(states.clone()));
         moving.push((given.time, time));
         let mut terms = Vec::from_iter(given.equations.iter().map(|one| one.rate));
-        terms.extend(given.events.iter().map(|event| event.trigger));
         terms.extend(given.watched.map(|watched| watched[0]));
+        let continuous = terms.len();
+        terms.extend(given.events.iter().map(|event| event.trigger));
         let switching = terms.len();
         terms.extend(given.events.iter().flat_map(|event| &event.assignments).map(|pair| pair.1));
-        let (terms, coefficients) = Ancestry::of(graph, &terms).of_one_row(&moving).ok_or_else(|| {
-            let message = "A differential equation combines the rows of a state or of `time`, as `max()`, \
-                           `sum()` and `c()` do. Use `pmax()`, `pmin()`, `ifelse()` and arithmetic.";
+        let of_one_row = Ancestry::of(graph, &terms).of_one_row(&moving);
+        let (terms, coefficients) = of_one_row.ok_or_else(|| {
+            let message = "A differential equation combines the rows of a state or of `time`, as \
+                           `max()`, `sum()` and `c()` do. Use `pmax()`, `pmin()`, `ifelse()` and \
+                           arithmetic.";
             Error::refused("formula", message)
         })?;
-        let mut switched = Switched { modes: Vec::new(), tests: Vec::new(), guards: Vec::new() };
+        let has_window = given.records.iter().any(|record| record.action == Action::Watch);
+        let window_total = (has_window && given.watched.is_none()).then(|| size - 1);
+        let own_rates = &terms[..window_total.unwrap_or(size)];
+        let reads_clock =
+            Ancestry::of(graph, &[own_rates, &terms[continuous..]].concat()).holds(time);
+        let mut switched = Switched::default();
         let moving = Vec::from_iter(moving.iter().map(|pair| pair.1));
-        let mut rates = Ancestry::of(graph, &terms[..switching])
+        let mut rates = Ancestry::of(graph, &terms[..continuous])
             .rewritten(&moving, |op, at| switched.apply(op, at));
         let watched = given.watched.and_then(|_| rates.pop());
-        let triggers = rates.split_off(size);
+        let flows = |&i: &usize| rates[i].as_number() != Some(0.0) || is_infused(&given.records, i);
+        let flowing = Vec::from_iter((0..size).filter(flows).map(|i| states[i]).chain([time]));
+        let triggers = switched.triggers(&terms[continuous..switching], &moving, &flowing, time)?;
         let infusions = Vec::from_iter((0..size).map(|i| {
             is_infused(&given.records, i).then(|| {
                 states.push(graph.input(1));
@@ -161,6 +223,12 @@ impl System {
         }
         let jacobian = partials(&rates, &states);
         let is_total = (0..size).map(|j| jacobian.iter().all(|entry| entry.0[1] != j)).collect();
+        let varies = |term: Term<'g>| {
+            let ancestry = Ancestry::of(graph, &[term]);
+            moving.iter().chain(&switched.modes).any(|&input| ancestry.holds(input))
+        };
+        let unsteady = jacobian.iter().filter(|&&([i, j], slope)| i == j && varies(slope));
+        let may_regrow = Vec::from_iter(unsteady.map(|entry| entry.0[0]));
         let matrix =
             linear_entries(&rates, &states, time, jacobian).filter(|_| switched.modes.is_empty());
         let constant =
@@ -169,16 +237,23 @@ impl System {
             states.push(graph.input(1));
             rates.push(graph.number(0.0));
         }
+        let [waves, bends] = [&switched.waves, &switched.bends].map(|phases| {
+            Vec::from_iter(partials(phases, &[time]).iter().map(|entry| phases[entry.0[0]]))
+        });
         let (count, inputs) = (states.len(), coefficients.iter().map(|pair| pair.1).collect());
         let variables = Variables { states, time, coefficients: inputs, modes: switched.modes };
         let function = |terms: &[Term<'g>]| Function::new(graph, &variables, terms);
         let (rates, mut assigned) = (function(&rates), &terms[switching..]);
         let system = Self {
             integrator: match matrix.map(|all| all.into_iter().unzip::<_, _, Vec<_>, Vec<_>>()) {
-                Some((entries, terms)) => {
-                    Integrator::Linear(Exponential::new(count, entries), function(&terms))
+                Some((entries, terms)) => Integrator::Linear(
+                    Box::new(Exponential::new(count, entries)),
+                    Box::new(function(&terms)),
+                ),
+                None => {
+                    let entries = rates.partials[0].entries.clone();
+                    Integrator::General(Box::new(Radau::new(count, entries, &may_regrow)))
                 }
-                None => Integrator::General(Radau::new(count, rates.partials[0].entries.clone())),
             },
             rates,
             infusions,
@@ -192,18 +267,23 @@ impl System {
                 function(assigned.split_off(..event.assignments.len()).expect("its terms"))
             })),
             watched: watched.map(|watched| function(&[watched])),
+            window_total,
+            wave_count: waves.len(),
+            phases: function(&[waves, bends].concat()),
+            reads_clock,
         };
         Ok((system, coefficients.iter().map(|pair| pair.0).collect()))
     }
 
     pub fn functions(&mut self) -> impl Iterator<Item = &mut Function> {
         let linear = if let Integrator::Linear(_, entries) = &mut self.integrator {
-            Some(entries)
+            Some(&mut **entries)
         } else {
             None
         };
-        let always = [&mut self.rates, &mut self.tests, &mut self.guards].into_iter();
+        let always = [&mut self.rates, &mut self.tests, &mut self.guards, &mut self.phases];
         always
+            .into_iter()
             .chain(&mut self.assignments)
             .chain(&mut self.watched)
             .chain(linear)
@@ -212,7 +292,10 @@ impl System {
 }
 
 fn is_infused(records: &[Record], state: usize) -> bool {
-    records.iter().any(|record| matches!(record.action, Action::Dose(dose) if dose.state == state && dose.input != Input::Bolus))
+    records.iter().any(|record| match record.action {
+        Action::Dose(dose) => dose.state == state && dose.input != Input::Bolus,
+        _ => false,
+    })
 }
 
 /// The matrix of a system that is linear, with one more column for any constant rates.
