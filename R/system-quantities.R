@@ -94,8 +94,7 @@ read_solved <- function(call, env, model) {
   }
   fixed <- lapply(fixed, eval, env)
   times <- unlist(fixed[names(fixed) != "id"], use.names = name == "at")
-  is_window <- length(times) == 2L && isTRUE(times[[1L]] < times[[2L]])
-  if (!is.numeric(times) || anyNA(times) || name != "at" && !is_window || length(fixed$id) > 1L) {
+  if (!are_times_for(name, times) || length(fixed$id) > 1L) {
     refuse("the times must be numbers, `from` before `to`, for one `id`")
   }
   with_values <- function(code) {
@@ -115,6 +114,11 @@ read_solved <- function(call, env, model) {
     id = fixed$id,
     level = if (name == "time_above") with_values(given$level)
   )
+}
+
+are_times_for <- function(name, times) {
+  is_window <- length(times) == 2L && isTRUE(times[[1L]] < times[[2L]])
+  is.numeric(times) && !anyNA(times) && (name == "at" || is_window)
 }
 
 with_solutions <- function(quantity, model) {

@@ -19,7 +19,11 @@ expect_value <- function(formulas, request, expected, ..., tolerance = 1e-7) {
 expect_exact_slopes <- function(formulas, request, rows, start) {
   fn <- quantity_for(formulas, request, rows, start)
   found <- call_rust(rs_tape_values, tape = function_tape(fn, start), points = as.double(start))
-  expected <- central_difference(fn, start, 1e-5)
+  difference <- function(j) {
+    step <- 1e-5 * start * (seq_along(start) == j)
+    (fn(start + step) - fn(start - step)) / (2 * step[[j]])
+  }
+  expected <- vapply(seq_along(start), difference, 0)
   testthat::expect_equal(as.double(found$slopes), as.double(expected), tolerance = 1e-5)
 }
 
@@ -95,6 +99,9 @@ test_that("the end of time comes after late switches, events and pulses", {
   expect_value(list(d(A) ~ 100 * (time > 24 & time < 25) - k * A), ~ auc(A, 0, Inf), 1000)
   expect_value(list(d(A) ~ dnorm(time, 500, 1) - k * A), ~ auc(A, 0, Inf), 10)
   expect_value(decay, ~ auc(A * time, 0, Inf), 1e4, bolus)
+  daily <- (500 * -expm1(-2.4) + exp(-2.4) * area(100, 12)) / -expm1(-3.6)
+  expect_value(list(d(A) ~ -k * (1 + (time %% 24 < 12)) * A), ~ auc(A, 0, Inf), daily, bolus)
+  expect_value(list(d(A) ~ (floor(time / 24) == 7) - k * A), ~ auc(A, 0, Inf), 240)
 })
 
 test_that("no step passes over a pulse, a wave or a brief excursion", {
@@ -103,6 +110,10 @@ test_that("no step passes over a pulse, a wave or a brief excursion", {
     start <- c(k = 0.1, sd = width)
     expect_value(pulse, ~ at(A, 100), exp(-2 + (0.1 * width)^2 / 2), undosed, start)
   }
+  spike <- list(d(A) ~ 1 + 2^(-1e4 * (time - 80)^2))
+  expect_value(spike, ~ at(A, 500), 500 + sqrt(pi / log(2)) / 100)
+  expect_value(list(d(A) ~ sin(time)^1000), ~ at(A, 10 * pi), 10 * pi * dbinom(500, 1000, 0.5))
+  expect_value(list(d(age) ~ 1, d(A) ~ 1 + dnorm(age, 80, 0.5)), ~ at(A, 500), 501)
   box <- list(d(A) ~ ifelse((time - 50)^2 < 1, 10, 0) - k * A)
   expect_value(box, ~ at(A, 60), area(10, 2) * exp(-0.9))
   waving <- function(t) 100 * exp(-0.1 * t) * (1 + 0.5 * sin(2 * pi * t))

@@ -22,6 +22,12 @@ const VANISHED_SHARE: f64 = 1e-4;
 /// second number. Two in a row must change nothing, since a short one does not show a slow rate.
 const STRETCHES: (f64, f64) = (8.0, 1e18);
 
+/// Stretches grow only by this factor where each period of the clock costs steps.
+const PERIODIC_STRETCH: f64 = 2.0;
+
+/// So many steps cover some tens of periods. If those change nothing, later ones are taken not to.
+const QUIET_ATTEMPTS: usize = 300;
+
 #[derive(Clone)]
 pub struct Course {
     pub system: System,
@@ -154,14 +160,14 @@ impl Course {
             watch::checkpoint().map_err(|_| Undefined)?;
             let (before, are_alike) = (self.state.clone(), stretch(self, count)?);
             let (now, mut change) = (&mut self.state, 0f64);
-            for i in 0..now.y.len() {
+            for (i, peak) in peaks.iter_mut().enumerate() {
                 let row = i * width..(i + 1) * width;
                 if !have_limits && self.system.is_total.get(i) == Some(&true) {
                     now.y[i] = first.y[i];
                     now.slopes[row.clone()].copy_from_slice(&first.slopes[row.clone()]);
                 }
-                peaks[i] = now.y[i].abs().max(before.y[i].abs()).max(peaks[i]);
-                let scale = now.y[i].abs() + VANISHED_SHARE * peaks[i];
+                *peak = now.y[i].abs().max(before.y[i].abs()).max(*peak);
+                let scale = now.y[i].abs() + VANISHED_SHARE * *peak;
                 change = change.max((now.y[i] - before.y[i]).abs() / scale / STEADY_SHARES[0]);
                 for (k, reach) in row.zip(&mut reaches).filter(|_| scale > 0.0) {
                     *reach = reach.max(now.slopes[k].abs() / scale);
@@ -181,15 +187,20 @@ impl Course {
             };
             if !now.y.iter().all(|y| y.is_finite()) {
                 return Err(Undefined);
-            } else if left < 1.0 && last_change < 1.0 {
-                let rested = now.time - before.time;
-                if !(have_limits && self.system.has_more_to_come(now, rested)) {
-                    break;
-                }
+            } else if left < 1.0 && last_change < 1.0 && !(have_limits && self.may_be_stirred()) {
+                break;
             }
             last_change = change;
         }
         self.set_clock(first.time)
+    }
+
+    /// Whether the clock may yet disturb states that the last stretch has left at rest.
+    fn may_be_stirred(&mut self) -> bool {
+        let Integrator::General(radau) = &self.system.integrator else { return false };
+        let is_tried = radau.attempts > QUIET_ATTEMPTS;
+        self.system.has_more_to_come(&self.state)
+            || !is_tried && self.system.is_periodic(&self.state)
     }
 
     pub fn set_clock(&mut self, time: f64) -> Solved {
@@ -200,9 +211,15 @@ impl Course {
 
     /// Lets the time run on without end.
     pub fn equilibrate(&mut self, have_limits: bool) -> Solved {
-        self.until_steady(have_limits, |course, count| {
-            let length = Some(STRETCHES.0.powi(count)).filter(|&length| length < STRETCHES.1);
-            course.advance(course.state.time + length.ok_or(Undefined)?).map(|()| false)
+        let mut length = 1.0;
+        self.until_steady(have_limits, |course, _| {
+            if length >= STRETCHES.1 {
+                return Err(Undefined);
+            }
+            course.advance(course.state.time + length)?;
+            let is_periodic = course.system.is_periodic(&course.state);
+            length *= if is_periodic { PERIODIC_STRETCH } else { STRETCHES.0 };
+            Ok(false)
         })
     }
 }

@@ -4,7 +4,6 @@
 use super::collocation::{RADAU, STAGES};
 use super::radau::State;
 use super::system::System;
-use std::f64::consts::TAU;
 
 /// A step covers at most so many radians of a wave, which then turns at most once in it.
 const MOST_RADIANS: f64 = 2.0;
@@ -26,14 +25,16 @@ impl System {
     /// The longest step that passes over no wave, and the same for the bends that lie ahead.
     fn paces(&mut self, at: &State) -> [f64; 2] {
         let mut longest = [f64::INFINITY; 2];
-        if self.phases.count() > 0 {
-            let speeds = self.phases.along(at, &vec![0.0; at.y.len()]);
-            for (k, (phase, speed)) in self.phases.run(at.time, &at.y).zip(speeds).enumerate() {
-                if k < self.wave_count && speed.is_finite() {
-                    longest[0] = longest[0].min(MOST_RADIANS / speed.abs());
-                } else if phase * speed < 0.0 && speed.is_finite() {
-                    longest[1] = longest[1].min((phase.abs() + BEND_WIDTH) / speed.abs());
-                }
+        if self.phases.count() == 0 {
+            return longest;
+        }
+        let values = Vec::from_iter(self.phases.run(at.time, &at.y));
+        for (k, pair) in values.chunks(2).enumerate().filter(|(_, pair)| pair[1].is_finite()) {
+            let (phase, speed) = (pair[0], pair[1]);
+            if k < self.wave_count {
+                longest[0] = longest[0].min(MOST_RADIANS / speed.abs());
+            } else if phase * speed < 0.0 && phase.abs() > BEND_WIDTH {
+                longest[1] = longest[1].min((phase.abs() + BEND_WIDTH) / speed.abs());
             }
         }
         longest
@@ -44,13 +45,22 @@ impl System {
         of_waves.min(of_bends)
     }
 
-    /// Whether time alone may yet disturb states that have been at rest for so long.
-    pub fn has_more_to_come(&mut self, at: &State, rested: f64) -> bool {
-        let [of_waves, of_bends] = self.paces(at);
-        let speeds = self.guards.along(at, &vec![0.0; at.y.len()]);
-        of_bends.is_finite()
-            || of_waves.is_finite() && rested < of_waves * TAU / MOST_RADIANS
-            || speeds.iter().any(|&speed| speed < 0.0)
+    /// Whether the clock keeps bringing waves, or switches that come round again.
+    pub fn is_periodic(&mut self, at: &State) -> bool {
+        let speeds = self.guard_speeds(at);
+        self.paces(at)[0].is_finite()
+            || speeds.iter().zip(&self.recurs).any(|(&speed, &recurs)| recurs && speed < 0.0)
+    }
+
+    /// Whether the clock is heading for a bend, or for a switch that comes once.
+    pub fn has_more_to_come(&mut self, at: &State) -> bool {
+        let speeds = self.guard_speeds(at);
+        self.paces(at)[1].is_finite()
+            || speeds.iter().zip(&self.recurs).any(|(&speed, &recurs)| !recurs && speed < 0.0)
+    }
+
+    fn guard_speeds(&mut self, at: &State) -> Vec<f64> {
+        self.guards.along(at, &vec![0.0; at.y.len()])
     }
 }
 

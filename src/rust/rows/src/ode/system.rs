@@ -74,9 +74,12 @@ pub struct System {
     pub watched: Option<Function>,
     /// The state that adds up over a window. It is the user's last, if a window watches nothing.
     pub window_total: Option<usize>,
-    /// The arguments that move with the time, first of waves and then of functions that bend.
+    /// The arguments that move with the clock, first of waves and then of functions that bend.
+    /// Each is followed by its speed.
     pub phases: Function,
     pub wave_count: usize,
+    /// For each guard, whether it holds a wave or a rounding, and so may break again and again.
+    pub recurs: Vec<bool>,
     /// Whether the course of the states depends on the clock.
     pub reads_clock: bool,
 }
@@ -90,6 +93,8 @@ struct Switched<'g> {
     /// The arguments of periodic functions, and of those that bend around 0.
     waves: Vec<Term<'g>>,
     bends: Vec<Term<'g>>,
+    /// The modes that are whole parts.
+    floors: Vec<Term<'g>>,
 }
 
 impl<'g> Switched<'g> {
@@ -109,7 +114,9 @@ impl<'g> Switched<'g> {
     }
 
     fn floor(&mut self, x: Term<'g>) -> Term<'g> {
-        self.mode(x.to(Op::Floor), |mode| vec![x - mode, mode + 1.0 - x])
+        let floor = self.mode(x.to(Op::Floor), |mode| vec![x - mode, mode + 1.0 - x]);
+        self.floors.push(floor);
+        floor
     }
 
     /// For an operation whose operands move with the states or the time.
@@ -119,9 +126,10 @@ impl<'g> Switched<'g> {
         let is_mode = |term: &Term| self.modes.contains(term) || term.is_frozen();
         match op {
             Op::Sin | Op::Cos | Op::Tan => self.waves.push(a),
-            Op::Exp | Op::Expm1 | Op::Square | Op::Power | Op::Tanh | Op::Cosh | Op::Atan2 => {
+            Op::Exp | Op::Expm1 | Op::Square | Op::Tanh | Op::Cosh | Op::Atan2 => {
                 self.bends.push(a)
             }
+            Op::Power => self.bends.extend([a, 0.5 * b * a.square().ln()]),
             Op::Below(_) | Op::Shared(_) | Op::LogBelow(_) => self.bends.push(a),
             _ => (),
         }
@@ -155,7 +163,7 @@ impl<'g> Switched<'g> {
         };
         let triggers = Ancestry::of(graph, triggers).rewritten(moving, |op, at| match (op, at) {
             (Op::Equal, &[a, b]) if flows(a) || flows(b) => {
-                is_fleeting |= !(a == time && !flows(b) || b == time && !flows(a));
+                is_fleeting |= flows(if a == time { b } else { a }) || a != time && b != time;
                 let is_reached = self.compare(Op::LessOrEqual, b, a);
                 is_reached.with(Op::And, self.compare(Op::LessOrEqual, a, b))
             }
@@ -223,6 +231,11 @@ impl System {
         }
         let jacobian = partials(&rates, &states);
         let is_total = (0..size).map(|j| jacobian.iter().all(|entry| entry.0[1] != j)).collect();
+        // A state whose rate depends on no state is a clock too.
+        let is_clock = |&i: &usize| jacobian.iter().all(|entry| entry.0[0] != i);
+        let ticking =
+            (0..size).filter(is_clock).filter_map(|i| Some((states[i], rates[i].unless_zero()?)));
+        let clocks = Vec::from_iter(ticking.chain([(time, graph.number(1.0))]));
         let varies = |term: Term<'g>| {
             let ancestry = Ancestry::of(graph, &[term]);
             moving.iter().chain(&switched.modes).any(|&input| ancestry.holds(input))
@@ -238,8 +251,18 @@ impl System {
             rates.push(graph.number(0.0));
         }
         let [waves, bends] = [&switched.waves, &switched.bends].map(|phases| {
-            Vec::from_iter(partials(phases, &[time]).iter().map(|entry| phases[entry.0[0]]))
+            let speeds = Ancestry::of(graph, phases).tangents(&clocks);
+            let pairs = phases.iter().zip(speeds).filter_map(|(&at, speed)| Some([at, speed?]));
+            Vec::from_iter(pairs.flatten())
         });
+        let recurs = Vec::from_iter(switched.guards.iter().map(|&guard| {
+            let ancestry = Ancestry::of(graph, &[guard]);
+            let waves = switched
+                .waves
+                .iter()
+                .flat_map(|&at| [Op::Sin, Op::Cos, Op::Tan].map(|op| at.to(op)));
+            waves.chain(switched.floors.iter().copied()).any(|term| ancestry.holds(term))
+        }));
         let (count, inputs) = (states.len(), coefficients.iter().map(|pair| pair.1).collect());
         let variables = Variables { states, time, coefficients: inputs, modes: switched.modes };
         let function = |terms: &[Term<'g>]| Function::new(graph, &variables, terms);
@@ -268,7 +291,8 @@ impl System {
             })),
             watched: watched.map(|watched| function(&[watched])),
             window_total,
-            wave_count: waves.len(),
+            wave_count: waves.len() / 2,
+            recurs,
             phases: function(&[waves, bends].concat()),
             reads_clock,
         };
