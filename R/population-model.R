@@ -386,9 +386,3 @@ population_modes <- function(model, ...) {
   rows <- compiled_population(whole_rows(model))
   call_rust(rs_population_modes, rows = rows, ...)
 }
-
-# as.character() would write a double as 1e+05, and cut a long one to 15 digits.
-id_labels <- function(values) {
-  is_whole <- is.double(values) && !is.object(values) && all(values == round(values), na.rm = TRUE)
-  if (is_whole) sprintf("%.0f", values) else as.character(values)
-}

@@ -19,8 +19,9 @@
 #' row: a call that would give all rows one value, as `min(wt, 80)` or `isTRUE(gut > 0)` would, is
 #' refused. A summary of one column, such as `median(wt)`, is over all rows of the table. The solver
 #' stops at each switch, such as `time < 2`. An event whose condition holds from the start does not
-#' happen then, unless `when()` has `at_start = TRUE`. Named expressions also serve models without
-#' states. One that is a plain number gives way to a parameter or a column of its name.
+#' happen then, unless `when()` has `at_start = TRUE`. `==` in a condition serves only for `time`
+#' itself. Named expressions also serve models without states. One that is a plain number gives way
+#' to a parameter or a column of its name.
 #'
 #' # The data
 #' `data` is one table in NONMEM's layout. These columns may have any letter case, and all but

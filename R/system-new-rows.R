@@ -185,7 +185,7 @@ fitted_subjects <- function(id, count, study, own_doses) {
   if (length(ids) <= 1L && (is.null(id) || own_doses) || is.null(ids)) {
     return(rep(1L, count))
   }
-  like <- if (is.null(id)) rep(NA_integer_, count) else match(id, ids)
+  like <- if (is.null(id)) rep(NA_integer_, count) else match(id_labels(id), id_labels(ids))
   if (anyNA(like) && !own_doses) {
     abort(
       "argument",

@@ -141,11 +141,7 @@ subject_named <- function(id, ids) {
   if (is.null(ids)) {
     abort("quantity", "The quantity asks for `id = ", id, "`, but `data` has no column `id`.")
   }
-  found <- match(as.character(id), as.character(ids))
-  if (is.na(found) && (is.numeric(id) || is.numeric(ids))) {
-    as_number <- function(x) suppressWarnings(as.double(as.character(x)))
-    found <- match(as_number(id), as_number(ids), incomparables = NA)
-  }
+  found <- match(id_labels(id), id_labels(ids))
   if (is.na(found)) id else ids[found]
 }
 

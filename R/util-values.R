@@ -25,3 +25,10 @@ is_text <- function(values) is.character(values) || is.factor(values)
 percent <- function(share) paste0(signif(100 * share, 2L), "%")
 
 names_or_blanks <- function(x) c(names(x), character(length(x)))[seq_along(x)]
+
+# as.character() would write a double as 1e+05, and cut a long one to 15 digits.
+id_labels <- function(values) {
+  labels <- as.character(values)
+  whole <- if (is.double(values) && !is.object(values)) which(values == round(values))
+  replace(labels, whole, sprintf("%.0f", as.double(values[whole])))
+}

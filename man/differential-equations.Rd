@@ -26,8 +26,9 @@ The order of the formulas does not matter. They may use the functions of \link{c
 row: a call that would give all rows one value, as \code{min(wt, 80)} or \code{isTRUE(gut > 0)} would, is
 refused. A summary of one column, such as \code{median(wt)}, is over all rows of the table. The solver
 stops at each switch, such as \code{time < 2}. An event whose condition holds from the start does not
-happen then, unless \code{when()} has \code{at_start = TRUE}. Named expressions also serve models without
-states. One that is a plain number gives way to a parameter or a column of its name.
+happen then, unless \code{when()} has \code{at_start = TRUE}. \code{==} in a condition serves only for \code{time}
+itself. Named expressions also serve models without states. One that is a plain number gives way
+to a parameter or a column of its name.
 }
 \section{The data}{
 \code{data} is one table in NONMEM's layout. These columns may have any letter case, and all but

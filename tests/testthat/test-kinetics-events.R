@@ -18,7 +18,8 @@ expect_value <- function(formulas, request, expected, ..., tolerance = 1e-7) {
 
 expect_exact_slopes <- function(formulas, request, rows, start) {
   fn <- quantity_for(formulas, request, rows, start)
-  found <- call_rust(rs_tape_values, tape = function_tape(fn, start), points = as.double(start))
+  tape <- function_tape(fn, start)
+  found <- call_rust(rs_tape_values, tape = tape, points = as.double(start), slopes = TRUE)
   difference <- function(j) {
     step <- 1e-5 * start * (seq_along(start) == j)
     (fn(start + step) - fn(start - step)) / (2 * step[[j]])
@@ -168,4 +169,15 @@ test_that("a quantity's `id` must be in the data, and may be a large number", {
   expect_refusal(value_of(decay, ~ at(A, 1, id = 2), bolus), "quantity", "no column `id`")
   rows <- data.frame(id = rep(c(1L, 100000L), each = 2L), time = 0:1, amt = c(1, 0, 2, 0))
   expect_value(decay, ~ at(A, 1, id = 100000), 2 * exp(-0.1), rows)
+})
+
+test_that("a product that nothing consumes keeps what a pre-equilibration gave it", {
+  rows <- data.frame(time = c(0, 1), ss = c(1, 0))
+  for (flux in alist(k * A, k * A / (1 + A))) {
+    formulas <- c(
+      lapply(list(bquote(d(A) ~ -.(flux)), bquote(d(B) ~ .(flux))), eval),
+      initial(A) ~ 10
+    )
+    expect_value(formulas, ~ at(B, 1), 10, rows)
+  }
 })

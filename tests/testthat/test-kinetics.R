@@ -6,7 +6,8 @@ solution_for <- function(formulas, start, rows, code) {
   observation <- stats::as.formula(bquote(y ~ dnorm(.(code), 1)), parent.frame())
   model <- as_lik_model(c(formulas, observation), start, data = rows)
   fn <- function_at_new_rows(model, code, new_rows_of(model, NULL))
-  found <- call_rust(rs_tape_values, tape = function_tape(fn, start), points = as.double(start))
+  tape <- function_tape(fn, start)
+  found <- call_rust(rs_tape_values, tape = tape, points = as.double(start), slopes = TRUE)
   list(at = fn, slopes = matrix(found$slopes, ncol = length(start), byrow = TRUE))
 }
 
@@ -103,7 +104,8 @@ test_that("random dosing tables give the closed form and its derivatives, by bot
 test_that("random dosing tables agree with rxode2", {
   skip_if_not_installed("rxode2")
   withr::local_seed(31)
-  model <- rxode2::rxode2(
+  rxode2 <- asNamespace("rxode2")
+  model <- rxode2$rxode2(
     "d/dt(gut) = -ka * gut; d/dt(central) = ka * gut - ke * central / (1 + central / 9)"
   )
   p <- c(ka = 0.9, ke = 3)
@@ -121,7 +123,7 @@ test_that("random dosing tables agree with rxode2", {
       rows,
       quote(central)
     )
-    theirs <- rxode2::rxSolve(model, p, rows, rtol = 1e-11, atol = 1e-13)
+    theirs <- rxode2$rxSolve(model, p, rows, rtol = 1e-11, atol = 1e-13)
     expect_equal(ours$at(p)[rows$amt == 0], theirs$central, tolerance = 1e-7)
   }
 })

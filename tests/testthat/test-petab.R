@@ -22,13 +22,13 @@ test_that("the published problems have their log-likelihoods, and the scores of 
     likelihood <- in_rust(model)
     logs <- function(change) likelihood$loglik(model$start * exp(change - 1e-4))
     exact <- likelihood$gradient(model$start * exp(-1e-4)) * model$start * exp(-1e-4)
-    slopes <- vapply(
-      seq_along(exact),
-      function(j) {
-        diff(vapply(c(-1e-6, 1e-6), function(h) logs(h * (seq_along(exact) == j)), 0)) / 2e-6
-      },
-      0
-    )
+    # Crauste's likelihood bends within a millionth of each parameter, so the step follows the
+    # slope.
+    steps <- pmin(1e-6, 1e-7 / abs(exact))
+    slope <- function(j) {
+      diff(vapply(c(-1, 1) * steps[[j]], function(h) logs(h * (seq_along(exact) == j)), 0)) / 2
+    }
+    slopes <- vapply(seq_along(exact), slope, 0) / unname(steps)
     expect_equal(unname(exact), slopes, tolerance = 1e-4, label = answers$problem[[k]])
     # That answer gives the control group the virus too, against the problem's table of conditions.
     if (startsWith(answers$problem[[k]], "Liu")) {

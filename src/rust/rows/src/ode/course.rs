@@ -146,8 +146,9 @@ impl Course {
     }
 
     /// Repeats `stretch` until it changes nothing, and then sets the clock back. It is told how
-    /// many came before, and tells whether they are all alike. Totals keep their values unless they
-    /// `have_limits` too, which is at the end of time, after all that the clock brings.
+    /// many came before, and tells whether they are all alike. Totals that go on growing get their
+    /// first values back. If they must `have_limits` too, it is the end of time, after all that the
+    /// clock brings.
     pub fn until_steady(
         &mut self,
         have_limits: bool,
@@ -155,20 +156,22 @@ impl Course {
     ) -> Solved {
         let (first, width) = (self.state.clone(), self.state.width());
         let (mut peaks, mut last_change) = (vec![0.0; first.y.len()], f64::INFINITY);
-        let mut reaches = vec![0f64; width];
+        let (mut reaches, mut is_restored) = (vec![0f64; width], vec![false; first.y.len()]);
         for count in 0.. {
             watch::checkpoint().map_err(|_| Undefined)?;
             let (before, are_alike) = (self.state.clone(), stretch(self, count)?);
             let (now, mut change) = (&mut self.state, 0f64);
             for (i, peak) in peaks.iter_mut().enumerate() {
                 let row = i * width..(i + 1) * width;
-                if !have_limits && self.system.is_total.get(i) == Some(&true) {
-                    now.y[i] = first.y[i];
-                    now.slopes[row.clone()].copy_from_slice(&first.slopes[row.clone()]);
-                }
+
                 *peak = now.y[i].abs().max(before.y[i].abs()).max(*peak);
                 let scale = now.y[i].abs() + VANISHED_SHARE * *peak;
-                change = change.max((now.y[i] - before.y[i]).abs() / scale / STEADY_SHARES[0]);
+                let own = (now.y[i] - before.y[i]).abs() / scale / STEADY_SHARES[0];
+                if !have_limits && self.system.is_total.get(i) == Some(&true) {
+                    is_restored[i] = own >= 1.0 || self.system.window_total == Some(i);
+                    continue;
+                }
+                change = change.max(own);
                 for (k, reach) in row.zip(&mut reaches).filter(|_| scale > 0.0) {
                     *reach = reach.max(now.slopes[k].abs() / scale);
                     change = change.max(
@@ -191,6 +194,11 @@ impl Course {
                 break;
             }
             last_change = change;
+        }
+        for i in (0..first.y.len()).filter(|&i| is_restored[i]) {
+            let row = i * width..(i + 1) * width;
+            self.state.y[i] = first.y[i];
+            self.state.slopes[row.clone()].copy_from_slice(&first.slopes[row]);
         }
         self.set_clock(first.time)
     }
