@@ -287,6 +287,9 @@ laplace_family <- function() {
     }
     qloglaplace <- function(p, centre, scale) exp(qlaplace(p, centre, scale))
     rloglaplace <- function(n, centre, scale) exp(rlaplace(n, centre, scale))
-    environment()
+    list2env(list(
+      dlaplace = dlaplace, qlaplace = qlaplace, rlaplace = rlaplace,
+      dloglaplace = dloglaplace, qloglaplace = qloglaplace, rloglaplace = rloglaplace
+    ))
   })
 }

@@ -29,7 +29,13 @@ test_that("the published problems have their log-likelihoods, and the scores of 
       diff(vapply(c(-1, 1) * steps[[j]], function(h) logs(h * (seq_along(exact) == j)), 0)) / 2
     }
     slopes <- vapply(seq_along(exact), slope, 0) / unname(steps)
-    expect_equal(unname(exact), slopes, tolerance = 1e-4, label = answers$problem[[k]])
+    if (startsWith(answers$problem[[k]], "Crauste")) {
+      # Its slopes are small beside that bend, so their errors are measured in standard errors.
+      bends <- diag(likelihood$information(model$start)) * model$start^2
+      expect_lt(max(abs(exact - slopes) / sqrt(bends)), 1e-3)
+    } else {
+      expect_equal(unname(exact), slopes, tolerance = 1e-4, label = answers$problem[[k]])
+    }
     # That answer gives the control group the virus too, against the problem's table of conditions.
     if (startsWith(answers$problem[[k]], "Liu")) {
       model$user$data$.petab1[] <- 1e9
