@@ -9,7 +9,9 @@ source("bench/timing.R")
 # A profile that needs more is reported as far as it got.
 most_seconds <- 60
 
-peer_times <- function(path, listed) {
+one_thread <- function(...) profile_control(threads = 1L, progress = FALSE, ...)
+
+peer_times <-  function(path, listed) {
   python <- Sys.getenv("PROFLIK_PYTHON")
   if (!nzchar(python)) {
     return(c(listed$amici_gradient_ms, listed$pypesto_profiles_s))
@@ -26,7 +28,7 @@ measure <- function(listed) {
   model <- read_petab(path)
   likelihood <- asNamespace("proflik")$in_rust(model)
   gradient_ms <- 100 * seconds(function() for (k in 1:10) likelihood$information(model$start))
-  control <- profile_control(threads = 1L, max_seconds = most_seconds, progress = FALSE)
+  control <- one_thread(max_seconds = most_seconds)
   x <- NULL
   profiles <- seconds(function() x <<- suppressWarnings(profile_lik(model, control = control)), 1L)
   peer <- peer_times(path, listed)
@@ -48,3 +50,13 @@ show_table("PEtab", rows)
 cat(
   "Geometric mean of the gradients' ratios:", signif(exp(mean(log(rows$gradient_ratio))), 2), "\n"
 )
+
+# A peak and an area against a parameter, in warfarin's model of concentration and effect.
+source("tests/testthat/helper-kinetics.R")
+shared_path <- shared
+warfarin <- function(quantity) {
+  given <- replace(warfarin_problem(), "quantity", list(quantity))
+  seconds(function() do.call(profile_lik, c(given, list(control = one_thread()))), 1L)
+}
+solved <- list(peak = ~ peak(cp, 0, 48), area = ~ auc(cp, 0, 48))
+show_table("Against CL", as.data.frame(lapply(solved, warfarin)) / warfarin("CL"))
