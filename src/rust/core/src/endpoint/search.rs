@@ -7,10 +7,14 @@ use super::trend::Trend;
 use crate::continuation::{
     advance, modelled_change, Barrier, Branch, Cause, Path, Step, Stride, Traced, ValuedPoint,
 };
-use crate::precision::Accuracy;
+use crate::precision::{rounding, Accuracy};
 use crate::sqp::direct::failure_beside;
 use crate::sqp::{along_cone, is_beyond_horizon, Fit, Stop};
-use crate::thresholds::{NEGLIGIBLE, QUIET, VISIBLE};
+use crate::thresholds::{QUIET, VISIBLE};
+
+/// An end is polished while it may move by this share of itself, a third of the 1e-4 that it is
+/// held to.
+const END_DIGITS: f64 = 3e-5;
 
 /// A quantity within this share of its largest size can go no further.
 const AT_LARGEST: f64 = 1e-12;
@@ -190,7 +194,8 @@ impl Search<'_, '_, '_> {
             .then(|| along_cone(self.path.problem(), &here.point(), &widths));
         let Some(point) = further.transpose()?.flatten() else { return Ok(None) };
         let value = self.path.quantity(&point.x)?;
-        let advances = value.is_finite() && self.side * (value - here.value()) > 0.0;
+        // A quantity that is constant along the cone moves only by rounding.
+        let advances = value.is_finite() && self.side * (value - here.value()) > rounding(value);
         advances
             .then(|| self.path.correct(here, ValuedPoint { point, value }, accuracy))
             .transpose()
@@ -287,7 +292,7 @@ impl Search<'_, '_, '_> {
         let value = near.value() - reference.excess(&near) / slope;
         // Where the profile is shallow, a miss within the tolerance may still cost the end its
         // digits.
-        let has_digits = (value - near.value()).abs() < 10.0 * NEGLIGIBLE * value.abs();
+        let has_digits = (value - near.value()).abs() < END_DIGITS * value.abs();
         if done.is_some() && (has_digits || miss < near.precision().margin()) {
             return Ok(done);
         }
