@@ -96,7 +96,14 @@ cannot_simulate <- c(
 # from the observed information of an nls fit.
 other_information <- c("gamma", "gaussian", "negative_binomial", "nls", "plinear")
 
-expect_as_saved <- function(now, saved, name) {
+# That stored end misses its cutoff by more than the tolerance, so the root beside it stands in.
+with_solved_lower_end <- function(saved) {
+  excess <- function(value) profile_at(saved$result, value)$deviance - qchisq(0.8, 1)
+  root <- uniroot(excess, saved$narrower[[1L]] * (1 + c(-1e-4, 1e-4)), tol = 1e-10)$root
+  replace(saved$narrower, 1L, root)
+}
+
+expect_as_saved <-  function(now, saved, name) {
   same <- function(actual, expected, tolerance = 1e-5) {
     testthat::expect_equal(actual, expected, tolerance = tolerance, label = name)
   }
@@ -105,7 +112,8 @@ expect_as_saved <- function(now, saved, name) {
   saved[names(now$renewed)] <- now$renewed
   same(now$saved$at$deviance, saved$at$deviance, 1e-4)
   # Where a bootstrap draws is not part of the format, so its ends agree only as 40 draws can.
-  same(now$saved$narrower, saved$narrower, if (grepl("bootstrap", name)) 0.1 else 1e-5)
+  narrower <- if (name == "restricted") with_solved_lower_end(saved) else saved$narrower
+  same(now$saved$narrower, narrower, if (grepl("bootstrap", name)) 0.1 else 1e-5)
   testthat::expect_true("ggplot" %in% now$saved$plot)
   for (part in c("checks", "top")) same(now$saved[[part]], now$fresh[[part]])
   same(now$saved$calibrated, now$fresh$calibrated, 0.02)
