@@ -60,7 +60,7 @@ idle_correlations <- function(model) {
   if (model$random$is_independent) 0L else as.integer(choose(count, 2L) - choose(live, 2L))
 }
 
-read_random <-  function(random) {
+read_random <- function(random) {
   bar <- if (inherits(random, "formula") && length(random) == 2L) without_brackets(random[[2L]])
   effects <- if (is_call_to(bar, c("|", "||"))) all.vars(bar[[2L]], unique = FALSE)
   is_plain <- length(effects) > 0L &&

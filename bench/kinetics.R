@@ -11,7 +11,7 @@ most_seconds <- 60
 
 one_thread <- function(...) profile_control(threads = 1L, progress = FALSE, ...)
 
-peer_times <-  function(path, listed) {
+peer_times <- function(path, listed) {
   python <- Sys.getenv("PROFLIK_PYTHON")
   if (!nzchar(python)) {
     return(c(listed$amici_gradient_ms, listed$pypesto_profiles_s))

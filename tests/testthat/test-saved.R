@@ -103,7 +103,7 @@ with_solved_lower_end <- function(saved) {
   replace(saved$narrower, 1L, root)
 }
 
-expect_as_saved <-  function(now, saved, name) {
+expect_as_saved <- function(now, saved, name) {
   same <- function(actual, expected, tolerance = 1e-5) {
     testthat::expect_equal(actual, expected, tolerance = tolerance, label = name)
   }
