@@ -1,4 +1,4 @@
-# pkgdown's default, docs/, holds the manual.
+# pkgdown's default, docs/, holds the pages for contributors.
 destination: site
 
 template:
@@ -17,6 +17,7 @@ reference:
       - fitted-models
       - as_lik_model
       - profile_control
+      - costly-models
   - title: Pedigrees and relationship matrices
     contents:
       - starts_with("pedigree_")
@@ -45,6 +46,7 @@ reference:
       - profile_trace
       - update.lik_profile
       - last_profile
+      - saved-results
       - profile_compare
       - profile_calibrate
       - profile_identifiable

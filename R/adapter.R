@@ -27,16 +27,27 @@
 #' | `TMB::MakeADFun()` | The fixed effects; a vector `b` gives `b1`, `b2`, ... | Chi-square |
 #'
 #' With the F cutoff, a linear model gives exactly the intervals of [confint()], and a ratio of its
-#' coefficients gives Fieller's set. Aliased coefficients are left out. In a formula, put backticks
-#' around names such as `` `(Intercept)` ``. A parameter that is a vector can be indexed there:
-#' `b[2]` is `b2`, also where TMB's `map` holds or ties some elements.
+#' coefficients gives Fieller's set.
 #'
 #' The means of a `glm()` stay within the limits of its link, such as 0 and 1 for a risk difference.
+#' If the data are separated, the likelihood rises toward an infinite coefficient. A quantity that
+#' runs to infinity there has the estimate `Inf` or `-Inf`, while `coef()` keeps the finite point at
+#' which the fit stopped.
 #'
 #' The result holds its own copy of the data, and the fit is not changed. A TMB object has no
 #' bounds of its own, so pass those that you gave to the optimiser; its compiled library must be
 #' loaded whenever the result is asked for new fits. `stats4::mle()` keeps its bounds as code, so
 #' pass them again if you gave them by a variable.
+#'
+#' # Names in a quantity
+#' In a formula, put backticks around names such as `` `(Intercept)` ``. A parameter that is a
+#' vector can be indexed, so `b[2]` is `b2`. Under TMB's `map` an element keeps its own number: a
+#' held element is its value, and tied elements are the parameter that is named after the first of
+#' them.
+#'
+#' A name that belongs to the model is never taken from your workspace. A quantity is refused if it
+#' names an aliased coefficient, a reference level, a random effect of TMB, or what a submodel of
+#' `mle2()` predicts. So is `b[2]` where the model has a parameter `b2` but no vector `b`.
 #'
 #' # Mixed models
 #' Variances and correlations are named as in [pedigree_profile()]: `herd` for `(1 | herd)`, and
@@ -101,14 +112,22 @@
 #' A fit may have stopped early, or at a lower optimum. The sets are measured from the highest
 #' maximum that is found, and [print()] then gives both log-likelihoods and both estimates.
 #'
+#' Some packages report another value than the likelihood that they fit. The `logLik()` of a Poisson
+#' `drm()` fit has the wrong sign on the log factorials, and that of the profile is the density's.
+#' Version 2022.11.16 of ordinal can exchange the links `cloglog` and `loglog` in `clmm()`. The
+#' profile takes the link that gives the fit's log-likelihood, and `print()` says so.
+#'
 #' # What is refused
 #' At the fit's estimates, the likelihood must give the fit's own [logLik()]. So a fit whose data
 #' have changed is refused. A fit by a `method` or an optimiser of your own may have had a penalty
 #' or a bound that it does not record, and is refused unless its estimates maximise the likelihood.
-#' Any other class is refused, and so is each of these, by name:
+#' Any other class is refused, also one that extends a class above with another likelihood, such as
+#' `rlm`, `gam`, `mlm`, `nlrob`, `glmmPQL` or `rma.glmm`. So is each of these, by name:
 #'
 #' | Fit | Refused |
 #' |---|---|
+#' | `glm` | A quasi family on completely separated data, which leave no dispersion |
+#' | `mle2` | A fit by `constrOptim()` |
 #' | `survreg`, `coxph` | Penalties, robust variances, `tt()`, several states |
 #' | `glm.nb`, `zeroinfl` | Another link than the log for counts; the log link for zeros |
 #' | `polr`, `clm` | `polr()`'s cauchit link or empty levels; links with a parameter |
@@ -131,6 +150,15 @@
 #' So do `gls()`, `gnls()` and `nlme()`. If those data are out of reach, as after the function that
 #' made the fit has returned, use `profile_lik(as_lik_model(fit, data = d))`. Give the further
 #' arguments of a `maxLik()` function in the same way.
+#'
+#' # Limits
+#' * In a mixed model with extra zeros, and in a `clmm()` fit with the cauchit link, Laplace's
+#'   approximation breaks down at some values of the parameters. An end that meets such values fails
+#'   the check `ends`, and the true set may reach further. That is commonest with few groups.
+#' * A `glmmTMB()` fit with a `dispformula` may lose digits where a dispersion runs to 0 or
+#'   infinity.
+#' * An `rma.mv()` fit keeps no recipe for its moderators. So `predict()` takes no `newdata`, and
+#'   `anova()` tests the moderators together.
 #'
 #' @seealso [as_lik_model()] to add a class.
 #' @references

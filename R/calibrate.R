@@ -10,14 +10,30 @@
 #'   variance. A pedigree or sparse matrix may have up to 5,000 records; a dense matrix is limited
 #'   only by `memory` in [profile_control()].
 #' * **Bootstrap**, for everything else: other pedigree quantities, larger models, the
-#'   regressions among the [fitted-models], [models of observations][observation-models], and
-#'   functions with `data` and `simulate`. Data are drawn at the constrained estimate for a value,
-#'   and refitted from there and from the optima of `x`. If the first draws show that this misses
-#'   other optima, every refit repeats the whole search, which takes some ten times longer. Most
-#'   draws are made at the ends of the set. Refits that fail are counted and reported.
+#'   [fitted-models] listed below, [models of observations][observation-models], and functions with
+#'   `data` and `simulate`. Data are drawn at the constrained estimate for a value, and refitted
+#'   from there and from the optima of `x`. If the first draws show that this misses other optima,
+#'   every refit repeats the whole search, which takes much longer. Most draws are made at the ends
+#'   of the set.
+#'
+#' The fits that can be simulated are those of `lm()`, `glm()` without a quasi family, `glm.nb()`,
+#' `nls()`, `drm()`, `fitdist()`, `polr()`, `clm()`, `multinom()`, `zeroinfl()`, `survreg()` without
+#' interval censoring, and linear mixed models.
 #'
 #' [set.seed()] reproduces a run, whatever the number of threads or workers. If a `future` plan is
 #' set and future.apply is installed, the refits run on that plan.
+#'
+#' Later calls of [profile_at()] and `confint(x, level = )` simulate again from the stored seed, and
+#' leave your own random numbers alone.
+#'
+#' # Limits
+#' * Refits that fail are left out of the cutoff, and `print()` counts them. If over 1% fail at some
+#'   value, a warning says that the cutoff may be biased. If over 90% fail in all, that is an error.
+#'   Under ML with a singular `K`, draws without a regular maximum are left out and counted too.
+#' * An optimum that matters in only a few percent of the draws may not show in the first ones. The
+#'   cutoff is then a little too low.
+#' * With discrete data the cutoff jumps. The ends are then resolved to about 3% of their distance
+#'   from the estimate, and their Monte Carlo errors are rough.
 #'
 #' @param x A [lik_profile].
 #' @param draws How many draws decide each cutoff. The default is 10,000 for the exact method and

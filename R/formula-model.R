@@ -59,6 +59,14 @@
 #' A density of your own, `dfoo`, needs its generator `rfoo(n, ...)`. Without one, or if an argument
 #' uses a response, give `profile_calibrate()` a function `simulate`.
 #'
+#' # Limits
+#' The response must not depend on the parameters, so a Box-Cox power needs a density of your own.
+#'
+#' `predict()` checks that new rows leave the fitted rows' values as they were. It cannot look
+#' inside a function of your own that does more than assign names. If such a function compares each
+#' row with a quantile of its column, the new rows may move that quantile a little without being
+#' noticed. Compute such a quantile beforehand.
+#'
 #' @seealso [predict.lik_profile()] for predictions and their intervals.
 #' @references Beal, S. L. (2001). Ways to fit a PK model with some data below the quantification
 #'   limit. *Journal of Pharmacokinetics and Pharmacodynamics* 28, 481-504. Its method M3 is

@@ -78,7 +78,8 @@
 #'   columns, `""`, `"."`, `"*"` and `"?"` are missing, and stray spaces do not count.
 #' * An unknown mother or father in `(1 | mother)` or `(1 | father)` is missing, however it is
 #'   written. Text categories that differ only in case are refused; a factor's levels are not.
-#' * Fixed effects that are aliased in the remaining records are dropped and named.
+#' * Fixed effects that are aliased in the remaining records are dropped and named. With up to 500
+#'   columns the later one goes, as in [lm()]. With more it may be another, even the intercept.
 #' * A record whose ID is not in the pedigree or matrix is refused, unless `unmatched` says
 #'   otherwise.
 #' * A constant, infinite or text response is refused, and so is a text covariate that looks like
@@ -102,6 +103,23 @@
 #' | 0, -1 | The others are measurements that end well before 0. Counts from below 20 are not |
 #' | -1 | A response has it at least ten times, among many values that are not negative |
 #' | 0 | The others are 1 and 2, beside a column `IID` or under a name such as `status` |
+#'
+#' A code that lies within the range of the data cannot be told from a real value. Nor can a code
+#' for an unknown parent that has a row of its own in the pedigree. Replace such codes by `NA`
+#' yourself.
+#'
+#' @section Classes of error:
+#' Each class below begins with `proflik_error_`, so that [tryCatch()] can tell the causes apart. An
+#' error about IDs holds all of them in its field `ids`.
+#'
+#' | Class | Cause |
+#' |---|---|
+#' | `loop`, `own_parent`, `conflict`, `pedigree` | An impossible or unclear pedigree or tree |
+#' | `unmatched`, `id` | Records that cannot be matched, or IDs that have lost digits |
+#' | `matrix`, `indefinite` | A faulty relationship matrix |
+#' | `response`, `covariate`, `missing_code`, `records` | Faulty records, or too few |
+#' | `formula` | A faulty formula |
+#' | `file`, `memory` | A file that is unclear, damaged or too large |
 #'
 #' @name pedigree_input
 #' @seealso [pedigree_profile()], [read_pedigree()], [read_grm()]

@@ -14,7 +14,8 @@
 #'
 #' The size of a program's file is checked against the number of IDs before the matrix is made. A
 #' table may be saved in any way that [read_phenotypes()] accepts, and is slower to read. A `.zst`
-#' file must be unpacked first.
+#' file must be unpacked first. A program's text file must end with a line end, since a number that
+#' was cut short would look whole.
 #'
 #' A list of pairs may have its columns in any order, and other columns, if it names them `ID1`,
 #' `ID2` and `value`. With `fam`, it may hold the numbers of rows in place of IDs.

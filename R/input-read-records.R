@@ -28,6 +28,17 @@
 #' A sex of 0 is missing in PLINK's and MERLIN's files. In their pedigree files so is 0 in a
 #' phenotype that is otherwise 1 for a control and 2 for a case.
 #'
+#' @section Limits:
+#' * A table with no header and no known ending has no IDs if its first column holds measurements.
+#'   It is taken for PLINK's if its second column could hold the IDs, and otherwise its first column
+#'   is the ID. `columns` overrides that. A title above such a table is read as a record.
+#' * A plain file that was cut short at the end of a line, or within its last field, looks whole.
+#' * Months must be named in English. A year of two digits is the latest such year that is not in
+#'   the future. A label that is spelt as a full date, such as 2019-10-12, is read as a date.
+#' * A negative number in brackets, such as `(1.5)`, stays text.
+#' * The ID `1.145` keeps its point. The exception is a file with semicolons or decimal commas whose
+#'   IDs are all numbers, some without a point: there the point separates thousands.
+#'
 #' @param path The file.
 #' @param header Whether the file names its columns. `NA` decides from its first rows.
 #' @param sep The separator: `","`, `";"`, `"\t"`, `"|"`, or `" "` for any run of spaces and tabs.

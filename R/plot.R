@@ -19,15 +19,39 @@ ggplot2::autoplot
 #' | `"field"` | A field's fitted surface and the residuals, by position, at each site |
 #' | `"correlations"` | A heat map of the correlations among a random term's columns or traits |
 #'
-#' A calibrated cutoff is drawn as a curve, beside the chi-square line. An open set is shaded to
-#' the edge of the panel, or ends in an arrow. A positive set or path that spans more than a factor
-#' of 30 gets a logarithmic axis, in its own panel. Curves that the result lacks, as after
-#' `profile_control(points = 0)`, are traced for the plot.
+#' # Curves and intervals
+#' The ends of the shaded set are the solved ones, while the curve between fitted points is
+#' interpolated. The curve is broken where a fit failed, above 2.5 times the cutoff, and across the
+#' gap between two pieces. With `at`, every point that converged is drawn. Curves that the result
+#' lacks, as after `profile_control(points = 0)`, are traced for the plot.
 #'
-#' The last two kinds show a mixed model at its estimates; see [covariance-structures]. The surface
-#' of a field that is a term is its predicted effects. A field that is the residual is shown by the
-#' residuals themselves, beside the fitted values less each site's mean. Empty plots are blank. A
-#' heat map of more than 12 columns puts those that are alike together, unless the term is `ar1()`.
+#' A calibrated cutoff is drawn as a curve, beside the chi-square line. An open set is shaded to the
+#' edge of the panel, or ends in an arrow. A piece is shaded at least 2 mm wide, however narrow it
+#' is. With `compare`, a bar that runs far beyond the curve is cut short by an arrow; `type =
+#' "intervals"` shows it whole. The slice has a curve only if the term is a parameter.
+#'
+#' A positive set or path that spans more than a factor of 30 gets a logarithmic axis, unless
+#' `compare` adds other methods. Give any layers that you add in the plain values. The paths of a
+#' covariance matrix are those of its standard deviations and correlations.
+#'
+#' A plot holds at most 36 panels. Intervals have an axis each for up to 36 terms, or 12 elements of
+#' one vector. More than 60 intervals are drawn in the order of their estimates, without names.
+#'
+#' # Fields and correlations
+#' These two kinds show a mixed model at its estimates; see [covariance-structures]. A field that is
+#' a term is shown by its predicted effects, beside the mean residual at each position. A field that
+#' is the residual is shown by the fitted values less each site's mean, beside the residuals
+#' themselves.
+#'
+#' The field's first coordinate runs across and its second runs up. A field of one coordinate is
+#' drawn as a series, and one of three is refused. All panels share one colour scale, on which 0 is
+#' grey, and empty plots are blank. A plot holds the maps of at most 18 sites, among which `site`
+#' chooses. The sites of `~ kernel:site`, and the groups of an `lme()` fit, are named after their
+#' first records.
+#'
+#' A heat map of up to 12 columns has the numbers in its cells. A larger one puts the columns that
+#' are alike together, unless the term is `ar1()`. A column whose variance is 0 has no correlations,
+#' and is blank.
 #'
 #' @param object,x A `lik_profile`.
 #' @param type The kind of plot. The default is the band if there is only a vector quantity, the

@@ -16,8 +16,22 @@
 #' as itself, as does an interrupt; [last_profile()] then has the work done. Each kind of warning
 #' arrives once, with the number of times that it was given.
 #'
-#' For a costly model, [update()][update.lik_profile()] reuses the search, [profile_control()] sets
-#' a budget, and a `future` plan shares the calls among workers, with the same result.
+#' See [costly-models] for budgets, workers and the reuse of a search.
+#'
+#' # Helping the search
+#' * Give both bounds to a change point, and to any parameter with many narrow optima, such as the
+#'   frequency of a sine. Without bounds, only the kinks near the maximum are crossed. Raising
+#'   `starts` in [profile_control()] also finds more optima.
+#' * Return `-Inf` where the model is impossible. `NA` may also mean that a computation failed, so
+#'   an end that meets it fails the check `ends`.
+#' * Write `-expm1(-x)` for `1 - exp(-x)`. The second form loses its digits for a small `x`, which
+#'   hides the slope of the likelihood.
+#' * An end is `"unresolved"` if it needs a parameter beyond 1e60. That happens when a Gompertz
+#'   curve forecasts from early data, since the curve nears its exponential limit very slowly. Write
+#'   the model in its rate and its initial slope, which puts that limit on a bound.
+#' * A quantity may be noisy, as one from [optimize()] is, by up to 3% of its change over a standard
+#'   error. Its ends are then as precise as that noise. A quantity that moves in steps is far faster
+#'   as a formula than as a function.
 #'
 #' # Models of observations
 #' A formula such as `conc ~ dnorm(mean = dose / V * exp(-CL / V * time), sd = cv * mean)` states a
@@ -30,6 +44,20 @@
 #' own start, bounds, weights and offsets; see [fitted-models]. Where only a scale is estimated
 #' beside the coefficients, the cutoff comes from the F distribution, so that a linear model gives
 #' [confint()].
+#'
+#' # Limits
+#' The search can miss an optimum, and the set is then too short or lacks a piece. Two kinds are
+#' known to be missed now and then: a narrow peak in the profile of a change point, and a fit of a
+#' hidden Markov model in which one state is never left. A deviance that has levelled off below the
+#' cutoff is followed to 1e12 times the parameters' scales, and is taken to stay level beyond that.
+#'
+#' | What | Limit |
+#' |---|---|
+#' | Parameters | 1,000. Without a gradient, the calls grow as the square of their number |
+#' | Parameters among which exchangeable terms are sought | 24 |
+#' | Elements of a vector quantity | 10,000. Above 12, they get curves only if `at` asks |
+#' | Values in `at` or [profile_at()] | 100,000 |
+#' | Branches of one profile | 40. A set with more is reported as unresolved |
 #'
 #' @param object A function of a named numeric vector that returns the log-likelihood (not its
 #'   negative), a [model of observations][observation-models], or a fitted model. At most

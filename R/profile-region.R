@@ -11,6 +11,13 @@
 #' The search for other optima is not repeated. A budget in the `control` of `x` holds for this call
 #' too, and it is an error if it runs out.
 #'
+#' # Limits
+#' The tracing starts from the optima of `x` and from the two quantities' own profiles. It misses a
+#' piece that holds none of those points, a hole that none of its search lines meets, and a stretch
+#' of the boundary on an optimum that no fit comes upon. An open side is traced only as far as the
+#' quantity's own curve is drawn, and a piece beyond that is not shown. Where the boundary is lost,
+#' there is a warning. Quantities that move in steps have no region.
+#'
 #' @param x A [lik_profile].
 #' @param terms Two terms of `x`, by name or number. They may be left out if it has only two. For a
 #'   model of [profile_lik()] they may also be parameters, or a list of any two quantities.

@@ -74,9 +74,19 @@
 #' `autoplot(x, "solution")` draws the curves with their bands and the data.
 #'
 #' # Accuracy
-#' A linear system is solved by its matrix exponential, and any other to about 1e-10 of each state,
-#' by a method that suits stiff systems. Parameters at which the solution blows up, or sticks at a
-#' switch that pushes it back from both sides, are outside the model. A model may have 2,000 states.
+#' A linear system is solved by its matrix exponential, and any other by a method that suits stiff
+#' systems. The tolerances are fixed, and are far tighter than a confidence set needs. Parameters at
+#' which the solution blows up, or sticks at a switch that pushes it back from both sides, are
+#' outside the model. A model may have 2,000 states.
+#'
+#' Where the equations use `time`, a steady state is that of doses given in the past. `time = Inf`
+#' waits for later switches and pulses, but takes a periodic input that changes nothing for some
+#' tens of periods to change nothing ever. A state that only adds up others, and so grows without
+#' end, keeps its initial value in a steady state.
+#'
+#' In a nonlinear system, a state that falls below 1e-30 of its peak becomes exactly 0. If its rate
+#' of decay varies, that happens at 1e-120. Parameters at which it would then grow again are outside
+#' the model.
 #' @examples
 #' rows <- data.frame(
 #'   time = c(0, 1, 2, 4, 8, 12, 14, 24), amt = c(100, 0, 0, 0, 0, 100, 0, 0),

@@ -34,17 +34,29 @@ and the bounds then come from the fit, with its weights, offsets and dropped row
 
 
 With the F cutoff, a linear model gives exactly the intervals of \code{\link[=confint]{confint()}}, and a ratio of its
-coefficients gives Fieller's set. Aliased coefficients are left out. In a formula, put backticks
-around names such as \code{`(Intercept)`}. A parameter that is a vector can be indexed there:
-\code{b[2]} is \code{b2}, also where TMB's \code{map} holds or ties some elements.
+coefficients gives Fieller's set.
 
 The means of a \code{glm()} stay within the limits of its link, such as 0 and 1 for a risk difference.
+If the data are separated, the likelihood rises toward an infinite coefficient. A quantity that
+runs to infinity there has the estimate \code{Inf} or \code{-Inf}, while \code{coef()} keeps the finite point at
+which the fit stopped.
 
 The result holds its own copy of the data, and the fit is not changed. A TMB object has no
 bounds of its own, so pass those that you gave to the optimiser; its compiled library must be
 loaded whenever the result is asked for new fits. \code{stats4::mle()} keeps its bounds as code, so
 pass them again if you gave them by a variable.
 }
+\section{Names in a quantity}{
+In a formula, put backticks around names such as \code{`(Intercept)`}. A parameter that is a
+vector can be indexed, so \code{b[2]} is \code{b2}. Under TMB's \code{map} an element keeps its own number: a
+held element is its value, and tied elements are the parameter that is named after the first of
+them.
+
+A name that belongs to the model is never taken from your workspace. A quantity is refused if it
+names an aliased coefficient, a reference level, a random effect of TMB, or what a submodel of
+\code{mle2()} predicts. So is \code{b[2]} where the model has a parameter \code{b2} but no vector \code{b}.
+}
+
 \section{Mixed models}{
 Variances and correlations are named as in \code{\link[=pedigree_profile]{pedigree_profile()}}: \code{herd} for \code{(1 | herd)}, and
 \code{Subject_Days}, \code{r_Subject} and the matrix \code{Subject} for \code{(Days | Subject)}. Write \code{~ sqrt(herd)}
@@ -112,14 +124,22 @@ of \code{SSfol()} stays in the set, as do the mirror images of a curve that you 
 \section{When the maximum is not the fit's}{
 A fit may have stopped early, or at a lower optimum. The sets are measured from the highest
 maximum that is found, and \code{\link[=print]{print()}} then gives both log-likelihoods and both estimates.
+
+Some packages report another value than the likelihood that they fit. The \code{logLik()} of a Poisson
+\code{drm()} fit has the wrong sign on the log factorials, and that of the profile is the density's.
+Version 2022.11.16 of ordinal can exchange the links \code{cloglog} and \code{loglog} in \code{clmm()}. The
+profile takes the link that gives the fit's log-likelihood, and \code{print()} says so.
 }
 
 \section{What is refused}{
 At the fit's estimates, the likelihood must give the fit's own \code{\link[=logLik]{logLik()}}. So a fit whose data
 have changed is refused. A fit by a \code{method} or an optimiser of your own may have had a penalty
 or a bound that it does not record, and is refused unless its estimates maximise the likelihood.
-Any other class is refused, and so is each of these, by name:\tabular{ll}{
+Any other class is refused, also one that extends a class above with another likelihood, such as
+\code{rlm}, \code{gam}, \code{mlm}, \code{nlrob}, \code{glmmPQL} or \code{rma.glmm}. So is each of these, by name:\tabular{ll}{
    Fit \tab Refused \cr
+   \code{glm} \tab A quasi family on completely separated data, which leave no dispersion \cr
+   \code{mle2} \tab A fit by \code{constrOptim()} \cr
    \code{survreg}, \code{coxph} \tab Penalties, robust variances, \code{tt()}, several states \cr
    \code{glm.nb}, \code{zeroinfl} \tab Another link than the log for counts; the log link for zeros \cr
    \code{polr}, \code{clm} \tab \code{polr()}'s cauchit link or empty levels; links with a parameter \cr
@@ -144,6 +164,18 @@ Any other class is refused, and so is each of these, by name:\tabular{ll}{
 So do \code{gls()}, \code{gnls()} and \code{nlme()}. If those data are out of reach, as after the function that
 made the fit has returned, use \code{profile_lik(as_lik_model(fit, data = d))}. Give the further
 arguments of a \code{maxLik()} function in the same way.
+}
+
+\section{Limits}{
+\itemize{
+\item In a mixed model with extra zeros, and in a \code{clmm()} fit with the cauchit link, Laplace's
+approximation breaks down at some values of the parameters. An end that meets such values fails
+the check \code{ends}, and the true set may reach further. That is commonest with few groups.
+\item A \code{glmmTMB()} fit with a \code{dispformula} may lose digits where a dispersion runs to 0 or
+infinity.
+\item An \code{rma.mv()} fit keeps no recipe for its moderators. So \code{predict()} takes no \code{newdata}, and
+\code{anova()} tests the moderators together.
+}
 }
 
 \examples{

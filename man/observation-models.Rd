@@ -70,6 +70,15 @@ A density of your own, \code{dfoo}, needs its generator \code{rfoo(n, ...)}. Wit
 uses a response, give \code{profile_calibrate()} a function \code{simulate}.
 }
 
+\section{Limits}{
+The response must not depend on the parameters, so a Box-Cox power needs a density of your own.
+
+\code{predict()} checks that new rows leave the fitted rows' values as they were. It cannot look
+inside a function of your own that does more than assign names. If such a function compares each
+row with a quantile of its column, the new rows may move that quantile a little without being
+noticed. Compute such a quantile beforehand.
+}
+
 \examples{
 subject <- Indometh[Indometh$Subject == 1 & Indometh$time >= 2, ]
 profile_lik(

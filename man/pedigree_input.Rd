@@ -95,7 +95,8 @@ taken if the matrix is singular only because it is centred.
 columns, \code{""}, \code{"."}, \code{"*"} and \code{"?"} are missing, and stray spaces do not count.
 \item An unknown mother or father in \code{(1 | mother)} or \code{(1 | father)} is missing, however it is
 written. Text categories that differ only in case are refused; a factor's levels are not.
-\item Fixed effects that are aliased in the remaining records are dropped and named.
+\item Fixed effects that are aliased in the remaining records are dropped and named. With up to 500
+columns the later one goes, as in \code{\link[=lm]{lm()}}. With more it may be another, even the intercept.
 \item A record whose ID is not in the pedigree or matrix is refused, unless \code{unmatched} says
 otherwise.
 \item A constant, infinite or text response is refused, and so is a text covariate that looks like
@@ -120,6 +121,25 @@ These are refused until \code{missing_codes} says what they are.\tabular{ll}{
    0, -1 \tab The others are measurements that end well before 0. Counts from below 20 are not \cr
    -1 \tab A response has it at least ten times, among many values that are not negative \cr
    0 \tab The others are 1 and 2, beside a column \code{IID} or under a name such as \code{status} \cr
+}
+
+
+A code that lies within the range of the data cannot be told from a real value. Nor can a code
+for an unknown parent that has a row of its own in the pedigree. Replace such codes by \code{NA}
+yourself.
+}
+
+\section{Classes of error}{
+
+Each class below begins with \code{proflik_error_}, so that \code{\link[=tryCatch]{tryCatch()}} can tell the causes apart. An
+error about IDs holds all of them in its field \code{ids}.\tabular{ll}{
+   Class \tab Cause \cr
+   \code{loop}, \code{own_parent}, \code{conflict}, \code{pedigree} \tab An impossible or unclear pedigree or tree \cr
+   \code{unmatched}, \code{id} \tab Records that cannot be matched, or IDs that have lost digits \cr
+   \code{matrix}, \code{indefinite} \tab A faulty relationship matrix \cr
+   \code{response}, \code{covariate}, \code{missing_code}, \code{records} \tab Faulty records, or too few \cr
+   \code{formula} \tab A faulty formula \cr
+   \code{file}, \code{memory} \tab A file that is unclear, damaged or too large \cr
 }
 }
 

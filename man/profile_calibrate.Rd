@@ -34,16 +34,35 @@ records share their cutoffs. \code{profile_at(x, 0, "h2")} then gives the exact 
 variance. A pedigree or sparse matrix may have up to 5,000 records; a dense matrix is limited
 only by \code{memory} in \code{\link[=profile_control]{profile_control()}}.
 \item \strong{Bootstrap}, for everything else: other pedigree quantities, larger models, the
-regressions among the \link{fitted-models}, \link[=observation-models]{models of observations}, and
-functions with \code{data} and \code{simulate}. Data are drawn at the constrained estimate for a value,
-and refitted from there and from the optima of \code{x}. If the first draws show that this misses
-other optima, every refit repeats the whole search, which takes some ten times longer. Most
-draws are made at the ends of the set. Refits that fail are counted and reported.
+\link{fitted-models} listed below, \link[=observation-models]{models of observations}, and functions with
+\code{data} and \code{simulate}. Data are drawn at the constrained estimate for a value, and refitted
+from there and from the optima of \code{x}. If the first draws show that this misses other optima,
+every refit repeats the whole search, which takes much longer. Most draws are made at the ends
+of the set.
 }
+
+The fits that can be simulated are those of \code{lm()}, \code{glm()} without a quasi family, \code{glm.nb()},
+\code{nls()}, \code{drm()}, \code{fitdist()}, \code{polr()}, \code{clm()}, \code{multinom()}, \code{zeroinfl()}, \code{survreg()} without
+interval censoring, and linear mixed models.
 
 \code{\link[=set.seed]{set.seed()}} reproduces a run, whatever the number of threads or workers. If a \code{future} plan is
 set and future.apply is installed, the refits run on that plan.
+
+Later calls of \code{\link[=profile_at]{profile_at()}} and \code{confint(x, level = )} simulate again from the stored seed, and
+leave your own random numbers alone.
 }
+\section{Limits}{
+\itemize{
+\item Refits that fail are left out of the cutoff, and \code{print()} counts them. If over 1\% fail at some
+value, a warning says that the cutoff may be biased. If over 90\% fail in all, that is an error.
+Under ML with a singular \code{K}, draws without a regular maximum are left out and counted too.
+\item An optimum that matters in only a few percent of the draws may not show in the first ones. The
+cutoff is then a little too low.
+\item With discrete data the cutoff jumps. The ends are then resolved to about 3\% of their distance
+from the estimate, and their Monte Carlo errors are rough.
+}
+}
+
 \examples{
 set.seed(1)
 herd <- simulate_pedigree(80)

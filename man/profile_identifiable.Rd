@@ -27,7 +27,11 @@ and profiles each. It reports those whose own profile is not flat.
 \details{
 Every parameter of the model is examined, whichever quantities \code{x} holds. Sums and differences
 are sought among the flat parameters that are in no product, as for parameters on a log scale.
-Other forms are not sought.
+Other forms, such as \code{a + b * c}, are not sought.
+
+Parameters that are only weakly determined are not flat, and give no combination;
+\code{\link[=profile_region]{profile_region()}} shows how they trade off. A weight or a power that is not a short decimal is
+rounded to 1e-4. On a ridge without an end, such a combination may then drift and be left out.
 
 Any product of the combinations is determined too, such as \code{CL/V}. Among the equivalent lists,
 the one given divides by a parameter called \code{F}, or else by a fraction, or else by the last one.

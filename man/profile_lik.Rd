@@ -74,8 +74,25 @@ counts and quotes those. An error at the start, or one that bars the way to an e
 as itself, as does an interrupt; \code{\link[=last_profile]{last_profile()}} then has the work done. Each kind of warning
 arrives once, with the number of times that it was given.
 
-For a costly model, \link[=update.lik_profile]{update()} reuses the search, \code{\link[=profile_control]{profile_control()}} sets
-a budget, and a \code{future} plan shares the calls among workers, with the same result.
+See \link{costly-models} for budgets, workers and the reuse of a search.
+}
+
+\section{Helping the search}{
+\itemize{
+\item Give both bounds to a change point, and to any parameter with many narrow optima, such as the
+frequency of a sine. Without bounds, only the kinks near the maximum are crossed. Raising
+\code{starts} in \code{\link[=profile_control]{profile_control()}} also finds more optima.
+\item Return \code{-Inf} where the model is impossible. \code{NA} may also mean that a computation failed, so
+an end that meets it fails the check \code{ends}.
+\item Write \code{-expm1(-x)} for \code{1 - exp(-x)}. The second form loses its digits for a small \code{x}, which
+hides the slope of the likelihood.
+\item An end is \code{"unresolved"} if it needs a parameter beyond 1e60. That happens when a Gompertz
+curve forecasts from early data, since the curve nears its exponential limit very slowly. Write
+the model in its rate and its initial slope, which puts that limit on a bound.
+\item A quantity may be noisy, as one from \code{\link[=optimize]{optimize()}} is, by up to 3\% of its change over a standard
+error. Its ends are then as precise as that noise. A quantity that moves in steps is far faster
+as a formula than as a function.
+}
 }
 
 \section{Models of observations}{
@@ -90,6 +107,20 @@ Fits from \code{\link[=lm]{lm()}}, \code{\link[=glm]{glm()}}, \code{\link[=nls]{
 own start, bounds, weights and offsets; see \link{fitted-models}. Where only a scale is estimated
 beside the coefficients, the cutoff comes from the F distribution, so that a linear model gives
 \code{\link[=confint]{confint()}}.
+}
+
+\section{Limits}{
+The search can miss an optimum, and the set is then too short or lacks a piece. Two kinds are
+known to be missed now and then: a narrow peak in the profile of a change point, and a fit of a
+hidden Markov model in which one state is never left. A deviance that has levelled off below the
+cutoff is followed to 1e12 times the parameters' scales, and is taken to stay level beyond that.\tabular{ll}{
+   What \tab Limit \cr
+   Parameters \tab 1,000. Without a gradient, the calls grow as the square of their number \cr
+   Parameters among which exchangeable terms are sought \tab 24 \cr
+   Elements of a vector quantity \tab 10,000. Above 12, they get curves only if \code{at} asks \cr
+   Values in \code{at} or \code{\link[=profile_at]{profile_at()}} \tab 100,000 \cr
+   Branches of one profile \tab 40. A set with more is reported as unresolved \cr
+}
 }
 
 \examples{

@@ -52,6 +52,14 @@ suggest: its shadow on each axis is that quantity's set at the same, higher cuto
 The search for other optima is not repeated. A budget in the \code{control} of \code{x} holds for this call
 too, and it is an error if it runs out.
 }
+\section{Limits}{
+The tracing starts from the optima of \code{x} and from the two quantities' own profiles. It misses a
+piece that holds none of those points, a hole that none of its search lines meets, and a stretch
+of the boundary on an optimum that no fit comes upon. An open side is traced only as far as the
+quantity's own curve is drawn, and a piece beyond that is not shown. Where the boundary is lost,
+there is a warning. Quantities that move in steps have no region.
+}
+
 \examples{
 fit <- nls(demand ~ A * (1 - exp(-k * Time)), BOD, c(A = 20, k = 0.5))
 region <- profile_region(profile_lik(fit, lower = 0), level = 0.8)

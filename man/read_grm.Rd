@@ -39,7 +39,8 @@ out some pairs. Where IDs repeat across families, the names are \code{family:ID}
 \details{
 The size of a program's file is checked against the number of IDs before the matrix is made. A
 table may be saved in any way that \code{\link[=read_phenotypes]{read_phenotypes()}} accepts, and is slower to read. A \code{.zst}
-file must be unpacked first.
+file must be unpacked first. A program's text file must end with a line end, since a number that
+was cut short would look whole.
 
 A list of pairs may have its columns in any order, and other columns, if it names them \code{ID1},
 \code{ID2} and \code{value}. With \code{fam}, it may hold the numbers of rows in place of IDs.

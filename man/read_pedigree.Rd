@@ -83,6 +83,21 @@ A sex of 0 is missing in PLINK's and MERLIN's files. In their pedigree files so 
 phenotype that is otherwise 1 for a control and 2 for a case.
 }
 
+\section{Limits}{
+
+\itemize{
+\item A table with no header and no known ending has no IDs if its first column holds measurements.
+It is taken for PLINK's if its second column could hold the IDs, and otherwise its first column
+is the ID. \code{columns} overrides that. A title above such a table is read as a record.
+\item A plain file that was cut short at the end of a line, or within its last field, looks whole.
+\item Months must be named in English. A year of two digits is the latest such year that is not in
+the future. A label that is spelt as a full date, such as 2019-10-12, is read as a date.
+\item A negative number in brackets, such as \code{(1.5)}, stays text.
+\item The ID \code{1.145} keeps its point. The exception is a file with semicolons or decimal commas whose
+IDs are all numbers, some without a point: there the point separates thousands.
+}
+}
+
 \examples{
 file <- tempfile(fileext = ".csv")
 writeLines(c("Animal;Mother;Father;Weight", "007;0;0;41,5", "008;007;0;39,0"), file)
