@@ -42,6 +42,8 @@
 #' markers that the chips share. With a limit for `people`, all who are within it are used, however
 #' uneven. A model drops the records of those who were left out.
 #'
+#' Shallow sequencing also calls some heterozygotes as homozygotes. That error is not modelled.
+#'
 #' @section Chromosomes:
 #' `"autosomes"` leaves out X, Y, Z, W, pseudoautosomal regions, mitochondria and plastids, in any
 #' letter case and with or without `chr`. It keeps unplaced markers and scaffolds, as PLINK's matrix
@@ -51,6 +53,10 @@
 #' is taken for X if it is far longer than those before it, or if one sex in the `.fam` file lacks
 #' heterozygotes there. Where the files leave that open, as with 1 to 26 and neither real positions
 #' nor sexes, you are asked to give the autosomes.
+#'
+#' X is not recognised in a species that has under 18 autosomes and numbers its X, or that names its
+#' sex chromosomes by accession, other than the human ones. Give `chromosomes` for those. A `.raw`
+#' file names no chromosomes, so all its markers are used.
 #'
 #' @param path The `.bed` file, with or without its ending. The `.bim` and `.fam` files lie beside
 #'   it. Or likewise a `.pgen` file, which needs the package pgenlibr, or a `.raw` file. For a VCF

@@ -80,6 +80,28 @@
 #' fractions from these groups are fixed covariates, and count in its [breeding_values()]. The
 #' variance between groups is in no component. A maternal effect has no groups of its own.
 #'
+#' @section The REML log-likelihood in other programs:
+#' Programs leave different constants in the restricted log-likelihood, and `logLik()` gives lme4's
+#' value. With n records and p estimable fixed effects in the design X, add (n - p) log(2 pi) / 2
+#' for the value of ASReml or gaston, and log(det(X'X)) / 2 for that of GEMMA or rrBLUP. These
+#' constants change no estimate, set or p-value. The value also depends on how factors are coded,
+#' so compare programs only on the same X. Never compare REML values between models with different
+#' fixed effects.
+#'
+#' @section Limits:
+#' * An unstructured covariance matrix has at most 12 rows, and a model has at most 500 variances
+#'   and covariances.
+#' * A correlated random slope is refused if its covariate's mean is over 10,000 times its spread.
+#'   Centre such a covariate.
+#' * With a singular `K`, such as a centred marker matrix, the ML likelihood can rise without limit
+#'   as the residual variance goes to 0. The regular maximum is then used, and the check `spike`
+#'   fails. The iterative back end does not look for that rise. REML avoids it.
+#' * With few records and a covariance matrix of three or more rows, a correlation that you write as
+#'   a formula can have an unresolved end at -1 or 1. Ask for it by its name, such as `rg_a_b`.
+#' * With 100 sets of markers, ask only for the quantities that you need.
+#' * Weights that span more than about six orders of magnitude are too uneven for the iterative
+#'   back end. Choose another with `backend` in [profile_control()].
+#'
 #' @param object A formula, which may hold random terms and `offset()`. Or a numeric vector or
 #'   matrix, with IDs as its names or row names. Several columns, or `cbind()` on the left of the
 #'   formula, give a separate analysis of each trait.

@@ -10,6 +10,7 @@
 #' (2pq)^2. Give it beside the additive matrix, as in the example; `h2` is the share of the first in
 #' the list. The two are orthogonal under random mating only. Dosages and other ploidies than 2 are
 #' refused, and so are inbred lines, with under a fifth of the heterozygotes of random mating.
+#' For directional dominance, add each individual's heterozygosity as a covariate.
 #'
 #' A missing call's term is 0, its mean, as in GEMMA and rrBLUP. PLINK and GCTA instead average
 #' each pair over the markers that both have. Uneven call rates are refused; see [genotypes].

@@ -8,6 +8,9 @@
 #' the pedigree. The genetic variance is that of the pedigree's base population.
 #' [relationship_matrix()] and [inbreeding()] give H and its diagonal less one.
 #'
+#' Making the inverse takes the memory of eight matrices of the genotyped, so the default `memory`
+#' allows about 11,000 of them.
+#'
 #' @inheritParams relationship_matrix
 #' @param G The genomic relationship matrix, with IDs of the pedigree as its dimnames. Or
 #'   [genotypes], whose `"vanraden"` matrix is then used. An inverse must have the attribute

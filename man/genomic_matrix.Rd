@@ -32,6 +32,7 @@ codes 0, 1 and 2 copies as -2p^2, 2pq and -2q^2, and divides the sum of their pr
 (2pq)^2. Give it beside the additive matrix, as in the example; \code{h2} is the share of the first in
 the list. The two are orthogonal under random mating only. Dosages and other ploidies than 2 are
 refused, and so are inbred lines, with under a fifth of the heterozygotes of random mating.
+For directional dominance, add each individual's heterozygosity as a covariate.
 
 A missing call's term is 0, its mean, as in GEMMA and rrBLUP. PLINK and GCTA instead average
 each pair over the markers that both have. Uneven call rates are refused; see \link{genotypes}.

@@ -98,6 +98,8 @@ groups lack the same markers, as on merged chips, or where the call rates differ
 h2 by over a tenth of itself. Choose with \code{missing}. A limit for \code{markers} alone keeps the
 markers that the chips share. With a limit for \code{people}, all who are within it are used, however
 uneven. A model drops the records of those who were left out.
+
+Shallow sequencing also calls some heterozygotes as homozygotes. That error is not modelled.
 }
 
 \section{Chromosomes}{
@@ -110,6 +112,10 @@ PLINK numbers X after the last autosome: 23 in people, 30 in cattle. One of the 
 is taken for X if it is far longer than those before it, or if one sex in the \code{.fam} file lacks
 heterozygotes there. Where the files leave that open, as with 1 to 26 and neither real positions
 nor sexes, you are asked to give the autosomes.
+
+X is not recognised in a species that has under 18 autosomes and numbers its X, or that names its
+sex chromosomes by accession, other than the human ones. Give \code{chromosomes} for those. A \code{.raw}
+file names no chromosomes, so all its markers are used.
 }
 
 \examples{

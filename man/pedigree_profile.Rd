@@ -202,6 +202,34 @@ fractions from these groups are fixed covariates, and count in its \code{\link[=
 variance between groups is in no component. A maternal effect has no groups of its own.
 }
 
+\section{The REML log-likelihood in other programs}{
+
+Programs leave different constants in the restricted log-likelihood, and \code{logLik()} gives lme4's
+value. With n records and p estimable fixed effects in the design X, add (n - p) log(2 pi) / 2
+for the value of ASReml or gaston, and log(det(X'X)) / 2 for that of GEMMA or rrBLUP. These
+constants change no estimate, set or p-value. The value also depends on how factors are coded,
+so compare programs only on the same X. Never compare REML values between models with different
+fixed effects.
+}
+
+\section{Limits}{
+
+\itemize{
+\item An unstructured covariance matrix has at most 12 rows, and a model has at most 500 variances
+and covariances.
+\item A correlated random slope is refused if its covariate's mean is over 10,000 times its spread.
+Centre such a covariate.
+\item With a singular \code{K}, such as a centred marker matrix, the ML likelihood can rise without limit
+as the residual variance goes to 0. The regular maximum is then used, and the check \code{spike}
+fails. The iterative back end does not look for that rise. REML avoids it.
+\item With few records and a covariance matrix of three or more rows, a correlation that you write as
+a formula can have an unresolved end at -1 or 1. Ask for it by its name, such as \code{rg_a_b}.
+\item With 100 sets of markers, ask only for the quantities that you need.
+\item Weights that span more than about six orders of magnitude are too uneven for the iterative
+back end. Choose another with \code{backend} in \code{\link[=profile_control]{profile_control()}}.
+}
+}
+
 \examples{
 set.seed(1)
 herd <- simulate_pedigree(400, list(genetic = 4, residual = 6), mean = c(weight = 50))

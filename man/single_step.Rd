@@ -41,6 +41,9 @@ the sparse inverse of the joint matrix H, with a dense block for the genotyped.
 Among the genotyped, H is (1 - \code{blend}) G + \code{blend} A22, where A22 holds their relationships by
 the pedigree. The genetic variance is that of the pedigree's base population.
 \code{\link[=relationship_matrix]{relationship_matrix()}} and \code{\link[=inbreeding]{inbreeding()}} give H and its diagonal less one.
+
+Making the inverse takes the memory of eight matrices of the genotyped, so the default \code{memory}
+allows about 11,000 of them.
 }
 \examples{
 pedigree <- data.frame(id = c("a", "b", "c"), sire = "s", dam = "d")
