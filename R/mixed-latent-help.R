@@ -86,6 +86,19 @@
 #' [profile_calibrate()] draw new random effects, and keep the probands' outcomes. `anova()` of one
 #' fit gives Wald's chi-square tests.
 #'
+#' @section Limits:
+#' * Beside very small fixed levels, such as herds of ten binary records or fewer, the sets of h2
+#'   cover the true value less often than their level says, and no check fails.
+#' * REML's treatment of small fixed levels needs them as indicator columns, as R's default
+#'   contrasts give. With other contrasts, or with `proband`, the h2 of a probit trait can then be
+#'   about a tenth too low, and no check shows that.
+#' * The standard errors of fixed effects take the variances as known. Name an effect in `quantity`
+#'   to get its profile set.
+#' * A covariate that separates only some of the outcomes gets a huge coefficient, as in [glm()],
+#'   and the variances are still right. One that separates all of them is an error.
+#' * The check `approximation` is not run when the values in `at` lie far from the ends.
+#' * `residual` groups are not available for these traits.
+#'
 #' @references
 #' Dempster, E. R. and Lerner, I. M. (1950). Heritability of threshold characters. *Genetics* 35,
 #' 212-236.

@@ -67,6 +67,16 @@
 #' levels that have records. A supplied matrix's variance counts times its mean diagonal over those
 #' levels. The heritability changes with all the parameters, and gets a set like any quantity.
 #'
+#' @section Limits:
+#' * A structure has at most 100 columns. A kernel with parameters applies to one column of a
+#'   design.
+#' * `predict()` gives the effect of the kernels `ar1()` and `matern()` only at positions that were
+#'   fitted.
+#' * A Matern kernel costs a dense factorisation at every evaluation, so on a grid `ar1()` is much
+#'   faster.
+#' * If `known` holds a loading or a specific variance, the set of a correlation with a column of
+#'   almost no variance may be very slow to find.
+#'
 #' @references Cullis, B. R., Smith, A. B. and Coombes, N. E. (2006). On the design of early
 #'   generation variety trials with correlated data. *Journal of Agricultural, Biological, and
 #'   Environmental Statistics* 11, 381-393.

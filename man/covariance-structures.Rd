@@ -78,6 +78,20 @@ levels that have records. A supplied matrix's variance counts times its mean dia
 levels. The heritability changes with all the parameters, and gets a set like any quantity.
 }
 
+\section{Limits}{
+
+\itemize{
+\item A structure has at most 100 columns. A kernel with parameters applies to one column of a
+design.
+\item \code{predict()} gives the effect of the kernels \code{ar1()} and \code{matern()} only at positions that were
+fitted.
+\item A Matern kernel costs a dense factorisation at every evaluation, so on a grid \code{ar1()} is much
+faster.
+\item If \code{known} holds a loading or a specific variance, the set of a correlation with a column of
+almost no variance may be very slow to find.
+}
+}
+
 \examples{
 set.seed(1)
 plots <- expand.grid(row = 1:12, col = 1:8)

@@ -106,6 +106,23 @@ for each category. \code{fitted()} and \code{residuals()} are on the data's scal
 fit gives Wald's chi-square tests.
 }
 
+\section{Limits}{
+
+\itemize{
+\item Beside very small fixed levels, such as herds of ten binary records or fewer, the sets of h2
+cover the true value less often than their level says, and no check fails.
+\item REML's treatment of small fixed levels needs them as indicator columns, as R's default
+contrasts give. With other contrasts, or with \code{proband}, the h2 of a probit trait can then be
+about a tenth too low, and no check shows that.
+\item The standard errors of fixed effects take the variances as known. Name an effect in \code{quantity}
+to get its profile set.
+\item A covariate that separates only some of the outcomes gets a huge coefficient, as in \code{\link[=glm]{glm()}},
+and the variances are still right. One that separates all of them is an error.
+\item The check \code{approximation} is not run when the values in \code{at} lie far from the ends.
+\item \code{residual} groups are not available for these traits.
+}
+}
+
 \examples{
 set.seed(1)
 herd <- simulate_pedigree(1000, list(genetic = 0.4, residual = 0.6))
