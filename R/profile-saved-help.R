@@ -1,7 +1,7 @@
 #' Saved results
 #'
-#' A [lik_profile] is plain R data, so [saveRDS()] keeps it. Its tables and plots need nothing else.
-#' It also holds its model, so that [profile_at()], [update()][update.lik_profile()] and other calls
+#' A [lik_profile] is plain R data, so [saveRDS()] keeps it, and its tables always stay readable. It
+#' also holds its model, so that [profile_at()], [update()][update.lik_profile()] and other calls
 #' that make new fits work in another R process. Results of earlier versions of proflik open as they
 #' are, and keep their values until you fit them again.
 #'

@@ -4,8 +4,8 @@
 \alias{saved-results}
 \title{Saved results}
 \description{
-A \link{lik_profile} is plain R data, so \code{\link[=saveRDS]{saveRDS()}} keeps it. Its tables and plots need nothing else.
-It also holds its model, so that \code{\link[=profile_at]{profile_at()}}, \link[=update.lik_profile]{update()} and other calls
+A \link{lik_profile} is plain R data, so \code{\link[=saveRDS]{saveRDS()}} keeps it, and its tables always stay readable. It
+also holds its model, so that \code{\link[=profile_at]{profile_at()}}, \link[=update.lik_profile]{update()} and other calls
 that make new fits work in another R process. Results of earlier versions of proflik open as they
 are, and keep their values until you fit them again.
 }
