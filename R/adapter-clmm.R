@@ -19,7 +19,11 @@ as_lik_model.clmm <- function(object, ...) {
   loglik <- as.double(stats::logLik(object))
   heights <- vapply(models, function(model) likelihood_of(model)$loglik(model$start), 0)
   nearest <- order(abs(heights - loglik))[[1L]]
-  model <- models[[nearest]]
+  weights <- or_each(stats::model.weights(object$model), 1, nrow(object$model))
+  model <- with_clm_predictor(
+    models[[nearest]], object, object$model[weights > 0, , drop = FALSE], links[[nearest]],
+    modes = ordinal::ranef(object)
+  )
   if (nearest > 1L) {
     model$cautions <- c(model$cautions, paste0(
       "clmm() was asked for the ", links[[1L]], " link, but fitted what clm() calls ", links[[2L]],
@@ -72,7 +76,8 @@ clmm_rows <- function(object, frame, x, link) {
 
 # clmm() sorts its terms and keeps no designs, so each is found by its columns' names.
 clmm_terms <- function(object, frame) {
-  designs <- lapply(left_of_bars(object$formula[[3L]]), function(side) {
+  bars <- left_of_bars(object$formula[[3L]])
+  designs <- lapply(bars, function(side) {
     stats::model.matrix(one_sided(side, baseenv()), droplevels(frame))
   })
   groups <- object$gfList[attr(object$gfList, "assign")]
@@ -83,7 +88,8 @@ clmm_terms <- function(object, frame) {
     }
     list(
       name = name, label = or_null(str2lang(name)), level = level, design = design,
-      parts = rep(1L, ncol(design)), covariance = matrix(covariance, ncol(design))
+      parts = rep(1L, ncol(design)), covariance = matrix(covariance, ncol(design)),
+      recipes = list(bar_recipe(design, bars, frame))
     )
   }, names(groups), groups, ordinal::VarCorr(object)))
 }

@@ -14,10 +14,11 @@ as_lik_model.negbin <- function(object, ...) {
     weights = object$prior.weights, nobs = stats::nobs(object)
   )
   slack <- gamma_rounding(object$theta, fields$weights)
-  count_model(
+  model <- count_model(
     object, fields, estimate, object$theta,
     search = one_optimum, slack = slack, fitter = unrecorded("`method`", !is_glm_fit(object))
   )
+  with_one_predictor(model, object, frame, names(estimate), link = "log", offset = object$offset)
 }
 
 # What a fit loses by subtracting log gamma functions of a huge size.
@@ -44,7 +45,14 @@ as_lik_model.zeroinfl <- function(object, ...) {
   }
   theta <- if (object$dist == "negbin") object$theta
   fitter <- unrecorded_bounds(object$control)
-  count_model(object, fields, stats::coef(object), theta, fitter = fitter)
+  model <- count_model(object, fields, stats::coef(object), theta, fitter = fitter)
+  predictors <- lapply(c(mean = "count", zero = "zero"), function(name) {
+    named_predictor(
+      model, object$terms[[name]], object$model, object$contrasts[[name]],
+      names(object$coefficients[[name]]), object$offset[[name]], paste0(name, "_")
+    )
+  })
+  with_regression(model, object, object$model, predictors, link = "log", zero_link = object$link)
 }
 
 count_model <- function(object, fields, coefficients, theta, ...) {
@@ -105,7 +113,17 @@ as_lik_model.multinom <- function(object, ...) {
     weights = c(object$weights), df = object$edf
   )
   box <- fit_box(stats::setNames(c(t(coefficients)), labels))
-  predictor_model(object, "multinomial_model", fields, box, search = one_optimum)
+  model <- predictor_model(object, "multinomial_model", fields, box, search = one_optimum)
+  named <- Map(function(prefix, linear) {
+    named_predictor(
+      model, object$terms, frame, object$contrasts, colnames(x), linear$offset, prefix
+    )
+  }, if (is.null(classes)) c(mean = "") else classes, predictors)
+  with_regression(
+    model, object, frame, named, link = if (is.null(classes)) "logit",
+    classes = if (!is.null(classes)) as.character(object$lab),
+    covariance = if (!is.null(object$Hessian)) stats::vcov(object)
+  )
 }
 
 #' @export

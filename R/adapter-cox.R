@@ -31,6 +31,13 @@ as_lik_model.coxph <- function(object, ...) {
     object, "cox_model", fields, box,
     nobs = object$nevent, search = one_optimum
   )
+  # The fit measures its predictors from those at the means of the columns.
+  means <- object$means[!is.na(stats::coef(object))]
+  centred <- drop(x %*% model$start) - sum(means * model$start) + offset
+  model <- with_one_predictor(
+    model, object, frame, model$parameters, terms = without_strata(object$terms), link = "log",
+    centre = list(means = means, constant = mean(object$linear.predictors - centred))
+  )
   if (max(abs(object$linear.predictors)) < overflowing_predictor) {
     return(reproducing(model, stats::logLik(object)))
   }

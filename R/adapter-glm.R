@@ -22,7 +22,11 @@ as_lik_model.glm <- function(object, ...) {
   # glm.fit()'s deviance follows from the linear predictors, which were checked, but it is too small
   # where the fit diverged, since linkinv() cuts off the tails.
   height <- if (is.null(fitter)) loglik else likelihood_of(model)$loglik(model$start)
-  reproducing(model, loglik, fitter = fitter, height = height)
+  model <- reproducing(model, loglik, fitter = fitter, height = height)
+  if (is.null(object[["model"]])) {
+    return(model)
+  }
+  with_one_predictor(model, object, object$model, model$parameters, offset = object$offset)
 }
 
 # glm() takes any function as its `method`, and the fit's class stays the same.

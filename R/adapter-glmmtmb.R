@@ -26,10 +26,49 @@ as_lik_model.glmmTMB <- function(object, ...) {
   refuse_features(c(`REML, unless it is a linear mixed model,` = info$REML))
   model <- if (is_common_glmm(parts)) glmmtmb_glmm(parts) else glmmtmb_model(object, parts)
   model$notes <- left_out_notes(parts$dropped)
+  model <- with_glmmtmb_predictors(model, object, parts)
   is_count <- grepl("nbinom|betabinomial", parts$family) && !is.null(parts$dispersion)
   size <- if (is_count) max(parts$dispersion, mean(parts$y) / parts$dispersion) else 1
   slack <- glmmtmb_slack + gamma_rounding(size, parts$weights)
   reproducing(with_aliased(model, parts$aliased), loglik, slack, fitter)
+}
+
+# The families whose mean is the inverse link of the predictor, as a truncated one's is not.
+glmmtmb_mean_families <- c(
+  "gaussian", "binomial", "betabinomial", "poisson", "nbinom1", "nbinom2", "nbinom12", "compois",
+  "genpois", "Gamma", "beta", "tweedie", "t", "lognormal", "skewnormal"
+)
+
+with_glmmtmb_predictors <- function(model, object, parts) {
+  info <- object$modelInfo
+  predictor <- function(part, design, offset, prefix) {
+    named_predictor(
+      model, info$terms[[part]]$fixed, object$frame, attr(design, "contrasts"),
+      names(parts$coefficients[[part]]), offset, prefix
+    )
+  }
+  predictors <- list(mean = predictor("cond", parts$x, parts$offset, ""))
+  if (length(parts$coefficients$zi) > 0L) {
+    predictors$zero <- predictor("zi", parts$designs$zi, parts$offsets$zi, "zi~")
+  }
+  with_regression(
+    model, object, object$frame, predictors, link = parts$link, zero_link = "logit",
+    lacks_mean = if (!parts$family %in% glmmtmb_mean_families) parts$family,
+    covariance = glmmtmb_covariance(object, parts), modes = glmmtmb_modes(object)
+  )
+}
+
+# The names of vcov() differ between versions.
+glmmtmb_covariance <- function(object, parts) {
+  covariance <- object$sdr$cov.fixed
+  rows <- which(rownames(covariance) %in% c("beta", "betazi"))
+  names <- names(glmmtmb_box(parts)$start)[seq_along(rows)]
+  `rownames<-`(covariance[rows, rows, drop = FALSE], names)
+}
+
+glmmtmb_modes <- function(object) {
+  modes <- glmmTMB::ranef(object, condVar = FALSE)
+  c(modes$cond, stats::setNames(as.list(modes$zi), sprintf("zi~%s", names(modes$zi))))
 }
 
 # The fit keeps only the code of its `control`, whose optimiser may have been given bounds.

@@ -30,7 +30,11 @@ as_lik_model.survreg <- function(object, ...) {
   ))
   search <- if (fields$distribution$name == "t") wide_search else one_optimum
   box <- fit_box(c(estimable(object), scales))
-  predictor_model(object, "interval_model", fields, box, search = search)
+  with_one_predictor(
+    predictor_model(object, "interval_model", fields, box, search = search), object, frame,
+    names(estimable(object)), terms = without_strata(object$terms),
+    link = if (!is.null(survival::survreg.distributions[[object$dist]]$trans)) "log"
+  )
 }
 
 exp_of <- function(name) call("exp", as.name(name))
@@ -88,6 +92,11 @@ as_lik_model.polr <- function(object, ...) {
     object, "interval_model", fields, box,
     search = one_optimum, fitter = unrecorded_bounds(object$call)
   )
+  model <- with_one_predictor(
+    model, object, frame, colnames(x), offset = offset, classes = object$lev,
+    thresholds = ordinal_thresholds(model, names(object$zeta), object$method),
+    covariance = if (!is.null(object$Hessian)) stats::vcov(object)
+  )
   with_aliased(model, setdiff(colnames(design), c("(Intercept)", colnames(x))))
 }
 
@@ -121,7 +130,22 @@ as_lik_model.clm <- function(object, ...) {
   }
   concave <- length(scales) == 0L && object$link != "cauchit"
   search <- if (concave) one_optimum else wide_search
-  predictor_model(object, "interval_model", fields, fit_box(c(estimate)), search = search)
+  model <- predictor_model(object, "interval_model", fields, fit_box(c(estimate)), search = search)
+  with_clm_predictor(model, object, object$model, object$link)
+}
+
+# With effects on the scale or on each threshold, no one predictor gives a row's distribution.
+with_clm_predictor <- function(model, object, frame, link, ...) {
+  is_shifted <- is.null(object$nom.terms) && is.null(object$S.terms) &&
+    !identical(object$control$sign.location, "positive")
+  if (!is_shifted) {
+    return(replace(model, "frame", list(bare_frame(frame))))
+  }
+  with_one_predictor(
+    model, object, frame, names(stats::na.omit(object$beta)), ...,
+    offset = offset_in(object$terms, frame), classes = object$y.levels,
+    thresholds = ordinal_thresholds(model, names(object$alpha), link, object$tJac)
+  )
 }
 
 # clm() puts the outermost thresholds here, which only the Cauchy tail can tell from infinity.

@@ -31,6 +31,17 @@ as_lik_model.rma <- function(object, ...) {
     }
   )
   model <- least_squares_model(fields, stats::coef(object), method, stats::logLik(object))
+  frame <- meta_frame(object)
+  coefficients <- names(stats::coef(object))
+  mean <- list(
+    recipe = meta_recipe(object, frame),
+    positions = stats::setNames(seq_along(coefficients), coefficients)
+  )
+  # Another test than "z" scales the fit's covariance, and has no part in the likelihood.
+  model <- with_regression(
+    model, object, frame, list(mean = mean), sampling = as.double(object$vi), inputs = NULL,
+    covariance = if (object$test == "z") stats::vcov(object)
+  )
   if (least > 0) with_box(model, lower = c(tau2 = least)) else model
 }
 

@@ -17,7 +17,25 @@ as_lik_model.lm <- function(object, ...) {
     fields$root %*% estimate, object$effects[kept], "Its coefficients are not least squares."
   )
   model <- normal_model(object, "linear_model", fields, box, n, search = one_optimum)
-  reproducing(model, concentrated_loglik(fields$rss, n, fields$log_weights))
+  model <- reproducing(model, concentrated_loglik(fields$rss, n, fields$log_weights))
+  # The likelihood needs no data, so a fit that has lost them is still profiled.
+  frame <- or_null(fit_frame(object))
+  if (is.null(object[["model"]]) && !is_fitted_frame(object, frame)) {
+    return(model)
+  }
+  with_one_predictor(model, object, frame, names(estimate), covariance = stats::vcov(object, FALSE))
+}
+
+# Whether a model frame that was read again still gives the fit's values.
+is_fitted_frame <- function(object, frame) {
+  coefficients <- stats::coef(object)
+  values <- or_null({
+    design <- stats::model.matrix(object$terms, frame, object$contrasts)
+    mean <- design %*% replace(coefficients, is.na(coefficients), 0)
+    c(mean + or_each(stats::model.offset(frame), 0, nrow(frame)), stats::model.response(frame))
+  })
+  fitted <- c(object$fitted.values, object$fitted.values + object$residuals)
+  isTRUE(all.equal(as.double(fitted), as.double(values)))
 }
 
 #' @export

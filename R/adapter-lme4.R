@@ -70,7 +70,8 @@ lme4_parts <- function(object) {
     recipe = if (is.null(frame[["(offset)"]]) && is.null(design$is_rescaled)) {
       frame_recipe(fixed, frame, attr(x, "contrasts"))
     },
-    aliased = names(attr(x, "col.dropped")), beta = lme4::fixef(object), scales = design$scales
+    aliased = names(attr(x, "col.dropped")), beta = lme4::fixef(object), scales = design$scales,
+    is_rescaled = !is.null(design$is_rescaled)
   )
 }
 
@@ -180,6 +181,15 @@ as_lik_model.glmerMod <- function(object, ...) {
     counts$box$lower[["theta"]] <- counts$box$upper[["theta"]] <- theta
   }
   model <- glmm_model(counts$fields, joined_terms(parts$terms), counts$box)
+  mean <- named_predictor(
+    model, stats::terms(object, fixed.only = TRUE), object@frame, attr(parts$x, "contrasts"),
+    names(estimate), parts$offset
+  )
+  if (parts$is_rescaled) mean$recipe <- NULL
+  model <- with_regression(
+    model, object, object@frame, list(mean = mean),
+    link = family$link, modes = lme4::ranef(object, condVar = FALSE)
+  )
   with_aliased(at_glmer_height(model, object, family), parts$aliased)
 }
 

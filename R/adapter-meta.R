@@ -14,6 +14,8 @@ as_lik_model.rma.mv <- function(object, ...) { # nolint: object_name_linter.
     labels = "moderators", beta = beta, response = "yi", terms = terms,
     dropped = which(!object$not.na), aliased = meta_aliased(object$coef.na, names(beta))
   )
+  parts$frame <- meta_frame(object)
+  parts$recipe <- meta_recipe(object, parts$frame)
   parts <- with_sampling_errors(parts, object$V)
   parts$terms <- lapply(parts$terms, c, is_apart = TRUE)
   shift <- rma_constant(object)

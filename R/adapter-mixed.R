@@ -104,21 +104,25 @@ known_in <- function(terms, effects, residual) {
 # How to build the design of `formula` for new records. `frame` is a model frame with its variables.
 frame_recipe <- function(formula, frame, contrasts = NULL) {
   terms <- stats::delete.response(stats::terms(formula))
-  labels <- function(terms) vapply(as.list(attr(terms, "variables"))[-1L], deparse1, "")
   known <- attr(frame, "terms")
-  at <- match(labels(terms), labels(known))
+  at <- match(variable_labels(terms), variable_labels(known))
   if (anyNA(at) || is.null(attr(known, "predvars"))) {
     return(NULL)
   }
   attr(terms, "predvars") <- attr(known, "predvars")[c(1L, at + 1L)]
   terms <- structure(terms, dataClasses = vapply(frame[at], stats::.MFclass, ""))
-  variables <- lapply(frame[at], variable_at, seq_len(nrow(frame)))
+  # Some fits keep the levels that have no rows, and their contrasts depend on those.
+  variables <- lapply(frame[at], function(values) {
+    if (is.factor(values)) values else variable_at(values, seq_len(nrow(frame)))
+  })
   factors <- lapply(Filter(is.factor, variables), `[`, 0L)
   for (name in intersect(names(factors), names(contrasts))) {
     attr(factors[[name]], "contrasts") <- contrasts[[name]]
   }
   list(terms = `environment<-`(terms, baseenv()), factors = factors)
 }
+
+variable_labels <- function(terms) vapply(as.list(attr(terms, "variables"))[-1L], deparse1, "")
 
 # The model's parameters at the `covariances` of its terms, which are in their order. A term with
 # a structure or a field has its parameters there instead.
@@ -143,7 +147,7 @@ covariance_start <- function(model, covariances) {
 # `parts` has the response `y`, the fixed effects `x` with `beta`, `offset`, `labels` and `recipe`,
 # the random `terms`, the `residual` variance of each of the `strata`, and the records' `weights`.
 # A fit without a formula gives the name of its `response`. A residual `field` has the `shape` of
-# its kernel. There may also be `known` values, and `cautions`.
+# its kernel. There may also be `known` values, `cautions`, and the model `frame`.
 linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(object), fitter = NULL) {
   refuse_features(c(`weights of 0` = any(parts$weights == 0)), "Leave those rows out.")
   terms <- joined_terms(parts$terms)
@@ -158,7 +162,8 @@ linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(objec
   records <- list(
     y = matrix(as.double(parts$y), dimnames = list(NULL, response)),
     names = rownames(parts$x), weights = if (any(parts$weights != 1)) as.double(parts$weights),
-    strata = parts$strata, field = parts$field, design = function(rows, trait) fixed
+    strata = parts$strata, field = parts$field, design = function(rows, trait) fixed,
+    frame = bare_frame(if (is.null(parts$frame)) stats::model.frame(object) else parts$frame)
   )
   random <- as_effects(terms, colnames(parts$x))
   errors <- residual_term(records, rows)

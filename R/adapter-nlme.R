@@ -29,6 +29,9 @@ as_lik_model.lme <- function(object, data = NULL, ...) {
     inputs = transformed_inputs(unlist(formulas), data, attr(data, "env"), nrow(data)),
     residual = (object$sigma * ratios)^2, beta = nlme::fixef(object)
   )
+  others <- c(all_variables(formulas[-1L]), names(object$groups))
+  others <- intersect(setdiff(others, names(frame)), names(data))
+  parts$frame <- replace(frame, others, data[others])
   parts <- with_lme_correlation(parts, structures$corStruct, data)
   linear_mixed_model(object, parts, object$method == "REML")
 }
@@ -133,12 +136,17 @@ lme_design <- function(pd, data, object) {
 #' @export
 as_lik_model.gls <- function(object, data = NULL, ...) {
   check_fit(object, "gls", ...)
-  data <- in_fitted_order(nlme_rows(object, data, object$terms), object)
+  given <- nlme_rows(object, data, object$terms)
+  data <- in_fitted_order(given, object)
   frame <- nlme_frame(object$terms, data)
   x <- nlme_design(frame, object)
   refuse_features(c(`aliased columns` = ncol(x) > length(stats::coef(object))), "Leave them out.")
   fields <- list(y = cbind(as.double(stats::model.response(frame))), X = as_sparse(unname(x)))
-  nlme_least_squares(object, fields, data, object$sigma)
+  with_one_predictor(
+    nlme_least_squares(object, fields, data, object$sigma), object, nlme_frame(object$terms, given),
+    colnames(x), offset = NULL,
+    inputs = transformed_inputs(list(object$terms), given, attr(given, "env"), nrow(given))
+  )
 }
 
 # The order in which a correlation structure holds the rows.
@@ -150,11 +158,13 @@ in_fitted_order <- function(data, object) {
 as_lik_model.gnls <- function(object, data = NULL, ...) {
   check_fit(object, "gnls", ...)
   formula <- nonlinear_formula(object)
-  data <- in_fitted_order(nlme_rows(object, data, formula, names(object$plist)), object)
+  given <- nlme_rows(object, data, formula, names(object$plist))
+  data <- in_fitted_order(given, object)
   fields <- nonlinear_fields(formula, data, object$plist, object$pmap)
   # Its `sigma` allows for the degrees of freedom, and its log-likelihood does not.
   share <- if (has_fixed_sigma(object)) 1 else 1 - object$dims$p / object$dims$N
   model <- nlme_least_squares(object, fields, data, object$sigma * sqrt(share))
+  model$frame <- bare_frame(given)
   on_self_starting_sides(model, least_squares_mean)
 }
 

@@ -2,12 +2,13 @@
 
 #' @export
 predict_from.nls_model <- function(model, x, newdata, interval = "none", level = NULL,
-                                   afresh = NULL, ...) {
+                                   afresh = NULL,
+                                   se.fit = FALSE, ...) { # nolint: object_name_linter.
   check_no_dots(...)
-  interval <- check_interval(interval)
+  asked <- asked_uncertainty(interval, level, se.fit)
   x <- verified(x, character())
   model <- x$model
-  if (interval == "prediction" && any(model$weights != 1)) {
+  if (asked$interval == "prediction" && any(model$weights != 1)) {
     abort(
       "argument", "The scatter of a new observation is not known from weights. Write the model as ",
       "a formula, such as `y ~ dnorm(mean, sd = s * mean)`."
@@ -19,7 +20,7 @@ predict_from.nls_model <- function(model, x, newdata, interval = "none", level =
     model$user$right_side <- as.function(c(formals(model$user$right_side), at$codes), at$scope)
   }
   fitted <- recycled_at(nls_mean_function(model), at$size, at$rows)
-  predictions_with(x, fitted, plus_residual(fitted), interval, level)
+  predictions_with(x, fitted, plus_residual(fitted), asked)
 }
 
 nls_at_new_rows <- function(x, newdata, afresh) {

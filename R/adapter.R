@@ -29,6 +29,9 @@
 #' With the F cutoff, a linear model gives exactly the intervals of [confint()], and a ratio of its
 #' coefficients gives Fieller's set.
 #'
+#' The result of a fit with a linear predictor has [predict()][predict.lik_profile] with profile
+#' intervals, [augment()][model.frame.lik_profile] and [adjusted-means].
+#'
 #' The means of a `glm()` stay within the limits of its link, such as 0 and 1 for a risk difference.
 #' If the data are separated, the likelihood rises toward an infinite coefficient. A quantity that
 #' runs to infinity there has the estimate `Inf` or `-Inf`, while `coef()` keeps the finite point at

@@ -2,22 +2,23 @@
 
 #' @export
 predict_from.observation_model <- function(model, x, newdata, interval = "none", level = NULL,
-                                           type = NULL, output = NULL, afresh = NULL, ...) {
+                                           type = NULL, output = NULL, afresh = NULL,
+                                           se.fit = FALSE, ...) { # nolint: object_name_linter.
   check_no_dots(...)
-  interval <- check_interval(interval)
+  asked <- asked_uncertainty(interval, level, se.fit)
   x <- verified(x, character())
   named <- Find(function(name) names_part_of_system(name, model), list(output, type))
   if (!is.null(named)) {
-    return(expression_predictions(x, as.name(named), newdata, interval, level))
+    return(expression_predictions(x, as.name(named), newdata, asked))
   }
   chosen <- match_outputs(model, output)
   # A new observation is on the scale of the density, and so is the value beside it.
-  if (is.null(type) && interval != "prediction") type <- model[["fitted_type"]]
+  if (is.null(type) && asked$interval != "prediction") type <- model[["fitted_type"]]
   tables <- if (!is.null(newdata)) {
     data_by_formula(newdata, lapply(model$outputs[chosen], `[[`, "formula"), identity)
   }
   one_or_list(Map(function(index, table) {
-    output_predictions(x, index, table, afresh, interval, level, type)
+    output_predictions(x, index, table, afresh, asked, type)
   }, chosen, if (is.null(tables)) list(NULL) else tables))
 }
 
@@ -51,16 +52,16 @@ with_removed_rows <- function(output) {
   match(all, setdiff(all, output$removed))
 }
 
-output_predictions <- function(x, index, newdata, afresh, interval, level, type) {
+output_predictions <- function(x, index, newdata, afresh, asked, type) {
   output <- x$model$outputs[[index]]
   scope <- argument_scopes(x$model)[[index]]
-  if (has_states(x$model) && interval != "prediction") {
-    return(expression_predictions(x, fitted_code(output, scope, type), newdata, interval, level))
+  if (has_states(x$model) && asked$interval != "prediction") {
+    return(expression_predictions(x, fitted_code(output, scope, type), newdata, asked))
   }
   at <- list(scope = scope, size = NROW(output$y), rows = with_removed_rows(output))
   if (!is.null(newdata)) {
     # One argument needs only its own columns, as a probability needs no number of trials.
-    is_argument <- interval != "prediction" && isTRUE(type %in% names(output$arguments))
+    is_argument <- asked$interval != "prediction" && isTRUE(type %in% names(output$arguments))
     at <- output_at_new_rows(x, index, scope, newdata, afresh, if (is_argument) type)
     output$arguments <- Map(function(argument, code) {
       replace(argument, c("code", "earlier"), list(code, integer()))
@@ -71,9 +72,11 @@ output_predictions <- function(x, index, newdata, afresh, interval, level, type)
   of_arguments <- function(fn) with_arguments(fn, arguments, at$rows, at$size, output$elementwise)
   found <- predictions_with(
     x, of_arguments(fitted_value(output, scope, type)),
-    of_arguments(new_observation(output, scope)), interval, level
+    of_arguments(new_observation(output, scope)), asked
   )
-  if (interval == "prediction" && output$discrete) found[-1L] <- ceiling(found[-1L]) + 0
+  if (asked$interval == "prediction" && output$discrete) {
+    found[c("lwr", "upr")] <- ceiling(found[c("lwr", "upr")]) + 0
+  }
   found
 }
 

@@ -14,6 +14,7 @@
 # and
 #            `offset`, with each column's `term` and the `recipe` for new records
 # chosen     whether `subset` chooses each record, or NULL
+# variables  the columns of the model frame, if there is a formula
 # formula    the formula as text, or NULL
 # notes      what was repaired
 # cautions   what print() must say of them
@@ -88,6 +89,7 @@ formula_records <- function(formulas, data, who, asked, policy) {
   if (length(unique(vapply(values, NROW, 0))) != 1L) {
     abort("response", "The responses ", listing(names(values)), " differ in length.")
   }
+  responses <- values
   levels <- numbered_levels(values, asked)
   values <- unname(Map(response_matrix, levels$values, names(values)))
   y <- if (length(values) == 1L) values[[1L]] else do.call(cbind, values)
@@ -95,13 +97,16 @@ formula_records <- function(formulas, data, who, asked, policy) {
   outside <- !any(all_variables(parts$responses) %in% names(data))
   response <- if (outside) without_codes(y, colnames(y), policy, "response") else list(values = y)
   random <- lapply(parts$random, read_term, cleaned$data, env, who, asked$kernels, nrow(y))
-  fixed <- joined_designs(
-    lapply(parts$fixed, formula_design, cleaned$data, nrow(y)), response$values
-  )
+  designs <- lapply(parts$fixed, formula_design, cleaned$data, nrow(y))
+  fixed <- joined_designs(designs, response$values)
+  frames <- lapply(c(designs, random), function(part) as.list(part[["frame"]]))
+  groupings <- c(all_variables(lapply(parts$random, `[[`, "group")), identifying)
+  groupings <- as.list(cleaned$data)[intersect(groupings, names(data))]
   gaps <- c(fixed$gaps, unlist(lapply(random, `[[`, "gaps"), recursive = FALSE))
   list(
     y = fixed$y, id = if (is.null(data)) row_ids(y), random = random, levels = levels$levels,
     gaps = gaps[!duplicated(names(gaps))], design = fixed$design,
+    variables = c(responses, do.call(c, unname(frames)), groupings),
     inputs = transformed_inputs(formulas, cleaned$data, env, nrow(y), asked$kernels),
     formula = if (length(formulas) == 1L) deparse1(formulas[[1L]]),
     notes = c(cleaned$notes, response$note, fixed$notes)

@@ -73,7 +73,7 @@ wald_tests <- function(x, trait) {
   )
   exact <- length(columns) <= most_satterthwaite
   freedom <- if (exact && any(tested)) {
-    satterthwaite(x, picked$fits, columns, contrasts)
+    satterthwaite(x, picked$fits, columns)(contrasts)
   } else {
     rep(rep_len(x$model$nobs, picked$fits)[[picked$fits]] - length(columns), length(columns))
   }
@@ -101,8 +101,9 @@ sequential_contrasts <- function(columns, covariance) {
   contrasts
 }
 
-# For each contrast: 2 over the variance of its estimated variance. Parameters on a bound are held.
-satterthwaite <- function(x, fit, columns, contrasts) {
+# A function that gives, for each contrast of unit variance, 2 over the variance of its estimated
+# variance. Parameters on a bound are held.
+satterthwaite <- function(x, fit, columns) {
   model <- x$model
   entries <- seq_along(entry_names(model))
   top <- maximum_of(x, fit)[entries]
@@ -115,17 +116,23 @@ satterthwaite <- function(x, fit, columns, contrasts) {
     rs_fixed_sensitivity, model, x$control, parameters = as.double(top), fits = fit
   )
   slopes <- matrix(found$slopes, ncol = length(entries))[, free, drop = FALSE]
-  along <- function(slope) rowSums(contrasts %*% matrix(slope, length(columns)) * contrasts)
   information <- matrix(found$information, length(entries))[free, free, drop = FALSE]
+  freedom_function(slopes, information)
+}
+
+freedom_function <- function(slopes, information) {
   scales <- sqrt(diag(information))
-  if (!any(scales > 0)) {
-    return(rep(Inf, nrow(contrasts)))
-  }
-  gradients <- t(matrix(apply(slopes, 2L, along), nrow(contrasts))) / scales
   seen <- scales > 0
-  scaled <- (information / tcrossprod(scales))[seen, seen, drop = FALSE]
-  gradients <- gradients[seen, , drop = FALSE]
-  2 / colSums(gradients * qr.coef(qr(scaled), gradients), na.rm = TRUE)
+  slopes <- slopes[, seen, drop = FALSE]
+  scaled <- if (any(seen)) qr((information / tcrossprod(scales))[seen, seen, drop = FALSE])
+  function(contrasts) {
+    if (!any(seen)) {
+      return(rep(Inf, nrow(contrasts)))
+    }
+    along <- function(slope) rowSums(contrasts %*% matrix(slope, ncol(contrasts)) * contrasts)
+    gradients <- t(matrix(apply(slopes, 2L, along), nrow(contrasts))) / scales[seen]
+    2 / colSums(gradients * qr.coef(scaled, gradients), na.rm = TRUE)
+  }
 }
 
 # The F distribution with the mean of the contrasts' squared t statistics.
@@ -135,7 +142,7 @@ pooled_freedom <- function(freedom) {
 
 ratio_tests <- function(fits, trait) {
   if (!all(vapply(fits, function(x) inherits(x$model, "mixed_model"), NA))) {
-    refuse_method("`anova()`")
+    refuse_anova()
   }
   check_one_family(fits)
   picked <- lapply(fits, one_fit, trait)

@@ -76,7 +76,7 @@ level_order <- function(labels) {
 
 # Records by the traits picked, without any offset. A trait that is analysed together with others
 # has fixed effects only on its own records, and NA elsewhere.
-fitted_means <- function(x, trait, random, all_coefficients = coefficients_of(x, trait)) {
+fitted_means <- function(x, trait, effects, all_coefficients = coefficients_of(x, trait)) {
   model <- x$model
   columns <- pick_traits(x, trait)$columns
   means <- Map(function(coefficients, column) {
@@ -84,7 +84,7 @@ fitted_means <- function(x, trait, random, all_coefficients = coefficients_of(x,
     rows <- if (model$joint) !is.na(model$y[, column]) else TRUE
     replace(rep(NA_real_, nrow(model$y)), rows, linear_predictor(design, coefficients))
   }, all_coefficients, columns)
-  if (random) with_random_effects(means, x, trait, predicted_effects(model)) else means
+  with_random_effects(means, x, trait, effects)
 }
 
 linear_predictor <- function(design, coefficients) {
@@ -92,9 +92,10 @@ linear_predictor <- function(design, coefficients) {
 }
 
 # Adds the predicted effects to each trait's `means`, at the levels and designs of `effects`.
+# A term that is NULL there is left out.
 with_random_effects <- function(means, x, trait, effects) {
   columns <- pick_traits(x, trait)$columns
-  for (index in seq_along(effects)) {
+  for (index in which(lengths(effects) > 0L)) {
     design <- effects[[index]]$design
     width <- max(ncol(design), 1L)
     for (prediction in predictions_of(x, index, trait)) {
@@ -126,38 +127,7 @@ with_offsets <- function(means, x, trait) {
 
 #' @export
 model_fitted.mixed_model <- function(model, x, trait, ...) {
-  if (is_latent(model)) {
-    return(latent_predictions(x, trait, NULL, TRUE, "response"))
-  }
-  predict_from(model, x, NULL, trait = trait)
-}
-
-wants_random <- function(form) {
-  none <- identical(form, NA) || inherits(form, "formula") && identical(form[[2L]], 0)
-  if (!is.null(form) && !none) {
-    abort("argument", "`re.form` must be NULL for all random effects, or NA for none.")
-  }
-  !none
-}
-
-#' @export
-predict_from.mixed_model <- function(model, x, newdata,
-                                     re.form = NULL, # nolint: object_name_linter.
-                                     allow.new.levels = FALSE, # nolint: object_name_linter.
-                                     trait = NULL, ...) {
-  if (is_latent(model)) type <- prediction_type(...) else check_no_dots(...)
-  check_flag(allow.new.levels, "allow.new.levels")
-  random <- wants_random(re.form)
-  # A method's caller is that of its generic, which is predict().
-  caller <- parent.frame(2L)
-  new <- if (!is.null(newdata)) list(data = newdata, env = caller, allow = allow.new.levels)
-  if (is_latent(model)) {
-    latent_predictions(x, trait, new, random, type)
-  } else if (is.null(new)) {
-    by_trait(with_offsets(fitted_means(x, trait, random), x, trait), model$records)
-  } else {
-    predict_records(x, trait, new, random)
-  }
+  mixed_predictions(x, trait, NULL, predicted_effects(model), "response")
 }
 
 #' @export
@@ -166,7 +136,8 @@ model_residuals.mixed_model <- function(model, x, trait, ...) {
     return(latent_residuals(x, trait))
   }
   left <- function(mean, column) model$y[, column] - mean
-  by_trait(Map(left, fitted_means(x, trait, TRUE), pick_traits(x, trait)$columns), model$records)
+  means <- fitted_means(x, trait, predicted_effects(model))
+  by_trait(Map(left, means, pick_traits(x, trait)$columns), model$records)
 }
 
 #' @export
@@ -184,7 +155,7 @@ gaussian_draws <- function(x, nsim, trait) {
   picked <- pick_traits(x, trait)
   count <- normals_per_draw(model, x$control) * nsim
   check_draws_memory(count + 3 * nsim * nrow(model$y) * length(picked$columns), x$control$memory)
-  means <- with_offsets(fitted_means(x, trait, FALSE), x, trait)
+  means <- with_offsets(fitted_means(x, trait, NULL), x, trait)
   means <- Map(
     function(mean, column) replace(mean, is.na(model$y[, column]), NA), means, picked$columns
   )

@@ -66,25 +66,22 @@ expected_scores <- function(expected, family) {
   if (family$name == "ordinal") drop(expected %*% family$scores) else expected
 }
 
-prediction_type <- function(type = c("link", "response"), ...) {
-  check_no_dots(...)
-  check_choice(type, "type", c("link", "response"))
-}
+prediction_type <- function(type) check_choice(type, "type", c("link", "response"))
 
 # `new` is as predict_records() takes it, or NULL for the fitted records. Beside other traits, an
 # ordinal one has its mean score.
-latent_predictions <- function(x, trait, new, random, type) {
+latent_predictions <- function(x, trait, new, effects, type) {
   model <- x$model
   columns <- pick_traits(x, trait)$columns
   found <- latent_estimates(model, maximum_of(x), x$control)
   working <- working_result(x, found)
-  effects <- stats::setNames(found$effects, trait_names(model))[columns]
+  fixed <- stats::setNames(found$effects, trait_names(model))[columns]
   if (is.null(new)) {
-    means <- with_offsets(fitted_means(x, trait, FALSE, effects), x, trait)
-    if (random) means <- with_random_effects(means, working, trait, model$effects)
+    means <- with_offsets(fitted_means(x, trait, NULL, fixed), x, trait)
+    means <- with_random_effects(means, working, trait, effects)
     predictors <- by_trait(means, model$records)
   } else {
-    predictors <- predict_records(working, trait, new, random, effects, model$effects)
+    predictors <- predict_records(working, trait, new, effects, fixed)
   }
   if (type == "link") {
     return(predictors)

@@ -125,6 +125,7 @@ mixed_model <- function(input, method, joint = FALSE, known = NULL) {
   )
   model$sets <- sets
   model$omitted <- omitted_records(input$records, input$rows)
+  model$frame <- frame_of_records(input$records, input$rows)
   model$inputs <- input$records[["inputs"]]
   check_component_names(c(
     extended_names(model), each("correlations"), heritability_names(model),

@@ -1,23 +1,31 @@
 # Predictions for records that were not fitted. `new` has their `data`, the `env` in which to find
 # functions, whether to `allow` new levels, and the model's `inputs`.
 
-predict_records <- function(x, trait, new, random, coefficients = coefficients_of(x, trait),
-                            effects = predicted_effects(x$model)) {
-  model <- x$model
-  new$data <- records_table(new$data)
-  new$inputs <- model[["inputs"]]
-  fractions <- if (!is.null(model$pedigree$groups)) {
-    fractions_at(model$pedigree, new_levels(model$effects[[1L]], model, new)[, 1L])
+# NULL for the fitted records.
+new_records <- function(newdata, env, allow, model) {
+  check_flag(allow, "allow.new.levels")
+  if (!is.null(newdata)) {
+    list(data = records_table(newdata), env = env, allow = allow, inputs = model[["inputs"]])
   }
+}
+
+# `effects` are from chosen_effects().
+predict_records <- function(x, trait, new, effects, coefficients = coefficients_of(x, trait)) {
   means <- Map(function(coefficients, column) {
-    fixed <- new_design(model$fixed[[if (model$joint) column else 1L]]$recipe, new)
-    mean <- linear_predictor(cbind(fixed$X, fractions), coefficients) + fixed$offset
-    replace(mean, fixed$gaps, NA)
+    fixed <- new_fixed(x$model, column, new)
+    replace(linear_predictor(fixed$X, coefficients) + fixed$offset, fixed$gaps, NA)
   }, coefficients, pick_traits(x, trait)$columns)
-  if (random) {
-    means <- with_random_effects(means, x, trait, lapply(effects, new_effect_at, model, new))
+  by_trait(with_random_effects(means, x, trait, effects), rownames(new$data))
+}
+
+# What new_design() gives for one trait, with the fractions of any genetic groups.
+new_fixed <- function(model, column, new) {
+  fixed <- new_design(model$fixed[[if (model$joint) column else 1L]]$recipe, new)
+  if (!is.null(model$pedigree$groups)) {
+    individuals <- new_levels(model$effects[[1L]], model, new)[, 1L]
+    fixed$X <- cbind(fixed$X, fractions_at(model$pedigree, individuals))
   }
-  by_trait(means, rownames(new$data))
+  fixed
 }
 
 # The design `X` that a recipe gives for new records, with their `offset` and `gaps`.
@@ -38,9 +46,15 @@ new_design <- function(recipe, new) {
   offset <- stats::model.offset(frame)
   size <- nrow(new$data)
   list(
-    X = sparse_design(terms, variables, size)$X, offset = if (is.null(offset)) 0 else offset,
+    X = recipe_design(recipe, variables, size), offset = if (is.null(offset)) 0 else offset,
     gaps = Reduce(`|`, lapply(frame, Negate(stats::complete.cases)), logical(size))
   )
+}
+
+# A recipe has `names` for its columns if the fit's are not those of model.matrix().
+recipe_design <- function(recipe, variables, size) {
+  design <- sparse_design(recipe$terms, variables, size)$X
+  if (is.null(recipe[["names"]])) design else `colnames<-`(design, recipe$names)
 }
 
 # A variable of the formula, or if it is a call its values in the new records.

@@ -255,12 +255,16 @@ with_coefficients <- function(model, names) {
     unlist(lapply(model$blocks, `[[`, "correlations"))
   )
   all <- coefficient_names(model)
-  added <- which(all %in% setdiff(names, taken) & !duplicated(all))
+  with_coefficients_at(model, which(all %in% setdiff(names, taken) & !duplicated(all)))
+}
+
+# The same for those at some places among all fixed effects.
+with_coefficients_at <- function(model, added) {
   widths <- vapply(mixed_designs(model), ncol, 0L)
   model$coefficients <- Map(
     c, model$coefficients, list(rep(seq_along(widths), widths)[added], sequence(widths)[added])
   )
-  model$parameters <- c(model$parameters, all[added])
+  model$parameters <- make.unique(c(model$parameters, coefficient_names(model)[added]))
   model$lower <- c(model$lower, rep(-Inf, length(added)))
   model$upper <- c(model$upper, rep(Inf, length(added)))
   model

@@ -75,6 +75,14 @@
 #' the standard error. The height of such a likelihood is less precise than its shape, so `AIC()`
 #' does not compare such fits, though `anova()` tests nested ones. It is for Gaussian traits only.
 #'
+#' @section Arguments with two meanings:
+#' Here and in [pedigree_correlation()], `id` is the name of the column that identifies individuals.
+#' In [breeding_values()], [breeding_differences()], [relationship_matrix()] and the plots, `id`
+#' lists the individuals that are wanted.
+#'
+#' Wherever a pedigree is read, `groups` lists the parent codes that are genetic groups. In
+#' [simulate_pedigree()], `groups` is the number of levels of each grouping, such as pens.
+#'
 #' @section Genetic groups:
 #' A parent's code may name the population that an unknown parent came from. Each animal's expected
 #' fractions from these groups are fixed covariates, and count in its [breeding_values()]. The

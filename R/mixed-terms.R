@@ -21,7 +21,7 @@ read_term <- function(term, data, env, who, kernels, size) {
   c(read, list(
     designs = list(list(at = design$design, diagonal = isTRUE(wrapper$diagonal))),
     steps = if (identical(wrapper$structure$kind, "ar1")) Find(is_text, design$frame),
-    structure = wrapper$structure, traits = term$traits,
+    structure = wrapper$structure, traits = term$traits, frame = design$frame,
     gaps = c(design$gaps, stats::setNames(gaps, vapply(named, `[[`, "", "name")))
   ))
 }

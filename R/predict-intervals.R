@@ -1,4 +1,4 @@
-# Intervals for predictions, of any model that is computed in R.
+# Errors and intervals for predictions that are any function of the parameters.
 
 # It may be shortened, as in predict.lm().
 check_interval <- function(interval) {
@@ -7,30 +7,40 @@ check_interval <- function(interval) {
   check_choice(if (isTRUE(found > 0L)) choices[[found]] else interval, "interval", choices)
 }
 
+# What the user's arguments ask for beside the predictions.
+asked_uncertainty <- function(interval, level, se) {
+  if (!is.null(level)) check_number(level, "level", 0, 1, open = TRUE)
+  list(interval = check_interval(interval), level = level, se = check_flag(se, "se.fit"))
+}
+
+asks_uncertainty <- function(asked) asked$se || asked$interval != "none"
+
+uncertainty_columns <- c("se.fit", "lwr", "upr")
+
+asked_columns <- function(table, asked) {
+  table[c("fit", if (asked$se) "se.fit", if (asked$interval != "none") c("lwr", "upr"))]
+}
+
 # `fitted(p)` gives the predictions. `new_value(p, deviate)` gives new observations, and is asked
 # for only if they are wanted. `x` must be verified.
-predictions_with <- function(x, fitted, new_value, interval, level) {
+predictions_with <- function(x, fitted, new_value, asked) {
   fit <- fitted(maximum_of(x))
-  if (interval == "none") {
+  if (!asks_uncertainty(asked)) {
     return(fit)
   }
   # The typical subject of a population stands in for the whole; see R/population-methods.R.
   if (!is.null(x[["whole"]])) {
-    return(predictions_with(x$whole, by_names(fitted, x$model$parameters), NULL, interval, level))
+    return(predictions_with(x$whole, by_names(fitted, x$model$parameters), NULL, asked))
   }
-  if (!is.null(level)) check_number(level, "level", 0, 1, open = TRUE)
-  reference <- plain_reference(x, level)
-  value <- fitted
-  if (interval == "prediction") {
-    last <- length(x$model$parameters) + 1L
-    value <- of_last_parameter(new_value, last)
-    x <- with_new_deviate(x)
-    reference <- for_one_more_row(reference)
+  reference <- plain_reference(x, asked$level)
+  found <- matrix(NA_real_, length(fit), 3L, dimnames = list(NULL, uncertainty_columns))
+  if (asked$se) found[, 1L] <- curvature_errors(x, profiled_values(x, fitted, narrow_reference()))
+  if (asked$interval == "confidence") found[, -1L] <- profiled_values(x, fitted, reference)[, -1L]
+  if (asked$interval == "prediction") {
+    value <- of_last_parameter(new_value, length(x$model$parameters) + 1L)
+    found[, -1L] <- profiled_values(with_new_deviate(x), value, for_one_more_row(reference))[, -1L]
   }
-  ends <- matrix(NA_real_, length(fit), 2L, dimnames = list(NULL, c("lwr", "upr")))
-  rows <- which(is.finite(value(maximum_of(x))))
-  if (length(rows) > 0L) ends[rows, ] <- outermost_ends(x, on_elements(value, rows), reference)
-  data.frame(fit = fit, ends)
+  asked_columns(data.frame(fit = fit, found), asked)
 }
 
 by_names <- function(fn, names) {
@@ -50,14 +60,48 @@ on_elements <- function(fn, rows) {
   function(p) stats::setNames(fn(p)[rows], rows)
 }
 
-outermost_ends <- function(x, fn, reference) {
-  quantities <- as_quantities(list(row = fn), x$model$parameters, model = x$model)
-  tables <- further_tables(x, quantities, reference)
+# As profiled_rows(), for each element of what `fn` returns.
+profiled_values <- function(x, fn, reference) {
+  is_finite <- is.finite(fn(maximum_of(x)))
+  found <- matrix(NA_real_, length(is_finite), 3L)
+  if (any(is_finite)) {
+    row <- on_elements(fn, which(is_finite))
+    quantities <- as_quantities(list(row = row), x$model$parameters, model = x$model)
+    found[is_finite, ] <- profiled_rows(x, quantities, reference)
+  }
+  found
+}
+
+# For each quantity, its estimate and its lowest and highest ends.
+profiled_rows <- function(x, quantities, reference, fit = 1L) {
+  tables <- further_tables(x, quantities, reference, fit = fit)
   report_failures(tables, x$model, names(quantities))
   sets <- tables$sets
   warn_unresolved(sets)
-  first <- !duplicated(sets$term)
-  cbind(sets$conf.low[first], sets$conf.high[!duplicated(sets$term, fromLast = TRUE)])
+  cbind(
+    tables$terms$estimate, sets$conf.low[!duplicated(sets$term)],
+    sets$conf.high[!duplicated(sets$term, fromLast = TRUE)]
+  )
+}
+
+# Within a tenth of a standard error of its top, a profile is a parabola to about 1e-4. The
+# profiler's own errors rest on the curvature that steers it, which may be off by some percent.
+narrow_cutoff <- 0.01
+
+narrow_reference <- function() new_reference("user", 0.5, narrow_cutoff)
+
+# So narrow a set is lopsided by more than this share only at a bound or on a plateau.
+most_lopsided <- 0.25
+
+# The delta method's standard errors, from what profiled_rows() gives at the narrow reference. Where
+# the scale was fitted with the rest, they allow for its degrees of freedom, as those of lm() do.
+curvature_errors <- function(x, narrow) {
+  scale <- x$model[["scale"]]
+  widening <- if (is.null(scale[["n"]])) 1 else scale$n / scale$df
+  reach <- (narrow[, 3L] - narrow[, 2L]) / 2
+  shift <- abs((narrow[, 3L] + narrow[, 2L]) / 2 - narrow[, 1L])
+  is_parabola <- is.finite(reach) & (reach == 0 | shift <= most_lopsided * reach)
+  ifelse(is_parabola, reach * sqrt(widening / narrow_cutoff), NA_real_)
 }
 
 # Beyond this many standard deviations a normal probability rounds to 1.

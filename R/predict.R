@@ -1,8 +1,49 @@
 #' Predictions and simulated responses
 #'
-#' `predict()` gives the fitted response of a [model of observations][observation-models] or an
-#' `nls` fit, with a profile-likelihood interval for it or for a new observation. `simulate()` draws
-#' new responses at the estimate. For mixed models, see [mixed-methods].
+#' `predict()` gives the fitted values of a model, in its own rows or in new ones, and can add their
+#' standard errors and profile-likelihood intervals. It works for a
+#' [model of observations][observation-models], for an `nls` or `drm` fit, for a mixed model, and
+#' for any [fit][fitted-models] that has a linear predictor. `simulate()` draws new responses at the
+#' estimate, for the first three of those.
+#'
+#' # Linear predictors
+#' `type = "link"` gives the linear predictor with its offset, and is the default for every model
+#' that has one. `type = "response"` gives the mean. An interval for the mean is that of the
+#' predictor, transformed by the inverse link. A transformation of the response in the formula, as
+#' in `log(y) ~ x`, is not undone.
+#'
+#' | Model | `"link"` | `"response"` |
+#' |---|---|---|
+#' | Zero-inflated | The predictor of the counts | The mean, with the extra zeros |
+#' | Ordinal | The predictor without thresholds | The probability of each class |
+#' | Multinomial | Each class's log odds against the first | The probability of each class |
+#' | `survreg()` | The location | The location on the scale of time |
+#' | `coxph()` | The log hazard ratio, as with its `reference = "sample"` | The hazard ratio |
+#'
+#' For a meta-analysis, `newdata` has a column for each moderator's coefficient, under its name. A
+#' `clm()` fit with nominal or scale effects has no single predictor, and is refused. Where columns
+#' are aliased, a row whose value the data do not determine has no standard error and no interval.
+#'
+#' # Random effects
+#' By default a prediction includes the predicted random effects, and `re.form` chooses among them.
+#' Such a prediction is not a function of the parameters, so it has no profile. For an interval,
+#' give `re.form = NA`, which sets every random effect to 0.
+#'
+#' In a linear mixed model, `se.fit` with random effects is the standard error of prediction. It
+#' allows for the errors of the fixed and the random effects together, and takes the variances as
+#' known. A [latent trait][latent-traits] has that of the normal approximation to its effects. It is
+#' `NA` for a level that was not fitted. A residual with a kernel, a sample with probands, a
+#' population, and a fit of a generalised mixed model have standard errors only with `re.form = NA`.
+#'
+#' # Standard errors
+#' The standard error of a linear predictor comes from [vcov()][mixed-methods], and so is that of
+#' the fit itself. Any other is the delta method's, from the curvature of the prediction's profile.
+#' That is `NA` where the prediction lies at a bound or on a plateau. The intervals do not use the
+#' standard errors.
+#'
+#' # New observations
+#' A model of observations, and an unweighted `lm` or `nls` fit, also give an interval for a new
+#' observation.
 #'
 #' A new observation is its distribution's quantile at a standard normal deviate. That deviate joins
 #' the parameters, with its own log density, and the quantile is profiled like any quantity. So the
@@ -33,16 +74,30 @@
 #' * `interval`: `"none"`, `"confidence"` for the fitted value, or `"prediction"` for one new
 #'   observation. The intervals are pointwise.
 #' * `level`: the confidence level. The default is that of `object`.
-#' * `type`: the fitted value of a formula, as `"mean"`, `"median"`, or the name of an argument of
-#'   the density. The default is the first of these that is known. For a binomial `drm()` fit it is
-#'   the probability, except beside the interval of a new count.
+#' * `se.fit`: whether to add the standard errors of the fitted values.
+#' * `type`: for a linear predictor, `"link"` or `"response"`. For a formula it is `"mean"`,
+#'   `"median"`, or the name of an argument of the density, and the default is the first of these
+#'   that is known. For a binomial `drm()` fit the default is the probability, except beside the
+#'   interval of a new count.
+#' * `re.form`: the random effects to include, as in lme4. `NULL` includes all, and `NA` or `~ 0`
+#'   none. A formula names some of them, as `~ (1 | herd)` or `~ genetic + herd` does. A population
+#'   takes all or none.
+#' * `allow.new.levels`: whether a level or individual that the model does not have gets the effect
+#'   0. Otherwise it is an error. An individual of the pedigree or matrix needs no record of its
+#'   own.
+#' * `trait`: with several traits, the names or numbers of those wanted. `simulate()` takes it too.
 #' * `afresh`: if `TRUE`, the formula sees only `newdata`, as a study of its own with its own doses.
 #'   `x - mean(x)` then takes the new mean. If `FALSE`, doses in `newdata` add to the fitted ones.
 #' * `output`: with several formulas, one of them, by name or number. `simulate()` takes it too.
-#' @return `predict()` gives a vector, or with an interval a data frame of `fit`, `lwr` and `upr`.
-#'   A set in pieces is given from its lowest end to its highest. `simulate()` gives a data frame
-#'   with a column for each draw, and `NA` in the rows that were dropped. With several formulas and
-#'   no `output`, both give a list of those.
+#' @return `predict()` gives a vector. With `se.fit` or an interval it gives a data frame of `fit`,
+#'   `se.fit`, `lwr` and `upr`, as far as they were asked for. With several traits or classes, the
+#'   vector becomes a matrix with a column for each, and the data frame a list with one for each. A
+#'   set in pieces is given from its lowest end to its highest.
+#'
+#'   `simulate()` gives a data frame with a column for each draw, and `NA` in the rows that were
+#'   dropped. With several formulas and no `output`, both functions give a list with an element for
+#'   each formula.
+#' @seealso [augment()][model.frame.lik_profile] and [adjusted-means].
 #' @references Bjornstad, J. F. (1990). Predictive likelihood: a review. *Statistical Science* 5,
 #'   242-254.
 #' @examples
@@ -52,12 +107,22 @@
 #' )
 #' predict(x, data.frame(speed = c(10, 20)), interval = "prediction")
 #' head(simulate(x, 2, seed = 1))
+#'
+#' gearbox <- profile_lik(glm(am ~ wt, binomial, mtcars), "wt")
+#' predict(gearbox, data.frame(wt = 2:4), type = "response", interval = "confidence")
 #' @importFrom stats predict
 #' @export
 predict.lik_profile <- function(object, newdata = NULL, ...) {
   object <- upgrade(object)
+  if (is_population(object$model)) check_typical_subject(...)
   found <- predict_from(object$model, object, newdata, ...)
   if (is.null(newdata)) padded(found, object$model) else found
+}
+
+# The errors of a population's predictions allow for its parameters, but for no subject's effects.
+check_typical_subject <- function(..., se.fit = FALSE, # nolint: object_name_linter.
+                                  re.form = NULL) { # nolint: object_name_linter.
+  if (isTRUE(se.fit) && wants_random(re.form)) refuse_random_interval("standard error")
 }
 
 #' @rdname predict.lik_profile
@@ -85,8 +150,9 @@ simulate_from <- function(model, x, nsim, ...) UseMethod("simulate_from")
 #' @export
 predict_from.lik_model <- function(model, x, newdata, ...) {
   abort(
-    "argument", "This model does not predict. Profile a quantity that returns the predictions, ",
-    "or write the model as a formula such as `y ~ dnorm(mean, sd)`."
+    "argument", "This model does not predict: it has no linear predictor, or an earlier version ",
+    "did not save it. Profile a quantity that returns the predictions, or write the model as a ",
+    "formula such as `y ~ dnorm(mean, sd)`."
   )
 }
 

@@ -12,9 +12,9 @@
 #' @param parameters Named values, or a data frame or matrix with a row for each point. Parameters
 #'   that are left out stay at their estimates.
 #' @return `profile_at()` gives the columns of [as.data.frame.lik_profile()], with `p.value` and
-#'   `inside`. A value that the quantity cannot take has an infinite deviance. In a mixed model, the
-#'   p-value of a value on a boundary, such as a variance of 0, is from the null distribution there
-#'   (see [anova.lik_profile()]), while `inside` keeps the set's cutoff.
+#'   `inside`. A value that the quantity cannot take has an infinite deviance. The p-value of a
+#'   value on a boundary of the parameters, such as a variance of 0, is from the null distribution
+#'   there (see [anova.lik_profile()]), while `inside` keeps the set's cutoff.
 #'   `loglik_at()` gives a
 #'   number for each point, or with several traits a matrix with a column for each.
 #' @references Wilks, S. S. (1938). The large-sample distribution of the likelihood ratio for

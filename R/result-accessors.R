@@ -1,8 +1,8 @@
 #' What a result says of its model
 #'
 #' These generics of stats describe the model that was profiled, at the maximum. Where a model has
-#' no such value, the error says so. So does any other generic for fitted models, such as `terms()`,
-#' `model.frame()` or `drop1()`: call it on the fit itself.
+#' no such value, the error says so. So does any other generic for fitted models, such as `terms()`
+#' or `drop1()`: call it on the fit itself.
 #'
 #' With `na.action = na.exclude` in a fit, or `options(na.action = "na.exclude")` when a pedigree
 #' model is fitted, `fitted()`, `residuals()`, `predict()`, `simulate()` and `weights()` have `NA`

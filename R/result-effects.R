@@ -3,13 +3,18 @@
 #' These methods work on the results of [pedigree_profile()] and [pedigree_correlation()], at the
 #' estimated covariances. With several traits, a vector becomes a matrix with a column for each.
 #'
-#' [predict()][predict.lik_profile] and `simulate()` take `trait` too. `predict()` also takes:
+#' [predict()][predict.lik_profile], `simulate()`, [VarCorr()][VarCorr.lik_profile],
+#' [augment()][model.frame.lik_profile] and [emmeans][adjusted-means] work on them too.
 #'
-#' * `newdata`: records to predict. An individual of the pedigree or matrix needs no record of its
-#'   own. The default is the records that were fitted.
-#' * `re.form`: `NULL` includes all random effects, and `NA` or `~ 0` none, as in lme4.
-#' * `allow.new.levels`: whether a level or individual that the model does not have gets the effect
-#'   0. Otherwise it is an error.
+#' # Results of other fits
+#' A linear mixed model of lme4, nlme, glmmTMB or metafor has all of these methods. Any other
+#' [fit][fitted-models] with a linear predictor has `fixef()`, `vcov()` and `fitted()`, and
+#' `ranef()` if it has random effects. Its `fixef()` includes any thresholds and the coefficients of
+#' extra zeros. Its fitted values are the means, except that a Cox model has its linear predictors.
+#'
+#' The covariance matrix of such a fit is its own, and so are the random effects of a `glmer()`,
+#' `glmmTMB()` or `clmm()` fit. They are therefore refused if [print()] says that the profile's
+#' maximum is not the fit's.
 #'
 #' @param object A [lik_profile] of a mixed model.
 #' @param trait With several traits, the names or numbers of those wanted. The default is all, but
@@ -22,7 +27,8 @@
 #' * `ranef()`: a data frame for each random term, with a row for each level and a column for each
 #'   row of its covariance matrix. Unlike [breeding_values()], it leaves out genetic groups.
 #' * `fitted()`, `predict()`: the fixed effects, any offset, and the predicted random effects.
-#' * `residuals()`: the records less their fitted values. It works for an `nls` fit too.
+#' * `residuals()`: the records less their fitted values. It also works for fits of `lm()`, `nls()`,
+#'   `gls()` and `rma()`.
 #' * `simulate()`: a data frame with a column for each data set, with new random effects and the
 #'   gaps of the records.
 #' @examples
@@ -92,18 +98,24 @@ model_fitted <- function(model, x, ...) UseMethod("model_fitted")
 model_residuals <- function(model, x, ...) UseMethod("model_residuals")
 model_anova <- function(model, x, ...) UseMethod("model_anova")
 
-refuse_method <- function(methods) {
+refuse_method <- function(methods, needs = "a mixed model") {
   abort(
-    "argument", methods, " needs a mixed model, from `pedigree_profile()` or ",
-    "`pedigree_correlation()`. For this result, see `coef()`, `tidy()` and `profile_at()`."
+    "argument", methods, " needs ", needs, ". For this result, see `coef()`, `tidy()` and ",
+    "`profile_at()`."
   )
 }
 
-#' @export
-model_fixef.lik_model <- function(model, x, ...) refuse_method("`fixef()`")
+refuse_unsaved <- function(generic) {
+  refuse_accessor(generic, "an earlier version did not save it, or its fit has no such formula.")
+}
+
+with_predictor <- "a mixed model, or a fit with a linear predictor"
 
 #' @export
-model_vcov.lik_model <- function(model, x, ...) refuse_method("`vcov()`")
+model_fixef.lik_model <- function(model, x, ...) refuse_method("`fixef()`", with_predictor)
+
+#' @export
+model_vcov.lik_model <- function(model, x, ...) refuse_method("`vcov()`", with_predictor)
 
 #' @export
 model_ranef.lik_model <- function(model, x, ...) refuse_method("`ranef()`")
@@ -112,7 +124,13 @@ model_ranef.lik_model <- function(model, x, ...) refuse_method("`ranef()`")
 model_fitted.lik_model <- function(model, x, ...) predict_from(model, x, NULL)
 
 #' @export
-model_residuals.lik_model <- function(model, x, ...) refuse_method("`residuals()`")
+model_residuals.lik_model <- function(model, x, ...) {
+  refuse_method("`residuals()`", "a mixed model of `pedigree_profile()`, or a least-squares fit")
+}
 
 #' @export
-model_anova.lik_model <- function(model, x, ...) refuse_method("`anova()`")
+model_anova.lik_model <- function(model, x, ...) refuse_anova()
+
+refuse_anova <- function() {
+  refuse_method("`anova()`", "a mixed model, either linear or from `pedigree_profile()`")
+}

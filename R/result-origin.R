@@ -2,7 +2,8 @@
 #
 # formula  the formula as a call, or a list of them; absent if there was none
 # omitted  the rows dropped, as na.omit() or na.exclude() marks them; absent if that is not known
-# inputs   of a mixed model, the columns that its formula transforms, in all rows of the data
+# frame    the model frame; absent if there was none
+# inputs   the columns that the formula transforms, in all rows of the data
 
 with_origin <- function(model, object) {
   formula <- or_null(stats::formula(object))
@@ -28,6 +29,28 @@ bare_formula <- function(object) {
   }
 }
 
+bare_frame <- function(frame) {
+  terms <- attr(frame, "terms")
+  if (!is.null(terms)) environment(terms) <- baseenv()
+  attributes(frame) <- list(
+    names = names(frame), class = "data.frame", row.names = .row_names_info(frame, 0L),
+    terms = terms, na.action = attr(frame, "na.action")
+  )
+  frame
+}
+
+# The model frame of the `rows` used, or NULL. A fit's records bring it whole.
+frame_of_records <- function(records, rows) {
+  if (is.null(records[["variables"]])) {
+    return(records[["frame"]])
+  }
+  size <- nrow(records$y)
+  columns <- c(records$variables, list(`(weights)` = records$weights))
+  columns <- Filter(function(values) NROW(values) == size, columns)
+  frame <- columns_as_frame(columns, size, records$names)
+  if (length(rows) < size) frame[rows, , drop = FALSE] else frame
+}
+
 # The chosen `records` that are not among the `rows` used, as `options(na.action)` would mark them.
 omitted_records <- function(records, rows) {
   chosen <- if (is.null(records$chosen)) seq_len(nrow(records$y)) else which(records$chosen)
@@ -47,11 +70,15 @@ padded <- function(values, model) {
   if (!inherits(omitted, "exclude")) {
     return(values)
   }
+  if (is.list(values) && !is.data.frame(values)) {
+    return(lapply(values, padded, model))
+  }
   if (!is.data.frame(values)) {
     return(stats::naresid(omitted, values))
   }
   rows <- stats::naresid(omitted, stats::setNames(seq_len(nrow(values)), rownames(values)))
-  is_named <- inherits(model, "mixed_model") && anyDuplicated(names(rows)) == 0L
+  is_named <- (inherits(model, "mixed_model") || has_regression(model)) &&
+    anyDuplicated(names(rows)) == 0L
   `rownames<-`(values[rows, , drop = FALSE], if (is_named) names(rows))
 }
 
@@ -78,13 +105,12 @@ transformed_inputs <- function(formulas, data, env, size, kernels = character())
 }
 
 # The same for a fit that keeps only its model frame. They must still give that frame.
-inputs_of_fit <- function(object) {
+inputs_of_fit <- function(object, frame = stats::model.frame(object)) {
   formula <- stats::formula(object)
   env <- formula_environment(formula)
-  frame <- stats::model.frame(object)
   variables <- as.list(attr(attr(frame, "terms"), "variables"))[-1L]
   read_from <- function(data, size) {
-    inputs <- transformed_inputs(list(formula), data, env, size)
+    inputs <- transformed_inputs(list(formula, attr(frame, "terms")), data, env, size)
     rows <- match(rownames(frame), rownames(inputs))
     for (i in setdiff(which(vapply(variables, is.call, NA)), 1L)) {
       now <- on_rows(eval(variables[[i]], inputs, env), rows, size)

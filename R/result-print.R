@@ -5,6 +5,9 @@
 #' effects of a pedigree model, what was searched and checked, and what was dropped, repaired or
 #' assumed.
 #'
+#' A random term's name stands for its variance, not its standard deviation, and a line under the
+#' table says which terms those are. The size of a Cox model is its number of events.
+#'
 #' An end marked `(bound)` is as far as the quantity can go within the bounds: the data give no
 #' limit on that side. An estimate marked `(flat)` is one of many that fit equally well.
 #' [profile_checks()] explains the checks.
@@ -54,7 +57,7 @@ heading_lines <- function(x) {
   facts <- c(
     x$model$method,
     if (!is.null(x$model$traits)) paste(format_count(length(x$model$traits)), "traits"),
-    if (!anyNA(observations)) paste(counts, "observations"),
+    if (!anyNA(observations)) paste(counts, counted_units(x$model)),
     if (has_probes(x$model)) paste(max(x$model$probes), "random probes")
   )
   c(
@@ -65,6 +68,9 @@ heading_lines <- function(x) {
     paste("Deviance cutoff:", describe_cutoff(reference))
   )
 }
+
+# A partial likelihood has a term for each event, and none for a censored row.
+counted_units <- function(model) if (inherits(model, "cox_model")) "events" else "observations"
 
 # One row of text for each of the first `rows` sets, without the columns that say nothing.
 sets_table <- function(sets, digits, rows) {

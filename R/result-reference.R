@@ -69,16 +69,15 @@ p_values <- function(reference, deviance, ...) UseMethod("p_values")
 #' @export
 p_values.lik_reference <- function(reference, deviance, x = NULL, fit = 1L, ...) {
   deviance <- pmax(as.double(deviance), 0)
-  if (inherits(x$model, c("mixed_model", "population_model"))) {
-    # The boundaries are the model's, and so the same for every trait.
-    return(mixed_p_values(deviance, x, ..., fit = fit[1L]))
-  }
   df <- reference[["df"]]
   n <- reference[["n"]]
-  if (is.null(df)) {
-    return(call_rust(rs_chi_square_tail, deviance = deviance))
+  p <- if (is.null(df)) {
+    call_rust(rs_chi_square_tail, deviance = deviance)
+  } else {
+    stats::pf(if (is.null(n)) deviance else df * expm1(deviance / n), 1, df, lower.tail = FALSE)
   }
-  stats::pf(if (is.null(n)) deviance else df * expm1(deviance / n), 1, df, lower.tail = FALSE)
+  # The boundaries are the model's, and so the same for every trait.
+  if (is.null(x)) p else with_boundary_law(p, deviance, x, ..., fit = fit[1L])
 }
 
 # The same kind of reference at another level, for the result `x`.

@@ -8,7 +8,7 @@ refused_generics <- list(
     "cor.test", "cycle", "deltat", "density", "deriv", "deriv3", "dfbeta", "dfbetas", "diffinv",
     "drop1", "dummy.coef", "effects", "end", "estVar", "extractAIC", "fligner.test", "frequency",
     "friedman.test", "ftable", "getInitial", "hatvalues", "influence", "kernapply", "knots",
-    "kruskal.test", "ks.test", "lag", "mauchly.test", "median", "model.frame", "model.matrix",
+    "kruskal.test", "ks.test", "lag", "mauchly.test", "median", "model.matrix",
     "model.tables", "monthplot", "mood.test", "na.contiguous", "na.exclude", "na.fail", "na.omit",
     "pacf", "ppr", "prcomp", "preplot", "princomp", "profile", "proj", "qqnorm", "quade.test",
     "quantile", "relevel", "reorder", "rstandard", "rstudent", "screeplot", "se.contrast", "SSD",
@@ -17,8 +17,7 @@ refused_generics <- list(
     "NLSstLfAsymptote", "NLSstRtAsymptote", "selfStart", "sortedXyData"
   ),
   base = c("kappa", "qr"),
-  nlme = c("getData", "getGroups", "getResponse", "getVarCov", "intervals", "VarCorr"),
-  generics = "augment"
+  nlme = c("getData", "getGroups", "getResponse", "getVarCov", "intervals")
 )
 
 refusal_of <- function(generic) {

@@ -6,8 +6,8 @@ remarks_on <- function(x, sets, digits) {
   checks <- judge_terms(x, facts)
   failed <- checks[checks$ok %in% FALSE, ]
   c(
-    stopped_remark(x), scale_remark(x), x$model[["cautions"]], other_maximum_remark(x, digits),
-    boundary_remark(x, digits),
+    stopped_remark(x), variances_remark(x), scale_remark(x), x$model[["cautions"]],
+    other_maximum_remark(x, digits), boundary_remark(x, digits),
     flat_remark(x, sets), supremum_remark(x, sets),
     limit_remarks(x, sets, "low"), limit_remarks(x, sets, "high"),
     unresolved_remark(sets, "low", digits), unresolved_remark(sets, "high", digits),

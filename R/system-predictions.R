@@ -68,8 +68,8 @@ names_part_of_system <- function(name, model) {
     isTRUE(name %in% setdiff(defined_names(model[["system"]]), c("time", names(model$outputs))))
 }
 
-expression_predictions <- function(x, code, newdata, interval, level) {
-  if (interval == "prediction") {
+expression_predictions <- function(x, code, newdata, asked) {
+  if (asked$interval == "prediction") {
     abort(
       "argument",
       "`",
@@ -78,5 +78,5 @@ expression_predictions <- function(x, code, newdata, interval, level) {
     )
   }
   fitted <- function_at_new_rows(x$model, code, new_rows_of(x$model, newdata), maximum_of(x))
-  predictions_with(x, fitted, NULL, interval, level)
+  predictions_with(x, fitted, NULL, asked)
 }

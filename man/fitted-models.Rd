@@ -36,6 +36,9 @@ and the bounds then come from the fit, with its weights, offsets and dropped row
 With the F cutoff, a linear model gives exactly the intervals of \code{\link[=confint]{confint()}}, and a ratio of its
 coefficients gives Fieller's set.
 
+The result of a fit with a linear predictor has \link[=predict.lik_profile]{predict()} with profile
+intervals, \link[=model.frame.lik_profile]{augment()} and \link{adjusted-means}.
+
 The means of a \code{glm()} stay within the limits of its link, such as 0 and 1 for a risk difference.
 If the data are separated, the likelihood rises toward an infinite coefficient. A quantity that
 runs to infinity there has the estimate \code{Inf} or \code{-Inf}, while \code{coef()} keeps the finite point at

@@ -61,8 +61,8 @@ fitted by ML it is -2 times the log-likelihood, as in lme4.
 }
 \description{
 These generics of stats describe the model that was profiled, at the maximum. Where a model has
-no such value, the error says so. So does any other generic for fitted models, such as \code{terms()},
-\code{model.frame()} or \code{drop1()}: call it on the fit itself.
+no such value, the error says so. So does any other generic for fitted models, such as \code{terms()}
+or \code{drop1()}: call it on the fit itself.
 }
 \details{
 With \code{na.action = na.exclude} in a fit, or \code{options(na.action = "na.exclude")} when a pedigree

@@ -35,7 +35,8 @@ together, its names are those that quantities use, such as \code{weight:sexM}.
 \item \code{ranef()}: a data frame for each random term, with a row for each level and a column for each
 row of its covariance matrix. Unlike \code{\link[=breeding_values]{breeding_values()}}, it leaves out genetic groups.
 \item \code{fitted()}, \code{predict()}: the fixed effects, any offset, and the predicted random effects.
-\item \code{residuals()}: the records less their fitted values. It works for an \code{nls} fit too.
+\item \code{residuals()}: the records less their fitted values. It also works for fits of \code{lm()}, \code{nls()},
+\code{gls()} and \code{rma()}.
 \item \code{simulate()}: a data frame with a column for each data set, with new random effects and the
 gaps of the records.
 }
@@ -45,15 +46,20 @@ These methods work on the results of \code{\link[=pedigree_profile]{pedigree_pro
 estimated covariances. With several traits, a vector becomes a matrix with a column for each.
 }
 \details{
-\link[=predict.lik_profile]{predict()} and \code{simulate()} take \code{trait} too. \code{predict()} also takes:
-\itemize{
-\item \code{newdata}: records to predict. An individual of the pedigree or matrix needs no record of its
-own. The default is the records that were fitted.
-\item \code{re.form}: \code{NULL} includes all random effects, and \code{NA} or \code{~ 0} none, as in lme4.
-\item \code{allow.new.levels}: whether a level or individual that the model does not have gets the effect
-0. Otherwise it is an error.
+\link[=predict.lik_profile]{predict()}, \code{simulate()}, \link[=VarCorr.lik_profile]{VarCorr()},
+\link[=model.frame.lik_profile]{augment()} and \link[=adjusted-means]{emmeans} work on them too.
 }
+\section{Results of other fits}{
+A linear mixed model of lme4, nlme, glmmTMB or metafor has all of these methods. Any other
+\link[=fitted-models]{fit} with a linear predictor has \code{fixef()}, \code{vcov()} and \code{fitted()}, and
+\code{ranef()} if it has random effects. Its \code{fixef()} includes any thresholds and the coefficients of
+extra zeros. Its fitted values are the means, except that a Cox model has its linear predictors.
+
+The covariance matrix of such a fit is its own, and so are the random effects of a \code{glmer()},
+\code{glmmTMB()} or \code{clmm()} fit. They are therefore refused if \code{\link[=print]{print()}} says that the profile's
+maximum is not the fit's.
 }
+
 \examples{
 x <- pedigree_profile(weight ~ Time + (Time | Chick), ChickWeight, quantity = "Time")
 fixef(x)

@@ -195,6 +195,16 @@ the standard error. The height of such a likelihood is less precise than its sha
 does not compare such fits, though \code{anova()} tests nested ones. It is for Gaussian traits only.
 }
 
+\section{Arguments with two meanings}{
+
+Here and in \code{\link[=pedigree_correlation]{pedigree_correlation()}}, \code{id} is the name of the column that identifies individuals.
+In \code{\link[=breeding_values]{breeding_values()}}, \code{\link[=breeding_differences]{breeding_differences()}}, \code{\link[=relationship_matrix]{relationship_matrix()}} and the plots, \code{id}
+lists the individuals that are wanted.
+
+Wherever a pedigree is read, \code{groups} lists the parent codes that are genetic groups. In
+\code{\link[=simulate_pedigree]{simulate_pedigree()}}, \code{groups} is the number of levels of each grouping, such as pens.
+}
+
 \section{Genetic groups}{
 
 A parent's code may name the population that an unknown parent came from. Each animal's expected

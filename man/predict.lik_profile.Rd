@@ -20,9 +20,18 @@ may be left out.}
 \item \code{interval}: \code{"none"}, \code{"confidence"} for the fitted value, or \code{"prediction"} for one new
 observation. The intervals are pointwise.
 \item \code{level}: the confidence level. The default is that of \code{object}.
-\item \code{type}: the fitted value of a formula, as \code{"mean"}, \code{"median"}, or the name of an argument of
-the density. The default is the first of these that is known. For a binomial \code{drm()} fit it is
-the probability, except beside the interval of a new count.
+\item \code{se.fit}: whether to add the standard errors of the fitted values.
+\item \code{type}: for a linear predictor, \code{"link"} or \code{"response"}. For a formula it is \code{"mean"},
+\code{"median"}, or the name of an argument of the density, and the default is the first of these
+that is known. For a binomial \code{drm()} fit the default is the probability, except beside the
+interval of a new count.
+\item \code{re.form}: the random effects to include, as in lme4. \code{NULL} includes all, and \code{NA} or \code{~ 0}
+none. A formula names some of them, as \code{~ (1 | herd)} or \code{~ genetic + herd} does. A population
+takes all or none.
+\item \code{allow.new.levels}: whether a level or individual that the model does not have gets the effect
+0. Otherwise it is an error. An individual of the pedigree or matrix needs no record of its
+own.
+\item \code{trait}: with several traits, the names or numbers of those wanted. \code{simulate()} takes it too.
 \item \code{afresh}: if \code{TRUE}, the formula sees only \code{newdata}, as a study of its own with its own doses.
 \code{x - mean(x)} then takes the new mean. If \code{FALSE}, doses in \code{newdata} add to the fitted ones.
 \item \code{output}: with several formulas, one of them, by name or number. \code{simulate()} takes it too.
@@ -31,17 +40,64 @@ the probability, except beside the interval of a new count.
 \item{nsim, seed}{As in \code{\link[=simulate]{simulate()}}.}
 }
 \value{
-\code{predict()} gives a vector, or with an interval a data frame of \code{fit}, \code{lwr} and \code{upr}.
-A set in pieces is given from its lowest end to its highest. \code{simulate()} gives a data frame
-with a column for each draw, and \code{NA} in the rows that were dropped. With several formulas and
-no \code{output}, both give a list of those.
+\code{predict()} gives a vector. With \code{se.fit} or an interval it gives a data frame of \code{fit},
+\code{se.fit}, \code{lwr} and \code{upr}, as far as they were asked for. With several traits or classes, the
+vector becomes a matrix with a column for each, and the data frame a list with one for each. A
+set in pieces is given from its lowest end to its highest.
+
+\code{simulate()} gives a data frame with a column for each draw, and \code{NA} in the rows that were
+dropped. With several formulas and no \code{output}, both functions give a list with an element for
+each formula.
 }
 \description{
-\code{predict()} gives the fitted response of a \link[=observation-models]{model of observations} or an
-\code{nls} fit, with a profile-likelihood interval for it or for a new observation. \code{simulate()} draws
-new responses at the estimate. For mixed models, see \link{mixed-methods}.
+\code{predict()} gives the fitted values of a model, in its own rows or in new ones, and can add their
+standard errors and profile-likelihood intervals. It works for a
+\link[=observation-models]{model of observations}, for an \code{nls} or \code{drm} fit, for a mixed model, and
+for any \link[=fitted-models]{fit} that has a linear predictor. \code{simulate()} draws new responses at the
+estimate, for the first three of those.
 }
-\details{
+\section{Linear predictors}{
+\code{type = "link"} gives the linear predictor with its offset, and is the default for every model
+that has one. \code{type = "response"} gives the mean. An interval for the mean is that of the
+predictor, transformed by the inverse link. A transformation of the response in the formula, as
+in \code{log(y) ~ x}, is not undone.\tabular{lll}{
+   Model \tab \code{"link"} \tab \code{"response"} \cr
+   Zero-inflated \tab The predictor of the counts \tab The mean, with the extra zeros \cr
+   Ordinal \tab The predictor without thresholds \tab The probability of each class \cr
+   Multinomial \tab Each class's log odds against the first \tab The probability of each class \cr
+   \code{survreg()} \tab The location \tab The location on the scale of time \cr
+   \code{coxph()} \tab The log hazard ratio, as with its \code{reference = "sample"} \tab The hazard ratio \cr
+}
+
+
+For a meta-analysis, \code{newdata} has a column for each moderator's coefficient, under its name. A
+\code{clm()} fit with nominal or scale effects has no single predictor, and is refused. Where columns
+are aliased, a row whose value the data do not determine has no standard error and no interval.
+}
+
+\section{Random effects}{
+By default a prediction includes the predicted random effects, and \code{re.form} chooses among them.
+Such a prediction is not a function of the parameters, so it has no profile. For an interval,
+give \code{re.form = NA}, which sets every random effect to 0.
+
+In a linear mixed model, \code{se.fit} with random effects is the standard error of prediction. It
+allows for the errors of the fixed and the random effects together, and takes the variances as
+known. A \link[=latent-traits]{latent trait} has that of the normal approximation to its effects. It is
+\code{NA} for a level that was not fitted. A residual with a kernel, a sample with probands, a
+population, and a fit of a generalised mixed model have standard errors only with \code{re.form = NA}.
+}
+
+\section{Standard errors}{
+The standard error of a linear predictor comes from \link[=mixed-methods]{vcov()}, and so is that of
+the fit itself. Any other is the delta method's, from the curvature of the prediction's profile.
+That is \code{NA} where the prediction lies at a bound or on a plateau. The intervals do not use the
+standard errors.
+}
+
+\section{New observations}{
+A model of observations, and an unweighted \code{lm} or \code{nls} fit, also give an interval for a new
+observation.
+
 A new observation is its distribution's quantile at a standard normal deviate. That deviate joins
 the parameters, with its own log density, and the quantile is profiled like any quantity. So the
 interval allows for the scatter and for the uncertainty of every parameter, and follows the skew
@@ -52,6 +108,7 @@ The intervals use the cutoff of \code{object}, never a simulated one. With few o
 chi-square cutoff makes them somewhat short. With the F cutoff of an \code{nls} fit, a linear model
 gives exactly those of \code{\link[=predict.lm]{predict.lm()}}.
 }
+
 \section{New rows}{
 A row of the model's data gets its fitted value, whatever rows come with it. Whatever the formula
 computes from whole columns keeps the value that it had in the fit: the levels of \code{factor(site)},
@@ -71,8 +128,14 @@ x <- profile_lik(
 )
 predict(x, data.frame(speed = c(10, 20)), interval = "prediction")
 head(simulate(x, 2, seed = 1))
+
+gearbox <- profile_lik(glm(am ~ wt, binomial, mtcars), "wt")
+predict(gearbox, data.frame(wt = 2:4), type = "response", interval = "confidence")
 }
 \references{
 Bjornstad, J. F. (1990). Predictive likelihood: a review. \emph{Statistical Science} 5,
 242-254.
+}
+\seealso{
+\link[=model.frame.lik_profile]{augment()} and \link{adjusted-means}.
 }

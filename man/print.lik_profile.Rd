@@ -36,6 +36,9 @@ effects of a pedigree model, what was searched and checked, and what was dropped
 assumed.
 }
 \details{
+A random term's name stands for its variance, not its standard deviation, and a line under the
+table says which terms those are. The size of a Cox model is its number of events.
+
 An end marked \code{(bound)} is as far as the quantity can go within the bounds: the data give no
 limit on that side. An estimate marked \code{(flat)} is one of many that fit equally well.
 \code{\link[=profile_checks]{profile_checks()}} explains the checks.

@@ -91,14 +91,18 @@ test_that("a fit whose data have changed since is refused", {
   expect_error(profile_lik(fit), class = "proflik_error_stale_fit")
 })
 
-test_that("a saved result holds the data once", {
+test_that("a saved result holds its design and its model frame once", {
   size <- function(n) {
     x <- sin(seq_len(n))
     fit <- glm(rep(0:1, n / 2) ~ x, binomial)
-    length(serialize(profile_lik(fit, control = profile_control(points = 0))$model, NULL))
+    model <- profile_lik(fit, control = profile_control(points = 0))$model
+    lengths(lapply(split(unclass(model), names(model) == "frame"), serialize, NULL))
   }
+  growth <- size(20000) - size(10000)
   # Two columns of the design, the response, the weights and the offset.
-  expect_lt(size(20000) - size(10000), 1.1 * 5 * 8 * 10000)
+  expect_lt(growth[["FALSE"]], 1.1 * 5 * 8 * 10000)
+  # The model frame has an integer and a double.
+  expect_lte(growth[["TRUE"]], 12 * 10000)
 })
 
 test_that("logLik() and AIC() are those of the fit, and NA for a quasi family", {

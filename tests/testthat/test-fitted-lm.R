@@ -52,12 +52,15 @@ test_that("a coefficient held by its bounds leaves the smaller model", {
   expect_close(x, confint(lm(mpg ~ wt, mtcars), "wt"), 1e-6)
 })
 
-test_that("the model's size does not grow with the rows or the caller's variables", {
+test_that("only the model frame grows with the rows, and nothing with the caller's variables", {
   size <- function(n) {
     x <- seq_len(n)
-    length(serialize(as_lik_model(lm(sin(x) ~ x)), NULL))
+    model <- as_lik_model(lm(sin(x) ~ x))
+    lengths(lapply(split(unclass(model), names(model) == "frame"), serialize, NULL))
   }
-  expect_lt(size(1e5), size(10) + 1e5)
+  growth <- size(1e5) - size(10)
+  expect_lt(growth[["FALSE"]], 1e5)
+  expect_lte(growth[["TRUE"]], 12 * 1e5)
 })
 
 test_that("resampled linear models give deviances with the exact distribution", {

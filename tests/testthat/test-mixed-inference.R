@@ -125,8 +125,11 @@ test_that("a model with slopes and a fixed effect is calibrated", {
 
 test_that("other models refuse these methods by name", {
   x <- profile_lik(lm(dist ~ speed, cars))
-  for (method in c(fixef, ranef, vcov, residuals, anova)) {
+  for (method in c(ranef, VarCorr, anova)) {
     expect_refusal(method(x), "argument", "needs a mixed model")
+  }
+  for (method in c(fixef, ranef, vcov, residuals, anova, VarCorr)) {
+    expect_refusal(method(around(ab)), "argument", "needs a mixed model")
   }
   expect_close(tidy(x)$std.error, sqrt(diag(vcov(lm(dist ~ speed, cars)))), 0.03)
 })

@@ -11,8 +11,10 @@ boundary_tail <- function(deviance, lost) {
   ifelse(deviance < zero_deviance, 1, (tail(lost - 1) + tail(lost)) / 2)
 }
 
-mixed_p_values <- function(deviance, x, value, term, fit) {
-  p <- call_rust(rs_chi_square_tail, deviance = deviance)
+# `p` are the p-values that hold inside the bounds. Where they come from the F distribution, the
+# chi-square quantile of each stands for its deviance.
+with_boundary_law <- function(p, deviance, x, value, term, fit) {
+  if (!is.null(x$model[["scale"]])) deviance <- stats::qchisq(p, 1, lower.tail = FALSE)
   value_at <- value_function(x$quantities[[term]], x$model, fit)
   for (boundary in boundary_values(value_at, x$model, maximum_of(x, fit))) {
     on <- abs(value - boundary$value) <= boundary_rounding * abs(value)
@@ -38,10 +40,11 @@ boundary_values <- function(value_at, model, top) {
   inside <- at(integer(), numeric())
   bounded <- which(free & is.finite(model$lower))
   limited <- which(free & is.finite(model$upper))
-  moves <- function(index) !identical(at(index, 0), inside)
+  moves <- function(index) !identical(at(index, model$lower[[index]]), inside)
   variances <- Filter(moves, setdiff(bounded, limited))
   tried <- c(
-    list(list(variances, 0)), lapply(bounded, function(index) list(index, model$lower[[index]])),
+    list(list(variances, model$lower[variances])),
+    lapply(bounded, function(index) list(index, model$lower[[index]])),
     lapply(limited, function(index) list(index, model$upper[[index]]))
   )
   found <- lapply(tried, function(trial) {
@@ -52,10 +55,10 @@ boundary_values <- function(value_at, model, top) {
     }
   })
   # A covariance is 0 with either variance, but also inside.
+  signed <- intersect(limited, which(model$lower < 0 & model$upper > 0))
+  opposite <- pmin(pmax(-insides[[1L]], model$lower / 2), model$upper / 2)[signed]
   is_extreme <- function(boundary) {
-    mirrored <- or_unknown(as.double(value_at(replace(
-      insides[[1L]], limited, -insides[[1L]][limited]
-    ))))
+    mirrored <- or_unknown(as.double(value_at(replace(insides[[1L]], signed, opposite))))
     !is.null(boundary) && isTRUE((mirrored - boundary$value) * (inside[[1L]] - boundary$value) > 0)
   }
   Filter(is_extreme, found)
