@@ -41,6 +41,9 @@ reference:
       - print.lik_profile
       - autoplot.lik_profile
       - predict.lik_profile
+      - adjusted-means
+      - VarCorr.lik_profile
+      - model.frame.lik_profile
       - profile_at
       - profile_checks
       - profile_trace
