@@ -41,7 +41,8 @@ test_that("a glm of format 1 keeps its family's deviance where the exact one dif
 })
 
 # What a result gives, by every way that makes new fits. This runs in a new process.
-exercise <- function(path, group, cases) {
+# `refitted` has what the new results of some cases are already known to give.
+exercise <- function(path, group, cases, refitted) {
   library(proflik)
   grDevices::pdf(NULL)
   on.exit(grDevices::dev.off())
@@ -84,12 +85,14 @@ exercise <- function(path, group, cases) {
       list(at = at, narrower = confint(x, level = 0.8))
     }
   }, fresh, all, is_superseded)
-  Map(list, saved = used, fresh = Map(refit, fresh, all, names(all)), renewed = renewed)
+  unknown <- setdiff(names(all), names(refitted))
+  refitted[unknown] <- Map(refit, fresh[unknown], all[unknown], unknown)
+  Map(list, saved = used, fresh = refitted[names(all)], renewed = renewed)
 }
 
 cannot_simulate <- c(
   "parameter", "formula", "own_function", "primitive", "band", "quasi", "mle", "given",
-  "negative_binomial", "paired", "glmer", "gls", "cox", "case_control"
+  "negative_binomial", "paired", "glmer", "gls", "cox", "case_control", "intervals"
 )
 
 # A result keeps its standard errors, which format 1 took from a glm's expected information, and
@@ -133,17 +136,23 @@ expect_as_saved <- function(now, saved, name) {
   same(now$saved$compared[shortcuts, ], now$fresh$compared[shortcuts, ], 1e-3)
 }
 
+# All formats of a group are compared with the same new results.
+refitted <- new.env()
+
 for (file in list.files(test_path("fixtures"), "^format-[0-9]+-")) {
   test_that(paste("each result in", file, "works in a new process as a new one does"), {
     skip_on_cran()
     skip_if_not_installed("callr")
     group <- gsub(".*-|[.]rds", "", file)
     if (group %in% c("mass", "tmb")) group <- toupper(group)
-    if (!group %in% c("latent", "families", "terms", "structures")) skip_if_not_installed(group)
+    if (!group %in% c("latent", "families", "terms", "structures", "compiled")) {
+      skip_if_not_installed(group)
+    }
     if (group == "TMB") skip_if_not(file.exists(tmb_example()), "TMB's example is not compiled")
     paths <- normalizePath(test_path("fixtures", c(file, "cases.R")))
     saved <- readRDS(paths[[1L]])
-    now <- callr::r(exercise, list(paths[[1L]], group, paths[[2L]]))
+    now <- callr::r(exercise, list(paths[[1L]], group, paths[[2L]], as.list(refitted[[group]])))
+    refitted[[group]] <- lapply(now, `[[`, "fresh")
     for (name in names(saved)) expect_as_saved(now[[name]], saved[[name]], name)
   })
 }
