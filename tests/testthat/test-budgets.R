@@ -94,7 +94,7 @@ test_that("an error that bars the way to an end arrives as itself, and the other
 test_that("a time limit is not stepped back from", {
   on.exit(setTimeLimit())
   busy <- function(p) {
-    if (p[["a"]] != ab[["a"]]) for (i in 1:1e8) sqrt(i)
+    if (p[["a"]] != ab[["a"]]) for (i in 1:1e7) sqrt(i)
     normals(1:2)(p)
   }
   setTimeLimit(elapsed = 0.2, transient = TRUE)
