@@ -1,7 +1,4 @@
 library(testthat)
 library(proflik)
 
-# CRAN allows two cores, and data.table would take half of the machine's.
-data.table::setDTthreads(1L)
-
 test_check("proflik")
