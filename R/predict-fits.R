@@ -80,7 +80,7 @@ check_offset_in_formula <- function(linear, frame) {
   given <- or_each(linear$offset, 0, nrow(frame))
   if (!isTRUE(all.equal(as.double(offset_in(linear$recipe$terms, frame)), given))) {
     abort(
-      "argument", "`newdata` cannot give the fit's argument `offset`. Write it in the formula, as ",
+      "argument", "New rows cannot give the fit's argument `offset`. Write it in the formula, as ",
       "`offset()`, and fit it again."
     )
   }

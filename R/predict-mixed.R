@@ -260,8 +260,8 @@ with_added_records <- function(model, column, weights, effects, rows) {
   count <- length(rows) + 1L
   size <- nrow(model$y)
   appended <- function(fitted, added) {
-    if (is.null(added)) added <- Matrix::Matrix(0, nrow(weights), ncol(fitted), sparse = TRUE)
-    as_sparse(rbind(fitted, added[rows, , drop = FALSE], 0))
+    if (!is.null(added)) added <- added[rows, , drop = FALSE]
+    as_sparse(rbind(fitted, added, as_sparse(matrix(0, count - NROW(added), ncol(fitted)))))
   }
   model$effects <- Map(function(effect, added) {
     level <- as.matrix(effect$level)

@@ -131,7 +131,8 @@ prediction_columns <- function(found, names = augmented_names) {
 augmented_residuals <- function(x, added, trait) {
   residuals <- tryCatch(stats::residuals(x, trait), proflik_error_argument = no_value)
   fitted <- if (!is.null(residuals)) prediction_columns(stats::fitted(x, trait))
-  if (length(fitted) > 0L && isTRUE(all.equal(fitted, added[names(fitted)]))) {
+  is_shown <- length(fitted) > 0L && all(names(fitted) %in% names(added))
+  if (is_shown && isTRUE(all.equal(fitted, added[names(fitted)]))) {
     prediction_columns(residuals, c(fit = ".resid"))
   }
 }

@@ -79,6 +79,26 @@ input_definitions <- alist(
     -weibull(p[["shape"]], p[["size"]])
   }, start = mle_fit@coef, lower = 0)),
 
+  # Kinetics: one course of 40 samples, and a population of 20 subjects with six samples each.
+  by_mouth = list(
+    d(gut) ~ -ka * gut, d(central) ~ ka * gut - CL * cp, cp = ~ central / V,
+    y ~ dlnorm(log(cp), sigma)
+  ),
+  kinetic_start = c(ka = 1, CL = 1, V = 10, sigma = 0.3),
+  kinetic_lower = c(ka = 0.5, CL = 0, V = 5, sigma = 0),
+  course = dosed(oral_samples(1L, seq(0.25, 24, length.out = 40 * scale), 0)),
+  new_times = data.frame(time = seq(1, 24, length.out = 20 * scale)),
+  x_kinetic = profile_lik(
+    by_mouth, "CL", kinetic_start, kinetic_lower, data = course, control = one
+  ),
+  subjects = oral_samples(20L * scale, c(0.5, 1, 2, 4, 10, 24), 0.3),
+  by_subject = y ~ dlnorm(log(oral_curve(time, ka, CL * exp(c), V)), sigma),
+  x_population = profile_lik(
+    by_subject, "CL", kinetic_start, kinetic_lower, data = subjects, random = ~ c | id,
+    control = one
+  ),
+  decay_file = function(name) system.file("extdata", "decay", name, package = "proflik"),
+
   # A herd of 4,000 in six generations, with a second trait and a binary one.
   herd = {
     pair <- function(variance) variance * matrix(c(1, 0.4, 0.4, 1), 2L)
@@ -95,6 +115,8 @@ input_definitions <- alist(
   ),
 
   # A plain mixed model, which lme4 fits too.
+  lmer_sites = lme4::lmer(grouped ~ a + site + (1 | batch), rows),
+  x_sites = pedigree_profile(grouped ~ a + site + (1 | batch), rows, control = one),
   lmer_fit = lme4::lmer(grouped ~ a + b + (1 | batch), rows),
   x_mixed = pedigree_profile(grouped ~ a + b + (1 | batch), rows, control = one),
 
@@ -141,6 +163,35 @@ related_traits <- function(lines, traits, markers = 1000) {
   codes <- scale(families + rnorm(lines * markers)) / sqrt(markers)
   effects <- matrix(rnorm(markers * traits), markers) * rep(runif(traits, 0.2, 1.5), each = markers)
   list(K = tcrossprod(codes), y = codes %*% effects + rnorm(lines * traits))
+}
+
+oral_curve <- function(time, ka, clearance, volume) {
+  ke <- clearance / volume
+  100 / volume * ka / (ka - ke) * (exp(-ke * time) - exp(-ka * time))
+}
+
+oral_samples <- function(subjects, times, spread) {
+  rows <- data.frame(id = gl(subjects, length(times)), time = times)
+  clearance <- 2 * exp(rnorm(subjects, sd = spread))[rows$id]
+  cbind(rows, y = rlnorm(nrow(rows), log(oral_curve(rows$time, 1.5, clearance, 20)), 0.15))
+}
+
+dosed <- function(samples) {
+  rbind(data.frame(time = 0, y = NA, amt = 100), cbind(samples[c("time", "y")], amt = 0))
+}
+
+# The same model as a user of deSolve and bbmle would write it, with the logarithms as parameters.
+by_solver <- function(course) {
+  seen <- course[-1L, ]
+  rates <- function(time, amounts, p) {
+    list(c(-p[[1L]] * amounts[[1L]], p[[1L]] * amounts[[1L]] - p[[2L]] / p[[3L]] * amounts[[2L]]))
+  }
+  minus_loglik <- function(ka = 0.4, clearance = 0.7, volume = 3, sigma = -1.9) {
+    p <- exp(c(ka, clearance, volume))
+    amounts <- deSolve::lsoda(c(100, 0), course$time, rates, p, 1e-8, 1e-8)[-1L, 3L]
+    -sum(dlnorm(seen$y, log(amounts / p[[3L]]), exp(sigma), log = TRUE))
+  }
+  do.call(bbmle::mle2, list(minus_loglik))
 }
 
 written <- function(table) {

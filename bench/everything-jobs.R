@@ -45,6 +45,25 @@ jobs <- list(
   "as_lik_model.glmerMod" = job(profile_lik(glmer_fit)),
   "as_lik_model.glmmTMB" = job(profile_lik(glmmtmb_fit), profile(glmmtmb_fit)),
 
+  "profile_lik kinetics" = job(
+    profile_lik(by_mouth, "CL", kinetic_start, kinetic_lower, data = course, control = one),
+    bbmle::confint(bbmle::profile(by_solver(course), 2L))
+  ),
+  "profile_lik peak" = job(update(x_kinetic, quantity = ~ peak(cp, 0, 24))),
+  "profile_lik population" = job(profile_lik(
+    by_subject, "CL", kinetic_start, kinetic_lower, data = subjects, random = ~ c | id,
+    control = one
+  )),
+  "predict kinetics" = job(predict(x_kinetic, new_times, interval = "confidence")),
+  "simulate kinetics" = job(simulate(x_kinetic, 100)),
+  "autoplot solution" = job(drawn(autoplot(x_kinetic, "solution"))),
+  "ranef population" = job(ranef(x_population)),
+  "predict population" = job(predict(x_population, subjects)),
+  "simulate population" = job(simulate(x_population, 20)),
+  "autoplot percentiles" = job(drawn(autoplot(x_population, "percentiles"))),
+  "read_sbml" = job(read_sbml(decay_file("model.xml"))),
+  "read_petab" = job(read_petab(decay_file("problem.yaml"))),
+
   "pedigree_profile animal" = job(
     pedigree_profile(y ~ sex, herd$records, herd$pedigree, control = one)
   ),
@@ -118,6 +137,25 @@ jobs <- list(
   "anova pair" = job(anova(x_animal, x_pens)),
   "predict groups" = job(predict(x_mixed, rows), predict(lmer_fit, rows)),
   "predict formula" = job(predict(x_emax, new_rows, interval = "prediction")),
+  "predict glm errors" = job(
+    predict(x_glm, rows, se.fit = TRUE), predict(glm_fit, rows, se.fit = TRUE)
+  ),
+  "predict glm intervals" = job(predict(x_glm, rows[1:20, ], interval = "confidence")),
+  "predict groups intervals" = job(predict(x_mixed, rows[1:20, ], re.form = NA, interval = "conf")),
+  "predict pens errors" = job(predict(x_pens, herd$records[1:100, ], se.fit = TRUE)),
+  "VarCorr groups" = job(VarCorr(x_mixed), VarCorr(lmer_fit)),
+  "print.lik_covariances" = job(print(VarCorr(x_mixed)), print(VarCorr(lmer_fit))),
+  "as.data.frame.lik_covariances" = job(
+    as.data.frame(VarCorr(x_mixed)), as.data.frame(VarCorr(lmer_fit))
+  ),
+  "model.frame" = job(model.frame(x_glm), model.frame(glm_fit)),
+  "augment glm" = job(augment(x_glm), broom::augment(glm_fit)),
+  "augment groups" = job(augment(x_mixed)),
+  "recover_data" = job(emmeans::recover_data(x_sites), emmeans::recover_data(lmer_sites)),
+  "emm_basis" = job(
+    summary(emmeans::emmeans(x_sites, "site")),
+    summary(emmeans::emmeans(lmer_sites, "site", lmer.df = "asymptotic"))
+  ),
   "simulate groups" = job(simulate(x_mixed, 100), simulate(lmer_fit, 100)),
   "simulate pens" = job(simulate(x_pens, 100)),
   "simulate formula" = job(simulate(x_emax, 100), simulate(lm_fit, 100)),
@@ -164,6 +202,7 @@ jobs <- list(
   ),
   "marker_effects" = job(marker_effects(x_markers)),
   "[.proflik_genotypes" = job(genotypes[-1L, -1L], counts[-1L, -1L]),
+  "split.proflik_genotypes" = job(split(genotypes, gl(5, 1000))),
   "as.matrix.proflik_genotypes" = job(as.matrix(genotypes)),
   "dim.proflik_genotypes" = job(dim(genotypes)),
   "dimnames.proflik_genotypes" = job(dimnames(genotypes)),

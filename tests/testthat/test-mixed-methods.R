@@ -106,6 +106,11 @@ test_that("errors of prediction are Henderson's, also for animals without record
   expect_true(is.na(predict(x, stranger, se.fit = TRUE, allow.new.levels = TRUE)$se.fit))
 })
 
+test_that("a model without fixed effects has the errors of its random ones", {
+  x <- mixed(y ~ 0 + (1 | g))
+  expect_same(predict(x, se.fit = TRUE)$se.fit, sqrt(breeding_values(x, id = levels(d$g))$pev[d$g]))
+})
+
 test_that("traits that are analysed together have their matrices and errors", {
   d$v <- replace(d$y / 2 + cos(1:120) + as.integer(d$g) %% 3L, 1:20, NA)
   x <- pedigree_correlation(cbind(y, v) ~ z + (1 | g), d, control = ends_only)
@@ -136,6 +141,8 @@ test_that("augment() matches the rows of the data, as broom does", {
   x <- mixed(y ~ x + (1 | g))
   expect_same(augment(x)$.resid, residuals(x))
   expect_null(augment(x, re.form = NA)$.resid)
+  x <- mixed(grade ~ z + (1 | g), family = "ordinal")
+  expect_named(augment(x), c("grade", "z", "g", ".fitted"))
 })
 
 test_that("emmeans gives the means that it gives for the fit", {
