@@ -2,6 +2,10 @@
 
 # For each trait that the user's `trait` picks, its named coefficients.
 coefficients_of <- function(x, trait) {
+  solved_once(x, list("fixed", trait), solved_coefficients(x, trait))
+}
+
+solved_coefficients <- function(x, trait) {
   picked <- pick_traits(x, trait)
   tables <- lapply(picked$fits, function(fit) {
     fixed_effects(x$model, maximum_of(x, fit), fit, x$control)
@@ -11,6 +15,10 @@ coefficients_of <- function(x, trait) {
   }
   named <- lapply(tables, function(table) stats::setNames(table$estimate, table$term))
   stats::setNames(named, trait_names(x$model)[picked$columns])
+}
+
+effects_of_term <- function(x, index, trait) {
+  solved_once(x, list(index, trait), predictions_of(x, index, trait))
 }
 
 # A vector for one trait, and otherwise a matrix with a column for each.
@@ -57,7 +65,7 @@ model_ranef.mixed_model <- function(model, x, trait, ...) {
     effect <- model$effects[[index]]
     members <- effect_members(effect, model)
     if (effect$kind == "identity") members <- lapply(members, `[`, level_order(members$id))
-    predictions <- predictions_of(x, index, trait)
+    predictions <- effects_of_term(x, index, trait)
     labels <- effect$columns[vapply(predictions, `[[`, 0L, "column")]
     if (!is.null(names(predictions))) {
       labels <- paste0(names(predictions), if (length(effect$columns) > 1L) paste0("_", labels))
@@ -88,7 +96,10 @@ fitted_means <- function(x, trait, effects, all_coefficients = coefficients_of(x
 }
 
 linear_predictor <- function(design, coefficients) {
-  as.vector(design[, match(names(coefficients), colnames(design)), drop = FALSE] %*% coefficients)
+  if (!identical(names(coefficients), colnames(design))) {
+    design <- design[, match(names(coefficients), colnames(design)), drop = FALSE]
+  }
+  as.vector(design %*% coefficients)
 }
 
 # Adds the predicted effects to each trait's `means`, at the levels and designs of `effects`.
@@ -98,7 +109,7 @@ with_random_effects <- function(means, x, trait, effects) {
   for (index in which(lengths(effects) > 0L)) {
     design <- effects[[index]]$design
     width <- max(ncol(design), 1L)
-    for (prediction in predictions_of(x, index, trait)) {
+    for (prediction in effects_of_term(x, index, trait)) {
       level <- as.matrix(effects[[index]]$level)[, (prediction$column - 1L) %/% width + 1L]
       values <- if (is.null(design)) 1 else design[, (prediction$column - 1L) %% width + 1L]
       at <- match(prediction$trait, columns)

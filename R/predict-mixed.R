@@ -68,24 +68,29 @@ chosen_columns <- function(effects, form) {
   if (is.null(form) || wants_none(form)) {
     return(chosen)
   }
-  names <- vapply(effects, `[[`, "", "name")
-  refuse <- function(what) {
-    abort(
-      "argument", "`re.form` must be NULL, NA, or a one-sided formula of the model's random terms ",
-      "such as `~ (1 | g)`, not ", what, ". The terms are ", listing(names, 12L, "`"), "."
-    )
-  }
-  if (!inherits(form, "formula") || length(form) != 2L) refuse(describe_value(form))
-  for (code in summands_of(form[[2L]])) {
-    is_bar <- is_call_to(code, c("|", "||"))
-    for (group in if (is_bar) groupings_in(code[[3L]]) else list(code)) {
-      index <- Position(function(effect) is_term_of(effect, group, is_bar), effects)
-      columns <- if (!is.na(index) && is_bar) bar_columns(code[[2L]], effects[[index]]) else TRUE
-      if (is.na(index) || is.null(columns)) refuse(listing(deparse1(code), 1L, "`"))
-      chosen[[index]] <- chosen[[index]] | columns
-    }
+  if (!inherits(form, "formula") || length(form) != 2L) refuse_re_form(describe_value(form), effects)
+  for (code in summands_of(form[[2L]])) chosen <- with_term_chosen(chosen, code, effects)
+  chosen
+}
+
+# `code` is a bar, or the name of a term.
+with_term_chosen <- function(chosen, code, effects) {
+  is_bar <- is_call_to(code, c("|", "||"))
+  for (group in if (is_bar) groupings_in(code[[3L]]) else list(code)) {
+    index <- Position(function(effect) is_term_of(effect, group, is_bar), effects)
+    columns <- if (!is.na(index) && is_bar) bar_columns(code[[2L]], effects[[index]]) else TRUE
+    if (is.na(index) || is.null(columns)) refuse_re_form(listing(deparse1(code), 1L, "`"), effects)
+    chosen[[index]] <- chosen[[index]] | columns
   }
   chosen
+}
+
+refuse_re_form <- function(given, effects) {
+  abort(
+    "argument", "`re.form` must be NULL, NA, or a one-sided formula of the model's random terms ",
+    "such as `~ (1 | g)`, not ", given, ". The terms are ",
+    listing(vapply(effects, `[[`, "", "name"), 12L, "`"), "."
+  )
 }
 
 summands_of <- function(code) {

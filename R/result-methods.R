@@ -55,6 +55,6 @@ logLik.lik_profile <- function(object, ...) {
 #' @export
 nobs.lik_profile <- function(object, ...) {
   check_dots_among("use.fallback", ...)
-  fits <- glance(object)
-  stats::setNames(fits$nobs, fits[["trait"]])
+  model <- upgrade(object)$model
+  stats::setNames(rep_len(model$nobs, max(1L, length(model$traits))), model$traits)
 }

@@ -124,7 +124,7 @@ glance.lik_profile <- function(x, ...) {
   check_no_dots(...)
   x <- upgrade(x)
   all <- seq_len(max(1L, length(x$model$traits)))
-  fits <- x$fits[match(all, x$fits$fit), ]
+  fits <- lapply(unclass(x$fits)[names(x$fits) != "parameters"], `[`, match(all, x$fits$fit))
   each <- function(value) rep_len(value, length(all))
   columns <- list(
     fit = all, logLik = if (x$model$has_loglik) fits$loglik else NA_real_,

@@ -131,7 +131,11 @@ jobs <- list(
   "ranef groups" = job(ranef(x_mixed), ranef(lmer_fit)),
   "vcov groups" = job(vcov(x_mixed), vcov(lmer_fit)),
   "fitted groups" = job(fitted(x_mixed), fitted(lmer_fit)),
-  "fitted pens" = job(fitted(x_pens)),
+  # The effects of the latest result are kept, so two results in turn time a first call.
+  "fitted first call" = job(
+    list(fitted(x_mixed), fitted(x_sites)), list(fitted(lmer_fit), fitted(lmer_sites))
+  ),
+  "fitted herds" = job(list(fitted(x_pens), fitted(x_animal))),
   "residuals groups" = job(residuals(x_mixed), residuals(lmer_fit)),
   "anova groups" = job(anova(x_mixed), anova(lmer_fit)),
   "anova pair" = job(anova(x_animal, x_pens)),

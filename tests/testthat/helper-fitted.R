@@ -89,4 +89,17 @@ expect_derivatives <- function(fit) {
   }
 }
 
+# A quick result of a fit, for the methods that read only its maximum.
+result_of <- function(fit) {
+  model <- as_lik_model(fit)
+  control <- profile_control(starts = 1, points = 0)
+  profile_lik(model, utils::tail(estimated_in(model), 1L), control = control)
+}
+
+# The same numbers in any shape, by their mean relative difference.
+expect_like <- function(actual, expected, tolerance = 1e-4) {
+  numbers <- function(values) as.double(unlist(values))
+  testthat::expect_equal(numbers(actual), numbers(expected), tolerance = tolerance)
+}
+
 quietly <- function(code) suppressMessages(suppressWarnings(code))

@@ -3,9 +3,6 @@
 d <- messy_records()
 new <- d[c(1L, 5L, 9L, 30L), ]
 mixed <- function(formula, ..., data = d) pedigree_profile(formula, data, control = ends_only, ...)
-expect_same <- function(actual, expected, tolerance = 1e-4) {
-  expect_equal(as.double(unlist(actual)), as.double(unlist(expected)), tolerance = tolerance)
-}
 
 # Henderson's error variance of `wanted` fixed effects plus a random part, which has the
 # `covariances` with the records and its own `variances`.
@@ -26,15 +23,15 @@ test_that("VarCorr(), model.frame() and re.form answer as lme4 does", {
   )
   for (x in results) {
     own <- as.data.frame(VarCorr(fit))
-    expect_same(as.data.frame(VarCorr(x))[4:5], own[4:5], 1e-3)
+    expect_like(as.data.frame(VarCorr(x))[4:5], own[4:5], 1e-3)
     expect_identical(as.data.frame(VarCorr(x))$var2, own$var2)
     expect_equal(c(model.frame(x)[names(fit@frame)]), c(fit@frame), ignore_attr = TRUE)
     expect_identical(rownames(model.frame(x)), rownames(fit@frame))
     for (form in list(~ (1 | h), ~ (z | g), ~ (1 | g) + (1 | h), ~ (0 + z | g), ~0)) {
-      expect_same(predict(x, new, re.form = form), predict(fit, new, re.form = form), 1e-3)
+      expect_like(predict(x, new, re.form = form), predict(fit, new, re.form = form), 1e-3)
     }
     expect_identical(predict(x, re.form = ~ g + h), predict(x))
-    expect_same(predict(x, new[c("x", "f", "o", "h")], re.form = ~h), predict(x, new, re.form = ~h))
+    expect_like(predict(x, new[c("x", "f", "o", "h")], re.form = ~h), predict(x, new, re.form = ~h))
     expect_refusal(predict(x, re.form = ~ (x | g)), "argument", "x \\| g")
   }
   expect_match(printed(VarCorr(x)), "g +\\(Intercept\\).*z .*residual")
@@ -48,7 +45,7 @@ test_that("the fixed part has its errors, and the profile interval of a coeffici
   found <- predict(x, rows, re.form = NA, se.fit = TRUE, interval = "confidence")
   moved <- mixed(y ~ I(z - 0.7) + f + (1 | g), quantity = "(Intercept)")
   expected <- c(fixef(moved)[[1L]], sqrt(vcov(moved)[[1L]]), ends_of(moved))
-  expect_same(found[1:2, ], rep(expected, each = 2L))
+  expect_like(found[1:2, ], rep(expected, each = 2L))
   expect_true(all(is.na(found[3L, -1L])))
   expect_refusal(predict(x, new, interval = "confidence"), "argument", "re.form = NA")
   withr::local_options(na.action = "na.exclude")
@@ -61,7 +58,7 @@ test_that("many fixed effects are profiled in batches", {
   d$line <- gl(30L, 4L)
   x <- mixed(y ~ 0 + line + (1 | h), data = d, quantity = c("line2", "line29"))
   found <- predict(x, data.frame(line = levels(d$line)), re.form = NA, interval = "confidence")
-  expect_same(t(found[c(2L, 29L), -1L]), ends_of(x))
+  expect_like(t(found[c(2L, 29L), -1L]), ends_of(x))
 })
 
 test_that("a latent trait has intervals on either scale", {
@@ -69,14 +66,14 @@ test_that("a latent trait has intervals on either scale", {
   x <- mixed(ill ~ z + (1 | g), data = d, family = binomial("probit"), quantity = "(Intercept)")
   at <- data.frame(z = 0)
   link <- predict(x, at, re.form = NA, se.fit = TRUE, interval = "confidence")
-  expect_same(link, c(fixef(x)[[1L]], sqrt(vcov(x)[[1L]]), ends_of(x)), 1e-3)
+  expect_like(link, c(fixef(x)[[1L]], sqrt(vcov(x)[[1L]]), ends_of(x)), 1e-3)
   mean <- predict(x, at, re.form = NA, interval = "confidence", type = "response")
-  expect_same(mean, pnorm(unlist(link[-2L])))
-  expect_same(VarCorr(x), coef(x)[c("g", "residual")])
+  expect_like(mean, pnorm(unlist(link[-2L])))
+  expect_like(VarCorr(x), coef(x)[c("g", "residual")])
   skip_if_not_installed("glmmTMB")
   own <- predict(glmmTMB::glmmTMB(ill ~ z + (1 | g), d, binomial("probit")), new, se.fit = TRUE)
   # The two approximations differ, and glmmTMB's allows for the error of the variance too.
-  expect_same(predict(x, new, se.fit = TRUE)$se.fit, own$se.fit, 0.1)
+  expect_like(predict(x, new, se.fit = TRUE)$se.fit, own$se.fit, 0.1)
 })
 
 test_that("errors of prediction are Henderson's, also for animals without records", {
@@ -99,33 +96,43 @@ test_that("errors of prediction are Henderson's, also for animals without record
       diag(between(rows, rows, pen))
     )
     found <- predict(x, rows, se.fit = TRUE, re.form = if (pen == 0) ~genetic)
-    expect_same(found$se.fit, expected, 1e-6)
+    expect_like(found$se.fit, expected, 1e-6)
   }
-  expect_same(predict(x, se.fit = TRUE), predict(x, records, se.fit = TRUE), 1e-6)
+  expect_like(predict(x, se.fit = TRUE), predict(x, records, se.fit = TRUE), 1e-6)
   stranger <- transform(records[1L, ], pen = "new")
   expect_true(is.na(predict(x, stranger, se.fit = TRUE, allow.new.levels = TRUE)$se.fit))
 })
 
 test_that("a model without fixed effects has the errors of its random ones", {
   x <- mixed(y ~ 0 + (1 | g))
-  expect_same(predict(x, se.fit = TRUE)$se.fit, sqrt(breeding_values(x, id = levels(d$g))$pev[d$g]))
+  expect_like(predict(x, se.fit = TRUE)$se.fit, sqrt(breeding_values(x, id = levels(d$g))$pev[d$g]))
 })
 
 test_that("traits that are analysed together have their matrices and errors", {
   d$v <- replace(d$y / 2 + cos(1:120) + as.integer(d$g) %% 3L, 1:20, NA)
   x <- pedigree_correlation(cbind(y, v) ~ z + (1 | g), d, control = ends_only)
   matrices <- VarCorr(x)
-  expect_same(matrices$g[1L, ], coef(x)[c("g_y", "g_cov")])
+  expect_like(matrices$g[1L, ], coef(x)[c("g_y", "g_cov")])
   seen <- !is.na(c(d$y, d$v))
   genetic <- kronecker(matrices$g, outer(d$g, d$g, "=="))
   total <- (genetic + kronecker(matrices$residual, diag(120L)))[seen, seen]
   design <- kronecker(diag(2L), cbind(1, d$z))
   expected <- dense_errors(design[seen, ], total, design, genetic[, seen], diag(genetic))
-  expect_same(lapply(predict(x, d, se.fit = TRUE), `[[`, "se.fit"), expected, 1e-6)
+  expect_like(lapply(predict(x, d, se.fit = TRUE), `[[`, "se.fit"), expected, 1e-6)
   found <- predict(x, data.frame(z = 0), re.form = NA, interval = "confidence", trait = "v")
-  expect_same(found[-1L], ends_of(update(x, quantity = "v:(Intercept)")))
+  expect_like(found[-1L], ends_of(update(x, quantity = "v:(Intercept)")))
   added <- augment(x)
-  expect_same(added$.resid_v, d$v - added$.fitted_v)
+  expect_like(added$.resid_v, d$v - added$.fitted_v)
+})
+
+test_that("effects that are kept are those of their own result and trait", {
+  x <- mixed(cbind(y, z) ~ x + (1 | g) + (1 | h))
+  shifted <- mixed(cbind(y, z) ~ x + (1 | g) + (1 | h), data = transform(d, y = y + 1))
+  for (turn in 1:2) {
+    expect_like(fixef(shifted, "y") - fixef(x, "y"), c(1, 0))
+    expect_like(fitted(x, "z"), fitted(x)[, "z"])
+    expect_like(ranef(x, "y")$h, breeding_values(x, "h", "y", levels(d$h))$estimate)
+  }
 })
 
 test_that("augment() matches the rows of the data, as broom does", {
@@ -134,12 +141,12 @@ test_that("augment() matches the rows of the data, as broom does", {
   x <- profile_lik(fit, "x", control = ends_only)
   columns <- c("y", ".fitted", ".lower", ".upper", ".se.fit", ".resid")
   own <- broom::augment(update(fit, na.action = na.omit), se_fit = TRUE, interval = "confidence")
-  expect_same(augment(x, se_fit = TRUE, interval = "confidence")[columns], own[columns])
-  expect_same(augment(x, d[120:1, ])$.fitted, rev(fitted(fit)))
-  expect_same(augment(x, newdata = new)$.fitted, predict(fit, new))
+  expect_like(augment(x, se_fit = TRUE, interval = "confidence")[columns], own[columns])
+  expect_like(augment(x, d[120:1, ])$.fitted, rev(fitted(fit)))
+  expect_like(augment(x, newdata = new)$.fitted, predict(fit, new))
   expect_refusal(augment(x, `rownames<-`(d[120:1, ], NULL)), "argument", "fitted rows")
   x <- mixed(y ~ x + (1 | g))
-  expect_same(augment(x)$.resid, residuals(x))
+  expect_like(augment(x)$.resid, residuals(x))
   expect_null(augment(x, re.form = NA)$.resid)
   x <- mixed(grade ~ z + (1 | g), family = "ordinal")
   expect_named(augment(x), c("grade", "z", "g", ".fitted"))
@@ -162,20 +169,19 @@ test_that("emmeans gives the means that it gives for the fit", {
     survival::survreg(survival::Surv(time, dead) ~ f + z, d)
   )
   for (fit in fits) {
-    model <- as_lik_model(fit)
-    x <- profile_lik(model, utils::tail(estimated_in(model), 1L), control = ends_only)
-    expect_same(table_of(x), table_of(fit, data = d, lmer.df = "asymptotic"), 2e-3)
+    x <- result_of(fit)
+    expect_like(table_of(x), table_of(fit, data = d, lmer.df = "asymptotic"), 2e-3)
   }
   x <- mixed(cbind(y, log(time)) ~ f * side + log(z) + (1 | g), data = d)
   fit <- quietly(lme4::lmer(log(time) ~ f * side + log(z) + (1 | g), d))
-  expect_same(table_of(x, trait = 2L), table_of(fit, data = d, lmer.df = "asymptotic"), 1e-3)
+  expect_like(table_of(x, trait = 2L), table_of(fit, data = d, lmer.df = "asymptotic"), 1e-3)
   expect_error(emmeans::emmeans(x, ~f), "one trait")
 })
 
 test_that("adjusted means of a split plot have the degrees of freedom of its strata", {
   skip_if_not_installed("emmeans")
   x <- mixed(yield ~ Variety + nitro + (1 | Block / Variety), data = nlme::Oats)
-  expect_same(summary(pairs(emmeans::emmeans(x, "Variety")))$df, rep(10, 3L), 1e-3)
+  expect_like(summary(pairs(emmeans::emmeans(x, "Variety")))$df, rep(10, 3L), 1e-3)
 })
 
 test_that("the methods work on saved results, whichever package is attached last", {
