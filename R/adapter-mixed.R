@@ -115,7 +115,7 @@ frame_recipe <- function(formula, frame, contrasts = NULL) {
   variables <- lapply(frame[at], function(values) {
     if (is.factor(values)) values else variable_at(values, seq_len(nrow(frame)))
   })
-  factors <- lapply(Filter(is.factor, variables), `[`, 0L)
+  factors <- factor_codings(variables)
   for (name in intersect(names(factors), names(contrasts))) {
     attr(factors[[name]], "contrasts") <- contrasts[[name]]
   }

@@ -10,10 +10,20 @@ formula_design <- function(fixed, data, size) {
       offset <- stats::model.offset(frame)
       terms <- `environment<-`(attr(frame, "terms"), baseenv())
       variables <- lapply(frame, variable_at, rows)
-      recipe <- list(terms = terms, factors = lapply(Filter(is.factor, variables), `[`, 0L))
+      recipe <- list(terms = terms, factors = factor_codings(variables))
       c(sparse_design(terms, variables, length(rows)), list(offset = offset[rows], recipe = recipe))
     }
   )
+}
+
+# Each factor without its values. Its contrasts are named, since the options may change.
+factor_codings <- function(variables) {
+  lapply(Filter(is.factor, variables), function(values) {
+    default <- getOption("contrasts")[[1L + is.ordered(values)]]
+    coding <- values[0L]
+    if (is.null(attr(coding, "contrasts"))) attr(coding, "contrasts") <- default
+    coding
+  })
 }
 
 # The columns of model.matrix() as `X`, with the `term` of each. Matrix::sparse.model.matrix() fails

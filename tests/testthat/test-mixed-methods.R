@@ -125,6 +125,20 @@ test_that("traits that are analysed together have their matrices and errors", {
   expect_like(added$.resid_v, d$v - added$.fitted_v)
 })
 
+test_that("new rows have the contrasts of the fit, whatever the options are now", {
+  skip_if_not_installed("glmmTMB")
+  results <- withr::with_options(list(contrasts = c("contr.sum", "contr.poly")), list(
+    mixed(y ~ f + (1 | g)), result_of(glmmTMB::glmmTMB(y ~ f + (1 | g), d))
+  ))
+  counts <- withr::with_options(
+    list(contrasts = c("contr.sum", "contr.poly")), glmmTMB::glmmTMB(zeros ~ f, d, poisson, ~f)
+  )
+  expected <- fitted(counts)[as.integer(rownames(new))]
+  withr::local_options(contrasts = c("contr.helmert", "contr.poly"))
+  for (x in results) expect_like(predict(x, new), fitted(x)[rownames(new)])
+  expect_like(predict(result_of(counts), new, type = "response"), expected, 1e-3)
+})
+
 test_that("effects that are kept are those of their own result and trait", {
   x <- mixed(cbind(y, z) ~ x + (1 | g) + (1 | h))
   shifted <- mixed(cbind(y, z) ~ x + (1 | g) + (1 | h), data = transform(d, y = y + 1))
