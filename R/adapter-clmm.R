@@ -39,7 +39,7 @@ clmm_model <- function(link, object) {
   x <- design[weights > 0, names(object$beta), drop = FALSE]
   frame <- object$model[weights > 0, , drop = FALSE]
   fields <- c(clmm_rows(object, frame, x, link), list(
-    weights = weights[weights > 0], constant = 0, nodes = hermite_rule(object$nAGQ),
+    weights = weights[weights > 0], constant = 0, nodes = quadrature_nodes(object$nAGQ),
     nobs = object$dims$nobs, notes = left_out_notes(object$na.action)
   ))
   terms <- joined_terms(clmm_terms(object, frame))

@@ -5,7 +5,7 @@
 # link      of a binomial response, or with the predictors `lower` and `upper` of an ordinal one;
 #           without one, the response is counts
 # expected  whether the determinant has the expected information, as in lme4, or the observed
-# nodes     the `z` and `w` of a Gauss-Hermite rule, for one term with one column
+# nodes     the number of those of a quadrature rule, for one term with one column; or NULL
 # constant  what the log-likelihood has besides
 
 # The links of each family under which every predictor is allowed.
@@ -14,7 +14,7 @@ glmm_links <- list(
 )
 
 # One node is Laplace's approximation, which needs no rule.
-hermite_rule <- function(count) if (count > 1L) call_rust(rs_hermite_rule, count = count)
+quadrature_nodes <- function(count) if (count > 1L) as.integer(count)
 
 # `fields` have their columns among the parameters in `box`, which come after the covariances.
 glmm_model <- function(fields, terms, box) {
@@ -28,6 +28,9 @@ glmm_model <- function(fields, terms, box) {
 
 #' @export
 open_model.glmm_model <- function(model, control) {
+  if (has_rule(model)) {
+    return(open_integrated(model))
+  }
   predictors <- lapply(model$predictors, function(predictor) {
     offset <- as.double(predictor$offset)
     list(x = predictor$x, columns = as.integer(predictor$columns), offset = offset)
@@ -35,8 +38,7 @@ open_model.glmm_model <- function(model, control) {
   family <- c(predictors, list(
     kind = "laplace", link = c(model[["link"]], "log")[[1L]], logged = as.integer(model$logged),
     weights = as.double(model$weights), constant = model$constant,
-    expected = isTRUE(model$expected), nodes = as.double(model$nodes$z),
-    shares = as.double(model$nodes$w), start = model$start
+    expected = isTRUE(model$expected), start = model$start
   ))
   problem <- effects_problem(model, model$response$y, control, family)
   call_rust(rs_open_mixed, problem = problem)["batch"]
@@ -44,3 +46,37 @@ open_model.glmm_model <- function(model, control) {
 
 #' @export
 likelihood_of.glmm_model <- function(model) in_rust(model)[c("loglik", "gradient")]
+
+#' @export
+effect_layout.glmm_model <- function(model) grouped_layout(model, column_units(model))
+
+# The rows are those of the same model without effects, whose mean then gets them.
+#' @export
+rows_of.glmm_model <- function(model, tape) {
+  layout <- effect_layout(model)
+  model$response$subject <- layout$subject
+  used <- weighted_rows(model)
+  is_ordinal <- !is.null(model$predictors[["upper"]])
+  rows <- if (is_ordinal) {
+    used$predictors$location <- used$predictors$mean
+    used$distribution <- list(name = link_distributions[[model$link]])
+    rows_of.interval_model(used)
+  } else if (is.null(model[["link"]])) {
+    rows_of.count_model(used)
+  } else {
+    binomial <- list(link = list(name = model$link), variance = list(name = "binomial"))
+    y <- used$response$y
+    list(
+      tables = list(glm_table(binomial, used$predictors$mean, y, used$weights)),
+      constant = sum(used$weights * saturated_binomial(y))
+    )
+  }
+  effect <- row_effects(model, layout, tape)[[1L]]
+  rows$tables[[1L]]$effect <- list(
+    predictor = if (is_ordinal) 3L else 1L,
+    call = traced_on(tape, quote(effect[rows]), effect = effect, rows = model$weights > 0)$id,
+    subjects = as.double(used$response$subject), is_expected = isTRUE(model$expected)
+  )
+  rows$constant <- sum(rows$constant, model$constant)
+  c(rows, tape_fields(tape), list(integration = integration_of(model, layout)))
+}

@@ -102,10 +102,11 @@ likelihood_of.least_squares_model <- function(model) {
     return(linear_least_squares(model, whiten))
   }
   mean_at <- least_squares_mean(model)
+  deviations <- deviations_function(model$variances)
   n <- length(model$y)
   arguments <- function(p) {
     mean <- mean_at(p)
-    cbind(mean, row_deviations(model$variances, p, mean), deparse.level = 0L)
+    cbind(mean, deviations(p, mean), deparse.level = 0L)
   }
   list(
     loglik = function(p) {
@@ -141,8 +142,9 @@ linear_least_squares <- function(model, whiten) {
   rows <- unname(cbind(as.matrix(model$X), model$y))
   fixed <- seq_len(ncol(model$X))
   others <- setdiff(seq_along(model$parameters), fixed)
+  deviations <- deviations_function(model$variances)
   reduced <- memoised(uses = others, capacity = length(others) + 1L, function(p) {
-    white <- whiten(rows, row_deviations(model$variances, p, NULL), p)
+    white <- whiten(rows, deviations(p), p)
     if (is.null(white)) {
       return(list(root = 0 * rows[1L, , drop = FALSE], height = -Inf))
     }

@@ -171,7 +171,7 @@ as_lik_model.glmerMod <- function(object, ...) {
     predictors = list(mean = new_predictor(parts$x, seq_along(estimate), parts$offset)),
     response = list(y = as.double(parts$y)), weights = as.double(parts$weights),
     link = if (name == "binomial") family$link, expected = TRUE, constant = 0,
-    nodes = hermite_rule(nodes),
+    nodes = quadrature_nodes(nodes),
     nobs = stats::nobs(object), notes = left_out_notes(parts$dropped)
   )
   theta <- if (name == "nbinom2") lme4::getME(object, "glmer.nb.theta")

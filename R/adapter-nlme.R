@@ -1,4 +1,4 @@
-# Fits of the package nlme: lme(), gls(), gnls() and nlme().
+# Fits of the package nlme: lme(), gls() and gnls(). R/adapter-populations.R has nlme().
 
 #' @export
 as_lik_model.lme <- function(object, data = NULL, ...) {
@@ -24,7 +24,7 @@ as_lik_model.lme <- function(object, data = NULL, ...) {
     y = stats::model.response(frame), x = x, labels = attr(object$terms, "term.labels"),
     recipe = frame_recipe(object$terms, frame, object$contrasts), dropped = object$na.action,
     terms = nlme_terms(object, function(pd) lme_design(pd, data, object)),
-    weights = 1 / row_deviations(variances[kinds == "varFixed"], NULL, NULL)^2,
+    weights = 1 / deviations_function(variances[kinds == "varFixed"])()^2,
     strata = if (length(grouped) > 0L) factor(grouped[[1L]]$group, labels = names(ratios)),
     inputs = transformed_inputs(unlist(formulas), data, attr(data, "env"), nrow(data)),
     residual = (object$sigma * ratios)^2, beta = nlme::fixef(object)
@@ -39,7 +39,8 @@ as_lik_model.lme <- function(object, data = NULL, ...) {
 has_fixed_sigma <- function(object) isTRUE(attr(object$modelStruct, "fixedSigma"))
 
 # The rows that the fit used, in its order, with the variables of the `formulas` that are
-# columns. Its attribute `env` is where to find the rest. Only lme() keeps its data.
+# columns. Its attribute `env` is where to find the rest. Only lme() keeps its data. Under
+# `naPattern` it has further rows than those that its attribute `observed` names.
 nlme_rows <- function(object, data, formulas, parameters = character()) {
   structures <- object$modelStruct
   structures <- c(list(structures$corStruct), as_variance_list(structures$varStruct))
@@ -55,16 +56,27 @@ nlme_rows <- function(object, data, formulas, parameters = character()) {
     columns <- Filter(function(value) NROW(value) == size, values)
     labels <- if (is.data.frame(table)) rownames(table) else seq_len(size)
     found <- structure(columns, class = "data.frame", row.names = as.character(labels))
-    found <- droplevels(found[match(rows, labels), , drop = FALSE])
-    if (!isTRUE(all.equal(as.double(eval(formulas[[1L]][[2L]], found, env)), unname(response)))) {
+    used <- if (is.null(object$call$naPattern)) rows else patterned_rows(object, found, table, env)
+    found <- droplevels(found[match(used, labels), , drop = FALSE])
+    now <- as.double(eval(formulas[[1L]][[2L]], found, env))[match(rows, used)]
+    if (!isTRUE(all.equal(now, unname(response)))) {
       stop("the response has changed.")
     }
-    structure(found, env = env)
+    structure(found, env = env, observed = rows)
   }
   homes <- c(Filter(is.environment, lapply(formulas, environment)), calling_frames())
   home <- Find(function(env) !is.null(or_null(read_from(env))), homes, nomatch = globalenv())
   hint <- "Give them again, as in `profile_lik(as_lik_model(fit, data = d))`."
   from_workspace(read_from(home), hint)
+}
+
+# The names of the rows that nlme() gave its model, with a response or without.
+patterned_rows <- function(object, found, table, env) {
+  subset <- eval(object$call$subset, table, env)
+  if (inherits(subset, "formula")) subset <- eval(subset[[2L]], table, env)
+  if (!is.null(subset)) found <- found[seq_len(nrow(found))[subset], , drop = FALSE]
+  action <- eval(object$call$na.action, env)
+  rownames(if (is.null(action)) found else match.fun(action)(found))
 }
 
 reordered <- function(data, rows) structure(data[rows, , drop = FALSE], env = attr(data, "env"))
@@ -157,6 +169,7 @@ in_fitted_order <- function(data, object) {
 #' @export
 as_lik_model.gnls <- function(object, data = NULL, ...) {
   check_fit(object, "gnls", ...)
+  refuse_features(c("`naPattern`" = !is.null(object$call$naPattern)))
   formula <- nonlinear_formula(object)
   given <- nlme_rows(object, data, formula, names(object$plist))
   data <- in_fitted_order(given, object)
@@ -170,7 +183,6 @@ as_lik_model.gnls <- function(object, data = NULL, ...) {
 
 # These fits keep their formula only in their call.
 nonlinear_formula <- function(object) {
-  refuse_features(c("`naPattern`" = !is.null(object$call$naPattern)))
   code <- object$call$model
   if (is_call_to(code, "~")) {
     return(`environment<-`(stats::as.formula(code), NULL))
@@ -206,49 +218,4 @@ nlme_least_squares <- function(object, fields, data, sigma) {
   fields$correlation <- plain_correlation(object$modelStruct$corStruct)
   fields$notes <- left_out_notes(object$na.action)
   least_squares_model(fields, stats::coef(object), object$method, stats::logLik(object))
-}
-
-# nlme() stops its search for the modes early, and takes its determinant there.
-nlme_slack <- 0.05
-
-#' @export
-as_lik_model.nlme <- function(object, data = NULL, ...) {
-  check_fit(object, "nlme", ...)
-  refuse_others(class(object$modelStruct$corStruct)[[1L]], "NULL", "correlation structure")
-  refuse_features(c(REML = object$method == "REML"), "Refit it by ML.")
-  refuse_features(
-    c(`one grouping named twice` = anyDuplicated(names(object$modelStruct$reStruct)) > 0L),
-    "Use pdDiag() or pdBlocked()."
-  )
-  formula <- nonlinear_formula(object)
-  nesting <- if (length(object$groups) > 1L) names(object$groups)
-  data <- nlme_rows(object, data, c(formula, lapply(nesting, as.name)), names(object$plist))
-  # The fit's designs have the rows in the order of their groups.
-  sorted <- do.call(order, unname(lapply(c(object$groups[1L], data[nesting]), as.factor)))
-  data <- reordered(data, sorted)
-  object$groups <- object$groups[sorted, , drop = FALSE]
-  fields <- nonlinear_fields(formula, data, lapply(object$plist, `[[`, "fixed"), object$map$fmap)
-  terms <- nlme_terms(object, function(pd) list(columns = nlme::Names(pd)))
-  terms <- lapply(terms, with_nlme_design, object)
-  fields$variances <- variance_terms(object$modelStruct$varStruct, data)
-  model <- nonlinear_mixed_model(object, fields, terms)
-  on_self_starting_sides(reproducing(model, stats::logLik(object), nlme_slack), least_squares_mean)
-}
-
-# A term with its `design`, the parameter that each column `enters`, and its scaled `modes`.
-with_nlme_design <- function(term, object) {
-  positions <- lapply(object$map$rmapRel[[term$name]], unlist)
-  size <- length(term$level)
-  term$design <- matrix(0, size, length(term$columns), dimnames = list(NULL, term$columns))
-  term$enters <- character(length(term$columns))
-  for (name in names(positions)) {
-    designs <- object$plist[[name]]$random[[term$name]]
-    if (!is.list(designs)) designs <- list(designs)
-    columns <- lapply(designs, function(x) if (isTRUE(x)) rep(1, size) else x)
-    term$design[, positions[[name]]] <- do.call(cbind, columns)
-    term$enters[positions[[name]]] <- name
-  }
-  labels <- levels(factor(object$groups[[term$name]]))
-  term$modes <- object$coefficients$random[[term$name]][labels, , drop = FALSE]
-  term
 }

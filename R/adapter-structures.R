@@ -90,16 +90,23 @@ joined_boxes <- function(...) {
   box_of(each("start"), each("lower"), each("upper"))
 }
 
-row_deviations <- function(terms, p, fitted) {
-  deviations <- 1
-  for (term in terms) {
-    values <- replace(term$values, term$free, p[term$positions])
-    coefficients <- lapply(seq_len(nrow(values)), function(k) values[k, term$group])
-    covariate <- if (is.null(term$covariate)) fitted else term$covariate
-    deviation <- variance_kinds[[term$kind]]$deviation
-    deviations <- deviations * do.call(deviation, c(list(covariate), coefficients))
-  }
-  unname(deviations)
+# The code of each row's standard deviation, in the parameters `p` and the values `fitted`.
+row_deviation_code <- function(terms) {
+  factors <- lapply(terms, function(term) {
+    values <- call("replace", c(term$values), term$free, bquote(p[.(term$positions)]))
+    if (!any(term$free)) values <- c(term$values)
+    count <- nrow(term$values)
+    coefficients <- lapply(seq_len(count), function(k) {
+      call("[", values, k + count * (term$group - 1L))
+    })
+    covariate <- if (is.null(term$covariate)) quote(fitted) else term$covariate
+    as.call(c(variance_kinds[[term$kind]]$deviation, list(covariate), coefficients))
+  })
+  combined("*", factors, 1)
+}
+
+deviations_function <- function(terms) {
+  as.function(c(blank_formals(c("p", "fitted")), row_deviation_code(terms)), baseenv())
 }
 
 depends_on_fitted <- function(terms) any(vapply(terms, function(term) is.null(term$covariate), NA))

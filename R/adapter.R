@@ -16,7 +16,7 @@
 #' | `survival::coxph()`, `clogit()` | The coefficients | Chi-square |
 #' | `lme4::lmer()`, `glmer()`, `glmer.nb()` | Variances and coefficients | Chi-square |
 #' | `ordinal::clmm()` | Variances, thresholds and coefficients | Chi-square |
-#' | `nlme::lme()`, `nlme()` | Variances and coefficients | Chi-square |
+#' | `nlme::lme()`, `nlme()`, `lme4::nlmer()` | Variances and coefficients | Chi-square |
 #' | `glmmTMB::glmmTMB()` | The same, `` `zi~x` ``, `dispersion` or `` `disp~x` `` | Chi-square |
 #' | `nlme::gls()`, `gnls()` | The coefficients, `sigma`, `Phi`, `power` and so on | See below |
 #' | `metafor::rma()` | The coefficients, and `tau2`, `tau`, `I2` or `H2` | Chi-square |
@@ -61,8 +61,9 @@
 #' A `gls()` or `gnls()` fit has the F cutoff if `sigma` is all that it estimates beside the
 #' coefficients, and otherwise the chi-square.
 #'
-#' `nlme()` does not quite maximise the approximate likelihood that it reports. Nor do `gls()` and
-#' `gnls()` when the variance follows the fitted values. The profile does, so its estimates differ
+#' `nlme()` and `nlmer()` approximate their likelihood. The profile integrates the random effects
+#' as for [population-models]. `gls()` and `gnls()` do not quite maximise their likelihood when the
+#' variance follows the fitted values, and the profile does. In these cases its estimates differ
 #' somewhat from the fit's, and it says so.
 #'
 #' A kinship that lme4qtl or lme4's modular functions put into the Z of a random intercept is part
@@ -138,7 +139,8 @@
 #' | `multinom` | `decay`, `censored`, `summ` |
 #' | `lme` | Other correlations than those above; any correlation beside `varIdent()` |
 #' | `lme` | Variance functions other than `varIdent()` and `varFixed()` |
-#' | `nlme` | Correlations, REML, `naPattern`, one grouping named twice |
+#' | `nlme` | Correlations, REML, one grouping named twice; over 100 effects in an outer group |
+#' | `nlmer` | Crossed groupings, weights, an offset |
 #' | `lmer`, `glmer` | `autoscale` where `fixef()` does not undo it; any other change to Z |
 #' | `glmer` | `nAGQ = 0`; families with a scale; links with a limit, such as the identity |
 #' | `glmmTMB` | `map`, priors, REML unless it is linear |

@@ -4,11 +4,8 @@
 # error and costs a 95% set half a point of coverage.
 tolerated_shift <- 0.1
 
-# A population's rule can be made finer, and so is held to this.
-tolerated_by_rule <- 0.01
-
 is_approximate <- function(model) {
-  is_population(model) || is_latent(model) && !is_case_control(model)
+  chooses_rule(model) || is_latent(model) && !is_case_control(model)
 }
 
 # On each side of each term, the point of the curve that is nearest the cutoff: its `term`,
@@ -40,18 +37,9 @@ ends_of_curves <- function(model, tables, reference, at) {
 # For each term: the `shift` of an end, were the likelihood exact, and that as a `share` of the
 # end's distance from the estimate. It is the worse of the two sides.
 approximation_errors <- function(model, ends, control = profile_control()) {
-  if (is.null(ends)) {
-    return(NULL)
+  if (!is.null(ends)) {
+    end_shifts(ends, call_mixed(rs_latent_errors, model, control, points = c(t(ends$points))))
   }
-  if (!is_population(model)) {
-    return(end_shifts(
-      ends,
-      call_mixed(rs_latent_errors, model, control, points = c(t(ends$points)))
-    ))
-  }
-  by_rule <- rule_errors(model, ends$points)
-  found <- end_shifts(ends, by_rule + mode_errors(model, ends$points))
-  structure(found, needs_finer_rule = !rule_serves(ends, by_rule))
 }
 
 end_shifts <- function(ends, errors) {
@@ -75,13 +63,13 @@ judge_approximation <- function(facts, x) {
     signif(as.double(found$shift)[rows], 1L), ", ", signif(100 * share, 1L),
     "% of its distance from the estimate."
   )
-  advice <- if (is_population(x$model)) {
+  advice <- if (chooses_rule(x$model)) {
     "A subject's effects may have several modes, and the rule covers only one."
   } else {
     "`profile_calibrate()` allows for that."
   }
   verdict(
-    share <= if (is_population(x$model)) tolerated_by_rule else tolerated_shift,
+    share <= if (chooses_rule(x$model)) tolerated_by_rule else tolerated_shift,
     effect, paste(effect, advice),
     "The curve has no point near an end."
   )

@@ -8,7 +8,8 @@
 # constant, dispersion  the log-likelihood is the constant, plus the rows' sum over the dispersion
 # squares, log_weights  or else that sum is minus half the squares of so many normal errors, as
 #                       concentrated_loglik() takes them
-# nodes, is_independent of the rule and of the random effects, if there are any
+# integration           from integration_of(), if there are random effects
+# outside               the function that the tape's call `outside` stands for, if it has one
 # constraints           as in likelihood_of()
 rows_of <- function(model, tape) UseMethod("rows_of")
 
@@ -59,8 +60,9 @@ open_rows <- function(models, control, is_checked = TRUE) {
     members <- lapply(models, whole_rows, control)
     opened <- list(rows = call_rust(rs_open_rows, members = members))
     opened$constraints <- members[[1L]][["constraints"]]
+    opened$outside <- members[[1L]][["outside"]]
     opened <- with_space(opened, models[[1L]])
-    has_r_form <- !is.null(members[[1L]][["calls"]]) && is.null(members[[1L]][["nodes"]])
+    has_r_form <- !is.null(members[[1L]][["calls"]]) && is.null(members[[1L]][["integration"]])
     if (is_checked && has_r_form) {
       check_tape(opened, models[[1L]])
     }

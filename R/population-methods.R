@@ -16,15 +16,16 @@
 #'
 #' # The likelihood
 #' Each subject's effects are integrated out by adaptive Gauss-Hermite quadrature, which with one
-#' node is Laplace's approximation. A finer rule is then tried at every end. If that would move an
-#' end by more than 1% of its distance from the estimate, the profile is made again with more nodes.
-#' The check `approximation` of [profile_checks()] reports what is left, and fails if the finest
-#' rule that the number of effects allows does not serve. It also fails if
-#' a subject's effects have further modes that matter, since the rule is centred on one.
+#' node is Laplace's approximation. The number of nodes is chosen for your data, so that a finer
+#' rule moves no end by more than 1% of its distance from the estimate. The check `approximation`
+#' of [profile_checks()] reports what is left, and fails if the finest rule that the number of
+#' effects allows does not serve. It also fails if a subject's effects have further modes that
+#' matter, since the rule is centred on one. Fits of `nlme()` and `nlmer()` get the same likelihood.
 #'
 #' # Methods
 #' * [ranef()] gives each subject's most probable effects with their standard errors. `shrinkage` is
 #'   1 less an effect's spread among the subjects over its standard deviation.
+#' * [fixef()] gives the typical subject's parameters, and [VarCorr()] the effects' covariance.
 #' * `fitted()` and `predict()` use those effects. With `re.form = NA` they are for the typical
 #'   subject, and `predict()` then gives confidence intervals too.
 #' * `simulate()` and [profile_calibrate()] draw new effects and new observations.
@@ -46,27 +47,30 @@
 #' @name population-models
 NULL
 
-# The effects of standard normal ones, which have a column for each subject.
-effects_of <- function(model, point, standard) {
-  values <- c(
-    as.list(point),
-    stats::setNames(asplit(standard, 1L), paste0(".u", seq_len(nrow(standard))))
-  )
-  do.call(cbind, lapply(effect_codes(model), function(code) c(eval(code, values, baseenv()))))
-}
-
 # The `values` and the `errors`, with a row for each subject.
 subject_effects <- function(x) {
-  model <- x$model
+  effects <- x$model$random$effects
+  count <- length(effects)
   top <- maximum_of(x)
-  count <- length(model$random$effects)
-  found <- population_modes(model, point = top)
+  found <- subject_modes(x$model, top)
   # Each effect's variance is a weighted sum of the covariances of the standard ones.
-  weights <- apply(effects_of(model, top, diag(count)), 2L, function(row) outer(row, row))
+  weights <- apply(effects_of(x$model, top, diag(count)), 2L, function(row) outer(row, row))
   list(
-    values = effects_of(model, top, matrix(found$modes, count)),
+    values = `colnames<-`(effects_of(x$model, top, matrix(found$modes, count)), effects),
     errors = sqrt(crossprod(matrix(found$covariances, count^2), matrix(weights, count^2)))
   )
+}
+
+#' @export
+model_fixef.population_model <- function(model, x, ...) {
+  maximum_of(x)[-seq_len(covariance_count(model))]
+}
+
+#' @export
+model_covariances.population_model <- function(model, x, trait) {
+  effects <- model$random$effects
+  covariance <- crossprod(effects_of(model, maximum_of(x), diag(length(effects))))
+  stats::setNames(list(`dimnames<-`(covariance, list(effects, effects))), model$random$id)
 }
 
 #' @export
@@ -84,10 +88,11 @@ model_ranef.population_model <- function(model, x, ...) {
   stats::setNames(table, c(model$random$id, names(table)[-1L]))
 }
 
-# What the methods of a model of observations take: the result for given effects, with the `whole`.
-typical_result <- function(x, values = NULL) {
+# What the methods of a model of observations take: the result with the subjects' own effects or
+# with none, and the `whole` one.
+typical_result <- function(x, is_individual = FALSE) {
   whole <- verified(x, character())
-  x$model <- typical_model(whole$model, values)
+  x$model <- typical_model(whole$model, if (is_individual) subject_effects(whole)$values)
   x$fits$parameters <- x$fits$parameters[, x$model$parameters, drop = FALSE]
   x$stored <- list(points = x$fits$parameters[0L, , drop = FALSE], loglik = numeric())
   replace(x, "whole", list(whole))
@@ -95,9 +100,9 @@ typical_result <- function(x, values = NULL) {
 
 #' @export
 predict_from.population_model <- function(
-  model, x, newdata, interval = "none", re.form = NULL, ... # nolint: object_name_linter.
+  model, x, newdata, interval = "none",
+  re.form = NULL, se.fit = FALSE, ... # nolint: object_name_linter.
 ) {
-  # nolint
   interval <- check_interval(interval)
   is_individual <- wants_random(re.form)
   if (interval == "prediction" || is_individual && interval != "none") {
@@ -107,7 +112,8 @@ predict_from.population_model <- function(
       "`interval = \"confidence\"`. For the spread of new subjects, use simulate()."
     )
   }
-  x <- typical_result(x, if (is_individual) subject_effects(verified(x, character()))$values)
+  if (isTRUE(se.fit) && is_individual) refuse_random_interval("standard error")
+  x <- typical_result(x, is_individual)
   if (!is.null(newdata) && is_individual) {
     subjects <- subjects_of(model)
     with_effects <- function(table) {
@@ -123,7 +129,7 @@ predict_from.population_model <- function(
     is_several <- has_table_for_each(newdata, formulas_of(model))
     newdata <- if (is_several) lapply(newdata, with_effects) else with_effects(newdata)
   }
-  predict_from(x$model, x, newdata, interval = interval, ...)
+  predict_from(x$model, x, newdata, interval = interval, se.fit = se.fit, ...)
 }
 
 #' @export
@@ -131,16 +137,14 @@ model_fitted.population_model <- function(model, x, trait, ...) predict_from(mod
 
 #' @export
 model_sigma.population_model <- function(model, x) {
-  x <- typical_result(x, subject_effects(verified(x, character()))$values)
+  x <- typical_result(x, TRUE)
   model_sigma(x$model, x)
 }
 
 with_drawn_effects <- function(model, parameters) {
-  count <- length(model$random$effects)
-  typical_model(
-    model,
-    effects_of(model, parameters, matrix(stats::rnorm(count * length(subjects_of(model))), count))
-  )
+  layout <- effect_layout(model)
+  standard <- matrix(stats::rnorm(layout$count * layout$subjects), layout$count)
+  typical_model(model, `colnames<-`(effects_of(model, parameters, standard), model$random$effects))
 }
 
 #' @export

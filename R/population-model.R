@@ -7,7 +7,6 @@
 #               `positions` among the parameters
 # reported      the code of each standard deviation and correlation, in the parameters
 # units         for each effect, a size that changes a subject's likelihood noticeably
-# nodes         of the rule along each effect; see R/population-rule.R
 # values        in a typical model only: any effects to use, with a row for each subject
 
 # Each further effect triples the nodes of the coarsest rule that can check Laplace's.
@@ -31,16 +30,17 @@ population_model <- function(formulas, start, lower, upper, data, random) {
   model <- typical
   model$random <- c(
     random, covariance[c("blocks", "reported")],
-    list(units = 0 * seq_along(random$effects), nodes = 1L)
+    list(units = 0 * seq_along(random$effects))
   )
   model$parameters <- c(covariance$parameters, typical$parameters)
   for (part in names(given)) {
     model[[part]] <- stats::setNames(c(covariance[[part]], typical[[part]]), model$parameters)
   }
   class(model) <- c("population_model", class(model))
-  model <- with_effect_start(model, lapply(given, `[[`, "effects"))
-  model$random$nodes <- first_rule(length(random$effects))
+  model$nodes <- 1L
   check_subjects_apart(model)
+  model <- with_effect_start(model, lapply(given, `[[`, "effects"))
+  model$nodes <- first_rule(model)
   model$df <- sum(model$lower < model$upper) - idle_correlations(model)
   model$search <- list(
     starts = 4L,
@@ -125,58 +125,6 @@ covariance_parameters <- function(random) {
   found
 }
 
-times_code <- function(a, b) {
-  if (identical(a, 1)) {
-    b
-  } else if (identical(b, 1)) {
-    a
-  } else {
-    call("*", a, b)
-  }
-}
-
-deviation_code <- function(parameters, row) {
-  name <- as.name(parameters[[row]])
-  if (length(parameters) > 1L) name else call("sqrt", name)
-}
-
-# The code of each row of the Cholesky factor of the correlations. The parameters are those of
-# `Unstructured` in Rust: arcsines of partial correlations, but for the last, which is one itself.
-correlation_root <- function(parameters, size) {
-  pairs <- entry_pairs(size)
-  lapply(seq_len(size), function(b) {
-    row <- list()
-    left <- 1
-    for (position in which(pairs$b == b & pairs$a < b)) {
-      name <- as.name(parameters[[position]])
-      is_angle <- position < length(parameters)
-      row <- c(row, times_code(left, if (is_angle) call("sin", name) else name))
-      left <- times_code(
-        left,
-        if (is_angle) call("cos", name) else bquote(sqrt(1 - .(name)^2))
-      )
-    }
-    c(row, left)
-  })
-}
-
-# The code of each effect, from the standard normal `.u1`, `.u2` and so on.
-effect_codes <- function(model) {
-  codes <- lapply(model$random$blocks, function(block) {
-    parameters <- model$parameters[block$positions]
-    standard <- lapply(paste0(".u", block$columns), as.name)
-    Map(
-      function(row, index) {
-        scale <- deviation_code(parameters, index)
-        call("*", scale, combined("+", Map(times_code, row, standard[seq_along(row)]), 0))
-      },
-      correlation_root(parameters, length(standard)),
-      seq_along(standard)
-    )
-  })
-  stats::setNames(unlist(codes, FALSE), model$random$effects)
-}
-
 check_effects <- function(typical, taken) {
   effects <- typical$random$effects
   check_one_meaning(
@@ -201,27 +149,6 @@ check_effects <- function(typical, taken) {
   likelihood_of(typical)$loglik(typical$start)
   compiled_population(open_rows(list(typical), profile_control()))
 }
-
-# If the subjects are independent, what the effects of one half do adds to what the others' do.
-check_subjects_apart <- function(model) {
-  count <- length(subjects_of(model))
-  effects <- outer(sin(seq_len(count)), stats::setNames(model$random$units, model$random$effects))
-  is_odd <- seq_len(count) %% 2L
-  heights <- vapply(list(1, 0, is_odd, 1 - is_odd), function(is_moved) {
-    typical <- typical_model(model, effects * is_moved)
-    typical <- with_data(typical, typical$user$data)
-    likelihood_of(typical)$loglik(typical$start)
-  }, 0)
-  if (isTRUE(abs(sum(heights * c(1, 1, -1, -1))) > same_apart * (count + max(abs(heights))))) {
-    abort(
-      "formula", "A formula joins the effects of several rows, so its subjects are not ",
-      "independent. Write `pmax()` for `max()`, and do not index an effect."
-    )
-  }
-}
-
-# A solver's errors stay below this share of a log-likelihood.
-same_apart <- 1e-7
 
 group_column <- function(table, id) {
   values <- if (id %in% names(table)) table[[id]] else column_named(table, tolower(id))
@@ -283,10 +210,8 @@ trial_deviations <- c(3, 1, 0.3, 0.1, 0.01)
 # `given` has any `start`, `lower` and `upper` of the standard deviations and correlations.
 with_effect_start <- function(model, given) {
   count <- length(model$random$effects)
-  information <- matrix(population_modes(model, point = model$start)$information, count^2)[
-    diag(count) == 1, , drop = FALSE
-  ] -
-    1
+  information <- matrix(subject_modes(model, model$start)$information, count^2)
+  information <- information[diag(count) == 1, , drop = FALSE] - 1
   units <- 1 / sqrt(rowMeans(information))
   model$random$units <- ifelse(is.finite(units) & units > 0, units, 1)
   box <- with_box.function_model(
@@ -326,51 +251,25 @@ in_parameters <- function(values, model) {
 }
 
 #' @export
-rows_of.population_model <- function(model, tape) {
-  count <- length(subjects_of(model))
-  standard <- lapply(model$random$effects, function(effect) {
-    record(tape, "effect", list(), numeric(count))
-  })
-  values <- c(
-    stats::setNames(standard, paste0(".u", seq_along(standard))),
-    list(.parameters = tape$parameters)
+effect_layout.population_model <- function(model) {
+  blocks <- model$random$blocks
+  list(
+    subjects = length(subjects_of(model)), count = length(model$random$effects), blocks = blocks,
+    units = lapply(blocks, function(block) 3 * model$random$units[block$columns])
   )
-  traced <- function(code) {
-    trace_with(as.call(c(quote(`{`), unpacking(code, model), code)), values, baseenv(), tape)
-  }
-  tape$by_subject <- lapply(effect_codes(replace(model, "shapes", list(NULL))), traced)
-  tape$parameters <- traced(bquote(.parameters[-seq_len(.(covariance_count(model)))]))
-  rule <- list(nodes = model$random$nodes, is_independent = model$random$is_independent)
-  c(rows_of(typical_model(model), tape), rule)
 }
 
 #' @export
-open_model.population_model <- function(model, control) {
-  compiled_population(open_rows(list(model), profile_control()))
+rows_of.population_model <- function(model, tape) {
+  layout <- effect_layout(model)
+  effects <- traced_effects(model, layout, standard_effects(layout, tape), tape)
+  tape$by_subject <- stats::setNames(effects, model$random$effects)
+  tape$parameters <- traced_on(tape, bquote(.parameters[-seq_len(.(covariance_count(model)))]))
+  c(rows_of(typical_model(model), tape), list(integration = integration_of(model, layout)))
 }
 
-compiled_population <- function(code) {
-  found <- unless_obstacle(code)
-  if (!is.null(found[["obstacle"]])) {
-    abort(
-      "formula",
-      "A model with random effects must be compiled, which ",
-      found$obstacle, " prevents. See ?\"compiled-models\"."
-    )
-  }
-  found
-}
-
-# What Rust needs to lead the search off a singular covariance.
-covariance_space <- function(model) {
-  blocks <- model[["random"]][["blocks"]]
-  if (is_population(model)) {
-    list(
-      sizes = block_sizes(blocks),
-      blocks = lapply(blocks, function(block) list(units = 3 * model$random$units[block$columns]))
-    )
-  }
-}
+#' @export
+open_model.population_model <- function(model, control) open_integrated(model)
 
 #' @export
 likelihood_of.population_model <- function(model) in_rust(model)[c("loglik", "gradient")]
@@ -379,10 +278,4 @@ likelihood_of.population_model <- function(model) in_rust(model)[c("loglik", "gr
 with_data.population_model <- function(model, data) {
   typical <- with_data(typical_model(model), data)
   replace(model, c("user", "outputs", "nobs"), typical[c("user", "outputs", "nobs")])
-}
-
-# With `points` in place of a `point`, what other modes would add to the log-likelihood at each.
-population_modes <- function(model, ...) {
-  rows <- compiled_population(whole_rows(model))
-  call_rust(rs_population_modes, rows = rows, ...)
 }

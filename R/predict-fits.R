@@ -266,7 +266,7 @@ model_ranef.least_squares_model <- function(model, x, ...) {
     return(NextMethod())
   }
   if (!has_regression(model)) refuse_unsaved("ranef")
-  total <- row_deviations(model$variances, maximum_of(x), NULL)^2
+  total <- deviations_function(model$variances)(maximum_of(x))^2
   effects <- model_residuals(model, x) * (1 - model$regression$sampling / total)
   list(tau2 = data.frame(`(Intercept)` = effects, check.names = FALSE))
 }

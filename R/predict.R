@@ -114,15 +114,8 @@
 #' @export
 predict.lik_profile <- function(object, newdata = NULL, ...) {
   object <- upgrade(object)
-  if (is_population(object$model)) check_typical_subject(...)
   found <- predict_from(object$model, object, newdata, ...)
   if (is.null(newdata)) padded(found, object$model) else found
-}
-
-# The errors of a population's predictions allow for its parameters, but for no subject's effects.
-check_typical_subject <- function(..., se.fit = FALSE, # nolint: object_name_linter.
-                                  re.form = NULL) { # nolint: object_name_linter.
-  if (isTRUE(se.fit) && wants_random(re.form)) refuse_random_interval("standard error")
 }
 
 #' @rdname predict.lik_profile

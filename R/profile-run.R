@@ -8,16 +8,22 @@ run_profile <- function(model, quantities, reference, at, control, call, earlier
   # The check of an approximation needs the ends' parameters, which the least curve has.
   needs_curve <- is_approximate(model) && control$points == 0 && is.null(at)
   if (needs_curve) control$points <- 1
-  tables <- keeping_unfinished(asked, function(on_stop) {
-    tables_in_chunks(model, quantities, reference, at, control, earlier, on_stop)
-  })
-  report_failures(tables, model, names(quantities))
-  ends <- ends_of_curves(model, tables, reference, at)
-  tables$approximation <- approximation_errors(model, ends, control)
-  finer <- with_finer_rule(model, ends, tables$approximation)
-  if (!is.null(finer)) {
-    return(run_profile(finer, quantities, reference, at, asked$control, call))
+  run <- function(model, control, earlier, kept = identity) {
+    tables <- keeping_unfinished(asked, function(on_stop) {
+      stopped <- function(tables) on_stop(kept(tables))
+      tables_in_chunks(model, quantities, reference, at, control, earlier, stopped)
+    })
+    report_failures(tables, model, names(quantities))
+    list(tables = kept(tables), ends = ends_of_curves(model, tables, reference, at))
   }
+  if (chooses_rule(model)) {
+    found <- profile_by_rule(model, run, control, earlier)
+    asked$model$nodes <- found$nodes
+  } else {
+    found <- run(model, control, earlier)
+    found$tables$approximation <- approximation_errors(model, found$ends, control)
+  }
+  tables <- found$tables
   report_doubts(tables, model)
   if (needs_curve) tables$curve <- tables$curve[0L, ]
   new_result(asked, tables)

@@ -21,12 +21,7 @@ quantity_tape <- function(opened, model, control) {
   }
   points <- trial_points(trial_point(model), model)
   points <- do.call(rbind, at_each(points, function(point) seen_at(opened, point)))
-  found <- unless_obstacle({
-    tape <- function_tape(opened$fn, drop_row(points[1L, , drop = FALSE]), control)
-    on_tape <- call_rust(rs_tape_values, tape = tape, points = c(t(points)))$values
-    check_same_as_r(on_tape, as.double(unlist(at_each(points, opened$fn))))
-    tape
-  })
+  found <- unless_obstacle(checked_tape(opened$fn, points, control))
   if (is.null(found[["obstacle"]])) found
 }
 

@@ -67,7 +67,7 @@ model_covariances.least_squares_model <- function(model, x, trait) {
   if (!is_meta_analysis(model)) {
     return(NextMethod())
   }
-  total <- row_deviations(model$variances, maximum_of(x), NULL)^2
+  total <- deviations_function(model$variances)(maximum_of(x))^2
   list(tau2 = lone_variance(max(mean(total - model$variances[[1L]]$covariate), 0)))
 }
 

@@ -45,6 +45,8 @@ with_originals <- function(holder) {
 # and `quantities` has the values of each term that the user wrote. NA is a value not known.
 with_stored_values <- function(x) {
   stored <- fitted_points(x)
+  # The curves have an interpolant of the rule's values.
+  if (chooses_rule(x$model)) stored$loglik <- heights_at(x$model, stored$points)
   if (inherits(x$model, "function_model") && nrow(stored$points) < 2L) {
     # At one point, a function that ignores its parameters would pass.
     beside <- point_beside(c(x$model$start), x$model, 0.05)

@@ -30,7 +30,7 @@
 # If the model has `probes`, then `fits` has mc.error, and `sets` low.mc.error and high.mc.error.
 #
 # A change to this layout needs a step in R/upgrade.R.
-result_format <- 6L
+result_format <- 7L
 
 new_result <- function(asked, tables) {
   x <- with_unbegun_estimates(with_probes(c(asked, tables)))

@@ -42,6 +42,14 @@ function_tape <- function(fn, point, control = profile_control()) {
   )
 }
 
+# The same, if it gives R's values at each row of `points`.
+checked_tape <- function(fn, points, control = profile_control()) {
+  tape <- function_tape(fn, drop_row(points[1L, , drop = FALSE]), control)
+  on_tape <- call_rust(rs_tape_values, tape = tape, points = c(t(points)))$values
+  check_same_as_r(on_tape, as.double(unlist(at_each(points, fn))))
+  tape
+}
+
 obstacle <- function(...) abort("compile", ...)
 
 call_obstacle <- function(code) obstacle("`", substr(deparse1(code[[1L]]), 1L, 60L), "()`")

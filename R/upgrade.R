@@ -19,7 +19,25 @@ upgrade <- function(x) {
   if (format <= 2L) x <- with_fields_of_format_3(x)
   if (format <= 3L) x <- with_fields_of_format_4(x)
   if (format <= 4L) x <- with_fields_of_format_5(x)
-  with_fields_of_format_6(x)
+  if (format <= 5L) x <- with_fields_of_format_6(x)
+  with_fields_of_format_7(x)
+}
+
+# Format 7 gives each model that has a quadrature rule the number of its `nodes`. An nlme() fit had
+# a linearised likelihood, which is one node's unless the variances follow the fitted values.
+with_fields_of_format_7 <- function(x) {
+  model <- x$model
+  if (inherits(model, "glmm_model") && !is.null(model[["nodes"]])) {
+    x$model$nodes <- length(model$nodes$z)
+  } else if (is_population(model)) {
+    x$model$nodes <- model$random$nodes
+    x$model$random$nodes <- NULL
+  } else if (inherits(model, "nonlinear_mixed_model")) {
+    sizes <- typical_sizes(model)
+    x$model[c("nodes", "kept", "sizes", "modes")] <- list(1L, seq_along(model$y), sizes, NULL)
+    if (depends_on_fitted(model$variances)) x$stored$loglik[] <- NA
+  }
+  replace(x, "format", 7L)
 }
 
 # Format 6 also adds intervals and truncation, which an earlier release would leave out.

@@ -1,5 +1,6 @@
 # Population models on one thread. With no argument it gives their times. With a number, it judges
-# so many simulated sparse studies by a finer rule.
+# so many simulated sparse studies by a finer rule. PROFLIK_NLMIXR2 may give the Rscript of an R
+# that has nlmixr2est.
 
 library(proflik)
 source("bench/timing.R")
@@ -30,15 +31,67 @@ profile_study <- function(rows, quantity = NULL) {
   )
 }
 
-phenobarbital <- function() {
-  rows <- read.csv(shared("data", "kinetics", "phenobarbital.csv"))
-  model <- list(
-    d(central) ~ -CL * exp(c) * wt * cp, cp = ~ central / (V * exp(v) * wt), y ~ dnorm(cp, sigma)
+infants <- with(read.csv(shared("data", "kinetics", "phenobarbital.csv")), {
+  data.frame(id, time, wt, amt = replace(amount, is.na(amount), 0), dv = y)
+})
+
+adults <- with(Theoph, rbind(
+  data.frame(id = as.integer(Subject), time = 0, amt = Dose, dv = NA)[!duplicated(Subject), ],
+  data.frame(id = as.integer(Subject), time = Time, amt = 0, dv = conc)
+))
+adults <- adults[order(adults$id), ]
+
+# Michaelis and Menten's elimination after one bolus, from its implicit solution.
+saturable_study <- function(subjects, times = c(0.5, 1, 2, 4, 8, 12, 16, 24)) {
+  do.call(rbind, lapply(seq_len(subjects), function(id) {
+    dose <- 100 * 2^(id %% 3L)
+    volume <- 20 * exp(rnorm(1L, sd = 0.2))
+    rate <- 15 * exp(rnorm(1L, sd = 0.3)) / volume
+    level_at <- function(time) {
+      left <- function(log) dose / volume - exp(log) + 4 * (log(dose / volume) - log) - rate * time
+      exp(uniroot(left, c(-50, 10), tol = 1e-10)$root)
+    }
+    levels <- vapply(times, level_at, 0) * (1 + rnorm(length(times), sd = 0.15))
+    data.frame(id, time = c(0, times), amt = c(dose, 0 * times), dv = c(NA, levels))
+  }))
+}
+
+# Each has a model of the same name in bench/populations-peer.R.
+jobs <- list(
+  phenobarbital = list(
+    list(
+      d(central) ~ -CL * exp(c) * wt * cp, cp = ~ central / (V * exp(v) * wt), dv ~ dnorm(cp, sigma)
+    ),
+    start = c(CL = 0.01, V = 2, sigma = 5), data = infants, random = ~ c + v || id
+  ),
+  theophylline = list(
+    list(
+      d(gut) ~ -ka * exp(a) * gut, d(central) ~ ka * exp(a) * gut - CL * exp(c) * cp,
+      cp = ~ central / (V * exp(v)), dv ~ dnorm(cp, sigma)
+    ),
+    start = c(ka = 1.5, CL = 0.04, V = 0.5, sigma = 0.7), data = adults, random = ~ a + c + v || id
+  ),
+  saturable = list(
+    list(
+      d(central) ~ -Vm * exp(m) * cp / (Km + cp), cp = ~ central / (V * exp(v)),
+      dv ~ dnorm(cp, sigma * cp)
+    ),
+    start = c(Vm = 10, Km = 3, V = 15, sigma = 0.3), random = ~ m + v || id,
+    data = withr::with_seed(31, saturable_study(100L))
   )
-  profile_lik(
-    model, NULL, c(CL = 0.01, V = 2, sigma = 5), 0,
-    data = cbind(rows, amt = rows$amount), random = ~ c + v || id, control = control
-  )
+)
+
+profile_job <- function(job) do.call("profile_lik", c(job, list(lower = 0, control = control)))
+
+by_nlmixr2 <- function(name) {
+  program <- Sys.getenv("PROFLIK_NLMIXR2")
+  if (!nzchar(program)) {
+    return(NA)
+  }
+  path <- tempfile(fileext = ".csv")
+  write.csv(jobs[[name]]$data, path, row.names = FALSE)
+  printed <- system2(program, c("bench/populations-peer.R", name, path), TRUE, env = "R_LIBS=")
+  scan(text = utils::tail(printed, 1L), quiet = TRUE)[[1L]]
 }
 
 by_nlme <- function() {
@@ -55,24 +108,27 @@ show_times <- function() {
     rows <- sparse_study(subjects)
     seconds(function() profile_study(rows), 1L)
   }
-  ours <- c(seconds(phenobarbital, 1L), of_size(1000L))
-  peer <- c(seconds(by_nlme), of_size(100L))
-  job <- c("phenobarbital, against nlme's fit", "1,000 subjects, against 100")
+  ours <- mapply(function(job, times) seconds(function() profile_job(job), times), jobs, c(3, 3, 1))
+  ours <- c(ours, ours[["phenobarbital"]], of_size(1000L))
+  peer <- c(vapply(names(jobs), by_nlmixr2, 0), seconds(by_nlme), of_size(100L))
+  job <- c(
+    paste0(names(jobs), ", against nlmixr2's fit"), "phenobarbital, against nlme's fit",
+    "1,000 subjects, against 100"
+  )
   show_table("Seconds", data.frame(job, ours, peer, ratio = ours / peer))
 }
 
-# How far 21 nodes for each effect would move the ends, as a share of the set's width.
+# How far 31 nodes for each effect would move the ends, as a share of the set's width.
 judge <- function(seed) {
   set.seed(seed)
   x <- suppressWarnings(profile_study(sparse_study(30L), c("CL", "sd_c")))
   sets <- tidy(x)
-  finer <- private$in_rust(private$with_rule(x$model, 21L))$loglik
+  finer <- private$in_rust(private$with_rule(x$model, 31L))$loglik
   move <- function(k) {
     ends <- unlist(sets[k, c("estimate", "conf.low", "conf.high")])
-    fits <- profile_at(x, ends, sets$term[[k]])
-    points <- fits[startsWith(names(fits), "par.")]
-    points <- as.matrix(stats::setNames(points, substring(names(points), 5L)))
-    heights <- finer(t(private$as_internal(x$model, points)))
+    curve <- x$curve[x$curve$term == sets$term[[k]], ]
+    rows <- vapply(ends, function(end) which.min(abs(curve$value - end)), 0L)
+    heights <- finer(t(curve$parameters[rows, ]))
     is_crossing <- unlist(sets[k, c("low.status", "high.status")]) == "crossing"
     shares <- sqrt(2 * pmax(heights[[1L]] - heights[-1L], 0) / qchisq(0.95, 1)) - 1
     max(0, abs(shares * (ends[-1L] - ends[[1L]]))[is_crossing]) / diff(ends[-1L])

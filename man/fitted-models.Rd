@@ -21,7 +21,7 @@ and the bounds then come from the fit, with its weights, offsets and dropped row
    \code{survival::coxph()}, \code{clogit()} \tab The coefficients \tab Chi-square \cr
    \code{lme4::lmer()}, \code{glmer()}, \code{glmer.nb()} \tab Variances and coefficients \tab Chi-square \cr
    \code{ordinal::clmm()} \tab Variances, thresholds and coefficients \tab Chi-square \cr
-   \code{nlme::lme()}, \code{nlme()} \tab Variances and coefficients \tab Chi-square \cr
+   \code{nlme::lme()}, \code{nlme()}, \code{lme4::nlmer()} \tab Variances and coefficients \tab Chi-square \cr
    \code{glmmTMB::glmmTMB()} \tab The same, \code{`zi~x`}, \code{dispersion} or \code{`disp~x`} \tab Chi-square \cr
    \code{nlme::gls()}, \code{gnls()} \tab The coefficients, \code{sigma}, \code{Phi}, \code{power} and so on \tab See below \cr
    \code{metafor::rma()} \tab The coefficients, and \code{tau2}, \code{tau}, \code{I2} or \code{H2} \tab Chi-square \cr
@@ -69,8 +69,9 @@ and has the \link{mixed-methods}. It takes no \code{start}, \code{lower} or \cod
 A \code{gls()} or \code{gnls()} fit has the F cutoff if \code{sigma} is all that it estimates beside the
 coefficients, and otherwise the chi-square.
 
-\code{nlme()} does not quite maximise the approximate likelihood that it reports. Nor do \code{gls()} and
-\code{gnls()} when the variance follows the fitted values. The profile does, so its estimates differ
+\code{nlme()} and \code{nlmer()} approximate their likelihood. The profile integrates the random effects
+as for \link{population-models}. \code{gls()} and \code{gnls()} do not quite maximise their likelihood when the
+variance follows the fitted values, and the profile does. In these cases its estimates differ
 somewhat from the fit's, and it says so.
 
 A kinship that lme4qtl or lme4's modular functions put into the Z of a random intercept is part
@@ -150,7 +151,8 @@ Any other class is refused, also one that extends a class above with another lik
    \code{multinom} \tab \code{decay}, \code{censored}, \code{summ} \cr
    \code{lme} \tab Other correlations than those above; any correlation beside \code{varIdent()} \cr
    \code{lme} \tab Variance functions other than \code{varIdent()} and \code{varFixed()} \cr
-   \code{nlme} \tab Correlations, REML, \code{naPattern}, one grouping named twice \cr
+   \code{nlme} \tab Correlations, REML, one grouping named twice; over 100 effects in an outer group \cr
+   \code{nlmer} \tab Crossed groupings, weights, an offset \cr
    \code{lmer}, \code{glmer} \tab \code{autoscale} where \code{fixef()} does not undo it; any other change to Z \cr
    \code{glmer} \tab \code{nAGQ = 0}; families with a scale; links with a limit, such as the identity \cr
    \code{glmmTMB} \tab \code{map}, priors, REML unless it is linear \cr

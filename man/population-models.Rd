@@ -21,17 +21,18 @@ the coefficient of variation \code{~ sqrt(exp(sd_a^2) - 1)} does.
 
 \section{The likelihood}{
 Each subject's effects are integrated out by adaptive Gauss-Hermite quadrature, which with one
-node is Laplace's approximation. A finer rule is then tried at every end. If that would move an
-end by more than 1\% of its distance from the estimate, the profile is made again with more nodes.
-The check \code{approximation} of \code{\link[=profile_checks]{profile_checks()}} reports what is left, and fails if the finest
-rule that the number of effects allows does not serve. It also fails if
-a subject's effects have further modes that matter, since the rule is centred on one.
+node is Laplace's approximation. The number of nodes is chosen for your data, so that a finer
+rule moves no end by more than 1\% of its distance from the estimate. The check \code{approximation}
+of \code{\link[=profile_checks]{profile_checks()}} reports what is left, and fails if the finest rule that the number of
+effects allows does not serve. It also fails if a subject's effects have further modes that
+matter, since the rule is centred on one. Fits of \code{nlme()} and \code{nlmer()} get the same likelihood.
 }
 
 \section{Methods}{
 \itemize{
 \item \code{\link[=ranef]{ranef()}} gives each subject's most probable effects with their standard errors. \code{shrinkage} is
 1 less an effect's spread among the subjects over its standard deviation.
+\item \code{\link[=fixef]{fixef()}} gives the typical subject's parameters, and \code{\link[=VarCorr]{VarCorr()}} the effects' covariance.
 \item \code{fitted()} and \code{predict()} use those effects. With \code{re.form = NA} they are for the typical
 subject, and \code{predict()} then gives confidence intervals too.
 \item \code{simulate()} and \code{\link[=profile_calibrate]{profile_calibrate()}} draw new effects and new observations.

@@ -118,33 +118,6 @@ test_that("a linear nlme fit has the ends of lme, with weights, subset and missi
   expect_close(confint(x), ends_for(linear, c("g", "x")), 1e-4)
 })
 
-test_that("nlme ends are near those of its refits, and its likelihood is the linearised one", {
-  skip_on_cran()
-  fitter <- function(model, fixed, start) {
-    nlme::nlme(model, Theoph, fixed, nlme::pdDiag(lKa + lCl ~ 1), start = start)
-  }
-  curve <- conc ~ SSfol(Dose, Time, lKe, lKa, lCl)
-  fit <- fitter(curve, lKe + lKa + lCl ~ 1, c(-2.4, 0.4, -3.2))
-  fit$call$model <- curve
-  x <- profile_lik(fit, "lKe", control = ends_only)
-  variances <- as.double(nlme::VarCorr(fit)[, "Variance"])
-  at_fit <- c(nlme::fixef(fit), setNames(variances, c("Subject_lKa", "Subject_lCl", "residual")))
-  expect_lt(abs(loglik_at(x, at_fit) - logLik(fit)), 1e-3)
-  held <- vapply(ends_of(x), function(value) {
-    model <- bquote(conc ~ c(SSfol(Dose, Time, .(value), lKa, lCl)))
-    logLik(fitter(eval(model), lKa + lCl ~ 1, c(0.4, -3.2)))
-  }, 0)
-  expect_close(2 * (as.double(logLik(x)) - held), rep(qchisq(0.95, 1), 2L), 0.05)
-  tree <- function(...) {
-    nlme::nlme(
-      height ~ SSasymp(age, Asym, R0, lrc), Loblolly, Asym + R0 + lrc ~ 1, Asym ~ 1,
-      start = c(103, -8.5, -3.3), ...
-    )
-  }
-  expect_feature_refused(tree(method = "REML"), "REML")
-  expect_feature_refused(tree(correlation = nlme::corAR1()), "corAR1")
-})
-
 test_that("rma ends are those of its own profile and of refits", {
   skip_if_not_installed("metafor")
   d <- transform(d[1:40, ], v = 0.3 / w)

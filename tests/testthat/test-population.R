@@ -55,6 +55,8 @@ test_that("a model that is linear in its effects is lmer()'s, with its effects a
   expect_close(unlist(typical[2L, -1L]), ends_of(profile_lik(fit, "(Intercept)")), 1e-5)
   expect_refusal(predict(x, new[1L]), "argument", "re.form = NA")
   expect_close(sigma(x), sigma(fit), 1e-4)
+  expect_close(VarCorr(x)$Subject, lme4::VarCorr(fit)$Subject, 1e-3)
+  expect_close(fixef(x), c(lme4::fixef(fit), sigma(fit)), 1e-4)
   expect_close(
     loglik_at(x, c(sd_b = 0, cor_a_b = 0.3)), loglik_at(x, c(sd_b = 0, cor_a_b = -1)), 1e-9
   )
@@ -127,7 +129,7 @@ test_that("the rule is made finer where the data need that", {
     y ~ dbinom(1, plogis(m + a + (s + b) * x)), "sd_a", c(m = 0, s = 1), c(sd_b = 1), c(sd_b = 1),
     data = rows, random = ~ a + b || id
   )
-  expect_gt(x$model$random$nodes, 5L)
+  expect_gt(x$model$nodes, 5L)
   grid <- expand.grid(a = seq(-6, 6, 0.1), b = seq(-6, 6, 0.5))
   by_grid <- function(p) {
     eta <- outer(rep(1, 180L), p[["m"]] + p[["sd_a"]] * grid$a) + outer(rows$x, p[["s"]] + grid$b)
@@ -139,6 +141,25 @@ test_that("the rule is made finer where the data need that", {
   ends <- profile_at(x, c(tidy(x)$estimate, ends_of(x)))
   heights <- apply(`names<-`(ends[c("par.m", "par.s", "value")], c("m", "s", "sd_a")), 1L, by_grid)
   expect_close(2 * (heights[[1L]] - heights[-1L]), rep(qchisq(0.95, 1), 2L), 0.02)
+})
+
+test_that("anchors give a coarse rule a fine one's values and gradients, and a true gradient", {
+  model <- theoph_model(~ a + b + c || Subject)
+  fine <- likelihood_of(with_rule(model, 7L))
+  points <- lapply(c(1, 0.9, 1.15), `*`, replace(model$start, 1:3, c(0.4, 0.02, 0.02)))
+  model$anchors <- lapply(points, function(point) {
+    list(point = point, value = fine$loglik(point), gradient = fine$gradient(point))
+  })
+  corrected <- likelihood_of(model)
+  for (anchor in model$anchors) {
+    expect_lt(abs(corrected$loglik(anchor$point) - anchor$value), 1e-5)
+    expect_equal(corrected$gradient(anchor$point), anchor$gradient, tolerance = 1e-4)
+  }
+  aside <- points[[1L]] * (1 + 0.1 * sin(1:7))
+  expect_equal(
+    corrected$gradient(aside), c(central_difference(corrected$loglik, aside, 1e-6)),
+    tolerance = 1e-4, ignore_attr = TRUE
+  )
 })
 
 test_that("a spread of 0 is an estimate, and subjects with one observation or none are ordinary", {
@@ -224,6 +245,8 @@ test_that("wrong effects are refused", {
   expect_refusal(fit(y ~ dnorm(m + w), ~ w | id), "formula", "`w` is both")
   expect_refusal(fit(y ~ dnorm(m + max(a, 0)), ~ a | id), "formula", "not independent")
   expect_refusal(fit(y ~ dnorm(m + a - mean(a)), ~ a | id), "formula", "not independent")
+  expect_refusal(fit(y ~ dnorm(m + a[1]), ~ a | id), "formula", "not independent")
+  expect_refusal(fit(y ~ dnorm(m + a + m * rev(a)), ~ a | id), "formula", "not independent")
   expect_refusal(
     fit(y ~ dnorm(m + besselI(a^2, 1)), ~ a | id),
     "formula", "`besselI\\(\\)` prevents"

@@ -16,14 +16,17 @@ use_saved <- function(path) {
   })
 }
 
-expect_opens <- function(path) {
+expect_opens <- function(path, tolerances = NULL) {
   saved <- readRDS(path)
   now <- callr::r(use_saved, list(path))
   for (name in names(saved)) {
     term <- saved[[name]]$at$term[[1L]]
     testthat::expect_match(now[[name]]$printed, term, fixed = TRUE, all = FALSE)
     testthat::expect_equal(now[[name]]$tidy[names(saved[[name]]$tidy)], saved[[name]]$tidy)
-    testthat::expect_equal(now[[name]]$at$deviance, saved[[name]]$at$deviance, tolerance = 1e-5)
+    tolerance <- c(tolerances[[name]], 1e-5)[[1L]]
+    testthat::expect_equal(
+      now[[name]]$at$deviance, saved[[name]]$at$deviance, tolerance = tolerance
+    )
   }
 }
 
@@ -38,6 +41,13 @@ test_that("a glm of format 1 keeps its family's deviance where the exact one dif
   skip_if_not_installed("callr")
   # Quasi fits of separated data, and of zeros under the variance mu^2.
   expect_opens(normalizePath(test_path("fixtures", "quasi-format-1.rds")))
+})
+
+test_that("fits by quadrature and nlme() fits of format 6 keep their likelihoods", {
+  skip_if_not_installed("callr")
+  path <- normalizePath(test_path("fixtures", "quadrature-format-6.rds"))
+  # That variance followed the fitted values in another way than it now does.
+  expect_opens(path, c(glmer = 1e-5, nlme = 1e-5, spreading = 1e-3))
 })
 
 # What a result gives, by every way that makes new fits. This runs in a new process.
@@ -92,7 +102,8 @@ exercise <- function(path, group, cases, refitted) {
 
 cannot_simulate <- c(
   "parameter", "formula", "own_function", "primitive", "band", "quasi", "mle", "given",
-  "negative_binomial", "paired", "glmer", "gls", "cox", "case_control", "intervals"
+  "negative_binomial", "paired", "glmer", "gls", "cox", "case_control", "intervals", "nlme",
+  "spreading"
 )
 
 # A result keeps its standard errors, which format 1 took from a glm's expected information, and
@@ -146,7 +157,7 @@ for (file in list.files(test_path("fixtures"), "^format-[0-9]+-")) {
     group <- gsub(".*-|[.]rds", "", file)
     if (group %in% c("mass", "tmb")) group <- toupper(group)
     if (!group %in% c("latent", "families", "terms", "structures", "compiled")) {
-      skip_if_not_installed(group)
+      skip_if_not_installed(sub("quadrature", "lme4", group))
     }
     if (group == "TMB") skip_if_not(file.exists(tmb_example()), "TMB's example is not compiled")
     paths <- normalizePath(test_path("fixtures", c(file, "cases.R")))

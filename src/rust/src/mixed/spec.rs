@@ -173,12 +173,6 @@ fn family<'a>(family: &'a Request, predictors: &'a [Option<Request>; 5]) -> Fami
             weights: family.doubles("weights"),
             constant: family.number("constant"),
             expected: family.flag("expected"),
-            rule: family
-                .doubles("nodes")
-                .iter()
-                .copied()
-                .zip(family.doubles("shares").iter().copied())
-                .collect(),
             start: family.doubles("start"),
         }),
         _ => Family::Gaussian,

@@ -7,9 +7,10 @@ use super::quantities::{quantities, Native, Quantities, Recipe};
 use crate::host::Host;
 use crate::mixed::OpenBatch;
 use crate::request::Request;
-use crate::rows::OpenRows;
+use crate::rows::{with_outside, OpenRows};
 use extendr_api::{ExternalPtr, Length, Robj};
 use proflik_model::{watch, Batch, Error, Likelihood, Result};
+use proflik_rows::model::outside::Installed;
 use rayon::prelude::*;
 use std::rc::Rc;
 
@@ -71,6 +72,7 @@ pub struct ModelSource<'r> {
     /// Which members of the batch to work on, counting from 0.
     members: Option<Vec<usize>>,
     threads: usize,
+    _outside: Option<Installed>,
 }
 
 impl<'r> ModelSource<'r> {
@@ -83,7 +85,9 @@ impl<'r> ModelSource<'r> {
                 .map(|pointer| pointer.try_into().expect("an open batch")),
             rows: model.optional("rows").map(|pointer| pointer.try_into().expect("open rows")),
             members: request.has("members").then(|| request.indices("members")),
-            threads: request.count("threads"),
+            // An R function runs on R's own thread.
+            threads: if model.has("outside") { 1 } else { request.count("threads") },
+            _outside: with_outside(&model, host),
             host,
             model,
             names,

@@ -3,8 +3,10 @@
 use super::system::statement;
 use crate::request::Request;
 use proflik_model::Result;
+use proflik_rows::effects::{Anchor, Integration};
 use proflik_rows::model::{
-    Call, Density, Expression, Formula, Latent, Link, Predictor, Spec, Table, Tape, Total, Variance,
+    Call, Density, Effect, Expression, Formula, Latent, Link, Predictor, Spec, Table, Tape, Total,
+    Variance,
 };
 use proflik_rows::special::Law;
 
@@ -57,6 +59,20 @@ pub fn with_spec<T>(given: &Request, body: impl FnOnce(&Spec) -> T) -> T {
     })
 }
 
+pub fn integration(given: &Request) -> Integration {
+    let anchor = |given: &Request| Anchor {
+        x: given.doubles("point").to_vec(),
+        value: given.number("value"),
+        gradient: given.doubles("gradient").to_vec(),
+    };
+    Integration {
+        nodes: given.count("nodes"),
+        variances: given.indices("variances").into_iter().zip(given.indices("effects")).collect(),
+        correlations: given.indices("correlations"),
+        anchors: given.optional_sections("anchors").iter().map(anchor).collect(),
+    }
+}
+
 fn formula(given: &Request) -> Formula {
     Formula {
         arguments: given.indices("arguments"),
@@ -78,6 +94,12 @@ fn table<'a>(given: &'a Request, predictors: &'a [Request]) -> Table<'a> {
         predictors: predictors.iter().map(predictor).collect(),
         response: given.doubles("response"),
         weights: given.doubles("weights"),
+        effect: given.optional_section("effect").map(|given| Effect {
+            predictor: given.count("predictor") - 1,
+            call: given.count("call") - 1,
+            subjects: given.doubles("subjects").to_vec(),
+            is_expected: given.flag("is_expected"),
+        }),
     }
 }
 

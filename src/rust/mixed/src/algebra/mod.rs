@@ -16,6 +16,7 @@ use faer::linalg::matmul::triangular::{
 };
 use faer::prelude::{Reborrow, ReborrowMut};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
+pub use proflik_rows::special::add_scaled;
 
 /// In several sums at once, since one would wait for each addition to end.
 #[inline]
@@ -26,12 +27,6 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
         (0..LANES).for_each(|k| sums[k] += a[k] * b[k]);
     }
     a[whole..].iter().zip(&b[whole..]).fold(sums.iter().sum(), |sum, (a, b)| sum + a * b)
-}
-
-/// Adds `factor` times `source` to `target`.
-#[inline]
-pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
-    target.iter_mut().zip(source).for_each(|(target, source)| *target += factor * source);
 }
 
 /// Kahan's sum. A plain one of a million terms would make the likelihood rough in its 7th decimal.

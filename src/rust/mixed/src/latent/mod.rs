@@ -5,7 +5,6 @@
 //! reproduces the likelihoods of other packages' fits. A case-control sample has a likelihood of
 //! its pairs.
 
-mod anderson;
 mod case_control;
 mod density;
 mod laplace;
@@ -13,8 +12,7 @@ mod normal;
 mod propagation;
 
 pub use case_control::CaseControl;
-pub use laplace::{Laplace, Linearised, Nonlinear};
-pub use normal::hermite_rule;
+pub use laplace::Laplace;
 pub use propagation::{threshold_density, Latent};
 
 use proflik_model::Error;

@@ -1,7 +1,7 @@
 //! Normal probabilities of intervals and rectangles.
 
 use proflik_rows::special::{gauss_rule, Law};
-pub use proflik_rows::special::{hermite_rule, log_normal_density as log_density, normalise};
+pub use proflik_rows::special::{log_normal_density as log_density, normalise};
 use std::f64::consts::PI;
 use std::sync::LazyLock;
 

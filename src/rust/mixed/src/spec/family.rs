@@ -93,7 +93,5 @@ pub struct Rows<'a> {
     pub constant: f64,
     /// Whether the determinant has the expected information, as in lme4, or the observed.
     pub expected: bool,
-    /// The nodes and weights of adaptive quadrature, for one term with one column. Otherwise empty.
-    pub rule: Vec<(f64, f64)>,
     pub start: &'a [f64],
 }

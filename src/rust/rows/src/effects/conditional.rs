@@ -1,18 +1,18 @@
 //! Each subject's log-likelihood at given effects, with some of its derivatives.
 
-use crate::model::{jacobians, Code, Evaluator, Output};
-use crate::tape::{Op, Place, Term};
+use crate::model::{jacobians, Code, Evaluator, Output, Spec};
+use crate::tape::{Graph, Op, Place, Term};
 use proflik_model::Result;
 use std::sync::Arc;
 
 /// Numbers for each subject, in columns.
 pub type Columns = Vec<Vec<f64>>;
 
-/// The rows of one formula, with what they add to the columns of each phase.
+/// The rows of one formula, with what they add to some of the columns.
 #[derive(Clone)]
 struct Part {
     subjects: Arc<[usize]>,
-    sums: [Vec<(usize, Place)>; 2],
+    sums: Vec<(usize, Place)>,
 }
 
 #[derive(Clone)]
@@ -21,6 +21,9 @@ pub struct Conditional {
     parts: Vec<Part>,
     /// The log-likelihood, and then the derivatives.
     pub columns: Columns,
+    /// Their number.
+    pub effects: usize,
+    pub is_rough: bool,
 }
 
 /// Each row's score in each input, and its information for each pair of the last `count` by
@@ -56,37 +59,38 @@ fn row_derivatives<'g>(
 }
 
 impl Conditional {
-    /// The first has the scores in the `count` effects, and then the lower triangle of their
-    /// information. The second has the scores in the parameters, and then in the effects.
-    pub fn both<'g>(
-        code: &Code<'_, 'g>,
-        outputs: &[(Output<'g>, Arc<[usize]>)],
-        count: usize,
-        subjects: usize,
-    ) -> Result<[Self; 2]> {
-        let rows = outputs
-            .iter()
-            .map(|output| row_derivatives(&output.0, code, count))
-            .collect::<Result<Vec<_>>>()?;
+    /// The first has the scores in the effects, and then the lower triangle of their information.
+    /// The second has the scores in the parameters, and then in the effects.
+    pub fn both(spec: &Spec) -> Result<[Self; 2]> {
+        Self::on(&Graph::default(), spec)
+    }
+
+    fn on<'g>(graph: &'g Graph, spec: &Spec) -> Result<[Self; 2]> {
+        let code = Code::read(graph, &spec.tape)?;
+        let (outputs, effects) = (code.outputs(spec), &code.inputs[spec.tape.parameters..]);
+        let count = effects.len();
+        let rows = outputs.iter().map(|output| row_derivatives(output, &code, count));
+        let rows = rows.collect::<Result<Vec<_>>>()?;
         let with = |pick: &dyn Fn(&[Vec<Term<'g>>; 2]) -> Vec<Term<'g>>| {
             let derivatives = Vec::from_iter(rows.iter().map(pick));
-            let evaluator = code.evaluator([
-                outputs.iter().map(|output| output.0.terms.log).collect(),
-                derivatives.concat(),
-            ]);
+            let logs = outputs.iter().map(|output| output.terms.log).collect();
+            let evaluator = code.evaluator([logs, derivatives.concat()]);
             let place = |term: Term| evaluator.machine.output(term);
-            let part = |((output, subjects), terms): (&(Output, Arc<[usize]>), &Vec<Term>)| {
+            let part = |(output, terms): (&Output, &Vec<Term>)| {
                 let moving = terms
                     .iter()
                     .enumerate()
                     .filter_map(|(k, term)| Some((1 + k, place(term.unless_zero()?))));
-                Part {
-                    subjects: subjects.clone(),
-                    sums: [vec![(0, place(output.terms.log))], moving.collect()],
-                }
+                let sums = [(0, place(output.terms.log))].into_iter().chain(moving);
+                Part { subjects: output.subjects.clone(), sums: sums.collect() }
             };
-            let parts = outputs.iter().zip(&derivatives).map(part).collect();
-            Self { parts, columns: vec![vec![0.0; subjects]; 1 + derivatives[0].len()], evaluator }
+            Self {
+                parts: outputs.iter().zip(&derivatives).map(part).collect(),
+                columns: vec![vec![0.0; effects[0].len()]; 1 + derivatives[0].len()],
+                effects: count,
+                is_rough: outputs[..spec.formulas.len()].iter().any(Output::is_rough),
+                evaluator,
+            }
         };
         let of_effects = |[scores, information]: &[Vec<Term<'g>>; 2]| {
             [&scores[scores.len() - count..], information].concat()
@@ -94,19 +98,21 @@ impl Conditional {
         Ok([with(&of_effects), with(&|all| all[0].clone())])
     }
 
+    pub fn same_for_all(&self, effect: impl Fn(usize) -> f64) -> Columns {
+        (0..self.effects).map(|k| vec![effect(k); self.columns[0].len()]).collect()
+    }
+
     pub fn run(&mut self, x: &[f64], effects: &[Vec<f64>], with_slopes: bool) {
         let wanted = if with_slopes { self.columns.len() } else { 1 };
         self.columns[..wanted].iter_mut().for_each(|column| column.fill(0.0));
-        for phase in 0..=usize::from(with_slopes) {
-            self.evaluator.run(x, effects, phase == 1);
-            for Part { subjects, sums } in &self.parts {
-                for &(column, place) in &sums[phase] {
-                    let (sums, values) =
-                        (&mut self.columns[column], self.evaluator.machine.read(place));
-                    match values {
-                        [value] => subjects.iter().for_each(|&i| sums[i] += value),
-                        _ => subjects.iter().zip(values).for_each(|(&i, value)| sums[i] += value),
-                    }
+        self.evaluator.run_phases(x, effects, 0..1 + usize::from(with_slopes));
+        for Part { subjects, sums } in &self.parts {
+            for &(column, place) in sums.iter().take(wanted) {
+                let (sums, values) =
+                    (&mut self.columns[column], self.evaluator.machine.read(place));
+                match values {
+                    [value] => subjects.iter().for_each(|&i| sums[i] += value),
+                    _ => subjects.iter().zip(values).for_each(|(&i, value)| sums[i] += value),
                 }
             }
         }

@@ -1,18 +1,22 @@
 //! R's code as `R/tape.R` writes it down: a list of calls, each of earlier ones.
 
-use super::evaluator::{Evaluator, Solution};
+use super::evaluator::{Evaluator, Solution, Source};
 use super::functions;
+use super::likelihood::Spec;
+use super::outside::Outside;
 use crate::density::Terms;
 use crate::ode::{Solver, Statement};
 use crate::tape::{Ancestry, Graph, Map, Term};
 use proflik_model::{Error, Result};
+use std::sync::Arc;
 
 pub struct Call<'a> {
     pub name: &'a str,
     pub operands: Vec<usize>,
     /// The length of its value in R.
     pub len: usize,
-    /// The values of `data`, the positions of `gather` and `rows`, or the matrix of `%*%`.
+    /// The values of `data`, the positions of `gather` and `rows`, the matrix of `%*%`, or the
+    /// typical size of each operand of `outside`.
     pub numbers: &'a [f64],
 }
 
@@ -33,7 +37,7 @@ pub struct Formula {
     /// If not, the one argument is the whole log-likelihood.
     pub is_by_rows: bool,
     /// That of each row, in a model with random effects.
-    pub subjects: std::sync::Arc<[usize]>,
+    pub subjects: Arc<[usize]>,
 }
 
 /// Rows whose log densities depend on their own `arguments` alone.
@@ -41,6 +45,8 @@ pub struct Output<'g> {
     pub rows: usize,
     pub arguments: Vec<Term<'g>>,
     pub terms: Terms<'g>,
+    /// As in `Formula`.
+    pub subjects: Arc<[usize]>,
 }
 
 pub struct Code<'a, 'g> {
@@ -76,18 +82,33 @@ impl<'a, 'g> Code<'a, 'g> {
                 (Solver::new(graph, &given, &code.inputs)?, calls[system.time].len);
             let extreme = given.watched.iter().flat_map(|watched| &watched[1..]);
             let results = given.equations.iter().map(|one| &one.state).chain(extreme);
-            let slopes = || solver.directions.iter().map(|_| graph.input(rows)).collect();
-            let results = results.map(|&result| (result, slopes())).collect();
-            code.solutions.push(Solution { solver, results, rows });
+            code.add_source(Source::Equations(solver.into()), results.copied(), rows);
+        }
+        for (index, call) in calls.iter().enumerate().filter(|call| call.1.name == "outside") {
+            let operands =
+                Vec::from_iter(call.operands.iter().map(|&k| (code.values[k], call.len)));
+            let outside = Outside::new(graph, graph.join(&operands), call.numbers, &code.inputs);
+            code.add_source(Source::Outside(outside.into()), [code.values[index]], call.len);
         }
         Ok(code)
+    }
+
+    fn add_source(
+        &mut self,
+        source: Source,
+        results: impl IntoIterator<Item = Term<'g>>,
+        rows: usize,
+    ) {
+        let slopes = || source.directions().iter().map(|_| self.graph.input(rows)).collect();
+        let results = results.into_iter().map(|result| (result, slopes())).collect();
+        self.solutions.push(Solution { source, results, rows });
     }
 
     /// How fast the input at `index`, and the solutions' results, change with that input.
     pub fn rates(&self, index: usize) -> Vec<(Term<'g>, Term<'g>)> {
         let mut rates = vec![(self.inputs[index], self.graph.number(1.0))];
-        for Solution { solver, results, .. } in &self.solutions {
-            if let Some(direction) = solver.directions.iter().position(|&input| input == index) {
+        for Solution { source, results, .. } in &self.solutions {
+            if let Some(direction) = source.directions().iter().position(|&input| input == index) {
                 rates.extend(results.iter().map(|(result, slopes)| (*result, slopes[direction])));
             }
         }
@@ -99,7 +120,7 @@ impl<'a, 'g> Code<'a, 'g> {
     }
 
     pub fn has_rough_solution(&self) -> bool {
-        self.solutions.iter().any(|solution| solution.solver.is_rough)
+        self.solutions.iter().any(|one| matches!(&one.source, Source::Equations(s) if s.is_rough))
     }
 
     fn value_of(&self, graph: &'g Graph, call: &Call, parameters: &[Term<'g>]) -> Option<Term<'g>> {
@@ -110,7 +131,7 @@ impl<'a, 'g> Code<'a, 'g> {
         Some(match call.name {
             "parameters" => graph.join(&Vec::from_iter(parameters.iter().map(|&one| (one, 1)))),
             "data" => graph.data(call.numbers),
-            "argument" | "state" | "effect" => graph.input(call.len),
+            "argument" | "state" | "effect" | "outside" => graph.input(call.len),
             "rows" => Ancestry::of(graph, &[operands[0].0]).rows(&positions())[0],
             "c" => graph.join(&operands),
             "gather" => graph.gather(operands[0].0, positions()),
@@ -129,7 +150,13 @@ impl<'a, 'g> Code<'a, 'g> {
         })
     }
 
-    pub fn output(&self, formula: &Formula) -> Output<'g> {
+    /// Those of the formulas, and then those of the tables.
+    pub fn outputs(&self, spec: &Spec) -> Vec<Output<'g>> {
+        let tables = spec.tables.iter().flat_map(|table| table.outputs(self.graph, self));
+        spec.formulas.iter().map(|formula| self.output(formula)).chain(tables).collect()
+    }
+
+    fn output(&self, formula: &Formula) -> Output<'g> {
         let pair = |&k: &usize| (self.values[k], self.values[self.calls[k].operands[0]]);
         let pairs = Vec::from_iter(formula.arguments.iter().map(pair));
         let (inputs, arguments): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
@@ -143,6 +170,7 @@ impl<'a, 'g> Code<'a, 'g> {
             rows: self.calls[formula.log_densities].len,
             arguments,
             terms: terms.replaced(&pairs),
+            subjects: formula.subjects.clone(),
         }
     }
 }

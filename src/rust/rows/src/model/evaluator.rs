@@ -1,23 +1,68 @@
-//! A machine, with the solvers of any differential equations whose states it reads.
+//! A machine, with the sources of any values that it reads and does not compute.
 
+use super::outside::Outside;
 use crate::ode::Solver;
 use crate::tape::{Ancestry, Graph, Machine, Place, Term};
+use std::ops::Range;
 
-/// A solver, and the inputs that stand for its results.
+#[derive(Clone)]
+pub enum Source {
+    Equations(Box<Solver>),
+    Outside(Box<Outside>),
+}
+
+impl Source {
+    /// The inputs that move its results, by their positions.
+    pub fn directions(&self) -> &[usize] {
+        match self {
+            Self::Equations(solver) => &solver.directions,
+            Self::Outside(outside) => &outside.directions,
+        }
+    }
+}
+
+/// A source, and the inputs that stand for its results.
 pub struct Solution<'g> {
-    pub solver: Solver,
-    /// Each with one input for its derivative in each of the solver's directions.
+    pub source: Source,
+    /// Each with one input for its derivative in each of the source's directions.
     pub results: Vec<(Term<'g>, Vec<Term<'g>>)>,
     pub rows: usize,
 }
 
 #[derive(Clone)]
 struct Coupling {
-    solver: Solver,
+    source: Source,
     is_wanted: Vec<bool>,
     /// The places of the results that are read, by their positions. Then the same for the
     /// derivatives.
     places: [Vec<(usize, Place)>; 2],
+}
+
+impl Coupling {
+    fn write(&mut self, machine: &mut Machine, inputs: &[&[f64]], phases: Range<usize>) {
+        let [values, slopes] =
+            [0, 1].map(|phase| if phases.contains(&phase) { &self.places[phase][..] } else { &[] });
+        match &mut self.source {
+            _ if values.is_empty() && slopes.is_empty() => (),
+            Source::Equations(solver) => {
+                // Only a search for the subjects' modes asks for both, and it moves few at a time.
+                let reuses = phases.len() > 1;
+                solver.solve(inputs, !slopes.is_empty(), reuses, &self.is_wanted, |row, found| {
+                    values.iter().for_each(|&(k, at)| machine.write(at)[row] = found.y[k]);
+                    slopes.iter().for_each(|&(k, at)| machine.write(at)[row] = found.slopes[k]);
+                })
+            }
+            Source::Outside(outside) => {
+                outside.set(inputs, !slopes.is_empty());
+                for &(_, at) in values {
+                    machine.write(at).copy_from_slice(&outside.values());
+                }
+                for &(k, at) in slopes {
+                    machine.write(at).copy_from_slice(&outside.slopes(k));
+                }
+            }
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -36,7 +81,7 @@ impl Evaluator {
         phases: [Vec<Term<'g>>; 2],
     ) -> Self {
         let machine = Machine::new(graph, &phases);
-        let coupling = |Solution { solver, results, rows }: &Solution<'g>| {
+        let coupling = |Solution { source, results, rows }: &Solution<'g>| {
             let [values, slopes]: [Vec<_>; 2] = [
                 results.iter().map(|one| one.0).collect(),
                 results.iter().flat_map(|one| one.1.clone()).collect(),
@@ -51,7 +96,7 @@ impl Evaluator {
             };
             let is_wanted = Ancestry::of(graph, &phases[0]).rows_read(&values, *rows);
             let places = [used(&values), used(&slopes)];
-            (!places[0].is_empty()).then(|| Coupling { solver: solver.clone(), is_wanted, places })
+            (!places[0].is_empty()).then(|| Coupling { source: source.clone(), is_wanted, places })
         };
         Self {
             inputs: inputs.iter().map(|&input| machine.input(input)).collect(),
@@ -64,24 +109,23 @@ impl Evaluator {
         !self.couplings.is_empty()
     }
 
-    /// The derivatives need the values to have been run at the same point. The inputs are the
-    /// numbers `x`, and then the `vectors`.
-    pub fn run(&mut self, x: &[f64], vectors: &[Vec<f64>], with_slopes: bool) {
-        let (phase, machine) = (usize::from(with_slopes), &mut self.machine);
-        if self.couplings.is_empty() && vectors.is_empty() {
-            machine.set(&self.inputs, x);
-            return machine.run(phase);
+    /// The derivatives need the values to have been run at the same point.
+    pub fn run(&mut self, x: &[f64], with_slopes: bool) {
+        let phase = usize::from(with_slopes);
+        if self.is_solving() {
+            return self.run_phases(x, &[], phase..phase + 1);
         }
+        self.machine.set(&self.inputs, x);
+        self.machine.run(phase);
+    }
+
+    /// The inputs are the numbers `x`, and then the `vectors`.
+    pub fn run_phases(&mut self, x: &[f64], vectors: &[Vec<f64>], phases: Range<usize>) {
         let inputs = Vec::from_iter(x.chunks(1).chain(vectors.iter().map(Vec::as_slice)));
-        machine.set_each(&self.inputs, &inputs);
-        for Coupling { solver, is_wanted, places } in
-            self.couplings.iter_mut().filter(|one| !one.places[phase].is_empty())
-        {
-            solver.solve(&inputs, with_slopes, is_wanted, |row, found| {
-                let found = if with_slopes { &found.slopes } else { &found.y };
-                places[phase].iter().for_each(|&(k, place)| machine.write(place)[row] = found[k]);
-            });
+        self.machine.set_each(&self.inputs, &inputs);
+        for coupling in &mut self.couplings {
+            coupling.write(&mut self.machine, &inputs, phases.clone());
         }
-        machine.run(phase);
+        phases.for_each(|phase| self.machine.run(phase));
     }
 }

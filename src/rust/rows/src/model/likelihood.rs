@@ -90,10 +90,10 @@ impl Rows {
     pub fn new(spec: &Spec) -> Result<Self> {
         let graph = &Graph::default();
         let code = Code::read(graph, &spec.tape)?;
-        let mut outputs = Vec::from_iter(spec.formulas.iter().map(|formula| code.output(formula)));
+        let outputs = code.outputs(spec);
         let is_by_rows = spec.formulas.iter().all(|formula| formula.is_by_rows);
-        let is_rough = outputs.iter().any(Output::is_rough) || code.has_rough_solution();
-        outputs.extend(spec.tables.iter().flat_map(|table| table.outputs(graph, &code.inputs)));
+        let is_rough = outputs[..spec.formulas.len()].iter().any(Output::is_rough)
+            || code.has_rough_solution();
         let sums =
             outputs.iter().map(|output| graph.map(&Map::Sum, output.terms.log, [output.rows, 1]));
         let sum = sums.fold(graph.number(0.0), |total, sum| total + sum);
@@ -142,7 +142,7 @@ impl Model for Rows {
     }
 
     fn value(&mut self, x: &[f64]) -> f64 {
-        self.evaluator.run(x, &[], false);
+        self.evaluator.run(x, false);
         x.clone_into(&mut self.at);
         let sum = self.evaluator.machine.number(self.sum);
         match self.total {
@@ -161,7 +161,7 @@ impl Model for Rows {
         if self.at != x {
             self.value(x);
         }
-        self.evaluator.run(x, &[], true);
+        self.evaluator.run(x, true);
         let mut all = vec![0.0; x.len() * (1 + x.len())];
         let (score, information) = all.split_at_mut(x.len());
         for output in &self.outputs {

@@ -5,6 +5,7 @@ mod evaluator;
 mod functions;
 mod information;
 mod likelihood;
+pub mod outside;
 mod quantity;
 mod table;
 
@@ -12,5 +13,5 @@ pub use crate::density::{Latent, Link, Variance};
 pub use code::{Call, Formula, Tape};
 pub use likelihood::{Model, Rows, Shape, Spec, Total};
 pub use quantity::Expression;
-pub use table::{Density, Predictor, Table};
+pub use table::{Density, Effect, Predictor, Table};
 pub(crate) use {code::Code, code::Output, evaluator::Evaluator, likelihood::jacobians};

@@ -49,7 +49,7 @@ impl Expression {
 
     /// One number if all are the same.
     pub fn values(&mut self, x: &[f64]) -> &[f64] {
-        self.evaluator.run(x, &[], false);
+        self.evaluator.run(x, false);
         self.evaluator.machine.read(self.value)
     }
 
@@ -59,7 +59,7 @@ impl Expression {
 
     pub fn gradient(&mut self, x: &[f64]) -> Vec<f64> {
         self.value(x);
-        self.evaluator.run(x, &[], true);
+        self.evaluator.run(x, true);
         self.slopes.iter().map(|&slope| self.evaluator.machine.number(slope)).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! A fitted model as data: rows, linear predictors and a density.
 
-use super::code::Output;
+use super::code::{Code, Output};
 use crate::density::{
     multinomial, negative_binomial, poisson, Interval, Latent, Link, Terms, Variance,
 };
@@ -29,6 +29,17 @@ pub enum Density {
     Multinomial,
 }
 
+/// A random effect in one of the predictors.
+pub struct Effect {
+    pub predictor: usize,
+    /// The call that gives it for each row.
+    pub call: usize,
+    /// That of each row, from 1.
+    pub subjects: Vec<f64>,
+    /// Whether the information is the expected one, for a binomial response or a count.
+    pub is_expected: bool,
+}
+
 pub struct Table<'a> {
     pub density: Density,
     pub predictors: Vec<Predictor<'a>>,
@@ -36,6 +47,7 @@ pub struct Table<'a> {
     pub response: &'a [f64],
     /// All above 0.
     pub weights: &'a [f64],
+    pub effect: Option<Effect>,
 }
 
 impl Table<'_> {
@@ -66,6 +78,7 @@ impl Table<'_> {
         let count = self.weights.len();
         let designs =
             self.predictors.iter().flat_map(|p| p.design.chunks(count).chain([p.offsets]));
+        let designs = designs.chain(self.effect.iter().map(|effect| &effect.subjects[..]));
         let columns = Vec::from_iter(designs.chain(self.response.chunks(count)));
         let mut hashers = vec![FxHasher::default(); count];
         for column in &columns {
@@ -85,17 +98,17 @@ impl Table<'_> {
         rows
     }
 
-    pub(super) fn outputs<'g>(&self, graph: &'g Graph, parameters: &[Term<'g>]) -> Vec<Output<'g>> {
+    pub(super) fn outputs<'g>(&self, graph: &'g Graph, code: &Code<'_, 'g>) -> Vec<Output<'g>> {
         let mut rows = self.distinct_rows();
         rows.sort_by_cached_key(|row| self.kind(row.0));
         let kinds = rows.chunk_by(|a, b| self.kind(a.0) == self.kind(b.0));
-        kinds.map(|rows| self.output(graph, parameters, rows)).collect()
+        kinds.map(|rows| self.output(graph, code, rows)).collect()
     }
 
     fn output<'g>(
         &self,
         graph: &'g Graph,
-        parameters: &[Term<'g>],
+        code: &Code<'_, 'g>,
         rows: &[(usize, f64)],
     ) -> Output<'g> {
         let count = self.weights.len();
@@ -104,7 +117,7 @@ impl Table<'_> {
             let columns = predictor.design.chunks(count).map(picked).zip(&predictor.columns);
             let (design, factors): (Vec<_>, Vec<_>) = columns
                 .filter(|(column, _)| column.iter().any(|&x| x != 0.0))
-                .map(|(column, &index)| (column, (parameters[index], 1)))
+                .map(|(column, &index)| (column, (code.inputs[index], 1)))
                 .unzip();
             let offsets = graph.data(&picked(predictor.offsets));
             if factors.is_empty() {
@@ -113,14 +126,41 @@ impl Table<'_> {
             let design = Map::matrix(design.concat().into());
             graph.map(&design, graph.join(&factors), [factors.len(), rows.len()]) + offsets
         };
-        let predictors = Vec::from_iter(self.predictors.iter().map(linear));
+        let mut predictors = Vec::from_iter(self.predictors.iter().map(linear));
+        let mut subjects = Vec::new();
+        if let Some(effect) = &self.effect {
+            let positions = rows.iter().map(|row| row.0 as u32).collect();
+            let fixed = predictors[effect.predictor];
+            predictors[effect.predictor] =
+                fixed + graph.gather(code.values[effect.call], positions);
+            subjects.extend(picked(&effect.subjects).iter().map(|&subject| subject as usize - 1));
+        }
         let response = Vec::from_iter(self.response.chunks(count).map(|y| graph.data(&picked(y))));
         let weights = graph.data(&Vec::from_iter(rows.iter().map(|row| row.1)));
         let inputs =
             Vec::from_iter(predictors.iter().map(|predictor| graph.input(predictor.len())));
         let pairs = Vec::from_iter(inputs.iter().copied().zip(predictors.iter().copied()));
-        let terms = self.terms(rows[0].0, &response, &inputs).replaced(&pairs).times(weights);
-        Output { rows: rows.len(), arguments: predictors, terms }
+        let mut terms = self.terms(rows[0].0, &response, &inputs);
+        if self.effect.as_ref().is_some_and(|effect| effect.is_expected) {
+            terms.weights = vec![([0, 0], self.expected_information(graph, &inputs))];
+        }
+        let terms = terms.replaced(&pairs).times(weights);
+        Output { rows: rows.len(), arguments: predictors, terms, subjects: subjects.into() }
+    }
+
+    /// Along the first predictor. The observed one is linear in a binomial response or a count, so
+    /// its expectation is its value at the mean.
+    fn expected_information<'g>(&self, graph: &'g Graph, at: &[Term<'g>]) -> Term<'g> {
+        let observed = |terms: Terms<'g>| terms.weights[0].1;
+        let (link, given) = match self.density {
+            Density::Family { link, .. } => {
+                let given = |y: f64| Variance::Binomial.terms(link, graph.number(y), at[0]);
+                (link, [0.0, 1.0].map(given))
+            }
+            _ => (Link::Log, [0.0, 1.0].map(|y| self.terms(0, &[graph.number(y)], at))),
+        };
+        let [at_zero, at_one] = given.map(observed);
+        at_zero + link.mean(at[0]) * (at_one - at_zero)
     }
 
     /// For rows of the kind of `row`.

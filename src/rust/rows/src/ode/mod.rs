@@ -14,6 +14,7 @@ mod sparse;
 mod switches;
 mod system;
 
+use crate::special::add_scaled;
 pub use radau::{Equations, Radau, State};
 pub use schedule::{Action, Dose, Input, Record};
 pub(crate) use solver::Solver;
@@ -24,9 +25,3 @@ pub use system::{Equation, Event, Statement};
 pub struct Undefined;
 
 type Solved<T = ()> = Result<T, Undefined>;
-
-/// Adds a multiple of one vector to another.
-#[inline(always)]
-fn add_scaled(to: &mut [f64], factor: f64, from: &[f64]) {
-    to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from);
-}

@@ -20,6 +20,8 @@ pub struct Coefficients {
     places: Vec<(Place, Vec<(usize, Place)>)>,
     count: usize,
     has_changes: bool,
+    /// Those that the inputs move.
+    varying: Vec<usize>,
     /// Those that the inputs move, if the sensitivities are solved for in them. That is done where
     /// they are fewer than the inputs, and hold throughout a subject.
     moved: Option<Vec<usize>>,
@@ -78,6 +80,19 @@ impl Coefficients {
         std::mem::swap(slopes, &mut self.scratch);
     }
 
+    /// All that the inputs contribute to the solution of a subject with these records.
+    fn describe(&self, records: &[Record], numbers: &mut Vec<f64>) {
+        numbers.clear();
+        for &k in &self.varying {
+            let (value, slopes) = &self.places[k];
+            let slopes = slopes.iter().filter(|_| self.moved.is_none()).map(|slope| &slope.1);
+            let rows = if self.has_changes || k >= self.count { records } else { &records[..1] };
+            for &place in [value].into_iter().chain(slopes) {
+                numbers.extend(rows.iter().map(|record| self.machine.element(place, record.row)));
+            }
+        }
+    }
+
     fn differ_in(&mut self, row: usize) -> bool {
         let (mut next, width) = (std::mem::take(&mut self.next), self.still.len());
         next.y.resize(self.count, 0.0);
@@ -99,10 +114,18 @@ impl Coefficients {
     }
 }
 
+/// A subject's latest solution in its wanted rows, with what `describe` gave for it.
+#[derive(Clone, Default)]
+struct Kept {
+    coefficients: Vec<f64>,
+    found: Vec<State>,
+}
+
 #[derive(Clone)]
 pub struct Solver {
     course: Course,
     records: Arc<[Record]>,
+    kept: Vec<Kept>,
     /// The inputs that move the solution, by their positions.
     pub directions: Vec<usize>,
     /// Whether the solution can have kinks in the parameters.
@@ -138,6 +161,7 @@ impl Solver {
             Vec::from_iter((0..terms.len()).filter(|&k| slopes.iter().any(|all| all[k].is_some())));
         let coefficients = Coefficients {
             has_changes: given.has_changes,
+            varying: moved.clone(),
             moved: (!given.has_changes && moved.len() < directions.len()).then_some(moved),
             inputs: inputs.iter().map(|&input| machine.input(input)).collect(),
             places: terms.iter().enumerate().map(placed).collect(),
@@ -161,15 +185,19 @@ impl Solver {
             is_fresh: true,
             moving_time: f64::NAN,
         };
-        Ok(Self { course, records: given.records[..].into(), directions, is_rough })
+        let kept = vec![Kept::default(); given.records.iter().filter(|one| one.is_first).count()];
+        Ok(Self { course, records: given.records[..].into(), kept, directions, is_rough })
     }
 
     /// Calls `write` for each row that `is_wanted`, with the user's states and then any extreme and
     /// its time. Each has a row of derivatives if `with_slopes`. Where a solve fails, all are NaN.
+    /// If it `reuses`, a subject whose coefficients are as in the last such solve is not solved
+    /// again.
     pub fn solve(
         &mut self,
         inputs: &[&[f64]],
         with_slopes: bool,
+        reuses: bool,
         is_wanted: &[bool],
         mut write: impl FnMut(usize, &State),
     ) {
@@ -182,25 +210,54 @@ impl Solver {
         (coefficients.still, coefficients.loaded.time) = (vec![0.0; width], f64::NAN);
         course.state.slopes.resize(course.state.y.len() * width, 0.0);
         let (count, mut found) = (course.system.infusions.len(), State::default());
-        for subject in self.records.chunk_by(|_, next| !next.is_first) {
+        let (mut described, mut unkept) = (Vec::new(), Kept::default());
+        for (subject, kept) in self.records.chunk_by(|_, next| !next.is_first).zip(&mut self.kept) {
             let Some(last) = subject.iter().rposition(|record| is_wanted[record.row]) else {
                 continue;
             };
-            (course.best, course.is_watching) = (None, false);
-            let mut outcome = course.reset(subject[0].time.min(0.0), subject[0].row);
-            for record in &subject[..=last] {
-                outcome = outcome.and_then(|()| course.follow(record, is_wanted[record.row]));
-                if is_wanted[record.row] {
-                    course.report(count, outcome.is_ok(), &mut found);
-                    course.coefficients.chain(record.row, directions, &mut found.slopes);
-                    write(record.row, &found);
-                }
+            let (subject, kept) = (&subject[..=last], if reuses { kept } else { &mut unkept });
+            if reuses {
+                course.coefficients.describe(subject, &mut described);
+            }
+            if described.is_empty() || described != kept.coefficients {
+                // A solve that failed may only have been interrupted.
+                let is_solved = course.solve(subject, is_wanted, count, &mut kept.found);
+                described[..usize::from(is_solved) * described.len()]
+                    .clone_into(&mut kept.coefficients);
+            }
+            let rows = subject.iter().map(|record| record.row).filter(|&row| is_wanted[row]);
+            for (row, state) in rows.zip(&kept.found) {
+                found.clone_from_state(state);
+                course.coefficients.chain(row, directions, &mut found.slopes);
+                write(row, &found);
             }
         }
     }
 }
 
 impl Course {
+    /// Puts a report of `count` states in `found` for each wanted record, and tells whether all are
+    /// defined.
+    fn solve(
+        &mut self,
+        records: &[Record],
+        is_wanted: &[bool],
+        count: usize,
+        found: &mut Vec<State>,
+    ) -> bool {
+        (self.best, self.is_watching) = (None, false);
+        let (mut outcome, mut reports) = (self.reset(records[0].time.min(0.0), records[0].row), 0);
+        for record in records {
+            outcome = outcome.and_then(|()| self.follow(record, is_wanted[record.row]));
+            if is_wanted[record.row] {
+                reports += 1;
+                found.resize_with(found.len().max(reports), State::default);
+                self.report(count, outcome.is_ok(), &mut found[reports - 1]);
+            }
+        }
+        outcome.is_ok()
+    }
+
     fn follow(&mut self, record: &Record, is_wanted: bool) -> Solved {
         let Record { time, row, action, .. } = *record;
         let changes = self.coefficients.has_changes && self.coefficients.differ_in(row);

@@ -69,3 +69,9 @@ pub fn sum(values: &[f64]) -> f64 {
     }
     lanes.iter().sum::<f64>() + rest.iter().sum::<f64>()
 }
+
+/// Adds a multiple of one vector to another.
+#[inline(always)]
+pub fn add_scaled(to: &mut [f64], factor: f64, from: &[f64]) {
+    to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from);
+}

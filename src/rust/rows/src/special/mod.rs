@@ -7,8 +7,10 @@ mod latent;
 mod rules;
 mod tails;
 
-pub use arithmetic::{log_add_exp, log_one_minus_exp, log_one_plus, modulo, power, sum};
+pub use arithmetic::{
+    add_scaled, log_add_exp, log_one_minus_exp, log_one_plus, modulo, power, sum,
+};
 pub use gamma::{log_gamma_slope, negative_binomial_deviance, poisson_deviance, stirling_error};
 pub use latent::{log_normal_density, normal_quantile, Law, LOG_ROOT_TAU};
-pub use rules::{gauss_rule, hermite_rule, normalise, product_rule};
+pub use rules::{gauss_rule, normal_rule, normalise};
 pub use tails::{Family, Tail};

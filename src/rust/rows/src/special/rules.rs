@@ -3,13 +3,8 @@
 use nalgebra::DMatrix;
 use proflik_model::Random;
 
-/// So many random nodes stand in where a product of rules would have too many.
-const SAMPLED_NODES: usize = 4096;
-
-/// Gauss and Hermite's rule for a standard normal variable.
-pub fn hermite_rule(count: usize) -> Vec<(f64, f64)> {
-    gauss_rule(count, f64::sqrt)
-}
+/// No rule has so many nodes along one variable, so a greater number is the size of a sample.
+const MOST_ALONG: usize = 1000;
 
 /// The nodes and weights, which sum to 1, of a symmetric law's rule, from the coefficients of its
 /// polynomials' `recurrence` (Golub and Welsch 1969). The weights come from the polynomials, since
@@ -35,17 +30,24 @@ pub fn gauss_rule(count: usize, recurrence: fn(f64) -> f64) -> Vec<(f64, f64)> {
         .collect()
 }
 
-/// For so many independent standard normal variables, with `nodes` along each. With 0 it is a fixed
-/// random sample, in pairs of opposite sign.
-pub fn product_rule(nodes: usize, dimensions: usize) -> Vec<(Vec<f64>, f64)> {
-    if nodes == 0 {
-        let mut random = Random::new(0);
-        let draws = (0..SAMPLED_NODES / 2)
-            .map(|_| Vec::from_iter((0..dimensions).map(|_| random.normal())));
-        let pairs = draws.flat_map(|node| [node.iter().map(|z| -z).collect(), node]);
-        return pairs.map(|node| (node, 1.0 / SAMPLED_NODES as f64)).collect();
+/// A fixed random sample of standard normal vectors, whose first three moments are exact.
+fn sampled_rule(count: usize, dimensions: usize) -> Vec<(Vec<f64>, f64)> {
+    let mut random = Random::new(0);
+    let mut draws = DMatrix::from_fn(dimensions, count / 2, |_, _| random.normal());
+    if let Some(factor) = (&draws * draws.transpose() / (count / 2) as f64).cholesky() {
+        factor.l_dirty().solve_lower_triangular_mut(&mut draws);
     }
-    let mut line = hermite_rule(nodes);
+    let pairs = draws.column_iter().flat_map(|node| [-node, node.into_owned()]);
+    pairs.map(|node| (node.data.into(), 1.0 / count as f64)).collect()
+}
+
+/// For so many independent standard normal variables, with `nodes` along each or in a sample.
+pub fn normal_rule(nodes: usize, dimensions: usize) -> Vec<(Vec<f64>, f64)> {
+    if nodes > MOST_ALONG {
+        return sampled_rule(nodes, dimensions);
+    }
+    // Gauss and Hermite's.
+    let mut line = gauss_rule(nodes, f64::sqrt);
     line.sort_by(|a, b| a.0.total_cmp(&b.0));
     // Exact symmetry keeps the digits of the slope along a variance of 0.
     let line = Vec::from_iter(

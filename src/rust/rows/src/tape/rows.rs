@@ -46,16 +46,6 @@ impl<'g> Ancestry<'g> {
         self.terms.iter().map(|term| found[&term.id]).collect()
     }
 
-    /// Whether a sum or a product with a matrix takes in rows that depend on the `inputs`.
-    pub fn adds_rows_of(&self, inputs: &[Term<'g>]) -> bool {
-        let (same, mut adds) = (Vec::from_iter(inputs.iter().map(|&input| (input, input))), false);
-        self.follow(&same, |value, node, _| {
-            adds |= matches!(node.kind, Kind::Map(..));
-            Some(value)
-        });
-        adds
-    }
-
     /// Which of the `count` rows of some inputs are read.
     pub fn rows_read(&self, inputs: &[Term<'g>], count: usize) -> Vec<bool> {
         let mut is_read = vec![self.terms.iter().any(|term| inputs.contains(term)); count];

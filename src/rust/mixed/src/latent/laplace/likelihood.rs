@@ -139,10 +139,9 @@ impl<'m, 'a> LaplaceLikelihood<'m, 'a> {
             .zip(shifts)
             .map(|(last, shifts)| search.target(&last.rows, |i| shifts[i]));
         let predicted = predicted.transpose()?.flatten();
-        let mut found =
-            predicted.map(|start| modes(&mut search, vec![start])).transpose()?.flatten();
+        let mut found = predicted.map(|start| modes(&mut search, start)).transpose()?.flatten();
         if found.is_none() {
-            found = modes(&mut search, vec![Effects::zero(model.y.len())])?;
+            found = modes(&mut search, Effects::zero(model.y.len()))?;
         }
         let (Some((_, height)), Some(mut log_det)) = (found, search.modes.log_det) else {
             return Ok(f64::NAN);
@@ -160,9 +159,7 @@ impl<'m, 'a> LaplaceLikelihood<'m, 'a> {
             log_det =
                 solver.factorise_weighted(&modes.covariances, &information)?.unwrap_or(f64::NAN);
         }
-        let correction =
-            if model.rows.rule.is_empty() { 0.0 } else { model.quadrature(modes).value };
-        Ok(constant + height - 0.5 * log_det + correction)
+        Ok(constant + height - 0.5 * log_det)
     }
 
     /// Along the entries of the covariances, then the other parameters.
@@ -173,21 +170,15 @@ impl<'m, 'a> LaplaceLikelihood<'m, 'a> {
         let (model, modes) = (self.model, self.modes.as_ref().expect("the modes of that value"));
         let determinant = self.for_determinant.as_mut().unwrap_or(&mut self.solver);
         let (variances, traces) = (determinant.variances()?, determinant.traces()?);
-        let quadrature = (!model.rows.rule.is_empty()).then(|| model.quadrature(modes));
-        // Each row's slopes with the modes held, and the change in its own slope along each predictor.
+        // Each row's slopes with the modes held, and the change in its own slope along each
+        // predictor.
         let (mut slopes, mut changes) =
             (vec![[0.0; 3]; model.y.len()], vec![[0.0; 3]; model.y.len()]);
         for (i, &y) in model.y.iter().enumerate() {
-            let (direct, along_slope, along_information) =
-                quadrature.as_ref().map_or(([0.0; 3], 0.0, 0.0), |all| {
-                    (all.along_predictors[i], all.along_slope[i], all.along_information[i])
-                });
             for (k, _) in model.rows.predictors() {
                 let (of_slope, of_information) = model.rows.changes(i, y, modes.predictors(i), k);
                 changes[i][k] = of_slope;
-                slopes[i][k] = direct[k]
-                    + along_slope * of_slope
-                    + (along_information - 0.5 * variances[i]) * of_information;
+                slopes[i][k] = -0.5 * variances[i] * of_information;
             }
         }
         let moves = self.solver.times(&Vec::from_iter(slopes.iter().map(|slope| slope[MEAN])));
@@ -209,7 +200,6 @@ impl<'m, 'a> LaplaceLikelihood<'m, 'a> {
                 .map_with_location(|a, b, trace| dot(&gathered[a], &related[b]) - 0.5 * trace);
             score.extend(slopes_along_entries(&forms));
         }
-        score[0] += quadrature.map_or(0.0, |all| all.along_variance);
         let mut along = vec![0.0; x.len()];
         for (k, predictor) in model.rows.predictors() {
             for (column, &index) in predictor.design.chunks(slopes.len()).zip(&predictor.columns) {

@@ -1,14 +1,9 @@
-//! Laplace's approximation, and adaptive quadrature, for generalised and nonlinear mixed models.
+//! Laplace's approximation for generalised mixed models.
 
 mod likelihood;
-mod linearised;
 mod modes;
-mod quadrature;
 mod rows;
 
-pub use linearised::{Linearised, Nonlinear};
-
-use crate::algebra::sparse::Sparse;
 use crate::covariance::Parameters;
 use crate::resources::Resources;
 use crate::solve::equations::EquationPlan;
@@ -27,8 +22,6 @@ pub struct Laplace<'a> {
     blocks: Arc<[Block<'a>]>,
     /// Of the random blocks.
     effects: Vec<Effect<'a>>,
-    /// For quadrature: the first block's design, as rows by levels.
-    by_level: Sparse,
     plan: Arc<EquationPlan<'a>>,
     parameters: Parameters,
     bounds: Bounds,
@@ -47,7 +40,6 @@ impl<'a> Laplace<'a> {
         );
         Ok(Self {
             y: model.y.col(0).iter().copied().collect(),
-            by_level: effects[0].loadings[0].transposed.transpose(),
             plan: EquationPlan::weighted(&blocks, count, resources)?,
             bounds: model.bounds,
             rows,

@@ -45,30 +45,17 @@ pub trait Conditional {
     /// Adopts the latest trial. Gives its log-likelihood as later trials will see it, and the modes
     /// of the model that is linear about it.
     fn linearise(&mut self, at: &Effects) -> Result<Option<(f64, Effects)>>;
-
-    /// Effects to try before Newton's `target`.
-    fn accelerated(&mut self, _at: &Effects, _target: &Effects) -> Option<Effects> {
-        None
-    }
 }
 
-/// The modes and their penalised log-likelihood, from the best of the `starts`. The model is left
+/// The modes and their penalised log-likelihood, from a `start`. The model is left
 /// linearised there.
-pub fn modes(
-    model: &mut impl Conditional,
-    mut starts: Vec<Effects>,
-) -> Result<Option<(Effects, f64)>> {
+pub fn modes(model: &mut impl Conditional, start: Effects) -> Result<Option<(Effects, f64)>> {
     let height =
         |model: &mut dyn Conditional, at: &Effects| Ok(model.loglik(&at.values)? - at.penalty());
-    let heights: Vec<f64> = starts.iter().map(|at| height(model, at)).collect::<Result<_>>()?;
-    let finite = (0..starts.len()).filter(|&k| heights[k].is_finite());
-    let Some(best) = finite.max_by(|&a, &b| heights[a].total_cmp(&heights[b])) else {
+    if !height(model, &start)?.is_finite() {
         return Ok(None);
-    };
-    if best + 1 < starts.len() {
-        height(model, &starts[best])?;
     }
-    let (mut at, mut before) = (starts.swap_remove(best), f64::INFINITY);
+    let (mut at, mut before) = (start, f64::INFINITY);
     for _ in 0..MOST_STEPS {
         watch::checkpoint()?;
         let Some((loglik, target)) = model.linearise(&at)? else { break };
@@ -84,7 +71,7 @@ pub fn modes(
             .take_while(|share| share * size >= SHORTENING * TOLERANCE)
             .map(|share| at.plus(share, &step));
         let (least, mut next) = (here - TOLERANCE * (1.0 + here.abs()), None);
-        for trial in model.accelerated(&at, &target).into_iter().chain(along) {
+        for trial in along {
             if height(model, &trial)? >= least {
                 next = Some(trial);
                 break;

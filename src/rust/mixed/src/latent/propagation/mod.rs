@@ -5,6 +5,7 @@
 //! what that lacks. The `evaluator` joins them at one point, and `likelihood` shows that to the
 //! profiler: through a `grid` for one variance, or a `surrogate` for several.
 
+mod anderson;
 mod check;
 mod common_factor;
 mod correction;

@@ -4,6 +4,7 @@
 //! predictor. Its *cavity* is the law of η given all other sites. Each sweep also takes a Newton
 //! step in the fixed effects and the thresholds, so they converge with the sites.
 
+use super::anderson::Anderson;
 use super::design::Design;
 use super::law::{Law, Normal};
 use super::newton::{Newton, Score};
@@ -12,7 +13,6 @@ use super::records::Records;
 use super::site::{cavity, Site, Sited, Sweep};
 use super::state::State;
 use crate::algebra::{compensated_sum, dot};
-use crate::latent::anderson::Anderson;
 use crate::latent::separation;
 use crate::spec::family::Link;
 use proflik_model::{watch, Result};

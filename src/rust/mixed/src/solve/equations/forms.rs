@@ -129,17 +129,6 @@ impl Forms {
         }
     }
 
-    /// Follows `rows` whose entries have other values. The pairs' forms do not.
-    pub fn redesign(&mut self, rows: &Sparse) {
-        let form = |record: usize| {
-            rows.column(record).enumerate().flat_map(move |(a, (_, z))| {
-                let later = rows.column(record).skip(a + 1);
-                std::iter::once(z * z).chain(later.map(move |(_, other)| 2.0 * z * other))
-            })
-        };
-        self.of_records.refill((0..rows.width()).flat_map(form));
-    }
-
     /// The plan's cross-products under some weights of the records.
     pub fn cross_products(&self, weights: &[f64]) -> Vec<f64> {
         let cells = self.of_records.times(weights);

@@ -44,12 +44,6 @@ impl<'a> EquationPlan<'a> {
         Self::new(blocks, priors, &layout, Placement::Absent, Some(links), resources).map(Arc::new)
     }
 
-    /// Gives a design without zeros other values: for each record, each column of each block.
-    pub fn redesign(&mut self, values: impl Iterator<Item = f64>) {
-        self.incidence.refill(values);
-        self.forms.as_mut().expect("a plan for weights").redesign(&self.incidence);
-    }
-
     pub fn weighted_solver(self: Arc<Self>, workers: Workers) -> Box<dyn Weighted + 'a> {
         Box::new(EquationSolver::new(self, workers))
     }
