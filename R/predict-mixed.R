@@ -68,7 +68,9 @@ chosen_columns <- function(effects, form) {
   if (is.null(form) || wants_none(form)) {
     return(chosen)
   }
-  if (!inherits(form, "formula") || length(form) != 2L) refuse_re_form(describe_value(form), effects)
+  if (!inherits(form, "formula") || length(form) != 2L) {
+    refuse_re_form(describe_value(form), effects)
+  }
   for (code in summands_of(form[[2L]])) chosen <- with_term_chosen(chosen, code, effects)
   chosen
 }

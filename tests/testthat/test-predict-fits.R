@@ -60,7 +60,8 @@ test_that("a row that aliased columns leave open has no error or interval", {
 test_that("fits of MASS, nnet, pscl, ordinal and nlme predict as they do themselves", {
   for (package in c("MASS", "nnet", "pscl", "ordinal")) skip_if_not_installed(package)
   fit <- MASS::glm.nb(count ~ x + f + offset(o), d)
-  expect_like(predict(result_of(fit), new, se.fit = TRUE), predict(fit, new, se.fit = TRUE)[1:2], 1e-3)
+  own <- predict(fit, new, se.fit = TRUE)
+  expect_like(predict(result_of(fit), new, se.fit = TRUE), own[1:2], 1e-3)
   fit <- pscl::zeroinfl(zeros ~ x + offset(o) | z, d)
   expect_like(predict(result_of(fit), new, type = "response"), predict(fit, new), 1e-3)
   fit <- nnet::multinom(grade ~ z, d, trace = FALSE, reltol = 1e-14)
