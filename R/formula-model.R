@@ -63,9 +63,9 @@
 #' The response must not depend on the parameters, so a Box-Cox power needs a density of your own.
 #'
 #' `predict()` checks that new rows leave the fitted rows' values as they were. It cannot look
-#' inside a function of your own that does more than assign names. If such a function compares each
-#' row with a quantile of its column, the new rows may move that quantile a little without being
-#' noticed. Compute such a quantile beforehand.
+#' inside a package's function, or one of your own that has a loop. If such a function compares each
+#' row with a quantile of its column, new values of that column are refused. Compute the quantile
+#' beforehand.
 #'
 #' @seealso [predict.lik_profile()] for predictions and their intervals.
 #' @references Beal, S. L. (2001). Ways to fit a PK model with some data below the quantification

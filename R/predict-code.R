@@ -12,6 +12,10 @@ deepest_helper <- 4L
 # A list with the `code`, and as `culprit` the innermost call that cannot be known, if any.
 held_code <- function(code, rows) {
   found <- held_call(code, rows, deepest_helper)
+  # Few calls fail this dearer test, so it is made of each only if the whole code fails it.
+  if (is.null(found$culprit) && follows_quantile(found$code, code, rows)) {
+    found <- held_call(code, replace(rows, "tests_quantiles", TRUE), deepest_helper)
+  }
   # Such code has taken a column from somewhere that new rows do not reach.
   if (!reads_columns(code, rows) && is_by_row(values_of(code, rows$fitted$scope, rows), rows)) {
     found$culprit <- code
@@ -32,7 +36,7 @@ held_call <- function(code, rows, depth) {
   if (!is_by_row(fitted, rows)) {
     return(inner)
   }
-  best <- least_changing(fitted, rows, list(
+  best <- least_changing(code, fitted, rows, list(
     function() if (depth > 0L) held_call(inlined(code, rows), rows, depth - 1L)$code,
     function() or_null(with_fitted_settings(inner$code, fitted[[1L]], rows)),
     function() inner$code,
@@ -56,6 +60,11 @@ with_fitted_settings <- function(code, value, rows) {
 
 reads_columns <- function(code, rows) {
   any(all.names(code) %in% names(rows$columns)) || reaches_any_name(code)
+}
+
+columns_read <- function(code, rows) {
+  all <- names(rows$columns)
+  if (reaches_any_name(code)) all else intersect(all, all.names(code))
 }
 
 # A list of the values at each point, or NULL if the code fails.
@@ -116,7 +125,7 @@ with_fitted_levels <- function(held, code, rows) {
 }
 
 # The first code from the `makers` that changes no fitted value, or else the nearest, or NULL.
-least_changing <- function(fitted, rows, makers) {
+least_changing <- function(original, fitted, rows, makers) {
   best <- NULL
   least <- Inf
   tried <- list(NULL)
@@ -127,6 +136,7 @@ least_changing <- function(fitted, rows, makers) {
     tried <- c(tried, list(code))
     now <- values_of(code, rows$scope, rows)
     change <- change_in(now, fitted, rows$sources)
+    if (isTRUE(rows[["tests_quantiles"]]) && follows_quantile(code, original, rows)) next
     # Other code may reach the new rows that this leaves without a value.
     has_gaps <- is.finite(change) && anyNA(on_rows(now[[1L]], is_new, length(is_new)))
     if (has_gaps) change <- max(change, unchanged[["solver"]])
@@ -139,6 +149,31 @@ least_changing <- function(fitted, rows, makers) {
     }
   }
   if (least <= unchanged[["solver"]]) best
+}
+
+# New rows may move a quantile of a column without moving it past a fitted row. Many copies of the
+# lowest row move it further, and so do those of the highest. Only one of the two may be a dose.
+follows_quantile <- function(code, original, rows) {
+  now <- if (reads_columns(original, rows)) values_of(code, rows$scope, rows)
+  size <- length(rows$sources)
+  if (NROW(now[[1L]]) != size) {
+    return(FALSE)
+  }
+  is_moved_by <- function(row) {
+    picked <- sort(c(seq_len(size), rep(row, size)))
+    columns <- lapply(as.list(rows$scope, all.names = TRUE), on_rows, picked, size)
+    moved <- values_of(code, list2env(columns, parent = rows$fitted$scope), rows)
+    change_in(moved, now, picked) > unchanged[["solver"]]
+  }
+  observed <- rev(which(rows$sources %in% rows$fitted$observed))
+  for (column in Filter(is.atomic, rows$columns[columns_read(original, rows)])) {
+    keys <- data.table::frankv(column[observed], na.last = "keep", ties.method = "dense")
+    ends <- observed[c(which.max(keys), which.min(keys))]
+    if (length(ends) == 2L && is_moved_by(ends[[1L]]) && is_moved_by(ends[[2L]])) {
+      return(TRUE)
+    }
+  }
+  FALSE
 }
 
 # The largest change from the `fitted` values, in the rows whose `sources` are fitted rows.
@@ -173,8 +208,7 @@ relative_change <- function(now, fitted) {
 # Code that takes each row's value from a fitted row with the same inputs, as for rank(x), or of the
 # same group, as for ave(x, site). NULL if there is none, or if the order of the rows matters too.
 looked_up <- function(code, fitted, rows) {
-  used <- names(rows$columns)
-  if (!reaches_any_name(code)) used <- intersect(used, all.names(code))
+  used <- columns_read(code, rows)
   size <- rows$fitted$size
   alike_in <- function(names) {
     first <- first_alike(rows$columns[names], length(rows$sources))

@@ -20,18 +20,66 @@ inlined <- function(code, rows) {
   as_one_expression(body(fn), values)
 }
 
-# NULL unless `body` only assigns names and gives a value. `values` has the code of its variables.
-as_one_expression <- function(body, values) {
-  statements <- if (is_call_to(body, "{")) as.list(body)[-1L] else list(body)
-  for (statement in utils::head(statements, -1L)) {
-    if (is_call_to(statement, c("<-", "=")) && is.name(statement[[2L]])) {
-      values[as.character(statement[[2L]])] <- list(substituted(statement[[3L]], values))
-    } else if (!is_call_to(statement, c("stopifnot", "force"))) {
-      return(NULL)
+# NULL unless `body` only checks, assigns, branches and gives a value. `values` has the code of its
+# variables.
+as_one_expression <- function(body, values) from_statements(list(body), values, most_branches)
+
+# Each `if` doubles the code that follows it.
+most_branches <- 4L
+
+from_statements <- function(statements, values, branches) {
+  while (length(statements) > 0L) {
+    statement <- statements[[1L]]
+    statements <- statements[-1L]
+    if (is_call_to(statement, "{")) {
+      statements <- c(as.list(statement)[-1L], statements)
+    } else if (is_call_to(statement, "return")) {
+      statements <- as.list(statement)[-1L]
+    } else if (length(statements) > 0L && is_check(statement)) {
+      next
+    } else if (is_call_to(statement, "if")) {
+      return(from_branches(statement, statements, values, branches))
+    } else if (length(statements) == 0L) {
+      return(substituted(statement, values))
+    } else {
+      assigned <- as_assignment(statement)
+      if (is.null(assigned)) break
+      values[assigned$name] <- list(substituted(assigned$value, values))
     }
   }
-  last <- utils::tail(c(list(NULL), statements), 1L)[[1L]]
-  substituted(if (is_call_to(last, "return")) as.list(last)[2L][[1L]] else last, values)
+  NULL
+}
+
+# A statement that changes no value.
+is_check <- function(statement) {
+  if (is_call_to(statement, c("if", "{"))) {
+    parts <- as.list(statement)[-seq_len(1L + is_call_to(statement, "if"))]
+    return(all(vapply(parts, is_check, NA)))
+  }
+  is_call_to(statement, c("stop", "stopifnot", "warning", "message", "force"))
+}
+
+# An `if` whose branches each go on with the statements `after` it.
+from_branches <- function(statement, after, values, branches) {
+  ways <- if (branches > 0L) {
+    lapply(list(as.list(statement)[3L], as.list(statement)[-(1:3)]), function(way) {
+      from_statements(c(way, after), values, branches - 1L)
+    })
+  }
+  if (length(ways) > 0L && !any(vapply(ways, is.null, NA))) {
+    as.call(c(quote(`if`), list(substituted(statement[[2L]], values)), ways))
+  }
+}
+
+# The `name` and its new `value`, also for `x[i] <- 0`. NULL for any other statement.
+as_assignment <- function(statement) {
+  target <- if (is_call_to(statement, c("<-", "="))) statement[[2L]]
+  if (is.name(target)) {
+    list(name = as.character(target), value = statement[[3L]])
+  } else if (is_call_to(target, "[") && is.name(target[[2L]])) {
+    value <- as.call(c(quote(`[<-`), as.list(target)[-1L], list(value = statement[[3L]])))
+    list(name = as.character(target[[2L]]), value = value)
+  }
 }
 
 # The variables that `fn` takes from outside, whose names may mean something else in the formula.

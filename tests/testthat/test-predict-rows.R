@@ -177,3 +177,34 @@ test_that("a random term in a model of observations is refused, and a logical OR
     expect_close(coef(with_covariate(code, d))[1:2], coef(lm(d$y ~ eval(code, d))))
   }
 })
+
+test_that("a new row does not move a quantile that a function takes of its column", {
+  steps <- data.frame(x = 1:20, y = 2 * (1:20 > 10) + sin(1:20) / 5)
+  guarded <- function(x) {
+    if (anyNA(x)) stop("NA")
+    x > median(x)
+  }
+  branching <- function(x, cut = NULL) {
+    if (length(x) == 0L) {
+      return(x)
+    }
+    if (is.null(cut)) cut <- median(x)
+    high <- numeric(length(x))
+    high[x > cut] <- 1
+    high
+  }
+  looping <- function(x) {
+    for (i in 1L) middle <- median(x)
+    x > middle
+  }
+  means <- as.vector(tapply(steps$y, steps$x > 10, mean))
+  for (helper in list(guarded, branching)) {
+    x <- with_covariate(as.call(list(helper, quote(x))), steps)
+    expect_close(c(predict(x, list(x = 10.3)), predict(x, list(x = 10.7))), means)
+  }
+  for (code in list(as.call(list(looping, quote(x))), quote(sapply(x, \(v) v > median(x))))) {
+    x <- with_covariate(code, steps)
+    expect_refusal(predict(x, list(x = 10.7)), "argument", "depends on the others")
+    expect_close(predict(x, list(x = 10:11)), means)
+  }
+})
