@@ -76,6 +76,10 @@ kinds_of_function <- function() {
 
 trace_operand <- function(name, fn, code, env, tape) trace_code(code[[2L]], env, tape)
 
+# Rust takes lchoose() from gamma functions, which have poles at a negative whole `n`. Apart from
+# its sign, choose(n, k) is choose(k - n - 1, k).
+reflected_size <- quote(ifelse(n < 0 & !is.na(k), abs(round(k)) - n - 1, n))
+
 trace_elementwise <- function(name, fn, code, env, tape) {
   is_matched <- name %in% c("ifelse", "atan2", "beta", "lbeta", "lchoose") && !is.null(names(code))
   if (is_matched) {
@@ -90,6 +94,10 @@ trace_elementwise <- function(name, fn, code, env, tape) {
   value <- result_at_point(fn, operands, code)
   if (!any(vapply(operands, is_varying, NA))) {
     return(value)
+  }
+  if (name == "lchoose") {
+    given <- stats::setNames(operands, c("n", "k"))
+    operands[[1L]] <- trace_with(reflected_size, given, baseenv(), tape)
   }
   tests <- switch(name, ifelse = 1L, `!` = , `&` = , `|` = seq_along(operands))
   operands[tests] <- lapply(operands[tests], as_test, tape)

@@ -260,3 +260,11 @@ test_that("what acts, or looks beyond its arguments, is left to R", {
   expect_identical(calls, 0)
   expect_type(unless_obstacle(on_tape(quote(endless(p)), cbind(1)))$obstacle, "character")
 })
+
+test_that("lchoose() of a negative number is R's", {
+  points <- as.matrix(expand.grid(c(7, 2.5, 0, -0.5, -1, -3, -4.2), c(2, 0, 1, 5, -1, -6)))
+  expect_as_in_r(quote(lchoose(p[[1L]], p[[2L]])), points, least = 1)
+  expect_as_in_r(quote(lchoose(p[[1L]], 0:3)), points, least = 1)
+  expect_as_in_r(quote(lchoose(c(-2, 4), p[[2L]])), points, least = 1)
+  expect_slopes(quote(lchoose(p, 1:3)), -3)
+})
