@@ -52,12 +52,14 @@ read_by_row <- function(code, names) {
   unique(unlist(lapply(as.list(code)[-1L], read_by_row, names), use.names = FALSE))
 }
 
-row_columns <- function(tables, system) {
+# The names with a value for each row: columns, and those of the variables `outside` the tables.
+row_columns <- function(tables, system, outside = list()) {
   unlist(lapply(tables, function(table) {
     size <- max(0L, vapply(table, NROW, 0))
     if (length(system$rates) > 0L) {
       size <- length(column_named(table, "time"))
     }
+    if (size > 1L) table <- c(table, Filter(is.atomic, outside[!names(outside) %in% names(table)]))
     names(Filter(function(values) is.null(dim(values)) && length(values) == size, table))
   }))
 }

@@ -43,12 +43,13 @@
 #' under the row's `rate` of infusion, or under none. A reset returns the states to their initial
 #' values, drops the doses to come, and may set the clock back.
 #'
-#' Other columns are covariates. Each value holds until the next row that has one. A dot or a blank
-#' is a missing value in any column. Rows at one time apply in the table's order, so an observation
-#' above a dose is its trough. A dose that an earlier row has left for that time comes first. A
-#' missing response is no observation, and nor is a 0 in the row of a dose. Any other response there
-#' needs `mdv` to say which it is. `cmt` does not choose among responses: give each its own column,
-#' or write `ifelse(dvid == 1, dv, NA)` on the left.
+#' Other columns are covariates, and so is a vector of the workspace with a value for each row. Each
+#' value holds until the next row that has one. A dot or a blank is a missing value in any column.
+#' Rows at one time apply in the table's order, so an observation above a dose is its trough. A dose
+#' that an earlier row has left for that time comes first. A missing response is no observation, and
+#' nor is a 0 in the row of a dose. Any other response there needs `mdv` to say which it is. `cmt`
+#' does not choose among responses: give each its own column, or write `ifelse(dvid == 1, dv, NA)`
+#' on the left.
 #'
 #' # Quantities
 #' A quantity that is a formula may use named expressions of the parameters, and these functions of

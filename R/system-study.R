@@ -103,12 +103,24 @@ read_study <- function(data, model, table = "data") {
   if (!any(rows$action == "dose")) {
     check_no_stray_doses(columns, model)
   }
+  if (table == "data") columns <- c(columns, workspace_columns(model, columns))
   covariates <- covariates_of(model, columns)
   columns[covariates] <- lapply(columns[covariates], carried, rows$subject, order(rows$subject))
   for (name in covariates_in_equations(model, columns)) {
     check_covariate_given(columns[[name]], name, table)
   }
   list(columns = columns, rows = rows)
+}
+
+# A vector of the workspace with a value for each row is a covariate, which new rows must extend.
+workspace_columns <- function(model, columns) {
+  size <- length(columns$time)
+  taken <- c(names(columns), parameter_symbols(model), defined_names(model$system))
+  names <- setdiff(model$system$variables, taken)
+  names <- names[size > 1L & !tolower(names) %in% c(dosing_columns, "id", "cmt", "time")]
+  home <- environment(model$user$system)
+  values <- lapply(stats::setNames(nm = row_variables(names, size, home)), get, home)
+  Filter(function(value) is.null(dim(value)), values)
 }
 
 check_covariate_given <- function(values, name, table) {

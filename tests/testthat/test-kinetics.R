@@ -435,3 +435,19 @@ test_that("predictions use all that the new rows say, or refuse it", {
   apart <- list(id = 1:2, time = c(1, 4), dose = c(50, 200))
   expect_close(amounts_in(started, apart), apart$dose * exp(-0.05 * apart$time), 1e-10)
 })
+
+test_that("a vector of the workspace with a value for each row is read as a column is", {
+  mass <- two_weights$WT
+  limits <- c(2, 3)
+  pooled <- function(w) min(w, 80)
+  for (factor in alist(min(mass, 80), pooled(mass), mass[1])) {
+    expect_refusal(decay_model(bquote(-k * .(factor) * A)), "formula", "their own value")
+  }
+  rate <- quote(-k * ifelse(k > 0, pmin(mass, 80), 0) / median(mass) * min(limits, 4) * A)
+  expected <- 10 * exp(-0.05 * pmin(mass, 80) / 75 * 2 * two_weights$TIME)
+  model <- decay_model(rate)
+  expect_close(amounts_in(model), expected, 1e-8)
+  at <- function(...) amounts_in(model, data.frame(id = 2, time = 1:3, ...))
+  expect_close(at(), 10 * exp(-0.05 * 80 / 75 * 2 * 1:3), 1e-8)
+  expect_close(at(mass = 60), 10 * exp(-0.05 * 60 / 75 * 2 * 1:3), 1e-8)
+})
