@@ -18,7 +18,8 @@
 #'
 #' The fits that can be simulated are those of `lm()`, `glm()` without a quasi family, `glm.nb()`,
 #' `nls()`, `drm()`, `fitdist()`, `polr()`, `clm()`, `multinom()`, `zeroinfl()`, `survreg()` without
-#' interval censoring, and linear mixed models.
+#' interval censoring, and linear mixed models. Others, such as those of `glmer()`, `gls()`,
+#' `coxph()` and `rma()`, are refused.
 #'
 #' [set.seed()] reproduces a run, whatever the number of threads or workers. If a `future` plan is
 #' set and future.apply is installed, the refits run on that plan.
@@ -81,6 +82,8 @@ check_simulate <- function(model, simulate) {
     }
   } else if (inherits(model, "observation_model") && is.null(simulate)) {
     check_drawable(model, " Give a function `simulate(p, data)` that returns new data.")
+  } else if (!inherits(model, c("user_model", "observation_model"))) {
+    refuse_class_draws(model)
   } else if (is.null(model[["user"]][["data"]]) || !is.function(simulate)) {
     abort(
       "argument", "To calibrate this likelihood, give `profile_lik()` a function ",
@@ -88,6 +91,21 @@ check_simulate <- function(model, simulate) {
       "`simulate(p, data)` that returns new data."
     )
   }
+}
+
+# The fits that the models without draws come from.
+undrawn_fits <- c(
+  cox_model = "`coxph()`", least_squares_model = "`gls()` and `rma()`",
+  glmm_model = "`glmer()` and other generalised mixed models", glmmtmb_model = "`glmmTMB()`",
+  nonlinear_mixed_model = "nonlinear mixed models", tmb_model = "TMB"
+)
+
+refuse_class_draws <- function(model) {
+  fits <- c(undrawn_fits[intersect(class(model), names(undrawn_fits))], "this class")[[1L]]
+  abort(
+    "argument", "Fits of ", fits, " cannot be simulated, so their cutoffs cannot be calibrated. ",
+    "`?profile_calibrate` lists the fits that can be."
+  )
 }
 
 with_monte_carlo_errors <- function(x) {

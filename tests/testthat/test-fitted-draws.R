@@ -58,3 +58,19 @@ test_that("they calibrate, or say why they cannot", {
   visits <- survival::survreg(survival::Surv(1:6, c(3, 3, 5, 9, 6, 8), type = "interval2") ~ 1)
   expect_refusal(profile_calibrate(profile_lik(visits), 100), "argument", "censored to an interval")
 })
+
+test_that("a fit that cannot be simulated is refused by its class", {
+  for (package in c("lme4", "nlme", "survival", "metafor")) quietly(skip_if_not_installed(package))
+  fits <- list(
+    glmer = lme4::glmer(cbind(incidence, size - incidence) ~ (1 | herd), lme4::cbpp, binomial),
+    gls = nlme::gls(breaks ~ wool, warpbreaks),
+    coxph = survival::coxph(survival::Surv(time, status) ~ sex, survival::lung),
+    rma = metafor::rma(c(0.1, 0.5, 0.3, 0.9), c(0.1, 0.1, 0.2, 0.1))
+  )
+  for (name in names(fits)) {
+    x <- profile_lik(fits[[name]], control = ends_only)
+    message <- paste0("`", name, "[(][)]`.* cannot be simulated")
+    expect_refusal(profile_calibrate(x), "argument", message)
+    expect_refusal(profile_calibrate(x, simulate = function(p, data) data), "argument", message)
+  }
+})
