@@ -5,6 +5,11 @@ date_orders <- c("dmy", "mdy", "ymd")
 # Four digits outside these are the number of a family or a plot.
 record_years <- 1600:2199
 
+# Records are of the past, but a date that is due or planned may lie this many years ahead.
+years_ahead <- 10
+
+this_year <- function() as.POSIXlt(Sys.Date())$year + 1900
+
 # Three fields of which one may be a month's name, then perhaps a time of day and its zone.
 date_pattern <- paste0(
   "^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?",
@@ -29,7 +34,7 @@ may_be_dates <- function(text) {
 
 # Every different way to read all of the distinct `text` as dates: none, one, or several where the
 # order of day, month and year is unclear and `order` does not give it.
-date_readings <- function(text, order = NULL) {
+date_readings <- function(text, order = NULL, latest = this_year()) {
   known <- which(!is.na(text))
   fields <- if (is_date_like(text[known[1L]])) date_fields(text)
   if (is.null(fields) || anyNA(fields[[1L]][known])) {
@@ -42,7 +47,7 @@ date_readings <- function(text, order = NULL) {
   day <- do.call(paste, fields[1:3])
   first <- !duplicated(day)
   days <- lapply(order, function(one) {
-    as_days(lapply(fields[1:3], `[`, first), one)[match(day, day[first])]
+    as_days(lapply(fields[1:3], `[`, first), one, latest)[match(day, day[first])]
   })
   days <- unique(Filter(function(reading) !anyNA(reading[known]), days))
   seconds <- as_seconds(fields[4:9])
@@ -62,8 +67,9 @@ date_fields <- function(text) {
   lapply(seq_len(ncol(starts)), function(field) substring(text, starts[, field], ends[, field]))
 }
 
-# A year of four digits and a month's name show their places, whatever the `order`.
-as_days <- function(fields, order) {
+# A year of four digits and a month's name show their places, whatever the `order`. A year of two
+# digits is the last such year up to the `latest`.
+as_days <- function(fields, order, latest = this_year()) {
   fields <- do.call(cbind, fields)
   is_name <- matrix(grepl("^[a-z]", fields), ncol = 3L)
   order <- rep(order, nrow(fields))
@@ -76,8 +82,6 @@ as_days <- function(fields, order) {
   month <- ifelse(is.na(named), as_number(month), named)
   digits <- nchar(part("y"))
   year <- as_number(part("y"))
-  # Records are of the past.
-  latest <- as.POSIXlt(Sys.Date())$year + 1900
   year <- ifelse(digits == 2L, latest - (latest - year) %% 100, replace(year, digits != 4L, NA))
   year[!year %in% record_years] <- NA
   as.Date(paste(year, month, part("d")), "%Y %m %d")
@@ -93,24 +97,39 @@ as_seconds <- function(fields) {
 
 # A file's `columns`, with those that are surely dates converted. Labels of plots, such as 13-1-10,
 # are spelt as some dates are. Those need a date's name, or an `order` that fits no other column.
-with_dates <- function(columns, order) {
+with_dates <- function(columns, order, latest) {
   named <- is_date_name(names(columns))
   at <- which(named | vapply(columns, is.character, NA))
   distinct <- lapply(columns[at], unique)
   text <- Map(with_hyphens, distinct, names(distinct))
-  readings <- lapply(text, date_readings, order)
+  readings <- lapply(text, date_readings, order, c(latest, this_year())[[1L]])
   found <- which(lengths(readings) > 0L)
   is_meant <- !is.null(order) && length(found) == 1L
   for (index in found) {
     column <- at[[index]]
+    name <- names(columns)[[column]]
     if (!named[[column]] && !is_meant && may_be_labels(text[[index]])) next
     if (length(readings[[index]]) > 1L) {
-      warn_unclear_dates(names(columns)[[column]], text[[index]])
+      warn_unclear_dates(name, text[[index]], "order of day, month and year", "date_order")
+      next
+    }
+    dates <- readings[[index]][[1L]]
+    unclear <- if (is.null(latest)) of_unclear_century(text[[index]], dates, order)
+    if (length(unclear) > 0L) {
+      warn_unclear_dates(name, unclear, "century", "latest_year")
     } else {
-      columns[[column]] <- readings[[index]][[1L]][match(columns[[column]], distinct[[index]])]
+      columns[[column]] <- dates[match(columns[[column]], distinct[[index]])]
     }
   }
   columns
+}
+
+# The `text` of those `dates` that may lie a few years ahead, and not nearly a century back.
+of_unclear_century <- function(text, dates, order) {
+  old <- which(as.POSIXlt(dates)$year + 1900 <= this_year() + years_ahead - 100)
+  later <- date_readings(text[old], order, this_year() + years_ahead)
+  is_kept <- lapply(later, function(reading) as.Date(reading) == as.Date(dates[old]))
+  text[old][!Reduce(`|`, is_kept, logical(length(old)))]
 }
 
 # Three short numbers, or a year and two numbers that are not padded as in 2019-01-03.
@@ -120,11 +139,11 @@ may_be_labels <- function(text) {
     !all(grepl("^[0-9]{4}.[0-9]{2}.[0-9]{2}$", text))
 }
 
-# Dates whose order is unclear are no error, as they may never be used.
-warn_unclear_dates <- function(name, text) {
+# Unclear dates are no error, as they may never be used.
+warn_unclear_dates <- function(name, text, what, argument) {
   warn(
     "dates", "In `", name, "` the dates ", listing(text[!is.na(text)], 3L), " are ambiguous in ",
-    "their order of day, month and year, and stay text. Give `date_order` to `read_phenotypes()`, ",
+    "their ", what, ", and the column stays text. Give `", argument, "` to `read_phenotypes()`, ",
     "or use `as.Date()` with a format."
   )
 }

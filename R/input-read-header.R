@@ -15,8 +15,9 @@ find_header <- function(rows, is_header) {
   filled <- vapply(rows, function(cells) sum(nzchar(cells)), 0L)
   most <- max(filled[lengths(rows) == width])
   wide <- which(filled >= max(most - 1L, min(most, 2L)) & abs(lengths(rows) - width) <= 1L)
+  titles <- seq_len(title_count(rows))
   verdict <- function(at) {
-    others <- Filter(function(cells) length(cells) == width, rows[-at])
+    others <- Filter(function(cells) length(cells) == width, rows[-c(at, titles)])
     cells <- c(character(max(width - length(rows[[at]]), 0L)), rows[[at]])[seq_len(width)]
     is_header(cells, matrix(as.character(unlist(others)), ncol = width, byrow = TRUE))
   }
@@ -51,6 +52,33 @@ header_in <- function(rows, sep, is_header, surely) {
   list(at = at, cells = if (isTRUE(at > 0L)) rows[[at]])
 }
 
+# How many of the top `rows` of a table with no header are titles, as a spreadsheet saves them:
+# words in the first cell alone, which are not spelt like the IDs below and are no one's parent.
+title_count <- function(rows) {
+  is_lone <- vapply(rows, function(cells) length(cells) > 1L && !any(nzchar(cells[-1L])), NA)
+  above <- cumsum(!is_lone) == 0L
+  first <- vapply(rows, `[`, "", 1L)
+  words <- first[above]
+  ids <- first[!above & !is_blank(first)]
+  is_unlike <- all(grepl("[0-9]", ids)) & !grepl("[0-9]", words) |
+    !any(grepl(" ", ids, fixed = TRUE)) & grepl(" ", words, fixed = TRUE)
+  is_title <- is_unlike & !is_blank(words) & !is_amount(words) & !words %in% unlist(rows[!above])
+  if (length(ids) > 0L) sum(cumsum(!is_title) == 0L) else 0L
+}
+
+# Spaces cut a title such as "Weights 2020" into cells. Its one number is a year, far from the
+# numbers below it, and none of its words is a column's usual name.
+may_be_dated_title <- function(rows) {
+  cells <- rows[[1L]]
+  numbers <- as_number(cells)
+  at <- which(!is.na(numbers))
+  if (length(at) != 1L || !grepl("^(19|20)[0-9]{2}$", cells[[at]]) || role_count(cells) > 0L) {
+    return(FALSE)
+  }
+  below <- as_number(vapply(rows[-1L], `[`, "", at)) / numbers[[at]]
+  any(!is.na(below)) && !any(below > 1 / 2 & below < 2, na.rm = TRUE)
+}
+
 # These judge a row of `cells` by the matrix of the `others`. NA means unclear.
 is_pedigree_header <- function(cells, others) {
   names <- cells[nzchar(cells)]
@@ -80,7 +108,8 @@ is_phenotype_header <- function(cells, others) {
     if (all(is_amount(cells) | cells == "NA")) {
       return(FALSE)
     }
-    return(if (!named && may_be_faulty_record(cells)) NA else TRUE)
+    is_unclear <- may_be_faulty_record(cells) || shares_label(cells, others, words)
+    return(if (!named && is_unclear) NA else TRUE)
   }
   # A word above IDs that all hold digits, beside names such as 2019 and 2020.
   is_word <- !grepl("[0-9]", cells[[1L]]) && !is_blank(cells[[1L]])
@@ -90,6 +119,12 @@ is_phenotype_header <- function(cells, others) {
 # A measurement, beside nothing but numbers and faulty ones such as (0.5) or #DIV/0!.
 may_be_faulty_record <- function(cells) {
   any(is_measurement(cells)) && all(is_blank(cells) | grepl("[0-9]|^#|^-?inf$", tolower(cells)))
+}
+
+# Whether one of the `words` recurs below it, as a sex does. A repeated header does not count.
+shares_label <- function(cells, others, words) {
+  others <- others[others[, 1L] != cells[[1L]], , drop = FALSE]
+  any(vapply(which(words), function(at) cells[[at]] %in% others[, at], NA))
 }
 
 is_matrix_header <- function(cells, others) !nzchar(cells[[1L]]) || !are_entries(cells)

@@ -31,10 +31,15 @@
 #' @section Limits:
 #' * A table with no header and no known ending has no IDs if its first column holds measurements.
 #'   It is taken for PLINK's if its second column could hold the IDs, and otherwise its first column
-#'   is the ID. `columns` overrides that. A title above such a table is read as a record.
-#' * A plain file that was cut short at the end of a line, or within its last field, looks whole.
-#' * Months must be named in English. A year of two digits is the latest such year that is not in
-#'   the future. A label that is spelt as a full date, such as 2019-10-12, is read as a date.
+#'   is the ID. `columns` overrides that.
+#' * Above a table with no header, a title with a word for each column cannot be told from a header.
+#'   A title in the first cell alone is read as a record with no values if it is spelt like the IDs.
+#'   A `#` before a title makes it a comment.
+#' * A plain file that was cut short at the end of a line, or within its last field, cannot be told
+#'   from a whole one, since many programs leave out the last line end. A gzipped file that was cut
+#'   is refused.
+#' * Months must be named in English. A label that is spelt as a full date, such as 2019-10-12, is
+#'   read as a date.
 #' * A negative number in brackets, such as `(1.5)`, stays text.
 #' * The ID `1.145` keeps its point. The exception is a file with semicolons or decimal commas whose
 #'   IDs are all numbers, some without a point: there the point separates thousands.
@@ -50,6 +55,8 @@
 #' @param columns Names for the first columns, in place of the file's or the default ones.
 #' @param date_order The order of day, month and year where dates do not show it: `"dmy"`, `"mdy"`
 #'   or `"ymd"`.
+#' @param latest_year The latest year that two digits can stand for. With `NULL` it is this year,
+#'   but a column stays text, with a warning, if a year in it could be one of the next ten.
 #' @return A data frame. `read_pedigree()` puts `id`, `sire` and `dam` first, with `NA` for unknown
 #'   parents, then `family` and `twin` if the file has them, then the other columns. Codes of
 #'   genetic groups are kept. The pedigree is checked when it is used; see [pedigree_input].
@@ -94,9 +101,12 @@ read_pedigree <- function(path, header = NA, sep = NULL, dec = NULL, encoding = 
 #' @rdname read_pedigree
 #' @export
 read_phenotypes <- function(path, header = NA, sep = NULL, dec = NULL, encoding = "UTF-8",
-                            plink = NA, columns = NULL, date_order = NULL) {
+                            plink = NA, columns = NULL, date_order = NULL, latest_year = NULL) {
   if (!identical(plink, NA)) check_flag(plink, "plink")
   if (!is.null(date_order)) date_order <- check_choice(date_order, "date_order", date_orders)
+  if (!is.null(latest_year)) {
+    check_number(latest_year, "latest_year", min(record_years), max(record_years), whole = TRUE)
+  }
   file <- read_records(path, header, sep, encoding, columns, is_phenotype_header)
   format <- if (is.null(file$format)) layout_of(file) else file$format
   if (isTRUE(plink == is.null(format$missing))) {
@@ -107,7 +117,7 @@ read_phenotypes <- function(path, header = NA, sep = NULL, dec = NULL, encoding 
   table <- as.list(typed_columns(path, without_units(cells, ids), ids, file$sep, dec))
   measured <- setdiff(seq_along(table), ids)
   table[measured] <- without_format_codes(table[measured], format)
-  table[measured] <- with_dates(table[measured], date_order)
+  table[measured] <- with_dates(table[measured], date_order, latest_year)
   list2DF(table)
 }
 

@@ -291,3 +291,51 @@ test_that("row names before an empty last column never shift the columns", {
   expect_equal(read_phenotypes(file_of(c("id;y", "1;1.5;", "2;3;")))$y, c(1.5, 3))
   expect_equal(read_pedigree(file_of(c("id,sire,dam", "1,0,0,", "2,1,0,")))$sire, c(NA, "1"))
 })
+
+test_that("a title above a table with no header is passed over or refused", {
+  rows <- c("a1,40.5,1", "a2,41.2,2", "a3,39.9,3")
+  weights <- data.frame(id = c("a1", "a2", "a3"), V2 = c(40.5, 41.2, 39.9), V3 = c(1, 2, 3))
+  for (title in list("Weights,,", c("Trial 7,,", "Weights,,"))) {
+    expect_equal(read_phenotypes(file_of(c(title, rows))), weights)
+    expect_equal(read_phenotypes(file_of(c(title, rows)), header = FALSE), weights)
+  }
+  expect_equal(read_phenotypes(file_of(c("a0,,", rows)))$id, paste0("a", 0:3))
+  ids <- function(...) read_pedigree(file_of(c(...)))$id
+  expect_equal(ids("Herd book,,", "1,0,0", "2,0,0", "3,1,2"), c("1", "2", "3"))
+  expect_equal(ids("Adam,,", "2,0,0", "3,Adam,2"), c("Adam", "2", "3"))
+  expect_refusal(ids("Herd book 2020", "1 0 0", "2 0 0", "3 1 2"), "file", "title")
+  for (id in list(1:3, c("a1", "a2", "a3"), c("ann", "bo", "cy"))) {
+    rows <- paste(id, weights$V2)
+    for (title in c("Weights 2020", "Trial7 2020")) {
+      expect_refusal(read_phenotypes(file_of(c(title, rows))), "file", "title")
+      expect_equal(read_phenotypes(file_of(c(paste("#", title), rows)))[[2L]], weights$V2)
+    }
+  }
+  expect_named(read_phenotypes(file_of(c("id 2020", rows))), c("id", "2020"))
+  expect_equal(read_phenotypes(file_of(c("di 2020", "ann 1850", "bo 2400")))$V2[[1L]], 2020)
+})
+
+test_that("a year of two digits is not put a century back if it may be a coming one", {
+  year <- as.integer(format(Sys.Date(), "%Y"))
+  read <- function(years, ...) {
+    rows <- sprintf("a%d,25.4.%02d,1.5", seq_along(years), years %% 100L)
+    read_phenotypes(file_of(c("id,born,y", rows)), ...)$born
+  }
+  days <- function(years) as.Date(paste0(years, "-04-25"))
+  expect_equal(read(year - c(0L, 8L, 89L)), days(year - c(0L, 8L, 89L)))
+  both <- year + c(-8L, 1L)
+  expect_warning(text <- read(both), "century.*latest_year", class = "proflik_warning_dates")
+  expect_type(text, "character")
+  expect_equal(read(both, latest_year = year + 1L), days(both))
+  expect_equal(read(both, latest_year = year - 50L), days(both - 100L))
+  full <- read_phenotypes(file_of(c("id,born,y", "a,25.4.1928,1.5", "b,25.4.1850,2")))
+  expect_equal(full$born, days(c(1928L, 1850L)))
+})
+
+test_that("a first record with a faulty number is not taken for the header", {
+  for (cell in c("about 40.5", "inf", "")) {
+    rows <- paste0(c("a1,f,", "a2,m,", "a3,f,"), c(cell, if (nzchar(cell)) 1:2 else c("", "")))
+    expect_refusal(read_phenotypes(file_of(rows)), "file", "column names or data")
+    expect_equal(read_phenotypes(file_of(rows), header = FALSE)$id, c("a1", "a2", "a3"))
+  }
+})
