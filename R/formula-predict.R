@@ -72,7 +72,7 @@ output_predictions <- function(x, index, newdata, afresh, asked, type) {
   of_arguments <- function(fn) with_arguments(fn, arguments, at$rows, at$size, output$elementwise)
   found <- predictions_with(
     x, of_arguments(fitted_value(output, scope, type)),
-    of_arguments(new_observation(output, scope)), asked
+    of_arguments(new_observation(output, scope)), asked, output
   )
   if (asked$interval == "prediction" && output$discrete) {
     found[c("lwr", "upr")] <- ceiling(found[c("lwr", "upr")]) + 0
@@ -197,8 +197,31 @@ new_observation <- function(output, scope) {
   distribution <- family_member(output, "distribution", scope)
   function(deviate, ...) {
     share <- stats::pnorm(deviate)
-    count <- quantile(share, ...)
+    count <- count_quantile(share, quantile, distribution, ...)
     upto <- distribution(count, ...)
     count - (upto - share) / (upto - distribution(count - 1, ...))
   }
+}
+
+# R may walk to the quantile of a skewed count one by one, so any above this is found by bisection.
+most_walked_counts <- 1e5
+
+# Bisections of the log count that reach from there to the largest double, and to rounding.
+count_bisections <- 64L
+
+count_quantile <- function(.share, .quantile, .distribution, ...) {
+  is_far <- (.distribution(most_walked_counts, ...) < .share) %in% TRUE
+  counts <- .quantile(ifelse(is_far, 0, .share), ...)
+  if (!any(is_far)) {
+    return(counts)
+  }
+  low <- most_walked_counts
+  high <- .Machine$double.xmax
+  for (step in seq_len(count_bisections)) {
+    middle <- floor(sqrt(low) * sqrt(high) + 0.5)
+    is_below <- (.distribution(middle, ...) < .share) %in% TRUE
+    low <- ifelse(is_below, middle, low)
+    high <- ifelse(is_below, high, middle)
+  }
+  ifelse(is_far, high, counts)
 }

@@ -22,8 +22,8 @@ asked_columns <- function(table, asked) {
 }
 
 # `fitted(p)` gives the predictions. `new_value(p, deviate)` gives new observations, and is asked
-# for only if they are wanted. `x` must be verified.
-predictions_with <- function(x, fitted, new_value, asked) {
+# for only if they are wanted. `x` must be verified. A formula gives its `output`.
+predictions_with <- function(x, fitted, new_value, asked, output = NULL) {
   fit <- fitted(maximum_of(x))
   if (!asks_uncertainty(asked)) {
     return(fit)
@@ -37,10 +37,27 @@ predictions_with <- function(x, fitted, new_value, asked) {
   if (asked$se) found[, 1L] <- curvature_errors(x, profiled_values(x, fitted, narrow_reference()))
   if (asked$interval == "confidence") found[, -1L] <- profiled_values(x, fitted, reference)[, -1L]
   if (asked$interval == "prediction") {
-    value <- of_last_parameter(new_value, length(x$model$parameters) + 1L)
-    found[, -1L] <- profiled_values(with_new_deviate(x), value, for_one_more_row(reference))[, -1L]
+    found[, -1L] <- new_observation_ends(x, new_value, reference, output)
   }
   asked_columns(data.frame(fit = fit, found), asked)
+}
+
+# Rows are profiled together, at the highest of their cutoffs, if those differ by less than this.
+shared_cutoffs <- 0.01
+
+new_observation_ends <- function(x, new_value, reference, output) {
+  value <- of_last_parameter(new_value, length(x$model$parameters) + 1L)
+  widened <- with_new_deviate(x)
+  if (is.null(output) || reference$kind != "chisq") {
+    return(profiled_values(widened, value, for_one_more_row(reference))[, -1L])
+  }
+  cutoffs <- new_observation_cutoffs(x, output, new_value, reference$level)
+  ends <- matrix(NA_real_, length(cutoffs), 2L)
+  for (rows in split(seq_along(cutoffs), log(cutoffs / min(cutoffs)) %/% shared_cutoffs)) {
+    shared <- new_reference("user", reference$level, max(cutoffs[rows]))
+    ends[rows, ] <- profiled_values(widened, value, shared, rows)[rows, -1L]
+  }
+  ends
 }
 
 by_names <- function(fn, names) {
@@ -60,9 +77,10 @@ on_elements <- function(fn, rows) {
   function(p) stats::setNames(fn(p)[rows], rows)
 }
 
-# As profiled_rows(), for each element of what `fn` returns.
-profiled_values <- function(x, fn, reference) {
+# As profiled_rows(), for each element of what `fn` returns, or for those in `rows`.
+profiled_values <- function(x, fn, reference, rows = NULL) {
   is_finite <- is.finite(fn(maximum_of(x)))
+  if (!is.null(rows)) is_finite[-rows] <- FALSE
   found <- matrix(NA_real_, length(is_finite), 3L)
   if (any(is_finite)) {
     row <- on_elements(fn, which(is_finite))

@@ -51,9 +51,10 @@
 #' of the density. For counts its ends are whole numbers. Limits from `below()` and `above()` do not
 #' cut it. A density of your own, `dfoo`, needs its quantile function `qfoo`.
 #'
-#' The intervals use the cutoff of `object`, never a simulated one. With few observations, the
-#' chi-square cutoff makes them somewhat short. With the F cutoff of an `nls` fit, a linear model
-#' gives exactly those of [predict.lm()].
+#' The cutoff allows for the degrees of freedom with which the scatter was estimated, as Student's t
+#' does. So a linear model with normal errors gives exactly the intervals of [predict.lm()], as a
+#' formula or as an `nls` fit. A `cutoff` that you gave to `object` is used as it is, and a
+#' simulated one is never used.
 #'
 #' # New rows
 #' A row of the model's data gets its fitted value, whatever rows come with it. Whatever the formula

@@ -83,3 +83,50 @@ test_that("draws follow each formula, with its limits and its missing rows", {
   errors <- as.matrix(simulate(profile_lik(fit, "b"), 200)) - fitted(fit)
   expect_close(mean(errors^2), deviance(fit) / 50, 0.05)
 })
+
+test_that("a formula with an estimated scatter gives Student's interval", {
+  few <- data.frame(x = 1:5, y = c(1.1, 1.9, 3.3, 3.8, 5.2))
+  new <- data.frame(x = c(3, NA, 9))
+  interval <- function(fit, ...) as.matrix(predict(fit, new, interval = "prediction", ...))
+  expect_student <- function(formula, start, expected, data = few, ...) {
+    found <- interval(on_cars(formula, start, data, c(s = 0)), ...)
+    expect_equal(found, expected, tolerance = 1e-5, ignore_attr = TRUE)
+  }
+  start <- c(ab, s = 1)
+  straight <- y ~ dnorm(a + b * x, s)
+  expect_student(straight, start, interval(lm(y ~ x, few)))
+  three <- few[1:3, ]
+  expect_student(straight, start, interval(lm(y ~ x, three), level = 0.8), three, level = 0.8)
+  level <- transform(few, y = y - fitted(lm(y ~ x, few)))
+  expect_student(straight, start, interval(lm(y ~ x, level)), level)
+  weighted <- interval(lm(y ~ x, few, weights = 1 / x), weights = 1 / new$x)
+  expect_student(y ~ dnorm(a + b * x, sqrt(s * x)), start, weighted)
+  logged <- exp(interval(lm(log(y) ~ 0 + x, few)))
+  expect_student(y ~ dlnorm(b * x, s), start[-1L], logged, type = "median")
+  # A limit that a value was sure to be under adds nothing.
+  censored <- rbind(few, data.frame(x = -500, y = 0))
+  expect_student(below(y, 0) ~ dnorm(a + b * x, s), start, interval(lm(y ~ x, few)), censored)
+})
+
+test_that("each group with a scatter of its own has its own degrees of freedom", {
+  plants <- droplevels(PlantGrowth[c(1:3, 11:20), ])
+  x <- profile_lik(
+    weight ~ dnorm(m[group], s[group]), "m1", list(m = c(5, 5), s = c(1, 1)), 0,
+    data = plants, control = ends_only
+  )
+  expected <- lapply(split(plants, plants$group), function(rows) {
+    predict(lm(weight ~ 1, rows), rows[1L, ], interval = "prediction")
+  })
+  found <- predict(x, data.frame(group = levels(plants$group)), interval = "prediction")
+  expect_close(as.matrix(found), do.call(rbind, expected), 1e-5)
+})
+
+test_that("a count's quantile is found however far out it lies", {
+  means <- c(3, 99900, 100001, 2e6, 1e12, NA)
+  for (share in c(0.01, 0.5, 0.9)) {
+    expect_identical(count_quantile(share, qpois, ppois, lambda = means), qpois(share, means))
+  }
+  # With so large a mean the count is a gamma variable.
+  far <- count_quantile(0.65, qnbinom, pnbinom, size = 0.02, mu = 1e39)
+  expect_equal(far, qgamma(0.65, 0.02, 0.02 / 1e39))
+})
