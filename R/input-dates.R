@@ -107,21 +107,25 @@ with_dates <- function(columns, order, latest) {
   is_meant <- !is.null(order) && length(found) == 1L
   for (index in found) {
     column <- at[[index]]
-    name <- names(columns)[[column]]
     if (!named[[column]] && !is_meant && may_be_labels(text[[index]])) next
-    if (length(readings[[index]]) > 1L) {
-      warn_unclear_dates(name, text[[index]], "order of day, month and year", "date_order")
-      next
-    }
-    dates <- readings[[index]][[1L]]
-    unclear <- if (is.null(latest)) of_unclear_century(text[[index]], dates, order)
-    if (length(unclear) > 0L) {
-      warn_unclear_dates(name, unclear, "century", "latest_year")
-    } else {
-      columns[[column]] <- dates[match(columns[[column]], distinct[[index]])]
-    }
+    dates <- sure_reading(readings[[index]], text[[index]], names(columns)[[column]], order, latest)
+    if (!is.null(dates)) columns[[column]] <- dates[match(columns[[column]], distinct[[index]])]
   }
   columns
+}
+
+# The one of the `readings` of `text` that is meant, or else NULL and a warning.
+sure_reading <- function(readings, text, name, order, latest) {
+  if (length(readings) > 1L) {
+    warn_unclear_dates(name, text, "order of day, month and year", "date_order")
+    return(NULL)
+  }
+  unclear <- if (is.null(latest)) of_unclear_century(text, readings[[1L]], order)
+  if (length(unclear) > 0L) {
+    warn_unclear_dates(name, unclear, "century", "latest_year")
+    return(NULL)
+  }
+  readings[[1L]]
 }
 
 # The `text` of those `dates` that may lie a few years ahead, and not nearly a century back.

@@ -20,14 +20,9 @@ read_cells <- function(path, header, sep, lines, is_header, least = 1L) {
   top <- split_each(utils::head(lines$text, sampled), sep)
   names <- if (!isFALSE(header)) header_in(top, sep, is_header, isTRUE(header))
   at <- if (is.null(names)) 0L else names$at
-  if (is.na(at) || is.na(header) && sep == " " && at <= 1L && may_be_dated_title(top)) {
-    refuse_file(
-      path, "line ", lines$numbers[[1L]], " (", listing(top[[1L]]), ") could be column names or ",
-      "data. Set `header` to TRUE or FALSE, or put # before it if it is a title."
-    )
-  }
+  check_first_line(path, top, lines$numbers[[1L]], at, header, sep)
   # Files that were joined repeat their header.
-  body <- lines_from(lines, 1L + if (at > 0L) at else title_count(top))
+  body <- lines_from(lines, rows_above(top, at) + 1L)
   again <- which(body$text == lines$text[at])
   if (length(again) > 0L) body <- lapply(body, `[`, -again)
   if (length(body$text) == 0L) refuse_file(path, "it has a header but no rows.")
@@ -41,6 +36,18 @@ read_cells <- function(path, header, sep, lines, is_header, least = 1L) {
   }
   list(cells = without_margins(path, cells, body, at > 0L, least), sep = sep, header = at > 0L)
 }
+
+check_first_line <- function(path, top, number, at, header, sep) {
+  if (is.na(at) || all(is.na(header), sep == " ", at <= 1L) && may_be_dated_title(top)) {
+    refuse_file(
+      path, "line ", number, " (", listing(top[[1L]]), ") could be column names or data. Set ",
+      "`header` to TRUE or FALSE, or put # before it if it is a title."
+    )
+  }
+}
+
+# How many of the `top` rows are no records, where the header is `at`.
+rows_above <- function(top, at) if (at > 0L) at else title_count(top)
 
 separators <- c("\t", ";", ",", "|", " ")
 

@@ -129,17 +129,11 @@ least_changing <- function(original, fitted, rows, makers) {
   best <- NULL
   least <- Inf
   tried <- list(NULL)
-  is_new <- !rows$is_fitted
   for (make in makers) {
     code <- make()
     if (any(vapply(tried, identical, NA, code))) next
     tried <- c(tried, list(code))
-    now <- values_of(code, rows$scope, rows)
-    change <- change_in(now, fitted, rows$sources)
-    if (isTRUE(rows[["tests_quantiles"]]) && follows_quantile(code, original, rows)) next
-    # Other code may reach the new rows that this leaves without a value.
-    has_gaps <- is.finite(change) && anyNA(on_rows(now[[1L]], is_new, length(is_new)))
-    if (has_gaps) change <- max(change, unchanged[["solver"]])
+    change <- change_by(code, original, fitted, rows)
     if (change <= unchanged[["rounding"]]) {
       return(code)
     }
@@ -149,6 +143,18 @@ least_changing <- function(original, fitted, rows, makers) {
     }
   }
   if (least <= unchanged[["solver"]]) best
+}
+
+# How far `code`, which stands for the `original`, is from keeping the `fitted` values.
+change_by <- function(code, original, fitted, rows) {
+  if (isTRUE(rows[["tests_quantiles"]]) && follows_quantile(code, original, rows)) {
+    return(Inf)
+  }
+  now <- values_of(code, rows$scope, rows)
+  change <- change_in(now, fitted, rows$sources)
+  # Other code may reach the new rows that this leaves without a value.
+  has_gaps <- is.finite(change) && anyNA(on_rows(now[[1L]], !rows$is_fitted, length(rows$sources)))
+  if (has_gaps) max(change, unchanged[["solver"]]) else change
 }
 
 # New rows may move a quantile of a column without moving it past a fitted row. Many copies of the
@@ -166,14 +172,12 @@ follows_quantile <- function(code, original, rows) {
     change_in(moved, now, picked) > unchanged[["solver"]]
   }
   observed <- rev(which(rows$sources %in% rows$fitted$observed))
-  for (column in Filter(is.atomic, rows$columns[columns_read(original, rows)])) {
+  is_moved_in <- function(column) {
     keys <- data.table::frankv(column[observed], na.last = "keep", ties.method = "dense")
     ends <- observed[c(which.max(keys), which.min(keys))]
-    if (length(ends) == 2L && is_moved_by(ends[[1L]]) && is_moved_by(ends[[2L]])) {
-      return(TRUE)
-    }
+    length(ends) == 2L && is_moved_by(ends[[1L]]) && is_moved_by(ends[[2L]])
   }
-  FALSE
+  any(vapply(Filter(is.atomic, rows$columns[columns_read(original, rows)]), is_moved_in, NA))
 }
 
 # The largest change from the `fitted` values, in the rows whose `sources` are fitted rows.

@@ -6,9 +6,9 @@ inlined <- function(code, rows) {
     return(as_one_expression(code, list()))
   }
   fn <- function_named(code[[1L]], rows$scope)
-  is_users <- is.function(fn) && !is.primitive(fn) && !isNamespace(environment(fn))
-  given <- if (is_users && !"..." %in% names(formals(fn))) or_null(match.call(fn, code))
-  if (is.null(given)) {
+  is_plain <- is_users_function(fn) && !"..." %in% names(formals(fn))
+  given <- if (is_plain) or_null(match.call(fn, code))
+  if (is.null(given) || stops_on_rows(fn, code, rows)) {
     return(NULL)
   }
   values <- variables_of_helper(fn)
@@ -28,26 +28,27 @@ as_one_expression <- function(body, values) from_statements(list(body), values, 
 most_branches <- 4L
 
 from_statements <- function(statements, values, branches) {
-  while (length(statements) > 0L) {
-    statement <- statements[[1L]]
-    statements <- statements[-1L]
-    if (is_call_to(statement, "{")) {
-      statements <- c(as.list(statement)[-1L], statements)
-    } else if (is_call_to(statement, "return")) {
-      statements <- as.list(statement)[-1L]
-    } else if (length(statements) > 0L && is_check(statement)) {
-      next
-    } else if (is_call_to(statement, "if")) {
-      return(from_branches(statement, statements, values, branches))
-    } else if (length(statements) == 0L) {
-      return(substituted(statement, values))
-    } else {
-      assigned <- as_assignment(statement)
-      if (is.null(assigned)) break
-      values[assigned$name] <- list(substituted(assigned$value, values))
-    }
+  statement <- utils::head(c(statements, list(NULL)), 1L)[[1L]]
+  after <- statements[-1L]
+  if (is_call_to(statement, c("{", "return"))) {
+    rest <- c(as.list(statement)[-1L], if (is_call_to(statement, "{")) after)
+    return(from_statements(rest, values, branches))
   }
-  NULL
+  is_idle <- length(after) > 0L && is_check(statement)
+  if (is_call_to(statement, "if") && !is_idle) {
+    return(from_branches(statement, after, values, branches))
+  }
+  if (length(after) == 0L) {
+    return(substituted(statement, values))
+  }
+  assigned <- as_assignment(statement)
+  if (!is.null(assigned)) values[assigned$name] <- list(substituted(assigned$value, values))
+  if (is_idle || !is.null(assigned)) from_statements(after, values, branches)
+}
+
+# Whether the function's own `stop()` may be what rejects the new rows.
+stops_on_rows <- function(fn, code, rows) {
+  "stop" %in% all.names(body(fn)) && is.null(values_of(code, rows$scope, rows))
 }
 
 # A statement that changes no value.

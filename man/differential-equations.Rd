@@ -50,12 +50,13 @@ A steady state replaces what earlier doses left. \code{ss = 1} without an amount
 under the row's \code{rate} of infusion, or under none. A reset returns the states to their initial
 values, drops the doses to come, and may set the clock back.
 
-Other columns are covariates. Each value holds until the next row that has one. A dot or a blank
-is a missing value in any column. Rows at one time apply in the table's order, so an observation
-above a dose is its trough. A dose that an earlier row has left for that time comes first. A
-missing response is no observation, and nor is a 0 in the row of a dose. Any other response there
-needs \code{mdv} to say which it is. \code{cmt} does not choose among responses: give each its own column,
-or write \code{ifelse(dvid == 1, dv, NA)} on the left.
+Other columns are covariates, and so is a vector of the workspace with a value for each row. Each
+value holds until the next row that has one. A dot or a blank is a missing value in any column.
+Rows at one time apply in the table's order, so an observation above a dose is its trough. A dose
+that an earlier row has left for that time comes first. A missing response is no observation, and
+nor is a 0 in the row of a dose. Any other response there needs \code{mdv} to say which it is. \code{cmt}
+does not choose among responses: give each its own column, or write \code{ifelse(dvid == 1, dv, NA)}
+on the left.
 }
 
 \section{Quantities}{

@@ -74,9 +74,9 @@ uses a response, give \code{profile_calibrate()} a function \code{simulate}.
 The response must not depend on the parameters, so a Box-Cox power needs a density of your own.
 
 \code{predict()} checks that new rows leave the fitted rows' values as they were. It cannot look
-inside a function of your own that does more than assign names. If such a function compares each
-row with a quantile of its column, the new rows may move that quantile a little without being
-noticed. Compute such a quantile beforehand.
+inside a package's function, or one of your own that has a loop. If such a function compares each
+row with a quantile of its column, new values of that column are refused. Compute the quantile
+beforehand.
 }
 
 \examples{

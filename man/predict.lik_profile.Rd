@@ -104,9 +104,10 @@ interval allows for the scatter and for the uncertainty of every parameter, and 
 of the density. For counts its ends are whole numbers. Limits from \code{below()} and \code{above()} do not
 cut it. A density of your own, \code{dfoo}, needs its quantile function \code{qfoo}.
 
-The intervals use the cutoff of \code{object}, never a simulated one. With few observations, the
-chi-square cutoff makes them somewhat short. With the F cutoff of an \code{nls} fit, a linear model
-gives exactly those of \code{\link[=predict.lm]{predict.lm()}}.
+The cutoff allows for the degrees of freedom with which the scatter was estimated, as Student's t
+does. So a linear model with normal errors gives exactly the intervals of \code{\link[=predict.lm]{predict.lm()}}, as a
+formula or as an \code{nls} fit. A \code{cutoff} that you gave to \code{object} is used as it is, and a
+simulated one is never used.
 }
 
 \section{New rows}{

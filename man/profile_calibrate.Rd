@@ -43,7 +43,8 @@ of the set.
 
 The fits that can be simulated are those of \code{lm()}, \code{glm()} without a quasi family, \code{glm.nb()},
 \code{nls()}, \code{drm()}, \code{fitdist()}, \code{polr()}, \code{clm()}, \code{multinom()}, \code{zeroinfl()}, \code{survreg()} without
-interval censoring, and linear mixed models.
+interval censoring, and linear mixed models. Others, such as those of \code{glmer()}, \code{gls()},
+\code{coxph()} and \code{rma()}, are refused.
 
 \code{\link[=set.seed]{set.seed()}} reproduces a run, whatever the number of threads or workers. If a \code{future} plan is
 set and future.apply is installed, the refits run on that plan.

@@ -22,7 +22,8 @@ read_phenotypes(
   encoding = "UTF-8",
   plink = NA,
   columns = NULL,
-  date_order = NULL
+  date_order = NULL,
+  latest_year = NULL
 )
 }
 \arguments{
@@ -44,6 +45,9 @@ no header and is laid out like one.}
 
 \item{date_order}{The order of day, month and year where dates do not show it: \code{"dmy"}, \code{"mdy"}
 or \code{"ymd"}.}
+
+\item{latest_year}{The latest year that two digits can stand for. With \code{NULL} it is this year,
+but a column stays text, with a warning, if a year in it could be one of the next ten.}
 }
 \value{
 A data frame. \code{read_pedigree()} puts \code{id}, \code{sire} and \code{dam} first, with \code{NA} for unknown
@@ -88,10 +92,15 @@ phenotype that is otherwise 1 for a control and 2 for a case.
 \itemize{
 \item A table with no header and no known ending has no IDs if its first column holds measurements.
 It is taken for PLINK's if its second column could hold the IDs, and otherwise its first column
-is the ID. \code{columns} overrides that. A title above such a table is read as a record.
-\item A plain file that was cut short at the end of a line, or within its last field, looks whole.
-\item Months must be named in English. A year of two digits is the latest such year that is not in
-the future. A label that is spelt as a full date, such as 2019-10-12, is read as a date.
+is the ID. \code{columns} overrides that.
+\item Above a table with no header, a title with a word for each column cannot be told from a header.
+A title in the first cell alone is read as a record with no values if it is spelt like the IDs.
+A \verb{#} before a title makes it a comment.
+\item A plain file that was cut short at the end of a line, or within its last field, cannot be told
+from a whole one, since many programs leave out the last line end. A gzipped file that was cut
+is refused.
+\item Months must be named in English. A label that is spelt as a full date, such as 2019-10-12, is
+read as a date.
 \item A negative number in brackets, such as \code{(1.5)}, stays text.
 \item The ID \code{1.145} keeps its point. The exception is a file with semicolons or decimal commas whose
 IDs are all numbers, some without a point: there the point separates thousands.

@@ -202,6 +202,8 @@ test_that("a new row does not move a quantile that a function takes of its colum
     x <- with_covariate(as.call(list(helper, quote(x))), steps)
     expect_close(c(predict(x, list(x = 10.3)), predict(x, list(x = 10.7))), means)
   }
+  x <- with_covariate(as.call(list(guarded, quote(x))), steps)
+  expect_refusal(predict(x, list(x = NA_real_)), "argument", "fails on them")
   for (code in list(as.call(list(looping, quote(x))), quote(sapply(x, \(v) v > median(x))))) {
     x <- with_covariate(code, steps)
     expect_refusal(predict(x, list(x = 10.7)), "argument", "depends on the others")
