@@ -3,6 +3,10 @@
 
 # R started from a desktop often lacks rustup's folder on its PATH.
 rustup_bin="${CARGO_HOME:-$HOME/.cargo}/bin"
+if [ "${OS:-}" = Windows_NT ]; then
+  # There R's HOME is the Documents folder, and the colon of a drive would split the PATH.
+  rustup_bin=$(cygpath -u "${CARGO_HOME:-$USERPROFILE/.cargo}/bin")
+fi
 PATH="$PATH:$rustup_bin"
 oldest=$(sed -n 's/^rust-version = "\(.*\)".*/\1/p' src/rust/Cargo.toml)
 
@@ -40,3 +44,22 @@ for program in cargo rustc; do
   is_new_enough $program || refuse "$(command -v $program) is too old: $found."
   echo "Using $found"
 done
+
+# Refuses a Rust without the standard library for the target $1.
+require_target() {
+  if [ -d "$(rustc --print target-libdir --target "$1")" ]; then return; fi
+  cat >&2 <<MESSAGE
+
+This R needs code for $1, and $(command -v rustc) lacks that target. Run:
+  rustup target add $1
+Then install proflik again.
+
+MESSAGE
+  exit 1
+}
+
+# The expression has no double quotes, which a Windows command line can lose.
+r_processor() {
+  # shellcheck disable=SC2016
+  "${R_HOME:-$(R RHOME)}/bin/Rscript" --vanilla -e 'cat(R.version$arch)'
+}
