@@ -10,7 +10,8 @@ export CARGO_TARGET_DIR ?= $(CACHE)/target
 export PROFLIK_CACHE := $(CARGO_TARGET_DIR)
 export R_LIBS := $(CACHE)/library$(if $(R_LIBS),:$(R_LIBS))
 
-.PHONY: demo test lint fixtures docs site build tarball check check-conda clean
+.PHONY: demo test lint fixtures docs site build tarball clean
+.PHONY: check check-conda check-install check-platforms test-arm
 .NOTPARALLEL:
 
 demo: setup-run build
@@ -46,6 +47,15 @@ check: tarball
 
 check-conda: tarball
 	sh tools/check-conda.sh $(TARBALL) "$(CACHE)/check-conda" "$(CONDA_ENV)"
+
+check-install: tarball setup-install
+	sh tools/check-install.sh $(TARBALL)
+
+check-platforms: setup-platforms
+	sh tools/check-platforms.sh "$(CACHE)/platforms"
+
+test-arm: setup-arm
+	sh tools/test-arm.sh "$(CACHE)/platforms" $(TESTS)
 
 clean:
 	rm -rf .cache demo-output site $(TARBALL)

@@ -3,18 +3,12 @@
 # Checks the tarball on conda-forge's R 4.5, ggplot2 4 and rustc 1.90, the oldest Rust supported.
 set -eu
 
-if ! command -v micromamba > /dev/null; then
-  echo "This check needs micromamba: see <https://mamba.readthedocs.io>." >&2
-  exit 1
-fi
 # conda-forge has no RLRsim for R 4.5, so the tests that compare with it are skipped.
 packages=$(sh tools/needs.sh Imports Suggests Config/Needs/conda | grep -vx RLRsim |
   tr '[:upper:]' '[:lower:]')
-action=create
-if [ -d "$3/conda-meta" ]; then action=install; fi
 # glmmTMB warns beside any TMB but the one that it was built with.
 # shellcheck disable=SC2046
-micromamba $action --yes --prefix "$3" --override-channels --channel conda-forge \
+sh tools/conda-environment.sh "$3" \
   r-base=4.5 'r-ggplot2>=4' rust=1.90 r-glmmtmb=1.1.14 r-tmb=1.9.19 r-rcppeigen pandoc qpdf \
   $(echo "$packages" | sed 's/^/r-/')
 

@@ -23,6 +23,9 @@ export _R_CHECK_CRAN_INCOMING_TARBALL_THRESHOLD_=10000000
 export _R_CHECK_FORCE_SUGGESTS_=false
 # The manual's default typewriter font would need another gigabyte of LaTeX.
 export R_RD4PDF=times,hyper
+# The test files run in two processes, which leave no core for the threads of a BLAS.
+export TESTTHAT_PARALLEL=true OPENBLAS_NUM_THREADS=1
 R CMD check --as-cran --output="$folder" "$tarball"
 
 Rscript tools/findings.R "$folder/proflik.Rcheck/00check.log"
+Rscript tools/run-readme.R README.md "$folder/proflik.Rcheck" > "$folder/readme.log"

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: tools/setup.sh run|test|lint|site|check
+# Usage: tools/setup.sh run|test|lint|site|check|install|platforms|arm
 # Installs the Debian packages that this job lacks, or says exactly what to install.
 set -e
 . tools/check-rust.sh > /dev/null
@@ -29,6 +29,19 @@ case $1 in
     programs="$programs checkbashisms:devscripts pdflatex:texlive-latex-recommended"
     programs="$programs texi2dvi:texinfo"
     ;;
+  install)
+    fields="Imports Config/Needs/development"
+    programs="$programs git:git"
+    ;;
+  platforms)
+    fields="Config/Needs/development"
+    programs="$programs xz:xz-utils shellcheck:shellcheck"
+    programs="$programs x86_64-w64-mingw32-dlltool:binutils-mingw-w64-x86-64"
+    ;;
+  arm)
+    fields=""
+    programs="$programs qemu-aarch64:qemu-user aarch64-linux-gnu-gcc:gcc-aarch64-linux-gnu"
+    ;;
 esac
 
 not_in_debian=$(sh tools/needs.sh Config/Needs/conda | grep .)
@@ -42,8 +55,11 @@ find_missing() {
   if [ "$1" = check ] && ! kpsewhich ptmr8t.tfm > /dev/null 2>&1; then
     debian="$debian texlive-fonts-recommended"
   fi
+  if [ "$1" = arm ] && [ ! -f /usr/aarch64-linux-gnu/lib/crt1.o ]; then
+    debian="$debian libc6-dev-arm64-cross"
+  fi
   # shellcheck disable=SC2086
-  packages=$(sh tools/needs.sh $fields | grep -vxF "$not_in_debian")
+  packages=$(sh tools/needs.sh $fields | grep -vxF "$not_in_debian" || true)
   if command -v Rscript > /dev/null; then
     packages=$(echo "$packages" |
       Rscript -e 'writeLines(setdiff(readLines("stdin"), .packages(all.available = TRUE)))')
