@@ -68,6 +68,18 @@ test_that("with groups, the LD50's set is the gap between two doses", {
   }
 })
 
+test_that("rounding far out on the plateau does not decide the LD50's ends", {
+  for (nudge in 1 + 3e-14 * 1:9) {
+    for (dose in list(1:6 * nudge, 101:106 * nudge)) {
+      groups <- data.frame(dose, dead = rep(c(0, 5), each = 3), n = 5)
+      for (link in c("logit", "probit")) {
+        ends <- ends_for(assay_fit(groups, link), ~ -`(Intercept)` / dose)
+        expect_equal(ends - dose[3:4], c(0, 0), tolerance = 1e-4, ignore_attr = TRUE)
+      }
+    }
+  }
+})
+
 test_that("a group without events leaves the other coefficients as they are without it", {
   rows <- data.frame(
     group = gl(3, 4), x = c(0.5, 1, 2, 3), y = c(2, 3, 5, 9, 1, 0, 4, 4, 0, 0, 0, 0)

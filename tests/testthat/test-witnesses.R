@@ -47,12 +47,15 @@ test_that("so does the rate of a cure model", {
 
 test_that("so does the intercept of a zero-inflated fit", {
   skip_if_not_installed("pscl")
-  for (seed in c(20, 58)) {
-    withr::local_seed(seed)
+  # A nudge changes only the rounding, which steers the fits that run out on the plateau.
+  cases <- data.frame(seed = c(58, 20, 20, 20, 20), nudge = 1 + 1e-13 * c(0, 0, 1, 2, 4))
+  for (case in split(cases, seq_len(nrow(cases)))) {
+    withr::local_seed(case$seed)
     n <- sample(c(40, 100, 200), 1L)
     d <- data.frame(x = rnorm(n), z = rnorm(n))
     d$y <- rnbinom(n, mu = exp(sample(0:1, 1L) + 0.5 * d$x), size = 2) *
       rbinom(n, 1L, plogis(1.5 + 0.7 * d$z))
+    d$z <- d$z * case$nudge
     fit <- suppressWarnings(pscl::zeroinfl(y ~ x | z, d, dist = "negbin"))
     x <- profile_lik(fit, "count_(Intercept)")
     expect_on_cutoff(x, max(ends_of(x)), function(intercept) {

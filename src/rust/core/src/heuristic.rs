@@ -15,11 +15,10 @@ macro_rules! heuristics {
 
 heuristics! {
     Asymptotes FarRestarts Scatter Rounds Copies Reflections Images ParameterSurveys QuantitySurveys
-    Sample SampleFits Probes LowerOptima BoundRestarts SampleRestarts EndScans EndTraverses
-    TopTraverses CurveScans CurveNeighbours Humps Extremes Consistency OtherSheets Dips StaleBrackets
-    DefinedPoints EdgeApproach GeometricPredictor Interpolation ChordSteps Extensions GeometricSteps
-    StaircaseTest CautiousSteps QuantitySteps ResizedSteps EdgeSimplex FarFits FlatDirections
-    RangeEnds
+    Sample RangeEnds Probes LowerOptima BoundRestarts SampleRestarts EndScans EndTraverses
+    TopTraverses CurveScans CurveNeighbours Humps Extremes Consistency OtherSheets DefinedPoints
+    GeometricPredictor Interpolation ChordSteps Extensions GeometricSteps QuantisationTest
+    CautiousSteps QuantitySteps ResizedSteps EdgeSimplex FarFits FlatDirections
 }
 
 thread_local! {

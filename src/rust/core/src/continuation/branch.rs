@@ -6,7 +6,7 @@ use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::sqp::{Fit, Stop};
-use crate::thresholds::VISIBLE;
+use crate::thresholds::{ON_SLOPES, VISIBLE};
 
 /// The interpolating polynomial goes through at most this many fits. Through fewer than
 /// `LEAST_NODES`, it only says where a fit should begin.
@@ -78,7 +78,11 @@ impl Branch {
         let index = self.position(value);
         let solved = match (index.checked_sub(1).map(|i| &self.fits[i]), self.fits.get(index)) {
             (_, Some(same)) if same.value() == value => {
-                let done = matches!(same.stop(), Stop::Verified | Stop::DerivativeFree)
+                // A search without derivatives is confirmed only near the cutoff.
+                let is_confirmed = same.stop() == Stop::DerivativeFree
+                    && path.reference().miss(same).abs() < ON_SLOPES;
+                let done = same.stop() == Stop::Verified
+                    || is_confirmed
                     || (accuracy < Accuracy::Curve && same.stop().is_converged());
                 Solved::at(if done && !exact { same.clone() } else { path.refit(same, accuracy)? })
             }
@@ -90,13 +94,7 @@ impl Branch {
                     .flatten()
                 {
                     Some(fit) => Solved::at(fit),
-                    None => between(
-                        path,
-                        [below, above],
-                        value,
-                        Some(point_at(&nodes, value)),
-                        accuracy,
-                    )?,
+                    None => between(path, [below, above], value, guess(&nodes, value), accuracy)?,
                 }
             }
             (below, above) => {
@@ -159,6 +157,14 @@ fn point_at(nodes: &[&Fit], value: f64) -> Vector {
     // Working in changes keeps a parameter that stays on its bound exactly there.
     let changes = nodes.iter().zip(weights(nodes, value));
     changes.fold(nodes[0].x().clone(), |x, (node, weight)| x + (node.x() - nodes[0].x()) * weight)
+}
+
+/// The polynomial's point, unless nodes on a plateau have thrown it further from the chord between
+/// the two neighbours than those lie apart.
+fn guess(nodes: &[&Fit], value: f64) -> Option<Vector> {
+    let (x, geometry) = (point_at(nodes, value), nodes[0].geometry());
+    let aside = geometry.extent(&(&x - point_at(&nodes[..2], value)));
+    (aside <= geometry.extent(&(nodes[1].x() - nodes[0].x()))).then_some(x)
 }
 
 /// The fit at a value, for one call and no derivative, if the nodes foretell it: the furthest of them

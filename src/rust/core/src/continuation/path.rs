@@ -8,8 +8,9 @@ use crate::linear::Vector;
 use crate::precision::Accuracy;
 use crate::problem::{Problem, Subject};
 use crate::sqp::{
-    begin, chord_steps, confirm_far_fit, error_bound, hold, is_cancellation, leave_plateau,
-    maximise, retract, take_to, toward_apex, Fit, Goal, Point, Stop, Traverse,
+    chord_steps, confirm_far_fit, error_bound, fit_others, hold, is_cancellation, leave_plateau,
+    loose_parameters, maximise, retract, take_to, toward_apex, try_begin, Fit, Goal, Point, Stop,
+    Traverse,
 };
 use crate::thresholds::{ON_SLOPES, SAME_VALUE};
 use proflik_model::{Error, Result};
@@ -147,10 +148,8 @@ impl<'p, 'a> Path<'p, 'a> {
         let room = point.loglik - self.reference.maximum() + self.reference.largest_cutoff() / 2.0;
         let depth = if room > 0.0 { room / 2.0 } else { f64::INFINITY };
         let x = toward_apex(self.problem, point, self.scales.widths(), depth)?.x;
-        match begin(self.problem, x, Some(noise)) {
-            Err(Error::NonFiniteStart) => Ok(None),
-            fit => Ok(Some(self.hold(fit?)?).filter(|fit| fit.value().is_finite())),
-        }
+        let fit = try_begin(self.problem, x, noise)?.map(|fit| self.hold(fit)).transpose()?;
+        Ok(fit.filter(|fit| fit.value().is_finite()))
     }
 
     /// What a constrained fit knows of the curvature, at a distant point.
@@ -278,6 +277,22 @@ impl<'p, 'a> Path<'p, 'a> {
             return Ok(None);
         };
         let site = ValuedPoint { point: start.point(), value: fit.value() };
+        self.correct_beside(&start.cautious(), site, std::slice::from_ref(fit)).map(Some)
+    }
+
+    /// The rough fit that sets out with the loose parameters at zero. The others are fitted first:
+    /// at the values that suit the plateau, they would lead straight back out.
+    pub fn refit_from_apex(&mut self, fit: &Fit) -> Traced<Option<Fit>> {
+        let (loose, value) = (loose_parameters(self.problem, fit), fit.value());
+        let x = fit.x().map_with_location(|i, _, x| if loose.contains(&i) { 0.0 } else { x });
+        let guide = if loose.is_empty() { None } else { self.begin_at(&x, fit.noise())? };
+        let Some(guide) = guide else { return Ok(None) };
+        let Some(site) = self.on_level(&guide, x, value)? else { return Ok(None) };
+        let mut start = guide.with_value(value, self.scales.spread(value));
+        start.move_to(site.point);
+        let goal = self.goal(value, Accuracy::Survey, None);
+        let start = fit_others(self.problem, start, &loose, goal)?;
+        let site = ValuedPoint { point: start.point(), value };
         self.correct_beside(&start.cautious(), site, std::slice::from_ref(fit)).map(Some)
     }
 

@@ -24,9 +24,6 @@ const SHORT_OF_BOUND: f64 = 0.99;
 /// How often a step is cut. After `MOST_TRIES` cuts, an edge is taken to run alongside it.
 const MOST_CUTS: usize = 30;
 
-/// Bisections that bring a step to the edge of an undefined region.
-const EDGE_BISECTIONS: usize = 40;
-
 pub struct Stride {
     /// The change wanted in the quantity.
     pub change: f64,
@@ -203,7 +200,7 @@ fn try_ray(path: &mut Path, ray: &Ray, mut length: f64) -> Result<Prediction> {
 
 /// Shortens a step until its site is at least as high as `floor`.
 fn cut(path: &mut Path, ray: &Ray, mut trial: Prediction, floor: f64) -> Result<Prediction> {
-    let (from, mut undefined_at) = (ray.from, None);
+    let from = ray.from;
     for cuts in 0..MOST_CUTS {
         let (site, length) = match trial {
             Prediction::Site(site, length) => (site, length),
@@ -211,10 +208,9 @@ fn cut(path: &mut Path, ray: &Ray, mut trial: Prediction, floor: f64) -> Result<
             other => return Ok(other),
         };
         if site.point.loglik >= floor {
-            return approach_edge(path, ray, (site, length), undefined_at, floor);
+            return Ok(Prediction::Site(site, length));
         }
         let share = if !is_penalty(from.loglik(), site.point.loglik) {
-            undefined_at = None;
             (0.7 * ((from.loglik() - floor) / (from.loglik() - site.point.loglik)).sqrt())
                 .clamp(0.1, 0.6)
         } else if cuts == 0 && path.domain().lands_on_bound(from.x(), &site.point.x) {
@@ -243,7 +239,7 @@ fn cut(path: &mut Path, ray: &Ray, mut trial: Prediction, floor: f64) -> Result<
                     return Ok(Prediction::Site(ValuedPoint { point, ..site }, length));
                 }
             }
-            undefined_at = Some(length);
+
             if cuts <= MOST_TRIES {
                 0.5
             } else {
@@ -253,28 +249,4 @@ fn cut(path: &mut Path, ray: &Ray, mut trial: Prediction, floor: f64) -> Result<
         trial = try_ray(path, ray, share * length)?;
     }
     Ok(Prediction::Stall(Stall { obstacle: None, x: from.x().clone() }))
-}
-
-/// After a step into an undefined region, goes up to its edge unless the likelihood falls first.
-fn approach_edge(
-    path: &mut Path,
-    ray: &Ray,
-    (mut site, mut length): (ValuedPoint, f64),
-    mut beyond: Option<f64>,
-    floor: f64,
-) -> Result<Prediction> {
-    for _ in (0..EDGE_BISECTIONS).filter(|_| Heuristic::EdgeApproach.is_on()) {
-        let outside = site.point.loglik
-            < path.reference().threshold(site.value).min(ray.from.loglik() - ON_SLOPES);
-        let Some(middle) = beyond.filter(|_| !outside).map(|beyond| (length + beyond) / 2.0) else {
-            break;
-        };
-        match try_ray(path, ray, middle)? {
-            Prediction::Site(next, _) if next.point.loglik >= floor => {
-                (site, length) = (next, middle)
-            }
-            _ => beyond = Some(middle),
-        }
-    }
-    Ok(Prediction::Site(site, length))
 }

@@ -1,7 +1,7 @@
 //! The fits that lie nearest to an end, and the next value to try between them.
 
 use crate::continuation::{between, follow, Path, Reference, Traced};
-use crate::heuristic::Heuristic;
+
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
 use crate::thresholds::{CLOSED, MOST_TRIES};
@@ -105,17 +105,11 @@ impl Bracket {
         let (Some(outer), inner, reference) = (self.outer(), &self.inner, path.reference()) else {
             return Ok(None);
         };
-        let closed = self.is_closed(path);
-        if closed
-            || (self.outer_age % MOST_TRIES == MOST_TRIES - 1 && Heuristic::StaleBrackets.is_on())
-        {
-            let higher = |again: &Fit| {
-                again.loglik() > outer.loglik() + 10.0 * again.precision().branch_gap()
-            };
-            let again = follow(path, inner, outer.value(), Accuracy::End)?.filter(higher);
-            if closed || again.is_some() {
-                return Ok(again.filter(|again| !closed || reference.is_inside(again)));
-            }
+        if self.is_closed(path) {
+            // The outer fit may only have fallen on a lower branch.
+            let least = outer.loglik() + 10.0 * outer.precision().branch_gap();
+            let again = follow(path, inner, outer.value(), Accuracy::End)?;
+            return Ok(again.filter(|again| again.loglik() > least && reference.is_inside(again)));
         }
         let near = self.nearest(reference);
         let far = if std::ptr::eq(near, inner) { outer } else { inner };

@@ -10,11 +10,11 @@ use crate::continuation::{
 use crate::precision::{rounding, Accuracy};
 use crate::sqp::direct::failure_beside;
 use crate::sqp::{along_cone, is_beyond_horizon, Fit, Stop};
-use crate::thresholds::{QUIET, VISIBLE};
+use crate::thresholds::{CLEAR_CHANGE, QUIET, VISIBLE};
 
-/// An end is polished while it may move by this share of itself, a third of the 1e-4 that it is
+/// An end is polished while it may move by this share of itself, a tenth of the 1e-4 that it is
 /// held to.
-const END_DIGITS: f64 = 3e-5;
+const END_DIGITS: f64 = 1e-5;
 
 /// A quantity within this share of its largest size can go no further.
 const AT_LARGEST: f64 = 1e-12;
@@ -297,7 +297,10 @@ impl Search<'_, '_, '_> {
             return Ok(done);
         }
         let x = near.x() + near.tangent(self.path.domain(), value - near.value(), 1.0).step;
-        let short = near.distance_squared(&x).sqrt() < 1.5 * LAST_STRETCH && value != near.value();
+        // On a shallow profile a step may cost next to nothing, and yet leave the ridge.
+        let short = near.distance_squared(&x).sqrt() < 1.5 * LAST_STRETCH
+            && (f64::MIN_POSITIVE..VISIBLE * self.path.scales().spread(value))
+                .contains(&(value - near.value()).abs());
         let Some(site) = (if short { self.path.on_level(&near, x, value)? } else { None }) else {
             return Ok(done);
         };
@@ -314,6 +317,11 @@ impl Search<'_, '_, '_> {
             return Ok(Some(Finding::OutOfRange));
         }
         let extending = self.bracket.outer().is_none();
+        if extending && self.is_unresolvable_rise(&fit) {
+            if let jump @ Finding::Straddle { .. } = self.cross_limit(fit.value())? {
+                return Ok(Some(jump));
+            }
+        }
         let far_out =
             extending && self.trend.is_far_out() && !self.trend.has_bound_ahead(self.path);
         let leapt =
@@ -333,6 +341,17 @@ impl Search<'_, '_, '_> {
             self.trend.record(self.path, self.bracket.inner());
         }
         Ok(None)
+    }
+
+    /// Whether the deviance seems to rise between values that the parameters have too few digits to
+    /// tell apart. Fits there only follow the rounding, and one just beyond shows if it jumps.
+    fn is_unresolvable_rise(&self, fit: &Fit) -> bool {
+        let (last, scales, reference) =
+            (self.bracket.inner(), self.path.scales(), self.path.reference());
+        scales.has_lost_digits(fit)
+            && (fit.value() - last.value()).abs()
+                < CLOSED_FAR_OUT / 2.0 * scales.spread(fit.value())
+            && reference.deviance(fit) > reference.deviance(last) + CLEAR_CHANGE
     }
 
     fn is_sound(&mut self, fit: &Fit) -> Traced<bool> {

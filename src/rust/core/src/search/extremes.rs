@@ -5,26 +5,49 @@
 
 use crate::linear::{along_axis, Vector};
 use crate::precision::Accuracy;
-use crate::problem::{Problem, Subject};
-use crate::sqp::{begin, hold, maximise, Fit, Goal, FAR_OUT};
-use crate::thresholds::{FEW_PARAMETERS, HOPELESS_LOSS, LEVEL};
-use proflik_model::{watch, Error, Result};
+use crate::problem::Problem;
+use crate::sqp::{fit_others, has_run_out, try_begin, Fit, Goal, FAR_OUT};
+use crate::thresholds::{FEW_PARAMETERS, HOPELESS_LOSS, LEVEL, SMALL_GAIN};
+use proflik_model::{watch, Result};
 
-/// For each end of each parameter's range, the fit from `start` with that parameter held there.
-pub fn fits_at_extremes(problem: &mut Problem, top: &Fit, start: &Vector) -> Result<Vec<Fit>> {
-    let (mut fits, least) = (Vec::new(), problem.loglik(start)? - HOPELESS_LOSS);
-    let indices = (0..start.len()).filter(|_| start.len() <= FEW_PARAMETERS);
-    for (index, side) in indices.flat_map(|i| [(i, -1.0), (i, 1.0)]) {
-        watch::checkpoint()?;
-        let Some(x) = extreme(problem, start, (index, side), least)? else { continue };
-        let fit = match begin(problem, x, Some(top.noise())) {
-            Err(Error::NonFiniteStart) => continue,
-            fit => hold(problem, fit?, Subject::Parameter(index), f64::INFINITY)?,
-        };
-        let goal = Goal { aim: Some(top.loglik()), ..Goal::plain(Accuracy::Survey, top.loglik()) };
-        fits.push(maximise(problem, fit, goal)?);
+/// For each end of each parameter's range, the distinct fits from the `starts` with that parameter
+/// held there. A parameter that the maximum has at an end may leave others without effect, as a
+/// weight of 0 does, so it is also held at the first start.
+pub fn fits_at_extremes(problem: &mut Problem, top: &Fit, starts: &[Vector]) -> Result<Vec<Fit>> {
+    let (mut all, size) = (Vec::new(), top.x().len());
+    let least = problem.loglik(&starts[0])? - HOPELESS_LOSS;
+    for index in (0..size).filter(|_| size <= FEW_PARAMETERS) {
+        for side in [-1.0, 1.0] {
+            let mut fits: Vec<Fit> = Vec::new();
+            for start in starts {
+                watch::checkpoint()?;
+                let Some(x) = extreme(problem, start, (index, side), least)? else { continue };
+                let fit = held_fit(problem, top, x, index, Accuracy::Survey)?;
+                let is_new = |fit: &Fit| {
+                    fits.iter().all(|old| (old.loglik() - fit.loglik()).abs() > SMALL_GAIN)
+                };
+                fits.extend(fit.filter(is_new));
+            }
+            all.extend(fits);
+        }
+        if problem.domain().room(top.x(), index) == 0.0 || has_run_out(problem, top.x(), index, 1.0)
+        {
+            all.extend(held_fit(problem, top, starts[0].clone(), index, Accuracy::Curve)?);
+        }
     }
-    Ok(fits)
+    Ok(all)
+}
+
+fn held_fit(
+    problem: &mut Problem,
+    top: &Fit,
+    x: Vector,
+    index: usize,
+    accuracy: Accuracy,
+) -> Result<Option<Fit>> {
+    let goal = Goal { aim: Some(top.loglik()), ..Goal::plain(accuracy, top.loglik()) };
+    let fit = try_begin(problem, x, top.noise())?;
+    fit.map(|fit| fit_others(problem, fit.cautious(), &[index], goal)).transpose()
 }
 
 /// The start with one parameter at an end of its range. The log-likelihood must have levelled off

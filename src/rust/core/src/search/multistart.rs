@@ -92,7 +92,7 @@ fn shift(
 }
 
 /// Normal scores, each coordinate holding one from each of `count` equally likely strata.
-fn latin_hypercube(count: usize, size: usize, round: u64) -> Vec<Vector> {
+pub fn latin_hypercube(count: usize, size: usize, round: u64) -> Vec<Vector> {
     /// Each round lies this share of a stratum further on: the golden section, which never repeats.
     const OFFSET: f64 = 0.382;
     let (mut random, offset) = (Random::new(round + 1), (0.5 + OFFSET * round as f64).fract());

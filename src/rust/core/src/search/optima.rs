@@ -4,7 +4,7 @@ use super::ascent::ascend;
 use super::extremes::fits_at_extremes;
 use super::kinks::find_kinks;
 use super::multistart::scatter;
-use super::sample::{sample, spread_out, WALKERS};
+use super::sample::{around, sample, WALKERS};
 use super::survey::{subjects, survey, Surveys};
 use super::symmetry::{is_as_high, is_image, screen, Symmetry};
 use crate::heuristic::Heuristic;
@@ -12,10 +12,12 @@ use crate::linear::{along_axis, Vector};
 use crate::precision::Accuracy;
 use crate::problem::Problem;
 use crate::sqp::{
-    begin, error_bound, is_cancellation, leads_at_infinity, maximise, settle_lead, with_apex, Fit,
-    Goal, Stop, Traverse,
+    begin, error_bound, is_cancellation, leads_at_infinity, maximise, settle_lead, try_begin,
+    with_apex, Fit, Goal, Stop, Traverse,
 };
-use crate::thresholds::{BEYOND_REGION, CLEAR_CHANGE, ON_SLOPES, SMALL_GAIN, VALLEY_DEPTH};
+use crate::thresholds::{
+    BEYOND_REGION, CLEAR_CHANGE, MOST_TRIES, ON_SLOPES, SMALL_GAIN, VALLEY_DEPTH,
+};
 use proflik_model::{watch, Derivatives, Error, Result};
 use std::collections::VecDeque;
 
@@ -151,8 +153,7 @@ impl Optima {
             || self.found.iter().any(|fit| fit.is_on_plateau() || is_rival(fit))
     }
 
-    /// Spreads points over the region. Few free fits set out from those, since the refits of each
-    /// end will too.
+    /// Spreads points over the region, from which the refits of each end set out.
     fn sample_region(
         &mut self,
         problem: &mut Problem,
@@ -172,20 +173,25 @@ impl Optima {
         let mut points = sample(problem, &known, start, &top.geometry().marginal_widths())?;
         points.extend(surveys.passed);
         self.add_witnesses(points.into_iter().filter(|point| point.0 > least).map(|point| point.1));
-        let fits = count / 4;
-        let starts = spread_out(&self.witnesses, fits * usize::from(Heuristic::SampleFits.is_on()));
-        self.tried += starts.len();
-        self.explore_all(problem, starts)
+        Ok(())
     }
 
-    /// A fit at an extreme is set free unless it is too low to matter.
+    /// The more rivals the maximum has, the more starts each extreme gets. A fit there is set free unless it is too low to matter.
     fn try_extremes(&mut self, problem: &mut Problem, start: &Vector) -> Result<()> {
         problem.trace.phase = "extremes";
         if Heuristic::RangeEnds.is_on() {
-            for fit in fits_at_extremes(problem, self.top(), start)? {
+            let is_distinct = |pair: &&[Fit]| pair[0].loglik() - pair[1].loglik() > SMALL_GAIN;
+            let rivals = self.found.windows(2).filter(is_distinct).count().min(MOST_TRIES);
+            let starts = around(
+                problem,
+                start,
+                &self.top().warm_start().geometry().marginal_widths(),
+                rivals,
+            );
+            for fit in fits_at_extremes(problem, self.top(), &starts)? {
                 self.witnesses.extend(self.is_inside(&fit).then(|| fit.x().clone()));
                 if self.contends(fit.loglik()) {
-                    self.pursue(problem, fit.released().cautious(), true)?;
+                    self.pursue(problem, fit.cautious(), true)?;
                 }
             }
         }
@@ -396,10 +402,8 @@ impl Optima {
     }
 
     pub fn explore(&mut self, problem: &mut Problem, x: Vector) -> Result<()> {
-        match begin(problem, x, Some(self.top().noise())) {
-            Err(Error::NonFiniteStart) => Ok(()),
-            fit => self.pursue(problem, fit?, true),
-        }
+        try_begin(problem, x, self.top().noise())?
+            .map_or(Ok(()), |fit| self.pursue(problem, fit, true))
     }
 
     /// Fits roughly, and refines and keeps the optimum if it is new and high enough.
@@ -454,6 +458,10 @@ impl Optima {
             && !is_cancellation(problem, fit.x(), SMALL_GAIN)?
         {
             self.add(with_apex(problem, fit, &widths)?);
+        } else if contends && fit.is_on_plateau() {
+            // An optimum that was met far out on this plateau may have no way back from there.
+            let known = self.found.iter_mut().filter(|known| leads_to(&fit, known));
+            known.for_each(|known| known.share_warm_start(&fit));
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 //! This is differential evolution as a Markov chain (ter Braak 2006): a walker steps by the
 //! difference of two others, so the steps take on the region's scales and need no derivative.
 
+use super::multistart::latin_hypercube;
 use crate::linear::Vector;
 use crate::problem::Problem;
 use proflik_model::{watch, Random, Result};
@@ -22,6 +23,9 @@ const STEP_SHARES: [f64; 4] = [1.0, 0.5, 0.2, 0.05];
 /// Walkers keep within this many e-folds of a parameter's scale, lest a plateau swallow them all.
 const MOST_FOLDS: f64 = 9.0;
 
+/// The standard deviation, in e-folds, by which a user's start is taken to be off.
+const START_FOLDS: f64 = 1.5;
+
 /// Coordinates without bounds, in which a parameter that is far out moves by e-folds.
 struct Folds {
     bounds: Vec<(f64, f64)>,
@@ -29,6 +33,15 @@ struct Folds {
 }
 
 impl Folds {
+    fn new(problem: &Problem, start: &Vector, widths: &Vector) -> Self {
+        let bounds = Vec::from_iter((0..start.len()).map(|i| problem.domain().bounds(i)));
+        let scale = |i: usize| match problem.domain().room(start, i).min(start[i].abs()) {
+            0.0 => widths[i].min(1.0),
+            size => size,
+        };
+        Self { bounds, scales: Vector::from_fn(start.len(), |i, _| scale(i)) }
+    }
+
     fn of(&self, x: &Vector) -> Vector {
         let fold = |i: usize| match self.bounds[i] {
             (lower, upper) if (upper - lower).is_finite() => ((x[i] - lower) / (upper - x[i])).ln(),
@@ -51,6 +64,14 @@ impl Folds {
     }
 }
 
+/// The user's start, and `count` points of a Latin hypercube around it, which is measured in e-folds.
+pub fn around(problem: &Problem, start: &Vector, widths: &Vector, count: usize) -> Vec<Vector> {
+    let folds = Folds::new(problem, start, widths);
+    let point = |scores: Vector| folds.point(&(folds.of(start) + scores * START_FOLDS));
+    let points = latin_hypercube(count, start.len(), 0).into_iter().map(point);
+    [start.clone()].into_iter().chain(points.map(|x| problem.domain().toward(start, x))).collect()
+}
+
 /// The places that walkers from the `known` points reach, with their log-likelihoods. `start` is the
 /// user's, and `widths` are the standard errors at the first known point.
 pub fn sample(
@@ -60,12 +81,7 @@ pub fn sample(
     widths: &Vector,
 ) -> Result<Vec<(f64, Vector)>> {
     let (size, mut random) = (start.len(), Random::new(5));
-    let bounds = Vec::from_iter((0..size).map(|i| problem.domain().bounds(i)));
-    let scale = |i: usize| match problem.domain().room(start, i).min(start[i].abs()) {
-        0.0 => widths[i].min(1.0),
-        size => size,
-    };
-    let folds = Folds { bounds, scales: Vector::from_fn(size, |i, _| scale(i)) };
+    let folds = Folds::new(problem, start, widths);
     let (centre, top) = (folds.of(start), folds.of(&known[0]));
     // A start may be far from the data's scale, so the range takes in the maximum too.
     let range = |i: usize| {

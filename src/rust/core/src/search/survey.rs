@@ -126,10 +126,14 @@ fn survey_side(
     let mut change = modelled_change(path, origin.warm_start(), side).min(10.0 * unit);
     for step in 0..MOST_STEPS + if ranged { RANGE_STEPS } else { 0 } {
         let stride = Stride { change: side * change, target: None, radii: 10.0, secant: None };
-        let Step::To(next) = advance(path, &here, &stride, Accuracy::Survey)? else { break };
+        let Step::To(mut next) = advance(path, &here, &stride, Accuracy::Survey)? else { break };
+        let distance = (next.value() - origin.value()).abs() / unit;
+        // So far from the parabola, the curvature that was carried here may hide a way up.
+        if (HOPELESS..distance.powi(2) / WEAK).contains(&reference.deviance(&next)) {
+            *next = path.refit(&next, Accuracy::Exact)?;
+        }
         let (before, deviance) = (reference.deviance(&here), reference.deviance(&next));
         seen.passed.push((next.loglik(), next.warm_start().x().clone()));
-        let distance = (next.value() - origin.value()).abs() / unit;
         let is_low = distance.powi(2) > WEAK * deviance.max(FIRST_DEVIANCE);
         seen.is_weak |= is_low && deviance < FIRST_DEVIANCE;
         seen.is_shallow |= is_low && deviance < HOPELESS;

@@ -6,7 +6,7 @@ use crate::endpoint::find_end;
 use crate::heuristic::Heuristic;
 use crate::precision::Accuracy;
 use crate::sqp::Fit;
-use crate::thresholds::{MOST_BRANCHES, UNIT_LOSS};
+use crate::thresholds::{MOST_BRANCHES, UNIT_LOSS, VISIBLE};
 
 const MOST_INSPECTIONS: usize = 12;
 
@@ -50,8 +50,13 @@ fn may_turn(reference: Reference, left: &Fit, right: &Fit) -> bool {
         || (rise.abs() > UNIT_LOSS && left.separation(right) > FAR_APART)
 }
 
-/// Turns any fit that lies outside the set, between a branch's ends, into a gap.
-pub fn split_at_gaps(path: &mut Path, part: &mut BranchInSet) -> Traced<()> {
+/// Turns any fit that lies outside the set, between a branch's ends, into a gap. One that an `earlier`
+/// branch covers is no gap in the set.
+pub fn split_at_gaps(
+    path: &mut Path,
+    part: &mut BranchInSet,
+    earlier: &[BranchInSet],
+) -> Traced<()> {
     let reference = path.reference();
     for _ in 0..MOST_BRANCHES {
         // A fit outside is refitted and tested below, so the least excess is worth a look.
@@ -60,16 +65,22 @@ pub fn split_at_gaps(path: &mut Path, part: &mut BranchInSet) -> Traced<()> {
             side * reference.miss(fit) > gaps * fit.precision().branch_gap()
                 && part.covers(fit.value())
         };
-        let is_end = |fit: &Fit| part.ends.iter().any(|end| end.verdict.value == fit.value());
+        let is_settled = |fit: &Fit| {
+            part.ends.iter().any(|end| end.verdict.value == fit.value())
+                || earlier.iter().any(|other| other.covers(fit.value()))
+        };
         let fits = part.branch.fits();
-        let Some(index) = fits.iter().position(|fit| is_clear(fit, 1.0) && !is_end(fit)) else {
+        let Some(index) = fits.iter().position(|fit| is_clear(fit, 1.0) && !is_settled(fit)) else {
             break;
         };
         let left = fits[..index].iter().rfind(|fit| is_clear(fit, -1.0)).cloned();
         let right = fits[index + 1..].iter().find(|fit| is_clear(fit, -1.0)).cloned();
         let outer = path.refit(&part.branch.remove(index), Accuracy::Curve)?;
-        let real =
-            outer.stop().is_converged() && reference.miss(&outer) > path.error_bound(&outer)?;
+        // Beside a huge term, the last digit of a parameter may move the quantity across any gap.
+        let grain = f64::EPSILON * outer.normal().abs().dot(&outer.x().abs());
+        let real = outer.stop().is_converged()
+            && grain < VISIBLE * path.scales().spread(outer.value())
+            && reference.miss(&outer) > path.error_bound(&outer)?;
         let Some((left, right)) = left.zip(right).filter(|_| real) else { continue };
         let mut found = Branch::new(left.clone());
         let high = find_end(path, &mut found, (left, Some(outer.clone())), 1.0)?;

@@ -9,7 +9,7 @@ use crate::heuristic::Heuristic;
 use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
 use crate::search::{find_kinks, spread_out, Optima};
-use crate::sqp::{apex, leads_at_infinity, Fit, Point, Stop, Traverse};
+use crate::sqp::{leads_at_infinity, Fit, Point, Stop, Traverse};
 use crate::thresholds::{BEYOND_REGION, FEW_PARAMETERS, MOST_BRANCHES, SAME_PLACE, VALLEY_DEPTH};
 use proflik_model::{watch, Random};
 
@@ -75,6 +75,10 @@ pub fn recheck_ends(
                     others.push(path.correct_beside(&guide, site, std::slice::from_ref(&end))?);
                 }
             }
+            // The start and the whole sample may lie on the end's plateau too.
+            if effort.rechecks > 0 && optima.is_sampled() && Heuristic::FarRestarts.is_on() {
+                others.extend(path.refit_from_apex(&end)?);
+            }
             if effort.rechecks > 0 && Heuristic::EndTraverses.is_on() {
                 for traverse in traverses(path, &end, &others, optima)? {
                     others.extend(path.traverse(&end, &traverse)?);
@@ -117,10 +121,6 @@ fn distant_starts(
     }
     let mut starts = spread_out(&near, SAMPLED_STARTS * rechecks);
     if Heuristic::FarRestarts.is_on() {
-        // The start and the whole sample may lie on the end's plateau too.
-        if optima.is_sampled() && end.is_on_plateau() && starts.pop().is_some() {
-            starts.push(apex(path.problem(), end));
-        }
         let start = optima.top().is_on_plateau().then(|| path.start());
         starts.extend(start.into_iter().chain(optima.at_infinity()).take(2 * rechecks).cloned());
     }
@@ -193,7 +193,7 @@ fn refits_from_bounds(path: &mut Path, end: &Fit) -> Traced<Vec<Fit>> {
     Ok(refits)
 }
 
-fn is_unlike(first: &Fit, second: &Fit) -> bool {
+pub fn is_unlike(first: &Fit, second: &Fit) -> bool {
     (first.loglik() - second.loglik()).abs() > 10.0 * second.precision().branch_gap()
 }
 

@@ -3,7 +3,7 @@
 
 use super::band::Band;
 use super::gaps::{inspect_humps, split_at_gaps};
-use super::rechecks::recheck_ends;
+use super::rechecks::{is_unlike, recheck_ends};
 use super::union::{BranchInSet, Set};
 use crate::continuation::{follow, origin_near, Branch, Path, Traced};
 use crate::endpoint::{find_end, Basis, FoundEnd, Status, CLOSED_FAR_OUT};
@@ -12,7 +12,7 @@ use crate::linear::{random_normal, Vector};
 use crate::precision::Accuracy;
 use crate::search::Optima;
 use crate::sqp::{is_cancellation, other_signs, Fit};
-use crate::thresholds::{BEYOND_REGION, MOST_BRANCHES, VISIBLE};
+use crate::thresholds::{BEYOND_REGION, CLEAR_CHANGE, MOST_BRANCHES, VISIBLE};
 use proflik_model::{watch, Random};
 
 /// The far side of a pole or a jump is tried at these multiples of the step that led to it.
@@ -30,7 +30,7 @@ const APPROACHES: [f64; 6] = [0.3, 0.1, 1e-2, 1e-3, 1e-5, 1e-5];
 const PROBES: (usize, usize, usize) = (8, 2, 40);
 
 /// At most this many optima that lie under the profile are followed to each end.
-const MOST_FOLLOWED: usize = 3;
+const MOST_FOLLOWED: usize = 5;
 
 /// How hard to look for branches that pass over the ends.
 #[derive(Clone, Copy)]
@@ -76,13 +76,13 @@ pub fn find_set(
         let Some(seed) = origin_near(path, optimum)? else { continue };
         if is_above(path, set, &seed)? {
             grow(path, set, seed)?;
-        } else if beneath.len() < MOST_FOLLOWED
-            && Heuristic::LowerOptima.is_on()
+        } else if Heuristic::LowerOptima.is_on()
             && !set.parts.iter().any(|part| is_copy(part.branch.origin(), &seed))
         {
             beneath.push(seed);
         }
     }
+    let beneath = most_unlike(beneath);
     // A ratio of sums has one piece for each pole, and those have been crossed.
     let radii =
         if optima.is_general() { PROBE_RADII.len() } else { usize::from(!path.has_closed_form()) };
@@ -94,7 +94,7 @@ pub fn find_set(
         &PROBE_RADII[..radii * usize::from(Heuristic::Probes.is_on())],
     ));
     for x in &points {
-        try_witness(path, set, x.clone())?;
+        try_witness(path, set, x.clone(), 0.0)?;
     }
     look_beyond_bounds(path, set)?;
     // On a kink the widths collapse, and no probe gets far along that parameter.
@@ -107,6 +107,16 @@ pub fn find_set(
     Ok(())
 }
 
+/// The few optima that are followed to each end. Many that are equally high may be one plateau, so
+/// each height has its turn first, and a fit with a way back from there comes before one without.
+fn most_unlike(mut optima: Vec<Fit>) -> Vec<Fit> {
+    optima.sort_by_key(|fit| !fit.is_on_plateau());
+    let repeats = |k: usize| optima[..k].iter().filter(|fit| !is_unlike(fit, &optima[k])).count();
+    let mut order = Vec::from_iter(0..optima.len());
+    order.sort_by_key(|&k| repeats(k));
+    order.into_iter().take(MOST_FOLLOWED).map(|k| optima[k].clone()).collect()
+}
+
 /// Tries the model's neighbours of each end that is short of the cutoff, also of those that they add.
 fn look_beyond_bounds(path: &mut Path, set: &mut Set) -> Traced<()> {
     let mut next = 0;
@@ -117,7 +127,7 @@ fn look_beyond_bounds(path: &mut Path, set: &mut Set) -> Traced<()> {
             [end.fit.x()].into_iter().chain(end.barrier.as_ref().map(|barrier| &barrier.x))
         });
         for x in Vec::from_iter(stops.flat_map(|x| path.problem().neighbours(x))) {
-            try_witness(path, set, x)?;
+            try_witness(path, set, x, 0.0)?;
         }
         next += 1;
     }
@@ -151,20 +161,21 @@ pub fn grow(path: &mut Path, set: &mut Set, seed: Fit) -> Traced<()> {
 }
 
 fn add_part(path: &mut Path, set: &mut Set, mut part: BranchInSet) -> Traced<()> {
-    split_at_gaps(path, &mut part)?;
+    split_at_gaps(path, &mut part, &set.parts)?;
     let barriers = Vec::from_iter(part.ends.iter().filter_map(|end| end.barrier.clone()));
     let on_plateaus = part.ends.iter().filter(|end| end.verdict.basis == Basis::Plateau);
     let mirrored =
         Vec::from_iter(on_plateaus.flat_map(|end| other_signs(path.problem(), end.fit.x())));
     set.parts.push(part);
     for x in mirrored {
-        try_witness(path, set, x)?;
+        try_witness(path, set, x, 0.0)?;
     }
     for (x, across) in
         barriers.into_iter().filter_map(|barrier| Some(barrier.x).zip(barrier.across))
     {
         for length in FAR_SIDES {
-            if try_witness(path, set, path.domain().displace(&x, &across, length))? {
+            // The barrier's point is no fit, and the far side may be only just within the region.
+            if try_witness(path, set, path.domain().displace(&x, &across, length), CLEAR_CHANGE)? {
                 break;
             }
         }
@@ -172,15 +183,16 @@ fn add_part(path: &mut Path, set: &mut Set, mut part: BranchInSet) -> Traced<()>
     Ok(())
 }
 
-/// Grows a branch from a point if it is inside the region and outside the set so far.
-fn try_witness(path: &mut Path, set: &mut Set, x: Vector) -> Traced<bool> {
+/// Grows a branch from a point whose value is not yet in the set, if the fit there is inside the
+/// region. No fit is made if the point is more than `slack` too low.
+fn try_witness(path: &mut Path, set: &mut Set, x: Vector, slack: f64) -> Traced<bool> {
     let value = path.quantity(&x)?;
     if !value.is_finite() || set.covers(value) {
         return Ok(false);
     }
     let (point, origin) = (path.site(x, value)?.point, set.parts[0].branch.origin().warm_start());
     // A point on the cutoff will do, since the fit at its value lies higher.
-    if point.loglik <= path.reference().threshold(value) - origin.precision().branch_gap() {
+    if point.loglik + slack <= path.reference().threshold(value) - origin.precision().branch_gap() {
         return Ok(false);
     }
     let Some(seed) = path.begin_at(&point.x, origin.noise())? else { return Ok(false) };
@@ -281,9 +293,10 @@ fn approach_extremes(path: &mut Path, set: &mut Set, mut points: Vec<Vector>) ->
 pub fn learn_from(path: &mut Path, set: &mut Set, curve: &[Fit]) -> Traced<bool> {
     let count = |set: &Set| set.parts.iter().map(|part| part.ends.len()).sum::<usize>();
     let before = count(set);
-    for part in &mut set.parts {
-        inspect_humps(path, part)?;
-        split_at_gaps(path, part)?;
+    for index in 0..set.parts.len() {
+        let (earlier, rest) = set.parts.split_at_mut(index);
+        inspect_humps(path, &mut rest[0])?;
+        split_at_gaps(path, &mut rest[0], earlier)?;
     }
     for fit in curve {
         let open =

@@ -16,6 +16,17 @@ use proflik_model::Result;
 /// A way that spans orders of magnitude is made in stages of an e-fold, up to this many.
 const MOST_STAGES: f64 = 6.0;
 
+/// Adds the constraint that a parameter keeps its present value.
+pub fn hold_parameter(problem: &mut Problem, fit: Fit, index: usize) -> Result<Fit> {
+    hold(problem, fit, Subject::Parameter(index), f64::INFINITY)
+}
+
+/// Fits the other parameters while some are held, and then sets those free.
+pub fn fit_others(problem: &mut Problem, fit: Fit, held: &[usize], goal: Goal) -> Result<Fit> {
+    let fit = held.iter().try_fold(fit, |fit, &index| hold_parameter(problem, fit, index))?;
+    Ok(held.iter().fold(maximise(problem, fit, goal)?, |fit, _| fit.released()))
+}
+
 /// The fit with a parameter taken to a value and set free again, unless the log-likelihood falls
 /// below `least` on the way.
 pub fn take_to(
@@ -25,7 +36,7 @@ pub fn take_to(
     least: f64,
     goal: Goal,
 ) -> Result<Option<Fit>> {
-    let mut held = hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?;
+    let mut held = hold_parameter(problem, fit.clone(), index)?;
     let folds = Some((held.value() / end).ln()).filter(|folds| folds.is_finite()).unwrap_or(0.0);
     let stages = folds.abs().clamp(1.0, MOST_STAGES).ceil();
     for left in (0..stages as u8).rev() {

@@ -35,16 +35,16 @@ pub use course::Course;
 pub use fit::{Fit, Point};
 pub use goal::{Goal, Stop};
 pub use gradients::hold;
-pub use held::take_to;
+pub use held::{fit_others, take_to};
 pub use line_search::NEARLY_STRAIGHT;
 pub use newton::newton_step;
 pub use noise::measure_noise;
 pub use plateau::{
-    along_cone, apex, confirm_far_fit, error_bound, has_run_out, is_beyond_horizon,
-    is_cancellation, leads_at_infinity, leave_plateau, other_signs, settle_lead, toward_apex,
+    along_cone, confirm_far_fit, error_bound, has_run_out, is_beyond_horizon, is_cancellation,
+    leads_at_infinity, leave_plateau, loose_parameters, other_signs, settle_lead, toward_apex,
     with_apex, FAR_OUT,
 };
 pub use retraction::retract;
 pub use solver::{appraise, maximise};
-pub use start::begin;
+pub use start::{begin, try_begin};
 pub use traverse::Traverse;

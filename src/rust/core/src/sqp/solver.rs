@@ -125,14 +125,25 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
         Self { problem, fit, goal, source, trust: 1.0, failures: 0, stalls, warm_start }
     }
 
+    /// A gain that the model's own information predicts is trustworthy. So a curve needs less margin, and only
+    /// an exact fit takes the step that is too small to test.
+    fn is_informed(&self) -> bool {
+        self.problem.derivatives() == Derivatives::GradientAndInformation
+            && !self.problem.has_exact_jacobian()
+    }
+
     fn progress(&self) -> Progress {
         let (fit, accuracy) = (&self.fit, self.goal.accuracy);
+        let tolerance = self.source.tolerance(fit.precision(), accuracy);
         Progress {
             accuracy,
             precision: fit.precision(),
             lead: self.goal.aim.map(|aim| fit.loglik - aim),
             gain: fit.gain,
-            strict_tolerance: self.source.tolerance(fit.precision(), accuracy),
+            strict_tolerance: match accuracy {
+                Accuracy::Curve if self.is_informed() => fit.precision().tie().max(tolerance),
+                _ => tolerance,
+            },
             can_verify: can_verify(self.problem, fit),
             carried: fit.geometry.carried,
         }
@@ -225,13 +236,14 @@ impl<'s, 'a, 'k> Solver<'s, 'a, 'k> {
     /// The model promises no more. Looks for a way off a saddle, then takes the last step.
     fn conclude(&mut self, stop: Stop, newton: &Solution, updated: Updated) -> Result<Next> {
         let progress = self.progress();
+        let least_polished = if self.is_informed() { Accuracy::Exact } else { Accuracy::Curve };
         let (problem, fit) = (&mut *self.problem, &mut self.fit);
         let direction = updated.upward.or(updated.flat.filter(|_| progress.must_verify()));
         if escape(problem, fit, direction, progress.tolerance())? {
             return Ok(Next::Iterate(Update::Curvature));
         }
         let before = fit.loglik;
-        if stop != Stop::Rough && progress.accuracy >= self.source.least_polished() {
+        if stop != Stop::Rough && progress.accuracy >= least_polished {
             polish(problem, fit, &newton.step)?;
         }
         // A last step that gains more than it promised was not the last.

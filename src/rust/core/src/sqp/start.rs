@@ -96,6 +96,14 @@ pub fn begin(problem: &mut Problem, x: Vector, noise: Option<f64>) -> Result<Fit
     Ok(fit)
 }
 
+/// The same, unless the model is undefined at `x`.
+pub fn try_begin(problem: &mut Problem, x: Vector, noise: f64) -> Result<Option<Fit>> {
+    match begin(problem, x, Some(noise)) {
+        Err(Error::NonFiniteStart) => Ok(None),
+        fit => fit.map(Some),
+    }
+}
+
 fn along(problem: &mut Problem, fit: &Fit, index: usize, length: f64) -> Result<Option<Line>> {
     Probe::of_loglik(problem, fit).line(&along_axis(fit.x.len(), index, length), index)
 }

@@ -2,11 +2,10 @@
 
 use super::fit::Fit;
 use super::goal::Goal;
-use super::gradients::hold;
-use super::held::move_held;
+use super::held::{hold_parameter, move_held};
 use super::plateau::has_run_out;
 use crate::linear::Vector;
-use crate::problem::{Problem, Subject};
+use crate::problem::Problem;
 use crate::thresholds::VALLEY_DEPTH;
 use proflik_model::Result;
 
@@ -15,6 +14,10 @@ use proflik_model::Result;
 const SMOOTH_PACE: (f64, f64) = (0.3, 1.6);
 const KINKED_PACE: (f64, f64) = (0.04, 1.35);
 const MOST_STEPS: usize = 20;
+
+/// A step across kinks is halved, at most so often, if it moves the fit by this many standard errors.
+const MOST_HALVINGS: usize = 2;
+const LONGEST_STRIDE: f64 = 30.0;
 
 /// A step at whose end a profile falls this many times as fast as on average may have passed a
 /// peak. On a parabola the ratio is at most 2.
@@ -49,7 +52,7 @@ impl Traverse {
         let (fit, index) = (optimum.warm_start(), self.index);
         let error = fit.covariance_on_levels()[(index, index)].sqrt();
         let first = self.pace.0 * error.min(fit.geometry.marginal_widths()[index]);
-        let origin = hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?;
+        let origin = hold_parameter(problem, fit.clone(), index)?;
         let mut peaks = self.follow(problem, &origin, -first, goal)?;
         peaks.extend(self.follow(problem, &origin, first, goal)?);
         peaks.retain(|(peak, _)| peak.loglik > optimum.loglik - 2.0 * VALLEY_DEPTH);
@@ -60,6 +63,35 @@ impl Traverse {
             lead
         };
         Ok(peaks.into_iter().map(lead).collect())
+    }
+
+    /// The fit at a value, or short of it where the other parameters move so far that a peak may lie
+    /// between two stations.
+    fn step(
+        &self,
+        problem: &mut Problem,
+        held: &Fit,
+        mut value: f64,
+        least: f64,
+        goal: Goal,
+    ) -> Result<Option<Fit>> {
+        let mut next = move_held(problem, held, (self.index, value), least, goal)?;
+        for _ in (0..MOST_HALVINGS)
+            .filter(|_| self.pace == KINKED_PACE && !problem.stepped.contains(&self.index))
+            .collect::<Vec<_>>()
+        {
+            let may_hide_peak = |next: &Fit| {
+                next.loglik.max(held.loglik) > least - VALLEY_DEPTH / 2.0
+                    && next.distance_squared(&held.x).max(held.distance_squared(&next.x))
+                        > LONGEST_STRIDE.powi(2)
+            };
+            if !next.as_ref().is_some_and(may_hide_peak) {
+                break;
+            }
+            value = value.midpoint(held.value());
+            next = move_held(problem, held, (self.index, value), least, goal)?.or(next);
+        }
+        Ok(next)
     }
 
     /// The peaks on one side, each with the step that was taken there.
@@ -86,7 +118,8 @@ impl Traverse {
             let nearest =
                 ahead.chain(stride).min_by(|a, b| (a - from).abs().total_cmp(&(b - from).abs()));
             let Some(value) = nearest.filter(|&value| value != from) else { break };
-            let Some(next) = move_held(problem, &held, (index, value), least, goal)? else { break };
+            let Some(next) = self.step(problem, &held, value, least, goal)? else { break };
+            let value = next.value();
             let slope =
                 if next.stop.is_smooth() { next.multiplier() * (value - from) } else { 0.0 };
             let rise = next.loglik - held.loglik;

@@ -25,7 +25,7 @@ pub const STATISTICAL: &[(u64, &str)] = &[
     (6_401_347, "kinks that lie far from the maximum"),
     (8_001_042, "a branch beyond a jump in the deviance"),
     (8_001_225, "an optimum that seems near another's plateau"),
-    (8_101_259, "a finite branch, and a distant plateau that passes for its tread"),
+    (8_101_259, "a finite branch, and a distant plateau that passes for quantisation"),
     (8_102_715, "a kink that passes for noise"),
     (8_200_543, "equal heights on either side of a hollow"),
     (8_201_804, "a ridge that only the twin of a curve reaches"),
@@ -38,9 +38,12 @@ pub const STATISTICAL: &[(u64, &str)] = &[
     (12_104_627, "a kink that halving leaves behind"),
     (13_001_468, "a lead on a cone, which grows further out"),
     (14_000_746, "a cone that the tangent leaves at once"),
+    (15_000_102, "a peak between two stations of a traverse"),
     (17_000_223, "a maximum that is its own twin"),
+    (18_000_205, "false gaps where a weight has lost its digits"),
     (20_000_622, "a twin's branch that ends at a valley"),
     (20_004_552, "a quantity that pauses while a parameter nears its bound"),
+    (21_000_901, "a hidden state that is never left"),
     (21_001_543, "hidden states that are not far from merging"),
     (21_003_591, "a step between two close observations"),
     (21_004_496, "a maximum at such a step"),
@@ -48,6 +51,7 @@ pub const STATISTICAL: &[(u64, &str)] = &[
     (21_007_538, "an end on a bound, and a higher optimum inside"),
     (22_001_143, "a peak between two rising stretches of a traverse"),
     (22_002_869, "the twin of an end that another branch has passed"),
+    (22_004_674, "a weight of zero, which leaves a mean without effect"),
 ];
 
 pub const DISGUISED: &[(u64, &str)] = &[
@@ -59,5 +63,10 @@ pub const DISGUISED: &[(u64, &str)] = &[
     (11_103_441, "an end near zero on a shallow profile"),
     (12_001_053, "a last step that shows no bend"),
     (13_000_029, "a quantity that underflows to its limit"),
+    (18_000_890, "a far side that is only just within the region"),
+    (18_001_707, "a survey that stops on a saddle"),
     (21_003_758, "a bend that passes for noise"),
+    (21_004_317, "a plateau that only a second fit finds the way back from"),
+    (22_001_413, "a curve whose nodes lie partly on a plateau"),
+    (30_000_535, "a point of the curve from an unconfirmed simplex"),
 ];

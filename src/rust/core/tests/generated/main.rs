@@ -136,7 +136,7 @@ fn a_refit_that_slides_along_a_ridge_shows_no_plateau() {
 
 #[test]
 fn an_end_near_the_limit_of_the_doubles_is_right_or_flagged() {
-    let plain = [3_000_079, 14_000_386, 16_000_339, 17_000_019]
+    let plain = [3_000_079, 14_000_386, 16_000_339, 17_000_019, 18_000_513]
         .map(|seed| growth::forecast(&mut Draw::new(seed)));
     let observed = [7_000_168, 8_000_197, 16_000_231, 18_000_588]
         .map(|seed| growth::observed_forecast(&mut Draw::new(seed)));
@@ -157,12 +157,20 @@ fn without_each_heuristic() {
         )
     };
     let solver = |mut case: Case| Box::new(move || case.solve(false)) as Solver;
+    let hard_disguises = hard::DISGUISED
+        .iter()
+        .map(|case| canonical::disguised(&mut Draw::new(case.0)))
+        .map(|problem| Box::new(move || problem.solve(false)) as Solver);
     let mut families = [
         known(canonical::disguised, 300),
         known(growth::forecast, 15),
         known(growth::observed_forecast, 15),
         seeds(250).map(|seed| solver(Case::new(Draw::new(seed)))).collect(),
-        hard::STATISTICAL.iter().map(|case| solver(Case::new(Draw::new(case.0)))).collect(),
+        hard::STATISTICAL
+            .iter()
+            .map(|case| solver(Case::new(Draw::new(case.0))))
+            .chain(hard_disguises)
+            .collect(),
     ];
     println!("| Without | Disguised | Forecasts | By observations | Statistical | Hard |");
     let only = std::env::var("PROFLIK_HEURISTICS").ok();

@@ -22,10 +22,6 @@ pub enum Map {
     Matrix(Arc<[f64]>, bool),
 }
 
-/// Under separation, huge coefficients cancel in a linear predictor. A fused product keeps the
-/// digits that are left, but is too slow for ordinary coefficients.
-const FUSED_FROM: f64 = 1e3;
-
 impl Map {
     pub fn matrix(entries: Arc<[f64]>) -> Self {
         let is_finite = entries.iter().all(|entry| entry.is_finite());
@@ -45,11 +41,8 @@ impl Map {
             Self::Matrix(entries, is_finite) => {
                 results.fill(0.0);
                 for (column, &factor) in entries.chunks(results.len()).zip(operand) {
-                    let terms = results.iter_mut().zip(column);
-                    if factor.abs() > FUSED_FROM {
-                        terms.for_each(|(sum, x)| *sum = factor.mul_add(*x, *sum));
-                    } else if factor != 0.0 || !is_finite {
-                        terms.for_each(|(sum, x)| *sum += factor * x);
+                    if factor != 0.0 || !is_finite {
+                        results.iter_mut().zip(column).for_each(|(sum, x)| *sum += factor * x);
                     }
                 }
             }

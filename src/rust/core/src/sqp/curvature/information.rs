@@ -2,7 +2,7 @@
 
 use super::hessian::update_model;
 use super::{Curvature, Taken, Update, Updated};
-use crate::precision::{Accuracy, Precision};
+
 use crate::problem::Problem;
 use crate::sqp::Fit;
 use crate::thresholds::UNIT_LOSS;
@@ -24,17 +24,5 @@ impl Curvature for Information {
     fn plan(&mut self, _fit: &Fit, step: &Taken) -> Option<Update> {
         let is_off = step.is_surprise && step.predicted < UNIT_LOSS;
         Some(if is_off { Update::Corrected } else { Update::Curvature })
-    }
-
-    /// The predicted gain is trustworthy, so a curve needs less margin.
-    fn tolerance(&self, precision: Precision, accuracy: Accuracy) -> f64 {
-        match accuracy {
-            Accuracy::Curve => precision.tie(),
-            _ => precision.tolerance(accuracy),
-        }
-    }
-
-    fn least_polished(&self) -> Accuracy {
-        Accuracy::Exact
     }
 }

@@ -13,6 +13,7 @@ use super::fit::Fit;
 use crate::linear::Vector;
 use crate::precision::{Accuracy, Precision};
 use crate::problem::Problem;
+
 use crate::thresholds::FEW_PARAMETERS;
 use information::Information;
 use jacobian::GaussNewton;
@@ -71,11 +72,6 @@ pub trait Curvature {
     /// The predicted gain that a finished fit may leave behind.
     fn tolerance(&self, precision: Precision, accuracy: Accuracy) -> f64 {
         precision.tolerance(accuracy)
-    }
-
-    /// From this accuracy on, a fit also takes the step that is too small to test.
-    fn least_polished(&self) -> Accuracy {
-        Accuracy::Curve
     }
 
     /// Whether a step that gains as predicted leaves only a small share of that gain behind.

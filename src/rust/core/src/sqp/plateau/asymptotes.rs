@@ -6,8 +6,8 @@
 use super::cone::has_run_out;
 use crate::linear::{along_axis, Vector};
 use crate::precision::Accuracy;
-use crate::problem::{Problem, Subject};
-use crate::sqp::{begin, hold, maximise, Fit, Goal};
+use crate::problem::Problem;
+use crate::sqp::{begin, fit_others, Fit, Goal};
 use crate::thresholds::{FAINT_LOSS, HOPELESS_LOSS, LEVEL, MOST_TRIES};
 use proflik_model::Result;
 use std::f64::consts::PI;
@@ -73,11 +73,8 @@ pub fn leads_at_infinity(problem: &mut Problem, top: &Fit) -> Result<Vec<Vector>
 /// A lead with the other parameters fitted first. While they still gain, a free step could lose the
 /// lead's own small gain unnoticed.
 pub fn settle_lead(problem: &mut Problem, x: Vector, top: &Fit) -> Result<Vector> {
-    let mut fit = begin(problem, x.clone(), Some(top.noise()))?;
-    for (i, &width) in top.warm_start().geometry().marginal_widths().iter().enumerate() {
-        if has_run_out(problem, &x, i, width) {
-            fit = hold(problem, fit, Subject::Parameter(i), f64::INFINITY)?;
-        }
-    }
-    Ok(maximise(problem, fit, Goal::plain(Accuracy::Rough, top.loglik()))?.x)
+    let widths = top.warm_start().geometry().marginal_widths();
+    let far = Vec::from_iter((0..x.len()).filter(|&i| has_run_out(problem, &x, i, widths[i])));
+    let fit = begin(problem, x, Some(top.noise()))?;
+    Ok(fit_others(problem, fit, &far, Goal::plain(Accuracy::Rough, top.loglik()))?.x)
 }

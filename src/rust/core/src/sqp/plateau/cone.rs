@@ -30,12 +30,14 @@ pub fn other_signs(problem: &Problem, x: &Vector) -> Vec<Vector> {
     flipped.filter(|x| problem.domain().in_box(x)).collect()
 }
 
-/// A fit's point with each parameter that the data do not hold within its size put back at zero.
-pub fn apex(problem: &Problem, fit: &Fit) -> Vector {
-    let (x, errors) = (fit.x(), fit.geometry().marginal_widths());
-    let is_loose =
-        |i: usize| errors[i] > x[i].abs() / 2.0 && problem.domain().room(x, i).is_infinite();
-    Vector::from_fn(x.len(), |i, _| if is_loose(i) { 0.0 } else { x[i] })
+/// The parameters without bounds that the data do not hold within their size. A cone's apex has
+/// them at zero.
+pub fn loose_parameters(problem: &Problem, fit: &Fit) -> Vec<usize> {
+    let (x, variances) = (fit.x(), fit.geometry().covariance().diagonal());
+    let is_loose = |&i: &usize| {
+        variances[i].sqrt() > x[i].abs() / 2.0 && problem.domain().room(x, i).is_infinite()
+    };
+    (0..x.len()).filter(is_loose).collect()
 }
 
 /// The step that takes a parameter to a value, and scales with it the others that have run out.

@@ -8,11 +8,11 @@ use super::warm_start::as_warm_start;
 use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::precision::{Accuracy, MOST_DIGITS};
-use crate::problem::{Problem, Subject};
+use crate::problem::Problem;
 use crate::sqp::fit::Fit;
 use crate::sqp::goal::{Goal, Stop};
-use crate::sqp::gradients::{differentiate, hold};
-use crate::sqp::held::predict;
+use crate::sqp::gradients::differentiate;
+use crate::sqp::held::{hold_parameter, move_held, predict};
 use crate::sqp::solver::maximise;
 use crate::sqp::start::begin;
 use crate::thresholds::{FAINT_LOSS, HOPELESS_LOSS, LAST_HORIZON, MOST_ROUNDS, ON_SLOPES};
@@ -61,7 +61,7 @@ pub fn leave_plateau(problem: &mut Problem, fit: Fit, goal: Goal) -> Result<Fit>
     undetermined.sort_by(|&a, &b| digits(b).total_cmp(&digits(a)));
     let mut on_ridge = false;
     for index in undetermined.into_iter().take(MOST_TRIED) {
-        let held = hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?;
+        let held = hold_parameter(problem, fit.clone(), index)?;
         let Some(pivot) = find_drop(problem, &held, index, covariance[(index, index)].sqrt())?
         else {
             continue;
@@ -118,10 +118,15 @@ pub fn confirm_far_fit(
     if is_beyond_horizon(problem, &fit.x) {
         return Ok(Fit { stop: Stop::Unfinished, ..fit });
     }
-    let mut held = hold(problem, fit.clone(), Subject::Parameter(index), f64::INFINITY)?;
+    let mut held = hold_parameter(problem, fit.clone(), index)?;
+    let (zero, goal) =
+        (problem.domain().nearest_zero(index), Goal::plain(Accuracy::Curve, goal.record));
     // The first stage may gain all that a ridge has left, so a second must keep up the pace.
     for _ in 0..2 {
-        let Some(further) = hold_further_out(problem, &held, index, goal)? else { return Ok(fit) };
+        let value = zero + (held.value() - zero) * STAGE_FOLDS.1.exp();
+        let Some(further) = move_held(problem, &held, (index, value), held.loglik, goal)? else {
+            return Ok(fit);
+        };
         let gain = further.loglik - held.loglik;
         // What such a ridge has left is the gain per e-fold times the e-folds travelled.
         let left = gain / STAGE_FOLDS.1 * travel.amax().ln();
@@ -138,21 +143,6 @@ pub fn confirm_far_fit(
 /// Whether a point is so far out that whatever stops there may have been stopped by the arithmetic.
 pub fn is_beyond_horizon(problem: &Problem, x: &Vector) -> bool {
     (0..x.len()).any(|i| x[i].abs() > LAST_HORIZON * problem.start_size(i).max(1.0))
-}
-
-fn hold_further_out(
-    problem: &mut Problem,
-    held: &Fit,
-    index: usize,
-    goal: Goal,
-) -> Result<Option<Fit>> {
-    let zero = problem.domain().nearest_zero(index);
-    let value = zero + (held.value() - zero) * STAGE_FOLDS.1.exp();
-    let Some(point) = predict(problem, held, index, value, held.loglik)? else { return Ok(None) };
-    let mut next = held.clone().with_value(value, f64::INFINITY);
-    next.move_to(point);
-    let goal = Goal { accuracy: Accuracy::Curve, aim: None, fallback: None, ..goal };
-    maximise(problem, next, goal).map(Some)
 }
 
 /// The fit, with one parameter nearer to `pivot`, at which the log-likelihood has begun to change.

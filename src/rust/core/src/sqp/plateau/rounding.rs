@@ -10,9 +10,9 @@ use crate::sqp::{measure_noise, Fit};
 use crate::thresholds::CLEAR_CHANGE;
 use proflik_model::{Derivatives, Error, Result};
 
-/// A tread is level over this share of the distance at which it drops by `CLEAR_CHANGE` on both
+/// A log-likelihood is quantised if it is constant over this share of the distance at which it drops by `CLEAR_CHANGE` on both
 /// sides.
-const TREAD_SHARE: f64 = 1e-5;
+const CONSTANT_SHARE: f64 = 1e-5;
 
 /// The one test of how far a fit's log-likelihood can be trusted: a bound on what it owes to the
 /// arithmetic.
@@ -24,19 +24,19 @@ pub fn error_bound(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<
     if problem.derivatives() == Derivatives::GradientAndInformation {
         return Ok(from_digits.max(fit.noise));
     }
-    let on_tread = Heuristic::StaircaseTest.is_on() && is_on_tread(problem, fit, widths)?;
-    let mut error = if on_tread { f64::INFINITY } else { measure_noise(problem, fit)? };
-    // The steep walls of a cone pass for a tread, or for noise. A point further out shows the
+    let quantised = Heuristic::QuantisationTest.is_on() && is_quantised(problem, fit, widths)?;
+    let mut error = if quantised { f64::INFINITY } else { measure_noise(problem, fit)? };
+    // The steep walls of a cone pass for quantisation, or for noise. A point further out shows the
     // truth.
     if error > fit.noise {
         if let Some(further) = along_cone(problem, &fit.point(), widths)? {
             let mut keeps_levels = true;
             for level in &fit.levels {
                 let change = problem.quantity(level.subject, &further.x)? - level.value;
-                keeps_levels &= change.abs() < TREAD_SHARE * level.spread;
+                keeps_levels &= change.abs() < CONSTANT_SHARE * level.spread;
             }
             if keeps_levels {
-                error = if on_tread { measure_noise(problem, fit)? } else { error };
+                error = if quantised { measure_noise(problem, fit)? } else { error };
                 error = error.min((fit.loglik - further.loglik).max(0.0));
             }
         }
@@ -61,9 +61,9 @@ pub fn is_cancellation(problem: &mut Problem, x: &Vector, lead: f64) -> Result<b
     Ok(false)
 }
 
-/// Cancellation, as in `1 - exp(-x)` for tiny `x`, makes a staircase too coarse for differences to
-/// show. A tread of it is exactly level along a parameter, between steep drops.
-fn is_on_tread(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<bool> {
+/// Cancellation, as in `1 - exp(-x)` for tiny `x`, quantises a parameter too coarsely for differences
+/// to show. The log-likelihood is then exactly constant along it, between steep drops.
+fn is_quantised(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<bool> {
     let jacobian = fit.jacobian.upgrade().filter(|_| problem.has_observations());
     let has_slope = |i: usize| jacobian.as_ref().is_some_and(|j| j.slopes().column(i).amax() > 0.0);
     for i in
@@ -75,11 +75,11 @@ fn is_on_tread(problem: &mut Problem, fit: &Fit, widths: &Vector) -> Result<bool
             Ok::<f64, Error>(if inside { fit.loglik - problem.loglik(&x)? } else { f64::NAN })
         };
         for length in [fit.x[i] / 2.0, 100.0 * widths[i]].into_iter().filter(|&l| l != 0.0) {
-            // The point itself may be on a riser, so two points beside it are compared.
-            let near = TREAD_SHARE * length;
-            let tread = fall(near)?;
-            let level = tread - fall(2.0 * near)? == 0.0;
-            let drop = tread.max(0.0) + CLEAR_CHANGE;
+            // The point itself may lie on a jump, so two points beside it are compared.
+            let near = CONSTANT_SHARE * length;
+            let beside = fall(near)?;
+            let level = beside - fall(2.0 * near)? == 0.0;
+            let drop = beside.max(0.0) + CLEAR_CHANGE;
             if level && fall(length)? > drop && fall(-length)? > drop {
                 return Ok(true);
             }
