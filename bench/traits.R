@@ -1,4 +1,5 @@
 # 10,000 traits on the wheat matrix: the ends for h2, against eigen(K) and rotating the traits.
+# Then four traits against two, on a pedigree.
 # Run as: OPENBLAS_NUM_THREADS=1 Rscript bench/traits.R
 
 library(proflik)
@@ -29,3 +30,27 @@ show_table(
   data.frame(job = rownames(runs), runs, ratio = runs[, "seconds"] / baseline)
 )
 cat("Gain from a second thread:", round(thread_gain(ours), 2), "\n")
+
+# Four traits against two, on one pedigree, with a fifth of the records missing.
+set.seed(1)
+alike <- function(variance, correlation) variance * (correlation + (1 - correlation) * diag(4))
+means <- c(a = 0, b = 0, c = 0, d = 0)
+herd <- simulate_pedigree(4600, list(genetic = alike(4, 0.5), residual = alike(6, 0.2)), means, 5)
+for (trait in names(means)) herd$records[[trait]][runif(4600) < 0.2] <- NA
+jointly <- function(job, formula, quantity = NULL) {
+  result <- NULL
+  time <- seconds(times = 1L, function() {
+    result <<- pedigree_correlation(
+      formula, herd$records, herd$pedigree,
+      quantity = quantity, control = profile_control(threads = 1)
+    )
+  })
+  data.frame(job, seconds = time, factorisations = glance(result)$evaluations[[1L]])
+}
+joint <- rbind(
+  jointly("two traits, their correlation", cbind(a, b) ~ sex),
+  jointly("four traits, one correlation", cbind(a, b, c, d) ~ sex, "rg_a_b"),
+  jointly("four traits, all six", cbind(a, b, c, d) ~ sex)
+)
+joint$ratio <- joint$seconds / joint$seconds[[1L]]
+show_table("4,600 animals: intervals with curves (ratio at most 10)", joint)

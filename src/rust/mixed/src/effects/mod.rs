@@ -10,6 +10,7 @@ pub use draws::{draw, normals_per_draw};
 pub use groups::Groups;
 
 use crate::algebra::small::Small;
+use crate::gaussian::evaluation::Order;
 use crate::gaussian::evaluator::{Evaluator, Prepared};
 use crate::gaussian::GaussianBatch;
 use crate::kernel::genotypes::Digits;
@@ -144,7 +145,9 @@ impl<'a> GaussianBatch<'a> {
     pub fn sensitivity(&self, member: usize, x: &[f64]) -> Result<Sensitivity> {
         let mut evaluator = self.evaluator(member)?;
         let parameters = self.model.parameters();
-        let evaluation = evaluator.evaluate(&parameters.to_point(x), true)?.ok_or_else(singular)?;
+        let evaluation = evaluator
+            .evaluate(&parameters.to_point(x), Order::Information)?
+            .ok_or_else(singular)?;
         let (slopes, jacobian) =
             (evaluation.slopes(), parameters.jacobian(&x[..parameters.count()]));
         let entries = slopes.coefficients.iter().flat_map(|slope| slope.covariance.iter().copied());

@@ -4,6 +4,15 @@ use crate::algebra::small::Small;
 use crate::algebra::{add_scaled, dot};
 use nalgebra::DVector;
 
+/// How much of an evaluation is wanted. With four traits, the information is a third of the whole
+/// cost, and most steps of a fit do without it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Order {
+    Value,
+    Score,
+    Information,
+}
+
 /// Minus twice the log-likelihood is a constant plus `log_det` plus `quadratic`.
 #[derive(Clone, Debug)]
 pub struct Evaluation {
@@ -38,6 +47,7 @@ pub struct Slopes {
     /// y'PVᵢPy: minus the derivatives of `quadratic`.
     pub squares: Vec<f64>,
     /// y'PVᵢPVⱼPy: half the second derivatives of `quadratic`, and twice the average information.
+    /// Empty if only the score was wanted.
     pub products: Small,
     pub coefficients: Vec<Coefficients>,
 }
@@ -55,6 +65,14 @@ impl Slopes {
 }
 
 impl Evaluation {
+    pub fn order(&self) -> Order {
+        match &self.slopes {
+            None => Order::Value,
+            Some(slopes) if slopes.products.len() < slopes.traces.len() => Order::Score,
+            Some(_) => Order::Information,
+        }
+    }
+
     pub fn slopes(&self) -> &Slopes {
         self.slopes.as_ref().expect("an evaluation with slopes")
     }
@@ -91,7 +109,9 @@ impl Evaluation {
         for slopes in [traces, squares] {
             *slopes = jacobian.tr_mul(&DVector::from_column_slice(slopes)).data.into();
         }
-        *products = jacobian.tr_mul(products) * jacobian;
+        if !products.is_empty() {
+            *products = jacobian.tr_mul(products) * jacobian;
+        }
         let Coefficients { estimates, covariance } = &self.coefficients;
         let along = |lengths: &[f64]| {
             let mut sum = Coefficients { estimates: estimates * 0.0, covariance: covariance * 0.0 };
@@ -138,8 +158,10 @@ impl Evaluation {
             }
             squares.extend(pull.iter().map(|entry| 2.0 * entry));
             traces.resize(all, 0.0);
-            products.resize_mut(all, all, 0.0);
-            *products += drift.tr_mul(&covariance.solve(&drift)) * 2.0;
+            if products.nrows() == entries {
+                products.resize_mut(all, all, 0.0);
+                *products += drift.tr_mul(&covariance.solve(&drift)) * 2.0;
+            }
         }
         Some(self)
     }

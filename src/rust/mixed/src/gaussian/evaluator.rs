@@ -3,7 +3,7 @@
 //! Vᵢ is the derivative of V along the i-th entry of a point θ. V is linear in θ unless a block has
 //! its parameters there.
 
-use super::evaluation::{Coefficients, Evaluation, Slopes};
+use super::evaluation::{Coefficients, Evaluation, Order, Slopes};
 use super::reduced::ReducedModel;
 use super::solvable::StandIns;
 use crate::algebra::small::{entries, pairs, Small};
@@ -143,6 +143,8 @@ pub struct Evaluator<'a> {
     /// At the latest of them, whose factor the solver holds: Py, then the weights of the best
     /// estimate of each fixed effect that is a parameter.
     projected: Mat<f64>,
+    /// There too, between the score and the information: each VᵢPy.
+    working: Mat<f64>,
     /// There too, if some kernel has parameters.
     effects: Option<Vec<Effect<'a>>>,
     /// The fields that may lose their constants.
@@ -164,6 +166,7 @@ impl<'a> Evaluator<'a> {
             factorisations: 0,
             known,
             projected,
+            working: Mat::new(),
             effects,
             centred: Vec::new(),
             reduced: None,
@@ -226,13 +229,11 @@ impl<'a> Evaluator<'a> {
         self.prepared.parameters.covariances(point)
     }
 
-    pub fn evaluate(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
+    pub fn evaluate(&mut self, point: &[f64], order: Order) -> Result<Option<Evaluation>> {
         let seen = self.seen(point.iter().copied());
         let mut found = match self.short_of_random_walks(&seen) {
-            Some((moved, slopes)) => {
-                self.evaluate_seen(&moved, with_slopes)?.map(|e| e.through(&slopes))
-            }
-            None => self.evaluate_seen(&seen, with_slopes)?,
+            Some((moved, slopes)) => self.evaluate_seen(&moved, order)?.map(|e| e.through(&slopes)),
+            None => self.evaluate_seen(&seen, order)?,
         };
         for (entry, unit) in &self.prepared.unseen_covariances {
             let Some(Evaluation { coefficients, slopes, .. }) = &mut found else { break };
@@ -244,13 +245,13 @@ impl<'a> Evaluator<'a> {
         Ok(found)
     }
 
-    fn evaluate_seen(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
+    fn evaluate_seen(&mut self, point: &[f64], order: Order) -> Result<Option<Evaluation>> {
         if !point.iter().all(|entry| entry.is_finite()) || self.is_lost_in_rounding(point) {
             return Ok(None);
         }
         let solvable = self.solvable(point);
         if solvable == point {
-            return self.recall(point, with_slopes);
+            return self.recall(point, order);
         }
         // Rounding there could hide the gain of a fit's last step, which so sets out from the same point.
         let mut sizes = Vec::from_iter(solvable.iter().map(|entry| entry.abs()));
@@ -270,7 +271,7 @@ impl<'a> Evaluator<'a> {
         let solvable = beside.unwrap_or(solvable);
         let step: Vec<f64> = point.iter().zip(&solvable).map(|(to, from)| to - from).collect();
         let freedom = self.layout().freedom();
-        Ok(self.recall(&solvable, true)?.map(|there| there.stepped(&step, freedom)))
+        Ok(self.recall(&solvable, Order::Information)?.map(|there| there.stepped(&step, freedom)))
     }
 
     fn seen(&self, entries: impl Iterator<Item = f64>) -> Vec<f64> {
@@ -279,26 +280,33 @@ impl<'a> Evaluator<'a> {
     }
 
     /// A multiple of a known point needs no factorisation, where V is linear.
-    fn recall(&mut self, point: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
+    fn recall(&mut self, point: &[f64], order: Order) -> Result<Option<Evaluation>> {
         let is_linear = self.prepared.parameters.are_in_entries();
         let multiple = |point: &[f64], other: &[f64]| match is_linear {
             true => multiple(point, other),
             false => (point == other).then_some(1.0),
         };
         let found = self.known.iter().enumerate().find_map(|(age, (other, evaluation))| {
-            let enough = evaluation.as_ref().is_none_or(|e| e.slopes.is_some() || !with_slopes);
+            let enough = evaluation.as_ref().is_none_or(|e| e.order() >= order);
             Some((age, multiple(point, other)?)).filter(|_| enough || age == 0)
         });
         let (age, factor) = match found {
             Some(found) => found,
             None => self.remember(point).map(|()| (0, 1.0))?,
         };
-        if with_slopes && self.known[age].1.as_ref().is_some_and(|e| e.slopes.is_none()) {
-            let slopes = Some(self.slopes(&self.known[0].0.clone())?);
-            self.known[age]
-                .1
-                .iter_mut()
-                .for_each(|evaluation| evaluation.slopes.clone_from(&slopes));
+        // Only the latest point can lack anything, and the solver still holds it.
+        if let Some(mut evaluation) = self.known[age].1.clone().filter(|e| e.order() < order) {
+            let mut slopes = match evaluation.slopes.take() {
+                Some(slopes) => slopes,
+                None => self.slopes(&self.known[0].0.clone())?,
+            };
+            if order == Order::Information {
+                // An interrupt must not leave the slopes without their vectors.
+                self.known[age].1 = Some(evaluation.clone());
+                let working = std::mem::replace(&mut self.working, Mat::new());
+                slopes.products = symmetric_part(&self.solver.projected_products(working)?);
+            }
+            self.known[age].1 = Some(Evaluation { slopes: Some(slopes), ..evaluation });
         }
         let freedom = self.layout().freedom();
         Ok(self.known[age].1.clone().map(|evaluation| evaluation.rescaled(factor, freedom)))
@@ -391,8 +399,8 @@ impl<'a> Evaluator<'a> {
                 )));
             }
         }
-        let products = symmetric_part(&self.solver.projected_products(working)?);
-        Ok(Slopes::new(self.traces(point)?, &forms, products))
+        self.working = working;
+        Ok(Slopes::new(self.traces(point)?, &forms, Small::zeros(0, 0)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The profiler's view of a mixed model.
 
 use super::centre::Centre;
-use super::evaluation::Evaluation;
+use super::evaluation::{Evaluation, Order};
 use super::evaluator::Evaluator;
 use super::spike::Spike;
 use super::starts;
@@ -73,12 +73,12 @@ impl<'a> Gaussian<'a> {
     }
 
     /// Its slopes are along the point's entries, and then any fixed effects.
-    fn evaluate(&mut self, x: &[f64], with_slopes: bool) -> Result<Option<Evaluation>> {
+    fn evaluate(&mut self, x: &[f64], order: Order) -> Result<Option<Evaluation>> {
         let point = self.parameters().to_point(x);
         let point = self.beside_spike(&point).unwrap_or(point);
         let found = match &mut self.surrogate {
-            Some(surrogate) => surrogate.evaluate(&mut self.evaluator, &point, with_slopes)?,
-            None => self.evaluator.evaluate(&point, with_slopes)?,
+            Some(surrogate) => surrogate.evaluate(&mut self.evaluator, &point, order)?,
+            None => self.evaluator.evaluate(&point, order)?,
         };
         Ok(found
             .filter(|evaluation| !evaluation.rough)
@@ -98,7 +98,7 @@ impl<'a> Gaussian<'a> {
         let mut x = self.moved_to(point, &vec![0.0; self.bounds.dimension()]);
         let count = self.parameters().count();
         if x.len() > count {
-            if let Some(fit) = self.evaluate(&x, true)? {
+            if let Some(fit) = self.evaluate(&x, Order::Information)? {
                 x[count..].copy_from_slice(fit.coefficients.estimates.as_slice());
             }
         }
@@ -119,7 +119,7 @@ impl OfCovariances for Gaussian<'_> {
 
     fn entry_slopes(&mut self, x: &[f64], block: usize) -> Result<Option<EntrySlopes>> {
         let entries = self.parameters().blocks[block].entries.clone();
-        Ok(self.evaluate(x, true)?.map(|evaluation| EntrySlopes {
+        Ok(self.evaluate(x, Order::Information)?.map(|evaluation| EntrySlopes {
             score: evaluation.score()[entries.clone()].to_vec(),
             information: Some(
                 evaluation.slopes().products.view_range(entries.clone(), entries) * 0.5,
@@ -201,7 +201,7 @@ impl Likelihood for Gaussian<'_> {
         let constant = self.evaluator.layout().freedom() * TAU.ln();
         let value =
             |evaluation: Evaluation| -0.5 * (constant + evaluation.log_det + evaluation.quadratic);
-        Ok(self.evaluate(x, false)?.map_or(f64::NEG_INFINITY, value))
+        Ok(self.evaluate(x, Order::Value)?.map_or(f64::NEG_INFINITY, value))
     }
 
     fn derivatives(&self) -> Derivatives {
@@ -213,7 +213,7 @@ impl Likelihood for Gaussian<'_> {
         if self.beside_spike(&self.parameters().to_point(x)).is_some() {
             return Ok(());
         }
-        if let Some(evaluation) = self.evaluate(x, true)? {
+        if let Some(evaluation) = self.evaluate(x, Order::Score)? {
             let score = DVector::from_vec(evaluation.score());
             gradient.copy_from_slice(self.parameters().jacobian(x).tr_mul(&score).as_slice());
         }
@@ -221,7 +221,7 @@ impl Likelihood for Gaussian<'_> {
     }
 
     fn information(&mut self, x: &[f64], information: &mut [f64]) -> Result<()> {
-        let Some(evaluation) = self.evaluate(x, true)? else { return Ok(()) };
+        let Some(evaluation) = self.evaluate(x, Order::Information)? else { return Ok(()) };
         let jacobian = self.parameters().jacobian(x);
         let mut curvature = self.parameters().curvature(x, &evaluation.score());
         let average = jacobian.tr_mul(&(&evaluation.slopes().products * &jacobian)) * 0.5;

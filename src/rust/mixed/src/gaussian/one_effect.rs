@@ -1,5 +1,6 @@
 //! A model with one effect, which needs only a few values from the equations.
 
+use super::evaluation::Order;
 use super::evaluator::Evaluator;
 use crate::algebra::compensated_sum;
 use crate::solve::ratio::{Equations, Shape, Terms};
@@ -40,7 +41,7 @@ impl Equations for Evaluator<'_> {
                            fixed effects that nearly repeat each other or the relationships.";
             Error::refused("numerical", message)
         };
-        let evaluation = self.evaluate(&[genetic, residual], false)?.ok_or_else(singular)?;
+        let evaluation = self.evaluate(&[genetic, residual], Order::Value)?.ok_or_else(singular)?;
         Ok(Terms { log_det: evaluation.log_det, quadratic: evaluation.quadratic })
     }
 }

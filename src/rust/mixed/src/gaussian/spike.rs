@@ -5,6 +5,7 @@
 //! from the valley before that rise. Where the residual has a variance for each level of a factor,
 //! the records of one level may make a spike of their own.
 
+use super::evaluation::Order;
 use super::evaluator::Evaluator;
 use super::starts::{is_known, shared};
 use crate::algebra::dot;
@@ -130,7 +131,9 @@ fn rates_at(evaluator: &mut Evaluator, singular: &[bool], cover: f64) -> Result<
             })
             .map(|(place, power)| power * point[place]),
     );
-    let Some(found) = evaluator.evaluate(&point, true)? else { return Ok(Rates::default()) };
+    let Some(found) = evaluator.evaluate(&point, Order::Information)? else {
+        return Ok(Rates::default());
+    };
     let quadratic = dot(&direction, &found.slopes().squares) / found.quadratic;
     Ok(Rates { log_det: dot(&direction, &found.slopes().traces), quadratic })
 }

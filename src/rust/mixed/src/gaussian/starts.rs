@@ -1,5 +1,6 @@
 //! Where the fits begin.
 
+use super::evaluation::Order;
 use super::evaluator::{Evaluator, Prepared};
 use crate::algebra::dot;
 use crate::algebra::small::{map_eigenvalues, scaled, slope_matrix, Small};
@@ -110,7 +111,7 @@ fn balanced(evaluator: &mut Evaluator, bounds: &Bounds, mut point: Vec<f64>) -> 
         let mut x = parameters.at_point(&point);
         bounds.clamp(&mut x);
         point = parameters.to_point(&x);
-        let evaluation = match evaluator.evaluate(&point, true) {
+        let evaluation = match evaluator.evaluate(&point, Order::Information) {
             Err(Error::OutOfBudget) => return Ok(regular.unwrap_or(point)),
             evaluation => evaluation?,
         };

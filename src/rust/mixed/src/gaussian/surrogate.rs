@@ -5,7 +5,7 @@
 //! close to such sums anyway. So each is taken as one of the `LogSums`, given the values and scores
 //! at the *nodes*. A point whose error may matter is evaluated, and becomes a node.
 
-use super::evaluation::{Coefficients, Evaluation, Slopes};
+use super::evaluation::{Coefficients, Evaluation, Order, Slopes};
 use super::evaluator::Evaluator;
 use super::surrogate_terms::SurrogateTerms;
 use crate::algebra::dot;
@@ -131,17 +131,17 @@ impl Surrogate {
         &mut self,
         evaluator: &mut Evaluator,
         point: &[f64],
-        with_slopes: bool,
+        order: Order,
     ) -> Result<Option<Evaluation>> {
-        self.fitting |= with_slopes;
+        self.fitting |= order > Order::Value;
         let regular = || self.in_every_term.iter().any(|&k| point[k] > 0.0);
         if !self.fitting || !regular() {
-            return evaluator.evaluate(point, with_slopes);
+            return evaluator.evaluate(point, order);
         }
         if self.latest.as_ref().is_none_or(|latest| latest.point != point) {
             let evaluation = match self.predict(point) {
                 Some(predicted) => predicted,
-                None => match evaluator.evaluate(point, true)? {
+                None => match evaluator.evaluate(point, Order::Information)? {
                     Some(found) if !found.rough => {
                         self.add(Node { point: point.to_vec(), evaluation: found.clone() });
                         found
