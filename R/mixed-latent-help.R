@@ -69,8 +69,8 @@
 #' likelihood of all pairs of people, given that they were sampled, as in PCGC regression (Golan et
 #' al. 2014; Weissbrod et al. 2018). It refers to the population's liability, given the covariates,
 #' and `h2_observed` to the sample's 0/1 records (Lee et al. 2011). [Genotypes][genotypes] are used
-#' without forming their matrix. Relatives of the second degree or closer are refused; in a large
-#' sample they are sought for 100 people only. There is no `method`, `logLik()` or `simulate()`.
+#' without forming their matrix. Relatives of the second degree or closer are refused. There is no
+#' `method`, `logLik()` or `simulate()`.
 #' The chance of being sampled must depend on the outcome alone, and not on a covariate too.
 #'
 #' @section Accuracy:
@@ -89,9 +89,8 @@
 #' @section Limits:
 #' * Beside very small fixed levels, such as herds of ten binary records or fewer, the sets of h2
 #'   cover the true value less often than their level says, and no check fails.
-#' * REML's treatment of small fixed levels needs them as indicator columns, as R's default
-#'   contrasts give. With other contrasts, or with `proband`, the h2 of a probit trait can then be
-#'   about a tenth too low, and no check shows that.
+#' * REML refuses a liability beside ten or more small fixed levels, with under 20 records for each,
+#'   if there is a `proband` or if `quantity` names a coefficient that depends on all those levels.
 #' * The standard errors of fixed effects take the variances as known. Name an effect in `quantity`
 #'   to get its profile set.
 #' * A covariate that separates only some of the outcomes gets a huge coefficient, as in [glm()],

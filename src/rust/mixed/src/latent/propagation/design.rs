@@ -12,7 +12,7 @@ use crate::spec::response::check_response;
 use proflik_model::Result;
 
 pub struct Design {
-    /// Which of the user's they are.
+    /// Which of the user's they are, apart from any part within the small levels.
     pub columns: Vec<u32>,
     pub fixed: Fixed,
     /// Their basis over the records, and its transpose.
@@ -25,9 +25,13 @@ pub struct Design {
 }
 
 impl Stack {
-    pub fn basis(&self, columns: &[u32], resources: Resources) -> Result<Fixed> {
-        let all = Vec::from_iter(0..self.count() as u32);
-        Fixed::new(&self.x.select(&all, self.count(), columns), resources)
+    pub fn columns(&self, columns: &[u32]) -> Sparse {
+        self.x.select(&Vec::from_iter(0..self.count() as u32), self.count(), columns)
+    }
+
+    /// Those whose coefficients are not parameters.
+    pub fn free_columns(&self) -> Vec<u32> {
+        (0..self.x.width() as u32).filter(|j| !self.held.contains(j)).collect()
     }
 
     /// The coefficients that fit the records as measurements, and the variance left to each trait.
@@ -50,14 +54,16 @@ impl Stack {
 }
 
 impl Design {
+    /// `x` stands for the user's `columns`.
     pub fn new(
         stack: &Stack,
         merged: &Merged,
         columns: Vec<u32>,
+        x: &Sparse,
         reml: bool,
         resources: Resources,
     ) -> Result<Self> {
-        let fixed = stack.basis(&columns, resources)?;
+        let fixed = Fixed::new(x, resources)?;
         let x = merged.rows(&fixed.basis(), &Vec::from_iter(0..fixed.rank() as u32));
         let precision =
             |j| x.column(j).fold(0.0, |most, (_, v)| f64::max(most, v * v)) / FLAT_VARIANCE;

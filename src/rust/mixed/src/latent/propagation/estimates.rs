@@ -4,10 +4,11 @@ use super::design::Design;
 use super::evaluator::{Corrected, LatentEvaluator};
 use super::newton::Newton;
 use super::points::NODE_TOLERANCE;
-use super::restricted::FLAT_VARIANCE;
+use super::restricted::add_spread;
 use super::scaled::Scaled;
 use super::site::Sweep;
 use super::Latent;
+use crate::algebra::add_scaled;
 use crate::algebra::small::{scaled, Small};
 use crate::covariance::Parameters;
 use crate::latent::Estimates;
@@ -40,6 +41,14 @@ impl Latent<'_> {
         all.iter().zip(units).map(|(coefficient, unit)| coefficient / unit).collect()
     }
 
+    /// The coefficients of the user's columns that give these `predictors` and the small levels'.
+    fn given_effects(&self, mut predictors: Vec<f64>, sweep: &Sweep) -> Vec<f64> {
+        let pulls = Vec::from_iter(sweep.sites.iter().map(|site| site.pull));
+        add_spread(&self.levels, &pulls, &mut predictors);
+        let mut all = Vec::from_iter(self.merged.standing.iter().map(|&i| predictors[i as usize]));
+        self.given.to_given(&self.given.remove_from(&mut all))
+    }
+
     /// The values of the coefficients that are parameters, had they been fitted at `x`.
     pub(super) fn fitted_parameters(
         &self,
@@ -47,14 +56,11 @@ impl Latent<'_> {
         x: &[f64],
     ) -> Result<Vec<f64>> {
         let point = Scaled::new(self, x).ok_or_else(unconverged)?;
-        let state = evaluator.solve(&point, NODE_TOLERANCE)?.ok_or_else(unconverged)?.state;
-        let fitted = self.to_given(evaluator.design, state.effects(), &self.units(&point));
-        Ok(self
-            .stack
-            .held
-            .iter()
-            .map(|&j| fitted[j as usize] + self.first_effects[j as usize])
-            .collect())
+        let solution = evaluator.solve(&point, NODE_TOLERANCE)?.ok_or_else(unconverged)?;
+        let predictors = evaluator.design.x.times(solution.state.effects());
+        let fitted = self.given_effects(predictors, &solution.sweep);
+        let (units, held) = (self.units(&point), self.stack.held.iter().map(|&j| j as usize));
+        Ok(held.map(|j| fitted[j] / units[j] + self.first_effects[j]).collect())
     }
 
     pub fn estimates(&self, x: &[f64]) -> Result<Estimates> {
@@ -69,13 +75,12 @@ impl Latent<'_> {
         let (setting, posterior) = (&solution.setting, &mut evaluator.propagation.posterior);
         let sweep = Sweep::new(setting, posterior, &state)?.ok_or_else(unconverged)?;
 
+        let mut predictors = self.held_offsets(&point);
+        add_scaled(&mut predictors, 1.0, &self.design.x.times(state.effects()));
+        let effects = self.given_effects(predictors, &sweep);
+        let scaled_coefficients = effects.iter().chain(state.thresholds());
         let mut coefficients =
-            self.to_given(&self.design, &[state.effects(), state.thresholds()].concat(), &units);
-        let pulls =
-            self.levels.transpose_times(&Vec::from_iter(sweep.sites.iter().map(|site| site.pull)));
-        for (&j, pull) in self.level_columns.iter().zip(pulls) {
-            coefficients[j as usize] = FLAT_VARIANCE * pull / units[j as usize];
-        }
+            Vec::from_iter(scaled_coefficients.zip(&units).map(|(value, unit)| value / unit));
         coefficients
             .iter_mut()
             .zip(&self.first_effects)
@@ -85,9 +90,9 @@ impl Latent<'_> {
         }
 
         // The covariance takes the levels as the fixed effects that they are.
-        let fitted = [&self.design.columns[..], &self.level_columns].concat();
-        let design =
-            Design::new(&self.stack, &self.merged, fitted, self.prior.is_some(), self.resources)?;
+        let (free, reml) = (self.stack.free_columns(), self.prior.is_some());
+        let columns = self.stack.columns(&free);
+        let design = Design::new(&self.stack, &self.merged, free, &columns, reml, self.resources)?;
         let mut covariances = point.covariances.clone();
         covariances.iter_mut().rev().take(self.factors).for_each(|variance| variance.fill(0.0));
         posterior.set(&covariances);

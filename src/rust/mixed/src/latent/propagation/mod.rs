@@ -14,6 +14,7 @@ mod estimates;
 mod evaluator;
 mod grid;
 mod law;
+mod levels;
 mod likelihood;
 mod margins;
 mod nesting;
@@ -39,6 +40,7 @@ mod tests;
 pub use margins::threshold_density;
 
 use crate::algebra::add_scaled;
+use crate::algebra::fixed::Fixed;
 use crate::algebra::sparse::Sparse;
 use crate::covariance::Parameters;
 use crate::kernel::Kernel;
@@ -47,11 +49,12 @@ use crate::solve::families::Families;
 use crate::spec::block::Block;
 use crate::spec::Model;
 use design::Design;
+use levels::Levels;
 use nesting::{Grouping, Nesting};
 use posterior::{Posterior, PosteriorPlan};
 use proflik_model::{Batch, Bounds, Likelihood, Result};
 use records::{Merged, Records};
-use restricted::{factor_block, factors_of_levels, FlatPrior};
+use restricted::{FlatPrior, FLAT_VARIANCE};
 use scaled::Scaled;
 use stack::Stack;
 
@@ -68,15 +71,16 @@ pub struct Latent<'a> {
     /// offsets, and the variance that they leave to each trait.
     first_effects: Vec<f64>,
     first_variances: Vec<f64>,
+    /// All the user's columns.
+    given: Fixed,
     design: Design,
     /// The same with the coefficients that are parameters, if there are any.
     freed: Option<Design>,
-    /// Their columns over the records.
+    /// Their columns over the records, centred as the design's are.
     held: Sparse,
     /// Under REML: the prior, the number of factors of small levels, and their columns.
     prior: Option<FlatPrior>,
     factors: usize,
-    level_columns: Vec<u32>,
     levels: Sparse,
     parameters: Parameters,
     bounds: Bounds,
@@ -90,12 +94,12 @@ impl<'a> Latent<'a> {
     pub(crate) fn open(model: Model<'a>) -> Result<Self> {
         let (stack, resources) = (Stack::new(&model)?, model.resources);
         let (blocks, count) = (stack.blocks(&model)?, stack.count());
-        let factors = if model.reml { factors_of_levels(&stack) } else { Vec::new() };
-        let (mut random, level_columns) = (stack.random(&blocks), factors.concat());
+        let levels = Levels::new(&stack, model.reml, resources)?;
+        let mut random = stack.random(&blocks);
         let relating = random.len();
         let next_term = |random: &[Block]| random.last().map_or(0, |last| last.term + 1);
-        for columns in &factors {
-            random.push(factor_block(&stack, columns, next_term(&random), resources)?);
+        for factor in 0..levels.factors() {
+            random.push(levels.block(factor, next_term(&random), resources)?);
         }
         let families = Families::new(&random, count);
         stack.check_probands(&families)?;
@@ -117,9 +121,8 @@ impl<'a> Latent<'a> {
         let merged = Merged::new(&standing);
         let groupings = Grouping::all(&random, &merged.kept);
 
-        let columns = Vec::from_iter(0..stack.x.width() as u32);
-        let fixed = stack.basis(&columns, resources)?;
-        let (first_effects, first_variances) = stack.least_squares(&fixed)?;
+        let given = Fixed::new(&stack.x, resources)?;
+        let (first_effects, first_variances) = stack.least_squares(&given)?;
         let (mut offsets, proband) = (stack.offsets.clone(), merged.values(&stack.is_proband));
         add_scaled(&mut offsets, 1.0, &stack.x.times(&first_effects));
         let records = Records {
@@ -130,19 +133,25 @@ impl<'a> Latent<'a> {
             offsets: merged.values(&offsets),
             probands: (0..proband.len()).filter(|&i| proband[i]).collect(),
         };
-        let design = |held: &[u32]| {
-            let fitted =
-                columns.iter().copied().filter(|j| !held.contains(j) && !level_columns.contains(j));
-            Design::new(&stack, &merged, fitted.collect(), model.reml, resources)
+        let design = |freed: &[u32]| {
+            let mut columns = [&levels.others[..], freed].concat();
+            columns.sort_unstable();
+            let x = levels.centred(&stack.columns(&columns));
+            Design::new(&stack, &merged, columns, &x, model.reml, resources)
         };
-        let prior = || FlatPrior::new(&stack, &fixed, &blocks[..relating], level_columns.len());
+        let all_rows = |x: &Sparse| merged.rows(x, &Vec::from_iter(0..x.width() as u32));
+        let prior = || {
+            let of_levels = 0.5 * levels.indicators.width() as f64 * FLAT_VARIANCE.ln()
+                + levels.log_jacobian(&stack, &given, resources)?;
+            FlatPrior::new(&stack, &given, &blocks[..relating], of_levels)
+        };
         Ok(Self {
-            design: design(&stack.held)?,
-            freed: (!stack.held.is_empty()).then(|| design(&[])).transpose()?,
-            held: merged.rows(&stack.x, &stack.held),
+            design: design(&[])?,
+            freed: (!stack.held.is_empty()).then(|| design(&stack.held)).transpose()?,
+            held: all_rows(&levels.centred(&stack.columns(&stack.held))),
             prior: model.reml.then(prior).transpose()?,
-            factors: factors.len(),
-            levels: merged.rows(&stack.x, &level_columns),
+            factors: levels.factors(),
+            levels: all_rows(&levels.indicators),
             nesting: Nesting::new(&groupings),
             parameters: model.parameters(),
             bounds: model.bounds,
@@ -155,7 +164,7 @@ impl<'a> Latent<'a> {
             groupings,
             first_effects,
             first_variances,
-            level_columns,
+            given,
             resources,
         })
     }

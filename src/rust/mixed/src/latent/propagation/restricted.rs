@@ -1,7 +1,7 @@
 //! REML: the fixed effects and the thresholds are integrated out, under a flat prior.
 //!
 //! Laplace's approximation of that integral is poor for a level with a few binary records. So the
-//! small *levels* of factors become random effects with a vast variance, which the sites integrate.
+//! small `levels` of factors become random effects with a vast variance, which the sites integrate.
 
 use super::design::Design;
 use super::law::{Law, Outcome};
@@ -12,9 +12,6 @@ use crate::algebra::fixed::Fixed;
 use crate::algebra::small::Small;
 use crate::algebra::sparse::Sparse;
 use crate::algebra::{add_scaled, dot};
-use crate::kernel::relation::Entries;
-use crate::kernel::{Kernel, Source};
-use crate::resources::Resources;
 use crate::spec::block::Block;
 use crate::spec::family::Link;
 use proflik_model::{watch, Result};
@@ -23,11 +20,6 @@ use std::f64::consts::{PI, TAU};
 /// The variance of a prior that is as good as flat, in units of a trait's variance. It keeps the
 /// integral finite where a covariate separates some outcomes.
 pub const FLAT_VARIANCE: f64 = 1e4;
-/// Laplace's approximation will do for a level with more records than this, and for fewer levels.
-const SMALL_LEVEL: usize = 100;
-const MANY_LEVELS: usize = 10;
-/// Each factor of levels adds to the equations, so at most this many may cross.
-const MOST_FACTORS: usize = 4;
 /// Beside a level of m probit records, a record's squared score is too large by this over m. That is
 /// λ''/λ for the inverse Mills ratio λ at 0, and changes little with the prevalence.
 const EXCESS_SCORE: f64 = 4.0 / PI - 1.0;
@@ -35,43 +27,6 @@ const EXCESS_SCORE: f64 = 4.0 / PI - 1.0;
 const LEAST_OUTSIDE: f64 = 1e-6;
 /// A total with this many of each outcome measures its predictor.
 const LEAST_OF_EACH: f64 = 3.0;
-
-/// The columns that are levels, in factors within which no two share a record.
-pub fn factors_of_levels(stack: &Stack) -> Vec<Vec<u32>> {
-    let is_level = |&j: &u32| {
-        let is_indicator = stack.x.column(j as usize).all(|(_, value)| value == 1.0);
-        is_indicator && stack.x.rows(j as usize).len() <= SMALL_LEVEL && !stack.held.contains(&j)
-    };
-    let levels = Vec::from_iter((0..stack.x.width() as u32).filter(is_level));
-    // The likelihood given the probands needs their own law, which a flat prior leaves undefined.
-    if levels.len() < MANY_LEVELS || stack.is_proband.contains(&true) {
-        return Vec::new();
-    }
-    let mut factors = vec![(Vec::new(), vec![false; stack.count()]); MOST_FACTORS];
-    for level in levels {
-        let records = || stack.x.rows(level as usize).iter().map(|&i| i as usize);
-        if let Some((columns, taken)) = factors.iter_mut().find(|f| !records().any(|i| f.1[i])) {
-            columns.push(level);
-            records().for_each(|i| taken[i] = true);
-        }
-    }
-    factors.into_iter().map(|factor| factor.0).filter(|columns| !columns.is_empty()).collect()
-}
-
-/// One such factor as the random term with this number.
-pub fn factor_block<'a>(
-    stack: &Stack,
-    columns: &[u32],
-    term: usize,
-    resources: Resources,
-) -> Result<Block<'a>> {
-    let mut levels = vec![0; stack.count()];
-    for (&column, level) in columns.iter().zip(1..) {
-        stack.x.rows(column as usize).iter().for_each(|&i| levels[i as usize] = level);
-    }
-    let source = Source::Matrix(Entries::Identity(columns.len()));
-    Ok(Block::intercept(term, Kernel::new(source, &[&levels], false, resources)?, false))
-}
 
 /// The prior is flat in the user's units for a trait that has a scale. A binary trait has none, and
 /// its effects are measured against the standard deviation of the contrasts within the fixed levels.
@@ -82,7 +37,8 @@ pub fn factor_block<'a>(
 /// in units of the link. Such a trait's unit is a geometric mean, by the share of those records.
 pub struct FlatPrior {
     traits: Vec<TraitPrior>,
-    levels: f64,
+    /// What a flat prior on the user's columns adds to the small levels' normal one.
+    of_levels: f64,
 }
 
 struct TraitPrior {
@@ -96,7 +52,7 @@ struct TraitPrior {
 
 impl FlatPrior {
     /// `fixed` has all the user's columns. The `blocks` are random, and not stacked.
-    pub fn new(stack: &Stack, fixed: &Fixed, blocks: &[Block], levels: usize) -> Result<Self> {
+    pub fn new(stack: &Stack, fixed: &Fixed, blocks: &[Block], of_levels: f64) -> Result<Self> {
         let mut traits = Vec::new();
         for (index, of) in stack.traits.iter().enumerate() {
             let is_of_trait = |&j: &usize| stack.column_traits[fixed.kept[j]] == index;
@@ -119,7 +75,7 @@ impl FlatPrior {
                 moments,
             });
         }
-        Ok(Self { traits, levels: levels as f64 })
+        Ok(Self { traits, of_levels })
     }
 
     /// For each trait, the variance of a contrast of its liabilities.
@@ -141,7 +97,7 @@ impl FlatPrior {
         contrasts: &[f64],
         slopes: &mut [f64],
     ) -> f64 {
-        let mut total = 0.5 * (self.levels * FLAT_VARIANCE.ln() - log_det - design.fixed.log_det);
+        let mut total = self.of_levels - 0.5 * (log_det + design.fixed.log_det);
         for ((&TraitPrior { count, measured, .. }, law), contrast) in
             self.traits.iter().zip(laws).zip(contrasts)
         {
