@@ -30,6 +30,7 @@ rs_covariance_entries <- function(request) .Call(wrap__rs_covariance_entries, re
 rs_derivatives <- function(request) .Call(wrap__rs_derivatives, request)
 rs_differences <- function(request) .Call(wrap__rs_differences, request)
 rs_dominance <- function(request) .Call(wrap__rs_dominance, request)
+rs_covariance_products <- function(request) .Call(wrap__rs_covariance_products, request)
 rs_draw <- function(request) .Call(wrap__rs_draw, request)
 rs_exact_deviances <- function(request) .Call(wrap__rs_exact_deviances, request)
 rs_exact_laws <- function(request) .Call(wrap__rs_exact_laws, request)

@@ -1,12 +1,11 @@
 #' Tests of fixed terms, and of nested mixed models
 #'
 #' For one fit, each fixed term is tested after those before it, as in [anova.lm()], by Wald's F.
-#' Its denominator has Satterthwaite's degrees of freedom, from the average information. With more
-#' than 300 fixed effects it has the residual degrees of freedom, which are too many for a term that
-#' varies only between the levels of a random one.
+#' Its denominator has Satterthwaite's degrees of freedom, from the average information.
 #'
 #' For several fits to the same records, each is tested against the next smaller by the likelihood
-#' ratio. They must be nested, which is not checked. REML fits need the same fixed effects.
+#' ratio. There is no p-value, and the heading says why, unless the larger model can give every mean
+#' and every covariance matrix of the smaller. REML fits need the same fixed effects.
 #' Fits with random probes do too: each one's estimates are put into the likelihood of the largest,
 #' so that all have the same probes. One set of markers is nested in any split of it.
 #'
@@ -54,9 +53,6 @@ anova_table <- function(table, heading) {
   structure(table, heading = paste0(heading, "\n"), class = c("anova", "data.frame"))
 }
 
-# Satterthwaite's degrees of freedom take a solve for each fixed effect and each parameter.
-most_satterthwaite <- 300L
-
 wald_tests <- function(x, trait) {
   picked <- one_fit(x, trait)
   covariance <- model_vcov(x$model, x, trait)
@@ -71,25 +67,14 @@ wald_tests <- function(x, trait) {
   contrasts <- do.call(
     rbind, lapply(split(seq_along(owners), owners), sequential_contrasts, covariance)
   )
-  exact <- length(columns) <= most_satterthwaite
-  freedom <- if (exact && any(tested)) {
-    satterthwaite(x, picked$fits, columns)(contrasts)
-  } else {
-    rep(rep_len(x$model$nobs, picked$fits)[[picked$fits]] - length(columns), length(columns))
-  }
+  freedom <- if (any(tested)) satterthwaite(x, picked$fits, columns)(contrasts)
   f <- vapply(rows, function(term) mean((contrasts[term, , drop = FALSE] %*% estimates)^2), 0)
   below <- vapply(rows, function(term) pooled_freedom(freedom[term]), 0)
   table <- data.frame(
     NumDF = lengths(rows), DenDF = below, `F value` = f,
     `Pr(>F)` = stats::pf(f, lengths(rows), below, lower.tail = FALSE), check.names = FALSE
   )
-  anova_table(
-    table,
-    paste(
-      "Sequential Wald tests, with", if (exact) "Satterthwaite's" else "the residual",
-      "degrees of freedom"
-    )
-  )
+  anova_table(table, "Sequential Wald tests, with Satterthwaite's degrees of freedom")
 }
 
 # Independent contrasts of unit variance, each for one of the `own` columns after those before it.
@@ -104,18 +89,16 @@ sequential_contrasts <- function(columns, covariance) {
 # A function that gives, for each contrast of unit variance, 2 over the variance of its estimated
 # variance. Parameters on a bound are held.
 satterthwaite <- function(x, fit, columns) {
-  model <- x$model
+  model <- without_coefficients(x$model)
   entries <- seq_along(entry_names(model))
   top <- maximum_of(x, fit)[entries]
   free <- top > model$lower[entries] & top < model$upper[entries]
-  widths <- vapply(mixed_designs(model), ncol, 0L)
-  model$coefficients <- list(
-    trait = rep(seq_along(widths), widths)[columns], column = sequence(widths)[columns]
-  )
   found <- call_mixed(
     rs_fixed_sensitivity, model, x$control, parameters = as.double(top), fits = fit
   )
-  slopes <- matrix(found$slopes, ncol = length(entries))[, free, drop = FALSE]
+  size <- length(coefficient_names(model))
+  slopes <- array(found$slopes, c(size, size, length(entries)))[columns, columns, free]
+  slopes <- matrix(slopes, length(columns)^2)
   information <- matrix(found$information, length(entries))[free, free, drop = FALSE]
   freedom_function(slopes, information)
 }
@@ -146,16 +129,9 @@ ratio_tests <- function(fits, trait) {
   }
   check_one_family(fits)
   picked <- lapply(fits, one_fit, trait)
-  responses <- Map(function(x, chosen) {
-    y <- x$model$y
-    if (is.numeric(x$model$offset) && !anyNA(x$model$offset)) y <- y + x$model$offset
-    sort(if (x$model$joint) y else y[, chosen$fits])
-  }, fits, picked)
-  if (
-    !all(vapply(
-      responses, function(y) isTRUE(all.equal(y, responses[[1L]], check.attributes = FALSE)), NA
-    ))
-  ) {
+  fitted <- Map(compared_fit, fits, picked)
+  is_same <- function(fit) isTRUE(all.equal(sort(fit$response), sort(fitted[[1L]]$response)))
+  if (!all(vapply(fitted, is_same, NA))) {
     abort(
       "argument",
       "The fits must have the same response and records. Drop any with missing values first."
@@ -168,18 +144,20 @@ ratio_tests <- function(fits, trait) {
   if (any(vapply(fits, function(x) has_probes(x$model), NA))) {
     table$logLik <- embedded_logliks(fits, picked)
   }
-  ratio_table(lapply(fits, `[[`, "model"), table, is_on_boundary, has_regular_test)
+  models <- Map(function(x, fit) replace(x$model, "fit", list(fit)), fits, fitted)
+  ratio_table(models, table, is_on_boundary, obstacle_to_test)
 }
 
 # `table` has the `df`, `logLik` and `nobs` of each model. The functions judge a smaller and a
-# larger.
-ratio_table <- function(models, table, is_on_boundary, has_regular_test) {
+# larger; `obstacle` says why they have no test, or gives NA.
+ratio_table <- function(models, table, is_on_boundary, obstacle) {
   models <- models[order(table$df)]
   table <- table[order(table$df), ]
   lost <- c(NA, diff(table$df))
   deviance <- pmax(c(NA, 2 * diff(table$logLik)), 0)
   boundary <- c(FALSE, as.logical(Map(is_on_boundary, models[-length(models)], models[-1L])))
-  regular <- c(TRUE, as.logical(Map(has_regular_test, models[-length(models)], models[-1L])))
+  obstacles <- c(NA, unlist(Map(obstacle, models[-length(models)], models[-1L])))
+  regular <- is.na(obstacles)
   boundary <- boundary & regular
   tested <- ifelse(lost > 0L & regular, lost, NA)
   p <- ifelse(
@@ -198,12 +176,10 @@ ratio_table <- function(models, table, is_on_boundary, has_regular_test) {
       if (any(boundary)) {
         paste0("\nWith the null distribution at a boundary: ", toString(names(models)[boundary]))
       },
-      if (!all(regular)) {
-        paste0(
-          "\nNo test of ", toString(names(models)[!regular]), ": the structures are not nested, ",
-          "or the smaller leaves a parameter undetermined. Compare AIC."
-        )
-      }
+      paste0(
+        "\nNo test of ", names(models)[!regular], ": ", obstacles[!regular], ". Compare AIC.",
+        collapse = "", recycle0 = TRUE
+      )
     )
   )
 }

@@ -172,7 +172,7 @@ model_anova.population_model <- function(model, x, trait, fits, ...) {
     models,
     do.call(rbind, lapply(fits, function(x) glance(x)[c("df", "logLik", "nobs")])),
     function(smaller, larger) spreads(smaller) < spreads(larger) || holds_on_bound(smaller, larger),
-    function(smaller, larger) TRUE
+    function(smaller, larger) NA
   )
 }
 

@@ -128,9 +128,6 @@ contrast_freedom <- function(x, part, order) {
   if (!is_gaussian_mixed(x$model)) {
     return(constant_function(c(x$model[["scale"]][["df"]], Inf)[[1L]]))
   }
-  if (length(order) > most_satterthwaite) {
-    return(constant_function(sum(!is.na(x$model$y[, part$column])) - length(part$estimates)))
-  }
   unit_contrast_function(satterthwaite(x, part$fit, part$places), part$covariance(), order)
 }
 

@@ -5,7 +5,9 @@ use super::spec::with_model;
 use crate::host;
 use crate::request::{compressed, Request};
 use extendr_api::prelude::*;
-use proflik_mixed::effects::{draw, normals_per_draw, Errors, FixedEffects, Groups, Predictions};
+use proflik_mixed::effects::{
+    covariance_products, draw, normals_per_draw, Errors, FixedEffects, Groups, Predictions,
+};
 use proflik_mixed::gaussian::GaussianBatch;
 use proflik_mixed::open::{for_draws, open_errors, open_estimates, predictions, Wanted};
 
@@ -140,6 +142,15 @@ fn rs_draw(request: List) -> Robj {
     })
 }
 
+/// `parameters` has a column for each point.
+#[extendr]
+fn rs_covariance_products(request: List) -> Robj {
+    host::serve(request, |request, _| {
+        let (points, vector) = (request.doubles("parameters"), request.doubles("vector"));
+        Ok(with_model(request, |model, _| covariance_products(&model, points, vector))?.into())
+    })
+}
+
 extendr_module! {
     mod effects;
     fn rs_fixed_effects;
@@ -150,4 +161,5 @@ extendr_module! {
     fn rs_open_errors;
     fn rs_normals_per_draw;
     fn rs_draw;
+    fn rs_covariance_products;
 }

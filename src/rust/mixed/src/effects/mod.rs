@@ -1,14 +1,17 @@
 //! Estimates of the fixed effects, and predictions of the random ones, at given parameters.
 
+mod covariance;
 mod cullis;
 mod differences;
 mod draws;
 mod groups;
 
+pub use covariance::covariance_products;
 pub use differences::Differences;
 pub use draws::{draw, normals_per_draw};
 pub use groups::Groups;
 
+use crate::algebra::add_scaled;
 use crate::algebra::small::Small;
 use crate::gaussian::evaluation::Order;
 use crate::gaussian::evaluator::{Evaluator, Prepared};
@@ -25,6 +28,10 @@ use proflik_model::{watch, Error, Result};
 
 /// Vectors projected between two checkpoints.
 const CHUNK: usize = 256;
+/// A slope is taken over this share of its parameter's standard error, on each side. The fixed
+/// effects' covariance is nearly linear over that, and its change is well above a solver's error.
+const SLOPE_STEP: f64 = 1e-3;
+
 /// The levels whose prediction errors are wanted.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Errors<'e> {
@@ -56,9 +63,9 @@ pub struct Predictions {
     pub variances: Vec<f64>,
 }
 
-/// How the covariance of some fixed effects depends on the parameters. Matrices are by columns.
+/// How the covariance of the fixed effects depends on the parameters. Matrices are by columns.
 pub struct Sensitivity {
-    /// Its derivative along each parameter in turn.
+    /// Its derivative along each parameter in turn; 0 for one that is on a bound or has no information.
     pub slopes: Vec<f64>,
     /// The parameters' average information, under REML.
     pub information: Vec<f64>,
@@ -141,25 +148,34 @@ impl<'a> GaussianBatch<'a> {
             .collect())
     }
 
-    /// For the model's `coefficients`.
+    /// The slopes are central differences, which unlike exact ones need no dense matrix of the
+    /// records by the fixed effects.
     pub fn sensitivity(&self, member: usize, x: &[f64]) -> Result<Sensitivity> {
-        let mut evaluator = self.evaluator(member)?;
-        let parameters = self.model.parameters();
-        let evaluation = evaluator
+        let (parameters, bounds) = (self.model.parameters(), &self.model.bounds);
+        let evaluation = self
+            .evaluator(member)?
             .evaluate(&parameters.to_point(x), Order::Information)?
             .ok_or_else(singular)?;
-        let (slopes, jacobian) =
-            (evaluation.slopes(), parameters.jacobian(&x[..parameters.count()]));
-        let entries = slopes.coefficients.iter().flat_map(|slope| slope.covariance.iter().copied());
-        let along = Small::from_iterator(
-            self.model.coefficients.len().pow(2),
-            parameters.entry_count(),
-            entries,
-        );
-        Ok(Sensitivity {
-            slopes: (along * &jacobian).data.into(),
-            information: (jacobian.tr_mul(&slopes.products) * &jacobian * 0.5).data.into(),
-        })
+        let jacobian = parameters.jacobian(x);
+        let information = jacobian.tr_mul(&evaluation.slopes().products) * &jacobian * 0.5;
+        let entries =
+            self.model.designs.iter().map(|design| design.columns()).sum::<usize>().pow(2);
+        self.model.resources.require((entries * (2 * x.len() + 4)) as f64)?;
+        let mut slopes = vec![0.0; entries * x.len()];
+        for (k, slope) in slopes.chunks_mut(entries.max(1)).enumerate() {
+            let rooms = [x[k] - bounds.lower[k], bounds.upper[k] - x[k]];
+            if rooms.iter().all(|&room| room > 0.0) && information[(k, k)] > 0.0 {
+                let step = SLOPE_STEP / information[(k, k)].sqrt();
+                let [down, up] = rooms.map(|room| step.min(0.5 * room));
+                for change in [-down, up] {
+                    let mut moved = x.to_vec();
+                    moved[k] += change;
+                    let weight = change.signum() / (down + up);
+                    add_scaled(slope, weight, &self.fixed_covariance(member, &moved)?);
+                }
+            }
+        }
+        Ok(Sensitivity { slopes, information: information.data.into() })
     }
 
     /// A term's blocks, less any specific variance, which is predicted together with the factors.
