@@ -68,3 +68,15 @@ test_that("many small levels of noise leave h2 as it is", {
   })
   expect_lt(abs(mean(beside) - h2(sick ~ 1)), 0.04)
 })
+
+test_that("one pair of sibs is found among too many people to examine each", {
+  withr::local_seed(2L)
+  calls <- matrix(rbinom(1200 * 3000, 2L, 0.3), 1200L, dimnames = list(1:1200, NULL))
+  records <- data.frame(id = 1:1200, sick = c(TRUE, FALSE))
+  fit <- function(calls) {
+    pedigree_profile(sick ~ 1, records, K = as_genotypes(calls), prevalence = 0.1, quantity = "h2")
+  }
+  expect_no_error(fit(calls))
+  calls[1007L, 1:1500] <- calls[38L, 1:1500]
+  expect_refusal(fit(calls), "relatives", "records (38 and 1007|1007 and 38)")
+})

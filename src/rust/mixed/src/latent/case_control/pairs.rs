@@ -85,6 +85,29 @@ impl Term<'_> {
         Ok(())
     }
 
+    /// The records that are likeliest to have a close relative. The records are dealt at random into
+    /// groups, each with a sign, and a relative stands out in the sum of one's relationships with its
+    /// group. It is lost in that sum only where the distant pairs far outweigh it in the score too.
+    fn suspects(&self) -> Result<Vec<usize>> {
+        let (count, kernel, mut random) = (self.diagonal.len(), &self.block.kernel, Random::new(1));
+        let dealt = Vec::from_iter((0..count).map(|_| (random.uniform() * PROBES as f64) as usize));
+        let mut groups = vec![vec![0.0; count]; PROBES];
+        for (i, group) in dealt.into_iter().enumerate() {
+            groups[group % PROBES][i] = (random.uniform() - 0.5).signum();
+        }
+        let sums = self.related(&groups, &loading(self.block, &vec![1.0; count]))?;
+        let prominence = |i: usize| {
+            let own = kernel.level(0, i).map_or(0.0, |level| kernel.diagonal[level]);
+            let squares = sums.iter().zip(&groups).map(|(sum, of)| (sum[i] - own * of[i]).powi(2));
+            let (most, total) = squares.fold((0.0, 0.0), |(m, t), s| (s.max(m), t + s));
+            // Among the barely related, a sum counts by its size too.
+            most / (total + CLOSE[0].powi(2) * own * own).max(f64::MIN_POSITIVE)
+        };
+        let mut ranked = Vec::from_iter((0..count).map(|i| (prominence(i), i)));
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        Ok(ranked.into_iter().take(PROBES).map(|(_, i)| i).collect())
+    }
+
     /// Looks at the relatives of some records.
     fn check_distant(&self, records: &[usize]) -> Result<()> {
         let (count, mean) = (self.diagonal.len(), self.block.kernel.mean_diagonal);
@@ -160,7 +183,8 @@ impl PairScore {
                 sloped: loading(block, &marginal.slopes),
                 diagonal: vec![0.0; count],
             };
-            chosen.chunks(BATCH).try_for_each(|records| term.check_distant(records))?;
+            let suspects = if is_exact { chosen.clone() } else { term.suspects()? };
+            suspects.chunks(BATCH).try_for_each(|records| term.check_distant(records))?;
             term.find_diagonal()?;
             terms.push(term);
         }
