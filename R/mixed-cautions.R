@@ -9,6 +9,7 @@ model_cautions <- function(input, y, fixed, shares) {
   c(
     input$records$cautions, unlist(lapply(input$effects, serial_caution)),
     unlist(lapply(input$effects, shared_position_caution)),
+    unique(unlist(lapply(input$effects, `[[`, "caution"))),
     if (nrow(shares$weights) > 0L) repeats_caution(input, y, rownames(shares$weights)),
     binary_caution(y, input$genetic), zeros_caution(y),
     note_on(groups, "The fixed effects hold ", "genetic group", ", whose variance is not in h2"),

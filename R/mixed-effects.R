@@ -146,12 +146,35 @@ group_levels <- function(term, records, rows, by_family, maternal) {
   new_effect(term$name, "identity", match(values, labels), labels, members = members)
 }
 
+# Up to this mean inbreeding, the formula that ignores it overstates the dominance variance by under
+# a tenth of itself. Beyond that, the homozygotes' own variance and covariance are needed.
+most_dominance_inbreeding <- 0.1
+
+# Refuses too much inbreeding among these `rows` of the pedigree, and gives a caution of less.
+judge_inbreeding <- function(pedigree, rows) {
+  inbred <- call_rust(rs_inbreeding, sire = pedigree$sire, dam = pedigree$dam)[rows]
+  found <- paste0(
+    "`dominance()` takes the individuals as not inbred, and their mean inbreeding is ",
+    signif(mean(inbred), 2L), "."
+  )
+  if (isTRUE(mean(inbred) > most_dominance_inbreeding)) {
+    abort(
+      "pedigree", found, " Above ", most_dominance_inbreeding, " that biases the variances. Leave ",
+      "the term out, choose the less inbred with `subset`, or give a dominance matrix in `K`."
+    )
+  }
+  if (any(inbred > 0)) {
+    paste(found, "For inbreeding depression, fit their `inbreeding()` as a covariate.")
+  }
+}
+
 # A dominance effect, with its matrix among the individuals that have records.
 with_dominance <- function(effect, pedigree, control) {
   if (effect$kind != "dominance") {
     return(effect)
   }
   rows <- setdiff(effect$level, 0L)
+  effect$caution <- judge_inbreeding(pedigree, rows)
   above <- call_rust(
     rs_dominance,
     sire = pedigree$sire, dam = pedigree$dam, rows = rows, threads = control$threads,

@@ -240,3 +240,16 @@ test_that("a variance within the fixed effects stays flat beside a quantity that
   expected <- dense_fit(records$y, model.matrix(~ z + g, records), covariance)
   expect_close(tidy(held)$std.error, expected$std.error[[3L]], 1e-4)
 })
+
+test_that("dominance says how inbred the individuals are, and is refused where that matters", {
+  # The offspring of 3 and 4, who are full sibs, are inbred by a quarter.
+  fit <- function(inbred) {
+    sire <- c(NA, NA, 1, 1, rep(c(3, 1), c(inbred, 40L - inbred)))
+    pedigree <- data.frame(id = 1:44, sire, dam = sire + 1)
+    records <- data.frame(id = 5:44, y = sin(1:40))
+    pedigree_profile(y ~ (1 | dominance(id)), records, pedigree, control = no_curves())
+  }
+  expect_no_match(printed(fit(0L)), "inbreeding")
+  expect_match(printed(fit(8L)), "mean inbreeding is 0.05")
+  expect_refusal(fit(24L), "pedigree", "mean inbreeding is 0.15")
+})
