@@ -61,8 +61,10 @@ are_not_autosomes <- function(keys, place, whole, find_sex) {
   if (any(c("ix", "xi") %in% keys)) named[keys == "x"] <- FALSE
   numbers <- as_number(ifelse(grepl("^[0-9]+$", keys), keys, NA))
   has_named_x <- any(c("x", "z") %in% keys[named])
-  x <- numbered_x(numbers[place], whole, find_sex, has_named_x)
-  named | (numbers >= x) %in% TRUE
+  shown <- single_by_calls(replace(place, named[place], NA), whole, find_sex())[seq_along(keys)]
+  x <- numbered_x(numbers[place], whole, shown[place], has_named_x)
+  # Unplaced markers are a mixture.
+  named | (numbers >= x | shown & keys != "0") %in% TRUE
 }
 
 # Beside BTA1 and BTA2, or LG1 and LG2, the X is called BTAX or LGX.
@@ -77,18 +79,19 @@ without_stems <- function(keys) {
 
 # PLINK numbers X, Y, XY and MT after the last autosome.
 codes_after_x <- 3L
-# Pigs have 18 autosomes. Few species with fewer have their sex chromosomes numbered.
+# Pigs have 18 autosomes. Species with fewer have no such custom, so only their calls show an X.
 least_numbered_x <- 19L
 # X in people, sheep, cattle, horses and dogs; and the last autosome in chickens and the last three.
 usual_x <- c(23L, 27L, 30L, 32L, 39L)
 usual_last_autosome <- c(28L, 29L, 31L, 38L)
 
-# The number that stands for X, or Inf. `number` is each marker's chromosome, or NA.
-numbered_x <- function(number, whole, find_sex, has_named_x) {
+# The number that stands for X, or Inf. `number` is each marker's chromosome, or NA, and
+# `by_calls` is single_by_calls() of that chromosome.
+numbered_x <- function(number, whole, by_calls, has_named_x) {
   present <- sort(unique(number[which(number > 0)]))
   last <- max(present, 0)
   could_be <- function(x) x[x >= max(last - codes_after_x, least_numbered_x) & x <= last]
-  verdicts <- x_verdicts(could_be(present), present, number, whole, find_sex)
+  verdicts <- x_verdicts(could_be(present), present, number, whole, by_calls)
   # A file that names X has no number for it.
   may_be <- !has_named_x && !last %in% usual_last_autosome
   usual <- if (may_be) setdiff(could_be(usual_x), could_be(present)[verdicts %in% FALSE])
@@ -108,7 +111,7 @@ numbered_x <- function(number, whole, find_sex, has_named_x) {
 }
 
 # For each candidate, TRUE for X, FALSE for an autosome, or NA.
-x_verdicts <- function(candidates, present, number, whole, find_sex) {
+x_verdicts <- function(candidates, present, number, whole, by_calls) {
   if (length(candidates) == 0L) {
     return(logical())
   }
@@ -116,7 +119,7 @@ x_verdicts <- function(candidates, present, number, whole, find_sex) {
   verdicts <- vapply(candidates, x_by_length, NA, present, lengths)
   open <- is.na(verdicts)
   if (any(open) && !any(verdicts, na.rm = TRUE)) {
-    verdicts[open] <- x_by_calls(candidates[open], number, whole, find_sex())
+    verdicts[open] <- by_calls[match(candidates[open], number)]
   }
   verdicts
 }
@@ -150,25 +153,54 @@ sampled_calls <- 300L
 most_hemizygous_share <- 0.25
 telling_heterozygotes <- 50
 
-# From whether one sex lacks heterozygotes there and has them elsewhere.
-x_by_calls <- function(candidates, number, whole, sex) {
+# Of the sets with the most markers, this many are judged.
+most_judged_sets <- 200L
+
+# For each numbered `set` of markers: TRUE if one sex lacks heterozygotes there and has them
+# elsewhere, FALSE if males have them, and otherwise NA.
+single_by_calls <- function(set, whole, sex) {
+  verdicts <- rep(NA, max(set, 0L, na.rm = TRUE))
   sexes <- lapply(c(male = "1", female = "2"), function(code) which(sex == code))
-  elsewhere <- which(number < min(candidates))
-  if (length(elsewhere) == 0L) {
-    return(NA)
+  members <- split(seq_along(set), factor(set, seq_along(verdicts)))
+  judged <- utils::head(order(-lengths(members)), min(sum(lengths(members) > 0L), most_judged_sets))
+  if (length(judged) < 2L || all(lengths(sexes) == 0L)) {
+    return(verdicts)
   }
-  shares <- lapply(sexes, function(people) {
-    if (length(people) == 0L) {
-      return(rep(NA, length(candidates)))
-    }
-    usual <- heterozygotes(whole, people, elsewhere)
-    vapply(candidates, function(candidate) {
-      found <- heterozygotes(whole, people, which(number == candidate))
-      expected <- found$expected * usual$seen / usual$expected
-      if (isTRUE(expected >= telling_heterozygotes)) found$seen / expected else NA
-    }, 0)
-  })
-  shares$male < most_hemizygous_share | (shares$female < most_hemizygous_share) %in% TRUE
+  shares <- lapply(sexes, heterozygous_shares, whole, members[judged])
+  lacks <- lapply(shares, `<`, most_hemizygous_share)
+  replace(verdicts, judged, lacks$male | lacks$female %in% TRUE)
+}
+
+# For each set of markers, these people's heterozygotes as a share of what the other sets suggest.
+heterozygous_shares <- function(people, whole, sets) {
+  if (length(people) == 0L) {
+    return(rep(NA, length(sets)))
+  }
+  found <- vapply(sets, function(set) unlist(heterozygotes(whole, people, set)), numeric(2L))
+  elsewhere <- rowSums(found) - found
+  usual <- elsewhere[1L, ] / elsewhere[2L, ]
+  expected <- found[2L, ] * usual
+  # What inbred lines have left of their heterozygotes lies on a few chromosomes.
+  is_telling <- usual >= least_heterozygosity & expected >= telling_heterozygotes
+  ifelse(is_telling, found[1L, ] / expected, NA)
+}
+
+# A file without chromosomes is judged in runs of at least this many markers.
+least_run <- 10L
+
+# Refuses the `chosen` markers of a file without chromosomes, if some of them are on X.
+check_unplaced <- function(chosen, whole, sex) {
+  run <- ceiling(seq_len(ncol(whole)) / max(least_run, ceiling(ncol(whole) / most_judged_sets)))
+  run[-chosen$columns] <- NA
+  single <- which(single_by_calls(run, whole, sex)[run])
+  if (length(single) > 0L) {
+    abort(
+      "genotypes", "The file names no chromosomes, but one sex lacks heterozygotes at about ",
+      counted(length(single), "marker"), " between numbers ", min(single), " and ", max(single),
+      ", as on a sex chromosome. Choose the autosomes' `markers`, write the file with `plink ",
+      "--autosome`, or set `chromosomes = \"all\"`."
+    )
+  }
 }
 
 # How many are `seen` in a sample of these calls, and how many random mating would give.

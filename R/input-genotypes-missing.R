@@ -92,13 +92,18 @@ called_genotypes <- function(genotypes, control) {
     return(called_genotypes(without_people(genotypes, rates == 0, "without calls"), control))
   }
   if (any(used) && any(rates < 1) && !isTRUE(genotypes$vetted)) {
-    check_failed_samples(varying, rates)
-    if (length(rates) > 2L) {
-      check_batches(varying, rates, control)
-      check_rate_spread(varying, rates, control)
-    }
+    check_even_calls(varying, rates, control)
+    check_mean_imputation(varying, control)
   }
   genotypes
+}
+
+check_even_calls <- function(genotypes, rates, control) {
+  check_failed_samples(genotypes, rates)
+  if (length(rates) > 2L) {
+    check_batches(genotypes, rates, control)
+    check_rate_spread(genotypes, rates, control)
+  }
 }
 
 refuse_uneven <- function(...) {
@@ -171,7 +176,7 @@ shared_calls <- function(called, control) {
   call_genotypes(rs_genomic_matrix, fields, fields$people, control)
 }
 
-# The share of h2 that uneven call rates may take. Few studies have a standard error that small.
+# The share of h2 by which missing calls may move it. Few studies have a standard error that small.
 most_attenuation <- 0.1
 
 # The diagonal follows the call rates, but people's variances do not. The likelihood weighs that
@@ -186,13 +191,46 @@ check_rate_spread <- function(genotypes, rates, control) {
   if (attenuation(1 / ncol(genotypes)) <= most_attenuation) {
     return(invisible())
   }
-  rows <- spread_sample(nrow(genotypes), sampled_people)
-  related <- call_genotypes(rs_genomic_matrix, panel_fields(genotypes), rows, control)
-  lost <- attenuation(stats::var(related[lower.tri(related)]) / mean(diag(related))^2)
+  lost <- attenuation(relationship_variance(genotypes, control))
   if (lost > most_attenuation) {
     refuse_uneven(
       "they run from ", percent(min(rates)), " to ", percent(max(rates)), ", which would lower h2 ",
       "by roughly ", percent(lost), " of itself"
+    )
+  }
+}
+
+# Between pairs, over the square of the mean diagonal.
+relationship_variance <- function(genotypes, control) {
+  rows <- spread_sample(nrow(genotypes), sampled_people)
+  related <- call_genotypes(rs_genomic_matrix, panel_fields(genotypes), rows, control)
+  stats::var(related[lower.tri(related)]) / mean(diag(related))^2
+}
+
+# The factor by which evenly missing calls multiply h2: the slope of the complete relationships on
+# those that are left. Those shrink with the call rate, and gain noise from which calls they have.
+imputation_bias <- function(genotypes, control) {
+  rates <- 1 - genotypes$markers$missing
+  rate <- mean(rates)
+  noise <- mean(rates^2 * (1 - rates^2)) / (length(rates) * rate^2)
+  signal <- 1 - noise / relationship_variance(genotypes, control)
+  # Relationships vary least among unrelated people at independent markers, where this is the rate.
+  max(signal * rate / mean(rates^2), rate)
+}
+
+check_mean_imputation <- function(genotypes, control) {
+  share <- mean(genotypes$markers$missing)
+  if (share / (1 - share) <= most_attenuation) {
+    return(invisible())
+  }
+  bias <- imputation_bias(genotypes, control) - 1
+  if (isTRUE(abs(bias) > most_attenuation)) {
+    abort(
+      "genotypes", percent(share), " of the calls are missing. Counting each as its marker's mean ",
+      "would ", if (bias > 0) "raise" else "lower", " h2 by roughly ", percent(abs(bias)), " of ",
+      "itself. Impute the calls, or give `missing` to `read_genotypes()` or `as_genotypes()`: ",
+      "`c(markers = 0.1)` keeps the markers that nearly all have, and `c(people = 1)` accepts the ",
+      "bias."
     )
   }
 }

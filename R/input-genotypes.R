@@ -34,9 +34,10 @@
 #' @section Missing calls:
 #' A missing call counts as its marker's mean. That can move h2 either way, by up to about the share
 #' of calls that are missing, so it is better to impute first where many are. A result says so if
-#' over 3% are missing.
+#' over 3% are missing. Matrices and models refuse genotypes whose h2 would move by over a tenth of
+#' itself, unless `missing` has a limit for `people`.
 #'
-#' Matrices and models refuse uneven calls: where someone has under half the median call rate, where
+#' They also refuse uneven calls: where someone has under half the median call rate, where
 #' groups lack the same markers, as on merged chips, or where the call rates differ enough to lower
 #' h2 by over a tenth of itself. Choose with `missing`. A limit for `markers` alone keeps the
 #' markers that the chips share. With a limit for `people`, all who are within it are used, however
@@ -54,9 +55,10 @@
 #' heterozygotes there. Where the files leave that open, as with 1 to 26 and neither real positions
 #' nor sexes, you are asked to give the autosomes.
 #'
-#' X is not recognised in a species that has under 18 autosomes and numbers its X, or that names its
-#' sex chromosomes by accession, other than the human ones. Give `chromosomes` for those. A `.raw`
-#' file names no chromosomes, so all its markers are used.
+#' A chromosome of any other number or name is left out too if one sex lacks heterozygotes there. A
+#' `.raw` file names no chromosomes, and is refused if its `SEX` shows a run of such markers.
+#' Without sexes, or among inbred lines, such an X is not recognised: give `chromosomes` or
+#' `markers`.
 #'
 #' @param path The `.bed` file, with or without its ending. The `.bim` and `.fam` files lie beside
 #'   it. Or likewise a `.pgen` file, which needs the package pgenlibr, or a `.raw` file. For a VCF

@@ -14,7 +14,10 @@ read_genotypes <- function(path, people = NULL, markers = NULL, maf = 0, encodin
     if (!all(wanted %in% c("autosomes", "all"))) {
       abort("argument", "A .raw file names no chromosomes. Choose its `markers` instead.")
     }
-    return(as_genotypes(chosen(read_raw(path, encoding)), maf, missing))
+    raw <- read_raw(path, encoding)
+    genotypes <- chosen(raw$genotypes)
+    if (identical(wanted, "autosomes")) check_unplaced(genotypes, raw$genotypes, raw$sex)
+    return(as_genotypes(genotypes, maf, missing))
   }
   endings <- if (is_pgen(path)) c("pgen", "pvar", "psam") else c("bed", "bim", "fam")
   files <- plink_files(path, endings)

@@ -1,5 +1,6 @@
 # PLINK's .raw file: a header, and a line of allele counts for each person.
 
+# Gives the `genotypes`, and the people's `sex` if the file has it.
 # Millions of counts are too many to pass through text, as the cells of other tables do.
 read_raw <- function(path, encoding) {
   lines <- read_lines(path, encoding)
@@ -31,5 +32,6 @@ read_raw <- function(path, encoding) {
     refuse_file(path, gsub("`x`", "the file", conditionMessage(error), fixed = TRUE))
   })
   genotypes$remarks <- "A .raw file names no chromosomes, so all count as autosomes."
-  genotypes
+  sex <- match("sex", tolower(names(cells)))
+  list(genotypes = genotypes, sex = if (!is.na(sex)) cells[[sex]])
 }

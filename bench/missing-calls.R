@@ -47,7 +47,8 @@ for (name in names(populations)) {
   complete <- populations[[name]]
   found <- vapply(c(0.2, 0.5), function(share) {
     counts <- replace(complete, runif(length(complete)) < share, NA)
-    expected_h2(genomic_matrix(counts, "gcta"), genomic_matrix(complete, "gcta"))
+    accepted <- as_genotypes(counts, missing = c(people = 1))
+    expected_h2(genomic_matrix(accepted, "gcta"), genomic_matrix(complete, "gcta"))
   }, 0)
   cat("|", paste(c(name, sprintf("%.2f", found)), collapse = " | "), "|\n")
 }

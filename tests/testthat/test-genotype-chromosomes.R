@@ -59,3 +59,28 @@ test_that("the matrix is PLINK's, and what it leaves out is printed", {
   expect_equal(system2("plink1.9", options, stdout = FALSE), 0L)
   expect_lt(max(abs(genomic_matrix(g, "gcta") - read_grm(prefix))), 1e-6)
 })
+
+test_that("the males' calls show an X of any number or name, and no more than it", {
+  accessions <- paste0("NC_0373", 28:33, ".1")
+  for (case in list(list(1:7, 7L), list(1:4, 1L), list(accessions, accessions[[3L]]))) {
+    kept <- function(...) chromosomes_kept(case[[1L]], sex = c(1, 1, 1, 2), ...)
+    expect_identical(kept(single = case[[2L]]), as.character(setdiff(case[[1L]], case[[2L]])))
+    expect_identical(kept(), as.character(case[[1L]]))
+  }
+})
+
+test_that("a .raw file whose males lack heterozygotes in a run of markers is refused", {
+  counts <- small_cohort(120L, 200L, missing = 0)$counts
+  sex <- rep_len(1:2, 120L)
+  raw_of <- function(counts) {
+    people <- paste(0, rownames(counts), 0, 0, sex, -9, apply(counts, 1L, paste, collapse = " "))
+    header <- paste(c("FID IID PAT MAT SEX PHENOTYPE", colnames(counts)), collapse = " ")
+    c(header, people)
+  }
+  expect_identical(ncol(read_genotypes(file_of(raw_of(counts), ".raw"))), 200L)
+  counts[sex == 1L, 166:200] <- 2L * (counts[sex == 1L, 166:200] > 0L)
+  path <- file_of(raw_of(counts), ".raw")
+  expect_refusal(read_genotypes(path), "genotypes", "between numbers 171 and 200.*sex chromosome")
+  expect_identical(ncol(read_genotypes(path, markers = 1:165)), 165L)
+  expect_identical(ncol(read_genotypes(path, chromosomes = "all")), 200L)
+})

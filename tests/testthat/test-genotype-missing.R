@@ -84,7 +84,7 @@ test_that("`missing` removes what PLINK's --mind and --geno do", {
 
 test_that("evenly missing calls count as the mean on every route, and print() says so", {
   gappy <- with_gaps(counts, 0.3)
-  g <- as_genotypes(gappy)
+  g <- as_genotypes(gappy, missing = c(people = 1))
   expect_equal(genomic_matrix(g), dense_genomic(gappy, "vanraden"))
   for (markers in list(1:400, 1:60)) {
     expect_same_answer(fit_to(g[, markers]), fit_to(dense_genomic(gappy[, markers])), 1e-4)
@@ -102,19 +102,52 @@ test_that("chance variation in call rates is not refused", {
   cases <- expand.grid(people = c(4, 20, 150), markers = c(100, 5000), share = c(0.05, 0.3, 0.6))
   for (case in seq_len(nrow(cases))) {
     complete <- counts[seq_len(cases$people[[case]]), rep_len(1:400, cases$markers[[case]])]
-    expect_no_error(genomic_matrix(with_gaps(complete, cases$share[[case]], case)))
+    g <- as_genotypes(with_gaps(complete, cases$share[[case]], case))
+    expect_no_error(check_even_calls(g, 1 - missing_by_person(g), profile_control()))
   }
 })
 
 test_that("varying depth is refused only where the relationships cannot outweigh it", {
   shares <- seq(0.05, 0.4, length.out = 150)
-  expect_no_error(genomic_matrix(with_gaps(counts[, rep(1:400, 20)], shares)))
+  linked <- as_genotypes(with_gaps(counts[, rep(1:400, 20)], shares))
+  expect_no_error(check_even_calls(linked, 1 - missing_by_person(linked), profile_control()))
   unlinked <- small_cohort(150L, 8000L, missing = 0)$counts
-  expect_refusal(genomic_matrix(with_gaps(unlinked, shares)), "genotypes", "would lower h2")
+  expect_refusal(genomic_matrix(with_gaps(unlinked, shares)), "genotypes", "uneven.*would lower h2")
 })
 
 test_that("chips that alternate in a large cohort are found from a sample", {
   merged <- counts[rep(1:150, 7), rep(1:400, 10)]
   merged[row(merged) %% 2L == col(merged) %% 2L] <- NA
   expect_refusal(genomic_matrix(unname(merged)), "genotypes", "same markers")
+})
+
+test_that("evenly missing calls are refused where they would move h2 by over a tenth", {
+  withr::local_seed(1L)
+  independent <- function(markers) matrix(rbinom(200L * markers, 2L, 0.3), 200L)
+  # The maximum of the expected restricted likelihood, where the complete markers explain a half.
+  expected_h2 <- function(gappy, complete) {
+    contrasts <- qr.Q(qr(rep(1, 200L)), complete = TRUE)[, -1L]
+    unit <- function(kernel) crossprod(contrasts, kernel %*% contrasts) / mean(diag(kernel))
+    parts <- eigen(unit(dense_genomic(gappy)), TRUE)
+    squares <- colSums(parts$vectors * unit(dense_genomic(complete)) %*% parts$vectors) + 1
+    deviance <- function(h2) {
+      variances <- h2 * parts$values + 1 - h2
+      sum(log(variances)) + 199 * log(sum(squares / variances))
+    }
+    optimize(deviance, c(0, 0.95))$minimum
+  }
+  panels <- list(
+    lower = independent(800L), raise = independent(150L)[, rep(1:150, 20L)],
+    neither = independent(400L)[, rep(1:400, 2L)]
+  )
+  for (effect in names(panels)) {
+    gappy <- with_gaps(panels[[effect]], 0.2, seed = 2L)
+    bias <- imputation_bias(as_genotypes(gappy), profile_control())
+    expect_lt(abs(0.5 * bias - expected_h2(gappy, panels[[effect]])), 0.03)
+    if (effect == "neither") {
+      expect_no_error(genomic_matrix(gappy))
+    } else {
+      expect_refusal(genomic_matrix(gappy), "genotypes", paste("would", effect, "h2"))
+    }
+  }
 })
