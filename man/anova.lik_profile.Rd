@@ -18,13 +18,12 @@ A table of class \code{anova}.
 }
 \description{
 For one fit, each fixed term is tested after those before it, as in \code{\link[=anova.lm]{anova.lm()}}, by Wald's F.
-Its denominator has Satterthwaite's degrees of freedom, from the average information. With more
-than 300 fixed effects it has the residual degrees of freedom, which are too many for a term that
-varies only between the levels of a random one.
+Its denominator has Satterthwaite's degrees of freedom, from the average information.
 }
 \details{
 For several fits to the same records, each is tested against the next smaller by the likelihood
-ratio. They must be nested, which is not checked. REML fits need the same fixed effects.
+ratio. There is no p-value, and the heading says why, unless the larger model can give every mean
+and every covariance matrix of the smaller. REML fits need the same fixed effects.
 Fits with random probes do too: each one's estimates are put into the likelihood of the largest,
 so that all have the same probes. One set of markers is nested in any split of it.
 

@@ -91,9 +91,10 @@ keep their place, and so do people without any call, but no matrix or model uses
 
 A missing call counts as its marker's mean. That can move h2 either way, by up to about the share
 of calls that are missing, so it is better to impute first where many are. A result says so if
-over 3\% are missing.
+over 3\% are missing. Matrices and models refuse genotypes whose h2 would move by over a tenth of
+itself, unless \code{missing} has a limit for \code{people}.
 
-Matrices and models refuse uneven calls: where someone has under half the median call rate, where
+They also refuse uneven calls: where someone has under half the median call rate, where
 groups lack the same markers, as on merged chips, or where the call rates differ enough to lower
 h2 by over a tenth of itself. Choose with \code{missing}. A limit for \code{markers} alone keeps the
 markers that the chips share. With a limit for \code{people}, all who are within it are used, however
@@ -113,9 +114,10 @@ is taken for X if it is far longer than those before it, or if one sex in the \c
 heterozygotes there. Where the files leave that open, as with 1 to 26 and neither real positions
 nor sexes, you are asked to give the autosomes.
 
-X is not recognised in a species that has under 18 autosomes and numbers its X, or that names its
-sex chromosomes by accession, other than the human ones. Give \code{chromosomes} for those. A \code{.raw}
-file names no chromosomes, so all its markers are used.
+A chromosome of any other number or name is left out too if one sex lacks heterozygotes there. A
+\code{.raw} file names no chromosomes, and is refused if its \code{SEX} shows a run of such markers.
+Without sexes, or among inbred lines, such an X is not recognised: give \code{chromosomes} or
+\code{markers}.
 }
 
 \examples{

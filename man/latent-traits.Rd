@@ -84,8 +84,8 @@ through one member. Families must be unrelated, with at most one proband each.
 likelihood of all pairs of people, given that they were sampled, as in PCGC regression (Golan et
 al. 2014; Weissbrod et al. 2018). It refers to the population's liability, given the covariates,
 and \code{h2_observed} to the sample's 0/1 records (Lee et al. 2011). \link[=genotypes]{Genotypes} are used
-without forming their matrix. Relatives of the second degree or closer are refused; in a large
-sample they are sought for 100 people only. There is no \code{method}, \code{logLik()} or \code{simulate()}.
+without forming their matrix. Relatives of the second degree or closer are refused. There is no
+\code{method}, \code{logLik()} or \code{simulate()}.
 The chance of being sampled must depend on the outcome alone, and not on a covariate too.
 }
 
@@ -111,9 +111,8 @@ fit gives Wald's chi-square tests.
 \itemize{
 \item Beside very small fixed levels, such as herds of ten binary records or fewer, the sets of h2
 cover the true value less often than their level says, and no check fails.
-\item REML's treatment of small fixed levels needs them as indicator columns, as R's default
-contrasts give. With other contrasts, or with \code{proband}, the h2 of a probit trait can then be
-about a tenth too low, and no check shows that.
+\item REML refuses a liability beside ten or more small fixed levels, with under 20 records for each,
+if there is a \code{proband} or if \code{quantity} names a coefficient that depends on all those levels.
 \item The standard errors of fixed effects take the variances as known. Name an effect in \code{quantity}
 to get its profile set.
 \item A covariate that separates only some of the outcomes gets a huge coefficient, as in \code{\link[=glm]{glm()}},
