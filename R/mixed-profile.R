@@ -17,7 +17,7 @@
 #' | `(1 + age \| genetic(id))` | slopes through the pedigree, or a single `K` | `genetic` |
 #' | `(0 + sex \| genetic(id))` | genetic variances by sex, and their covariance | `genetic` |
 #' | `(1 \| genetic(id, dam))` | direct and maternal effects, with their covariance | `genetic` |
-#' | `(1 \| dominance(id))` | dominance, from a pedigree whose mean inbreeding is up to 0.1 | `dominance` |
+#' | `(1 \| dominance(id))` | dominance, if the mean inbreeding is up to 0.1 | `dominance` |
 #' | `(1 + x \| grm(id))` | through the element `grm` of a `K` or `Kinv` list | `grm` |
 #'
 #' `dam` and `sire` are the pedigree's, unless `data` has such columns. A record whose parent or

@@ -126,7 +126,7 @@ pedigree or matrix that the formula does not name gets an intercept for each rec
    \verb{(1 + age \| genetic(id))} \tab slopes through the pedigree, or a single \code{K} \tab \code{genetic} \cr
    \verb{(0 + sex \| genetic(id))} \tab genetic variances by sex, and their covariance \tab \code{genetic} \cr
    \verb{(1 \| genetic(id, dam))} \tab direct and maternal effects, with their covariance \tab \code{genetic} \cr
-   \verb{(1 \| dominance(id))} \tab dominance, from a pedigree whose mean inbreeding is up to 0.1 \tab \code{dominance} \cr
+   \verb{(1 \| dominance(id))} \tab dominance, if the mean inbreeding is up to 0.1 \tab \code{dominance} \cr
    \verb{(1 + x \| grm(id))} \tab through the element \code{grm} of a \code{K} or \code{Kinv} list \tab \code{grm} \cr
 }
 
