@@ -20,6 +20,10 @@ with_regression <- function(model, object, frame, predictors, ..., covariance = 
     return(model)
   }
   model$inputs <- inputs
+  linear <- predictors[["mean"]]
+  if (!is.null(linear)) {
+    predictors$mean$recipe <- with_offset_argument(linear$recipe, object, frame, linear$offset)
+  }
   model$regression <- list(predictors = predictors, ...)
   model$regression$covariance <- or_null({
     covariance <- as.matrix(covariance)
@@ -47,6 +51,39 @@ with_one_predictor <- function(model, object, frame, columns, ..., terms = objec
                                offset = stats::model.offset(frame)) {
   mean <- named_predictor(model, terms, frame, object$contrasts, columns, offset)
   with_regression(model, object, frame, list(mean = mean), ...)
+}
+
+# A recipe that takes the fit's argument `offset` as its last term, if it needs that to give the
+# `offset` of the fitted rows.
+with_offset_argument <- function(recipe, object, frame, offset) {
+  code <- offset_argument(object, frame)
+  if (is.null(code) || gives_offset(recipe, frame, offset)) {
+    return(recipe)
+  }
+  terms <- recipe$terms
+  terms[[2L]] <- call("+", terms[[2L]], code)
+  for (key in c("variables", "predvars")) {
+    attr(terms, key) <- as.call(c(as.list(attr(terms, key)), code))
+  }
+  attr(terms, "offset") <- c(attr(terms, "offset"), length(attr(terms, "variables")) - 1L)
+  coding <- attr(terms, "factors")
+  if (length(coding) > 0L) {
+    attr(terms, "factors") <- `rownames<-`(rbind(coding, 0L), c(rownames(coding), deparse1(code)))
+  }
+  replace(recipe, c("terms", "has_offset_argument"), list(terms, TRUE))
+}
+
+# The columns of the model frame that hold a recipe's variables.
+frame_names <- function(recipe) {
+  names <- variable_labels(recipe$terms)
+  if (isTRUE(recipe[["has_offset_argument"]])) names[[length(names)]] <- "(offset)"
+  names
+}
+
+gives_offset <- function(recipe, frame, offset) {
+  offsets <- frame[frame_names(recipe)[attr(recipe$terms, "offset")]]
+  total <- Reduce(`+`, offsets, numeric(nrow(frame)))
+  isTRUE(all.equal(as.double(total), or_each(offset, 0, nrow(frame))))
 }
 
 coefficient_positions <- function(model) {

@@ -102,9 +102,7 @@ glmmtmb_parts <- function(object) {
   list(
     y = data$yobs, trials = data$size, x = x, offset = data$offset, weights = data$weights,
     labels = attr(fixed, "term.labels"), dropped = attr(object$frame, "na.action"),
-    recipe = if (is.null(object$call$offset)) {
-      frame_recipe(fixed, object$frame, attr(x, "contrasts"))
-    },
+    recipe = frame_recipe(fixed, object$frame, attr(x, "contrasts")),
     aliased = names(which(is.na(all$cond))), family = family, link = info$family$link,
     terms = glmmtmb_terms(object, "cond", data$Z),
     zero_terms = glmmtmb_terms(object, "zi", data$Zzi),

@@ -67,9 +67,7 @@ lme4_parts <- function(object) {
   list(
     y = get("y"), x = x, offset = get("offset"), weights = object@resp$weights,
     labels = attr(fixed, "term.labels"), terms = terms, dropped = attr(frame, "na.action"),
-    recipe = if (is.null(frame[["(offset)"]]) && is.null(design$is_rescaled)) {
-      frame_recipe(fixed, frame, attr(x, "contrasts"))
-    },
+    recipe = if (is.null(design$is_rescaled)) frame_recipe(fixed, frame, attr(x, "contrasts")),
     aliased = names(attr(x, "col.dropped")), beta = lme4::fixef(object), scales = design$scales,
     is_rescaled = !is.null(design$is_rescaled)
   )

@@ -152,8 +152,12 @@ linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(objec
   refuse_features(c(`weights of 0` = any(parts$weights == 0)), "Leave those rows out.")
   terms <- joined_terms(parts$terms)
   rows <- seq_along(parts$y)
+  frame <- bare_frame(if (is.null(parts$frame)) stats::model.frame(object) else parts$frame)
+  recipe <- parts[["recipe"]]
+  if (!is.null(recipe)) recipe <- with_offset_argument(recipe, object, frame, parts$offset)
   fixed <- list(
-    X = as_sparse(`rownames<-`(parts$x[, , drop = FALSE], NULL)), recipe = parts$recipe,
+    X = as_sparse(`rownames<-`(parts$x[, , drop = FALSE], NULL)),
+    recipe = if (!is.null(recipe) && gives_offset(recipe, frame, parts$offset)) recipe,
     term = c("(Intercept)", parts$labels)[attr(parts$x, "assign") + 1L],
     offset = if (any(parts$offset != 0)) as.double(parts$offset)
   )
@@ -163,7 +167,7 @@ linear_mixed_model <- function(object, parts, reml, loglik = stats::logLik(objec
     y = matrix(as.double(parts$y), dimnames = list(NULL, response)),
     names = rownames(parts$x), weights = if (any(parts$weights != 1)) as.double(parts$weights),
     strata = parts$strata, field = parts$field, design = function(rows, trait) fixed,
-    frame = bare_frame(if (is.null(parts$frame)) stats::model.frame(object) else parts$frame)
+    frame = frame
   )
   random <- as_effects(terms, colnames(parts$x))
   errors <- residual_term(records, rows)

@@ -1,12 +1,26 @@
-# Predictions for records that were not fitted. `new` has their `data`, the `env` in which to find
-# functions, whether to `allow` new levels, and the model's `inputs`.
+# Predictions for records that were not fitted. `new` has their `data`, whether to `allow` new
+# levels, the model's `inputs` and `frame`, and the `env` in which the formula finds the rest.
 
 # NULL for the fitted records.
-new_records <- function(newdata, env, allow, model) {
+new_records <- function(newdata, allow, model) {
   check_flag(allow, "allow.new.levels")
   if (!is.null(newdata)) {
-    list(data = records_table(newdata), env = env, allow = allow, inputs = model[["inputs"]])
+    list(
+      data = records_table(newdata), env = records_scope(model), allow = allow,
+      inputs = model[["inputs"]], frame = model[["frame"]]
+    )
   }
+}
+
+# Without copies, only the functions of attached packages are found.
+records_scope <- function(model) {
+  scope <- attr(model[["inputs"]], "scope")
+  if (is.null(scope)) parent.env(globalenv()) else scope
+}
+
+check_has_columns <- function(names, new) {
+  absent <- setdiff(names, names(new$data))
+  if (length(absent) > 0L) abort("formula", "`newdata` needs the column `", absent[[1L]], "`.")
 }
 
 # `effects` are from chosen_effects().
@@ -39,7 +53,8 @@ new_design <- function(recipe, new) {
   terms <- `environment<-`(recipe$terms, new$env)
   text <- intersect(names(Filter(is.character, new$data)), all.vars(terms))
   new$data[text] <- lapply(new$data[text], clean_text)
-  codes <- lapply(as.list(attr(terms, "predvars"))[-1L], in_new_records, new)
+  codes <- as.list(attr(terms, "predvars"))[-1L]
+  codes <- Map(in_new_records, codes, list(new), frame_names(recipe))
   attr(terms, "predvars") <- as.call(c(quote(list), codes))
   frame <- evaluate_term(stats::model.frame(terms, new$data, na.action = stats::na.pass))
   variables <- Map(as_fitted, frame, names(frame), list(recipe$factors))
@@ -57,23 +72,33 @@ recipe_design <- function(recipe, variables, size) {
   if (is.null(recipe[["names"]])) design else `colnames<-`(design, recipe$names)
 }
 
-# A variable of the formula, or if it is a call its values in the new records.
-in_new_records <- function(code, new) {
-  if (!is.call(code) || nrow(new$data) == 0L) {
+# A variable of the formula, or if it is a call its values in the new records. `name` is its column
+# of the model frame.
+in_new_records <- function(code, new, name = deparse1(code)) {
+  if (is.name(code)) check_has_columns(as.character(code), new)
+  if (!is.call(code)) {
     return(code)
   }
   if (is.null(new$inputs)) {
     return(checked_by_row(code, new))
   }
   columns <- as.list(new$inputs)[intersect(all.vars(code), names(new$inputs))]
-  absent <- setdiff(names(columns), names(new$data))
-  if (length(absent) > 0L) abort("formula", "`newdata` needs the column `", absent[[1L]], "`.")
-  if (length(columns) == 0L) {
+  check_has_columns(names(columns), new)
+  check_variable_kept(code, name, new)
+  if (length(columns) == 0L || nrow(new$data) == 0L) {
     return(code)
   }
   fitted <- rows_of_records(columns, attr(new$inputs, "row.names"), new$env)
   at <- at_new_rows(list(code), fitted, new$data, as_columns(new$data))
   on_rows(evaluate_term(eval(at$codes[[1L]], at$scope)), at$rows, at$size)
+}
+
+# The model frame has the values that the copies must still give.
+check_variable_kept <- function(code, name, new) {
+  is_stored <- name %in% names(new$frame) && all(rownames(new$frame) %in% rownames(new$inputs))
+  if (is_stored && !gives_fitted_values(code, name, new$frame, new$inputs, relative_tolerance)) {
+    refuse_changed(paste(listing(name, 1L, "`"), "no longer gives the values that were fitted"))
+  }
 }
 
 rows_of_records <- function(columns, names, env) {
@@ -83,8 +108,13 @@ rows_of_records <- function(columns, names, env) {
   )
 }
 
-# Without the fitted columns, code can be used only if other rows do not change its values.
+# Without the fitted columns, code can be used only if it takes nothing from the workspace, and if
+# other rows do not change its values.
 checked_by_row <- function(code, new) {
+  check_self_contained(code, new)
+  if (nrow(new$data) == 0L) {
+    return(code)
+  }
   columns <- as_columns(new$data[intersect(all.vars(code), names(new$data))])
   size <- nrow(new$data)
   alone <- evaluate_term(eval(code, columns, new$env))
@@ -108,6 +138,24 @@ checked_by_row <- function(code, new) {
   }
   code
 }
+
+check_self_contained <- function(code, new) {
+  variables <- all.vars(code)
+  # A name such as `pi` or `T` may be R's own, unless the code has no other.
+  if (length(variables) > 1L) variables <- setdiff(variables, base_constants)
+  functions <- setdiff(all.names(code), all.vars(code))
+  is_found <- vapply(functions, exists, NA, new$env) | "::" %in% functions
+  lacking <- c(setdiff(variables, names(new$data)), functions[!is_found])
+  if (length(lacking) > 0L) {
+    abort(
+      "stale_fit", listing(deparse1(code), 1L, "`"), " needs `", lacking[[1L]], "`, which is not ",
+      "in `newdata`. The result has no copy, as the fit's data or workspace had changed when it ",
+      "was profiled, or an earlier version saved it. Give that column, or fit and profile it again."
+    )
+  }
+}
+
+base_constants <- c("pi", "T", "F")
 
 # A grouping whose calls are replaced by their values.
 new_grouping <- function(label, new) {
@@ -148,6 +196,7 @@ new_ids <- function(label, effect, new) {
   if (is.null(label)) {
     rownames(new$data)
   } else if (effect$kind == "field") {
+    check_has_columns(setdiff(all.vars(label), attr(new$inputs, "constants")), new)
     position_ids(read_field(label, new$data, new$env))
   } else {
     group_labels(new_grouping(label, new), new$data, new$env)

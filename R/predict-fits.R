@@ -16,8 +16,7 @@ predict_from.function_model <- function(model, x, newdata, type = c("link", "res
   type <- prediction_type(type)
   asked <- asked_uncertainty(interval, level, se.fit)
   if (asked$interval == "prediction" && !has_plain_errors(model)) refuse_new_observation()
-  # A method's caller is that of its generic, which is predict().
-  new <- new_records(newdata, parent.frame(2L), allow.new.levels, model)
+  new <- new_records(newdata, allow.new.levels, model)
   effects <- chosen_effects(model, re.form, new)
   if (has_any(effects) && asks_uncertainty(asked)) {
     refuse_random_interval(if (asked$se) "standard error" else "profile interval")
@@ -77,8 +76,7 @@ predictor_rows <- function(name, x, new, effects) {
 }
 
 check_offset_in_formula <- function(linear, frame) {
-  given <- or_each(linear$offset, 0, nrow(frame))
-  if (!isTRUE(all.equal(as.double(offset_in(linear$recipe$terms, frame)), given))) {
+  if (!gives_offset(linear$recipe, frame, linear$offset)) {
     abort(
       "argument", "New rows cannot give the fit's argument `offset`. Write it in the formula, as ",
       "`offset()`, and fit it again."

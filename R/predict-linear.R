@@ -47,7 +47,7 @@ estimated_columns <- function(design, estimates) {
 # The design that a recipe gives for rows of the model frame, with its aliased columns.
 frame_design <- function(recipe, frame) {
   labels <- variable_labels(recipe$terms)
-  variables <- Map(as_fitted, frame[labels], labels, list(recipe$factors))
+  variables <- Map(as_fitted, frame[frame_names(recipe)], labels, list(recipe$factors))
   recipe_design(recipe, variables, nrow(frame))
 }
 

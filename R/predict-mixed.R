@@ -10,8 +10,7 @@ predict_from.mixed_model <- function(model, x, newdata,
   check_no_dots(...)
   type <- prediction_type(type)
   asked <- asked_uncertainty(interval, level, se.fit)
-  # A method's caller is that of its generic, which is predict().
-  new <- new_records(newdata, parent.frame(2L), allow.new.levels, model)
+  new <- new_records(newdata, allow.new.levels, model)
   if (!asks_uncertainty(asked)) {
     return(mixed_predictions(x, trait, new, chosen_effects(model, re.form, new), type))
   }

@@ -18,7 +18,13 @@
 #'
 #' emmeans knows the link and any transformation of the response, so `type = "response"` undoes
 #' them. An ordinal response has its means on the latent scale. A zero-inflated model has those of
-#' its counts.
+#' its counts, without the extra zeros. A `mode` or `component` that asks for other means is
+#' refused, and so are `rescale` and `vcov.`.
+#'
+#' An offset is included, at the means of its variables, whether it is a term of the formula or the
+#' fit's argument. So `offset(log(time))` gives counts for the mean time, or for the time in `at`.
+#' emmeans on the fit itself may take the mean of `log(time)` instead. Give `offset = 0` for rates.
+#' Rows of weight 0 count neither in the means of covariates nor in the weights of cells.
 #'
 #' @references Searle, S. R., Speed, F. M. and Milliken, G. A. (1980). Population marginal means in
 #'   the linear model: an alternative to least squares means. *The American Statistician* 34,
@@ -47,22 +53,65 @@ predictor_data <- function(x, data, trait) {
   }
   linear <- x$model[["regression"]]$predictors$mean
   if (!is.null(linear)) check_offset_in_formula(linear, x$model$frame)
-  terms <- `environment<-`(part$recipe$terms, globalenv())
-  if (is.null(data)) data <- untransformed(part$frame, x$model[["inputs"]])
-  # Any other name must be a constant, such as the degree of a polynomial.
-  constants <- setdiff(all.vars(terms), names(data))
-  is_constant <- function(name) NROW(get0(name, globalenv(), ifnotfound = data)) < nrow(data)
-  lost <- Filter(Negate(is_constant), constants)
+  inputs <- x$model[["inputs"]]
+  if (is.null(data)) data <- untransformed(part$frame, inputs)
+  terms <- `environment<-`(part$recipe$terms, records_scope(x$model))
+  constants <- union(attr(inputs, "constants"), setdiff(base_constants, names(data)))
+  lost <- setdiff(all.vars(terms), c(names(data), constants))
   if (length(lost) > 0L) {
     abort("argument", "The result lacks ", listing(lost, quote = "`"), ". Give the `data` again.")
   }
-  formula <- call("~", response_code(x$model, part), 1)
+  response <- response_code(x$model, part)
+  if (!is.null(response_scaling(response, x$model$frame))) response <- quote(response)
+  formula <- call("~", with_numbers(response, x$model), 1)
+  terms <- with_own_offsets(terms, constants, x$model)
   found <- emmeans::recover_data(
     call("lik_profile", formula), terms, NULL, data = data, params = constants
   )
   weights <- stats::model.weights(part$frame)
   if (length(weights) == nrow(found)) found[["(weights)"]] <- weights
   found
+}
+
+# emmeans would compute the offsets, and the constants of the response, in today's workspace.
+with_own_offsets <- function(terms, constants, model) {
+  for (place in attr(terms, "offset") + 1L) {
+    code <- attr(terms, "variables")[[place]]
+    columns <- lapply(stats::setNames(nm = setdiff(all.vars(code), constants)), as.name)
+    attr(terms, "variables")[[place]] <- as.call(c(offset_function(code, model), columns))
+  }
+  terms
+}
+
+# emmeans reads this function's text as a formula, so its body is one plain call.
+offset_function <- function(code, model) {
+  force(code)
+  function(...) offset_in_grid(code, model, ...)
+}
+
+offset_in_grid <- function(.code, .model, ...) {
+  new <- new_records(list(...), FALSE, .model)
+  eval(in_new_records(.code, new), new$data, new$env)
+}
+
+with_numbers <- function(code, model) {
+  constants <- intersect(all.vars(code), as.character(attr(model[["inputs"]], "constants")))
+  values <- mget(constants, records_scope(model), ifnotfound = list(NULL), inherits = TRUE)
+  substituted(code, lapply(Filter(is_single_number, values), as.double))
+}
+
+# The `center` and `scale` of a response that is a call of scale(), or NULL.
+response_scaling <- function(code, frame) {
+  if (!is_call_to(code, "scale")) {
+    return(NULL)
+  }
+  fitted <- attr(attr(frame, "terms"), "predvars")[[2L]]
+  found <- Map(function(key, argument) {
+    value <- attr(frame[[deparse1(code)]], key)
+    if (is.null(value) && is_call_to(fitted, "scale")) fitted[[argument]] else value
+  }, scaling_keys, names(scaling_keys))
+  found <- Filter(is_single_number, found)
+  if (length(found) > 0L) with_defaults(found, list(center = 0, scale = 1))
 }
 
 # The frame with the columns that its variables were computed from.
@@ -90,7 +139,8 @@ response_code <- function(model, part) {
 emm_basis.lik_profile <- function(object, trms, xlev, grid, trait = NULL, ...) { # nolint
   x <- upgrade(object)
   part <- linear_part(x$model, x, trait)
-  design <- as.matrix(new_design(part$recipe, new_records(grid, globalenv(), FALSE, x$model))$X)
+  check_emmeans_options(list(...), x$model, part)
+  design <- as.matrix(new_design(part$recipe, new_records(grid, FALSE, x$model))$X)
   if (!is.null(part$further)) design <- with_constants(design, Matrix::colMeans(part$further))
   columns <- colnames(design) <- make.unique(colnames(design))
   estimated_columns(design, part$estimates)
@@ -114,8 +164,40 @@ emm_basis.lik_profile <- function(object, trms, xlev, grid, trait = NULL, ...) {
     X = design, bhat = estimates, V = replace(covariance, is.na(covariance), 0),
     nbasis = if (is.null(directions)) matrix(NA) else qr.Q(qr(directions)),
     dffun = function(k, dfargs) dfargs$of(k), dfargs = list(of = contrast_freedom(x, part, rows)),
-    misc = link_labels(x$model, part)
+    misc = with_scaling(link_labels(x$model, part), x$model, part)
   )
+}
+
+# These options of emmeans' own methods ask for other means or errors than a result gives.
+check_emmeans_options <- function(given, model, part) {
+  regression <- model[["regression"]]
+  is_ordinal <- !is.null(regression$thresholds) || identical(part$family$name, "ordinal")
+  is_inflated <- !is.null(regression$predictors[["zero"]])
+  modes <- c(
+    "latent"[is_ordinal], "count"[is_inflated && isTRUE(given[["lin.pred"]])],
+    "satterthwaite"[is_gaussian_mixed(model)]
+  )
+  met <- list(mode = modes, component = "cond", rescale = NULL, vcov. = NULL)
+  for (name in intersect(names(met), names(given))) {
+    if (!is.character(given[[name]]) || anyNA(pmatch(given[[name]], met[[name]]))) {
+      scale <- if (is_ordinal) "the latent scale" else if (is_inflated) "the counts' predictor"
+      abort(
+        "argument", "A result's adjusted means are those of ", c(scale, "its predictor")[[1L]],
+        ", so this `", name, "` cannot be met. Give emmeans the fit itself, or use ",
+        "`predict(type = \"response\")`."
+      )
+    }
+  }
+}
+
+# emmeans undoes a link as `tran`, and then a transformation of the response as `tran2`.
+with_scaling <- function(labels, model, part) {
+  scaling <- response_scaling(response_code(model, part), model$frame)
+  if (!is.null(scaling)) {
+    undone <- emmeans::make.tran("scale", y = 0, center = scaling$center, scale = scaling$scale)
+    labels[[if (is.null(labels[["tran"]])) "tran" else "tran2"]] <- undone
+  }
+  labels
 }
 
 with_constants <- function(design, values) {

@@ -87,8 +87,7 @@ augment.lik_profile <- function(x, data = NULL, newdata = NULL, se_fit = FALSE, 
   x <- upgrade(x)
   if (!is.null(data) && !is.null(newdata)) abort("argument", "Give `data` or `newdata`, not both.")
   asked <- c(list(...), if (check_flag(se_fit, "se_fit")) list(se.fit = TRUE))
-  # A formula's functions are sought where augment() was called.
-  found <- do.call(predict.lik_profile, c(list(x, newdata), asked), envir = parent.frame())
+  found <- do.call(predict.lik_profile, c(list(x, newdata), asked))
   frame <- if (is.null(newdata)) model_frame(x$model, x) else records_table(newdata)
   if (length(x$model[["outputs"]]) > 1L) {
     output <- match_outputs(x$model, asked[["output"]])

@@ -3,7 +3,8 @@
 # formula  the formula as a call, or a list of them; absent if there was none
 # omitted  the rows dropped, as na.omit() or na.exclude() marks them; absent if that is not known
 # frame    the model frame; absent if there was none
-# inputs   the columns that the formula transforms, in all rows of the data
+# inputs   the columns that the formula transforms, in all rows of the data. Its attribute `scope`
+#          has copies of the formula's functions, and of the variables named by `constants`
 
 with_origin <- function(model, object) {
   formula <- or_null(stats::formula(object))
@@ -48,8 +49,18 @@ frame_of_records <- function(records, rows) {
   columns <- c(records$variables, list(`(weights)` = records$weights))
   columns <- Filter(function(values) NROW(values) == size, columns)
   frame <- columns_as_frame(columns, size, records$names)
-  if (length(rows) < size) frame[rows, , drop = FALSE] else frame
+  if (length(rows) == size) {
+    return(frame)
+  }
+  used <- frame[rows, , drop = FALSE]
+  # Adjusted means need these to undo scale().
+  for (name in names(Filter(is.matrix, frame))) {
+    for (key in scaling_keys) attr(used[[name]], key) <- attr(frame[[name]], key)
+  }
+  used
 }
+
+scaling_keys <- c(center = "scaled:center", scale = "scaled:scale")
 
 # The chosen `records` that are not among the `rows` used, as `options(na.action)` would mark them.
 omitted_records <- function(records, rows) {
@@ -82,46 +93,67 @@ padded <- function(values, model) {
   `rownames<-`(values[rows, , drop = FALSE], if (is_named) names(rows))
 }
 
-# The columns that the right sides of `formulas` pass to a function, or NULL if there are none.
-# `kernels` may stand around a grouping, and transform nothing.
+# The model's `inputs`, or NULL if its `formulas` only name columns. `kernels` may stand around a
+# grouping, and transform nothing.
 transformed_inputs <- function(formulas, data, env, size, kernels = character()) {
   operators <- c(
     "+", "-", "*", ":", "/", "^", "(", "|", "||", kernels, names(structure_options), axis_laws
   )
-  within_calls <- function(code) {
-    if (is_call_to(code, operators)) {
-      unlist(lapply(as.list(code)[-1L], within_calls))
-    } else if (is.call(code)) {
-      all.vars(code)
-    }
+  operands <- function(code) {
+    if (is_call_to(code, operators)) unlist(lapply(as.list(code)[-1L], operands)) else list(code)
   }
-  variables <- unlist(lapply(formulas, function(formula) within_calls(formula[[length(formula)]])))
+  codes <- unlist(lapply(formulas, function(formula) operands(formula[[length(formula)]])))
+  calls <- Filter(is.call, codes)
+  variables <- setdiff(all_variables(formulas), ".")
   scope <- list2env(as_columns(as.list(data)[intersect(variables, names(data))]), parent = env)
-  columns <- mget(row_variables(unique(variables), size, scope), scope, inherits = TRUE)
-  if (length(columns) > 0L) {
-    names <- if (is.data.frame(data)) attr(data, "row.names") else seq_len(size)
-    structure(columns, class = "data.frame", row.names = names)
+  by_row <- row_variables(variables, size, scope)
+  constants <- setdiff(variables, by_row)
+  if (length(calls) + length(constants) == 0L) {
+    return(NULL)
   }
+  structure(
+    mget(by_row[by_row %in% all_variables(calls)], scope, inherits = TRUE), class = "data.frame",
+    row.names = if (is.data.frame(data)) attr(data, "row.names") else seq_len(size),
+    constants = constants,
+    scope = snapshot_scope(c(calls, lapply(constants, as.name)), by_row, scope)
+  )
 }
 
-# The same for a fit that keeps only its model frame. They must still give that frame.
+# The same for a fit that keeps only its model frame. They must still give that frame, since the
+# data and the workspace may have changed after the fit.
 inputs_of_fit <- function(object, frame = stats::model.frame(object)) {
   formula <- stats::formula(object)
   env <- formula_environment(formula)
   variables <- as.list(attr(attr(frame, "terms"), "variables"))[-1L]
-  read_from <- function(data, size) {
-    inputs <- transformed_inputs(list(formula, attr(frame, "terms")), data, env, size)
-    rows <- match(rownames(frame), rownames(inputs))
-    for (i in setdiff(which(vapply(variables, is.call, NA)), 1L)) {
-      now <- on_rows(eval(variables[[i]], inputs, env), rows, size)
-      stopifnot(change_in(list(now), frame[i], seq_along(rows)) <= unchanged[["rounding"]])
-    }
-    inputs
-  }
-  if (!any(vapply(variables[-1L], is.call, NA))) {
+  names(variables) <- names(frame)[seq_along(variables)]
+  variables[["(offset)"]] <- offset_argument(object, frame)
+  calls <- Filter(is.call, variables[-1L])
+  is_number <- function(name) is_single_number(get0(name, env))
+  if (length(calls) == 0L && !any(vapply(all.vars(variables[[1L]]), is_number, NA))) {
     return(NULL)
+  }
+  formulas <- c(list(formula), lapply(unname(calls), function(code) call("~", code)))
+  read_from <- function(data, size) {
+    inputs <- transformed_inputs(formulas, data, env, size)
+    for (name in names(calls)) stopifnot(gives_fitted_values(calls[[name]], name, frame, inputs))
+    inputs
   }
   data <- or_null(eval(stats::getCall(object)$data, env))
   found <- or_null(read_from(data, NROW(eval(formula[[2L]], data, env))))
   if (is.null(found)) or_null(read_from(frame, nrow(frame))) else found
+}
+
+is_single_number <- function(value) is.numeric(value) && length(value) == 1L
+
+# Whether `code`, run on the inputs and their copies, gives the column `name` of the model frame.
+gives_fitted_values <- function(code, name, frame, inputs, allowed = unchanged[["rounding"]]) {
+  rows <- match(rownames(frame), rownames(inputs))
+  now <- or_null(list(on_rows(eval(code, inputs, attr(inputs, "scope")), rows, nrow(inputs))))
+  change_in(now, frame[name], seq_along(rows)) <= allowed
+}
+
+# A fit's argument `offset` as a term of its formula, or NULL.
+offset_argument <- function(object, frame) {
+  code <- if (!is.null(frame[["(offset)"]])) stats::getCall(object)[["offset"]]
+  if (is.language(code)) call("offset", code)
 }

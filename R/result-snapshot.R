@@ -21,6 +21,12 @@ snapshot <- function(value, done = utils::hashtab("address")) {
   )
 }
 
+# An environment with copies of what the `codes` take from `env`, other than the `given` variables.
+snapshot_scope <- function(codes, given, env) {
+  fn <- as.function(c(blank_formals(given), as.call(c(quote(list), unname(codes)))), env)
+  environment(copy_user_part(list(user = list(fn)))$user[[1L]])
+}
+
 # The slots of an S4 object are attributes too.
 snapshot_attributes <- function(value, done) {
   for (name in names(attributes(value))) {

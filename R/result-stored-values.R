@@ -175,11 +175,17 @@ check_values_kept <- function(now, stored, what, allowed = NULL) {
   changed <- which(known & !(abs(now - stored) <= allowed) %in% TRUE)
   if (length(changed) > 0L) {
     first <- changed[[1L]]
-    abort(
-      "stale_fit", what, " now gives ", signif(now[[first]], 10L), " where it gave ",
-      signif(stored[[first]], 10L), ". It depends on something that has changed and that a result ",
-      "cannot hold, such as a file, an option, compiled code, random numbers or a variable whose ",
-      "name is computed. Restore that, or profile again."
-    )
+    refuse_changed(paste0(
+      what, " now gives ", signif(now[[first]], 10L), " where it gave ",
+      signif(stored[[first]], 10L)
+    ))
   }
+}
+
+refuse_changed <- function(change) {
+  abort(
+    "stale_fit", change, ". It depends on something that has changed and that a result cannot ",
+    "hold, such as a file, an option, compiled code, random numbers or a variable whose name is ",
+    "computed. Restore that, or profile again."
+  )
 }

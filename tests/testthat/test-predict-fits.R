@@ -46,6 +46,7 @@ test_that("a glm has its own errors, and profile intervals on either scale", {
   }
   x <- result_of(glm(count ~ z, poisson, d, offset = o))
   expect_like(fitted(x), fitted(glm(count ~ z + offset(o), poisson, d)))
+  x <- result_of(do.call(glm, list(count ~ z, poisson, d, offset = d$o)))
   expect_refusal(predict(x, new), "argument", "`offset`")
 })
 
