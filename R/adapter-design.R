@@ -4,6 +4,7 @@
 # predictors  each a named_predictor(): the `mean`, and any `zero` for extra zeros; or else one for
 #             each class of a multinomial response but the first
 # link        the name of the mean's link, unless the model has a glm's family; `zero_link` likewise
+# family      of a generalised mixed fit: its `name` and `link`
 # classes     the labels of an ordinal or multinomial response
 # thresholds  of an ordinal one: the `map` from the parameters at `columns`, and the `distribution`
 # centre      of a Cox model: the `means` of the columns, and the `constant` that its predictor adds

@@ -53,6 +53,7 @@ with_glmmtmb_predictors <- function(model, object, parts) {
   }
   with_regression(
     model, object, object$frame, predictors, link = parts$link, zero_link = "logit",
+    family = list(name = parts$family, link = parts$link),
     lacks_mean = if (!parts$family %in% glmmtmb_mean_families) parts$family,
     covariance = glmmtmb_covariance(object, parts), modes = glmmtmb_modes(object)
   )

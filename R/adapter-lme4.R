@@ -186,7 +186,8 @@ as_lik_model.glmerMod <- function(object, ...) {
   if (parts$is_rescaled) mean$recipe <- NULL
   model <- with_regression(
     model, object, object@frame, list(mean = mean),
-    link = family$link, modes = lme4::ranef(object, condVar = FALSE)
+    link = family$link, family = list(name = name, link = family$link),
+    modes = lme4::ranef(object, condVar = FALSE)
   )
   with_aliased(at_glmer_height(model, object, family), parts$aliased)
 }

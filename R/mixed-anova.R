@@ -14,7 +14,16 @@
 #' That halves the p-value of one variance. It is conservative where several variances are dropped
 #' at once. [profile_at()] treats a value on a boundary in the same way.
 #'
-#' @param object A [lik_profile] of a mixed model.
+#' # Which results it takes
+#' It takes those of [pedigree_profile()] and [pedigree_correlation()], and of linear mixed fits of
+#' lme4, nlme, glmmTMB and metafor. It also compares two or more
+#' [models of observations][observation-models], with or without `random`.
+#'
+#' It takes no other fit, and so not one of `glmer()`. To test a variance of such a fit at 0,
+#' include it in `quantity` and call [profile_at()]: `x <- profile_lik(fit, "herd")`, and then
+#' `profile_at(x, 0, "herd")`.
+#'
+#' @param object A [lik_profile] of a mixed model or a model of observations.
 #' @param ... Other such results, to compare with it.
 #' @param trait With traits that were analysed apart, the one to test.
 #' @return A table of class `anova`.

@@ -25,9 +25,11 @@
 #' # Methods
 #' * [ranef()] gives each subject's most probable effects with their standard errors. `shrinkage` is
 #'   1 less an effect's spread among the subjects over its standard deviation.
-#' * [fixef()] gives the typical subject's parameters, and [VarCorr()] the effects' covariance.
-#' * `fitted()` and `predict()` use those effects. With `re.form = NA` they are for the typical
-#'   subject, and `predict()` then gives confidence intervals too.
+#' * [fixef()] gives the typical subject's parameters, and [VarCorr()] the effects' covariance. The
+#'   residual spread is not in that: [sigma()] gives it.
+#' * `fitted()`, `residuals()` and `predict()` use the subjects' effects. With `re.form = NA` they
+#'   are for the typical subject, and `predict()` then gives confidence intervals too. With dose
+#'   records, `newdata` still needs a subject's ID, whose doses then apply, or doses of its own.
 #' * `simulate()` and [profile_calibrate()] draw new effects and new observations.
 #' * `anova()` compares nested models of the same data.
 #' * `autoplot(x, "percentiles")` sets the data's 5th, 50th and 95th percentiles against those of
@@ -70,7 +72,10 @@ model_fixef.population_model <- function(model, x, ...) {
 model_covariances.population_model <- function(model, x, trait) {
   effects <- model$random$effects
   covariance <- crossprod(effects_of(model, maximum_of(x), diag(length(effects))))
-  stats::setNames(list(`dimnames<-`(covariance, list(effects, effects))), model$random$id)
+  dimnames(covariance) <- list(effects, effects)
+  are_independent <- !any(startsWith(names(model$random$reported), "cor_"))
+  absent <- are_independent & row(covariance) != col(covariance)
+  stats::setNames(list(with_absent(covariance, absent)), model$random$id)
 }
 
 #' @export

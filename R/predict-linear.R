@@ -137,6 +137,14 @@ profiled_sums <- function(x, positions, weights, reference, fit = 1L) {
 on_response_scale <- function(table, link) {
   inverse <- function(values) replace(values, !is.na(values), link$inverse(values[!is.na(values)]))
   is_allowed <- (table$fit >= link$limits[[1L]] & table$fit <= link$limits[[2L]]) %in% TRUE
+  outside <- which(!is_allowed & !is.na(table$fit))
+  if (length(outside) > 0L) {
+    warn(
+      "prediction", "The predictor gives a mean that the family cannot have in row ",
+      listing(outside, quote = ""), ", so there is no interval there. The fit does not reach so ",
+      "far with this link."
+    )
+  }
   ends <- lapply(table[c("lwr", "upr")], function(end) {
     inverse(replace(clamped(end, link$limits), !is_allowed, NA))
   })

@@ -20,6 +20,11 @@
 #' | `survreg()` | The location | The location on the scale of time |
 #' | `coxph()` | The log hazard ratio, as with its `reference = "sample"` | The hazard ratio |
 #'
+#' For `survreg()` and `coxph()`, an offset counts in new rows as it does in the fitted ones, which
+#' is not so in every version of survival. The standard error of a hazard ratio is the delta
+#' method's: the ratio times the error of its log. survival's `type = "risk"` multiplies by the
+#' ratio's square root instead.
+#'
 #' For a meta-analysis, `newdata` has a column for each moderator's coefficient, under its name. A
 #' `clm()` fit with nominal or scale effects has no single predictor, and is refused. Where columns
 #' are aliased, a row whose value the data do not determine has no standard error and no interval.
@@ -63,13 +68,18 @@
 #' times among the fitted ones, and so sees the fitted doses. Where the fit implies no value, as for
 #' `rank(x)` at a new `x`, the prediction is refused. The same holds for mixed models.
 #'
+#' The formula's constants and functions, such as `knot` in `pmax(x - knot, 0)`, are the copies that
+#' the result keeps, whatever the workspace holds now. A column is never taken from the workspace. A
+#' fit's argument `offset` is computed from `newdata`, like an `offset()` in its formula.
+#'
 #' A column with one value for the study or for each subject, such as a dose that the formula reads
 #' as `dose[1]`, takes the value that `newdata` gives it. Rows that bring other doses than the
 #' fitted ones may replace those or add to them, so `afresh` must say which.
 #'
 #' @param object A [lik_profile].
-#' @param newdata The rows to predict. The default is the model's own. A column that was constant
-#'   may be left out.
+#' @param newdata The rows to predict. The default is the model's own. For a model of observations
+#'   or an `nls` or `drm` fit, a column that was constant may be left out. A mixed model or a fit
+#'   with a linear predictor needs every column that the prediction uses.
 #' @param nsim,seed As in [simulate()].
 #' @param ... By name:
 #' * `interval`: `"none"`, `"confidence"` for the fitted value, or `"prediction"` for one new

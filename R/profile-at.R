@@ -14,9 +14,12 @@
 #' @return `profile_at()` gives the columns of [as.data.frame.lik_profile()], with `p.value` and
 #'   `inside`. A value that the quantity cannot take has an infinite deviance. The p-value of a
 #'   value on a boundary of the parameters, such as a variance of 0, is from the null distribution
-#'   there (see [anova.lik_profile()]), while `inside` keeps the set's cutoff.
-#'   `loglik_at()` gives a
-#'   number for each point, or with several traits a matrix with a column for each.
+#'   there (see [anova.lik_profile()]), while `inside` keeps the set's cutoff. So to test the
+#'   variance `herd` of a `glmer()` fit, include it in `quantity` and call
+#'   `profile_at(x, 0, "herd")`.
+#'
+#'   `loglik_at()` gives a number for each point, or with several traits a matrix with a column for
+#'   each.
 #' @references Wilks, S. S. (1938). The large-sample distribution of the likelihood ratio for
 #'   testing composite hypotheses. *Annals of Mathematical Statistics* 9, 60-62.
 #' @examples

@@ -18,7 +18,8 @@
 #'   fitted by ML it is -2 times the log-likelihood, as in lme4.
 #' * `df.residual()`: the observations less the parameters. A mixed model's variances count.
 #' * `formula()`: the model's formula, or a list of them.
-#' * `family()`: that of a `glm()` fit or a pedigree model.
+#' * `family()`: that of a `glm()`, `glmer()` or `glmmTMB()` fit or a pedigree model, if it is one
+#'   of the families of `glm()`.
 #' * `na.action()`: the rows that were dropped, or `NULL`.
 #' * `weights()`, `case.names()`: those of the records of a linear mixed model.
 #' * `variable.names()`, `labels()`: the names of the parameters, and of the terms profiled.
@@ -174,10 +175,11 @@ family.lik_profile <- function(object, ...) {
   if (is_gaussian_mixed(model) || inherits(model, "linear_model")) {
     return(stats::gaussian())
   }
-  if (!is_latent(model) || model$joint || family_of(model)$name == "ordinal") {
-    refuse_accessor("family", "its model keeps none of the families of glm().")
+  own <- if (is_latent(model) && !model$joint) family_of(model) else model[["regression"]]$family
+  if (!isTRUE(own$name %in% c("binomial", "poisson", "gaussian", "Gamma"))) {
+    refuse_accessor("family", "it does not record one of the families of glm() for its response.")
   }
-  getExportedValue("stats", family_of(model)$name)(family_of(model)$link)
+  getExportedValue("stats", own$name)(own$link)
 }
 
 #' @rdname lik_profile-accessors

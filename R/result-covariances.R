@@ -8,6 +8,9 @@
 #' For a binary, ordinal or count trait, the variances are on the scale of the link. A term with a
 #' spatial or serial kernel has its variance here, and [coef()] gives the kernel's parameters.
 #'
+#' For a [population][population-models], only the subjects' effects are here. The spread of the
+#' observations is a parameter of the formula's density, and [sigma()] or [coef()] gives it.
+#'
 #' @param x A [lik_profile], or for the other methods what `VarCorr()` returned.
 #' @param sigma The generic has this argument. It must be left at 1.
 #' @param trait With traits that were analysed apart, the one wanted.
@@ -19,7 +22,9 @@
 #'
 #'   `as.data.frame()` gives a row for each variance and covariance, with lme4's columns. `grp` is
 #'   the term, `var1` and `var2` are its columns, `vcov` is the variance or covariance, and `sdcor`
-#'   is the standard deviation or correlation.
+#'   is the standard deviation or correlation. The residual's `grp` is `"Residual"`. Covariances
+#'   that the model lacks, as under `||`, have no row. They are 0 in the matrix, whose attribute
+#'   `absent` marks them. The parts of such a term share one `grp`, where lme4 numbers them.
 #' @examples
 #' x <- pedigree_profile(weight ~ Time + (Time | Chick), ChickWeight, quantity = "Time")
 #' VarCorr(x)
@@ -73,11 +78,21 @@ model_covariances.least_squares_model <- function(model, x, trait) {
 
 lone_variance <- function(variance) matrix(variance, dimnames = rep(list("(Intercept)"), 2L))
 
+# Marks the covariances that the model does not have, unlike those that it estimates as 0.
+with_absent <- function(covariance, absent) {
+  structure(covariance, absent = if (any(absent)) unname(absent))
+}
+
+has_entries <- function(covariance) {
+  absent <- attr(covariance, "absent")
+  if (is.null(absent)) array(TRUE, dim(covariance)) else !absent | diag(nrow(absent)) == 1
+}
+
 term_covariances <- function(model, point) {
   values <- extended_values(model, point)
   matrices <- lapply(seq_along(model_terms(model)), function(index) {
     positions <- term_positions(index, model)
-    ifelse(is.na(positions), 0, values[c(positions)])
+    with_absent(ifelse(is.na(positions), 0, values[c(positions)]), is.na(positions))
   })
   Filter(length, stats::setNames(matrices, term_names(model)))
 }
@@ -128,11 +143,17 @@ as.data.frame.lik_covariances <- function(x,
                                           optional = FALSE, ...) {
   tables <- Map(function(covariance, term) {
     pairs <- do.call(cbind, entry_pairs(nrow(covariance)))
+    pairs <- pairs[has_entries(covariance)[pairs], , drop = FALSE]
     is_variance <- pairs[, 1L] == pairs[, 2L]
+    columns <- rownames(covariance)
+    if (term == "residual") {
+      term <- "Residual"
+      if (length(columns) == 1L) columns <- NA_character_
+    }
     values <- covariance[pairs]
     list(
-      grp = rep(term, nrow(pairs)), var1 = rownames(covariance)[pairs[, 1L]],
-      var2 = replace(rownames(covariance)[pairs[, 2L]], is_variance, NA), vcov = values,
+      grp = rep(term, nrow(pairs)), var1 = columns[pairs[, 1L]],
+      var2 = replace(columns[pairs[, 2L]], is_variance, NA), vcov = values,
       sdcor = replace(attr(covariance, "correlation")[pairs], is_variance, sqrt(diag(covariance)))
     )
   }, x, names(x))
@@ -148,7 +169,8 @@ print.lik_covariances <- function(x, digits = 4L, ...) {
   tables <- Map(function(covariance, term) {
     rows <- seq_len(nrow(covariance))
     correlation <- attr(covariance, "correlation")
-    earlier <- function(row) paste(sprintf("%5.2f", correlation[row, rows < row]), collapse = " ")
+    text <- ifelse(has_entries(covariance), sprintf("%5.2f", correlation), strrep(" ", 5L))
+    earlier <- function(row) trimws(paste(text[row, rows < row], collapse = " "), "right")
     list(
       term = ifelse(rows == 1L, term, ""), column = rownames(covariance),
       variance = numbers(diag(covariance)), std.dev = numbers(attr(covariance, "stddev")),

@@ -19,7 +19,8 @@
 #' @param object A [lik_profile] of a mixed model.
 #' @param trait With several traits, the names or numbers of those wanted. The default is all, but
 #'   `vcov()` needs one of the traits that were analysed apart.
-#' @param ... Must be empty.
+#' @param ... Must be empty, except that `fitted()` and `residuals()` of a
+#'   [population][population-models] take `re.form`.
 #' @return
 #' * `fixef()`: the generalised least-squares estimates, without aliased columns.
 #' * `vcov()`: their covariance matrix, which takes the covariances as known. For traits analysed
@@ -28,7 +29,9 @@
 #'   row of its covariance matrix. Unlike [breeding_values()], it leaves out genetic groups.
 #' * `fitted()`, `predict()`: the fixed effects, any offset, and the predicted random effects.
 #' * `residuals()`: the records less their fitted values. It also works for fits of `lm()`, `nls()`,
-#'   `gls()` and `rma()`.
+#'   `gls()` and `rma()`, and for a [model of observations][observation-models], with or without
+#'   `random`. There it is `NA` in a row that was dropped or censored, and several formulas give a
+#'   list.
 #' * `simulate()`: a data frame with a column for each data set, with new random effects and the
 #'   gaps of the records.
 #' @examples
@@ -85,9 +88,9 @@ fitted.lik_profile <- function(object, trait = NULL, ...) {
 #' @importFrom stats residuals
 #' @export
 residuals.lik_profile <- function(object, trait = NULL, ...) {
-  check_no_dots(...)
   x <- upgrade(object)
-  padded(model_residuals(x$model, x, trait), x$model)
+  check_dots_among(if (is_population(x$model)) "re.form", ...)
+  padded(model_residuals(x$model, x, trait, ...), x$model)
 }
 
 # What each kind of model does for those methods. `x` is the result.
@@ -118,6 +121,14 @@ model_fixef.lik_model <- function(model, x, ...) refuse_method("`fixef()`", with
 model_vcov.lik_model <- function(model, x, ...) refuse_method("`vcov()`", with_predictor)
 
 #' @export
+model_vcov.observation_model <- function(model, x, ...) {
+  abort(
+    "argument", "`vcov()` needs a linear predictor, which a formula with a density does not have. ",
+    "`tidy()` gives standard errors, and `profile_region()` the joint region of two terms."
+  )
+}
+
+#' @export
 model_ranef.lik_model <- function(model, x, ...) refuse_method("`ranef()`")
 
 #' @export
@@ -125,12 +136,18 @@ model_fitted.lik_model <- function(model, x, ...) predict_from(model, x, NULL)
 
 #' @export
 model_residuals.lik_model <- function(model, x, ...) {
-  refuse_method("`residuals()`", "a mixed model of `pedigree_profile()`, or a least-squares fit")
+  abort(
+    "argument", "`residuals()` works for `pedigree_profile()`, formula models, linear mixed fits ",
+    "and least-squares fits. For any other fit, call it on the fit itself, which has the kinds of ",
+    "residual that suit its family."
+  )
 }
 
 #' @export
 model_anova.lik_model <- function(model, x, ...) refuse_anova()
 
 refuse_anova <- function() {
-  refuse_method("`anova()`", "a mixed model, either linear or from `pedigree_profile()`")
+  refuse_method(
+    "`anova()`", "a mixed model that is linear or from `pedigree_profile()`, or formula models"
+  )
 }

@@ -21,6 +21,9 @@
 #'   `.lower` and `.upper`. It adds `.resid` where `.fitted` holds the [fitted()] values and the
 #'   model has [residuals()]. With several traits or classes, each name ends in that of its trait or
 #'   class, as in `.fitted_weight`.
+#'
+#'   For a model with a link, `.fitted` and its error and interval are on the scale of the link,
+#'   unless you give `type = "response"`.
 #' @examples
 #' x <- pedigree_profile(weight ~ Time + (1 | Chick), ChickWeight, quantity = "Time")
 #' head(model.frame(x))
@@ -98,7 +101,7 @@ augment.lik_profile <- function(x, data = NULL, newdata = NULL, se_fit = FALSE, 
   if (!is.null(newdata)) {
     return(replace(frame, names(added), added))
   }
-  added <- c(added, augmented_residuals(x, added, asked[["trait"]]))
+  added <- c(added, augmented_residuals(x, added, asked))
   if (inherits(x$model[["omitted"]], "exclude") && length(x$model$omitted) > 0L) {
     added <- lapply(added, `[`, -x$model$omitted)
   }
@@ -127,9 +130,15 @@ prediction_columns <- function(found, names = augmented_names) {
   }, found, names(found))))
 }
 
-augmented_residuals <- function(x, added, trait) {
-  residuals <- tryCatch(stats::residuals(x, trait), proflik_error_argument = no_value)
-  fitted <- if (!is.null(residuals)) prediction_columns(stats::fitted(x, trait))
+augmented_residuals <- function(x, added, asked) {
+  chosen <- asked[intersect(names(asked), c("trait", if (is_population(x$model)) "re.form"))]
+  of_output <- function(method) {
+    values <- do.call(method, c(list(x), chosen))
+    is_several <- length(x$model[["outputs"]]) > 1L
+    if (is_several) values[[match_outputs(x$model, asked[["output"]])]] else values
+  }
+  residuals <- tryCatch(of_output(stats::residuals), proflik_error_argument = no_value)
+  fitted <- if (!is.null(residuals)) prediction_columns(of_output(stats::fitted))
   is_shown <- length(fitted) > 0L && all(names(fitted) %in% names(added))
   if (is_shown && isTRUE(all.equal(fitted, added[names(fitted)]))) {
     prediction_columns(residuals, c(fit = ".resid"))

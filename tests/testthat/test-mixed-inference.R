@@ -128,8 +128,9 @@ test_that("other models refuse these methods by name", {
   for (method in c(ranef, VarCorr, anova)) {
     expect_refusal(method(x), "argument", "needs a mixed model")
   }
-  for (method in c(fixef, ranef, vcov, residuals, anova, VarCorr)) {
+  for (method in c(fixef, ranef, vcov, anova, VarCorr)) {
     expect_refusal(method(around(ab)), "argument", "needs a mixed model")
   }
+  expect_refusal(residuals(around(ab)), "argument", "works for `pedigree_profile")
   expect_close(tidy(x)$std.error, sqrt(diag(vcov(lm(dist ~ speed, cars)))), 0.03)
 })
