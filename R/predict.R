@@ -20,10 +20,10 @@
 #' | `survreg()` | The location | The location on the scale of time |
 #' | `coxph()` | The log hazard ratio, as with its `reference = "sample"` | The hazard ratio |
 #'
-#' For `survreg()` and `coxph()`, an offset counts in new rows as it does in the fitted ones, which
-#' is not so in every version of survival. The standard error of a hazard ratio is the delta
-#' method's: the ratio times the error of its log. survival's `type = "risk"` multiplies by the
-#' ratio's square root instead.
+#' Two things differ from survival's own `predict()`. Here an offset counts in new rows as it does
+#' in the fitted ones. With `newdata`, survival may leave it out for `survreg()`, and leave it
+#' uncentred for `coxph()`. And the standard error of a hazard ratio is the delta method's: the
+#' ratio times the error of its log. survival's `type = "risk"` takes the ratio's square root there.
 #'
 #' For a meta-analysis, `newdata` has a column for each moderator's coefficient, under its name. A
 #' `clm()` fit with nominal or scale effects has no single predictor, and is refused. Where columns

@@ -31,7 +31,9 @@ the attributes \code{stddev} and \code{correlation}. The residual comes last, if
 
 \code{as.data.frame()} gives a row for each variance and covariance, with lme4's columns. \code{grp} is
 the term, \code{var1} and \code{var2} are its columns, \code{vcov} is the variance or covariance, and \code{sdcor}
-is the standard deviation or correlation.
+is the standard deviation or correlation. The residual's \code{grp} is \code{"Residual"}. Covariances
+that the model lacks, as under \code{||}, have no row. They are 0 in the matrix, whose attribute
+\code{absent} marks them. The parts of such a term share one \code{grp}, where lme4 numbers them.
 }
 \description{
 \code{VarCorr()} gives the estimated covariance matrix of each random term and of the residual. It
@@ -42,6 +44,9 @@ use too.
 \details{
 For a binary, ordinal or count trait, the variances are on the scale of the link. A term with a
 spatial or serial kernel has its variance here, and \code{\link[=coef]{coef()}} gives the kernel's parameters.
+
+For a \link[=population-models]{population}, only the subjects' effects are here. The spread of the
+observations is a parameter of the formula's density, and \code{\link[=sigma]{sigma()}} or \code{\link[=coef]{coef()}} gives it.
 }
 \examples{
 x <- pedigree_profile(weight ~ Time + (Time | Chick), ChickWeight, quantity = "Time")

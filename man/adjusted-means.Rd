@@ -23,7 +23,13 @@ argument \code{df} of \code{emmeans()} replaces them.
 
 emmeans knows the link and any transformation of the response, so \code{type = "response"} undoes
 them. An ordinal response has its means on the latent scale. A zero-inflated model has those of
-its counts.
+its counts, without the extra zeros. A \code{mode} or \code{component} that asks for other means is
+refused, and so are \code{rescale} and \code{vcov.}.
+
+An offset is included, at the means of its variables, whether it is a term of the formula or the
+fit's argument. So \code{offset(log(time))} gives counts for the mean time, or for the time in \code{at}.
+emmeans on the fit itself may take the mean of \code{log(time)} instead. Give \code{offset = 0} for rates.
+Rows of weight 0 count neither in the means of covariates nor in the weights of cells.
 }
 \examples{
 \dontshow{if (requireNamespace("emmeans", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

@@ -7,7 +7,7 @@
 \method{anova}{lik_profile}(object, ..., trait = NULL)
 }
 \arguments{
-\item{object}{A \link{lik_profile} of a mixed model.}
+\item{object}{A \link{lik_profile} of a mixed model or a model of observations.}
 
 \item{...}{Other such results, to compare with it.}
 
@@ -32,6 +32,16 @@ null distribution is an equal mixture of chi-squares with \code{Df} - 1 and \cod
 That halves the p-value of one variance. It is conservative where several variances are dropped
 at once. \code{\link[=profile_at]{profile_at()}} treats a value on a boundary in the same way.
 }
+\section{Which results it takes}{
+It takes those of \code{\link[=pedigree_profile]{pedigree_profile()}} and \code{\link[=pedigree_correlation]{pedigree_correlation()}}, and of linear mixed fits of
+lme4, nlme, glmmTMB and metafor. It also compares two or more
+\link[=observation-models]{models of observations}, with or without \code{random}.
+
+It takes no other fit, and so not one of \code{glmer()}. To test a variance of such a fit at 0,
+include it in \code{quantity} and call \code{\link[=profile_at]{profile_at()}}: \code{x <- profile_lik(fit, "herd")}, and then
+\code{profile_at(x, 0, "herd")}.
+}
+
 \examples{
 slopes <- pedigree_profile(weight ~ Time + Diet + (Time | Chick), ChickWeight, quantity = "Time")
 anova(slopes)

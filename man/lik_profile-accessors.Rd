@@ -52,7 +52,8 @@ one for each trait, each group of \code{residual}, or each formula.
 fitted by ML it is -2 times the log-likelihood, as in lme4.
 \item \code{df.residual()}: the observations less the parameters. A mixed model's variances count.
 \item \code{formula()}: the model's formula, or a list of them.
-\item \code{family()}: that of a \code{glm()} fit or a pedigree model.
+\item \code{family()}: that of a \code{glm()}, \code{glmer()} or \code{glmmTMB()} fit or a pedigree model, if it is one
+of the families of \code{glm()}.
 \item \code{na.action()}: the rows that were dropped, or \code{NULL}.
 \item \code{weights()}, \code{case.names()}: those of the records of a linear mixed model.
 \item \code{variable.names()}, \code{labels()}: the names of the parameters, and of the terms profiled.

@@ -25,7 +25,8 @@
 \item{trait}{With several traits, the names or numbers of those wanted. The default is all, but
 \code{vcov()} needs one of the traits that were analysed apart.}
 
-\item{...}{Must be empty.}
+\item{...}{Must be empty, except that \code{fitted()} and \code{residuals()} of a
+\link[=population-models]{population} take \code{re.form}.}
 }
 \value{
 \itemize{
@@ -36,7 +37,9 @@ together, its names are those that quantities use, such as \code{weight:sexM}.
 row of its covariance matrix. Unlike \code{\link[=breeding_values]{breeding_values()}}, it leaves out genetic groups.
 \item \code{fitted()}, \code{predict()}: the fixed effects, any offset, and the predicted random effects.
 \item \code{residuals()}: the records less their fitted values. It also works for fits of \code{lm()}, \code{nls()},
-\code{gls()} and \code{rma()}.
+\code{gls()} and \code{rma()}, and for a \link[=observation-models]{model of observations}, with or without
+\code{random}. There it is \code{NA} in a row that was dropped or censored, and several formulas give a
+list.
 \item \code{simulate()}: a data frame with a column for each data set, with new random effects and the
 gaps of the records.
 }

@@ -27,6 +27,9 @@ A data frame. \code{augment()} adds the column \code{.fitted}, and if they are a
 \code{.lower} and \code{.upper}. It adds \code{.resid} where \code{.fitted} holds the \code{\link[=fitted]{fitted()}} values and the
 model has \code{\link[=residuals]{residuals()}}. With several traits or classes, each name ends in that of its trait or
 class, as in \code{.fitted_weight}.
+
+For a model with a link, \code{.fitted} and its error and interval are on the scale of the link,
+unless you give \code{type = "response"}.
 }
 \description{
 \code{model.frame()} gives the variables of the model in the rows that were fitted. \code{augment()} adds

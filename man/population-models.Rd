@@ -32,9 +32,11 @@ matter, since the rule is centred on one. Fits of \code{nlme()} and \code{nlmer(
 \itemize{
 \item \code{\link[=ranef]{ranef()}} gives each subject's most probable effects with their standard errors. \code{shrinkage} is
 1 less an effect's spread among the subjects over its standard deviation.
-\item \code{\link[=fixef]{fixef()}} gives the typical subject's parameters, and \code{\link[=VarCorr]{VarCorr()}} the effects' covariance.
-\item \code{fitted()} and \code{predict()} use those effects. With \code{re.form = NA} they are for the typical
-subject, and \code{predict()} then gives confidence intervals too.
+\item \code{\link[=fixef]{fixef()}} gives the typical subject's parameters, and \code{\link[=VarCorr]{VarCorr()}} the effects' covariance. The
+residual spread is not in that: \code{\link[=sigma]{sigma()}} gives it.
+\item \code{fitted()}, \code{residuals()} and \code{predict()} use the subjects' effects. With \code{re.form = NA} they
+are for the typical subject, and \code{predict()} then gives confidence intervals too. With dose
+records, \code{newdata} still needs a subject's ID, whose doses then apply, or doses of its own.
 \item \code{simulate()} and \code{\link[=profile_calibrate]{profile_calibrate()}} draw new effects and new observations.
 \item \code{anova()} compares nested models of the same data.
 \item \code{autoplot(x, "percentiles")} sets the data's 5th, 50th and 95th percentiles against those of

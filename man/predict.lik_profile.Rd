@@ -12,8 +12,9 @@
 \arguments{
 \item{object}{A \link{lik_profile}.}
 
-\item{newdata}{The rows to predict. The default is the model's own. A column that was constant
-may be left out.}
+\item{newdata}{The rows to predict. The default is the model's own. For a model of observations
+or an \code{nls} or \code{drm} fit, a column that was constant may be left out. A mixed model or a fit
+with a linear predictor needs every column that the prediction uses.}
 
 \item{...}{By name:
 \itemize{
@@ -70,6 +71,11 @@ in \code{log(y) ~ x}, is not undone.\tabular{lll}{
 }
 
 
+Two things differ from survival's own \code{predict()}. Here an offset counts in new rows as it does
+in the fitted ones. With \code{newdata}, survival may leave it out for \code{survreg()}, and leave it
+uncentred for \code{coxph()}. And the standard error of a hazard ratio is the delta method's: the
+ratio times the error of its log. survival's \code{type = "risk"} takes the ratio's square root there.
+
 For a meta-analysis, \code{newdata} has a column for each moderator's coefficient, under its name. A
 \code{clm()} fit with nominal or scale effects has no single predictor, and is refused. Where columns
 are aliased, a row whose value the data do not determine has no standard error and no interval.
@@ -116,6 +122,10 @@ computes from whole columns keeps the value that it had in the fit: the levels o
 \code{mean(x)}, \code{x[1]}, the centre of \code{scale(x)} and the knots of a spline. A solver sees the new
 times among the fitted ones, and so sees the fitted doses. Where the fit implies no value, as for
 \code{rank(x)} at a new \code{x}, the prediction is refused. The same holds for mixed models.
+
+The formula's constants and functions, such as \code{knot} in \code{pmax(x - knot, 0)}, are the copies that
+the result keeps, whatever the workspace holds now. A column is never taken from the workspace. A
+fit's argument \code{offset} is computed from \code{newdata}, like an \code{offset()} in its formula.
 
 A column with one value for the study or for each subject, such as a dose that the formula reads
 as \code{dose[1]}, takes the value that \code{newdata} gives it. Rows that bring other doses than the

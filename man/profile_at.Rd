@@ -26,9 +26,12 @@ that are left out stay at their estimates.}
 \code{profile_at()} gives the columns of \code{\link[=as.data.frame.lik_profile]{as.data.frame.lik_profile()}}, with \code{p.value} and
 \code{inside}. A value that the quantity cannot take has an infinite deviance. The p-value of a
 value on a boundary of the parameters, such as a variance of 0, is from the null distribution
-there (see \code{\link[=anova.lik_profile]{anova.lik_profile()}}), while \code{inside} keeps the set's cutoff.
-\code{loglik_at()} gives a
-number for each point, or with several traits a matrix with a column for each.
+there (see \code{\link[=anova.lik_profile]{anova.lik_profile()}}), while \code{inside} keeps the set's cutoff. So to test the
+variance \code{herd} of a \code{glmer()} fit, include it in \code{quantity} and call
+\code{profile_at(x, 0, "herd")}.
+
+\code{loglik_at()} gives a number for each point, or with several traits a matrix with a column for
+each.
 }
 \description{
 \code{profile_at()} makes a fresh constrained fit at each value of a quantity, which tests that value.

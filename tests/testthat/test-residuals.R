@@ -46,12 +46,11 @@ test_that("dose records have no residual, and a binomial curve has those of its 
     start = c(k = 0.5, s = 0.2), lower = 0, data = records, control = ends_only
   )
   expect_like(residuals(x), records$conc - 10 * exp(-coef(x)[["k"]] * records$time), 1e-3)
-  skip_if_not_installed("drc")
-  worms <- drc::earthworms
-  fit <- drc::drm(number / total ~ dose, weights = total, data = worms, fct = drc::LL.3(),
-    type = "binomial"
-  )
-  expect_like(residuals(result_of(fit)), worms$number / worms$total - fitted(fit), 1e-2)
+  model <- as_lik_model(hits ~ dbinom(hits + w, plogis(a)), c(a = 0), data = d)
+  # As the adapter of drm() marks it.
+  model$fitted_type <- "prob"
+  x <- profile_lik(model, control = ends_only)
+  expect_like(residuals(x), with(d, hits / (hits + w) - sum(hits) / sum(hits + w)), 1e-3)
 })
 
 test_that("a glmer() fit has its family, and an impossible mean has a warning", {
