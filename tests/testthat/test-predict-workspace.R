@@ -5,7 +5,7 @@ d <- d[stats::complete.cases(d), ]
 new <- d[c(1L, 5L, 9L), ]
 
 means_of <- function(object, ...) {
-  table <- as.data.frame(summary(quietly(emmeans::emmeans(object, "f", ...))))
+  table <- as.data.frame(summary(suppressMessages(emmeans::emmeans(object, "f", ...))))
   table[match("SE", names(table)) - 1:0]
 }
 
