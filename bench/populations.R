@@ -56,7 +56,7 @@ saturable_study <- function(subjects, times = c(0.5, 1, 2, 4, 8, 12, 16, 24)) {
   }))
 }
 
-# Each has a model of the same name in bench/populations-peer.R.
+# The first word of each name is that of a model in bench/populations-peer.R.
 jobs <- list(
   phenobarbital = list(
     list(
@@ -70,6 +70,11 @@ jobs <- list(
       cp = ~ central / (V * exp(v)), dv ~ dnorm(cp, sigma)
     ),
     start = c(ka = 1.5, CL = 0.04, V = 0.5, sigma = 0.7), data = adults, random = ~ a + c + v || id
+  ),
+  `theophylline in closed form` = list(
+    conc ~ dnorm(Dose / (V * exp(v)) * oral(Time, ka * exp(a), CL / V * exp(c - v)), sigma),
+    start = c(ka = 1.5, CL = 0.04, V = 0.5, sigma = 0.7), data = Theoph,
+    random = ~ a + c + v || Subject
   ),
   saturable = list(
     list(
@@ -108,9 +113,9 @@ show_times <- function() {
     rows <- sparse_study(subjects)
     seconds(function() profile_study(rows), 1L)
   }
-  ours <- mapply(function(job, times) seconds(function() profile_job(job), times), jobs, c(3, 3, 1))
+  ours <- mapply(function(job, times) seconds(function() profile_job(job), times), jobs, c(3, 3, 3, 1))
   ours <- c(ours, ours[["phenobarbital"]], of_size(1000L))
-  peer <- c(vapply(names(jobs), by_nlmixr2, 0), seconds(by_nlme), of_size(100L))
+  peer <- c(vapply(sub(" .*", "", names(jobs)), by_nlmixr2, 0), seconds(by_nlme), of_size(100L))
   job <- c(
     paste0(names(jobs), ", against nlmixr2's fit"), "phenobarbital, against nlme's fit",
     "1,000 subjects, against 100"
@@ -118,12 +123,12 @@ show_times <- function() {
   show_table("Seconds", data.frame(job, ours, peer, ratio = ours / peer))
 }
 
-# How far 31 nodes for each effect would move the ends, as a share of the set's width.
+# How far 25 nodes for each effect would move the ends, as a share of the set's width.
 judge <- function(seed) {
   set.seed(seed)
   x <- suppressWarnings(profile_study(sparse_study(30L), c("CL", "sd_c")))
   sets <- tidy(x)
-  finer <- private$in_rust(private$with_rule(x$model, 31L))$loglik
+  finer <- private$in_rust(private$with_rule(x$model, 25L))$loglik
   move <- function(k) {
     ends <- unlist(sets[k, c("estimate", "conf.low", "conf.high")])
     curve <- x$curve[x$curve$term == sets$term[[k]], ]

@@ -8,7 +8,7 @@ folder <- file.path(pkg$dst_path, "docs")
 dir.create(folder, showWarnings = FALSE)
 stopifnot(file.copy(Sys.glob("docs/*.png"), folder, overwrite = TRUE))
 for (page in Sys.glob("docs/*.md")) {
-  lines <- gsub(".md)", ".html)", readLines(page, encoding = "UTF-8"), fixed = TRUE)
+  lines <- gsub("[.]md(#[^)]*)?[)]", ".html)", readLines(page, encoding = "UTF-8"))
   body <- commonmark::markdown_html(lines[-1L], extensions = "table")
   data <- list(
     pagetitle = sub("^# ", "", lines[[1L]]), body = gsub("<table>", "<table class=table>", body)
