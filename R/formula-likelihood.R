@@ -38,7 +38,8 @@ rows_of.observation_model <- function(model, tape) {
       inputs <- sprintf(".argument%d", seq_along(values))
       code <- density_code(output, scope, stats::setNames(lapply(inputs, as.name), names(values)))
       formula <- traced_formula(
-        code, stats::setNames(values, inputs), tape, is_plain_normal(output), output$elementwise
+        code, stats::setNames(values, inputs), tape, is_plain_normal(output), output$elementwise,
+        if (output$standard %in% of_positive_responses) names(values)
       )
       replace(
         formula, "subjects",
@@ -49,6 +50,8 @@ rows_of.observation_model <- function(model, tape) {
   )
   c(tape_fields(tape), list(formulas = formulas))
 }
+
+of_positive_responses <- c("dbinom", "dgeom", "dnbinom", "dpois", "dexp", "dgamma", "dweibull")
 
 # The density's arguments, on all rows.
 traced_values <- function(output, scope, model, tape) {

@@ -4,13 +4,16 @@
 # error and costs a 95% set half a point of coverage.
 tolerated_shift <- 0.1
 
+# Values and deviances that differ by less than this share count as the same end.
+least_apart <- 0.01
+
 is_approximate <- function(model) {
   chooses_rule(model) || is_latent(model) && !is_case_control(model)
 }
 
 # On each side of each term, the point of the curve that is nearest the cutoff: its `term`,
-# `distance` from the estimate and `deviance`. The `points` begin with the maximum. NULL for an
-# exact model.
+# `distance` from the estimate, and `deviance` as a parabola with its slope would have it. The
+# `points` begin with the maximum. NULL for an exact model.
 ends_of_curves <- function(model, tables, reference, at) {
   if (!is_approximate(model) || !isTRUE(tables$fits$finished)) {
     return(NULL)
@@ -27,9 +30,18 @@ ends_of_curves <- function(model, tables, reference, at) {
   }
   sides <- split(usable, list(curve$term[usable], distance[usable] > 0), drop = TRUE)
   rows <- vapply(sides, function(side) side[which.min(abs(deviance[side] - cutoff))], 0L)
+  # The root of the deviance is nearly straight, so the nearest point gives its slope.
+  flatness <- mapply(function(side, row) {
+    others <- side[abs(distance[side] / distance[[row]] - 1) > least_apart]
+    if (length(others) == 0L || abs(deviance[[row]] / cutoff - 1) > least_apart) {
+      return(1)
+    }
+    pair <- c(row, others[which.min(abs(distance[others] - distance[[row]]))])
+    abs(diff(sqrt(pmax(deviance[pair], 0) / cutoff)) / diff(distance[pair]) * distance[[row]])
+  }, sides, rows)
   list(
     term = curve$term[rows], distance = abs(distance[rows]),
-    deviance = pmax(deviance[rows], cutoff),
+    deviance = pmax(deviance[rows], cutoff) * pmin(flatness, 1),
     points = rbind(tables$fits$parameters, curve$parameters[rows, , drop = FALSE])
   )
 }
@@ -64,7 +76,7 @@ judge_approximation <- function(facts, x) {
     "% of its distance from the estimate."
   )
   advice <- if (chooses_rule(x$model)) {
-    "A subject's effects may have several modes, and the rule covers only one."
+    "No rule serves these data. A subject's effects may have several modes or long tails."
   } else {
     "`profile_calibrate()` allows for that."
   }

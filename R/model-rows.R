@@ -33,8 +33,9 @@ new_table <- function(density, predictors, response, weights) {
 }
 
 # `code` gives the rows' log densities from the `values`. Each of those that varies has one element,
-# or one for each row. If they do not go `by_rows`, the code may use them in any way.
-traced_formula <- function(code, values, tape, is_normal = FALSE, by_rows = TRUE) {
+# or one for each row. If they do not go `by_rows`, the code may use them in any way. `roles`
+# are the values' names as arguments of one of R's densities.
+traced_formula <- function(code, values, tape, is_normal = FALSE, by_rows = TRUE, roles = NULL) {
   as_argument <- function(value) record(tape, "argument", list(value), value_at_point(value))
   moving <- is_normal | by_rows & vapply(values, is_varying, NA)
   values[moving] <- lapply(values[moving], as_argument)
@@ -45,9 +46,13 @@ traced_formula <- function(code, values, tape, is_normal = FALSE, by_rows = TRUE
   list(
     arguments = vapply(if (by_rows) values[moving] else list(densities), id_of, 0L, tape),
     log_densities = id_of(densities, tape), is_normal = is_normal, is_by_rows = by_rows,
-    subjects = integer()
+    subjects = integer(), chances = which(roles[by_rows & moving] == "prob"),
+    positives = which(roles[by_rows & moving] %in% positive_means)
   )
 }
+
+# The arguments of R's densities that set a positive mean.
+positive_means <- c("lambda", "mu", "rate", "scale")
 
 whole_rows <- function(model, control = profile_control()) {
   rows <- rows_of(model, new_tape(model$start, control))

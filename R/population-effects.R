@@ -1,5 +1,5 @@
 # Random effects on a tape, for every model whose likelihood is an integral over each subject's.
-# Such a model has the `nodes` of its rule, and may have `anchors`; see R/population-rule.R.
+# Such a model has the `nodes` of its rule, and may have `anchors`; see R/population-profile.R.
 
 has_rule <- function(model) !is.null(model[["nodes"]])
 

@@ -22,6 +22,9 @@
 #' effects allows does not serve. It also fails if a subject's effects have further modes that
 #' matter, since the rule is centred on one. Fits of `nlme()` and `nlmer()` get the same likelihood.
 #'
+#' The profile takes several passes. `update()` of a run that was stopped begins them again, so give
+#' it a larger `max_seconds`.
+#'
 #' # Methods
 #' * [ranef()] gives each subject's most probable effects with their standard errors. `shrinkage` is
 #'   1 less an effect's spread among the subjects over its standard deviation.

@@ -14,16 +14,17 @@ run_profile <- function(model, quantities, reference, at, control, call, earlier
       tables_in_chunks(model, quantities, reference, at, control, earlier, stopped)
     })
     report_failures(tables, model, names(quantities))
-    list(tables = kept(tables), ends = ends_of_curves(model, tables, reference, at))
+    kept(tables)
   }
   if (chooses_rule(model)) {
-    found <- profile_by_rule(model, run, control, earlier)
+    found <- profile_by_rule(asked, run, control, sum(earlier$spent))
     asked$model$nodes <- found$nodes
+    tables <- found$tables
   } else {
-    found <- run(model, control, earlier)
-    found$tables$approximation <- approximation_errors(model, found$ends, control)
+    tables <- run(model, control, earlier)
+    ends <- ends_of_curves(model, tables, reference, at)
+    tables$approximation <- approximation_errors(model, ends, control)
   }
-  tables <- found$tables
   report_doubts(tables, model)
   if (needs_curve) tables$curve <- tables$curve[0L, ]
   new_result(asked, tables)

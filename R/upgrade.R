@@ -23,7 +23,8 @@ upgrade <- function(x) {
   with_fields_of_format_7(x)
 }
 
-# Format 7 gives each model that has a quadrature rule the number of its `nodes`. An nlme() fit had
+# Format 7 gives each model that has a quadrature rule the number of its `nodes`. A population's
+# rule was scaled otherwise, so its values are not today's to the last digits. An nlme() fit had
 # a linearised likelihood, which is one node's unless the variances follow the fitted values.
 with_fields_of_format_7 <- function(x) {
   model <- x$model
@@ -32,6 +33,7 @@ with_fields_of_format_7 <- function(x) {
   } else if (is_population(model)) {
     x$model$nodes <- model$random$nodes
     x$model$random$nodes <- NULL
+    x$stored$loglik[] <- NA
   } else if (inherits(model, "nonlinear_mixed_model")) {
     sizes <- typical_sizes(model)
     x$model[c("nodes", "kept", "sizes", "modes")] <- list(1L, seq_along(model$y), sizes, NULL)

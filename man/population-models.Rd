@@ -26,6 +26,9 @@ rule moves no end by more than 1\% of its distance from the estimate. The check 
 of \code{\link[=profile_checks]{profile_checks()}} reports what is left, and fails if the finest rule that the number of
 effects allows does not serve. It also fails if a subject's effects have further modes that
 matter, since the rule is centred on one. Fits of \code{nlme()} and \code{nlmer()} get the same likelihood.
+
+The profile takes several passes. \code{update()} of a run that was stopped begins them again, so give
+it a larger \code{max_seconds}.
 }
 
 \section{Methods}{

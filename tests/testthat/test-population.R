@@ -143,6 +143,67 @@ test_that("the rule is made finer where the data need that", {
   expect_close(2 * (heights[[1L]] - heights[-1L]), rep(qchisq(0.95, 1), 2L), 0.02)
 })
 
+test_that("whatever is asked for, the maximum is that of the integral", {
+  skip_on_cran()
+  withr::local_seed(1)
+  rows <- transform(expand.grid(t = 0:1, id = 1:80), g = id %% 2)
+  rows$y <- rpois(160L, exp(0.4 * rows$t - 0.5 + (rnorm(80L) * c(1.5, 0.8))[rows$id]))
+  grid <- seq(-7, 7, 0.05)
+  by_grid <- function(p) {
+    eta <- p[[3L]] + p[[4L]] * rows$t + outer(p[2 - rows$g], grid)
+    sum(log(exp(rowsum(dpois(rows$y, exp(eta), TRUE) + 0 * eta, rows$id)) %*% dnorm(grid) * 0.05))
+  }
+  best <- nlminb(c(1, 1, 0, 0), function(p) -by_grid(p))
+  for (at in list(NULL, 3)) {
+    x <- profile_lik(
+      y ~ dpois(exp(m + s * t + a * g + b * (1 - g))), "s", c(m = 0, s = 0), data = rows,
+      random = ~ a + b || id, at = at
+    )
+    expect_close(coef(x), best$par, 2e-3)
+    expect_lt(abs(logLik(x) + best$objective), 0.05)
+  }
+})
+
+test_that("a binary trait's effects have glmer()'s errors", {
+  skip_if_not_installed("lme4")
+  rows <- transform(lme4::cbpp, herd = factor(herd))
+  fit <- lme4::glmer(cbind(incidence, size - incidence) ~ (1 | herd), rows, binomial, nAGQ = 25)
+  x <- profile_lik(
+    incidence ~ dbinom(size, plogis(m + u)), "m", c(m = 0), data = rows, random = ~ u | herd
+  )
+  expect_close(ranef(x)$std.error, as.data.frame(lme4::ranef(fit))$condsd, 1e-3)
+})
+
+test_that("one quantity's set has the branch on which another effect takes up the spread", {
+  skip_on_cran()
+  for (seed in c(8L, 23L)) {
+    withr::local_seed(seed)
+    rows <- expand.grid(x = c(1, 3, 8, 20), id = 1:12)
+    rows$y <- (20 + rnorm(12L, 0, 4)[rows$id]) * rows$x /
+      (rows$x + 40 * exp(rnorm(12L, 0, 0.8)[rows$id])) + rnorm(48L, 0, 1.2)
+    x <- profile_lik(
+      y ~ dnorm((E + a) * x / (x + K * exp(b)), sigma), "K", c(E = 20, K = 30, sigma = 1.5), 0,
+      data = rows, random = ~ a + b || id
+    )
+    # With one spread held at 0, the model has a single effect.
+    alone <- function(formula, random) {
+      held <- function(value) {
+        start <- c(E = value / 3, K = value, sigma = 1.5)
+        profile_lik(
+          formula, "sigma", start, c(E = 0, K = value, sigma = 0), c(K = value), data = rows,
+          random = random, control = ends_only
+        )
+      }
+      logLik(held(tidy(x)$conf.high))
+    }
+    heights <- c(
+      alone(y ~ dnorm((E + a) * x / (x + K), sigma), ~ a | id),
+      alone(y ~ dnorm(E * x / (x + K * exp(b)), sigma), ~ b | id)
+    )
+    expect_close(2 * (as.double(logLik(x)) - max(heights)), qchisq(0.95, 1), 5e-3)
+  }
+})
+
 test_that("anchors give a coarse rule a fine one's values and gradients, and a true gradient", {
   model <- theoph_model(~ a + b + c || Subject)
   fine <- likelihood_of(with_rule(model, 7L))

@@ -79,6 +79,7 @@ fn formula(given: &Request) -> Formula {
         log_densities: given.count("log_densities") - 1,
         is_normal: given.flag("is_normal"),
         is_by_rows: given.flag("is_by_rows"),
+        ranges: ["chances", "positives"].map(|name| given.indices(name)),
         subjects: given.indices("subjects").into(),
     }
 }

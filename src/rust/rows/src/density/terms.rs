@@ -27,6 +27,21 @@ impl<'g> Terms<'g> {
         Self { log, slopes, weights }
     }
 
+    /// Takes the curvature along the logits of the `arguments` at the first `places`, and along the
+    /// logs of those at the second. Along a probability or a mean itself, a count of 0 has almost
+    /// none.
+    pub fn bend_by_links(
+        &mut self,
+        arguments: &[Term<'g>],
+        [chances, positives]: &[Vec<usize>; 2],
+    ) {
+        let of_logit = |p: Term<'g>| (1.0 - 2.0 * p) / (p * (1.0 - p) + f64::EPSILON);
+        let chances = chances.iter().map(|&k| (k, of_logit(arguments[k])));
+        let positives = positives.iter().map(|&k| (k, 1.0 / (arguments[k] + f64::MIN_POSITIVE)));
+        self.weights
+            .extend(chances.chain(positives).map(|(k, turn)| ([k, k], -turn * self.slopes[k])));
+    }
+
     pub fn all(&self) -> Vec<Term<'g>> {
         let weights = self.weights.iter().map(|weight| weight.1);
         [self.log].into_iter().chain(self.slopes.iter().copied()).chain(weights).collect()

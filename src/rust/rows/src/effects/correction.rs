@@ -1,7 +1,7 @@
 //! A coarse rule's log-likelihood, plus an interpolant of what a finer rule adds to it.
 //!
 //! The interpolant is the mean of a Gaussian process, given values and gradients at some anchors.
-//! It is bounded and levels off far from them, so it makes no maximum of its own out there.
+//! It is squeezed into a range that their values set, and levels off far from them.
 
 use crate::model::{Model, Shape};
 use nalgebra::{DMatrix, DVector};
@@ -17,6 +17,10 @@ const TREND: f64 = 10.0;
 
 /// The variance of the anchors' own errors, in the same unit. It keeps close anchors solvable.
 const NUGGET: f64 = 1e-9;
+
+/// The interpolant stays within the first of these, plus the second times the greatest change among
+/// the anchors. So it cannot make a maximum of its own where the likelihood is low.
+const RANGE: (f64, f64) = (1.0, 2.0);
 
 /// A value with its gradient.
 pub struct Anchor {
@@ -40,6 +44,7 @@ struct Mapped {
 struct Interpolant {
     centre: Vec<f64>,
     scales: Vec<f64>,
+    range: f64,
     anchors: Vec<(Mapped, DVector<f64>)>,
 }
 
@@ -76,13 +81,17 @@ impl Interpolant {
             REACHES * shorter.max(2.0 * error)
         };
         let size = 1 + centre.len();
-        let mut made =
-            Self { scales: (0..size - 1).map(scale).collect(), centre, anchors: Vec::new() };
+        let change = |gap: &Gap| gap.difference.value - gaps[0].difference.value;
+        let changes = gaps.iter().map(|gap| change(gap).abs()).filter(|size| size.is_finite());
+        let range = RANGE.0 + RANGE.1 * changes.fold(0.0, f64::max);
+        let scales = (0..size - 1).map(scale).collect();
+        let mut made = Self { scales, range, centre, anchors: Vec::new() };
         let (mut points, mut seen) = (Vec::new(), Vec::new());
-        for Gap { difference: Anchor { x, value, gradient }, .. } in gaps {
-            let mut point = made.mapped(x);
-            let slopes = gradient.iter().zip(&made.scales).map(|(slope, scale)| slope * scale);
-            let values = [value - gaps[0].difference.value].into_iter().chain(slopes);
+        for gap in gaps {
+            let (mut point, share) = (made.mapped(&gap.difference.x), change(gap) / range);
+            let slopes = gap.difference.gradient.iter().zip(&made.scales);
+            let slopes = slopes.map(|(slope, scale)| slope * scale / (1.0 - share * share));
+            let values = [range * share.atanh()].into_iter().chain(slopes);
             for (rate, value) in point.rates.iter_mut().zip(values) {
                 *rate *= f64::from(value.is_finite());
                 seen.push(if value.is_finite() { value } else { 0.0 });
@@ -116,7 +125,11 @@ impl Interpolant {
         let here = self.mapped(x);
         let parts =
             self.anchors.iter().map(|(anchor, weights)| covariance(&here, anchor) * weights);
-        parts.fold(DVector::zeros(1 + x.len()), |sum, part| sum + part)
+        let mut all = parts.fold(DVector::zeros(1 + x.len()), |sum, part| sum + part);
+        let share = (all[0] / self.range).tanh();
+        all *= 1.0 - share * share;
+        all[0] = self.range * share;
+        all
     }
 }
 

@@ -36,6 +36,8 @@ pub struct Formula {
     pub is_normal: bool,
     /// If not, the one argument is the whole log-likelihood.
     pub is_by_rows: bool,
+    /// The places of those that are probabilities, and of those that are positive.
+    pub ranges: [Vec<usize>; 2],
     /// That of each row, in a model with random effects.
     pub subjects: Arc<[usize]>,
 }
@@ -165,6 +167,9 @@ impl<'a, 'g> Code<'a, 'g> {
             // Unlike the observed information, the expected is positive however bad the fit.
             let precision = 1.0 / inputs[1].square();
             terms.weights = vec![([0, 0], precision), ([1, 1], 2.0 * precision)];
+        }
+        if !formula.subjects.is_empty() {
+            terms.bend_by_links(&inputs, &formula.ranges);
         }
         Output {
             rows: self.calls[formula.log_densities].len,
