@@ -181,26 +181,23 @@ test_that("one quantity's set has the branch on which another effect takes up th
     rows <- expand.grid(x = c(1, 3, 8, 20), id = 1:12)
     rows$y <- (20 + rnorm(12L, 0, 4)[rows$id]) * rows$x /
       (rows$x + 40 * exp(rnorm(12L, 0, 0.8)[rows$id])) + rnorm(48L, 0, 1.2)
-    x <- profile_lik(
-      y ~ dnorm((E + a) * x / (x + K * exp(b)), sigma), "K", c(E = 20, K = 30, sigma = 1.5), 0,
-      data = rows, random = ~ a + b || id
-    )
-    # With one spread held at 0, the model has a single effect.
-    alone <- function(formula, random) {
-      held <- function(value) {
-        start <- c(E = value / 3, K = value, sigma = 1.5)
-        profile_lik(
-          formula, "sigma", start, c(E = 0, K = value, sigma = 0), c(K = value), data = rows,
-          random = random, control = ends_only
-        )
-      }
-      logLik(held(tidy(x)$conf.high))
+    profiled <- function(quantity) {
+      profile_lik(
+        y ~ dnorm((E + a) * x / (x + K * exp(b)), sigma), quantity, c(E = 20, K = 30, sigma = 1.5),
+        0, data = rows, random = ~ a + b || id
+      )
     }
-    heights <- c(
-      alone(y ~ dnorm((E + a) * x / (x + K), sigma), ~ a | id),
-      alone(y ~ dnorm(E * x / (x + K * exp(b)), sigma), ~ b | id)
-    )
-    expect_close(2 * (as.double(logLik(x)) - max(heights)), qchisq(0.95, 1), 5e-3)
+    x <- profiled("K")
+    expect_close(ends_of(x), c(confint(profiled(NULL), "K")), 5e-3)
+    grid <- expand.grid(a = seq(-5, 5, 0.1), b = seq(-5, 5, 0.1))
+    by_grid <- function(p) {
+      means <- t(outer(p[["E"]] + sqrt(p[["var_a"]]) * grid$a, rows$x)) /
+        outer(rows$x, p[["K"]] * exp(sqrt(p[["var_b"]]) * grid$b), `+`)
+      logs <- rowsum(dnorm(rows$y - means, 0, p[["sigma"]], TRUE), rows$id)
+      sum(log(exp(logs) %*% (dnorm(grid$a) * dnorm(grid$b) * 0.01)))
+    }
+    end <- x$curve$parameters[match(tidy(x)$conf.high, x$curve$value), ]
+    expect_close(2 * (by_grid(maximum_of(x)) - by_grid(end)), qchisq(0.95, 1), 5e-3)
   }
 })
 
