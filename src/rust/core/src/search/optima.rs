@@ -4,7 +4,7 @@ use super::ascent::ascend;
 use super::extremes::fits_at_extremes;
 use super::kinks::find_kinks;
 use super::multistart::scatter;
-use super::sample::{around, sample, WALKERS};
+use super::sample::{around, sample, START_FOLDS, WALKERS};
 use super::survey::{subjects, survey, Surveys};
 use super::symmetry::{is_as_high, is_image, screen, Symmetry};
 use crate::heuristic::Heuristic;
@@ -13,7 +13,7 @@ use crate::precision::Accuracy;
 use crate::problem::Problem;
 use crate::sqp::{
     begin, error_bound, is_cancellation, leads_at_infinity, maximise, settle_lead, try_begin,
-    with_apex, Fit, Goal, Stop, Traverse,
+    with_apex, Fit, Goal, Stop, Traverse, FAR_OUT,
 };
 use crate::thresholds::{
     BEYOND_REGION, CLEAR_CHANGE, MOST_TRIES, ON_SLOPES, SMALL_GAIN, VALLEY_DEPTH,
@@ -142,12 +142,15 @@ impl Optima {
     }
 
     /// Whether the region is so unlike an ellipsoid that a profile may have branches of its own: it
-    /// has a plateau, a kink, a rival optimum, a parameter that the data hardly hold, or terms that
+    /// has a plateau, a kink, a rival optimum, a parameter that the data hold hardly or not at all, or terms that
     /// can change places and are not far from merging.
     fn is_irregular(&self, problem: &Problem, surveys: &Surveys) -> bool {
         let top = self.top();
         let is_rival = |fit: &Fit| top.loglik() - fit.loglik() > top.precision().branch_gap();
+        let geometry = top.geometry();
+        let is_idle = |i: usize| geometry.conditional_error(i) > FAR_OUT * geometry.radius()[i];
         surveys.is_weak
+            || (0..top.x().len()).any(is_idle)
             || (surveys.is_shallow && !self.symmetries.is_empty())
             || problem.highest_stall > top.loglik() - self.cutoff
             || self.found.iter().any(|fit| fit.is_on_plateau() || is_rival(fit))
@@ -186,7 +189,7 @@ impl Optima {
                 problem,
                 start,
                 &self.top().warm_start().geometry().marginal_widths(),
-                rivals,
+                (rivals, START_FOLDS),
             );
             for fit in fits_at_extremes(problem, self.top(), &starts)? {
                 self.witnesses.extend(self.is_inside(&fit).then(|| fit.x().clone()));

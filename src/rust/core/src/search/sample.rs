@@ -24,7 +24,7 @@ const STEP_SHARES: [f64; 4] = [1.0, 0.5, 0.2, 0.05];
 const MOST_FOLDS: f64 = 9.0;
 
 /// The standard deviation, in e-folds, by which a user's start is taken to be off.
-const START_FOLDS: f64 = 1.5;
+pub const START_FOLDS: f64 = 1.5;
 
 /// Coordinates without bounds, in which a parameter that is far out moves by e-folds.
 struct Folds {
@@ -64,10 +64,15 @@ impl Folds {
     }
 }
 
-/// The user's start, and `count` points of a Latin hypercube around it, which is measured in e-folds.
-pub fn around(problem: &Problem, start: &Vector, widths: &Vector, count: usize) -> Vec<Vector> {
+/// The user's start, and `count` points of a Latin hypercube around it, with a `spread` in e-folds.
+pub fn around(
+    problem: &Problem,
+    start: &Vector,
+    widths: &Vector,
+    (count, spread): (usize, f64),
+) -> Vec<Vector> {
     let folds = Folds::new(problem, start, widths);
-    let point = |scores: Vector| folds.point(&(folds.of(start) + scores * START_FOLDS));
+    let point = |scores: Vector| folds.point(&(folds.of(start) + scores * spread));
     let points = latin_hypercube(count, start.len(), 0).into_iter().map(point);
     [start.clone()].into_iter().chain(points.map(|x| problem.domain().toward(start, x))).collect()
 }

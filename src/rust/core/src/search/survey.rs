@@ -10,8 +10,8 @@ use crate::heuristic::Heuristic;
 use crate::linear::{Vector, DEPENDENT};
 use crate::precision::Accuracy;
 use crate::problem::{Problem, Subject};
-use crate::sqp::Fit;
-use crate::thresholds::CLEAR_CHANGE;
+use crate::sqp::{appraise, Fit};
+use crate::thresholds::{CLEAR_CHANGE, VALLEY_DEPTH};
 use proflik_model::{watch, Result};
 
 /// The first step aims at this deviance, and each later one multiplies the distance by `GROWTH`.
@@ -122,21 +122,25 @@ fn survey_side(
     let (reference, unit) = (path.reference(), path.scales().unit());
     let ranged = range < WHOLE_RANGE * unit;
     let longest = if ranged { (range / RANGE_STEPS as f64).max(2.0 * unit) } else { f64::INFINITY };
-    let (mut here, mut descending) = (origin.clone(), false);
+    let (mut here, mut descending, mut was_shallow) = (origin.clone(), false, false);
     let mut change = modelled_change(path, origin.warm_start(), side).min(10.0 * unit);
     for step in 0..MOST_STEPS + if ranged { RANGE_STEPS } else { 0 } {
         let stride = Stride { change: side * change, target: None, radii: 10.0, secant: None };
         let Step::To(mut next) = advance(path, &here, &stride, Accuracy::Survey)? else { break };
         let distance = (next.value() - origin.value()).abs() / unit;
-        // So far from the parabola, the curvature that was carried here may hide a way up.
-        if (HOPELESS..distance.powi(2) / WEAK).contains(&reference.deviance(&next)) {
-            *next = path.refit(&next, Accuracy::Exact)?;
+        // After a stretch so far from the parabola, the curvature that was carried may hide a way up.
+        if was_shallow && reference.deviance(&next) > HOPELESS {
+            let promises = |fit: Fit| fit.expected_loglik() > fit.loglik() + VALLEY_DEPTH;
+            if appraise(path.problem(), (*next).clone())?.is_none_or(promises) {
+                *next = path.refit(&next, Accuracy::Exact)?;
+            }
         }
         let (before, deviance) = (reference.deviance(&here), reference.deviance(&next));
         seen.passed.push((next.loglik(), next.warm_start().x().clone()));
         let is_low = distance.powi(2) > WEAK * deviance.max(FIRST_DEVIANCE);
         seen.is_weak |= is_low && deviance < FIRST_DEVIANCE;
-        seen.is_shallow |= is_low && deviance < HOPELESS;
+        was_shallow = is_low && deviance < HOPELESS;
+        seen.is_shallow |= was_shallow;
         // What the slope at the far end would add to the root deviance over the whole step.
         let (run, root) = (next.value() - here.value(), reference.root_deviance(&next));
         let (slope, rise) =

@@ -52,6 +52,7 @@ pub const STATISTICAL: &[(u64, &str)] = &[
     (22_001_143, "a peak between two rising stretches of a traverse"),
     (22_002_869, "the twin of an end that another branch has passed"),
     (22_004_674, "a weight of zero, which leaves a mean without effect"),
+    (41_000_344, "a way up from there that only some values of that mean open"),
 ];
 
 pub const DISGUISED: &[(u64, &str)] = &[
