@@ -82,8 +82,7 @@ frame_names <- function(recipe) {
 }
 
 gives_offset <- function(recipe, frame, offset) {
-  offsets <- frame[frame_names(recipe)[attr(recipe$terms, "offset")]]
-  total <- Reduce(`+`, offsets, numeric(nrow(frame)))
+  total <- offset_in(recipe$terms, frame, frame_names(recipe))
   isTRUE(all.equal(as.double(total), or_each(offset, 0, nrow(frame))))
 }
 
@@ -104,7 +103,7 @@ modes_of_effect <- function(effect, tables) {
 ordinal_thresholds <- function(model, parameters, link, map = diag(length(parameters))) {
   list(
     map = unname(map), columns = match(parameters, model$parameters),
-    distribution = link_distributions[[link]]
+    link = if (link == "logistic") "logit" else link
   )
 }
 

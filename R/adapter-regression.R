@@ -124,9 +124,8 @@ check_same_rows <- function(now, fitted) {
 }
 
 # The sum of the offsets in `terms`, from a frame that may hold those of other formulas too.
-offset_in <- function(terms, frame) {
-  offsets <- as.list(attr(terms, "variables"))[attr(terms, "offset") + 1L]
-  Reduce(`+`, frame[vapply(offsets, deparse1, "")], numeric(nrow(frame)))
+offset_in <- function(terms, frame, columns = variable_labels(terms)) {
+  Reduce(`+`, frame[columns[attr(terms, "offset")]], numeric(nrow(frame)))
 }
 
 # `values`, or `default` for each of `size` rows if the fit has none.

@@ -162,7 +162,7 @@
 #'   the check `ends`, and the true set may reach further. That is commonest with few groups.
 #' * A `glmmTMB()` fit with a `dispformula` may lose digits where a dispersion runs to 0 or
 #'   infinity.
-#' * An `rma.mv()` fit keeps no recipe for its moderators, so `anova()` tests them together.
+#' * `anova()` tests all moderators of an `rma.mv()` fit together.
 #'
 #' @seealso [as_lik_model()] to add a class.
 #' @references

@@ -92,17 +92,19 @@ called_genotypes <- function(genotypes, control) {
     return(called_genotypes(without_people(genotypes, rates == 0, "without calls"), control))
   }
   if (any(used) && any(rates < 1) && !isTRUE(genotypes$vetted)) {
-    check_even_calls(varying, rates, control)
-    check_mean_imputation(varying, control)
+    # It takes a genomic matrix, which most panels pass both checks without.
+    delayedAssign("pair_variance", relationship_variance(varying, control))
+    check_even_calls(varying, rates, pair_variance, control)
+    check_mean_imputation(varying, pair_variance)
   }
   genotypes
 }
 
-check_even_calls <- function(genotypes, rates, control) {
+check_even_calls <- function(genotypes, rates, pair_variance, control) {
   check_failed_samples(genotypes, rates)
   if (length(rates) > 2L) {
     check_batches(genotypes, rates, control)
-    check_rate_spread(genotypes, rates, control)
+    check_rate_spread(genotypes, rates, pair_variance)
   }
 }
 
@@ -181,17 +183,17 @@ most_attenuation <- 0.1
 
 # The diagonal follows the call rates, but people's variances do not. The likelihood weighs that
 # evidence for an h2 of 0 against the relationships, each by its sum of squares.
-check_rate_spread <- function(genotypes, rates, control) {
+check_rate_spread <- function(genotypes, rates, pair_variance) {
   others <- length(rates) - 1L
   chance <- mean(rates) * (1 - mean(rates)) / ncol(genotypes) *
     stats::qchisq(stats::pnorm(chance_errors), others) / others
   uneven <- max(stats::var(rates) - chance, 0) / mean(rates)^2
-  attenuation <- function(pair_variance) uneven / (uneven + others * pair_variance)
+  attenuation <- function(variance) uneven / (uneven + others * variance)
   # Relationships vary least among unrelated people at independent markers.
   if (attenuation(1 / ncol(genotypes)) <= most_attenuation) {
     return(invisible())
   }
-  lost <- attenuation(relationship_variance(genotypes, control))
+  lost <- attenuation(pair_variance)
   if (lost > most_attenuation) {
     refuse_uneven(
       "they run from ", percent(min(rates)), " to ", percent(max(rates)), ", which would lower h2 ",
@@ -209,21 +211,21 @@ relationship_variance <- function(genotypes, control) {
 
 # The factor by which evenly missing calls multiply h2: the slope of the complete relationships on
 # those that are left. Those shrink with the call rate, and gain noise from which calls they have.
-imputation_bias <- function(genotypes, control) {
+imputation_bias <- function(genotypes, pair_variance) {
   rates <- 1 - genotypes$markers$missing
   rate <- mean(rates)
   noise <- mean(rates^2 * (1 - rates^2)) / (length(rates) * rate^2)
-  signal <- 1 - noise / relationship_variance(genotypes, control)
+  signal <- 1 - noise / pair_variance
   # Relationships vary least among unrelated people at independent markers, where this is the rate.
   max(signal * rate / mean(rates^2), rate)
 }
 
-check_mean_imputation <- function(genotypes, control) {
+check_mean_imputation <- function(genotypes, pair_variance) {
   share <- mean(genotypes$markers$missing)
   if (share / (1 - share) <= most_attenuation) {
     return(invisible())
   }
-  bias <- imputation_bias(genotypes, control) - 1
+  bias <- imputation_bias(genotypes, pair_variance) - 1
   if (isTRUE(abs(bias) > most_attenuation)) {
     abort(
       "genotypes", percent(share), " of the calls are missing. Counting each as its marker's mean ",

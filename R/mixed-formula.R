@@ -69,6 +69,14 @@ is_call_to <- function(expression, names) {
   is.call(expression) && is.name(expression[[1L]]) && as.character(expression[[1L]]) %in% names
 }
 
+# What is left of `code` when its outer calls to `operators` are taken apart.
+operands_of <- function(code, operators) {
+  if (!is_call_to(code, operators)) {
+    return(list(code))
+  }
+  unlist(lapply(as.list(code)[-1L], operands_of, operators))
+}
+
 named_by_text <- function(expressions) {
   text <- vapply(expressions, deparse1, "")
   given <- names(expressions)

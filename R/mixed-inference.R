@@ -97,7 +97,7 @@ fitted_means <- function(x, trait, effects, all_coefficients = coefficients_of(x
 
 linear_predictor <- function(design, coefficients) {
   if (!identical(names(coefficients), colnames(design))) {
-    design <- design[, match(names(coefficients), colnames(design)), drop = FALSE]
+    design <- estimated_columns(design, coefficients)
   }
   as.vector(design %*% coefficients)
 }

@@ -50,16 +50,22 @@ latent_covariance <- function(x, picked) {
 
 inverse_links <- list(
   identity = identity, log = exp, probit = stats::pnorm, logit = stats::plogis,
-  cloglog = function(predictors) -expm1(-exp(predictors))
+  cloglog = function(predictors) -expm1(-exp(predictors)),
+  loglog = function(predictors) exp(-exp(-predictors)), cauchit = stats::pcauchy
 )
+
+# A row for each predictor, and a column for each of the classes that the thresholds divide.
+class_probabilities <- function(predictors, thresholds, link) {
+  below <- inverse_links[[link]](outer(-predictors, unname(thresholds), `+`))
+  cbind(below, 1) - cbind(0, below)
+}
 
 # The mean outcome at given linear predictors, or for an ordinal trait each category's probability.
 expected_outcomes <- function(family, predictors, thresholds) {
   if (family$name != "ordinal") {
     return(inverse_links[[family$link]](predictors))
   }
-  above <- stats::pnorm(outer(predictors, unname(thresholds), `-`))
-  `colnames<-`(cbind(1, above) - cbind(above, 0), family$levels$labels)
+  `colnames<-`(class_probabilities(predictors, thresholds, "probit"), family$levels$labels)
 }
 
 expected_scores <- function(expected, family) {

@@ -51,13 +51,7 @@ has_correlations <- function(model, index) {
 
 # NA beside a variance of 0.
 term_correlations <- function(x, index, fit) {
-  shapes <- block_shapes(x$model)
-  entries <- call_rust(
-    rs_extended_point,
-    sizes = shapes$sizes, structures = shapes$structures, point = as.double(maximum_of(x, fit))
-  )
-  positions <- term_positions(index, x$model)
-  covariances <- replace(positions, TRUE, ifelse(is.na(positions), 0, entries[c(positions)]))
+  covariances <- term_covariances(x$model, maximum_of(x, fit))[[index]]
   deviations <- sqrt(diag(covariances))
   deviations[deviations == 0] <- NA
   pmin(pmax(covariances / outer(deviations, deviations), -1), 1)

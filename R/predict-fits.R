@@ -119,11 +119,6 @@ combined_predictions <- function(x, rows, type, asked, labels) {
   one_or_list(stats::setNames(tables, classes))
 }
 
-threshold_distributions <- list(
-  logistic = stats::plogis, gaussian = stats::pnorm, cauchy = stats::pcauchy,
-  extreme = function(value) -expm1(-exp(value)), gumbel = function(value) exp(-exp(-value))
-)
-
 outcome_function <- function(regression, rows, type) {
   cuts <- regression$thresholds
   function(p) {
@@ -131,9 +126,7 @@ outcome_function <- function(regression, rows, type) {
     c(if (type == "link") {
       predictors
     } else if (!is.null(cuts)) {
-      gaps <- outer(-predictors[, 1L], drop(cuts$map %*% p[cuts$columns]), `+`)
-      below <- threshold_distributions[[cuts$distribution]](gaps)
-      cbind(below, 1) - cbind(0, below)
+      class_probabilities(predictors[, 1L], drop(cuts$map %*% p[cuts$columns]), cuts$link)
     } else if (is.null(regression$classes)) {
       link_named(regression$link)$inverse(predictors[, 1L]) *
         (1 - link_named(regression$zero_link)$inverse(predictors[, 2L]))
@@ -264,10 +257,12 @@ model_ranef.least_squares_model <- function(model, x, ...) {
     return(NextMethod())
   }
   if (!has_regression(model)) refuse_unsaved("ranef")
-  total <- deviations_function(model$variances)(maximum_of(x))^2
-  effects <- model_residuals(model, x) * (1 - model$regression$sampling / total)
+  effects <- model_residuals(model, x) * (1 - model$regression$sampling / total_variances(x))
   list(tau2 = data.frame(`(Intercept)` = effects, check.names = FALSE))
 }
+
+# Each study's sampling variance plus tau2.
+total_variances <- function(x) deviations_function(x$model$variances)(maximum_of(x))^2
 
 is_meta_analysis <- function(model) {
   inherits(model, "least_squares_model") && identical(model$variances[[1L]]$kind, "added")

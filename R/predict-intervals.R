@@ -15,7 +15,9 @@ asked_uncertainty <- function(interval, level, se) {
 
 asks_uncertainty <- function(asked) asked$se || asked$interval != "none"
 
-uncertainty_columns <- c("se.fit", "lwr", "upr")
+blank_uncertainty <- function(fit) {
+  matrix(NA_real_, length(fit), 3L, dimnames = list(NULL, c("se.fit", "lwr", "upr")))
+}
 
 asked_columns <- function(table, asked) {
   table[c("fit", if (asked$se) "se.fit", if (asked$interval != "none") c("lwr", "upr"))]
@@ -33,7 +35,7 @@ predictions_with <- function(x, fitted, new_value, asked, output = NULL) {
     return(predictions_with(x$whole, by_names(fitted, x$model$parameters), NULL, asked))
   }
   reference <- plain_reference(x, asked$level)
-  found <- matrix(NA_real_, length(fit), 3L, dimnames = list(NULL, uncertainty_columns))
+  found <- blank_uncertainty(fit)
   if (asked$se) found[, 1L] <- curvature_errors(x, profiled_values(x, fitted, narrow_reference()))
   if (asked$interval == "confidence") found[, -1L] <- profiled_values(x, fitted, reference)[, -1L]
   if (asked$interval == "prediction") {

@@ -94,7 +94,7 @@ are_estimable <- function(design, part) {
 linear_uncertainty <- function(x, part, fit, weights, known, asked) {
   rows <- which(known & is.finite(fit))
   weights <- weights[rows, , drop = FALSE]
-  found <- matrix(NA_real_, length(fit), 3L, dimnames = list(NULL, uncertainty_columns))
+  found <- blank_uncertainty(fit)
   if (asked$interval == "confidence") {
     ends <- distinct_profiles(part, weights, plain_reference(x, asked$level))[, -1L]
     found[rows, -1L] <- ends + fit[rows] - as.vector(weights %*% part$estimates)

@@ -11,10 +11,10 @@ predict_from.mixed_model <- function(model, x, newdata,
   type <- prediction_type(type)
   asked <- asked_uncertainty(interval, level, se.fit)
   new <- new_records(newdata, allow.new.levels, model)
-  if (!asks_uncertainty(asked)) {
-    return(mixed_predictions(x, trait, new, chosen_effects(model, re.form, new), type))
-  }
   effects <- chosen_effects(model, re.form, new)
+  if (!asks_uncertainty(asked)) {
+    return(mixed_predictions(x, trait, new, effects, type))
+  }
   if (asked$interval == "prediction") refuse_new_observation()
   if (has_any(effects) && asked$interval != "none") {
     refuse_random_interval("profile interval", " `se.fit = TRUE` gives its error of prediction.")
@@ -70,14 +70,16 @@ chosen_columns <- function(effects, form) {
   if (!inherits(form, "formula") || length(form) != 2L) {
     refuse_re_form(describe_value(form), effects)
   }
-  for (code in summands_of(form[[2L]])) chosen <- with_term_chosen(chosen, code, effects)
+  for (code in operands_of(form[[2L]], c("+", "("))) {
+    chosen <- with_term_chosen(chosen, code, effects)
+  }
   chosen
 }
 
 # `code` is a bar, or the name of a term.
 with_term_chosen <- function(chosen, code, effects) {
   is_bar <- is_call_to(code, c("|", "||"))
-  for (group in if (is_bar) groupings_in(code[[3L]]) else list(code)) {
+  for (group in if (is_bar) nested_groups(code[[3L]]) else list(code)) {
     index <- Position(function(effect) is_term_of(effect, group, is_bar), effects)
     columns <- if (!is.na(index) && is_bar) bar_columns(code[[2L]], effects[[index]]) else TRUE
     if (is.na(index) || is.null(columns)) refuse_re_form(listing(deparse1(code), 1L, "`"), effects)
@@ -92,19 +94,6 @@ refuse_re_form <- function(given, effects) {
     "such as `~ (1 | g)`, not ", given, ". The terms are ",
     listing(vapply(effects, `[[`, "", "name"), 12L, "`"), "."
   )
-}
-
-summands_of <- function(code) {
-  if (is_call_to(code, c("+", "("))) unlist(lapply(as.list(code)[-1L], summands_of)) else list(code)
-}
-
-# `a / b` stands for `a` and `a:b`.
-groupings_in <- function(code) {
-  if (!is_call_to(code, "/")) {
-    return(list(code))
-  }
-  outer <- groupings_in(code[[2L]])
-  c(outer, call(":", outer[[length(outer)]], code[[3L]]))
 }
 
 # lme4 writes `a / b` as `b:a`, so the order of a grouping's parts does not count.

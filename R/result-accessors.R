@@ -144,8 +144,7 @@ df.residual.lik_profile <- function(object, ...) {
   if (!inherits(x$model, c("glm_model", "mixed_model", "covariance_model", "observation_model"))) {
     refuse_accessor("df.residual", "its model does not define them. See `nobs()` and `glance()`.")
   }
-  model <- x$model
-  stats::setNames(rep_len(model$nobs - model$df, max(1L, length(model$traits))), model$traits)
+  stats::nobs(x) - unname(x$model$df)
 }
 
 #' @rdname lik_profile-accessors

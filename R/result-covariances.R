@@ -72,8 +72,7 @@ model_covariances.least_squares_model <- function(model, x, trait) {
   if (!is_meta_analysis(model)) {
     return(NextMethod())
   }
-  total <- deviations_function(model$variances)(maximum_of(x))^2
-  list(tau2 = lone_variance(max(mean(total - model$variances[[1L]]$covariate), 0)))
+  list(tau2 = lone_variance(max(mean(total_variances(x) - model$variances[[1L]]$covariate), 0)))
 }
 
 lone_variance <- function(variance) matrix(variance, dimnames = rep(list("(Intercept)"), 2L))

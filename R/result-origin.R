@@ -99,11 +99,8 @@ transformed_inputs <- function(formulas, data, env, size, kernels = character())
   operators <- c(
     "+", "-", "*", ":", "/", "^", "(", "|", "||", kernels, names(structure_options), axis_laws
   )
-  operands <- function(code) {
-    if (is_call_to(code, operators)) unlist(lapply(as.list(code)[-1L], operands)) else list(code)
-  }
-  codes <- unlist(lapply(formulas, function(formula) operands(formula[[length(formula)]])))
-  calls <- Filter(is.call, codes)
+  sides <- lapply(formulas, function(formula) formula[[length(formula)]])
+  calls <- Filter(is.call, unlist(lapply(sides, operands_of, operators)))
   variables <- setdiff(all_variables(formulas), ".")
   scope <- list2env(as_columns(as.list(data)[intersect(variables, names(data))]), parent = env)
   by_row <- row_variables(variables, size, scope)
@@ -142,8 +139,6 @@ inputs_of_fit <- function(object, frame = stats::model.frame(object)) {
   found <- or_null(read_from(data, NROW(eval(formula[[2L]], data, env))))
   if (is.null(found)) or_null(read_from(frame, nrow(frame))) else found
 }
-
-is_single_number <- function(value) is.numeric(value) && length(value) == 1L
 
 # Whether `code`, run on the inputs and their copies, gives the column `name` of the model frame.
 gives_fitted_values <- function(code, name, frame, inputs, allowed = unchanged[["rounding"]]) {

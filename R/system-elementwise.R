@@ -53,15 +53,21 @@ read_by_row <- function(code, names) {
 }
 
 # The names with a value for each row: columns, and those of the variables `outside` the tables.
-row_columns <- function(tables, system, outside = list()) {
+row_columns <- function(tables, system, outside = character(), env = emptyenv()) {
   unlist(lapply(tables, function(table) {
     size <- max(0L, vapply(table, NROW, 0))
     if (length(system$rates) > 0L) {
       size <- length(column_named(table, "time"))
     }
-    if (size > 1L) table <- c(table, Filter(is.atomic, outside[!names(outside) %in% names(table)]))
+    table <- c(table, workspace_vectors(outside, size, env))
     names(Filter(function(values) is.null(dim(values)) && length(values) == size, table))
   }))
+}
+
+# The vectors among `names` with a value for each row. Beside a single row they are constants.
+workspace_vectors <- function(names, size, env) {
+  values <- mget(row_variables(names[size > 1L], size, env), env, inherits = TRUE)
+  Filter(function(value) is.null(dim(value)), values)
 }
 
 row_roots <- function(system, columns) {

@@ -37,8 +37,8 @@ read_system <- function(formulas, model, data) {
   lapply(formulas[kinds != "observation"], check_names_known, known, env)
   in_order(system$definitions, names(system$definitions))
   initial_order(system)
-  outside <- lapply(stats::setNames(nm = setdiff(variables_of(formulas), known)), get0, env)
-  roots <- row_roots(system, c(row_columns(tables, system, outside), model$random$effects))
+  outside <- setdiff(variables_of(formulas), known)
+  roots <- row_roots(system, c(row_columns(tables, system, outside, env), model$random$effects))
   system <- with_each_code(system, function(code) for_each_row(code, roots, env))
   sides <- lapply(observations, function(formula) {
     side <- if (length(system$rates) > 0L) for_each_row(formula[[3L]], roots, env)

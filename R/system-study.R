@@ -114,13 +114,10 @@ read_study <- function(data, model, table = "data") {
 
 # A vector of the workspace with a value for each row is a covariate, which new rows must extend.
 workspace_columns <- function(model, columns) {
-  size <- length(columns$time)
   taken <- c(names(columns), parameter_symbols(model), defined_names(model$system))
   names <- setdiff(model$system$variables, taken)
-  names <- names[size > 1L & !tolower(names) %in% c(dosing_columns, "id", "cmt", "time")]
-  home <- environment(model$user$system)
-  values <- lapply(stats::setNames(nm = row_variables(names, size, home)), get, home)
-  Filter(function(value) is.null(dim(value)), values)
+  names <- names[!tolower(names) %in% c(dosing_columns, "id", "cmt", "time")]
+  workspace_vectors(names, length(columns$time), environment(model$user$system))
 }
 
 check_covariate_given <- function(values, name, table) {

@@ -1,7 +1,9 @@
 # Checks of simple arguments, shared by the exported functions.
 
+is_single_number <- function(value) is.numeric(value) && length(value) == 1L
+
 check_number <- function(value, name, lower = -Inf, upper = Inf, whole = FALSE, open = FALSE) {
-  number <- if (is.numeric(value) && length(value) == 1L) value else NA
+  number <- if (is_single_number(value)) value else NA
   inside <- number >= lower & number <= upper & !(open & number %in% c(lower, upper))
   if (!isTRUE(inside & (!whole | number == round(number)))) {
     abort(

@@ -178,7 +178,7 @@ approximation breaks down at some values of the parameters. An end that meets su
 the check \code{ends}, and the true set may reach further. That is commonest with few groups.
 \item A \code{glmmTMB()} fit with a \code{dispformula} may lose digits where a dispersion runs to 0 or
 infinity.
-\item An \code{rma.mv()} fit keeps no recipe for its moderators, so \code{anova()} tests them together.
+\item \code{anova()} tests all moderators of an \code{rma.mv()} fit together.
 }
 }
 

@@ -92,8 +92,7 @@ expect_derivatives <- function(fit) {
 # A quick result of a fit, for the methods that read only its maximum.
 result_of <- function(fit) {
   model <- as_lik_model(fit)
-  control <- profile_control(starts = 1, points = 0)
-  profile_lik(model, utils::tail(estimated_in(model), 1L), control = control)
+  profile_lik(model, utils::tail(estimated_in(model), 1L), control = ends_only)
 }
 
 # The same numbers in any shape, by their mean relative difference.

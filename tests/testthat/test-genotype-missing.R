@@ -98,19 +98,23 @@ test_that("evenly missing calls count as the mean on every route, and print() sa
   expect_equal(sums, breeding_values(x)$estimate, tolerance = 1e-6)
 })
 
+check_evenness <- function(g, control = profile_control()) {
+  check_even_calls(g, 1 - missing_by_person(g), relationship_variance(g, control), control)
+}
+
 test_that("chance variation in call rates is not refused", {
   cases <- expand.grid(people = c(4, 20, 150), markers = c(100, 5000), share = c(0.05, 0.3, 0.6))
   for (case in seq_len(nrow(cases))) {
     complete <- counts[seq_len(cases$people[[case]]), rep_len(1:400, cases$markers[[case]])]
     g <- as_genotypes(with_gaps(complete, cases$share[[case]], case))
-    expect_no_error(check_even_calls(g, 1 - missing_by_person(g), profile_control()))
+    expect_no_error(check_evenness(g))
   }
 })
 
 test_that("varying depth is refused only where the relationships cannot outweigh it", {
   shares <- seq(0.05, 0.4, length.out = 150)
   linked <- as_genotypes(with_gaps(counts[, rep(1:400, 20)], shares))
-  expect_no_error(check_even_calls(linked, 1 - missing_by_person(linked), profile_control()))
+  expect_no_error(check_evenness(linked))
   unlinked <- small_cohort(150L, 8000L, missing = 0)$counts
   expect_refusal(genomic_matrix(with_gaps(unlinked, shares)), "genotypes", "uneven.*would lower h2")
 })
@@ -142,7 +146,8 @@ test_that("evenly missing calls are refused where they would move h2 by over a t
   )
   for (effect in names(panels)) {
     gappy <- with_gaps(panels[[effect]], 0.2, seed = 2L)
-    bias <- imputation_bias(as_genotypes(gappy), profile_control())
+    panel <- as_genotypes(gappy)
+    bias <- imputation_bias(panel, relationship_variance(panel, profile_control()))
     expect_lt(abs(0.5 * bias - expected_h2(gappy, panels[[effect]])), 0.03)
     if (effect == "neither") {
       expect_no_error(genomic_matrix(gappy))

@@ -39,6 +39,15 @@ test_that("VarCorr(), model.frame() and re.form answer as lme4 does", {
   expect_no_match(printed(update(x, quantity = list(h = ~ sqrt(h)))), "variance")
 })
 
+test_that("re.form reads a nested grouping as the model's formula does", {
+  nested <- expand.grid(repeats = 1:2, c = factor(1:2), b = factor(1:2), a = factor(1:5))
+  nested$y <- with(nested, as.integer(a) + sin(rep(1:10, each = 4L)) + cos(rep(1:20, each = 2L)))
+  nested$y <- nested$y + sin(1:40) / 4
+  x <- mixed(y ~ (1 | a / (b / c)), quantity = "a", data = nested)
+  expect_identical(predict(x, re.form = ~ (1 | a / (b / c))), predict(x))
+  expect_identical(predict(x, re.form = ~ (1 | (a / b))), predict(x, re.form = ~ a + a:b))
+})
+
 test_that("the fixed part has its errors, and the profile interval of a coefficient", {
   x <- mixed(y ~ z + twice + f + (1 | g))
   rows <- data.frame(z = 0.7, twice = c(1.4, 1.4, 0), f = "a")
