@@ -16,7 +16,7 @@ macro_rules! heuristics {
 heuristics! {
     Asymptotes FarRestarts Scatter Rounds Copies Reflections Images ParameterSurveys QuantitySurveys
     Sample RangeEnds Probes LowerOptima BoundRestarts SampleRestarts EndScans EndTraverses
-    TopTraverses CurveScans CurveNeighbours Humps Extremes Consistency OtherSheets DefinedPoints
+    TopTraverses CurveScans CurveNeighbours Humps Extremes Consistency OtherSheets Dips DefinedPoints
     GeometricPredictor Interpolation ChordSteps Extensions GeometricSteps QuantisationTest
     CautiousSteps QuantitySteps ResizedSteps EdgeSimplex FarFits FlatDirections
 }

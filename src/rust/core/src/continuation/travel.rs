@@ -3,7 +3,7 @@
 use super::barrier::Cause;
 use super::path::{Path, Traced, ValuedPoint};
 use super::predictor::{advance, Step, Stride};
-
+use crate::heuristic::Heuristic;
 use crate::linear::Vector;
 use crate::precision::{rounding, Accuracy};
 use crate::sqp::Fit;
@@ -145,14 +145,23 @@ pub fn between(
             break;
         }
     }
-    let lower = from.loglik().min(other.loglik());
-    let Some((site, guide)) = best.filter(|(site, _)| site.point.loglik > lower - SITE_LOSS.1)
+    let (lower, higher) =
+        if from.loglik() < other.loglik() { (from, other) } else { (other, from) };
+    let Some((site, guide)) =
+        best.filter(|(site, _)| site.point.loglik > lower.loglik() - SITE_LOSS.1)
     else {
         return travel(path, from, (value, f64::INFINITY), accuracy, &mut |_| ());
     };
     let fit = path.correct(guide, site, accuracy)?;
     if fit.value() != value {
         return travel(path, &fit, (value, f64::INFINITY), accuracy, &mut |_| ());
+    }
+    // A dip between two fits is more often a slip onto a lower branch than a real one.
+    if fit.expected_loglik() < lower.loglik() - 10.0 * fit.precision().branch_gap()
+        && Heuristic::Dips.is_on()
+    {
+        let again = follow(path, higher, value, accuracy)?;
+        return Ok(Solved::at(again.filter(|again| again.loglik() > fit.loglik()).unwrap_or(fit)));
     }
     Ok(Solved::at(fit))
 }

@@ -70,4 +70,5 @@ pub const DISGUISED: &[(u64, &str)] = &[
     (21_004_317, "a plateau that only a second fit finds the way back from"),
     (22_001_413, "a curve whose nodes lie partly on a plateau"),
     (30_000_535, "a point of the curve from an unconfirmed simplex"),
+    (42_001_747, "a point of the curve that slips onto a lower branch"),
 ];
