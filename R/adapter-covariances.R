@@ -62,7 +62,7 @@ quantities_for.covariance_model <- function(model, quantity, units) {
 }
 
 # The request for a model of the rows `y` that has these random effects, and no fixed ones.
-effects_problem <- function(model, y, control, family = list(kind = "gaussian")) {
+effects_problem <- function(model, y, control, family) {
   model$residual <- new_effect("residual", "residual", seq_along(y), NULL)
   model[c("y", "X", "coefficients")] <- list(
     cbind(as.double(y)), as_sparse(matrix(0, length(y), 0L)), no_coefficients
@@ -70,13 +70,14 @@ effects_problem <- function(model, y, control, family = list(kind = "gaussian"))
   mixed_problem(model, control, list(family))
 }
 
-# What Rust needs to lead a likelihood in R off a singular covariance matrix. `units` are as from
-# column_units().
-covariance_fields <- function(model, units) {
-  units_of <- function(block) {
-    list(units = if (block$term > length(units)) 1 else unname(units[[block$term]][block$columns]))
-  }
-  list(sizes = block_sizes(model[["blocks"]]), blocks = lapply(model[["blocks"]], units_of))
+# What Rust needs to lead a search off a singular covariance matrix, with `units` for each block.
+covariance_fields <- function(blocks, units) {
+  list(sizes = block_sizes(blocks), blocks = lapply(units, function(sizes) list(units = sizes)))
+}
+
+# From those of each term's columns, as column_units() gives them.
+units_by_block <- function(blocks, units) {
+  lapply(blocks, function(block) unname(units[[block$term]][block$columns]))
 }
 
 # Each random term's design, as a dense matrix.

@@ -153,5 +153,6 @@ likelihood_of.glmmtmb_model <- function(model) {
       gradient(at$near) * at$slope
     }
   )
-  c(likelihood, covariance_fields(model, column_units(model, model$unit)))
+  blocks <- model[["blocks"]]
+  c(likelihood, covariance_fields(blocks, units_by_block(blocks, column_units(model, model$unit))))
 }

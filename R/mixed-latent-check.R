@@ -48,7 +48,7 @@ ends_of_curves <- function(model, tables, reference, at) {
 
 # For each term: the `shift` of an end, were the likelihood exact, and that as a `share` of the
 # end's distance from the estimate. It is the worse of the two sides.
-approximation_errors <- function(model, ends, control = profile_control()) {
+approximation_errors <- function(model, ends, control) {
   if (!is.null(ends)) {
     end_shifts(ends, call_mixed(rs_latent_errors, model, control, points = c(t(ends$points))))
   }

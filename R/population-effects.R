@@ -30,7 +30,7 @@ grouped_layout <- function(model, units) {
   list(
     subjects = max(subject), count = sum(counts), subject = subject, firsts = before + 1L,
     places = Map(function(slot, first) subject + max(subject) * (first + slot - 1L), slots, before),
-    units = lapply(blocks, function(block) unname(units[[block$term]][block$columns])),
+    units = units_by_block(blocks, units),
     blocks = lapply(blocks, function(block) {
       replace(block, "columns", list(sum(widths[seq_len(block$term - 1L)]) + block$columns))
     })
@@ -153,15 +153,8 @@ compiled_population <- function(code) {
   found
 }
 
-# What Rust needs to lead the search off a singular covariance.
 covariance_space <- function(model) {
-  if (has_rule(model)) {
-    layout <- effect_layout(model)
-    list(
-      sizes = vapply(layout$blocks, function(block) length(block$columns), 0L),
-      blocks = lapply(layout$units, function(units) list(units = units))
-    )
-  }
+  if (has_rule(model)) do.call(covariance_fields, effect_layout(model)[c("blocks", "units")])
 }
 
 # What an `entry` point says of the subjects at each row of `points`.

@@ -100,7 +100,8 @@ profile_by_rule <- function(asked, run, control, spent = 0) {
       needs_pilot <- FALSE
       next
     }
-    rule <- serving_rule(with_rule(model, max(model$nodes, working$nodes)), ends, is_pilot)
+    model$nodes <- max(model$nodes, working$nodes)
+    rule <- serving_rule(model, ends, is_pilot, !is.null(working[["anchors"]]))
     if (rule$nodes != model$nodes) working$anchors <- NULL
     model$nodes <- rule$nodes
     heights <- heights_at(working, rbind(ends$points, pilot_ends$points[1L, ]))
@@ -152,10 +153,10 @@ afresh <- function(tables) {
 # `spending(work)` gives `work` the control with what is left of its budget, and makes the tables
 # that it returns count all calls so far.
 new_budget <- function(control, extra_calls) {
-  deadline <- proc.time()[["elapsed"]] + control$max_seconds
+  deadline <- deadline_of(control)
   spent <- c(evaluations = 0L, quantity_evaluations = 0L)
   list(spending = function(work) {
-    control$max_seconds <- max(deadline - proc.time()[["elapsed"]], 0)
+    control$max_seconds <- max(deadline - as.double(Sys.time()), 0)
     control$max_calls <- max(control$max_calls + extra_calls - sum(spent), 1)
     tables <- work(control)
     if (nrow(tables$fits) > 0L) {

@@ -38,7 +38,8 @@ worst_share <- function(ends, errors) max(errors / ends$deviance, 0, na.rm = TRU
 # The coarsest rule from the model's own that a finer one confirms at the `ends`, or else the last
 # that can be checked. It gives its `nodes`, its `heights`, and those of the rule that is the
 # `check`. Two neighbouring rules may agree by chance, so only a pilot trusts the next, and less.
-serving_rule <- function(model, ends, is_pilot) {
+# A rule that `is_chosen` by one pilot is not checked by the next.
+serving_rule <- function(model, ends, is_pilot, is_chosen) {
   rules <- rules_of(model)
   known <- list()
   heights <- function(index) {
@@ -50,7 +51,7 @@ serving_rule <- function(model, ends, is_pilot) {
   allowed <- (tolerated_by_rule - tolerated_by_anchors) / (1 + is_pilot)
   last <- length(rules) - 1L
   for (index in seq(min(findInterval(model$nodes, rules), last), last)) {
-    check <- heights(min(index + 2L - is_pilot, length(rules)))
+    check <- heights(min(index + if (is_pilot) !is_chosen else 2L, length(rules)))
     is_level <- !isTRUE(abs(heights(index)[[1L]] - check[[1L]]) > tolerated_height)
     if (is_level && worst_share(ends, fall_errors(heights(index), check)) <= allowed) break
   }

@@ -88,7 +88,7 @@ impl Conditional {
                 parts: outputs.iter().zip(&derivatives).map(part).collect(),
                 columns: vec![vec![0.0; effects[0].len()]; 1 + derivatives[0].len()],
                 effects: count,
-                is_rough: outputs[..spec.formulas.len()].iter().any(Output::is_rough),
+                is_rough: code.is_rough(spec, &outputs),
                 evaluator,
             }
         };

@@ -121,8 +121,11 @@ impl<'a, 'g> Code<'a, 'g> {
         Evaluator::new(self.graph, &self.inputs, &self.solutions, phases)
     }
 
-    pub fn has_rough_solution(&self) -> bool {
-        self.solutions.iter().any(|one| matches!(&one.source, Source::Equations(s) if s.is_rough))
+    /// Whether the formulas among its `outputs`, or any differential equations, can jump or have kinks.
+    pub fn is_rough(&self, spec: &Spec, outputs: &[Output<'g>]) -> bool {
+        let logs = Vec::from_iter(outputs[..spec.formulas.len()].iter().map(|one| one.terms.log));
+        let is_rough = |one: &Solution| matches!(&one.source, Source::Equations(s) if s.is_rough);
+        Ancestry::of(self.graph, &logs).is_rough() || self.solutions.iter().any(is_rough)
     }
 
     fn value_of(&self, graph: &'g Graph, call: &Call, parameters: &[Term<'g>]) -> Option<Term<'g>> {
@@ -177,11 +180,5 @@ impl<'a, 'g> Code<'a, 'g> {
             terms: terms.replaced(&pairs),
             subjects: formula.subjects.clone(),
         }
-    }
-}
-
-impl Output<'_> {
-    pub fn is_rough(&self) -> bool {
-        Ancestry::of(self.terms.log.graph, &[self.terms.log]).is_rough()
     }
 }

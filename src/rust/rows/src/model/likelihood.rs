@@ -92,8 +92,7 @@ impl Rows {
         let code = Code::read(graph, &spec.tape)?;
         let outputs = code.outputs(spec);
         let is_by_rows = spec.formulas.iter().all(|formula| formula.is_by_rows);
-        let is_rough = outputs[..spec.formulas.len()].iter().any(Output::is_rough)
-            || code.has_rough_solution();
+        let is_rough = code.is_rough(spec, &outputs);
         let sums =
             outputs.iter().map(|output| graph.map(&Map::Sum, output.terms.log, [output.rows, 1]));
         let sum = sums.fold(graph.number(0.0), |total, sum| total + sum);

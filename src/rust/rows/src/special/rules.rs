@@ -6,6 +6,10 @@ use proflik_model::Random;
 /// No rule has so many nodes along one variable, so a greater number is the size of a sample.
 const MOST_ALONG: usize = 1000;
 
+/// A product rule drops the nodes in its corners that weigh less than this, and less than the
+/// furthest on an axis.
+const LEAST_WEIGHT: f64 = 1e-9;
+
 /// The nodes and weights, which sum to 1, of a symmetric law's rule, from the coefficients of its
 /// polynomials' `recurrence` (Golub and Welsch 1969). The weights come from the polynomials, since
 /// eigenvectors would leave the smallest no digits.
@@ -53,12 +57,15 @@ pub fn normal_rule(nodes: usize, dimensions: usize) -> Vec<(Vec<f64>, f64)> {
     let line = Vec::from_iter(
         line.iter().zip(line.iter().rev()).map(|(a, b)| ((a.0 - b.0) / 2.0, (a.1 + b.1) / 2.0)),
     );
-    (0..dimensions).fold(vec![(Vec::new(), 1.0)], |rule, _| {
+    let least = (line[0].1 * line[nodes / 2].1.powi(dimensions as i32 - 1)).min(LEAST_WEIGHT);
+    let mut rule = (0..dimensions).fold(vec![(Vec::new(), 1.0)], |rule, _| {
         let extended = |(node, weight): &(Vec<f64>, f64)| {
             Vec::from_iter(line.iter().map(|(z, w)| ([&node[..], &[*z]].concat(), weight * w)))
         };
         rule.iter().flat_map(extended).collect()
-    })
+    });
+    rule.retain(|node| node.1 > 0.5 * least);
+    rule
 }
 
 /// The log of a sum of exponentials, and each one's share of it in place of its log.

@@ -126,14 +126,6 @@ impl Sparse {
         self.rows(column).iter().zip(values).map(|(&row, &value)| (row as usize, value))
     }
 
-    /// Gives the entries other values, in the order in which they were added.
-    pub fn refill(&mut self, values: impl Iterator<Item = f64>) {
-        let count = self.entries();
-        self.values.clear();
-        values.for_each(|value| self.values.push(value));
-        assert_eq!(self.values.len(), count, "a value for each entry");
-    }
-
     /// Every entry as (row, column, value).
     pub fn triplets(&self) -> impl Iterator<Item = (usize, usize, f64)> + '_ {
         (0..self.width()).flat_map(|j| self.column(j).map(move |(i, value)| (i, j, value)))

@@ -42,8 +42,8 @@ pub trait Conditional {
     /// Evaluates it at trial values.
     fn loglik(&mut self, values: &[f64]) -> Result<f64>;
 
-    /// Adopts the latest trial. Gives its log-likelihood as later trials will see it, and the modes
-    /// of the model that is linear about it.
+    /// Adopts the latest trial. Gives its log-likelihood, and the modes of the model that is linear
+    /// about it.
     fn linearise(&mut self, at: &Effects) -> Result<Option<(f64, Effects)>>;
 }
 
