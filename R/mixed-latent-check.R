@@ -7,11 +7,14 @@ tolerated_shift <- 0.1
 # Values and deviances that differ by less than this share count as the same end.
 least_apart <- 0.01
 
+# An end's deviance is far nearer the cutoff than this share, and few other points' are.
+on_cutoff <- 1e-4
+
 is_approximate <- function(model) {
   chooses_rule(model) || is_latent(model) && !is_case_control(model)
 }
 
-# On each side of each term, the point of the curve that is nearest the cutoff: its `term`,
+# On each side of each term, the curve's points on the cutoff, or else the nearest: their `term`,
 # `distance` from the estimate, and `deviance` as a parabola with its slope would have it. The
 # `points` begin with the maximum. NULL for an exact model.
 ends_of_curves <- function(model, tables, reference, at) {
@@ -29,10 +32,15 @@ ends_of_curves <- function(model, tables, reference, at) {
     return(NULL)
   }
   sides <- split(usable, list(curve$term[usable], distance[usable] > 0), drop = TRUE)
-  rows <- vapply(sides, function(side) side[which.min(abs(deviance[side] - cutoff))], 0L)
+  rows <- lapply(sides, function(side) {
+    misses <- abs(deviance[side] / cutoff - 1)
+    side[misses == min(misses) | misses < on_cutoff]
+  })
+  sides <- rep(sides, lengths(rows))
+  rows <- unlist(rows, use.names = FALSE)
   # The root of the deviance is nearly straight, so the nearest point gives its slope.
   flatness <- mapply(function(side, row) {
-    others <- side[abs(distance[side] / distance[[row]] - 1) > least_apart]
+    others <- side[which(abs(distance[side] / distance[[row]] - 1) > least_apart)]
     if (length(others) == 0L || abs(deviance[[row]] / cutoff - 1) > least_apart) {
       return(1)
     }

@@ -36,13 +36,12 @@ with_anchors <- function(working, model, ends, heights, errors) {
 
 # The ends of the quantities and of every parameter, from one start. The latter span the region, so
 # a rule that serves them also serves the estimates and any further work on the result.
-pilot_tables <- function(working, asked, control) {
+pilot_tables <- function(working, asked, control, earlier) {
   parameters <- quantities_for(working, estimated_in(working), NULL)$quantities
   reference <- if (is_calibrated(asked$reference)) plain_reference(asked) else asked$reference
   control[c("starts", "points", "trace")] <- list(1L, 1L, FALSE)
-  suppressWarnings(
-    profile_tables(working, with_defaults(asked$quantities, parameters), reference, NULL, control)
-  )
+  quantities <- with_defaults(asked$quantities, parameters)
+  suppressWarnings(profile_tables(working, quantities, reference, NULL, control, earlier = earlier))
 }
 
 # As earlier_work(). One parameter's path may lead to another branch of a quantity's profile.
@@ -71,13 +70,13 @@ profile_by_rule <- function(asked, run, control, spent = 0) {
   budget <- new_budget(control, spent)
   needs_pilot <- TRUE
   pilot_ends <- NULL
-  pilot <- NULL
+  pilot <- higher <- NULL
   for (pass in seq_len(most_passes[["all"]])) {
     is_last <- pass == most_passes[["all"]]
     is_pilot <- needs_pilot && !is_last
     tables <- unless_too_coarse(working, is_last, budget$spending(function(control) {
       if (is_pilot) {
-        pilot_tables(working, asked, control)
+        pilot_tables(working, asked, control, seen_by(higher, working))
       } else {
         run(working, control, seen_by(pilot, working), afresh)
       }
@@ -113,10 +112,11 @@ profile_by_rule <- function(asked, run, control, spent = 0) {
     if (is_last || !is_pilot && !has_moved && gap <= tolerated_by_anchors) {
       errors <- fall_errors(heights, rule$check) + mode_errors(model, ends$points)
       tables$approximation <- end_shifts(ends, errors)
+      tables$caveats <- rbind(tables$caveats, height_caveat(rule))
       tables <- raised_by(tables, rule$heights[[1L]] - heights[[1L]])
       break
     }
-    if (has_moved) working$start[] <- ends$points[1L, ]
+    if (has_moved) higher <- tables
     working$passes <- working$passes + 1L
     is_large <- gap > small_difference * sqrt(effect_layout(model)$subjects)
     # The curves of chosen values lack the ends, so the pilot's must stand for them.

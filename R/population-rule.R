@@ -10,7 +10,7 @@ tolerated_height <- 0.05
 
 # Nodes along each effect, of which one is Laplace's approximation, and the most in all. Where that
 # leaves no two rules to check one by, samples of the last sizes stand in.
-rule_nodes <- c(1L, 3L, 5L, 7L, 11L, 15L, 21L, 31L, 45L, 65L)
+rule_nodes <- c(1L, 3L, 5L, 7L, 11L, 15L, 21L, 31L, 45L, 65L, 95L, 141L)
 most_nodes <- 20000
 sampled_nodes <- c(1024L, 4096L)
 
@@ -55,7 +55,20 @@ serving_rule <- function(model, ends, is_pilot, is_chosen) {
     is_level <- !isTRUE(abs(heights(index)[[1L]] - check[[1L]]) > tolerated_height)
     if (is_level && worst_share(ends, fall_errors(heights(index), check)) <= allowed) break
   }
+  # The last rule has only its neighbour to check it, so their difference counts double.
+  if (index == last && !is_pilot) check <- 2 * check - heights(index)
   list(nodes = rules[[index]], heights = heights(index), check = check)
+}
+
+# A row of a result's `caveats`, if even the last `rule` leaves the maximum's height in doubt.
+height_caveat <- function(rule) {
+  error <- abs(rule$heights[[1L]] - rule$check[[1L]])
+  if (isTRUE(error > tolerated_height)) {
+    data.frame(fit = 1L, check = "height", detail = paste0(
+      "The finest quadrature rule may leave the log-likelihood off by about ", signif(error, 1L),
+      ", which matters to `anova()` and `AIC()`."
+    ))
+  }
 }
 
 # A subject far from the others shows only once the effects are given so many times their spread.

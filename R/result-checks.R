@@ -20,7 +20,8 @@
 #' * `probes`, for the iterative back end: their error at each end is below a tenth of the standard
 #'   error.
 #'
-#' A model may add its own, such as `spike` for the unbounded ML likelihood of a singular matrix.
+#' A model may add its own, such as `spike` for the unbounded ML likelihood of a singular matrix,
+#' or `height` where a population's log-likelihood is not known to 0.05.
 #'
 #' @param x A [lik_profile].
 #' @return A data frame of `term`, `check`, `ok` and `detail`. `ok` is `NA` for a check that the

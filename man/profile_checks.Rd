@@ -37,7 +37,8 @@ or non-smooth quantity and a set in pieces call for \code{\link[=profile_calibra
 error.
 }
 
-A model may add its own, such as \code{spike} for the unbounded ML likelihood of a singular matrix.
+A model may add its own, such as \code{spike} for the unbounded ML likelihood of a singular matrix,
+or \code{height} where a population's log-likelihood is not known to 0.05.
 }
 \examples{
 no_events <- function(p) dbinom(0, 20, p[["risk"]], log = TRUE)

@@ -201,6 +201,29 @@ test_that("one quantity's set has the branch on which another effect takes up th
   }
 })
 
+test_that("a height that no rule gets right fails a check, and a size may be infinite", {
+  skip_on_cran()
+  withr::local_seed(3)
+  rows <- expand.grid(t = -1:1, id = 1:300)
+  rows$y <- pmin(rweibull(900L, 8, exp(0.3 + rnorm(300L)[rows$id] - 0.1 * rows$t)), 1.2)
+  x <- profile_lik(
+    above(y, 1.2) ~ dweibull(k, exp(m + a + s * t)), "s", c(k = 2, m = 0, s = 0), c(k = 0),
+    data = rows, random = ~ a | id, control = ends_only
+  )
+  p <- as.list(coef(x))
+  grid <- seq(-7, 7, 0.005)
+  log_hazards <- p$k * (log(rows$y) - outer(p$m + p$s * rows$t, p$sd_a * grid, `+`))
+  logs <- (rows$y < 1.2) * (log(p$k / rows$y) + log_hazards) - exp(log_hazards)
+  exact <- sum(log(exp(rowsum(logs, rows$id)) %*% dnorm(grid) * 0.005))
+  expect_identical("height" %in% profile_checks(x)$check, abs(c(logLik(x)) - exact) > 0.05)
+  rows <- transform(rows[1:45, ], y = rep(c(3, 4, 5, 9, 8, 10), length.out = 45L))
+  x <- profile_lik(
+    y ~ dnbinom(size, mu = exp(m + a)), "size", c(size = 5, m = 1), c(size = 0), data = rows,
+    random = ~ a | id
+  )
+  expect_identical(tidy(x)$conf.high, Inf)
+})
+
 test_that("anchors give a coarse rule a fine one's values and gradients, and a true gradient", {
   model <- theoph_model(~ a + b + c || Subject)
   fine <- likelihood_of(with_rule(model, 7L))

@@ -121,7 +121,8 @@ impl<'a, 'g> Code<'a, 'g> {
         Evaluator::new(self.graph, &self.inputs, &self.solutions, phases)
     }
 
-    /// Whether the formulas among its `outputs`, or any differential equations, can jump or have kinks.
+    /// Whether the formulas among its `outputs`, or any differential equations, can jump or have
+    /// kinks.
     pub fn is_rough(&self, spec: &Spec, outputs: &[Output<'g>]) -> bool {
         let logs = Vec::from_iter(outputs[..spec.formulas.len()].iter().map(|one| one.terms.log));
         let is_rough = |one: &Solution| matches!(&one.source, Source::Equations(s) if s.is_rough);
