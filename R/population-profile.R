@@ -44,93 +44,131 @@ pilot_tables <- function(working, asked, control, earlier) {
   suppressWarnings(profile_tables(working, quantities, reference, NULL, control, earlier = earlier))
 }
 
-# As earlier_work(). One parameter's path may lead to another branch of a quantity's profile.
-seen_by <- function(tables, working) {
-  if (!isTRUE(tables$fits$finished)) {
+# As earlier_work(), from the tables of the latest pilot and the latest whole pass, the newer first.
+# What one pass has found, such as a piece or a branch on another parameter's path, no later one may
+# lose. The search itself is made again.
+seen_in <- function(passes, working) {
+  passes <- Filter(function(tables) isTRUE(tables$fits$finished), passes)
+  if (length(passes) == 0L) {
     return(list())
   }
-  tables$seeds <- list(parameters = rbind(tables$seeds$parameters, tables$curve$parameters))
-  tables$search$loglik <- heights_at(working, tables$search$optima)
-  earlier_work(tables, same_terms = FALSE)
-}
-
-# The coarse rule with more nodes, and no anchors.
-finer_working <- function(working) {
-  rules <- rules_of(working)
-  nodes <- rules[[min(match(working$nodes, rules) + 1L, length(rules) - 1L)]]
-  replace(working, c("nodes", "anchors", "passes"), list(nodes, NULL, 0L))
+  points <- lapply(passes, function(tables) {
+    rbind(tables$search$optima, tables$seeds$parameters, tables$curve$parameters)
+  })
+  search <- replace(passes[[1L]]$search, "tried", 1L)
+  search$loglik <- heights_at(working, search$optima)
+  seeds <- list(parameters = do.call(rbind, points))
+  earlier_work(list(search = search, seeds = seeds), same_terms = FALSE)
 }
 
 # The `tables` of what was `asked`, and the `nodes` of the rule whose likelihood they have. `run`
 # makes a whole pass. An earlier run that was stopped had `spent` so many calls, and they are
 # made again.
+#
+# The `state` has the `model` with the fine rule, the `working` one and its `passes` so far, the
+# `latest` tables of each kind, the `pilot_ends`, and whether the next pass `is_pilot`.
 profile_by_rule <- function(asked, run, control, spent = 0) {
-  model <- asked$model
-  working <- replace(model, c("nodes", "passes"), list(first_rule(model), 0L))
+  state <- list(
+    model = asked$model, working = with_rule(asked$model, first_rule(asked$model)), passes = 0L,
+    latest = list(), is_pilot = TRUE
+  )
   budget <- new_budget(control, spent)
-  needs_pilot <- TRUE
-  pilot_ends <- NULL
-  pilot <- higher <- NULL
   for (pass in seq_len(most_passes[["all"]])) {
     is_last <- pass == most_passes[["all"]]
-    is_pilot <- needs_pilot && !is_last
-    tables <- unless_too_coarse(working, is_last, budget$spending(function(control) {
-      if (is_pilot) {
-        pilot_tables(working, asked, control, seen_by(higher, working))
-      } else {
-        run(working, control, seen_by(pilot, working), afresh)
-      }
+    if (is_last) state$is_pilot <- FALSE
+    tables <- unless_too_coarse(state$working, is_last, budget$spending(function(control) {
+      pass_tables(state, asked, run, control)
     }))
-    if (is.null(tables)) {
-      working <- finer_working(working)
-      needs_pilot <- TRUE
-      next
+    state <- if (is.null(tables)) {
+      with_finer_working(state)
+    } else {
+      after_pass(state, tables, asked, is_last)
     }
-    ends <- if (is_pilot || is.null(asked$at)) ends_of_curves(model, tables, asked$reference, NULL)
-    if (is_pilot) {
-      pilot_ends <- ends
-      pilot <- tables
-    } else if (is.null(ends) && isTRUE(tables$fits$finished) && !is.null(pilot_ends)) {
-      ends <- pilot_ends
-      ends$points[1L, ] <- tables$fits$parameters
-    }
-    if (is.null(ends)) {
-      if (!is_pilot) break
-      needs_pilot <- FALSE
-      next
-    }
-    model$nodes <- max(model$nodes, working$nodes)
-    rule <- serving_rule(model, ends, is_pilot, !is.null(working[["anchors"]]))
-    if (rule$nodes != model$nodes) working$anchors <- NULL
-    model$nodes <- rule$nodes
-    heights <- heights_at(working, rbind(ends$points, pilot_ends$points[1L, ]))
-    has_moved <- !is.null(pilot_ends) &&
-      isTRUE(heights[[1L]] - heights[[length(heights)]] > other_maximum)
-    heights <- heights[seq_len(nrow(ends$points))]
-    errors <- fall_errors(heights, rule$heights)
-    gap <- worst_share(ends, errors)
-    if (is_last || !is_pilot && !has_moved && gap <= tolerated_by_anchors) {
-      errors <- fall_errors(heights, rule$check) + mode_errors(model, ends$points)
-      tables$approximation <- end_shifts(ends, errors)
-      tables$caveats <- rbind(tables$caveats, height_caveat(rule))
-      tables <- raised_by(tables, rule$heights[[1L]] - heights[[1L]])
-      break
-    }
-    if (has_moved) higher <- tables
-    working$passes <- working$passes + 1L
-    is_large <- gap > small_difference * sqrt(effect_layout(model)$subjects)
-    # The curves of chosen values lack the ends, so the pilot's must stand for them.
-    needs_pilot <- has_moved ||
-      gap > if (is.null(asked$at)) far_from_anchors else tolerated_by_anchors
-    if (is_large || working$passes >= most_passes[["each"]] && gap > tolerated_by_anchors) {
-      working <- finer_working(working)
-      needs_pilot <- TRUE
-      if (is_large) model$nodes <- asked$model$nodes
-    } else if (working$nodes < model$nodes) {
-      working <- with_anchors(working, model, ends, rule$heights, errors)
-    }
+    if (!is.null(state[["tables"]])) break
   }
-  list(tables = tables, nodes = max(model$nodes, working$nodes))
+  list(tables = state$tables, nodes = max(state$model$nodes, state$working$nodes))
+}
+
+pass_tables <- function(state, asked, run, control) {
+  if (!state$is_pilot) {
+    return(run(state$working, control, seen_in(state$latest, state$working), afresh))
+  }
+  whole <- state$latest[names(state$latest) == "whole"]
+  pilot_tables(state$working, asked, control, seen_in(whole, state$working))
+}
+
+# The coarse rule gets more nodes, and begins again with a pilot.
+with_finer_working <- function(state) {
+  rules <- rules_of(state$model)
+  nodes <- rules[[min(match(state$working$nodes, rules) + 1L, length(rules) - 1L)]]
+  state$working <- with_rule(state$model, nodes)
+  replace(state, c("passes", "is_pilot"), list(0L, TRUE))
+}
+
+# The ends by which a pass is judged. Where its curves lack them, the pilot's stand in.
+ends_of_pass <- function(state, tables, asked) {
+  ends <- if (state$is_pilot || is.null(asked$at)) {
+    ends_of_curves(state$model, tables, asked$reference, NULL)
+  }
+  if (is.null(ends) && !state$is_pilot && isTRUE(tables$fits$finished)) {
+    ends <- state[["pilot_ends"]]
+    if (!is.null(ends)) ends$points[1L, ] <- tables$fits$parameters
+  }
+  ends
+}
+
+# The state after a pass. It has `tables` once no further pass is needed.
+after_pass <- function(state, tables, asked, is_last) {
+  kind <- if (state$is_pilot) "pilot" else "whole"
+  state$latest <- c(stats::setNames(list(tables), kind), state$latest[names(state$latest) != kind])
+  ends <- ends_of_pass(state, tables, asked)
+  if (state$is_pilot) state$pilot_ends <- ends
+  if (is.null(ends)) {
+    return(replace(state, c("tables", "is_pilot"), list(if (!state$is_pilot) tables, FALSE)))
+  }
+  found <- against_fine_rule(state, ends)
+  if (found$nodes != state$model$nodes) state$working$anchors <- NULL
+  state$model$nodes <- found$nodes
+  is_settled <- !any(state$is_pilot, found$has_moved, found$gap > tolerated_by_anchors)
+  if (!is_settled && !is_last) {
+    return(with_correction(state, ends, found, asked))
+  }
+  errors <- fall_errors(found$working, found$check) + mode_errors(state$model, ends$points)
+  tables$approximation <- end_shifts(ends, errors)
+  tables$caveats <- rbind(tables$caveats, height_caveat(found))
+  replace(state, "tables", list(raised_by(tables, found$heights[[1L]] - found$working[[1L]])))
+}
+
+# What serving_rule() gives, with the `working` model's heights, their `errors` and the worst share
+# as the `gap`, and whether the maximum `has_moved` from the pilot's.
+against_fine_rule <- function(state, ends) {
+  working <- state$working
+  model <- with_rule(state$model, max(state$model$nodes, working$nodes))
+  rule <- serving_rule(model, ends, state$is_pilot, !is.null(working[["anchors"]]))
+  heights <- heights_at(working, rbind(ends$points, state[["pilot_ends"]]$points[1L, ]))
+  own <- seq_len(nrow(ends$points))
+  errors <- fall_errors(heights[own], rule$heights)
+  c(rule, list(
+    working = heights[own], errors = errors, gap = worst_share(ends, errors),
+    has_moved = isTRUE(heights[[1L]] - heights[-own] > other_maximum)
+  ))
+}
+
+# The state with anchors for what was `found` at the `ends`, or else with a finer coarse rule.
+with_correction <- function(state, ends, found, asked) {
+  state$passes <- state$passes + 1L
+  if (found$gap > small_difference * sqrt(effect_layout(state$model)$subjects)) {
+    # The fine rule was chosen for ends that lie far from the true ones.
+    return(with_finer_working(replace(state, "model", list(asked$model))))
+  }
+  if (state$passes >= most_passes[["each"]] && found$gap > tolerated_by_anchors) {
+    return(with_finer_working(state))
+  }
+  if (state$working$nodes < state$model$nodes) {
+    state$working <- with_anchors(state$working, state$model, ends, found$heights, found$errors)
+  }
+  limit <- if (is.null(asked$at)) far_from_anchors else tolerated_by_anchors
+  replace(state, "is_pilot", found$has_moved || found$gap > limit)
 }
 
 # With fewer nodes than this, a rule may have a pole that the likelihood lacks.

@@ -224,6 +224,21 @@ test_that("a height that no rule gets right fails a check, and a size may be inf
   expect_identical(tidy(x)$conf.high, Inf)
 })
 
+test_that("a piece that one pass finds stays in the set", {
+  skip_on_cran()
+  withr::local_seed(3)
+  rows <- expand.grid(t = c(-1, -0.5, 0, 0.5, 1), id = 1:30)
+  rows <- transform(rows, x1 = rnorm(150L), x2 = rnorm(30L)[id])
+  effects <- rnorm(30L, 0, 0.8)[rows$id] + rnorm(30L, 0, 0.7)[rows$id] * rows$t
+  rows$y <- rbinom(150L, 1L, plogis(0.7 * rows$x1 + 1.1 * rows$x2 + effects))
+  x <- profile_lik(
+    y ~ dbinom(1, plogis(m + a + b * t + s * (x1 * exp(-4 * w^2) + x2 * exp(-4 * (w - 1)^2)))),
+    "w", c(m = 0, s = 0.5, w = 0.1), c(w = 0), c(w = 1), data = rows, random = ~ a + b || id
+  )
+  expect_true(all(profile_at(x, 0:1)$inside))
+  expect_identical(range(ends_of(x)), c(0, 1))
+})
+
 test_that("anchors give a coarse rule a fine one's values and gradients, and a true gradient", {
   model <- theoph_model(~ a + b + c || Subject)
   fine <- likelihood_of(with_rule(model, 7L))
