@@ -6,7 +6,7 @@
 
 # The difference is small only if it moves the ends by less than this share of their distance from
 # the estimate, times the root of the number of subjects. Otherwise the coarse rule gets more nodes.
-small_difference <- 0.05
+small_difference <- 0.08
 
 # After a pilot whose ends were off by more than this share, the next ends would lie too far from
 # the anchors, so another pilot follows. So it does if a pass beats the pilot's maximum by this
@@ -16,6 +16,10 @@ other_maximum <- 0.5
 
 # So many passes may try to mend one coarse rule, and so many are made in all.
 most_passes <- c(each = 4L, all = 14L)
+
+# A pilot takes about a fifth of these calls for each term and each parameter. Beyond them it is
+# lost on one end, which may be of no interest, and gives those that it has.
+pilot_calls <- 150
 
 # The interpolant's dense equations have at most so many unknowns.
 most_anchor_values <- 1500L
@@ -41,7 +45,14 @@ pilot_tables <- function(working, asked, control, earlier) {
   reference <- if (is_calibrated(asked$reference)) plain_reference(asked) else asked$reference
   control[c("starts", "points", "trace")] <- list(1L, 1L, FALSE)
   quantities <- with_defaults(asked$quantities, parameters)
-  suppressWarnings(profile_tables(working, quantities, reference, NULL, control, earlier = earlier))
+  enough <- pilot_calls * length(quantities) * length(working$start)
+  control$max_calls <- min(control$max_calls, enough)
+  tables <- suppressWarnings(
+    profile_tables(working, quantities, reference, NULL, control, earlier = earlier)
+  )
+  made <- tables$fits$evaluations + tables$fits$quantity_evaluations
+  if (isTRUE(made + reserved_calls >= enough && tables$fits$converged)) tables$fits$finished <- TRUE
+  tables
 }
 
 # As earlier_work(), from the tables of the latest pilot and the latest whole pass, the newer first.

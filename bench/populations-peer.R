@@ -61,7 +61,8 @@ given <- commandArgs(TRUE)
 records <- read.csv(given[[2L]])
 control <- foceiControl(print = 0L, covMethod = "", calcTables = FALSE)
 fit <- function() {
-  suppressMessages(suppressWarnings(nlmixr2(models[[given[[1L]]]], records, "focei", control)))
+  model <- models[[given[[1L]]]]
+  suppressMessages(suppressWarnings(nlmixr2est::nlmixr2(model, records, "focei", control)))
 }
 # The first fit compiles the model.
 first <- fit()

@@ -113,7 +113,10 @@ show_times <- function() {
     rows <- sparse_study(subjects)
     seconds(function() profile_study(rows), 1L)
   }
-  ours <- mapply(function(job, times) seconds(function() profile_job(job), times), jobs, c(3, 3, 3, 1))
+  ours <- mapply(
+    function(job, times) seconds(function() profile_job(job), times),
+    jobs, c(3, 3, 3, 1)
+  )
   ours <- c(ours, ours[["phenobarbital"]], of_size(1000L))
   peer <- c(vapply(sub(" .*", "", names(jobs)), by_nlmixr2, 0), seconds(by_nlme), of_size(100L))
   job <- c(

@@ -231,8 +231,9 @@ test_that("a piece that one pass finds stays in the set", {
   rows <- transform(rows, x1 = rnorm(150L), x2 = rnorm(30L)[id])
   effects <- rnorm(30L, 0, 0.8)[rows$id] + rnorm(30L, 0, 0.7)[rows$id] * rows$t
   rows$y <- rbinom(150L, 1L, plogis(0.7 * rows$x1 + 1.1 * rows$x2 + effects))
+  rows$z <- rnorm(150L)
   x <- profile_lik(
-    y ~ dbinom(1, plogis(m + a + b * t + s * (x1 * exp(-4 * w^2) + x2 * exp(-4 * (w - 1)^2)))),
+    y ~ dbinom(1, plogis(m + a + b * t + s * (x1 * (1 - w) + x2 * w + 12 * z * w * (1 - w)))),
     "w", c(m = 0, s = 0.5, w = 0.1), c(w = 0), c(w = 1), data = rows, random = ~ a + b || id
   )
   expect_true(all(profile_at(x, 0:1)$inside))
