@@ -11,10 +11,11 @@ predict_from.mixed_model <- function(model, x, newdata,
   type <- prediction_type(type)
   asked <- asked_uncertainty(interval, level, se.fit)
   new <- new_records(newdata, allow.new.levels, model)
-  effects <- chosen_effects(model, re.form, new)
   if (!asks_uncertainty(asked)) {
-    return(mixed_predictions(x, trait, new, effects, type))
+    # The effects are chosen last, so that an unknown fixed level is the first thing refused.
+    return(mixed_predictions(x, trait, new, chosen_effects(model, re.form, new), type))
   }
+  effects <- chosen_effects(model, re.form, new)
   if (asked$interval == "prediction") refuse_new_observation()
   if (has_any(effects) && asked$interval != "none") {
     refuse_random_interval("profile interval", " `se.fit = TRUE` gives its error of prediction.")
